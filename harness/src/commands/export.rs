@@ -1,0 +1,11 @@
+//! `protoll export`.
+
+use crate::io::Exit;
+use anyhow::{Result, bail};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<Exit> {
+    bail!("`export` is not built yet")
+}

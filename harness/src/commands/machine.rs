@@ -1,0 +1,11 @@
+//! `protoll machine`.
+
+use crate::io::Exit;
+use anyhow::{Result, bail};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<Exit> {
+    bail!("`machine` is not built yet")
+}

@@ -1,0 +1,100 @@
+//! The command line. Each command has a module with its `Args` and its `run`.
+
+mod check;
+mod compare;
+mod entails;
+mod export;
+mod history;
+mod lint;
+mod locks;
+mod machine;
+mod merge;
+mod peer;
+mod report;
+mod run;
+mod study;
+mod verify;
+mod verify_hiphop;
+
+use crate::io::{self, Exit};
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use protoll_monitor::SourceError;
+use std::process::ExitCode;
+
+/// Check that a program's threads keep to a protocol, and measure what the checking costs.
+#[derive(Parser)]
+#[command(name = "protoll", version, after_help = EXIT_STATUS)]
+enum Command {
+    /// Run one workload once, and verify its answer
+    Run(run::Args),
+    /// Measure a matrix of workloads and variants, then report
+    Study(study::Args),
+    /// Redraw a study's tables and figures from its stored samples
+    Report(report::Args),
+    /// Gate a new study against an old one
+    Compare(compare::Args),
+    /// Plot the monitor's cost across studies
+    History(history::Args),
+    /// Write a study's results in another tool's format
+    Export(export::Args),
+    /// Join the shards of a study
+    Merge(merge::Args),
+    /// Time other NPB binaries beside our kernels
+    Peer(peer::Args),
+    /// Show the cores, the placement of threads, and what will add noise
+    Machine(machine::Args),
+    /// Judge a trace by a .protocol, .ltl, .hml or .effect file
+    Check(check::Args),
+    /// Find possible and actual lock deadlocks in a trace
+    Locks(locks::Args),
+    /// Find faults in a protocol itself
+    Lint(lint::Args),
+    /// Check every run of a .migo, .cgo or .hh file
+    Verify(verify::Args),
+    /// Decide whether one timed effect is included in another
+    Entails(entails::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 fine; 1 a violation, a wrong answer or a regression; \
+                           2 bad usage or input; 3 no answer.";
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let ended = match Command::parse() {
+        Command::Run(args) => run::run(args),
+        Command::Study(args) => study::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::History(args) => history::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Merge(args) => merge::run(args),
+        Command::Peer(args) => peer::run(args),
+        Command::Machine(args) => machine::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Locks(args) => locks::run(args),
+        Command::Lint(args) => lint::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Entails(args) => entails::run(args),
+        Command::Completions { shell } => completions(shell),
+    };
+    ExitCode::from(match ended {
+        Ok(exit) => exit as u8,
+        Err(error) => {
+            match error.downcast_ref::<SourceError>() {
+                Some(located) => io::note(located),
+                None => io::note(format_args!("error: {error:#}")),
+            }
+            2
+        }
+    })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "protoll", &mut script);
+    io::print(String::from_utf8(script)?.trim_end())?;
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,11 @@
+//! `protoll report`.
+
+use crate::io::Exit;
+use anyhow::{Result, bail};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<Exit> {
+    bail!("`report` is not built yet")
+}

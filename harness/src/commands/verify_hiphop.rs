@@ -1,0 +1,1 @@
+//! `protoll verify` on a `.hh` file.

@@ -1,0 +1,74 @@
+//! What every command does with files and standard streams, and how it ends.
+
+use anyhow::{Context, Result, ensure};
+use protoll_monitor::Verdict;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::Path;
+
+/// How a command ended. Bad usage or input is an `Err` instead, and exits 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Fine = 0,
+    /// A violation, a wrong kernel answer or a regression.
+    Failed = 1,
+    /// Inconclusive, unknown, or stopped by a stated limit.
+    NoAnswer = 3,
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Exit {
+        match verdict {
+            Verdict::Satisfied | Verdict::Pending => Exit::Fine,
+            Verdict::Violated => Exit::Failed,
+            Verdict::Unknown => Exit::NoAnswer,
+        }
+    }
+}
+
+/// Opens a file, or standard input for `-`.
+pub fn open(path: &Path) -> Result<BufReader<Box<dyn Read>>> {
+    let input: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?)
+    };
+    Ok(BufReader::with_capacity(1 << 16, input))
+}
+
+/// Reads a specification or a plan, without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    const LIMIT: usize = 1 << 20;
+    let cannot_read = || format!("cannot read {}", path.display());
+    let mut bytes = Vec::new();
+    open(path)?.take(LIMIT as u64 + 4).read_to_end(&mut bytes).with_context(cannot_read)?;
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    ensure!(bytes.len() <= LIMIT, "{} is larger than the limit of {LIMIT} bytes", path.display());
+    let text =
+        str::from_utf8(bytes).with_context(|| format!("{} is not UTF-8 text", path.display()))?;
+    Ok(text.to_owned())
+}
+
+/// Prints a result and a newline. A closed pipe is no error, so the exit status still tells the verdict.
+pub fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+/// Prints one JSON object on one line.
+pub fn print_json(object: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string(object)?)
+}
+
+/// Prints progress to standard error. There is nowhere to report a failure to do so.
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr().lock(), "{text}");
+}
+
+/// Prints a warning to standard error.
+pub fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}

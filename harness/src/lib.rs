@@ -1,0 +1,20 @@
+//! The `protoll` command: measure, check, compare and plot.
+//!
+//! This library serves the binary and its benchmarks, and has no stable interface. To put a monitor
+//! in a program, use the `protoll-monitor` crate.
+
+mod chart;
+mod commands;
+mod io;
+#[doc(hidden)]
+pub mod machine;
+mod peer;
+mod regression;
+mod report;
+#[doc(hidden)]
+pub mod stats;
+#[doc(hidden)]
+pub mod study;
+
+#[doc(hidden)]
+pub use commands::main;

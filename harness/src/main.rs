@@ -1,0 +1,5 @@
+//! The `protoll` command.
+
+fn main() -> std::process::ExitCode {
+    protoll::main()
+}

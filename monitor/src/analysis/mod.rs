@@ -1,0 +1,5 @@
+//! Checks that run before a program does. They need the `analysis` feature.
+
+pub mod hiphop;
+pub mod lint;
+pub mod migo;

@@ -1,0 +1,1 @@
+//! The protocol language and its engines.

@@ -1,0 +1,155 @@
+//! Events. They borrow their text, so neither a live session nor the reader allocates for one.
+
+use serde::Serialize;
+use serde_json::Value;
+use std::borrow::Cow;
+
+type Text<'a> = Cow<'a, str>;
+
+/// One thing that a program did.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Event<'a> {
+    /// What happened.
+    #[serde(flatten)]
+    pub op: Op<'a>,
+    /// When, in nanoseconds from the start. An [`Op::Instant`] read from a file always has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub t: Option<u64>,
+    /// Where, as `file:line`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Text<'a>>,
+}
+
+/// The kinds of event. Each field is the key of that name in a trace file.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Op<'a> {
+    /// A message enters a buffered channel.
+    Send {
+        from: Text<'a>,
+        to: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        label: Option<Text<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        value: Option<Cow<'a, Value>>,
+    },
+    /// A message passes through a rendezvous.
+    Sync {
+        from: Text<'a>,
+        to: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        label: Option<Text<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        value: Option<Cow<'a, Value>>,
+    },
+    /// `to` takes the oldest message of the channel.
+    Recv { from: Text<'a>, to: Text<'a> },
+    /// `from` closes the channel.
+    Close { from: Text<'a>, to: Text<'a> },
+    /// A thread starts another, at `entry` (`module:function`).
+    Spawn {
+        parent: Text<'a>,
+        child: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        entry: Option<Text<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        args: Vec<Value>,
+    },
+    /// A thread ends.
+    Exit {
+        by: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<Value>,
+    },
+    /// A thread has waited for the end of another.
+    Join { by: Text<'a>, child: Text<'a> },
+    /// Propositions such as `busy` or `value(42)` start or stop holding.
+    Props {
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        set: Vec<Text<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        release: Vec<Text<'a>>,
+    },
+    /// A thread asks for a lock.
+    Request {
+        by: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        shared: bool,
+        #[serde(rename = "try", skip_serializing_if = "is_false")]
+        is_try: bool,
+    },
+    /// A thread gets a lock.
+    Acquire {
+        by: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        shared: bool,
+        #[serde(rename = "try", skip_serializing_if = "is_false")]
+        is_try: bool,
+    },
+    /// A thread gives a lock back.
+    Release {
+        by: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        shared: bool,
+    },
+    /// An instant ends. It began at the previous one, or at time 0.
+    Instant { signals: Vec<Text<'a>> },
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+impl<'a> Event<'a> {
+    /// An event with no time and no place.
+    pub fn new(op: Op<'a>) -> Self {
+        Event { op, t: None, at: None }
+    }
+
+    /// The same event, borrowing nothing.
+    pub fn into_owned(self) -> Event<'static> {
+        fn own<T: ToOwned + ?Sized>(part: Cow<'_, T>) -> Cow<'static, T> {
+            Cow::Owned(part.into_owned())
+        }
+        let all = |texts: Vec<Text<'_>>| texts.into_iter().map(own).collect();
+        let op = match self.op {
+            Op::Send { from, to, label, value } => Op::Send {
+                from: own(from),
+                to: own(to),
+                label: label.map(own),
+                value: value.map(own),
+            },
+            Op::Sync { from, to, label, value } => Op::Sync {
+                from: own(from),
+                to: own(to),
+                label: label.map(own),
+                value: value.map(own),
+            },
+            Op::Recv { from, to } => Op::Recv { from: own(from), to: own(to) },
+            Op::Close { from, to } => Op::Close { from: own(from), to: own(to) },
+            Op::Spawn { parent, child, entry, args } => {
+                Op::Spawn { parent: own(parent), child: own(child), entry: entry.map(own), args }
+            }
+            Op::Exit { by, reason } => Op::Exit { by: own(by), reason },
+            Op::Join { by, child } => Op::Join { by: own(by), child: own(child) },
+            Op::Props { set, release } => Op::Props { set: all(set), release: all(release) },
+            Op::Request { by, lock, shared, is_try } => {
+                Op::Request { by: own(by), lock: own(lock), shared, is_try }
+            }
+            Op::Acquire { by, lock, shared, is_try } => {
+                Op::Acquire { by: own(by), lock: own(lock), shared, is_try }
+            }
+            Op::Release { by, lock, shared } => {
+                Op::Release { by: own(by), lock: own(lock), shared }
+            }
+            Op::Instant { signals } => Op::Instant { signals: all(signals) },
+        };
+        Event { op, t: self.t, at: self.at.map(own) }
+    }
+}

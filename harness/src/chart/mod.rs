@@ -1,1 +1,220 @@
-//! chart
+//! Message sequence charts: the last events of a run, one to a row, drawn as SVG.
+//!
+//! Invariant: a chart's memory is bounded however many events pass through it, apart from one
+//! counter for each channel that still holds a message sent before the first row.
+
+mod svg;
+
+use anyhow::{Context, Result};
+use protoll_monitor::Value;
+use protoll_monitor::trace::{Event, Op};
+use std::collections::{HashMap, VecDeque};
+use std::path::Path;
+use std::time::Duration;
+
+/// How many rows a chart keeps. Earlier ones are counted, not drawn.
+const ROWS: usize = 60;
+
+/// Collects a run, and draws its end.
+#[derive(Default)]
+pub struct Chart {
+    rows: VecDeque<Row>,
+    /// How many rows have left the top of the chart.
+    dropped: u64,
+    /// For each channel, how many messages were in flight before the first row.
+    earlier: HashMap<(String, String), u64>,
+}
+
+struct Row {
+    shape: Shape,
+    text: String,
+    /// The time and the source line, for the right margin.
+    margin: String,
+    marked: bool,
+}
+
+enum Shape {
+    /// Something that passes from one lane to another.
+    Between(Link, String, String),
+    /// Something that one lane does alone.
+    Local(String),
+    /// Something that holds for all lanes.
+    Band,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Send,
+    Recv,
+    Sync,
+    Close,
+    /// A spawn or a join.
+    Control,
+}
+
+impl Chart {
+    /// Adds the run's next event. Rows are numbered from 1.
+    pub fn push(&mut self, event: &Event<'_>) {
+        let time = event.t.map(|t| format!("{:?}", Duration::from_nanos(t)));
+        let margin: Vec<&str> = time.as_deref().into_iter().chain(event.at.as_deref()).collect();
+        let (shape, text) = describe(&event.op);
+        self.add(Row { shape, text, margin: margin.join("  "), marked: false });
+    }
+
+    /// Adds a step that has no kind of event, as a box on `lane`.
+    pub fn push_local(&mut self, lane: &str, text: &str, at: &str) {
+        let shape = Shape::Local(lane.to_owned());
+        self.add(Row { shape, text: text.to_owned(), margin: at.to_owned(), marked: false });
+    }
+
+    /// Marks the last row as one that decided the verdict.
+    pub fn mark_last(&mut self) {
+        if let Some(row) = self.rows.back_mut() {
+            row.marked = true;
+        }
+    }
+
+    /// Writes the chart. `notes` go under it line by line, in a fixed-width font.
+    pub fn write(&self, path: &Path, title: &str, notes: &str) -> Result<()> {
+        std::fs::write(path, svg::draw(self, title, notes))
+            .with_context(|| format!("cannot write the chart {}", path.display()))
+    }
+
+    fn add(&mut self, row: Row) {
+        self.rows.push_back(row);
+        if self.rows.len() <= ROWS {
+            return;
+        }
+        self.dropped += 1;
+        match self.rows.pop_front().map(|row| row.shape) {
+            Some(Shape::Between(Link::Send, from, to)) => {
+                *self.earlier.entry((from, to)).or_default() += 1;
+            }
+            Some(Shape::Between(Link::Recv, from, to)) => {
+                let channel = (from, to);
+                if let Some(count @ 2..) = self.earlier.remove(&channel) {
+                    self.earlier.insert(channel, count - 1);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// For each row that sends or receives, the row at the message's other end, if it is drawn.
+    fn partners(&self) -> Vec<Option<usize>> {
+        let mut partners = vec![None; self.rows.len()];
+        let mut channels: HashMap<(&str, &str), (u64, VecDeque<usize>)> = HashMap::new();
+        for ((from, to), &count) in &self.earlier {
+            channels.insert((from, to), (count, VecDeque::new()));
+        }
+        for (index, row) in self.rows.iter().enumerate() {
+            let Shape::Between(link, from, to) = &row.shape else { continue };
+            let (earlier, sent) = channels.entry((from, to)).or_default();
+            match link {
+                Link::Send => sent.push_back(index),
+                Link::Recv if *earlier > 0 => *earlier -= 1,
+                Link::Recv => {
+                    if let Some(send) = sent.pop_front() {
+                        partners[send] = Some(index);
+                        partners[index] = Some(send);
+                    }
+                }
+                _ => {}
+            }
+        }
+        partners
+    }
+}
+
+fn describe(op: &Op<'_>) -> (Shape, String) {
+    let between = |link, from: &str, to: &str| Shape::Between(link, from.into(), to.into());
+    let on_lock = |by: &str, verb: &str, lock: &str, shared: bool, is_try: bool| {
+        let attempt = if is_try { "try " } else { "" };
+        let mode = if shared { " (shared)" } else { "" };
+        (Shape::Local(by.into()), format!("{attempt}{verb} {lock}{mode}"))
+    };
+    match op {
+        Op::Send { from, to, label, value } => {
+            (between(Link::Send, from, to), applied(label.as_deref(), value.as_deref()))
+        }
+        Op::Sync { from, to, label, value } => {
+            (between(Link::Sync, from, to), applied(label.as_deref(), value.as_deref()))
+        }
+        Op::Recv { from, to } => (between(Link::Recv, from, to), "recv".into()),
+        Op::Close { from, to } => (between(Link::Close, from, to), "close".into()),
+        Op::Spawn { parent, child, entry, args } => {
+            let text = format!("spawn {}", applied(entry.as_deref(), args));
+            (between(Link::Control, parent, child), text)
+        }
+        Op::Join { by, child } => (between(Link::Control, child, by), "join".into()),
+        Op::Exit { by, reason } => (Shape::Local(by.to_string()), applied(Some("exit"), reason)),
+        Op::Request { by, lock, shared, is_try } => on_lock(by, "request", lock, *shared, *is_try),
+        Op::Acquire { by, lock, shared, is_try } => on_lock(by, "acquire", lock, *shared, *is_try),
+        Op::Release { by, lock, shared } => on_lock(by, "release", lock, *shared, false),
+        Op::Props { set, release } => {
+            let parts = [("set", set), ("release", release)]
+                .into_iter()
+                .filter(|(_, names)| !names.is_empty())
+                .map(|(verb, names)| format!("{verb} {}", names.join(", ")));
+            (Shape::Band, parts.collect::<Vec<_>>().join("; "))
+        }
+        Op::Instant { signals } => (Shape::Band, format!("instant {{{}}}", signals.join(", "))),
+        other => (Shape::Band, format!("{other:?}")),
+    }
+}
+
+/// `name(values)`, without the parts that are absent.
+fn applied<'v>(name: Option<&str>, values: impl IntoIterator<Item = &'v Value>) -> String {
+    let name = name.unwrap_or_default();
+    let values: Vec<String> = values.into_iter().map(Value::to_string).collect();
+    if values.is_empty() { name.to_owned() } else { format!("{name}({})", values.join(", ")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn send(label: &str) -> Event<'_> {
+        let (from, to) = ("a".into(), "b".into());
+        Event::new(Op::Send { from, to, label: Some(label.into()), value: None })
+    }
+
+    fn recv() -> Event<'static> {
+        Event::new(Op::Recv { from: "a".into(), to: "b".into() })
+    }
+
+    #[test]
+    fn a_receive_belongs_to_its_send_even_when_older_messages_are_off_the_chart() {
+        let mut chart = Chart::default();
+        for event in [send("taken"), recv(), send("old")] {
+            chart.push(&event);
+        }
+        (3..ROWS).for_each(|_| chart.push_local("a", "tau", ""));
+        for event in [send("new"), recv(), recv()] {
+            chart.push(&event);
+        }
+        assert_eq!((chart.dropped, chart.rows.len()), (3, ROWS));
+        assert_eq!(chart.partners()[ROWS - 3..], [Some(ROWS - 1), None, Some(ROWS - 3)]);
+    }
+
+    #[test]
+    fn text_from_the_trace_stays_text() {
+        let mut chart = Chart::default();
+        chart.push(&send("<script>\u{1}&"));
+        chart.push_local("<b>", "]]>", "<i>");
+        let drawn = svg::draw(&chart, "<u>", "</text>\u{ffff}");
+        for raw in ["<script>", "<b>", "<i>", "<u>", "]]>", "\u{1}", "\u{ffff}"] {
+            assert!(!drawn.contains(raw), "{raw:?} in {drawn}");
+        }
+        assert!(drawn.contains("&lt;script&gt;"));
+    }
+
+    #[test]
+    fn only_a_marked_row_is_highlighted() {
+        let mut chart = Chart::default();
+        chart.push(&send("X"));
+        assert!(!svg::draw(&chart, "", "").contains(svg::HIGHLIGHT));
+        chart.mark_last();
+        assert!(svg::draw(&chart, "", "").contains(svg::HIGHLIGHT));
+    }
+}

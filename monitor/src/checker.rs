@@ -33,6 +33,20 @@ impl fmt::Display for Verdict {
 }
 
 /// A monitor. The same checker judges a live program and a recorded trace.
+///
+/// ```
+/// use protoll_monitor::{Checker, Verdict, property::ltl::Ltl, trace::Reader};
+///
+/// let mut monitor = Ltl::parse("calm: G !alarm;")?.monitor();
+/// let mut trace = Reader::new("run.jsonl", &br#"{"op": "props", "set": ["alarm"]}"#[..]);
+/// while let Some(event) = trace.read()? {
+///     if monitor.step(&event).is_break() {
+///         break;
+///     }
+/// }
+/// assert_eq!(monitor.verdict(), Verdict::Violated);
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
 pub trait Checker: Send {
     /// Takes the next event, passing over the kinds that it has no use for.
     ///
@@ -47,4 +61,25 @@ pub trait Checker: Send {
 
     /// Says why the verdict is what it is, for a person.
     fn explain(&self) -> String;
+
+    /// Looks ahead without taking `event`: the explanation of the violation that it would be.
+    ///
+    /// A session that refuses an action and goes on asks this before each step. A checker that
+    /// keeps the default cannot take a violation back, so its first one stops such a session.
+    fn objection(&mut self, _event: &Event<'_>) -> Option<String> {
+        None
+    }
+
+    /// The earliest time, in nanoseconds from the start, at which silence is a violation.
+    ///
+    /// A session asks at its start and after each instant, and then calls [`Checker::elapse`].
+    fn deadline(&self) -> Option<u64> {
+        None
+    }
+
+    /// Learns that the time is `now` and that the current instant has not ended. Breaks as
+    /// [`Checker::step`] does.
+    fn elapse(&mut self, _now: u64) -> ControlFlow<Verdict> {
+        ControlFlow::Continue(())
+    }
 }

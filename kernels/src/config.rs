@@ -1,0 +1,117 @@
+//! What to run, and the checks that refuse it before any work is done.
+
+use crate::{Class, Error, Placement, Shape, Topology, Variant, Workload, system};
+use std::{path::PathBuf, time::Duration};
+
+const THREAD_LIMIT: usize = 1024;
+const ROUND_LIMIT: u64 = 1_000_000_000;
+
+/// One run. Start from [`Config::new`] and set fields.
+///
+/// ```
+/// use protoll_kernels::{Config, Workload};
+///
+/// let mut config = Config::new(Workload::Cg);
+/// assert!(config.validate().is_ok());
+/// config.threads = 0;
+/// assert!(config.validate().is_err());
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Config {
+    /// What to compute.
+    pub workload: Workload,
+    /// The size of a kernel. `idle` and `solo` ignore it.
+    pub class: Class,
+    /// The number of workers. Worker 0's thread also plays the master.
+    pub threads: usize,
+    /// The protocol of a phase.
+    pub protocol: Shape,
+    /// What the threads talk through.
+    pub variant: Variant,
+    /// The timed phases of `idle` and `solo`; by default 20,000 ÷ workers. Kernels ignore it.
+    pub rounds: Option<u64>,
+    /// The CPUs to choose from; by default all that the process may use.
+    pub cpus: Option<Vec<usize>>,
+    /// Seeds the order of steps and actions, and where channels lie in memory. It never changes an answer.
+    pub seed: u64,
+    /// Where to record the trace of `variant`. Without it, `recorded` writes a temporary file.
+    pub trace: Option<PathBuf>,
+    /// How long a waiting thread spins before it sleeps. An oversubscribed run never spins.
+    pub spin: Duration,
+}
+
+impl Config {
+    /// Class S on one thread, monitored, over a star.
+    pub fn new(workload: Workload) -> Config {
+        Config {
+            workload,
+            class: Class::S,
+            threads: 1,
+            protocol: Shape::Star,
+            variant: Variant::Monitored,
+            rounds: None,
+            cpus: None,
+            seed: 0,
+            trace: None,
+            spin: Duration::from_millis(1),
+        }
+    }
+
+    /// Says why this cannot run on this machine, without running it.
+    pub fn validate(&self) -> Result<(), Error> {
+        let Config { workload, variant, .. } = *self;
+        let refuse = |why: String| Err(Error::Invalid(why));
+        self.placement()?;
+        if self.protocol == Shape::Relay && workload.has_class() {
+            return refuse(format!("the relay protocol is for idle and solo, not for {workload}"));
+        }
+        if variant == Variant::Rayon && workload == Workload::Solo {
+            return refuse("solo times channel actions, and the rayon variant has none".into());
+        }
+        let has_session = !matches!(
+            variant,
+            Variant::Rayon | Variant::Baseline | Variant::Control | Variant::Delayed
+        );
+        if self.trace.is_some() && !has_session {
+            return refuse(format!("the {variant} variant has no session to record a trace of"));
+        }
+        if !workload.has_class() && !(1..=ROUND_LIMIT).contains(&self.round_count()) {
+            return refuse(format!("rounds must be between 1 and the limit of {ROUND_LIMIT}"));
+        }
+        system::available_memory().map_or(Ok(()), |available| self.fit_in(available))
+    }
+
+    /// Where the threads will run.
+    pub fn placement(&self) -> Result<Placement, Error> {
+        if !(1..=THREAD_LIMIT).contains(&self.threads) {
+            return Err(Error::Invalid(format!(
+                "cannot run on {} threads: the least is 1 and the limit is {THREAD_LIMIT}",
+                self.threads
+            )));
+        }
+        let threads = if self.workload == Workload::Solo { 1 } else { self.threads };
+        Ok(match &self.cpus {
+            Some(cpus) => Topology::detect().restrict(cpus)?.place(threads),
+            None => Topology::detect().place(threads),
+        })
+    }
+
+    pub(crate) fn round_count(&self) -> u64 {
+        self.rounds.unwrap_or((20_000 / self.threads.max(1) as u64).max(32))
+    }
+
+    fn fit_in(&self, available: u64) -> Result<(), Error> {
+        let needed = self.workload.kernel().map_or(0, |it| (it.memory)(self.class, self.threads));
+        if needed <= available {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "{} class {} needs {} MiB of memory, over the limit of {} MiB that is available",
+            self.workload,
+            self.class,
+            needed.div_ceil(1 << 20),
+            available >> 20
+        )))
+    }
+}

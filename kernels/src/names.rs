@@ -1,0 +1,160 @@
+//! The named axes of a measurement. A name is read in any letter case, and written in one.
+
+use crate::Error;
+use std::{fmt, str::FromStr};
+
+macro_rules! named {
+    ($(#[$doc:meta])* $type:ident, $noun:literal { $($(#[$about:meta])* $item:ident = $name:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum $type { $($(#[$about])* $item,)+ }
+
+        impl $type {
+            /// Every value, in the order in which tables show them.
+            pub const ALL: &[$type] = &[$($type::$item),+];
+
+            /// The name on the command line and in files.
+            pub fn name(self) -> &'static str {
+                match self { $($type::$item => $name,)+ }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                let found = Self::ALL.iter().find(|item| item.name().eq_ignore_ascii_case(text.trim()));
+                found.copied().ok_or_else(|| {
+                    let known = [$($name),+].join(", ");
+                    Error::Invalid(format!("unknown {} `{text}`; expected one of {known}", $noun))
+                })
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+named! {
+    /// What the team computes.
+    ///
+    /// ```
+    /// use protoll_kernels::Workload;
+    /// assert_eq!("CG".parse(), Ok(Workload::Cg));
+    /// ```
+    Workload, "workload" {
+        /// Conjugate gradients: the smallest eigenvalue of a sparse matrix.
+        Cg = "cg",
+        /// The heat equation, by 3-D FFT.
+        Ft = "ft",
+        /// Integer ranking.
+        Is = "is",
+        /// Multigrid on a periodic cube.
+        Mg = "mg",
+        /// Empty phases on real threads.
+        Idle = "idle",
+        /// Empty phases, with one thread playing every role in shuffled order.
+        Solo = "solo",
+    }
+}
+
+named! {
+    /// NASA's problem sizes, smallest first.
+    ///
+    /// ```
+    /// assert_eq!(protoll_kernels::Class::W.to_string(), "W");
+    /// ```
+    Class, "class" {
+        /// The sample size.
+        S = "S",
+        /// The workstation size.
+        W = "W",
+        /// The first standard size.
+        A = "A",
+        /// The second standard size.
+        B = "B",
+        /// The third standard size.
+        C = "C",
+    }
+}
+
+named! {
+    /// The protocol that carries one phase.
+    ///
+    /// ```
+    /// assert_eq!(protoll_kernels::Shape::Ring.name(), "ring");
+    /// ```
+    Shape, "protocol" {
+        /// The master sends each worker the task, and each replies.
+        Star = "star",
+        /// The task goes round all workers, and then the sums do.
+        Ring = "ring",
+        /// A star, one worker at a time. Only for `idle` and `solo`.
+        Relay = "relay",
+    }
+}
+
+named! {
+    /// What the threads talk through, and who checks it.
+    ///
+    /// ```
+    /// use protoll_kernels::Variant;
+    /// assert!(!Variant::Rayon.interleaves());
+    /// ```
+    Variant, "variant" {
+        /// No channels: a pinned rayon pool.
+        Rayon = "rayon",
+        /// Plain crossbeam channels of capacity 1.
+        Baseline = "baseline",
+        /// Protoll's channels, with no protocol.
+        Unchecked = "unchecked",
+        /// Protoll's channels, with every action judged by the workload's protocol.
+        Monitored = "monitored",
+        /// A second baseline, whose ratio to the first is the noise floor.
+        Control = "control",
+        /// The baseline plus a busy wait of 2%.
+        Delayed = "delayed",
+        /// An LTL monitor: every task is answered before the next.
+        Ltl = "ltl",
+        /// A maxHML monitor: a reply carries the number of the phase that it answers.
+        Hml = "hml",
+        /// `monitored`, with every action written to a trace file.
+        Recorded = "recorded",
+        /// A timed-effect monitor: every phase is an instant with a deadline.
+        Timed = "timed",
+    }
+}
+
+impl Workload {
+    /// The NAS kernels.
+    pub const KERNELS: &[Workload] = &[Workload::Cg, Workload::Ft, Workload::Is, Workload::Mg];
+
+    /// Whether this is a kernel, sized by a [`Class`]. The others are sized in rounds.
+    pub fn has_class(self) -> bool {
+        Workload::KERNELS.contains(&self)
+    }
+}
+
+impl Variant {
+    /// Whether [`interleave`](crate::interleave) can measure it.
+    pub fn interleaves(self) -> bool {
+        self != Variant::Rayon
+    }
+}

@@ -1,0 +1,94 @@
+//! What a run reports.
+
+use serde::Serialize;
+
+/// A kernel's result, which NASA publishes for each class. In JSON it is the bare value.
+///
+/// ```
+/// let answer = protoll_kernels::Answer::Checksum([1.5, 2.0]);
+/// assert_eq!(serde_json::to_string(&answer).unwrap(), "[1.5,2.0]");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Answer {
+    /// CG: the last ζ.
+    Zeta(f64),
+    /// FT: the last checksum, real part first.
+    Checksum([f64; 2]),
+    /// IS: how many of the 51 checks passed.
+    Checks(u32),
+    /// MG: the norm of the last residual.
+    Norm(f64),
+}
+
+/// What a kernel hands back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Solution {
+    pub answer: Answer,
+    pub verified: bool,
+}
+
+/// One complete run, as [`run`](crate::run) gives it. Times and counts cover the timed section.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Whether the answer is NASA's. `idle` and `solo` verify that every reply came.
+    pub verified: bool,
+    /// Wall-clock time.
+    pub seconds: f64,
+    /// Millions of NASA's operations a second; for `idle` and `solo`, of channel actions.
+    pub mops: f64,
+    /// `None` for `idle` and `solo`.
+    pub answer: Option<Answer>,
+    /// Parallel phases.
+    pub phases: u64,
+    /// Sends and receives.
+    pub actions: u64,
+    /// How many of the actions a monitor judged.
+    pub checked: u64,
+    /// The CPU on which each thread ended, in worker order. Empty where the system does not say.
+    pub cpus: Vec<usize>,
+    /// Whether every thread was pinned, and found on its CPU.
+    pub pinned: bool,
+    /// Whether threads outnumbered cores.
+    pub oversubscribed: bool,
+    /// Context switches of the whole process, voluntary or not.
+    pub context_switches: u64,
+    /// The share of the time that the master spent between phases. Only whole runs of kernels have it.
+    pub serial_fraction: Option<f64>,
+}
+
+/// One run in which two variants took turns, as [`interleave`](crate::interleave) gives it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Interleaved {
+    /// The run as a whole, both variants together.
+    pub run: Outcome,
+    /// The configured variant's steps.
+    pub variant: Sample,
+    /// The other variant's steps.
+    pub against: Sample,
+}
+
+impl Interleaved {
+    /// The median, over this run's pairs of steps, of `variant`'s time over `against`'s.
+    pub fn ratio(&self) -> f64 {
+        self.variant.step_seconds / self.against.step_seconds
+    }
+}
+
+/// One variant's half of the paired steps of an [`Interleaved`] run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The time of a typical step. The two variants' values stand in the median ratio of the pairs,
+    /// so a few stalls move neither.
+    pub step_seconds: f64,
+    /// The time of all its steps, stalls included.
+    pub total_seconds: f64,
+    /// The number of its steps, the same for both variants.
+    pub steps: u64,
+    /// Sends and receives in those steps.
+    pub actions: u64,
+}

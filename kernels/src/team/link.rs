@@ -1,0 +1,114 @@
+//! The messages of a team, and the little that it needs of a channel.
+//!
+//! Every variant waits the same way: it spins for the configured time, and then sleeps.
+
+use super::job::{Job, Sums};
+use crate::Error;
+use crossbeam_channel::TryRecvError;
+use std::time::{Duration, Instant};
+
+/// An order to run one phase.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Task {
+    pub label: &'static str,
+    pub job: Job,
+    /// Counts the phases of a run, wrapping round.
+    pub number: u32,
+    /// The lane that brings the next task. `None` sends the worker to its gate, to be told later.
+    pub next: Option<u8>,
+}
+
+/// All that the roles say to each other.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Note {
+    Task(Task),
+    /// The reply to phase `number`.
+    Done { number: u32, sums: Sums },
+}
+
+/// Why an action did not happen.
+#[derive(Debug)]
+pub(super) enum Halt {
+    /// The other end is closed or gone.
+    Disconnected,
+    /// A monitor has stopped the session, with this report.
+    Stopped(Box<str>),
+}
+
+/// A kind of channel.
+pub(super) trait Medium: 'static {
+    type Tx: Send;
+    type Rx: Send;
+
+    /// A channel of capacity 1 between two roles.
+    fn channel(&self, from: &str, to: &str) -> Result<(Self::Tx, Self::Rx), Error>;
+    fn send(tx: &Self::Tx, note: Note) -> Result<(), Halt>;
+    fn recv(rx: &Self::Rx) -> Result<Note, Halt>;
+    fn close(tx: Self::Tx) -> Result<(), Halt>;
+}
+
+/// Crossbeam's channels.
+pub(super) struct Plain {
+    pub spin: Duration,
+}
+
+/// A crossbeam receiver that spins before it sleeps. Left alone it would sleep within microseconds.
+pub(super) struct Patient<T> {
+    receiver: crossbeam_channel::Receiver<T>,
+    spin: Duration,
+}
+
+pub(super) fn patient_channel<T>(spin: Duration) -> (crossbeam_channel::Sender<T>, Patient<T>) {
+    let (sender, receiver) = crossbeam_channel::bounded(1);
+    (sender, Patient { receiver, spin })
+}
+
+impl<T> Patient<T> {
+    /// The next message, or `None` once the sender is gone.
+    #[inline]
+    pub fn recv(&self) -> Option<T> {
+        self.receiver.try_recv().ok().or_else(|| self.wait())
+    }
+
+    fn wait(&self) -> Option<T> {
+        const POLLS_PER_CLOCK_READING: usize = 64;
+        let mut start = None;
+        while !self.spin.is_zero() {
+            for _ in 0..POLLS_PER_CLOCK_READING {
+                match self.receiver.try_recv() {
+                    Ok(message) => return Some(message),
+                    Err(TryRecvError::Disconnected) => return None,
+                    Err(TryRecvError::Empty) => std::hint::spin_loop(),
+                }
+            }
+            if start.get_or_insert_with(Instant::now).elapsed() >= self.spin {
+                break;
+            }
+        }
+        self.receiver.recv().ok()
+    }
+}
+
+impl Medium for Plain {
+    type Tx = crossbeam_channel::Sender<Note>;
+    type Rx = Patient<Note>;
+
+    fn channel(&self, _: &str, _: &str) -> Result<(Self::Tx, Self::Rx), Error> {
+        Ok(patient_channel(self.spin))
+    }
+
+    // A team never sends into a full channel, so only receiving has to spin.
+    #[inline]
+    fn send(tx: &Self::Tx, note: Note) -> Result<(), Halt> {
+        tx.send(note).map_err(|_| Halt::Disconnected)
+    }
+
+    #[inline]
+    fn recv(rx: &Self::Rx) -> Result<Note, Halt> {
+        rx.recv().ok_or(Halt::Disconnected)
+    }
+
+    fn close(_: Self::Tx) -> Result<(), Halt> {
+        Ok(())
+    }
+}

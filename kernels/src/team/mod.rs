@@ -1,0 +1,239 @@
+//! The team of threads that a kernel runs on.
+//!
+//! A kernel says "run this labelled phase on every worker's share, and add up the results". A *lane*
+//! carries the phase: one variant's channels, wired as a star or a ring. An interleaved run has two
+//! lanes on the same threads, and each task tells a worker which lane brings the next.
+//!
+//! Invariants: results are added in worker order on every lane, so answers agree to the bit; and a
+//! phase neither returns nor unwinds while a worker holds its share.
+
+mod crew;
+mod job;
+mod lane;
+mod link;
+mod pairs;
+mod pool;
+mod roles;
+mod solo;
+mod variant;
+
+use crate::system::{self, Seat};
+use crate::{Config, Error, Placement, Sample, Variant};
+use crew::Crew;
+use job::{Job, Sums};
+use lane::Lane;
+use pairs::Pairs;
+use std::time::{Duration, Instant};
+
+/// The share of its own time that the `delayed` variant wastes.
+const DELAY: f64 = 0.02;
+
+/// The workers, as a kernel sees them.
+pub(crate) struct Team {
+    workers: usize,
+    crew: Crew,
+    /// Phases so far.
+    phases: u64,
+    actions_per_phase: u64,
+    route: Route,
+    /// Present when two lanes take turns.
+    pairs: Option<Pairs>,
+    /// Time spent inside phases, where that is measured.
+    in_phases: Option<Duration>,
+    section: Section,
+}
+
+/// The lane of the coming phases, and what their tasks say of the phase after.
+#[derive(Clone, Copy)]
+struct Route {
+    lane: u8,
+    /// The number of the last phase that is known to use `lane`.
+    until: u64,
+    /// The lane after that, if it is known yet.
+    then: Option<u8>,
+}
+
+impl Route {
+    const ONLY_LANE: Route = Route { lane: 0, until: u64::MAX, then: None };
+    /// Between steps the checking variant carries each phase, and a step may follow any of them.
+    const BETWEEN_STEPS: Route = Route { lane: 0, until: 0, then: None };
+}
+
+/// What happened in the timed section.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Section {
+    pub elapsed: Duration,
+    pub in_phases: Option<Duration>,
+    pub phases: u64,
+    pub actions: u64,
+    pub checked: u64,
+    pub context_switches: u64,
+}
+
+/// What the team measured.
+pub(crate) struct Report {
+    pub section: Section,
+    pub seats: Vec<Seat>,
+    /// One for each lane, if two took turns.
+    pub samples: Option<[Sample; 2]>,
+}
+
+/// Runs `work` on the master's thread of a new team, which has a lane for each of one or two variants.
+pub(crate) fn employ<T: Send>(
+    config: &Config,
+    variants: &[Variant],
+    placement: &Placement,
+    work: impl FnOnce(&mut Team) -> Result<T, Error> + Send,
+) -> Result<(T, Report), Error> {
+    let mut random = fastrand::Rng::with_seed(config.seed);
+    if variants == [Variant::Rayon] {
+        let lead = || Team::new(config, vec![pool::lane()], &[], random)?.carry_out(work);
+        let (result, seats) = pool::host(&placement.cpus, lead)?;
+        return result.map(|(value, report)| (value, Report { seats, ..report }));
+    }
+    let spin = if placement.oversubscribed { Duration::ZERO } else { config.spin };
+    let config = &Config { spin, ..config.clone() };
+    let (result, seat) = crew::host(placement.cpus[0], || {
+        let lanes = variant::lanes(config, variants, &mut random)?;
+        Team::new(config, lanes, &placement.cpus[1..], random)?.carry_out(work)
+    })?;
+    let (value, mut report) = result?;
+    report.seats.insert(0, seat);
+    Ok((value, report))
+}
+
+impl Team {
+    /// Starts a thread on each of `cpus`, for the workers from 1 up.
+    fn new(
+        config: &Config,
+        lanes: Vec<Lane>,
+        cpus: &[usize],
+        random: fastrand::Rng,
+    ) -> Result<Team, Error> {
+        let interleaved = lanes.len() > 1;
+        Ok(Team {
+            workers: config.threads,
+            phases: 0,
+            actions_per_phase: lanes[0].actions_per_phase,
+            route: if interleaved { Route::BETWEEN_STEPS } else { Route::ONLY_LANE },
+            pairs: interleaved.then(|| Pairs::new(random)),
+            // Two more readings of the clock would be much of an empty phase.
+            in_phases: (config.workload.has_class() && !interleaved).then_some(Duration::ZERO),
+            section: Section::default(),
+            crew: Crew::start(lanes, cpus, config.spin)?,
+        })
+    }
+
+    fn carry_out<T>(
+        mut self,
+        work: impl FnOnce(&mut Team) -> Result<T, Error>,
+    ) -> Result<(T, Report), Error> {
+        let value = work(&mut self)?;
+        let seats = self.crew.finish()?;
+        let samples = self.pairs.and_then(|pairs| pairs.samples(self.actions_per_phase));
+        Ok((value, Report { section: self.section, seats, samples }))
+    }
+
+    /// The number of workers, and so of shares.
+    pub fn workers(&self) -> usize {
+        self.workers
+    }
+
+    /// Runs `work(worker, &mut shares[worker])` on every worker, and adds the results in worker order.
+    ///
+    /// `label` is the task's name in the workload's protocol. `N` is at most 3.
+    pub fn phase<S: Send, const N: usize>(
+        &mut self,
+        label: &'static str,
+        shares: &mut [S],
+        work: impl Fn(usize, &mut S) -> [f64; N] + Sync,
+    ) -> Result<[f64; N], Error> {
+        assert_eq!(shares.len(), self.workers, "phase {label} needs one share for each worker");
+        let sums = job::lend(shares, work, |job| self.dispatch(label, job))?;
+        Ok(std::array::from_fn(|index| sums.0[index]))
+    }
+
+    /// Not generic and not inlined, so that all kernels and variants pay the same for it.
+    #[inline(never)]
+    fn dispatch(&mut self, label: &'static str, job: Job) -> Result<Sums, Error> {
+        self.phases += 1;
+        let Route { lane, until, then } = self.route;
+        let next = if self.phases < until { Some(lane) } else { then };
+        let task = link::Task { label, job, number: self.phases as u32, next };
+        let Some(in_phases) = &mut self.in_phases else { return self.crew.phase(lane, task) };
+        let start = Instant::now();
+        let sums = self.crew.phase(lane, task);
+        *in_phases += start.elapsed();
+        sums
+    }
+
+    /// Runs `step(team, 0..count)`: equal pieces of work, between which the variant may change.
+    ///
+    /// All steps of a run have the same number of phases. The first step shows the team how many, and
+    /// is never measured, so a kernel's warm-up should have one.
+    pub fn steps(
+        &mut self,
+        count: usize,
+        mut step: impl FnMut(&mut Team, usize) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some(mut pairs) = self.pairs.take() else {
+            return (0..count).try_for_each(|index| step(self, index));
+        };
+        let order = pairs.order(count);
+        for (index, &lane) in order.iter().enumerate() {
+            let first = self.phases;
+            self.route = match pairs.phases_per_step() {
+                Some(phases) => {
+                    Route { lane, until: first + phases, then: order.get(index + 1).copied() }
+                }
+                None => Route { lane, ..Route::BETWEEN_STEPS },
+            };
+            self.crew.attend(lane)?;
+            let start = Instant::now();
+            step(self, index)?;
+            let elapsed = self.elapsed_on(lane, start);
+            pairs.record(index, lane, elapsed, self.phases - first)?;
+        }
+        self.route = Route::BETWEEN_STEPS;
+        self.pairs = Some(pairs);
+        Ok(())
+    }
+
+    /// Runs the timed section.
+    pub fn timed<T>(
+        &mut self,
+        section: impl FnOnce(&mut Team) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (phases, checked) = (self.phases, self.crew.checked());
+        self.in_phases = self.in_phases.map(|_| Duration::ZERO);
+        self.pairs.iter_mut().for_each(|pairs| pairs.set_recording(true));
+        let switches = system::context_switches();
+        let start = Instant::now();
+        let value = section(self)?;
+        // An interleaved run was delayed step by step.
+        let elapsed = if self.pairs.is_some() { start.elapsed() } else { self.elapsed_on(0, start) };
+        self.section = Section {
+            elapsed,
+            context_switches: system::context_switches() - switches,
+            in_phases: self.in_phases,
+            phases: self.phases - phases,
+            actions: (self.phases - phases) * self.actions_per_phase,
+            checked: self.crew.checked() - checked,
+        };
+        self.pairs.iter_mut().for_each(|pairs| pairs.set_recording(false));
+        Ok(value)
+    }
+
+    /// The time since `start`, after the busy wait if the lane is `delayed`.
+    fn elapsed_on(&self, lane: u8, start: Instant) -> Duration {
+        let delayed = self.crew.variant(lane) == Variant::Delayed;
+        let mut elapsed = start.elapsed();
+        if delayed {
+            let target = elapsed.mul_f64(1.0 + DELAY);
+            while elapsed < target {
+                elapsed = start.elapsed();
+            }
+        }
+        elapsed
+    }
+}

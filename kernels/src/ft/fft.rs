@@ -1,0 +1,209 @@
+//! Fourier transforms of four lines at once, one line to a lane.
+//!
+//! The method is Cooley and Tukey's, by decimation in time: a first pass of radix 4 or 8, then passes
+//! of radix 4. With real and imaginary parts apart and the lines side by side, no pass needs a
+//! shuffle. The first pass reads, and the last writes, through the caller's closures, so strided
+//! lines are never copied; the passes between stay in a scratch line that fits the level-1 cache.
+
+use crate::numeric::{Lanes, Quad, knob, prefetch};
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+use std::ops::{Add, Sub};
+
+/// Four complex numbers in one cache line: the real parts, then the imaginary ones.
+pub(super) type Cell = [Quad; 2];
+
+/// A [`Cell`] in registers.
+#[derive(Clone, Copy)]
+pub(super) struct Complex<V> {
+    pub(super) re: V,
+    pub(super) im: V,
+}
+
+impl<V: Lanes> Complex<V> {
+    #[inline(always)]
+    pub(super) fn load([re, im]: &Cell) -> Self {
+        Complex { re: V::load(re), im: V::load(im) }
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(self) -> Cell {
+        [self.re.quad(), self.im.quad()]
+    }
+
+    /// Swapping the parts before and after a transform makes it the inverse, not normalised.
+    #[inline(always)]
+    pub(super) fn swapped_if(self, inverse: bool) -> Self {
+        if inverse { Complex { re: self.im, im: self.re } } else { self }
+    }
+
+    #[inline(always)]
+    pub(super) fn scaled(self, factor: V) -> Self {
+        Complex { re: self.re * factor, im: self.im * factor }
+    }
+
+    #[inline(always)]
+    fn times(self, [re, im]: [f64; 2]) -> Self {
+        let (re, im) = (V::splat(re), V::splat(im));
+        Complex { re: self.im.neg_mul_add(im, self.re * re), im: self.im.mul_add(re, self.re * im) }
+    }
+
+    /// `self − i · other` and `self + i · other`.
+    #[inline(always)]
+    fn minus_and_plus_i(self, other: Self) -> [Self; 2] {
+        let minus = Complex { re: self.re + other.im, im: self.im - other.re };
+        [minus, Complex { re: self.re - other.im, im: self.im + other.re }]
+    }
+}
+
+impl<V: Lanes> Add for Complex<V> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Complex { re: self.re + other.re, im: self.im + other.im }
+    }
+}
+
+impl<V: Lanes> Sub for Complex<V> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Complex { re: self.re - other.re, im: self.im - other.im }
+    }
+}
+
+/// The powers 1, 2 and 3 of a root of unity.
+type Twiddles = [[f64; 2]; 3];
+
+/// The transform `X[k] = Σ x[j] · exp(−2πi·jk/n)`, for one power of two `n` from 16 up.
+pub(super) struct Fft {
+    /// Where in the scratch line the first pass puts each of its small transforms.
+    starts: Vec<usize>,
+    /// The twiddles of the passes between the first and the last.
+    middle: Vec<Vec<Twiddles>>,
+    last: Vec<Twiddles>,
+    scratch: Vec<Cell>,
+    skip: usize,
+}
+
+impl Fft {
+    pub(super) fn new(n: usize) -> Fft {
+        assert!(n.is_power_of_two() && n >= 16);
+        let radix = if n.ilog2().is_multiple_of(2) { 4 } else { 8 };
+        let digits = (n / radix).ilog(4);
+        let reversed = |j: usize| (0..digits).fold(0, |r, digit| 4 * r + (j >> (2 * digit)) % 4);
+        let twiddles = |span: usize| {
+            let root = |power: usize| {
+                let (sin, cos) = (-TAU * power as f64 / (4 * span) as f64).sin_cos();
+                [cos, sin]
+            };
+            (0..span).map(|k| [root(k), root(2 * k), root(3 * k)]).collect()
+        };
+        Fft {
+            starts: (0..n / radix).map(|j| radix * reversed(j)).collect(),
+            middle: (0..digits - 1).map(|pass| twiddles(radix << (2 * pass))).collect(),
+            skip: knob("SKIP", 0),
+            last: twiddles(n / 4),
+            scratch: vec![Cell::default(); n],
+        }
+    }
+
+    /// Reads `x[j]` as `load(j)`, and does all but the last pass. The middle passes touch no
+    /// memory, so meanwhile they fetch the cells at `upcoming(j)`, which the caller needs next.
+    #[inline(always)]
+    pub(super) fn begin<V: Lanes>(
+        &mut self,
+        load: impl Fn(usize) -> Complex<V>,
+        upcoming: impl Fn(usize) -> *const Cell,
+    ) {
+        let scratch = &mut self.scratch[..];
+        let stride = self.starts.len();
+        if 4 * stride == scratch.len() {
+            for (j, &start) in self.starts.iter().enumerate() {
+                let [a, b, c, d] = four_point(four(&load, j, stride));
+                let out = &mut scratch[start..start + 4];
+                [out[0], out[1], out[2], out[3]] = [a.cell(), b.cell(), c.cell(), d.cell()];
+            }
+        } else {
+            for (j, &start) in self.starts.iter().enumerate() {
+                let even = four_point(four(&load, j, 2 * stride));
+                let odd = four_point(four(&load, j + stride, 2 * stride));
+                join_eight(even, odd, &mut scratch[start..start + 8]);
+            }
+        }
+        let (n, mut fetched) = (scratch.len(), self.skip);
+        for twiddles in &self.middle {
+            for group in scratch.chunks_exact_mut(4 * twiddles.len()) {
+                let [a, b, c, d] = quarters(group, twiddles.len());
+                for (k, twiddles) in twiddles.iter().enumerate() {
+                    let out = butterfly::<V>([&a[k], &b[k], &c[k], &d[k]], twiddles);
+                    [a[k], b[k], c[k], d[k]] =
+                        [out[0].cell(), out[1].cell(), out[2].cell(), out[3].cell()];
+                    if fetched < n {
+                        prefetch(upcoming(fetched));
+                        prefetch(upcoming(fetched + 1));
+                        fetched += 2;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Does the last pass, and hands over each `X[k]` as `store(k, value)`.
+    #[inline(always)]
+    pub(super) fn finish<V: Lanes>(&mut self, mut store: impl FnMut(usize, Complex<V>)) {
+        let span = self.last.len();
+        let [a, b, c, d] = quarters(&mut self.scratch, span);
+        for (k, twiddles) in self.last.iter().enumerate() {
+            let out = butterfly([&a[k], &b[k], &c[k], &d[k]], twiddles);
+            store(k, out[0]);
+            store(k + span, out[1]);
+            store(k + 2 * span, out[2]);
+            store(k + 3 * span, out[3]);
+        }
+    }
+}
+
+#[inline(always)]
+fn four<T>(load: &impl Fn(usize) -> T, first: usize, stride: usize) -> [T; 4] {
+    [load(first), load(first + stride), load(first + 2 * stride), load(first + 3 * stride)]
+}
+
+#[inline(always)]
+fn quarters(cells: &mut [Cell], span: usize) -> [&mut [Cell]; 4] {
+    let (a, rest) = cells.split_at_mut(span);
+    let (b, rest) = rest.split_at_mut(span);
+    let (c, rest) = rest.split_at_mut(span);
+    [a, b, c, &mut rest[..span]]
+}
+
+#[inline(always)]
+fn four_point<V: Lanes>([a, b, c, d]: [Complex<V>; 4]) -> [Complex<V>; 4] {
+    let (even, odd) = (a + c, b + d);
+    let [first, third] = (a - c).minus_and_plus_i(b - d);
+    [even + odd, first, even - odd, third]
+}
+
+#[inline(always)]
+fn butterfly<V: Lanes>([a, b, c, d]: [&Cell; 4], twiddles: &Twiddles) -> [Complex<V>; 4] {
+    four_point([
+        Complex::load(a),
+        Complex::load(b).times(twiddles[0]),
+        Complex::load(c).times(twiddles[1]),
+        Complex::load(d).times(twiddles[2]),
+    ])
+}
+
+/// An eight-point transform, from those of its even and its odd points.
+#[inline(always)]
+fn join_eight<V: Lanes>(even: [Complex<V>; 4], odd: [Complex<V>; 4], out: &mut [Cell]) {
+    let eighth_turn = [FRAC_1_SQRT_2, -FRAC_1_SQRT_2];
+    [out[0], out[4]] = [(even[0] + odd[0]).cell(), (even[0] - odd[0]).cell()];
+    let turned = odd[1].times(eighth_turn);
+    [out[1], out[5]] = [(even[1] + turned).cell(), (even[1] - turned).cell()];
+    let [minus, plus] = even[2].minus_and_plus_i(odd[2]);
+    [out[2], out[6]] = [minus.cell(), plus.cell()];
+    let [minus, plus] = even[3].minus_and_plus_i(odd[3].times(eighth_turn));
+    [out[3], out[7]] = [minus.cell(), plus.cell()];
+}

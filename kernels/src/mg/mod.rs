@@ -1,0 +1,175 @@
+//! MG: V-cycles of multigrid for Poisson's equation on a periodic cube.
+//!
+//! Source: Bailey et al., "The NAS Parallel Benchmarks", RNR-94-007. Each phase writes one grid, cut
+//! into slabs of planes, and only reads the others, so there are no halos to exchange. A cycle has
+//! one phase per level on the way down and one on the way up; `protocols/mg.protocol` lists them.
+
+mod charges;
+mod grid;
+mod rows;
+mod sweeps;
+#[cfg(test)]
+mod tests;
+
+use crate::numeric::{Isa, Quad, make_shares, within};
+use crate::{Answer, Class, Error, Solution, team::Team};
+use grid::{Grid, Slab};
+use rows::Smoother;
+use sweeps::Sweeper;
+
+#[derive(Clone, Copy, Debug)]
+struct Problem {
+    /// Points along each edge: a power of two, from 8 up.
+    n: usize,
+    iterations: usize,
+    smoother: Smoother,
+    /// NASA's published answer.
+    norm: f64,
+}
+
+impl Problem {
+    fn of(class: Class) -> Problem {
+        let small = Smoother { centre: -3.0 / 8.0, face: 1.0 / 32.0, edge: -1.0 / 64.0 };
+        let large = Smoother { centre: -3.0 / 17.0, face: 1.0 / 33.0, edge: -1.0 / 61.0 };
+        let (n, iterations, smoother, norm) = match class {
+            Class::S => (32, 4, small, 5.307707005734e-5),
+            Class::W => (128, 4, small, 6.467329375339e-6),
+            Class::A => (256, 4, small, 2.433365309069e-6),
+            Class::B => (256, 20, large, 1.800564401355e-6),
+            Class::C => (512, 20, large, 5.70673228574e-7),
+        };
+        Problem { n, iterations, smoother, norm }
+    }
+
+    /// The edges of the levels below the finest, from the coarsest up.
+    fn coarse_edges(self) -> impl Iterator<Item = usize> {
+        (1..self.n.ilog2()).map(|level| 1 << level)
+    }
+}
+
+pub(crate) fn size(class: Class) -> String {
+    let n = Problem::of(class).n;
+    format!("{n}x{n}x{n}")
+}
+
+pub(crate) fn iterations(class: Class) -> usize {
+    Problem::of(class).iterations
+}
+
+pub(crate) fn operations(class: Class) -> f64 {
+    let Problem { n, iterations, .. } = Problem::of(class);
+    58.0 * iterations as f64 * n.pow(3) as f64
+}
+
+pub(crate) fn memory(class: Class, workers: usize) -> u64 {
+    let problem = Problem::of(class);
+    let coarse: u64 = problem.coarse_edges().map(Grid::memory).sum();
+    3 * Grid::memory(problem.n) + 2 * coarse + workers as u64 * Sweeper::memory(problem.n)
+}
+
+pub(crate) fn run(team: &mut Team, class: Class) -> Result<Solution, Error> {
+    solve(team, Problem::of(class), Isa::best())
+}
+
+fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error> {
+    let mut solver = Solver::new(team, problem, isa)?;
+    solver.reset(team)?;
+    solver.iterate(team, 1)?;
+    solver.reset(team)?;
+    let norm = team.timed(|team| solver.iterate(team, problem.iterations))?;
+    let verified = within(norm - problem.norm, problem.norm, 1e-8);
+    Ok(Solution { answer: Answer::Norm(norm), verified })
+}
+
+struct Solver {
+    sweepers: Vec<Sweeper>,
+    /// The right-hand side.
+    v: Grid,
+    /// The solution so far, and the grid that the next one is written to.
+    u: Grid,
+    next_u: Grid,
+    /// The residual and the correction on each level below the finest, from the coarsest up.
+    r: Vec<Grid>,
+    z: Vec<Grid>,
+}
+
+impl Solver {
+    fn new(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solver, Error> {
+        let Problem { n, smoother, .. } = problem;
+        let levels = || problem.coarse_edges().map(Grid::zeroed).collect::<Result<_, _>>();
+        Ok(Solver {
+            sweepers: make_shares(team, "Prepare", |_| Sweeper::new(isa, n, smoother))?,
+            v: charges::place(team, n)?,
+            u: Grid::zeroed(n)?,
+            next_u: Grid::zeroed(n)?,
+            r: levels()?,
+            z: levels()?,
+        })
+    }
+
+    fn reset(&mut self, team: &mut Team) -> Result<(), Error> {
+        let mut slabs: Vec<_> = self.u.slabs(team.workers()).collect();
+        team.phase("Reset", &mut slabs, |_, slab| {
+            slab.fill(Quad::default());
+            []
+        })?;
+        Ok(())
+    }
+
+    /// Computes the first residual, then runs cycles. Returns the norm of the last residual.
+    fn iterate(&mut self, team: &mut Team, cycles: usize) -> Result<f64, Error> {
+        let mut norm = self.residual(team)?;
+        team.steps(cycles, |team, _| {
+            self.correct(team)?;
+            norm = self.residual(team)?;
+            Ok(())
+        })?;
+        Ok(norm)
+    }
+
+    /// Computes `v − A u`, restricts it to the next level, and returns its norm.
+    fn residual(&mut self, team: &mut Team) -> Result<f64, Error> {
+        let below = self.r.last_mut().expect("there are coarse levels");
+        let mut shares = shares(&mut self.sweepers, below);
+        let [squares] = team.phase("Residual", &mut shares, |_, (sweeper, slab)| {
+            [sweeper.restrict_residual(&self.v, &self.u, slab)]
+        })?;
+        Ok((squares / self.u.edge().pow(3) as f64).sqrt())
+    }
+
+    /// Goes down from the restricted residual to the coarsest level, and up again to a new `u`.
+    fn correct(&mut self, team: &mut Team) -> Result<(), Error> {
+        let Solver { sweepers, v, u, next_u, r, z } = self;
+        for level in (1..r.len()).rev() {
+            let (below, above) = r.split_at_mut(level);
+            let mut shares = shares(sweepers, &mut below[level - 1]);
+            team.phase("Restrict", &mut shares, |_, (sweeper, slab)| {
+                sweeper.restrict(&above[0], slab);
+                []
+            })?;
+        }
+        team.phase("Smooth", &mut shares(sweepers, &mut z[0]), |_, (sweeper, slab)| {
+            sweeper.smooth(&r[0], slab);
+            []
+        })?;
+        for level in 1..z.len() {
+            let (below, above) = z.split_at_mut(level);
+            team.phase("Refine", &mut shares(sweepers, &mut above[0]), |_, (sweeper, slab)| {
+                sweeper.refine(&below[level - 1], None, &r[level], slab);
+                []
+            })?;
+        }
+        team.phase("Correct", &mut shares(sweepers, next_u), |_, (sweeper, slab)| {
+            sweeper.refine(&z[z.len() - 1], Some(u), v, slab);
+            []
+        })?;
+        std::mem::swap(u, next_u);
+        Ok(())
+    }
+}
+
+/// Each worker's sweeper, with its slab of the grid that a phase writes.
+fn shares<'a>(sweepers: &'a mut [Sweeper], grid: &'a mut Grid) -> Vec<(&'a mut Sweeper, Slab<'a>)> {
+    let slabs = grid.slabs(sweepers.len());
+    sweepers.iter_mut().zip(slabs).collect()
+}

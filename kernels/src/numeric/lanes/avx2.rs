@@ -1,0 +1,144 @@
+//! [`Lanes`] on AVX2 and FMA.
+//!
+//! Invariant: only `with_lanes!` names the type [`Avx2`], and only once it holds a [`Detected`]. So
+//! its methods run only on a processor that has these instructions, which is all that the `unsafe`
+//! blocks here need. They gain a default build the speed of one for the native processor.
+
+use super::{Lanes, Quad};
+use std::arch::x86_64::*;
+use std::ops::{Add, Mul, Sub};
+
+/// Proof that this processor has AVX2 and FMA.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Detected(());
+
+impl Detected {
+    pub(super) fn new() -> Option<Detected> {
+        let present = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        present.then_some(Detected(()))
+    }
+
+    /// Calls `work` from a function that is compiled with the instructions enabled.
+    #[inline(always)]
+    pub(crate) fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx2,fma")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` proves that the processor has both features.
+        unsafe { enabled(work) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(__m256d);
+
+macro_rules! lanewise {
+    ($operator:ident, $method:ident, $instruction:ident) => {
+        impl $operator for Avx2 {
+            type Output = Avx2;
+
+            #[inline(always)]
+            fn $method(self, other: Avx2) -> Avx2 {
+                // SAFETY: the module's invariant.
+                Avx2(unsafe { $instruction(self.0, other.0) })
+            }
+        }
+    };
+}
+lanewise!(Add, add, _mm256_add_pd);
+lanewise!(Sub, sub, _mm256_sub_pd);
+lanewise!(Mul, mul, _mm256_mul_pd);
+
+impl Avx2 {
+    /// `[self[0], self[1], other[0], other[1]]` and `[self[2], self[3], other[2], other[3]]`.
+    #[inline(always)]
+    fn zip_halves(self, other: Avx2) -> [Avx2; 2] {
+        // SAFETY: the module's invariant.
+        unsafe {
+            let low = _mm256_permute2f128_pd::<0x20>(self.0, other.0);
+            [Avx2(low), Avx2(_mm256_permute2f128_pd::<0x31>(self.0, other.0))]
+        }
+    }
+
+    /// `[self[0], other[0], self[2], other[2]]` and `[self[1], other[1], self[3], other[3]]`.
+    #[inline(always)]
+    fn zip_within_halves(self, other: Avx2) -> [Avx2; 2] {
+        let (a, b) = (self.0, other.0);
+        // SAFETY: the module's invariant.
+        unsafe { [Avx2(_mm256_unpacklo_pd(a, b)), Avx2(_mm256_unpackhi_pd(a, b))] }
+    }
+}
+
+impl Lanes for Avx2 {
+    #[inline(always)]
+    fn load(from: &Quad) -> Self {
+        Avx2(bytemuck::cast(*from))
+    }
+
+    #[inline(always)]
+    fn quad(self) -> Quad {
+        bytemuck::cast(self.0)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        // SAFETY: the module's invariant.
+        Avx2(unsafe { _mm256_fmadd_pd(self.0, factor.0, term.0) })
+    }
+
+    #[inline(always)]
+    fn neg_mul_add(self, factor: Self, term: Self) -> Self {
+        // SAFETY: the module's invariant.
+        Avx2(unsafe { _mm256_fnmadd_pd(self.0, factor.0, term.0) })
+    }
+
+    #[inline(always)]
+    fn left(self, before: Self) -> Self {
+        // SAFETY: the module's invariant.
+        Avx2(unsafe {
+            _mm256_shuffle_pd::<0b0101>(_mm256_permute2f128_pd::<0x21>(before.0, self.0), self.0)
+        })
+    }
+
+    #[inline(always)]
+    fn right(self, after: Self) -> Self {
+        // SAFETY: the module's invariant.
+        Avx2(unsafe {
+            _mm256_shuffle_pd::<0b0101>(self.0, _mm256_permute2f128_pd::<0x21>(self.0, after.0))
+        })
+    }
+
+    #[inline(always)]
+    fn zip(self, other: Self) -> [Self; 2] {
+        let [even, odd] = self.zip_within_halves(other);
+        even.zip_halves(odd)
+    }
+
+    #[inline(always)]
+    fn unzip(self, other: Self) -> [Self; 2] {
+        let [low, high] = self.zip_halves(other);
+        low.zip_within_halves(high)
+    }
+
+    #[inline(always)]
+    fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+        let [ab_even, ab_odd] = a.zip_within_halves(b);
+        let [cd_even, cd_odd] = c.zip_within_halves(d);
+        let [first, third] = ab_even.zip_halves(cd_even);
+        let [second, fourth] = ab_odd.zip_halves(cd_odd);
+        [first, second, third, fourth]
+    }
+
+    #[inline(always)]
+    unsafe fn stream(self, to: &mut Quad) {
+        // SAFETY: the module's invariant; a `Quad` is aligned to 32 bytes; the caller fences.
+        unsafe { _mm256_stream_pd(to.0.as_mut_ptr(), self.0) }
+    }
+
+    #[inline(always)]
+    fn end_streaming() {
+        // SAFETY: every x86-64 has the instruction.
+        unsafe { _mm_sfence() }
+    }
+}

@@ -1,0 +1,73 @@
+//! [`Lanes`] in plain Rust: the definition that vector code is tested against, and the path for
+//! every processor without AVX2.
+
+use super::{Lanes, Quad};
+use std::ops::{Add, Mul, Sub};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable([f64; 4]);
+
+macro_rules! lanewise {
+    ($operator:ident, $method:ident) => {
+        impl $operator for Portable {
+            type Output = Portable;
+
+            #[inline(always)]
+            fn $method(self, Portable(b): Portable) -> Portable {
+                Portable(std::array::from_fn(|lane| self.0[lane].$method(b[lane])))
+            }
+        }
+    };
+}
+lanewise!(Add, add);
+lanewise!(Sub, sub);
+lanewise!(Mul, mul);
+
+impl Lanes for Portable {
+    #[inline(always)]
+    fn load(from: &Quad) -> Self {
+        Portable(from.0)
+    }
+
+    #[inline(always)]
+    fn quad(self) -> Quad {
+        Quad(self.0)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        self * factor + term
+    }
+
+    #[inline(always)]
+    fn neg_mul_add(self, factor: Self, term: Self) -> Self {
+        term - self * factor
+    }
+
+    #[inline(always)]
+    fn left(self, before: Self) -> Self {
+        Portable([before.0[3], self.0[0], self.0[1], self.0[2]])
+    }
+
+    #[inline(always)]
+    fn right(self, after: Self) -> Self {
+        Portable([self.0[1], self.0[2], self.0[3], after.0[0]])
+    }
+
+    #[inline(always)]
+    fn zip(self, other: Self) -> [Self; 2] {
+        let (a, b) = (self.0, other.0);
+        [Portable([a[0], b[0], a[1], b[1]]), Portable([a[2], b[2], a[3], b[3]])]
+    }
+
+    #[inline(always)]
+    fn unzip(self, other: Self) -> [Self; 2] {
+        let (a, b) = (self.0, other.0);
+        [Portable([a[0], a[2], b[0], b[2]]), Portable([a[1], a[3], b[1], b[3]])]
+    }
+
+    #[inline(always)]
+    fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+        std::array::from_fn(|lane| Portable([a.0[lane], b.0[lane], c.0[lane], d.0[lane]]))
+    }
+}

@@ -1,11 +1,71 @@
-//! `protoll machine`.
+//! `protoll machine`: the cores, where threads will go, and what will add noise.
 
-use crate::io::Exit;
-use anyhow::{Result, bail};
+use crate::io::{self, Exit};
+use crate::machine::Machine;
+use anyhow::Result;
+use protoll_kernels::{Config, Placement, Topology, Workload, parse_cpu_list};
+
+/// The default number of threads stops here, as a study's does.
+const MOST_THREADS: usize = 16;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Show the placement of this many threads [default: the cores, up to 16]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// Place threads only on these CPUs, such as 0-3,8
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    bail!("`machine` is not built yet")
+#[derive(serde::Serialize)]
+struct Description {
+    #[serde(flatten)]
+    machine: Machine,
+    #[serde(flatten)]
+    placement: Placement,
+    warnings: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let mut config = Config::new(Workload::Idle);
+    config.cpus = args.cpus.as_deref().map(parse_cpu_list).transpose()?;
+    let cores = match &config.cpus {
+        Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
+        None => Topology::detect().cores(),
+    };
+    config.threads = args.threads.unwrap_or(cores.min(MOST_THREADS));
+    let machine = Machine::detect();
+    let description =
+        Description { placement: config.placement()?, warnings: machine.warnings(), machine };
+    if args.json { io::print_json(&description) } else { io::print(table(&description)) }?;
+    Ok(Exit::Fine)
+}
+
+fn table(Description { machine, placement, warnings }: &Description) -> String {
+    let known = |value: Option<String>| value.unwrap_or_else(|| "unknown".into());
+    let packages: std::collections::HashSet<_> = machine.topology.iter().map(|it| it.package).collect();
+    let cpus: Vec<String> = placement.cpus.iter().map(usize::to_string).collect();
+    let mark = if placement.oversubscribed { " (oversubscribed)" } else { "" };
+    let gibibytes = |bytes: u64| format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30));
+    let rows = [
+        ("Processor", machine.cpu.clone()),
+        ("Packages", packages.len().to_string()),
+        ("Cores", format!("{} ({} logical)", machine.cores, machine.topology.len())),
+        ("Placement", format!("CPUs {}{mark}", cpus.join(", "))),
+        ("Memory", known(machine.memory_bytes.map(gibibytes))),
+        ("Huge pages", known(machine.huge_pages.clone())),
+        ("Governor", known(machine.governor.clone())),
+        ("Turbo", known(machine.turbo.map(|on| if on { "on" } else { "off" }.into()))),
+        ("System", format!("{} {}", machine.os, machine.kernel)),
+        ("Compiler", machine.compiler.clone()),
+        ("Build", format!("{} {}", machine.profile, machine.flags)),
+        ("Commit", known(machine.commit.clone())),
+    ];
+    let noise = warnings.iter().map(|warning| ("Noise", warning.clone()));
+    let lines = rows.into_iter().chain(noise).map(|(name, value)| format!("{name:<11} {}", value.trim()));
+    lines.collect::<Vec<_>>().join("\n")
 }

@@ -1,11 +1,177 @@
-//! `protoll run`.
+//! `protoll run`: one verified run, reported in the form of NASA's result block.
 
-use crate::io::Exit;
-use anyhow::{Result, bail};
+use crate::io::{self, Exit};
+use anyhow::{Result, ensure};
+use protoll_kernels::{
+    Answer, Class, Config, Error, Outcome, Shape, Topology, Variant, Workload, parse_cpu_list,
+};
+use std::path::{Path, PathBuf};
+
+/// The default number of threads stops here, as a study's does.
+const MOST_THREADS: usize = 16;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// cg, ft, is, mg, idle or solo
+    workload: Workload,
+    /// A kernel's size: S, W, A, B or C [default: S]
+    #[arg(long)]
+    class: Option<Class>,
+    /// The number of workers [default: the cores, up to 16]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// star, ring, or (for idle and solo) relay
+    #[arg(long, default_value = "star")]
+    protocol: Shape,
+    /// rayon, baseline, unchecked, monitored, control, delayed, ltl, hml, recorded or timed
+    #[arg(long, default_value = "monitored")]
+    variant: Variant,
+    /// The timed phases of idle and solo [default: 20000 ÷ threads]
+    #[arg(long, value_name = "N")]
+    rounds: Option<u64>,
+    /// Record every channel action in this file
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Run only on these CPUs, such as 0-3,8
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<String>,
+    /// Seeds the order of solo's actions and where channels lie in memory
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    bail!("`run` is not built yet")
+#[derive(serde::Serialize)]
+struct Record<'a> {
+    workload: Workload,
+    class: Option<Class>,
+    threads: usize,
+    protocol: Shape,
+    variant: Variant,
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let json = args.json;
+    let config = configure(args)?;
+    let outcome = match protoll_kernels::run(&config) {
+        Ok(outcome) => outcome,
+        Err(Error::Failed(report)) => {
+            io::note(&report);
+            if json {
+                io::print_json(&serde_json::json!({ "verified": false, "error": report }))?;
+            }
+            return Ok(Exit::Failed);
+        }
+        Err(error) => return Err(error.into()),
+    };
+    if outcome.oversubscribed {
+        io::warn("threads outnumber cores, so this time says nothing of a machine that has enough");
+    }
+    if !outcome.pinned {
+        io::warn("the threads could not be pinned, so times will vary more");
+    }
+    let Config { workload, threads, protocol, variant, .. } = config;
+    if json {
+        let class = workload.has_class().then_some(config.class);
+        io::print_json(&Record { workload, class, threads, protocol, variant, outcome: &outcome })?;
+    } else {
+        io::print(result_block(&config, &outcome))?;
+    }
+    Ok(exit(&outcome))
+}
+
+fn exit(outcome: &Outcome) -> Exit {
+    if outcome.verified { Exit::Fine } else { Exit::Failed }
+}
+
+fn configure(args: Args) -> Result<Config> {
+    let workload = args.workload;
+    ensure!(
+        args.rounds.is_none() || !workload.has_class(),
+        "--rounds is for idle and solo; {workload} is sized by --class"
+    );
+    if args.class.is_some() && !workload.has_class() {
+        io::warn(format_args!("{workload} has no class; it is sized by --rounds"));
+    }
+    ensure!(
+        args.trace.as_deref() != Some(Path::new("-")),
+        "--trace needs a file, because the result goes to standard output"
+    );
+    let mut config = Config::new(workload);
+    config.cpus = args.cpus.as_deref().map(parse_cpu_list).transpose()?;
+    let cores = match &config.cpus {
+        Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
+        None => Topology::detect().cores(),
+    };
+    config.threads = args.threads.unwrap_or(cores.min(MOST_THREADS));
+    config.class = args.class.unwrap_or(config.class);
+    config.protocol = args.protocol;
+    config.variant = args.variant;
+    config.rounds = args.rounds;
+    config.trace = args.trace;
+    config.seed = args.seed;
+    Ok(config)
+}
+
+fn result_block(config: &Config, outcome: &Outcome) -> String {
+    let Config { workload, class, .. } = *config;
+    let cpus: Vec<String> = outcome.cpus.iter().map(usize::to_string).collect();
+    let mark = if outcome.oversubscribed { " (oversubscribed)" } else { "" };
+    let operation = match workload {
+        Workload::Is => "keys ranked",
+        Workload::Idle | Workload::Solo => "channel actions",
+        _ => "floating point",
+    };
+    let verification = if outcome.verified { "SUCCESSFUL" } else { "UNSUCCESSFUL" };
+    let per_action = format!("{:.1}", outcome.seconds * 1e9 / outcome.actions as f64);
+    let rows = [
+        ("Class", workload.has_class().then(|| class.to_string())),
+        ("Size", workload.size(class)),
+        ("Iterations", workload.iterations(class).map(|count| count.to_string())),
+        ("Time in seconds", Some(format!("{:.6}", outcome.seconds))),
+        ("Total threads", Some(format!("{}{mark}", config.threads))),
+        ("Mop/s total", Some(format!("{:.2}", outcome.mops))),
+        ("Operation type", Some(operation.into())),
+        ("Verification", Some(verification.into())),
+        ("Answer", outcome.answer.map(answer)),
+        ("Protocol", Some(config.protocol.to_string())),
+        ("Variant", Some(config.variant.to_string())),
+        ("Phases", Some(outcome.phases.to_string())),
+        ("Actions", Some(outcome.actions.to_string())),
+        ("Checked", Some(outcome.checked.to_string())),
+        ("ns per action", (!workload.has_class() && outcome.actions > 0).then_some(per_action)),
+        ("Serial fraction", outcome.serial_fraction.map(|share| format!("{:.3}%", 100.0 * share))),
+        ("CPUs", Some(cpus.join(",")).filter(|list| !list.is_empty())),
+    ];
+    let lines = rows.into_iter().filter_map(|(name, value)| Some(format!("\n {name:<15} = {:>24}", value?)));
+    format!(" {} Benchmark Completed{}", workload.name().to_uppercase(), lines.collect::<String>())
+}
+
+fn answer(answer: Answer) -> String {
+    match answer {
+        Answer::Zeta(value) | Answer::Norm(value) => format!("{value:.13e}"),
+        Answer::Checksum([re, im]) => format!("{re:.12e} {im:+.12e}i"),
+        Answer::Checks(passed) => format!("{passed} checks passed"),
+        other => format!("{other:?}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_answer_is_shown_and_exits_1() {
+        let config = Config::new(Workload::Is);
+        let mut outcome = protoll_kernels::run(&config).unwrap();
+        assert_eq!(exit(&outcome), Exit::Fine);
+        assert!(result_block(&config, &outcome).contains(" SUCCESSFUL"));
+        outcome.verified = false;
+        assert_eq!(exit(&outcome), Exit::Failed);
+        assert!(result_block(&config, &outcome).contains(" UNSUCCESSFUL"));
+    }
 }

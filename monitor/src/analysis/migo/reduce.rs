@@ -1,0 +1,141 @@
+//! Brings states that differ only in the names of channels and the order of threads to one form,
+//! and packs that form into bytes.
+//!
+//! Channels are ordered by colour refinement, as in graph canonisation but without backtracking.
+//! Invariant: the result is always a renaming of the input. So a tie that is broken badly can make
+//! the search visit a state twice, and can never change a verdict.
+
+use super::machine::{Channel, Label, Machine, State, Thread};
+use smallvec::{SmallVec, smallvec};
+
+type PerChannel<T> = SmallVec<[T; 32]>;
+
+impl Machine<'_> {
+    /// Drops finished threads and unreachable channels, and orders the rest. A k-limited search
+    /// needs the channels' ages, so there they keep their order.
+    pub fn reduce(&self, state: &mut State) {
+        state.threads.retain(|thread| !thread.stack.is_empty());
+        let mut held: PerChannel<bool> = smallvec![false; state.channels.len()];
+        for &channel in state.threads.iter().flat_map(|thread| &thread.channels) {
+            held[channel as usize] = true;
+        }
+        state.pinned = held[..state.pinned].iter().filter(|&&held| held).count();
+        let mut order: PerChannel<usize> = (0..held.len()).filter(|&at| held[at]).collect();
+        if self.k.is_none() && order.len() > 1 {
+            sort_by_role(state, &mut order);
+        }
+        let mut renamed: PerChannel<u32> = smallvec![0; held.len()];
+        for (new, &old) in order.iter().enumerate() {
+            renamed[old] = new as u32;
+        }
+        for channel in state.threads.iter_mut().flat_map(|thread| &mut thread.channels) {
+            *channel = renamed[*channel as usize];
+        }
+        state.channels = order.iter().map(|&old| state.channels[old]).collect();
+        state.threads.sort_by(|a, b| a.identity().cmp(&b.identity()));
+    }
+
+    /// The state that [`State::pack`] wrote. Each thread is labelled with its position.
+    pub fn unpack(&self, mut bytes: &[u8]) -> State {
+        let mut take = || take_number(&mut bytes);
+        let (pinned, channels, threads) = (take() as usize, take(), take());
+        let channels = (0..channels).map(|_| {
+            let (capacity, filling) = (take() as u32, take());
+            Channel { capacity, count: (filling >> 1) as u32, closed: filling & 1 == 1, label: 0 }
+        });
+        let channels = channels.collect();
+        let threads = (0..threads).map(|label| {
+            let header = take();
+            let stack: SmallVec<_> = (0..header >> 1).map(|_| take() as u32).collect();
+            let held: usize = stack.iter().map(|&id| self.program.node(id).needs.len()).sum();
+            let channels = (0..held).map(|_| take() as u32).collect();
+            Thread { stack, channels, watched: header & 1 == 1, label: label as Label }
+        });
+        State { threads: threads.collect(), channels, pinned }
+    }
+}
+
+impl State {
+    /// Replaces `bytes` with this state's identity.
+    pub fn pack(&self, bytes: &mut Vec<u8>) {
+        bytes.clear();
+        let mut put = |number: u64| put_number(bytes, number);
+        for count in [self.pinned, self.channels.len(), self.threads.len()] {
+            put(count as u64);
+        }
+        for channel in &self.channels {
+            put(channel.capacity.into());
+            put(channel.filling());
+        }
+        for thread in &self.threads {
+            put((thread.stack.len() as u64) << 1 | u64::from(thread.watched));
+            thread.stack.iter().chain(&thread.channels).for_each(|&number| put(number.into()));
+        }
+    }
+}
+
+impl Channel {
+    fn filling(&self) -> u64 {
+        u64::from(self.count) << 1 | u64::from(self.closed)
+    }
+}
+
+/// Sorts `order` by the part that each channel plays in `state`, whatever its number.
+fn sort_by_role(state: &State, order: &mut [usize]) {
+    let colour = |channel: &Channel| mix(mix(1, channel.capacity.into()), channel.filling());
+    let mut colours: PerChannel<u64> = state.channels.iter().map(colour).collect();
+    let places = state.threads.iter().map(|thread| {
+        thread.stack.iter().fold(thread.watched.into(), |hash, &node| mix(hash, node.into()))
+    });
+    let places: SmallVec<[u64; 32]> = places.collect();
+    let mut known = 0;
+    // Each round tells more channels apart, or singles one out. The bound only guards against
+    // colours that collide.
+    for round in 0..2 * order.len() as u64 {
+        let before = colours.clone();
+        for (thread, &place) in state.threads.iter().zip(&places) {
+            let held = thread.channels.iter().map(|&channel| channel as usize);
+            let view = held.clone().fold(place, |hash, channel| mix(hash, before[channel]));
+            for (position, channel) in held.enumerate() {
+                colours[channel] = colours[channel].wrapping_add(mix(view, position as u64));
+            }
+        }
+        order.sort_unstable_by_key(|&channel| (colours[channel], channel));
+        let mut ties = order.windows(2).filter(|pair| colours[pair[0]] == colours[pair[1]]);
+        let Some(tied) = ties.next().map(|pair| pair[0]) else { return };
+        let distinct = order.len() - 1 - ties.count();
+        if distinct == known {
+            colours[tied] = mix(colours[tied], round);
+            known += 1;
+        } else {
+            known = distinct;
+        }
+    }
+}
+
+fn mix(hash: u64, value: u64) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let product = u128::from(hash.rotate_left(23) ^ value ^ ODD.rotate_left(7)) * u128::from(ODD);
+    (product >> 64) as u64 ^ product as u64
+}
+
+/// Seven bits to a byte, low bits first.
+fn put_number(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+fn take_number(bytes: &mut &[u8]) -> u64 {
+    let mut number = 0;
+    for shift in (0..).step_by(7) {
+        let byte = *bytes.split_off_first().expect("`pack` wrote a whole state");
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            break;
+        }
+    }
+    number
+}

@@ -1,0 +1,192 @@
+//! The answer of a verification, as data and as text.
+
+use crate::Verdict;
+use serde::Serialize;
+use std::fmt;
+
+/// The most steps that the text of a fault shows. [`Fault::run`] has them all.
+const STEPS_SHOWN: usize = 200;
+
+/// What [`Model::verify`](super::Model::verify) found. It displays as `protoll verify` prints it,
+/// and serialises as `--json` does.
+///
+/// ```
+/// use protoll_monitor::analysis::migo::{Model, Options};
+///
+/// let model = Model::parse("def main(): let c = newchan int, 1; send c; recv c;")?;
+/// let report = model.verify(&Options::new());
+/// assert_eq!((report.live, report.safe, report.complete), (Some(true), Some(true), true));
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Satisfied if live and safe, violated if a fault was found, and otherwise unknown.
+    pub verdict: Verdict,
+    /// Whether every waiting thread can still move, if that is known.
+    pub live: Option<bool>,
+    /// Whether no thread can send on or close a closed channel, if that is known.
+    pub safe: Option<bool>,
+    /// Whether the type passes the fencing test.
+    pub fenced: bool,
+    /// Whether every state was searched, so that the answer is exact.
+    pub complete: bool,
+    /// The k of the k-limited search, if the answer rests on one.
+    pub bound: Option<usize>,
+    /// How many states were visited.
+    pub states: usize,
+    /// The limit that stopped the search, in words.
+    pub limit: Option<String>,
+    /// For a type that is not fenced, the call that breaks the rule, marked in its line.
+    pub unfenced_call: Option<String>,
+    /// The nearest fault of safety and the nearest of liveness, where there is one.
+    pub faults: Vec<Fault>,
+}
+
+/// A fault, with a shortest run that leads to it.
+///
+/// ```
+/// use protoll_monitor::analysis::migo::{FaultKind, Model, Options};
+///
+/// let model = Model::parse("def main(): let c = newchan int, 0;\nclose c;\nsend c;")?;
+/// let fault = &model.verify(&Options::new()).faults[0];
+/// assert_eq!((fault.kind, fault.line), (FaultKind::SendOnClosed, 3));
+/// assert_eq!(fault.run.last().unwrap().statement, "close c");
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// What goes wrong.
+    pub kind: FaultKind,
+    /// The same in one sentence.
+    pub message: String,
+    /// The thread at fault, named after its def.
+    pub thread: String,
+    /// The channels that it acts or waits on, named after their `let`s.
+    pub channels: Vec<String>,
+    /// The line of the statement at fault, from 1.
+    pub line: usize,
+    /// Its text.
+    pub statement: String,
+    /// False for a thread that is stuck as far as the k-limited search can tell.
+    pub certain: bool,
+    /// Every statement that runs before the fault. Its length is least in sends, receives, closes
+    /// and choices, a rendezvous counting once.
+    pub run: Vec<Step>,
+    #[serde(skip)]
+    pub(super) shown: String,
+}
+
+/// The kinds of [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// A thread waits, and nothing can release it.
+    Stuck,
+    /// A thread offers a send on a closed channel.
+    SendOnClosed,
+    /// A thread is about to close a closed channel.
+    DoubleClose,
+}
+
+/// One statement of a [`Fault`]'s run. A rendezvous is a send followed directly by its receive.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The kind of statement.
+    pub kind: StepKind,
+    /// The thread that runs it.
+    pub thread: String,
+    /// Its line, from 1.
+    pub line: usize,
+    /// Its text.
+    pub statement: String,
+    /// The channel that it acts on or makes.
+    pub channel: Option<String>,
+    /// The thread that it starts, or meets in a rendezvous.
+    pub partner: Option<String>,
+}
+
+/// The kinds of [`Step`], named after their keywords.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum StepKind {
+    Send,
+    Recv,
+    Close,
+    /// Taking the `if` or the `else` branch, or a `case tau`.
+    Choice,
+    Tau,
+    Let,
+    Spawn,
+    Call,
+}
+
+impl Report {
+    /// The verdict, and how far it can be trusted, on one line.
+    pub fn summary(&self) -> String {
+        let state = |holds: Option<bool>, word: &str, noun: &str| match holds {
+            Some(true) => word.to_owned(),
+            Some(false) => format!("not {word}"),
+            None => format!("{noun} unknown"),
+        };
+        let mut extent = vec![match (self.complete, self.bound) {
+            (true, _) => "complete".to_owned(),
+            (false, Some(k)) => format!("bounded at k = {k}"),
+            (false, None) => "incomplete".to_owned(),
+        }];
+        extent.push(if self.fenced { "fenced" } else { "not fenced" }.to_owned());
+        extent.push(format!("{} state{}", self.states, if self.states == 1 { "" } else { "s" }));
+        let (live, safe) =
+            (state(self.live, "live", "liveness"), state(self.safe, "safe", "safety"));
+        format!("{}: {live}, {safe} ({})", self.verdict, extent.join(", "))
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for fault in &self.faults {
+            writeln!(f, "{fault}\n")?;
+        }
+        if let Some(call) = &self.unfenced_call {
+            writeln!(f, "{call}\n")?;
+        }
+        if let Some(limit) = &self.limit {
+            writeln!(f, "note: the search stopped at {limit}")?;
+        }
+        f.write_str(&self.summary())
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)?;
+        let quiet = [StepKind::Let, StepKind::Call, StepKind::Tau];
+        let steps: Vec<&Step> =
+            self.run.iter().filter(|step| !quiet.contains(&step.kind)).collect();
+        if steps.is_empty() {
+            return f.write_str("\nThis is so from the start.");
+        }
+        f.write_str("\nA shortest run:")?;
+        let skipped = steps.len().saturating_sub(STEPS_SHOWN);
+        if skipped > 0 {
+            write!(f, "\n  ({skipped} earlier steps)")?;
+        }
+        let width = steps.iter().map(|step| step.thread.chars().count()).max().unwrap_or(0).min(40);
+        for step in &steps[skipped..] {
+            write!(f, "\n  line {:<4} {:width$}  {}", step.line, step.thread, step.statement)?;
+            match (step.kind, &step.channel, &step.partner) {
+                (StepKind::Spawn, _, Some(child)) => write!(f, "  (starts {child})")?,
+                (StepKind::Send, Some(on), Some(to)) => write!(f, "  (on {on}, to {to})")?,
+                (_, Some(on), Some(from)) => write!(f, "  (on {on}, from {from})")?,
+                (_, Some(on), None) => write!(f, "  (on {on})")?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,6 +1,5 @@
 //! `protoll verify`: checks every run of a MiGo type, or hands a `.hh` file to its own verifier.
 
-use super::verify_hiphop;
 use crate::chart::Chart;
 use crate::io::{self, Exit};
 use anyhow::{Result, bail, ensure};
@@ -46,7 +45,7 @@ pub fn run(args: Args) -> Result<Exit> {
                 !searches && args.chart.is_none(),
                 "--bound, --chart, --max-states and --timeout are for MiGo types, not for {name}"
             );
-            verify_hiphop::run(&name, &io::read_text(&args.file)?, args.json)
+            bail!("the verifier for .hh files is not built yet")
         }
         Some("migo" | "cgo" | "cfgo") | None => verify_migo(&args, &name),
         Some("protocol") => bail!("{name} is a protocol; `protoll lint` finds its faults"),

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use std::borrow::Cow;
+use std::fmt;
 
 type Text<'a> = Cow<'a, str>;
 
@@ -100,6 +101,43 @@ pub enum Op<'a> {
     },
     /// An instant ends. It began at the previous one, or at time 0.
     Instant { signals: Vec<Text<'a>> },
+}
+
+/// One line for a person, such as `alice sends Move 4 to bob (game.rs:12)`.
+impl fmt::Display for Event<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = |label: &Option<Text<'_>>, value: &Option<Cow<'_, Value>>| match (label, value) {
+            (Some(label), Some(value)) => format!("{label} {:.200}", value.to_string()),
+            (Some(label), None) => label.to_string(),
+            (None, Some(value)) => format!("{:.200}", value.to_string()),
+            (None, None) => "a message".to_owned(),
+        };
+        let mode = |shared: &bool| if *shared { " for reading" } else { "" };
+        match &self.op {
+            Op::Send { from, to, label, value } => {
+                write!(f, "{from} sends {} to {to}", message(label, value))
+            }
+            Op::Sync { from, to, label, value } => {
+                write!(f, "{from} hands {} to {to}", message(label, value))
+            }
+            Op::Recv { from, to } => write!(f, "{to} receives from {from}"),
+            Op::Close { from, to } => write!(f, "{from} closes its channel to {to}"),
+            Op::Spawn { parent, child, .. } => write!(f, "{parent} spawns {child}"),
+            Op::Exit { by, .. } => write!(f, "{by} exits"),
+            Op::Join { by, child } => write!(f, "{by} joins {child}"),
+            Op::Props { set, release } => match (set.join(", "), release.join(", ")) {
+                (set, release) if set.is_empty() && release.is_empty() => write!(f, "nothing changes"),
+                (set, release) if release.is_empty() => write!(f, "set {set}"),
+                (set, release) if set.is_empty() => write!(f, "release {release}"),
+                (set, release) => write!(f, "release {release} and set {set}"),
+            },
+            Op::Request { by, lock, shared, .. } => write!(f, "{by} requests {lock}{}", mode(shared)),
+            Op::Acquire { by, lock, shared, .. } => write!(f, "{by} acquires {lock}{}", mode(shared)),
+            Op::Release { by, lock, .. } => write!(f, "{by} releases {lock}"),
+            Op::Instant { signals } => write!(f, "an instant ends with {{{}}}", signals.join(", ")),
+        }?;
+        self.at.as_ref().map_or(Ok(()), |at| write!(f, " ({at})"))
+    }
 }
 
 fn is_false(flag: &bool) -> bool {

@@ -1,0 +1,73 @@
+//! The messages in flight on one channel. A `recv` event does not say what it took, so a monitor
+//! remembers what was sent.
+//!
+//! A trace may record sends whose receives it leaves out. So a backlog forgets its oldest messages
+//! once it is long, and keeps only their number. That costs a verdict only if one is then needed.
+
+use super::limit::Limit;
+use std::collections::VecDeque;
+
+/// How many messages are kept for a receiver that some property looks at.
+pub(super) const WATCHED: &Limit = &Limit { most: 1_000_000, what: "messages in one channel" };
+/// How many are kept in case a property or a thread that starts later looks at them.
+pub(super) const UNWATCHED: &Limit =
+    &Limit { most: 10_000, what: "messages in a channel that no property watched yet" };
+
+/// In order: the forgotten messages, `oldest`, then `others`. A channel of capacity 1 never
+/// touches the heap.
+#[derive(Clone, Debug)]
+pub(super) struct Backlog<T> {
+    oldest: Option<T>,
+    forgotten: u64,
+    limit: &'static Limit,
+    others: VecDeque<T>,
+}
+
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
+        Backlog { oldest: None, forgotten: 0, limit: UNWATCHED, others: VecDeque::new() }
+    }
+}
+
+impl<T> Backlog<T> {
+    #[inline]
+    pub fn push(&mut self, message: T, watched: impl FnOnce() -> bool) {
+        if self.oldest.is_none() {
+            self.oldest = Some(message);
+            return;
+        }
+        if self.others.len() + 1 >= UNWATCHED.most {
+            let limit = if watched() { WATCHED } else { UNWATCHED };
+            if self.others.len() + 1 >= limit.most {
+                self.oldest = self.others.pop_front();
+                self.forgotten += 1;
+                self.limit = limit;
+            }
+        }
+        self.others.push_back(message);
+    }
+
+    /// The next message to be received, or the limit at which it was forgotten.
+    #[inline]
+    pub fn front(&self) -> Result<Option<&T>, &'static Limit> {
+        if self.forgotten > 0 { Err(self.limit) } else { Ok(self.oldest.as_ref()) }
+    }
+
+    /// Takes what [`Backlog::front`] shows.
+    #[inline]
+    pub fn pop(&mut self) -> Result<Option<T>, &'static Limit> {
+        if self.forgotten > 0 {
+            self.forgotten -= 1;
+            return Err(self.limit);
+        }
+        let message = self.oldest.take();
+        if !self.others.is_empty() {
+            self.oldest = self.others.pop_front();
+        }
+        Ok(message)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.oldest.is_none()
+    }
+}

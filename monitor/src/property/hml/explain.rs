@@ -1,0 +1,183 @@
+//! Explains a verdict by taking a monitor's latest steps again, and noting each rule applied.
+
+use super::expr::Scope;
+use super::monitor::{Ended, Step, Watch};
+use super::rewrite::{Fit, Rewrite, State, Witness};
+use super::script::{Act, Action, Kind, NO, NodeId, Script, YES};
+use super::term::{Term, joined};
+use crate::property::limit::Work;
+use crate::source::Span;
+use crate::trace::Event;
+
+/// The most rules shown for one event.
+const RULES: usize = 12;
+/// The most undecided monitors that are listed.
+const LISTED: usize = 8;
+/// The most characters shown of one term.
+const LONGEST: usize = 120;
+
+/// The rules that one step applied.
+struct Rules<'a> {
+    script: &'a Script,
+    /// Whether to put them into words, which is slow.
+    wanted: bool,
+    lines: Vec<String>,
+    left_out: usize,
+    /// The first modality that gave *no*.
+    refusal: Option<Span>,
+    reached_tt: bool,
+}
+
+impl Rules<'_> {
+    fn note(&mut self, decisive: bool, line: impl FnOnce(&Self) -> String) {
+        if self.wanted && (decisive || self.lines.len() < RULES) {
+            self.lines.push(line(self));
+        } else {
+            self.left_out += 1;
+        }
+    }
+
+    /// The variables that `action` binds or reads.
+    fn bindings(&self, action: &Action, scope: &Scope<'_>) -> String {
+        let variables = &self.script.variables;
+        let in_scope = std::iter::successors(action.scope, |&id| variables[id].outer);
+        let mut shown: Vec<String> = in_scope
+            .map(|id| &variables[id])
+            .filter(|variable| variable.slot >= action.base || action.uses >> variable.slot & 1 == 1)
+            .map(|variable| format!("{} = {}", variable.name, cut(scope.get(variable.slot))))
+            .collect();
+        shown.reverse();
+        if shown.is_empty() { String::new() } else { format!(" with {}", shown.join(", ")) }
+    }
+}
+
+impl Witness for Rules<'_> {
+    fn unfolds(&mut self, name: Span) {
+        self.note(false, |rules| format!("max {} unfolds", text(rules.script, name)));
+    }
+
+    fn tries(&mut self, action: &Action, fit: Fit<'_, '_>, result: NodeId) {
+        self.reached_tt |= result == YES && matches!(fit, Fit::Matches(_));
+        let first_refusal = result == NO && self.refusal.is_none();
+        if first_refusal {
+            self.refusal = Some(action.span);
+        }
+        self.note(first_refusal, |rules| {
+            let fit = match fit {
+                Fit::WrongShape => "does not match".to_owned(),
+                Fit::GuardFails(scope) => format!("fails its guard{}", rules.bindings(action, scope)),
+                Fit::Matches(scope) => format!("matches{}", rules.bindings(action, scope)),
+            };
+            let result = match result {
+                YES => ": yes",
+                NO => ": no",
+                _ => "",
+            };
+            format!("{} {fit}{result}", text(rules.script, action.span))
+        });
+    }
+}
+
+fn rules<'a>(script: &'a Script, own: &Term, step: &Step, wanted: bool) -> Rules<'a> {
+    let witness =
+        Rules { script, wanted, lines: Vec::new(), left_out: 0, refusal: None, reached_tt: false };
+    let mut rewrite = Rewrite { script, own, act: &step.act, work: &Work::default(), witness };
+    // The step was taken once within the limits, so it is within them now.
+    let _ = rewrite.step(&step.before, &mut State::new());
+    rewrite.witness
+}
+
+/// Whether a monitor's *yes* came only from an event that matched nothing.
+pub(super) fn is_unmatched(script: &Script, watch: &Watch) -> bool {
+    let last = watch.history().next_back().filter(|step| !step.before.is_empty());
+    last.is_some_and(|step| !rules(script, &watch.own, step, false).reached_tt)
+}
+
+pub(super) fn violation(script: &Script, watch: &Watch, event: &Event<'_>) -> String {
+    let last = watch.history().next_back();
+    let refusal = last.and_then(|step| rules(script, &watch.own, step, false).refusal);
+    let mark = (refusal.unwrap_or(script.specs[watch.spec].with.span), "this gives no");
+    let number = last.map_or(0, |step| step.act.number);
+    let title = format!("the monitor of {} says no at event {number}", watch.own);
+    let notes = [format!("event {number}: {event}"), history(script, watch)];
+    script.source.report("violation", &title, &[mark], &notes)
+}
+
+pub(super) fn summary<'a>(
+    script: &Script,
+    ended: &Ended,
+    running: impl Iterator<Item = &'a Watch>,
+) -> String {
+    let mut running: Vec<_> = running.map(|watch| (watch.own.to_string(), watch)).collect();
+    running.sort_by(|a, b| a.0.cmp(&b.0));
+    let Ended { said_yes, unmatched, undecided, .. } = *ended;
+    if said_yes + undecided == 0 && running.is_empty() {
+        return "nothing was checked: no spawned thread has matched a `with`".to_owned();
+    }
+    let mut lines = vec![format!(
+        "monitors: {said_yes} said yes, {undecided} stopped without a verdict, {} still running",
+        running.len()
+    )];
+    if unmatched > 0 {
+        lines.push(format!(
+            "warning: {unmatched} said yes only because of an unmatched event. \
+             Such a monitor checks nothing more, so it can hide a later violation"
+        ));
+    }
+    let with = |watch: &Watch| text(script, script.specs[watch.spec].with.span);
+    for watch in &ended.first {
+        let end = match (watch.state.is_empty(), script.specs[watch.spec].is_branching) {
+            (false, _) => "was undecided when its thread ended",
+            (true, true) => "stopped at an event that matches no branch",
+            (true, false) if is_unmatched(script, watch) => "said yes to an unmatched event",
+            (true, false) => "said yes",
+        };
+        lines.push(format!("{} ({}) {end}; {}", watch.own, with(watch), history(script, watch)));
+    }
+    lines.extend(running.iter().take(LISTED).map(|(name, watch)| {
+        format!("{name} ({}) is undecided after {} of its events", with(watch), watch.steps)
+    }));
+    lines.join("\n")
+}
+
+fn history(script: &Script, watch: &Watch) -> String {
+    let mut lines = vec![match watch.history().count() {
+        kept if kept == watch.steps => "its events:".to_owned(),
+        kept => format!("the last {kept} of its {} events:", watch.steps),
+    }];
+    for step in watch.history() {
+        lines.push(format!("  event {}: {}", step.act.number, act(&watch.own, &step.act)));
+        let rules = rules(script, &watch.own, step, true);
+        lines.extend(rules.lines.iter().map(|line| format!("    {line}")));
+        lines.extend((rules.left_out > 0).then(|| format!("    and {} more", rules.left_out)));
+    }
+    lines.join("\n")
+}
+
+/// An event in the notation of patterns.
+fn act(own: &Term, Act { kind, peer, body, .. }: &Act) -> String {
+    let entry = || match &body.items[..] {
+        [Term::Text(entry), args @ ..] => cut(format!("{entry}({})", joined(args))),
+        _ => String::new(),
+    };
+    match kind {
+        Kind::Send => format!("{own}:{peer} ! {}", cut(body.to_term())),
+        Kind::Receive => format!("{own} ? {}", cut(body.to_term())),
+        Kind::Exit => format!("{own} ** {}", cut(body.to_term())),
+        Kind::Fork => format!("{own} -> {peer}, {}", entry()),
+        Kind::Init => format!("{peer} <- {own}, {}", entry()),
+    }
+}
+
+/// A stretch of the script on one line.
+fn text(script: &Script, span: Span) -> String {
+    cut(script.source.text()[span.range()].split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+fn cut(shown: impl ToString) -> String {
+    let text = shown.to_string();
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}

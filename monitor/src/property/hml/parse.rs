@@ -1,0 +1,268 @@
+//! Reads the formulas of an `.hml` file, and refuses unbound and unguarded variables.
+
+use super::expr::Expr;
+use super::parse_expr::is_variable;
+use super::script::{
+    Action, Kind, NO, Node, NodeId, Script, Slots, Spec, Variable, YES, live_slots,
+};
+use super::term::Term;
+use crate::SourceError;
+use crate::source::{Cursor, Source, Span};
+
+pub(super) type Parsed<T> = Result<T, SourceError>;
+
+/// A `max` whose body is being read.
+struct Recursion<'s> {
+    name: &'s str,
+    node: NodeId,
+    /// How many modalities enclose it.
+    modalities: usize,
+}
+
+pub(super) struct Parser<'s> {
+    pub cursor: Cursor<'s>,
+    pub variables: Vec<Variable>,
+    /// The variables in scope by slot, as indices into `variables`.
+    pub scope: Vec<usize>,
+    /// Inside a pattern, the slot of its first variable.
+    pub pattern: Option<usize>,
+    /// How many `_` and new variables patterns have had.
+    pub holes: usize,
+    /// The slots that the current action reads.
+    pub uses: Slots,
+    nodes: Vec<Node>,
+    recursions: Vec<Recursion<'s>>,
+    modalities: usize,
+}
+
+pub(super) fn script(source: &Source) -> Parsed<Script> {
+    let mut parser = Parser {
+        cursor: Cursor::new(source, "%"),
+        variables: Vec::new(),
+        scope: Vec::new(),
+        pattern: None,
+        holes: 0,
+        uses: 0,
+        nodes: vec![Node::Verdict(false), Node::Verdict(true)],
+        recursions: Vec::new(),
+        modalities: 0,
+    };
+    let specs = parser.separated(",", Parser::spec)?;
+    if !parser.cursor.eat(".") {
+        return Err(parser.cursor.expected("`.` to end the file, or `,` and another `with`"));
+    }
+    if !parser.cursor.at_end() {
+        return Err(parser.cursor.expected("nothing after `.`; a comma separates two `with`s"));
+    }
+    let Parser { nodes, variables, .. } = parser;
+    Ok(Script { live: live_slots(&nodes), nodes, specs, variables, source: source.clone() })
+}
+
+impl<'s> Parser<'s> {
+    pub fn separated<T>(&mut self, by: &str, item: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.cursor.eat(by) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.cursor.enter()?;
+        let parsed = parse(self)?;
+        self.cursor.leave();
+        Ok(parsed)
+    }
+
+    fn spec(&mut self) -> Parsed<Spec> {
+        let start = self.cursor.here();
+        self.cursor.expect("with")?;
+        self.scope.clear();
+        let mut with =
+            *self.action(|p| Ok((Kind::Init, [Expr::Wildcard, Expr::Wildcard], p.entry()?)))?;
+        with.span = self.cursor.since(start);
+        let is_branching = self.cursor.eat("monitor");
+        if !is_branching && !self.cursor.eat("check") {
+            return Err(self.cursor.expected("`check` or `monitor`"));
+        }
+        let root = if is_branching { self.safety() } else { self.disjunction() }?;
+        Ok(Spec { with, root, is_branching })
+    }
+
+    fn disjunction(&mut self) -> Parsed<NodeId> {
+        let parts = self.separated("or", |parser| {
+            let parts = parser.separated("and", Parser::linear)?;
+            Ok(parser.junction(parts, NO, Node::And))
+        })?;
+        Ok(self.junction(parts, YES, Node::Or))
+    }
+
+    /// A formula of `check` with no `and` or `or` outside brackets.
+    fn linear(&mut self) -> Parsed<NodeId> {
+        let start = self.cursor.here();
+        if self.cursor.eat("tt") {
+            Ok(YES)
+        } else if self.cursor.eat("ff") {
+            Ok(NO)
+        } else if self.cursor.peek("(") {
+            self.bracketed()
+        } else if self.cursor.eat("max") {
+            self.max(Self::bracketed)
+        } else if self.cursor.eat("[") {
+            self.braced_modal(start, "]", YES)
+        } else if self.cursor.eat("<") {
+            self.braced_modal(start, ">", NO)
+        } else {
+            self.recursion("`tt`, `ff`, `max`, `[`, `<`, `(` or a variable")
+        }
+    }
+
+    fn bracketed(&mut self) -> Parsed<NodeId> {
+        self.cursor.expect("(")?;
+        let formula = self.nested(Self::disjunction)?;
+        if self.cursor.eat(")") { Ok(formula) } else { Err(self.cursor.expected("`and`, `or` or `)`")) }
+    }
+
+    fn braced_modal(&mut self, start: Span, close: &str, otherwise: NodeId) -> Parsed<NodeId> {
+        self.cursor.expect("{")?;
+        let action = self.action(Self::event)?;
+        self.cursor.expect("}")?;
+        self.cursor.expect(close)?;
+        self.modal(start, action, otherwise, |parser| {
+            // `[a](…)` is one level of nesting, not two.
+            if parser.cursor.peek("(") { parser.bracketed() } else { parser.nested(Self::linear) }
+        })
+    }
+
+    /// A formula of `monitor`.
+    fn safety(&mut self) -> Parsed<NodeId> {
+        let formula = if self.cursor.eat("ff") {
+            return Ok(NO);
+        } else if self.cursor.eat("max") {
+            self.cursor.expect("(")?;
+            self.max(|parser| parser.nested(Self::safety))?
+        } else if self.cursor.eat("and") {
+            self.cursor.expect("(")?;
+            let parts = self.nested(|parser| parser.separated(",", Self::necessity))?;
+            self.junction(parts, NO, Node::And)
+        } else {
+            return self.recursion("`ff`, `max(`, `and(` or a variable");
+        };
+        self.cursor.expect(")")?;
+        Ok(formula)
+    }
+
+    fn necessity(&mut self) -> Parsed<NodeId> {
+        let start = self.cursor.here();
+        self.cursor.expect("[")?;
+        let action = self.action(Self::event)?;
+        self.cursor.expect("]")?;
+        self.modal(start, action, YES, Self::safety)
+    }
+
+    fn modal(
+        &mut self,
+        start: Span,
+        mut action: Box<Action>,
+        otherwise: NodeId,
+        next: fn(&mut Self) -> Parsed<NodeId>,
+    ) -> Parsed<NodeId> {
+        action.span = self.cursor.since(start);
+        self.modalities += 1;
+        let next = next(self)?;
+        self.modalities -= 1;
+        self.scope.truncate(action.base);
+        Ok(self.add(Node::Modal { action, next, otherwise }))
+    }
+
+    fn max(&mut self, body: fn(&mut Self) -> Parsed<NodeId>) -> Parsed<NodeId> {
+        let (name, span) = self.variable_name("a variable such as `X`")?;
+        self.cursor.expect(".")?;
+        let node = self.add(Node::Max(YES, span));
+        self.recursions.push(Recursion { name, node, modalities: self.modalities });
+        let body = body(self)?;
+        self.recursions.pop();
+        self.nodes[node as usize] = Node::Max(body, span);
+        Ok(if body == YES || body == NO { body } else { node })
+    }
+
+    fn recursion(&mut self, expected: &str) -> Parsed<NodeId> {
+        let (name, span) = self.variable_name(expected)?;
+        let message = match self.recursions.iter().rfind(|recursion| recursion.name == name) {
+            Some(recursion) if recursion.modalities < self.modalities => return Ok(recursion.node),
+            Some(_) => format!("`{name}` is unguarded: expected an action between it and its `max`"),
+            None => format!("`{name}` is not bound: expected a `max {name}` around it"),
+        };
+        Err(self.cursor.error_at(span, message))
+    }
+
+    pub fn variable_name(&mut self, expected: &str) -> Parsed<(&'s str, Span)> {
+        let span = self.cursor.here();
+        let name = self.cursor.token(is_variable, super::parse_expr::is_word);
+        name.map(|name| (name, span)).ok_or_else(|| self.cursor.expected(expected))
+    }
+
+    fn action(
+        &mut self,
+        pattern: fn(&mut Self) -> Parsed<(Kind, [Expr; 2], Expr)>,
+    ) -> Parsed<Box<Action>> {
+        let base = self.scope.len();
+        (self.pattern, self.uses) = (Some(base), 0);
+        let (kind, threads, body) = pattern(self)?;
+        self.pattern = None;
+        let guard = if self.cursor.eat("when") { self.guard()? } else { Vec::new() };
+        let (uses, span, scope) = (self.uses, Span::default(), self.scope.last().copied());
+        Ok(Box::new(Action { kind, threads, body, guard, base, uses, span, scope }))
+    }
+
+    fn event(&mut self) -> Parsed<(Kind, [Expr; 2], Expr)> {
+        let first = self.variable("a variable or `_` for the thread")?;
+        let alone = [("?", Kind::Receive), ("**", Kind::Exit)];
+        if let Some((_, kind)) = alone.into_iter().find(|(sign, _)| self.cursor.eat(sign)) {
+            return Ok((kind, [first, Expr::Wildcard], self.expression()?));
+        }
+        let paired = [(":", Kind::Send), ("->", Kind::Fork), ("<-", Kind::Init)];
+        let Some((_, kind)) = paired.into_iter().find(|(sign, _)| self.cursor.eat(sign)) else {
+            return Err(self.cursor.expected("`:`, `?`, `->`, `<-` or `**`"));
+        };
+        let second = self.variable("a variable or `_` for the other thread")?;
+        self.cursor.expect(if kind == Kind::Send { "!" } else { "," })?;
+        let body = if kind == Kind::Send { self.expression() } else { self.entry() }?;
+        Ok((kind, [first, second], body))
+    }
+
+    /// `module:function(Args…)`, as the pattern `{'module:function', Args…}`.
+    fn entry(&mut self) -> Parsed<Expr> {
+        let module = self.atom("a module, as in `server:loop(_)`")?;
+        self.cursor.expect(":")?;
+        let function = self.atom("a function, as in `server:loop(_)`")?;
+        self.cursor.expect("(")?;
+        let mut items = vec![Expr::Constant(Term::text(&format!("{module}:{function}")))];
+        items.extend(self.items(")")?);
+        Ok(Expr::Tuple(items))
+    }
+
+    /// `and` or `or`, where the constant `decisive` decides it and the other drops out.
+    fn junction(
+        &mut self,
+        mut parts: Vec<NodeId>,
+        decisive: NodeId,
+        node: fn(Vec<NodeId>) -> Node,
+    ) -> NodeId {
+        let neutral = if decisive == NO { YES } else { NO };
+        parts.sort_unstable();
+        parts.dedup();
+        parts.retain(|&part| part != neutral);
+        match parts[..] {
+            [] => neutral,
+            [only] => only,
+            _ if parts.contains(&decisive) => decisive,
+            _ => self.add(node(parts)),
+        }
+    }
+
+    fn add(&mut self, node: Node) -> NodeId {
+        self.nodes.push(node);
+        self.nodes.len() as NodeId - 1
+    }
+}

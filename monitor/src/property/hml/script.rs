@@ -1,0 +1,138 @@
+//! A parsed `.hml` file. Both fragments share one form: `monitor` is `check` with only `[ ]`, `and`
+//! and `max`, whose *yes* is no verdict.
+//!
+//! Invariants: `And` and `Or` have no constant parts, and every cycle passes a `Modal`.
+
+use super::expr::{Expr, Scope};
+use super::term::{Body, Term};
+use crate::source::{Source, Span};
+use smallvec::SmallVec;
+
+pub(super) type NodeId = u32;
+pub(super) const NO: NodeId = 0;
+pub(super) const YES: NodeId = 1;
+
+/// A set of variable slots.
+pub(super) type Slots = u128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Send,
+    Receive,
+    /// A spawn, as the parent sees it.
+    Fork,
+    /// A spawn, as the child sees it.
+    Init,
+    Exit,
+}
+
+/// An event as one thread sees it.
+#[derive(Clone, Debug)]
+pub(super) struct Act {
+    pub kind: Kind,
+    /// The event's number in the trace.
+    pub number: u64,
+    /// The thread at the other end.
+    pub peer: Term,
+    pub body: Body,
+}
+
+/// A pattern and its guard.
+#[derive(Debug)]
+pub(super) struct Action {
+    pub kind: Kind,
+    /// The threads in the order written. A pattern that names only one has `_` for the other.
+    pub threads: [Expr; 2],
+    pub body: Expr,
+    /// Alternatives, of which one must be true. None at all means no guard.
+    pub guard: Vec<Expr>,
+    /// The number of variables in scope before the pattern.
+    pub base: usize,
+    /// The variables that it reads.
+    pub uses: Slots,
+    pub span: Span,
+    /// The innermost variable in scope after the pattern, as an index into [`Script::variables`].
+    pub scope: Option<usize>,
+}
+
+impl Action {
+    /// The scope after the pattern, if `act` of the thread `own` matches it. The guard is not tried.
+    #[inline(always)]
+    pub fn bind<'a>(&self, outer: &'a [Term], own: &'a Term, act: &'a Act) -> Option<Scope<'a>> {
+        if self.kind != act.kind {
+            return None;
+        }
+        let mut scope = Scope { outer, base: self.base, bound: SmallVec::new() };
+        let threads = if act.kind == Kind::Init { [&act.peer, own] } else { [own, &act.peer] };
+        let fits = scope.matches(&self.threads[0], threads[0])
+            && scope.matches(&self.threads[1], threads[1])
+            && scope.matches_body(&self.body, &act.body);
+        fits.then_some(scope)
+    }
+
+    #[inline]
+    pub fn allows(&self, scope: &Scope<'_>) -> bool {
+        self.guard.is_empty() || self.guard.iter().any(|guard| scope.test(guard) == Some(true))
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Node {
+    Verdict(bool),
+    And(Vec<NodeId>),
+    Or(Vec<NodeId>),
+    /// `max X`, and every use of `X`. The span is that of the name.
+    Max(NodeId, Span),
+    /// `[a] next` or `<a> next`. An event that does not match leaves `otherwise`.
+    Modal { action: Box<Action>, next: NodeId, otherwise: NodeId },
+}
+
+/// One `with`.
+#[derive(Debug)]
+pub(super) struct Spec {
+    pub with: Action,
+    pub root: NodeId,
+    pub is_branching: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Variable {
+    pub name: String,
+    pub slot: usize,
+    /// The variable in the slot below.
+    pub outer: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Script {
+    pub nodes: Vec<Node>,
+    /// For each node, the variables that it or anything after it reads. Branches that differ only
+    /// in other variables are equal.
+    pub live: Vec<Slots>,
+    pub specs: Vec<Spec>,
+    pub variables: Vec<Variable>,
+    pub source: Source,
+}
+
+/// The least solution for [`Script::live`]. Each pass carries it through one more level of `max`.
+pub(super) fn live_slots(nodes: &[Node]) -> Vec<Slots> {
+    let mut live: Vec<Slots> = vec![0; nodes.len()];
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for (id, node) in nodes.iter().enumerate() {
+            let slots = match node {
+                Node::Verdict(_) => 0,
+                Node::And(parts) | Node::Or(parts) => {
+                    parts.iter().fold(0, |slots, &part| slots | live[part as usize])
+                }
+                Node::Max(body, _) => live[*body as usize],
+                Node::Modal { action, next, .. } => {
+                    let outer = !Slots::MAX.unbounded_shl(action.base as u32);
+                    (action.uses | live[*next as usize]) & outer
+                }
+            };
+            changed |= std::mem::replace(&mut live[id], slots) != slots;
+        }
+    }
+    live
+}

@@ -1,0 +1,62 @@
+//! The limits that turn a monitor's verdict into `unknown`, and the record of a final verdict.
+
+use crate::Verdict;
+use std::cell::Cell;
+use std::fmt;
+
+/// A bound on something that a trace can make grow.
+#[derive(Debug)]
+pub(super) struct Limit {
+    pub most: usize,
+    pub what: &'static str,
+}
+
+pub(super) type Limited<T> = Result<T, &'static Limit>;
+
+pub(super) const STATES: &Limit = &Limit { most: 10_000, what: "simultaneous states" };
+const WORK: &Limit = &Limit { most: 20_000_000, what: "operations for one event" };
+
+impl Limit {
+    #[inline]
+    pub fn admit(&'static self, count: usize) -> Limited<()> {
+        if count <= self.most { Ok(()) } else { Err(self) }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the limit of {} {}", self.most, self.what)
+    }
+}
+
+/// Counts the operations spent on one event, so that no event takes unbounded time.
+#[derive(Default)]
+pub(super) struct Work(Cell<usize>);
+
+impl Work {
+    #[inline]
+    pub fn spend(&self, operations: usize) -> Limited<()> {
+        self.0.set(self.0.get().saturating_add(operations));
+        WORK.admit(self.0.get())
+    }
+}
+
+/// A verdict that no later event changes, with its explanation.
+#[derive(Clone, Debug)]
+pub(super) struct Decided {
+    pub verdict: Verdict,
+    pub why: String,
+}
+
+impl Decided {
+    #[cold]
+    pub fn new(verdict: Verdict, why: String) -> Box<Decided> {
+        Box::new(Decided { verdict, why })
+    }
+
+    #[cold]
+    pub fn unknown(limit: &Limit, event: u64) -> Box<Decided> {
+        let why = format!("no verdict: at event {event} the monitor went past {limit}");
+        Decided::new(Verdict::Unknown, why)
+    }
+}

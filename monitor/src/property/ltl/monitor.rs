@@ -1,0 +1,419 @@
+//! Judges events by a changing set of formulas.
+//!
+//! A step has two halves. `prepare` applies the event to the facts and works out each copy's next
+//! state; `commit` moves the copies. `undo` takes back a `prepare`, which is how a session looks
+//! ahead. Only copies that are awake take a step, so an event costs nothing for the copies that it
+//! does not concern.
+//!
+//! Invariant: each copy's `counts` agree with the facts that hold, and the epoch changes whenever
+//! the set of copies does.
+
+use super::automaton::{SATISFIED, VIOLATED};
+use super::facts::{Fact, FactId, Facts, Hit, Kind};
+use super::rule::Place;
+use super::template::{Instance, Slab, Template};
+use super::{Ltl, explain};
+use crate::property::limit::{Decided, Limited, STATES};
+use crate::property::name::Name;
+use crate::trace::{Event, Op};
+use crate::{Checker, Verdict};
+use smallvec::SmallVec;
+use std::ops::ControlFlow;
+
+/// Checks [`Ltl`] formulas. More can be added between any two events.
+///
+/// ```
+/// use protoll_monitor::property::ltl::{Ltl, LtlMonitor};
+/// use protoll_monitor::trace::{Event, Op};
+/// use protoll_monitor::Checker;
+///
+/// let close = Event::new(Op::Close { from: "a".into(), to: "b".into() });
+/// let mut monitor = LtlMonitor::new();
+/// assert!(monitor.step(&close).is_continue());
+/// monitor.add(&Ltl::parse("open: G !close(a, _);")?);
+/// assert!(monitor.step(&close).is_break());
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+// The fields that every event writes come first, and share one cache line.
+#[repr(C, align(64))]
+pub struct LtlMonitor {
+    events: u64,
+    awake: SmallVec<[u32; 8]>,
+    decided: Option<Box<Decided>>,
+    epoch: u64,
+    /// Whether any formula tells labels apart.
+    labels_matter: bool,
+    /// Whether something other than the copies' states needs attention at the next `commit`.
+    untidy: bool,
+    copies: Slab<Instance>,
+    templates: Slab<Template>,
+    facts: Facts,
+    /// The templates that have had no copy yet.
+    unstarted: usize,
+    /// How many copies have been satisfied.
+    satisfied: u64,
+    /// What the event being judged has added, as (template, variable) and as copies.
+    new_values: Vec<(u32, usize)>,
+    new_copies: Vec<u32>,
+}
+
+/// What `prepare` did and found.
+#[derive(Default)]
+struct Prepared {
+    /// The fact that holds only at this event.
+    pulse: Option<FactId>,
+    /// The link on which a message moves.
+    link: usize,
+    violated: Option<u32>,
+}
+
+impl LtlMonitor {
+    /// A monitor with no formulas.
+    pub fn new() -> LtlMonitor {
+        LtlMonitor::default()
+    }
+
+    /// Starts checking more formulas at the next event. They see no earlier event, but what holds
+    /// now holds for them too.
+    pub fn add(&mut self, formulas: &Ltl) {
+        if self.decided.is_none()
+            && let Err(limit) = self.try_add(formulas)
+        {
+            self.decided = Some(Decided::unknown(limit, self.events));
+        }
+    }
+
+    fn try_add(&mut self, formulas: &Ltl) -> Limited<()> {
+        self.epoch += 1;
+        for rule in &formulas.rules {
+            let labels = rule.atoms.iter().filter(|atom| {
+                ["send", "recv", "sync"].iter().any(|name| atom.name == Name::new(name))
+            });
+            self.labels_matter |=
+                labels.filter_map(|atom| atom.places.get(2)).any(|place| *place != Place::Any);
+            let template = self.templates.insert(Template::new(rule.clone()));
+            self.unstarted += 1;
+            STATES.admit(self.templates.len())?;
+            if rule.variables.is_empty() {
+                self.start(template, Box::new([]))?;
+                continue;
+            }
+            let held = self.facts.entries.iter().filter(|entry| entry.held > 0);
+            for fact in held.map(|entry| entry.fact.clone()).collect::<Vec<_>>() {
+                self.meet(template, &fact)?;
+            }
+        }
+        self.new_values.clear();
+        self.new_copies.clear();
+        Ok(())
+    }
+
+    /// Applies `event`, telling `log` the earlier count of each lasting fact that changes.
+    #[inline(always)]
+    fn prepare(&mut self, event: &Event<'_>, log: &mut impl FnMut(FactId, u32)) -> Limited<Prepared> {
+        let mut prepared = Prepared::default();
+        if let Some((kind, ends, label)) = channel_action(&event.op) {
+            prepared.link = self.facts.link(ends[0], ends[1]);
+            let label = match kind {
+                _ if !self.labels_matter => None,
+                Kind::Recv => self.facts.links[prepared.link].labels.front()?.cloned().flatten(),
+                _ => label.map(|label| self.facts.names.get(label)),
+            };
+            let fact = self.facts.on_link(prepared.link, kind, ends, label);
+            self.count(fact, 1)?;
+            prepared.pulse = Some(fact);
+        } else {
+            self.apply_lasting(&event.op, log)?;
+        }
+        for &id in &self.awake {
+            let copy = &mut self.copies[id];
+            let Template { automaton, rule, .. } = &mut self.templates[copy.template];
+            copy.next = match automaton.known(copy.state, &copy.counts) {
+                Some(next) => next,
+                None => {
+                    self.untidy = true;
+                    automaton.explore(rule, copy.state, &copy.counts)?
+                }
+            };
+            if copy.next == VIOLATED {
+                prepared.violated = Some(id);
+                break;
+            }
+        }
+        Ok(prepared)
+    }
+
+    #[inline]
+    fn apply_lasting(&mut self, op: &Op<'_>, log: &mut impl FnMut(FactId, u32)) -> Limited<()> {
+        match op {
+            Op::Props { set, release } => {
+                for (texts, held) in [(release, 0), (set, 1)] {
+                    for text in texts {
+                        let fact = self.facts.proposition(text);
+                        log(fact, self.facts.entries[fact as usize].held);
+                        self.hold(fact, held)?;
+                    }
+                }
+            }
+            Op::Acquire { by, lock, .. } | Op::Release { by, lock, .. } => {
+                let link = self.facts.link(by, lock);
+                let fact = self.facts.on_link(link, Kind::Holds, [by, lock], None);
+                let held = self.facts.entries[fact as usize].held;
+                log(fact, held);
+                let change = if matches!(op, Op::Acquire { .. }) { 1 } else { -1 };
+                self.hold(fact, held.saturating_add_signed(change))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn hold(&mut self, fact: FactId, held: u32) -> Limited<()> {
+        // Copies that this fact starts count what held before it, so `held` changes last.
+        if (self.facts.entries[fact as usize].held > 0) != (held > 0) {
+            self.count(fact, if held > 0 { 1 } else { -1 })?;
+        }
+        self.facts.entries[fact as usize].held = held;
+        Ok(())
+    }
+
+    /// Changes the count of every atom that `fact` makes true, and wakes the copies.
+    #[inline(always)]
+    fn count(&mut self, fact: FactId, change: i32) -> Limited<()> {
+        if self.facts.entries[fact as usize].hits_at != self.epoch {
+            self.find_hits(fact)?;
+        }
+        for hit in &self.facts.entries[fact as usize].hits {
+            let copy = &mut self.copies[hit.copy];
+            let count = &mut copy.counts[hit.atom as usize];
+            *count = count.wrapping_add_signed(change);
+            if !std::mem::replace(&mut copy.awake, true) {
+                self.awake.push(hit.copy);
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts the copies that `fact` calls for, and lists the atoms that it makes true.
+    #[cold]
+    fn find_hits(&mut self, id: FactId) -> Limited<()> {
+        let fact = self.facts.entries[id as usize].fact.clone();
+        let mut hits = SmallVec::new();
+        let templates: SmallVec<[u32; 8]> = self.templates.iter().map(|(id, _)| id).collect();
+        for template in templates {
+            self.meet(template, &fact)?;
+            let template = &self.templates[template];
+            for (atom, pattern) in (0..).zip(&template.rule.atoms) {
+                let Some(bound) = pattern.bind(&fact) else { continue };
+                let copies = template.candidates(&bound).iter();
+                let agree = |&&copy: &&u32| pattern.matches(&fact, &self.copies[copy].values);
+                hits.extend(copies.filter(agree).map(|&copy| Hit { copy, atom }));
+            }
+        }
+        let entry = &mut self.facts.entries[id as usize];
+        (entry.hits, entry.hits_at) = (hits, self.epoch);
+        Ok(())
+    }
+
+    /// Gives a template's variables the values that `fact` has at their places.
+    fn meet(&mut self, template: u32, fact: &Fact) -> Limited<()> {
+        if self.templates[template].rule.variables.is_empty() {
+            return Ok(());
+        }
+        let rule = self.templates[template].rule.clone();
+        for (variable, value) in rule.atoms.iter().filter_map(|atom| atom.bind(fact)).flatten() {
+            if self.templates[template].meet(variable, value)? {
+                self.new_values.push((template, variable));
+                self.untidy = true;
+                for values in self.templates[template].newest_combinations(variable)? {
+                    self.start(template, values)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, template_id: u32, values: Box<[Name]>) -> Limited<()> {
+        STATES.admit(self.copies.len() + 1)?;
+        let template = &mut self.templates[template_id];
+        self.unstarted -= usize::from(template.started == 0);
+        let id = self.copies.insert(template.copy(template_id, values, &self.facts));
+        template.list(id, &self.copies[id].values);
+        self.awake.push(id);
+        self.new_copies.push(id);
+        self.epoch += 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, event: &Event<'_>, prepared: &Prepared) -> Limited<()> {
+        if let Some(fact) = prepared.pulse {
+            for hit in &self.facts.entries[fact as usize].hits {
+                self.copies[hit.copy].counts[hit.atom as usize] -= 1;
+            }
+            let labels = &mut self.facts.links[prepared.link].labels;
+            match &event.op {
+                Op::Send { label, .. } => {
+                    let label = label.as_deref().map(|label| self.facts.names.get(label));
+                    labels.push(label, || self.labels_matter);
+                }
+                Op::Recv { .. } => drop(labels.pop()),
+                _ => {}
+            }
+        }
+        let mut index = 0;
+        while let Some(&id) = self.awake.get(index) {
+            let copy = &mut self.copies[id];
+            copy.state = copy.next;
+            let automaton = &self.templates[copy.template].automaton;
+            if copy.state == SATISFIED {
+                self.awake.swap_remove(index);
+                self.retire(id);
+            } else if automaton.known(copy.state, &copy.counts) == Some(copy.state) {
+                copy.awake = false;
+                self.awake.swap_remove(index);
+            } else {
+                index += 1;
+            }
+        }
+        if self.untidy || self.facts.crowded { self.tidy() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn retire(&mut self, id: u32) {
+        let copy = self.copies.remove(id);
+        self.templates[copy.template].unlist(id, &copy.values);
+        if copy.values.is_empty() {
+            self.templates.remove(copy.template);
+        }
+        self.satisfied += 1;
+        self.epoch += 1;
+    }
+
+    /// Keeps memory bounded, by dropping what can be worked out again.
+    #[cold]
+    fn tidy(&mut self) -> Limited<()> {
+        self.untidy = false;
+        self.new_values.clear();
+        self.new_copies.clear();
+        for (id, Template { automaton, rule, .. }) in self.templates.iter_mut() {
+            if automaton.is_crowded() {
+                let own = self.copies.iter_mut().filter(|(_, copy)| copy.template == id);
+                automaton.forget(rule, own.map(|(_, copy)| &mut copy.state));
+            }
+        }
+        if self.facts.crowded { self.facts.sweep() } else { Ok(()) }
+    }
+
+    /// Takes back a `prepare`. Copies that it woke stay awake, which is harmless.
+    fn undo(&mut self, prepared: &Prepared, log: &[(FactId, u32)]) -> Limited<()> {
+        if let Some(fact) = prepared.pulse {
+            self.count(fact, -1)?;
+        }
+        for &(fact, held) in log.iter().rev() {
+            self.hold(fact, held)?;
+        }
+        if self.new_values.is_empty() {
+            return Ok(());
+        }
+        self.awake.retain(|id| !self.new_copies.contains(id));
+        for id in self.new_copies.drain(..).rev() {
+            let copy = self.copies.remove(id);
+            let template = &mut self.templates[copy.template];
+            template.unlist(id, &copy.values);
+            template.started -= 1;
+            self.unstarted += usize::from(template.started == 0);
+        }
+        for (template, variable) in self.new_values.drain(..) {
+            self.templates[template].unmeet(variable);
+        }
+        self.epoch += 1;
+        Ok(())
+    }
+
+    #[cold]
+    fn violation(&self, id: u32, number: u64, event: &Event<'_>) -> String {
+        let copy = &self.copies[id];
+        explain::violation(&self.templates[copy.template], copy, number, event)
+    }
+}
+
+#[inline(always)]
+fn channel_action<'e>(op: &'e Op<'_>) -> Option<(Kind, [&'e str; 2], Option<&'e str>)> {
+    match op {
+        Op::Send { from, to, label, .. } => Some((Kind::Send, [from, to], label.as_deref())),
+        Op::Sync { from, to, label, .. } => Some((Kind::Sync, [from, to], label.as_deref())),
+        Op::Recv { from, to } => Some((Kind::Recv, [from, to], None)),
+        Op::Close { from, to } => Some((Kind::Close, [from, to], None)),
+        _ => None,
+    }
+}
+
+impl Checker for LtlMonitor {
+    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
+        if self.decided.is_none() {
+            self.events += 1;
+            let violated = match self.prepare(event, &mut |_, _| {}) {
+                Ok(Prepared { violated: Some(copy), .. }) => Ok(copy),
+                Ok(prepared) => match self.commit(event, &prepared) {
+                    Ok(()) => return ControlFlow::Continue(()),
+                    Err(limit) => Err(limit),
+                },
+                Err(limit) => Err(limit),
+            };
+            self.decided = Some(match violated {
+                Ok(id) => Decided::new(Verdict::Violated, self.violation(id, self.events, event)),
+                Err(limit) => Decided::unknown(limit, self.events),
+            });
+        }
+        match self.verdict() {
+            Verdict::Satisfied => ControlFlow::Continue(()),
+            verdict => ControlFlow::Break(verdict),
+        }
+    }
+
+    fn verdict(&self) -> Verdict {
+        match &self.decided {
+            Some(decided) => decided.verdict,
+            None if self.satisfied > 0 && self.copies.len() + self.unstarted == 0 => {
+                Verdict::Satisfied
+            }
+            None => Verdict::Pending,
+        }
+    }
+
+    fn finish(&mut self) -> Verdict {
+        if self.decided.is_none() {
+            self.decided = Some(explain::end(&self.templates, &self.copies));
+        }
+        self.verdict()
+    }
+
+    fn explain(&self) -> String {
+        match &self.decided {
+            Some(decided) => decided.why.clone(),
+            None if self.verdict() == Verdict::Satisfied => "every formula is satisfied".to_owned(),
+            None => explain::pending(&self.templates, &self.copies),
+        }
+    }
+
+    fn objection(&mut self, event: &Event<'_>) -> Option<String> {
+        if self.decided.is_some() {
+            return None;
+        }
+        let mut log = SmallVec::<[(FactId, u32); 4]>::new();
+        let prepared = self.prepare(event, &mut |fact, held| log.push((fact, held)));
+        let objection = prepared.and_then(|prepared| {
+            let why = prepared.violated.map(|id| self.violation(id, self.events + 1, event));
+            self.undo(&prepared, &log)?;
+            self.facts.crowded.then(|| self.facts.sweep()).transpose()?;
+            Ok(why)
+        });
+        objection.unwrap_or_else(|limit| {
+            self.decided = Some(Decided::unknown(limit, self.events + 1));
+            None
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! Short texts that compare and hash as two machine words.
+//!
+//! Monitors look up a role, a label or a lock at every event, mostly with cold caches. A text of up
+//! to 15 bytes is packed into the value itself, so a look-up follows no pointer.
+//!
+//! Invariant: a text has one representation, so derived equality is equality of texts.
+
+use rustc_hash::FxHashSet;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+/// An immutable text. Its `Ord` is arbitrary; see [`Name::alphabetical`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Name {
+    /// The bytes in little-endian order, and their number in the last byte.
+    Short(u64, u64),
+    Long(Arc<str>),
+}
+
+impl Name {
+    pub fn new(text: &str) -> Name {
+        Name::short(text).unwrap_or_else(|| Name::Long(text.into()))
+    }
+
+    pub fn alphabetical(&self, other: &Name) -> Ordering {
+        self.with_bytes(|left| other.with_bytes(|right| left.cmp(right)))
+    }
+
+    fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
+        match self {
+            Name::Short(low, high) => {
+                let bytes = (u128::from(*high) << 64 | u128::from(*low)).to_le_bytes();
+                read(&bytes[..usize::from(bytes[15])])
+            }
+            Name::Long(text) => read(text.as_bytes()),
+        }
+    }
+
+    /// Packs by two overlapping loads, which is several times faster than a call to `memcpy`.
+    #[inline(always)]
+    fn short(text: &str) -> Option<Name> {
+        let bytes = text.as_bytes();
+        let len = bytes.len();
+        let (low, high) = match len {
+            0 => (0, 0),
+            1..4 => {
+                let placed = |at: usize| u64::from(bytes[at]) << (8 * at);
+                (placed(0) | placed(len / 2) | placed(len - 1), 0)
+            }
+            4..9 => {
+                let head = u64::from(u32::from_le_bytes(*bytes.first_chunk()?));
+                let tail = u64::from(u32::from_le_bytes(*bytes.last_chunk()?));
+                (head | tail << (8 * (len - 4)), 0)
+            }
+            9..16 => {
+                let tail = u64::from_le_bytes(*bytes.last_chunk()?);
+                (u64::from_le_bytes(*bytes.first_chunk()?), tail >> (8 * (16 - len)))
+            }
+            _ => return None,
+        };
+        Some(Name::Short(low, high | (len as u64) << 56))
+    }
+}
+
+impl Hash for Name {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Name::Short(low, high) => {
+                state.write_u64(*low);
+                state.write_u64(*high);
+            }
+            Name::Long(text) => text.hash(state),
+        }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.with_bytes(|bytes| f.write_str(&String::from_utf8_lossy(bytes)))
+    }
+}
+
+/// Makes names without allocating for a long text that it has met lately.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Names(FxHashSet<Arc<str>>);
+
+impl Names {
+    const CAPACITY: usize = 1024;
+    /// Longer texts are payloads that are unlikely to come again.
+    const LONGEST: usize = 256;
+
+    #[inline(always)]
+    pub fn get(&mut self, text: &str) -> Name {
+        match Name::short(text) {
+            Some(name) => name,
+            None => Name::Long(self.long(text)),
+        }
+    }
+
+    #[inline(never)]
+    fn long(&mut self, text: &str) -> Arc<str> {
+        if let Some(known) = self.0.get(text) {
+            return known.clone();
+        }
+        let text = Arc::<str>::from(text);
+        if self.0.len() == Names::CAPACITY {
+            self.0.clear();
+        }
+        if text.len() <= Names::LONGEST {
+            self.0.insert(text.clone());
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_length_keeps_its_text() {
+        let text = "aé\0cdefghijklmnopqrst";
+        for end in (0..=text.len()).filter(|&end| text.is_char_boundary(end)) {
+            let name = Names::default().get(&text[..end]);
+            assert_eq!(name.to_string(), &text[..end]);
+            assert_eq!(name, Name::new(&text[..end]));
+        }
+    }
+}

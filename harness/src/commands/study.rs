@@ -1,11 +1,143 @@
-//! `protoll study`.
+//! `protoll study`: measure a plan, or what is left of one, and report.
 
-use crate::io::Exit;
-use anyhow::{Result, bail};
+use crate::io::{self, Exit};
+use crate::report;
+use crate::study::{self, Failure, Host, Kernels, Plan, Settings, Shard, Study, Writer};
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+
+/// Where studies go unless `--out` says otherwise.
+const RESULTS: &str = "results";
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// quick, paper, micro, monitors or a TOML file [default: quick]
+    plan: Option<PathBuf>,
+    /// The study's folder [default: a new one under ./results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Finish the study in --out, or the newest unfinished one under ./results
+    #[arg(long)]
+    resume: bool,
+    /// Measure only the I-th of every N cells, for `merge` to join
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Print the cells and a time estimate, and measure nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten, next_help_heading = "Overriding the plan")]
+    flags: Settings,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    bail!("`study` is not built yet")
+pub fn run(args: Args) -> Result<Exit> {
+    let load = |plan: &Path| Settings::load(plan)?.resolve(&args.flags);
+    let named = args.plan.as_deref().map(load).transpose()?;
+    let stored = if args.resume { find_stored(&args, named.as_ref())? } else { None };
+    let plan = match (named, &stored) {
+        (Some(plan), _) => plan,
+        (None, Some((_, plan_file))) => load(plan_file)?,
+        (None, None) => load(Path::new("quick"))?,
+    };
+    let host = Host::here(&plan, args.shard.unwrap_or(Shard::ONLY))?;
+    let asked = Study { plan, hosts: vec![host], samples: Vec::new() };
+    let accept = |stored: &Study| {
+        check_same(stored, &asked, args.shard).context("cannot resume")?;
+        study::check_runnable(stored)
+    };
+    if stored.is_none() {
+        study::check_runnable(&asked)?;
+    }
+    if args.dry_run {
+        let study = match &stored {
+            Some((dir, _)) => &Study::open(dir).and_then(|study| accept(&study).map(|()| study))?,
+            None => &asked,
+        };
+        warn_of_the_plan(study);
+        io::print(study::dry_run(study))?;
+        return Ok(Exit::Fine);
+    }
+
+    let dir = match stored.as_ref().map(|(dir, _)| dir).or(args.out.as_ref()) {
+        Some(dir) => dir.clone(),
+        None => study::fresh_dir(Path::new(RESULTS), &asked.plan)?,
+    };
+    let (mut writer, study) = match stored {
+        Some(_) => Writer::resume(&dir, accept)?,
+        None => (Writer::create(&dir, &asked)?, asked.clone()),
+    };
+    asked.hosts[0].machine.warnings().into_iter().for_each(io::warn);
+    warn_of_the_plan(&study);
+    io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
+    match study::measure(&study, &mut writer, &mut Kernels::default()) {
+        Ok(()) => show_report(&dir),
+        Err(error) if error.is::<Failure>() => {
+            io::note(format_args!("error: {error:#}"));
+            Ok(Exit::Failed)
+        }
+        Err(error) => bail!("{error:#}\nThe samples so far are kept: --resume finishes the study."),
+    }
+}
+
+/// Writes a study's derived files, and prints its table and where its report is.
+pub(super) fn show_report(dir: &Path) -> Result<Exit> {
+    io::print(report::write(dir)?.trim_end())?;
+    io::print(format_args!("\nReport: {}", dir.join("index.html").display()))?;
+    Ok(Exit::Fine)
+}
+
+/// The folder and plan file of the study to resume. With a plan and an `--out` that holds no study
+/// there is none and the study begins, so that a job script can always pass `--resume`.
+fn find_stored(args: &Args, named: Option<&Plan>) -> Result<Option<(PathBuf, PathBuf)>> {
+    let dir = match &args.out {
+        Some(dir) => dir.clone(),
+        None => {
+            let wanted = |study: &Study| {
+                named.is_none_or(|plan| plan.name == study.plan.name)
+                    && args.shard.is_none_or(|shard| shard.number == study.hosts[0].shard)
+            };
+            study::newest_unfinished(Path::new(RESULTS), wanted).with_context(|| {
+                format!("./{RESULTS} has no unfinished study to resume: name one with --out")
+            })?
+        }
+    };
+    let plan_file = Study::plan_file(&dir);
+    ensure!(plan_file.is_some() || named.is_some(), "{} holds no study to resume", dir.display());
+    Ok(plan_file.map(|file| (dir, file)))
+}
+
+/// Refuses to mix samples that would not be alike.
+fn check_same(stored: &Study, asked: &Study, shard: Option<Shard>) -> Result<()> {
+    let ([was], now) = (&stored.hosts[..], &asked.hosts[0]) else {
+        bail!("this study was merged from shards, and is finished")
+    };
+    if let Some((was, now)) = stored.plan.difference(&asked.plan)? {
+        bail!("the plan is different: the study has {was}, and this command gives {now}");
+    }
+    ensure!(
+        shard.is_none_or(|shard| (shard.number, shard.of) == (was.shard, was.shards)),
+        "the shard is different: the study is shard {}/{}",
+        was.shard,
+        was.shards
+    );
+    ensure!(was.binary == now.binary, "the study was begun by a different binary");
+    if let Some(what) = was.machine_difference(now) {
+        bail!("the study was begun on a different machine: they differ in their {what}");
+    }
+    Ok(())
+}
+
+fn warn_of_the_plan(study: &Study) {
+    let tasks = study.tasks();
+    let crowded = tasks.iter().filter(|task| task.oversubscribed).count();
+    if crowded > 0 {
+        io::warn(format_args!(
+            "{crowded} of {} cells have more threads than there are cores ({}): they are marked \
+             oversubscribed, and get no verdict",
+            tasks.len(),
+            study.hosts[0].usable_cores
+        ));
+    }
+    if study.plan.repeats_cells() {
+        io::warn("some cells are in several matrices: each is measured as its first one says");
+    }
 }

@@ -11,7 +11,10 @@ const EXACT: usize = 100;
 pub enum Null {
     /// The chance of each value or a smaller one.
     Exact(Vec<f64>),
-    Normal { most: u64, variance: f64 },
+    Normal {
+        most: u64,
+        variance: f64,
+    },
 }
 
 impl Null {

@@ -1,1 +1,104 @@
-//! study
+//! A study: a plan, the machines that ran it, its raw samples, and what follows from them.
+//!
+//! Measuring only appends to `samples.csv`. Every figure is a pure function of the stored files,
+//! so a report can be redrawn byte for byte.
+
+mod cell;
+mod folder;
+mod forecast;
+mod host;
+mod measure;
+mod merge;
+mod plan;
+mod progress;
+mod sample;
+mod settings;
+mod simulate;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use cell::{Cell, Method, Series};
+pub use host::Host;
+pub use plan::{Matrix, Plan};
+pub use sample::Sample;
+pub use summary::{Budget, Comparison, Summary, Timing};
+
+pub(crate) use folder::{Writer, fresh_dir, newest_unfinished};
+pub(crate) use forecast::dry_run;
+pub(crate) use host::Shard;
+pub(crate) use measure::{Failure, Kernels, check_runnable, measure};
+pub(crate) use merge::merge;
+pub(crate) use settings::Settings;
+
+use anyhow::{Result, anyhow, ensure};
+use cell::Task;
+use std::collections::HashMap;
+
+/// The format of the study folders that this version writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+/// The stored part of a study.
+#[derive(Clone, Debug)]
+pub struct Study {
+    /// What was to be measured.
+    pub plan: Plan,
+    /// Where it was measured: one host, or one for each shard of a merged study. Never empty.
+    pub hosts: Vec<Host>,
+    /// Every sample, in the order taken.
+    pub samples: Vec<Sample>,
+}
+
+impl Study {
+    /// Derives every figure from the samples.
+    pub fn summary(&self) -> Summary {
+        summary::derive(self)
+    }
+
+    /// What its hosts must measure, in the plan's order. Cells are dealt to the shards in turn.
+    pub(crate) fn tasks(&self) -> Vec<Task> {
+        let hosts: HashMap<usize, &Host> =
+            self.hosts.iter().map(|host| (host.shard, host)).collect();
+        let cells = self.plan.cells().into_iter().zip((1..=self.hosts[0].shards).cycle());
+        cells
+            .filter_map(|((cell, matrix), shard)| Some(Task::new(cell, matrix, hosts.get(&shard)?)))
+            .collect()
+    }
+
+    /// Each task with the samples that it has so far.
+    pub(crate) fn work(&self) -> Vec<(Task, Vec<&Sample>)> {
+        let mut by_cell: HashMap<&Cell, Vec<&Sample>> = HashMap::new();
+        for sample in &self.samples {
+            by_cell.entry(&sample.cell).or_default().push(sample);
+        }
+        let with_samples = |task: Task| {
+            let samples = by_cell.remove(&task.cell).unwrap_or_default();
+            (task, samples)
+        };
+        self.tasks().into_iter().map(with_samples).collect()
+    }
+
+    /// Whether its hosts have nothing left to measure.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.work().iter().all(|(task, samples)| task.is_finished(samples))
+    }
+}
+
+fn check_format(format: u32, file: &str) -> Result<()> {
+    ensure!(format > 0, "{file}: there is no format 0");
+    ensure!(
+        format <= FORMAT,
+        "{file} has format {format}, which is newer than this protoll's format {FORMAT}: \
+         upgrade protoll to read it"
+    );
+    Ok(())
+}
+
+/// An error at a place in a file, which shows the line `text`.
+fn located(file: &str, line: usize, column: usize, text: &str, message: &str) -> anyhow::Error {
+    let skipped = column.saturating_sub(100);
+    let blank = |c: char| if c.is_control() { ' ' } else { c };
+    let shown: String = text.chars().skip(skipped).take(200).map(blank).collect();
+    let caret = " ".repeat((column - skipped).saturating_sub(1)) + "^";
+    anyhow!("{}\n --> {file}:{line}:{column}\n  | {shown}\n  | {caret}", message.trim_end())
+}

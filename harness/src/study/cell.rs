@@ -1,0 +1,246 @@
+//! A cell of a study's matrix, the series of runs that it needs, and when it has enough of them.
+//!
+//! Which run comes next depends only on the plan and on how many runs there were and how long they
+//! took, never on a ratio. So a study cannot stop at a lucky result, and can resume from its samples.
+
+use super::{Host, Matrix, Sample};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+pub const RAYON: &str = "rayon";
+pub const BASELINE: &str = "baseline";
+pub const UNCHECKED: &str = "unchecked";
+pub const CONTROL: &str = "control";
+pub const DELAYED: &str = "delayed";
+
+/// Whether a variant runs our channels with something attached to them.
+pub fn observes(variant: &str) -> bool {
+    ![RAYON, BASELINE, UNCHECKED, CONTROL, DELAYED].contains(&variant)
+}
+
+/// One point of the matrix. All its variants are measured together, on one machine.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct Cell {
+    /// `cg`, `ft`, `is`, `mg`, `idle` or `solo`.
+    pub workload: String,
+    /// `S`, `W`, `A`, `B` or `C`; `None` for `idle` and `solo`.
+    pub class: Option<String>,
+    /// How many workers there are.
+    pub threads: usize,
+    /// `star`, `ring` or `relay`.
+    pub protocol: String,
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let class = self.class.as_ref().map(|class| format!(" {class}")).unwrap_or_default();
+        f.pad(&format!("{}{class} {} k={}", self.workload, self.protocol, self.threads))
+    }
+}
+
+/// How two variants are paired.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// Two variants take turns at the steps of one run
+    Interleaved,
+    /// Complete runs of each variant, in shuffled order
+    Whole,
+}
+
+impl Method {
+    /// The word for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Method::Interleaved => "interleaved",
+            Method::Whole => "whole",
+        }
+    }
+}
+
+/// A sequence of like runs within a cell.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Series {
+    /// Runs that alternate two variants.
+    Interleaved {
+        /// The numerator of their ratio.
+        variant: String,
+        /// The denominator.
+        against: String,
+    },
+    /// Blocks that hold one complete run of each variant.
+    Whole,
+}
+
+impl Series {
+    /// The method that it belongs to.
+    pub fn method(&self) -> Method {
+        match self {
+            Series::Interleaved { .. } => Method::Interleaved,
+            Series::Whole => Method::Whole,
+        }
+    }
+
+    /// Whether it displays as `name`.
+    pub fn is_named(&self, name: &str) -> bool {
+        match self {
+            Series::Interleaved { variant, against } => {
+                name.split_once('/') == Some((variant, against))
+            }
+            Series::Whole => name == "whole",
+        }
+    }
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Series::Interleaved { variant, against } => write!(f, "{variant}/{against}"),
+            Series::Whole => f.write_str("whole"),
+        }
+    }
+}
+
+/// All that one host must measure in one cell.
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub cell: Cell,
+    pub shard: usize,
+    pub oversubscribed: bool,
+    pub variants: Vec<String>,
+    pub series: Vec<Series>,
+    /// The time for each series.
+    pub share: f64,
+    pub min_runs: u32,
+    pub max_runs: u32,
+    pub rounds: Option<u64>,
+}
+
+/// How far a series has come.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// Runs, or blocks, that have a sample of every variant.
+    pub runs: u32,
+    /// Whether a further block has been begun.
+    pub begun: bool,
+    pub wall_us: u64,
+}
+
+impl Tally {
+    pub fn seconds(self) -> f64 {
+        self.wall_us as f64 / 1e6
+    }
+}
+
+impl Task {
+    pub fn new(cell: Cell, matrix: &Matrix, host: &Host) -> Task {
+        let oversubscribed = cell.workload != "solo" && cell.threads > host.usable_cores;
+        let brief = oversubscribed && matrix.brief_when_oversubscribed;
+        let mut variants = matrix.variants.clone();
+        if cell.workload == "solo" {
+            variants.retain(|name| name != RAYON);
+        }
+        let is_listed = |wanted: &str| variants.iter().any(|name| name == wanted);
+        if brief && is_listed(BASELINE) && variants.iter().any(|name| observes(name)) {
+            variants.retain(|name| ![UNCHECKED, CONTROL, DELAYED].contains(&name.as_str()));
+        }
+        let mut task = Task {
+            cell,
+            shard: host.shard,
+            oversubscribed,
+            variants,
+            series: Vec::new(),
+            share: 0.0,
+            min_runs: matrix.min_runs,
+            max_runs: if brief { Some(matrix.min_runs) } else { matrix.max_runs }
+                .unwrap_or(u32::MAX),
+            rounds: matrix.rounds,
+        };
+        if matrix.method != Some(Method::Whole) {
+            task.series = task.interleaved_series();
+        }
+        if matrix.method != Some(Method::Interleaved) {
+            task.series.push(Series::Whole);
+        }
+        task.share = matrix.seconds / task.series.len().max(1) as f64;
+        task
+    }
+
+    /// Every variant against `baseline`, and those that observe also against `unchecked`.
+    pub fn whole_pairs(&self) -> Vec<(&str, &str)> {
+        let listed = || self.variants.iter().map(String::as_str);
+        let pairs = listed().flat_map(|variant| [(variant, BASELINE), (variant, UNCHECKED)]);
+        pairs
+            .filter(|&(variant, against)| {
+                variant != against && listed().any(|name| name == against)
+            })
+            .filter(|&(variant, against)| against == BASELINE || observes(variant))
+            .collect()
+    }
+
+    /// Each pair costs runs of its own, so `unchecked / baseline` is left out where two others imply it.
+    fn interleaved_series(&self) -> Vec<Series> {
+        let implied = self.variants.iter().any(|name| observes(name));
+        let pairs = self.whole_pairs().into_iter();
+        pairs
+            .filter(|&(variant, _)| variant != RAYON && !(variant == UNCHECKED && implied))
+            .map(|(a, b)| Series::Interleaved { variant: a.to_owned(), against: b.to_owned() })
+            .collect()
+    }
+
+    /// The variants that have a sample in each run, or block, of a series.
+    pub fn variants_of<'a>(&'a self, series: &'a Series) -> Vec<&'a str> {
+        match series {
+            Series::Interleaved { variant, against } => vec![variant, against],
+            Series::Whole => self.variants.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// How far a series has come, given the cell's samples.
+    pub fn tally(&self, series: &Series, samples: &[&Sample]) -> Tally {
+        let own = samples.iter().filter(|sample| sample.series == *series);
+        let (count, wall_us) = own.fold((0, 0u64), |(count, wall_us), sample| {
+            (count + 1, wall_us.saturating_add(sample.wall_us))
+        });
+        let block = self.variants_of(series).len().max(1) as u32;
+        Tally { runs: count / block, begun: count % block != 0, wall_us }
+    }
+
+    /// The share of a series' work that is done; it is finished at 1.
+    pub fn done(&self, tally: Tally) -> f64 {
+        let runs = f64::from(tally.runs);
+        let enough = (tally.seconds() / self.share).max(runs / f64::from(self.max_runs));
+        enough.min(runs / f64::from(self.min_runs)).min(1.0)
+    }
+
+    /// The series to run next, if any is unfinished. They advance together, so that all of them
+    /// meet the same noise.
+    pub fn pick(&self, tallies: &[Tally]) -> Option<usize> {
+        let done =
+            |index: usize| if tallies[index].begun { -1.0 } else { self.done(tallies[index]) };
+        let unfinished = (0..tallies.len()).filter(|&index| done(index) < 1.0);
+        unfinished.min_by(|&a, &b| done(a).total_cmp(&done(b)))
+    }
+
+    /// The tally of each series.
+    pub fn tallies(&self, samples: &[&Sample]) -> Vec<Tally> {
+        self.series.iter().map(|series| self.tally(series, samples)).collect()
+    }
+
+    /// Whether the cell's samples are all that it needs.
+    pub fn is_finished(&self, samples: &[&Sample]) -> bool {
+        self.pick(&self.tallies(samples)).is_none()
+    }
+}

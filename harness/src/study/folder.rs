@@ -1,0 +1,231 @@
+//! The study folder: reading it, and writing it so that no interruption loses a sample.
+//!
+//! A writer holds the system's lock on `samples.csv`, which ends with its process however that
+//! ends. `plan.toml` appears last and all at once, so a folder either is a study or holds no sample.
+
+use super::host::SHARD_LIMIT;
+use super::sample::{self, HEADER};
+use super::{FORMAT, Host, Plan, Sample, Study, check_format, located};
+use crate::io;
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+const PLAN: &str = "plan.toml";
+const MACHINE: &str = "machine.json";
+const SAMPLES: &str = "samples.csv";
+const DERIVED: [&str; 4] = ["summary.json", "report.md", "index.html", "figures"];
+
+/// `machine.json`.
+#[derive(Serialize, Deserialize)]
+struct Machines<H> {
+    format: u32,
+    hosts: H,
+}
+
+impl Study {
+    /// Reads and checks a study folder. The study may be unfinished, or still being measured.
+    pub fn open(dir: &Path) -> Result<Study> {
+        let (study, is_cut) = read(dir).map(|(study, kept, all)| (study, kept < all))?;
+        if is_cut {
+            let file = dir.join(SAMPLES);
+            io::warn(format_args!("{} ends in part of a run, which is left out", file.display()));
+        }
+        Ok(study)
+    }
+
+    /// Writes the stored files into a folder that holds no study.
+    pub fn save(&self, dir: &Path) -> Result<()> {
+        let mut writer = Writer::create(dir, self)?;
+        writer.append(&self.samples)?;
+        writer.sync()
+    }
+
+    /// The plan file of the study in `dir`, if there is one.
+    pub(crate) fn plan_file(dir: &Path) -> Option<PathBuf> {
+        Some(dir.join(PLAN)).filter(|file| file.exists())
+    }
+}
+
+/// The study, how many bytes of `samples.csv` hold its samples, and how many it has.
+fn read(dir: &Path) -> Result<(Study, usize, usize)> {
+    ensure!(dir.is_dir(), "{} is not a study: there is no such folder", dir.display());
+    let Some(plan_file) = Study::plan_file(dir) else {
+        bail!("{} is not a study: it has no {PLAN}", dir.display())
+    };
+    let plan = Plan::parse(&plan_file.display().to_string(), &io::read_text(&plan_file)?)?;
+    let mut study = Study { plan, hosts: read_hosts(&dir.join(MACHINE))?, samples: Vec::new() };
+    let file = dir.join(SAMPLES);
+    let bytes = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    let (samples, kept) = sample::parse(&file.display().to_string(), &bytes, &study.tasks())?;
+    study.samples = samples;
+    Ok((study, kept, bytes.len()))
+}
+
+fn read_hosts(file: &Path) -> Result<Vec<Host>> {
+    let name = file.display().to_string();
+    let text = fs::read_to_string(file).with_context(|| format!("cannot read {name}"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let place = |error: serde_json::Error| {
+        let shown = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let message = error.to_string();
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+        located(&name, error.line(), error.column(), shown, message)
+    };
+    let header: Machines<Option<serde::de::IgnoredAny>> =
+        serde_json::from_str(text).map_err(place)?;
+    check_format(header.format, &name)?;
+    let Machines::<Vec<Host>> { hosts, .. } = serde_json::from_str(text).map_err(place)?;
+    let shards = hosts.first().with_context(|| format!("{name} lists no host"))?.shards;
+    ensure!(shards <= SHARD_LIMIT, "{name} has more shards than the limit of {SHARD_LIMIT}");
+    let in_range = |host: &Host| host.shards == shards && (1..=shards).contains(&host.shard);
+    ensure!(
+        hosts.iter().all(in_range) && hosts.is_sorted_by(|a, b| a.shard < b.shard),
+        "{name}: expected the hosts' shards to rise from 1 to {shards}"
+    );
+    Ok(hosts)
+}
+
+/// The sole right to add samples to a study.
+pub struct Writer {
+    file: File,
+    path: PathBuf,
+}
+
+impl Writer {
+    /// Starts `study` in `dir`, without its samples. Nothing that is there is overwritten.
+    pub fn create(dir: &Path, study: &Study) -> Result<Writer> {
+        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        // An empty samples.csv with no plan is what a start that was cut short leaves.
+        let restart = || fs::metadata(dir.join(SAMPLES)).is_ok_and(|file| file.len() == 0);
+        let refuse_to_overwrite = || {
+            ensure!(
+                Study::plan_file(dir).is_none(),
+                "{} already holds a study: choose another --out, or finish that one with --resume",
+                dir.display()
+            );
+            let stored = if restart() { &[][..] } else { &[MACHINE, SAMPLES] };
+            match stored
+                .iter()
+                .chain(&DERIVED)
+                .map(|name| dir.join(name))
+                .find(|file| file.exists())
+            {
+                Some(file) => bail!("{} already exists: choose another --out", file.display()),
+                None => Ok(()),
+            }
+        };
+        refuse_to_overwrite()?;
+        let mut writer = Writer::lock(dir, true)?;
+        // Another process may have got in first, and finished.
+        refuse_to_overwrite()?;
+        let machines = Machines { format: FORMAT, hosts: &study.hosts };
+        write_at_once(&dir.join(MACHINE), &(serde_json::to_string_pretty(&machines)? + "\n"))?;
+        write_at_once(&dir.join(PLAN), &study.plan.to_toml()?)?;
+        writer.write(HEADER)?;
+        Ok(writer)
+    }
+
+    /// Opens the study in `dir` to go on with it, if `accept` agrees. Only then is a cut end removed.
+    pub fn resume(dir: &Path, accept: impl Fn(&Study) -> Result<()>) -> Result<(Writer, Study)> {
+        let mut writer = Writer::lock(dir, false)?;
+        let (study, kept, _) = read(dir)?;
+        accept(&study)?;
+        let bytes = fs::read(&writer.path)?;
+        let text = String::from_utf8_lossy(&bytes[..kept]);
+        ensure!(
+            kept == 0
+                || text.trim_start_matches('\u{feff}').lines().next() == HEADER.lines().next(),
+            "cannot add to {}: its columns have been changed",
+            writer.path.display()
+        );
+        writer.file.set_len(kept as u64).with_context(|| writer.cannot_write())?;
+        match text.chars().last() {
+            None => writer.write(HEADER)?,
+            Some('\n') => {}
+            Some(_) => writer.write("\n")?,
+        }
+        Ok((writer, study))
+    }
+
+    fn lock(dir: &Path, create: bool) -> Result<Writer> {
+        let path = dir.join(SAMPLES);
+        let file = File::options().append(true).create(create).open(&path);
+        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                bail!("another process is writing the study in {}", dir.display())
+            }
+            Err(TryLockError::Error(error)) => io::warn(format_args!(
+                "cannot lock {} ({error}): see to it that no other process writes this study",
+                path.display()
+            )),
+        }
+        Ok(Writer { file, path })
+    }
+
+    /// Hands the samples to the system in one write, so that they outlive this process.
+    pub fn append(&mut self, samples: &[Sample]) -> Result<()> {
+        self.write(&samples.iter().map(Sample::to_string).collect::<String>())
+    }
+
+    /// Waits until they are on the disk, so that it is not written during a later run.
+    pub fn sync(&mut self) -> Result<()> {
+        self.file.sync_data().with_context(|| self.cannot_write())
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        self.file.write_all(text.as_bytes()).with_context(|| self.cannot_write())
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("cannot write {}", self.path.display())
+    }
+}
+
+fn write_at_once(path: &Path, text: &str) -> Result<()> {
+    let partial = path.with_extension("partial");
+    let written = File::create(&partial).and_then(|mut file| {
+        file.write_all(text.as_bytes())?;
+        file.sync_data()?;
+        fs::rename(&partial, path)
+    });
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes a new folder in `root`, named after the plan and the time.
+pub fn fresh_dir(root: &Path, plan: &Plan) -> Result<PathBuf> {
+    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let time = time.replace([':', '-', 'Z'], "").replace('T', "-");
+    let words = plan.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let name: String = words.collect::<Vec<_>>().join("-").chars().take(40).collect();
+    let name = if name.is_empty() { "study" } else { &name };
+    fs::create_dir_all(root).with_context(|| format!("cannot create {}", root.display()))?;
+    let mut dir = root.join(format!("{name}-{time}"));
+    for attempt in 2.. {
+        match fs::create_dir(&dir) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                dir = root.join(format!("{name}-{time}-{attempt}"));
+            }
+            Err(error) => return Err(error).context(format!("cannot create {}", dir.display())),
+            Ok(()) => break,
+        }
+    }
+    Ok(dir)
+}
+
+/// The study in `root` that was last written to, of those that `wanted` picks and that lack samples
+/// or their report.
+pub fn newest_unfinished(root: &Path, wanted: impl Fn(&Study) -> bool) -> Option<PathBuf> {
+    let mut dirs: Vec<PathBuf> =
+        root.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
+    dirs.sort_by_cached_key(|dir| fs::metadata(dir.join(SAMPLES)).and_then(|m| m.modified()).ok());
+    dirs.into_iter().rev().find(|dir| {
+        let reported = DERIVED.iter().all(|name| dir.join(name).exists());
+        read(dir).is_ok_and(|(study, ..)| wanted(&study) && !(study.is_finished() && reported))
+    })
+}

@@ -1,0 +1,92 @@
+//! How long a study will take, for `--dry-run` and the progress bar.
+//!
+//! A series takes its share of the cell's time, unless its fewest runs take longer or its most runs
+//! less. So the forecast needs only a rough cost of one run, which a real run replaces.
+
+use super::cell::{Tally, Task};
+use super::{Cell, Series, Study};
+use std::fmt::Write;
+use std::time::Duration;
+
+/// Seconds for a run on one core, set-up included, in classes S, W, A, B and C; and the phases in a
+/// run of class W. Rounded from runs on an AMD EPYC (Zen 3).
+const KERNEL_COSTS: [(&str, [f64; 5], f64); 4] = [
+    ("cg", [0.03, 0.2, 0.8, 30.0, 90.0], 1250.0),
+    ("ft", [0.03, 0.06, 1.3, 14.0, 60.0], 25.0),
+    ("is", [0.002, 0.03, 0.3, 1.3, 6.0], 35.0),
+    ("mg", [0.002, 0.1, 0.9, 3.5, 30.0], 150.0),
+];
+/// A run of `idle` or `solo` with its default rounds, and one action in it.
+const MICRO_RUN: f64 = 0.004;
+const ACTION: f64 = 50e-9;
+/// What a worker adds to a phase when it has to be woken.
+const WAKE_UP: f64 = 8e-6;
+
+/// A guess at the seconds for one run.
+fn guess_run(task: &Task, cores: usize) -> f64 {
+    let Cell { workload, class, threads, .. } = &task.cell;
+    let wake_ups = if task.oversubscribed { WAKE_UP * *threads as f64 } else { 0.0 };
+    let costs = KERNEL_COSTS.iter().find(|(name, ..)| name == workload);
+    let class = class.as_ref().and_then(|class| "SWABC".find(class));
+    match (costs.zip(class), task.rounds) {
+        (Some(((_, seconds, phases), class)), _) => {
+            seconds[class] / (cores.min(*threads).max(1) as f64).powf(0.8) + phases * wake_ups
+        }
+        (None, Some(rounds)) => rounds as f64 * (4.0 * ACTION * *threads as f64 + wake_ups),
+        (None, None) => MICRO_RUN * if task.oversubscribed { 10.0 } else { 1.0 },
+    }
+}
+
+/// The seconds that a cell still needs, if runs take `slowness` times as long as guessed.
+pub fn seconds_left(task: &Task, tallies: &[Tally], cores: usize, slowness: f64) -> f64 {
+    let left = |(series, &tally): (&Series, &Tally)| {
+        let each = match tally.runs {
+            0 => guess_run(task, cores) * slowness * runs_in_block(task, series),
+            runs => tally.seconds() / f64::from(runs),
+        };
+        let runs_left = |runs: u32| f64::from(runs.saturating_sub(tally.runs)) * each;
+        (task.share - tally.seconds()).min(runs_left(task.max_runs)).max(runs_left(task.min_runs))
+    };
+    task.series.iter().zip(tallies).map(left).sum()
+}
+
+/// How many times as long as guessed a cell's runs took, if it has any.
+pub fn slowness(task: &Task, tallies: &[Tally], cores: usize) -> Option<f64> {
+    let both = task.series.iter().zip(tallies);
+    let runs: f64 = both.map(|(series, t)| f64::from(t.runs) * runs_in_block(task, series)).sum();
+    let seconds: f64 = tallies.iter().map(|tally| tally.seconds()).sum();
+    (runs > 0.0 && seconds > 0.0).then(|| seconds / runs / guess_run(task, cores))
+}
+
+fn runs_in_block(task: &Task, series: &Series) -> f64 {
+    if *series == Series::Whole { task.variants.len() as f64 } else { 1.0 }
+}
+
+/// A time to the second, or from ten minutes on to the minute.
+pub fn roughly(seconds: f64) -> String {
+    let unit = if seconds < 600.0 { 1.0 } else { 60.0 };
+    let seconds = ((seconds / unit).round() * unit).max(1.0) as u64;
+    humantime::format_duration(Duration::from_secs(seconds)).to_string()
+}
+
+/// The cells that are left to measure, and the time that they should take.
+pub fn dry_run(study: &Study) -> String {
+    let mut text = format!("{:<22}{:>9}  series\n", "cell", "seconds");
+    let (mut cells, mut crowded, mut total) = (0, 0, 0.0);
+    for (task, samples) in study.work().iter().filter(|(task, samples)| !task.is_finished(samples))
+    {
+        let seconds = seconds_left(task, &task.tallies(samples), study.hosts[0].usable_cores, 1.0);
+        let describe = |series: &Series| match series {
+            Series::Whole => format!("whole({})", task.variants.join(",")),
+            Series::Interleaved { .. } => series.to_string(),
+        };
+        let series: Vec<String> = task.series.iter().map(describe).collect();
+        let mark = if task.oversubscribed { "  oversubscribed" } else { "" };
+        let _ = writeln!(text, "{:<22}{seconds:>9.1}  {}{mark}", task.cell, series.join(" "));
+        cells += 1;
+        crowded += usize::from(task.oversubscribed);
+        total += seconds;
+    }
+    let plural = if cells == 1 { "" } else { "s" };
+    format!("{text}\n{cells} cell{plural}, {crowded} oversubscribed: about {}", roughly(total))
+}

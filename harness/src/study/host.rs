@@ -1,0 +1,91 @@
+//! Who measured a study: the shard, machine and binary that `machine.json` records.
+
+use super::{Plan, settings::usable_cores};
+use crate::machine::Machine;
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::{fs::File, str::FromStr, time::SystemTime};
+
+/// The most shards that a study may be split into.
+pub const SHARD_LIMIT: usize = 10_000;
+
+/// The machine and binary that measured one shard of a study.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    /// The shard's number, from 1.
+    pub shard: usize,
+    /// How many shards the study was split into.
+    pub shards: usize,
+    /// When measuring began, in RFC 3339 form and UTC.
+    pub started: String,
+    /// The SHA-256 of the measuring binary.
+    pub binary: String,
+    /// The seed of the order of runs.
+    pub seed: u64,
+    /// How many threads can run without being oversubscribed.
+    pub usable_cores: usize,
+    /// The hardware, system and build.
+    pub machine: Machine,
+}
+
+/// The `I/N` of `--shard`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub number: usize,
+    pub of: usize,
+}
+
+impl Shard {
+    /// The whole study.
+    pub const ONLY: Shard = Shard { number: 1, of: 1 };
+}
+
+impl FromStr for Shard {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Shard> {
+        let numbers = text.split_once('/').map(|(i, n)| (i.trim().parse(), n.trim().parse()));
+        let Some((Ok(number), Ok(of))) = numbers else { bail!("expected I/N, such as 1/4") };
+        ensure!((1..=of).contains(&number), "shards are numbered from 1 to N");
+        ensure!(of <= SHARD_LIMIT, "there are more shards than the limit of {SHARD_LIMIT}");
+        Ok(Shard { number, of })
+    }
+}
+
+impl Host {
+    /// This machine and this binary, about to measure a shard of `plan`.
+    pub(crate) fn here(plan: &Plan, shard: Shard) -> Result<Host> {
+        Ok(Host {
+            shard: shard.number,
+            shards: shard.of,
+            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            binary: own_digest().context("cannot read the running binary")?,
+            seed: plan.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+            usable_cores: usable_cores(plan.cpus.as_deref())?,
+            machine: Machine::detect(),
+        })
+    }
+
+    /// The first way in which `other`'s machine would time things differently. Load is no part of
+    /// this, and two nodes of one make and set-up count as the same machine.
+    pub(crate) fn machine_difference(&self, other: &Host) -> Option<&'static str> {
+        let (ours, theirs) = (&self.machine, &other.machine);
+        let differences = [
+            ("CPU model", ours.cpu != theirs.cpu),
+            ("allowed CPUs", ours.topology != theirs.topology),
+            ("usable cores", self.usable_cores != other.usable_cores),
+            ("operating system", (&ours.os, &ours.kernel) != (&theirs.os, &theirs.kernel)),
+            ("frequency governor", ours.governor != theirs.governor),
+            ("turbo setting", ours.turbo != theirs.turbo),
+            ("virtualisation", ours.virtualised != theirs.virtualised),
+        ];
+        differences.into_iter().find_map(|(what, differs)| differs.then_some(what))
+    }
+}
+
+fn own_digest() -> std::io::Result<String> {
+    let mut digest = Sha256::new();
+    std::io::copy(&mut File::open(std::env::current_exe()?)?, &mut digest)?;
+    Ok(format!("{:x}", digest.finalize()))
+}

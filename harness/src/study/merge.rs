@@ -1,0 +1,67 @@
+//! Joining the shards of a study. Each keeps its host, and so each cell its machine.
+
+use super::{Host, Study};
+use crate::io;
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// Opens the shards and joins them. Every shard must be there once, and finished; the error lists
+/// all that are not.
+pub fn merge(dirs: &[PathBuf]) -> Result<Study> {
+    let studies: Vec<Study> = dirs.iter().map(|dir| Study::open(dir)).collect::<Result<_>>()?;
+    let first = studies.first().context("there are no shards to merge")?;
+    let (first_dir, shards) = (dirs[0].display(), first.hosts[0].shards);
+    let mut places: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+    let mut faults = Vec::new();
+    for (study, dir) in studies.iter().zip(dirs) {
+        let dir = dir.display();
+        if let Some((ours, theirs)) = first.plan.difference(&study.plan)? {
+            bail!("the plans differ: {first_dir} has {ours}, and {dir} has {theirs}");
+        }
+        let split = study.hosts[0].shards;
+        ensure!(split == shards, "{first_dir} is one of {shards} shards, but {dir} of {split}");
+        if !study.is_finished() {
+            faults.push(format!("{dir} is unfinished: go on with `protoll study --resume --out`"));
+        }
+        for host in &study.hosts {
+            places.entry(host.shard).or_default().push(dir.to_string());
+        }
+    }
+    for shard in 1..=shards {
+        match places.get(&shard).map(Vec::as_slice) {
+            None => faults.push(format!("shard {shard}/{shards} is missing")),
+            Some([_]) => {}
+            Some(dirs) => {
+                faults.push(format!("shard {shard}/{shards} is repeated: {}", dirs.join(", ")));
+            }
+        }
+    }
+    ensure!(faults.is_empty(), "cannot merge:\n  {}", faults.join("\n  "));
+
+    let mut merged = Study { plan: first.plan.clone(), hosts: Vec::new(), samples: Vec::new() };
+    let mut studies = studies;
+    studies.sort_by_key(|study| study.hosts[0].shard);
+    for study in studies {
+        merged.hosts.extend(study.hosts);
+        merged.samples.extend(study.samples);
+    }
+    merged.hosts.sort_by_key(|host| host.shard);
+    warn_of_differences(&merged.hosts);
+    Ok(merged)
+}
+
+fn warn_of_differences(hosts: &[Host]) {
+    let first = &hosts[0];
+    if let Some(other) = hosts.iter().find(|host| host.binary != first.binary) {
+        io::warn(format_args!("shards 1 and {} were measured by different binaries", other.shard));
+    }
+    let differing =
+        hosts.iter().find_map(|host| Some((host.shard, first.machine_difference(host)?)));
+    if let Some((shard, what)) = differing {
+        io::warn(format_args!(
+            "the machines of shards 1 and {shard} differ in their {what}: each ratio is from one \
+             machine, but a time curve is not"
+        ));
+    }
+}

@@ -1,0 +1,135 @@
+//! A plan with nothing left to default: the cells to measure, and for how long.
+//!
+//! This is what a study stores as `plan.toml`. The order of [`Plan::cells`] decides which shard
+//! has which cell, so it is part of the study format.
+
+use super::{Cell, FORMAT, Method};
+use anyhow::{Result, ensure};
+use protoll_kernels::{Shape, Workload};
+use serde::Serialize;
+use std::collections::HashSet;
+
+/// The most cells that a plan may have.
+const CELL_LIMIT: usize = 100_000;
+
+/// What a study measures.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Plan {
+    /// The title of its report.
+    pub name: String,
+    /// The overhead that verdicts allow, in percent.
+    pub budget: f64,
+    /// The seed of the order of runs. Without one, each host draws its own.
+    pub seed: Option<u64>,
+    /// The CPUs that threads may use, if not all.
+    pub cpus: Option<Vec<usize>>,
+    /// The cells. One that is in several matrices belongs to the first.
+    #[serde(rename = "matrix")]
+    pub matrices: Vec<Matrix>,
+}
+
+/// Every combination of some workloads, classes, thread counts and protocols.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Matrix {
+    /// Kernels, `idle` or `solo`.
+    pub workloads: Vec<String>,
+    /// The kernels' classes.
+    pub classes: Vec<String>,
+    /// Numbers of workers.
+    pub threads: Vec<usize>,
+    /// `star`, `ring` or `relay`. Kernels pass over `relay`.
+    pub protocols: Vec<String>,
+    /// What is compared in each cell.
+    pub variants: Vec<String>,
+    /// The only method to use; `None` for both.
+    pub method: Option<Method>,
+    /// The time for each cell.
+    pub seconds: f64,
+    /// Runs that each series takes even if its time is up.
+    pub min_runs: u32,
+    /// Runs after which a series ends even if it has time left.
+    pub max_runs: Option<u32>,
+    /// Phases in a run of `idle` or `solo`.
+    pub rounds: Option<u64>,
+    /// Whether a cell that can get no verdict takes only `min_runs`, and no reference variants.
+    pub brief_when_oversubscribed: bool,
+}
+
+impl Matrix {
+    fn cells(&self) -> Vec<Cell> {
+        let mut cells = Vec::new();
+        for workload in &self.workloads {
+            let kernel = Workload::KERNELS.iter().any(|kernel| kernel.name() == workload);
+            let classes =
+                if kernel { self.classes.iter().cloned().map(Some).collect() } else { vec![None] };
+            let runs = |protocol: &&String| !kernel || *protocol != Shape::Relay.name();
+            for class in classes {
+                for protocol in self.protocols.iter().filter(runs) {
+                    cells.extend(self.threads.iter().map(|&threads| Cell {
+                        workload: workload.clone(),
+                        class: class.clone(),
+                        threads,
+                        protocol: protocol.clone(),
+                    }));
+                }
+            }
+        }
+        cells
+    }
+}
+
+impl Plan {
+    /// Every cell once, with the matrix that it belongs to.
+    pub fn cells(&self) -> Vec<(Cell, &Matrix)> {
+        let mut seen = HashSet::new();
+        let all = self
+            .matrices
+            .iter()
+            .flat_map(|matrix| matrix.cells().into_iter().map(move |cell| (cell, matrix)));
+        all.filter(|(cell, _)| seen.insert(cell.clone())).collect()
+    }
+
+    /// Whether some cell is in more than one matrix.
+    pub fn repeats_cells(&self) -> bool {
+        self.matrices.iter().map(|matrix| matrix.cells().len()).sum::<usize>() > self.cells().len()
+    }
+
+    /// Refuses a plan that is too large, or in which a workload has no cell.
+    pub(super) fn check(&self) -> Result<()> {
+        let mut count = 0;
+        for matrix in &self.matrices {
+            let cells = matrix.cells();
+            count += cells.len();
+            ensure!(count <= CELL_LIMIT, "the plan has more cells than the limit of {CELL_LIMIT}");
+            for workload in &matrix.workloads {
+                ensure!(
+                    cells.iter().any(|cell| cell.workload == *workload),
+                    "`relay` is only for idle and solo, so {workload} needs `star` or `ring`"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The text of `plan.toml`, which is also a plan that `protoll study` accepts.
+    pub fn to_toml(&self) -> Result<String> {
+        Ok(format!("format = {FORMAT}\n{}", toml::to_string(self)?))
+    }
+
+    /// The first setting in which two plans differ, as `(ours, theirs)`.
+    pub fn difference(&self, other: &Plan) -> Result<Option<(String, String)>> {
+        let (ours, theirs) = (self.to_toml()?, other.to_toml()?);
+        let alone = |text: &str, other: &str| {
+            let extra = text.lines().find(|line| !other.lines().any(|theirs| theirs == *line));
+            let moved = || text.lines().zip(other.lines()).find(|(a, b)| a != b).map(|(a, _)| a);
+            match extra {
+                Some(line) => format!("`{line}`"),
+                None if text.lines().count() < other.lines().count() => {
+                    "no such setting".to_owned()
+                }
+                None => format!("`{}`", moved().unwrap_or("[[matrix]]")),
+            }
+        };
+        Ok((self != other).then(|| (alone(&ours, &theirs), alone(&theirs, &ours))))
+    }
+}

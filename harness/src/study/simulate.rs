@@ -1,0 +1,47 @@
+//! Studies with made-up times, for testing whatever reads a study.
+
+use super::{Cell, Host, Plan, Sample, Series, Study};
+use crate::machine::Machine;
+
+impl Study {
+    /// A finished study in which every series has the plan's `min_runs`, on 16 cores, and a run
+    /// takes `seconds(cell, variant, run)`. Nothing is measured.
+    pub fn simulate(plan: Plan, mut seconds: impl FnMut(&Cell, &str, u32) -> f64) -> Study {
+        let host = Host {
+            shard: 1,
+            shards: 1,
+            started: "2000-01-01T00:00:00Z".into(),
+            binary: "simulated".into(),
+            seed: 0,
+            usable_cores: 16,
+            machine: Machine::detect(),
+        };
+        let mut study = Study { plan, hosts: vec![host], samples: Vec::new() };
+        for task in study.tasks() {
+            for series in &task.series {
+                let variants = task.variants_of(series);
+                let count = f64::from(task.min_runs) * variants.len() as f64;
+                let steps = if *series == Series::Whole { 1 } else { 10 };
+                for run in 1..=task.min_runs {
+                    study.samples.extend(variants.iter().map(|&variant| {
+                        let total_ns = (seconds(&task.cell, variant, run) * 1e9).round().max(1.0);
+                        let actions = 4000 * task.cell.threads as u64;
+                        Sample {
+                            cell: task.cell.clone(),
+                            series: series.clone(),
+                            run,
+                            variant: variant.to_owned(),
+                            total_ns: total_ns as u64,
+                            step_ns: total_ns / steps as f64,
+                            steps,
+                            actions: if variant == super::cell::RAYON { 0 } else { actions },
+                            switches: Some(0),
+                            wall_us: (task.share * 1e6 / count) as u64 + 1,
+                        }
+                    }));
+                }
+            }
+        }
+        study
+    }
+}

@@ -8,11 +8,14 @@
 
 use super::terms::Terms;
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Quad, knob, prefetch, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, Quad, prefetch, with_lanes};
 use std::cmp::Reverse;
 use std::ops::Range;
 
 const SLICE_ROWS: usize = 16;
+const TILE_ROWS: usize = 4096;
+/// How far ahead of the product the matrix is fetched.
+const BLOCKS_AHEAD: usize = 24;
 /// How many values a 16-bit column number can reach.
 const REACH: usize = 1 << 16;
 
@@ -35,7 +38,7 @@ impl Operand {
     }
 
     #[inline(always)]
-    fn from(&self, column: usize) -> &[f64; REACH] {
+    fn starting_at(&self, column: usize) -> &[f64; REACH] {
         let values: &[f64] = bytemuck::cast_slice(&self.0);
         values[column..].first_chunk().expect("an operand is padded")
     }
@@ -77,9 +80,10 @@ pub(super) struct Rows {
     blocks: Buffer<Block>,
 }
 
-/// The tiles' height, and the logarithm of their width.
-fn tile_shape(n: usize) -> (usize, u32) {
-    (knob("TR", 1024), knob("TC", if n < 20_000 { 11 } else { 13 }) as u32)
+/// The logarithm of the tiles' width. Narrow tiles keep the operand in the level-1 cache; the large
+/// classes are too sparse for them, since each row of each tile costs a store.
+fn tile_width_log(n: usize) -> u32 {
+    if n < 20_000 { 11 } else { 13 }
 }
 
 impl Rows {
@@ -93,11 +97,11 @@ impl Rows {
     }
 
     fn fill(&mut self, terms: &Terms, row_count: usize) {
-        let (height, width_log) = tile_shape(terms.order());
+        let width_log = tile_width_log(terms.order());
         let across = terms.order().div_ceil(1 << width_log);
         let blocks = &mut *self.blocks;
         // A place is a block's number times `SLICE_ROWS`, plus a lane.
-        let mut free_places = vec![0; height.min(row_count) * across];
+        let mut free_places = vec![0; TILE_ROWS.min(row_count) * across];
         let mut latest = vec![(u32::MAX, 0u32); terms.order()];
         let mut next_block = 0;
         for band in self.tiles.chunks(across) {
@@ -134,16 +138,15 @@ impl Rows {
     /// Sets `product` to these rows times `operand`.
     pub(super) fn multiply(&self, isa: Isa, operand: &Operand, product: &mut [f64]) {
         product.fill(0.0);
-        let ahead = knob("PF", 8);
         with_lanes!(isa, V => {
             let mut blocks = &*self.blocks;
             for tile in &self.tiles {
-                let operand = operand.from(tile.first_column);
+                let operand = operand.starting_at(tile.first_column);
                 let product = &mut product[tile.first_row..];
                 for slice in &self.slices[tile.slices.clone()] {
                     let own;
                     (own, blocks) = blocks.split_at(slice.blocks.into());
-                    let sums = multiply_slice::<V>(own, operand, ahead);
+                    let sums = multiply_slice::<V>(own, operand);
                     for (lane, &row) in slice.rows.iter().enumerate() {
                         product[usize::from(row)] += sums[lane / 4].0[lane % 4];
                     }
@@ -154,10 +157,10 @@ impl Rows {
 }
 
 #[inline(always)]
-fn multiply_slice<V: Lanes>(blocks: &[Block], operand: &[f64; REACH], ahead: usize) -> [Quad; 4] {
+fn multiply_slice<V: Lanes>(blocks: &[Block], operand: &[f64; REACH]) -> [Quad; 4] {
     let mut sums = [V::splat(0.0); 4];
     for block in blocks {
-        let ahead = std::ptr::from_ref(block).wrapping_add(ahead).cast::<[u8; 64]>();
+        let ahead = std::ptr::from_ref(block).wrapping_add(BLOCKS_AHEAD).cast::<[u8; 64]>();
         for line in 0..size_of::<Block>().div_ceil(64) {
             prefetch(ahead.wrapping_add(line));
         }
@@ -172,12 +175,12 @@ fn multiply_slice<V: Lanes>(blocks: &[Block], operand: &[f64; REACH], ahead: usi
 
 /// Counts each row's non-zeros in each tile, and groups rows of like length into slices.
 fn lay_out(terms: &Terms, rows: Range<usize>) -> (Vec<Tile>, Vec<Slice>) {
-    let (height, width_log) = tile_shape(terms.order());
+    let width_log = tile_width_log(terms.order());
     let across = terms.order().div_ceil(1 << width_log);
     let (mut tiles, mut slices) = (Vec::new(), Vec::new());
     let mut latest_row = vec![u32::MAX; terms.order()];
-    for first_row in (0..rows.len()).step_by(height) {
-        let height = height.min(rows.len() - first_row);
+    for first_row in (0..rows.len()).step_by(TILE_ROWS) {
+        let height = TILE_ROWS.min(rows.len() - first_row);
         let mut lengths = vec![0u16; height * across];
         for (row, lengths) in (rows.start + first_row..).zip(lengths.chunks_mut(across)) {
             terms.for_each_in_row(row, |column, _| {

@@ -93,7 +93,8 @@ impl Terms {
             let (vector, place) = (holder as usize / MAX_ENTRIES, holder as usize % MAX_ENTRIES);
             let entries = span(&self.vector_starts, vector);
             let scale = self.weights[vector] * self.values[entries.start + place];
-            for (&column, value) in self.positions[entries.clone()].iter().zip(&self.values[entries])
+            for (&column, value) in
+                self.positions[entries.clone()].iter().zip(&self.values[entries])
             {
                 add(column as usize, scale * value);
             }

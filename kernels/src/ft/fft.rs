@@ -5,7 +5,7 @@
 //! shuffle. The first pass reads, and the last writes, through the caller's closures, so strided
 //! lines are never copied; the passes between stay in a scratch line that fits the level-1 cache.
 
-use crate::numeric::{Lanes, Quad, knob, prefetch};
+use crate::numeric::{Lanes, Quad, prefetch};
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 use std::ops::{Add, Sub};
 
@@ -84,7 +84,6 @@ pub(super) struct Fft {
     middle: Vec<Vec<Twiddles>>,
     last: Vec<Twiddles>,
     scratch: Vec<Cell>,
-    skip: usize,
 }
 
 impl Fft {
@@ -103,7 +102,6 @@ impl Fft {
         Fft {
             starts: (0..n / radix).map(|j| radix * reversed(j)).collect(),
             middle: (0..digits - 1).map(|pass| twiddles(radix << (2 * pass))).collect(),
-            skip: knob("SKIP", 0),
             last: twiddles(n / 4),
             scratch: vec![Cell::default(); n],
         }
@@ -132,7 +130,7 @@ impl Fft {
                 join_eight(even, odd, &mut scratch[start..start + 8]);
             }
         }
-        let (n, mut fetched) = (scratch.len(), self.skip);
+        let (n, mut fetched) = (scratch.len(), 0);
         for twiddles in &self.middle {
             for group in scratch.chunks_exact_mut(4 * twiddles.len()) {
                 let [a, b, c, d] = quarters(group, twiddles.len());

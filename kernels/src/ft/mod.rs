@@ -61,9 +61,10 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
             Ok(())
         })
     })?;
-    let verified = checksums.iter().zip(problem.checksums).all(|(got, [re, im])| {
-        within((got[0] - re).hypot(got[1] - im), re.hypot(*im), 1e-12)
-    });
+    let verified = checksums
+        .iter()
+        .zip(problem.checksums)
+        .all(|(got, [re, im])| within((got[0] - re).hypot(got[1] - im), re.hypot(*im), 1e-12));
     Ok(Solution { answer: Answer::Checksum(checksums[steps - 1]), verified })
 }
 

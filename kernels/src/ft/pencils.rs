@@ -6,11 +6,13 @@
 use super::fft::{Cell, Complex, Fft};
 use super::grid::{Bundle, Grid, Layout};
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Quad, knob, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, Quad, prefetch, with_lanes};
 use std::f64::consts::PI;
 use std::ops::Range;
 
 const DIFFUSIVITY: f64 = 1e-6;
+/// A grid of this many bytes would not stay in cache, and is written past it.
+const STREAM_FROM: usize = 32 << 20;
 
 /// What each mode is multiplied by at one time: the product of a factor from each axis.
 #[derive(Clone, Default)]
@@ -27,7 +29,9 @@ impl Decay {
         let factor = |mode: usize, n: usize| (rate * mode.min(n - mode).pow(2) as f64).exp();
         Decay {
             x: (0..nx).map(|i| factor(i, nx) / (nx * ny * nz) as f64).collect(),
-            y: (0..ny / 4).map(|j| Quad([0, 1, 2, 3].map(|lane| factor(4 * j + lane, ny)))).collect(),
+            y: (0..ny / 4)
+                .map(|j| Quad([0, 1, 2, 3].map(|lane| factor(4 * j + lane, ny))))
+                .collect(),
             z: (0..nz).map(|k| factor(k, nz)).collect(),
         }
     }
@@ -40,13 +44,12 @@ pub(super) struct Pencils {
     pencils: Range<usize>,
     along_z: Fft,
     spectrum: Buffer<Cell>,
-    staged: Vec<Cell>,
 }
 
 impl Pencils {
     pub(super) fn new(isa: Isa, layout: Layout, pencils: Range<usize>) -> Result<Pencils, Error> {
         let spectrum = Buffer::zeroed(pencils.len() * layout.nz)?;
-        Ok(Pencils { isa, layout, pencils, along_z: Fft::new(layout.nz), spectrum, staged: vec![Cell::default(); 32 * layout.nz] })
+        Ok(Pencils { isa, layout, pencils, along_z: Fft::new(layout.nz), spectrum })
     }
 
     /// Completes the forward transform of a grid whose planes have had theirs.
@@ -72,54 +75,45 @@ impl Pencils {
 
     /// Multiplies the spectrum by `decay`, and transforms it back along z into the grid.
     pub(super) fn evolve_and_invert(&mut self, decay: &Decay, bundle: &mut Bundle) {
+        if self.layout.cells() * size_of::<Cell>() >= STREAM_FROM {
+            with_lanes!(self.isa, V => self.invert_each::<V, true>(decay, bundle));
+        } else {
+            with_lanes!(self.isa, V => self.invert_each::<V, false>(decay, bundle));
+        }
+    }
+
+    #[inline(always)]
+    fn invert_each<V: Lanes, const STREAM: bool>(&mut self, decay: &Decay, bundle: &mut Bundle) {
         let layout = self.layout;
         let first_cell = layout.pencil_cell(self.pencils.start);
-        let mode = knob("MODE", 0);
-        let batch = knob("BATCH", 8);
-        with_lanes!(self.isa, V => {
-            let lines = self.spectrum.chunks_exact(layout.nz);
-            let mut held = 0;
-            for (pencil, line) in self.pencils.clone().zip(lines) {
-                let (strip, x) = (pencil / layout.nx, pencil % layout.nx);
-                let across = V::load(&decay.y[strip]) * V::splat(decay.x[x]);
-                let along = &decay.z[..line.len()];
-                let next = line.as_ptr_range().end;
-                self.along_z.begin::<V>(
-                    #[inline(always)]
-                    |z| Complex::load(&line[z]).scaled(across * V::splat(along[z])).swapped_if(true),
-                    |z| next.wrapping_add(z),
-                );
-                let cell = layout.pencil_cell(pencil) - first_cell;
-                let mut column = bundle.column_mut(cell);
-                if mode == 0 {
-                self.along_z.finish::<V>(
-                    #[inline(always)]
-                    |z, value| { let to = &mut column[z]; crate::numeric::prefetch(std::ptr::from_ref(to).wrapping_add(2)); *to = value.swapped_if(true).cell() },
-                );
-                } else if mode == 1 {
-                self.along_z.finish::<V>(
-                    #[inline(always)]
-                    |z, value| { let to = &mut column[z]; unsafe { value.im.stream(&mut to[0]); value.re.stream(&mut to[1]); } },
-                );
-                } else {
-                    let staged = &mut self.staged[..];
-                    self.along_z.finish::<V>(
-                        #[inline(always)]
-                        |z, value| staged[z * (batch + 1) + held] = value.swapped_if(true).cell(),
-                    );
-                    held += 1;
-                    if held == batch || x + 1 == layout.nx || pencil + 1 == self.pencils.end {
-                        for z in 0..layout.nz {
-                            let row = &mut bundle.row_mut(z).into_slice().unwrap()[cell + 1 - held..=cell];
-                            for (to, from) in row.iter_mut().zip(&staged[z * (batch + 1)..]) {
-                                if mode == 2 { unsafe { V::load(&from[0]).stream(&mut to[0]); V::load(&from[1]).stream(&mut to[1]); } } else { *to = *from; }
-                            }
+        for (pencil, line) in self.pencils.clone().zip(self.spectrum.chunks_exact(layout.nz)) {
+            let (strip, x) = (pencil / layout.nx, pencil % layout.nx);
+            let across = V::load(&decay.y[strip]) * V::splat(decay.x[x]);
+            let along = &decay.z[..line.len()];
+            let next_line = line.as_ptr_range().end;
+            self.along_z.begin::<V>(
+                #[inline(always)]
+                |z| Complex::load(&line[z]).scaled(across * V::splat(along[z])).swapped_if(true),
+                |z| next_line.wrapping_add(z),
+            );
+            let mut cells = bundle.column_mut(layout.pencil_cell(pencil) - first_cell);
+            self.along_z.finish::<V>(
+                #[inline(always)]
+                |z, value| {
+                    let (value, cell) = (value.swapped_if(true), &mut cells[z]);
+                    if STREAM {
+                        // SAFETY: each cell is written once, none is read, and streaming ends below.
+                        unsafe {
+                            value.re.stream(&mut cell[0]);
+                            value.im.stream(&mut cell[1]);
                         }
-                        held = 0;
+                    } else {
+                        prefetch(std::ptr::from_ref(cell).wrapping_add(2));
+                        *cell = value.cell();
                     }
-                }
-            }
-            V::end_streaming();
-        });
+                },
+            );
+        }
+        V::end_streaming();
     }
 }

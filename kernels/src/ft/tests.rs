@@ -49,7 +49,8 @@ fn every_length_of_transform_equals_the_defining_sum() {
 /// The solution at one time, x fastest: along each axis, transform, decay and transform back.
 fn plain_solution(size: [usize; 3], time: f64) -> Vec<Number> {
     let mut random = Random::after(0);
-    let mut grid: Vec<Number> = (0..size.iter().product()).map(|_| random.draw().map(unit)).collect();
+    let mut grid: Vec<Number> =
+        (0..size.iter().product()).map(|_| random.draw().map(unit)).collect();
     for (n, stride) in size.into_iter().zip([1, size[0], size[0] * size[1]]) {
         for start in (0..grid.len()).filter(|point| point / stride % n == 0) {
             let line: Vec<_> = (0..n).map(|j| grid[start + j * stride]).collect();
@@ -85,10 +86,14 @@ fn a_step_leaves_every_point_of_the_solution_in_the_grid() {
     }
 }
 
+/// Class A streams its stores. Its first time step is enough.
 #[test]
 fn every_instruction_set_gives_the_published_answer() {
-    for isa in Isa::all() {
-        assert!(on_team(3, |team| solve(team, Problem::of(Class::S), isa)).verified, "{isa:?}");
+    let large = Problem::of(Class::A);
+    for problem in [Problem::of(Class::S), Problem { checksums: &large.checksums[..1], ..large }] {
+        for isa in Isa::all() {
+            assert!(on_team(3, |team| solve(team, problem, isa)).verified, "{problem:?}, {isa:?}");
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! array: the keys of a run of values, chosen so that the pieces are about equally long.
 
 use crate::Error;
-use crate::numeric::{Buffer, share};
+use crate::numeric::{Buffer, prefetch, share};
 
 /// Whether `worker`'s piece is sorted and has no gap. If that holds for all, it does for the whole.
 pub(super) fn sorts(
@@ -28,7 +28,7 @@ pub(super) fn sorts(
     let mut piece = Buffer::<u32>::zeroed(places.len())?;
     let piece = &mut *piece;
     let mut next_places = ranks[values.clone()].to_vec();
-    let mut own = [0; 1024];
+    let (mut own, mut own_places) = ([0; 256], [0; 256]);
     for batch in keys.chunks(own.len()) {
         // Picks out this worker's keys with no branch, since one would be mispredicted.
         let mut found = 0;
@@ -36,13 +36,16 @@ pub(super) fn sorts(
             own[found % own.len()] = key;
             found += usize::from((key as usize).wrapping_sub(values.start) < values.len());
         }
-        for &key in &own[..found] {
+        // Finds all places before it writes any, so that their cache misses overlap.
+        for (place, &key) in own_places.iter_mut().zip(&own[..found]) {
             let next = &mut next_places[key as usize - values.start];
-            let Some(slot) = piece.get_mut((*next as usize).wrapping_sub(places.start)) else {
-                return Ok(false);
-            };
+            *place = (*next as usize).wrapping_sub(places.start);
+            *next = next.wrapping_add(1);
+            prefetch(piece.as_ptr().wrapping_add(*place));
+        }
+        for (&place, &key) in own_places.iter().zip(&own[..found]) {
+            let Some(slot) = piece.get_mut(place) else { return Ok(false) };
             *slot = key;
-            *next += 1;
         }
     }
     let no_gap = values.zip(next_places).all(|(value, end)| end as usize == place_of(value + 1));

@@ -1,22 +1,18 @@
 //! Counting one worker's keys, and turning everyone's counts into ranks.
 //!
 //! A count is one byte, so that four times as many stay in cache; each time one wraps round, its
-//! value is noted as a carry. Where even bytes outgrow the cache, keys first queue in buckets by
-//! their high bits, and a full bucket is counted at once into its own small part of the counts.
+//! value is noted as a carry. Keys are never sorted into buckets first: that takes two more passes,
+//! and is slower even where the counts outgrow the cache.
 
 use crate::Error;
-use crate::numeric::{Buffer, Isa, footprint, knob, prefetch, share, with_lanes};
+use crate::numeric::{Buffer, Isa, footprint, prefetch, share, with_lanes};
 
-/// The values in a bucket: those that share all but their low 16 bits.
-const BUCKET_VALUES: usize = 1 << 16;
-/// The keys that a bucket holds. The odd cache line keeps the buckets' ends in different cache sets.
-const BUCKET_KEYS: usize = (1 << 14) + 32;
 /// Keys in a cache line.
 const LINE: usize = 16;
-
-fn buckets(values: usize) -> usize {
-    if values > 1 << knob("BK", 21) { values / BUCKET_VALUES } else { 0 }
-}
+/// How far ahead of the counting the keys are fetched.
+const KEYS_AHEAD: usize = 64 * LINE;
+/// With this many values, counts are so far from the core that they too are fetched ahead.
+const FETCH_COUNTS_FROM: usize = 1 << 23;
 
 pub(super) struct Tally {
     counts: Buffer<u8>,
@@ -24,32 +20,25 @@ pub(super) struct Tally {
     carries: Vec<u32>,
     /// For each worker, how many of these keys lie below its share of the values.
     below: Vec<u32>,
-    queued: Buffer<u16>,
 }
 
 impl Tally {
     pub(super) fn memory(values: usize) -> u64 {
-        footprint::<u8>(values) + footprint::<u16>(buckets(values) * BUCKET_KEYS)
+        footprint::<u8>(values)
     }
 
-    /// `values` is a power of two.
     pub(super) fn new(values: usize, workers: usize) -> Result<Tally, Error> {
-        Ok(Tally {
-            counts: Buffer::zeroed(values)?,
-            carries: Vec::new(),
-            below: vec![0; workers],
-            queued: Buffer::zeroed(buckets(values) * BUCKET_KEYS)?,
-        })
+        Ok(Tally { counts: Buffer::zeroed(values)?, carries: Vec::new(), below: vec![0; workers] })
     }
 
     /// Forgets the previous keys and counts these.
     pub(super) fn count(&mut self, isa: Isa, keys: &[u32]) {
         self.counts.fill(0);
         self.carries.clear();
-        if self.queued.is_empty() {
-            count_directly(keys, &mut self.counts, &mut self.carries);
+        if self.counts.len() >= FETCH_COUNTS_FROM {
+            count::<true>(keys, &mut self.counts, &mut self.carries);
         } else {
-            count_by_buckets(keys, &mut self.queued, &mut self.counts, &mut self.carries);
+            count::<false>(keys, &mut self.counts, &mut self.carries);
         }
         self.carries.sort_unstable();
 
@@ -105,73 +94,34 @@ fn sum(counts: &[u8]) -> u32 {
     total
 }
 
-#[inline(always)]
-fn increment(count: &mut u8, value: usize, carries: &mut Vec<u32>) {
-    #[cold]
-    #[inline(never)]
-    fn carry(value: usize, carries: &mut Vec<u32>) {
-        carries.push(value as u32);
-    }
-    *count = count.wrapping_add(1);
-    if *count == 0 {
-        carry(value, carries);
-    }
-}
-
-/// Visits the keys a cache line at a time, which unrolls the loop, and fetches ahead.
-#[inline(always)]
-pub(super) fn for_each_key(keys: &[u32], mut visit: impl FnMut(usize)) {
+/// Goes a cache line at a time, which unrolls the loop.
+#[inline(never)]
+fn count<const FETCH_COUNTS: bool>(keys: &[u32], counts: &mut [u8], carries: &mut Vec<u32>) {
     let (lines, rest) = keys.as_chunks::<LINE>();
-    let ahead = knob("PF", 16);
-    for line in lines {
-        prefetch(line.as_ptr().wrapping_add(ahead * LINE));
-        for &key in line {
-            visit(key as usize);
+    for (number, line) in lines.iter().enumerate() {
+        prefetch(line.as_ptr().wrapping_add(KEYS_AHEAD));
+        let later = lines.get(number + 4).unwrap_or(line);
+        for (&key, &later_key) in line.iter().zip(later) {
+            if FETCH_COUNTS {
+                prefetch(counts.as_ptr().wrapping_add(later_key as usize));
+            }
+            increment(key, counts, carries);
         }
     }
-    for &key in rest {
-        visit(key as usize);
-    }
+    rest.iter().for_each(|&key| increment(key, counts, carries));
 }
 
-#[inline(never)]
-fn count_directly(keys: &[u32], counts: &mut [u8], carries: &mut Vec<u32>) {
-    for_each_key(keys, |key| increment(&mut counts[key], key, carries));
-}
-
-#[inline(never)]
-fn count_by_buckets(keys: &[u32], queued: &mut [u16], counts: &mut [u8], carries: &mut Vec<u32>) {
-    let queues = queued.as_chunks_mut::<BUCKET_KEYS>().0;
-    let counts = counts.as_chunks_mut::<BUCKET_VALUES>().0;
-    let mut lengths = vec![0; queues.len()];
-    for_each_key(
-        keys,
-        #[inline(always)]
-        |key| {
-            let bucket = key / BUCKET_VALUES;
-            let length = lengths[bucket];
-            queues[bucket][length] = key as u16;
-            lengths[bucket] = length + 1;
-            if length + 1 == BUCKET_KEYS {
-                empty_bucket(bucket, &queues[bucket], &mut counts[bucket], carries);
-                lengths[bucket] = 0;
-            }
-        },
-    );
-    for (bucket, length) in lengths.into_iter().enumerate() {
-        empty_bucket(bucket, &queues[bucket][..length], &mut counts[bucket], carries);
+#[inline(always)]
+fn increment(key: u32, counts: &mut [u8], carries: &mut Vec<u32>) {
+    let count = &mut counts[key as usize];
+    *count = count.wrapping_add(1);
+    if *count == 0 {
+        carry(key, carries);
     }
 }
 
 #[cold]
 #[inline(never)]
-fn empty_bucket(
-    bucket: usize,
-    queue: &[u16],
-    counts: &mut [u8; BUCKET_VALUES],
-    carries: &mut Vec<u32>,
-) {
-    for low in queue.iter().map(|&low| usize::from(low)) {
-        increment(&mut counts[low], bucket * BUCKET_VALUES + low, carries);
-    }
+fn carry(key: u32, carries: &mut Vec<u32>) {
+    carries.push(key);
 }

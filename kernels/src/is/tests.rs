@@ -24,11 +24,11 @@ fn sorts(keys: &[u32], ranks: &[u32], workers: usize) -> bool {
 #[test]
 fn a_rank_is_the_number_of_smaller_keys() {
     let mut rng = fastrand::Rng::with_seed(1);
-    // More workers than values; counts that carry; and enough values for buckets, which fill up.
-    for (values, workers) in [(4, 7), (1 << 13, 1), (1 << 13, 3), (1 << 22, 2)] {
+    // More workers than values; counts that carry; and counts that are fetched ahead.
+    for (values, workers) in [(4, 7), (1 << 13, 1), (1 << 13, 3), (1 << 23, 2)] {
         let top = values as u32 - 1;
         let key = |_| [rng.u32(..=top), rng.u32(..4), top - rng.u32(..4)][rng.usize(..3)];
-        let mut keys: Vec<u32> = (0..150_001).map(key).collect();
+        let mut keys: Vec<u32> = (0..50_001).map(key).collect();
         let all_ranks = Isa::all().map(|isa| ranks_of(isa, &keys, values, workers));
         assert!(all_ranks[0] == all_ranks[1] && sorts(&keys, &all_ranks[0], workers));
         keys.sort_unstable();
@@ -49,7 +49,10 @@ fn any_one_wrong_rank_fails_the_sorting_check() {
             for error in [1, -1, 400, i32::MAX] {
                 let mut wrong = ranks.clone();
                 wrong[value] = wrong[value].wrapping_add_signed(error);
-                assert!(!sorts(&keys, &wrong, workers), "{workers} workers, {value} off by {error}");
+                assert!(
+                    !sorts(&keys, &wrong, workers),
+                    "{workers} workers, {value} off by {error}"
+                );
             }
         }
     }

@@ -8,12 +8,17 @@
 use super::grid::{Grid, Slab, View, Window};
 use super::rows::{self, Smoother, Upcoming};
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Quad, footprint, knob, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, Quad, footprint, with_lanes};
 use std::ops::Range;
 
-/// Rows in a band: both windows then fit a level-2 cache.
+/// Rows in a band. Fewer would repeat more work at the borders; more would push the
+/// windows out of a core's share of the cache.
+const BAND_ROWS: usize = 64;
+/// A grid with this edge would not stay in cache beside the others, and is written past it.
+const STREAM_FROM: usize = 128;
+
 fn band_rows(edge: usize) -> usize {
-    (knob("BAND", 8192) / edge).min(edge)
+    edge.min(BAND_ROWS)
 }
 
 /// The quads of a window that is wide enough for any level up to `edge`.
@@ -91,7 +96,7 @@ impl Sweeper {
         }
         let (z, u, rhs) = (z.view(), u.map(Grid::view), rhs.view());
         for band in bands(out.edge(), band_rows(out.edge())) {
-            if out.edge() >= knob("NT", 256) {
+            if out.edge() >= STREAM_FROM {
                 with_lanes!(self.isa, V => self.refine_band::<V, true>(z, u, rhs, band, out));
             } else {
                 with_lanes!(self.isa, V => self.refine_band::<V, false>(z, u, rhs, band, out));

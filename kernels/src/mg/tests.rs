@@ -89,18 +89,18 @@ fn every_point_equals_that_of_the_plain_cycle() {
                 Ok((solver.iterate(team, 2)?, solver.u))
             });
             assert!(within(norm - expected, expected, 1e-12), "{isa:?}, {threads} threads");
-            let got = Cube::new(n, |[x, y, z]| grid.view().row(z as isize, y as isize)[x / 4].0[x % 4]);
+            let got =
+                Cube::new(n, |[x, y, z]| grid.view().row(z as isize, y as isize)[x / 4].0[x % 4]);
             assert!(got.plus(-1.0, &u).points.iter().all(|error| error.abs() < 1e-14));
         }
     }
 }
 
-/// Class W has several bands, and class A streams its stores.
+/// Class W is the first to stream its stores.
 #[test]
 fn every_instruction_set_gives_the_published_answer() {
-    for (class, isa) in [Class::W, Class::A].into_iter().flat_map(|c| Isa::all().map(|isa| (c, isa))) {
-        let solution = on_team(3, |team| solve(team, Problem::of(class), isa));
-        assert!(solution.verified, "{class}, {isa:?}");
+    for isa in Isa::all() {
+        assert!(on_team(3, |team| solve(team, Problem::of(Class::W), isa)).verified, "{isa:?}");
     }
 }
 

@@ -92,7 +92,3 @@ mod tests {
         assert!(!within(f64::NAN, 1.0, 1e-10));
     }
 }
-pub(crate) fn knob(name: &str, default: usize) -> usize { // KNOB
-    static K: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()); // KNOB
-    K.iter().find(|k| k.0 == name).map_or(default, |k| k.1) // KNOB
-} // KNOB

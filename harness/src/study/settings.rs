@@ -19,6 +19,7 @@ const BUILT_IN: [(&str, &str); 4] = [
 ];
 const THREAD_LIMIT: usize = 1024;
 const SECONDS_LIMIT: f64 = 1e6;
+const MATRIX_LIMIT: usize = 1000;
 const MIN_RUNS: u32 = 10;
 
 /// The keys of a plan file or of one of its `[[matrix]]` tables. Some are also flags.
@@ -110,6 +111,11 @@ impl Settings {
         let header: Header = toml::from_str(text).map_err(located)?;
         super::check_format(header.format.unwrap_or(FORMAT), file)?;
         let mut settings: Settings = toml::from_str(text).map_err(located)?;
+        let tables = settings.matrix.len();
+        ensure!(
+            tables <= MATRIX_LIMIT,
+            "{file} has more matrices than the limit of {MATRIX_LIMIT}"
+        );
         for inner in &settings.matrix {
             let misplaced = [
                 ("name", inner.name.is_some()),

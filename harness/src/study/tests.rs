@@ -1,1 +1,0 @@
-//! Studies with made-up runs.

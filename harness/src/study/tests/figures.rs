@@ -1,0 +1,111 @@
+//! The derived figures, on times whose truth is known.
+
+use super::*;
+use crate::stats;
+
+const ONE_CELL: &str = "workloads = ['cg']\nthreads = [2]\nprotocols = ['star']\n";
+
+/// Student's t with two degrees of freedom, which has no variance.
+fn heavy_tailed(rng: &mut fastrand::Rng) -> f64 {
+    let p = rng.f64().max(1e-12);
+    (2.0 * p - 1.0) / (2.0 * p * (1.0 - p)).sqrt()
+}
+
+/// Noise has a heavy tail and rare one-sided stalls. The machine drifts during a block too, and each
+/// variant of each run has its own offset, as from where its channels lie in memory.
+#[test]
+fn intervals_cover_the_truth() {
+    const TRUTH: f64 = 1.02;
+    const TRIALS: usize = 1000;
+    let mut rng = fastrand::Rng::with_seed(4);
+    for runs in [10, 30, 300] {
+        let (mut ratios, mut medians) = (0, 0);
+        for _ in 0..TRIALS {
+            let mut drift = 0.0;
+            let mut log_time = |rng: &mut fastrand::Rng| {
+                drift += 0.004 + 0.02 * (rng.f64() - 0.5);
+                let stall = if rng.u8(..20) == 0 { 2.0 * rng.f64() } else { 0.0 };
+                let offset = 0.1 * (rng.f64() - 0.5);
+                drift + offset + stall + 0.02 * heavy_tailed(rng)
+            };
+            let log_ratios: Vec<f64> = (0..runs)
+                .map(|_| {
+                    let mut pair = [log_time(&mut rng), log_time(&mut rng)];
+                    rng.shuffle(&mut pair);
+                    TRUTH.ln() + pair[0] - pair[1]
+                })
+                .collect();
+            ratios += usize::from(stats::paired(&log_ratios).unwrap().map(f64::exp).covers(TRUTH));
+            let skewed: Vec<f64> = (0..runs).map(|_| heavy_tailed(&mut rng).exp()).collect();
+            medians += usize::from(stats::median(&skewed).unwrap().covers(1.0));
+        }
+        println!("{runs} runs: {ratios} ratios and {medians} medians of {TRIALS} covered");
+        assert!((930..=975).contains(&ratios), "{ratios} of {TRIALS} at {runs} runs");
+        assert!((930..=990).contains(&medians), "{medians} of {TRIALS} at {runs} runs");
+    }
+}
+
+#[test]
+fn a_comparison_has_every_figure() {
+    let study = Study::simulate(plan(ONE_CELL), |_, variant, run| match (variant, run) {
+        ("monitored", 3) => 11.02,
+        ("monitored", _) => 1.02,
+        ("unchecked", _) => 0.85,
+        _ => 1.0,
+    });
+    let summary = study.summary();
+    let [switch, check, control, ..] = &summary.comparisons[..] else { panic!("too few") };
+    assert_eq!((switch.ratio, switch.total_ratio, switch.pairs), (1.02, 2.02, 10));
+    assert_eq!((check.against.as_str(), check.ratio), ("unchecked", 1.2));
+    assert_eq!((check.verdict, control.verdict), (Some(Budget::Over), None));
+    assert_eq!(switch.noise_floor, Some(control.estimate()));
+    assert_eq!((switch.actions, switch.ns_per_action), (16_000, Some(127_500.0)));
+    assert_eq!(switch.extra_ns_per_action, Some(2500.0));
+    let json: serde_json::Value = serde_json::from_str(&summary.to_json()).unwrap();
+    let keys = "workload class threads protocol variant against method ratio low high total_ratio \
+                pairs oversubscribed";
+    assert!(keys.split(' ').all(|key| !json["comparisons"][0][key].is_null()));
+}
+
+#[test]
+fn an_inconclusive_cell_says_how_long_would_decide_it() {
+    let verdicts = |runs: u32, seed: u64| {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let only = "variants = ['monitored']\nmethod = 'interleaved'\nseconds = 3";
+        let plan = plan(&format!("{ONE_CELL}{only}\nmin_runs = {runs}"));
+        Study::simulate(plan, |_, _, _| 1.0 + 0.3 * rng.f64()).summary().comparisons.remove(0)
+    };
+    let unsure =
+        (0..).map(|seed| verdicts(10, seed)).find(|found| (found.ratio - 1.0).abs() < 0.01);
+    let unsure = unsure.unwrap();
+    assert_eq!(unsure.verdict, Some(Budget::Inconclusive));
+    let factor = unsure.needs_factor.unwrap();
+    assert!((unsure.needs_seconds.unwrap() - 3.0 * factor).abs() <= 1.0);
+    let longer = (0..20).map(|seed| verdicts(10 * factor as u32, seed).verdict);
+    assert!(longer.filter(|verdict| *verdict == Some(Budget::Within)).count() >= 14, "{factor}");
+}
+
+#[test]
+fn oversubscribed_and_unfinished_cells_get_no_verdict() {
+    let plan = plan("workloads = ['idle', 'solo']\nthreads = [16, 17]\nprotocols = ['ring']");
+    let mut study = Study::simulate(plan, |_, _, _| 1.0);
+    let verdicts = |study: &Study| -> Vec<_> {
+        let firsts = study.summary().comparisons.into_iter().step_by(7);
+        firsts.map(|found| (found.oversubscribed, found.verdict)).collect()
+    };
+    let within = (false, Some(Budget::Within));
+    assert_eq!(verdicts(&study), [within, (true, None), within, within]);
+    study.samples.pop();
+    assert_eq!((verdicts(&study)[3], study.summary().finished_cells), ((false, None), 3));
+}
+
+#[test]
+fn speedups_are_against_the_fewest_threads() {
+    let plan =
+        plan("workloads = ['mg']\nthreads = [8, 2]\nprotocols = ['ring']\nvariants = ['rayon']");
+    let times = Study::simulate(plan, |cell, _, _| 1.0 / cell.threads as f64).summary().times;
+    let points: Vec<_> =
+        times.iter().map(|t| (t.seconds.value, t.speedup.unwrap().value)).collect();
+    assert_eq!(points, [(0.5, 1.0), (0.5, 1.0), (0.125, 4.0), (0.125, 4.0)]);
+    assert_eq!(times[1].ns_per_action, None);
+}

@@ -1,0 +1,53 @@
+//! Studies whose runs are made up, so that no test sleeps or depends on this machine's speed.
+
+mod figures;
+mod files;
+mod plans;
+
+use super::measure::{Part, Run, Runner};
+use super::*;
+use protoll_kernels::{Config, Variant};
+use std::{fs, path::Path};
+
+/// Runs take 10 ms of wall time. `monitored` is 3% slower, and the noise follows from the seed.
+#[derive(Default)]
+struct Mock {
+    runs: usize,
+    wrong_at: Option<usize>,
+}
+
+impl Runner for Mock {
+    fn run(&mut self, config: &Config, against: Option<Variant>) -> Result<Run> {
+        self.runs += 1;
+        let mut rng = fastrand::Rng::with_seed(config.seed);
+        let part = |variant| {
+            let cost = if variant == Variant::Monitored { 1.03 } else { 1.0 };
+            let seconds = 0.004 * cost * (1.0 + rng.f64() / 1000.0);
+            Part { total_seconds: seconds, step_seconds: seconds, steps: 1, actions: 100 }
+        };
+        Ok(Run {
+            verified: self.wrong_at != Some(self.runs),
+            parts: [Some(config.variant), against].into_iter().flatten().map(part).collect(),
+            switches: Some(2),
+            wall_seconds: 0.01,
+        })
+    }
+}
+
+fn plan(text: &str) -> Plan {
+    Plan::parse("test.toml", text).unwrap()
+}
+
+/// A study with no samples yet, on 16 cores.
+fn unmeasured(text: &str) -> Study {
+    Study { samples: Vec::new(), ..Study::simulate(plan(text), |_, _, _| 1.0) }
+}
+
+fn measured(study: &Study, dir: &Path) -> Study {
+    measure(study, &mut Writer::create(dir, study).unwrap(), &mut Mock::default()).unwrap();
+    Study::open(dir).unwrap()
+}
+
+fn message<T>(result: Result<T>) -> String {
+    format!("{:#}", result.err().expect("it should be refused"))
+}

@@ -1,0 +1,121 @@
+//! Plans, and the runs that they lead to.
+
+use super::*;
+use clap::Parser;
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn built_in(name: &str, flags: &str) -> Plan {
+    let flags = Flags::parse_from(["study"].into_iter().chain(flags.split_whitespace()));
+    Settings::load(Path::new(name)).unwrap().resolve(&flags.settings).unwrap()
+}
+
+fn series(task: &Task) -> String {
+    task.series.iter().map(Series::to_string).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn built_in_plans_have_their_cells_and_read_back_as_stored() {
+    for (name, cells) in [("paper", 64 + 24), ("Micro", 48), ("monitors", 8)] {
+        assert_eq!(built_in(name, "").cells().len(), cells, "{name}");
+    }
+    for name in ["quick", "paper", "micro", "monitors"] {
+        let original = built_in(name, "--seed 7");
+        assert_eq!(plan(&original.to_toml().unwrap()), original);
+    }
+}
+
+#[test]
+fn threads_default_to_the_cores_up_to_sixteen() {
+    assert_eq!(settings::default_threads(1), [1]);
+    assert_eq!(settings::default_threads(6), [1, 2, 4, 6]);
+    assert_eq!(settings::default_threads(64), [1, 2, 4, 8, 16]);
+}
+
+#[test]
+fn flags_override_every_matrix_and_workloads_keep_theirs() {
+    let plan = built_in("paper", "--workloads SOLO,cg --classes s --threads 3,3 --seconds 1");
+    let cells: Vec<_> = plan.cells().iter().map(|(cell, _)| cell.to_string()).collect();
+    let solo = ["solo ring k=3", "solo relay k=3", "solo star k=3"];
+    assert_eq!(cells, [&["cg S star k=3", "cg S ring k=3"][..], &solo].concat());
+    assert!(plan.matrices.iter().all(|matrix| (matrix.seconds, matrix.max_runs) == (1.0, None)));
+}
+
+#[test]
+fn each_variant_is_paired_with_its_references() {
+    for (variants, expected) in [
+        (r#"["monitored"]"#, "monitored/baseline whole"),
+        (r#"["unchecked", "ltl"]"#, "ltl/unchecked whole"),
+        (r#"["unchecked"]"#, "unchecked/baseline whole"),
+        (r#"["rayon", "control", "delayed"]"#, "control/baseline delayed/baseline whole"),
+        (r#"["baseline", "unchecked", "hml"]"#, "hml/baseline hml/unchecked whole"),
+    ] {
+        assert_eq!(series(&unmeasured(&format!("variants = {variants}")).tasks()[0]), expected);
+    }
+    let alone = unmeasured("variants = ['rayon']\nmethod = 'interleaved'");
+    assert!(message(check_runnable(&alone)).contains("--method whole"));
+}
+
+#[test]
+fn paper_is_brief_only_where_it_is_oversubscribed() {
+    let mut study = Study::simulate(built_in("paper", "--workloads cg"), |_, _, _| 1.0);
+    study.hosts[0].usable_cores = 4;
+    let tasks = study.tasks();
+    assert_eq!(series(&tasks[1]), "monitored/baseline monitored/unchecked control/baseline whole");
+    assert_eq!((series(&tasks[2]).as_str(), tasks[2].max_runs), ("monitored/baseline whole", 10));
+    assert_eq!(tasks[2].variants, ["rayon", "baseline", "monitored"]);
+}
+
+#[test]
+fn a_bad_plan_is_refused_with_its_cause() {
+    for (text, expected) in [
+        ("seconds = 1\n\nthread = [2]", "test.toml:3:1"),
+        ("thread = [2]", "`threads`"),
+        ("[[matrix]]\nclases = []", "unknown field `clases`"),
+        ("name = 'é'\nclasses = ['W', 'Z']", "test.toml:2:"),
+        ("threads = [0]", "from 1"),
+        ("threads = [1025]", "limit of 1024"),
+        ("threads = []", "`threads` is empty"),
+        ("seconds = nan", "above 0"),
+        ("budget = -1", "percentage"),
+        ("min_runs = 5", "needs 6 runs"),
+        ("max_runs = 9", "less than 10"),
+        ("protocols = ['relay']", "only for idle and solo"),
+        ("[[matrix]]\nbudget = 1", "whole plan"),
+        ("format = 2\nnew_key = 1", "upgrade protoll"),
+        (&"[[matrix]]\n".repeat(1001), "limit of 1000"),
+    ] {
+        let message = message(Plan::parse("test.toml", text));
+        assert!(message.contains(expected), "{text}: {message}");
+    }
+}
+
+#[test]
+fn a_series_ends_by_time_between_its_fewest_and_most_runs() {
+    for (limits, pairs) in
+        [("seconds = 0.01", 10), ("seconds = 0.25", 25), ("seconds = 9\nmax_runs = 12", 12)]
+    {
+        let dir = tempfile::tempdir().unwrap();
+        let cell =
+            "workloads = ['is']\nthreads = [2]\nprotocols = ['star']\nvariants = ['monitored']";
+        let study = unmeasured(&format!("{cell}\nmethod = 'interleaved'\n{limits}"));
+        let forecast = dry_run(&study);
+        assert!(forecast.contains("is S star k=2") && forecast.contains("1 cell,"), "{forecast}");
+        let study = measured(&study, dir.path());
+        assert_eq!(study.summary().comparisons[0].pairs, pairs, "{limits}");
+        assert!(dry_run(&study).contains("0 cells"));
+    }
+}
+
+#[test]
+fn whole_blocks_are_shuffled() {
+    let dir = tempfile::tempdir().unwrap();
+    let study = unmeasured("workloads = ['is']\nthreads = [2]\nmethod = 'whole'\nseconds = 1");
+    let study = measured(&study, dir.path());
+    let firsts = study.samples.chunks(4).map(|block| &block[0].variant);
+    assert_eq!(firsts.collect::<std::collections::HashSet<_>>().len(), 4);
+}

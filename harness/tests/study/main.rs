@@ -1,0 +1,153 @@
+//! `protoll study` and `protoll merge` as a user runs them, on real but tiny workloads.
+
+use protoll::study::Study;
+use std::process::{Command, Output, Stdio};
+use std::{fs, path::Path, thread, time::Duration};
+
+const PROTOLL: &str = env!("CARGO_BIN_EXE_protoll");
+const TINY: &str = "workloads = ['solo']\nthreads = [2]\nprotocols = ['star']\n\
+                    variants = ['monitored']\nrounds = 16\nseconds = 0.001\n";
+
+fn scratch(plan: &str) -> tempfile::TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("tiny.toml"), plan).unwrap();
+    dir
+}
+
+fn command(dir: &Path, args: &str) -> Command {
+    let mut command = Command::new(PROTOLL);
+    command.args(args.split(' ')).current_dir(dir);
+    command
+}
+
+/// Checks the exit status, and gives standard output if it is 0 and otherwise standard error.
+fn ended(output: Output, status: i32) -> String {
+    let (out, errors) = (String::from_utf8(output.stdout), String::from_utf8(output.stderr));
+    assert_eq!(output.status.code(), Some(status), "{errors:?}");
+    if status == 0 { out } else { errors }.unwrap()
+}
+
+fn protoll(dir: &Path, args: &str, status: i32) -> String {
+    ended(command(dir, args).output().unwrap(), status)
+}
+
+#[test]
+fn a_kernel_study_ends_with_its_report_and_exits_0_over_budget() {
+    let dir = scratch(&format!("\u{feff}\r\n{}", TINY.replace('\n', "\r\n\r\n")));
+    let args = "study tiny.toml --workloads IS --classes s --variants Delayed --budget 0";
+    let printed = protoll(dir.path(), args, 0);
+    let report = dir.path().join(printed.lines().last().unwrap().strip_prefix("Report: ").unwrap());
+    let folder = report.parent().unwrap();
+    assert!(folder.starts_with(dir.path().join("results")));
+    for name in ["plan.toml", "machine.json", "samples.csv", "summary.json", "report.md"] {
+        assert!(folder.join(name).is_file(), "{name}");
+    }
+    assert!(report.is_file());
+    let comparisons = Study::open(folder).unwrap().summary().comparisons;
+    let found: Vec<_> = comparisons.iter().map(|it| (it.method.name(), it.pairs)).collect();
+    assert_eq!(found, [("interleaved", 10), ("whole", 10)]);
+}
+
+#[test]
+fn bad_input_exits_2_before_any_work() {
+    let dir = scratch("workload = ['cg']");
+    for (args, cause) in [
+        ("--classes Z", "Z"),
+        ("--threads 0", "threads from 1"),
+        ("--cpus 1000", "1000"),
+        ("--seconds -1", "above 0"),
+        ("--shard 0/2", "from 1"),
+        ("--protocols relay", "only for idle and solo"),
+        ("--out tiny.toml/study", "cannot create tiny.toml/study"),
+        ("--resume", "no unfinished study"),
+        ("--resume --out nowhere", "holds no study"),
+        ("papre", "expected quick, paper"),
+        ("tiny.toml", "unknown field `workload`"),
+    ] {
+        let errors = protoll(dir.path(), &format!("study {args}"), 2);
+        assert!(errors.contains(cause), "{args}: {errors}");
+        assert_eq!(dir.path().read_dir().unwrap().count(), 1, "{args}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_class_too_large_for_memory_is_refused_before_any_work() {
+    let dir = scratch("");
+    let script = "ulimit -v 1000000; exec \"$0\" study --workloads is,ft --classes S,C";
+    let output = Command::new("sh").args(["-c", script, PROTOLL]).current_dir(&dir).output();
+    assert!(ended(output.unwrap(), 2).contains("MiB of memory"));
+    assert!(!dir.path().join("results").exists());
+}
+
+#[test]
+fn a_dry_run_lists_the_cells_and_writes_nothing() {
+    let dir = scratch("");
+    let printed = protoll(dir.path(), "study paper --dry-run", 0);
+    assert!(printed.contains("mg W ring k=16") && printed.contains("88 cells"), "{printed}");
+    assert!(!dir.path().join("results").exists());
+}
+
+#[test]
+fn a_killed_study_keeps_its_samples_and_frees_its_lock() {
+    let dir = scratch(TINY);
+    let mut child = command(dir.path(), "study tiny.toml --seconds 3600 --out s");
+    let mut child = child.stderr(Stdio::null()).spawn().unwrap();
+    let count = || Study::open(&dir.path().join("s")).map_or(0, |study| study.samples.len());
+    while count() == 0 && child.try_wait().unwrap().is_none() {
+        thread::sleep(Duration::from_millis(5));
+    }
+    let second = command(dir.path(), "study --resume --out s").output();
+    let before = count();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(ended(second.unwrap(), 2).contains("another process"));
+    assert!(count() >= before && before > 0);
+
+    let plan = dir.path().join("s/plan.toml");
+    fs::write(&plan, fs::read_to_string(&plan).unwrap().replace("3600.0", "0.001")).unwrap();
+    protoll(dir.path(), "study --resume --out s", 0);
+    assert_eq!(Study::open(&dir.path().join("s")).unwrap().summary().finished_cells, 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failed_write_loses_nothing_and_only_the_same_study_resumes() {
+    let dir = scratch(&format!("{TINY}min_runs = 400\nmethod = 'interleaved'"));
+    // Past the size limit a write is cut short and the next one fails, as on a full disk.
+    let script = "trap '' XFSZ; ulimit -f 50; exec \"$0\" study tiny.toml";
+    let output = Command::new("sh").args(["-c", script, PROTOLL]).current_dir(&dir).output();
+    assert!(ended(output.unwrap(), 2).contains("--resume finishes"));
+    let folder = dir.path().join("results").read_dir().unwrap().next().unwrap().unwrap().path();
+    let before = Study::open(&folder).unwrap().samples;
+    let cut = fs::read(folder.join("samples.csv")).unwrap();
+
+    let errors = protoll(dir.path(), "study tiny.toml --resume --threads 3", 2);
+    assert!(errors.contains("`threads = [2]`") && errors.contains("`threads = [3]`"), "{errors}");
+    let machine = fs::read_to_string(folder.join("machine.json")).unwrap();
+    for (key, cause) in [("\"binary\": \"", "different binary"), ("\"cpu\": \"", "CPU model")] {
+        fs::write(folder.join("machine.json"), machine.replace(key, &format!("{key}x"))).unwrap();
+        assert!(protoll(dir.path(), "study --resume", 2).contains(cause));
+    }
+    fs::write(folder.join("machine.json"), machine).unwrap();
+    assert_eq!(fs::read(folder.join("samples.csv")).unwrap(), cut);
+
+    protoll(dir.path(), "study --resume", 0);
+    let after = Study::open(&folder).unwrap().samples;
+    assert!(!before.is_empty() && after.starts_with(&before));
+    assert_eq!(after.len(), 800);
+}
+
+#[test]
+fn shards_merge_into_one_report() {
+    let dir = scratch(TINY);
+    for shard in 1..=2 {
+        let flags = format!("--threads 2,3,4 --shard {shard}/2 --out {shard} --resume");
+        protoll(dir.path(), &format!("study tiny.toml {flags}"), 0);
+    }
+    assert!(protoll(dir.path(), "study tiny.toml --out 1", 2).contains("already holds a study"));
+    assert!(protoll(dir.path(), "merge 1 --out all", 2).contains("shard 2/2 is missing"));
+    assert!(protoll(dir.path(), "merge 2 1 --out all", 0).contains("index.html"));
+    let summary = Study::open(&dir.path().join("all")).unwrap().summary();
+    assert_eq!((summary.cells, summary.finished_cells), (3, 3));
+}

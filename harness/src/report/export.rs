@@ -1,0 +1,111 @@
+//! A study's ratios in the formats of other tools.
+//!
+//! Both trackers get ratios, not percentages, because they alert on new ÷ old. A benchmark's name
+//! is its identity there, so it holds only the cell, the pair of variants and the method.
+
+use super::document::printable;
+use super::words;
+use crate::study::{Comparison, Host, Study, Summary};
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// Bencher Metric Format
+    #[value(alias = "bmf")]
+    Bencher,
+    /// github-action-benchmark's customSmallerIsBetter
+    #[value(alias = "github-action-benchmark")]
+    Github,
+    /// One row for each ratio, with every column of the report
+    Csv,
+}
+
+pub fn export(study: &Study, summary: &Summary, format: Format) -> Result<String> {
+    let comparisons = summary.comparisons.iter();
+    let json = match format {
+        Format::Csv => return csv(study, summary),
+        Format::Bencher => Value::Object(comparisons.map(bencher).collect::<Map<_, _>>()),
+        Format::Github => comparisons.map(|found| github(found, study)).collect(),
+    };
+    Ok(serde_json::to_string_pretty(&json)?)
+}
+
+fn name(found: &Comparison) -> String {
+    let mark = if found.oversubscribed { " oversubscribed" } else { "" };
+    format!("{} {} {}{mark}", found.cell, words::pair(found), found.method.name())
+}
+
+fn host<'a>(study: &'a Study, found: &Comparison) -> &'a Host {
+    study.hosts.iter().find(|host| host.shard == found.shard).unwrap_or(&study.hosts[0])
+}
+
+fn bencher(found: &Comparison) -> (String, Value) {
+    let ratio = json!({"value": found.ratio, "lower_value": found.low, "upper_value": found.high});
+    (name(found), json!({"ratio": ratio}))
+}
+
+fn github(found: &Comparison, study: &Study) -> Value {
+    let reach = (found.high - found.ratio).max(found.ratio - found.low);
+    // That tool puts `extra` into pages of its own, so it holds no text that a user chose.
+    let cores = words::count(host(study, found).usable_cores, "core");
+    json!({
+        "name": name(found),
+        "unit": "ratio",
+        "value": found.ratio,
+        "range": format!("± {reach:.4}"),
+        "extra": format!("{} from {} pairs on {cores}", words::ratio(found.estimate()), found.pairs),
+    })
+}
+
+/// A column's heading, and how to fill it.
+type Column = (&'static str, fn(&Comparison) -> String);
+
+const COLUMNS: [Column; 23] = [
+    ("workload", |c| text(&c.cell.workload)),
+    ("class", |c| text(c.cell.class.as_deref().unwrap_or(""))),
+    ("threads", |c| c.cell.threads.to_string()),
+    ("protocol", |c| text(&c.cell.protocol)),
+    ("variant", |c| text(&c.variant)),
+    ("against", |c| text(&c.against)),
+    ("method", |c| text(c.method.name())),
+    ("ratio", |c| c.ratio.to_string()),
+    ("low", |c| c.low.to_string()),
+    ("high", |c| c.high.to_string()),
+    ("total_ratio", |c| c.total_ratio.to_string()),
+    ("pairs", |c| c.pairs.to_string()),
+    ("oversubscribed", |c| c.oversubscribed.to_string()),
+    ("noise_floor", |c| number(c.noise_floor.map(|floor| floor.value))),
+    ("noise_floor_low", |c| number(c.noise_floor.map(|floor| floor.low))),
+    ("noise_floor_high", |c| number(c.noise_floor.map(|floor| floor.high))),
+    ("actions", |c| c.actions.to_string()),
+    ("ns_per_action", |c| number(c.ns_per_action)),
+    ("extra_ns_per_action", |c| number(c.extra_ns_per_action)),
+    ("context_switches", |c| number(c.context_switches)),
+    ("verdict", |c| text(c.verdict.map_or("", |verdict| verdict.name()))),
+    ("needs_seconds", |c| number(c.needs_seconds)),
+    ("shard", |c| c.shard.to_string()),
+];
+
+fn csv(study: &Study, summary: &Summary) -> Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let headings = COLUMNS.iter().map(|(heading, _)| *heading);
+    writer.write_record(headings.chain(["study", "commit", "cpu"]))?;
+    for found in &summary.comparisons {
+        let machine = &host(study, found).machine;
+        let source = [&summary.name, machine.commit.as_deref().unwrap_or(""), &machine.cpu];
+        writer.write_record(COLUMNS.iter().map(|(_, fill)| fill(found)).chain(source.map(text)))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n').to_owned())
+}
+
+/// Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text.
+fn text(text: &str) -> String {
+    let text = printable(text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text }
+}
+
+fn number(value: Option<f64>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}

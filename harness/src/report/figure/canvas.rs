@@ -1,0 +1,228 @@
+//! A list of shapes, painted by plotters as SVG and as PNG.
+//!
+//! Coordinates are CSS pixels from the top left. The font is embedded, and nothing here reads the
+//! clock or the machine, so the same shapes always give the same bytes.
+
+use crate::report::document::printable;
+use anyhow::{Result, anyhow};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+use std::sync::Once;
+
+pub type Point = (f64, f64);
+
+/// plotters takes whole coordinates, so both formats are drawn at this multiple of the size.
+const ZOOM: f64 = 2.0;
+/// The name of the embedded font, which is also the list that an SVG viewer chooses from.
+const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
+/// plotters takes the height of a line. These are its ems per line in each format.
+const SVG_LINE: f64 = 1.24;
+const BITMAP_LINE: f64 = 1.164;
+
+/// One line of text, placed by the middle of its lower-case letters.
+#[derive(Clone, Copy)]
+pub struct Lettering {
+    pub size: f64,
+    pub colour: RGBColor,
+    pub bold: bool,
+    pub align: HPos,
+    /// Reads from bottom to top.
+    pub upright: bool,
+}
+
+impl Lettering {
+    fn font(&self, height: f64) -> FontDesc<'static> {
+        static REGISTER: Once = Once::new();
+        REGISTER.call_once(|| {
+            let faces = [
+                (FontStyle::Normal, dejavu::sans::regular()),
+                (FontStyle::Bold, dejavu::sans::bold()),
+            ];
+            for (style, bytes) in faces {
+                let registered = plotters::style::register_font(FAMILY, style, bytes);
+                assert!(registered.is_ok(), "the embedded font is valid");
+            }
+        });
+        let style = if self.bold { FontStyle::Bold } else { FontStyle::Normal };
+        FontDesc::new(FontFamily::Name(FAMILY), height, style)
+    }
+
+    pub fn width(&self, text: &str) -> f64 {
+        // Measured large, because plotters rounds to whole pixels.
+        const EM: f64 = 1000.0;
+        let measured = self.font(EM * BITMAP_LINE).box_size(text);
+        f64::from(measured.expect("the font is registered").0) * self.size / EM
+    }
+
+    /// The text, cut short with an ellipsis if it is wider than `room`.
+    pub fn fit(&self, text: &str, room: f64) -> String {
+        if self.width(text) <= room {
+            return text.to_owned();
+        }
+        let mut used = self.width("…");
+        let fits = |c: &char| {
+            used += self.width(&c.to_string());
+            used <= room
+        };
+        text.chars().take_while(fits).chain(['…']).collect()
+    }
+}
+
+enum Shape {
+    Line { from: Point, to: Point, width: f64, colour: RGBColor },
+    Block { from: Point, to: Point, colour: RGBColor },
+    Polygon { corners: Vec<Point>, colour: RGBColor },
+    Text { at: Point, text: String, lettering: Lettering },
+}
+
+pub struct Canvas {
+    size: (u32, u32),
+    shapes: Vec<Shape>,
+}
+
+impl Canvas {
+    pub fn new(width: f64) -> Canvas {
+        Canvas { size: (width as u32, 0), shapes: Vec::new() }
+    }
+
+    /// Sets the height.
+    pub fn end_at(&mut self, bottom: f64) {
+        self.size.1 = bottom as u32;
+    }
+
+    pub fn line(&mut self, from: Point, to: Point, width: f64, colour: RGBColor) {
+        if zoomed(from) != zoomed(to) {
+            self.shapes.push(Shape::Line { from, to, width, colour });
+        }
+    }
+
+    pub fn dashes(&mut self, from: Point, to: Point, width: f64, colour: RGBColor) {
+        let (dx, dy) = (to.0 - from.0, to.1 - from.1);
+        let count = ((dx * dx + dy * dy).sqrt() / 10.0).ceil();
+        let along = |dash: f64| (from.0 + dx * dash / count, from.1 + dy * dash / count);
+        for dash in (0..count as u32).map(f64::from) {
+            self.line(along(dash + 0.2), along(dash + 0.8), width, colour);
+        }
+    }
+
+    pub fn block(&mut self, from: Point, to: Point, colour: RGBColor) {
+        self.shapes.push(Shape::Block { from, to, colour });
+    }
+
+    pub fn polygon(&mut self, corners: Vec<Point>, colour: RGBColor) {
+        self.shapes.push(Shape::Polygon { corners, colour });
+    }
+
+    pub fn text(&mut self, at: Point, text: &str, lettering: Lettering) {
+        self.shapes.push(Shape::Text { at, text: printable(text), lettering });
+    }
+
+    pub fn svg(&self) -> Result<String> {
+        let mut svg = String::new();
+        let (width, height) = self.zoomed_size();
+        let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
+        self.paint(area, |area, at, text, lettering| {
+            let turn = if lettering.upright { FontTransform::Rotate270 } else { FontTransform::None };
+            let font = lettering.font(lettering.size * ZOOM * SVG_LINE).transform(turn);
+            let style = font.color(&lettering.colour).pos(Pos::new(lettering.align, VPos::Center));
+            area.draw_text(text, &style, zoomed(at)).map_err(|error| anyhow!("{error}"))
+        })?;
+        let size = |(width, height)| format!("width=\"{width}\" height=\"{height}\"");
+        let svg = svg.replacen(&size((width, height)), &size(self.size), 1);
+        Ok(svg.replace(" opacity=\"1\"", "").replace("\n</text>", "</text>"))
+    }
+
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let (width, height) = self.zoomed_size();
+        let mut pixels = vec![0; width as usize * height as usize * 3];
+        let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
+        self.paint(area, paint_letters)?;
+        let mut png = Vec::new();
+        let mut encoder = png::Encoder::new(&mut png, width, height);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.set_filter(png::Filter::NoFilter);
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(&pixels)?;
+        writer.finish()?;
+        Ok(png)
+    }
+
+    fn zoomed_size(&self) -> (u32, u32) {
+        (self.size.0 * ZOOM as u32, self.size.1 * ZOOM as u32)
+    }
+
+    fn paint<B: DrawingBackend>(
+        &self,
+        area: DrawingArea<B, Shift>,
+        write: impl Fn(&DrawingArea<B, Shift>, Point, &str, &Lettering) -> Result<()>,
+    ) -> Result<()> {
+        area.fill(&WHITE).map_err(|error| anyhow!("{error}"))?;
+        for shape in &self.shapes {
+            let drawn = match shape {
+                Shape::Line { from, to, width, colour } => {
+                    let style = colour.stroke_width((width * ZOOM) as u32);
+                    area.draw(&PathElement::new([zoomed(*from), zoomed(*to)], style))
+                }
+                Shape::Block { from, to, colour } => {
+                    area.draw(&Rectangle::new([zoomed(*from), zoomed(*to)], colour.filled()))
+                }
+                Shape::Polygon { corners, colour } => {
+                    let corners: Vec<_> = corners.iter().copied().map(zoomed).collect();
+                    area.draw(&Polygon::new(corners, colour.filled()))
+                }
+                Shape::Text { at, text, lettering } => {
+                    write(&area, *at, text, lettering)?;
+                    Ok(())
+                }
+            };
+            drawn.map_err(|error| anyhow!("{error}"))?;
+        }
+        area.present().map_err(|error| anyhow!("{error}"))
+    }
+}
+
+fn zoomed((x, y): Point) -> (i32, i32) {
+    ((x * ZOOM).round() as i32, (y * ZOOM).round() as i32)
+}
+
+/// Paints text a letter at a time, each in the middle of its own width. plotters' bitmap text drops
+/// each letter's left margin, so that "1.05" would read "1. 05".
+fn paint_letters<B: DrawingBackend>(
+    area: &DrawingArea<B, Shift>,
+    at: Point,
+    text: &str,
+    lettering: &Lettering,
+) -> Result<()> {
+    // An even height puts plotters' baseline, at half the height, on a whole pixel.
+    let half_height = (lettering.size * ZOOM * BITMAP_LINE / 2.0).round();
+    let font = lettering.font(2.0 * half_height);
+    let drop = (0.27 * lettering.size * ZOOM - half_height).round() as i32;
+    let mut pen = match lettering.align {
+        HPos::Left => 0.0,
+        HPos::Center => -lettering.width(text) / 2.0,
+        HPos::Right => -lettering.width(text),
+    };
+    let (x0, y0) = zoomed(at);
+    for letter in text.chars().map(String::from) {
+        let mut ink = Vec::new();
+        let collect = |x, y, coverage| {
+            ink.push((x, y, coverage));
+            Ok::<_, std::convert::Infallible>(())
+        };
+        let Ok(()) = font.draw(&letter, (0, 0), collect).map_err(|error| anyhow!("{error}"))?;
+        let ink_width = ink.iter().map(|&(x, ..)| x + 1).max().unwrap_or(0);
+        let width = lettering.width(&letter);
+        let left = ((pen + width / 2.0) * ZOOM - f64::from(ink_width) / 2.0).round() as i32;
+        for (x, y, coverage) in ink.into_iter().filter(|&(.., coverage)| coverage > 0.03) {
+            let (along, down) = (left + x, drop + y);
+            let pixel =
+                if lettering.upright { (x0 + down, y0 - along) } else { (x0 + along, y0 + down) };
+            // Sixteen shades look the same as 256, and compress far better.
+            let colour = lettering.colour.mix((f64::from(coverage) * 15.0).round() / 15.0);
+            area.draw_pixel(pixel, &colour).map_err(|error| anyhow!("{error}"))?;
+        }
+        pen += width;
+    }
+    Ok(())
+}

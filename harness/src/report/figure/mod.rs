@@ -1,0 +1,319 @@
+//! Figures made of panels of points with intervals, as SVG and PNG.
+//!
+//! Series differ in marker as well as colour, so a figure survives grey print. The colours are from
+//! Okabe and Ito's palette, which colour-blind readers can tell apart. Panels in a row share their
+//! vertical axis, and no finite value is ever cut off.
+
+mod canvas;
+mod scale;
+
+pub use scale::{Quantity, round_number};
+
+use canvas::{Canvas, Lettering, Point};
+use plotters::style::text_anchor::HPos;
+use plotters::style::{RGBColor, WHITE};
+use scale::Scale;
+
+const WIDTH: f64 = 900.0;
+const PLOT_HEIGHT: f64 = 210.0;
+/// Room for a panel's title, for its horizontal axis, and for a row's vertical axis.
+const ABOVE: f64 = 30.0;
+const BELOW: f64 = 46.0;
+const LEFT: f64 = 78.0;
+const GUTTER: f64 = 18.0;
+
+const INK: RGBColor = RGBColor(28, 28, 28);
+const FRAME: RGBColor = RGBColor(110, 110, 110);
+const GRID: RGBColor = RGBColor(218, 218, 218);
+const SHADE: RGBColor = RGBColor(237, 237, 237);
+const PALETTE: [RGBColor; 8] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(120, 120, 120),
+    RGBColor(0, 0, 0),
+];
+/// The look of a series that is there for reference.
+pub const GREY: usize = 6;
+
+const LABEL: Lettering =
+    Lettering { size: 13.0, colour: INK, bold: false, align: HPos::Center, upright: false };
+const TICK: Lettering = Lettering { size: 12.0, ..LABEL };
+
+pub struct Figure {
+    pub title: String,
+    pub x_label: &'static str,
+    /// What shading and hollow markers mean.
+    pub shading: &'static str,
+    pub rows: Vec<Row>,
+}
+
+/// Panels side by side, on one vertical axis.
+pub struct Row {
+    pub y_label: &'static str,
+    pub quantity: Quantity,
+    /// A dashed line across each panel, and its name.
+    pub line: Option<(f64, String)>,
+    pub panels: Vec<Panel>,
+}
+
+pub struct Panel {
+    pub title: String,
+    /// The labels of the horizontal axis, which are evenly spaced.
+    pub slots: Vec<String>,
+    /// Whether lines join each series' marks.
+    pub joined: bool,
+    pub series: Vec<Series>,
+}
+
+pub struct Series {
+    pub name: String,
+    /// Chooses the colour and the marker.
+    pub look: usize,
+    /// In order of their slots.
+    pub marks: Vec<Mark>,
+}
+
+/// A value and its interval. An end that is zero or infinite is drawn as an arrow.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub slot: usize,
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+    pub shaded: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    Series(usize),
+    Line,
+    Shading,
+}
+
+impl Figure {
+    pub fn draw(&self) -> Canvas {
+        let panels = || self.rows.iter().flat_map(|row| &row.panels);
+        let shading = panels().flat_map(Panel::marks).any(|m| m.shaded).then_some(self.shading);
+        let pitch = (WIDTH - LEFT) / self.rows.iter().map(|r| r.panels.len()).max().unwrap_or(1) as f64;
+        let mut canvas = Canvas::new(WIDTH);
+        let title = Lettering { size: 16.0, bold: true, align: HPos::Left, ..LABEL };
+        canvas.text((LEFT, 18.0), &title.fit(&self.title, WIDTH - LEFT - GUTTER), title);
+        let (mut top, mut legend) = (34.0, Vec::new());
+        for row in &self.rows {
+            let keys = row.keys(shading);
+            if !keys.iter().all(|key| legend.contains(key)) {
+                top = draw_legend(&mut canvas, &keys, top);
+                legend = keys;
+            }
+            row.draw(&mut canvas, top + ABOVE, pitch, self.x_label);
+            top += ABOVE + PLOT_HEIGHT + BELOW;
+        }
+        canvas.end_at(top + 4.0);
+        canvas
+    }
+}
+
+/// Draws the keys in as many lines as they need, and returns where they end.
+fn draw_legend(canvas: &mut Canvas, keys: &[(Key, &str)], top: f64) -> f64 {
+    let (mut x, mut y) = (LEFT, top + 14.0);
+    for &(key, name) in keys {
+        let width = 30.0 + TICK.width(name);
+        if x + width > WIDTH - GUTTER {
+            (x, y) = (LEFT, y + 20.0);
+        }
+        draw_key(canvas, key, name, (x, y));
+        x += width + 16.0;
+    }
+    y + 6.0
+}
+
+fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
+    match key {
+        Key::Series(look) => {
+            canvas.line((x, y), (x + 24.0, y), 1.5, colour(look));
+            draw_marker(canvas, (x + 12.0, y), look, false);
+        }
+        Key::Line => canvas.dashes((x - 2.0, y), (x + 26.0, y), 1.5, INK),
+        Key::Shading => {
+            canvas.block((x, y - 8.0), (x + 24.0, y + 8.0), SHADE);
+            draw_marker(canvas, (x + 12.0, y), PALETTE.len() - 1, true);
+        }
+    }
+    canvas.text((x + 30.0, y), name, Lettering { align: HPos::Left, ..TICK });
+}
+
+/// The rectangle of one panel, and how values map into it.
+struct Plot<'a> {
+    left: f64,
+    right: f64,
+    top: f64,
+    slot_width: f64,
+    scale: &'a Scale,
+}
+
+impl Plot<'_> {
+    fn x(&self, slot: usize) -> f64 {
+        self.left + (slot as f64 + 0.5) * self.slot_width
+    }
+
+    fn y(&self, value: f64) -> f64 {
+        self.top + PLOT_HEIGHT * (1.0 - self.scale.height(value))
+    }
+
+    fn across(&self, canvas: &mut Canvas, y: f64, colour: RGBColor) {
+        canvas.line((self.left, y), (self.right, y), 1.0, colour);
+    }
+}
+
+impl Row {
+    fn keys<'a>(&'a self, shading: Option<&'a str>) -> Vec<(Key, &'a str)> {
+        let mut keys = Vec::new();
+        for series in self.panels.iter().flat_map(|panel| &panel.series) {
+            let key = (Key::Series(series.look), series.name.as_str());
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+        keys.extend(self.line.iter().map(|(_, name)| (Key::Line, name.as_str())));
+        keys.extend(shading.map(|name| (Key::Shading, name)));
+        keys
+    }
+
+    fn draw(&self, canvas: &mut Canvas, top: f64, pitch: f64, x_label: &str) {
+        let line = self.line.as_ref().map(|(value, _)| *value);
+        let marks = self.panels.iter().flat_map(Panel::marks);
+        let values = marks.flat_map(|mark| [mark.value, mark.low, mark.high]);
+        let scale = Scale::holding(self.quantity, values.chain(line));
+        let ticks = scale.ticks(16.0 / PLOT_HEIGHT, line);
+        let label = format!("{}{}", self.y_label, scale.remark());
+        canvas.text((14.0, top + PLOT_HEIGHT / 2.0), &label, Lettering { upright: true, ..TICK });
+
+        for (index, panel) in self.panels.iter().enumerate() {
+            let left = LEFT + pitch * index as f64;
+            let slot_width = (pitch - GUTTER) / panel.slots.len().max(1) as f64;
+            let plot = Plot { left, right: left + pitch - GUTTER, top, slot_width, scale: &scale };
+            panel.draw_shading(canvas, &plot);
+            for (value, label) in &ticks {
+                let is_unity = self.quantity != Quantity::Amount && (value - 1.0).abs() < 1e-9;
+                plot.across(canvas, plot.y(*value), if is_unity { FRAME } else { GRID });
+                if index == 0 {
+                    let lettering = Lettering { align: HPos::Right, ..TICK };
+                    canvas.text((left - 6.0, plot.y(*value)), label, lettering);
+                }
+            }
+            if let Some(y) = line.map(|value| plot.y(value)) {
+                canvas.dashes((plot.left, y), (plot.right, y), 1.5, INK);
+            }
+            panel.draw_frame(canvas, &plot, x_label);
+            panel.draw_series(canvas, &plot);
+        }
+    }
+}
+
+impl Panel {
+    fn marks(&self) -> impl Iterator<Item = &Mark> {
+        self.series.iter().flat_map(|series| &series.marks)
+    }
+
+    fn draw_shading(&self, canvas: &mut Canvas, plot: &Plot) {
+        let is_shaded = |slot| self.marks().any(|mark| mark.slot == slot && mark.shaded);
+        let slots: Vec<_> = (0..self.slots.len()).filter(|&slot| is_shaded(slot)).collect();
+        for run in slots.chunk_by(|a, b| a + 1 == *b) {
+            let left = plot.x(run[0]) - plot.slot_width / 2.0;
+            let right = left + plot.slot_width * run.len() as f64;
+            canvas.block((left, plot.top), (right, plot.top + PLOT_HEIGHT), SHADE);
+        }
+    }
+
+    fn draw_frame(&self, canvas: &mut Canvas, plot: &Plot, x_label: &str) {
+        let (middle, bottom) = ((plot.left + plot.right) / 2.0, plot.top + PLOT_HEIGHT);
+        plot.across(canvas, plot.top, FRAME);
+        plot.across(canvas, bottom, FRAME);
+        for x in [plot.left, plot.right] {
+            canvas.line((x, plot.top), (x, bottom), 1.0, FRAME);
+        }
+        let title = Lettering { bold: true, ..LABEL };
+        let fitted = title.fit(&self.title, plot.right - plot.left);
+        canvas.text((middle, plot.top - 12.0), &fitted, title);
+        canvas.text((middle, bottom + 33.0), x_label, TICK);
+
+        // Where labels would touch, every second or third is kept, counting back from the last.
+        let labels: Vec<_> = self.slots.iter().map(|label| TICK.fit(label, 110.0)).collect();
+        let widest = labels.iter().map(|label| TICK.width(label)).fold(0.0, f64::max);
+        let stride = ((widest + 6.0) / plot.slot_width).ceil() as usize;
+        for (slot, label) in labels.iter().enumerate().rev().step_by(stride) {
+            canvas.line((plot.x(slot), bottom), (plot.x(slot), bottom + 4.0), 1.0, FRAME);
+            let x = plot.x(slot).min(WIDTH - 2.0 - TICK.width(label) / 2.0);
+            canvas.text((x, bottom + 14.0), label, TICK);
+        }
+    }
+
+    fn draw_series(&self, canvas: &mut Canvas, plot: &Plot) {
+        // Each series is set a little to one side, so that intervals do not hide each other.
+        let count = self.series.len() as f64;
+        let step = (plot.slot_width * 0.75 / count).min(12.0);
+        let place = |index: usize, mark: &Mark| {
+            (plot.x(mark.slot) + (index as f64 - (count - 1.0) / 2.0) * step, plot.y(mark.value))
+        };
+        for (index, series) in self.series.iter().enumerate().filter(|_| self.joined) {
+            let colour = colour(series.look);
+            for pair in series.marks.windows(2) {
+                let faint = pair[0].shaded || pair[1].shaded;
+                let (width, colour) = if faint { (1.0, pale(colour)) } else { (1.5, colour) };
+                canvas.line(place(index, &pair[0]), place(index, &pair[1]), width, colour);
+            }
+        }
+        for (index, series) in self.series.iter().enumerate() {
+            for mark in &series.marks {
+                draw_interval(canvas, plot, place(index, mark).0, mark, colour(series.look));
+                draw_marker(canvas, place(index, mark), series.look, mark.shaded);
+            }
+        }
+    }
+}
+
+fn draw_interval(canvas: &mut Canvas, plot: &Plot, x: f64, mark: &Mark, colour: RGBColor) {
+    canvas.line((x, plot.y(mark.low)), (x, plot.y(mark.high)), 1.0, colour);
+    for (end, inwards) in [(mark.low, -6.0), (mark.high, 6.0)] {
+        let y = plot.y(end);
+        if end.is_normal() {
+            canvas.line((x - 2.5, y), (x + 2.5, y), 1.0, colour);
+        } else {
+            canvas.polygon(vec![(x, y), (x - 3.0, y + inwards), (x + 3.0, y + inwards)], colour);
+        }
+    }
+}
+
+fn colour(look: usize) -> RGBColor {
+    PALETTE[look % PALETTE.len()]
+}
+
+fn pale(RGBColor(red, green, blue): RGBColor) -> RGBColor {
+    RGBColor(red / 2 + 120, green / 2 + 120, blue / 2 + 120)
+}
+
+fn draw_marker(canvas: &mut Canvas, (x, y): Point, look: usize, hollow: bool) {
+    #[rustfmt::skip]
+    const OUTLINES: [&[Point]; 7] = [
+        &[(4.0, 0.0), (3.5, 2.0), (2.0, 3.5), (0.0, 4.0), (-2.0, 3.5), (-3.5, 2.0),
+          (-4.0, 0.0), (-3.5, -2.0), (-2.0, -3.5), (0.0, -4.0), (2.0, -3.5), (3.5, -2.0)],
+        &[(-3.5, -3.5), (3.5, -3.5), (3.5, 3.5), (-3.5, 3.5)],
+        &[(0.0, -5.5), (5.0, 3.0), (-5.0, 3.0)],
+        &[(0.0, -5.0), (4.5, 0.0), (0.0, 5.0), (-4.5, 0.0)],
+        &[(0.0, 5.5), (5.0, -3.0), (-5.0, -3.0)],
+        &[(5.5, 0.0), (-3.0, 5.0), (-3.0, -5.0)],
+        &[(-5.5, 0.0), (3.0, 5.0), (3.0, -5.0)],
+    ];
+    // Snapped to the grid of the canvas, so that every marker rounds to the same shape.
+    let (x, y) = ((x * 2.0).round() / 2.0, (y * 2.0).round() / 2.0);
+    let outline = OUTLINES[look % OUTLINES.len()];
+    let sized = |size: f64| outline.iter().map(|(dx, dy)| (x + dx * size, y + dy * size)).collect();
+    canvas.polygon(sized(1.0), colour(look));
+    if hollow {
+        canvas.polygon(sized(0.6), WHITE);
+    }
+}

@@ -1,0 +1,80 @@
+//! All the monitors of a study side by side, if it has more than one.
+
+use super::Pages;
+use super::curves::{self, Point};
+use super::document::{ABSENT, Table, Tone};
+use super::figure::{Panel, Quantity, Row};
+use super::select::{best, distinct, groups, observes};
+use super::words::{self, optional};
+use crate::study::{Cell, Comparison, Summary};
+use anyhow::Result;
+
+pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
+    let mut shown = best(&summary.comparisons);
+    shown.retain(|found| observes(&found.variant) && found.against == "baseline");
+    let monitors = distinct(shown.iter().map(|found| found.variant.as_str()));
+    if monitors.len() < 2 {
+        return Ok(());
+    }
+    pages.document.heading("The monitors side by side");
+
+    let workloads = groups(shown.iter().copied(), |found| words::workload(&found.cell));
+    let (kernels, others): (Vec<_>, Vec<_>) =
+        workloads.into_iter().flat_map(at_full_width).partition(|found| found.cell.class.is_some());
+    let row = |y_label, quantity, shown: &[&Comparison]| {
+        Row { y_label, quantity, line: curves::budget_line(summary.budget), panels: panels(shown) }
+    };
+    let rows = vec![
+        row("overhead", Quantity::Overhead, &kernels),
+        row("ratio of times", Quantity::Ratio, &others),
+    ];
+    let title = "Each monitor against plain channels".to_owned();
+    if let Some(figure) = curves::figure(title, "workload and threads", rows) {
+        let caption = "Each monitor over baseline, at the most threads that had a core each. Bars \
+                       are 95% intervals.";
+        pages.figure("monitors", caption, &figure)?;
+    }
+
+    let mut table = Table::new(&["cell"], &monitors, &["note"]);
+    for cell in groups(shown, |found| &found.cell) {
+        let overheads = monitors.iter().map(|name| {
+            let found = cell.iter().find(|found| found.variant == *name);
+            optional(found, |found| words::percent(found.estimate()))
+        });
+        let (tone, note) = match cell[0].oversubscribed {
+            true => (Tone::Muted, "oversubscribed"),
+            false => (Tone::Plain, ABSENT),
+        };
+        let name = [cell[0].cell.to_string()].into_iter();
+        table.row(tone, name.chain(overheads).chain([note.to_owned()]));
+    }
+    pages.document.table(table);
+    Ok(())
+}
+
+/// Those of a workload's comparisons with the most threads that fit, or else with the fewest.
+fn at_full_width(mut comparisons: Vec<&Comparison>) -> Vec<&Comparison> {
+    let fitting = comparisons.iter().filter(|found| !found.oversubscribed);
+    let most = fitting.map(|found| found.cell.threads).max();
+    let threads = most.or(comparisons.iter().map(|found| found.cell.threads).min());
+    comparisons.retain(|found| Some(found.cell.threads) == threads);
+    comparisons
+}
+
+fn panels(comparisons: &[&Comparison]) -> Vec<Panel> {
+    let label = |cell: &Cell| {
+        format!("{}, k={}", words::workload(cell).replace(" class", ""), cell.threads)
+    };
+    let points: Vec<_> = comparisons
+        .iter()
+        .map(|found| Point { curve: found.variant.clone(), ..Point::of(found) })
+        .collect();
+    let slots = distinct(points.iter().map(|point| label(point.cell)));
+    let panel = |points: Vec<&Point>| Panel {
+        title: points[0].cell.protocol.clone(),
+        slots: slots.clone(),
+        joined: false,
+        series: curves::series(points, |p| slots.iter().position(|slot| *slot == label(p.cell))),
+    };
+    groups(&points, |point| &point.cell.protocol).into_iter().map(panel).collect()
+}

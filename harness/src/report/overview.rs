@@ -1,0 +1,99 @@
+//! What opens a report and closes a study: the verdicts counted, and one line for each cell.
+
+use super::document::{Document, Table, Tone};
+use super::select::{best, groups, observes};
+use super::words::{self, optional};
+use crate::study::{Budget, Comparison, Summary};
+
+/// A variant's best comparisons in one cell: against `baseline`, and perhaps `unchecked`.
+type Line<'a> = Vec<&'a Comparison>;
+
+/// `control` has a column of its own, and `unchecked` and `rayon` are only steps on the way to a
+/// monitor's cost. They get lines when there is nothing else to show.
+fn lines(summary: &Summary) -> Vec<Line<'_>> {
+    let mut shown = best(&summary.comparisons);
+    let is_main = |found: &&Comparison| observes(&found.variant) || found.variant == "delayed";
+    if shown.iter().any(|found| observes(&found.variant)) {
+        shown.retain(is_main);
+    }
+    groups(shown, |found| (&found.cell, &found.variant))
+}
+
+/// The ratio with the worse verdict, so that a fast channel cannot hide a slow check.
+fn deciding<'a>(line: &Line<'a>) -> &'a Comparison {
+    let severity = |found: &&Comparison| match found.verdict {
+        None => (0, 0),
+        Some(Budget::Within) => (1, 0),
+        Some(Budget::Inconclusive) => (2, found.needs_seconds.map_or(u64::MAX, |s| s as u64)),
+        Some(Budget::Over) => (3, 0),
+    };
+    line.iter().copied().max_by_key(severity).expect("no group is empty")
+}
+
+pub fn table(document: &mut Document, summary: &Summary) {
+    let lines = lines(summary);
+    let mut table = Table::new(
+        &["cell", "variant", "method"],
+        &["over baseline [95%]", "over unchecked [95%]", "noise floor [95%]"],
+        &["verdict"],
+    );
+    for line in &lines {
+        let over = |against: &str| {
+            let found = line.iter().find(|found| found.against == against);
+            optional(found, |found| words::percent(found.estimate()))
+        };
+        let (tone, verdict) = words::verdict(deciding(line));
+        let first = line[0];
+        let values = [
+            first.cell.to_string(),
+            first.variant.clone(),
+            first.method.name().to_owned(),
+            over("baseline"),
+            over("unchecked"),
+            optional(first.noise_floor, words::percent),
+            verdict,
+        ];
+        table.row(tone, values);
+    }
+    document.table(table);
+
+    if lines.is_empty() {
+        let mut table = Table::new(&["cell", "variant"], &["time (ms) [95%]"], &["threads"]);
+        for timing in &summary.times {
+            let time = words::amounts(timing.seconds.map(|time| time * 1e3));
+            let (tone, threads) = match timing.oversubscribed {
+                true => (Tone::Muted, "oversubscribed"),
+                false => (Tone::Plain, "a core each"),
+            };
+            table.row(tone, [&timing.cell.to_string(), &timing.variant, &time, threads]);
+        }
+        document.table(table);
+    }
+}
+
+pub fn tally(document: &mut Document, summary: &Summary) {
+    let deciding: Vec<_> = lines(summary).iter().map(deciding).collect();
+    let count = |verdict| deciding.iter().filter(|found| found.verdict == Some(verdict)).count();
+    let mut text = format!(
+        "Against a budget of {}: {} within, {} over, {} inconclusive.",
+        words::setting(summary.budget),
+        count(Budget::Within),
+        count(Budget::Over),
+        count(Budget::Inconclusive),
+    );
+    if deciding.is_empty() {
+        text = "There is no ratio to judge: one needs six paired runs of two variants.".to_owned();
+    }
+    let oversubscribed = deciding.iter().filter(|found| found.oversubscribed).count();
+    if oversubscribed > 0 {
+        text += &format!(" No verdict for {oversubscribed} with more threads than cores.");
+    }
+    if summary.finished_cells < summary.cells {
+        text += &format!(
+            " This study is incomplete, with {} of its {} finished; the others get no verdict.",
+            summary.finished_cells,
+            words::count(summary.cells, "cell")
+        );
+    }
+    document.paragraph(text);
+}

@@ -1,0 +1,98 @@
+//! Where a study was measured, and how to read its tables.
+
+use super::document::{ABSENT, Document, Table, Tone};
+use super::select::distinct;
+use super::words::{self, optional};
+use crate::machine::Machine;
+use crate::study::{Host, Study, Summary};
+
+const COLUMNS: [&str; 7] = [
+    "monitored/baseline is what a program pays to switch from plain crossbeam channels. \
+     monitored/unchecked is what the checking alone costs.",
+    "An interleaved run changes variant at each step of work, so that drift cancels. Whole runs \
+     are a noisier cross-check, and give the times.",
+    "A ratio is the Hodges–Lehmann estimate over the paired runs, with a distribution-free 95% \
+     interval. The ratio of totals also counts the rare stalls that this estimate passes over.",
+    "The noise floor is control/baseline, the ratio of two identical variants.",
+    "ns per action is the variant's time, arithmetic included, over its channel actions. Extra ns \
+     is the part of that which the other variant does not take. Context switches are per run.",
+    "A ratio is within the budget if its whole interval is, over if none of it is, and otherwise \
+     inconclusive. A line that shows two ratios takes the worse verdict.",
+    "An oversubscribed cell has more threads than cores. It measures the scheduler, says nothing \
+     about a machine with that many cores, and gets no verdict.",
+];
+
+pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
+    let hosts = || study.hosts.iter();
+    let machines = hosts().map(|host| {
+        format!("{} of {}", words::count(host.usable_cores, "core"), host.machine.cpu)
+    });
+    document.paragraph(format!(
+        "Measured on {}, at commit {}: {} in {}.",
+        distinct(machines).join(" and "),
+        distinct(hosts().map(words::commit)).join(" and "),
+        words::count(study.samples.len(), "sample"),
+        words::count(summary.cells, "cell"),
+    ));
+    let ratios = summary.comparisons.iter().map(|found| found.oversubscribed);
+    if ratios.chain(summary.times.iter().map(|timing| timing.oversubscribed)).any(|is| is) {
+        document.paragraph(
+            "Warning: this study asks for more threads than the machine has cores. Those cells are \
+             marked oversubscribed and shaded, and are no result for a larger machine.",
+        );
+    }
+}
+
+pub fn section(document: &mut Document, study: &Study) {
+    document.heading(if study.hosts.len() > 1 { "Machines" } else { "Machine" });
+    for host in &study.hosts {
+        if host.shards > 1 {
+            document.subheading(format!("Shard {} of {}", host.shard, host.shards));
+        }
+        let mut table = Table::new(&["property", "value"], &[], &[]);
+        let run = [
+            ("commit", optional(host.machine.commit.clone(), |commit| commit)),
+            ("started", host.started.clone()),
+            ("seed", host.seed.to_string()),
+        ];
+        for (name, value) in describe(host).into_iter().chain(run) {
+            if value != ABSENT && !value.is_empty() {
+                table.row(Tone::Plain, [name, &value]);
+            }
+        }
+        document.table(table);
+        document.list(host.machine.warnings().iter().map(|warning| format!("Warning: {warning}")));
+    }
+    document.heading("Reading the tables");
+    document.list(COLUMNS);
+}
+
+/// What two hosts must share for their ratios to be comparable.
+pub fn describe(host: &Host) -> Vec<(&'static str, String)> {
+    let machine = &host.machine;
+    let yes_or_no = |is| if is { "yes" } else { "no" }.to_owned();
+    vec![
+        ("processor", machine.cpu.clone()),
+        ("cores", cores(host)),
+        ("hardware threads", machine.topology.len().to_string()),
+        ("memory", memory(machine)),
+        ("virtual machine", yes_or_no(machine.virtualised)),
+        ("governor", optional(machine.governor.clone(), |governor| governor)),
+        ("turbo", optional(machine.turbo, yes_or_no)),
+        ("system", format!("{} {}", machine.os, machine.kernel)),
+        ("compiler", machine.compiler.clone()),
+        ("flags", machine.flags.clone()),
+        ("profile", machine.profile.clone()),
+    ]
+}
+
+pub fn cores(host: &Host) -> String {
+    match host.machine.cores {
+        all if all > host.usable_cores => format!("{} of {all}", host.usable_cores),
+        _ => host.usable_cores.to_string(),
+    }
+}
+
+pub fn memory(machine: &Machine) -> String {
+    optional(machine.memory_bytes, |bytes| format!("{:.0} GiB", bytes as f64 / f64::from(1 << 30)))
+}

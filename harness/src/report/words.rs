@@ -1,0 +1,82 @@
+//! How numbers, verdicts and machines are written, the same in every table.
+
+use super::document::{ABSENT, Tone};
+use super::figure::round_number;
+use crate::stats::Estimate;
+use crate::study::{Budget, Cell, Comparison, Host};
+
+/// `CG class W`, or `idle`.
+pub fn workload(cell: &Cell) -> String {
+    match &cell.class {
+        Some(class) => format!("{} class {class}", cell.workload.to_uppercase()),
+        None => cell.workload.clone(),
+    }
+}
+
+/// `monitored/baseline`.
+pub fn pair(comparison: &Comparison) -> String {
+    format!("{}/{}", comparison.variant, comparison.against)
+}
+
+/// `1.0021 [0.9990, 1.0050]`.
+pub fn ratio(Estimate { value, low, high }: Estimate) -> String {
+    format!("{value:.4} [{low:.4}, {high:.4}]")
+}
+
+/// The same ratio as `+0.21% [-0.10, +0.50]`.
+pub fn percent(ratio: Estimate) -> String {
+    let Estimate { value, low, high } = ratio.map(|ratio| (ratio - 1.0) * 100.0);
+    let places = if value.abs().max(high - low) < 10.0 { 2 } else { 1 };
+    format!("{value:+.places$}% [{low:+.places$}, {high:+.places$}]")
+}
+
+/// A setting in percent, as it was typed.
+pub fn setting(percent: f64) -> String {
+    format!("{}%", round_number(percent))
+}
+
+/// An amount to about three significant digits.
+pub fn amount(value: f64) -> String {
+    format!("{value:.*}", places(value))
+}
+
+pub fn amounts(Estimate { value, low, high }: Estimate) -> String {
+    let places = places(value);
+    format!("{value:.places$} [{low:.places$}, {high:.places$}]")
+}
+
+fn places(value: f64) -> usize {
+    [100.0, 10.0, 1.0, 0.1].iter().filter(|&&bound| value != 0.0 && value.abs() < bound).count()
+}
+
+pub fn optional<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| ABSENT.to_owned(), write)
+}
+
+/// `1 cell`, `2 cells`.
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The verdict against the budget, or why there is none.
+pub fn verdict(comparison: &Comparison) -> (Tone, String) {
+    match (comparison.verdict, comparison.needs_factor.zip(comparison.needs_seconds)) {
+        (None, _) if comparison.oversubscribed => (Tone::Muted, "oversubscribed".to_owned()),
+        (None, _) => (Tone::Plain, ABSENT.to_owned()),
+        (Some(Budget::Within), _) => (Tone::Good, "within".to_owned()),
+        (Some(Budget::Over), _) => (Tone::Bad, "over".to_owned()),
+        (Some(Budget::Inconclusive), Some((factor, seconds))) => {
+            (Tone::Unsure, format!("inconclusive: needs {factor}× longer (--seconds {seconds})"))
+        }
+        (Some(Budget::Inconclusive), None) => {
+            (Tone::Unsure, "inconclusive: needs over 1000× longer".to_owned())
+        }
+    }
+}
+
+/// The commit that a host's binary was built from, with a full hash cut to eight digits.
+pub fn commit(host: &Host) -> String {
+    let commit = host.machine.commit.as_deref().unwrap_or("unknown");
+    let digits = commit.bytes().take_while(u8::is_ascii_hexdigit).count();
+    format!("{}{}", &commit[..digits.min(8)], &commit[digits..])
+}

@@ -1,11 +1,28 @@
-//! `protoll history`.
+//! `protoll history`: the monitor's cost across studies, and its drift from the first.
 
-use crate::io::Exit;
-use anyhow::{Result, bail};
+use crate::io::{self, Exit};
+use crate::regression::history::History;
+use crate::regression::parse_percent;
+use crate::report::document::printable;
+use anyhow::Result;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The studies, oldest first; the first is pinned as the reference
+    #[arg(required = true, value_name = "DIR")]
+    dirs: Vec<PathBuf>,
+    /// How far a ratio may rise above the first study's before it is flagged
+    #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = parse_percent)]
+    threshold: f64,
+    /// Where to write history.md, history.html and their figures
+    #[arg(long, value_name = "DIR", default_value = "history")]
+    out: PathBuf,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    bail!("`history` is not built yet")
+pub fn run(args: Args) -> Result<Exit> {
+    let tables = History::open(&args.dirs, args.threshold)?.write(&args.out)?;
+    let page = args.out.join("history.html");
+    io::print(format_args!("{tables}\n\nReport: {}", printable(&page.to_string_lossy())))?;
+    Ok(Exit::Fine)
 }

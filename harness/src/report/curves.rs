@@ -1,6 +1,6 @@
 //! Turning a summary's figures into curves against the number of threads.
 
-use super::figure::{Figure, GREY, Mark, Panel, Row, Series};
+use super::figure::{Figure, GREY, Mark, Panel, Quantity, Row, Series};
 use super::select::{distinct, groups};
 use super::words;
 use crate::stats::Estimate;
@@ -27,8 +27,7 @@ impl Point<'_> {
     }
 
     pub fn mark(&self, slot: usize) -> Mark {
-        let Estimate { value, low, high } = self.estimate;
-        Mark { slot, value, low, high, shaded: self.oversubscribed }
+        Mark { slot, estimate: self.estimate, shaded: self.oversubscribed }
     }
 }
 
@@ -80,6 +79,14 @@ pub fn panels(points: &[Point], title: impl Fn(&Cell) -> String) -> Vec<Panel> {
 pub fn figure(title: String, x_label: &'static str, mut rows: Vec<Row>) -> Option<Figure> {
     rows.retain(|row| !row.panels.is_empty());
     (!rows.is_empty()).then_some(Figure { title, x_label, shading: "oversubscribed", rows })
+}
+
+/// The axis for a cell's ratios. A kernel's lie near 1; those of `idle` and `solo` need not.
+pub fn axis(cell: &Cell) -> (&'static str, Quantity) {
+    match cell.class {
+        Some(_) => ("overhead", Quantity::Overhead),
+        None => ("ratio of times", Quantity::Ratio),
+    }
 }
 
 pub const THREADS: &str = "worker threads, k";

@@ -3,7 +3,7 @@
 use super::Pages;
 use super::curves::{self, Point};
 use super::document::{ABSENT, Table, Tone};
-use super::figure::{Panel, Quantity, Row};
+use super::figure::{Panel, Row};
 use super::select::{best, distinct, groups, observes};
 use super::words::{self, optional};
 use crate::study::{Cell, Comparison, Summary};
@@ -21,13 +21,12 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
     let workloads = groups(shown.iter().copied(), |found| words::workload(&found.cell));
     let (kernels, others): (Vec<_>, Vec<_>) =
         workloads.into_iter().flat_map(at_full_width).partition(|found| found.cell.class.is_some());
-    let row = |y_label, quantity, shown: &[&Comparison]| {
-        Row { y_label, quantity, line: curves::budget_line(summary.budget), panels: panels(shown) }
+    let row = |shown: &Vec<&Comparison>| {
+        let (y_label, quantity) = curves::axis(&shown.first()?.cell);
+        let line = curves::budget_line(summary.budget);
+        Some(Row { y_label, quantity, line, panels: panels(shown) })
     };
-    let rows = vec![
-        row("overhead", Quantity::Overhead, &kernels),
-        row("ratio of times", Quantity::Ratio, &others),
-    ];
+    let rows = [kernels, others].iter().filter_map(row).collect();
     let title = "Each monitor against plain channels".to_owned();
     if let Some(figure) = curves::figure(title, "workload and threads", rows) {
         let caption = "Each monitor over baseline, at the most threads that had a core each. Bars \

@@ -59,9 +59,8 @@ fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> 
         let panels = by_protocol(&points.collect::<Vec<_>>());
         Row { y_label, quantity: Quantity::Amount, line: None, panels }
     };
-    let is_kernel = cell.class.is_some();
     let mut rows = Vec::new();
-    if is_kernel {
+    if cell.class.is_some() {
         rows.push(time_row("time (ms)", |timing| Some(timing.seconds.map(|time| time * 1e3))));
         let real = times.iter().filter(|timing| !timing.oversubscribed);
         if distinct(real.map(|timing| timing.cell.threads)).len() > 2 {
@@ -83,11 +82,7 @@ fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> 
             point => point,
         };
         let points: Vec<_> = row.iter().map(point).collect();
-        let (y_label, quantity) = if is_kernel {
-            ("overhead", Quantity::Overhead)
-        } else {
-            ("ratio of times", Quantity::Ratio)
-        };
+        let (y_label, quantity) = curves::axis(cell);
         let line = curves::budget_line(budget);
         rows.push(Row { y_label, quantity, line, panels: by_protocol(&points) });
     }

@@ -9,6 +9,7 @@ mod scale;
 
 pub use scale::{Quantity, round_number};
 
+use crate::stats::Estimate;
 use canvas::{Canvas, Lettering, Point};
 use plotters::style::text_anchor::HPos;
 use plotters::style::{RGBColor, WHITE};
@@ -81,9 +82,7 @@ pub struct Series {
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub slot: usize,
-    pub value: f64,
-    pub low: f64,
-    pub high: f64,
+    pub estimate: Estimate,
     pub shaded: bool,
 }
 
@@ -186,7 +185,7 @@ impl Row {
     fn draw(&self, canvas: &mut Canvas, top: f64, pitch: f64, x_label: &str) {
         let line = self.line.as_ref().map(|(value, _)| *value);
         let marks = self.panels.iter().flat_map(Panel::marks);
-        let values = marks.flat_map(|mark| [mark.value, mark.low, mark.high]);
+        let values = marks.map(|mark| mark.estimate).flat_map(|e| [e.value, e.low, e.high]);
         let scale = Scale::holding(self.quantity, values.chain(line));
         let ticks = scale.ticks(16.0 / PLOT_HEIGHT, line);
         let label = format!("{}{}", self.y_label, scale.remark());
@@ -257,7 +256,7 @@ impl Panel {
         let count = self.series.len() as f64;
         let step = (plot.slot_width * 0.75 / count).min(12.0);
         let place = |index: usize, mark: &Mark| {
-            (plot.x(mark.slot) + (index as f64 - (count - 1.0) / 2.0) * step, plot.y(mark.value))
+            (plot.x(mark.slot) + (index as f64 - (count - 1.0) / 2.0) * step, plot.y(mark.estimate.value))
         };
         for (index, series) in self.series.iter().enumerate().filter(|_| self.joined) {
             let colour = colour(series.look);
@@ -277,8 +276,9 @@ impl Panel {
 }
 
 fn draw_interval(canvas: &mut Canvas, plot: &Plot, x: f64, mark: &Mark, colour: RGBColor) {
-    canvas.line((x, plot.y(mark.low)), (x, plot.y(mark.high)), 1.0, colour);
-    for (end, inwards) in [(mark.low, -6.0), (mark.high, 6.0)] {
+    let Estimate { low, high, .. } = mark.estimate;
+    canvas.line((x, plot.y(low)), (x, plot.y(high)), 1.0, colour);
+    for (end, inwards) in [(low, -6.0), (high, 6.0)] {
         let y = plot.y(end);
         if end.is_normal() {
             canvas.line((x - 2.5, y), (x + 2.5, y), 1.0, colour);

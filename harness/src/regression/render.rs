@@ -1,0 +1,92 @@
+//! A comparison as a comment for a pull request: the verdict, then the worst rows first.
+
+use super::{Change, Gate, Outcome, Side};
+use crate::report::document::{Document, Table, Tone};
+use crate::report::words::{self, optional};
+use crate::study::Budget;
+use std::cmp::Reverse;
+
+impl Gate {
+    pub fn document(&self, old: &Side, new: &Side) -> Document {
+        let mut document = Document::new(match self.verdict {
+            Outcome::Passed => "protoll: no regression",
+            Outcome::Inconclusive => "protoll: cannot tell",
+            Outcome::Regressed => "protoll: regression",
+        });
+        let count = |outcome| self.changes.iter().filter(|c| c.outcome() == outcome).count();
+        let rounds = match new.round_names().len() {
+            0 => String::new(),
+            rounds => format!(" in {}", words::count(rounds, "paired round")),
+        };
+        let mut text = format!(
+            "Commit {} (study {}) against {} (study {}){rounds}, with a threshold of {}: {} \
+             passed, {} failed, {} inconclusive.",
+            new.commit(),
+            new.name(),
+            old.commit(),
+            old.name(),
+            words::setting(self.threshold),
+            count(Some(Outcome::Passed)),
+            count(Some(Outcome::Regressed)),
+            count(Some(Outcome::Inconclusive)),
+        );
+        if count(None) > 0 {
+            text += &format!(" No verdict for {} with more threads than cores.", count(None));
+        }
+        document.paragraph(text);
+        document.list(self.warnings.iter().map(|warning| format!("Warning: {warning}.")));
+
+        let mut table = Table::new(
+            &["cell", "ratio of", "method"],
+            &["old", "new", "change [95%]"],
+            &["verdict", "budget"],
+        );
+        let mut changes: Vec<_> = self.changes.iter().collect();
+        changes.sort_by_key(|change| Reverse(change.outcome()));
+        for change in changes {
+            table.row(Tone::Plain, change.values());
+        }
+        document.table(table);
+        if count(Some(Outcome::Inconclusive)) > 0 {
+            document.paragraph(
+                "An inconclusive row is too noisy, or too near its bound, to decide. Measure both \
+                 sides for longer, or in more rounds.",
+            );
+        }
+        document
+    }
+}
+
+impl Change {
+    /// The worse of the verdicts on the threshold and on the budget.
+    fn outcome(&self) -> Option<Outcome> {
+        self.verdict.max(self.budget_verdict.map(|verdict| match verdict {
+            Budget::Within => Outcome::Passed,
+            Budget::Inconclusive => Outcome::Inconclusive,
+            Budget::Over => Outcome::Regressed,
+        }))
+    }
+
+    fn values(&self) -> [String; 8] {
+        let verdict = match self.verdict {
+            Some(Outcome::Passed) => "passed",
+            Some(Outcome::Inconclusive) => "inconclusive",
+            Some(Outcome::Regressed) => "REGRESSED",
+            None if self.oversubscribed => "oversubscribed",
+            None => "new",
+        };
+        let budget = self.budget.zip(self.budget_verdict);
+        [
+            self.cell.to_string(),
+            format!("{}/{}", self.variant, self.against),
+            self.method.name().to_owned(),
+            optional(self.old, |old| format!("{old:.4}")),
+            format!("{:.4}", self.new),
+            optional(self.change, words::percent),
+            verdict.to_owned(),
+            optional(budget, |(percent, verdict)| {
+                format!("{}: {}", words::setting(percent), verdict.name())
+            }),
+        ]
+    }
+}

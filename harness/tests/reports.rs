@@ -1,0 +1,268 @@
+//! `report`, `compare`, `history` and `export`, run on simulated studies.
+//!
+//! The studies stay under `target/tmp/reports`, so that their figures can be looked at.
+
+use protoll::study::{Cell, Plan, Study};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const SMALL: &str = "workloads = ['cg']\nclasses = ['S']\nthreads = [2]\nprotocols = ['star']\n\
+                     variants = ['baseline', 'monitored']\nmethod = 'interleaved'\n";
+
+struct Ran {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+fn protoll(args: &[&str], dirs: &[&Path]) -> Ran {
+    let output = Command::new(env!("CARGO_BIN_EXE_protoll")).args(args).args(dirs).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+fn succeed(args: &[&str], dirs: &[&Path]) -> String {
+    let ran = protoll(args, dirs);
+    assert_eq!(ran.status, 0, "{}{}", ran.out, ran.err);
+    ran.out
+}
+
+/// A study on `cores` cores, in which a variant takes `cost(cell, variant)` times the baseline's time.
+fn simulate(plan: &str, cores: usize, seed: u64, cost: impl Fn(&Cell, &str) -> f64) -> Study {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut study = Study::simulate(Plan::parse("plan.toml", plan).unwrap(), |cell, variant, _| {
+        let noise = if cell.threads > cores { 0.5 } else { 0.006 };
+        let time = 0.1 / cell.threads.min(cores) as f64 + 0.001 * cell.threads as f64;
+        time * cost(cell, variant) * (noise * (2.0 * random.f64() - 1.0)).exp()
+    });
+    study.hosts[0].machine.commit = Some(format!("{:040x}", random.u128(..) | 1 << 127).split_off(8));
+    study.hosts[0].usable_cores = cores;
+    let brief = study.plan.matrices.iter().any(|matrix| matrix.brief_when_oversubscribed);
+    study.samples.retain(|sample| {
+        let is_reference = |name| sample.variant == name || sample.series.to_string().contains(name);
+        !(brief && sample.cell.threads > cores && (is_reference("unchecked") || is_reference("control")))
+    });
+    study
+}
+
+fn monitored(cost: f64) -> impl Fn(&Cell, &str) -> f64 {
+    move |_, variant| if variant == "monitored" { cost } else { 1.0 }
+}
+
+fn scratch(name: &str) -> PathBuf {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("reports").join(name);
+    let _ = fs::remove_dir_all(&dir);
+    dir
+}
+
+fn save(name: &str, study: &Study) -> PathBuf {
+    let dir = scratch(name);
+    study.save(&dir).unwrap();
+    dir
+}
+
+fn read(dir: &Path, file: &str) -> String {
+    fs::read_to_string(dir.join(file)).unwrap()
+}
+
+/// Every file of a study, by its path within it.
+fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let entries = [dir.to_owned(), dir.join("figures")].into_iter().flat_map(|d| d.read_dir().unwrap());
+    let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    paths.map(|path| (path.strip_prefix(dir).unwrap().to_owned(), fs::read(&path).unwrap())).collect()
+}
+
+/// The rows of every Markdown table, without their padding.
+fn rows(markdown: &str) -> Vec<String> {
+    let lines = markdown.lines().filter(|line| line.starts_with('|'));
+    lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+fn paper(name: &str, cores: usize) -> PathBuf {
+    let cost = |cell: &Cell, variant: &str| match (cell.workload.as_str(), variant) {
+        ("idle", "monitored") => 0.5 + 0.04 * cell.threads as f64,
+        ("mg", "monitored") if cell.threads > 12 => 1.08,
+        (_, "monitored") => 1.0 + 0.001 * cell.threads as f64,
+        (_, "rayon") => 1.02,
+        _ => 1.0,
+    };
+    let dir = save(name, &simulate(include_str!("../src/study/plans/paper.toml"), cores, 1, cost));
+    succeed(&["report"], &[&dir]);
+    dir
+}
+
+#[test]
+fn the_paper_on_sixteen_cores_says_where_its_claim_holds() {
+    let dir = paper("paper-16", 16);
+    let report = read(&dir, "report.md");
+    assert!(report.contains("holds in 60 of the 64 kernel cells that can be judged, fails in 4"));
+    let expected = "| MG class W | ring | baseline | 2, 4, 6, 8, 10, 12 | 14, 16 |";
+    assert!(rows(&report).iter().any(|row| row == expected), "{report}");
+    assert!(report.contains("2.1 GHz") && report.contains("96 GB") && report.contains("JVM"));
+    let kernels = read(&dir, "figures/paper-kernels.svg");
+    assert_eq!(kernels.matches(" class W<").count(), 4);
+    assert!(kernels.contains("5%") && !kernels.contains("oversubscribed"));
+    assert_eq!(read(&dir, "figures/paper-micro.svg").matches(">workers, k<").count(), 3);
+    let bytes: usize = files(&dir).values().map(Vec::len).sum();
+    assert!(bytes < 3_000_000, "{bytes}");
+}
+
+#[test]
+fn the_paper_on_two_cores_judges_only_two_threads() {
+    let dir = paper("paper-2", 2);
+    let report = read(&dir, "report.md");
+    assert!(report.contains("holds in 8 of the 8 kernel cells"));
+    let expected = "| MG class W | ring | baseline | 2 | – | 4, 6, 8, 10, 12, 14, 16 |";
+    assert!(rows(&report).iter().any(|row| row == &expected.replace(" – |", "")), "{report}");
+    let crowded = |row: &&String| row.contains("k=16") || row.starts_with("| star | 16 |");
+    assert!(rows(&report).iter().filter(crowded).all(|row| row.ends_with("| oversubscribed |")));
+    for (path, bytes) in files(&dir).iter().filter(|(path, _)| path.starts_with("figures")) {
+        match path.extension().unwrap() == "svg" {
+            true => assert!(str::from_utf8(bytes).unwrap().contains("oversubscribed"), "{path:?}"),
+            false => assert!(bytes.starts_with(b"\x89PNG")),
+        }
+    }
+}
+
+#[test]
+fn a_report_has_every_column_and_the_same_bytes_in_any_folder() {
+    let plan = "workloads = ['cg']\nclasses = ['S']\nthreads = [1, 2, 4]\nprotocols = ['star', 'ring']\n\
+                variants = ['baseline', 'unchecked', 'monitored', 'control']\n";
+    let cost = |cell: &Cell, variant: &str| match (variant, cell.threads) {
+        ("monitored", 2) => 1.049,
+        ("monitored" | "unchecked", 4) => 1.2,
+        _ => 1.0,
+    };
+    let study = simulate(plan, 4, 1, cost);
+    let (first, second) = (save("first", &study), save("second", &study));
+    let table = succeed(&["report"], &[&first]);
+    succeed(&["report"], &[&second]);
+    assert!(files(&first) == files(&second));
+
+    let line = |cell: &str| table.lines().find(|line| line.starts_with(cell)).unwrap();
+    assert!(line("cg S star k=1").ends_with("within"));
+    assert!(line("cg S star k=2").contains("inconclusive: needs "), "{table}");
+    assert!(line("cg S star k=4").ends_with("over"));
+    let headings = "| protocol | k | ratio of | method | ratio [95%] | ratio of totals | noise floor \
+                    [95%] | pairs | actions per run | ns per action | extra ns | context switches \
+                    | verdict |";
+    assert!(rows(&read(&first, "report.md")).iter().any(|row| row == headings));
+    let page = read(&first, "index.html");
+    assert!(page.contains("<svg") && !page.contains("src=") && !page.contains("<link"));
+}
+
+#[test]
+fn several_monitors_are_drawn_side_by_side() {
+    let cost = |_: &Cell, variant: &str| if variant == "recorded" { 1.07 } else { 1.0 };
+    let dir = save("monitors", &simulate(include_str!("../src/study/plans/monitors.toml"), 2, 1, cost));
+    succeed(&["report"], &[&dir]);
+    let figure = read(&dir, "figures/monitors.svg");
+    for name in ["monitored", "ltl", "hml", "timed", "recorded", "star", "ring", "MG W, k=2"] {
+        assert!(figure.contains(&format!(">{name}<")), "{name}");
+    }
+}
+
+#[test]
+fn a_study_without_ratios_still_has_a_report() {
+    let mut study = simulate(SMALL, 2, 1, monitored(1.0));
+    study.samples.truncate(4);
+    let table = succeed(&["report"], &[&save("begun", &study)]);
+    assert!(table.contains("no ratio") && table.contains("0 of its 1 cell finished"), "{table}");
+}
+
+#[test]
+fn compare_exits_by_its_verdict() {
+    let study = |name, plan: &str, cores, seed, cost| save(name, &simulate(plan, cores, seed, monitored(cost)));
+    let old = study("old", SMALL, 2, 1, 1.0);
+    let status = |new: &Path, flags: &[&str]| protoll(&[&["compare"], flags].concat(), &[&old, new]).status;
+    let slower = study("slower", SMALL, 2, 2, 1.2);
+    assert_eq!(status(&old, &[]), 0);
+    assert_eq!(status(&slower, &[]), 1);
+    assert_eq!(status(&slower, &["--threshold", "25%"]), 0);
+    assert_eq!(status(&slower, &["--threshold", "25", "--budget", "cg=5"]), 1);
+    assert_eq!(status(&slower, &["--threshold", "NaN"]), 2);
+    assert_eq!(status(&study("crowded", SMALL, 1, 3, 1.0), &[]), 3);
+    assert_eq!(status(&study("other", &SMALL.replace("cg", "ft"), 2, 4, 1.0), &[]), 2);
+    assert_eq!(status(&scratch("absent"), &[]), 2);
+
+    let json: Value = serde_json::from_str(&protoll(&["compare", "--json"], &[&old, &slower]).out).unwrap();
+    assert_eq!(json["verdict"], "regressed");
+    assert!((json["changes"][0]["change"]["value"].as_f64().unwrap() - 1.2).abs() < 0.01);
+}
+
+#[test]
+fn history_flags_small_rises_that_each_pass_the_gate() {
+    let plan = SMALL.replace("[2]", "[2, 16]").replace("['star']", "['star', 'ring']");
+    let commit = |n: i32| save(&format!("commit-{n}"), &simulate(&plan, 16, n as u64, monitored(1.04_f64.powi(n))));
+    let studies: Vec<_> = (0..5).map(commit).collect();
+    for pair in studies.windows(2) {
+        succeed(&["compare"], &[&pair[0], &pair[1]]);
+    }
+    let out = scratch("history");
+    let dirs: Vec<&Path> = [&out].into_iter().chain(&studies).map(PathBuf::as_path).collect();
+    let text = succeed(&["history", "--out"], &dirs);
+    let verdicts: Vec<_> = text.lines().skip(1).take(5).map(|l| l.rsplit(' ').next().unwrap()).collect();
+    assert_eq!(verdicts, ["pinned", "steady", "steady", "DRIFT", "DRIFT"]);
+    assert!(text.contains("flagged since study 4"), "{text}");
+    assert!(read(&out, "figures/history-cg-s.svg").contains("k = 16"));
+}
+
+#[test]
+fn exports_hold_ratios_in_each_tool_s_shape() {
+    let dir = save("export", &simulate(SMALL, 2, 1, monitored(1.5)));
+    let export = |format| succeed(&["export", "--format", format], &[&dir]);
+    let name = "cg S star k=2 monitored/baseline interleaved";
+    let bencher: Value = serde_json::from_str(&export("bencher")).unwrap();
+    let [low, value, high] =
+        ["lower_value", "value", "upper_value"].map(|key| bencher[name]["ratio"][key].as_f64().unwrap());
+    assert!(1.48 < low && low < value && value < high && high < 1.52);
+    let github: Value = serde_json::from_str(&export("github")).unwrap();
+    assert_eq!((&github[0]["name"], &github[0]["value"]), (&name.into(), &value.into()));
+    assert!(github[0]["unit"] == "ratio" && github[0]["range"].is_string());
+    let row = format!("cg,S,2,star,monitored,baseline,interleaved,{value},{low},{high},");
+    assert!(export("CSV").lines().nth(1).unwrap().starts_with(&row));
+}
+
+#[test]
+fn names_stay_text_in_every_output() {
+    const NAME: &str = "=<i>\"a|b";
+    const MARKDOWN: &str = "=&lt;i&gt;\"a\\|b";
+    let mut study = simulate(SMALL, 2, 1, monitored(1.0));
+    let plain = save("plain", &study);
+    study.plan.name = NAME.into();
+    study.hosts[0].machine.cpu = format!("{NAME}\n\x1b[2J");
+    study.hosts[0].machine.commit = Some(NAME.into());
+    let (dir, out) = (save("named", &study), scratch("named-history"));
+
+    let closing = succeed(&["report"], &[&dir]);
+    let compared = protoll(&["compare"], &[&plain, &dir]);
+    let history = succeed(&["history", "--out"], &[&out, &plain, &dir]);
+    for terminal in [&closing, &compared.out, &compared.err, &history] {
+        assert!(!terminal.contains('\x1b'), "{terminal}");
+    }
+    for markdown in [read(&dir, "report.md"), compared.out, read(&out, "history.md")] {
+        assert!(markdown.contains(MARKDOWN), "{markdown}");
+        assert!(!markdown.contains("<i>") && !markdown.contains("a|b"), "{markdown}");
+    }
+    let figure = read(&out, "figures/history-cg-s.svg");
+    for markup in [read(&dir, "index.html"), read(&out, "history.html"), figure] {
+        assert!(markup.contains("=&lt;i&gt;") && !markup.contains("<i>"));
+    }
+    let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    assert_eq!(json(&read(&dir, "summary.json"))["name"], NAME);
+    let gate = json(&succeed(&["compare", "--json"], &[&plain, &dir]));
+    assert!(gate["warnings"][0].as_str().unwrap().contains(NAME));
+
+    let export = |format, dir: &Path| succeed(&["export", "--format", format], &[dir]);
+    for format in ["bencher", "github"] {
+        assert_eq!(export(format, &dir), export(format, &plain));
+    }
+    let csv = export("csv", &dir);
+    let record = csv::Reader::from_reader(csv.as_bytes()).records().next().unwrap().unwrap();
+    let names: Vec<_> = record.iter().filter(|field| field.contains(NAME)).collect();
+    assert_eq!(names.len(), 3);
+    assert!(names.iter().all(|name| name.starts_with("'=")));
+}

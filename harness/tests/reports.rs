@@ -19,9 +19,14 @@ struct Ran {
 }
 
 fn protoll(args: &[&str], dirs: &[&Path]) -> Ran {
-    let output = Command::new(env!("CARGO_BIN_EXE_protoll")).args(args).args(dirs).output().unwrap();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_protoll")).args(args).args(dirs).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    Ran {
+        status: output.status.code().unwrap(),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
 }
 
 fn succeed(args: &[&str], dirs: &[&Path]) -> String {
@@ -38,12 +43,16 @@ fn simulate(plan: &str, cores: usize, seed: u64, cost: impl Fn(&Cell, &str) -> f
         let time = 0.1 / cell.threads.min(cores) as f64 + 0.001 * cell.threads as f64;
         time * cost(cell, variant) * (noise * (2.0 * random.f64() - 1.0)).exp()
     });
-    study.hosts[0].machine.commit = Some(format!("{:040x}", random.u128(..) | 1 << 127).split_off(8));
+    study.hosts[0].machine.commit =
+        Some(format!("{:040x}", random.u128(..) | 1 << 127).split_off(8));
     study.hosts[0].usable_cores = cores;
     let brief = study.plan.matrices.iter().any(|matrix| matrix.brief_when_oversubscribed);
     study.samples.retain(|sample| {
-        let is_reference = |name| sample.variant == name || sample.series.to_string().contains(name);
-        !(brief && sample.cell.threads > cores && (is_reference("unchecked") || is_reference("control")))
+        let is_reference =
+            |name| sample.variant == name || sample.series.to_string().contains(name);
+        !(brief
+            && sample.cell.threads > cores
+            && (is_reference("unchecked") || is_reference("control")))
     });
     study
 }
@@ -70,9 +79,12 @@ fn read(dir: &Path, file: &str) -> String {
 
 /// Every file of a study, by its path within it.
 fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let entries = [dir.to_owned(), dir.join("figures")].into_iter().flat_map(|d| d.read_dir().unwrap());
+    let entries =
+        [dir.to_owned(), dir.join("figures")].into_iter().flat_map(|d| d.read_dir().unwrap());
     let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
-    paths.map(|path| (path.strip_prefix(dir).unwrap().to_owned(), fs::read(&path).unwrap())).collect()
+    paths
+        .map(|path| (path.strip_prefix(dir).unwrap().to_owned(), fs::read(&path).unwrap()))
+        .collect()
 }
 
 /// The rows of every Markdown table, without their padding.
@@ -157,7 +169,8 @@ fn a_report_has_every_column_and_the_same_bytes_in_any_folder() {
 #[test]
 fn several_monitors_are_drawn_side_by_side() {
     let cost = |_: &Cell, variant: &str| if variant == "recorded" { 1.07 } else { 1.0 };
-    let dir = save("monitors", &simulate(include_str!("../src/study/plans/monitors.toml"), 2, 1, cost));
+    let dir =
+        save("monitors", &simulate(include_str!("../src/study/plans/monitors.toml"), 2, 1, cost));
     succeed(&["report"], &[&dir]);
     let figure = read(&dir, "figures/monitors.svg");
     for name in ["monitored", "ltl", "hml", "timed", "recorded", "star", "ring", "MG W, k=2"] {
@@ -175,9 +188,12 @@ fn a_study_without_ratios_still_has_a_report() {
 
 #[test]
 fn compare_exits_by_its_verdict() {
-    let study = |name, plan: &str, cores, seed, cost| save(name, &simulate(plan, cores, seed, monitored(cost)));
+    let study = |name, plan: &str, cores, seed, cost| {
+        save(name, &simulate(plan, cores, seed, monitored(cost)))
+    };
     let old = study("old", SMALL, 2, 1, 1.0);
-    let status = |new: &Path, flags: &[&str]| protoll(&[&["compare"], flags].concat(), &[&old, new]).status;
+    let status =
+        |new: &Path, flags: &[&str]| protoll(&[&["compare"], flags].concat(), &[&old, new]).status;
     let slower = study("slower", SMALL, 2, 2, 1.2);
     assert_eq!(status(&old, &[]), 0);
     assert_eq!(status(&slower, &[]), 1);
@@ -188,7 +204,8 @@ fn compare_exits_by_its_verdict() {
     assert_eq!(status(&study("other", &SMALL.replace("cg", "ft"), 2, 4, 1.0), &[]), 2);
     assert_eq!(status(&scratch("absent"), &[]), 2);
 
-    let json: Value = serde_json::from_str(&protoll(&["compare", "--json"], &[&old, &slower]).out).unwrap();
+    let json: Value =
+        serde_json::from_str(&protoll(&["compare", "--json"], &[&old, &slower]).out).unwrap();
     assert_eq!(json["verdict"], "regressed");
     assert!((json["changes"][0]["change"]["value"].as_f64().unwrap() - 1.2).abs() < 0.01);
 }
@@ -196,7 +213,9 @@ fn compare_exits_by_its_verdict() {
 #[test]
 fn history_flags_small_rises_that_each_pass_the_gate() {
     let plan = SMALL.replace("[2]", "[2, 16]").replace("['star']", "['star', 'ring']");
-    let commit = |n: i32| save(&format!("commit-{n}"), &simulate(&plan, 16, n as u64, monitored(1.04_f64.powi(n))));
+    let commit = |n: i32| {
+        save(&format!("commit-{n}"), &simulate(&plan, 16, n as u64, monitored(1.04_f64.powi(n))))
+    };
     let studies: Vec<_> = (0..5).map(commit).collect();
     for pair in studies.windows(2) {
         succeed(&["compare"], &[&pair[0], &pair[1]]);
@@ -204,7 +223,8 @@ fn history_flags_small_rises_that_each_pass_the_gate() {
     let out = scratch("history");
     let dirs: Vec<&Path> = [&out].into_iter().chain(&studies).map(PathBuf::as_path).collect();
     let text = succeed(&["history", "--out"], &dirs);
-    let verdicts: Vec<_> = text.lines().skip(1).take(5).map(|l| l.rsplit(' ').next().unwrap()).collect();
+    let verdicts: Vec<_> =
+        text.lines().skip(1).take(5).map(|l| l.rsplit(' ').next().unwrap()).collect();
     assert_eq!(verdicts, ["pinned", "steady", "steady", "DRIFT", "DRIFT"]);
     assert!(text.contains("flagged since study 4"), "{text}");
     assert!(read(&out, "figures/history-cg-s.svg").contains("k = 16"));
@@ -216,8 +236,8 @@ fn exports_hold_ratios_in_each_tool_s_shape() {
     let export = |format| succeed(&["export", "--format", format], &[&dir]);
     let name = "cg S star k=2 monitored/baseline interleaved";
     let bencher: Value = serde_json::from_str(&export("bencher")).unwrap();
-    let [low, value, high] =
-        ["lower_value", "value", "upper_value"].map(|key| bencher[name]["ratio"][key].as_f64().unwrap());
+    let [low, value, high] = ["lower_value", "value", "upper_value"]
+        .map(|key| bencher[name]["ratio"][key].as_f64().unwrap());
     assert!(1.48 < low && low < value && value < high && high < 1.52);
     let github: Value = serde_json::from_str(&export("github")).unwrap();
     assert_eq!((&github[0]["name"], &github[0]["value"]), (&name.into(), &value.into()));

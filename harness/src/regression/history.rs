@@ -93,7 +93,9 @@ impl History {
         let threshold = words::setting(self.threshold);
         document.paragraph(match last.verdict {
             Outcome::Passed => format!("No drift: no ratio has risen by more than {threshold}."),
-            Outcome::Inconclusive => format!("A rise of {threshold} can be neither shown nor ruled out."),
+            Outcome::Inconclusive => {
+                format!("A rise of {threshold} can be neither shown nor ruled out.")
+            }
             Outcome::Regressed => format!("Drift of more than {threshold} since the first study:"),
         });
         document.list(drifted.iter().map(|change| {
@@ -101,7 +103,8 @@ impl History {
                 gate.changes.iter().filter(has_drifted).any(|other| other.name() == change.name())
             };
             let since = self.gates.len() - self.gates.iter().rev().take_while(shows).count();
-            let (size, commit) = (optional(change.change, words::percent), self.sides[since].commit());
+            let (size, commit) =
+                (optional(change.change, words::percent), self.sides[since].commit());
             format!("{}: {size}, flagged since study {} ({commit})", change.name(), since + 1)
         }));
         document.list(self.warnings().map(|warning| format!("Warning: {warning}.")));

@@ -166,7 +166,8 @@ impl Ratio {
 /// One warning that names every way in which the two sides' machines and builds differ, if any.
 pub fn machine_differences(old: &Side, new: &Side) -> Vec<String> {
     let values = |side: &Side, index: usize| {
-        let mut values = distinct(side.hosts().map(|host| setup::describe(host).swap_remove(index).1));
+        let mut values =
+            distinct(side.hosts().map(|host| setup::describe(host).swap_remove(index).1));
         values.sort();
         values.join(" and ")
     };

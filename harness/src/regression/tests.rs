@@ -42,7 +42,12 @@ fn a_rise_is_judged_against_the_threshold() {
 fn a_slower_machine_is_a_warning_and_no_regression() {
     let mut new = study(2, 1.0, 0.01);
     new.samples.iter_mut().for_each(|sample| sample.step_ns *= 3.0);
-    assert!(compare(&side(study(1, 1.0, 0.01)), &side(new.clone()), 10.0, &[]).unwrap().warnings.is_empty());
+    assert!(
+        compare(&side(study(1, 1.0, 0.01)), &side(new.clone()), 10.0, &[])
+            .unwrap()
+            .warnings
+            .is_empty()
+    );
     new.hosts[0].machine.cpu = "Abacus".into();
     let gate = compare(&side(study(1, 1.0, 0.01)), &side(new), 10.0, &[]).unwrap();
     assert_eq!(gate.verdict, Outcome::Passed);
@@ -92,14 +97,20 @@ fn many_cells_do_not_add_up_to_a_false_alarm() {
     let near = Some(PValues { above: 0.01, below: 0.99 });
     let clear = Some(PValues { above: 0.999, below: 0.001 });
     assert_eq!(judge(&[near, None]), [Some(Outcome::Regressed), None]);
-    assert_eq!(judge(&[near, clear, clear])[..2], [Some(Outcome::Inconclusive), Some(Outcome::Passed)]);
+    assert_eq!(
+        judge(&[near, clear, clear])[..2],
+        [Some(Outcome::Inconclusive), Some(Outcome::Passed)]
+    );
 }
 
 #[test]
 fn rounds_cancel_drift_that_both_sides_share() {
     let rounds = |seed: u64, count: u32, cost: f64| {
         let round = |n: u32| study(seed + u64::from(n), cost * 1.3_f64.powi(n as i32), 0.01);
-        Side::new((0..count).map(round).collect(), (0..count).map(|n| n.to_string().into()).collect())
+        Side::new(
+            (0..count).map(round).collect(),
+            (0..count).map(|n| n.to_string().into()).collect(),
+        )
     };
     let judge = |count, cost| {
         compare(&rounds(0, count, 1.0), &rounds(100, count, cost), 10.0, &[]).unwrap().verdict

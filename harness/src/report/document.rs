@@ -182,7 +182,8 @@ impl Document {
 
     /// GitHub's Markdown, with the title as a heading of the given level.
     pub fn markdown(&self, level: usize) -> String {
-        let heading = |below, text| format!("{} {}", "#".repeat(level + below), markdown_text(text));
+        let heading =
+            |below, text| format!("{} {}", "#".repeat(level + below), markdown_text(text));
         let mut parts = vec![heading(0, &self.title)];
         parts.extend(self.blocks.iter().map(|block| match block {
             Block::Heading(text) => heading(1, text),

@@ -85,7 +85,8 @@ fn overheads<'a>(study: &'a Study, summary: &'a Summary) -> Vec<Overhead<'a>> {
 
 /// `monitored / rayon` for each kernel cell, from the whole runs of the same block.
 fn over_rayon(study: &Study) -> HashMap<&Cell, Estimate> {
-    let whole = study.samples.iter().filter(|s| s.series == Series::Whole && s.cell.class.is_some());
+    let whole =
+        study.samples.iter().filter(|s| s.series == Series::Whole && s.cell.class.is_some());
     let estimate = |samples: Vec<&'_ crate::study::Sample>| {
         let times = |variant: &str| -> BTreeMap<u32, f64> {
             let own = samples.iter().filter(|sample| sample.variant == variant);
@@ -134,7 +135,9 @@ fn micro_figure(micro: &[&Overhead]) -> Option<Figure> {
             _ => overhead.point("a thread for each worker (idle)".to_owned(), 0),
         })
         .collect();
-    points.sort_by_key(|point| ["ring", "relay", "star"].iter().position(|p| *p == point.cell.protocol));
+    points.sort_by_key(|point| {
+        ["ring", "relay", "star"].iter().position(|p| *p == point.cell.protocol)
+    });
     let panels = curves::panels(&points, |cell| match cell.protocol.as_str() {
         "relay" => "One worker at a time".to_owned(),
         "star" => "All workers at once".to_owned(),
@@ -162,13 +165,15 @@ fn claim(document: &mut Document, kernels: &[&Overhead]) {
 }
 
 fn claim_table(overheads: &[Overhead]) -> Table {
-    let verdicts = ["holds at k", "fails at k", "inconclusive at k", "oversubscribed at k", "unfinished at k"];
+    let verdicts =
+        ["holds at k", "fails at k", "inconclusive at k", "oversubscribed at k", "unfinished at k"];
     let mut table = Table::new(&["workload", "protocol", "over"], &[], &verdicts);
     let mut curves = groups(overheads, |o| (words::workload(o.cell), &o.cell.protocol, o.against));
     curves.sort_by_key(|curve| curve[0].against);
     for curve in curves {
         let threads = |holds, oversubscribed| {
-            let chosen = curve.iter().filter(|o| (o.holds, o.oversubscribed) == (holds, oversubscribed));
+            let chosen =
+                curve.iter().filter(|o| (o.holds, o.oversubscribed) == (holds, oversubscribed));
             let threads: Vec<_> = chosen.map(|o| o.cell.threads.to_string()).collect();
             if threads.is_empty() { ABSENT.to_owned() } else { threads.join(", ") }
         };
@@ -189,7 +194,8 @@ fn claim_table(overheads: &[Overhead]) -> Table {
 }
 
 fn hardware(study: &Study) -> Table {
-    let mut table = Table::new(&["machine", "processor", "cores", "hyper-threading", "memory"], &[], &[]);
+    let mut table =
+        Table::new(&["machine", "processor", "cores", "hyper-threading", "memory"], &[], &[]);
     table.row(Tone::Plain, ["the paper's", "2.1 GHz", "16", "no", "96 GB"]);
     let ours = study.hosts.iter().map(|host| {
         let machine = &host.machine;

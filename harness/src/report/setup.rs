@@ -24,9 +24,8 @@ const COLUMNS: [&str; 7] = [
 
 pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
     let hosts = || study.hosts.iter();
-    let machines = hosts().map(|host| {
-        format!("{} of {}", words::count(host.usable_cores, "core"), host.machine.cpu)
-    });
+    let machines = hosts()
+        .map(|host| format!("{} of {}", words::count(host.usable_cores, "core"), host.machine.cpu));
     document.paragraph(format!(
         "Measured on {}, at commit {}: {} in {}.",
         distinct(machines).join(" and "),

@@ -17,7 +17,8 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
         let first = cells[0];
         let here = |cell: &Cell| cell.workload == first.workload && cell.class == first.class;
         let ratios: Vec<_> = summary.comparisons.iter().filter(|c| here(&c.cell)).collect();
-        let best: Vec<_> = best(&summary.comparisons).into_iter().filter(|c| here(&c.cell)).collect();
+        let best: Vec<_> =
+            best(&summary.comparisons).into_iter().filter(|c| here(&c.cell)).collect();
         let times: Vec<_> = summary.times.iter().filter(|timing| here(&timing.cell)).collect();
 
         pages.document.heading(words::workload(first));
@@ -75,13 +76,13 @@ fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> 
     let implied = |found: &Comparison| ["rayon", "unchecked"].contains(&found.variant.as_str());
     let shown = best.iter().filter(|found| monitors.is_empty() || !implied(found));
     for row in groups(shown, |found| monitors.len() > 1 && found.against == "unchecked") {
-        let point = |found: &&&Comparison| match Point::of(found) {
+        let points = row.into_iter().map(|found| match Point::of(found) {
             point if monitors.len() == 1 && found.against == "unchecked" => {
                 Point { look: curves::look("unchecked"), ..point }
             }
             point => point,
-        };
-        let points: Vec<_> = row.iter().map(point).collect();
+        });
+        let points: Vec<_> = points.collect();
         let (y_label, quantity) = curves::axis(cell);
         let line = curves::budget_line(budget);
         rows.push(Row { y_label, quantity, line, panels: by_protocol(&points) });
@@ -134,8 +135,11 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
         &["note"],
     );
     for timing in times {
-        let (tone, note) =
-            if timing.oversubscribed { (Tone::Muted, "oversubscribed") } else { (Tone::Plain, ABSENT) };
+        let (tone, note) = if timing.oversubscribed {
+            (Tone::Muted, "oversubscribed")
+        } else {
+            (Tone::Plain, ABSENT)
+        };
         let values = [
             timing.cell.protocol.clone(),
             timing.cell.threads.to_string(),

@@ -123,14 +123,15 @@ impl Canvas {
         let (width, height) = self.zoomed_size();
         let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
         self.paint(area, |area, at, text, lettering| {
-            let turn = if lettering.upright { FontTransform::Rotate270 } else { FontTransform::None };
+            let turn =
+                if lettering.upright { FontTransform::Rotate270 } else { FontTransform::None };
             let font = lettering.font(lettering.size * ZOOM * SVG_LINE).transform(turn);
             let style = font.color(&lettering.colour).pos(Pos::new(lettering.align, VPos::Center));
             area.draw_text(text, &style, zoomed(at)).map_err(|error| anyhow!("{error}"))
         })?;
         let size = |(width, height)| format!("width=\"{width}\" height=\"{height}\"");
         let svg = svg.replacen(&size((width, height)), &size(self.size), 1);
-        Ok(svg.replace(" opacity=\"1\"", "").replace("\n</text>", "</text>"))
+        Ok(svg.replace(" opacity=\"1\"", "").replace("\n</text>", "</text>").replace("\">\n", "\">"))
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {

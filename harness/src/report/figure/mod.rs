@@ -97,7 +97,8 @@ impl Figure {
     pub fn draw(&self) -> Canvas {
         let panels = || self.rows.iter().flat_map(|row| &row.panels);
         let shading = panels().flat_map(Panel::marks).any(|m| m.shaded).then_some(self.shading);
-        let pitch = (WIDTH - LEFT) / self.rows.iter().map(|r| r.panels.len()).max().unwrap_or(1) as f64;
+        let pitch =
+            (WIDTH - LEFT) / self.rows.iter().map(|r| r.panels.len()).max().unwrap_or(1) as f64;
         let mut canvas = Canvas::new(WIDTH);
         let title = Lettering { size: 16.0, bold: true, align: HPos::Left, ..LABEL };
         canvas.text((LEFT, 18.0), &title.fit(&self.title, WIDTH - LEFT - GUTTER), title);
@@ -256,7 +257,10 @@ impl Panel {
         let count = self.series.len() as f64;
         let step = (plot.slot_width * 0.75 / count).min(12.0);
         let place = |index: usize, mark: &Mark| {
-            (plot.x(mark.slot) + (index as f64 - (count - 1.0) / 2.0) * step, plot.y(mark.estimate.value))
+            (
+                plot.x(mark.slot) + (index as f64 - (count - 1.0) / 2.0) * step,
+                plot.y(mark.estimate.value),
+            )
         };
         for (index, series) in self.series.iter().enumerate().filter(|_| self.joined) {
             let colour = colour(series.look);

@@ -58,7 +58,11 @@ impl Scale {
         let (low, high) = (spacing.stretch(low), spacing.stretch(high));
         let margin = (high - low) * 0.07;
         let from_zero = spacing == Spacing::Linear && quantity == Quantity::Amount;
-        Scale { quantity, spacing, ends: (if from_zero { 0.0 } else { low - margin }, high + margin) }
+        Scale {
+            quantity,
+            spacing,
+            ends: (if from_zero { 0.0 } else { low - margin }, high + margin),
+        }
     }
 
     /// How far up the axis a value lies, from 0 to 1. An unbounded one lies at the end.

@@ -124,6 +124,7 @@ impl Search<'_> {
                     None
                 })
             }
+            (None, Outcome::KeptGrowing) if self.fenced && machine.k.is_none() => None,
             (None, _) => liveness.hunt(usize::MAX, &mut self.budget).map(certain),
         };
         self.stuck = stuck.map(|stuck| explain::stuck(&graph, &stuck));

@@ -17,9 +17,9 @@ use std::rc::Rc;
 const HUNT_EACH: usize = 4_000;
 const HUNT_ALL: usize = 400_000;
 /// The work that may go into refuting a fault that the bound may have caused.
-const SECOND_OPINION: usize = 1_000_000;
+const SECOND_OPINION: usize = 200_000;
 /// How much larger than at its start a state may get in a search with no bound.
-const GROWTH: usize = 64;
+const GROWTH: usize = 32;
 
 pub(super) struct Stuck {
     pub seat: usize,

@@ -1,11 +1,27 @@
-//! `protoll locks`.
+//! `protoll locks`: streams a trace through the lock-order checker.
 
+use super::check::{Judged, TraceArgs};
 use crate::io::Exit;
-use anyhow::{Result, bail};
+use anyhow::Result;
+use protoll_monitor::property::lock_order::{Deadlock, LockOrder, Wait};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    trace: TraceArgs,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    bail!("`locks` is not built yet")
+#[derive(serde::Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    judged: &'a Judged,
+    deadlock: Option<Deadlock>,
+    cycle: &'a [Wait],
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let mut locks = LockOrder::new();
+    let judged = args.trace.judge(&mut locks, false, false)?;
+    let json = Json { judged: &judged, deadlock: locks.deadlock(), cycle: locks.cycle() };
+    args.trace.report(&judged, &json)
 }

@@ -106,12 +106,13 @@ pub enum Op<'a> {
 /// One line for a person, such as `alice sends Move 4 to bob (game.rs:12)`.
 impl fmt::Display for Event<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let message = |label: &Option<Text<'_>>, value: &Option<Cow<'_, Value>>| match (label, value) {
-            (Some(label), Some(value)) => format!("{label} {:.200}", value.to_string()),
-            (Some(label), None) => label.to_string(),
-            (None, Some(value)) => format!("{:.200}", value.to_string()),
-            (None, None) => "a message".to_owned(),
-        };
+        let message =
+            |label: &Option<Text<'_>>, value: &Option<Cow<'_, Value>>| match (label, value) {
+                (Some(label), Some(value)) => format!("{label} {:.200}", value.to_string()),
+                (Some(label), None) => label.to_string(),
+                (None, Some(value)) => format!("{:.200}", value.to_string()),
+                (None, None) => "a message".to_owned(),
+            };
         let mode = |shared: &bool| if *shared { " for reading" } else { "" };
         match &self.op {
             Op::Send { from, to, label, value } => {
@@ -126,13 +127,19 @@ impl fmt::Display for Event<'_> {
             Op::Exit { by, .. } => write!(f, "{by} exits"),
             Op::Join { by, child } => write!(f, "{by} joins {child}"),
             Op::Props { set, release } => match (set.join(", "), release.join(", ")) {
-                (set, release) if set.is_empty() && release.is_empty() => write!(f, "nothing changes"),
+                (set, release) if set.is_empty() && release.is_empty() => {
+                    write!(f, "nothing changes")
+                }
                 (set, release) if release.is_empty() => write!(f, "set {set}"),
                 (set, release) if set.is_empty() => write!(f, "release {release}"),
                 (set, release) => write!(f, "release {release} and set {set}"),
             },
-            Op::Request { by, lock, shared, .. } => write!(f, "{by} requests {lock}{}", mode(shared)),
-            Op::Acquire { by, lock, shared, .. } => write!(f, "{by} acquires {lock}{}", mode(shared)),
+            Op::Request { by, lock, shared, .. } => {
+                write!(f, "{by} requests {lock}{}", mode(shared))
+            }
+            Op::Acquire { by, lock, shared, .. } => {
+                write!(f, "{by} acquires {lock}{}", mode(shared))
+            }
             Op::Release { by, lock, .. } => write!(f, "{by} releases {lock}"),
             Op::Instant { signals } => write!(f, "an instant ends with {{{}}}", signals.join(", ")),
         }?;

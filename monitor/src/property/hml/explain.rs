@@ -43,7 +43,9 @@ impl Rules<'_> {
         let in_scope = std::iter::successors(action.scope, |&id| variables[id].outer);
         let mut shown: Vec<String> = in_scope
             .map(|id| &variables[id])
-            .filter(|variable| variable.slot >= action.base || action.uses >> variable.slot & 1 == 1)
+            .filter(|variable| {
+                variable.slot >= action.base || action.uses >> variable.slot & 1 == 1
+            })
             .map(|variable| format!("{} = {}", variable.name, cut(scope.get(variable.slot))))
             .collect();
         shown.reverse();
@@ -65,7 +67,9 @@ impl Witness for Rules<'_> {
         self.note(first_refusal, |rules| {
             let fit = match fit {
                 Fit::WrongShape => "does not match".to_owned(),
-                Fit::GuardFails(scope) => format!("fails its guard{}", rules.bindings(action, scope)),
+                Fit::GuardFails(scope) => {
+                    format!("fails its guard{}", rules.bindings(action, scope))
+                }
                 Fit::Matches(scope) => format!("matches{}", rules.bindings(action, scope)),
             };
             let result = match result {

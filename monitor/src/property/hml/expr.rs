@@ -142,7 +142,10 @@ impl<'a> Scope<'a> {
 
     fn compute(&self, expr: &Expr) -> Option<Term> {
         let all = |items: &[Expr]| {
-            items.iter().map(|item| self.value(item).map(Cow::into_owned)).collect::<Option<Vec<_>>>()
+            items
+                .iter()
+                .map(|item| self.value(item).map(Cow::into_owned))
+                .collect::<Option<Vec<_>>>()
         };
         match expr {
             Expr::Wildcard | Expr::Bind => None,

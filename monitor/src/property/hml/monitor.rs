@@ -135,7 +135,8 @@ impl HmlMonitor {
                 let act = Act { kind: Kind::Send, number, peer: Term::Text(to.clone()), body };
                 self.deliver(&from, &act)?;
                 if matches!(op, Op::Sync { .. }) {
-                    return self.deliver(&to, &Act { kind: Kind::Receive, peer: Term::Text(from), ..act });
+                    return self
+                        .deliver(&to, &Act { kind: Kind::Receive, peer: Term::Text(from), ..act });
                 }
                 let key = (from, to);
                 match self.channels.get_mut(&key) {
@@ -174,7 +175,10 @@ impl HmlMonitor {
                 let by = self.names.get(by);
                 let label = reason.is_none().then_some("normal");
                 let body = Body::message(label, reason.as_ref(), &mut self.names);
-                self.deliver(&by, &Act { kind: Kind::Exit, number, peer: Term::Text(by.clone()), body })?;
+                self.deliver(
+                    &by,
+                    &Act { kind: Kind::Exit, number, peer: Term::Text(by.clone()), body },
+                )?;
                 self.abandon(&by);
                 Ok(())
             }
@@ -197,12 +201,14 @@ impl HmlMonitor {
         self.abandon(&child);
         let (script, own) = (self.script.clone(), Term::Text(child.clone()));
         for (index, spec) in script.specs.iter().enumerate() {
-            let Some(scope) = spec.with.bind(&[], &own, init).filter(|s| spec.with.allows(s)) else {
+            let Some(scope) = spec.with.bind(&[], &own, init).filter(|s| spec.with.allows(s))
+            else {
                 continue;
             };
             let mut state = State::new();
             owe(&script, spec.root, &scope, &mut state);
-            let watch = Watch { state, history: Vec::new(), steps: 0, own: own.clone(), spec: index };
+            let watch =
+                Watch { state, history: Vec::new(), steps: 0, own: own.clone(), spec: index };
             self.threads.entry(child.clone()).or_default().push(watch);
         }
         self.deliver(&child, init)?;
@@ -264,7 +270,12 @@ impl HmlMonitor {
     }
 
     /// The explanation that a copy of the monitors of `threads` gives if it says no to `event`.
-    fn rehearse(&self, threads: [&Name; 2], message: Option<Body>, event: &Event<'_>) -> Option<String> {
+    fn rehearse(
+        &self,
+        threads: [&Name; 2],
+        message: Option<Body>,
+        event: &Event<'_>,
+    ) -> Option<String> {
         let mut copy = HmlMonitor { events: self.events, ..HmlMonitor::new(self.script.clone()) };
         let watched = threads.into_iter().filter_map(|name| self.threads.get_key_value(name));
         copy.threads.extend(watched.map(|(name, watches)| (name.clone(), watches.clone())));
@@ -321,13 +332,16 @@ impl Checker for HmlMonitor {
     fn objection(&mut self, event: &Event<'_>) -> Option<String> {
         let (first, second) = match &event.op {
             _ if self.decided.is_some() => return None,
-            Op::Send { from, to, .. } | Op::Sync { from, to, .. } | Op::Recv { from, to } => (from, to),
+            Op::Send { from, to, .. } | Op::Sync { from, to, .. } | Op::Recv { from, to } => {
+                (from, to)
+            }
             Op::Spawn { parent, child, .. } => (parent, child),
             Op::Exit { by, .. } => (by, by),
             _ => return None,
         };
         let key = (self.names.get(first), self.names.get(second));
-        let act = |kind, peer: &Name, body| Act { kind, number: 0, peer: Term::Text(peer.clone()), body };
+        let act =
+            |kind, peer: &Name, body| Act { kind, number: 0, peer: Term::Text(peer.clone()), body };
         // Messages are tried in place first, since copying monitors is slow and seldom needed.
         let mut received = None;
         match &event.op {

@@ -120,7 +120,11 @@ impl<'s> Parser<'s> {
     fn bracketed(&mut self) -> Parsed<NodeId> {
         self.cursor.expect("(")?;
         let formula = self.nested(Self::disjunction)?;
-        if self.cursor.eat(")") { Ok(formula) } else { Err(self.cursor.expected("`and`, `or` or `)`")) }
+        if self.cursor.eat(")") {
+            Ok(formula)
+        } else {
+            Err(self.cursor.expected("`and`, `or` or `)`"))
+        }
     }
 
     fn braced_modal(&mut self, start: Span, close: &str, otherwise: NodeId) -> Parsed<NodeId> {
@@ -190,7 +194,9 @@ impl<'s> Parser<'s> {
         let (name, span) = self.variable_name(expected)?;
         let message = match self.recursions.iter().rfind(|recursion| recursion.name == name) {
             Some(recursion) if recursion.modalities < self.modalities => return Ok(recursion.node),
-            Some(_) => format!("`{name}` is unguarded: expected an action between it and its `max`"),
+            Some(_) => {
+                format!("`{name}` is unguarded: expected an action between it and its `max`")
+            }
             None => format!("`{name}` is not bound: expected a `max {name}` around it"),
         };
         Err(self.cursor.error_at(span, message))

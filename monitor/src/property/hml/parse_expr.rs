@@ -156,7 +156,9 @@ impl Parser<'_> {
             None => self.atom("a term")?,
         };
         if self.cursor.peek("(") {
-            return Err(self.cursor.error_at(start, "expected a term; there are no function calls"));
+            return Err(self
+                .cursor
+                .error_at(start, "expected a term; there are no function calls"));
         }
         Ok(Term::text(&text))
     }
@@ -180,7 +182,8 @@ impl Parser<'_> {
             return Ok(Expr::Variable(slot));
         }
         if self.pattern.is_none() {
-            let message = format!("`{name}` is not bound: expected a variable of a pattern before it");
+            let message =
+                format!("`{name}` is not bound: expected a variable of a pattern before it");
             return Err(self.cursor.error_at(span, message));
         }
         self.holes += 1;

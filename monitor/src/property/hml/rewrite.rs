@@ -55,7 +55,9 @@ impl<W: Witness> Rewrite<'_, W> {
         for clause in state {
             match &clause[..] {
                 [only] => self.take(only.node, &only.bindings, 0, next)?,
-                branches => self.take_any(branches.iter().map(|b| (b.node, &b.bindings[..])), 0, next)?,
+                branches => {
+                    self.take_any(branches.iter().map(|b| (b.node, &b.bindings[..])), 0, next)?
+                }
             }
         }
         if next.len() > 1 || next.first().is_some_and(|clause| clause.len() > 1) {
@@ -71,10 +73,18 @@ impl<W: Witness> Rewrite<'_, W> {
         depth: usize,
         out: &mut State,
     ) -> Limited<()> {
-        conjoin_any(parts, out, self.work, |(node, bindings), out| self.take(node, bindings, depth, out))
+        conjoin_any(parts, out, self.work, |(node, bindings), out| {
+            self.take(node, bindings, depth, out)
+        })
     }
 
-    fn take(&mut self, id: NodeId, bindings: &[Term], depth: usize, out: &mut State) -> Limited<()> {
+    fn take(
+        &mut self,
+        id: NodeId,
+        bindings: &[Term],
+        depth: usize,
+        out: &mut State,
+    ) -> Limited<()> {
         self.work.spend(1)?;
         DEPTH.admit(depth)?;
         match &self.script.nodes[id as usize] {
@@ -123,7 +133,11 @@ pub(super) fn owe(script: &Script, node: NodeId, scope: &Scope<'_>, out: &mut St
             let mut live = script.live[node as usize];
             while live != 0 {
                 let read = live & 1 == 1;
-                bindings.push(if read { scope.get(bindings.len()).clone() } else { Term::Integer(0) });
+                bindings.push(if read {
+                    scope.get(bindings.len()).clone()
+                } else {
+                    Term::Integer(0)
+                });
                 live >>= 1;
             }
             out.push(Clause::from_buf([Branch { node, bindings }]));

@@ -84,7 +84,11 @@ pub(super) enum Node {
     /// `max X`, and every use of `X`. The span is that of the name.
     Max(NodeId, Span),
     /// `[a] next` or `<a> next`. An event that does not match leaves `otherwise`.
-    Modal { action: Box<Action>, next: NodeId, otherwise: NodeId },
+    Modal {
+        action: Box<Action>,
+        next: NodeId,
+        otherwise: NodeId,
+    },
 }
 
 /// One `with`.

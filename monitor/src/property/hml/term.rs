@@ -57,7 +57,8 @@ impl Term {
             Value::Object(map) => {
                 let mut entries: Vec<_> = map.iter().collect();
                 entries.sort_by_key(|&(key, _)| key);
-                let pair = |(key, value): (&String, _)| [Term::text(key), Term::from_json(value, names)];
+                let pair =
+                    |(key, value): (&String, _)| [Term::text(key), Term::from_json(value, names)];
                 Term::Map(entries.into_iter().flat_map(pair).collect())
             }
             _ => Term::text("null"),

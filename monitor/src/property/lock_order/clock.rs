@@ -44,7 +44,8 @@ impl Clock {
     pub fn follow(&mut self, earlier: &Clock) {
         let time = |times: &Times, lane| times.get(lane).copied().unwrap_or(0);
         let lanes = 0..self.known.len().max(earlier.known.len());
-        self.known = lanes.map(|lane| time(&self.known, lane).max(time(&earlier.known, lane))).collect();
+        self.known =
+            lanes.map(|lane| time(&self.known, lane).max(time(&earlier.known, lane))).collect();
     }
 
     pub fn is_blank(&self) -> bool {

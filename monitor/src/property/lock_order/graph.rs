@@ -112,7 +112,12 @@ impl Graph {
     }
 
     /// For each lock on some path from `start` to `goal`, how far it is from `goal`.
-    fn distances(&self, start: usize, goal: usize, work: &Work) -> Limited<FxHashMap<usize, usize>> {
+    fn distances(
+        &self,
+        start: usize,
+        goal: usize,
+        work: &Work,
+    ) -> Limited<FxHashMap<usize, usize>> {
         let reached = self.reach(start, self.locks[goal].level + 1, work)?;
         let mut distances = FxHashMap::default();
         if !reached.contains(&goal) {
@@ -120,12 +125,17 @@ impl Graph {
         }
         let mut sources: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
         for &lock in &reached {
-            self.locks[lock].edges.iter().for_each(|(to, _)| sources.entry(*to).or_default().push(lock));
+            self.locks[lock]
+                .edges
+                .iter()
+                .for_each(|(to, _)| sources.entry(*to).or_default().push(lock));
         }
         let mut queue = std::collections::VecDeque::from([(goal, 0)]);
         while let Some((lock, distance)) = queue.pop_front() {
             distances.entry(lock).or_insert(distance);
-            queue.extend(sources.remove(&lock).into_iter().flatten().map(|from| (from, distance + 1)));
+            queue.extend(
+                sources.remove(&lock).into_iter().flatten().map(|from| (from, distance + 1)),
+            );
         }
         Ok(distances)
     }
@@ -174,7 +184,8 @@ impl Graph {
     /// growing when threads that do the same thing are spawned and joined for ever.
     fn replaces(&self, new: &Edge, old: &Edge) -> bool {
         let only_meets_old = |other: &Edge| {
-            let rival = other.held.lock == old.held.lock || other.requested.lock == old.requested.lock;
+            let rival =
+                other.held.lock == old.held.lock || other.requested.lock == old.requested.lock;
             !rival && other.can_meet(old) && !other.can_meet(new)
         };
         old.moment.is_not_after(&new.moment)

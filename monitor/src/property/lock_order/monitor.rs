@@ -15,7 +15,7 @@ use std::sync::Arc;
 const HELD: &Limit = &Limit { most: 1024, what: "locks held by one thread" };
 const THREADS: &Limit = &Limit { most: 100_000, what: "threads that are not yet joined" };
 /// How many joined threads are remembered, in case another thread joins them too.
-const JOINED: usize = 1024;
+const JOINED: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 struct Thread {
@@ -143,7 +143,10 @@ impl LockOrder {
         self.joined.push_back(joined);
         if self.joined.len() > JOINED
             && let Some(oldest) = self.joined.pop_front()
-            && self.threads.get(&oldest).is_some_and(|thread| thread.joined && thread.held.is_empty())
+            && self
+                .threads
+                .get(&oldest)
+                .is_some_and(|thread| thread.joined && thread.held.is_empty())
         {
             self.threads.remove(&oldest);
         }
@@ -183,7 +186,10 @@ impl LockOrder {
             let Some(cycle) = self.graph.cycle(edge, &work)? else { continue };
             let possible = || Cycle {
                 deadlock: Deadlock::Possible,
-                waits: cycle.iter().map(|e| wait(&e.thread, &e.held, &e.requested, e.event)).collect(),
+                waits: cycle
+                    .iter()
+                    .map(|e| wait(&e.thread, &e.held, &e.requested, e.event))
+                    .collect(),
             };
             let actual = waits.then(|| self.waiting_cycle(by, request, event)).flatten();
             return Ok(Some(actual.unwrap_or_else(possible)));
@@ -214,7 +220,9 @@ impl LockOrder {
             }
             blocked.retain(|&(name, thread)| {
                 let held = thread.held.iter().find(|held| held.blocks(wanted));
-                let Some((held, (next, since))) = held.zip(thread.waiting.as_ref()) else { return true };
+                let Some((held, (next, since))) = held.zip(thread.waiting.as_ref()) else {
+                    return true;
+                };
                 found.push((wait(name, held, next, *since), next, current));
                 false
             });
@@ -268,7 +276,9 @@ impl Checker for LockOrder {
         let (locks, orders) = self.graph.size();
         match &self.decided {
             Some(decided) => decided.why.clone(),
-            None if locks == 0 => "no deadlock: no thread waited for a lock while it held another".into(),
+            None if locks == 0 => {
+                "no deadlock: no thread waited for a lock while it held another".into()
+            }
             None => format!("no deadlock (locks nested: {locks}; orders seen: {orders})"),
         }
     }

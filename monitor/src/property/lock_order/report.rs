@@ -60,7 +60,9 @@ impl fmt::Display for Cycle {
         match self.deadlock {
             _ if count == 1 => write!(f, "actual deadlock: a thread requests a lock that it holds"),
             Deadlock::Actual => write!(f, "actual deadlock: {count} threads wait for each other"),
-            Deadlock::Possible => write!(f, "possible deadlock: {count} locks are taken in a cycle"),
+            Deadlock::Possible => {
+                write!(f, "possible deadlock: {count} locks are taken in a cycle")
+            }
         }?;
         self.waits.iter().try_for_each(|wait| write!(f, "\n  {wait}"))?;
         if count > 1 {

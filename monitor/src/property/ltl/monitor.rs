@@ -111,7 +111,11 @@ impl LtlMonitor {
 
     /// Applies `event`, telling `log` the earlier count of each lasting fact that changes.
     #[inline(always)]
-    fn prepare(&mut self, event: &Event<'_>, log: &mut impl FnMut(FactId, u32)) -> Limited<Prepared> {
+    fn prepare(
+        &mut self,
+        event: &Event<'_>,
+        log: &mut impl FnMut(FactId, u32),
+    ) -> Limited<Prepared> {
         let mut prepared = Prepared::default();
         if let Some((kind, ends, label)) = channel_action(&event.op) {
             prepared.link = self.facts.link(ends[0], ends[1]);

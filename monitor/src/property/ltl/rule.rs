@@ -14,7 +14,10 @@ pub(super) const TRUE: NodeId = 1;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Node {
     Constant(bool),
-    Atom { atom: u32, holds: bool },
+    Atom {
+        atom: u32,
+        holds: bool,
+    },
     And(Vec<NodeId>),
     Or(Vec<NodeId>),
     Next(NodeId),

@@ -1,0 +1,86 @@
+//! The LTL, maxHML and lock-order monitors, on traces and in live sessions.
+
+mod cases;
+mod hml;
+mod hml_random;
+mod locks;
+mod ltl;
+mod ltl_random;
+mod memory;
+
+use protoll_monitor::trace::{Event, Op, Reader};
+use protoll_monitor::{Checker, Value, Verdict};
+
+type Trace = Vec<Event<'static>>;
+
+/// Reads events written as `send a b Label 1; recv a b; +busy -idle; acquire p a shared`.
+fn trace(text: &str) -> Trace {
+    text.split(';').map(str::trim).filter(|line| !line.is_empty()).map(event).collect()
+}
+
+fn event(line: &str) -> Event<'static> {
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let word = |index: usize| words[index].to_owned().into();
+    let json = |index: usize| words.get(index).map(|w| serde_json::from_str::<Value>(w).unwrap());
+    let label = || words.get(3).filter(|&&label| label != "_").map(|_| word(3));
+    let signed =
+        |sign| words.iter().filter_map(|w| Some(w.strip_prefix(sign)?.to_owned().into())).collect();
+    let (shared, is_try) = (words.contains(&"shared"), words.contains(&"try"));
+    let value = || json(4).map(std::borrow::Cow::Owned);
+    Event::new(match words[0] {
+        "send" => Op::Send { from: word(1), to: word(2), label: label(), value: value() },
+        "sync" => Op::Sync { from: word(1), to: word(2), label: label(), value: value() },
+        "recv" => Op::Recv { from: word(1), to: word(2) },
+        "close" => Op::Close { from: word(1), to: word(2) },
+        "spawn" => {
+            let args = (4..words.len()).filter_map(json).collect();
+            Op::Spawn { parent: word(1), child: word(2), entry: label(), args }
+        }
+        "exit" => Op::Exit { by: word(1), reason: json(2) },
+        "join" => Op::Join { by: word(1), child: word(2) },
+        "request" => Op::Request { by: word(1), lock: word(2), shared, is_try },
+        "acquire" => Op::Acquire { by: word(1), lock: word(2), shared, is_try },
+        "release" => Op::Release { by: word(1), lock: word(2), shared },
+        _ => Op::Props { set: signed('+'), release: signed('-') },
+    })
+}
+
+fn read_trace(bytes: &[u8]) -> Trace {
+    let mut reader = Reader::new("trace.jsonl", bytes);
+    std::iter::from_fn(|| reader.read().unwrap().map(Event::into_owned)).collect()
+}
+
+/// The verdict, and the number of the event since which it has stood (0 for `pending`).
+fn judge(checker: &mut dyn Checker, trace: &[Event<'_>]) -> (Verdict, usize) {
+    let mut since = (Verdict::Pending, 0);
+    for (number, event) in (1..).zip(trace) {
+        let broke = checker.step(event).break_value();
+        let verdict = checker.verdict();
+        assert_eq!(
+            broke,
+            matches!(verdict, Verdict::Violated | Verdict::Unknown).then_some(verdict)
+        );
+        if verdict != since.0 {
+            since = (verdict, if verdict == Verdict::Pending { 0 } else { number });
+        }
+    }
+    since
+}
+
+/// Checks that looking ahead foretells exactly the violations, and that neither it nor a refused
+/// event changes what follows. `decoys` are only ever looked at.
+fn check_look_ahead<C: Checker + Clone>(monitor: C, trace: &[Event<'_>], decoys: &[Event<'_>]) {
+    let (mut wary, mut plain) = (monitor.clone(), monitor);
+    for (event, decoy) in trace.iter().zip(decoys.iter().cycle()) {
+        wary.objection(decoy);
+        let mut stepped = plain.clone();
+        let violates = stepped.step(event).break_value() == Some(Verdict::Violated);
+        assert_eq!(wary.objection(event).is_some(), violates, "{event} in {trace:?}");
+        if !violates {
+            plain = stepped;
+            assert!(wary.step(event).is_continue());
+        }
+        assert_eq!(wary.verdict(), plain.verdict());
+    }
+    assert_eq!(wary.finish(), plain.finish());
+}

@@ -1,14 +1,53 @@
 //! Checks, while a concurrent program runs, that its threads keep to a protocol.
+//!
+//! Write down who may send what to whom, and make the program's channels from a [`Session`]. They
+//! behave as crossbeam's do, with one promise more: if a send, receive or close happens, the
+//! protocol allowed it.
+//!
+//! ```
+//! use protoll_monitor::{Message, Protocol, Session};
+//!
+//! #[derive(Message)]
+//! enum Call { Ask(u32), Answer(u32) }
+//!
+//! let protocol = Protocol::parse("protocol main { repeat { client -> server: Ask; server -> client: Answer; } }")?;
+//! let session = Session::builder(&protocol).build()?;
+//! let (asks, server_inbox) = session.channel("client", "server", 1)?;
+//!
+//! asks.send(Call::Ask(1))?;
+//! server_inbox.recv()?;
+//! let error = asks.send(Call::Ask(2)).unwrap_err();
+//! assert!(error.to_string().contains("allowed instead: server may send Answer to client"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! - [`Protocol`], [`Session`], [`Sender`], [`Receiver`] and [`Select`] check a protocol live.
+//! - [`property`] has monitors for temporal logic, lock order, data and time.
+//! - [`trace`] reads and writes recorded runs, which any [`Checker`] can judge.
+//! - `analysis`, with the cargo feature of that name, checks models before a program runs.
+
+extern crate self as protoll_monitor;
 
 #[cfg(feature = "analysis")]
 pub mod analysis;
 mod channel;
 mod checker;
+mod primitive;
 pub mod property;
 mod protocol;
 mod source;
 pub mod trace;
 
+#[doc(hidden)]
+pub use channel::message::derived as __private;
+pub use channel::{
+    Error, ErrorKind, IntoIter, Iter, Message, Policy, ReadyTimeoutError, Receiver, RecvError,
+    RecvTimeoutError, Select, SelectTimeoutError, SelectedOperation, SendError, SendTimeoutError,
+    Sender, Session, SessionBuilder, TryIter, TryReadyError, TryRecvError, TrySelectError,
+    TrySendError,
+};
 pub use checker::{Checker, Verdict};
+pub use protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
+pub use protoll_derive::Message;
 pub use serde_json::Value;
 pub use source::SourceError;

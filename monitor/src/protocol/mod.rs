@@ -1,1 +1,65 @@
-//! The protocol language and its engines.
+//! The protocol language and its two engines. Nothing here starts a thread or reads a clock.
+//!
+//! The method is that of Discourje (Hamers and Jongmans, TACAS 2020): a global protocol runs as a
+//! state machine beside the program. Text becomes [`syntax`], which [`expand`] turns into [`terms`]
+//! for one choice of parameters. The [`reference`] engine rewrites those terms; the [`compiled`]
+//! engine turns them into tables, where it can.
+
+pub(crate) mod action;
+pub(crate) mod compiled;
+mod eval;
+mod expand;
+pub(crate) mod explain;
+pub(crate) mod expr;
+mod monitor;
+mod parse;
+pub(crate) mod reference;
+pub(crate) mod setup;
+pub(crate) mod syntax;
+pub(crate) mod terms;
+
+pub use monitor::{ProtocolMonitor, ProtocolMonitorBuilder};
+pub use setup::Engine;
+
+use crate::source::{Source, SourceError};
+use std::{fmt, sync::Arc};
+
+/// A parsed protocol file. Clones share it.
+///
+/// ```
+/// use protoll_monitor::Protocol;
+///
+/// Protocol::parse("protocol ping { repeat { a -> b: Ping; b -> a: Pong; } }")?;
+///
+/// let error = Protocol::parse("protocol ping { a -> b Ping; }").unwrap_err();
+/// assert_eq!(error.message(), "expected `:`, found `Ping`");
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone)]
+pub struct Protocol {
+    pub(crate) file: Arc<syntax::File>,
+}
+
+impl Protocol {
+    /// Parses the text of a protocol file.
+    pub fn parse(text: &str) -> Result<Protocol, SourceError> {
+        Protocol::parse_named("<protocol>", text)
+    }
+
+    /// Parses the text of a protocol file that errors and reports call `name`.
+    pub fn parse_named(name: &str, text: &str) -> Result<Protocol, SourceError> {
+        Ok(Protocol { file: Arc::new(parse::file(Source::new(name, text)?)?) })
+    }
+
+    /// Starts to build a monitor that judges recorded events. To check a running program, use
+    /// [`Session::builder`](crate::Session::builder).
+    pub fn monitor(&self) -> ProtocolMonitorBuilder {
+        ProtocolMonitorBuilder::new(self)
+    }
+}
+
+impl fmt::Debug for Protocol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Protocol").field(&self.file.source.name()).finish()
+    }
+}

@@ -1,0 +1,237 @@
+//! The grammar of a protocol file.
+
+use super::expr::{GuardScope, Scope};
+use super::syntax::{Block, Combine, Definition, File, Form, Located, Passing, Statement};
+use crate::source::{Cursor, Source, SourceError, Span};
+use rustc_hash::FxHashMap;
+
+type Parsed<T> = Result<T, SourceError>;
+
+pub(super) fn file(source: Source) -> Parsed<File> {
+    let mut parser = Parser {
+        cursor: Cursor::new(&source, "//"),
+        slots: Vec::new(),
+        numbers: FxHashMap::default(),
+        definitions: Vec::new(),
+        calls: Vec::new(),
+        predicates: Vec::new(),
+    };
+    parser.definition()?;
+    while !parser.cursor.at_end() {
+        parser.definition()?;
+    }
+    parser.check_calls()?;
+    let Parser { definitions, predicates, .. } = parser;
+    Ok(File { definitions: definitions.into_iter().flatten().collect(), predicates, source })
+}
+
+struct Parser<'s> {
+    cursor: Cursor<'s>,
+    /// The parameters and indices in scope.
+    slots: Vec<&'s str>,
+    /// A protocol is numbered where it is first named, which may be before its definition.
+    numbers: FxHashMap<&'s str, usize>,
+    definitions: Vec<Option<Definition>>,
+    /// The name, number of arguments and place of each call.
+    calls: Vec<(&'s str, usize, Span)>,
+    predicates: Vec<(String, Span)>,
+}
+
+impl<'s> Parser<'s> {
+    fn definition(&mut self) -> Parsed<()> {
+        self.cursor.expect("protocol")?;
+        let span = self.cursor.here();
+        let name = self.name("the protocol's name")?;
+        let number = self.number(name);
+        if self.definitions[number].is_some() {
+            return Err(self
+                .cursor
+                .error_at(span, format!("the protocol `{name}` is defined twice")));
+        }
+        self.slots.clear();
+        if self.cursor.eat("(") {
+            let mut seen = rustc_hash::FxHashSet::default();
+            self.slots =
+                self.cursor.list(")", |cursor| {
+                    let span = cursor.here();
+                    match cursor.name() {
+                        Some(param) if seen.insert(param) => Ok(param),
+                        Some(param) => Err(cursor
+                            .error_at(span, format!("the parameter `{param}` is named twice"))),
+                        None => Err(cursor.expected("the name of a parameter")),
+                    }
+                })?;
+        }
+        let params = self.slots.iter().map(|&param| param.to_owned()).collect();
+        let body = self.block()?;
+        self.definitions[number] = Some(Definition { name: name.to_owned(), span, params, body });
+        Ok(())
+    }
+
+    fn number(&mut self, name: &'s str) -> usize {
+        *self.numbers.entry(name).or_insert_with(|| {
+            self.definitions.push(None);
+            self.definitions.len() - 1
+        })
+    }
+
+    fn check_calls(&self) -> Parsed<()> {
+        for &(name, given, span) in &self.calls {
+            let message = match &self.definitions[self.numbers[name]] {
+                None => format!("there is no protocol `{name}` in this file"),
+                Some(Definition { params, .. }) if params.len() != given => {
+                    format!(
+                        "expected {} arguments for `{name}({})`, found {given}",
+                        params.len(),
+                        params.join(", ")
+                    )
+                }
+                Some(_) => continue,
+            };
+            return Err(self.cursor.error_at(span, message));
+        }
+        Ok(())
+    }
+
+    fn block(&mut self) -> Parsed<Block> {
+        self.cursor.enter()?;
+        self.cursor.expect("{")?;
+        let mut statements = Vec::new();
+        while !self.cursor.eat("}") {
+            let start = self.cursor.here();
+            let form = self.statement()?;
+            let span = self.cursor.since(start);
+            if matches!(form, Form::Message { .. } | Form::Close { .. } | Form::Call { .. }) {
+                self.cursor
+                    .expect(";")
+                    .map_err(|_| self.cursor.error_at(span, "expected `;` after this statement"))?;
+            }
+            statements.push(Statement { form, span });
+        }
+        self.cursor.leave();
+        Ok(statements)
+    }
+
+    /// Takes `word`, unless it is the name of a role here.
+    fn keyword(&mut self, word: &str) -> bool {
+        let mut ahead = self.cursor.clone();
+        let found = ahead.eat(word) && !["->", "<->", "["].iter().any(|token| ahead.peek(token));
+        found && self.cursor.eat(word)
+    }
+
+    fn statement(&mut self) -> Parsed<Form> {
+        if self.keyword("choice") {
+            self.branches(Combine::Choice, "or")
+        } else if self.keyword("par") {
+            self.branches(Combine::Par, "and")
+        } else if self.keyword("for") {
+            self.range(Combine::Sequence)
+        } else if self.keyword("repeat") {
+            self.block().map(Form::Repeat)
+        } else if self.keyword("loop") {
+            self.block().map(Form::Loop)
+        } else if self.keyword("if") {
+            self.conditional()
+        } else {
+            self.simple()
+        }
+    }
+
+    fn conditional(&mut self) -> Parsed<Form> {
+        let condition = self.expression()?;
+        let then = self.block()?;
+        let otherwise = if self.keyword("else") { self.block()? } else { Vec::new() };
+        Ok(Form::If { condition, then, otherwise })
+    }
+
+    fn branches(&mut self, combine: Combine, joiner: &str) -> Parsed<Form> {
+        if !self.cursor.peek("{") {
+            return self.range(combine);
+        }
+        let mut blocks = vec![self.block()?];
+        self.cursor.expect(joiner)?;
+        blocks.push(self.block()?);
+        while self.keyword(joiner) {
+            blocks.push(self.block()?);
+        }
+        Ok(Form::Blocks(combine, blocks))
+    }
+
+    fn range(&mut self, combine: Combine) -> Parsed<Form> {
+        let index = self.name("the name of an index")?;
+        self.cursor.expect("in")?;
+        let low = self.expression()?;
+        self.cursor.expect("..")?;
+        let high = self.expression()?;
+        self.slots.push(index);
+        let body = self.block()?;
+        self.slots.pop();
+        Ok(Form::Range { combine, low, high, body })
+    }
+
+    /// A statement that holds no block.
+    fn simple(&mut self) -> Parsed<Form> {
+        let mut ahead = self.cursor.clone();
+        let name = ahead.name().ok_or_else(|| ahead.expected("a statement or `}`"))?;
+        if ahead.eat("(") {
+            let span = self.cursor.here();
+            let args = ahead.list(")", |cursor| expression(cursor, &self.slots))?;
+            self.cursor = ahead;
+            self.calls.push((name, args.len(), span));
+            return Ok(Form::Call { definition: self.number(name), args });
+        }
+        let close = self.keyword("close");
+        let stream = !close && self.keyword("stream");
+        let from = self.role()?;
+        let passing = match (close || stream, self.cursor.eat("->")) {
+            (true, true) => Passing::Stream,
+            (false, true) => Passing::Buffered,
+            (true, false) => return Err(self.cursor.expected("`->`")),
+            (false, false) if self.cursor.eat("<->") => Passing::Rendezvous,
+            (false, false) => return Err(self.cursor.expected("`->`, `<->` or `(`")),
+        };
+        let to = self.role()?;
+        if close { Ok(Form::Close { from, to }) } else { self.message(passing, from, to) }
+    }
+
+    fn message(&mut self, passing: Passing, from: Located, to: Located) -> Parsed<Form> {
+        self.cursor.expect(":")?;
+        let span = self.cursor.here();
+        let label = self.name("a label or `_`")?;
+        let label =
+            Located { expr: Scope { slots: &self.slots, guard: None }.resolve(label), span };
+        let mut binder = None;
+        if self.cursor.eat("(") {
+            binder = Some(self.name("a name for the message's value")?);
+            self.cursor.expect(")")?;
+        }
+        let mut scope = Scope {
+            slots: &self.slots,
+            guard: Some(GuardScope { binder, predicates: &mut self.predicates }),
+        };
+        let guard = if self.cursor.eat("if") { Some(scope.parse(&mut self.cursor)?) } else { None };
+        Ok(Form::Message { passing, from, to, label, guard })
+    }
+
+    fn role(&mut self) -> Parsed<Located> {
+        let start = self.cursor.here();
+        let name = self.name("a role")?;
+        let mut scope = Scope { slots: &self.slots, guard: None };
+        let expr = scope.member(&mut self.cursor, scope.resolve(name))?;
+        Ok(Located { expr, span: self.cursor.since(start) })
+    }
+
+    fn expression(&mut self) -> Parsed<Located> {
+        expression(&mut self.cursor, &self.slots)
+    }
+
+    fn name(&mut self, what: &str) -> Parsed<&'s str> {
+        self.cursor.name().ok_or_else(|| self.cursor.expected(what))
+    }
+}
+
+fn expression(cursor: &mut Cursor<'_>, slots: &[&str]) -> Parsed<Located> {
+    let start = cursor.here();
+    let expr = Scope { slots, guard: None }.parse(cursor)?;
+    Ok(Located { expr, span: cursor.since(start) })
+}

@@ -1,0 +1,78 @@
+//! A protocol file as written, with its variables resolved to slots.
+
+use super::expr::Expr;
+use crate::source::{Source, Span};
+
+pub(crate) struct File {
+    pub source: Source,
+    pub definitions: Vec<Definition>,
+    /// Every call of a predicate in a guard.
+    pub predicates: Vec<(String, Span)>,
+}
+
+pub(crate) struct Definition {
+    pub name: String,
+    pub span: Span,
+    pub params: Vec<String>,
+    pub body: Block,
+}
+
+pub(crate) type Block = Vec<Statement>;
+
+/// An expression, and where to point if it has no value.
+pub(crate) struct Located {
+    pub expr: Expr,
+    pub span: Span,
+}
+
+pub(crate) struct Statement {
+    pub form: Form,
+    pub span: Span,
+}
+
+pub(crate) enum Form {
+    Message {
+        passing: Passing,
+        from: Located,
+        to: Located,
+        label: Located,
+        guard: Option<Expr>,
+    },
+    Close {
+        from: Located,
+        to: Located,
+    },
+    Blocks(Combine, Vec<Block>),
+    /// The index is the next slot of the environment.
+    Range {
+        combine: Combine,
+        low: Located,
+        high: Located,
+        body: Block,
+    },
+    Repeat(Block),
+    Loop(Block),
+    If {
+        condition: Located,
+        then: Block,
+        otherwise: Block,
+    },
+    Call {
+        definition: usize,
+        args: Vec<Located>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Passing {
+    Buffered,
+    Rendezvous,
+    Stream,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Combine {
+    Sequence,
+    Choice,
+    Par,
+}

@@ -1,0 +1,4 @@
+//! The checks that run before a program does: MiGo types, and the lint of protocols.
+#![cfg(feature = "analysis")]
+
+mod migo;

@@ -118,8 +118,6 @@ fn the_paper_on_sixteen_cores_says_where_its_claim_holds() {
     assert_eq!(kernels.matches(" class W<").count(), 4);
     assert!(kernels.contains("5%") && !kernels.contains("oversubscribed"));
     assert_eq!(read(&dir, "figures/paper-micro.svg").matches(">workers, k<").count(), 3);
-    let bytes: usize = files(&dir).values().map(Vec::len).sum();
-    assert!(bytes < 3_000_000, "{bytes}");
 }
 
 #[test]
@@ -127,6 +125,9 @@ fn the_paper_on_two_cores_judges_only_two_threads() {
     let dir = paper("paper-2", 2);
     let report = read(&dir, "report.md");
     assert!(report.contains("holds in 8 of the 8 kernel cells"));
+    // That leaves a real study, with more runs at k = 2, well under 3 MB.
+    let bytes: usize = files(&dir).values().map(Vec::len).sum();
+    assert!(bytes < 2_000_000, "{bytes}");
     let expected = "| MG class W | ring | baseline | 2 | – | 4, 6, 8, 10, 12, 14, 16 |";
     assert!(rows(&report).iter().any(|row| row == &expected.replace(" – |", "")), "{report}");
     let crowded = |row: &&String| row.contains("k=16") || row.starts_with("| star | 16 |");

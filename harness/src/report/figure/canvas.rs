@@ -70,7 +70,7 @@ impl Lettering {
 }
 
 enum Shape {
-    Line { from: Point, to: Point, width: f64, colour: RGBColor },
+    Path { points: Vec<Point>, width: f64, colour: RGBColor },
     Block { from: Point, to: Point, colour: RGBColor },
     Polygon { corners: Vec<Point>, colour: RGBColor },
     Text { at: Point, text: String, lettering: Lettering },
@@ -92,8 +92,13 @@ impl Canvas {
     }
 
     pub fn line(&mut self, from: Point, to: Point, width: f64, colour: RGBColor) {
-        if zoomed(from) != zoomed(to) {
-            self.shapes.push(Shape::Line { from, to, width, colour });
+        self.path(vec![from, to], width, colour);
+    }
+
+    pub fn path(&mut self, mut points: Vec<Point>, width: f64, colour: RGBColor) {
+        points.dedup_by_key(|point| zoomed(*point));
+        if points.len() > 1 {
+            self.shapes.push(Shape::Path { points, width, colour });
         }
     }
 
@@ -122,23 +127,29 @@ impl Canvas {
         let mut svg = String::new();
         let (width, height) = self.zoomed_size();
         let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
-        self.paint(area, |area, at, text, lettering| {
+        self.paint(area, usize::MAX, |area, at, text, lettering| {
             let turn =
                 if lettering.upright { FontTransform::Rotate270 } else { FontTransform::None };
             let font = lettering.font(lettering.size * ZOOM * SVG_LINE).transform(turn);
             let style = font.color(&lettering.colour).pos(Pos::new(lettering.align, VPos::Center));
             area.draw_text(text, &style, zoomed(at)).map_err(|error| anyhow!("{error}"))
         })?;
-        let size = |(width, height)| format!("width=\"{width}\" height=\"{height}\"");
-        let svg = svg.replacen(&size((width, height)), &size(self.size), 1);
-        Ok(svg.replace(" opacity=\"1\"", "").replace("\n</text>", "</text>").replace("\">\n", "\">"))
+        // plotters repeats these on every element. The root can say them once.
+        let shared = [format!(" font-family=\"{FAMILY}\""), " fill=\"none\"".to_owned()];
+        for attribute in shared.iter().map(String::as_str).chain([" opacity=\"1\""]) {
+            svg = svg.replace(attribute, "");
+        }
+        let size = |(width, height)| format!(" width=\"{width}\" height=\"{height}\"");
+        let root = size(self.size) + &shared.concat() + " stroke-linejoin=\"round\"";
+        Ok(svg.replacen(&size((width, height)), &root, 1).replace('\n', "") + "\n")
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {
         let (width, height) = self.zoomed_size();
         let mut pixels = vec![0; width as usize * height as usize * 3];
         let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
-        self.paint(area, paint_letters)?;
+        // plotters fills a wide path as one outline, which leaves holes where it doubles back.
+        self.paint(area, 2, paint_letters)?;
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, width, height);
         encoder.set_color(png::ColorType::Rgb);
@@ -153,17 +164,21 @@ impl Canvas {
         (self.size.0 * ZOOM as u32, self.size.1 * ZOOM as u32)
     }
 
+    /// Paints every shape, and each path in pieces of at most `piece` points.
     fn paint<B: DrawingBackend>(
         &self,
         area: DrawingArea<B, Shift>,
+        piece: usize,
         write: impl Fn(&DrawingArea<B, Shift>, Point, &str, &Lettering) -> Result<()>,
     ) -> Result<()> {
         area.fill(&WHITE).map_err(|error| anyhow!("{error}"))?;
         for shape in &self.shapes {
             let drawn = match shape {
-                Shape::Line { from, to, width, colour } => {
+                Shape::Path { points, width, colour } => {
                     let style = colour.stroke_width((width * ZOOM) as u32);
-                    area.draw(&PathElement::new([zoomed(*from), zoomed(*to)], style))
+                    let points: Vec<_> = points.iter().copied().map(zoomed).collect();
+                    let mut pieces = points.windows(piece.min(points.len()));
+                    pieces.try_for_each(|piece| area.draw(&PathElement::new(piece, style)))
                 }
                 Shape::Block { from, to, colour } => {
                     area.draw(&Rectangle::new([zoomed(*from), zoomed(*to)], colour.filled()))

@@ -5,12 +5,14 @@
 //! vertical axis, and no finite value is ever cut off.
 
 mod canvas;
+mod panel;
 mod scale;
 
 pub use scale::{Quantity, round_number};
 
 use crate::stats::Estimate;
 use canvas::{Canvas, Lettering, Point};
+use panel::Plot;
 use plotters::style::text_anchor::HPos;
 use plotters::style::{RGBColor, WHITE};
 use scale::Scale;
@@ -63,7 +65,7 @@ pub struct Row {
 
 pub struct Panel {
     pub title: String,
-    /// The labels of the horizontal axis, which are evenly spaced.
+    /// The labels of the horizontal axis, in order.
     pub slots: Vec<String>,
     /// Whether lines join each series' marks.
     pub joined: bool,
@@ -134,7 +136,7 @@ fn draw_legend(canvas: &mut Canvas, keys: &[(Key, &str)], top: f64) -> f64 {
 fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
     match key {
         Key::Series(look) => {
-            canvas.line((x, y), (x + 24.0, y), 1.5, colour(look));
+            canvas.line((x, y), (x + 24.0, y), 1.5, ink(look, false));
             draw_marker(canvas, (x + 12.0, y), look, false);
         }
         Key::Line => canvas.dashes((x - 2.0, y), (x + 26.0, y), 1.5, INK),
@@ -144,29 +146,6 @@ fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
         }
     }
     canvas.text((x + 30.0, y), name, Lettering { align: HPos::Left, ..TICK });
-}
-
-/// The rectangle of one panel, and how values map into it.
-struct Plot<'a> {
-    left: f64,
-    right: f64,
-    top: f64,
-    slot_width: f64,
-    scale: &'a Scale,
-}
-
-impl Plot<'_> {
-    fn x(&self, slot: usize) -> f64 {
-        self.left + (slot as f64 + 0.5) * self.slot_width
-    }
-
-    fn y(&self, value: f64) -> f64 {
-        self.top + PLOT_HEIGHT * (1.0 - self.scale.height(value))
-    }
-
-    fn across(&self, canvas: &mut Canvas, y: f64, colour: RGBColor) {
-        canvas.line((self.left, y), (self.right, y), 1.0, colour);
-    }
 }
 
 impl Row {
@@ -194,8 +173,9 @@ impl Row {
 
         for (index, panel) in self.panels.iter().enumerate() {
             let left = LEFT + pitch * index as f64;
-            let slot_width = (pitch - GUTTER) / panel.slots.len().max(1) as f64;
-            let plot = Plot { left, right: left + pitch - GUTTER, top, slot_width, scale: &scale };
+            let right = left + pitch - GUTTER;
+            let edges = panel.edges(left, right);
+            let plot = Plot { left, right, top, edges, quantity: self.quantity, scale: &scale };
             panel.draw_shading(canvas, &plot);
             for (value, label) in &ticks {
                 let is_unity = self.quantity != Quantity::Amount && (value - 1.0).abs() < 1e-9;
@@ -214,90 +194,11 @@ impl Row {
     }
 }
 
-impl Panel {
-    fn marks(&self) -> impl Iterator<Item = &Mark> {
-        self.series.iter().flat_map(|series| &series.marks)
-    }
-
-    fn draw_shading(&self, canvas: &mut Canvas, plot: &Plot) {
-        let is_shaded = |slot| self.marks().any(|mark| mark.slot == slot && mark.shaded);
-        let slots: Vec<_> = (0..self.slots.len()).filter(|&slot| is_shaded(slot)).collect();
-        for run in slots.chunk_by(|a, b| a + 1 == *b) {
-            let left = plot.x(run[0]) - plot.slot_width / 2.0;
-            let right = left + plot.slot_width * run.len() as f64;
-            canvas.block((left, plot.top), (right, plot.top + PLOT_HEIGHT), SHADE);
-        }
-    }
-
-    fn draw_frame(&self, canvas: &mut Canvas, plot: &Plot, x_label: &str) {
-        let (middle, bottom) = ((plot.left + plot.right) / 2.0, plot.top + PLOT_HEIGHT);
-        plot.across(canvas, plot.top, FRAME);
-        plot.across(canvas, bottom, FRAME);
-        for x in [plot.left, plot.right] {
-            canvas.line((x, plot.top), (x, bottom), 1.0, FRAME);
-        }
-        let title = Lettering { bold: true, ..LABEL };
-        let fitted = title.fit(&self.title, plot.right - plot.left);
-        canvas.text((middle, plot.top - 12.0), &fitted, title);
-        canvas.text((middle, bottom + 33.0), x_label, TICK);
-
-        // Where labels would touch, every second or third is kept, counting back from the last.
-        let labels: Vec<_> = self.slots.iter().map(|label| TICK.fit(label, 110.0)).collect();
-        let widest = labels.iter().map(|label| TICK.width(label)).fold(0.0, f64::max);
-        let stride = ((widest + 6.0) / plot.slot_width).ceil() as usize;
-        for (slot, label) in labels.iter().enumerate().rev().step_by(stride) {
-            canvas.line((plot.x(slot), bottom), (plot.x(slot), bottom + 4.0), 1.0, FRAME);
-            let x = plot.x(slot).min(WIDTH - 2.0 - TICK.width(label) / 2.0);
-            canvas.text((x, bottom + 14.0), label, TICK);
-        }
-    }
-
-    fn draw_series(&self, canvas: &mut Canvas, plot: &Plot) {
-        // Each series is set a little to one side, so that intervals do not hide each other.
-        let count = self.series.len() as f64;
-        let step = (plot.slot_width * 0.75 / count).min(12.0);
-        let place = |index: usize, mark: &Mark| {
-            (
-                plot.x(mark.slot) + (index as f64 - (count - 1.0) / 2.0) * step,
-                plot.y(mark.estimate.value),
-            )
-        };
-        for (index, series) in self.series.iter().enumerate().filter(|_| self.joined) {
-            let colour = colour(series.look);
-            for pair in series.marks.windows(2) {
-                let faint = pair[0].shaded || pair[1].shaded;
-                let (width, colour) = if faint { (1.0, pale(colour)) } else { (1.5, colour) };
-                canvas.line(place(index, &pair[0]), place(index, &pair[1]), width, colour);
-            }
-        }
-        for (index, series) in self.series.iter().enumerate() {
-            for mark in &series.marks {
-                draw_interval(canvas, plot, place(index, mark).0, mark, colour(series.look));
-                draw_marker(canvas, place(index, mark), series.look, mark.shaded);
-            }
-        }
-    }
-}
-
-fn draw_interval(canvas: &mut Canvas, plot: &Plot, x: f64, mark: &Mark, colour: RGBColor) {
-    let Estimate { low, high, .. } = mark.estimate;
-    canvas.line((x, plot.y(low)), (x, plot.y(high)), 1.0, colour);
-    for (end, inwards) in [(low, -6.0), (high, 6.0)] {
-        let y = plot.y(end);
-        if end.is_normal() {
-            canvas.line((x - 2.5, y), (x + 2.5, y), 1.0, colour);
-        } else {
-            canvas.polygon(vec![(x, y), (x - 3.0, y + inwards), (x + 3.0, y + inwards)], colour);
-        }
-    }
-}
-
-fn colour(look: usize) -> RGBColor {
-    PALETTE[look % PALETTE.len()]
-}
-
-fn pale(RGBColor(red, green, blue): RGBColor) -> RGBColor {
-    RGBColor(red / 2 + 120, green / 2 + 120, blue / 2 + 120)
+/// A series' colour, paler where it is shaded.
+fn ink(look: usize, shaded: bool) -> RGBColor {
+    let RGBColor(red, green, blue) = PALETTE[look % PALETTE.len()];
+    let pale = |level: u8| if shaded { level / 5 * 3 + 90 } else { level };
+    RGBColor(pale(red), pale(green), pale(blue))
 }
 
 fn draw_marker(canvas: &mut Canvas, (x, y): Point, look: usize, hollow: bool) {
@@ -316,7 +217,7 @@ fn draw_marker(canvas: &mut Canvas, (x, y): Point, look: usize, hollow: bool) {
     let (x, y) = ((x * 2.0).round() / 2.0, (y * 2.0).round() / 2.0);
     let outline = OUTLINES[look % OUTLINES.len()];
     let sized = |size: f64| outline.iter().map(|(dx, dy)| (x + dx * size, y + dy * size)).collect();
-    canvas.polygon(sized(1.0), colour(look));
+    canvas.polygon(sized(1.0), ink(look, hollow));
     if hollow {
         canvas.polygon(sized(0.6), WHITE);
     }

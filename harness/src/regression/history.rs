@@ -5,11 +5,11 @@
 
 use super::side::{Key, Ratio};
 use super::{Change, Gate, Outcome, Side, compare, match_ratios};
+use crate::report::Pages;
 use crate::report::document::{ABSENT, Document, Table, Tone};
-use crate::report::figure::{Figure, Mark, Panel, Row, Series};
+use crate::report::figure::{Figure, Mark, Panel, Quantity, Row, Series};
 use crate::report::select::{distinct, groups};
 use crate::report::words::{self, optional};
-use crate::report::{Pages, curves};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
@@ -132,9 +132,8 @@ impl History {
             series: keys.into_iter().map(series).collect(),
         };
         let row = |keys: Vec<&Key>| {
-            let (y_label, quantity) = curves::axis(&keys[0].cell);
             let panels = groups(keys, |key| &key.cell.protocol).into_iter().map(panel).collect();
-            Row { y_label, quantity, line: None, panels }
+            Row { y_label: "ratio of times", quantity: Quantity::Ratio, line: None, panels }
         };
         let rows = groups(keys, |key| (&key.variant, &key.against)).into_iter().map(row).collect();
         Figure { title, x_label: "commit", shading: "oversubscribed", rows }

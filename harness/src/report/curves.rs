@@ -40,8 +40,7 @@ pub fn look(variant: &str) -> usize {
         "hml" => 3,
         "recorded" => 4,
         "timed" => 5,
-        "control" => GREY,
-        "baseline" => 7,
+        "baseline" | "control" => GREY,
         "rayon" => 10,
         _ => 12,
     }

@@ -18,7 +18,7 @@ const CLAIM: f64 = 5.0;
 
 const DIFFERENCES: [&str; 6] = [
     "The kernels and the monitor are in Rust; the paper's ran on the JVM.",
-    "Threads are pinned, one to a core.",
+    "Threads are pinned to cores, wherever the system allows it.",
     "The master shares worker 0's thread, so k workers fill exactly k cores.",
     "One set of workers serves all the phases of a kernel.",
     "The kernels also run under a ring protocol, which we added.",

@@ -8,6 +8,8 @@ use anyhow::{Result, anyhow};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Once;
 
 pub type Point = (f64, f64);
@@ -152,10 +154,12 @@ impl Canvas {
         self.paint(area, 2, paint_letters)?;
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, width, height);
-        encoder.set_color(png::ColorType::Rgb);
+        let (palette, indices) = index_colours(pixels.as_chunks().0);
+        encoder.set_color(png::ColorType::Indexed);
+        encoder.set_palette(palette.concat());
         encoder.set_filter(png::Filter::NoFilter);
         let mut writer = encoder.write_header()?;
-        writer.write_image_data(&pixels)?;
+        writer.write_image_data(&indices)?;
         writer.finish()?;
         Ok(png)
     }
@@ -200,6 +204,31 @@ impl Canvas {
 
 fn zoomed((x, y): Point) -> (i32, i32) {
     ((x * ZOOM).round() as i32, (y * ZOOM).round() as i32)
+}
+
+/// The 256 commonest colours, and the nearest of them to each pixel. Only the blended edges of
+/// shapes have others, and a PNG with a palette is much smaller.
+fn index_colours(pixels: &[[u8; 3]]) -> (Vec<[u8; 3]>, Vec<u8>) {
+    let runs: Vec<_> = pixels.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
+    let mut counts = BTreeMap::new();
+    for &(colour, length) in &runs {
+        *counts.entry(colour).or_insert(0) += length;
+    }
+    let mut palette: Vec<_> = counts.keys().copied().collect();
+    palette.sort_by_cached_key(|colour| Reverse(counts[colour]));
+    palette.truncate(256);
+    let distance = |a: [u8; 3], b: [u8; 3]| -> u32 {
+        a.into_iter().zip(b).map(|(a, b)| u32::from(a.abs_diff(b))).sum()
+    };
+    let mut nearest = BTreeMap::new();
+    let mut indices = Vec::with_capacity(pixels.len());
+    for (colour, length) in runs {
+        let index = nearest.entry(colour).or_insert_with(|| {
+            (0..palette.len()).min_by_key(|&index| distance(palette[index], colour)).unwrap_or(0)
+        });
+        indices.extend_from_slice(&vec![*index as u8; length]);
+    }
+    (palette, indices)
 }
 
 /// Paints text a letter at a time, each in the middle of its own width. plotters' bitmap text drops

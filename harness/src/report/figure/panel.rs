@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, Lettering};
 use super::scale::{Quantity, Scale};
-use super::{FRAME, LABEL, Mark, PLOT_HEIGHT, Panel, SHADE, TICK, WIDTH, draw_marker, ink};
+use super::{FRAME, LABEL, Mark, PLOT_HEIGHT, Panel, SHADE, Series, TICK, WIDTH, draw_marker, ink};
 use crate::stats::Estimate;
 use plotters::style::RGBColor;
 
@@ -90,11 +90,15 @@ impl Panel {
         // Each series is set to one side, so that intervals do not hide each other. Along a steep
         // curve of times that would look like a difference, so there it is only a little.
         let is_amount = plot.quantity == Quantity::Amount;
-        let count = self.series.len() as f64;
         let place = |index: usize, mark: &Mark| {
-            let most = if is_amount && self.slots.len() > 1 { 3.0 } else { 14.0 };
+            let is_curve =
+                self.series[index].marks.iter().filter(|m| m.shaded == mark.shaded).count() > 1;
+            let most = if is_amount && is_curve { 3.0 } else { 14.0 };
+            let is_here = |series: &&Series| series.marks.iter().any(|m| m.slot == mark.slot);
+            let among = |series: &[Series]| series.iter().filter(is_here).count() as f64;
+            let (rank, count) = (among(&self.series[..index]), among(&self.series));
             let step = (plot.width(mark.slot) * 0.75 / count).min(most);
-            let aside = (index as f64 - (count - 1.0) / 2.0) * step;
+            let aside = (rank - (count - 1.0) / 2.0) * step;
             (plot.x(mark.slot) + aside, plot.y(mark.estimate.value))
         };
         for (index, series) in self.series.iter().enumerate().filter(|_| self.joined) {

@@ -2,6 +2,9 @@
 //!
 //! The studies stay under `target/tmp/reports`, so that their figures can be looked at.
 
+#[cfg(unix)]
+mod gate;
+
 use protoll::study::{Cell, Plan, Study};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -101,7 +104,8 @@ fn paper(name: &str, cores: usize) -> PathBuf {
         (_, "rayon") => 1.02,
         _ => 1.0,
     };
-    let dir = save(name, &simulate(include_str!("../src/study/plans/paper.toml"), cores, 1, cost));
+    let dir =
+        save(name, &simulate(include_str!("../../src/study/plans/paper.toml"), cores, 1, cost));
     succeed(&["report"], &[&dir]);
     dir
 }
@@ -170,8 +174,10 @@ fn a_report_has_every_column_and_the_same_bytes_in_any_folder() {
 #[test]
 fn several_monitors_are_drawn_side_by_side() {
     let cost = |_: &Cell, variant: &str| if variant == "recorded" { 1.07 } else { 1.0 };
-    let dir =
-        save("monitors", &simulate(include_str!("../src/study/plans/monitors.toml"), 2, 1, cost));
+    let dir = save(
+        "monitors",
+        &simulate(include_str!("../../src/study/plans/monitors.toml"), 2, 1, cost),
+    );
     succeed(&["report"], &[&dir]);
     let figure = read(&dir, "figures/monitors.svg");
     for name in ["monitored", "ltl", "hml", "timed", "recorded", "star", "ring", "MG W, k=2"] {

@@ -9,31 +9,33 @@ use std::fmt::Write;
 use std::time::Duration;
 
 /// Seconds for a run on one core, set-up included, in classes S, W, A, B and C; and the phases in a
-/// run of class W. Rounded from runs on an AMD EPYC (Zen 3).
+/// run of class W. Rounded from runs on an AMD EPYC (Zen 3), and for B and C scaled by operations.
 const KERNEL_COSTS: [(&str, [f64; 5], f64); 4] = [
-    ("cg", [0.03, 0.2, 0.8, 30.0, 90.0], 1250.0),
-    ("ft", [0.03, 0.06, 1.3, 14.0, 60.0], 25.0),
-    ("is", [0.002, 0.03, 0.3, 1.3, 6.0], 35.0),
-    ("mg", [0.002, 0.1, 0.9, 3.5, 30.0], 150.0),
+    ("cg", [0.015, 0.1, 0.35, 14.0, 40.0], 1170.0),
+    ("ft", [0.01, 0.03, 0.7, 7.0, 30.0], 21.0),
+    ("is", [0.002, 0.02, 0.2, 0.8, 3.5], 20.0),
+    ("mg", [0.002, 0.065, 0.7, 2.5, 20.0], 53.0),
 ];
-/// A run of `idle` or `solo` with its default rounds, and one action in it.
-const MICRO_RUN: f64 = 0.004;
-const ACTION: f64 = 50e-9;
-/// What a worker adds to a phase when it has to be woken.
-const WAKE_UP: f64 = 8e-6;
+/// The replies in a run of `idle` or `solo` with its default rounds, and the seconds for each.
+const REPLIES: f64 = 20_000.0;
+const REPLY: f64 = 200e-9;
 
 /// A guess at the seconds for one run.
 fn guess_run(task: &Task, cores: usize) -> f64 {
-    let Cell { workload, class, threads, .. } = &task.cell;
-    let wake_ups = if task.oversubscribed { WAKE_UP * *threads as f64 } else { 0.0 };
+    let Cell { workload, class, threads, protocol } = &task.cell;
+    // A star wakes its sleeping workers together, and the others wake them one after another.
+    let wake_up = match (task.oversubscribed, protocol.as_str()) {
+        (false, _) => 0.0,
+        (true, "star") => 3e-6,
+        (true, _) => 9e-6,
+    };
+    let workers = *threads as f64;
     let costs = KERNEL_COSTS.iter().find(|(name, ..)| name == workload);
-    let class = class.as_ref().and_then(|class| "SWABC".find(class));
-    match (costs.zip(class), task.rounds) {
-        (Some(((_, seconds, phases), class)), _) => {
-            seconds[class] / (cores.min(*threads).max(1) as f64).powf(0.8) + phases * wake_ups
+    match costs.zip(class.as_ref().and_then(|class| "SWABC".find(class))) {
+        Some(((_, seconds, phases), class)) => {
+            seconds[class] / workers.min(cores.max(1) as f64).powf(0.8) + phases * workers * wake_up
         }
-        (None, Some(rounds)) => rounds as f64 * (4.0 * ACTION * *threads as f64 + wake_ups),
-        (None, None) => MICRO_RUN * if task.oversubscribed { 10.0 } else { 1.0 },
+        None => task.rounds.map_or(REPLIES, |rounds| rounds as f64 * workers) * (REPLY + wake_up),
     }
 }
 

@@ -40,4 +40,6 @@ pub use names::{Class, Shape, Variant, Workload};
 use outcome::Solution;
 pub use outcome::{Answer, Interleaved, Outcome, Sample};
 pub use run::{interleave, run};
+#[doc(hidden)]
+pub use system::pin;
 pub use topology::{Cpu, Placement, Topology, parse_cpu_list};

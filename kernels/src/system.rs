@@ -17,7 +17,7 @@ pub(crate) fn pinned_to<T>(cpu: usize, work: impl FnOnce() -> T) -> (T, Seat) {
 }
 
 /// Pins the calling thread, and says whether it landed there.
-pub(crate) fn pin(cpu: usize) -> bool {
+pub fn pin(cpu: usize) -> bool {
     core_affinity::set_for_current(core_affinity::CoreId { id: cpu }) && current_cpu() == Some(cpu)
 }
 

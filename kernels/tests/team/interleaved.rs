@@ -1,0 +1,52 @@
+//! Two variants take turns within one run.
+
+use crate::config;
+use protoll_kernels::{Shape, Variant, Workload, interleave, run};
+
+#[test]
+fn each_variant_carries_half_of_the_steps() {
+    for workload in [Workload::Idle, Workload::Solo] {
+        for &shape in Shape::ALL {
+            // Two workers make steps of 128 rounds, so 5 steps and 7 rounds outside them.
+            let mut config = config(workload, 2, shape, Variant::Monitored);
+            config.rounds = Some(5 * 128 + 7);
+            let paired = interleave(&config, Variant::Baseline).unwrap();
+            let per_round = paired.run.actions / paired.run.phases;
+            assert!(paired.run.verified);
+            for sample in [paired.variant, paired.against] {
+                assert_eq!((sample.steps, sample.actions), (2, 2 * 128 * per_round));
+            }
+            // The odd step goes to either variant, and the rounds outside steps to the checking one.
+            assert!([2 * 128 + 7, 3 * 128 + 7].contains(&(paired.run.checked / per_round)));
+            assert!(paired.variant.total_seconds + paired.against.total_seconds < paired.run.seconds);
+        }
+    }
+}
+
+#[test]
+fn every_pair_of_variants_can_take_turns() {
+    let variants = &Variant::ALL[1..];
+    for (row, &variant) in variants.iter().enumerate() {
+        for (column, &against) in variants.iter().enumerate() {
+            let mut config = config(Workload::Idle, 3, Shape::ALL[(row + column) % 3], variant);
+            config.seed = (row * column) as u64;
+            let paired = interleave(&config, against);
+            assert!(paired.as_ref().is_ok_and(|it| it.run.verified), "{against} {config:?}: {paired:?}");
+        }
+    }
+}
+
+#[test]
+fn kernels_pair_all_their_timed_steps_and_keep_their_answers() {
+    // CG has 15 solves of 25 steps, each of which leaves one step over.
+    for (workload, pairs) in Workload::KERNELS.iter().zip([15 * 12, 3, 5, 2]) {
+        for (seed, shape) in [Shape::Star, Shape::Ring].into_iter().enumerate() {
+            let mut config = config(*workload, 2, shape, Variant::Monitored);
+            config.seed = seed as u64;
+            let paired = interleave(&config, Variant::Monitored).unwrap();
+            assert_eq!((paired.variant.steps, paired.against.steps), (pairs, pairs), "{workload}");
+            assert_eq!(paired.run.answer, run(&config).unwrap().answer);
+            assert_eq!(paired.run.checked, paired.run.actions);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The workloads' protocol files: fast to check, free of races, and strict about order.
+
+use crate::config;
+use protoll_monitor::trace::Reader;
+use protoll_monitor::{Checker, Engine, Protocol, Verdict};
+use protoll_kernels::{Shape, Variant, Workload, run};
+
+/// Every file with each of its entries.
+fn entries() -> impl Iterator<Item = (Workload, Shape, Protocol)> {
+    let files = Workload::ALL.iter().filter(|workload| **workload != Workload::Solo);
+    let entries = files.flat_map(|&workload| Shape::ALL.iter().map(move |&shape| (workload, shape)));
+    entries
+        .filter(|(workload, shape)| *shape != Shape::Relay || !workload.has_class())
+        .map(|(workload, shape)| (workload, shape, Protocol::parse(workload.protocol()).unwrap()))
+}
+
+#[test]
+fn every_protocol_runs_on_the_compiled_engine() {
+    for (workload, shape, protocol) in entries() {
+        for k in [1, 2, 3, 16] {
+            let monitor = protocol.monitor().entry(shape.name()).param("k", k).build().unwrap();
+            assert_eq!(monitor.engine(), Engine::Compiled, "{workload} {shape} {k}");
+        }
+    }
+}
+
+#[test]
+fn the_files_agree_on_what_a_phase_is() {
+    let shared = |workload: Workload| workload.protocol().split_once("// From here on").unwrap().1;
+    for &workload in Workload::KERNELS {
+        assert_eq!(shared(workload), shared(Workload::Idle), "{workload}");
+    }
+}
+
+fn judge(protocol: &Protocol, shape: Shape, trace: &str) -> Verdict {
+    let mut monitor = protocol.monitor().entry(shape.name()).param("k", 2).build().unwrap();
+    let mut reader = Reader::new("trace", trace.as_bytes());
+    while let Some(event) = reader.read().unwrap() {
+        if monitor.step(&event).is_break() {
+            break;
+        }
+    }
+    monitor.finish()
+}
+
+#[test]
+fn a_recorded_run_satisfies_its_file_until_a_phase_goes_missing() {
+    let folder = tempfile::tempdir().unwrap();
+    for (workload, shape, protocol) in entries() {
+        let mut config = config(workload, 2, shape, Variant::Monitored);
+        config.trace = Some(folder.path().join(format!("{workload}-{shape}.jsonl")));
+        let outcome = run(&config).unwrap();
+        let trace = std::fs::read_to_string(config.trace.unwrap()).unwrap();
+        assert_eq!(judge(&protocol, shape, &trace), Verdict::Satisfied, "{workload} {shape}");
+        if workload.has_class() {
+            // The first line is the header, and the first phase follows it.
+            let phase = (outcome.actions / outcome.phases) as usize;
+            let rest: Vec<&str> = trace.lines().skip(1 + phase).collect();
+            assert_eq!(judge(&protocol, shape, &rest.join("\n")), Verdict::Violated, "{workload}");
+        }
+    }
+}

@@ -10,7 +10,10 @@ fn main() {
     println!("cargo::rustc-env=PROTOLL_COMPILER={compiler}");
     println!("cargo::rustc-env=PROTOLL_FLAGS={flags}");
     println!("cargo::rustc-env=PROTOLL_PROFILE={profile}");
-    println!("cargo::rustc-env=PROTOLL_COMMIT={}", commit().unwrap_or_default());
+    // Whoever builds an exported tree can name its commit.
+    let commit = env::var("PROTOLL_COMMIT").ok().or_else(commit).unwrap_or_default();
+    println!("cargo::rustc-env=PROTOLL_COMMIT={commit}");
+    println!("cargo::rerun-if-env-changed=PROTOLL_COMMIT");
     println!("cargo::rerun-if-changed=build.rs");
 }
 

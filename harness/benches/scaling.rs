@@ -58,7 +58,7 @@ enum Ball {
     Pong,
 }
 
-/// Builds CG's star session, which has the most kinds of phase in a loop, with all its channels.
+/// Builds a star's session, with all its channels.
 fn build_time(protocol: &Protocol, workers: usize) -> Duration {
     let names: Vec<String> = (0..workers).map(|index| format!("worker[{index}]")).collect();
     let start = Instant::now();
@@ -108,7 +108,7 @@ fn play(session: &Session, pair: usize, slices: &[[bool; 2]], barrier: &Barrier)
             seconds[usize::from(playing[1 - pair])].push(start.elapsed().as_secs_f64());
         }
     }
-    seconds.map(|times| stats::middle(&times))
+    seconds.map(|times| stats::middle(&times).unwrap())
 }
 
 /// Two pairs, each on its own core. Gives pair 0's slice in company, and the speed that each keeps.

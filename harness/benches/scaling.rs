@@ -76,7 +76,8 @@ fn session_build(group: &mut BenchmarkGroup<WallTime>) {
             let name = format!("build/{workload}/{workers}");
             paired(group, &name, ["time per worker / that at a quarter the size"], |_| {
                 let protocol = Protocol::parse(workload.protocol()).unwrap();
-                let [quarter, full] = [workers / 4, workers].map(|size| build_time(&protocol, size));
+                let [quarter, full] =
+                    [workers / 4, workers].map(|size| build_time(&protocol, size));
                 (full, [full.div_duration_f64(quarter) / 4.0])
             });
         }

@@ -35,7 +35,8 @@ fn the_result_block_is_nasas() {
 #[test]
 fn json_has_each_kind_of_answer() {
     let run = |workload| object(protoll(&format!("run {workload} --threads 1 --json")));
-    let near = |value: &Value, expected: f64| (value.as_f64().unwrap() / expected - 1.0).abs() < 1e-8;
+    let near =
+        |value: &Value, expected: f64| (value.as_f64().unwrap() / expected - 1.0).abs() < 1e-8;
     assert!(near(&run("cg")["answer"], 8.5971775078648));
     assert!(near(&run("ft")["answer"][1], 493.2597244941));
     assert!(near(&run("mg")["answer"], 0.5307707005734e-4));
@@ -102,7 +103,10 @@ fn a_trace_of_a_run_passes_check() {
     let folder = tempfile::tempdir().unwrap();
     let trace = folder.path().join("a run.jsonl");
     let run = "run is --threads 3 --protocol ring --json --trace".split(' ');
-    assert_eq!(object(Command::new(PROTOLL).args(run).arg(&trace).output().unwrap())["verified"], true);
+    assert_eq!(
+        object(Command::new(PROTOLL).args(run).arg(&trace).output().unwrap())["verified"],
+        true
+    );
 
     let spec = folder.path().join("is.protocol");
     std::fs::write(&spec, protoll_kernels::Workload::Is.protocol()).unwrap();
@@ -110,5 +114,8 @@ fn a_trace_of_a_run_passes_check() {
         let options = ["--param", "k=3", "--complete", "--entry", entry];
         Command::new(PROTOLL).arg("check").args([&spec, &trace]).args(options).output().unwrap()
     };
-    assert_eq!([check("ring"), check("star")].map(|output| output.status.code()), [Some(0), Some(1)]);
+    assert_eq!(
+        [check("ring"), check("star")].map(|output| output.status.code()),
+        [Some(0), Some(1)]
+    );
 }

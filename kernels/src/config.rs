@@ -69,11 +69,7 @@ impl Config {
         if variant == Variant::Rayon && workload == Workload::Solo {
             return refuse("solo times channel actions, and the rayon variant has none".into());
         }
-        let has_session = !matches!(
-            variant,
-            Variant::Rayon | Variant::Baseline | Variant::Control | Variant::Delayed
-        );
-        if self.trace.is_some() && !has_session {
+        if self.trace.is_some() && !variant.has_session() {
             return refuse(format!("the {variant} variant has no session to record a trace of"));
         }
         if !workload.has_class() && !(1..=ROUND_LIMIT).contains(&self.round_count()) {

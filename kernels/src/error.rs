@@ -1,5 +1,7 @@
 //! Why a run gave no outcome.
 
+use protoll_monitor::ErrorKind;
+
 /// Why a run gave no outcome. A wrong answer is no error: it is an outcome that is not verified.
 ///
 /// ```
@@ -15,4 +17,16 @@ pub enum Error {
     /// The run broke off: a monitor refused an action, or a worker panicked or hung up.
     #[error("{0}")]
     Failed(String),
+}
+
+impl Error {
+    pub(crate) fn from_session(error: protoll_monitor::Error) -> Error {
+        // Whoever prints this adds the heading that a session's report comes with.
+        let report = error.to_string();
+        let report = report.strip_prefix("error: ").unwrap_or(&report).to_owned();
+        match error.kind() {
+            ErrorKind::Setup | ErrorKind::Recording => Error::Invalid(report),
+            _ => Error::Failed(report),
+        }
+    }
 }

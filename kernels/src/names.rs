@@ -157,4 +157,9 @@ impl Variant {
     pub fn interleaves(self) -> bool {
         self != Variant::Rayon
     }
+
+    /// Whether it uses protoll's channels.
+    pub(crate) fn has_session(self) -> bool {
+        !matches!(self, Variant::Rayon | Variant::Baseline | Variant::Control | Variant::Delayed)
+    }
 }

@@ -34,7 +34,9 @@ pub fn run(config: &Config) -> Result<Outcome, Error> {
 pub fn interleave(config: &Config, against: Variant) -> Result<Interleaved, Error> {
     config.validate()?;
     if let Some(variant) = [config.variant, against].iter().find(|it| !it.interleaves()) {
-        return Err(Error::Invalid(format!("the {variant} variant is measured only in whole runs")));
+        return Err(Error::Invalid(format!(
+            "the {variant} variant is measured only in whole runs"
+        )));
     }
     let (run, report) = execute(config, &[config.variant, against])?;
     let too_short = || Error::Invalid("interleaving needs at least 2 rounds".into());
@@ -47,7 +49,9 @@ fn execute(config: &Config, variants: &[Variant]) -> Result<(Outcome, Report), E
     let kernel = config.workload.kernel();
     let ((verified, answer), report) =
         team::employ(config, variants, &placement, |team| match &kernel {
-            Some(kernel) => (kernel.run)(team, config.class).map(|it| (it.verified, Some(it.answer))),
+            Some(kernel) => {
+                (kernel.run)(team, config.class).map(|it| (it.verified, Some(it.answer)))
+            }
             None => idle::run(team, config.round_count()).map(|verified| (verified, None)),
         })?;
     let section = &report.section;

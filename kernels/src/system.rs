@@ -62,11 +62,12 @@ pub(crate) fn available_memory() -> Option<u64> {
 /// The tightest memory limit on this process's control group and its ancestors, in either hierarchy.
 fn control_group_limit() -> Option<u64> {
     let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
-    let hierarchies = groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
-        ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
-        ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
-        _ => None,
-    });
+    let hierarchies =
+        groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
+            ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
+            ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+            _ => None,
+        });
     let files = hierarchies.flat_map(|(root, group, file)| {
         Path::new(group).ancestors().map(move |group| Path::new(root).join(group).join(file))
     });

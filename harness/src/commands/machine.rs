@@ -47,7 +47,8 @@ pub fn run(args: Args) -> Result<Exit> {
 
 fn table(Description { machine, placement, warnings }: &Description) -> String {
     let known = |value: Option<String>| value.unwrap_or_else(|| "unknown".into());
-    let packages: std::collections::HashSet<_> = machine.topology.iter().map(|it| it.package).collect();
+    let packages: std::collections::HashSet<_> =
+        machine.topology.iter().map(|it| it.package).collect();
     let cpus: Vec<String> = placement.cpus.iter().map(usize::to_string).collect();
     let mark = if placement.oversubscribed { " (oversubscribed)" } else { "" };
     let gibibytes = |bytes: u64| format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30));
@@ -66,6 +67,7 @@ fn table(Description { machine, placement, warnings }: &Description) -> String {
         ("Commit", known(machine.commit.clone())),
     ];
     let noise = warnings.iter().map(|warning| ("Noise", warning.clone()));
-    let lines = rows.into_iter().chain(noise).map(|(name, value)| format!("{name:<11} {}", value.trim()));
+    let lines =
+        rows.into_iter().chain(noise).map(|(name, value)| format!("{name:<11} {}", value.trim()));
     lines.collect::<Vec<_>>().join("\n")
 }

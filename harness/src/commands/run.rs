@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let outcome = match protoll_kernels::run(&config) {
         Ok(outcome) => outcome,
         Err(Error::Failed(report)) => {
-            io::note(&report);
+            io::note(format_args!("error: {report}"));
             if json {
                 io::print_json(&serde_json::json!({ "verified": false, "error": report }))?;
             }
@@ -147,7 +147,9 @@ fn result_block(config: &Config, outcome: &Outcome) -> String {
         ("Serial fraction", outcome.serial_fraction.map(|share| format!("{:.3}%", 100.0 * share))),
         ("CPUs", Some(cpus.join(",")).filter(|list| !list.is_empty())),
     ];
-    let lines = rows.into_iter().filter_map(|(name, value)| Some(format!("\n {name:<15} = {:>24}", value?)));
+    let lines = rows
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("\n {name:<15} = {:>24}", value?)));
     format!(" {} Benchmark Completed{}", workload.name().to_uppercase(), lines.collect::<String>())
 }
 

@@ -59,7 +59,10 @@ impl Machine {
             cores: topology.cores(),
             topology: topology.cpus().to_vec(),
             memory_bytes: field(&meminfo, "MemTotal").and_then(kibibytes).map(|size| size << 10),
-            governor: read(&format!("{cpus}/cpu{}/cpufreq/scaling_governor", topology.cpus()[0].id)),
+            governor: read(&format!(
+                "{cpus}/cpu{}/cpufreq/scaling_governor",
+                topology.cpus()[0].id
+            )),
             turbo: no_turbo.or_else(|| read(&format!("{cpus}/cpufreq/boost")).map(|on| on == "1")),
             huge_pages: read("/sys/kernel/mm/transparent_hugepage/enabled").and_then(chosen),
             virtualised: field(&cpuinfo, "flags").is_some_and(|flags| flags.contains("hypervisor")),

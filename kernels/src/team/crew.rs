@@ -46,7 +46,10 @@ fn cannot_start(role: Role, error: std::io::Error) -> Error {
 }
 
 /// Runs `lead` on a new thread pinned to `cpu`, so that the caller's own thread is never pinned.
-pub(super) fn host<T: Send>(cpu: usize, lead: impl FnOnce() -> T + Send) -> Result<(T, Seat), Error> {
+pub(super) fn host<T: Send>(
+    cpu: usize,
+    lead: impl FnOnce() -> T + Send,
+) -> Result<(T, Seat), Error> {
     thread::scope(|scope| {
         let master = builder(Role::Master).spawn_scoped(scope, || system::pinned_to(cpu, lead));
         let master = master.map_err(|error| cannot_start(Role::Master, error))?;
@@ -136,19 +139,17 @@ impl Crew {
             self.carriers.remove(last).close().map_err(|error| self.fail(error))?;
         }
         let seats = self.dismiss();
-        if let Some(cause) = self.cause.get() {
-            return Err(self.fail(cause.clone()));
-        }
+        self.cause.get().cloned().map_or(Ok(()), Err)?;
         self.watches.drain(..).try_for_each(Watch::finish)?;
         Ok(seats)
     }
 
-    /// Ends the run, and gives its first cause with what the monitors know of it.
+    /// Ends the run, and gives the first cause of failure.
     #[cold]
     fn fail(&mut self, error: Error) -> Error {
         let cause = self.cause.get_or_init(|| error).clone();
         self.dismiss();
-        self.watches.drain(..).fold(cause, |cause, watch| watch.explain(cause))
+        cause
     }
 
     fn dismiss(&mut self) -> Vec<Seat> {

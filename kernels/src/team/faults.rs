@@ -72,7 +72,13 @@ fn stray_task() -> Task {
 }
 
 fn config(protocol: Shape, variant: Variant) -> Config {
-    Config { threads: WORKERS, protocol, variant, spin: Duration::ZERO, ..Config::new(Workload::Idle) }
+    Config {
+        threads: WORKERS,
+        protocol,
+        variant,
+        spin: Duration::ZERO,
+        ..Config::new(Workload::Idle)
+    }
 }
 
 /// Runs phases until one fails, and checks that nobody is then still at work on a share.
@@ -127,7 +133,11 @@ fn assert_names(report: &str, words: &[&str]) {
 fn the_monitor_names_the_role_the_action_and_what_was_allowed() {
     for shape in SHAPES {
         for worker in 0..WORKERS {
-            for (fault, action) in [(Fault::WrongLabel, "Stray"), (Fault::ExtraReply, "Done"), (Fault::EarlyClose, "close")] {
+            for (fault, action) in [
+                (Fault::WrongLabel, "Stray"),
+                (Fault::ExtraReply, "Done"),
+                (Fault::EarlyClose, "close"),
+            ] {
                 // In a star, worker 0's thread is the receiver of its own reply, and would block itself.
                 if (fault, shape, worker) == (Fault::ExtraReply, Shape::Star, 0) {
                     continue;
@@ -135,7 +145,11 @@ fn the_monitor_names_the_role_the_action_and_what_was_allowed() {
                 let config = config(shape, Variant::Monitored);
                 let watch = Watch::start(&config).unwrap();
                 let culprit = format!("worker[{worker}]");
-                let medium = Faulty { medium: watch.session().unwrap(), culprit: culprit.clone(), fault };
+                let medium = Faulty {
+                    medium: watch.session.clone().unwrap(),
+                    culprit: culprit.clone(),
+                    fault,
+                };
                 assert_names(&run_with(medium, watch, &config), &[&culprit, action, "allowed"]);
             }
         }
@@ -162,14 +176,18 @@ fn a_panic_ends_the_run_in_every_variant() {
             for worker in 0..WORKERS {
                 let config = config(shape, variants[0]);
                 let placement = config.placement().unwrap();
-                let report = failure(employ(&config, variants, &placement, |team| work(team, Some(worker))));
-                let (who, why) = (format!("worker[{worker}] panicked"), format!("share {worker} is bad"));
+                let report =
+                    failure(employ(&config, variants, &placement, |team| work(team, Some(worker))));
+                let (who, why) =
+                    (format!("worker[{worker}] panicked"), format!("share {worker} is bad"));
                 assert_names(&report, &[&who, &why, "Done was allowed"]);
             }
         }
     }
     let config = config(Shape::Star, Variant::Rayon);
-    let result = employ(&config, &[Variant::Rayon], &config.placement().unwrap(), |team| work(team, Some(1)));
+    let result = employ(&config, &[Variant::Rayon], &config.placement().unwrap(), |team| {
+        work(team, Some(1))
+    });
     assert_names(&failure(result), &["panicked", "share 1 is bad"]);
 }
 
@@ -179,7 +197,9 @@ fn a_kernel_that_leaves_its_protocol_is_stopped() {
         let config = Config { workload: Workload::Cg, ..config(shape, Variant::Monitored) };
         let attempt = |phases: &[&'static str]| {
             failure(employ(&config, &[config.variant], &config.placement().unwrap(), |team| {
-                phases.iter().try_for_each(|label| team.phase(label, &mut [(); WORKERS], |_, ()| []).map(|[]| ()))
+                phases.iter().try_for_each(|label| {
+                    team.phase(label, &mut [(); WORKERS], |_, ()| []).map(|[]| ())
+                })
             }))
         };
         assert_names(&attempt(&["Assemble", "Update"]), &["master", "Update", "Start"]);
@@ -194,8 +214,13 @@ fn sums_are_added_in_worker_order() {
     for &shape in Shape::ALL {
         for variant in [Variant::Rayon, Variant::Baseline, Variant::Monitored] {
             let config = config(shape, variant);
-            let add = |team: &mut Team| team.phase("Idle", &mut { terms }, |worker, term| [*term, worker as f64]);
-            assert_eq!(employ(&config, &[variant], &config.placement().unwrap(), add).unwrap().0, [0.0, 3.0]);
+            let add = |team: &mut Team| {
+                team.phase("Idle", &mut { terms }, |worker, term| [*term, worker as f64])
+            };
+            assert_eq!(
+                employ(&config, &[variant], &config.placement().unwrap(), add).unwrap().0,
+                [0.0, 3.0]
+            );
         }
     }
 }

@@ -87,7 +87,8 @@ fn cast<M: Medium>(
     let (inboxes, receivers): (Vec<_>, Vec<_>) =
         receivers.into_iter().partition(|end| end.to == Role::Master);
     let ends = receivers.into_iter().zip(senders).enumerate();
-    let mut workers = ends.map(|(index, (inbox, outbox))| Worker::<M> { index, shape, inbox, outbox });
+    let mut workers =
+        ends.map(|(index, (inbox, outbox))| Worker::<M> { index, shape, inbox, outbox });
     let first = workers.next().expect("a team has a worker");
     let posts = workers.map(|worker| Box::new(worker) as Box<dyn Post>).collect();
     (Box::new(Master { outboxes, inboxes, first }), posts)

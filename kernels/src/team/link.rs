@@ -5,6 +5,7 @@
 use super::job::{Job, Sums};
 use crate::Error;
 use crossbeam_channel::TryRecvError;
+use protoll_monitor::{Message, Receiver, RecvError, SendError, Sender, Session, Value};
 use std::time::{Duration, Instant};
 
 /// An order to run one phase.
@@ -24,7 +25,33 @@ pub(super) struct Task {
 pub(super) enum Note {
     Task(Task),
     /// The reply to phase `number`.
-    Done { number: u32, sums: Sums },
+    Done {
+        number: u32,
+        sums: Sums,
+    },
+}
+
+impl Note {
+    /// The phase that this orders or answers.
+    pub fn number(&self) -> u32 {
+        match *self {
+            Note::Task(Task { number, .. }) | Note::Done { number, .. } => number,
+        }
+    }
+}
+
+impl Message for Note {
+    #[inline]
+    fn label(&self) -> &'static str {
+        match self {
+            Note::Task(task) => task.label,
+            Note::Done { .. } => "Done",
+        }
+    }
+
+    fn value(&self) -> Option<Value> {
+        Some(self.number().into())
+    }
 }
 
 /// Why an action did not happen.
@@ -32,8 +59,18 @@ pub(super) enum Note {
 pub(super) enum Halt {
     /// The other end is closed or gone.
     Disconnected,
-    /// A monitor has stopped the session, with this report.
-    Stopped(Box<str>),
+    /// A monitor has stopped the session.
+    Stopped(protoll_monitor::Error),
+}
+
+impl<T> From<SendError<T>> for Halt {
+    #[inline]
+    fn from(error: SendError<T>) -> Halt {
+        match error {
+            SendError::Disconnected(_) => Halt::Disconnected,
+            SendError::Stopped(_, error) => Halt::Stopped(error),
+        }
+    }
 }
 
 /// A kind of channel.
@@ -46,6 +83,32 @@ pub(super) trait Medium: 'static {
     fn send(tx: &Self::Tx, note: Note) -> Result<(), Halt>;
     fn recv(rx: &Self::Rx) -> Result<Note, Halt>;
     fn close(tx: Self::Tx) -> Result<(), Halt>;
+}
+
+impl Medium for Session {
+    type Tx = Sender<Note>;
+    type Rx = Receiver<Note>;
+
+    fn channel(&self, from: &str, to: &str) -> Result<(Self::Tx, Self::Rx), Error> {
+        Session::channel(self, from, to, 1).map_err(Error::from_session)
+    }
+
+    #[inline]
+    fn send(tx: &Self::Tx, note: Note) -> Result<(), Halt> {
+        Ok(tx.send(note)?)
+    }
+
+    #[inline]
+    fn recv(rx: &Self::Rx) -> Result<Note, Halt> {
+        rx.recv().map_err(|error| match error {
+            RecvError::Disconnected => Halt::Disconnected,
+            RecvError::Stopped(error) => Halt::Stopped(error),
+        })
+    }
+
+    fn close(tx: Self::Tx) -> Result<(), Halt> {
+        Ok(tx.close()?)
+    }
 }
 
 /// Crossbeam's channels.

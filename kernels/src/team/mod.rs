@@ -8,6 +8,8 @@
 //! phase neither returns nor unwinds while a worker holds its share.
 
 mod crew;
+#[cfg(test)]
+mod faults;
 mod job;
 mod lane;
 mod link;
@@ -211,7 +213,8 @@ impl Team {
         let start = Instant::now();
         let value = section(self)?;
         // An interleaved run was delayed step by step.
-        let elapsed = if self.pairs.is_some() { start.elapsed() } else { self.elapsed_on(0, start) };
+        let elapsed =
+            if self.pairs.is_some() { start.elapsed() } else { self.elapsed_on(0, start) };
         self.section = Section {
             elapsed,
             context_switches: system::context_switches() - switches,

@@ -18,7 +18,8 @@ pub(super) fn host<T: Send>(
     let take_lead = || lead.lock().ok()?.take();
     let use_pool = |pool: &rayon::ThreadPool| {
         let pinned = pool.broadcast(|thread| system::pin(cpus[thread.index()]));
-        let results = pool.broadcast(|thread| (thread.index() == 0).then(take_lead)?.map(|it| it()));
+        let results =
+            pool.broadcast(|thread| (thread.index() == 0).then(take_lead)?.map(|it| it()));
         let seats = pool.broadcast(|it| system::seat(cpus[it.index()], pinned[it.index()]));
         (results.into_iter().flatten().next().expect("thread 0 leads"), seats)
     };

@@ -6,6 +6,7 @@
 use super::job::Sums;
 use super::link::{Halt, Medium, Note, Task};
 use crate::{Error, Shape};
+use protoll_monitor::Message;
 use std::fmt;
 
 /// A party to the protocol.
@@ -35,18 +36,17 @@ impl<T> End<T> {
     #[cold]
     pub fn halted(&self, halt: Halt, due: &str) -> Error {
         let End { from, to, .. } = self;
-        Error::Failed(match halt {
-            Halt::Stopped(report) => report.into(),
-            Halt::Disconnected => format!("{from} -> {to} was closed when only {due} was allowed"),
-        })
+        match halt {
+            Halt::Stopped(error) => Error::from_session(error),
+            Halt::Disconnected => {
+                Error::Failed(format!("{from} -> {to} was closed when only {due} was allowed"))
+            }
+        }
     }
 
     #[cold]
     fn unexpected(&self, note: Note, due: &str) -> Error {
-        let (label, number) = match note {
-            Note::Task(task) => (task.label, task.number),
-            Note::Done { number, .. } => ("Done", number),
-        };
+        let (label, number) = (note.label(), note.number());
         let End { from, to, .. } = self;
         Error::Failed(format!(
             "{from} sent {label} of phase {number} to {to} when only {due} was allowed"

@@ -35,7 +35,8 @@ impl<M: Medium> Solo<M> {
     /// Lanes with the same seed play the same orders.
     pub fn new(channels: Vec<Channel<M>>, shape: Shape, seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let orders = (0..ORDERS).map(|_| order(shape, channels.len() as u32, &mut random)).collect();
+        let orders =
+            (0..ORDERS).map(|_| order(shape, channels.len() as u32, &mut random)).collect();
         Solo { channels, orders, played: 0, extra_replies: f64::from(shape == Shape::Ring) }
     }
 }

@@ -44,12 +44,14 @@ mod tests {
             fs::write(path, text).unwrap();
         };
         write("cpu_atom/cpus", "2\n");
-        for (id, package, siblings) in [(0, "0\n", "0-1\n"), (1, "0\n", "0-1\n"), (2, "1\n", "2\n")] {
+        for (id, package, siblings) in [(0, "0\n", "0-1\n"), (1, "0\n", "0-1\n"), (2, "1\n", "2\n")]
+        {
             write(&format!("system/cpu/cpu{id}/topology/physical_package_id"), package);
             write(&format!("system/cpu/cpu{id}/topology/thread_siblings_list"), siblings);
         }
         let expected = [(0, 0, 0, 1024), (1, 0, 0, 1024), (2, 1, 2, 512), (7, 0, 7, 1024)];
-        let expected = expected.map(|(id, package, core, speed)| Cpu::new(id, package, core, speed));
+        let expected =
+            expected.map(|(id, package, core, speed)| Cpu::new(id, package, core, speed));
         assert_eq!(describe(devices.path(), &[0, 1, 2, 7]), expected);
     }
 }

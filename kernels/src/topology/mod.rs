@@ -79,7 +79,10 @@ impl Topology {
         };
         let mut ranked: Vec<(usize, Cpu)> = cpus.into_iter().map(rank).collect();
         ranked.sort_by_key(|&(sibling, cpu)| (sibling, cpu.package, Reverse(cpu.speed)));
-        Ok(Topology { cpus: ranked.into_iter().map(|(_, cpu)| cpu).collect(), cores: siblings.len() })
+        Ok(Topology {
+            cpus: ranked.into_iter().map(|(_, cpu)| cpu).collect(),
+            cores: siblings.len(),
+        })
     }
 
     /// The CPUs that this process may use. They are read once, because a pinned thread sees only its own.

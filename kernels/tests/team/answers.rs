@@ -10,7 +10,8 @@ const SHAPES: [Shape; 2] = [Shape::Star, Shape::Ring];
 ///
 /// To save time at class W, only the first four variants get whole runs; the others share theirs.
 fn sweep(workload: Workload, class: Class) {
-    let (whole, shared) = Variant::ALL.split_at(if class == Class::S { Variant::ALL.len() } else { 4 });
+    let (whole, shared) =
+        Variant::ALL.split_at(if class == Class::S { Variant::ALL.len() } else { 4 });
     for (row, threads) in THREADS.into_iter().enumerate() {
         let mut answers = Vec::new();
         for (column, variants) in whole.chunks(1).chain(shared.chunks(2)).enumerate() {

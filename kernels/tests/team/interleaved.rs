@@ -18,7 +18,9 @@ fn each_variant_carries_half_of_the_steps() {
             }
             // The odd step goes to either variant, and the rounds outside steps to the checking one.
             assert!([2 * 128 + 7, 3 * 128 + 7].contains(&(paired.run.checked / per_round)));
-            assert!(paired.variant.total_seconds + paired.against.total_seconds < paired.run.seconds);
+            assert!(
+                paired.variant.total_seconds + paired.against.total_seconds < paired.run.seconds
+            );
         }
     }
 }
@@ -31,7 +33,10 @@ fn every_pair_of_variants_can_take_turns() {
             let mut config = config(Workload::Idle, 3, Shape::ALL[(row + column) % 3], variant);
             config.seed = (row * column) as u64;
             let paired = interleave(&config, against);
-            assert!(paired.as_ref().is_ok_and(|it| it.run.verified), "{against} {config:?}: {paired:?}");
+            assert!(
+                paired.as_ref().is_ok_and(|it| it.run.verified),
+                "{against} {config:?}: {paired:?}"
+            );
         }
     }
 }

@@ -1,14 +1,15 @@
 //! The workloads' protocol files: fast to check, free of races, and strict about order.
 
 use crate::config;
+use protoll_kernels::{Shape, Variant, Workload, run};
 use protoll_monitor::trace::Reader;
 use protoll_monitor::{Checker, Engine, Protocol, Verdict};
-use protoll_kernels::{Shape, Variant, Workload, run};
 
 /// Every file with each of its entries.
 fn entries() -> impl Iterator<Item = (Workload, Shape, Protocol)> {
     let files = Workload::ALL.iter().filter(|workload| **workload != Workload::Solo);
-    let entries = files.flat_map(|&workload| Shape::ALL.iter().map(move |&shape| (workload, shape)));
+    let entries =
+        files.flat_map(|&workload| Shape::ALL.iter().map(move |&shape| (workload, shape)));
     entries
         .filter(|(workload, shape)| *shape != Shape::Relay || !workload.has_class())
         .map(|(workload, shape)| (workload, shape, Protocol::parse(workload.protocol()).unwrap()))

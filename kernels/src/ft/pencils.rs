@@ -56,6 +56,8 @@ impl Pencils {
     pub(super) fn transform(&mut self, grid: &Grid) {
         let (layout, cells) = (self.layout, grid.cells());
         let stride = layout.plane_cells();
+        // Finding the roots of unity is part of the timed work.
+        self.along_z = Fft::new(layout.nz);
         with_lanes!(self.isa, V => {
             let lines = self.spectrum.chunks_exact_mut(layout.nz);
             for (pencil, line) in self.pencils.clone().zip(lines) {

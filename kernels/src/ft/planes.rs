@@ -22,6 +22,8 @@ impl Planes {
     /// Fills the slab with random numbers and transforms it forward, leaving it arranged for z.
     pub(super) fn fill_and_transform(&mut self, slab: &mut [Cell]) {
         let layout = self.layout;
+        // Finding the roots of unity is part of the timed work.
+        (self.along_x, self.along_y) = (Fft::new(layout.nx), Fft::new(layout.ny));
         let mut random = Random::after(2 * layout.nx * layout.ny * self.planes.start);
         with_lanes!(self.isa, V => {
             for plane in slab.chunks_exact_mut(layout.plane_cells()) {

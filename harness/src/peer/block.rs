@@ -27,7 +27,7 @@ impl Block {
         let workload =
             workload.with_context(|| format!("it runs {name:?}, not CG, FT, IS or MG"))?;
 
-        let rows = rows.lines().filter_map(|line| line.split_once('='));
+        let rows = rows.split(['\n', '\r']).filter_map(|line| line.split_once('='));
         let find = |keys: &[&str]| {
             let wanted = |key: &str| keys.iter().any(|it| it.eq_ignore_ascii_case(key.trim()));
             let row = rows.clone().find(|(key, _)| wanted(key));
@@ -63,6 +63,7 @@ mod tests {
         for (from, to) in [
             ("", ""),
             ("\n", "\r\n"),
+            ("\n", "\r"),
             ("Class ", "class_npb"),
             ("Total threads", "Total processes"),
             ("  2\n", "  2 (oversubscribed)\n"),

@@ -49,11 +49,10 @@ impl Terms {
             if generation == terms.file.definitions.len() {
                 stop_at = terms.statements + EAGER_STATEMENTS;
             }
-            for call in next..terms.bodies.len() {
-                if terms.statements < stop_at {
-                    terms.body(call as CallId)?;
-                    next = call + 1;
-                }
+            let generation_end = terms.bodies.len();
+            while next < generation_end && terms.statements < stop_at {
+                terms.body(next as CallId)?;
+                next += 1;
             }
             generation += 1;
         }

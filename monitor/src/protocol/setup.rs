@@ -44,6 +44,7 @@ pub(crate) struct Setup {
     pub predicates: Predicates,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub(crate) enum Runner {
     Compiled(Compiled),
     Reference(Reference),

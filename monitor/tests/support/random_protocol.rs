@@ -12,14 +12,12 @@ pub fn protocol(rng: &mut Rng) -> String {
     rng.shuffle(&mut channels);
     channels.truncate(rng.usize(2..=8));
     // A stream may pass without an action, so it cannot guard a recursion.
-    let guard = std::iter::repeat_with(|| action(rng, &channels)).find(|first| !first.starts_with("stream")).unwrap();
+    let guard = std::iter::repeat_with(|| action(rng, &channels))
+        .find(|first| !first.starts_with("stream"))
+        .unwrap();
     let recursion = match rng.u8(..8) {
-        0 => format!(
-            "choice {{ {} again(); {} }} or {{ }}",
-            action(rng, &channels),
-            action(rng, &channels)
-        ),
-        _ => format!("choice {{ {} again(); }} or {{ }}", action(rng, &channels)),
+        0 => format!("choice {{ {guard} again(); {} }} or {{ }}", action(rng, &channels)),
+        _ => format!("choice {{ {guard} again(); }} or {{ }}"),
     };
     let main = block(rng, &channels, 3);
     let tail = if rng.u8(..4) == 0 { "again();" } else { "" };

@@ -1,0 +1,209 @@
+//! The interleavings of small programs, explored by loom:
+//!
+//! ```text
+//! RUSTFLAGS="--cfg protoll_loom" cargo test -p protoll-monitor --release --test loom --target-dir target/loom
+//! ```
+#![cfg(protoll_loom)]
+
+use loom::thread;
+use protoll_monitor::{
+    ErrorKind, Policy, Protocol, RecvError, SendError, Session, SessionBuilder, select,
+};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+/// Runs `program` in every interleaving with up to three preemptions, and gives all its results.
+fn outcomes<T: Ord + Send + 'static>(
+    body: &str,
+    program: impl Fn(SessionBuilder) -> T + Send + Sync + 'static,
+) -> Vec<T> {
+    let protocol = Protocol::parse(&format!("protocol main {{ {body} }}")).unwrap();
+    let seen = Arc::new(Mutex::new(BTreeSet::new()));
+    let log = seen.clone();
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(3);
+    model.max_branches = 100_000;
+    let program = Arc::new(program);
+    model.check(move || {
+        let (program, builder) = (program.clone(), Session::builder(&protocol));
+        let outcome = spawn(move || program(builder)).join().unwrap();
+        log.lock().unwrap().insert(outcome);
+    });
+    std::mem::take(&mut *seen.lock().unwrap()).into_iter().collect()
+}
+
+/// Loom's own stacks are too small to compile a protocol or draw a report on.
+fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> thread::JoinHandle<T> {
+    thread::Builder::new().stack_size(1 << 16).spawn(work).unwrap()
+}
+
+/// Keeps an end alive without the steps of dropping it, which only multiply the interleavings.
+fn keep<T: 'static>(end: T) -> &'static T {
+    Box::leak(Box::new(end))
+}
+
+#[test]
+fn an_action_is_judged_in_one_step_with_its_effect() {
+    let received = outcomes("a -> b: u8(n) if n == 1; a -> b: _;", |builder| {
+        let session = builder.build().unwrap();
+        let (tx, rx) = session.channel("a", "b", 1).unwrap();
+        let sender = spawn(move || [1u8, 2].map(|n| tx.send(n).unwrap()));
+        let received = [rx.recv().unwrap(), rx.recv().unwrap()];
+        sender.join().unwrap();
+        session.finish().unwrap();
+        received
+    });
+    assert_eq!(received, [[1, 2]]);
+}
+
+#[test]
+fn a_refused_message_is_never_seen() {
+    let seen = outcomes("a -> b: u16;", |builder| {
+        let (tx, rx) =
+            builder.policy(Policy::Refuse).build().unwrap().channel("a", "b", 1).unwrap();
+        let sender = spawn(move || tx.send(1u8).is_ok());
+        (rx.recv().is_ok(), sender.join().unwrap())
+    });
+    assert_eq!(seen, [(false, false)]);
+}
+
+#[test]
+fn leaving_a_par_and_a_late_action_in_it_exclude_each_other() {
+    let flat = "par { repeat { a -> b: u8; } } and { close c -> d; } close d -> c;";
+    let nested = "par { close b -> a; par { repeat { a -> b: u8; } } and { repeat { b -> c: u8; } } } and { close c -> d; }
+                  close d -> c;";
+    for body in [flat, nested] {
+        let won = outcomes(body, move |builder| {
+            let session = builder.policy(Policy::Refuse).build().unwrap();
+            let open = |from, to| &keep(session.channel::<u8>(from, to, 1).unwrap()).0;
+            let (late, leaving) = (open("a", "b"), open("d", "c"));
+            open("c", "d").close().unwrap();
+            assert_eq!(open("b", "a").close().is_ok(), body == nested);
+            let late = spawn(move || late.send(1).is_ok());
+            (leaving.close().is_ok(), late.join().unwrap())
+        });
+        assert_eq!(won, [(false, true), (true, false)]);
+    }
+}
+
+#[test]
+fn two_branches_may_both_begin_a_par() {
+    let finished = outcomes(
+        "close c -> a; par { a -> b: u8; } and { c -> d: u8; } close d -> c;",
+        |builder| {
+            let session = builder.build().unwrap();
+            let open = |from, to| keep(session.channel::<u8>(from, to, 1).unwrap());
+            let pass = |(tx, rx): &(protoll_monitor::Sender<u8>, protoll_monitor::Receiver<u8>)| {
+                tx.send(1).unwrap();
+                rx.recv().unwrap()
+            };
+            let (left, right) = (open("a", "b"), open("c", "d"));
+            open("c", "a").0.close().unwrap();
+            let other = spawn(move || pass(left));
+            pass(right);
+            other.join().unwrap();
+            open("d", "c").0.close().unwrap();
+            session.finish().is_ok()
+        },
+    );
+    assert_eq!(finished, [true]);
+}
+
+#[test]
+fn rival_pars_begin_one_at_a_time() {
+    let body = "choice { par { a -> b: u8; } and { c -> d: u8; } } or { par { a -> b: u16; } and { c -> d: u16; } }";
+    let won = outcomes(body, |builder| {
+        let session = builder.policy(Policy::Refuse).build().unwrap();
+        let (left, right) = (
+            keep(session.channel("a", "b", 1).unwrap()),
+            keep(session.channel("c", "d", 1).unwrap()),
+        );
+        let other = spawn(move || left.0.send(1u8).is_ok());
+        (right.0.send(1u16).is_ok(), other.join().unwrap())
+    });
+    assert_eq!(won, [(false, true), (true, false)]);
+}
+
+#[test]
+fn a_rendezvous_hands_over_only_what_is_allowed() {
+    let received = outcomes("a <-> b: u8(n) if n == 2;", |builder| {
+        let session = builder.policy(Policy::Refuse).build().unwrap();
+        let (tx, rx) = keep(session.channel("a", "b", 0).unwrap());
+        let sender = spawn(move || [1u8, 2].map(|n| tx.send(n).is_ok()));
+        (rx.recv().unwrap(), sender.join().unwrap(), session.finish().is_ok())
+    });
+    assert_eq!(received, [(2, [false, true], true)]);
+}
+
+#[test]
+fn two_selects_agree_on_one_rendezvous() {
+    let sent = outcomes("choice { a <-> b: u8; } or { b <-> a: u8; }", |builder| {
+        let session = builder.build().unwrap();
+        let ((a_out, b_in), (b_out, a_in)) = (
+            keep(session.channel("a", "b", 0).unwrap()),
+            keep(session.channel("b", "a", 0).unwrap()),
+        );
+        let play = |out: &protoll_monitor::Sender<u8>, inbox: &protoll_monitor::Receiver<u8>| {
+            protoll_monitor::select_biased! {
+                send(out, 1) -> sent => sent.is_ok(),
+                recv(inbox) -> got => got != Ok(1),
+            }
+        };
+        let other = spawn(move || play(b_out, b_in));
+        (play(a_out, a_in), other.join().unwrap(), session.finish().is_ok())
+    });
+    assert_eq!(sent, [(false, true, true), (true, false, true)]);
+}
+
+#[test]
+fn a_select_wakes_for_either_channel() {
+    let received = outcomes(
+        "par { a -> c: u8; } and { choice { b -> c: u8; } or { } }",
+        |builder| {
+            let session = builder.build().unwrap();
+            let (a, b) = (
+                keep(session.channel("a", "c", 1).unwrap()),
+                keep(session.channel::<u8>("b", "c", 1).unwrap()),
+            );
+            let sender = spawn(move || a.0.send(1u8).unwrap());
+            let received = protoll_monitor::select_biased! { recv(b.1) -> got => got, recv(a.1) -> got => got };
+            sender.join().unwrap();
+            received.unwrap()
+        },
+    );
+    assert_eq!(received, [1]);
+}
+
+#[test]
+fn a_violation_wakes_every_waiter() {
+    let woken =
+        outcomes("par { a -> b: u8; } and { c -> d: u8; } and { e <-> f: u8; }", |builder| {
+            let session = builder.build().unwrap();
+            let open =
+                |from, to, capacity| keep(session.channel::<u8>(from, to, capacity).unwrap());
+            let (wrong, empty, lonely) = (open("a", "b", 1), open("c", "d", 1), open("e", "f", 0));
+            let receiver = spawn(move || {
+                matches!(select! { recv(empty.1) -> got => got }, Err(RecvError::Stopped(_)))
+            });
+            let sender = spawn(move || matches!(lonely.0.send(1), Err(SendError::Stopped(1, _))));
+            assert!(wrong.0.close().is_err());
+            (receiver.join().unwrap(), sender.join().unwrap())
+        });
+    assert_eq!(woken, [(true, true)]);
+}
+
+#[test]
+fn a_deadlock_is_found_and_a_wake_up_in_flight_is_not_one() {
+    for stuck in [true, false] {
+        let deadlocked = outcomes("a -> b: u8; b -> a: u8;", move |builder| {
+            let session = builder.detect_deadlocks().build().unwrap();
+            let open = |from, to| keep(session.channel::<u8>(from, to, 1).unwrap());
+            let (there, back) = (open("a", "b"), open("b", "a"));
+            let b = spawn(move || there.1.recv().map(|n| back.0.send(n).unwrap()).is_err());
+            assert!(stuck || there.0.send(1).is_ok());
+            let failed = (back.1.recv().is_err(), b.join().unwrap());
+            (failed, session.error().is_some_and(|error| error.kind() == ErrorKind::Deadlock))
+        });
+        assert_eq!(deadlocked, [((stuck, stuck), stuck)]);
+    }
+}

@@ -3,7 +3,7 @@
 //! In `solo` one thread plays every role, so the time is the action's own. In `idle` the roles are on
 //! two cores, so it includes moving the message between them.
 
-use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
+use criterion::{Criterion, SamplingMode};
 use protoll_kernels::{Config, Shape, Variant, Workload};
 use std::time::Duration;
 
@@ -37,13 +37,13 @@ fn action(criterion: &mut Criterion) {
     group.finish();
 }
 
-criterion_group! {
-    name = benches;
-    config = Criterion::default()
+fn main() {
+    let mut criterion = Criterion::default()
         .sample_size(30)
         .nresamples(10_000)
         .warm_up_time(Duration::from_millis(300))
-        .measurement_time(Duration::from_millis(700));
-    targets = action
+        .measurement_time(Duration::from_millis(700))
+        .configure_from_args();
+    action(&mut criterion);
+    criterion.final_summary();
 }
-criterion_main!(benches);

@@ -3,7 +3,7 @@
 //! Criterion times one variant after another, so drift hides small differences between them. For the
 //! overhead itself, see the `overhead` benchmark.
 
-use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
+use criterion::{Criterion, SamplingMode};
 use protoll_kernels::{Config, Shape, Topology, Variant, Workload};
 use std::time::Duration;
 
@@ -33,13 +33,13 @@ fn kernels(criterion: &mut Criterion) {
     }
 }
 
-criterion_group! {
-    name = benches;
-    config = Criterion::default()
+fn main() {
+    let mut criterion = Criterion::default()
         .sample_size(10)
         .nresamples(10_000)
         .warm_up_time(Duration::from_millis(200))
-        .measurement_time(Duration::from_millis(800));
-    targets = kernels
+        .measurement_time(Duration::from_millis(800))
+        .configure_from_args();
+    kernels(&mut criterion);
+    criterion.final_summary();
 }
-criterion_main!(benches);

@@ -4,7 +4,7 @@
 //! independent run of a paired comparison, whose ratio and 95% interval are printed afterwards.
 
 use criterion::measurement::WallTime;
-use criterion::{BenchmarkGroup, Criterion, SamplingMode, criterion_group, criterion_main};
+use criterion::{BenchmarkGroup, Criterion, SamplingMode};
 use protoll::stats;
 use protoll_kernels::{Config, Topology, Variant, Workload};
 use protoll_monitor::{Message, Protocol, Session};
@@ -151,13 +151,13 @@ fn scaling(criterion: &mut Criterion) {
     group.finish();
 }
 
-criterion_group! {
-    name = benches;
-    config = Criterion::default()
+fn main() {
+    let mut criterion = Criterion::default()
         .sample_size(10)
         .nresamples(10_000)
         .warm_up_time(Duration::from_millis(200))
-        .measurement_time(Duration::from_millis(1000));
-    targets = scaling
+        .measurement_time(Duration::from_millis(1000))
+        .configure_from_args();
+    scaling(&mut criterion);
+    criterion.final_summary();
 }
-criterion_main!(benches);

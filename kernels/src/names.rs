@@ -158,6 +158,11 @@ impl Variant {
         self != Variant::Rayon
     }
 
+    /// Whether the workload's protocol judges it.
+    pub(crate) fn follows_protocol(self) -> bool {
+        matches!(self, Variant::Monitored | Variant::Recorded)
+    }
+
     /// Whether it uses protoll's channels.
     pub(crate) fn has_session(self) -> bool {
         !matches!(self, Variant::Rayon | Variant::Baseline | Variant::Control | Variant::Delayed)

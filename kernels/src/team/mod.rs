@@ -38,7 +38,7 @@ pub(crate) struct Team {
     phases: u64,
     actions_per_phase: u64,
     route: Route,
-    /// Present when two lanes take turns.
+    /// Present when two lanes take turns, except while `steps` has it.
     pairs: Option<Pairs>,
     /// Time spent inside phases, where that is measured.
     in_phases: Option<Duration>,
@@ -57,7 +57,7 @@ struct Route {
 
 impl Route {
     const ONLY_LANE: Route = Route { lane: 0, until: u64::MAX, then: None };
-    /// Between steps the checking variant carries each phase, and a step may follow any of them.
+    /// Between steps the first lane carries each phase, and a step may follow any of them.
     const BETWEEN_STEPS: Route = Route { lane: 0, until: 0, then: None };
 }
 
@@ -158,6 +158,9 @@ impl Team {
     /// Not generic and not inlined, so that all kernels and variants pay the same for it.
     #[inline(never)]
     fn dispatch(&mut self, label: &'static str, job: Job) -> Result<Sums, Error> {
+        if self.pairs.is_some() && self.crew.variant(1).follows_protocol() {
+            self.echo(label)?;
+        }
         self.phases += 1;
         let Route { lane, until, then } = self.route;
         let next = if self.phases < until { Some(lane) } else { then };
@@ -167,6 +170,14 @@ impl Team {
         let sums = self.crew.phase(lane, task);
         *in_phases += start.elapsed();
         sums
+    }
+
+    /// Shows the second lane's protocol a phase outside the steps, as a phase with no work.
+    #[cold]
+    fn echo(&mut self, label: &'static str) -> Result<Sums, Error> {
+        self.phases += 1;
+        let task = |job| link::Task { label, job, number: self.phases as u32, next: None };
+        job::lend(&mut vec![(); self.workers], |_, ()| [], |job| self.crew.phase(1, task(job)))
     }
 
     /// Runs `step(team, 0..count)`: equal pieces of work, between which the variant may change.

@@ -70,7 +70,7 @@ impl Watch {
 
 fn monitors(config: &Config) -> Result<SessionBuilder, SourceError> {
     Ok(match config.variant {
-        Variant::Monitored | Variant::Recorded => {
+        variant if variant.follows_protocol() => {
             let file = if config.workload.has_class() { config.workload } else { Workload::Idle };
             let protocol = Protocol::parse_named(&format!("{file}.protocol"), file.protocol())?;
             Session::builder(&protocol).entry(config.protocol.name()).param("k", config.threads)

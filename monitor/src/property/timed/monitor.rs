@@ -1,0 +1,352 @@
+//! The monitor of an effect: keeps the time and the verdict, picks an engine, and explains.
+//!
+//! Invariant: an engine moves only to states that some continuation fits, so after a violation it
+//! still holds what was expected.
+
+use super::derivative::First;
+use super::exact::Exact;
+use super::fast::Fast;
+use super::future::{Futures, Outlook};
+use super::guard::{self, Signal};
+use super::limit::{Limit, Limited};
+use super::number::Number;
+use super::show::Printer;
+use super::syntax::Syntax;
+use super::term::{Action, Store, Term};
+use crate::source::Source;
+use crate::trace::{Event, Op};
+use crate::{Checker, Verdict};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::{fmt, ops::ControlFlow, sync::Arc};
+
+/// How many terms and steps a monitor works out before it forgets them and starts again.
+const REMEMBERED: usize = if cfg!(test) { 40 } else { 50_000 };
+
+#[derive(Clone)]
+enum Engine {
+    Fast(Fast),
+    Exact(Exact),
+}
+
+/// Judges a run, instant by instant, against an [`Effect`](super::Effect).
+///
+/// Times are nanoseconds from the start, and are always given by the caller. [`Watchdog`](super::Watchdog)
+/// adds a real clock.
+///
+/// ```
+/// use protoll_monitor::{Checker, Verdict, property::timed::Effect};
+///
+/// let mut monitor = Effect::parse("t <= 50 : ({Request} . (Reply?)#t)*")?.monitor()?;
+/// assert!(monitor.instant(["Request"], 10_000_000).is_continue());
+/// assert_eq!(monitor.verdict(), Verdict::Pending);
+/// assert_eq!(monitor.deadline(), Some(60_000_001));
+/// assert!(monitor.elapse(60_000_001).is_break());
+/// assert!(monitor.explain().contains("missed a deadline"));
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone)]
+pub struct EffectMonitor {
+    source: Source,
+    syntax: Arc<Syntax>,
+    numbers: FxHashMap<String, Signal>,
+    /// The store as it was before any instant.
+    fresh: Arc<Store>,
+    futures: Futures,
+    engine: Engine,
+    /// The signals of the current instant, one bit each.
+    signals: Vec<u64>,
+    /// When the current instant began.
+    began: u64,
+    instants: u64,
+    outlook: Outlook,
+    /// A final verdict, and its explanation.
+    stopped: Option<(Verdict, String)>,
+}
+
+impl EffectMonitor {
+    /// `general` asks for the general engine even where the fast one would do.
+    pub(super) fn new(
+        source: Source,
+        syntax: Arc<Syntax>,
+        mut store: Store,
+        start: Term,
+        general: bool,
+    ) -> Limited<Self> {
+        let fresh = Arc::new(store.clone());
+        let fast = if general { None } else { Fast::new(&mut store, start)? };
+        let contested = syntax.contested();
+        let mut monitor = EffectMonitor {
+            source,
+            numbers: syntax.signals.iter().map(|name| name.0.clone()).zip(0..).collect(),
+            syntax,
+            fresh,
+            engine: fast.map_or_else(|| Engine::Exact(Exact::new(start)), Engine::Fast),
+            signals: vec![0; contested.len()],
+            futures: Futures::new(store, contested),
+            began: 0,
+            instants: 0,
+            outlook: Outlook::default(),
+            stopped: None,
+        };
+        match monitor.look(0) {
+            Ok(outlook) => monitor.outlook = outlook,
+            Err(limit) => drop(monitor.give_up(limit)),
+        }
+        Ok(monitor)
+    }
+
+    /// Adds a signal to the current instant. One that the effect does not name is passed over.
+    pub fn emit(&mut self, signal: &str) {
+        if let Some(&number) = self.numbers.get(signal) {
+            guard::insert(&mut self.signals, number);
+        }
+    }
+
+    /// Emits `signals` and ends the current instant at `now`, which starts the next one.
+    ///
+    /// A time before the instant's start counts as its start. Breaks as [`Checker::step`] does.
+    pub fn instant<'a>(
+        &mut self,
+        signals: impl IntoIterator<Item = &'a str>,
+        now: u64,
+    ) -> ControlFlow<Verdict> {
+        self.status()?;
+        signals.into_iter().for_each(|signal| self.emit(signal));
+        self.end_instant(now)
+    }
+
+    fn end_instant(&mut self, now: u64) -> ControlFlow<Verdict> {
+        let nanos = now.saturating_sub(self.began);
+        match self.try_instant(nanos) {
+            Ok(outlook) if outlook.fits() => self.outlook = outlook,
+            Ok(_) => {
+                let explanation = self.refusal(nanos);
+                return self.stop(Verdict::Violated, explanation);
+            }
+            Err(limit) => return self.give_up(limit),
+        }
+        let remembered = match &mut self.engine {
+            Engine::Fast(fast) => {
+                fast.commit();
+                fast.remembered()
+            }
+            Engine::Exact(exact) => {
+                exact.commit();
+                0
+            }
+        };
+        self.began += nanos;
+        self.instants += 1;
+        self.signals.fill(0);
+        if remembered + self.futures.store.size() > REMEMBERED + 3 * self.fresh.size()
+            && let Err(limit) = self.forget()
+        {
+            return self.give_up(limit);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn try_instant(&mut self, nanos: u64) -> Limited<Outlook> {
+        self.futures.store.solver.refill();
+        match &mut self.engine {
+            Engine::Fast(fast) => fast.try_instant(&mut self.futures, &self.signals, nanos),
+            Engine::Exact(exact) => exact.try_instant(&mut self.futures, &self.signals, nanos),
+        }
+    }
+
+    /// The outlook if the current instant lasts `waited` nanoseconds or more.
+    fn look(&mut self, waited: u64) -> Limited<Outlook> {
+        self.futures.store.solver.refill();
+        match &mut self.engine {
+            Engine::Fast(fast) => fast.outlook(&mut self.futures, waited),
+            Engine::Exact(exact) => exact.outlook(&mut self.futures, waited),
+        }
+    }
+
+    pub(super) fn terms(&self) -> Vec<Term> {
+        match &self.engine {
+            Engine::Fast(fast) => fast.terms().collect(),
+            Engine::Exact(exact) => exact.states.iter().map(|state| state.0).collect(),
+        }
+    }
+
+    /// Keeps memory bounded for an effect with very many derivatives, such as a wide `||`.
+    #[cold]
+    fn forget(&mut self) -> Limited<()> {
+        let mut store = Store::clone(&self.fresh);
+        let adopt = |term| store.adopt(&self.futures.store, self.fresh.size(), term);
+        let terms: Vec<Term> = self.terms().into_iter().map(adopt).collect();
+        match &mut self.engine {
+            Engine::Fast(fast) => fast.restart(&mut store, &terms)?,
+            Engine::Exact(exact) => exact.states.iter_mut().zip(terms).for_each(|(s, t)| s.0 = t),
+        }
+        self.futures = Futures::new(store, std::mem::take(&mut self.futures.contested));
+        Ok(())
+    }
+
+    fn status(&self) -> ControlFlow<Verdict> {
+        self.stopped.as_ref().map_or(ControlFlow::Continue(()), |stop| ControlFlow::Break(stop.0))
+    }
+
+    #[cold]
+    fn stop(&mut self, verdict: Verdict, explanation: String) -> ControlFlow<Verdict> {
+        self.stopped = Some((verdict, explanation));
+        ControlFlow::Break(verdict)
+    }
+
+    #[cold]
+    fn give_up(&mut self, limit: Limit) -> ControlFlow<Verdict> {
+        self.stop(Verdict::Unknown, format!("the monitor stopped at {limit}"))
+    }
+
+    /// What is left of the effect.
+    fn expected(&self) -> String {
+        const SHOWN: usize = 4;
+        let signal = |signal: Signal| self.syntax.signals[signal as usize].0.clone();
+        let printer = Printer { store: &self.futures.store, signal: &signal, parameters: &[] };
+        let mut terms = self.terms();
+        terms.dedup();
+        let shown: Vec<String> = terms.iter().take(SHOWN).map(|&term| printer.term(term)).collect();
+        shown.join(" or ") + if terms.len() > SHOWN { " or …" } else { "" }
+    }
+
+    /// A report that marks each `#` that counts the current instant, if `late` is given as a label.
+    fn report(&mut self, title: &str, late: Option<&str>) -> String {
+        let mut marks = BTreeMap::new();
+        for term in self.terms().into_iter().filter(|_| late.is_some()) {
+            let steps = self.futures.store.steps(term, First::Contested(&self.futures.contested));
+            for action in steps.into_iter().flatten().flat_map(|step| step.actions) {
+                if let Action::Elapse(clock) = action {
+                    marks.insert(self.futures.store.clocks[clock as usize].1, late.unwrap_or(""));
+                }
+            }
+        }
+        let mut marks: Vec<_> = marks.into_iter().take(8).collect();
+        if marks.is_empty() {
+            marks.push((self.syntax.span, ""));
+        }
+        self.source.report("violation", title, &marks, &[format!("expected {}", self.expected())])
+    }
+
+    /// Why the current instant cannot end after `nanos`.
+    #[cold]
+    fn refusal(&mut self, nanos: u64) -> String {
+        if !self.outlook.fits() {
+            return self.explain();
+        }
+        let names = self.syntax.signals.iter().zip(0..);
+        let present = names.filter(|(_, signal)| guard::has(&self.signals, *signal));
+        let present: Vec<&str> = present.map(|(name, _)| &name.0[..]).collect();
+        let instant = format!(
+            "instant {}, {{{}}}, from {} ms to {} ms,",
+            self.instants + 1,
+            present.join(", "),
+            Number::from_nanos(self.began),
+            Number::from_nanos(self.began + nanos),
+        );
+        let overdue = self.look(nanos).is_ok_and(|outlook| outlook.patience.is_none());
+        let signals_fit = self.terms().into_iter().any(|term| {
+            let steps = self.futures.store.steps(term, First::Exactly(&self.signals));
+            steps.is_ok_and(|steps| steps.iter().any(|step| !step.actions.is_empty()))
+        });
+        let (fault, late) = match self.outlook.patience {
+            None => ("comes after the end of the effect", None),
+            Some(_) if overdue => ("missed a deadline", Some("out of time")),
+            Some(_) if signals_fit => ("leaves no way to meet the effect", Some("counts it")),
+            Some(_) => ("does not fit the effect", None),
+        };
+        self.report(&format!("{instant} {fault}"), late)
+    }
+}
+
+impl Checker for EffectMonitor {
+    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
+        match &event.op {
+            Op::Instant { signals } => {
+                self.instant(signals.iter().map(|signal| &**signal), event.t.unwrap_or(0))
+            }
+            _ => self.status(),
+        }
+    }
+
+    fn verdict(&self) -> Verdict {
+        match (&self.stopped, self.outlook) {
+            (Some((verdict, _)), _) => *verdict,
+            (None, Outlook { ends: true, .. }) => Verdict::Satisfied,
+            (None, Outlook { patience: Some(_), .. }) => Verdict::Pending,
+            (None, _) => Verdict::Violated,
+        }
+    }
+
+    fn finish(&mut self) -> Verdict {
+        if self.verdict() == Verdict::Pending {
+            let explanation = self.report("the run ended before the effect did", None);
+            let _ = self.stop(Verdict::Violated, explanation);
+        }
+        self.verdict()
+    }
+
+    fn explain(&self) -> String {
+        match (&self.stopped, self.verdict()) {
+            (Some((_, explanation)), _) => explanation.clone(),
+            (None, Verdict::Satisfied) => "the instants so far are in the effect".to_owned(),
+            (None, Verdict::Pending) => format!("still expected: {}", self.expected()),
+            (None, _) => {
+                let title = "no trace at all is in this effect";
+                self.source.report("violation", title, &[(self.syntax.span, "")], &[])
+            }
+        }
+    }
+
+    fn objection(&mut self, event: &Event<'_>) -> Option<String> {
+        let (Op::Instant { signals }, None) = (&event.op, &self.stopped) else { return None };
+        let emitted = self.signals.clone();
+        signals.iter().for_each(|signal| self.emit(signal));
+        let nanos = event.t.unwrap_or(0).saturating_sub(self.began);
+        let refused = self.try_instant(nanos).is_ok_and(|outlook| !outlook.fits());
+        let objection = refused.then(|| self.refusal(nanos));
+        self.signals = emitted;
+        objection
+    }
+
+    /// Never later than the true deadline. It is earlier only where the effect offers a choice of
+    /// deadlines, and then [`Checker::elapse`] goes on and moves it.
+    fn deadline(&self) -> Option<u64> {
+        let patience = self.outlook.patience.filter(|_| self.stopped.is_none())?;
+        self.began.checked_add(patience)?.checked_add(1)
+    }
+
+    fn elapse(&mut self, now: u64) -> ControlFlow<Verdict> {
+        if self.deadline().is_none_or(|deadline| now < deadline) {
+            return self.status();
+        }
+        match self.look(now - self.began) {
+            Ok(Outlook { patience: None, .. }) => {
+                let title = format!(
+                    "instant {} missed a deadline: it began at {} ms, and had not ended at {} ms",
+                    self.instants + 1,
+                    Number::from_nanos(self.began),
+                    Number::from_nanos(now),
+                );
+                let explanation = self.report(&title, Some("out of time"));
+                self.stop(Verdict::Violated, explanation)
+            }
+            Ok(outlook) => {
+                self.outlook = outlook;
+                ControlFlow::Continue(())
+            }
+            Err(limit) => self.give_up(limit),
+        }
+    }
+}
+
+impl fmt::Debug for EffectMonitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EffectMonitor")
+            .field("effect", &self.source.name())
+            .field("instants", &self.instants)
+            .field("verdict", &self.verdict())
+            .finish_non_exhaustive()
+    }
+}

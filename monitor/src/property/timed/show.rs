@@ -1,0 +1,150 @@
+//! Terms, guards and constraints as text, in the syntax of effects.
+
+use super::guard::{Guard, Signal};
+use super::linear::{Constraint, Form, Region, Relation, Var};
+use super::number::Number;
+use super::term::{Node, Store, Term};
+
+/// How many bytes of a term are shown, and how many cases of a guard.
+const ROOM: usize = 240;
+const CUBES: usize = 32;
+
+/// How tightly an operator binds.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Binding {
+    Parallel,
+    Union,
+    Sequence,
+    Postfix,
+}
+
+pub(crate) struct Printer<'a> {
+    pub store: &'a Store,
+    pub signal: &'a dyn Fn(Signal) -> String,
+    pub parameters: &'a [String],
+}
+
+/// A constraint with every coefficient positive, such as `a + b < d + 3`.
+pub(crate) fn constraint(constraint: &Constraint, name: &dyn Fn(Var) -> String) -> String {
+    let side = |form: &Form| {
+        let mut parts = Vec::new();
+        for (var, factor) in form.terms.iter().filter(|term| term.1.sign().is_gt()) {
+            let factor = if *factor == Number::ONE { String::new() } else { format!("{factor}·") };
+            parts.push(factor + &name(*var));
+        }
+        if form.constant.sign().is_gt() {
+            parts.push(form.constant.to_string());
+        }
+        if parts.is_empty() { "0".to_owned() } else { parts.join(" + ") }
+    };
+    let relation = match constraint.relation {
+        Relation::Less => "<",
+        Relation::AtMost => "<=",
+        Relation::Equal => "=",
+    };
+    let form = &constraint.form;
+    format!("{} {relation} {}", side(form), side(&form.times(&Number::from(-1))))
+}
+
+impl Printer<'_> {
+    pub fn var(&self, var: Var) -> String {
+        match var {
+            Var::Clock(clock) => self.store.clocks[clock as usize].0.clone(),
+            Var::Param(parameter) => self.parameters[parameter as usize].clone(),
+            Var::Past(index) | Var::Twin(index) => format!("${}", index + 1),
+            Var::Duration | Var::Waited => "δ".to_owned(),
+        }
+    }
+
+    /// Leaves out that clocks are not negative.
+    pub fn region(&self, region: &Region) -> String {
+        let obvious = |c: &Constraint| {
+            c.form.vars().any(|var| var.is_clock() && *c == Constraint::not_negative(var))
+        };
+        let shown = region.constraints().iter().filter(|c| !obvious(c));
+        let shown: Vec<String> = shown.map(|c| constraint(c, &|var| self.var(var))).collect();
+        if shown.is_empty() { "true".to_owned() } else { shown.join(" && ") }
+    }
+
+    /// The instants whose union is `guard`, or `None` if there are more than `most`.
+    pub fn instants(&self, guard: Guard, most: usize) -> Option<Vec<String>> {
+        let literal = |&(signal, present): &(Signal, bool)| {
+            format!("{}{}", if present { "" } else { "!" }, (self.signal)(signal))
+        };
+        let cubes = self.store.guards.cubes(guard, most)?.into_iter();
+        let cubes = cubes.map(|cube| cube.iter().map(literal).collect::<Vec<_>>().join(", "));
+        Some(cubes.map(|cube| format!("{{{cube}}}")).collect())
+    }
+
+    pub fn guard(&self, guard: Guard) -> String {
+        self.instants(guard, CUBES).map_or("{…}".to_owned(), |instants| instants.join(" + "))
+    }
+
+    /// A choice of clocks stands in square brackets before the term that it is made for.
+    pub fn term(&self, term: Term) -> String {
+        let mut text = String::new();
+        self.write(term, Binding::Parallel, &mut text);
+        if text.len() > ROOM {
+            text.truncate(text.floor_char_boundary(ROOM));
+            text.push('…');
+        }
+        text
+    }
+
+    /// The signal of a term that is `Signal?`.
+    fn awaited(&self, first: Term, rest: Term) -> Option<Signal> {
+        let store = self.store;
+        let (&Node::Star(body), &Node::Instant(last)) = (store.node(first), store.node(rest))
+        else {
+            return None;
+        };
+        let &Node::Instant(before) = store.node(body) else { return None };
+        match [before, last].map(|guard| store.guards.cubes(guard, 1).map(|cubes| cubes.concat())) {
+            [Some(before), Some(last)] if last.len() == 1 && before == [(last[0].0, false)] => {
+                last[0].1.then_some(last[0].0)
+            }
+            _ => None,
+        }
+    }
+
+    fn write(&self, term: Term, context: Binding, text: &mut String) {
+        if text.len() > ROOM {
+            return;
+        }
+        let mut list = |parts: &[Term], own: Binding, between: &str| {
+            text.push_str(if own < context { "(" } else { "" });
+            for (index, &part) in parts.iter().enumerate() {
+                text.push_str(if index == 0 { "" } else { between });
+                self.write(part, own, text);
+            }
+            text.push_str(if own < context { ")" } else { "" });
+        };
+        match *self.store.node(term) {
+            Node::Bot => text.push_str("bot"),
+            Node::Emp => text.push_str("emp"),
+            Node::State(state) => text.push_str(&format!("state {state}")),
+            Node::Instant(guard) => text.push_str(&self.guard(guard)),
+            Node::Sequence(first, rest) => match self.awaited(first, rest) {
+                Some(signal) => text.push_str(&((self.signal)(signal) + "?")),
+                None => list(&[first, rest], Binding::Sequence, " . "),
+            },
+            Node::Union(ref parts) => list(parts, Binding::Union, " + "),
+            Node::Parallel(ref parts) => list(parts, Binding::Parallel, " || "),
+            Node::Star(body) => {
+                self.write(body, Binding::Postfix, text);
+                text.push('*');
+            }
+            Node::Timed(body, clock) => {
+                self.write(body, Binding::Postfix, text);
+                text.push_str(&format!("#{}", self.var(Var::Clock(clock))));
+            }
+            Node::Let(choice, body) => {
+                let region = self.region(&self.store.choices[choice as usize].region);
+                text.push_str(if context == Binding::Postfix { "(" } else { "" });
+                text.push_str(&format!("[{region}] "));
+                self.write(body, Binding::Sequence, text);
+                text.push_str(if context == Binding::Postfix { ")" } else { "" });
+            }
+        }
+    }
+}

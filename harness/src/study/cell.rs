@@ -4,7 +4,7 @@
 //! took, never on a ratio. So a study cannot stop at a lucky result, and can resume from its samples.
 
 use super::{Host, Matrix, Sample};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use std::fmt;
 
 pub const RAYON: &str = "rayon";
@@ -39,19 +39,7 @@ impl fmt::Display for Cell {
 }
 
 /// How two variants are paired.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
     /// Two variants take turns at the steps of one run
@@ -67,6 +55,14 @@ impl Method {
             Method::Interleaved => "interleaved",
             Method::Whole => "whole",
         }
+    }
+}
+
+/// In any letter case, as the flag is.
+impl<'de> Deserialize<'de> for Method {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        clap::ValueEnum::from_str(&String::deserialize(input)?, true)
+            .map_err(|_| D::Error::custom("expected the method `interleaved` or `whole`"))
     }
 }
 

@@ -108,6 +108,7 @@ impl Settings {
             let shown = text[start..].lines().next().unwrap_or_default();
             super::located(file, line + 1, column + 1, shown, error.message())
         };
+        ensure!(!text.trim().is_empty(), "{file} is empty: expected a plan");
         let header: Header = toml::from_str(text).map_err(located)?;
         super::check_format(header.format.unwrap_or(FORMAT), file)?;
         let mut settings: Settings = toml::from_str(text).map_err(located)?;

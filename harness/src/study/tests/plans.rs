@@ -77,6 +77,8 @@ fn a_bad_plan_is_refused_with_its_cause() {
         ("thread = [2]", "`threads`"),
         ("[[matrix]]\nclases = []", "unknown field `clases`"),
         ("name = 'é'\nclasses = ['W', 'Z']", "test.toml:2:"),
+        ("\r\n", "is empty"),
+        ("method = 'both'", "`interleaved` or `whole`"),
         ("threads = [0]", "from 1"),
         ("threads = [1025]", "limit of 1024"),
         ("threads = []", "`threads` is empty"),
@@ -114,7 +116,7 @@ fn a_series_ends_by_time_between_its_fewest_and_most_runs() {
 #[test]
 fn whole_blocks_are_shuffled() {
     let dir = tempfile::tempdir().unwrap();
-    let study = unmeasured("workloads = ['is']\nthreads = [2]\nmethod = 'whole'\nseconds = 1");
+    let study = unmeasured("workloads = ['is']\nthreads = [2]\nmethod = 'Whole'\nseconds = 1");
     let study = measured(&study, dir.path());
     let firsts = study.samples.chunks(4).map(|block| &block[0].variant);
     assert_eq!(firsts.collect::<std::collections::HashSet<_>>().len(), 4);

@@ -18,7 +18,8 @@ fn resuming_from_any_cut_gives_the_uninterrupted_file() {
     let file = dir.path().join("samples.csv");
     let whole = fs::read_to_string(&file).unwrap();
     // Every byte of the header, an interleaved run and a block, and then a sprinkling.
-    for cut in (0..=whole.len()).filter(|cut| *cut < 420 || (whole.len() - cut) % 53 == 0) {
+    for cut in (0..=whole.len()).filter(|cut| *cut < 420 || (whole.len() - cut).is_multiple_of(53))
+    {
         fs::write(&file, &whole[..cut]).unwrap();
         let rows = whole[..cut].matches("true").count();
         assert!(rows - Study::open(dir.path()).unwrap().samples.len() <= 1, "cut at {cut}");

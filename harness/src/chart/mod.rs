@@ -5,7 +5,7 @@
 
 mod svg;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use protoll_monitor::Value;
 use protoll_monitor::trace::{Event, Op};
 use std::collections::{HashMap, VecDeque};
@@ -53,6 +53,14 @@ enum Link {
 }
 
 impl Chart {
+    /// Refuses to draw to `path` if that would overwrite `input`.
+    pub fn protect(path: Option<&Path>, input: &Path) -> Result<()> {
+        let path = path.and_then(|path| path.canonicalize().ok());
+        let same = path.is_some() && path == input.canonicalize().ok();
+        ensure!(!same, "--chart would overwrite {}", input.display());
+        Ok(())
+    }
+
     /// Adds the run's next event. Rows are numbered from 1.
     pub fn push(&mut self, event: &Event<'_>) {
         let time = event.t.map(|t| format!("{:?}", Duration::from_nanos(t)));

@@ -54,6 +54,7 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 fn verify_migo(args: &Args, name: &str) -> Result<Exit> {
+    Chart::protect(args.chart.as_deref(), &args.file)?;
     let model = Model::parse_named(name, &io::read_text(&args.file)?)?;
     let progress = |states| io::note(format_args!("searching: {states} states so far"));
     let mut options = Options::new().progress(&progress);

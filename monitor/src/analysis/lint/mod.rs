@@ -1,1 +1,167 @@
-//! lint
+//! Finds faults in a protocol itself, before any program runs.
+//!
+//! Every state of the protocol is searched, for one choice of parameters and one capacity. The
+//! most important finding is a *race*: an order between two actions that no role can enforce, so
+//! that even a faithful program breaks the protocol now and then.
+//!
+//! ```
+//! use protoll_monitor::Protocol;
+//! use protoll_monitor::analysis::lint::{FindingKind, Linter};
+//!
+//! let protocol = Protocol::parse("protocol twice { a -> b: X; a -> b: Y; }")?;
+//! // A full channel holds the second send back until the first is received.
+//! assert!(Linter::new(&protocol).capacity(1).run()?.findings.is_empty());
+//! // With more room, nothing does.
+//! assert_eq!(Linter::new(&protocol).capacity(2).run()?.findings[0].kind, FindingKind::Race);
+//! # Ok::<(), protoll_monitor::SourceError>(())
+//! ```
+
+mod dead;
+mod findings;
+mod graph;
+mod letters;
+mod race;
+mod report;
+
+pub use report::{Finding, FindingKind, Report};
+
+use crate::protocol::action::Fault;
+use crate::protocol::compiled;
+use crate::protocol::setup::Setup;
+use crate::protocol::terms::{Node, Terms};
+use crate::{Engine, Protocol, SourceError, Value, Verdict};
+use findings::Found;
+use graph::Graph;
+use race::Races;
+
+/// The most findings that a report holds, and the most notes on choices.
+const MAX_FINDINGS: usize = 50;
+const MAX_RIVALRIES: usize = 3;
+
+/// Chooses what to lint, as a session's builder chooses what to run.
+///
+/// ```
+/// use protoll_monitor::{Protocol, analysis::lint::Linter};
+///
+/// let protocol = Protocol::parse(
+///     "protocol star(k) { par i in 0..k { master -> worker[i]: Task; worker[i] -> master: Done; } }",
+/// )?;
+/// assert_eq!(Linter::new(&protocol).param("k", 2).run()?.states, 25);
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Linter {
+    protocol: Protocol,
+    setup: Setup,
+    capacity: usize,
+    max_states: usize,
+    dot: bool,
+}
+
+impl Linter {
+    /// Lints the default entry with channels of capacity 1, for at most 200,000 states.
+    pub fn new(protocol: &Protocol) -> Linter {
+        let (protocol, setup) = (protocol.clone(), Setup::default());
+        Linter { protocol, setup, capacity: 1, max_states: 200_000, dot: false }
+    }
+
+    /// Starts from the protocol of this name.
+    pub fn entry(mut self, name: &str) -> Linter {
+        self.setup.entry = Some(name.to_owned());
+        self
+    }
+
+    /// Gives a value to a parameter of the entry.
+    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Linter {
+        self.setup.params.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// How many messages each buffered channel holds.
+    pub fn capacity(self, capacity: usize) -> Linter {
+        Linter { capacity, ..self }
+    }
+
+    /// Stops after this many states.
+    pub fn max_states(self, max_states: usize) -> Linter {
+        Linter { max_states, ..self }
+    }
+
+    /// Whether to fill in [`Report::dot`].
+    pub fn dot(self, dot: bool) -> Linter {
+        Linter { dot, ..self }
+    }
+
+    /// Searches. It is an error if the protocol does not expand with these parameters, or has a
+    /// buffered message while the capacity is 0.
+    pub fn run(&self) -> Result<Report, SourceError> {
+        let mut terms = self.setup.terms(&self.protocol)?;
+        self.check_capacity(&terms)?;
+        let slow = compiled::compile(&mut terms).err();
+
+        let mut graph = Graph::new(terms, self.capacity, self.max_states);
+        let mut races = Races::default();
+        let explored = graph.explore();
+        graph.alphabet.renew();
+        let limit = match explored.and(races.search(&mut graph)) {
+            Ok(()) => None,
+            Err(Fault::Source(error)) => return Err(error),
+            Err(fault) => Some(fault.to_string()),
+        };
+        let mut found = findings::misuses(&graph);
+        found.extend(races.shortest(&graph).into_iter().map(Found::Race));
+        if limit.is_none() {
+            found.extend(dead::search(&mut graph).into_iter().map(Found::Dead));
+        }
+        found.sort_by_key(Found::span);
+
+        let mut notes: Vec<String> =
+            races.rivalries().take(MAX_RIVALRIES).map(|it| graph.rivalry(it)).collect();
+        if found.len() > MAX_FINDINGS {
+            let count = found.len();
+            notes.push(format!(
+                "note: of {count} faults, those past the limit of {MAX_FINDINGS} are left out"
+            ));
+        }
+        if let Some(reason) = &slow {
+            notes.push(format!(
+                "note: this protocol will run on the slow reference engine: {reason}"
+            ));
+        }
+        Ok(Report {
+            verdict: match (found.is_empty(), &limit) {
+                (false, _) => Verdict::Violated,
+                (true, None) => Verdict::Satisfied,
+                (true, Some(_)) => Verdict::Unknown,
+            },
+            findings: found.iter().take(MAX_FINDINGS).map(|found| graph.finding(found)).collect(),
+            notes,
+            engine: if slow.is_some() { Engine::Reference } else { Engine::Compiled },
+            capacity: self.capacity,
+            states: graph.vertices.len(),
+            limit,
+            dot: self.dot.then(|| graph.dot()),
+        })
+    }
+
+    fn check_capacity(&self, terms: &Terms) -> Result<(), SourceError> {
+        let buffered = terms.nodes.all().iter().find_map(|node| match node {
+            Node::Send(pattern) | Node::Stream(pattern, _) if self.capacity == 0 => {
+                Some(pattern.span)
+            }
+            _ => None,
+        });
+        let message = "this message needs a capacity of at least 1; a rendezvous is written `<->`";
+        buffered.map_or(Ok(()), |span| Err(terms.file.source.error(span, message)))
+    }
+}
+
+impl std::fmt::Debug for Linter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Linter")
+            .field("protocol", &self.protocol)
+            .field("capacity", &self.capacity)
+            .finish_non_exhaustive()
+    }
+}

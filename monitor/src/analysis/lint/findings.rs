@@ -1,0 +1,234 @@
+//! Puts what the searches found into words, each fault with its run.
+
+use super::dead::{Cause, Dead};
+use super::graph::{Edge, Graph};
+use super::letters::{Letter, Sample};
+use super::race::{Race, Rivalry};
+use super::{Finding, FindingKind};
+use crate::protocol::action::{Kind, Offer};
+use crate::protocol::explain::Deed;
+use crate::source::Span;
+use crate::trace::{Event, Op};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+/// The most actions that the text of a finding shows. [`Finding::run`] has them all.
+const SHOWN: usize = 100;
+
+/// A fault that is not yet in words, which are dear for a long run.
+pub(super) enum Found {
+    Race(Race),
+    Misuse(FindingKind, usize, Offer),
+    Dead(Dead),
+}
+
+impl Found {
+    pub fn span(&self) -> Span {
+        match self {
+            Found::Race(race) => race.pattern.span,
+            Found::Misuse(_, _, offer) => offer.pattern.span,
+            Found::Dead(dead) => dead.span,
+        }
+    }
+}
+
+/// Sends to oneself, and sends and closes on closed channels: the first of each for a statement.
+pub(super) fn misuses(graph: &Graph) -> Vec<Found> {
+    let mut found = BTreeMap::new();
+    for (state, vertex) in graph.vertices.iter().enumerate() {
+        let acts = |offer: &&Offer| {
+            offer.kind != Kind::Recv && graph.acts.contains_key(&offer.pattern.span)
+        };
+        for &offer in vertex.offers.iter().filter(acts) {
+            let channel = offer.pattern.channel;
+            let (from, to) = graph.terms.channels[channel];
+            let kind = match (offer.kind, vertex.is_closed(channel)) {
+                (Kind::Close, true) => FindingKind::DoubleClose,
+                (Kind::Close, false) => continue,
+                (_, true) => FindingKind::SendAfterClose,
+                (_, false) if from == to => FindingKind::SendToSelf,
+                (_, false) => continue,
+            };
+            found
+                .entry((offer.pattern.span, kind.name()))
+                .or_insert(Found::Misuse(kind, state, offer));
+        }
+    }
+    found.into_values().collect()
+}
+
+impl Graph {
+    pub fn finding(&self, found: &Found) -> Finding {
+        match found {
+            Found::Race(race) => self.race(race),
+            &Found::Misuse(kind, state, offer) => self.misuse(kind, state, offer),
+            Found::Dead(dead) => self.dead(dead),
+        }
+    }
+
+    fn race(&self, race: &Race) -> Finding {
+        let (early, awaited) =
+            (self.deed(&race.letter), self.deed(&self.letters[race.awaited.letter]));
+        let message = format!(
+            "{} can {} too early: it cannot wait for {} to {}",
+            early.role(),
+            early.phrase(),
+            awaited.role(),
+            awaited.phrase()
+        );
+        let marks = if race.pattern.span == race.awaited.pattern.span {
+            vec![(
+                race.pattern.span,
+                "this must wait for its own last use, and nothing holds it back",
+            )]
+        } else {
+            vec![
+                (race.pattern.span, "nothing holds this back"),
+                (race.awaited.pattern.span, "this must come first"),
+            ]
+        };
+        let note = format!(
+            "let {} hear of it by a message, a rendezvous or a close, or allow both orders with `par` or `stream`",
+            early.role()
+        );
+        self.assemble(FindingKind::Race, message, &marks, &[note], race.state, Some(&race.letter))
+    }
+
+    fn misuse(&self, kind: FindingKind, state: usize, offer: Offer) -> Finding {
+        let Offer { kind: action, pattern } = offer;
+        // The value is that of an edge for this statement, if it has one.
+        let edge = self
+            .edges
+            .iter()
+            .find(|edge| edge.pattern == pattern && self.letters[edge.letter].kind == action);
+        let sample = edge.map_or(Sample::NoValue, |edge| self.letters[edge.letter].sample.clone());
+        let letter =
+            Letter { kind: action, channel: pattern.channel, label: pattern.label, sample };
+        let deed = self.deed(&letter);
+        let (message, label) = match kind {
+            FindingKind::SendToSelf => {
+                (format!("{} sends to itself", deed.role()), "both ends are one role")
+            }
+            FindingKind::DoubleClose => {
+                (format!("{} may {} twice", deed.role(), deed.phrase()), "already closed")
+            }
+            _ => (
+                format!("{} may {} after closing that channel", deed.role(), deed.phrase()),
+                "already closed",
+            ),
+        };
+        let closes = |edge: &Edge| {
+            self.letters[edge.letter].kind == Kind::Close && edge.pattern.channel == pattern.channel
+        };
+        let closing = self.run_to(state).into_iter().find(closes).map(|edge| edge.pattern.span);
+        let mut marks = vec![(pattern.span, label)];
+        marks
+            .extend(closing.filter(|&span| span != pattern.span).map(|span| (span, "closed here")));
+        self.assemble(kind, message, &marks, &[], state, Some(&letter))
+    }
+
+    fn dead(&self, dead: &Dead) -> Finding {
+        let (why, other) = match dead.cause {
+            Cause::Guard => ("no value passes its guard", None),
+            Cause::Condition(span) => {
+                ("its condition rules it out", Some((span, "the same for all parameters")))
+            }
+            Cause::After(span) => {
+                ("what comes before it never ends", Some((span, "this never ends")))
+            }
+            Cause::Unreached => ("no run gets this far", None),
+        };
+        let marks: Vec<_> = [(dead.span, "never taken")].into_iter().chain(other).collect();
+        let message = format!("this can never be taken: {why}");
+        self.assemble(FindingKind::DeadBranch, message, &marks, &[], dead.state, None)
+    }
+
+    pub fn rivalry(&self, Rivalry { loser, winner }: &Rivalry) -> String {
+        let (one, other) = (Deed::of(&self.terms, *loser), self.deed(&self.letters[winner.letter]));
+        let title = format!("{} and {} both make this choice", one.role(), other.role());
+        let labels = [one, other].map(|deed| format!("{} may {}", deed.role(), deed.phrase()));
+        let marks = [(loser.pattern.span, &*labels[0]), (winner.pattern.span, &*labels[1])];
+        let advice = "only one may act, so the program must make them agree, for instance by data that both hold";
+        self.terms.file.source.report("note", &title, &marks, &[advice.to_owned()])
+    }
+
+    /// The first mark is the place of the fault. `last` is the action at fault, if there is one.
+    fn assemble(
+        &self,
+        kind: FindingKind,
+        message: String,
+        marks: &[(Span, &str)],
+        notes: &[String],
+        state: usize,
+        last: Option<&Letter>,
+    ) -> Finding {
+        let source = &self.terms.file.source;
+        let edges = self.run_to(state);
+        let letters: Vec<&Letter> =
+            edges.iter().map(|edge| &self.letters[edge.letter]).chain(last).collect();
+        let mut shown = source.report(&kind.name().replace('-', " "), &message, marks, notes);
+        if !letters.is_empty() {
+            shown += if last.is_some() {
+                "\nA shortest run:"
+            } else {
+                "\nA shortest run that gets close:"
+            };
+        }
+        for (index, letter) in letters.iter().enumerate().skip(letters.len().saturating_sub(SHOWN))
+        {
+            shown += &format!("\n{:>4}. {}", index + 1, self.notation(letter));
+        }
+        if last.is_some() {
+            shown += if kind == FindingKind::Race { "   <- too early" } else { "   <- the fault" };
+        }
+        let (line, column) = source.position(marks[0].0);
+        let run = letters.iter().map(|letter| self.event(letter)).collect();
+        Finding { kind, message, line, column, run, shown }
+    }
+
+    fn deed<'a>(&'a self, letter: &'a Letter) -> Deed<'a> {
+        let (from, to) = self.terms.ends(letter.channel);
+        let label = letter.label.map(|label| &*self.terms.labels[label]);
+        Deed { kind: letter.kind, from, to, label, value: letter.value() }
+    }
+
+    /// Such as `alice: send Cell(4) to bob`.
+    pub fn notation(&self, letter: &Letter) -> String {
+        let deed = self.deed(letter);
+        format!("{}: {}", deed.role(), deed.phrase())
+    }
+
+    fn event(&self, letter: &Letter) -> Event<'static> {
+        let deed = self.deed(letter);
+        let (from, to) = (deed.from.into(), deed.to.into());
+        let (label, value) = (deed.label.map(Cow::from), deed.value.map(Cow::Borrowed));
+        let op = match letter.kind {
+            Kind::Send => Op::Send { from, to, label, value },
+            Kind::Sync => Op::Sync { from, to, label, value },
+            Kind::Recv => Op::Recv { from, to },
+            Kind::Close => Op::Close { from, to },
+        };
+        Event::new(op).into_owned()
+    }
+
+    /// The graph in Graphviz's language. A double circle may end, and a dashed one is unexplored.
+    pub fn dot(&self) -> String {
+        let mut dot = String::from(
+            "digraph protocol {\n  node [shape=circle];\n  start [shape=point];\n  start -> 0;\n",
+        );
+        for (state, vertex) in self.vertices.iter().enumerate() {
+            if state >= self.expanded {
+                dot += &format!("  {state} [style=dashed];\n");
+            } else if vertex.may_end {
+                dot += &format!("  {state} [shape=doublecircle];\n");
+            }
+        }
+        for edge in &self.edges {
+            let label = self.notation(&self.letters[edge.letter]);
+            let label = label.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+            let label = label.replace(char::is_control, " ");
+            dot += &format!("  {} -> {} [label=\"{label}\"];\n", edge.source, edge.target);
+        }
+        dot + "}"
+    }
+}

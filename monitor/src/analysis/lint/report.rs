@@ -1,0 +1,135 @@
+//! The answer of a lint, as data and as text.
+
+use crate::trace::Event;
+use crate::{Engine, Verdict};
+use serde::{Serialize, Serializer};
+use std::fmt;
+
+/// What [`Linter::run`](super::Linter::run) found. It displays as `protoll lint` prints it, and
+/// serialises as `--json` does.
+///
+/// ```
+/// use protoll_monitor::{Protocol, Verdict, analysis::lint::Linter};
+///
+/// let protocol = Protocol::parse("protocol ping { repeat { a -> b: Ping; b -> a: Pong; } }")?;
+/// let report = Linter::new(&protocol).run()?;
+/// assert_eq!(report.verdict, Verdict::Satisfied);
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Violated if there is a finding. Otherwise satisfied, or unknown if a limit was reached.
+    pub verdict: Verdict,
+    /// In the order of the file: at most one of each kind for a statement, and at most 50 in all.
+    pub findings: Vec<Finding>,
+    /// Remarks that are not faults.
+    pub notes: Vec<String>,
+    /// The engine on which a session would run the protocol.
+    pub engine: Engine,
+    /// The capacity that was assumed.
+    pub capacity: usize,
+    /// How many states were found.
+    pub states: usize,
+    /// The limit that stopped the search, in words.
+    pub limit: Option<String>,
+    /// The state graph in Graphviz's language, if it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dot: Option<String>,
+}
+
+/// A fault of a protocol.
+///
+/// ```
+/// use protoll_monitor::{Protocol, analysis::lint::{FindingKind, Linter}};
+///
+/// let protocol = Protocol::parse("protocol twice { close a -> b; close a -> b; }")?;
+/// let finding = &Linter::new(&protocol).run()?.findings[0];
+/// assert_eq!((finding.kind, finding.run.len()), (FindingKind::DoubleClose, 2));
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What is wrong.
+    pub kind: FindingKind,
+    /// The same in one sentence.
+    pub message: String,
+    /// The line of the statement at fault, from 1.
+    pub line: usize,
+    /// Its column, from 1.
+    pub column: usize,
+    /// A shortest run that ends in the action at fault. For a dead branch, it ends where a run
+    /// gets closest.
+    pub run: Vec<Event<'static>>,
+    #[serde(skip)]
+    pub(super) shown: String,
+}
+
+/// The kinds of [`Finding`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// A role can attempt an action too early, with nothing to hold it back.
+    Race,
+    /// The protocol allows a send on a channel that is closed.
+    SendAfterClose,
+    /// The protocol allows closing a channel that is closed.
+    DoubleClose,
+    /// Both ends of a message are the same role.
+    SendToSelf,
+    /// No run reaches a statement.
+    DeadBranch,
+}
+
+impl FindingKind {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            FindingKind::Race => "race",
+            FindingKind::SendAfterClose => "send-after-close",
+            FindingKind::DoubleClose => "double-close",
+            FindingKind::SendToSelf => "send-to-self",
+            FindingKind::DeadBranch => "dead-branch",
+        }
+    }
+}
+
+impl Serialize for FindingKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl Report {
+    /// The verdict, on one line.
+    pub fn summary(&self) -> String {
+        let faults = match (self.findings.len(), &self.limit) {
+            (0, Some(_)) => "no fault so far".to_owned(),
+            (0, None) => "no fault".to_owned(),
+            (1, _) => "1 fault".to_owned(),
+            (count, _) => format!("{count} faults"),
+        };
+        let Report { verdict, states, capacity, engine, .. } = self;
+        let plural = if *states == 1 { "" } else { "s" };
+        format!(
+            "{verdict}: {faults} ({states} state{plural}, capacity {capacity}, {engine} engine)"
+        )
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "{note}\n"))?;
+        if let Some(limit) = &self.limit {
+            writeln!(f, "note: the search stopped at {limit}; try smaller parameters")?;
+        }
+        f.write_str(&self.summary())
+    }
+}

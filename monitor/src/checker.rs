@@ -83,3 +83,33 @@ pub trait Checker: Send {
         ControlFlow::Continue(())
     }
 }
+
+impl<C: Checker + ?Sized> Checker for Box<C> {
+    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
+        C::step(self, event)
+    }
+
+    fn verdict(&self) -> Verdict {
+        C::verdict(self)
+    }
+
+    fn finish(&mut self) -> Verdict {
+        C::finish(self)
+    }
+
+    fn explain(&self) -> String {
+        C::explain(self)
+    }
+
+    fn objection(&mut self, event: &Event<'_>) -> Option<String> {
+        C::objection(self, event)
+    }
+
+    fn deadline(&self) -> Option<u64> {
+        C::deadline(self)
+    }
+
+    fn elapse(&mut self, now: u64) -> ControlFlow<Verdict> {
+        C::elapse(self, now)
+    }
+}

@@ -23,6 +23,7 @@
 //!
 //! - [`Protocol`], [`Session`], [`Sender`], [`Receiver`] and [`Select`] check a protocol live.
 //! - [`property`] has monitors for temporal logic, lock order, data and time.
+//! - [`sync`] has locks and threads that those monitors can watch.
 //! - [`trace`] reads and writes recorded runs, which any [`Checker`] can judge.
 //! - `analysis`, with the cargo feature of that name, checks models before a program runs.
 
@@ -36,6 +37,7 @@ mod primitive;
 pub mod property;
 mod protocol;
 mod source;
+pub mod sync;
 pub mod trace;
 
 #[doc(hidden)]

@@ -2,11 +2,11 @@
 
 use crate::chart::Chart;
 use crate::io::{self, Exit};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use protoll_monitor::property::{hml::Hml, ltl::Ltl};
 use protoll_monitor::trace::Reader;
-use protoll_monitor::{Checker, Verdict};
+use protoll_monitor::{Checker, Protocol, Value, Verdict};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -16,8 +16,8 @@ pub struct Args {
     #[command(flatten)]
     trace: TraceArgs,
     /// Give a parameter its value, as in k=4; may be repeated
-    #[arg(long = "param", value_name = "NAME=VALUE")]
-    params: Vec<String>,
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    params: Vec<(String, Value)>,
     /// The protocol to start from [default: main, or the only one]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
@@ -50,6 +50,13 @@ enum Kind {
     Effect,
 }
 
+/// Reads `NAME=VALUE`. A value that is no JSON number, Boolean or string is a role or a label.
+pub fn parameter(text: &str) -> Result<(String, Value)> {
+    let (name, value) = text.split_once('=').context("expected NAME=VALUE, as in k=4")?;
+    let value = value.trim();
+    Ok((name.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
 pub fn run(args: Args) -> Result<Exit> {
     let stdin = Path::new("-");
     ensure!(
@@ -75,7 +82,19 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut checker: Box<dyn Checker> = match kind {
         Kind::Ltl => Box::new(Ltl::parse_named(&name, &text)?.monitor()),
         Kind::Hml => Box::new(Hml::parse_named(&name, &text)?.monitor()),
-        Kind::Protocol | Kind::Effect => bail!("this kind of specification is not built yet"),
+        Kind::Protocol => {
+            let mut builder = Protocol::parse_named(&name, &text)?.monitor();
+            if let Some(entry) = &args.entry {
+                builder = builder.entry(entry);
+            }
+            Box::new(
+                args.params
+                    .into_iter()
+                    .fold(builder, |b, (name, value)| b.param(&name, value))
+                    .build()?,
+            )
+        }
+        Kind::Effect => bail!("this kind of specification is not built yet"),
     };
     let judged = args.trace.judge(&mut *checker, is_logic, args.complete)?;
     args.trace.report(&judged, &judged)

@@ -146,7 +146,7 @@ impl SessionBuilder {
         let serial =
             (observers.is_some() || matches!(judge, Judge::Reference(_))).then(Arc::default);
         let sleepers = Sleepers::new(self.detect_deadlocks.then_some(&self.same_thread));
-        Ok(Session::new(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             mode: Default::default(),
             judge,
             policy: self.policy,
@@ -156,7 +156,9 @@ impl SessionBuilder {
             observers,
             ledger: Default::default(),
             sleepers: Mutex::new(sleepers).into(),
-        })))
+        });
+        shared.observers.iter().try_for_each(|observers| observers.begin(&shared))?;
+        Ok(Session::new(shared))
     }
 }
 

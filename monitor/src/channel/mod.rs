@@ -30,6 +30,7 @@ pub use call_error::{
 };
 pub use error::{Error, ErrorKind};
 pub use message::Message;
+pub(crate) use observe::Unheard;
 pub use receiver::{IntoIter, Iter, Receiver, TryIter};
 pub use select::{Select, SelectedOperation};
 pub use sender::Sender;

@@ -87,7 +87,8 @@ impl Session {
     }
 
     /// Declares the run over. It is an error unless the protocol may end here and nothing failed
-    /// on the way. It also flushes the trace.
+    /// on the way. It also waits for outline checkers, has every checker judge the run as
+    /// complete and detaches it, and flushes the trace.
     pub fn finish(&self) -> Result<(), Error> {
         let shared = &self.shared;
         let observed =
@@ -111,13 +112,17 @@ impl Session {
     }
 
     /// The verdict on the actions attempted so far, refused ones too. It is the one that
-    /// `protoll check` gives on the recorded trace.
+    /// `protoll check` gives on the recorded trace; with checkers attached, the worst of theirs and
+    /// the protocol's. It waits for outline checkers to catch up.
     pub fn verdict(&self) -> Verdict {
-        let ruling = lock(&self.shared.ledger).ruling.as_ref().map(Error::kind);
-        match (ruling, self.shared.standing(|standing, _| standing.may_end)) {
+        let shared = &self.shared;
+        let pending = shared.observers.as_ref().is_some_and(|observers| observers.is_pending(shared));
+        let ruling = lock(&shared.ledger).ruling.as_ref().map(Error::kind);
+        match (ruling, shared.standing(|standing, _| standing.may_end)) {
             (Some(ErrorKind::Violation), _) => Verdict::Violated,
             (Some(_), _) | (_, Some(Err(_))) => Verdict::Unknown,
             (None, Some(Ok(false))) => Verdict::Pending,
+            (None, _) if pending => Verdict::Pending,
             (None, Some(Ok(true)) | None) => Verdict::Satisfied,
         }
     }

@@ -96,6 +96,12 @@ impl Shared {
         self.policy == Policy::Report
     }
 
+    /// Stops the session, whatever its policy.
+    pub fn stop(&self, error: &Error) {
+        lock(&self.ledger).stop.get_or_insert_with(|| error.clone());
+        self.mode.store(STOPPED, Ordering::Release);
+    }
+
     /// Notes an error that fails the run but leaves the session as it is.
     pub fn note_failure(&self, error: &Error) {
         let mut ledger = lock(&self.ledger);

@@ -3,6 +3,8 @@
 mod cases;
 mod hml;
 mod hml_random;
+mod live;
+mod live_locks;
 mod locks;
 mod ltl;
 mod ltl_random;

@@ -1,0 +1,245 @@
+//! What watches a session besides its protocol: the recorder, and checkers inline and outline.
+//!
+//! Every event of such a session passes through here under the session's one lock, so all of them
+//! see one order. The protocol rules first, then the inline checkers; only an event that happens
+//! reaches the outline ones.
+//!
+//! Invariant: errors are announced only once that lock is free, since a handler may use the session.
+
+mod alarm;
+mod attach;
+mod events;
+mod inline;
+mod outline;
+mod recorder;
+
+pub(super) use attach::Attachments;
+pub(crate) use events::Unheard;
+
+use super::link::{Attempt, Link, Ruling};
+use super::shared::{Judge, Shared};
+use super::{Error, ErrorKind, Policy, place};
+use crate::Verdict;
+use crate::primitive::{Guarded, Mutex, lock};
+use crate::protocol::action::Kind;
+use crate::sync::Register;
+use crate::trace::{Event, Op};
+use alarm::Alarm;
+use inline::{Finding, Inline};
+use outline::{Item, Outline};
+use recorder::Recorder;
+use std::borrow::Cow;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) struct Observers {
+    /// Guarded by the session's lock. A mutex of its own would be one more cache line for the
+    /// threads to pass between them at every action.
+    inline: Guarded<Inline>,
+    outlines: Vec<Arc<Outline>>,
+    recorder: Option<Box<Mutex<Recorder>>>,
+    alarm: Arc<Alarm>,
+    start: Instant,
+    pub(crate) register: Arc<Register>,
+}
+
+/// An error to which the policy has been applied, and whether its event happens all the same.
+struct Outcome {
+    error: Error,
+    happens: bool,
+}
+
+impl Observers {
+    /// Starts the outline threads, and the wait for deadlines.
+    pub(super) fn begin(&self, session: &Arc<Shared>) -> Result<(), Error> {
+        self.alarm.serve(session, self.start);
+        self.outlines.iter().try_for_each(|outline| outline.begin(session, &self.alarm))?;
+        self.exclusively(session, |inline| self.alarm.arm(inline.deadline()))
+    }
+
+    /// Judges and records an action. The caller holds the session's lock.
+    pub(super) fn judge<'a>(&self, link: &'a Link, attempt: &Attempt<'_>) -> Ruling<'a> {
+        let session = &*link.session;
+        // SAFETY: the caller holds the session's lock.
+        let inline = unsafe { &mut *self.inline.get() };
+        let has_checkers = !inline.is_empty() || !self.outlines.is_empty();
+        let mut outcome = None;
+        let mut gate = || {
+            if attempt.takes_effect && session.is_checking() {
+                // It borrows everything, so dropping it would only be a slow way of doing nothing.
+                let event = ManuallyDrop::new(event(link, attempt));
+                if let Some(finding) = inline.judge(&event, session.policy == Policy::Refuse) {
+                    let finding =
+                        finding.noting(&format!("the action is at {}", place(attempt.at)));
+                    outcome = Some(finding.apply(session, true));
+                }
+            }
+            attempt.takes_effect && outcome.as_ref().is_none_or(|outcome| outcome.happens)
+        };
+        if !matches!(session.judge, Judge::Nobody) {
+            match link.ask_protocol(attempt, &mut gate) {
+                Ruling::Broken { error, happens } => outcome = Some(Outcome { error, happens }),
+                Ruling::Allowed => {}
+                busy @ Ruling::Busy(_) => return busy,
+            }
+        } else {
+            if session.is_checking() && has_checkers {
+                link.region.count();
+            }
+            gate();
+        }
+        if self.recorder.is_some() || !self.outlines.is_empty() {
+            self.pass_on(link, attempt, &mut outcome);
+        }
+        outcome
+            .map_or(Ruling::Allowed, |Outcome { error, happens }| Ruling::Broken { error, happens })
+    }
+
+    /// Gives a judged action to the outline checkers and the recorder.
+    #[inline(never)]
+    fn pass_on(&self, link: &Link, attempt: &Attempt<'_>, outcome: &mut Option<Outcome>) {
+        if attempt.takes_effect && outcome.as_ref().is_none_or(|outcome| outcome.happens) {
+            self.enqueue(&link.session, || Item::action(link, attempt));
+        }
+        if self.recorder.is_some() && (attempt.takes_effect || outcome.is_some()) {
+            let mut event = event(link, attempt);
+            (event.t, event.at) = (Some(self.now()), Some(place(attempt.at).into()));
+            self.record(&link.session, &event, outcome);
+        }
+    }
+
+    fn enqueue(&self, session: &Shared, item: impl Fn() -> Item) {
+        if session.is_checking() {
+            self.outlines.iter().for_each(|outline| outline.push(item()));
+        }
+    }
+
+    /// Writes `event`. A failure to do so becomes the outcome, if there is no other.
+    fn record(&self, session: &Shared, event: &Event<'_>, outcome: &mut Option<Outcome>) {
+        // A violation may be the last thing that the program does, so it must not stay in the buffer.
+        if let Some(Err(error)) =
+            self.recorder.as_ref().map(|r| lock(r).write(event, outcome.is_some()))
+        {
+            session.condemn(&error);
+            outcome.get_or_insert(Outcome { error, happens: true });
+        }
+    }
+
+    /// Applies the policy to a checker's final verdict on what has already happened, and announces
+    /// it. A deadline that passed in silence is recorded as an empty instant, so a replay agrees.
+    fn fail(&self, session: &Shared, error: Error, in_silence: bool) {
+        let first = session.serially(|| {
+            let first = session.is_checking();
+            if first && in_silence {
+                let event = Event {
+                    t: Some(self.now()),
+                    ..Event::new(Op::Instant { signals: Vec::new() })
+                };
+                self.record(session, &event, &mut None);
+            }
+            first.then(|| Finding::Final(error).apply(session, false))
+        });
+        if let Some(Outcome { error, .. }) = first {
+            let _ = self.flush(session);
+            session.announce(&error);
+        }
+    }
+
+    /// Tells every checker the time, because some deadline has come.
+    fn elapse(&self, session: &Shared) {
+        let errors = self.exclusively(session, |inline| {
+            let now = self.now();
+            self.enqueue(session, || Item::Elapse(now));
+            let errors = if session.is_checking() { inline.elapse(now) } else { Vec::new() };
+            // The thread that runs this is the alarm's own, so there is none to start.
+            let _ = self.alarm.arm(inline.deadline().filter(|&deadline| deadline > now));
+            errors
+        });
+        errors.into_iter().for_each(|error| self.fail(session, error, true));
+    }
+
+    /// Waits for the outline checkers, and says whether any checker is still owed something.
+    pub(super) fn is_pending(&self, session: &Shared) -> bool {
+        let outlines = self.outlines.iter().filter_map(|outline| outline.drained(|c| c.verdict()));
+        let mut verdicts: Vec<Verdict> = outlines.collect();
+        self.exclusively(session, |inline| verdicts.extend(inline.verdicts()));
+        verdicts.iter().any(|&verdict| verdict != Verdict::Satisfied)
+    }
+
+    /// Ends the run. The caller holds no lock.
+    pub(super) fn finish(&self, session: &Shared) -> Result<(), Error> {
+        self.alarm.close();
+        let mut ended: Vec<_> =
+            self.outlines.iter().filter_map(|outline| outline.finish()).collect();
+        ended.extend(self.exclusively(session, Inline::finish));
+        // After a failure the checkers have not seen the whole run, but that failure comes first.
+        ended
+            .iter()
+            .filter_map(|end| end.as_ref().err())
+            .for_each(|error| session.note_failure(error));
+        self.flush(session)
+    }
+
+    fn flush(&self, session: &Shared) -> Result<(), Error> {
+        let flushed = self.recorder.as_ref().map_or(Ok(()), |recorder| lock(recorder).flush());
+        flushed.inspect_err(|error| session.note_failure(error))
+    }
+
+    fn exclusively<T>(&self, session: &Shared, work: impl FnOnce(&mut Inline) -> T) -> T {
+        // SAFETY: a session with observers is serial, so `serially` holds its lock.
+        session.serially(|| work(unsafe { &mut *self.inline.get() }))
+    }
+
+    fn now(&self) -> u64 {
+        self.start.elapsed().as_nanos() as u64
+    }
+}
+
+impl Drop for Observers {
+    fn drop(&mut self) {
+        self.alarm.close();
+        self.outlines.iter().for_each(|outline| outline.close());
+    }
+}
+
+impl Finding {
+    /// Applies the session's policy. An event that is not `refusable` happens whatever is found.
+    #[cold]
+    fn apply(self, session: &Shared, refusable: bool) -> Outcome {
+        let (Finding::Objection(error) | Finding::Final(error)) = &self;
+        let mut happens = session.condemn(error) || !refusable;
+        if session.policy == Policy::Refuse && matches!(self, Finding::Final(_)) {
+            session.note_failure(error);
+            if refusable && error.kind() == ErrorKind::Violation {
+                // The checker could not look ahead, and others may have taken the refused event.
+                session.stop(error);
+            } else {
+                happens = true;
+            }
+        }
+        Outcome { error: error.clone(), happens }
+    }
+}
+
+#[inline(always)]
+fn event<'a>(link: &'a Link, attempt: &Attempt<'a>) -> Event<'a> {
+    action(attempt.kind, [&link.from, &link.to], attempt.label, attempt.value)
+}
+
+#[inline(always)]
+fn action<'a>(
+    kind: Kind,
+    ends: [&'a str; 2],
+    label: Option<&'a str>,
+    value: Option<&'a serde_json::Value>,
+) -> Event<'a> {
+    let [from, to] = ends.map(Cow::Borrowed);
+    let (label, value) = (label.map(Cow::Borrowed), value.map(Cow::Borrowed));
+    Event::new(match kind {
+        Kind::Send => Op::Send { from, to, label, value },
+        Kind::Sync => Op::Sync { from, to, label, value },
+        Kind::Recv => Op::Recv { from, to },
+        Kind::Close => Op::Close { from, to },
+    })
+}

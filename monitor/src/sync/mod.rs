@@ -1,0 +1,35 @@
+//! Locks and threads that tell a session what they do, for the lock-order, LTL and maxHML monitors.
+//!
+//! They have the methods of their namesakes in `std`. In a session with no checker and no
+//! recording they make no events.
+//!
+//! ```
+//! use protoll_monitor::property::lock_order::LockOrder;
+//! use protoll_monitor::{Session, sync::Mutex};
+//!
+//! let session = Session::unchecked().inline(LockOrder::new()).build()?;
+//! let (a, b) = (Mutex::new(&session, "a", 0), Mutex::new(&session, "b", 0));
+//! std::thread::scope(|scope| {
+//!     scope.spawn(|| drop((a.lock(), b.lock()))).join().unwrap();
+//!     let _b = b.lock();
+//!     let error = a.checked_lock().unwrap_err();
+//!     assert!(error.to_string().starts_with("possible deadlock"));
+//! });
+//! # Ok::<(), protoll_monitor::Error>(())
+//! ```
+
+mod mutex;
+mod names;
+mod rw_lock;
+mod thread;
+mod tracker;
+
+pub use mutex::{Mutex, MutexGuard};
+pub(crate) use names::Register;
+pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+pub use thread::{JoinHandle, ScopedJoinHandle, ThreadBuilder};
+
+/// The value of a lock's result, poisoned or not: one thread's panic must not spread through the monitor.
+pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
+    result.unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,121 @@
+//! The monitored reader-writer lock.
+
+use super::tracker::{Tracker, guard, map, map_tried};
+use crate::{Error, Session};
+use std::fmt;
+use std::panic::Location;
+use std::sync::{LockResult, TryLockResult};
+
+/// A [`std::sync::RwLock`] that makes `request`, `acquire` and `release` events. Names, refusals and
+/// panics are as for [`Mutex`](super::Mutex).
+///
+/// ```
+/// use protoll_monitor::{Session, property::lock_order::LockOrder, sync::RwLock};
+///
+/// let session = Session::unchecked().inline(LockOrder::new()).build()?;
+/// let config = RwLock::new(&session, "config", 1);
+/// let reading = config.read().unwrap();
+/// assert_eq!(*reading, 1);
+/// assert!(config.checked_write().is_err(), "a reader cannot become the writer");
+/// # Ok::<(), protoll_monitor::Error>(())
+/// ```
+pub struct RwLock<T: ?Sized> {
+    tracker: Tracker,
+    inner: std::sync::RwLock<T>,
+}
+
+guard! {
+    /// Shared access to the value of an [`RwLock`], which is released when this is dropped.
+    RwLockReadGuard
+}
+
+guard! {
+    /// Exclusive access to the value of an [`RwLock`], which is released when this is dropped.
+    RwLockWriteGuard, DerefMut
+}
+
+impl<T> RwLock<T> {
+    /// Makes a lock that events call `name`.
+    pub fn new(session: &Session, name: &str, value: T) -> RwLock<T> {
+        RwLock { tracker: Tracker::new(session, name), inner: value.into() }
+    }
+
+    /// As [`std::sync::RwLock::into_inner`].
+    pub fn into_inner(self) -> LockResult<T> {
+        self.inner.into_inner()
+    }
+}
+
+impl<T: ?Sized> RwLock<T> {
+    /// Waits for shared access. Panics if an inline checker refuses this call.
+    #[track_caller]
+    pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
+        map(self.tracker.or_panic(true, Location::caller(), || self.inner.read()), RwLockReadGuard)
+    }
+
+    /// Waits for exclusive access. Panics if an inline checker refuses this call.
+    #[track_caller]
+    pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
+        map(
+            self.tracker.or_panic(false, Location::caller(), || self.inner.write()),
+            RwLockWriteGuard,
+        )
+    }
+
+    /// As [`RwLock::read`], but returns a refusal as an error.
+    #[track_caller]
+    pub fn checked_read(&self) -> Result<LockResult<RwLockReadGuard<'_, T>>, Error> {
+        Ok(map(
+            self.tracker.checked(true, Location::caller(), || self.inner.read())?,
+            RwLockReadGuard,
+        ))
+    }
+
+    /// As [`RwLock::write`], but returns a refusal as an error.
+    #[track_caller]
+    pub fn checked_write(&self) -> Result<LockResult<RwLockWriteGuard<'_, T>>, Error> {
+        Ok(map(
+            self.tracker.checked(false, Location::caller(), || self.inner.write())?,
+            RwLockWriteGuard,
+        ))
+    }
+
+    /// Takes shared access if that needs no wait.
+    #[track_caller]
+    pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
+        map_tried(
+            self.tracker.tried(true, Location::caller(), self.inner.try_read()),
+            RwLockReadGuard,
+        )
+    }
+
+    /// Takes exclusive access if that needs no wait.
+    #[track_caller]
+    pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
+        map_tried(
+            self.tracker.tried(false, Location::caller(), self.inner.try_write()),
+            RwLockWriteGuard,
+        )
+    }
+
+    /// As [`std::sync::RwLock::get_mut`]. It makes no event.
+    pub fn get_mut(&mut self) -> LockResult<&mut T> {
+        self.inner.get_mut()
+    }
+
+    /// As [`std::sync::RwLock::is_poisoned`].
+    pub fn is_poisoned(&self) -> bool {
+        self.inner.is_poisoned()
+    }
+
+    /// As [`std::sync::RwLock::clear_poison`].
+    pub fn clear_poison(&self) {
+        self.inner.clear_poison();
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for RwLock<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}

@@ -1,0 +1,210 @@
+//! Threads that make `spawn`, `exit` and `join` events.
+//!
+//! Invariant: `spawn` comes before every event of the child, `exit` after them all, and `join` after `exit`.
+
+use super::names::{Reservation, current_thread, name_this_thread};
+use crate::channel::At;
+use crate::trace::Op;
+use crate::{Error, ErrorKind, Session};
+use serde_json::Value;
+use std::panic::Location;
+use std::sync::Arc;
+use std::{fmt, io, thread};
+
+impl Session {
+    /// Starts a thread that events call `name`, as [`std::thread::spawn`] does.
+    ///
+    /// It is an error if an inline checker refuses the `spawn` event, or if the session is observed
+    /// and a thread of that name may still be running or be joined.
+    ///
+    /// ```
+    /// let session = protoll_monitor::Session::unchecked().build()?;
+    /// let worker = session.spawn("worker[0]", || 6 * 7)?;
+    /// assert_eq!(worker.join().unwrap(), 42);
+    /// # Ok::<(), protoll_monitor::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<JoinHandle<T>, Error> {
+        self.thread(name).spawn(work)
+    }
+
+    /// Starts to describe a thread, to give it an entry point for maxHML or to spawn it in a scope.
+    /// Name it after the role that it plays.
+    pub fn thread(&self, name: &str) -> ThreadBuilder {
+        let builder = thread::Builder::new().name(name.replace('\0', " "));
+        ThreadBuilder {
+            session: self.clone(),
+            name: name.into(),
+            entry: None,
+            args: Vec::new(),
+            builder,
+        }
+    }
+}
+
+/// Describes a thread before it starts. Made by [`Session::thread`].
+///
+/// ```
+/// use protoll_monitor::{Session, property::hml::Hml};
+///
+/// let hml = Hml::parse("with pool:work(Size) when Size =< 0 check ff.")?;
+/// let session = Session::unchecked().inline(hml.monitor()).build()?;
+/// assert!(session.thread("worker").entry("pool:work").arg(0).spawn(|| ()).is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct ThreadBuilder {
+    session: Session,
+    name: Arc<str>,
+    entry: Option<String>,
+    args: Vec<Value>,
+    builder: thread::Builder,
+}
+
+impl ThreadBuilder {
+    /// Sets the `module:function` that a maxHML `with` matches.
+    pub fn entry(mut self, entry: &str) -> Self {
+        self.entry = Some(entry.to_owned());
+        self
+    }
+
+    /// Adds an argument of the entry point.
+    pub fn arg(mut self, value: impl Into<Value>) -> Self {
+        self.args.push(value.into());
+        self
+    }
+
+    /// As [`std::thread::Builder::stack_size`].
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.builder = self.builder.stack_size(bytes);
+        self
+    }
+
+    /// Starts the thread. See [`Session::spawn`] for the errors.
+    #[track_caller]
+    pub fn spawn<T: Send + 'static>(
+        self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<JoinHandle<T>, Error> {
+        let (builder, child) = self.announce(Location::caller())?;
+        let inner =
+            builder.spawn(child.clone().running(work)).map_err(|e| child.cannot_start(&e))?;
+        Ok(JoinHandle { inner, child })
+    }
+
+    /// Starts the thread in a scope. Only [`ScopedJoinHandle::join`] makes a `join` event; the end
+    /// of the scope does not.
+    #[track_caller]
+    pub fn spawn_scoped<'scope, T: Send + 'scope>(
+        self,
+        scope: &'scope thread::Scope<'scope, '_>,
+        work: impl FnOnce() -> T + Send + 'scope,
+    ) -> Result<ScopedJoinHandle<'scope, T>, Error> {
+        let (builder, child) = self.announce(Location::caller())?;
+        let spawned = builder.spawn_scoped(scope, child.clone().running(work));
+        Ok(ScopedJoinHandle { inner: spawned.map_err(|e| child.cannot_start(&e))?, child })
+    }
+
+    fn announce(self, at: At) -> Result<(thread::Builder, Arc<Child>), Error> {
+        let ThreadBuilder { session, name, entry, args, builder } = self;
+        let observers = session.shared.observers.as_ref();
+        let _reservation =
+            observers.map(|observers| observers.register.thread(&name)).transpose()?;
+        let (parent, entry) = (current_thread(), entry.map(Into::into));
+        session.observe(
+            || Op::Spawn { parent: (*parent).into(), child: (*name).into(), entry, args },
+            at,
+        )?;
+        Ok((builder, Arc::new(Child { session, name, at, _reservation })))
+    }
+}
+
+/// What a thread and its handle share.
+struct Child {
+    session: Session,
+    name: Arc<str>,
+    at: At,
+    _reservation: Option<Reservation>,
+}
+
+impl Child {
+    /// `work`, and then the `exit` event, whose reason is `normal` or `panic`.
+    fn running<T>(self: Arc<Child>, work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+        struct Exit(Arc<Child>);
+        impl Drop for Exit {
+            fn drop(&mut self) {
+                let Child { session, name, at, .. } = &*self.0;
+                let reason = if thread::panicking() { "panic" } else { "normal" };
+                let exit = || Op::Exit { by: (**name).into(), reason: Some(reason.into()) };
+                // An exit cannot be refused; the session keeps any error.
+                let _ = session.observe(exit, at);
+            }
+        }
+        move || {
+            name_this_thread(self.name.clone());
+            let _exit = Exit(self);
+            work()
+        }
+    }
+
+    fn joined(&self, at: At) {
+        let by = current_thread();
+        let _ =
+            self.session.observe(|| Op::Join { by: (*by).into(), child: (*self.name).into() }, at);
+    }
+
+    fn cannot_start(&self, error: &io::Error) -> Error {
+        Error::new(ErrorKind::Setup, format!("cannot start the thread `{}`: {error}", self.name))
+    }
+}
+
+macro_rules! join_handle {
+    ($(#[$doc:meta])* $name:ident<$($scope:lifetime)?>) => {
+        $(#[$doc])*
+        pub struct $name<$($scope,)? T> {
+            inner: thread::$name<$($scope,)? T>,
+            child: Arc<Child>,
+        }
+
+        impl<$($scope,)? T> $name<$($scope,)? T> {
+            /// Waits for the thread to end, and makes the `join` event. An `Err` holds its panic.
+            #[track_caller]
+            pub fn join(self) -> thread::Result<T> {
+                let result = self.inner.join();
+                self.child.joined(Location::caller());
+                result
+            }
+
+            /// The thread itself.
+            pub fn thread(&self) -> &thread::Thread {
+                self.inner.thread()
+            }
+
+            /// Whether the thread has ended its work.
+            pub fn is_finished(&self) -> bool {
+                self.inner.is_finished()
+            }
+        }
+
+        impl<$($scope,)? T> fmt::Debug for $name<$($scope,)? T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.child.name).finish()
+            }
+        }
+    };
+}
+
+join_handle! {
+    /// The right to join a thread made by [`Session::spawn`], as [`std::thread::JoinHandle`] is.
+    JoinHandle<>
+}
+
+join_handle! {
+    /// The right to join a thread made by [`ThreadBuilder::spawn_scoped`].
+    ScopedJoinHandle<'scope>
+}

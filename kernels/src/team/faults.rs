@@ -1,5 +1,6 @@
 //! Tests in which a worker misbehaves. Each run must end, say who did what, and leave no thread behind.
 
+use super::deadline::Deadline;
 use super::lane::{Lane, Padding};
 use super::link::{Halt, Medium, Note, Plain, Task};
 use super::variant::Watch;
@@ -20,6 +21,7 @@ enum Fault {
     WrongLabel,
     ExtraReply,
     EarlyClose,
+    WrongNumber,
 }
 
 /// A medium on which one role's sender has a fault.
@@ -52,6 +54,9 @@ impl<M: Medium> Medium for Faulty<M> {
             None => M::send(tx, note),
             Some(Fault::WrongLabel) => M::send(tx, Note::Task(stray_task())),
             Some(Fault::ExtraReply) => M::send(tx, note).and_then(|()| M::send(tx, note)),
+            Some(Fault::WrongNumber) => {
+                M::send(tx, Note::Done { number: 77, sums: Default::default() })
+            }
             Some(Fault::EarlyClose) => M::close(slot.take().unwrap()),
         }
     }
@@ -154,6 +159,33 @@ fn the_monitor_names_the_role_the_action_and_what_was_allowed() {
             }
         }
     }
+}
+
+#[test]
+fn a_live_hml_monitor_refuses_a_reply_with_the_wrong_number() {
+    for shape in SHAPES {
+        let config = config(shape, Variant::Hml);
+        let watch = Watch::start(&config).unwrap();
+        let medium = watch.session.clone().unwrap();
+        let medium = Faulty { medium, culprit: "worker[1]".into(), fault: Fault::WrongNumber };
+        assert_names(
+            &run_with(medium, watch, &config),
+            &["worker[1]", "Answered = 77", "Phase = 2"],
+        );
+    }
+}
+
+#[test]
+fn a_late_phase_ends_a_timed_run() {
+    let config = config(Shape::Star, Variant::Timed);
+    let mut random = fastrand::Rng::with_seed(1);
+    let medium = Plain { spin: Duration::ZERO };
+    let mut lane = Lane::wire(&medium, &config, &mut random, &mut Padding::default()).unwrap();
+    // The slow worker takes twice this long.
+    lane.carrier = Box::new(Deadline::start("t < 10 : ({Phase}#t)*", lane.carrier, None).unwrap());
+    let cpus = config.placement().unwrap().cpus;
+    let team = Team::new(&config, vec![lane], &cpus[1..], random).unwrap();
+    assert_names(&failure(team.carry_out(|team| work(team, None))), &["phase Idle was late"]);
 }
 
 #[test]

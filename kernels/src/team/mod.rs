@@ -8,6 +8,7 @@
 //! phase neither returns nor unwinds while a worker holds its share.
 
 mod crew;
+mod deadline;
 #[cfg(test)]
 mod faults;
 mod job;

@@ -1,11 +1,18 @@
 //! What each variant means: which channels its lane has, and which monitors watch them.
 
+use super::deadline::{self, Deadline};
 use super::lane::{Lane, Padding};
 use super::link::Plain;
+use super::roles::Role;
 use crate::{Config, Error, Variant, Workload};
 use fastrand::Rng;
+use protoll_monitor::property::{hml::Hml, ltl::Ltl};
+use protoll_monitor::trace::Op;
 use protoll_monitor::{Protocol, Session, SessionBuilder, SourceError};
 use tempfile::{NamedTempFile, TempPath};
+
+const LTL: &str = include_str!("../../properties/answered.ltl");
+const HML: &str = include_str!("../../properties/numbered.hml");
 
 /// A lane for each variant, made in shuffled order. Only the first records `config.trace`.
 pub(super) fn lanes(
@@ -22,10 +29,14 @@ pub(super) fn lanes(
         let trace = config.trace.clone().filter(|_| index == 0);
         let config = Config { variant: variants[index], trace, ..config.clone() };
         let watch = Watch::start(&config)?;
-        let lane = match &watch.session {
+        let mut lane = match &watch.session {
             Some(session) => Lane::wire(session, &config, random, &mut padding)?,
             None => Lane::wire(&Plain { spin: config.spin }, &config, random, &mut padding)?,
         };
+        if config.variant == Variant::Timed {
+            let recording = watch.session.clone().filter(|_| config.trace.is_some());
+            lane.carrier = Box::new(Deadline::start(deadline::EFFECT, lane.carrier, recording)?);
+        }
         lanes.push((index, Lane { watch, ..lane }));
     }
     lanes.sort_by_key(|(index, _)| *index);
@@ -54,6 +65,11 @@ impl Watch {
             builder = builder.record(path);
         }
         let session = builder.spin(config.spin).build().map_err(Error::from_session)?;
+        // A maxHML monitor starts at its role's spawn, in a live session and in a trace.
+        if config.variant == Variant::Hml {
+            let mut spawns = (0..config.threads).map(spawn);
+            spawns.try_for_each(|op| session.emit(op)).map_err(Error::from_session)?;
+        }
         Ok(Watch { session: Some(session), _scratch: scratch })
     }
 
@@ -68,12 +84,23 @@ impl Watch {
     }
 }
 
+fn spawn(worker: usize) -> Op<'static> {
+    let [parent, child] = [Role::Master, Role::Worker(worker)].map(|role| role.to_string().into());
+    Op::Spawn { parent, child, entry: Some("team:worker".into()), args: Vec::new() }
+}
+
 fn monitors(config: &Config) -> Result<SessionBuilder, SourceError> {
     Ok(match config.variant {
         variant if variant.follows_protocol() => {
             let file = if config.workload.has_class() { config.workload } else { Workload::Idle };
             let protocol = Protocol::parse_named(&format!("{file}.protocol"), file.protocol())?;
             Session::builder(&protocol).entry(config.protocol.name()).param("k", config.threads)
+        }
+        Variant::Ltl => {
+            Session::unchecked().inline(Ltl::parse_named("answered.ltl", LTL)?.monitor())
+        }
+        Variant::Hml => {
+            Session::unchecked().inline(Hml::parse_named("numbered.hml", HML)?.monitor())
         }
         _ => Session::unchecked(),
     })

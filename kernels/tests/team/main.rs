@@ -3,11 +3,32 @@
 mod answers;
 mod interleaved;
 mod placement;
+mod properties;
 mod protocols;
 mod refusals;
 
-use protoll_kernels::{Config, Shape, Variant, Workload};
+use protoll_kernels::{Config, Outcome, Shape, Variant, Workload};
+use protoll_monitor::{Checker, Verdict, trace::Reader};
 use std::time::Duration;
+
+/// The verdict of `monitor` on a trace that is the whole run.
+fn judge(mut monitor: impl Checker, trace: &str) -> Verdict {
+    let mut reader = Reader::new("trace", trace.as_bytes());
+    while let Some(event) = reader.read().unwrap() {
+        if monitor.step(&event).is_break() {
+            break;
+        }
+    }
+    monitor.finish()
+}
+
+/// Runs `config`, and gives its trace too.
+fn record(mut config: Config) -> (Outcome, String) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    config.trace = Some(file.path().to_owned());
+    let outcome = protoll_kernels::run(&config).unwrap();
+    (outcome, std::fs::read_to_string(file).unwrap())
+}
 
 /// A short run that never spins, since other tests share the cores.
 fn config(workload: Workload, threads: usize, protocol: Shape, variant: Variant) -> Config {

@@ -1,9 +1,8 @@
 //! The workloads' protocol files: fast to check, free of races, and strict about order.
 
-use crate::config;
-use protoll_kernels::{Shape, Variant, Workload, run};
-use protoll_monitor::trace::Reader;
-use protoll_monitor::{Checker, Engine, Protocol, Verdict};
+use crate::{config, judge, record};
+use protoll_kernels::{Shape, Variant, Workload};
+use protoll_monitor::{Engine, Protocol, Verdict};
 
 /// Every file with each of its entries.
 fn entries() -> impl Iterator<Item = (Workload, Shape, Protocol)> {
@@ -33,31 +32,17 @@ fn the_files_agree_on_what_a_phase_is() {
     }
 }
 
-fn judge(protocol: &Protocol, shape: Shape, trace: &str) -> Verdict {
-    let mut monitor = protocol.monitor().entry(shape.name()).param("k", 2).build().unwrap();
-    let mut reader = Reader::new("trace", trace.as_bytes());
-    while let Some(event) = reader.read().unwrap() {
-        if monitor.step(&event).is_break() {
-            break;
-        }
-    }
-    monitor.finish()
-}
-
 #[test]
 fn a_recorded_run_satisfies_its_file_until_a_phase_goes_missing() {
-    let folder = tempfile::tempdir().unwrap();
     for (workload, shape, protocol) in entries() {
-        let mut config = config(workload, 2, shape, Variant::Monitored);
-        config.trace = Some(folder.path().join(format!("{workload}-{shape}.jsonl")));
-        let outcome = run(&config).unwrap();
-        let trace = std::fs::read_to_string(config.trace.unwrap()).unwrap();
-        assert_eq!(judge(&protocol, shape, &trace), Verdict::Satisfied, "{workload} {shape}");
+        let monitor = || protocol.monitor().entry(shape.name()).param("k", 2).build().unwrap();
+        let (outcome, trace) = record(config(workload, 2, shape, Variant::Monitored));
+        assert_eq!(judge(monitor(), &trace), Verdict::Satisfied, "{workload} {shape}");
         if workload.has_class() {
             // The first line is the header, and the first phase follows it.
             let phase = (outcome.actions / outcome.phases) as usize;
             let rest: Vec<&str> = trace.lines().skip(1 + phase).collect();
-            assert_eq!(judge(&protocol, shape, &rest.join("\n")), Verdict::Violated, "{workload}");
+            assert_eq!(judge(monitor(), &rest.join("\n")), Verdict::Violated, "{workload}");
         }
     }
 }

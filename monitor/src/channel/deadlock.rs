@@ -18,8 +18,9 @@ type Player = usize;
 
 #[derive(Default)]
 pub(super) struct Sleepers {
-    /// By the waiter's address.
-    waiters: FxHashMap<usize, Arc<Waiter>>,
+    /// By ticket, not by address, so that a run under loom repeats exactly.
+    waiters: FxHashMap<u64, Arc<Waiter>>,
+    tickets: u64,
     detector: Option<Detector>,
 }
 
@@ -85,10 +86,10 @@ pub(super) fn while_asleep(
     at: At,
     sleep: impl FnOnce(),
 ) -> Option<Error> {
-    let mut sessions = SmallVec::<[&Shared; 1]>::new();
+    let mut sessions = SmallVec::<[(&Shared, u64); 1]>::new();
     for session in operations.iter().map(|operation| &*operation.core.link.session) {
-        if !sessions.iter().any(|known| std::ptr::eq(*known, session)) {
-            sessions.push(session);
+        if !sessions.iter().any(|(known, _)| std::ptr::eq(*known, session)) {
+            sessions.push((session, 0));
         }
     }
     // A session cannot tell what another will do, and a sender that has been met is running.
@@ -96,9 +97,11 @@ pub(super) fn while_asleep(
         && sessions.len() == 1
         && operations[0].side != Side::Delivery;
     let (mut entered, mut found) = (None, None);
-    for session in &sessions {
+    for (session, ticket) in &mut sessions {
         let mut sleepers = lock(&session.sleepers);
-        sleepers.waiters.insert(address(waiter), waiter.clone());
+        sleepers.tickets += 1;
+        *ticket = sleepers.tickets;
+        sleepers.waiters.insert(*ticket, waiter.clone());
         if session.is_stopped() {
             waiter.resolve(Outcome::Retry);
         }
@@ -110,15 +113,15 @@ pub(super) fn while_asleep(
     }
     sleep();
     let mut verdict = None;
-    for session in &sessions {
+    for (session, ticket) in &sessions {
         let mut sleepers = lock(&session.sleepers);
-        sleepers.waiters.remove(&address(waiter));
+        sleepers.waiters.remove(ticket);
         if let Some((detector, sleep)) = sleepers.detector.as_mut().zip(entered.as_ref()) {
             sleep.wants.iter().for_each(|want| drop(detector.asleep.remove(&want.player)));
             verdict = detector.verdicts.remove(&address(waiter));
         }
     }
-    found.inspect(|error| sessions[0].announce(error));
+    found.inspect(|error| sessions[0].0.announce(error));
     verdict
 }
 

@@ -2,7 +2,7 @@
 
 use crate::chart::Chart;
 use crate::io::{self, Exit};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use protoll_monitor::analysis::lint::{FindingKind, Linter, Report};
 use protoll_monitor::{Protocol, Value};
 use std::num::NonZeroUsize;
@@ -13,8 +13,8 @@ pub struct Args {
     /// A .protocol file, or - for standard input
     spec: PathBuf,
     /// Give a parameter its value, as in k=4; may be repeated
-    #[arg(long = "param", value_name = "NAME=VALUE")]
-    params: Vec<String>,
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = super::check::parameter)]
+    params: Vec<(String, Value)>,
     /// The protocol to start from [default: main, or the only one]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
@@ -40,11 +40,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let name = args.spec.display().to_string();
     let protocol = Protocol::parse_named(&name, &io::read_text(&args.spec)?)?;
     let mut linter = Linter::new(&protocol).capacity(args.capacity).dot(args.dot);
-    for param in &args.params {
-        let (name, value) = param
-            .split_once('=')
-            .with_context(|| format!("expected NAME=VALUE, found `{param}`"))?;
-        linter = linter.param(name, serde_json::from_str::<Value>(value).unwrap_or(value.into()));
+    for (name, value) in args.params {
+        linter = linter.param(&name, value);
     }
     if let Some(entry) = &args.entry {
         linter = linter.entry(entry);

@@ -23,20 +23,24 @@ pub(super) fn decide(program: &Program, options: &Options<'_>) -> Report {
     let makers =
         program.nodes.iter().filter(|node| matches!(node.op, Op::Let { .. } | Op::Call(_)));
     let size = 2 * makers.count();
-    let brief = Patience { size, growth: 48, work: 50_000 };
+    let brief = Patience { size, growth: 48, work: 20_000 };
     let long = Patience { size, growth: 200, work: 3_000_000 };
     let patience = match fence {
         Fence::Finite => None,
         Fence::Fenced => Some(brief),
         Fence::Broken(_) => Some(long),
     };
-    let exact = options.bound.is_none().then(|| search.run(Machine { program, k: None }, patience));
+    let machine = Machine { program, k: None, merges_loners: false };
+    let exact = options.bound.is_none().then(|| search.run(machine, patience));
     let (outcome, bound) = match exact {
         None | Some(Outcome::KeptGrowing) => {
             let k = options.bound.unwrap_or_else(|| calls.default_bound(program));
             let decided = search.crash.is_some() || search.stuck.is_some();
             let patience = (decided || !fenced).then_some(long);
-            (search.run(Machine { program, k: Some(k) }, patience), Some(k))
+            (
+                search.run(Machine { k: Some(k), merges_loners: fenced, ..machine }, patience),
+                Some(k),
+            )
         }
         Some(outcome) => (outcome, None),
     };
@@ -63,8 +67,7 @@ pub(super) fn decide(program: &Program, options: &Options<'_>) -> Report {
         limit: match outcome {
             Outcome::Stopped(limit) => Some(limit),
             Outcome::KeptGrowing => Some(format!(
-                "the limit of {} further threads and channels, or of {} steps while \
-                              states keep growing",
+                "the limit on growth ({} more threads and channels, or {} steps)",
                 long.growth, long.work
             )),
             _ => None,

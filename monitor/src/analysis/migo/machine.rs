@@ -131,6 +131,9 @@ pub(super) struct Machine<'p> {
     pub program: &'p Program,
     /// How many channels are tracked. `None` tracks them all, which is exact.
     pub k: Option<usize>,
+    /// Whether to keep only one of equal threads that hold no channel. They affect nobody, and no
+    /// bound on channels limits their number.
+    pub merges_loners: bool,
 }
 
 impl Machine<'_> {

@@ -33,6 +33,9 @@ impl Machine<'_> {
         }
         state.channels = order.iter().map(|&old| state.channels[old]).collect();
         state.threads.sort_by(|a, b| a.identity().cmp(&b.identity()));
+        if self.merges_loners {
+            state.threads.dedup_by(|a, b| a.channels.is_empty() && a.identity() == b.identity());
+        }
     }
 
     /// The state that [`State::pack`] wrote. Each thread is labelled with its position.

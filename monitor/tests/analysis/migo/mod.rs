@@ -186,6 +186,15 @@ fn a_finite_pool_is_searched_to_its_end_though_it_is_not_fenced() {
 }
 
 #[test]
+fn threads_without_channels_do_not_pile_up_in_a_fenced_type() {
+    let text = "def main(): let a = newchan t, 0; spawn f(a);
+        def f(x): let c = newchan t, 0; spawn work(); spawn f(c);
+        def work(): tau; call work();";
+    assert_eq!(verify(text).verdict, Verdict::Satisfied);
+    assert_eq!(verify(&text.replace("tau;", "select endselect;")).live, Some(false));
+}
+
+#[test]
 fn symmetric_states_count_once() {
     let mut text = "def main(): ".to_owned();
     for _ in 0..12 {

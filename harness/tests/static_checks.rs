@@ -1,0 +1,135 @@
+//! `protoll verify` on MiGo types and `protoll lint`, as a user meets them.
+
+use serde_json::Value;
+use std::path::Path;
+use std::process::Command;
+
+struct Ended {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Ended {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+/// Runs in the repository's root. `@` at the start of a word stands for `folder`.
+fn protoll_in(folder: &Path, line: &str) -> Ended {
+    let words = line
+        .split(' ')
+        .map(|word| word.strip_prefix('@').map_or(word.into(), |file| folder.join(file)));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_protoll"));
+    let output = command
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+        .args(words)
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ended { status: output.status.code().unwrap(), stdout, stderr }
+}
+
+fn protoll(line: &str) -> Ended {
+    protoll_in(Path::new(""), line)
+}
+
+fn lints_clean(workload: &str, entries: &[&str]) {
+    for (entry, k) in entries.iter().flat_map(|entry| [(entry, 2), (entry, 3), (entry, 4)]) {
+        let ended = protoll(&format!(
+            "lint kernels/protocols/{workload}.protocol --entry {entry} --param k={k} --json"
+        ));
+        assert_eq!(ended.status, 0, "{workload} {entry} {k}: {}{}", ended.stdout, ended.stderr);
+        assert_eq!(ended.json()["notes"], Value::Array(Vec::new()), "{workload} {entry} {k}");
+    }
+}
+
+#[test]
+fn the_protocols_of_cg_ft_is_and_idle_lint_clean() {
+    ["cg", "ft", "is"].into_iter().for_each(|kernel| lints_clean(kernel, &["star", "ring"]));
+    lints_clean("idle", &["star", "ring", "relay"]);
+}
+
+#[test]
+fn the_protocol_of_mg_lints_clean() {
+    lints_clean("mg", &["star", "ring"]);
+}
+
+#[test]
+fn the_run_of_a_race_is_a_trace_that_check_refuses() {
+    const RACY: &str = "monitor/examples/protocols/tic_tac_toe_racy.protocol";
+    let folder = tempfile::tempdir().unwrap();
+    let linted = protoll_in(folder.path(), &format!("lint {RACY} --json --chart @race.svg"));
+    let finding = &linted.json()["findings"][0];
+    assert_eq!(
+        (linted.status, finding["kind"].as_str(), finding["line"].as_u64()),
+        (1, Some("race"), Some(9))
+    );
+    assert!(std::fs::read_to_string(folder.path().join("race.svg")).unwrap().contains("too early"));
+
+    let trace: Vec<String> =
+        finding["run"].as_array().unwrap().iter().map(Value::to_string).collect();
+    std::fs::write(folder.path().join("run.jsonl"), trace.join("\n")).unwrap();
+    let checked = protoll_in(folder.path(), &format!("check {RACY} @run.jsonl --json"));
+    assert_eq!((checked.status, checked.json()["event"].as_u64()), (1, Some(2)));
+}
+
+#[test]
+fn lint_takes_its_options() {
+    let star = "lint monitor/examples/protocols/star.protocol";
+    let graph = protoll(&format!("{star} --param k=1 --dot"));
+    assert!(
+        graph.stdout.starts_with("digraph") && graph.stdout.ends_with("}\n"),
+        "{}",
+        graph.stdout
+    );
+    assert!(graph.status == 0 && graph.stderr.contains("no fault"));
+
+    let stopped = protoll(&format!("{star} --param k=4 --max-states 10"));
+    assert!(stopped.status == 3 && stopped.stdout.contains("limit of 10 states"));
+    for (options, cause) in [
+        ("", "parameter `k`"),
+        (" --param k", "NAME=VALUE"),
+        (" --param k=2 --capacity 0", "`<->`"),
+    ] {
+        let refused = protoll(&format!("{star}{options}"));
+        assert!(refused.status == 2 && refused.stderr.contains(cause), "{}", refused.stderr);
+    }
+}
+
+#[test]
+fn verify_says_how_far_its_answer_holds() {
+    let verify = |rest: &str| protoll(&format!("verify monitor/examples/migo/{rest}"));
+    for (rest, status, words) in [
+        ("star.migo", 0, "live, safe (complete"),
+        ("sieve.migo --bound 3", 0, "bounded at k = 3"),
+        ("ring-send-first.migo", 1, "waits for ever to send on"),
+        ("star.migo --max-states 5", 3, "limit of 5 states"),
+        ("star.migo --timeout 0", 3, "time limit"),
+    ] {
+        let ended = verify(rest);
+        assert!(ended.status == status && ended.stdout.contains(words), "{rest}: {}", ended.stdout);
+    }
+    let json = verify("star-early-close.migo --json").json();
+    let flags = ["live", "safe", "fenced", "complete"].map(|key| json[key].as_bool().unwrap());
+    assert_eq!((json["verdict"].as_str(), flags), (Some("violated"), [true, false, true, true]));
+}
+
+#[test]
+fn verify_draws_a_fault_and_never_over_its_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let model =
+        "def m(): let a = newchan t, 1; let b = newchan t, 1; spawn w(a, b); send a; send b;
+                 def w(a, b): recv b; recv a; recv a;";
+    std::fs::write(folder.path().join("m.cgo"), model).unwrap();
+    assert_eq!(protoll_in(folder.path(), "verify @m.cgo --chart @m.svg").status, 1);
+    // `b` overtakes `a`, so only `b` can be an arrow.
+    let chart = std::fs::read_to_string(folder.path().join("m.svg")).unwrap();
+    assert!([">b<", ">send a<", ">recv a<"].iter().all(|text| chart.contains(text)), "{chart}");
+
+    let refused = protoll_in(folder.path(), "verify @m.cgo --chart @m.cgo");
+    assert!(refused.status == 2 && refused.stderr.contains("overwrite"));
+    assert_eq!(std::fs::read_to_string(folder.path().join("m.cgo")).unwrap(), model);
+}

@@ -2,13 +2,13 @@
 
 use super::Effect;
 use super::compile::Meaning;
-use super::guard::Signal;
+use super::guard::{self, Signal};
 use super::limit::{Limit, Limited};
 use super::linear::{Region, Var};
 use super::number::Number;
-use super::prover::{Counterexample, Goal, Prover, Rule};
+use super::prover::{Counterexample, Goal, Rule};
 use super::show::Printer;
-use super::solver::Solver;
+use super::strategy::{Answer, Inclusion};
 use super::term::Store;
 use crate::Verdict;
 use crate::trace::{Event, Op};
@@ -137,7 +137,6 @@ impl Entailment {
     pub(super) fn decide(left: &Effect, right: &Effect, budget: Limit) -> Entailment {
         let (mut signals, mut parameters) = (Vec::new(), Vec::new());
         let mut store = Store::default();
-        store.solver = Solver::new(budget);
         let terms = [(left, "_L"), (right, "_R")].map(|(effect, suffix)| {
             let meaning = Meaning {
                 signals: effect
@@ -152,11 +151,24 @@ impl Entailment {
             };
             effect.syntax.compile(&mut store, &meaning)
         });
-        let mut prover = Prover::new(&mut store);
-        let found = terms[0].and_then(|left| prover.refute(&[Region::default()], left, terms[1]?));
+        let mut visible = left.syntax.contested();
+        visible.resize(signals.len().div_ceil(64), 0);
+        for (name, _) in &right.syntax.signals {
+            guard::insert(&mut visible, position(&mut signals, name));
+        }
+        let answer = terms[0].and_then(|left| {
+            let (assumptions, signals) =
+                (&[Region::default()], Some((signals.len(), &visible[..])));
+            Inclusion { assumptions, left, right: terms[1]?, signals }.decide(&mut store, budget)
+        });
         let signal = |signal: Signal| signals[signal as usize].clone();
-        let outcome = found.map(|found| Some(Witness::new(&found?, &signal, &parameters)));
-        let goals = if outcome == Ok(None) { prover.goals } else { Vec::new() };
+        let (outcome, goals) = match answer {
+            Ok(Answer::Proved(goals)) => (Ok(None), goals),
+            Ok(Answer::Refuted(found)) => {
+                (Ok(Some(Witness::new(&found, &signal, &parameters))), Vec::new())
+            }
+            Err(limit) => (Err(limit), Vec::new()),
+        };
         Entailment { outcome, goals, store, signals, parameters }
     }
 

@@ -96,9 +96,7 @@ impl Clocks {
     fn remaining(&self, store: &Store, place: &Place, counted: impl Fn(usize) -> Form) -> Region {
         place.clocks.iter().enumerate().fold(Region::default(), |all, (index, &clock)| {
             let whole = store.choices[self.windows[clock as usize].choice].region.clone();
-            let clock = Var::Clock(clock);
-            let left = whole.replaced(clock, &counted(index).plus(&Number::ONE, &clock.into()));
-            all.and(&left).with(Constraint::not_negative(clock))
+            all.and(&whole.less(Var::Clock(clock), &counted(index)))
         })
     }
 }

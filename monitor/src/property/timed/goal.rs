@@ -1,12 +1,13 @@
 //! Brings the prover's goals into a normal form, and closes those that an earlier goal implies.
 //!
 //! Every step here keeps a goal's truth exactly, except closing, which needs only that the earlier
-//! goal implies the later one.
+//! goal implies the later one, and widening, which makes a goal harder.
 
 use super::limit::{Limit, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
 use super::prover::{Goal, Link, Member, Prover, Rule, Shape, Slot};
+use super::strategy::Search;
 use super::term::Term;
 
 /// How many pairings of members are tried when one goal is matched with another.
@@ -126,7 +127,7 @@ impl Prover<'_> {
         });
         let facts = self.store.solver.simplify(facts, &Region::default())?;
         let from = from.map(|link| Link { relation, ..link });
-        self.goals.push(Goal { left, facts, right, slots, from, rule: Rule::Unfold });
+        self.goals.push(Goal { left, facts, right, slots, from, rule: Rule::Unfold, growth: 0 });
         let new = self.goals.len() - 1;
         self.goals[new].rule = self.rule(new)?;
         Ok(())
@@ -148,13 +149,35 @@ impl Prover<'_> {
         if rule == Rule::Unfold {
             for index in (0..hypotheses.len()).rev() {
                 if self.follows(hypotheses[index], new)? {
-                    hypotheses.remove(index);
+                    self.widen(new, hypotheses.remove(index))?;
                 }
             }
             hypotheses.push(new);
         }
         self.hypotheses.insert(left, hypotheses);
         Ok(rule)
+    }
+
+    /// Once facts have grown a few times, keeps only those of `old` that `new` still has.
+    fn widen(&mut self, new: usize, old: usize) -> Limited<()> {
+        const PATIENCE: usize = 3;
+        let (goal, old) = (&self.goals[new], &self.goals[old]);
+        let shapes = |goal: &Goal| goal.slots.iter().map(|slot| slot.shape).collect::<Vec<_>>();
+        if !matches!(self.search, Search::Widening) || shapes(goal) != shapes(old) {
+            return Ok(());
+        }
+        let growth = goal.growth.max(old.growth + 1);
+        if growth > PATIENCE {
+            let mut stable = Region::default();
+            for constraint in old.facts.constraints().iter().flat_map(Constraint::inequalities) {
+                if self.store.solver.implies(&goal.facts, &constraint)? {
+                    stable.add(constraint);
+                }
+            }
+            self.goals[new].facts = stable;
+        }
+        self.goals[new].growth = growth;
+        Ok(())
     }
 
     /// Whether `goal` follows from `known`, which has the same left term: it has at least the same

@@ -223,6 +223,14 @@ impl Region {
         self
     }
 
+    /// The region after `clock` has lost `time`, which is not negative, and is still not below zero.
+    pub fn less(mut self, clock: Var, time: &Form) -> Region {
+        // The old bound at zero follows from the new one. Kept, it would pair up with every other.
+        let not_negative = Constraint::not_negative(clock);
+        self.take(|constraint| *constraint == not_negative);
+        self.replaced(clock, &time.plus(&Number::ONE, &clock.into())).with(not_negative)
+    }
+
     pub fn replaced(self, var: Var, value: &Form) -> Region {
         self.substituted(|other| (other == var).then(|| value.clone()))
     }

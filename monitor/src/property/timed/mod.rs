@@ -16,11 +16,14 @@ pub(crate) mod limit;
 pub(crate) mod linear;
 mod monitor;
 pub(crate) mod number;
-pub(crate) mod prover;
+mod prover;
 pub(crate) mod show;
 mod solver;
+pub(crate) mod strategy;
 pub(crate) mod syntax;
 pub(crate) mod term;
+#[cfg(test)]
+mod tests;
 mod watchdog;
 
 pub use entailment::{Entailment, Witness};

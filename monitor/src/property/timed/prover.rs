@@ -15,20 +15,21 @@ use super::guard::{Guard, Signal};
 use super::limit::{Limit, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
-use super::solver::Point;
+use super::solver::{Point, Solver, Taste};
+use super::strategy::Search;
 use super::term::{Action, Node, Step, Store, Term};
 use rustc_hash::FxHashMap;
 
 /// One way in which the right side may go on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Member {
+pub(crate) struct Member {
     pub term: Term,
     pub bounds: Region,
 }
 
 /// A member, but for the values of its `Past` variables.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Slot {
+pub(crate) struct Slot {
     pub shape: usize,
     /// Its variables are numbered from here.
     pub first: u32,
@@ -36,7 +37,7 @@ pub(super) struct Slot {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Goal {
+pub(crate) struct Goal {
     pub left: Term,
     pub facts: Region,
     pub right: Vec<Member>,
@@ -44,11 +45,13 @@ pub(super) struct Goal {
     pub slots: Vec<Slot>,
     pub from: Option<Link>,
     pub rule: Rule,
+    /// How many goals, each implying the one before, lead up to this one.
+    pub growth: usize,
 }
 
 /// How a goal came from its parent.
 #[derive(Clone, Debug)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub parent: usize,
     pub guard: Guard,
     pub actions: Vec<Action>,
@@ -57,7 +60,7 @@ pub(super) struct Link {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rule {
+pub(crate) enum Rule {
     Unfold,
     /// A member is the left side itself, or `{}*`.
     Immediate,
@@ -75,18 +78,19 @@ pub(crate) struct Counterexample {
 /// What fixes a member, but for its `Past`: its term, and its constraints with `Past(0)` for each.
 pub(super) type Shape = (Term, Vec<Constraint>);
 
-pub(crate) struct Prover<'s> {
-    pub(super) store: &'s mut Store,
-    pub(super) goals: Vec<Goal>,
-    pub(super) shapes: FxHashMap<Shape, usize>,
+pub(super) struct Prover<'s> {
+    pub search: Search<'s>,
+    pub store: &'s mut Store,
+    pub goals: Vec<Goal>,
+    pub shapes: FxHashMap<Shape, usize>,
     /// For each left term, the unfolded goals that no later one has made redundant.
-    pub(super) hypotheses: FxHashMap<Term, Vec<usize>>,
+    pub hypotheses: FxHashMap<Term, Vec<usize>>,
 }
 
 impl<'s> Prover<'s> {
-    pub fn new(store: &'s mut Store) -> Prover<'s> {
+    pub fn new(store: &'s mut Store, search: Search<'s>) -> Prover<'s> {
         let (goals, shapes, hypotheses) = Default::default();
-        Prover { store, goals, shapes, hypotheses }
+        Prover { search, store, goals, shapes, hypotheses }
     }
 
     /// A counterexample to `left ⊑ right`, with the parameters in any one of `assumptions`.
@@ -110,14 +114,26 @@ impl<'s> Prover<'s> {
                 ended += 1;
             }
             if self.goals[unfolded].rule == Rule::Unfold {
-                let left = self.goals[unfolded].left;
-                for step in self.store.steps(left, First::Within(Guard::ALWAYS))? {
+                for step in self.left_steps(self.goals[unfolded].left)? {
                     self.unfold(unfolded, &step)?;
                 }
             }
             unfolded += 1;
         }
         Ok(None)
+    }
+
+    fn left_steps(&mut self, left: Term) -> Limited<Vec<Step>> {
+        match self.search {
+            Search::Exact | Search::Widening => {
+                self.store.steps(left, First::Within(Guard::ALWAYS))
+            }
+            Search::Hiding(visible) => self.store.steps(left, First::Contested(visible)),
+            Search::Probing(probes) => probes.iter().try_fold(Vec::new(), |mut steps, &probe| {
+                steps.extend(self.store.steps(left, First::Within(probe))?);
+                Ok(steps)
+            }),
+        }
     }
 
     /// Looks for values at which the left side of a goal can end and no member can.
@@ -136,6 +152,10 @@ impl<'s> Prover<'s> {
         for actions in store.endings(goal.left)? {
             let ended = store.after(goal.facts.clone(), &actions, &no_time)?;
             if let Some(relation) = store.solver.escape(ended, &covered)? {
+                if let Search::Widening = self.search {
+                    // Widened facts have points that no trace reaches, so there is none to pick.
+                    return Ok(Some(Counterexample::default()));
+                }
                 let link = Link { parent: index, guard: Guard::NEVER, actions, relation };
                 return self.counterexample(link).map(Some);
             }
@@ -199,14 +219,27 @@ impl<'s> Prover<'s> {
                 || matches!(*self.store.node(member.term), Node::Star(body) if anything(body)))
     }
 
-    /// Picks values link by link, from the ending back to the first goal.
     fn counterexample(&mut self, ending: Link) -> Limited<Counterexample> {
-        let (mut found, mut link) = (Counterexample::default(), Some(&ending));
+        // The search is over, and what it spent should not cost it its answer.
+        self.store.solver = Solver::default();
+        for taste in [Taste::Round, Taste::Long, Taste::Short] {
+            let found = self.trace_back(&ending, taste)?;
+            if found.instants.iter().all(|(_, ms)| ms.in_nanos().floor() == ms.in_nanos()) {
+                return Ok(found);
+            }
+        }
+        self.trace_back(&ending, Taste::Round)
+    }
+
+    /// Picks values link by link, from the ending back to the first goal.
+    fn trace_back(&mut self, ending: &Link, taste: Taste) -> Limited<Counterexample> {
+        self.store.solver.refill();
+        let (mut found, mut link) = (Counterexample::default(), Some(ending));
         // The values at the far end of the link: the parameters, the clocks, and `Past` as `Twin`.
         let mut point = Point::new();
         while let Some(Link { parent, guard, actions, relation }) = link {
             let parent = &self.goals[*parent];
-            self.store.solver.sample(relation.clone(), &mut point)?;
+            self.store.solver.sample(relation.clone(), &mut point, taste)?;
             let duration = point.entry(Var::Duration).or_default().clone();
             if *guard != Guard::NEVER {
                 found.instants.push((self.store.guards.example(*guard), duration.clone()));
@@ -217,7 +250,7 @@ impl<'s> Prover<'s> {
                 earlier.add(Constraint::new(Var::Twin(clock), Relation::Equal, Var::Clock(clock)));
             }
             let earlier = self.store.after(earlier, actions, &duration.into())?;
-            self.store.solver.sample(earlier, &mut point)?;
+            self.store.solver.sample(earlier, &mut point, taste)?;
             let moved = point.into_iter().filter_map(|(var, value)| match var {
                 Var::Twin(clock) => Some((Var::Clock(clock), value)),
                 Var::Past(index) => Some((Var::Twin(index), value)),

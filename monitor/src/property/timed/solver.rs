@@ -10,6 +10,15 @@ use std::collections::BTreeMap;
 
 pub(crate) type Point = BTreeMap<Var, Number>;
 
+/// Which durations a sample prefers. Round ones read best, but along a tight trace each takes one
+/// more decimal place than the last, and a trace file has only whole nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Taste {
+    Round,
+    Long,
+    Short,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Solver {
     budget: Limit,
@@ -169,9 +178,8 @@ impl Solver {
         Ok(None)
     }
 
-    /// Extends `point` to a point of `region`, which must have such a point. Round values are
-    /// preferred, so that a witness is easy to read and fits a trace's whole nanoseconds.
-    pub fn sample(&mut self, region: Region, point: &mut Point) -> Limited<()> {
+    /// Extends `point` to a point of `region`, which must have such a point. 
+    pub fn sample(&mut self, region: Region, point: &mut Point, taste: Taste) -> Limited<()> {
         let known = |point: &Point, var| point.get(&var).cloned().map(Form::from);
         let mut region = region.substituted(|var| known(point, var));
         let mut stages = Vec::new();
@@ -187,8 +195,13 @@ impl Solver {
             for other in bounds.vars().filter(|&other| other != var) {
                 point.entry(other).or_default();
             }
-            let value = Interval::of(&bounds.substituted(|other| known(point, other))).roundest();
-            point.insert(var, value);
+            let interval = Interval::of(&bounds.substituted(|other| known(point, other)));
+            let value = match (taste, var) {
+                (Taste::Long, Var::Duration) => interval.whole_nanos(&interval.high, 1),
+                (Taste::Long | Taste::Short, Var::Duration | Var::Past(_)) => interval.whole_nanos(&interval.low, -1),
+                _ => None,
+            };
+            point.insert(var, value.unwrap_or_else(|| interval.roundest()));
         }
         Ok(())
     }
@@ -222,6 +235,13 @@ impl Interval {
         let before = |a: &Number, b: &Number, strict: bool| if strict { a < b } else { a <= b };
         self.low.as_ref().is_none_or(|(low, strict)| before(low, value, *strict))
             && self.high.as_ref().is_none_or(|(high, strict)| before(value, high, *strict))
+    }
+
+    /// The last whole nanosecond before `end`, going up (1) or down (-1).
+    fn whole_nanos(&self, end: &Option<(Number, bool)>, direction: i64) -> Option<Number> {
+        let ((end, strict), direction) = (end.as_ref()?, Number::from(direction));
+        let nanos = i64::try_from((end * &direction).in_nanos().integer_below(*strict)).ok()?;
+        Some(&(&Number::from(nanos) * &Number::from_nanos(1)) * &direction).filter(|v| self.contains(v))
     }
 
     /// Of the values with the fewest decimal places, the nearest to zero.

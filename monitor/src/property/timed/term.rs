@@ -278,8 +278,7 @@ impl Store {
                 }
                 Action::Elapse(clock) => {
                     let clock = Var::Clock(clock);
-                    let earlier = Form::from(clock).plus(&Number::ONE, duration);
-                    region.replaced(clock, &earlier).with(Constraint::not_negative(clock))
+                    region.less(clock, duration)
                 }
                 Action::Stop(clock) => region.replaced(Var::Clock(clock), &Form::default()),
             };

@@ -1,0 +1,137 @@
+//! Who calls whom, and what each module does with its signals.
+
+use super::syntax::{Argument, Block, Module, Name, Role, Statement};
+use crate::property::timed::syntax::Parsed;
+use crate::source::Source;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// What a module, or a module that it runs, does with the signals of one name.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Usage {
+    /// Its place in the order of first use.
+    pub rank: usize,
+    pub emitters: usize,
+    pub tested: bool,
+    pub awaited: bool,
+}
+
+type Usages = FxHashMap<String, Usage>;
+
+#[derive(Clone, Debug)]
+pub(super) struct Modules {
+    pub all: Vec<Module>,
+    pub index: FxHashMap<String, usize>,
+    /// Each module comes after those that it runs.
+    pub order: Vec<usize>,
+    usages: Vec<Usages>,
+}
+
+fn visit<'a>(block: &'a Block, each: &mut dyn FnMut(&'a Statement)) {
+    for (statement, _) in block {
+        each(statement);
+        statement.blocks().into_iter().for_each(|block| visit(block, each));
+    }
+}
+
+impl Modules {
+    /// Refuses a name declared twice, a call that does not fit its module, and recursion.
+    pub fn new(all: Vec<Module>, source: &Source) -> Parsed<Modules> {
+        let twice = |name: &Name| source.error(name.span, format!("`{}` is declared twice", name.text));
+        let mut index = FxHashMap::default();
+        for (number, module) in all.iter().enumerate() {
+            if index.insert(module.name.text.clone(), number).is_some() {
+                return Err(twice(&module.name));
+            }
+            let mut names = FxHashSet::default();
+            if let Some((_, name)) = module.parameters.iter().find(|p| !names.insert(&p.1.text)) {
+                return Err(twice(name));
+            }
+        }
+        let usages = vec![Usages::default(); all.len()];
+        let mut modules = Modules { all, index, order: Vec::new(), usages };
+        modules.order = modules.callees_first(source)?;
+        for number in modules.order.clone() {
+            modules.usages[number] = modules.survey(&modules.all[number]);
+        }
+        Ok(modules)
+    }
+
+    pub fn usage(&self, module: usize, signal: &str) -> Usage {
+        let unused = Usage { rank: usize::MAX, ..Usage::default() };
+        self.usages[module].get(signal).copied().unwrap_or(unused)
+    }
+
+    fn calls<'a>(&self, module: &'a Module, source: &Source) -> Parsed<Vec<(usize, &'a Name)>> {
+        let mut runs = Vec::new();
+        visit(&module.body, &mut |statement| {
+            if let Statement::Run(name, arguments) = statement {
+                runs.push((name, arguments.len()));
+            }
+        });
+        let call = |(name, given): (&'a Name, usize)| {
+            let message = match self.index.get(&name.text) {
+                None => format!("there is no module `{}` in this file", name.text),
+                Some(&callee) => match self.all[callee].parameters.len() {
+                    wanted if wanted == given => return Ok((callee, name)),
+                    wanted => format!("expected {wanted} arguments for `{}`, found {given}", name.text),
+                },
+            };
+            Err(source.error(name.span, message))
+        };
+        runs.into_iter().map(call).collect()
+    }
+
+    fn callees_first(&self, source: &Source) -> Parsed<Vec<usize>> {
+        let calls = self.all.iter().map(|module| self.calls(module, source));
+        let mut calls = calls.collect::<Parsed<Vec<_>>>()?;
+        let mut order = Vec::new();
+        let (mut entered, mut done) = (vec![false; calls.len()], vec![false; calls.len()]);
+        let mut path: Vec<usize> = (0..calls.len()).rev().collect();
+        while let Some(&module) = path.last() {
+            entered[module] = true;
+            match calls[module].pop() {
+                Some((callee, name)) if entered[callee] && !done[callee] => {
+                    let message = format!("`{}` runs itself; expected a `loop` instead", name.text);
+                    return Err(source.error(name.span, message));
+                }
+                Some((callee, _)) => path.push(callee),
+                None => {
+                    path.pop();
+                    if !std::mem::replace(&mut done[module], true) {
+                        order.push(module);
+                    }
+                }
+            }
+        }
+        Ok(order)
+    }
+
+    fn survey(&self, module: &Module) -> Usages {
+        let mut usages = Usages::default();
+        let mut note = |name: &Name, emits: bool, tests: bool, awaits: bool| {
+            let first = Usage { rank: usages.len(), ..Usage::default() };
+            let usage = usages.entry(name.text.clone()).or_insert(first);
+            usage.emitters += usize::from(emits);
+            usage.tested |= tests;
+            usage.awaited |= awaits;
+        };
+        visit(&module.body, &mut |statement| match statement {
+            Statement::Emit(name) | Statement::Async(name, _) => note(name, true, false, false),
+            Statement::Await(name) => note(name, false, true, true),
+            Statement::Present(name, ..) | Statement::Abort(name, _) | Statement::Suspend(name, _) => {
+                note(name, false, true, false);
+            }
+            Statement::Run(callee, arguments) => {
+                let callee = self.index[&callee.text];
+                for ((role, parameter), argument) in self.all[callee].parameters.iter().zip(arguments) {
+                    if let Argument::Name(name) = argument {
+                        let inner = self.usage(callee, &parameter.text);
+                        note(name, *role == Role::Out, inner.tested, inner.awaited);
+                    }
+                }
+            }
+            _ => {}
+        });
+        usages
+    }
+}

@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<Exit> {
                 !searches && args.chart.is_none(),
                 "--bound, --chart, --max-states and --timeout are for MiGo types, not for {name}"
             );
-            bail!("the verifier for .hh files is not built yet")
+            super::verify_hiphop::run(&name, &io::read_text(&args.file)?, args.json)
         }
         Some("migo" | "cgo" | "cfgo") | None => verify_migo(&args, &name),
         Some("protocol") => bail!("{name} is a protocol; `protoll lint` finds its faults"),

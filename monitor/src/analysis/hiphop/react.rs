@@ -79,7 +79,8 @@ pub(super) struct Reactor<'a> {
     sites: &'a [Site],
     /// How many copies of signals are in use.
     copies: u32,
-    /// Whether a callee's `ensures` took part. Those may guess, and a wrong guess has no reaction.
+    /// Whether a callee has no step for some signals. It is then on a wrong guess among its
+    /// `ensures`, and a missing reaction is no fault of this module.
     pub guessed: bool,
 }
 
@@ -347,7 +348,7 @@ impl<'a> Reactor<'a> {
 
     /// The callee takes this instant in all of its `ensures`, and then ends in all or in none.
     fn call(&mut self, at: usize, callee: &Callee, pauses: &[Pause]) -> Reactions {
-        self.guessed = true;
+        
         let offset = self.new_copies(callee.copies)?;
         let rename = |signal| Some(if is_copy(signal) { signal + offset } else { signal });
         let mut first = Reaction::done();
@@ -380,6 +381,9 @@ impl<'a> Reactor<'a> {
             pauses.truncate(1);
         }
         going.extend(ended);
+        let guards = &mut self.store.guards;
+        let answered = going.iter().try_fold(Guard::NEVER, |all, r| guards.or(all, r.guard))?;
+        self.guessed |= guards.map(answered, &|s| (!is_copy(s)).then_some(s))? != Guard::ALWAYS;
         Ok(going)
     }
 }

@@ -46,6 +46,7 @@ fn each_annotated_program_keeps_its_first_clause_and_breaks_its_second() {
 fn nothing_holds_vacuously() {
     let callees = "module wait(in S) /*@ requires true : {}* @*/ /*@ ensures true : {}* @*/ { await S; }
         module nap(var d, in S) /*@ requires d > 0 : {}* @*/ /*@ ensures t < d : {}#t @*/ { abort count(d, S) { } }
+        module always(out S) /*@ requires true : {}* @*/ /*@ ensures true : {S}* @*/ { loop { emit S; yield; } }
         module first() /*@ requires true : {} @*/ /*@ ensures true : {} @*/ { }
         module maybe(out S) /*@ requires true : {}* @*/ /*@ ensures true : {} . {} @*/ { yield; emit S; }";
     for (body, expected) in [
@@ -61,7 +62,8 @@ fn nothing_holds_vacuously() {
         ("fork { await A; } par { run maybe(A); }", Some(FaultKind::Stuck)),
         ("present A { } else { emit A; }", Some(FaultKind::Causality)),
         ("yield; present I { signal L; present L { } else { emit L; } }", Some(FaultKind::Causality)),
-        ("run nap(0, I);", Some(FaultKind::Requires)),
+        ("present I { suspend A { run always(A); } }", Some(FaultKind::Causality)),
+("run nap(0, I);", Some(FaultKind::Requires)),
         ("present A { run nap(0, I); }", None),
         ("run nap(1, I); run first();", None),
         ("yield; run first();", Some(FaultKind::Requires)),

@@ -4,7 +4,7 @@ use crate::chart::Chart;
 use crate::io::{self, Exit};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use protoll_monitor::property::{hml::Hml, ltl::Ltl};
+use protoll_monitor::property::{hml::Hml, ltl::Ltl, timed::Effect};
 use protoll_monitor::trace::Reader;
 use protoll_monitor::{Checker, Protocol, Value, Verdict};
 use std::path::{Path, PathBuf};
@@ -94,7 +94,13 @@ pub fn run(args: Args) -> Result<Exit> {
                     .build()?,
             )
         }
-        Kind::Effect => bail!("this kind of specification is not built yet"),
+        Kind::Effect => {
+            let mut effect = Effect::parse_named(&name, &text)?;
+            for (name, value) in &args.params {
+                effect = effect.param(name, value.as_str().unwrap_or(&value.to_string()))?;
+            }
+            Box::new(effect.monitor()?)
+        }
     };
     let judged = args.trace.judge(&mut *checker, is_logic, args.complete)?;
     args.trace.report(&judged, &judged)

@@ -69,7 +69,8 @@ impl Unit {
 
     /// The inputs for which none of `edges` can be taken.
     fn uncovered(&mut self, edges: &[Edge]) -> Limited<Guard> {
-        let is_input = |signal: Signal| self.signals[(signal >> COPY_BITS) as usize].1 == Kind::Input;
+        let is_input =
+            |signal: Signal| self.signals[(signal >> COPY_BITS) as usize].1 == Kind::Input;
         edges.iter().try_fold(Guard::ALWAYS, |open, edge| {
             let inputs = self.store.guards.map(edge.guard, &|s| is_input(s).then_some(s))?;
             self.store.guards.and_not(open, inputs)
@@ -97,12 +98,15 @@ impl Automaton {
                     continue;
                 }
                 let Outcome { completion, mut pauses, actions, entered, looped } = reaction.outcome;
-                let waiting = pauses.iter().filter(|p| p.waiting && p.still).map(|p| p.at).collect();
+                let waiting =
+                    pauses.iter().filter(|p| p.waiting && p.still).map(|p| p.at).collect();
                 pauses.iter_mut().for_each(|pause| pause.still = false);
-                let probed = if let Completion::Probed(site) = completion { Some(site) } else { None };
+                let probed =
+                    if let Completion::Probed(site) = completion { Some(site) } else { None };
                 unit.store.solver.spend(8 + counts.len())?;
                 let target = *known.entry(pauses).or_insert_with_key(|pauses| {
-                    let running = counts.iter().filter(|c| pauses.iter().any(|p| c.1.contains(&p.at)));
+                    let running =
+                        counts.iter().filter(|c| pauses.iter().any(|p| c.1.contains(&p.at)));
                     let terms = pauses.iter().flat_map(|pause| &pause.terms);
                     let chosen = terms.flat_map(|&term| &unit.store.traits(term).live).copied();
                     let mut live: Vec<u32> = running.map(|count| count.0).chain(chosen).collect();
@@ -112,7 +116,15 @@ impl Automaton {
                 });
                 let target = probed.is_none().then_some(target);
                 target.iter().for_each(|&target| states[target].sources.push(at));
-                states[at].edges.push(Edge { guard, actions, target, entered, probed, looped, waiting });
+                states[at].edges.push(Edge {
+                    guard,
+                    actions,
+                    target,
+                    entered,
+                    probed,
+                    looped,
+                    waiting,
+                });
             }
             if !guessed {
                 states[at].paradox = unit.uncovered(&states[at].edges)? != Guard::NEVER;
@@ -143,7 +155,8 @@ impl Automaton {
     /// The states that are not a wrong guess about a callee: some run goes on from them for ever,
     /// or to the end.
     pub fn real(&self) -> States {
-        let onward = |state: &State| state.edges.iter().filter(|edge| edge.target.is_some()).count();
+        let onward =
+            |state: &State| state.edges.iter().filter(|edge| edge.target.is_some()).count();
         let mut onward: Vec<usize> = self.states.iter().map(onward).collect();
         onward[END] = 1;
         let mut dead: Vec<usize> = (0..onward.len()).filter(|&state| onward[state] == 0).collect();
@@ -171,8 +184,14 @@ impl Automaton {
     }
 
     /// The traces that stop in one of `stops`, or with an edge that passes `last`, as a term.
-    pub fn term(&self, store: &mut Store, stops: &[bool], last: impl Fn(&Edge) -> bool) -> Limited<Term> {
-        let useful = self.reaching(self.select(|at, state| stops[at] || state.edges.iter().any(&last)));
+    pub fn term(
+        &self,
+        store: &mut Store,
+        stops: &[bool],
+        last: impl Fn(&Edge) -> bool,
+    ) -> Limited<Term> {
+        let useful =
+            self.reaching(self.select(|at, state| stops[at] || state.edges.iter().any(&last)));
         let new_state = |(at, state): (usize, &State)| {
             let traits = Traits { may_end: stops[at], timed: true, live: state.live.clone() };
             useful[at].then(|| store.new_state(traits))
@@ -183,7 +202,11 @@ impl Automaton {
             for edge in &state.edges {
                 let onward = edge.target.and_then(|target| terms[target]).map(|term| term.0);
                 for target in onward.into_iter().chain(last(edge).then_some(Term::EMP)) {
-                    store.states[index].push(Step { guard: edge.guard, actions: edge.actions.clone(), target });
+                    store.states[index].push(Step {
+                        guard: edge.guard,
+                        actions: edge.actions.clone(),
+                        target,
+                    });
                 }
             }
         }

@@ -7,13 +7,13 @@ use super::react::{Completion, Reactor};
 use super::report::{Fault, FaultKind, ModuleReport};
 use super::syntax::Module;
 use super::usage::Modules;
+use crate::Verdict;
 use crate::property::timed::Witness;
 use crate::property::timed::limit::{Limit, Limited};
 use crate::property::timed::strategy::{Answer, Inclusion};
 use crate::property::timed::syntax::Parsed;
 use crate::property::timed::term::Term;
 use crate::source::{Source, Span};
-use crate::Verdict;
 
 /// A module's checks stop once they have found this many faults.
 const MOST_FAULTS: usize = 16;
@@ -28,7 +28,12 @@ struct Checks<'a> {
 }
 
 /// Verifies one module, and tells its callers what its runs can come to.
-pub(super) fn module(source: &Source, modules: &Modules, number: usize, unit: Unit) -> Parsed<(ModuleReport, Ending)> {
+pub(super) fn module(
+    source: &Source,
+    modules: &Modules,
+    number: usize,
+    unit: Unit,
+) -> Parsed<(ModuleReport, Ending)> {
     let module = &modules.all[number];
     let mut checks = Checks { source, modules, module, unit, faults: Vec::new(), effect: None };
     let ending = match checks.instantaneous_loop() {
@@ -60,7 +65,8 @@ impl Checks<'_> {
         for (statement, span) in code.iter() {
             if let Code::Loop(body) = statement {
                 let reactions = Reactor::new(store, code, sites).react(*body, &[])?;
-                if reactions.iter().any(|reaction| reaction.outcome.completion == Completion::Done) {
+                if reactions.iter().any(|reaction| reaction.outcome.completion == Completion::Done)
+                {
                     return Ok(Some(*span));
                 }
             }
@@ -79,15 +85,24 @@ impl Checks<'_> {
                 let note = "the printed effect leaves out bounds that `#` cannot express; the checks use them";
                 self.unit.notes.extend((!whole).then(|| note.to_owned()));
             }
-            Err(limit) => self.unit.notes.push(format!("the effect is not printed, as it is past {limit}")),
+            Err(limit) => {
+                self.unit.notes.push(format!("the effect is not printed, as it is past {limit}"))
+            }
         }
         self.calls(&automaton)?;
         self.consistency(&automaton)?;
         self.progress(&automaton, automaton.select(|state, _| ending[state] || looping[state]))?;
         let runs = automaton.term(&mut self.unit.store, &stops, |_| false)?;
         for (index, clause) in self.module.ensures.iter().enumerate() {
-            let message = format!("has a run that its `ensures` clause {} does not allow", index + 1);
-            self.prove(runs, self.unit.ensures[index], FaultKind::Ensures, &[(clause.span, "")], &message);
+            let message =
+                format!("has a run that its `ensures` clause {} does not allow", index + 1);
+            self.prove(
+                runs,
+                self.unit.ensures[index],
+                FaultKind::Ensures,
+                &[(clause.span, "")],
+                &message,
+            );
         }
         Ok(Ending { may_end: ending[START], may_loop: looping[START] })
     }
@@ -96,19 +111,24 @@ impl Checks<'_> {
         let nowhere = vec![false; automaton.states.len()];
         for index in 0..self.unit.sites.len() {
             let site = &self.unit.sites[index];
-            let (callee, requires, doubtful) = (&self.modules.all[site.module], site.requires, site.doubtful);
+            let (callee, requires, doubtful) =
+                (&self.modules.all[site.module], site.requires, site.doubtful);
             let marks = [(site.span, "this call"), (callee.requires.span, "needs this")];
-            let mut message = format!("runs `{}` where its `requires` does not hold", callee.name.text);
+            let mut message =
+                format!("runs `{}` where its `requires` does not hold", callee.name.text);
             if let Some(constraint) = doubtful {
-                let probes = automaton.term(&mut self.unit.store, &nowhere, |e| e.probed == Some(index))?;
+                let probes =
+                    automaton.term(&mut self.unit.store, &nowhere, |e| e.probed == Some(index))?;
                 if !self.prove(probes, constraint, FaultKind::Requires, &marks, &message) {
                     continue;
                 }
             }
             if requires == Term::EMP {
-                message += "; a history includes the current instant, so write `{}*` for any history";
+                message +=
+                    "; a history includes the current instant, so write `{}*` for any history";
             }
-            let histories = automaton.term(&mut self.unit.store, &nowhere, |e| e.entered.contains(&index))?;
+            let histories =
+                automaton.term(&mut self.unit.store, &nowhere, |e| e.entered.contains(&index))?;
             self.prove(histories, requires, FaultKind::Requires, &marks, &message);
         }
         Ok(())
@@ -148,15 +168,27 @@ impl Checks<'_> {
         }
         if self.faults.len() == faults {
             let stuck = automaton.select(|state, _| real[state] && !goes_on[state]);
-            let paused = automaton.states.iter().zip(&stuck).find(|(s, stuck)| **stuck && !s.pauses.is_empty());
-            let span = paused.map_or(self.module.name.span, |(state, _)| self.unit.code[state.pauses[0].at].1);
+            let paused = automaton
+                .states
+                .iter()
+                .zip(&stuck)
+                .find(|(s, stuck)| **stuck && !s.pauses.is_empty());
+            let span = paused
+                .map_or(self.module.name.span, |(state, _)| self.unit.code[state.pauses[0].at].1);
             let message = "waits for ever for a signal that nothing can emit any more";
             self.unreachable(automaton, &stuck, FaultKind::Stuck, &[(span, "")], message)?;
         }
         Ok(())
     }
 
-    fn unreachable(&mut self, automaton: &Automaton, states: &[bool], kind: FaultKind, marks: &[(Span, &str)], message: &str) -> Limited<()> {
+    fn unreachable(
+        &mut self,
+        automaton: &Automaton,
+        states: &[bool],
+        kind: FaultKind,
+        marks: &[(Span, &str)],
+        message: &str,
+    ) -> Limited<()> {
         if states.contains(&true) {
             let arrivals = automaton.term(&mut self.unit.store, states, |_| false)?;
             self.prove(arrivals, Term::BOT, kind, marks, message);
@@ -165,15 +197,24 @@ impl Checks<'_> {
     }
 
     /// Returns whether `left ⊑ right` was proved, and files a fault if it was not.
-    fn prove(&mut self, left: Term, right: Term, kind: FaultKind, marks: &[(Span, &str)], message: &str) -> bool {
+    fn prove(
+        &mut self,
+        left: Term,
+        right: Term,
+        kind: FaultKind,
+        marks: &[(Span, &str)],
+        message: &str,
+    ) -> bool {
         if self.faults.len() >= MOST_FAULTS {
             return false;
         }
-        let inclusion = Inclusion { assumptions: &self.unit.assumptions, left, right, signals: None };
+        let inclusion =
+            Inclusion { assumptions: &self.unit.assumptions, left, right, signals: None };
         match inclusion.decide(&mut self.unit.store, Limit::WORK) {
             Ok(Answer::Proved(_)) => return true,
             Ok(Answer::Refuted(found)) => {
-                let witness = Witness::new(&found, &|signal| self.unit.name(signal), &self.unit.parameters);
+                let witness =
+                    Witness::new(&found, &|signal| self.unit.name(signal), &self.unit.parameters);
                 self.file(kind, marks, message, Some(witness));
             }
             Err(limit) => self.gave_up(marks[0].0, limit),
@@ -182,12 +223,24 @@ impl Checks<'_> {
     }
 
     fn gave_up(&mut self, span: Span, limit: Limit) {
-        self.file(FaultKind::Limit, &[(span, "")], &format!("was not decided within {limit}"), None);
+        self.file(
+            FaultKind::Limit,
+            &[(span, "")],
+            &format!("was not decided within {limit}"),
+            None,
+        );
     }
 
-    fn file(&mut self, kind: FaultKind, marks: &[(Span, &str)], message: &str, witness: Option<Witness>) {
+    fn file(
+        &mut self,
+        kind: FaultKind,
+        marks: &[(Span, &str)],
+        message: &str,
+        witness: Option<Witness>,
+    ) {
         let message = format!("module `{}` {message}", self.module.name.text);
-        let notes: Vec<String> = witness.iter().map(|witness| format!("witness: {witness}")).collect();
+        let notes: Vec<String> =
+            witness.iter().map(|witness| format!("witness: {witness}")).collect();
         let level = if kind == FaultKind::Limit { "unknown" } else { "violation" };
         let shown = self.source.report(level, &message, marks, &notes);
         let line = self.source.position(marks[0].0).0;

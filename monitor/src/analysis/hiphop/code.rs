@@ -29,12 +29,20 @@ pub(super) enum Code {
     Emit(Signal),
     Yield,
     Await(Signal),
-    Block { locals: Vec<Signal>, body: Vec<usize> },
+    Block {
+        locals: Vec<Signal>,
+        body: Vec<usize>,
+    },
     Present(Signal, usize, usize),
     Fork(Vec<usize>),
     Loop(usize),
     /// `first` is the first statement inside.
-    Count { choice: u32, clock: u32, first: usize, body: usize },
+    Count {
+        choice: u32,
+        clock: u32,
+        first: usize,
+        body: usize,
+    },
     Abort(Signal, usize),
     Suspend(Signal, usize),
     Trap(usize),

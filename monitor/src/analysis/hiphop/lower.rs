@@ -46,9 +46,25 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn run(source: &'a Source, modules: &'a Modules, endings: &'a [Ending], module: usize) -> Parsed<Unit> {
+    pub fn run(
+        source: &'a Source,
+        modules: &'a Modules,
+        endings: &'a [Ending],
+        module: usize,
+    ) -> Parsed<Unit> {
         let (unit, scope, depth, traps, loops, inlined) = Default::default();
-        let mut this = Lowering { source, modules, endings, module, unit, scope, depth, traps, loops, inlined };
+        let mut this = Lowering {
+            source,
+            modules,
+            endings,
+            module,
+            unit,
+            scope,
+            depth,
+            traps,
+            loops,
+            inlined,
+        };
         let Module { name, parameters, requires, ensures, body } = &modules.all[module];
         let mut parameters: Vec<_> = parameters.iter().collect();
         parameters.sort_by_key(|(_, name)| modules.usage(module, &name.text).rank);
@@ -77,7 +93,8 @@ impl<'a> Lowering<'a> {
                     None => return Err(this.undeclared(&name)),
                 });
             }
-            let meaning = Meaning { signals, parameters: this.quantities(effect, &own, "")?, suffix: "" };
+            let meaning =
+                Meaning { signals, parameters: this.quantities(effect, &own, "")?, suffix: "" };
             let term = this.compile(effect, &meaning)?;
             this.unit.ensures.push(term);
         }
@@ -144,7 +161,8 @@ impl<'a> Lowering<'a> {
     fn output(&self, name: &Name) -> Parsed<Signal> {
         let signal = self.signal(name)?;
         if self.unit.signal(signal).1 == Kind::Input {
-            let message = format!("`{}` is an `in` signal; expected an `out` or local one", name.text);
+            let message =
+                format!("`{}` is an `in` signal; expected an `out` or local one", name.text);
             return Err(self.source.error(name.span, message));
         }
         Ok(signal)
@@ -166,7 +184,9 @@ impl<'a> Lowering<'a> {
             Argument::Number(number, _) => Ok(number.clone().into()),
             Argument::Name(Name { text, span }) => match find(&self.scope, text) {
                 Some(Binding::Number(value)) => Ok(value.clone()),
-                _ => Err(self.source.error(*span, format!("expected a number or a `var`, found `{text}`"))),
+                _ => Err(self
+                    .source
+                    .error(*span, format!("expected a number or a `var`, found `{text}`"))),
             },
         }
     }
@@ -233,7 +253,13 @@ impl<'a> Lowering<'a> {
         self.assemble(statement, span, first, blocks)
     }
 
-    fn assemble(&mut self, statement: &Statement, span: Span, first: usize, blocks: Vec<usize>) -> Parsed<Code> {
+    fn assemble(
+        &mut self,
+        statement: &Statement,
+        span: Span,
+        first: usize,
+        blocks: Vec<usize>,
+    ) -> Parsed<Code> {
         Ok(match statement {
             Statement::Emit(name) => Code::Emit(self.output(name)?),
             Statement::Yield => Code::Yield,
@@ -269,7 +295,13 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn call(&mut self, name: &Name, arguments: &[Argument], span: Span, body: &mut Vec<usize>) -> Parsed<()> {
+    fn call(
+        &mut self,
+        name: &Name,
+        arguments: &[Argument],
+        span: Span,
+        body: &mut Vec<usize>,
+    ) -> Parsed<()> {
         let (modules, number) = (self.modules, self.modules.index[&name.text]);
         let (mut scope, mut outputs, mut inline) = (Scope::new(), Vec::new(), self.inlined);
         for ((role, parameter), argument) in modules.all[number].parameters.iter().zip(arguments) {
@@ -281,7 +313,9 @@ impl<'a> Lowering<'a> {
                     inline |= inside.tested && (emitters > 1 || self.loops > 0);
                     outputs.push(signal);
                 } else {
-                    inline |= inside.awaited && emitters == 0 && self.unit.signal(signal).1 != Kind::Input;
+                    inline |= inside.awaited
+                        && emitters == 0
+                        && self.unit.signal(signal).1 != Kind::Input;
                 }
             }
             scope.push((parameter.text.clone(), binding));
@@ -292,7 +326,10 @@ impl<'a> Lowering<'a> {
             body.push(self.push(Code::Enter(self.unit.sites.len() - 1), span));
         }
         if inline {
-            self.note(span, "uses the callee's body, as its `ensures` may not hold with these signals");
+            self.note(
+                span,
+                "uses the callee's body, as its `ensures` may not hold with these signals",
+            );
             let outer = (std::mem::replace(&mut self.scope, scope), self.inlined);
             self.inlined = true;
             body.push(self.block(&modules.all[number].body, span)?);
@@ -304,7 +341,13 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn site(&mut self, module: usize, scope: &Scope, outputs: Vec<Signal>, span: Span) -> Parsed<Site> {
+    fn site(
+        &mut self,
+        module: usize,
+        scope: &Scope,
+        outputs: Vec<Signal>,
+        span: Span,
+    ) -> Parsed<Site> {
         let Module { name, requires: effect, .. } = &self.modules.all[module];
         let mut signals = Vec::new();
         for (text, span) in &effect.signals {
@@ -324,7 +367,8 @@ impl<'a> Lowering<'a> {
             if store.solver.escape(assumed.clone(), &allowed).map_err(&past)?.is_some() {
                 let instant = store.instant(Guard::ALWAYS);
                 let anything = store.star(instant);
-                let cases = allowed.iter().map(|case| store.choose(Vec::new(), case.clone(), anything));
+                let cases =
+                    allowed.iter().map(|case| store.choose(Vec::new(), case.clone(), anything));
                 let cases: Vec<Term> = cases.collect();
                 doubtful = Some(store.union(&cases));
                 break;
@@ -335,8 +379,12 @@ impl<'a> Lowering<'a> {
 
     fn callee(&mut self, number: usize, scope: &Scope) -> Parsed<Callee> {
         let module = &self.modules.all[number];
-        let mut callee =
-            Callee { ensures: Vec::new(), outputs: Vec::new(), copies: 0, ending: self.endings[number] };
+        let mut callee = Callee {
+            ensures: Vec::new(),
+            outputs: Vec::new(),
+            copies: 0,
+            ending: self.endings[number],
+        };
         let mut meanings = Vec::new();
         for ((role, _), (name, binding)) in module.parameters.iter().zip(scope) {
             match (role, binding) {
@@ -361,7 +409,9 @@ impl<'a> Lowering<'a> {
                 }));
             }
             let parameters = self.quantities(effect, scope, &format!("{}_", module.name.text))?;
-            callee.ensures.push(self.compile(effect, &Meaning { signals, parameters, suffix: "" })?);
+            callee
+                .ensures
+                .push(self.compile(effect, &Meaning { signals, parameters, suffix: "" })?);
         }
         Ok(callee)
     }

@@ -29,7 +29,9 @@ impl Text {
     }
 
     fn shown(&self) -> String {
-        let sequence = |items: &Vec<String>| if items.is_empty() { "emp".to_owned() } else { items.join(" . ") };
+        let sequence = |items: &Vec<String>| {
+            if items.is_empty() { "emp".to_owned() } else { items.join(" . ") }
+        };
         self.0.iter().map(sequence).collect::<Vec<_>>().join(" + ")
     }
 
@@ -72,11 +74,15 @@ fn eliminate(edges: &mut Edges, mut nodes: BTreeSet<usize>) -> Limited<()> {
             .extract_if(.., |&(from, to), _| from == node || to == node)
             .partition(|((_, to), _)| *to == node);
         BYTES.check(edges.len() + into.len() * out.len())?;
-        for (((from, _), before), ((_, to), after)) in into.iter().flat_map(|i| out.iter().map(move |o| (i, o))) {
+        for (((from, _), before), ((_, to), after)) in
+            into.iter().flat_map(|i| out.iter().map(move |o| (i, o)))
+        {
             let path = match &round {
                 None if *before == Text::emp() => after.clone(),
                 None if *after == Text::emp() => before.clone(),
-                _ => Text(vec![[before.items(), Vec::from_iter(round.clone()), after.items()].concat()]),
+                _ => Text(vec![
+                    [before.items(), Vec::from_iter(round.clone()), after.items()].concat(),
+                ]),
             };
             edges.entry((*from, *to)).or_default().add(path)?;
         }
@@ -115,9 +121,12 @@ impl Graph {
         let ends = [BEFORE, AFTER].map(|end| self.node(&(end, Stack::new(), None)));
         // A stack sorts after those that it extends.
         while let Some((mut stack, mut edges)) = self.edges.pop_last() {
-            let inside = self.nodes.iter().filter(|(place, node)| place.1 == stack && !ends.contains(node));
+            let inside =
+                self.nodes.iter().filter(|(place, node)| place.1 == stack && !ends.contains(node));
             eliminate(&mut edges, inside.map(|entry| *entry.1).collect())?;
-            let Some(clock) = stack.pop() else { return Ok(edges.remove(&ends.into()).unwrap_or_default()) };
+            let Some(clock) = stack.pop() else {
+                return Ok(edges.remove(&ends.into()).unwrap_or_default());
+            };
             for (ends, text) in edges {
                 let timed = Text(vec![vec![text.with_postfix(&format!("#{MARK}{clock}{MARK}"))]]);
                 self.edges.entry(stack.clone()).or_default().entry(ends).or_default().add(timed)?;
@@ -147,7 +156,9 @@ impl Writer<'_> {
         let (mut started, mut counting) = (Vec::<u32>::new(), [Stack::new(), Stack::new()]);
         for action in &edge.actions {
             match *action {
-                Action::Choose(choice) => started.extend(&self.printer.store.choices[choice as usize].clocks),
+                Action::Choose(choice) => {
+                    started.extend(&self.printer.store.choices[choice as usize].clocks)
+                }
                 Action::Elapse(clock) if self.bounds.contains_key(&clock) => {
                     counting[usize::from(started.contains(&clock))].push(clock);
                 }
@@ -202,17 +213,24 @@ impl Writer<'_> {
     }
 
     fn bound(&self, region: &Region, name: &str) -> String {
-        let shown = region.constraints().iter().filter(|c| **c != Constraint::not_negative(Var::Past(0)));
+        let shown =
+            region.constraints().iter().filter(|c| **c != Constraint::not_negative(Var::Past(0)));
         let var = |var| if var == Var::Past(0) { name.to_owned() } else { self.printer.var(var) };
         shown.map(|c| show::constraint(c, &var)).collect::<Vec<_>>().join(" && ")
     }
 
     /// Gives each `#` a clock of its own, since a name that stood twice would equate two durations.
     fn named(&self, text: &str) -> String {
-        let mut names = (1..).map(|n| format!("t{n}")).filter(|n| !self.printer.parameters.contains(n));
+        let mut names =
+            (1..).map(|n| format!("t{n}")).filter(|n| !self.printer.parameters.contains(n));
         let (mut bounds, mut named) = (Vec::new(), String::new());
         for (index, piece) in text.split(MARK).enumerate() {
-            match piece.parse().ok().filter(|_| index % 2 == 1).and_then(|c| Some((c, names.next()?))) {
+            match piece
+                .parse()
+                .ok()
+                .filter(|_| index % 2 == 1)
+                .and_then(|c| Some((c, names.next()?)))
+            {
                 Some((clock, name)) => {
                     bounds.push(self.bound(&self.bounds[&clock], &name));
                     named += &name;
@@ -233,17 +251,24 @@ fn is_cut(automaton: &Automaton, stops: &[bool], clock: u32) -> bool {
             let (counts, ends) = (Action::Elapse(clock), Action::Stop(clock));
             let last = edge.actions.iter().rfind(|&&action| action == counts || action == ends);
             let runs = last.map_or(state.live.contains(&clock), |&last| last == counts);
-            runs && edge.target.is_some_and(|target| !automaton.states[target].live.contains(&clock))
+            runs && edge
+                .target
+                .is_some_and(|target| !automaton.states[target].live.contains(&clock))
         };
         (stops && state.live.contains(&clock)) || state.edges.iter().any(drops)
     })
 }
 
 /// The effect whose traces end in `stops`, and whether it has all of the automaton's bounds.
-pub(super) fn effect(unit: &mut Unit, automaton: &Automaton, stops: &[bool]) -> Limited<(String, bool)> {
+pub(super) fn effect(
+    unit: &mut Unit,
+    automaton: &Automaton,
+    stops: &[bool],
+) -> Limited<(String, bool)> {
     let actions = automaton.states.iter().flat_map(|s| &s.edges).flat_map(|edge| &edge.actions);
-    let choices: BTreeSet<u32> =
-        actions.filter_map(|a| if let Action::Choose(choice) = a { Some(*choice) } else { None }).collect();
+    let choices: BTreeSet<u32> = actions
+        .filter_map(|a| if let Action::Choose(choice) = a { Some(*choice) } else { None })
+        .collect();
     NODES.check(automaton.states.len().max(choices.len()))?;
     let (mut bounds, mut whole) = (BTreeMap::new(), true);
     for &choice in &choices {

@@ -116,7 +116,8 @@ impl<'a> Reactor<'a> {
             (Code::Yield, None) => return Ok(vec![Reaction::paused(at, false, false)]),
             (Code::Await(_), None) => return Ok(vec![Reaction::paused(at, true, false)]),
             (Code::Await(signal), Some(Pause { waiting: true, .. })) => {
-                let (came, waits) = (Reaction::paused(at, false, false), Reaction::paused(at, true, true));
+                let (came, waits) =
+                    (Reaction::paused(at, false, false), Reaction::paused(at, true, true));
                 return self.split(*signal, vec![came], vec![waits]);
             }
             (Code::Enter(site), _) => {
@@ -143,7 +144,12 @@ impl<'a> Reactor<'a> {
         COPIES.check(self.copies as usize).map(|()| self.copies - count)
     }
 
-    fn split(&mut self, signal: Signal, present: Vec<Reaction>, absent: Vec<Reaction>) -> Reactions {
+    fn split(
+        &mut self,
+        signal: Signal,
+        present: Vec<Reaction>,
+        absent: Vec<Reaction>,
+    ) -> Reactions {
         let mut all = Vec::new();
         for (reactions, is_present) in [(present, true), (absent, false)] {
             let literal = self.store.guards.literal(signal, is_present);
@@ -241,7 +247,8 @@ impl<'a> Reactor<'a> {
         for Reaction { guard, emits, .. } in reactions {
             for &signal in locals {
                 let emitted = emits.remove(&signal).unwrap_or(Guard::NEVER);
-                let (present, absent) = (guards.literal(signal, true), guards.literal(signal, false));
+                let (present, absent) =
+                    (guards.literal(signal, true), guards.literal(signal, false));
                 let agrees = guards.select(emitted, present, absent)?;
                 *guard = guards.and(*guard, agrees)?;
                 let seen = emits.entry(signal + 1).or_insert(Guard::NEVER);
@@ -254,7 +261,13 @@ impl<'a> Reactor<'a> {
         Ok(())
     }
 
-    fn present(&mut self, signal: Signal, then: usize, otherwise: usize, pauses: &[Pause]) -> Reactions {
+    fn present(
+        &mut self,
+        signal: Signal,
+        then: usize,
+        otherwise: usize,
+        pauses: &[Pause],
+    ) -> Reactions {
         match pauses.first() {
             Some(pause) => self.react(if pause.at <= then { then } else { otherwise }, pauses),
             None => {
@@ -279,7 +292,8 @@ impl<'a> Reactor<'a> {
 
     fn repeat(&mut self, body: usize, pauses: &[Pause]) -> Reactions {
         let mut all = self.react(body, pauses)?;
-        let mut ended: Vec<_> = all.extract_if(.., |r| r.outcome.completion == Completion::Done).collect();
+        let mut ended: Vec<_> =
+            all.extract_if(.., |r| r.outcome.completion == Completion::Done).collect();
         if !ended.is_empty() {
             ended.iter_mut().for_each(|reaction| reaction.outcome.looped = true);
             let again = self.react(body, &[])?;
@@ -318,7 +332,8 @@ impl<'a> Reactor<'a> {
         let mut all = self.react(body, pauses)?;
         for Reaction { outcome, .. } in &mut all {
             if let Completion::Exit(depth) = outcome.completion {
-                outcome.completion = depth.checked_sub(1).map_or(Completion::Done, Completion::Exit);
+                outcome.completion =
+                    depth.checked_sub(1).map_or(Completion::Done, Completion::Exit);
             }
         }
         Ok(all)
@@ -348,7 +363,6 @@ impl<'a> Reactor<'a> {
 
     /// The callee takes this instant in all of its `ensures`, and then ends in all or in none.
     fn call(&mut self, at: usize, callee: &Callee, pauses: &[Pause]) -> Reactions {
-        
         let offset = self.new_copies(callee.copies)?;
         let rename = |signal| Some(if is_copy(signal) { signal + offset } else { signal });
         let mut first = Reaction::done();
@@ -362,15 +376,18 @@ impl<'a> Reactor<'a> {
         for &term in pauses.first().map_or(&callee.ensures, |pause| &pause.terms) {
             let (mut goes, mut ends) = (Vec::new(), Vec::new());
             for Step { guard, actions, target } in self.determined(term)? {
-                let mut step = Reaction { guard: self.store.guards.map(guard, &rename)?, ..Reaction::done() };
+                let mut step =
+                    Reaction { guard: self.store.guards.map(guard, &rename)?, ..Reaction::done() };
                 for ending in self.store.endings(target)? {
                     step.outcome.actions = [&actions[..], &ending].concat();
                     ends.push(step.clone());
                 }
                 if target != Term::EMP {
-                    let pauses = vec![Pause { at, waiting: false, terms: vec![target], still: false }];
+                    let pauses =
+                        vec![Pause { at, waiting: false, terms: vec![target], still: false }];
                     let (completion, looped) = (Completion::Paused, callee.ending.may_loop);
-                    step.outcome = Outcome { completion, pauses, actions, looped, entered: Vec::new() };
+                    step.outcome =
+                        Outcome { completion, pauses, actions, looped, entered: Vec::new() };
                     goes.push(step);
                 }
             }

@@ -81,6 +81,11 @@ impl fmt::Display for Report {
         }
         let proved = self.modules.iter().filter(|module| module.verdict == Verdict::Satisfied);
         let (proved, all) = (proved.count(), self.modules.len());
-        write!(f, "{}: {proved} of {all} module{} proved", self.verdict, if all == 1 { "" } else { "s" })
+        write!(
+            f,
+            "{}: {proved} of {all} module{} proved",
+            self.verdict,
+            if all == 1 { "" } else { "s" }
+        )
     }
 }

@@ -176,7 +176,9 @@ fn simple(cursor: &mut Cursor<'_>) -> Parsed<Option<Statement>> {
     } else if cursor.eat("exit") {
         let before = cursor.clone();
         let depth = cursor.number().and_then(|digits| digits.parse().ok());
-        Statement::Exit(depth.ok_or_else(|| before.expected("a trap's number, 0 for the innermost"))?)
+        Statement::Exit(
+            depth.ok_or_else(|| before.expected("a trap's number, 0 for the innermost"))?,
+        )
     } else {
         return Ok(None);
     }))

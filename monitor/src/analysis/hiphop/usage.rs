@@ -36,7 +36,8 @@ fn visit<'a>(block: &'a Block, each: &mut dyn FnMut(&'a Statement)) {
 impl Modules {
     /// Refuses a name declared twice, a call that does not fit its module, and recursion.
     pub fn new(all: Vec<Module>, source: &Source) -> Parsed<Modules> {
-        let twice = |name: &Name| source.error(name.span, format!("`{}` is declared twice", name.text));
+        let twice =
+            |name: &Name| source.error(name.span, format!("`{}` is declared twice", name.text));
         let mut index = FxHashMap::default();
         for (number, module) in all.iter().enumerate() {
             if index.insert(module.name.text.clone(), number).is_some() {
@@ -73,7 +74,9 @@ impl Modules {
                 None => format!("there is no module `{}` in this file", name.text),
                 Some(&callee) => match self.all[callee].parameters.len() {
                     wanted if wanted == given => return Ok((callee, name)),
-                    wanted => format!("expected {wanted} arguments for `{}`, found {given}", name.text),
+                    wanted => {
+                        format!("expected {wanted} arguments for `{}`, found {given}", name.text)
+                    }
                 },
             };
             Err(source.error(name.span, message))
@@ -118,12 +121,16 @@ impl Modules {
         visit(&module.body, &mut |statement| match statement {
             Statement::Emit(name) | Statement::Async(name, _) => note(name, true, false, false),
             Statement::Await(name) => note(name, false, true, true),
-            Statement::Present(name, ..) | Statement::Abort(name, _) | Statement::Suspend(name, _) => {
+            Statement::Present(name, ..)
+            | Statement::Abort(name, _)
+            | Statement::Suspend(name, _) => {
                 note(name, false, true, false);
             }
             Statement::Run(callee, arguments) => {
                 let callee = self.index[&callee.text];
-                for ((role, parameter), argument) in self.all[callee].parameters.iter().zip(arguments) {
+                for ((role, parameter), argument) in
+                    self.all[callee].parameters.iter().zip(arguments)
+                {
                     if let Argument::Name(name) = argument {
                         let inner = self.usage(callee, &parameter.text);
                         note(name, *role == Role::Out, inner.tested, inner.awaited);

@@ -178,7 +178,7 @@ impl Solver {
         Ok(None)
     }
 
-    /// Extends `point` to a point of `region`, which must have such a point. 
+    /// Extends `point` to a point of `region`, which must have such a point.
     pub fn sample(&mut self, region: Region, point: &mut Point, taste: Taste) -> Limited<()> {
         let known = |point: &Point, var| point.get(&var).cloned().map(Form::from);
         let mut region = region.substituted(|var| known(point, var));
@@ -198,7 +198,9 @@ impl Solver {
             let interval = Interval::of(&bounds.substituted(|other| known(point, other)));
             let value = match (taste, var) {
                 (Taste::Long, Var::Duration) => interval.whole_nanos(&interval.high, 1),
-                (Taste::Long | Taste::Short, Var::Duration | Var::Past(_)) => interval.whole_nanos(&interval.low, -1),
+                (Taste::Long | Taste::Short, Var::Duration | Var::Past(_)) => {
+                    interval.whole_nanos(&interval.low, -1)
+                }
                 _ => None,
             };
             point.insert(var, value.unwrap_or_else(|| interval.roundest()));
@@ -241,7 +243,8 @@ impl Interval {
     fn whole_nanos(&self, end: &Option<(Number, bool)>, direction: i64) -> Option<Number> {
         let ((end, strict), direction) = (end.as_ref()?, Number::from(direction));
         let nanos = i64::try_from((end * &direction).in_nanos().integer_below(*strict)).ok()?;
-        Some(&(&Number::from(nanos) * &Number::from_nanos(1)) * &direction).filter(|v| self.contains(v))
+        Some(&(&Number::from(nanos) * &Number::from_nanos(1)) * &direction)
+            .filter(|v| self.contains(v))
     }
 
     /// Of the values with the fewest decimal places, the nearest to zero.

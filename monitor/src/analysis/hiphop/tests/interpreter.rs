@@ -68,7 +68,9 @@ impl Stmt {
             3 | 4 => Yield,
             5 => Await(tested),
             6 if scope.traps > 0 => Exit(any as u32 % scope.traps),
-            6..=9 => scope.callee.map_or(then(Emit(output), Yield), |body| Run(Box::new(body.clone()))),
+            6..=9 => {
+                scope.callee.map_or(then(Emit(output), Yield), |body| Run(Box::new(body.clone())))
+            }
             10..=14 => Then(part(scope), part(scope)),
             15 | 16 => Present(tested, part(scope), part(scope)),
             17 | 18 => Fork(part(scope), part(scope)),
@@ -101,8 +103,12 @@ impl Stmt {
             Yield => only(0, 1, Nothing),
             Exit(depth) => only(0, 2 + depth, Nothing),
             Await(signal) => only(0, 1, Present(*signal, Box::new(Yield), Box::new(self.clone()))),
-            Present(signal, yes, no) => if is_present(*signal) { yes } else { no }.step(signals, ms),
-            Async(signal, body) => then(then(*body.clone(), Yield), Emit(*signal)).step(signals, ms),
+            Present(signal, yes, no) => {
+                if is_present(*signal) { yes } else { no }.step(signals, ms)
+            }
+            Async(signal, body) => {
+                then(then(*body.clone(), Yield), Emit(*signal)).step(signals, ms)
+            }
             Loop(body) => then(*body.clone(), self.clone()).step(signals, ms),
             Run(body) => body.step(signals, ms),
             Then(first, second) => {
@@ -118,7 +124,8 @@ impl Stmt {
                 ways
             }
             Fork(left, right) => {
-                let rest = |way: &Way| Box::new(if way.code == 1 { way.rest.clone() } else { Nothing });
+                let rest =
+                    |way: &Way| Box::new(if way.code == 1 { way.rest.clone() } else { Nothing });
                 let (left, right) = (left.step(signals, ms), right.step(signals, ms));
                 let pairs = left.iter().flat_map(|a| right.iter().map(move |b| (a, b)));
                 let both = |(a, b): (&Way, &Way)| Way {

@@ -27,7 +27,8 @@ fn each_annotated_program_keeps_its_first_clause_and_breaks_its_second() {
     for module in verify(text).unwrap().modules {
         let header = format!("module {}(", module.name);
         let fourth = lines.iter().position(|line| line.starts_with(&header)).unwrap() + 4;
-        let expected = lines[fourth - 1].contains("ensures").then_some((FaultKind::Ensures, fourth));
+        let expected =
+            lines[fourth - 1].contains("ensures").then_some((FaultKind::Ensures, fourth));
         let faults: Vec<_> = module.faults.iter().map(|fault| (fault.kind, fault.line)).collect();
         assert_eq!(faults, Vec::from_iter(expected), "{module:#?}");
         let effect = Effect::parse(&module.effect.unwrap()).unwrap();
@@ -61,9 +62,12 @@ fn nothing_holds_vacuously() {
         ("run wait(I);", None),
         ("fork { await A; } par { run maybe(A); }", Some(FaultKind::Stuck)),
         ("present A { } else { emit A; }", Some(FaultKind::Causality)),
-        ("yield; present I { signal L; present L { } else { emit L; } }", Some(FaultKind::Causality)),
+        (
+            "yield; present I { signal L; present L { } else { emit L; } }",
+            Some(FaultKind::Causality),
+        ),
         ("present I { suspend A { run always(A); } }", Some(FaultKind::Causality)),
-("run nap(0, I);", Some(FaultKind::Requires)),
+        ("run nap(0, I);", Some(FaultKind::Requires)),
         ("present A { run nap(0, I); }", None),
         ("run nap(1, I); run first();", None),
         ("yield; run first();", Some(FaultKind::Requires)),
@@ -97,22 +101,29 @@ fn errors_say_what_was_expected() {
         assert!(verify(&text).unwrap_err().message().contains(expected), "{body:.60}");
     }
     assert!(verify(&module("m", "true : {Typo}", "")).unwrap_err().message().contains("`Typo`"));
-    assert!(verify(&module("m", "true : {}", "").repeat(2)).unwrap_err().message().contains("twice"));
+    assert!(
+        verify(&module("m", "true : {}", "").repeat(2)).unwrap_err().message().contains("twice")
+    );
     assert!(verify("").unwrap_err().message().contains("`module`"));
 }
 
 #[test]
 fn wide_long_and_deep_programs_are_decided() {
-    let each = |part: &dyn Fn(usize) -> String, between| (0..30).map(part).collect::<Vec<_>>().join(between);
+    let each = |part: &dyn Fn(usize) -> String, between| {
+        (0..30).map(part).collect::<Vec<_>>().join(between)
+    };
     let wide = format!(
         "module m({}) /*@ requires true : emp @*/ /*@ ensures true : {} @*/ {{ {} }}",
         each(&|i| format!("in I{i}, out O{i}"), ", "),
         each(&|i| format!("({{!I{i}}} + {{O{i}}})"), " || "),
         each(&|i| format!("present I{i} {{ emit O{i}; }}"), " "),
     );
-    let deep = (0..127).fold("emit A; yield;".to_owned(), |inner, _| format!("abort I {{ {inner} }}"));
+    let deep =
+        (0..127).fold("emit A; yield;".to_owned(), |inner, _| format!("abort I {{ {inner} }}"));
     let long = "emit A; yield; ".repeat(2000);
-    for text in [wide, module("m", "true : {A} . {}", deep), module("m", "true : {A}* . {!A}", long)] {
+    for text in
+        [wide, module("m", "true : {A} . {}", deep), module("m", "true : {A}* . {!A}", long)]
+    {
         let report = verify(&text).unwrap();
         assert_eq!(report.verdict, Verdict::Satisfied, "{report}");
     }
@@ -121,7 +132,8 @@ fn wide_long_and_deep_programs_are_decided() {
 /// Runs `program` on random inputs, and returns whether the run ended.
 fn check_run(rng: &mut Rng, program: &Stmt, effect: &Effect, exact: bool, context: &str) -> bool {
     let (mut rest, mut monitor, mut now) = (program.clone(), effect.monitor().unwrap(), 0);
-    let names = |signals: u8| (0..4).filter(move |bit| signals >> bit & 1 == 1).map(|bit| NAMES[bit]);
+    let names =
+        |signals: u8| (0..4).filter(move |bit| signals >> bit & 1 == 1).map(|bit| NAMES[bit]);
     let mut trace = Vec::new();
     for _ in 0..8 {
         let (inputs, ms) = (rng.u8(0..4), rng.u64(0..3));
@@ -187,12 +199,13 @@ fn every_run_of_a_random_program_is_in_its_inferred_effect() {
         assert_eq!(own.verdict, Verdict::Satisfied, "{context}\n{own}");
         let has_call = text.contains("run ");
         // Where only inputs are tested, the outputs are a function of them.
-        let tests_output = ["present", "await", "abort", "suspend"]
-            .iter()
-            .any(|test| ["A", "B", "L"].iter().any(|name| text.contains(&format!("{test} {name}"))));
+        let tests_output = ["present", "await", "abort", "suspend"].iter().any(|test| {
+            ["A", "B", "L"].iter().any(|name| text.contains(&format!("{test} {name}")))
+        });
         let effect = Effect::parse(&effect).unwrap();
         for _ in 0..8 {
-            ended += u32::from(check_run(rng, &program, &effect, !has_call && !tests_output, &context));
+            ended +=
+                u32::from(check_run(rng, &program, &effect, !has_call && !tests_output, &context));
         }
         programs += 1;
         calls += u32::from(has_call);

@@ -1,0 +1,139 @@
+//! Timed effects through the binary: the recorded cases and the examples. Also the monitor's memory.
+
+use protoll_monitor::Value;
+use protoll_monitor::property::timed::Effect;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::process::Command;
+
+#[path = "../../monitor/examples/late_worker.rs"]
+mod late_worker;
+
+const MONITOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../monitor");
+
+/// The exit status, and standard output followed by standard error.
+fn protoll(arguments: &[&str]) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_protoll"));
+    let output = command.current_dir(format!("{MONITOR}/examples/timed")).args(arguments).output();
+    let output = output.unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
+}
+
+#[track_caller]
+fn assert_says(arguments: &[&str], status: i32, expected: &[&str]) {
+    let (got, said) = protoll(arguments);
+    assert_eq!(got, status, "{said}");
+    expected.iter().for_each(|expected| assert!(said.contains(expected), "{expected}\n{said}"));
+}
+
+#[test]
+fn every_recorded_case_has_its_verdict() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name: &str, text: &str| {
+        let path = folder.path().join(name);
+        std::fs::write(&path, text).unwrap();
+        path.to_str().unwrap().to_owned()
+    };
+    let cases = std::fs::read_to_string(format!("{MONITOR}/tests/cases/timed.jsonl")).unwrap();
+    assert_eq!(cases.lines().count(), 164);
+    for case in cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        let text = |key: &str| case[key].as_str().unwrap();
+        let (status, said) = match text("kind") {
+            "entails" => protoll(&["entails", text("left"), text("right"), "--json"]),
+            "hh" => protoll(&["verify", &file("spec.hh", text("spec")), "--json"]),
+            _ => {
+                let events = case["trace"].as_array().unwrap().iter().map(Value::to_string);
+                let trace = file("trace.jsonl", &events.collect::<Vec<_>>().join("\n"));
+                protoll(&["check", &file("spec.effect", text("spec")), &trace, "--json"])
+            }
+        };
+        let answer: Value = serde_json::from_str(&said).expect(&said);
+        for (key, expected) in case["expect"].as_object().unwrap() {
+            assert_eq!(&answer[key], expected, "{}: {said}", case["name"]);
+        }
+        assert_eq!(status, i32::from(answer["verdict"] == "violated"));
+    }
+}
+
+#[test]
+fn the_example_programs_are_judged() {
+    assert_says(
+        &["verify", "cooking.hh"],
+        0,
+        &["inferred: t1 < d : ", "does not cut its body short"],
+    );
+    assert_says(&["verify", "abro.hh"], 0, &["module abro: satisfied"]);
+    assert_says(
+        &["verify", "broken_chain.hh"],
+        1,
+        &["`page` waits for ever for `Parsed`", "witness"],
+    );
+}
+
+#[test]
+fn the_late_worker_is_caught() {
+    late_worker::main().unwrap();
+}
+
+#[test]
+fn check_takes_parameters() {
+    let check = |value| ["check", "reply.effect", "late.jsonl", "--param", value];
+    assert_says(&check("d=50.5"), 1, &["event 4", "missed a deadline"]);
+    assert_says(&check("d=51"), 0, &["satisfied"]);
+    assert_says(&check("d=soon"), 2, &["expected a number for `d`"]);
+    assert_says(&check("e=1"), 2, &["no parameter `e`"]);
+    assert_says(&check("")[..3], 2, &["--param d="]);
+}
+
+#[test]
+fn entails_explains_and_takes_files() {
+    let looser = "t < d + 1 : ({} . (Reply?)#t)*";
+    assert_says(
+        &["entails", "reply.effect", looser, "--explain"],
+        0,
+        &["[reoccur 2]", "after {Request}"],
+    );
+    assert_says(&["entails", "t <= 2 : {A}#t", "t < 2 : {A}#t"], 1, &["{A}#2"]);
+    assert_says(&["entails", "t <= 2 : {A}#t", "t < 2 : {A}#t", "--json"], 1, &[r#""t":2000000"#]);
+    assert_says(&["entails", "true : {A}", "true : {A"], 2, &["RIGHT:1:10"]);
+    assert_says(&["entails", "missing.effect", "true : {A}"], 2, &["cannot open missing.effect"]);
+}
+
+thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller keeps the contract of `alloc`.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps the contract of `dealloc`.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn a_warm_monitor_does_not_allocate() {
+    let mut monitor = Effect::parse("t <= 50 : ({A} . (B?)#t)*").unwrap().monitor().unwrap();
+    let mut run = |instants: std::ops::Range<u64>| {
+        let before = ALLOCATIONS.get();
+        for instant in instants {
+            let signal = ["A", "", "", "B"][instant as usize % 4];
+            assert!(monitor.instant([signal], instant * 1000 + instant % 7).is_continue());
+        }
+        ALLOCATIONS.get() - before
+    };
+    assert!(run(0..8) > 0);
+    assert_eq!(run(8..50_000), 0);
+}

@@ -111,3 +111,19 @@ impl Config {
         )))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_must_fit_in_memory() {
+        let config = Config { class: Class::C, ..Config::new(Workload::Ft) };
+        assert_eq!(config.fit_in(16 << 30), Ok(()));
+        let refusal = config.fit_in(1 << 30).unwrap_err().to_string();
+        assert!(
+            refusal.contains("ft class C") && refusal.contains("limit of 1024 MiB"),
+            "{refusal}"
+        );
+    }
+}

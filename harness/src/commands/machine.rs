@@ -8,14 +8,34 @@ use protoll_kernels::{Config, Placement, Topology, Workload, parse_cpu_list};
 /// The default number of threads stops here, as a study's does.
 const MOST_THREADS: usize = 16;
 
+// The options that say how many threads there are, and where.
 #[derive(clap::Args)]
-pub struct Args {
-    /// Show the placement of this many threads [default: the cores, up to 16]
+pub struct Seats {
+    /// The number of workers [default: the cores, up to 16]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
     /// Place threads only on these CPUs, such as 0-3,8
     #[arg(long, value_name = "LIST")]
     cpus: Option<String>,
+}
+
+impl Seats {
+    pub fn config(&self, workload: Workload) -> Result<Config> {
+        let mut config = Config::new(workload);
+        config.cpus = self.cpus.as_deref().map(parse_cpu_list).transpose()?;
+        let cores = match &config.cpus {
+            Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
+            None => Topology::detect().cores(),
+        };
+        config.threads = self.threads.unwrap_or(cores.min(MOST_THREADS));
+        Ok(config)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    seats: Seats,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -31,13 +51,7 @@ struct Description {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let mut config = Config::new(Workload::Idle);
-    config.cpus = args.cpus.as_deref().map(parse_cpu_list).transpose()?;
-    let cores = match &config.cpus {
-        Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
-        None => Topology::detect().cores(),
-    };
-    config.threads = args.threads.unwrap_or(cores.min(MOST_THREADS));
+    let config = args.seats.config(Workload::Idle)?;
     let machine = Machine::detect();
     let description =
         Description { placement: config.placement()?, warnings: machine.warnings(), machine };

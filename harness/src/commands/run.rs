@@ -1,14 +1,10 @@
 //! `protoll run`: one verified run, reported in the form of NASA's result block.
 
+use super::machine::Seats;
 use crate::io::{self, Exit};
 use anyhow::{Result, ensure};
-use protoll_kernels::{
-    Answer, Class, Config, Error, Outcome, Shape, Topology, Variant, Workload, parse_cpu_list,
-};
+use protoll_kernels::{Answer, Class, Config, Error, Outcome, Shape, Variant, Workload};
 use std::path::{Path, PathBuf};
-
-/// The default number of threads stops here, as a study's does.
-const MOST_THREADS: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,9 +13,8 @@ pub struct Args {
     /// A kernel's size: S, W, A, B or C [default: S]
     #[arg(long)]
     class: Option<Class>,
-    /// The number of workers [default: the cores, up to 16]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[command(flatten)]
+    seats: Seats,
     /// star, ring, or (for idle and solo) relay
     #[arg(long, default_value = "star")]
     protocol: Shape,
@@ -32,9 +27,6 @@ pub struct Args {
     /// Record every channel action in this file
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
-    /// Run only on these CPUs, such as 0-3,8
-    #[arg(long, value_name = "LIST")]
-    cpus: Option<String>,
     /// Seeds the order of solo's actions and where channels lie in memory
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -101,13 +93,7 @@ fn configure(args: Args) -> Result<Config> {
         args.trace.as_deref() != Some(Path::new("-")),
         "--trace needs a file, because the result goes to standard output"
     );
-    let mut config = Config::new(workload);
-    config.cpus = args.cpus.as_deref().map(parse_cpu_list).transpose()?;
-    let cores = match &config.cpus {
-        Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
-        None => Topology::detect().cores(),
-    };
-    config.threads = args.threads.unwrap_or(cores.min(MOST_THREADS));
+    let mut config = args.seats.config(workload)?;
     config.class = args.class.unwrap_or(config.class);
     config.protocol = args.protocol;
     config.variant = args.variant;

@@ -42,9 +42,10 @@ fn every_pair_of_variants_can_take_turns() {
 }
 
 #[test]
-fn kernels_pair_all_their_timed_steps_and_keep_their_answers() {
+fn kernels_pair_their_timed_steps_and_keep_their_answers() {
     // CG has 15 solves of 25 steps, each of which leaves one step over.
-    for (workload, pairs) in Workload::KERNELS.iter().zip([15 * 12, 3, 5, 2]) {
+    // FT warms up without a step, so its first pair only shows the team how long a step is.
+    for (workload, pairs) in Workload::KERNELS.iter().zip([15 * 12, 2, 5, 2]) {
         for (seed, shape) in [Shape::Star, Shape::Ring].into_iter().enumerate() {
             let mut config = config(*workload, 2, shape, Variant::Monitored);
             config.seed = seed as u64;

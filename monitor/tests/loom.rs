@@ -110,6 +110,21 @@ fn two_branches_may_both_begin_a_par() {
 }
 
 #[test]
+fn one_branch_begins_the_next_round_while_another_ends_the_last() {
+    let rounds = outcomes("repeat { par { a -> b: u8; } and { c -> d: u8; } }", |builder| {
+        let session = builder.policy(Policy::Refuse).build().unwrap();
+        let open = |from, to| keep(session.channel::<u8>(from, to, 1).unwrap());
+        let (left, right) = (open("a", "b"), open("c", "d"));
+        assert!(left.0.send(1).is_ok() && left.1.recv().is_ok() && right.0.send(1).is_ok());
+        let other = spawn(move || right.1.recv().is_ok() && right.0.send(2).is_ok());
+        let began = left.0.send(2).is_ok();
+        assert!(other.join().unwrap() && (began || left.0.send(2).is_ok()));
+        (began, left.1.recv().is_ok() && right.1.recv().is_ok() && session.finish().is_ok())
+    });
+    assert_eq!(rounds, [(false, true), (true, true)]);
+}
+
+#[test]
 fn rival_pars_begin_one_at_a_time() {
     let body = "choice { par { a -> b: u8; } and { c -> d: u8; } } or { par { a -> b: u16; } and { c -> d: u16; } }";
     let won = outcomes(body, |builder| {

@@ -125,6 +125,11 @@ macro_rules! channel_end {
                 self.channel.core.link.capacity
             }
 
+            /// Whether the sender has closed the channel, as against merely having gone.
+            pub fn is_closed(&self) -> bool {
+                self.channel.core.lock().closed
+            }
+
             /// Whether both ends belong to one channel.
             pub fn same_channel(&self, other: &Self) -> bool {
                 Arc::ptr_eq(&self.channel, &other.channel)

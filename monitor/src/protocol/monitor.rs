@@ -154,6 +154,10 @@ impl ProtocolMonitor {
             engine.label(label),
         );
         *in_flight = *in_flight + (kind == Kind::Send) as u64 - (kind == Kind::Recv) as u64;
+        // The same order as a live channel's, so that a trace exercises the same paths.
+        if port.step(action.0, action.1) || engine.try_step(port, action.0, action.1) {
+            return Step::Taken;
+        }
         engine.step_alone(port, action, value, &mut || true)
     }
 

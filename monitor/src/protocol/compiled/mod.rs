@@ -10,6 +10,7 @@ mod determinise;
 mod determinism;
 mod homes;
 mod labels;
+mod round;
 mod tables;
 
 pub(crate) use build::compile;
@@ -23,7 +24,7 @@ use attempt::{Attempt, Climb, Full, Outcome, Plain};
 use labels::LabelCache;
 use serde_json::Value;
 use std::sync::Arc;
-use tables::{DECISION, Edge, ROOT, RegionId, StateId};
+use tables::{DECISION, Edge, IDLE, ROOT, RegionId, StateId};
 
 /// A lock and the state that it guards, alone on a pair of cache lines.
 #[derive(Debug, Default)]
@@ -137,6 +138,21 @@ impl Compiled {
     /// A `false` is no verdict: ask [`Compiled::step`].
     #[inline(never)]
     pub fn try_step(&self, port: &Port, key: Key, label: LabelId) -> bool {
+        let state = self.state(port.home);
+        if state == IDLE && self.next_round(port, key, label) {
+            return true;
+        }
+        match self.tables.target(state, key, label) {
+            Some(target) if target & DECISION == 0 => {
+                port.region.set(target);
+                true
+            }
+            _ => self.try_climbing(port, key, label),
+        }
+    }
+
+    #[inline(never)]
+    fn try_climbing(&self, port: &Port, key: Key, label: LabelId) -> bool {
         let mut attempt = Attempt { engine: self, port, key, label, referee: Plain };
         matches!(attempt.climb(|| ()), Climb::Settled(Outcome::Taken))
     }

@@ -1,5 +1,6 @@
 //! How long `verify` takes on the 14 programs in the table of "Fencing off Go", and on larger
 //! tables of dining philosophers. A timing covers parsing, and counts only if its verdict is right.
+#![allow(missing_docs, reason = "criterion's macros define public functions")]
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use protoll_monitor::Value;

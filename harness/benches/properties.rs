@@ -1,3 +1,240 @@
-//! Benchmark.
+//! What a step of each property monitor costs, what `check` adds to parsing, and whether memory
+//! stays flat over ten million events.
+//!
+//! Criterion times one side of each comparison. Each of its samples is followed at once by a sample
+//! of the other side, and the ratio of those pairs is printed with its 95% interval.
 
-fn main() {}
+use criterion::Criterion;
+use protoll::stats;
+use protoll_monitor::property::{hml::Hml, lock_order::LockOrder, ltl::Ltl};
+use protoll_monitor::trace::{Event, Op, Reader, Writer};
+use protoll_monitor::{Checker, Value, Verdict};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::borrow::Cow;
+use std::cell::{Cell, LazyCell};
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+const TOKEN: &str = "with ts:loop(_, _) check
+    [{_ <- _, ts:loop(Own, _)}] max Y.([{_ ? {_, _}}](
+        [{_:_ ! {_, Tok} when Own == Tok}] ff and [{_:_ ! {_, Tok} when Own /= Tok}] Y)).";
+
+/// A monitor, and traffic that keeps it undecided for ever.
+struct Subject {
+    name: &'static str,
+    monitor: fn() -> Box<dyn Checker>,
+    /// The events of one round, given its number.
+    round: fn(u64) -> Vec<Event<'static>>,
+}
+
+fn ltl(text: &str) -> Box<dyn Checker> {
+    Box::new(Ltl::parse(text).unwrap().monitor())
+}
+
+fn token_monitor() -> Box<dyn Checker> {
+    let mut monitor = Hml::parse(TOKEN).unwrap().monitor();
+    let (parent, child, entry) = ("main".into(), "server".into(), Some("ts:loop".into()));
+    let spawn = Op::Spawn { parent, child, entry, args: vec![1.into(), 2.into()] };
+    assert!(monitor.step(&Event::new(spawn)).is_continue());
+    Box::new(monitor)
+}
+
+fn message(from: &str, to: &str, label: &'static str, value: Value) -> [Event<'static>; 2] {
+    let ends = || (Cow::from(from.to_owned()), Cow::from(to.to_owned()));
+    let (label, value) = (Some(label.into()), Some(Cow::Owned(value)));
+    let send = Op::Send { from: ends().0, to: ends().1, label, value };
+    [send, Op::Recv { from: ends().0, to: ends().1 }].map(Event::new)
+}
+
+fn requests(client: &str, round: u64) -> Vec<Event<'static>> {
+    let ask = message(client, "server", "Ask", 0.into());
+    [ask, message("server", client, "Token", (round + 2).into())].concat()
+}
+
+/// `p` and `q` change in an order that no branch predictor learns.
+fn propositions(round: u64) -> Vec<Event<'static>> {
+    let mut random = fastrand::Rng::with_seed(round);
+    let mut change = || {
+        let name = vec![if random.bool() { "p" } else { "q" }.into()];
+        let (set, release) = if random.bool() { (name, vec![]) } else { (vec![], name) };
+        Event::new(Op::Props { set, release })
+    };
+    vec![change(), change(), change(), change()]
+}
+
+/// One of four threads nests two of eight locks, always upwards.
+fn nested_locks(round: u64) -> Vec<Event<'static>> {
+    const LOCKS: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    let mut random = fastrand::Rng::with_seed(round);
+    let (thread, first) = (["p", "q", "r", "s"][random.usize(..4)], random.usize(..7));
+    let (outer, inner, shared) = (LOCKS[first], LOCKS[random.usize(first + 1..8)], false);
+    let acquire = |lock: &'static str| Op::Acquire {
+        by: thread.into(),
+        lock: lock.into(),
+        shared,
+        is_try: false,
+    };
+    let release = |lock: &'static str| Op::Release { by: thread.into(), lock: lock.into(), shared };
+    [acquire(outer), acquire(inner), release(inner), release(outer)].map(Event::new).into()
+}
+
+const SUBJECTS: [Subject; 5] = [
+    Subject { name: "ltl-propositions", monitor: || ltl("r: G (p -> F q);"), round: propositions },
+    Subject {
+        name: "ltl-messages",
+        monitor: || ltl("r: G (send(client, server, Ask) -> F recv(server, client, Token));"),
+        round: |round| requests("client", round),
+    },
+    Subject {
+        name: "ltl-forall-16",
+        monitor: || ltl("r: forall c: G (send(c, server, Ask) -> F recv(server, c, Token));"),
+        round: |round| requests(&format!("client[{}]", round % 16), round),
+    },
+    Subject { name: "hml-token", monitor: token_monitor, round: |round| requests("client", round) },
+    Subject { name: "lock-order", monitor: || Box::new(LockOrder::new()), round: nested_locks },
+];
+
+impl Subject {
+    fn events(&self, rounds: u64) -> Vec<Event<'static>> {
+        (0..rounds).flat_map(self.round).collect()
+    }
+}
+
+fn timed(count: u64, mut work: impl FnMut()) -> Duration {
+    let start = Instant::now();
+    (0..count).for_each(|_| work());
+    start.elapsed()
+}
+
+/// Benchmarks `subject(count)`, and prints its ratio to `yardstick(count)`.
+fn against(
+    criterion: &mut Criterion,
+    name: &str,
+    mut subject: impl FnMut(u64) -> Duration,
+    (unit, mut yardstick): (&str, impl FnMut(u64) -> Duration),
+) {
+    let mut logs = Vec::new();
+    criterion.bench_function(name, |bencher| {
+        bencher.iter_custom(|count| {
+            let time = subject(count);
+            logs.push(time.div_duration_f64(yardstick(count)).ln());
+            time
+        });
+    });
+    if let Some(ratio) = stats::paired(&logs).map(|estimate| estimate.map(f64::exp)) {
+        println!("{name}: {:.2} [{:.2}, {:.2}] times {unit}\n", ratio.value, ratio.low, ratio.high);
+    }
+}
+
+/// One iteration is a thousand steps, against a thousand actions of one thread on `bounded(1)`.
+fn steps(criterion: &mut Criterion, subject: &Subject) {
+    let (events, mut monitor) = (LazyCell::new(|| subject.events(250)), (subject.monitor)());
+    let step = |count| {
+        let events = &*events;
+        timed(count, || {
+            events.iter().for_each(|event| assert!(monitor.step(black_box(event)).is_continue()))
+        })
+    };
+    let (sender, receiver) = crossbeam_channel::bounded(1);
+    let exchange = |number: u64| {
+        sender.send(black_box(number)).unwrap();
+        black_box(receiver.recv().unwrap());
+    };
+    let actions = |count| timed(count, || (0..500).for_each(exchange));
+    let name = format!("properties/1000-steps/{}", subject.name);
+    against(criterion, &name, step, ("a crossbeam action", actions));
+    assert_eq!(monitor.verdict(), Verdict::Pending, "a monitor that has decided does no work");
+}
+
+/// The loop of `protoll check` against the reader alone, on a trace in memory with no `t` or `at`.
+/// Reading a file, or longer lines, would add to both sides.
+fn check(criterion: &mut Criterion, subject: &Subject) {
+    let trace = LazyCell::new(|| {
+        let mut bytes = Vec::new();
+        let mut writer = Writer::new(&mut bytes).unwrap();
+        subject.events(2500).iter().for_each(|event| writer.write(event).unwrap());
+        bytes
+    });
+    let read = |count, mut monitor: Option<Box<dyn Checker>>| {
+        let bytes = &trace[..];
+        timed(count, || {
+            let mut reader = Reader::new("trace", bytes);
+            while let Some(event) = black_box(reader.read().unwrap()) {
+                if let Some(monitor) = &mut monitor {
+                    assert!(
+                        monitor.step(&event).is_continue() && monitor.verdict() == Verdict::Pending
+                    );
+                }
+            }
+        })
+    };
+    let name = format!("properties/check-10000-events/{}", subject.name);
+    let parse = ("parsing alone", |count| read(count, None));
+    against(criterion, &name, |count| read(count, Some((subject.monitor)())), parse);
+}
+
+thread_local! {
+    static HELD: Cell<isize> = const { Cell::new(0) };
+}
+
+/// Counts the bytes that each thread holds.
+struct Metered;
+
+// SAFETY: it only adds a count to the system's allocator.
+unsafe impl GlobalAlloc for Metered {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HELD.set(HELD.get() + layout.size().cast_signed());
+        // SAFETY: the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        HELD.set(HELD.get() - layout.size().cast_signed());
+        // SAFETY: the same contract.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Metered = Metered;
+
+/// The most bytes that a monitor holds in its first hundred thousand events, and in ten million.
+fn peaks(subject: &Subject) -> [isize; 2] {
+    let start = HELD.get();
+    let (mut monitor, mut peak) = ((subject.monitor)(), 0);
+    [0..25_000, 25_000..2_500_000].map(|rounds| {
+        for round in rounds {
+            assert!((subject.round)(round).iter().all(|event| monitor.step(event).is_continue()));
+            peak = peak.max(HELD.get() - start);
+        }
+        assert_eq!(monitor.verdict(), Verdict::Pending);
+        peak
+    })
+}
+
+/// Criterion times making a monitor. If its filter chooses that, the long run is made, once.
+fn memory(criterion: &mut Criterion, subject: &Subject) {
+    let (name, mut chosen) = (format!("properties/start-and-memory/{}", subject.name), false);
+    criterion.bench_function(&name, |bencher| {
+        chosen = true;
+        bencher.iter(subject.monitor);
+    });
+    if chosen {
+        let [early, late] = peaks(subject);
+        println!("{name}: {early} bytes in 100,000 events, {late} bytes in 10,000,000\n");
+        assert!(late <= early, "memory grew");
+    }
+}
+
+fn main() {
+    let mut criterion = Criterion::default()
+        .sample_size(20)
+        .nresamples(10_000)
+        .warm_up_time(Duration::from_millis(100))
+        .measurement_time(Duration::from_millis(400))
+        .configure_from_args();
+    SUBJECTS.iter().for_each(|subject| steps(&mut criterion, subject));
+    SUBJECTS.iter().for_each(|subject| check(&mut criterion, subject));
+    [0, 3, 4].iter().for_each(|&index| memory(&mut criterion, &SUBJECTS[index]));
+    criterion.final_summary();
+}

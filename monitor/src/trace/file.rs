@@ -19,13 +19,22 @@ pub struct Reader<R> {
     input: R,
     line: usize,
     started: bool,
+    /// When the latest instant ended.
+    clock: u64,
     buffer: Vec<u8>,
 }
 
 impl<R: BufRead> Reader<R> {
     /// Reads from `input`, which errors call `name`.
     pub fn new(name: &str, input: R) -> Self {
-        Reader { name: name.to_owned(), input, line: 0, started: false, buffer: Vec::new() }
+        Reader {
+            name: name.to_owned(),
+            input,
+            line: 0,
+            started: false,
+            clock: 0,
+            buffer: Vec::new(),
+        }
     }
 
     /// The next event, or `None` at the end of the file.
@@ -44,6 +53,16 @@ impl<R: BufRead> Reader<R> {
             let column = if error.line() > 1 { self.buffer.len() } else { error.column() };
             self.error(column, format!("expected one JSON event on this line: {message}"))
         })?;
+        if let (Kind::Instant, Some(t)) = (&line.op, line.t) {
+            if t < self.clock {
+                let message = format!(
+                    "expected `t` to be at least {}, that of the instant before",
+                    self.clock
+                );
+                return Err(self.error(1, message));
+            }
+            self.clock = t;
+        }
         line.event()
             .map(Some)
             .map_err(|key| self.error(1, format!("this event needs the key `{key}`")))

@@ -153,10 +153,10 @@ impl Observers {
             if is_instant && let Err(error) = self.alarm.arm(inline.deadline()) {
                 session.note_failure(&error);
             }
-            if self.recorder.is_some() {
+            self.record(session, &mut outcome, |recorder| {
                 event.t.get_or_insert_with(|| self.now());
-                self.record(session, &event, &mut outcome);
-            }
+                recorder.event(&event)
+            });
             Ok(outcome)
         })?;
         let Some(Outcome { error, happens }) = outcome else { return Ok(()) };
@@ -166,7 +166,7 @@ impl Observers {
 }
 
 /// `file:line`, formatted once for each place and thread.
-fn cached_place(at: At) -> Rc<str> {
+pub(super) fn cached_place(at: At) -> Rc<str> {
     thread_local! {
         static PLACES: RefCell<FxHashMap<usize, Rc<str>>> = RefCell::default();
     }

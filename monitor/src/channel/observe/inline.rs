@@ -88,19 +88,6 @@ pub(super) enum Finding {
     Final(Error),
 }
 
-impl Finding {
-    #[cold]
-    pub fn noting(mut self, note: &str) -> Finding {
-        let (Finding::Objection(error) | Finding::Final(error)) = &mut self;
-        *error = noting(error, note);
-        self
-    }
-}
-
-pub(super) fn noting(error: &Error, note: &str) -> Error {
-    Error::new(error.kind(), format!("{error}\nnote: {note}"))
-}
-
 /// The inline checkers that have not given their last word.
 pub(super) struct Inline {
     checkers: Vec<Attached>,

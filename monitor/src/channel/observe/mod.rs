@@ -6,6 +6,7 @@
 //!
 //! Invariant: errors are announced only once that lock is free, since a handler may use the session.
 
+mod action;
 mod alarm;
 mod attach;
 mod events;
@@ -18,17 +19,16 @@ pub(crate) use events::Unheard;
 
 use super::link::{Attempt, Link, Ruling};
 use super::shared::{Judge, Shared};
-use super::{Error, ErrorKind, Policy, place};
+use super::{Error, ErrorKind, Policy};
 use crate::Verdict;
 use crate::primitive::{Guarded, Mutex, lock};
-use crate::protocol::action::Kind;
 use crate::sync::Register;
 use crate::trace::{Event, Op};
+use action::Action;
 use alarm::Alarm;
 use inline::{Finding, Inline};
 use outline::{Item, Outline};
 use recorder::Recorder;
-use std::borrow::Cow;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Instant;
@@ -68,10 +68,12 @@ impl Observers {
         let mut gate = || {
             if attempt.takes_effect && session.is_checking() {
                 // It borrows everything, so dropping it would only be a slow way of doing nothing.
-                let event = ManuallyDrop::new(event(link, attempt));
-                if let Some(finding) = inline.judge(&event, session.policy == Policy::Refuse) {
-                    let finding =
-                        finding.noting(&format!("the action is at {}", place(attempt.at)));
+                let Attempt { kind, label, value, at, .. } = *attempt;
+                let event =
+                    ManuallyDrop::new(action::event(kind, [&link.from, &link.to], label, value));
+                if let Some(mut finding) = inline.judge(&event, session.policy == Policy::Refuse) {
+                    let (Finding::Objection(error) | Finding::Final(error)) = &mut finding;
+                    *error = action::locate(error, at);
                     outcome = Some(finding.apply(session, true));
                 }
             }
@@ -100,12 +102,12 @@ impl Observers {
     #[inline(never)]
     fn pass_on(&self, link: &Link, attempt: &Attempt<'_>, outcome: &mut Option<Outcome>) {
         if attempt.takes_effect && outcome.as_ref().is_none_or(|outcome| outcome.happens) {
-            self.enqueue(&link.session, || Item::action(link, attempt));
+            self.enqueue(&link.session, || Item::Action(Action::new(link, attempt)));
         }
-        if self.recorder.is_some() && (attempt.takes_effect || outcome.is_some()) {
-            let mut event = event(link, attempt);
-            (event.t, event.at) = (Some(self.now()), Some(place(attempt.at).into()));
-            self.record(&link.session, &event, outcome);
+        if attempt.takes_effect || outcome.is_some() {
+            self.record(&link.session, outcome, |r| {
+                r.action(Action::new(link, attempt), self.now())
+            });
         }
     }
 
@@ -115,12 +117,18 @@ impl Observers {
         }
     }
 
-    /// Writes `event`. A failure to do so becomes the outcome, if there is no other.
-    fn record(&self, session: &Shared, event: &Event<'_>, outcome: &mut Option<Outcome>) {
+    /// Calls `write` if the session is recorded. A failure becomes the outcome, if there is no other.
+    fn record(
+        &self,
+        session: &Shared,
+        outcome: &mut Option<Outcome>,
+        write: impl FnOnce(&mut Recorder) -> Result<(), Error>,
+    ) {
+        let Some(mut recorder) = self.recorder.as_deref().map(lock) else { return };
         // A violation may be the last thing that the program does, so it must not stay in the buffer.
-        if let Some(Err(error)) =
-            self.recorder.as_ref().map(|r| lock(r).write(event, outcome.is_some()))
-        {
+        let flush =
+            |recorder: &mut Recorder| if outcome.is_some() { recorder.flush() } else { Ok(()) };
+        if let Err(error) = write(&mut recorder).and_then(|()| flush(&mut recorder)) {
             session.condemn(&error);
             outcome.get_or_insert(Outcome { error, happens: true });
         }
@@ -136,7 +144,7 @@ impl Observers {
                     t: Some(self.now()),
                     ..Event::new(Op::Instant { signals: Vec::new() })
                 };
-                self.record(session, &event, &mut None);
+                self.record(session, &mut None, |recorder| recorder.event(&event));
             }
             first.then(|| Finding::Final(error).apply(session, false))
         });
@@ -220,26 +228,4 @@ impl Finding {
         }
         Outcome { error: error.clone(), happens }
     }
-}
-
-#[inline(always)]
-fn event<'a>(link: &'a Link, attempt: &Attempt<'a>) -> Event<'a> {
-    action(attempt.kind, [&link.from, &link.to], attempt.label, attempt.value)
-}
-
-#[inline(always)]
-fn action<'a>(
-    kind: Kind,
-    ends: [&'a str; 2],
-    label: Option<&'a str>,
-    value: Option<&'a serde_json::Value>,
-) -> Event<'a> {
-    let [from, to] = ends.map(Cow::Borrowed);
-    let (label, value) = (label.map(Cow::Borrowed), value.map(Cow::Borrowed));
-    Event::new(match kind {
-        Kind::Send => Op::Send { from, to, label, value },
-        Kind::Sync => Op::Sync { from, to, label, value },
-        Kind::Recv => Op::Recv { from, to },
-        Kind::Close => Op::Close { from, to },
-    })
 }

@@ -7,17 +7,14 @@
 //! before that word is announced, so a producer that waits for room, holding the session's lock,
 //! never holds up the announcement.
 
-use super::action;
+use super::action::{Action, locate};
 use super::alarm::Alarm;
-use super::inline::{Attached, noting};
-use crate::channel::link::{Attempt, Link};
+use super::inline::Attached;
 use crate::channel::shared::Shared;
-use crate::channel::{At, Error, ErrorKind, place};
+use crate::channel::{Error, ErrorKind};
 use crate::property::ltl::Ltl;
-use crate::protocol::action::Kind;
 use crate::sync::unpoisoned;
 use crate::trace::{Event, Op};
-use serde_json::Value;
 use std::cell::Cell;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::time::Duration;
@@ -30,36 +27,17 @@ thread_local! {
 }
 
 pub(super) enum Item {
-    /// A channel's action, in a form that needs no copy of a text.
-    Action {
-        kind: Kind,
-        ends: [Arc<str>; 2],
-        label: Option<&'static str>,
-        value: Option<Value>,
-        at: At,
-    },
+    Action(Action),
     Event(Box<Event<'static>>),
     Add(Ltl),
     Elapse(u64),
 }
 
 impl Item {
-    pub fn action(link: &Link, attempt: &Attempt<'_>) -> Item {
-        let Attempt { kind, label, value, at, .. } = *attempt;
-        Item::Action {
-            kind,
-            ends: [link.from.clone(), link.to.clone()],
-            label,
-            value: value.cloned(),
-            at,
-        }
-    }
-
     fn give_to(&self, checker: &mut Attached, alarm: &Arc<Alarm>) -> Result<(), Error> {
         match self {
-            Item::Action { kind, ends: [from, to], label, value, at } => {
-                let stepped = checker.step(&action(*kind, [from, to], *label, value.as_ref()));
-                stepped.map_err(|error| noting(&error, &format!("the action is at {}", place(at))))
+            Item::Action(action) => {
+                checker.step(&action.event()).map_err(|error| locate(&error, action.at))
             }
             Item::Event(event) => {
                 checker.step(event)?;

@@ -30,12 +30,17 @@ impl<T> Default for Backlog<T> {
 }
 
 impl<T> Backlog<T> {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, message: T, watched: impl FnOnce() -> bool) {
         if self.oldest.is_none() {
             self.oldest = Some(message);
-            return;
+        } else {
+            self.queue(message, watched);
         }
+    }
+
+    #[inline(never)]
+    fn queue(&mut self, message: T, watched: impl FnOnce() -> bool) {
         if self.others.len() + 1 >= UNWATCHED.most {
             let limit = if watched() { WATCHED } else { UNWATCHED };
             if self.others.len() + 1 >= limit.most {
@@ -53,18 +58,16 @@ impl<T> Backlog<T> {
         if self.forgotten > 0 { Err(self.limit) } else { Ok(self.oldest.as_ref()) }
     }
 
-    /// Takes what [`Backlog::front`] shows.
-    #[inline]
-    pub fn pop(&mut self) -> Result<Option<T>, &'static Limit> {
+    /// Drops what [`Backlog::front`] shows.
+    #[inline(always)]
+    pub fn pop(&mut self) {
         if self.forgotten > 0 {
             self.forgotten -= 1;
-            return Err(self.limit);
-        }
-        let message = self.oldest.take();
-        if !self.others.is_empty() {
+        } else if self.others.is_empty() {
+            self.oldest = None;
+        } else {
             self.oldest = self.others.pop_front();
         }
-        Ok(message)
     }
 
     pub fn is_empty(&self) -> bool {

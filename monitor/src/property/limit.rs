@@ -3,6 +3,7 @@
 use crate::Verdict;
 use std::cell::Cell;
 use std::fmt;
+use std::ops::ControlFlow;
 
 /// A bound on something that a trace can make grow.
 #[derive(Debug)]
@@ -52,6 +53,17 @@ impl Decided {
     #[cold]
     pub fn new(verdict: Verdict, why: String) -> Box<Decided> {
         Box::new(Decided { verdict, why })
+    }
+
+    /// What a step returns. A run that was finished as satisfied passes over any later event.
+    #[inline]
+    pub fn flow(decided: &Option<Box<Decided>>) -> ControlFlow<Verdict> {
+        match decided {
+            Some(decided) if decided.verdict != Verdict::Satisfied => {
+                ControlFlow::Break(decided.verdict)
+            }
+            _ => ControlFlow::Continue(()),
+        }
     }
 
     #[cold]

@@ -5,23 +5,25 @@
 //!
 //! Invariant: a text has one representation, so derived equality is equality of texts.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 /// An immutable text. Its `Ord` is arbitrary; see [`Name::alphabetical`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Name {
-    /// The bytes in little-endian order, and their number in the last byte.
-    Short(u64, u64),
-    Long(Arc<str>),
+    /// The bytes in little-endian order. The last byte is their number, with its top bit set so that
+    /// the enum needs no tag of its own.
+    Short(u64, NonZeroU64),
+    Long(Arc<Box<str>>),
 }
 
 impl Name {
     pub fn new(text: &str) -> Name {
-        Name::short(text).unwrap_or_else(|| Name::Long(text.into()))
+        Name::short(text).unwrap_or_else(|| Name::Long(Arc::new(text.into())))
     }
 
     pub fn alphabetical(&self, other: &Name) -> Ordering {
@@ -31,8 +33,8 @@ impl Name {
     fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self {
             Name::Short(low, high) => {
-                let bytes = (u128::from(*high) << 64 | u128::from(*low)).to_le_bytes();
-                read(&bytes[..usize::from(bytes[15])])
+                let bytes = (u128::from(high.get()) << 64 | u128::from(*low)).to_le_bytes();
+                read(&bytes[..usize::from(bytes[15] & 0x7f)])
             }
             Name::Long(text) => read(text.as_bytes()),
         }
@@ -40,7 +42,7 @@ impl Name {
 
     /// Packs by two overlapping loads, which is several times faster than a call to `memcpy`.
     #[inline(always)]
-    fn short(text: &str) -> Option<Name> {
+    pub fn short(text: &str) -> Option<Name> {
         let bytes = text.as_bytes();
         let len = bytes.len();
         let (low, high) = match len {
@@ -60,7 +62,7 @@ impl Name {
             }
             _ => return None,
         };
-        Some(Name::Short(low, high | (len as u64) << 56))
+        Some(Name::Short(low, NonZeroU64::new(high | (0x80 | len as u64) << 56)?))
     }
 }
 
@@ -69,12 +71,16 @@ impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Name::Short(low, high) => {
-                state.write_u64(*low);
-                state.write_u64(*high);
+                state.write_u64(low ^ high.get().rotate_left(29));
             }
-            Name::Long(text) => text.hash(state),
+            Name::Long(text) => state.write_u64(hash_long(text)),
         }
     }
+}
+
+#[inline(never)]
+fn hash_long(text: &str) -> u64 {
+    FxBuildHasher.hash_one(text)
 }
 
 impl fmt::Display for Name {
@@ -85,7 +91,7 @@ impl fmt::Display for Name {
 
 /// Makes names without allocating for a long text that it has met lately.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Names(FxHashSet<Arc<str>>);
+pub(super) struct Names(FxHashMap<Box<str>, Arc<Box<str>>>);
 
 impl Names {
     const CAPACITY: usize = 1024;
@@ -101,18 +107,18 @@ impl Names {
     }
 
     #[inline(never)]
-    fn long(&mut self, text: &str) -> Arc<str> {
+    fn long(&mut self, text: &str) -> Arc<Box<str>> {
         if let Some(known) = self.0.get(text) {
             return known.clone();
         }
-        let text = Arc::<str>::from(text);
+        let shared = Arc::new(Box::from(text));
         if self.0.len() == Names::CAPACITY {
             self.0.clear();
         }
         if text.len() <= Names::LONGEST {
-            self.0.insert(text.clone());
+            self.0.insert(text.into(), Arc::clone(&shared));
         }
-        text
+        shared
     }
 }
 

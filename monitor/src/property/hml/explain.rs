@@ -1,11 +1,11 @@
 //! Explains a verdict by taking a monitor's latest steps again, and noting each rule applied.
 
 use super::expr::Scope;
-use super::monitor::{Ended, Step, Watch};
-use super::rewrite::{Fit, Rewrite, State, Witness};
+use super::rewrite::{self, Fit, State, Witness};
 use super::script::{Act, Action, Kind, NO, NodeId, Script, YES};
 use super::term::{Term, joined};
-use crate::property::limit::Work;
+use super::threads::{Ended, Step, Watch};
+
 use crate::source::Span;
 use crate::trace::Event;
 
@@ -83,12 +83,11 @@ impl Witness for Rules<'_> {
 }
 
 fn rules<'a>(script: &'a Script, own: &Term, step: &Step, wanted: bool) -> Rules<'a> {
-    let witness =
+    let mut rules =
         Rules { script, wanted, lines: Vec::new(), left_out: 0, refusal: None, reached_tt: false };
-    let mut rewrite = Rewrite { script, own, act: &step.act, work: &Work::default(), witness };
     // The step was taken once within the limits, so it is within them now.
-    let _ = rewrite.step(&step.before, &mut State::new());
-    rewrite.witness
+    let _ = rewrite::step(script, own, &step.act, &step.before, &mut State::new(), &mut rules);
+    rules
 }
 
 /// Whether a monitor's *yes* came only from an event that matched nothing.
@@ -160,7 +159,7 @@ fn history(script: &Script, watch: &Watch) -> String {
 
 /// An event in the notation of patterns.
 fn act(own: &Term, Act { kind, peer, body, .. }: &Act) -> String {
-    let entry = || match &body.items[..] {
+    let entry = || match body.items().unwrap_or_default() {
         [Term::Text(entry), args @ ..] => cut(format!("{entry}({})", joined(args))),
         _ => String::new(),
     };

@@ -6,6 +6,7 @@
 use super::term::{Body, Term};
 use smallvec::SmallVec;
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Comparison {
@@ -17,6 +18,22 @@ pub(super) enum Comparison {
     AtMost,
     Greater,
     AtLeast,
+}
+
+impl Comparison {
+    #[inline]
+    fn holds(self, left: &Term, right: &Term) -> bool {
+        match self {
+            Comparison::Same => left == right,
+            Comparison::Different => left != right,
+            Comparison::Equal => left.compare(right).is_eq(),
+            Comparison::Unequal => left.compare(right).is_ne(),
+            Comparison::Less => left.compare(right).is_lt(),
+            Comparison::AtMost => left.compare(right).is_le(),
+            Comparison::Greater => left.compare(right).is_gt(),
+            Comparison::AtLeast => left.compare(right).is_ge(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,17 +67,25 @@ pub(super) enum Expr {
 
 /// The variables in scope: those of a branch, then those that the current pattern has bound.
 pub(super) struct Scope<'a> {
-    pub outer: &'a [Term],
+    outer: &'a [Term],
     /// The slot of the first variable in `bound`.
-    pub base: usize,
-    pub bound: SmallVec<[Cow<'a, Term>; 4]>,
+    base: usize,
+    bound: SmallVec<[&'a Term; 6]>,
 }
+
+/// An event's body as one term, made only if a variable takes all of it.
+pub(super) type Whole = OnceCell<Term>;
 
 impl<'a> Scope<'a> {
     #[inline]
+    pub fn new(outer: &'a [Term], base: usize) -> Scope<'a> {
+        Scope { outer, base, bound: SmallVec::new() }
+    }
+
+    #[inline]
     pub fn get(&self, slot: usize) -> &Term {
         match slot.checked_sub(self.base) {
-            Some(index) => &self.bound[index],
+            Some(index) => self.bound[index],
             None => &self.outer[slot],
         }
     }
@@ -70,10 +95,16 @@ impl<'a> Scope<'a> {
         match pattern {
             Expr::Wildcard => true,
             Expr::Bind => {
-                self.bound.push(Cow::Borrowed(term));
+                self.bound.push(term);
                 true
             }
             Expr::Constant(constant) => constant == term,
+            _ => self.matches_rarer(pattern, term),
+        }
+    }
+
+    fn matches_rarer(&mut self, pattern: &Expr, term: &'a Term) -> bool {
+        match pattern {
             Expr::Tuple(patterns) => {
                 matches!(term, Term::Tuple(items) if self.matches_all(patterns, items))
             }
@@ -83,21 +114,21 @@ impl<'a> Scope<'a> {
         }
     }
 
+    #[inline]
     fn matches_all(&mut self, patterns: &[Expr], items: &'a [Term]) -> bool {
         patterns.len() == items.len()
             && patterns.iter().zip(items).all(|(pattern, item)| self.matches(pattern, item))
     }
 
     #[inline]
-    pub fn matches_body(&mut self, pattern: &Expr, body: &'a Body) -> bool {
-        match pattern {
-            _ if !body.is_tuple => self.matches(pattern, &body.items[0]),
-            Expr::Tuple(patterns) => self.matches_all(patterns, &body.items),
-            Expr::Wildcard => true,
-            Expr::Bind => {
-                self.bound.push(Cow::Owned(body.to_term()));
-                true
+    pub fn matches_body(&mut self, pattern: &Expr, body: &'a Body, whole: &'a Whole) -> bool {
+        match (pattern, body) {
+            (Expr::Wildcard, _) => true,
+            (Expr::Tuple(patterns), _) => {
+                body.items().is_some_and(|items| self.matches_all(patterns, items))
             }
+            (_, Body::Whole(term)) => self.matches(pattern, term),
+            (Expr::Bind, _) => self.matches(pattern, whole.get_or_init(|| body.to_term())),
             // Anything else is a list, a number, a text or a thread's name.
             _ => false,
         }
@@ -107,16 +138,9 @@ impl<'a> Scope<'a> {
     pub fn test(&self, expr: &Expr) -> Option<bool> {
         match expr {
             Expr::Compare(comparison, sides) => {
-                let (left, right) = (self.value(&sides[0])?, self.value(&sides[1])?);
-                Some(match comparison {
-                    Comparison::Same => left == right,
-                    Comparison::Different => left != right,
-                    Comparison::Equal => left.compare(&right).is_eq(),
-                    Comparison::Unequal => left.compare(&right).is_ne(),
-                    Comparison::Less => left.compare(&right).is_lt(),
-                    Comparison::AtMost => left.compare(&right).is_le(),
-                    Comparison::Greater => left.compare(&right).is_gt(),
-                    Comparison::AtLeast => left.compare(&right).is_ge(),
+                Some(match (self.plain(&sides[0]), self.plain(&sides[1])) {
+                    (Some(left), Some(right)) => comparison.holds(left, right),
+                    _ => comparison.holds(&*self.value(&sides[0])?, &*self.value(&sides[1])?),
                 })
             }
             Expr::Not(inner) => self.test(inner).map(|value| !value),
@@ -131,13 +155,18 @@ impl<'a> Scope<'a> {
         values.find(|&value| value != Some(!decisive)).unwrap_or(Some(!decisive))
     }
 
+    /// The value of a variable or a constant.
     #[inline(always)]
-    fn value<'s>(&'s self, expr: &'s Expr) -> Option<Cow<'s, Term>> {
+    fn plain<'s>(&'s self, expr: &'s Expr) -> Option<&'s Term> {
         match expr {
-            Expr::Variable(slot) => Some(Cow::Borrowed(self.get(*slot))),
-            Expr::Constant(term) => Some(Cow::Borrowed(term)),
-            _ => self.compute(expr).map(Cow::Owned),
+            Expr::Variable(slot) => Some(self.get(*slot)),
+            Expr::Constant(term) => Some(term),
+            _ => None,
         }
+    }
+
+    fn value<'s>(&'s self, expr: &'s Expr) -> Option<Cow<'s, Term>> {
+        self.plain(expr).map(Cow::Borrowed).or_else(|| self.compute(expr).map(Cow::Owned))
     }
 
     fn compute(&self, expr: &Expr) -> Option<Term> {

@@ -27,6 +27,7 @@ mod parse_expr;
 mod rewrite;
 mod script;
 mod term;
+mod threads;
 
 pub use monitor::HmlMonitor;
 

@@ -1,12 +1,12 @@
-//! Gives each matching thread its own monitor, and hands each event to the threads that see it.
+//! Turns each event into what its threads see, and keeps the messages in flight.
 
 use super::explain;
-use super::rewrite::{Rewrite, State, owe};
-use super::script::{Act, Kind, Script};
-use super::term::{Body, Term};
+use super::rewrite::State;
+use super::script::{Kind, Script};
+use super::term::Body;
+use super::threads::{Ended, Seen, Stop, Threads};
 use crate::property::backlog::Backlog;
-use crate::property::clauses::is_false;
-use crate::property::limit::{Decided, Limit, Limited, Work};
+use crate::property::limit::{Decided, Limit, Limited};
 use crate::property::name::{Name, Names};
 use crate::trace::{Event, Op};
 use crate::{Checker, Verdict};
@@ -15,75 +15,7 @@ use rustc_hash::FxHashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-/// How many of its latest steps a monitor keeps, to explain its verdict.
-const HISTORY: usize = 8;
-/// How many monitors that have ended are kept, to explain theirs.
-const KEPT: usize = 4;
-const THREADS: &Limit = &Limit { most: 10_000, what: "monitored threads at one time" };
 const CHANNELS: &Limit = &Limit { most: 100_000, what: "channels with messages in flight" };
-
-#[derive(Clone, Debug)]
-pub(super) struct Step {
-    pub before: State,
-    pub act: Act,
-}
-
-/// One `with`, watching one thread.
-#[derive(Clone, Debug)]
-#[repr(align(64))]
-pub(super) struct Watch {
-    pub state: State,
-    /// A ring, whose oldest step is at `steps % HISTORY` once it is full.
-    history: Vec<Step>,
-    pub steps: usize,
-    pub own: Term,
-    pub spec: usize,
-}
-
-impl Watch {
-    pub fn history(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        let (newer, older) = self.history.split_at(self.steps % HISTORY);
-        older.iter().chain(newer)
-    }
-
-    /// Reuses the oldest step's memory for the next state, so a warm step allocates nothing.
-    #[inline]
-    fn take(&mut self, script: &Script, act: &Act) -> Limited<()> {
-        let slot = self.steps % HISTORY;
-        match self.history.get_mut(slot) {
-            Some(step) => step.act = act.clone(),
-            None => self.history.push(Step { before: State::new(), act: act.clone() }),
-        }
-        self.steps += 1;
-        let before = &mut self.history[slot].before;
-        std::mem::swap(before, &mut self.state);
-        Rewrite { script, own: &self.own, act, work: &Work::default(), witness: () }
-            .step(before, &mut self.state)
-    }
-}
-
-/// The monitors that have ended without saying no.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Ended {
-    pub said_yes: u64,
-    /// How many said yes only because an event matched nothing.
-    pub unmatched: u64,
-    /// Branching-time monitors that stopped, and monitors whose thread ended first.
-    pub undecided: u64,
-    pub first: Vec<Watch>,
-}
-
-/// Why a step ends the whole check.
-enum Stop {
-    No(Box<Watch>),
-    Past(&'static Limit),
-}
-
-impl From<&'static Limit> for Stop {
-    fn from(limit: &'static Limit) -> Stop {
-        Stop::Past(limit)
-    }
-}
 
 /// Checks an [`Hml`](super::Hml) script, with one monitor for each thread that a `with` matches.
 ///
@@ -99,13 +31,11 @@ pub struct HmlMonitor {
     /// The only field that every event writes.
     events: CachePadded<u64>,
     decided: Option<Box<Decided>>,
-    script: Arc<Script>,
-    threads: FxHashMap<Name, Vec<Watch>>,
-    channels: FxHashMap<(Name, Name), Box<Backlog<Body>>>,
+    threads: Threads,
+    channels: FxHashMap<(Name, Name), Box<CachePadded<Backlog<Body>>>>,
     /// The number of channels at which the empty ones are dropped.
     sweep_at: usize,
     names: Names,
-    ended: Ended,
     /// Where looking ahead puts a state.
     scratch: State,
 }
@@ -115,46 +45,51 @@ impl HmlMonitor {
         HmlMonitor {
             events: CachePadded::new(0),
             decided: None,
-            script,
-            threads: FxHashMap::default(),
+            threads: Threads { script, running: FxHashMap::default(), ended: Ended::default() },
             channels: FxHashMap::default(),
             sweep_at: 0,
             names: Names::default(),
-            ended: Ended::default(),
             scratch: State::new(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, op: &Op<'_>) -> Result<(), Stop> {
         let number = *self.events;
         match op {
             Op::Send { from, to, label, value } | Op::Sync { from, to, label, value } => {
-                let (from, to) = (self.names.get(from), self.names.get(to));
+                let key = (self.names.get(from), self.names.get(to));
                 let body = Body::message(label.as_deref(), value.as_deref(), &mut self.names);
-                let act = Act { kind: Kind::Send, number, peer: Term::Text(to.clone()), body };
-                self.deliver(&from, &act)?;
+                let send = Seen { kind: Kind::Send, number, peer: &key.1, body: &body };
+                self.threads.deliver(&key.0, &send)?;
                 if matches!(op, Op::Sync { .. }) {
                     return self
-                        .deliver(&to, &Act { kind: Kind::Receive, peer: Term::Text(from), ..act });
+                        .threads
+                        .deliver(&key.1, &Seen { kind: Kind::Receive, peer: &key.0, ..send });
                 }
-                let key = (from, to);
                 match self.channels.get_mut(&key) {
-                    Some(channel) => channel.push(act.body, || self.threads.contains_key(&key.1)),
-                    None => self.open(key, act.body)?,
+                    Some(channel) => {
+                        channel.push(body, || self.threads.running.contains_key(&key.1))
+                    }
+                    None => self.open(key, body)?,
                 }
                 Ok(())
             }
             Op::Recv { from, to } => {
                 let key = (self.names.get(from), self.names.get(to));
-                match self.channels.get_mut(&key).map_or(Ok(None), |channel| channel.pop()) {
+                let Some(channel) = self.channels.get_mut(&key) else { return Ok(()) };
+                match channel.front() {
                     Ok(Some(body)) => {
-                        let peer = Term::Text(key.0);
-                        self.deliver(&key.1, &Act { kind: Kind::Receive, number, peer, body })
+                        let receive = Seen { kind: Kind::Receive, number, peer: &key.0, body };
+                        self.threads.deliver(&key.1, &receive)?;
                     }
-                    Err(limit) if self.threads.contains_key(&key.1) => Err(limit.into()),
-                    _ => Ok(()),
+                    Err(limit) if self.threads.running.contains_key(&key.1) => {
+                        return Err(limit.into());
+                    }
+                    _ => {}
                 }
+                channel.pop();
+                Ok(())
             }
             _ => self.apply_rarer(op),
         }
@@ -165,21 +100,17 @@ impl HmlMonitor {
         let number = *self.events;
         match op {
             Op::Spawn { parent, child, entry, args } => {
-                let (parent, child) = (self.names.get(parent), self.names.get(child));
-                let body = Body::entry(entry.as_deref(), args, &mut self.names);
-                let fork = Act { kind: Kind::Fork, number, peer: Term::Text(child.clone()), body };
-                self.deliver(&parent, &fork)?;
-                self.start(child, &Act { kind: Kind::Init, peer: Term::Text(parent), ..fork })
+                let (parent, child) = (&self.names.get(parent), &self.names.get(child));
+                let body = &Body::entry(entry.as_deref(), args, &mut self.names);
+                self.threads
+                    .deliver(parent, &Seen { kind: Kind::Fork, number, peer: child, body })?;
+                self.threads.start(child, &Seen { kind: Kind::Init, number, peer: parent, body })
             }
             Op::Exit { by, reason } => {
-                let by = self.names.get(by);
-                let label = reason.is_none().then_some("normal");
-                let body = Body::message(label, reason.as_ref(), &mut self.names);
-                self.deliver(
-                    &by,
-                    &Act { kind: Kind::Exit, number, peer: Term::Text(by.clone()), body },
-                )?;
-                self.abandon(&by);
+                let (by, label) = (&self.names.get(by), reason.is_none().then_some("normal"));
+                let body = &Body::message(label, reason.as_ref(), &mut self.names);
+                self.threads.deliver(by, &Seen { kind: Kind::Exit, number, peer: by, body })?;
+                self.threads.abandon(by);
                 Ok(())
             }
             _ => Ok(()),
@@ -197,96 +128,34 @@ impl HmlMonitor {
         Ok(())
     }
 
-    fn start(&mut self, child: Name, init: &Act) -> Result<(), Stop> {
-        self.abandon(&child);
-        let (script, own) = (self.script.clone(), Term::Text(child.clone()));
-        for (index, spec) in script.specs.iter().enumerate() {
-            let Some(scope) = spec.with.bind(&[], &own, init).filter(|s| spec.with.allows(s))
-            else {
-                continue;
-            };
-            let mut state = State::new();
-            owe(&script, spec.root, &scope, &mut state);
-            let watch =
-                Watch { state, history: Vec::new(), steps: 0, own: own.clone(), spec: index };
-            self.threads.entry(child.clone()).or_default().push(watch);
-        }
-        self.deliver(&child, init)?;
-        Ok(THREADS.admit(self.threads.len())?)
-    }
-
-    fn deliver(&mut self, thread: &Name, act: &Act) -> Result<(), Stop> {
-        let Some(watches) = self.threads.get_mut(thread) else { return Ok(()) };
-        let mut any_decided = false;
-        for watch in watches {
-            watch.take(&self.script, act)?;
-            // A state in canonical form that is *no* has that one clause.
-            any_decided |= watch.state.first().is_none_or(|clause| clause.is_empty());
-        }
-        if any_decided { self.settle(thread) } else { Ok(()) }
-    }
-
-    /// Takes away the monitors of `thread` that have decided.
-    #[cold]
-    fn settle(&mut self, thread: &Name) -> Result<(), Stop> {
-        for watch in self.threads.remove(thread).unwrap_or_default() {
-            if is_false(&watch.state) {
-                return Err(Stop::No(Box::new(watch)));
-            } else if watch.state.is_empty() {
-                self.end(watch);
-            } else {
-                self.threads.entry(thread.clone()).or_default().push(watch);
-            }
-        }
-        Ok(())
-    }
-
-    /// Ends the monitors of a thread that will see no more events.
-    fn abandon(&mut self, thread: &Name) {
-        for watch in self.threads.remove(thread).unwrap_or_default() {
-            self.end(watch);
-        }
-    }
-
-    fn end(&mut self, watch: Watch) {
-        if watch.state.is_empty() && !self.script.specs[watch.spec].is_branching {
-            self.ended.said_yes += 1;
-            self.ended.unmatched += u64::from(explain::is_unmatched(&self.script, &watch));
-        } else {
-            self.ended.undecided += 1;
-        }
-        if self.ended.first.len() < KEPT {
-            self.ended.first.push(watch);
-        }
-    }
-
-    /// Whether some monitor of `thread` would say no to `act`.
-    fn would_refuse(&mut self, thread: &Name, act: &Act) -> bool {
-        self.threads.get(thread).into_iter().flatten().any(|Watch { own, state, .. }| {
-            let work = &Work::default();
-            let mut rewrite = Rewrite { script: &self.script, own, act, work, witness: () };
-            rewrite.step(state, &mut self.scratch).is_ok() && is_false(&self.scratch)
-        })
-    }
-
-    /// The explanation that a copy of the monitors of `threads` gives if it says no to `event`.
-    fn rehearse(
-        &self,
-        threads: [&Name; 2],
-        message: Option<Body>,
-        event: &Event<'_>,
-    ) -> Option<String> {
-        let mut copy = HmlMonitor { events: self.events, ..HmlMonitor::new(self.script.clone()) };
-        let watched = threads.into_iter().filter_map(|name| self.threads.get_key_value(name));
-        copy.threads.extend(watched.map(|(name, watches)| (name.clone(), watches.clone())));
-        if let Some(message) = message {
-            copy.open((threads[0].clone(), threads[1].clone()), message).ok()?;
+    /// The explanation that a copy of the monitors at the `ends` of `event` gives if it says no.
+    fn rehearse(&self, ends: &(Name, Name), event: &Event<'_>) -> Option<String> {
+        let mut copy =
+            HmlMonitor { events: self.events, ..HmlMonitor::new(self.threads.script.clone()) };
+        let watched = [&ends.0, &ends.1].map(|name| self.threads.running.get_key_value(name));
+        copy.threads
+            .running
+            .extend(watched.iter().flatten().map(|&(name, w)| (name.clone(), w.clone())));
+        if let Some(Ok(Some(message))) = self.channels.get(ends).map(|channel| channel.front()) {
+            copy.open(ends.clone(), message.clone()).ok()?;
         }
         (copy.step(event) == ControlFlow::Break(Verdict::Violated)).then(|| copy.explain())
     }
 
+    #[cold]
+    fn stop(&mut self, stop: Stop, event: &Event<'_>) {
+        self.decided = Some(match stop {
+            Stop::Past(limit) => Decided::unknown(limit, *self.events),
+            Stop::No(watch) => Decided::new(
+                Verdict::Violated,
+                explain::violation(&self.threads.script, &watch, event),
+            ),
+        });
+    }
+
     fn summary(&self) -> String {
-        explain::summary(&self.script, &self.ended, self.threads.values().flatten())
+        let Threads { script, running, ended } = &self.threads;
+        explain::summary(script, ended, running.values().flatten())
     }
 }
 
@@ -294,25 +163,20 @@ impl Checker for HmlMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         if self.decided.is_none() {
             *self.events += 1;
-            self.decided = Some(match self.apply(&event.op) {
-                Ok(()) => return ControlFlow::Continue(()),
-                Err(Stop::Past(limit)) => Decided::unknown(limit, *self.events),
-                Err(Stop::No(watch)) => {
-                    Decided::new(Verdict::Violated, explain::violation(&self.script, &watch, event))
-                }
-            });
+            if let Err(stop) = self.apply(&event.op) {
+                self.stop(stop, event);
+            }
         }
-        match self.verdict() {
-            Verdict::Satisfied => ControlFlow::Continue(()),
-            verdict => ControlFlow::Break(verdict),
-        }
+        Decided::flow(&self.decided)
     }
 
     fn verdict(&self) -> Verdict {
-        let Ended { said_yes, undecided, .. } = self.ended;
+        let Ended { said_yes, undecided, .. } = self.threads.ended;
         match &self.decided {
             Some(decided) => decided.verdict,
-            None if said_yes > 0 && undecided == 0 && self.threads.is_empty() => Verdict::Satisfied,
+            None if said_yes > 0 && undecided == 0 && self.threads.running.is_empty() => {
+                Verdict::Satisfied
+            }
             None => Verdict::Pending,
         }
     }
@@ -340,26 +204,26 @@ impl Checker for HmlMonitor {
             _ => return None,
         };
         let key = (self.names.get(first), self.names.get(second));
-        let act =
-            |kind, peer: &Name, body| Act { kind, number: 0, peer: Term::Text(peer.clone()), body };
+        let mut refuses = |kind, thread, peer, body: &Body| {
+            self.threads.would_refuse(
+                thread,
+                Seen { kind, number: 0, peer, body },
+                &mut self.scratch,
+            )
+        };
         // Messages are tried in place first, since copying monitors is slow and seldom needed.
-        let mut received = None;
-        match &event.op {
+        let suspect = match &event.op {
             Op::Send { label, value, .. } | Op::Sync { label, value, .. } if key.0 != key.1 => {
                 let body = Body::message(label.as_deref(), value.as_deref(), &mut self.names);
-                let send = act(Kind::Send, &key.1, body);
-                let refused = self.would_refuse(&key.0, &send)
+                refuses(Kind::Send, &key.0, &key.1, &body)
                     || matches!(event.op, Op::Sync { .. })
-                        && self.would_refuse(&key.1, &act(Kind::Receive, &key.0, send.body));
-                refused.then_some(())?;
+                        && refuses(Kind::Receive, &key.1, &key.0, &body)
             }
             Op::Recv { .. } => {
-                let body = self.channels.get(&key)?.front().ok()??.clone();
-                let receive = act(Kind::Receive, &key.0, body);
-                received = Some(self.would_refuse(&key.1, &receive).then_some(receive.body)?);
+                refuses(Kind::Receive, &key.1, &key.0, self.channels.get(&key)?.front().ok()??)
             }
-            _ => {}
-        }
-        self.rehearse([&key.0, &key.1], received, event)
+            _ => true,
+        };
+        suspect.then(|| self.rehearse(&key, event))?
     }
 }

@@ -218,6 +218,8 @@ impl<'s> Parser<'s> {
         self.pattern = None;
         let guard = if self.cursor.eat("when") { self.guard()? } else { Vec::new() };
         let (uses, span, scope) = (self.uses, Span::default(), self.scope.last().copied());
+        let threads =
+            threads.iter().any(|t| !matches!(t, Expr::Wildcard)).then(|| Box::new(threads));
         Ok(Box::new(Action { kind, threads, body, guard, base, uses, span, scope }))
     }
 

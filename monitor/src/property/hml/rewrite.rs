@@ -2,7 +2,7 @@
 //!
 //! The same code explains a step, by telling a [`Witness`] of each rule that it applies.
 
-use super::expr::Scope;
+use super::expr::{Scope, Whole};
 use super::script::{Act, Action, NO, Node, NodeId, Script, YES};
 use super::term::Term;
 use crate::property::clauses::{Clause, conjoin_any, normalise};
@@ -38,19 +38,33 @@ pub(super) trait Witness {
 
 impl Witness for () {}
 
-pub(super) struct Rewrite<'a, W> {
-    pub script: &'a Script,
+struct Rewrite<'a, W> {
+    script: &'a Script,
     /// The name of the monitored thread.
-    pub own: &'a Term,
-    pub act: &'a Act,
-    pub work: &'a Work,
-    pub witness: W,
+    own: &'a Term,
+    act: &'a Act,
+    whole: &'a Whole,
+    work: &'a Work,
+    witness: &'a mut W,
+}
+
+/// Puts in `next` what `state` of the thread `own` becomes at `act`.
+#[inline]
+pub(super) fn step(
+    script: &Script,
+    own: &Term,
+    act: &Act,
+    state: &State,
+    next: &mut State,
+    witness: &mut impl Witness,
+) -> Limited<()> {
+    let (whole, work) = (&Whole::new(), &Work::default());
+    Rewrite { script, own, act, whole, work, witness }.step(state, next)
 }
 
 impl<W: Witness> Rewrite<'_, W> {
-    /// Puts the successor of `state` in `next`.
-    #[inline]
-    pub fn step(&mut self, state: &State, next: &mut State) -> Limited<()> {
+    #[inline(always)]
+    fn step(&mut self, state: &State, next: &mut State) -> Limited<()> {
         next.clear();
         for clause in state {
             match &clause[..] {
@@ -78,6 +92,8 @@ impl<W: Witness> Rewrite<'_, W> {
         })
     }
 
+    /// A modality is taken in place, which spares most steps any recursion.
+    #[inline(always)]
     fn take(
         &mut self,
         id: NodeId,
@@ -86,39 +102,70 @@ impl<W: Witness> Rewrite<'_, W> {
         out: &mut State,
     ) -> Limited<()> {
         self.work.spend(1)?;
+        let node = &self.script.nodes[id as usize];
+        let Node::Modal { action, next, otherwise } = node else {
+            return self.take_compound(node, bindings, depth + 1, out);
+        };
+        if action.kind != self.act.kind {
+            self.misses(action, Fit::WrongShape, *otherwise, out);
+        } else {
+            self.take_modal(action, [*next, *otherwise], bindings, out);
+        }
+        Ok(())
+    }
+
+    fn take_compound(
+        &mut self,
+        node: &Node,
+        bindings: &[Term],
+        depth: usize,
+        out: &mut State,
+    ) -> Limited<()> {
         DEPTH.admit(depth)?;
-        match &self.script.nodes[id as usize] {
-            Node::Verdict(true) => {}
+        match node {
             Node::Verdict(false) => out.push(Clause::new()),
+            Node::Verdict(true) | Node::Modal { .. } => {}
             Node::And(parts) => {
                 for &part in parts {
-                    self.take(part, bindings, depth + 1, out)?;
+                    self.take(part, bindings, depth, out)?;
                 }
             }
             Node::Or(parts) => {
-                self.take_any(parts.iter().map(|&part| (part, bindings)), depth + 1, out)?;
+                self.take_any(parts.iter().map(|&part| (part, bindings)), depth, out)?
             }
             Node::Max(body, name) => {
                 self.witness.unfolds(*name);
-                self.take(*body, bindings, depth + 1, out)?;
-            }
-            Node::Modal { action, next, otherwise } => {
-                match &action.bind(bindings, self.own, self.act) {
-                    Some(scope) if action.allows(scope) => {
-                        self.witness.tries(action, Fit::Matches(scope), *next);
-                        owe(self.script, *next, scope, out);
-                    }
-                    scope => {
-                        let fit = scope.as_ref().map_or(Fit::WrongShape, Fit::GuardFails);
-                        self.witness.tries(action, fit, *otherwise);
-                        if *otherwise == NO {
-                            out.push(Clause::new());
-                        }
-                    }
-                }
+                self.take(*body, bindings, depth, out)?;
             }
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn take_modal(
+        &mut self,
+        action: &Action,
+        [next, otherwise]: [NodeId; 2],
+        bindings: &[Term],
+        out: &mut State,
+    ) {
+        let mut scope = Scope::new(bindings, action.base);
+        if !action.bind(&mut scope, self.own, self.act, self.whole) {
+            self.misses(action, Fit::WrongShape, otherwise, out);
+        } else if !action.allows(&scope) {
+            self.misses(action, Fit::GuardFails(&scope), otherwise, out);
+        } else {
+            self.witness.tries(action, Fit::Matches(&scope), next);
+            owe(self.script, next, &scope, out);
+        }
+    }
+
+    #[inline(always)]
+    fn misses(&mut self, action: &Action, fit: Fit<'_, '_>, otherwise: NodeId, out: &mut State) {
+        self.witness.tries(action, fit, otherwise);
+        if otherwise == NO {
+            out.push(Clause::new());
+        }
     }
 }
 
@@ -129,8 +176,10 @@ pub(super) fn owe(script: &Script, node: NodeId, scope: &Scope<'_>, out: &mut St
         YES => {}
         NO => out.push(Clause::new()),
         _ => {
-            let mut bindings = SmallVec::new();
-            let mut live = script.live[node as usize];
+            // Filling it in place saves copying it twice.
+            let clause =
+                out.push_mut(Clause::from_buf([Branch { node, bindings: SmallVec::new() }]));
+            let (bindings, mut live) = (&mut clause[0].bindings, script.live[node as usize]);
             while live != 0 {
                 let read = live & 1 == 1;
                 bindings.push(if read {
@@ -140,7 +189,6 @@ pub(super) fn owe(script: &Script, node: NodeId, scope: &Scope<'_>, out: &mut St
                 });
                 live >>= 1;
             }
-            out.push(Clause::from_buf([Branch { node, bindings }]));
         }
     }
 }

@@ -3,10 +3,9 @@
 //!
 //! Invariants: `And` and `Or` have no constant parts, and every cycle passes a `Modal`.
 
-use super::expr::{Expr, Scope};
+use super::expr::{Expr, Scope, Whole};
 use super::term::{Body, Term};
 use crate::source::{Source, Span};
-use smallvec::SmallVec;
 
 pub(super) type NodeId = u32;
 pub(super) const NO: NodeId = 0;
@@ -41,8 +40,8 @@ pub(super) struct Act {
 #[derive(Debug)]
 pub(super) struct Action {
     pub kind: Kind,
-    /// The threads in the order written. A pattern that names only one has `_` for the other.
-    pub threads: [Expr; 2],
+    /// The threads in the order written, unless both are `_`.
+    pub threads: Option<Box<[Expr; 2]>>,
     pub body: Expr,
     /// Alternatives, of which one must be true. None at all means no guard.
     pub guard: Vec<Expr>,
@@ -56,18 +55,21 @@ pub(super) struct Action {
 }
 
 impl Action {
-    /// The scope after the pattern, if `act` of the thread `own` matches it. The guard is not tried.
+    /// Whether `act` of the thread `own` matches the pattern, which fills `scope`. The guard is not tried.
     #[inline(always)]
-    pub fn bind<'a>(&self, outer: &'a [Term], own: &'a Term, act: &'a Act) -> Option<Scope<'a>> {
-        if self.kind != act.kind {
-            return None;
-        }
-        let mut scope = Scope { outer, base: self.base, bound: SmallVec::new() };
+    pub fn bind<'a>(
+        &self,
+        scope: &mut Scope<'a>,
+        own: &'a Term,
+        act: &'a Act,
+        whole: &'a Whole,
+    ) -> bool {
         let threads = if act.kind == Kind::Init { [&act.peer, own] } else { [own, &act.peer] };
-        let fits = scope.matches(&self.threads[0], threads[0])
-            && scope.matches(&self.threads[1], threads[1])
-            && scope.matches_body(&self.body, &act.body);
-        fits.then_some(scope)
+        let mut named =
+            |patterns: &[Expr; 2]| patterns.iter().zip(threads).all(|(p, t)| scope.matches(p, t));
+        self.kind == act.kind
+            && self.threads.as_deref().is_none_or(&mut named)
+            && scope.matches_body(&self.body, &act.body, whole)
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use crate::property::name::{Name, Names};
 use serde_json::Value;
-use smallvec::SmallVec;
+
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ impl Term {
         value.is_finite().then(|| Term::Float((value + 0.0).to_bits()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn from_json(value: &Value, names: &mut Names) -> Term {
         match value {
             Value::Number(number) => match number.as_i128() {
@@ -136,45 +136,60 @@ pub(super) fn joined(terms: &[Term]) -> String {
     terms.iter().map(Term::to_string).collect::<Vec<_>>().join(", ")
 }
 
-/// A message, an exit reason, or an entry point and its arguments: one term, or the items of a
-/// tuple. Keeping the outer tuple inline saves an allocation for each message.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Body {
-    pub is_tuple: bool,
-    pub items: SmallVec<[Term; 3]>,
+/// A message, an exit reason, or an entry point and its arguments: one term. Keeping a short outer
+/// tuple inline saves an allocation for each message.
+#[derive(Clone, Debug)]
+pub(super) enum Body {
+    Whole(Term),
+    Pair([Term; 2]),
+    Triple([Term; 3]),
 }
 
 impl Body {
     /// Label `add` with `[1, 2]` is `{add, 1, 2}`; with `1`, `{add, 1}`; with nothing, `add`.
-    #[inline]
+    #[inline(always)]
     pub fn message(label: Option<&str>, value: Option<&Value>, names: &mut Names) -> Body {
-        let mut body = Body::default();
-        if let Some(label) = label {
-            body.items.push(Term::Text(names.get(label)));
+        match (label.map(|label| Term::Text(names.get(label))), value) {
+            (label, Some(Value::Array(values))) => Body::tuple(label, values, names),
+            (Some(label), Some(value)) => Body::Pair([label, Term::from_json(value, names)]),
+            (Some(label), None) => Body::Whole(label),
+            (None, value) => Body::Whole(Term::from_json(value.unwrap_or(&Value::Null), names)),
         }
-        match value {
-            Some(Value::Array(values)) => {
-                body.is_tuple = true;
-                values.iter().for_each(|value| body.items.push(Term::from_json(value, names)));
-            }
-            Some(value) => {
-                body.is_tuple = label.is_some();
-                body.items.push(Term::from_json(value, names));
-            }
-            None if label.is_none() => body.items.push(Term::text("null")),
-            None => {}
-        }
-        body
     }
 
     /// `{'module:function', Args…}`.
     pub fn entry(entry: Option<&str>, args: &[Value], names: &mut Names) -> Body {
-        let entry = Term::Text(names.get(entry.unwrap_or_default()));
-        let args = args.iter().map(|arg| Term::from_json(arg, names));
-        Body { is_tuple: true, items: [entry].into_iter().chain(args).collect() }
+        Body::tuple(Some(Term::Text(names.get(entry.unwrap_or_default()))), args, names)
+    }
+
+    fn tuple(head: Option<Term>, values: &[Value], names: &mut Names) -> Body {
+        let mut term = |value| Term::from_json(value, names);
+        match (head, values) {
+            (Some(head), [only]) => Body::Pair([head, term(only)]),
+            (Some(head), [first, second]) => Body::Triple([head, term(first), term(second)]),
+            (None, [first, second]) => Body::Pair([first, second].map(term)),
+            (None, [first, second, third]) => Body::Triple([first, second, third].map(term)),
+            (head, _) => {
+                Body::Whole(Term::Tuple(head.into_iter().chain(values.iter().map(term)).collect()))
+            }
+        }
+    }
+
+    /// The items, if it is a tuple.
+    #[inline]
+    pub fn items(&self) -> Option<&[Term]> {
+        match self {
+            Body::Whole(Term::Tuple(items)) => Some(items),
+            Body::Whole(_) => None,
+            Body::Pair(items) => Some(items),
+            Body::Triple(items) => Some(items),
+        }
     }
 
     pub fn to_term(&self) -> Term {
-        if self.is_tuple { Term::Tuple(self.items[..].into()) } else { self.items[0].clone() }
+        match self {
+            Body::Whole(term) => term.clone(),
+            _ => Term::Tuple(self.items().unwrap_or_default().into()),
+        }
     }
 }

@@ -257,10 +257,7 @@ impl Checker for LockOrder {
                 Err(limit) => Decided::unknown(limit, self.events),
             });
         }
-        match self.verdict() {
-            Verdict::Satisfied => ControlFlow::Continue(()),
-            verdict => ControlFlow::Break(verdict),
-        }
+        Decided::flow(&self.decided)
     }
 
     fn verdict(&self) -> Verdict {

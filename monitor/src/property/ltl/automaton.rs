@@ -16,9 +16,12 @@ pub(super) const SATISFIED: State = 1;
 const UNEXPLORED: State = State::MAX;
 
 /// Up to this many atoms, a state has a table row with a column for every valuation.
-const DENSE_ATOMS: usize = 6;
+pub(super) const DENSE_ATOMS: usize = 6;
 /// The size, in rough words, that the memory of steps may gain before it is dropped.
 const MEMORY: usize = 1 << 18;
+
+/// A bit for each atom that is true, in a formula that has a dense table.
+pub(super) type Valuation = u8;
 
 pub(super) type Remainder = Arc<[Clause<NodeId>]>;
 
@@ -65,6 +68,13 @@ impl Automaton {
             return self.known_sparse(state, counts);
         }
         Some(self.dense[cell(state, counts)]).filter(|&next| next != UNEXPLORED)
+    }
+
+    /// The successor of `state` in a dense table, if it is known and decides nothing.
+    #[inline(always)]
+    pub fn undecided(&self, state: State, valuation: Valuation) -> Option<State> {
+        let next = *self.dense.get(state as usize * self.row + valuation as usize)?;
+        (SATISFIED + 1..UNEXPLORED).contains(&next).then_some(next)
     }
 
     #[inline(never)]
@@ -115,8 +125,8 @@ impl Automaton {
 }
 
 #[inline]
-fn bits(counts: &[u32]) -> u64 {
-    counts.iter().fold(0, |bits, &count| bits << 1 | u64::from(count != 0))
+pub(super) fn bits(counts: &[u32]) -> u64 {
+    counts.iter().rfold(0, |bits, &count| bits << 1 | u64::from(count != 0))
 }
 
 #[inline]

@@ -3,6 +3,7 @@
 //! Every fact met lately has a number, which one hash look-up finds from an event's own text.
 //! Arguments are texts, so `value(42)` and `value("42")` are one fact.
 
+use super::automaton::Valuation;
 use crate::property::backlog::Backlog;
 use crate::property::limit::{Limit, Limited};
 use crate::property::name::{Name, Names};
@@ -27,6 +28,9 @@ pub(super) struct Fact {
 }
 
 pub(super) type FactId = u32;
+
+/// Stands for the label of a message that has none. It is the name of no text.
+pub(super) const NO_LABEL: Name = Name::Short(0, std::num::NonZeroU64::MIN);
 
 /// The facts about a pair of names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,11 +58,21 @@ pub(super) struct Hit {
     pub atom: u32,
 }
 
+/// A summary of an entry's hits.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reach {
+    Nobody,
+    /// These atoms of one copy, which has a dense table.
+    One(u32, Valuation),
+    Many,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
     /// The atoms that the fact makes true, as of the monitor's epoch `hits_at`.
     pub hits: SmallVec<[Hit; 2]>,
     pub hits_at: u64,
+    pub reach: Reach,
     /// A thread may hold a shared lock several times over.
     pub held: u32,
     pub fact: Arc<Fact>,
@@ -66,9 +80,18 @@ pub(super) struct Entry {
 
 /// A channel, or a thread and a lock.
 #[derive(Clone, Debug, Default)]
+#[repr(C, align(64))]
 pub(super) struct Link {
-    seen: SmallVec<[(Kind, FactId, Option<Name>); 2]>,
-    pub labels: Backlog<Option<Name>>,
+    /// Sender and receiver both write this, so it comes first and leaves the rest unshared.
+    pub labels: Backlog<Name>,
+    seen: Vec<(Kind, FactId, Name)>,
+}
+
+impl Link {
+    #[inline(always)]
+    pub fn fact(&self, kind: Kind, label: &Name) -> Option<FactId> {
+        self.seen.iter().find(|seen| seen.0 == kind && seen.2 == *label).map(|seen| seen.1)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -88,15 +111,19 @@ pub(super) struct Facts {
 impl Facts {
     #[inline(always)]
     pub fn link(&mut self, first: &str, second: &str) -> usize {
-        let key = (self.names.get(first), self.names.get(second));
-        match self.link_ids.get(&key) {
+        let short = Name::short(first).zip(Name::short(second));
+        match short.and_then(|key| self.link_ids.get(&key)) {
             Some(&link) => link as usize,
-            None => self.new_link(key),
+            None => self.other_link(first, second),
         }
     }
 
-    #[cold]
-    fn new_link(&mut self, key: (Name, Name)) -> usize {
+    #[inline(never)]
+    fn other_link(&mut self, first: &str, second: &str) -> usize {
+        let key = (self.names.get(first), self.names.get(second));
+        if let Some(&link) = self.link_ids.get(&key) {
+            return link as usize;
+        }
         self.link_ids.insert(key, self.links.len() as u32);
         self.links.push(Link::default());
         self.grown();
@@ -104,28 +131,8 @@ impl Facts {
     }
 
     /// The fact `kind(ends[0], ends[1], label)`, where `link` is the link of `ends`.
-    #[inline(always)]
-    pub fn on_link(
-        &mut self,
-        link: usize,
-        kind: Kind,
-        ends: [&str; 2],
-        label: Option<Name>,
-    ) -> FactId {
-        match self.links[link].seen.iter().find(|seen| seen.0 == kind && seen.2 == label) {
-            Some(seen) => seen.1,
-            None => self.new_on_link(link, kind, ends, label),
-        }
-    }
-
     #[cold]
-    fn new_on_link(
-        &mut self,
-        link: usize,
-        kind: Kind,
-        ends: [&str; 2],
-        label: Option<Name>,
-    ) -> FactId {
+    pub fn new_on_link(&mut self, link: usize, kind: Kind, ends: [&str; 2], label: Name) -> FactId {
         let name = match kind {
             Kind::Send => "send",
             Kind::Recv => "recv",
@@ -135,7 +142,7 @@ impl Facts {
         };
         let mut args = Vec::from(ends.map(|end| Some(self.names.get(end))));
         if event_arity(name) == Some(3) {
-            args.push(label.clone());
+            args.push((label != NO_LABEL).then(|| label.clone()));
         }
         let id = self.id(Fact { name: Name::new(name), args });
         if self.links[link].seen.len() < SEEN {
@@ -145,17 +152,20 @@ impl Facts {
     }
 
     /// The proposition that a program spelt as `text`.
-    #[inline]
+    #[inline(always)]
     pub fn proposition(&mut self, text: &str) -> FactId {
-        let spelling = self.names.get(text);
-        match self.spellings.get(&spelling) {
+        match Name::short(text).and_then(|spelling| self.spellings.get(&spelling)) {
             Some(&id) => id,
-            None => self.new_proposition(spelling, text),
+            None => self.other_proposition(text),
         }
     }
 
-    #[cold]
-    fn new_proposition(&mut self, spelling: Name, text: &str) -> FactId {
+    #[inline(never)]
+    fn other_proposition(&mut self, text: &str) -> FactId {
+        let spelling = self.names.get(text);
+        if let Some(&id) = self.spellings.get(&spelling) {
+            return id;
+        }
         // A text that is no atom is still held and released, though no formula can name it.
         let opaque = || Fact { name: Name::new(text.trim()), args: Vec::new() };
         let id = self.id(read_proposition(text).unwrap_or_else(opaque));
@@ -166,7 +176,13 @@ impl Facts {
 
     fn id(&mut self, fact: Fact) -> FactId {
         let id = *self.ids.entry(Arc::new(fact)).or_insert_with_key(|fact| {
-            let entry = Entry { hits: SmallVec::new(), hits_at: 0, held: 0, fact: fact.clone() };
+            let entry = Entry {
+                hits: SmallVec::new(),
+                hits_at: 0,
+                reach: Reach::Nobody,
+                held: 0,
+                fact: fact.clone(),
+            };
             self.entries.push(entry);
             self.entries.len() as FactId - 1
         });
@@ -195,7 +211,7 @@ impl Facts {
             let labels = std::mem::take(&mut old[*link as usize].labels);
             *link = self.links.len() as u32;
             let busy = !labels.is_empty();
-            self.links.extend(busy.then(|| Link { seen: SmallVec::new(), labels }));
+            self.links.extend(busy.then(|| Link { seen: Vec::new(), labels }));
             busy
         });
         self.kept = self.entries.len() + self.links.len();

@@ -1,15 +1,14 @@
 //! Judges events by a changing set of formulas.
 //!
-//! A step has two halves. `prepare` applies the event to the facts and works out each copy's next
-//! state; `commit` moves the copies. `undo` takes back a `prepare`, which is how a session looks
-//! ahead. Only copies that are awake take a step, so an event costs nothing for the copies that it
-//! does not concern.
+//! An event first changes the facts, and through them the counts of the atoms. Then the copies that
+//! are awake take a step, so an event costs nothing for the copies that it does not concern. Every
+//! next state is known before any copy moves, which lets a session look ahead and take it all back.
 //!
 //! Invariant: each copy's `counts` agree with the facts that hold, and the epoch changes whenever
 //! the set of copies does.
 
-use super::automaton::{SATISFIED, VIOLATED};
-use super::facts::{Fact, FactId, Facts, Hit, Kind};
+use super::automaton::{DENSE_ATOMS, SATISFIED, VIOLATED};
+use super::facts::{Fact, FactId, Facts, Hit, Kind, NO_LABEL, Reach};
 use super::rule::Place;
 use super::template::{Instance, Slab, Template};
 use super::{Ltl, explain};
@@ -58,16 +57,6 @@ pub struct LtlMonitor {
     new_copies: Vec<u32>,
 }
 
-/// What `prepare` did and found.
-#[derive(Default)]
-struct Prepared {
-    /// The fact that holds only at this event.
-    pulse: Option<FactId>,
-    /// The link on which a message moves.
-    link: usize,
-    violated: Option<u32>,
-}
-
 impl LtlMonitor {
     /// A monitor with no formulas.
     pub fn new() -> LtlMonitor {
@@ -109,27 +98,89 @@ impl LtlMonitor {
         Ok(())
     }
 
-    /// Applies `event`, telling `log` the earlier count of each lasting fact that changes.
+    /// Takes an event, or gives the copy that it makes false.
     #[inline(always)]
-    fn prepare(
-        &mut self,
-        event: &Event<'_>,
-        log: &mut impl FnMut(FactId, u32),
-    ) -> Limited<Prepared> {
-        let mut prepared = Prepared::default();
-        if let Some((kind, ends, label)) = channel_action(&event.op) {
-            prepared.link = self.facts.link(ends[0], ends[1]);
-            let label = match kind {
-                _ if !self.labels_matter => None,
-                Kind::Recv => self.facts.links[prepared.link].labels.front()?.cloned().flatten(),
-                _ => label.map(|label| self.facts.names.get(label)),
-            };
-            let fact = self.facts.on_link(prepared.link, kind, ends, label);
-            self.count(fact, 1)?;
-            prepared.pulse = Some(fact);
-        } else {
-            self.apply_lasting(&event.op, log)?;
+    fn take(&mut self, op: &Op<'_>) -> Limited<Option<u32>> {
+        let Some((kind, ends, label)) = channel_action(op) else {
+            self.apply_lasting(op, &mut |_, _| {})?;
+            return self.advance(None);
+        };
+        let label = label.map_or(NO_LABEL, |label| self.facts.names.get(label));
+        let (link, pulse) = self.pulse(kind, ends, &label)?;
+        let labels = &mut self.facts.links[link].labels;
+        match kind {
+            Kind::Send => labels.push(label, || self.labels_matter),
+            Kind::Recv => labels.pop(),
+            _ => {}
         }
+        self.advance(Some(pulse))
+    }
+
+    /// The link of a channel's action, and the fact that holds only at it.
+    #[inline(always)]
+    fn pulse(&mut self, kind: Kind, ends: [&str; 2], label: &Name) -> Limited<(usize, FactId)> {
+        let link = self.facts.link(ends[0], ends[1]);
+        let label = match kind {
+            _ if !self.labels_matter => &NO_LABEL,
+            Kind::Recv => self.facts.links[link].labels.front()?.unwrap_or(&NO_LABEL),
+            _ => label,
+        };
+        let fact = match self.facts.links[link].fact(kind, label) {
+            Some(fact) => fact,
+            None => {
+                let label = label.clone();
+                self.facts.new_on_link(link, kind, ends, label)
+            }
+        };
+        self.refresh(fact)?;
+        Ok((link, fact))
+    }
+
+    /// Moves the copies on, once the lasting facts are up to date.
+    #[inline(always)]
+    fn advance(&mut self, pulse: Option<FactId>) -> Limited<Option<u32>> {
+        let reach = pulse.map_or(Reach::Nobody, |fact| self.facts.entries[fact as usize].reach);
+        if self.untidy || self.facts.crowded || self.advance_one(reach).is_none() {
+            return self.advance_all(pulse);
+        }
+        Ok(None)
+    }
+
+    /// The usual step, in which at most one copy moves and nothing is decided or new. `None` means
+    /// that this is not such a step, and that nothing has changed.
+    #[inline(always)]
+    fn advance_one(&mut self, reach: Reach) -> Option<()> {
+        let (id, pulse) = match (reach, &self.awake[..]) {
+            (Reach::Nobody, []) => return Some(()),
+            (Reach::Nobody, &[id]) => (id, 0),
+            (Reach::One(id, atoms), []) => (id, atoms),
+            (Reach::One(id, atoms), &[awake]) if awake == id => (id, atoms),
+            _ => return None,
+        };
+        let copy = &mut self.copies[id];
+        let automaton = &self.templates[copy.template].automaton;
+        copy.state = automaton.undecided(copy.state, copy.valuation | pulse)?;
+        let awake = automaton.undecided(copy.state, copy.valuation) != Some(copy.state);
+        match (std::mem::replace(&mut copy.awake, awake), awake) {
+            (false, true) => self.awake.push(id),
+            (true, false) => drop(self.awake.pop()),
+            _ => {}
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn advance_all(&mut self, pulse: Option<FactId>) -> Limited<Option<u32>> {
+        pulse.map_or(Ok(()), |fact| self.count(fact, 1))?;
+        if let Some(violated) = self.evaluate()? {
+            return Ok(Some(violated));
+        }
+        pulse.map_or(Ok(()), |fact| self.count(fact, -1))?;
+        self.commit().map(|()| None)
+    }
+
+    /// Works out the next state of each copy that is awake, up to one that would be false.
+    fn evaluate(&mut self) -> Limited<Option<u32>> {
         for &id in &self.awake {
             let copy = &mut self.copies[id];
             let Template { automaton, rule, .. } = &mut self.templates[copy.template];
@@ -141,14 +192,14 @@ impl LtlMonitor {
                 }
             };
             if copy.next == VIOLATED {
-                prepared.violated = Some(id);
-                break;
+                return Ok(Some(id));
             }
         }
-        Ok(prepared)
+        Ok(None)
     }
 
-    #[inline]
+    /// Applies an event of another kind than a channel's, telling `log` the earlier count of each fact.
+    #[inline(always)]
     fn apply_lasting(&mut self, op: &Op<'_>, log: &mut impl FnMut(FactId, u32)) -> Limited<()> {
         match op {
             Op::Props { set, release } => {
@@ -162,7 +213,10 @@ impl LtlMonitor {
             }
             Op::Acquire { by, lock, .. } | Op::Release { by, lock, .. } => {
                 let link = self.facts.link(by, lock);
-                let fact = self.facts.on_link(link, Kind::Holds, [by, lock], None);
+                let known = self.facts.links[link].fact(Kind::Holds, &NO_LABEL);
+                let fact = known.unwrap_or_else(|| {
+                    self.facts.new_on_link(link, Kind::Holds, [by, lock], NO_LABEL)
+                });
                 let held = self.facts.entries[fact as usize].held;
                 log(fact, held);
                 let change = if matches!(op, Op::Acquire { .. }) { 1 } else { -1 };
@@ -186,13 +240,10 @@ impl LtlMonitor {
     /// Changes the count of every atom that `fact` makes true, and wakes the copies.
     #[inline(always)]
     fn count(&mut self, fact: FactId, change: i32) -> Limited<()> {
-        if self.facts.entries[fact as usize].hits_at != self.epoch {
-            self.find_hits(fact)?;
-        }
+        self.refresh(fact)?;
         for hit in &self.facts.entries[fact as usize].hits {
             let copy = &mut self.copies[hit.copy];
-            let count = &mut copy.counts[hit.atom as usize];
-            *count = count.wrapping_add_signed(change);
+            copy.count(hit.atom, change);
             if !std::mem::replace(&mut copy.awake, true) {
                 self.awake.push(hit.copy);
             }
@@ -200,11 +251,17 @@ impl LtlMonitor {
         Ok(())
     }
 
+    #[inline(always)]
+    fn refresh(&mut self, fact: FactId) -> Limited<()> {
+        let fresh = self.facts.entries[fact as usize].hits_at == self.epoch;
+        if fresh { Ok(()) } else { self.find_hits(fact) }
+    }
+
     /// Starts the copies that `fact` calls for, and lists the atoms that it makes true.
     #[cold]
     fn find_hits(&mut self, id: FactId) -> Limited<()> {
         let fact = self.facts.entries[id as usize].fact.clone();
-        let mut hits = SmallVec::new();
+        let mut hits = SmallVec::<[Hit; 2]>::new();
         let templates: SmallVec<[u32; 8]> = self.templates.iter().map(|(id, _)| id).collect();
         for template in templates {
             self.meet(template, &fact)?;
@@ -216,8 +273,18 @@ impl LtlMonitor {
                 hits.extend(copies.filter(agree).map(|&copy| Hit { copy, atom }));
             }
         }
+        let alone = |id| {
+            hits.iter().all(|hit| hit.copy == id) && self.copies[id].counts.len() <= DENSE_ATOMS
+        };
+        let reach = match hits.first() {
+            None => Reach::Nobody,
+            Some(first) if alone(first.copy) => {
+                Reach::One(first.copy, hits.iter().map(|hit| 1 << hit.atom).sum())
+            }
+            Some(_) => Reach::Many,
+        };
         let entry = &mut self.facts.entries[id as usize];
-        (entry.hits, entry.hits_at) = (hits, self.epoch);
+        (entry.hits, entry.reach, entry.hits_at) = (hits, reach, self.epoch);
         Ok(())
     }
 
@@ -251,22 +318,7 @@ impl LtlMonitor {
         Ok(())
     }
 
-    #[inline(always)]
-    fn commit(&mut self, event: &Event<'_>, prepared: &Prepared) -> Limited<()> {
-        if let Some(fact) = prepared.pulse {
-            for hit in &self.facts.entries[fact as usize].hits {
-                self.copies[hit.copy].counts[hit.atom as usize] -= 1;
-            }
-            let labels = &mut self.facts.links[prepared.link].labels;
-            match &event.op {
-                Op::Send { label, .. } => {
-                    let label = label.as_deref().map(|label| self.facts.names.get(label));
-                    labels.push(label, || self.labels_matter);
-                }
-                Op::Recv { .. } => drop(labels.pop()),
-                _ => {}
-            }
-        }
+    fn commit(&mut self) -> Limited<()> {
         let mut index = 0;
         while let Some(&id) = self.awake.get(index) {
             let copy = &mut self.copies[id];
@@ -311,16 +363,29 @@ impl LtlMonitor {
         if self.facts.crowded { self.facts.sweep() } else { Ok(()) }
     }
 
-    /// Takes back a `prepare`. Copies that it woke stay awake, which is harmless.
-    fn undo(&mut self, prepared: &Prepared, log: &[(FactId, u32)]) -> Limited<()> {
-        if let Some(fact) = prepared.pulse {
-            self.count(fact, -1)?;
+    /// The explanation of the violation that `event` would be. It changes nothing that can be seen:
+    /// copies that it wakes stay awake, which is harmless.
+    fn rehearse(&mut self, event: &Event<'_>) -> Limited<Option<String>> {
+        let (mut log, mut pulse) = (SmallVec::<[(FactId, u32); 4]>::new(), None);
+        if let Some((kind, ends, label)) = channel_action(&event.op) {
+            let label = label.map_or(NO_LABEL, |label| self.facts.names.get(label));
+            let fact = *pulse.insert(self.pulse(kind, ends, &label)?.1);
+            self.count(fact, 1)?;
+        } else {
+            self.apply_lasting(&event.op, &mut |fact, held| log.push((fact, held)))?;
         }
-        for &(fact, held) in log.iter().rev() {
-            self.hold(fact, held)?;
-        }
+        let why = self.evaluate()?.map(|id| self.violation(id, self.events + 1, event));
+        pulse.map_or(Ok(()), |fact| self.count(fact, -1))?;
+        log.iter().rev().try_for_each(|&(fact, held)| self.hold(fact, held))?;
+        self.unstart();
+        self.facts.crowded.then(|| self.facts.sweep()).transpose()?;
+        Ok(why)
+    }
+
+    /// Takes back the values and copies that the event being judged has added.
+    fn unstart(&mut self) {
         if self.new_values.is_empty() {
-            return Ok(());
+            return;
         }
         self.awake.retain(|id| !self.new_copies.contains(id));
         for id in self.new_copies.drain(..).rev() {
@@ -334,7 +399,6 @@ impl LtlMonitor {
             self.templates[template].unmeet(variable);
         }
         self.epoch += 1;
-        Ok(())
     }
 
     #[cold]
@@ -359,23 +423,18 @@ impl Checker for LtlMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         if self.decided.is_none() {
             self.events += 1;
-            let violated = match self.prepare(event, &mut |_, _| {}) {
-                Ok(Prepared { violated: Some(copy), .. }) => Ok(copy),
-                Ok(prepared) => match self.commit(event, &prepared) {
-                    Ok(()) => return ControlFlow::Continue(()),
-                    Err(limit) => Err(limit),
-                },
-                Err(limit) => Err(limit),
-            };
-            self.decided = Some(match violated {
-                Ok(id) => Decided::new(Verdict::Violated, self.violation(id, self.events, event)),
-                Err(limit) => Decided::unknown(limit, self.events),
-            });
+            match self.take(&event.op) {
+                Ok(None) => {}
+                Ok(Some(id)) => {
+                    self.decided = Some(Decided::new(
+                        Verdict::Violated,
+                        self.violation(id, self.events, event),
+                    ));
+                }
+                Err(limit) => self.decided = Some(Decided::unknown(limit, self.events)),
+            }
         }
-        match self.verdict() {
-            Verdict::Satisfied => ControlFlow::Continue(()),
-            verdict => ControlFlow::Break(verdict),
-        }
+        Decided::flow(&self.decided)
     }
 
     fn verdict(&self) -> Verdict {
@@ -407,15 +466,7 @@ impl Checker for LtlMonitor {
         if self.decided.is_some() {
             return None;
         }
-        let mut log = SmallVec::<[(FactId, u32); 4]>::new();
-        let prepared = self.prepare(event, &mut |fact, held| log.push((fact, held)));
-        let objection = prepared.and_then(|prepared| {
-            let why = prepared.violated.map(|id| self.violation(id, self.events + 1, event));
-            self.undo(&prepared, &log)?;
-            self.facts.crowded.then(|| self.facts.sweep()).transpose()?;
-            Ok(why)
-        });
-        objection.unwrap_or_else(|limit| {
+        self.rehearse(event).unwrap_or_else(|limit| {
             self.decided = Some(Decided::unknown(limit, self.events + 1));
             None
         })

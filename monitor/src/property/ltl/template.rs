@@ -2,7 +2,7 @@
 //!
 //! A formula without `forall` is the template whose one combination is the empty one.
 
-use super::automaton::{Automaton, State};
+use super::automaton::{Automaton, State, Valuation, bits};
 use super::facts::{Fact, Facts, event_arity};
 use super::rule::{Atom, Place, Rule};
 use crate::property::limit::{Limit, Limited, STATES, Work};
@@ -25,7 +25,19 @@ pub(super) struct Instance {
     pub template: u32,
     /// False only if an event that changes none of its atoms leaves it as it is.
     pub awake: bool,
+    /// The atoms whose count is not 0.
+    pub valuation: Valuation,
     pub values: Box<[Name]>,
+}
+
+impl Instance {
+    #[inline(always)]
+    pub fn count(&mut self, atom: u32, change: i32) {
+        let count = &mut self.counts[atom as usize];
+        *count = count.wrapping_add_signed(change);
+        let bit = Valuation::unbounded_shl(1, atom);
+        self.valuation = self.valuation & !bit | if *count != 0 { bit } else { 0 };
+    }
 }
 
 /// The values that one variable has taken.
@@ -109,9 +121,18 @@ impl Template {
 
     /// A copy that has seen no event, but knows what holds now.
     pub fn copy(&mut self, template: u32, values: Box<[Name]>, facts: &Facts) -> Instance {
-        let counts = self.rule.atoms.iter().map(|atom| count(atom, &values, facts)).collect();
+        let counts: SmallVec<_> =
+            self.rule.atoms.iter().map(|atom| count(atom, &values, facts)).collect();
         let state = self.automaton.start(&self.rule);
-        Instance { counts, state, next: state, template, awake: true, values }
+        Instance {
+            valuation: bits(&counts) as Valuation,
+            counts,
+            state,
+            next: state,
+            template,
+            awake: true,
+            values,
+        }
     }
 
     pub fn list(&mut self, id: u32, values: &[Name]) {

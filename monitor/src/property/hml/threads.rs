@@ -1,0 +1,185 @@
+//! The monitors of the threads that a `with` has matched.
+
+use super::explain;
+use super::expr::{Scope, Whole};
+use super::rewrite::{self, State, owe};
+use super::script::{Act, Kind, Script};
+use super::term::{Body, Term};
+use crate::property::clauses::is_false;
+use crate::property::limit::{Limit, Limited};
+use crate::property::name::Name;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// How many of its latest steps a monitor keeps, to explain its verdict.
+const HISTORY: usize = 8;
+/// How many monitors that have ended are kept, to explain theirs.
+const KEPT: usize = 4;
+const THREADS: &Limit = &Limit { most: 10_000, what: "monitored threads at one time" };
+
+/// An [`Act`] that borrows its parts.
+#[derive(Clone, Copy)]
+pub(super) struct Seen<'a> {
+    pub kind: Kind,
+    pub number: u64,
+    pub peer: &'a Name,
+    pub body: &'a Body,
+}
+
+impl Seen<'_> {
+    #[inline(always)]
+    fn to_act(self) -> Act {
+        let Seen { kind, number, peer, body } = self;
+        Act { kind, number, peer: Term::Text(peer.clone()), body: body.clone() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub before: State,
+    pub act: Act,
+}
+
+/// One `with`, watching one thread.
+#[derive(Clone, Debug)]
+#[repr(align(64))]
+pub(super) struct Watch {
+    pub state: State,
+    /// A ring, whose oldest step is at `steps % HISTORY` once it is full.
+    history: Vec<Step>,
+    pub steps: usize,
+    pub own: Term,
+    pub spec: usize,
+}
+
+impl Watch {
+    pub fn history(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        let (newer, older) = self.history.split_at(self.steps % HISTORY);
+        older.iter().chain(newer)
+    }
+
+    /// Reuses the oldest step's memory for the next state, so a warm step allocates nothing.
+    #[inline(always)]
+    fn take(&mut self, script: &Script, seen: &Seen<'_>) -> Limited<()> {
+        if self.steps < HISTORY {
+            self.lengthen_history();
+        }
+        let step = &mut self.history[self.steps % HISTORY];
+        step.act = seen.to_act();
+        self.steps += 1;
+        std::mem::swap(&mut step.before, &mut self.state);
+        rewrite::step(script, &self.own, &step.act, &step.before, &mut self.state, &mut ())
+    }
+
+    #[cold]
+    fn lengthen_history(&mut self) {
+        let (peer, body) = (Term::Integer(0), Body::Whole(Term::Integer(0)));
+        self.history.push(Step {
+            before: State::new(),
+            act: Act { kind: Kind::Init, number: 0, peer, body },
+        });
+    }
+}
+
+/// The monitors that have ended without saying no.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Ended {
+    pub said_yes: u64,
+    /// How many said yes only because an event matched nothing.
+    pub unmatched: u64,
+    /// Branching-time monitors that stopped, and monitors whose thread ended first.
+    pub undecided: u64,
+    pub first: Vec<Watch>,
+}
+
+/// Why a step ends the whole check.
+pub(super) enum Stop {
+    No(Box<Watch>),
+    Past(&'static Limit),
+}
+
+impl From<&'static Limit> for Stop {
+    fn from(limit: &'static Limit) -> Stop {
+        Stop::Past(limit)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Threads {
+    pub script: Arc<Script>,
+    pub running: FxHashMap<Name, Vec<Watch>>,
+    pub ended: Ended,
+}
+
+impl Threads {
+    /// Starts the monitors of `child`, and gives them its first event.
+    pub fn start(&mut self, child: &Name, init: &Seen<'_>) -> Result<(), Stop> {
+        self.abandon(child);
+        let (own, act, whole) = (Term::Text(child.clone()), init.to_act(), Whole::new());
+        for (index, spec) in self.script.specs.iter().enumerate() {
+            let mut scope = Scope::new(&[], 0);
+            if spec.with.bind(&mut scope, &own, &act, &whole) && spec.with.allows(&scope) {
+                let mut state = State::new();
+                owe(&self.script, spec.root, &scope, &mut state);
+                let watch =
+                    Watch { state, history: Vec::new(), steps: 0, own: own.clone(), spec: index };
+                self.running.entry(child.clone()).or_default().push(watch);
+            }
+        }
+        self.deliver(child, init)?;
+        Ok(THREADS.admit(self.running.len())?)
+    }
+
+    pub fn deliver(&mut self, thread: &Name, seen: &Seen<'_>) -> Result<(), Stop> {
+        let Some(watches) = self.running.get_mut(thread) else { return Ok(()) };
+        let mut any_decided = false;
+        for watch in watches {
+            watch.take(&self.script, seen)?;
+            // A state in canonical form that is *no* has that one clause.
+            any_decided |= watch.state.first().is_none_or(|clause| clause.is_empty());
+        }
+        if any_decided { self.settle(thread) } else { Ok(()) }
+    }
+
+    /// Takes away the monitors of `thread` that have decided.
+    #[cold]
+    fn settle(&mut self, thread: &Name) -> Result<(), Stop> {
+        for watch in self.running.remove(thread).unwrap_or_default() {
+            if is_false(&watch.state) {
+                return Err(Stop::No(Box::new(watch)));
+            } else if watch.state.is_empty() {
+                self.end(watch);
+            } else {
+                self.running.entry(thread.clone()).or_default().push(watch);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the monitors of a thread that will see no more events.
+    pub fn abandon(&mut self, thread: &Name) {
+        for watch in self.running.remove(thread).unwrap_or_default() {
+            self.end(watch);
+        }
+    }
+
+    fn end(&mut self, watch: Watch) {
+        if watch.state.is_empty() && !self.script.specs[watch.spec].is_branching {
+            self.ended.said_yes += 1;
+            self.ended.unmatched += u64::from(explain::is_unmatched(&self.script, &watch));
+        } else {
+            self.ended.undecided += 1;
+        }
+        if self.ended.first.len() < KEPT {
+            self.ended.first.push(watch);
+        }
+    }
+
+    /// Whether some monitor of `thread` would say no to `seen`.
+    pub fn would_refuse(&self, thread: &Name, seen: Seen<'_>, scratch: &mut State) -> bool {
+        self.running.get(thread).into_iter().flatten().any(|Watch { own, state, .. }| {
+            let stepped = rewrite::step(&self.script, own, &seen.to_act(), state, scratch, &mut ());
+            stepped.is_ok() && is_false(scratch)
+        })
+    }
+}

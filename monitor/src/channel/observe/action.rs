@@ -10,24 +10,51 @@ use serde_json::Value;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-/// An action kept for later, in a form that needs no copy of a text.
+/// A role's name. A short one is copied, since both ends of a channel would write a shared count.
+enum Role {
+    Short(u8, [u8; 22]),
+    Long(Arc<str>),
+}
+
+impl Role {
+    #[inline]
+    fn new(name: &Arc<str>) -> Role {
+        let mut bytes = [0; 22];
+        let Some(room) = bytes.get_mut(..name.len()) else { return Role::Long(name.clone()) };
+        room.copy_from_slice(name.as_bytes());
+        Role::Short(name.len() as u8, bytes)
+    }
+
+    fn text(&self) -> &str {
+        match self {
+            // SAFETY: these bytes are a whole `str`. Checking again would cost as much as an LTL step.
+            Role::Short(len, bytes) => unsafe {
+                str::from_utf8_unchecked(&bytes[..usize::from(*len)])
+            },
+            Role::Long(name) => name,
+        }
+    }
+}
+
+/// An action kept for later.
 pub(super) struct Action {
     kind: Kind,
-    ends: [Arc<str>; 2],
+    ends: [Role; 2],
     label: Option<&'static str>,
     value: Option<Value>,
     pub at: At,
 }
 
 impl Action {
+    #[inline]
     pub fn new(link: &Link, attempt: &Attempt<'_>) -> Action {
         let Attempt { kind, label, value, at, .. } = *attempt;
-        let ends = [link.from.clone(), link.to.clone()];
+        let ends = [Role::new(&link.from), Role::new(&link.to)];
         Action { kind, ends, label, value: value.cloned(), at }
     }
 
     pub fn event(&self) -> Event<'_> {
-        event(self.kind, [&self.ends[0], &self.ends[1]], self.label, self.value.as_ref())
+        event(self.kind, self.ends.each_ref().map(Role::text), self.label, self.value.as_ref())
     }
 }
 

@@ -66,7 +66,7 @@ impl Observers {
         let has_checkers = !inline.is_empty() || !self.outlines.is_empty();
         let mut outcome = None;
         let mut gate = || {
-            if attempt.takes_effect && session.is_checking() {
+            if attempt.takes_effect && !inline.is_empty() && session.is_checking() {
                 // It borrows everything, so dropping it would only be a slow way of doing nothing.
                 let Attempt { kind, label, value, at, .. } = *attempt;
                 let event =

@@ -26,6 +26,7 @@ thread_local! {
     static IS_CHECKER: Cell<bool> = const { Cell::new(false) };
 }
 
+#[repr(align(64))]
 pub(super) enum Item {
     Action(Action),
     Event(Box<Event<'static>>),
@@ -71,6 +72,8 @@ struct Queue {
     ended: bool,
 }
 
+/// All that a push touches is in the first cache line.
+#[repr(C, align(64))]
 pub(super) struct Outline {
     queue: Mutex<Queue>,
     capacity: usize,
@@ -96,6 +99,7 @@ impl Outline {
         spawn("protoll-outline", move || outline.run(&session, &alarm))
     }
 
+    #[inline]
     pub fn push(&self, item: Item) {
         let full = |queue: &mut Queue| queue.items.len() >= self.capacity && !queue.closed;
         let mut queue = unpoisoned(self.progress.wait_while(unpoisoned(self.queue.lock()), full));

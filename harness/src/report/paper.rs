@@ -51,7 +51,7 @@ pub fn section(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()
     }
     if let Some(figure) = micro_figure(&micro) {
         let caption = "Monitored over plain channels with no arithmetic between the messages: the \
-                       worst case, for which the paper makes no claim. Bars are 95% intervals.";
+                       worst case. The 5% claim is about real programs. Bars are 95% intervals.";
         pages.figure("paper-micro", caption, &figure)?;
     }
     pages.document.subheading("Where “under 5%” holds");

@@ -1,7 +1,7 @@
 //! The `protoll` command: measure, check, compare and plot.
 //!
-//! This library serves the binary and its benchmarks, and has no stable interface. To put a monitor
-//! in a program, use the `protoll-monitor` crate.
+//! This library serves the binary and its benchmarks, and has no stable interface: any release
+//! may change it. To put a monitor in a program, use the `protoll-monitor` crate.
 
 mod chart;
 mod commands;

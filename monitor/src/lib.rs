@@ -26,6 +26,12 @@
 //! - [`sync`] has locks and threads that those monitors can watch.
 //! - [`trace`] reads and writes recorded runs, which any [`Checker`] can judge.
 //! - `analysis`, with the cargo feature of that name, checks models before a program runs.
+//!
+//! # Stability
+//!
+//! What this documentation shows keeps its name and meaning. Whatever is marked `non_exhaustive`
+//! may gain fields or cases, and [`Checker`] and [`Message`] may gain provided methods. The wording
+//! of reports may change: go by [`Verdict`], [`ErrorKind`] and the fields of a report instead.
 
 extern crate self as protoll_monitor;
 

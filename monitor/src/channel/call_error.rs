@@ -39,6 +39,16 @@ macro_rules! tests {
 }
 
 /// Why [`Sender::send`](crate::Sender::send) failed. Each case hands the message back.
+///
+/// ```
+/// use protoll_monitor::SendError;
+///
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// drop(rx);
+/// assert_eq!(tx.send(7), Err(SendError::Disconnected(7)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SendError<T> {
     /// The channel is closed, or its receiver is gone.
@@ -52,6 +62,15 @@ pub enum SendError<T> {
 send_error!(SendError: Disconnected);
 
 /// Why [`Sender::try_send`](crate::Sender::try_send) failed. Each case hands the message back.
+///
+/// ```
+/// use protoll_monitor::TrySendError;
+///
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, _rx) = session.channel::<u8>("a", "b", 0)?;
+/// assert_eq!(tx.try_send(7), Err(TrySendError::Full(7)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TrySendError<T> {
     /// The channel has no room, or no receiver waits at the rendezvous.
@@ -69,6 +88,14 @@ send_error!(TrySendError: Full, Disconnected);
 tests!(TrySendError<T>: is_full = Full, is_disconnected = Disconnected);
 
 /// Why [`Sender::send_timeout`](crate::Sender::send_timeout) failed. Each case hands the message back.
+///
+/// ```
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, _rx) = session.channel::<u8>("a", "b", 0)?;
+/// let error = tx.send_timeout(7, std::time::Duration::ZERO).unwrap_err();
+/// assert_eq!(error, protoll_monitor::SendTimeoutError::Timeout(7));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SendTimeoutError<T> {
     /// The time ran out.
@@ -86,6 +113,16 @@ send_error!(SendTimeoutError: Timeout, Disconnected);
 tests!(SendTimeoutError<T>: is_timeout = Timeout, is_disconnected = Disconnected);
 
 /// Why [`Receiver::recv`](crate::Receiver::recv) failed.
+///
+/// ```
+/// use protoll_monitor::RecvError;
+///
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// tx.close()?;
+/// assert_eq!(rx.recv(), Err(RecvError::Disconnected));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RecvError {
     /// The channel is empty, and is closed or its sender is gone.
@@ -97,6 +134,15 @@ pub enum RecvError {
 }
 
 /// Why [`Receiver::try_recv`](crate::Receiver::try_recv) failed.
+///
+/// ```
+/// use protoll_monitor::TryRecvError;
+///
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (_tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// assert_eq!(rx.try_recv(), Err(TryRecvError::Empty));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TryRecvError {
     /// No message is there, or no sender waits at the rendezvous.
@@ -113,6 +159,15 @@ pub enum TryRecvError {
 tests!(TryRecvError: is_empty = Empty, is_disconnected = Disconnected);
 
 /// Why [`Receiver::recv_timeout`](crate::Receiver::recv_timeout) failed.
+///
+/// ```
+/// use protoll_monitor::RecvTimeoutError;
+///
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (_tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// assert_eq!(rx.recv_timeout(std::time::Duration::ZERO), Err(RecvTimeoutError::Timeout));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RecvTimeoutError {
     /// The time ran out.
@@ -129,21 +184,45 @@ pub enum RecvTimeoutError {
 tests!(RecvTimeoutError: is_timeout = Timeout, is_disconnected = Disconnected);
 
 /// [`Select::try_select`](crate::Select::try_select) found no operation ready.
+///
+/// ```
+/// use protoll_monitor::{Select, TrySelectError};
+///
+/// assert_eq!(Select::new().try_select().err(), Some(TrySelectError));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("no operation is ready")]
 pub struct TrySelectError;
 
 /// [`Select::select_timeout`](crate::Select::select_timeout) found no operation ready.
+///
+/// ```
+/// use protoll_monitor::{Select, SelectTimeoutError};
+///
+/// assert_eq!(Select::new().select_timeout(Default::default()).err(), Some(SelectTimeoutError));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("timed out waiting to select")]
 pub struct SelectTimeoutError;
 
 /// [`Select::try_ready`](crate::Select::try_ready) found no operation ready.
+///
+/// ```
+/// use protoll_monitor::{Select, TryReadyError};
+///
+/// assert_eq!(Select::new().try_ready().err(), Some(TryReadyError));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("no operation is ready")]
 pub struct TryReadyError;
 
 /// [`Select::ready_timeout`](crate::Select::ready_timeout) found no operation ready.
+///
+/// ```
+/// use protoll_monitor::{ReadyTimeoutError, Select};
+///
+/// assert_eq!(Select::new().ready_timeout(Default::default()).err(), Some(ReadyTimeoutError));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("timed out waiting for an operation to be ready")]
 pub struct ReadyTimeoutError;

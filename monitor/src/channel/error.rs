@@ -20,6 +20,14 @@ use std::{fmt, sync::Arc};
 pub struct Error(Arc<(ErrorKind, String)>);
 
 /// The kinds of [`Error`].
+///
+/// ```
+/// use protoll_monitor::{ErrorKind, Protocol, Session};
+///
+/// let session = Session::builder(&Protocol::parse("protocol main { a -> b: u8; }")?).build()?;
+/// assert_eq!(session.channel::<u8>("a", "nobody", 1).unwrap_err().kind(), ErrorKind::Setup);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {

@@ -106,7 +106,7 @@ impl<T: Message, E> Message for Result<T, E> {
     }
 }
 
-/// What the derive expands to. Method lookup tries [`Visible`] first, and falls back on [`Opaque`]
+/// What the derive expands to. Method lookup tries `Visible` first, and falls back on `Opaque`
 /// for a field that does not implement `Serialize`.
 #[allow(missing_docs)]
 pub mod derived {

@@ -113,6 +113,15 @@ impl<T: Message> Receiver<T> {
 }
 
 /// Waits for each message. Made by [`Receiver::iter`].
+///
+/// ```
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// tx.send(7)?;
+/// tx.close()?;
+/// assert!(rx.iter().eq([7]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Iter<'a, T> {
     receiver: &'a Receiver<T>,
@@ -120,6 +129,14 @@ pub struct Iter<'a, T> {
 }
 
 /// Takes messages without waiting. Made by [`Receiver::try_iter`].
+///
+/// ```
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// tx.send(7)?;
+/// assert!(rx.try_iter().eq([7]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct TryIter<'a, T> {
     receiver: &'a Receiver<T>,
@@ -127,6 +144,15 @@ pub struct TryIter<'a, T> {
 }
 
 /// Owns a [`Receiver`], and waits for each message.
+///
+/// ```
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// tx.send(7)?;
+/// drop(tx);
+/// assert!(rx.into_iter().eq([7]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct IntoIter<T> {
     receiver: Receiver<T>,

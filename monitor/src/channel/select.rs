@@ -178,6 +178,16 @@ impl fmt::Debug for Select<'_> {
 
 /// The operation that a [`Select`] chose. Complete it with [`send`](Self::send) or [`recv`](Self::recv).
 ///
+/// ```
+/// # let session = protoll_monitor::Session::unchecked().build()?;
+/// let (tx, rx) = session.channel::<u8>("a", "b", 1)?;
+/// let mut select = protoll_monitor::Select::new();
+/// select.send(&tx);
+/// select.select().send(&tx, 7)?;
+/// assert_eq!(rx.recv()?, 7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Panics
 /// If it is dropped without being completed, or completed on another end than the chosen one.
 #[must_use]

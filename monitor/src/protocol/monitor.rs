@@ -12,6 +12,15 @@ use serde_json::Value;
 use std::{cell::RefCell, fmt, ops::ControlFlow, sync::Arc};
 
 /// Chooses how a [`ProtocolMonitor`] runs its protocol. Made by [`Protocol::monitor`].
+///
+/// ```
+/// use protoll_monitor::{Checker, Protocol, Verdict};
+///
+/// let protocol = Protocol::parse("protocol fan(k) { par i in 0..k { hub -> leaf[i]: Go; } }")?;
+/// let monitor = protocol.monitor().entry("fan").param("k", 3).build()?;
+/// assert_eq!(monitor.verdict(), Verdict::Pending);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use]
 pub struct ProtocolMonitorBuilder {
     protocol: Protocol,

@@ -140,6 +140,8 @@ struct Writer<'a> {
     automaton: &'a Automaton,
     stops: &'a [bool],
     useful: Vec<bool>,
+    /// For each state, the one that is written in its place.
+    leaders: Vec<usize>,
     printer: Printer<'a>,
     /// The clocks that are written, each with what is known of it over `Var::Past(0)`.
     bounds: BTreeMap<u32, Region>,
@@ -148,7 +150,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn edges(&self, state: usize) -> impl Iterator<Item = (&Edge, usize)> {
         let edges = self.automaton.states[state].edges.iter();
-        edges.filter_map(|edge| Some((edge, edge.target.filter(|&target| self.useful[target])?)))
+        edges.filter_map(|edge| Some((edge, self.leaders[edge.target.filter(|&target| self.useful[target])?])))
     }
 
     /// The written clocks that count an edge's instant: those that were running, and those it starts.
@@ -244,6 +246,23 @@ impl Writer<'_> {
     }
 }
 
+/// For each state, the first that behaves just as it does.
+fn leaders(automaton: &Automaton, stops: &[bool]) -> Vec<usize> {
+    let mut leaders = vec![START; stops.len()];
+    loop {
+        let mut known = BTreeMap::new();
+        let finer = automaton.states.iter().enumerate().map(|(index, state)| {
+            let edges = state.edges.iter().map(|e| (e.guard, &e.actions, e.target.map(|to| leaders[to])));
+            *known.entry((stops[index], &state.live, edges.collect::<BTreeSet<_>>())).or_insert(index)
+        });
+        let finer: Vec<usize> = finer.collect();
+        if finer == leaders {
+            return leaders;
+        }
+        leaders = finer;
+    }
+}
+
 /// Whether a run can leave `clock` behind before its `#` has ended.
 fn is_cut(automaton: &Automaton, stops: &[bool], clock: u32) -> bool {
     automaton.states.iter().zip(stops).any(|(state, &stops)| {
@@ -292,7 +311,7 @@ pub(super) fn effect(
     let signal = |signal: Signal| unit.name(signal);
     let printer = Printer { store: &unit.store, signal: &signal, parameters: &unit.parameters };
     let useful = automaton.reaching(stops.to_vec());
-    let mut writer = Writer { automaton, stops, useful, printer, bounds: BTreeMap::new() };
+    let mut writer = Writer { automaton, stops, useful, leaders: leaders(automaton, stops), printer, bounds: BTreeMap::new() };
     // The language has neither products nor fractions.
     bounds.retain(|_, region| !writer.bound(region, "t").contains(['·', '/']));
     writer.bounds = bounds;

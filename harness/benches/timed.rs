@@ -1,6 +1,8 @@
 //! Timed effects: the cost of an instant, the monitor's memory, and the prover's time on the
 //! recorded cases and on 30 signals. A timing covers parsing, and counts only if its verdict is right.
 
+#![allow(missing_docs, reason = "criterion's macros define public functions")]
+
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use protoll_monitor::analysis::hiphop::Program;
 use protoll_monitor::property::timed::Effect;

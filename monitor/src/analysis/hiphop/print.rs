@@ -150,7 +150,9 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn edges(&self, state: usize) -> impl Iterator<Item = (&Edge, usize)> {
         let edges = self.automaton.states[state].edges.iter();
-        edges.filter_map(|edge| Some((edge, self.leaders[edge.target.filter(|&target| self.useful[target])?])))
+        edges.filter_map(|edge| {
+            Some((edge, self.leaders[edge.target.filter(|&target| self.useful[target])?]))
+        })
     }
 
     /// The written clocks that count an edge's instant: those that were running, and those it starts.
@@ -252,8 +254,11 @@ fn leaders(automaton: &Automaton, stops: &[bool]) -> Vec<usize> {
     loop {
         let mut known = BTreeMap::new();
         let finer = automaton.states.iter().enumerate().map(|(index, state)| {
-            let edges = state.edges.iter().map(|e| (e.guard, &e.actions, e.target.map(|to| leaders[to])));
-            *known.entry((stops[index], &state.live, edges.collect::<BTreeSet<_>>())).or_insert(index)
+            let edges =
+                state.edges.iter().map(|e| (e.guard, &e.actions, e.target.map(|to| leaders[to])));
+            *known
+                .entry((stops[index], &state.live, edges.collect::<BTreeSet<_>>()))
+                .or_insert(index)
         });
         let finer: Vec<usize> = finer.collect();
         if finer == leaders {
@@ -311,7 +316,14 @@ pub(super) fn effect(
     let signal = |signal: Signal| unit.name(signal);
     let printer = Printer { store: &unit.store, signal: &signal, parameters: &unit.parameters };
     let useful = automaton.reaching(stops.to_vec());
-    let mut writer = Writer { automaton, stops, useful, leaders: leaders(automaton, stops), printer, bounds: BTreeMap::new() };
+    let mut writer = Writer {
+        automaton,
+        stops,
+        useful,
+        leaders: leaders(automaton, stops),
+        printer,
+        bounds: BTreeMap::new(),
+    };
     // The language has neither products nor fractions.
     bounds.retain(|_, region| !writer.bound(region, "t").contains(['·', '/']));
     writer.bounds = bounds;

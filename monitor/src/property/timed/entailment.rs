@@ -156,6 +156,9 @@ impl Entailment {
         for (name, _) in &right.syntax.signals {
             guard::insert(&mut visible, position(&mut signals, name));
         }
+        // An effect has its own traces, even one that the search could not follow.
+        let is_same = left.source.text() == right.source.text() && left.values == right.values;
+        let terms = if is_same { [terms[0]; 2] } else { terms };
         let answer = terms[0].and_then(|left| {
             let (assumptions, signals) =
                 (&[Region::default()], Some((signals.len(), &visible[..])));

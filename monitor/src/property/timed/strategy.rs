@@ -55,10 +55,10 @@ impl Inclusion<'_> {
             Ok(answer) => return Ok(answer),
             Err(limit) => limit,
         };
-        if store.traits(self.left).timed || store.traits(self.right).timed {
-            if let Ok(proof @ Answer::Proved(_)) = self.search(store, Search::Widening, brief) {
-                return Ok(proof);
-            }
+        if (store.traits(self.left).timed || store.traits(self.right).timed)
+            && let Ok(proof @ Answer::Proved(_)) = self.search(store, Search::Widening, brief)
+        {
+            return Ok(proof);
         }
         if let Some((count, visible)) = self.signals {
             if let Ok(proof @ Answer::Proved(_)) =

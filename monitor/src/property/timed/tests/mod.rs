@@ -58,6 +58,11 @@ fn inclusions_that_need_induction_over_time() {
         (&format!("a = b : {anywhere}"), "true : {}* . {A}#t . {}* . {B}#t . {}*", Satisfied),
         ("true : ({A}#t . {B}#t)*", "t < 1 : ({A} . {B})* or true : {}*#t", Satisfied),
         ("a < 2 && r < d : ({A}#r)*#a", "a < 2 && r <= d : ({A}#r)*#a", Satisfied),
+        (
+            "true : {}* . {}#t . {}* . {}#t . {}#t",
+            "true : {}* . {}#t . {}* . {}#t . {}#t",
+            Satisfied,
+        ),
         ("true : emp", "t < d : ({A}#t)*", Violated),
         ("t < 1e30 : {A}#t", "t + t < 2e30 : {A}#t", Satisfied),
         ("t < 0.1 && u < 0.2 : {A}#t . {}#u", "s < 0.3 : ({} . {})#s", Satisfied),

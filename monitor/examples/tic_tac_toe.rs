@@ -33,7 +33,7 @@ impl Board {
     }
 
     fn turn(&self) -> char {
-        if self.0.iter().flatten().count() % 2 == 0 { 'x' } else { 'o' }
+        if self.0.iter().flatten().count().is_multiple_of(2) { 'x' } else { 'o' }
     }
 
     fn with(mut self, cell: usize) -> Board {

@@ -147,7 +147,8 @@ impl Graph {
         })?;
         offers.sort();
         offers.dedup();
-        let mut sends: (Option<Arc<Sent>>, Vec<(Offer, State)>) = (None, Vec::new());
+        // Keyed by label and sample, not by message: an assumed value and no value make one message.
+        let (mut latest, mut sends) = (None, Vec::new());
         for group in offers.chunk_by(|a, b| sort(a) == sort(b)) {
             let (kind, channel) = sort(&group[0]);
             if self.is_blocked(source, kind, channel) {
@@ -155,14 +156,15 @@ impl Graph {
             }
             for letter in self.alphabet.letters(&self.terms, group)? {
                 let message = (kind == Kind::Send).then(|| letter.message(&self.terms));
-                if let Some(message) = message.as_ref().filter(|_| sends.0 != message) {
-                    let taken = self.rewrite(source, Arc::clone(message), |terms, offer| {
+                let key = Some((letter.label, letter.sample.clone()));
+                if let Some(message) = message.as_ref().filter(|_| latest != key) {
+                    sends = self.rewrite(source, Arc::clone(message), |terms, offer| {
                         let channel = offer.pattern.channel;
                         matches(terms, &offer, &Letter { channel, ..letter.clone() })
                     })?;
-                    sends = (Some(Arc::clone(message)), taken);
+                    latest = key;
                 }
-                let taken = if kind == Kind::Send { &sends.1 } else { &others };
+                let taken = if kind == Kind::Send { &sends } else { &others };
                 self.alphabet.spend(taken.len())?;
                 let taken = taken.iter().filter(|(offer, _)| matches(&self.terms, offer, &letter));
                 let (patterns, alive): (Vec<Pattern>, _) =

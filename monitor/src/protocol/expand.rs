@@ -12,6 +12,8 @@ use std::sync::Arc;
 const MAX_ACTIONS: usize = 1_000_000;
 /// Bounds ranges and calls that hold few actions or none.
 const MAX_STATEMENTS: usize = 4 * MAX_ACTIONS;
+/// Bounds the names, arguments and guards of all statements, since a short statement can name a long one.
+const MAX_MEBIBYTES: usize = 512;
 /// Recursion with ever new arguments is expanded up front only this far.
 const EAGER_STATEMENTS: usize = 100_000;
 
@@ -39,6 +41,7 @@ impl Terms {
             openings: Vec::new(),
             actions: 0,
             statements: 0,
+            bytes: 0,
         };
         terms.nodes.add(Node::Done);
         terms.root = terms.call(entry, args.into());
@@ -108,6 +111,7 @@ impl Terms {
         let node = match &statement.form {
             Form::Message { .. } | Form::Close { .. } => self.action(statement, slots)?,
             Form::Blocks(combine, blocks) => {
+                self.spend(blocks.iter().filter(|block| block.is_empty()).count(), span)?;
                 let parts = blocks
                     .iter()
                     .map(|block| self.block(block, slots))
@@ -167,8 +171,7 @@ impl Terms {
         let label = self.evaluate(label, slots, Context::name)?;
         pattern.label = (label != "_").then(|| self.labels.add_name(&label));
         if let Some(guard) = guard {
-            // A guard is copied, so a long one counts as many statements.
-            self.spend(span.range().len() / 64, span)?;
+            self.spend_bytes(guard.bytes(slots, size_of::<Expr>()), span)?;
             pattern.guard = Some(self.guards.add(Arc::new(guard.close_over(slots))));
         }
         Ok(match passing {
@@ -227,6 +230,18 @@ impl Terms {
             .error(span, format!("the protocol expands to more than the limit of {limits}")))
     }
 
+    fn spend_bytes(&mut self, bytes: usize, span: Span) -> Expanded<()> {
+        self.bytes = self.bytes.saturating_add(bytes);
+        if self.bytes <= MAX_MEBIBYTES << 20 {
+            return Ok(());
+        }
+        let message = format!(
+            "the protocol expands to more than the limit of {MAX_MEBIBYTES} MiB of names, \
+             arguments and guards"
+        );
+        Err(self.file.source.error(span, message))
+    }
+
     fn evaluate<'a, T>(
         &mut self,
         located: &'a Located,
@@ -234,6 +249,7 @@ impl Terms {
         how: impl FnOnce(&Context<'a>, &'a Expr) -> Result<T, Stuck>,
     ) -> Expanded<T> {
         self.spend(located.span.range().len() / 64, located.span)?;
+        self.spend_bytes(located.expr.bytes(slots, 0), located.span)?;
         how(&Context { slots, message: None, predicates: None }, &located.expr).map_err(|stuck| {
             let message = match stuck {
                 Stuck::Undefined(expected, Value::String(found)) => {

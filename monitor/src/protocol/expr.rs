@@ -57,7 +57,35 @@ const LEVELS: [&[(&str, Operator)]; 5] = {
 };
 const COMPARISONS: usize = 2;
 
+/// The bytes that a copy of `value` takes from the heap, roughly.
+fn heap_bytes(value: &Value) -> usize {
+    let boxed = |value| size_of::<Value>() + heap_bytes(value);
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(boxed).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + boxed(value)).sum(),
+        _ => 0,
+    }
+}
+
 impl Expr {
+    /// The bytes of the values that it mentions, and `per_node` more for each of its parts.
+    pub fn bytes(&self, slots: &[Value], per_node: usize) -> usize {
+        let one = |expr: &Expr| expr.bytes(slots, per_node);
+        let inside = match self {
+            Expr::Const(value) => heap_bytes(value),
+            Expr::Slot(slot) => heap_bytes(&slots[*slot]),
+            Expr::Message => 0,
+            Expr::Member(family, indices) => indices.iter().chain([&**family]).map(one).sum(),
+            Expr::Not(inner) | Expr::Negate(inner) => one(inner),
+            Expr::Chain(first, rest) => {
+                rest.iter().map(|it| &it.1).chain([&**first]).map(one).sum()
+            }
+            Expr::Predicate(name, args) => name.len() + args.iter().map(one).sum::<usize>(),
+        };
+        per_node + inside
+    }
+
     /// The same expression with each slot replaced by its value.
     pub fn close_over(&self, slots: &[Value]) -> Expr {
         let one = |expr: &Expr| Box::new(expr.close_over(slots));

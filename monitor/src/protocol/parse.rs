@@ -5,6 +5,9 @@ use super::syntax::{Block, Combine, Definition, File, Form, Located, Passing, St
 use crate::source::{Cursor, Source, SourceError, Span};
 use rustc_hash::FxHashMap;
 
+/// Each name in a body is looked for among the parameters.
+const MAX_PARAMETERS: usize = 256;
+
 type Parsed<T> = Result<T, SourceError>;
 
 pub(super) fn file(source: Source) -> Parsed<File> {
@@ -55,6 +58,10 @@ impl<'s> Parser<'s> {
                 self.cursor.list(")", |cursor| {
                     let span = cursor.here();
                     match cursor.name() {
+                        Some(_) if seen.len() == MAX_PARAMETERS => Err(cursor.error_at(
+                            span,
+                            format!("more parameters than the limit of {MAX_PARAMETERS}"),
+                        )),
                         Some(param) if seen.insert(param) => Ok(param),
                         Some(param) => Err(cursor
                             .error_at(span, format!("the parameter `{param}` is named twice"))),

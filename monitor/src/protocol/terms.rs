@@ -131,6 +131,8 @@ pub(crate) struct Terms {
     /// Actions, and statements of every kind, expanded so far.
     pub(super) actions: usize,
     pub(super) statements: usize,
+    /// The bytes of the names, arguments and guards in them.
+    pub(super) bytes: usize,
 }
 
 impl Terms {

@@ -17,6 +17,8 @@ use crate::source::{Source, Span};
 
 /// A module's checks stop once they have found this many faults.
 const MOST_FAULTS: usize = 16;
+/// Showing a fault's lines takes a pass over the file, so later faults give only their place.
+const MOST_SHOWN: usize = 50;
 
 struct Checks<'a> {
     source: &'a Source,
@@ -24,6 +26,8 @@ struct Checks<'a> {
     module: &'a Module,
     unit: Unit,
     faults: Vec<Fault>,
+    /// How many faults the modules before it had.
+    earlier: usize,
     effect: Option<String>,
 }
 
@@ -33,9 +37,11 @@ pub(super) fn module(
     modules: &Modules,
     number: usize,
     unit: Unit,
+    earlier: usize,
 ) -> Parsed<(ModuleReport, Ending)> {
     let module = &modules.all[number];
-    let mut checks = Checks { source, modules, module, unit, faults: Vec::new(), effect: None };
+    let mut checks =
+        Checks { source, modules, module, unit, faults: Vec::new(), earlier, effect: None };
     let ending = match checks.instantaneous_loop() {
         Ok(Some(span)) => {
             let message = "the body of this loop can take no time; expected a `yield` or an \
@@ -239,10 +245,15 @@ impl Checks<'_> {
         witness: Option<Witness>,
     ) {
         let message = format!("module `{}` {message}", self.module.name.text);
-        let notes: Vec<String> =
+        let mut notes: Vec<String> =
             witness.iter().map(|witness| format!("witness: {witness}")).collect();
         let level = if kind == FaultKind::Limit { "unknown" } else { "violation" };
-        let shown = self.source.report(level, &message, marks, &notes);
+        let shown = if self.earlier + self.faults.len() < MOST_SHOWN {
+            self.source.report(level, &message, marks, &notes)
+        } else {
+            notes.insert(0, format!("at {}", self.source.place(marks[0].0)));
+            self.source.report(level, &message, &[], &notes)
+        };
         let line = self.source.position(marks[0].0).0;
         self.faults.push(Fault { kind, line, message, witness, shown });
     }

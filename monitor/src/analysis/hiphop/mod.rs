@@ -65,10 +65,12 @@ impl Program {
     /// take no time.
     pub fn verify(&self) -> Result<Report, SourceError> {
         let mut endings = vec![Ending { may_end: true, may_loop: true }; self.modules.all.len()];
-        let mut reports = Vec::new();
+        let (mut reports, mut faults) = (Vec::new(), 0);
         for &number in &self.modules.order {
             let unit = Lowering::run(&self.source, &self.modules, &endings, number)?;
-            let (report, ending) = check::module(&self.source, &self.modules, number, unit)?;
+            let (report, ending) =
+                check::module(&self.source, &self.modules, number, unit, faults)?;
+            faults += report.faults.len();
             // A faulty callee may have no run at all, and its callers must not be proved by that.
             if ending.may_end || ending.may_loop {
                 endings[number] = ending;

@@ -84,9 +84,9 @@ impl<R: BufRead> Reader<R> {
         if self.buffer.starts_with(MARK) {
             self.buffer.drain(..MARK.len());
         }
-        if read > MAX_LINE
-            && self.buffer.iter().take_while(|b| !b"\r\n".contains(b)).count() > MAX_LINE
-        {
+        let ending =
+            || self.buffer.iter().rev().take(2).take_while(|b| b"\r\n".contains(b)).count();
+        if read > MAX_LINE && self.buffer.len() - ending() > MAX_LINE {
             self.buffer.clear();
             return Err(
                 self.error(1, format!("this line is longer than the limit of {MAX_LINE} bytes"))

@@ -12,7 +12,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         entailment.proof().map(show);
         show(entailment);
     }
-    let bound = parameters(params).iter().try_fold(left, |left, (name, value)| left.param(name, value));
+    let bound =
+        parameters(params).iter().try_fold(left, |left, (name, value)| left.param(name, value));
     if let Some(monitor) = accepted(bound.and_then(|effect| effect.monitor())) {
         judge(monitor, &events(trace));
     }

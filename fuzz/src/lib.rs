@@ -74,7 +74,10 @@ pub fn judge(mut checker: impl Checker, events: &[Event<'_>]) -> (Verdict, Optio
     let mut decided = None;
     for (index, event) in events.iter().enumerate() {
         if let Some(verdict) = checker.step(event).break_value() {
-            assert!(matches!(verdict, Verdict::Violated | Verdict::Unknown), "broke with {verdict}");
+            assert!(
+                matches!(verdict, Verdict::Violated | Verdict::Unknown),
+                "broke with {verdict}"
+            );
             decided.get_or_insert((verdict, index));
         }
         if let Some((verdict, _)) = decided {

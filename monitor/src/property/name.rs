@@ -3,7 +3,7 @@
 //! Monitors look up a role, a label or a lock at every event, mostly with cold caches. A text of up
 //! to 15 bytes is packed into the value itself, so a look-up follows no pointer.
 //!
-//! Invariant: a text has one representation, so derived equality is equality of texts.
+//! Invariant: a text has one representation, so equal names are equal word for word.
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cmp::Ordering;
@@ -12,8 +12,11 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+/// The two words of a short name. As a key it needs no drop and no test of its variant.
+pub(super) type Packed = (u64, NonZeroU64);
+
 /// An immutable text. Its `Ord` is arbitrary; see [`Name::alphabetical`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Eq, PartialOrd, Ord)]
 pub(super) enum Name {
     /// The bytes in little-endian order. The last byte is their number, with its top bit set so that
     /// the enum needs no tag of its own.
@@ -40,9 +43,14 @@ impl Name {
         }
     }
 
-    /// Packs by two overlapping loads, which is several times faster than a call to `memcpy`.
     #[inline(always)]
     pub fn short(text: &str) -> Option<Name> {
+        Name::pack(text).map(|(low, high)| Name::Short(low, high))
+    }
+
+    /// Packs by two overlapping loads, which is several times faster than a call to `memcpy`.
+    #[inline(always)]
+    pub fn pack(text: &str) -> Option<Packed> {
         let bytes = text.as_bytes();
         let len = bytes.len();
         let (low, high) = match len {
@@ -62,12 +70,29 @@ impl Name {
             }
             _ => return None,
         };
-        Some(Name::Short(low, NonZeroU64::new(high | (0x80 | len as u64) << 56)?))
+        Some((low, NonZeroU64::new(high | (0x80 | len as u64) << 56)?))
     }
 }
 
+/// Written out, because the derived one is too long to be inlined into a look-up.
+impl PartialEq for Name {
+    #[inline(always)]
+    fn eq(&self, other: &Name) -> bool {
+        match (self, other) {
+            (Name::Short(a, b), Name::Short(c, d)) => a == c && b == d,
+            (Name::Long(left), Name::Long(right)) => same_long(left, right),
+            _ => false,
+        }
+    }
+}
+
+#[inline(never)]
+fn same_long(left: &Arc<Box<str>>, right: &Arc<Box<str>>) -> bool {
+    left == right
+}
+
 impl Hash for Name {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Name::Short(low, high) => {

@@ -89,14 +89,16 @@ pub(super) struct Outline {
 impl Outline {
     pub fn new(mut checker: Attached, capacity: usize) -> Outline {
         let is_ltl = checker.as_ltl().is_some();
-        let (queue, work, progress) = Default::default();
+        let queue = Mutex::new(Queue { items: buffer(capacity), ..Queue::default() });
+        let (work, progress) = Default::default();
         Outline { queue, capacity, work, progress, checker: Mutex::new(Some(checker)), is_ltl }
     }
 
     pub fn begin(self: &Arc<Self>, session: &Arc<Shared>, alarm: &Arc<Alarm>) -> Result<(), Error> {
         alarm.arm(unpoisoned(self.checker.lock()).as_mut().and_then(Attached::deadline))?;
         let (outline, session, alarm) = (self.clone(), Arc::downgrade(session), alarm.clone());
-        spawn("protoll-outline", move || outline.run(&session, &alarm))
+        let batch = buffer(self.capacity);
+        spawn("protoll-outline", move || outline.run(batch, &session, &alarm))
     }
 
     #[inline]
@@ -141,7 +143,7 @@ impl Outline {
         self.progress.notify_all();
     }
 
-    fn run(&self, session: &Weak<Shared>, alarm: &Arc<Alarm>) {
+    fn run(&self, mut batch: Vec<Item>, session: &Weak<Shared>, alarm: &Arc<Alarm>) {
         /// Lets waiters go even if an error handler panics.
         struct End<'a>(&'a Outline);
         impl Drop for End<'_> {
@@ -152,7 +154,7 @@ impl Outline {
         }
         let _end = End(self);
         IS_CHECKER.set(true);
-        let mut batch = Vec::new();
+
         while self.next_batch(&mut batch) {
             let mut checker = unpoisoned(self.checker.lock());
             let failure = batch.iter().find_map(|item| {
@@ -197,6 +199,13 @@ impl Outline {
         self.progress.notify_all();
         !queue.closed
     }
+}
+
+/// An empty queue whose first pages have been touched, so that no push waits for a page fault.
+fn buffer(capacity: usize) -> Vec<Item> {
+    let mut items: Vec<_> = (0..capacity.min(4096)).map(|_| Item::Elapse(0)).collect();
+    std::hint::black_box(&mut items).clear();
+    items
 }
 
 pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {

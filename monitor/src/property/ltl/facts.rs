@@ -6,7 +6,7 @@
 use super::automaton::Valuation;
 use crate::property::backlog::Backlog;
 use crate::property::limit::{Limit, Limited};
-use crate::property::name::{Name, Names};
+use crate::property::name::{Name, Names, Packed};
 use crate::source::{Cursor, Source};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -99,6 +99,8 @@ pub(super) struct Facts {
     pub names: Names,
     pub entries: Vec<Entry>,
     pub links: Vec<Link>,
+    /// A quicker copy of part of `link_ids`.
+    short_links: FxHashMap<(Packed, Packed), u32>,
     link_ids: FxHashMap<(Name, Name), u32>,
     spellings: FxHashMap<Name, FactId>,
     ids: FxHashMap<Arc<Fact>, FactId>,
@@ -111,23 +113,24 @@ pub(super) struct Facts {
 impl Facts {
     #[inline(always)]
     pub fn link(&mut self, first: &str, second: &str) -> usize {
-        let short = Name::short(first).zip(Name::short(second));
-        match short.and_then(|key| self.link_ids.get(&key)) {
-            Some(&link) => link as usize,
-            None => self.other_link(first, second),
+        if let (Some(first), Some(second)) = (Name::pack(first), Name::pack(second))
+            && let Some(&link) = self.short_links.get(&(first, second))
+        {
+            return link as usize;
         }
+        self.other_link(first, second)
     }
 
     #[inline(never)]
     fn other_link(&mut self, first: &str, second: &str) -> usize {
         let key = (self.names.get(first), self.names.get(second));
-        if let Some(&link) = self.link_ids.get(&key) {
-            return link as usize;
-        }
-        self.link_ids.insert(key, self.links.len() as u32);
-        self.links.push(Link::default());
+        let link = *self.link_ids.entry(key).or_insert_with(|| {
+            self.links.push(Link::default());
+            self.links.len() as u32 - 1
+        });
+        self.short_links.extend(Name::pack(first).zip(Name::pack(second)).map(|key| (key, link)));
         self.grown();
-        self.links.len() - 1
+        link as usize
     }
 
     /// The fact `kind(ends[0], ends[1], label)`, where `link` is the link of `ends`.
@@ -154,10 +157,12 @@ impl Facts {
     /// The proposition that a program spelt as `text`.
     #[inline(always)]
     pub fn proposition(&mut self, text: &str) -> FactId {
-        match Name::short(text).and_then(|spelling| self.spellings.get(&spelling)) {
-            Some(&id) => id,
-            None => self.other_proposition(text),
+        if let Some(spelling) = Name::short(text)
+            && let Some(&id) = self.spellings.get(&spelling)
+        {
+            return id;
         }
+        self.other_proposition(text)
     }
 
     #[inline(never)]
@@ -204,6 +209,7 @@ impl Facts {
     pub fn sweep(&mut self) -> Limited<()> {
         self.entries.retain(|entry| entry.held > 0);
         self.spellings.clear();
+        self.short_links.clear();
         self.ids.clear();
         self.ids.extend(self.entries.iter().map(|entry| entry.fact.clone()).zip(0..));
         let mut old = std::mem::take(&mut self.links);

@@ -7,12 +7,13 @@
 //! Invariant: each copy's `counts` agree with the facts that hold, and the epoch changes whenever
 //! the set of copies does.
 
-use super::automaton::{DENSE_ATOMS, SATISFIED, VIOLATED};
-use super::facts::{Fact, FactId, Facts, Hit, Kind, NO_LABEL, Reach};
-use super::rule::Place;
+mod copies;
+
+use super::automaton::{SATISFIED, VIOLATED};
+use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};
 use super::template::{Instance, Slab, Template};
 use super::{Ltl, explain};
-use crate::property::limit::{Decided, Limited, STATES};
+use crate::property::limit::{Decided, Limited};
 use crate::property::name::Name;
 use crate::trace::{Event, Op};
 use crate::{Checker, Verdict};
@@ -71,31 +72,6 @@ impl LtlMonitor {
         {
             self.decided = Some(Decided::unknown(limit, self.events));
         }
-    }
-
-    fn try_add(&mut self, formulas: &Ltl) -> Limited<()> {
-        self.epoch += 1;
-        for rule in &formulas.rules {
-            let labels = rule.atoms.iter().filter(|atom| {
-                ["send", "recv", "sync"].iter().any(|name| atom.name == Name::new(name))
-            });
-            self.labels_matter |=
-                labels.filter_map(|atom| atom.places.get(2)).any(|place| *place != Place::Any);
-            let template = self.templates.insert(Template::new(rule.clone()));
-            self.unstarted += 1;
-            STATES.admit(self.templates.len())?;
-            if rule.variables.is_empty() {
-                self.start(template, Box::new([]))?;
-                continue;
-            }
-            let held = self.facts.entries.iter().filter(|entry| entry.held > 0);
-            for fact in held.map(|entry| entry.fact.clone()).collect::<Vec<_>>() {
-                self.meet(template, &fact)?;
-            }
-        }
-        self.new_values.clear();
-        self.new_copies.clear();
-        Ok(())
     }
 
     /// Takes an event, or gives the copy that it makes false.
@@ -257,67 +233,6 @@ impl LtlMonitor {
         if fresh { Ok(()) } else { self.find_hits(fact) }
     }
 
-    /// Starts the copies that `fact` calls for, and lists the atoms that it makes true.
-    #[cold]
-    fn find_hits(&mut self, id: FactId) -> Limited<()> {
-        let fact = self.facts.entries[id as usize].fact.clone();
-        let mut hits = SmallVec::<[Hit; 2]>::new();
-        let templates: SmallVec<[u32; 8]> = self.templates.iter().map(|(id, _)| id).collect();
-        for template in templates {
-            self.meet(template, &fact)?;
-            let template = &self.templates[template];
-            for (atom, pattern) in (0..).zip(&template.rule.atoms) {
-                let Some(bound) = pattern.bind(&fact) else { continue };
-                let copies = template.candidates(&bound).iter();
-                let agree = |&&copy: &&u32| pattern.matches(&fact, &self.copies[copy].values);
-                hits.extend(copies.filter(agree).map(|&copy| Hit { copy, atom }));
-            }
-        }
-        let alone = |id| {
-            hits.iter().all(|hit| hit.copy == id) && self.copies[id].counts.len() <= DENSE_ATOMS
-        };
-        let reach = match hits.first() {
-            None => Reach::Nobody,
-            Some(first) if alone(first.copy) => {
-                Reach::One(first.copy, hits.iter().map(|hit| 1 << hit.atom).sum())
-            }
-            Some(_) => Reach::Many,
-        };
-        let entry = &mut self.facts.entries[id as usize];
-        (entry.hits, entry.reach, entry.hits_at) = (hits, reach, self.epoch);
-        Ok(())
-    }
-
-    /// Gives a template's variables the values that `fact` has at their places.
-    fn meet(&mut self, template: u32, fact: &Fact) -> Limited<()> {
-        if self.templates[template].rule.variables.is_empty() {
-            return Ok(());
-        }
-        let rule = self.templates[template].rule.clone();
-        for (variable, value) in rule.atoms.iter().filter_map(|atom| atom.bind(fact)).flatten() {
-            if self.templates[template].meet(variable, value)? {
-                self.new_values.push((template, variable));
-                self.untidy = true;
-                for values in self.templates[template].newest_combinations(variable)? {
-                    self.start(template, values)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn start(&mut self, template_id: u32, values: Box<[Name]>) -> Limited<()> {
-        STATES.admit(self.copies.len() + 1)?;
-        let template = &mut self.templates[template_id];
-        self.unstarted -= usize::from(template.started == 0);
-        let id = self.copies.insert(template.copy(template_id, values, &self.facts));
-        template.list(id, &self.copies[id].values);
-        self.awake.push(id);
-        self.new_copies.push(id);
-        self.epoch += 1;
-        Ok(())
-    }
-
     fn commit(&mut self) -> Limited<()> {
         let mut index = 0;
         while let Some(&id) = self.awake.get(index) {
@@ -337,32 +252,6 @@ impl LtlMonitor {
         if self.untidy || self.facts.crowded { self.tidy() } else { Ok(()) }
     }
 
-    #[cold]
-    fn retire(&mut self, id: u32) {
-        let copy = self.copies.remove(id);
-        self.templates[copy.template].unlist(id, &copy.values);
-        if copy.values.is_empty() {
-            self.templates.remove(copy.template);
-        }
-        self.satisfied += 1;
-        self.epoch += 1;
-    }
-
-    /// Keeps memory bounded, by dropping what can be worked out again.
-    #[cold]
-    fn tidy(&mut self) -> Limited<()> {
-        self.untidy = false;
-        self.new_values.clear();
-        self.new_copies.clear();
-        for (id, Template { automaton, rule, .. }) in self.templates.iter_mut() {
-            if automaton.is_crowded() {
-                let own = self.copies.iter_mut().filter(|(_, copy)| copy.template == id);
-                automaton.forget(rule, own.map(|(_, copy)| &mut copy.state));
-            }
-        }
-        if self.facts.crowded { self.facts.sweep() } else { Ok(()) }
-    }
-
     /// The explanation of the violation that `event` would be. It changes nothing that can be seen:
     /// copies that it wakes stay awake, which is harmless.
     fn rehearse(&mut self, event: &Event<'_>) -> Limited<Option<String>> {
@@ -380,25 +269,6 @@ impl LtlMonitor {
         self.unstart();
         self.facts.crowded.then(|| self.facts.sweep()).transpose()?;
         Ok(why)
-    }
-
-    /// Takes back the values and copies that the event being judged has added.
-    fn unstart(&mut self) {
-        if self.new_values.is_empty() {
-            return;
-        }
-        self.awake.retain(|id| !self.new_copies.contains(id));
-        for id in self.new_copies.drain(..).rev() {
-            let copy = self.copies.remove(id);
-            let template = &mut self.templates[copy.template];
-            template.unlist(id, &copy.values);
-            template.started -= 1;
-            self.unstarted += usize::from(template.started == 0);
-        }
-        for (template, variable) in self.new_values.drain(..) {
-            self.templates[template].unmeet(variable);
-        }
-        self.epoch += 1;
     }
 
     #[cold]

@@ -11,6 +11,9 @@ use crate::source::{Cursor, Source, Span};
 
 pub(super) type Parsed<T> = Result<T, SourceError>;
 
+/// The kind of event, its threads and its body.
+type Pattern = (Kind, [Expr; 2], Expr);
+
 /// A `max` whose body is being read.
 struct Recursion<'s> {
     name: &'s str,
@@ -208,10 +211,7 @@ impl<'s> Parser<'s> {
         name.map(|name| (name, span)).ok_or_else(|| self.cursor.expected(expected))
     }
 
-    fn action(
-        &mut self,
-        pattern: fn(&mut Self) -> Parsed<(Kind, [Expr; 2], Expr)>,
-    ) -> Parsed<Box<Action>> {
+    fn action(&mut self, pattern: fn(&mut Self) -> Parsed<Pattern>) -> Parsed<Box<Action>> {
         let base = self.scope.len();
         (self.pattern, self.uses) = (Some(base), 0);
         let (kind, threads, body) = pattern(self)?;
@@ -223,7 +223,7 @@ impl<'s> Parser<'s> {
         Ok(Box::new(Action { kind, threads, body, guard, base, uses, span, scope }))
     }
 
-    fn event(&mut self) -> Parsed<(Kind, [Expr; 2], Expr)> {
+    fn event(&mut self) -> Parsed<Pattern> {
         let first = self.variable("a variable or `_` for the thread")?;
         let alone = [("?", Kind::Receive), ("**", Kind::Exit)];
         if let Some((_, kind)) = alone.into_iter().find(|(sign, _)| self.cursor.eat(sign)) {

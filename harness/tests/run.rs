@@ -119,3 +119,31 @@ fn a_trace_of_a_run_passes_check() {
         [Some(0), Some(1)]
     );
 }
+
+#[test]
+fn each_shell_completes_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        let output = protoll(&format!("completions {shell}"));
+        let script = String::from_utf8(output.stdout).unwrap();
+        assert!(output.status.success(), "{shell}");
+        assert!(script.contains("entails") && script.contains("dry-run"), "{shell}: {script}");
+    }
+    assert_refused(protoll("completions csh"), "bash");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn bash_offers_what_may_come_next() {
+    let offers = |words: &str| {
+        let script = format!(
+            r#"source <("$0" completions bash); COMP_WORDS=(protoll {words})
+               COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+               _protoll protoll "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[*]}}""#
+        );
+        let output = Command::new("bash").args(["-c", &script, PROTOLL]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(offers("stu"), "study\n");
+    assert_eq!(offers("study --dr"), "--dry-run\n");
+    assert_eq!(offers("check --kind l"), "ltl\n");
+}

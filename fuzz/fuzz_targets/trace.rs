@@ -2,7 +2,7 @@
 #![no_main]
 
 use protoll_fuzz::{begin, events, judge};
-use protoll_monitor::{property::lock_order::LockOrder, trace::Writer};
+use protoll_monitor::{property::lock_order::LockOrderMonitor, trace::Writer};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [trace] = begin(input);
@@ -11,5 +11,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut writer = Writer::new(&mut written).expect("memory takes it");
     read.iter().try_for_each(|event| writer.write(event)).expect("memory takes it");
     assert_eq!(events(&written), read);
-    judge(LockOrder::new(), &read);
+    judge(LockOrderMonitor::new(), &read);
 });

@@ -6,7 +6,7 @@
 
 use criterion::Criterion;
 use protoll::stats;
-use protoll_monitor::property::{hml::Hml, lock_order::LockOrder, ltl::Ltl};
+use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
 use protoll_monitor::trace::{Event, Op, Reader, Writer};
 use protoll_monitor::{Checker, Value, Verdict};
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -33,17 +33,16 @@ fn ltl(text: &str) -> Box<dyn Checker> {
 
 fn token_monitor() -> Box<dyn Checker> {
     let mut monitor = Hml::parse(TOKEN).unwrap().monitor();
-    let (parent, child, entry) = ("main".into(), "server".into(), Some("ts:loop".into()));
-    let spawn = Op::Spawn { parent, child, entry, args: vec![1.into(), 2.into()] };
+    let spawn = Op::spawn("main", "server", Some("ts:loop".into()), vec![1.into(), 2.into()]);
     assert!(monitor.step(&Event::new(spawn)).is_continue());
     Box::new(monitor)
 }
 
 fn message(from: &str, to: &str, label: &'static str, value: Value) -> [Event<'static>; 2] {
     let ends = || (Cow::from(from.to_owned()), Cow::from(to.to_owned()));
-    let (label, value) = (Some(label.into()), Some(Cow::Owned(value)));
-    let send = Op::Send { from: ends().0, to: ends().1, label, value };
-    [send, Op::Recv { from: ends().0, to: ends().1 }].map(Event::new)
+    let (label, value) = (Some(label.into()), Some(value));
+    let send = Op::send(ends().0, ends().1, label, value);
+    [send, Op::recv(ends().0, ends().1)].map(Event::new)
 }
 
 fn requests(client: &str, round: u64) -> Vec<Event<'static>> {
@@ -57,7 +56,7 @@ fn propositions(round: u64) -> Vec<Event<'static>> {
     let mut change = || {
         let name = vec![if random.bool() { "p" } else { "q" }.into()];
         let (set, release) = if random.bool() { (name, vec![]) } else { (vec![], name) };
-        Event::new(Op::Props { set, release })
+        Event::new(Op::props(set, release))
     };
     vec![change(), change(), change(), change()]
 }
@@ -68,13 +67,8 @@ fn nested_locks(round: u64) -> Vec<Event<'static>> {
     let mut random = fastrand::Rng::with_seed(round);
     let (thread, first) = (["p", "q", "r", "s"][random.usize(..4)], random.usize(..7));
     let (outer, inner, shared) = (LOCKS[first], LOCKS[random.usize(first + 1..8)], false);
-    let acquire = |lock: &'static str| Op::Acquire {
-        by: thread.into(),
-        lock: lock.into(),
-        shared,
-        is_try: false,
-    };
-    let release = |lock: &'static str| Op::Release { by: thread.into(), lock: lock.into(), shared };
+    let acquire = |lock: &'static str| Op::acquire(thread, lock, shared, false);
+    let release = |lock: &'static str| Op::release(thread, lock, shared);
     [acquire(outer), acquire(inner), release(inner), release(outer)].map(Event::new).into()
 }
 
@@ -91,7 +85,11 @@ const SUBJECTS: [Subject; 5] = [
         round: |round| requests(&format!("client[{}]", round % 16), round),
     },
     Subject { name: "hml-token", monitor: token_monitor, round: |round| requests("client", round) },
-    Subject { name: "lock-order", monitor: || Box::new(LockOrder::new()), round: nested_locks },
+    Subject {
+        name: "lock-order",
+        monitor: || Box::new(LockOrderMonitor::new()),
+        round: nested_locks,
+    },
 ];
 
 impl Subject {

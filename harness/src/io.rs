@@ -1,5 +1,6 @@
 //! What every command does with files and standard streams, and how it ends.
 
+use crate::text::printable;
 use anyhow::{Context, Result, ensure};
 use protoll_monitor::Verdict;
 use std::fmt::Display;
@@ -61,6 +62,16 @@ pub fn print(text: impl Display) -> Result<()> {
 /// Prints one JSON object on one line.
 pub fn print_json(object: &impl serde::Serialize) -> Result<()> {
     print(serde_json::to_string(object)?)
+}
+
+/// Prints a report as `--json` chose.
+pub fn print_report(report: &(impl Display + serde::Serialize), json: bool) -> Result<()> {
+    if json { print_json(report) } else { print(report) }
+}
+
+/// Prints a command's tables, and where its whole report is.
+pub fn print_tables(tables: &str, page: &Path) -> Result<()> {
+    print(format_args!("{}\n\nReport: {}", tables.trim_end(), printable(&page.to_string_lossy())))
 }
 
 /// Prints progress to standard error. There is nowhere to report a failure to do so.

@@ -15,6 +15,7 @@ mod report;
 pub mod stats;
 #[doc(hidden)]
 pub mod study;
+mod text;
 
 #[doc(hidden)]
 pub use commands::main;

@@ -62,15 +62,15 @@ fn the_run_of_a_race_is_a_trace_that_check_refuses() {
     const RACY: &str = "monitor/examples/protocols/tic_tac_toe_racy.protocol";
     let folder = tempfile::tempdir().unwrap();
     let linted = protoll_in(folder.path(), &format!("lint {RACY} --json --chart @race.svg"));
-    let finding = &linted.json()["findings"][0];
+    let fault = &linted.json()["faults"][0];
     assert_eq!(
-        (linted.status, finding["kind"].as_str(), finding["line"].as_u64()),
+        (linted.status, fault["kind"].as_str(), fault["line"].as_u64()),
         (1, Some("race"), Some(9))
     );
     assert!(std::fs::read_to_string(folder.path().join("race.svg")).unwrap().contains("too early"));
 
     let trace: Vec<String> =
-        finding["run"].as_array().unwrap().iter().map(Value::to_string).collect();
+        fault["run"].as_array().unwrap().iter().map(Value::to_string).collect();
     std::fs::write(folder.path().join("run.jsonl"), trace.join("\n")).unwrap();
     let checked = protoll_in(folder.path(), &format!("check {RACY} @run.jsonl --json"));
     assert_eq!((checked.status, checked.json()["event"].as_u64()), (1, Some(2)));

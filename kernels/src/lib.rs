@@ -1,5 +1,8 @@
 //! The NAS kernels CG, FT, IS and MG, on a team of threads that protoll can monitor.
 //!
+//! **This crate serves the `protoll` command and its benchmarks, and has no stable interface:** any
+//! release may change it. To put a monitor in a program, use the `protoll-monitor` crate.
+//!
 //! A kernel knows only a team: it asks for a labelled phase on every worker's share. How the
 //! workers hear of it (the [`Shape`]) and who checks the messages (the [`Variant`]) belong to the
 //! team, so every variant runs the same machine code for the arithmetic.
@@ -40,6 +43,5 @@ pub use names::{Class, Shape, Variant, Workload};
 use outcome::Solution;
 pub use outcome::{Answer, Interleaved, Outcome, Sample};
 pub use run::{interleave, run};
-#[doc(hidden)]
 pub use system::pin;
 pub use topology::{Cpu, Placement, Topology, parse_cpu_list};

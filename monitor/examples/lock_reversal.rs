@@ -4,7 +4,7 @@
 //! With `--faulty` each locks the paying account first. That seldom deadlocks, but the checker
 //! reports it on every run.
 
-use protoll_monitor::property::lock_order::LockOrder;
+use protoll_monitor::property::lock_order::LockOrderMonitor;
 use protoll_monitor::sync::Mutex;
 use protoll_monitor::{Error, Session};
 use std::thread;
@@ -27,7 +27,7 @@ fn transfer(
 }
 
 pub(crate) fn run(faulty: bool) -> Result<[i64; 2]> {
-    let session = Session::unchecked().inline(LockOrder::new()).build()?;
+    let session = Session::unchecked().inline(LockOrderMonitor::new()).build()?;
     let accounts = ["savings", "current"].map(|name| Mutex::new(&session, name, 100));
     thread::scope(|scope| {
         let teller = |name, route, amount| {

@@ -39,6 +39,8 @@ extern crate self as protoll_monitor;
 pub mod analysis;
 mod channel;
 mod checker;
+mod interner;
+mod limit;
 mod primitive;
 pub mod property;
 mod protocol;
@@ -57,5 +59,6 @@ pub use channel::{
 pub use checker::{Checker, Verdict};
 pub use protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
 pub use protoll_derive::Message;
+#[doc(no_inline)]
 pub use serde_json::Value;
 pub use source::SourceError;

@@ -3,6 +3,8 @@
 //! Invariant: a chart's memory is bounded however many events pass through it, apart from one
 //! counter for each channel that still holds a message sent before the first row.
 
+pub mod lint;
+pub mod migo;
 mod svg;
 
 use anyhow::{Context, Result, ensure};
@@ -142,31 +144,37 @@ fn describe(op: &Op<'_>) -> (Shape, String) {
         (Shape::Local(by.into()), format!("{attempt}{verb} {lock}{mode}"))
     };
     match op {
-        Op::Send { from, to, label, value } => {
+        Op::Send { from, to, label, value, .. } => {
             (between(Link::Send, from, to), applied(label.as_deref(), value.as_deref()))
         }
-        Op::Sync { from, to, label, value } => {
+        Op::Sync { from, to, label, value, .. } => {
             (between(Link::Sync, from, to), applied(label.as_deref(), value.as_deref()))
         }
-        Op::Recv { from, to } => (between(Link::Recv, from, to), "recv".into()),
-        Op::Close { from, to } => (between(Link::Close, from, to), "close".into()),
-        Op::Spawn { parent, child, entry, args } => {
+        Op::Recv { from, to, .. } => (between(Link::Recv, from, to), "recv".into()),
+        Op::Close { from, to, .. } => (between(Link::Close, from, to), "close".into()),
+        Op::Spawn { parent, child, entry, args, .. } => {
             let text = format!("spawn {}", applied(entry.as_deref(), args));
             (between(Link::Control, parent, child), text)
         }
-        Op::Join { by, child } => (between(Link::Control, child, by), "join".into()),
-        Op::Exit { by, reason } => (Shape::Local(by.to_string()), applied(Some("exit"), reason)),
-        Op::Request { by, lock, shared, is_try } => on_lock(by, "request", lock, *shared, *is_try),
-        Op::Acquire { by, lock, shared, is_try } => on_lock(by, "acquire", lock, *shared, *is_try),
-        Op::Release { by, lock, shared } => on_lock(by, "release", lock, *shared, false),
-        Op::Props { set, release } => {
+        Op::Join { by, child, .. } => (between(Link::Control, child, by), "join".into()),
+        Op::Exit { by, reason, .. } => {
+            (Shape::Local(by.to_string()), applied(Some("exit"), reason))
+        }
+        Op::Request { by, lock, shared, is_try, .. } => {
+            on_lock(by, "request", lock, *shared, *is_try)
+        }
+        Op::Acquire { by, lock, shared, is_try, .. } => {
+            on_lock(by, "acquire", lock, *shared, *is_try)
+        }
+        Op::Release { by, lock, shared, .. } => on_lock(by, "release", lock, *shared, false),
+        Op::Props { set, release, .. } => {
             let parts = [("set", set), ("release", release)]
                 .into_iter()
                 .filter(|(_, names)| !names.is_empty())
                 .map(|(verb, names)| format!("{verb} {}", names.join(", ")));
             (Shape::Band, parts.collect::<Vec<_>>().join("; "))
         }
-        Op::Instant { signals } => (Shape::Band, format!("instant {{{}}}", signals.join(", "))),
+        Op::Instant { signals, .. } => (Shape::Band, format!("instant {{{}}}", signals.join(", "))),
         other => (Shape::Band, format!("{other:?}")),
     }
 }
@@ -183,12 +191,11 @@ mod tests {
     use super::*;
 
     fn send(label: &str) -> Event<'_> {
-        let (from, to) = ("a".into(), "b".into());
-        Event::new(Op::Send { from, to, label: Some(label.into()), value: None })
+        Event::new(Op::send("a", "b", Some(label.into()), None))
     }
 
     fn recv() -> Event<'static> {
-        Event::new(Op::Recv { from: "a".into(), to: "b".into() })
+        Event::new(Op::recv("a", "b"))
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! text passes through [`Canvas::text`], which escapes it.
 
 use super::{Chart, Link, Row, Shape};
+use crate::text::printable;
 
 const INK: &str = "#1f2933";
 const FAINT: &str = "#66727f";
@@ -251,12 +252,7 @@ impl Canvas {
         if text.is_empty() {
             return;
         }
-        let legal = |c: char| match c {
-            '\u{fffe}' | '\u{ffff}' => ' ',
-            c if c.is_control() => ' ',
-            c => c,
-        };
-        let mut shown: String = text.chars().take(most).map(legal).collect();
+        let mut shown = printable(&text.chars().take(most).collect::<String>());
         if text.chars().nth(most).is_some() {
             shown.pop();
             shown.push('…');

@@ -2,7 +2,7 @@
 
 use crate::io::{self, Exit};
 use crate::regression::{self, CellBudget, Side, parse_percent};
-use crate::report::document::printable;
+use crate::text::printable;
 use anyhow::Result;
 use std::path::PathBuf;
 

@@ -3,7 +3,6 @@
 use crate::io::{self, Exit};
 use crate::regression::history::History;
 use crate::regression::parse_percent;
-use crate::report::document::printable;
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -22,7 +21,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let tables = History::open(&args.dirs, args.threshold)?.write(&args.out)?;
-    let page = args.out.join("history.html");
-    io::print(format_args!("{tables}\n\nReport: {}", printable(&page.to_string_lossy())))?;
+    io::print_tables(&tables, &args.out.join("history.html"))?;
     Ok(Exit::Fine)
 }

@@ -1,23 +1,20 @@
 //! `protoll lint`: finds faults in a protocol itself.
 
-use crate::chart::Chart;
+use super::options::Start;
+use crate::chart::{self, Chart};
 use crate::io::{self, Exit};
 use anyhow::Result;
-use protoll_monitor::analysis::lint::{FindingKind, Linter, Report};
-use protoll_monitor::{Protocol, Value};
+use protoll_monitor::Protocol;
+use protoll_monitor::analysis::lint::Linter;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A .protocol file, or - for standard input
     spec: PathBuf,
-    /// Give a parameter its value, as in k=4; may be repeated
-    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = super::check::parameter)]
-    params: Vec<(String, Value)>,
-    /// The protocol to start from [default: main, or the only one]
-    #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
+    #[command(flatten)]
+    start: Start,
     /// How many messages each buffered channel holds
     #[arg(long, value_name = "N", default_value_t = 1)]
     capacity: usize,
@@ -40,10 +37,10 @@ pub fn run(args: Args) -> Result<Exit> {
     let name = args.spec.display().to_string();
     let protocol = Protocol::parse_named(&name, &io::read_text(&args.spec)?)?;
     let mut linter = Linter::new(&protocol).capacity(args.capacity).dot(args.dot);
-    for (name, value) in args.params {
+    for (name, value) in args.start.params {
         linter = linter.param(&name, value);
     }
-    if let Some(entry) = &args.entry {
+    if let Some(entry) = &args.start.entry {
         linter = linter.entry(entry);
     }
     if let Some(states) = args.max_states {
@@ -51,27 +48,14 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     let report = linter.run()?;
     match &report.dot {
-        _ if args.json => io::print_json(&report)?,
-        Some(dot) => {
+        Some(dot) if !args.json => {
             io::print(dot)?;
             io::note(&report);
         }
-        None => io::print(&report)?,
+        _ => io::print_report(&report, args.json)?,
     }
     if let Some(path) = &args.chart {
-        draw(&report, &name, path)?;
+        chart::lint::draw(&report, &name, path)?;
     }
     Ok(report.verdict.into())
-}
-
-fn draw(report: &Report, name: &str, path: &Path) -> Result<()> {
-    let mut chart = Chart::default();
-    let Some(finding) = report.findings.first() else {
-        return chart.write(path, &format!("{name}: no fault to show"), &report.summary());
-    };
-    finding.run.iter().for_each(|event| chart.push(event));
-    if finding.kind != FindingKind::DeadBranch {
-        chart.mark_last();
-    }
-    chart.write(path, &format!("{name}:{}", finding.line), &finding.message)
 }

@@ -1,9 +1,9 @@
 //! `protoll locks`: streams a trace through the lock-order checker.
 
-use super::check::{Judged, TraceArgs};
+use super::judge::{Judged, TraceArgs};
 use crate::io::Exit;
 use anyhow::Result;
-use protoll_monitor::property::lock_order::{Deadlock, LockOrder, Wait};
+use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor, Wait};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ struct Json<'a> {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let mut locks = LockOrder::new();
+    let mut locks = LockOrderMonitor::new();
     let judged = args.trace.judge(&mut locks, false, false)?;
     let json = Json { judged: &judged, deadlock: locks.deadlock(), cycle: locks.cycle() };
     args.trace.report(&judged, &json)

@@ -1,36 +1,10 @@
 //! `protoll machine`: the cores, where threads will go, and what will add noise.
 
+use super::options::Seats;
 use crate::io::{self, Exit};
 use crate::machine::Machine;
 use anyhow::Result;
-use protoll_kernels::{Config, Placement, Topology, Workload, parse_cpu_list};
-
-/// The default number of threads stops here, as a study's does.
-const MOST_THREADS: usize = 16;
-
-// The options that say how many threads there are, and where.
-#[derive(clap::Args)]
-pub struct Seats {
-    /// The number of workers [default: the cores, up to 16]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
-    /// Place threads only on these CPUs, such as 0-3,8
-    #[arg(long, value_name = "LIST")]
-    cpus: Option<String>,
-}
-
-impl Seats {
-    pub fn config(&self, workload: Workload) -> Result<Config> {
-        let mut config = Config::new(workload);
-        config.cpus = self.cpus.as_deref().map(parse_cpu_list).transpose()?;
-        let cores = match &config.cpus {
-            Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
-            None => Topology::detect().cores(),
-        };
-        config.threads = self.threads.unwrap_or(cores.min(MOST_THREADS));
-        Ok(config)
-    }
-}
+use protoll_kernels::{Placement, Workload};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,16 +5,17 @@ mod compare;
 mod entails;
 mod export;
 mod history;
+mod judge;
 mod lint;
 mod locks;
 mod machine;
 mod merge;
+mod options;
 mod peer;
 mod report;
 mod run;
 mod study;
 mod verify;
-mod verify_hiphop;
 
 use crate::io::{self, Exit};
 use anyhow::Result;
@@ -25,6 +26,7 @@ use std::process::ExitCode;
 /// Check that a program's threads keep to a protocol, and measure what the checking costs.
 #[derive(Parser)]
 #[command(name = "protoll", version, after_help = EXIT_STATUS)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 enum Command {
     /// Run one workload once, and verify its answer
     Run(run::Args),
@@ -55,7 +57,11 @@ enum Command {
     /// Decide whether one timed effect is included in another
     Entails(entails::Args),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read the script
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 const EXIT_STATUS: &str = "Exit status: 0 fine; 1 a violation, a wrong answer or a regression; \

@@ -1,11 +1,12 @@
 //! `protoll peer`: other NPB binaries and our monitored kernels, in alternating runs.
 
+use super::options::{Seats, time};
 use crate::io::{self, Exit};
 use crate::machine::Machine;
 use crate::peer::{self, Conditions, Summary};
 use crate::stats;
 use anyhow::{Result, ensure};
-use protoll_kernels::{Config, Topology, Workload, parse_cpu_list};
+use protoll_kernels::Workload;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,17 +15,13 @@ pub struct Args {
     /// Built NPB programs for CG, FT, IS or MG; each one's output tells its kernel and class
     #[arg(required = true, value_name = "BINARY")]
     binaries: Vec<PathBuf>,
-    /// The threads of every program [default: the cores, up to 16]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[command(flatten)]
+    seats: Seats,
     /// Runs of each program; an interval needs 6
     #[arg(long, value_name = "N", default_value_t = 10)]
     runs: usize,
-    /// Run only on these CPUs, such as 0-3,8
-    #[arg(long, value_name = "LIST")]
-    cpus: Option<String>,
-    /// Stop a run that takes longer than this
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = humantime::parse_duration)]
+    /// Stop a run that takes longer than this, such as 90 (seconds) or 5m
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = time)]
     timeout: Duration,
     /// Seeds the order of the runs
     #[arg(long, default_value_t = 0)]
@@ -47,13 +44,7 @@ struct Record {
 
 pub fn run(args: Args) -> Result<Exit> {
     ensure!(args.runs > 0, "--runs must be at least 1");
-    let mut config = Config::new(Workload::Idle);
-    config.cpus = args.cpus.as_deref().map(parse_cpu_list).transpose()?;
-    let cores = match &config.cpus {
-        Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
-        None => Topology::detect().cores(),
-    };
-    config.threads = args.threads.unwrap_or(cores.min(16));
+    let config = args.seats.config(Workload::Idle)?;
     config.validate()?;
     let placement = config.placement()?;
     let oversubscribed = placement.oversubscribed;

@@ -1,9 +1,9 @@
 //! `protoll report`: redraw a study's tables and figures from its stored samples.
 
 use crate::io::{self, Exit};
-use crate::report::{self, document::printable};
+use crate::report;
 use anyhow::Result;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,8 +12,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let table = report::write(&args.dir)?;
-    let page = args.dir.join("index.html");
-    io::print(format_args!("{table}\n\nReport: {}", printable(&page.to_string_lossy())))?;
+    show(&args.dir)
+}
+
+/// Writes a study's derived files, and prints its table and where its report is.
+pub(super) fn show(dir: &Path) -> Result<Exit> {
+    io::print_tables(&report::write(dir)?, &dir.join("index.html"))?;
     Ok(Exit::Fine)
 }

@@ -1,6 +1,6 @@
 //! `protoll run`: one verified run, reported in the form of NASA's result block.
 
-use super::machine::Seats;
+use super::options::Seats;
 use crate::io::{self, Exit};
 use anyhow::{Result, ensure};
 use protoll_kernels::{Answer, Class, Config, Error, Outcome, Shape, Variant, Workload};

@@ -1,7 +1,6 @@
 //! `protoll study`: measure a plan, or what is left of one, and report.
 
 use crate::io::{self, Exit};
-use crate::report;
 use crate::study::{self, Failure, Host, Kernels, Plan, Settings, Shard, Study, Writer};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -69,20 +68,13 @@ pub fn run(args: Args) -> Result<Exit> {
     warn_of_the_plan(&study);
     io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
     match study::measure(&study, &mut writer, &mut Kernels::default()) {
-        Ok(()) => show_report(&dir),
+        Ok(()) => super::report::show(&dir),
         Err(error) if error.is::<Failure>() => {
             io::note(format_args!("error: {error:#}"));
             Ok(Exit::Failed)
         }
         Err(error) => bail!("{error:#}\nThe samples so far are kept: --resume finishes the study."),
     }
-}
-
-/// Writes a study's derived files, and prints its table and where its report is.
-pub(super) fn show_report(dir: &Path) -> Result<Exit> {
-    io::print(report::write(dir)?.trim_end())?;
-    io::print(format_args!("\nReport: {}", dir.join("index.html").display()))?;
-    Ok(Exit::Fine)
 }
 
 /// The folder and plan file of the study to resume. With a plan and an `--out` that holds no study

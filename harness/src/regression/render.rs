@@ -4,6 +4,7 @@ use super::{Change, Gate, Outcome, Side};
 use crate::report::document::{Document, Table, Tone};
 use crate::report::words::{self, optional};
 use crate::study::Budget;
+use crate::text;
 use std::cmp::Reverse;
 
 impl Gate {
@@ -16,7 +17,7 @@ impl Gate {
         let count = |outcome| self.changes.iter().filter(|c| c.outcome() == outcome).count();
         let rounds = match new.round_names().len() {
             0 => String::new(),
-            rounds => format!(" in {}", words::count(rounds, "paired round")),
+            rounds => format!(" in {}", text::count(rounds, "paired round")),
         };
         let mut text = format!(
             "Commit {} (study {}) against {} (study {}){rounds}, with a threshold of {}: {} \

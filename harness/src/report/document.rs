@@ -3,6 +3,7 @@
 //! A document holds plain text only. Each renderer escapes all of it, so a name that came from a
 //! plan, a commit or a machine can never become markup or a terminal control sequence.
 
+use crate::text::printable;
 use html_escape::{encode_double_quoted_attribute, encode_text};
 
 /// A titled sequence of blocks.
@@ -237,11 +238,6 @@ impl Document {
             include_str!("style.css")
         )
     }
-}
-
-/// Replaces each character that would break a line, steer a terminal or be invalid in XML.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
 }
 
 /// Escapes text within a line. Brackets stay as they are unless they could end a link.

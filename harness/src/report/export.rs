@@ -3,9 +3,10 @@
 //! Both trackers get ratios, not percentages, because they alert on new ÷ old. A benchmark's name
 //! is its identity there, so it holds only the cell, the pair of variants and the method.
 
-use super::document::printable;
 use super::words;
 use crate::study::{Comparison, Host, Study, Summary};
+use crate::text;
+use crate::text::printable;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
@@ -48,7 +49,7 @@ fn bencher(found: &Comparison) -> (String, Value) {
 fn github(found: &Comparison, study: &Study) -> Value {
     let reach = (found.high - found.ratio).max(found.ratio - found.low);
     // That tool puts `extra` into pages of its own, so it holds no text that a user chose.
-    let cores = words::count(host(study, found).usable_cores, "core");
+    let cores = text::count(host(study, found).usable_cores, "core");
     json!({
         "name": name(found),
         "unit": "ratio",

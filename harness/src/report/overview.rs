@@ -4,6 +4,7 @@ use super::document::{Document, Table, Tone};
 use super::select::{best, groups, observes};
 use super::words::{self, optional};
 use crate::study::{Budget, Comparison, Summary};
+use crate::text;
 
 /// A variant's best comparisons in one cell: against `baseline`, and perhaps `unchecked`.
 type Line<'a> = Vec<&'a Comparison>;
@@ -92,7 +93,7 @@ pub fn tally(document: &mut Document, summary: &Summary) {
         text += &format!(
             " This study is incomplete, with {} of its {} finished; the others get no verdict.",
             summary.finished_cells,
-            words::count(summary.cells, "cell")
+            text::count(summary.cells, "cell")
         );
     }
     document.paragraph(text);

@@ -10,6 +10,7 @@ use super::select::{best, distinct, groups};
 use super::{setup, words};
 use crate::stats::{self, Estimate};
 use crate::study::{Budget, Cell, Comparison, Series, Study, Summary};
+use crate::text;
 use anyhow::Result;
 use std::collections::{BTreeMap, HashMap};
 
@@ -156,7 +157,7 @@ fn claim(document: &mut Document, kernels: &[&Overhead]) {
              inconclusive in {}.",
             overheads[0].against,
             count(Some(Budget::Within)),
-            words::count(overheads.len() - count(None), "kernel cell"),
+            text::count(overheads.len() - count(None), "kernel cell"),
             count(Some(Budget::Over)),
             count(Some(Budget::Inconclusive)),
         ));

@@ -5,6 +5,7 @@ use super::select::distinct;
 use super::words::{self, optional};
 use crate::machine::Machine;
 use crate::study::{Host, Study, Summary};
+use crate::text;
 
 const COLUMNS: [&str; 7] = [
     "monitored/baseline is what a program pays to switch from plain crossbeam channels. \
@@ -25,13 +26,13 @@ const COLUMNS: [&str; 7] = [
 pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
     let hosts = || study.hosts.iter();
     let machines = hosts()
-        .map(|host| format!("{} of {}", words::count(host.usable_cores, "core"), host.machine.cpu));
+        .map(|host| format!("{} of {}", text::count(host.usable_cores, "core"), host.machine.cpu));
     document.paragraph(format!(
         "Measured on {}, at commit {}: {} in {}.",
         distinct(machines).join(" and "),
         distinct(hosts().map(words::commit)).join(" and "),
-        words::count(study.samples.len(), "sample"),
-        words::count(summary.cells, "cell"),
+        text::count(study.samples.len(), "sample"),
+        text::count(summary.cells, "cell"),
     ));
     let ratios = summary.comparisons.iter().map(|found| found.oversubscribed);
     if ratios.chain(summary.times.iter().map(|timing| timing.oversubscribed)).any(|is| is) {

@@ -53,11 +53,6 @@ pub fn optional<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String 
     value.map_or_else(|| ABSENT.to_owned(), write)
 }
 
-/// `1 cell`, `2 cells`.
-pub fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The verdict against the budget, or why there is none.
 pub fn verdict(comparison: &Comparison) -> (Tone, String) {
     match (comparison.verdict, comparison.needs_factor.zip(comparison.needs_seconds)) {

@@ -5,6 +5,7 @@
 
 use super::cell::{Tally, Task};
 use super::{Cell, Series, Study};
+use crate::text::count;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -89,6 +90,6 @@ pub fn dry_run(study: &Study) -> String {
         crowded += usize::from(task.oversubscribed);
         total += seconds;
     }
-    let plural = if cells == 1 { "" } else { "s" };
-    format!("{text}\n{cells} cell{plural}, {crowded} oversubscribed: about {}", roughly(total))
+    let cells = count(cells, "cell");
+    format!("{text}\n{cells}, {crowded} oversubscribed: about {}", roughly(total))
 }

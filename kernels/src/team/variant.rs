@@ -85,8 +85,8 @@ impl Watch {
 }
 
 fn spawn(worker: usize) -> Op<'static> {
-    let [parent, child] = [Role::Master, Role::Worker(worker)].map(|role| role.to_string().into());
-    Op::Spawn { parent, child, entry: Some("team:worker".into()), args: Vec::new() }
+    let [parent, child] = [Role::Master, Role::Worker(worker)].map(|role| role.to_string());
+    Op::spawn(parent, child, Some("team:worker".into()), Vec::new())
 }
 
 fn monitors(config: &Config) -> Result<SessionBuilder, SourceError> {

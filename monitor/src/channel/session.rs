@@ -116,7 +116,8 @@ impl Session {
     /// the protocol's. It waits for outline checkers to catch up.
     pub fn verdict(&self) -> Verdict {
         let shared = &self.shared;
-        let pending = shared.observers.as_ref().is_some_and(|observers| observers.is_pending(shared));
+        let pending =
+            shared.observers.as_ref().is_some_and(|observers| observers.is_pending(shared));
         let ruling = lock(&shared.ledger).ruling.as_ref().map(Error::kind);
         match (ruling, shared.standing(|standing, _| standing.may_end)) {
             (Some(ErrorKind::Violation), _) => Verdict::Violated,

@@ -21,6 +21,7 @@ const UNCHECKED: u8 = 2;
 
 pub(super) type Handler = Box<dyn Fn(&Error) + Send + Sync>;
 
+#[allow(clippy::large_enum_variant, reason = "a session has one")]
 pub(crate) enum Judge {
     Nobody,
     Compiled(Compiled),

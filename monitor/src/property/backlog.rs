@@ -8,10 +8,10 @@ use super::limit::Limit;
 use std::collections::VecDeque;
 
 /// How many messages are kept for a receiver that some property looks at.
-pub(super) const WATCHED: &Limit = &Limit { most: 1_000_000, what: "messages in one channel" };
+pub(super) const WATCHED: &Limit = &Limit::new(1_000_000, "messages in one channel");
 /// How many are kept in case a property or a thread that starts later looks at them.
 pub(super) const UNWATCHED: &Limit =
-    &Limit { most: 10_000, what: "messages in a channel that no property watched yet" };
+    &Limit::new(10_000, "messages in a channel that no property watched yet");
 
 /// In order: the forgotten messages, `oldest`, then `others`. A channel of capacity 1 never
 /// touches the heap.

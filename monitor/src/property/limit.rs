@@ -1,34 +1,14 @@
 //! The limits that turn a monitor's verdict into `unknown`, and the record of a final verdict.
 
 use crate::Verdict;
+pub(super) use crate::limit::Limit;
 use std::cell::Cell;
-use std::fmt;
 use std::ops::ControlFlow;
-
-/// A bound on something that a trace can make grow.
-#[derive(Debug)]
-pub(super) struct Limit {
-    pub most: usize,
-    pub what: &'static str,
-}
 
 pub(super) type Limited<T> = Result<T, &'static Limit>;
 
-pub(super) const STATES: &Limit = &Limit { most: 10_000, what: "simultaneous states" };
-const WORK: &Limit = &Limit { most: 20_000_000, what: "operations for one event" };
-
-impl Limit {
-    #[inline]
-    pub fn admit(&'static self, count: usize) -> Limited<()> {
-        if count <= self.most { Ok(()) } else { Err(self) }
-    }
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the limit of {} {}", self.most, self.what)
-    }
-}
+pub(super) const STATES: &Limit = &Limit::STATES;
+const WORK: &Limit = &Limit::new(20_000_000, "operations for one event");
 
 /// Counts the operations spent on one event, so that no event takes unbounded time.
 #[derive(Default)]

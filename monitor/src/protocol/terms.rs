@@ -7,12 +7,9 @@ use super::action::Fault;
 use super::eval::{self, Predicates};
 use super::expr::Expr;
 use super::syntax::File;
+use crate::interner::Interner;
 use crate::source::{MAX_NESTING, SourceError, Span};
-use rustc_hash::FxHashMap;
 use serde_json::Value;
-use std::borrow::Borrow;
-use std::hash::Hash;
-use std::ops::Index;
 use std::sync::Arc;
 
 pub(crate) type TermId = u32;
@@ -53,52 +50,6 @@ pub(crate) enum Node {
     Repeat(TermId),
     Loop(TermId),
     Call(CallId),
-}
-
-/// Numbers distinct items from 0.
-pub(crate) struct Interner<T> {
-    items: Vec<T>,
-    numbers: FxHashMap<T, u32>,
-}
-
-impl<T> Default for Interner<T> {
-    fn default() -> Self {
-        Interner { items: Vec::new(), numbers: FxHashMap::default() }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Interner<T> {
-    pub fn add(&mut self, item: T) -> u32 {
-        *self.numbers.entry(item).or_insert_with_key(|item| {
-            self.items.push(item.clone());
-            self.items.len() as u32 - 1
-        })
-    }
-
-    pub fn find<Q: Eq + Hash + ?Sized>(&self, item: &Q) -> Option<u32>
-    where
-        T: Borrow<Q>,
-    {
-        self.numbers.get(item).copied()
-    }
-
-    pub fn all(&self) -> &[T] {
-        &self.items
-    }
-}
-
-impl Interner<Arc<str>> {
-    pub fn add_name(&mut self, name: &str) -> u32 {
-        self.find(name).unwrap_or_else(|| self.add(name.into()))
-    }
-}
-
-impl<T> Index<u32> for Interner<T> {
-    type Output = T;
-
-    fn index(&self, number: u32) -> &T {
-        &self.items[number as usize]
-    }
 }
 
 /// What is known of the actions with which a term can start.

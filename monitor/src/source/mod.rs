@@ -60,6 +60,7 @@ impl Source {
     }
 
     /// `file:line:column` of `span`.
+    #[cfg(feature = "analysis")]
     pub fn place(&self, span: Span) -> String {
         let (line, column) = self.position(span);
         format!("{}:{line}:{column}", self.name)

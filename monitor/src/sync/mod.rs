@@ -4,10 +4,10 @@
 //! recording they make no events.
 //!
 //! ```
-//! use protoll_monitor::property::lock_order::LockOrder;
+//! use protoll_monitor::property::lock_order::LockOrderMonitor;
 //! use protoll_monitor::{Session, sync::Mutex};
 //!
-//! let session = Session::unchecked().inline(LockOrder::new()).build()?;
+//! let session = Session::unchecked().inline(LockOrderMonitor::new()).build()?;
 //! let (a, b) = (Mutex::new(&session, "a", 0), Mutex::new(&session, "b", 0));
 //! std::thread::scope(|scope| {
 //!     scope.spawn(|| drop((a.lock(), b.lock()))).join().unwrap();

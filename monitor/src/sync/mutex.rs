@@ -9,9 +9,9 @@ use std::sync::{LockResult, TryLockResult};
 /// A [`std::sync::Mutex`] that makes `request`, `acquire` and `release` events.
 ///
 /// ```
-/// use protoll_monitor::{Session, property::lock_order::LockOrder, sync::Mutex};
+/// use protoll_monitor::{Session, property::lock_order::LockOrderMonitor, sync::Mutex};
 ///
-/// let session = Session::unchecked().inline(LockOrder::new()).build()?;
+/// let session = Session::unchecked().inline(LockOrderMonitor::new()).build()?;
 /// let balance = Mutex::new(&session, "balance", 10);
 /// *balance.lock().unwrap() += 5;
 ///
@@ -26,6 +26,16 @@ pub struct Mutex<T: ?Sized> {
 
 guard! {
     /// Access to the value of a [`Mutex`], which is released when this is dropped.
+    ///
+    /// ```
+    /// # let session = protoll_monitor::Session::unchecked().build()?;
+    /// let count = protoll_monitor::sync::Mutex::new(&session, "count", 0);
+    /// let guard = count.lock().unwrap();
+    /// assert!(count.try_lock().is_err());
+    /// drop(guard);
+    /// assert!(count.try_lock().is_ok());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     MutexGuard, DerefMut
 }
 

@@ -10,9 +10,9 @@ use std::sync::{LockResult, TryLockResult};
 /// panics are as for [`Mutex`](super::Mutex).
 ///
 /// ```
-/// use protoll_monitor::{Session, property::lock_order::LockOrder, sync::RwLock};
+/// use protoll_monitor::{Session, property::lock_order::LockOrderMonitor, sync::RwLock};
 ///
-/// let session = Session::unchecked().inline(LockOrder::new()).build()?;
+/// let session = Session::unchecked().inline(LockOrderMonitor::new()).build()?;
 /// let config = RwLock::new(&session, "config", 1);
 /// let reading = config.read().unwrap();
 /// assert_eq!(*reading, 1);
@@ -26,11 +26,27 @@ pub struct RwLock<T: ?Sized> {
 
 guard! {
     /// Shared access to the value of an [`RwLock`], which is released when this is dropped.
+    ///
+    /// ```
+    /// # let session = protoll_monitor::Session::unchecked().build()?;
+    /// let config = protoll_monitor::sync::RwLock::new(&session, "config", 1);
+    /// let guard = config.read().unwrap();
+    /// assert!(*guard == 1 && config.try_write().is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     RwLockReadGuard
 }
 
 guard! {
     /// Exclusive access to the value of an [`RwLock`], which is released when this is dropped.
+    ///
+    /// ```
+    /// # let session = protoll_monitor::Session::unchecked().build()?;
+    /// let config = protoll_monitor::sync::RwLock::new(&session, "config", 1);
+    /// *config.write().unwrap() += 1;
+    /// assert_eq!(*config.read().unwrap(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     RwLockWriteGuard, DerefMut
 }
 

@@ -201,10 +201,28 @@ macro_rules! join_handle {
 
 join_handle! {
     /// The right to join a thread made by [`Session::spawn`], as [`std::thread::JoinHandle`] is.
+    ///
+    /// ```
+    /// # let session = protoll_monitor::Session::unchecked().build()?;
+    /// let handle = session.spawn("worker", || 7)?;
+    /// assert_eq!(handle.thread().name(), Some("worker"));
+    /// assert_eq!(handle.join().unwrap(), 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     JoinHandle<>
 }
 
 join_handle! {
     /// The right to join a thread made by [`ThreadBuilder::spawn_scoped`].
+    ///
+    /// ```
+    /// # let session = protoll_monitor::Session::unchecked().build()?;
+    /// let numbers = [3, 4];
+    /// std::thread::scope(|scope| {
+    ///     let handle = session.thread("adder").spawn_scoped(scope, || numbers[0] + numbers[1]);
+    ///     assert_eq!(handle.unwrap().join().unwrap(), 7);
+    /// });
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ScopedJoinHandle<'scope>
 }

@@ -8,6 +8,14 @@ use std::fmt;
 type Text<'a> = Cow<'a, str>;
 
 /// One thing that a program did.
+///
+/// ```
+/// use protoll_monitor::trace::{Event, Op};
+///
+/// let mut event = Event::new(Op::recv("alice", "bob"));
+/// event.at = Some("game.rs:12".into());
+/// assert_eq!(event.to_string(), "bob receives from alice (game.rs:12)");
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Event<'a> {
@@ -23,12 +31,22 @@ pub struct Event<'a> {
 }
 
 /// The kinds of event. Each field is the key of that name in a trace file.
+///
+/// A kind may gain optional fields, so build one with the function of its name, and match it with `..`.
+///
+/// ```
+/// use protoll_monitor::trace::Op;
+///
+/// let op = Op::send("alice", "bob", Some("Cell".into()), Some(4.into()));
+/// assert!(matches!(op, Op::Send { to, .. } if to == "bob"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Op<'a> {
     /// A message enters a buffered channel.
+    #[non_exhaustive]
     Send {
         from: Text<'a>,
         to: Text<'a>,
@@ -38,6 +56,7 @@ pub enum Op<'a> {
         value: Option<Cow<'a, Value>>,
     },
     /// A message passes through a rendezvous.
+    #[non_exhaustive]
     Sync {
         from: Text<'a>,
         to: Text<'a>,
@@ -47,10 +66,13 @@ pub enum Op<'a> {
         value: Option<Cow<'a, Value>>,
     },
     /// `to` takes the oldest message of the channel.
+    #[non_exhaustive]
     Recv { from: Text<'a>, to: Text<'a> },
     /// `from` closes the channel.
+    #[non_exhaustive]
     Close { from: Text<'a>, to: Text<'a> },
     /// A thread starts another, at `entry` (`module:function`).
+    #[non_exhaustive]
     Spawn {
         parent: Text<'a>,
         child: Text<'a>,
@@ -60,14 +82,17 @@ pub enum Op<'a> {
         args: Vec<Value>,
     },
     /// A thread ends.
+    #[non_exhaustive]
     Exit {
         by: Text<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<Value>,
     },
     /// A thread has waited for the end of another.
+    #[non_exhaustive]
     Join { by: Text<'a>, child: Text<'a> },
     /// Propositions such as `busy` or `value(42)` start or stop holding.
+    #[non_exhaustive]
     Props {
         #[serde(skip_serializing_if = "Vec::is_empty")]
         set: Vec<Text<'a>>,
@@ -75,6 +100,7 @@ pub enum Op<'a> {
         release: Vec<Text<'a>>,
     },
     /// A thread asks for a lock.
+    #[non_exhaustive]
     Request {
         by: Text<'a>,
         lock: Text<'a>,
@@ -84,6 +110,7 @@ pub enum Op<'a> {
         is_try: bool,
     },
     /// A thread gets a lock.
+    #[non_exhaustive]
     Acquire {
         by: Text<'a>,
         lock: Text<'a>,
@@ -93,6 +120,7 @@ pub enum Op<'a> {
         is_try: bool,
     },
     /// A thread gives a lock back.
+    #[non_exhaustive]
     Release {
         by: Text<'a>,
         lock: Text<'a>,
@@ -100,6 +128,7 @@ pub enum Op<'a> {
         shared: bool,
     },
     /// An instant ends. It began at the previous one, or at time 0.
+    #[non_exhaustive]
     Instant { signals: Vec<Text<'a>> },
 }
 

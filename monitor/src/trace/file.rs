@@ -13,6 +13,15 @@ const VERSION: u64 = 1;
 const MAX_LINE: usize = 1 << 20;
 
 /// Streams the events of a trace file.
+///
+/// ```
+/// use protoll_monitor::trace::{Op, Reader};
+///
+/// let mut trace = Reader::new("run.jsonl", &br#"{"op": "close", "from": "a", "to": "b"}"#[..]);
+/// assert_eq!(trace.read()?.unwrap().op, Op::close("a", "b"));
+/// assert_eq!(trace.read()?, None);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Reader<R> {
     name: String,
@@ -132,6 +141,15 @@ impl<R: BufRead> Reader<R> {
 }
 
 /// Writes a trace file. Give it a buffered output.
+///
+/// ```
+/// use protoll_monitor::trace::{Event, Op, Writer};
+///
+/// let mut file = Vec::new();
+/// Writer::new(&mut file)?.write(&Event::new(Op::exit("a", None)))?;
+/// assert_eq!(str::from_utf8(&file)?.lines().last(), Some(r#"{"op":"exit","by":"a"}"#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Writer<W>(W);
 

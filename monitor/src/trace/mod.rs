@@ -3,13 +3,14 @@
 //! ```
 //! use protoll_monitor::trace::{Event, Op, Reader, Writer};
 //!
-//! let event = Event::new(Op::Close { from: "alice".into(), to: "bob".into() });
+//! let event = Event::new(Op::close("alice", "bob"));
 //! let mut file = Vec::new();
 //! Writer::new(&mut file)?.write(&event)?;
 //! assert_eq!(Reader::new("trace.jsonl", &file[..]).read()?, Some(event));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod build;
 mod event;
 mod file;
 

@@ -2,7 +2,7 @@
 //! and the others are model-labelled.
 
 use crate::{judge, read_trace};
-use protoll_monitor::property::{hml::Hml, lock_order::LockOrder, ltl::Ltl};
+use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
 use protoll_monitor::{Checker, SourceError, Value};
 
 fn run(cases: &str, monitor: fn(&str) -> Result<Box<dyn Checker>, SourceError>) {
@@ -41,5 +41,5 @@ fn hml() {
 
 #[test]
 fn locks() {
-    run(include_str!("../cases/locks.jsonl"), |_| Ok(Box::new(LockOrder::new())));
+    run(include_str!("../cases/locks.jsonl"), |_| Ok(Box::new(LockOrderMonitor::new())));
 }

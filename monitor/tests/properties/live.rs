@@ -4,7 +4,7 @@ use crate::memory::allocations_when_warm;
 use crate::{judge, read_trace};
 use fastrand::Rng;
 use protoll_monitor::property::ltl::{Ltl, LtlMonitor};
-use protoll_monitor::property::{hml::Hml, lock_order::LockOrder};
+use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor};
 use protoll_monitor::sync::Mutex;
 use protoll_monitor::trace::{Event, Op};
 use protoll_monitor::{Checker, ErrorKind, Policy, Protocol, Session, SessionBuilder, Verdict};
@@ -166,7 +166,7 @@ fn formulas_are_added_between_two_events() {
         let ended = session.finish().map_err(|error| error.kind());
         assert_eq!(ended, if done { Ok(()) } else { Err(ErrorKind::Unfinished) });
     }
-    let session = Session::unchecked().inline(LockOrder::new()).build().unwrap();
+    let session = Session::unchecked().inline(LockOrderMonitor::new()).build().unwrap();
     assert_eq!(session.add_formulas(&late).unwrap_err().kind(), ErrorKind::Setup);
 }
 
@@ -213,10 +213,7 @@ fn a_silent_program_misses_its_deadline() {
         }
         assert_eq!(heard.recv_timeout(Duration::from_secs(60)).unwrap(), "late");
         let last = read_trace(&std::fs::read(file.path()).unwrap()).pop().unwrap();
-        assert!(
-            last.op == Op::Instant { signals: vec![] } && last.t >= Some(1_000_000),
-            "{last:?}"
-        );
+        assert!(last.op == Op::instant(vec![]) && last.t >= Some(1_000_000), "{last:?}");
         assert!(session.finish().is_err());
     }
 }
@@ -226,7 +223,7 @@ fn an_unobserved_session_and_a_warm_inline_one_allocate_nothing() {
     let checked =
         Session::unchecked().inline(ltl("forall x: G (send(x, _, _) -> F recv(x, _, _))"));
     for (builder, with_props) in
-        [(Session::unchecked(), true), (checked.inline(LockOrder::new()), false)]
+        [(Session::unchecked(), true), (checked.inline(LockOrderMonitor::new()), false)]
     {
         let session = builder.build().unwrap();
         let (tx, rx) = session.channel("a", "b", 1).unwrap();
@@ -248,7 +245,7 @@ fn checker(which: u64) -> Box<dyn Checker> {
         0 => Box::new(ltl("forall x, y: G !(busy(x) && send(y, x, _)) where x != y")),
         1 => Box::new(ltl("forall x: G (busy(x) -> F recv(_, x, u8))")),
         2 => Box::new(Hml::parse(hml).unwrap().monitor()),
-        _ => Box::new(LockOrder::new()),
+        _ => Box::new(LockOrderMonitor::new()),
     }
 }
 

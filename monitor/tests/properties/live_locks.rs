@@ -2,7 +2,7 @@
 
 use crate::live::{attach, ltl};
 use crate::read_trace;
-use protoll_monitor::property::{hml::Hml, lock_order::LockOrder};
+use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor};
 use protoll_monitor::sync::{Mutex, RwLock};
 use protoll_monitor::{ErrorKind, Policy, Session};
 use std::panic::{catch_unwind, resume_unwind};
@@ -39,7 +39,8 @@ fn locks_and_threads_make_their_events_in_order() {
 #[test]
 fn refusing_a_request_breaks_a_real_deadlock() {
     for policy in [Policy::Stop, Policy::Refuse] {
-        let session = Session::unchecked().policy(policy).inline(LockOrder::new()).build().unwrap();
+        let session =
+            Session::unchecked().policy(policy).inline(LockOrderMonitor::new()).build().unwrap();
         let (locks, both_hold) =
             (["a", "b"].map(|name| Mutex::new(&session, name, ())), Barrier::new(2));
         let take = |first: usize| {
@@ -60,7 +61,8 @@ fn refusing_a_request_breaks_a_real_deadlock() {
 #[test]
 fn only_join_excuses_a_reversal() {
     for (inline, joined) in [(true, true), (true, false), (false, true), (false, false)] {
-        let session = attach(Session::unchecked(), inline, LockOrder::new()).build().unwrap();
+        let session =
+            attach(Session::unchecked(), inline, LockOrderMonitor::new()).build().unwrap();
         let (a, b) = (RwLock::new(&session, "a", ()), RwLock::new(&session, "b", ()));
         std::thread::scope(|scope| {
             let first = session.thread("p").spawn_scoped(scope, || drop((a.write(), b.read())));
@@ -106,7 +108,7 @@ fn a_panic_poisons_the_lock_and_is_the_exit_reason() {
 
 #[test]
 fn a_name_is_free_again_once_its_thread_is_joined() {
-    let session = Session::unchecked().inline(LockOrder::new()).build().unwrap();
+    let session = Session::unchecked().inline(LockOrderMonitor::new()).build().unwrap();
     let first = session.spawn("worker", || ()).unwrap();
     assert_eq!(session.spawn("worker", || ()).unwrap_err().kind(), ErrorKind::Setup);
     first.join().unwrap();

@@ -2,7 +2,7 @@
 
 use crate::{Trace, check_look_ahead, judge, trace};
 use fastrand::Rng;
-use protoll_monitor::property::lock_order::{Deadlock, LockOrder};
+use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor};
 use protoll_monitor::trace::Op;
 use protoll_monitor::{Checker, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,7 +14,7 @@ fn nested(thread: &str, outer: &str, inner: &str) -> String {
 }
 
 fn found(events: &str) -> Option<(Deadlock, usize)> {
-    let mut locks = LockOrder::new();
+    let mut locks = LockOrderMonitor::new();
     assert_ne!(judge(&mut locks, &trace(events)).0, Verdict::Unknown);
     locks.deadlock().map(|deadlock| (deadlock, locks.cycle().len()))
 }
@@ -58,7 +58,7 @@ fn the_report_has_the_place_of_every_acquisition() {
     (1..)
         .zip(&mut events)
         .for_each(|(line, event)| event.at = Some(format!("bank.rs:{line}").into()));
-    let mut locks = LockOrder::new();
+    let mut locks = LockOrderMonitor::new();
     judge(&mut locks, &events);
     let lines: Vec<_> = locks.cycle().iter().map(ToString::to_string).collect();
     assert_eq!(
@@ -81,7 +81,7 @@ fn a_cycle_may_be_long() {
             .collect()
     };
     assert_eq!(found(&table(1000)), Some((Deadlock::Possible, 1000)));
-    let mut locks = LockOrder::new();
+    let mut locks = LockOrderMonitor::new();
     assert_eq!(judge(&mut locks, &trace(&table(1100))).0, Verdict::Unknown);
     assert!(locks.explain().contains("limit of 1024"));
 }
@@ -125,14 +125,14 @@ fn first_cycle(events: &Trace) -> usize {
     for (number, event) in (1..).zip(events) {
         match &event.op {
             Op::Spawn { parent: earlier, child: later, .. }
-            | Op::Join { child: earlier, by: later } => {
+            | Op::Join { child: earlier, by: later, .. } => {
                 let earlier = past.entry(earlier).or_default().clone();
                 past.entry(later).or_default().extend(earlier);
             }
             Op::Release { by, lock, .. } => {
                 held.entry(by).or_default().retain(|held| held.0 != *lock)
             }
-            Op::Acquire { by, lock, shared, is_try } => {
+            Op::Acquire { by, lock, shared, is_try, .. } => {
                 let (held, after) = (held.entry(by).or_default(), past.entry(by).or_default());
                 let requested = (lock.to_string(), *shared);
                 let gates: BTreeSet<_> =
@@ -196,11 +196,15 @@ fn cycles_come_at_the_event_that_a_full_search_gives() {
     let mut lengths = BTreeSet::new();
     for seed in 0..1500 {
         let events = random_trace(&mut Rng::with_seed(seed));
-        let mut locks = LockOrder::new();
+        let mut locks = LockOrderMonitor::new();
         assert_eq!(judge(&mut locks, &events).1, first_cycle(&events), "seed {seed}");
         lengths.insert(locks.cycle().len());
         if seed % 20 == 0 {
-            check_look_ahead(LockOrder::new(), &events, &random_trace(&mut Rng::with_seed(!seed)));
+            check_look_ahead(
+                LockOrderMonitor::new(),
+                &events,
+                &random_trace(&mut Rng::with_seed(!seed)),
+            );
         }
     }
     assert!([0, 2, 3, 4].iter().all(|length| lengths.contains(length)), "{lengths:?}");

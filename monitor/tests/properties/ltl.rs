@@ -65,7 +65,7 @@ fn a_proposition_may_be_spelt_in_several_ways() {
         ("ready", "ready()"),
         ("busy[2]", "busy[2]"),
     ] {
-        let set = Event::new(Op::Props { set: vec![spelt.into()], release: vec![] });
+        let set = Event::new(Op::props(vec![spelt.into()], vec![]));
         assert_eq!(judge(&mut monitor(atom), &[set]).0, Satisfied, "{spelt}");
     }
 }
@@ -124,14 +124,7 @@ fn the_builder_means_what_the_text_means() {
     let holds = |thread| Formula::atom("holds", [Arg::var(thread), "the \"lock\"".into()]);
     let exclusive = (!holds("p").and(holds("q"))).always().distinct(Arg::var("p"), Arg::var("q"));
     let mut monitor = Ltl::from_formulas([("only one", exclusive)]).unwrap().monitor();
-    let acquire = |by: &'static str| {
-        Event::new(Op::Acquire {
-            by: by.into(),
-            lock: "the \"lock\"".into(),
-            shared: true,
-            is_try: false,
-        })
-    };
+    let acquire = |by: &'static str| Event::new(Op::acquire(by, "the \"lock\"", true, false));
     assert_eq!(judge(&mut monitor, &[acquire("a"), acquire("b")]), (Violated, 2));
     for name in ["p || q", "true", "X", ""] {
         assert!(Ltl::from_formulas([("rule", Formula::atom(name, []))]).is_err(), "{name}");

@@ -23,28 +23,27 @@ fn trace(text: &str) -> Trace {
 
 fn event(line: &str) -> Event<'static> {
     let words: Vec<&str> = line.split_whitespace().collect();
-    let word = |index: usize| words[index].to_owned().into();
+    let word = |index: usize| words[index].to_owned();
     let json = |index: usize| words.get(index).map(|w| serde_json::from_str::<Value>(w).unwrap());
-    let label = || words.get(3).filter(|&&label| label != "_").map(|_| word(3));
+    let label = || words.get(3).filter(|&&label| label != "_").map(|_| word(3).into());
     let signed =
         |sign| words.iter().filter_map(|w| Some(w.strip_prefix(sign)?.to_owned().into())).collect();
     let (shared, is_try) = (words.contains(&"shared"), words.contains(&"try"));
-    let value = || json(4).map(std::borrow::Cow::Owned);
     Event::new(match words[0] {
-        "send" => Op::Send { from: word(1), to: word(2), label: label(), value: value() },
-        "sync" => Op::Sync { from: word(1), to: word(2), label: label(), value: value() },
-        "recv" => Op::Recv { from: word(1), to: word(2) },
-        "close" => Op::Close { from: word(1), to: word(2) },
+        "send" => Op::send(word(1), word(2), label(), json(4)),
+        "sync" => Op::sync(word(1), word(2), label(), json(4)),
+        "recv" => Op::recv(word(1), word(2)),
+        "close" => Op::close(word(1), word(2)),
         "spawn" => {
             let args = (4..words.len()).filter_map(json).collect();
-            Op::Spawn { parent: word(1), child: word(2), entry: label(), args }
+            Op::spawn(word(1), word(2), label(), args)
         }
-        "exit" => Op::Exit { by: word(1), reason: json(2) },
-        "join" => Op::Join { by: word(1), child: word(2) },
-        "request" => Op::Request { by: word(1), lock: word(2), shared, is_try },
-        "acquire" => Op::Acquire { by: word(1), lock: word(2), shared, is_try },
-        "release" => Op::Release { by: word(1), lock: word(2), shared },
-        _ => Op::Props { set: signed('+'), release: signed('-') },
+        "exit" => Op::exit(word(1), json(2)),
+        "join" => Op::join(word(1), word(2)),
+        "request" => Op::request(word(1), word(2), shared, is_try),
+        "acquire" => Op::acquire(word(1), word(2), shared, is_try),
+        "release" => Op::release(word(1), word(2), shared),
+        _ => Op::props(signed('+'), signed('-')),
     })
 }
 

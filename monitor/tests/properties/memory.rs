@@ -3,7 +3,7 @@
 
 use crate::{Trace, hml::TOKEN, trace};
 use protoll_monitor::Checker;
-use protoll_monitor::property::{hml::Hml, lock_order::LockOrder, ltl::Ltl};
+use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
@@ -52,8 +52,11 @@ fn a_warm_step_allocates_nothing() {
         r#"+p -q; +q -p; send a_role_with_a_long_name s _ ["c",0]; recv a_role_with_a_long_name s;
            send s c Done; recv s c; request t a; acquire t a; acquire t b; release t b; release t a"#,
     );
-    let checkers: [&mut dyn Checker; 3] =
-        [&mut ltl.monitor(), &mut Hml::parse(TOKEN).unwrap().monitor(), &mut LockOrder::new()];
+    let checkers: [&mut dyn Checker; 3] = [
+        &mut ltl.monitor(),
+        &mut Hml::parse(TOKEN).unwrap().monitor(),
+        &mut LockOrderMonitor::new(),
+    ];
     for checker in checkers {
         feed(checker, &trace("spawn main s ts:loop 1 1"));
         assert_eq!(allocations_when_warm(|| feed(checker, &round)), 0, "{}", checker.explain());
@@ -92,7 +95,7 @@ fn hml_is_flat_when_replies_are_never_received() {
 #[test]
 fn lock_order_is_flat_when_threads_come_and_go() {
     let work = |t: &str| format!("acquire {t} a; acquire {t} b; release {t} b; release {t} a;");
-    stays_flat(LockOrder::new(), 5000, |i| {
+    stays_flat(LockOrderMonitor::new(), 5000, |i| {
         let (p, q) = (format!("p{i}"), format!("q{i}"));
         format!(
             "spawn m {p}; spawn m {q}; {}{}{} join m {p}; join m {q}",

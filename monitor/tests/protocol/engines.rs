@@ -30,15 +30,15 @@ fn random_event(rng: &mut Rng, hint: &str) -> Event<'static> {
         }
         let (from, to) = (Cow::from(from), Cow::from(to));
         let label = Some(Cow::from(["X", "X", "Y", "Z"][rng.usize(..4)]));
-        let value = Some(Cow::Owned(Value::from(rng.u8(..3))));
+        let value = Some(Value::from(rng.u8(..3)));
         return Event::new(match verb {
-            "send" => Op::Send { from, to, label, value },
-            "hand" => Op::Sync { from, to, label, value },
-            "receive" => Op::Recv { from, to },
-            _ => Op::Close { from, to },
+            "send" => Op::send(from, to, label, value),
+            "hand" => Op::sync(from, to, label, value),
+            "receive" => Op::recv(from, to),
+            _ => Op::close(from, to),
         });
     }
-    Event::new(Op::Close { from: "a".into(), to: "b".into() })
+    Event::new(Op::close("a", "b"))
 }
 
 /// A refused event ends a monitor, so going on from before it means starting again.

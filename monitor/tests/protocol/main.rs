@@ -5,6 +5,7 @@ mod engines;
 mod language;
 #[path = "../support/random_protocol.rs"]
 mod random_protocol;
+mod stored_trace;
 
 use protoll_monitor::trace::Reader;
 use protoll_monitor::{Checker, SourceError, Verdict};

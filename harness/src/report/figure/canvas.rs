@@ -3,7 +3,7 @@
 //! Coordinates are CSS pixels from the top left. The font is embedded, and nothing here reads the
 //! clock or the machine, so the same shapes always give the same bytes.
 
-use crate::report::document::printable;
+use crate::text::printable;
 use anyhow::{Result, anyhow};
 use plotters::coord::Shift;
 use plotters::prelude::*;

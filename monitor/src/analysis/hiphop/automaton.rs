@@ -10,7 +10,7 @@ use crate::property::timed::limit::{Limit, Limited};
 use crate::property::timed::term::{Action, Step, Store, Term, Traits};
 use rustc_hash::FxHashMap;
 
-const STATES: Limit = Limit(100_000, "states of a module");
+const STATES: Limit = Limit::new(100_000, "states of a module");
 pub(super) const START: usize = 0;
 pub(super) const END: usize = 1;
 

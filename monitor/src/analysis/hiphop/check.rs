@@ -254,7 +254,7 @@ impl Checks<'_> {
             notes.insert(0, format!("at {}", self.source.place(marks[0].0)));
             self.source.report(level, &message, &[], &notes)
         };
-        let line = self.source.position(marks[0].0).0;
-        self.faults.push(Fault { kind, line, message, witness, shown });
+        let (line, column) = self.source.position(marks[0].0);
+        self.faults.push(Fault { kind, line, column, message, witness, shown });
     }
 }

@@ -16,7 +16,7 @@ use crate::property::timed::syntax::{Parsed, Syntax};
 use crate::property::timed::term::Term;
 use crate::source::{MAX_NESTING, Source, SourceError, Span};
 
-const STATEMENTS: Limit = Limit(1_000_000, "statements after expanding calls");
+const STATEMENTS: Limit = Limit::new(1_000_000, "statements after expanding calls");
 
 #[derive(Clone)]
 enum Binding {
@@ -205,7 +205,7 @@ impl<'a> Lowering<'a> {
 
     fn block(&mut self, block: &Block, span: Span) -> Parsed<usize> {
         self.depth += 1;
-        Limit(MAX_NESTING, "levels of nesting").check(self.depth).map_err(self.past(span))?;
+        Limit::new(MAX_NESTING, "levels of nesting").check(self.depth).map_err(self.past(span))?;
         let (outer, mut locals, mut body) = (self.scope.len(), Vec::new(), Vec::new());
         for (statement, span) in block {
             STATEMENTS.check(self.unit.code.len()).map_err(self.past(*span))?;

@@ -25,6 +25,11 @@ use lower::Lowering;
 use usage::Modules;
 
 /// The modules of a `.hh` file.
+///
+/// ```
+/// let error = protoll_monitor::analysis::hiphop::Program::parse("modul m() {}").unwrap_err();
+/// assert_eq!((error.line(), error.column()), (1, 1));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Program {
     source: Source,
@@ -34,7 +39,7 @@ pub struct Program {
 impl Program {
     /// Reads a program.
     pub fn parse(text: &str) -> Result<Program, SourceError> {
-        Program::parse_named("program", text)
+        Program::parse_named("<hiphop>", text)
     }
 
     /// Reads a program that reports will call `name`.

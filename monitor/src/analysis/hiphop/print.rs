@@ -14,8 +14,8 @@ use crate::property::timed::show::{self, Printer};
 use crate::property::timed::term::Action;
 use std::collections::{BTreeMap, BTreeSet};
 
-const BYTES: Limit = Limit(20_000, "bytes");
-const NODES: Limit = Limit(1000, "states");
+const BYTES: Limit = Limit::new(20_000, "bytes");
+const NODES: Limit = Limit::new(1000, "states");
 /// Stands on both sides of a clock's number until each `#` is given a name.
 const MARK: char = '\0';
 
@@ -204,7 +204,7 @@ impl Writer<'_> {
                     graph.connect(&from, &inside, Text::emp())?;
                     from = inside;
                 }
-                let instants = self.printer.instants(edge.guard, BYTES.0 / 8).ok_or(BYTES)?;
+                let instants = self.printer.instants(edge.guard, BYTES.most / 8).ok_or(BYTES)?;
                 let text = Text(instants.into_iter().map(|instant| vec![instant]).collect());
                 graph.connect(&from, &(target, open.clone(), None), text)?;
                 arrivals.push((target, open));

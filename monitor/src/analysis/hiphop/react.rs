@@ -138,8 +138,8 @@ impl<'a> Reactor<'a> {
 
     /// Reserves the copies from one past the returned number.
     fn new_copies(&mut self, count: u32) -> Limited<u32> {
-        const COPIES: Limit = Limit(2048, "callees' and local signals in one instant");
-        const { assert!(COPIES.0 < 1 << COPY_BITS) };
+        const COPIES: Limit = Limit::new(2048, "callees' and local signals in one instant");
+        const { assert!(COPIES.most < 1 << COPY_BITS) };
         self.copies += count;
         COPIES.check(self.copies as usize).map(|()| self.copies - count)
     }

@@ -1,12 +1,22 @@
 //! What the verifier found. The fields are the keys of `protoll verify --json`.
 
 use crate::Verdict;
+use crate::analysis::count;
 use crate::property::timed::Witness;
 use serde::Serialize;
 use std::fmt;
 
-/// The result of [`Program::verify`](super::Program::verify), which has an example. It displays as
-/// `protoll verify` prints it.
+/// The result of [`Program::verify`](super::Program::verify). It displays as `protoll verify`
+/// prints it, and serialises as `--json` does.
+///
+/// ```
+/// use protoll_monitor::analysis::hiphop::Program;
+///
+/// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
+/// let report = Program::parse(mute)?.verify()?;
+/// assert_eq!(report.summary(), "violated: 0 of 1 module proved");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -17,6 +27,15 @@ pub struct Report {
 }
 
 /// The result for one module, on the assumption that its callees keep their `ensures`.
+///
+/// ```
+/// use protoll_monitor::analysis::hiphop::Program;
+///
+/// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
+/// let report = Program::parse(mute)?.verify()?;
+/// assert_eq!(report.modules[0].name, "mute");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ModuleReport {
@@ -33,6 +52,15 @@ pub struct ModuleReport {
 }
 
 /// An obligation that was not proved. It displays with its source lines and its witness.
+///
+/// ```
+/// use protoll_monitor::analysis::hiphop::Program;
+///
+/// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
+/// let report = Program::parse(mute)?.verify()?;
+/// assert!(report.modules[0].faults[0].witness.is_some());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Fault {
@@ -40,6 +68,8 @@ pub struct Fault {
     pub kind: FaultKind,
     /// The line, from 1, of the clause or statement.
     pub line: usize,
+    /// Its column, from 1.
+    pub column: usize,
     /// What is wrong, with the module's name.
     pub message: String,
     /// The run up to the fault. Only a [`FaultKind::Limit`] has none.
@@ -49,6 +79,15 @@ pub struct Fault {
 }
 
 /// The kinds of [`Fault`].
+///
+/// ```
+/// use protoll_monitor::analysis::hiphop::{FaultKind, Program};
+///
+/// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
+/// let report = Program::parse(mute)?.verify()?;
+/// assert_eq!(report.modules[0].faults[0].kind, FaultKind::Ensures);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -65,6 +104,15 @@ pub enum FaultKind {
     Limit,
 }
 
+impl Report {
+    /// The verdict, on one line.
+    pub fn summary(&self) -> String {
+        let proved = self.modules.iter().filter(|module| module.verdict == Verdict::Satisfied);
+        let all = count(self.modules.len(), "module");
+        format!("{}: {} of {all} proved", self.verdict, proved.count())
+    }
+}
+
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.shown)
@@ -79,13 +127,6 @@ impl fmt::Display for Report {
             module.notes.iter().try_for_each(|note| writeln!(f, "  note: {note}"))?;
             module.faults.iter().try_for_each(|fault| writeln!(f, "\n{fault}\n"))?;
         }
-        let proved = self.modules.iter().filter(|module| module.verdict == Verdict::Satisfied);
-        let (proved, all) = (proved.count(), self.modules.len());
-        write!(
-            f,
-            "{}: {proved} of {all} module{} proved",
-            self.verdict,
-            if all == 1 { "" } else { "s" }
-        )
+        f.write_str(&self.summary())
     }
 }

@@ -78,7 +78,7 @@ pub(super) fn search(graph: &mut Graph) -> Vec<Dead> {
             search.walk(&file.definitions[definition].body, 0);
         }
     }
-    // A statement that is merely not reached is the result of any other finding.
+    // A statement that is merely not reached is the result of any other fault.
     let is_cause = |dead: &Dead| !matches!(dead.cause, Cause::Unreached);
     let mut found = search.found;
     if found.iter().any(is_cause) {

@@ -5,9 +5,10 @@
 //! action, so that one fault does not make all that comes after it look dead.
 
 use super::letters::{Alphabet, Letter, matches};
+use crate::interner::Interner;
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State};
-use crate::protocol::terms::{ChannelId, Interner, Node, Pattern, Terms};
+use crate::protocol::terms::{ChannelId, Node, Pattern, Terms};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;

@@ -1,41 +1,41 @@
 //! Finds faults in a protocol itself, before any program runs.
 //!
 //! Every state of the protocol is searched, for one choice of parameters and one capacity. The
-//! most important finding is a *race*: an order between two actions that no role can enforce, so
+//! most important fault is a *race*: an order between two actions that no role can enforce, so
 //! that even a faithful program breaks the protocol now and then.
 //!
 //! ```
 //! use protoll_monitor::Protocol;
-//! use protoll_monitor::analysis::lint::{FindingKind, Linter};
+//! use protoll_monitor::analysis::lint::{FaultKind, Linter};
 //!
 //! let protocol = Protocol::parse("protocol twice { a -> b: X; a -> b: Y; }")?;
 //! // A full channel holds the second send back until the first is received.
-//! assert!(Linter::new(&protocol).capacity(1).run()?.findings.is_empty());
+//! assert!(Linter::new(&protocol).capacity(1).run()?.faults.is_empty());
 //! // With more room, nothing does.
-//! assert_eq!(Linter::new(&protocol).capacity(2).run()?.findings[0].kind, FindingKind::Race);
+//! assert_eq!(Linter::new(&protocol).capacity(2).run()?.faults[0].kind, FaultKind::Race);
 //! # Ok::<(), protoll_monitor::SourceError>(())
 //! ```
 
 mod dead;
-mod findings;
+mod faults;
 mod graph;
 mod letters;
 mod race;
 mod report;
 
-pub use report::{Finding, FindingKind, Report};
+pub use report::{Fault, FaultKind, Report};
 
-use crate::protocol::action::Fault;
+use crate::protocol::action;
 use crate::protocol::compiled;
 use crate::protocol::setup::Setup;
 use crate::protocol::terms::{Node, Terms};
 use crate::{Engine, Protocol, SourceError, Value, Verdict};
-use findings::Found;
+use faults::Found;
 use graph::Graph;
 use race::Races;
 
-/// The most findings that a report holds, and the most notes on choices.
-const MAX_FINDINGS: usize = 50;
+/// The most faults that a report holds, and the most notes on choices.
+const MAX_FAULTS: usize = 50;
 const MAX_RIVALRIES: usize = 3;
 
 /// Chooses what to lint, as a session's builder chooses what to run.
@@ -106,10 +106,10 @@ impl Linter {
         graph.alphabet.renew();
         let limit = match explored.and(races.search(&mut graph)) {
             Ok(()) => None,
-            Err(Fault::Source(error)) => return Err(error),
-            Err(fault) => Some(fault.to_string()),
+            Err(action::Fault::Source(error)) => return Err(error),
+            Err(limit) => Some(limit.to_string()),
         };
-        let mut found = findings::misuses(&graph);
+        let mut found = faults::misuses(&graph);
         found.extend(races.shortest(&graph).into_iter().map(Found::Race));
         if limit.is_none() {
             found.extend(dead::search(&mut graph).into_iter().map(Found::Dead));
@@ -118,10 +118,10 @@ impl Linter {
 
         let mut notes: Vec<String> =
             races.rivalries().take(MAX_RIVALRIES).map(|it| graph.rivalry(it)).collect();
-        if found.len() > MAX_FINDINGS {
+        if found.len() > MAX_FAULTS {
             let count = found.len();
             notes.push(format!(
-                "note: of {count} faults, those past the limit of {MAX_FINDINGS} are left out"
+                "note: of {count} faults, those past the limit of {MAX_FAULTS} are left out"
             ));
         }
         if let Some(reason) = &slow {
@@ -135,7 +135,7 @@ impl Linter {
                 (true, None) => Verdict::Satisfied,
                 (true, Some(_)) => Verdict::Unknown,
             },
-            findings: found.iter().take(MAX_FINDINGS).map(|found| graph.finding(found)).collect(),
+            faults: found.iter().take(MAX_FAULTS).map(|found| graph.fault(found)).collect(),
             notes,
             engine: if slow.is_some() { Engine::Reference } else { Engine::Compiled },
             capacity: self.capacity,

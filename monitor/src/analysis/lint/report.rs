@@ -1,5 +1,6 @@
 //! The answer of a lint, as data and as text.
 
+use crate::analysis::count;
 use crate::trace::Event;
 use crate::{Engine, Verdict};
 use serde::{Serialize, Serializer};
@@ -19,10 +20,10 @@ use std::fmt;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Violated if there is a finding. Otherwise satisfied, or unknown if a limit was reached.
+    /// Violated if there is a fault. Otherwise satisfied, or unknown if a limit was reached.
     pub verdict: Verdict,
     /// In the order of the file: at most one of each kind for a statement, and at most 50 in all.
-    pub findings: Vec<Finding>,
+    pub faults: Vec<Fault>,
     /// Remarks that are not faults.
     pub notes: Vec<String>,
     /// The engine on which a session would run the protocol.
@@ -41,18 +42,18 @@ pub struct Report {
 /// A fault of a protocol.
 ///
 /// ```
-/// use protoll_monitor::{Protocol, analysis::lint::{FindingKind, Linter}};
+/// use protoll_monitor::{Protocol, analysis::lint::{FaultKind, Linter}};
 ///
 /// let protocol = Protocol::parse("protocol twice { close a -> b; close a -> b; }")?;
-/// let finding = &Linter::new(&protocol).run()?.findings[0];
-/// assert_eq!((finding.kind, finding.run.len()), (FindingKind::DoubleClose, 2));
+/// let fault = &Linter::new(&protocol).run()?.faults[0];
+/// assert_eq!((fault.kind, fault.run.len()), (FaultKind::DoubleClose, 2));
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Finding {
+pub struct Fault {
     /// What is wrong.
-    pub kind: FindingKind,
+    pub kind: FaultKind,
     /// The same in one sentence.
     pub message: String,
     /// The line of the statement at fault, from 1.
@@ -66,14 +67,22 @@ pub struct Finding {
     pub(super) shown: String,
 }
 
-/// The kinds of [`Finding`].
+/// The kinds of [`Fault`].
+///
+/// ```
+/// use protoll_monitor::{Protocol, analysis::lint::{FaultKind, Linter}};
+///
+/// let protocol = Protocol::parse("protocol late { close a -> b; a -> b: X; }")?;
+/// assert_eq!(Linter::new(&protocol).run()?.faults[0].kind, FaultKind::SendOnClosed);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum FindingKind {
+pub enum FaultKind {
     /// A role can attempt an action too early, with nothing to hold it back.
     Race,
     /// The protocol allows a send on a channel that is closed.
-    SendAfterClose,
+    SendOnClosed,
     /// The protocol allows closing a channel that is closed.
     DoubleClose,
     /// Both ends of a message are the same role.
@@ -82,19 +91,19 @@ pub enum FindingKind {
     DeadBranch,
 }
 
-impl FindingKind {
+impl FaultKind {
     pub(super) fn name(self) -> &'static str {
         match self {
-            FindingKind::Race => "race",
-            FindingKind::SendAfterClose => "send-after-close",
-            FindingKind::DoubleClose => "double-close",
-            FindingKind::SendToSelf => "send-to-self",
-            FindingKind::DeadBranch => "dead-branch",
+            FaultKind::Race => "race",
+            FaultKind::SendOnClosed => "send-on-closed",
+            FaultKind::DoubleClose => "double-close",
+            FaultKind::SendToSelf => "send-to-self",
+            FaultKind::DeadBranch => "dead-branch",
         }
     }
 }
 
-impl Serialize for FindingKind {
+impl Serialize for FaultKind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
     }
@@ -103,21 +112,18 @@ impl Serialize for FindingKind {
 impl Report {
     /// The verdict, on one line.
     pub fn summary(&self) -> String {
-        let faults = match (self.findings.len(), &self.limit) {
+        let faults = match (self.faults.len(), &self.limit) {
             (0, Some(_)) => "no fault so far".to_owned(),
             (0, None) => "no fault".to_owned(),
-            (1, _) => "1 fault".to_owned(),
-            (count, _) => format!("{count} faults"),
+            (faults, _) => count(faults, "fault"),
         };
         let Report { verdict, states, capacity, engine, .. } = self;
-        let plural = if *states == 1 { "" } else { "s" };
-        format!(
-            "{verdict}: {faults} ({states} state{plural}, capacity {capacity}, {engine} engine)"
-        )
+        let states = count(*states, "state");
+        format!("{verdict}: {faults} ({states}, capacity {capacity}, {engine} engine)")
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.shown)
     }
@@ -125,7 +131,7 @@ impl fmt::Display for Finding {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
+        self.faults.iter().try_for_each(|fault| writeln!(f, "{fault}\n"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}\n"))?;
         if let Some(limit) = &self.limit {
             writeln!(f, "note: the search stopped at {limit}; try smaller parameters")?;

@@ -96,12 +96,14 @@ impl<'p> Replay<'p> {
             let name = channel.map(|channel| self.names[&channel.label].clone());
             channels.extend(name.filter(|name| !channels.contains(name)));
         }
+        let (line, column) = self.program.source.position(self.program.node(node).span);
         Fault {
             kind,
             message: String::new(),
             thread: self.names[&thread.label].clone(),
             channels,
-            line: self.line(self.program.node(node).span),
+            line,
+            column,
             statement: self.statement(node),
             certain: true,
             run: (0..)

@@ -304,8 +304,8 @@ impl<'s> Parser<'s> {
             };
             let wanted = self.defs[def].parameters.len();
             if given != wanted {
-                let plural = if wanted == 1 { "" } else { "s" };
-                let message = format!("`{name}` takes {wanted} argument{plural}, but gets {given}");
+                let wanted = crate::analysis::count(wanted, "argument");
+                let message = format!("`{name}` takes {wanted}, but gets {given}");
                 return Err(self.cursor.error_at(span, message));
             }
             Ok(def)

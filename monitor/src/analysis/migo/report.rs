@@ -1,6 +1,7 @@
 //! The answer of a verification, as data and as text.
 
 use crate::Verdict;
+use crate::analysis::count;
 use serde::Serialize;
 use std::fmt;
 
@@ -67,6 +68,8 @@ pub struct Fault {
     pub channels: Vec<String>,
     /// The line of the statement at fault, from 1.
     pub line: usize,
+    /// Its column, from 1.
+    pub column: usize,
     /// Its text.
     pub statement: String,
     /// False for a thread that is stuck as far as the k-limited search can tell.
@@ -79,6 +82,15 @@ pub struct Fault {
 }
 
 /// The kinds of [`Fault`].
+///
+/// ```
+/// use protoll_monitor::analysis::migo::{FaultKind, Model, Options};
+///
+/// let model = Model::parse("def main(): let c = newchan int, 0; close c; close c;")?;
+/// let fault = &model.verify(&Options::new()).faults[0];
+/// assert_eq!(fault.kind, FaultKind::DoubleClose);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -92,6 +104,15 @@ pub enum FaultKind {
 }
 
 /// One statement of a [`Fault`]'s run. A rendezvous is a send followed directly by its receive.
+///
+/// ```
+/// use protoll_monitor::analysis::migo::{Model, Options};
+///
+/// let model = Model::parse("def main(): let c = newchan int, 0; close c; close c;")?;
+/// let fault = &model.verify(&Options::new()).faults[0];
+/// assert_eq!(fault.run.last().unwrap().channel.as_deref(), Some("c"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Step {
@@ -110,19 +131,34 @@ pub struct Step {
 }
 
 /// The kinds of [`Step`], named after their keywords.
+///
+/// ```
+/// use protoll_monitor::analysis::migo::{Model, Options, StepKind};
+///
+/// let model = Model::parse("def main(): let c = newchan int, 0; close c; close c;")?;
+/// let fault = &model.verify(&Options::new()).faults[0];
+/// assert_eq!(fault.run.last().unwrap().kind, StepKind::Close);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum StepKind {
+    /// A send, alone or as a `case`.
     Send,
+    /// A receive, alone or as a `case`.
     Recv,
+    /// Closing a channel.
     Close,
     /// Taking the `if` or the `else` branch, or a `case tau`.
     Choice,
+    /// A silent step.
     Tau,
+    /// Making a channel.
     Let,
+    /// Starting a thread.
     Spawn,
+    /// Calling a def.
     Call,
 }
 
@@ -140,7 +176,7 @@ impl Report {
             (false, None) => "incomplete".to_owned(),
         }];
         extent.push(if self.fenced { "fenced" } else { "not fenced" }.to_owned());
-        extent.push(format!("{} state{}", self.states, if self.states == 1 { "" } else { "s" }));
+        extent.push(count(self.states, "state"));
         let (live, safe) =
             (state(self.live, "live", "liveness"), state(self.safe, "safe", "safety"));
         format!("{}: {live}, {safe} ({})", self.verdict, extent.join(", "))

@@ -77,7 +77,7 @@ impl Session {
     ///
     /// let session = Session::unchecked().build()?;
     /// let entry = Some("pool:work".into());
-    /// session.emit(Op::Spawn { parent: "main".into(), child: "worker[0]".into(), entry, args: vec![] })?;
+    /// session.emit(Op::spawn("main", "worker[0]", entry, vec![]))?;
     /// # Ok::<(), protoll_monitor::Error>(())
     /// ```
     #[track_caller]

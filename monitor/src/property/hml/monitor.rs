@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-const CHANNELS: &Limit = &Limit { most: 100_000, what: "channels with messages in flight" };
+const CHANNELS: &Limit = &Limit::new(100_000, "channels with messages in flight");
 
 /// Checks an [`Hml`](super::Hml) script, with one monitor for each thread that a `with` matches.
 ///

@@ -10,7 +10,7 @@ use crate::property::limit::{Limit, Limited, Work};
 use crate::source::Span;
 use smallvec::SmallVec;
 
-const DEPTH: &Limit = &Limit { most: 400, what: "levels in one unfolding of a formula" };
+const DEPTH: &Limit = &Limit::new(400, "levels in one unfolding of a formula");
 
 /// A formula that is owed from the next event on.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,7 +15,7 @@ use std::sync::Arc;
 const HISTORY: usize = 8;
 /// How many monitors that have ended are kept, to explain theirs.
 const KEPT: usize = 4;
-const THREADS: &Limit = &Limit { most: 10_000, what: "monitored threads at one time" };
+const THREADS: &Limit = &Limit::new(10_000, "monitored threads at one time");
 
 /// An [`Act`] that borrows its parts.
 #[derive(Clone, Copy)]

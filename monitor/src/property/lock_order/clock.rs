@@ -8,7 +8,7 @@
 use crate::property::limit::{Limit, Limited};
 use std::sync::Arc;
 
-const LANES: &Limit = &Limit { most: 1024, what: "threads that nest locks and are not yet joined" };
+const LANES: &Limit = &Limit::new(1024, "threads that nest locks and are not yet joined");
 
 /// For each lane, the latest time known to have passed.
 type Times = Arc<[u64]>;

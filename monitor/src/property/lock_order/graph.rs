@@ -9,7 +9,7 @@ use crate::property::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
-const EDGES: &Limit = &Limit { most: 250_000, what: "edges in the lock graph" };
+const EDGES: &Limit = &Limit::new(250_000, "edges in the lock graph");
 /// Looking for an edge to replace takes quadratic time, so it stops in a graph of this many.
 const REPLACE_BELOW: usize = 512;
 

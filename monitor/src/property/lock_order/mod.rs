@@ -6,17 +6,17 @@
 //! GoodLock, with the thread, gate and segment labels of Bensalem and Havelund).
 //!
 //! ```
-//! use protoll_monitor::property::lock_order::{Deadlock, LockOrder};
+//! use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor};
 //! use protoll_monitor::trace::{Event, Op};
 //! use protoll_monitor::Checker;
 //!
 //! let (shared, is_try) = (false, false);
-//! let mut locks = LockOrder::new();
+//! let mut locks = LockOrderMonitor::new();
 //! for (by, lock) in [("p", "a"), ("q", "b")] {
-//!     let _ = locks.step(&Event::new(Op::Acquire { by: by.into(), lock: lock.into(), shared, is_try }));
+//!     let _ = locks.step(&Event::new(Op::acquire(by, lock, shared, is_try)));
 //! }
 //! for (by, lock) in [("p", "b"), ("q", "a")] {
-//!     let _ = locks.step(&Event::new(Op::Request { by: by.into(), lock: lock.into(), shared, is_try }));
+//!     let _ = locks.step(&Event::new(Op::request(by, lock, shared, is_try)));
 //! }
 //! assert_eq!(locks.deadlock(), Some(Deadlock::Actual));
 //! ```
@@ -26,5 +26,5 @@ mod graph;
 mod monitor;
 mod report;
 
-pub use monitor::LockOrder;
+pub use monitor::LockOrderMonitor;
 pub use report::{Deadlock, Wait};

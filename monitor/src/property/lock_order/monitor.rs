@@ -12,8 +12,8 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-const HELD: &Limit = &Limit { most: 1024, what: "locks held by one thread" };
-const THREADS: &Limit = &Limit { most: 100_000, what: "threads that are not yet joined" };
+const HELD: &Limit = &Limit::new(1024, "locks held by one thread");
+const THREADS: &Limit = &Limit::new(100_000, "threads that are not yet joined");
 /// How many joined threads are remembered, in case another thread joins them too.
 const JOINED: usize = 100;
 
@@ -31,12 +31,12 @@ struct Thread {
 /// The lock-order checker. It needs no specification.
 ///
 /// ```
-/// use protoll_monitor::{Checker, Verdict, property::lock_order::LockOrder};
+/// use protoll_monitor::{Checker, Verdict, property::lock_order::LockOrderMonitor};
 ///
-/// assert_eq!(LockOrder::new().verdict(), Verdict::Pending);
+/// assert_eq!(LockOrderMonitor::new().verdict(), Verdict::Pending);
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct LockOrder {
+pub struct LockOrderMonitor {
     events: u64,
     decided: Option<Box<Decided>>,
     threads: FxHashMap<Name, Thread>,
@@ -51,10 +51,10 @@ pub struct LockOrder {
     cycle: Option<Cycle>,
 }
 
-impl LockOrder {
+impl LockOrderMonitor {
     /// A checker that has seen no event.
-    pub fn new() -> LockOrder {
-        LockOrder::default()
+    pub fn new() -> LockOrderMonitor {
+        LockOrderMonitor::default()
     }
 
     /// The kind of deadlock found, if any.
@@ -245,7 +245,7 @@ fn wait(thread: &Name, held: &Claim, requested: &Claim, event: u64) -> Wait {
     }
 }
 
-impl Checker for LockOrder {
+impl Checker for LockOrderMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         if self.decided.is_none() {
             self.events += 1;

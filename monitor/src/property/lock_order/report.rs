@@ -4,8 +4,19 @@ use serde::Serialize;
 use std::fmt;
 
 /// Whether the threads of a cycle were all waiting.
+///
+/// ```
+/// use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor};
+/// use protoll_monitor::{Checker, trace::{Event, Op}};
+///
+/// let mut locks = LockOrderMonitor::new();
+/// let _ = locks.step(&Event::new(Op::acquire("p", "a", false, false)));
+/// let _ = locks.step(&Event::new(Op::request("p", "a", false, false)));
+/// assert_eq!(locks.deadlock(), Some(Deadlock::Actual));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Deadlock {
     /// This run got through, and another schedule may not.
     Possible,
@@ -14,6 +25,16 @@ pub enum Deadlock {
 }
 
 /// One edge of a cycle: a thread that held one lock and asked for another.
+///
+/// ```
+/// use protoll_monitor::property::lock_order::LockOrderMonitor;
+/// use protoll_monitor::{Checker, trace::{Event, Op}};
+///
+/// let mut locks = LockOrderMonitor::new();
+/// let _ = locks.step(&Event::new(Op::acquire("p", "a", false, false)));
+/// let _ = locks.step(&Event::new(Op::request("p", "a", false, false)));
+/// assert_eq!(locks.cycle()[0].to_string(), "event 2: p holds a and requests a");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Wait {

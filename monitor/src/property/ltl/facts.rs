@@ -14,7 +14,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 const IN_USE: &Limit =
-    &Limit { most: 250_000, what: "propositions, held locks and busy channels at one time" };
+    &Limit::new(250_000, "propositions, held locks and busy channels at one time");
 /// How many facts that do not hold are remembered before a sweep.
 const SPARE: usize = 7000;
 /// How many facts a link lists; others take the slower look-up.

@@ -8,7 +8,7 @@
 //!
 //! let ltl = Ltl::parse("answered: forall job: G (asked(job) -> F done(job));")?;
 //! let mut monitor = ltl.monitor();
-//! let asked = Op::Props { set: vec!["asked(7)".into()], release: vec![] };
+//! let asked = Op::props(vec!["asked(7)".into()], vec![]);
 //! assert!(monitor.step(&Event::new(asked)).is_continue());
 //! assert!(monitor.explain().contains("F done(7)"));
 //! assert_eq!(monitor.finish(), Verdict::Violated);

@@ -3,10 +3,10 @@
 use super::facts::{canonical_integer, event_arity};
 use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE};
 use crate::SourceError;
+use crate::interner::Interner;
 use crate::property::name::Name;
 use crate::source::{Cursor, Source, Span};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::hash::Hash;
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 type Parsed<T> = Result<T, SourceError>;
@@ -39,35 +39,19 @@ impl Both {
     }
 }
 
-/// Numbers distinct values in order of appearance.
-struct Numbered<T>(Vec<T>, FxHashMap<T, u32>);
-
-impl<T: Clone + Eq + Hash> Numbered<T> {
-    fn new() -> Self {
-        Numbered(Vec::new(), FxHashMap::default())
-    }
-
-    fn id(&mut self, value: T) -> u32 {
-        *self.1.entry(value).or_insert_with_key(|value| {
-            self.0.push(value.clone());
-            self.0.len() as u32 - 1
-        })
-    }
-}
-
 struct Parser<'c, 's> {
     cursor: &'c mut Cursor<'s>,
     variables: Vec<(&'s str, Span)>,
-    atoms: Numbered<Atom>,
-    nodes: Numbered<Node>,
+    atoms: Interner<Atom>,
+    nodes: Interner<Node>,
 }
 
 impl<'c, 's> Parser<'c, 's> {
     fn new(cursor: &'c mut Cursor<'s>) -> Self {
-        let mut nodes = Numbered::new();
-        nodes.id(Node::Constant(false));
-        nodes.id(Node::Constant(true));
-        Parser { cursor, variables: Vec::new(), atoms: Numbered::new(), nodes }
+        let mut nodes = Interner::default();
+        nodes.add(Node::Constant(false));
+        nodes.add(Node::Constant(true));
+        Parser { cursor, variables: Vec::new(), atoms: Interner::default(), nodes }
     }
 
     fn rule(mut self, source: &Source) -> Parsed<Rule> {
@@ -93,13 +77,13 @@ impl<'c, 's> Parser<'c, 's> {
             return Err(self.cursor.expected("an operator or `;`"));
         }
         for (number, &(variable, span)) in self.variables.iter().enumerate() {
-            if !self.atoms.0.iter().any(|atom| atom.places.contains(&Place::Variable(number))) {
+            if !self.atoms.all().iter().any(|atom| atom.places.contains(&Place::Variable(number))) {
                 let message = format!("`{variable}` is in no atom, so it would never get a value");
                 return Err(self.cursor.error_at(span, message));
             }
         }
         let variables = self.variables.iter().map(|&(name, _)| name.to_owned()).collect();
-        let (source, atoms, nodes) = (source.clone(), self.atoms.0, self.nodes.0);
+        let (source, atoms, nodes) = (source.clone(), self.atoms.into_all(), self.nodes.into_all());
         Ok(Rule { name, source, span, variables, distinct, atoms, nodes, root })
     }
 
@@ -239,7 +223,7 @@ impl<'c, 's> Parser<'c, 's> {
             let message = format!("expected `{name}(from, to{label})`; `_` matches anything");
             return Err(self.cursor.error_at(self.cursor.since(start), message));
         }
-        let atom = self.atoms.id(Atom { name: Name::new(&name), places });
+        let atom = self.atoms.add(Atom { name: Name::new(&name), places });
         Ok(self.pair(Node::Atom { atom, holds: true }, Node::Atom { atom, holds: false }))
     }
 
@@ -279,7 +263,7 @@ impl<'c, 's> Parser<'c, 's> {
     }
 
     fn pair(&mut self, yes: Node, no: Node) -> Both {
-        Both { yes: self.nodes.id(yes), no: self.nodes.id(no) }
+        Both { yes: self.nodes.add(yes), no: self.nodes.add(no) }
     }
 
     fn until(&mut self, left: Both, right: Both) -> Both {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
-const VALUES: &Limit = &Limit { most: 1_000_000, what: "values of one variable" };
+const VALUES: &Limit = &Limit::new(1_000_000, "values of one variable");
 
 /// One copy of a formula. It fills a cache line, so threads that move different copies share none.
 #[derive(Clone, Debug)]

@@ -309,7 +309,8 @@ impl Place {
             }
             let factor = |var| form.coefficient(var).map_or(0, |c| c.integer_below(false));
             let largest = form.vars().map(|var| factor(var).unsigned_abs()).max().unwrap_or(0);
-            Limit(1 << 30, "for a coefficient").check(largest.try_into().unwrap_or(usize::MAX))?;
+            Limit::new(1 << 30, "for a coefficient")
+                .check(largest.try_into().unwrap_or(usize::MAX))?;
             tests.push(Test {
                 factors: (0..self.clocks.len()).map(|index| factor(count(index))).collect(),
                 wait: factor(Var::Waited),

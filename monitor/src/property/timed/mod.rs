@@ -61,7 +61,7 @@ pub struct Effect {
 impl Effect {
     /// Reads an effect.
     pub fn parse(text: &str) -> Result<Effect, SourceError> {
-        Effect::parse_named("effect", text)
+        Effect::parse_named("<effect>", text)
     }
 
     /// Reads an effect that reports will call `name`.

@@ -50,7 +50,7 @@ fn probes(store: &mut Store, signals: Signal) -> Limited<Vec<Guard>> {
 
 impl Inclusion<'_> {
     pub fn decide(&self, store: &mut Store, budget: Limit) -> Limited<Answer> {
-        let brief = Limit(budget.0 / 16, budget.1);
+        let brief = Limit::new(budget.most / 16, budget.what);
         let limit = match self.search(store, Search::Exact, brief) {
             Ok(answer) => return Ok(answer),
             Err(limit) => limit,

@@ -4,9 +4,10 @@
 //! when a deadline moves earlier than its alarm, so a repeated deadline costs no system call.
 
 use super::EffectMonitor;
+use crate::sync::unpoisoned;
 use crate::{Checker, Verdict};
 use std::ops::ControlFlow;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
@@ -47,7 +48,7 @@ struct State {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        unpoisoned(self.state.lock())
     }
 
     /// Waits for a final verdict and explains it, or for the watchdog to close.
@@ -65,7 +66,7 @@ impl Shared {
             }
             state.alarm = state.monitor.deadline().unwrap_or(u64::MAX);
             let nap = Duration::from_nanos(state.alarm.saturating_sub(now));
-            state = self.changed.wait_timeout(state, nap).unwrap_or_else(PoisonError::into_inner).0;
+            state = unpoisoned(self.changed.wait_timeout(state, nap)).0;
         }
     }
 }

@@ -3,8 +3,9 @@
 use super::determinise::{Automata, Frame};
 use super::tables::{Branch, ParId, ROOT, RegionId, Row, StateId, Tables};
 use crate::SourceError;
+use crate::interner::Interner;
 use crate::protocol::syntax::Combine;
-use crate::protocol::terms::{ChannelId, Interner, Node, Pattern, TermId, Terms};
+use crate::protocol::terms::{ChannelId, Node, Pattern, TermId, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;
 

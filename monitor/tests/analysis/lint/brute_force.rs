@@ -6,7 +6,7 @@
 
 use super::lint;
 use fastrand::Rng;
-use protoll_monitor::analysis::lint::FindingKind;
+use protoll_monitor::analysis::lint::FaultKind;
 use std::collections::BTreeSet;
 
 const LONGEST: usize = 9;
@@ -195,14 +195,14 @@ fn the_lint_finds_the_same_faults_at_the_same_distance() {
         let (size, capacity) = (random.usize(2..=4), random.usize(1..=2));
         let (body, traces) = generate(&mut random, size, &mut 'a', true);
         let report = lint(&body, capacity);
-        let shortest = [FindingKind::Race, FindingKind::SendAfterClose, FindingKind::DoubleClose]
-            .map(|kind| {
-                report.findings.iter().filter(|it| it.kind == kind).map(|it| it.run.len()).min()
+        let shortest =
+            [FaultKind::Race, FaultKind::SendOnClosed, FaultKind::DoubleClose].map(|kind| {
+                report.faults.iter().filter(|it| it.kind == kind).map(|it| it.run.len()).min()
             });
         let context = format!("seed {seed}, capacity {capacity}: {body}\n{report}");
         assert_eq!(shortest, shortest_faults(&traces, capacity), "{context}");
-        assert_eq!(report.findings.is_empty(), shortest == [None; 3], "{context}");
-        clean += usize::from(report.findings.is_empty());
+        assert_eq!(report.faults.is_empty(), shortest == [None; 3], "{context}");
+        clean += usize::from(report.faults.is_empty());
         (0..3).for_each(|kind| faulty[kind] += usize::from(shortest[kind].is_some()));
     }
     assert!(

@@ -2,7 +2,7 @@
 
 mod brute_force;
 
-use protoll_monitor::analysis::lint::{FindingKind, Linter, Report};
+use protoll_monitor::analysis::lint::{FaultKind, Linter, Report};
 use protoll_monitor::{Checker, Engine, Protocol, Verdict};
 
 fn linter(text: &str) -> Linter {
@@ -13,9 +13,9 @@ fn lint(body: &str, capacity: usize) -> Report {
     linter(&format!("protocol main {{ {body} }}")).capacity(capacity).run().unwrap()
 }
 
-/// The kind of each finding, and the length of its run.
-fn found(report: &Report) -> Vec<(FindingKind, usize)> {
-    report.findings.iter().map(|finding| (finding.kind, finding.run.len())).collect()
+/// The kind of each fault, and the length of its run.
+fn found(report: &Report) -> Vec<(FaultKind, usize)> {
+    report.faults.iter().map(|fault| (fault.kind, fault.run.len())).collect()
 }
 
 #[test]
@@ -58,28 +58,27 @@ fn a_race_comes_with_a_shortest_run_whose_last_action_the_monitor_refuses() {
         ("choice { c -> d: Y; } or { a <-> b: X; c -> d: _; }", 1, 1),
     ] {
         let report = lint(body, capacity);
-        assert_eq!(found(&report), [(FindingKind::Race, length)], "{body}\n{report}");
+        assert_eq!(found(&report), [(FaultKind::Race, length)], "{body}\n{report}");
         let protocol = Protocol::parse(&format!("protocol main {{ {body} }}")).unwrap();
         let mut monitor = protocol.monitor().build().unwrap();
-        let refused =
-            report.findings[0].run.iter().position(|event| monitor.step(event).is_break());
+        let refused = report.faults[0].run.iter().position(|event| monitor.step(event).is_break());
         assert_eq!(refused, Some(length - 1), "{body}\n{report}");
     }
 }
 
 #[test]
 fn misused_channels_are_found() {
-    use FindingKind::*;
-    for (body, finding) in [
-        ("close a -> b; a -> b: X;", (SendAfterClose, 2)),
-        ("close a -> b; a <-> b: X;", (SendAfterClose, 2)),
-        ("par { a -> b: X; } and { close a -> b; }", (SendAfterClose, 2)),
+    use FaultKind::*;
+    for (body, fault) in [
+        ("close a -> b; a -> b: X;", (SendOnClosed, 2)),
+        ("close a -> b; a <-> b: X;", (SendOnClosed, 2)),
+        ("par { a -> b: X; } and { close a -> b; }", (SendOnClosed, 2)),
         ("repeat { close a -> b; }", (DoubleClose, 2)),
         ("b -> a: X; choice { close a -> b; } or { } close a -> b;", (DoubleClose, 4)),
         ("a -> b: X; b -> b: Y;", (SendToSelf, 3)),
         ("for i in 0..2 { w[0] <-> w[1 - i]: X; }", (SendToSelf, 2)),
     ] {
-        assert_eq!(found(&lint(body, 1)), [finding], "{body}");
+        assert_eq!(found(&lint(body, 1)), [fault], "{body}");
     }
 }
 
@@ -87,8 +86,8 @@ fn misused_channels_are_found() {
 fn the_first_statement_of_a_dead_stretch_is_found() {
     let dead_lines = |text: &str| {
         let report = linter(text).run().unwrap();
-        assert!(report.findings.iter().all(|it| it.kind == FindingKind::DeadBranch), "{report}");
-        report.findings.iter().map(|finding| finding.line).collect::<Vec<_>>()
+        assert!(report.faults.iter().all(|it| it.kind == FaultKind::DeadBranch), "{report}");
+        report.faults.iter().map(|fault| fault.line).collect::<Vec<_>>()
     };
     for body in [
         "loop { a -> b: X; }\n a -> b: Y;\n a -> b: Z;",
@@ -160,8 +159,8 @@ fn the_examples_are_clean_but_for_the_tic_tac_toe_of_the_paper() {
     let racy = linter(include_str!("../../../examples/protocols/tic_tac_toe_racy.protocol"))
         .run()
         .unwrap();
-    assert_eq!(found(&racy), [(FindingKind::Race, 2)]);
-    assert!(racy.findings[0].message.starts_with("alice can close its channel to bob too early"));
+    assert_eq!(found(&racy), [(FaultKind::Race, 2)]);
+    assert!(racy.faults[0].message.starts_with("alice can close its channel to bob too early"));
 }
 
 #[test]

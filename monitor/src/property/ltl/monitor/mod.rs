@@ -27,7 +27,7 @@ use std::ops::ControlFlow;
 /// use protoll_monitor::trace::{Event, Op};
 /// use protoll_monitor::Checker;
 ///
-/// let close = Event::new(Op::Close { from: "a".into(), to: "b".into() });
+/// let close = Event::new(Op::close("a", "b"));
 /// let mut monitor = LtlMonitor::new();
 /// assert!(monitor.step(&close).is_continue());
 /// monitor.add(&Ltl::parse("open: G !close(a, _);")?);

@@ -81,7 +81,7 @@ fn a_witness_between_nanoseconds_is_still_exact() {
 #[test]
 fn running_out_of_work_is_unknown() {
     let (left, right) = (effect("t < 1 : ({A}#t)*"), effect("s < 1e9 : ({A}*)#s"));
-    let answer = super::Entailment::decide(&left, &right, super::Limit(5000, "steps"));
+    let answer = super::Entailment::decide(&left, &right, super::Limit::new(5000, "steps"));
     assert_eq!(answer.verdict(), Unknown);
     assert!(answer.to_string().contains("limit of 5000"));
 }

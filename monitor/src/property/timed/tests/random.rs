@@ -114,7 +114,8 @@ fn inclusions(count: u64, timed: bool) -> [u32; 3] {
         let context = format!("seed {seed}: '{left}' '{right}'");
         let sides = [&left, &right].map(|model| effect(&model.to_string()));
         // A hundredth of the usual work, so that an `unknown` is quick.
-        let answer = Entailment::decide(&sides[0], &sides[1], Limit(Limit::WORK.0 / 100, "steps"));
+        let answer =
+            Entailment::decide(&sides[0], &sides[1], Limit::new(Limit::WORK.most / 100, "steps"));
         if let Some(witness) = answer.witness() {
             let verdicts = sides.map(|side| judge(&side, witness));
             assert_eq!(verdicts, [Verdict::Satisfied, Verdict::Violated], "{context}: {witness}");

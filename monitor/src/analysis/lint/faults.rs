@@ -4,7 +4,7 @@ use super::dead::{Cause, Dead};
 use super::graph::{Edge, Graph};
 use super::letters::{Letter, Sample};
 use super::race::{Race, Rivalry};
-use super::{Finding, FindingKind};
+use super::{Fault, FaultKind};
 use crate::protocol::action::{Kind, Offer};
 use crate::protocol::explain::Deed;
 use crate::source::Span;
@@ -12,13 +12,13 @@ use crate::trace::{Event, Op};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-/// The most actions that the text of a finding shows. [`Finding::run`] has them all.
+/// The most actions that the text of a fault shows. [`Fault::run`] has them all.
 const SHOWN: usize = 100;
 
 /// A fault that is not yet in words, which are dear for a long run.
 pub(super) enum Found {
     Race(Race),
-    Misuse(FindingKind, usize, Offer),
+    Misuse(FaultKind, usize, Offer),
     Dead(Dead),
 }
 
@@ -43,10 +43,10 @@ pub(super) fn misuses(graph: &Graph) -> Vec<Found> {
             let channel = offer.pattern.channel;
             let (from, to) = graph.terms.channels[channel];
             let kind = match (offer.kind, vertex.is_closed(channel)) {
-                (Kind::Close, true) => FindingKind::DoubleClose,
+                (Kind::Close, true) => FaultKind::DoubleClose,
                 (Kind::Close, false) => continue,
-                (_, true) => FindingKind::SendAfterClose,
-                (_, false) if from == to => FindingKind::SendToSelf,
+                (_, true) => FaultKind::SendOnClosed,
+                (_, false) if from == to => FaultKind::SendToSelf,
                 (_, false) => continue,
             };
             found
@@ -58,7 +58,7 @@ pub(super) fn misuses(graph: &Graph) -> Vec<Found> {
 }
 
 impl Graph {
-    pub fn finding(&self, found: &Found) -> Finding {
+    pub fn fault(&self, found: &Found) -> Fault {
         match found {
             Found::Race(race) => self.race(race),
             &Found::Misuse(kind, state, offer) => self.misuse(kind, state, offer),
@@ -66,7 +66,7 @@ impl Graph {
         }
     }
 
-    fn race(&self, race: &Race) -> Finding {
+    fn race(&self, race: &Race) -> Fault {
         let (early, awaited) =
             (self.deed(&race.letter), self.deed(&self.letters[race.awaited.letter]));
         let message = format!(
@@ -91,10 +91,10 @@ impl Graph {
             "let {} hear of it by a message, a rendezvous or a close, or allow both orders with `par` or `stream`",
             early.role()
         );
-        self.assemble(FindingKind::Race, message, &marks, &[note], race.state, Some(&race.letter))
+        self.assemble(FaultKind::Race, message, &marks, &[note], race.state, Some(&race.letter))
     }
 
-    fn misuse(&self, kind: FindingKind, state: usize, offer: Offer) -> Finding {
+    fn misuse(&self, kind: FaultKind, state: usize, offer: Offer) -> Fault {
         let Offer { kind: action, pattern } = offer;
         // The value is that of an edge for this statement, if it has one.
         let edge = self
@@ -106,10 +106,10 @@ impl Graph {
             Letter { kind: action, channel: pattern.channel, label: pattern.label, sample };
         let deed = self.deed(&letter);
         let (message, label) = match kind {
-            FindingKind::SendToSelf => {
+            FaultKind::SendToSelf => {
                 (format!("{} sends to itself", deed.role()), "both ends are one role")
             }
-            FindingKind::DoubleClose => {
+            FaultKind::DoubleClose => {
                 (format!("{} may {} twice", deed.role(), deed.phrase()), "already closed")
             }
             _ => (
@@ -127,7 +127,7 @@ impl Graph {
         self.assemble(kind, message, &marks, &[], state, Some(&letter))
     }
 
-    fn dead(&self, dead: &Dead) -> Finding {
+    fn dead(&self, dead: &Dead) -> Fault {
         let (why, other) = match dead.cause {
             Cause::Guard => ("no value passes its guard", None),
             Cause::Condition(span) => {
@@ -140,7 +140,7 @@ impl Graph {
         };
         let marks: Vec<_> = [(dead.span, "never taken")].into_iter().chain(other).collect();
         let message = format!("this can never be taken: {why}");
-        self.assemble(FindingKind::DeadBranch, message, &marks, &[], dead.state, None)
+        self.assemble(FaultKind::DeadBranch, message, &marks, &[], dead.state, None)
     }
 
     pub fn rivalry(&self, Rivalry { loser, winner }: &Rivalry) -> String {
@@ -155,13 +155,13 @@ impl Graph {
     /// The first mark is the place of the fault. `last` is the action at fault, if there is one.
     fn assemble(
         &self,
-        kind: FindingKind,
+        kind: FaultKind,
         message: String,
         marks: &[(Span, &str)],
         notes: &[String],
         state: usize,
         last: Option<&Letter>,
-    ) -> Finding {
+    ) -> Fault {
         let source = &self.terms.file.source;
         let edges = self.run_to(state);
         let letters: Vec<&Letter> =
@@ -179,11 +179,11 @@ impl Graph {
             shown += &format!("\n{:>4}. {}", index + 1, self.notation(letter));
         }
         if last.is_some() {
-            shown += if kind == FindingKind::Race { "   <- too early" } else { "   <- the fault" };
+            shown += if kind == FaultKind::Race { "   <- too early" } else { "   <- the fault" };
         }
         let (line, column) = source.position(marks[0].0);
         let run = letters.iter().map(|letter| self.event(letter)).collect();
-        Finding { kind, message, line, column, run, shown }
+        Fault { kind, message, line, column, run, shown }
     }
 
     fn deed<'a>(&'a self, letter: &'a Letter) -> Deed<'a> {

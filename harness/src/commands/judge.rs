@@ -1,0 +1,97 @@
+//! Streams a trace through a checker and prints the outcome, for `check` and `locks`.
+
+use crate::chart::Chart;
+use crate::io::{self, Exit};
+use crate::text::count;
+use anyhow::Result;
+use protoll_monitor::trace::Reader;
+use protoll_monitor::{Checker, Verdict};
+use std::path::PathBuf;
+
+// The arguments that `check` and `locks` share.
+#[derive(clap::Args)]
+pub struct TraceArgs {
+    /// A trace in JSON Lines, or - for standard input
+    pub trace: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Draw the last events as a message sequence chart
+    #[arg(long, value_name = "FILE.svg")]
+    pub chart: Option<PathBuf>,
+}
+
+/// The outcome of a trace. Its fields are the keys of `--json`.
+#[derive(serde::Serialize)]
+pub struct Judged {
+    verdict: Verdict,
+    /// The event that decided the verdict, if one did.
+    event: Option<u64>,
+    /// That event's line in the trace.
+    line: Option<usize>,
+    /// How many events were read.
+    events: u64,
+    explanation: String,
+    #[serde(skip)]
+    chart: Option<Chart>,
+}
+
+impl TraceArgs {
+    /// Reads up to the end, or to a final verdict. `says_yes` marks a checker whose `satisfied`
+    /// comes at one event; that of a protocol or an effect is a fact about the whole trace.
+    pub fn judge(
+        &self,
+        checker: &mut dyn Checker,
+        says_yes: bool,
+        complete: bool,
+    ) -> Result<Judged> {
+        Chart::protect(self.chart.as_deref(), &self.trace)?;
+        let mut reader = Reader::new(&self.trace.display().to_string(), io::open(&self.trace)?);
+        let mut chart = self.chart.as_ref().map(|_| Chart::default());
+        let (mut events, mut decided) = (0, None);
+        while let Some(event) = reader.read()? {
+            events += 1;
+            let is_final = checker.step(&event).is_break();
+            if let Some(chart) = &mut chart {
+                chart.push(&event);
+            }
+            if is_final {
+                decided = Some((events, reader.line()));
+                chart.iter_mut().for_each(Chart::mark_last);
+                break;
+            } else if says_yes && checker.verdict() == Verdict::Satisfied {
+                decided.get_or_insert((events, reader.line()));
+            } else {
+                decided = None;
+            }
+        }
+        if events == 0 {
+            io::warn(format_args!("{} has no events", self.trace.display()));
+        }
+        let verdict = if complete { checker.finish() } else { checker.verdict() };
+        let (event, line) = decided.unzip();
+        Ok(Judged { verdict, event, line, events, explanation: checker.explain(), chart })
+    }
+
+    /// Prints the outcome, as `json` if that was asked for, and draws the chart.
+    pub fn report(&self, judged: &Judged, json: &impl serde::Serialize) -> Result<Exit> {
+        let Judged { verdict, events, explanation, .. } = judged;
+        let headline = match judged.event.zip(judged.line) {
+            Some((event, line)) => {
+                format!("{verdict} at event {event} ({}:{line})", self.trace.display())
+            }
+            None => {
+                format!("{verdict} after {}", count(*events as usize, "event"))
+            }
+        };
+        if self.json {
+            io::print_json(json)?;
+        } else {
+            io::print(format!("{headline}\n{explanation}").trim_end())?;
+        }
+        if let Some((chart, path)) = judged.chart.as_ref().zip(self.chart.as_deref()) {
+            chart.write(path, &headline, explanation)?;
+        }
+        Ok((*verdict).into())
+    }
+}

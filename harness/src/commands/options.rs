@@ -1,0 +1,74 @@
+//! Options and values that several commands take, so that each reads the same everywhere.
+
+use anyhow::{Context, Result};
+use protoll_kernels::{Config, Topology, Workload, parse_cpu_list};
+use protoll_monitor::Value;
+use std::time::Duration;
+
+/// The default number of threads stops here, as a study's does.
+const MOST_THREADS: usize = 16;
+
+// The options that say how many threads there are, and where.
+#[derive(clap::Args)]
+pub struct Seats {
+    /// The number of threads [default: the cores, up to 16]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// Place threads only on these CPUs, such as 0-3,8
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<String>,
+}
+
+impl Seats {
+    pub fn config(&self, workload: Workload) -> Result<Config> {
+        let mut config = Config::new(workload);
+        config.cpus = self.cpus.as_deref().map(parse_cpu_list).transpose()?;
+        let cores = match &config.cpus {
+            Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
+            None => Topology::detect().cores(),
+        };
+        config.threads = self.threads.unwrap_or(cores.min(MOST_THREADS));
+        Ok(config)
+    }
+}
+
+// The options that say where a specification starts, and with what values.
+#[derive(clap::Args)]
+pub struct Start {
+    /// Give a parameter its value, as in k=4; may be repeated
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    pub params: Vec<(String, Value)>,
+    /// The protocol to start from [default: main, or the only one]
+    #[arg(long, value_name = "NAME")]
+    pub entry: Option<String>,
+}
+
+/// Reads `NAME=VALUE`. A value that is no JSON number, Boolean or string is a role or a label.
+fn parameter(text: &str) -> Result<(String, Value)> {
+    let (name, value) = text.split_once('=').context("expected NAME=VALUE, as in k=4")?;
+    let value = value.trim();
+    Ok((name.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+/// Reads a number of seconds, or a time with units such as `100ms` or `2h 30m`.
+pub fn time(text: &str) -> Result<Duration> {
+    match text.trim().parse() {
+        Ok(seconds) => Ok(Duration::try_from_secs_f64(seconds)?),
+        Err(_) => Ok(humantime::parse_duration(text)?),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_seconds_or_has_units() {
+        for (text, milliseconds) in [("2", 2000), ("0.5", 500), ("100ms", 100), ("1m 1s", 61_000)] {
+            assert_eq!(time(text).unwrap(), Duration::from_millis(milliseconds), "{text}");
+        }
+        for text in ["", "-1", "nan", "inf", "soon"] {
+            assert!(time(text).is_err(), "{text}");
+        }
+    }
+}

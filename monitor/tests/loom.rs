@@ -6,6 +6,7 @@
 #![cfg(protoll_loom)]
 
 use loom::thread;
+use protoll_monitor::property::ltl::Ltl;
 use protoll_monitor::{
     ErrorKind, Policy, Protocol, RecvError, SendError, Session, SessionBuilder, select,
 };
@@ -221,4 +222,21 @@ fn a_deadlock_is_found_and_a_wake_up_in_flight_is_not_one() {
         });
         assert_eq!(deadlocked, [((stuck, stuck), stuck)]);
     }
+}
+
+#[test]
+fn a_share_is_stepped_or_called_in_and_never_both() {
+    let seen = outcomes("stream a -> b: u8;", |builder| {
+        let twice =
+            "twice: forall w: G (send(w, _, _) -> X G (send(w, _, _) -> X G !send(w, _, _)));";
+        let builder = builder.inline(Ltl::parse(twice).unwrap().monitor()).policy(Policy::Refuse);
+        let session = builder.on_error(|_| {}).build().unwrap();
+        let (tx, rx) = session.channel("a", "b", 3).unwrap();
+        let (tx, _) = (keep(tx), keep(rx));
+        tx.send(1u8).unwrap();
+        let sender = spawn(move || [2, 3].map(|n| tx.send(n).is_ok()));
+        session.set("p").unwrap();
+        (sender.join().unwrap(), session.checked())
+    });
+    assert_eq!(seen, [([true, false], 3)]);
 }

@@ -142,9 +142,12 @@ impl SessionBuilder {
             Some(Runner::Reference(engine)) => Judge::Reference(Mutex::new(engine)),
         };
         self.same_thread.iter().flatten().try_for_each(|role| judge.check_role(role))?;
-        let observers = self.attachments.start()?;
-        let serial =
-            (observers.is_some() || matches!(judge, Judge::Reference(_))).then(Arc::default);
+        let on_reference = matches!(judge, Judge::Reference(_));
+        let observers = self.attachments.start(on_reference)?;
+        let serial = match &observers {
+            Some(observers) => observers.serial(),
+            None => on_reference.then(Arc::default),
+        };
         let sleepers = Sleepers::new(self.detect_deadlocks.then_some(&self.same_thread));
         let shared = Arc::new(Shared {
             mode: Default::default(),

@@ -1,5 +1,6 @@
 //! What never changes about a channel, and how its actions reach the session's judge.
 
+use super::observe::Seats;
 use super::shared::{Judge, Shared};
 use super::{At, Error, ErrorKind, place};
 use crate::primitive::lock;
@@ -25,6 +26,8 @@ pub(crate) struct Link {
     pub capacity: Option<usize>,
     pub from: Arc<str>,
     pub to: Arc<str>,
+    /// Where its two roles keep their shares, if the session's checkers are divided.
+    pub seats: Option<Seats>,
 }
 
 /// An action that a program attempts.
@@ -32,6 +35,7 @@ pub(super) struct Attempt<'a> {
     pub kind: Kind,
     /// For a receive, that of the oldest message.
     pub label: Option<&'static str>,
+    /// For a receive, only where shares see values.
     pub value: Option<&'a Value>,
     /// Whether a receive leaves messages in the channel.
     pub more: bool,
@@ -104,8 +108,10 @@ impl Link {
             .or(port.as_ref().map(|port| &port.region))
             .cloned()
             .unwrap_or_default();
-        let needs_value =
-            session.serial.is_some() || port.as_ref().is_some_and(|port| port.guarded);
+        let seats = session.observers.as_ref().and_then(|observers| observers.seats(&from, &to));
+        let needs_value = session.serial.is_some()
+            || port.as_ref().is_some_and(|port| port.guarded)
+            || seats.as_ref().is_some_and(|seats| seats.see_values);
         Ok(Link {
             region,
             session: session.clone(),
@@ -115,11 +121,17 @@ impl Link {
             capacity,
             from,
             to,
+            seats,
         })
     }
 
     pub fn is_rendezvous(&self) -> bool {
         self.capacity == Some(0)
+    }
+
+    /// Whether the protocol has a guard on this channel's messages.
+    pub fn is_guarded(&self) -> bool {
+        self.port.as_ref().is_some_and(|port| port.guarded)
     }
 
     fn engine(&self) -> &Compiled {
@@ -183,6 +195,8 @@ impl Link {
                     engine.step(&Action { kind, channel: self.reference_id, label, value }, gate);
                 self.objection(step, &engine.terms, attempt)
             }
+            // Another thread has stopped the session since this call last looked.
+            _ if self.session.is_stopped() => return Ruling::Busy(Busy(None)),
             _ => {
                 gate();
                 return Ruling::Allowed;

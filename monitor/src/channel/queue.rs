@@ -27,7 +27,7 @@ pub(super) struct Channel<T> {
 
 impl<T> Channel<T> {
     pub fn new(link: Link) -> Channel<T> {
-        let quick = link.session.serial.is_none() && !link.is_rendezvous();
+        let quick = link.session.serial.is_none() && link.seats.is_none() && !link.is_rendezvous();
         let quick_room = if quick && !link.needs_value {
             link.capacity.unwrap_or(LENGTH).min(LENGTH)
         } else {
@@ -135,5 +135,52 @@ impl<T: Message> Channel<T> {
         status.store(len - 1, Ordering::Release);
         lock.unlock();
         message
+    }
+
+    /// As `send_quickly`, where the checkers are divided and the sender's shares must step too.
+    #[inline(always)]
+    pub fn send_by_shares(&self, message: T) -> Result<(), T> {
+        let Core { status, link, .. } = &self.core;
+        let Some(seats) = link.seats.as_ref().filter(|_| !link.is_guarded()) else {
+            return Err(message);
+        };
+        let (label, value) = (message.label(), seats.value(&message));
+        let (number, room) = (link.label_number(|| label), link.capacity.unwrap_or(LENGTH));
+        link.region.locked(|| {
+            let len = status.load(Ordering::Relaxed);
+            let protocol = || link.take_quickly(Kind::Send, false, number);
+            if len >= room.min(LENGTH)
+                || !seats.take(Kind::Send, Some(label), value.as_ref(), protocol)
+            {
+                return Err(message);
+            }
+            // SAFETY: the lock is held, and a status below `LENGTH` is a bare length.
+            unsafe { self.push_at(len, message) };
+            status.store(len + 1, Ordering::Release);
+            Ok(())
+        })
+    }
+
+    /// As `recv_quickly`, where the checkers are divided. The channel is buffered.
+    #[inline(always)]
+    pub fn recv_by_shares(&self) -> Option<T> {
+        let Core { status, link, .. } = &self.core;
+        let length =
+            || Some(status.load(Ordering::Relaxed)).filter(|len| (1..=LENGTH).contains(len));
+        let seats = link.seats.as_ref().filter(|_| length().is_some())?;
+        link.region.locked(|| {
+            let len = length()?;
+            // SAFETY: the lock is held.
+            let oldest = unsafe { (*self.oldest.get()).as_ref() }?;
+            let protocol = || link.take_quickly(Kind::Recv, len > 1, OTHER_LABEL);
+            if !seats.take(Kind::Recv, Some(oldest.label()), seats.value(oldest).as_ref(), protocol)
+            {
+                return None;
+            }
+            // SAFETY: the lock is held, and such a status is a bare length.
+            let message = unsafe { self.pop_at(len) };
+            status.store(len - 1, Ordering::Release);
+            message
+        })
     }
 }

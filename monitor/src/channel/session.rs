@@ -1,6 +1,7 @@
 //! One run of a protocol, and the channels that take part in it.
 
 use super::link::Link;
+use super::observe::Observers;
 use super::queue::Channel;
 use super::shared::{Judge, Shared};
 use super::{Error, ErrorKind, Message, Receiver, Sender, SessionBuilder};
@@ -116,8 +117,7 @@ impl Session {
     /// the protocol's. It waits for outline checkers to catch up.
     pub fn verdict(&self) -> Verdict {
         let shared = &self.shared;
-        let pending =
-            shared.observers.as_ref().is_some_and(|observers| observers.is_pending(shared));
+        let pending = shared.observers.as_ref().is_some_and(Observers::is_pending);
         let ruling = lock(&shared.ledger).ruling.as_ref().map(Error::kind);
         match (ruling, shared.standing(|standing, _| standing.may_end)) {
             (Some(ErrorKind::Violation), _) => Verdict::Violated,
@@ -147,7 +147,7 @@ impl Session {
         match (&self.shared.serial, &self.shared.judge) {
             (Some(serial), _) => serial.judged(),
             (None, Judge::Compiled(engine)) => engine.judged(),
-            (None, _) => 0,
+            (None, _) => self.shared.observers.as_ref().map_or(0, Observers::judged),
         }
     }
 }

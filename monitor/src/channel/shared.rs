@@ -128,15 +128,11 @@ impl Shared {
     }
 
     /// Runs `work` while no action of a serial session is under way.
-    pub fn serially<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Unlock<'a>(&'a Region);
-        impl Drop for Unlock<'_> {
-            fn drop(&mut self) {
-                self.0.lock.unlock();
-            }
+    fn serially<T>(&self, work: impl FnOnce() -> T) -> T {
+        match &self.serial {
+            Some(serial) => serial.locked(work),
+            None => work(),
         }
-        let _unlock = self.serial.as_deref().inspect(|serial| serial.lock.lock()).map(Unlock);
-        work()
     }
 
     /// Shows `read` where the protocol stands. `None` if the session has no protocol.

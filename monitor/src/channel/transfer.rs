@@ -100,6 +100,10 @@ impl<T: Message> Channel<T> {
     pub fn send(&self, mut message: T, patience: Patience, at: At) -> Result<(), TrySendError<T>> {
         let operation = [Operation { core: &self.core, side: Side::Send }];
         loop {
+            match self.send_by_shares(message) {
+                Ok(()) => return Ok(()),
+                Err(back) => message = back,
+            }
             let claim = if self.core.link.is_rendezvous() {
                 let Some((_, claim)) = wait::select(&operation, 0, patience, at) else { break };
                 Some(claim)
@@ -198,6 +202,9 @@ impl<T: Message> Channel<T> {
             }
         }
         loop {
+            if let Some(message) = self.recv_by_shares() {
+                return Ok(message);
+            }
             if !self.core.blocked(Side::Recv) {
                 match self.recv_now(None, at) {
                     Err(TryRecvError::Empty) => {}
@@ -237,11 +244,13 @@ impl<T: Message> Channel<T> {
             {
                 return Err(TryRecvError::Empty);
             }
-            let label = self.peek(&locked).map(T::label);
+            let message = self.peek(&locked);
+            let label = message.map(T::label);
+            let value = self.core.link.seats.as_ref().and_then(|seats| seats.value(message?));
             let attempt = Attempt {
                 kind: Kind::Recv,
                 label,
-                value: None,
+                value: value.as_ref(),
                 more: locked.len > 1,
                 takes_effect: true,
                 at,

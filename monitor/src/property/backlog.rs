@@ -25,11 +25,15 @@ pub(super) struct Backlog<T> {
 
 impl<T> Default for Backlog<T> {
     fn default() -> Self {
-        Backlog { oldest: None, forgotten: 0, limit: UNWATCHED, others: VecDeque::new() }
+        Backlog::of(None)
     }
 }
 
 impl<T> Backlog<T> {
+    pub fn of(oldest: Option<T>) -> Self {
+        Backlog { oldest, forgotten: 0, limit: UNWATCHED, others: VecDeque::new() }
+    }
+
     #[inline(always)]
     pub fn push(&mut self, message: T, watched: impl FnOnce() -> bool) {
         if self.oldest.is_none() {

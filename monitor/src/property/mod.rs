@@ -14,4 +14,5 @@ mod limit;
 pub mod lock_order;
 pub mod ltl;
 mod name;
+pub(crate) mod share;
 pub mod timed;

@@ -17,7 +17,7 @@ pub(super) type Packed = (u64, NonZeroU64);
 
 /// An immutable text. Its `Ord` is arbitrary; see [`Name::alphabetical`].
 #[derive(Clone, Debug, Eq, PartialOrd, Ord)]
-pub(super) enum Name {
+pub(crate) enum Name {
     /// The bytes in little-endian order. The last byte is their number, with its top bit set so that
     /// the enum needs no tag of its own.
     Short(u64, NonZeroU64),
@@ -27,6 +27,14 @@ pub(super) enum Name {
 impl Name {
     pub fn new(text: &str) -> Name {
         Name::short(text).unwrap_or_else(|| Name::Long(Arc::new(text.into())))
+    }
+
+    #[inline(always)]
+    pub fn is(&self, text: &str) -> bool {
+        match self {
+            Name::Short(low, high) => Name::pack(text) == Some((*low, *high)),
+            Name::Long(own) => ***own == *text,
+        }
     }
 
     pub fn alphabetical(&self, other: &Name) -> Ordering {
@@ -158,6 +166,7 @@ mod tests {
             let name = Names::default().get(&text[..end]);
             assert_eq!(name.to_string(), &text[..end]);
             assert_eq!(name, Name::new(&text[..end]));
+            assert!(name.is(&text[..end]) && !name.is(&format!("{name}\0")));
         }
     }
 }

@@ -45,7 +45,7 @@ impl<F: FnMut(&Event<'_>) -> ControlFlow<Verdict> + Send> Checker for Custom<F> 
     }
 }
 
-fn custom(
+pub fn custom(
     step: impl FnMut(&Event<'_>) -> ControlFlow<Verdict> + Send + 'static,
 ) -> Box<dyn Checker> {
     Box::new(Custom(step))

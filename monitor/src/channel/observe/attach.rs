@@ -36,7 +36,7 @@ impl SessionBuilder {
     /// Has `checker` judge every event as it happens, so that an offending action is treated as one
     /// that breaks the protocol. Attach any number.
     ///
-    /// The checker runs under the one lock of all the session's actions, and must not use the session.
+    /// The checker runs under a lock of the session, and must not use the session.
     ///
     /// ```
     /// use protoll_monitor::{Session, property::ltl::Ltl};
@@ -81,7 +81,8 @@ impl SessionBuilder {
 }
 
 impl Attachments {
-    pub fn start(self) -> Result<Option<Observers>, Error> {
+    /// The observers, if there are any. `serial` says that the protocol needs one lock anyway.
+    pub fn start(self, serial: bool) -> Result<Option<Observers>, Error> {
         if self.queue == Some(0) {
             return Err(Error::new(ErrorKind::Setup, "the outline capacity must be at least 1"));
         }
@@ -90,8 +91,13 @@ impl Attachments {
         }
         let recorder = self.trace.map(Recorder::create).transpose()?;
         let outline = |checker| Arc::new(Outline::new(checker, self.queue.unwrap_or(QUEUE)));
+        let mut inline = Inline::new(self.inline);
+        let needs_order = serial || recorder.is_some() || !self.outline.is_empty();
+        let divided = !needs_order && inline.is_divisible();
         Ok(Some(Observers {
-            inline: Guarded::new(Inline::new(self.inline)),
+            lock: Arc::default(),
+            inline: Guarded::new(inline),
+            roles: divided.then(|| Guarded::new(Default::default())),
             outlines: self.outline.into_iter().map(outline).collect(),
             recorder: recorder.map(|recorder| Box::new(Mutex::new(recorder))),
             alarm: Arc::default(),

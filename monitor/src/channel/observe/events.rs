@@ -104,7 +104,7 @@ impl Session {
     pub fn add_formulas(&self, formulas: &Ltl) -> Result<(), Error> {
         let session = &*self.shared;
         let added = session.observers.as_ref().is_some_and(|observers| {
-            observers.exclusively(session, |inline| {
+            observers.exclusively(|inline| {
                 let outline = observers.outlines.iter().find(|outline| outline.is_ltl);
                 let add = |outline: &Arc<Outline>| outline.push(Item::Add(formulas.clone()));
                 inline.add(formulas) || outline.map(add).is_some()
@@ -141,7 +141,7 @@ impl Observers {
         let is_instant = matches!(op, Op::Instant { .. });
         let place = cached_place(at);
         let mut event = Event { at: Some(Cow::Borrowed(&*place)), ..Event::new(op) };
-        let outcome = self.exclusively(session, |inline| {
+        let outcome = self.exclusively(|inline| {
             session.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))?;
             event.t = is_instant.then(|| self.now());
             let look_ahead = refusable && session.policy == Policy::Refuse;

@@ -5,6 +5,7 @@
 
 use crate::channel::{Error, ErrorKind};
 use crate::property::ltl::{Ltl, LtlMonitor};
+use crate::property::share::Whole;
 use crate::trace::Event;
 use crate::{Checker, Verdict};
 use std::any::Any;
@@ -101,6 +102,16 @@ impl Inline {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.checkers.is_empty()
+    }
+
+    /// Each checker, as a monitor that has shares if it is one.
+    pub fn wholes(&mut self) -> impl Iterator<Item = Option<Whole<'_>>> {
+        self.checkers.iter_mut().map(|checker| Whole::of(&mut *checker.0))
+    }
+
+    /// Whether there are checkers, and all can be divided among the roles.
+    pub fn is_divisible(&mut self) -> bool {
+        !self.is_empty() && self.wholes().all(|whole| whole.is_some_and(|mut w| w.is_divisible()))
     }
 
     /// Gives `event` to every checker, unless `look_ahead` is set and one of them objects.

@@ -1,42 +1,51 @@
 //! What watches a session besides its protocol: the recorder, and checkers inline and outline.
 //!
-//! Every event of such a session passes through here under the session's one lock, so all of them
-//! see one order. The protocol rules first, then the inline checkers; only an event that happens
-//! reaches the outline ones.
+//! Every event of such a session passes through here under one lock, so all of them see one order.
+//! The protocol rules first, then the inline checkers; only an event that happens reaches the
+//! outline ones. That lock is also every channel's, unless the checkers are divided among [`roles`].
 //!
 //! Invariant: errors are announced only once that lock is free, since a handler may use the session.
 
 mod action;
 mod alarm;
 mod attach;
+mod divided;
 mod events;
 mod inline;
 mod outline;
 mod recorder;
+mod roles;
 
 pub(super) use attach::Attachments;
 pub(crate) use events::Unheard;
+pub(super) use roles::Seats;
 
 use super::link::{Attempt, Link, Ruling};
 use super::shared::{Judge, Shared};
 use super::{Error, ErrorKind, Policy};
 use crate::Verdict;
 use crate::primitive::{Guarded, Mutex, lock};
+use crate::protocol::compiled::{Busy, Region};
 use crate::sync::Register;
 use crate::trace::{Event, Op};
 use action::Action;
 use alarm::Alarm;
+use divided::Overtaken;
 use inline::{Finding, Inline};
 use outline::{Item, Outline};
 use recorder::Recorder;
+use roles::Roles;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) struct Observers {
-    /// Guarded by the session's lock. A mutex of its own would be one more cache line for the
-    /// threads to pass between them at every action.
+    /// Guards `inline` and `roles`. Where the channels share it, a mutex of their own would be one
+    /// more cache line for the threads to pass between them at every action.
+    lock: Arc<Region>,
     inline: Guarded<Inline>,
+    /// `None` unless the checkers are divided.
+    roles: Option<Guarded<Roles>>,
     outlines: Vec<Arc<Outline>>,
     recorder: Option<Box<Mutex<Recorder>>>,
     alarm: Arc<Alarm>,
@@ -50,34 +59,55 @@ struct Outcome {
     happens: bool,
 }
 
+/// What the inline checkers have against an action that the protocol allows.
+#[inline(always)]
+fn ask(inline: &mut Inline, link: &Link, attempt: &Attempt<'_>) -> Option<Outcome> {
+    let session = &*link.session;
+    if inline.is_empty() || !session.is_checking() {
+        return None;
+    }
+    let Attempt { kind, label, value, at, .. } = *attempt;
+    // It borrows everything, so dropping it would only be a slow way of doing nothing.
+    let event = ManuallyDrop::new(action::event(kind, [&link.from, &link.to], label, value));
+    let mut finding = inline.judge(&event, session.policy == Policy::Refuse)?;
+    let (Finding::Objection(error) | Finding::Final(error)) = &mut finding;
+    *error = action::locate(error, at);
+    Some(finding.apply(session, true))
+}
+
 impl Observers {
     /// Starts the outline threads, and the wait for deadlines.
     pub(super) fn begin(&self, session: &Arc<Shared>) -> Result<(), Error> {
         self.alarm.serve(session, self.start);
         self.outlines.iter().try_for_each(|outline| outline.begin(session, &self.alarm))?;
-        self.exclusively(session, |inline| self.alarm.arm(inline.deadline()))
+        self.exclusively(|inline| self.alarm.arm(inline.deadline()))
     }
 
-    /// Judges and records an action. The caller holds the session's lock.
+    /// The lock that every channel must share, unless the checkers are divided.
+    pub(super) fn serial(&self) -> Option<Arc<Region>> {
+        self.roles.is_none().then(|| self.lock.clone())
+    }
+
+    /// How many actions have been judged, in a session that has no protocol or is serial.
+    pub(super) fn judged(&self) -> u64 {
+        self.divided(|_, roles| roles.judged).unwrap_or_else(|| self.lock.judged())
+    }
+
+    /// Judges and records an action. The caller holds the channel's lock.
     pub(super) fn judge<'a>(&self, link: &'a Link, attempt: &Attempt<'_>) -> Ruling<'a> {
         let session = &*link.session;
-        // SAFETY: the caller holds the session's lock.
-        let inline = unsafe { &mut *self.inline.get() };
-        let has_checkers = !inline.is_empty() || !self.outlines.is_empty();
-        let mut outcome = None;
+        let (mut outcome, mut overtaken) = (None, false);
         let mut gate = || {
-            if attempt.takes_effect && !inline.is_empty() && session.is_checking() {
-                // It borrows everything, so dropping it would only be a slow way of doing nothing.
-                let Attempt { kind, label, value, at, .. } = *attempt;
-                let event =
-                    ManuallyDrop::new(action::event(kind, [&link.from, &link.to], label, value));
-                if let Some(mut finding) = inline.judge(&event, session.policy == Policy::Refuse) {
-                    let (Finding::Objection(error) | Finding::Final(error)) = &mut finding;
-                    *error = action::locate(error, at);
-                    outcome = Some(finding.apply(session, true));
-                }
+            match &link.seats {
+                _ if !attempt.takes_effect => return false,
+                // SAFETY: a channel without seats has the observers' lock as its own.
+                None => outcome = ask(unsafe { &mut *self.inline.get() }, link, attempt),
+                Some(seats) => match self.ask_divided(seats, link, attempt) {
+                    Ok(answer) => outcome = answer,
+                    Err(Overtaken) => overtaken = true,
+                },
             }
-            attempt.takes_effect && outcome.as_ref().is_none_or(|outcome| outcome.happens)
+            !overtaken && outcome.as_ref().is_none_or(|outcome| outcome.happens)
         };
         if !matches!(session.judge, Judge::Nobody) {
             match link.ask_protocol(attempt, &mut gate) {
@@ -86,10 +116,16 @@ impl Observers {
                 busy @ Ruling::Busy(_) => return busy,
             }
         } else {
-            if session.is_checking() && has_checkers {
+            // SAFETY: as in the gate.
+            let has_inline = || !unsafe { &*self.inline.get() }.is_empty();
+            let serial = link.seats.is_none();
+            if serial && session.is_checking() && (has_inline() || !self.outlines.is_empty()) {
                 link.region.count();
             }
             gate();
+        }
+        if overtaken {
+            return Ruling::Busy(Busy(None));
         }
         if self.recorder.is_some() || !self.outlines.is_empty() {
             self.pass_on(link, attempt, &mut outcome);
@@ -137,7 +173,7 @@ impl Observers {
     /// Applies the policy to a checker's final verdict on what has already happened, and announces
     /// it. A deadline that passed in silence is recorded as an empty instant, so a replay agrees.
     fn fail(&self, session: &Shared, error: Error, in_silence: bool) {
-        let first = session.serially(|| {
+        let first = self.lock.locked(|| {
             let first = session.is_checking();
             if first && in_silence {
                 let event = Event {
@@ -156,7 +192,7 @@ impl Observers {
 
     /// Tells every checker the time, because some deadline has come.
     fn elapse(&self, session: &Shared) {
-        let errors = self.exclusively(session, |inline| {
+        let errors = self.exclusively(|inline| {
             let now = self.now();
             self.enqueue(session, || Item::Elapse(now));
             let errors = if session.is_checking() { inline.elapse(now) } else { Vec::new() };
@@ -168,10 +204,10 @@ impl Observers {
     }
 
     /// Waits for the outline checkers, and says whether any checker is still owed something.
-    pub(super) fn is_pending(&self, session: &Shared) -> bool {
+    pub(super) fn is_pending(&self) -> bool {
         let outlines = self.outlines.iter().filter_map(|outline| outline.drained(|c| c.verdict()));
         let mut verdicts: Vec<Verdict> = outlines.collect();
-        self.exclusively(session, |inline| verdicts.extend(inline.verdicts()));
+        self.exclusively(|inline| verdicts.extend(inline.verdicts()));
         verdicts.iter().any(|&verdict| verdict != Verdict::Satisfied)
     }
 
@@ -180,7 +216,7 @@ impl Observers {
         self.alarm.close();
         let mut ended: Vec<_> =
             self.outlines.iter().filter_map(|outline| outline.finish()).collect();
-        ended.extend(self.exclusively(session, Inline::finish));
+        ended.extend(self.exclusively(Inline::finish));
         // After a failure the checkers have not seen the whole run, but that failure comes first.
         ended
             .iter()
@@ -194,9 +230,22 @@ impl Observers {
         flushed.inspect_err(|error| session.note_failure(error))
     }
 
-    fn exclusively<T>(&self, session: &Shared, work: impl FnOnce(&mut Inline) -> T) -> T {
-        // SAFETY: a session with observers is serial, so `serially` holds its lock.
-        session.serially(|| work(unsafe { &mut *self.inline.get() }))
+    /// Runs `work` on the inline checkers, made whole, while no other event is being judged.
+    fn exclusively<T>(&self, work: impl FnOnce(&mut Inline) -> T) -> T {
+        self.locked(|inline, roles| {
+            roles.into_iter().for_each(|roles| roles.call_in(inline));
+            work(inline)
+        })
+    }
+
+    /// Runs `work` under the lock. Shares of the checkers may be out.
+    fn locked<T>(&self, work: impl FnOnce(&mut Inline, Option<&mut Roles>) -> T) -> T {
+        self.lock.locked(|| {
+            // SAFETY: the lock is held.
+            let (inline, roles) =
+                unsafe { (&mut *self.inline.get(), self.roles.as_ref().map(|r| &mut *r.get())) };
+            work(inline, roles)
+        })
     }
 
     fn now(&self) -> u64 {

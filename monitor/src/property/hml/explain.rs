@@ -4,8 +4,7 @@ use super::expr::Scope;
 use super::rewrite::{self, Fit, State, Witness};
 use super::script::{Act, Action, Kind, NO, NodeId, Script, YES};
 use super::term::{Term, joined};
-use super::threads::{Ended, Step, Watch};
-
+use super::threads::{Ended, Step, UNNUMBERED, Watch};
 use crate::source::Span;
 use crate::trace::Event;
 
@@ -144,12 +143,17 @@ pub(super) fn summary<'a>(
 }
 
 fn history(script: &Script, watch: &Watch) -> String {
-    let mut lines = vec![match watch.history().count() {
+    let kept = watch.history().count();
+    let mut lines = vec![match kept {
         kept if kept == watch.steps => "its events:".to_owned(),
         kept => format!("the last {kept} of its {} events:", watch.steps),
     }];
-    for step in watch.history() {
-        lines.push(format!("  event {}: {}", step.act.number, act(&watch.own, &step.act)));
+    for (own_number, step) in (watch.steps - kept + 1..).zip(watch.history()) {
+        let which = match step.act.number {
+            UNNUMBERED => format!("its event {own_number}"),
+            number => format!("event {number}"),
+        };
+        lines.push(format!("  {which}: {}", act(&watch.own, &step.act)));
         let rules = rules(script, &watch.own, step, true);
         lines.extend(rules.lines.iter().map(|line| format!("    {line}")));
         lines.extend((rules.left_out > 0).then(|| format!("    and {} more", rules.left_out)));

@@ -26,10 +26,12 @@ mod parse;
 mod parse_expr;
 mod rewrite;
 mod script;
+mod share;
 mod term;
 mod threads;
 
 pub use monitor::HmlMonitor;
+pub(super) use share::Share;
 
 use crate::SourceError;
 use crate::source::Source;

@@ -3,6 +3,7 @@
 use super::explain;
 use super::rewrite::State;
 use super::script::{Kind, Script};
+use super::share::Share;
 use super::term::Body;
 use super::threads::{Ended, Seen, Stop, Threads};
 use crate::property::backlog::Backlog;
@@ -12,6 +13,7 @@ use crate::trace::{Event, Op};
 use crate::{Checker, Verdict};
 use crossbeam_utils::CachePadded;
 use rustc_hash::FxHashMap;
+use serde_json::Value;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -156,6 +158,38 @@ impl HmlMonitor {
     fn summary(&self) -> String {
         let Threads { script, running, ended } = &self.threads;
         explain::summary(script, ended, running.values().flatten())
+    }
+}
+
+/// Lends each thread's monitors to it.
+impl HmlMonitor {
+    pub(in crate::property) fn is_divisible(&self) -> bool {
+        self.decided.is_none()
+    }
+
+    pub(in crate::property) fn lend(&mut self, role: &Name) -> Share {
+        Share::new(&self.threads.script, self.threads.running.remove(role).unwrap_or_default())
+    }
+
+    pub(in crate::property) fn take_back(&mut self, role: &Name, share: Share, events: u64) {
+        *self.events += events;
+        if !share.watches.is_empty() {
+            self.threads.running.insert(role.clone(), share.watches);
+        }
+    }
+
+    pub(in crate::property) fn set_in_flight(
+        &mut self,
+        [from, to]: [&str; 2],
+        message: Option<(&str, Option<&Value>)>,
+    ) {
+        let key = (self.names.get(from), self.names.get(to));
+        let body = message.map(|(label, value)| Body::message(Some(label), value, &mut self.names));
+        if let Some(channel) = self.channels.get_mut(&key) {
+            ***channel = Backlog::of(body);
+        } else if let Some(Err(limit)) = body.map(|body| self.open(key, body)) {
+            self.decided = Some(Decided::unknown(limit, *self.events + 1));
+        }
     }
 }
 

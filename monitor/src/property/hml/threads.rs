@@ -13,6 +13,10 @@ use std::sync::Arc;
 
 /// How many of its latest steps a monitor keeps, to explain its verdict.
 const HISTORY: usize = 8;
+/// One more slot holds the step that is being prepared.
+const SLOTS: usize = HISTORY + 1;
+/// Stands for the number of an event that a share took, since no thread counts those of all.
+pub(super) const UNNUMBERED: u64 = 0;
 /// How many monitors that have ended are kept, to explain theirs.
 const KEPT: usize = 4;
 const THREADS: &Limit = &Limit::new(10_000, "monitored threads at one time");
@@ -45,7 +49,7 @@ pub(super) struct Step {
 #[repr(align(64))]
 pub(super) struct Watch {
     pub state: State,
-    /// A ring, whose oldest step is at `steps % HISTORY` once it is full.
+    /// A ring, whose spare slot is at `steps % SLOTS`.
     history: Vec<Step>,
     pub steps: usize,
     pub own: Term,
@@ -54,21 +58,27 @@ pub(super) struct Watch {
 
 impl Watch {
     pub fn history(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        let (newer, older) = self.history.split_at(self.steps % HISTORY);
-        older.iter().chain(newer)
+        (self.steps.saturating_sub(HISTORY)..self.steps).map(|step| &self.history[step % SLOTS])
     }
 
-    /// Reuses the oldest step's memory for the next state, so a warm step allocates nothing.
+    /// Works out the next state in the spare slot, so a warm step allocates nothing, and says
+    /// whether it is a verdict.
     #[inline(always)]
-    fn take(&mut self, script: &Script, seen: &Seen<'_>) -> Limited<()> {
-        if self.steps < HISTORY {
+    pub fn prepare(&mut self, script: &Script, seen: &Seen<'_>) -> Limited<bool> {
+        if self.history.len() < SLOTS {
             self.lengthen_history();
         }
-        let step = &mut self.history[self.steps % HISTORY];
-        step.act = seen.to_act();
+        let Step { before: next, act } = &mut self.history[self.steps % SLOTS];
+        *act = seen.to_act();
+        rewrite::step(script, &self.own, act, &self.state, next, &mut ())?;
+        // A state in canonical form that is *no* has that one clause.
+        Ok(next.first().is_none_or(|clause| clause.is_empty()))
+    }
+
+    #[inline(always)]
+    pub fn commit(&mut self) {
+        std::mem::swap(&mut self.history[self.steps % SLOTS].before, &mut self.state);
         self.steps += 1;
-        std::mem::swap(&mut step.before, &mut self.state);
-        rewrite::step(script, &self.own, &step.act, &step.before, &mut self.state, &mut ())
     }
 
     #[cold]
@@ -134,9 +144,8 @@ impl Threads {
         let Some(watches) = self.running.get_mut(thread) else { return Ok(()) };
         let mut any_decided = false;
         for watch in watches {
-            watch.take(&self.script, seen)?;
-            // A state in canonical form that is *no* has that one clause.
-            any_decided |= watch.state.first().is_none_or(|clause| clause.is_empty());
+            any_decided |= watch.prepare(&self.script, seen)?;
+            watch.commit();
         }
         if any_decided { self.settle(thread) } else { Ok(()) }
     }

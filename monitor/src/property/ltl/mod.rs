@@ -19,12 +19,14 @@ mod automaton;
 mod builder;
 mod explain;
 mod facts;
+mod local;
 mod monitor;
 mod parse;
 mod rule;
 mod template;
 
 pub use builder::{Arg, Formula};
+pub(super) use local::Share;
 pub use monitor::LtlMonitor;
 
 use crate::SourceError;

@@ -4,12 +4,13 @@
 
 use super::automaton::{Automaton, State, Valuation, bits};
 use super::facts::{Fact, Facts, event_arity};
+use super::local::Table;
 use super::rule::{Atom, Place, Rule};
 use crate::property::limit::{Limit, Limited, STATES, Work};
 use crate::property::name::Name;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 const VALUES: &Limit = &Limit::new(1_000_000, "values of one variable");
 
@@ -56,13 +57,27 @@ pub(super) struct Template {
     pub started: u64,
     undecided: Vec<u32>,
     domains: Vec<Domain>,
+    local: OnceLock<Option<Arc<Table>>>,
 }
 
 impl Template {
     pub fn new(rule: Arc<Rule>) -> Template {
         let domains = vec![Domain::default(); rule.variables.len()];
         let automaton = Automaton::new(&rule);
-        Template { automaton, rule, started: 0, undecided: Vec::new(), domains }
+        let (undecided, local) = Default::default();
+        Template { automaton, rule, started: 0, undecided, domains, local }
+    }
+
+    /// The formula's table, if it is local. Only a live session asks.
+    pub fn local(&mut self) -> Option<&Arc<Table>> {
+        self.local
+            .get_or_init(|| Table::new(&self.rule, &mut self.automaton).map(Arc::new))
+            .as_ref()
+    }
+
+    /// The undecided copies in which the first variable is `value`, if it has taken that value.
+    pub fn copies_with(&self, value: &Name) -> Option<&[u32]> {
+        Some(self.domains.first()?.copies.get(value)?)
     }
 
     /// Notes a value of a variable, and says whether it is new.

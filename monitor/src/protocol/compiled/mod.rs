@@ -42,6 +42,19 @@ impl Region {
         self.state.store(state, Ordering::Release);
     }
 
+    /// Runs `work` under the lock, which a panic frees too.
+    pub fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Unlock<'a>(&'a SpinLock);
+        impl Drop for Unlock<'_> {
+            fn drop(&mut self) {
+                self.0.unlock();
+            }
+        }
+        self.lock.lock();
+        let _unlock = Unlock(&self.lock);
+        work()
+    }
+
     /// Counts an action. The caller holds the lock.
     #[inline]
     pub fn count(&self) {
@@ -207,10 +220,7 @@ impl Compiled {
 
     /// Where the run stands. The caller holds no region's lock.
     pub fn standing(&self) -> Standing {
-        self.region(ROOT).lock.lock();
-        let standing = self.snapshot(ROOT);
-        self.region(ROOT).lock.unlock();
-        standing
+        self.region(ROOT).locked(|| self.snapshot(ROOT))
     }
 
     pub fn judged(&self) -> u64 {

@@ -8,6 +8,7 @@
 //! the set of copies does.
 
 mod copies;
+mod lending;
 
 use super::automaton::{SATISFIED, VIOLATED};
 use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};

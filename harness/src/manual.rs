@@ -1,0 +1,20 @@
+//! Runs the Rust code in the README and the manual as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal),* $(,)?) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    channels: "docs/channels.md",
+    hml: "docs/hml.md",
+    lint: "docs/lint.md",
+    locks: "docs/locks.md",
+    ltl: "docs/ltl.md",
+    migo: "docs/migo.md",
+    monitors: "docs/monitors.md",
+    moving: "docs/moving.md",
+}

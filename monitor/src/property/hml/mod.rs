@@ -21,6 +21,7 @@
 
 mod explain;
 mod expr;
+mod flat;
 mod monitor;
 mod parse;
 mod parse_expr;
@@ -29,6 +30,7 @@ mod script;
 mod share;
 mod term;
 mod threads;
+mod walker;
 
 pub use monitor::HmlMonitor;
 pub(super) use share::Share;

@@ -173,8 +173,9 @@ impl HmlMonitor {
 
     pub(in crate::property) fn take_back(&mut self, role: &Name, share: Share, events: u64) {
         *self.events += events;
-        if !share.watches.is_empty() {
-            self.threads.running.insert(role.clone(), share.watches);
+        let watches = share.into_watches();
+        if !watches.is_empty() {
+            self.threads.running.insert(role.clone(), watches);
         }
     }
 

@@ -58,7 +58,8 @@ pub(super) fn script(source: &Source) -> Parsed<Script> {
         return Err(parser.cursor.expected("nothing after `.`; a comma separates two `with`s"));
     }
     let Parser { nodes, variables, .. } = parser;
-    Ok(Script { live: live_slots(&nodes), nodes, specs, variables, source: source.clone() })
+    let (live, table) = (live_slots(&nodes), Default::default());
+    Ok(Script { live, nodes, specs, variables, source: source.clone(), table })
 }
 
 impl<'s> Parser<'s> {

@@ -4,8 +4,10 @@
 //! Invariants: `And` and `Or` have no constant parts, and every cycle passes a `Modal`.
 
 use super::expr::{Expr, Scope, Whole};
+use super::flat::Table;
 use super::term::{Body, Term};
 use crate::source::{Source, Span};
+use std::sync::OnceLock;
 
 pub(super) type NodeId = u32;
 pub(super) const NO: NodeId = 0;
@@ -118,6 +120,13 @@ pub(super) struct Script {
     pub specs: Vec<Spec>,
     pub variables: Vec<Variable>,
     pub source: Source,
+    pub table: OnceLock<Table>,
+}
+
+impl Script {
+    pub fn table(&self) -> &Table {
+        self.table.get_or_init(|| Table::new(self))
+    }
 }
 
 /// The least solution for [`Script::live`]. Each pass carries it through one more level of `max`.

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// How many of its latest steps a monitor keeps, to explain its verdict.
-const HISTORY: usize = 8;
+pub(super) const HISTORY: usize = 8;
 /// One more slot holds the step that is being prepared.
 const SLOTS: usize = HISTORY + 1;
 /// Stands for the number of an event that a share took, since no thread counts those of all.
@@ -81,13 +81,21 @@ impl Watch {
         self.steps += 1;
     }
 
+    /// Notes a step from `state` that was taken elsewhere. The caller then sets `state`.
+    pub fn remember(&mut self, act: Act) {
+        if self.history.len() < SLOTS {
+            self.lengthen_history();
+        }
+        self.history[self.steps % SLOTS].act = act;
+        self.commit();
+    }
+
     #[cold]
     fn lengthen_history(&mut self) {
         let (peer, body) = (Term::Integer(0), Body::Whole(Term::Integer(0)));
-        self.history.push(Step {
-            before: State::new(),
-            act: Act { kind: Kind::Init, number: 0, peer, body },
-        });
+        let act = Act { kind: Kind::Init, number: 0, peer, body };
+        let len = SLOTS.min(self.steps + 1);
+        self.history.resize(len, Step { before: State::new(), act });
     }
 }
 

@@ -43,6 +43,7 @@ impl Region {
     }
 
     /// Runs `work` under the lock, which a panic frees too.
+    #[inline(always)]
     pub fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
         struct Unlock<'a>(&'a SpinLock);
         impl Drop for Unlock<'_> {

@@ -66,10 +66,11 @@ impl Walker {
         let [clause] = &watch.state[..] else { return };
         let [Branch { node, bindings }] = &clause[..] else { return };
         let mut slots = [Word::default(); SLOTS];
-        let mut copy = |(slot, term)| Some(*slots.get_mut(slot)? = Word::of(term)?);
-        if bindings.iter().enumerate().try_for_each(&mut copy).is_some() {
-            self.at = (script.table().starts[*node as usize], slots);
+        for (index, term) in bindings.iter().enumerate() {
+            let (Some(slot), Some(word)) = (slots.get_mut(index), Word::of(term)) else { return };
+            *slot = word;
         }
+        self.at = (script.table().starts[*node as usize], slots);
     }
 
     /// Works out the step, if it leads from a flat state to another.

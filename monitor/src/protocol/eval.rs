@@ -128,14 +128,8 @@ impl<'a> Context<'a> {
         };
         // The engine's locks are held here, so a panic must not unwind through them.
         catch_unwind(AssertUnwindSafe(|| predicate(&args))).map_err(|panic| {
-            let said = panic
-                .downcast_ref::<&str>()
-                .copied()
-                .or(panic.downcast_ref::<String>().map(String::as_str));
-            Stuck::Fault(Fault::Panic(format!(
-                "the predicate `{name}` panicked: {}",
-                said.unwrap_or("no message")
-            )))
+            let said = crate::primitive::panic_message(&*panic);
+            Stuck::Fault(Fault::Panic(format!("the predicate `{name}` panicked: {said}")))
         })
     }
 }

@@ -76,8 +76,7 @@ impl Attached {
 
 #[cold]
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    let text = text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    let text = crate::primitive::panic_message(&*payload);
     Error::new(ErrorKind::Panic, format!("a checker panicked: {text}"))
 }
 

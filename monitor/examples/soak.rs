@@ -196,7 +196,8 @@ fn soak() -> Result<(), Failure> {
         let early =
             supervise(&session, program(&session, millions * 1_000_000 / programs.len() as u64))?;
         session.finish()?;
-        let growth = peak_memory().zip(early).map(|(late, early)| late - early);
+        // The kernel counts pages loosely, so a later peak can read lower.
+        let growth = peak_memory().zip(early).map(|(late, early)| late.saturating_sub(early));
         let shown = growth.map_or("not measured".to_owned(), |growth| format!("{growth} KiB"));
         println!("{name}: {} actions, memory growth {shown}", session.checked());
         if growth > Some(1024) {

@@ -137,6 +137,21 @@ fn a_long_name_counts_each_time_that_a_short_statement_uses_it() {
     }
 }
 
+/// Along such a witness, each round duration needs one more decimal place than the last.
+#[test]
+fn a_long_tight_witness_is_found_or_given_up() {
+    use protoll_monitor::{Verdict, property::timed::Effect};
+    let entails =
+        |left, right| Effect::parse(left).unwrap().entails(&Effect::parse(right).unwrap());
+    let answer = entails("t < 2 : ({A}#t)*", "s < 920 : ({A}*)#s");
+    let events = answer.witness().unwrap().events().unwrap();
+    assert_eq!(events.len(), 461);
+    assert!(events[460].t.unwrap() >= 920_000_000);
+    // No duration here is a whole number of nanoseconds.
+    let answer = entails("t < 2e-9 : ({A}#t)*", "s < 920e-9 : ({A}*)#s");
+    assert_eq!(answer.verdict(), Verdict::Unknown);
+}
+
 #[test]
 fn empty_blocks_count_as_statements() {
     let blocks = " or { }".repeat(1000);

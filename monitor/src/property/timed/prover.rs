@@ -222,17 +222,23 @@ impl<'s> Prover<'s> {
     fn counterexample(&mut self, ending: Link) -> Limited<Counterexample> {
         // The search is over, and what it spent should not cost it its answer.
         self.store.solver = Solver::default();
+        let whole_nanos = |ms: &Number| ms.in_nanos().floor() == ms.in_nanos();
         for taste in [Taste::Round, Taste::Long, Taste::Short] {
-            let found = self.trace_back(&ending, taste)?;
-            if found.instants.iter().all(|(_, ms)| ms.in_nanos().floor() == ms.in_nanos()) {
+            if let Some(found) = self.trace_back(&ending, taste, whole_nanos)? {
                 return Ok(found);
             }
         }
-        self.trace_back(&ending, Taste::Round)
+        Ok(self.trace_back(&ending, Taste::Round, |_| true)?.expect("any duration will do"))
     }
 
-    /// Picks values link by link, from the ending back to the first goal.
-    fn trace_back(&mut self, ending: &Link, taste: Taste) -> Limited<Counterexample> {
+    /// Picks values link by link, from the ending back to the first goal. It gives up at the first
+    /// duration that is not `wanted`.
+    fn trace_back(
+        &mut self,
+        ending: &Link,
+        taste: Taste,
+        wanted: fn(&Number) -> bool,
+    ) -> Limited<Option<Counterexample>> {
         self.store.solver.refill();
         let (mut found, mut link) = (Counterexample::default(), Some(ending));
         // The values at the far end of the link: the parameters, the clocks, and `Past` as `Twin`.
@@ -242,6 +248,9 @@ impl<'s> Prover<'s> {
             self.store.solver.sample(relation.clone(), &mut point, taste)?;
             let duration = point.entry(Var::Duration).or_default().clone();
             if *guard != Guard::NEVER {
+                if !wanted(&duration) {
+                    return Ok(None);
+                }
                 found.instants.push((self.store.guards.example(*guard), duration.clone()));
             }
             point.retain(|var, _| !matches!(var, Var::Twin(_)));
@@ -261,6 +270,6 @@ impl<'s> Prover<'s> {
         }
         found.instants.reverse();
         point.retain(|var, _| matches!(var, Var::Param(_)));
-        Ok(Counterexample { parameters: point, ..found })
+        Ok(Some(Counterexample { parameters: point, ..found }))
     }
 }

@@ -203,7 +203,7 @@ impl Solver {
                 }
                 _ => None,
             };
-            point.insert(var, value.unwrap_or_else(|| interval.roundest()));
+            point.insert(var, value.map_or_else(|| interval.roundest(self), Ok)?);
         }
         Ok(())
     }
@@ -248,20 +248,21 @@ impl Interval {
     }
 
     /// Of the values with the fewest decimal places, the nearest to zero.
-    fn roundest(&self) -> Number {
+    fn roundest(&self, solver: &mut Solver) -> Limited<Number> {
         let (near, direction) = match (&self.low, &self.high) {
-            _ if self.contains(&Number::ZERO) => return Number::ZERO,
-            (Some((low, _)), Some((high, _))) if low >= high => return low.clone(),
+            _ if self.contains(&Number::ZERO) => return Ok(Number::ZERO),
+            (Some((low, _)), Some((high, _))) if low >= high => return Ok(low.clone()),
             (Some((low, _)), _) if low.sign().is_ge() => (low.clone(), Number::ONE),
             (_, Some((high, _))) => (-high, Number::from(-1)),
             (_, None) => unreachable!("an interval that lacks zero lies on one side of it"),
         };
         let mut unit = Number::ONE;
         loop {
+            solver.spend(near.words().max(unit.words()).pow(2))?;
             let below = &(&near / &unit).floor() * &unit;
             let candidates = [&below * &direction, &(&below + &unit) * &direction];
             if let Some(value) = candidates.into_iter().find(|value| self.contains(value)) {
-                return value;
+                return Ok(value);
             }
             unit = &unit / &Number::from(10);
         }

@@ -110,6 +110,25 @@ fn paper(name: &str, cores: usize) -> PathBuf {
     dir
 }
 
+/// This pins format 1: the stored files are never rewritten.
+#[test]
+fn the_reference_study_opens_and_is_redrawn_byte_for_byte() {
+    let reference = Path::new(env!("CARGO_MANIFEST_DIR")).join("../results/reference");
+    let dir = scratch("reference");
+    fs::create_dir_all(&dir).unwrap();
+    for stored in ["plan.toml", "machine.json", "samples.csv"] {
+        fs::copy(reference.join(stored), dir.join(stored)).unwrap();
+    }
+    succeed(&["report"], &[&dir]);
+    assert!(read(&dir, "report.md").contains("12561 samples in 88 cells"));
+    let (committed, redrawn) = (files(&reference), files(&dir));
+    assert_eq!(committed.keys().collect::<Vec<_>>(), redrawn.keys().collect::<Vec<_>>());
+    for (path, bytes) in &committed {
+        assert!(redrawn[path] == *bytes, "{path:?} differs; run `protoll report` on the study");
+    }
+    assert!(committed.values().map(Vec::len).sum::<usize>() < 3_000_000);
+}
+
 #[test]
 fn the_paper_on_sixteen_cores_says_where_its_claim_holds() {
     let dir = paper("paper-16", 16);

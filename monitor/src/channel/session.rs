@@ -147,7 +147,7 @@ impl Session {
         match (&self.shared.serial, &self.shared.judge) {
             (Some(serial), _) => serial.judged(),
             (None, Judge::Compiled(engine)) => engine.judged(),
-            (None, _) => self.shared.observers.as_ref().map_or(0, Observers::judged),
+            (None, _) => self.shared.observers.as_ref().and_then(Observers::judged).unwrap_or(0),
         }
     }
 }

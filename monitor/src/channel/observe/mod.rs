@@ -88,9 +88,9 @@ impl Observers {
         self.roles.is_none().then(|| self.lock.clone())
     }
 
-    /// How many actions have been judged, in a session that has no protocol or is serial.
-    pub(super) fn judged(&self) -> u64 {
-        self.divided(|_, roles| roles.judged).unwrap_or_else(|| self.lock.judged())
+    /// How many actions the checkers have judged, if they are divided.
+    pub(super) fn judged(&self) -> Option<u64> {
+        self.divided(|_, roles| roles.judged)
     }
 
     /// Judges and records an action. The caller holds the channel's lock.

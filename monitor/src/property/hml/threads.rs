@@ -65,10 +65,8 @@ impl Watch {
     /// whether it is a verdict.
     #[inline(always)]
     pub fn prepare(&mut self, script: &Script, seen: &Seen<'_>) -> Limited<bool> {
-        if self.history.len() < SLOTS {
-            self.lengthen_history();
-        }
-        let Step { before: next, act } = &mut self.history[self.steps % SLOTS];
+        let spare = self.spare_slot();
+        let Step { before: next, act } = &mut self.history[spare];
         *act = seen.to_act();
         rewrite::step(script, &self.own, act, &self.state, next, &mut ())?;
         // A state in canonical form that is *no* has that one clause.
@@ -83,11 +81,17 @@ impl Watch {
 
     /// Notes a step from `state` that was taken elsewhere. The caller then sets `state`.
     pub fn remember(&mut self, act: Act) {
+        let spare = self.spare_slot();
+        self.history[spare].act = act;
+        self.commit();
+    }
+
+    #[inline(always)]
+    fn spare_slot(&mut self) -> usize {
         if self.history.len() < SLOTS {
             self.lengthen_history();
         }
-        self.history[self.steps % SLOTS].act = act;
-        self.commit();
+        self.steps % SLOTS
     }
 
     #[cold]

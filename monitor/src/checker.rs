@@ -82,6 +82,56 @@ pub trait Checker: Send {
     fn elapse(&mut self, _now: u64) -> ControlFlow<Verdict> {
         ControlFlow::Continue(())
     }
+
+    /// Whether it looks at the values of messages. A session works them out only if something does.
+    fn sees_values(&self) -> bool {
+        true
+    }
+
+    /// Whether it wants to know which thread performs each action of a channel.
+    fn sees_threads(&self) -> bool {
+        false
+    }
+
+    /// Whether it starts to check the formulas that a `formulas` event brings.
+    fn takes_formulas(&self) -> bool {
+        false
+    }
+
+    /// Whether it can lend a [`Share`] to each role. If all of a session's checkers can, their usual
+    /// steps need no common lock. A session asks at its start, and again before each loan.
+    fn is_divisible(&self) -> bool {
+        false
+    }
+
+    /// Lends the part of its state that concerns `role`, which may also be the name of a thread.
+    ///
+    /// While any share is out, the checker is only asked `is_divisible` and for other roles' shares.
+    /// It does not see the events that shares take, so from its first loan on, each receive that it
+    /// is given shows its message.
+    fn lend(&mut self, _role: &str) -> Option<Box<dyn Share>> {
+        None
+    }
+
+    /// Learns that every share has been given back, and takes in what they left.
+    fn reunite(&mut self) {}
+}
+
+/// The part of a [`Checker`] that concerns one role, and that the role's thread steps alone.
+///
+/// A share is shown the events that its role performs: its sends, receives and closes, and for a
+/// thread its locking. It takes only those whose order does not matter to any other role's share.
+/// For any other event, the session calls in every share and gives that event to the checker.
+pub trait Share: Send {
+    /// Whether the share can take `event` alone. Nothing may change until [`Share::commit`], which
+    /// does not follow if the protocol or another checker objects.
+    fn prepare(&mut self, event: &Event<'_>) -> bool;
+
+    /// Takes the event that [`Share::prepare`] has just accepted.
+    fn commit(&mut self, event: &Event<'_>);
+
+    /// Leaves its state where [`Checker::reunite`] will find it.
+    fn give_back(self: Box<Self>) {}
 }
 
 impl<C: Checker + ?Sized> Checker for Box<C> {
@@ -111,5 +161,29 @@ impl<C: Checker + ?Sized> Checker for Box<C> {
 
     fn elapse(&mut self, now: u64) -> ControlFlow<Verdict> {
         C::elapse(self, now)
+    }
+
+    fn sees_values(&self) -> bool {
+        C::sees_values(self)
+    }
+
+    fn sees_threads(&self) -> bool {
+        C::sees_threads(self)
+    }
+
+    fn takes_formulas(&self) -> bool {
+        C::takes_formulas(self)
+    }
+
+    fn is_divisible(&self) -> bool {
+        C::is_divisible(self)
+    }
+
+    fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
+        C::lend(self, role)
+    }
+
+    fn reunite(&mut self) {
+        C::reunite(self)
     }
 }

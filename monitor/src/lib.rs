@@ -41,6 +41,7 @@ mod channel;
 mod checker;
 mod interner;
 mod limit;
+mod message;
 mod primitive;
 pub mod property;
 mod protocol;
@@ -48,15 +49,16 @@ mod source;
 pub mod sync;
 pub mod trace;
 
-#[doc(hidden)]
-pub use channel::message::derived as __private;
 pub use channel::{
-    Error, ErrorKind, IntoIter, Iter, Message, Policy, ReadyTimeoutError, Receiver, RecvError,
+    Error, ErrorKind, IntoIter, Iter, Policy, ReadyTimeoutError, Receiver, RecvError,
     RecvTimeoutError, Select, SelectTimeoutError, SelectedOperation, SendError, SendTimeoutError,
     Sender, Session, SessionBuilder, TryIter, TryReadyError, TryRecvError, TrySelectError,
     TrySendError,
 };
-pub use checker::{Checker, Verdict};
+pub use checker::{Checker, Share, Verdict};
+pub use message::Message;
+#[doc(hidden)]
+pub use message::derived as __private;
 pub use protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
 pub use protoll_derive::Message;
 #[doc(no_inline)]

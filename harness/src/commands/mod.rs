@@ -2,9 +2,11 @@
 
 mod check;
 mod compare;
+mod coverage;
 mod entails;
 mod export;
 mod history;
+mod infer;
 mod judge;
 mod lint;
 mod locks;
@@ -48,12 +50,16 @@ enum Command {
     Machine(machine::Args),
     /// Judge a trace by a .protocol, .ltl, .hml or .effect file
     Check(check::Args),
+    /// Mark the statements of a protocol that no trace took
+    Coverage(coverage::Args),
     /// Find possible and actual lock deadlocks in a trace
     Locks(locks::Args),
     /// Find faults in a protocol itself
     Lint(lint::Args),
-    /// Check every run of a .migo, .cgo or .hh file
+    /// Check every run of a .go, .migo, .cgo or .hh file, or of a Go package
     Verify(verify::Args),
+    /// Print the MiGo type of a Go program
+    Infer(infer::Args),
     /// Decide whether one timed effect is included in another
     Entails(entails::Args),
     /// Print a completion script for a shell
@@ -80,6 +86,8 @@ pub fn main() -> ExitCode {
         Command::Peer(args) => peer::run(args),
         Command::Machine(args) => machine::run(args),
         Command::Check(args) => check::run(args),
+        Command::Coverage(args) => coverage::run(args),
+        Command::Infer(args) => infer::run(args),
         Command::Locks(args) => locks::run(args),
         Command::Lint(args) => lint::run(args),
         Command::Verify(args) => verify::run(args),

@@ -12,7 +12,6 @@ mod deadlock;
 mod error;
 mod link;
 mod macros;
-pub(crate) mod message;
 mod observe;
 mod queue;
 mod receiver;
@@ -23,13 +22,13 @@ mod shared;
 mod transfer;
 mod wait;
 
+use crate::Message;
 pub use builder::{Policy, SessionBuilder};
 pub use call_error::{
     ReadyTimeoutError, RecvError, RecvTimeoutError, SelectTimeoutError, SendError,
     SendTimeoutError, TryReadyError, TryRecvError, TrySelectError, TrySendError,
 };
 pub use error::{Error, ErrorKind};
-pub use message::Message;
 pub(crate) use observe::Unheard;
 pub use receiver::{IntoIter, Iter, Receiver, TryIter};
 pub use select::{Select, SelectedOperation};

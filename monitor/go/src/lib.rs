@@ -1,0 +1,1 @@
+//! Verifies Go programs from their source.

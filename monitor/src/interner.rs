@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use std::{borrow::Borrow, hash::Hash, ops::Index, sync::Arc};
 
 /// Numbers distinct items from 0.
+#[derive(Clone)]
 pub(crate) struct Interner<T> {
     items: Vec<T>,
     numbers: FxHashMap<T, u32>,

@@ -140,7 +140,7 @@ impl Standing {
     }
 }
 
-fn allowed(terms: &Terms, offer: Offer) -> String {
+pub(super) fn allowed(terms: &Terms, offer: Offer) -> String {
     let deed = Deed::of(terms, offer);
     let guarded = offer.pattern.guard.is_some() && offer.kind != Kind::Recv;
     format!(

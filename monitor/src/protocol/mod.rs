@@ -13,13 +13,23 @@ pub(crate) mod explain;
 pub(crate) mod expr;
 mod monitor;
 mod parse;
+mod port;
 pub(crate) mod reference;
+mod run;
 pub(crate) mod setup;
 pub(crate) mod syntax;
 pub(crate) mod terms;
 
 pub use monitor::{ProtocolMonitor, ProtocolMonitorBuilder};
 pub use setup::Engine;
+#[allow(unused_imports)]
+pub(crate) use {
+    action::{Fault, Kind},
+    compiled::Region,
+    port::{Digest, Port, Refusal, Ruling},
+    run::Run,
+    setup::Setup,
+};
 
 use crate::source::{Source, SourceError};
 use std::{fmt, sync::Arc};
@@ -38,6 +48,7 @@ use std::{fmt, sync::Arc};
 #[derive(Clone)]
 pub struct Protocol {
     pub(crate) file: Arc<syntax::File>,
+    plans: Arc<setup::Plans>,
 }
 
 impl Protocol {
@@ -48,7 +59,8 @@ impl Protocol {
 
     /// Parses the text of a protocol file that errors and reports call `name`.
     pub fn parse_named(name: &str, text: &str) -> Result<Protocol, SourceError> {
-        Ok(Protocol { file: Arc::new(parse::file(Source::new(name, text)?)?) })
+        let file = Arc::new(parse::file(Source::new(name, text)?)?);
+        Ok(Protocol { file, plans: Arc::default() })
     }
 
     /// Starts to build a monitor that judges recorded events. To check a running program, use

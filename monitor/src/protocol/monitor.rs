@@ -1,15 +1,11 @@
 //! A protocol as a [`Checker`] of events.
 
-use super::action::{Action, Fault, Kind, Standing, Step};
-use super::compiled::{Key, Port};
-use super::explain::Deed;
-use super::reference::Reference;
-use super::setup::{Engine, Runner, Setup};
-use super::{Protocol, terms::Terms};
+use super::{Engine, Fault, Kind, Port, Protocol, Ruling, Run, Setup};
 use crate::trace::{Event, Op};
 use crate::{Checker, SourceError, Verdict};
+use rustc_hash::FxHashMap;
 use serde_json::Value;
-use std::{cell::RefCell, fmt, ops::ControlFlow, sync::Arc};
+use std::{fmt, ops::ControlFlow, sync::Arc};
 
 /// Chooses how a [`ProtocolMonitor`] runs its protocol. Made by [`Protocol::monitor`].
 ///
@@ -25,16 +21,11 @@ use std::{cell::RefCell, fmt, ops::ControlFlow, sync::Arc};
 pub struct ProtocolMonitorBuilder {
     protocol: Protocol,
     setup: Setup,
-    reference: bool,
 }
 
 impl ProtocolMonitorBuilder {
     pub(super) fn new(protocol: &Protocol) -> Self {
-        ProtocolMonitorBuilder {
-            protocol: protocol.clone(),
-            setup: Setup::default(),
-            reference: false,
-        }
+        ProtocolMonitorBuilder { protocol: protocol.clone(), setup: Setup::default() }
     }
 
     /// Starts at the protocol called `name`. The default is `main`, or the only one in the file.
@@ -61,25 +52,14 @@ impl ProtocolMonitorBuilder {
 
     /// Uses the reference engine even if the protocol compiles, to cross-check a verdict.
     pub fn reference_engine(mut self) -> Self {
-        self.reference = true;
+        self.setup.reference = true;
         self
     }
 
     /// Expands the protocol, and picks the engine that a session would.
     pub fn build(self) -> Result<ProtocolMonitor, SourceError> {
-        let (runner, channels) = match self.setup.runner(&self.protocol)? {
-            Runner::Compiled(engine) if self.reference => {
-                (Runner::Reference(Reference::new(engine.terms)), Vec::new())
-            }
-            Runner::Compiled(engine) => {
-                let channels = (0..engine.terms.channels.all().len() as u32)
-                    .map(|id| (engine.port(Some(id)), 0))
-                    .collect();
-                (Runner::Compiled(engine), channels)
-            }
-            reference => (reference, Vec::new()),
-        };
-        Ok(ProtocolMonitor { runner: RefCell::new(runner), channels, ended: None })
+        let run = self.setup.start(&self.protocol)?;
+        Ok(ProtocolMonitor { run, ports: FxHashMap::default(), ended: None })
     }
 }
 
@@ -110,64 +90,24 @@ impl fmt::Debug for ProtocolMonitorBuilder {
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
 pub struct ProtocolMonitor {
-    /// The reference engine expands calls even when it is only asked a question.
-    runner: RefCell<Runner>,
-    /// For the compiled engine, each channel's port and its messages in flight.
-    channels: Vec<(Port, u64)>,
+    run: Arc<Run>,
+    /// By sender, then by receiver.
+    ports: FxHashMap<Box<str>, FxHashMap<Box<str>, Port>>,
     /// The final verdict, and why.
     ended: Option<(Verdict, String)>,
-}
-
-impl Runner {
-    fn terms(&self) -> &Terms {
-        match self {
-            Runner::Compiled(engine) => &engine.terms,
-            Runner::Reference(engine) => &engine.terms,
-        }
-    }
-
-    fn standing(&mut self) -> Result<Standing, Fault> {
-        match self {
-            Runner::Compiled(engine) => Ok(engine.standing()),
-            Runner::Reference(engine) => engine.standing(),
-        }
-    }
 }
 
 impl ProtocolMonitor {
     /// The engine that runs the protocol.
     pub fn engine(&self) -> Engine {
-        match *self.runner.borrow() {
-            Runner::Compiled(_) => Engine::Compiled,
-            Runner::Reference(_) => Engine::Reference,
-        }
+        self.run.engine()
     }
 
-    fn take(&mut self, Deed { kind, from, to, label, value }: Deed<'_>) -> Step {
-        let engine = match self.runner.get_mut() {
-            Runner::Compiled(engine) => engine,
-            Runner::Reference(engine) => {
-                let channel = engine.terms.add_channel(from, to);
-                return engine.step(&Action { kind, channel, label, value }, &mut || true);
-            }
-        };
-        let channel =
-            engine.terms.find_channel(from, to).map(|channel| &mut self.channels[channel as usize]);
-        let Some((port, in_flight)) =
-            channel.filter(|(_, in_flight)| kind != Kind::Recv || *in_flight > 0)
-        else {
-            return Step::Refused(engine.standing());
-        };
-        let action = (
-            Key::new(port.channel, kind, kind == Kind::Recv && *in_flight > 1),
-            engine.label(label),
-        );
-        *in_flight = *in_flight + (kind == Kind::Send) as u64 - (kind == Kind::Recv) as u64;
-        // The same order as a live channel's, so that a trace exercises the same paths.
-        if port.step(action.0, action.1) || engine.try_step(port, action.0, action.1) {
-            return Step::Taken;
+    fn port(&mut self, from: &str, to: &str) -> &Port {
+        if !self.ports.get(from).is_some_and(|ports| ports.contains_key(to)) {
+            self.ports.entry(from.into()).or_default().insert(to.into(), self.run.port(from, to));
         }
-        engine.step_alone(port, action, value, &mut || true)
+        &self.ports[from][to]
     }
 
     /// The verdict so far and why, taking the run as `whole` or not.
@@ -175,17 +115,14 @@ impl ProtocolMonitor {
         if let Some(ended) = &self.ended {
             return ended.clone();
         }
-        let mut runner = self.runner.borrow_mut();
-        match runner.standing() {
-            Ok(standing) if standing.may_end => {
-                (Verdict::Satisfied, standing.pending(runner.terms()))
-            }
-            Ok(standing) if whole => {
-                (Verdict::Violated, standing.unfinished(runner.terms(), Vec::new()))
-            }
-            Ok(standing) => (Verdict::Pending, standing.pending(runner.terms())),
-            Err(fault) => (Verdict::Unknown, fault.to_string()),
-        }
+        let judge = || {
+            Ok(match self.run.unfinished(Vec::new())? {
+                None => (Verdict::Satisfied, self.run.pending()?),
+                Some(report) if whole => (Verdict::Violated, report),
+                Some(_) => (Verdict::Pending, self.run.pending()?),
+            })
+        };
+        judge().unwrap_or_else(|fault: Fault| (Verdict::Unknown, fault.to_string()))
     }
 }
 
@@ -195,24 +132,29 @@ impl Checker for ProtocolMonitor {
             return ControlFlow::Break(verdict);
         }
         let (kind, from, to, label, value) = match &event.op {
-            Op::Send { from, to, label, value } => {
+            Op::Send { from, to, label, value, .. } => {
                 (Kind::Send, from, to, label.as_deref(), value.as_deref())
             }
             Op::Sync { from, to, label, value } => {
                 (Kind::Sync, from, to, label.as_deref(), value.as_deref())
             }
-            Op::Recv { from, to } => (Kind::Recv, from, to, None, None),
-            Op::Close { from, to } => (Kind::Close, from, to, None, None),
+            Op::Recv { from, to, .. } => (Kind::Recv, from, to, None, None),
+            Op::Close { from, to, .. } => (Kind::Close, from, to, None, None),
             _ => return ControlFlow::Continue(()),
         };
-        let deed = Deed { kind, from, to, label, value };
-        let (verdict, why) = match self.take(deed) {
-            Step::Taken | Step::Vetoed => return ControlFlow::Continue(()),
-            Step::Refused(standing) => (
-                Verdict::Violated,
-                standing.refusal(self.runner.get_mut().terms(), deed, event.at.as_deref()),
-            ),
-            Step::Fault(fault) => (Verdict::Unknown, fault.to_string()),
+        let port = self.port(from, to);
+        let digest = port.digest_of(label);
+        // The same order as a live channel's, so that a trace exercises the same paths. No other
+        // action is under way, so the home needs no lock.
+        if port.try_step(kind, &digest) {
+            return ControlFlow::Continue(());
+        }
+        let (shown, at) = (|| (label, value.cloned()), || event.at.as_deref().map(String::from));
+        let (verdict, why) = match port.judge(kind, &digest, &shown, &at, &mut || true) {
+            Ruling::Allowed => return ControlFlow::Continue(()),
+            Ruling::Busy(_) => unreachable!("no other action is under way"),
+            Ruling::Refused(refusal) => (Verdict::Violated, refusal.report),
+            Ruling::Fault(fault) => (Verdict::Unknown, fault.to_string()),
         };
         self.ended = Some((verdict, why));
         ControlFlow::Break(verdict)

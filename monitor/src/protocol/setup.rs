@@ -1,13 +1,15 @@
 //! The choices that turn a protocol file into something that can run, and the choice of engine.
 
 use super::Protocol;
-use super::compiled::Compiled;
+use super::compiled::{Compiled, Program};
 use super::eval::Predicates;
 use super::reference::Reference;
+use super::run::Run;
 use super::terms::Terms;
 use crate::SourceError;
 use serde_json::Value;
 use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// How a protocol is run. Both engines give the same verdicts.
 ///
@@ -42,7 +44,24 @@ pub(crate) struct Setup {
     pub entry: Option<String>,
     pub params: Vec<(String, Value)>,
     pub predicates: Predicates,
+    /// Whether to use the reference engine even if the protocol compiles.
+    pub reference: bool,
 }
+
+/// What the runs of a protocol with one entry and parameters share.
+struct Plan {
+    entry: Option<String>,
+    params: Vec<(String, Value)>,
+    terms: Arc<Terms>,
+    program: Option<Arc<Program>>,
+}
+
+/// The plans that were used last, the latest first.
+#[derive(Default)]
+pub(super) struct Plans(Mutex<Vec<Arc<Plan>>>);
+
+/// Bounds the memory of a program that gives each session other parameters.
+const KEPT_PLANS: usize = 16;
 
 #[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub(crate) enum Runner {
@@ -84,9 +103,32 @@ impl Setup {
         Terms::expand(file.clone(), entry, args.collect::<Result<_, _>>()?, self.predicates.clone())
     }
 
-    /// The fastest engine that can run the protocol.
+    fn plan(&self, protocol: &Protocol) -> Result<Arc<Plan>, SourceError> {
+        let mut plans = protocol.plans.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known =
+            plans.iter().position(|plan| plan.entry == self.entry && plan.params == self.params);
+        let plan = match known {
+            Some(index) => plans.remove(index),
+            None => {
+                let mut terms = self.terms(protocol)?;
+                terms.predicates.clear();
+                let program = super::compiled::compile(&mut terms).ok().map(Program::new);
+                let (entry, params) = (self.entry.clone(), self.params.clone());
+                Arc::new(Plan { entry, params, terms: Arc::new(terms), program })
+            }
+        };
+        plans.insert(0, plan.clone());
+        plans.truncate(KEPT_PLANS);
+        Ok(plan)
+    }
+
+    /// Starts a run on the fastest engine that can take the protocol.
+    pub fn start(&self, protocol: &Protocol) -> Result<Arc<Run>, SourceError> {
+        Ok(Arc::new(Run::new(self.runner(protocol)?)))
+    }
+
     pub fn runner(&self, protocol: &Protocol) -> Result<Runner, SourceError> {
-        let mut terms = self.terms(protocol)?;
+        let plan = self.plan(protocol)?;
         let file = &protocol.file;
         if let Some((name, span)) =
             file.predicates.iter().find(|(name, _)| !self.predicates.contains_key(name))
@@ -95,9 +137,14 @@ impl Setup {
                 format!("the predicate `{name}` is not registered; only a program can supply it");
             return Err(file.source.error(*span, message));
         }
-        Ok(match super::compiled::compile(&mut terms) {
-            Ok(tables) => Runner::Compiled(Compiled::new(terms, tables)),
-            Err(_) => Runner::Reference(Reference::new(terms)),
+        let predicates = self.predicates.clone();
+        Ok(match plan.program.clone().filter(|_| !self.reference) {
+            Some(program) => {
+                Runner::Compiled(Compiled::new(plan.terms.clone(), &program, predicates))
+            }
+            None => {
+                Runner::Reference(Reference::new(Terms { predicates, ..(*plan.terms).clone() }))
+            }
         })
     }
 }

@@ -64,6 +64,7 @@ pub(super) enum Opening {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct Terms {
     pub file: Arc<File>,
     pub root: TermId,

@@ -59,7 +59,9 @@ pub(super) struct Full<'a> {
 
 impl Referee for &mut Full<'_> {
     fn holds(&mut self, engine: &Compiled, guard: u32) -> Option<bool> {
-        engine.terms.holds(guard, self.value).map_err(|fault| self.fault = Some(fault)).ok()
+        crate::protocol::eval::holds(&engine.terms.guards[guard], self.value, &engine.predicates)
+            .map_err(|fault| self.fault = Some(fault))
+            .ok()
     }
 
     fn admits(&mut self) -> bool {

@@ -34,6 +34,8 @@ pub(crate) struct Region {
     state: AtomicU32,
     /// The actions judged under this lock.
     judged: AtomicU64,
+    /// The messages in flight on the first channels that are at home here.
+    pub(super) in_flight: [AtomicU64; 4],
 }
 
 impl Region {
@@ -67,14 +69,39 @@ impl Region {
     }
 }
 
+/// What the runs of a compiled protocol share.
+pub(crate) struct Program {
+    tables: Arc<Tables>,
+    first_edges: Arc<[Edge]>,
+    labels: Arc<LabelCache>,
+    guarded: Arc<[bool]>,
+}
+
+impl Program {
+    pub fn new(tables: Tables) -> Arc<Program> {
+        let first_edge =
+            |state| tables.edges(state).first().filter(|edge| edge.target & DECISION == 0).copied();
+        let first_edges = (0..tables.rows.len() as StateId)
+            .map(|state| first_edge(state).unwrap_or(Edge::NONE))
+            .collect();
+        let mut guarded = vec![false; tables.homes.len()];
+        for edge in tables.edges.iter().filter(|edge| edge.target & DECISION != 0) {
+            guarded[edge.key.channel() as usize] = true;
+        }
+        let (tables, labels) = (Arc::new(tables), Arc::default());
+        Arc::new(Program { tables, first_edges, labels, guarded: guarded.into() })
+    }
+}
+
 pub(crate) struct Compiled {
-    pub terms: Terms,
-    tables: Tables,
+    pub terms: Arc<Terms>,
+    predicates: super::eval::Predicates,
+    tables: Arc<Tables>,
     regions: Vec<Arc<Region>>,
     /// The first edge of each state, unless it has a guard. Most states have no other.
     first_edges: Arc<[Edge]>,
     labels: Arc<LabelCache>,
-    guarded: Vec<bool>,
+    guarded: Arc<[bool]>,
 }
 
 /// A channel's way into the engine: all that most of its actions touch.
@@ -113,19 +140,17 @@ impl Port {
 }
 
 impl Compiled {
-    pub fn new(terms: Terms, tables: Tables) -> Compiled {
+    pub fn new(
+        terms: Arc<Terms>,
+        program: &Program,
+        predicates: super::eval::Predicates,
+    ) -> Compiled {
+        let tables = program.tables.clone();
         let regions: Vec<Arc<Region>> = tables.parents.iter().map(|_| Arc::default()).collect();
         regions[ROOT as usize].set(tables.start);
-        let first_edge =
-            |state| tables.edges(state).first().filter(|edge| edge.target & DECISION == 0).copied();
-        let first_edges = (0..tables.rows.len() as StateId)
-            .map(|state| first_edge(state).unwrap_or(Edge::NONE))
-            .collect();
-        let mut guarded = vec![false; tables.homes.len()];
-        for edge in tables.edges.iter().filter(|edge| edge.target & DECISION != 0) {
-            guarded[edge.key.channel() as usize] = true;
-        }
-        Compiled { terms, tables, regions, first_edges, labels: Arc::default(), guarded }
+        let (first_edges, labels) = (program.first_edges.clone(), program.labels.clone());
+        let guarded = program.guarded.clone();
+        Compiled { terms, predicates, tables, regions, first_edges, labels, guarded }
     }
 
     /// The port of a channel. One that the protocol never uses has a port too, which allows nothing.

@@ -175,6 +175,10 @@ fn describe(op: &Op<'_>) -> (Shape, String) {
             (Shape::Band, parts.collect::<Vec<_>>().join("; "))
         }
         Op::Instant { signals, .. } => (Shape::Band, format!("instant {{{}}}", signals.join(", "))),
+        Op::Formulas { name, .. } => (Shape::Band, format!("add the formulas of {name}")),
+        Op::Drop { by, lock, .. } => on_lock(by, "drop", lock, false, false),
+        Op::Wait { by, condvar, .. } => on_lock(by, "wait on", condvar, false, false),
+        Op::Notify { by, condvar, .. } => on_lock(by, "notify", condvar, false, false),
         other => (Shape::Band, format!("{other:?}")),
     }
 }

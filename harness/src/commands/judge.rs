@@ -3,7 +3,7 @@
 use crate::chart::Chart;
 use crate::io::{self, Exit};
 use crate::text::count;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use protoll_monitor::trace::Reader;
 use protoll_monitor::{Checker, Verdict};
 use std::path::PathBuf;
@@ -31,6 +31,8 @@ pub struct Judged {
     line: Option<usize>,
     /// How many events were read.
     events: u64,
+    /// Whether the last line was cut short, and left out.
+    truncated: bool,
     explanation: String,
     #[serde(skip)]
     chart: Option<Chart>,
@@ -48,8 +50,11 @@ impl TraceArgs {
         Chart::protect(self.chart.as_deref(), &self.trace)?;
         let mut reader = Reader::new(&self.trace.display().to_string(), io::open(&self.trace)?);
         let mut chart = self.chart.as_ref().map(|_| Chart::default());
-        let (mut events, mut decided) = (0, None);
-        while let Some(event) = reader.read()? {
+        let (mut events, mut decided, mut unreadable) = (0, None, None);
+        while let Some(event) = reader.read().unwrap_or_else(|error| {
+            unreadable = Some(error);
+            None
+        }) {
             events += 1;
             let is_final = checker.step(&event).is_break();
             if let Some(chart) = &mut chart {
@@ -65,12 +70,32 @@ impl TraceArgs {
                 decided = None;
             }
         }
+        let truncated = reader.is_truncated();
+        if let Some(error) = unreadable {
+            let place = format!("{}:{}", self.trace.display(), error.line());
+            if !truncated {
+                return Err(error.into());
+            }
+            ensure!(
+                !complete,
+                "the last line ({place}) is cut short, so this is not a whole run; check it without --complete"
+            );
+            io::warn(format_args!("the last line ({place}) is cut short, and is left out"));
+        }
         if events == 0 {
             io::warn(format_args!("{} has no events", self.trace.display()));
         }
         let verdict = if complete { checker.finish() } else { checker.verdict() };
         let (event, line) = decided.unzip();
-        Ok(Judged { verdict, event, line, events, explanation: checker.explain(), chart })
+        Ok(Judged {
+            verdict,
+            event,
+            line,
+            events,
+            truncated,
+            explanation: checker.explain(),
+            chart,
+        })
     }
 
     /// Prints the outcome, as `json` if that was asked for, and draws the chart.

@@ -4,7 +4,8 @@
 //! A trace may record sends whose receives it leaves out. So a backlog forgets its oldest messages
 //! once it is long, and keeps only their number. That costs a verdict only if one is then needed.
 
-use super::limit::Limit;
+use super::limit::{Limit, Limited};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
 /// How many messages are kept for a receiver that some property looks at.
@@ -12,11 +13,12 @@ pub(super) const WATCHED: &Limit = &Limit::new(1_000_000, "messages in one chann
 /// How many are kept in case a property or a thread that starts later looks at them.
 pub(super) const UNWATCHED: &Limit =
     &Limit::new(10_000, "messages in a channel that no property watched yet");
+const CHANNELS: &Limit = &Limit::new(1_000_000, "channels with messages between two roles");
 
 /// In order: the forgotten messages, `oldest`, then `others`. A channel of capacity 1 never
 /// touches the heap.
 #[derive(Clone, Debug)]
-pub(super) struct Backlog<T> {
+struct Backlog<T> {
     oldest: Option<T>,
     forgotten: u64,
     limit: &'static Limit,
@@ -76,5 +78,66 @@ impl<T> Backlog<T> {
 
     pub fn is_empty(&self) -> bool {
         self.oldest.is_none()
+    }
+}
+
+/// The backlogs of the channels from one role to another. Most pairs have only channel 0, and each
+/// other one takes memory only while it has a message.
+#[derive(Clone, Debug)]
+pub(super) struct Backlogs<T> {
+    first: Backlog<T>,
+    others: FxHashMap<u64, Backlog<T>>,
+}
+
+impl<T> Default for Backlogs<T> {
+    fn default() -> Self {
+        Backlogs { first: Backlog::default(), others: FxHashMap::default() }
+    }
+}
+
+impl<T> Backlogs<T> {
+    pub fn of(oldest: Option<T>) -> Self {
+        Backlogs { first: Backlog::of(oldest), ..Backlogs::default() }
+    }
+
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        channel: u64,
+        message: T,
+        watched: impl FnOnce() -> bool,
+    ) -> Limited<()> {
+        if channel == 0 {
+            self.first.push(message, watched);
+            return Ok(());
+        }
+        self.others.entry(channel).or_default().push(message, watched);
+        CHANNELS.admit(self.others.len())
+    }
+
+    /// The next message to be received from `channel`, or the limit at which it was forgotten.
+    #[inline(always)]
+    pub fn front(&self, channel: u64) -> Limited<Option<&T>> {
+        match channel {
+            0 => self.first.front(),
+            _ => self.others.get(&channel).map_or(Ok(None), Backlog::front),
+        }
+    }
+
+    /// Drops what [`Backlogs::front`] shows.
+    #[inline(always)]
+    pub fn pop(&mut self, channel: u64) {
+        if channel == 0 {
+            self.first.pop();
+        } else if let Some(backlog) = self.others.get_mut(&channel) {
+            backlog.pop();
+            if backlog.is_empty() {
+                self.others.remove(&channel);
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.first.is_empty() && self.others.is_empty()
     }
 }

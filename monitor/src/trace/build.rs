@@ -93,4 +93,29 @@ impl<'a> Op<'a> {
     pub fn instant(signals: Vec<Cow<'a, str>>) -> Self {
         Op::Instant { signals }
     }
+
+    /// An [`Op::Formulas`].
+    pub fn formulas(name: impl Into<Cow<'a, str>>, text: impl Into<Cow<'a, str>>) -> Self {
+        Op::Formulas { name: name.into(), text: text.into() }
+    }
+
+    /// An [`Op::Drop`].
+    pub fn drop(by: impl Into<Cow<'a, str>>, lock: impl Into<Cow<'a, str>>) -> Self {
+        Op::Drop { by: by.into(), lock: lock.into() }
+    }
+
+    /// An [`Op::Wait`].
+    pub fn wait(
+        by: impl Into<Cow<'a, str>>,
+        condvar: impl Into<Cow<'a, str>>,
+        lock: impl Into<Cow<'a, str>>,
+        timed: bool,
+    ) -> Self {
+        Op::Wait { by: by.into(), condvar: condvar.into(), lock: lock.into(), timed }
+    }
+
+    /// An [`Op::Notify`].
+    pub fn notify(by: impl Into<Cow<'a, str>>, condvar: impl Into<Cow<'a, str>>) -> Self {
+        Op::Notify { by: by.into(), condvar: condvar.into() }
+    }
 }

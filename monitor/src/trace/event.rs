@@ -3,7 +3,6 @@
 use serde::Serialize;
 use serde_json::Value;
 use std::borrow::Cow;
-use std::fmt;
 
 type Text<'a> = Cow<'a, str>;
 
@@ -28,6 +27,44 @@ pub struct Event<'a> {
     /// Where, as `file:line`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Text<'a>>,
+    /// Which of the channels between its two roles a `send`, `recv` or `close` uses. Each is a queue
+    /// of its own. Any but 0 needs version 2.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub channel: u64,
+    /// The thread behind a channel's action, which for a `sync` is the sender. It needs version 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Text<'a>>,
+    /// The thread that receives in a `sync`. It needs version 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer_thread: Option<Text<'a>>,
+    /// The message that a live `recv` takes. A file never has it, since it has the `send`.
+    #[serde(skip)]
+    pub received: Option<Received<'a>>,
+}
+
+/// The message that a live `recv` takes.
+///
+/// ```
+/// use protoll_monitor::trace::{Event, Op, Received};
+///
+/// let mut event = Event::new(Op::recv("alice", "bob"));
+/// event.received = Some(Received::new("Move", None));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Received<'a> {
+    /// Its label.
+    pub label: Text<'a>,
+    /// Its value, if it has one and some checker looks at values.
+    pub value: Option<Cow<'a, Value>>,
+}
+
+impl<'a> Received<'a> {
+    /// A message that borrows its parts.
+    #[inline]
+    pub fn new(label: &'a str, value: Option<&'a Value>) -> Self {
+        Received { label: Cow::Borrowed(label), value: value.map(Cow::Borrowed) }
+    }
 }
 
 /// The kinds of event. Each field is the key of that name in a trace file.
@@ -130,60 +167,70 @@ pub enum Op<'a> {
     /// An instant ends. It began at the previous one, or at time 0.
     #[non_exhaustive]
     Instant { signals: Vec<Text<'a>> },
-}
-
-/// One line for a person, such as `alice sends Move 4 to bob (game.rs:12)`.
-impl fmt::Display for Event<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let message =
-            |label: &Option<Text<'_>>, value: &Option<Cow<'_, Value>>| match (label, value) {
-                (Some(label), Some(value)) => format!("{label} {:.200}", value.to_string()),
-                (Some(label), None) => label.to_string(),
-                (None, Some(value)) => format!("{:.200}", value.to_string()),
-                (None, None) => "a message".to_owned(),
-            };
-        let mode = |shared: &bool| if *shared { " for reading" } else { "" };
-        match &self.op {
-            Op::Send { from, to, label, value } => {
-                write!(f, "{from} sends {} to {to}", message(label, value))
-            }
-            Op::Sync { from, to, label, value } => {
-                write!(f, "{from} hands {} to {to}", message(label, value))
-            }
-            Op::Recv { from, to } => write!(f, "{to} receives from {from}"),
-            Op::Close { from, to } => write!(f, "{from} closes its channel to {to}"),
-            Op::Spawn { parent, child, .. } => write!(f, "{parent} spawns {child}"),
-            Op::Exit { by, .. } => write!(f, "{by} exits"),
-            Op::Join { by, child } => write!(f, "{by} joins {child}"),
-            Op::Props { set, release } => match (set.join(", "), release.join(", ")) {
-                (set, release) if set.is_empty() && release.is_empty() => {
-                    write!(f, "nothing changes")
-                }
-                (set, release) if release.is_empty() => write!(f, "set {set}"),
-                (set, release) if set.is_empty() => write!(f, "release {release}"),
-                (set, release) => write!(f, "release {release} and set {set}"),
-            },
-            Op::Request { by, lock, shared, .. } => {
-                write!(f, "{by} requests {lock}{}", mode(shared))
-            }
-            Op::Acquire { by, lock, shared, .. } => {
-                write!(f, "{by} acquires {lock}{}", mode(shared))
-            }
-            Op::Release { by, lock, .. } => write!(f, "{by} releases {lock}"),
-            Op::Instant { signals } => write!(f, "an instant ends with {{{}}}", signals.join(", ")),
-        }?;
-        self.at.as_ref().map_or(Ok(()), |at| write!(f, " ({at})"))
-    }
+    /// LTL formulas are added to those being checked. Reports call their `text` by `name`. Version 2.
+    #[non_exhaustive]
+    Formulas { name: Text<'a>, text: Text<'a> },
+    /// A lock or a condition variable ceases to exist. Version 2.
+    #[non_exhaustive]
+    Drop { by: Text<'a>, lock: Text<'a> },
+    /// A thread is about to release `lock` and wait on a condition variable, with a timeout if
+    /// `timed`. The `release` and the later `acquire` are events of their own. Version 2.
+    #[non_exhaustive]
+    Wait {
+        by: Text<'a>,
+        condvar: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        timed: bool,
+    },
+    /// A thread wakes one or all of those that wait on a condition variable. Version 2.
+    #[non_exhaustive]
+    Notify { by: Text<'a>, condvar: Text<'a> },
 }
 
 fn is_false(flag: &bool) -> bool {
     !flag
 }
 
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
+impl Op<'_> {
+    /// Whether a session can keep it from happening. The others report what no answer can undo.
+    pub(crate) fn is_refusable(&self) -> bool {
+        !matches!(
+            self,
+            Op::Release { .. }
+                | Op::Exit { .. }
+                | Op::Join { .. }
+                | Op::Drop { .. }
+                | Op::Notify { .. }
+        )
+    }
+
+    /// The first version of the trace format that has this kind.
+    #[inline]
+    pub(crate) fn version(&self) -> u8 {
+        match self {
+            Op::Formulas { .. } | Op::Drop { .. } | Op::Wait { .. } | Op::Notify { .. } => 2,
+            _ => 1,
+        }
+    }
+}
+
 impl<'a> Event<'a> {
     /// An event with no time and no place.
+    #[inline]
     pub fn new(op: Op<'a>) -> Self {
-        Event { op, t: None, at: None }
+        Event { op, t: None, at: None, channel: 0, thread: None, peer_thread: None, received: None }
+    }
+
+    /// The lowest version of the trace format that can hold it.
+    #[inline]
+    pub(crate) fn version(&self) -> u8 {
+        let has_new_key = self.channel != 0 || self.thread.is_some() || self.peer_thread.is_some();
+        if has_new_key { 2 } else { self.op.version() }
     }
 
     /// The same event, borrowing nothing.
@@ -223,7 +270,24 @@ impl<'a> Event<'a> {
                 Op::Release { by: own(by), lock: own(lock), shared }
             }
             Op::Instant { signals } => Op::Instant { signals: all(signals) },
+            Op::Formulas { name, text } => Op::Formulas { name: own(name), text: own(text) },
+            Op::Drop { by, lock } => Op::Drop { by: own(by), lock: own(lock) },
+            Op::Wait { by, condvar, lock, timed } => {
+                Op::Wait { by: own(by), condvar: own(condvar), lock: own(lock), timed }
+            }
+            Op::Notify { by, condvar } => Op::Notify { by: own(by), condvar: own(condvar) },
         };
-        Event { op, t: self.t, at: self.at.map(own) }
+        Event {
+            op,
+            t: self.t,
+            at: self.at.map(own),
+            channel: self.channel,
+            thread: self.thread.map(own),
+            peer_thread: self.peer_thread.map(own),
+            received: self.received.map(|Received { label, value }| Received {
+                label: own(label),
+                value: value.map(own),
+            }),
+        }
     }
 }

@@ -12,7 +12,19 @@
 
 mod build;
 mod event;
-mod file;
+mod line;
+mod reader;
+mod show;
+mod writer;
 
-pub use event::{Event, Op};
-pub use file::{Reader, Writer};
+pub use event::{Event, Op, Received};
+pub use reader::Reader;
+pub use writer::Writer;
+#[allow(unused_imports)]
+pub(crate) use writer::{HEADER, VERSION_OFFSET, encode};
+
+const FORMAT: &str = "protoll-trace";
+/// The latest version of the format.
+const VERSION: u8 = 2;
+/// The longest line, in bytes.
+pub(crate) const MAX_LINE: usize = 1 << 20;

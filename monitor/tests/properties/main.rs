@@ -11,6 +11,7 @@ mod locks;
 mod ltl;
 mod ltl_random;
 mod memory;
+mod traces;
 
 use protoll_monitor::trace::{Event, Op, Reader};
 use protoll_monitor::{Checker, Value, Verdict};
@@ -44,6 +45,9 @@ fn event(line: &str) -> Event<'static> {
         "request" => Op::request(word(1), word(2), shared, is_try),
         "acquire" => Op::acquire(word(1), word(2), shared, is_try),
         "release" => Op::release(word(1), word(2), shared),
+        "drop" => Op::drop(word(1), word(2)),
+        "wait" => Op::wait(word(1), word(2), word(3), words.contains(&"timed")),
+        "notify" => Op::notify(word(1), word(2)),
         _ => Op::props(signed('+'), signed('-')),
     })
 }

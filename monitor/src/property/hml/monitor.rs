@@ -6,7 +6,7 @@ use super::script::{Kind, Script};
 use super::share::Share;
 use super::term::Body;
 use super::threads::{Ended, Seen, Stop, Threads};
-use crate::property::backlog::Backlog;
+use crate::property::backlog::Backlogs;
 use crate::property::limit::{Decided, Limit, Limited};
 use crate::property::name::{Name, Names};
 use crate::trace::{Event, Op};
@@ -34,7 +34,7 @@ pub struct HmlMonitor {
     events: CachePadded<u64>,
     decided: Option<Box<Decided>>,
     threads: Threads,
-    channels: FxHashMap<(Name, Name), Box<CachePadded<Backlog<Body>>>>,
+    channels: FxHashMap<(Name, Name), Box<CachePadded<Backlogs<Body>>>>,
     /// The number of channels at which the empty ones are dropped.
     sweep_at: usize,
     names: Names,
@@ -56,8 +56,8 @@ impl HmlMonitor {
     }
 
     #[inline(always)]
-    fn apply(&mut self, op: &Op<'_>) -> Result<(), Stop> {
-        let number = *self.events;
+    fn apply(&mut self, event: &Event<'_>) -> Result<(), Stop> {
+        let (op, number) = (&event.op, *self.events);
         match op {
             Op::Send { from, to, label, value } | Op::Sync { from, to, label, value } => {
                 let key = (self.names.get(from), self.names.get(to));
@@ -70,17 +70,21 @@ impl HmlMonitor {
                         .deliver(&key.1, &Seen { kind: Kind::Receive, peer: &key.0, ..send });
                 }
                 match self.channels.get_mut(&key) {
-                    Some(channel) => {
-                        channel.push(body, || self.threads.running.contains_key(&key.1))
-                    }
-                    None => self.open(key, body)?,
+                    Some(channel) => channel
+                        .push(event.channel, body, || self.threads.running.contains_key(&key.1))?,
+                    None => self.open(key, event.channel, body)?,
                 }
                 Ok(())
             }
             Op::Recv { from, to } => {
                 let key = (self.names.get(from), self.names.get(to));
-                let Some(channel) = self.channels.get_mut(&key) else { return Ok(()) };
-                match channel.front() {
+                let shown = received(event, &mut self.names);
+                let channel = self.channels.get_mut(&key);
+                let message = match (&shown, &channel) {
+                    (None, Some(channel)) => channel.front(event.channel),
+                    _ => Ok(shown.as_ref()),
+                };
+                match message {
                     Ok(Some(body)) => {
                         let receive = Seen { kind: Kind::Receive, number, peer: &key.0, body };
                         self.threads.deliver(&key.1, &receive)?;
@@ -90,7 +94,9 @@ impl HmlMonitor {
                     }
                     _ => {}
                 }
-                channel.pop();
+                if let Some(channel) = channel {
+                    channel.pop(event.channel);
+                }
                 Ok(())
             }
             _ => self.apply_rarer(op),
@@ -120,14 +126,13 @@ impl HmlMonitor {
     }
 
     #[cold]
-    fn open(&mut self, key: (Name, Name), first: Body) -> Limited<()> {
+    fn open(&mut self, key: (Name, Name), channel: u64, first: Body) -> Limited<()> {
         if self.channels.len() >= self.sweep_at {
             self.channels.retain(|_, channel| !channel.is_empty());
             self.sweep_at = (2 * self.channels.len()).min(CHANNELS.most) + 4096;
             CHANNELS.admit(self.channels.len())?;
         }
-        self.channels.entry(key).or_default().push(first, || false);
-        Ok(())
+        self.channels.entry(key).or_default().push(channel, first, || false)
     }
 
     /// The explanation that a copy of the monitors at the `ends` of `event` gives if it says no.
@@ -138,8 +143,10 @@ impl HmlMonitor {
         copy.threads
             .running
             .extend(watched.iter().flatten().map(|&(name, w)| (name.clone(), w.clone())));
-        if let Some(Ok(Some(message))) = self.channels.get(ends).map(|channel| channel.front()) {
-            copy.open(ends.clone(), message.clone()).ok()?;
+        if let Some(Ok(Some(message))) =
+            self.channels.get(ends).map(|channel| channel.front(event.channel))
+        {
+            copy.open(ends.clone(), event.channel, message.clone()).ok()?;
         }
         (copy.step(event) == ControlFlow::Break(Verdict::Violated)).then(|| copy.explain())
     }
@@ -159,6 +166,13 @@ impl HmlMonitor {
         let Threads { script, running, ended } = &self.threads;
         explain::summary(script, ended, running.values().flatten())
     }
+}
+
+/// The message that a live `recv` shows.
+#[inline(always)]
+fn received(event: &Event<'_>, names: &mut Names) -> Option<Body> {
+    let message = event.received.as_ref()?;
+    Some(Body::message(Some(&message.label), message.value.as_deref(), names))
 }
 
 /// Lends each thread's monitors to it.
@@ -187,8 +201,8 @@ impl HmlMonitor {
         let key = (self.names.get(from), self.names.get(to));
         let body = message.map(|(label, value)| Body::message(Some(label), value, &mut self.names));
         if let Some(channel) = self.channels.get_mut(&key) {
-            ***channel = Backlog::of(body);
-        } else if let Some(Err(limit)) = body.map(|body| self.open(key, body)) {
+            ***channel = Backlogs::of(body);
+        } else if let Some(Err(limit)) = body.map(|body| self.open(key, 0, body)) {
             self.decided = Some(Decided::unknown(limit, *self.events + 1));
         }
     }
@@ -198,7 +212,7 @@ impl Checker for HmlMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         if self.decided.is_none() {
             *self.events += 1;
-            if let Err(stop) = self.apply(&event.op) {
+            if let Err(stop) = self.apply(event) {
                 self.stop(stop, event);
             }
         }
@@ -255,7 +269,9 @@ impl Checker for HmlMonitor {
                         && refuses(Kind::Receive, &key.1, &key.0, &body)
             }
             Op::Recv { .. } => {
-                refuses(Kind::Receive, &key.1, &key.0, self.channels.get(&key)?.front().ok()??)
+                let shown = received(event, &mut self.names);
+                let queued = || self.channels.get(&key)?.front(event.channel).ok()?;
+                refuses(Kind::Receive, &key.1, &key.0, shown.as_ref().or_else(queued)?)
             }
             _ => true,
         };

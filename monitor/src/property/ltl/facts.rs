@@ -4,7 +4,7 @@
 //! Arguments are texts, so `value(42)` and `value("42")` are one fact.
 
 use super::automaton::Valuation;
-use crate::property::backlog::Backlog;
+use crate::property::backlog::Backlogs;
 use crate::property::limit::{Limit, Limited};
 use crate::property::name::{Name, Names, Packed};
 use crate::source::{Cursor, Source};
@@ -83,7 +83,7 @@ pub(super) struct Entry {
 #[repr(C, align(64))]
 pub(super) struct Link {
     /// Sender and receiver both write this, so it comes first and leaves the rest unshared.
-    pub labels: Backlog<Name>,
+    pub labels: Backlogs<Name>,
     seen: Vec<(Kind, FactId, Name)>,
 }
 

@@ -31,6 +31,7 @@ pub use monitor::LtlMonitor;
 
 use crate::SourceError;
 use crate::source::Source;
+use crate::trace::Op;
 use std::sync::Arc;
 
 /// A list of named formulas: the contents of an `.ltl` file. Clones share it.
@@ -43,6 +44,7 @@ use std::sync::Arc;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Ltl {
+    source: Source,
     rules: Vec<Arc<rule::Rule>>,
 }
 
@@ -54,7 +56,8 @@ impl Ltl {
 
     /// Reads formulas from text that reports call `name`.
     pub fn parse_named(name: &str, text: &str) -> Result<Ltl, SourceError> {
-        Ok(Ltl { rules: parse::file(&Source::new(name, text)?)? })
+        let source = Source::new(name, text)?;
+        Ok(Ltl { rules: parse::file(&source)?, source })
     }
 
     /// Names formulas that were built in Rust. The text syntax's limits and errors apply.
@@ -70,5 +73,10 @@ impl Ltl {
         let mut monitor = LtlMonitor::new();
         monitor.add(self);
         monitor
+    }
+
+    /// The event that adds these formulas.
+    pub(crate) fn as_op(&self) -> Op<'_> {
+        Op::formulas(self.source.name(), self.source.text())
     }
 }

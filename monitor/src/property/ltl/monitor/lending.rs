@@ -1,7 +1,7 @@
 //! Lends the copies of local formulas to their roles.
 
 use super::LtlMonitor;
-use crate::property::backlog::Backlog;
+use crate::property::backlog::Backlogs;
 use crate::property::ltl::local::{Part, Share};
 use crate::property::name::Name;
 
@@ -36,6 +36,7 @@ impl LtlMonitor {
         label: Option<&str>,
     ) {
         let link = self.facts.link(from, to);
-        self.facts.links[link].labels = Backlog::of(label.map(|label| self.facts.names.get(label)));
+        self.facts.links[link].labels =
+            Backlogs::of(label.map(|label| self.facts.names.get(label)));
     }
 }

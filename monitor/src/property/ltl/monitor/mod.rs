@@ -77,31 +77,63 @@ impl LtlMonitor {
 
     /// Takes an event, or gives the copy that it makes false.
     #[inline(always)]
-    fn take(&mut self, op: &Op<'_>) -> Limited<Option<u32>> {
-        let Some((kind, ends, label)) = channel_action(op) else {
-            self.apply_lasting(op, &mut |_, _| {})?;
-            return self.advance(None);
+    fn take(&mut self, event: &Event<'_>) -> Limited<Option<u32>> {
+        let Some((kind, ends, label)) = channel_action(event) else {
+            return self.take_other(&event.op);
         };
-        let label = label.map_or(NO_LABEL, |label| self.facts.names.get(label));
-        let (link, pulse) = self.pulse(kind, ends, &label)?;
+        let label = label.map(|label| self.facts.names.get(label));
+        let (link, pulse) = self.pulse(kind, ends, event.channel, label.as_ref())?;
         let labels = &mut self.facts.links[link].labels;
         match kind {
-            Kind::Send => labels.push(label, || self.labels_matter),
-            Kind::Recv => labels.pop(),
+            Kind::Send => {
+                labels.push(event.channel, label.unwrap_or(NO_LABEL), || self.labels_matter)?
+            }
+            Kind::Recv => labels.pop(event.channel),
             _ => {}
         }
         self.advance(Some(pulse))
     }
 
+    #[inline(always)]
+    fn take_other(&mut self, op: &Op<'_>) -> Limited<Option<u32>> {
+        if is_step(op) {
+            self.apply_lasting(op, &mut |_, _| {})?;
+            return self.advance(None);
+        }
+        if let Op::Formulas { name, text } = op {
+            self.add_text(name, text);
+        }
+        Ok(None)
+    }
+
+    #[cold]
+    fn add_text(&mut self, name: &str, text: &str) {
+        match Ltl::parse_named(name, text) {
+            Ok(formulas) => self.add(&formulas),
+            Err(error) => {
+                let event = self.events;
+                let why = format!("no verdict: cannot read the formulas of event {event}\n{error}");
+                self.decided = Some(Decided::new(Verdict::Unknown, why));
+            }
+        }
+    }
+
     /// The link of a channel's action, and the fact that holds only at it.
     #[inline(always)]
-    fn pulse(&mut self, kind: Kind, ends: [&str; 2], label: &Name) -> Limited<(usize, FactId)> {
+    fn pulse(
+        &mut self,
+        kind: Kind,
+        ends: [&str; 2],
+        channel: u64,
+        label: Option<&Name>,
+    ) -> Limited<(usize, FactId)> {
         let link = self.facts.link(ends[0], ends[1]);
-        let label = match kind {
-            _ if !self.labels_matter => &NO_LABEL,
-            Kind::Recv => self.facts.links[link].labels.front()?.unwrap_or(&NO_LABEL),
+        let label = match (kind, label) {
+            _ if !self.labels_matter => None,
+            (Kind::Recv, None) => self.facts.links[link].labels.front(channel)?,
             _ => label,
         };
+        let label = label.unwrap_or(&NO_LABEL);
         let fact = match self.facts.links[link].fact(kind, label) {
             Some(fact) => fact,
             None => {
@@ -257,9 +289,9 @@ impl LtlMonitor {
     /// copies that it wakes stay awake, which is harmless.
     fn rehearse(&mut self, event: &Event<'_>) -> Limited<Option<String>> {
         let (mut log, mut pulse) = (SmallVec::<[(FactId, u32); 4]>::new(), None);
-        if let Some((kind, ends, label)) = channel_action(&event.op) {
-            let label = label.map_or(NO_LABEL, |label| self.facts.names.get(label));
-            let fact = *pulse.insert(self.pulse(kind, ends, &label)?.1);
+        if let Some((kind, ends, label)) = channel_action(event) {
+            let label = label.map(|label| self.facts.names.get(label));
+            let fact = *pulse.insert(self.pulse(kind, ends, event.channel, label.as_ref())?.1);
             self.count(fact, 1)?;
         } else {
             self.apply_lasting(&event.op, &mut |fact, held| log.push((fact, held)))?;
@@ -279,12 +311,21 @@ impl LtlMonitor {
     }
 }
 
+/// Whether `X` counts the event. The kinds that version 2 added make no atom true, and counting
+/// them would change what a formula means for a program that made none of them before.
 #[inline(always)]
-fn channel_action<'e>(op: &'e Op<'_>) -> Option<(Kind, [&'e str; 2], Option<&'e str>)> {
-    match op {
+fn is_step(op: &Op<'_>) -> bool {
+    op.version() == 1
+}
+
+#[inline(always)]
+fn channel_action<'e>(event: &'e Event<'_>) -> Option<(Kind, [&'e str; 2], Option<&'e str>)> {
+    match &event.op {
         Op::Send { from, to, label, .. } => Some((Kind::Send, [from, to], label.as_deref())),
         Op::Sync { from, to, label, .. } => Some((Kind::Sync, [from, to], label.as_deref())),
-        Op::Recv { from, to } => Some((Kind::Recv, [from, to], None)),
+        Op::Recv { from, to } => {
+            Some((Kind::Recv, [from, to], event.received.as_ref().map(|message| &*message.label)))
+        }
         Op::Close { from, to } => Some((Kind::Close, [from, to], None)),
         _ => None,
     }
@@ -294,7 +335,7 @@ impl Checker for LtlMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         if self.decided.is_none() {
             self.events += 1;
-            match self.take(&event.op) {
+            match self.take(event) {
                 Ok(None) => {}
                 Ok(Some(id)) => {
                     self.decided = Some(Decided::new(
@@ -334,12 +375,20 @@ impl Checker for LtlMonitor {
     }
 
     fn objection(&mut self, event: &Event<'_>) -> Option<String> {
-        if self.decided.is_some() {
+        if self.decided.is_some() || !is_step(&event.op) {
             return None;
         }
         self.rehearse(event).unwrap_or_else(|limit| {
             self.decided = Some(Decided::unknown(limit, self.events + 1));
             None
         })
+    }
+
+    fn sees_values(&self) -> bool {
+        false
+    }
+
+    fn takes_formulas(&self) -> bool {
+        true
     }
 }

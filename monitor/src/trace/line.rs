@@ -1,0 +1,174 @@
+//! One line of a trace file, as JSON gives it.
+
+use super::{Event, Op};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use std::borrow::Cow;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Send,
+    Sync,
+    Recv,
+    Close,
+    Spawn,
+    Exit,
+    Join,
+    Props,
+    Request,
+    Acquire,
+    Release,
+    Instant,
+    Formulas,
+    Drop,
+    Wait,
+    Notify,
+}
+
+/// Serde borrows a `Cow` only where it is a field of its own.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// A key that version 2 added. In version 1 it is an unknown key, which may hold anything.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Added<T> {
+    Fitting(T),
+    Other(IgnoredAny),
+}
+
+/// What keeps a line of valid JSON from being an event.
+#[derive(Clone, Copy)]
+enum Fault {
+    Missing(&'static str),
+    Expected(&'static str, &'static str),
+    Version,
+}
+
+impl From<&'static str> for Fault {
+    fn from(key: &'static str) -> Fault {
+        Fault::Missing(key)
+    }
+}
+
+fn added<T>(
+    found: Option<Added<T>>,
+    key: &'static str,
+    kind: &'static str,
+) -> Result<Option<T>, Fault> {
+    match found {
+        Some(Added::Fitting(value)) => Ok(Some(value)),
+        Some(Added::Other(_)) => Err(Fault::Expected(key, kind)),
+        None => Ok(None),
+    }
+}
+
+/// Every key of every kind. Deserialising the tagged [`Op`] itself would buffer and copy each line.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with an `op`", bound(deserialize = "'de: 'a"))]
+pub(super) struct Line<'a> {
+    op: Kind,
+    t: Option<u64>,
+    at: Option<Text<'a>>,
+    from: Option<Text<'a>>,
+    to: Option<Text<'a>>,
+    label: Option<Text<'a>>,
+    #[serde(default, deserialize_with = "even_null")]
+    value: Option<Value>,
+    parent: Option<Text<'a>>,
+    child: Option<Text<'a>>,
+    entry: Option<Text<'a>>,
+    args: Option<Vec<Value>>,
+    by: Option<Text<'a>>,
+    reason: Option<Value>,
+    set: Option<Vec<Text<'a>>>,
+    release: Option<Vec<Text<'a>>>,
+    lock: Option<Text<'a>>,
+    shared: Option<bool>,
+    r#try: Option<bool>,
+    signals: Option<Vec<Text<'a>>>,
+    channel: Option<Added<u64>>,
+    thread: Option<Added<Text<'a>>>,
+    peer_thread: Option<Added<Text<'a>>>,
+    name: Option<Added<Text<'a>>>,
+    text: Option<Added<Text<'a>>>,
+    condvar: Option<Added<Text<'a>>>,
+    timed: Option<Added<bool>>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(input).map(Some)
+}
+
+impl<'a> Line<'a> {
+    /// The event that it is in a trace of this `version`, or why it is none.
+    pub fn event(self, version: u8) -> Result<Event<'a>, String> {
+        self.convert(version).map_err(|fault| match fault {
+            Fault::Missing(key) => format!("this event needs the key `{key}`"),
+            Fault::Expected(key, kind) => format!("expected `{key}` to be {kind}"),
+            Fault::Version => format!(
+                "this event needs the header {} as the first line",
+                super::HEADER.trim_end().replace('1', "2")
+            ),
+        })
+    }
+
+    fn convert(self, version: u8) -> Result<Event<'a>, Fault> {
+        let text = |text: Option<Text<'a>>| text.map(|text| text.0);
+        let optional = |found, key| added(found, key, "a string").map(text);
+        let needed = |found, key| optional(found, key)?.ok_or(Fault::Missing(key));
+        let texts = |texts: Option<Vec<Text<'a>>>| {
+            texts.unwrap_or_default().into_iter().map(|text| text.0).collect()
+        };
+        let (from, to) = (text(self.from).ok_or("from"), text(self.to).ok_or("to"));
+        let (by, lock) = (text(self.by).ok_or("by"), text(self.lock).ok_or("lock"));
+        let child = text(self.child).ok_or("child");
+        let (label, value) = (text(self.label), self.value.map(Cow::Owned));
+        let (shared, is_try) = (self.shared.unwrap_or(false), self.r#try.unwrap_or(false));
+        let op = match self.op {
+            Kind::Send => Op::Send { from: from?, to: to?, label, value },
+            Kind::Sync => Op::Sync { from: from?, to: to?, label, value },
+            Kind::Recv => Op::Recv { from: from?, to: to? },
+            Kind::Close => Op::Close { from: from?, to: to? },
+            Kind::Spawn => Op::Spawn {
+                parent: text(self.parent).ok_or("parent")?,
+                child: child?,
+                entry: text(self.entry),
+                args: self.args.unwrap_or_default(),
+            },
+            Kind::Exit => Op::Exit { by: by?, reason: self.reason },
+            Kind::Join => Op::Join { by: by?, child: child? },
+            Kind::Props => Op::Props { set: texts(self.set), release: texts(self.release) },
+            Kind::Request => Op::Request { by: by?, lock: lock?, shared, is_try },
+            Kind::Acquire => Op::Acquire { by: by?, lock: lock?, shared, is_try },
+            Kind::Release => Op::Release { by: by?, lock: lock?, shared },
+            Kind::Instant if self.t.is_none() => return Err("t".into()),
+            Kind::Instant if self.signals.is_none() => return Err("signals".into()),
+            Kind::Instant => Op::Instant { signals: texts(self.signals) },
+            Kind::Formulas | Kind::Drop | Kind::Wait | Kind::Notify if version < 2 => {
+                return Err(Fault::Version);
+            }
+            Kind::Formulas => {
+                Op::Formulas { name: needed(self.name, "name")?, text: needed(self.text, "text")? }
+            }
+            Kind::Drop => Op::Drop { by: by?, lock: lock? },
+            Kind::Wait => Op::Wait {
+                by: by?,
+                condvar: needed(self.condvar, "condvar")?,
+                lock: lock?,
+                timed: added(self.timed, "timed", "true or false")?.unwrap_or(false),
+            },
+            Kind::Notify => Op::Notify { by: by?, condvar: needed(self.condvar, "condvar")? },
+        };
+        let mut event = Event::new(op);
+        (event.t, event.at) = (self.t, text(self.at));
+        if version >= 2 {
+            event.channel = added(self.channel, "channel", "an integer from 0")?.unwrap_or(0);
+            event.thread = optional(self.thread, "thread")?;
+            event.peer_thread = optional(self.peer_thread, "peer_thread")?;
+        }
+        Ok(event)
+    }
+}

@@ -1,0 +1,169 @@
+//! Reads a trace file, a line at a time.
+
+use super::line::Line;
+use super::{Event, FORMAT, MAX_LINE, Op, VERSION};
+use crate::SourceError;
+use serde::Deserialize;
+use serde_json::Value;
+use std::io::{BufRead, Read};
+
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u64,
+    op: Option<Value>,
+}
+
+/// Streams the events of a trace file.
+///
+/// ```
+/// use protoll_monitor::trace::{Op, Reader};
+///
+/// let mut trace = Reader::new("run.jsonl", &br#"{"op": "close", "from": "a", "to": "b"}"#[..]);
+/// assert_eq!(trace.read()?.unwrap().op, Op::close("a", "b"));
+/// assert_eq!(trace.read()?, None);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Reader<R> {
+    name: String,
+    input: R,
+    line: usize,
+    started: bool,
+    version: u8,
+    truncated: bool,
+    /// When the latest instant ended.
+    clock: u64,
+    buffer: Vec<u8>,
+}
+
+impl<R: BufRead> Reader<R> {
+    /// Reads from `input`, which errors call `name`.
+    pub fn new(name: &str, input: R) -> Self {
+        Reader {
+            name: name.to_owned(),
+            input,
+            line: 0,
+            started: false,
+            version: 1,
+            truncated: false,
+            clock: 0,
+            buffer: Vec::new(),
+        }
+    }
+
+    /// The next event, or `None` at the end of the file.
+    pub fn read(&mut self) -> Result<Option<Event<'_>>, SourceError> {
+        loop {
+            if !self.next_line()? {
+                return Ok(None);
+            }
+            if !self.buffer.trim_ascii().is_empty() && !self.is_header()? {
+                break;
+            }
+        }
+        let event = match serde_json::from_slice::<Line>(&self.buffer) {
+            Ok(line) => line.event(self.version).map_err(|message| self.error(1, message))?,
+            Err(error) => {
+                self.truncated = error.is_eof() && !self.buffer.ends_with(b"\n") && !self.is_wide();
+                return Err(self.malformed(&error));
+            }
+        };
+        if let (Op::Instant { .. }, Some(t)) = (&event.op, event.t) {
+            if t < self.clock {
+                let message = format!(
+                    "expected `t` to be at least {}, that of the instant before",
+                    self.clock
+                );
+                return Err(self.error(1, message));
+            }
+            self.clock = t;
+        }
+        Ok(Some(event))
+    }
+
+    /// Whether the error that [`Reader::read`] has just given is a last line that stops in the middle
+    /// of an event and has no newline, as when its writer was killed. The events before it are sound.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
+    }
+
+    /// The line, from 1, of the event last read.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    fn next_line(&mut self) -> Result<bool, SourceError> {
+        const MARK: &[u8] = "\u{feff}".as_bytes();
+        self.buffer.clear();
+        self.line += 1;
+        let mut input = self.input.by_ref().take((MAX_LINE + MARK.len() + "\r\n".len() + 1) as u64);
+        let read = input.read_until(b'\n', &mut self.buffer);
+        let read =
+            read.map_err(|error| self.error(1, format!("cannot read the trace: {error}")))?;
+        if self.buffer.starts_with(MARK) {
+            self.buffer.drain(..MARK.len());
+        }
+        let ending =
+            || self.buffer.iter().rev().take(2).take_while(|b| b"\r\n".contains(b)).count();
+        if read > MAX_LINE && self.buffer.len() - ending() > MAX_LINE {
+            self.buffer.clear();
+            return Err(
+                self.error(1, format!("this line is longer than the limit of {MAX_LINE} bytes"))
+            );
+        }
+        Ok(read > 0)
+    }
+
+    fn is_header(&mut self) -> Result<bool, SourceError> {
+        if std::mem::replace(&mut self.started, true) {
+            return Ok(false);
+        }
+        let Ok(Header { format, version, op: None }) = serde_json::from_slice(&self.buffer) else {
+            return Ok(false);
+        };
+        if format != FORMAT {
+            return Err(self.error(1, format!("expected the format `{FORMAT}`, found `{format}`")));
+        }
+        if version > VERSION.into() {
+            let message = format!(
+                "this trace has version {version}; upgrade protoll, which reads up to {VERSION}"
+            );
+            return Err(self.error(1, message));
+        }
+        self.version = version as u8;
+        Ok(true)
+    }
+
+    /// Whether the line has the zero bytes that UTF-16 and UTF-32 put beside each ASCII character.
+    fn is_wide(&self) -> bool {
+        self.buffer.iter().take(4).any(|&byte| byte == 0)
+            && self.buffer.iter().any(|&byte| byte != 0)
+    }
+
+    #[cold]
+    fn malformed(&self, error: &serde_json::Error) -> SourceError {
+        if self.is_wide() || (!self.truncated && str::from_utf8(&self.buffer).is_err()) {
+            let message = "this trace is not UTF-8 text; save it as UTF-8".to_owned();
+            return SourceError::on_line(&self.name, self.line, 1, "", message);
+        }
+        if let Ok(Header { op: None, .. }) = serde_json::from_slice(&self.buffer) {
+            let message = "a header may only be the first line; check each run's trace by itself";
+            return self.error(1, message.to_owned());
+        }
+        let message = error.to_string();
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let column = if error.line() > 1 { self.buffer.len() } else { error.column() };
+        self.error(column, format!("expected one JSON event on this line: {message}"))
+    }
+
+    fn error(&self, column: usize, message: String) -> SourceError {
+        SourceError::on_line(
+            &self.name,
+            self.line,
+            column,
+            &String::from_utf8_lossy(&self.buffer),
+            message,
+        )
+    }
+}

@@ -1,0 +1,54 @@
+//! Events in words.
+
+use super::{Event, Op};
+use serde_json::Value;
+use std::borrow::Cow;
+use std::fmt;
+
+/// One line for a person, such as `alice sends Move 4 to bob (game.rs:12)`.
+impl fmt::Display for Event<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message =
+            |label: &Option<Cow<'_, str>>, value: &Option<Cow<'_, Value>>| match (label, value) {
+                (Some(label), Some(value)) => format!("{label} {:.200}", value.to_string()),
+                (Some(label), None) => label.to_string(),
+                (None, Some(value)) => format!("{:.200}", value.to_string()),
+                (None, None) => "a message".to_owned(),
+            };
+        let mode = |shared: &bool| if *shared { " for reading" } else { "" };
+        match &self.op {
+            Op::Send { from, to, label, value } => {
+                write!(f, "{from} sends {} to {to}", message(label, value))
+            }
+            Op::Sync { from, to, label, value } => {
+                write!(f, "{from} hands {} to {to}", message(label, value))
+            }
+            Op::Recv { from, to } => write!(f, "{to} receives from {from}"),
+            Op::Close { from, to } => write!(f, "{from} closes its channel to {to}"),
+            Op::Spawn { parent, child, .. } => write!(f, "{parent} spawns {child}"),
+            Op::Exit { by, .. } => write!(f, "{by} exits"),
+            Op::Join { by, child } => write!(f, "{by} joins {child}"),
+            Op::Props { set, release } => match (set.join(", "), release.join(", ")) {
+                (set, release) if set.is_empty() && release.is_empty() => {
+                    write!(f, "nothing changes")
+                }
+                (set, release) if release.is_empty() => write!(f, "set {set}"),
+                (set, release) if set.is_empty() => write!(f, "release {release}"),
+                (set, release) => write!(f, "release {release} and set {set}"),
+            },
+            Op::Request { by, lock, shared, .. } => {
+                write!(f, "{by} requests {lock}{}", mode(shared))
+            }
+            Op::Acquire { by, lock, shared, .. } => {
+                write!(f, "{by} acquires {lock}{}", mode(shared))
+            }
+            Op::Release { by, lock, .. } => write!(f, "{by} releases {lock}"),
+            Op::Instant { signals } => write!(f, "an instant ends with {{{}}}", signals.join(", ")),
+            Op::Formulas { name, .. } => write!(f, "the formulas of {name} are added"),
+            Op::Drop { by, lock } => write!(f, "{by} drops {lock}"),
+            Op::Wait { by, condvar, .. } => write!(f, "{by} waits on {condvar}"),
+            Op::Notify { by, condvar } => write!(f, "{by} notifies {condvar}"),
+        }?;
+        self.at.as_ref().map_or(Ok(()), |at| write!(f, " ({at})"))
+    }
+}

@@ -47,6 +47,8 @@ pub mod property;
 mod protocol;
 mod source;
 pub mod sync;
+#[allow(dead_code)]
+mod thread_name;
 pub mod trace;
 
 pub use channel::{

@@ -24,6 +24,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
+/// The value of a lock's result, poisoned or not.
+#[allow(dead_code)]
+pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
+    result.unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 /// A lock for a few nanoseconds' work. Unlocking is a plain store, which is what makes it cheaper
 /// than a mutex; in return a waiter polls, ever more slowly.
 #[derive(Debug, Default)]

@@ -155,6 +155,7 @@ impl SessionBuilder {
             policy: self.policy,
             handler: self.handler,
             spin: self.spin,
+            locals: Default::default(),
             serial,
             observers,
             ledger: Default::default(),

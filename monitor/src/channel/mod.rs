@@ -30,6 +30,8 @@ pub use call_error::{
 };
 pub use error::{Error, ErrorKind};
 pub(crate) use observe::Unheard;
+#[allow(unused_imports)]
+pub(crate) use session::Actor;
 pub use receiver::{IntoIter, Iter, Receiver, TryIter};
 pub use select::{Select, SelectedOperation};
 pub use sender::Sender;

@@ -152,6 +152,41 @@ impl Session {
     }
 }
 
+/// A thread, or anything else that makes events under one name.
+pub(crate) struct Actor;
+
+#[allow(dead_code)]
+impl Session {
+    pub(crate) fn is_observed(&self) -> bool {
+        self.shared.observers.is_some()
+    }
+
+    /// The session's one value of type `T`.
+    pub(crate) fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut locals = crate::sync::unpoisoned(self.shared.locals.lock());
+        locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
+            let local = Arc::<T>::default();
+            locals.push(local.clone());
+            local
+        })
+    }
+
+    pub(crate) fn record_threads(&self) {}
+
+    pub(crate) fn actor(&self, _name: &str) -> Actor {
+        Actor
+    }
+
+    pub(crate) fn observe_as<'a>(
+        &self,
+        _actor: &Actor,
+        op: impl FnOnce() -> crate::trace::Op<'a>,
+        at: super::At,
+    ) -> Result<(), super::Unheard> {
+        self.observe(op, at)
+    }
+}
+
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session").field("engine", &self.engine()).finish_non_exhaustive()

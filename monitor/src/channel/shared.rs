@@ -35,6 +35,7 @@ pub(crate) struct Shared {
     pub policy: Policy,
     pub(super) handler: Option<Handler>,
     pub spin: Duration,
+    pub locals: std::sync::Mutex<Vec<Arc<dyn std::any::Any + Send + Sync>>>,
     /// The one lock of all channels, if actions must happen one at a time.
     pub serial: Option<Arc<Region>>,
     pub observers: Option<Observers>,

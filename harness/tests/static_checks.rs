@@ -37,7 +37,7 @@ fn protoll(line: &str) -> Ended {
 }
 
 fn lints_clean(workload: &str, entries: &[&str]) {
-    for (entry, k) in entries.iter().flat_map(|entry| [(entry, 2), (entry, 3), (entry, 4)]) {
+    for (entry, k) in entries.iter().flat_map(|entry| [(entry, 2), (entry, 3), (entry, 16)]) {
         let ended = protoll(&format!(
             "lint kernels/protocols/{workload}.protocol --entry {entry} --param k={k} --json"
         ));

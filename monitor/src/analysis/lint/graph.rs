@@ -1,26 +1,26 @@
 //! Every state of a protocol together with its channels, found by the reference engine's rewriting.
 //!
 //! Invariant: states are numbered in order of distance from the start, so the first one with a
-//! fault has a shortest run. A send or a close on a closed channel is followed like any other
-//! action, so that one fault does not make all that comes after it look dead.
+//! fault has a shortest run, unless the graph [is reduced](super::independence). A send or a close
+//! on a closed channel is followed like any other action, so that one fault does not make all that
+//! comes after it look dead.
 
+use super::budget::Budget;
+use super::independence::{Plan, Reduction};
 use super::letters::{Alphabet, Letter, matches};
 use crate::interner::Interner;
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State};
+use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State, Todo};
 use crate::protocol::terms::{ChannelId, Node, Pattern, Terms};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// The work allowed for each state that the limit on states allows.
-const WORK_PER_STATE: usize = 200;
-
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Situation {
+pub(super) struct Situation {
     /// Every state of the protocol that fits the run so far, in a fixed order.
-    alive: Vec<State>,
+    pub alive: Vec<State>,
     /// In order of channel, then oldest first.
     in_flight: Vec<(ChannelId, Arc<Sent>)>,
     /// In order.
@@ -61,7 +61,9 @@ pub(super) struct Graph {
     /// The most branches of one `par`. An action in it copies them all.
     widest: usize,
     capacity: usize,
-    max_states: usize,
+    reduction: Option<Reduction>,
+    /// Whether some interleavings were left out.
+    pub is_reduced: bool,
 }
 
 impl Vertex {
@@ -88,7 +90,8 @@ fn sort(offer: &Offer) -> (Kind, ChannelId) {
 }
 
 impl Graph {
-    pub fn new(terms: Terms, capacity: usize, max_states: usize) -> Graph {
+    /// `reduce` allows it to leave out interleavings that show no new fault.
+    pub fn new(terms: Terms, capacity: usize, max_states: usize, reduce: bool) -> Graph {
         let streams = terms.nodes.all().iter().filter_map(|node| match node {
             Node::Stream(pattern, _) => Some(*pattern),
             _ => None,
@@ -97,11 +100,15 @@ impl Graph {
             Node::Par(branches) => branches.len(),
             _ => 1,
         });
+        let widest = widths.max().unwrap_or(1);
         Graph {
             streams: streams.collect(),
-            widest: widths.max().unwrap_or(1),
+            widest,
+            // Two branches are cheap to search whole, and a footprint needs every call expanded.
+            reduction: (reduce && widest > 2 && terms.complete).then(Reduction::default),
+            is_reduced: false,
             terms,
-            alphabet: Alphabet::new(max_states.max(1000).saturating_mul(WORK_PER_STATE)),
+            alphabet: Alphabet::new(Budget::new(max_states)),
             letters: Interner::default(),
             vertices: Vec::new(),
             edges: Vec::new(),
@@ -109,7 +116,6 @@ impl Graph {
             acts: FxHashMap::default(),
             numbers: FxHashMap::default(),
             capacity,
-            max_states,
         }
     }
 
@@ -118,10 +124,28 @@ impl Graph {
         let alive = vec![rewrite::initial(&self.terms)];
         self.number(Situation { alive, in_flight: Vec::new(), closed: Vec::new() }, None)?;
         while self.expanded < self.vertices.len() {
-            self.expand(self.expanded)?;
+            let situation = &self.vertices[self.expanded].situation;
+            let plan = match &mut self.reduction {
+                Some(it) => it.plan(situation, &mut self.terms, &mut self.alphabet.budget)?,
+                None => Plan::default(),
+            };
+            if plan.is_unsound {
+                return self.explore_unreduced();
+            }
+            self.expand(self.expanded, &plan)?;
             self.expanded += 1;
         }
         Ok(())
+    }
+
+    fn explore_unreduced(&mut self) -> Result<(), Fault> {
+        (self.reduction, self.is_reduced, self.expanded) = (None, false, 0);
+        self.vertices.clear();
+        self.edges.clear();
+        self.acts.clear();
+        self.numbers.clear();
+        self.alphabet.budget.renew();
+        self.explore()
     }
 
     /// Whether a full channel holds an action back in `state`.
@@ -138,19 +162,23 @@ impl Graph {
         run
     }
 
-    fn expand(&mut self, source: usize) -> Result<(), Fault> {
+    fn expand(&mut self, source: usize, plan: &Plan) -> Result<(), Fault> {
         let situation = Rc::clone(&self.vertices[source].situation);
         let mut offers = Vec::new();
         // What follows a send depends on the message, so sends are taken later, a message at a time.
         let others = self.rewrite(source, Arc::default(), |_, offer| {
             offers.push(offer);
-            offer.kind != Kind::Send
+            offer.kind != Kind::Send && plan.follows(&offer)
         })?;
         offers.sort();
         offers.dedup();
+        offers.shrink_to_fit();
+        self.alphabet.budget.store(size_of_val(&*offers))?;
+        let followed: Vec<Offer> = offers.iter().copied().filter(|it| plan.follows(it)).collect();
+        self.is_reduced |= followed.len() < offers.len();
         // Keyed by label and sample, not by message: an assumed value and no value make one message.
         let (mut latest, mut sends) = (None, Vec::new());
-        for group in offers.chunk_by(|a, b| sort(a) == sort(b)) {
+        for group in followed.chunk_by(|a, b| sort(a) == sort(b)) {
             let (kind, channel) = sort(&group[0]);
             if self.is_blocked(source, kind, channel) {
                 continue;
@@ -161,12 +189,13 @@ impl Graph {
                 if let Some(message) = message.as_ref().filter(|_| latest != key) {
                     sends = self.rewrite(source, Arc::clone(message), |terms, offer| {
                         let channel = offer.pattern.channel;
-                        matches(terms, &offer, &Letter { channel, ..letter.clone() })
+                        plan.follows(&offer)
+                            && matches(terms, &offer, &Letter { channel, ..letter.clone() })
                     })?;
                     latest = key;
                 }
                 let taken = if kind == Kind::Send { &sends } else { &others };
-                self.alphabet.spend(taken.len())?;
+                self.alphabet.budget.spend(taken.len())?;
                 let taken = taken.iter().filter(|(offer, _)| matches(&self.terms, offer, &letter));
                 let (patterns, alive): (Vec<Pattern>, _) =
                     taken.map(|(offer, state)| (offer.pattern, state.clone())).unzip();
@@ -197,7 +226,7 @@ impl Graph {
             let oldest = || vertex.queue(offer.pattern.channel).first().map(|(_, sent)| &**sent);
             let taken = (owed.is_none() || owed == oldest()) && pick(terms, offer);
             picked.extend(taken.then_some(offer));
-            alphabet.spend(if taken { widest } else { 1 })?;
+            alphabet.budget.spend(if taken { widest } else { 1 })?;
             Ok(taken)
         };
         let mut rewrite = Rewrite::new(&mut self.terms, message, &mut show);
@@ -227,7 +256,9 @@ impl Graph {
         by: &[Pattern],
         next: Situation,
     ) -> Result<(), Fault> {
-        self.alphabet.spend(next.alive.len() + next.in_flight.len() + next.closed.len())?;
+        self.alphabet.budget.spend(next.alive.len() + next.in_flight.len() + next.closed.len())?;
+        // A vector or a table may be twice as long as what it holds.
+        self.alphabet.budget.store(2 * size_of::<Edge>())?;
         let target = self.number(next, Some(self.edges.len()))?;
         for pattern in by {
             self.acts.entry(pattern.span).or_insert(source);
@@ -241,9 +272,8 @@ impl Graph {
             return Ok(number);
         }
         let number = self.vertices.len();
-        if number >= self.max_states {
-            return Err(Fault::Limit(format!("the limit of {} states", self.max_states)));
-        }
+        self.alphabet.budget.admit(number + 1)?;
+        self.alphabet.budget.store(2 * size_of::<Vertex>() + 64 + situation.bytes())?;
         let situation = Rc::new(situation);
         self.numbers.insert(Rc::clone(&situation), number);
         self.vertices.push(Vertex { situation, origin, offers: Vec::new(), may_end: false });
@@ -252,6 +282,27 @@ impl Graph {
 }
 
 impl Situation {
+    /// What is in flight and closed on some channels.
+    pub fn channels(&self, wanted: impl Fn(ChannelId) -> bool) -> Situation {
+        let in_flight = self.in_flight.iter().filter(|(on, _)| wanted(*on)).cloned().collect();
+        let closed = self.closed.iter().copied().filter(|&channel| wanted(channel)).collect();
+        Situation { alive: Vec::new(), in_flight, closed }
+    }
+
+    /// Roughly the memory that it does not share with the situation before it.
+    pub fn bytes(&self) -> usize {
+        /// An action adds a few links to a state, and copies the branches of the `par`s around it.
+        fn unshared(state: &State) -> usize {
+            let Some((Todo::Par(branches, depth), _)) = state.split() else { return 256 };
+            let inner = branches.iter().filter(|_| *depth > 1).map(unshared).max();
+            128 + size_of_val(&**branches) + inner.unwrap_or(256)
+        }
+        size_of::<Situation>()
+            + self.alive.iter().map(unshared).sum::<usize>()
+            + self.in_flight.capacity() * size_of::<(ChannelId, Arc<Sent>)>()
+            + self.closed.capacity() * size_of::<ChannelId>()
+    }
+
     fn after(
         &self,
         letter: &Letter,

@@ -5,6 +5,7 @@
 //! guards only compare the value with constants. Any other guard for which no value is found is
 //! assumed to hold for some value.
 
+use super::budget::Budget;
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::expr::{Expr, Operator};
 use crate::protocol::reference::rewrite::Sent;
@@ -46,29 +47,15 @@ impl Letter {
     }
 }
 
-/// Counts work against a limit, and remembers the classes of values.
+/// Remembers the classes of values, and counts the work of the search that asks for them.
 pub(super) struct Alphabet {
     classes: FxHashMap<Vec<GuardId>, Rc<[Sample]>>,
-    work: usize,
-    max_work: usize,
+    pub budget: Budget,
 }
 
 impl Alphabet {
-    pub fn new(max_work: usize) -> Alphabet {
-        Alphabet { classes: FxHashMap::default(), work: 0, max_work }
-    }
-
-    /// Starts a new count, so that a search that ran out can still be examined.
-    pub fn renew(&mut self) {
-        self.work = 0;
-    }
-
-    pub fn spend(&mut self, work: usize) -> Result<(), Fault> {
-        self.work = self.work.saturating_add(work);
-        if self.work > self.max_work {
-            return Err(Fault::Limit(format!("the limit of {} steps", self.max_work)));
-        }
-        Ok(())
+    pub fn new(budget: Budget) -> Alphabet {
+        Alphabet { classes: FxHashMap::default(), budget }
     }
 
     /// One letter for each way to match some of `offers`, which are of one kind on one channel.
@@ -80,7 +67,7 @@ impl Alphabet {
         }
         let mut letters = Vec::new();
         for label in distinct(offers.iter().map(|offer| offer.pattern.label)) {
-            self.spend(offers.len())?;
+            self.budget.spend(offers.len())?;
             let fitting = offers.iter().filter(|offer| fits(label, offer));
             let guards = distinct(fitting.filter_map(|offer| offer.pattern.guard));
             for sample in self.classes(terms, guards)?.iter() {
@@ -99,7 +86,7 @@ impl Alphabet {
         offers: &[Offer],
         letter: &Letter,
     ) -> Result<bool, Fault> {
-        self.spend(offers.len())?;
+        self.budget.spend(offers.len())?;
         Ok(offers.iter().any(|offer| matches(terms, offer, letter)))
     }
 
@@ -114,7 +101,7 @@ impl Alphabet {
         let mut satisfied = FxHashSet::default();
         for sample in std::iter::once(Sample::NoValue).chain(values.into_iter().map(Sample::Value))
         {
-            self.spend(guards.len())?;
+            self.budget.spend(guards.len())?;
             let holding: Vec<GuardId> =
                 guards.iter().copied().filter(|&guard| holds(terms, guard, &sample)).collect();
             satisfied.extend(holding.iter().copied());

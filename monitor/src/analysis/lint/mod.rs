@@ -16,27 +16,25 @@
 //! # Ok::<(), protoll_monitor::SourceError>(())
 //! ```
 
+mod budget;
 mod dead;
 mod faults;
+mod findings;
+mod footprint;
 mod graph;
+mod independence;
 mod letters;
 mod race;
 mod report;
+mod strict;
 
 pub use report::{Fault, FaultKind, Report};
 
-use crate::protocol::action;
 use crate::protocol::compiled;
 use crate::protocol::setup::Setup;
 use crate::protocol::terms::{Node, Terms};
 use crate::{Engine, Protocol, SourceError, Value, Verdict};
-use faults::Found;
-use graph::Graph;
-use race::Races;
-
-/// The most faults that a report holds, and the most notes on choices.
-const MAX_FAULTS: usize = 50;
-const MAX_RIVALRIES: usize = 3;
+use findings::{Findings, MAX_FAULTS};
 
 /// Chooses what to lint, as a session's builder chooses what to run.
 ///
@@ -88,7 +86,7 @@ impl Linter {
         Linter { max_states, ..self }
     }
 
-    /// Whether to fill in [`Report::dot`].
+    /// Whether to fill in [`Report::dot`]. The search then leaves out no interleaving.
     pub fn dot(self, dot: bool) -> Linter {
         Linter { dot, ..self }
     }
@@ -100,26 +98,15 @@ impl Linter {
         self.check_capacity(&terms)?;
         let slow = compiled::compile(&mut terms).err();
 
-        let mut graph = Graph::new(terms, self.capacity, self.max_states);
-        let mut races = Races::default();
-        let explored = graph.explore();
-        graph.alphabet.renew();
-        let limit = match explored.and(races.search(&mut graph)) {
-            Ok(()) => None,
-            Err(action::Fault::Source(error)) => return Err(error),
-            Err(limit) => Some(limit.to_string()),
-        };
-        let mut found = faults::misuses(&graph);
-        found.extend(races.shortest(&graph).into_iter().map(Found::Race));
-        if limit.is_none() {
-            found.extend(dead::search(&mut graph).into_iter().map(Found::Dead));
+        // The reduced search says whether there is a fault. Only the whole one draws every state,
+        // and finds the shortest runs.
+        let mut found = strict::search(terms, self, !self.dot)?;
+        if found.is_reduced && found.count > 0 {
+            found =
+                found.shortened(strict::search(self.setup.terms(&self.protocol)?, self, false)?);
         }
-        found.sort_by_key(Found::span);
-
-        let mut notes: Vec<String> =
-            races.rivalries().take(MAX_RIVALRIES).map(|it| graph.rivalry(it)).collect();
-        if found.len() > MAX_FAULTS {
-            let count = found.len();
+        let Findings { faults, count, mut notes, states, limit, dot, .. } = found;
+        if count > MAX_FAULTS {
             notes.push(format!(
                 "note: of {count} faults, those past the limit of {MAX_FAULTS} are left out"
             ));
@@ -130,18 +117,18 @@ impl Linter {
             ));
         }
         Ok(Report {
-            verdict: match (found.is_empty(), &limit) {
+            verdict: match (faults.is_empty(), &limit) {
                 (false, _) => Verdict::Violated,
                 (true, None) => Verdict::Satisfied,
                 (true, Some(_)) => Verdict::Unknown,
             },
-            faults: found.iter().take(MAX_FAULTS).map(|found| graph.fault(found)).collect(),
+            faults,
             notes,
             engine: if slow.is_some() { Engine::Reference } else { Engine::Compiled },
             capacity: self.capacity,
-            states: graph.vertices.len(),
+            states,
             limit,
-            dot: self.dot.then(|| graph.dot()),
+            dot,
         })
     }
 

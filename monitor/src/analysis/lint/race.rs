@@ -12,7 +12,7 @@
 use super::graph::{Edge, Graph};
 use super::letters::{Letter, matches};
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::{ChannelId, Pattern, RoleId};
+use crate::protocol::terms::{ChannelId, Pattern, RoleId, Terms};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -50,7 +50,8 @@ impl Races {
                 continue;
             }
             for (offer, letter) in only_in(graph, edge.target, edge.source, &edge)? {
-                if !notices(graph, offer.kind, letter.channel, &edge) {
+                if !notices(&graph.terms, (offer.kind, letter.channel), move_of(graph, &edge)) {
+                    graph.alphabet.budget.store(2 * size_of::<Race>())?;
                     let race =
                         Race { state: edge.source, letter, pattern: offer.pattern, awaited: edge };
                     self.found.entry(offer.pattern.span).or_default().push(race);
@@ -105,8 +106,9 @@ impl Races {
                     if state < best.0 {
                         best = (state, race);
                     }
-                    let unnoticed =
-                        incoming[state].iter().filter(|edge| !notices(graph, kind, channel, edge));
+                    let unnoticed = incoming[state].iter().filter(|edge| {
+                        !notices(&graph.terms, (kind, channel), move_of(graph, edge))
+                    });
                     pending.extend(unnoticed.map(|edge| edge.source));
                 }
             }
@@ -125,10 +127,10 @@ fn only_in(
     edge: &Edge,
 ) -> Result<Vec<(Offer, Letter)>, Fault> {
     let mut found = Vec::new();
-    graph.alphabet.spend(graph.vertices[with].offers.len() / 4)?;
+    graph.alphabet.budget.spend(graph.vertices[with].offers.len() / 4)?;
     for &offer in &graph.vertices[with].offers {
         let (kind, channel) = (offer.kind, offer.pattern.channel);
-        if kind == Kind::Recv || takes_part(graph, kind, channel, edge) {
+        if kind == Kind::Recv || takes_part(&graph.terms, (kind, channel), move_of(graph, edge)) {
             continue;
         }
         let others = graph.vertices[without].offers_like(kind, channel);
@@ -146,9 +148,12 @@ fn only_in(
     Ok(found)
 }
 
+/// An action without its message.
+type Move = (Kind, ChannelId);
+
 /// The roles that must be ready for an action to take effect.
-fn actors(graph: &Graph, kind: Kind, channel: ChannelId) -> [RoleId; 2] {
-    let (from, to) = graph.terms.channels[channel];
+pub(super) fn actors(terms: &Terms, (kind, channel): Move) -> [RoleId; 2] {
+    let (from, to) = terms.channels[channel];
     match kind {
         Kind::Send | Kind::Close => [from, from],
         Kind::Recv => [to, to],
@@ -156,17 +161,18 @@ fn actors(graph: &Graph, kind: Kind, channel: ChannelId) -> [RoleId; 2] {
     }
 }
 
-/// Whether a role that does `kind` on `channel` also acts in `edge`.
-fn takes_part(graph: &Graph, kind: Kind, channel: ChannelId, edge: &Edge) -> bool {
-    let other = &graph.letters[edge.letter];
-    let acting = actors(graph, other.kind, other.channel);
-    actors(graph, kind, channel).iter().any(|role| acting.contains(role))
+/// Whether a role that does `own` also acts in `other`.
+fn takes_part(terms: &Terms, own: Move, other: Move) -> bool {
+    actors(terms, own).iter().any(|role| actors(terms, other).contains(role))
 }
 
-/// Whether a role that does `kind` on `channel` can wait for `edge`.
-fn notices(graph: &Graph, kind: Kind, channel: ChannelId, edge: &Edge) -> bool {
-    let other = &graph.letters[edge.letter];
-    let (_, receiver) = graph.terms.channels[other.channel];
-    takes_part(graph, kind, channel, edge)
-        || other.kind == Kind::Close && actors(graph, kind, channel).contains(&receiver)
+/// Whether a role that does `own` can wait for `other`.
+pub(super) fn notices(terms: &Terms, own: Move, other @ (kind, channel): Move) -> bool {
+    let (_, receiver) = terms.channels[channel];
+    takes_part(terms, own, other) || kind == Kind::Close && actors(terms, own).contains(&receiver)
+}
+
+fn move_of(graph: &Graph, edge: &Edge) -> Move {
+    let letter = &graph.letters[edge.letter];
+    (letter.kind, letter.channel)
 }

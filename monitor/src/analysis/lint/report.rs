@@ -30,7 +30,7 @@ pub struct Report {
     pub engine: Engine,
     /// The capacity that was assumed.
     pub capacity: usize,
-    /// How many states were found.
+    /// How many states were searched. Interleavings that can show no new fault are left out.
     pub states: usize,
     /// The limit that stopped the search, in words.
     pub limit: Option<String>,

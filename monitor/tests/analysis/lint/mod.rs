@@ -1,6 +1,7 @@
 //! The lint of protocols: each kind of fault beside a clean twin, the examples, and the limits.
 
 mod brute_force;
+mod reduction;
 
 use protoll_monitor::analysis::lint::{FaultKind, Linter, Report};
 use protoll_monitor::{Checker, Engine, Protocol, Verdict};

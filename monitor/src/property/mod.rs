@@ -10,6 +10,7 @@
 mod backlog;
 mod clauses;
 pub mod hml;
+mod lending;
 mod limit;
 pub mod lock_order;
 pub mod ltl;

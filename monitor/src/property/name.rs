@@ -41,6 +41,11 @@ impl Name {
         self.with_bytes(|left| other.with_bytes(|right| left.cmp(right)))
     }
 
+    #[inline]
+    pub fn with_text<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+        self.with_bytes(|bytes| read(str::from_utf8(bytes).expect("a name is made from a text")))
+    }
+
     fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self {
             Name::Short(low, high) => {
@@ -118,7 +123,7 @@ fn hash_long(text: &str) -> u64 {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.with_bytes(|bytes| f.write_str(&String::from_utf8_lossy(bytes)))
+        self.with_text(|text| f.write_str(text))
     }
 }
 

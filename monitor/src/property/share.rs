@@ -6,12 +6,15 @@
 //!
 //! Invariant: while any of its shares is out, a monitor does nothing but lend and take back.
 
-use super::hml::{self, HmlMonitor};
-use super::ltl::{self, LtlMonitor};
+use super::hml::HmlMonitor;
+use super::ltl::LtlMonitor;
 pub(crate) use super::name::Name;
+use crate::Checker;
 use crate::protocol::action::Kind;
+use crate::trace::{Event, Op, Received};
 use serde_json::Value;
 use std::any::Any;
+use std::borrow::Cow;
 
 /// A send, receive or close, as the role that does it sees it. A receive shows its message.
 pub(crate) struct OwnAction<'a> {
@@ -21,28 +24,35 @@ pub(crate) struct OwnAction<'a> {
     pub value: Option<&'a Value>,
 }
 
-pub(crate) enum Share {
-    Ltl(ltl::Share),
-    Hml(hml::Share),
+pub(crate) struct Share(Box<dyn crate::checker::Share>);
+
+impl OwnAction<'_> {
+    #[inline(always)]
+    fn with_event<T>(&self, then: impl FnOnce(&Event<'_>) -> T) -> T {
+        self.peer.with_text(|peer| {
+            let (label, value) = (self.label.map(Cow::Borrowed), self.value.map(Cow::Borrowed));
+            let mut event = Event::new(match self.kind {
+                Kind::Recv => Op::recv(peer, ""),
+                Kind::Close => Op::close("", peer),
+                _ => Op::Send { from: "".into(), to: peer.into(), label, value },
+            });
+            event.received = self.label.map(|label| Received::new(label, self.value));
+            then(&event)
+        })
+    }
 }
 
 impl Share {
     /// Works out the step, and says whether it is a usual one. Nothing changes until `commit`.
     #[inline(always)]
     pub fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
-        match self {
-            Share::Ltl(share) => share.prepare(action),
-            Share::Hml(share) => share.prepare(action),
-        }
+        action.with_event(|event| self.0.prepare(event))
     }
 
-    /// Takes the step that `prepare` has just allowed.
+    /// Takes the step that `prepare` has just allowed. Neither monitor looks at the event again.
     #[inline(always)]
-    pub fn commit(&mut self, action: &OwnAction<'_>) {
-        match self {
-            Share::Ltl(share) => share.commit(),
-            Share::Hml(share) => share.commit(action),
-        }
+    pub fn commit(&mut self, _action: &OwnAction<'_>) {
+        self.0.commit(&Event::new(Op::close("", "")));
     }
 }
 
@@ -70,18 +80,20 @@ impl<'a> Whole<'a> {
 
     /// The share of `role`, from a monitor that is divisible.
     pub fn lend(self, role: &Name) -> Share {
-        match self {
-            Whole::Ltl(monitor) => Share::Ltl(monitor.lend(role)),
-            Whole::Hml(monitor) => Share::Hml(monitor.lend(role)),
-        }
+        let share = role.with_text(|role| self.checker().lend(role));
+        Share(share.expect("the monitor is divisible"))
     }
 
-    /// Takes back a share that has seen so many `events`.
-    pub fn take_back(self, role: &Name, share: Share, events: u64) {
-        match (self, share) {
-            (Whole::Ltl(monitor), Share::Ltl(share)) => monitor.take_back(share, events),
-            (Whole::Hml(monitor), Share::Hml(share)) => monitor.take_back(role, share, events),
-            _ => unreachable!("a share goes back to its own monitor"),
+    /// Takes back a share.
+    pub fn take_back(self, _role: &Name, share: Share, _events: u64) {
+        share.0.give_back();
+        self.checker().reunite();
+    }
+
+    fn checker(self) -> &'a mut dyn Checker {
+        match self {
+            Whole::Ltl(monitor) => monitor,
+            Whole::Hml(monitor) => monitor,
         }
     }
 

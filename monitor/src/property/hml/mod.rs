@@ -33,7 +33,6 @@ mod threads;
 mod walker;
 
 pub use monitor::HmlMonitor;
-pub(super) use share::Share;
 
 use crate::SourceError;
 use crate::source::Source;

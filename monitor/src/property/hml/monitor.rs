@@ -3,10 +3,12 @@
 use super::explain;
 use super::rewrite::State;
 use super::script::{Kind, Script};
-use super::share::Share;
+use super::share::{HmlShare, Returned};
 use super::term::Body;
 use super::threads::{Ended, Seen, Stop, Threads};
+use crate::checker::Share;
 use crate::property::backlog::Backlogs;
+use crate::property::lending::Returns;
 use crate::property::limit::{Decided, Limit, Limited};
 use crate::property::name::{Name, Names};
 use crate::trace::{Event, Op};
@@ -40,6 +42,9 @@ pub struct HmlMonitor {
     names: Names,
     /// Where looking ahead puts a state.
     scratch: State,
+    /// From the first loan on, a receive shows its message, so no send is remembered.
+    has_lent: bool,
+    returns: Returns<Returned>,
 }
 
 impl HmlMonitor {
@@ -52,6 +57,8 @@ impl HmlMonitor {
             sweep_at: 0,
             names: Names::default(),
             scratch: State::new(),
+            has_lent: false,
+            returns: Returns::default(),
         }
     }
 
@@ -70,6 +77,7 @@ impl HmlMonitor {
                         .deliver(&key.1, &Seen { kind: Kind::Receive, peer: &key.0, ..send });
                 }
                 match self.channels.get_mut(&key) {
+                    _ if self.has_lent => {}
                     Some(channel) => channel
                         .push(event.channel, body, || self.threads.running.contains_key(&key.1))?,
                     None => self.open(key, event.channel, body)?,
@@ -175,24 +183,7 @@ fn received(event: &Event<'_>, names: &mut Names) -> Option<Body> {
     Some(Body::message(Some(&message.label), message.value.as_deref(), names))
 }
 
-/// Lends each thread's monitors to it.
 impl HmlMonitor {
-    pub(in crate::property) fn is_divisible(&self) -> bool {
-        self.decided.is_none()
-    }
-
-    pub(in crate::property) fn lend(&mut self, role: &Name) -> Share {
-        Share::new(&self.threads.script, self.threads.running.remove(role).unwrap_or_default())
-    }
-
-    pub(in crate::property) fn take_back(&mut self, role: &Name, share: Share, events: u64) {
-        *self.events += events;
-        let watches = share.into_watches();
-        if !watches.is_empty() {
-            self.threads.running.insert(role.clone(), watches);
-        }
-    }
-
     pub(in crate::property) fn set_in_flight(
         &mut self,
         [from, to]: [&str; 2],
@@ -276,5 +267,30 @@ impl Checker for HmlMonitor {
             _ => true,
         };
         suspect.then(|| self.rehearse(&key, event))?
+    }
+
+    fn is_divisible(&self) -> bool {
+        self.decided.is_none()
+    }
+
+    fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
+        if self.decided.is_some() {
+            return None;
+        }
+        if !std::mem::replace(&mut self.has_lent, true) {
+            self.channels.clear();
+        }
+        let thread = self.names.get(role);
+        let watches = self.threads.running.remove(&thread).unwrap_or_default();
+        Some(Box::new(HmlShare::new(&self.threads.script, thread, watches, self.returns.address())))
+    }
+
+    fn reunite(&mut self) {
+        while let Some(Returned { thread, watches, events }) = self.returns.take() {
+            *self.events += events;
+            if !watches.is_empty() {
+                self.threads.running.insert(thread, watches);
+            }
+        }
     }
 }

@@ -4,61 +4,91 @@ use super::script::{Kind, Script};
 use super::term::Body;
 use super::threads::{Seen, UNNUMBERED, Watch};
 use super::walker::Walker;
-use crate::property::name::Names;
-use crate::property::share::OwnAction;
-use crate::protocol::action;
+use crate::checker::Share;
+use crate::property::lending::{self, OwnAction, Returns};
+use crate::property::name::{Name, Names};
+use crate::trace::{Event, Op};
 use std::sync::Arc;
 
-pub(crate) struct Share {
+pub(super) struct HmlShare {
     watches: Vec<Watch>,
+    /// Whether the monitors see the event that was prepared.
+    is_seen: bool,
+    events: u64,
     /// For a thread with one monitor.
     walker: Option<Walker>,
     script: Arc<Script>,
     names: Names,
+    thread: Name,
+    returns: Returns<Returned>,
 }
 
-impl Share {
-    pub(super) fn new(script: &Arc<Script>, watches: Vec<Watch>) -> Share {
-        let walker = if let [only] = &watches[..] { Walker::new(script, only) } else { None };
-        Share { watches, walker, script: script.clone(), names: Names::default() }
-    }
+pub(super) struct Returned {
+    pub thread: Name,
+    pub watches: Vec<Watch>,
+    pub events: u64,
+}
 
-    pub(super) fn into_watches(mut self) -> Vec<Watch> {
-        self.stop_walking();
-        self.watches
-    }
-
-    #[inline(always)]
-    pub fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
-        let kind = match action.kind {
-            action::Kind::Close => return true,
-            action::Kind::Recv => Kind::Receive,
-            action::Kind::Send | action::Kind::Sync => Kind::Send,
+impl Share for HmlShare {
+    fn prepare(&mut self, event: &Event<'_>) -> bool {
+        self.is_seen = false;
+        let Some(action) = OwnAction::of(event) else {
+            // A monitor sees nothing of its thread's locking.
+            return matches!(
+                event.op,
+                Op::Request { .. }
+                    | Op::Acquire { .. }
+                    | Op::Release { .. }
+                    | Op::Drop { .. }
+                    | Op::Wait { .. }
+                    | Op::Notify { .. }
+            );
         };
-        self.watches.is_empty() || self.prepare_watches(kind, action)
+        let kind = match action.kind {
+            _ if self.watches.is_empty() => return true,
+            lending::Kind::Close => return true,
+            lending::Kind::Recv => Kind::Receive,
+            lending::Kind::Send => Kind::Send,
+        };
+        self.is_seen = true;
+        self.walker.as_mut().and_then(|walker| walker.prepare(kind, &action)).is_some()
+            || self.prepare_rewriting(kind, &action)
     }
 
-    #[inline(never)]
-    fn prepare_watches(&mut self, kind: Kind, action: &OwnAction<'_>) -> bool {
-        self.walker.as_mut().and_then(|walker| walker.prepare(kind, action)).is_some()
-            || self.prepare_rewriting(kind, action)
+    fn commit(&mut self, _event: &Event<'_>) {
+        self.events += 1;
+        match &mut self.walker {
+            _ if !self.is_seen => {}
+            Some(walker) if walker.is_walking() => walker.commit(),
+            _ => self.commit_rewriting(),
+        }
+    }
+
+    fn give_back(mut self: Box<Self>) {
+        self.stop_walking();
+        let HmlShare { thread, watches, events, returns, .. } = *self;
+        returns.leave(Returned { thread, watches, events });
+    }
+}
+
+impl HmlShare {
+    pub fn new(
+        script: &Arc<Script>,
+        thread: Name,
+        watches: Vec<Watch>,
+        returns: Returns<Returned>,
+    ) -> HmlShare {
+        let walker = if let [only] = &watches[..] { Walker::new(script, only) } else { None };
+        let (script, names) = (script.clone(), Names::default());
+        HmlShare { watches, is_seen: false, events: 0, walker, script, names, thread, returns }
     }
 
     #[inline(never)]
     fn prepare_rewriting(&mut self, kind: Kind, action: &OwnAction<'_>) -> bool {
         self.stop_walking();
         let body = &Body::message(action.label, action.value, &mut self.names);
-        let seen = Seen { kind, number: UNNUMBERED, peer: action.peer, body };
+        let seen = Seen { kind, number: UNNUMBERED, peer: &self.names.get(action.peer), body };
         self.watches.iter_mut().all(|watch| watch.prepare(&self.script, &seen) == Ok(false))
-    }
-
-    #[inline(always)]
-    pub fn commit(&mut self, action: &OwnAction<'_>) {
-        match &mut self.walker {
-            _ if action.kind == action::Kind::Close || self.watches.is_empty() => {}
-            Some(walker) if walker.is_walking() => walker.commit(),
-            _ => self.commit_rewriting(),
-        }
     }
 
     #[inline(never)]
@@ -81,7 +111,7 @@ mod tests {
     use super::super::Hml;
     use super::super::threads::{Ended, Threads};
     use super::*;
-    use crate::property::name::Name;
+    use crate::trace::Received;
     use fastrand::Rng;
     use serde_json::json;
 
@@ -135,26 +165,28 @@ mod tests {
             let text =
                 format!("with w:run() check [{{_ <- _, w:run()}}] {}.", state(random, vec![], 0));
             let script = Hml::parse(&text).unwrap().0;
-            let (own, peers) = (Name::new("w"), ["p", "q"].map(Name::new));
+            let own = Name::new("w");
             let mut threads = Threads {
                 script: script.clone(),
                 running: <_>::default(),
                 ended: Ended::default(),
             };
             let body = &Body::entry(Some("w:run"), &[], &mut Names::default());
-            let init = Seen { kind: Kind::Init, number: 1, peer: &peers[0], body };
+            let init = Seen { kind: Kind::Init, number: 1, peer: &Name::new("p"), body };
             assert!(threads.start(&own, &init).is_ok());
             let watches = threads.running.remove(&own).unwrap();
-            let mut quick = Share::new(&script, watches.clone());
-            let mut plain = Share { walker: None, ..Share::new(&script, watches) };
+            let share = || HmlShare::new(&script, own.clone(), watches.clone(), Returns::default());
+            let (mut quick, mut plain) = (share(), HmlShare { walker: None, ..share() });
             let mut run = 0;
             for _ in 0..random.usize(..40) {
-                let action = OwnAction {
-                    kind: [action::Kind::Send, action::Kind::Recv][random.usize(..2)],
-                    peer: &peers[random.usize(..2)],
-                    label: Some(pick(random, &["a", "b"])),
-                    value: values.get(random.usize(..=values.len())),
-                };
+                let (peer, label) = (pick(random, &["p", "q"]), pick(random, &["a", "b"]));
+                let value = values.get(random.usize(..=values.len()));
+                let mut action =
+                    Event::new(Op::send("w", peer, Some(label.into()), value.cloned()));
+                if random.bool() {
+                    action = Event::new(Op::recv(peer, "w"));
+                    action.received = Some(Received::new(label, value));
+                }
                 let usual = plain.prepare(&action);
                 assert_eq!(quick.prepare(&action), usual, "seed {seed}: {text}");
                 if usual && random.u8(..8) > 0 {
@@ -165,8 +197,9 @@ mod tests {
                     plain.commit(&action);
                 }
             }
-            let [quick, plain] = [quick, plain].map(|share| {
-                let watch = &share.into_watches()[0];
+            let [quick, plain] = [quick, plain].map(|mut share| {
+                share.stop_walking();
+                let watch = &share.watches[0];
                 format!("{:?}", (&watch.state, watch.steps, watch.history().collect::<Vec<_>>()))
             });
             assert_eq!(quick, plain, "seed {seed}: {text}");

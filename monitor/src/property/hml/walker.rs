@@ -6,8 +6,8 @@ use super::script::{Act, Kind, Script};
 use super::term::Body;
 use super::threads::{HISTORY, UNNUMBERED, Watch};
 use crate::property::clauses::Clause;
+use crate::property::lending::OwnAction;
 use crate::property::name::Name;
-use crate::property::share::OwnAction;
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -77,7 +77,7 @@ impl Walker {
     #[inline(always)]
     pub fn prepare(&mut self, kind: Kind, action: &OwnAction<'_>) -> Option<()> {
         let rules = self.rules.get(self.at.0 as usize..)?;
-        let ((shape, items), peer) = (message(action)?, Word::name(action.peer)?);
+        let ((shape, items), peer) = (message(action)?, Word::packed(Name::pack(action.peer)?));
         let mut words = flat::Words::default();
         (words[OWN], words[PEER]) = (self.own, peer);
         words[ITEM..][..ITEMS].copy_from_slice(&items);

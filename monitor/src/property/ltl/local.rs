@@ -6,9 +6,8 @@
 
 use super::automaton::{Automaton, DENSE_ATOMS, SATISFIED, State, VIOLATED};
 use super::rule::{Atom, Place, Rule};
+use crate::property::lending::{Kind, OwnAction};
 use crate::property::name::Name;
-use crate::property::share::OwnAction;
-use crate::protocol::action::Kind;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -41,7 +40,7 @@ impl OwnAtom {
     #[inline(always)]
     fn holds(&self, action: &OwnAction<'_>) -> bool {
         self.kind == action.kind
-            && self.peer.as_ref().is_none_or(|peer| peer == action.peer)
+            && self.peer.as_ref().is_none_or(|peer| peer.is(action.peer))
             && self.label.as_ref().is_none_or(|own| action.label.is_some_and(|label| own.is(label)))
     }
 }
@@ -101,7 +100,7 @@ pub(super) struct Part {
     /// whose row has no usual step.
     pub copy: Option<u32>,
     pub state: State,
-    next: State,
+    pub next: State,
 }
 
 impl Part {
@@ -111,7 +110,7 @@ impl Part {
     }
 
     #[inline(always)]
-    fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
+    pub fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
         let Table { atoms, steps } = &*self.table;
         let valuation =
             atoms.iter().rfold(0, |bits, atom| bits << 1 | usize::from(atom.holds(action)));
@@ -124,23 +123,9 @@ impl Part {
     }
 }
 
-/// One role's copies that are undecided or still to start.
-pub(crate) struct Share(pub(super) SmallVec<[Part; 1]>);
-
-impl Share {
-    #[inline(always)]
-    pub fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
-        self.0.iter_mut().all(|part| part.prepare(action))
-    }
-
-    #[inline(always)]
-    pub fn commit(&mut self) {
-        self.0.iter_mut().for_each(|part| part.state = part.next);
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use crate::Checker;
     use crate::property::ltl::Ltl;
 
     #[test]
@@ -155,7 +140,7 @@ mod tests {
             ("forall v, w: G (recv(v, w, _) -> F send(w, v, _))", false),
             ("G (recv(_, a, _) -> F send(a, _, _))", false),
         ] {
-            let mut monitor = Ltl::parse(&format!("rule: {formula};")).unwrap().monitor();
+            let monitor = Ltl::parse(&format!("rule: {formula};")).unwrap().monitor();
             assert_eq!(monitor.is_divisible(), local, "{formula}");
         }
     }

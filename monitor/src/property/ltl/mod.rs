@@ -26,7 +26,6 @@ mod rule;
 mod template;
 
 pub use builder::{Arg, Formula};
-pub(super) use local::Share;
 pub use monitor::LtlMonitor;
 
 use crate::SourceError;

@@ -10,7 +10,7 @@ use crate::property::limit::{Limit, Limited, STATES, Work};
 use crate::property::name::Name;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 const VALUES: &Limit = &Limit::new(1_000_000, "values of one variable");
 
@@ -57,22 +57,16 @@ pub(super) struct Template {
     pub started: u64,
     undecided: Vec<u32>,
     domains: Vec<Domain>,
-    local: OnceLock<Option<Arc<Table>>>,
+    /// The formula's table, if it is local.
+    pub local: Option<Arc<Table>>,
 }
 
 impl Template {
     pub fn new(rule: Arc<Rule>) -> Template {
         let domains = vec![Domain::default(); rule.variables.len()];
-        let automaton = Automaton::new(&rule);
-        let (undecided, local) = Default::default();
-        Template { automaton, rule, started: 0, undecided, domains, local }
-    }
-
-    /// The formula's table, if it is local. Only a live session asks.
-    pub fn local(&mut self) -> Option<&Arc<Table>> {
-        self.local
-            .get_or_init(|| Table::new(&self.rule, &mut self.automaton).map(Arc::new))
-            .as_ref()
+        let mut automaton = Automaton::new(&rule);
+        let local = Table::new(&rule, &mut automaton).map(Arc::new);
+        Template { automaton, rule, started: 0, undecided: Vec::new(), domains, local }
     }
 
     /// The undecided copies in which the first variable is `value`, if it has taken that value.

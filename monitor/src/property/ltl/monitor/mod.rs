@@ -14,6 +14,8 @@ use super::automaton::{SATISFIED, VIOLATED};
 use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};
 use super::template::{Instance, Slab, Template};
 use super::{Ltl, explain};
+use crate::checker::Share;
+use crate::property::lending::Returns;
 use crate::property::limit::{Decided, Limited};
 use crate::property::name::Name;
 use crate::trace::{Event, Op};
@@ -47,6 +49,8 @@ pub struct LtlMonitor {
     labels_matter: bool,
     /// Whether something other than the copies' states needs attention at the next `commit`.
     untidy: bool,
+    /// From the first loan on, a receive shows its message, so no send is remembered.
+    has_lent: bool,
     copies: Slab<Instance>,
     templates: Slab<Template>,
     facts: Facts,
@@ -57,6 +61,7 @@ pub struct LtlMonitor {
     /// What the event being judged has added, as (template, variable) and as copies.
     new_values: Vec<(u32, usize)>,
     new_copies: Vec<u32>,
+    returns: Returns<lending::Copies>,
 }
 
 impl LtlMonitor {
@@ -85,7 +90,7 @@ impl LtlMonitor {
         let (link, pulse) = self.pulse(kind, ends, event.channel, label.as_ref())?;
         let labels = &mut self.facts.links[link].labels;
         match kind {
-            Kind::Send => {
+            Kind::Send if !self.has_lent => {
                 labels.push(event.channel, label.unwrap_or(NO_LABEL), || self.labels_matter)?
             }
             Kind::Recv => labels.pop(event.channel),
@@ -390,5 +395,19 @@ impl Checker for LtlMonitor {
 
     fn takes_formulas(&self) -> bool {
         true
+    }
+
+    fn is_divisible(&self) -> bool {
+        self.decided.is_none()
+            && self.templates.iter().all(|(_, template)| template.local.is_some())
+    }
+
+    fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
+        let role = self.facts.names.get(role);
+        self.is_divisible().then(|| self.share(&role))
+    }
+
+    fn reunite(&mut self) {
+        self.take_back();
     }
 }

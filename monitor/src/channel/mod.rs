@@ -30,11 +30,11 @@ pub use call_error::{
 };
 pub use error::{Error, ErrorKind};
 pub(crate) use observe::Unheard;
-#[allow(unused_imports)]
-pub(crate) use session::Actor;
 pub use receiver::{IntoIter, Iter, Receiver, TryIter};
 pub use select::{Select, SelectedOperation};
 pub use sender::Sender;
+#[allow(unused_imports)]
+pub(crate) use session::Actor;
 pub use session::Session;
 
 /// Where in the program a call is.

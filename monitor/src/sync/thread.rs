@@ -2,10 +2,10 @@
 //!
 //! Invariant: `spawn` comes before every event of the child, `exit` after them all, and `join` after `exit`.
 
-use super::names::{Reservation, current_thread, name_this_thread};
+use super::names::{Register, Reservation};
 use crate::channel::At;
 use crate::trace::Op;
-use crate::{Error, ErrorKind, Session};
+use crate::{Error, ErrorKind, Session, thread_name};
 use serde_json::Value;
 use std::panic::Location;
 use std::sync::Arc;
@@ -112,10 +112,9 @@ impl ThreadBuilder {
 
     fn announce(self, at: At) -> Result<(thread::Builder, Arc<Child>), Error> {
         let ThreadBuilder { session, name, entry, args, builder } = self;
-        let observers = session.shared.observers.as_ref();
         let _reservation =
-            observers.map(|observers| observers.register.thread(&name)).transpose()?;
-        let (parent, entry) = (current_thread(), entry.map(Into::into));
+            session.is_observed().then(|| session.local::<Register>().thread(&name)).transpose()?;
+        let (parent, entry) = (thread_name::current(), entry.map(Into::into));
         session.observe(
             || Op::Spawn { parent: (*parent).into(), child: (*name).into(), entry, args },
             at,
@@ -146,14 +145,14 @@ impl Child {
             }
         }
         move || {
-            name_this_thread(self.name.clone());
+            thread_name::set(self.name.clone());
             let _exit = Exit(self);
             work()
         }
     }
 
     fn joined(&self, at: At) {
-        let by = current_thread();
+        let by = thread_name::current();
         let _ =
             self.session.observe(|| Op::Join { by: (*by).into(), child: (*self.name).into() }, at);
     }

@@ -3,10 +3,10 @@
 //! Invariant: `acquire` is made after the lock is taken and `release` before it is given back, so no
 //! trace shows two threads holding a lock that excludes one of them.
 
-use super::names::current_thread;
+use super::names::Register;
 use crate::channel::{At, Unheard};
 use crate::trace::Op;
-use crate::{Error, Session};
+use crate::{Error, Session, thread_name};
 use std::sync::{Arc, LockResult, PoisonError, TryLockError, TryLockResult};
 
 /// `None` if nothing observes the session.
@@ -40,7 +40,7 @@ impl Drop for Release<'_> {
 
 impl Tracker {
     pub fn new(session: &Session, name: &str) -> Tracker {
-        let name = session.shared.observers.as_ref().map(|observers| observers.register.lock(name));
+        let name = session.is_observed().then(|| session.local::<Register>().lock(name));
         Tracker(name.map(|name| Box::new(Tracked { session: session.clone(), name })))
     }
 
@@ -53,7 +53,7 @@ impl Tracker {
         take: impl Fn() -> LockResult<G>,
     ) -> Result<LockResult<Held<'_, G>>, Unheard> {
         let Some(lock) = &self.0 else { return Ok(hold(take(), None)) };
-        let by = current_thread();
+        let by = thread_name::current();
         let op =
             || Op::Request { by: (*by).into(), lock: (*lock.name).into(), shared, is_try: false };
         lock.session.observe(op, at)?;
@@ -90,7 +90,7 @@ impl Tracker {
             Err(TryLockError::Poisoned(poisoned)) => Err(poisoned),
             Err(TryLockError::WouldBlock) => return Err(TryLockError::WouldBlock),
         };
-        match self.0.as_ref().map(|lock| lock.acquire(current_thread(), shared, true, at)) {
+        match self.0.as_ref().map(|lock| lock.acquire(thread_name::current(), shared, true, at)) {
             Some(Err(Unheard::Refused(_))) => Err(TryLockError::WouldBlock),
             release => Ok(hold(taken, release.and_then(Result::ok))?),
         }

@@ -191,3 +191,27 @@ fn forgetting_steps_and_facts_keeps_the_verdict() {
     let ending = format!("recv a b; +p; {} +stop", "-p;".repeat(13));
     assert_eq!(judge(&mut monitor, &trace(&ending)), (Violated, 16));
 }
+
+#[test]
+fn finished_jobs_are_forgotten_and_a_last_one_is_not() {
+    let answered = "forall j: G (asked(j) -> F done(j))";
+    for (formula, job, jobs) in [
+        (answered, "+asked(#); -asked(#) +done(#)", 10_100),
+        ("forall j: cancelled(j) R (asked(j) -> F done(j))", "+asked(#) +done(#)", 10_100),
+        (
+            "forall c, j: G (asked(c, j) -> F done(c, j))",
+            "+asked(c#,#); -asked(c#,#) +done(c#,#)",
+            300,
+        ),
+    ] {
+        let mut monitor = monitor(formula);
+        for number in 0..jobs {
+            let events = trace(&job.replace('#', &number.to_string()));
+            assert_eq!(judge(&mut monitor, &events).0, Pending, "{}", monitor.explain());
+        }
+        assert_eq!(monitor.clone().finish(), Satisfied);
+        judge(&mut monitor, &trace("-done(7) -done(c7,7) +asked(7) +asked(c7,7)"));
+        assert_eq!(monitor.finish(), Violated);
+        assert!(monitor.explain().contains("j = 7"), "{}", monitor.explain());
+    }
+}

@@ -172,3 +172,37 @@ fn verdicts_come_at_the_event_that_direct_evaluation_gives() {
     }
     assert_eq!(seen.len(), 9, "every verdict comes up, with 0, 1 and 2 variables");
 }
+
+/// Between the events of a short run come a few hundred values that only make the monitor look
+/// for copies to forget, so they are forgotten at every point of the run.
+#[test]
+fn forgetting_copies_changes_no_verdict() {
+    let crowd: Vec<String> = (0..130).map(|i| format!("crowd({i})")).collect();
+    let crowd = |sign: &str| format!(" {sign}{}", crowd.join(&format!(" {sign}")));
+    let (mut forgetful, mut violated_after) = (0, 0);
+    for seed in 0..400 {
+        let random = &mut Rng::with_seed(seed);
+        let variables = 1 + seed as usize % 2;
+        let place = random.usize(1..=variables);
+        let trigger = Box::new(Tree::Atom { name: "p", place, holds: false });
+        let body = Tree::And(true, trigger, Box::new(Tree::random(random, 2, 3, variables)));
+        let tree = Tree::Until(true, None, Box::new(body));
+        let other =
+            (!Formula::atom("crowd", [Arg::var("z")])).or(Formula::atom("crowd", [Arg::var("z")]));
+        let formula = tree.build(false, random);
+        let (run, text) = random_run(random, 3, 3);
+        let shown = format!("{formula} on {text}");
+        let formulas = [("rule", formula), ("crowd", other.always())];
+        let mut monitor = Ltl::from_formulas(formulas).unwrap().monitor();
+        let mut has_forgotten = false;
+        for (length, line) in (1..=run.len()).zip(text.split(';')) {
+            judge(&mut monitor, &trace(&format!("{line}{}", crowd(["-", "+"][length % 2]))));
+            assert_eq!(monitor.verdict(), tree.verdict(&run[..length], false), "{length}: {shown}");
+            has_forgotten |= monitor.explain().contains("`rule` owes only itself");
+        }
+        assert_eq!(monitor.finish(), tree.verdict(&run, true), "{shown}");
+        forgetful += usize::from(has_forgotten);
+        violated_after += usize::from(has_forgotten && monitor.verdict() == Verdict::Violated);
+    }
+    assert!(forgetful > 100 && violated_after > 30, "{forgetful}, {violated_after}");
+}

@@ -86,6 +86,12 @@ fn ltl_is_flat_when_every_event_has_a_new_proposition() {
 }
 
 #[test]
+fn ltl_is_flat_when_jobs_come_and_go() {
+    let monitor = Ltl::parse("r: forall job: G (asked(job) -> F done(job));").unwrap().monitor();
+    stays_flat(monitor, 16_000, |i| format!("+asked({i}); +done({i}) -asked({i}); -done({i})"));
+}
+
+#[test]
 fn hml_is_flat_when_replies_are_never_received() {
     let start = |i| if i == 0 { "spawn main s ts:loop -1 0;" } else { "" };
     let monitor = Hml::parse(TOKEN).unwrap().monitor();

@@ -3,7 +3,8 @@
 use super::builder::{is_plain, quoted};
 use super::facts::canonical_integer;
 use super::rule::{Atom, FALSE, Node, NodeId, Rule, TRUE};
-use super::template::{Instance, Slab, Template};
+use super::slab::Slab;
+use super::template::{Instance, Template};
 use crate::Verdict;
 use crate::property::clauses::Clause;
 use crate::property::limit::Decided;
@@ -62,6 +63,11 @@ pub(super) fn pending(templates: &Slab<Template>, copies: &Slab<Instance>) -> St
     if copies.len() > LISTED {
         lines.push(format!("and {} more", copies.len() - LISTED));
     }
+    let resting = templates.iter().filter(|(_, template)| template.has_forgotten);
+    lines.extend(resting.take(LISTED).map(|(_, Template { rule, .. })| {
+        let variables = rule.variables.join(", ");
+        format!("`{}` owes only itself for every other value of {variables}", rule.name)
+    }));
     let unstarted = templates.iter().filter(|(_, template)| template.started == 0);
     lines.extend(unstarted.take(LISTED).map(|(_, Template { rule, .. })| {
         let variables = rule.variables.join(", ");

@@ -22,7 +22,9 @@ mod facts;
 mod local;
 mod monitor;
 mod parse;
+mod rest;
 mod rule;
+mod slab;
 mod template;
 
 pub use builder::{Arg, Formula};

@@ -5,10 +5,12 @@
 use super::automaton::{Automaton, State, Valuation, bits};
 use super::facts::{Fact, Facts, event_arity};
 use super::local::Table;
+use super::rest::Rest;
 use super::rule::{Atom, Place, Rule};
+use super::slab::Slab;
 use crate::property::limit::{Limit, Limited, STATES, Work};
 use crate::property::name::Name;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -45,8 +47,15 @@ impl Instance {
 #[derive(Clone, Debug, Default)]
 struct Domain {
     in_order: Vec<Name>,
-    /// The undecided copies in which the variable has each value.
-    copies: FxHashMap<Name, SmallVec<[u32; 2]>>,
+    copies: FxHashMap<Name, Copies>,
+}
+
+/// The copies in which a variable has one value.
+#[derive(Clone, Debug, Default)]
+struct Copies {
+    undecided: SmallVec<[u32; 2]>,
+    /// Whether one was satisfied. The value must then be remembered, or that copy would start again.
+    any_satisfied: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +64,9 @@ pub(super) struct Template {
     pub rule: Arc<Rule>,
     /// How many copies there have been.
     pub started: u64,
+    /// Whether some value was forgotten. Its copies are still undecided.
+    pub has_forgotten: bool,
+    rest: Option<Rest>,
     undecided: Vec<u32>,
     domains: Vec<Domain>,
     /// The formula's table, if it is local.
@@ -66,12 +78,22 @@ impl Template {
         let domains = vec![Domain::default(); rule.variables.len()];
         let mut automaton = Automaton::new(&rule);
         let local = Table::new(&rule, &mut automaton).map(Arc::new);
-        Template { automaton, rule, started: 0, undecided: Vec::new(), domains, local }
+        let rest = Rest::of(&rule).filter(|_| !domains.is_empty());
+        Template {
+            automaton,
+            rule,
+            started: 0,
+            has_forgotten: false,
+            rest,
+            undecided: Vec::new(),
+            domains,
+            local,
+        }
     }
 
     /// The undecided copies in which the first variable is `value`, if it has taken that value.
     pub fn copies_with(&self, value: &Name) -> Option<&[u32]> {
-        Some(self.domains.first()?.copies.get(value)?)
+        Some(&self.domains.first()?.copies.get(value)?.undecided)
     }
 
     /// Notes a value of a variable, and says whether it is new.
@@ -81,7 +103,7 @@ impl Template {
             return Ok(false);
         }
         VALUES.admit(domain.in_order.len() + 1)?;
-        domain.copies.insert(value.clone(), SmallVec::new());
+        domain.copies.insert(value.clone(), Copies::default());
         domain.in_order.push(value.clone());
         Ok(true)
     }
@@ -148,21 +170,72 @@ impl Template {
         self.started += 1;
         self.undecided.push(id);
         for (domain, value) in self.domains.iter_mut().zip(values) {
-            domain.copies.entry(value.clone()).or_default().push(id);
+            domain.copies.entry(value.clone()).or_default().undecided.push(id);
         }
     }
 
-    pub fn unlist(&mut self, id: u32, values: &[Name]) {
+    pub fn unlist(&mut self, id: u32, values: &[Name], is_satisfied: bool) {
         self.undecided.retain(|&other| other != id);
         for (domain, value) in self.domains.iter_mut().zip(values) {
-            domain.copies.entry(value.clone()).or_default().retain(|other| *other != id);
+            let copies = domain.copies.entry(value.clone()).or_default();
+            copies.undecided.retain(|other| *other != id);
+            copies.any_satisfied |= is_satisfied;
         }
+    }
+
+    /// How many values its variables remember.
+    pub fn values(&self) -> usize {
+        self.domains.iter().map(|domain| domain.in_order.len()).sum()
+    }
+
+    /// Forgets the values whose copies are all at [`Rest`], and removes those copies.
+    ///
+    /// If a forgotten copy could still be satisfied, the verdict would stay `pending` when it should
+    /// not. So such copies go only if the monitor `is_full`, and would otherwise give no verdict.
+    pub fn forget(&mut self, copies: &mut Slab<Instance>, facts: &Facts, is_full: bool) {
+        let rule = &*self.rule;
+        let Some(rest) = self.rest.as_ref().filter(|rest| is_full || rest.is_endless(rule)) else {
+            return;
+        };
+        let mut held = FxHashMap::<(usize, Name), SmallVec<[u32; 4]>>::default();
+        for entry in facts.entries.iter().filter(|entry| entry.held > 0) {
+            for (index, atom) in (0..).zip(&rule.atoms) {
+                for (variable, value) in atom.bind(&entry.fact).into_iter().flatten() {
+                    if self.domains[variable].copies.contains_key(value) {
+                        let atoms = held.entry((variable, value.clone())).or_default();
+                        atoms.extend((!atoms.contains(&index)).then_some(index));
+                    }
+                }
+            }
+        }
+        let mut gone = FxHashSet::default();
+        for (variable, domain) in self.domains.iter_mut().enumerate() {
+            let mut lasts = FxHashMap::default();
+            domain.copies.retain(|value, Copies { undecided, any_satisfied }| {
+                let rests = |&id: &u32| rest.is(self.automaton.remainder(copies[id].state));
+                let held = held.get(&(variable, value.clone())).map_or(&[][..], |atoms| atoms);
+                let forget = !*any_satisfied
+                    && undecided.iter().all(rests)
+                    && *lasts.entry(held).or_insert_with(|| rest.lasts(rule, variable, held));
+                if forget {
+                    gone.extend(undecided.iter().copied());
+                    self.has_forgotten = true;
+                }
+                !forget
+            });
+            domain.in_order.retain(|value| domain.copies.contains_key(value));
+        }
+        self.undecided.retain(|id| !gone.contains(id));
+        for copies in self.domains.iter_mut().flat_map(|domain| domain.copies.values_mut()) {
+            copies.undecided.retain(|id| !gone.contains(id));
+        }
+        gone.into_iter().for_each(|id| drop(copies.remove(id)));
     }
 
     /// A short list that has every undecided copy which agrees with `bound`.
     pub fn candidates(&self, bound: &[(usize, &Name)]) -> &[u32] {
         let lists = bound.iter().map(|&(variable, value)| {
-            self.domains[variable].copies.get(value).map_or(&[][..], |copies| copies)
+            self.domains[variable].copies.get(value).map_or(&[][..], |copies| &copies.undecided)
         });
         lists.min_by_key(|copies| copies.len()).unwrap_or(&self.undecided)
     }
@@ -179,61 +252,4 @@ fn count(atom: &Atom, values: &[Name], facts: &Facts) -> u32 {
     }
     let held = facts.entries.iter().filter(|entry| entry.held > 0);
     held.filter(|entry| atom.matches(&entry.fact, values)).count() as u32
-}
-
-/// A list whose items keep their numbers, and whose gaps are filled again.
-#[derive(Clone, Debug)]
-pub(super) struct Slab<T> {
-    items: Vec<Option<T>>,
-    free: Vec<u32>,
-}
-
-impl<T> Default for Slab<T> {
-    fn default() -> Self {
-        Slab { items: Vec::new(), free: Vec::new() }
-    }
-}
-
-impl<T> Slab<T> {
-    pub fn insert(&mut self, item: T) -> u32 {
-        let id = self.free.pop().unwrap_or_else(|| {
-            self.items.push(None);
-            self.items.len() as u32 - 1
-        });
-        self.items[id as usize] = Some(item);
-        id
-    }
-
-    pub fn remove(&mut self, id: u32) -> T {
-        self.free.push(id);
-        self.items[id as usize].take().expect("an item is removed once")
-    }
-
-    pub fn len(&self) -> usize {
-        self.items.len() - self.free.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
-        (0..).zip(&self.items).filter_map(|(id, item)| Some((id, item.as_ref()?)))
-    }
-
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (u32, &mut T)> {
-        (0..).zip(&mut self.items).filter_map(|(id, item)| Some((id, item.as_mut()?)))
-    }
-}
-
-impl<T> std::ops::Index<u32> for Slab<T> {
-    type Output = T;
-
-    #[inline]
-    fn index(&self, id: u32) -> &T {
-        self.items[id as usize].as_ref().expect("no number outlives its item")
-    }
-}
-
-impl<T> std::ops::IndexMut<u32> for Slab<T> {
-    #[inline]
-    fn index_mut(&mut self, id: u32) -> &mut T {
-        self.items[id as usize].as_mut().expect("no number outlives its item")
-    }
 }

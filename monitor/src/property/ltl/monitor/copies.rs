@@ -10,6 +10,10 @@ use crate::property::ltl::template::Template;
 use crate::property::name::Name;
 use smallvec::SmallVec;
 
+/// How many values and copies come, at least, between two attempts to forget some. A fixed set of
+/// roles then keeps its copies, which costs less than starting them again.
+const SPARE: usize = 256;
+
 impl LtlMonitor {
     pub(super) fn try_add(&mut self, formulas: &Ltl) -> Limited<()> {
         self.epoch += 1;
@@ -77,6 +81,7 @@ impl LtlMonitor {
             if self.templates[template].meet(variable, value)? {
                 self.new_values.push((template, variable));
                 self.untidy = true;
+                self.growth += 1;
                 for values in self.templates[template].newest_combinations(variable)? {
                     self.start(template, values)?;
                 }
@@ -86,7 +91,10 @@ impl LtlMonitor {
     }
 
     fn start(&mut self, template_id: u32, values: Box<[Name]>) -> Limited<()> {
-        STATES.admit(self.copies.len() + 1)?;
+        // The limit itself is applied once the event is over, when copies at rest can be forgotten.
+        STATES.admit(self.copies.len().saturating_sub(STATES.most))?;
+        self.untidy = true;
+        self.growth += 1;
         let template = &mut self.templates[template_id];
         self.unstarted -= usize::from(template.started == 0);
         let id = self.copies.insert(template.copy(template_id, values, &self.facts));
@@ -100,7 +108,7 @@ impl LtlMonitor {
     #[cold]
     pub(super) fn retire(&mut self, id: u32) {
         let copy = self.copies.remove(id);
-        self.templates[copy.template].unlist(id, &copy.values);
+        self.templates[copy.template].unlist(id, &copy.values, true);
         if copy.values.is_empty() {
             self.templates.remove(copy.template);
         }
@@ -114,6 +122,9 @@ impl LtlMonitor {
         self.untidy = false;
         self.new_values.clear();
         self.new_copies.clear();
+        if self.growth > self.allowance.max(SPARE) || self.copies.len() > STATES.most {
+            self.forget()?;
+        }
         for (id, Template { automaton, rule, .. }) in self.templates.iter_mut() {
             if automaton.is_crowded() {
                 let own = self.copies.iter_mut().filter(|(_, copy)| copy.template == id);
@@ -121,6 +132,22 @@ impl LtlMonitor {
             }
         }
         if self.facts.crowded { self.facts.sweep() } else { Ok(()) }
+    }
+
+    /// Forgets the copies that nothing can tell from new ones. The time that this takes is spread
+    /// over as many new values and copies as there are things to look through.
+    fn forget(&mut self) -> Limited<()> {
+        let is_full = self.copies.len() > STATES.most;
+        let mut values = 0;
+        for (_, template) in self.templates.iter_mut() {
+            template.forget(&mut self.copies, &self.facts, is_full);
+            values += template.values();
+        }
+        self.awake.retain(|id| self.copies.contains(*id));
+        self.epoch += 1;
+        let held = self.facts.entries.iter().filter(|entry| entry.held > 0).count();
+        (self.growth, self.allowance) = (0, values + self.copies.len() + held);
+        STATES.admit(self.copies.len())
     }
 
     /// Takes back the values and copies that the event being judged has added.
@@ -132,7 +159,7 @@ impl LtlMonitor {
         for id in self.new_copies.drain(..).rev() {
             let copy = self.copies.remove(id);
             let template = &mut self.templates[copy.template];
-            template.unlist(id, &copy.values);
+            template.unlist(id, &copy.values, false);
             template.started -= 1;
             self.unstarted += usize::from(template.started == 0);
         }

@@ -12,7 +12,8 @@ mod lending;
 
 use super::automaton::{SATISFIED, VIOLATED};
 use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};
-use super::template::{Instance, Slab, Template};
+use super::slab::Slab;
+use super::template::{Instance, Template};
 use super::{Ltl, explain};
 use crate::checker::Share;
 use crate::property::lending::Returns;
@@ -58,6 +59,9 @@ pub struct LtlMonitor {
     unstarted: usize,
     /// How many copies have been satisfied.
     satisfied: u64,
+    /// How many values and copies have come since some were last forgotten, and how many may.
+    growth: usize,
+    allowance: usize,
     /// What the event being judged has added, as (template, variable) and as copies.
     new_values: Vec<(u32, usize)>,
     new_copies: Vec<u32>,
@@ -357,7 +361,10 @@ impl Checker for LtlMonitor {
     fn verdict(&self) -> Verdict {
         match &self.decided {
             Some(decided) => decided.verdict,
-            None if self.satisfied > 0 && self.copies.len() + self.unstarted == 0 => {
+            None if self.satisfied > 0
+                && self.copies.len() + self.unstarted == 0
+                && !self.templates.iter().any(|(_, template)| template.has_forgotten) =>
+            {
                 Verdict::Satisfied
             }
             None => Verdict::Pending,

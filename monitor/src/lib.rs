@@ -47,15 +47,16 @@ pub mod property;
 mod protocol;
 mod source;
 pub mod sync;
-#[allow(dead_code)]
 mod thread_name;
 pub mod trace;
 
+#[doc(hidden)]
+pub use channel::select::expansion as __arms;
 pub use channel::{
-    Error, ErrorKind, IntoIter, Iter, Policy, ReadyTimeoutError, Receiver, RecvError,
-    RecvTimeoutError, Select, SelectTimeoutError, SelectedOperation, SendError, SendTimeoutError,
-    Sender, Session, SessionBuilder, TryIter, TryReadyError, TryRecvError, TrySelectError,
-    TrySendError,
+    Error, ErrorKind, IntoIter, Iter, Mailbox, Policy, ReadyTimeoutError, Receiver, RecvError,
+    RecvTimeoutError, ReplyReceiver, ReplySender, Select, SelectTimeoutError, SelectedOperation,
+    SendError, SendTimeoutError, Sender, Session, SessionBuilder, TryIter, TryReadyError,
+    TryRecvError, TrySelectError, TrySendError, after, at, never, tick,
 };
 pub use checker::{Checker, Share, Verdict};
 pub use message::Message;

@@ -3,15 +3,20 @@
 #[cfg(protoll_loom)]
 pub(crate) use loom::{
     sync::{Mutex, MutexGuard, atomic},
-    thread,
+    thread, thread_local,
 };
 #[cfg(not(protoll_loom))]
 pub(crate) use std::{
     sync::{Mutex, MutexGuard, atomic},
-    thread,
+    thread, thread_local,
 };
 
 use atomic::{AtomicBool, Ordering};
+use crossbeam_utils::CachePadded;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Arc;
 
 /// What a caught panic said.
 pub(crate) fn panic_message(payload: &(dyn std::any::Any + Send)) -> &str {
@@ -21,11 +26,10 @@ pub(crate) fn panic_message(payload: &(dyn std::any::Any + Send)) -> &str {
 
 /// Locks `mutex`, poisoned or not: a panic in one thread must not spread through the monitor.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    unpoisoned(mutex.lock())
 }
 
 /// The value of a lock's result, poisoned or not.
-#[allow(dead_code)]
 pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
     result.unwrap_or_else(std::sync::PoisonError::into_inner)
 }
@@ -48,6 +52,13 @@ impl SpinLock {
         }
     }
 
+    /// Locks until the guard is dropped.
+    #[inline]
+    pub fn hold(&self) -> Held<'_> {
+        self.lock();
+        Held(self)
+    }
+
     #[inline]
     pub fn unlock(&self) {
         self.0.store(false, Ordering::Release);
@@ -62,7 +73,7 @@ impl SpinLock {
             match tries.checked_sub(SPINS) {
                 None => std::hint::spin_loop(),
                 Some(..YIELDS) => thread::yield_now(),
-                // The holder is writing a trace, or has a lower priority than this thread.
+                // The holder is in a slow checker, or has a lower priority than this thread.
                 Some(_) => std::thread::sleep(std::time::Duration::from_micros(50)),
             }
             tries = tries.saturating_add(1);
@@ -70,7 +81,40 @@ impl SpinLock {
     }
 }
 
-/// Data that a [`SpinLock`] elsewhere guards. Under loom, an access without that lock fails the test.
+/// A [`SpinLock`], held.
+pub(crate) struct Held<'a>(&'a SpinLock);
+
+impl Drop for Held<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.unlock();
+    }
+}
+
+/// A [`SpinLock`] that lies inside some other shared value.
+pub(crate) struct SharedLock {
+    lock: NonNull<SpinLock>,
+    _owner: Arc<dyn Send + Sync>,
+}
+
+// SAFETY: it is a shared reference to a lock, which `_owner` keeps alive.
+unsafe impl Send for SharedLock {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for SharedLock {}
+
+impl SharedLock {
+    pub fn new<T: Send + Sync + 'static>(owner: &Arc<T>, lock: fn(&T) -> &SpinLock) -> SharedLock {
+        SharedLock { lock: lock(owner).into(), _owner: owner.clone() }
+    }
+
+    #[inline]
+    pub fn get(&self) -> &SpinLock {
+        // SAFETY: the lock lives as long as `_owner`, which does not move.
+        unsafe { self.lock.as_ref() }
+    }
+}
+
+/// Data that a [`SpinLock`] elsewhere guards.
 pub(crate) struct Guarded<T> {
     #[cfg(protoll_loom)]
     cell: loom::cell::UnsafeCell<T>,
@@ -78,7 +122,7 @@ pub(crate) struct Guarded<T> {
     cell: std::cell::UnsafeCell<T>,
 }
 
-// SAFETY: the only access is through `get`, whose callers hold the lock, as with a mutex.
+// SAFETY: the only access is through `enter`, whose callers hold the lock, as with a mutex.
 unsafe impl<T: Send> Sync for Guarded<T> {}
 
 impl<T> Guarded<T> {
@@ -86,12 +130,105 @@ impl<T> Guarded<T> {
         Guarded { cell: value.into() }
     }
 
-    /// Dereference this only while holding the lock that guards the value.
+    /// # Safety
+    /// The caller has just taken `lock`, which is the one that always guards this value. The guard frees it.
     #[inline]
-    pub fn get(&self) -> *mut T {
+    pub unsafe fn enter<'a>(&'a self, lock: &'a SpinLock) -> Guard<'a, T> {
         #[cfg(protoll_loom)]
-        return self.cell.with_mut(|pointer| pointer);
+        let pointer = self.cell.get_mut();
         #[cfg(not(protoll_loom))]
-        self.cell.get()
+        let pointer = self.cell.get();
+        Guard { pointer, _held: Held(lock), _borrow: PhantomData }
     }
+}
+
+/// Access to a [`Guarded`] value. Loom counts the whole life of the pointer as one access, so a race
+/// anywhere in it fails a test. The fields drop in this order.
+pub(crate) struct Guard<'a, T> {
+    #[cfg(protoll_loom)]
+    pointer: loom::cell::MutPtr<T>,
+    #[cfg(not(protoll_loom))]
+    pointer: *mut T,
+    _held: Held<'a>,
+    _borrow: PhantomData<&'a mut T>,
+}
+
+impl<T> Guard<'_, T> {
+    #[inline]
+    fn pointer(&self) -> *mut T {
+        #[cfg(protoll_loom)]
+        return self.pointer.with(|pointer| pointer);
+        #[cfg(not(protoll_loom))]
+        self.pointer
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: the lock is held for as long as `self` lives.
+        unsafe { &*self.pointer() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`, and `self` is borrowed mutably.
+        unsafe { &mut *self.pointer() }
+    }
+}
+
+/// A value with a [`SpinLock`] of its own.
+pub(crate) struct Spin<T> {
+    lock: SpinLock,
+    value: Guarded<T>,
+}
+
+impl<T> Spin<T> {
+    pub fn new(value: T) -> Self {
+        Spin { lock: SpinLock::default(), value: Guarded::new(value) }
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.lock.lock();
+        // SAFETY: the value's lock has just been taken.
+        unsafe { self.value.enter(&self.lock) }
+    }
+
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        // SAFETY: as in `lock`.
+        self.lock.try_lock().then(|| unsafe { self.value.enter(&self.lock) })
+    }
+}
+
+impl<T: Default> Default for Spin<T> {
+    fn default() -> Self {
+        Spin::new(T::default())
+    }
+}
+
+const STRIPES: usize = if cfg!(protoll_loom) { 2 } else { 32 };
+
+/// Several values, of which each thread keeps to one, so that threads seldom share a lock or a cache line.
+#[derive(Default)]
+pub(crate) struct Striped<T>(pub Box<[CachePadded<Spin<T>>; STRIPES]>);
+
+/// The stripe of the calling thread. Threads that start one after another get different ones.
+#[inline]
+pub(crate) fn own_stripe() -> usize {
+    fn choose() -> usize {
+        #[cfg(protoll_loom)]
+        return format!("{:?}", thread::current().id()).bytes().map(usize::from).sum();
+        #[cfg(not(protoll_loom))]
+        {
+            static THREADS: atomic::AtomicUsize = atomic::AtomicUsize::new(0);
+            THREADS.fetch_add(1, Ordering::Relaxed)
+        }
+    }
+    thread_local!(static STRIPE: usize = choose() % STRIPES);
+    STRIPE.try_with(|stripe| *stripe).unwrap_or(0)
 }

@@ -1,40 +1,35 @@
 //! The choices that make a session.
 
-use super::deadlock::Sleepers;
-use super::observe::Attachments;
-use super::shared::{Handler, Judge, Shared};
-use super::{Error, Session};
-use crate::Protocol;
-use crate::primitive::Mutex;
-use crate::protocol::setup::{Runner, Setup};
+use super::deadlock::{self, Detector};
+use super::error::{Error, ErrorKind};
+use super::ledger::{Handler, Ledger, Policy};
+use super::observe::{Attached, Attachments, Observers};
+use super::session::Session;
+use super::shared::Shared;
+use crate::protocol::Setup;
+use crate::{Checker, Protocol};
 use serde_json::Value;
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
-/// What a violation does to a session.
-///
-/// ```
-/// use protoll_monitor::{Policy, Protocol, Session};
-///
-/// let protocol = Protocol::parse("protocol main { a -> b: i32(n) if n > 0; }")?;
-/// let session = Session::builder(&protocol).policy(Policy::Refuse).build()?;
-/// let (tx, rx) = session.channel("a", "b", 1)?;
-/// assert_eq!(tx.send(-1).unwrap_err().into_inner(), -1);
-/// tx.send(1)?;
-/// assert_eq!(rx.recv()?, 1);
-/// session.finish()?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Policy {
-    /// Stop the session: the call, every blocked call and every later call return the error.
-    #[default]
-    Stop,
-    /// Refuse that action and go on. [`Session::finish`] judges the actions that did happen.
-    Refuse,
-    /// Report it, and let the action and the rest of the run go unchecked. The report goes to
-    /// [`SessionBuilder::on_error`], or else to standard error, and [`Session::finish`] returns it.
-    Report,
+impl Session {
+    /// Starts to build a session that keeps to `protocol`.
+    pub fn builder(protocol: &Protocol) -> SessionBuilder {
+        SessionBuilder::new(Some(protocol))
+    }
+
+    /// Starts to build a session with no protocol, to switch checks off without changing other code.
+    /// It ignores the entry, parameters and predicates.
+    ///
+    /// ```
+    /// let session = protoll_monitor::Session::unchecked().param("k", 2).build()?;
+    /// let (tx, rx) = session.unbounded("anyone", "else")?;
+    /// tx.send(7)?;
+    /// assert_eq!(rx.recv()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn unchecked() -> SessionBuilder {
+        SessionBuilder::new(None)
+    }
 }
 
 /// Chooses how a [`Session`] runs. Made by [`Session::builder`] or [`Session::unchecked`].
@@ -60,12 +55,12 @@ pub struct SessionBuilder {
     handler: Option<Handler>,
     spin: Duration,
     detect_deadlocks: bool,
-    same_thread: Vec<Vec<String>>,
-    pub(super) attachments: Attachments,
+    deadlocks: deadlock::Settings,
+    attachments: Attachments,
 }
 
 impl SessionBuilder {
-    pub(super) fn new(protocol: Option<&Protocol>) -> Self {
+    fn new(protocol: Option<&Protocol>) -> Self {
         SessionBuilder {
             protocol: protocol.cloned(),
             setup: Setup::default(),
@@ -73,8 +68,17 @@ impl SessionBuilder {
             handler: None,
             spin: Duration::from_micros(2),
             detect_deadlocks: false,
-            same_thread: Vec::new(),
-            attachments: Attachments::default(),
+            deadlocks: deadlock::Settings {
+                same_thread: Vec::new(),
+                grace: Duration::from_secs(1),
+                fails_suspected: false,
+            },
+            attachments: Attachments {
+                trace: None,
+                inline: Vec::new(),
+                outline: Vec::new(),
+                outline_capacity: 4096,
+            },
         }
     }
 
@@ -122,7 +126,12 @@ impl SessionBuilder {
     }
 
     /// Fails the blocked calls of roles that wait only for each other. Each role must be played by
-    /// one thread. A call with a time limit never counts as waiting.
+    /// one thread, or by several that each have a clone of one of its ends. A call with a time limit
+    /// never counts as waiting.
+    ///
+    /// A task's wait can be cancelled from outside, so a cycle with tasks in it is only suspected.
+    /// After a [grace period](Self::deadlock_grace) it goes to [`on_error`](Self::on_error), or else
+    /// to standard error, and nothing fails.
     pub fn detect_deadlocks(mut self) -> Self {
         self.detect_deadlocks = true;
         self
@@ -130,39 +139,108 @@ impl SessionBuilder {
 
     /// Tells deadlock detection that one thread plays all of `roles`.
     pub fn same_thread(mut self, roles: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.same_thread.push(roles.into_iter().map(|role| role.as_ref().to_owned()).collect());
+        self.deadlocks
+            .same_thread
+            .push(roles.into_iter().map(|role| role.as_ref().to_owned()).collect());
         self
     }
 
-    /// Expands and compiles the protocol, and starts the session.
+    /// Sets how long a cycle of tasks must stand before it is suspected. The default is 1 s.
+    pub fn deadlock_grace(mut self, grace: Duration) -> Self {
+        self.deadlocks.grace = grace;
+        self
+    }
+
+    /// Detects deadlocks, and has a suspected one fail its calls and [`Session::finish`] as a certain one does.
+    pub fn fail_suspected_deadlocks(mut self) -> Self {
+        self.deadlocks.fails_suspected = true;
+        self.detect_deadlocks()
+    }
+
+    /// Runs the protocol on the reference engine even if it compiles, to cross-check or to price that engine.
+    pub fn reference_engine(mut self) -> Self {
+        self.setup.reference = true;
+        self
+    }
+
+    /// Streams the trace to the file at `path`, replacing it. A refused action is recorded too.
+    ///
+    /// A thread of its own writes it. If the file cannot be written or an event is too large, recording ends and
+    /// [`Session::finish`](crate::Session::finish) says so; under [`Policy::Stop`](crate::Policy::Stop)
+    /// the session also stops.
+    pub fn record(mut self, path: impl AsRef<Path>) -> Self {
+        self.attachments.trace = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Has `checker` judge every event as it happens, so that an offending action is treated as one
+    /// that breaks the protocol. Attach any number.
+    ///
+    /// The checker runs under a lock of the session, and must not use the session.
+    ///
+    /// ```
+    /// use protoll_monitor::{Session, property::ltl::Ltl};
+    ///
+    /// let ltl = Ltl::parse("quiet: G (asleep -> !send(_, _, _));")?;
+    /// let session = Session::unchecked().inline(ltl.monitor()).build()?;
+    /// let (tx, _rx) = session.unbounded("alice", "bob")?;
+    /// tx.send(1)?;
+    /// session.set("asleep")?;
+    /// assert_eq!(tx.send(2).unwrap_err().into_inner(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn inline(mut self, checker: impl Checker + 'static) -> Self {
+        self.attachments.inline.push(Attached(Box::new(checker)));
+        self
+    }
+
+    /// Has `checker` judge every event on a thread of its own, shortly after it happens. The
+    /// program pays only for putting the event in a queue, and waits if that is full.
+    ///
+    /// The policy applies once a violation is found, too late to refuse the action.
+    /// [`Session::finish`](crate::Session::finish) waits until every event is judged.
+    ///
+    /// ```
+    /// use protoll_monitor::{ErrorKind, Session, property::ltl::Ltl};
+    ///
+    /// let session = Session::unchecked().outline(Ltl::parse("calm: G !alarm;")?.monitor()).build()?;
+    /// session.set("alarm")?;
+    /// assert_eq!(session.finish().unwrap_err().kind(), ErrorKind::Violation);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn outline(mut self, checker: impl Checker + 'static) -> Self {
+        self.attachments.outline.push(Attached(Box::new(checker)));
+        self
+    }
+
+    /// Sets how many events may wait for each outline checker. The default is 4096.
+    pub fn outline_capacity(mut self, events: usize) -> Self {
+        self.attachments.outline_capacity = events;
+        self
+    }
+
+    /// Starts the session. The first with a protocol and its parameters also compiles them.
     pub fn build(self) -> Result<Session, Error> {
-        let judge = match self.protocol.map(|protocol| self.setup.runner(&protocol)).transpose()? {
-            None => Judge::Nobody,
-            Some(Runner::Compiled(engine)) => Judge::Compiled(engine),
-            Some(Runner::Reference(engine)) => Judge::Reference(Mutex::new(engine)),
-        };
-        self.same_thread.iter().flatten().try_for_each(|role| judge.check_role(role))?;
-        let on_reference = matches!(judge, Judge::Reference(_));
-        let observers = self.attachments.start(on_reference)?;
-        let serial = match &observers {
-            Some(observers) => observers.serial(),
-            None => on_reference.then(Arc::default),
-        };
-        let sleepers = Sleepers::new(self.detect_deadlocks.then_some(&self.same_thread));
-        let shared = Arc::new(Shared {
-            mode: Default::default(),
-            judge,
-            policy: self.policy,
-            handler: self.handler,
+        if self.attachments.outline_capacity == 0 {
+            return Err(Error::new(ErrorKind::Setup, "the outline capacity must be at least 1"));
+        }
+        let mut shared = Shared {
+            run: self.protocol.map(|protocol| self.setup.start(&protocol)).transpose()?,
+            ledger: Arc::new(Ledger::new(self.policy, self.handler)),
+            observers: None,
+            detector: None,
+            alarm: Arc::default(),
             spin: self.spin,
-            locals: Default::default(),
-            serial,
-            observers,
-            ledger: Default::default(),
-            sleepers: Mutex::new(sleepers).into(),
-        });
-        shared.observers.iter().try_for_each(|observers| observers.begin(&shared))?;
-        Ok(Session::new(shared))
+            retried: 0.into(),
+            channels: 0.into(),
+            discarded: false.into(),
+        };
+        self.deadlocks.same_thread.iter().flatten().try_for_each(|role| shared.check_role(role))?;
+        let (ledger, alarm) = (&shared.ledger, &shared.alarm);
+        shared.detector =
+            self.detect_deadlocks.then(|| Detector::new(self.deadlocks, ledger, alarm));
+        shared.observers = Observers::start(self.attachments, ledger, alarm)?;
+        Ok(Session::new(Arc::new(shared)))
     }
 }
 

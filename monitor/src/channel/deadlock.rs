@@ -1,209 +1,301 @@
-//! The calls of a session that are asleep: to wake them when it stops, and to find deadlocks.
+//! Finds roles that wait only for each other.
 //!
-//! A *player* is a thread, known by the roles that it plays. A sleeper is stuck if every player that
-//! could wake it is stuck. Whoever wakes a waiter resolves it before going to sleep itself, and going
-//! to sleep takes the lock held here, so a set that is seen to be stuck really is.
+//! A *player* is a role, or the roles that one thread plays. A wait is stuck if every player that
+//! could end it is stuck, and a player is stuck if all its threads and tasks are. It may have as many
+//! of those as it has clones of any one end.
+//!
+//! Whoever ends a wait notifies its waiter before it waits itself, and beginning a wait takes the
+//! lock held here, so threads that are seen to be stuck really are. A task's wait can be cancelled
+//! from outside, so a cycle with a task in it is only suspected, once it has stood for a while.
 
-use super::control::Side;
-use super::shared::Shared;
-use super::wait::{Operation, Outcome, Patience, Waiter};
-use super::{At, Error, ErrorKind, place};
-use crate::primitive::lock;
+use super::alarm::Alarm;
+use super::error::{At, Error, ErrorKind, Facts, place};
+use super::ledger::Ledger;
+use super::queue::{Side, Waiter};
+use crate::primitive::{Mutex, lock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-type Player = usize;
+type Player = Arc<str>;
+pub(super) type WaitId = u64;
 
-#[derive(Default)]
-pub(super) struct Sleepers {
-    /// By ticket, not by address, so that a run under loom repeats exactly.
-    waiters: FxHashMap<u64, Arc<Waiter>>,
-    tickets: u64,
-    detector: Option<Detector>,
+/// What a builder has been told about deadlocks.
+pub(super) struct Settings {
+    pub same_thread: Vec<Vec<String>>,
+    pub grace: Duration,
+    pub fails_suspected: bool,
 }
 
-#[derive(Default)]
-struct Detector {
-    players: FxHashMap<Arc<str>, Player>,
-    next_player: Player,
-    asleep: FxHashMap<Player, Arc<Sleep>>,
-    /// The errors that deadlocked calls have yet to pick up, by the waiter's address.
-    verdicts: FxHashMap<usize, Error>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Who {
+    Thread,
+    /// A task that waits for room or for a reply.
+    Task,
+    /// A task that waits for its next message. It keeps its player from being stuck.
+    IdleTask,
 }
 
-struct Sleep {
+/// One of the operations that would end a wait.
+pub(super) struct Want {
+    pub role: Arc<str>,
+    pub peer: Arc<str>,
+    /// What the role waits for, in words that end with its peer.
+    pub verb: &'static str,
+}
+
+struct Wait {
+    who: Who,
     waiter: Arc<Waiter>,
-    wants: Vec<Want>,
+    wants: SmallVec<[Want; 1]>,
     at: At,
+    /// How many patrols have seen it.
+    patrols: u32,
+    reported: bool,
+    verdict: Option<Error>,
 }
 
-struct Want {
-    side: Side,
-    role: Arc<str>,
-    peer: Arc<str>,
-    player: Player,
-    peer_player: Player,
+/// How many patrols there are in a grace period.
+const PATROLS: u32 = 4;
+
+pub(super) struct Detector {
+    graph: Mutex<Graph>,
+    grace: Duration,
+    fails_suspected: bool,
+    ledger: Arc<Ledger>,
+    alarm: Arc<Alarm>,
 }
 
-fn address(waiter: &Arc<Waiter>) -> usize {
-    Arc::as_ptr(waiter).addr()
-}
-
-impl Sleepers {
-    /// Detects deadlocks if given the groups of roles that share a thread.
-    pub fn new(same_thread: Option<&Vec<Vec<String>>>) -> Sleepers {
-        let detector = same_thread.map(|groups| {
-            let mut detector = Detector::default();
-            for group in groups {
-                let joined: Vec<_> =
-                    group.iter().map(|role| detector.player(&role.as_str().into())).collect();
-                detector
-                    .players
-                    .values_mut()
-                    .filter(|player| joined.contains(player))
-                    .for_each(|player| *player = joined[0]);
-            }
-            detector
-        });
-        Sleepers { detector, ..Sleepers::default() }
-    }
-
-    pub fn wake_all(&self) {
-        self.waiters
-            .values()
-            .filter(|waiter| waiter.resolve(Outcome::Retry))
-            .for_each(|waiter| waiter.wake());
-    }
-}
-
-/// Runs `sleep` with `waiter` known to the sessions of `operations`. Gives the deadlock that ended it, if one did.
-pub(super) fn while_asleep(
-    waiter: &Arc<Waiter>,
-    operations: &[Operation<'_>],
-    patience: Patience,
-    at: At,
-    sleep: impl FnOnce(),
-) -> Option<Error> {
-    let mut sessions = SmallVec::<[(&Shared, u64); 1]>::new();
-    for session in operations.iter().map(|operation| &*operation.core.link.session) {
-        if !sessions.iter().any(|(known, _)| std::ptr::eq(*known, session)) {
-            sessions.push((session, 0));
-        }
-    }
-    // A session cannot tell what another will do, and a sender that has been met is running.
-    let counts = patience == Patience::Forever
-        && sessions.len() == 1
-        && operations[0].side != Side::Delivery;
-    let (mut entered, mut found) = (None, None);
-    for (session, ticket) in &mut sessions {
-        let mut sleepers = lock(&session.sleepers);
-        sleepers.tickets += 1;
-        *ticket = sleepers.tickets;
-        sleepers.waiters.insert(*ticket, waiter.clone());
-        if session.is_stopped() {
-            waiter.resolve(Outcome::Retry);
-        }
-        if let Some(detector) = sleepers.detector.as_mut().filter(|_| counts) {
-            let sleep = entered.insert(detector.enter(waiter, operations, at));
-            // It is noted before any of the stuck threads can get past this lock.
-            found = detector.deadlock_around(sleep).inspect(|error| session.note_failure(error));
-        }
-    }
-    sleep();
-    let mut verdict = None;
-    for (session, ticket) in &sessions {
-        let mut sleepers = lock(&session.sleepers);
-        sleepers.waiters.remove(ticket);
-        if let Some((detector, sleep)) = sleepers.detector.as_mut().zip(entered.as_ref()) {
-            sleep.wants.iter().for_each(|want| drop(detector.asleep.remove(&want.player)));
-            verdict = detector.verdicts.remove(&address(waiter));
-        }
-    }
-    found.inspect(|error| sessions[0].0.announce(error));
-    verdict
+#[derive(Default)]
+struct Graph {
+    /// The player of each role that shares a thread.
+    players: FxHashMap<Arc<str>, Player>,
+    waits: BTreeMap<WaitId, Wait>,
+    waits_of: FxHashMap<Player, BTreeSet<WaitId>>,
+    /// The ends that each player has clones of, by address, and how many.
+    clones: FxHashMap<Player, FxHashMap<(usize, Side), usize>>,
+    last_id: WaitId,
+    is_patrolled: bool,
 }
 
 impl Detector {
-    fn player(&mut self, role: &Arc<str>) -> Player {
-        self.players.get(role).copied().unwrap_or_else(|| {
-            self.next_player += 1;
-            self.players.insert(role.clone(), self.next_player);
-            self.next_player
-        })
+    pub fn new(settings: Settings, ledger: &Arc<Ledger>, alarm: &Arc<Alarm>) -> Arc<Detector> {
+        let mut graph = Graph::default();
+        for group in &settings.same_thread {
+            let roles = group.iter().map(|role| Arc::from(role.as_str()));
+            let joined: Vec<Player> =
+                roles.clone().map(|role| graph.player(&role).clone()).collect();
+            let known = graph.players.values_mut().filter(|player| joined.contains(player));
+            known.for_each(|player| player.clone_from(&joined[0]));
+            graph.players.extend(roles.map(|role| (role, joined[0].clone())));
+        }
+        let Settings { grace, fails_suspected, .. } = settings;
+        let (ledger, alarm) = (ledger.clone(), alarm.clone());
+        Arc::new(Detector { graph: Mutex::new(graph), grace, fails_suspected, ledger, alarm })
     }
 
-    fn enter(&mut self, waiter: &Arc<Waiter>, operations: &[Operation<'_>], at: At) -> Arc<Sleep> {
-        let wants = operations.iter().map(|&Operation { core, side }| {
-            let (from, to) = (core.link.from.clone(), core.link.to.clone());
-            let (role, peer) = if side == Side::Send { (from, to) } else { (to, from) };
-            Want { side, player: self.player(&role), peer_player: self.player(&peer), role, peer }
-        });
-        let sleep = Arc::new(Sleep { waiter: waiter.clone(), wants: wants.collect(), at });
-        self.asleep.extend(sleep.wants.iter().map(|want| (want.player, sleep.clone())));
-        sleep
+    /// Notes a wait. A thread's may complete a deadlock.
+    pub fn begin(
+        self: &Arc<Self>,
+        who: Who,
+        waiter: &Arc<Waiter>,
+        wants: SmallVec<[Want; 1]>,
+        at: At,
+    ) -> (WaitId, Option<Error>) {
+        let graph = &mut *lock(&self.graph);
+        graph.last_id += 1;
+        let (id, waiter) = (graph.last_id, waiter.clone());
+        for want in &wants {
+            graph.waits_of.entry(graph.player(&want.role).clone()).or_default().insert(id);
+        }
+        let wait = Wait { who, waiter, wants, at, patrols: 0, reported: false, verdict: None };
+        graph.waits.insert(id, wait);
+        if who == Who::Task && !std::mem::replace(&mut graph.is_patrolled, true) {
+            self.schedule_patrol();
+        }
+        (id, (who == Who::Thread).then(|| self.fail_threads(graph, id)).flatten())
     }
 
-    /// The sleepers that `sleep` depends on, itself first, if none of them can be woken.
-    fn stuck<'a>(&'a self, sleep: &'a Arc<Sleep>) -> Option<Vec<&'a Arc<Sleep>>> {
-        let (mut stuck, mut seen) = (vec![sleep], FxHashSet::default());
+    /// Forgets a wait, and gives the deadlock that ended it if one did.
+    pub fn end(&self, id: WaitId) -> Option<Error> {
+        let graph = &mut *lock(&self.graph);
+        let wait = graph.waits.remove(&id)?;
+        for want in &wait.wants {
+            let player = graph.player(&want.role).clone();
+            if graph.waits_of.get_mut(&player).is_some_and(|ids| ids.remove(&id) && ids.is_empty())
+            {
+                graph.waits_of.remove(&player);
+            }
+        }
+        wait.verdict
+    }
+
+    /// Learns that `role` has cloned one of its ends, or has dropped a clone. With one thread fewer,
+    /// the others may all be stuck.
+    pub fn count_clone(&self, role: &Arc<str>, end: (usize, Side), cloned: bool) -> Option<Error> {
+        let graph = &mut *lock(&self.graph);
+        let player = graph.player(role).clone();
+        let ends = graph.clones.entry(player.clone()).or_default();
+        let count = ends.entry(end).or_default();
+        *count = if cloned { *count + 1 } else { count.saturating_sub(1) };
+        if *count == 0 && ends.remove(&end).is_some() && ends.is_empty() {
+            graph.clones.remove(&player);
+        }
+        let &id = graph.waits_of.get(&player).filter(|_| !cloned)?.first()?;
+        self.fail_threads(graph, id)
+    }
+
+    /// If the wait `id` is stuck among threads, fails every call that is.
+    fn fail_threads(&self, graph: &mut Graph, id: WaitId) -> Option<Error> {
+        let mut stuck = graph.stuck_threads(id)?;
+        // Those who wait for the cycle from outside it are no less stuck.
+        let outside = graph.stuck(|wait| wait.who == Who::Thread, &[Side::Send, Side::Recv]);
+        let outside: Vec<_> = outside.into_iter().filter(|id| !stuck.contains(id)).collect();
+        stuck.extend(outside);
+        let error = graph.report("deadlock: these roles wait only for each other", &stuck);
+        self.fail(graph, &stuck, &error);
+        Some(error)
+    }
+
+    fn fail(&self, graph: &mut Graph, stuck: &[WaitId], error: &Error) {
+        // It is noted before any of the stuck calls can get past the graph's lock.
+        self.ledger.fail(error);
+        for id in stuck {
+            let wait = graph.waits.get_mut(id).expect("it was just found");
+            if wait.waiter.notify() {
+                wait.verdict = Some(error.clone());
+                wait.waiter.wake();
+            }
+        }
+    }
+
+    fn schedule_patrol(self: &Arc<Self>) {
+        let (own, pause) = (self.clone(), (self.grace / PATROLS).max(Duration::from_millis(1)));
+        let Some(due) = Instant::now().checked_add(pause) else { return };
+        if let Err(error) = self.alarm.schedule(due, move || own.patrol()) {
+            self.ledger.fail(&error);
+        }
+    }
+
+    /// Reports the cycles whose waits have all lasted for the grace period.
+    fn patrol(self: &Arc<Self>) {
+        let mut graph = lock(&self.graph);
+        graph.waits.values_mut().for_each(|wait| wait.patrols = wait.patrols.saturating_add(1));
+        graph.is_patrolled = graph.waits.values().any(|wait| wait.who == Who::Task);
+        if graph.is_patrolled {
+            self.schedule_patrol();
+        }
+        // Tasks clone senders as a matter of course, so only a shared receiver tells of a pool.
+        let stuck = graph.stuck(|w| w.who != Who::IdleTask && w.patrols > PATROLS, &[Side::Recv]);
+        let cycles = graph.cycles(&stuck);
+        let is_new = |id| graph.waits[id].who == Who::Task && !graph.waits[id].reported;
+        if !cycles.iter().any(is_new) {
+            return;
+        }
+        let title = format!(
+            "suspected deadlock: these roles have waited only for each other for {:?}",
+            self.grace
+        );
+        let fresh: Vec<_> = cycles.into_iter().filter(|id| !graph.waits[id].reported).collect();
+        let error = graph.report(&title, &fresh);
+        graph.waits.iter_mut().for_each(|(id, wait)| wait.reported |= fresh.contains(id));
+        if self.fails_suspected {
+            self.fail(&mut graph, &Vec::from_iter(stuck), &error);
+        }
+        drop(graph);
+        self.ledger.tell(&error, true);
+    }
+}
+
+impl Graph {
+    fn player<'a>(&'a self, role: &'a Arc<str>) -> &'a Player {
+        self.players.get(role).unwrap_or(role)
+    }
+
+    /// The waits of the player of `role`, unless it may have a thread that is not waiting.
+    fn all_waits(&self, role: &Arc<str>, sides: &[Side]) -> Option<&BTreeSet<WaitId>> {
+        let player = self.player(role);
+        let ends = self.clones.get(player).into_iter().flatten();
+        let clones = ends.filter(|((_, side), _)| sides.contains(side)).map(|(_, &count)| count);
+        let clones = clones.max().unwrap_or(0);
+        self.waits_of.get(player).filter(|waits| waits.len() > clones)
+    }
+
+    /// The waits that `first` depends on, itself first, if all are threads' and none can end. It
+    /// runs whenever a thread sleeps, so it looks no further than it must.
+    fn stuck_threads(&self, first: WaitId) -> Option<Vec<WaitId>> {
+        let (mut stuck, mut seen) = (vec![first], FxHashSet::from_iter([first]));
         let mut next = 0;
-        while let Some(&current) = stuck.get(next) {
-            if !current.waiter.is_waiting() {
+        while let Some(id) = stuck.get(next) {
+            let wait = &self.waits[id];
+            if wait.who != Who::Thread || !wait.waiter.is_waiting() {
                 return None;
             }
-            for want in &current.wants {
-                let peer = self.asleep.get(&want.peer_player)?;
-                if !Arc::ptr_eq(peer, sleep) && seen.insert(address(&peer.waiter)) {
-                    stuck.push(peer);
-                }
+            for want in &wait.wants {
+                let waits = self.all_waits(&want.peer, &[Side::Send, Side::Recv])?;
+                stuck.extend(waits.iter().filter(|&&id| seen.insert(id)));
             }
             next += 1;
         }
         Some(stuck)
     }
 
-    /// If `sleep` completes a deadlock, fails every call that is stuck.
-    fn deadlock_around(&mut self, sleep: &Arc<Sleep>) -> Option<Error> {
-        let mut stuck = self.stuck(sleep)?;
-        // Those who wait for the cycle from outside it are no less stuck.
-        let mut outside: Vec<_> =
-            self.asleep.iter().filter(|(_, sleep)| self.stuck(sleep).is_some()).collect();
-        outside.sort_by_key(|(player, _)| **player);
-        for (_, sleep) in outside {
-            if !stuck.iter().any(|known| Arc::ptr_eq(known, sleep)) {
-                stuck.push(sleep);
-            }
-        }
-        let error = Error::new(ErrorKind::Deadlock, self.report(&stuck));
-        let waiters: Vec<_> = stuck.iter().map(|sleep| sleep.waiter.clone()).collect();
-        for waiter in waiters.iter().filter(|waiter| waiter.resolve(Outcome::Retry)) {
-            self.verdicts.insert(address(waiter), error.clone());
-            waiter.wake();
-        }
-        Some(error)
+    /// The largest set of waits that `count` and depend only on each other.
+    fn stuck(&self, counts: impl Fn(&Wait) -> bool, sides: &[Side]) -> BTreeSet<WaitId> {
+        let waits = self.waits.iter().filter(|(_, wait)| counts(wait) && wait.waiter.is_waiting());
+        self.shrink(waits.map(|(&id, _)| id).collect(), |stuck| {
+            let is_stuck = |player: &&Player| {
+                self.all_waits(player, sides).is_some_and(|waits| waits.is_subset(stuck))
+            };
+            let players: FxHashSet<_> = self.waits_of.keys().filter(is_stuck).collect();
+            Box::new(move |want| players.contains(self.player(&want.peer)))
+        })
     }
 
-    fn report(&self, stuck: &[&Arc<Sleep>]) -> String {
-        let mut report = String::from("deadlock: these roles wait only for each other");
-        for sleep in stuck {
-            let wants = sleep.wants.iter().map(|Want { side, role, peer, peer_player, .. }| {
-                let played_with = &self.asleep[peer_player].wants;
+    /// `stuck`, without those who only wait for a cycle from outside it.
+    fn cycles(&self, stuck: &BTreeSet<WaitId>) -> BTreeSet<WaitId> {
+        self.shrink(stuck.clone(), |stuck| {
+            let wants = stuck.iter().flat_map(|id| &self.waits[id].wants);
+            let awaited: FxHashSet<_> = wants.map(|want| self.player(&want.peer)).collect();
+            Box::new(move |want| awaited.contains(self.player(&want.role)))
+        })
+    }
+
+    /// Removes the waits with a want that fails the test that the rest give, until none does.
+    fn shrink<'a>(
+        &self,
+        mut waits: BTreeSet<WaitId>,
+        test: impl Fn(&BTreeSet<WaitId>) -> Box<dyn Fn(&Want) -> bool + 'a>,
+    ) -> BTreeSet<WaitId> {
+        loop {
+            let (before, passes) = (waits.len(), test(&waits));
+            waits.retain(|id| self.waits[id].wants.iter().all(&passes));
+            if waits.len() == before {
+                return waits;
+            }
+        }
+    }
+
+    fn report(&self, title: &str, stuck: &[WaitId]) -> Error {
+        let mut report = title.to_owned();
+        for wait in stuck.iter().map(|id| &self.waits[id]) {
+            let wants = wait.wants.iter().map(|Want { role, peer, verb }| {
+                let first = self.waits_of[self.player(peer)].first().expect("it is stuck");
+                let played_with = &self.waits[first].wants;
                 let shared = match played_with.iter().any(|want| want.role == *peer) {
                     true => String::new(),
                     false => format!(" (on the thread of {})", played_with[0].role),
                 };
-                let verb = if *side == Side::Send { "send to" } else { "receive from" };
-                format!("{role} waits to {verb} {peer}{shared}")
+                format!("{role} waits {verb} {peer}{shared}")
             });
-            let _ = write!(
-                report,
-                "\n  {}, at {}",
-                wants.collect::<Vec<_>>().join(", or "),
-                place(sleep.at)
-            );
+            let wants = wants.collect::<Vec<_>>().join(", or ");
+            let _ = write!(report, "\n  {wants}, at {}", place(wait.at));
         }
-        report
+        let first = &self.waits[&stuck[0]];
+        let (role, at) = (Some(first.wants[0].role.clone()), Some(first.at));
+        Error::with(ErrorKind::Deadlock, report, Facts { role, at, ..Facts::default() })
     }
 }

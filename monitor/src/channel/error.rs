@@ -1,8 +1,18 @@
 //! What a session reports.
 
 use crate::SourceError;
-use crate::protocol::action::Fault;
+use crate::protocol::Fault;
+use std::panic::Location;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::{fmt, sync::Arc};
+
+/// Where in the program a call is.
+pub(crate) type At = &'static Location<'static>;
+
+/// `file:line`.
+pub(crate) fn place(at: At) -> String {
+    format!("{}:{}", at.file(), at.line())
+}
 
 /// Something that went wrong in a session. It displays as a whole report, in the manner of a
 /// compiler's error. Clones share it.
@@ -16,8 +26,28 @@ use std::{fmt, sync::Arc};
 /// assert!(error.to_string().contains("still owed: a may send Ping to b"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
-pub struct Error(Arc<(ErrorKind, String)>);
+#[derive(Clone)]
+pub struct Error(pub(super) Arc<Report>);
+
+pub(super) struct Report {
+    pub kind: ErrorKind,
+    pub text: String,
+    pub facts: Facts,
+    pub count: AtomicU64,
+    /// Whether the program has looked at it, or been told of it.
+    pub fetched: AtomicBool,
+}
+
+/// What an error says for a program to read.
+#[derive(Clone, Default)]
+pub(super) struct Facts {
+    pub role: Option<Arc<str>>,
+    pub action: Option<&'static str>,
+    pub label: Option<&'static str>,
+    pub conversation: Option<String>,
+    pub at: Option<At>,
+    pub allowed: Vec<String>,
+}
 
 /// The kinds of [`Error`].
 ///
@@ -35,7 +65,7 @@ pub enum ErrorKind {
     Setup,
     /// The program did something that its protocol or a property forbids.
     Violation,
-    /// The run ended while something was still owed.
+    /// The run ended, or a reply was dropped, while something was still owed.
     Unfinished,
     /// Some roles wait only for each other.
     Deadlock,
@@ -49,12 +79,69 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, report: impl Into<String>) -> Error {
-        Error(Arc::new((kind, report.into())))
+        Error::with(kind, report.into(), Facts::default())
+    }
+
+    pub(super) fn with(kind: ErrorKind, text: String, facts: Facts) -> Error {
+        Error(Arc::new(Report { kind, text, facts, count: 1.into(), fetched: false.into() }))
+    }
+
+    /// The report, for the program: an error that it has seen is not printed when the session ends.
+    pub(super) fn fetch(&self) -> &Report {
+        self.0.fetched.store(true, Ordering::Relaxed);
+        &self.0
     }
 
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.fetch().kind
+    }
+
+    /// The role that acted, if the error is about one action of a channel.
+    ///
+    /// ```
+    /// use protoll_monitor::{Protocol, Session};
+    ///
+    /// let session = Session::builder(&Protocol::parse("protocol main { a -> b: u8; }")?).build()?;
+    /// let (tx, _rx) = session.channel("a", "b", 1)?;
+    /// assert!(tx.send(true).is_err());
+    /// let error = session.error().unwrap();
+    /// assert_eq!((error.role(), error.action(), error.label()), (Some("a"), Some("send"), Some("bool")));
+    /// assert_eq!(error.allowed(), ["a may send u8 to b"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn role(&self) -> Option<&str> {
+        self.fetch().facts.role.as_deref()
+    }
+
+    /// That action, as a trace names it: `send`, `recv`, `sync` or `close`.
+    pub fn action(&self) -> Option<&str> {
+        self.fetch().facts.action
+    }
+
+    /// The label of its message.
+    pub fn label(&self) -> Option<&str> {
+        self.fetch().facts.label
+    }
+
+    /// The conversation of an `each` that it belongs to, such as `id = 7`.
+    pub fn conversation(&self) -> Option<&str> {
+        self.fetch().facts.conversation.as_deref()
+    }
+
+    /// Where the program made the offending call.
+    pub fn call_site(&self) -> Option<&'static Location<'static>> {
+        self.fetch().facts.at
+    }
+
+    /// The first few actions that the protocol allowed instead, each in words.
+    pub fn allowed(&self) -> &[String] {
+        &self.fetch().facts.allowed
+    }
+
+    /// How many times it has happened so far. Only [`Policy::Continue`](crate::Policy::Continue) counts past 1.
+    pub fn count(&self) -> u64 {
+        self.fetch().count.load(Ordering::Relaxed)
     }
 
     pub(crate) fn from_fault(fault: Fault) -> Error {
@@ -72,9 +159,17 @@ impl From<SourceError> for Error {
     }
 }
 
+impl PartialEq for Error {
+    fn eq(&self, other: &Error) -> bool {
+        (self.0.kind, &self.0.text) == (other.0.kind, &other.0.text)
+    }
+}
+
+impl Eq for Error {}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+        f.write_str(&self.fetch().text)
     }
 }
 

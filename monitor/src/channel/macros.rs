@@ -1,4 +1,4 @@
-//! `select!`, on top of [`Select`](crate::Select).
+//! `select!`.
 
 /// Waits for one of several sends and receives, as crossbeam's `select!` does.
 ///
@@ -22,7 +22,7 @@
 /// ```
 #[macro_export]
 macro_rules! select {
-    ($($arms:tt)*) => { $crate::__select!(@arms new [] [] $($arms)*) };
+    ($($arms:tt)*) => { $crate::__select!(@arms false [] [] $($arms)*) };
 }
 
 /// As [`select!`], but of the arms that are ready it takes the first.
@@ -38,47 +38,54 @@ macro_rules! select {
 /// ```
 #[macro_export]
 macro_rules! select_biased {
-    ($($arms:tt)*) => { $crate::__select!(@arms new_biased [] [] $($arms)*) };
+    ($($arms:tt)*) => { $crate::__select!(@arms true [] [] $($arms)*) };
 }
 
 /// Gathers the arms one by one. Each gets an `end` and an `index` of its own, by hygiene.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __select {
-    (@arms $new:ident $arms:tt $default:tt $kind:ident $(($($args:tt)*))? $(-> $result:pat)? => $body:block , $($rest:tt)*) => {
-        $crate::__select!(@add $new $arms $default $kind ($($($args)*)?) ($($result)?) ($body) $($rest)*)
+    (@arms $biased:tt $arms:tt $default:tt $kind:ident $(($($args:tt)*))? $(-> $result:pat)? => $body:block , $($rest:tt)*) => {
+        $crate::__select!(@add $biased $arms $default $kind ($($($args)*)?) ($($result)?) ($body) $($rest)*)
     };
-    (@arms $new:ident $arms:tt $default:tt $kind:ident $(($($args:tt)*))? $(-> $result:pat)? => $body:block $($rest:tt)*) => {
-        $crate::__select!(@add $new $arms $default $kind ($($($args)*)?) ($($result)?) ($body) $($rest)*)
+    (@arms $biased:tt $arms:tt $default:tt $kind:ident $(($($args:tt)*))? $(-> $result:pat)? => $body:block $($rest:tt)*) => {
+        $crate::__select!(@add $biased $arms $default $kind ($($($args)*)?) ($($result)?) ($body) $($rest)*)
     };
-    (@arms $new:ident $arms:tt $default:tt $kind:ident $(($($args:tt)*))? $(-> $result:pat)? => $body:expr $(, $($rest:tt)*)?) => {
-        $crate::__select!(@add $new $arms $default $kind ($($($args)*)?) ($($result)?) ($body) $($($rest)*)?)
+    (@arms $biased:tt $arms:tt $default:tt $kind:ident $(($($args:tt)*))? $(-> $result:pat)? => $body:expr $(, $($rest:tt)*)?) => {
+        $crate::__select!(@add $biased $arms $default $kind ($($($args)*)?) ($($result)?) ($body) $($($rest)*)?)
     };
-    (@arms $new:ident [$(($kind:ident $end:ident $index:ident ($of:expr) ($($message:expr)?) ($result:pat) ($body:expr)))*] $default:tt) => {{
-        $(let $end = &$of;)*
-        #[allow(unused_mut)]
-        let mut select = $crate::Select::$new();
-        $(let $index = select.$kind($end);)*
-        match $crate::__select!(@wait select $default) {
-            $(::core::option::Option::Some(operation) if operation.index() == $index => {
-                let $result = operation.$kind($end $(, $message)?);
-                $body
-            })*
-            _ => $crate::__select!(@otherwise $default),
+    (@arms $biased:tt [$(($kind:ident $end:ident $index:ident ($of:expr) ($($message:expr)?) ($result:pat) ($body:expr)))*] $default:tt) => {{
+        // A `match` keeps temporaries alive, as in `recv(maybe.unwrap_or(&never()))`.
+        match ($(&$of,)*) {
+            ($($end,)*) => {
+                let _count = 0usize;
+                $(let ($index, _count) = (_count, _count + 1);)*
+                let arms = [$($crate::__arms::$kind($end, $index)),*];
+                let chosen = $crate::__arms::select(arms, $biased, $crate::__select!(@patience $default));
+                let index = chosen.as_ref().map($crate::SelectedOperation::index);
+                // Every branch uses `chosen` up, so that a body may move or assign the ends.
+                $(if index == ::core::option::Option::Some($index) {
+                    let $result = chosen.unwrap().$kind($end $(, $message)?);
+                    $body
+                } else)* {
+                    ::core::mem::drop((chosen, index));
+                    $crate::__select!(@otherwise $default)
+                }
+            }
         }
     }};
-    (@add $new:ident [$($arms:tt)*] $default:tt recv ($of:expr $(,)?) $result:tt $body:tt $($rest:tt)*) => {
-        $crate::__select!(@arms $new [$($arms)* (recv end index ($of) () $result $body)] $default $($rest)*)
+    (@add $biased:tt [$($arms:tt)*] $default:tt recv ($of:expr $(,)?) $result:tt $body:tt $($rest:tt)*) => {
+        $crate::__select!(@arms $biased [$($arms)* (recv end index ($of) () $result $body)] $default $($rest)*)
     };
-    (@add $new:ident [$($arms:tt)*] $default:tt send ($of:expr, $message:expr $(,)?) $result:tt $body:tt $($rest:tt)*) => {
-        $crate::__select!(@arms $new [$($arms)* (send end index ($of) ($message) $result $body)] $default $($rest)*)
+    (@add $biased:tt [$($arms:tt)*] $default:tt send ($of:expr, $message:expr $(,)?) $result:tt $body:tt $($rest:tt)*) => {
+        $crate::__select!(@arms $biased [$($arms)* (send end index ($of) ($message) $result $body)] $default $($rest)*)
     };
-    (@add $new:ident $arms:tt [] default $timeout:tt () $body:tt $($rest:tt)*) => {
-        $crate::__select!(@arms $new $arms [$timeout $body] $($rest)*)
+    (@add $biased:tt $arms:tt [] default $timeout:tt () $body:tt $($rest:tt)*) => {
+        $crate::__select!(@arms $biased $arms [$timeout $body] $($rest)*)
     };
-    (@wait $select:ident []) => { ::core::option::Option::Some($select.select()) };
-    (@wait $select:ident [() $body:tt]) => { $select.try_select().ok() };
-    (@wait $select:ident [($timeout:expr $(,)?) $body:tt]) => { $select.select_timeout($timeout).ok() };
+    (@patience []) => { ::core::option::Option::None };
+    (@patience [() $body:tt]) => { ::core::option::Option::Some(::core::option::Option::None) };
+    (@patience [($timeout:expr $(,)?) $body:tt]) => { ::core::option::Option::Some(::core::option::Option::Some($timeout)) };
     (@otherwise []) => { ::core::unreachable!("an arm was selected") };
     (@otherwise [$timeout:tt ($body:expr)]) => { $body };
 }

@@ -1,46 +1,66 @@
-//! Sessions and the ends of their channels.
+//! Sessions and the ends of their channels. `docs/code.md` draws the life of a send.
 //!
-//! An action is judged at the moment it takes effect: one lock covers the test for room or for a
-//! message, the protocol's step, and the change to the queue. That lock is the channel's home
-//! region in the compiled engine, so checking adds no lock of its own. A session on the reference
-//! engine, or with observers, has one lock for all its channels.
+//! An action is judged at the moment it takes effect: the queue's lock covers the test for room or
+//! for a message, the judgement, and the change to the queue. Each module uses only those that are
+//! listed before it.
 
-mod builder;
-mod call_error;
-mod control;
-mod deadlock;
+// What is said, and what is returned.
 mod error;
-mod link;
-mod macros;
-mod observe;
+
+mod call_error;
+
+// Parts that know nothing of channels.
+mod alarm;
 mod queue;
-mod receiver;
-mod select;
-mod sender;
-mod session;
+mod registry;
+
+// What a session keeps.
+mod action;
+mod ledger;
+
+mod deadlock;
+mod observe;
+
 mod shared;
-mod transfer;
+
+// The way of an action.
+mod edge;
+
+mod end;
+
 mod wait;
 
-use crate::Message;
-pub use builder::{Policy, SessionBuilder};
+mod transfer;
+
+// The public handles.
+mod sender;
+
+mod receiver;
+
+pub(crate) mod select;
+mod session;
+
+mod builder;
+mod events;
+mod macros;
+mod mailbox;
+mod reply;
+
+mod timers;
+
+pub use builder::SessionBuilder;
 pub use call_error::{
     ReadyTimeoutError, RecvError, RecvTimeoutError, SelectTimeoutError, SendError,
     SendTimeoutError, TryReadyError, TryRecvError, TrySelectError, TrySendError,
 };
+pub(crate) use error::At;
 pub use error::{Error, ErrorKind};
-pub(crate) use observe::Unheard;
+pub(crate) use events::{Actor, Unheard};
+pub use ledger::Policy;
+pub use mailbox::Mailbox;
 pub use receiver::{IntoIter, Iter, Receiver, TryIter};
+pub use reply::{ReplyReceiver, ReplySender};
 pub use select::{Select, SelectedOperation};
 pub use sender::Sender;
-#[allow(unused_imports)]
-pub(crate) use session::Actor;
 pub use session::Session;
-
-/// Where in the program a call is.
-pub(crate) type At = &'static std::panic::Location<'static>;
-
-/// `file:line`.
-pub(crate) fn place(at: At) -> String {
-    format!("{}:{}", at.file(), at.line())
-}
+pub use timers::{after, at, never, tick};

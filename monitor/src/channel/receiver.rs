@@ -1,13 +1,16 @@
 //! The receiving end of a channel, and its iterators.
 
-use super::control::Side;
-use super::queue::Channel;
+use super::end::{AsEnd, Handle};
+use super::error::At;
+use super::queue::Side;
 use super::sender::channel_end;
+use super::transfer::{Call, Receiving};
 use super::wait::Patience;
-use super::{At, Message, RecvError, RecvTimeoutError, TryRecvError};
+use super::{RecvError, RecvTimeoutError, TryRecvError};
+use crate::Message;
+use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::time::{Duration, Instant};
-use std::{fmt, sync::Arc};
 
 /// The receiving end of a monitored channel. Clones play the same role.
 ///
@@ -27,12 +30,36 @@ use std::{fmt, sync::Arc};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Receiver<T> {
-    pub(super) channel: Arc<Channel<T>>,
+    /// The receive that `poll_next` has begun.
+    #[cfg(feature = "stream")]
+    next: Option<Box<Call<Handle<T>, Receiving>>>,
+    pub(super) handle: Handle<T>,
 }
 
 impl<T> Receiver<T> {
-    pub(super) fn new(channel: Arc<Channel<T>>) -> Self {
-        Receiver { channel }
+    pub(super) fn new(handle: Handle<T>) -> Self {
+        Receiver {
+            #[cfg(feature = "stream")]
+            next: None,
+            handle,
+        }
+    }
+}
+
+/// The messages as they come, until a receive fails. A report names the call that first polled it,
+/// which is often inside an adapter: [`Receiver::recv_async`] names the program's own line.
+#[cfg(feature = "stream")]
+impl<T: Message> futures_core::Stream for Receiver<T> {
+    type Item = T;
+
+    #[track_caller]
+    fn poll_next(
+        self: std::pin::Pin<&mut Self>,
+        context: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Option<T>> {
+        let (Receiver { next, handle }, at) = (self.get_mut(), Location::caller());
+        let begin = || Box::new(Call::new(handle.clone(), Receiving::default(), at));
+        std::pin::Pin::new(&mut **next.get_or_insert_with(begin)).poll(context).map(Result::ok)
     }
 }
 
@@ -47,14 +74,23 @@ impl<T: Message> Receiver<T> {
     }
 
     #[inline]
-    pub(super) fn recv_at(&self, at: At) -> Result<T, RecvError> {
-        if let Some(message) = self.channel.recv_quickly() {
-            return Ok(message);
-        }
-        self.channel.recv(Patience::Forever, at).map_err(|error| match error {
-            TryRecvError::Stopped(error) => RecvError::Stopped(error),
-            _ => RecvError::Disconnected,
-        })
+    fn recv_at(&self, at: At) -> Result<T, RecvError> {
+        self.handle.end().recv_quickly().map_or_else(|| self.recv_slowly(at), Ok)
+    }
+
+    #[inline(never)]
+    fn recv_slowly(&self, at: At) -> Result<T, RecvError> {
+        Call::new(self.handle.end(), Receiving::default(), at).block_forever()
+    }
+
+    /// As [`Receiver::recv`], for a task of any runtime. Dropping the future loses no message.
+    ///
+    /// No sender may commit a message to a future that could be dropped. So at a rendezvous,
+    /// `try_send` does not meet a task that waits here; the sends that wait do.
+    #[inline]
+    #[track_caller]
+    pub fn recv_async(&self) -> impl Future<Output = Result<T, RecvError>> + Unpin {
+        Call::new(self.handle.end(), Receiving::default(), Location::caller())
     }
 
     /// Receives the oldest message if one is there.
@@ -66,10 +102,18 @@ impl<T: Message> Receiver<T> {
 
     #[inline]
     fn try_recv_at(&self, at: At) -> Result<T, TryRecvError> {
-        if self.channel.core.blocked(Side::Recv) {
+        let end = self.handle.end();
+        if end.is_blocked(Side::Recv) {
             return Err(TryRecvError::Empty);
         }
-        self.channel.recv_quickly().map_or_else(|| self.channel.recv(Patience::None, at), Ok)
+        end.recv_quickly().map_or_else(|| self.recv_patiently(Patience::None, at), Ok)
+    }
+
+    /// `Empty` means that the wait ended.
+    #[inline(never)]
+    fn recv_patiently(&self, patience: Patience, at: At) -> Result<T, TryRecvError> {
+        let received = Call::new(self.handle.end(), Receiving::default(), at).block(patience);
+        Ok(received.ok_or(TryRecvError::Empty)??)
     }
 
     /// Receives the oldest message, waiting no longer than `timeout`.
@@ -89,7 +133,8 @@ impl<T: Message> Receiver<T> {
         patience: impl FnOnce() -> Patience,
         at: At,
     ) -> Result<T, RecvTimeoutError> {
-        self.channel.recv_quickly().map_or_else(|| self.channel.recv(patience(), at), Ok).map_err(
+        let received = self.handle.end().recv_quickly();
+        received.map_or_else(|| self.recv_patiently(patience(), at), Ok).map_err(
             |error| match error {
                 TryRecvError::Empty => RecvTimeoutError::Timeout,
                 TryRecvError::Disconnected => RecvTimeoutError::Disconnected,

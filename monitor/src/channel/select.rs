@@ -1,9 +1,13 @@
 //! Waiting on several sends and receives at once.
 
-use super::control::{Claim, Side};
-use super::wait::{self, Operation, Patience};
-use super::{At, Message, Receiver, RecvError, SendError, Sender, TryRecvError, TrySendError};
+use super::end::AsEnd;
+use super::error::At;
+use super::queue::{Intent, Side, Status, Ticket, Waiter};
+use super::transfer::{Call, Receiving, Sending};
+use super::wait::{Operation, Patience, Wait, spin_until_ready};
 use super::{ReadyTimeoutError, SelectTimeoutError, TryReadyError, TrySelectError};
+use super::{Receiver, RecvError, SendError, Sender};
+use crate::Message;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 use std::{fmt, panic::Location};
@@ -34,8 +38,6 @@ use std::{fmt, panic::Location};
 #[derive(Clone, Default)]
 pub struct Select<'a> {
     operations: Vec<Operation<'a>>,
-    /// The index that the caller knows each operation by.
-    indices: Vec<usize>,
     next_index: usize,
     biased: bool,
 }
@@ -53,17 +55,16 @@ impl<'a> Select<'a> {
 
     /// Adds a send, and gives its index.
     pub fn send<T>(&mut self, sender: &'a Sender<T>) -> usize {
-        self.add(Operation { core: &sender.channel.core, side: Side::Send })
+        self.add(Operation::new(sender.handle.end(), Side::Send, self.next_index))
     }
 
     /// Adds a receive, and gives its index.
     pub fn recv<T>(&mut self, receiver: &'a Receiver<T>) -> usize {
-        self.add(Operation { core: &receiver.channel.core, side: Side::Recv })
+        self.add(Operation::new(receiver.handle.end(), Side::Recv, self.next_index))
     }
 
     fn add(&mut self, operation: Operation<'a>) -> usize {
         self.operations.push(operation);
-        self.indices.push(self.next_index);
         self.next_index += 1;
         self.next_index - 1
     }
@@ -74,9 +75,8 @@ impl<'a> Select<'a> {
     /// If there is no operation with this index.
     #[track_caller]
     pub fn remove(&mut self, index: usize) {
-        let position = self.indices.binary_search(&index).expect("no operation with this index");
-        self.operations.remove(position);
-        self.indices.remove(position);
+        let position = self.operations.iter().position(|operation| operation.index == index);
+        self.operations.remove(position.expect("no operation with this index"));
     }
 
     /// Waits for an operation, which must then be completed.
@@ -143,36 +143,137 @@ impl<'a> Select<'a> {
         self.watch(Patience::Until(deadline), Location::caller()).ok_or(ReadyTimeoutError)
     }
 
-    fn claim(&self, patience: Patience, at: At) -> Option<SelectedOperation<'a>> {
-        let (position, claim) = wait::select(&self.operations, self.first(), patience, at)?;
-        Some(SelectedOperation { index: self.indices[position], claim: Some(claim) })
+    fn claim(&mut self, patience: Patience, at: At) -> Option<SelectedOperation<'a>> {
+        choose(&mut self.operations, self.biased, true, patience, at).map(SelectedOperation::new)
     }
 
-    fn watch(&self, patience: Patience, at: At) -> Option<usize> {
-        wait::ready(&self.operations, self.first(), patience, at)
-            .map(|position| self.indices[position])
-    }
-
-    /// Where the search for a ready operation starts: at random, so that none is starved.
-    fn first(&self) -> usize {
-        thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
-        if self.biased {
-            return 0;
-        }
-        // Knuth's 64-bit linear congruential generator, of which only the high half is good.
-        STATE.set(
-            STATE
-                .get()
-                .wrapping_mul(6_364_136_223_846_793_005)
-                .wrapping_add(1_442_695_040_888_963_407),
-        );
-        (((STATE.get() >> 32) * self.operations.len() as u64) >> 32) as usize
+    fn watch(&mut self, patience: Patience, at: At) -> Option<usize> {
+        Some(choose(&mut self.operations, self.biased, false, patience, at)?.0.index)
     }
 }
 
 impl fmt::Debug for Select<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Select").field("indices", &self.indices).finish_non_exhaustive()
+        f.debug_struct("Select").field("operations", &self.operations.len()).finish_non_exhaustive()
+    }
+}
+
+/// Waits for one of `operations` to be ready. If asked to `reserve` it, gives the reservation too,
+/// unless it is ready only to fail.
+#[inline]
+fn choose<'a>(
+    operations: &mut [Operation<'a>],
+    biased: bool,
+    reserve: bool,
+    patience: Patience,
+    at: At,
+) -> Option<(Operation<'a>, Option<Ticket>)> {
+    let mut ended: Option<(Wait, Vec<Operation<'a>>)> = None;
+    loop {
+        let scanned = scan(operations, biased, reserve);
+        ended.take().into_iter().for_each(|(wait, operations)| wait.end(&operations));
+        match scanned {
+            Ok(chosen) => return Some(chosen),
+            // Each was not ready when it was looked at. Unless none has changed since, there may
+            // have been no moment at which none was ready.
+            Err(changes) if patience.is_spent() => {
+                let statuses = operations.iter().map(|operation| operation.queue.status());
+                if statuses.fold(0, sum) == changes {
+                    return None;
+                }
+            }
+            Err(_) if spin_until_ready(operations, patience) => {}
+            Err(_) => {
+                let mut wait =
+                    Wait::begin(Waiter::thread(), operations.len(), |position, waiter| {
+                        let intent =
+                            if reserve { Intent::Perform(position) } else { Intent::Watch };
+                        operations[position].queue.enlist(operations[position].side, waiter, intent)
+                    });
+                wait.block(operations, patience, true, at);
+                if let Some((position, ticket)) = wait.paired() {
+                    wait.end(operations);
+                    return Some((operations[position], Some(ticket)));
+                }
+                // The next scan shuffles the operations.
+                ended = Some((wait, operations.to_vec()));
+            }
+        }
+    }
+}
+
+fn sum(changes: u32, status: Status) -> u32 {
+    changes.wrapping_add(status.changes())
+}
+
+/// Tries each operation once, or gives the sum of their queues' changes. It shuffles them as it
+/// goes: starting at a random one would favour each that follows a run of idle ones.
+#[inline]
+fn scan<'a>(
+    operations: &mut [Operation<'a>],
+    biased: bool,
+    reserve: bool,
+) -> Result<(Operation<'a>, Option<Ticket>), u32> {
+    let mut changes = 0;
+    for position in 0..operations.len() {
+        if !biased && !cfg!(protoll_loom) {
+            operations.swap(position, position + random_below(operations.len() - position));
+        }
+        let operation @ Operation { queue, side, .. } = operations[position];
+        let status = queue.status();
+        if operation.is_stopped() {
+            return Ok((operation, None));
+        } else if status.may_be_ready(side)
+            && let Some(ticket) = queue.select(side, reserve)
+        {
+            return Ok((operation, ticket));
+        }
+        changes = sum(changes, status);
+    }
+    Err(changes)
+}
+
+/// Knuth's 64-bit linear congruential generator, of which only the high half is good.
+#[inline]
+fn random_below(bound: usize) -> usize {
+    thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
+    STATE.with(|state| {
+        // The increment is odd, and differs from thread to thread.
+        let increment = (std::ptr::from_ref(state).addr() as u64).wrapping_mul(0x9e37_79b9) | 1;
+        state.set(state.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(increment));
+        (((state.get() >> 32) * bound as u64) >> 32) as usize
+    })
+}
+
+/// What `select!` expands to. Its arms lie on the stack.
+#[allow(missing_docs)]
+pub mod expansion {
+    use super::*;
+
+    pub struct Arm<'a>(Operation<'a>);
+
+    #[inline]
+    pub fn send<T>(sender: &Sender<T>, index: usize) -> Arm<'_> {
+        Arm(Operation::new(sender.handle.end(), Side::Send, index))
+    }
+
+    #[inline]
+    pub fn recv<T>(receiver: &Receiver<T>, index: usize) -> Arm<'_> {
+        Arm(Operation::new(receiver.handle.end(), Side::Recv, index))
+    }
+
+    /// `default` is `Some(None)` for a default arm with no timeout.
+    #[inline]
+    #[track_caller]
+    pub fn select<'a, const N: usize>(
+        arms: [Arm<'a>; N],
+        biased: bool,
+        default: Option<Option<Duration>>,
+    ) -> Option<SelectedOperation<'a>> {
+        assert!(N > 0 || default.is_some(), "no operations have been added to `Select`");
+        let limited = |timeout: Option<Duration>| timeout.map_or(Patience::None, Patience::lasting);
+        let (patience, at) = (default.map_or(Patience::Forever, limited), Location::caller());
+        choose(&mut arms.map(|arm| arm.0), biased, true, patience, at).map(SelectedOperation::new)
     }
 }
 
@@ -192,69 +293,58 @@ impl fmt::Debug for Select<'_> {
 /// If it is dropped without being completed, or completed on another end than the chosen one.
 #[must_use]
 pub struct SelectedOperation<'a> {
-    index: usize,
-    claim: Option<Claim<'a>>,
+    operation: Operation<'a>,
+    ticket: Option<Ticket>,
 }
 
 impl<'a> SelectedOperation<'a> {
+    #[inline]
+    fn new((operation, ticket): (Operation<'a>, Option<Ticket>)) -> Self {
+        SelectedOperation { operation, ticket }
+    }
+
     /// The index of the chosen operation.
+    #[inline]
     pub fn index(&self) -> usize {
-        self.index
+        self.operation.index
     }
 
     /// Completes a send.
     #[track_caller]
     pub fn send<T: Message>(self, sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
-        let (channel, at) = (&sender.channel, Location::caller());
-        match channel.send_now(
-            message,
-            Some(self.complete(Operation { core: &channel.core, side: Side::Send })),
-            at,
-        ) {
-            Ok(()) => Ok(()),
-            Err(TrySendError::Disconnected(message)) => Err(SendError::Disconnected(message)),
-            Err(TrySendError::Stopped(message, error)) => Err(SendError::Stopped(message, error)),
-            // The receiver at a rendezvous panicked between its select and its receive.
-            Err(TrySendError::Full(message)) => sender.send_slowly(message, at),
-        }
+        let end = sender.handle.end();
+        let ticket = self.complete(Operation::new(end, Side::Send, 0));
+        Call::new(end, Sending::new(message, ticket), Location::caller()).block_forever()
     }
 
     /// Completes a receive. At a rendezvous whose sender is refused, it returns that error too.
     #[track_caller]
     pub fn recv<T: Message>(self, receiver: &Receiver<T>) -> Result<T, RecvError> {
-        let (channel, at) = (&receiver.channel, Location::caller());
-        match channel
-            .recv_claimed(self.complete(Operation { core: &channel.core, side: Side::Recv }), at)
-        {
-            Ok(message) => Ok(message),
-            Err(TryRecvError::Disconnected) => Err(RecvError::Disconnected),
-            Err(TryRecvError::Stopped(error)) => Err(RecvError::Stopped(error)),
-            // The sender at a rendezvous panicked between its select and its send.
-            Err(TryRecvError::Empty) => receiver.recv_at(at),
-        }
+        let end = receiver.handle.end();
+        let ticket = self.complete(Operation::new(end, Side::Recv, 0));
+        Call::new(end, Receiving { ticket, is_selected: true }, Location::caller()).block_forever()
     }
 
+    #[inline]
     #[track_caller]
-    fn complete(mut self, with: Operation<'_>) -> Claim<'a> {
-        let claim = self
-            .claim
-            .take()
-            .filter(|claim| std::ptr::eq(claim.core, with.core) && claim.side == with.side);
-        claim.expect("passed an end that was not selected")
+    fn complete(self, with: Operation<'_>) -> Option<Ticket> {
+        let Operation { queue, side, .. } = self.operation;
+        let is_chosen = std::ptr::addr_eq(queue, with.queue) && side == with.side;
+        assert!(is_chosen, "passed an end that was not selected");
+        std::mem::ManuallyDrop::new(self).ticket
     }
 }
 
 impl Drop for SelectedOperation<'_> {
     fn drop(&mut self) {
-        assert!(
-            self.claim.take().is_none() || std::thread::panicking(),
-            "dropped a `SelectedOperation` without completing it"
-        );
+        let Operation { queue, side, .. } = self.operation;
+        self.ticket.into_iter().for_each(|ticket| queue.release(side, ticket));
+        assert!(std::thread::panicking(), "dropped a `SelectedOperation` without completing it");
     }
 }
 
 impl fmt::Debug for SelectedOperation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SelectedOperation").field("index", &self.index).finish_non_exhaustive()
+        f.debug_struct("SelectedOperation").field("index", &self.index()).finish_non_exhaustive()
     }
 }

@@ -1,12 +1,15 @@
 //! The sending end of a channel.
 
-use super::control::Side;
-use super::queue::Channel;
+use super::end::{AsEnd, Handle};
+use super::error::At;
+use super::queue::Side;
+use super::transfer::{self, Call, Sending};
 use super::wait::Patience;
-use super::{At, Message, SendError, SendTimeoutError, TrySendError};
+use super::{SendError, SendTimeoutError, TrySendError};
+use crate::Message;
+use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::time::{Duration, Instant};
-use std::{fmt, sync::Arc};
 
 /// The sending end of a monitored channel. Clones play the same role.
 ///
@@ -29,7 +32,7 @@ use std::{fmt, sync::Arc};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Sender<T> {
-    pub(super) channel: Arc<Channel<T>>,
+    pub(super) handle: Handle<T>,
 }
 
 impl<T: Message> Sender<T> {
@@ -38,14 +41,32 @@ impl<T: Message> Sender<T> {
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         let at = Location::caller();
-        self.channel.send_quickly(message).or_else(|message| self.send_slowly(message, at))
+        self.handle.end().send_quickly(message).or_else(|message| self.send_slowly(message, at))
     }
 
-    pub(super) fn send_slowly(&self, message: T, at: At) -> Result<(), SendError<T>> {
-        self.channel.send(message, Patience::Forever, at).map_err(|error| match error {
-            TrySendError::Stopped(message, error) => SendError::Stopped(message, error),
-            other => SendError::Disconnected(other.into_inner()),
-        })
+    #[inline(never)]
+    fn send_slowly(&self, message: T, at: At) -> Result<(), SendError<T>> {
+        Call::new(self.handle.end(), Sending::new(message, None), at).block_forever()
+    }
+
+    /// As [`Sender::send`], for a task of any runtime.
+    ///
+    /// If the future is dropped while it waits for room, there was no action. At a rendezvous the
+    /// receiver commits, so a send that is dropped may have been delivered, and is then an action.
+    ///
+    /// ```
+    /// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
+    /// # let session = protoll_monitor::Session::unchecked().build()?;
+    /// let (tx, rx) = session.channel::<u8>("a", "b", 0)?;
+    /// let (sent, received) = tokio::join!(tx.send_async(7), rx.recv_async());
+    /// assert_eq!((sent?, received?), ((), 7));
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn send_async(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> + Unpin {
+        Call::new(self.handle.end(), Sending::new(message, None), Location::caller())
     }
 
     /// Sends `message` if that needs no wait.
@@ -53,9 +74,25 @@ impl<T: Message> Sender<T> {
     #[track_caller]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
         let at = Location::caller();
-        self.channel
-            .send_quickly(message)
-            .or_else(|message| self.channel.send(message, Patience::None, at))
+        let sent = self.handle.end().send_quickly(message);
+        sent.or_else(|message| self.send_patiently(message, Patience::None, at))
+    }
+
+    /// `Full` means that the wait ended.
+    #[inline(never)]
+    fn send_patiently(
+        &self,
+        message: T,
+        patience: Patience,
+        at: At,
+    ) -> Result<(), TrySendError<T>> {
+        let mut call = Call::new(self.handle.end(), Sending::new(message, None), at);
+        match call.block(patience) {
+            None => Err(TrySendError::Full(call.transfer.take())),
+            Some(Ok(())) => Ok(()),
+            Some(Err(SendError::Disconnected(back))) => Err(TrySendError::Disconnected(back)),
+            Some(Err(SendError::Stopped(back, error))) => Err(TrySendError::Stopped(back, error)),
+        }
     }
 
     /// Sends `message`, waiting no longer than `timeout`.
@@ -76,10 +113,8 @@ impl<T: Message> Sender<T> {
         patience: impl FnOnce() -> Patience,
         at: At,
     ) -> Result<(), SendTimeoutError<T>> {
-        let sent = self
-            .channel
-            .send_quickly(message)
-            .or_else(|message| self.channel.send(message, patience(), at));
+        let sent = self.handle.end().send_quickly(message);
+        let sent = sent.or_else(|message| self.send_patiently(message, patience(), at));
         sent.map_err(|error| match error {
             TrySendError::Full(message) => SendTimeoutError::Timeout(message),
             TrySendError::Disconnected(message) => SendTimeoutError::Disconnected(message),
@@ -89,15 +124,15 @@ impl<T: Message> Sender<T> {
 }
 
 impl<T> Sender<T> {
-    pub(super) fn new(channel: Arc<Channel<T>>) -> Self {
-        Sender { channel }
+    pub(super) fn new(handle: Handle<T>) -> Self {
+        Sender { handle }
     }
 
     /// Closes the channel: the protocol's `close`. The receiver gets the messages that are in
     /// flight, and then sees the channel as disconnected.
     #[track_caller]
     pub fn close(&self) -> Result<(), SendError<()>> {
-        self.channel.close(Location::caller())
+        transfer::close(self.handle.end(), Location::caller())
     }
 }
 
@@ -107,7 +142,7 @@ macro_rules! channel_end {
         impl<T> $end<T> {
             /// The number of messages in the channel. A rendezvous holds none.
             pub fn len(&self) -> usize {
-                self.channel.core.len().min(self.capacity().unwrap_or(usize::MAX))
+                self.handle.queue.len()
             }
 
             /// Whether the channel holds no message.
@@ -122,37 +157,36 @@ macro_rules! channel_end {
 
             /// The channel's capacity, or `None` if it is unbounded.
             pub fn capacity(&self) -> Option<usize> {
-                self.channel.core.link.capacity
+                self.handle.queue.capacity
             }
 
             /// Whether the sender has closed the channel, as against merely having gone.
             pub fn is_closed(&self) -> bool {
-                self.channel.core.lock().closed
+                self.handle.link.is_closed()
             }
 
             /// Whether both ends belong to one channel.
             pub fn same_channel(&self, other: &Self) -> bool {
-                Arc::ptr_eq(&self.channel, &other.channel)
+                self.handle.is_same(&other.handle)
             }
         }
 
         impl<T> Clone for $end<T> {
             fn clone(&self) -> Self {
-                self.channel.connect($side);
-                Self::new(self.channel.clone())
+                Self::new(self.handle.connect($side))
             }
         }
 
         impl<T> Drop for $end<T> {
             fn drop(&mut self) {
-                self.channel.disconnect($side);
+                self.handle.disconnect($side);
             }
         }
 
         impl<T> fmt::Debug for $end<T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let link = &self.channel.core.link;
-                write!(f, "{}({} -> {})", stringify!($end), link.from, link.to)
+                let [from, to] = self.handle.link.edge.roles();
+                write!(f, "{}({from} -> {to})", stringify!($end))
             }
         }
 

@@ -1,13 +1,16 @@
 //! One run of a protocol, and the channels that take part in it.
 
-use super::link::Link;
-use super::observe::Observers;
-use super::queue::Channel;
-use super::shared::{Judge, Shared};
-use super::{Error, ErrorKind, Message, Receiver, Sender, SessionBuilder};
-use crate::primitive::lock;
-use crate::{Engine, Protocol, Verdict};
-use std::{fmt, sync::Arc};
+use super::edge::{Edge, Edges};
+use super::end::{Handle, Link, Queue, Use};
+use super::error::{Error, ErrorKind};
+use super::shared::Shared;
+use super::{Receiver, Sender};
+use crate::primitive::{lock, unpoisoned};
+use crate::{Engine, Message, Verdict};
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 
 /// One run of a protocol. It makes the channels, and judges every action on them. Clones share it.
 ///
@@ -28,37 +31,21 @@ use std::{fmt, sync::Arc};
 /// ```
 #[derive(Clone)]
 pub struct Session {
-    pub(crate) shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
+    pub(super) edges: Arc<Edges>,
+    locals: Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>,
 }
 
 impl Session {
     pub(super) fn new(shared: Arc<Shared>) -> Session {
-        Session { shared }
-    }
-
-    /// Starts to build a session that keeps to `protocol`.
-    pub fn builder(protocol: &Protocol) -> SessionBuilder {
-        SessionBuilder::new(Some(protocol))
-    }
-
-    /// Starts to build a session with no protocol, to switch checks off without changing other code.
-    /// It ignores the entry, parameters and predicates.
-    ///
-    /// ```
-    /// let session = protoll_monitor::Session::unchecked().param("k", 2).build()?;
-    /// let (tx, rx) = session.unbounded("anyone", "else")?;
-    /// tx.send(7)?;
-    /// assert_eq!(rx.recv()?, 7);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn unchecked() -> SessionBuilder {
-        SessionBuilder::new(None)
+        Session { shared, edges: Arc::default(), locals: Arc::default() }
     }
 
     /// Makes the channel from the role `from` to the role `to`, with room for `capacity` messages.
     /// Capacity 0 is a rendezvous, which a protocol writes as `<->`.
     ///
-    /// It is an error to name a role that the protocol lacks, or to make the same channel twice.
+    /// It is an error to name a role that the protocol lacks, or to make the same channel again
+    /// while it exists. For more between two roles, see [`Session::mailbox`] and [`Session::reply_channel`].
     pub fn channel<T: Message>(
         &self,
         from: &str,
@@ -83,43 +70,75 @@ impl Session {
         to: &str,
         capacity: Option<usize>,
     ) -> Result<(Sender<T>, Receiver<T>), Error> {
-        let channel = Arc::new(Channel::new(Link::new(&self.shared, from, to, capacity)?));
-        Ok((Sender::new(channel.clone()), Receiver::new(channel)))
+        let edge = self.edge(from, to)?;
+        if edge.has_channel.swap(true, Ordering::AcqRel) {
+            let why = "clone its ends to share them, or use a mailbox or a reply channel";
+            let report = format!("the channel {from} -> {to} already exists: {why}");
+            return Err(Error::new(ErrorKind::Setup, report));
+        }
+        let queue = Queue::new(capacity, edge.home(), self.is_observed());
+        let handle = Handle::new(queue, Link::new(edge, Use::Channel));
+        Ok((Sender::new(handle.clone()), Receiver::new(handle)))
+    }
+
+    pub(super) fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
+        self.shared.check_role(from)?;
+        self.shared.check_role(to)?;
+        Ok(self.edges.get(&self.shared, [from.into(), to.into()]))
     }
 
     /// Declares the run over. It is an error unless the protocol may end here and nothing failed
     /// on the way. It also waits for outline checkers, has every checker judge the run as
     /// complete and detaches it, and flushes the trace.
     pub fn finish(&self) -> Result<(), Error> {
-        let shared = &self.shared;
-        let observed =
-            shared.observers.as_ref().map_or(Ok(()), |observers| observers.finish(shared));
+        let Shared { ledger, run, observers, .. } = &*self.shared;
+        observers.iter().for_each(|observers| observers.finish());
         let (failure, panicked) = {
-            let ledger = lock(&shared.ledger);
-            (ledger.failure.clone(), ledger.panicked.clone())
+            let errors = lock(&ledger.errors);
+            (errors.failure.clone(), errors.panicked.first().cloned())
         };
-        failure.map_or(Ok(()), Err)?;
+        // It speaks for the run: what the run outlived is not printed later as if nobody knew.
+        self.error();
+        if let Some(failure) = failure {
+            failure.fetch();
+            return Err(failure);
+        }
         let panic = panicked.map(|role| format!("the thread that played {role} panicked"));
-        let owed = shared.standing(|standing, terms| {
-            (!standing.may_end).then(|| standing.unfinished(terms, panic.iter().cloned().collect()))
-        });
-        match (owed.transpose()?.flatten(), panic) {
+        let owed = run.as_ref().map(|run| run.unfinished(panic.iter().cloned().collect()));
+        match (owed.transpose().map_err(Error::from_fault)?.flatten(), panic) {
             (Some(report), None) => Err(Error::new(ErrorKind::Unfinished, report)),
             (Some(report), Some(_)) | (None, Some(report)) => {
                 Err(Error::new(ErrorKind::Panic, report))
             }
-            (None, None) => observed,
+            (None, None) => Ok(()),
         }
+    }
+
+    /// Says that a thread or task that played `role` has panicked and been replaced, so that
+    /// [`Session::finish`] does not fail for that alone. Call it once the old one has ended. The
+    /// protocol is judged as ever.
+    ///
+    /// ```
+    /// let session = protoll_monitor::Session::unchecked().build()?;
+    /// let (_jobs, inbox) = session.channel::<u8>("boss", "worker", 1)?;
+    /// let own = inbox.clone();
+    /// assert!(std::thread::spawn(move || panic!("lost {own:?}")).join().is_err());
+    /// session.forgive_panic("worker");
+    /// session.finish()?;
+    /// # Ok::<(), protoll_monitor::Error>(())
+    /// ```
+    pub fn forgive_panic(&self, role: &str) {
+        lock(&self.shared.ledger.errors).panicked.remove(role);
     }
 
     /// The verdict on the actions attempted so far, refused ones too. It is the one that
     /// `protoll check` gives on the recorded trace; with checkers attached, the worst of theirs and
     /// the protocol's. It waits for outline checkers to catch up.
     pub fn verdict(&self) -> Verdict {
-        let shared = &self.shared;
-        let pending = shared.observers.as_ref().is_some_and(Observers::is_pending);
-        let ruling = lock(&shared.ledger).ruling.as_ref().map(Error::kind);
-        match (ruling, shared.standing(|standing, _| standing.may_end)) {
+        let Shared { ledger, run, observers, .. } = &*self.shared;
+        let pending = observers.as_ref().is_some_and(|observers| observers.is_pending());
+        let ruling = lock(&ledger.errors).ruling;
+        match (ruling, run.as_ref().map(|run| run.may_end())) {
             (Some(ErrorKind::Violation), _) => Verdict::Violated,
             (Some(_), _) | (_, Some(Err(_))) => Verdict::Unknown,
             (None, Some(Ok(false))) => Verdict::Pending,
@@ -130,60 +149,56 @@ impl Session {
 
     /// The first thing that went wrong, if anything has.
     pub fn error(&self) -> Option<Error> {
-        lock(&self.shared.ledger).first.clone()
+        let first = lock(&self.shared.ledger.errors).distinct.first().cloned();
+        first.inspect(|error| _ = error.fetch())
+    }
+
+    /// The first error of each kind at each call site, oldest first. [`Error::count`] says how
+    /// often each has happened.
+    ///
+    /// ```
+    /// use protoll_monitor::{Policy, Protocol, Session};
+    ///
+    /// let protocol = Protocol::parse("protocol main { stream a -> b: i32(n) if n > 0; }")?;
+    /// let session = Session::builder(&protocol).policy(Policy::Continue).on_error(|_| {}).build()?;
+    /// let (tx, _rx) = session.unbounded("a", "b")?;
+    /// (-2..=2).try_for_each(|n| tx.send(n))?;
+    /// assert!(matches!(&session.errors()[..], [error] if error.count() == 3));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn errors(&self) -> Vec<Error> {
+        let errors = lock(&self.shared.ledger.errors).distinct.clone();
+        errors.iter().for_each(|error| _ = error.fetch());
+        errors
     }
 
     /// The engine that runs the protocol, or `None` if the session has no protocol.
     pub fn engine(&self) -> Option<Engine> {
-        match self.shared.judge {
-            Judge::Nobody => None,
-            Judge::Compiled(_) => Some(Engine::Compiled),
-            Judge::Reference(_) => Some(Engine::Reference),
-        }
+        self.shared.run.as_ref().map(|run| run.engine())
     }
 
     /// How many actions have been judged so far.
     pub fn checked(&self) -> u64 {
-        match (&self.shared.serial, &self.shared.judge) {
-            (Some(serial), _) => serial.judged(),
-            (None, Judge::Compiled(engine)) => engine.judged(),
-            (None, _) => self.shared.observers.as_ref().and_then(Observers::judged).unwrap_or(0),
+        let retried = self.shared.retried.load(Ordering::Relaxed);
+        match (&self.shared.run, &self.shared.observers) {
+            (Some(run), _) => run.judged().saturating_sub(retried),
+            (None, observers) => observers.as_ref().map_or(0, |observers| observers.judged()),
         }
     }
-}
 
-/// A thread, or anything else that makes events under one name.
-pub(crate) struct Actor;
-
-#[allow(dead_code)]
-impl Session {
+    /// Whether it has a checker or a recording.
     pub(crate) fn is_observed(&self) -> bool {
         self.shared.observers.is_some()
     }
 
     /// The session's one value of type `T`.
     pub(crate) fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
-        let mut locals = crate::sync::unpoisoned(self.shared.locals.lock());
+        let mut locals = unpoisoned(self.locals.lock());
         locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
             let local = Arc::<T>::default();
             locals.push(local.clone());
             local
         })
-    }
-
-    pub(crate) fn record_threads(&self) {}
-
-    pub(crate) fn actor(&self, _name: &str) -> Actor {
-        Actor
-    }
-
-    pub(crate) fn observe_as<'a>(
-        &self,
-        _actor: &Actor,
-        op: impl FnOnce() -> crate::trace::Op<'a>,
-        at: super::At,
-    ) -> Result<(), super::Unheard> {
-        self.observe(op, at)
     }
 }
 

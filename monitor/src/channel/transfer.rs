@@ -1,307 +1,400 @@
-//! Sending, receiving and closing in every case: check and commit under the channel's lock.
+//! Sending, receiving and closing in every case, for threads and for tasks.
+//!
+//! A [`Transfer`] makes one attempt at a time, and never waits for its peer. Under the queue's lock
+//! it reserves, has the edge judge the action, and moves the message. A [`Call`] repeats it, waiting in between.
 
-use super::control::{Claim, Locked, Meeting, Side};
-use super::link::{Attempt, Ruling};
-use super::queue::Channel;
-use super::wait::{self, Intent, Operation, Patience};
-use super::{At, Error, Message, RecvError, SendError, TryRecvError, TrySendError};
-use crate::primitive::{lock, thread};
-use crate::protocol::action::Kind;
-use crate::protocol::compiled::Busy;
+use super::edge::Attempt;
+use super::end::{AsEnd, End, Use};
+use super::error::{At, Error};
+use super::ledger::Breach;
+use super::queue::{AnyQueue, Entry, Flavor, Intent, Side, Slot, Ticket, Waiter};
+use super::wait::{Operation, Patience, Wait, spin_until_ready};
+use super::{RecvError, SendError};
+use crate::Message;
+use crate::primitive::atomic::Ordering;
+use crate::protocol::{Digest, Kind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
-/// What became of an attempt that the judge was asked about.
-enum Judged {
-    Happened,
-    Refused(Error),
+pub(super) trait Transfer<T> {
+    const SIDE: Side;
+    type Output;
+
+    /// `None` if it must wait.
+    fn attempt(&mut self, end: End<'_, T>, at: At) -> Option<Self::Output>
+    where
+        T: Message;
+
+    /// Leaves `waiter` with the queue, unless there is no need to wait.
+    fn enlist(
+        &mut self,
+        end: End<'_, T>,
+        waiter: &Arc<Waiter>,
+        is_task: bool,
+        at: At,
+    ) -> Option<Entry>
+    where
+        T: Message;
+
+    /// Its reservation, meeting or offer. While it has one it may not give up.
+    fn ticket(&mut self) -> &mut Option<Ticket>;
 }
 
-impl<T> Channel<T> {
-    /// Has `attempt` judged. Then, still under the lock, calls `commit` with the error if it is refused.
-    /// `None` means that the lock was given up without an answer, so the caller must start again.
-    fn judge<R>(
-        &self,
-        mut locked: Locked<'_>,
-        attempt: &Attempt<'_>,
-        commit: impl FnOnce(&mut Locked<'_>, Judged) -> R,
-    ) -> Option<R> {
-        let (judged, news) = match self.core.link.judge(attempt) {
-            Ruling::Allowed => (Judged::Happened, None),
-            Ruling::Broken { error, happens: true } => (Judged::Happened, Some(error)),
-            Ruling::Broken { error, happens: false } => {
-                (Judged::Refused(error.clone()), Some(error))
+/// One send or receive, from its first attempt until it is done or dropped.
+pub(super) struct Call<E: AsEnd, X: Transfer<E::Message>> {
+    pub end: E,
+    pub transfer: X,
+    pub at: At,
+    wait: Option<Wait>,
+}
+
+impl<E: AsEnd, X: Transfer<E::Message>> Call<E, X> {
+    #[inline]
+    pub fn new(end: E, transfer: X, at: At) -> Self {
+        Call { end, transfer, at, wait: None }
+    }
+
+    /// Gives up whatever it waits for or has reserved.
+    #[inline]
+    pub fn cancel(&mut self) {
+        let end = self.end.end();
+        if let Some(wait) = self.wait.take() {
+            wait.end(&[Operation::new(end, X::SIDE, 0)]);
+        }
+        if let Some(ticket) = self.transfer.ticket().take() {
+            let left = end.queue.lock(X::SIDE).release(X::SIDE, ticket, None);
+            drop(left);
+        }
+    }
+}
+
+impl<E: AsEnd<Message: Message>, X: Transfer<E::Message>> Call<E, X> {
+    #[inline]
+    fn attempt(&mut self) -> Option<X::Output> {
+        let end = self.end.end();
+        let output = self.transfer.attempt(end, self.at);
+        if let Some(wait) = self.wait.take() {
+            wait.end(&[Operation::new(end, X::SIDE, 0)]);
+        }
+        output
+    }
+
+    /// Waits as long as `patience` allows.
+    #[inline]
+    pub fn block(&mut self, patience: Patience) -> Option<X::Output> {
+        loop {
+            self.end.end().link.edge.session.observers.as_ref().map(|o| o.has_room(None));
+            if let Some(output) = self.attempt() {
+                return Some(output);
             }
-            Ruling::Busy(Busy(region)) => {
-                drop(locked);
-                region.inspect(|region| region.lock.wait_until_free());
+            let (end, at, has_met) = (self.end.end(), self.at, self.transfer.ticket().is_some());
+            let patience = if has_met { Patience::Forever } else { patience };
+            let operation = [Operation::new(end, X::SIDE, 0)];
+            if patience.is_spent() {
+                return None;
+            } else if spin_until_ready(&operation, patience) {
+                continue;
+            }
+            let enlist = |_, waiter: &_| self.transfer.enlist(end, waiter, false, at);
+            let wait = self.wait.insert(Wait::begin(Waiter::thread(), 1, enlist));
+            wait.block(&operation, patience, !has_met, at);
+            if let Some((_, ticket)) = wait.paired() {
+                *self.transfer.ticket() = Some(ticket);
+            }
+        }
+    }
+
+    pub fn block_forever(&mut self) -> X::Output {
+        self.block(Patience::Forever).expect("an untimed wait ends with an answer")
+    }
+}
+
+/// Nothing in it is pinned: a message that is offered lies in the queue.
+impl<E: AsEnd, X: Transfer<E::Message>> Unpin for Call<E, X> {}
+
+impl<E: AsEnd<Message: Message>, X: Transfer<E::Message>> Future for Call<E, X> {
+    type Output = X::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<X::Output> {
+        let (this, waker) = (self.get_mut(), context.waker());
+        if let Some(wait) = &mut this.wait {
+            if wait.waiter.is_waiting() && wait.waiter.will_wake(waker) {
+                return Poll::Pending;
+            }
+            wait.rise(&[Operation::new(this.end.end(), X::SIDE, 0)]);
+        }
+        loop {
+            let observers = &this.end.end().link.edge.session.observers;
+            if observers.as_ref().is_some_and(|observers| !observers.has_room(Some(waker))) {
+                // If the old waiter still waits, it is for another task's waker.
+                this.wait.as_ref().map(|wait| wait.waiter.notify());
+                return Poll::Pending;
+            } else if let Some(output) = this.attempt() {
+                return Poll::Ready(output);
+            }
+            let (end, at, has_met) = (this.end.end(), this.at, this.transfer.ticket().is_some());
+            let enlist = |_, waiter: &_| this.transfer.enlist(end, waiter, true, at);
+            let wait = this.wait.insert(Wait::begin(Waiter::task(waker), 1, enlist));
+            if wait.waiter.is_waiting() {
+                wait.suspend(Operation::new(end, X::SIDE, 0), !has_met, at);
+            }
+            if wait.waiter.is_waiting() {
+                return Poll::Pending;
+            }
+            wait.rise(&[Operation::new(end, X::SIDE, 0)]);
+        }
+    }
+}
+
+impl<E: AsEnd, X: Transfer<E::Message>> Drop for Call<E, X> {
+    #[inline]
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+fn refusal(breach: &Option<Breach>) -> Option<&Error> {
+    breach.as_ref().filter(|breach| !breach.happens).map(|breach| &breach.error)
+}
+
+fn attempt<'a, T>(end: End<'_, T>, digest: &'a Digest) -> Attempt<'a> {
+    let holds_home = end.link.usage == Use::Channel;
+    Attempt { digest, holds_home, takes_effect: true, overlooked: false }
+}
+
+pub(super) struct Sending<T> {
+    /// `None` while it is offered, and once it is sent.
+    message: Option<T>,
+    ticket: Option<Ticket>,
+}
+
+impl<T> Sending<T> {
+    #[inline]
+    pub fn new(message: T, ticket: Option<Ticket>) -> Self {
+        Sending { message: Some(message), ticket }
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> T {
+        self.message.take().expect("a message is sent or handed back once")
+    }
+}
+
+impl<T> Transfer<T> for Sending<T> {
+    const SIDE: Side = Side::Send;
+    type Output = Result<(), SendError<T>>;
+
+    #[inline]
+    fn attempt(&mut self, end: End<'_, T>, at: At) -> Option<Self::Output>
+    where
+        T: Message,
+    {
+        let (link, edge) = (end.link, &*end.link.edge);
+        if let (None, Some(offer)) = (&self.message, self.ticket) {
+            let mut queue = end.queue.lock(Side::Send);
+            let is_halted = end.halted(&queue.failure).is_some();
+            let rendezvous = queue.rendezvous().expect("only a rendezvous takes offers");
+            if rendezvous.has_other(Side::Send, offer) && !is_halted {
                 return None;
             }
-        };
-        let result = commit(&mut locked, judged);
-        drop(locked);
-        news.inspect(|error| self.core.link.session.announce(error));
-        Some(result)
-    }
-
-    /// Counts one more handle on an end.
-    pub fn connect(&self, side: Side) {
-        let mut locked = self.core.lock();
-        *(if side == Side::Send { &mut locked.senders } else { &mut locked.receivers }) += 1;
-    }
-
-    /// Drops a handle on an end. That is no action.
-    pub fn disconnect(&self, side: Side) {
-        let link = &self.core.link;
-        if std::thread::panicking() {
-            let role = if side == Side::Send { &link.from } else { &link.to };
-            lock(&link.session.ledger).panicked.get_or_insert_with(|| role.clone());
+            self.ticket = None;
+            match rendezvous.withdraw(offer) {
+                None => return Some(Ok(())),
+                Some((back, Some(error))) => return Some(Err(SendError::Stopped(back, error))),
+                Some((back, None)) => self.message = Some(back),
+            }
+        } else if self.ticket.is_none() {
+            let Err(back) = end.send_quickly(self.take()) else { return Some(Ok(())) };
+            self.message = Some(back);
         }
-        let mut locked = self.core.lock();
-        *(if side == Side::Send { &mut locked.senders } else { &mut locked.receivers }) -= 1;
-        // An unread message may itself hold a sender that someone waits on. Its drop may take this lock.
-        let unread: Vec<_> =
-            std::iter::from_fn(|| (locked.receivers == 0).then(|| self.pop(&mut locked))?)
-                .collect();
-        drop(locked);
-        drop(unread);
-    }
-
-    pub fn close(&self, at: At) -> Result<(), SendError<()>> {
+        if self.ticket.is_none() && end.is_blocked(Side::Send) && !link.is_closed() {
+            return None;
+        }
+        let kind = if end.queue.is_rendezvous() { Kind::Sync } else { Kind::Send };
         loop {
-            let locked = self.core.lock();
-            if let Some(error) = locked.halted() {
-                return Err(SendError::Stopped((), error));
+            // The message's own code runs before the lock is taken.
+            let message = self.message.as_ref();
+            let digest = edge.digest(message?);
+            let mut action = edge.action(kind, link.channel, message, at);
+            let mut queue = end.queue.lock(Side::Send);
+            let closed = link.is_closed();
+            if let Some(error) = end.halted(&queue.failure) {
+                return Some(Err(SendError::Stopped(self.take(), error)));
+            } else if !closed && queue.is_ended(Side::Send) {
+                return Some(Err(SendError::Disconnected(self.take())));
+            } else if !closed && self.ticket.is_none() {
+                self.ticket = Some(queue.reserve(Side::Send)?);
             }
-            let takes_effect = !locked.closed;
-            let attempt = Attempt {
-                kind: Kind::Close,
-                label: None,
-                value: None,
-                more: false,
-                takes_effect,
-                at,
-            };
-            let closed = self.judge(locked, &attempt, |locked, judged| match judged {
-                Judged::Refused(error) => Err(SendError::Stopped((), error)),
-                Judged::Happened if std::mem::replace(&mut locked.closed, true) => {
-                    Err(SendError::Disconnected(()))
-                }
-                Judged::Happened => Ok(()),
-            });
-            if let Some(closed) = closed {
-                return closed;
-            }
-        }
-    }
-}
-
-impl<T: Message> Channel<T> {
-    /// Sends, waiting as long as `patience` allows. `Full` means that the wait ended.
-    #[inline(never)]
-    pub fn send(&self, mut message: T, patience: Patience, at: At) -> Result<(), TrySendError<T>> {
-        let operation = [Operation { core: &self.core, side: Side::Send }];
-        loop {
-            match self.send_by_shares(message) {
-                Ok(()) => return Ok(()),
-                Err(back) => message = back,
-            }
-            let claim = if self.core.link.is_rendezvous() {
-                let Some((_, claim)) = wait::select(&operation, 0, patience, at) else { break };
-                Some(claim)
-            } else {
-                None
-            };
-            if claim.is_some() || !self.core.blocked(Side::Send) {
-                match self.send_now(message, claim, at) {
-                    Err(TrySendError::Full(back)) => message = back,
-                    sent => return sent,
+            if let Some((rendezvous, ticket)) = queue.rendezvous().zip(self.ticket) {
+                if !rendezvous.has_other(Side::Send, ticket) {
+                    // The receiver was dropped between its select and its receive.
+                    rendezvous.release(Side::Send, self.ticket.take()?, None);
+                    continue;
+                } else if action.threads[0].is_some() {
+                    action.threads = rendezvous.threads(ticket);
                 }
             }
-            if !self.core.link.is_rendezvous() {
-                if wait::wait(&operation, Intent::Watch, patience, at).is_none() {
-                    break;
-                }
-                match self.send_quickly(message) {
-                    Ok(()) => return Ok(()),
-                    Err(back) => message = back,
-                }
-            }
-        }
-        Err(TrySendError::Full(message))
-    }
-
-    /// Sends without waiting, on the strength of `claim` if there is one.
-    pub fn send_now(
-        &self,
-        message: T,
-        mut claim: Option<Claim<'_>>,
-        at: At,
-    ) -> Result<(), TrySendError<T>> {
-        let link = &self.core.link;
-        let kind = if link.is_rendezvous() { Kind::Sync } else { Kind::Send };
-        let (label, value) =
-            (Some(message.label()), link.needs_value.then(|| message.value()).flatten());
-        let mut message = Some(message);
-        let mut take = || message.take().expect("a message is sent or handed back once");
-        loop {
-            let locked = self.core.lock();
-            let room = match &claim {
-                Some(Claim { held: true, .. }) => !matches!(locked.meeting, Meeting::Abandoned),
-                _ => locked.available(Side::Send),
-            };
-            if let Some(error) = locked.halted() {
-                return Err(TrySendError::Stopped(take(), error));
-            } else if !locked.closed && locked.receivers == 0 {
-                return Err(TrySendError::Disconnected(take()));
-            } else if !locked.closed && !room {
-                return Err(TrySendError::Full(take()));
-            }
-            let attempt = Attempt {
-                kind,
-                label,
-                value: value.as_ref(),
-                more: false,
-                takes_effect: !locked.closed,
-                at,
-            };
-            let sent = self.judge(locked, &attempt, |locked, judged| {
-                let (sent, refusal) = match judged {
-                    Judged::Refused(error) => {
-                        (Err(TrySendError::Stopped(take(), error.clone())), Some(error))
-                    }
-                    Judged::Happened if locked.closed => {
-                        (Err(TrySendError::Disconnected(take())), None)
-                    }
-                    Judged::Happened => {
-                        self.push(locked, take());
-                        (Ok(()), None)
-                    }
-                };
-                if let Some(claim) = &mut claim {
-                    claim.settle(locked, refusal.as_ref());
-                }
-                sent
-            });
-            if let Some(sent) = sent {
-                return sent;
-            }
-        }
-    }
-
-    /// Receives, waiting as long as `patience` allows. `Empty` means that the wait ended.
-    #[inline(never)]
-    pub fn recv(&self, patience: Patience, at: At) -> Result<T, TryRecvError> {
-        let operation = [Operation { core: &self.core, side: Side::Recv }];
-        while self.core.link.is_rendezvous() {
-            let (_, claim) =
-                wait::select(&operation, 0, patience, at).ok_or(TryRecvError::Empty)?;
-            match self.collect(claim, at) {
-                Ok(message) => return Ok(message),
-                Err(Missed::Failed(error)) => return Err(error.into()),
-                // The sender's refusal is not this call's, which waits for the next.
-                Err(Missed::Cancelled(_)) => {}
-            }
-        }
-        loop {
-            if let Some(message) = self.recv_by_shares() {
-                return Ok(message);
-            }
-            if !self.core.blocked(Side::Recv) {
-                match self.recv_now(None, at) {
-                    Err(TryRecvError::Empty) => {}
-                    received => return received,
-                }
-            }
-            wait::wait(&operation, Intent::Watch, patience, at).ok_or(TryRecvError::Empty)?;
-            if let Some(message) = self.recv_quickly() {
-                return Ok(message);
-            }
-        }
-    }
-
-    /// Completes a receive that a select has claimed. `Empty` means that the sender at a rendezvous left.
-    pub fn recv_claimed(&self, claim: Claim<'_>, at: At) -> Result<T, TryRecvError> {
-        if !self.core.link.is_rendezvous() {
-            return self.recv_now(Some(claim), at);
-        }
-        self.collect(claim, at).map_err(|missed| match missed {
-            Missed::Failed(error) => error.into(),
-            Missed::Cancelled(refusal) => {
-                refusal.map_or(TryRecvError::Empty, TryRecvError::Stopped)
-            }
-        })
-    }
-
-    /// Receives from a buffered channel without waiting, on the strength of `claim` if there is one.
-    fn recv_now(&self, mut claim: Option<Claim<'_>>, at: At) -> Result<T, TryRecvError> {
-        loop {
-            let locked = self.core.lock();
-            if let Some(error) = locked.halted() {
-                return Err(TryRecvError::Stopped(error));
-            } else if locked.disconnected(Side::Recv) {
-                return Err(TryRecvError::Disconnected);
-            } else if !claim.as_ref().is_some_and(|claim| claim.held)
-                && !locked.available(Side::Recv)
-            {
-                return Err(TryRecvError::Empty);
-            }
-            let message = self.peek(&locked);
-            let label = message.map(T::label);
-            let value = self.core.link.seats.as_ref().and_then(|seats| seats.value(message?));
-            let attempt = Attempt {
-                kind: Kind::Recv,
-                label,
-                value: value.as_ref(),
-                more: locked.len > 1,
-                takes_effect: true,
-                at,
-            };
-            let received = self.judge(locked, &attempt, |locked, judged| {
-                if let Some(claim) = &mut claim {
-                    claim.settle(locked, None);
-                }
-                match judged {
-                    Judged::Happened => self.pop(locked).ok_or(TryRecvError::Empty),
-                    Judged::Refused(error) => Err(TryRecvError::Stopped(error)),
-                }
-            });
-            if let Some(received) = received {
-                return received;
-            }
-        }
-    }
-
-    /// Waits for the sender that `claim` has met. A message that it has delivered was judged, so it
-    /// is received even if the session has stopped since.
-    fn collect(&self, mut claim: Claim<'_>, at: At) -> Result<T, Missed> {
-        let delivery = [Operation { core: &self.core, side: Side::Delivery }];
-        loop {
-            if claim.held {
-                wait::wait(&delivery, Intent::Watch, Patience::Forever, at);
-            }
-            let mut locked = self.core.lock();
-            let halted = locked.halted().map(RecvError::Stopped);
-            let collected = match (&locked.meeting, halted) {
-                (Meeting::Delivered, _) if claim.held => {
-                    self.pop(&mut locked).ok_or(Missed::Cancelled(None))
-                }
-                (_, Some(error)) => Err(Missed::Failed(error)),
-                _ if !claim.held => Err(Missed::Failed(RecvError::Disconnected)),
-                (Meeting::Cancelled(refusal), None) => Err(Missed::Cancelled(refusal.clone())),
-                _ => {
-                    drop(locked);
-                    thread::yield_now();
+            let attempt = Attempt { takes_effect: !closed, ..attempt(end, &digest) };
+            let breach = match edge.judge(action, message, attempt) {
+                Ok(breach) => breach,
+                Err(busy) => {
+                    drop(queue);
+                    busy.wait();
                     continue;
                 }
             };
-            claim.settle(&mut locked, None);
-            return collected;
+            if let Some(ticket) = self.ticket.take() {
+                if !closed && refusal(&breach).is_none() {
+                    let overlooked = breach.as_ref().is_some_and(|breach| breach.overlooked);
+                    queue.put(ticket, (self.take(), link.tag(digest, overlooked, None)));
+                }
+                queue.release(Side::Send, ticket, refusal(&breach));
+            }
+            drop(queue);
+            return Some(match edge.session.settle(breach) {
+                Err(error) => Err(SendError::Stopped(self.take(), error)),
+                Ok(()) if closed => Err(SendError::Disconnected(self.take())),
+                Ok(()) => Ok(()),
+            });
         }
+    }
+
+    fn enlist(&mut self, end: End<'_, T>, waiter: &Arc<Waiter>, _: bool, at: At) -> Option<Entry>
+    where
+        T: Message,
+    {
+        if self.ticket.is_some() || !end.queue.is_rendezvous() {
+            let intent = self.ticket.map_or(Intent::Watch, Intent::Await);
+            return end.queue.enlist(Side::Send, waiter, intent);
+        }
+        let tag = end.link.tag(end.link.edge.digest(self.message.as_ref()?), false, Some(at));
+        self.ticket = Some(end.queue.lock(Side::Send).offer(waiter, || (self.take(), tag))?);
+        Some(Entry::Meeting)
+    }
+
+    fn ticket(&mut self) -> &mut Option<Ticket> {
+        &mut self.ticket
     }
 }
 
-/// Why a rendezvous brought no message.
-enum Missed {
-    Failed(RecvError),
-    /// The sender left, with this error if it was refused.
-    Cancelled(Option<Error>),
+#[derive(Default)]
+pub(super) struct Receiving {
+    pub ticket: Option<Ticket>,
+    /// A select has chosen this sender, so it shares that sender's refusal instead of waiting for the next.
+    pub is_selected: bool,
+}
+
+impl<T> Transfer<T> for Receiving {
+    const SIDE: Side = Side::Recv;
+    type Output = Result<T, RecvError>;
+
+    #[inline]
+    fn attempt(&mut self, end: End<'_, T>, at: At) -> Option<Self::Output>
+    where
+        T: Message,
+    {
+        loop {
+            if self.ticket.is_none() {
+                if let Some(message) = end.recv_quickly() {
+                    return Some(Ok(message));
+                } else if end.is_blocked(Side::Recv) {
+                    return None;
+                }
+            }
+            let mut queue = end.queue.lock(Side::Recv);
+            let halted = end.halted(&queue.failure);
+            let ticket = match (self.ticket, &halted) {
+                (Some(ticket), _) => ticket,
+                (None, Some(error)) => return Some(Err(RecvError::Stopped(error.clone()))),
+                _ if queue.is_ended(Side::Recv) => return Some(Err(RecvError::Disconnected)),
+                _ => *self.ticket.insert(queue.reserve(Side::Recv)?),
+            };
+            let threads = queue.rendezvous().map(|rendezvous| rendezvous.threads(ticket));
+            let (breach, error) = match (queue.peek(ticket), halted) {
+                // It has been judged, so it is received even if the session has stopped since.
+                (Slot::Delivered, _) => (None, None),
+                (_, Some(error)) => (None, Some(Some(error))),
+                (Slot::Awaited, _) => return None,
+                (Slot::Cancelled(refusal), _) => {
+                    (None, Some(refusal.filter(|_| self.is_selected).cloned()))
+                }
+                (Slot::Message(message, tag), _) => {
+                    let (edge, channel) = end.link.origin(tag);
+                    // An offer is its sender's action, which the receiver only commits.
+                    let offered = tag.and_then(|tag| tag.at);
+                    let kind = if offered.is_some() { Kind::Sync } else { Kind::Recv };
+                    let mut action =
+                        edge.action(kind, channel, Some(message), offered.unwrap_or(at));
+                    if let Some(threads) = threads.filter(|_| action.threads[0].is_some()) {
+                        action.threads = threads;
+                    }
+                    let digest = tag.map_or_else(Digest::default, |tag| tag.digest);
+                    let overlooked = tag.is_some_and(|tag| tag.overlooked);
+                    let attempt = Attempt { overlooked, ..attempt(end, &digest) };
+                    let Ok(breach) = edge.judge(action, Some(message), attempt) else {
+                        drop(queue);
+                        crate::primitive::thread::yield_now();
+                        continue;
+                    };
+                    let is_own = offered.is_none() || self.is_selected;
+                    let error = refusal(&breach).map(|error| is_own.then(|| error.clone()));
+                    (breach, error)
+                }
+            };
+            let parcel = error.is_none().then(|| queue.take(ticket));
+            self.ticket = None;
+            let left = queue.release(Side::Recv, ticket, refusal(&breach));
+            drop(queue);
+            drop(left);
+            let _ = end.link.edge.session.settle(breach);
+            match (parcel, error.flatten()) {
+                (Some((message, _)), _) => return Some(Ok(message)),
+                (None, Some(error)) => return Some(Err(RecvError::Stopped(error))),
+                // This sender has left or was refused, so the call waits for the next.
+                (None, None) => self.is_selected = false,
+            }
+        }
+    }
+
+    fn enlist(
+        &mut self,
+        end: End<'_, T>,
+        waiter: &Arc<Waiter>,
+        is_task: bool,
+        _: At,
+    ) -> Option<Entry> {
+        // A task may be dropped at any moment, so no sender may commit a message to it.
+        let unmet = if is_task { Intent::Watch } else { Intent::Perform(0) };
+        end.queue.enlist(Side::Recv, waiter, self.ticket.map_or(unmet, Intent::Await))
+    }
+
+    fn ticket(&mut self) -> &mut Option<Ticket> {
+        &mut self.ticket
+    }
+}
+
+pub(super) fn close<T>(end: End<'_, T>, at: At) -> Result<(), SendError<()>> {
+    let (link, edge, digest) = (end.link, &end.link.edge, Digest::default());
+    loop {
+        let action = edge.action(Kind::Close, link.channel, None::<&()>, at);
+        let mut queue = end.queue.lock(Side::Send);
+        if let Some(error) = end.halted(&queue.failure) {
+            return Err(SendError::Stopped((), error));
+        }
+        let was_open = !link.is_closed();
+        let attempt = Attempt { takes_effect: was_open, ..attempt(end, &digest) };
+        let judged = edge.judge(action, None::<&()>, attempt);
+        if was_open && judged.as_ref().is_ok_and(|breach| refusal(breach).is_none()) {
+            link.closed.store(true, Ordering::Relaxed);
+            queue.connected[Side::Send as usize] -= 1;
+        }
+        drop(queue);
+        match judged.map(|breach| edge.session.settle(breach)) {
+            Err(busy) => busy.wait(),
+            Ok(Err(error)) => return Err(SendError::Stopped((), error)),
+            Ok(Ok(())) => return if was_open { Ok(()) } else { Err(SendError::Disconnected(())) },
+        }
+    }
 }

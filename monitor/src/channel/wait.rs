@@ -1,14 +1,17 @@
-//! Waiting: the only place where a call spins or sleeps.
+//! Waiting: the only place where a call spins, sleeps, or leaves its task to be woken.
 //!
-//! A blocked call leaves a [`Waiter`] with each of its channels, and whoever makes one of its
-//! operations ready resolves the waiter, once, and wakes it. Channels know nothing else of threads.
+//! A blocked call leaves one [`Waiter`] with each of its queues, with its session in case that
+//! stops, and with the deadlock detector. Whoever comes first ends the wait.
 
-use super::At;
-use super::control::{Claim, Core, Entry, Side};
-use super::deadlock;
-use crate::primitive::atomic::{AtomicUsize, Ordering};
-use crate::primitive::thread::{self, Thread};
-use std::sync::Arc;
+use super::alarm::{self, Alarm};
+use super::deadlock::{WaitId, Want, Who};
+use super::end::{End, Link, Use};
+use super::error::At;
+use super::ledger::Sleeper;
+use super::queue::{AnyQueue, Entry, Side, Ticket, Waiter};
+use crate::primitive::thread;
+use smallvec::SmallVec;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 /// How long a call may wait.
@@ -26,7 +29,8 @@ impl Patience {
         Patience::Until(Instant::now() + timeout.min(CENTURY))
     }
 
-    fn is_spent(self) -> bool {
+    #[inline]
+    pub fn is_spent(self) -> bool {
         match self {
             Patience::None => true,
             Patience::Until(deadline) => Instant::now() >= deadline,
@@ -35,187 +39,197 @@ impl Patience {
     }
 }
 
+/// One side of a channel, whatever its messages are.
 #[derive(Clone, Copy)]
 pub(super) struct Operation<'a> {
-    pub core: &'a Core,
+    pub queue: &'a dyn AnyQueue,
+    pub link: &'a Link,
     pub side: Side,
+    /// What a select's caller knows it by.
+    pub index: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Intent {
-    /// The call will perform an operation, so the other side of a rendezvous may pair with it.
-    Perform,
-    /// The call only wants to know when to look again.
-    Watch,
-}
+// SAFETY: `AnyQueue` never reads or drops a message, and all else that it touches is under a lock.
+unsafe impl Send for Operation<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Operation<'_> {}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outcome {
-    /// Something has changed: look again.
-    Retry,
-    /// The other side of the rendezvous with this index has committed both to it.
-    Paired(usize),
-}
-
-/// One blocked call.
-pub(super) struct Waiter {
-    state: AtomicUsize,
-    thread: Thread,
-}
-
-const WAITING: usize = usize::MAX;
-const RETRY: usize = usize::MAX - 1;
-
-impl Waiter {
-    pub fn is_waiting(&self) -> bool {
-        self.state.load(Ordering::Acquire) == WAITING
+impl<'a> Operation<'a> {
+    #[inline(always)]
+    pub fn new<T>(End { queue, link }: End<'a, T>, side: Side, index: usize) -> Self {
+        Operation { queue, link, side, index }
     }
 
-    /// Ends the wait with `outcome`, unless it has already ended. On success, call [`Waiter::wake`].
-    pub fn resolve(&self, outcome: Outcome) -> bool {
-        let state = if let Outcome::Paired(index) = outcome { index } else { RETRY };
-        self.state.compare_exchange(WAITING, state, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        self.link.edge.ledger.is_stopped()
     }
 
-    pub fn wake(&self) {
-        self.thread.unpark();
+    fn want(&self) -> Want {
+        let [role, peer] = [self.side, self.side.other()]
+            .map(|side| self.link.edge.roles()[side as usize].clone());
+        let verb = match (self.side, self.link.usage) {
+            (Side::Send, Use::Mailbox) => "for room in the mailbox of",
+            (Side::Send, _) => "to send to",
+            (Side::Recv, Use::Reply) => "for a reply from",
+            (Side::Recv, _) => "to receive from",
+        };
+        Want { role, peer, verb }
+    }
+}
+
+/// Wakes the tasks that wait for a timer.
+static TIMERS: LazyLock<Arc<Alarm>> = LazyLock::new(Arc::default);
+
+/// One wait of a call. It must be ended with the operations that it began with.
+pub(super) struct Wait {
+    pub waiter: Arc<Waiter>,
+    /// One for each operation, up to the first that turned out to be ready.
+    entries: SmallVec<[Entry; 1]>,
+    /// With the position of an operation in each session.
+    sleepers: SmallVec<[(usize, Sleeper); 1]>,
+    watched: Option<WaitId>,
+    timer: Option<alarm::Key>,
+}
+
+impl Wait {
+    /// Has `enlist` leave `waiter` with the queue of each of so many operations.
+    #[inline]
+    pub fn begin(
+        waiter: Arc<Waiter>,
+        operations: usize,
+        mut enlist: impl FnMut(usize, &Arc<Waiter>) -> Option<Entry>,
+    ) -> Wait {
+        let entries: SmallVec<_> = (0..operations).map_while(|at| enlist(at, &waiter)).collect();
+        if entries.len() < operations {
+            waiter.notify();
+        }
+        Wait { waiter, entries, sleepers: SmallVec::new(), watched: None, timer: None }
     }
 
-    fn sleep(&self, patience: Patience) {
-        while self.is_waiting() {
-            match patience {
-                Patience::Forever => thread::park(),
-                Patience::Until(deadline) if !patience.is_spent() => {
-                    std::thread::park_timeout(deadline.saturating_duration_since(Instant::now()));
-                }
-                _ => drop(self.resolve(Outcome::Retry)),
+    /// The position of the operation that a rendezvous has committed the call to, and its meeting.
+    #[inline]
+    pub fn paired(&self) -> Option<(usize, Ticket)> {
+        let position = self.waiter.paired()?;
+        let Entry::Party(ticket) = self.entries[position] else {
+            unreachable!("only parties are paired")
+        };
+        Some((position, ticket))
+    }
+
+    /// Blocks the thread until the wait ends. It `may_deadlock` unless its peer is known to be running.
+    pub fn block(
+        &mut self,
+        operations: &[Operation<'_>],
+        patience: Patience,
+        may_deadlock: bool,
+        at: At,
+    ) {
+        let waiter = self.waiter.clone();
+        // The two sides of a rendezvous find each other only through their waiters, so those come first.
+        if meets(operations) && spin(operations, patience, || !waiter.is_waiting())
+            || !waiter.is_waiting()
+        {
+            return;
+        }
+        let counts = may_deadlock && patience == Patience::Forever;
+        self.rest(operations, counts.then_some(Who::Thread), at);
+        let deadline = if let Patience::Until(deadline) = patience { Some(deadline) } else { None };
+        let deadline = operations.iter().filter_map(|one| one.queue.due()).chain(deadline).min();
+        while waiter.is_waiting() {
+            match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+                None => thread::park(),
+                Some(Duration::ZERO) => _ = waiter.notify(),
+                Some(left) => std::thread::park_timeout(left),
+            }
+        }
+        self.rise(operations);
+    }
+
+    /// Leaves a task to be woken when the wait ends.
+    pub fn suspend(&mut self, operation: Operation<'_>, may_deadlock: bool, at: At) {
+        let is_idle = operation.side == Side::Recv && operation.link.usage != Use::Reply;
+        let who = if is_idle { Who::IdleTask } else { Who::Task };
+        self.rest(&[operation], may_deadlock.then_some(who), at);
+        self.timer = operation.queue.due().map(|due| {
+            let waiter = self.waiter.clone();
+            let ring = move || waiter.notify().then(|| waiter.wake()).unwrap_or_default();
+            TIMERS.schedule(due, ring).expect("a timer needs a thread")
+        });
+    }
+
+    fn rest(&mut self, operations: &[Operation<'_>], who: Option<Who>, at: At) {
+        for (position, Operation { link, .. }) in operations.iter().enumerate() {
+            let ledger = &link.edge.ledger;
+            let is_known =
+                |(known, _): &(usize, _)| Arc::ptr_eq(&operations[*known].link.edge.ledger, ledger);
+            if !self.sleepers.iter().any(is_known) {
+                self.sleepers.push((position, ledger.add_sleeper(&self.waiter)));
+            }
+        }
+        // A session cannot tell what another will do.
+        let Some(who) = who.filter(|_| self.sleepers.len() == 1) else { return };
+        let session = &operations[0].link.edge.session;
+        let Some(detector) = &session.detector else { return };
+        let wants = operations.iter().map(Operation::want).collect();
+        let (id, deadlock) = detector.begin(who, &self.waiter, wants, at);
+        self.watched = Some(id);
+        deadlock.inspect(|error| session.announce(error));
+    }
+
+    /// Undoes `rest`. If a deadlock ended the wait, its queues fail from now on.
+    pub fn rise(&mut self, operations: &[Operation<'_>]) {
+        while let Some((position, sleeper)) = self.sleepers.pop() {
+            operations[position].link.edge.ledger.remove_sleeper(sleeper);
+        }
+        self.timer.take().into_iter().for_each(|key| TIMERS.cancel(key));
+        let detector = || operations[0].link.edge.session.detector.as_ref();
+        if let Some(error) = self.watched.take().and_then(|id| detector()?.end(id)) {
+            operations.iter().for_each(|operation| operation.queue.fail(&error));
+        }
+    }
+
+    /// Leaves the queues. Do it after the call's next attempt: until then, whatever this waiter was
+    /// woken for wakes nobody else.
+    pub fn end(mut self, operations: &[Operation<'_>]) {
+        self.rise(operations);
+        for (operation, &entry) in operations.iter().zip(&self.entries) {
+            if !matches!(entry, Entry::Meeting) {
+                operation.queue.delist(operation.side, entry);
             }
         }
     }
 }
 
-/// Claims the first of `operations`, counting round from `first`, that is or becomes ready.
-pub(super) fn select<'a>(
-    operations: &[Operation<'a>],
-    first: usize,
-    patience: Patience,
-    at: At,
-) -> Option<(usize, Claim<'a>)> {
-    loop {
-        if let Some(claimed) =
-            scan(operations, first, |Operation { core, side }| core.lock().claim(side))
-        {
-            return Some(claimed);
-        }
-        if let Outcome::Paired(index) = wait(operations, Intent::Perform, patience, at)? {
-            let Operation { core, side } = operations[index];
-            return Some((index, Claim { core, side, held: true }));
-        }
-    }
+fn meets(operations: &[Operation<'_>]) -> bool {
+    operations.iter().any(|operation| operation.queue.is_rendezvous())
 }
 
-/// As [`select`], but claims nothing.
-pub(super) fn ready(
-    operations: &[Operation<'_>],
-    first: usize,
-    patience: Patience,
-    at: At,
-) -> Option<usize> {
-    loop {
-        let ready =
-            |Operation { core, side }: Operation<'_>| core.lock().ready(side, None).then_some(());
-        if let Some((index, ())) = scan(operations, first, ready) {
-            return Some(index);
-        }
-        wait(operations, Intent::Watch, patience, at)?;
-    }
+/// Spins until one of `operations` is worth trying again, for as long as that is cheaper than a sleep.
+#[inline]
+pub(super) fn spin_until_ready(operations: &[Operation<'_>], patience: Patience) -> bool {
+    let is_ready = |one: &Operation<'_>| one.queue.status().is_ready(one.side) || one.is_stopped();
+    !meets(operations) && spin(operations, patience, || operations.iter().any(is_ready))
 }
 
-fn scan<'a, T>(
-    operations: &[Operation<'a>],
-    first: usize,
-    test: impl Fn(Operation<'a>) -> Option<T>,
-) -> Option<(usize, T)> {
-    (first..operations.len()).chain(0..first).find_map(|index| {
-        let operation = operations[index];
-        if operation.core.blocked(operation.side) { None } else { Some((index, test(operation)?)) }
-    })
-}
-
-/// Waits until one of `operations` may have become ready. `None` if `patience` was already spent.
-pub(super) fn wait(
-    operations: &[Operation<'_>],
-    intent: Intent,
-    patience: Patience,
-    at: At,
-) -> Option<Outcome> {
-    if patience.is_spent() {
-        return None;
-    }
-    let spin =
-        operations.first().map_or(Duration::ZERO, |operation| operation.core.link.session.spin);
-    // The two sides of a rendezvous find each other only through their waiters, so those come first.
-    let meets = operations
-        .iter()
-        .any(|operation| operation.core.link.is_rendezvous() && operation.side != Side::Delivery);
-    if !meets
-        && poll(spin, patience, || {
-            operations.iter().any(|operation| operation.core.stirred(operation.side))
-        })
-    {
-        return Some(Outcome::Retry);
-    }
-
-    let waiter = Arc::new(Waiter { state: AtomicUsize::new(WAITING), thread: thread::current() });
-    let mut entered = 0;
-    for &Operation { core, side } in operations {
-        let mut locked = core.lock();
-        if locked.ready(side, Some(&waiter)) {
-            waiter.resolve(Outcome::Retry);
-            break;
-        }
-        locked.entries.push(Entry {
-            waiter: waiter.clone(),
-            side,
-            taker: (intent == Intent::Perform).then_some(entered),
-        });
-        entered += 1;
-    }
-    let resolved = !waiter.is_waiting() || (meets && poll(spin, patience, || !waiter.is_waiting()));
-    let deadlock = if resolved {
-        None
-    } else {
-        deadlock::while_asleep(&waiter, operations, patience, at, || waiter.sleep(patience))
-    };
-    for operation in &operations[..entered] {
-        let mut locked = operation.core.lock();
-        locked.entries.retain(|entry| !Arc::ptr_eq(&entry.waiter, &waiter));
-        if deadlock.is_some() {
-            locked.deadlock.clone_from(&deadlock);
-        }
-    }
-    Some(match waiter.state.load(Ordering::Acquire) {
-        RETRY => Outcome::Retry,
-        index => Outcome::Paired(index),
-    })
-}
-
-/// Spins for `spin`, then lets other threads run a few times, until `done`.
-fn poll(spin: Duration, patience: Patience, done: impl Fn() -> bool) -> bool {
-    const SPINS_PER_CLOCK: usize = 32;
+/// Spins for the session's time, then lets other threads run a few times, until `done`.
+#[inline]
+fn spin(operations: &[Operation<'_>], patience: Patience, done: impl Fn() -> bool) -> bool {
     const YIELDS: usize = 4;
+    const SPINS_PER_CLOCK: usize = 16;
     if cfg!(protoll_loom) {
         return false;
     }
+    let limit = operations.iter().map(|one| one.link.edge.session.spin).max().unwrap_or_default();
     let mut started = None;
-    while !spin.is_zero() {
+    while !limit.is_zero() {
         for _ in 0..SPINS_PER_CLOCK {
             if done() {
                 return true;
             }
             std::hint::spin_loop();
         }
-        if started.get_or_insert_with(Instant::now).elapsed() >= spin || patience.is_spent() {
+        if started.get_or_insert_with(Instant::now).elapsed() >= limit || patience.is_spent() {
             break;
         }
     }

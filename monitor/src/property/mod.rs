@@ -15,5 +15,4 @@ mod limit;
 pub mod lock_order;
 pub mod ltl;
 mod name;
-pub(crate) mod share;
 pub mod timed;

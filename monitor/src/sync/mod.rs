@@ -25,7 +25,6 @@ mod thread;
 mod tracker;
 
 pub use mutex::{Mutex, MutexGuard};
-pub(crate) use names::Register;
 pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 pub use thread::{JoinHandle, ScopedJoinHandle, ThreadBuilder};
 

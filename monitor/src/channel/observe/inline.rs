@@ -1,173 +1,147 @@
-//! Checkers that judge an event before it happens.
+//! The checkers that judge an event before it happens, whole or divided among the roles.
 //!
-//! A checker may be a user's own, and runs where unwinding would leave the protocol half-way through
-//! a step. So a panic is caught, and becomes that checker's last word.
+//! A role borrows its share of every checker, and steps those alone. An event that they cannot take
+//! goes to the whole checkers, which first call in every share. A role borrows again at its next
+//! event, so each event pays for at most one loan.
+//!
+//! Invariant: the whole checkers' lock is taken before any role's.
 
-use crate::channel::{Error, ErrorKind};
-use crate::property::ltl::{Ltl, LtlMonitor};
-use crate::property::share::Whole;
+use super::checker::{Attached, Finding, caught};
+use crate::Share;
+use crate::primitive::Spin;
 use crate::trace::Event;
-use crate::{Checker, Verdict};
-use std::any::Any;
-use std::ops::ControlFlow;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use smallvec::SmallVec;
+use std::sync::Arc;
 
-trait AnyChecker: Checker + Any {}
+/// A role or a thread, as the holder of shares.
+#[repr(align(128))]
+pub(crate) struct Holder {
+    name: Arc<str>,
+    loan: Spin<Loan>,
+}
 
-impl<C: Checker + Any> AnyChecker for C {}
+#[derive(Default)]
+struct Loan {
+    /// One for each checker, or none.
+    shares: SmallVec<[Box<dyn Share>; 2]>,
+    /// How many actions of channels they have taken.
+    judged: u64,
+}
 
-/// A checker in a session. After an error it is of no more use.
-pub(super) struct Attached(Box<dyn AnyChecker>);
-
-impl Attached {
-    pub fn new(checker: impl Checker + 'static) -> Attached {
-        Attached(Box::new(checker))
+impl Holder {
+    pub(super) fn new(name: Arc<str>) -> Holder {
+        Holder { name, loan: Spin::default() }
     }
 
+    /// Has the shares take `event` if all of them can, and then calls `then` before any other event
+    /// of this holder can follow. A `false` is no verdict, and changes nothing.
     #[inline(always)]
-    fn call<T>(&mut self, call: impl FnOnce(&mut dyn Checker) -> T) -> Result<T, Error> {
-        catch_unwind(AssertUnwindSafe(|| call(&mut *self.0))).map_err(panicked)
-    }
-
-    #[inline(always)]
-    pub fn step(&mut self, event: &Event<'_>) -> Result<(), Error> {
-        let flow = self.call(|checker| checker.step(event))?;
-        self.check(flow, ErrorKind::Violation)
-    }
-
-    pub fn elapse(&mut self, now: u64) -> Result<(), Error> {
-        let flow = self.call(|checker| checker.elapse(now))?;
-        self.check(flow, ErrorKind::Violation)
-    }
-
-    pub fn finish(&mut self) -> Result<(), Error> {
-        match self.call(|checker| checker.finish())? {
-            Verdict::Satisfied | Verdict::Pending => Ok(()),
-            verdict => self.check(ControlFlow::Break(verdict), ErrorKind::Unfinished),
+    pub(super) fn take(
+        &self,
+        event: &Event<'_>,
+        is_action: bool,
+        then: impl FnOnce(),
+    ) -> Result<bool, Box<Finding>> {
+        let Loan { shares, judged } = &mut *self.loan.lock();
+        let taken = caught(|| {
+            let usual = !shares.is_empty() && shares.iter_mut().all(|share| share.prepare(event));
+            shares.iter_mut().filter(|_| usual).for_each(|share| share.commit(event));
+            usual
+        })?;
+        if taken {
+            *judged += u64::from(is_action);
+            then();
         }
-    }
-
-    pub fn verdict(&mut self) -> Verdict {
-        self.call(|checker| checker.verdict()).unwrap_or(Verdict::Unknown)
-    }
-
-    pub fn deadline(&mut self) -> Option<u64> {
-        self.call(|checker| checker.deadline()).ok()?
-    }
-
-    pub fn as_ltl(&mut self) -> Option<&mut LtlMonitor> {
-        (&mut *self.0 as &mut dyn Any).downcast_mut()
-    }
-
-    #[inline(always)]
-    fn check(&mut self, flow: ControlFlow<Verdict>, violation: ErrorKind) -> Result<(), Error> {
-        match flow {
-            ControlFlow::Continue(()) => Ok(()),
-            ControlFlow::Break(Verdict::Violated) => Err(self.error(violation)),
-            ControlFlow::Break(_) => Err(self.error(ErrorKind::Limit)),
-        }
-    }
-
-    #[cold]
-    fn error(&mut self, kind: ErrorKind) -> Error {
-        self.call(|checker| Error::new(kind, checker.explain())).unwrap_or_else(|panic| panic)
+        Ok(taken)
     }
 }
 
-#[cold]
-fn panicked(payload: Box<dyn Any + Send>) -> Error {
-    let text = crate::primitive::panic_message(&*payload);
-    Error::new(ErrorKind::Panic, format!("a checker panicked: {text}"))
-}
-
-/// What a checker has against an event.
-pub(super) enum Finding {
-    /// It would be a violation, and no checker has taken it.
-    Objection(Error),
-    /// A checker has given its last word.
-    Final(Error),
-}
-
-/// The inline checkers that have not given their last word.
+#[derive(Default)]
 pub(super) struct Inline {
-    checkers: Vec<Attached>,
+    /// Those that have not given their last word.
+    pub checkers: Vec<Attached>,
+    borrowers: Vec<Arc<Holder>>,
+    /// How many borrowers there may be before those that are gone are looked for.
+    limit: usize,
+    /// The actions of channels judged so far, but for those of shares that are still out.
+    pub judged: u64,
 }
 
 impl Inline {
-    pub fn new(checkers: Vec<Attached>) -> Inline {
-        Inline { checkers }
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.checkers.is_empty()
-    }
-
-    /// Each checker, as a monitor that has shares if it is one.
-    pub fn wholes(&mut self) -> impl Iterator<Item = Option<Whole<'_>>> {
-        self.checkers.iter_mut().map(|checker| Whole::of(&mut *checker.0))
-    }
-
-    /// Whether there are checkers, and all can be divided among the roles.
     pub fn is_divisible(&mut self) -> bool {
-        !self.is_empty() && self.wholes().all(|whole| whole.is_some_and(|mut w| w.is_divisible()))
+        !self.checkers.is_empty() && self.checkers.iter_mut().all(|c| c.ask(|c| c.is_divisible()))
     }
 
-    /// Gives `event` to every checker, unless `look_ahead` is set and one of them objects.
+    /// Lends `holder` its shares, unless it has them or some checker will not. Says whether it did.
+    pub fn lend(&mut self, holder: &Arc<Holder>) -> bool {
+        if self.borrowers.len() > self.limit {
+            let alive =
+                self.borrowers.iter().filter(|holder| Arc::strong_count(holder) > 1).count();
+            self.limit = 2 * alive + 64;
+            if alive < self.borrowers.len() {
+                self.call_in();
+            }
+        }
+        let mut loan = holder.loan.lock();
+        if !loan.shares.is_empty() || !self.is_divisible() {
+            return false;
+        }
+        let lent = self.checkers.iter_mut().map_while(|c| c.ask(|c| c.lend(&holder.name)));
+        loan.shares.extend(lent);
+        let is_complete = loan.shares.len() == self.checkers.len();
+        if !is_complete {
+            loan.give_back();
+        }
+        self.borrowers.push(holder.clone());
+        is_complete
+    }
+
+    /// Makes the checkers whole.
+    #[inline]
+    pub fn call_in(&mut self) {
+        if self.borrowers.is_empty() {
+            return;
+        }
+        for holder in self.borrowers.drain(..) {
+            let mut loan = holder.loan.lock();
+            self.judged += std::mem::take(&mut loan.judged);
+            loan.give_back();
+        }
+        self.checkers.iter_mut().for_each(|checker| checker.ask(|checker| checker.reunite()));
+    }
+
+    /// Gives `event` to every whole checker, unless `look_ahead` is set and one of them objects.
     #[inline(always)]
-    pub fn judge(&mut self, event: &Event<'_>, look_ahead: bool) -> Option<Finding> {
-        if look_ahead && let Some(error) = self.objection(event) {
-            return Some(Finding::Objection(error));
+    pub fn judge(&mut self, event: &Event<'_>, look_ahead: bool) -> Result<(), Box<Finding>> {
+        if look_ahead {
+            self.checkers.iter_mut().try_for_each(|checker| checker.objection(event))?;
         }
-        for (index, checker) in self.checkers.iter_mut().enumerate() {
-            if let Err(error) = checker.step(event) {
-                return Some(self.carry_on(index, error, event));
-            }
-        }
-        None
+        self.tell_each(|checker| checker.step(event))
     }
 
-    #[inline(never)]
-    fn objection(&mut self, event: &Event<'_>) -> Option<Error> {
-        // A panic here is met again, and reported, in the step.
-        let why = self.checkers.iter_mut().find_map(|c| c.call(|c| c.objection(event)).ok()?)?;
-        Some(Error::new(ErrorKind::Violation, why))
-    }
-
-    /// Drops the checker that failed. The session may go on, so the later ones still take the event.
-    #[cold]
-    fn carry_on(&mut self, failed: usize, mut error: Error, event: &Event<'_>) -> Finding {
-        for mut checker in self.checkers.split_off(failed).into_iter().skip(1) {
-            match checker.step(event) {
-                Ok(()) => self.checkers.push(checker),
-                Err(other) if error.kind() != ErrorKind::Violation => error = other,
-                Err(_) => {}
-            }
-        }
-        Finding::Final(error)
-    }
-
-    pub fn elapse(&mut self, now: u64) -> Vec<Error> {
-        let mut errors = Vec::new();
-        self.checkers.retain_mut(|checker| checker.elapse(now).map_err(|e| errors.push(e)).is_ok());
-        errors
+    /// The session may outlive a checker's last word, so the others are still told. Of several
+    /// findings, a violation counts.
+    #[inline(always)]
+    pub fn tell_each(
+        &mut self,
+        mut tell: impl FnMut(&mut Attached) -> Result<(), Box<Finding>>,
+    ) -> Result<(), Box<Finding>> {
+        let mut found: Option<Box<Finding>> = None;
+        self.checkers.retain_mut(|checker| {
+            let Err(finding) = tell(checker) else { return true };
+            found = found.take().filter(|first| first.is_violation()).or(Some(finding));
+            false
+        });
+        found.map_or(Ok(()), Err)
     }
 
     pub fn deadline(&mut self) -> Option<u64> {
-        self.checkers.iter_mut().filter_map(Attached::deadline).min()
+        self.checkers.iter_mut().filter_map(|checker| checker.ask(|c| c.deadline())).min()
     }
+}
 
-    pub fn verdicts(&mut self) -> impl Iterator<Item = Verdict> {
-        self.checkers.iter_mut().map(Attached::verdict)
-    }
-
-    /// Adds `formulas` to the first LTL monitor, if there is one.
-    pub fn add(&mut self, formulas: &Ltl) -> bool {
-        let monitor = self.checkers.iter_mut().find_map(Attached::as_ltl);
-        monitor.map(|monitor| monitor.add(formulas)).is_some()
-    }
-
-    pub fn finish(&mut self) -> Vec<Result<(), Error>> {
-        self.checkers.drain(..).map(|mut checker| checker.finish()).collect()
+impl Loan {
+    fn give_back(&mut self) {
+        self.shares.drain(..).for_each(|share| drop(caught(|| share.give_back())));
     }
 }

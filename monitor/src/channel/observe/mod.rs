@@ -1,280 +1,397 @@
-//! What watches a session besides its protocol: the recorder, and checkers inline and outline.
+//! What watches a session besides its protocol: checkers inline and outline, and the journal.
 //!
-//! Every event of such a session passes through here under one lock, so all of them see one order.
-//! The protocol rules first, then the inline checkers; only an event that happens reaches the
-//! outline ones. That lock is also every channel's, unless the checkers are divided among [`roles`].
+//! An event that the protocol allows passes the inline checkers; only if it happens does it reach
+//! the outline ones. The journal gets it either way.
 //!
-//! Invariant: errors are announced only once that lock is free, since a handler may use the session.
+//! Invariants: locks are taken in the order journal's stripe, inline checkers, holder. Errors are
+//! announced only once all are free, since a handler may use the session.
 
-mod action;
-mod alarm;
-mod attach;
-mod divided;
-mod events;
+mod checker;
+mod feed;
 mod inline;
+mod journal;
 mod outline;
-mod recorder;
-mod roles;
+mod trace_file;
 
-pub(super) use attach::Attachments;
-pub(crate) use events::Unheard;
-pub(super) use roles::Seats;
+pub(super) use checker::Attached;
+pub(super) use inline::Holder;
+pub(super) use journal::Freeze;
 
-use super::link::{Attempt, Link, Ruling};
-use super::shared::{Judge, Shared};
-use super::{Error, ErrorKind, Policy};
-use crate::Verdict;
-use crate::primitive::{Guarded, Mutex, lock};
-use crate::protocol::compiled::{Busy, Region};
-use crate::sync::Register;
+use super::action::{Action, Roles};
+use super::alarm::{Alarm, spawn};
+use super::error::{At, Error, Facts};
+use super::ledger::{Breach, Ledger, Policy};
+use super::registry::Registry;
+use crate::primitive::{Guard, Spin, unpoisoned};
 use crate::trace::{Event, Op};
-use action::Action;
-use alarm::Alarm;
-use divided::Overtaken;
-use inline::{Finding, Inline};
-use outline::{Item, Outline};
-use recorder::Recorder;
-use roles::Roles;
+use checker::Finding;
+use crossbeam_utils::CachePadded;
+use feed::{Item, Stripe};
+use inline::Inline;
+use journal::Journal;
+use outline::{News, Outline, Reader};
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
-use std::time::Instant;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::task::Waker;
+use std::time::{Duration, Instant};
 
-pub(crate) struct Observers {
-    /// Guards `inline` and `roles`. Where the channels share it, a mutex of their own would be one
-    /// more cache line for the threads to pass between them at every action.
-    lock: Arc<Region>,
-    inline: Guarded<Inline>,
-    /// `None` unless the checkers are divided.
-    roles: Option<Guarded<Roles>>,
-    outlines: Vec<Arc<Outline>>,
-    recorder: Option<Box<Mutex<Recorder>>>,
+/// The observers that a builder has been asked for.
+pub(super) struct Attachments {
+    pub trace: Option<PathBuf>,
+    pub inline: Vec<Attached>,
+    pub outline: Vec<Attached>,
+    pub outline_capacity: usize,
+}
+
+pub(super) struct Observers {
+    inline: CachePadded<Spin<Inline>>,
+    outlines: Vec<Outline>,
+    journal: Option<Arc<Journal>>,
+    holders: Mutex<Registry<Arc<str>, Holder>>,
+    ledger: Arc<Ledger>,
+    has_checkers: bool,
+    pub is_divided: bool,
+    /// Whether a receive shows its message, because the checkers may not have seen its send.
+    pub shows_received: bool,
+    /// Whether anything looks at the value of a message that is sent, and of one that is received.
+    pub sees_values: [bool; 2],
+    pub sees_threads: AtomicBool,
     alarm: Arc<Alarm>,
+    /// The deadline for which the alarm is set, in nanoseconds from `start`.
+    due: AtomicU64,
     start: Instant,
-    pub(crate) register: Arc<Register>,
+    this: Weak<Observers>,
 }
 
-/// An error to which the policy has been applied, and whether its event happens all the same.
-struct Outcome {
-    error: Error,
-    happens: bool,
-}
+/// The session stopped, or its journal froze, before an event could take effect.
+pub(super) struct Overtaken;
 
-/// What the inline checkers have against an action that the protocol allows.
-#[inline(always)]
-fn ask(inline: &mut Inline, link: &Link, attempt: &Attempt<'_>) -> Option<Outcome> {
-    let session = &*link.session;
-    if inline.is_empty() || !session.is_checking() {
-        return None;
+/// The journal's stripe, if there is a journal. An action holds it until the protocol has moved.
+pub(super) struct Entry<'a>(Option<Stripe<'a>>);
+
+impl Entry<'_> {
+    #[inline(always)]
+    fn number(&mut self) {
+        self.0.iter_mut().for_each(Stripe::number);
     }
-    let Attempt { kind, label, value, at, .. } = *attempt;
-    // It borrows everything, so dropping it would only be a slow way of doing nothing.
-    let event = ManuallyDrop::new(action::event(kind, [&link.from, &link.to], label, value));
-    let mut finding = inline.judge(&event, session.policy == Policy::Refuse)?;
-    let (Finding::Objection(error) | Finding::Final(error)) = &mut finding;
-    *error = action::locate(error, at);
-    Some(finding.apply(session, true))
 }
 
 impl Observers {
-    /// Starts the outline threads, and the wait for deadlines.
-    pub(super) fn begin(&self, session: &Arc<Shared>) -> Result<(), Error> {
-        self.alarm.serve(session, self.start);
-        self.outlines.iter().try_for_each(|outline| outline.begin(session, &self.alarm))?;
-        self.exclusively(|inline| self.alarm.arm(inline.deadline()))
-    }
-
-    /// The lock that every channel must share, unless the checkers are divided.
-    pub(super) fn serial(&self) -> Option<Arc<Region>> {
-        self.roles.is_none().then(|| self.lock.clone())
-    }
-
-    /// How many actions the checkers have judged, if they are divided.
-    pub(super) fn judged(&self) -> Option<u64> {
-        self.divided(|_, roles| roles.judged)
-    }
-
-    /// Judges and records an action. The caller holds the channel's lock.
-    pub(super) fn judge<'a>(&self, link: &'a Link, attempt: &Attempt<'_>) -> Ruling<'a> {
-        let session = &*link.session;
-        let (mut outcome, mut overtaken) = (None, false);
-        let mut gate = || {
-            match &link.seats {
-                _ if !attempt.takes_effect => return false,
-                // SAFETY: a channel without seats has the observers' lock as its own.
-                None => outcome = ask(unsafe { &mut *self.inline.get() }, link, attempt),
-                Some(seats) => match self.ask_divided(seats, link, attempt) {
-                    Ok(answer) => outcome = answer,
-                    Err(Overtaken) => overtaken = true,
-                },
-            }
-            !overtaken && outcome.as_ref().is_none_or(|outcome| outcome.happens)
+    /// The observers, if there are any.
+    pub fn start(
+        Attachments { trace, inline: checkers, mut outline, outline_capacity }: Attachments,
+        ledger: &Arc<Ledger>,
+        alarm: &Arc<Alarm>,
+    ) -> Result<Option<Arc<Observers>>, Error> {
+        let has_checkers = !checkers.is_empty() || !outline.is_empty();
+        if trace.is_none() && !has_checkers {
+            return Ok(None);
+        }
+        let journal = trace.map(|path| Journal::start(path, ledger)).transpose()?;
+        let mut inline = Inline::default();
+        inline.checkers = checkers;
+        let is_divided = outline.is_empty() && inline.is_divisible();
+        let (mut values, mut threads, mut deadline) = (false, false, None);
+        for checker in inline.checkers.iter_mut().chain(&mut outline) {
+            values |= checker.ask(|checker| checker.sees_values());
+            threads |= checker.ask(|checker| checker.sees_threads());
+            deadline = deadline.into_iter().chain(checker.ask(|checker| checker.deadline())).min();
+        }
+        let shows_received = is_divided || (has_checkers && ledger.policy == Policy::Continue);
+        let observers = Arc::new_cyclic(|this| Observers {
+            inline: Spin::new(inline).into(),
+            outlines: outline.into_iter().map(|one| Outline::new(one, outline_capacity)).collect(),
+            sees_values: [values || journal.is_some(), values && shows_received],
+            journal,
+            holders: Mutex::default(),
+            ledger: ledger.clone(),
+            has_checkers,
+            is_divided,
+            shows_received,
+            sees_threads: threads.into(),
+            alarm: alarm.clone(),
+            due: u64::MAX.into(),
+            start: Instant::now(),
+            this: this.clone(),
+        });
+        let serve = |index: usize| {
+            let own = observers.clone();
+            spawn("protoll-outline", move || {
+                own.outlines[index].feed.serve(|| drop(own.catch_up(&own.outlines[index])));
+            })
         };
-        if !matches!(session.judge, Judge::Nobody) {
-            match link.ask_protocol(attempt, &mut gate) {
-                Ruling::Broken { error, happens } => outcome = Some(Outcome { error, happens }),
-                Ruling::Allowed => {}
-                busy @ Ruling::Busy(_) => return busy,
-            }
-        } else {
-            // SAFETY: as in the gate.
-            let has_inline = || !unsafe { &*self.inline.get() }.is_empty();
-            let serial = link.seats.is_none();
-            if serial && session.is_checking() && (has_inline() || !self.outlines.is_empty()) {
-                link.region.count();
-            }
-            gate();
-        }
-        if overtaken {
-            return Ruling::Busy(Busy(None));
-        }
-        if self.recorder.is_some() || !self.outlines.is_empty() {
-            self.pass_on(link, attempt, &mut outcome);
-        }
-        outcome
-            .map_or(Ruling::Allowed, |Outcome { error, happens }| Ruling::Broken { error, happens })
+        (0..observers.outlines.len()).try_for_each(serve).inspect_err(|_| observers.close())?;
+        observers.arm(deadline);
+        Ok(Some(observers))
     }
 
-    /// Gives a judged action to the outline checkers and the recorder.
-    #[inline(never)]
-    fn pass_on(&self, link: &Link, attempt: &Attempt<'_>, outcome: &mut Option<Outcome>) {
-        if attempt.takes_effect && outcome.as_ref().is_none_or(|outcome| outcome.happens) {
-            self.enqueue(&link.session, || Item::Action(Action::new(link, attempt)));
-        }
-        if attempt.takes_effect || outcome.is_some() {
-            self.record(&link.session, outcome, |r| {
-                r.action(Action::new(link, attempt), self.now())
-            });
-        }
+    /// The holder of the shares of a role or a thread, if the checkers are divided.
+    pub fn holder(&self, name: &Arc<str>) -> Option<Arc<Holder>> {
+        let make = |name: &Arc<str>| Holder::new(name.clone());
+        self.is_divided.then(|| unpoisoned(self.holders.lock()).get_or_make(name.clone(), make))
     }
 
-    fn enqueue(&self, session: &Shared, item: impl Fn() -> Item) {
-        if session.is_checking() {
-            self.outlines.iter().for_each(|outline| outline.push(item()));
-        }
+    pub fn is_recorded(&self) -> bool {
+        self.journal.is_some()
     }
 
-    /// Calls `write` if the session is recorded. A failure becomes the outcome, if there is no other.
-    fn record(
+    /// Whether every feed has room. If not, a task is left to be woken, and a thread waits until they have.
+    #[inline]
+    pub fn has_room(&self, task: Option<&Waker>) -> bool {
+        self.journal.iter().all(|journal| journal.feed.has_room(task))
+            && self.outlines.iter().all(|outline| outline.feed.has_room(task))
+    }
+
+    #[inline(always)]
+    pub fn entry(&self) -> Entry<'_> {
+        Entry(self.journal.as_ref().map(|journal| journal.feed.stripe()))
+    }
+
+    pub fn freeze(&self) -> Option<Freeze<'_>> {
+        self.journal.as_ref()?.freeze()
+    }
+
+    /// Has the checkers judge an action that the protocol allows, and gives it its place in the
+    /// journal. One that is not `checked` only gets the place.
+    #[inline(always)]
+    pub fn admit(
         &self,
-        session: &Shared,
-        outcome: &mut Option<Outcome>,
-        write: impl FnOnce(&mut Recorder) -> Result<(), Error>,
-    ) {
-        let Some(mut recorder) = self.recorder.as_deref().map(lock) else { return };
-        // A violation may be the last thing that the program does, so it must not stay in the buffer.
-        let flush =
-            |recorder: &mut Recorder| if outcome.is_some() { recorder.flush() } else { Ok(()) };
-        if let Err(error) = write(&mut recorder).and_then(|()| flush(&mut recorder)) {
-            session.condemn(&error);
-            outcome.get_or_insert(Outcome { error, happens: true });
+        action: &Action<&Roles>,
+        holder: Option<&Arc<Holder>>,
+        entry: &mut Entry<'_>,
+        (checked, has_freeze): (bool, bool),
+    ) -> Result<Option<Breach>, Overtaken> {
+        if !has_freeze && self.journal.as_ref().is_some_and(|journal| journal.is_frozen()) {
+            return Err(Overtaken);
+        } else if !(checked && self.has_checkers) {
+            return if self.ledger.is_stopped() {
+                Err(Overtaken)
+            } else {
+                Ok(entry.number()).map(|()| None)
+            };
+        }
+        // It borrows everything, so dropping it would only be a slow way of doing nothing.
+        let event = &mut *ManuallyDrop::new(action.event());
+        let keep = |_: &Event<'_>| Item::Action(action.clone().into_owned(), 0);
+        self.pass(event, true, holder, entry, keep, || action.facts())
+    }
+
+    /// Records an action that has its place. One that the protocol has just `refused` gets it here.
+    #[inline(always)]
+    pub fn record(&self, action: Action<&Roles>, mut entry: Entry<'_>, refused: bool) {
+        if refused {
+            entry.number();
+        }
+        if let Some(stripe) = entry.0 {
+            stripe.append(|| Item::Action(action.into_owned(), self.now()));
         }
     }
 
-    /// Applies the policy to a checker's final verdict on what has already happened, and announces
-    /// it. A deadline that passed in silence is recorded as an empty instant, so a replay agrees.
-    fn fail(&self, session: &Shared, error: Error, in_silence: bool) {
-        let first = self.lock.locked(|| {
-            let first = session.is_checking();
-            if first && in_silence {
-                let event = Event {
-                    t: Some(self.now()),
-                    ..Event::new(Op::Instant { signals: Vec::new() })
-                };
-                self.record(session, &mut None, |recorder| recorder.event(&event));
+    /// Judges and records an event that is not a channel's.
+    pub fn observe(
+        &self,
+        mut event: Event<'_>,
+        holder: Option<&Arc<Holder>>,
+        at: At,
+    ) -> Result<Option<Breach>, Overtaken> {
+        self.has_room(None);
+        let mut entry = self.entry();
+        let keep = |event: &Event<'_>| Item::Event(Box::new(event.clone().into_owned()), Some(at));
+        let facts = || Facts { at: Some(at), ..Facts::default() };
+        let passed = self.pass(&mut event, false, holder, &mut entry, keep, facts);
+        self.record_event(event, entry);
+        passed
+    }
+
+    fn record_event(&self, mut event: Event<'_>, entry: Entry<'_>) {
+        if let Some(stripe) = entry.0 {
+            event.t.get_or_insert_with(|| self.now());
+            stripe.append(|| Item::Event(Box::new(event.into_owned()), None));
+        }
+    }
+
+    /// The way of every event through the checkers: its holder's shares, or failing that the wholes.
+    /// It is numbered under the lock of whichever takes it.
+    #[inline(always)]
+    fn pass(
+        &self,
+        event: &mut Event<'_>,
+        is_action: bool,
+        holder: Option<&Arc<Holder>>,
+        entry: &mut Entry<'_>,
+        keep: impl Fn(&Event<'_>) -> Item,
+        facts: impl Fn() -> Facts,
+    ) -> Result<Option<Breach>, Overtaken> {
+        let ledger = &*self.ledger;
+        let holder = holder.filter(|_| ledger.is_checking());
+        let mut taken =
+            holder.map_or(Ok(false), |own| own.take(event, is_action, || entry.number()));
+        if let Ok(true) = taken {
+            return Ok(None);
+        }
+        let inline = &mut *self.inline.lock();
+        if ledger.is_stopped() {
+            return Err(Overtaken);
+        } else if let (Some(holder), Ok(_)) = (holder, &taken)
+            && inline.lend(holder)
+        {
+            taken = holder.take(event, is_action, || entry.number());
+            if let Ok(true) = taken {
+                return Ok(None);
             }
-            first.then(|| Finding::Final(error).apply(session, false))
-        });
-        if let Some(Outcome { error, .. }) = first {
-            let _ = self.flush(session);
-            session.announce(&error);
+        }
+        inline.call_in();
+        entry.number();
+        let is_instant = matches!(event.op, Op::Instant { .. });
+        event.t = is_instant.then(|| self.now());
+        if !ledger.is_checking() {
+            return Ok(None);
+        }
+        inline.judged += u64::from(is_action);
+        let refusable = event.op.is_refusable();
+        let look_ahead = refusable && matches!(ledger.policy, Policy::Refuse | Policy::Continue);
+        let finding = taken.and_then(|_| inline.judge(event, look_ahead)).err();
+        let breach = finding.map(|finding| finding.apply(ledger, facts(), refusable));
+        if breach.as_ref().is_none_or(|b| b.happens && !b.overlooked && ledger.is_checking()) {
+            self.outlines.iter().for_each(|outline| outline.feed.push(|| keep(event)));
+        }
+        if is_instant {
+            self.arm(inline.deadline());
+        }
+        Ok(breach)
+    }
+
+    /// Gives `event` to the first checker that takes formulas, and says whether there is one.
+    pub fn add_formulas(&self, event: Event<'_>) -> bool {
+        let mut entry = self.entry();
+        let mut inline = self.whole();
+        let mut takers = inline.checkers.iter_mut();
+        if let Some(checker) = takers.find_map(|c| c.ask(|c| c.takes_formulas()).then_some(c)) {
+            // What a checker has against the formulas is final, so its next step says it again.
+            let _ = checker.step(&event);
+        } else if let Some(outline) = self.outlines.iter().find(|outline| outline.takes_formulas) {
+            outline.feed.push(|| Item::Event(Box::new(event.clone().into_owned()), None));
+        } else {
+            return false;
+        }
+        entry.number();
+        self.record_event(event, entry);
+        true
+    }
+
+    /// Tells the program of an error. It may be the last thing that the program does, so the trace goes first.
+    pub fn announce(&self, error: &Error) {
+        self.journal.iter().for_each(|journal| journal.flush());
+        self.ledger.announce(error);
+    }
+
+    /// Applies the policy to a finding about what has already happened, and announces it. A
+    /// deadline that passed in silence is recorded as an empty instant, so that a replay agrees.
+    fn fail(&self, finding: Finding, facts: Facts, in_silence: bool) {
+        let mut entry = self.entry();
+        let inline = self.inline.lock();
+        if !self.ledger.is_checking() {
+            return;
+        } else if in_silence {
+            entry.number();
+        }
+        let breach = finding.apply(&self.ledger, facts, false);
+        self.record_event(Event::new(Op::Instant { signals: Vec::new() }), entry);
+        drop(inline);
+        if breach.is_news {
+            self.announce(&breach.error);
         }
     }
 
-    /// Tells every checker the time, because some deadline has come.
-    fn elapse(&self, session: &Shared) {
-        let errors = self.exclusively(|inline| {
-            let now = self.now();
-            self.enqueue(session, || Item::Elapse(now));
-            let errors = if session.is_checking() { inline.elapse(now) } else { Vec::new() };
-            // The thread that runs this is the alarm's own, so there is none to start.
-            let _ = self.alarm.arm(inline.deadline().filter(|&deadline| deadline > now));
-            errors
-        });
-        errors.into_iter().for_each(|error| self.fail(session, error, true));
+    /// Makes sure that the checkers are told the time no later than `deadline`. The alarm may ring
+    /// for one that has since been met; each checker then just names its next.
+    fn arm(&self, deadline: Option<u64>) {
+        let Some(due) = deadline.filter(|&due| due < self.due.fetch_min(due, Ordering::AcqRel))
+        else {
+            return;
+        };
+        let this = self.this.clone();
+        let ring = move || {
+            let is_current = |own: &Arc<Observers>| {
+                own.due.compare_exchange(due, u64::MAX, Ordering::AcqRel, Ordering::Acquire).is_ok()
+            };
+            this.upgrade().filter(is_current).inspect(|own| own.elapse());
+        };
+        let Some(time) = self.start.checked_add(Duration::from_nanos(due)) else { return };
+        if let Err(error) = self.alarm.schedule(time, ring) {
+            self.ledger.fail(&error);
+        }
     }
 
-    /// Waits for the outline checkers, and says whether any checker is still owed something.
-    pub(super) fn is_pending(&self) -> bool {
-        let outlines = self.outlines.iter().filter_map(|outline| outline.drained(|c| c.verdict()));
-        let mut verdicts: Vec<Verdict> = outlines.collect();
-        self.exclusively(|inline| verdicts.extend(inline.verdicts()));
-        verdicts.iter().any(|&verdict| verdict != Verdict::Satisfied)
+    fn elapse(&self) {
+        let mut inline = self.whole();
+        if !self.ledger.is_checking() {
+            return;
+        }
+        let now = self.now();
+        self.outlines.iter().for_each(|outline| outline.feed.push(|| Item::Elapse(now)));
+        let told = inline.tell_each(|checker| checker.elapse(now));
+        self.arm(inline.deadline().filter(|&deadline| deadline > now));
+        drop(inline);
+        if let Err(finding) = told {
+            self.fail(*finding, Facts::default(), true);
+        }
     }
 
-    /// Ends the run. The caller holds no lock.
-    pub(super) fn finish(&self, session: &Shared) -> Result<(), Error> {
-        self.alarm.close();
-        let mut ended: Vec<_> =
-            self.outlines.iter().filter_map(|outline| outline.finish()).collect();
-        ended.extend(self.exclusively(Inline::finish));
+    fn catch_up<'a>(&self, outline: &'a Outline) -> Option<MutexGuard<'a, Reader>> {
+        outline.catch_up(self.ledger.policy == Policy::Continue, |news| match news {
+            News::Deadline(deadline) => self.arm(deadline),
+            News::Finding { finding, facts, in_silence } => self.fail(*finding, facts, in_silence),
+        })
+    }
+
+    /// Has the outline checkers catch up, and says whether any checker is still owed something.
+    pub fn is_pending(&self) -> bool {
+        let readers = self.outlines.iter().filter_map(|outline| self.catch_up(outline));
+        let pending = readers.map(|mut reader| reader.checker.iter_mut().any(Attached::is_pending));
+        pending.fold(false, |any, one| any | one)
+            | self.whole().checkers.iter_mut().any(Attached::is_pending)
+    }
+
+    /// How many actions the checkers have judged.
+    pub fn judged(&self) -> u64 {
+        self.whole().judged
+    }
+
+    /// Has every checker judge the run as complete, and detaches it. The caller holds no lock.
+    pub fn finish(&self) {
+        let mut checkers = Vec::new();
+        for outline in &self.outlines {
+            checkers.extend(self.catch_up(outline).and_then(|mut reader| reader.checker.take()));
+            outline.feed.close();
+        }
+        checkers.append(&mut self.whole().checkers);
         // After a failure the checkers have not seen the whole run, but that failure comes first.
-        ended
-            .iter()
-            .filter_map(|end| end.as_ref().err())
-            .for_each(|error| session.note_failure(error));
-        self.flush(session)
+        for finding in checkers.into_iter().filter_map(|checker| checker.finish().err()) {
+            self.ledger.fail(&finding.into_error(Facts::default()));
+        }
+        self.journal.iter().for_each(|journal| journal.flush());
     }
 
-    fn flush(&self, session: &Shared) -> Result<(), Error> {
-        let flushed = self.recorder.as_ref().map_or(Ok(()), |recorder| lock(recorder).flush());
-        flushed.inspect_err(|error| session.note_failure(error))
+    /// Deals with the last events, and ends the threads.
+    pub fn close(&self) {
+        for outline in &self.outlines {
+            drop(self.catch_up(outline));
+            outline.feed.close();
+        }
+        self.journal.iter().for_each(|journal| journal.close());
     }
 
-    /// Runs `work` on the inline checkers, made whole, while no other event is being judged.
-    fn exclusively<T>(&self, work: impl FnOnce(&mut Inline) -> T) -> T {
-        self.locked(|inline, roles| {
-            roles.into_iter().for_each(|roles| roles.call_in(inline));
-            work(inline)
-        })
-    }
-
-    /// Runs `work` under the lock. Shares of the checkers may be out.
-    fn locked<T>(&self, work: impl FnOnce(&mut Inline, Option<&mut Roles>) -> T) -> T {
-        self.lock.locked(|| {
-            // SAFETY: the lock is held.
-            let (inline, roles) =
-                unsafe { (&mut *self.inline.get(), self.roles.as_ref().map(|r| &mut *r.get())) };
-            work(inline, roles)
-        })
+    /// The inline checkers, with every share called in.
+    fn whole(&self) -> Guard<'_, Inline> {
+        let mut inline = self.inline.lock();
+        inline.call_in();
+        inline
     }
 
     fn now(&self) -> u64 {
         self.start.elapsed().as_nanos() as u64
-    }
-}
-
-impl Drop for Observers {
-    fn drop(&mut self) {
-        self.alarm.close();
-        self.outlines.iter().for_each(|outline| outline.close());
-    }
-}
-
-impl Finding {
-    /// Applies the session's policy. An event that is not `refusable` happens whatever is found.
-    #[cold]
-    fn apply(self, session: &Shared, refusable: bool) -> Outcome {
-        let (Finding::Objection(error) | Finding::Final(error)) = &self;
-        let mut happens = session.condemn(error) || !refusable;
-        if session.policy == Policy::Refuse && matches!(self, Finding::Final(_)) {
-            session.note_failure(error);
-            if refusable && error.kind() == ErrorKind::Violation {
-                // The checker could not look ahead, and others may have taken the refused event.
-                session.stop(error);
-            } else {
-                happens = true;
-            }
-        }
-        Outcome { error: error.clone(), happens }
     }
 }

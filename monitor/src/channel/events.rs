@@ -1,17 +1,20 @@
 //! The events that a program makes itself: propositions, instants, threads and locks.
 
-use super::outline::{Item, Outline};
-use super::{Observers, Outcome};
-use crate::channel::shared::Shared;
-use crate::channel::{At, Error, ErrorKind, Policy, Session, place};
+use super::error::{At, Error, ErrorKind, place};
+use super::observe::Holder;
+use super::session::Session;
+use crate::primitive::unpoisoned;
 use crate::property::ltl::Ltl;
 use crate::trace::{Event, Op};
-use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::panic::Location;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+/// A thread, or anything else that makes events under one name, and so can hold shares of the checkers.
+pub(crate) struct Actor(Option<Arc<Holder>>);
 
 /// Why an event did not become part of the run.
 pub(crate) enum Unheard {
@@ -90,7 +93,7 @@ impl Session {
 
     /// Starts checking more formulas at the next event, on the first inline
     /// [`LtlMonitor`](crate::property::ltl::LtlMonitor), or else the first outline one. It is an
-    /// error if there is none. A trace does not record the addition.
+    /// error if there is none.
     ///
     /// ```
     /// use protoll_monitor::Session;
@@ -102,14 +105,9 @@ impl Session {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn add_formulas(&self, formulas: &Ltl) -> Result<(), Error> {
-        let session = &*self.shared;
-        let added = session.observers.as_ref().is_some_and(|observers| {
-            observers.exclusively(|inline| {
-                let outline = observers.outlines.iter().find(|outline| outline.is_ltl);
-                let add = |outline: &Arc<Outline>| outline.push(Item::Add(formulas.clone()));
-                inline.add(formulas) || outline.map(add).is_some()
-            })
-        });
+        let (session, event) = (&self.shared.ledger, Event::new(formulas.as_op()));
+        let added =
+            self.shared.observers.as_ref().is_some_and(|observers| observers.add_formulas(event));
         match session.stopped() {
             Some(error) => Err(error),
             None if added || !session.is_checking() => Ok(()),
@@ -123,10 +121,34 @@ impl Session {
     /// Has an event judged and recorded. `op` is called only if something observes the session.
     #[inline]
     pub(crate) fn observe<'a>(&self, op: impl FnOnce() -> Op<'a>, at: At) -> Result<(), Unheard> {
-        match &self.shared.observers {
-            Some(observers) => observers.observe(&self.shared, op(), at),
-            None => self.shared.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error))),
+        self.observe_as(&Actor(None), op, at)
+    }
+
+    /// As [`Session::observe`], but tries the shares of `actor` first.
+    #[inline]
+    pub(crate) fn observe_as<'a>(
+        &self,
+        actor: &Actor,
+        op: impl FnOnce() -> Op<'a>,
+        at: At,
+    ) -> Result<(), Unheard> {
+        if let Some(observers) = &self.shared.observers {
+            let event = Event { at: Some(cached_place(at).into()), ..Event::new(op()) };
+            if let Ok(breach) = observers.observe(event, actor.0.as_ref(), at) {
+                return self.shared.settle(breach).map_err(Unheard::Refused);
+            }
         }
+        self.shared.ledger.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))
+    }
+
+    pub(crate) fn actor(&self, name: &str) -> Actor {
+        Actor(self.shared.observers.as_ref().and_then(|observers| observers.holder(&name.into())))
+    }
+
+    /// Has a recording say which thread performs each action of a channel, from now on.
+    pub(crate) fn record_threads(&self) {
+        let recorded = self.shared.observers.iter().filter(|observers| observers.is_recorded());
+        recorded.for_each(|observers| observers.sees_threads.store(true, Ordering::Relaxed));
     }
 }
 
@@ -134,44 +156,21 @@ fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Cow<'a, str>> {
     texts.into_iter().map(Cow::Borrowed).collect()
 }
 
-impl Observers {
-    fn observe(&self, session: &Shared, op: Op<'_>, at: At) -> Result<(), Unheard> {
-        // These three report what no answer can undo.
-        let refusable = !matches!(op, Op::Release { .. } | Op::Exit { .. } | Op::Join { .. });
-        let is_instant = matches!(op, Op::Instant { .. });
-        let place = cached_place(at);
-        let mut event = Event { at: Some(Cow::Borrowed(&*place)), ..Event::new(op) };
-        let outcome = self.exclusively(|inline| {
-            session.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))?;
-            event.t = is_instant.then(|| self.now());
-            let look_ahead = refusable && session.policy == Policy::Refuse;
-            let finding = session.is_checking().then(|| inline.judge(&event, look_ahead)).flatten();
-            let mut outcome = finding.map(|finding| finding.apply(session, refusable));
-            if outcome.as_ref().is_none_or(|outcome| outcome.happens) {
-                self.enqueue(session, || Item::Event(Box::new(event.clone().into_owned())));
-            }
-            if is_instant && let Err(error) = self.alarm.arm(inline.deadline()) {
-                session.note_failure(&error);
-            }
-            self.record(session, &mut outcome, |recorder| {
-                event.t.get_or_insert_with(|| self.now());
-                recorder.event(&event)
-            });
-            Ok(outcome)
-        })?;
-        let Some(Outcome { error, happens }) = outcome else { return Ok(()) };
-        session.announce(&error);
-        if happens { Ok(()) } else { Err(Unheard::Refused(error)) }
-    }
-}
-
-/// `file:line`, formatted once for each place and thread.
-pub(super) fn cached_place(at: At) -> Rc<str> {
+/// `file:line`, formatted once for each place. A program has only so many, so they are never freed.
+#[inline]
+fn cached_place(at: At) -> &'static str {
+    static PLACES: Mutex<BTreeMap<usize, &str>> = Mutex::new(BTreeMap::new());
     thread_local! {
-        static PLACES: RefCell<FxHashMap<usize, Rc<str>>> = RefCell::default();
+        static RECENT: [Cell<(usize, &'static str)>; 64] = const { [const { Cell::new((0, "")) }; 64] };
     }
-    let (address, text) = (std::ptr::from_ref(at).addr(), || Rc::from(place(at)));
-    let cached =
-        PLACES.try_with(|places| places.borrow_mut().entry(address).or_insert_with(text).clone());
-    cached.unwrap_or_else(|_| text())
+    let address = std::ptr::from_ref(at).addr();
+    RECENT.with(|recent| {
+        let slot = &recent[address / align_of::<Location<'_>>() % recent.len()];
+        if slot.get().0 != address {
+            let text =
+                *unpoisoned(PLACES.lock()).entry(address).or_insert_with(|| place(at).leak());
+            slot.set((address, text));
+        }
+        slot.get().1
+    })
 }

@@ -1,0 +1,249 @@
+//! What a handle is made of: a queue, and a link that says which edge its messages travel along.
+//!
+//! The fast paths are here. Each takes the queue's lock, lets the protocol step, and moves the
+//! message. If anything is unusual it changes nothing, and the call goes on in [`super::transfer`].
+
+use super::edge::Edge;
+use super::error::{At, Error};
+use super::queue::{self, AnyQueue, Flavor, Side};
+use crate::Message;
+use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::primitive::lock;
+use crate::protocol::{Digest, Kind};
+use crossbeam_utils::CachePadded;
+use std::sync::{Arc, OnceLock};
+
+pub(super) type Queue<T> = queue::Queue<T, Tag>;
+
+/// What a receive must know of a message, where the receiver's own link does not say it all.
+pub(super) struct Tag {
+    pub digest: Digest,
+    /// In a mailbox, the sender's edge and the number of its channel.
+    pub from: Option<(Arc<Edge>, u64)>,
+    /// Whether its send was overlooked.
+    pub overlooked: bool,
+    /// For an offer at a rendezvous, the sender's call.
+    pub at: Option<At>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    /// The queue has only this link, and the edge's home for its lock.
+    Channel,
+    /// One of several links into a queue.
+    Mailbox,
+    Reply,
+    Timer,
+}
+
+/// One channel from a role to another, as a trace sees it. The clones of a handle share it.
+pub(super) struct Link {
+    pub edge: Arc<Edge>,
+    pub channel: u64,
+    pub usage: Use,
+    /// It changes under the queue's lock.
+    pub closed: AtomicBool,
+    /// How many senders and receivers there are.
+    handles: [AtomicUsize; 2],
+    /// The edge that replies take.
+    pub reverse: OnceLock<Arc<Edge>>,
+}
+
+impl Link {
+    #[inline]
+    pub fn new(edge: Arc<Edge>, usage: Use) -> Link {
+        let (channel, handles) = (edge.number_channel(), [1, 1].map(AtomicUsize::new));
+        Link { edge, channel, usage, closed: false.into(), handles, reverse: OnceLock::new() }
+    }
+
+    #[inline(always)]
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
+    }
+
+    /// The tag of a message that is sent along this link, if it needs one.
+    #[inline(always)]
+    pub fn tag(&self, digest: Digest, overlooked: bool, at: Option<At>) -> Option<Tag> {
+        let from = (self.usage == Use::Mailbox).then(|| (self.edge.clone(), self.channel));
+        let is_needed = from.is_some() || self.edge.keeps_digests || overlooked || at.is_some();
+        is_needed.then_some(Tag { digest, from, overlooked, at })
+    }
+
+    /// The edge and the channel that a message with this tag came along.
+    #[inline(always)]
+    pub fn origin<'a>(&'a self, tag: Option<&'a Tag>) -> (&'a Arc<Edge>, u64) {
+        let from = tag.and_then(|tag| tag.from.as_ref());
+        from.map_or((&self.edge, self.channel), |(edge, channel)| (edge, *channel))
+    }
+
+    /// Notes it if a handle on `side` is being dropped by a panic.
+    #[inline]
+    pub fn note_panic(&self, side: Side) {
+        if std::thread::panicking() {
+            let role = self.edge.roles()[side as usize].clone();
+            lock(&self.edge.ledger.errors).panicked.insert(role);
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if self.usage == Use::Channel {
+            self.edge.has_channel.store(false, Ordering::Release);
+        }
+    }
+}
+
+/// One end of a channel, borrowed for a call.
+pub(super) struct End<'a, T> {
+    pub queue: &'a Queue<T>,
+    pub link: &'a Link,
+}
+
+impl<T> Clone for End<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for End<'_, T> {}
+
+/// Whatever keeps an end alive.
+pub(super) trait AsEnd {
+    type Message;
+
+    fn end(&self) -> End<'_, Self::Message>;
+}
+
+impl<T> AsEnd for End<'_, T> {
+    type Message = T;
+
+    #[inline(always)]
+    fn end(&self) -> End<'_, T> {
+        *self
+    }
+}
+
+impl<T> End<'_, T> {
+    /// The error that every call now returns, if there is one.
+    #[inline]
+    pub fn halted(self, failure: &Option<Error>) -> Option<Error> {
+        failure.clone().or_else(|| self.link.edge.ledger.stopped())
+    }
+
+    /// Whether a call on `side` would only wait, which needs no lock to tell.
+    #[inline(always)]
+    pub fn is_blocked(self, side: Side) -> bool {
+        !self.queue.status().may_be_ready(side) && !self.link.edge.ledger.is_stopped()
+    }
+}
+
+impl<T: Message> End<'_, T> {
+    /// Sends, or hands the message back with nothing changed.
+    #[inline(always)]
+    pub fn send_quickly(self, message: T) -> Result<(), T> {
+        let End { queue, link: link @ Link { edge, .. } } = self;
+        if !edge.is_unobserved || queue.is_rendezvous() || !queue.status().is_ready(Side::Send) {
+            return Err(message);
+        }
+        let digest = edge.digest(&message);
+        let mut queue = queue.lock(Side::Send);
+        if !queue.is_ended(Side::Send)
+            && !link.is_closed()
+            && let Some(buffer) = queue.buffer()
+            && buffer.available(Side::Send) > 0
+            && edge.try_step(Kind::Send, &digest, link.usage == Use::Channel)
+        {
+            buffer.push(message, link.tag(digest, false, None));
+            return Ok(());
+        }
+        Err(message)
+    }
+
+    /// Receives, or changes nothing.
+    #[inline(always)]
+    pub fn recv_quickly(self) -> Option<T> {
+        let End { queue, link } = self;
+        if !link.edge.is_unobserved || queue.is_rendezvous() || !queue.status().is_ready(Side::Recv)
+        {
+            return None;
+        }
+        let mut queue = queue.lock(Side::Recv);
+        let has_failed = queue.failure.is_some();
+        let buffer =
+            queue.buffer().filter(|buffer| !has_failed && buffer.available(Side::Recv) > 0)?;
+        let tag = buffer.oldest_tag();
+        let digest = tag.map_or_else(Digest::default, |tag| tag.digest);
+        if tag.is_some_and(|tag| tag.overlooked)
+            || !link.origin(tag).0.try_step(Kind::Recv, &digest, link.usage == Use::Channel)
+        {
+            return None;
+        }
+        let parcel = buffer.pop();
+        // The tag may hold the last reference to an edge.
+        drop(queue);
+        Some(parcel?.0)
+    }
+}
+
+/// A queue and a link, owned. A sender or a receiver also counts itself among the link's handles.
+pub(super) struct Handle<T> {
+    pub queue: Arc<CachePadded<Queue<T>>>,
+    pub link: Arc<Link>,
+}
+
+impl<T> AsEnd for Handle<T> {
+    type Message = T;
+
+    #[inline(always)]
+    fn end(&self) -> End<'_, T> {
+        End { queue: &self.queue, link: &self.link }
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        Handle { queue: self.queue.clone(), link: self.link.clone() }
+    }
+}
+
+impl<T> Handle<T> {
+    pub fn new(queue: Queue<T>, link: Link) -> Self {
+        Handle { queue: Arc::new(queue.into()), link: Arc::new(link) }
+    }
+
+    /// Whether both have one queue. Every `never()` counts as the same, since nothing tells them apart.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let is_never = self.queue.is_rendezvous() && other.queue.is_rendezvous();
+        Arc::ptr_eq(&self.queue, &other.queue)
+            || (is_never
+                && Arc::ptr_eq(&self.link.edge, &other.link.edge)
+                && self.link.usage == Use::Timer)
+    }
+
+    /// One more handle on `side`.
+    pub fn connect(&self, side: Side) -> Self {
+        self.link.handles[side as usize].fetch_add(1, Ordering::Relaxed);
+        self.count_clone(side, true);
+        self.clone()
+    }
+
+    /// Drops a handle on `side`. That is no action.
+    pub fn disconnect(&self, side: Side) {
+        let link = &*self.link;
+        link.note_panic(side);
+        if link.handles[side as usize].fetch_sub(1, Ordering::AcqRel) > 1 {
+            self.count_clone(side, false);
+        } else if side == Side::Recv || !link.is_closed() {
+            let discarding = || link.edge.session.discarded.store(true, Ordering::Relaxed);
+            self.queue.disconnect(side, discarding);
+        }
+    }
+
+    fn count_clone(&self, side: Side, cloned: bool) {
+        let edge = &self.link.edge;
+        let Some(detector) = &edge.session.detector else { return };
+        let (role, end) = (&edge.roles()[side as usize], (Arc::as_ptr(&self.link).addr(), side));
+        detector.count_clone(role, end, cloned).inspect(|error| edge.session.announce(error));
+    }
+}

@@ -1,0 +1,248 @@
+//! What has gone wrong in a session, and what that does to its calls.
+
+use super::error::{At, Error, ErrorKind};
+use super::queue::Waiter;
+use crate::primitive::atomic::{AtomicU8, Ordering};
+use crate::primitive::{Mutex, Striped, lock, own_stripe};
+use crossbeam_utils::CachePadded;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::sync::Arc;
+
+/// What a violation does to a session.
+///
+/// ```
+/// use protoll_monitor::{Policy, Protocol, Session};
+///
+/// let protocol = Protocol::parse("protocol main { a -> b: i32(n) if n > 0; }")?;
+/// let session = Session::builder(&protocol).policy(Policy::Refuse).build()?;
+/// let (tx, rx) = session.channel("a", "b", 1)?;
+/// assert_eq!(tx.send(-1).unwrap_err().into_inner(), -1);
+/// tx.send(1)?;
+/// assert_eq!(rx.recv()?, 1);
+/// session.finish()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Policy {
+    /// Stop the session: the call, every blocked call and every later call return the error.
+    #[default]
+    Stop,
+    /// Refuse that action and go on. [`Session::finish`](crate::Session::finish) judges the actions that did happen.
+    Refuse,
+    /// Report it, and let the action and the rest of the run go unchecked. The report goes to
+    /// [`on_error`](crate::SessionBuilder::on_error), or else to standard error, and
+    /// [`Session::finish`](crate::Session::finish) returns it.
+    Report,
+    /// Report it as `Report` does, let the action happen, and go on checking from where the
+    /// protocol and the checkers were. Repeats from one call site are counted, not reported: see
+    /// [`Session::errors`](crate::Session::errors).
+    Continue,
+}
+
+impl Policy {
+    /// Whether the monitor only reports, and never fails a call.
+    pub(super) fn is_lenient(self) -> bool {
+        matches!(self, Policy::Report | Policy::Continue)
+    }
+}
+
+/// A session's modes. It never returns to `CHECKING`.
+const CHECKING: u8 = 0;
+const STOPPED: u8 = 1;
+const UNCHECKED: u8 = 2;
+
+pub(super) type Handler = Box<dyn Fn(&Error) + Send + Sync>;
+
+/// An error to which the policy has been applied. Announce it once no lock is held.
+pub(super) struct Breach {
+    pub error: Error,
+    /// Whether its event happens all the same.
+    pub happens: bool,
+    /// Whether the protocol and the checkers go on as if it had not.
+    pub overlooked: bool,
+    /// False for a repeat that was only counted.
+    pub is_news: bool,
+}
+
+/// While a run goes well, only `sleepers` is written.
+pub(super) struct Ledger {
+    mode: AtomicU8,
+    pub policy: Policy,
+    handler: Option<Handler>,
+    pub errors: CachePadded<Mutex<Errors>>,
+    sleepers: Striped<Sleepers>,
+}
+
+/// Nobody takes another lock while holding this.
+#[derive(Default)]
+pub(super) struct Errors {
+    /// The first of each kind at each call site, in order. A program has only so many.
+    pub distinct: Vec<Error>,
+    positions: FxHashMap<(ErrorKind, Option<At>), usize>,
+    /// The error that stopped the session.
+    stop: Option<Error>,
+    /// The first error that fails the whole run: any but a refusal that the run outlived.
+    pub failure: Option<Error>,
+    /// The kind of the first error about an event: a violation, or why there is no verdict.
+    pub ruling: Option<ErrorKind>,
+    /// The roles whose ends of channels were dropped by a panic.
+    pub panicked: BTreeSet<Arc<str>>,
+}
+
+impl Errors {
+    /// Keeps `error`, or counts it and says that it is a repeat.
+    fn note(&mut self, error: &Error) -> bool {
+        let (key, fresh) = ((error.0.kind, error.0.facts.at), self.distinct.len());
+        let position = *self.positions.entry(key).or_insert(fresh);
+        match self.distinct.get(position) {
+            Some(first) if Arc::ptr_eq(&first.0, &error.0) => {}
+            Some(first) => _ = first.0.count.fetch_add(1, Ordering::Relaxed),
+            None => self.distinct.push(error.clone()),
+        }
+        position != fresh && key.1.is_some()
+    }
+}
+
+/// The waiters to wake if the session stops, in a slab.
+#[derive(Default)]
+struct Sleepers {
+    slots: Vec<Option<Arc<Waiter>>>,
+    free: Vec<usize>,
+}
+
+/// A waiter's stripe, and its slot there.
+#[derive(Clone, Copy)]
+pub(super) struct Sleeper(usize, usize);
+
+impl Ledger {
+    pub fn new(policy: Policy, handler: Option<Handler>) -> Ledger {
+        let (errors, sleepers) = Default::default();
+        Ledger { mode: AtomicU8::new(CHECKING), policy, handler, errors, sleepers }
+    }
+
+    #[inline]
+    pub fn is_checking(&self) -> bool {
+        self.mode.load(Ordering::Acquire) == CHECKING
+    }
+
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        self.mode.load(Ordering::Acquire) == STOPPED
+    }
+
+    /// The error that stopped the session, if one has.
+    #[inline]
+    pub fn stopped(&self) -> Option<Error> {
+        self.is_stopped().then(|| lock(&self.errors).stop.clone()).flatten()
+    }
+
+    /// Applies the policy to an event that was refused, or could not be judged or recorded.
+    #[cold]
+    pub fn condemn(&self, error: Error) -> Breach {
+        let mut errors = lock(&self.errors);
+        let is_ruling = error.0.kind != ErrorKind::Recording;
+        let is_repeat = errors.note(&error);
+        if is_ruling {
+            errors.ruling.get_or_insert(error.0.kind);
+        }
+        if !is_ruling || self.policy != Policy::Refuse {
+            errors.failure.get_or_insert_with(|| error.clone());
+        }
+        drop(errors);
+        match self.policy {
+            Policy::Stop => self.stop(&error),
+            Policy::Report if is_ruling => self.mode.store(UNCHECKED, Ordering::Release),
+            _ => {}
+        }
+        let overlooked = self.policy == Policy::Continue;
+        let happens = self.policy.is_lenient();
+        Breach { error, happens, overlooked, is_news: !(overlooked && is_repeat) }
+    }
+
+    /// Stops the session, whatever its policy.
+    pub fn stop(&self, error: &Error) {
+        lock(&self.errors).stop.get_or_insert_with(|| error.clone());
+        self.mode.store(STOPPED, Ordering::Release);
+    }
+
+    /// Notes an error that fails the run but leaves the session as it is. False if it is a repeat.
+    pub fn fail(&self, error: &Error) -> bool {
+        let mut errors = lock(&self.errors);
+        errors.failure.get_or_insert_with(|| error.clone());
+        !errors.note(error)
+    }
+
+    /// Wakes every blocked call if the session has stopped, and tells the program of `error`.
+    pub fn announce(&self, error: &Error) {
+        if self.is_stopped() {
+            for stripe in self.sleepers.0.iter() {
+                let waiters: Vec<_> = stripe.lock().slots.iter().flatten().cloned().collect();
+                waiters.iter().filter(|waiter| waiter.notify()).for_each(|waiter| waiter.wake());
+            }
+        }
+        self.tell(error, self.policy.is_lenient());
+    }
+
+    /// Gives `error` to the handler. Without one, prints it if no call will return it.
+    pub fn tell(&self, error: &Error, print: bool) {
+        #[cfg(feature = "tracing")]
+        trace(&error.0);
+        if let Some(handler) = &self.handler {
+            error.fetch();
+            handler(error);
+        } else if print {
+            let _ = std::io::stderr().write_all(format!("{error}\n").as_bytes());
+        }
+    }
+
+    /// Prints the first error, if the program never looked at it.
+    pub fn print_unfetched(&self) {
+        let errors = lock(&self.errors);
+        let mut first = errors.distinct.first().into_iter().chain(&errors.failure);
+        if let Some(error) = first.find(|error| !error.0.fetched.load(Ordering::Relaxed)) {
+            let report =
+                format!("protoll: a session ended with an error that nobody fetched\n{error}\n");
+            let _ = std::io::stderr().write_all(report.as_bytes());
+        }
+    }
+
+    /// Has `waiter` notified if the session stops, or has already.
+    pub fn add_sleeper(&self, waiter: &Arc<Waiter>) -> Sleeper {
+        let stripe = own_stripe();
+        let mut sleepers = self.sleepers.0[stripe].lock();
+        let slot = sleepers.free.pop().unwrap_or(sleepers.slots.len());
+        if slot == sleepers.slots.len() {
+            sleepers.slots.push(None);
+        }
+        sleepers.slots[slot] = Some(waiter.clone());
+        // Under the stripe's lock, either this sees the stop or `announce` sees the waiter.
+        if self.is_stopped() {
+            waiter.notify();
+        }
+        Sleeper(stripe, slot)
+    }
+
+    pub fn remove_sleeper(&self, Sleeper(stripe, slot): Sleeper) {
+        let mut sleepers = self.sleepers.0[stripe].lock();
+        sleepers.slots[slot] = None;
+        sleepers.free.push(slot);
+    }
+}
+
+#[cfg(feature = "tracing")]
+fn trace(super::error::Report { kind, text, facts, .. }: &super::error::Report) {
+    tracing::error!(
+        target: "protoll",
+        ?kind,
+        role = facts.role.as_deref(),
+        action = facts.action,
+        label = facts.label,
+        conversation = facts.conversation.as_deref(),
+        call_site = facts.at.map(super::error::place),
+        allowed = (!facts.allowed.is_empty()).then(|| facts.allowed.join("; ")),
+        "{text}",
+    );
+}

@@ -1,0 +1,107 @@
+//! One checker in a session.
+//!
+//! It may be a user's own, and runs where unwinding would leave the protocol half-way through a
+//! step. So a panic is caught, and becomes that checker's last word.
+
+use crate::channel::error::{Error, ErrorKind, Facts, place};
+use crate::channel::ledger::{Breach, Ledger, Policy};
+use crate::trace::Event;
+use crate::{Checker, Verdict};
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// What a checker has against an event.
+pub(super) struct Finding {
+    kind: ErrorKind,
+    text: String,
+    /// False for an objection, made before any checker took the event. After a last word the
+    /// checker is of no more use.
+    pub is_last_word: bool,
+}
+
+impl Finding {
+    pub fn is_violation(&self) -> bool {
+        self.kind == ErrorKind::Violation
+    }
+
+    pub fn into_error(mut self, facts: Facts) -> Error {
+        // A checker is not told the place of a channel's action.
+        if let Some(at) = facts.at.filter(|_| facts.action.is_some()) {
+            self.text += &format!("\nnote: the action is at {}", place(at));
+        }
+        Error::with(self.kind, self.text, facts)
+    }
+
+    /// Applies the session's policy. An event that is not `refusable` happens whatever is found.
+    #[cold]
+    pub fn apply(self, ledger: &Ledger, facts: Facts, refusable: bool) -> Breach {
+        let (is_last_word, is_violation) = (self.is_last_word, self.is_violation());
+        let mut breach = ledger.condemn(self.into_error(facts));
+        breach.happens |= !refusable;
+        if is_last_word {
+            (breach.overlooked, breach.is_news) = (false, true);
+        }
+        if is_last_word && ledger.policy == Policy::Refuse {
+            ledger.fail(&breach.error);
+            if refusable && is_violation {
+                // The checker could not look ahead, and others may have taken the refused event.
+                ledger.stop(&breach.error);
+            } else {
+                breach.happens = true;
+            }
+        }
+        breach
+    }
+}
+
+/// Runs a checker's code.
+#[inline(always)]
+pub(super) fn caught<T>(work: impl FnOnce() -> T) -> Result<T, Box<Finding>> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let text = format!("a checker panicked: {}", crate::primitive::panic_message(&*payload));
+        Box::new(Finding { kind: ErrorKind::Panic, text, is_last_word: true })
+    })
+}
+
+pub(in crate::channel) struct Attached(pub Box<dyn Checker>);
+
+impl Attached {
+    /// Asks a question whose answer has a safe default. A panic is met again, and reported, in a step.
+    pub fn ask<T: Default>(&mut self, ask: impl FnOnce(&mut dyn Checker) -> T) -> T {
+        caught(|| ask(&mut *self.0)).unwrap_or_default()
+    }
+
+    pub(super) fn objection(&mut self, event: &Event<'_>) -> Result<(), Box<Finding>> {
+        let Some(text) = self.ask(|checker| checker.objection(event)) else { return Ok(()) };
+        Err(Box::new(Finding { kind: ErrorKind::Violation, text, is_last_word: false }))
+    }
+
+    #[inline(always)]
+    pub(super) fn step(&mut self, event: &Event<'_>) -> Result<(), Box<Finding>> {
+        let flow = caught(|| self.0.step(event))?;
+        self.check(flow, ErrorKind::Violation)
+    }
+
+    pub(super) fn elapse(&mut self, now: u64) -> Result<(), Box<Finding>> {
+        let flow = caught(|| self.0.elapse(now))?;
+        self.check(flow, ErrorKind::Violation)
+    }
+
+    pub(super) fn finish(mut self) -> Result<(), Box<Finding>> {
+        match caught(|| self.0.finish())? {
+            Verdict::Satisfied | Verdict::Pending => Ok(()),
+            verdict => self.check(ControlFlow::Break(verdict), ErrorKind::Unfinished),
+        }
+    }
+
+    pub(super) fn is_pending(&mut self) -> bool {
+        !self.ask(|checker| checker.verdict() == Verdict::Satisfied)
+    }
+
+    #[inline(always)]
+    fn check(&self, flow: ControlFlow<Verdict>, violation: ErrorKind) -> Result<(), Box<Finding>> {
+        let ControlFlow::Break(verdict) = flow else { return Ok(()) };
+        let kind = if verdict == Verdict::Violated { violation } else { ErrorKind::Limit };
+        Err(Box::new(Finding { kind, text: caught(|| self.0.explain())?, is_last_word: true }))
+    }
+}

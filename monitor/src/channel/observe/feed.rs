@@ -1,0 +1,220 @@
+//! Carries events from the program's threads to one reader, in one order and with no common lock.
+//!
+//! Each thread appends to a stripe of its own, and a counter numbers the events. The reader merges
+//! the stripes and stops at the first missing number, so what it has read is always a prefix.
+//!
+//! An append never waits, since locks are held. Callers wait for room beforehand, so a feed passes
+//! its capacity by at most one event for each of them.
+
+use crate::channel::action::{Action, Roles};
+use crate::primitive::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::primitive::{Guard, Striped, own_stripe, unpoisoned};
+use crate::trace::Event;
+use crossbeam_utils::CachePadded;
+use std::cell::Cell;
+use std::sync::{Condvar, Mutex};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+/// The longest that an event waits for others to join its batch.
+const LATENCY: Duration = Duration::from_millis(10);
+
+thread_local! {
+    /// An error handler may run on a reader's thread, which must not wait for itself.
+    pub(super) static IS_READER: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) enum Item {
+    /// With its time, if the reader wants it.
+    Action(Action<Roles>, u64),
+    Event(Box<Event<'static>>, Option<crate::channel::error::At>),
+    /// A deadline has come.
+    Elapse(u64),
+}
+
+type Numbered = Vec<(u64, Item)>;
+
+#[derive(Default)]
+pub(super) struct Feed {
+    next: CachePadded<AtomicU64>,
+    stripes: Striped<Numbered>,
+    capacity: u64,
+    /// How many events the reader has taken.
+    taken: AtomicU64,
+    /// Set when the feed fills, so that a caller who looks for room need not read `next`.
+    full: AtomicBool,
+    /// Whether the reader sleeps with no time limit.
+    asleep: AtomicBool,
+    closed: AtomicBool,
+    /// The tasks that wait for room. The lock also orders sleeping with waking.
+    tasks: Mutex<Vec<Waker>>,
+    work: Condvar,
+    room: Condvar,
+}
+
+/// The reader's own side of a feed.
+#[derive(Default)]
+pub(super) struct Backlog {
+    items: Numbered,
+    read: u64,
+}
+
+/// The calling thread's stripe, locked.
+pub(super) struct Stripe<'a> {
+    feed: &'a Feed,
+    items: Guard<'a, Numbered>,
+    number: Option<u64>,
+}
+
+impl Stripe<'_> {
+    /// Gives the next event its place in the order. [`Stripe::append`] must follow.
+    #[inline]
+    pub fn number(&mut self) {
+        self.number = Some(self.feed.next.fetch_add(1, Ordering::SeqCst));
+    }
+
+    /// Appends the event, if it has been numbered.
+    #[inline]
+    pub fn append(self, item: impl FnOnce() -> Item) {
+        let Stripe { feed, mut items, number: Some(number) } = self else { return };
+        if feed.closed.load(Ordering::Relaxed) {
+            return;
+        }
+        items.push((number, item()));
+        // Read while the stripe is locked, so that the reader has not passed this event.
+        let waiting = number + 1 - feed.taken.load(Ordering::Relaxed);
+        drop(items);
+        if waiting >= feed.capacity {
+            feed.full.store(true, Ordering::Relaxed);
+        }
+        // The program makes a system call for a batch of events, not for each.
+        let asleep =
+            feed.asleep.load(Ordering::SeqCst) && feed.asleep.swap(false, Ordering::SeqCst);
+        if asleep || waiting == feed.capacity.div_ceil(2) {
+            drop(feed.tasks.lock());
+            feed.work.notify_one();
+        }
+    }
+}
+
+impl Feed {
+    pub fn new(capacity: usize) -> Feed {
+        Feed { capacity: capacity as u64, ..Feed::default() }
+    }
+
+    #[inline]
+    pub fn stripe(&self) -> Stripe<'_> {
+        Stripe { feed: self, items: self.stripes.0[own_stripe()].lock(), number: None }
+    }
+
+    pub fn push(&self, item: impl FnOnce() -> Item) {
+        let mut stripe = self.stripe();
+        stripe.number();
+        stripe.append(item);
+    }
+
+    /// Waits for every thread that now holds a stripe.
+    pub fn settle(&self) {
+        self.stripes.0.iter().for_each(|stripe| drop(stripe.lock()));
+    }
+
+    /// Whether there is room. If not, a task is left to be woken, and a thread waits until there is.
+    #[inline]
+    pub fn has_room(&self, task: Option<&Waker>) -> bool {
+        !self.full.load(Ordering::Relaxed) || self.await_room(task)
+    }
+
+    #[cold]
+    fn await_room(&self, task: Option<&Waker>) -> bool {
+        let mut tasks = unpoisoned(self.tasks.lock());
+        while self.waiting() >= self.capacity && !self.is_closed() && !IS_READER.get() {
+            self.work.notify_one();
+            let Some(task) = task else {
+                tasks = unpoisoned(self.room.wait(tasks));
+                continue;
+            };
+            if !tasks.iter().any(|known| known.will_wake(task)) {
+                tasks.push(task.clone());
+            }
+            return false;
+        }
+        self.full.store(false, Ordering::Relaxed);
+        true
+    }
+
+    /// Takes every event that was numbered before this call. A stripe that stays locked until
+    /// `deadline` is passed over, which ends the events at its first.
+    pub fn take<'a>(
+        &self,
+        backlog: &'a mut Backlog,
+        deadline: Option<Instant>,
+    ) -> impl Iterator<Item = Item> + use<'a> {
+        for stripe in self.stripes.0.iter() {
+            let items = match deadline {
+                None => Some(stripe.lock()),
+                Some(deadline) => std::iter::repeat_with(|| stripe.try_lock())
+                    .find(|items| items.is_some() || Instant::now() > deadline)
+                    .flatten(),
+            };
+            items.into_iter().for_each(|mut items| backlog.items.append(&mut items));
+        }
+        backlog.items.sort_by_key(|(number, _)| *number);
+        let numbers = backlog.items.iter().zip(backlog.read..);
+        let count = numbers.take_while(|((number, _), expected)| number == expected).count();
+        backlog.read += count as u64;
+        self.taken.store(backlog.read, Ordering::SeqCst);
+        self.make_room();
+        backlog.items.drain(..count).map(|(_, item)| item)
+    }
+
+    /// Calls `read` for each batch until the feed is closed: when it is half full or has waited.
+    pub fn serve(&self, mut read: impl FnMut()) {
+        /// Lets waiters go even if an error handler panics.
+        struct Close<'a>(&'a Feed);
+        impl Drop for Close<'_> {
+            fn drop(&mut self) {
+                self.0.close();
+            }
+        }
+        let _close = Close(self);
+        IS_READER.set(true);
+        while !self.is_closed() {
+            let unhurried =
+                |_: &mut _| self.waiting() < self.capacity.div_ceil(2) && !self.is_closed();
+            let tasks = unpoisoned(self.tasks.lock());
+            let tasks = unpoisoned(self.work.wait_timeout_while(tasks, LATENCY, unhurried)).0;
+            if self.waiting() > 0 {
+                drop(tasks);
+                read();
+                continue;
+            }
+            // An appender counts its event and then reads the flag, so one of the two sees the other.
+            drop(self.work.wait_while(tasks, |_| {
+                self.asleep.store(true, Ordering::SeqCst);
+                self.waiting() == 0 && !self.is_closed()
+            }));
+        }
+    }
+
+    /// Drops every later event.
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::Relaxed);
+        self.make_room();
+        self.work.notify_one();
+    }
+
+    fn make_room(&self) {
+        let tasks = std::mem::take(&mut *unpoisoned(self.tasks.lock()));
+        self.room.notify_all();
+        tasks.into_iter().for_each(Waker::wake);
+    }
+
+    fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
+    }
+
+    fn waiting(&self) -> u64 {
+        let taken = self.taken.load(Ordering::SeqCst);
+        self.next.load(Ordering::SeqCst) - taken
+    }
+}

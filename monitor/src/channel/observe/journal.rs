@@ -1,0 +1,124 @@
+//! Records a session: a [`Feed`], and a writer that merges it into the trace file.
+//!
+//! An event is numbered at the moment it takes effect, under the locks that order it, so the file is
+//! in an order that the checkers could have seen. The writer runs every few milliseconds, at each
+//! error, and when the process exits.
+
+use super::feed::{Backlog, Feed};
+use super::trace_file::TraceFile;
+use crate::channel::alarm::spawn;
+use crate::channel::error::{Error, ErrorKind};
+use crate::channel::ledger::Ledger;
+use crate::primitive::atomic::{AtomicBool, Ordering};
+use crate::primitive::unpoisoned;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Once, Weak};
+use std::time::{Duration, Instant};
+
+/// How many events may wait for the writer.
+const CAPACITY: usize = 8192;
+
+pub(super) struct Journal {
+    pub feed: Feed,
+    frozen: AtomicBool,
+    /// The file is `None` once a write has failed.
+    writer: Mutex<(Backlog, Option<TraceFile>)>,
+    path: PathBuf,
+    ledger: Arc<Ledger>,
+}
+
+/// While it lasts, only its holder's action can take effect.
+pub(in crate::channel) struct Freeze<'a>(&'a AtomicBool);
+
+impl Drop for Freeze<'_> {
+    fn drop(&mut self) {
+        self.0.store(false, Ordering::Release);
+    }
+}
+
+impl Journal {
+    pub fn start(path: PathBuf, ledger: &Arc<Ledger>) -> Result<Arc<Journal>, Error> {
+        let file = TraceFile::create(&path).map_err(|error| cannot_record(&path, &error))?;
+        let (feed, writer) = (Feed::new(CAPACITY), Mutex::new((Backlog::default(), Some(file))));
+        let frozen = AtomicBool::new(false);
+        let journal = Arc::new(Journal { feed, frozen, writer, path, ledger: ledger.clone() });
+        // Loom runs no threads but its own, so there `finish` writes everything.
+        if !cfg!(protoll_loom) {
+            let own = journal.clone();
+            spawn("protoll-journal", move || own.feed.serve(|| own.flush()))?;
+            close_at_exit(&journal);
+        }
+        Ok(journal)
+    }
+
+    /// Keeps other actions from taking effect, and waits for those that are under way. A refusal
+    /// changes nothing, so only this can give it a place in the order. `None` if it is frozen already.
+    pub fn freeze(&self) -> Option<Freeze<'_>> {
+        self.frozen.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed).ok()?;
+        self.feed.settle();
+        Some(Freeze(&self.frozen))
+    }
+
+    /// The caller holds a stripe, so either it sees the freeze or the freeze waits for it.
+    #[inline]
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.load(Ordering::Acquire)
+    }
+
+    /// Writes every event so far. The caller holds no lock.
+    pub fn flush(&self) {
+        if let Some(error) = self.write(None) {
+            self.ledger.announce(&error);
+        }
+    }
+
+    /// Writes every event so far, and ends the recording.
+    pub fn close(&self) {
+        self.flush();
+        self.feed.close();
+    }
+
+    /// With a deadline, this is the last write: a later one might be cut short by the exit.
+    fn write(&self, deadline: Option<Instant>) -> Option<Error> {
+        let (backlog, file) = &mut *unpoisoned(self.writer.lock());
+        let written = file.as_mut()?.write(self.feed.take(backlog, deadline));
+        if written.is_err() || deadline.is_some() {
+            *file = None;
+            self.feed.close();
+        }
+        // Under the writer's lock, so that `finish` cannot miss it.
+        Some(self.ledger.condemn(cannot_record(&self.path, &written.err()?)).error)
+    }
+}
+
+fn cannot_record(path: &Path, error: &io::Error) -> Error {
+    let report = format!("cannot write the trace to {}: {error}", path.display());
+    Error::new(ErrorKind::Recording, report)
+}
+
+/// Has `journal` written out when `main` returns or panics or any thread calls `exit`, although
+/// other threads still hold the session.
+fn close_at_exit(journal: &Arc<Journal>) {
+    /// With the process that made each, since a forked child has copies of them.
+    static OPEN: Mutex<Vec<(u32, Weak<Journal>)>> = Mutex::new(Vec::new());
+    static HOOK: Once = Once::new();
+
+    unsafe extern "C" {
+        safe fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
+    }
+
+    extern "C" fn close_all() {
+        let open = std::mem::take(&mut *unpoisoned(OPEN.lock()));
+        let own = open.iter().filter(|(process, _)| *process == std::process::id());
+        for journal in own.filter_map(|(_, journal)| journal.upgrade()) {
+            // A checker that calls `exit` never frees its stripe.
+            let _ = journal.write(Some(Instant::now() + Duration::from_secs(1)));
+        }
+    }
+
+    HOOK.call_once(|| _ = atexit(close_all));
+    let mut open = unpoisoned(OPEN.lock());
+    open.retain(|(_, journal)| journal.strong_count() > 0);
+    open.push((std::process::id(), Arc::downgrade(journal)));
+}

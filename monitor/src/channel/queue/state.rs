@@ -1,0 +1,156 @@
+//! All that a queue's lock guards: its messages, who is connected, and who waits.
+
+use super::buffered::Buffered;
+use super::flavor::{Flavor, Parcel, Side, Slot};
+use super::rendezvous::Rendezvous;
+use super::timer::Timer;
+use super::waiter::{Ticket, Waiter, Waiters, Woken};
+use crate::Error;
+use std::sync::Arc;
+
+/// The layout is fixed so that a buffer's oldest message shares a cache line with the queue's status.
+#[repr(u8)]
+pub(crate) enum Flavors<T, G> {
+    Buffered(Buffered<T, G>),
+    Rendezvous(Box<Rendezvous<T, G>>),
+    Timer(Timer<T>),
+}
+
+/// What a call waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intent {
+    /// To know when to look again.
+    Watch,
+    /// To perform its operation at this position, so the other side of a rendezvous may pair with it.
+    Perform(usize),
+    /// For the other side to leave this meeting.
+    Await(Ticket),
+}
+
+/// Where a waiter has been left.
+#[derive(Clone, Copy)]
+pub(crate) enum Entry {
+    Watcher(Ticket),
+    Party(Ticket),
+    /// With an offer or a meeting, which its call ends by other means.
+    Meeting,
+}
+
+#[repr(C)]
+pub(crate) struct State<T, G> {
+    pub(super) flavor: Flavors<T, G>,
+    /// How many groups of senders and of receivers are connected.
+    pub connected: [usize; 2],
+    /// The error that every call now returns.
+    pub failure: Option<Error>,
+    pub(super) waiters: [Waiters; 2],
+}
+
+/// Hands each method of [`Flavor`] to the queue's own.
+macro_rules! dispatch {
+    ($(fn $name:ident($(&$this:ident)? $(mut $own:ident)? $(, $arg:ident: $type:ty)*) -> $out:ty;)*) => {$(
+        #[inline(always)]
+        fn $name($(&$this)? $(&mut $own)? $(, $arg: $type)*) -> $out {
+            match $(&$this)? $(&mut $own)?.flavor {
+                Flavors::Buffered(flavor) => flavor.$name($($arg),*),
+                Flavors::Rendezvous(flavor) => flavor.$name($($arg),*),
+                Flavors::Timer(flavor) => Flavor::<T, G>::$name(flavor $(, $arg)*),
+            }
+        }
+    )*};
+}
+
+impl<T, G> Flavor<T, G> for State<T, G> {
+    dispatch! {
+        fn len(&self) -> usize;
+        fn available(&self, side: Side) -> usize;
+        fn reserve(mut self, side: Side) -> Option<Ticket>;
+        fn release(mut self, side: Side, ticket: Ticket, refusal: Option<&Error>) -> Option<Parcel<T, G>>;
+        fn put(mut self, ticket: Ticket, parcel: Parcel<T, G>) -> ();
+        fn peek(&self, ticket: Ticket) -> Slot<'_, T, G>;
+        fn take(mut self, ticket: Ticket) -> Parcel<T, G>;
+    }
+}
+
+impl<T, G> State<T, G> {
+    pub(super) fn new(flavor: Flavors<T, G>) -> Self {
+        State { flavor, connected: [1, 1], failure: None, waiters: Default::default() }
+    }
+
+    #[inline(always)]
+    pub fn buffer(&mut self) -> Option<&mut Buffered<T, G>> {
+        if let Flavors::Buffered(buffer) = &mut self.flavor { Some(buffer) } else { None }
+    }
+
+    #[inline]
+    pub fn rendezvous(&mut self) -> Option<&mut Rendezvous<T, G>> {
+        if let Flavors::Rendezvous(flavor) = &mut self.flavor { Some(flavor) } else { None }
+    }
+
+    /// Whether `side` can never again take effect.
+    #[inline(always)]
+    pub fn is_ended(&self, side: Side) -> bool {
+        let [senders, receivers] = self.connected;
+        self.failure.is_some()
+            || match side {
+                Side::Send => senders == 0 || receivers == 0,
+                Side::Recv => senders == 0 && self.len() == 0,
+            }
+    }
+
+    /// Whether `side` would return without waiting, if only to fail.
+    #[inline(always)]
+    pub(super) fn is_ready(&self, side: Side) -> bool {
+        self.available(side) > 0 || self.is_ended(side)
+    }
+
+    /// Leaves `waiter` to be notified, unless there is no need to wait.
+    pub fn enlist(&mut self, side: Side, waiter: &Arc<Waiter>, intent: Intent) -> Option<Entry> {
+        let (ended, failed) = (self.is_ended(side), self.failure.is_some());
+        match (self.rendezvous(), intent) {
+            (Some(flavor), Intent::Await(ticket)) => {
+                (!failed && flavor.await_other(side, ticket, waiter)).then_some(Entry::Meeting)
+            }
+            (Some(flavor), Intent::Perform(position)) => (!ended && !flavor.can_meet(side, waiter))
+                .then(|| Entry::Party(flavor.join(side, waiter, position, None))),
+            _ => (!self.is_ready(side))
+                .then(|| Entry::Watcher(self.waiters[side as usize].join(waiter))),
+        }
+    }
+
+    pub(super) fn delist(&mut self, side: Side, entry: Entry) {
+        match (entry, self.rendezvous()) {
+            (Entry::Watcher(ticket), _) => self.waiters[side as usize].leave(ticket),
+            (Entry::Party(ticket), Some(flavor)) => drop(flavor.leave(side, ticket)),
+            _ => {}
+        }
+    }
+
+    /// Leaves a message at a rendezvous for a receiver to commit, unless there is no need to wait.
+    pub fn offer(
+        &mut self,
+        waiter: &Arc<Waiter>,
+        parcel: impl FnOnce() -> Parcel<T, G>,
+    ) -> Option<Ticket> {
+        let ended = self.is_ended(Side::Send);
+        let flavor = self.rendezvous().filter(|f| !ended && !f.can_meet(Side::Send, waiter))?;
+        Some(flavor.join(Side::Send, waiter, 0, Some(parcel())))
+    }
+
+    /// Notifies the waiters that could now go ahead.
+    pub(super) fn notify(&mut self, woken: &mut Woken) {
+        for side in [Side::Send, Side::Recv] {
+            let ended = self.is_ended(side);
+            if !self.waiters[side as usize].is_empty() {
+                let available = if ended { usize::MAX } else { self.available(side) };
+                self.waiters[side as usize].notify(available, woken);
+            }
+            if let Some(flavor) = self.rendezvous() {
+                if ended {
+                    flavor.notify_all(side);
+                }
+                woken.append(&mut flavor.woken);
+            }
+        }
+    }
+}

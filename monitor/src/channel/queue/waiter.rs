@@ -1,0 +1,118 @@
+//! A thread or a task that waits, and the list of those that wait at one side of a queue.
+
+use crate::primitive::atomic::{AtomicUsize, Ordering};
+use crate::primitive::thread::{self, Thread};
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Waker;
+
+/// Names a place in a list of waiters, a reservation, or a meeting.
+pub(crate) type Ticket = u64;
+
+/// Waiters to wake once the queue's lock is free: waking is a system call, and the woken want the lock.
+pub(super) type Woken = SmallVec<[Arc<Waiter>; 2]>;
+
+const WAITING: usize = usize::MAX;
+const NOTIFIED: usize = usize::MAX - 1;
+
+/// One wait of one call, perhaps at several queues. It is ended once, by whoever comes first.
+pub(crate) struct Waiter {
+    /// `WAITING`, `NOTIFIED`, or the position of the operation that a rendezvous has paired.
+    state: AtomicUsize,
+    owner: Owner,
+}
+
+enum Owner {
+    Thread(Thread),
+    Task(Waker),
+}
+
+impl Waiter {
+    pub fn thread() -> Arc<Waiter> {
+        Waiter::new(Owner::Thread(thread::current()))
+    }
+
+    pub fn task(waker: &Waker) -> Arc<Waiter> {
+        Waiter::new(Owner::Task(waker.clone()))
+    }
+
+    fn new(owner: Owner) -> Arc<Waiter> {
+        Arc::new(Waiter { state: AtomicUsize::new(WAITING), owner })
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.state.load(Ordering::Acquire) == WAITING
+    }
+
+    pub fn will_wake(&self, waker: &Waker) -> bool {
+        matches!(&self.owner, Owner::Task(own) if own.will_wake(waker))
+    }
+
+    /// Ends the wait, so that its call looks again. False if it had ended; otherwise call [`Waiter::wake`].
+    pub fn notify(&self) -> bool {
+        self.end(NOTIFIED)
+    }
+
+    /// As [`Waiter::notify`], but commits the call to its operation at `position`.
+    pub(super) fn pair(&self, position: usize) -> bool {
+        self.end(position)
+    }
+
+    pub fn paired(&self) -> Option<usize> {
+        Some(self.state.load(Ordering::Acquire)).filter(|&state| state < NOTIFIED)
+    }
+
+    fn end(&self, state: usize) -> bool {
+        self.state.compare_exchange(WAITING, state, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    }
+
+    pub fn wake(&self) {
+        match &self.owner {
+            Owner::Thread(thread) => thread.unpark(),
+            Owner::Task(waker) => waker.wake_by_ref(),
+        }
+    }
+}
+
+/// The calls that wait to look at one side of a queue again, oldest first.
+///
+/// Only as many are notified as could go ahead. Each counts until it leaves the list, which it does
+/// after its attempt. If it was cancelled or chose another queue, its leaving notifies the next.
+#[derive(Default)]
+pub(super) struct Waiters {
+    waiting: VecDeque<(Ticket, Arc<Waiter>)>,
+    notified: usize,
+    tickets: Ticket,
+}
+
+impl Waiters {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    pub fn join(&mut self, waiter: &Arc<Waiter>) -> Ticket {
+        self.tickets += 1;
+        self.waiting.push_back((self.tickets, waiter.clone()));
+        self.tickets
+    }
+
+    pub fn leave(&mut self, ticket: Ticket) {
+        match self.waiting.binary_search_by_key(&ticket, |(ticket, _)| *ticket) {
+            Ok(position) => drop(self.waiting.remove(position)),
+            Err(_) => self.notified -= 1,
+        }
+    }
+
+    pub fn notify(&mut self, available: usize, woken: &mut Woken) {
+        while self.notified < available
+            && let Some((_, waiter)) = self.waiting.pop_front()
+        {
+            self.notified += 1;
+            if waiter.notify() {
+                woken.push(waiter);
+            }
+        }
+    }
+}

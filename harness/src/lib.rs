@@ -1,8 +1,13 @@
-//! The `protoll` command: measure, check, compare and plot.
+//! The `protoll` command, and its harness for benchmarks of your own.
 //!
-//! This library serves the binary and its benchmarks, and has no stable interface: any release
-//! may change it. To put a monitor in a program, use the `protoll-monitor` crate.
+//! [`Bench`] measures your checker or your channels on the NAS kernels, or any variants of your own
+//! workload, by the paired method of `protoll study`. To put a monitor in a program, use the
+//! `protoll-monitor` crate.
+//!
+//! What this documentation shows keeps its name and meaning. The hidden modules serve the command,
+//! and any release may change them.
 
+mod bench;
 mod chart;
 mod commands;
 mod io;
@@ -19,5 +24,8 @@ pub mod stats;
 pub mod study;
 mod text;
 
+pub use bench::{Bench, Workload};
 #[doc(hidden)]
 pub use commands::main;
+#[doc(inline)]
+pub use protoll_kernels::{Link, Parcel};

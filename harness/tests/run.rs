@@ -58,6 +58,7 @@ fn bad_usage_exits_2_and_names_the_cause() {
         ("run cg --cpus 60000", "CPU 60000 is not available"),
         ("run cg --protocol relay", "relay"),
         ("run cg --rounds 5", "--rounds is for idle and solo"),
+        ("run cg --spin 5", "such as 1ms"),
         ("run idle --trace -", "--trace needs a file"),
         ("run idle --trace no/such/folder/trace", "no/such/folder"),
         ("machine --threads 0", "0 threads"),
@@ -73,6 +74,20 @@ fn a_class_too_large_for_memory_is_refused() {
     let script = r#"ulimit -v 1048576 && exec "$0" run ft --class C"#;
     let output = Command::new("sh").args(["-c", script, PROTOLL]).output().unwrap();
     assert_refused(output, "MiB of memory");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn more_stacks_than_fit_are_refused_and_the_rest_run() {
+    let capped = |flags: &str| {
+        let script =
+            format!(r#"ulimit -v 2097152 && exec "$0" run idle --rounds 2 --json {flags}"#);
+        Command::new("sh").args(["-c", &script, PROTOLL]).output().unwrap()
+    };
+    for variant in ["monitored", "rayon"] {
+        assert_refused(capped(&format!("--threads 1024 --variant {variant}")), "their stacks");
+    }
+    assert_eq!(object(capped("--threads 400 --variant baseline"))["verified"], true);
 }
 
 /// A child inherits the mask of the thread that starts it, which is all that `taskset` does.

@@ -1,6 +1,8 @@
 //! What to run, and the checks that refuse it before any work is done.
 
-use crate::{Class, Error, Placement, Shape, Topology, Variant, Workload, system};
+use crate::guard::STACK_BYTES;
+use crate::{Class, Definition, Error, Placement, Shape, Topology, Transport, Variant, Workload};
+use crate::{system, team};
 use std::{path::PathBuf, time::Duration};
 
 const THREAD_LIMIT: usize = 1024;
@@ -37,11 +39,20 @@ pub struct Config {
     pub seed: u64,
     /// Where to record the trace of `variant`. Without it, `recorded` writes a temporary file.
     pub trace: Option<PathBuf>,
-    /// How long a waiting thread spins before it sleeps. An oversubscribed run never spins.
-    pub spin: Duration,
+    /// How long a waiting thread spins before it sleeps; an oversubscribed run then never spins.
+    /// `None` leaves each library to wait as it does by itself.
+    pub spin: Option<Duration>,
+    /// How long a run that calls a user's code may go without ending a phase. By default 10 s, and
+    /// two minutes for classes B and C.
+    pub deadline: Option<Duration>,
 }
 
 impl Config {
+    /// The default of [`Config::spin`].
+    pub const SPIN: Duration = Duration::from_millis(1);
+    /// The default of [`Config::deadline`], but for classes B and C.
+    pub const DEADLINE: Duration = Duration::from_secs(10);
+
     /// Class S on one thread, monitored, over a star.
     pub fn new(workload: Workload) -> Config {
         Config {
@@ -54,28 +65,42 @@ impl Config {
             cpus: None,
             seed: 0,
             trace: None,
-            spin: Duration::from_millis(1),
+            spin: Some(Config::SPIN),
+            deadline: None,
         }
     }
 
     /// Says why this cannot run on this machine, without running it.
     pub fn validate(&self) -> Result<(), Error> {
-        let Config { workload, variant, .. } = *self;
+        self.admit(&self.variant.definition())
+    }
+
+    /// The same with `variant` in place of [`Config::variant`]. It also reads the variant's files.
+    pub fn validate_as(&self, variant: &Definition) -> Result<(), Error> {
+        self.admit(variant)?;
+        team::check_files(self, variant)
+    }
+
+    pub(crate) fn admit(&self, variant: &Definition) -> Result<(), Error> {
+        let (workload, name) = (self.workload, &variant.name);
         let refuse = |why: String| Err(Error::Invalid(why));
-        self.placement()?;
+        let threads = self.placement()?.cpus.len();
         if self.protocol == Shape::Relay && workload.has_class() {
             return refuse(format!("the relay protocol is for idle and solo, not for {workload}"));
         }
-        if variant == Variant::Rayon && workload == Workload::Solo {
-            return refuse("solo times channel actions, and the rayon variant has none".into());
+        if matches!(variant.transport, Transport::Pool) && !workload.has_a_thread_each() {
+            return refuse(format!(
+                "{workload} times channel actions, and the {name} variant has none"
+            ));
         }
         if self.trace.is_some() && !variant.has_session() {
-            return refuse(format!("the {variant} variant has no session to record a trace of"));
+            return refuse(format!("the {name} variant has no session to record a trace of"));
         }
         if !workload.has_class() && !(1..=ROUND_LIMIT).contains(&self.round_count()) {
             return refuse(format!("rounds must be between 1 and the limit of {ROUND_LIMIT}"));
         }
-        system::available_memory().map_or(Ok(()), |available| self.fit_in(available))
+        system::available_memory().map_or(Ok(()), |available| self.fit_in(available))?;
+        system::address_space().map_or(Ok(()), |left| self.fit_stacks_in(threads, left))
     }
 
     /// Where the threads will run.
@@ -86,7 +111,7 @@ impl Config {
                 self.threads
             )));
         }
-        let threads = if self.workload == Workload::Solo { 1 } else { self.threads };
+        let threads = self.workload.threads_for(self.threads);
         Ok(match &self.cpus {
             Some(cpus) => Topology::detect().restrict(cpus)?.place(threads),
             None => Topology::detect().place(threads),
@@ -97,8 +122,35 @@ impl Config {
         self.rounds.unwrap_or((20_000 / self.threads.max(1) as u64).max(32))
     }
 
+    pub(crate) fn deadline(&self) -> Duration {
+        let is_large = self.workload.has_class() && self.class >= Class::B;
+        self.deadline.unwrap_or(Config::DEADLINE * if is_large { 12 } else { 1 })
+    }
+
+    fn data_bytes(&self) -> u64 {
+        self.workload.kernel().map_or(0, |it| (it.memory)(self.class, self.threads))
+    }
+
+    /// A thread that starts with the last of the address space aborts the process, where one that
+    /// cannot start is only an error. So the run is refused with room to spare.
+    fn fit_stacks_in(&self, threads: usize, left: u64) -> Result<(), Error> {
+        const BESIDE_A_STACK: usize = 256 << 10;
+        const SPARE: usize = 32 << 20;
+        let needed = self.data_bytes() + (threads * (STACK_BYTES + BESIDE_A_STACK) + SPARE) as u64;
+        if needed <= left {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "{} on {threads} threads needs {} MiB of memory with their stacks, over the {} MiB \
+             that the process's limit leaves",
+            self.workload,
+            needed.div_ceil(1 << 20),
+            left >> 20
+        )))
+    }
+
     fn fit_in(&self, available: u64) -> Result<(), Error> {
-        let needed = self.workload.kernel().map_or(0, |it| (it.memory)(self.class, self.threads));
+        let needed = self.data_bytes();
         if needed <= available {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! Why a run gave no outcome.
 
-use protoll_monitor::ErrorKind;
+use protoll_monitor::{ErrorKind, SourceError};
 
 /// Why a run gave no outcome. A wrong answer is no error: it is an outcome that is not verified.
 ///
@@ -28,5 +28,11 @@ impl Error {
             ErrorKind::Setup | ErrorKind::Recording => Error::Invalid(report),
             _ => Error::Failed(report),
         }
+    }
+}
+
+impl From<SourceError> for Error {
+    fn from(error: SourceError) -> Error {
+        Error::from_session(error.into())
     }
 }

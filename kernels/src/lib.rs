@@ -23,14 +23,17 @@
 
 mod cg;
 mod config;
+mod definition;
 mod error;
 mod ft;
+mod guard;
 mod idle;
 mod is;
 mod mg;
 mod names;
 mod numeric;
 mod outcome;
+mod own;
 mod run;
 mod system;
 mod team;
@@ -38,10 +41,13 @@ mod topology;
 mod workload;
 
 pub use config::Config;
+pub use definition::{Check, Definition, Language, Part, Specification, Transport, Waste};
 pub use error::Error;
 pub use names::{Class, Shape, Variant, Workload};
 use outcome::Solution;
 pub use outcome::{Answer, Interleaved, Outcome, Sample};
-pub use run::{interleave, run};
-pub use system::pin;
+pub use own::{Stepper, Subject, run_own};
+pub use run::{interleave, measure, run};
+pub use system::{Usage, pin};
+pub use team::{Channels, Link, Parcel};
 pub use topology::{Cpu, Placement, Topology, parse_cpu_list};

@@ -112,11 +112,11 @@ named! {
 }
 
 named! {
-    /// What the threads talk through, and who checks it.
+    /// The built-in variants: what the threads talk through, and who checks it.
     ///
     /// ```
-    /// use protoll_kernels::Variant;
-    /// assert!(!Variant::Rayon.interleaves());
+    /// use protoll_kernels::{Part, Variant};
+    /// assert_eq!(Variant::Ltl.definition().part, Part::Monitor);
     /// ```
     Variant, "variant" {
         /// No channels: a pinned rayon pool.
@@ -139,6 +139,8 @@ named! {
         Recorded = "recorded",
         /// A timed-effect monitor: every phase is an instant with a deadline.
         Timed = "timed",
+        /// The baseline plus 10% of its time, spent in rare pauses.
+        Paused = "paused",
     }
 }
 
@@ -150,21 +152,14 @@ impl Workload {
     pub fn has_class(self) -> bool {
         Workload::KERNELS.contains(&self)
     }
-}
 
-impl Variant {
-    /// Whether [`interleave`](crate::interleave) can measure it.
-    pub fn interleaves(self) -> bool {
-        self != Variant::Rayon
+    /// How many threads play this many workers.
+    pub fn threads_for(self, workers: usize) -> usize {
+        if self == Workload::Solo { 1 } else { workers }
     }
 
-    /// Whether the workload's protocol judges it.
-    pub(crate) fn follows_protocol(self) -> bool {
-        matches!(self, Variant::Monitored | Variant::Recorded)
-    }
-
-    /// Whether it uses protoll's channels.
-    pub(crate) fn has_session(self) -> bool {
-        !matches!(self, Variant::Rayon | Variant::Baseline | Variant::Control | Variant::Delayed)
+    /// Whether each worker has a thread, as a pool of threads needs.
+    pub fn has_a_thread_each(self) -> bool {
+        self != Workload::Solo
     }
 }

@@ -35,8 +35,12 @@ pub(crate) struct Solution {
 pub struct Outcome {
     /// Whether the answer is NASA's. `idle` and `solo` verify that every reply came.
     pub verified: bool,
-    /// Wall-clock time.
+    /// Wall-clock time. In a whole run it includes the monitors' last work, such as a flush.
     pub seconds: f64,
+    /// The CPU time of the whole process, where the system tells it.
+    pub cpu_seconds: Option<f64>,
+    /// How much of that was on threads outside the team, such as a monitor's own.
+    pub background_seconds: Option<f64>,
     /// Millions of NASA's operations a second; for `idle` and `solo`, of channel actions.
     pub mops: f64,
     /// `None` for `idle` and `solo`.
@@ -78,7 +82,7 @@ impl Interleaved {
     }
 }
 
-/// One variant's half of the paired steps of an [`Interleaved`] run.
+/// One variant's half of the paired steps of an [`Interleaved`] run. A whole run is one step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Sample {
@@ -91,4 +95,11 @@ pub struct Sample {
     pub steps: u64,
     /// Sends and receives in those steps.
     pub actions: u64,
+}
+
+impl Sample {
+    /// A whole run.
+    pub fn whole(seconds: f64, actions: u64) -> Sample {
+        Sample { step_seconds: seconds, total_seconds: seconds, steps: 1, actions }
+    }
 }

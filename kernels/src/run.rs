@@ -1,7 +1,9 @@
 //! The two ways to run a workload: whole, or with two variants taking turns.
 
-use crate::team::{self, Report};
-use crate::{Config, Error, Interleaved, Outcome, Variant, idle};
+use crate::guard::{self, Pulse};
+use crate::{Config, Definition, Error, Interleaved, Outcome, Sample, Transport, Variant};
+use crate::{idle, team};
+use std::sync::Arc;
 
 /// Runs a workload once, on new pinned threads and new channels. The calling thread only waits.
 ///
@@ -14,8 +16,7 @@ use crate::{Config, Error, Interleaved, Outcome, Variant, idle};
 /// # Ok::<(), protoll_kernels::Error>(())
 /// ```
 pub fn run(config: &Config) -> Result<Outcome, Error> {
-    config.validate()?;
-    execute(config, &[config.variant]).map(|(outcome, _)| outcome)
+    measure(config, &[config.variant.definition()]).map(|(outcome, _)| outcome)
 }
 
 /// Runs a workload once, with `config.variant` and `against` taking turns on the same threads and data.
@@ -32,34 +33,54 @@ pub fn run(config: &Config) -> Result<Outcome, Error> {
 /// # Ok::<(), protoll_kernels::Error>(())
 /// ```
 pub fn interleave(config: &Config, against: Variant) -> Result<Interleaved, Error> {
-    config.validate()?;
-    if let Some(variant) = [config.variant, against].iter().find(|it| !it.interleaves()) {
-        return Err(Error::Invalid(format!(
-            "the {variant} variant is measured only in whole runs"
-        )));
-    }
-    let (run, report) = execute(config, &[config.variant, against])?;
-    let too_short = || Error::Invalid("interleaving needs at least 2 rounds".into());
-    let [variant, against] = report.samples.ok_or_else(too_short)?;
-    Ok(Interleaved { run, variant, against })
+    let (run, samples) = measure(config, &[config.variant, against].map(Variant::definition))?;
+    Ok(Interleaved { run, variant: samples[0], against: samples[1] })
 }
 
-fn execute(config: &Config, variants: &[Variant]) -> Result<(Outcome, Report), Error> {
+/// As [`run`] with one variant and [`interleave`] with two, in place of [`Config::variant`]. It
+/// gives a sample for each.
+///
+/// If a user's code is stuck past [`Config::deadline`], its threads and their data are left behind.
+pub fn measure(config: &Config, variants: &[Definition]) -> Result<(Outcome, Vec<Sample>), Error> {
+    assert!(matches!(variants.len(), 1 | 2), "a run has one variant or two");
+    config.admit(&variants[0])?;
+    let pool = variants.iter().find(|variant| matches!(variant.transport, Transport::Pool));
+    if let Some(Definition { name, .. }) = pool.filter(|_| variants.len() > 1) {
+        return Err(Error::Invalid(format!("the {name} variant is measured only in whole runs")));
+    }
+    let Some(foreign) = variants.iter().find(|variant| variant.is_foreign()) else {
+        return execute(config, variants, None);
+    };
+    let (config, variants) = (config.clone(), variants.to_vec());
+    guard::within(config.deadline(), &[&foreign.name], move |pulse| {
+        execute(&config, &variants, Some(pulse))
+    })
+}
+
+fn execute(
+    config: &Config,
+    variants: &[Definition],
+    pulse: Option<Arc<Pulse>>,
+) -> Result<(Outcome, Vec<Sample>), Error> {
     let placement = config.placement()?;
     let kernel = config.workload.kernel();
-    let ((verified, answer), report) =
-        team::employ(config, variants, &placement, |team| match &kernel {
+    let ((verified, answer), report) = team::employ(config, variants, &placement, |team| {
+        team.pulse = pulse;
+        match &kernel {
             Some(kernel) => {
                 (kernel.run)(team, config.class).map(|it| (it.verified, Some(it.answer)))
             }
             None => idle::run(team, config.round_count()).map(|verified| (verified, None)),
-        })?;
+        }
+    })?;
     let section = &report.section;
     let seconds = section.elapsed.as_secs_f64();
     let operations = kernel.map_or(section.actions as f64, |it| (it.operations)(config.class));
     let outcome = Outcome {
         verified,
         seconds,
+        cpu_seconds: section.usage.cpu.map(|cpu| cpu.as_secs_f64()),
+        background_seconds: section.background.map(|cpu| cpu.as_secs_f64()),
         mops: operations / seconds / 1e6,
         answer,
         phases: section.phases,
@@ -68,8 +89,13 @@ fn execute(config: &Config, variants: &[Variant]) -> Result<(Outcome, Report), E
         cpus: report.seats.iter().filter_map(|seat| seat.cpu).collect(),
         pinned: report.seats.iter().all(|seat| seat.pinned),
         oversubscribed: placement.oversubscribed,
-        context_switches: section.context_switches,
+        context_switches: section.usage.switches,
         serial_fraction: section.in_phases.map(|it| 1.0 - it.as_secs_f64() / seconds),
     };
-    Ok((outcome, report))
+    let too_short = || Error::Invalid("interleaving needs at least 2 rounds".into());
+    let samples = match variants {
+        [_] => vec![Sample::whole(seconds, outcome.actions)],
+        _ => report.samples.ok_or_else(too_short)?.into(),
+    };
+    Ok((outcome, samples))
 }

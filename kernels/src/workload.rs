@@ -28,12 +28,22 @@ macro_rules! kernel {
 impl Workload {
     /// The text of its protocol file. The entries are named after the shapes, and take `k` workers.
     pub fn protocol(self) -> &'static str {
+        self.protocol_file().1
+    }
+
+    /// The file's name and text.
+    pub(crate) fn protocol_file(self) -> (&'static str, &'static str) {
+        macro_rules! file {
+            ($name:literal) => {
+                ($name, include_str!(concat!("../protocols/", $name)))
+            };
+        }
         match self {
-            Workload::Cg => include_str!("../protocols/cg.protocol"),
-            Workload::Ft => include_str!("../protocols/ft.protocol"),
-            Workload::Is => include_str!("../protocols/is.protocol"),
-            Workload::Mg => include_str!("../protocols/mg.protocol"),
-            Workload::Idle | Workload::Solo => include_str!("../protocols/idle.protocol"),
+            Workload::Cg => file!("cg.protocol"),
+            Workload::Ft => file!("ft.protocol"),
+            Workload::Is => file!("is.protocol"),
+            Workload::Mg => file!("mg.protocol"),
+            Workload::Idle | Workload::Solo => file!("idle.protocol"),
         }
     }
 

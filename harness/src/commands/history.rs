@@ -2,7 +2,7 @@
 
 use crate::io::{self, Exit};
 use crate::regression::history::History;
-use crate::regression::parse_percent;
+use crate::regression::{Bound, Rules};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -11,16 +11,17 @@ pub struct Args {
     /// The studies, oldest first; the first is pinned as the reference
     #[arg(required = true, value_name = "DIR")]
     dirs: Vec<PathBuf>,
-    /// How far a ratio may rise above the first study's before it is flagged
-    #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = parse_percent)]
-    threshold: f64,
+    /// How far a ratio may rise above the first study's before it is flagged, as for `compare` [default: 10]
+    #[arg(long, value_name = "[WORDS=]PERCENT", value_parser = Bound::threshold)]
+    threshold: Vec<Bound>,
     /// Where to write history.md, history.html and their figures
     #[arg(long, value_name = "DIR", default_value = "history")]
     out: PathBuf,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let tables = History::open(&args.dirs, args.threshold)?.write(&args.out)?;
+    let rules = Rules { thresholds: args.threshold, ..Rules::default() };
+    let tables = History::open(&args.dirs, &rules)?.write(&args.out)?;
     io::print_tables(&tables, &args.out.join("history.html"))?;
     Ok(Exit::Fine)
 }

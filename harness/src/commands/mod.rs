@@ -20,9 +20,12 @@ mod study;
 mod verify;
 
 use crate::io::{self, Exit};
+use crate::study::{Catalog, Settings};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use protoll_monitor::SourceError;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 /// Check that a program's threads keep to a protocol, and measure what the checking costs.
@@ -75,7 +78,32 @@ const EXIT_STATUS: &str = "Exit status: 0 fine; 1 a violation, a wrong answer or
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let ended = match Command::parse() {
+    status(run(Command::parse()))
+}
+
+/// The same for a benchmark that adds `catalog`, whose command is `study` unless it names another.
+pub(crate) fn bench_main(catalog: &Catalog, plan: Option<&Path>) -> ExitCode {
+    let mut args: Vec<OsString> = std::env::args_os().collect();
+    // `cargo bench` adds `--bench`, and `cargo test` nothing.
+    if args.len() == 1 {
+        args.push("--dry-run".into());
+    }
+    args.retain(|arg| arg != "--bench");
+    if args.get(1).is_none_or(|word| Command::command().find_subcommand(word).is_none()) {
+        args.insert(1, "study".into());
+    }
+    // Cargo's name for the program is the target's, and then a hash.
+    let program = Path::new(&args[0]).file_stem().unwrap_or_default().to_string_lossy();
+    let name = program.rsplit_once('-').map_or(&*program, |(name, _)| name);
+    let default = || plan.map_or_else(|| Ok(Settings::named(name)), Settings::load);
+    status(match Command::parse_from(&args) {
+        Command::Study(args) => study::run_with(args, catalog, default),
+        other => run(other),
+    })
+}
+
+fn run(command: Command) -> Result<Exit> {
+    match command {
         Command::Run(args) => run::run(args),
         Command::Study(args) => study::run(args),
         Command::Report(args) => report::run(args),
@@ -93,7 +121,10 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => verify::run(args),
         Command::Entails(args) => entails::run(args),
         Command::Completions { shell } => completions(shell),
-    };
+    }
+}
+
+fn status(ended: Result<Exit>) -> ExitCode {
     ExitCode::from(match ended {
         Ok(exit) => exit as u8,
         Err(error) => {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The study's folder
+    /// The study's folder, or a folder of rounds
     dir: PathBuf,
 }
 

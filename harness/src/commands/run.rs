@@ -2,6 +2,7 @@
 
 use super::options::Seats;
 use crate::io::{self, Exit};
+use crate::study::Spin;
 use anyhow::{Result, ensure};
 use protoll_kernels::{Answer, Class, Config, Error, Outcome, Shape, Variant, Workload};
 use std::path::{Path, PathBuf};
@@ -18,12 +19,15 @@ pub struct Args {
     /// star, ring, or (for idle and solo) relay
     #[arg(long, default_value = "star")]
     protocol: Shape,
-    /// rayon, baseline, unchecked, monitored, control, delayed, ltl, hml, recorded or timed
+    /// rayon, baseline, unchecked, monitored, control, delayed, paused, ltl, hml, recorded or timed
     #[arg(long, default_value = "monitored")]
     variant: Variant,
     /// The timed phases of idle and solo [default: 20000 ÷ threads]
     #[arg(long, value_name = "N")]
     rounds: Option<u64>,
+    /// How long a waiting thread spins, such as 50us; `default` leaves it to each library
+    #[arg(long, value_name = "TIME", default_value_t)]
+    spin: Spin,
     /// Record every channel action in this file
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -100,6 +104,7 @@ fn configure(args: Args) -> Result<Config> {
     config.rounds = args.rounds;
     config.trace = args.trace;
     config.seed = args.seed;
+    config.spin = args.spin.0;
     Ok(config)
 }
 

@@ -1,7 +1,7 @@
 //! `protoll study`: measure a plan, or what is left of one, and report.
 
 use crate::io::{self, Exit};
-use crate::study::{self, Failure, Host, Kernels, Plan, Settings, Shard, Study, Writer};
+use crate::study::{self, Catalog, Failure, Host, Plan, Settings, Shard, Study, Workloads, Writer};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
@@ -29,22 +29,32 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let load = |plan: &Path| Settings::load(plan)?.resolve(&args.flags);
+    run_with(args, &Catalog::default(), || Settings::load(Path::new("quick")))
+}
+
+/// The same with what a benchmark's code adds, and its plan for when the arguments name none.
+pub fn run_with(
+    args: Args,
+    catalog: &Catalog,
+    default: impl FnOnce() -> Result<Settings>,
+) -> Result<Exit> {
+    let resolve = |settings: Settings| settings.declare(catalog)?.resolve(&args.flags);
+    let load = |plan: &Path| resolve(Settings::load(plan)?);
     let named = args.plan.as_deref().map(load).transpose()?;
     let stored = if args.resume { find_stored(&args, named.as_ref())? } else { None };
     let plan = match (named, &stored) {
         (Some(plan), _) => plan,
         (None, Some((_, plan_file))) => load(plan_file)?,
-        (None, None) => load(Path::new("quick"))?,
+        (None, None) => resolve(default()?)?,
     };
     let host = Host::here(&plan, args.shard.unwrap_or(Shard::ONLY))?;
-    let asked = Study { plan, hosts: vec![host], samples: Vec::new() };
+    let asked = Study::new(plan, vec![host]);
     let accept = |stored: &Study| {
         check_same(stored, &asked, args.shard).context("cannot resume")?;
-        study::check_runnable(stored)
+        study::check_runnable(&Study::new(asked.plan.clone(), stored.hosts.clone()), catalog)
     };
     if stored.is_none() {
-        study::check_runnable(&asked)?;
+        study::check_runnable(&asked, catalog)?;
     }
     if args.dry_run {
         let study = match &stored {
@@ -67,7 +77,7 @@ pub fn run(args: Args) -> Result<Exit> {
     asked.hosts[0].machine.warnings().into_iter().for_each(io::warn);
     warn_of_the_plan(&study);
     io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
-    match study::measure(&study, &mut writer, &mut Kernels::default()) {
+    match study::measure(&study, &mut writer, &mut Workloads::new(&asked.plan, catalog)) {
         Ok(()) => super::report::show(&dir),
         Err(error) if error.is::<Failure>() => {
             io::note(format_args!("error: {error:#}"));
@@ -111,6 +121,9 @@ fn check_same(stored: &Study, asked: &Study, shard: Option<Shard>) -> Result<()>
         was.shard,
         was.shards
     );
+    if let Some(file) = was.spec_difference(now) {
+        bail!("the specification has changed: the study was begun with another version of {file}");
+    }
     ensure!(was.binary == now.binary, "the study was begun by a different binary");
     if let Some(what) = was.machine_difference(now) {
         bail!("the study was begun on a different machine: they differ in their {what}");

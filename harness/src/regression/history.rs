@@ -3,12 +3,12 @@
 //! Every study is compared with the first, which is pinned. A gate that compares neighbours passes
 //! any number of small rises; this shows when they add up to more than the threshold.
 
-use super::side::{Key, Ratio};
-use super::{Change, Gate, Outcome, Side, compare, match_ratios};
+use super::side::Ratio;
+use super::{Change, Gate, Outcome, Rules, Side, compare, match_ratios};
 use crate::report::Pages;
 use crate::report::document::{ABSENT, Document, Table, Tone};
 use crate::report::figure::{Figure, Mark, Panel, Quantity, Row, Series};
-use crate::report::select::{distinct, groups};
+use crate::report::select::{Key, distinct, groups};
 use crate::report::words::{self, optional};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
@@ -17,19 +17,20 @@ pub struct History {
     sides: Vec<Side>,
     /// Each study against the first.
     gates: Vec<Gate>,
-    threshold: f64,
+    /// In words.
+    threshold: String,
 }
 
 impl History {
     /// Opens the studies in `dirs`, which must not be empty.
-    pub fn open(dirs: &[PathBuf], threshold: f64) -> Result<History> {
+    pub fn open(dirs: &[PathBuf], rules: &Rules) -> Result<History> {
         let sides: Vec<_> = dirs.iter().map(|dir| Side::open(dir)).collect::<Result<_>>()?;
         let gate = |(side, dir): (&Side, &PathBuf)| {
-            compare(&sides[0], side, threshold, &[])
+            compare(&sides[0], side, rules)
                 .with_context(|| format!("{} against {}", dir.display(), dirs[0].display()))
         };
         let gates = sides.iter().zip(dirs).map(gate).collect::<Result<_>>()?;
-        Ok(History { sides, gates, threshold })
+        Ok(History { sides, gates, threshold: rules.describe_thresholds() })
     }
 
     /// Writes `history.md`, `history.html` and their figures, and returns the tables as text.
@@ -38,7 +39,7 @@ impl History {
         self.describe_studies(&mut pages.document);
         self.describe_drift(&mut pages.document);
         let text = pages.document.text();
-        let pinned = match_ratios(&self.sides[0], &self.sides[0]).into_iter().map(|(_, new)| new);
+        let pinned = match_ratios(&self.sides[0], &self.sides[0]).into_iter().map(|it| it.new);
         for ratios in groups(pinned, |ratio| words::workload(&ratio.key.cell)) {
             let name = words::workload(&ratios[0].key.cell);
             pages.document.heading(&name);
@@ -64,7 +65,7 @@ impl History {
         );
         for (index, (side, gate)) in self.sides.iter().zip(&self.gates).enumerate() {
             let judged = gate.changes.iter().filter(|change| index > 0 && change.verdict.is_some());
-            let sizes = judged.filter_map(|change| Some((change, change.change?)));
+            let sizes = judged.filter_map(|change| Some((change, change.deciding_change()?)));
             let largest = sizes.max_by(|a, b| a.1.value.total_cmp(&b.1.value));
             let (tone, verdict) = match gate.verdict {
                 _ if index == 0 => (Tone::Plain, "pinned"),
@@ -90,7 +91,7 @@ impl History {
         let has_drifted = |change: &&Change| change.verdict == Some(Outcome::Regressed);
         let last = &self.gates[self.gates.len() - 1];
         let drifted: Vec<_> = last.changes.iter().filter(has_drifted).collect();
-        let threshold = words::setting(self.threshold);
+        let threshold = &self.threshold;
         document.paragraph(match last.verdict {
             Outcome::Passed => format!("No drift: no ratio has risen by more than {threshold}."),
             Outcome::Inconclusive => {
@@ -104,7 +105,7 @@ impl History {
             };
             let since = self.gates.len() - self.gates.iter().rev().take_while(shows).count();
             let (size, commit) =
-                (optional(change.change, words::percent), self.sides[since].commit());
+                (optional(change.deciding_change(), words::percent), self.sides[since].commit());
             format!("{}: {size}, flagged since study {} ({commit})", change.name(), since + 1)
         }));
         document.list(self.warnings().map(|warning| format!("Warning: {warning}.")));
@@ -126,7 +127,9 @@ impl History {
             }
         };
         let panel = |keys: Vec<&Key>| Panel {
-            title: format!("{}, {}/{}", keys[0].cell.protocol, keys[0].variant, keys[0].against),
+            title: format!("{}, {}/{}", keys[0].cell.protocol, keys[0].variant, keys[0].against)
+                .trim_start_matches(", ")
+                .to_owned(),
             slots: self.sides.iter().map(Side::commit).collect(),
             joined: true,
             series: keys.into_iter().map(series).collect(),

@@ -1,14 +1,14 @@
 //! A comparison as a comment for a pull request: the verdict, then the worst rows first.
 
-use super::{Change, Gate, Outcome, Side};
+use super::{Change, Gate, Outcome, Rules, Side};
 use crate::report::document::{Document, Table, Tone};
 use crate::report::words::{self, optional};
-use crate::study::Budget;
+use crate::study::{Budget, Reason};
 use crate::text;
 use std::cmp::Reverse;
 
 impl Gate {
-    pub fn document(&self, old: &Side, new: &Side) -> Document {
+    pub fn document(&self, old: &Side, new: &Side, rules: &Rules) -> Document {
         let mut document = Document::new(match self.verdict {
             Outcome::Passed => "protoll: no regression",
             Outcome::Inconclusive => "protoll: cannot tell",
@@ -26,7 +26,7 @@ impl Gate {
             new.name(),
             old.commit(),
             old.name(),
-            words::setting(self.threshold),
+            rules.describe_thresholds(),
             count(Some(Outcome::Passed)),
             count(Some(Outcome::Regressed)),
             count(Some(Outcome::Inconclusive)),
@@ -39,7 +39,7 @@ impl Gate {
 
         let mut table = Table::new(
             &["cell", "ratio of", "method"],
-            &["old", "new", "change [95%]"],
+            &["old", "new", "change [95%]", "in total [95%]", "whole runs [95%]"],
             &["verdict", "budget"],
         );
         let mut changes: Vec<_> = self.changes.iter().collect();
@@ -68,13 +68,16 @@ impl Change {
         }))
     }
 
-    fn values(&self) -> [String; 8] {
+    fn values(&self) -> [String; 10] {
         let verdict = match self.verdict {
             Some(Outcome::Passed) => "passed",
             Some(Outcome::Inconclusive) => "inconclusive",
             Some(Outcome::Regressed) => "REGRESSED",
             None if self.oversubscribed => "oversubscribed",
             None => "new",
+        };
+        let why = |reason: Option<Reason>| {
+            reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default()
         };
         let budget = self.budget.zip(self.budget_verdict);
         [
@@ -84,9 +87,19 @@ impl Change {
             optional(self.old, |old| format!("{old:.4}")),
             format!("{:.4}", self.new),
             optional(self.change, words::percent),
-            verdict.to_owned(),
+            optional(self.total_change, words::percent),
+            optional(
+                self.whole_change.filter(|_| self.reason == Some(Reason::WholeRuns)),
+                words::percent,
+            ),
+            format!("{verdict}{}", why(self.reason)),
             optional(budget, |(percent, verdict)| {
-                format!("{}: {}", words::setting(percent), verdict.name())
+                format!(
+                    "{}: {}{}",
+                    words::setting(percent),
+                    verdict.name(),
+                    why(self.budget_reason)
+                )
             }),
         ]
     }

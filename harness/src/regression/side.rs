@@ -1,38 +1,45 @@
 //! One side of a comparison: a study, or a folder of rounds of the same study.
 //!
-//! The runs of one process share its memory layout and its minute on the machine. Rounds remove
-//! both: each is a fresh process, counts as one value, and is paired with the other side's round of
-//! the same name.
+//! A side keeps only what its ratios need, and no samples, so that a history can hold hundreds.
 
-use crate::report::select::distinct;
+use crate::report::select::{Key, distinct};
 use crate::report::{setup, words};
 use crate::stats::{self, Estimate, PValues};
-use crate::study::{Cell, Host, Method, Study};
-use anyhow::{Result, ensure};
-use std::collections::{BTreeMap, HashMap};
+use crate::study::{Host, Method, Spin, Study, log_ratio, totals};
+use anyhow::Result;
+use protoll_kernels::Part;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
 
-/// What makes two ratios comparable.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
-    pub cell: Cell,
-    pub variant: String,
-    pub against: String,
-    pub method: Method,
-}
-
 /// One ratio, as its statistical units.
+#[derive(PartialEq)]
 pub struct Ratio {
     pub key: Key,
+    pub part: Part,
     pub oversubscribed: bool,
-    /// The log-ratio of each run, or the centre of each round's, by number.
-    units: BTreeMap<usize, f64>,
+    /// Whether a variant works on a thread of its own.
+    pub background: bool,
+    pub spin: Spin,
+    /// In the order of their numbers.
+    units: Vec<Unit>,
     is_by_round: bool,
 }
 
+/// A run, or a round.
+#[derive(PartialEq)]
+struct Unit {
+    number: u32,
+    log_ratio: f64,
+    totals: [f64; 2],
+}
+
+/// The typical step's figure, and then the total's.
+pub type Both<T> = [T; 2];
+
 pub struct Side {
-    studies: Vec<Study>,
+    name: String,
+    hosts: Vec<Host>,
     /// Empty for a single study.
     round_names: Vec<OsString>,
     ratios: Vec<Ratio>,
@@ -41,51 +48,48 @@ pub struct Side {
 }
 
 impl Side {
-    /// Opens a study, or else every study directly inside `dir` as a round.
     pub fn open(dir: &Path) -> Result<Side> {
-        let is_study = |dir: &Path| dir.join("plan.toml").exists();
-        // If the folder cannot be listed, opening it as a study says why.
-        let entries = dir.read_dir().into_iter().flatten().flatten();
-        let mut names: Vec<_> =
-            entries.filter(|entry| is_study(&entry.path())).map(|e| e.file_name()).collect();
-        if is_study(dir) || names.is_empty() {
-            return Ok(Side::new(vec![Study::open(dir)?], Vec::new()));
-        }
-        names.sort();
-        let studies: Vec<_> =
-            names.iter().map(|name| Study::open(&dir.join(name))).collect::<Result<_>>()?;
-        let binaries = distinct(studies.iter().flat_map(|study| &study.hosts).map(|h| &h.binary));
-        ensure!(
-            binaries.len() == 1,
-            "the studies in {} are from different binaries, so they are not rounds of one study",
-            dir.display()
-        );
-        Ok(Side::new(studies, names))
+        Study::open_any(dir).map(Side::new)
     }
 
-    pub fn new(studies: Vec<Study>, round_names: Vec<OsString>) -> Side {
-        let is_by_round = !round_names.is_empty();
-        let (mut ratios, mut places, mut is_finished) = (Vec::new(), HashMap::new(), true);
-        for (round, summary) in studies.iter().map(Study::summary).enumerate() {
-            is_finished &= summary.finished_cells == summary.cells;
-            for found in summary.comparisons {
-                let (variant, against) = (found.variant, found.against);
-                let key = Key { cell: found.cell, variant, against, method: found.method };
-                let place = *places.entry(key.clone()).or_insert(ratios.len());
-                if place == ratios.len() {
-                    let units = BTreeMap::new();
-                    ratios.push(Ratio { key, oversubscribed: false, units, is_by_round });
-                }
-                let ratio: &mut Ratio = &mut ratios[place];
-                ratio.oversubscribed |= found.oversubscribed;
-                if is_by_round {
-                    ratio.units.insert(round, found.ratio.ln());
-                } else {
-                    ratio.units.extend(found.log_ratios.into_iter().enumerate());
-                }
+    pub fn new(study: Study) -> Side {
+        let is_by_round = !study.rounds.is_empty();
+        let (mut ratios, mut finished) = (Vec::new(), 0);
+        for (task, samples) in study.work() {
+            finished += usize::from(task.is_finished(&samples));
+            let pairings = task.pairings(&samples).into_iter();
+            for pairing in pairings.filter(|it| is_by_round || it.runs.len() >= stats::FEWEST) {
+                let [variant, against] =
+                    [pairing.variant, pairing.against].map(|it| it.name.clone());
+                let units = pairing.runs.iter().map(|run| Unit {
+                    number: run[0].run,
+                    log_ratio: log_ratio(run),
+                    totals: totals(run),
+                });
+                ratios.push(Ratio {
+                    key: Key {
+                        cell: task.cell.clone(),
+                        variant,
+                        against,
+                        method: pairing.method(),
+                    },
+                    part: pairing.variant.part,
+                    oversubscribed: task.oversubscribed,
+                    background: pairing.background,
+                    spin: task.spin,
+                    units: units.collect(),
+                    is_by_round,
+                });
             }
         }
-        Side { studies, round_names, ratios, places, is_finished }
+        Side {
+            is_finished: finished == study.plan.cells().len(),
+            places: ratios.iter().map(|ratio| ratio.key.clone()).zip(0..).collect(),
+            ratios,
+            name: study.plan.name,
+            hosts: study.hosts,
+            round_names: study.rounds,
+        }
     }
 
     pub fn round_names(&self) -> &[OsString] {
@@ -104,25 +108,26 @@ impl Side {
         self.is_finished
     }
 
-    pub fn has_the_samples_of(&self, other: &Side) -> bool {
-        let ours = self.studies.iter().map(|study| &study.samples);
-        ours.eq(other.studies.iter().map(|study| &study.samples))
-    }
-
-    /// How many of our cells have a pair of variants that `other` has by neither method.
+    /// How many of our cells have a pair of variants that `other` lacks: it has it by none of our
+    /// methods, or only oversubscribed where we had cores enough.
     pub fn cells_missing_from(&self, other: &Side) -> usize {
-        let has = |key: &Key, method| other.find(&Key { method, ..key.clone() }).is_some();
-        let keys = self.ratios.iter().map(|ratio| &ratio.key);
-        let missing = keys.filter(|key| !has(key, Method::Interleaved) && !has(key, Method::Whole));
-        distinct(missing.map(|key| &key.cell)).len()
+        let is_shared = |ratio: &Ratio, method| {
+            let key = Key { method, ..ratio.key.clone() };
+            let fits = |theirs: &Ratio| ratio.oversubscribed || !theirs.oversubscribed;
+            self.find(&key).is_some() && other.find(&key).is_some_and(fits)
+        };
+        let missing = self.ratios.iter().filter(|ratio| {
+            !is_shared(ratio, Method::Interleaved) && !is_shared(ratio, Method::Whole)
+        });
+        distinct(missing.map(|ratio| &ratio.key.cell)).len()
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &Host> {
-        self.studies.iter().flat_map(|study| &study.hosts)
+        self.hosts.iter()
     }
 
     pub fn name(&self) -> &str {
-        &self.studies[0].plan.name
+        &self.name
     }
 
     pub fn commit(&self) -> String {
@@ -131,11 +136,15 @@ impl Side {
 }
 
 impl Ratio {
-    pub fn logs(&self) -> Vec<f64> {
-        self.units.values().copied().collect()
+    fn logs(&self) -> Vec<f64> {
+        self.units.iter().map(|unit| unit.log_ratio).collect()
     }
 
-    /// The ratio. With too few rounds, its interval is unbounded.
+    fn totals(&self) -> Vec<[f64; 2]> {
+        self.units.iter().map(|unit| unit.totals).collect()
+    }
+
+    /// The ratio of typical steps. With too few rounds, its interval is unbounded.
     pub fn estimate(&self) -> Estimate {
         let logs = self.logs();
         let unbounded = || Estimate {
@@ -146,20 +155,42 @@ impl Ratio {
         stats::paired(&logs).unwrap_or_else(unbounded).map(f64::exp)
     }
 
-    /// `self / old`, and the test of its logarithm against `allowed`.
-    pub fn shift_from(&self, old: &Ratio, allowed: f64) -> (Option<Estimate>, PValues) {
-        let (shift, test) = if self.units == old.units {
+    /// The tests of whether it is `allowed`.
+    pub fn test(&self, allowed: f64) -> Both<PValues> {
+        [stats::paired_test(&self.logs(), allowed.ln()), stats::total_test(&self.totals(), allowed)]
+    }
+
+    /// `self / old`, and the tests of whether that is `allowed`. A round is paired with its namesake.
+    pub fn shift_from(&self, old: &Ratio, allowed: f64) -> (Both<Option<Estimate>>, Both<PValues>) {
+        let exp = |shift: Option<Estimate>| shift.map(|shift| shift.map(f64::exp));
+        if self.units == old.units {
             // The same measurements, not two that happen to agree: there is nothing to estimate.
-            (Some(Estimate { value: 0.0, low: 0.0, high: 0.0 }), PValues { above: 1.0, below: 0.0 })
+            let same = Estimate { value: 1.0, low: 1.0, high: 1.0 };
+            ([Some(same); 2], [PValues { above: 1.0, below: 0.0 }; 2])
         } else if self.is_by_round {
-            let step = |(round, new): (&usize, &f64)| Some(new - old.units.get(round)?);
-            let steps: Vec<f64> = self.units.iter().filter_map(step).collect();
-            (stats::paired(&steps), stats::paired_test(&steps, allowed))
+            let pair = |new: &Unit| {
+                let old =
+                    &old.units[old.units.binary_search_by_key(&new.number, |it| it.number).ok()?];
+                Some((
+                    new.log_ratio - old.log_ratio,
+                    [new, old].map(|it| it.totals[0] / it.totals[1]),
+                ))
+            };
+            let (steps, totals): (Vec<_>, Vec<_>) = self.units.iter().filter_map(pair).unzip();
+            let tests =
+                [stats::paired_test(&steps, allowed.ln()), stats::total_test(&totals, allowed)];
+            ([exp(stats::paired(&steps)), stats::total(&totals)], tests)
         } else {
-            let (new, old) = (self.logs(), old.logs());
-            (stats::shift(&new, &old), stats::shift_test(&new, &old, allowed))
-        };
-        (shift.map(|shift| shift.map(f64::exp)), test)
+            let (logs, totals) = ([self.logs(), old.logs()], [self.totals(), old.totals()]);
+            let tests = [
+                stats::shift_test(&logs[0], &logs[1], allowed.ln()),
+                stats::total_shift_test(&totals[0], &totals[1], allowed),
+            ];
+            (
+                [exp(stats::shift(&logs[0], &logs[1])), stats::total_shift(&totals[0], &totals[1])],
+                tests,
+            )
+        }
     }
 }
 
@@ -171,7 +202,7 @@ pub fn machine_differences(old: &Side, new: &Side) -> Vec<String> {
         values.sort();
         values.join(" and ")
     };
-    let names = setup::describe(&old.studies[0].hosts[0]).into_iter().map(|(name, _)| name);
+    let names = setup::describe(&old.hosts[0]).into_iter().map(|(name, _)| name);
     let difference = |(index, name)| {
         let (old, new) = (values(old, index), values(new, index));
         (old != new).then(|| format!("{name} was “{old}” and is “{new}”"))

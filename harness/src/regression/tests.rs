@@ -1,7 +1,8 @@
 //! The gate on simulated studies, whose true change is known.
 
 use super::*;
-use crate::study::{Plan, Study};
+use crate::stats::PValues;
+use crate::study::{Plan, Sample, Series, Study};
 
 const PLAN: &str = "workloads = ['cg', 'mg']\nclasses = ['S']\nthreads = [2]\n\
                     protocols = ['star', 'ring']\nvariants = ['baseline', 'monitored']\n\
@@ -18,12 +19,17 @@ fn study(seed: u64, cost: f64, noise: f64) -> Study {
 }
 
 fn side(study: Study) -> Side {
-    Side::new(vec![study], Vec::new())
+    Side::new(study)
+}
+
+fn rules(thresholds: &[&str], budgets: &[&str]) -> Rules {
+    let [thresholds, budgets] =
+        [thresholds, budgets].map(|all| all.iter().map(|it| it.parse().unwrap()).collect());
+    Rules { thresholds, budgets, require_all: false }
 }
 
 fn verdict(old: Study, new: Study, budgets: &[&str]) -> Outcome {
-    let budgets: Vec<_> = budgets.iter().map(|budget| budget.parse().unwrap()).collect();
-    compare(&side(old), &side(new), 10.0, &budgets).unwrap().verdict
+    compare(&side(old), &side(new), &rules(&[], budgets)).unwrap().verdict
 }
 
 #[test]
@@ -43,25 +49,25 @@ fn a_slower_machine_is_a_warning_and_no_regression() {
     let mut new = study(2, 1.0, 0.01);
     new.samples.iter_mut().for_each(|sample| sample.step_ns *= 3.0);
     assert!(
-        compare(&side(study(1, 1.0, 0.01)), &side(new.clone()), 10.0, &[])
+        compare(&side(study(1, 1.0, 0.01)), &side(new.clone()), &Rules::default())
             .unwrap()
             .warnings
             .is_empty()
     );
     new.hosts[0].machine.cpu = "Abacus".into();
-    let gate = compare(&side(study(1, 1.0, 0.01)), &side(new), 10.0, &[]).unwrap();
+    let gate = compare(&side(study(1, 1.0, 0.01)), &side(new), &Rules::default()).unwrap();
     assert_eq!(gate.verdict, Outcome::Passed);
     assert!(gate.warnings[0].contains("machines differ") && gate.warnings[0].contains("Abacus"));
 }
 
 #[test]
-fn a_study_passes_against_itself_whatever_it_holds() {
+fn a_study_passes_against_itself_however_noisy() {
     let noisy = study(1, 3.0, 2.0);
     let (mut crowded, mut begun) = (noisy.clone(), noisy.clone());
     crowded.hosts[0].usable_cores = 1;
-    begun.samples.truncate(4);
+    begun.samples.truncate(14);
     for study in [noisy, crowded, begun] {
-        let gate = compare(&side(study.clone()), &side(study), 0.0, &[]).unwrap();
+        let gate = compare(&side(study.clone()), &side(study), &rules(&["0"], &[])).unwrap();
         assert_eq!(gate.verdict, Outcome::Passed);
     }
 }
@@ -85,21 +91,23 @@ fn budgets_count_only_when_given_and_the_last_match_wins() {
     assert_eq!(judge(&["5", "CG s star k=2=40"]), Outcome::Passed);
     assert_eq!(judge(&["cg,star=40", "monitored/baseline=5"]), Outcome::Regressed);
     let side = side(study(1, 1.0, 0.01));
-    let error = compare(&side, &side, 10.0, &["ft=5".parse().unwrap()]).err().unwrap();
+    let error = compare(&side, &side, &rules(&[], &["ft=5"])).err().unwrap();
     assert_eq!(error.to_string(), "the budget `ft=5` matches no cell of the new study");
-    for bad in ["", "cg=", "-1", "NaN", "inf", "1,5"] {
-        assert!(bad.parse::<CellBudget>().is_err(), "{bad}");
+    for bad in ["", "cg=", "-100", "NaN", "inf", "1,5"] {
+        assert!(bad.parse::<Bound>().is_err(), "{bad}");
     }
 }
 
 #[test]
 fn many_cells_do_not_add_up_to_a_false_alarm() {
-    let near = Some(PValues { above: 0.01, below: 0.99 });
-    let clear = Some(PValues { above: 0.999, below: 0.001 });
-    assert_eq!(judge(&[near, None]), [Some(Outcome::Regressed), None]);
+    let [near, clear] = [0.01, 0.999].map(|above| {
+        let tests = [PValues { above, below: 1.0 - above }; 2];
+        Some(Evidence { tests, whole: None, is_blind: false })
+    });
+    assert_eq!(judge(&[near, None]), [Some((Outcome::Regressed, None)), None]);
     assert_eq!(
         judge(&[near, clear, clear])[..2],
-        [Some(Outcome::Inconclusive), Some(Outcome::Passed)]
+        [Some((Outcome::Inconclusive, None)), Some((Outcome::Passed, None))]
     );
 }
 
@@ -107,16 +115,108 @@ fn many_cells_do_not_add_up_to_a_false_alarm() {
 fn rounds_cancel_drift_that_both_sides_share() {
     let rounds = |seed: u64, count: u32, cost: f64| {
         let round = |n: u32| study(seed + u64::from(n), cost * 1.3_f64.powi(n as i32), 0.01);
-        Side::new(
-            (0..count).map(round).collect(),
-            (0..count).map(|n| n.to_string().into()).collect(),
-        )
+        in_rounds((0..count).map(round))
     };
     let judge = |count, cost| {
-        compare(&rounds(0, count, 1.0), &rounds(100, count, cost), 10.0, &[]).unwrap().verdict
+        compare(&rounds(0, count, 1.0), &rounds(100, count, cost), &Rules::default())
+            .unwrap()
+            .verdict
     };
     assert_eq!(judge(10, 1.0), Outcome::Passed);
     assert_eq!(judge(10, 1.2), Outcome::Regressed);
     assert_eq!(judge(3, 1.2), Outcome::Inconclusive);
-    assert!(compare(&rounds(0, 6, 1.0), &rounds(0, 7, 1.0), 10.0, &[]).is_err());
+    assert!(compare(&rounds(0, 6, 1.0), &rounds(0, 7, 1.0), &Rules::default()).is_err());
+}
+
+fn in_rounds(studies: impl Iterator<Item = Study>) -> Side {
+    let rounds = studies.zip(0..).map(|(study, name)| Ok((study, name.to_string().into())));
+    side(Study::from_rounds("rounds", rounds).unwrap())
+}
+
+/// The same study, after a change to the monitor's samples in `cg S star`.
+fn changed(mut study: Study, change: impl Fn(&mut Sample)) -> Study {
+    let is_chosen =
+        |it: &&mut Sample| it.variant == "monitored" && it.cell.to_string() == "cg S star k=2";
+    study.samples.iter_mut().filter(is_chosen).for_each(change);
+    study
+}
+
+fn first(old: &Side, new: &Side, rules: &Rules) -> (Outcome, Option<Reason>) {
+    let gate = compare(old, new, rules).unwrap();
+    (gate.verdict, gate.changes[0].reason.or(gate.changes[0].budget_reason))
+}
+
+#[test]
+fn pauses_that_leave_the_typical_step_alone_are_a_regression() {
+    let pausing = |seed| changed(study(seed, 1.0, 0.01), |sample| sample.total_ns *= 3);
+    let by_total = (Outcome::Regressed, Some(Reason::Total));
+    let (old, new) = (side(study(1, 1.0, 0.01)), side(pausing(2)));
+    assert_eq!(first(&old, &new, &Rules::default()), by_total);
+    assert_eq!(first(&new, &new, &rules(&[], &["5"])), by_total);
+    let old = in_rounds((0..10).map(|seed| study(seed, 1.0, 0.01)));
+    assert_eq!(first(&old, &in_rounds((10..20).map(pausing)), &Rules::default()), by_total);
+}
+
+#[test]
+fn stalls_of_the_host_are_never_a_regression() {
+    let stalled = changed(study(2, 1.0, 0.01), |it| it.total_ns *= if it.run < 3 { 50 } else { 1 });
+    let found = first(&side(study(1, 1.0, 0.01)), &side(stalled), &rules(&[], &["5"]));
+    assert_eq!(found, (Outcome::Inconclusive, Some(Reason::Total)));
+}
+
+#[test]
+fn whole_runs_see_what_interleaving_cannot() {
+    let both = |seed: u32| {
+        let plan = Plan::parse("both.toml", &PLAN.replace("method = 'interleaved'", "")).unwrap();
+        Study::simulate(plan, |_, it, run| {
+            1.0 + f64::from((seed + it.len() as u32) * run % 7) / 1e3
+        })
+    };
+    let slower = changed(both(2), |sample| {
+        if sample.series == Series::Whole {
+            (sample.total_ns, sample.step_ns) = (sample.total_ns * 2, sample.step_ns * 2.0);
+        }
+    });
+    let (old, new) = (side(both(1)), side(slower));
+    let by_whole_runs = (Outcome::Regressed, Some(Reason::WholeRuns));
+    assert_eq!(first(&old, &new, &Rules::default()), by_whole_runs);
+    assert_eq!(first(&new, &new, &rules(&[], &["5"])), by_whole_runs);
+
+    let busy = |study| side(changed(study, |sample| sample.background_ns = Some(sample.total_ns)));
+    let blind = busy(study(2, 1.0, 0.01));
+    assert_eq!(
+        first(&old, &blind, &Rules::default()),
+        (Outcome::Inconclusive, Some(Reason::Background))
+    );
+    assert_eq!(first(&blind, &blind, &Rules::default()), (Outcome::Passed, None));
+    let gate = compare(&old, &busy(both(2)), &Rules::default()).unwrap();
+    assert_eq!((gate.verdict, gate.changes[0].method), (Outcome::Passed, Method::Whole));
+}
+
+#[test]
+fn a_gate_that_checked_nothing_does_not_pass() {
+    let (mut empty, mut crowded) = (study(1, 1.0, 0.01), study(1, 1.0, 0.01));
+    empty.samples.clear();
+    crowded.hosts[0].usable_cores = 1;
+    assert_eq!(verdict(empty.clone(), empty, &[]), Outcome::Inconclusive);
+    assert_eq!(verdict(crowded.clone(), crowded, &["5"]), Outcome::Inconclusive);
+
+    let mut fewer = study(2, 1.0, 0.01);
+    fewer.plan.matrices[0].workloads.pop();
+    let (old, new) = (side(study(1, 1.0, 0.01)), side(fewer));
+    for (require_all, expected) in [(false, Outcome::Passed), (true, Outcome::Inconclusive)] {
+        assert_eq!(first(&old, &new, &Rules { require_all, ..Rules::default() }).0, expected);
+    }
+}
+
+#[test]
+fn thresholds_go_by_cell_and_a_budget_may_be_negative() {
+    let (old, new) = (side(study(1, 0.6, 0.01)), side(study(2, 0.75, 0.01)));
+    let judge = |thresholds, budgets| first(&old, &new, &rules(thresholds, budgets)).0;
+    assert_eq!(judge(&["mg=30"], &[]), Outcome::Regressed);
+    assert_eq!(judge(&["5", "cg,star=30"], &["cg,star=-20"]), Outcome::Passed);
+    assert_eq!(judge(&["30"], &["cg,star=-30"]), Outcome::Regressed);
+    assert!(
+        compare(&old, &new, &rules(&["ft=5"], &[])).is_err() && Bound::threshold("-1").is_err()
+    );
 }

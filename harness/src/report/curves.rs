@@ -20,7 +20,7 @@ impl Point<'_> {
         Point {
             cell: &comparison.cell,
             curve: words::pair(comparison),
-            look: look(&comparison.variant),
+            look: look(&comparison.variant, comparison.custom),
             estimate: comparison.estimate(),
             oversubscribed: comparison.oversubscribed,
         }
@@ -31,8 +31,12 @@ impl Point<'_> {
     }
 }
 
-/// A variant has the same colour and marker in every figure.
-pub fn look(variant: &str) -> usize {
+/// A variant has the same colour and marker in every figure. `custom` is its place among those that
+/// are not built in.
+pub fn look(variant: &str, custom: Option<usize>) -> usize {
+    if let Some(place) = custom {
+        return [26, 27, 28, 45, 9, 15, 32].get(place).copied().unwrap_or(43 + place);
+    }
     match variant {
         "monitored" => 0,
         "unchecked" => 1,
@@ -42,6 +46,7 @@ pub fn look(variant: &str) -> usize {
         "timed" => 5,
         "baseline" | "control" => GREY,
         "rayon" => 10,
+        "paused" => 13,
         _ => 12,
     }
 }

@@ -42,20 +42,23 @@ fn host<'a>(study: &'a Study, found: &Comparison) -> &'a Host {
 }
 
 fn bencher(found: &Comparison) -> (String, Value) {
-    let ratio = json!({"value": found.ratio, "lower_value": found.low, "upper_value": found.high});
-    (name(found), json!({"ratio": ratio}))
+    let [ratio, total] = found
+        .figures()
+        .map(|it| json!({"value": it.value, "lower_value": it.low, "upper_value": it.high}));
+    (name(found), json!({"ratio": ratio, "total_ratio": total}))
 }
 
 fn github(found: &Comparison, study: &Study) -> Value {
     let reach = (found.high - found.ratio).max(found.ratio - found.low);
     // That tool puts `extra` into pages of its own, so it holds no text that a user chose.
     let cores = text::count(host(study, found).usable_cores, "core");
+    let [typical, total] = found.figures().map(words::ratio);
     json!({
         "name": name(found),
         "unit": "ratio",
         "value": found.ratio,
         "range": format!("± {reach:.4}"),
-        "extra": format!("{} from {} pairs on {cores}", words::ratio(found.estimate()), found.pairs),
+        "extra": format!("{typical}, in total {total}, from {} pairs on {cores}", found.pairs),
     })
 }
 
@@ -88,14 +91,27 @@ const COLUMNS: [Column; 23] = [
     ("shard", |c| c.shard.to_string()),
 ];
 
+/// These follow the study, commit and processor, so that every other column keeps its place.
+const LAST_COLUMNS: [Column; 7] = [
+    ("total_low", |c| c.total_low.to_string()),
+    ("total_high", |c| c.total_high.to_string()),
+    ("cpu_ratio", |c| number(c.cpu_ratio)),
+    ("background", |c| c.background.to_string()),
+    ("stolen_share", |c| number(c.stolen_share)),
+    ("spin", |c| c.spin.map(|spin| spin.to_string()).unwrap_or_default()),
+    ("reason", |c| text(c.reason.map_or("", |reason| reason.words()))),
+];
+
 fn csv(study: &Study, summary: &Summary) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    let headings = COLUMNS.iter().map(|(heading, _)| *heading);
-    writer.write_record(headings.chain(["study", "commit", "cpu"]))?;
+    let [first, last] = [&COLUMNS[..], &LAST_COLUMNS].map(|all| all.iter().map(|(name, _)| *name));
+    writer.write_record(first.chain(["study", "commit", "cpu"]).chain(last))?;
     for found in &summary.comparisons {
         let machine = &host(study, found).machine;
         let source = [&summary.name, machine.commit.as_deref().unwrap_or(""), &machine.cpu];
-        writer.write_record(COLUMNS.iter().map(|(_, fill)| fill(found)).chain(source.map(text)))?;
+        let [first, last] =
+            [&COLUMNS[..], &LAST_COLUMNS].map(|all| all.iter().map(|(_, fill)| fill(found)));
+        writer.write_record(first.chain(source.map(text)).chain(last))?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n').to_owned())
 }

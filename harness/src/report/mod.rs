@@ -19,12 +19,13 @@ use crate::study::{Study, Summary};
 use anyhow::{Context, Result};
 use document::Document;
 use figure::Figure;
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
 /// Writes the derived files of the study in `dir`, and returns its closing table.
 pub fn write(dir: &Path) -> Result<String> {
-    let study = Study::open(dir)?;
+    let study = Study::open_any(dir)?;
     let summary = study.summary();
     save(&dir.join("summary.json"), summary.to_json())?;
     let mut pages = Pages::new(dir, format!("protoll study: {}", summary.name));
@@ -55,16 +56,22 @@ fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
 pub struct Pages<'a> {
     dir: &'a Path,
     pub document: Document,
+    figures: HashSet<String>,
 }
 
 impl Pages<'_> {
     pub fn new(dir: &Path, title: String) -> Pages<'_> {
-        Pages { dir, document: Document::new(title) }
+        Pages { dir, document: Document::new(title), figures: HashSet::new() }
     }
 
     /// Saves a figure as SVG and PNG, and adds it to the document.
     pub fn figure(&mut self, name: &str, caption: &str, figure: &Figure) -> Result<()> {
-        let name = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let mut name = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        // Two workloads' names may differ only in what that leaves out.
+        if self.figures.contains(&name) {
+            name += &format!("_{}", self.figures.len());
+        }
+        self.figures.insert(name.clone());
         let path = |extension| format!("figures/{name}.{extension}");
         let canvas = figure.draw();
         let svg = canvas.svg()?;

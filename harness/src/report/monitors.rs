@@ -1,22 +1,25 @@
-//! All the monitors of a study side by side, if it has more than one.
+//! All the monitors and channels of a study side by side, if it has more than one.
 
 use super::Pages;
 use super::curves::{self, Point};
 use super::document::{ABSENT, Table, Tone};
 use super::figure::{Panel, Row};
-use super::select::{best, distinct, groups, observes};
+use super::select::{best, distinct, groups, is_subject};
 use super::words::{self, optional};
 use crate::study::{Cell, Comparison, Summary};
 use anyhow::Result;
+use protoll_kernels::Part;
 
 pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
     let mut shown = best(&summary.comparisons);
-    shown.retain(|found| observes(&found.variant) && found.against == "baseline");
+    shown.retain(|found| {
+        is_subject(found) && found.against_part == Part::Baseline && !found.cell.is_own()
+    });
     let monitors = distinct(shown.iter().map(|found| found.variant.as_str()));
     if monitors.len() < 2 {
         return Ok(());
     }
-    pages.document.heading("The monitors side by side");
+    pages.document.heading("The variants side by side");
 
     let workloads = groups(shown.iter().copied(), |found| words::workload(&found.cell));
     let (kernels, others): (Vec<_>, Vec<_>) =
@@ -27,9 +30,9 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
         Some(Row { y_label, quantity, line, panels: panels(shown) })
     };
     let rows = [kernels, others].iter().filter_map(row).collect();
-    let title = "Each monitor against plain channels".to_owned();
+    let title = "Each variant against plain crossbeam channels".to_owned();
     if let Some(figure) = curves::figure(title, "workload and threads", rows) {
-        let caption = "Each monitor over baseline, at the most threads that had a core each. Bars \
+        let caption = "Each variant over baseline, by the typical step, at the most threads that had a core each. Bars \
                        are 95% intervals.";
         pages.figure("monitors", caption, &figure)?;
     }

@@ -1,10 +1,11 @@
 //! What opens a report and closes a study: the verdicts counted, and one line for each cell.
 
 use super::document::{Document, Table, Tone};
-use super::select::{best, groups, observes};
+use super::select::{best, distinct, groups, is_subject};
 use super::words::{self, optional};
 use crate::study::{Budget, Comparison, Summary};
 use crate::text;
+use protoll_kernels::Part;
 
 /// A variant's best comparisons in one cell: against `baseline`, and perhaps `unchecked`.
 type Line<'a> = Vec<&'a Comparison>;
@@ -13,8 +14,8 @@ type Line<'a> = Vec<&'a Comparison>;
 /// monitor's cost. They get lines when there is nothing else to show.
 fn lines(summary: &Summary) -> Vec<Line<'_>> {
     let mut shown = best(&summary.comparisons);
-    let is_main = |found: &&Comparison| observes(&found.variant) || found.variant == "delayed";
-    if shown.iter().any(|found| observes(&found.variant)) {
+    let is_main = |found: &&Comparison| is_subject(found) || found.part == Part::Planted;
+    if shown.iter().any(|found| is_subject(found)) {
         shown.retain(is_main);
     }
     groups(shown, |found| (&found.cell, &found.variant))
@@ -35,22 +36,33 @@ pub fn table(document: &mut Document, summary: &Summary) {
     let lines = lines(summary);
     let mut table = Table::new(
         &["cell", "variant", "method"],
-        &["over baseline [95%]", "over unchecked [95%]", "noise floor [95%]"],
+        &[
+            "over baseline [95%]",
+            "in total [95%]",
+            "over unchecked [95%]",
+            "in total [95%]",
+            "noise floor [95%]",
+        ],
         &["verdict"],
     );
     for line in &lines {
-        let over = |against: &str| {
-            let found = line.iter().find(|found| found.against == against);
-            optional(found, |found| words::percent(found.estimate()))
+        let [switch, check] = [Part::Baseline, Part::Unchecked]
+            .map(|part| line.iter().find(|found| found.against_part == part));
+        let typical = |found: &&Comparison| match found.extra_ns_per_action {
+            Some(extra) if found.is_bare_checking() => format!("{extra:+.1} ns an action"),
+            _ => words::percent(found.estimate()),
         };
+        let total = |found: &&Comparison| words::percent(found.total());
         let (tone, verdict) = words::verdict(deciding(line));
         let first = line[0];
         let values = [
             first.cell.to_string(),
             first.variant.clone(),
             first.method.name().to_owned(),
-            over("baseline"),
-            over("unchecked"),
+            optional(switch, typical),
+            optional(switch, total),
+            optional(check, typical),
+            optional(check.filter(|found| !found.is_bare_checking()), total),
             optional(first.noise_floor, words::percent),
             verdict,
         ];
@@ -84,6 +96,10 @@ pub fn tally(document: &mut Document, summary: &Summary) {
     );
     if deciding.is_empty() {
         text = "There is no ratio to judge: one needs six paired runs of two variants.".to_owned();
+    }
+    let own = summary.comparisons.iter().filter(|found| found.cell.is_own());
+    for (cell, baseline) in distinct(own.map(|found| (&found.cell, &found.against))) {
+        text += &format!(" The baseline of {cell} is “{baseline}”.");
     }
     let oversubscribed = deciding.iter().filter(|found| found.oversubscribed).count();
     if oversubscribed > 0 {

@@ -70,14 +70,18 @@ fn overheads<'a>(study: &'a Study, summary: &'a Summary) -> Vec<Overhead<'a>> {
     let is_main = |found: &&Comparison| found.variant == "monitored" && found.against == "baseline";
     let mut overheads = Vec::new();
     for found in best(&summary.comparisons).into_iter().filter(is_main) {
-        let rayon = over_rayon.get(&found.cell).map(|&estimate| ("rayon", estimate));
-        for (against, estimate) in [("baseline", found.estimate())].into_iter().chain(rayon) {
+        let holds = found.judge(found.cross_check(&summary.comparisons), CLAIM).0;
+        let rayon = over_rayon.get(&found.cell);
+        let rayon = rayon.map(|&both| ("rayon", both[0], Budget::judge_both(both, CLAIM)));
+        for (against, estimate, holds) in
+            [("baseline", found.estimate(), holds)].into_iter().chain(rayon)
+        {
             overheads.push(Overhead {
                 cell: &found.cell,
                 against,
                 estimate,
                 oversubscribed: found.oversubscribed,
-                holds: found.verdict.map(|_| Budget::judge(estimate, CLAIM)),
+                holds: found.verdict.map(|_| holds),
             });
         }
     }
@@ -85,7 +89,7 @@ fn overheads<'a>(study: &'a Study, summary: &'a Summary) -> Vec<Overhead<'a>> {
 }
 
 /// `monitored / rayon` for each kernel cell, from the whole runs of the same block.
-fn over_rayon(study: &Study) -> HashMap<&Cell, Estimate> {
+fn over_rayon(study: &Study) -> HashMap<&Cell, [Estimate; 2]> {
     let whole =
         study.samples.iter().filter(|s| s.series == Series::Whole && s.cell.class.is_some());
     let estimate = |samples: Vec<&'_ crate::study::Sample>| {
@@ -94,8 +98,10 @@ fn over_rayon(study: &Study) -> HashMap<&Cell, Estimate> {
             own.map(|sample| (sample.run, sample.total_ns as f64)).collect()
         };
         let (monitored, rayon) = (times("monitored"), times("rayon"));
-        let pairs = monitored.iter().filter_map(|(run, time)| Some((time / rayon.get(run)?).ln()));
-        stats::paired(&pairs.collect::<Vec<_>>()).map(|estimate| estimate.map(f64::exp))
+        let pairs = monitored.iter().filter_map(|(run, time)| Some([*time, *rayon.get(run)?]));
+        let pairs: Vec<_> = pairs.collect();
+        let typical = stats::paired(&Vec::from_iter(pairs.iter().map(|[a, b]| (a / b).ln())))?;
+        Some([typical.map(f64::exp), stats::total(&pairs)?])
     };
     let cells = groups(whole, |sample| &sample.cell).into_iter();
     cells.filter_map(|samples| Some((&samples[0].cell, estimate(samples)?))).collect()
@@ -162,7 +168,10 @@ fn claim(document: &mut Document, kernels: &[&Overhead]) {
             count(Some(Budget::Inconclusive)),
         ));
     }
-    document.paragraph("It holds where the whole 95% interval lies at or below 5%.");
+    document.paragraph(
+        "It holds where the 95% intervals of both the typical step and the total time lie at or \
+         below 5%.",
+    );
 }
 
 fn claim_table(overheads: &[Overhead]) -> Table {

@@ -1,21 +1,75 @@
 //! Picking comparisons out of a summary. Everything keeps the plan's order.
 
-use crate::study::{Comparison, Method};
+use crate::study::{Cell, Comparison, Method};
+use protoll_kernels::Part;
 use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
+use std::{fmt, hash::Hash};
 
-/// Whether a variant has a monitor or a recorder attached to its channels.
-pub fn observes(variant: &str) -> bool {
-    !["rayon", "baseline", "unchecked", "control", "delayed"].contains(&variant)
+/// Whether a study is about this variant, where others only put its cost in context.
+pub fn is_subject(found: &Comparison) -> bool {
+    matches!(found.part, Part::Monitor | Part::Alternative)
 }
 
-/// One comparison for each cell and pair of variants: the interleaved one where there are two.
+/// One comparison for each cell and pair of variants. Of two that is the interleaved one, unless a
+/// background thread blinds it.
 pub fn best(comparisons: &[Comparison]) -> Vec<&Comparison> {
     let pairs = groups(comparisons, |found| (&found.cell, &found.variant, &found.against));
-    pairs
-        .into_iter()
-        .map(|pair| *pair.iter().find(|c| c.method == Method::Interleaved).unwrap_or(&pair[0]))
-        .collect()
+    let is_best = |found: &&&Comparison| (found.method == Method::Whole) == found.background;
+    pairs.iter().map(|pair| *pair.iter().find(is_best).unwrap_or(&pair[0])).collect()
+}
+
+/// What tells one ratio from another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub cell: Cell,
+    pub variant: String,
+    pub against: String,
+    pub method: Method,
+}
+
+impl Key {
+    pub fn of(found: &Comparison) -> Key {
+        let Comparison { cell, variant, against, method, .. } = found.clone();
+        Key { cell, variant, against, method }
+    }
+}
+
+/// Words that pick ratios, such as `cg,ring`. Each must be the workload, class, thread count,
+/// protocol, variant, pair of variants or method. No words pick every ratio.
+#[derive(Clone, Debug)]
+pub struct Words(Vec<String>);
+
+impl Words {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn pick(&self, Key { cell, variant, against, method }: &Key) -> bool {
+        let (threads, pair) = (cell.threads.to_string(), format!("{variant}/{against}"));
+        let names = [&*cell.workload, &cell.protocol, &threads, variant, &pair, method.name()];
+        let is_name = |word: &str| {
+            let word = word.strip_prefix("k=").unwrap_or(word);
+            names
+                .into_iter()
+                .chain(cell.class.as_deref())
+                .any(|name| name.eq_ignore_ascii_case(word))
+        };
+        // A name may have spaces, and so does a cell as the tables print it: `cg W star k=2`.
+        self.0.iter().all(|part| is_name(part) || part.split_whitespace().all(is_name))
+    }
+}
+
+impl From<&str> for Words {
+    fn from(text: &str) -> Words {
+        let parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
+        Words(parts.map(str::to_owned).collect())
+    }
+}
+
+impl fmt::Display for Words {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.join(","))
+    }
 }
 
 /// The items that share a key, in order of first appearance. No group is empty.

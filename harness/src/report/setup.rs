@@ -12,13 +12,13 @@ const COLUMNS: [&str; 7] = [
      monitored/unchecked is what the checking alone costs.",
     "An interleaved run changes variant at each step of work, so that drift cancels. Whole runs \
      are a noisier cross-check, and give the times.",
-    "A ratio is the Hodges–Lehmann estimate over the paired runs, with a distribution-free 95% \
-     interval. The ratio of totals also counts the rare stalls that this estimate passes over.",
+    "A ratio is that of the typical step: the Hodges–Lehmann estimate over the paired runs, with a \
+     95% interval. The ratio of totals also counts a monitor's pauses and the host's stalls.",
     "The noise floor is control/baseline, the ratio of two identical variants.",
     "ns per action is the variant's time, arithmetic included, over its channel actions. Extra ns \
      is the part of that which the other variant does not take. Context switches are per run.",
-    "A ratio is within the budget if its whole interval is, over if none of it is, and otherwise \
-     inconclusive. A line that shows two ratios takes the worse verdict.",
+    "A variant is within the budget if the intervals of both the typical step and the total are. It \
+     is over if either, or one from whole runs, lies above the budget. A line takes its worse verdict.",
     "An oversubscribed cell has more threads than cores. It measures the scheduler, says nothing \
      about a machine with that many cores, and gets no verdict.",
 ];
@@ -31,9 +31,17 @@ pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
         "Measured on {}, at commit {}: {} in {}.",
         distinct(machines).join(" and "),
         distinct(hosts().map(words::commit)).join(" and "),
-        text::count(study.samples.len(), "sample"),
+        match study.rounds.len() {
+            0 => text::count(study.samples.len(), "sample"),
+            rounds => format!("{}, each counted as one run,", text::count(rounds, "round")),
+        },
         text::count(summary.cells, "cell"),
     ));
+    let waits = distinct(summary.comparisons.iter().filter_map(|found| found.spin));
+    if !waits.is_empty() {
+        let waits = Vec::from_iter(waits.into_iter().map(words::waiting));
+        document.paragraph(format!("Waiting threads {}.", waits.join(", or ")));
+    }
     let ratios = summary.comparisons.iter().map(|found| found.oversubscribed);
     if ratios.chain(summary.times.iter().map(|timing| timing.oversubscribed)).any(|is| is) {
         document.paragraph(

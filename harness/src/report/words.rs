@@ -3,7 +3,7 @@
 use super::document::{ABSENT, Tone};
 use super::figure::round_number;
 use crate::stats::Estimate;
-use crate::study::{Budget, Cell, Comparison, Host};
+use crate::study::{Budget, Cell, Comparison, Host, Reason, Spin};
 
 /// `CG class W`, or `idle`.
 pub fn workload(cell: &Cell) -> String {
@@ -55,17 +55,28 @@ pub fn optional<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String 
 
 /// The verdict against the budget, or why there is none.
 pub fn verdict(comparison: &Comparison) -> (Tone, String) {
-    match (comparison.verdict, comparison.needs_factor.zip(comparison.needs_seconds)) {
-        (None, _) if comparison.oversubscribed => (Tone::Muted, "oversubscribed".to_owned()),
-        (None, _) => (Tone::Plain, ABSENT.to_owned()),
-        (Some(Budget::Within), _) => (Tone::Good, "within".to_owned()),
-        (Some(Budget::Over), _) => (Tone::Bad, "over".to_owned()),
-        (Some(Budget::Inconclusive), Some((factor, seconds))) => {
-            (Tone::Unsure, format!("inconclusive: needs {factor}× longer (--seconds {seconds})"))
-        }
-        (Some(Budget::Inconclusive), None) => {
-            (Tone::Unsure, "inconclusive: needs over 1000× longer".to_owned())
-        }
+    let Comparison { verdict, reason, needs_factor, needs_seconds, .. } = *comparison;
+    let why = reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default();
+    let needs = match (needs_factor, needs_seconds) {
+        _ if reason == Some(Reason::Background) => String::new(),
+        (Some(factor), Some(seconds)) => format!(": needs {factor}× longer (--seconds {seconds})"),
+        (Some(factor), None) => format!(": needs {factor}× the rounds"),
+        (None, _) => ": needs over 1000× longer".to_owned(),
+    };
+    match verdict {
+        None if comparison.oversubscribed => (Tone::Muted, "oversubscribed".to_owned()),
+        None => (Tone::Plain, ABSENT.to_owned()),
+        Some(Budget::Within) => (Tone::Good, "within".to_owned()),
+        Some(Budget::Over) => (Tone::Bad, format!("over{why}")),
+        Some(Budget::Inconclusive) => (Tone::Unsure, format!("inconclusive{why}{needs}")),
+    }
+}
+
+/// `spin for up to 1ms before they sleep`.
+pub fn waiting(spin: Spin) -> String {
+    match spin.0 {
+        Some(_) => format!("spin for up to {spin} before they sleep"),
+        None => "wait as each library does by itself".to_owned(),
     }
 }
 

@@ -3,12 +3,13 @@
 use super::Pages;
 use super::curves::{self, Point, THREADS};
 use super::document::{ABSENT, Table, Tone};
-use super::figure::{Figure, Quantity, Row};
-use super::select::{best, distinct, groups, observes};
+use super::figure::{Figure, Mark, Panel, Quantity, Row, Series};
+use super::select::{best, distinct, groups, is_subject};
 use super::words::{self, optional};
 use crate::stats::Estimate;
 use crate::study::{Cell, Comparison, Study, Summary, Timing};
 use anyhow::Result;
+use protoll_kernels::Part;
 
 pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
     let ratios = summary.comparisons.iter().map(|found| &found.cell);
@@ -22,7 +23,11 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
         let times: Vec<_> = summary.times.iter().filter(|timing| here(&timing.cell)).collect();
 
         pages.document.heading(words::workload(first));
-        if let Some(figure) = figure(first, &best, &times, summary.budget) {
+        let figure = match first.is_own() {
+            true => own_figure(first, &best, summary.budget),
+            false => figure(first, &best, &times, summary.budget),
+        };
+        if let Some(figure) = figure {
             pages.figure(&words::workload(first).replace(" class", ""), caption(first), &figure)?;
         }
         let merged = study.hosts.len() > 1;
@@ -34,6 +39,7 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
 
 fn caption(cell: &Cell) -> &'static str {
     match cell.workload.as_str() {
+        _ if cell.is_own() => "Each variant over the baseline. Bars are 95% intervals.",
         "idle" => "Empty phases on real threads: only communication. Bars are 95% intervals.",
         "solo" => "One thread plays all k workers: the cost of an action. Bars are 95% intervals.",
         _ => {
@@ -43,16 +49,35 @@ fn caption(cell: &Cell) -> &'static str {
     }
 }
 
+/// A benchmark's own workload has no axis of threads, so its variants stand side by side.
+fn own_figure(cell: &Cell, best: &[&Comparison], budget: f64) -> Option<Figure> {
+    let series = ["typical step", "total time"].into_iter().enumerate().map(|(look, name)| {
+        let marks = best.iter().enumerate();
+        let marks =
+            marks.map(|(slot, it)| Mark { slot, estimate: it.figures()[look], shaded: false });
+        Series { name: name.to_owned(), look, marks: marks.collect() }
+    });
+    let panel = Panel {
+        title: format!("over {}", best.first()?.against),
+        slots: best.iter().map(|found| found.variant.clone()).collect(),
+        joined: false,
+        series: series.collect(),
+    };
+    let line = curves::budget_line(budget);
+    let row = Row { y_label: "overhead", quantity: Quantity::Overhead, line, panels: vec![panel] };
+    curves::figure(words::workload(cell), "variant", vec![row])
+}
+
 fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> Option<Figure> {
     let by_protocol = |points: &[Point]| curves::panels(points, |cell| cell.protocol.clone());
     let time_row = |y_label, value: fn(&Timing) -> Option<Estimate>| {
         // `control` is a second `baseline`, and would only hide it.
-        let shown = times.iter().filter(|timing| timing.variant != "control");
+        let shown = times.iter().filter(|timing| timing.part != Part::Control);
         let points = shown.filter_map(|timing| {
             Some(Point {
                 cell: &timing.cell,
                 curve: timing.variant.clone(),
-                look: curves::look(&timing.variant),
+                look: curves::look(&timing.variant, timing.custom),
                 estimate: value(timing)?,
                 oversubscribed: timing.oversubscribed,
             })
@@ -72,13 +97,14 @@ fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> 
     }
 
     // One monitor has both its ratios in one row. Several need a row for each ratio.
-    let monitors = distinct(best.iter().map(|found| &found.variant).filter(|name| observes(name)));
-    let implied = |found: &Comparison| ["rayon", "unchecked"].contains(&found.variant.as_str());
+    let monitors =
+        distinct(best.iter().filter(|found| is_subject(found)).map(|found| &found.variant));
+    let implied = |found: &Comparison| matches!(found.part, Part::Reference | Part::Unchecked);
     let shown = best.iter().filter(|found| monitors.is_empty() || !implied(found));
-    for row in groups(shown, |found| monitors.len() > 1 && found.against == "unchecked") {
+    for row in groups(shown, |found| monitors.len() > 1 && found.against_part == Part::Unchecked) {
         let points = row.into_iter().map(|found| match Point::of(found) {
-            point if monitors.len() == 1 && found.against == "unchecked" => {
-                Point { look: curves::look("unchecked"), ..point }
+            point if monitors.len() == 1 && found.against_part == Part::Unchecked => {
+                Point { look: curves::look("unchecked", None), ..point }
             }
             point => point,
         });
@@ -95,32 +121,37 @@ fn ratio_table(ratios: &[&Comparison], merged: bool) -> Table {
         &["protocol", "k", "shard", "ratio of", "method"],
         &[
             "ratio [95%]",
-            "ratio of totals",
+            "ratio of totals [95%]",
+            "CPU ratio",
             "noise floor [95%]",
             "pairs",
             "actions per run",
             "ns per action",
             "extra ns",
             "context switches",
+            "stolen",
         ],
         &["verdict"],
     );
     for found in ratios {
         let (tone, verdict) = words::verdict(found);
+        let [protocol, threads] = place(&found.cell);
         let values = [
-            found.cell.protocol.clone(),
-            found.cell.threads.to_string(),
+            protocol,
+            threads,
             shard(found.shard, merged),
             words::pair(found),
             found.method.name().to_owned(),
             words::ratio(found.estimate()),
-            format!("{:.4}", found.total_ratio),
+            words::ratio(found.total()),
+            optional(found.cpu_ratio, |ratio| format!("{ratio:.3}")),
             optional(found.noise_floor, words::ratio),
             found.pairs.to_string(),
-            found.actions.to_string(),
+            optional(Some(found.actions).filter(|_| !found.cell.is_own()), |all| all.to_string()),
             optional(found.ns_per_action, words::amount),
             optional(found.extra_ns_per_action, words::amount),
             optional(found.context_switches, |switches| format!("{switches:.1}")),
+            optional(found.stolen_share, |share| format!("{:.1}%", 100.0 * share)),
             verdict,
         ];
         table.row(tone, values);
@@ -135,14 +166,15 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
         &["note"],
     );
     for timing in times {
+        let [protocol, threads] = place(&timing.cell);
         let (tone, note) = if timing.oversubscribed {
             (Tone::Muted, "oversubscribed")
         } else {
             (Tone::Plain, ABSENT)
         };
         let values = [
-            timing.cell.protocol.clone(),
-            timing.cell.threads.to_string(),
+            protocol,
+            threads,
             shard(timing.shard, merged),
             timing.variant.clone(),
             words::amounts(timing.seconds.map(|time| time * 1e3)),
@@ -155,6 +187,12 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
         table.row(tone, values);
     }
     table
+}
+
+/// A cell's protocol and threads.
+fn place(cell: &Cell) -> [String; 2] {
+    let place = [cell.protocol.clone(), cell.threads.to_string()];
+    if cell.is_own() { [ABSENT; 2].map(str::to_owned) } else { place }
 }
 
 fn shard(shard: usize, merged: bool) -> String {

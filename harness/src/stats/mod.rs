@@ -1,13 +1,17 @@
-//! Rank statistics: estimates with distribution-free 95% intervals, and the tests that match them.
+//! Estimates with 95% intervals, and the tests that match them.
 //!
-//! Timings have heavy tails, so nothing here assumes a normal distribution or resamples. Every
-//! function is deterministic, ignores the order of its input, and takes O(n log n) time. Inputs
+//! Timings have heavy tails, so nothing here assumes a normal distribution. The tests of paired
+//! values assume that their noise is symmetric, which a random order of the variants makes it.
+//! Every function is deterministic, and takes O(n log n) time. Inputs
 //! must be finite. Ties count against a finding, so they only make a test more cautious.
 
 mod null;
 mod pairwise;
 #[cfg(test)]
 mod tests;
+mod total;
+
+pub use total::{total, total_shift, total_shift_test, total_test};
 
 use null::Null;
 use pairwise::Sums;

@@ -88,3 +88,36 @@ fn holm_steps_down_and_keeps_the_order() {
     assert_eq!(holm(&[0.25, 0.0625, 0.75, 0.078125]), [0.5, 0.25, 0.75, 0.25]);
     assert_eq!(holm(&[0.75, 0.75]), [1.0, 1.0]);
 }
+
+#[test]
+fn the_total_s_test_is_the_one_that_flips_signs() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    for n in [6, 9, 11] {
+        let pairs: Vec<[f64; 2]> = (0..n).map(|_| [1.0 + rng.f64(), 1.0 + rng.f64()]).collect();
+        for stated in [0.8, 1.0, 1.1] {
+            let sum = |flips: u32| -> f64 {
+                let sign = |index: usize| if flips >> index & 1 == 1 { -1.0 } else { 1.0 };
+                pairs.iter().enumerate().map(|(index, [a, b])| sign(index) * (a - stated * b)).sum()
+            };
+            let as_large = (0..1 << n).filter(|&flips| sum(flips) >= sum(0)).count();
+            assert_eq!(total_test(&pairs, stated).above, as_large as f64 / f64::from(1 << n));
+        }
+        let Estimate { low, high, .. } = total(&pairs).unwrap();
+        assert!(total_test(&pairs, low.next_down()).above <= 0.025);
+        assert!(total_test(&pairs, low).above > 0.025 && total_test(&pairs, high).below > 0.025);
+    }
+    assert_eq!(total(&[[1.0; 2]; FEWEST - 1]), None);
+}
+
+#[test]
+fn a_stall_widens_the_total_s_interval_on_one_side() {
+    let mut pairs = vec![[1.0; 2]; 50];
+    pairs[7][0] = 1000.0;
+    let steady = [[1.0; 2]; 40];
+    for Estimate { value, low, high } in
+        [total(&pairs), total_shift(&pairs, &steady)].map(Option::unwrap)
+    {
+        assert!(low == 1.0 && value > 20.0 && high > value);
+    }
+    assert!(total_shift_test(&pairs, &steady, 1.1).above > 0.4);
+}

@@ -3,36 +3,41 @@
 //! Which run comes next depends only on the plan and on how many runs there were and how long they
 //! took, never on a ratio. So a study cannot stop at a lucky result, and can resume from its samples.
 
-use super::{Host, Matrix, Sample};
+use super::variant::Variant;
+use super::{Host, Matrix, Plan, Sample, Spin};
+use protoll_kernels::{Part, Workload};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
-use std::fmt;
-
-pub const RAYON: &str = "rayon";
-pub const BASELINE: &str = "baseline";
-pub const UNCHECKED: &str = "unchecked";
-pub const CONTROL: &str = "control";
-pub const DELAYED: &str = "delayed";
-
-/// Whether a variant runs our channels with something attached to them.
-pub fn observes(variant: &str) -> bool {
-    ![RAYON, BASELINE, UNCHECKED, CONTROL, DELAYED].contains(&variant)
-}
+use std::{fmt, time::Duration};
 
 /// One point of the matrix. All its variants are measured together, on one machine.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 pub struct Cell {
-    /// `cg`, `ft`, `is`, `mg`, `idle` or `solo`.
+    /// A built-in workload, or a benchmark's own.
     pub workload: String,
-    /// `S`, `W`, `A`, `B` or `C`; `None` for `idle` and `solo`.
+    /// `S`, `W`, `A`, `B` or `C`; `None` for all but the kernels.
     pub class: Option<String>,
     /// How many workers there are.
     pub threads: usize,
-    /// `star`, `ring` or `relay`.
+    /// `star`, `ring` or `relay`; empty for a benchmark's own workload.
     pub protocol: String,
+}
+
+impl Cell {
+    /// The one cell of a benchmark's own workload, whose steps are called from one thread.
+    pub(crate) fn own(workload: &str) -> Cell {
+        Cell { workload: workload.to_owned(), class: None, threads: 1, protocol: String::new() }
+    }
+
+    pub(crate) fn is_own(&self) -> bool {
+        self.protocol.is_empty()
+    }
 }
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_own() {
+            return f.pad(&self.workload);
+        }
         let class = self.class.as_ref().map(|class| format!(" {class}")).unwrap_or_default();
         f.pad(&format!("{}{class} {} k={}", self.workload, self.protocol, self.threads))
     }
@@ -115,13 +120,15 @@ pub struct Task {
     pub cell: Cell,
     pub shard: usize,
     pub oversubscribed: bool,
-    pub variants: Vec<String>,
+    pub variants: Vec<Variant>,
     pub series: Vec<Series>,
     /// The time for each series.
     pub share: f64,
     pub min_runs: u32,
     pub max_runs: u32,
     pub rounds: Option<u64>,
+    pub spin: Spin,
+    pub deadline: Option<Duration>,
 }
 
 /// How far a series has come.
@@ -141,16 +148,15 @@ impl Tally {
 }
 
 impl Task {
-    pub fn new(cell: Cell, matrix: &Matrix, host: &Host) -> Task {
-        let oversubscribed = cell.workload != "solo" && cell.threads > host.usable_cores;
+    pub fn new(cell: Cell, plan: &Plan, matrix: &Matrix, host: &Host) -> Task {
+        let threads = cell.workload.parse().map_or(1, |it: Workload| it.threads_for(cell.threads));
+        let oversubscribed = threads > host.usable_cores.max(1);
         let brief = oversubscribed && matrix.brief_when_oversubscribed;
-        let mut variants = matrix.variants.clone();
-        if cell.workload == "solo" {
-            variants.retain(|name| name != RAYON);
-        }
-        let is_listed = |wanted: &str| variants.iter().any(|name| name == wanted);
-        if brief && is_listed(BASELINE) && variants.iter().any(|name| observes(name)) {
-            variants.retain(|name| ![UNCHECKED, CONTROL, DELAYED].contains(&name.as_str()));
+        let mut variants = plan.variants_of(matrix, &cell);
+        let has = |part| variants.iter().any(|variant| variant.part == part);
+        if brief && has(Part::Baseline) && has(Part::Monitor) {
+            variants
+                .retain(|it| !matches!(it.part, Part::Unchecked | Part::Control | Part::Planted));
         }
         let mut task = Task {
             cell,
@@ -163,6 +169,8 @@ impl Task {
             max_runs: if brief { Some(matrix.min_runs) } else { matrix.max_runs }
                 .unwrap_or(u32::MAX),
             rounds: matrix.rounds,
+            spin: matrix.spin.unwrap_or_default(),
+            deadline: matrix.deadline.map(Duration::from_secs_f64),
         };
         if matrix.method != Some(Method::Whole) {
             task.series = task.interleaved_series();
@@ -174,33 +182,44 @@ impl Task {
         task
     }
 
-    /// Every variant against `baseline`, and those that observe also against `unchecked`.
-    pub fn whole_pairs(&self) -> Vec<(&str, &str)> {
-        let listed = || self.variants.iter().map(String::as_str);
-        let pairs = listed().flat_map(|variant| [(variant, BASELINE), (variant, UNCHECKED)]);
-        pairs
-            .filter(|&(variant, against)| {
-                variant != against && listed().any(|name| name == against)
-            })
-            .filter(|&(variant, against)| against == BASELINE || observes(variant))
-            .collect()
+    pub fn names(&self) -> Vec<&str> {
+        self.variants.iter().map(|variant| variant.name.as_str()).collect()
+    }
+
+    /// Every variant against the baseline, and each monitor also against `unchecked`.
+    pub fn whole_pairs(&self) -> Vec<(&Variant, &Variant)> {
+        let playing = |part| self.variants.iter().find(|variant| variant.part == part);
+        let (baseline, unchecked) = (playing(Part::Baseline), playing(Part::Unchecked));
+        let pairs = self.variants.iter().flat_map(|variant| {
+            let references = match variant.part {
+                Part::Baseline => [None, None],
+                Part::Monitor => [baseline, unchecked],
+                _ => [baseline, None],
+            };
+            references.into_iter().flatten().map(move |against| (variant, against))
+        });
+        pairs.collect()
     }
 
     /// Each pair costs runs of its own, so `unchecked / baseline` is left out where two others imply it.
     fn interleaved_series(&self) -> Vec<Series> {
-        let implied = self.variants.iter().any(|name| observes(name));
+        let implied = self.variants.iter().any(|variant| variant.part == Part::Monitor);
+        let is_left_out = |part| part == Part::Reference || part == Part::Unchecked && implied;
         let pairs = self.whole_pairs().into_iter();
         pairs
-            .filter(|&(variant, _)| variant != RAYON && !(variant == UNCHECKED && implied))
-            .map(|(a, b)| Series::Interleaved { variant: a.to_owned(), against: b.to_owned() })
+            .filter(|(variant, _)| !is_left_out(variant.part))
+            .map(|(a, b)| Series::Interleaved { variant: a.name.clone(), against: b.name.clone() })
             .collect()
     }
 
-    /// The variants that have a sample in each run, or block, of a series.
-    pub fn variants_of<'a>(&'a self, series: &'a Series) -> Vec<&'a str> {
+    /// The variants that have a sample in each run, or block, of one of its series.
+    pub fn variants_of(&self, series: &Series) -> Vec<&Variant> {
+        let named = |name: &String| self.variants.iter().find(|variant| variant.name == *name);
         match series {
-            Series::Interleaved { variant, against } => vec![variant, against],
-            Series::Whole => self.variants.iter().map(String::as_str).collect(),
+            Series::Interleaved { variant, against } => {
+                [variant, against].into_iter().filter_map(named).collect()
+            }
+            Series::Whole => self.variants.iter().collect(),
         }
     }
 

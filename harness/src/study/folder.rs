@@ -57,7 +57,7 @@ fn read(dir: &Path) -> Result<(Study, usize, usize)> {
         bail!("{} is not a study: it has no {PLAN}", dir.display())
     };
     let plan = Plan::parse(&plan_file.display().to_string(), &io::read_text(&plan_file)?)?;
-    let mut study = Study { plan, hosts: read_hosts(&dir.join(MACHINE))?, samples: Vec::new() };
+    let mut study = Study::new(plan, read_hosts(&dir.join(MACHINE))?);
     let file = dir.join(SAMPLES);
     let bytes = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
     let (samples, kept) = sample::parse(&file.display().to_string(), &bytes, &study.tasks())?;
@@ -107,7 +107,8 @@ impl Writer {
                 "{} already holds a study: choose another --out, or finish that one with --resume",
                 dir.display()
             );
-            let stored = if restart() { &[][..] } else { &[MACHINE, SAMPLES] };
+            let mut stored = if restart() { Vec::new() } else { vec![MACHINE, SAMPLES] };
+            stored.extend(study.plan.specs.keys().map(String::as_str).filter(|_| !restart()));
             match stored
                 .iter()
                 .chain(&DERIVED)
@@ -124,6 +125,7 @@ impl Writer {
         refuse_to_overwrite()?;
         let machines = Machines { format: FORMAT, hosts: &study.hosts };
         write_at_once(&dir.join(MACHINE), &(serde_json::to_string_pretty(&machines)? + "\n"))?;
+        study.plan.write_specs(dir)?;
         write_at_once(&dir.join(PLAN), &study.plan.to_toml()?)?;
         writer.write(HEADER)?;
         Ok(writer)

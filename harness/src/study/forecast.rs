@@ -62,7 +62,14 @@ pub fn slowness(task: &Task, tallies: &[Tally], cores: usize) -> Option<f64> {
 }
 
 fn runs_in_block(task: &Task, series: &Series) -> f64 {
-    if *series == Series::Whole { task.variants.len() as f64 } else { 1.0 }
+    // An interleaved run of FT or MG goes through its few steps several times.
+    let has_few_steps = matches!(task.cell.class.as_deref(), Some("S" | "W" | "A"));
+    match (series, task.cell.workload.as_str()) {
+        (Series::Whole, _) => task.variants.len() as f64,
+        (_, "ft") if has_few_steps => 3.0,
+        (_, "mg") if has_few_steps => 4.0,
+        _ => 1.0,
+    }
 }
 
 /// A time to the second, or from ten minutes on to the minute.
@@ -80,7 +87,7 @@ pub fn dry_run(study: &Study) -> String {
     {
         let seconds = seconds_left(task, &task.tallies(samples), study.hosts[0].usable_cores, 1.0);
         let describe = |series: &Series| match series {
-            Series::Whole => format!("whole({})", task.variants.join(",")),
+            Series::Whole => format!("whole({})", task.names().join(",")),
             Series::Interleaved { .. } => series.to_string(),
         };
         let series: Vec<String> = task.series.iter().map(describe).collect();

@@ -5,7 +5,7 @@ use crate::machine::Machine;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use std::{fs::File, str::FromStr, time::SystemTime};
+use std::{collections::BTreeMap, fs::File, str::FromStr, time::SystemTime};
 
 /// The most shards that a study may be split into.
 pub const SHARD_LIMIT: usize = 10_000;
@@ -27,6 +27,9 @@ pub struct Host {
     pub usable_cores: usize,
     /// The hardware, system and build.
     pub machine: Machine,
+    /// The SHA-256 of each specification file that it measured with, by its path in the study.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub specs: BTreeMap<String, String>,
 }
 
 /// The `I/N` of `--shard`.
@@ -64,7 +67,14 @@ impl Host {
             seed: plan.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             usable_cores: usable_cores(plan.cpus.as_deref())?,
             machine: Machine::detect(),
+            specs: plan.spec_digests(),
         })
+    }
+
+    /// The first specification file that `other` has in another version.
+    pub(crate) fn spec_difference(&self, other: &Host) -> Option<&str> {
+        let differs = |(file, digest): &(&String, &String)| other.specs.get(*file) != Some(digest);
+        self.specs.iter().find(differs).map(|(file, _)| file.as_str())
     }
 
     /// The first way in which `other`'s machine would time things differently. Load is no part of

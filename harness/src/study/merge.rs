@@ -19,6 +19,9 @@ pub fn merge(dirs: &[PathBuf]) -> Result<Study> {
         if let Some((ours, theirs)) = first.plan.difference(&study.plan)? {
             bail!("the plans differ: {first_dir} has {ours}, and {dir} has {theirs}");
         }
+        if let Some(file) = first.hosts[0].spec_difference(&study.hosts[0]) {
+            bail!("{first_dir} and {dir} were measured with different versions of {file}");
+        }
         let split = study.hosts[0].shards;
         ensure!(split == shards, "{first_dir} is one of {shards} shards, but {dir} of {split}");
         if !study.is_finished() {
@@ -39,7 +42,12 @@ pub fn merge(dirs: &[PathBuf]) -> Result<Study> {
     }
     ensure!(faults.is_empty(), "cannot merge:\n  {}", faults.join("\n  "));
 
-    let mut merged = Study { plan: first.plan.clone(), hosts: Vec::new(), samples: Vec::new() };
+    let mut merged = Study::new(first.plan.clone(), Vec::new());
+    merged.plan.read_specs(&dirs[0])?;
+    ensure!(
+        merged.plan.spec_digests() == first.hosts[0].specs,
+        "the specification files in {first_dir} have changed since it was measured"
+    );
     let mut studies = studies;
     studies.sort_by_key(|study| study.hosts[0].shard);
     for study in studies {

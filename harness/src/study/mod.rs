@@ -9,34 +9,48 @@ mod forecast;
 mod host;
 mod measure;
 mod merge;
+mod pairing;
 mod plan;
 mod progress;
+mod rounds;
+mod runner;
 mod sample;
 mod settings;
 mod simulate;
+mod specs;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod values;
+mod variant;
+mod verdict;
 
 pub use cell::{Cell, Method, Series};
 pub use host::Host;
 pub use plan::{Matrix, Plan};
 pub use sample::Sample;
-pub use summary::{Budget, Comparison, Summary, Timing};
+pub use summary::{Comparison, Summary, Timing};
+pub use values::Spin;
+pub use variant::{Code, Custom, Own};
+pub use verdict::{Budget, Reason};
 
 pub(crate) use folder::{Writer, fresh_dir, newest_unfinished};
 pub(crate) use forecast::dry_run;
 pub(crate) use host::Shard;
-pub(crate) use measure::{Failure, Kernels, check_runnable, measure};
+pub(crate) use measure::{Failure, measure};
 pub(crate) use merge::merge;
+pub(crate) use pairing::{log_ratio, totals};
+pub(crate) use runner::{Catalog, OwnCode, SetUp, Workloads, check_runnable};
 pub(crate) use settings::Settings;
 
 use anyhow::{Result, anyhow, ensure};
 use cell::Task;
-use std::collections::HashMap;
+use std::{collections::HashMap, ffi::OsString};
 
 /// The format of the study folders that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
+/// The most steps that a variant of a benchmark's own workload may take in a run.
+pub(crate) const STEP_LIMIT: u64 = 1_000_000;
 
 /// The stored part of a study.
 #[derive(Clone, Debug)]
@@ -47,9 +61,16 @@ pub struct Study {
     pub hosts: Vec<Host>,
     /// Every sample, in the order taken.
     pub samples: Vec<Sample>,
+    /// If it is a folder of rounds, their names. Each then counts as one run.
+    pub rounds: Vec<OsString>,
 }
 
 impl Study {
+    /// A study with no samples yet.
+    pub fn new(plan: Plan, hosts: Vec<Host>) -> Study {
+        Study { plan, hosts, samples: Vec::new(), rounds: Vec::new() }
+    }
+
     /// Derives every figure from the samples.
     pub fn summary(&self) -> Summary {
         summary::derive(self)
@@ -60,9 +81,9 @@ impl Study {
         let hosts: HashMap<usize, &Host> =
             self.hosts.iter().map(|host| (host.shard, host)).collect();
         let cells = self.plan.cells().into_iter().zip((1..=self.hosts[0].shards).cycle());
-        cells
-            .filter_map(|((cell, matrix), shard)| Some(Task::new(cell, matrix, hosts.get(&shard)?)))
-            .collect()
+        let task =
+            |((cell, matrix), shard)| Some(Task::new(cell, &self.plan, matrix, hosts.get(&shard)?));
+        cells.filter_map(task).collect()
     }
 
     /// Each task with the samples that it has so far.

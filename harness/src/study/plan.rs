@@ -3,11 +3,13 @@
 //! This is what a study stores as `plan.toml`. The order of [`Plan::cells`] decides which shard
 //! has which cell, so it is part of the study format.
 
-use super::{Cell, FORMAT, Method};
+use super::variant::{Custom, Own};
+use super::{Cell, FORMAT, Method, Spin};
 use anyhow::{Result, ensure};
 use protoll_kernels::{Shape, Workload};
 use serde::Serialize;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 /// The most cells that a plan may have.
 const CELL_LIMIT: usize = 100_000;
@@ -26,12 +28,21 @@ pub struct Plan {
     /// The cells. One that is in several matrices belongs to the first.
     #[serde(rename = "matrix")]
     pub matrices: Vec<Matrix>,
+    /// The variants that are not built in.
+    #[serde(rename = "variant", skip_serializing_if = "BTreeMap::is_empty")]
+    pub custom: BTreeMap<String, Custom>,
+    /// The workloads that are not.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub own: BTreeMap<String, Own>,
+    /// The text of each file that a variant checks, once they have been read.
+    #[serde(skip)]
+    pub specs: BTreeMap<String, Arc<str>>,
 }
 
 /// Every combination of some workloads, classes, thread counts and protocols.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Matrix {
-    /// Kernels, `idle` or `solo`.
+    /// Built-in workloads, or a benchmark's own.
     pub workloads: Vec<String>,
     /// The kernels' classes.
     pub classes: Vec<String>,
@@ -49,8 +60,12 @@ pub struct Matrix {
     pub min_runs: u32,
     /// Runs after which a series ends even if it has time left.
     pub max_runs: Option<u32>,
-    /// Phases in a run of `idle` or `solo`.
+    /// Phases in a run of `idle` or `solo`, or steps in a run of a benchmark's own workload.
     pub rounds: Option<u64>,
+    /// How threads wait, if not by spinning for 1 ms.
+    pub spin: Option<Spin>,
+    /// The seconds after which a call of a user's code counts as stuck, if not the default.
+    pub deadline: Option<f64>,
     /// Whether a cell that can get no verdict takes only `min_runs`, and no reference variants.
     pub brief_when_oversubscribed: bool,
 }
@@ -59,7 +74,10 @@ impl Matrix {
     fn cells(&self) -> Vec<Cell> {
         let mut cells = Vec::new();
         for workload in &self.workloads {
-            let kernel = Workload::KERNELS.iter().any(|kernel| kernel.name() == workload);
+            let Ok(kernel) = workload.parse().map(Workload::has_class) else {
+                cells.push(Cell::own(workload));
+                continue;
+            };
             let classes =
                 if kernel { self.classes.iter().cloned().map(Some).collect() } else { vec![None] };
             let runs = |protocol: &&String| !kernel || *protocol != Shape::Relay.name();
@@ -130,6 +148,6 @@ impl Plan {
                 None => format!("`{}`", moved().unwrap_or("[[matrix]]")),
             }
         };
-        Ok((self != other).then(|| (alone(&ours, &theirs), alone(&theirs, &ours))))
+        Ok((ours != theirs).then(|| (alone(&ours, &theirs), alone(&theirs, &ours))))
     }
 }

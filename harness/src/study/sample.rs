@@ -10,7 +10,10 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 pub const HEADER: &str = "workload,class,threads,protocol,series,run,variant,\
-                          total_ns,step_ns,steps,actions,switches,wall_us,verified\n";
+                          total_ns,step_ns,steps,actions,switches,wall_us,\
+                          cpu_ns,background_ns,stolen_us,verified\n";
+/// The columns that a study may lack.
+const OPTIONAL: [&str; 3] = ["cpu_ns", "background_ns", "stolen_us"];
 
 /// One variant's share of one verified run.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +38,12 @@ pub struct Sample {
     pub switches: Option<u64>,
     /// Its share of the time that the run took, set-up included.
     pub wall_us: u64,
+    /// The CPU time of the whole process in the run's timed section.
+    pub cpu_ns: Option<u64>,
+    /// How much of that was on threads outside the team.
+    pub background_ns: Option<u64>,
+    /// Its share of the time that the host stole from the run's CPUs, set-up included.
+    pub stolen_us: Option<u64>,
 }
 
 impl Sample {
@@ -44,15 +53,18 @@ impl Sample {
     }
 }
 
-/// The row. No field needs quoting, since every name is one of ours.
+/// The row. No field needs quoting, since a name has no comma or quote.
 impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Sample { cell, series, run, variant, total_ns, step_ns, steps, actions, .. } = self;
         let Cell { workload, class, threads, protocol } = cell;
         let class = class.as_deref().unwrap_or_default();
-        let switches = self.switches.map(|count| count.to_string()).unwrap_or_default();
+        let [switches, cpu, background, stolen] =
+            [self.switches, self.cpu_ns, self.background_ns, self.stolen_us]
+                .map(|count| count.map(|count| count.to_string()).unwrap_or_default());
         write!(f, "{workload},{class},{threads},{protocol},{series},{run},{variant},")?;
-        writeln!(f, "{total_ns},{step_ns},{steps},{actions},{switches},{},true", self.wall_us)
+        write!(f, "{total_ns},{step_ns},{steps},{actions},{switches},{},", self.wall_us)?;
+        writeln!(f, "{cpu},{background},{stolen},true")
     }
 }
 
@@ -71,6 +83,9 @@ struct Row {
     actions: u64,
     switches: Option<u64>,
     wall_us: u64,
+    cpu_ns: Option<u64>,
+    background_ns: Option<u64>,
+    stolen_us: Option<u64>,
     verified: String,
 }
 
@@ -93,7 +108,7 @@ pub fn parse(file: &str, bytes: &[u8], tasks: &[Task]) -> Result<(Vec<Sample>, u
     let mut reader =
         csv::ReaderBuilder::new().flexible(true).trim(csv::Trim::All).from_reader(bytes);
     let header = reader.byte_headers()?.clone();
-    let columns = || HEADER.trim_end().split(',');
+    let columns = || HEADER.trim_end().split(',').filter(|column| !OPTIONAL.contains(column));
     let missing = columns().find(|column| !header.iter().any(|name| name == column.as_bytes()));
     if let Some(column) = missing.filter(|_| !bytes.is_empty()) {
         return Err(located(None, &format!("expected a comma-separated header with `{column}`")));
@@ -137,7 +152,8 @@ fn read_row(
     let Some(series) = task.series.iter().find(|series| series.is_named(&row.series)) else {
         bail!("the plan has no series `{}` in `{cell}`", row.series)
     };
-    ensure!(task.variants_of(series).contains(&&*variant), "`{series}` has no variant `{variant}`");
+    let is_listed = task.variants_of(series).iter().any(|listed| listed.name == variant);
+    ensure!(is_listed, "`{series}` has no variant `{variant}`");
     ensure!(row.verified.eq_ignore_ascii_case("true"), "expected `true`: only verified runs count");
     ensure!(row.run > 0, "expected a run number from 1");
     ensure!(
@@ -155,6 +171,9 @@ fn read_row(
         actions: row.actions,
         switches: row.switches,
         wall_us: row.wall_us,
+        cpu_ns: row.cpu_ns,
+        background_ns: row.background_ns,
+        stolen_us: row.stolen_us,
     })
 }
 
@@ -176,7 +195,7 @@ fn check_runs(samples: &[Sample], tasks: &HashMap<&Cell, &Task>) -> Result<()> {
     for Sample { cell, series, run, .. } in samples {
         let complete = if *series == Series::Whole { run - 1 } else { *run };
         for run in [run - 1, complete].into_iter().filter(|&run| run > 0) {
-            for variant in tasks[cell].variants_of(series) {
+            for variant in tasks[cell].variants_of(series).into_iter().map(|it| &*it.name) {
                 ensure!(
                     seen.contains(&(cell, series, run, variant)),
                     "run {run} of `{series}` in `{cell}` has no sample of {variant}, and a study \

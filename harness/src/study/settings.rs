@@ -3,13 +3,18 @@
 //! A key and its flag have one name and one check. Resolving fills in every default, so a stored
 //! plan means the same on any machine.
 
-use super::cell::{BASELINE, UNCHECKED, observes};
+use super::runner::Catalog;
+use super::values::{Cpus, Name, Percent, Seconds, Spin, Threads};
+use super::variant::{Code, Custom, Own, check_names};
 use super::{FORMAT, Matrix, Method, Plan};
+use crate::report::select::distinct;
 use crate::{io, stats};
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use protoll_kernels::{Class, Shape, Topology, Variant, Workload, parse_cpu_list};
-use serde::{Deserialize, Deserializer, de::Error};
-use std::{collections::HashSet, fmt::Display, path::Path, str::FromStr};
+use anyhow::{Context, Result, bail, ensure};
+use protoll_kernels::{Class, Part, Shape, Topology, Variant, Workload};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("quick", include_str!("plans/quick.toml")),
@@ -17,8 +22,6 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("micro", include_str!("plans/micro.toml")),
     ("monitors", include_str!("plans/monitors.toml")),
 ];
-const THREAD_LIMIT: usize = 1024;
-const SECONDS_LIMIT: f64 = 1e6;
 const MATRIX_LIMIT: usize = 1000;
 const MIN_RUNS: u32 = 10;
 
@@ -28,7 +31,7 @@ const MIN_RUNS: u32 = 10;
 pub struct Settings {
     /// Workloads to run: cg, ft, is, mg, idle, solo
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    workloads: Option<Vec<Name<Workload>>>,
+    workloads: Option<Vec<String>>,
     /// Classes of the kernels: S, W, A, B, C
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     classes: Option<Vec<Name<Class>>>,
@@ -38,15 +41,19 @@ pub struct Settings {
     /// Protocols: star, ring, relay
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     protocols: Option<Vec<Name<Shape>>>,
-    /// Variants: rayon, baseline, unchecked, monitored, control, delayed, ltl, hml, timed, recorded
+    /// Variants: rayon, baseline, unchecked, monitored, control, delayed, paused, ltl, hml, timed,
+    /// recorded, or one that the plan defines
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    variants: Option<Vec<Name<Variant>>>,
+    variants: Option<Vec<String>>,
     /// Use one method instead of both
     #[arg(long, ignore_case = true)]
     method: Option<Method>,
     /// Time for each cell; it takes longer if it must to get its fewest runs
     #[arg(long, allow_negative_numbers = true)]
     seconds: Option<Seconds>,
+    /// How long a waiting thread spins, such as 50us; `default` leaves it to each library [default: 1ms]
+    #[arg(long, value_name = "TIME")]
+    spin: Option<Spin>,
     /// Overhead that verdicts allow [default: 5]
     #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
     budget: Option<Percent>,
@@ -69,7 +76,17 @@ pub struct Settings {
     #[arg(skip)]
     brief_when_oversubscribed: Option<bool>,
     #[arg(skip)]
+    deadline: Option<Seconds>,
+    #[arg(skip)]
+    variant: BTreeMap<String, Custom>,
+    #[arg(skip)]
+    own: BTreeMap<String, Own>,
+    #[arg(skip)]
     matrix: Vec<Settings>,
+    /// Where the paths of specification files start. Without it they are not read.
+    #[arg(skip)]
+    #[serde(skip)]
+    dir: Option<PathBuf>,
 }
 
 impl Plan {
@@ -91,7 +108,24 @@ impl Settings {
             name == "-" || plan.exists(),
             "there is no plan `{name}`: expected quick, paper, micro, monitors or a TOML file"
         );
-        Settings::parse(&name, &io::read_text(plan)?)
+        let dir = plan.parent().map(Path::to_owned);
+        Ok(Settings { dir, ..Settings::parse(&name, &io::read_text(plan)?)? })
+    }
+
+    /// A plan with only a name. It measures whatever is declared in it.
+    pub fn named(name: &str) -> Settings {
+        Settings { name: Some(name.to_owned()), ..Settings::default() }
+    }
+
+    /// Declares what a benchmark's code adds.
+    pub fn declare(mut self, catalog: &Catalog) -> Result<Settings> {
+        check_names("variant", catalog.variants.iter().map(|(_, it)| &it.name), |_| false)?;
+        check_names("workload", catalog.workloads.iter().map(|code| &code.name), |_| false)?;
+        for (code, variant) in &catalog.variants {
+            self.variant.entry(variant.name.clone()).or_default().code = Some(*code);
+        }
+        self.own.extend(catalog.workloads.iter().map(|code| (code.name.clone(), code.own.clone())));
+        Ok(self)
     }
 
     fn parse(file: &str, text: &str) -> Result<Settings> {
@@ -124,6 +158,8 @@ impl Settings {
                 ("budget", inner.budget.is_some()),
                 ("seed", inner.seed.is_some()),
                 ("cpus", inner.cpus.is_some()),
+                ("variant", !inner.variant.is_empty()),
+                ("own", !inner.own.is_empty()),
                 ("matrix", !inner.matrix.is_empty()),
             ];
             if let Some((key, _)) = misplaced.iter().find(|(_, present)| *present) {
@@ -140,27 +176,34 @@ impl Settings {
         let cpus = flags.cpus.as_ref().or(self.cpus.as_ref()).map(|cpus| cpus.0.clone());
         let alone = [Settings::default()];
         let tables = if self.matrix.is_empty() { &alone } else { &self.matrix[..] };
-        let mut matrices = Vec::new();
-        for table in tables {
-            matrices.push(matrix([flags, table, self], cpus.as_deref())?);
-        }
-        if let Some(wanted) = &flags.workloads {
-            choose_workloads(&mut matrices, names(wanted));
-        }
-        let plan = Plan {
+        let mut plan = Plan {
             name: self.name.clone().unwrap_or_default(),
             budget: flags.budget.or(self.budget).map_or(5.0, |budget| budget.0),
             seed: flags.seed.or(self.seed),
             cpus,
-            matrices,
+            matrices: Vec::new(),
+            custom: self.variant.clone(),
+            own: self.own.clone(),
+            specs: BTreeMap::new(),
         };
+        plan.check_definitions()?;
+        for table in tables {
+            let matrix = matrix([flags, table, self], &plan)?;
+            plan.matrices.push(matrix);
+        }
+        if let Some(wanted) = &flags.workloads {
+            let wanted = workloads(wanted, &plan)?;
+            choose_workloads(&mut plan.matrices, wanted);
+        }
         plan.check()?;
+        self.dir.iter().try_for_each(|dir| plan.read_specs(dir))?;
         Ok(plan)
     }
 }
 
 /// Takes each key from the first of the flags, the `[[matrix]]` table and the file that has it.
-fn matrix(layers: [&Settings; 3], cpus: Option<&[usize]>) -> Result<Matrix> {
+/// `plan` has all but its matrices.
+fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
     macro_rules! first {
         ($key:ident) => {
             first!($key in layers)
@@ -174,16 +217,24 @@ fn matrix(layers: [&Settings; 3], cpus: Option<&[usize]>) -> Result<Matrix> {
     };
     let mut threads = match first!(threads) {
         Some(listed) => listed.iter().map(|count| count.0).collect(),
-        None => default_threads(usable_cores(cpus)?),
+        None => default_threads(usable_cores(plan.cpus.as_deref())?),
     };
     threads.sort_unstable();
     threads.dedup();
+    let variants = variants(first!(variants), plan)?;
+    // A user's channels wait in their own way, so by default everyone's do.
+    let is_foreign = |name| plan.custom.get(name).is_some_and(|it| it.code == Some(Code::Channels));
     let mut matrix = Matrix {
-        workloads: or(first!(workloads in layers[1..]).map(names), &["cg", "ft", "is", "mg"]),
+        workloads: match first!(workloads in layers[1..]) {
+            Some(listed) => workloads(listed, plan)?,
+            None => default_workloads(plan),
+        },
+        spin: first!(spin).copied().or(variants.iter().any(is_foreign).then_some(Spin(None))),
+        deadline: first!(deadline).map(|seconds| seconds.0),
         classes: or(first!(classes).map(names), &["S"]),
         threads,
         protocols: or(first!(protocols).map(names), &["star", "ring"]),
-        variants: or(first!(variants).map(names), &[BASELINE, UNCHECKED, "monitored", "control"]),
+        variants,
         method: first!(method).copied(),
         seconds: first!(seconds).map_or(2.0, |seconds| seconds.0),
         min_runs: first!(min_runs).copied().unwrap_or(MIN_RUNS),
@@ -205,16 +256,58 @@ fn matrix(layers: [&Settings; 3], cpus: Option<&[usize]>) -> Result<Matrix> {
     ensure!(least as usize >= fewest, "`min_runs` is {least}, but an interval needs {fewest} runs");
     ensure!(matrix.max_runs.is_none_or(|most| most >= least), "`max_runs` is less than {least}");
     ensure!(matrix.rounds != Some(0), "`rounds` must be at least 1");
-    add_reference(&mut matrix.variants);
+    add_reference(&mut matrix.variants, plan);
     Ok(matrix)
 }
 
+/// The kernels, unless a benchmark adds only workloads; and all that it adds.
+fn default_workloads(plan: &Plan) -> Vec<String> {
+    let has_kernels = plan.own.is_empty() || !plan.custom.is_empty();
+    let kernels = Workload::KERNELS.iter().filter(|_| has_kernels).map(Workload::to_string);
+    kernels.chain(plan.own.keys().cloned()).collect()
+}
+
+fn workloads(listed: &[String], plan: &Plan) -> Result<Vec<String>> {
+    let built_in = Workload::ALL.iter().map(|workload| workload.name());
+    spell("workload", listed, built_in.chain(plan.own.keys().map(String::as_str)).collect())
+}
+
+/// Those that are listed, or else the usual four and all that the plan defines.
+fn variants(listed: Option<&Vec<String>>, plan: &Plan) -> Result<Vec<String>> {
+    let own = plan.own.values().flat_map(|own| &own.variants);
+    let defined = plan.custom.keys().chain(own).map(String::as_str);
+    let Some(listed) = listed else {
+        let usual = [Variant::Baseline, Variant::Unchecked, Variant::Monitored, Variant::Control];
+        return Ok(distinct(
+            usual.map(Variant::name).into_iter().chain(defined).map(str::to_owned),
+        ));
+    };
+    spell("variant", listed, Variant::ALL.iter().map(|it| it.name()).chain(defined).collect())
+}
+
+/// The listed names as `known` spells them, without repeats.
+fn spell(noun: &str, listed: &[String], known: Vec<&str>) -> Result<Vec<String>> {
+    let find = |name: &String| {
+        let exact = known.iter().find(|known| **known == name.trim());
+        let found = exact.or(known.iter().find(|known| known.eq_ignore_ascii_case(name.trim())));
+        found.map(|&found| found.to_owned()).with_context(|| {
+            let known = distinct(known.iter().copied()).join(", ");
+            format!("unknown {noun} `{}`; expected one of {known}", name.escape_debug())
+        })
+    };
+    Ok(distinct(listed.iter().map(find).collect::<Result<Vec<_>>>()?))
+}
+
 /// Adds `baseline` if some variant would otherwise have nothing to be compared with.
-fn add_reference(variants: &mut Vec<String>) {
-    let has = |wanted: &str| variants.iter().any(|name| name == wanted);
-    let others_observe = variants.iter().all(|name| name == UNCHECKED || observes(name));
-    if !(has(BASELINE) || has(UNCHECKED) && variants.len() > 1 && others_observe) {
-        variants.insert(0, BASELINE.to_owned());
+fn add_reference(variants: &mut Vec<String>, plan: &Plan) {
+    let parts: Vec<Part> =
+        variants.iter().filter_map(|name| Some(plan.variant(name)?.part)).collect();
+    let others_are_monitors =
+        parts.iter().all(|part| matches!(part, Part::Unchecked | Part::Monitor));
+    let has_own_reference =
+        parts.contains(&Part::Unchecked) && parts.len() > 1 && others_are_monitors;
+    if !(parts.contains(&Part::Baseline) || has_own_reference) {
+        variants.insert(0, Variant::Baseline.to_string());
     }
 }
 
@@ -252,95 +345,5 @@ pub(super) fn default_threads(cores: usize) -> Vec<usize> {
 
 /// The names in their usual spelling, without repeats.
 fn names<'a, T: Display + 'a>(listed: impl IntoIterator<Item = &'a Name<T>>) -> Vec<String> {
-    let mut seen = HashSet::new();
-    let spelt = listed.into_iter().map(|name| name.0.to_string());
-    spelt.filter(|name| seen.insert(name.clone())).collect()
-}
-
-/// A name in any letter case.
-#[derive(Clone)]
-struct Name<T>(T);
-
-impl<T: FromStr> FromStr for Name<T> {
-    type Err = T::Err;
-
-    fn from_str(text: &str) -> Result<Self, T::Err> {
-        text.trim().parse().map(Name)
-    }
-}
-
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Name<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(D::Error::custom)
-    }
-}
-
-/// Declares a number that is checked alike in a file and in a flag.
-macro_rules! checked {
-    ($name:ident($number:ty as $text:literal), $is_valid:expr, $($expected:tt)*) => {
-        #[derive(Clone, Copy, Deserialize)]
-        #[serde(try_from = $text)]
-        struct $name($number);
-
-        impl TryFrom<$number> for $name {
-            type Error = anyhow::Error;
-
-            fn try_from(number: $number) -> Result<Self> {
-                ensure!($is_valid(number), $($expected)*);
-                Ok($name(number))
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = anyhow::Error;
-
-            fn from_str(text: &str) -> Result<Self> {
-                text.trim().parse::<$number>().map_err(|_| anyhow!($($expected)*))?.try_into()
-            }
-        }
-    };
-}
-
-checked!(
-    Threads(usize as "usize"),
-    |count| (1..=THREAD_LIMIT).contains(&count),
-    "expected a number of threads from 1 to the limit of {THREAD_LIMIT}"
-);
-checked!(
-    Seconds(f64 as "f64"),
-    |seconds| seconds > 0.0 && seconds <= SECONDS_LIMIT,
-    "expected a number of seconds above 0, up to the limit of {SECONDS_LIMIT}"
-);
-checked!(
-    Percent(f64 as "f64"),
-    |percent: f64| percent >= 0.0 && percent.is_finite(),
-    "expected a percentage of 0 or more, such as 5"
-);
-
-/// CPU numbers: `0-3,8`, or in a file also `[0, 1, 2, 3, 8]`.
-#[derive(Clone)]
-struct Cpus(Vec<usize>);
-
-impl FromStr for Cpus {
-    type Err = protoll_kernels::Error;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        parse_cpu_list(text).map(Cpus)
-    }
-}
-
-impl<'de> Deserialize<'de> for Cpus {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected CPUs, such as \"0-3,8\" or [0, 1]")]
-        enum Written {
-            Text(String),
-            List(Vec<usize>),
-        }
-        match Written::deserialize(input)? {
-            Written::Text(text) => text.parse().map_err(D::Error::custom),
-            Written::List(cpus) if cpus.is_empty() => Err(D::Error::custom("expected a CPU")),
-            Written::List(cpus) => Ok(Cpus(cpus)),
-        }
-    }
+    distinct(listed.into_iter().map(|name| name.0.to_string()))
 }

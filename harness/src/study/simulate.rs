@@ -2,6 +2,7 @@
 
 use super::{Cell, Host, Plan, Sample, Series, Study};
 use crate::machine::Machine;
+use protoll_kernels::Part;
 
 impl Study {
     /// A finished study in which every series has the plan's `min_runs`, on 16 cores, and a run
@@ -15,8 +16,9 @@ impl Study {
             seed: 0,
             usable_cores: 16,
             machine: Machine::detect(),
+            specs: plan.spec_digests(),
         };
-        let mut study = Study { plan, hosts: vec![host], samples: Vec::new() };
+        let mut study = Study::new(plan, vec![host]);
         for task in study.tasks() {
             for series in &task.series {
                 let variants = task.variants_of(series);
@@ -24,19 +26,23 @@ impl Study {
                 let steps = if *series == Series::Whole { 1 } else { 10 };
                 for run in 1..=task.min_runs {
                     study.samples.extend(variants.iter().map(|&variant| {
-                        let total_ns = (seconds(&task.cell, variant, run) * 1e9).round().max(1.0);
+                        let total_ns =
+                            (seconds(&task.cell, &variant.name, run) * 1e9).round().max(1.0);
                         let actions = 4000 * task.cell.threads as u64;
                         Sample {
                             cell: task.cell.clone(),
                             series: series.clone(),
                             run,
-                            variant: variant.to_owned(),
+                            variant: variant.name.clone(),
                             total_ns: total_ns as u64,
                             step_ns: total_ns / steps as f64,
                             steps,
-                            actions: if variant == super::cell::RAYON { 0 } else { actions },
+                            actions: if variant.part == Part::Reference { 0 } else { actions },
                             switches: Some(0),
                             wall_us: (task.share * 1e6 / count) as u64 + 1,
+                            cpu_ns: None,
+                            background_ns: None,
+                            stolen_us: None,
                         }
                     }));
                 }

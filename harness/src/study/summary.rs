@@ -3,11 +3,14 @@
 //! The statistical unit is a run. Figures are rounded to seven significant digits, so that the last
 //! bit of a platform's logarithm does not show in a report.
 
-use super::cell::{BASELINE, CONTROL, RAYON, Task};
-use super::{Cell, FORMAT, Method, Sample, Series, Study};
+use super::cell::Task;
+use super::pairing::{Pairing, log_ratio, runs, totals};
+use super::variant::Variant;
+use super::{Budget, Cell, FORMAT, Method, Reason, Sample, Series, Spin, Study};
 use crate::stats::{self, Estimate};
+use protoll_kernels::Part;
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 /// Every figure of a study, in the plan's order.
 #[derive(Clone, Debug, Serialize)]
@@ -36,18 +39,34 @@ pub struct Comparison {
     pub cell: Cell,
     /// The numerator.
     pub variant: String,
-    /// The denominator: `baseline` or `unchecked`.
+    /// The denominator: the baseline, or `unchecked`.
     pub against: String,
+    /// The numerator's part in the study.
+    pub part: Part,
+    /// The denominator's.
+    pub against_part: Part,
     /// How the two were paired.
     pub method: Method,
-    /// The Hodges–Lehmann estimate from the runs' paired log-ratios.
+    /// The typical step: the Hodges–Lehmann estimate from the runs' paired log-ratios.
     pub ratio: f64,
     /// The lower end of its 95% interval.
     pub low: f64,
     /// The upper end.
     pub high: f64,
-    /// The ratio of total times, which rare stalls do move.
+    /// The ratio of total times, which pauses and stalls do move.
     pub total_ratio: f64,
+    /// The lower end of its 95% interval.
+    pub total_low: f64,
+    /// The upper end.
+    pub total_high: f64,
+    /// The ratio of the process's CPU times. Only whole runs have it.
+    pub cpu_ratio: Option<f64>,
+    /// Whether a variant works on a thread of its own, so that whole runs give the verdict.
+    pub background: bool,
+    /// The time that the host stole from the CPUs in use, over the time of the runs.
+    pub stolen_share: Option<f64>,
+    /// How threads waited; `None` for a benchmark's own workload.
+    pub spin: Option<Spin>,
     /// How many paired runs there were; at least [`stats::FEWEST`].
     pub pairs: usize,
     /// Whether threads outnumbered cores.
@@ -64,28 +83,19 @@ pub struct Comparison {
     pub extra_ns_per_action: Option<f64>,
     /// Context switches in a run, on average.
     pub context_switches: Option<f64>,
-    /// `None` if the cell is oversubscribed or unfinished, and for `rayon` and `control`.
+    /// `None` if the cell is oversubscribed or unfinished, for `rayon` and `control`, and for empty
+    /// phases against `unchecked`.
     pub verdict: Option<Budget>,
+    /// Why the verdict is not the one that `ratio` alone would give.
+    pub reason: Option<Reason>,
     /// If inconclusive, about how many times longer a study must measure to decide. `None` there
     /// means that the estimate is too near the budget for a thousand times longer to do.
     pub needs_factor: Option<f64>,
     /// The `--seconds` that would give the cell that much time.
     pub needs_seconds: Option<f64>,
-    /// The natural logarithm of each pair's ratio.
+    /// The variant's place among those that are not built in.
     #[serde(skip)]
-    pub log_ratios: Vec<f64>,
-}
-
-/// Where a ratio's interval lies against the budget.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Budget {
-    /// All of it is at or below the budget.
-    Within,
-    /// All of it is above the budget.
-    Over,
-    /// It holds the budget.
-    Inconclusive,
+    pub custom: Option<usize>,
 }
 
 /// One point of a time curve: a variant's whole runs in one cell.
@@ -96,6 +106,8 @@ pub struct Timing {
     pub cell: Cell,
     /// Which variant ran it.
     pub variant: String,
+    /// Its part in the study.
+    pub part: Part,
     /// How many runs there were; at least [`stats::FEWEST`].
     pub runs: usize,
     /// Whether threads outnumbered cores.
@@ -112,37 +124,32 @@ pub struct Timing {
     pub actions: u64,
     /// Context switches in a run, on average.
     pub context_switches: Option<f64>,
+    /// The variant's place among those that are not built in.
+    #[serde(skip)]
+    pub custom: Option<usize>,
     #[serde(skip)]
     log_seconds: Vec<f64>,
-}
-
-impl Budget {
-    /// Judges a ratio against a budget in percent.
-    pub fn judge(ratio: Estimate, percent: f64) -> Budget {
-        let allowed = 1.0 + percent / 100.0;
-        if ratio.high <= allowed {
-            Budget::Within
-        } else if ratio.low > allowed {
-            Budget::Over
-        } else {
-            Budget::Inconclusive
-        }
-    }
-
-    /// The word for it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Budget::Within => "within",
-            Budget::Over => "over",
-            Budget::Inconclusive => "inconclusive",
-        }
-    }
 }
 
 impl Comparison {
     /// The ratio with its interval.
     pub fn estimate(&self) -> Estimate {
         Estimate { value: self.ratio, low: self.low, high: self.high }
+    }
+
+    /// The ratio of totals with its interval.
+    pub fn total(&self) -> Estimate {
+        Estimate { value: self.total_ratio, low: self.total_low, high: self.total_high }
+    }
+
+    /// The typical step and the total.
+    pub fn figures(&self) -> [Estimate; 2] {
+        [self.estimate(), self.total()]
+    }
+
+    /// Whether it sets checking against an empty phase, where only nanoseconds mean anything.
+    pub fn is_bare_checking(&self) -> bool {
+        self.cell.class.is_none() && self.against_part == Part::Unchecked
     }
 }
 
@@ -167,69 +174,66 @@ pub(super) fn derive(study: &Study) -> Summary {
         let samples = &samples[..];
         let finished = task.is_finished(samples);
         summary.finished_cells += usize::from(finished);
-        let mut comparisons = comparisons(&task, samples);
+        let pairings = task.pairings(samples).into_iter();
+        let (mut comparisons, pairings): (Vec<_>, Vec<_>) =
+            pairings.filter_map(|pairing| Some((compare(&task, &pairing)?, pairing))).unzip();
+        add_noise_floors(&mut comparisons);
         if finished && !task.oversubscribed {
-            comparisons.iter_mut().for_each(|found| judge(found, &task, samples, summary.budget));
+            judge(&mut comparisons, &pairings, study, |series| {
+                // Every series gets an equal share of a cell's time.
+                task.tally(series, samples).seconds() * task.series.len() as f64
+            });
         }
         summary.comparisons.extend(comparisons);
-        summary.times.extend(task.variants.iter().filter_map(|name| timing(&task, samples, name)));
+        summary.times.extend(task.variants.iter().filter_map(|it| timing(&task, samples, it)));
     }
     add_speedups(&mut summary.times);
     summary
 }
 
-fn comparisons(task: &Task, samples: &[&Sample]) -> Vec<Comparison> {
-    let mut all = Vec::new();
-    for series in &task.series {
-        let pairs = match series {
-            Series::Interleaved { variant, against } => vec![(variant.as_str(), against.as_str())],
-            Series::Whole => task.whole_pairs(),
-        };
-        all.extend(pairs.into_iter().filter_map(|pair| compare(task, samples, series, pair)));
-    }
+fn add_noise_floors(all: &mut [Comparison]) {
     for method in [Method::Interleaved, Method::Whole] {
-        let control = all.iter().find(|found| found.method == method && found.variant == CONTROL);
+        let control =
+            all.iter().find(|found| found.method == method && found.part == Part::Control);
         let floor = control.map(Comparison::estimate);
         for found in all.iter_mut().filter(|found| found.method == method) {
             found.noise_floor = floor;
         }
     }
-    all
 }
 
-fn compare(
-    task: &Task,
-    samples: &[&Sample],
-    series: &Series,
-    (variant, against): (&str, &str),
-) -> Option<Comparison> {
-    let others = runs(samples, series, against);
-    let (ours, theirs): (Vec<&Sample>, Vec<&Sample>) = runs(samples, series, variant)
-        .into_iter()
-        .filter_map(|(run, sample)| Some((sample, *others.get(&run)?)))
-        .unzip();
-    let log_ratios: Vec<f64> =
-        ours.iter().zip(&theirs).map(|(a, b)| (a.step_ns / b.step_ns).ln()).collect();
-    let ratio = stats::paired(&log_ratios)?.map(f64::exp);
+fn compare(task: &Task, pairing: &Pairing) -> Option<Comparison> {
+    let Pairing { variant, against, runs, background, .. } = pairing;
+    let (ours, theirs): (Vec<&Sample>, Vec<&Sample>) = runs.iter().map(|&[a, b]| (a, b)).unzip();
+    let ratio = stats::paired(&Vec::from_iter(runs.iter().map(log_ratio)))?.map(f64::exp);
+    let total = stats::total(&Vec::from_iter(runs.iter().map(totals)))?.map(round);
     let ns_per_action = (ours[0].actions > 0).then(|| {
         let each =
             ours.iter().map(|run| run.step_ns * run.steps as f64 / run.actions.max(1) as f64);
         stats::middle(&each.collect::<Vec<_>>()).unwrap_or_default()
     });
-    let mean_step = |runs: &[&Sample]| {
-        let total: f64 = runs.iter().map(|run| run.total_ns as f64).sum();
-        total / runs.iter().map(|run| run.steps as f64).sum::<f64>()
+    let cpu = |runs: &[&Sample]| -> Option<f64> {
+        runs.iter().map(|run| run.cpu_ns.map(|ns| ns as f64)).sum()
     };
-    let shared = series.method() == Method::Interleaved;
+    let shared = pairing.method() == Method::Interleaved;
+    let cpu = cpu(&ours).zip(cpu(&theirs)).filter(|&(_, theirs)| !shared && theirs > 0.0);
     Some(Comparison {
         cell: task.cell.clone(),
-        variant: variant.to_owned(),
-        against: against.to_owned(),
-        method: series.method(),
+        variant: variant.name.clone(),
+        against: against.name.clone(),
+        part: variant.part,
+        against_part: against.part,
+        method: pairing.method(),
         ratio: round(ratio.value),
         low: round(ratio.low),
         high: round(ratio.high),
-        total_ratio: round(mean_step(&ours) / mean_step(&theirs)),
+        total_ratio: total.value,
+        total_low: total.low,
+        total_high: total.high,
+        cpu_ratio: cpu.map(|(ours, theirs)| round(ours / theirs)),
+        background: *background,
+        stolen_share: pairing.stolen_share().map(round),
+        spin: Some(task.spin).filter(|_| !task.cell.is_own()),
         pairs: ours.len(),
         oversubscribed: task.oversubscribed,
         shard: task.shard,
@@ -239,51 +243,58 @@ fn compare(
         extra_ns_per_action: ns_per_action.map(|ns| round(ns - ns / ratio.value)),
         context_switches: mean_switches(&ours),
         verdict: None,
+        reason: None,
         needs_factor: None,
         needs_seconds: None,
-        log_ratios,
+        custom: variant.custom,
     })
 }
 
-fn judge(found: &mut Comparison, task: &Task, samples: &[&Sample], budget: f64) {
-    if [RAYON, CONTROL, BASELINE].contains(&found.variant.as_str()) {
-        return;
-    }
-    found.verdict = Some(Budget::judge(found.estimate(), budget));
-    if found.verdict != Some(Budget::Inconclusive) {
-        return;
-    }
-    found.needs_factor = longer(found.estimate(), 1.0 + budget / 100.0);
-    // Every series gets an equal share of a cell's time, so scale this one's by their number.
-    let own = |sample: &&&Sample| match &sample.series {
-        Series::Whole => found.method == Method::Whole,
-        Series::Interleaved { variant, against } => {
-            found.method == Method::Interleaved
-                && (variant, against) == (&found.variant, &found.against)
+/// Gives a cell's comparisons their verdicts. `cell_seconds` is the time that the cell would have
+/// taken if all its series were like the given one.
+fn judge(
+    all: &mut [Comparison],
+    pairings: &[Pairing],
+    study: &Study,
+    cell_seconds: impl Fn(&Series) -> f64,
+) {
+    let budget = study.plan.budget;
+    // The whole runs come last, and an interleaved ratio may take over what they need.
+    for (index, pairing) in pairings.iter().enumerate().rev() {
+        let found = &all[index];
+        if matches!(found.part, Part::Reference | Part::Control) || found.is_bare_checking() {
+            continue;
         }
-    };
-    let spent: f64 = samples.iter().filter(own).map(|sample| sample.wall_seconds()).sum();
-    let cell_seconds = spent * task.series.len() as f64;
-    found.needs_seconds = found.needs_factor.map(|factor| (factor * cell_seconds).ceil());
+        let whole = found.cross_check(all);
+        let (verdict, mut reason) = found.judge(whole, budget);
+        let needs = match (verdict, reason, whole) {
+            (Budget::Inconclusive, Some(Reason::WholeRuns), Some(whole)) => {
+                (whole.needs_factor, whole.needs_seconds)
+            }
+            (Budget::Inconclusive, None | Some(Reason::Total), _) => {
+                reason = pairing.is_blurred_by_theft(budget).then_some(Reason::Stolen).or(reason);
+                let factor = found.longer(budget);
+                let seconds = factor.map(|factor| (factor * cell_seconds(pairing.series)).ceil());
+                (factor, seconds.filter(|_| study.rounds.is_empty()))
+            }
+            _ => (None, None),
+        };
+        let found = &mut all[index];
+        (found.verdict, found.reason) = (Some(verdict), reason);
+        (found.needs_factor, found.needs_seconds) = needs;
+    }
 }
 
-/// How many times more runs would clear `allowed` four times in five, if the estimate is the truth.
-fn longer(ratio: Estimate, allowed: f64) -> Option<f64> {
-    // An interval reaches 1.96 standard errors, and that chance takes another 0.84.
-    const MARGIN: f64 = (1.96 + 0.84) / 1.96;
-    let end = if ratio.value <= allowed { ratio.high } else { ratio.low };
-    let factor = (MARGIN * (end - ratio.value) / (allowed - ratio.value)).powi(2);
-    (factor <= 1000.0).then(|| factor.ceil())
-}
-
-fn timing(task: &Task, samples: &[&Sample], variant: &str) -> Option<Timing> {
-    let runs: Vec<&Sample> = runs(samples, &Series::Whole, variant).into_values().collect();
+fn timing(task: &Task, samples: &[&Sample], variant: &Variant) -> Option<Timing> {
+    let runs: Vec<&Sample> = runs(samples, &Series::Whole, &variant.name).into_values().collect();
     let times: Vec<f64> = runs.iter().map(|run| run.total_ns as f64 / 1e9).collect();
     let seconds = stats::median(&times)?;
     let actions = runs[0].actions;
     Some(Timing {
         cell: task.cell.clone(),
-        variant: variant.to_owned(),
+        variant: variant.name.clone(),
+        part: variant.part,
+        custom: variant.custom,
         runs: runs.len(),
         oversubscribed: task.oversubscribed,
         shard: task.shard,
@@ -312,12 +323,6 @@ fn add_speedups(times: &mut [Timing]) {
             point.speedup = gain.map(|gain| gain.map(|log| round(log.exp())));
         }
     }
-}
-
-/// One variant's samples in one series, by run.
-fn runs<'a>(samples: &[&'a Sample], series: &Series, variant: &str) -> BTreeMap<u32, &'a Sample> {
-    let wanted = |sample: &&&Sample| sample.variant == variant && sample.series == *series;
-    samples.iter().filter(wanted).map(|&sample| (sample.run, sample)).collect()
 }
 
 fn mean_switches(runs: &[&Sample]) -> Option<f64> {

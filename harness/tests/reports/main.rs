@@ -150,7 +150,7 @@ fn the_paper_on_two_cores_judges_only_two_threads() {
     assert!(report.contains("holds in 8 of the 8 kernel cells"));
     // That leaves a real study, with more runs at k = 2, well under 3 MB.
     let bytes: usize = files(&dir).values().map(Vec::len).sum();
-    assert!(bytes < 2_000_000, "{bytes}");
+    assert!(bytes < 2_200_000, "{bytes}");
     let expected = "| MG class W | ring | baseline | 2 | – | 4, 6, 8, 10, 12, 14, 16 |";
     assert!(rows(&report).iter().any(|row| row == &expected.replace(" – |", "")), "{report}");
     let crowded = |row: &&String| row.contains("k=16") || row.starts_with("| star | 16 |");
@@ -182,8 +182,8 @@ fn a_report_has_every_column_and_the_same_bytes_in_any_folder() {
     assert!(line("cg S star k=1").ends_with("within"));
     assert!(line("cg S star k=2").contains("inconclusive: needs "), "{table}");
     assert!(line("cg S star k=4").ends_with("over"));
-    let headings = "| protocol | k | ratio of | method | ratio [95%] | ratio of totals | noise floor \
-                    [95%] | pairs | actions per run | ns per action | extra ns | context switches \
+    let headings = "| protocol | k | ratio of | method | ratio [95%] | ratio of totals [95%] | noise \
+                    floor [95%] | pairs | actions per run | ns per action | extra ns | context switches \
                     | verdict |";
     assert!(rows(&read(&first, "report.md")).iter().any(|row| row == headings));
     let page = read(&first, "index.html");
@@ -311,4 +311,20 @@ fn names_stay_text_in_every_output() {
     let names: Vec<_> = record.iter().filter(|field| field.contains(NAME)).collect();
     assert_eq!(names.len(), 3);
     assert!(names.iter().all(|name| name.starts_with("'=")));
+}
+
+#[test]
+fn a_folder_of_rounds_is_reported_and_exported() {
+    let (plan, dir) = (SMALL.replace("[2]", "[1, 2]"), scratch("rounds"));
+    for round in 0..8 {
+        simulate(&plan, 2, round, monitored(1.02)).save(&dir.join(round.to_string())).unwrap();
+    }
+    assert!(succeed(&["report"], &[&dir]).contains("2 within"));
+    assert!(read(&dir, "report.md").contains("8 rounds, each counted as one run"));
+    let export = |only| protoll(&["export", "--format", "csv", "--only", only], &[&dir]);
+    let rows = export("k=2,monitored").out;
+    let rows: Vec<Vec<_>> = rows.lines().skip(1).map(|row| row.split(',').collect()).collect();
+    assert_eq!((rows.len(), rows[0][2], rows[0][11]), (1, "2", "8"));
+    assert!((rows[0][7].parse::<f64>().unwrap() - 1.02).abs() < 0.003);
+    assert_eq!(export("ring").status, 2);
 }

@@ -151,3 +151,46 @@ fn shards_merge_into_one_report() {
     let summary = Study::open(&dir.path().join("all")).unwrap().summary();
     assert_eq!((summary.cells, summary.finished_cells), (3, 3));
 }
+
+#[test]
+fn a_plan_defines_variants_and_the_study_keeps_their_files() {
+    let dir = scratch("");
+    let write = |file: &str, text: &str| fs::write(dir.path().join(file), text).unwrap();
+    fs::create_dir(dir.path().join("plans")).unwrap();
+    let keys = TINY.replace("['monitored']", "['mine', 'Slow']").replace("solo", "idle");
+    let variants = "[variant.mine]\ncheck = ['a.ltl', 'a.hml', 'a.effect', 'a.protocol']\n\
+                    lock_order = true\nrecord = true\n\
+                    [variant.slow]\nreference_engine = true\noutline = true\n";
+    write("plans/p.toml", &format!("{keys}method = 'whole'\nspin = 'default'\n{variants}"));
+    write("plans/a.hml", include_str!("../../../kernels/properties/numbered.hml"));
+    write("plans/a.effect", include_str!("../../../kernels/properties/punctual.effect"));
+    let worker = |i| {
+        format!(
+            "repeat {{ master -> worker[{i}]: Idle; worker[{i}] -> master: Done; }}\n\
+             close master -> worker[{i}]; close worker[{i}] -> master;"
+        )
+    };
+    write(
+        "plans/a.protocol",
+        &format!("protocol p {{ par {{ {} }} and {{ {} }} }}", worker(0), worker(1)),
+    );
+
+    assert!(protoll(dir.path(), "study plans/p.toml", 2).contains("cannot open plans/a.ltl"));
+    write("plans/a.ltl", "calm: G !");
+    assert!(protoll(dir.path(), "study plans/p.toml", 2).contains("a.ltl:1:"));
+    write("plans/a.ltl", "mute: G !send(_, _, Done);");
+    assert!(protoll(dir.path(), "study plans/p.toml --out broken", 1).contains("failed as mine"));
+    write("plans/a.ltl", "\u{feff}calm: G !alarm;\r\n");
+    protoll(dir.path(), "study plans/p.toml --out s", 0);
+    let found = Study::open(&dir.path().join("s")).unwrap().summary().comparisons;
+    assert_eq!(Vec::from_iter(found.iter().map(|it| &it.variant)), ["mine", "slow"]);
+
+    write("plans/a.ltl", "calm: G !fire;");
+    let changed = "another version of specs/mine/a.ltl";
+    assert!(protoll(dir.path(), "study plans/p.toml --out s --resume", 2).contains(changed));
+    protoll(dir.path(), "study --out s --resume", 0);
+    write("s/specs/mine/a.ltl", "calm: G !fire;");
+    assert!(protoll(dir.path(), "study --out s --resume", 2).contains(changed));
+    fs::remove_dir_all(dir.path().join("s/specs")).unwrap();
+    protoll(dir.path(), "report s", 0);
+}

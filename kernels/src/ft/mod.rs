@@ -53,17 +53,19 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
     let steps = problem.checksums.len();
     let mut solver = Solver::new(team, Layout::new(problem.size), isa)?;
     solver.start(team, steps)?;
-    let mut checksums = Vec::with_capacity(steps);
+    // A step starts from the spectrum, which it leaves as it was, so the steps can be repeated.
+    let all_steps = steps * team.passes(steps);
+    let mut checksums = Vec::with_capacity(all_steps);
     team.timed(|team| {
         let decays = solver.start(team, steps)?;
-        team.steps(steps, |team, step| {
-            checksums.push(solver.step(team, &decays[step])?);
+        team.steps(all_steps, |team, step| {
+            checksums.push(solver.step(team, &decays[step % steps])?);
             Ok(())
         })
     })?;
     let verified = checksums
         .iter()
-        .zip(problem.checksums)
+        .zip(problem.checksums.iter().cycle())
         .all(|(got, [re, im])| within((got[0] - re).hypot(got[1] - im), re.hypot(*im), 1e-12));
     Ok(Solution { answer: Answer::Checksum(checksums[steps - 1]), verified })
 }

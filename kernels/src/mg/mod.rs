@@ -76,9 +76,18 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
     solver.reset(team)?;
     solver.iterate(team, 1)?;
     solver.reset(team)?;
-    let norm = team.timed(|team| solver.iterate(team, problem.iterations))?;
-    let verified = within(norm - problem.norm, problem.norm, 1e-8);
-    Ok(Solution { answer: Answer::Norm(norm), verified })
+    let mut norms = Vec::with_capacity(team.passes(problem.iterations));
+    team.timed(|team| {
+        for pass in 0..team.passes(problem.iterations) {
+            if pass > 0 {
+                solver.reset(team)?;
+            }
+            norms.push(solver.iterate(team, problem.iterations)?);
+        }
+        Ok(())
+    })?;
+    let verified = norms.iter().all(|norm| within(norm - problem.norm, problem.norm, 1e-8));
+    Ok(Solution { answer: Answer::Norm(norms[0]), verified })
 }
 
 struct Solver {

@@ -60,9 +60,9 @@ pub(crate) fn on_team<T: Send>(
     work: impl FnOnce(&mut Team) -> Result<T, Error> + Send,
 ) -> T {
     use crate::{Config, Variant, Workload};
-    let config = Config { threads, spin: std::time::Duration::ZERO, ..Config::new(Workload::Idle) };
+    let config = Config { threads, spin: None, ..Config::new(Workload::Idle) };
     let placement = config.placement().unwrap();
-    crate::team::employ(&config, &[Variant::Baseline], &placement, work).unwrap().0
+    crate::team::employ(&config, &[Variant::Baseline.definition()], &placement, work).unwrap().0
 }
 
 #[cfg(test)]

@@ -11,16 +11,14 @@ use super::job::Sums;
 use super::lane::Lane;
 use super::link::{Patient, Task, patient_channel};
 use super::roles::{Carrier, Leave, Post, Role};
-use super::variant::Watch;
+use super::watch::Watch;
+use crate::Error;
+use crate::guard::{STACK_BYTES, catch};
 use crate::system::{self, Seat};
-use crate::{Error, Variant};
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-
-pub(super) const STACK_BYTES: usize = 4 << 20;
 
 /// The first thing that went wrong. All else follows from it.
 type Cause = Arc<OnceLock<Error>>;
@@ -29,7 +27,6 @@ pub(super) struct Crew {
     /// One for each lane; none once the crew is dismissed.
     carriers: Vec<Box<dyn Carrier>>,
     watches: Vec<Watch>,
-    variants: Vec<Variant>,
     /// The lane on which the workers wait. `None` when they wait at their gates.
     attending: Option<u8>,
     gates: Vec<crossbeam_channel::Sender<u8>>,
@@ -59,11 +56,10 @@ pub(super) fn host<T: Send>(
 
 impl Crew {
     /// Starts the workers from 1 up, one on each of `cpus`.
-    pub fn start(lanes: Vec<Lane>, cpus: &[usize], spin: Duration) -> Result<Crew, Error> {
+    pub fn start(lanes: Vec<Lane>, cpus: &[usize], spin: Option<Duration>) -> Result<Crew, Error> {
         let mut crew = Crew {
             carriers: Vec::new(),
             watches: Vec::new(),
-            variants: Vec::new(),
             attending: None,
             gates: Vec::new(),
             threads: Vec::new(),
@@ -73,7 +69,6 @@ impl Crew {
         for lane in lanes {
             crew.carriers.push(lane.carrier);
             crew.watches.push(lane.watch);
-            crew.variants.push(lane.variant);
             posts_by_lane.push(lane.posts.into_iter());
         }
         for (index, &cpu) in cpus.iter().enumerate() {
@@ -88,8 +83,9 @@ impl Crew {
         Ok(crew)
     }
 
-    pub fn variant(&self, lane: u8) -> Variant {
-        self.variants[usize::from(lane)]
+    /// The CPU time of the master's thread, which calls this, and of the workers'.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        system::cpu_time_with(&self.threads)
     }
 
     /// The actions that monitors have judged so far.
@@ -118,21 +114,13 @@ impl Crew {
         self.attend(lane)?;
         self.attending = task.next;
         let carrier = &mut self.carriers[usize::from(lane)];
-        catch_unwind(AssertUnwindSafe(|| carrier.phase(task)))
-            .unwrap_or_else(|panic| Err(self.blame_host(lane, &*panic)))
+        catch(|| carrier.phase(task))
+            .unwrap_or_else(|text| Err(panicked(&carrier.host(), &text)))
             .map_err(|error| self.fail(error))
     }
 
-    #[cold]
-    fn blame_host(&self, lane: u8, panic: &(dyn Any + Send)) -> Error {
-        match self.variant(lane) {
-            Variant::Rayon => panicked("a thread of the pool", panic),
-            _ => panicked(&Role::Worker(0).to_string(), panic),
-        }
-    }
-
-    /// Closes every lane, joins the workers, and asks each monitor whether the run may end here.
-    pub fn finish(&mut self) -> Result<Vec<Seat>, Error> {
+    /// Closes every lane, and joins the workers.
+    pub fn close(&mut self) -> Result<Vec<Seat>, Error> {
         while let Some(last) = self.carriers.len().checked_sub(1) {
             self.attend(last as u8)?;
             self.attending = None;
@@ -140,8 +128,12 @@ impl Crew {
         }
         let seats = self.dismiss();
         self.cause.get().cloned().map_or(Ok(()), Err)?;
-        self.watches.drain(..).try_for_each(Watch::finish)?;
         Ok(seats)
+    }
+
+    /// Asks each monitor whether the run may end here.
+    pub fn finish_monitors(&self) -> Result<(), Error> {
+        self.watches.iter().try_for_each(Watch::finish)
     }
 
     /// Ends the run, and gives the first cause of failure.
@@ -154,9 +146,13 @@ impl Crew {
 
     fn dismiss(&mut self) -> Vec<Seat> {
         self.attending = None;
-        self.carriers.clear();
+        // Dropping an end may call a user's checker, and nothing may unwind before the join.
+        while let Some(carrier) = self.carriers.pop() {
+            drop(catch(|| drop(carrier)));
+        }
         self.gates.clear();
-        self.threads.drain(..).filter_map(|thread| thread.join().ok()).collect()
+        let joined: Vec<_> = self.threads.drain(..).map(JoinHandle::join).collect();
+        joined.into_iter().flatten().collect()
     }
 }
 
@@ -167,9 +163,7 @@ impl Drop for Crew {
     }
 }
 
-fn panicked(who: &str, panic: &(dyn Any + Send)) -> Error {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+fn panicked(who: &str, text: &str) -> Error {
     Error::Failed(format!("{who} panicked when only its reply Done was allowed: {text}"))
 }
 
@@ -185,8 +179,8 @@ struct Hand {
 impl Hand {
     /// Notes a failure before its channel ends drop, so that the hang-up is not taken for the cause.
     fn work(mut self) {
-        let served = catch_unwind(AssertUnwindSafe(|| self.serve()))
-            .unwrap_or_else(|panic| Err(panicked(&self.role.to_string(), &*panic)));
+        let served = catch(|| self.serve())
+            .unwrap_or_else(|text| Err(panicked(&self.role.to_string(), &text)));
         if let Err(error) = served {
             self.cause.get_or_init(|| error);
         }

@@ -1,16 +1,15 @@
-//! The `timed` variant: each phase of a lane ends one instant of a timed effect.
+//! A variant with an `.effect` file: each phase of a lane ends one instant of a timed effect.
 //!
 //! The instants go to a watchdog of their own, so channel actions take no lock for it.
 
 use super::job::Sums;
 use super::link::Task;
 use super::roles::Carrier;
-use crate::Error;
+use crate::{Error, Specification};
 use protoll_monitor::Session;
 use protoll_monitor::property::timed::{Effect, Watchdog};
 use std::sync::mpsc::{self, Receiver};
 
-pub(super) const EFFECT: &str = include_str!("../../properties/punctual.effect");
 const SIGNAL: &str = "Phase";
 
 pub(super) struct Deadline {
@@ -24,12 +23,11 @@ pub(super) struct Deadline {
 impl Deadline {
     /// Starts the clock of `effect` on the phases of `carrier`.
     pub fn start(
-        effect: &str,
+        effect: &Specification,
         carrier: Box<dyn Carrier>,
         recording: Option<Session>,
     ) -> Result<Deadline, Error> {
-        let monitor = Effect::parse_named("punctual.effect", effect).and_then(|it| it.monitor());
-        let monitor = monitor.map_err(|error| Error::from_session(error.into()))?;
+        let monitor = Effect::parse_named(&effect.file, &effect.text)?.monitor()?;
         let (reporter, report) = mpsc::channel();
         let watchdog =
             Watchdog::start(monitor, move |text| drop(reporter.send(text.to_owned())))

@@ -3,9 +3,9 @@
 use super::deadline::Deadline;
 use super::lane::{Lane, Padding};
 use super::link::{Halt, Medium, Note, Plain, Task};
-use super::variant::Watch;
+use super::watch::Watch;
 use super::{Team, employ};
-use crate::{Config, Error, Shape, Variant, Workload};
+use crate::{Config, Error, Language, Shape, Specification, Variant, Workload};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
@@ -81,7 +81,7 @@ fn config(protocol: Shape, variant: Variant) -> Config {
         threads: WORKERS,
         protocol,
         variant,
-        spin: Duration::ZERO,
+        spin: Some(Duration::ZERO),
         ..Config::new(Workload::Idle)
     }
 }
@@ -117,7 +117,14 @@ fn run_with<M: Medium>(medium: Faulty<M>, watch: Watch, config: &Config) -> Stri
     let mut random = fastrand::Rng::with_seed(1);
     let lane = Lane::wire(&medium, config, &mut random, &mut Padding::default()).unwrap();
     let cpus = config.placement().unwrap().cpus;
-    let team = Team::new(config, vec![Lane { watch, ..lane }], &cpus[1..], random).unwrap();
+    let team = Team::new(
+        config,
+        &[config.variant.definition()],
+        vec![Lane { watch, ..lane }],
+        &cpus[1..],
+        random,
+    )
+    .unwrap();
     failure(team.carry_out(|team| work(team, None)))
 }
 
@@ -148,7 +155,7 @@ fn the_monitor_names_the_role_the_action_and_what_was_allowed() {
                     continue;
                 }
                 let config = config(shape, Variant::Monitored);
-                let watch = Watch::start(&config).unwrap();
+                let watch = Watch::start(&config, &config.variant.definition()).unwrap();
                 let culprit = format!("worker[{worker}]");
                 let medium = Faulty {
                     medium: watch.session.clone().unwrap(),
@@ -165,7 +172,7 @@ fn the_monitor_names_the_role_the_action_and_what_was_allowed() {
 fn a_live_hml_monitor_refuses_a_reply_with_the_wrong_number() {
     for shape in SHAPES {
         let config = config(shape, Variant::Hml);
-        let watch = Watch::start(&config).unwrap();
+        let watch = Watch::start(&config, &config.variant.definition()).unwrap();
         let medium = watch.session.clone().unwrap();
         let medium = Faulty { medium, culprit: "worker[1]".into(), fault: Fault::WrongNumber };
         assert_names(
@@ -179,12 +186,15 @@ fn a_live_hml_monitor_refuses_a_reply_with_the_wrong_number() {
 fn a_late_phase_ends_a_timed_run() {
     let config = config(Shape::Star, Variant::Timed);
     let mut random = fastrand::Rng::with_seed(1);
-    let medium = Plain { spin: Duration::ZERO };
+    let medium = Plain { spin: None };
     let mut lane = Lane::wire(&medium, &config, &mut random, &mut Padding::default()).unwrap();
     // The slow worker takes twice this long.
-    lane.carrier = Box::new(Deadline::start("t < 10 : ({Phase}#t)*", lane.carrier, None).unwrap());
+    let text = "t < 10 : ({Phase}#t)*".into();
+    let effect = Specification { file: "brisk.effect".into(), language: Language::Effect, text };
+    lane.carrier = Box::new(Deadline::start(&effect, lane.carrier, None).unwrap());
     let cpus = config.placement().unwrap().cpus;
-    let team = Team::new(&config, vec![lane], &cpus[1..], random).unwrap();
+    let team =
+        Team::new(&config, &[config.variant.definition()], vec![lane], &cpus[1..], random).unwrap();
     assert_names(&failure(team.carry_out(|team| work(team, None))), &["phase Idle was late"]);
 }
 
@@ -192,7 +202,7 @@ fn a_late_phase_ends_a_timed_run() {
 fn with_no_monitor_a_fault_still_ends_the_run() {
     for shape in SHAPES {
         for fault in [Fault::WrongLabel, Fault::ExtraReply, Fault::EarlyClose] {
-            let medium = Plain { spin: Duration::ZERO };
+            let medium = Plain { spin: None };
             let medium = Faulty { medium, culprit: "worker[1]".into(), fault };
             let report = run_with(medium, Watch::default(), &config(shape, Variant::Baseline));
             assert_names(&report, &["worker[", "allowed"]);
@@ -208,6 +218,7 @@ fn a_panic_ends_the_run_in_every_variant() {
             for worker in 0..WORKERS {
                 let config = config(shape, variants[0]);
                 let placement = config.placement().unwrap();
+                let variants = &Vec::from_iter(variants.iter().map(|it| it.definition()));
                 let report =
                     failure(employ(&config, variants, &placement, |team| work(team, Some(worker))));
                 let (who, why) =
@@ -217,9 +228,10 @@ fn a_panic_ends_the_run_in_every_variant() {
         }
     }
     let config = config(Shape::Star, Variant::Rayon);
-    let result = employ(&config, &[Variant::Rayon], &config.placement().unwrap(), |team| {
-        work(team, Some(1))
-    });
+    let result =
+        employ(&config, &[Variant::Rayon.definition()], &config.placement().unwrap(), |team| {
+            work(team, Some(1))
+        });
     assert_names(&failure(result), &["panicked", "share 1 is bad"]);
 }
 
@@ -228,11 +240,16 @@ fn a_kernel_that_leaves_its_protocol_is_stopped() {
     for shape in SHAPES {
         let config = Config { workload: Workload::Cg, ..config(shape, Variant::Monitored) };
         let attempt = |phases: &[&'static str]| {
-            failure(employ(&config, &[config.variant], &config.placement().unwrap(), |team| {
-                phases.iter().try_for_each(|label| {
-                    team.phase(label, &mut [(); WORKERS], |_, ()| []).map(|[]| ())
-                })
-            }))
+            failure(employ(
+                &config,
+                &[config.variant.definition()],
+                &config.placement().unwrap(),
+                |team| {
+                    phases.iter().try_for_each(|label| {
+                        team.phase(label, &mut [(); WORKERS], |_, ()| []).map(|[]| ())
+                    })
+                },
+            ))
         };
         assert_names(&attempt(&["Assemble", "Update"]), &["master", "Update", "Start"]);
         assert_names(&attempt(&["Assemble"]), &["master", "close", "Start"]);
@@ -250,7 +267,9 @@ fn sums_are_added_in_worker_order() {
                 team.phase("Idle", &mut { terms }, |worker, term| [*term, worker as f64])
             };
             assert_eq!(
-                employ(&config, &[variant], &config.placement().unwrap(), add).unwrap().0,
+                employ(&config, &[variant.definition()], &config.placement().unwrap(), add)
+                    .unwrap()
+                    .0,
                 [0.0, 3.0]
             );
         }

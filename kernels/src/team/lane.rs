@@ -3,16 +3,16 @@
 //! Where a channel lies in memory changes its speed by as much as a fifth. So channels are made in
 //! shuffled order behind random padding, which turns that bias into noise from run to run.
 
-use super::link::Medium;
+use super::deadline::Deadline;
+use super::link::{Medium, Plain};
 use super::roles::{Carrier, End, Master, Post, Role, Worker};
 use super::solo::Solo;
-use super::variant::Watch;
-use crate::{Config, Error, Shape, Variant, Workload};
+use super::watch::Watch;
+use crate::{Config, Definition, Error, Language, Shape, Topology, Transport, Workload, system};
 use fastrand::Rng;
 
 /// One variant's way of carrying phases.
 pub(super) struct Lane {
-    pub variant: Variant,
     pub actions_per_phase: u64,
     pub carrier: Box<dyn Carrier>,
     /// The sides of the workers from 1 up.
@@ -25,7 +25,7 @@ pub(super) type Channel<M> = (End<<M as Medium>::Tx>, End<<M as Medium>::Rx>);
 
 /// Holds memory, to move whatever is allocated after it.
 #[derive(Default)]
-pub(super) struct Padding(Vec<Vec<u8>>);
+pub(crate) struct Padding(Vec<Vec<u8>>);
 
 impl Padding {
     pub fn grow(&mut self, random: &mut Rng, most_bytes: usize) {
@@ -47,8 +47,55 @@ pub(super) fn routes(shape: Shape, workers: usize) -> Vec<(Role, Role)> {
     }
 }
 
+/// A lane for each variant, made in shuffled order. Only the first records `config.trace`.
+///
+/// The master, who is pinned to `home`, makes them unpinned. A thread that a monitor starts would
+/// otherwise inherit the pin, and compete with the master however many cores are idle.
+pub(super) fn lanes(
+    config: &Config,
+    variants: &[Definition],
+    home: usize,
+    random: &mut Rng,
+) -> Result<Vec<Lane>, Error> {
+    let allowed = Topology::detect().cpus().iter().map(|cpu| cpu.id);
+    system::unpin(allowed.filter(|id| config.cpus.as_ref().is_none_or(|cpus| cpus.contains(id))));
+    let mut order: Vec<usize> = (0..variants.len()).collect();
+    random.shuffle(&mut order);
+    let mut padding = Padding::default();
+    let mut lanes = Vec::new();
+    for index in order {
+        padding.grow(random, 64 << 10);
+        let trace = config.trace.clone().filter(|_| index == 0);
+        let config = Config { trace, ..config.clone() };
+        lanes.push((index, Lane::new(&config, &variants[index], random, &mut padding)?));
+    }
+    system::pin(home);
+    lanes.sort_by_key(|(index, _)| *index);
+    Ok(lanes.into_iter().map(|(_, lane)| lane).collect())
+}
+
 impl Lane {
-    /// A lane for `config.variant` over `medium`, with nothing watching it yet.
+    fn new(
+        config: &Config,
+        variant: &Definition,
+        random: &mut Rng,
+        padding: &mut Padding,
+    ) -> Result<Lane, Error> {
+        let watch = Watch::start(config, variant)?;
+        let mut lane = match (&watch.session, &variant.transport) {
+            (Some(session), _) => Lane::wire(session, config, random, padding)?,
+            (None, Transport::Foreign(channels)) => (channels.0)(config, random, padding)?,
+            (None, _) => Lane::wire(&Plain { spin: config.spin }, config, random, padding)?,
+        };
+        let mut recording =
+            watch.session.clone().filter(|_| variant.record || config.trace.is_some());
+        for effect in variant.files(Language::Effect) {
+            lane.carrier = Box::new(Deadline::start(effect, lane.carrier, recording.take())?);
+        }
+        Ok(Lane { watch, ..lane })
+    }
+
+    /// A lane over `medium`, with nothing watching it yet.
     pub fn wire<M: Medium>(
         medium: &M,
         config: &Config,
@@ -71,8 +118,7 @@ impl Lane {
             Workload::Solo => (Box::new(Solo::<M>::new(channels, shape, config.seed)), Vec::new()),
             _ => cast::<M>(channels, shape),
         };
-        let (variant, watch) = (config.variant, Watch::default());
-        Ok(Lane { variant, actions_per_phase: 2 * messages, carrier, posts, watch })
+        Ok(Lane { actions_per_phase: 2 * messages, carrier, posts, watch: Watch::default() })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The messages of a team, and the little that it needs of a channel.
 //!
-//! Every variant waits the same way: it spins for the configured time, and then sleeps.
+//! Every variant waits the same way: it spins for the configured time, and then sleeps. With no
+//! such time, each waits as its library does by itself.
 
 use super::job::{Job, Sums};
 use crate::Error;
@@ -61,6 +62,8 @@ pub(super) enum Halt {
     Disconnected,
     /// A monitor has stopped the session.
     Stopped(protoll_monitor::Error),
+    /// A user's channel did what this says.
+    Broken(Box<str>),
 }
 
 impl<T> From<SendError<T>> for Halt {
@@ -83,6 +86,10 @@ pub(super) trait Medium: 'static {
     fn send(tx: &Self::Tx, note: Note) -> Result<(), Halt>;
     fn recv(rx: &Self::Rx) -> Result<Note, Halt>;
     fn close(tx: Self::Tx) -> Result<(), Halt>;
+    /// Drops a receiver that has seen its channel closed.
+    fn release(_rx: Self::Rx) -> Result<(), Halt> {
+        Ok(())
+    }
 }
 
 impl Medium for Session {
@@ -113,48 +120,43 @@ impl Medium for Session {
 
 /// Crossbeam's channels.
 pub(super) struct Plain {
-    pub spin: Duration,
+    pub spin: Option<Duration>,
 }
 
 /// A crossbeam receiver that spins before it sleeps. Left alone it would sleep within microseconds.
 pub(super) struct Patient<T> {
     receiver: crossbeam_channel::Receiver<T>,
+    /// Zero goes straight to crossbeam's own `recv`.
     spin: Duration,
 }
 
-pub(super) fn patient_channel<T>(spin: Duration) -> (crossbeam_channel::Sender<T>, Patient<T>) {
+pub(super) fn patient_channel<T>(
+    spin: Option<Duration>,
+) -> (crossbeam_channel::Sender<T>, Patient<T>) {
     let (sender, receiver) = crossbeam_channel::bounded(1);
-    (sender, Patient { receiver, spin })
+    (sender, Patient { receiver, spin: spin.unwrap_or_default() })
 }
 
 impl<T> Patient<T> {
     /// The next message, or `None` once the sender is gone.
-    ///
-    /// Messages leave through one call, which spares a copy that would slow the baseline.
     #[inline]
     pub fn recv(&self) -> Option<T> {
         const POLLS_PER_CLOCK_READING: u32 = 64;
         let (mut polls, mut start) = (0u32, None);
-        loop {
+        while !self.spin.is_zero() {
             match self.receiver.try_recv() {
                 Ok(message) => return Some(message),
                 Err(TryRecvError::Disconnected) => return None,
                 Err(TryRecvError::Empty) => polls = polls.wrapping_add(1),
             }
-            if self.spin.is_zero() || polls % POLLS_PER_CLOCK_READING == 0 {
-                self.sleep_if_due(start.get_or_insert_with(Instant::now));
+            if polls % POLLS_PER_CLOCK_READING == 0
+                && start.get_or_insert_with(Instant::now).elapsed() >= self.spin
+            {
+                break;
             }
             std::hint::spin_loop();
         }
-    }
-
-    #[cold]
-    fn sleep_if_due(&self, start: &Instant) {
-        if start.elapsed() >= self.spin {
-            let mut select = crossbeam_channel::Select::new();
-            select.recv(&self.receiver);
-            select.ready();
-        }
+        self.receiver.recv().ok()
     }
 }
 
@@ -179,5 +181,50 @@ impl Medium for Plain {
 
     fn close(_: Self::Tx) -> Result<(), Halt> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::alloc::{GlobalAlloc, Layout, System};
+    use std::{cell::Cell, thread};
+
+    thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+
+    struct Counting;
+
+    #[global_allocator]
+    static ALLOCATOR: Counting = Counting;
+
+    // SAFETY: every call goes to the system's allocator, unchanged.
+    unsafe impl GlobalAlloc for Counting {
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+            // SAFETY: the caller's promise.
+            unsafe { System.alloc(layout) }
+        }
+
+        unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+            // SAFETY: the caller's promise.
+            unsafe { System.dealloc(memory, layout) }
+        }
+    }
+
+    #[test]
+    fn the_baseline_does_not_allocate_each_time_that_it_sleeps() {
+        for spin in [None, Some(Duration::ZERO), Some(Duration::from_micros(10))] {
+            let (tx, rx) = patient_channel(spin);
+            thread::spawn(move || {
+                for _ in 0..20 {
+                    thread::sleep(Duration::from_millis(1));
+                    tx.send(()).unwrap();
+                }
+            });
+            let before = ALLOCATIONS.get();
+            assert_eq!(std::iter::from_fn(|| rx.recv()).count(), 20);
+            // The first sleep makes the thread's context and the channel's list of waiters.
+            assert!(ALLOCATIONS.get() - before <= 3, "{spin:?}");
+        }
     }
 }

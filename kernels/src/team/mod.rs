@@ -11,6 +11,7 @@ mod crew;
 mod deadline;
 #[cfg(test)]
 mod faults;
+mod foreign;
 mod job;
 mod lane;
 mod link;
@@ -18,18 +19,24 @@ mod pairs;
 mod pool;
 mod roles;
 mod solo;
-mod variant;
+mod waste;
+mod watch;
 
-use crate::system::{self, Seat};
-use crate::{Config, Error, Placement, Sample, Variant};
+pub use foreign::{Channels, Link, Parcel};
+pub(crate) use {lane::Padding, pairs::Pairs, waste::Stopwatch, watch::check_files};
+
+use crate::guard::Pulse;
+use crate::system::{Seat, Usage};
+use crate::{Config, Definition, Error, Placement, Sample, Transport};
 use crew::Crew;
 use job::{Job, Sums};
 use lane::Lane;
-use pairs::Pairs;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// The share of its own time that the `delayed` variant wastes.
-const DELAY: f64 = 0.02;
+/// An interleaved run repeats a kernel's few steps, up to this many. Set-up would otherwise take much
+/// of a study's time, and the median of two pairs is no better than their mean.
+const STEPS: usize = 24;
 
 /// The workers, as a kernel sees them.
 pub(crate) struct Team {
@@ -44,6 +51,12 @@ pub(crate) struct Team {
     /// Time spent inside phases, where that is measured.
     in_phases: Option<Duration>,
     section: Section,
+    /// One for each lane.
+    stopwatches: Vec<Stopwatch>,
+    /// Whether the second lane must be shown the phases outside the steps.
+    echoes: bool,
+    /// Told of each phase, if the run has a deadline.
+    pub pulse: Option<Arc<Pulse>>,
 }
 
 /// The lane of the coming phases, and what their tasks say of the phase after.
@@ -70,7 +83,9 @@ pub(crate) struct Section {
     pub phases: u64,
     pub actions: u64,
     pub checked: u64,
-    pub context_switches: u64,
+    pub usage: Usage,
+    /// The CPU time of the threads outside the team.
+    pub background: Option<Duration>,
 }
 
 /// What the team measured.
@@ -84,21 +99,24 @@ pub(crate) struct Report {
 /// Runs `work` on the master's thread of a new team, which has a lane for each of one or two variants.
 pub(crate) fn employ<T: Send>(
     config: &Config,
-    variants: &[Variant],
+    variants: &[Definition],
     placement: &Placement,
     work: impl FnOnce(&mut Team) -> Result<T, Error> + Send,
 ) -> Result<(T, Report), Error> {
     let mut random = fastrand::Rng::with_seed(config.seed);
-    if variants == [Variant::Rayon] {
-        let lead = || Team::new(config, vec![pool::lane()], &[], random)?.carry_out(work);
+    if let Transport::Pool = variants[0].transport {
+        let lead = || Team::new(config, variants, vec![pool::lane()], &[], random)?.carry_out(work);
         let (result, seats) = pool::host(&placement.cpus, lead)?;
-        return result.map(|(value, report)| (value, Report { seats, ..report }));
+        let (value, report) = result?;
+        // The pool's threads are not the crew's, but they are the team.
+        let section = Section { background: None, ..report.section };
+        return Ok((value, Report { seats, section, ..report }));
     }
-    let spin = if placement.oversubscribed { Duration::ZERO } else { config.spin };
+    let spin = config.spin.map(|spin| if placement.oversubscribed { Duration::ZERO } else { spin });
     let config = &Config { spin, ..config.clone() };
     let (result, seat) = crew::host(placement.cpus[0], || {
-        let lanes = variant::lanes(config, variants, &mut random)?;
-        Team::new(config, lanes, &placement.cpus[1..], random)?.carry_out(work)
+        let lanes = lane::lanes(config, variants, placement.cpus[0], &mut random)?;
+        Team::new(config, variants, lanes, &placement.cpus[1..], random)?.carry_out(work)
     })?;
     let (value, mut report) = result?;
     report.seats.insert(0, seat);
@@ -109,14 +127,18 @@ impl Team {
     /// Starts a thread on each of `cpus`, for the workers from 1 up.
     fn new(
         config: &Config,
+        variants: &[Definition],
         lanes: Vec<Lane>,
         cpus: &[usize],
-        random: fastrand::Rng,
+        mut random: fastrand::Rng,
     ) -> Result<Team, Error> {
         let interleaved = lanes.len() > 1;
         Ok(Team {
             workers: config.threads,
             phases: 0,
+            stopwatches: variants.iter().map(|it| Stopwatch::new(it.waste, &mut random)).collect(),
+            echoes: variants.get(1).is_some_and(Definition::follows_protocol),
+            pulse: None,
             actions_per_phase: lanes[0].actions_per_phase,
             route: if interleaved { Route::BETWEEN_STEPS } else { Route::ONLY_LANE },
             pairs: interleaved.then(|| Pairs::new(random)),
@@ -132,7 +154,15 @@ impl Team {
         work: impl FnOnce(&mut Team) -> Result<T, Error>,
     ) -> Result<(T, Report), Error> {
         let value = work(&mut self)?;
-        let seats = self.crew.finish()?;
+        let seats = self.crew.close()?;
+        let (before, start) = (Usage::now(), Instant::now());
+        self.crew.finish_monitors()?;
+        // A monitor that puts its work off until the end has not saved it.
+        if self.pairs.is_none() {
+            self.section.elapsed += start.elapsed();
+            let cpu = self.section.usage.cpu.zip(Usage::now().since(before).cpu);
+            self.section.usage.cpu = cpu.map(|(timed, last)| timed + last);
+        }
         let samples = self.pairs.and_then(|pairs| pairs.samples(self.actions_per_phase));
         Ok((value, Report { section: self.section, seats, samples }))
     }
@@ -140,6 +170,11 @@ impl Team {
     /// The number of workers, and so of shares.
     pub fn workers(&self) -> usize {
         self.workers
+    }
+
+    /// How often a kernel with this many steps should go through them, verifying each pass.
+    pub fn passes(&self, steps: usize) -> usize {
+        if self.pairs.is_some() { (STEPS / steps).max(1) } else { 1 }
     }
 
     /// Runs `work(worker, &mut shares[worker])` on every worker, and adds the results in worker order.
@@ -159,8 +194,11 @@ impl Team {
     /// Not generic and not inlined, so that all kernels and variants pay the same for it.
     #[inline(never)]
     fn dispatch(&mut self, label: &'static str, job: Job) -> Result<Sums, Error> {
-        if self.pairs.is_some() && self.crew.variant(1).follows_protocol() {
+        if self.pairs.is_some() && self.echoes {
             self.echo(label)?;
+        }
+        if let Some(pulse) = &self.pulse {
+            pulse.beat(0);
         }
         self.phases += 1;
         let Route { lane, until, then } = self.route;
@@ -205,7 +243,7 @@ impl Team {
             self.crew.attend(lane)?;
             let start = Instant::now();
             step(self, index)?;
-            let elapsed = self.elapsed_on(lane, start);
+            let elapsed = self.stopwatches[usize::from(lane)].step(start);
             pairs.record(index, lane, elapsed, self.phases - first)?;
         }
         self.route = Route::BETWEEN_STEPS;
@@ -221,15 +259,19 @@ impl Team {
         let (phases, checked) = (self.phases, self.crew.checked());
         self.in_phases = self.in_phases.map(|_| Duration::ZERO);
         self.pairs.iter_mut().for_each(|pairs| pairs.set_recording(true));
-        let switches = system::context_switches();
+        self.stopwatches.iter_mut().for_each(Stopwatch::end_warm_up);
+        let (own_before, before) = (self.crew.cpu_time(), Usage::now());
         let start = Instant::now();
         let value = section(self)?;
         // An interleaved run was delayed step by step.
         let elapsed =
-            if self.pairs.is_some() { start.elapsed() } else { self.elapsed_on(0, start) };
+            if self.pairs.is_some() { start.elapsed() } else { self.stopwatches[0].run(start) };
+        let (own, usage) = (self.crew.cpu_time(), Usage::now().since(before));
+        let own = own.zip(own_before).map(|(now, before)| now.saturating_sub(before));
         self.section = Section {
             elapsed,
-            context_switches: system::context_switches() - switches,
+            usage,
+            background: usage.cpu.zip(own).map(|(all, own)| all.saturating_sub(own)),
             in_phases: self.in_phases,
             phases: self.phases - phases,
             actions: (self.phases - phases) * self.actions_per_phase,
@@ -237,18 +279,5 @@ impl Team {
         };
         self.pairs.iter_mut().for_each(|pairs| pairs.set_recording(false));
         Ok(value)
-    }
-
-    /// The time since `start`, after the busy wait if the lane is `delayed`.
-    fn elapsed_on(&self, lane: u8, start: Instant) -> Duration {
-        let delayed = self.crew.variant(lane) == Variant::Delayed;
-        let mut elapsed = start.elapsed();
-        if delayed {
-            let target = elapsed.mul_f64(1.0 + DELAY);
-            while elapsed < target {
-                elapsed = start.elapsed();
-            }
-        }
-        elapsed
     }
 }

@@ -7,7 +7,7 @@ use crate::{Error, Sample};
 use fastrand::Rng;
 use std::time::Duration;
 
-pub(super) struct Pairs {
+pub(crate) struct Pairs {
     random: Rng,
     phases_per_step: Option<u64>,
     recording: bool,

@@ -1,12 +1,11 @@
 //! The `rayon` variant: a pinned pool in place of channels, standing in for NASA's threaded version.
 
-use super::crew::STACK_BYTES;
 use super::job::Sums;
 use super::lane::Lane;
 use super::link::Task;
 use super::roles::Carrier;
 use crate::system::{self, Seat};
-use crate::{Error, Variant};
+use crate::{Error, guard::STACK_BYTES};
 use std::sync::Mutex;
 
 /// Runs `lead` on the first thread of a new pool, which has a thread pinned to each of `cpus`.
@@ -32,7 +31,6 @@ pub(super) fn host<T: Send>(
 /// The lane of a team that [`host`] leads.
 pub(super) fn lane() -> Lane {
     Lane {
-        variant: Variant::Rayon,
         actions_per_phase: 0,
         carrier: Box::new(Pool),
         posts: Vec::new(),
@@ -48,6 +46,10 @@ impl Carrier for Pool {
         // waits for all of them before it returns or unwinds.
         let sums = rayon::broadcast(|thread| unsafe { task.job.run(thread.index()) });
         Ok(sums.into_iter().fold(Sums::default(), |total, share| total + share))
+    }
+
+    fn host(&self) -> String {
+        "a thread of the pool".into()
     }
 
     fn close(self: Box<Self>) -> Result<(), Error> {

@@ -38,6 +38,7 @@ impl<T> End<T> {
         let End { from, to, .. } = self;
         match halt {
             Halt::Stopped(error) => Error::from_session(error),
+            Halt::Broken(what) => Error::Failed(format!("the channel {from} -> {to} {what}")),
             Halt::Disconnected => {
                 Error::Failed(format!("{from} -> {to} was closed when only {due} was allowed"))
             }
@@ -83,9 +84,14 @@ pub(super) fn close<M: Medium>(outbox: End<M::Tx>) -> Result<(), Error> {
     M::close(end).map_err(|halt| End { end: (), from, to }.halted(halt, "a close"))
 }
 
-pub(super) fn await_close<M: Medium>(inbox: &End<M::Rx>) -> Result<(), Error> {
+fn release<M: Medium>(inbox: End<M::Rx>) -> Result<(), Error> {
+    let End { end, from, to } = inbox;
+    M::release(end).map_err(|halt| End { end: (), from, to }.halted(halt, "a close"))
+}
+
+pub(super) fn await_close<M: Medium>(inbox: End<M::Rx>) -> Result<(), Error> {
     match M::recv(&inbox.end) {
-        Err(Halt::Disconnected) => Ok(()),
+        Err(Halt::Disconnected) => release::<M>(inbox),
         Ok(note) => Err(inbox.unexpected(note, "a close")),
         Err(halt) => Err(inbox.halted(halt, "a close")),
     }
@@ -95,6 +101,10 @@ pub(super) fn await_close<M: Medium>(inbox: &End<M::Rx>) -> Result<(), Error> {
 pub(super) trait Carrier {
     /// Has every worker run the task, and adds their sums in worker order.
     fn phase(&mut self, task: Task) -> Result<Sums, Error>;
+    /// Who is to blame if a phase panics.
+    fn host(&self) -> String {
+        Role::Worker(0).to_string()
+    }
     /// Closes the lane, and waits until the workers have closed their sides.
     fn close(self: Box<Self>) -> Result<(), Error>;
 }
@@ -159,7 +169,8 @@ impl<M: Medium> Post for Worker<M> {
     }
 
     fn close(self: Box<Self>) -> Result<(), Error> {
-        close::<M>(self.outbox)
+        close::<M>(self.outbox)?;
+        release::<M>(self.inbox)
     }
 }
 
@@ -216,8 +227,8 @@ impl<M: Medium> Carrier for Master<M> {
     fn close(self: Box<Self>) -> Result<(), Error> {
         let Master { outboxes, inboxes, first } = *self;
         outboxes.into_iter().try_for_each(close::<M>)?;
-        await_close::<M>(&first.inbox)?;
+        await_close::<M>(first.inbox)?;
         close::<M>(first.outbox)?;
-        inboxes.iter().try_for_each(await_close::<M>)
+        inboxes.into_iter().try_for_each(await_close::<M>)
     }
 }

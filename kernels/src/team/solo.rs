@@ -79,7 +79,7 @@ impl<M: Medium> Carrier for Solo<M> {
     fn close(self: Box<Self>) -> Result<(), Error> {
         self.channels.into_iter().try_for_each(|(tx, rx)| {
             roles::close::<M>(tx)?;
-            roles::await_close::<M>(&rx)
+            roles::await_close::<M>(rx)
         })
     }
 }

@@ -8,13 +8,15 @@ const SHAPES: [Shape; 2] = [Shape::Star, Shape::Ring];
 
 /// Runs every variant at every thread count. Star and ring alternate along both axes.
 ///
-/// To save time at class W, only the first four variants get whole runs; the others share theirs.
+/// To save time at class W, only the first four variants get whole runs; the others share theirs,
+/// one pair at each thread count.
 fn sweep(workload: Workload, class: Class) {
     let (whole, shared) =
         Variant::ALL.split_at(if class == Class::S { Variant::ALL.len() } else { 4 });
     for (row, threads) in THREADS.into_iter().enumerate() {
         let mut answers = Vec::new();
-        for (column, variants) in whole.chunks(1).chain(shared.chunks(2)).enumerate() {
+        let pair = shared.chunks(2).cycle().nth(row);
+        for (column, variants) in whole.chunks(1).chain(pair).enumerate() {
             let mut config = config(workload, threads, SHAPES[(row + column) % 2], variants[0]);
             config.class = class;
             let outcome = match variants {

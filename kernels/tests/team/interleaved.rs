@@ -45,7 +45,8 @@ fn every_pair_of_variants_can_take_turns() {
 fn kernels_pair_their_timed_steps_and_keep_their_answers() {
     // CG has 15 solves of 25 steps, each of which leaves one step over.
     // FT warms up without a step, so its first pair only shows the team how long a step is.
-    for (workload, pairs) in Workload::KERNELS.iter().zip([15 * 12, 2, 5, 2]) {
+    // It goes through its 6 steps four times, and MG through its 4 six times.
+    for (workload, pairs) in Workload::KERNELS.iter().zip([15 * 12, 11, 5, 12]) {
         for (seed, shape) in [Shape::Star, Shape::Ring].into_iter().enumerate() {
             let mut config = config(*workload, 2, shape, Variant::Monitored);
             config.seed = seed as u64;

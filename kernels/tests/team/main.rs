@@ -1,6 +1,7 @@
 //! The team, through the crate's public interface.
 
 mod answers;
+mod foreign;
 mod interleaved;
 mod placement;
 mod properties;
@@ -35,6 +36,6 @@ fn config(workload: Workload, threads: usize, protocol: Shape, variant: Variant)
     let mut config = Config::new(workload);
     (config.threads, config.protocol, config.variant) = (threads, protocol, variant);
     config.rounds = Some(10);
-    config.spin = Duration::ZERO;
+    config.spin = Some(Duration::ZERO);
     config
 }

@@ -57,13 +57,14 @@ fn a_comparison_has_every_figure() {
     let [switch, check, control, ..] = &summary.comparisons[..] else { panic!("too few") };
     assert_eq!((switch.ratio, switch.total_ratio, switch.pairs), (1.02, 2.02, 10));
     assert_eq!((check.against.as_str(), check.ratio), ("unchecked", 1.2));
+    assert_eq!((switch.verdict, switch.total_low), (Some(Budget::Inconclusive), 1.02));
     assert_eq!((check.verdict, control.verdict), (Some(Budget::Over), None));
     assert_eq!(switch.noise_floor, Some(control.estimate()));
     assert_eq!((switch.actions, switch.ns_per_action), (16_000, Some(127_500.0)));
     assert_eq!(switch.extra_ns_per_action, Some(2500.0));
     let json: serde_json::Value = serde_json::from_str(&summary.to_json()).unwrap();
     let keys = "workload class threads protocol variant against method ratio low high total_ratio \
-                pairs oversubscribed";
+                total_low total_high pairs oversubscribed";
     assert!(keys.split(' ').all(|key| !json["comparisons"][0][key].is_null()));
 }
 
@@ -75,8 +76,9 @@ fn an_inconclusive_cell_says_how_long_would_decide_it() {
         let plan = plan(&format!("{ONE_CELL}{only}\nmin_runs = {runs}"));
         Study::simulate(plan, |_, _, _| 1.0 + 0.3 * rng.f64()).summary().comparisons.remove(0)
     };
-    let unsure =
-        (0..).map(|seed| verdicts(10, seed)).find(|found| (found.ratio - 1.0).abs() < 0.01);
+    let unsure = (0..)
+        .map(|seed| verdicts(10, seed))
+        .find(|found| found.figures().iter().all(|it| (it.value - 1.0).abs() < 0.01));
     let unsure = unsure.unwrap();
     assert_eq!(unsure.verdict, Some(Budget::Inconclusive));
     let factor = unsure.needs_factor.unwrap();
@@ -108,4 +110,29 @@ fn speedups_are_against_the_fewest_threads() {
         times.iter().map(|t| (t.seconds.value, t.speedup.unwrap().value)).collect();
     assert_eq!(points, [(0.5, 1.0), (0.5, 1.0), (0.125, 4.0), (0.125, 4.0)]);
     assert_eq!(times[1].ns_per_action, None);
+}
+
+/// A run is 20 steps of each variant. The host stalls in proportion to the time that passes, for a
+/// time with no finite variance, and each variant of each run has its own offset.
+#[test]
+fn the_total_s_interval_covers_the_truth() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    // The last monitor pauses in one run of ten, for as long as the run takes.
+    for (runs, cost, pauses) in [(10, 1.02, 0), (30, 1.02, 0), (300, 1.02, 0), (300, 1.0, 1)] {
+        let (trials, mut covered) = (if runs < 100 { 2000 } else { 1000 }, 0);
+        for _ in 0..trials {
+            let run = |_| {
+                let (level, pause) = (1.0 + rng.f64(), f64::from(rng.u8(..10) < pauses));
+                [cost + pause, 1.0].map(|cost| {
+                    let time = level * cost * (1.0 + 0.05 * (rng.f64() - 0.5));
+                    let stalls = rng.f64() < 0.1 * time;
+                    time + if stalls { 0.1 * (1.0 - rng.f64()).powf(-1.0 / 1.5) } else { 0.0 }
+                })
+            };
+            let total = stats::total(&(0..runs).map(run).collect::<Vec<_>>()).unwrap();
+            covered += usize::from(total.covers(cost + 0.1 * f64::from(pauses)));
+        }
+        println!("{runs} runs, {pauses} in 10 paused: {covered} of {trials} totals covered");
+        assert!((93..=98).contains(&(100 * covered / trials)), "{covered} at {runs} runs");
+    }
 }

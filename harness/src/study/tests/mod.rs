@@ -3,10 +3,11 @@
 mod figures;
 mod files;
 mod plans;
+mod verdicts;
 
-use super::measure::{Part, Run, Runner};
+use super::measure::{Run, Runner};
+use super::variant::Variant;
 use super::*;
-use protoll_kernels::{Config, Variant};
 use std::{fs, path::Path};
 
 /// Runs take 10 ms of wall time. `monitored` is 3% slower, and the noise follows from the seed.
@@ -17,19 +18,20 @@ struct Mock {
 }
 
 impl Runner for Mock {
-    fn run(&mut self, config: &Config, against: Option<Variant>) -> Result<Run> {
+    fn run(&mut self, _: &Task, variants: &[&Variant], seed: u64) -> Result<Run> {
         self.runs += 1;
-        let mut rng = fastrand::Rng::with_seed(config.seed);
-        let part = |variant| {
-            let cost = if variant == Variant::Monitored { 1.03 } else { 1.0 };
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let part = |variant: &&Variant| {
+            let cost = if variant.name == "monitored" { 1.03 } else { 1.0 };
             let seconds = 0.004 * cost * (1.0 + rng.f64() / 1000.0);
-            Part { total_seconds: seconds, step_seconds: seconds, steps: 1, actions: 100 }
+            protoll_kernels::Sample::whole(seconds, 100)
         };
         Ok(Run {
             verified: self.wrong_at != Some(self.runs),
-            parts: [Some(config.variant), against].into_iter().flatten().map(part).collect(),
+            samples: variants.iter().map(part).collect(),
             switches: Some(2),
             wall_seconds: 0.01,
+            ..Run::default()
         })
     }
 }

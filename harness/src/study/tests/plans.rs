@@ -24,7 +24,7 @@ fn built_in_plans_have_their_cells_and_read_back_as_stored() {
         assert_eq!(built_in(name, "").cells().len(), cells, "{name}");
     }
     for name in ["quick", "paper", "micro", "monitors"] {
-        let original = built_in(name, "--seed 7");
+        let original = built_in(name, "--seed 7 --spin 50us");
         assert_eq!(plan(&original.to_toml().unwrap()), original);
     }
 }
@@ -57,7 +57,7 @@ fn each_variant_is_paired_with_its_references() {
         assert_eq!(series(&unmeasured(&format!("variants = {variants}")).tasks()[0]), expected);
     }
     let alone = unmeasured("variants = ['rayon']\nmethod = 'interleaved'");
-    assert!(message(check_runnable(&alone)).contains("--method whole"));
+    assert!(message(check_runnable(&alone, &Catalog::default())).contains("--method whole"));
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn paper_is_brief_only_where_it_is_oversubscribed() {
     let tasks = study.tasks();
     assert_eq!(series(&tasks[1]), "monitored/baseline monitored/unchecked control/baseline whole");
     assert_eq!((series(&tasks[2]).as_str(), tasks[2].max_runs), ("monitored/baseline whole", 10));
-    assert_eq!(tasks[2].variants, ["rayon", "baseline", "monitored"]);
+    assert_eq!(tasks[2].names(), ["rayon", "baseline", "monitored"]);
 }
 
 #[test]
@@ -83,7 +83,22 @@ fn a_bad_plan_is_refused_with_its_cause() {
         ("threads = [1025]", "limit of 1024"),
         ("threads = []", "`threads` is empty"),
         ("seconds = nan", "above 0"),
-        ("budget = -1", "percentage"),
+        ("budget = -100", "percentage"),
+        ("spin = 1", "such as 1ms"),
+        ("variants = ['mine']", "unknown variant `mine`; expected one of rayon,"),
+        ("[variant.'a/b']", "cannot have '/'"),
+        ("[variant.'a,b']", "cannot have ','"),
+        ("[variant.'<b>']", "cannot have '<'"),
+        ("[variant.'=1']", "cannot have '='"),
+        ("[variant.'-1']", "start with a letter"),
+        ("[variant.LTL]", "is built in"),
+        ("[variant.a]\n[variant.A]", "two variants"),
+        ("[variant.a]\ncheck = ['a.txt']", "expected a .protocol"),
+        ("[variant.a]\nbase = 'a'", "the base of `a`"),
+        ("[variant.a]\nbase = 'baseline'", "the base of `a`"),
+        ("[variant.a]\ninline = true", "unknown field `inline`"),
+        ("[own.'a/b']\nvariants = ['x']", "the workload `a/b` cannot"),
+        ("[own.a]\nvariants = ['control']", "is built in"),
         ("min_runs = 5", "needs 6 runs"),
         ("max_runs = 9", "less than 10"),
         ("protocols = ['relay']", "only for idle and solo"),

@@ -1,0 +1,196 @@
+//! The harness for a benchmark of your own. This is the crate's stable API.
+
+use crate::commands;
+use crate::study::{Catalog, Code, Own, OwnCode, STEP_LIMIT, SetUp};
+use protoll_kernels::{Channels, Check, Definition, Link, Parcel, Part, Stepper, Transport};
+use protoll_monitor::Checker;
+use std::hint::black_box;
+use std::path::PathBuf;
+use std::{fmt, process::ExitCode, sync::Arc};
+
+/// The `main` of a `cargo bench` target: `protoll study`, with your variants and workloads added.
+///
+/// ```no_run
+/// use protoll::{Bench, Workload};
+///
+/// fn main() -> std::process::ExitCode {
+///     let sort = Workload::new("sort", ["stable", "unstable"], |variant| {
+///         let sort = if variant == "stable" { <[u32]>::sort } else { <[u32]>::sort_unstable };
+///         move || {
+///             let mut keys = Vec::from_iter((0..9973).map(|key| key * 7919 % 9973));
+///             sort(&mut keys);
+///             keys
+///         }
+///     });
+///     Bench::new().workload(sort.verify(|keys| keys.is_sorted())).main()
+/// }
+/// ```
+///
+/// A name has up to 40 letters, digits, spaces and `- _ . +`, and starts with a letter or a digit.
+/// [`Bench::main`] refuses any other, and one that is taken.
+#[derive(Default)]
+#[must_use]
+pub struct Bench {
+    catalog: Catalog,
+    plan: Option<PathBuf>,
+}
+
+impl Bench {
+    /// A benchmark with only the built-in variants and workloads.
+    pub fn new() -> Bench {
+        Bench::default()
+    }
+
+    /// Adds a variant: protoll's channels, with a checker inline. `make` is called for each run.
+    ///
+    /// The checker sees every action of the kernels. If it finds a violation, the study ends.
+    pub fn checker<C: Checker + 'static>(
+        mut self,
+        name: &str,
+        make: impl Fn() -> C + Send + Sync + 'static,
+    ) -> Bench {
+        let mut variant = Definition::new(name, Part::Monitor, Transport::Session);
+        variant.checks.push(Check::Foreign(Arc::new(move || Box::new(make()))));
+        self.catalog.variants.push((Code::Checker, variant));
+        self
+    }
+
+    /// Adds a variant in which the kernels talk through your channels.
+    ///
+    /// `make` gives a channel with room for one message, as two functions. The first sends, and says
+    /// whether it could. The second waits for a message, and gives `None` once the first is dropped.
+    ///
+    /// ```
+    /// let bench = protoll::Bench::new().channels("std", |_| {
+    ///     let (tx, rx) = std::sync::mpsc::sync_channel(1);
+    ///     (move |parcel| tx.send(parcel).is_ok(), move || rx.recv().ok())
+    /// });
+    /// ```
+    ///
+    /// A channel that loses, misdelivers or holds back a message fails its run. It cannot make the
+    /// kernels use freed memory.
+    pub fn channels<S, R>(
+        mut self,
+        name: &str,
+        make: impl Fn(Link<'_>) -> (S, R) + Send + Sync + 'static,
+    ) -> Bench
+    where
+        S: Fn(Parcel) -> bool + Send + 'static,
+        R: Fn() -> Option<Parcel> + Send + 'static,
+    {
+        let transport = Transport::Foreign(Channels::new(make));
+        let variant = Definition::new(name, Part::Alternative, transport);
+        self.catalog.variants.push((Code::Channels, variant));
+        self
+    }
+
+    /// Adds a workload of your own.
+    pub fn workload<T: 'static>(mut self, workload: Workload<T>) -> Bench {
+        let Workload { name, own, steps, set_up, verify } = workload;
+        let set_up: Arc<SetUp> = Arc::new(move |variant| {
+            Box::new(Steps { step: set_up(variant), verify: verify.clone(), answer: None })
+        });
+        self.catalog.workloads.push(OwnCode { name, own, steps, set_up });
+        self
+    }
+
+    /// Names the plan file to measure when the command line names none. `cargo bench` starts in the
+    /// package's folder. Without a plan, all that was added is measured for 2 s a cell.
+    pub fn plan(self, file: impl Into<PathBuf>) -> Bench {
+        Bench { plan: Some(file.into()), ..self }
+    }
+
+    /// Does what the process's arguments say, and gives the status to exit with.
+    ///
+    /// They are those of `protoll study`, or else any command of `protoll`, such as `compare OLD NEW`.
+    /// With none at all, as under `cargo test`, it only lists the cells.
+    ///
+    /// Return the status from `main`: after a failure, threads may still be stuck in your code.
+    pub fn main(self) -> ExitCode {
+        commands::bench_main(&self.catalog, self.plan.as_deref())
+    }
+}
+
+impl fmt::Debug for Bench {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bench").field("plan", &self.plan).finish_non_exhaustive()
+    }
+}
+
+type Step<T> = Box<dyn FnMut() -> T>;
+type MakeStep<T> = Box<dyn Fn(&str) -> Step<T> + Send + Sync>;
+type Verify<T> = Arc<dyn Fn(T) -> bool + Send + Sync>;
+
+/// A workload of your own, whose steps give answers of type `T`. See [`Bench`] for an example.
+#[must_use]
+pub struct Workload<T> {
+    name: String,
+    own: Own,
+    steps: u64,
+    set_up: MakeStep<T>,
+    verify: Verify<T>,
+}
+
+impl<T> Workload<T> {
+    /// `set_up` is given one of `variants`, and returns the step to repeat. The first variant is the
+    /// baseline. Each run sets its variants up anew, and drops their steps at its end.
+    ///
+    /// A fair step does the same work each time, and has finished all of it when it returns. Threads
+    /// of its own must sleep between steps, while another variant takes its turn.
+    pub fn new<S: FnMut() -> T + 'static>(
+        name: &str,
+        variants: impl IntoIterator<Item = impl Into<String>>,
+        set_up: impl Fn(&str) -> S + Send + Sync + 'static,
+    ) -> Workload<T> {
+        Workload {
+            name: name.to_owned(),
+            own: Own { variants: variants.into_iter().map(Into::into).collect(), ..Own::default() },
+            steps: 50,
+            set_up: Box::new(move |variant| Box::new(set_up(variant))),
+            verify: Arc::new(|_| true),
+        }
+    }
+
+    /// Checks each step's answer, outside its time. A wrong one ends the study.
+    pub fn verify(self, is_right: impl Fn(T) -> bool + Send + Sync + 'static) -> Workload<T> {
+        Workload { verify: Arc::new(is_right), ..self }
+    }
+
+    /// Sets the timed steps of each variant in a run. The default is 50.
+    ///
+    /// # Panics
+    /// Unless `steps` is from 1 to a million.
+    pub fn steps(self, steps: u64) -> Workload<T> {
+        assert!((1..=STEP_LIMIT).contains(&steps), "a run has from 1 to {STEP_LIMIT} steps");
+        Workload { steps, ..self }
+    }
+
+    /// Says that `variant` has a thread that goes on working after a step, such as a log's writer.
+    /// That would slow the other variant's step too, so whole runs give its verdict.
+    pub fn background(mut self, variant: &str) -> Workload<T> {
+        self.own.background.push(variant.to_owned());
+        self
+    }
+}
+
+impl<T> fmt::Debug for Workload<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workload").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+struct Steps<T> {
+    step: Step<T>,
+    verify: Verify<T>,
+    answer: Option<T>,
+}
+
+impl<T> Stepper for Steps<T> {
+    fn step(&mut self) {
+        self.answer = Some(black_box((self.step)()));
+    }
+
+    fn verify(&mut self) -> bool {
+        self.answer.take().is_some_and(&*self.verify)
+    }
+}

@@ -1,0 +1,95 @@
+//! What a comparison is held to: thresholds and budgets, each everywhere or in some cells.
+
+use crate::report::select::{Key, Words};
+use crate::report::words;
+use anyhow::{Error, Result, ensure};
+use std::fmt;
+use std::str::FromStr;
+
+/// In percent.
+const THRESHOLD: f64 = 10.0;
+
+/// Of the bounds that pick a ratio, the last counts.
+#[derive(Default)]
+pub struct Rules {
+    /// How far a ratio may rise.
+    pub thresholds: Vec<Bound>,
+    /// The most overhead that the new side may have.
+    pub budgets: Vec<Bound>,
+    /// Whether the new side must have every ratio of the old.
+    pub require_all: bool,
+}
+
+/// `[WORDS=]PERCENT`.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub words: Words,
+    percent: f64,
+}
+
+impl Rules {
+    pub fn threshold(&self, key: &Key) -> f64 {
+        last_to_pick(&self.thresholds, key).unwrap_or(THRESHOLD)
+    }
+
+    pub fn budget(&self, key: &Key) -> Option<f64> {
+        last_to_pick(&self.budgets, key)
+    }
+
+    /// The threshold of the ratios that have none of their own.
+    pub fn common_threshold(&self) -> f64 {
+        self.thresholds.iter().rfind(|it| it.words.is_empty()).map_or(THRESHOLD, |it| it.percent)
+    }
+
+    /// `10%`, or `10% (20% in idle)`.
+    pub fn describe_thresholds(&self) -> String {
+        let own = self.thresholds.iter().filter(|bound| !bound.words.is_empty());
+        let own = own.map(|it| format!(" ({} in {})", words::setting(it.percent), it.words));
+        words::setting(self.common_threshold()) + &own.collect::<String>()
+    }
+
+    /// Refuses a bound that picks none of `keys`, since it is probably misspelt.
+    pub fn check(&self, keys: &[&Key]) -> Result<()> {
+        let thresholds = self.thresholds.iter().filter(|bound| !bound.words.is_empty());
+        let budgets = self.budgets.iter().map(|bound| ("budget", bound));
+        for (noun, bound) in budgets.chain(thresholds.map(|bound| ("threshold", bound))) {
+            let picks = keys.iter().any(|key| bound.words.pick(key));
+            ensure!(picks, "the {noun} `{bound}` matches no cell of the new study");
+        }
+        Ok(())
+    }
+}
+
+fn last_to_pick(bounds: &[Bound], key: &Key) -> Option<f64> {
+    bounds.iter().rfind(|bound| bound.words.pick(key)).map(|bound| bound.percent)
+}
+
+impl Bound {
+    /// Reads a threshold, which unlike a budget cannot be negative.
+    pub fn threshold(text: &str) -> Result<Bound> {
+        let bound: Bound = text.parse()?;
+        ensure!(bound.percent >= 0.0, "expected a percentage of 0 or more, such as 10 or 2.5%");
+        Ok(bound)
+    }
+}
+
+impl FromStr for Bound {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Bound> {
+        let (words, number) = text.rsplit_once('=').unwrap_or(("", text));
+        let percent = number.trim().trim_end_matches('%').trim_end().parse().unwrap_or(f64::NAN);
+        ensure!(
+            percent.is_finite() && percent > -100.0,
+            "expected a percentage above -100, such as 10 or 2.5%"
+        );
+        Ok(Bound { words: words.into(), percent })
+    }
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let equals = if self.words.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}", self.words, self.percent)
+    }
+}

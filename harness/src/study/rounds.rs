@@ -1,0 +1,105 @@
+//! A folder of rounds: studies by one binary, each from a process of its own.
+//!
+//! The runs of one process share its memory layout and its minute on the machine. So the rounds are
+//! read as one study in which each round is a single run, and all that follows treats them as runs.
+
+use super::cell::Task;
+use super::pairing::{log_ratio, runs};
+use super::{Sample, Study};
+use crate::stats;
+use anyhow::{Result, ensure};
+use std::ffi::OsString;
+use std::path::Path;
+
+impl Study {
+    /// Opens a study, or else every study directly inside `dir` as a round.
+    pub fn open_any(dir: &Path) -> Result<Study> {
+        // If the folder cannot be listed, opening it as a study says why.
+        let entries = dir.read_dir().into_iter().flatten().flatten();
+        let studies = entries.filter(|entry| Study::plan_file(&entry.path()).is_some());
+        let mut names: Vec<_> = studies.map(|entry| entry.file_name()).collect();
+        if Study::plan_file(dir).is_some() || names.is_empty() {
+            return Study::open(dir);
+        }
+        names.sort();
+        let rounds = names.into_iter().map(|name| Ok((Study::open(&dir.join(&name))?, name)));
+        Study::from_rounds(&dir.display().to_string(), rounds)
+    }
+
+    /// Joins at least one round, each with its name. `folder` is for messages.
+    pub(crate) fn from_rounds(
+        folder: &str,
+        rounds: impl Iterator<Item = Result<(Study, OsString)>>,
+    ) -> Result<Study> {
+        let mut joined: Option<Study> = None;
+        for (round, run) in rounds.zip(1..) {
+            let (round, name) = round?;
+            let all =
+                joined.get_or_insert_with(|| Study::new(round.plan.clone(), round.hosts.clone()));
+            ensure!(
+                round.hosts.iter().all(|host| host.binary == all.hosts[0].binary),
+                "the studies in {folder} are from different binaries, so they are not rounds of one \
+                 study"
+            );
+            let shards = |study: &Study| Vec::from_iter(study.hosts.iter().map(|host| host.shard));
+            ensure!(
+                shards(&round) == shards(all),
+                "the studies in {folder} are shards, not rounds: join them with `protoll merge`"
+            );
+            for matrix in &round.plan.matrices {
+                if !all.plan.matrices.contains(matrix) {
+                    all.plan.matrices.push(matrix.clone());
+                }
+            }
+            for (task, samples) in round.work() {
+                all.samples.extend(as_one_run(&task, &samples, run));
+            }
+            all.rounds.push(name);
+        }
+        let mut all = joined.expect("there is a round");
+        // A cell is finished when every round has it.
+        for matrix in &mut all.plan.matrices {
+            matrix.min_runs = all.rounds.len() as u32;
+            matrix.max_runs = Some(matrix.min_runs);
+        }
+        Ok(all)
+    }
+}
+
+/// For each series with enough runs, one run that has their typical ratios and their mean totals.
+fn as_one_run(task: &Task, samples: &[&Sample], run: u32) -> Vec<Sample> {
+    let mut all = Vec::new();
+    for series in &task.series {
+        let complete = task.tally(series, samples).runs as usize;
+        if complete < stats::FEWEST {
+            continue;
+        }
+        let of =
+            |name: &str| Vec::from_iter(runs(samples, series, name).into_values().take(complete));
+        let variants = task.variants_of(series);
+        let base = variants.iter().min_by_key(|variant| !variant.is_reference());
+        let base = of(&base.expect("a series has a variant").name);
+        let level = stats::middle(&Vec::from_iter(base.iter().map(|sample| sample.step_ns)));
+        for own in variants.iter().map(|variant| of(&variant.name)) {
+            let logs: Vec<_> = own.iter().zip(&base).map(|(a, b)| log_ratio(&[a, b])).collect();
+            let Some((level, ratio)) = level.zip(stats::paired(&logs)) else { continue };
+            let mean = |figure: fn(&Sample) -> Option<u64>| {
+                let sum: u128 =
+                    own.iter().map(|it| figure(it).map(u128::from)).sum::<Option<_>>()?;
+                Some(sum.div_ceil(own.len() as u128) as u64)
+            };
+            all.push(Sample {
+                run,
+                step_ns: level * ratio.value.exp(),
+                total_ns: mean(|sample| Some(sample.total_ns)).unwrap_or(1),
+                switches: mean(|sample| sample.switches),
+                cpu_ns: mean(|sample| sample.cpu_ns),
+                background_ns: mean(|sample| sample.background_ns),
+                stolen_us: mean(|sample| sample.stolen_us),
+                wall_us: mean(|sample| Some(sample.wall_us)).unwrap_or(1),
+                ..own[0].clone()
+            });
+        }
+    }
+    all
+}

@@ -1,0 +1,147 @@
+//! The values of a plan's keys, each checked alike in a file and in a flag.
+
+use anyhow::{Result, anyhow, ensure};
+use protoll_kernels::{Config, parse_cpu_list};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use std::fmt::{self, Display};
+use std::{str::FromStr, time::Duration};
+
+const THREAD_LIMIT: usize = 1024;
+const SECONDS_LIMIT: f64 = 1e6;
+
+/// How long a waiting thread spins before it sleeps. `None` leaves each library to its own ways.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Spin(pub Option<Duration>);
+
+impl Default for Spin {
+    fn default() -> Spin {
+        Spin(Some(Config::SPIN))
+    }
+}
+
+impl Display for Spin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            Some(time) => humantime::format_duration(time).fmt(f),
+            None => f.write_str("default"),
+        }
+    }
+}
+
+impl FromStr for Spin {
+    type Err = anyhow::Error;
+
+    /// A bare number other than 0 is refused: `spin = 1` would be read as milliseconds by some.
+    fn from_str(text: &str) -> Result<Spin> {
+        let time = match text.trim().to_lowercase().as_str() {
+            "default" => return Ok(Spin(None)),
+            "0" => Some(Duration::ZERO),
+            _ => humantime::parse_duration(text.trim()).ok(),
+        };
+        let time = time.filter(|time| time.as_secs() < 60);
+        ensure!(time.is_some(), "expected `default`, or a time under a minute such as 1ms or 50us");
+        Ok(Spin(time))
+    }
+}
+
+impl Serialize for Spin {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Spin {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let written = toml::Value::deserialize(input)?;
+        let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+        text.parse().map_err(D::Error::custom)
+    }
+}
+
+/// A name in any letter case.
+#[derive(Clone)]
+pub struct Name<T>(pub T);
+
+impl<T: FromStr> FromStr for Name<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        text.trim().parse().map(Name)
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Name<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?.parse().map_err(D::Error::custom)
+    }
+}
+
+/// Declares a number that is checked alike in a file and in a flag.
+macro_rules! checked {
+    ($name:ident($number:ty as $text:literal), $is_valid:expr, $($expected:tt)*) => {
+        #[derive(Clone, Copy, Deserialize)]
+        #[serde(try_from = $text)]
+        pub struct $name(pub $number);
+
+        impl TryFrom<$number> for $name {
+            type Error = anyhow::Error;
+
+            fn try_from(number: $number) -> Result<Self> {
+                ensure!($is_valid(number), $($expected)*);
+                Ok($name(number))
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = anyhow::Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                text.trim().parse::<$number>().map_err(|_| anyhow!($($expected)*))?.try_into()
+            }
+        }
+    };
+}
+
+checked!(
+    Threads(usize as "usize"),
+    |count| (1..=THREAD_LIMIT).contains(&count),
+    "expected a number of threads from 1 to the limit of {THREAD_LIMIT}"
+);
+checked!(
+    Seconds(f64 as "f64"),
+    |seconds| seconds > 0.0 && seconds <= SECONDS_LIMIT,
+    "expected a number of seconds above 0, up to the limit of {SECONDS_LIMIT}"
+);
+checked!(
+    Percent(f64 as "f64"),
+    |percent: f64| percent > -100.0 && percent.is_finite(),
+    "expected a percentage above -100, such as 5"
+);
+
+/// CPU numbers: `0-3,8`, or in a file also `[0, 1, 2, 3, 8]`.
+#[derive(Clone)]
+pub struct Cpus(pub Vec<usize>);
+
+impl FromStr for Cpus {
+    type Err = protoll_kernels::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        parse_cpu_list(text).map(Cpus)
+    }
+}
+
+impl<'de> Deserialize<'de> for Cpus {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected CPUs, such as \"0-3,8\" or [0, 1]")]
+        enum Written {
+            Text(String),
+            List(Vec<usize>),
+        }
+        match Written::deserialize(input)? {
+            Written::Text(text) => text.parse().map_err(D::Error::custom),
+            Written::List(cpus) if cpus.is_empty() => Err(D::Error::custom("expected a CPU")),
+            Written::List(cpus) => Ok(Cpus(cpus)),
+        }
+    }
+}

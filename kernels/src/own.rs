@@ -1,0 +1,133 @@
+//! A user's own workload: a step to repeat, in one variant or in two that take turns.
+//!
+//! The run's thread is not pinned, because the threads that a set-up starts would inherit the pin.
+
+use crate::guard::{self, Pulse};
+use crate::system::Usage;
+use crate::team::{Padding, Pairs, Stopwatch};
+use crate::{Error, Sample, Waste};
+use fastrand::Rng;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Untimed steps of each variant.
+const WARM_UP: usize = 2;
+
+/// A workload that has been set up in one variant.
+pub trait Stepper {
+    /// Does one step.
+    fn step(&mut self);
+    /// Whether the last step's answer is right. It is not timed.
+    fn verify(&mut self) -> bool;
+}
+
+/// One variant of a user's workload.
+#[derive(Clone)]
+pub struct Subject {
+    /// The name that messages give it.
+    pub name: String,
+    /// Called anew for each run.
+    pub set_up: Arc<dyn Fn() -> Box<dyn Stepper> + Send + Sync>,
+    /// The cost that is planted in it.
+    pub waste: Option<Waste>,
+}
+
+/// Runs `steps` steps of one subject, or of each of two in turns, and gives a sample of each.
+///
+/// A wrong answer, a panic, or a call that outlasts `deadline` is an error that names the subject.
+pub fn run_own(
+    subjects: &[Subject],
+    steps: u64,
+    seed: u64,
+    deadline: Duration,
+) -> Result<(Vec<Sample>, Usage), Error> {
+    assert!(matches!(subjects.len(), 1 | 2) && steps > 0, "one or two subjects take a step");
+    let names: Vec<&str> = subjects.iter().map(|subject| subject.name.as_str()).collect();
+    let subjects = subjects.to_vec();
+    guard::within(deadline, &names, move |pulse| {
+        let mut random = Rng::with_seed(seed);
+        let mut run = Run::set_up(&subjects, &pulse, &mut random);
+        for lane in (0..subjects.len()).cycle().take(WARM_UP * subjects.len()) {
+            run.step(lane, Stopwatch::step)?;
+        }
+        run.lanes.iter_mut().for_each(|(_, stopwatch)| stopwatch.end_warm_up());
+        let before = Usage::now();
+        let samples = match subjects.len() {
+            1 => run.whole(steps)?,
+            _ => run.interleaved(steps, Pairs::new(random))?,
+        };
+        let usage = Usage::now().since(before);
+        while let Some(lane) = run.lanes.pop() {
+            pulse.beat(run.lanes.len());
+            drop(lane);
+        }
+        Ok((samples, usage))
+    })
+}
+
+struct Run<'a> {
+    subjects: &'a [Subject],
+    pulse: &'a Pulse,
+    lanes: Vec<(Box<dyn Stepper>, Stopwatch)>,
+}
+
+/// After a failure a destructor may wait for ever, or panic in a panic. So none is run.
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        std::mem::forget(std::mem::take(&mut self.lanes));
+    }
+}
+
+impl<'a> Run<'a> {
+    /// In shuffled order behind random padding, as a team's lanes are.
+    fn set_up(subjects: &'a [Subject], pulse: &'a Pulse, random: &mut Rng) -> Run<'a> {
+        let mut run = Run { subjects, pulse, lanes: Vec::new() };
+        let mut order: Vec<usize> = (0..subjects.len()).collect();
+        random.shuffle(&mut order);
+        let mut padding = Padding::default();
+        for &lane in &order {
+            padding.grow(random, 64 << 10);
+            pulse.beat(lane);
+            let Subject { set_up, waste, .. } = &subjects[lane];
+            run.lanes.push((set_up(), Stopwatch::new(*waste, random)));
+        }
+        if order[0] == 1 {
+            run.lanes.reverse();
+        }
+        run
+    }
+
+    fn step(
+        &mut self,
+        lane: usize,
+        stop: fn(&mut Stopwatch, Instant) -> Duration,
+    ) -> Result<Duration, Error> {
+        self.pulse.beat(lane);
+        let (stepper, stopwatch) = &mut self.lanes[lane];
+        let start = Instant::now();
+        stepper.step();
+        let elapsed = stop(stopwatch, start);
+        if !stepper.verify() {
+            let name = &self.subjects[lane].name;
+            return Err(Error::Failed(format!("a step of {name} gave a wrong answer")));
+        }
+        Ok(elapsed)
+    }
+
+    fn whole(&mut self, steps: u64) -> Result<Vec<Sample>, Error> {
+        let times = (0..steps).map(|_| self.step(0, |stopwatch, start| stopwatch.run(start)));
+        let total = times.sum::<Result<Duration, Error>>()?;
+        Ok(vec![Sample::whole(total.as_secs_f64(), 0)])
+    }
+
+    fn interleaved(&mut self, steps: u64, mut pairs: Pairs) -> Result<Vec<Sample>, Error> {
+        // The warm-up stands for the first step, which is never measured.
+        pairs.record(0, 0, Duration::ZERO, 0)?;
+        pairs.set_recording(true);
+        for (index, lane) in pairs.order(2 * steps as usize).into_iter().enumerate() {
+            let elapsed = self.step(lane.into(), Stopwatch::step)?;
+            pairs.record(index, lane, elapsed, 0)?;
+        }
+        Ok(pairs.samples(0).into_iter().flatten().collect())
+    }
+}

@@ -34,6 +34,17 @@ pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
     result.unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
+/// Asks for the cache line of `value` in order to write it. Reading it first would cost two misses.
+#[inline(always)]
+pub(crate) fn prefetch_to_write<T>(value: &T) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: it is only a hint, which processors that lack it ignore.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, preserves_flags, readonly));
+    }
+    let _ = value;
+}
+
 /// A lock for a few nanoseconds' work. Unlocking is a plain store, which is what makes it cheaper
 /// than a mutex; in return a waiter polls, ever more slowly.
 #[derive(Debug, Default)]

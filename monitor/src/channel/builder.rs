@@ -53,7 +53,7 @@ pub struct SessionBuilder {
     setup: Setup,
     policy: Policy,
     handler: Option<Handler>,
-    spin: Duration,
+    spin: Option<Duration>,
     detect_deadlocks: bool,
     deadlocks: deadlock::Settings,
     attachments: Attachments,
@@ -66,7 +66,7 @@ impl SessionBuilder {
             setup: Setup::default(),
             policy: Policy::default(),
             handler: None,
-            spin: Duration::from_micros(2),
+            spin: None,
             detect_deadlocks: false,
             deadlocks: deadlock::Settings {
                 same_thread: Vec::new(),
@@ -118,10 +118,10 @@ impl SessionBuilder {
         self
     }
 
-    /// Sets how long a blocked call spins before it sleeps. The default is 2 µs. Raise it if each
-    /// thread has a core of its own and waits are short.
+    /// Sets how long a blocked call spins before it sleeps. The default is 2 µs, or nothing while
+    /// that fails. Raise it if each thread has a core of its own and waits are short.
     pub fn spin(mut self, spin: Duration) -> Self {
-        self.spin = spin;
+        self.spin = Some(spin);
         self
     }
 
@@ -231,6 +231,7 @@ impl SessionBuilder {
             detector: None,
             alarm: Arc::default(),
             spin: self.spin,
+            locals: Default::default(),
             retried: 0.into(),
             channels: 0.into(),
             discarded: false.into(),

@@ -130,19 +130,18 @@ impl Edge {
 
     #[inline(always)]
     pub fn digest(&self, message: &impl Message) -> Digest {
-        self.port.as_ref().map_or_else(Digest::default, |port| port.digest(message))
+        let Some(port) = &self.port else { return Digest::default() };
+        port.digest(message)
     }
 
     /// The fast path: takes an unobserved action if it is plainly allowed. The caller holds its
     /// queue's lock. A `false` is no verdict: ask [`Edge::judge`].
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest, holds_home: bool) -> bool {
-        self.ledger.is_checking()
-            && self.port.as_ref().is_none_or(|port| {
-                let home = if holds_home { None } else { port.home() };
-                let _home = home.map(|home| home.lock.hold());
-                port.try_step(kind, digest)
-            })
+        let Some(port) = &self.port else { return self.ledger.is_checking() };
+        let home = if holds_home { None } else { port.home() };
+        let _home = home.map(|home| home.lock.hold());
+        self.ledger.is_checking() && port.try_step(kind, digest)
     }
 
     /// Describes an action, with as much of `message` as the observers look at.
@@ -180,6 +179,10 @@ impl Edge {
         message: Option<&impl Message>,
         attempt: Attempt<'_>,
     ) -> Result<Option<Breach>, Busy<'_>> {
+        let is_plain = self.is_unobserved && attempt.takes_effect && !attempt.overlooked;
+        if is_plain && self.try_step(action.kind, attempt.digest, attempt.holds_home) {
+            return Ok(None);
+        }
         let observers = self.session.observers.as_deref();
         let holder = (action.kind != Kind::Sync).then(|| usize::from(action.kind == Kind::Recv));
         let holder = holder.and_then(|side| self.holders[side].as_ref());

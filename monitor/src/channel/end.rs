@@ -41,6 +41,10 @@ pub(super) struct Link {
     pub edge: Arc<Edge>,
     pub channel: u64,
     pub usage: Use,
+    /// Whether the fast paths are worth trying: nothing observes the edge, and the queue has a buffer.
+    is_quick: bool,
+    /// Whether every message needs a tag.
+    has_tags: bool,
     /// It changes under the queue's lock.
     pub closed: AtomicBool,
     /// How many senders and receivers there are.
@@ -51,9 +55,17 @@ pub(super) struct Link {
 
 impl Link {
     #[inline]
-    pub fn new(edge: Arc<Edge>, usage: Use) -> Link {
-        let (channel, handles) = (edge.number_channel(), [1, 1].map(AtomicUsize::new));
-        Link { edge, channel, usage, closed: false.into(), handles, reverse: OnceLock::new() }
+    pub fn new(edge: Arc<Edge>, usage: Use, capacity: Option<usize>) -> Link {
+        Link {
+            channel: edge.number_channel(),
+            usage,
+            is_quick: edge.is_unobserved && capacity != Some(0),
+            has_tags: usage == Use::Mailbox || edge.keeps_digests,
+            closed: false.into(),
+            handles: [1, 1].map(AtomicUsize::new),
+            reverse: OnceLock::new(),
+            edge,
+        }
     }
 
     #[inline(always)]
@@ -65,8 +77,12 @@ impl Link {
     #[inline(always)]
     pub fn tag(&self, digest: Digest, overlooked: bool, at: Option<At>) -> Option<Tag> {
         let from = (self.usage == Use::Mailbox).then(|| (self.edge.clone(), self.channel));
-        let is_needed = from.is_some() || self.edge.keeps_digests || overlooked || at.is_some();
-        is_needed.then_some(Tag { digest, from, overlooked, at })
+        (self.has_tags || overlooked || at.is_some()).then_some(Tag {
+            digest,
+            from,
+            overlooked,
+            at,
+        })
     }
 
     /// The edge and the channel that a message with this tag came along.
@@ -134,55 +150,47 @@ impl<T> End<'_, T> {
     /// Whether a call on `side` would only wait, which needs no lock to tell.
     #[inline(always)]
     pub fn is_blocked(self, side: Side) -> bool {
-        !self.queue.status().may_be_ready(side) && !self.link.edge.ledger.is_stopped()
+        !self.queue.head.status().may_be_ready(side) && !self.link.edge.ledger.is_stopped()
     }
 }
 
 impl<T: Message> End<'_, T> {
-    /// Sends, or hands the message back with nothing changed.
+    /// Sends, or hands the message back with nothing changed. A select has `reserved` the room.
     #[inline(always)]
-    pub fn send_quickly(self, message: T) -> Result<(), T> {
+    pub fn send_quickly(self, message: T, reserved: bool) -> Result<(), T> {
         let End { queue, link: link @ Link { edge, .. } } = self;
-        if !edge.is_unobserved || queue.is_rendezvous() || !queue.status().is_ready(Side::Send) {
+        queue.prefetch();
+        if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Send))) {
             return Err(message);
         }
         let digest = edge.digest(&message);
-        let mut queue = queue.lock(Side::Send);
-        if !queue.is_ended(Side::Send)
-            && !link.is_closed()
-            && let Some(buffer) = queue.buffer()
-            && buffer.available(Side::Send) > 0
-            && edge.try_step(Kind::Send, &digest, link.usage == Use::Channel)
-        {
-            buffer.push(message, link.tag(digest, false, None));
-            return Ok(());
+        let Some(queue) = queue.lock_plainly(Side::Send, reserved) else { return Err(message) };
+        if link.is_closed() || !edge.try_step(Kind::Send, &digest, link.usage == Use::Channel) {
+            return Err(message);
         }
-        Err(message)
+        match link.has_tags {
+            false => queue.push(message, None),
+            true => queue.push(message, link.tag(digest, false, None)),
+        }
+        Ok(())
     }
 
-    /// Receives, or changes nothing.
+    /// Receives, or changes nothing. A select has `reserved` the message.
     #[inline(always)]
-    pub fn recv_quickly(self) -> Option<T> {
+    pub fn recv_quickly(self, reserved: bool) -> Option<T> {
         let End { queue, link } = self;
-        if !link.edge.is_unobserved || queue.is_rendezvous() || !queue.status().is_ready(Side::Recv)
-        {
+        if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Recv))) {
             return None;
         }
-        let mut queue = queue.lock(Side::Recv);
-        let has_failed = queue.failure.is_some();
-        let buffer =
-            queue.buffer().filter(|buffer| !has_failed && buffer.available(Side::Recv) > 0)?;
-        let tag = buffer.oldest_tag();
-        let digest = tag.map_or_else(Digest::default, |tag| tag.digest);
+        let mut queue = queue.lock_plainly(Side::Recv, reserved)?;
+        let (tag, untagged) = (queue.oldest_tag(), Digest::default());
+        let digest = tag.map_or(&untagged, |tag| &tag.digest);
         if tag.is_some_and(|tag| tag.overlooked)
-            || !link.origin(tag).0.try_step(Kind::Recv, &digest, link.usage == Use::Channel)
+            || !link.origin(tag).0.try_step(Kind::Recv, digest, link.usage == Use::Channel)
         {
             return None;
         }
-        let parcel = buffer.pop();
-        // The tag may hold the last reference to an edge.
-        drop(queue);
-        Some(parcel?.0)
+        Some(queue.pop()?.0)
     }
 }
 

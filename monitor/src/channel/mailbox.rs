@@ -52,7 +52,7 @@ impl Session {
         capacity: Option<usize>,
     ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
         self.shared.check_role(role)?;
-        let link = Link::new(self.edges.inlet(&self.shared, role.into()), Use::Mailbox);
+        let link = Link::new(self.edges.inlet(&self.shared, role.into()), Use::Mailbox, capacity);
         let handle = Handle::new(Queue::new(capacity, None, self.is_observed()), link);
         Ok((Mailbox(Arc::new(Inlet(handle.clone()))), Receiver::new(handle)))
     }
@@ -65,7 +65,7 @@ impl<T> Mailbox<T> {
     pub fn sender(&self, role: &str) -> Result<Sender<T>, Error> {
         let Handle { queue, link } = &self.0.0;
         link.edge.session.check_role(role)?;
-        let link = Arc::new(Link::new(link.edge.sibling(role), Use::Mailbox));
+        let link = Arc::new(Link::new(link.edge.sibling(role), Use::Mailbox, queue.capacity));
         queue.lock(Side::Send).connected[Side::Send as usize] += 1;
         Ok(Sender::new(Handle { queue: queue.clone(), link }))
     }

@@ -63,4 +63,5 @@ pub use reply::{ReplyReceiver, ReplySender};
 pub use select::{Select, SelectedOperation};
 pub use sender::Sender;
 pub use session::Session;
+pub(crate) use session::WeakSession;
 pub use timers::{after, at, never, tick};

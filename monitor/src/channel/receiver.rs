@@ -75,7 +75,7 @@ impl<T: Message> Receiver<T> {
 
     #[inline]
     fn recv_at(&self, at: At) -> Result<T, RecvError> {
-        self.handle.end().recv_quickly().map_or_else(|| self.recv_slowly(at), Ok)
+        self.handle.end().recv_quickly(false).map_or_else(|| self.recv_slowly(at), Ok)
     }
 
     #[inline(never)]
@@ -106,7 +106,7 @@ impl<T: Message> Receiver<T> {
         if end.is_blocked(Side::Recv) {
             return Err(TryRecvError::Empty);
         }
-        end.recv_quickly().map_or_else(|| self.recv_patiently(Patience::None, at), Ok)
+        end.recv_quickly(false).map_or_else(|| self.recv_patiently(Patience::None, at), Ok)
     }
 
     /// `Empty` means that the wait ended.
@@ -133,7 +133,7 @@ impl<T: Message> Receiver<T> {
         patience: impl FnOnce() -> Patience,
         at: At,
     ) -> Result<T, RecvTimeoutError> {
-        let received = self.handle.end().recv_quickly();
+        let received = self.handle.end().recv_quickly(false);
         received.map_or_else(|| self.recv_patiently(patience(), at), Ok).map_err(
             |error| match error {
                 TryRecvError::Empty => RecvTimeoutError::Timeout,

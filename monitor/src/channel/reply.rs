@@ -72,7 +72,7 @@ pub struct ReplyReceiver<T: Message> {
 
 #[inline]
 fn open<T: Message>(edge: Arc<Edge>, at: At) -> (ReplySender<T>, ReplyReceiver<T>) {
-    let (queue, link) = (Queue::new(Some(1), None, false), Link::new(edge, Use::Reply));
+    let (queue, link) = (Queue::new(Some(1), None, false), Link::new(edge, Use::Reply, Some(1)));
     let reply = Arc::new(Reply { queue, link, half_done: false.into(), at });
     let call = Call::new(reply.clone(), Receiving::default(), at);
     (ReplySender(Some(reply)), ReplyReceiver { call, is_done: false })
@@ -117,7 +117,7 @@ impl<T: Message> ReplySender<T> {
     #[track_caller]
     pub fn send(mut self, message: T) -> Result<(), SendError<T>> {
         let (reply, at) = (self.reply(), Location::caller());
-        if let Err(message) = reply.end().send_quickly(message) {
+        if let Err(message) = reply.end().send_quickly(message, false) {
             let mut call = Call::new(reply.end(), Sending::new(message, None), at);
             let sent = call.transfer.attempt(reply.end(), at).expect("it has room");
             sent.inspect_err(|_| reply.link.closed.store(true, Ordering::Relaxed))?;

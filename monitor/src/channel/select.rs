@@ -177,7 +177,7 @@ fn choose<'a>(
             // Each was not ready when it was looked at. Unless none has changed since, there may
             // have been no moment at which none was ready.
             Err(changes) if patience.is_spent() => {
-                let statuses = operations.iter().map(|operation| operation.queue.status());
+                let statuses = operations.iter().map(|operation| operation.head.status());
                 if statuses.fold(0, sum) == changes {
                     return None;
                 }
@@ -219,8 +219,8 @@ fn scan<'a>(
         if !biased && !cfg!(protoll_loom) {
             operations.swap(position, position + random_below(operations.len() - position));
         }
-        let operation @ Operation { queue, side, .. } = operations[position];
-        let status = queue.status();
+        let operation @ Operation { queue, head, side, .. } = operations[position];
+        let status = head.status();
         if operation.is_stopped() {
             return Ok((operation, None));
         } else if status.may_be_ready(side)
@@ -314,7 +314,9 @@ impl<'a> SelectedOperation<'a> {
     pub fn send<T: Message>(self, sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
         let end = sender.handle.end();
         let ticket = self.complete(Operation::new(end, Side::Send, 0));
-        Call::new(end, Sending::new(message, ticket), Location::caller()).block_forever()
+        let at = Location::caller();
+        let sent = end.send_quickly(message, ticket.is_some());
+        sent.or_else(|message| Call::new(end, Sending::new(message, ticket), at).block_forever())
     }
 
     /// Completes a receive. At a rendezvous whose sender is refused, it returns that error too.
@@ -322,6 +324,9 @@ impl<'a> SelectedOperation<'a> {
     pub fn recv<T: Message>(self, receiver: &Receiver<T>) -> Result<T, RecvError> {
         let end = receiver.handle.end();
         let ticket = self.complete(Operation::new(end, Side::Recv, 0));
+        if let Some(message) = end.recv_quickly(ticket.is_some()) {
+            return Ok(message);
+        }
         Call::new(end, Receiving { ticket, is_selected: true }, Location::caller()).block_forever()
     }
 

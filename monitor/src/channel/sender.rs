@@ -41,7 +41,10 @@ impl<T: Message> Sender<T> {
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         let at = Location::caller();
-        self.handle.end().send_quickly(message).or_else(|message| self.send_slowly(message, at))
+        self.handle
+            .end()
+            .send_quickly(message, false)
+            .or_else(|message| self.send_slowly(message, at))
     }
 
     #[inline(never)]
@@ -74,7 +77,7 @@ impl<T: Message> Sender<T> {
     #[track_caller]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
         let at = Location::caller();
-        let sent = self.handle.end().send_quickly(message);
+        let sent = self.handle.end().send_quickly(message, false);
         sent.or_else(|message| self.send_patiently(message, Patience::None, at))
     }
 
@@ -113,7 +116,7 @@ impl<T: Message> Sender<T> {
         patience: impl FnOnce() -> Patience,
         at: At,
     ) -> Result<(), SendTimeoutError<T>> {
-        let sent = self.handle.end().send_quickly(message);
+        let sent = self.handle.end().send_quickly(message, false);
         let sent = sent.or_else(|message| self.send_patiently(message, patience(), at));
         sent.map_err(|error| match error {
             TrySendError::Full(message) => SendTimeoutError::Timeout(message),

@@ -7,10 +7,9 @@ use super::shared::Shared;
 use super::{Receiver, Sender};
 use crate::primitive::{lock, unpoisoned};
 use crate::{Engine, Message, Verdict};
-use std::any::Any;
 use std::fmt;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Weak};
 
 /// One run of a protocol. It makes the channels, and judges every action on them. Clones share it.
 ///
@@ -33,12 +32,21 @@ use std::sync::{Arc, Mutex};
 pub struct Session {
     pub(super) shared: Arc<Shared>,
     pub(super) edges: Arc<Edges>,
-    locals: Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>,
+}
+
+/// Finds a session for as long as it or any of its channels exists, without keeping it alive.
+#[derive(Clone)]
+pub(crate) struct WeakSession(Weak<Shared>, Arc<Edges>);
+
+impl WeakSession {
+    pub fn upgrade(&self) -> Option<Session> {
+        Some(Session { shared: self.0.upgrade()?, edges: self.1.clone() })
+    }
 }
 
 impl Session {
     pub(super) fn new(shared: Arc<Shared>) -> Session {
-        Session { shared, edges: Arc::default(), locals: Arc::default() }
+        Session { shared, edges: Arc::default() }
     }
 
     /// Makes the channel from the role `from` to the role `to`, with room for `capacity` messages.
@@ -77,7 +85,7 @@ impl Session {
             return Err(Error::new(ErrorKind::Setup, report));
         }
         let queue = Queue::new(capacity, edge.home(), self.is_observed());
-        let handle = Handle::new(queue, Link::new(edge, Use::Channel));
+        let handle = Handle::new(queue, Link::new(edge, Use::Channel, capacity));
         Ok((Sender::new(handle.clone()), Receiver::new(handle)))
     }
 
@@ -186,6 +194,10 @@ impl Session {
         }
     }
 
+    pub(crate) fn downgrade(&self) -> WeakSession {
+        WeakSession(Arc::downgrade(&self.shared), self.edges.clone())
+    }
+
     /// Whether it has a checker or a recording.
     pub(crate) fn is_observed(&self) -> bool {
         self.shared.observers.is_some()
@@ -193,7 +205,7 @@ impl Session {
 
     /// The session's one value of type `T`.
     pub(crate) fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
-        let mut locals = unpoisoned(self.locals.lock());
+        let mut locals = unpoisoned(self.shared.locals.lock());
         locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
             let local = Arc::<T>::default();
             locals.push(local.clone());

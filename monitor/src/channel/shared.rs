@@ -6,8 +6,9 @@ use super::error::{Error, ErrorKind};
 use super::ledger::{Breach, Ledger};
 use super::observe::Observers;
 use crate::protocol::Run;
-use std::sync::Arc;
+use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(super) struct Shared {
@@ -16,7 +17,10 @@ pub(super) struct Shared {
     pub observers: Option<Arc<Observers>>,
     pub detector: Option<Arc<Detector>>,
     pub alarm: Arc<Alarm>,
-    pub spin: Duration,
+    /// How long a blocked call spins, if the program has said.
+    pub spin: Option<Duration>,
+    /// What other parts of the library keep for each session, by type.
+    pub locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     /// The protocol's rulings that were set aside and asked for again, which it has counted twice.
     pub retried: AtomicU64,
     /// The last number given to a channel that is not the first between its roles.

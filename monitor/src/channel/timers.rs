@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 fn receiver<T>(queue: Queue<T>) -> Receiver<T> {
     static CLOCK: LazyLock<Arc<Edge>> = LazyLock::new(|| {
-        let session = Session::unchecked().spin(Duration::ZERO).build();
+        let session = Session::unchecked().build();
         session.and_then(|session| session.edge("time", "anyone")).expect("nothing is checked")
     });
-    Receiver::new(Handle::new(queue, Link::new(CLOCK.clone(), Use::Timer)))
+    Receiver::new(Handle::new(queue, Link::new(CLOCK.clone(), Use::Timer, Some(0))))
 }
 
 /// Delivers one message, the time that it was due, after `duration`.

@@ -105,6 +105,7 @@ impl<E: AsEnd<Message: Message>, X: Transfer<E::Message>> Call<E, X> {
         }
     }
 
+    #[inline(never)]
     pub fn block_forever(&mut self) -> X::Output {
         self.block(Patience::Forever).expect("an untimed wait ends with an answer")
     }
@@ -206,7 +207,7 @@ impl<T> Transfer<T> for Sending<T> {
                 Some((back, None)) => self.message = Some(back),
             }
         } else if self.ticket.is_none() {
-            let Err(back) = end.send_quickly(self.take()) else { return Some(Ok(())) };
+            let Err(back) = end.send_quickly(self.take(), false) else { return Some(Ok(())) };
             self.message = Some(back);
         }
         if self.ticket.is_none() && end.is_blocked(Side::Send) && !link.is_closed() {
@@ -297,7 +298,7 @@ impl<T> Transfer<T> for Receiving {
     {
         loop {
             if self.ticket.is_none() {
-                if let Some(message) = end.recv_quickly() {
+                if let Some(message) = end.recv_quickly(false) {
                     return Some(Ok(message));
                 } else if end.is_blocked(Side::Recv) {
                     return None;

@@ -8,9 +8,10 @@ use super::deadlock::{WaitId, Want, Who};
 use super::end::{End, Link, Use};
 use super::error::At;
 use super::ledger::Sleeper;
-use super::queue::{AnyQueue, Entry, Side, Ticket, Waiter};
+use super::queue::{AnyQueue, Entry, Head, Side, Ticket, Waiter};
 use crate::primitive::thread;
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -43,6 +44,7 @@ impl Patience {
 #[derive(Clone, Copy)]
 pub(super) struct Operation<'a> {
     pub queue: &'a dyn AnyQueue,
+    pub head: &'a Head,
     pub link: &'a Link,
     pub side: Side,
     /// What a select's caller knows it by.
@@ -57,7 +59,7 @@ unsafe impl Sync for Operation<'_> {}
 impl<'a> Operation<'a> {
     #[inline(always)]
     pub fn new<T>(End { queue, link }: End<'a, T>, side: Side, index: usize) -> Self {
-        Operation { queue, link, side, index }
+        Operation { queue, head: &queue.head, link, side, index }
     }
 
     #[inline]
@@ -208,23 +210,34 @@ fn meets(operations: &[Operation<'_>]) -> bool {
 /// Spins until one of `operations` is worth trying again, for as long as that is cheaper than a sleep.
 #[inline]
 pub(super) fn spin_until_ready(operations: &[Operation<'_>], patience: Patience) -> bool {
-    let is_ready = |one: &Operation<'_>| one.queue.status().is_ready(one.side) || one.is_stopped();
+    let is_ready = |one: &Operation<'_>| one.head.status().is_ready(one.side) || one.is_stopped();
     !meets(operations) && spin(operations, patience, || operations.iter().any(is_ready))
 }
 
-/// Spins for the session's time, then lets other threads run a few times, until `done`.
+/// Spins, and then lets other threads run a few times, until `done`.
+///
+/// Spinning pays only while the peer runs on another core, so a thread counts how many times in a
+/// row it has not. With that count it spins less, unless the session has asked for a time. It also
+/// sleeps now and then without yielding: threads that yield to each other stay on one core although
+/// another is idle, since it is a wake-up that makes the scheduler look for one.
 #[inline]
 fn spin(operations: &[Operation<'_>], patience: Patience, done: impl Fn() -> bool) -> bool {
-    const YIELDS: usize = 4;
+    const USUAL: Duration = Duration::from_micros(2);
     const SPINS_PER_CLOCK: usize = 16;
+    const YIELDS: usize = 8;
+    thread_local!(static MISSES: Cell<u32> = const { Cell::new(0) });
     if cfg!(protoll_loom) {
         return false;
     }
-    let limit = operations.iter().map(|one| one.link.edge.session.spin).max().unwrap_or_default();
+    let misses = MISSES.get();
+    let asked = operations.iter().filter_map(|one| one.link.edge.session.spin).max();
+    let is_worth_trying = misses < 2 || misses.is_multiple_of(8);
+    let limit = asked.unwrap_or(if is_worth_trying { USUAL } else { Duration::ZERO });
     let mut started = None;
     while !limit.is_zero() {
         for _ in 0..SPINS_PER_CLOCK {
             if done() {
+                MISSES.set(0);
                 return true;
             }
             std::hint::spin_loop();
@@ -233,7 +246,9 @@ fn spin(operations: &[Operation<'_>], patience: Patience, done: impl Fn() -> boo
             break;
         }
     }
-    (0..YIELDS).any(|_| {
+    MISSES.set(misses.wrapping_add(1));
+    let yields = if misses % 16 == 15 { 0 } else { YIELDS };
+    (0..yields).any(|_| {
         done() || {
             thread::yield_now();
             done()

@@ -26,10 +26,18 @@ impl<T> Fifo<T> {
     fn push(&mut self, item: T) {
         if self.len == 0 {
             std::mem::forget(self.oldest.replace(item));
-        } else {
+        } else if self.younger.len() < self.younger.capacity() {
             self.younger.push_back(item);
+        } else {
+            self.grow(item);
         }
         self.len += 1;
+    }
+
+    /// Out of line, so that the usual `push_back` is seen to need no call.
+    #[cold]
+    fn grow(&mut self, item: T) {
+        self.younger.push_back(item);
     }
 
     #[inline(always)]

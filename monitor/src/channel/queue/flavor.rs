@@ -10,6 +10,7 @@ pub(crate) enum Side {
 }
 
 impl Side {
+    #[inline(always)]
     pub fn other(self) -> Side {
         if self == Side::Send { Side::Recv } else { Side::Send }
     }

@@ -17,8 +17,9 @@ pub(super) use waiter::{Ticket, Waiter};
 
 use crate::Error;
 use crate::primitive::atomic::{AtomicU32, AtomicUsize, Ordering};
-use crate::primitive::{Guard, Guarded, SharedLock, SpinLock};
+use crate::primitive::{Guard, Guarded, SharedLock, SpinLock, prefetch_to_write};
 use buffered::Buffered;
+use flavor::Parcel;
 use rendezvous::Rendezvous;
 use state::{Flavors, State};
 use std::mem::ManuallyDrop;
@@ -55,12 +56,35 @@ impl Status {
     }
 }
 
-/// The fields that operations write come first, to share a cache line.
-#[repr(C)]
-pub(super) struct Queue<T, G> {
+/// What can be read of a queue without its lock.
+pub(super) struct Head {
     own_lock: SpinLock,
     status: AtomicU32,
     len: AtomicUsize,
+}
+
+impl Head {
+    #[inline(always)]
+    pub fn status(&self) -> Status {
+        Status(self.status.load(Ordering::Acquire))
+    }
+
+    /// The caller holds the lock. `change` gives the sides that are ready from those that were.
+    #[inline(always)]
+    fn publish(&self, len: usize, change: impl FnOnce(u32) -> u32) {
+        self.len.store(len, Ordering::Release);
+        let old = self.status.load(Ordering::Relaxed);
+        let new = change(old & Status::SIDES) | old & !Status::SIDES;
+        if new != old {
+            self.status.store(new.wrapping_add(Status::CHANGE), Ordering::Release);
+        }
+    }
+}
+
+/// The fields that operations write come first, to share a cache line.
+#[repr(C)]
+pub(super) struct Queue<T, G> {
+    pub head: Head,
     state: Guarded<State<T, G>>,
     shared_lock: Option<SharedLock>,
     /// `None` if unbounded.
@@ -92,26 +116,51 @@ impl<T, G> Queue<T, G> {
         shared_lock: Option<SharedLock>,
     ) -> Self {
         let (status, len) = (AtomicU32::new(status), AtomicUsize::new(0));
-        let state = Guarded::new(State::new(flavor));
-        Queue { own_lock: SpinLock::default(), status, len, state, shared_lock, capacity }
+        let head = Head { own_lock: SpinLock::default(), status, len };
+        Queue { head, state: Guarded::new(State::new(flavor)), shared_lock, capacity }
+    }
+
+    /// Asks for the lock's cache line and the queue's at once, so that the two misses overlap.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch_to_write(&self.head);
+        if let Some(lock) = &self.shared_lock {
+            prefetch_to_write(lock.get());
+        }
     }
 
     /// Locks on behalf of `side`.
-    #[inline(always)]
+    #[inline]
     pub fn lock(&self, side: Side) -> Locked<'_, T, G> {
-        let lock = self.shared_lock.as_ref().map_or(&self.own_lock, SharedLock::get);
+        Locked { head: &self.head, state: Some(self.guard(side)) }
+    }
+
+    /// Locks, if the queue has a buffer in which one operation of `side` can go ahead with nobody
+    /// to notify and nothing to end. One that has `reserved` gives its reservation up for this.
+    #[inline(always)]
+    pub fn lock_plainly(&self, side: Side, reserved: bool) -> Option<Plain<'_, T, G>> {
+        let mut state = self.guard(side);
+        let floor = state.floors[side as usize];
+        let available = state.buffer()?.available(side) + usize::from(reserved);
+        (available > floor).then(|| Plain { head: &self.head, state, side, reserved })
+    }
+
+    #[inline(always)]
+    fn guard(&self, side: Side) -> Guard<'_, State<T, G>> {
+        let lock = self.shared_lock.as_ref().map_or(&self.head.own_lock, SharedLock::get);
+        prefetch_to_write(&self.head);
         if !lock.try_lock() {
             self.contend(lock, side);
         }
         // SAFETY: the queue's one lock has just been taken.
-        Locked { queue: self, state: ManuallyDrop::new(unsafe { self.state.enter(lock) }) }
+        unsafe { self.state.enter(lock) }
     }
 
     /// Two cores that take turns at the lock pay for several cache misses in every operation. So
     /// the loser stays away for as long as the other side has work, and both then run in batches.
     #[cold]
     fn contend(&self, lock: &SpinLock, side: Side) {
-        let len = self.len.load(Ordering::Relaxed);
+        let len = self.head.len.load(Ordering::Relaxed);
         let work = if side == Side::Send { len } else { self.capacity.unwrap_or(usize::MAX) - len };
         if !cfg!(protoll_loom) {
             (0..(work / 2).min(128)).for_each(|_| std::hint::spin_loop());
@@ -120,10 +169,10 @@ impl<T, G> Queue<T, G> {
     }
 
     pub fn len(&self) -> usize {
-        if self.status().0 & Status::TIMED != 0 {
+        if self.head.status().0 & Status::TIMED != 0 {
             return self.lock(Side::Recv).len();
         }
-        self.len.load(Ordering::Acquire).min(self.capacity.unwrap_or(usize::MAX))
+        self.head.len.load(Ordering::Acquire).min(self.capacity.unwrap_or(usize::MAX))
     }
 
     /// Disconnects one group of `side`. With the last receivers go the unread messages, since one
@@ -145,53 +194,19 @@ impl<T, G> Queue<T, G> {
 
 /// A queue's lock, held.
 pub(super) struct Locked<'a, T, G> {
-    queue: &'a Queue<T, G>,
-    state: ManuallyDrop<Guard<'a, State<T, G>>>,
-}
-
-impl<T, G> Locked<'_, T, G> {
-    /// Publishes the state, and unlocks.
-    ///
-    /// # Safety
-    /// It is called once, and `self` is not used afterwards.
-    #[inline(always)]
-    unsafe fn unlock(&mut self) {
-        let ready = |side| u32::from(self.state.is_ready(side)) << side as u32;
-        let sides = ready(Side::Send) | ready(Side::Recv);
-        let Queue { status, len, .. } = self.queue;
-        len.store(self.state.len(), Ordering::Release);
-        let old = status.load(Ordering::Relaxed);
-        if old & Status::SIDES != sides {
-            let new = (old & !Status::SIDES).wrapping_add(Status::CHANGE) | sides;
-            status.store(new, Ordering::Release);
-        }
-        // SAFETY: the caller's promise.
-        unsafe { ManuallyDrop::drop(&mut self.state) };
-    }
-
-    #[inline(never)]
-    fn unlock_and_wake(mut this: ManuallyDrop<Self>) {
-        let mut woken = Woken::new();
-        this.state.notify(&mut woken);
-        // SAFETY: `this` is never dropped.
-        unsafe { this.unlock() };
-        woken.iter().for_each(|waiter| waiter.wake());
-    }
+    head: &'a Head,
+    state: Option<Guard<'a, State<T, G>>>,
 }
 
 impl<T, G> Drop for Locked<'_, T, G> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
-        let State { flavor, waiters: [senders, receivers], .. } = &**self.state;
-        // SAFETY: either way this is the last use of `self`. The copy keeps it in registers.
-        unsafe {
-            if matches!(flavor, Flavors::Buffered(_)) && senders.is_empty() && receivers.is_empty()
-            {
-                self.unlock();
-            } else {
-                Locked::unlock_and_wake(ManuallyDrop::new(std::ptr::read(self)));
-            }
-        }
+        let Some(mut state) = self.state.take() else { return };
+        let mut woken = Woken::new();
+        let sides = state.settle(&mut woken);
+        self.head.publish(state.len(), |_| sides);
+        drop(state);
+        woken.iter().for_each(|waiter| waiter.wake());
     }
 }
 
@@ -200,21 +215,62 @@ impl<T, G> Deref for Locked<'_, T, G> {
 
     #[inline(always)]
     fn deref(&self) -> &State<T, G> {
-        &self.state
+        self.state.as_ref().expect("it is taken only to unlock")
     }
 }
 
 impl<T, G> DerefMut for Locked<'_, T, G> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut State<T, G> {
-        &mut self.state
+        self.state.as_mut().expect("it is taken only to unlock")
+    }
+}
+
+/// A queue's lock, held for one plain operation. Dropping it changes nothing.
+pub(super) struct Plain<'a, T, G> {
+    head: &'a Head,
+    state: Guard<'a, State<T, G>>,
+    side: Side,
+    reserved: bool,
+}
+
+impl<T, G> Plain<'_, T, G> {
+    #[inline(always)]
+    pub fn oldest_tag(&mut self) -> Option<&G> {
+        self.state.buffer()?.oldest_tag()
+    }
+
+    #[inline(always)]
+    pub fn push(self, message: T, tag: Option<G>) {
+        self.finish(
+            true,
+            #[inline(always)]
+            |buffer| buffer.push(message, tag),
+        );
+    }
+
+    #[inline(always)]
+    pub fn pop(self) -> Option<Parcel<T, G>> {
+        self.finish(true, Buffered::pop)
+    }
+
+    #[inline(always)]
+    fn finish<R>(mut self, moves: bool, work: impl FnOnce(&mut Buffered<T, G>) -> R) -> R {
+        let (side, buffer) =
+            (self.side, self.state.buffer().expect("it has been seen to have one"));
+        if self.reserved {
+            buffer.release(side, 0, None);
+        }
+        let result = work(buffer);
+        let gained = u32::from(moves) << side.other() as u32;
+        let lost = u32::from(buffer.available(side) == 0) << side as u32;
+        self.head.publish(buffer.len(), |sides| (sides | gained) & !lost);
+        result
     }
 }
 
 /// A queue, whatever its messages are. It never reads or drops one, so any thread may use it.
 pub(super) trait AnyQueue {
-    fn status(&self) -> Status;
-
     fn is_rendezvous(&self) -> bool;
 
     /// When time alone will make it ready.
@@ -237,22 +293,20 @@ pub(super) trait AnyQueue {
 }
 
 impl<T, G> AnyQueue for Queue<T, G> {
-    #[inline(always)]
-    fn status(&self) -> Status {
-        Status(self.status.load(Ordering::Acquire))
-    }
-
     #[inline]
     fn is_rendezvous(&self) -> bool {
         self.capacity == Some(0)
     }
 
     fn due(&self) -> Option<Instant> {
-        let queue = (self.status().0 & Status::TIMED != 0).then(|| self.lock(Side::Recv))?;
+        let queue = (self.head.status().0 & Status::TIMED != 0).then(|| self.lock(Side::Recv))?;
         if let Flavors::Timer(timer) = &queue.flavor { timer.due } else { None }
     }
 
     fn select(&self, side: Side, reserve: bool) -> Option<Option<Ticket>> {
+        if reserve && let Some(plain) = self.lock_plainly(side, false) {
+            return Some(plain.finish(false, |buffer| buffer.reserve(side)));
+        }
         let mut queue = self.lock(side);
         if queue.is_ended(side) {
             Some(None)

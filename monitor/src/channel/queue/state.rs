@@ -39,11 +39,13 @@ pub(crate) enum Entry {
 #[repr(C)]
 pub(crate) struct State<T, G> {
     pub(super) flavor: Flavors<T, G>,
+    /// An operation is plain while more than this many of its side could go ahead.
+    pub(super) floors: [usize; 2],
     /// How many groups of senders and of receivers are connected.
     pub connected: [usize; 2],
     /// The error that every call now returns.
     pub failure: Option<Error>,
-    pub(super) waiters: [Waiters; 2],
+    waiters: [Waiters; 2],
 }
 
 /// Hands each method of [`Flavor`] to the queue's own.
@@ -74,7 +76,13 @@ impl<T, G> Flavor<T, G> for State<T, G> {
 
 impl<T, G> State<T, G> {
     pub(super) fn new(flavor: Flavors<T, G>) -> Self {
-        State { flavor, connected: [1, 1], failure: None, waiters: Default::default() }
+        State {
+            flavor,
+            floors: [0; 2],
+            connected: [1, 1],
+            failure: None,
+            waiters: Default::default(),
+        }
     }
 
     #[inline(always)]
@@ -137,20 +145,35 @@ impl<T, G> State<T, G> {
         Some(flavor.join(Side::Send, waiter, 0, Some(parcel())))
     }
 
-    /// Notifies the waiters that could now go ahead.
-    pub(super) fn notify(&mut self, woken: &mut Woken) {
+    /// Notifies the waiters that could now go ahead, and gives a bit for each side that is ready.
+    #[inline]
+    pub(super) fn settle(&mut self, woken: &mut Woken) -> u32 {
+        let ended = [self.is_ended(Side::Send), self.is_ended(Side::Recv)];
+        let mut ready = 0;
         for side in [Side::Send, Side::Recv] {
-            let ended = self.is_ended(side);
-            if !self.waiters[side as usize].is_empty() {
-                let available = if ended { usize::MAX } else { self.available(side) };
-                self.waiters[side as usize].notify(available, woken);
-            }
+            let available = if ended[side as usize] { usize::MAX } else { self.available(side) };
+            ready |= u32::from(available > 0) << side as u32;
+            self.waiters[side as usize].notify(available, woken);
             if let Some(flavor) = self.rendezvous() {
-                if ended {
+                if ended[side as usize] {
                     flavor.notify_all(side);
                 }
                 woken.append(&mut flavor.woken);
             }
         }
+        let floor = |side: Side| match side {
+            _ if ended[side as usize] || !self.waiters[side.other() as usize].is_empty() => {
+                usize::MAX
+            }
+            // Taking the last message from senders that are gone ends the queue.
+            Side::Recv => usize::from(self.connected[Side::Send as usize] == 0),
+            Side::Send => 0,
+        };
+        let floors = [floor(Side::Send), floor(Side::Recv)];
+        // A store would take the line from a core that only reads it.
+        if floors != self.floors {
+            self.floors = floors;
+        }
+        ready
     }
 }

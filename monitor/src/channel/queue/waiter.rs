@@ -29,27 +29,33 @@ enum Owner {
 }
 
 impl Waiter {
+    #[inline]
     pub fn thread() -> Arc<Waiter> {
         Waiter::new(Owner::Thread(thread::current()))
     }
 
+    #[inline]
     pub fn task(waker: &Waker) -> Arc<Waiter> {
         Waiter::new(Owner::Task(waker.clone()))
     }
 
+    #[inline]
     fn new(owner: Owner) -> Arc<Waiter> {
         Arc::new(Waiter { state: AtomicUsize::new(WAITING), owner })
     }
 
+    #[inline]
     pub fn is_waiting(&self) -> bool {
         self.state.load(Ordering::Acquire) == WAITING
     }
 
+    #[inline]
     pub fn will_wake(&self, waker: &Waker) -> bool {
         matches!(&self.owner, Owner::Task(own) if own.will_wake(waker))
     }
 
     /// Ends the wait, so that its call looks again. False if it had ended; otherwise call [`Waiter::wake`].
+    #[inline]
     pub fn notify(&self) -> bool {
         self.end(NOTIFIED)
     }
@@ -59,14 +65,17 @@ impl Waiter {
         self.end(position)
     }
 
+    #[inline]
     pub fn paired(&self) -> Option<usize> {
         Some(self.state.load(Ordering::Acquire)).filter(|&state| state < NOTIFIED)
     }
 
+    #[inline]
     fn end(&self, state: usize) -> bool {
         self.state.compare_exchange(WAITING, state, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
+    #[inline]
     pub fn wake(&self) {
         match &self.owner {
             Owner::Thread(thread) => thread.unpark(),
@@ -92,12 +101,14 @@ impl Waiters {
         self.waiting.is_empty()
     }
 
+    #[inline]
     pub fn join(&mut self, waiter: &Arc<Waiter>) -> Ticket {
         self.tickets += 1;
         self.waiting.push_back((self.tickets, waiter.clone()));
         self.tickets
     }
 
+    #[inline]
     pub fn leave(&mut self, ticket: Ticket) {
         match self.waiting.binary_search_by_key(&ticket, |(ticket, _)| *ticket) {
             Ok(position) => drop(self.waiting.remove(position)),
@@ -105,6 +116,7 @@ impl Waiters {
         }
     }
 
+    #[inline]
     pub fn notify(&mut self, available: usize, woken: &mut Woken) {
         while self.notified < available
             && let Some((_, waiter)) = self.waiting.pop_front()

@@ -59,9 +59,9 @@ pub use channel::{
     TryRecvError, TrySelectError, TrySendError, after, at, never, tick,
 };
 pub use checker::{Checker, Share, Verdict};
-pub use message::Message;
 #[doc(hidden)]
 pub use message::derived as __private;
+pub use message::{Labelled, Message};
 pub use protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
 pub use protoll_derive::Message;
 #[doc(no_inline)]

@@ -1,7 +1,12 @@
 //! What a monitor sees of a message.
 
 use serde_json::Value;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::ops::{Deref, DerefMut, Range};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+use std::{borrow::Cow, ffi::OsString, sync::Arc};
 
 /// Something that can be sent on a monitored channel.
 ///
@@ -25,13 +30,22 @@ use std::sync::Arc;
 /// ```
 ///
 /// Numbers, `bool`, `char` and `String` are messages whose label is the name of the type, so
-/// `a -> b: u64(n) if n > 0;` fits a plain channel of `u64`.
+/// `a -> b: u64(n) if n > 0;` fits a plain channel of `u64`. So are tuples and the common types
+/// of `std`; the value of a `Duration` is its nanoseconds. [`Labelled`] wraps any other type.
 pub trait Message {
     /// The label that a protocol names.
     fn label(&self) -> &'static str;
 
     /// What guards, properties and traces see. It is called only if one of them needs it.
     fn value(&self) -> Option<Value> {
+        None
+    }
+
+    /// If the value is known to be an array: its length, and the item at `index`. A protocol finds
+    /// the key of a conversation by this without building the array.
+    #[doc(hidden)]
+    #[inline]
+    fn item(&self, _index: usize) -> Option<(usize, Option<Value>)> {
         None
     }
 }
@@ -43,6 +57,7 @@ macro_rules! plain_messages {
                 $label
             }
 
+            #[inline]
             fn value(&self) -> Option<Value> {
                 serde_json::to_value(self).ok()
             }
@@ -63,6 +78,11 @@ macro_rules! pointer_messages {
 
             fn value(&self) -> Option<Value> {
                 T::value(self)
+            }
+
+            #[inline]
+            fn item(&self, index: usize) -> Option<(usize, Option<Value>)> {
+                T::item(self, index)
             }
         }
     )*};
@@ -106,6 +126,152 @@ impl<T: Message, E> Message for Result<T, E> {
     }
 }
 
+/// Types whose label is their name, and whose value is this text or number, if they have one.
+macro_rules! named_messages {
+    ($($label:literal $(<$($parameter:ident),*>)?: $type:ty $(=> $value:expr)?,)*) => {$(
+        #[doc = concat!("The label is `", $label, "`.")]
+        impl$(<$($parameter),*>)? Message for $type {
+            fn label(&self) -> &'static str {
+                $label
+            }
+
+            $(fn value(&self) -> Option<Value> {
+                let value: fn(&Self) -> Option<Value> = $value;
+                value(self)
+            })?
+        }
+    )*};
+}
+
+named_messages! {
+    "Duration": Duration => |it| u64::try_from(it.as_nanos()).ok().map(Value::from),
+    "Instant": Instant,
+    "SystemTime": SystemTime,
+    "Path": Path => |it| Some(it.to_string_lossy().into()),
+    "Path": PathBuf => |it| Some(it.to_string_lossy().into()),
+    "OsString": OsString => |it| Some(it.to_string_lossy().into()),
+    "IpAddr": IpAddr => |it| Some(it.to_string().into()),
+    "SocketAddr": SocketAddr => |it| Some(it.to_string().into()),
+    "TcpStream": TcpStream,
+    "File": std::fs::File,
+    "Error": std::io::Error => |it| Some(it.to_string().into()),
+    "Range"<T>: Range<T>,
+    "Vec"<T>: [T],
+    "VecDeque"<T>: VecDeque<T>,
+    "HashMap"<K, V, S>: HashMap<K, V, S>,
+    "HashSet"<T, S>: HashSet<T, S>,
+    "BTreeMap"<K, V>: BTreeMap<K, V>,
+    "BTreeSet"<T>: BTreeSet<T>,
+}
+
+/// The label is `Array`, and there is no value.
+impl<T, const N: usize> Message for [T; N] {
+    fn label(&self) -> &'static str {
+        "Array"
+    }
+}
+
+impl<T: Message + ToOwned + ?Sized> Message for Cow<'_, T> {
+    fn label(&self) -> &'static str {
+        T::label(self)
+    }
+
+    fn value(&self) -> Option<Value> {
+        T::value(self)
+    }
+}
+
+macro_rules! tuple_messages {
+    ($(($($part:ident $index:tt),*))*) => {$(
+        /// The label is `Tuple`, and the value is an array, with `null` for a part that has none.
+        impl<$($part: Message),*> Message for ($($part,)*) {
+            fn label(&self) -> &'static str {
+                "Tuple"
+            }
+
+            fn value(&self) -> Option<Value> {
+                Some([$(self.$index.value().unwrap_or_default()),*].into())
+            }
+
+            #[inline]
+            fn item(&self, index: usize) -> Option<(usize, Option<Value>)> {
+                let item = match index {
+                    $($index => self.$index.value(),)*
+                    _ => None,
+                };
+                Some(([$($index),*].len(), item))
+            }
+        }
+    )*};
+}
+
+tuple_messages! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}
+
+/// Any value under a label of your choice, for a type of another crate that is no [`Message`].
+///
+/// ```
+/// use protoll_monitor::{Labelled, Message, Value};
+///
+/// let job = Labelled::new("Job", std::process::Command::new("true")).with_value(7);
+/// assert_eq!((job.label(), job.value()), ("Job", Some(Value::from(7))));
+/// assert_eq!(job.into_inner().get_program(), "true");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Labelled<T> {
+    label: &'static str,
+    value: Option<Value>,
+    inner: T,
+}
+
+impl<T> Labelled<T> {
+    /// A message with no value.
+    pub fn new(label: &'static str, inner: T) -> Self {
+        Labelled { label, value: None, inner }
+    }
+
+    /// Gives it the value that guards, properties and traces see, such as the id of a request.
+    #[must_use]
+    pub fn with_value(self, value: impl Into<Value>) -> Self {
+        Labelled { value: Some(value.into()), ..self }
+    }
+
+    /// Takes the label off.
+    pub fn into_inner(self) -> T {
+        self.inner
+    }
+}
+
+impl<T> Message for Labelled<T> {
+    fn label(&self) -> &'static str {
+        self.label
+    }
+
+    fn value(&self) -> Option<Value> {
+        self.value.clone()
+    }
+}
+
+impl<T> Deref for Labelled<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.inner
+    }
+}
+
+impl<T> DerefMut for Labelled<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.inner
+    }
+}
+
 /// What the derive expands to. Method lookup tries `Visible` first, and falls back on `Opaque`
 /// for a field that does not implement `Serialize`.
 #[allow(missing_docs)]
@@ -115,22 +281,44 @@ pub mod derived {
     pub struct Field<'a, T: ?Sized>(pub &'a T);
 
     pub trait Visible {
+        #[inline]
+        fn is_visible(&self) -> bool {
+            true
+        }
+
         fn field_value(&self) -> Option<Value>;
     }
 
     impl<T: serde::Serialize + ?Sized> Visible for Field<'_, T> {
+        #[inline]
         fn field_value(&self) -> Option<Value> {
             Some(serde_json::to_value(self.0).unwrap_or(Value::Null))
         }
     }
 
     pub trait Opaque {
+        #[inline]
+        fn is_visible(&self) -> bool {
+            false
+        }
+
         fn field_value(&self) -> Option<Value> {
             None
         }
     }
 
     impl<T: ?Sized> Opaque for &Field<'_, T> {}
+
+    /// How many fields are `visible`, if they make an array, and which field is its item at `index`.
+    #[inline]
+    pub fn locate<const N: usize>(
+        visible: [bool; N],
+        index: usize,
+    ) -> Option<(usize, Option<usize>)> {
+        let mut fields = (0..N).filter(|&field| visible[field]);
+        let length = fields.clone().count();
+        (length > 1).then(|| (length, fields.nth(index)))
+    }
 
     #[inline]
     pub fn gather<const N: usize>(fields: [Option<Value>; N]) -> Option<Value> {

@@ -35,7 +35,8 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         }
         Data::Union(_) => return Err(Error::new_spanned(name, "a message is a struct or an enum")),
     };
-    let (labels, values): (Vec<_>, Vec<_>) = arms.into_iter().unzip();
+    let [labels, values, items] =
+        [0, 1, 2].map(|method| arms.iter().map(move |arms| &arms[method]));
     let (generics, arguments, bounds) = input.generics.split_for_impl();
     Ok(quote! {
         #[automatically_derived]
@@ -45,22 +46,33 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 match *self { #(#labels)* }
             }
 
+            #[inline]
             fn value(&self) -> ::core::option::Option<::protoll_monitor::Value> {
                 #[allow(unused_imports)]
                 use ::protoll_monitor::__private::{Opaque as _, Visible as _};
                 match *self { #(#values)* }
             }
+
+            #[inline]
+            fn item(
+                &self,
+                __index: usize,
+            ) -> ::core::option::Option<(usize, ::core::option::Option<::protoll_monitor::Value>)> {
+                #[allow(unused_imports)]
+                use ::protoll_monitor::__private::{Opaque as _, Visible as _};
+                match *self { #(#items)* }
+            }
         }
     })
 }
 
-/// The match arms that give the label and the value of one variant or struct.
+/// The match arms that give the label, the value and an item of one variant or struct.
 fn arms(
     path: TokenStream,
     name: &Ident,
     attributes: &[Attribute],
     fields: &Fields,
-) -> Result<(TokenStream, TokenStream)> {
+) -> Result<[TokenStream; 3]> {
     let mut label = name.unraw().to_string();
     for attribute in ours(attributes) {
         attribute.parse_nested_meta(|meta| {
@@ -81,12 +93,22 @@ fn arms(
         members.extend(ours(&field.attrs).next().is_none().then_some(member));
     }
     let bound: Vec<_> = (0..members.len()).map(|index| format_ident!("__field{index}")).collect();
+    let pattern = quote!(#path { #(#members: ref #bound,)* .. });
+    let fields: Vec<_> =
+        bound.iter().map(|field| quote!((&::protoll_monitor::__private::Field(#field)))).collect();
     let value = quote! {
-        #path { #(#members: ref #bound,)* .. } => ::protoll_monitor::__private::gather([
-            #((&::protoll_monitor::__private::Field(#bound)).field_value()),*
-        ]),
+        #pattern => ::protoll_monitor::__private::gather([#(#fields.field_value()),*]),
     };
-    Ok((quote!(#path { .. } => #label,), value))
+    let numbers = 0..fields.len();
+    let item = quote! {
+        #pattern => ::protoll_monitor::__private::locate([#(#fields.is_visible()),*], __index).map(
+            |(__length, __field)| (__length, match __field {
+                #(::core::option::Option::Some(#numbers) => #fields.field_value(),)*
+                _ => ::core::option::Option::None,
+            })
+        ),
+    };
+    Ok([quote!(#path { .. } => #label,), value, item])
 }
 
 fn ours(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {

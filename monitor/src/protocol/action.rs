@@ -1,8 +1,11 @@
 //! What the engines are asked, and what they answer.
 
-use super::terms::{ChannelId, Pattern};
+use super::terms::Pattern;
 use crate::SourceError;
-use serde_json::Value;
+use crate::limit::Limit;
+
+/// Of one `each`, in one view.
+pub(super) const CONVERSATIONS: Limit = Limit::new(4_000_000, "open conversations");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Kind {
@@ -12,38 +15,11 @@ pub(crate) enum Kind {
     Close,
 }
 
-/// Something that a role does on a channel.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Action<'a> {
-    pub kind: Kind,
-    pub channel: ChannelId,
-    /// Of a send or a rendezvous. A receive takes the oldest message, which the engine has seen.
-    pub label: Option<&'a str>,
-    pub value: Option<&'a Value>,
-}
-
 /// An action that the protocol allows now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Offer {
     pub kind: Kind,
     pub pattern: Pattern,
-}
-
-/// Where a run stands.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Standing {
-    pub offers: Vec<Offer>,
-    pub may_end: bool,
-}
-
-/// An engine's answer to an action. Only `Taken` moves it on.
-#[derive(Debug)]
-pub(crate) enum Step {
-    Taken,
-    /// The protocol allows the action, but the caller's gate said no.
-    Vetoed,
-    Refused(Standing),
-    Fault(Fault),
 }
 
 /// Why an engine has no answer.
@@ -58,6 +34,12 @@ pub(crate) enum Fault {
 impl From<SourceError> for Fault {
     fn from(error: SourceError) -> Fault {
         Fault::Source(error)
+    }
+}
+
+impl From<Limit> for Fault {
+    fn from(limit: Limit) -> Fault {
+        Fault::Limit(format!("the run needs more than {limit}"))
     }
 }
 

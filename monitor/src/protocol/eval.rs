@@ -2,6 +2,7 @@
 
 use super::action::Fault;
 use super::expr::{Expr, Operator};
+use super::reference::list::List;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use smallvec::SmallVec;
@@ -11,6 +12,22 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub(crate) type Predicates = FxHashMap<String, Arc<dyn Fn(&[Value]) -> bool + Send + Sync>>;
+
+/// The values of the keys and lasting names in scope, the latest first. Each stands beside the
+/// expression that reads it.
+pub(crate) type Bindings = List<(Expr, Value)>;
+
+pub(super) static UNBOUND: Bindings = List::EMPTY;
+
+/// Whether `value` can name a conversation.
+pub(super) fn is_key(value: &Value) -> bool {
+    value.is_i64() || value.is_u64() || value.is_string() || value.is_boolean()
+}
+
+/// The value of an expression that uses only literals and the message, if it has one.
+pub(super) fn part<'a>(expr: &'a Expr, message: Option<&'a Value>) -> Option<Cow<'a, Value>> {
+    Context { message, ..Context::of(&[]) }.value(expr).ok()
+}
 
 /// Why an expression has no value.
 pub(super) enum Stuck {
@@ -22,15 +39,19 @@ pub(super) struct Context<'a> {
     pub slots: &'a [Value],
     pub message: Option<&'a Value>,
     pub predicates: Option<&'a Predicates>,
+    pub bindings: &'a Bindings,
 }
 
 /// Whether `guard` holds for a message with this `value`. One that cannot be evaluated does not.
 pub(super) fn holds(
     guard: &Expr,
     value: Option<&Value>,
+    bindings: &Bindings,
     predicates: &Predicates,
 ) -> Result<bool, Fault> {
-    match (Context { slots: &[], message: value, predicates: Some(predicates) }).truth(guard) {
+    match (Context { slots: &[], message: value, predicates: Some(predicates), bindings })
+        .truth(guard)
+    {
         Ok(truth) => Ok(truth),
         Err(Stuck::Undefined(..)) => Ok(false),
         Err(Stuck::Fault(fault)) => Err(fault),
@@ -41,7 +62,30 @@ fn wrong<T>(expected: &'static str, found: &Value) -> Result<T, Stuck> {
     Err(Stuck::Undefined(expected, found.clone()))
 }
 
+fn missing<T>() -> Result<T, Stuck> {
+    wrong("a value", &Value::Null)
+}
+
+fn select<'a>(whole: &'a Value, index: &Value) -> Result<&'a Value, Stuck> {
+    let part = match index {
+        Value::String(field) => whole.get(field),
+        _ => index.as_u64().and_then(|index| whole.get(usize::try_from(index).ok()?)),
+    };
+    part.map_or_else(missing, Ok)
+}
+
+/// Whether an array of `items` fits an [`Expr::Shape`].
+#[inline]
+pub(super) fn has_shape(items: usize, length: usize, exact: bool) -> bool {
+    items == length || (items > length && !exact)
+}
+
 impl<'a> Context<'a> {
+    /// For an expression outside a guard.
+    pub fn of(slots: &'a [Value]) -> Self {
+        Context { slots, message: None, predicates: None, bindings: &UNBOUND }
+    }
+
     pub fn truth(&self, expr: &'a Expr) -> Result<bool, Stuck> {
         let value = self.value(expr)?;
         value.as_bool().map_or_else(|| wrong("`true` or `false`", &value), Ok)
@@ -65,11 +109,23 @@ impl<'a> Context<'a> {
         Ok(Cow::Owned(match expr {
             Expr::Const(value) => return Ok(Cow::Borrowed(value)),
             Expr::Slot(slot) => return Ok(Cow::Borrowed(&self.slots[*slot])),
-            Expr::Message => {
-                return self
-                    .message
-                    .map_or_else(|| wrong("a value", &Value::Null), |v| Ok(Cow::Borrowed(v)));
+            Expr::Message => return self.message.map_or_else(missing, |v| Ok(Cow::Borrowed(v))),
+            Expr::Key(_) | Expr::Name(_) => {
+                let bound = self.bindings.iter().find(|(name, _)| name == expr);
+                return bound.map_or_else(missing, |(_, value)| Ok(Cow::Borrowed(value)));
             }
+            Expr::Part(whole, index) => {
+                let index = self.value(index)?;
+                return match self.value(whole)? {
+                    Cow::Borrowed(whole) => select(whole, &index).map(Cow::Borrowed),
+                    Cow::Owned(whole) => select(&whole, &index).cloned().map(Cow::Owned),
+                };
+            }
+            &Expr::Shape { length, exact } => {
+                let items = self.message.and_then(Value::as_array);
+                items.is_some_and(|items| has_shape(items.len(), length, exact)).into()
+            }
+            Expr::Same(value, key) => (self.value(value)? == self.value(key)?).into(),
             Expr::Member(family, indices) => self.member(family, indices)?.into(),
             Expr::Not(inner) => (!self.truth(inner)?).into(),
             Expr::Negate(inner) => arithmetic(Operator::Subtract, &0.into(), &*self.value(inner)?)?,

@@ -2,31 +2,40 @@
 //!
 //! The method is that of Discourje (Hamers and Jongmans, TACAS 2020): a global protocol runs as a
 //! state machine beside the program. Text becomes [`syntax`], which [`expand`] turns into [`terms`]
-//! for one choice of parameters. The [`reference`] engine rewrites those terms; the [`compiled`]
-//! engine turns them into tables, where it can.
+//! for one choice of parameters, or for one role's [`view`]. The [`reference`] engine rewrites those
+//! terms; the [`compiled`] engine turns them into tables, where it can. A [`plan`] holds what all runs
+//! share. Channels and traces know only a [`Run`] and its [`Port`]s.
 
 pub(crate) mod action;
 pub(crate) mod compiled;
+mod digest;
 mod eval;
 mod expand;
 pub(crate) mod explain;
 pub(crate) mod expr;
+mod family;
+mod labels;
+mod machine;
 mod monitor;
 mod parse;
+mod plan;
 mod port;
 pub(crate) mod reference;
+mod replay;
 mod run;
 pub(crate) mod setup;
 pub(crate) mod syntax;
 pub(crate) mod terms;
+mod view;
 
 pub use monitor::{ProtocolMonitor, ProtocolMonitorBuilder};
 pub use setup::Engine;
-#[allow(unused_imports)]
 pub(crate) use {
     action::{Fault, Kind},
     compiled::Region,
-    port::{Digest, Port, Refusal, Ruling},
+    digest::Digest,
+    explain::Refusal,
+    port::{Port, Ruling},
     run::Run,
     setup::Setup,
 };

@@ -1,9 +1,10 @@
 //! A protocol as a [`Checker`] of events.
 
-use super::{Engine, Fault, Kind, Port, Protocol, Ruling, Run, Setup};
+use super::explain::Deed;
+use super::replay::Replay;
+use super::{Engine, Fault, Kind, Protocol, Setup};
 use crate::trace::{Event, Op};
 use crate::{Checker, SourceError, Verdict};
-use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::{fmt, ops::ControlFlow, sync::Arc};
 
@@ -18,9 +19,10 @@ use std::{fmt, ops::ControlFlow, sync::Arc};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use]
+#[derive(Clone)]
 pub struct ProtocolMonitorBuilder {
-    protocol: Protocol,
-    setup: Setup,
+    pub(crate) protocol: Protocol,
+    pub(crate) setup: Setup,
 }
 
 impl ProtocolMonitorBuilder {
@@ -56,10 +58,18 @@ impl ProtocolMonitorBuilder {
         self
     }
 
+    /// Notes in `witnessed` each statement that an action matches. That takes the reference engine.
+    #[cfg(feature = "analysis")]
+    #[allow(dead_code)]
+    pub(crate) fn noting(mut self, witnessed: super::setup::Witnessed) -> Self {
+        self.setup.witnessed = Some(witnessed);
+        self.reference_engine()
+    }
+
     /// Expands the protocol, and picks the engine that a session would.
     pub fn build(self) -> Result<ProtocolMonitor, SourceError> {
         let run = self.setup.start(&self.protocol)?;
-        Ok(ProtocolMonitor { run, ports: FxHashMap::default(), ended: None })
+        Ok(ProtocolMonitor { replay: Replay::new(run), ended: None })
     }
 }
 
@@ -90,9 +100,7 @@ impl fmt::Debug for ProtocolMonitorBuilder {
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
 pub struct ProtocolMonitor {
-    run: Arc<Run>,
-    /// By sender, then by receiver.
-    ports: FxHashMap<Box<str>, FxHashMap<Box<str>, Port>>,
+    replay: Replay,
     /// The final verdict, and why.
     ended: Option<(Verdict, String)>,
 }
@@ -100,29 +108,7 @@ pub struct ProtocolMonitor {
 impl ProtocolMonitor {
     /// The engine that runs the protocol.
     pub fn engine(&self) -> Engine {
-        self.run.engine()
-    }
-
-    fn port(&mut self, from: &str, to: &str) -> &Port {
-        if !self.ports.get(from).is_some_and(|ports| ports.contains_key(to)) {
-            self.ports.entry(from.into()).or_default().insert(to.into(), self.run.port(from, to));
-        }
-        &self.ports[from][to]
-    }
-
-    /// The verdict so far and why, taking the run as `whole` or not.
-    fn judgement(&self, whole: bool) -> (Verdict, String) {
-        if let Some(ended) = &self.ended {
-            return ended.clone();
-        }
-        let judge = || {
-            Ok(match self.run.unfinished(Vec::new())? {
-                None => (Verdict::Satisfied, self.run.pending()?),
-                Some(report) if whole => (Verdict::Violated, report),
-                Some(_) => (Verdict::Pending, self.run.pending()?),
-            })
-        };
-        judge().unwrap_or_else(|fault: Fault| (Verdict::Unknown, fault.to_string()))
+        self.replay.run.engine()
     }
 }
 
@@ -142,35 +128,42 @@ impl Checker for ProtocolMonitor {
             Op::Close { from, to, .. } => (Kind::Close, from, to, None, None),
             _ => return ControlFlow::Continue(()),
         };
-        let port = self.port(from, to);
-        let digest = port.digest_of(label);
-        // The same order as a live channel's, so that a trace exercises the same paths. No other
-        // action is under way, so the home needs no lock.
-        if port.try_step(kind, &digest) {
+        let deed = Deed { kind, from, to, label, value };
+        let Err((verdict, why)) = self.replay.take(deed, event.channel, event.at.as_deref()) else {
             return ControlFlow::Continue(());
-        }
-        let (shown, at) = (|| (label, value.cloned()), || event.at.as_deref().map(String::from));
-        let (verdict, why) = match port.judge(kind, &digest, &shown, &at, &mut || true) {
-            Ruling::Allowed => return ControlFlow::Continue(()),
-            Ruling::Busy(_) => unreachable!("no other action is under way"),
-            Ruling::Refused(refusal) => (Verdict::Violated, refusal.report),
-            Ruling::Fault(fault) => (Verdict::Unknown, fault.to_string()),
         };
         self.ended = Some((verdict, why));
         ControlFlow::Break(verdict)
     }
 
     fn verdict(&self) -> Verdict {
-        self.judgement(false).0
+        if let Some((verdict, _)) = self.ended {
+            return verdict;
+        }
+        match self.replay.run.may_end() {
+            Ok(true) => Verdict::Satisfied,
+            Ok(false) => Verdict::Pending,
+            Err(_) => Verdict::Unknown,
+        }
     }
 
     fn finish(&mut self) -> Verdict {
-        let judgement = self.judgement(true);
-        self.ended.insert(judgement).0
+        let run = &self.replay.run;
+        let judge = || match run.unfinished(Vec::new())? {
+            Some(report) => Ok((Verdict::Violated, report)),
+            None => {
+                Ok((Verdict::Satisfied, run.pending().unwrap_or_else(|fault| fault.to_string())))
+            }
+        };
+        let unknown = |fault: Fault| (Verdict::Unknown, fault.to_string());
+        self.ended.get_or_insert_with(|| judge().unwrap_or_else(unknown)).0
     }
 
     fn explain(&self) -> String {
-        self.judgement(false).1
+        match &self.ended {
+            Some((_, why)) => why.clone(),
+            None => self.replay.run.pending().unwrap_or_else(|fault| fault.to_string()),
+        }
     }
 }
 

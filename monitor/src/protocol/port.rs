@@ -1,30 +1,18 @@
 //! The way into a run for the actions from one role to another.
 
-use super::action::{Action, Fault, Kind, Step};
-use super::compiled::{self, Busy, Compiled, Key, OTHER_LABEL, Region};
-use super::explain::Deed;
-use super::run::{Machine, Run};
+use super::action::{Fault, Kind};
+use super::compiled::{Compiled, Lane, OTHER_LABEL, Region, Standing, Step};
+use super::digest::{Digest, Probe};
+use super::explain::{Deed, Refusal};
+use super::machine::End;
+use super::plan::Plan;
+use super::run::Run;
 use super::terms::LabelId;
 use crate::Message;
-use crate::primitive::atomic::{AtomicU64, Ordering};
-use crate::primitive::lock;
 use serde_json::Value;
 use std::sync::Arc;
 
-/// What the protocol needs of one message.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Digest {
-    label: LabelId,
-}
-
-impl Default for Digest {
-    fn default() -> Digest {
-        Digest { label: OTHER_LABEL }
-    }
-}
-
 /// The protocol's answer to an action.
-#[allow(dead_code)]
 pub(crate) enum Ruling<'a> {
     /// The gate was called.
     Allowed,
@@ -34,78 +22,105 @@ pub(crate) enum Ruling<'a> {
     Fault(Fault),
 }
 
-/// Why an action is a violation.
-#[allow(dead_code)]
-pub(crate) struct Refusal {
-    pub report: String,
-    /// The conversation that the action names, as in `id = 7`.
-    pub conversation: Option<String>,
-    /// What was allowed instead, as in `a may send X to b`.
-    pub allowed: Vec<String>,
-}
-
+/// Nothing in a port changes, so every core keeps its own copy.
 pub(crate) struct Port {
-    /// With the region and the place in it that count the messages in flight.
-    compiled: Option<(compiled::Port, Arc<Region>, usize)>,
+    /// Present if one lock, which the caller holds, serves all of its actions.
+    direct: Option<Lane>,
+    /// The sender's and the receiver's. In a strict protocol both reach one machine.
+    ends: [End; 2],
+    /// The labels of which a digest must know more.
+    probes: Box<[(LabelId, Probe)]>,
+    plan: Arc<Plan>,
     run: Arc<Run>,
     from: Box<str>,
     to: Box<str>,
 }
 
-#[allow(dead_code)]
+/// The label and the value of a message.
+type Shown<'m> = (Option<&'m str>, Option<Value>);
+
 impl Port {
     pub(super) fn new(run: &Arc<Run>, from: &str, to: &str) -> Port {
-        let compiled = match &run.machine {
-            Machine::Compiled(engine) => {
-                let port = engine.port(engine.terms.find_channel(from, to));
-                let (region, place) = run.counter(&port.region);
-                Some((port, region, place))
-            }
-            Machine::Reference(_) => None,
-        };
-        Port { compiled, run: run.clone(), from: from.into(), to: to.into() }
+        let ends = [from, to].map(|role| End::new(run.acquire(role), from, to));
+        let strict = ends[0].compiled().filter(|_| !run.is_causal());
+        let routes = ends.iter().filter_map(|end| end.route.as_ref());
+        Port {
+            direct: strict.and_then(|(engine, route)| engine.direct(route)),
+            probes: routes.flat_map(|route| route.probes()).collect(),
+            ends,
+            plan: run.plan.clone(),
+            run: run.clone(),
+            from: from.into(),
+            to: to.into(),
+        }
     }
 
     /// The region whose lock the caller holds around each step. Without one, the port locks for itself.
     pub fn home(&self) -> Option<&Arc<Region>> {
-        self.compiled.as_ref().map(|(port, ..)| &port.region)
+        self.direct.as_ref().map(|lane| &lane.region)
     }
 
     /// Whether an empty digest will do for a receive.
     pub fn is_plain(&self) -> bool {
-        true
+        self.direct.is_some() || self.ends[1].route.is_none()
     }
 
     #[inline]
     pub fn digest<M: Message + ?Sized>(&self, message: &M) -> Digest {
-        let Some((port, ..)) = &self.compiled else { return Digest::default() };
-        Digest { label: port.label(message.label(), || self.engine()) }
+        let text = message.label();
+        let label = self.plan.labels.number(text, || self.number(Some(text)));
+        if self.probes.is_empty() {
+            return Digest::of_label(label);
+        }
+        Digest::of_message(label, self.probe(label), message)
     }
 
     /// The digest of a message in a trace.
-    pub(super) fn digest_of(&self, label: Option<&str>) -> Digest {
-        let Some(_) = &self.compiled else { return Digest::default() };
-        Digest { label: self.engine().label(label) }
+    pub(super) fn digest_of(&self, label: Option<&str>, value: Option<&Value>) -> Digest {
+        let label = self.number(label);
+        Digest::of_value(label, self.probe(label), value)
+    }
+
+    fn number(&self, label: Option<&str>) -> LabelId {
+        label.and_then(|label| self.plan.whole.terms.labels.find(label)).unwrap_or(OTHER_LABEL)
     }
 
     #[inline]
-    fn engine(&self) -> &Compiled {
-        let Machine::Compiled(engine) = &self.run.machine else { unreachable!("not compiled") };
-        engine
+    fn probe(&self, label: LabelId) -> Probe {
+        let found = self.probes.iter().find(|probe| probe.0 == label || probe.0 == OTHER_LABEL);
+        found.map_or(Probe::Nothing, |probe| probe.1)
+    }
+
+    /// The end of the role that acts.
+    #[inline(always)]
+    fn end(&self, kind: Kind) -> &End {
+        &self.ends[(kind == Kind::Recv) as usize]
+    }
+
+    /// Whether an action needs the consent of two views.
+    #[inline]
+    fn is_joint(&self, kind: Kind) -> bool {
+        kind == Kind::Sync && !Arc::ptr_eq(&self.ends[0].machine, &self.ends[1].machine)
+    }
+
+    #[inline(always)]
+    fn direct(&self) -> Option<(&Compiled, &Lane)> {
+        Some((self.ends[0].compiled()?.0, self.direct.as_ref()?))
     }
 
     /// Takes the action if it is plainly allowed. A `false` is no verdict, and changes nothing.
-    #[inline]
+    #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
-        let Some((port, region, place)) = &self.compiled else { return false };
-        let in_flight = &region.in_flight[*place];
-        let key = key(port, kind, in_flight);
-        let taken = port.step(key, digest.label) || self.engine().try_step(port, key, digest.label);
-        if taken {
-            tally(kind, in_flight);
-            port.region.count();
+        match self.direct() {
+            Some((engine, lane)) => engine.try_step(lane, kind, digest.label),
+            None => self.try_locking(kind, digest),
         }
-        taken
+    }
+
+    #[inline(never)]
+    fn try_locking(&self, kind: Kind, digest: &Digest) -> bool {
+        let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
+        compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))
     }
 
     /// Judges an action. If the protocol allows it, calls `gate` once, with every lock held that
@@ -114,81 +129,117 @@ impl Port {
         &self,
         kind: Kind,
         digest: &Digest,
-        shown: &dyn Fn() -> (Option<&'static str>, Option<Value>),
+        shown: &dyn Fn() -> Shown<'static>,
         at: &dyn Fn() -> String,
         gate: &mut dyn FnMut() -> bool,
     ) -> Ruling<'_> {
-        self.judge(kind, digest, &|| shown(), &|| Some(at()), gate)
+        let notes = |role: &str| {
+            let history = format!(
+                "to see what {role} did before, record the session and run `protoll check` on the trace"
+            );
+            vec![format!("the call is at {}", at()), history]
+        };
+        // A message's value may be costly or private, so a report has it only if it mattered.
+        let matters = self.direct.as_ref().is_none_or(|lane| lane.guarded);
+        let shown = || match shown() {
+            (label, value) if matters => (label, value),
+            (label, _) => (label, None),
+        };
+        self.judge(kind, digest, &shown, &notes, gate)
     }
 
+    /// [`Port::step`], where `notes` says what the caller knows of the role that is at fault.
     pub(super) fn judge<'m>(
         &self,
         kind: Kind,
         digest: &Digest,
-        shown: &dyn Fn() -> (Option<&'m str>, Option<Value>),
-        at: &dyn Fn() -> Option<String>,
+        shown: &dyn Fn() -> Shown<'m>,
+        notes: &dyn Fn(&str) -> Vec<String>,
         gate: &mut dyn FnMut() -> bool,
     ) -> Ruling<'_> {
-        let (from, to) = (&*self.from, &*self.to);
-        let step = match (&self.run.machine, &self.compiled) {
-            (Machine::Compiled(engine), Some((port, region, place))) => {
-                let in_flight = &region.in_flight[*place];
-                let value = if port.guarded && kind != Kind::Recv { shown().1 } else { None };
-                let action = (key(port, kind, in_flight), digest.label);
-                let step = match engine.step(port, action, value.as_ref(), gate) {
-                    Ok(step) => step,
-                    Err(Busy(region)) => return Ruling::Busy(region),
-                };
-                if let Step::Taken = step {
-                    tally(kind, in_flight);
-                }
-                port.region.count();
-                step
+        let (mut side, joint) = ((kind == Kind::Recv) as usize, self.is_joint(kind));
+        let needs_message = match &self.direct {
+            Some(lane) => lane.guarded && kind != Kind::Recv,
+            None => self.ends[side..=side + joint as usize]
+                .iter()
+                .any(|end| end.needs_message(kind, digest)),
+        };
+        let message = needs_message.then(shown);
+        let deed = self.deed(kind, message.as_ref().unwrap_or(&(None, None)));
+        let step = if let Some((engine, lane)) = self.direct() {
+            let step = engine.step(lane, kind, digest.label, deed.value, gate);
+            if is_verdict(&step) {
+                lane.region.count();
             }
-            (Machine::Reference(engine), _) => {
-                let (label, value) = shown();
-                let (engine, judged) = &mut *lock(engine);
-                *judged += 1;
-                let channel = engine.terms.add_channel(from, to);
-                engine.step(&Action { kind, channel, label, value: value.as_ref() }, gate)
-            }
-            (Machine::Compiled(_), None) => unreachable!("a compiled run has compiled ports"),
+            step
+        } else if joint {
+            // Views are locked in the order of their names, so two rendezvous cannot wait for each other.
+            let (first, mut second) = ((self.from > self.to) as usize, None);
+            let is_objection = |step: &Step<'_>| matches!(step, Step::Refused(_) | Step::Fault(_));
+            let step = self.ends[first].take((deed, digest), is_objection, &mut || {
+                let step =
+                    second.insert(self.ends[1 - first].take((deed, digest), is_verdict, gate));
+                matches!(step, Step::Taken)
+            });
+            side = if second.is_some() { 1 - first } else { first };
+            second.unwrap_or(step)
+        } else {
+            self.ends[side].take((deed, digest), is_verdict, gate)
         };
         match step {
             Step::Taken | Step::Vetoed => Ruling::Allowed,
+            Step::Busy(region) => Ruling::Busy(region),
             Step::Fault(fault) => Ruling::Fault(fault),
             Step::Refused(standing) => {
-                let (label, value) = shown();
-                let deed = Deed { kind, from, to, label, value: value.as_ref() };
-                Ruling::Refused(self.run.with_terms(|terms| {
-                    let report = standing.refusal(terms, deed, at().as_deref());
-                    let allowed = standing.offers.iter().take(8);
-                    let allowed = allowed.map(|&offer| super::explain::allowed(terms, offer));
-                    Box::new(Refusal { report, conversation: None, allowed: allowed.collect() })
-                }))
+                let message = message.unwrap_or_else(shown);
+                let refusal =
+                    self.refusal(side, (self.deed(kind, &message), digest), standing, notes);
+                refusal.map_or_else(Ruling::Fault, Ruling::Refused)
             }
         }
     }
 
-    /// Learns of a refused action that happens all the same.
-    pub fn overlook(&self, kind: Kind, _: &Digest) {
-        if let (Some((_, region, place)), Kind::Recv) = (&self.compiled, kind) {
-            tally(kind, &region.in_flight[*place]);
+    fn deed<'a>(&'a self, kind: Kind, (label, value): &'a Shown<'_>) -> Deed<'a> {
+        Deed { kind, from: &self.from, to: &self.to, label: *label, value: value.as_ref() }
+    }
+
+    #[cold]
+    fn refusal(
+        &self,
+        side: usize,
+        (deed, digest): (Deed<'_>, &Digest),
+        standing: Option<Box<Standing>>,
+        notes: &dyn Fn(&str) -> Vec<String>,
+    ) -> Result<Box<Refusal>, Fault> {
+        let viewer = self.run.is_causal().then_some([deed.from, deed.to][side]);
+        let (outlook, awaits) =
+            self.ends[side].explain((deed, digest), standing, viewer.is_none())?;
+        let mut notes = notes(viewer.unwrap_or(deed.role()));
+        if awaits {
+            let hint = "this is refused only because an earlier message has not been received yet; \
+                        if messages may queue, write `causal protocol`";
+            notes.insert(notes.len().min(1), hint.to_owned());
+        }
+        Ok(Box::new(self.run.reporter.refusal(outlook, (deed, viewer), notes)))
+    }
+
+    /// Learns of a refused action that happens all the same. The caller holds the home's lock.
+    pub fn overlook(&self, kind: Kind, digest: &Digest) {
+        match self.direct() {
+            _ if kind != Kind::Recv => {}
+            Some((engine, lane)) => engine.note(lane, kind),
+            None => self.ends[1].overlook(digest),
         }
     }
 }
 
-#[inline]
-fn key(port: &compiled::Port, kind: Kind, in_flight: &AtomicU64) -> Key {
-    Key::new(port.channel, kind, kind == Kind::Recv && in_flight.load(Ordering::Relaxed) > 1)
+fn is_verdict(step: &Step<'_>) -> bool {
+    !matches!(step, Step::Busy(_))
 }
 
-#[inline]
-fn tally(kind: Kind, in_flight: &AtomicU64) {
-    let count = in_flight.load(Ordering::Relaxed);
-    match kind {
-        Kind::Send => in_flight.store(count + 1, Ordering::Relaxed),
-        Kind::Recv => in_flight.store(count.saturating_sub(1), Ordering::Relaxed),
-        Kind::Sync | Kind::Close => {}
+impl Drop for Port {
+    fn drop(&mut self) {
+        self.run.release(&self.from);
+        self.run.release(&self.to);
     }
 }

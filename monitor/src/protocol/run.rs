@@ -1,57 +1,65 @@
-//! One run of a protocol, whichever engine takes it.
+//! One run of a protocol, whichever engines take it.
+//!
+//! A strict protocol has one [`Machine`]. A causal one has one for each role, made when a port
+//! first names the role and dropped when none does and the view is back at its start.
 
-use super::action::{Fault, Standing};
-use super::compiled::{Compiled, Region};
+use super::action::Fault;
+use super::explain::{Outlook, Reporter, SHOWN};
+use super::machine::Machine;
+use super::plan::Plan;
 use super::port::Port;
-use super::reference::Reference;
-use super::setup::{Engine, Runner};
-use super::terms::Terms;
+use super::setup::{Engine, Setup};
 use crate::primitive::{Mutex, lock};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-#[allow(clippy::large_enum_variant, reason = "a run has one")]
-pub(super) enum Machine {
-    Compiled(Compiled),
-    /// With the number of actions that it has judged.
-    Reference(Mutex<(Reference, u64)>),
-}
-
 /// The state of a protocol while a program or a trace runs through it.
 pub(crate) struct Run {
-    pub(super) machine: Machine,
-    /// How many ports count their messages in each region, by its address.
-    tenants: Mutex<FxHashMap<usize, usize>>,
+    pub(super) plan: Arc<Plan>,
+    pub(super) reporter: Reporter,
+    setup: Setup,
+    /// The machine of a strict protocol.
+    whole: Option<Arc<Machine>>,
+    views: Mutex<Views>,
 }
 
-#[allow(dead_code)]
+#[derive(Default)]
+struct Views {
+    /// The machine of each role, and how many ends of ports use it.
+    live: FxHashMap<Box<str>, (Arc<Machine>, usize)>,
+    /// The [counts](Machine::counts) of the views that are gone.
+    gone: (u64, i64),
+}
+
 impl Run {
-    pub(super) fn new(runner: Runner) -> Run {
-        let machine = match runner {
-            Runner::Compiled(engine) => Machine::Compiled(engine),
-            Runner::Reference(engine) => Machine::Reference(Mutex::new((engine, 0))),
-        };
-        Run { machine, tenants: Mutex::default() }
+    pub(super) fn new(plan: Arc<Plan>, setup: Setup) -> Run {
+        let whole =
+            (!plan.whole.terms.causal).then(|| Machine::new(plan.whole.clone(), &setup).into());
+        let reporter = Reporter::new(plan.whole.terms.file.source.clone());
+        Run { plan, reporter, setup, whole, views: Mutex::default() }
     }
 
     pub fn engine(&self) -> Engine {
-        match self.machine {
-            Machine::Compiled(_) => Engine::Compiled,
-            Machine::Reference(_) => Engine::Reference,
+        match self.plan.obstacle {
+            None if !self.setup.reference => Engine::Compiled,
+            _ => Engine::Reference,
         }
+    }
+
+    pub(super) fn is_causal(&self) -> bool {
+        self.whole.is_none()
     }
 
     /// Catches a misspelt role where the program names it, and not at its first action.
     pub fn check_role(&self, role: &str) -> Result<(), String> {
-        self.with_terms(|terms| {
-            let roles = terms.roles.all();
-            if !terms.complete || terms.roles.find(role).is_some() {
-                return Ok(());
-            }
-            let more = if roles.len() > 8 { ", …" } else { "" };
-            let (file, known) = (terms.file.source.name(), roles[..roles.len().min(8)].join(", "));
-            Err(format!("{file} has no role `{role}`; its roles are: {known}{more}"))
-        })
+        let terms = &self.plan.whole.terms;
+        if !terms.complete || terms.spellings(role).next().is_some() {
+            return Ok(());
+        }
+        let roles = terms.roles.all();
+        let more = if roles.len() > 8 { ", …" } else { "" };
+        let (file, known) = (terms.file.source.name(), roles[..roles.len().min(8)].join(", "));
+        Err(format!("{file} has no role `{role}`; its roles are: {known}{more}"))
     }
 
     /// The way in for all actions from one role to another.
@@ -59,49 +67,133 @@ impl Run {
         Port::new(self, from, to)
     }
 
-    /// Where a new port whose home is `home` counts its messages in flight.
-    pub(super) fn counter(&self, home: &Arc<Region>) -> (Arc<Region>, usize) {
-        let mut tenants = lock(&self.tenants);
-        let taken = tenants.entry(Arc::as_ptr(home).addr()).or_default();
-        *taken += 1;
-        if *taken <= home.in_flight.len() { (home.clone(), *taken - 1) } else { Default::default() }
+    /// The machine that judges `role`, until [`Run::release`].
+    pub(super) fn acquire(&self, role: &str) -> Arc<Machine> {
+        self.whole.clone().unwrap_or_else(|| {
+            let live = &mut lock(&self.views).live;
+            if !live.contains_key(role) {
+                live.insert(role.into(), (Arc::new(self.new_view(role)), 0));
+            }
+            let (machine, users) = live.get_mut(role).expect("just inserted");
+            *users += 1;
+            machine.clone()
+        })
     }
 
-    pub fn may_end(&self) -> Result<bool, Fault> {
-        Ok(self.standing()?.may_end)
+    pub(super) fn release(&self, role: &str) {
+        if !self.is_causal() {
+            return;
+        }
+        let Views { live, gone } = &mut *lock(&self.views);
+        let Some((machine, users)) = live.get_mut(role) else { return };
+        *users -= 1;
+        if *users == 0 && machine.is_at_start() {
+            let (judged, balance) = machine.counts();
+            *gone = (gone.0 + judged, gone.1 + balance);
+            live.remove(role);
+        }
     }
 
-    /// The report of a run that stops here, unless it may.
-    pub fn unfinished(&self, notes: Vec<String>) -> Result<Option<String>, Fault> {
-        let standing = self.standing()?;
-        Ok((!standing.may_end).then(|| self.with_terms(|terms| standing.unfinished(terms, notes))))
+    fn new_view(&self, role: &str) -> Machine {
+        Machine::new(self.plan.view(role), &self.setup)
     }
 
-    /// What may come next.
-    pub(super) fn pending(&self) -> Result<String, Fault> {
-        let standing = self.standing()?;
-        Ok(self.with_terms(|terms| standing.pending(terms)))
+    /// Every machine that decides whether the run may end, with its role. Those of roles that have
+    /// not acted are made as they are asked for.
+    fn machines(&self) -> impl Iterator<Item = (Box<str>, Arc<Machine>)> {
+        let terms = &self.plan.whole.terms;
+        let live = &lock(&self.views).live;
+        let named =
+            (0..).zip(terms.roles.all()).filter(|(role, _)| !terms.families.contains_key(role));
+        let mut named: Vec<&str> =
+            named.map(|(_, name)| &**name).filter(|_| self.is_causal()).collect();
+        // A role with no part must wait for a `loop` too, and so must the members of a family.
+        named.extend((self.is_causal() && named.is_empty()).then_some(""));
+        named.retain(|name| !live.contains_key(*name));
+        let mut running: Vec<_> =
+            live.iter().map(|(role, view)| (role.clone(), view.0.clone())).collect();
+        running.extend(self.whole.clone().map(|whole| (Box::default(), whole)));
+        running
+            .into_iter()
+            .chain(named.into_iter().map(|name| (name.into(), self.new_view(name).into())))
+    }
+
+    /// The actions judged so far, and the messages in flight if the protocol is causal.
+    fn counts(&self) -> (u64, i64) {
+        if let Some(whole) = &self.whole {
+            return (whole.counts().0, 0);
+        }
+        let views = lock(&self.views);
+        let counts = views.live.values().map(|(machine, _)| machine.counts());
+        counts.fold(views.gone, |sum, one| (sum.0 + one.0, sum.1 + one.1))
     }
 
     /// The actions judged so far, refused ones too.
     pub fn judged(&self) -> u64 {
-        match &self.machine {
-            Machine::Compiled(engine) => engine.judged(),
-            Machine::Reference(engine) => lock(engine).1,
-        }
+        self.counts().0
     }
 
-    fn standing(&self) -> Result<Standing, Fault> {
-        match &self.machine {
-            Machine::Compiled(engine) => Ok(engine.standing()),
-            Machine::Reference(engine) => lock(engine).0.standing(),
-        }
+    pub fn may_end(&self) -> Result<bool, Fault> {
+        let mut machines = self.machines();
+        machines.try_fold(self.counts().1 == 0, |all, (_, machine)| Ok(all && machine.may_end()?))
     }
 
-    pub(super) fn with_terms<T>(&self, work: impl FnOnce(&Terms) -> T) -> T {
-        match &self.machine {
-            Machine::Compiled(engine) => work(&engine.terms),
-            Machine::Reference(engine) => work(&lock(engine).0.terms),
+    /// The report of a run that stops here, unless it may.
+    pub fn unfinished(&self, mut notes: Vec<String>) -> Result<Option<String>, Fault> {
+        if self.may_end()? {
+            return Ok(None);
         }
+        let outlook = self.outlook(&mut notes)?;
+        Ok(Some(self.reporter.unfinished(outlook, notes)))
+    }
+
+    /// What may come next.
+    pub(super) fn pending(&self) -> Result<String, Fault> {
+        let mut notes = Vec::new();
+        let outlook = self.outlook(&mut notes)?;
+        Ok(self.reporter.pending(outlook, notes))
+    }
+
+    /// Of a causal run that may not end, this shows only the views that hold it back.
+    fn outlook(&self, notes: &mut Vec<String>) -> Result<Outlook, Fault> {
+        if let Some(whole) = &self.whole {
+            return whole.outlook();
+        }
+        let mut all = Outlook { may_end: self.may_end()?, ..Outlook::default() };
+        let mut shown = Vec::new();
+        for (role, machine) in self.machines() {
+            match machine.may_end() {
+                Ok(may_end) if may_end == all.may_end => shown.push((role, machine)),
+                Ok(_) => {}
+                // The verdict is known without this view, and the others may take as long.
+                Err(_) => break,
+            }
+        }
+        shown.sort_by(|a, b| (a.0.len(), &a.0).cmp(&(b.0.len(), &b.0)));
+        for (_, machine) in shown.iter().take(SHOWN) {
+            let view = machine.outlook()?;
+            all.allowed.extend(view.allowed);
+            all.open = all.open.max(view.open);
+        }
+        let roles: Vec<_> =
+            shown.iter().map(|(role, _)| &**role).filter(|role| !role.is_empty()).collect();
+        if !all.may_end && !roles.is_empty() {
+            let more = if roles.len() > SHOWN {
+                format!(" and {} more", roles.len() - SHOWN)
+            } else {
+                String::new()
+            };
+            notes.push(format!(
+                "not finished: {}{more}",
+                roles[..roles.len().min(SHOWN)].join(", ")
+            ));
+        }
+        match self.counts().1 {
+            ..=0 => {}
+            1 => notes.push("1 message was sent and has not been received".into()),
+            many => notes.push(format!("{many} messages were sent and have not been received")),
+        }
+        all.is_partial = shown.is_empty();
+        Ok(all)
     }
 }

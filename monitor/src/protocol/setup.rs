@@ -1,12 +1,13 @@
 //! The choices that turn a protocol file into something that can run, and the choice of engine.
 
 use super::Protocol;
-use super::compiled::{Compiled, Program};
 use super::eval::Predicates;
-use super::reference::Reference;
+use super::plan::Plan;
+use super::reference::Taken;
 use super::run::Run;
-use super::terms::Terms;
+use super::terms::{Purpose, Terms};
 use crate::SourceError;
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -16,7 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 /// ```
 /// use protoll_monitor::{Engine, Protocol, Session};
 ///
-/// let overlapping = Protocol::parse("protocol main { par { a -> b: X; } and { a -> b: Y; } }")?;
+/// let overlapping = Protocol::parse("protocol main { par { a -> b: X; } and { a -> b: _; } }")?;
 /// assert_eq!(Session::builder(&overlapping).build()?.engine(), Some(Engine::Reference));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -24,9 +25,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Engine {
-    /// Tables, with a lock for each branch of a `par`. An action costs nanoseconds.
+    /// Tables, with a lock for each branch of a `par` and for each view. An action costs nanoseconds.
     Compiled,
-    /// Term rewriting under one lock. It runs every protocol; an action costs microseconds.
+    /// Term rewriting under one lock, or one for each view. It runs every protocol; an action costs microseconds.
     Reference,
 }
 
@@ -46,32 +47,39 @@ pub(crate) struct Setup {
     pub predicates: Predicates,
     /// Whether to use the reference engine even if the protocol compiles.
     pub reference: bool,
+    /// Where the reference engine notes the statements that actions match.
+    pub witnessed: Option<Witnessed>,
 }
 
-/// What the runs of a protocol with one entry and parameters share.
-struct Plan {
-    entry: Option<String>,
-    params: Vec<(String, Value)>,
-    terms: Arc<Terms>,
-    program: Option<Arc<Program>>,
-}
+pub(crate) type Witnessed = Arc<Mutex<FxHashSet<Taken>>>;
 
-/// The plans that were used last, the latest first.
+/// The plans that were used last, the latest first, each with its entry and parameters.
 #[derive(Default)]
-pub(super) struct Plans(Mutex<Vec<Arc<Plan>>>);
+pub(super) struct Plans(Mutex<Vec<(Start, Arc<Plan>)>>);
+
+type Start = (Option<String>, Vec<(String, Value)>);
 
 /// Bounds the memory of a program that gives each session other parameters.
 const KEPT_PLANS: usize = 16;
 
-#[allow(clippy::large_enum_variant, reason = "a run has one")]
-pub(crate) enum Runner {
-    Compiled(Compiled),
-    Reference(Reference),
-}
-
 impl Setup {
-    /// Expands the entry. Guards may name predicates that are not registered.
+    /// Expands the entry for a static check. Guards may name predicates that are not registered.
+    #[cfg(feature = "analysis")]
     pub fn terms(&self, protocol: &Protocol) -> Result<Terms, SourceError> {
+        let terms = self.expand(protocol, Purpose::Unrolled)?;
+        Ok(Terms { predicates: self.predicates.clone(), ..terms })
+    }
+
+    /// Why a run would use the reference engine, if it would.
+    #[cfg(feature = "analysis")]
+    pub fn obstacle(
+        &self,
+        protocol: &Protocol,
+    ) -> Result<Option<super::compiled::Obstacle>, SourceError> {
+        Ok(self.plan(protocol)?.obstacle)
+    }
+
+    fn expand(&self, protocol: &Protocol, purpose: Purpose) -> Result<Terms, SourceError> {
         let file = &protocol.file;
         let wanted = self.entry.as_deref().unwrap_or("main");
         let named = file.definitions.iter().position(|definition| definition.name == wanted);
@@ -100,34 +108,23 @@ impl Setup {
                 .map(|(_, value)| value.clone())
                 .ok_or_else(|| error(format!("needs a value for its parameter `{param}`")))
         });
-        Terms::expand(file.clone(), entry, args.collect::<Result<_, _>>()?, self.predicates.clone())
+        Terms::expand(file.clone(), entry, args.collect::<Result<_, _>>()?, purpose)
     }
 
     fn plan(&self, protocol: &Protocol) -> Result<Arc<Plan>, SourceError> {
         let mut plans = protocol.plans.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known =
-            plans.iter().position(|plan| plan.entry == self.entry && plan.params == self.params);
-        let plan = match known {
-            Some(index) => plans.remove(index),
-            None => {
-                let mut terms = self.terms(protocol)?;
-                terms.predicates.clear();
-                let program = super::compiled::compile(&mut terms).ok().map(Program::new);
-                let (entry, params) = (self.entry.clone(), self.params.clone());
-                Arc::new(Plan { entry, params, terms: Arc::new(terms), program })
-            }
+        let start = (self.entry.clone(), self.params.clone());
+        let plan = match plans.iter().position(|(known, _)| *known == start) {
+            Some(index) => plans.remove(index).1,
+            None => Arc::new(Plan::new(self.expand(protocol, Purpose::Whole)?)?),
         };
-        plans.insert(0, plan.clone());
+        plans.insert(0, (start, plan.clone()));
         plans.truncate(KEPT_PLANS);
         Ok(plan)
     }
 
     /// Starts a run on the fastest engine that can take the protocol.
     pub fn start(&self, protocol: &Protocol) -> Result<Arc<Run>, SourceError> {
-        Ok(Arc::new(Run::new(self.runner(protocol)?)))
-    }
-
-    pub fn runner(&self, protocol: &Protocol) -> Result<Runner, SourceError> {
         let plan = self.plan(protocol)?;
         let file = &protocol.file;
         if let Some((name, span)) =
@@ -137,14 +134,24 @@ impl Setup {
                 format!("the predicate `{name}` is not registered; only a program can supply it");
             return Err(file.source.error(*span, message));
         }
-        let predicates = self.predicates.clone();
-        Ok(match plan.program.clone().filter(|_| !self.reference) {
-            Some(program) => {
-                Runner::Compiled(Compiled::new(plan.terms.clone(), &program, predicates))
-            }
-            None => {
-                Runner::Reference(Reference::new(Terms { predicates, ..(*plan.terms).clone() }))
-            }
-        })
+        Ok(Arc::new(Run::new(plan, self.clone())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_run_with_the_same_parameters_compiles_nothing() {
+        let protocol =
+            Protocol::parse("protocol p(k) { par i in 0..k { m -> w[i]: X; } }").unwrap();
+        let plan = |protocol: &Protocol, k: u32| {
+            let setup = Setup { params: vec![("k".into(), k.into())], ..Setup::default() };
+            setup.start(protocol).unwrap().plan.clone()
+        };
+        let (first, other) = (plan(&protocol, 2), plan(&protocol, 3));
+        assert!(Arc::ptr_eq(&first, &plan(&protocol.clone(), 2)));
+        assert!(!Arc::ptr_eq(&first, &other));
     }
 }

@@ -8,11 +8,25 @@ pub(crate) struct File {
     pub definitions: Vec<Definition>,
     /// Every call of a predicate in a guard.
     pub predicates: Vec<(String, Span)>,
+    /// Every name that a pattern binds for later guards.
+    pub binders: Vec<Binder>,
+    /// The arguments that spell such a name, and are labels or roles all the same.
+    #[cfg_attr(not(feature = "analysis"), allow(dead_code))]
+    pub shadowed: Vec<(String, Span)>,
+}
+
+pub(crate) type BinderId = usize;
+
+pub(crate) struct Binder {
+    pub name: String,
+    /// Whether a later guard uses it.
+    pub used: bool,
 }
 
 pub(crate) struct Definition {
     pub name: String,
     pub span: Span,
+    pub causal: bool,
     pub params: Vec<String>,
     pub body: Block,
 }
@@ -35,8 +49,11 @@ pub(crate) enum Form {
         passing: Passing,
         from: Located,
         to: Located,
-        label: Located,
+        labels: Vec<Located>,
+        /// All that the pattern and the guard ask of the value, joined by `&&`.
         guard: Option<Expr>,
+        /// The pattern's names, and the part of the message for which each stands.
+        binds: Vec<(BinderId, Expr)>,
     },
     Close {
         from: Located,
@@ -48,6 +65,11 @@ pub(crate) enum Form {
         combine: Combine,
         low: Located,
         high: Located,
+        body: Block,
+    },
+    /// A name takes the next slot, but is read as an [`Expr::Key`].
+    Each {
+        name: Option<String>,
         body: Block,
     },
     Repeat(Block),

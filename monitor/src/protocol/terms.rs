@@ -3,12 +3,15 @@
 //! Equal nodes from one place in the source are one node. A call stays a node and its body is
 //! expanded once for each list of arguments, so recursion is a cycle and not an endless tree.
 
-use super::action::Fault;
-use super::eval::{self, Predicates};
+use super::action::{Fault, Kind};
+use super::eval::{self, Bindings, Predicates};
 use super::expr::Expr;
-use super::syntax::File;
+use super::family::{self, Family, Indices};
+use super::syntax::{BinderId, File};
+use super::view::Viewer;
 use crate::interner::Interner;
 use crate::source::{MAX_NESTING, SourceError, Span};
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -18,6 +21,7 @@ pub(crate) type ChannelId = u32;
 pub(crate) type LabelId = u32;
 pub(crate) type GuardId = u32;
 pub(crate) type CallId = u32;
+pub(crate) type EachId = u32;
 
 /// The term that does nothing and may end.
 pub(crate) const DONE: TermId = 0;
@@ -40,8 +44,15 @@ pub(crate) enum Node {
     Send(Pattern),
     Sync(Pattern),
     Close(Pattern),
-    /// With the `close` of its channel, if that is written directly after it.
-    Stream(Pattern, Option<Span>),
+    /// A pattern for each label, with the `close` of the channel if that is written directly after it.
+    Stream(Arc<[Pattern]>, Option<Span>),
+    /// In a view, a send or a receive on its own.
+    Half(Kind, Pattern),
+    /// A message, the names that it binds, and the rest of its block, which uses them.
+    Bind(TermId, Arc<[(BinderId, Expr)]>, TermId),
+    Each(EachId),
+    /// A term that may not end before it has acted.
+    Acting(TermId),
     /// Chains run to the right and can be a million long: follow the tail with a loop.
     Sequence(TermId, TermId),
     Choice(Arc<[TermId]>),
@@ -50,6 +61,47 @@ pub(crate) enum Node {
     Repeat(TermId),
     Loop(TermId),
     Call(CallId),
+}
+
+/// Any number of conversations.
+#[derive(Clone, Debug)]
+pub(crate) struct Each {
+    /// What one conversation runs. With a key, that is any number of rounds.
+    pub body: TermId,
+    pub key: Option<Keyed>,
+}
+
+/// How the conversations of an `each` with a name are told apart.
+#[derive(Clone, Debug)]
+pub(crate) struct Keyed {
+    pub name: Arc<str>,
+    /// How many named `each`es enclose it.
+    pub depth: usize,
+    pub namers: Vec<Namer>,
+    /// The keys whose conversations a [`Viewer::Member`] runs elsewhere.
+    pub except: Vec<i64>,
+}
+
+/// Where the actions of one statement have their key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Namer {
+    pub channel: ChannelId,
+    pub label: Option<LabelId>,
+    pub is_close: bool,
+    /// The part of the message, or `None` if it is the index of a role.
+    pub part: Option<Expr>,
+}
+
+/// What the terms are for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The whole protocol, to be run.
+    Whole,
+    View(Viewer),
+    /// The whole protocol for a static check, with two conversations for each `each`, and no names
+    /// bound. It has no [`Node::Each`] and no [`Node::Bind`].
+    #[cfg_attr(not(feature = "analysis"), allow(dead_code))]
+    Unrolled,
 }
 
 /// What is known of the actions with which a term can start.
@@ -68,6 +120,13 @@ pub(super) enum Opening {
 pub(crate) struct Terms {
     pub file: Arc<File>,
     pub root: TermId,
+    /// Whether the entry is marked `causal`.
+    pub causal: bool,
+    pub purpose: Purpose,
+    pub eaches: Vec<Each>,
+    /// The roles that are families, both ways round.
+    pub families: FxHashMap<RoleId, Family>,
+    pub(super) family_roles: FxHashMap<Family, RoleId>,
     pub nodes: Interner<Node>,
     pub roles: Interner<Arc<str>>,
     pub channels: Interner<(RoleId, RoleId)>,
@@ -78,6 +137,11 @@ pub(crate) struct Terms {
     /// Whether every call has been expanded. If not, the rest are when a run reaches them.
     pub complete: bool,
     pub(super) bodies: Vec<Option<TermId>>,
+    /// In a view, the bodies [without jumps](Terms::without_jumps).
+    pub(super) unfolded: FxHashMap<CallId, TermId>,
+    /// How deep [`Terms::open`] was when it asked for one of those, whose making asks it again.
+    pub(super) unfolding: u16,
+    pub(super) emptiness: FxHashMap<TermId, bool>,
     pub(super) predicates: Predicates,
     pub(super) openings: Vec<Opening>,
     /// Actions, and statements of every kind, expanded so far.
@@ -89,29 +153,86 @@ pub(crate) struct Terms {
 
 impl Terms {
     /// The sender and the receiver of a channel.
+    #[cfg(feature = "analysis")]
     pub fn ends(&self, channel: ChannelId) -> (&str, &str) {
         let (from, to) = self.channels[channel];
         (&self.roles[from], &self.roles[to])
     }
 
-    pub fn find_channel(&self, from: &str, to: &str) -> Option<ChannelId> {
-        self.channels.find(&(self.roles.find(from)?, self.roles.find(to)?))
+    /// Whether `channel` can be the one from `from` to `to`, and with which keys.
+    pub fn route(&self, channel: ChannelId, from: &str, to: &str) -> Option<Indices> {
+        let spelling = |role, name: &str| match self.families.get(&role) {
+            Some(family) => family.indices(name),
+            None => (*self.roles[role] == *name).then(Indices::new),
+        };
+        let (sender, receiver) = self.channels[channel];
+        let mut indices = spelling(sender, from)?;
+        indices.extend(spelling(receiver, to)?);
+        family::agree(&indices).then_some(indices)
     }
 
-    pub fn add_channel(&mut self, from: &str, to: &str) -> ChannelId {
-        let ends = (self.roles.add_name(from), self.roles.add_name(to));
-        self.channels.add(ends)
+    /// The roles that can mean `name`: itself, and the families that spell it.
+    pub fn spellings(&self, name: &str) -> impl Iterator<Item = RoleId> {
+        let families = self.families.iter().filter(|(_, family)| family.indices(name).is_some());
+        let itself = self.roles.find(name).filter(|role| !self.families.contains_key(role));
+        itself.into_iter().chain(families.map(|(&role, _)| role))
     }
 
+    /// Whether two of its roles may mean the same. A `true` is always safe.
+    pub fn has_aliases(&self) -> bool {
+        let mut outlines = rustc_hash::FxHashSet::default();
+        let spelt = |name: &Arc<str>| self.spellings(name).count() > 1;
+        !self.families.is_empty()
+            && (!self.families.values().all(|family| outlines.insert(family.outline()))
+                || self.roles.all().iter().any(spelt))
+    }
+
+    /// Whether a guard holds. One that uses a key or a lasting name does not.
+    #[cfg_attr(not(feature = "analysis"), allow(dead_code))]
     pub fn holds(&self, guard: GuardId, value: Option<&Value>) -> Result<bool, Fault> {
-        eval::holds(&self.guards[guard], value, &self.predicates)
+        eval::holds(&self.guards[guard], value, &Bindings::EMPTY, &self.predicates)
+    }
+
+    /// Whether `term` may end and can never act, such as a call of an empty protocol. The engines
+    /// drop such terms, which would otherwise pile up in a recursion. A `false` is always safe.
+    pub fn is_empty(&mut self, term: TermId) -> bool {
+        self.is_empty_within(term, MAX_NESTING)
+    }
+
+    fn is_empty_within(&mut self, term: TermId, depth: usize) -> bool {
+        let parts = match self.nodes[term].clone() {
+            Node::Done => return true,
+            _ if depth == 0 => return false,
+            Node::Call(_)
+            | Node::Choice(_)
+            | Node::Par(_)
+            | Node::Sequence(..)
+            | Node::Repeat(_)
+                if self.emptiness.contains_key(&term) =>
+            {
+                return self.emptiness[&term];
+            }
+            Node::Call(call) => match self.written_body(call) {
+                Ok(body) => vec![body],
+                // The error is raised if the run gets there.
+                Err(_) => return false,
+            },
+            Node::Choice(branches) | Node::Par(branches) => branches.to_vec(),
+            Node::Sequence(head, tail) => vec![head, tail],
+            Node::Repeat(body) => vec![body],
+            _ => return false,
+        };
+        self.emptiness.insert(term, false);
+        let empty = parts.into_iter().all(|part| self.is_empty_within(part, depth - 1));
+        self.emptiness.insert(term, empty);
+        empty
     }
 
     /// Whether `term` may end before any action.
     pub fn may_end(&mut self, term: TermId) -> Result<bool, SourceError> {
         match self.openings.get(term as usize) {
             Some(Opening::Known { may_end, .. }) => Ok(*may_end),
-            _ => Ok(self.open(term, None, 0)?.0),
+            _ => Ok(self.open(term, None, self.unfolding)?.0),
         }
     }
 
@@ -160,6 +281,11 @@ impl Terms {
         let (may_end, below) = match self.nodes[term].clone() {
             Node::Done | Node::Stream(_, None) => (true, 0),
             Node::Send(_) | Node::Sync(_) | Node::Close(_) | Node::Stream(_, Some(_)) => (false, 0),
+            Node::Half(..) | Node::Bind(..) => (false, 0),
+            Node::Each(each) => {
+                (true, self.open(self.eaches[each as usize].body, within, depth + 1)?.1)
+            }
+            Node::Acting(inner) => (false, self.open(inner, within, depth + 1)?.1),
             Node::Sequence(..) => unreachable!("`open` follows sequences"),
             Node::Repeat(body) => (true, self.open(body, within, depth + 1)?.1),
             Node::Loop(body) => (false, self.open(body, within, depth + 1)?.1),
@@ -185,8 +311,10 @@ impl Terms {
                     );
                 }
                 self.openings[term as usize] = Opening::Exploring;
-                let opened =
-                    self.body(call).and_then(|body| self.open(body, Some(call), depth + 1));
+                let outer = std::mem::replace(&mut self.unfolding, depth + 1);
+                let body = self.body(call);
+                self.unfolding = outer;
+                let opened = body.and_then(|body| self.open(body, Some(call), depth + 1));
                 self.openings[term as usize] = Opening::Unseen;
                 opened?
             }
@@ -202,7 +330,7 @@ impl Terms {
         self.call_error(within.unwrap_or(0), &what)
     }
 
-    fn call_error(&self, call: CallId, what: &str) -> SourceError {
+    pub(super) fn call_error(&self, call: CallId, what: &str) -> SourceError {
         let (definition, args) = &self.calls[call];
         let definition = &self.file.definitions[*definition];
         let args: Vec<_> = args

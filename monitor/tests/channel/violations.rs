@@ -20,7 +20,8 @@ protocol violation: a may not send X(4) to b now
 3 | or {{ b -> a: Y; }}
   |      ^^^^^^^^^ allowed instead: b may send Y to a
   |
-  = note: the call is at {}:{line}",
+  = note: the call is at {}:{line}
+  = note: to see what a did before, record the session and run `protoll check` on the trace",
         file!()
     );
     assert_eq!(error.to_string(), expected);

@@ -1,4 +1,4 @@
-//! Every case of `cases/protocol.jsonl`, on both engines.
+//! Every case of `cases/protocol.jsonl` and `cases/conversations.jsonl`, on both engines.
 
 use protoll_monitor::{Checker, Engine, Protocol, SourceError};
 use serde_json::{Value, json};
@@ -24,11 +24,14 @@ fn outcome(case: &Value, reference: bool) -> Result<(Value, Engine), SourceError
     Ok((got, monitor.engine()))
 }
 
-#[test]
-fn every_case_passes_on_the_reference_engine_and_on_the_compiled_one_where_it_compiles() {
+/// How many of `cases` have a verdict, and how many of those compile.
+fn check(cases: &str) -> (usize, usize) {
     let (mut judged, mut compiled) = (0, 0);
-    for line in include_str!("../cases/protocol.jsonl").lines() {
+    for line in cases.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
+        if case["kind"] == "lint" {
+            continue;
+        }
         let (name, expect) = (&case["name"], &case["expect"]);
         for reference in [true, false] {
             match (outcome(&case, reference), expect["error"].as_str()) {
@@ -45,5 +48,17 @@ fn every_case_passes_on_the_reference_engine_and_on_the_compiled_one_where_it_co
         }
     }
     println!("{compiled} of {judged} cases compile");
-    assert!(judged > 300 && compiled * 2 > judged, "{compiled} of {judged} cases compile");
+    (judged, compiled)
+}
+
+#[test]
+fn every_case_passes_on_the_reference_engine_and_on_the_compiled_one_where_it_compiles() {
+    let (judged, compiled) = check(include_str!("../cases/protocol.jsonl"));
+    assert!(judged > 300 && compiled * 2 > judged);
+}
+
+#[test]
+fn so_does_every_case_of_causal_order_and_conversations() {
+    let (judged, compiled) = check(include_str!("../cases/conversations.jsonl"));
+    assert!(judged > 290 && compiled * 2 > judged);
 }

@@ -164,14 +164,33 @@ fn what_compiles() {
             "star(A); par { par i in 0..3 { close m -> w[i]; } } and { par i in 0..3 { close w[i] -> m; } }",
             true,
         ),
-        ("par { a -> b: X; } and { a -> b: Y; }", false),
-        ("choice { par { a -> b: X; } and { c -> d: X; } } or { a -> b: _; }", false),
-        ("par { repeat { a -> b: X; } } and { c -> d: X; } a -> b: X;", false),
+        ("par { a -> b: X; } and { a -> b: Y; }", true),
+        (
+            "par { repeat { a -> b: Ask; b -> a: Answer; } } and { stream a -> b: Beat | Note; }",
+            true,
+        ),
+        ("choice { par { a -> b: X; } and { c -> d: X; } } or { a -> b: _; }", true),
+        ("par { repeat { a -> b: X; } } and { c -> d: X; } a -> b: X;", true),
+        ("par i in 0..99 { stream w[i] -> m: X; }", true),
+        ("par i in 0..99 { stream w -> m: X; }", true),
+        ("repeat { par i in 0..99 { choice { m -> w[i]: X; w[i] -> m: Y; } or { } } }", true),
+        ("a -> b: X; par { main(); } and { nothing(); } nothing();", true),
+        (
+            "each c { w[c] -> m: Open; each id { w[c] -> m: Ask(id); m -> w[c]: Answer(id); } }",
+            true,
+        ),
+        ("each c { each id { w[c] -> m: Ask(id); m -> w[c]: Answer(id); } w[c] -> m: Bye; }", true),
+        ("each { a -> b: Job; b -> a: Result; }", true),
+        ("each { a -> b: Job; a -> b: Job; }", false),
+        ("par { a -> b: X; } and { a -> b: _; }", false),
+        ("par i in 0..99 { repeat { m -> w[i]: X; } } m -> w[0]: X;", false),
+        ("a -> b: X(n); b -> a: Y(m) if m == n;", false),
         ("choice { a -> b: X; main(); b -> a: Y; } or { }", false),
     ];
     for (body, compiles) in table {
         let text = format!(
-            "protocol main {{ {body} }} protocol star(L) {{ par i in 0..3 {{ m -> w[i]: L; w[i] -> m: Done; }} }}"
+            "protocol main {{ {body} }} protocol star(L) {{ par i in 0..3 {{ m -> w[i]: L; w[i] -> m: Done; }} }}
+             protocol nothing {{ }}"
         );
         assert_eq!(monitor(&text).unwrap().engine() == Engine::Compiled, compiles, "{body}");
     }

@@ -54,7 +54,7 @@ pub(super) fn search(graph: &mut Graph) -> Vec<Dead> {
     let file = Arc::clone(&graph.terms.file);
     let written = graph.terms.nodes.all().iter().flat_map(|node| match *node {
         Node::Send(at) | Node::Sync(at) | Node::Close(at) => [Some(at.span), None],
-        Node::Stream(at, close) => [Some(at.span), close],
+        Node::Stream(ref at, close) => [Some(at[0].span), close],
         _ => [None, None],
     });
     let written = written.flatten().collect();
@@ -104,7 +104,10 @@ fn blocks(statement: &Statement) -> Vec<&Block> {
     match &statement.form {
         Form::Message { .. } | Form::Close { .. } | Form::Call { .. } => Vec::new(),
         Form::Blocks(_, blocks) => blocks.iter().collect(),
-        Form::Range { body, .. } | Form::Repeat(body) | Form::Loop(body) => vec![body],
+        Form::Each { body, .. }
+        | Form::Range { body, .. }
+        | Form::Repeat(body)
+        | Form::Loop(body) => vec![body],
         Form::If { then, otherwise, .. } => vec![then, otherwise],
     }
 }
@@ -153,7 +156,9 @@ impl Search<'_> {
             }
             Form::Blocks(..) => parts.fold(Summary::EMPTY, |a, b| a.with(b, a.ends && b.ends)),
             Form::Loop(_) => parts.fold(Summary::default(), |a, b| a.with(b, false)),
-            Form::Range { .. } | Form::Repeat(_) => parts.fold(Summary::EMPTY, either),
+            Form::Each { .. } | Form::Range { .. } | Form::Repeat(_) => {
+                parts.fold(Summary::EMPTY, either)
+            }
         }
     }
 

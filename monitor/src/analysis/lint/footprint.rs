@@ -62,6 +62,7 @@ impl Walk<'_> {
                 Todo::Receive(pattern, _) => {
                     self.action(Kind::Recv, Pattern { guard: None, ..*pattern }, is_last)
                 }
+                Todo::Each(_) | Todo::Bound(..) => unreachable!("the terms are unrolled"),
                 Todo::Par(branches, _) => {
                     branches.iter().try_for_each(|branch| self.state(branch, is_last))?
                 }
@@ -85,9 +86,12 @@ impl Walk<'_> {
                 Node::Send(pattern) => self.action(Kind::Recv, pattern, is_last),
                 Node::Sync(pattern) => self.action(Kind::Sync, pattern, is_last),
                 Node::Close(pattern) => self.action(Kind::Close, pattern, is_last),
-                Node::Stream(pattern, close) => {
-                    self.action(Kind::Recv, pattern, is_last);
-                    self.action(Kind::Close, pattern, is_last && close.is_some());
+                Node::Half(..) | Node::Bind(..) | Node::Each(_) | Node::Acting(_) => {
+                    unreachable!("the terms are unrolled")
+                }
+                Node::Stream(patterns, close) => {
+                    patterns.iter().for_each(|&pattern| self.action(Kind::Recv, pattern, is_last));
+                    self.action(Kind::Close, patterns[0], is_last && close.is_some());
                 }
                 Node::Sequence(head, tail) => {
                     let head_is_last = is_last && self.terms.may_end(tail)?;

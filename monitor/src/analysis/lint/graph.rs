@@ -93,7 +93,7 @@ impl Graph {
     /// `reduce` allows it to leave out interleavings that show no new fault.
     pub fn new(terms: Terms, capacity: usize, max_states: usize, reduce: bool) -> Graph {
         let streams = terms.nodes.all().iter().filter_map(|node| match node {
-            Node::Stream(pattern, _) => Some(*pattern),
+            Node::Stream(pattern, _) => Some(pattern.to_vec()),
             _ => None,
         });
         let widths = terms.nodes.all().iter().map(|node| match node {
@@ -102,7 +102,7 @@ impl Graph {
         });
         let widest = widths.max().unwrap_or(1);
         Graph {
-            streams: streams.collect(),
+            streams: streams.flatten().collect(),
             widest,
             // Two branches are cheap to search whole, and a footprint needs every call expanded.
             reduction: (reduce && widest > 2 && terms.complete).then(Reduction::default),

@@ -147,13 +147,7 @@ fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
 }
 
 fn operands(expr: &Expr) -> Vec<&Expr> {
-    match expr {
-        Expr::Const(_) | Expr::Slot(_) | Expr::Message => Vec::new(),
-        Expr::Not(inner) | Expr::Negate(inner) => vec![inner],
-        Expr::Member(family, indices) => indices.iter().chain([&**family]).collect(),
-        Expr::Chain(first, rest) => rest.iter().map(|(_, expr)| expr).chain([&**first]).collect(),
-        Expr::Predicate(_, arguments) => arguments.iter().collect(),
-    }
+    expr.parts()
 }
 
 fn collect_constants<'e>(expr: &'e Expr, constants: &mut Vec<&'e Value>) {
@@ -165,8 +159,15 @@ fn collect_constants<'e>(expr: &'e Expr, constants: &mut Vec<&'e Value>) {
 
 /// Whether `expr` has the same value in every run.
 pub(super) fn is_constant(expr: &Expr) -> bool {
-    !matches!(expr, Expr::Slot(_) | Expr::Message | Expr::Predicate(..))
-        && operands(expr).into_iter().all(is_constant)
+    !matches!(
+        expr,
+        Expr::Slot(_)
+            | Expr::Message
+            | Expr::Predicate(..)
+            | Expr::Key(_)
+            | Expr::Name(_)
+            | Expr::Shape { .. }
+    ) && operands(expr).into_iter().all(is_constant)
 }
 
 /// Whether `guard` only compares the value with literals, so that [`candidates`] covers all cases.

@@ -30,7 +30,6 @@ mod strict;
 
 pub use report::{Fault, FaultKind, Report};
 
-use crate::protocol::compiled;
 use crate::protocol::setup::Setup;
 use crate::protocol::terms::{Node, Terms};
 use crate::{Engine, Protocol, SourceError, Value, Verdict};
@@ -94,9 +93,9 @@ impl Linter {
     /// Searches. It is an error if the protocol does not expand with these parameters, or has a
     /// buffered message while the capacity is 0.
     pub fn run(&self) -> Result<Report, SourceError> {
-        let mut terms = self.setup.terms(&self.protocol)?;
+        let terms = self.setup.terms(&self.protocol)?;
         self.check_capacity(&terms)?;
-        let slow = compiled::compile(&mut terms).err();
+        let slow = self.setup.obstacle(&self.protocol)?;
 
         // The reduced search says whether there is a fault. Only the whole one draws every state,
         // and finds the shortest runs.
@@ -134,9 +133,8 @@ impl Linter {
 
     fn check_capacity(&self, terms: &Terms) -> Result<(), SourceError> {
         let buffered = terms.nodes.all().iter().find_map(|node| match node {
-            Node::Send(pattern) | Node::Stream(pattern, _) if self.capacity == 0 => {
-                Some(pattern.span)
-            }
+            Node::Stream(patterns, _) if self.capacity == 0 => Some(patterns[0].span),
+            Node::Send(pattern) if self.capacity == 0 => Some(pattern.span),
             _ => None,
         });
         let message = "this message needs a capacity of at least 1; a rendezvous is written `<->`";

@@ -11,8 +11,8 @@
 //! - An idle region has only idle descendants, and a state is published after its descendants'.
 
 use super::tables::{DECISION, IDLE, Inside, Key, NOWHERE, ParId, ROOT, RegionId, StateId};
-use super::{Compiled, Port};
-use crate::protocol::action::{Fault, Standing};
+use super::{Compiled, Lane, Standing};
+use crate::protocol::action::Fault;
 use crate::protocol::terms::LabelId;
 use serde_json::Value;
 
@@ -59,9 +59,7 @@ pub(super) struct Full<'a> {
 
 impl Referee for &mut Full<'_> {
     fn holds(&mut self, engine: &Compiled, guard: u32) -> Option<bool> {
-        crate::protocol::eval::holds(&engine.terms.guards[guard], self.value, &engine.predicates)
-            .map_err(|fault| self.fault = Some(fault))
-            .ok()
+        engine.holds(guard, self.value, &[]).map_err(|fault| self.fault = Some(fault)).ok()
     }
 
     fn admits(&mut self) -> bool {
@@ -71,7 +69,7 @@ impl Referee for &mut Full<'_> {
 
 pub(super) struct Attempt<'a, R> {
     pub engine: &'a Compiled,
-    pub port: &'a Port,
+    pub lane: &'a Lane,
     pub key: Key,
     pub label: LabelId,
     pub referee: R,
@@ -82,12 +80,14 @@ impl<R: Referee> Attempt<'_, R> {
     /// `refused` with the whole path still locked.
     #[inline]
     pub fn climb<T>(&mut self, refused: impl FnOnce() -> T) -> Climb<T> {
-        let (engine, home) = (self.engine, self.port.home);
+        let (engine, home) = (self.engine, self.lane.home);
         let parent = |region: RegionId| engine.tables.parents[region as usize];
         let mut top = home;
         let climb = loop {
             // Each offer starts afresh, since a `par` may have begun before its lock was free.
-            if engine.state(top) != IDLE
+            let state = engine.state(top);
+            if state != IDLE
+                && !engine.tables.row(state).defers
                 && let Some(outcome) = self.offer(top)
             {
                 break Climb::Settled(outcome);
@@ -112,15 +112,18 @@ impl<R: Referee> Attempt<'_, R> {
     fn offer(&mut self, region: RegionId) -> Option<Outcome> {
         let engine = self.engine;
         let state = engine.state(region);
-        let Some(Inside { par, then }) = engine.tables.row(state).inside else {
+        let Some(Inside { par, then, restarts }) = engine.tables.row(state).inside else {
             return self.begin(region, state, None);
         };
-        if let Some(child) = engine.tables.toward(region, self.port.leaf)
+        if restarts && let Some(outcome) = self.begin(region, then, Some(par)) {
+            return Some(outcome);
+        }
+        if let Some(child) = engine.tables.toward(region, self.lane.leaf)
             && engine.state(child) != IDLE
         {
-            engine.lock(child, self.port.home);
+            engine.lock(child, self.lane.home);
             let outcome = self.offer(child);
-            engine.unlock(child, self.port.home);
+            engine.unlock(child, self.lane.home);
             if outcome.is_some() {
                 return outcome;
             }
@@ -139,7 +142,7 @@ impl<R: Referee> Attempt<'_, R> {
         if let Some(target) = tables.target(state, self.key, self.label) {
             return self.follow(region, target, leaving);
         }
-        let child = tables.toward(region, self.port.leaf)?;
+        let child = tables.toward(region, self.lane.leaf)?;
         for entry in tables.entries(state) {
             let branches = tables.branches(entry.par);
             let Ok(own) = branches.binary_search_by_key(&child, |branch| branch.region) else {
@@ -164,12 +167,12 @@ impl<R: Referee> Attempt<'_, R> {
         mut target: u32,
         leaving: Option<ParId>,
     ) -> Option<Outcome> {
-        let (engine, home) = (self.engine, self.port.home);
+        let (engine, home) = (self.engine, self.lane.home);
         while target & DECISION != 0 {
             if target == NOWHERE {
                 return None;
             }
-            let decision = &engine.tables.decisions[(target ^ DECISION) as usize];
+            let decision = engine.tables.decision(target);
             let Some(holds) = self.referee.holds(engine, decision.guard) else {
                 return Some(Outcome::Undecided);
             };
@@ -218,7 +221,7 @@ impl Compiled {
             self.lock(region, home);
             let state = self.state(region);
             match self.tables.row(state).inside {
-                Some(Inside { par, then }) => {
+                Some(Inside { par, then, .. }) => {
                     may_end &= self.freeze(par, home) & self.tables.row(then).may_end
                 }
                 None if state == IDLE => self.unlock(region, home),
@@ -258,7 +261,8 @@ impl Compiled {
     /// Adds what `region` allows, and says whether it may end.
     fn collect(&self, region: RegionId, standing: &mut Standing) -> bool {
         let mut state = self.state(region);
-        if let Some(Inside { par, then }) = self.tables.row(state).inside {
+        standing.regions.push((region, state));
+        if let Some(Inside { par, then, .. }) = self.tables.row(state).inside {
             let unfinished = self
                 .tables
                 .branches(par)
@@ -269,9 +273,7 @@ impl Compiled {
             }
             state = then;
         }
-        self.tables.openings(state, &mut |state| {
-            standing.offers.extend_from_slice(self.tables.offers(state))
-        });
+        self.tables.openings(state, &mut |state| standing.openings.push(state));
         self.tables.row(state).may_end
     }
 }

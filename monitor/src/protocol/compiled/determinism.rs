@@ -2,9 +2,10 @@
 //!
 //! The engine commits to a `par` at its first action, and leaves it at the first action that is not
 //! its own. So no action may begin two rivals, nor both continue a `par` that may end and follow it.
+//! The one exception is a `par` whose branches are all optional, which [restarts](Tables::can_restart).
 
 use super::build::{Compiler, Obstacle};
-use super::tables::{ANY_LABEL, Inside, Key, ParId, StateId, Tables};
+use super::tables::{ANY_LABEL, IDLE, Inside, Key, ParId, StateId, Tables};
 use crate::protocol::terms::LabelId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,7 +19,7 @@ impl Compiler<'_> {
         for state in 0..self.tables.rows.len() as StateId {
             let tables = &self.tables;
             claims.clear();
-            let obstacle = if let Some(Inside { par, then }) = tables.row(state).inside {
+            let obstacle = if let Some(Inside { par, then, .. }) = tables.row(state).inside {
                 claims.extend_from_slice(
                     lingering.entry(par).or_insert_with(|| tables.lingering(par)),
                 );
@@ -40,8 +41,15 @@ impl Compiler<'_> {
                 continue;
             };
             self.spend(claims.len() / 4)?;
-            if contested(&mut claims) {
-                return Err(obstacle);
+            if !contested(&mut claims) {
+                continue;
+            }
+            let inside = self.tables.row(state).inside;
+            let inside =
+                inside.filter(|&inside| self.tables.can_restart(inside)).ok_or(obstacle)?;
+            self.tables.rows[state as usize].inside = Some(Inside { restarts: true, ..inside });
+            for branch in &self.tables.pars[inside.par as usize] {
+                self.tables.rows[branch.start as usize].defers = branch.start != IDLE;
             }
         }
         Ok(())
@@ -64,6 +72,33 @@ impl Tables {
         claims.extend(self.edges(state).iter().map(|edge| (edge.key, edge.label, rival)));
     }
 
+    /// Whether nothing is lost by beginning the next round of a `par` whenever this one may end.
+    ///
+    /// That holds if the next round is the same `par` with the same sequel, and each branch may end
+    /// only at its start and when it is over. The acting branch is then in the same state either
+    /// way, and each other one allows in the new round all that it did in the old.
+    fn can_restart(&self, Inside { par, then, .. }: Inside) -> bool {
+        let sequel = |inside| self.row(inside).inside.map(|next| next.then);
+        let repeats = self
+            .entries(then)
+            .iter()
+            .any(|next| next.par == par && sequel(next.inside) == Some(then));
+        repeats
+            && self.branches(par).iter().all(|branch| {
+                let (mut unseen, mut seen) = (vec![branch.start], FxHashSet::default());
+                while let Some(state) = unseen.pop() {
+                    let is_end = state == branch.start || self.edges(state).is_empty();
+                    if !self.entries(state).is_empty() || (self.row(state).may_end && !is_end) {
+                        return false;
+                    }
+                    self.successors(state, &mut |next| {
+                        unseen.extend(seen.insert(next).then_some(next))
+                    });
+                }
+                self.row(branch.start).may_end
+            })
+    }
+
     /// The actions that `par` may still take at a point where it may end.
     fn lingering(&self, par: ParId) -> Vec<Claim> {
         let mut claims = Vec::new();
@@ -78,7 +113,7 @@ impl Tables {
             if self.row(state).may_end {
                 self.openings(state, &mut |state| self.claim(state, 0, &mut claims));
             }
-            if let Some(Inside { par, then }) = self.row(state).inside {
+            if let Some(Inside { par, then, .. }) = self.row(state).inside {
                 unseen.push(then);
                 if self.row(then).may_end {
                     unseen.extend(self.branches(par).iter().map(|branch| branch.start));

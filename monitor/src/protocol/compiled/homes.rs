@@ -1,14 +1,13 @@
-//! Chooses the region whose lock each channel keeps.
+//! Chooses the region whose lock each lane keeps.
 //!
-//! An action is cheapest in its channel's home. That is the deepest region in which it can act,
+//! An action is cheapest in its lane's home. That is the deepest region in which it can act,
 //! unless that region only winds a run down: a ring that ends in a `par` of closes is at home in
 //! the root. The choice affects speed alone.
 
-use super::tables::{Inside, RegionId, StateId, Tables};
-use crate::protocol::terms::ChannelId;
+use super::tables::{Inside, LaneId, RegionId, StateId, Tables};
 
-/// `direct` lists the channels on which a region with children has edges of its own.
-pub(super) fn choose(tables: &Tables, direct: &[(ChannelId, RegionId)]) -> Vec<RegionId> {
+/// `direct` lists the lanes on which a region with children has edges of its own.
+pub(super) fn choose(tables: &Tables, direct: &[(LaneId, RegionId)]) -> Vec<RegionId> {
     let mut homes = tables.leaves.clone();
     if direct.is_empty() {
         return homes;
@@ -19,13 +18,13 @@ pub(super) fn choose(tables: &Tables, direct: &[(ChannelId, RegionId)]) -> Vec<R
             tables.branches(par).iter().for_each(|branch| busy[branch.region as usize] = true);
         }
     }
-    for &(channel, region) in direct {
-        let mut home = homes[channel as usize];
+    for &(lane, region) in direct {
+        let mut home = homes[lane as usize];
         while home > region && !busy[home as usize] {
             home = tables.parents[home as usize];
         }
         if home == region {
-            homes[channel as usize] = region;
+            homes[lane as usize] = region;
         }
     }
     homes
@@ -37,7 +36,7 @@ fn reach_a_cycle(tables: &Tables) -> Vec<bool> {
     for state in 0..tables.rows.len() as StateId {
         tables.successors(state, &mut |next| arcs.push((next, state)));
         arcs.extend(tables.entries(state).iter().map(|entry| (entry.inside, state)));
-        if let Some(Inside { par, then }) = tables.row(state).inside {
+        if let Some(Inside { par, then, .. }) = tables.row(state).inside {
             arcs.push((then, state));
             arcs.extend(tables.branches(par).iter().map(|branch| (branch.start, state)));
         }

@@ -3,28 +3,39 @@
 //! A star of k workers has 5^k states, so no table of global states can work, and one lock over the
 //! whole protocol would serialise the program. Here an action takes only its own region's lock.
 //! Only beginning or leaving a `par` touches the parent and the siblings, once in a round.
+//!
+//! The engine runs a strict protocol, or one view of a causal one.
 
 mod attempt;
 mod build;
+mod conversations;
 mod determinise;
 mod determinism;
+mod each;
 mod homes;
-mod labels;
+mod lanes;
+mod moves;
+mod outlook;
 mod round;
+mod route;
 mod tables;
 
-pub(crate) use build::compile;
-pub(crate) use tables::{Key, OTHER_LABEL, Tables};
+pub(crate) use build::{Obstacle, compile};
+pub(crate) use outlook::Standing;
+pub(crate) use route::Route;
+pub(crate) use tables::{OTHER_LABEL, Tables};
 
-use super::action::{Kind, Offer, Standing, Step};
-use super::terms::{ChannelId, LabelId, Terms};
-use crate::primitive::SpinLock;
+use super::action::{Fault, Kind};
+use super::eval::Predicates;
+use super::terms::{EachId, LabelId, Terms};
 use crate::primitive::atomic::{AtomicU32, AtomicU64, Ordering};
+use crate::primitive::{Guard, Guarded, SpinLock};
 use attempt::{Attempt, Climb, Full, Outcome, Plain};
-use labels::LabelCache;
+use conversations::Open;
+use crossbeam_utils::CachePadded;
 use serde_json::Value;
 use std::sync::Arc;
-use tables::{DECISION, Edge, IDLE, ROOT, RegionId, StateId};
+use tables::{COUNTERS, DECISION, FirstEdges, IDLE, Key, LaneId, ROOT, RegionId, StateId};
 
 /// A lock and the state that it guards, alone on a pair of cache lines.
 #[derive(Debug, Default)]
@@ -34,8 +45,8 @@ pub(crate) struct Region {
     state: AtomicU32,
     /// The actions judged under this lock.
     judged: AtomicU64,
-    /// The messages in flight on the first channels that are at home here.
-    pub(super) in_flight: [AtomicU64; 4],
+    /// Sends less receives, for the lanes that are counted here.
+    in_flight: [AtomicU64; COUNTERS],
 }
 
 impl Region {
@@ -60,188 +71,212 @@ impl Region {
 
     /// Counts an action. The caller holds the lock.
     #[inline]
-    pub fn count(&self) {
+    pub(super) fn count(&self) {
         self.judged.store(self.judged.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
-
-    pub fn judged(&self) -> u64 {
-        self.judged.load(Ordering::Relaxed)
-    }
 }
 
-/// What the runs of a compiled protocol share.
-pub(crate) struct Program {
-    tables: Arc<Tables>,
-    first_edges: Arc<[Edge]>,
-    labels: Arc<LabelCache>,
-    guarded: Arc<[bool]>,
-}
-
-impl Program {
-    pub fn new(tables: Tables) -> Arc<Program> {
-        let first_edge =
-            |state| tables.edges(state).first().filter(|edge| edge.target & DECISION == 0).copied();
-        let first_edges = (0..tables.rows.len() as StateId)
-            .map(|state| first_edge(state).unwrap_or(Edge::NONE))
-            .collect();
-        let mut guarded = vec![false; tables.homes.len()];
-        for edge in tables.edges.iter().filter(|edge| edge.target & DECISION != 0) {
-            guarded[edge.key.channel() as usize] = true;
-        }
-        let (tables, labels) = (Arc::new(tables), Arc::default());
-        Arc::new(Program { tables, first_edges, labels, guarded: guarded.into() })
-    }
-}
-
+/// The state of one run. The terms and the tables are shared with every other.
 pub(crate) struct Compiled {
     pub terms: Arc<Terms>,
-    predicates: super::eval::Predicates,
     tables: Arc<Tables>,
-    regions: Vec<Arc<Region>>,
-    /// The first edge of each state, unless it has a guard. Most states have no other.
-    first_edges: Arc<[Edge]>,
-    labels: Arc<LabelCache>,
-    guarded: Arc<[bool]>,
+    predicates: Predicates,
+    regions: Box<[Arc<Region>]>,
+    /// The conversations of each outermost `each`. The home of its lane guards them.
+    open: Box<[CachePadded<Guarded<Open>>]>,
 }
 
-/// A channel's way into the engine: all that most of its actions touch.
-pub(crate) struct Port {
+/// A lane's way into the engine: all that most of its actions touch.
+#[derive(Clone)]
+pub(crate) struct Lane {
+    /// Its home.
     pub region: Arc<Region>,
-    first_edges: Arc<[Edge]>,
-    labels: Arc<LabelCache>,
-    pub channel: ChannelId,
+    first_edges: Arc<[FirstEdges]>,
+    /// Where its messages in flight are counted, if they are.
+    counter: Option<(Arc<Region>, usize)>,
+    /// Whether a receive must say that it leaves messages behind, since a stream may be flowing.
+    streams: bool,
+    /// Whether a guard may ask for the value of a message.
+    pub guarded: bool,
+    id: LaneId,
     home: RegionId,
     leaf: RegionId,
-    /// Whether a guard may ask for the value of a message on this channel.
-    pub guarded: bool,
 }
 
-/// Another action holds a lock that this one needs. Let go of the home, wait, and start again.
-pub(crate) struct Busy<'a>(pub Option<&'a Region>);
+/// An engine's answer to an action. Only `Taken` moves it on.
+pub(crate) enum Step<'a> {
+    Taken,
+    /// The protocol allows the action, but the caller's gate said no.
+    Vetoed,
+    /// Another action holds a lock that this one needs. Let go of the home, wait, and start again.
+    Busy(Option<&'a Region>),
+    /// With where the run stood, if that was known under the same locks.
+    Refused(Option<Box<Standing>>),
+    Fault(Fault),
+}
 
-impl Port {
-    /// Takes an action by the first edge of the home's state, if that fits. The caller holds the home's lock.
+impl Lane {
     #[inline(always)]
-    pub fn step(&self, key: Key, label: LabelId) -> bool {
-        self.first_edge(key, label).map(|target| self.region.set(target)).is_some()
+    fn counter(&self) -> Option<&AtomicU64> {
+        self.counter.as_ref().map(|(region, place)| &region.in_flight[place % COUNTERS])
     }
 
+    #[inline(always)]
+    fn key(&self, kind: Kind) -> Key {
+        let many = || self.counter().is_some_and(|count| count.load(Ordering::Relaxed) > 1);
+        Key::new(self.id, kind, kind == Kind::Recv && self.streams && many())
+    }
+
+    /// Where the first edge of its kind leads from the home's state, if that edge fits.
     #[inline(always)]
     fn first_edge(&self, key: Key, label: LabelId) -> Option<StateId> {
-        let edge = self.first_edges.get(self.region.state.load(Ordering::Acquire) as usize)?;
-        edge.matches(key, label).then_some(edge.target)
-    }
-
-    /// The number of `label`. `engine` is asked only the first time.
-    #[inline(always)]
-    pub fn label<'a>(&self, label: &'static str, engine: impl Fn() -> &'a Compiled) -> LabelId {
-        self.labels.number(label, move || engine().label(Some(label)))
+        self.first_edges.get(self.region.state.load(Ordering::Acquire) as usize)?.target(key, label)
     }
 }
 
 impl Compiled {
-    pub fn new(
-        terms: Arc<Terms>,
-        program: &Program,
-        predicates: super::eval::Predicates,
-    ) -> Compiled {
-        let tables = program.tables.clone();
-        let regions: Vec<Arc<Region>> = tables.parents.iter().map(|_| Arc::default()).collect();
+    pub fn new(terms: Arc<Terms>, tables: Arc<Tables>, predicates: Predicates) -> Compiled {
+        let regions: Box<[Arc<Region>]> = (0..tables.regions).map(|_| Arc::default()).collect();
         regions[ROOT as usize].set(tables.start);
-        let (first_edges, labels) = (program.first_edges.clone(), program.labels.clone());
-        let guarded = program.guarded.clone();
-        Compiled { terms, predicates, tables, regions, first_edges, labels, guarded }
+        let open = (0..tables.outermost).map(|_| Guarded::new(Open::default()).into()).collect();
+        Compiled { terms, tables, predicates, regions, open }
     }
 
-    /// The port of a channel. One that the protocol never uses has a port too, which allows nothing.
-    pub fn port(&self, channel: Option<ChannelId>) -> Port {
-        let place =
-            |regions: &[RegionId]| channel.map_or(ROOT, |channel| regions[channel as usize]);
-        let home = place(&self.tables.homes);
-        Port {
+    fn restarted(&self) -> Compiled {
+        Compiled::new(self.terms.clone(), self.tables.clone(), self.predicates.clone())
+    }
+
+    fn lane(&self, id: LaneId) -> Lane {
+        let (tables, index) = (&self.tables, id as usize);
+        let (home, stream) = (tables.homes[index], tables.counters.get(&id).copied());
+        // A view has no streams, and counts all that its role sends and receives.
+        let counter = stream.or(self.terms.causal.then_some((home, 0)));
+        Lane {
             region: self.regions[home as usize].clone(),
-            first_edges: self.first_edges.clone(),
-            labels: self.labels.clone(),
-            channel: channel.unwrap_or(self.guarded.len() as ChannelId),
+            first_edges: tables.first_edges.clone(),
+            counter: counter.map(|(region, place)| (self.regions[region as usize].clone(), place)),
+            streams: stream.is_some(),
+            guarded: tables.guarded[index],
+            id,
             home,
-            leaf: place(&self.tables.leaves),
-            guarded: channel.is_some_and(|channel| self.guarded[channel as usize]),
+            leaf: tables.leaves[index],
         }
-    }
-
-    pub fn label(&self, label: Option<&str>) -> LabelId {
-        label.and_then(|label| self.terms.labels.find(label)).unwrap_or(OTHER_LABEL)
     }
 
     /// Takes an action if that needs no guard and no wait. The caller holds the home's lock.
     /// A `false` is no verdict: ask [`Compiled::step`].
+    #[inline(always)]
+    pub fn try_step(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
+        let taken = self.try_key(lane, lane.key(kind), label);
+        if taken {
+            self.note(lane, kind);
+            lane.region.count();
+        }
+        taken
+    }
+
+    #[inline(always)]
+    fn try_key(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
+        match lane.first_edge(key, label) {
+            Some(target) => lane.region.set(target),
+            None => return self.try_other_edges(lane, key, label),
+        }
+        true
+    }
+
     #[inline(never)]
-    pub fn try_step(&self, port: &Port, key: Key, label: LabelId) -> bool {
-        let state = self.state(port.home);
-        if state == IDLE && self.next_round(port, key, label) {
+    fn try_other_edges(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
+        let state = self.state(lane.home);
+        if state == IDLE && self.next_round(lane, key, label) {
             return true;
         }
         match self.tables.target(state, key, label) {
-            Some(target) if target & DECISION == 0 => {
-                port.region.set(target);
+            Some(target) if target & DECISION == 0 && !self.tables.row(state).defers => {
+                lane.region.set(target);
                 true
             }
-            _ => self.try_climbing(port, key, label),
+            _ => self.try_climbing(lane, key, label),
         }
     }
 
     #[inline(never)]
-    fn try_climbing(&self, port: &Port, key: Key, label: LabelId) -> bool {
-        let mut attempt = Attempt { engine: self, port, key, label, referee: Plain };
+    fn try_climbing(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
+        let mut attempt = Attempt { engine: self, lane, key, label, referee: Plain };
         matches!(attempt.climb(|| ()), Climb::Settled(Outcome::Taken))
     }
 
     /// Takes an action if the protocol allows it and then `gate` does. The caller holds the home's
     /// lock. Other locks are held around `gate`, so it must not unwind.
+    #[inline]
     pub fn step(
         &self,
-        port: &Port,
+        lane: &Lane,
+        kind: Kind,
+        label: LabelId,
+        value: Option<&Value>,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> Step<'_> {
+        let step = self.step_key(lane, (lane.key(kind), label), value, gate);
+        if let Step::Taken = step {
+            self.note(lane, kind);
+        }
+        step
+    }
+
+    fn step_key(
+        &self,
+        lane: &Lane,
         (key, label): (Key, LabelId),
         value: Option<&Value>,
         gate: &mut dyn FnMut() -> bool,
-    ) -> Result<Step, Busy<'_>> {
+    ) -> Step<'_> {
+        if let Some(target) = lane.first_edge(key, label) {
+            if !gate() {
+                return Step::Vetoed;
+            }
+            lane.region.set(target);
+            return Step::Taken;
+        }
         let mut referee = Full { value, gate, fault: None };
-        let climb = Attempt { engine: self, port, key, label, referee: &mut referee }
-            .climb(|| self.snapshot(port.home));
-        let fits = |offer: &Offer| {
-            let pattern = offer.pattern;
-            let unconditional =
-                pattern.guard.is_none() && pattern.label.is_none_or(|wanted| wanted == label);
-            key.is(offer) && (offer.kind == Kind::Recv || unconditional)
+        let climb = Attempt { engine: self, lane, key, label, referee: &mut referee }
+            .climb(|| self.snapshot(lane.home));
+        let fits = |&state: &StateId| {
+            self.tables.target(state, key, label).is_some_and(|target| target & DECISION == 0)
         };
         match climb {
-            Climb::Settled(Outcome::Taken) => Ok(Step::Taken),
-            Climb::Settled(_) => Ok(referee.fault.map_or(Step::Vetoed, Step::Fault)),
-            Climb::Busy(region) => Err(Busy(Some(self.region(region)))),
+            Climb::Settled(Outcome::Taken) => Step::Taken,
+            Climb::Settled(_) => referee.fault.map_or(Step::Vetoed, Step::Fault),
+            Climb::Busy(region) => Step::Busy(Some(self.region(region))),
             // A sibling finished just after it held the action back. No report should list the refused action as allowed.
-            Climb::Refused(standing) if standing.offers.iter().any(fits) => Err(Busy(None)),
-            Climb::Refused(standing) => Ok(Step::Refused(standing)),
+            Climb::Refused(standing) if standing.openings.iter().any(fits) => Step::Busy(None),
+            Climb::Refused(standing) => Step::Refused(Some(Box::new(standing))),
         }
     }
 
-    /// [`Compiled::step`] for a caller that holds no region's lock, and keeps other actions out by its own means.
-    pub fn step_alone(
-        &self,
-        port: &Port,
-        action: (Key, LabelId),
-        value: Option<&Value>,
-        gate: &mut dyn FnMut() -> bool,
-    ) -> Step {
-        if port.first_edge(action.0, action.1).is_some() {
-            return if gate() && port.step(action.0, action.1) {
-                Step::Taken
-            } else {
-                Step::Vetoed
-            };
+    /// Counts the message of an action that happens. The caller holds the home's lock.
+    #[inline(always)]
+    pub fn note(&self, lane: &Lane, kind: Kind) {
+        let change = match kind {
+            Kind::Send => 1,
+            Kind::Recv => -1,
+            Kind::Sync | Kind::Close => return,
+        };
+        if let Some(count) = lane.counter() {
+            count.store(
+                count.load(Ordering::Relaxed).wrapping_add_signed(change),
+                Ordering::Relaxed,
+            );
         }
-        // With nothing to keep out, the home's lock is not taken: an attempt never touches it.
-        let step = self.step(port, action, value, gate);
-        step.unwrap_or_else(|_| unreachable!("no other action is under way"))
+    }
+
+    /// Locks the conversations of an outermost `each`, and with them the home of its lane.
+    #[inline]
+    fn open(&self, each: EachId) -> Guard<'_, Open> {
+        let body = &self.tables.bodies[each as usize];
+        let lock = &self.region(self.tables.homes[body.lane as usize]).lock;
+        lock.lock();
+        // SAFETY: this is the only way to them, and it always takes the same lock.
+        unsafe { self.open[body.place].enter(lock) }
     }
 
     /// Where the run stands. The caller holds no region's lock.
@@ -249,8 +284,23 @@ impl Compiled {
         self.region(ROOT).locked(|| self.snapshot(ROOT))
     }
 
+    /// Whether a new engine would behave the same. A `false` is always safe.
+    pub fn is_at_start(&self) -> bool {
+        let mut eaches = self
+            .tables
+            .edges(self.tables.start)
+            .iter()
+            .filter_map(|edge| self.tables.lanes.each_on(edge.key.lane()));
+        self.tables.row(self.state(ROOT)).fresh && eaches.all(|each| self.open(each).is_empty())
+    }
+
     pub fn judged(&self) -> u64 {
-        self.regions.iter().map(|region| region.judged()).sum()
+        self.regions.iter().map(|region| region.judged.load(Ordering::Relaxed)).sum()
+    }
+
+    /// In a view, how many more messages its role has sent than received.
+    pub fn balance(&self) -> i64 {
+        self.regions.iter().map(|region| region.in_flight[0].load(Ordering::Relaxed) as i64).sum()
     }
 
     #[inline]

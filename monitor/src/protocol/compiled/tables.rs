@@ -1,12 +1,16 @@
 //! What a protocol compiles to: a tree of regions, each running small deterministic automata.
 //!
-//! A `par` whose branches use different channels is one state of its region, and each branch runs
+//! A `par` whose branches use different [lanes](super::lanes) is one state of its region, and each branch runs
 //! in a child region. The states of all regions are numbered together.
 
+use super::each::{Body, Path};
+use super::lanes::Lanes;
 use crate::protocol::action::{Kind, Offer};
-use crate::protocol::terms::{ChannelId, GuardId, LabelId};
-use std::ops::Range;
+use crate::protocol::terms::{GuardId, LabelId};
+use rustc_hash::FxHashMap;
+use std::{ops::Range, sync::Arc};
 
+pub(super) type LaneId = u32;
 pub(super) type StateId = u32;
 pub(super) type RegionId = u32;
 pub(super) type ParId = u32;
@@ -18,31 +22,46 @@ pub(super) const IDLE: StateId = 0;
 pub(super) const ANY_LABEL: LabelId = LabelId::MAX;
 /// On an action, no label or one that the protocol never names.
 pub(crate) const OTHER_LABEL: LabelId = LabelId::MAX - 1;
+/// Stands for the label of a `close` where a channel is split.
+pub(super) const CLOSE: LabelId = LabelId::MAX - 2;
+/// How many lanes can count their messages on the cache line of one region.
+pub(super) const COUNTERS: usize = 4;
 /// Set in a target that is a [`Decision`], not a state.
 pub(super) const DECISION: u32 = 1 << 31;
 /// The target where the guards allow nothing.
 pub(super) const NOWHERE: u32 = u32::MAX;
 
-/// A channel and what is done on it, in one word.
+/// A lane and what is done on it, in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key(u32);
+pub(super) struct Key(u32);
 
 impl Key {
     const NONE: Key = Key(u32::MAX);
 
     /// `more` marks a receive that leaves messages in the channel, which only a stream allows.
-    /// That one bit is all that an automaton needs to know of a stream's length.
+    /// That one bit is all that an automaton needs to know of a stream's length. On the lane of an
+    /// `each`, every action is a receive, and the bit says that a conversation is left unfinished.
     #[inline]
-    pub fn new(channel: ChannelId, kind: Kind, more: bool) -> Key {
-        Key(channel << 3 | (kind as u32) << 1 | more as u32)
+    pub fn new(lane: LaneId, kind: Kind, more: bool) -> Key {
+        Key(lane << 3 | (kind as u32) << 1 | more as u32)
     }
 
-    pub fn channel(self) -> ChannelId {
+    pub fn lane(self) -> LaneId {
         self.0 >> 3
     }
 
-    pub(super) fn is(self, offer: &Offer) -> bool {
-        Key(self.0 & !1) == Key::new(offer.pattern.channel, offer.kind, false)
+    pub fn kind_number(self) -> usize {
+        (self.0 >> 1 & 3) as usize
+    }
+
+    pub fn is_last_receive(self) -> bool {
+        self == Key::new(self.lane(), Kind::Recv, false)
+    }
+
+    /// Sends and rendezvous, last receives and closes, and other receives.
+    #[inline(always)]
+    fn column(self) -> usize {
+        (self.0 & 3).saturating_sub(1) as usize
     }
 }
 
@@ -63,6 +82,19 @@ impl Edge {
     }
 }
 
+/// The first edge of a state for each [column](Key::column), unless it has a guard. Most states have
+/// no others.
+#[derive(Clone, Copy)]
+pub(super) struct FirstEdges([Edge; 3]);
+
+impl FirstEdges {
+    #[inline(always)]
+    pub fn target(&self, key: Key, label: LabelId) -> Option<StateId> {
+        let edge = &self.0[key.column()];
+        edge.matches(key, label).then_some(edge.target)
+    }
+}
+
 /// A fork on whether a guard holds.
 pub(super) struct Decision {
     pub guard: GuardId,
@@ -78,6 +110,10 @@ pub(super) struct Row {
     pub entries: Range<u32>,
     pub offers: Range<u32>,
     pub may_end: bool,
+    /// Whether it behaves as the start of its conversation or view does.
+    pub fresh: bool,
+    /// Whether its edges are taken only from above, since they may [restart](Inside::restarts) a `par`.
+    pub defers: bool,
     /// For a state that stands for a running `par`, which has no edges or entries of its own.
     pub inside: Option<Inside>,
 }
@@ -87,6 +123,8 @@ pub(super) struct Inside {
     pub par: ParId,
     /// The state that follows once the `par` is over.
     pub then: StateId,
+    /// Whether an action that can either continue the `par` or begin its next round does the latter.
+    pub restarts: bool,
 }
 
 /// A `par` that a state can begin.
@@ -115,10 +153,25 @@ pub(crate) struct Tables {
     pub(super) pars: Vec<Vec<Branch>>,
     /// The parent of each region. The root is its own.
     pub(super) parents: Vec<RegionId>,
-    /// For each channel, the deepest region in which it can act.
+    pub(super) lanes: Lanes,
+    /// For each lane, the deepest region in which it can act.
     pub(super) leaves: Vec<RegionId>,
-    /// For each channel, the region whose lock it keeps: its leaf, or an ancestor of that.
+    /// For each lane, the region whose lock it keeps: its leaf, or an ancestor of that.
     pub(super) homes: Vec<RegionId>,
+    /// For each lane, whether it has a guard.
+    pub(super) guarded: Vec<bool>,
+    /// For the lanes of streams, the region and the place in it that count their messages.
+    pub(super) counters: FxHashMap<LaneId, (RegionId, usize)>,
+    /// How many regions a run has. Those that `parents` does not list only count.
+    pub(super) regions: usize,
+    pub(super) first_edges: Arc<[FirstEdges]>,
+    /// The automaton of each `each`, and how many of them are in no other.
+    pub(super) bodies: Vec<Body>,
+    pub(super) outermost: usize,
+    /// For each lane inside an `each`.
+    pub(super) paths: FxHashMap<LaneId, Arc<Path>>,
+    /// For the guards that are only patterns, the length that they ask for, and whether exactly.
+    pub(super) shapes: Vec<Option<(usize, bool)>>,
 }
 
 #[inline]
@@ -127,6 +180,42 @@ fn part<'a, T>(all: &'a [T], range: &Range<u32>) -> &'a [T] {
 }
 
 impl Tables {
+    /// Fills in what follows from the automata and the homes.
+    pub(super) fn finish(&mut self) {
+        let first_edges = |state| {
+            let mut first = [Edge::NONE; 3];
+            for edge in self.edges(state).iter().rev().filter(|_| !self.row(state).defers) {
+                first[edge.key.column()] =
+                    if edge.target & DECISION == 0 { *edge } else { Edge::NONE };
+            }
+            FirstEdges(first)
+        };
+        self.first_edges = (0..self.rows.len() as StateId).map(first_edges).collect();
+        self.guarded = vec![false; self.homes.len()];
+        self.regions = self.parents.len();
+        let mut taken = vec![0; self.regions];
+        for edge in &self.edges {
+            let lane = edge.key.lane();
+            self.guarded[lane as usize] |= edge.target & DECISION != 0;
+            if edge.key == Key::new(lane, Kind::Recv, true) && self.lanes.each_on(lane).is_none() {
+                self.counters.entry(lane).or_insert_with(|| {
+                    let home = self.homes[lane as usize];
+                    taken[home as usize] += 1;
+                    if taken[home as usize] <= COUNTERS {
+                        return (home, taken[home as usize] - 1);
+                    }
+                    self.regions += 1;
+                    (self.regions as RegionId - 1, 0)
+                });
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn decision(&self, target: u32) -> &Decision {
+        &self.decisions[(target ^ DECISION) as usize]
+    }
+
     #[inline]
     pub(super) fn row(&self, state: StateId) -> &Row {
         &self.rows[state as usize]
@@ -194,7 +283,7 @@ impl Tables {
         if target & DECISION == 0 {
             visit(target);
         } else if target != NOWHERE {
-            let decision = &self.decisions[(target ^ DECISION) as usize];
+            let decision = self.decision(target);
             self.outcomes(decision.yes, visit);
             self.outcomes(decision.no, visit);
         }

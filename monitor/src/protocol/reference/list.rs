@@ -97,6 +97,15 @@ impl<T: Clone + Eq + Hash> Queue<T> {
         self.front.split().map_or(Queue::EMPTY, |(_, front)| Queue::balanced(front, &self.back))
     }
 
+    /// The queue without the oldest item that equals `item`, if it has one.
+    pub fn without(&self, item: &T) -> Option<Queue<T>> {
+        let mut items: Vec<_> = self.back.iter().collect();
+        items.extend(self.front.iter().collect::<Vec<_>>().into_iter().rev());
+        items.remove(items.iter().rposition(|&other| other == item)?);
+        let front = items.into_iter().fold(List::EMPTY, |list, item| list.push(item.clone()));
+        Some(Queue { front, back: List::EMPTY })
+    }
+
     fn balanced(front: &List<T>, back: &List<T>) -> Queue<T> {
         if front.split().is_some() {
             return Queue { front: front.clone(), back: back.clone() };

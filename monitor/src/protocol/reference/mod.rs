@@ -1,107 +1,159 @@
 //! The reference engine: it rewrites terms as the language's rules read.
 //!
-//! It runs every protocol, and is the oracle for the compiled engine. A choice is not made early,
-//! so a run is in a set of states: all those that fit the actions so far.
+//! It runs every protocol and every view, and is the oracle for the compiled engine. A choice is
+//! not made early, so a run is in a set of states: all those that fit the actions so far.
 
+mod choosers;
+mod each;
 pub(crate) mod list;
+mod map;
 pub(crate) mod rewrite;
 
-use super::action::{Action, Fault, Kind, Offer, Standing, Step};
-use super::terms::{ChannelId, Terms};
-use rewrite::{MAX_STATES, Rewrite, Sent, State};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::{collections::VecDeque, sync::Arc};
+pub(crate) use choosers::Taken;
+
+use super::action::{Fault, Kind};
+use super::explain::{Deed, Outlook};
+use super::terms::{Node, TermId, Terms};
+use choosers::{FirstReceive, Lister, Matcher};
+use rewrite::{MAX_STATES, Rewrite, Sent, State, Todo};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+/// Comparing every two live states pays only while they are few.
+const COMPARED_STATES: usize = 32;
+/// How many queued messages a report receives, to see whether they alone held an action back.
+const DRAINED_MESSAGES: usize = 64;
 
 pub(crate) struct Reference {
     pub terms: Terms,
     states: Vec<State>,
-    in_flight: FxHashMap<ChannelId, VecDeque<Arc<Sent>>>,
+}
+
+/// The states after an action that the protocol allows.
+pub(crate) struct Successor {
+    states: Vec<State>,
+    /// The statements that it matched.
+    pub taken: Vec<Taken>,
 }
 
 impl Reference {
     pub fn new(terms: Terms) -> Reference {
-        Reference { states: vec![rewrite::initial(&terms)], terms, in_flight: FxHashMap::default() }
+        Reference { states: vec![rewrite::initial(&terms)], terms }
     }
 
-    /// Takes `action` if the protocol allows it and then `gate` does.
-    pub fn step(&mut self, action: &Action<'_>, gate: &mut dyn FnMut() -> bool) -> Step {
-        self.try_step(action, gate).unwrap_or_else(Step::Fault)
+    /// Where `deed` would lead, if the protocol allows it. A receive must show its message.
+    pub fn prepare(&mut self, deed: Deed<'_>) -> Result<Option<Successor>, Fault> {
+        successor(&mut self.terms, &self.states, deed)
     }
 
-    fn try_step(
-        &mut self,
-        action: &Action<'_>,
-        gate: &mut dyn FnMut() -> bool,
-    ) -> Result<Step, Fault> {
-        let message = match action.kind {
-            Kind::Recv => self.in_flight.get(&action.channel).and_then(VecDeque::front).cloned(),
-            _ => Some(Arc::new(Sent {
-                label: action.label.map(Box::from),
-                value: action.value.cloned(),
-            })),
-        };
-        let next =
-            message.as_ref().map_or(Ok(Vec::new()), |message| self.successors(action, message))?;
-        let Some(message) = message.filter(|_| !next.is_empty()) else {
-            return Ok(Step::Refused(self.standing()?));
-        };
-        if !gate() {
-            return Ok(Step::Vetoed);
-        }
-        self.states = next;
-        match action.kind {
-            Kind::Send => self.in_flight.entry(action.channel).or_default().push_back(message),
-            Kind::Recv => drop(self.in_flight.entry(action.channel).or_default().pop_front()),
-            Kind::Sync | Kind::Close => {}
-        }
-        Ok(Step::Taken)
+    pub fn commit(&mut self, successor: Successor) {
+        self.states = successor.states;
     }
 
-    fn successors(
-        &mut self,
-        action: &Action<'_>,
-        message: &Arc<Sent>,
-    ) -> Result<Vec<State>, Fault> {
-        let mut matches = |terms: &Terms, Offer { kind, pattern }: Offer, owed: Option<&Sent>| {
-            if (kind, pattern.channel) != (action.kind, action.channel) {
-                return Ok(false);
-            }
-            if let Some(owed) = owed {
-                return Ok(*owed == **message);
-            }
-            Ok(pattern.label.is_none_or(|label| Some(&*terms.labels[label]) == action.label)
-                && pattern.guard.map_or(Ok(true), |guard| terms.holds(guard, action.value))?)
-        };
-        let mut rewrite = Rewrite::new(&mut self.terms, message.clone(), &mut matches);
-        let (mut found, mut distinct) = (Vec::new(), FxHashSet::default());
-        for state in &self.states {
-            rewrite.state(state, &mut found)?;
-            distinct.extend(found.drain(..));
-            if distinct.len() > MAX_STATES {
-                return Err(rewrite::too_many_states());
-            }
-        }
-        Ok(distinct.into_iter().collect())
-    }
-
-    pub fn standing(&mut self) -> Result<Standing, Fault> {
-        let mut offers = FxHashSet::default();
-        let in_flight = &self.in_flight;
-        let mut note = |_: &Terms, offer: Offer, owed: Option<&Sent>| {
-            let oldest = || {
-                in_flight.get(&offer.pattern.channel).and_then(VecDeque::front).map(|sent| &**sent)
+    /// Whether a new engine would behave the same. A `false` is always safe.
+    pub fn is_at_start(&mut self) -> bool {
+        let [state] = &self.states[..] else { return false };
+        let mut term: TermId = self.terms.root;
+        while *state != State::EMPTY.push(Todo::Term(term)) {
+            let Node::Call(call) = self.terms.nodes[term] else {
+                let mut nothing = FirstReceive::default();
+                let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut nothing);
+                return rewrite
+                    .unfolded(term, &list::List::EMPTY)
+                    .is_ok_and(|start| start == *state);
             };
-            if owed.is_none() || owed == oldest() {
-                offers.insert(offer);
-            }
-            Ok(false)
-        };
-        let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut note);
-        self.states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new()))?;
-        let mut may_end = false;
-        for state in &self.states {
-            may_end |= rewrite::may_end(&mut self.terms, state)?;
+            let Ok(body) = self.terms.body(call) else { return false };
+            term = body;
         }
-        Ok(Standing { offers: offers.into_iter().collect(), may_end })
+        true
     }
+
+    /// What may come next. Of many conversations it shows those that `near` names, or else a few.
+    pub fn outlook(&mut self, near: Option<Deed<'_>>) -> Result<Outlook, Fault> {
+        let mut lister = Lister::new(near);
+        let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut lister);
+        self.states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new()))?;
+        Ok(Outlook { may_end: self.may_end()?, ..lister.outlook })
+    }
+
+    pub fn may_end(&mut self) -> Result<bool, Fault> {
+        self.states
+            .iter()
+            .try_fold(false, |any, state| Ok(any || rewrite::may_end(&mut self.terms, state)?))
+    }
+
+    /// Whether `deed` would be allowed once the messages in flight are received.
+    pub fn awaits_receives(&mut self, deed: Deed<'_>) -> Result<bool, Fault> {
+        let mut states = self.states.clone();
+        states.truncate(COMPARED_STATES);
+        for state in &mut states {
+            for _ in 0..DRAINED_MESSAGES {
+                let (mut first, mut next) = (FirstReceive::default(), Vec::new());
+                Rewrite::new(&mut self.terms, Arc::default(), &mut first)
+                    .state(state, &mut next)?;
+                let Some(received) = next.pop() else { break };
+                *state = received;
+            }
+        }
+        Ok(successor(&mut self.terms, &states, deed)?.is_some())
+    }
+}
+
+fn successor(
+    terms: &mut Terms,
+    states: &[State],
+    deed: Deed<'_>,
+) -> Result<Option<Successor>, Fault> {
+    let message = Arc::new(Sent { label: deed.label.map(Box::from), value: deed.value.cloned() });
+    let mut matcher = Matcher { deed, taken: Vec::new() };
+    let mut rewrite = Rewrite::new(terms, message, &mut matcher);
+    let (mut found, mut distinct) = (Vec::new(), FxHashSet::default());
+    for state in states {
+        rewrite.state(state, &mut found)?;
+        if found.is_empty() && deed.kind == Kind::Recv {
+            rewrite.overtaking(state, &mut found)?;
+        }
+        distinct.extend(found.drain(..));
+        if distinct.len() > MAX_STATES {
+            return Err(rewrite::too_many_states());
+        }
+    }
+    let mut states: Vec<_> = distinct.into_iter().collect();
+    if states.len() <= COMPARED_STATES {
+        drop_covered(terms, &mut states)?;
+    }
+    Ok((!states.is_empty()).then_some(Successor { states, taken: matcher.taken }))
+}
+
+/// Drops each state whose runs are all runs of another. Without this, a `repeat` around a `par` of
+/// optional branches keeps a state for every action at which its round might have begun.
+fn drop_covered(terms: &mut Terms, states: &mut Vec<State>) -> Result<(), Fault> {
+    for index in (0..states.len()).rev() {
+        for other in (0..states.len()).filter(|&other| other != index) {
+            if covers(terms, &states[other], &states[index])? {
+                states.swap_remove(index);
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether `wide` is `narrow` with more branches in its `par`, all of which may end.
+fn covers(terms: &mut Terms, wide: &State, narrow: &State) -> Result<bool, Fault> {
+    let (Some((Todo::Par(wide, _), after)), Some((Todo::Par(narrow, _), same))) =
+        (wide.split(), narrow.split())
+    else {
+        return Ok(false);
+    };
+    if wide.len() <= narrow.len() || after != same {
+        return Ok(false);
+    }
+    let mut narrow = narrow.iter().peekable();
+    for branch in wide.iter() {
+        if narrow.next_if(|&next| next == branch).is_none() && !rewrite::may_end(terms, branch)? {
+            return Ok(false);
+        }
+    }
+    Ok(narrow.next().is_none())
 }

@@ -1,7 +1,11 @@
 //! One state of a protocol, and the states that an action turns it into.
 
+use super::each::{Conversations, Name};
 use super::list::{List, Queue};
+use crate::limit::Limit;
 use crate::protocol::action::{Fault, Kind, Offer};
+use crate::protocol::eval::{self, Bindings};
+use crate::protocol::expr::Expr;
 use crate::protocol::terms::{Node, Pattern, TermId, Terms};
 use crate::source::{MAX_NESTING, Span};
 use serde_json::Value;
@@ -11,6 +15,8 @@ use std::sync::Arc;
 const MAX_VISITS: usize = 8_000_000;
 /// The most states that are alive at once.
 pub(crate) const MAX_STATES: usize = 10_000;
+
+const NESTING: Limit = Limit::new(2 * MAX_NESTING, "nested `par`s and `each`es");
 
 /// A message in flight.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,6 +41,20 @@ pub(crate) enum Todo {
     },
     /// A `par` that has begun: its unfinished branches in a canonical order, and how deep `par`s nest in it.
     Par(Arc<[State]>, usize),
+    /// An `each` with conversations open.
+    Each(Arc<Conversations>),
+    /// Something whose guards and roles may use these names.
+    Bound(Arc<Todo>, Bindings),
+}
+
+impl Todo {
+    pub(super) fn within(self, bindings: &Bindings) -> Todo {
+        if bindings.split().is_none() {
+            self
+        } else {
+            Todo::Bound(Arc::new(self), bindings.clone())
+        }
+    }
 }
 
 pub(crate) fn initial(terms: &Terms) -> State {
@@ -54,6 +74,8 @@ fn todo_may_end(terms: &mut Terms, todo: &Todo) -> Result<bool, Fault> {
     match todo {
         Todo::Term(term) => Ok(terms.may_end(*term)?),
         Todo::Receive(..) | Todo::Stream { .. } => Ok(false),
+        Todo::Each(all) => Ok(all.unfinished == 0),
+        Todo::Bound(inner, _) => todo_may_end(terms, inner),
         Todo::Par(branches, _) => {
             branches.iter().try_fold(true, |all, branch| Ok(all && may_end(terms, branch)?))
         }
@@ -66,38 +88,61 @@ pub(crate) fn too_many_states() -> Fault {
     ))
 }
 
-/// Shown each action that a state allows, with the message owed if it is a receive. Says whether to take it.
-pub(crate) type Pick<'a> = dyn FnMut(&Terms, Offer, Option<&Sent>) -> Result<bool, Fault> + 'a;
+/// Says which actions a [`Rewrite`] takes.
+pub(crate) trait Chooser {
+    /// Shown each action that a state allows, with the message owed if it is a strict receive.
+    fn takes(
+        &mut self,
+        terms: &Terms,
+        offer: Offer,
+        owed: Option<&Sent>,
+        bindings: &Bindings,
+    ) -> Result<bool, Fault>;
 
-/// Rewrites states by the actions that `pick` takes.
+    /// The conversations whose actions it wants to be shown. `None` is one that has not begun.
+    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>>;
+}
+
+/// A function will do for terms that are [unrolled](crate::protocol::terms::Purpose::Unrolled).
+impl<F: FnMut(&Terms, Offer, Option<&Sent>) -> Result<bool, Fault>> Chooser for F {
+    fn takes(
+        &mut self,
+        terms: &Terms,
+        offer: Offer,
+        owed: Option<&Sent>,
+        _: &Bindings,
+    ) -> Result<bool, Fault> {
+        self(terms, offer, owed)
+    }
+
+    fn conversations(&mut self, _: &Terms, _: &Conversations) -> Vec<Option<Name>> {
+        unreachable!("unrolled terms have no `each`")
+    }
+}
+
+/// Rewrites states by the actions that a [`Chooser`] takes.
 pub(crate) struct Rewrite<'a> {
-    terms: &'a mut Terms,
-    pick: &'a mut Pick<'a>,
+    pub(super) terms: &'a mut Terms,
+    pub(super) chooser: &'a mut dyn Chooser,
     /// What a send that is taken puts in flight.
     message: Arc<Sent>,
+    /// Whether a stream may give up `message` although it is not its oldest.
+    overtakes: bool,
     visits: usize,
+    /// How many `par`s and `each`es enclose the part being rewritten.
+    pub(super) depth: usize,
 }
 
 impl<'a> Rewrite<'a> {
-    pub fn new(terms: &'a mut Terms, message: Arc<Sent>, pick: &'a mut Pick<'a>) -> Self {
-        Rewrite { terms, pick, message, visits: 0 }
+    pub fn new(terms: &'a mut Terms, message: Arc<Sent>, chooser: &'a mut dyn Chooser) -> Self {
+        Rewrite { terms, chooser, message, overtakes: false, visits: 0, depth: 0 }
     }
 
-    /// Adds to `next` one state for each time that `pick` says yes, in that order.
+    /// Adds to `next` one state for each time that the chooser says yes, in that order. The states
+    /// of one conversation count as one.
     pub fn state(&mut self, mut state: &State, next: &mut Vec<State>) -> Result<(), Fault> {
         while let Some((todo, rest)) = state.split() {
-            match todo {
-                Todo::Term(term) => self.term(*term, rest, next)?,
-                Todo::Receive(pattern, sent) => {
-                    if self.takes(Kind::Recv, *pattern, Some(sent))? {
-                        next.push(rest.clone());
-                    }
-                }
-                Todo::Stream { term, in_flight, closed } => {
-                    self.stream(*term, in_flight, *closed, rest, next)?
-                }
-                Todo::Par(branches, _) => self.par(branches, rest, next)?,
-            }
+            self.todo(todo, &Bindings::EMPTY, rest, next)?;
             if !todo_may_end(self.terms, todo)? {
                 break;
             }
@@ -106,8 +151,51 @@ impl<'a> Rewrite<'a> {
         Ok(())
     }
 
-    fn takes(&mut self, kind: Kind, pattern: Pattern, owed: Option<&Sent>) -> Result<bool, Fault> {
-        (self.pick)(self.terms, Offer { kind, pattern }, owed)
+    /// As [`Rewrite::state`], for a message that has overtaken others on a channel of its own.
+    pub(super) fn overtaking(&mut self, state: &State, next: &mut Vec<State>) -> Result<(), Fault> {
+        self.overtakes = true;
+        self.state(state, next)?;
+        self.overtakes = false;
+        Ok(())
+    }
+
+    fn todo(
+        &mut self,
+        todo: &Todo,
+        bindings: &Bindings,
+        rest: &State,
+        next: &mut Vec<State>,
+    ) -> Result<(), Fault> {
+        match todo {
+            Todo::Term(term) => self.term(*term, bindings, rest, next),
+            Todo::Receive(pattern, sent) => {
+                let taken = self.takes(Kind::Recv, *pattern, Some(sent), bindings)?;
+                next.extend(taken.then(|| rest.clone()));
+                Ok(())
+            }
+            Todo::Stream { term, in_flight, closed } => {
+                self.stream((*term, in_flight, *closed), bindings, rest, next)
+            }
+            Todo::Par(branches, _) => self.par(branches, rest, next),
+            Todo::Each(all) => self.each(all, bindings, rest, next),
+            Todo::Bound(inner, bindings) => self.todo(inner, bindings, rest, next),
+        }
+    }
+
+    fn takes(
+        &mut self,
+        kind: Kind,
+        pattern: Pattern,
+        owed: Option<&Sent>,
+        bindings: &Bindings,
+    ) -> Result<bool, Fault> {
+        self.chooser.takes(self.terms, Offer { kind, pattern }, owed, bindings)
+    }
+
+    /// Enters a `par` or an `each`, through which a recursion can nest without end.
+    pub(super) fn descend(&mut self) -> Result<(), Fault> {
+        self.depth += 1;
+        Ok(NESTING.check(self.depth)?)
     }
 
     fn spend(&mut self, visits: usize) -> Result<(), Fault> {
@@ -120,81 +208,132 @@ impl<'a> Rewrite<'a> {
         Ok(())
     }
 
+    /// `term`, then `rest`.
+    fn before(&mut self, term: TermId, bindings: &Bindings, rest: &State) -> State {
+        if self.terms.is_empty(term) {
+            rest.clone()
+        } else {
+            rest.push(Todo::Term(term).within(bindings))
+        }
+    }
+
+    /// The state at the start of `term`, in the form to which a run of it comes back.
+    pub(super) fn unfolded(&mut self, term: TermId, bindings: &Bindings) -> Result<State, Fault> {
+        match self.terms.nodes[term].clone() {
+            Node::Par(branches) => join(self.branches(&branches, bindings), &State::EMPTY),
+            _ => Ok(self.before(term, bindings, &State::EMPTY)),
+        }
+    }
+
+    fn branches(&mut self, terms: &[TermId], bindings: &Bindings) -> Vec<State> {
+        let starts = terms.iter().map(|&term| self.before(term, bindings, &State::EMPTY));
+        starts.filter(|start| start.split().is_some()).collect()
+    }
+
     /// The actions of `term` itself, with `rest` to follow.
-    fn term(&mut self, mut term: TermId, rest: &State, next: &mut Vec<State>) -> Result<(), Fault> {
+    fn term(
+        &mut self,
+        mut term: TermId,
+        mut bindings: &Bindings,
+        rest: &State,
+        next: &mut Vec<State>,
+    ) -> Result<(), Fault> {
         // This also expands what comes first, and bounds the depth of the recursion below.
         self.terms.may_end(term)?;
         loop {
             self.spend(1)?;
-            match self.terms.nodes[term].clone() {
-                Node::Done => {}
+            let mut only = |this: &mut Self, kind, pattern| {
+                next.extend(this.takes(kind, pattern, None, bindings)?.then(|| rest.clone()));
+                Ok(())
+            };
+            return match self.terms.nodes[term].clone() {
+                Node::Done => Ok(()),
                 Node::Send(pattern) => {
-                    if self.takes(Kind::Send, pattern, None)? {
-                        next.push(rest.push(Todo::Receive(pattern, self.message.clone())));
+                    if self.takes(Kind::Send, pattern, None, bindings)? {
+                        let owed = Todo::Receive(pattern, self.message.clone());
+                        next.push(rest.push(owed.within(bindings)));
                     }
+                    Ok(())
                 }
-                Node::Sync(pattern) => {
-                    next.extend(self.takes(Kind::Sync, pattern, None)?.then(|| rest.clone()))
+                Node::Half(kind, pattern) => only(self, kind, pattern),
+                Node::Sync(pattern) => only(self, Kind::Sync, pattern),
+                Node::Close(pattern) => only(self, Kind::Close, pattern),
+                Node::Stream(..) => self.stream((term, &Queue::EMPTY, false), bindings, rest, next),
+                Node::Bind(message, names, tail) => {
+                    let bound =
+                        names.iter().fold(
+                            bindings.clone(),
+                            |bound, (name, part)| match eval::part(
+                                part,
+                                self.message.value.as_ref(),
+                            ) {
+                                Some(value) => bound.push((Expr::Name(*name), value.into_owned())),
+                                None => bound,
+                            },
+                        );
+                    let rest = self.before(tail, &bound, rest);
+                    self.term(message, bindings, &rest, next)
                 }
-                Node::Close(pattern) => {
-                    next.extend(self.takes(Kind::Close, pattern, None)?.then(|| rest.clone()))
-                }
-                Node::Stream(..) => self.stream(term, &Queue::EMPTY, false, rest, next)?,
                 Node::Sequence(head, tail) => {
-                    self.term(head, &rest.push(Todo::Term(tail)), next)?;
-                    if self.terms.may_end(head)? {
-                        term = tail;
-                        continue;
+                    let after = self.before(tail, bindings, rest);
+                    self.term(head, bindings, &after, next)?;
+                    if !self.terms.may_end(head)? {
+                        return Ok(());
                     }
-                }
-                Node::Choice(branches) => {
-                    branches.iter().try_for_each(|&branch| self.term(branch, rest, next))?
-                }
-                Node::Par(branches) => {
-                    let branches: Vec<_> = branches
-                        .iter()
-                        .map(|&branch| State::EMPTY.push(Todo::Term(branch)))
-                        .collect();
-                    self.par(&branches, rest, next)?;
-                }
-                Node::Repeat(body) | Node::Loop(body) => {
-                    self.term(body, &rest.push(Todo::Term(term)), next)?
-                }
-                Node::Call(call) => {
-                    term = self.terms.body(call)?;
+                    term = tail;
                     continue;
                 }
-            }
-            return Ok(());
+                Node::Choice(branches) => {
+                    branches.iter().try_for_each(|&branch| self.term(branch, bindings, rest, next))
+                }
+                Node::Par(branches) => {
+                    let branches = self.branches(&branches, bindings);
+                    self.par(&branches, rest, next)
+                }
+                Node::Each(_) => self.each(&Conversations::none(term), bindings, rest, next),
+                Node::Repeat(body) | Node::Loop(body) => {
+                    self.term(body, bindings, &rest.push(Todo::Term(term).within(bindings)), next)
+                }
+                Node::Acting(inner) => self.term(inner, bindings, rest, next),
+                Node::Call(call) => {
+                    (term, bindings) = (self.terms.body(call)?, &eval::UNBOUND);
+                    continue;
+                }
+            };
         }
     }
 
     fn stream(
         &mut self,
-        term: TermId,
-        in_flight: &Queue<Arc<Sent>>,
-        closed: bool,
+        (term, in_flight, closed): (TermId, &Queue<Arc<Sent>>, bool),
+        bindings: &Bindings,
         rest: &State,
         next: &mut Vec<State>,
     ) -> Result<(), Fault> {
-        let Node::Stream(pattern, close) = self.terms.nodes[term] else {
+        let Node::Stream(patterns, close) = self.terms.nodes[term].clone() else {
             unreachable!("not a stream")
         };
         let becomes = |in_flight: Queue<Arc<Sent>>, closed| match (in_flight.oldest(), closed) {
             (None, true) => rest.clone(),
-            (None, false) => rest.push(Todo::Term(term)),
-            (Some(_), _) => rest.push(Todo::Stream { term, in_flight, closed }),
+            (None, false) => rest.push(Todo::Term(term).within(bindings)),
+            (Some(_), _) => rest.push(Todo::Stream { term, in_flight, closed }.within(bindings)),
         };
-        if !closed && self.takes(Kind::Send, pattern, None)? {
-            next.push(becomes(in_flight.push(self.message.clone()), false));
+        for &pattern in patterns.iter().filter(|_| !closed) {
+            if self.takes(Kind::Send, pattern, None, bindings)? {
+                next.push(becomes(in_flight.push(self.message.clone()), false));
+            }
         }
-        if let Some(oldest) = in_flight.oldest()
-            && self.takes(Kind::Recv, pattern, Some(oldest))?
-        {
-            next.push(becomes(in_flight.pop(), closed));
+        let overtaken = self.overtakes.then(|| in_flight.without(&self.message)).flatten();
+        let message = self.message.clone();
+        if let Some(owed) = overtaken.as_ref().map(|_| &message).or(in_flight.oldest()) {
+            let label = owed.label.as_deref().and_then(|label| self.terms.labels.find(label));
+            let pattern = patterns.iter().find(|pattern| pattern.label == label);
+            if self.takes(Kind::Recv, *pattern.unwrap_or(&patterns[0]), Some(owed), bindings)? {
+                next.push(becomes(overtaken.unwrap_or_else(|| in_flight.pop()), closed));
+            }
         }
         if let Some(span) = close.filter(|_| !closed)
-            && self.takes(Kind::Close, closing(pattern, span), None)?
+            && self.takes(Kind::Close, closing(patterns[0], span), None, bindings)?
         {
             next.push(becomes(in_flight.clone(), true));
         }
@@ -208,6 +347,7 @@ impl<'a> Rewrite<'a> {
         next: &mut Vec<State>,
     ) -> Result<(), Fault> {
         let mut moved = Vec::new();
+        self.descend()?;
         for (index, branch) in branches.iter().enumerate() {
             // Equal branches lead to equal states.
             if index > 0 && branches[index - 1] == *branch {
@@ -227,6 +367,7 @@ impl<'a> Rewrite<'a> {
                 next.push(join(all, rest)?);
             }
         }
+        self.depth -= 1;
         Ok(())
     }
 }

@@ -127,7 +127,7 @@ fn a_choice_between_two_roles_and_the_slow_engine_are_notes_and_not_faults() {
     assert_eq!((report.verdict, report.notes.len()), (Verdict::Satisfied, 1));
     assert!(report.notes[0].contains("both make this choice"));
 
-    let report = lint("par { a -> b: X; } and { a -> b: Y; }", 1);
+    let report = lint("par { a -> b: X; } and { a -> b: _; }", 1);
     assert_eq!((report.verdict, report.engine), (Verdict::Satisfied, Engine::Reference));
     assert!(report.to_string().contains("slow reference engine"));
 }

@@ -1,10 +1,16 @@
 //! Turns syntax into [`Terms`].
 
+mod action;
+mod each;
+
 use super::eval::{Context, Predicates, Stuck};
 use super::expr::Expr;
-use super::syntax::{Block, Combine, File, Form, Located, Passing, Statement};
-use super::terms::{CallId, ChannelId, DONE, Node, Pattern, TermId, Terms};
+use super::syntax::{BinderId, Block, Combine, File, Form, Located, Statement};
+use super::terms::{CallId, DONE, Namer, Node, Pattern, Purpose, TermId, Terms};
+use super::view::{self, Viewer};
+use crate::interner::Interner;
 use crate::source::{SourceError, Span};
+use action::Role;
 use serde_json::Value;
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -19,16 +25,28 @@ const EAGER_STATEMENTS: usize = 100_000;
 
 type Expanded<T> = Result<T, SourceError>;
 
+/// What the names of a protocol stand for at one of its statements.
+#[derive(Default)]
+struct Scope {
+    slots: Vec<Value>,
+    /// For each named `each` around: its key, if this is one conversation expanded apart.
+    keys: Vec<Option<i64>>,
+    /// For the same: its name, and the statements seen so far.
+    namers: Vec<(Arc<str>, Interner<Namer>)>,
+    /// The lasting names, each with the sender and the receiver of its message.
+    bound: Vec<(BinderId, [Role; 2])>,
+}
+
 impl Terms {
-    pub(super) fn expand(
-        file: Arc<File>,
-        entry: usize,
-        args: Vec<Value>,
-        predicates: Predicates,
-    ) -> Expanded<Terms> {
+    fn new(file: Arc<File>, entry: usize, args: Arc<[Value]>, purpose: Purpose) -> Terms {
         let mut terms = Terms {
+            causal: file.definitions[entry].causal,
             file,
             root: DONE,
+            purpose,
+            eaches: Vec::new(),
+            families: Default::default(),
+            family_roles: Default::default(),
             nodes: Default::default(),
             roles: Default::default(),
             channels: Default::default(),
@@ -37,14 +55,38 @@ impl Terms {
             calls: Default::default(),
             complete: false,
             bodies: Vec::new(),
-            predicates,
+            unfolded: Default::default(),
+            unfolding: 0,
+            emptiness: Default::default(),
+            predicates: Predicates::default(),
             openings: Vec::new(),
             actions: 0,
             statements: 0,
             bytes: 0,
         };
         terms.nodes.add(Node::Done);
-        terms.root = terms.call(entry, args.into());
+        terms.root = terms.call(entry, args);
+        terms
+    }
+
+    /// One view of these terms, which numbers the labels as they do. Its calls are expanded when
+    /// they are first asked for.
+    pub(super) fn view(&self, viewer: Viewer) -> Terms {
+        let (entry, args) = self.calls[0].clone();
+        let view = Terms::new(self.file.clone(), entry, args, Purpose::View(viewer));
+        Terms { labels: self.labels.clone(), complete: self.complete, ..view }
+    }
+
+    pub(super) fn expand(
+        file: Arc<File>,
+        entry: usize,
+        args: Vec<Value>,
+        purpose: Purpose,
+    ) -> Expanded<Terms> {
+        let mut terms = Terms::new(file, entry, args.into(), purpose);
+        if terms.causal {
+            view::check_recursion(&terms.file, entry)?;
+        }
 
         // Breadth first: past as many generations as there are definitions, only recursion is left.
         let (mut next, mut generation, mut stop_at) = (0, 0, usize::MAX);
@@ -69,11 +111,23 @@ impl Terms {
 
     /// The body of a call, which is expanded when it is first asked for.
     pub fn body(&mut self, call: CallId) -> Expanded<TermId> {
+        if !matches!(self.purpose, Purpose::View(_)) {
+            return self.written_body(call);
+        }
+        if !self.unfolded.contains_key(&call) {
+            let body = self.without_jumps(call)?;
+            self.unfolded.insert(call, body);
+        }
+        Ok(self.unfolded[&call])
+    }
+
+    pub(super) fn written_body(&mut self, call: CallId) -> Expanded<TermId> {
         if let Some(body) = self.bodies[call as usize] {
             return Ok(body);
         }
         let (file, (definition, args)) = (self.file.clone(), self.calls[call].clone());
-        let body = self.block(&file.definitions[definition].body, &mut args.to_vec())?;
+        let mut scope = Scope { slots: args.to_vec(), ..Scope::default() };
+        let body = self.block(&file.definitions[definition].body, &mut scope)?;
         self.bodies[call as usize] = Some(body);
         Ok(body)
     }
@@ -84,107 +138,104 @@ impl Terms {
         self.nodes.add(Node::Call(call))
     }
 
-    fn block(&mut self, block: &Block, slots: &mut Vec<Value>) -> Expanded<TermId> {
+    fn block(&mut self, block: &Block, scope: &mut Scope) -> Expanded<TermId> {
         let mut parts = SmallVec::<[TermId; 4]>::new();
-        let mut open_stream: Option<Pattern> = None;
+        // Which parts bind names for those after them.
+        let mut binding = Vec::new();
+        let (outer_names, mut open_stream) = (scope.bound.len(), None::<Arc<[_]>>);
         for statement in block {
-            let mut term = self.statement(statement, slots)?;
+            let mut term = self.statement(statement, scope)?;
             let stream = open_stream.take();
             match (&statement.form, &self.nodes[term]) {
-                (Form::Message { .. }, &Node::Stream(pattern, None)) => open_stream = Some(pattern),
+                (Form::Message { .. }, Node::Stream(patterns, None)) => {
+                    open_stream = Some(patterns.clone())
+                }
                 (Form::Close { .. }, &Node::Close(close)) => {
-                    if let Some(stream) = stream.filter(|stream| stream.channel == close.channel) {
+                    let same = |stream: &Arc<[Pattern]>| stream[0].channel == close.channel;
+                    if let Some(stream) = stream.filter(same) {
                         parts.pop();
                         term = self.nodes.add(Node::Stream(stream, Some(close.span)));
+                    }
+                }
+                (Form::Message { binds, .. }, _) if self.purpose != Purpose::Unrolled => {
+                    let used = binds.iter().filter(|(binder, _)| self.file.binders[*binder].used);
+                    if term != DONE && used.clone().next().is_some() {
+                        binding.push((parts.len(), used.cloned().collect()));
                     }
                 }
                 _ => {}
             }
             parts.push(term);
         }
+        scope.bound.truncate(outer_names);
+        for (index, names) in binding.into_iter().rev() {
+            let rest = self.combine(Combine::Sequence, &parts[index + 1..]);
+            parts.truncate(index + 1);
+            if rest != DONE {
+                parts[index] = self.nodes.add(Node::Bind(parts[index], names, rest));
+            }
+        }
         Ok(self.combine(Combine::Sequence, &parts))
     }
 
-    fn statement(&mut self, statement: &Statement, slots: &mut Vec<Value>) -> Expanded<TermId> {
+    fn statement(&mut self, statement: &Statement, scope: &mut Scope) -> Expanded<TermId> {
         let span = statement.span;
         self.spend(1, span)?;
-        let node = match &statement.form {
-            Form::Message { .. } | Form::Close { .. } => self.action(statement, slots)?,
+        match &statement.form {
+            Form::Message { .. } | Form::Close { .. } => self.action(statement, scope),
             Form::Blocks(combine, blocks) => {
                 self.spend(blocks.iter().filter(|block| block.is_empty()).count(), span)?;
                 let parts = blocks
                     .iter()
-                    .map(|block| self.block(block, slots))
+                    .map(|block| self.block(block, scope))
                     .collect::<Expanded<Vec<_>>>()?;
-                return Ok(self.combine(*combine, &parts));
+                Ok(self.combine(*combine, &parts))
             }
             Form::Range { combine, low, high, body } => {
-                let range = self.evaluate(low, slots, Context::integer)?
-                    ..self.evaluate(high, slots, Context::integer)?;
+                let range = self.evaluate(low, &scope.slots, Context::integer)?
+                    ..self.evaluate(high, &scope.slots, Context::integer)?;
                 self.spend(range.size_hint().0, span)?;
                 let mut parts = Vec::new();
                 for index in range {
-                    slots.push(index.into());
-                    parts.push(self.block(body, slots)?);
-                    slots.pop();
+                    scope.slots.push(index.into());
+                    parts.push(self.block(body, scope)?);
+                    scope.slots.pop();
                 }
-                return Ok(self.combine(*combine, &parts));
+                Ok(self.combine(*combine, &parts))
             }
-            Form::Repeat(body) => Node::Repeat(self.block(body, slots)?),
-            Form::Loop(body) => Node::Loop(self.block(body, slots)?),
+            Form::Each { name: Some(name), body } => self.each(name, body, scope),
+            Form::Each { name: None, body } => self.counted(body, scope),
+            Form::Repeat(body) => self.block(body, scope).map(|body| self.repeat(body)),
+            Form::Loop(body) => {
+                self.block(body, scope).map(|body| self.nodes.add(Node::Loop(body)))
+            }
             Form::If { condition, then, otherwise } => {
-                let taken =
-                    if self.evaluate(condition, slots, Context::truth)? { then } else { otherwise };
-                return self.block(taken, slots);
+                let holds = self.evaluate(condition, &scope.slots, Context::truth)?;
+                self.block(if holds { then } else { otherwise }, scope)
             }
             Form::Call { definition, args } => {
                 self.spend(args.len() / 4, span)?;
                 let args = args
                     .iter()
-                    .map(|arg| Ok(self.evaluate(arg, slots, Context::value)?.into_owned()));
+                    .map(|arg| Ok(self.evaluate(arg, &scope.slots, Context::value)?.into_owned()));
                 let args = args.collect::<Expanded<_>>()?;
-                return Ok(self.call(*definition, args));
+                Ok(self.call(*definition, args))
             }
-        };
-        Ok(self.nodes.add(node))
+        }
     }
 
-    fn action(
-        &mut self,
-        &Statement { ref form, span }: &Statement,
-        slots: &[Value],
-    ) -> Expanded<Node> {
-        self.actions += 1;
-        if self.actions > MAX_ACTIONS {
-            let message =
-                format!("the protocol expands to more than the limit of {MAX_ACTIONS} actions");
-            return Err(self.file.source.error(span, message));
-        }
-        let (Form::Message { from, to, .. } | Form::Close { from, to }) = form else {
-            unreachable!("not an action")
-        };
-        let mut pattern =
-            Pattern { channel: self.channel(from, to, slots)?, label: None, guard: None, span };
-        let Form::Message { passing, label, guard, .. } = form else {
-            return Ok(Node::Close(pattern));
-        };
-        let label = self.evaluate(label, slots, Context::name)?;
-        pattern.label = (label != "_").then(|| self.labels.add_name(&label));
-        if let Some(guard) = guard {
-            self.spend_bytes(guard.bytes(slots, size_of::<Expr>()), span)?;
-            pattern.guard = Some(self.guards.add(Arc::new(guard.close_over(slots))));
-        }
-        Ok(match passing {
-            Passing::Buffered => Node::Send(pattern),
-            Passing::Rendezvous => Node::Sync(pattern),
-            Passing::Stream => Node::Stream(pattern, None),
-        })
+    fn repeat(&mut self, body: TermId) -> TermId {
+        let needless = self.purpose != Purpose::Unrolled && self.repeats(body);
+        if needless { body } else { self.nodes.add(Node::Repeat(body)) }
     }
 
-    fn channel(&mut self, from: &Located, to: &Located, slots: &[Value]) -> Expanded<ChannelId> {
-        let (from, to) =
-            (self.evaluate(from, slots, Context::name)?, self.evaluate(to, slots, Context::name)?);
-        Ok(self.add_channel(&from, &to))
+    /// Whether `repeat { term }` allows no more than `term`.
+    fn repeats(&self, term: TermId) -> bool {
+        match &self.nodes[term] {
+            Node::Done | Node::Repeat(_) | Node::Each(_) | Node::Stream(_, None) => true,
+            Node::Par(branches) => branches.iter().all(|&branch| self.repeats(branch)),
+            _ => false,
+        }
     }
 
     pub(super) fn combine(&mut self, combine: Combine, parts: &[TermId]) -> TermId {
@@ -205,6 +256,8 @@ impl Terms {
                 for part in acting {
                     match &self.nodes[part] {
                         Node::Par(inner) => branches.extend_from_slice(inner),
+                        // Many senders of one role on one channel are one stream.
+                        Node::Stream(_, None) if branches.last() == Some(&part) => {}
                         _ => branches.push(part),
                     }
                 }
@@ -250,7 +303,7 @@ impl Terms {
     ) -> Expanded<T> {
         self.spend(located.span.range().len() / 64, located.span)?;
         self.spend_bytes(located.expr.bytes(slots, 0), located.span)?;
-        how(&Context { slots, message: None, predicates: None }, &located.expr).map_err(|stuck| {
+        how(&Context::of(slots), &located.expr).map_err(|stuck| {
             let message = match stuck {
                 Stuck::Undefined(expected, Value::String(found)) => {
                     format!("expected {expected}, found `{found}`")

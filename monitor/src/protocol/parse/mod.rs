@@ -1,9 +1,14 @@
 //! The grammar of a protocol file.
 
-use super::expr::{GuardScope, Scope};
-use super::syntax::{Block, Combine, Definition, File, Form, Located, Passing, Statement};
+mod message;
+
+use super::expr::{Expr, Scope};
+use super::syntax::{
+    Binder, BinderId, Block, Combine, Definition, File, Form, Located, Passing, Statement,
+};
 use crate::source::{Cursor, Source, SourceError, Span};
 use rustc_hash::FxHashMap;
+use serde_json::Value;
 
 /// Each name in a body is looked for among the parameters.
 const MAX_PARAMETERS: usize = 256;
@@ -14,6 +19,10 @@ pub(super) fn file(source: Source) -> Parsed<File> {
     let mut parser = Parser {
         cursor: Cursor::new(&source, "//"),
         slots: Vec::new(),
+        keys: Vec::new(),
+        lasting: Vec::new(),
+        binders: Vec::new(),
+        shadowed: Vec::new(),
         numbers: FxHashMap::default(),
         definitions: Vec::new(),
         calls: Vec::new(),
@@ -24,14 +33,21 @@ pub(super) fn file(source: Source) -> Parsed<File> {
         parser.definition()?;
     }
     parser.check_calls()?;
-    let Parser { definitions, predicates, .. } = parser;
-    Ok(File { definitions: definitions.into_iter().flatten().collect(), predicates, source })
+    let Parser { definitions, predicates, binders, shadowed, .. } = parser;
+    let definitions = definitions.into_iter().flatten().collect();
+    Ok(File { definitions, predicates, binders, shadowed, source })
 }
 
 struct Parser<'s> {
     cursor: Cursor<'s>,
     /// The parameters and indices in scope.
     slots: Vec<&'s str>,
+    /// Those of them that name conversations.
+    keys: Vec<usize>,
+    /// The names that earlier messages of the enclosing blocks have bound.
+    lasting: Vec<BinderId>,
+    binders: Vec<Binder>,
+    shadowed: Vec<(String, Span)>,
     /// A protocol is numbered where it is first named, which may be before its definition.
     numbers: FxHashMap<&'s str, usize>,
     definitions: Vec<Option<Definition>>,
@@ -42,6 +58,7 @@ struct Parser<'s> {
 
 impl<'s> Parser<'s> {
     fn definition(&mut self) -> Parsed<()> {
+        let causal = self.cursor.eat("causal");
         self.cursor.expect("protocol")?;
         let span = self.cursor.here();
         let name = self.name("the protocol's name")?;
@@ -71,7 +88,8 @@ impl<'s> Parser<'s> {
         }
         let params = self.slots.iter().map(|&param| param.to_owned()).collect();
         let body = self.block()?;
-        self.definitions[number] = Some(Definition { name: name.to_owned(), span, params, body });
+        self.definitions[number] =
+            Some(Definition { name: name.to_owned(), span, causal, params, body });
         Ok(())
     }
 
@@ -103,7 +121,7 @@ impl<'s> Parser<'s> {
     fn block(&mut self) -> Parsed<Block> {
         self.cursor.enter()?;
         self.cursor.expect("{")?;
-        let mut statements = Vec::new();
+        let (mut statements, outer_names) = (Vec::new(), self.lasting.len());
         while !self.cursor.eat("}") {
             let start = self.cursor.here();
             let form = self.statement()?;
@@ -115,6 +133,7 @@ impl<'s> Parser<'s> {
             }
             statements.push(Statement { form, span });
         }
+        self.lasting.truncate(outer_names);
         self.cursor.leave();
         Ok(statements)
     }
@@ -139,6 +158,8 @@ impl<'s> Parser<'s> {
             self.block().map(Form::Loop)
         } else if self.keyword("if") {
             self.conditional()
+        } else if !self.is_call() && self.keyword("each") {
+            self.each()
         } else {
             self.simple()
         }
@@ -147,8 +168,30 @@ impl<'s> Parser<'s> {
     fn conditional(&mut self) -> Parsed<Form> {
         let condition = self.expression()?;
         let then = self.block()?;
-        let otherwise = if self.keyword("else") { self.block()? } else { Vec::new() };
+        if !self.keyword("else") {
+            return Ok(Form::If { condition, then, otherwise: Vec::new() });
+        }
+        let start = self.cursor.here();
+        if !self.cursor.eat("if") {
+            return Ok(Form::If { condition, then, otherwise: self.block()? });
+        }
+        self.cursor.enter()?;
+        let form = self.conditional()?;
+        self.cursor.leave();
+        let otherwise = vec![Statement { form, span: self.cursor.since(start) }];
         Ok(Form::If { condition, then, otherwise })
+    }
+
+    fn each(&mut self) -> Parsed<Form> {
+        let Some(name) = self.cursor.name() else {
+            return Ok(Form::Each { name: None, body: self.block()? });
+        };
+        self.keys.push(self.slots.len());
+        self.slots.push(name);
+        let body = self.block()?;
+        self.slots.pop();
+        self.keys.pop();
+        Ok(Form::Each { name: Some(name.to_owned()), body })
     }
 
     fn branches(&mut self, combine: Combine, joiner: &str) -> Parsed<Form> {
@@ -176,16 +219,45 @@ impl<'s> Parser<'s> {
         Ok(Form::Range { combine, low, high, body })
     }
 
+    fn is_call(&self) -> bool {
+        let mut ahead = self.cursor.clone();
+        ahead.name().is_some() && ahead.peek("(")
+    }
+
+    fn call(&mut self) -> Parsed<Form> {
+        let span = self.cursor.here();
+        let name = self.name("a protocol")?;
+        if let Some(&key) = self.keys.last() {
+            let message = format!(
+                "`each {0}` cannot call `{name}`, since every message in it must name `{0}`; \
+                 write its statements here",
+                self.slots[key]
+            );
+            return Err(self.cursor.error_at(span, message));
+        }
+        self.cursor.expect("(")?;
+        let args = self.cursor.list(")", |cursor| expression(cursor, &self.slots, &[]))?;
+        for Located { expr, span } in &args {
+            // A string in quotes is longer than its text.
+            if let Expr::Const(Value::String(word)) = expr
+                && word.len() == span.range().len()
+                && self.lasting.iter().any(|&binder| self.binders[binder].name == *word)
+            {
+                self.shadowed.push((word.clone(), *span));
+            }
+        }
+        self.calls.push((name, args.len(), span));
+        Ok(Form::Call { definition: self.number(name), args })
+    }
+
     /// A statement that holds no block.
     fn simple(&mut self) -> Parsed<Form> {
-        let mut ahead = self.cursor.clone();
-        let name = ahead.name().ok_or_else(|| ahead.expected("a statement or `}`"))?;
-        if ahead.eat("(") {
-            let span = self.cursor.here();
-            let args = ahead.list(")", |cursor| expression(cursor, &self.slots))?;
-            self.cursor = ahead;
-            self.calls.push((name, args.len(), span));
-            return Ok(Form::Call { definition: self.number(name), args });
+        if self.is_call() {
+            return self.call();
+        }
+        let start = self.cursor.here();
+        if self.cursor.clone().name().is_none() {
+            return Err(self.cursor.expected("a statement or `}`"));
         }
         let close = self.keyword("close");
         let stream = !close && self.keyword("stream");
@@ -198,38 +270,30 @@ impl<'s> Parser<'s> {
             (false, false) => return Err(self.cursor.expected("`->`, `<->` or `(`")),
         };
         let to = self.role()?;
-        if close { Ok(Form::Close { from, to }) } else { self.message(passing, from, to) }
-    }
-
-    fn message(&mut self, passing: Passing, from: Located, to: Located) -> Parsed<Form> {
-        self.cursor.expect(":")?;
-        let span = self.cursor.here();
-        let label = self.name("a label or `_`")?;
-        let label =
-            Located { expr: Scope { slots: &self.slots, guard: None }.resolve(label), span };
-        let mut binder = None;
-        if self.cursor.eat("(") {
-            binder = Some(self.name("a name for the message's value")?);
-            self.cursor.expect(")")?;
-        }
-        let mut scope = Scope {
-            slots: &self.slots,
-            guard: Some(GuardScope { binder, predicates: &mut self.predicates }),
-        };
-        let guard = if self.cursor.eat("if") { Some(scope.parse(&mut self.cursor)?) } else { None };
-        Ok(Form::Message { passing, from, to, label, guard })
+        let form = if close { Form::Close { from, to } } else { self.message(passing, from, to)? };
+        self.check_named(&form, self.cursor.since(start))?;
+        Ok(form)
     }
 
     fn role(&mut self) -> Parsed<Located> {
         let start = self.cursor.here();
         let name = self.name("a role")?;
-        let mut scope = Scope { slots: &self.slots, guard: None };
+        let mut scope = Scope { slots: &self.slots, keys: &self.keys, guard: None };
         let expr = scope.member(&mut self.cursor, scope.resolve(name))?;
-        Ok(Located { expr, span: self.cursor.since(start) })
+        let span = self.cursor.since(start);
+        let parts = if let Expr::Member(..) = expr { expr.parts() } else { vec![&expr] };
+        for (position, part) in parts.into_iter().enumerate() {
+            if position == 0 || !matches!(part, Expr::Key(_)) {
+                self.check_no_key(part, span)?;
+            }
+        }
+        Ok(Located { expr, span })
     }
 
     fn expression(&mut self) -> Parsed<Located> {
-        expression(&mut self.cursor, &self.slots)
+        let located = expression(&mut self.cursor, &self.slots, &self.keys)?;
+        self.check_no_key(&located.expr, located.span)?;
+        Ok(located)
     }
 
     fn name(&mut self, what: &str) -> Parsed<&'s str> {
@@ -237,8 +301,8 @@ impl<'s> Parser<'s> {
     }
 }
 
-fn expression(cursor: &mut Cursor<'_>, slots: &[&str]) -> Parsed<Located> {
+fn expression(cursor: &mut Cursor<'_>, slots: &[&str], keys: &[usize]) -> Parsed<Located> {
     let start = cursor.here();
-    let expr = Scope { slots, guard: None }.parse(cursor)?;
+    let expr = Scope { slots, keys, guard: None }.parse(cursor)?;
     Ok(Located { expr, span: cursor.since(start) })
 }

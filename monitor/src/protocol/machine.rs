@@ -1,0 +1,170 @@
+//! An engine at work on a strict protocol or on one view, and one channel's end of it.
+
+use super::action::{Fault, Kind};
+use super::compiled::{Compiled, Route, Standing, Step};
+use super::digest::Digest;
+use super::explain::{Deed, Outlook};
+use super::plan::Blueprint;
+use super::reference::Reference;
+use super::setup::{Setup, Witnessed};
+use super::terms::Terms;
+use crate::primitive::{Mutex, lock};
+use std::sync::{Arc, PoisonError};
+
+#[allow(clippy::large_enum_variant, reason = "each is alone in an `Arc`")]
+#[repr(align(128))]
+pub(super) enum Machine {
+    Compiled(Compiled),
+    Reference(Mutex<Rewriting>),
+}
+
+pub(super) struct Rewriting {
+    engine: Reference,
+    judged: u64,
+    balance: i64,
+    witnessed: Option<Witnessed>,
+}
+
+impl Machine {
+    pub fn new(Blueprint { terms, tables }: Blueprint, setup: &Setup) -> Machine {
+        let (predicates, witnessed) = (setup.predicates.clone(), setup.witnessed.clone());
+        match tables.ok().filter(|_| !setup.reference) {
+            Some(tables) => Machine::Compiled(Compiled::new(terms, tables, predicates)),
+            None => {
+                let engine = Reference::new(Terms { predicates, ..Arc::unwrap_or_clone(terms) });
+                Machine::Reference(Mutex::new(Rewriting {
+                    engine,
+                    judged: 0,
+                    balance: 0,
+                    witnessed,
+                }))
+            }
+        }
+    }
+
+    /// The actions that it has judged, and how many more messages it has seen sent than received.
+    pub fn counts(&self) -> (u64, i64) {
+        match self {
+            Machine::Compiled(engine) => (engine.judged(), engine.balance()),
+            Machine::Reference(state) => {
+                let state = lock(state);
+                (state.judged, state.balance)
+            }
+        }
+    }
+
+    pub fn is_at_start(&self) -> bool {
+        match self {
+            Machine::Compiled(engine) => engine.is_at_start(),
+            Machine::Reference(state) => lock(state).engine.is_at_start(),
+        }
+    }
+
+    pub fn may_end(&self) -> Result<bool, Fault> {
+        match self {
+            Machine::Compiled(engine) => Ok(engine.standing().may_end),
+            Machine::Reference(state) => lock(state).engine.may_end(),
+        }
+    }
+
+    pub fn outlook(&self) -> Result<Outlook, Fault> {
+        match self {
+            Machine::Compiled(engine) => Ok(engine.outlook(&engine.standing(), None)),
+            Machine::Reference(state) => lock(state).engine.outlook(None),
+        }
+    }
+}
+
+/// Where the actions from one role to another reach one machine.
+pub(super) struct End {
+    pub machine: Arc<Machine>,
+    /// Present if the machine is compiled.
+    pub route: Option<Route>,
+}
+
+impl End {
+    pub fn new(machine: Arc<Machine>, from: &str, to: &str) -> End {
+        let route = match &*machine {
+            Machine::Compiled(engine) => Some(engine.route(from, to)),
+            Machine::Reference(_) => None,
+        };
+        End { machine, route }
+    }
+
+    #[inline]
+    pub fn compiled(&self) -> Option<(&Compiled, &Route)> {
+        match (&*self.machine, &self.route) {
+            (Machine::Compiled(engine), Some(route)) => Some((engine, route)),
+            _ => None,
+        }
+    }
+
+    /// Whether the digest is not enough to judge an action.
+    pub fn needs_message(&self, kind: Kind, digest: &Digest) -> bool {
+        self.route.as_ref().is_none_or(|route| route.way(kind, digest).needs_value(digest))
+    }
+
+    /// Takes `deed` if the machine allows it and then `gate` does. `counts` says whether an outcome
+    /// adds to the actions judged.
+    pub fn take(
+        &self,
+        (deed, digest): (Deed<'_>, &Digest),
+        counts: fn(&Step<'_>) -> bool,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> Step<'_> {
+        let Machine::Reference(state) = &*self.machine else {
+            let (engine, route) = self.compiled().expect("a compiled machine has routes");
+            return engine.take(route, (deed.kind, digest, deed.value), counts, gate);
+        };
+        let state = &mut *lock(state);
+        let step = match state.engine.prepare(deed) {
+            Err(fault) => Step::Fault(fault),
+            Ok(None) => Step::Refused(None),
+            Ok(Some(_)) if !gate() => Step::Vetoed,
+            Ok(Some(mut successor)) => {
+                if let Some(witnessed) = &state.witnessed {
+                    let mut witnessed = witnessed.lock().unwrap_or_else(PoisonError::into_inner);
+                    witnessed.extend(successor.taken.drain(..));
+                }
+                state.engine.commit(successor);
+                state.balance +=
+                    (deed.kind == Kind::Send) as i64 - (deed.kind == Kind::Recv) as i64;
+                Step::Taken
+            }
+        };
+        state.judged += counts(&step) as u64;
+        step
+    }
+
+    /// Notes a receive that was refused and happens all the same.
+    pub fn overlook(&self, digest: &Digest) {
+        match (&*self.machine, self.compiled()) {
+            (Machine::Reference(state), _) => lock(state).balance -= 1,
+            (_, compiled) => {
+                compiled.into_iter().for_each(|(engine, route)| engine.overlook(route, digest))
+            }
+        }
+    }
+
+    /// What was allowed instead of `deed`, and whether only the strict order of receives forbade it.
+    pub fn explain(
+        &self,
+        (deed, digest): (Deed<'_>, &Digest),
+        standing: Option<Box<Standing>>,
+        is_strict: bool,
+    ) -> Result<(Outlook, bool), Fault> {
+        let may_await = is_strict && deed.kind != Kind::Recv;
+        let Machine::Reference(state) = &*self.machine else {
+            let (engine, route) = self.compiled().expect("a compiled machine has routes");
+            let standing = standing.map_or_else(|| engine.standing(), |standing| *standing);
+            let refused = (route, deed.kind, digest, deed.value);
+            let awaits = may_await && engine.awaits_receives(&standing, refused);
+            return Ok((engine.outlook(&standing, Some(refused)), awaits));
+        };
+        let engine = &mut lock(state).engine;
+        Ok((
+            engine.outlook(Some(deed))?,
+            may_await && engine.awaits_receives(deed).unwrap_or(false),
+        ))
+    }
+}

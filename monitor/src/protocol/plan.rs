@@ -1,0 +1,85 @@
+//! What all runs of a protocol share: its terms, its views, and the choice of an engine for each.
+
+use super::compiled::{Obstacle, Tables, compile};
+use super::labels::LabelCache;
+use super::terms::{RoleId, Terms};
+use super::view::Viewer;
+use crate::SourceError;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// Each view is expanded from the whole text, so this bounds the roles times the statements.
+const MAX_VIEWED_STATEMENTS: usize = 100_000_000;
+
+/// A strict protocol or one view, and its tables if it has them.
+#[derive(Clone)]
+pub(super) struct Blueprint {
+    pub terms: Arc<Terms>,
+    pub tables: Result<Arc<Tables>, Obstacle>,
+}
+
+pub(super) struct Plan {
+    /// The whole protocol. A causal one is never run as such.
+    pub whole: Blueprint,
+    /// The views of the roles and families that are written in one way only.
+    views: FxHashMap<RoleId, Blueprint>,
+    pub labels: LabelCache,
+    /// Why it, or one of its views, needs the reference engine.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl Plan {
+    pub fn new(mut terms: Terms) -> Result<Plan, SourceError> {
+        let (mut views, labels) = (FxHashMap::default(), LabelCache::default());
+        if !terms.causal {
+            let tables = compile(&mut terms).map(Arc::new);
+            let obstacle = tables.as_ref().err().copied();
+            return Ok(Plan {
+                whole: Blueprint { terms: Arc::new(terms), tables },
+                views,
+                labels,
+                obstacle,
+            });
+        }
+        let roles = if terms.complete { terms.roles.all() } else { &[] };
+        if roles.len().saturating_mul(terms.statements) > MAX_VIEWED_STATEMENTS {
+            let message = format!(
+                "{} roles times {} statements pass the limit of {MAX_VIEWED_STATEMENTS} for a causal \
+                 protocol; roles that behave alike can be written with `each`",
+                roles.len(),
+                terms.statements
+            );
+            return Err(terms
+                .file
+                .source
+                .error(terms.file.definitions[terms.calls[0].0].span, message));
+        }
+        let mut obstacle = match terms.complete {
+            true => terms.has_aliases().then_some(Obstacle::Aliased),
+            false => Some(Obstacle::Unbounded),
+        };
+        for (role, name) in (0..).zip(roles) {
+            let family = terms.families.get(&role).cloned();
+            let view =
+                terms.view(family.map_or_else(|| Viewer::Role(name.clone()), Viewer::Family));
+            // Compiling a view can use up its limits, which the reference engine then needs afresh.
+            let mut expanded = view.clone();
+            let tables = compile(&mut expanded).map(Arc::new);
+            obstacle = obstacle.or(tables.as_ref().err().copied());
+            let terms = Arc::new(if tables.is_ok() { expanded } else { view });
+            views.insert(role, Blueprint { terms, tables });
+        }
+        let whole = Blueprint { terms: Arc::new(terms), tables: Err(Obstacle::Unbounded) };
+        Ok(Plan { whole, views, labels, obstacle })
+    }
+
+    /// The view of `role`, in a causal protocol.
+    pub fn view(&self, role: &str) -> Blueprint {
+        let mut spellings = self.whole.terms.spellings(role);
+        let only = spellings.next().filter(|_| spellings.next().is_none());
+        only.and_then(|role| self.views.get(&role)).cloned().unwrap_or_else(|| {
+            let terms = Arc::new(self.whole.terms.view(Viewer::Member(role.into())));
+            Blueprint { terms, tables: Err(Obstacle::Aliased) }
+        })
+    }
+}

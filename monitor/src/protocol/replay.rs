@@ -1,0 +1,188 @@
+//! Stands in for the channels of a recorded run: it keeps the ports and the messages in flight.
+
+use super::action::Kind;
+use super::digest::Digest;
+use super::explain::Deed;
+use super::port::{Port, Ruling};
+use super::run::Run;
+use crate::Verdict;
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+/// How many of a role's last actions a report shows.
+const RECALLED: usize = 4;
+/// Up to this many pairs of roles, idle ones are kept.
+const KEPT_PAIRS: usize = 4096;
+
+pub(super) struct Replay {
+    pub run: Arc<Run>,
+    /// By sender, then by receiver.
+    pairs: FxHashMap<Box<str>, FxHashMap<Box<str>, Pair>>,
+    /// How many pairs may be added before the idle ones are dropped.
+    room: usize,
+    actions: u64,
+}
+
+struct Pair {
+    port: Port,
+    /// The messages in flight on each channel, unless the port never asks to see one again.
+    queues: Option<FxHashMap<u64, VecDeque<Queued>>>,
+    /// The last actions of the sender, and of the receiver.
+    recent: [VecDeque<Past>; 2],
+}
+
+type Queued = (Digest, Option<Box<str>>, Option<Value>);
+
+struct Past {
+    number: u64,
+    kind: Kind,
+    label: String,
+    /// Only what costs nothing to copy.
+    value: Option<Value>,
+}
+
+impl Replay {
+    pub fn new(run: Arc<Run>) -> Replay {
+        Replay { run, pairs: FxHashMap::default(), room: KEPT_PAIRS, actions: 0 }
+    }
+
+    /// Takes an action on this `channel`, or gives the final verdict and its reason.
+    pub fn take(
+        &mut self,
+        deed: Deed<'_>,
+        channel: u64,
+        at: Option<&str>,
+    ) -> Result<(), (Verdict, String)> {
+        let Deed { kind, from, to, .. } = deed;
+        self.actions += 1;
+        let number = self.actions;
+        let pair = self.pair(from, to);
+        let received = match (kind, &mut pair.queues) {
+            (Kind::Recv, Some(queues)) => Some(pop(queues, channel).ok_or_else(|| {
+                (
+                    Verdict::Violated,
+                    format!("protocol violation: {to} receives a message that {from} has not sent"),
+                )
+            })?),
+            _ => None,
+        };
+        let (digest, deed) = match &received {
+            Some((digest, label, value)) => {
+                (*digest, Deed { label: label.as_deref(), value: value.as_ref(), ..deed })
+            }
+            None => (pair.port.digest_of(deed.label, deed.value), deed),
+        };
+        // The same order as a live channel's, so that a trace exercises the same paths. No other
+        // action is under way, so the home needs no lock.
+        if pair.port.try_step(kind, &digest) {
+            pair.note(deed, (number, digest, channel));
+            return Ok(());
+        }
+        let shown = || (deed.label, deed.value.cloned());
+        let notes = |role: &str| {
+            at.map(|at| format!("the call is at {at}"))
+                .into_iter()
+                .chain(self.history(role))
+                .collect()
+        };
+        match self.pairs[from][to].port.judge(kind, &digest, &shown, &notes, &mut || true) {
+            Ruling::Allowed => {}
+            Ruling::Busy(_) => unreachable!("no other action is under way"),
+            Ruling::Refused(refusal) => return Err((Verdict::Violated, refusal.report)),
+            Ruling::Fault(fault) => return Err((Verdict::Unknown, fault.to_string())),
+        }
+        self.pair(from, to).note(deed, (number, digest, channel));
+        Ok(())
+    }
+
+    fn pair(&mut self, from: &str, to: &str) -> &mut Pair {
+        if !self.pairs.get(from).is_some_and(|pairs| pairs.contains_key(to)) {
+            if self.room == 0 {
+                self.drop_idle_pairs();
+            }
+            self.room -= 1;
+            let port = self.run.port(from, to);
+            let queues = port.home().is_none().then(FxHashMap::default);
+            let pair = Pair { port, queues, recent: Default::default() };
+            self.pairs.entry(from.into()).or_default().insert(to.into(), pair);
+        }
+        self.pairs.get_mut(from).and_then(|pairs| pairs.get_mut(to)).expect("just inserted")
+    }
+
+    /// Lets the run forget the roles that have come and gone.
+    fn drop_idle_pairs(&mut self) {
+        self.room = KEPT_PAIRS;
+        self.pairs.retain(|_, pairs| {
+            pairs.retain(|_, pair| {
+                pair.queues.iter().flat_map(FxHashMap::values).any(|queue| !queue.is_empty())
+                    || self.actions - pair.last() < KEPT_PAIRS as u64
+            });
+            self.room += pairs.len();
+            !pairs.is_empty()
+        });
+    }
+
+    /// The last actions of `role`.
+    fn history(&self, role: &str) -> Option<String> {
+        let mut all = Vec::new();
+        for (from, pairs) in &self.pairs {
+            for (to, pair) in pairs {
+                let own = pair.recent.iter().zip([from, to]).filter(|(_, actor)| ***actor == *role);
+                all.extend(own.flat_map(|(recent, _)| recent).map(|past| (past, &**from, &**to)));
+            }
+        }
+        all.sort_by_key(|(past, ..)| past.number);
+        all.dedup_by_key(|(past, ..)| past.number);
+        let lines = all[all.len().saturating_sub(RECALLED)..].iter().map(|&(past, from, to)| {
+            let label = Some(&*past.label).filter(|label| !label.is_empty());
+            let deed = Deed { kind: past.kind, from, to, label, value: past.value.as_ref() };
+            if deed.role() == role {
+                deed.phrase()
+            } else {
+                Deed { kind: Kind::Recv, ..deed }.phrase()
+            }
+        });
+        let lines: Vec<_> = lines.collect();
+        (!lines.is_empty())
+            .then(|| format!("the last actions of {role}, oldest first:\n{}", lines.join("\n")))
+    }
+}
+
+impl Pair {
+    /// Notes an action that happened.
+    fn note(&mut self, deed: Deed<'_>, (number, digest, channel): (u64, Digest, u64)) {
+        let Deed { kind, label, value, .. } = deed;
+        if let (Kind::Send, Some(queues)) = (kind, &mut self.queues) {
+            queues.entry(channel).or_default().push_back((
+                digest,
+                label.map(Box::from),
+                value.cloned(),
+            ));
+        }
+        let sides = [kind != Kind::Recv, matches!(kind, Kind::Recv | Kind::Sync)];
+        for (recent, _) in self.recent.iter_mut().zip(sides).filter(|(_, acts)| *acts) {
+            let oldest = if recent.len() == RECALLED { recent.pop_front() } else { None };
+            let mut text = oldest.map_or_else(String::new, |past| past.label);
+            label.unwrap_or_default().clone_into(&mut text);
+            let value = value.filter(|value| value.is_number() || value.is_boolean()).cloned();
+            recent.push_back(Past { number, kind, label: text, value });
+        }
+    }
+
+    /// The number of its last action.
+    fn last(&self) -> u64 {
+        self.recent.iter().filter_map(|recent| Some(recent.back()?.number)).max().unwrap_or(0)
+    }
+}
+
+fn pop(queues: &mut FxHashMap<u64, VecDeque<Queued>>, channel: u64) -> Option<Queued> {
+    let queue = queues.get_mut(&channel)?;
+    let oldest = queue.pop_front();
+    // The other channels are often used once.
+    if queue.is_empty() && channel != 0 {
+        queues.remove(&channel);
+    }
+    oldest
+}

@@ -67,3 +67,13 @@ fn trouble_is_never_mistaken_for_a_verdict() {
     fs::remove_file(dir.join("end")).unwrap();
     assert_eq!(gate(&dir, &[]), 2, "a failed build");
 }
+
+#[test]
+fn only_a_first_look_that_cannot_tell_is_followed_by_more_rounds() {
+    for (status, rounds) in [(0, 24), (1, 24), (3, 96)] {
+        let dir = repository("gate-looks");
+        fs::write(dir.join("end"), program("new", status)).unwrap();
+        assert_eq!(gate(&dir, &[]), i32::from(status));
+        assert_eq!(read(&dir, "target/log").matches("old study").count(), rounds);
+    }
+}

@@ -1,10 +1,10 @@
-//! The timed section of every kernel, under every protocol and variant, at class S.
+//! The timed section of every kernel, under every protocol and variant but the controls, at class S.
 //!
 //! Criterion times one variant after another, so drift hides small differences between them. For the
 //! overhead itself, see the `overhead` benchmark.
 
 use criterion::{Criterion, SamplingMode};
-use protoll_kernels::{Config, Shape, Topology, Variant, Workload};
+use protoll_kernels::{Config, Part, Shape, Topology, Variant, Workload};
 use std::time::Duration;
 
 fn timed_section(config: &mut Config) -> Duration {
@@ -14,6 +14,11 @@ fn timed_section(config: &mut Config) -> Duration {
     Duration::from_secs_f64(outcome.seconds)
 }
 
+/// These test the paired method, and unpaired they only repeat the baseline.
+fn is_control(variant: Variant) -> bool {
+    matches!(variant.definition().part, Part::Control | Part::Planted)
+}
+
 fn kernels(criterion: &mut Criterion) {
     for &workload in Workload::KERNELS {
         let mut config = Config::new(workload);
@@ -21,7 +26,7 @@ fn kernels(criterion: &mut Criterion) {
         let mut group = criterion.benchmark_group(format!("{workload}/{}", config.class));
         group.sampling_mode(SamplingMode::Flat);
         for protocol in [Shape::Star, Shape::Ring] {
-            for &variant in Variant::ALL {
+            for &variant in Variant::ALL.iter().filter(|variant| !is_control(**variant)) {
                 (config.protocol, config.variant) = (protocol, variant);
                 let name = format!("{protocol}/{variant}/{}", config.threads);
                 group.bench_function(name, |bencher| {

@@ -17,4 +17,5 @@ pages! {
     migo: "docs/migo.md",
     monitors: "docs/monitors.md",
     moving: "docs/moving.md",
+    own: "docs/own.md",
 }

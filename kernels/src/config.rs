@@ -31,10 +31,15 @@ pub struct Config {
     pub protocol: Shape,
     /// What the threads talk through.
     pub variant: Variant,
-    /// The timed phases of `idle` and `solo`; by default 20,000 ÷ workers. Kernels ignore it.
+    /// The timed phases of the other workloads; by default 20,000 ÷ workers, or 20 ms of
+    /// `grain`. Kernels ignore it.
     pub rounds: Option<u64>,
+    /// How long each worker is busy in a phase of `grain`. Other workloads ignore it.
+    pub grain: Duration,
     /// The CPUs to choose from; by default all that the process may use.
     pub cpus: Option<Vec<usize>>,
+    /// Whether threads are spread over the sockets and caches, where by default they share them.
+    pub spread: bool,
     /// Seeds the order of steps and actions, and where channels lie in memory. It never changes an answer.
     pub seed: u64,
     /// Where to record the trace of `variant`. Without it, `recorded` writes a temporary file.
@@ -62,7 +67,9 @@ impl Config {
             protocol: Shape::Star,
             variant: Variant::Monitored,
             rounds: None,
+            grain: Duration::from_micros(10),
             cpus: None,
+            spread: false,
             seed: 0,
             trace: None,
             spin: Some(Config::SPIN),
@@ -85,8 +92,8 @@ impl Config {
         let (workload, name) = (self.workload, &variant.name);
         let refuse = |why: String| Err(Error::Invalid(why));
         let threads = self.placement()?.cpus.len();
-        if self.protocol == Shape::Relay && workload.has_class() {
-            return refuse(format!("the relay protocol is for idle and solo, not for {workload}"));
+        if !workload.has_shape(self.protocol) {
+            return refuse(format!("{workload} cannot run the {} protocol", self.protocol));
         }
         if matches!(variant.transport, Transport::Pool) && !workload.has_a_thread_each() {
             return refuse(format!(
@@ -112,18 +119,27 @@ impl Config {
             )));
         }
         let threads = self.workload.threads_for(self.threads);
-        Ok(match &self.cpus {
-            Some(cpus) => Topology::detect().restrict(cpus)?.place(threads),
-            None => Topology::detect().place(threads),
-        })
+        Ok(Topology::detect().choose(self.cpus.as_deref(), self.spread)?.place(threads))
     }
 
     pub(crate) fn round_count(&self) -> u64 {
-        self.rounds.unwrap_or((20_000 / self.threads.max(1) as u64).max(32))
+        let rounds =
+            (20_000 / self.threads.max(1) as u64).min(self.phases_in(Duration::from_millis(20)));
+        self.rounds.unwrap_or(rounds.max(32))
+    }
+
+    /// How long each worker is busy in a phase that has no arithmetic.
+    pub(crate) fn work(&self) -> Duration {
+        if self.workload == Workload::Grain { self.grain } else { Duration::ZERO }
+    }
+
+    /// How many such phases fill `time`.
+    pub(crate) fn phases_in(&self, time: Duration) -> u64 {
+        time.as_nanos().checked_div(self.work().as_nanos()).map_or(u64::MAX, |count| count as u64)
     }
 
     pub(crate) fn deadline(&self) -> Duration {
-        let is_large = self.workload.has_class() && self.class >= Class::B;
+        let is_large = self.workload.has_class() && matches!(self.class, Class::B | Class::C);
         self.deadline.unwrap_or(Config::DEADLINE * if is_large { 12 } else { 1 })
     }
 

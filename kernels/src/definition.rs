@@ -91,6 +91,8 @@ impl Language {
 pub enum Check {
     /// The workload's own protocol.
     OwnProtocol,
+    /// The same, from its causal entry.
+    OwnCausalProtocol,
     /// A specification file.
     File(Specification),
     /// The lock-order monitor.
@@ -148,7 +150,7 @@ impl Definition {
 
     /// Whether a protocol judges it, which must then see every phase outside the steps.
     pub fn follows_protocol(&self) -> bool {
-        let is_own = |check: &Check| matches!(check, Check::OwnProtocol);
+        let is_own = |check: &Check| matches!(check, Check::OwnProtocol | Check::OwnCausalProtocol);
         self.checks.iter().any(is_own) || self.files(Language::Protocol).next().is_some()
     }
 
@@ -188,6 +190,7 @@ impl Variant {
             Variant::Baseline => new(Part::Baseline, Transport::Plain),
             Variant::Unchecked => new(Part::Unchecked, Transport::Session),
             Variant::Monitored => monitor(Check::OwnProtocol),
+            Variant::Causal => monitor(Check::OwnCausalProtocol),
             Variant::Control => new(Part::Control, Transport::Plain),
             Variant::Delayed => planted(Waste::Even),
             Variant::Paused => planted(Waste::Pauses),

@@ -72,11 +72,15 @@ named! {
         Idle = "idle",
         /// Empty phases, with one thread playing every role in shuffled order.
         Solo = "solo",
+        /// Empty phases of a star, with the master on one thread and all workers on another.
+        Fanout = "fanout",
+        /// Phases on real threads, in which each worker is busy for a chosen time.
+        Grain = "grain",
     }
 }
 
 named! {
-    /// NASA's problem sizes, smallest first.
+    /// The problem sizes. NASA's come first, from the smallest.
     ///
     /// ```
     /// assert_eq!(protoll_kernels::Class::W.to_string(), "W");
@@ -92,6 +96,8 @@ named! {
         B = "B",
         /// The third standard size.
         C = "C",
+        /// The sizes in the Discourje paper: W, but MG has a grid of 64³ for 40 cycles.
+        P = "P",
     }
 }
 
@@ -106,7 +112,7 @@ named! {
         Star = "star",
         /// The task goes round all workers, and then the sums do.
         Ring = "ring",
-        /// A star, one worker at a time. Only for `idle` and `solo`.
+        /// A star, one worker at a time. Not for the kernels.
         Relay = "relay",
     }
 }
@@ -141,6 +147,8 @@ named! {
         Timed = "timed",
         /// The baseline plus 10% of its time, spent in rare pauses.
         Paused = "paused",
+        /// `monitored`, with each role held only to its own view of the protocol.
+        Causal = "causal",
     }
 }
 
@@ -155,11 +163,31 @@ impl Workload {
 
     /// How many threads play this many workers.
     pub fn threads_for(self, workers: usize) -> usize {
-        if self == Workload::Solo { 1 } else { workers }
+        match self {
+            Workload::Solo => 1,
+            Workload::Fanout => 2,
+            _ => workers,
+        }
     }
 
     /// Whether each worker has a thread, as a pool of threads needs.
     pub fn has_a_thread_each(self) -> bool {
-        self != Workload::Solo
+        !matches!(self, Workload::Solo | Workload::Fanout)
+    }
+
+    /// Whether its phases can have this shape.
+    pub fn has_shape(self, shape: Shape) -> bool {
+        match shape {
+            Shape::Star => true,
+            Shape::Ring => self != Workload::Fanout,
+            Shape::Relay => self != Workload::Fanout && !self.has_class(),
+        }
+    }
+}
+
+impl Shape {
+    /// The sends and receives in one phase.
+    pub fn actions(self, workers: usize) -> u64 {
+        4 * (workers as u64 + u64::from(self == Shape::Ring))
     }
 }

@@ -70,7 +70,7 @@ fn execute(
             Some(kernel) => {
                 (kernel.run)(team, config.class).map(|it| (it.verified, Some(it.answer)))
             }
-            None => idle::run(team, config.round_count()).map(|verified| (verified, None)),
+            None => idle::run(team, config).map(|verified| (verified, None)),
         }
     })?;
     let section = &report.section;

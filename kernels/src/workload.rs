@@ -9,6 +9,8 @@ pub(crate) struct Kernel {
     /// Peak bytes, for a class and a number of workers.
     pub memory: fn(Class, usize) -> u64,
     pub operations: fn(Class) -> f64,
+    /// How many equal pieces its largest phases are dealt out in.
+    pieces: fn(Class) -> usize,
     size: fn(Class) -> String,
     iterations: fn(Class) -> usize,
 }
@@ -19,6 +21,7 @@ macro_rules! kernel {
             run: $module::run,
             memory: $module::memory,
             operations: $module::operations,
+            pieces: $module::pieces,
             size: $module::size,
             iterations: $module::iterations,
         }
@@ -43,7 +46,7 @@ impl Workload {
             Workload::Ft => file!("ft.protocol"),
             Workload::Is => file!("is.protocol"),
             Workload::Mg => file!("mg.protocol"),
-            Workload::Idle | Workload::Solo => file!("idle.protocol"),
+            _ => file!("idle.protocol"),
         }
     }
 
@@ -57,13 +60,19 @@ impl Workload {
         self.kernel().map(|kernel| (kernel.iterations)(class))
     }
 
+    /// The part of a kernel's work that falls to the busiest of this many workers.
+    pub fn largest_share(self, class: Class, workers: usize) -> Option<f64> {
+        let pieces = (self.kernel()?.pieces)(class);
+        Some(pieces.div_ceil(workers) as f64 / pieces as f64)
+    }
+
     pub(crate) fn kernel(self) -> Option<Kernel> {
         match self {
             Workload::Cg => Some(kernel!(cg)),
             Workload::Ft => Some(kernel!(ft)),
             Workload::Is => Some(kernel!(is)),
             Workload::Mg => Some(kernel!(mg)),
-            Workload::Idle | Workload::Solo => None,
+            _ => None,
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use crate::io::{self, Exit};
 use crate::report::export::{Format, export};
-use crate::report::select::{Key, Words};
+use crate::report::select::{Words, keep_only};
 use crate::study::Study;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -22,13 +22,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let study = Study::open_any(&args.dir)?;
     let mut summary = study.summary();
-    for words in &args.only {
-        let picks = summary.comparisons.iter().any(|found| words.pick(&Key::of(found)));
-        ensure!(picks, "`--only {words}` matches no ratio of the study");
-    }
-    if !args.only.is_empty() {
-        summary.comparisons.retain(|found| args.only.iter().any(|it| it.pick(&Key::of(found))));
-    }
+    keep_only(&mut summary, &args.only)?;
     if summary.finished_cells < summary.cells {
         io::warn(format_args!(
             "only {} of the study's {} cells are finished",

@@ -17,5 +17,5 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     study::merge(&args.shards)?.save(&args.out)?;
-    super::report::show(&args.out)
+    super::report::show(&args.out, &[])
 }

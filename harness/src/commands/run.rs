@@ -2,16 +2,16 @@
 
 use super::options::Seats;
 use crate::io::{self, Exit};
-use crate::study::Spin;
+use crate::study::{Grain, Spin};
 use anyhow::{Result, ensure};
 use protoll_kernels::{Answer, Class, Config, Error, Outcome, Shape, Variant, Workload};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// cg, ft, is, mg, idle or solo
+    /// cg, ft, is, mg, idle, solo, fanout or grain
     workload: Workload,
-    /// A kernel's size: S, W, A, B or C [default: S]
+    /// A kernel's size: S, W, A, B, C or P [default: S]
     #[arg(long)]
     class: Option<Class>,
     #[command(flatten)]
@@ -19,12 +19,15 @@ pub struct Args {
     /// star, ring, or (for idle and solo) relay
     #[arg(long, default_value = "star")]
     protocol: Shape,
-    /// rayon, baseline, unchecked, monitored, control, delayed, paused, ltl, hml, recorded or timed
+    /// rayon, baseline, unchecked, monitored, causal, control, delayed, paused, ltl, hml, recorded or timed
     #[arg(long, default_value = "monitored")]
     variant: Variant,
-    /// The timed phases of idle and solo [default: 20000 ÷ threads]
+    /// The timed phases of the workloads with no class [default: 20000 ÷ threads]
     #[arg(long, value_name = "N")]
     rounds: Option<u64>,
+    /// How long a worker is busy in a phase of grain [default: 10us]
+    #[arg(long, value_name = "TIME")]
+    grain: Option<Grain>,
     /// How long a waiting thread spins, such as 50us; `default` leaves it to each library
     #[arg(long, value_name = "TIME", default_value_t)]
     spin: Spin,
@@ -90,6 +93,10 @@ fn configure(args: Args) -> Result<Config> {
         args.rounds.is_none() || !workload.has_class(),
         "--rounds is for idle and solo; {workload} is sized by --class"
     );
+    ensure!(
+        args.grain.is_none() || workload == Workload::Grain,
+        "--grain is for the workload grain"
+    );
     if args.class.is_some() && !workload.has_class() {
         io::warn(format_args!("{workload} has no class; it is sized by --rounds"));
     }
@@ -104,6 +111,7 @@ fn configure(args: Args) -> Result<Config> {
     config.rounds = args.rounds;
     config.trace = args.trace;
     config.seed = args.seed;
+    config.grain = args.grain.map_or(config.grain, |grain| grain.0);
     config.spin = args.spin.0;
     Ok(config)
 }
@@ -114,8 +122,8 @@ fn result_block(config: &Config, outcome: &Outcome) -> String {
     let mark = if outcome.oversubscribed { " (oversubscribed)" } else { "" };
     let operation = match workload {
         Workload::Is => "keys ranked",
-        Workload::Idle | Workload::Solo => "channel actions",
-        _ => "floating point",
+        _ if workload.has_class() => "floating point",
+        _ => "channel actions",
     };
     let verification = if outcome.verified { "SUCCESSFUL" } else { "UNSUCCESSFUL" };
     let per_action = format!("{:.1}", outcome.seconds * 1e9 / outcome.actions as f64);

@@ -38,6 +38,10 @@ pub fn run_with(
     catalog: &Catalog,
     default: impl FnOnce() -> Result<Settings>,
 ) -> Result<Exit> {
+    ensure!(
+        args.dry_run || args.flags.cores.is_none(),
+        "--cores needs --dry-run: it measures nothing"
+    );
     let resolve = |settings: Settings| settings.declare(catalog)?.resolve(&args.flags);
     let load = |plan: &Path| resolve(Settings::load(plan)?);
     let named = args.plan.as_deref().map(load).transpose()?;
@@ -47,7 +51,8 @@ pub fn run_with(
         (None, Some((_, plan_file))) => load(plan_file)?,
         (None, None) => resolve(default()?)?,
     };
-    let host = Host::here(&plan, args.shard.unwrap_or(Shard::ONLY))?;
+    let mut host = Host::here(&plan, args.shard.unwrap_or(Shard::ONLY))?;
+    host.usable_cores = args.flags.cores.map_or(host.usable_cores, |cores| cores.0);
     let asked = Study::new(plan, vec![host]);
     let accept = |stored: &Study| {
         check_same(stored, &asked, args.shard).context("cannot resume")?;
@@ -78,7 +83,7 @@ pub fn run_with(
     warn_of_the_plan(&study);
     io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
     match study::measure(&study, &mut writer, &mut Workloads::new(&asked.plan, catalog)) {
-        Ok(()) => super::report::show(&dir),
+        Ok(()) => super::report::show(&dir, &[]),
         Err(error) if error.is::<Failure>() => {
             io::note(format_args!("error: {error:#}"));
             Ok(Exit::Failed)

@@ -124,6 +124,7 @@ impl History {
                 name: format!("k = {}", key.cell.threads),
                 look: threads.iter().position(|&k| k == key.cell.threads).unwrap_or(0),
                 marks: self.sides.iter().enumerate().filter_map(mark).collect(),
+                is_model: false,
             }
         };
         let panel = |keys: Vec<&Key>| Panel {

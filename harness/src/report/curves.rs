@@ -13,6 +13,7 @@ pub struct Point<'a> {
     pub look: usize,
     pub estimate: Estimate,
     pub oversubscribed: bool,
+    pub is_model: bool,
 }
 
 impl Point<'_> {
@@ -23,6 +24,7 @@ impl Point<'_> {
             look: look(&comparison.variant, comparison.custom),
             estimate: comparison.estimate(),
             oversubscribed: comparison.oversubscribed,
+            is_model: false,
         }
     }
 
@@ -45,6 +47,7 @@ pub fn look(variant: &str, custom: Option<usize>) -> usize {
         "recorded" => 4,
         "timed" => 5,
         "baseline" | "control" => GREY,
+        "causal" => 23,
         "rayon" => 10,
         "paused" => 13,
         _ => 12,
@@ -59,7 +62,8 @@ pub fn series<'a>(
     let curve = |points: Vec<&Point>| {
         let mut marks: Vec<_> = points.iter().filter_map(|p| Some(p.mark(slot(p)?))).collect();
         marks.sort_by_key(|mark| mark.slot);
-        Series { name: points[0].curve.clone(), look: points[0].look, marks }
+        let Point { ref curve, look, is_model, .. } = *points[0];
+        Series { name: curve.clone(), look, marks, is_model }
     };
     let mut series: Vec<_> = groups(points, |point| &point.curve).into_iter().map(curve).collect();
     series.sort_by_key(|series| series.look);

@@ -10,6 +10,8 @@ use html_escape::{encode_double_quoted_attribute, encode_text};
 pub struct Document {
     title: String,
     blocks: Vec<Block>,
+    /// From this block on, HTML folds each section under its heading.
+    folded_from: Option<usize>,
 }
 
 enum Block {
@@ -133,7 +135,12 @@ impl Table {
 
 impl Document {
     pub fn new(title: impl AsRef<str>) -> Document {
-        Document { title: printable(title.as_ref()), blocks: Vec::new() }
+        Document { title: printable(title.as_ref()), blocks: Vec::new(), folded_from: None }
+    }
+
+    /// Makes the sections that follow details, which a page shows when they are asked for.
+    pub fn fold_sections(&mut self) {
+        self.folded_from = Some(self.blocks.len());
     }
 
     pub fn heading(&mut self, text: impl AsRef<str>) {
@@ -206,9 +213,13 @@ impl Document {
     pub fn html(&self) -> String {
         let title = encode_text(&self.title);
         let mut contents = String::new();
-        let mut body = String::new();
+        let (mut body, mut unclosed) = (String::new(), "");
         for (index, block) in self.blocks.iter().enumerate() {
             body += &match block {
+                Block::Heading(text) if self.folded_from.is_some_and(|first| index >= first) => {
+                    let close = std::mem::replace(&mut unclosed, "</details>\n");
+                    format!("{close}<details><summary><h2>{}</h2></summary>", encode_text(text))
+                }
                 Block::Heading(text) => {
                     let text = encode_text(text);
                     contents += &format!("<a href=\"#s{index}\">{text}</a>\n");
@@ -234,7 +245,7 @@ impl Document {
             "<!doctype html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n\
              <meta name=viewport content=\"width=device-width, initial-scale=1\">\n\
              <title>{title}</title>\n<style>\n{}</style>\n</head>\n<body>\n<h1>{title}</h1>\n\
-             <nav>\n{contents}</nav>\n{body}</body>\n</html>\n",
+             <nav>\n{contents}</nav>\n{body}{unclosed}</body>\n</html>\n",
             include_str!("style.css")
         )
     }

@@ -3,7 +3,8 @@
 //! Both trackers get ratios, not percentages, because they alert on new ÷ old. A benchmark's name
 //! is its identity there, so it holds only the cell, the pair of variants and the method.
 
-use super::words;
+use super::{select, words};
+use crate::stats::Estimate;
 use crate::study::{Comparison, Host, Study, Summary};
 use crate::text;
 use crate::text::printable;
@@ -20,12 +21,16 @@ pub enum Format {
     Github,
     /// One row for each ratio, with every column of the report
     Csv,
+    /// A LaTeX table of the overheads, for the booktabs package
+    #[value(alias = "tex")]
+    Latex,
 }
 
 pub fn export(study: &Study, summary: &Summary, format: Format) -> Result<String> {
     let comparisons = summary.comparisons.iter();
     let json = match format {
         Format::Csv => return csv(study, summary),
+        Format::Latex => return Ok(latex(summary)),
         Format::Bencher => Value::Object(comparisons.map(bencher).collect::<Map<_, _>>()),
         Format::Github => comparisons.map(|found| github(found, study)).collect(),
     };
@@ -60,6 +65,38 @@ fn github(found: &Comparison, study: &Study) -> Value {
         "range": format!("± {reach:.4}"),
         "extra": format!("{typical}, in total {total}, from {} pairs on {cores}", found.pairs),
     })
+}
+
+/// Each pair of variants by its best method. In `\footnotesize` it fits a column of 12 cm.
+fn latex(summary: &Summary) -> String {
+    let figure = |ratio: Estimate| {
+        let Estimate { value, low, high } = ratio.map(|ratio| (ratio - 1.0) * 100.0);
+        format!("${value:+.2}$ & $[{low:+.2}, {high:+.2}]$")
+    };
+    let mut lines = vec![
+        r"\begin{tabular}{@{}lr@{~}lr@{~}ll@{}}".to_owned(),
+        r"\toprule".to_owned(),
+        r"Overhead in \% & \multicolumn{2}{c}{Typical step} & \multicolumn{2}{c}{Total time} & Verdict \\"
+            .to_owned(),
+    ];
+    for pair in select::groups(select::best(&summary.comparisons), |found| words::pair(found)) {
+        let heading = latex_text(&words::pair(pair[0]));
+        lines.push(format!(r"\midrule\multicolumn{{6}}{{@{{}}l}}{{\emph{{{heading}}}}} \\"));
+        for found in pair {
+            let [typical, total] = found.figures().map(figure);
+            let unjudged = if found.oversubscribed { "oversubscribed" } else { "--" };
+            let verdict = found.verdict.map_or(unjudged, |verdict| verdict.name());
+            let cell = latex_text(&found.cell.to_string());
+            lines.push(format!(r"{cell} & {typical} & {total} & {verdict} \\"));
+        }
+    }
+    lines.extend([r"\bottomrule", r"\end{tabular}"].map(str::to_owned));
+    lines.join("\n")
+}
+
+/// Of the characters that a name may have, only these mean something to TeX.
+fn latex_text(name: &str) -> String {
+    name.replace('_', r"\_").replace('-', "{-}")
 }
 
 /// A column's heading, and how to fill it.

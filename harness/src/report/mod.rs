@@ -7,6 +7,8 @@ pub mod curves;
 pub mod document;
 pub mod export;
 pub mod figure;
+mod lead;
+mod model;
 mod monitors;
 mod overview;
 mod paper;
@@ -19,16 +21,24 @@ use crate::study::{Study, Summary};
 use anyhow::{Context, Result};
 use document::Document;
 use figure::Figure;
+use select::Words;
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-/// Writes the derived files of the study in `dir`, and returns its closing table.
-pub fn write(dir: &Path) -> Result<String> {
+/// Writes the derived files of the study in `dir`, and returns its closing table. With `only`,
+/// the pages and the table have just the ratios that some of those words pick.
+pub fn write(dir: &Path, only: &[Words]) -> Result<String> {
     let study = Study::open_any(dir)?;
-    let summary = study.summary();
-    save(&dir.join("summary.json"), summary.to_json())?;
+    let mut summary = study.summary();
+    let json = summary.to_json();
+    select::keep_only(&mut summary, only)?;
+    save(&dir.join("summary.json"), json)?;
     let mut pages = Pages::new(dir, format!("protoll study: {}", summary.name));
+    if !only.is_empty() {
+        let only = Vec::from_iter(only.iter().map(Words::to_string)).join(" or ");
+        pages.document.paragraph(format!("This shows only the ratios with {only}."));
+    }
     compose(&mut pages, &study, &summary)?;
     pages.save("report.md", "index.html")?;
 
@@ -39,14 +49,41 @@ pub fn write(dir: &Path) -> Result<String> {
 }
 
 fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
+    // The first screen: the finding, one figure and one table.
+    let is_paper = summary.name == "paper";
+    match is_paper {
+        true => paper::finding(&mut pages.document, summary),
+        false => overview::tally(&mut pages.document, summary),
+    }
     setup::opening(&mut pages.document, study, summary);
-    if summary.name == "paper" {
+    let subjects = summary.comparisons.iter().filter(|found| select::is_subject(found));
+    let lead = match select::distinct(subjects.map(|found| found.variant.as_str()))[..] {
+        _ if is_paper => lead::figure(summary, paper::MONITOR, paper::claim_line()),
+        [only] => lead::figure(summary, only, curves::budget_line(summary.budget)),
+        _ => None,
+    };
+    if let Some(figure) = lead {
+        pages.figure(
+            if is_paper { "paper-kernels" } else { "overhead" },
+            lead::CAPTION,
+            &figure,
+        )?;
+    }
+    monitors::figure(pages, summary)?;
+    let is_all = overview::short_table(&mut pages.document, summary);
+
+    pages.document.fold_sections();
+    if is_paper {
         paper::section(pages, study, summary)?;
     }
-    monitors::section(pages, summary)?;
-    pages.document.heading("Verdicts");
-    overview::tally(&mut pages.document, summary);
-    overview::table(&mut pages.document, summary);
+    model::projection(pages, summary);
+    model::grain(pages, summary)?;
+    monitors::section(pages, summary);
+    if is_paper || !is_all {
+        pages.document.heading("Verdicts");
+        overview::tally(&mut pages.document, summary);
+        overview::table(&mut pages.document, summary);
+    }
     workload::sections(pages, study, summary)?;
     setup::section(&mut pages.document, study);
     Ok(())
@@ -64,7 +101,7 @@ impl Pages<'_> {
         Pages { dir, document: Document::new(title), figures: HashSet::new() }
     }
 
-    /// Saves a figure as SVG and PNG, and adds it to the document.
+    /// Saves a figure as SVG, PNG and PDF, and adds it to the document.
     pub fn figure(&mut self, name: &str, caption: &str, figure: &Figure) -> Result<()> {
         let mut name = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         // Two workloads' names may differ only in what that leaves out.
@@ -77,6 +114,7 @@ impl Pages<'_> {
         let svg = canvas.svg()?;
         save(&self.dir.join(path("svg")), &svg)?;
         save(&self.dir.join(path("png")), canvas.png()?)?;
+        save(&self.dir.join(path("pdf")), figure.draw_for_print().pdf()?)?;
         self.document.figure(path("svg"), caption, svg);
         Ok(())
     }

@@ -4,23 +4,27 @@ use super::Pages;
 use super::curves::{self, Point};
 use super::document::{ABSENT, Table, Tone};
 use super::figure::{Panel, Row};
-use super::select::{best, distinct, groups, is_subject};
+use super::select::{at_full_width, best, distinct, groups, is_subject};
 use super::words::{self, optional};
 use crate::study::{Cell, Comparison, Summary};
 use anyhow::Result;
 use protoll_kernels::Part;
 
-pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
+/// The ratios over the baseline, and their variants.
+fn subjects(summary: &Summary) -> (Vec<&Comparison>, Vec<&str>) {
     let mut shown = best(&summary.comparisons);
-    shown.retain(|found| {
-        is_subject(found) && found.against_part == Part::Baseline && !found.cell.is_own()
-    });
-    let monitors = distinct(shown.iter().map(|found| found.variant.as_str()));
+    shown.retain(|found| is_subject(found) && found.against_part == Part::Baseline);
+    shown.retain(|found| !found.cell.is_own() && found.cell.grain().is_none());
+    let names = distinct(shown.iter().map(|found| found.variant.as_str()));
+    (shown, names)
+}
+
+/// Adds the figure, if there are several variants.
+pub fn figure(pages: &mut Pages, summary: &Summary) -> Result<()> {
+    let (shown, monitors) = subjects(summary);
     if monitors.len() < 2 {
         return Ok(());
     }
-    pages.document.heading("The variants side by side");
-
     let workloads = groups(shown.iter().copied(), |found| words::workload(&found.cell));
     let (kernels, others): (Vec<_>, Vec<_>) =
         workloads.into_iter().flat_map(at_full_width).partition(|found| found.cell.class.is_some());
@@ -36,7 +40,15 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
                        are 95% intervals.";
         pages.figure("monitors", caption, &figure)?;
     }
+    Ok(())
+}
 
+pub fn section(pages: &mut Pages, summary: &Summary) {
+    let (shown, monitors) = subjects(summary);
+    if monitors.len() < 2 {
+        return;
+    }
+    pages.document.heading("The variants side by side");
     let mut table = Table::new(&["cell"], &monitors, &["note"]);
     for cell in groups(shown, |found| &found.cell) {
         let overheads = monitors.iter().map(|name| {
@@ -51,16 +63,6 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
         table.row(tone, name.chain(overheads).chain([note.to_owned()]));
     }
     pages.document.table(table);
-    Ok(())
-}
-
-/// Those of a workload's comparisons with the most threads that fit, or else with the fewest.
-fn at_full_width(mut comparisons: Vec<&Comparison>) -> Vec<&Comparison> {
-    let fitting = comparisons.iter().filter(|found| !found.oversubscribed);
-    let most = fitting.map(|found| found.cell.threads).max();
-    let threads = most.or(comparisons.iter().map(|found| found.cell.threads).min());
-    comparisons.retain(|found| Some(found.cell.threads) == threads);
-    comparisons
 }
 
 fn panels(comparisons: &[&Comparison]) -> Vec<Panel> {

@@ -1,7 +1,7 @@
 //! What opens a report and closes a study: the verdicts counted, and one line for each cell.
 
 use super::document::{Document, Table, Tone};
-use super::select::{best, distinct, groups, is_subject};
+use super::select::{at_full_width, best, distinct, groups, is_subject};
 use super::words::{self, optional};
 use crate::study::{Budget, Comparison, Summary};
 use crate::text;
@@ -12,8 +12,7 @@ type Line<'a> = Vec<&'a Comparison>;
 
 /// `control` has a column of its own, and `unchecked` and `rayon` are only steps on the way to a
 /// monitor's cost. They get lines when there is nothing else to show.
-fn lines(summary: &Summary) -> Vec<Line<'_>> {
-    let mut shown = best(&summary.comparisons);
+fn lines(mut shown: Vec<&Comparison>) -> Vec<Line<'_>> {
     let is_main = |found: &&Comparison| is_subject(found) || found.part == Part::Planted;
     if shown.iter().any(|found| is_subject(found)) {
         shown.retain(is_main);
@@ -32,8 +31,25 @@ fn deciding<'a>(line: &Line<'a>) -> &'a Comparison {
     line.iter().copied().max_by_key(severity).expect("no group is empty")
 }
 
+/// The lines that open a report: each workload at its most threads, and only those with real work
+/// if there are any. Says whether that is all of them.
+pub fn short_table(document: &mut Document, summary: &Summary) -> bool {
+    let all = best(&summary.comparisons);
+    let has_work = |found: &&Comparison| found.cell.is_kernel() || found.cell.is_own();
+    let any_has_work = all.iter().any(has_work);
+    let wanted = all.iter().copied().filter(|found| has_work(found) || !any_has_work);
+    let workloads = groups(wanted, |found| words::workload(&found.cell));
+    let shown = Vec::from_iter(workloads.into_iter().flat_map(at_full_width));
+    let is_all = shown.len() == all.len();
+    table_of(document, summary, lines(shown));
+    is_all
+}
+
 pub fn table(document: &mut Document, summary: &Summary) {
-    let lines = lines(summary);
+    table_of(document, summary, lines(best(&summary.comparisons)));
+}
+
+fn table_of(document: &mut Document, summary: &Summary, lines: Vec<Line>) {
     let mut table = Table::new(
         &["cell", "variant", "method"],
         &[
@@ -85,7 +101,7 @@ pub fn table(document: &mut Document, summary: &Summary) {
 }
 
 pub fn tally(document: &mut Document, summary: &Summary) {
-    let deciding: Vec<_> = lines(summary).iter().map(deciding).collect();
+    let deciding: Vec<_> = lines(best(&summary.comparisons)).iter().map(deciding).collect();
     let count = |verdict| deciding.iter().filter(|found| found.verdict == Some(verdict)).count();
     let mut text = format!(
         "Against a budget of {}: {} within, {} over, {} inconclusive.",

@@ -1,6 +1,7 @@
 //! Picking comparisons out of a summary. Everything keeps the plan's order.
 
-use crate::study::{Cell, Comparison, Method};
+use crate::study::{Cell, Comparison, Method, Summary};
+use anyhow::{Result, ensure};
 use protoll_kernels::Part;
 use std::collections::{HashMap, HashSet};
 use std::{fmt, hash::Hash};
@@ -16,6 +17,15 @@ pub fn best(comparisons: &[Comparison]) -> Vec<&Comparison> {
     let pairs = groups(comparisons, |found| (&found.cell, &found.variant, &found.against));
     let is_best = |found: &&&Comparison| (found.method == Method::Whole) == found.background;
     pairs.iter().map(|pair| *pair.iter().find(is_best).unwrap_or(&pair[0])).collect()
+}
+
+/// Those of a workload's comparisons with the most threads that fit, or else with the fewest.
+pub fn at_full_width(mut comparisons: Vec<&Comparison>) -> Vec<&Comparison> {
+    let fitting = comparisons.iter().filter(|found| !found.oversubscribed);
+    let most = fitting.map(|found| found.cell.threads).max();
+    let threads = most.or(comparisons.iter().map(|found| found.cell.threads).min());
+    comparisons.retain(|found| Some(found.cell.threads) == threads);
+    comparisons
 }
 
 /// What tells one ratio from another.
@@ -57,6 +67,24 @@ impl Words {
         // A name may have spaces, and so does a cell as the tables print it: `cg W star k=2`.
         self.0.iter().all(|part| is_name(part) || part.split_whitespace().all(is_name))
     }
+}
+
+/// Keeps the ratios that some of `only` pick, and what else their cells have. Empty, it keeps all.
+pub fn keep_only(summary: &mut Summary, only: &[Words]) -> Result<()> {
+    if only.is_empty() {
+        return Ok(());
+    }
+    for words in only {
+        let picks = summary.comparisons.iter().any(|found| words.pick(&Key::of(found)));
+        ensure!(picks, "`--only {words}` matches no ratio of the study");
+    }
+    summary.comparisons.retain(|found| only.iter().any(|words| words.pick(&Key::of(found))));
+    let cells: HashSet<_> = summary.comparisons.iter().map(|found| &found.cell).collect();
+    let problems: HashSet<_> = cells.iter().map(|cell| (&cell.workload, &cell.class)).collect();
+    summary.times.retain(|timing| cells.contains(&timing.cell));
+    summary.projections.retain(|it| problems.contains(&(&it.cell.workload, &it.cell.class)));
+    summary.shortest_phases.retain(|_| cells.iter().any(|cell| cell.grain().is_some()));
+    Ok(())
 }
 
 impl From<&str> for Words {

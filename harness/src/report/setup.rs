@@ -6,6 +6,8 @@ use super::words::{self, optional};
 use crate::machine::Machine;
 use crate::study::{Host, Study, Summary};
 use crate::text;
+use protoll_kernels::{Cpu, Topology};
+use std::collections::BTreeSet;
 
 const COLUMNS: [&str; 7] = [
     "monitored/baseline is what a program pays to switch from plain crossbeam channels. \
@@ -27,7 +29,7 @@ pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
     let hosts = || study.hosts.iter();
     let machines = hosts()
         .map(|host| format!("{} of {}", text::count(host.usable_cores, "core"), host.machine.cpu));
-    document.paragraph(format!(
+    let mut text = format!(
         "Measured on {}, at commit {}: {} in {}.",
         distinct(machines).join(" and "),
         distinct(hosts().map(words::commit)).join(" and "),
@@ -36,12 +38,13 @@ pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
             rounds => format!("{}, each counted as one run,", text::count(rounds, "round")),
         },
         text::count(summary.cells, "cell"),
-    ));
+    );
     let waits = distinct(summary.comparisons.iter().filter_map(|found| found.spin));
     if !waits.is_empty() {
         let waits = Vec::from_iter(waits.into_iter().map(words::waiting));
-        document.paragraph(format!("Waiting threads {}.", waits.join(", or ")));
+        text += &format!(" Waiting threads {}.", waits.join(", or "));
     }
+    document.paragraph(text);
     let ratios = summary.comparisons.iter().map(|found| found.oversubscribed);
     if ratios.chain(summary.times.iter().map(|timing| timing.oversubscribed)).any(|is| is) {
         document.paragraph(
@@ -69,10 +72,39 @@ pub fn section(document: &mut Document, study: &Study) {
             }
         }
         document.table(table);
+        document.table(placements(study, host));
         document.list(host.machine.warnings().iter().map(|warning| format!("Warning: {warning}")));
     }
     document.heading("Reading the tables");
     document.list(COLUMNS);
+}
+
+/// For each number of threads that a host ran, the parts of its machine that they used.
+fn placements(study: &Study, host: &Host) -> Table {
+    let mut table =
+        Table::new(&["threads", "CPUs", "sockets", "NUMA nodes", "shared caches"], &[], &[]);
+    let machine = Topology::new(host.machine.topology.iter().copied());
+    let chosen =
+        machine.and_then(|it| it.choose(study.plan.cpus.as_deref(), study.plan.is_spread()));
+    let Ok(chosen) = chosen else { return table };
+    let tasks =
+        study.tasks().into_iter().filter(|task| task.shard == host.shard && !task.cell.is_own());
+    for threads in BTreeSet::from_iter(tasks.map(|task| task.cell.real_threads())) {
+        let used = |part: fn(&Cpu) -> Option<usize>| {
+            let parts = BTreeSet::from_iter(chosen.cpus().iter().take(threads).filter_map(part));
+            let parts = Vec::from_iter(parts.iter().map(usize::to_string));
+            optional(Some(parts).filter(|parts| !parts.is_empty()), |parts| parts.join(", "))
+        };
+        let values = [
+            threads.to_string(),
+            used(|cpu| Some(cpu.id)),
+            used(|cpu| Some(cpu.package)),
+            used(|cpu| cpu.node),
+            used(|cpu| cpu.cache),
+        ];
+        table.row(Tone::Plain, values);
+    }
+    table
 }
 
 /// What two hosts must share for their ratios to be comparable.

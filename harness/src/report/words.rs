@@ -8,8 +8,10 @@ use crate::study::{Budget, Cell, Comparison, Host, Reason, Spin};
 /// `CG class W`, or `idle`.
 pub fn workload(cell: &Cell) -> String {
     match &cell.class {
-        Some(class) => format!("{} class {class}", cell.workload.to_uppercase()),
-        None => cell.workload.clone(),
+        Some(class) if cell.is_kernel() => {
+            format!("{} class {class}", cell.workload.to_uppercase())
+        }
+        _ => cell.workload.clone(),
     }
 }
 
@@ -38,6 +40,14 @@ pub fn setting(percent: f64) -> String {
 /// An amount to about three significant digits.
 pub fn amount(value: f64) -> String {
     format!("{value:.*}", places(value))
+}
+
+/// Nanoseconds in the unit that suits them, such as `1.2 µs`.
+pub fn time(ns: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| ns >= size * 0.9995).unwrap_or((1.0, "ns"));
+    format!("{} {unit}", round_number(amount(ns / size).parse().unwrap_or_default()))
 }
 
 pub fn amounts(Estimate { value, low, high }: Estimate) -> String {

@@ -14,9 +14,9 @@ use protoll_kernels::Part;
 pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
     let ratios = summary.comparisons.iter().map(|found| &found.cell);
     let cells = ratios.chain(summary.times.iter().map(|timing| &timing.cell));
-    for cells in groups(cells, |cell| (&cell.workload, &cell.class)) {
+    for cells in groups(distinct(cells), |cell| words::workload(cell)) {
         let first = cells[0];
-        let here = |cell: &Cell| cell.workload == first.workload && cell.class == first.class;
+        let here = |cell: &Cell| cells.contains(&cell);
         let ratios: Vec<_> = summary.comparisons.iter().filter(|c| here(&c.cell)).collect();
         let best: Vec<_> =
             best(&summary.comparisons).into_iter().filter(|c| here(&c.cell)).collect();
@@ -24,6 +24,8 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
 
         pages.document.heading(words::workload(first));
         let figure = match first.is_own() {
+            // The grains have their figure in a section of their own.
+            _ if first.grain().is_some() => None,
             true => own_figure(first, &best, summary.budget),
             false => figure(first, &best, &times, summary.budget),
         };
@@ -41,6 +43,7 @@ fn caption(cell: &Cell) -> &'static str {
     match cell.workload.as_str() {
         _ if cell.is_own() => "Each variant over the baseline. Bars are 95% intervals.",
         "idle" => "Empty phases on real threads: only communication. Bars are 95% intervals.",
+        "fanout" => "The master on one core, and all k workers on another. Bars are 95% intervals.",
         "solo" => "One thread plays all k workers: the cost of an action. Bars are 95% intervals.",
         _ => {
             "Times are medians of whole runs. Overheads are from interleaved runs where the study \
@@ -55,7 +58,7 @@ fn own_figure(cell: &Cell, best: &[&Comparison], budget: f64) -> Option<Figure> 
         let marks = best.iter().enumerate();
         let marks =
             marks.map(|(slot, it)| Mark { slot, estimate: it.figures()[look], shaded: false });
-        Series { name: name.to_owned(), look, marks: marks.collect() }
+        Series { name: name.to_owned(), look, marks: marks.collect(), is_model: false }
     });
     let panel = Panel {
         title: format!("over {}", best.first()?.against),
@@ -80,13 +83,14 @@ fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> 
                 look: curves::look(&timing.variant, timing.custom),
                 estimate: value(timing)?,
                 oversubscribed: timing.oversubscribed,
+                is_model: false,
             })
         });
         let panels = by_protocol(&points.collect::<Vec<_>>());
         Row { y_label, quantity: Quantity::Amount, line: None, panels }
     };
     let mut rows = Vec::new();
-    if cell.class.is_some() {
+    if cell.is_kernel() {
         rows.push(time_row("time (ms)", |timing| Some(timing.seconds.map(|time| time * 1e3))));
         let real = times.iter().filter(|timing| !timing.oversubscribed);
         if distinct(real.map(|timing| timing.cell.threads)).len() > 2 {
@@ -191,7 +195,8 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
 
 /// A cell's protocol and threads.
 fn place(cell: &Cell) -> [String; 2] {
-    let place = [cell.protocol.clone(), cell.threads.to_string()];
+    let grain = cell.class.iter().filter(|_| !cell.is_kernel()).map(|time| format!(", {time}"));
+    let place = [cell.protocol.clone() + &grain.collect::<String>(), cell.threads.to_string()];
     if cell.is_own() { [ABSENT; 2].map(str::to_owned) } else { place }
 }
 

@@ -4,8 +4,8 @@
 //! took, never on a ratio. So a study cannot stop at a lucky result, and can resume from its samples.
 
 use super::variant::Variant;
-use super::{Host, Matrix, Plan, Sample, Spin};
-use protoll_kernels::{Part, Workload};
+use super::{Grain, Host, Matrix, Plan, Sample, Spin};
+use protoll_kernels::{Part, Shape, Workload};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use std::{fmt, time::Duration};
 
@@ -14,7 +14,7 @@ use std::{fmt, time::Duration};
 pub struct Cell {
     /// A built-in workload, or a benchmark's own.
     pub workload: String,
-    /// `S`, `W`, `A`, `B` or `C`; `None` for all but the kernels.
+    /// `S`, `W`, `A`, `B` or `C`; for `grain` its time, such as `10us`; otherwise `None`.
     pub class: Option<String>,
     /// How many workers there are.
     pub threads: usize,
@@ -30,6 +30,33 @@ impl Cell {
 
     pub(crate) fn is_own(&self) -> bool {
         self.protocol.is_empty()
+    }
+
+    pub(crate) fn built_in(&self) -> Option<Workload> {
+        self.workload.parse().ok()
+    }
+
+    pub(crate) fn is_kernel(&self) -> bool {
+        self.built_in().is_some_and(Workload::has_class)
+    }
+
+    /// How long each worker is busy in a phase, if that was chosen.
+    pub(crate) fn grain(&self) -> Option<Duration> {
+        self.class.as_ref()?.parse().ok().map(|Grain(time)| time)
+    }
+
+    /// How many threads play its roles.
+    pub(crate) fn real_threads(&self) -> usize {
+        self.built_in().map_or(1, |workload| workload.threads_for(self.threads))
+    }
+
+    pub(crate) fn actions_per_phase(&self) -> Option<u64> {
+        self.protocol.parse().ok().map(|shape: Shape| shape.actions(self.threads))
+    }
+
+    /// The part of a kernel's work that falls to its busiest worker.
+    pub(crate) fn largest_share(&self) -> Option<f64> {
+        self.built_in()?.largest_share(self.class.as_ref()?.parse().ok()?, self.threads)
     }
 }
 
@@ -149,8 +176,7 @@ impl Tally {
 
 impl Task {
     pub fn new(cell: Cell, plan: &Plan, matrix: &Matrix, host: &Host) -> Task {
-        let threads = cell.workload.parse().map_or(1, |it: Workload| it.threads_for(cell.threads));
-        let oversubscribed = threads > host.usable_cores.max(1);
+        let oversubscribed = cell.real_threads() > host.usable_cores.max(1);
         let brief = oversubscribed && matrix.brief_when_oversubscribed;
         let mut variants = plan.variants_of(matrix, &cell);
         let has = |part| variants.iter().any(|variant| variant.part == part);

@@ -9,13 +9,13 @@ use crate::text::count;
 use std::fmt::Write;
 use std::time::Duration;
 
-/// Seconds for a run on one core, set-up included, in classes S, W, A, B and C; and the phases in a
+/// Seconds for a run on one core, set-up included, in classes S, W, A, B, C and P; and the phases in a
 /// run of class W. Rounded from runs on an AMD EPYC (Zen 3), and for B and C scaled by operations.
-const KERNEL_COSTS: [(&str, [f64; 5], f64); 4] = [
-    ("cg", [0.015, 0.1, 0.35, 14.0, 40.0], 1170.0),
-    ("ft", [0.01, 0.03, 0.7, 7.0, 30.0], 21.0),
-    ("is", [0.002, 0.02, 0.2, 0.8, 3.5], 20.0),
-    ("mg", [0.002, 0.065, 0.7, 2.5, 20.0], 53.0),
+const KERNEL_COSTS: [(&str, [f64; 6], f64); 4] = [
+    ("cg", [0.015, 0.1, 0.35, 14.0, 40.0, 0.1], 1170.0),
+    ("ft", [0.01, 0.03, 0.7, 7.0, 30.0, 0.03], 21.0),
+    ("is", [0.002, 0.02, 0.2, 0.8, 3.5, 0.02], 20.0),
+    ("mg", [0.002, 0.065, 0.7, 2.5, 20.0, 0.06], 53.0),
 ];
 /// The replies in a run of `idle` or `solo` with its default rounds, and the seconds for each.
 const REPLIES: f64 = 20_000.0;
@@ -32,11 +32,16 @@ fn guess_run(task: &Task, cores: usize) -> f64 {
     };
     let workers = *threads as f64;
     let costs = KERNEL_COSTS.iter().find(|(name, ..)| name == workload);
-    match costs.zip(class.as_ref().and_then(|class| "SWABC".find(class))) {
+    match costs.zip(class.as_ref().and_then(|class| "SWABCP".find(class))) {
         Some(((_, seconds, phases), class)) => {
             seconds[class] / workers.min(cores.max(1) as f64).powf(0.8) + phases * workers * wake_up
         }
-        None => task.rounds.map_or(REPLIES, |rounds| rounds as f64 * workers) * (REPLY + wake_up),
+        None => {
+            let grain = task.cell.grain().unwrap_or_default().as_secs_f64();
+            let usual = (REPLIES / workers).min(0.02 / grain).max(32.0);
+            task.rounds.map_or(usual, |rounds| rounds as f64)
+                * (grain + workers * (REPLY + wake_up))
+        }
     }
 }
 

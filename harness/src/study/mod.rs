@@ -9,6 +9,7 @@ mod forecast;
 mod host;
 mod measure;
 mod merge;
+mod model;
 mod pairing;
 mod plan;
 mod progress;
@@ -27,10 +28,11 @@ mod verdict;
 
 pub use cell::{Cell, Method, Series};
 pub use host::Host;
-pub use plan::{Matrix, Plan};
+pub use model::{Projection, ShortestPhase};
+pub use plan::{Matrix, Placement, Plan};
 pub use sample::Sample;
 pub use summary::{Comparison, Summary, Timing};
-pub use values::Spin;
+pub use values::{Grain, Spin};
 pub use variant::{Code, Custom, Own};
 pub use verdict::{Budget, Reason};
 
@@ -103,6 +105,12 @@ impl Study {
     pub(crate) fn is_finished(&self) -> bool {
         self.work().iter().all(|(task, samples)| task.is_finished(samples))
     }
+}
+
+/// Figures are rounded to seven significant digits, so that the last bit of a platform's logarithm
+/// does not show in a report.
+fn round(figure: f64) -> f64 {
+    format!("{figure:.6e}").parse().unwrap_or(figure)
 }
 
 fn check_format(format: u32, file: &str) -> Result<()> {

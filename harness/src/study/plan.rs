@@ -6,7 +6,7 @@
 use super::variant::{Custom, Own};
 use super::{Cell, FORMAT, Method, Spin};
 use anyhow::{Result, ensure};
-use protoll_kernels::{Shape, Workload};
+use protoll_kernels::Workload;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -25,6 +25,8 @@ pub struct Plan {
     pub seed: Option<u64>,
     /// The CPUs that threads may use, if not all.
     pub cpus: Option<Vec<usize>>,
+    /// How threads are placed on them, if not packed.
+    pub placement: Option<Placement>,
     /// The cells. One that is in several matrices belongs to the first.
     #[serde(rename = "matrix")]
     pub matrices: Vec<Matrix>,
@@ -39,6 +41,16 @@ pub struct Plan {
     pub specs: BTreeMap<String, Arc<str>>,
 }
 
+/// Where threads go on a machine with several sockets or caches.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Placement {
+    /// Fill one socket before the next
+    Packed,
+    /// Take each socket, NUMA node and shared cache in turn
+    Spread,
+}
+
 /// Every combination of some workloads, classes, thread counts and protocols.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Matrix {
@@ -46,9 +58,12 @@ pub struct Matrix {
     pub workloads: Vec<String>,
     /// The kernels' classes.
     pub classes: Vec<String>,
+    /// The times of `grain`, which stand for its classes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub grains: Vec<String>,
     /// Numbers of workers.
     pub threads: Vec<usize>,
-    /// `star`, `ring` or `relay`. Kernels pass over `relay`.
+    /// `star`, `ring` or `relay`. A workload passes over those that it cannot run.
     pub protocols: Vec<String>,
     /// What is compared in each cell.
     pub variants: Vec<String>,
@@ -74,13 +89,16 @@ impl Matrix {
     fn cells(&self) -> Vec<Cell> {
         let mut cells = Vec::new();
         for workload in &self.workloads {
-            let Ok(kernel) = workload.parse().map(Workload::has_class) else {
+            let Ok(known) = workload.parse::<Workload>() else {
                 cells.push(Cell::own(workload));
                 continue;
             };
-            let classes =
-                if kernel { self.classes.iter().cloned().map(Some).collect() } else { vec![None] };
-            let runs = |protocol: &&String| !kernel || *protocol != Shape::Relay.name();
+            let classes = match known {
+                Workload::Grain => self.grains.iter().cloned().map(Some).collect(),
+                _ if known.has_class() => self.classes.iter().cloned().map(Some).collect(),
+                _ => vec![None],
+            };
+            let runs = |protocol: &&String| protocol.parse().is_ok_and(|it| known.has_shape(it));
             for class in classes {
                 for protocol in self.protocols.iter().filter(runs) {
                     cells.extend(self.threads.iter().map(|&threads| Cell {
@@ -107,6 +125,11 @@ impl Plan {
         all.filter(|(cell, _)| seen.insert(cell.clone())).collect()
     }
 
+    /// Whether threads are spread over the machine.
+    pub fn is_spread(&self) -> bool {
+        self.placement == Some(Placement::Spread)
+    }
+
     /// Whether some cell is in more than one matrix.
     pub fn repeats_cells(&self) -> bool {
         self.matrices.iter().map(|matrix| matrix.cells().len()).sum::<usize>() > self.cells().len()
@@ -116,13 +139,16 @@ impl Plan {
     pub(super) fn check(&self) -> Result<()> {
         let mut count = 0;
         for matrix in &self.matrices {
+            let most = matrix.grains.len() * matrix.threads.len();
+            ensure!(most <= CELL_LIMIT, "the plan has more cells than the limit of {CELL_LIMIT}");
             let cells = matrix.cells();
             count += cells.len();
             ensure!(count <= CELL_LIMIT, "the plan has more cells than the limit of {CELL_LIMIT}");
             for workload in &matrix.workloads {
                 ensure!(
                     cells.iter().any(|cell| cell.workload == *workload),
-                    "`relay` is only for idle and solo, so {workload} needs `star` or `ring`"
+                    "{workload} can run none of these protocols: `relay` is only for idle and solo and \
+                     grain, and fanout needs `star`"
                 );
             }
         }

@@ -114,9 +114,11 @@ impl<'a> Workloads<'a> {
     fn config(&self, task: &Task, seed: u64) -> Result<Config> {
         let mut config = Config::new(task.cell.workload.parse()?);
         match &task.cell.class {
-            Some(class) => config.class = class.parse()?,
-            None => config.rounds = task.rounds,
+            Some(class) if task.cell.is_kernel() => config.class = class.parse()?,
+            _ => config.rounds = task.rounds,
         }
+        config.grain = task.cell.grain().unwrap_or_default();
+        config.spread = self.plan.is_spread();
         config.threads = task.cell.threads;
         config.protocol = task.cell.protocol.parse()?;
         config.cpus = self.plan.cpus.clone();

@@ -4,9 +4,9 @@
 //! plan means the same on any machine.
 
 use super::runner::Catalog;
-use super::values::{Cpus, Name, Percent, Seconds, Spin, Threads};
+use super::values::{Cpus, Grain, Name, Percent, Seconds, Spin, Threads};
 use super::variant::{Code, Custom, Own, check_names};
-use super::{FORMAT, Matrix, Method, Plan};
+use super::{FORMAT, Matrix, Method, Placement, Plan};
 use crate::report::select::distinct;
 use crate::{io, stats};
 use anyhow::{Context, Result, bail, ensure};
@@ -23,25 +23,29 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("monitors", include_str!("plans/monitors.toml")),
 ];
 const MATRIX_LIMIT: usize = 1000;
+const GRAINS: [&str; 9] = ["200ns", "500ns", "1us", "2us", "5us", "10us", "20us", "50us", "100us"];
 const MIN_RUNS: u32 = 10;
 
 /// The keys of a plan file or of one of its `[[matrix]]` tables. Some are also flags.
 #[derive(Clone, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Workloads to run: cg, ft, is, mg, idle, solo
+    /// Workloads to run: cg, ft, is, mg, idle, solo, fanout, grain
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     workloads: Option<Vec<String>>,
-    /// Classes of the kernels: S, W, A, B, C
+    /// Classes of the kernels: S, W, A, B, C, or P for the paper's sizes
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     classes: Option<Vec<Name<Class>>>,
+    /// How long a worker is busy in a phase of grain [default: 200ns,500ns,1us and so on to 100us]
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    grains: Option<Vec<Grain>>,
     /// Thread counts
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     threads: Option<Vec<Threads>>,
     /// Protocols: star, ring, relay
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     protocols: Option<Vec<Name<Shape>>>,
-    /// Variants: rayon, baseline, unchecked, monitored, control, delayed, paused, ltl, hml, timed,
+    /// Variants: rayon, baseline, unchecked, monitored, causal, control, delayed, paused, ltl, hml, timed,
     /// recorded, or one that the plan defines
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     variants: Option<Vec<String>>,
@@ -60,6 +64,13 @@ pub struct Settings {
     /// CPUs to use, such as 0-7,16
     #[arg(long, value_name = "LIST")]
     cpus: Option<Cpus>,
+    /// Where threads go on a machine with several sockets or caches [default: packed]
+    #[arg(long, ignore_case = true)]
+    placement: Option<Placement>,
+    /// With --dry-run, plan for a machine with this many cores
+    #[arg(long, value_name = "N")]
+    #[serde(skip)]
+    pub cores: Option<Threads>,
     /// Seed of the order of runs [default: drawn afresh]
     #[arg(long, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: Option<u64>,
@@ -75,6 +86,8 @@ pub struct Settings {
     rounds: Option<u64>,
     #[arg(skip)]
     brief_when_oversubscribed: Option<bool>,
+    #[arg(skip)]
+    only_threads_that_fit: Option<bool>,
     #[arg(skip)]
     deadline: Option<Seconds>,
     #[arg(skip)]
@@ -158,6 +171,7 @@ impl Settings {
                 ("budget", inner.budget.is_some()),
                 ("seed", inner.seed.is_some()),
                 ("cpus", inner.cpus.is_some()),
+                ("placement", inner.placement.is_some()),
                 ("variant", !inner.variant.is_empty()),
                 ("own", !inner.own.is_empty()),
                 ("matrix", !inner.matrix.is_empty()),
@@ -181,6 +195,7 @@ impl Settings {
             budget: flags.budget.or(self.budget).map_or(5.0, |budget| budget.0),
             seed: flags.seed.or(self.seed),
             cpus,
+            placement: flags.placement.or(self.placement),
             matrices: Vec::new(),
             custom: self.variant.clone(),
             own: self.own.clone(),
@@ -194,6 +209,11 @@ impl Settings {
         if let Some(wanted) = &flags.workloads {
             let wanted = workloads(wanted, &plan)?;
             choose_workloads(&mut plan.matrices, wanted);
+        }
+        for matrix in &mut plan.matrices {
+            if !matrix.workloads.iter().any(|name| name == Workload::Grain.name()) {
+                matrix.grains.clear();
+            }
         }
         plan.check()?;
         self.dir.iter().try_for_each(|dir| plan.read_specs(dir))?;
@@ -215,12 +235,19 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
     let or = |listed: Option<Vec<String>>, default: &[&str]| {
         listed.unwrap_or_else(|| default.iter().map(|&name| name.to_owned()).collect())
     };
+    let cores =
+        || layers[0].cores.map_or_else(|| usable_cores(plan.cpus.as_deref()), |it| Ok(it.0));
     let mut threads = match first!(threads) {
         Some(listed) => listed.iter().map(|count| count.0).collect(),
-        None => default_threads(usable_cores(plan.cpus.as_deref())?),
+        None => default_threads(cores()?),
     };
     threads.sort_unstable();
     threads.dedup();
+    // Whoever lists threads on the command line wants them, whether or not they fit.
+    if first!(only_threads_that_fit) == Some(&true) && layers[0].threads.is_none() {
+        let cores = cores()?;
+        threads.truncate(threads.partition_point(|&count| count <= cores).max(1));
+    }
     let variants = variants(first!(variants), plan)?;
     // A user's channels wait in their own way, so by default everyone's do.
     let is_foreign = |name| plan.custom.get(name).is_some_and(|it| it.code == Some(Code::Channels));
@@ -232,6 +259,7 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
         spin: first!(spin).copied().or(variants.iter().any(is_foreign).then_some(Spin(None))),
         deadline: first!(deadline).map(|seconds| seconds.0),
         classes: or(first!(classes).map(names), &["S"]),
+        grains: Vec::new(),
         threads,
         protocols: or(first!(protocols).map(names), &["star", "ring"]),
         variants,
@@ -243,7 +271,10 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
         rounds: first!(rounds).copied(),
         brief_when_oversubscribed: first!(brief_when_oversubscribed) == Some(&true),
     };
+    let listed = first!(grains).map(|all| distinct(all.iter().map(Grain::to_string)));
+    matrix.grains = or(listed, &GRAINS);
     for (key, count) in [
+        ("grains", matrix.grains.len()),
         ("workloads", matrix.workloads.len()),
         ("classes", matrix.classes.len()),
         ("threads", matrix.threads.len()),

@@ -28,7 +28,7 @@ impl Study {
                     study.samples.extend(variants.iter().map(|&variant| {
                         let total_ns =
                             (seconds(&task.cell, &variant.name, run) * 1e9).round().max(1.0);
-                        let actions = 4000 * task.cell.threads as u64;
+                        let actions = 1000 * task.cell.actions_per_phase().unwrap_or(0);
                         Sample {
                             cell: task.cell.clone(),
                             series: series.clone(),

@@ -1,12 +1,10 @@
 //! What follows from a study's samples: the contents of `summary.json`.
-//!
-//! The statistical unit is a run. Figures are rounded to seven significant digits, so that the last
-//! bit of a platform's logarithm does not show in a report.
 
 use super::cell::Task;
+use super::model::{Projection, ShortestPhase, projections, shortest_phases};
 use super::pairing::{Pairing, log_ratio, runs, totals};
 use super::variant::Variant;
-use super::{Budget, Cell, FORMAT, Method, Reason, Sample, Series, Spin, Study};
+use super::{Budget, Cell, FORMAT, Method, Reason, Sample, Series, Spin, Study, round};
 use crate::stats::{self, Estimate};
 use protoll_kernels::Part;
 use serde::Serialize;
@@ -29,6 +27,10 @@ pub struct Summary {
     pub comparisons: Vec<Comparison>,
     /// The times of whole runs.
     pub times: Vec<Timing>,
+    /// A model's overheads, for each thread count at which `fanout` was measured.
+    pub projections: Vec<Projection>,
+    /// What the `grain` cells say of other programs.
+    pub shortest_phases: Vec<ShortestPhase>,
 }
 
 /// The time of one variant over another's, in one cell and by one method.
@@ -81,6 +83,8 @@ pub struct Comparison {
     pub ns_per_action: Option<f64>,
     /// How much of that is the difference from `against`.
     pub extra_ns_per_action: Option<f64>,
+    /// The time of a phase under `against`.
+    pub phase_ns: Option<f64>,
     /// Context switches in a run, on average.
     pub context_switches: Option<f64>,
     /// `None` if the cell is oversubscribed or unfinished, for `rayon` and `control`, and for empty
@@ -169,6 +173,8 @@ pub(super) fn derive(study: &Study) -> Summary {
         finished_cells: 0,
         comparisons: Vec::new(),
         times: Vec::new(),
+        projections: Vec::new(),
+        shortest_phases: Vec::new(),
     };
     for (task, samples) in study.work() {
         let samples = &samples[..];
@@ -188,6 +194,8 @@ pub(super) fn derive(study: &Study) -> Summary {
         summary.times.extend(task.variants.iter().filter_map(|it| timing(&task, samples, it)));
     }
     add_speedups(&mut summary.times);
+    summary.projections = projections(&summary.comparisons);
+    summary.shortest_phases = shortest_phases(&summary.comparisons);
     summary
 }
 
@@ -241,6 +249,9 @@ fn compare(task: &Task, pairing: &Pairing) -> Option<Comparison> {
         actions: ours[0].actions.saturating_add(if shared { theirs[0].actions } else { 0 }),
         ns_per_action: ns_per_action.map(round),
         extra_ns_per_action: ns_per_action.map(|ns| round(ns - ns / ratio.value)),
+        phase_ns: ns_per_action
+            .zip(task.cell.actions_per_phase())
+            .map(|(ns, actions)| round(ns / ratio.value * actions as f64)),
         context_switches: mean_switches(&ours),
         verdict: None,
         reason: None,
@@ -310,7 +321,7 @@ fn timing(task: &Task, samples: &[&Sample], variant: &Variant) -> Option<Timing>
 
 fn add_speedups(times: &mut [Timing]) {
     let mut curves: HashMap<_, Vec<&mut Timing>> = HashMap::new();
-    for point in times.iter_mut().filter(|point| point.cell.class.is_some()) {
+    for point in times.iter_mut().filter(|point| point.cell.is_kernel()) {
         let curve = (Cell { threads: 0, ..point.cell.clone() }, point.variant.clone());
         curves.entry(curve).or_default().push(point);
     }
@@ -328,8 +339,4 @@ fn add_speedups(times: &mut [Timing]) {
 fn mean_switches(runs: &[&Sample]) -> Option<f64> {
     let total: Option<f64> = runs.iter().map(|run| run.switches.map(|count| count as f64)).sum();
     total.map(|total| round(total / runs.len() as f64))
-}
-
-fn round(figure: f64) -> f64 {
-    format!("{figure:.6e}").parse().unwrap_or(figure)
 }

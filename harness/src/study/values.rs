@@ -58,6 +58,40 @@ impl<'de> Deserialize<'de> for Spin {
     }
 }
 
+/// How long each worker is busy in a phase of `grain`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Grain(pub Duration);
+
+/// One word, since it stands for a cell's class.
+impl Display for Grain {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0.as_nanos() {
+            ns if ns % 1_000_000 == 0 => write!(f, "{}ms", ns / 1_000_000),
+            ns if ns % 1000 == 0 => write!(f, "{}us", ns / 1000),
+            ns => write!(f, "{ns}ns"),
+        }
+    }
+}
+
+impl FromStr for Grain {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Grain> {
+        let time = humantime::parse_duration(text.trim()).ok();
+        let time = time.filter(|time| !time.is_zero() && *time <= Duration::from_secs(1));
+        time.map(Grain).ok_or_else(|| anyhow!("expected a time from 1ns to 1s, such as 10us"))
+    }
+}
+
+impl TryFrom<String> for Grain {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Grain> {
+        text.parse()
+    }
+}
+
 /// A name in any letter case.
 #[derive(Clone)]
 pub struct Name<T>(pub T);

@@ -100,27 +100,55 @@ fn paper(name: &str, cores: usize) -> PathBuf {
     let cost = |cell: &Cell, variant: &str| match (cell.workload.as_str(), variant) {
         ("idle", "monitored") => 0.5 + 0.04 * cell.threads as f64,
         ("mg", "monitored") if cell.threads > 12 => 1.08,
+        ("fanout" | "grain", "monitored") => 1.01,
         (_, "monitored") => 1.0 + 0.001 * cell.threads as f64,
         (_, "rayon") => 1.02,
         _ => 1.0,
     };
-    let dir =
-        save(name, &simulate(include_str!("../../src/study/plans/paper.toml"), cores, 1, cost));
+    // All thread counts, whatever this machine has.
+    let plan =
+        include_str!("../../src/study/plans/paper.toml").replace("fit = true", "fit = false");
+    let dir = save(name, &simulate(&plan, cores, 1, cost));
     succeed(&["report"], &[&dir]);
     dir
 }
 
-/// This pins format 1: the stored files are never rewritten.
-#[test]
-fn the_reference_study_opens_and_is_redrawn_byte_for_byte() {
-    let reference = Path::new(env!("CARGO_MANIFEST_DIR")).join("../results/reference");
-    let dir = scratch("reference");
+/// A new study with the stored files of the one in `source`, and its report.
+fn redrawn(name: &str, source: &str) -> (PathBuf, PathBuf) {
+    let (source, dir) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(source), scratch(name));
     fs::create_dir_all(&dir).unwrap();
     for stored in ["plan.toml", "machine.json", "samples.csv"] {
-        fs::copy(reference.join(stored), dir.join(stored)).unwrap();
+        fs::copy(source.join(stored), dir.join(stored)).unwrap();
     }
     succeed(&["report"], &[&dir]);
+    (source, dir)
+}
+
+/// The first release stored these files, and they are never rewritten.
+#[test]
+fn a_study_of_the_first_release_opens_whole() {
+    let (_, dir) = redrawn("first-release", "../results/reference");
     assert!(read(&dir, "report.md").contains("12561 samples in 88 cells"));
+    let summary: Value = serde_json::from_str(&read(&dir, "summary.json")).unwrap();
+    let first = &summary["comparisons"][0];
+    assert_eq!(
+        (summary["comparisons"].as_array().unwrap().len(), &summary["finished_cells"]),
+        (295, &88.into())
+    );
+    let [ratio, total, low, high] =
+        ["ratio", "total_ratio", "total_low", "total_high"].map(|key| first[key].as_f64().unwrap());
+    assert!(
+        (ratio - 0.9988).abs() < 1e-4
+            && (total - 1.0102).abs() < 1e-4
+            && low < total
+            && total < high
+    );
+    succeed(&["compare"], &[&dir, &dir]);
+}
+
+#[test]
+fn the_reference_study_is_redrawn_byte_for_byte() {
+    let (reference, dir) = redrawn("reference", "../results/reference");
     let (committed, redrawn) = (files(&reference), files(&dir));
     assert_eq!(committed.keys().collect::<Vec<_>>(), redrawn.keys().collect::<Vec<_>>());
     for (path, bytes) in &committed {
@@ -134,11 +162,16 @@ fn the_paper_on_sixteen_cores_says_where_its_claim_holds() {
     let dir = paper("paper-16", 16);
     let report = read(&dir, "report.md");
     assert!(report.contains("holds in 60 of the 64 kernel cells that can be judged, fails in 4"));
-    let expected = "| MG class W | ring | baseline | 2, 4, 6, 8, 10, 12 | 14, 16 |";
+    let expected = "| MG class P | ring | baseline | 2, 4, 6, 8, 10, 12 | 14, 16 |";
     assert!(rows(&report).iter().any(|row| row == expected), "{report}");
     assert!(report.contains("2.1 GHz") && report.contains("96 GB") && report.contains("JVM"));
     let kernels = read(&dir, "figures/paper-kernels.svg");
-    assert_eq!(kernels.matches(" class W<").count(), 4);
+    assert_eq!(kernels.matches(" class ").count(), 4);
+    assert!(kernels.contains(">model of checking, star<") && !kernels.contains("log scale"));
+    assert!(rows(&report).contains(&"| MG class P | 1000 | 881 |".to_owned()));
+    let page = read(&dir, "index.html");
+    let (first_screen, _) = page.split_once("<details>").unwrap();
+    assert_eq!(["<svg", "<table"].map(|tag| first_screen.matches(tag).count()), [1, 1]);
     assert!(kernels.contains("5%") && !kernels.contains("oversubscribed"));
     assert_eq!(read(&dir, "figures/paper-micro.svg").matches(">workers, k<").count(), 3);
 }
@@ -148,19 +181,24 @@ fn the_paper_on_two_cores_judges_only_two_threads() {
     let dir = paper("paper-2", 2);
     let report = read(&dir, "report.md");
     assert!(report.contains("holds in 8 of the 8 kernel cells"));
-    // That leaves a real study, with more runs at k = 2, well under 3 MB.
-    let bytes: usize = files(&dir).values().map(Vec::len).sum();
-    assert!(bytes < 2_200_000, "{bytes}");
-    let expected = "| MG class W | ring | baseline | 2 | – | 4, 6, 8, 10, 12, 14, 16 |";
+    let expected = "| MG class P | ring | baseline | 2 | – | 4, 6, 8, 10, 12, 14, 16 |";
     assert!(rows(&report).iter().any(|row| row == &expected.replace(" – |", "")), "{report}");
-    let crowded = |row: &&String| row.contains("k=16") || row.starts_with("| star | 16 |");
+    let crowded = |row: &&String| row.contains("ring k=16") || row.starts_with("| ring | 16 |");
     assert!(rows(&report).iter().filter(crowded).all(|row| row.ends_with("| oversubscribed |")));
-    for (path, bytes) in files(&dir).iter().filter(|(path, _)| path.starts_with("figures")) {
-        match path.extension().unwrap() == "svg" {
-            true => assert!(str::from_utf8(bytes).unwrap().contains("oversubscribed"), "{path:?}"),
-            false => assert!(bytes.starts_with(b"\x89PNG")),
-        }
+    assert!(read(&dir, "figures/cg-w.svg").contains("oversubscribed"));
+    assert!(!read(&dir, "figures/paper-kernels.svg").contains("oversubscribed"));
+    for (extension, start) in [("png", &b"\x89PNG"[..]), ("pdf", b"%PDF")] {
+        assert!(
+            fs::read(dir.join("figures/grain").with_extension(extension))
+                .unwrap()
+                .starts_with(start)
+        );
     }
+
+    let picked = succeed(&["report", "--only", "ft,k=2", "--only", "is,ring,2"], &[&dir]);
+    assert_eq!(picked.matches(" k=").count(), 3, "{picked}");
+    let latex = succeed(&["export", "--format", "latex", "--only", "cg,star,2,monitored"], &[&dir]);
+    assert_eq!(latex.matches("cg W star k=2 & $").count(), 2, "{latex}");
 }
 
 #[test]

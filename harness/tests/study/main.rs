@@ -56,6 +56,7 @@ fn bad_input_exits_2_before_any_work() {
         ("--threads 0", "threads from 1"),
         ("--cpus 1000", "1000"),
         ("--seconds -1", "above 0"),
+        ("--cores 16", "needs --dry-run"),
         ("--shard 0/2", "from 1"),
         ("--protocols relay", "only for idle and solo"),
         ("--out tiny.toml/study", "cannot create tiny.toml/study"),
@@ -83,8 +84,11 @@ fn a_class_too_large_for_memory_is_refused_before_any_work() {
 #[test]
 fn a_dry_run_lists_the_cells_and_writes_nothing() {
     let dir = scratch("");
-    let printed = protoll(dir.path(), "study paper --dry-run", 0);
-    assert!(printed.contains("mg W ring k=16") && printed.contains("88 cells"), "{printed}");
+    let printed = protoll(dir.path(), "study paper --dry-run --cores 16", 0);
+    assert!(
+        printed.contains("mg P ring k=16") && printed.contains("105 cells, 0 over"),
+        "{printed}"
+    );
     assert!(!dir.path().join("results").exists());
 }
 

@@ -32,7 +32,7 @@ impl Problem {
     fn of(class: Class) -> Problem {
         let (n, entries, iterations, shift, zeta) = match class {
             Class::S => (1400, 7, 15, 10.0, 8.5971775078648),
-            Class::W => (7000, 8, 15, 12.0, 10.362595087124),
+            Class::W | Class::P => (7000, 8, 15, 12.0, 10.362595087124),
             Class::A => (14000, 11, 15, 20.0, 17.130235054029),
             Class::B => (75000, 13, 75, 60.0, 22.712745482631),
             Class::C => (150000, 15, 75, 110.0, 28.973605592845),
@@ -47,6 +47,11 @@ pub(crate) fn size(class: Class) -> String {
 
 pub(crate) fn iterations(class: Class) -> usize {
     Problem::of(class).iterations
+}
+
+/// Rows are dealt in fours.
+pub(crate) fn pieces(class: Class) -> usize {
+    Problem::of(class).n / 4
 }
 
 pub(crate) fn operations(class: Class) -> f64 {

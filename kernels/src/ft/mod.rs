@@ -32,6 +32,11 @@ pub(crate) fn iterations(class: Class) -> usize {
     Problem::of(class).checksums.len()
 }
 
+/// Planes. There are more pencils.
+pub(crate) fn pieces(class: Class) -> usize {
+    Problem::of(class).size[2]
+}
+
 pub(crate) fn operations(class: Class) -> f64 {
     let points = Problem::of(class).size.iter().product::<usize>() as f64;
     let step = 5.23518 + 7.21113 * points.ln();

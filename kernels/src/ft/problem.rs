@@ -14,7 +14,7 @@ impl Problem {
     pub(super) fn of(class: Class) -> Problem {
         match class {
             Class::S => Problem { size: [64, 64, 64], checksums: &S },
-            Class::W => Problem { size: [128, 128, 32], checksums: &W },
+            Class::W | Class::P => Problem { size: [128, 128, 32], checksums: &W },
             Class::A => Problem { size: [256, 256, 128], checksums: &A },
             Class::B => Problem { size: [512, 256, 256], checksums: &B },
             Class::C => Problem { size: [512, 512, 512], checksums: &C },

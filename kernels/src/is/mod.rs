@@ -25,6 +25,11 @@ pub(crate) fn iterations(_: Class) -> usize {
     ITERATIONS
 }
 
+/// Keys.
+pub(crate) fn pieces(class: Class) -> usize {
+    Problem::of(class).keys
+}
+
 pub(crate) fn operations(class: Class) -> f64 {
     (ITERATIONS * Problem::of(class).keys) as f64
 }

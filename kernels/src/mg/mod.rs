@@ -17,13 +17,18 @@ use grid::{Grid, Slab};
 use rows::Smoother;
 use sweeps::Sweeper;
 
+/// A norm that only rounding errors are left in.
+const ROUND_OFF: f64 = 1e-17;
+
 #[derive(Clone, Copy, Debug)]
 struct Problem {
     /// Points along each edge: a power of two, from 8 up.
     n: usize,
     iterations: usize,
     smoother: Smoother,
-    /// NASA's published answer.
+    /// The norm after this many cycles is `norm`. Any more must bring it down to round-off.
+    checked_cycle: usize,
+    /// NASA's published answer, but for class P.
     norm: f64,
 }
 
@@ -37,8 +42,12 @@ impl Problem {
             Class::A => (256, 4, small, 2.433365309069e-6),
             Class::B => (256, 20, large, 1.800564401355e-6),
             Class::C => (512, 20, large, 5.70673228574e-7),
+            // The published 2.5e-18 is all round-off, and would pass any solver that converges. This
+            // is the fourth cycle's norm, which a test works out with the plain cycle.
+            Class::P => (64, 40, small, 1.83103168997e-5),
         };
-        Problem { n, iterations, smoother, norm }
+        let checked_cycle = if class == Class::P { 4 } else { iterations };
+        Problem { n, iterations, smoother, checked_cycle, norm }
     }
 
     /// The edges of the levels below the finest, from the coarsest up.
@@ -54,6 +63,11 @@ pub(crate) fn size(class: Class) -> String {
 
 pub(crate) fn iterations(class: Class) -> usize {
     Problem::of(class).iterations
+}
+
+/// The finest residual is dealt by the planes of the level below.
+pub(crate) fn pieces(class: Class) -> usize {
+    Problem::of(class).n / 2
 }
 
 pub(crate) fn operations(class: Class) -> f64 {
@@ -86,8 +100,15 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
         }
         Ok(())
     })?;
-    let verified = norms.iter().all(|norm| within(norm - problem.norm, problem.norm, 1e-8));
-    Ok(Solution { answer: Answer::Norm(norms[0]), verified })
+    let is_right = |norms: &Vec<f64>| match norms.get(problem.checked_cycle..).unwrap_or_default() {
+        [] => false,
+        [checked, later @ ..] => {
+            within(checked - problem.norm, problem.norm, 1e-8)
+                && later.last().is_none_or(|&last| last < ROUND_OFF)
+        }
+    };
+    let answer = Answer::Norm(norms[0][problem.iterations]);
+    Ok(Solution { answer, verified: norms.iter().all(is_right) })
 }
 
 struct Solver {
@@ -125,15 +146,16 @@ impl Solver {
         Ok(())
     }
 
-    /// Computes the first residual, then runs cycles. Returns the norm of the last residual.
-    fn iterate(&mut self, team: &mut Team, cycles: usize) -> Result<f64, Error> {
-        let mut norm = self.residual(team)?;
+    /// Computes the first residual, then runs cycles. Returns the norm of each residual.
+    fn iterate(&mut self, team: &mut Team, cycles: usize) -> Result<Vec<f64>, Error> {
+        let mut norms = Vec::with_capacity(cycles + 1);
+        norms.push(self.residual(team)?);
         team.steps(cycles, |team, _| {
             self.correct(team)?;
-            norm = self.residual(team)?;
+            norms.push(self.residual(team)?);
             Ok(())
         })?;
-        Ok(norm)
+        Ok(norms)
     }
 
     /// Computes `v − A u`, restricts it to the next level, and returns its norm.

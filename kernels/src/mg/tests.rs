@@ -86,13 +86,28 @@ fn every_point_equals_that_of_the_plain_cycle() {
         for (threads, isa) in [1, 3, 37].into_iter().flat_map(|k| Isa::all().map(|isa| (k, isa))) {
             let (norm, grid) = on_team(threads, |team| {
                 let mut solver = Solver::new(team, problem, isa)?;
-                Ok((solver.iterate(team, 2)?, solver.u))
+                Ok((solver.iterate(team, 2)?[2], solver.u))
             });
             assert!(within(norm - expected, expected, 1e-12), "{isa:?}, {threads} threads");
             let got =
                 Cube::new(n, |[x, y, z]| grid.view().row(z as isize, y as isize)[x / 4].0[x % 4]);
             assert!(got.plus(-1.0, &u).points.iter().all(|error| error.abs() < 1e-14));
         }
+    }
+}
+
+#[test]
+fn the_paper_s_size_is_checked_against_the_plain_cycle_and_reaches_round_off() {
+    let problem = Problem::of(Class::P);
+    let (Problem { n, smoother: Smoother { centre, face, edge }, .. }, v) =
+        (problem, plain_charges(64));
+    let cycles = 0..problem.checked_cycle;
+    let u = cycles.fold(Cube::new(n, |_| 0.0), |u, _| v.cycle(&u, [centre, face, edge, 0.0]));
+    let squares: f64 = v.plus(-1.0, &u.apply(A)).points.iter().map(|r| r * r).sum();
+    let expected = (squares / n.pow(3) as f64).sqrt();
+    assert!(within(problem.norm - expected, expected, 1e-11), "{expected:e}");
+    for (problem, verified) in [(problem, true), (Problem { iterations: 10, ..problem }, false)] {
+        assert_eq!(on_team(3, |team| solve(team, problem, Isa::best())).verified, verified);
     }
 }
 

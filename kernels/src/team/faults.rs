@@ -237,8 +237,9 @@ fn a_panic_ends_the_run_in_every_variant() {
 
 #[test]
 fn a_kernel_that_leaves_its_protocol_is_stopped() {
-    for shape in SHAPES {
-        let config = Config { workload: Workload::Cg, ..config(shape, Variant::Monitored) };
+    let variants = |shape| [Variant::Monitored, Variant::Causal].map(|variant| (shape, variant));
+    for (shape, variant) in SHAPES.into_iter().flat_map(variants) {
+        let config = Config { workload: Workload::Cg, ..config(shape, variant) };
         let attempt = |phases: &[&'static str]| {
             failure(employ(
                 &config,

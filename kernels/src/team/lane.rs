@@ -4,6 +4,7 @@
 //! shuffled order behind random padding, which turns that bias into noise from run to run.
 
 use super::deadline::Deadline;
+use super::fanout::{Hub, Spokes};
 use super::link::{Medium, Plain};
 use super::roles::{Carrier, End, Master, Post, Role, Worker};
 use super::solo::Solo;
@@ -113,12 +114,16 @@ impl Lane {
         }
         channels.sort_by_key(|(index, _)| *index);
         let channels: Vec<Channel<M>> = channels.into_iter().map(|(_, ends)| ends).collect();
-        let messages = channels.len() as u64 * if shape == Shape::Ring { 2 } else { 1 };
         let (carrier, posts): (Box<dyn Carrier>, _) = match config.workload {
             Workload::Solo => (Box::new(Solo::<M>::new(channels, shape, config.seed)), Vec::new()),
-            _ => cast::<M>(channels, shape),
+            workload => cast::<M>(channels, shape, workload),
         };
-        Ok(Lane { actions_per_phase: 2 * messages, carrier, posts, watch: Watch::default() })
+        Ok(Lane {
+            actions_per_phase: shape.actions(config.threads),
+            carrier,
+            posts,
+            watch: Watch::default(),
+        })
     }
 }
 
@@ -126,6 +131,7 @@ impl Lane {
 fn cast<M: Medium>(
     channels: Vec<Channel<M>>,
     shape: Shape,
+    workload: Workload,
 ) -> (Box<dyn Carrier>, Vec<Box<dyn Post>>) {
     let (senders, receivers): (Vec<_>, Vec<_>) = channels.into_iter().unzip();
     let (outboxes, senders): (Vec<_>, Vec<_>) =
@@ -135,6 +141,12 @@ fn cast<M: Medium>(
     let ends = receivers.into_iter().zip(senders).enumerate();
     let mut workers =
         ends.map(|(index, (inbox, outbox))| Worker::<M> { index, shape, inbox, outbox });
+    if workload == Workload::Fanout {
+        return (
+            Box::new(Hub::<M> { outboxes, inboxes }),
+            vec![Box::new(Spokes(workers.collect()))],
+        );
+    }
     let first = workers.next().expect("a team has a worker");
     let posts = workers.map(|worker| Box::new(worker) as Box<dyn Post>).collect();
     (Box::new(Master { outboxes, inboxes, first }), posts)

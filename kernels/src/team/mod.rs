@@ -9,6 +9,7 @@
 
 mod crew;
 mod deadline;
+mod fanout;
 #[cfg(test)]
 mod faults;
 mod foreign;

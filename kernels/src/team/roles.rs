@@ -79,6 +79,17 @@ fn recv_done<M: Medium>(inbox: &End<M::Rx>, phase: u32) -> Result<Sums, Error> {
     }
 }
 
+#[inline]
+pub(super) fn scatter<M: Medium>(outboxes: &[End<M::Tx>], task: Task) -> Result<(), Error> {
+    outboxes.iter().try_for_each(|outbox| send::<M>(outbox, Note::Task(task)))
+}
+
+/// Adds the replies to a phase, in the order of their inboxes.
+#[inline]
+pub(super) fn gather<M: Medium>(inboxes: &[End<M::Rx>], phase: u32) -> Result<Sums, Error> {
+    inboxes.iter().try_fold(Sums::default(), |sums, inbox| Ok(sums + recv_done::<M>(inbox, phase)?))
+}
+
 pub(super) fn close<M: Medium>(outbox: End<M::Tx>) -> Result<(), Error> {
     let End { end, from, to } = outbox;
     M::close(end).map_err(|halt| End { end: (), from, to }.halted(halt, "a close"))
@@ -150,22 +161,29 @@ impl<M: Medium> Worker<M> {
         }
         send::<M>(&self.outbox, Note::Done { number, sums })
     }
+
+    /// Takes one task and replies to it. `None` if the inbox is closed.
+    #[inline]
+    pub fn serve_one(&self) -> Result<Option<Task>, Error> {
+        let task = match M::recv(&self.inbox.end) {
+            Ok(Note::Task(task)) => task,
+            Ok(other) => return Err(self.inbox.unexpected(other, "a task")),
+            Err(Halt::Disconnected) => return Ok(None),
+            Err(halt) => return Err(self.inbox.halted(halt, "a task")),
+        };
+        self.reply(task.number, self.compute(task)?)?;
+        Ok(Some(task))
+    }
 }
 
 impl<M: Medium> Post for Worker<M> {
     fn serve(&mut self, lane: u8) -> Result<Leave, Error> {
-        loop {
-            let task = match M::recv(&self.inbox.end) {
-                Ok(Note::Task(task)) => task,
-                Ok(other) => return Err(self.inbox.unexpected(other, "a task")),
-                Err(Halt::Disconnected) => return Ok(Leave::Closed),
-                Err(halt) => return Err(self.inbox.halted(halt, "a task")),
-            };
-            self.reply(task.number, self.compute(task)?)?;
+        while let Some(task) = self.serve_one()? {
             if task.next != Some(lane) {
                 return Ok(Leave::For(task.next));
             }
         }
+        Ok(Leave::Closed)
     }
 
     fn close(self: Box<Self>) -> Result<(), Error> {
@@ -190,10 +208,9 @@ impl<M: Medium> Master<M> {
     }
 
     fn star(&self, task: Task) -> Result<Sums, Error> {
-        self.outboxes[1..].iter().try_for_each(|outbox| send::<M>(outbox, Note::Task(task)))?;
+        scatter::<M>(&self.outboxes[1..], task)?;
         self.first.reply(task.number, self.start_first(task)?)?;
-        let add = |sums, inbox| Ok(sums + recv_done::<M>(inbox, task.number)?);
-        self.inboxes.iter().try_fold(Sums::default(), add)
+        gather::<M>(&self.inboxes, task.number)
     }
 
     fn ring(&self, task: Task) -> Result<Sums, Error> {

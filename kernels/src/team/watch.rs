@@ -75,7 +75,8 @@ fn monitors(config: &Config, variant: &Definition) -> Result<SessionBuilder, Sou
     let mut checkers: Vec<Box<dyn Checker>> = Vec::new();
     for check in &variant.checks {
         match check {
-            Check::OwnProtocol => protocols.push(Start::of_workload(config)?),
+            Check::OwnProtocol => protocols.push(Start::of_workload(config, "")?),
+            Check::OwnCausalProtocol => protocols.push(Start::of_workload(config, "causal_")?),
             Check::File(found @ Specification { file, language, text }) => match language {
                 Language::Protocol => protocols.push(Start::of_file(config, found)?),
                 Language::Ltl => checkers.push(Box::new(Ltl::parse_named(file, text)?.monitor())),
@@ -106,11 +107,12 @@ struct Start {
 }
 
 impl Start {
-    fn of_workload(config: &Config) -> Result<Start, SourceError> {
+    /// At the entry that is named by `prefix` and the shape.
+    fn of_workload(config: &Config, prefix: &str) -> Result<Start, SourceError> {
         let (file, text) = config.workload.protocol_file();
         Ok(Start {
             protocol: Protocol::parse_named(file, text)?,
-            entry: Some(config.protocol.to_string()),
+            entry: Some(format!("{prefix}{}", config.protocol)),
             k: Some(config.threads),
         })
     }

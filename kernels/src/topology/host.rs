@@ -26,7 +26,12 @@ fn describe(devices: &Path, ids: &[usize]) -> Vec<Cpu> {
         let core = list(&folder.join("topology/thread_siblings_list")).map_or(id, |cpus| cpus[0]);
         let capacity = number_after(folder.join("cpu_capacity"), "").unwrap_or(1024) as u32;
         let speed = if efficient.contains(&id) { capacity / 2 } else { capacity };
-        Cpu::new(id, package as usize, core, speed)
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let mut nodes =
+            entries.filter_map(|it| it.file_name().to_str()?.strip_prefix("node")?.parse().ok());
+        let shared = |index| list(&folder.join(format!("cache/index{index}/shared_cpu_list")));
+        let cache = (0..8).map_while(shared).last().map(|cpus| cpus[0]);
+        Cpu { node: nodes.next(), cache, ..Cpu::new(id, package as usize, core, speed) }
     };
     ids.iter().map(describe_one).collect()
 }
@@ -50,8 +55,12 @@ mod tests {
             write(&format!("system/cpu/cpu{id}/topology/thread_siblings_list"), siblings);
         }
         let expected = [(0, 0, 0, 1024), (1, 0, 0, 1024), (2, 1, 2, 512), (7, 0, 7, 1024)];
-        let expected =
+        let mut expected =
             expected.map(|(id, package, core, speed)| Cpu::new(id, package, core, speed));
+        write("system/cpu/cpu2/node3/cpulist", "2\n");
+        write("system/cpu/cpu2/cache/index0/shared_cpu_list", "2\n");
+        write("system/cpu/cpu2/cache/index1/shared_cpu_list", "1-2\n");
+        (expected[2].node, expected[2].cache) = (Some(3), Some(1));
         assert_eq!(describe(devices.path(), &[0, 1, 2, 7]), expected);
     }
 }

@@ -25,12 +25,18 @@ pub struct Cpu {
     pub core: usize,
     /// Greater on the fast cores of a hybrid processor than on the efficient ones.
     pub speed: u32,
+    /// Its NUMA node, where the system tells it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<usize>,
+    /// Its last-level cache, named after the first CPU that shares it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<usize>,
 }
 
 impl Cpu {
     /// A CPU with these fields.
     pub fn new(id: usize, package: usize, core: usize, speed: u32) -> Cpu {
-        Cpu { id, package, core, speed }
+        Cpu { id, package, core, speed, node: None, cache: None }
     }
 }
 
@@ -113,6 +119,34 @@ impl Topology {
         };
         let kept = Topology::new(ids.iter().map(find).collect::<Result<Vec<_>, _>>()?)?;
         Ok(Topology { cores: kept.cores.min(self.cores), ..kept })
+    }
+
+    /// Keeps only the CPUs `ids`, if any are given. With `spread`, threads then go to each socket in
+    /// turn, and within it to each NUMA node or shared cache in turn.
+    pub fn choose(&self, ids: Option<&[usize]>, spread: bool) -> Result<Topology, Error> {
+        let mut chosen = ids.map_or_else(|| Ok(self.clone()), |ids| self.restrict(ids))?;
+        let mut siblings = HashMap::new();
+        // For each socket, its nodes and caches, with how many CPUs of each have been ranked.
+        let mut sockets: HashMap<usize, Vec<(_, usize)>> = HashMap::new();
+        let rank = |cpu: &Cpu| {
+            let sibling =
+                siblings.entry((cpu.package, cpu.core)).and_modify(|it| *it += 1).or_insert(0);
+            let (domains, domain) =
+                (sockets.entry(cpu.package).or_default(), (cpu.node, cpu.cache));
+            let place =
+                domains.iter().position(|(known, _)| *known == domain).unwrap_or_else(|| {
+                    domains.push((domain, 0));
+                    domains.len() - 1
+                });
+            domains[place].1 += 1;
+            ((*sibling, Reverse(cpu.speed), domains[place].1, place, cpu.package), *cpu)
+        };
+        if spread {
+            let mut ranked: Vec<_> = chosen.cpus.iter().map(rank).collect();
+            ranked.sort_by_key(|(rank, _)| *rank);
+            chosen.cpus = ranked.into_iter().map(|(_, cpu)| cpu).collect();
+        }
+        Ok(chosen)
     }
 
     /// Gives each thread a CPU, starting again from the first when they run out.

@@ -54,8 +54,8 @@ sweeps! {
 
 #[test]
 fn empty_phases_count_their_actions_and_checks() {
-    for workload in [Workload::Idle, Workload::Solo] {
-        for &shape in Shape::ALL {
+    for workload in [Workload::Idle, Workload::Solo, Workload::Fanout, Workload::Grain] {
+        for &shape in Shape::ALL.iter().filter(|&&shape| workload.has_shape(shape)) {
             for threads in [1, 3] {
                 for &variant in &Variant::ALL[1..] {
                     let config = config(workload, threads, shape, variant);
@@ -64,7 +64,11 @@ fn empty_phases_count_their_actions_and_checks() {
                     let hops = threads as u64 + u64::from(shape == Shape::Ring);
                     assert_eq!((verified, phases, actions, answer), (true, 10, 40 * hops, None));
                     match variant {
-                        Variant::Monitored | Variant::Recorded | Variant::Ltl | Variant::Hml => {
+                        Variant::Monitored
+                        | Variant::Causal
+                        | Variant::Recorded
+                        | Variant::Ltl
+                        | Variant::Hml => {
                             assert_eq!(checked, actions, "{config:?}");
                         }
                         _ => assert_eq!(checked, 0, "{config:?}"),
@@ -87,4 +91,13 @@ fn a_kernel_reports_its_rate_and_serial_fraction() {
     assert!((outcome.mops * outcome.seconds - 0.65536).abs() < 1e-9);
     assert!((0.0..1.0).contains(&outcome.serial_fraction.unwrap()));
     assert_eq!(outcome.checked, 8 * outcome.phases);
+}
+
+#[test]
+fn a_grain_is_a_least_time_and_fanout_has_two_threads() {
+    let mut busy = config(Workload::Grain, 2, Shape::Star, Variant::Baseline);
+    busy.grain = std::time::Duration::from_millis(1);
+    assert!(run(&busy).unwrap().seconds >= 0.01);
+    let fanout = config(Workload::Fanout, 16, Shape::Star, Variant::Monitored);
+    assert_eq!((fanout.placement().unwrap().cpus.len(), run(&fanout).unwrap().checked), (2, 640));
 }

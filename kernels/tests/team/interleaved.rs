@@ -5,8 +5,8 @@ use protoll_kernels::{Shape, Variant, Workload, interleave, run};
 
 #[test]
 fn each_variant_carries_half_of_the_steps() {
-    for workload in [Workload::Idle, Workload::Solo] {
-        for &shape in Shape::ALL {
+    for workload in [Workload::Idle, Workload::Solo, Workload::Fanout] {
+        for &shape in Shape::ALL.iter().filter(|&&shape| workload.has_shape(shape)) {
             // Two workers make steps of 128 rounds, so 5 steps and 7 rounds outside them.
             let mut config = config(workload, 2, shape, Variant::Monitored);
             config.rounds = Some(5 * 128 + 7);

@@ -29,6 +29,21 @@ fn one_socket_fills_before_the_next() {
 }
 
 #[test]
+fn spreading_takes_each_socket_and_cache_in_turn_and_siblings_last() {
+    // Two sockets, each with two caches of two cores. CPUs 8 to 15 are their siblings.
+    let cpu = |id: usize| {
+        let mut cpu = Cpu::new(id, id % 8 / 4, id % 8, 1);
+        cpu.cache = Some(id % 8 / 2 * 2);
+        cpu
+    };
+    let machine = Topology::new((0..16).map(cpu)).unwrap();
+    let place = |ids, spread| machine.choose(ids, spread).unwrap().place(9).cpus;
+    assert_eq!(place(None, false), Vec::from_iter(0..9));
+    assert_eq!(place(None, true), [0, 4, 2, 6, 1, 5, 3, 7, 8]);
+    assert_eq!(place(Some(&[0, 1, 5]), true)[..3], [0, 5, 1]);
+}
+
+#[test]
 fn smt_siblings_come_last_however_they_are_numbered() {
     let adjacent = topology(8, |id| (0, id / 2, 1));
     assert_eq!(adjacent.place(8).cpus, [0, 2, 4, 6, 1, 3, 5, 7]);

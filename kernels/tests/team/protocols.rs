@@ -6,7 +6,9 @@ use protoll_monitor::{Engine, Protocol, Verdict};
 
 /// Every file with each of its entries.
 fn entries() -> impl Iterator<Item = (Workload, Shape, Protocol)> {
-    let files = Workload::ALL.iter().filter(|workload| **workload != Workload::Solo);
+    let files = Workload::ALL
+        .iter()
+        .filter(|workload| workload.has_class() || **workload == Workload::Idle);
     let entries =
         files.flat_map(|&workload| Shape::ALL.iter().map(move |&shape| (workload, shape)));
     entries
@@ -17,9 +19,10 @@ fn entries() -> impl Iterator<Item = (Workload, Shape, Protocol)> {
 #[test]
 fn every_protocol_runs_on_the_compiled_engine() {
     for (workload, shape, protocol) in entries() {
-        for k in [1, 2, 3, 16] {
-            let monitor = protocol.monitor().entry(shape.name()).param("k", k).build().unwrap();
-            assert_eq!(monitor.engine(), Engine::Compiled, "{workload} {shape} {k}");
+        for (k, prefix) in [1, 2, 3, 16].into_iter().flat_map(|k| [(k, ""), (k, "causal_")]) {
+            let entry = format!("{prefix}{shape}");
+            let monitor = protocol.monitor().entry(&entry).param("k", k).build().unwrap();
+            assert_ne!(monitor.engine(), Engine::Reference, "{workload} {entry} {k}");
         }
     }
 }

@@ -71,7 +71,7 @@ impl Lettering {
     }
 }
 
-enum Shape {
+pub enum Shape {
     Path { points: Vec<Point>, width: f64, colour: RGBColor },
     Block { from: Point, to: Point, colour: RGBColor },
     Polygon { corners: Vec<Point>, colour: RGBColor },
@@ -86,6 +86,18 @@ pub struct Canvas {
 impl Canvas {
     pub fn new(width: f64) -> Canvas {
         Canvas { size: (width as u32, 0), shapes: Vec::new() }
+    }
+
+    pub fn width(&self) -> f64 {
+        self.size.0.into()
+    }
+
+    pub fn height(&self) -> f64 {
+        self.size.1.into()
+    }
+
+    pub fn shapes(&self) -> &[Shape] {
+        &self.shapes
     }
 
     /// Sets the height.

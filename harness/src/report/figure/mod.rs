@@ -1,4 +1,4 @@
-//! Figures made of panels of points with intervals, as SVG and PNG.
+//! Figures made of panels of points with intervals, as SVG, PNG and PDF.
 //!
 //! Series differ in marker as well as colour, so a figure survives grey print. The colours are from
 //! Okabe and Ito's palette, which colour-blind readers can tell apart. Panels in a row share their
@@ -6,6 +6,7 @@
 
 mod canvas;
 mod panel;
+mod pdf;
 mod scale;
 
 pub use scale::{Quantity, round_number};
@@ -18,6 +19,9 @@ use plotters::style::{RGBColor, WHITE};
 use scale::Scale;
 
 const WIDTH: f64 = 900.0;
+/// On a page this width becomes 12 cm, and the smallest lettering just over 7 pt.
+const PRINT_WIDTH: f64 = 570.0;
+const _: () = assert!(TICK.size * pdf::PAGE_WIDTH / PRINT_WIDTH >= 7.0);
 const PLOT_HEIGHT: f64 = 210.0;
 /// Room for a panel's title, for its horizontal axis, and for a row's vertical axis.
 const ABOVE: f64 = 30.0;
@@ -78,6 +82,8 @@ pub struct Series {
     pub look: usize,
     /// In order of their slots.
     pub marks: Vec<Mark>,
+    /// A model is drawn with dashes and hollow markers, and has no intervals.
+    pub is_model: bool,
 }
 
 /// A value and its interval. An end that is zero or infinite is drawn as an arrow.
@@ -91,20 +97,31 @@ pub struct Mark {
 #[derive(Clone, Copy, PartialEq)]
 enum Key {
     Series(usize),
+    Model(usize),
     Line,
     Shading,
 }
 
 impl Figure {
+    /// For a screen.
     pub fn draw(&self) -> Canvas {
-        let panels = || self.rows.iter().flat_map(|row| &row.panels);
-        let shading = panels().flat_map(Panel::marks).any(|m| m.shaded).then_some(self.shading);
-        let pitch =
-            (WIDTH - LEFT) / self.rows.iter().map(|r| r.panels.len()).max().unwrap_or(1) as f64;
         let mut canvas = Canvas::new(WIDTH);
         let title = Lettering { size: 16.0, bold: true, align: HPos::Left, ..LABEL };
         canvas.text((LEFT, 18.0), &title.fit(&self.title, WIDTH - LEFT - GUTTER), title);
-        let (mut top, mut legend) = (34.0, Vec::new());
+        self.draw_rows(canvas, 34.0)
+    }
+
+    /// For a page, whose caption stands in for the title.
+    pub fn draw_for_print(&self) -> Canvas {
+        self.draw_rows(Canvas::new(PRINT_WIDTH), 0.0)
+    }
+
+    fn draw_rows(&self, mut canvas: Canvas, mut top: f64) -> Canvas {
+        let panels = || self.rows.iter().flat_map(|row| &row.panels);
+        let shading = panels().flat_map(Panel::marks).any(|m| m.shaded).then_some(self.shading);
+        let pitch = (canvas.width() - LEFT)
+            / self.rows.iter().map(|r| r.panels.len()).max().unwrap_or(1) as f64;
+        let mut legend = Vec::new();
         for row in &self.rows {
             let keys = row.keys(shading);
             if !keys.iter().all(|key| legend.contains(key)) {
@@ -124,7 +141,7 @@ fn draw_legend(canvas: &mut Canvas, keys: &[(Key, &str)], top: f64) -> f64 {
     let (mut x, mut y) = (LEFT, top + 14.0);
     for &(key, name) in keys {
         let width = 30.0 + TICK.width(name);
-        if x + width > WIDTH - GUTTER {
+        if x + width > canvas.width() - GUTTER {
             (x, y) = (LEFT, y + 20.0);
         }
         draw_key(canvas, key, name, (x, y));
@@ -139,6 +156,10 @@ fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
             canvas.line((x, y), (x + 24.0, y), 1.5, ink(look, false));
             draw_marker(canvas, (x + 12.0, y), look, false);
         }
+        Key::Model(look) => {
+            canvas.dashes((x - 3.0, y), (x + 27.0, y), 1.0, ink(look, false));
+            draw_marker(canvas, (x + 12.0, y), look, true);
+        }
         Key::Line => canvas.dashes((x - 2.0, y), (x + 26.0, y), 1.5, INK),
         Key::Shading => {
             canvas.block((x, y - 8.0), (x + 24.0, y + 8.0), SHADE);
@@ -152,7 +173,8 @@ impl Row {
     fn keys<'a>(&'a self, shading: Option<&'a str>) -> Vec<(Key, &'a str)> {
         let mut keys = Vec::new();
         for series in self.panels.iter().flat_map(|panel| &panel.series) {
-            let key = (Key::Series(series.look), series.name.as_str());
+            let kind = if series.is_model { Key::Model } else { Key::Series };
+            let key = (kind(series.look), series.name.as_str());
             if !keys.contains(&key) {
                 keys.push(key);
             }

@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, Lettering};
 use super::scale::{Quantity, Scale};
-use super::{FRAME, LABEL, Mark, PLOT_HEIGHT, Panel, SHADE, Series, TICK, WIDTH, draw_marker, ink};
+use super::{FRAME, LABEL, Mark, PLOT_HEIGHT, Panel, SHADE, Series, TICK, draw_marker, ink};
 use crate::stats::Estimate;
 use plotters::style::RGBColor;
 
@@ -75,13 +75,14 @@ impl Panel {
         canvas.text((middle, bottom + 33.0), x_label, TICK);
 
         // Where labels would touch, every second or third is kept, counting back from the last.
-        let labels: Vec<_> = self.slots.iter().map(|label| TICK.fit(label, 110.0)).collect();
-        let widest = labels.iter().map(|label| TICK.width(label)).fold(0.0, f64::max);
-        let narrowest = (0..labels.len()).map(|slot| plot.width(slot)).fold(WIDTH, f64::min);
-        let stride = ((widest + 6.0) / narrowest).ceil() as usize;
-        for (slot, label) in labels.iter().enumerate().rev().step_by(stride) {
+        let named = self.slots.iter().enumerate().filter(|(_, label)| !label.is_empty());
+        let labels: Vec<_> = named.map(|(slot, label)| (slot, TICK.fit(label, 110.0))).collect();
+        let widest = labels.iter().map(|(_, label)| TICK.width(label)).fold(0.0, f64::max);
+        let gaps = labels.windows(2).map(|pair| plot.x(pair[1].0) - plot.x(pair[0].0));
+        let stride = ((widest + 6.0) / gaps.fold(canvas.width(), f64::min)).ceil() as usize;
+        for &(slot, ref label) in labels.iter().rev().step_by(stride) {
             canvas.line((plot.x(slot), bottom), (plot.x(slot), bottom + 4.0), 1.0, FRAME);
-            let x = plot.x(slot).min(WIDTH - 2.0 - TICK.width(label) / 2.0);
+            let x = plot.x(slot).min(canvas.width() - 2.0 - TICK.width(label) / 2.0);
             canvas.text((x, bottom + 14.0), label, TICK);
         }
     }
@@ -105,15 +106,23 @@ impl Panel {
             // Shaded ratios are noise, and a line through them would suggest a trend.
             let is_joined = |a: &Mark, b: &Mark| a.shaded == b.shaded && (is_amount || !a.shaded);
             for run in series.marks.chunk_by(is_joined) {
-                let points = run.iter().map(|mark| place(index, mark)).collect();
-                canvas.path(points, 1.5, ink(series.look, run[0].shaded));
+                let points: Vec<_> = run.iter().map(|mark| place(index, mark)).collect();
+                let colour = ink(series.look, run[0].shaded);
+                match series.is_model {
+                    true => {
+                        points.windows(2).for_each(|it| canvas.dashes(it[0], it[1], 1.0, colour))
+                    }
+                    false => canvas.path(points, 1.5, colour),
+                }
             }
         }
         for (index, series) in self.series.iter().enumerate() {
             for mark in &series.marks {
                 let (at, colour) = (place(index, mark), ink(series.look, mark.shaded));
-                draw_interval(canvas, plot, at.0, mark.estimate, colour);
-                draw_marker(canvas, at, series.look, mark.shaded);
+                if !series.is_model {
+                    draw_interval(canvas, plot, at.0, mark.estimate, colour);
+                }
+                draw_marker(canvas, at, series.look, mark.shaded || series.is_model);
             }
         }
     }

@@ -5,6 +5,8 @@
 pub enum Quantity {
     /// A ratio of times, labelled as a percentage above 1.
     Overhead,
+    /// The same, on an even axis however far apart the values are.
+    PlainOverhead,
     /// A ratio, labelled as a multiple.
     Ratio,
     /// Any positive amount.
@@ -46,14 +48,13 @@ impl Scale {
             .map(|value| (value, value))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
             .unwrap_or((1.0, 1.0));
+        let is_wide = high.max(1.0) - low.min(1.0) >= 0.15;
         let (spacing, low, high) = match quantity {
             Quantity::Amount if high / low > 8.0 => (Spacing::Logarithmic, low, high),
             Quantity::Amount => (Spacing::Linear, 0.0, high),
-            _ if high.max(1.0) - low.min(1.0) < 0.15 => {
-                (Spacing::Linear, low.min(0.995), high.max(1.005))
-            }
-            Quantity::Overhead => (Spacing::Magnified, low.min(0.995), high.max(1.005)),
-            Quantity::Ratio => (Spacing::Logarithmic, low.min(0.95), high.max(1.05)),
+            Quantity::Overhead if is_wide => (Spacing::Magnified, low.min(0.995), high.max(1.005)),
+            Quantity::Ratio if is_wide => (Spacing::Logarithmic, low.min(0.95), high.max(1.05)),
+            _ => (Spacing::Linear, low.min(0.995), high.max(1.005)),
         };
         let (low, high) = (spacing.stretch(low), spacing.stretch(high));
         let margin = (high - low) * 0.07;
@@ -125,11 +126,13 @@ impl Scale {
 
     fn label(&self, value: f64) -> String {
         match self.quantity {
-            Quantity::Overhead => match round_number((value - 1.0) * 100.0) {
-                zero if zero == "0" => zero,
-                above if value > 1.0 => format!("+{above}%"),
-                below => format!("{}%", below.replace('-', "−")),
-            },
+            Quantity::Overhead | Quantity::PlainOverhead => {
+                match round_number((value - 1.0) * 100.0) {
+                    zero if zero == "0" => zero,
+                    above if value > 1.0 => format!("+{above}%"),
+                    below => format!("{}%", below.replace('-', "−")),
+                }
+            }
             Quantity::Ratio => format!("{}×", round_number(value)),
             Quantity::Amount => round_number(value),
         }

@@ -136,3 +136,28 @@ fn the_total_s_interval_covers_the_truth() {
         assert!((93..=98).contains(&(100 * covered / trials)), "{covered} at {runs} runs");
     }
 }
+
+/// A round takes 100 ns for each worker, to which checking adds 10. FT has 64 planes to deal.
+#[test]
+fn the_model_scales_the_work_by_the_largest_share_and_adds_a_round() {
+    let keys = "protocols = ['star']\nvariants = ['unchecked', 'monitored']\nmethod = 'interleaved'\n\
+                [[matrix]]\nworkloads = ['ft', 'grain']\nthreads = [2]\ngrains = ['1us', '100ns', '10us']\n\
+                [[matrix]]\nworkloads = ['fanout']\nthreads = [2, 12]";
+    let summary = Study::simulate(plan(keys), |cell, variant, _| {
+        let work =
+            cell.grain().map_or(f64::from(cell.is_kernel()) * 32_000.0, |it| it.as_nanos() as f64);
+        let round = cell.threads as f64 * if variant == "monitored" { 110.0 } else { 100.0 };
+        // A simulated run has a thousand phases.
+        (work + round) / 1e6
+    })
+    .summary();
+    let [two, twelve, ..] = &summary.projections[..] else { panic!("too few") };
+    assert_eq!((two.extra_ns, two.measured_extra_ns.map(f64::round)), (20.0, Some(20.0)));
+    assert_eq!((twelve.phase_ns, twelve.extra_ns, twelve.measured_ratio), (7200.0, 120.0, None));
+    assert_eq!(twelve.model_ratio, 1.016667);
+    let shortest = &summary.shortest_phases[0];
+    assert_eq!(
+        [shortest.under_5_percent_ns, shortest.under_1_percent_ns],
+        [Some(1200.0), Some(10_200.0)]
+    );
+}

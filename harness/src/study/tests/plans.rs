@@ -20,13 +20,20 @@ fn series(task: &Task) -> String {
 
 #[test]
 fn built_in_plans_have_their_cells_and_read_back_as_stored() {
-    for (name, cells) in [("paper", 64 + 24), ("Micro", 48), ("monitors", 8)] {
-        assert_eq!(built_in(name, "").cells().len(), cells, "{name}");
+    for (name, cells) in [("paper", 64 + 24 + 8 + 9), ("Micro", 48), ("monitors", 8)] {
+        assert_eq!(built_in(name, "--cores 16").cells().len(), cells, "{name}");
     }
     for name in ["quick", "paper", "micro", "monitors"] {
         let original = built_in(name, "--seed 7 --spin 50us");
         assert_eq!(plan(&original.to_toml().unwrap()), original);
     }
+}
+
+#[test]
+fn paper_measures_the_threads_that_fit_unless_asked_for_more() {
+    let threads = |flags| built_in("paper", flags).matrices.remove(0).threads;
+    assert_eq!([threads("--cores 1"), threads("--cores 5")], [vec![2], vec![2, 4]]);
+    assert_eq!(threads("--cores 2 --threads 8"), [8]);
 }
 
 #[test]
@@ -62,7 +69,7 @@ fn each_variant_is_paired_with_its_references() {
 
 #[test]
 fn paper_is_brief_only_where_it_is_oversubscribed() {
-    let mut study = Study::simulate(built_in("paper", "--workloads cg"), |_, _, _| 1.0);
+    let mut study = Study::simulate(built_in("paper", "--workloads cg --cores 16"), |_, _, _| 1.0);
     study.hosts[0].usable_cores = 4;
     let tasks = study.tasks();
     assert_eq!(series(&tasks[1]), "monitored/baseline monitored/unchecked control/baseline whole");
@@ -84,6 +91,8 @@ fn a_bad_plan_is_refused_with_its_cause() {
         ("threads = []", "`threads` is empty"),
         ("seconds = nan", "above 0"),
         ("budget = -100", "percentage"),
+        ("grains = ['0us']", "from 1ns"),
+        ("workloads = ['fanout']\nprotocols = ['ring']", "fanout needs `star`"),
         ("spin = 1", "such as 1ms"),
         ("variants = ['mine']", "unknown variant `mine`; expected one of rayon,"),
         ("[variant.'a/b']", "cannot have '/'"),

@@ -1,0 +1,50 @@
+//! The figure that opens a report on one monitor: what checking costs, and what switching costs.
+
+use super::curves::{self, Point, THREADS};
+use super::figure::{Figure, Quantity, Row};
+use super::select::best;
+use super::words;
+use crate::stats::Estimate;
+use crate::study::Summary;
+use protoll_kernels::Part;
+
+pub const CAPTION: &str = "Checking is the monitor over protoll's unchecked channels, and switching \
+    is the monitor over crossbeam's. Bars are 95% intervals of the typical step. Only thread counts \
+    with a core each are drawn as measured; a dashed line with hollow markers is a model.";
+
+/// A panel for each kernel. `line` is the bound to draw across them.
+pub fn figure(summary: &Summary, monitor: &str, line: Option<(f64, String)>) -> Option<Figure> {
+    let mut shown = best(&summary.comparisons);
+    shown.retain(|found| {
+        found.variant == monitor && found.cell.is_kernel() && !found.oversubscribed
+    });
+    let measured = shown.iter().map(|found| {
+        let is_switch = found.against_part == Part::Baseline;
+        let what = if is_switch { "switching" } else { "checking" };
+        let look = usize::from(found.cell.protocol == "ring") + 2 * usize::from(is_switch);
+        Point { curve: format!("{what}, {}", found.cell.protocol), look, ..Point::of(found) }
+    });
+    let modelled =
+        summary.projections.iter().filter(|it| it.variant == monitor && it.cell.is_kernel());
+    let modelled = modelled.map(|found| Point {
+        cell: &found.cell,
+        curve: "model of checking, star".to_owned(),
+        look: 7,
+        estimate: Estimate {
+            value: found.model_ratio,
+            low: found.model_ratio,
+            high: found.model_ratio,
+        },
+        oversubscribed: false,
+        is_model: true,
+    });
+    let points = Vec::from_iter(measured.chain(modelled));
+    let mut panels = curves::panels(&points, words::workload).into_iter();
+    let rows = (0..panels.len().div_ceil(2)).map(|_| Row {
+        y_label: "overhead",
+        quantity: Quantity::PlainOverhead,
+        line: line.clone(),
+        panels: panels.by_ref().take(2).collect(),
+    });
+    curves::figure("Overhead of monitoring the NAS kernels".to_owned(), THREADS, rows.collect())
+}

@@ -1,0 +1,135 @@
+//! The sections that look beyond a study's own cells: more cores, and phases of any length.
+
+use super::Pages;
+use super::curves;
+use super::document::{Table, Tone};
+use super::figure::{Mark, Panel, Quantity, Row, Series};
+use super::select::{best, groups};
+use super::words::{self, optional};
+use crate::study::{Comparison, Summary};
+use anyhow::Result;
+use protoll_kernels::Part;
+
+/// The axis of time is logarithmic, as this many slots for each power of ten.
+const DECADE: f64 = 60.0;
+
+pub fn projection(pages: &mut Pages, summary: &Summary) {
+    if summary.projections.is_empty() {
+        return;
+    }
+    pages.document.heading("A model of more cores");
+    pages.document.paragraph(
+        "This is a model, and gets no verdict. A phase takes the kernel's measured work, scaled by \
+         its largest share, plus a round of the fanout workload. Checking adds what it adds to \
+         that round. It leaves out contention among workers, memory bandwidth and serial work.",
+    );
+    let mut table = Table::new(
+        &["cell", "over unchecked"],
+        &[
+            "model: phase",
+            "model: extra ns",
+            "model: overhead",
+            "measured: extra ns",
+            "measured: overhead",
+        ],
+        &[],
+    );
+    let percent = |ratio: f64| format!("{:+.2}%", (ratio - 1.0) * 100.0);
+    for found in &summary.projections {
+        let values = [
+            found.cell.to_string(),
+            found.variant.clone(),
+            words::time(found.phase_ns),
+            format!("{:.0}", found.extra_ns),
+            percent(found.model_ratio),
+            optional(found.measured_extra_ns, |extra| format!("{extra:.0}")),
+            optional(found.measured_ratio, percent),
+        ];
+        table.row(Tone::Plain, values);
+    }
+    pages.document.table(table);
+}
+
+pub fn grain(pages: &mut Pages, summary: &Summary) -> Result<()> {
+    if summary.shortest_phases.is_empty() {
+        return Ok(());
+    }
+    pages.document.heading("Overhead against grain");
+    let mut shown = best(&summary.comparisons);
+    shown.retain(|it| it.part == Part::Monitor && !it.oversubscribed && it.phase_ns.is_some());
+    let has_unchecked =
+        |it: &&Comparison| it.cell.grain().is_some() && it.against_part == Part::Unchecked;
+    let against = if shown.iter().any(has_unchecked) { Part::Unchecked } else { Part::Baseline };
+    shown.retain(|found| found.against_part == against && found.cell.class.is_some());
+    let places = groups(shown, |found| (found.cell.threads, &found.cell.protocol));
+    let mut panels = places.iter().filter_map(|place| panel(place)).peekable();
+    let mut rows = Vec::new();
+    while panels.peek().is_some() {
+        let (line, panels) =
+            (curves::budget_line(summary.budget), panels.by_ref().take(2).collect());
+        rows.push(Row { y_label: "overhead", quantity: Quantity::Overhead, line, panels });
+    }
+    let title = "Overhead against the length of a phase".to_owned();
+    if let Some(figure) = curves::figure(title, "time between a worker's tasks, log scale", rows) {
+        let caption = "The lines are phases of chosen length, and the single points are the kernels \
+                       under the first monitor. Bars are 95% intervals of the typical step.";
+        pages.figure("grain", caption, &figure)?;
+    }
+
+    pages.document.paragraph(
+        "The shortest measured phase from which on the typical step's whole interval stays under \
+         each bound. A program whose threads exchange messages less often pays less.",
+    );
+    let mut table = Table::new(&["protocol", "k", "ratio of"], &["under 5%", "under 1%"], &[]);
+    for found in &summary.shortest_phases {
+        let phase = |ns: Option<f64>| ns.map_or("none measured".to_owned(), words::time);
+        let values = [
+            found.protocol.clone(),
+            found.threads.to_string(),
+            format!("{}/{}", found.variant, found.against),
+            phase(found.under_5_percent_ns),
+            phase(found.under_1_percent_ns),
+        ];
+        table.row(Tone::Plain, values);
+    }
+    pages.document.table(table);
+    Ok(())
+}
+
+/// The ratios of one protocol and thread count, if any of them is of a chosen grain.
+fn panel(all: &[&Comparison]) -> Option<Panel> {
+    let (grains, mut kernels): (Vec<&Comparison>, Vec<_>) =
+        all.iter().partition(|it| it.cell.grain().is_some());
+    let first = *grains.first()?;
+    kernels.retain(|found| found.variant == first.variant);
+    let power = |found: &Comparison| found.phase_ns.unwrap_or(1.0).max(1.0).log10();
+    let powers = || grains.iter().chain(&kernels).map(|found| power(found));
+    let low = ((powers().fold(f64::MAX, f64::min) - 0.2) * DECADE).floor();
+    let high = ((powers().fold(0.0, f64::max) + 0.2) * DECADE).ceil();
+    let label = |slot: i32| match f64::from(slot) / DECADE {
+        power if power.fract() == 0.0 => words::time(10f64.powf(power)),
+        _ => String::new(),
+    };
+    let series = |name, look, points: &[&Comparison]| {
+        let mut marks = Vec::from_iter(points.iter().map(|found| Mark {
+            slot: ((power(found) * DECADE).round() - low) as usize,
+            estimate: found.estimate(),
+            shaded: false,
+        }));
+        marks.sort_by_key(|mark| mark.slot);
+        Series { name, look, marks, is_model: false }
+    };
+    let curves = groups(grains.iter().copied(), |found| &found.variant).into_iter();
+    let curves = curves
+        .map(|it| series(words::pair(it[0]), curves::look(&it[0].variant, it[0].custom), &it));
+    let points = kernels
+        .iter()
+        .enumerate()
+        .map(|(index, found)| series(words::workload(&found.cell), 1 + index, &[found]));
+    Some(Panel {
+        title: format!("{}, k = {}", first.cell.protocol, first.cell.threads),
+        slots: (low as i32..=high as i32).map(label).collect(),
+        joined: true,
+        series: curves.chain(points).collect(),
+    })
+}

@@ -61,7 +61,20 @@ pub fn print(text: impl Display) -> Result<()> {
 
 /// Prints one JSON object on one line.
 pub fn print_json(object: &impl serde::Serialize) -> Result<()> {
-    print(serde_json::to_string(object)?)
+    // JSON escapes only the controls below space, and a terminal obeys those from 0x7f to 0x9f too.
+    print(escape_controls(&serde_json::to_string(object)?))
+}
+
+/// Writes each control character but the newline as JSON's escape for it.
+pub fn escape_controls(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() && c != '\n' {
+            true => escaped += &format!("\\u{:04x}", u32::from(c)),
+            false => escaped.push(c),
+        }
+    }
+    escaped
 }
 
 /// Prints a report as `--json` chose.

@@ -17,6 +17,7 @@ fn command(kind: &str, spec: &str, trace: &str) -> (Command, TempDir) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_protoll"));
     match kind {
         "lint" => command.args(["lint", &file]),
+        "locks" => command.args(["locks", "trace.jsonl"]),
         "migo" | "hh" => command.args(["verify", &file]),
         "toml" => command.args(["study", &file, "--dry-run"]),
         _ => command.args(["check", &file, "trace.jsonl"]),
@@ -192,4 +193,50 @@ fn faults_past_the_fiftieth_give_their_place_without_their_lines() {
     assert_eq!(printed.matches("violation: ").count(), 52);
     assert_eq!(printed.matches("--> spec.hh").count(), 50);
     assert!(printed.contains("at spec.hh:52:"), "{printed}");
+}
+
+#[test]
+fn a_cut_last_line_is_left_out_unless_the_trace_is_said_to_be_whole() {
+    let run = |extra: &str| {
+        let (mut command, _folder) =
+            command("ltl", "r: G !p;", &format!("{SEND}\n{}", &SEND[..20]));
+        let output = command.arg(extra).output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        assert!(err.contains("trace.jsonl:2") && err.contains("cut short"), "{err}");
+        (output.status.code().unwrap(), out.contains(r#""events":1,"truncated":true"#))
+    };
+    assert_eq!([run("--json"), run("--complete")], [(0, true), (2, false)]);
+}
+
+#[test]
+fn control_characters_in_a_trace_never_reach_the_terminal() {
+    const NAME: &str = r"x\u001b[2J\u009b\u007f\r\u0007\nforged";
+    let trace = [
+        r##"{"op":"acquire","by":"#","lock":"#","at":"#"}"##,
+        r##"{"op":"spawn","parent":"#","child":"#","entry":"m:f","args":["#"]}"##,
+        r##"{"op":"send","from":"#","to":"#","label":"#","value":"#","at":"#"}"##,
+        r##"{"op":"instant","signals":["#"],"t":1,"at":"#"}"##,
+        r##"{"op":"acquire","by":"#","lock":"#","at":"#"}"##,
+    ];
+    let trace = trace.join("\n").replace('#', NAME);
+    let unreadable = format!("{{\"op\":\"{NAME}\u{9b}\",\u{1b}");
+    for (kind, spec, trace, status) in [
+        ("protocol", "protocol main { a -> b: X; }", &trace, 1),
+        ("ltl", "r: forall x: G !send(x, _, _);", &trace, 1),
+        ("ltl", "r: forall x: G (send(x, _, _) -> F p);", &trace, 0),
+        ("hml", "with m:f(_) check [{_ <- _, m:f(A)}] [{_:To ! M}] ff.", &trace, 1),
+        ("effect", "true : {A}", &trace, 1),
+        ("locks", "", &trace, 1),
+        ("locks", "", &unreadable, 2),
+    ] {
+        for flags in [&[][..], &["--json"]] {
+            let (mut command, _folder) = command(kind, spec, trace);
+            let output = command.args(flags).output().unwrap();
+            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            let is_clean = !printed.contains(|c: char| c.is_control() && c != '\n');
+            assert!(is_clean && !printed.contains("\nforged"), "{kind}: {printed:?}");
+            assert_eq!(output.status.code(), Some(status), "{printed}");
+        }
+    }
 }

@@ -112,7 +112,7 @@ impl TraceArgs {
         if self.json {
             io::print_json(json)?;
         } else {
-            io::print(format!("{headline}\n{explanation}").trim_end())?;
+            io::print(io::escape_controls(format!("{headline}\n{explanation}").trim_end()))?;
         }
         if let Some((chart, path)) = judged.chart.as_ref().zip(self.chart.as_deref()) {
             chart.write(path, &headline, explanation)?;

@@ -16,8 +16,15 @@ pub(crate) struct Cursor<'s> {
     depth: usize,
 }
 
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
+/// Whether a name can go on with `c`: a letter, a digit, `_`, or a mark that combines with a letter.
+pub(crate) fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || !c.is_ascii() && is_combining(c)
+}
+
+/// `std` shows its table of these marks in one place only: `escape_debug` escapes one that starts a
+/// text, and leaves it alone after a letter.
+fn is_combining(c: char) -> bool {
+    c.escape_debug().len() > 1 && format!("a{c}").escape_debug().count() == 2
 }
 
 impl<'s> Cursor<'s> {
@@ -80,7 +87,7 @@ impl<'s> Cursor<'s> {
         Some(self.advance(rest.len() - tail.len()))
     }
 
-    /// A letter or `_`, then letters, digits and `_`.
+    /// A letter or `_`, then letters, digits, combining marks and `_`.
     pub fn name(&mut self) -> Option<&'s str> {
         self.token(|c| c.is_alphabetic() || c == '_', is_word)
     }

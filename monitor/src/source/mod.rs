@@ -2,15 +2,24 @@
 
 mod cursor;
 
-pub(crate) use cursor::Cursor;
+pub(crate) use cursor::{Cursor, is_word};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use std::{fmt, ops::Range, sync::Arc};
+use std::{borrow::Cow, fmt, ops::Range, sync::Arc};
 
 /// The largest specification, in bytes.
 pub(crate) const MAX_BYTES: usize = 1 << 20;
 /// The deepest nesting in a specification.
 pub(crate) const MAX_NESTING: usize = 128;
+
+/// `text` on one line, with each character that would steer a terminal written as an escape.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let shown = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(shown).collect::<String>().into()
+}
 
 /// A stretch of a [`Source`], in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -123,7 +132,9 @@ impl SourceError {
         text: &str,
         message: String,
     ) -> Self {
-        let text = text.trim_end();
+        // The renderer replaces the other control characters of the line.
+        let text = &text.trim_end().replace(|c: char| c.is_control() && !c.is_ascii(), "\u{fffd}");
+        let message = printable(&message).into_owned();
         let at = text.floor_char_boundary(byte_column.saturating_sub(1));
         let column = text[..at].chars().count() + 1;
         let shown = if text.is_empty() {

@@ -1,13 +1,21 @@
 //! Events in words.
 
 use super::{Event, Op};
+use crate::source::printable;
 use serde_json::Value;
 use std::borrow::Cow;
 use std::fmt;
 
 /// One line for a person, such as `alice sends Move 4 to bob (game.rs:12)`.
+/// Control characters are shown as escapes.
 impl fmt::Display for Event<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&fmt::from_fn(|f| self.describe(f)).to_string()))
+    }
+}
+
+impl Event<'_> {
+    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let message =
             |label: &Option<Cow<'_, str>>, value: &Option<Cow<'_, Value>>| match (label, value) {
                 (Some(label), Some(value)) => format!("{label} {:.200}", value.to_string()),

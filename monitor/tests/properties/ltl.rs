@@ -215,3 +215,8 @@ fn finished_jobs_are_forgotten_and_a_last_one_is_not() {
         assert!(monitor.explain().contains("j = 7"), "{}", monitor.explain());
     }
 }
+
+#[test]
+fn a_name_may_have_combining_marks() {
+    gives("G !प्रेषक(cafe\u{301})", "+प्रेषक(cafe); +प्रेषक(cafe\u{301})", Violated, 2);
+}

@@ -1,7 +1,8 @@
 //! Formulas built in Rust. A [`Formula`] holds the text that it stands for, so the two notations
 //! cannot differ in meaning, limits or errors.
 
-use super::parse::{KEYWORDS, is_word};
+use super::parse::KEYWORDS;
+use crate::source::is_word;
 use std::fmt;
 use std::ops::Not;
 

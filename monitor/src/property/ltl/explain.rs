@@ -9,6 +9,7 @@ use crate::Verdict;
 use crate::property::clauses::Clause;
 use crate::property::limit::Decided;
 use crate::property::name::Name;
+use crate::source::printable;
 use crate::trace::Event;
 
 /// The most copies or atoms that one explanation lists.
@@ -85,7 +86,11 @@ fn title(rule: &Rule, copy: &Instance) -> String {
 
 fn value(name: &Name) -> String {
     let text = name.to_string();
-    if is_plain(&text) || canonical_integer(&text).is_some() { text } else { quoted(&text) }
+    if is_plain(&text) || canonical_integer(&text).is_some() {
+        text
+    } else {
+        printable(&quoted(&text)).into()
+    }
 }
 
 fn atom(atom: &Atom, values: &[Name]) -> String {

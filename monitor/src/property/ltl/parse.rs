@@ -5,7 +5,7 @@ use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE};
 use crate::SourceError;
 use crate::interner::Interner;
 use crate::property::name::Name;
-use crate::source::{Cursor, Source, Span};
+use crate::source::{Cursor, Source, Span, is_word};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
@@ -284,8 +284,4 @@ impl<'c, 's> Parser<'c, 's> {
             _ => self.pair(Node::And(yes), Node::Or(no)),
         }
     }
-}
-
-pub(super) fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
 }

@@ -32,7 +32,22 @@ fn patterns_match_events() {
         ("_:_ ! {'A b', \"c\", {-1.5, true}}", r#"send t u _ ["A\u0020b","c",[-1.5,true]]"#, true),
         ("_:_ ! 1", "send t u _ 1.0", false),
         ("_:_ ! 18446744073709551615", "send t u _ 18446744073709551615", true),
-        ("_:_ ! [_ | _]", "send t u _ [1]", false),
+        ("_:_ ! [_ | _]", "send t u _ [1]", true),
+        ("_:_ ! [_ | _]", "send t u _ []", false),
+        ("_:_ ! [_ | _]", "send t u add 1", false),
+        ("_:_ ! [A, A | T] when T == [3], T =:= [3]", "send t u _ [1,1,3]", true),
+        ("_:_ ! {[_ | T], T}", "send t u _ [[1,2],[2]]", true),
+        ("_:_ ! {[_ | T], T}", "send t u _ [[1,2],[3]]", false),
+        ("_:_ ! {add, [A, B]} when A < B", "send t u add [[1,2]]", true),
+        ("_:_ ! {L, [H | T]} when L == add, H == 1, T == [2, 3]", "send t u add [1,2,3]", true),
+        ("_:_ ! {add, []}", "send t u add []", true),
+        ("_:_ ! {add, [_]}", "send t u add 1", false),
+        ("_:_ ! {ok, #{id := I, 'A' := [I]}}", r#"send t u ok {"A":[7],"id":7,"z":0}"#, true),
+        ("_:_ ! #{id := _, \"x\" := _}", r#"send t u _ {"id":7}"#, false),
+        ("_:_ ! #{}", "send t u _ []", false),
+        ("_:_ ! M when M =:= #{b => [], 1 => 2}", r#"send t u _ {"1":2,"b":[]}"#, true),
+        ("_:_ ! M when M == #{b => []}", r#"send t u _ {"1":2,"b":[]}"#, false),
+        ("_:_ ! {cafe\u{301}, X\u{301}} when X\u{301} == 1", "send t u cafe\u{301} 1", true),
         ("_:_ ! {A, A}", "send t u _ [[1],[1]]", true),
         ("_:_ ! {A, A}", "send t u _ [1,2]", false),
         ("_:_ ! {A, A + 1}", "send t u _ [1,2]", true),
@@ -179,4 +194,14 @@ fn a_growing_state_gives_no_verdict() {
     assert!((0..100).any(|i| monitor.step(&event(&format!("send t u _ {i}"))).is_break()));
     assert_eq!((monitor.verdict(), monitor.finish()), (Unknown, Unknown));
     assert!(monitor.explain().contains("limit of 10000"));
+}
+
+#[test]
+fn a_report_says_that_an_infinite_float_is_null() {
+    for (value, is_null) in [(f64::NEG_INFINITY, true), (1.0, false)] {
+        let mut monitor = started("<{_:_ ! N when N < 0}> tt");
+        let send = protoll_monitor::trace::Op::send("t", "u", None, Some(value.into()));
+        assert_eq!(judge(&mut monitor, &[protoll_monitor::trace::Event::new(send)]).0, Violated);
+        assert_eq!(monitor.explain().contains("an infinite float or NaN is `null`"), is_null);
+    }
 }

@@ -5,7 +5,7 @@ use super::rewrite::{self, Fit, State, Witness};
 use super::script::{Act, Action, Kind, NO, NodeId, Script, YES};
 use super::term::{Term, joined};
 use super::threads::{Ended, Step, UNNUMBERED, Watch};
-use crate::source::Span;
+use crate::source::{Span, printable};
 use crate::trace::Event;
 
 /// The most rules shown for one event.
@@ -14,6 +14,9 @@ const RULES: usize = 12;
 const LISTED: usize = 8;
 /// The most characters shown of one term.
 const LONGEST: usize = 120;
+
+const NULL: &str =
+    "as in JSON, an infinite float or NaN is `null`: an atom, which is above every number";
 
 /// The rules that one step applied.
 struct Rules<'a> {
@@ -158,13 +161,16 @@ fn history(script: &Script, watch: &Watch) -> String {
         lines.extend(rules.lines.iter().map(|line| format!("    {line}")));
         lines.extend((rules.left_out > 0).then(|| format!("    and {} more", rules.left_out)));
     }
+    if watch.history().any(|step| step.act.body.to_term().has_null()) {
+        lines.push(NULL.to_owned());
+    }
     lines.join("\n")
 }
 
 /// An event in the notation of patterns.
 fn act(own: &Term, Act { kind, peer, body, .. }: &Act) -> String {
     let entry = || match body.items().unwrap_or_default() {
-        [Term::Text(entry), args @ ..] => cut(format!("{entry}({})", joined(args))),
+        [Term::Text(entry), args @ ..] => cut(printable(&format!("{entry}({})", joined(args)))),
         _ => String::new(),
     };
     match kind {

@@ -3,7 +3,7 @@
 //! A variable is a slot: its position among the variables in scope. So shadowing takes a new slot,
 //! and going back to an outer scope drops the slots above it.
 
-use super::term::{Body, Term};
+use super::term::{Array, Body, Parts, Term};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -24,8 +24,8 @@ impl Comparison {
     #[inline]
     fn holds(self, left: &Term, right: &Term) -> bool {
         match self {
-            Comparison::Same => left == right,
-            Comparison::Different => left != right,
+            Comparison::Same => left.is_same(right),
+            Comparison::Different => !left.is_same(right),
             Comparison::Equal => left.compare(right).is_eq(),
             Comparison::Unequal => left.compare(right).is_ne(),
             Comparison::Less => left.compare(right).is_lt(),
@@ -57,6 +57,8 @@ pub(super) enum Expr {
     Constant(Term),
     Tuple(Vec<Expr>),
     List(Vec<Expr>, Option<Box<Expr>>),
+    /// As a pattern it allows other keys too.
+    Map(Vec<(Term, Expr)>),
     Not(Box<Expr>),
     Compare(Comparison, Box<[Expr; 2]>),
     /// Operators of one precedence, from the left. Flat, so a long sum is not a deep tree.
@@ -70,7 +72,10 @@ pub(super) struct Scope<'a> {
     outer: &'a [Term],
     /// The slot of the first variable in `bound`.
     base: usize,
-    bound: SmallVec<[&'a Term; 6]>,
+    /// `None` for one that is in `tails`.
+    bound: SmallVec<[Option<&'a Term>; 6]>,
+    /// The rest of a list is no part of the event, so it is made and kept here, with its index in `bound`.
+    tails: Vec<(usize, Term)>,
 }
 
 /// An event's body as one term, made only if a variable takes all of it.
@@ -79,15 +84,20 @@ pub(super) type Whole = OnceCell<Term>;
 impl<'a> Scope<'a> {
     #[inline]
     pub fn new(outer: &'a [Term], base: usize) -> Scope<'a> {
-        Scope { outer, base, bound: SmallVec::new() }
+        Scope { outer, base, bound: SmallVec::new(), tails: Vec::new() }
     }
 
     #[inline]
     pub fn get(&self, slot: usize) -> &Term {
         match slot.checked_sub(self.base) {
-            Some(index) => self.bound[index],
+            Some(index) => self.bound[index].unwrap_or_else(|| self.tail(index)),
             None => &self.outer[slot],
         }
+    }
+
+    #[cold]
+    fn tail(&self, index: usize) -> &Term {
+        &self.tails.iter().rfind(|tail| tail.0 == index).expect("it was bound").1
     }
 
     #[inline(always)]
@@ -95,7 +105,7 @@ impl<'a> Scope<'a> {
         match pattern {
             Expr::Wildcard => true,
             Expr::Bind => {
-                self.bound.push(term);
+                self.bound.push(Some(term));
                 true
             }
             Expr::Constant(constant) => constant == term,
@@ -108,10 +118,43 @@ impl<'a> Scope<'a> {
             Expr::Tuple(patterns) => {
                 matches!(term, Term::Tuple(items) if self.matches_all(patterns, items))
             }
-            // No event holds a list.
-            Expr::List(..) => false,
-            _ => self.value(pattern).is_some_and(|value| *value == *term),
+            Expr::List(..) => term.as_list().is_some_and(|items| self.matches_list(pattern, items)),
+            Expr::Map(patterns) => {
+                let Term::Map(items) = term else { return false };
+                patterns.iter().all(|(key, pattern)| {
+                    let entry = items.chunks(2).find(|entry| entry[0] == *key);
+                    entry.is_some_and(|entry| self.matches(pattern, &entry[1]))
+                })
+            }
+            _ => self.value(pattern).is_some_and(|value| value.is_same(term)),
         }
+    }
+
+    /// Matches the list of `items`.
+    fn matches_list(&mut self, pattern: &Expr, items: &'a [Term]) -> bool {
+        match pattern {
+            Expr::Wildcard => true,
+            Expr::Bind => {
+                self.tails.push((self.bound.len(), Term::List(items.into())));
+                self.bound.push(None);
+                true
+            }
+            Expr::List(patterns, None) | Expr::Tuple(patterns) => self.matches_all(patterns, items),
+            Expr::List(patterns, Some(tail)) => {
+                items.split_at_checked(patterns.len()).is_some_and(|(first, rest)| {
+                    self.matches_all(patterns, first) && self.matches_list(tail, rest)
+                })
+            }
+            _ => self.value(pattern).is_some_and(|value| value.is_same(&Term::List(items.into()))),
+        }
+    }
+
+    /// `{Label, [H | T]}` against a labelled array, whose items were spread behind the label.
+    #[cold]
+    fn matches_spread(&mut self, patterns: &[Expr], items: &'a [Term], bound: usize) -> bool {
+        let [label, list @ Expr::List(..)] = patterns else { return false };
+        self.bound.truncate(bound);
+        self.matches(label, &items[0]) && self.matches_list(list, &items[1..])
     }
 
     #[inline]
@@ -122,14 +165,21 @@ impl<'a> Scope<'a> {
 
     #[inline]
     pub fn matches_body(&mut self, pattern: &Expr, body: &'a Body, whole: &'a Whole) -> bool {
-        match (pattern, body) {
+        match (pattern, &body.parts) {
             (Expr::Wildcard, _) => true,
-            (Expr::Tuple(patterns), _) => {
-                body.items().is_some_and(|items| self.matches_all(patterns, items))
+            (Expr::Tuple(patterns), _) => body.items().is_some_and(|items| {
+                let bound = self.bound.len();
+                self.matches_all(patterns, items)
+                    || body.array == Array::AfterLabel
+                        && self.matches_spread(patterns, items, bound)
+            }),
+            (Expr::List(..), _) => {
+                body.array == Array::All
+                    && body.items().is_some_and(|items| self.matches_list(pattern, items))
             }
-            (_, Body::Whole(term)) => self.matches(pattern, term),
+            (_, Parts::Whole(term)) => self.matches(pattern, term),
             (Expr::Bind, _) => self.matches(pattern, whole.get_or_init(|| body.to_term())),
-            // Anything else is a list, a number, a text or a thread's name.
+            // Anything else is a map, a number, a text or a thread's name.
             _ => false,
         }
     }
@@ -183,10 +233,18 @@ impl<'a> Scope<'a> {
             Expr::List(items, tail) => {
                 let mut items = all(items)?;
                 if let Some(tail) = tail {
-                    let Term::List(rest) = self.compute(tail)? else { return None };
-                    items.extend_from_slice(&rest);
+                    items.extend_from_slice(self.value(tail)?.as_list()?);
                 }
                 Some(Term::List(items.into()))
+            }
+            Expr::Map(entries) => {
+                let mut entries: Vec<_> = entries.iter().collect();
+                entries.sort_by(|left, right| left.0.compare(&right.0));
+                let pair = |(key, value): &(Term, Expr)| {
+                    Some([key.clone(), self.value(value)?.into_owned()])
+                };
+                let pairs = entries.into_iter().map(pair).collect::<Option<Vec<_>>>()?;
+                Some(Term::Map(pairs.concat().into()))
             }
             Expr::Chain(first, rest) => {
                 rest.iter().try_fold(self.value(first)?.into_owned(), |left, (operator, right)| {

@@ -15,7 +15,6 @@ use crate::trace::{Event, Op};
 use crate::{Checker, Verdict};
 use crossbeam_utils::CachePadded;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -181,22 +180,6 @@ impl HmlMonitor {
 fn received(event: &Event<'_>, names: &mut Names) -> Option<Body> {
     let message = event.received.as_ref()?;
     Some(Body::message(Some(&message.label), message.value.as_deref(), names))
-}
-
-impl HmlMonitor {
-    pub(in crate::property) fn set_in_flight(
-        &mut self,
-        [from, to]: [&str; 2],
-        message: Option<(&str, Option<&Value>)>,
-    ) {
-        let key = (self.names.get(from), self.names.get(to));
-        let body = message.map(|(label, value)| Body::message(Some(label), value, &mut self.names));
-        if let Some(channel) = self.channels.get_mut(&key) {
-            ***channel = Backlogs::of(body);
-        } else if let Some(Err(limit)) = body.map(|body| self.open(key, 0, body)) {
-            self.decided = Some(Decided::unknown(limit, *self.events + 1));
-        }
-    }
 }
 
 impl Checker for HmlMonitor {

@@ -4,6 +4,7 @@ use super::expr::{Comparison, Expr, Operator};
 use super::parse::{Parsed, Parser};
 use super::script::{Slots, Variable};
 use super::term::Term;
+use std::collections::BTreeSet;
 
 const COMPARISONS: [(&str, Comparison); 8] = [
     ("=:=", Comparison::Same),
@@ -31,7 +32,7 @@ pub(super) fn is_variable(first: char) -> bool {
 }
 
 pub(super) fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '@'
+    crate::source::is_word(c) || c == '@'
 }
 
 /// One part as it is, or several under `node`.
@@ -50,7 +51,7 @@ impl Parser<'_> {
             Ok(several(parser.separated("andalso", Self::comparison)?, Expr::AndAlso))
         })?;
         match several(alternatives, Expr::OrElse) {
-            expr @ (Expr::Wildcard | Expr::Bind | Expr::Tuple(_) | Expr::List(..)) => Ok(expr),
+            expr @ (Expr::Wildcard | Expr::Bind | Expr::Tuple(_) | Expr::List(..) | Expr::Map(_)) => Ok(expr),
             expr if self.holes == holes => Ok(expr),
             _ => Err(self.cursor.error_at(
                 self.cursor.since(start),
@@ -111,6 +112,8 @@ impl Parser<'_> {
             self.items("}").map(Expr::Tuple)
         } else if self.cursor.eat("[") {
             self.nested(Self::list)
+        } else if self.cursor.eat("#{") {
+            self.nested(Self::map)
         } else if self.cursor.rest().starts_with(is_variable) {
             self.variable("a variable")
         } else {
@@ -138,6 +141,31 @@ impl Parser<'_> {
         let items = self.separated(",", Self::expression)?;
         let tail = if self.cursor.eat("|") { Some(Box::new(self.expression()?)) } else { None };
         self.cursor.expect("]").map(|()| Expr::List(items, tail))
+    }
+
+    fn map(&mut self) -> Parsed<Expr> {
+        let mut entries: Vec<(Term, Expr)> = Vec::new();
+        let mut keys = BTreeSet::new();
+        while !self.cursor.eat("}") {
+            if !entries.is_empty() && !self.cursor.eat(",") {
+                return Err(self.cursor.expected("`,` or `}`"));
+            }
+            let start = self.cursor.here();
+            // A JSON object's keys are texts, even those that were numbers in Rust.
+            let key = match self.constant()? {
+                key @ Term::Text(_) => key,
+                number => Term::text(&number.to_string()),
+            };
+            if !keys.insert(key.clone()) {
+                return Err(self
+                    .cursor
+                    .error_at(self.cursor.since(start), "this key is in the map twice"));
+            } else if !(self.cursor.eat(":=") || self.cursor.eat("=>")) {
+                return Err(self.cursor.expected("`:=` or `=>`"));
+            }
+            entries.push((key, self.expression()?));
+        }
+        Ok(Expr::Map(entries))
     }
 
     fn constant(&mut self) -> Parsed<Term> {

@@ -1,6 +1,6 @@
 //! Erlang's terms, and how events map onto them.
 //!
-//! A JSON array is a tuple. Atoms and strings are both texts, and so are `true`, `false` and `null`.
+//! A JSON array is a tuple, and also passes for a list. Atoms and strings are both texts, and so are `true`, `false` and `null`.
 
 use crate::property::name::{Name, Names};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
-/// A value. `==` is Erlang's `=:=`; the derived order only serves to sort branches.
+/// A value. The derived order only serves to sort branches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Term {
     Integer(i128),
@@ -77,6 +77,35 @@ impl Term {
         }
     }
 
+    /// The items of a list, or of an array that stands for one.
+    pub fn as_list(&self) -> Option<&[Term]> {
+        match self {
+            Term::Tuple(items) | Term::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// Erlang's `=:=`.
+    #[inline]
+    pub fn is_same(&self, other: &Term) -> bool {
+        match (self, other) {
+            (Term::Tuple(left) | Term::List(left), Term::Tuple(right) | Term::List(right))
+            | (Term::Map(left), Term::Map(right)) => all_same(left, right),
+            _ => self == other,
+        }
+    }
+
+    /// Whether it is `null` or has that inside.
+    pub fn has_null(&self) -> bool {
+        match self {
+            Term::Text(name) => name.is("null"),
+            Term::Tuple(items) | Term::Map(items) | Term::List(items) => {
+                items.iter().any(Term::has_null)
+            }
+            _ => false,
+        }
+    }
+
     /// Erlang's order, in which `1 == 1.0` and number < atom < tuple < map < list.
     #[inline]
     pub fn compare(&self, other: &Term) -> Ordering {
@@ -104,11 +133,18 @@ impl Term {
             (Term::Tuple(left), Term::Tuple(right)) | (Term::Map(left), Term::Map(right)) => {
                 left.len().cmp(&right.len()).then_with(|| items(left, right))
             }
-            (Term::List(left), Term::List(right)) => items(left, right),
+            (Term::Tuple(left) | Term::List(left), Term::Tuple(right) | Term::List(right)) => {
+                items(left, right)
+            }
             // Different kinds: the variants are declared in Erlang's order.
             _ => self.cmp(other),
         }
     }
+}
+
+#[inline(never)]
+fn all_same(left: &[Term], right: &[Term]) -> bool {
+    left.len() == right.len() && left.iter().zip(right).all(|(left, right)| left.is_same(right))
 }
 
 impl fmt::Display for Term {
@@ -119,7 +155,7 @@ impl fmt::Display for Term {
             Term::Text(name) => {
                 let text = name.to_string();
                 let bare = text.starts_with(char::is_lowercase)
-                    && text.chars().all(|c| c.is_alphanumeric() || c == '_');
+                    && text.chars().all(crate::source::is_word);
                 if bare { f.write_str(&text) } else { write!(f, "'{}'", text.escape_debug()) }
             }
             Term::Tuple(items) => write!(f, "{{{}}}", joined(items)),
@@ -136,41 +172,67 @@ pub(super) fn joined(terms: &[Term]) -> String {
     terms.iter().map(Term::to_string).collect::<Vec<_>>().join(", ")
 }
 
-/// A message, an exit reason, or an entry point and its arguments: one term. Keeping a short outer
-/// tuple inline saves an allocation for each message.
+/// A message, an exit reason, or an entry point and its arguments: one term.
 #[derive(Clone, Debug)]
-pub(super) enum Body {
+pub(super) struct Body {
+    pub parts: Parts,
+    pub array: Array,
+}
+
+/// Keeping a short outer tuple inline saves an allocation for each message.
+#[derive(Clone, Debug)]
+pub(super) enum Parts {
     Whole(Term),
     Pair([Term; 2]),
     Triple([Term; 3]),
 }
 
+/// Which items of a body's outer tuple were one JSON array, and so can match a list pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Array {
+    None,
+    All,
+    AfterLabel,
+}
+
 impl Body {
+    #[inline(always)]
+    pub fn plain(parts: Parts) -> Body {
+        Body { parts, array: Array::None }
+    }
+
     /// Label `add` with `[1, 2]` is `{add, 1, 2}`; with `1`, `{add, 1}`; with nothing, `add`.
     #[inline(always)]
     pub fn message(label: Option<&str>, value: Option<&Value>, names: &mut Names) -> Body {
-        match (label.map(|label| Term::Text(names.get(label))), value) {
-            (label, Some(Value::Array(values))) => Body::tuple(label, values, names),
-            (Some(label), Some(value)) => Body::Pair([label, Term::from_json(value, names)]),
-            (Some(label), None) => Body::Whole(label),
-            (None, value) => Body::Whole(Term::from_json(value.unwrap_or(&Value::Null), names)),
-        }
+        Body::plain(match (label.map(|label| Term::Text(names.get(label))), value) {
+            (label, Some(Value::Array(values))) => {
+                let array = if label.is_some() { Array::AfterLabel } else { Array::All };
+                return Body { parts: Body::tuple(label, values, names), array };
+            }
+            (Some(label), Some(value)) => Parts::Pair([label, Term::from_json(value, names)]),
+            (Some(label), None) => Parts::Whole(label),
+            (None, value) => Parts::Whole(Term::from_json(value.unwrap_or(&Value::Null), names)),
+        })
     }
 
     /// `{'module:function', Args…}`.
     pub fn entry(entry: Option<&str>, args: &[Value], names: &mut Names) -> Body {
-        Body::tuple(Some(Term::Text(names.get(entry.unwrap_or_default()))), args, names)
+        Body::plain(Body::tuple(
+            Some(Term::Text(names.get(entry.unwrap_or_default()))),
+            args,
+            names,
+        ))
     }
 
-    fn tuple(head: Option<Term>, values: &[Value], names: &mut Names) -> Body {
+    fn tuple(head: Option<Term>, values: &[Value], names: &mut Names) -> Parts {
         let mut term = |value| Term::from_json(value, names);
         match (head, values) {
-            (Some(head), [only]) => Body::Pair([head, term(only)]),
-            (Some(head), [first, second]) => Body::Triple([head, term(first), term(second)]),
-            (None, [first, second]) => Body::Pair([first, second].map(term)),
-            (None, [first, second, third]) => Body::Triple([first, second, third].map(term)),
+            (Some(head), [only]) => Parts::Pair([head, term(only)]),
+            (Some(head), [first, second]) => Parts::Triple([head, term(first), term(second)]),
+            (None, [first, second]) => Parts::Pair([first, second].map(term)),
+            (None, [first, second, third]) => Parts::Triple([first, second, third].map(term)),
             (head, _) => {
-                Body::Whole(Term::Tuple(head.into_iter().chain(values.iter().map(term)).collect()))
+                Parts::Whole(Term::Tuple(head.into_iter().chain(values.iter().map(term)).collect()))
             }
         }
     }
@@ -178,17 +240,17 @@ impl Body {
     /// The items, if it is a tuple.
     #[inline]
     pub fn items(&self) -> Option<&[Term]> {
-        match self {
-            Body::Whole(Term::Tuple(items)) => Some(items),
-            Body::Whole(_) => None,
-            Body::Pair(items) => Some(items),
-            Body::Triple(items) => Some(items),
+        match &self.parts {
+            Parts::Whole(Term::Tuple(items)) => Some(items),
+            Parts::Whole(_) => None,
+            Parts::Pair(items) => Some(items),
+            Parts::Triple(items) => Some(items),
         }
     }
 
     pub fn to_term(&self) -> Term {
-        match self {
-            Body::Whole(term) => term.clone(),
+        match &self.parts {
+            Parts::Whole(term) => term.clone(),
             _ => Term::Tuple(self.items().unwrap_or_default().into()),
         }
     }

@@ -4,7 +4,7 @@ use super::explain;
 use super::expr::{Scope, Whole};
 use super::rewrite::{self, State, owe};
 use super::script::{Act, Kind, Script};
-use super::term::{Body, Term};
+use super::term::{Body, Parts, Term};
 use crate::property::clauses::is_false;
 use crate::property::limit::{Limit, Limited};
 use crate::property::name::Name;
@@ -96,7 +96,7 @@ impl Watch {
 
     #[cold]
     fn lengthen_history(&mut self) {
-        let (peer, body) = (Term::Integer(0), Body::Whole(Term::Integer(0)));
+        let (peer, body) = (Term::Integer(0), Body::plain(Parts::Whole(Term::Integer(0))));
         let act = Act { kind: Kind::Init, number: 0, peer, body };
         let len = SLOTS.min(self.steps + 1);
         self.history.resize(len, Step { before: State::new(), act });

@@ -3,7 +3,7 @@
 use super::flat::{self, ITEM, ITEMS, NOT_FLAT, OWN, PEER, Rule, SLOT, SLOTS, Shape, Start, Word};
 use super::rewrite::{Branch, State};
 use super::script::{Act, Kind, Script};
-use super::term::Body;
+use super::term::{Array, Body, Parts};
 use super::threads::{HISTORY, UNNUMBERED, Watch};
 use crate::property::clauses::Clause;
 use crate::property::lending::OwnAction;
@@ -19,6 +19,7 @@ struct Footprint {
     before: Position,
     kind: Kind,
     shape: Shape,
+    array: Array,
     peer: Word,
     items: [Word; ITEMS],
 }
@@ -41,6 +42,7 @@ impl Walker {
             before: nowhere,
             kind: Kind::Init,
             shape: 0,
+            array: Array::None,
             peer: zero,
             items: [zero; ITEMS],
         };
@@ -83,8 +85,10 @@ impl Walker {
         words[ITEM..][..ITEMS].copy_from_slice(&items);
         words[SLOT..][..SLOTS].copy_from_slice(&self.at.1);
         self.next = flat::step(rules, kind, shape, &mut words)?;
+        let is_array = action.value.is_some_and(Value::is_array);
+        let array = if is_array { Array::AfterLabel } else { Array::None };
         self.trail[self.steps % (HISTORY + 1)] =
-            Footprint { before: self.at, kind, shape, peer, items };
+            Footprint { before: self.at, kind, shape, array, peer, items };
         Some(())
     }
 
@@ -122,11 +126,12 @@ impl Walker {
 impl Footprint {
     fn act(&self) -> Act {
         let [first, second, third] = self.items.map(Word::term);
-        let body = match self.shape {
-            0 => Body::Whole(first),
-            2 => Body::Pair([first, second]),
-            _ => Body::Triple([first, second, third]),
+        let parts = match self.shape {
+            0 => Parts::Whole(first),
+            2 => Parts::Pair([first, second]),
+            _ => Parts::Triple([first, second, third]),
         };
+        let body = Body { parts, array: self.array };
         Act { kind: self.kind, number: UNNUMBERED, peer: self.peer.term(), body }
     }
 }

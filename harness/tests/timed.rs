@@ -89,6 +89,18 @@ fn check_takes_parameters() {
 }
 
 #[test]
+fn a_comment_that_reads_as_an_effect_is_taken_for_a_mistyped_parallel() {
+    for right in [
+        "true : {Tea} // {Milk}",
+        "t < 3 : ({Tea} // {Milk} // Cup?)#t",
+        "true : {Tea} // true : {Milk}",
+    ] {
+        assert_says(&["entails", "true : {Tea}", right], 2, &["RIGHT", "`||`"]);
+    }
+    assert_says(&["entails", "true : {Tea}", "true : {Tea} // no milk"], 0, &["satisfied"]);
+}
+
+#[test]
 fn entails_explains_and_takes_files() {
     let looser = "t < d + 1 : ({} . (Reply?)#t)*";
     assert_says(

@@ -1,7 +1,7 @@
 //! The obligations of one module. Each is an inclusion, so each failure comes with a witness.
 
 use super::automaton::{Automaton, END, START, States};
-use super::code::{Code, Ending, Kind, Unit};
+use super::code::{COPY_BITS, Code, Ending, Kind, Unit};
 use super::print;
 use super::react::{Completion, Reactor};
 use super::report::{Fault, FaultKind, ModuleReport};
@@ -9,16 +9,23 @@ use super::syntax::Module;
 use super::usage::Modules;
 use crate::Verdict;
 use crate::property::timed::Witness;
+use crate::property::timed::derivative::First;
+use crate::property::timed::guard;
 use crate::property::timed::limit::{Limit, Limited};
+use crate::property::timed::prover::Counterexample;
 use crate::property::timed::strategy::{Answer, Inclusion};
 use crate::property::timed::syntax::Parsed;
 use crate::property::timed::term::Term;
 use crate::source::{Source, Span};
+use std::collections::BTreeSet;
 
 /// A module's checks stop once they have found this many faults.
 const MOST_FAULTS: usize = 16;
 /// Showing a fault's lines takes a pass over the file, so later faults give only their place.
 const MOST_SHOWN: usize = 50;
+
+const UNFINISHED: &str = ": a loop counts by every prefix, and this one stops in an unfinished round; \
+    allow that, as in `({A} . {B})* . (emp + {A})`";
 
 struct Checks<'a> {
     source: &'a Source,
@@ -29,6 +36,8 @@ struct Checks<'a> {
     /// How many faults the modules before it had.
     earlier: usize,
     effect: Option<String>,
+    /// The runs that end, once they are known, if others loop for ever.
+    ends: Option<Term>,
 }
 
 /// Verifies one module, and tells its callers what its runs can come to.
@@ -40,8 +49,16 @@ pub(super) fn module(
     earlier: usize,
 ) -> Parsed<(ModuleReport, Ending)> {
     let module = &modules.all[number];
-    let mut checks =
-        Checks { source, modules, module, unit, faults: Vec::new(), earlier, effect: None };
+    let mut checks = Checks {
+        source,
+        modules,
+        module,
+        unit,
+        faults: Vec::new(),
+        earlier,
+        effect: None,
+        ends: None,
+    };
     let ending = match checks.instantaneous_loop() {
         Ok(Some(span)) => {
             let message = "the body of this loop can take no time; expected a `yield` or an \
@@ -99,6 +116,10 @@ impl Checks<'_> {
         self.consistency(&automaton)?;
         self.progress(&automaton, automaton.select(|state, _| ending[state] || looping[state]))?;
         let runs = automaton.term(&mut self.unit.store, &stops, |_| false)?;
+        if looping[START] {
+            let end = automaton.select(|state, _| state == END);
+            self.ends = Some(automaton.term(&mut self.unit.store, &end, |_| false)?);
+        }
         for (index, clause) in self.module.ensures.iter().enumerate() {
             let message =
                 format!("has a run that its `ensures` clause {} does not allow", index + 1);
@@ -221,11 +242,38 @@ impl Checks<'_> {
             Ok(Answer::Refuted(found)) => {
                 let witness =
                     Witness::new(&found, &|signal| self.unit.name(signal), &self.unit.parameters);
-                self.file(kind, marks, message, Some(witness));
+                let is_unfinished =
+                    kind == FaultKind::Ensures && self.is_unfinished(&found, right) == Ok(true);
+                let cause = if is_unfinished { UNFINISHED } else { "" };
+                self.file(kind, marks, &format!("{message}{cause}"), Some(witness));
             }
             Err(limit) => self.gave_up(marks[0].0, limit),
         }
         false
+    }
+
+    /// Whether `run` is only the start of one that loops for ever, and `clause` could take more of it.
+    fn is_unfinished(&mut self, run: &Counterexample, clause: Term) -> Limited<bool> {
+        let Some(ends) = self.ends else { return Ok(false) };
+        let (ends, clause) = (self.after(ends, run)?, self.after(clause, run)?);
+        let may_end = |term: &Term| self.unit.store.traits(*term).may_end;
+        Ok(!clause.is_empty() && !ends.iter().chain(&clause).any(may_end))
+    }
+
+    /// What can be left of `term` after the signals of `run`, whatever its times.
+    fn after(&mut self, term: Term, run: &Counterexample) -> Limited<BTreeSet<Term>> {
+        let mut terms = BTreeSet::from([term]);
+        let mut present = vec![0; (self.unit.signals.len().max(1) << COPY_BITS) / 64];
+        for (signals, _) in &run.instants {
+            signals.iter().for_each(|&signal| guard::insert(&mut present, signal));
+            for term in std::mem::take(&mut terms) {
+                let steps = self.unit.store.steps(term, First::Exactly(&present))?;
+                terms
+                    .extend(steps.iter().map(|step| step.target).filter(|&term| term != Term::BOT));
+            }
+            signals.iter().for_each(|&signal| present[signal as usize / 64] = 0);
+        }
+        Ok(terms)
     }
 
     fn gave_up(&mut self, span: Span, limit: Limit) {

@@ -212,6 +212,7 @@ impl<'a> Lowering<'a> {
             match statement {
                 Statement::Signal(name) => locals.push(self.declare(name)?),
                 Statement::Run(name, arguments) => self.call(name, arguments, *span, &mut body)?,
+                Statement::Block(inner) => body.push(self.block(inner, *span)?),
                 Statement::Async(name, inner) => {
                     body.push(self.block(inner, *span)?);
                     body.push(self.push(Code::Yield, *span));
@@ -289,7 +290,10 @@ impl<'a> Lowering<'a> {
                 let choice = self.unit.store.new_choice(vec![clock], region);
                 Code::Count { choice, clock, first, body: blocks[0] }
             }
-            Statement::Signal(_) | Statement::Run(..) | Statement::Async(..) => {
+            Statement::Signal(_)
+            | Statement::Block(_)
+            | Statement::Run(..)
+            | Statement::Async(..) => {
                 unreachable!("their block lowers them")
             }
         })

@@ -38,6 +38,7 @@ pub(super) enum Argument {
 pub(super) enum Statement {
     Emit(Name),
     Yield,
+    Block(Block),
     Signal(Name),
     Await(Name),
     Present(Name, Block, Block),
@@ -53,14 +54,14 @@ pub(super) enum Statement {
 }
 
 impl Statement {
-    pub fn blocks(&self) -> Vec<&Block> {
+    pub fn blocks(&self) -> Vec<&self::Block> {
         use Statement::*;
         match self {
             Emit(_) | Yield | Signal(_) | Await(_) | Run(..) | Exit(_) => Vec::new(),
             Present(_, then, otherwise) => vec![then, otherwise],
             Fork(branches) => branches.iter().collect(),
             Loop(body) | Async(_, body) | Count(_, _, body) => vec![body],
-            Abort(_, body) | Suspend(_, body) | Trap(body) => vec![body],
+            Abort(_, body) | Suspend(_, body) | Trap(body) | Block(body) => vec![body],
         }
     }
 }
@@ -94,6 +95,26 @@ fn name(cursor: &mut Cursor<'_>, what: &str) -> Parsed<Name> {
 
 fn signal(cursor: &mut Cursor<'_>) -> Parsed<Name> {
     name(cursor, "a signal")
+}
+
+/// The signal that a statement tests: `S`, or as HipHop writes it, `(S)` or `(S.now)`.
+fn tested(cursor: &mut Cursor<'_>) -> Parsed<Name> {
+    if !cursor.eat("(") {
+        return signal(cursor);
+    }
+    let signal = signal(cursor)?;
+    if cursor.eat(".") {
+        cursor.expect("now")?;
+    }
+    cursor.expect(")").map(|()| signal)
+}
+
+fn emitted(cursor: &mut Cursor<'_>) -> Parsed<Name> {
+    let signal = signal(cursor)?;
+    if cursor.eat("(") && !cursor.eat(")") {
+        return Err(cursor.expected("`)`, since signals carry no values here"));
+    }
+    Ok(signal)
 }
 
 fn argument(cursor: &mut Cursor<'_>) -> Parsed<Argument> {
@@ -162,13 +183,13 @@ fn block(cursor: &mut Cursor<'_>) -> Parsed<Block> {
 /// A statement that ends in `;`, if one is next.
 fn simple(cursor: &mut Cursor<'_>) -> Parsed<Option<Statement>> {
     Ok(Some(if cursor.eat("emit") {
-        Statement::Emit(signal(cursor)?)
+        Statement::Emit(emitted(cursor)?)
     } else if cursor.eat("yield") {
         Statement::Yield
     } else if cursor.eat("signal") {
         Statement::Signal(signal(cursor)?)
     } else if cursor.eat("await") {
-        Statement::Await(signal(cursor)?)
+        Statement::Await(tested(cursor)?)
     } else if cursor.eat("run") {
         let module = name(cursor, "the name of a module")?;
         cursor.expect("(")?;
@@ -187,6 +208,9 @@ fn simple(cursor: &mut Cursor<'_>) -> Parsed<Option<Statement>> {
 fn compound(cursor: &mut Cursor<'_>) -> Parsed<Statement> {
     let before = cursor.clone();
     match cursor.name() {
+        None if cursor.peek("{") => block(cursor).map(Statement::Block),
+        Some("every") => every(cursor, before.here()),
+        Some("do") => do_every(cursor, before.here()),
         Some("present") => present(cursor),
         Some("fork") => fork(cursor),
         Some("loop") => block(cursor).map(Statement::Loop),
@@ -200,14 +224,40 @@ fn compound(cursor: &mut Cursor<'_>) -> Parsed<Statement> {
 }
 
 fn guarded(cursor: &mut Cursor<'_>, statement: fn(Name, Block) -> Statement) -> Parsed<Statement> {
-    Ok(statement(signal(cursor)?, block(cursor)?))
+    Ok(statement(tested(cursor)?, block(cursor)?))
 }
 
 fn present(cursor: &mut Cursor<'_>) -> Parsed<Statement> {
-    let (signal, then) = (signal(cursor)?, block(cursor)?);
+    let (signal, then) = (tested(cursor)?, block(cursor)?);
     skip_comments(cursor)?;
     let otherwise = if cursor.eat("else") { block(cursor)? } else { Block::new() };
     Ok(Statement::Present(signal, then, otherwise))
+}
+
+fn halt(span: Span) -> (Statement, Span) {
+    (Statement::Loop(vec![(Statement::Yield, span)]), span)
+}
+
+/// Runs `body`, and starts it afresh in each later instant with `signal`. The `suspend` makes the
+/// weak `abort` a strong one, so that the old round does nothing in that instant.
+fn restarting(signal: Name, body: Block, span: Span) -> Statement {
+    let round =
+        Statement::Suspend(signal.clone(), vec![(Statement::Block(body), span), halt(span)]);
+    Statement::Loop(vec![(Statement::Abort(signal, vec![(round, span)]), span)])
+}
+
+fn do_every(cursor: &mut Cursor<'_>, span: Span) -> Parsed<Statement> {
+    let body = block(cursor)?;
+    skip_comments(cursor)?;
+    cursor.expect("every")?;
+    Ok(restarting(tested(cursor)?, body, span))
+}
+
+/// The first round too starts in the instant of the signal, where an `await` would start the next.
+fn every(cursor: &mut Cursor<'_>, span: Span) -> Parsed<Statement> {
+    let (signal, body) = (tested(cursor)?, block(cursor)?);
+    let first = Statement::Abort(signal.clone(), vec![halt(span)]);
+    Ok(Statement::Block(vec![(first, span), (restarting(signal, body, span), span)]))
 }
 
 fn fork(cursor: &mut Cursor<'_>) -> Parsed<Statement> {

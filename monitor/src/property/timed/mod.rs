@@ -16,7 +16,7 @@ pub(crate) mod limit;
 pub(crate) mod linear;
 mod monitor;
 pub(crate) mod number;
-mod prover;
+pub(crate) mod prover;
 pub(crate) mod show;
 mod solver;
 pub(crate) mod strategy;

@@ -4,7 +4,7 @@
 //! when a deadline moves earlier than its alarm, so a repeated deadline costs no system call.
 
 use super::EffectMonitor;
-use crate::sync::unpoisoned;
+use crate::primitive::unpoisoned;
 use crate::{Checker, Verdict};
 use std::ops::ControlFlow;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};

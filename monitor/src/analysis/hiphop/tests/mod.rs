@@ -213,3 +213,34 @@ fn every_run_of_a_random_program_is_in_its_inferred_effect() {
     println!("{programs} programs, {calls} with calls; {ended} runs ended");
     assert!(programs > 250 && calls > 80 && ended > 1000);
 }
+
+#[test]
+fn hiphops_own_spellings_mean_what_they_do_there() {
+    let verdict = |ensures: &str, body: &str| {
+        let head = "module m(in K, out A, out B) /*@ requires true : emp @*/";
+        verify(&format!("{head} /*@ ensures true : {ensures} @*/ {{ {body} }}")).unwrap()
+    };
+    let rounds = "({K, A, !B} . (emp + {!K, !A, B} . {!K, !A, !B}*))*";
+    let every = format!("{{!A, !B}} . {{!K, !A, !B}}* . {rounds}");
+    let first = format!("{{A, !B}} . (emp + {{!K, !A, B}} . {{!K, !A, !B}}*) . {rounds}");
+    for (body, holds, fails) in [
+        ("{ { emit A(); } }", "{A}", "{!A}"),
+        ("await (K); emit A();", "{} . K? . {A}", "{} . {K} . {A}"),
+        ("present (K.now) { emit A; }", "{K, A} + {!K, !A}", "{A}"),
+        ("every (K) { emit A(); yield; emit B(); }", &every, "{!B}*"),
+        ("do { emit A(); yield; emit B(); } every (K)", &first, "{A} . {!A}*"),
+        ("trap { every (K) { exit 0; } } emit B;", "{!B} . {!K, !B}* . (emp + {K, B})", "{!B}*"),
+    ] {
+        let report = verdict(holds, body);
+        assert_eq!(report.verdict, Verdict::Satisfied, "{body}: {report}");
+        assert_eq!(verdict(fails, body).verdict, Verdict::Violated, "{body}");
+    }
+
+    let blames_the_round = |ensures, body| {
+        verdict(ensures, body).modules[0].faults[0].message.contains("unfinished round")
+    };
+    let rounds = "loop { emit A; yield; emit B; yield; }";
+    assert!(blames_the_round("({A} . {B})*", rounds));
+    assert_eq!(verdict("({A} . {B})* . (emp + {A})", rounds).verdict, Verdict::Satisfied);
+    assert!(!blames_the_round("{A}*", rounds) && !blames_the_round("({A} . {B})*", "emit A;"));
+}

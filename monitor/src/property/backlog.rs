@@ -27,15 +27,11 @@ struct Backlog<T> {
 
 impl<T> Default for Backlog<T> {
     fn default() -> Self {
-        Backlog::of(None)
+        Backlog { oldest: None, forgotten: 0, limit: UNWATCHED, others: VecDeque::new() }
     }
 }
 
 impl<T> Backlog<T> {
-    pub fn of(oldest: Option<T>) -> Self {
-        Backlog { oldest, forgotten: 0, limit: UNWATCHED, others: VecDeque::new() }
-    }
-
     #[inline(always)]
     pub fn push(&mut self, message: T, watched: impl FnOnce() -> bool) {
         if self.oldest.is_none() {
@@ -96,10 +92,6 @@ impl<T> Default for Backlogs<T> {
 }
 
 impl<T> Backlogs<T> {
-    pub fn of(oldest: Option<T>) -> Self {
-        Backlogs { first: Backlog::of(oldest), ..Backlogs::default() }
-    }
-
     #[inline(always)]
     pub fn push(
         &mut self,
@@ -135,6 +127,12 @@ impl<T> Backlogs<T> {
                 self.others.remove(&channel);
             }
         }
+    }
+
+    /// The messages that are remembered.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        let all = [&mut self.first].into_iter().chain(self.others.values_mut());
+        all.flat_map(|backlog| backlog.oldest.iter_mut().chain(&mut backlog.others))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -18,17 +18,15 @@
 //! # Ok::<(), protoll_monitor::Error>(())
 //! ```
 
+mod caller;
+mod condvar;
 mod mutex;
 mod names;
 mod rw_lock;
 mod thread;
 mod tracker;
 
+pub use condvar::Condvar;
 pub use mutex::{Mutex, MutexGuard};
 pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 pub use thread::{JoinHandle, ScopedJoinHandle, ThreadBuilder};
-
-/// The value of a lock's result, poisoned or not: one thread's panic must not spread through the monitor.
-pub(crate) fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
-    result.unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -42,8 +42,15 @@ guard! {
 impl<T> Mutex<T> {
     /// Makes a lock that events call `name`. The session's later locks of that name are `name#2`,
     /// `name#3` and so on, so one name will do for any number.
+    #[track_caller]
     pub fn new(session: &Session, name: &str, value: T) -> Mutex<T> {
         Mutex { tracker: Tracker::new(session, name), inner: value.into() }
+    }
+
+    /// Makes a lock that belongs to the [global session](Session::make_global), and can be a `static`.
+    #[track_caller]
+    pub const fn global(name: &'static str, value: T) -> Mutex<T> {
+        Mutex { tracker: Tracker::global(name), inner: std::sync::Mutex::new(value) }
     }
 
     /// As [`std::sync::Mutex::into_inner`].

@@ -1,27 +1,62 @@
 //! Gives threads and locks the names that events call them by.
 //!
-//! Invariant: two locks of a session never share a name, even if one is dropped before the other is
-//! made, and neither do two threads that may run at once. A checker would take them for one.
+//! Invariant: two locks of a session never share a name while both exist, and neither do two threads
+//! that may run at once. A checker would take them for one.
 
 use crate::primitive::unpoisoned;
 use crate::{Error, ErrorKind, thread_name};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Arc, Mutex};
 
+/// How many names that no lock has any more keep their numbering.
+const SPARE: usize = 10_000;
+
 /// The names in use in one session.
 #[derive(Default)]
-pub(crate) struct Register {
-    /// How many locks have asked for each name.
-    locks: Mutex<FxHashMap<Box<str>, u64>>,
+pub(super) struct Register {
+    locks: Mutex<Locks>,
     threads: Mutex<FxHashSet<Arc<str>>>,
+}
+
+#[derive(Default)]
+struct Locks {
+    /// How many locks have asked for each name, and how many of those still exist.
+    counts: FxHashMap<Box<str>, (u64, u64)>,
+    /// How many names the last sweep left.
+    kept: usize,
+}
+
+/// Keeps a lock's name from being given again.
+pub(super) struct LockName {
+    pub register: Arc<Register>,
+    pub text: Box<str>,
+    /// The length of the name that it asked for.
+    wanted: usize,
+}
+
+impl Drop for LockName {
+    fn drop(&mut self) {
+        let mut locks = unpoisoned(self.register.locks.lock());
+        if let Some((_, existing)) = locks.counts.get_mut(&self.text[..self.wanted]) {
+            *existing -= 1;
+        }
+    }
 }
 
 impl Register {
     /// `wanted` the first time, then `wanted#2`, `wanted#3` and so on.
-    pub(super) fn lock(&self, wanted: &str) -> Box<str> {
+    pub(super) fn lock(self: Arc<Self>, wanted: &str) -> LockName {
         let mut locks = unpoisoned(self.locks.lock());
-        let count = locks.entry(wanted.into()).and_modify(|count| *count += 1).or_insert(1);
-        if *count == 1 { wanted.into() } else { format!("{wanted}#{count}").into() }
+        if locks.counts.len() > 2 * locks.kept + SPARE {
+            locks.counts.retain(|_, (_, existing)| *existing > 0);
+            locks.kept = locks.counts.len();
+        }
+        let (asked, existing) = locks.counts.entry(wanted.into()).or_default();
+        (*asked, *existing) = (*asked + 1, *existing + 1);
+        let number = *asked;
+        drop(locks);
+        let text = if number == 1 { wanted.into() } else { format!("{wanted}#{number}").into() };
+        LockName { register: self, text, wanted: wanted.len() }
     }
 
     pub(super) fn thread(self: &Arc<Self>, name: &Arc<str>) -> Result<Reservation, Error> {
@@ -37,7 +72,7 @@ impl Register {
 
 /// Keeps a thread's name from being given again.
 pub(super) struct Reservation {
-    register: Arc<Register>,
+    pub register: Arc<Register>,
     name: Arc<str>,
 }
 

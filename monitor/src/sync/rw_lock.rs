@@ -52,8 +52,15 @@ guard! {
 
 impl<T> RwLock<T> {
     /// Makes a lock that events call `name`.
+    #[track_caller]
     pub fn new(session: &Session, name: &str, value: T) -> RwLock<T> {
         RwLock { tracker: Tracker::new(session, name), inner: value.into() }
+    }
+
+    /// Makes a lock that belongs to the [global session](Session::make_global), and can be a `static`.
+    #[track_caller]
+    pub const fn global(name: &'static str, value: T) -> RwLock<T> {
+        RwLock { tracker: Tracker::global(name), inner: std::sync::RwLock::new(value) }
     }
 
     /// As [`std::sync::RwLock::into_inner`].

@@ -2,6 +2,7 @@
 //!
 //! Invariant: `spawn` comes before every event of the child, `exit` after them all, and `join` after `exit`.
 
+use super::caller::SPAWNER;
 use super::names::{Register, Reservation};
 use crate::channel::At;
 use crate::trace::Op;
@@ -112,14 +113,14 @@ impl ThreadBuilder {
 
     fn announce(self, at: At) -> Result<(thread::Builder, Arc<Child>), Error> {
         let ThreadBuilder { session, name, entry, args, builder } = self;
-        let _reservation =
+        let reservation =
             session.is_observed().then(|| session.local::<Register>().thread(&name)).transpose()?;
         let (parent, entry) = (thread_name::current(), entry.map(Into::into));
         session.observe(
             || Op::Spawn { parent: (*parent).into(), child: (*name).into(), entry, args },
             at,
         )?;
-        Ok((builder, Arc::new(Child { session, name, at, _reservation })))
+        Ok((builder, Arc::new(Child { session, name, at, reservation })))
     }
 }
 
@@ -128,7 +129,7 @@ struct Child {
     session: Session,
     name: Arc<str>,
     at: At,
-    _reservation: Option<Reservation>,
+    reservation: Option<Reservation>,
 }
 
 impl Child {
@@ -146,6 +147,9 @@ impl Child {
         }
         move || {
             thread_name::set(self.name.clone());
+            if let Some(reservation) = &self.reservation {
+                SPAWNER.set(Arc::as_ptr(&reservation.register));
+            }
             let _exit = Exit(self);
             work()
         }

@@ -3,45 +3,93 @@
 //! Invariant: `acquire` is made after the lock is taken and `release` before it is given back, so no
 //! trace shows two threads holding a lock that excludes one of them.
 
-use super::names::Register;
+use super::caller::Caller;
+use super::names::{LockName, Register};
 use crate::channel::{At, Unheard};
 use crate::trace::Op;
-use crate::{Error, Session, thread_name};
-use std::sync::{Arc, LockResult, PoisonError, TryLockError, TryLockResult};
+use crate::{Error, ErrorKind, Session, thread_name};
+use std::panic::Location;
+use std::sync::{Arc, LockResult, OnceLock, PoisonError, TryLockError, TryLockResult};
 
-/// `None` if nothing observes the session.
-pub(super) struct Tracker(Option<Box<Tracked>>);
+static GLOBAL: OnceLock<Session> = OnceLock::new();
 
-struct Tracked {
+impl Session {
+    /// Makes this the session of every lock and condition variable that was made by `global`, for
+    /// the rest of the process. Until then they make no events. It is an error if there already is one.
+    ///
+    /// ```
+    /// use protoll_monitor::{Session, property::lock_order::LockOrderMonitor, sync::Mutex};
+    ///
+    /// static COUNT: Mutex<u32> = Mutex::global("count", 0);
+    ///
+    /// Session::unchecked().inline(LockOrderMonitor::new()).build()?.make_global()?;
+    /// let _held = COUNT.lock().unwrap();
+    /// assert!(COUNT.checked_lock().is_err(), "this would wait for ever");
+    /// # Ok::<(), protoll_monitor::Error>(())
+    /// ```
+    pub fn make_global(&self) -> Result<(), Error> {
+        GLOBAL
+            .set(self.clone())
+            .map_err(|_| Error::new(ErrorKind::Setup, "there is already a global session"))
+    }
+}
+
+pub(super) struct Tracker {
+    /// Unset while a global lock has no session, and `None` if nothing observes its session.
+    tracked: OnceLock<Option<Box<Tracked>>>,
+    /// The name of a global lock, and where it was made.
+    global: (&'static str, At),
+}
+
+pub(super) struct Tracked {
     session: Session,
-    name: Box<str>,
+    name: LockName,
+    made_at: At,
 }
 
 /// A guard of `std` that makes the `release` event. The fields drop in this order.
 pub(super) struct Held<'a, G> {
-    _release: Option<Release<'a>>,
+    pub release: Option<Release<'a>>,
     pub guard: G,
 }
 
-struct Release<'a> {
-    lock: &'a Tracked,
-    by: Arc<str>,
+pub(super) struct Release<'a> {
+    pub lock: &'a Tracked,
+    pub caller: Arc<Caller>,
     shared: bool,
     at: At,
 }
 
 impl Drop for Release<'_> {
     fn drop(&mut self) {
-        let (by, lock, shared) = ((*self.by).into(), (*self.lock.name).into(), self.shared);
+        let Release { lock, caller, shared, at } = &*self;
+        caller.count_guard(-1);
         // A release cannot be refused; the session keeps any error.
-        let _ = self.lock.session.observe(|| Op::Release { by, lock, shared }, self.at);
+        let _ = lock.observe(caller, || Op::release(&*caller.name, lock.name(), *shared), at);
     }
 }
 
 impl Tracker {
+    #[track_caller]
     pub fn new(session: &Session, name: &str) -> Tracker {
-        let name = session.is_observed().then(|| session.local::<Register>().lock(name));
-        Tracker(name.map(|name| Box::new(Tracked { session: session.clone(), name })))
+        let at = Location::caller();
+        Tracker { tracked: Tracked::new(session, name, at).into(), global: ("", at) }
+    }
+
+    #[track_caller]
+    pub const fn global(name: &'static str) -> Tracker {
+        Tracker { tracked: OnceLock::new(), global: (name, Location::caller()) }
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&Tracked> {
+        self.tracked.get().or_else(|| self.join_global())?.as_deref()
+    }
+
+    #[cold]
+    fn join_global(&self) -> Option<&Option<Box<Tracked>>> {
+        let (session, (name, at)) = (GLOBAL.get()?, self.global);
+        Some(self.tracked.get_or_init(|| Tracked::new(session, name, at)))
     }
 
     /// Requests the lock, waits for it by calling `take`, and acquires it.
@@ -52,13 +100,10 @@ impl Tracker {
         at: At,
         take: impl Fn() -> LockResult<G>,
     ) -> Result<LockResult<Held<'_, G>>, Unheard> {
-        let Some(lock) = &self.0 else { return Ok(hold(take(), None)) };
-        let by = thread_name::current();
-        let op =
-            || Op::Request { by: (*by).into(), lock: (*lock.name).into(), shared, is_try: false };
-        lock.session.observe(op, at)?;
+        let Some(lock) = self.get() else { return Ok(hold(take(), None)) };
+        let caller = lock.request(shared, at)?;
         let taken = take();
-        Ok(hold(taken, Some(lock.acquire(by, shared, false, at)?)))
+        Ok(hold(taken, Some(lock.acquire(caller, shared, false, at)?)))
     }
 
     /// As [`Tracker::checked`], for a method of `std` that cannot return an error.
@@ -72,8 +117,7 @@ impl Tracker {
     ) -> LockResult<Held<'_, G>> {
         match self.checked(shared, at, &take) {
             Ok(held) => held,
-            // A second panic would abort the process.
-            Err(Unheard::Refused(error)) if !std::thread::panicking() => refused(&error),
+            Err(unheard) if is_refusal(&unheard) => refused(&unheard.into()),
             Err(_) => hold(take(), None),
         }
     }
@@ -90,7 +134,7 @@ impl Tracker {
             Err(TryLockError::Poisoned(poisoned)) => Err(poisoned),
             Err(TryLockError::WouldBlock) => return Err(TryLockError::WouldBlock),
         };
-        match self.0.as_ref().map(|lock| lock.acquire(thread_name::current(), shared, true, at)) {
+        match self.get().map(|lock| lock.acquire(lock.caller(at), shared, true, at)) {
             Some(Err(Unheard::Refused(_))) => Err(TryLockError::WouldBlock),
             release => Ok(hold(taken, release.and_then(Result::ok))?),
         }
@@ -98,28 +142,83 @@ impl Tracker {
 }
 
 impl Tracked {
-    fn acquire(
+    fn new(session: &Session, name: &str, made_at: At) -> Option<Box<Tracked>> {
+        session.is_observed().then(|| {
+            // A replay needs to know which threads a message puts in order.
+            session.record_threads();
+            let name = session.local::<Register>().lock(name);
+            Box::new(Tracked { session: session.clone(), name, made_at })
+        })
+    }
+
+    #[inline]
+    pub fn name(&self) -> &str {
+        &self.name.text
+    }
+
+    pub fn is_in_session_of(&self, other: &Tracked) -> bool {
+        Arc::ptr_eq(&self.name.register, &other.name.register)
+    }
+
+    #[inline]
+    pub fn caller(&self, at: At) -> Arc<Caller> {
+        Caller::current(&self.session, &self.name.register, at)
+    }
+
+    #[inline]
+    pub fn observe<'a>(
         &self,
-        by: Arc<str>,
+        caller: &Caller,
+        op: impl FnOnce() -> Op<'a>,
+        at: At,
+    ) -> Result<(), Unheard> {
+        self.session.observe_as(&caller.actor, op, at)
+    }
+
+    fn request(&self, shared: bool, at: At) -> Result<Arc<Caller>, Unheard> {
+        let caller = self.caller(at);
+        self.observe(&caller, || Op::request(&*caller.name, self.name(), shared, false), at)?;
+        Ok(caller)
+    }
+
+    pub fn acquire(
+        &self,
+        caller: Arc<Caller>,
         shared: bool,
         is_try: bool,
         at: At,
     ) -> Result<Release<'_>, Unheard> {
-        let op = || Op::Acquire { by: (*by).into(), lock: (*self.name).into(), shared, is_try };
-        self.session.observe(op, at)?;
-        Ok(Release { lock: self, by, shared, at })
+        self.observe(&caller, || Op::acquire(&*caller.name, self.name(), shared, is_try), at)?;
+        caller.count_guard(1);
+        Ok(Release { lock: self, caller, shared, at })
     }
+}
+
+/// The event comes before the name is free for another lock.
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        let by = thread_name::current();
+        let _ = self.session.observe(|| Op::drop(&*by, self.name()), self.made_at);
+    }
+}
+
+/// Whether a method of `std` should panic. A second panic would abort the process.
+pub(super) fn is_refusal(unheard: &Unheard) -> bool {
+    matches!(unheard, Unheard::Refused(_)) && !std::thread::panicking()
 }
 
 #[cold]
 #[track_caller]
-fn refused(error: &Error) -> ! {
+pub(super) fn refused(error: &Error) -> ! {
     panic!("{error}")
 }
 
 #[inline]
-fn hold<G>(taken: LockResult<G>, release: Option<Release<'_>>) -> LockResult<Held<'_, G>> {
-    map(taken, |guard| Held { _release: release, guard })
+pub(super) fn hold<G>(
+    taken: LockResult<G>,
+    release: Option<Release<'_>>,
+) -> LockResult<Held<'_, G>> {
+    map(taken, |guard| Held { release, guard })
 }
 
 /// Wraps a guard, and keeps it poisoned if it was.
@@ -147,7 +246,7 @@ macro_rules! guard {
     ($(#[$doc:meta])* $name:ident $(, $mutable:ident)?) => {
         $(#[$doc])*
         #[must_use = "the lock is released at once if the guard is not kept"]
-        pub struct $name<'a, T: ?Sized>(super::tracker::Held<'a, std::sync::$name<'a, T>>);
+        pub struct $name<'a, T: ?Sized>(pub(super) super::tracker::Held<'a, std::sync::$name<'a, T>>);
 
         impl<T: ?Sized> std::ops::Deref for $name<'_, T> {
             type Target = T;

@@ -1,12 +1,13 @@
 //! Monitored locks and threads.
 
 use crate::live::{attach, ltl};
-use crate::read_trace;
+use crate::{judge, read_trace};
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor};
-use protoll_monitor::sync::{Mutex, RwLock};
-use protoll_monitor::{ErrorKind, Policy, Session};
+use protoll_monitor::sync::{Condvar, Mutex, RwLock};
+use protoll_monitor::{ErrorKind, Policy, Session, Verdict};
 use std::panic::{catch_unwind, resume_unwind};
 use std::sync::{Arc, Barrier, TryLockError};
+use std::time::Duration;
 
 #[test]
 fn locks_and_threads_make_their_events_in_order() {
@@ -29,10 +30,10 @@ fn locks_and_threads_make_their_events_in_order() {
     let events = read_trace(&std::fs::read(file.path()).unwrap());
     assert!(events.iter().all(|event| event.at.as_ref().unwrap().starts_with(file!())));
     let shown: Vec<_> = events.iter().map(ToString::to_string).collect();
-    let shown: Vec<_> = shown[1..13].iter().map(|line| line.split(" (").next().unwrap()).collect();
+    let shown: Vec<_> = shown[1..15].iter().map(|line| line.split(" (").next().unwrap()).collect();
     let wanted = "parent spawns child, child requests a, child acquires a, child acquires a#2, \
         child releases a#2, child requests a#2 for reading, child acquires a#2 for reading, \
-        child releases a#2, child releases a, child exits, parent joins child, parent exits";
+        child releases a#2, child releases a, child drops a, child drops a#2, child exits, parent joins child, parent exits";
     assert_eq!(shown.join(", "), wanted);
 }
 
@@ -113,4 +114,161 @@ fn a_name_is_free_again_once_its_thread_is_joined() {
     assert_eq!(session.spawn("worker", || ()).unwrap_err().kind(), ErrorKind::Setup);
     first.join().unwrap();
     session.spawn("worker", || ()).unwrap().join().unwrap();
+}
+
+fn watched(policy: Policy) -> Session {
+    Session::unchecked().policy(policy).inline(LockOrderMonitor::new()).build().unwrap()
+}
+
+#[test]
+fn a_thread_of_std_ends_with_an_exit_and_a_server_may_start_any_number() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let session =
+        Session::unchecked().inline(LockOrderMonitor::new()).record(file.path()).build().unwrap();
+    let (a, b) = (Mutex::new(&session, "a", ()), Mutex::new(&session, "b", ()));
+    for _ in 0..1100 {
+        std::thread::scope(|scope| scope.spawn(|| drop((a.lock(), b.lock()))).join().unwrap());
+    }
+    let _b = b.lock();
+    assert!(a.checked_lock().unwrap_err().to_string().starts_with("possible deadlock"));
+    let events = read_trace(&std::fs::read(file.path()).unwrap());
+    assert_eq!(events.iter().filter(|event| event.to_string().contains(" exits")).count(), 1100);
+}
+
+#[test]
+fn a_message_excuses_a_reversal_live_and_in_the_replay() {
+    for (capacity, waits) in [(0, true), (1, true), (1, false)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let builder = Session::unchecked().inline(LockOrderMonitor::new());
+        let session = builder.record(file.path()).build().unwrap();
+        let (a, b) = (Mutex::new(&session, "a", ()), Mutex::new(&session, "b", ()));
+        let (sender, receiver) = session.channel::<u8>("first", "second", capacity).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                drop((a.lock(), b.lock()));
+                sender.send(1).unwrap();
+            });
+            waits.then(|| receiver.recv().unwrap());
+        });
+        drop((b.checked_lock(), a.checked_lock()));
+        assert_eq!(session.finish().is_ok(), waits);
+        let events = read_trace(&std::fs::read(file.path()).unwrap());
+        assert_eq!(judge(&mut LockOrderMonitor::new(), &events).0 == Verdict::Pending, waits);
+    }
+}
+
+#[test]
+fn a_thread_that_has_its_share_is_still_seen_to_wait() {
+    let session = watched(Policy::Refuse);
+    let (locks, both_hold) =
+        (["a", "b"].map(|name| Mutex::new(&session, name, ())), Barrier::new(2));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            (0..100).for_each(|_| drop((locks[0].lock(), locks[1].lock())));
+            let _a = locks[0].lock();
+            both_hold.wait();
+            both_hold.wait();
+            drop(locks[1].lock());
+        });
+        both_hold.wait();
+        let _b = locks[1].lock();
+        both_hold.wait();
+        // The cycle is possible from the start, and actual once the other thread has asked.
+        while locks[0].checked_lock().unwrap_err().to_string().starts_with("possible") {
+            std::thread::yield_now();
+        }
+    });
+    assert!(session.finish().is_ok());
+}
+
+#[test]
+fn a_second_read_behind_a_writer_is_refused() {
+    let session = watched(Policy::Refuse);
+    let lock = RwLock::new(&session, "config", ());
+    std::thread::scope(|scope| {
+        let _reading = lock.read();
+        scope.spawn(|| drop(lock.write()));
+        while lock.try_read().is_ok() {
+            std::thread::yield_now();
+        }
+        let error = lock.checked_read().unwrap_err().to_string();
+        assert!(
+            error.starts_with("actual deadlock") && error.contains("ahead of new readers"),
+            "{error}"
+        );
+    });
+}
+
+#[test]
+fn a_condvar_has_the_meaning_of_stds() {
+    for session in [watched(Policy::Stop), Session::unchecked().build().unwrap()] {
+        let (turn, changed) = (Mutex::new(&session, "turn", 0), Condvar::new(&session, "changed"));
+        let play = |parity| {
+            for _ in 0..200 {
+                *changed.wait_while(turn.lock().unwrap(), |turn| *turn % 2 != parity).unwrap() += 1;
+                changed.notify_all();
+            }
+        };
+        std::thread::scope(|scope| drop([0, 1].map(|parity| scope.spawn(move || play(parity)))));
+        let short = Duration::from_millis(1);
+        for waits in [true, false] {
+            let (guard, result) =
+                changed.wait_timeout_while(turn.lock().unwrap(), short, |_| waits).unwrap();
+            assert_eq!((*guard, result.timed_out()), (400, waits));
+        }
+        session.finish().unwrap();
+    }
+}
+
+/// In the faulty twin the thread that queues for `outer` is the only notifier. In the other it runs
+/// the waiter's own code, as the workers of a pool do, and a third thread notifies late.
+#[test]
+fn a_waiter_that_keeps_out_its_notifier_is_refused_and_one_that_keeps_out_a_peer_is_not() {
+    let run = |is_faulty: bool| {
+        let session = watched(Policy::Refuse);
+        let (outer, ready) =
+            (Mutex::new(&session, "outer", ()), Mutex::new(&session, "ready", false));
+        let changed = Condvar::new(&session, "changed");
+        let wait = || {
+            let (_outer, mut ready) = (outer.lock(), ready.lock().unwrap());
+            while !*ready {
+                ready = changed.checked_wait(ready)?.unwrap();
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let waiter = scope.spawn(wait);
+            while outer.try_lock().is_ok() {
+                std::thread::yield_now();
+            }
+            if is_faulty {
+                drop(outer.lock());
+            } else {
+                scope.spawn(wait);
+                std::thread::sleep(Duration::from_millis(2300));
+            }
+            *ready.lock().unwrap() = true;
+            changed.notify_all();
+            waiter.join().unwrap().map_err(|error: protoll_monitor::Error| error.to_string())
+        })
+    };
+    let sound = std::thread::spawn(move || run(false));
+    let report = run(true).unwrap_err();
+    assert!(report.contains("holds outer") && report.contains("waits on changed"), "{report}");
+    assert_eq!(sound.join().unwrap(), Ok(()));
+}
+
+#[test]
+fn static_locks_join_the_global_session() {
+    static A: Mutex<u8> = Mutex::global("a", 0);
+    static B: RwLock<u8> = RwLock::global("b", 0);
+    static CHANGED: Condvar = Condvar::global("changed");
+    let early = A.lock().unwrap();
+    let session = watched(Policy::Stop);
+    session.make_global().unwrap();
+    assert_eq!(session.make_global().unwrap_err().kind(), ErrorKind::Setup);
+    drop(CHANGED.wait_timeout(early, Duration::ZERO));
+    std::thread::spawn(|| drop((A.lock(), B.write()))).join().unwrap();
+    let _b = B.read();
+    assert!(A.checked_lock().unwrap_err().to_string().contains("holds b for reading"));
 }

@@ -1,13 +1,10 @@
-//! The lock-order checker: examples, and a comparison with a search of every cycle.
+//! The lock-order checker, by example. Its own tests compare it with a search of every cycle.
 
-use crate::{Trace, check_look_ahead, judge, trace};
-use fastrand::Rng;
+use crate::{judge, trace};
 use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor};
-use protoll_monitor::trace::Op;
 use protoll_monitor::{Checker, Verdict};
-use std::collections::{BTreeMap, BTreeSet};
 
-fn nested(thread: &str, outer: &str, inner: &str) -> String {
+pub fn nested(thread: &str, outer: &str, inner: &str) -> String {
     format!(
         "acquire {thread} {outer}; acquire {thread} {inner}; release {thread} {inner}; release {thread} {outer};"
     )
@@ -81,131 +78,116 @@ fn a_cycle_may_be_long() {
             .collect()
     };
     assert_eq!(found(&table(1000)), Some((Deadlock::Possible, 1000)));
-    let mut locks = LockOrderMonitor::new();
-    assert_eq!(judge(&mut locks, &trace(&table(1100))).0, Verdict::Unknown);
-    assert!(locks.explain().contains("limit of 1024"));
-}
-
-struct Edge {
-    number: usize,
-    /// The numbers of the events that come before it, in its thread or by spawn and join.
-    after: BTreeSet<usize>,
-    gates: BTreeSet<String>,
-    held: (String, bool),
-    requested: (String, bool),
-}
-
-fn blocks(held: &(String, bool), requested: &(String, bool)) -> bool {
-    held.0 == requested.0 && !(held.1 && requested.1)
-}
-
-fn closes<'e>(path: &mut Vec<&'e Edge>, edges: &'e [Edge]) -> bool {
-    let last = path[path.len() - 1];
-    blocks(&path[0].held, &last.requested)
-        || edges.iter().any(|edge| {
-            let free = |other: &&Edge| {
-                !other.after.contains(&edge.number)
-                    && !edge.after.contains(&other.number)
-                    && other.gates.is_disjoint(&edge.gates)
-                    && other.held.0 != edge.held.0
-            };
-            let fits = blocks(&edge.held, &last.requested) && path.iter().all(free);
-            path.push(edge);
-            let closed = fits && closes(path, edges);
-            path.pop();
-            closed
-        })
-}
-
-/// The first event at which some cycle meets the definition, or 0.
-fn first_cycle(events: &Trace) -> usize {
-    let mut held: BTreeMap<&str, Vec<(String, bool)>> = BTreeMap::new();
-    let mut past: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
-    let mut edges = Vec::new();
-    for (number, event) in (1..).zip(events) {
-        match &event.op {
-            Op::Spawn { parent: earlier, child: later, .. }
-            | Op::Join { child: earlier, by: later, .. } => {
-                let earlier = past.entry(earlier).or_default().clone();
-                past.entry(later).or_default().extend(earlier);
-            }
-            Op::Release { by, lock, .. } => {
-                held.entry(by).or_default().retain(|held| held.0 != *lock)
-            }
-            Op::Acquire { by, lock, shared, is_try, .. } => {
-                let (held, after) = (held.entry(by).or_default(), past.entry(by).or_default());
-                let requested = (lock.to_string(), *shared);
-                let gates: BTreeSet<_> =
-                    held.iter().filter(|h| !h.1).map(|h| h.0.clone()).collect();
-                after.insert(number);
-                for held in held.iter().filter(|_| !is_try).cloned() {
-                    let (after, gates, requested) =
-                        (after.clone(), gates.clone(), requested.clone());
-                    edges.push(Edge { number, after, gates, held, requested });
-                    if closes(&mut vec![&edges[edges.len() - 1]], &edges) {
-                        return number;
-                    }
-                }
-                held.push(requested);
-            }
-            _ => {}
-        }
-    }
-    0
-}
-
-fn random_trace(random: &mut Rng) -> Trace {
-    let (mut running, mut text) = (vec![0], String::new());
-    let locks = random.usize(3..7);
-    for fresh in 1..random.usize(5..50) {
-        let by = running[random.usize(..running.len())];
-        match random.u8(..10) {
-            0..2 => text += &format!("spawn t{by} t{fresh};"),
-            2 if fresh % 4 == 0 => {}
-            2..5 => {
-                let child = running[random.usize(..running.len())];
-                if child != by {
-                    running.retain(|&thread| thread != child);
-                    text += &format!("join t{by} t{child};");
-                }
-                continue;
-            }
-            _ => {
-                // Mostly neighbours in a ring, which makes for long cycles.
-                let first = random.usize(..locks);
-                let mut taken = vec![first, (first + 1) % locks];
-                if random.u8(..5) == 0 {
-                    taken.push((first + 2) % locks);
-                    random.shuffle(&mut taken);
-                }
-                for lock in &taken {
-                    let mode = ["shared", "shared", "try"].get(random.usize(..10)).unwrap_or(&"");
-                    text += &format!("acquire t{by} l{lock} {mode};");
-                }
-                text.extend(taken.iter().map(|lock| format!("release t{by} l{lock};")));
-                continue;
-            }
-        }
-        running.push(fresh);
-    }
-    trace(&text)
 }
 
 #[test]
-fn cycles_come_at_the_event_that_a_full_search_gives() {
-    let mut lengths = BTreeSet::new();
-    for seed in 0..1500 {
-        let events = random_trace(&mut Rng::with_seed(seed));
-        let mut locks = LockOrderMonitor::new();
-        assert_eq!(judge(&mut locks, &events).1, first_cycle(&events), "seed {seed}");
-        lengths.insert(locks.cycle().len());
-        if seed % 20 == 0 {
-            check_look_ahead(
-                LockOrderMonitor::new(),
-                &events,
-                &random_trace(&mut Rng::with_seed(!seed)),
-            );
-        }
+fn a_gate_needs_only_one_writer() {
+    let under = |thread: &str, mode: &str, outer, inner| {
+        format!("acquire {thread} g {mode}; {} release {thread} g;", nested(thread, outer, inner))
+    };
+    assert_eq!(found(&(under("p", "shared", "a", "b") + &under("q", "", "b", "a"))), None);
+    assert_eq!(found(&(under("p", "", "a", "b") + &under("q", "shared", "b", "a"))), None);
+}
+
+#[test]
+fn a_message_orders_what_came_before_its_send_and_after_its_receive() {
+    let (first, second) = (nested("p", "a", "b"), nested("q", "b", "a"));
+    for (events, is_safe) in [
+        (format!("{first} send p q; recv p q; {second}"), true),
+        (format!("{first} send p r; recv p r; send r q; recv r q; {second}"), true),
+        (format!("{first} sync q p; {second}"), true),
+        (format!("send p q; {first} send p q; recv p q; {second}"), false),
+        (format!("{first} send q p; recv q p; {second}"), false),
+    ] {
+        assert_eq!(found(&events).is_none(), is_safe, "{events}");
     }
-    assert!([0, 2, 3, 4].iter().all(|length| lengths.contains(length)), "{lengths:?}");
+}
+
+#[test]
+fn a_waiting_writer_blocks_a_second_read() {
+    let actual = Some((Deadlock::Actual, 2));
+    assert_eq!(found("acquire p a shared; request q a; request p a shared"), actual);
+    assert_eq!(found("acquire p a shared; request p a shared; request q a"), actual);
+    assert_eq!(found("request q a; acquire p a shared; request p a shared"), actual);
+    let twice = nested("p", "a shared", "a shared");
+    assert_eq!(found(&format!("{twice} acquire q a")), Some((Deadlock::Possible, 2)));
+    assert_eq!(found(&format!("{twice} acquire p a; release p a; acquire q a try")), None);
+    let around = "acquire p a shared; acquire q m; request w a; request q a shared; request p m";
+    assert_eq!(found(around), Some((Deadlock::Actual, 3)));
+}
+
+#[test]
+fn a_waiter_must_not_hold_what_its_notifier_needs() {
+    let waits = |how| format!("acquire p x; acquire p m; wait p c m {how}; release p m;");
+    let needs = nested("q", "x", "m") + "notify q c;";
+    let possible = Some((Deadlock::Possible, 2));
+    assert_eq!(found(&format!("{needs} {}", waits(""))), possible);
+    assert_eq!(found(&format!("{needs} {}", waits("timed"))), None);
+    let free = "acquire q m; notify q c; release q m;";
+    assert_eq!(found(&format!("{free} {}", waits(""))), None);
+    // The mutex is taken again after the wait, now under `x`.
+    assert_eq!(
+        found("acquire p m; acquire p x; wait p c m; release p m; acquire q m; request q x"),
+        possible
+    );
+
+    let stalls = format!("{} request r x; wait p c m;", waits(""));
+    assert_eq!(found(&stalls), None);
+    assert_eq!(found(&format!("{stalls} wait p c m")), possible);
+    assert_eq!(found(&format!("{free} {stalls} wait p c m; wait p c m")), None);
+}
+
+/// Enough short threads and locks for the monitor to forget several times.
+fn crowd(each: impl Fn(usize) -> String) -> String {
+    (0..3000).map(each).collect()
+}
+
+#[test]
+fn a_fault_is_found_after_its_first_half_is_long_gone() {
+    let rows = crowd(|i| {
+        format!(
+            "{} drop t{i} r{i}; exit t{i};",
+            nested(&format!("t{i}"), "table", &format!("r{i}"))
+        )
+    });
+    let ended = nested("p", "a", "b") + "exit p;";
+    assert_eq!(
+        found(&format!("{ended} {rows} {}", nested("q", "b", "a"))),
+        Some((Deadlock::Possible, 2))
+    );
+    let through = nested("p", "a", "gone") + &nested("q", "gone", "b") + "drop p gone;";
+    assert_eq!(
+        found(&format!("{through} {rows} {}", nested("r", "b", "a"))),
+        Some((Deadlock::Possible, 3))
+    );
+    assert_eq!(found(&format!("{through} {rows} {}", nested("r", "gone", "a"))), None);
+}
+
+#[test]
+fn threads_can_be_joined_long_after_they_ended() {
+    let work =
+        crowd(|i| format!("spawn m t{i}; {} exit t{i};", nested(&format!("t{i}"), "a", "b")));
+    let reversal = nested("m", "b", "a");
+    assert_eq!(found(&format!("{work} {} {reversal}", crowd(|i| format!("join m t{i};")))), None);
+    let all_but_one = crowd(|i| format!("join m t{};", i.min(2998)));
+    assert_eq!(found(&format!("{work} {all_but_one} {reversal}")), Some((Deadlock::Possible, 2)));
+}
+
+#[test]
+fn accounts_may_be_taken_in_any_order_under_a_gate() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut events = String::new();
+    for round in 0..5000 {
+        let (by, first) = (format!("t{}", round % 4), random.usize(..1000));
+        let pair = nested(
+            &by,
+            &format!("a{first}"),
+            &format!("a{}", (first + random.usize(1..1000)) % 1000),
+        );
+        events += &format!("acquire {by} bank; {pair} release {by} bank;");
+    }
+    events += &format!("acquire t0 bank; {} release t0 bank;", nested("t0", "a1", "a2"));
+    let (events, mut locks) =
+        (trace(&(events + "acquire t1 a2; acquire t1 a1")), LockOrderMonitor::new());
+    assert_eq!(judge(&mut locks, &events), (Verdict::Violated, events.len()));
 }

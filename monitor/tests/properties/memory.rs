@@ -1,7 +1,7 @@
 //! Memory stays flat, and a warm step allocates nothing. The `properties` benchmark runs ten
 //! million events; these runs are shorter, and count every byte.
 
-use crate::{Trace, hml::TOKEN, trace};
+use crate::{Trace, hml::TOKEN, locks::nested, trace};
 use protoll_monitor::Checker;
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -64,7 +64,8 @@ fn a_warm_step_allocates_nothing() {
     }
 }
 
-/// Asserts that the second half of the rounds needs no more memory than the first, within a tenth.
+/// Asserts that the second half of the rounds needs no more memory than the first, within a quarter,
+/// since a peak depends on where the sweeps fall. A leak would double it.
 #[track_caller]
 fn stays_flat(mut checker: impl Checker, rounds: usize, round: impl Fn(usize) -> String) {
     let start = USED.get().1;
@@ -76,7 +77,7 @@ fn stays_flat(mut checker: impl Checker, rounds: usize, round: impl Fn(usize) ->
         range.map(used).max().unwrap()
     };
     let (first, second) = (peak(0..rounds / 2), peak(rounds / 2..rounds));
-    assert!(second <= first + first / 10, "{first} bytes grew to {second}");
+    assert!(second <= first + first / 4, "{first} bytes grew to {second}");
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn hml_is_flat_when_replies_are_never_received() {
 #[test]
 fn lock_order_is_flat_when_threads_come_and_go() {
     let work = |t: &str| format!("acquire {t} a; acquire {t} b; release {t} b; release {t} a;");
-    stays_flat(LockOrderMonitor::new(), 5000, |i| {
+    stays_flat(LockOrderMonitor::new(), 8000, |i| {
         let (p, q) = (format!("p{i}"), format!("q{i}"));
         format!(
             "spawn m {p}; spawn m {q}; {}{}{} join m {p}; join m {q}",
@@ -109,5 +110,23 @@ fn lock_order_is_flat_when_threads_come_and_go() {
             work(&q),
             work("m")
         )
+    });
+}
+
+#[test]
+fn lock_order_is_flat_when_nobody_joins_the_threads() {
+    let work = |i| nested(&format!("t{i}"), "a", "b") + &nested(&format!("t{i}"), "b", "c");
+    stays_flat(LockOrderMonitor::new(), 10_000, |i| format!("{} exit t{i}", work(i)));
+    stays_flat(LockOrderMonitor::new(), 10_000, |i| {
+        format!("spawn m t{i}; {} send t{i} m; exit t{i}; recv t{i} m", work(i))
+    });
+}
+
+#[test]
+fn lock_order_is_flat_when_locks_come_and_go() {
+    stays_flat(LockOrderMonitor::new(), 10_000, |i| {
+        let (row, request) = (format!("r{i}"), format!("g{i}"));
+        let work = nested("p", "table", &row) + &nested("q", &row, "log");
+        format!("acquire q {request}; {work} release q {request}; drop p {row}; drop q {request}")
     });
 }

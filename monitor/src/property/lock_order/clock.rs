@@ -1,105 +1,132 @@
-//! The order that `spawn` and `join` put on threads, as vector clocks.
+//! The order that `spawn`, `join` and messages put on threads, as sparse vector clocks.
 //!
-//! A *lane* is a run of threads each of which starts after the one before was joined. A thread takes
-//! a lane only when it first nests two locks, so clocks stay short however many threads come and go.
-//!
-//! Invariant: all moments in one lane are ordered, so one thread's edges are ordered with each other.
+//! A thread gets a number only when it first makes an edge, and clocks forget the numbers that no
+//! edge has any more. So they stay short however many threads come and go.
 
-use crate::property::limit::{Limit, Limited};
 use std::sync::Arc;
 
-const LANES: &Limit = &Limit::new(1024, "threads that nest locks and are not yet joined");
+/// The number of a thread. None is given twice, and 0 is not given.
+pub(super) type ThreadId = u64;
 
-/// For each lane, the latest time known to have passed.
-type Times = Arc<[u64]>;
+/// For some other threads, in order, the latest of their times that is known to have passed.
+pub(super) type Past = Arc<[(ThreadId, u64)]>;
 
-/// A stretch of one thread between two spawns or joins.
-#[derive(Clone, Debug)]
-pub(super) struct Moment {
-    lane: usize,
-    known: Times,
+fn time_in(past: &[(ThreadId, u64)], thread: ThreadId) -> u64 {
+    past.binary_search_by_key(&thread, |entry| entry.0).map_or(0, |index| past[index].1)
 }
 
-impl Moment {
-    pub fn is_not_after(&self, other: &Moment) -> bool {
-        other.known.get(self.lane) >= self.known.get(self.lane)
-    }
-
-    pub fn is_concurrent_with(&self, other: &Moment) -> bool {
-        !self.is_not_after(other) && !other.is_not_after(self)
-    }
-}
-
-/// One thread's knowledge of time.
+/// One thread's knowledge of time, or the copy of it that a message carries.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Clock {
-    lane: Option<usize>,
-    known: Times,
-    /// Whether `known` has a time of the thread's own that no other thread has learnt.
+    pub id: ThreadId,
+    pub time: u64,
+    /// Whether no other thread has learnt of `time`.
     ticked: bool,
+    pub past: Past,
 }
 
 impl Clock {
-    /// Orders everything that `earlier` has done so far before what this thread does next.
-    pub fn follow(&mut self, earlier: &Clock) {
-        let time = |times: &Times, lane| times.get(lane).copied().unwrap_or(0);
-        let lanes = 0..self.known.len().max(earlier.known.len());
-        self.known =
-            lanes.map(|lane| time(&self.known, lane).max(time(&earlier.known, lane))).collect();
+    /// The moment that the thread is in. `ids` counts the numbers given out.
+    pub fn now(&mut self, ids: &mut ThreadId) -> Moment {
+        if self.id == 0 {
+            *ids += 1;
+            self.id = *ids;
+        }
+        self.time += u64::from(!std::mem::replace(&mut self.ticked, true));
+        let Clock { id, time, .. } = *self;
+        Moment { id, time, since: time, span: Span::Thread, past: self.past.clone() }
+    }
+
+    /// Ends the current moment, because another thread learns of it. Says whether there was one.
+    pub fn publish(&mut self) -> bool {
+        std::mem::take(&mut self.ticked)
     }
 
     pub fn is_blank(&self) -> bool {
-        self.known.is_empty()
+        self.id == 0 && self.past.is_empty()
     }
 
-    /// Ends the current moment, because another thread has learnt of it.
-    pub fn publish(&mut self) {
-        self.ticked = false;
+    /// All that it knows, its own time included.
+    pub fn times(&self) -> impl Iterator<Item = (ThreadId, u64)> {
+        self.past.iter().copied().chain((self.id != 0).then_some((self.id, self.time)))
+    }
+
+    /// Orders all that `times` stand for before what this thread does next. Says whether that is news.
+    pub fn learn(&mut self, times: impl Iterator<Item = (ThreadId, u64)>) -> bool {
+        let is_news =
+            |&(id, time): &(ThreadId, u64)| id != self.id && time > time_in(&self.past, id);
+        let mut past: Vec<_> = times.filter(is_news).collect();
+        if past.is_empty() {
+            return false;
+        }
+        // What it did before this must not look as if it came after what it has now learnt.
+        self.time += u64::from(self.ticked);
+        past.extend_from_slice(&self.past);
+        // A stable sort, because it merges sorted runs in linear time.
+        past.sort_by_key(|&(id, time)| (id, std::cmp::Reverse(time)));
+        past.dedup_by_key(|entry| entry.0);
+        self.past = past.into();
+        true
     }
 }
 
+/// Whose stretches of time a [`Moment`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Span {
+    Thread,
+    /// Also those of other threads, which came before it.
+    Chain,
+    /// Also those of other threads, which its own thread did not know of.
+    Crowd,
+}
+
+/// A stretch of one thread, until another learns of it; or several such stretches, merged.
+///
+/// Invariant: a clock of another thread that knows `time` knows of all the stretches, and `since`
+/// and `past` hold only what came before all of them. So two moments that are ordered really are,
+/// and merging can only make a moment concurrent with more.
 #[derive(Clone, Debug)]
-struct Lane {
-    time: u64,
-    in_use: bool,
+pub(super) struct Moment {
+    pub id: ThreadId,
+    pub time: u64,
+    /// The entry that `past` would have for its own thread.
+    since: u64,
+    span: Span,
+    pub past: Past,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct Lanes(Vec<Lane>);
+impl Moment {
+    fn knows(&self, thread: ThreadId) -> u64 {
+        if thread == self.id { self.since } else { time_in(&self.past, thread) }
+    }
 
-impl Lanes {
-    /// The moment that the thread with this clock is in.
-    pub fn now(&mut self, clock: &mut Clock) -> Limited<Moment> {
-        let lane = match clock.lane {
-            Some(lane) => lane,
-            None => *clock.lane.insert(self.take(&clock.known)?),
+    fn is_not_after(&self, other: &Moment) -> bool {
+        self.time <= other.knows(self.id) && !(self.id == other.id && self.span == Span::Crowd)
+    }
+
+    pub fn is_concurrent_with(&self, other: &Moment) -> bool {
+        !self.is_in_thread_of(other) && !self.is_not_after(other) && !other.is_not_after(self)
+    }
+
+    fn is_in_thread_of(&self, other: &Moment) -> bool {
+        self.id == other.id && self.span.max(other.span) == Span::Thread
+    }
+
+    /// Makes it stand for `other` too. Whoever knows of this moment must know of that one, and
+    /// `is_earlier` says whether this moment's own thread did.
+    pub fn absorb(&mut self, other: &Moment, is_earlier: bool) {
+        let span = match is_earlier {
+            _ if self.id == other.id => other.span,
+            true => Span::Chain,
+            false => Span::Crowd,
         };
-        if !std::mem::replace(&mut clock.ticked, true) {
-            self.0[lane].time += 1;
-            let mut known = clock.known.to_vec();
-            known.resize(known.len().max(lane + 1), 0);
-            known[lane] = self.0[lane].time;
-            clock.known = known.into();
-        }
-        Ok(Moment { lane, known: clock.known.clone() })
-    }
-
-    fn take(&mut self, known: &[u64]) -> Limited<usize> {
-        let over = |(lane, &time): (&Lane, &u64)| !lane.in_use && lane.time == time;
-        let lane = self.0.iter().zip(known).position(over).unwrap_or(self.0.len());
-        if lane == self.0.len() {
-            LANES.admit(lane + 1)?;
-            self.0.push(Lane { time: 0, in_use: false });
-        }
-        self.0[lane].in_use = true;
-        Ok(lane)
-    }
-
-    /// Frees the lane of a thread that has been joined.
-    pub fn leave(&mut self, clock: &mut Clock) {
-        clock.publish();
-        if let Some(lane) = clock.lane.take() {
-            self.0[lane].in_use = false;
+        self.span = self.span.max(span);
+        self.since = self.since.min(other.knows(self.id));
+        if self.id == other.id && other.past.iter().all(|&(id, time)| time <= self.knows(id)) {
+            self.past = other.past.clone();
+        } else if self.past.iter().any(|&(id, time)| other.knows(id) < time) {
+            let earlier = self.past.iter().map(|&(id, time)| (id, time.min(other.knows(id))));
+            self.past = earlier.filter(|&(_, time)| time > 0).collect();
         }
     }
 }

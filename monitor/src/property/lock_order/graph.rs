@@ -1,204 +1,261 @@
-//! The lock graph, and the search for a cycle whose edges could all be waiting at once.
+//! The lock graph: which locks were requested while which were held, by whom and when.
 //!
-//! Invariants: the graph has no such cycle, so a new one passes through the new edge. Levels never
-//! fall along an edge, so an edge that climbs closes no cycle and needs no search.
+//! Invariant: levels never fall along an edge, so an edge that climbs closes no cycle.
 
+use super::claim::{Claim, Kind};
 use super::clock::Moment;
-use crate::property::limit::{Limit, Limited, Work};
+use crate::property::limit::{Limited, Work};
 use crate::property::name::Name;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-const EDGES: &Limit = &Limit::new(250_000, "edges in the lock graph");
-/// Looking for an edge to replace takes quadratic time, so it stops in a graph of this many.
-const REPLACE_BELOW: usize = 512;
+/// How many of a lock's gates get a [`Group`] of their own.
+const GROUPS: usize = 8;
+/// How many of an order's latest witnesses a new one is compared with.
+const RECENT: usize = 8;
+const FEW: usize = 3;
 
-/// A lock as one thread holds it or asks for it.
-#[derive(Clone, Debug)]
-pub(super) struct Claim {
-    pub lock: Name,
+/// A node, and whether it is held or requested for reading.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct End {
+    pub node: u32,
     pub shared: bool,
-    pub at: Option<Name>,
 }
 
-impl Claim {
-    pub fn blocks(&self, request: &Claim) -> bool {
-        self.lock == request.lock && !(self.shared && request.shared)
+/// All the locks that a thread held, sorted, and their hash.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Gates(u64, Ends);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Ends {
+    /// So many of these. The usual request then allocates nothing.
+    Few(u8, [End; FEW]),
+    /// The edges of one request share them, since there is one for each.
+    Many(Arc<[End]>),
+}
+
+impl Gates {
+    pub fn new(ends: impl Iterator<Item = End>) -> Gates {
+        let mut ends: SmallVec<[End; 8]> = ends.collect();
+        ends.sort_unstable();
+        ends.dedup_by_key(|end| end.node);
+        let at = |index| ends.get(index).copied().unwrap_or_default();
+        let kept = match ends.len() {
+            ..=FEW => Ends::Few(ends.len() as u8, std::array::from_fn(at)),
+            _ => Ends::Many(ends[..].into()),
+        };
+        Gates(FxBuildHasher.hash_one(&ends), kept)
     }
 
-    pub fn is_like(&self, other: &Claim) -> bool {
-        self.lock == other.lock && self.shared == other.shared
+    pub fn ends(&self) -> &[End] {
+        match &self.1 {
+            Ends::Few(count, ends) => &ends[..usize::from(*count)],
+            Ends::Many(ends) => ends,
+        }
+    }
+
+    /// Whether no other thread can hold `end` meanwhile.
+    pub fn keep_out(&self, end: End) -> bool {
+        let found = self.ends().binary_search_by_key(&end.node, |own| own.node);
+        found.is_ok_and(|index| !(self.ends()[index].shared && end.shared))
+    }
+
+    pub fn exclude(&self, other: &Gates) -> bool {
+        other.ends().iter().any(|&end| self.keep_out(end))
     }
 }
 
+impl Hash for Gates {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0);
+    }
+}
+
+/// An edge, without who made it and when.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub held: End,
+    pub requested: End,
+    pub gates: Gates,
+}
+
+impl Shape {
+    /// The oldest lock, besides the one that the edge starts from, that was held exclusively.
+    pub fn gate(&self) -> Option<End> {
+        self.gates.ends().iter().copied().find(|end| !end.shared && end.node != self.held.node)
+    }
+}
+
+/// Who made an edge, when and where.
 #[derive(Clone, Debug)]
-pub(super) struct Edge {
-    pub held: Claim,
-    pub requested: Claim,
+pub(super) struct Witness {
+    pub moment: Moment,
     pub thread: Name,
     pub event: u64,
-    pub moment: Moment,
-    /// The locks that the thread held exclusively, sorted.
-    pub gates: Arc<[Name]>,
+    pub held_at: Option<Name>,
+    pub requested_at: Option<Name>,
 }
 
-impl Edge {
-    fn can_meet(&self, other: &Edge) -> bool {
-        self.moment.is_concurrent_with(&other.moment) && !self.shares_a_gate(other)
-    }
-
-    fn shares_a_gate(&self, other: &Edge) -> bool {
-        self.gates.iter().any(|gate| other.gates.binary_search(gate).is_ok())
-    }
+/// The edges of one shape, oldest first.
+#[derive(Clone, Debug)]
+pub(super) struct Order {
+    pub shape: Shape,
+    pub witnesses: SmallVec<[Witness; 1]>,
+    /// Whether the graph was full, so that only the latest witness is kept.
+    pub is_partial: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Lock {
-    level: u64,
-    /// The edges from this lock, grouped by the lock that they lead to.
-    edges: Vec<(usize, Vec<usize>)>,
+/// Orders from one node with one gate. A search from under that gate passes over them all at once.
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub gate: Option<End>,
+    pub orders: SmallVec<[u32; 4]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Life {
+    Alive,
+    Dropped,
+    /// It stands for several dropped locks.
+    Merged,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    pub name: Name,
+    pub kind: Kind,
+    pub life: Life,
+    /// `None` until it has an edge.
+    pub level: Option<i64>,
+    pub out: SmallVec<[Group; 1]>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Graph {
-    ids: FxHashMap<Name, usize>,
-    locks: Vec<Lock>,
-    /// For each pair of locks, its place in the first one's list.
-    groups: FxHashMap<(usize, usize), usize>,
-    edges: Vec<Edge>,
+    /// The nodes that are alive.
+    pub ids: FxHashMap<(Name, Kind), u32>,
+    pub nodes: Vec<Node>,
+    pub shapes: FxHashMap<Shape, u32>,
+    pub orders: Vec<Order>,
+    /// The number of witnesses.
+    pub edges: usize,
+    pub has_partial: bool,
+    /// Witnesses up to this event may have been searched for under another shape than they now have.
+    pub reshaped: u64,
 }
 
 impl Graph {
-    pub fn size(&self) -> (usize, usize) {
-        (self.locks.len(), self.groups.len())
+    pub fn node(&self, end: End) -> &Node {
+        &self.nodes[end.node as usize]
     }
 
-    /// A cycle that `new` would close, ending with `new`.
-    pub fn cycle<'a>(&'a self, new: &'a Edge, work: &Work) -> Limited<Option<Vec<&'a Edge>>> {
-        let ends = (self.ids.get(&new.requested.lock), self.ids.get(&new.held.lock));
-        let (Some(&start), Some(&goal)) = ends else { return Ok(None) };
-        let distances = self.distances(start, goal, work)?;
-        // The edges worth trying from a lock, the nearest to the goal last.
-        let options = |lock: usize| {
-            let groups = self.locks[lock].edges.iter().filter(|(to, _)| distances.contains_key(to));
-            let mut options: Vec<_> =
-                groups.flat_map(|(to, ids)| ids.iter().map(|&id| (*to, &self.edges[id]))).collect();
-            options.sort_by_key(|(to, _)| std::cmp::Reverse(distances[to]));
-            options
-        };
-        // Depth first with a stack of its own, since a cycle may be as long as the graph.
-        let mut path = vec![new];
-        let mut stack = vec![(start, options(start))];
-        while let Some((_, untried)) = stack.last_mut() {
-            let Some((to, edge)) = untried.pop() else {
-                stack.pop();
-                path.pop();
-                continue;
-            };
-            work.spend(path.len() * (1 + edge.gates.len()))?;
-            let fits = path.last().is_some_and(|last| edge.held.blocks(&last.requested))
-                && path.iter().all(|earlier| edge.can_meet(earlier));
-            if fits && to == goal && new.held.blocks(&edge.requested) {
-                path.push(edge);
-                path.rotate_left(1);
-                return Ok(Some(path));
-            } else if fits && to != goal && stack.iter().all(|(lock, _)| *lock != to) {
-                work.spend(self.locks[to].edges.len())?;
-                path.push(edge);
-                stack.push((to, options(to)));
-            }
-        }
-        Ok(None)
+    pub fn end(&mut self, claim: &Claim) -> End {
+        let node = *self.ids.entry((claim.name.clone(), claim.kind)).or_insert_with(|| {
+            let (name, kind) = (claim.name.clone(), claim.kind);
+            self.nodes.push(Node {
+                name,
+                kind,
+                life: Life::Alive,
+                level: None,
+                out: SmallVec::new(),
+            });
+            self.nodes.len() as u32 - 1
+        });
+        End { node, shared: claim.shared }
     }
 
-    /// For each lock on some path from `start` to `goal`, how far it is from `goal`.
-    fn distances(
-        &self,
-        start: usize,
-        goal: usize,
-        work: &Work,
-    ) -> Limited<FxHashMap<usize, usize>> {
-        let reached = self.reach(start, self.locks[goal].level + 1, work)?;
-        let mut distances = FxHashMap::default();
-        if !reached.contains(&goal) {
-            return Ok(distances);
-        }
-        let mut sources: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-        for &lock in &reached {
-            self.locks[lock]
-                .edges
-                .iter()
-                .for_each(|(to, _)| sources.entry(*to).or_default().push(lock));
-        }
-        let mut queue = std::collections::VecDeque::from([(goal, 0)]);
-        while let Some((lock, distance)) = queue.pop_front() {
-            distances.entry(lock).or_insert(distance);
-            queue.extend(
-                sources.remove(&lock).into_iter().flatten().map(|from| (from, distance + 1)),
-            );
-        }
-        Ok(distances)
+    /// Notes the end of a lock, whose name is then free for another. Says whether it was a node.
+    pub fn drop_lock(&mut self, name: &Name) -> bool {
+        let ids = [Kind::Lock, Kind::Queue, Kind::Condvar]
+            .map(|kind| self.ids.remove(&(name.clone(), kind)));
+        ids.iter().flatten().for_each(|&id| self.nodes[id as usize].life = Life::Dropped);
+        ids.iter().any(Option::is_some)
     }
 
-    /// The locks below the level `ceiling` that can be reached from `start`.
-    fn reach(&self, start: usize, ceiling: u64, work: &Work) -> Limited<FxHashSet<usize>> {
-        let (mut reached, mut todo) = (FxHashSet::default(), vec![start]);
-        while let Some(id) = todo.pop() {
-            let lock = &self.locks[id];
-            if lock.level < ceiling && reached.insert(id) {
-                work.spend(1 + lock.edges.len())?;
-                todo.extend(lock.edges.iter().map(|(to, _)| to));
-            }
-        }
-        Ok(reached)
+    /// Whether a thread that requests as in `first` waits for one that holds as in `next`.
+    pub fn blocks(&self, first: &Shape, next: &Shape) -> bool {
+        !(first.requested.shared && next.held.shared) || self.node(next.held).life == Life::Merged
     }
 
-    pub fn add(&mut self, new: Edge, work: &Work) -> Limited<()> {
-        let (from, to) = (self.id(&new.held.lock), self.id(&new.requested.lock));
-        let group = match self.groups.get(&(from, to)) {
-            Some(&group) => group,
-            None => self.connect(from, to, work)?,
-        };
-        let mut rivals = self.locks[from].edges[group].1.iter().copied();
-        let small = self.edges.len() < REPLACE_BELOW;
-        match rivals.find(|&old| small && self.replaces(&new, &self.edges[old])) {
-            Some(old) => self.edges[old] = new,
-            None => {
-                self.locks[from].edges[group].1.push(self.edges.len());
-                self.edges.push(new);
-            }
-        }
-        EDGES.admit(self.edges.len())
-    }
-
-    fn connect(&mut self, from: usize, to: usize, work: &Work) -> Limited<usize> {
-        let floor = self.locks[from].level;
-        let low = self.reach(to, floor + 1, work)?;
-        let level = if low.contains(&from) { floor } else { floor + 1 };
-        low.into_iter().for_each(|lock| self.locks[lock].level = level);
-        self.locks[from].edges.push((to, Vec::new()));
-        Ok(*self.groups.entry((from, to)).or_insert(self.locks[from].edges.len() - 1))
-    }
-
-    /// Whether `new` can stand in for `old` in every cycle, now or later. This keeps the graph from
-    /// growing when threads that do the same thing are spawned and joined for ever.
-    fn replaces(&self, new: &Edge, old: &Edge) -> bool {
-        let only_meets_old = |other: &Edge| {
-            let rival =
-                other.held.lock == old.held.lock || other.requested.lock == old.requested.lock;
-            !rival && other.can_meet(old) && !other.can_meet(new)
-        };
-        old.moment.is_not_after(&new.moment)
-            && old.held.is_like(&new.held)
-            && old.requested.is_like(&new.requested)
-            && old.gates == new.gates
-            && !self.edges.iter().any(only_meets_old)
-    }
-
-    fn id(&mut self, lock: &Name) -> usize {
-        *self.ids.entry(lock.clone()).or_insert_with(|| {
-            self.locks.push(Lock::default());
-            self.locks.len() - 1
+    /// Whether this edge was lately searched for and added, in this same moment.
+    pub fn has(&self, shape: &Shape, now: &Moment) -> bool {
+        let Some(&id) = self.shapes.get(shape) else { return false };
+        let mut recent = self.orders[id as usize].witnesses.iter().rev().take(RECENT);
+        recent.any(|Witness { moment, event, .. }| {
+            (moment.id, moment.time) == (now.id, now.time) && *event > self.reshaped
         })
+    }
+
+    /// Merges the edge `new` with a recent one of its own thread, if its order has `few` witnesses
+    /// already. A thread that locks and sends in turn then needs no sweep, and allocates nothing.
+    pub fn renew(&mut self, new: &Order, few: usize) -> Option<()> {
+        let witnesses = &mut self.orders[*self.shapes.get(&new.shape)? as usize].witnesses;
+        let (new, is_crowded) = (&new.witnesses[0], witnesses.len() >= few);
+        let mut recent = witnesses.iter_mut().rev().take(if is_crowded { RECENT } else { 0 });
+        let own = recent.find(|old| old.moment.id == new.moment.id)?;
+        let old = std::mem::replace(own, new.clone());
+        own.moment.absorb(&old.moment, true);
+        Some(())
+    }
+
+    /// Adds the edges of `new`. With `climb`, it spends time so that its shape needs no search again.
+    pub fn add(&mut self, new: Order, climb: bool, work: &Work) -> Limited<()> {
+        self.level(&new.shape, climb, work)?;
+        self.edges += new.witnesses.len();
+        let id = *self.shapes.entry(new.shape.clone()).or_insert(self.orders.len() as u32);
+        if let Some(old) = self.orders.get_mut(id as usize) {
+            if old.is_partial {
+                self.edges -= old.witnesses.drain(..).count();
+            }
+            old.is_partial |= new.is_partial;
+            old.witnesses.extend(new.witnesses);
+            return Ok(());
+        }
+        let out = &mut self.nodes[new.shape.held.node as usize].out;
+        let has_room = |gate: &End| out.len() < GROUPS || out.iter().any(|g| g.gate == Some(*gate));
+        let gate = new.shape.gate().filter(has_room);
+        match out.iter_mut().find(|group| group.gate == gate) {
+            Some(group) => group.orders.push(id),
+            None => out.push(Group { gate, orders: smallvec::smallvec![id] }),
+        }
+        self.orders.push(new);
+        Ok(())
+    }
+
+    /// Keeps the invariant for a new edge. Making it climb costs a walk that ignores gates and
+    /// threads, which is wasted on locks that are taken in any order under one gate. So a caller asks
+    /// for that only after a search that had somewhere to go.
+    fn level(&mut self, shape: &Shape, climb: bool, work: &Work) -> Limited<()> {
+        let (from, to) = (shape.held.node as usize, shape.requested.node as usize);
+        let below = self.nodes[to].level.map_or(0, |level| level - 1);
+        let floor = *self.nodes[from].level.get_or_insert(below);
+        let ceiling = floor + i64::from(climb);
+        if *self.nodes[to].level.get_or_insert(floor + 1) >= ceiling {
+            return Ok(());
+        }
+        let (mut low, mut todo) = (FxHashSet::from_iter([to]), vec![to]);
+        while let Some(id) = todo.pop() {
+            for Group { orders, .. } in &self.nodes[id].out {
+                work.spend(orders.len())?;
+                let ends =
+                    orders.iter().map(|&id| self.orders[id as usize].shape.requested.node as usize);
+                todo.extend(
+                    ends.filter(|&id| self.nodes[id].level < Some(ceiling) && low.insert(id)),
+                );
+            }
+        }
+        let level = if low.contains(&from) { floor } else { ceiling };
+        low.into_iter().for_each(|id| self.nodes[id].level = Some(level));
+        Ok(())
+    }
+
+    /// How many locks have been nested, and in how many orders. Forgotten ones do not count.
+    pub fn size(&self) -> (usize, usize) {
+        let pairs = self.orders.iter().map(|order| [order.shape.held, order.shape.requested]);
+        let pairs = pairs.filter(|ends| ends.iter().all(|&end| self.node(end).kind == Kind::Lock));
+        let pairs: FxHashSet<_> = pairs.map(|ends| ends.map(|end| end.node)).collect();
+        (pairs.iter().flatten().collect::<FxHashSet<_>>().len(), pairs.len())
     }
 }

@@ -21,10 +21,20 @@
 //! assert_eq!(locks.deadlock(), Some(Deadlock::Actual));
 //! ```
 
+mod claim;
 mod clock;
+mod forget;
 mod graph;
+mod judge;
 mod monitor;
 mod report;
+mod search;
+mod share;
+#[cfg(test)]
+mod tests;
+mod thread;
+mod threads;
+mod waiting;
 
 pub use monitor::LockOrderMonitor;
-pub use report::{Deadlock, Wait};
+pub use report::{Deadlock, Wait, WaitKind};

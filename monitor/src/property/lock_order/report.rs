@@ -1,5 +1,8 @@
 //! What a deadlock report holds, and its wording.
 
+use super::claim::{Claim, Kind};
+use crate::property::name::Name;
+use crate::source::printable;
 use serde::Serialize;
 use std::fmt;
 
@@ -22,6 +25,32 @@ pub enum Deadlock {
     Possible,
     /// Each thread of the cycle waits for the next.
     Actual,
+}
+
+/// What one edge of a cycle stands for.
+///
+/// ```
+/// use protoll_monitor::property::lock_order::{LockOrderMonitor, WaitKind};
+/// use protoll_monitor::{Checker, trace::{Event, Op}};
+///
+/// let mut locks = LockOrderMonitor::new();
+/// let _ = locks.step(&Event::new(Op::acquire("p", "a", true, false)));
+/// let _ = locks.step(&Event::new(Op::request("q", "a", false, false)));
+/// let _ = locks.step(&Event::new(Op::request("p", "a", true, false)));
+/// assert_eq!(locks.cycle()[0].kind, WaitKind::Writer);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WaitKind {
+    /// The thread holds one lock and requests another.
+    Lock,
+    /// It waits to write, which keeps new readers out. `holds` and `requests` are that one lock.
+    Writer,
+    /// It holds a lock and waits on the condition variable `requests`.
+    Wait,
+    /// It needs a lock before it notifies the condition variable `holds`.
+    Notify,
 }
 
 /// One edge of a cycle: a thread that held one lock and asked for another.
@@ -54,6 +83,29 @@ pub struct Wait {
     pub requests_at: Option<String>,
     /// The number, from 1, of the event at which it asked.
     pub event: u64,
+    /// What kind of edge it is.
+    pub kind: WaitKind,
+}
+
+impl Wait {
+    pub(super) fn new(thread: &Name, held: &Claim, requested: &Claim, event: u64) -> Wait {
+        Wait {
+            thread: thread.to_string(),
+            holds: held.name.to_string(),
+            holds_shared: held.shared,
+            holds_at: held.at.as_ref().map(Name::to_string),
+            requests: requested.name.to_string(),
+            requests_shared: requested.shared,
+            requests_at: requested.at.as_ref().map(Name::to_string),
+            event,
+            kind: match (held.kind, requested.kind) {
+                (Kind::Queue, _) => WaitKind::Writer,
+                (Kind::Condvar, _) => WaitKind::Notify,
+                (_, Kind::Condvar) => WaitKind::Wait,
+                _ => WaitKind::Lock,
+            },
+        }
+    }
 }
 
 impl fmt::Display for Wait {
@@ -65,7 +117,13 @@ impl fmt::Display for Wait {
         };
         let holds = lock(&self.holds, self.holds_shared, &self.holds_at);
         let requests = lock(&self.requests, self.requests_shared, &self.requests_at);
-        write!(f, "event {}: {} holds {holds} and requests {requests}", self.event, self.thread)
+        let what = match self.kind {
+            WaitKind::Lock => format!("holds {holds} and requests {requests}"),
+            WaitKind::Writer => format!("requests {requests} for writing, ahead of new readers"),
+            WaitKind::Wait => format!("holds {holds} and waits on {requests}"),
+            WaitKind::Notify => format!("needs {requests} before it can notify {holds}"),
+        };
+        f.write_str(&printable(&format!("event {}: {} {what}", self.event, self.thread)))
     }
 }
 
@@ -73,21 +131,45 @@ impl fmt::Display for Wait {
 pub(super) struct Cycle {
     pub deadlock: Deadlock,
     pub waits: Vec<Wait>,
+    /// What the report rests on, if that is not plain from its edges.
+    pub note: Option<&'static str>,
+}
+
+impl Cycle {
+    pub fn new(deadlock: Deadlock, waits: Vec<Wait>) -> Cycle {
+        Cycle { deadlock, waits, note: None }
+    }
 }
 
 impl fmt::Display for Cycle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = self.waits.len();
+        let has = |kind| self.waits.iter().any(|wait| wait.kind == kind);
+        let (possible, help) = if has(WaitKind::Wait) {
+            let cause =
+                "a thread waits on a condition variable, and holds a lock that the notifier needs";
+            (cause.to_owned(), "release the other locks before the wait")
+        } else if has(WaitKind::Writer) {
+            let cause = "a reader can queue behind a writer that waits for a reader";
+            (
+                cause.to_owned(),
+                "read a lock once, and take it in the same order as other locks even for reading",
+            )
+        } else {
+            (
+                format!("{count} locks are taken in a cycle"),
+                "take these locks in the same order in every thread",
+            )
+        };
         match self.deadlock {
             _ if count == 1 => write!(f, "actual deadlock: a thread requests a lock that it holds"),
             Deadlock::Actual => write!(f, "actual deadlock: {count} threads wait for each other"),
-            Deadlock::Possible => {
-                write!(f, "possible deadlock: {count} locks are taken in a cycle")
-            }
+            Deadlock::Possible => write!(f, "possible deadlock: {possible}"),
         }?;
         self.waits.iter().try_for_each(|wait| write!(f, "\n  {wait}"))?;
+        self.note.iter().try_for_each(|note| write!(f, "\nnote: {note}"))?;
         if count > 1 {
-            write!(f, "\nhelp: take these locks in the same order in every thread")?;
+            write!(f, "\nhelp: {help}")?;
         }
         Ok(())
     }

@@ -64,14 +64,4 @@ impl LtlMonitor {
             }
         }
     }
-
-    pub(in crate::property) fn set_in_flight(
-        &mut self,
-        [from, to]: [&str; 2],
-        label: Option<&str>,
-    ) {
-        let link = self.facts.link(from, to);
-        self.facts.links[link].labels =
-            Backlogs::of(label.map(|label| self.facts.names.get(label)));
-    }
 }

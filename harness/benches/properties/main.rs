@@ -4,6 +4,8 @@
 //! Criterion times one side of each comparison. Each of its samples is followed at once by a sample
 //! of the other side, and the ratio of those pairs is printed with its 95% interval.
 
+mod long_runs;
+
 use criterion::Criterion;
 use protoll::stats;
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
@@ -234,5 +236,6 @@ fn main() {
     SUBJECTS.iter().for_each(|subject| steps(&mut criterion, subject));
     SUBJECTS.iter().for_each(|subject| check(&mut criterion, subject));
     [0, 3, 4].iter().for_each(|&index| memory(&mut criterion, &SUBJECTS[index]));
+    long_runs::all(&mut criterion);
     criterion.final_summary();
 }

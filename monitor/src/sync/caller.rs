@@ -1,0 +1,89 @@
+//! A thread, as the locks of one session know it.
+//!
+//! A thread that the session did not spawn has nobody to make its `exit` event, and a checker would
+//! remember it for ever. So its caller makes one, when the thread has ended and its last guard is gone.
+
+use super::names::Register;
+use crate::channel::{Actor, At, WeakSession};
+use crate::trace::Op;
+use crate::{Session, thread_name};
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+thread_local! {
+    static CALLERS: RefCell<Vec<Arc<Caller>>> = const { RefCell::new(Vec::new()) };
+    /// The register of the session that spawned this thread.
+    pub(super) static SPAWNER: Cell<*const Register> = const { Cell::new(std::ptr::null()) };
+}
+
+/// Each guard counts a reference to it, so it keeps other threads' data off its cache lines.
+#[repr(align(128))]
+pub(super) struct Caller {
+    pub name: Arc<str>,
+    pub actor: Actor,
+    /// How many guards it has. Only its own thread writes this; it is atomic so that guards are `Sync`.
+    guards: AtomicUsize,
+    /// Tells sessions apart, without keeping one alive until its threads end.
+    register: Arc<Register>,
+    session: WeakSession,
+    /// Where it first used a lock, if it is to make an `exit`.
+    exit: Option<At>,
+}
+
+impl Caller {
+    /// The calling thread, in the session that has this `register`.
+    #[inline]
+    pub fn current(session: &Session, register: &Arc<Register>, at: At) -> Arc<Caller> {
+        let is_own = |caller: &&Arc<Caller>| Arc::ptr_eq(&caller.register, register);
+        match CALLERS.try_with(|callers| callers.borrow().iter().find(is_own).cloned()) {
+            Ok(Some(caller)) => caller,
+            _ => Caller::first(session, register, at),
+        }
+    }
+
+    #[cold]
+    fn first(session: &Session, register: &Arc<Register>, at: At) -> Arc<Caller> {
+        let name = thread_name::current();
+        let is_announced = &*name == "main" || SPAWNER.get() == Arc::as_ptr(register);
+        let caller = Arc::new(Caller {
+            actor: session.actor(&name),
+            name,
+            guards: AtomicUsize::new(0),
+            register: register.clone(),
+            session: session.downgrade(),
+            exit: (!is_announced).then_some(at),
+        });
+        // The list is taken out, since dropping a session may run a handler that takes a lock. In
+        // a thread-local's destructor it may be gone, and the caller then lasts for this one guard.
+        let mut callers = CALLERS.try_with(RefCell::take).unwrap_or_default();
+        callers.retain(|caller| caller.session.upgrade().is_some());
+        callers.push(caller.clone());
+        let _ = CALLERS.try_with(|list| list.borrow_mut().append(&mut callers));
+        caller
+    }
+
+    #[inline]
+    pub fn guards(&self) -> usize {
+        self.guards.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn count_guard(&self, change: isize) {
+        self.guards.store(self.guards().wrapping_add_signed(change), Ordering::Relaxed);
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        if let Some(at) = self.exit
+            && let Some(session) = self.session.upgrade()
+        {
+            // An exit cannot be refused; the session keeps any error.
+            let _ = session.observe(|| Op::exit(&*self.name, None), at);
+        }
+    }
+}
+
+// It has nothing that a panic could leave half changed.
+impl std::panic::RefUnwindSafe for Caller {}

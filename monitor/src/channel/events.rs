@@ -4,7 +4,6 @@ use super::error::{At, Error, ErrorKind, place};
 use super::observe::Holder;
 use super::session::Session;
 use crate::primitive::unpoisoned;
-use crate::property::ltl::Ltl;
 use crate::trace::{Event, Op};
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -91,21 +90,9 @@ impl Session {
         Ok(self.observe(|| op, Location::caller())?)
     }
 
-    /// Starts checking more formulas at the next event, on the first inline
-    /// [`LtlMonitor`](crate::property::ltl::LtlMonitor), or else the first outline one. It is an
-    /// error if there is none.
-    ///
-    /// ```
-    /// use protoll_monitor::Session;
-    /// use protoll_monitor::property::ltl::{Ltl, LtlMonitor};
-    ///
-    /// let session = Session::unchecked().inline(LtlMonitor::new()).build()?;
-    /// session.add_formulas(&Ltl::parse("served: F done(17);")?)?;
-    /// assert!(session.finish().is_err());
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn add_formulas(&self, formulas: &Ltl) -> Result<(), Error> {
-        let (session, event) = (&self.shared.ledger, Event::new(formulas.as_op()));
+    /// Gives a `formulas` event to the first checker that takes one.
+    pub(crate) fn give_formulas(&self, formulas: Op<'_>) -> Result<(), Error> {
+        let (session, event) = (&self.shared.ledger, Event::new(formulas));
         let added =
             self.shared.observers.as_ref().is_some_and(|observers| observers.add_formulas(event));
         match session.stopped() {

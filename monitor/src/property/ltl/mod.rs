@@ -30,9 +30,9 @@ mod template;
 pub use builder::{Arg, Formula};
 pub use monitor::LtlMonitor;
 
-use crate::SourceError;
 use crate::source::Source;
 use crate::trace::Op;
+use crate::{Error, Session, SourceError};
 use std::sync::Arc;
 
 /// A list of named formulas: the contents of an `.ltl` file. Clones share it.
@@ -75,9 +75,23 @@ impl Ltl {
         monitor.add(self);
         monitor
     }
+}
 
-    /// The event that adds these formulas.
-    pub(crate) fn as_op(&self) -> Op<'_> {
-        Op::formulas(self.source.name(), self.source.text())
+impl Session {
+    /// Starts checking more formulas at the next event, on the first inline
+    /// [`LtlMonitor`], or else the first outline one. It is an
+    /// error if there is none.
+    ///
+    /// ```
+    /// use protoll_monitor::Session;
+    /// use protoll_monitor::property::ltl::{Ltl, LtlMonitor};
+    ///
+    /// let session = Session::unchecked().inline(LtlMonitor::new()).build()?;
+    /// session.add_formulas(&Ltl::parse("served: F done(17);")?)?;
+    /// assert!(session.finish().is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn add_formulas(&self, formulas: &Ltl) -> Result<(), Error> {
+        self.give_formulas(Op::formulas(formulas.source.name(), formulas.source.text()))
     }
 }

@@ -70,6 +70,19 @@ pub trait Checker: Send {
         None
     }
 
+    /// Learns that `event` has happened although something objected to it, in place of a step.
+    ///
+    /// A session under [`Policy::Continue`](crate::Policy::Continue) calls this. A checker that
+    /// keeps track of the program, such as of the locks that are held, brings that up to date, so
+    /// that one fault does not make every later event look wrong.
+    fn overlook(&mut self, _event: &Event<'_>) {}
+
+    /// Takes back the violation that [`Checker::elapse`] has just given, and says whether it could.
+    /// If not, the checker has given its last word, even under `Policy::Continue`.
+    fn overlook_deadline(&mut self) -> bool {
+        false
+    }
+
     /// The earliest time, in nanoseconds from the start, at which silence is a violation.
     ///
     /// A session asks at its start and after each instant, and then calls [`Checker::elapse`].
@@ -153,6 +166,14 @@ impl<C: Checker + ?Sized> Checker for Box<C> {
 
     fn objection(&mut self, event: &Event<'_>) -> Option<String> {
         C::objection(self, event)
+    }
+
+    fn overlook(&mut self, event: &Event<'_>) {
+        C::overlook(self, event)
+    }
+
+    fn overlook_deadline(&mut self) -> bool {
+        C::overlook_deadline(self)
     }
 
     fn deadline(&self) -> Option<u64> {

@@ -226,10 +226,15 @@ impl Edge {
                 }
             }
         };
-        if let Some(port) = &self.port
-            && breach.as_ref().is_some_and(|breach| breach.overlooked)
-        {
+        let is_overlooked = breach.as_ref().is_some_and(|breach| breach.overlooked);
+        if let Some(port) = self.port.as_ref().filter(|_| is_overlooked) {
             port.overlook(action.kind, attempt.digest);
+        }
+        if let Some(observers) = observers
+            && (is_overlooked || attempt.overlooked)
+            && attempt.takes_effect
+        {
+            observers.overlook(&action);
         }
         if let Some((observers, (entry, refused))) = observers.zip(entry) {
             observers.record(action, entry, refused);

@@ -1,6 +1,7 @@
 //! The LTL, maxHML and lock-order monitors, on traces and in live sessions.
 
 mod cases;
+mod continuing;
 mod divided;
 mod examples;
 mod hml;

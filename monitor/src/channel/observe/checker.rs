@@ -14,7 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub(super) struct Finding {
     kind: ErrorKind,
     text: String,
-    /// False for an objection, made before any checker took the event. After a last word the
+    /// False for an objection, and for a deadline that was overlooked. After a last word the
     /// checker is of no more use.
     pub is_last_word: bool,
 }
@@ -82,9 +82,25 @@ impl Attached {
         self.check(flow, ErrorKind::Violation)
     }
 
-    pub(super) fn elapse(&mut self, now: u64) -> Result<(), Box<Finding>> {
+    /// Takes an event that happens whatever is found, and goes on after an objection.
+    pub(super) fn step_or_overlook(&mut self, event: &Event<'_>) -> Result<(), Box<Finding>> {
+        let Err(objection) = self.objection(event) else { return self.step(event) };
+        self.overlook(event);
+        Err(objection)
+    }
+
+    pub(super) fn overlook(&mut self, event: &Event<'_>) {
+        self.ask(|checker| checker.overlook(event));
+    }
+
+    /// If the session `goes_on` after a violation, so does a checker that can.
+    pub(super) fn elapse(&mut self, now: u64, goes_on: bool) -> Result<(), Box<Finding>> {
         let flow = caught(|| self.0.elapse(now))?;
-        self.check(flow, ErrorKind::Violation)
+        self.check(flow, ErrorKind::Violation).map_err(|mut finding| {
+            let is_forgivable = goes_on && finding.is_violation();
+            finding.is_last_word = !(is_forgivable && self.ask(|own| own.overlook_deadline()));
+            finding
+        })
     }
 
     pub(super) fn finish(mut self) -> Result<(), Box<Finding>> {

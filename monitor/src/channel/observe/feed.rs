@@ -4,7 +4,7 @@
 //! the stripes and stops at the first missing number, so what it has read is always a prefix.
 //!
 //! An append never waits, since locks are held. Callers wait for room beforehand, so a feed passes
-//! its capacity by at most one event for each of them.
+//! its capacity by at most one event for each of them, or by [`OVERDRAFT`].
 
 use crate::channel::action::{Action, Roles};
 use crate::primitive::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -18,8 +18,13 @@ use std::time::{Duration, Instant};
 
 /// The longest that an event waits for others to join its batch.
 const LATENCY: Duration = Duration::from_millis(10);
+/// How far a feed may pass its capacity before it holds up a thread that runs tasks.
+const OVERDRAFT: u64 = 65_536;
 
 thread_local! {
+    /// Whether a task has used a channel on this thread. A call that cannot be awaited, such as
+    /// `try_send`, `set` or `lock`, would stop all of the thread's tasks if it waited for room.
+    static RUNS_TASKS: Cell<bool> = const { Cell::new(false) };
     /// An error handler may run on a reader's thread, which must not wait for itself.
     pub(super) static IS_READER: Cell<bool> = const { Cell::new(false) };
 }
@@ -27,6 +32,8 @@ thread_local! {
 pub(super) enum Item {
     /// With its time, if the reader wants it.
     Action(Action<Roles>, u64),
+    /// An action that happened although the protocol or an inline checker objected.
+    Overlooked(Action<Roles>),
     Event(Box<Event<'static>>, Option<crate::channel::error::At>),
     /// A deadline has come.
     Elapse(u64),
@@ -121,6 +128,9 @@ impl Feed {
     /// Whether there is room. If not, a task is left to be woken, and a thread waits until there is.
     #[inline]
     pub fn has_room(&self, task: Option<&Waker>) -> bool {
+        if task.is_some() {
+            RUNS_TASKS.set(true);
+        }
         !self.full.load(Ordering::Relaxed) || self.await_room(task)
     }
 
@@ -130,6 +140,9 @@ impl Feed {
         while self.waiting() >= self.capacity && !self.is_closed() && !IS_READER.get() {
             self.work.notify_one();
             let Some(task) = task else {
+                if RUNS_TASKS.get() && self.waiting().saturating_sub(self.capacity) < OVERDRAFT {
+                    return true;
+                }
                 tasks = unpoisoned(self.room.wait(tasks));
                 continue;
             };

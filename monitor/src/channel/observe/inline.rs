@@ -129,8 +129,9 @@ impl Inline {
         let mut found: Option<Box<Finding>> = None;
         self.checkers.retain_mut(|checker| {
             let Err(finding) = tell(checker) else { return true };
+            let goes_on = !finding.is_last_word;
             found = found.take().filter(|first| first.is_violation()).or(Some(finding));
-            false
+            goes_on
         });
         found.map_or(Ok(()), Err)
     }

@@ -178,6 +178,15 @@ impl Observers {
         self.pass(event, true, holder, entry, keep, || action.facts())
     }
 
+    /// Tells the checkers of an action that happens without moving them.
+    #[cold]
+    pub fn overlook(&self, action: &Action<&Roles>) {
+        let (mut inline, event) = (self.whole(), action.event());
+        inline.checkers.iter_mut().for_each(|checker| checker.overlook(&event));
+        let keep = || Item::Overlooked(action.clone().into_owned());
+        self.outlines.iter().for_each(|outline| outline.feed.push(keep));
+    }
+
     /// Records an action that has its place. One that the protocol has just `refused` gets it here.
     #[inline(always)]
     pub fn record(&self, action: Action<&Roles>, mut entry: Entry<'_>, refused: bool) {
@@ -252,9 +261,16 @@ impl Observers {
         inline.judged += u64::from(is_action);
         let refusable = event.op.is_refusable();
         let look_ahead = refusable && matches!(ledger.policy, Policy::Refuse | Policy::Continue);
-        let finding = taken.and_then(|_| inline.judge(event, look_ahead)).err();
-        let breach = finding.map(|finding| finding.apply(ledger, facts(), refusable));
-        if breach.as_ref().is_none_or(|b| b.happens && !b.overlooked && ledger.is_checking()) {
+        // An action moves all the checkers and the protocol, or none. Any other event that happens
+        // whatever is found is each checker's own affair.
+        let is_apart = !is_action && ledger.policy == Policy::Continue;
+        let judged = taken.and_then(|_| match is_apart {
+            true => inline.tell_each(|checker| checker.step_or_overlook(event)),
+            false => inline.judge(event, look_ahead),
+        });
+        let breach = judged.err().map(|finding| finding.apply(ledger, facts(), refusable));
+        let is_step = |b: &Breach| b.happens && (is_apart || !b.overlooked) && ledger.is_checking();
+        if breach.as_ref().is_none_or(is_step) {
             self.outlines.iter().for_each(|outline| outline.feed.push(|| keep(event)));
         }
         if is_instant {
@@ -332,7 +348,8 @@ impl Observers {
         }
         let now = self.now();
         self.outlines.iter().for_each(|outline| outline.feed.push(|| Item::Elapse(now)));
-        let told = inline.tell_each(|checker| checker.elapse(now));
+        let goes_on = self.ledger.policy == Policy::Continue;
+        let told = inline.tell_each(|checker| checker.elapse(now, goes_on));
         self.arm(inline.deadline().filter(|&deadline| deadline > now));
         drop(inline);
         if let Err(finding) = told {

@@ -33,11 +33,11 @@ impl Outline {
         Outline { feed: Feed::new(capacity), takes_formulas, reader }
     }
 
-    /// Judges every event so far, on the calling thread. With `look_ahead`, an event that the
-    /// checker objects to is passed over. `None` if a handler asks while the checker is in use.
+    /// Judges every event so far, on the calling thread. If the session `goes_on`, an event that
+    /// the checker objects to is overlooked. `None` if a handler asks while the checker is in use.
     pub fn catch_up(
         &self,
-        look_ahead: bool,
+        goes_on: bool,
         mut tell: impl FnMut(News),
     ) -> Option<MutexGuard<'_, Reader>> {
         let in_handler = IS_READER.get();
@@ -53,16 +53,18 @@ impl Outline {
         let Reader { backlog, checker: running } = &mut *reader;
         for item in self.feed.take(backlog, None) {
             let Some(checker) = running else { break };
-            match give(&item, checker, look_ahead) {
+            match give(&item, checker, goes_on) {
                 Ok(None) => {}
                 Ok(deadline) => tell(News::Deadline(deadline)),
                 Err(finding) => {
                     if finding.is_last_word {
                         *running = None;
                         self.feed.close();
+                    } else {
+                        tell(News::Deadline(checker.ask(|checker| checker.deadline())));
                     }
                     let facts = match &item {
-                        Item::Action(action, _) => action.facts(),
+                        Item::Action(action, _) | Item::Overlooked(action) => action.facts(),
                         Item::Event(_, at) => Facts { at: *at, ..Facts::default() },
                         Item::Elapse(_) => Facts::default(),
                     };
@@ -80,11 +82,7 @@ impl Outline {
 }
 
 /// Gives the checker's next deadline, if `item` may have changed it.
-fn give(
-    item: &Item,
-    checker: &mut Attached,
-    look_ahead: bool,
-) -> Result<Option<u64>, Box<Finding>> {
+fn give(item: &Item, checker: &mut Attached, goes_on: bool) -> Result<Option<u64>, Box<Finding>> {
     let action;
     let event = match item {
         Item::Action(kept, _) => {
@@ -92,15 +90,16 @@ fn give(
             &action
         }
         Item::Event(event, _) => event,
+        Item::Overlooked(action) => {
+            checker.overlook(&action.event());
+            return Ok(None);
+        }
         Item::Elapse(now) => {
-            checker.elapse(*now)?;
+            checker.elapse(*now, goes_on)?;
             return Ok(checker.ask(|checker| checker.deadline()).filter(|deadline| deadline > now));
         }
     };
-    if look_ahead && event.op.is_refusable() {
-        checker.objection(event)?;
-    }
-    checker.step(event)?;
+    if goes_on { checker.step_or_overlook(event) } else { checker.step(event) }?;
     let is_instant = matches!(event.op, Op::Instant { .. });
     Ok(is_instant.then(|| checker.ask(|checker| checker.deadline())).flatten())
 }

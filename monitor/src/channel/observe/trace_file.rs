@@ -37,7 +37,7 @@ impl TraceFile {
             match item {
                 Item::Action(action, t) => self.add_action(&action, t)?,
                 Item::Event(event, _) => self.add(&event)?,
-                Item::Elapse(_) => {}
+                Item::Overlooked(_) | Item::Elapse(_) => {}
             }
             if self.lines.len() < 1 << 16 { Ok(()) } else { self.flush() }
         });

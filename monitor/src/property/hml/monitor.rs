@@ -158,6 +158,31 @@ impl HmlMonitor {
         (copy.step(event) == ControlFlow::Break(Verdict::Violated)).then(|| copy.explain())
     }
 
+    /// Follows the messages and the threads' lives, and moves no monitor that is already running.
+    fn pass_over(&mut self, event: &Event<'_>) -> Result<(), Stop> {
+        let (names, number) = (&mut self.names, *self.events);
+        match &event.op {
+            Op::Send { from, to, label, value } if !self.has_lent => {
+                let key = (names.get(from), names.get(to));
+                let body = Body::message(label.as_deref(), value.as_deref(), names);
+                self.open(key, event.channel, body)?;
+            }
+            Op::Recv { from, to } => {
+                if let Some(channel) = self.channels.get_mut(&(names.get(from), names.get(to))) {
+                    channel.pop(event.channel);
+                }
+            }
+            Op::Spawn { parent, child, entry, args } => {
+                let (peer, child) = (&names.get(parent), &names.get(child));
+                let body = &Body::entry(entry.as_deref(), args, names);
+                self.threads.start(child, &Seen { kind: Kind::Init, number, peer, body })?;
+            }
+            Op::Exit { by, .. } => self.threads.abandon(&names.get(by)),
+            _ => {}
+        }
+        Ok(())
+    }
+
     #[cold]
     fn stop(&mut self, stop: Stop, event: &Event<'_>) {
         self.decided = Some(match stop {
@@ -250,6 +275,15 @@ impl Checker for HmlMonitor {
             _ => true,
         };
         suspect.then(|| self.rehearse(&key, event))?
+    }
+
+    fn overlook(&mut self, event: &Event<'_>) {
+        if self.decided.is_none() {
+            *self.events += 1;
+            if let Err(past @ Stop::Past(_)) = self.pass_over(event) {
+                self.stop(past, event);
+            }
+        }
     }
 
     fn is_divisible(&self) -> bool {

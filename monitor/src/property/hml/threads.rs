@@ -165,16 +165,17 @@ impl Threads {
     /// Takes away the monitors of `thread` that have decided.
     #[cold]
     fn settle(&mut self, thread: &Name) -> Result<(), Stop> {
+        let mut settled = Ok(());
         for watch in self.running.remove(thread).unwrap_or_default() {
             if is_false(&watch.state) {
-                return Err(Stop::No(Box::new(watch)));
+                settled = settled.and(Err(Stop::No(Box::new(watch))));
             } else if watch.state.is_empty() {
                 self.end(watch);
             } else {
                 self.running.entry(thread.clone()).or_default().push(watch);
             }
         }
-        Ok(())
+        settled
     }
 
     /// Ends the monitors of a thread that will see no more events.

@@ -44,7 +44,7 @@ pub struct LockOrderMonitor {
     /// The growth at which the next sweep is due.
     pub(super) allowance: usize,
     /// How many usual events are still to pass before the next loan.
-    unrest: u32,
+    pub(super) unrest: u32,
     returns: Returns<Lent>,
 }
 
@@ -64,8 +64,10 @@ impl LockOrderMonitor {
         self.cycle.as_ref().map_or(&[], |cycle| &cycle.waits)
     }
 
+    /// Takes an event, or gives the cycle that it closes. One that `is_overlooked` is taken even
+    /// then, but without its edges: every search relies on a graph that has no cycle yet.
     #[inline(always)]
-    fn take(&mut self, event: &Event<'_>) -> Limited<Option<Cycle>> {
+    fn take(&mut self, event: &Event<'_>, is_overlooked: bool) -> Limited<Option<Cycle>> {
         match locker(&event.op) {
             Some(by) => {
                 let by = self.scratch.names.get(by);
@@ -75,12 +77,14 @@ impl LockOrderMonitor {
                     self.unrest = self.unrest.saturating_sub(1);
                 } else {
                     self.unrest = CALM;
-                    if let Some(cycle) = self.judge(&by, event, self.events, true)? {
-                        return Ok(Some(cycle));
-                    }
+                    let cycle = self.judge(&by, event, self.events, true)?;
                     thread = self.threads.get(&by);
                     thread.enter(self.epoch);
-                    thread.remember(&self.scratch);
+                    match cycle {
+                        None => thread.remember(&self.scratch),
+                        Some(_) if is_overlooked => {}
+                        Some(cycle) => return Ok(Some(cycle)),
+                    }
                 }
                 thread.apply(event, self.events, &mut self.scratch);
             }
@@ -142,7 +146,7 @@ impl Checker for LockOrderMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         if self.decided.is_none() {
             self.events += 1;
-            self.decided = Some(match self.take(event) {
+            self.decided = Some(match self.take(event, false) {
                 Ok(None) => return ControlFlow::Continue(()),
                 Ok(Some(cycle)) => {
                     Decided::new(Verdict::Violated, self.cycle.insert(cycle).to_string())
@@ -183,6 +187,14 @@ impl Checker for LockOrderMonitor {
             return None;
         }
         Some(self.judge(&by, event, self.events + 1, false).ok()??.to_string())
+    }
+
+    fn overlook(&mut self, event: &Event<'_>) {
+        if self.decided.is_none() {
+            self.events += 1;
+            let past = self.take(event, true).err();
+            self.decided = past.map(|limit| Decided::unknown(limit, self.events));
+        }
     }
 
     fn sees_values(&self) -> bool {

@@ -243,6 +243,33 @@ fn cycles_come_at_the_event_that_a_full_search_gives() {
 }
 
 #[test]
+fn threads_that_step_their_own_shares_find_the_same_cycle() {
+    let mut taken = 0;
+    for seed in 0..300 {
+        let events = random_trace(&mut Rng::with_seed(seed));
+        let (mut locks, mut shares) = (LockOrderMonitor::new(), BTreeMap::new());
+        let found = events.iter().position(|event| {
+            if let Op::Acquire { by, .. } | Op::Release { by, .. } | Op::Notify { by, .. } =
+                &event.op
+            {
+                locks.unrest = 0;
+                let share = shares.entry(by).or_insert_with(|| locks.lend(by).unwrap());
+                if share.prepare(event) {
+                    share.commit(event);
+                    taken += 1;
+                    return false;
+                }
+            }
+            std::mem::take(&mut shares).into_values().for_each(|share| share.give_back());
+            locks.reunite();
+            locks.step(event).is_break()
+        });
+        assert_eq!(found, first_cycle(&events), "seed {seed}");
+    }
+    assert!(taken > 5000, "{taken}");
+}
+
+#[test]
 fn forgetting_all_the_time_loses_no_cycle_and_invents_none_of_two_edges() {
     let (mut edges, mut found, mut invented) = ([0, 0], 0, 0);
     // In the last one, a thread makes edges on both sides of a `join`.

@@ -28,6 +28,9 @@ pub(super) struct Instance {
     pub template: u32,
     /// False only if an event that changes none of its atoms leaves it as it is.
     pub awake: bool,
+    /// Whether its violation has been overlooked. It then stays in its state, and objects to
+    /// nothing, until an event comes that it can take.
+    pub is_excused: bool,
     /// The atoms whose count is not 0.
     pub valuation: Valuation,
     pub values: Box<[Name]>,
@@ -162,6 +165,7 @@ impl Template {
             next: state,
             template,
             awake: true,
+            is_excused: false,
             values,
         }
     }

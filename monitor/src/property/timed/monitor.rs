@@ -58,6 +58,8 @@ pub struct EffectMonitor {
     signals: Vec<u64>,
     /// When the current instant began.
     began: u64,
+    /// Whether the time of the current instant has been overlooked.
+    is_excused: bool,
     instants: u64,
     outlook: Outlook,
     /// A final verdict, and its explanation.
@@ -85,6 +87,7 @@ impl EffectMonitor {
             signals: vec![0; contested.len()],
             futures: Futures::new(store, contested),
             began: 0,
+            is_excused: false,
             instants: 0,
             outlook: Outlook::default(),
             stopped: None,
@@ -117,7 +120,7 @@ impl EffectMonitor {
     }
 
     fn end_instant(&mut self, now: u64) -> ControlFlow<Verdict> {
-        let nanos = now.saturating_sub(self.began);
+        let nanos = self.duration(now);
         match self.try_instant(nanos) {
             Ok(outlook) if outlook.fits() => self.outlook = outlook,
             Ok(_) => {
@@ -136,15 +139,31 @@ impl EffectMonitor {
                 0
             }
         };
-        self.began += nanos;
-        self.instants += 1;
-        self.signals.fill(0);
+        self.begin_instant(now);
         if remembered + self.futures.store.size() > REMEMBERED + 3 * self.fresh.size()
             && let Err(limit) = self.forget()
         {
             return self.give_up(limit);
         }
         ControlFlow::Continue(())
+    }
+
+    fn begin_instant(&mut self, now: u64) {
+        (self.began, self.is_excused) = (self.began.max(now), false);
+        self.instants += 1;
+        self.signals.fill(0);
+    }
+
+    /// How long the current instant has lasted. An excused one counts as having been in time, if its
+    /// signals allow that, so that a late reply is still the reply.
+    #[inline]
+    fn duration(&mut self, now: u64) -> u64 {
+        let nanos = now.saturating_sub(self.began);
+        if !self.is_excused {
+            return nanos;
+        }
+        let mut choices = [0].into_iter().chain(self.outlook.patience);
+        choices.find(|&choice| self.try_instant(choice).is_ok_and(Outlook::fits)).unwrap_or(nanos)
     }
 
     fn try_instant(&mut self, nanos: u64) -> Limited<Outlook> {
@@ -303,17 +322,35 @@ impl Checker for EffectMonitor {
         let (Op::Instant { signals }, None) = (&event.op, &self.stopped) else { return None };
         let emitted = self.signals.clone();
         signals.iter().for_each(|signal| self.emit(signal));
-        let nanos = event.t.unwrap_or(0).saturating_sub(self.began);
+        let nanos = self.duration(event.t.unwrap_or(0));
         let refused = self.try_instant(nanos).is_ok_and(|outlook| !outlook.fits());
         let objection = refused.then(|| self.refusal(nanos));
         self.signals = emitted;
         objection
     }
 
+    /// An instant that fits at no time is left out, and the next one starts where it ended.
+    fn overlook(&mut self, event: &Event<'_>) {
+        if !matches!(event.op, Op::Instant { .. }) || self.stopped.is_some() {
+            return;
+        }
+        self.is_excused = true;
+        if self.step(event) == ControlFlow::Break(Verdict::Violated) {
+            self.stopped = None;
+            self.begin_instant(event.t.unwrap_or(0));
+        }
+    }
+
+    fn overlook_deadline(&mut self) -> bool {
+        self.is_excused |= self.stopped.take_if(|stop| stop.0 == Verdict::Violated).is_some();
+        self.is_excused
+    }
+
     /// Never later than the true deadline. It is earlier only where the effect offers a choice of
     /// deadlines, and then [`Checker::elapse`] goes on and moves it.
     fn deadline(&self) -> Option<u64> {
-        let patience = self.outlook.patience.filter(|_| self.stopped.is_none())?;
+        let patience =
+            self.outlook.patience.filter(|_| self.stopped.is_none() && !self.is_excused)?;
         self.began.checked_add(patience)?.checked_add(1)
     }
 

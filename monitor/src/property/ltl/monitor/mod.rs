@@ -9,6 +9,7 @@
 
 mod copies;
 mod lending;
+mod objection;
 
 use super::automaton::{SATISFIED, VIOLATED};
 use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};
@@ -92,15 +93,22 @@ impl LtlMonitor {
         };
         let label = label.map(|label| self.facts.names.get(label));
         let (link, pulse) = self.pulse(kind, ends, event.channel, label.as_ref())?;
+        self.carry(kind, link, event.channel, label)?;
+        self.advance(Some(pulse))
+    }
+
+    /// Keeps the labels of the messages in flight.
+    #[inline(always)]
+    fn carry(&mut self, kind: Kind, link: usize, channel: u64, label: Option<Name>) -> Limited<()> {
         let labels = &mut self.facts.links[link].labels;
         match kind {
             Kind::Send if !self.has_lent => {
-                labels.push(event.channel, label.unwrap_or(NO_LABEL), || self.labels_matter)?
+                labels.push(channel, label.unwrap_or(NO_LABEL), || self.labels_matter)?
             }
-            Kind::Recv => labels.pop(event.channel),
+            Kind::Recv => labels.pop(channel),
             _ => {}
         }
-        self.advance(Some(pulse))
+        Ok(())
     }
 
     #[inline(always)]
@@ -178,6 +186,7 @@ impl LtlMonitor {
         let copy = &mut self.copies[id];
         let automaton = &self.templates[copy.template].automaton;
         copy.state = automaton.undecided(copy.state, copy.valuation | pulse)?;
+        copy.is_excused = false;
         let awake = automaton.undecided(copy.state, copy.valuation) != Some(copy.state);
         match (std::mem::replace(&mut copy.awake, awake), awake) {
             (false, true) => self.awake.push(id),
@@ -209,7 +218,7 @@ impl LtlMonitor {
                     automaton.explore(rule, copy.state, &copy.counts)?
                 }
             };
-            if copy.next == VIOLATED {
+            if copy.next == VIOLATED && !copy.is_excused {
                 return Ok(Some(id));
             }
         }
@@ -279,6 +288,11 @@ impl LtlMonitor {
         let mut index = 0;
         while let Some(&id) = self.awake.get(index) {
             let copy = &mut self.copies[id];
+            copy.is_excused = copy.next == VIOLATED;
+            if copy.is_excused {
+                index += 1;
+                continue;
+            }
             copy.state = copy.next;
             let automaton = &self.templates[copy.template].automaton;
             if copy.state == SATISFIED {
@@ -292,25 +306,6 @@ impl LtlMonitor {
             }
         }
         if self.untidy || self.facts.crowded { self.tidy() } else { Ok(()) }
-    }
-
-    /// The explanation of the violation that `event` would be. It changes nothing that can be seen:
-    /// copies that it wakes stay awake, which is harmless.
-    fn rehearse(&mut self, event: &Event<'_>) -> Limited<Option<String>> {
-        let (mut log, mut pulse) = (SmallVec::<[(FactId, u32); 4]>::new(), None);
-        if let Some((kind, ends, label)) = channel_action(event) {
-            let label = label.map(|label| self.facts.names.get(label));
-            let fact = *pulse.insert(self.pulse(kind, ends, event.channel, label.as_ref())?.1);
-            self.count(fact, 1)?;
-        } else {
-            self.apply_lasting(&event.op, &mut |fact, held| log.push((fact, held)))?;
-        }
-        let why = self.evaluate()?.map(|id| self.violation(id, self.events + 1, event));
-        pulse.map_or(Ok(()), |fact| self.count(fact, -1))?;
-        log.iter().rev().try_for_each(|&(fact, held)| self.hold(fact, held))?;
-        self.unstart();
-        self.facts.crowded.then(|| self.facts.sweep()).transpose()?;
-        Ok(why)
     }
 
     #[cold]
@@ -394,6 +389,14 @@ impl Checker for LtlMonitor {
             self.decided = Some(Decided::unknown(limit, self.events + 1));
             None
         })
+    }
+
+    fn overlook(&mut self, event: &Event<'_>) {
+        if self.decided.is_none() {
+            self.events += 1;
+            let past = self.pass_over(event).err();
+            self.decided = past.map(|limit| Decided::unknown(limit, self.events));
+        }
     }
 
     fn sees_values(&self) -> bool {

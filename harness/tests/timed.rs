@@ -1,13 +1,7 @@
-//! Timed effects through the binary: the recorded cases and the examples. Also the monitor's memory.
+//! Timed effects through the binary: the recorded cases and the examples.
 
 use protoll_monitor::Value;
-use protoll_monitor::property::timed::Effect;
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::process::Command;
-
-#[path = "../../monitor/examples/late_worker.rs"]
-mod late_worker;
 
 const MONITOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../monitor");
 
@@ -74,11 +68,6 @@ fn the_example_programs_are_judged() {
 }
 
 #[test]
-fn the_late_worker_is_caught() {
-    late_worker::main().unwrap();
-}
-
-#[test]
 fn check_takes_parameters() {
     let check = |value| ["check", "reply.effect", "late.jsonl", "--param", value];
     assert_says(&check("d=50.5"), 1, &["event 4", "missed a deadline"]);
@@ -112,40 +101,4 @@ fn entails_explains_and_takes_files() {
     assert_says(&["entails", "t <= 2 : {A}#t", "t < 2 : {A}#t", "--json"], 1, &[r#""t":2000000"#]);
     assert_says(&["entails", "true : {A}", "true : {A"], 2, &["RIGHT:1:10"]);
     assert_says(&["entails", "missing.effect", "true : {A}"], 2, &["cannot open missing.effect"]);
-}
-
-thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: every call is passed on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller keeps the contract of `alloc`.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller keeps the contract of `dealloc`.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-#[test]
-fn a_warm_monitor_does_not_allocate() {
-    let mut monitor = Effect::parse("t <= 50 : ({A} . (B?)#t)*").unwrap().monitor().unwrap();
-    let mut run = |instants: std::ops::Range<u64>| {
-        let before = ALLOCATIONS.get();
-        for instant in instants {
-            let signal = ["A", "", "", "B"][instant as usize % 4];
-            assert!(monitor.instant([signal], instant * 1000 + instant % 7).is_continue());
-        }
-        ALLOCATIONS.get() - before
-    };
-    assert!(run(0..8) > 0);
-    assert_eq!(run(8..50_000), 0);
 }

@@ -1,6 +1,8 @@
 //! Each property example gives its answer, and its faulty twin is caught.
-#![allow(dead_code, reason = "no test calls an example's `main`")]
+#![allow(dead_code, reason = "most tests call an example's `run`, and not its `main`")]
 
+#[path = "../../examples/late_worker.rs"]
+mod late_worker;
 #[path = "../../examples/lock_reversal.rs"]
 mod lock_reversal;
 #[path = "../../examples/token_server.rs"]
@@ -32,4 +34,9 @@ fn the_server_may_not_send_its_own_token() {
     assert_eq!(token_server::run(false).unwrap(), [8, 9, 10, 11]);
     let report = token_server::run(true).unwrap_err().to_string();
     assert!(report.contains("matches with Own = 7, Tok = 7: no"), "{report}");
+}
+
+#[test]
+fn the_late_worker_is_caught() {
+    late_worker::main().unwrap();
 }

@@ -1,11 +1,13 @@
 //! Monitored locks and threads.
 
+use crate::divided::Quota;
 use crate::live::{attach, ltl};
 use crate::{judge, read_trace};
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor};
 use protoll_monitor::sync::{Condvar, Mutex, RwLock};
 use protoll_monitor::{ErrorKind, Policy, Session, Verdict};
 use std::panic::{catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Barrier, TryLockError};
 use std::time::Duration;
 
@@ -159,7 +161,9 @@ fn a_message_excuses_a_reversal_live_and_in_the_replay() {
 
 #[test]
 fn a_thread_that_has_its_share_is_still_seen_to_wait() {
-    let session = watched(Policy::Refuse);
+    let (quota, shared) = Quota::new(u64::MAX);
+    let builder = Session::unchecked().policy(Policy::Refuse).inline(LockOrderMonitor::new());
+    let session = builder.inline(quota).build().unwrap();
     let (locks, both_hold) =
         (["a", "b"].map(|name| Mutex::new(&session, name, ())), Barrier::new(2));
     std::thread::scope(|scope| {
@@ -171,6 +175,7 @@ fn a_thread_that_has_its_share_is_still_seen_to_wait() {
             drop(locks[1].lock());
         });
         both_hold.wait();
+        assert!(shared.load(Ordering::Relaxed) > 500, "{shared:?}");
         let _b = locks[1].lock();
         both_hold.wait();
         // The cycle is possible from the start, and actual once the other thread has asked.

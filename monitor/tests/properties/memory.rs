@@ -3,7 +3,7 @@
 
 use crate::{Trace, hml::TOKEN, locks::nested, trace};
 use protoll_monitor::Checker;
-use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
+use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl, timed::Effect};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
@@ -62,6 +62,19 @@ fn a_warm_step_allocates_nothing() {
         assert_eq!(allocations_when_warm(|| feed(checker, &round)), 0, "{}", checker.explain());
         assert_eq!(checker.verdict(), protoll_monitor::Verdict::Pending);
     }
+}
+
+#[test]
+fn a_warm_effect_monitor_allocates_nothing() {
+    let mut monitor = Effect::parse("t <= 50 : ({A} . (B?)#t)*").unwrap().monitor().unwrap();
+    let mut now = 0;
+    let round = || {
+        for signal in ["A", "", "", "B"] {
+            now += 1000 + now % 7;
+            assert!(monitor.instant([signal], now).is_continue());
+        }
+    };
+    assert_eq!(allocations_when_warm(round), 0);
 }
 
 /// Asserts that the second half of the rounds needs no more memory than the first, within a quarter,

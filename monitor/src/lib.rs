@@ -39,6 +39,7 @@ extern crate self as protoll_monitor;
 pub mod analysis;
 mod channel;
 mod checker;
+mod effect;
 mod interner;
 mod limit;
 mod message;

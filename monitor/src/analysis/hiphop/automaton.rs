@@ -5,9 +5,9 @@
 
 use super::code::{COPY_BITS, Code, Kind, Unit, is_copy};
 use super::react::{Completion, Outcome, Pause, Reaction, Reactor};
-use crate::property::timed::guard::{Guard, Signal};
-use crate::property::timed::limit::{Limit, Limited};
-use crate::property::timed::term::{Action, Step, Store, Term, Traits};
+use crate::effect::guard::{Guard, Signal};
+use crate::effect::limit::{Limit, Limited};
+use crate::effect::term::{Action, Step, Store, Term, Traits};
 use rustc_hash::FxHashMap;
 
 const STATES: Limit = Limit::new(100_000, "states of a module");

@@ -2,9 +2,9 @@
 //!
 //! Statements are numbered children first, so those inside one form a range that ends at it.
 
-use crate::property::timed::guard::Signal;
-use crate::property::timed::linear::Region;
-use crate::property::timed::term::{Store, Term};
+use crate::effect::guard::Signal;
+use crate::effect::linear::Region;
+use crate::effect::term::{Store, Term};
 use crate::source::Span;
 
 /// The low bits of a [`Signal`] number its copies, which stand for what one callee emits or for one

@@ -7,13 +7,13 @@
 use super::code::{COPY_BITS, Callee, Code, Ending, Kind, Site, Unit};
 use super::syntax::{Argument, Block, Module, Name, Role, Statement};
 use super::usage::Modules;
-use crate::property::timed::compile::Meaning;
-use crate::property::timed::entailment::position;
-use crate::property::timed::guard::{Guard, Signal};
-use crate::property::timed::limit::Limit;
-use crate::property::timed::linear::{Constraint, Form, Region, Relation, Var};
-use crate::property::timed::syntax::{Parsed, Syntax};
-use crate::property::timed::term::Term;
+use crate::effect::compile::Meaning;
+use crate::effect::guard::{Guard, Signal};
+use crate::effect::limit::Limit;
+use crate::effect::linear::{Constraint, Form, Region, Relation, Var};
+use crate::effect::position;
+use crate::effect::syntax::{Parsed, Syntax};
+use crate::effect::term::Term;
 use crate::source::{MAX_NESTING, Source, SourceError, Span};
 
 const STATEMENTS: Limit = Limit::new(1_000_000, "statements after expanding calls");

@@ -6,12 +6,12 @@
 
 use super::automaton::{Automaton, Edge, START};
 use super::code::Unit;
-use crate::property::timed::guard::Signal;
-use crate::property::timed::limit::{Limit, Limited};
-use crate::property::timed::linear::{Constraint, Form, Region, Var};
-use crate::property::timed::number::Number;
-use crate::property::timed::show::{self, Printer};
-use crate::property::timed::term::Action;
+use crate::effect::guard::Signal;
+use crate::effect::limit::{Limit, Limited};
+use crate::effect::linear::{Constraint, Form, Region, Var};
+use crate::effect::number::Number;
+use crate::effect::show::{self, Printer};
+use crate::effect::term::Action;
 use std::collections::{BTreeMap, BTreeSet};
 
 const BYTES: Limit = Limit::new(20_000, "bytes");

@@ -4,10 +4,10 @@
 //! where a signal is declared: by its block for a local one, and by `automaton` for an output.
 
 use super::code::{COPY_BITS, Callee, Code, Site, is_copy};
-use crate::property::timed::derivative::First;
-use crate::property::timed::guard::{Guard, Signal};
-use crate::property::timed::limit::{Limit, Limited};
-use crate::property::timed::term::{Action, Step, Store, Term};
+use crate::effect::derivative::First;
+use crate::effect::guard::{Guard, Signal};
+use crate::effect::limit::{Limit, Limited};
+use crate::effect::term::{Action, Step, Store, Term};
 use crate::source::Span;
 use std::collections::BTreeMap;
 

@@ -2,7 +2,7 @@
 
 use crate::Verdict;
 use crate::analysis::count;
-use crate::property::timed::Witness;
+use crate::effect::Witness;
 use serde::Serialize;
 use std::fmt;
 

@@ -1,7 +1,7 @@
 //! The `.hh` language: its tree and its parser. Names are resolved later, by `lower`.
 
-use crate::property::timed::number::Number;
-use crate::property::timed::syntax::{self, Parsed, Syntax};
+use crate::effect::number::Number;
+use crate::effect::syntax::{self, Parsed, Syntax};
 use crate::source::{Cursor, Source, Span};
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! Who calls whom, and what each module does with its signals.
 
 use super::syntax::{Argument, Block, Module, Name, Role, Statement};
-use crate::property::timed::syntax::Parsed;
+use crate::effect::syntax::Parsed;
 use crate::source::Source;
 use rustc_hash::{FxHashMap, FxHashSet};
 

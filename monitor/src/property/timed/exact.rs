@@ -2,13 +2,13 @@
 //!
 //! It follows any effect, and is the reference for the fast engine.
 
-use super::derivative::First;
 use super::future::{Futures, Outlook, RECENT};
-use super::limit::{Limit, Limited};
-use super::linear::{Region, Var};
-use super::number::Number;
-use super::solver::Interval;
-use super::term::Term;
+use crate::effect::derivative::First;
+use crate::effect::limit::{Limit, Limited};
+use crate::effect::linear::{Region, Var};
+use crate::effect::number::Number;
+use crate::effect::solver::Interval;
+use crate::effect::term::Term;
 
 #[derive(Clone, Debug)]
 pub(super) struct Exact {

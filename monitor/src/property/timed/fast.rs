@@ -6,13 +6,13 @@
 //!
 //! Invariant: a clock's count is within the upper end of its window.
 
-use super::derivative::First;
 use super::future::{Futures, Outlook, RECENT, remember};
-use super::limit::{Limit, Limited};
-use super::linear::{Constraint, Form, Region, Relation, Var};
-use super::number::Number;
-use super::solver::Interval;
-use super::term::{Action, Store, Term};
+use crate::effect::derivative::First;
+use crate::effect::limit::{Limit, Limited};
+use crate::effect::linear::{Constraint, Form, Region, Relation, Var};
+use crate::effect::number::Number;
+use crate::effect::solver::Interval;
+use crate::effect::term::{Action, Store, Term};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -4,11 +4,11 @@
 //! *way on*: a region of clocks and [`Var::Waited`] that is kept, so that a monitor stops searching
 //! once it is warm. Invariant: a way on bounds `Waited` only from above.
 
-use super::derivative::First;
-use super::limit::{Limit, Limited};
-use super::linear::{Constraint, Region, Relation, Var};
-use super::number::Number;
-use super::term::{Action, Store, Term};
+use crate::effect::derivative::First;
+use crate::effect::limit::{Limit, Limited};
+use crate::effect::linear::{Constraint, Region, Relation, Var};
+use crate::effect::number::Number;
+use crate::effect::term::{Action, Store, Term};
 use rustc_hash::FxHashMap;
 
 /// How many ways on are kept for a term, and with how many earlier states a new one is compared.

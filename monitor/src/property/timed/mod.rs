@@ -4,40 +4,28 @@
 //! Paradigm" (2021). An [`Effect`] can be checked on a run, with an [`EffectMonitor`] or a
 //! [`Watchdog`], and compared with another, with [`Effect::entails`].
 
-pub(crate) mod compile;
-pub(crate) mod derivative;
-pub(crate) mod entailment;
+mod entailment;
 mod exact;
 mod fast;
 mod future;
-mod goal;
-pub(crate) mod guard;
-pub(crate) mod limit;
-pub(crate) mod linear;
 mod monitor;
-pub(crate) mod number;
-pub(crate) mod prover;
-pub(crate) mod show;
-mod solver;
-pub(crate) mod strategy;
-pub(crate) mod syntax;
-pub(crate) mod term;
 #[cfg(test)]
 mod tests;
 mod watchdog;
 
-pub use entailment::{Entailment, Witness};
+pub use crate::effect::Witness;
+pub use entailment::Entailment;
 pub use monitor::EffectMonitor;
 pub use watchdog::Watchdog;
 
+use crate::effect::compile::Meaning;
+use crate::effect::limit::Limit;
+use crate::effect::linear::Form;
+use crate::effect::number::Number;
+use crate::effect::syntax::Syntax;
+use crate::effect::term::Store;
 use crate::source::{Cursor, Source, SourceError};
-use compile::Meaning;
-use limit::Limit;
-use linear::Form;
-use number::Number;
 use std::{fmt, sync::Arc};
-use syntax::Syntax;
-use term::Store;
 
 /// A set of traces, each a list of instants that have signals and a duration in milliseconds.
 ///

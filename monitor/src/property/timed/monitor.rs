@@ -3,16 +3,16 @@
 //! Invariant: an engine moves only to states that some continuation fits, so after a violation it
 //! still holds what was expected.
 
-use super::derivative::First;
 use super::exact::Exact;
 use super::fast::Fast;
 use super::future::{Futures, Outlook};
-use super::guard::{self, Signal};
-use super::limit::{Limit, Limited};
-use super::number::Number;
-use super::show::Printer;
-use super::syntax::Syntax;
-use super::term::{Action, Store, Term};
+use crate::effect::derivative::First;
+use crate::effect::guard::{self, Signal};
+use crate::effect::limit::{Limit, Limited};
+use crate::effect::number::Number;
+use crate::effect::show::Printer;
+use crate::effect::syntax::Syntax;
+use crate::effect::term::{Action, Store, Term};
 use crate::source::Source;
 use crate::trace::{Event, Op};
 use crate::{Checker, Verdict};

@@ -2,7 +2,7 @@
 
 use super::model::{Instant, Model, QUARTER, SIGNALS};
 use super::{effect, judge};
-use crate::property::timed::limit::Limit;
+use crate::effect::limit::Limit;
 use crate::property::timed::{EffectMonitor, Entailment};
 use crate::{Checker, Verdict};
 use fastrand::Rng;

@@ -91,7 +91,7 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
         ("check p.protocol t.jsonl --param k", "NAME=VALUE"),
         ("check f.ltl missing.jsonl", "cannot open missing.jsonl"),
         ("check f.ltl t.jsonl --chart ./t.jsonl", "would overwrite"),
-        ("check owed.ltl cut.jsonl", "cut.jsonl:2"),
+        ("check owed.ltl cut.jsonl --complete", "cut.jsonl:2"),
         ("check owed.ltl back.jsonl", "the instant before"),
         ("locks keyless.jsonl", "`lock`"),
     ] {

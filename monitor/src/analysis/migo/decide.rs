@@ -3,21 +3,19 @@
 //! Invariant: a property is reported to hold only after a search that ended, and for an infinite
 //! type only if it is fenced. Running out of budget is never a verdict.
 
-use super::budget::Budget;
+use super::bounded::Stuck;
 use super::calls::Calls;
 use super::fence::{self, Fence};
-use super::graph::{Ending, Graph, Patience};
-use super::liveness::{Liveness, Stuck};
 use super::machine::Machine;
 use super::program::{Op, Program};
+use super::search::{self, Budget, Ending, Graph, Liveness, Patience};
 use super::{Fault, Options, Report, explain};
-use crate::Verdict;
 
 pub(super) fn decide(program: &Program, options: &Options<'_>) -> Report {
     let calls = Calls::of(program);
     let fence = fence::test(program, &calls);
     let fenced = !matches!(fence, Fence::Broken(_));
-    let mut search = Search { budget: Budget::new(options), fenced, crash: None, stuck: None };
+    let mut search = Search { budget: Budget::new(*options), fenced, crash: None, stuck: None };
 
     // A fenced type has the k-limited search to fall back on, so it is given up on sooner.
     let makers =
@@ -47,23 +45,12 @@ pub(super) fn decide(program: &Program, options: &Options<'_>) -> Report {
 
     let proved = matches!(outcome, Outcome::Whole | Outcome::WithinBound);
     let complete = matches!(outcome, Outcome::Whole) && options.bound.is_none();
-    let holds =
-        |fault: &Option<Fault>| if fault.is_some() { Some(false) } else { proved.then_some(true) };
-    let (safe, live) = (holds(&search.crash), holds(&search.stuck));
-    let faults: Vec<Fault> = search.crash.into_iter().chain(search.stuck).collect();
-    let verdict = match (faults.is_empty(), proved) {
-        (false, _) => Verdict::Violated,
-        (true, true) => Verdict::Satisfied,
-        (true, false) => Verdict::Unknown,
-    };
+    let faults = search.crash.into_iter().chain(search.stuck).collect();
+    let races = "memory statements do nothing here, so data races are not checked";
     Report {
-        verdict,
-        live,
-        safe,
         fenced,
         complete,
         bound: bound.filter(|_| !complete),
-        states: search.budget.states,
         limit: match outcome {
             Outcome::Stopped(limit) => Some(limit),
             Outcome::KeptGrowing => Some(format!(
@@ -76,7 +63,8 @@ pub(super) fn decide(program: &Program, options: &Options<'_>) -> Report {
             Fence::Broken(report) => Some(report),
             _ => None,
         },
-        faults,
+        notes: Vec::from_iter(program.uses_memory.then(|| races.to_owned())),
+        ..search::report(faults, proved, search.budget.states)
     }
 }
 
@@ -116,11 +104,14 @@ impl Search<'_> {
             return outcome;
         }
         let mut liveness = Liveness::of(&graph);
+        let exact = Machine { k: None, ..machine };
         let certain = |seat| Stuck { seat, certain: true };
         let stuck = match (liveness.evident(), &outcome) {
             // Past the edge of the graph there may be hope for a thread that is in fact stuck
             // earlier, and so has a shorter run.
-            (Some(seat), _) => Some(certain(liveness.hunt(seat, &mut self.budget).unwrap_or(seat))),
+            (Some(seat), _) => {
+                Some(certain(liveness.hunt(exact, seat, &mut self.budget).unwrap_or(seat)))
+            }
             (None, Outcome::WithinBound) => {
                 liveness.decide(&mut self.budget).unwrap_or_else(|limit| {
                     outcome = Outcome::Stopped(limit.0);
@@ -128,7 +119,7 @@ impl Search<'_> {
                 })
             }
             (None, Outcome::KeptGrowing) if self.fenced && machine.k.is_none() => None,
-            (None, _) => liveness.hunt(usize::MAX, &mut self.budget).map(certain),
+            (None, _) => liveness.hunt(exact, usize::MAX, &mut self.budget).map(certain),
         };
         self.stuck = stuck.map(|stuck| explain::stuck(&graph, &stuck));
         outcome

@@ -3,25 +3,27 @@
 //! The run is played again from the start with labels on. Reduction pays no heed to labels, so the
 //! replay passes through the very states of the graph, with threads in the same order.
 
-use super::graph::Graph;
-use super::liveness::Stuck;
-use super::machine::{Entry, Label, State, UNLABELLED};
+use super::bounded::Stuck;
+use super::lock::LockOp;
+use super::machine::{Entry, Machine, State};
 use super::program::{NodeId, Op, Program};
+use super::search::{self, Graph, Label, UNLABELLED};
 use super::{Fault, FaultKind, Step, StepKind};
 use crate::source::Span;
 use rustc_hash::FxHashMap;
 
-pub(super) fn crash(graph: &Graph<'_>, state: usize) -> Fault {
+pub(super) fn crash(graph: &Graph<Machine<'_>>, state: usize) -> Fault {
     let replay = Replay::to(graph, state);
     let offer = graph.machine.unsafe_offer(&replay.state).expect("the replay ends in that state");
     let program = replay.program;
-    let (kind, verb) = match program.node(offer.node).op {
-        Op::Close(_) => (FaultKind::DoubleClose, "close"),
-        _ => (FaultKind::SendOnClosed, "send on"),
+    let kind = match program.node(offer.node).op {
+        Op::Close(_) => FaultKind::DoubleClose,
+        Op::Lock(..) => FaultKind::UnlockOfFree,
+        _ => FaultKind::SendOnClosed,
     };
     let mut fault = replay.fault(kind, offer.thread, offer.node);
-    let (thread, channel) = (&fault.thread, &fault.channels[0]);
-    fault.message = format!("`{thread}` can {verb} `{channel}` after it is closed");
+    let channel = &fault.channels[0];
+    fault.message = kind.sentence(&fault.thread, channel);
     let closing = replay.log.iter().find(|entry| {
         matches!(program.node(entry.node).op, Op::Close(_))
             && entry.channel.is_some_and(|label| replay.names[&label] == *channel)
@@ -32,7 +34,7 @@ pub(super) fn crash(graph: &Graph<'_>, state: usize) -> Fault {
     fault
 }
 
-pub(super) fn stuck(graph: &Graph<'_>, stuck: &Stuck) -> Fault {
+pub(super) fn stuck(graph: &Graph<Machine<'_>>, stuck: &Stuck) -> Fault {
     let (state, thread) = graph.occupant(stuck.seat);
     let replay = Replay::to(graph, state);
     let (program, at) = (replay.program, *replay.state.threads[thread].at());
@@ -41,6 +43,8 @@ pub(super) fn stuck(graph: &Graph<'_>, stuck: &Stuck) -> Fault {
     let action = match program.node(at).op {
         Op::Send(_) => "to send on",
         Op::Recv(_) => "to receive from",
+        Op::Lock(_, LockOp::ReadLock) => "to read-lock",
+        Op::Lock(..) => "to lock",
         _ if channels.is_empty() => "in an empty `select`",
         _ => "in a `select` on",
     };
@@ -65,7 +69,7 @@ struct Replay<'p> {
 }
 
 impl<'p> Replay<'p> {
-    fn to(graph: &Graph<'p>, target: usize) -> Self {
+    fn to(graph: &Graph<Machine<'p>>, target: usize) -> Self {
         let machine = graph.machine;
         let mut log = Vec::new();
         let mut state = machine.start(Some(&mut log));
@@ -82,9 +86,9 @@ impl<'p> Replay<'p> {
         self.lines.partition_point(|&start| start <= span.start)
     }
 
-    fn statement(&self, node: NodeId) -> String {
-        let words = self.program.text(self.program.node(node).span).split_whitespace();
-        words.collect::<Vec<_>>().join(" ")
+    fn step_at(&self, kind: StepKind, thread: Label, node: NodeId) -> Step {
+        let span = self.program.node(node).span;
+        search::step(kind, self.names[&thread].clone(), self.line(span), self.program.text(span))
     }
 
     /// A fault of `thread` at `node`, still without its message.
@@ -96,22 +100,10 @@ impl<'p> Replay<'p> {
             let name = channel.map(|channel| self.names[&channel.label].clone());
             channels.extend(name.filter(|name| !channels.contains(name)));
         }
-        let (line, column) = self.program.source.position(self.program.node(node).span);
-        Fault {
-            kind,
-            message: String::new(),
-            thread: self.names[&thread.label].clone(),
-            channels,
-            line,
-            column,
-            statement: self.statement(node),
-            certain: true,
-            run: (0..)
-                .zip(&self.log)
-                .filter_map(|(label, entry)| self.step(label, entry))
-                .collect(),
-            shown: String::new(),
-        }
+        let (_, column) = self.program.source.position(self.program.node(node).span);
+        let run = (0..).zip(&self.log).filter_map(|(label, entry)| self.step(label, entry));
+        let last = self.step_at(StepKind::Tau, thread.label, node);
+        Fault { channels, ..search::fault(kind, last, column, run.collect()) }
     }
 
     fn step(&self, label: Label, entry: &Entry) -> Option<Step> {
@@ -121,6 +113,7 @@ impl<'p> Replay<'p> {
             Op::Send(_) => StepKind::Send,
             Op::Recv(_) => StepKind::Recv,
             Op::Close(_) => StepKind::Close,
+            Op::Lock(_, op) => op.step_kind(),
             Op::Let { .. } => {
                 channel = Some(label);
                 StepKind::Let
@@ -136,35 +129,19 @@ impl<'p> Replay<'p> {
             _ => StepKind::Tau,
         };
         let name = |label: Label| self.names[&label].clone();
-        Some(Step {
-            kind,
-            thread: name(entry.thread),
-            line: self.line(node.span),
-            statement: self.statement(entry.node),
-            channel: channel.map(name),
-            partner: partner.map(name),
-        })
+        let step = self.step_at(kind, entry.thread, entry.node);
+        Some(Step { channel: channel.map(name), partner: partner.map(name), ..step })
     }
 }
 
 /// Calls a thread after its def and a channel after its `let`, numbered where there are several.
 fn names(program: &Program, log: &[Entry]) -> FxHashMap<Label, String> {
-    let mut bearers: FxHashMap<(bool, &str), Vec<Label>> = FxHashMap::default();
-    bearers.insert((true, &program.defs[0].name), vec![UNLABELLED]);
-    for (label, entry) in (0..).zip(log) {
-        let is_thread_and_name = match &program.node(entry.node).op {
-            Op::Spawn(call) => (true, program.defs[call.def].name.as_str()),
-            Op::Let { written, .. } => (false, program.text(*written)),
-            _ => continue,
-        };
-        bearers.entry(is_thread_and_name).or_default().push(label);
-    }
-    let mut names = FxHashMap::default();
-    for ((_, name), labels) in bearers {
-        for (number, &label) in (1..).zip(&labels) {
-            let only = labels.len() == 1;
-            names.insert(label, if only { name.to_owned() } else { format!("{name}[{number}]") });
-        }
-    }
-    names
+    let made = (0..).zip(log).filter_map(|(label, entry)| match &program.node(entry.node).op {
+        Op::Spawn(call) => Some((label, true, program.defs[call.def].name.as_str())),
+        Op::Let { written, .. } => Some((label, false, program.text(*written))),
+        _ => None,
+    });
+    search::number_names(
+        [(UNLABELLED, true, program.defs[0].name.as_str())].into_iter().chain(made),
+    )
 }

@@ -1,23 +1,21 @@
-//! States, and the moves between them: Go's rules for channels.
+//! States, and the moves between them: Go's rules for channels and locks.
 //!
 //! `let`, `spawn`, `call` and a plain `tau` involve no other thread and no choice, so a thread runs
 //! through them as part of the move before. It therefore rests only at a send, a receive, a close,
-//! a choice, or a call that was left folded.
+//! a lock, a choice, or a call that was left folded.
 //!
-//! A send or a close on a closed channel is a move that changes nothing but its thread. The search
+//! An unsafe action, such as a send on a closed channel, changes nothing but its thread. The search
 //! reports it, and can go on to judge liveness separately.
 
+use super::lock::LockOp;
 use super::program::{Call, Name, NodeId, Op, Program, RETURN};
+use super::search::{Label, UNLABELLED};
 use smallvec::{SmallVec, smallvec};
 
 /// The most calls that one move unfolds, in all and inside one another. The rest wait for a move of
 /// their own, so that no move takes long.
 const UNFOLDS_PER_MOVE: usize = 4096;
 const UNFOLD_DEPTH: usize = 64;
-
-/// Follows a thread or a channel through the renamings. It is no part of a state's identity.
-pub(super) type Label = u32;
-pub(super) const UNLABELLED: Label = Label::MAX;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct State {
@@ -42,6 +40,7 @@ pub(super) struct Thread {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Channel {
     pub capacity: u32,
+    /// The messages in a channel, or the word of a lock.
     pub count: u32,
     pub closed: bool,
     pub label: Label,
@@ -171,6 +170,7 @@ impl Machine<'_> {
                         receivers.extend((channel.capacity == 0).then_some((at, offer)));
                         channel.count > 0
                     }
+                    (Op::Lock(_, op), Some((_, lock))) => !op.waits(lock.count),
                     _ => !self.is_folded(state, thread),
                 };
                 if alone && !state.repeats(index) {
@@ -189,7 +189,7 @@ impl Machine<'_> {
         moves
     }
 
-    /// For each thread, whether it is held up at a send, a receive or a `select`.
+    /// For each thread, whether it is held up at a send, a receive, a `select` or a lock.
     pub fn waiting(&self, state: &State, moves: &[Move]) -> Vec<bool> {
         let mut waiting: Vec<bool> =
             state.threads.iter().map(|thread| !self.is_folded(state, thread)).collect();
@@ -202,17 +202,16 @@ impl Machine<'_> {
         waiting
     }
 
-    /// A send or a close that is offered on a closed channel.
+    /// A send or a close that is offered on a closed channel, or an unlock of a free lock.
     pub fn unsafe_offer(&self, state: &State) -> Option<Offer> {
-        if !state.channels.iter().any(|channel| channel.closed) {
-            return None;
-        }
         state.threads.iter().enumerate().find_map(|(index, thread)| {
             let node = self.program.offers(thread.at()).iter().find(|&&node| {
-                !matches!(self.program.node(node).op, Op::Recv(_))
-                    && thread
-                        .subject(self.program, node)
-                        .is_some_and(|at| state.channels[at].closed)
+                let on = || thread.subject(self.program, node).map(|at| state.channels[at]);
+                match self.program.node(node).op {
+                    Op::Send(_) | Op::Close(_) => on().is_some_and(|channel| channel.closed),
+                    Op::Lock(_, op) => on().is_some_and(|lock| op.is_unsafe(lock.count)),
+                    _ => false,
+                }
             });
             node.map(|&node| Offer { thread: index, node })
         })
@@ -252,16 +251,24 @@ impl Machine<'_> {
                     chosen: true,
                 },
             );
+            let mut next = node.next;
             match (&node.op, channel.filter(|channel| !channel.closed && partner.is_none())) {
                 (Op::Send(_), Some(channel)) => channel.count += 1,
                 (Op::Recv(_), Some(channel)) => channel.count -= 1,
+                (&Op::Lock(_, op), Some(lock)) => {
+                    lock.count = op.apply(lock.count);
+                    if op == LockOp::Lock && !LockOp::Drain.waits(lock.count) {
+                        lock.count = LockOp::Drain.apply(lock.count);
+                        next = program.node(next).next;
+                    }
+                }
                 // What a closed channel still holds makes no difference to any later move.
                 (Op::Close(_), Some(channel)) => {
                     *channel = Channel { capacity: 0, count: 0, closed: true, ..*channel };
                 }
                 _ => {}
             }
-            thread.go_to(program, node.next, None);
+            thread.go_to(program, next, None);
         }
         for offer in [Some(step.offer), step.receiver].into_iter().flatten() {
             self.settle(&mut state, offer.thread, log.as_deref_mut());

@@ -2,7 +2,7 @@
 //! Go" (POPL 2017).
 //!
 //! A MiGo type is a model of a program's threads and channels, with the data left out. It is
-//! *safe* if no run sends on or closes a closed channel, and *live* if, whatever has happened, each
+//! *safe* if no run sends on or closes a closed channel or unlocks a free lock, and *live* if, whatever has happened, each
 //! waiting thread can still move. So a deadlock of a few threads is found even while others run.
 //!
 //! ```
@@ -19,18 +19,20 @@
 //! # Ok::<(), protoll_monitor::SourceError>(())
 //! ```
 
-mod budget;
+mod bounded;
 mod calls;
 mod decide;
 mod explain;
 mod fence;
-mod graph;
-mod liveness;
+mod kinds;
+mod lock;
 mod machine;
 mod parse;
 mod program;
 mod reduce;
 mod report;
+#[doc(hidden)]
+pub mod search;
 
 pub use report::{Fault, FaultKind, Report, Step, StepKind};
 

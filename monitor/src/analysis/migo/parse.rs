@@ -3,7 +3,9 @@
 //! Names are resolved as they are read. Calls are resolved at the end, since a def may come after
 //! its first use.
 
-use super::program::{Call, Def, Name, Node, NodeId, Op, Program, RETURN};
+use super::kinds;
+use super::lock::LockOp;
+use super::program::{Call, Def, Kind, Name, Node, NodeId, Op, Program, RETURN};
 use crate::source::{Cursor, Source, SourceError, Span};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -30,6 +32,8 @@ const KEYWORDS: [&str; 15] = [
 ];
 
 type Parsed<T> = Result<T, SourceError>;
+/// What each name means here, innermost last.
+type Scope<'s> = FxHashMap<&'s str, Vec<Name>>;
 
 pub(super) fn parse(source: Source) -> Parsed<Program> {
     let end = Node { op: Op::Return, next: RETURN, span: Span::default(), needs: Arc::new([]) };
@@ -48,7 +52,11 @@ pub(super) fn parse(source: Source) -> Parsed<Program> {
     }
     parser.resolve_calls()?;
     let Parser { defs, nodes, .. } = parser;
-    Ok(Program { source, defs, nodes })
+    let uses_memory =
+        nodes.iter().any(|node| matches!(node.op, Op::Let { kind: Kind::Memory, .. }));
+    let program = Program { source, defs, nodes, uses_memory };
+    kinds::check(&program)?;
+    Ok(program)
 }
 
 enum Statement {
@@ -64,8 +72,7 @@ struct Parser<'s> {
     nodes: Vec<Node>,
     /// The name, argument count and place of each call. Until the end, `Call::def` indexes this.
     callees: Vec<(&'s str, usize, Span)>,
-    /// What each name means here, innermost last.
-    scope: FxHashMap<&'s str, Vec<Name>>,
+    scope: Scope<'s>,
     names: Name,
 }
 
@@ -134,11 +141,12 @@ impl<'s> Parser<'s> {
         self.names - 1
     }
 
-    fn channel(cursor: &mut Cursor<'s>, scope: &FxHashMap<&str, Vec<Name>>) -> Parsed<Name> {
-        let (name, span) = identifier(cursor, "a channel")?;
+    /// A name that is in scope. `what` it should be is for messages.
+    fn name(cursor: &mut Cursor<'s>, scope: &Scope<'_>, what: &str) -> Parsed<Name> {
+        let (name, span) = identifier(cursor, &format!("a {what}"))?;
         scope.get(name).and_then(|meanings| meanings.last().copied()).ok_or_else(|| {
             let message = format!(
-                "the channel `{name}` is not declared; expected a parameter or an earlier `let`"
+                "the {what} `{name}` is not declared; expected a parameter or an earlier `let`"
             );
             cursor.error_at(span, message)
         })
@@ -152,7 +160,7 @@ impl<'s> Parser<'s> {
             let start = self.cursor.here();
             match self.next_word() {
                 "" | "def" | "else" | "endif" | "case" | "endselect" => {}
-                "if" => statements.push(self.branches()?),
+                "if" | "ifFor" => statements.push(self.branches()?),
                 "select" => statements.push(self.select()?),
                 _ => {
                     let op = self.plain(&mut declared)?;
@@ -172,14 +180,31 @@ impl<'s> Parser<'s> {
     fn branches(&mut self) -> Parsed<Statement> {
         self.cursor.enter()?;
         let start = self.cursor.here();
+        let first = if self.next_word() == "ifFor" { self.loop_header()? } else { "if" };
         let mut cases = Vec::new();
-        for keyword in ["if", "else"] {
+        for keyword in [first, "else"] {
             let guard = Statement::Plain(Op::Tau, self.keyword(keyword, "`;` or `else`")?);
             cases.push(std::iter::once(guard).chain(self.sequence()?).collect());
         }
         self.keyword("endif", "`;` or `endif`")?;
         self.cursor.leave();
         Ok(Statement::Select(cases, start))
+    }
+
+    /// Skips `ifFor (…)`, whose test is a free choice like any other, and returns the next keyword.
+    fn loop_header(&mut self) -> Parsed<&'static str> {
+        word(&mut self.cursor);
+        if !self.cursor.peek("(") {
+            return Err(self.cursor.expected("`(`"));
+        }
+        // The header is taken as one token, since its `i--` would start a comment.
+        let mut depth = 0;
+        let end = self.cursor.rest().find(|c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth == 0
+        });
+        self.cursor.advance(end.ok_or_else(|| self.cursor.error("this `(` is never closed"))? + 1);
+        if self.next_word() == "then" { Ok("then") } else { Err(self.cursor.expected("`then`")) }
     }
 
     fn select(&mut self) -> Parsed<Statement> {
@@ -201,16 +226,16 @@ impl<'s> Parser<'s> {
     fn plain(&mut self, declared: &mut Vec<&'s str>) -> Parsed<Op> {
         let before = self.cursor.clone();
         let keyword = word(&mut self.cursor).unwrap_or_default();
-        let later_dialect = |feature: &str| {
-            before.error(format!(
-                "`{keyword}` is a {feature} statement of a later MiGo dialect, which is not \
-                 supported; only channels are checked"
-            ))
-        };
+        let mut name = |what| Self::name(&mut self.cursor, &self.scope, what);
         Ok(match keyword {
-            "send" => Op::Send(Self::channel(&mut self.cursor, &self.scope)?),
-            "recv" => Op::Recv(Self::channel(&mut self.cursor, &self.scope)?),
-            "close" => Op::Close(Self::channel(&mut self.cursor, &self.scope)?),
+            "send" => Op::Send(name("channel")?),
+            "recv" => Op::Recv(name("channel")?),
+            "close" => Op::Close(name("channel")?),
+            "lock" => Op::Lock(name("lock")?, LockOp::Lock),
+            "unlock" => Op::Lock(name("lock")?, LockOp::Unlock),
+            "rlock" => Op::Lock(name("lock")?, LockOp::ReadLock),
+            "runlock" => Op::Lock(name("lock")?, LockOp::ReadUnlock),
+            "read" | "write" => name("variable").map(|_| Op::Tau)?,
             "tau" => Op::Tau,
             "spawn" => Op::Spawn(self.call()?),
             "call" => Op::Call(self.call()?),
@@ -222,16 +247,22 @@ impl<'s> Parser<'s> {
                 self.cursor.expect(",")?;
                 let capacity = self.capacity()?;
                 declared.push(name);
-                Op::Let { name: self.declare(name), capacity, written }
+                Op::Let { name: self.declare(name), kind: Kind::Channel, capacity, written }
             }
-            "letsync" | "lock" | "unlock" | "rlock" | "runlock" => {
-                return Err(later_dialect("lock"));
+            "letsync" | "letmem" => {
+                let (name, written) = identifier(&mut self.cursor, "a name")?;
+                let kind = match keyword {
+                    "letmem" => Kind::Memory,
+                    _ if self.cursor.eat("mutex") => Kind::Mutex,
+                    _ if self.cursor.eat("rwmutex") => Kind::RwMutex,
+                    _ => return Err(self.cursor.expected("`mutex` or `rwmutex`")),
+                };
+                declared.push(name);
+                Op::Let { name: self.declare(name), kind, capacity: 0, written }
             }
-            "letmem" | "read" | "write" => return Err(later_dialect("shared memory")),
-            "ifFor" => return Err(later_dialect("loop")),
             _ => {
                 return Err(before.expected(
-                    "`send`, `recv`, `close`, `tau`, `let`, `spawn`, `call`, `if` or `select`",
+                    "a statement, such as `send`, `recv`, `lock`, `let`, `spawn`, `call` or `if`",
                 ));
             }
         })
@@ -249,7 +280,8 @@ impl<'s> Parser<'s> {
     fn call(&mut self) -> Parsed<Call> {
         let (name, span) = identifier(&mut self.cursor, "the name of a def")?;
         self.cursor.expect("(")?;
-        let arguments = self.cursor.list(")", |cursor| Self::channel(cursor, &self.scope))?;
+        let arguments =
+            self.cursor.list(")", |cursor| Self::name(cursor, &self.scope, "channel"))?;
         self.callees.push((name, arguments.len(), self.cursor.since(span)));
         Ok(Call { def: self.callees.len() - 1, arguments })
     }
@@ -268,6 +300,11 @@ impl<'s> Parser<'s> {
             if let Op::Spawn(call) = &op {
                 let (op, needs) = (Op::Call(call.clone()), Arc::clone(&needs));
                 self.add(Node { op, next: RETURN, span, needs })?;
+            }
+            if let Op::Lock(name, LockOp::Lock) = op {
+                let (op, needs) = (Op::Lock(name, LockOp::Drain), Arc::clone(&needs));
+                self.add(Node { op, next, span, needs })?;
+                next = self.nodes.len() as NodeId - 1;
             }
             self.add(Node { op, next, span, needs })?;
             next = self.nodes.len() as NodeId - 1;

@@ -3,6 +3,7 @@
 //! Invariant: within a def, a node comes after every node that can follow it, so one pass in index
 //! order sees each continuation first.
 
+use super::lock::LockOp;
 use crate::source::{Source, Span};
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,6 +22,8 @@ pub(super) struct Program {
     /// The first is the program itself.
     pub defs: Vec<Def>,
     pub nodes: Vec<Node>,
+    /// Whether it has a `letmem`.
+    pub uses_memory: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -46,9 +49,12 @@ pub(super) enum Op {
     Send(Name),
     Recv(Name),
     Close(Name),
+    Lock(Name, LockOp),
     Tau,
+    /// Locks and memory are named and passed as channels are.
     Let {
         name: Name,
+        kind: Kind,
         capacity: u32,
         written: Span,
     },
@@ -58,6 +64,14 @@ pub(super) enum Op {
     /// The first node of each case of a `select`. An `if` is a `select` of two `tau` cases.
     Select(Vec<NodeId>),
     Return,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    Channel,
+    Mutex,
+    RwMutex,
+    Memory,
 }
 
 #[derive(Clone, Debug)]
@@ -101,10 +115,10 @@ impl Node {
 }
 
 impl Op {
-    /// The channel that this statement acts on.
+    /// The channel or lock that this statement acts on.
     pub fn subject(&self) -> Option<Name> {
         match *self {
-            Op::Send(name) | Op::Recv(name) | Op::Close(name) => Some(name),
+            Op::Send(name) | Op::Recv(name) | Op::Close(name) | Op::Lock(name, _) => Some(name),
             _ => None,
         }
     }

@@ -5,7 +5,9 @@
 //! Invariant: the result is always a renaming of the input. So a tie that is broken badly can make
 //! the search visit a state twice, and can never change a verdict.
 
-use super::machine::{Channel, Label, Machine, State, Thread};
+use super::machine::{Channel, Machine, State, Thread};
+use super::program::Program;
+use super::search::Label;
 use smallvec::{SmallVec, smallvec};
 
 type PerChannel<T> = SmallVec<[T; 32]>;
@@ -37,9 +39,11 @@ impl Machine<'_> {
             state.threads.dedup_by(|a, b| a.channels.is_empty() && a.identity() == b.identity());
         }
     }
+}
 
+impl State {
     /// The state that [`State::pack`] wrote. Each thread is labelled with its position.
-    pub fn unpack(&self, mut bytes: &[u8]) -> State {
+    pub fn unpack(program: &Program, mut bytes: &[u8]) -> State {
         let mut take = || take_number(&mut bytes);
         let (pinned, channels, threads) = (take() as usize, take(), take());
         let channels = (0..channels).map(|_| {
@@ -50,15 +54,13 @@ impl Machine<'_> {
         let threads = (0..threads).map(|label| {
             let header = take();
             let stack: SmallVec<_> = (0..header >> 1).map(|_| take() as u32).collect();
-            let held: usize = stack.iter().map(|&id| self.program.node(id).needs.len()).sum();
+            let held: usize = stack.iter().map(|&id| program.node(id).needs.len()).sum();
             let channels = (0..held).map(|_| take() as u32).collect();
             Thread { stack, channels, watched: header & 1 == 1, label: label as Label }
         });
         State { threads: threads.collect(), channels, pinned }
     }
-}
 
-impl State {
     /// Replaces `bytes` with this state's identity.
     pub fn pack(&self, bytes: &mut Vec<u8>) {
         bytes.clear();
@@ -116,14 +118,17 @@ fn sort_by_role(state: &State, order: &mut [usize]) {
     }
 }
 
-fn mix(hash: u64, value: u64) -> u64 {
+/// Adds `value` to a hash.
+#[inline]
+pub fn mix(hash: u64, value: u64) -> u64 {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let product = u128::from(hash.rotate_left(23) ^ value ^ ODD.rotate_left(7)) * u128::from(ODD);
     (product >> 64) as u64 ^ product as u64
 }
 
 /// Seven bits to a byte, low bits first.
-fn put_number(bytes: &mut Vec<u8>, mut number: u64) {
+#[inline]
+pub fn put_number(bytes: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         bytes.push(number as u8 | 0x80);
         number >>= 7;
@@ -131,7 +136,9 @@ fn put_number(bytes: &mut Vec<u8>, mut number: u64) {
     bytes.push(number as u8);
 }
 
-fn take_number(bytes: &mut &[u8]) -> u64 {
+/// Reads what [`put_number`] wrote.
+#[inline]
+pub fn take_number(bytes: &mut &[u8]) -> u64 {
     let mut number = 0;
     for shift in (0..).step_by(7) {
         let byte = *bytes.split_off_first().expect("`pack` wrote a whole state");

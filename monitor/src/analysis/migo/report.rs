@@ -26,7 +26,7 @@ pub struct Report {
     pub verdict: Verdict,
     /// Whether every waiting thread can still move, if that is known.
     pub live: Option<bool>,
-    /// Whether no thread can send on or close a closed channel, if that is known.
+    /// Whether no thread can send on or close a closed channel, or unlock a free lock, if that is known.
     pub safe: Option<bool>,
     /// Whether the type passes the fencing test.
     pub fenced: bool,
@@ -42,6 +42,8 @@ pub struct Report {
     pub unfenced_call: Option<String>,
     /// The nearest fault of safety and the nearest of liveness, where there is one.
     pub faults: Vec<Fault>,
+    /// What the verdict leaves out, in words.
+    pub notes: Vec<String>,
 }
 
 /// A fault, with a shortest run that leads to it.
@@ -64,8 +66,11 @@ pub struct Fault {
     pub message: String,
     /// The thread at fault, named after its def.
     pub thread: String,
-    /// The channels that it acts or waits on, named after their `let`s.
+    /// The channels or locks that it acts or waits on, named after their `let`s.
     pub channels: Vec<String>,
+    /// The file of the statement at fault, for Go source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// The line of the statement at fault, from 1.
     pub line: usize,
     /// Its column, from 1.
@@ -77,6 +82,15 @@ pub struct Fault {
     /// Every statement that runs before the fault. Its length is least in sends, receives, closes
     /// and choices, a rendezvous counting once.
     pub run: Vec<Step>,
+    /// For Go source, the function whose run this is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
+    /// For Go source, the steps of the run that are tests on unknown data.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<Step>,
+    /// For Go source, where other goroutines are stuck at the end of the run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_stuck: Vec<Step>,
     #[serde(skip)]
     pub(super) shown: String,
 }
@@ -101,6 +115,28 @@ pub enum FaultKind {
     SendOnClosed,
     /// A thread is about to close a closed channel.
     DoubleClose,
+    /// A thread is about to unlock a lock that is not held in that way.
+    UnlockOfFree,
+    /// A goroutine is about to close a nil channel.
+    CloseOfNil,
+    /// A goroutine is about to take a `WaitGroup` below zero.
+    NegativeWaitGroup,
+}
+
+impl FaultKind {
+    /// The message for `thread` doing this to `subject`.
+    #[doc(hidden)]
+    pub fn sentence(self, thread: &str, subject: &str) -> String {
+        let (verb, when) = match self {
+            FaultKind::Stuck => ("wait on", "for ever"),
+            FaultKind::SendOnClosed => ("send on", "after it is closed"),
+            FaultKind::DoubleClose => ("close", "after it is closed"),
+            FaultKind::UnlockOfFree => ("unlock", "when it is not locked"),
+            FaultKind::CloseOfNil => ("close", "when it is nil"),
+            FaultKind::NegativeWaitGroup => ("take", "below zero"),
+        };
+        format!("`{thread}` can {verb} `{subject}` {when}")
+    }
 }
 
 /// One statement of a [`Fault`]'s run. A rendezvous is a send followed directly by its receive.
@@ -120,6 +156,9 @@ pub struct Step {
     pub kind: StepKind,
     /// The thread that runs it.
     pub thread: String,
+    /// Its file, for Go source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// Its line, from 1.
     pub line: usize,
     /// Its text.
@@ -160,6 +199,12 @@ pub enum StepKind {
     Spawn,
     /// Calling a def.
     Call,
+    /// Taking a lock, for reading or writing, or starting to wait for its readers.
+    Lock,
+    /// Giving a lock up.
+    Unlock,
+    /// In Go, any other synchronising call, as on a `WaitGroup`, a `Cond`, a context or a timer.
+    Sync,
 }
 
 impl Report {
@@ -191,6 +236,9 @@ impl fmt::Display for Report {
         if let Some(call) = &self.unfenced_call {
             writeln!(f, "{call}\n")?;
         }
+        for note in &self.notes {
+            writeln!(f, "note: {note}")?;
+        }
         if let Some(limit) = &self.limit {
             writeln!(f, "note: the search stopped at {limit}")?;
         }
@@ -207,7 +255,8 @@ impl fmt::Display for Fault {
         if steps.is_empty() {
             return f.write_str("\nThis is so from the start.");
         }
-        f.write_str("\nA shortest run:")?;
+        // The search of Go source puts off moves that cannot matter, and so may pass a shorter run by.
+        f.write_str(if self.file.is_some() { "\nA run:" } else { "\nA shortest run:" })?;
         let skipped = steps.len().saturating_sub(STEPS_SHOWN);
         if skipped > 0 {
             write!(f, "\n  ({skipped} earlier steps)")?;
@@ -215,6 +264,9 @@ impl fmt::Display for Fault {
         let width = steps.iter().map(|step| step.thread.chars().count()).max().unwrap_or(0).min(40);
         for step in &steps[skipped..] {
             write!(f, "\n  line {:<4} {:width$}  {}", step.line, step.thread, step.statement)?;
+            if let (Some(file), true) = (&step.file, step.file != self.file) {
+                write!(f, "  (in {file})")?;
+            }
             match (step.kind, &step.channel, &step.partner) {
                 (StepKind::Spawn, _, Some(child)) => write!(f, "  (starts {child})")?,
                 (StepKind::Send, Some(on), Some(to)) => write!(f, "  (on {on}, to {to})")?,

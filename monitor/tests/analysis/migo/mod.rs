@@ -1,6 +1,7 @@
 //! MiGo types: the stored cases, the example models, planted faults, fencing and the limits.
 
 mod errors;
+mod locks;
 mod naive;
 mod random;
 

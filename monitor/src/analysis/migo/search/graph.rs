@@ -4,8 +4,7 @@
 //! has a shortest run. A *seat* is one thread of one state. Reduction reorders threads, so each edge
 //! remembers which seat each thread came from.
 
-use super::budget::{Budget, Limit};
-use super::machine::{Label, Machine, State};
+use super::{Budget, Expansion, Label, Limit, Semantics};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -16,7 +15,7 @@ const NO_EDGE: u32 = u32::MAX;
 
 /// When to give up on a search whose states keep growing.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub struct Patience {
     /// States up to this size do not count as growth.
     pub size: usize,
     /// How much larger a state may get.
@@ -25,7 +24,7 @@ pub(super) struct Patience {
     pub work: usize,
 }
 
-pub(super) enum Ending {
+pub enum Ending {
     Exhausted,
     KeptGrowing,
     Stopped(Limit),
@@ -38,7 +37,7 @@ struct Vertex {
     first_seat: usize,
     /// The head of its list of incoming edges.
     incoming: u32,
-    /// Whether some of its moves are missing: it is not yet expanded, or holds a folded call.
+    /// Whether some of its moves are missing: it is not yet expanded, or is open.
     open: bool,
 }
 
@@ -48,8 +47,8 @@ struct Edge {
     next: u32,
 }
 
-pub(super) struct Graph<'p> {
-    pub machine: Machine<'p>,
+pub struct Graph<M> {
+    pub machine: M,
     vertices: Vec<Vertex>,
     numbers: FxHashMap<Rc<[u8]>, u32>,
     edges: Vec<Edge>,
@@ -61,13 +60,13 @@ pub(super) struct Graph<'p> {
     pub moving: Vec<bool>,
     /// How many states have been expanded.
     expanded: usize,
-    /// The first state that offers a send or a close on a closed channel.
+    /// The first state that is unsafe.
     pub first_unsafe: Option<usize>,
 }
 
-impl<'p> Graph<'p> {
+impl<M: Semantics> Graph<M> {
     pub fn search(
-        machine: Machine<'p>,
+        machine: M,
         patience: Option<Patience>,
         budget: &mut Budget<'_>,
     ) -> (Self, Ending) {
@@ -90,21 +89,25 @@ impl<'p> Graph<'p> {
     fn grow(&mut self, patience: Option<Patience>, budget: &mut Budget) -> Result<Ending, Limit> {
         let machine = self.machine;
         let mut packed = Vec::new();
-        self.number(&machine.start(None), (0, 0), &mut packed, budget)?;
+        self.number(&machine.initial(), (0, 0), &mut packed, budget)?;
         let (mut work, mut largest) = (0, patience.map_or(0, |patience| patience.size));
         while self.expanded < self.vertices.len() {
             let source = self.expanded;
             let state = self.state(source);
-            let moves = machine.moves(&state);
-            let waiting = machine.waiting(&state, &moves);
+            let Expansion { moves, ample, waiting, open } = machine.expand(&state);
+            let mut leads_on = false;
             for (index, &step) in moves.iter().enumerate() {
-                let next = machine.apply(&state, step, None);
+                // A state that is still to be expanded will take up the moves that are put off.
+                if index == ample && leads_on {
+                    break;
+                }
+                let next = machine.successor(&state, step);
                 let origin = (source as u32, index as u32);
-                let target = self.number(&next, origin, &mut packed, budget)?;
+                let (target, size) = self.number(&next, origin, &mut packed, budget)?;
+                leads_on |= target > source;
                 if waiting.contains(&true) {
                     self.connect(source, target, &next);
                 }
-                let size = next.size();
                 work += size;
                 if let (Some(patience), true) = (patience, size > largest) {
                     largest = size;
@@ -114,42 +117,41 @@ impl<'p> Graph<'p> {
                 }
             }
             self.seats(source).zip(waiting).for_each(|(seat, waits)| self.moving[seat] = !waits);
-            self.vertices[source].open =
-                state.threads.iter().any(|thread| machine.is_folded(&state, thread));
+            self.vertices[source].open = open;
             self.expanded += 1;
         }
         Ok(Ending::Exhausted)
     }
 
-    /// The number of `state`, which is added if it is new.
+    /// The number and the size of `state`, which is added if it is new.
     fn number(
         &mut self,
-        state: &State,
+        state: &M::State,
         origin: (u32, u32),
         packed: &mut Vec<u8>,
         budget: &mut Budget<'_>,
-    ) -> Result<usize, Limit> {
-        budget.compute(state)?;
-        state.pack(packed);
+    ) -> Result<(usize, usize), Limit> {
+        let size = budget.compute(self.machine, state)?;
+        self.machine.pack(state, packed);
         if let Some(&number) = self.numbers.get(packed.as_slice()) {
-            return Ok(number as usize);
+            return Ok((number as usize, size));
         }
         let number = self.vertices.len();
         budget.store(number, self.bytes)?;
-        self.bytes += OVERHEAD + packed.len() + 3 * state.threads.len();
+        self.bytes += OVERHEAD + packed.len() + 3 * M::labels(state).len();
         let packed: Rc<[u8]> = packed.as_slice().into();
         self.numbers.insert(Rc::clone(&packed), number as u32);
         let first_seat = self.moving.len();
         self.vertices.push(Vertex { packed, origin, first_seat, incoming: NO_EDGE, open: true });
-        self.moving.resize(first_seat + state.threads.len(), false);
-        if self.first_unsafe.is_none() && self.machine.unsafe_offer(state).is_some() {
+        self.moving.resize(first_seat + M::labels(state).len(), false);
+        if self.first_unsafe.is_none() && self.machine.is_unsafe(state) {
             self.first_unsafe = Some(number);
         }
-        Ok(number)
+        Ok((number, size))
     }
 
-    fn connect(&mut self, source: usize, target: usize, arrived: &State) {
-        let seating: Vec<Label> = arrived.threads.iter().map(|thread| thread.label).collect();
+    fn connect(&mut self, source: usize, target: usize, arrived: &M::State) {
+        let seating: Vec<Label> = M::labels(arrived).collect();
         let seating = self.seating_numbers.get(seating.as_slice()).copied().unwrap_or_else(|| {
             let (seating, number) = (Rc::<[Label]>::from(seating), self.seatings.len() as u32);
             self.bytes += OVERHEAD + size_of_val(&*seating);
@@ -162,7 +164,7 @@ impl<'p> Graph<'p> {
         self.bytes += size_of::<Edge>();
     }
 
-    pub fn state(&self, number: usize) -> State {
+    pub fn state(&self, number: usize) -> M::State {
         self.machine.unpack(&self.vertices[number].packed)
     }
 

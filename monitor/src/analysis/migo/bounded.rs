@@ -1,0 +1,178 @@
+//! A MiGo type as the search sees it, and the liveness of its k-limited states.
+
+use super::machine::{Machine, Move, State};
+use super::program::{NodeId, Op, Program};
+use super::search::{Answer, Budget, Expansion, Label, Limit, Liveness, Semantics, ask};
+use rustc_hash::FxHashSet;
+
+const MAX_THREADS: usize = 1024;
+/// The most channels and unfinished calls in one state.
+const MAX_SIZE: usize = 4096;
+/// The work that may go into refuting a fault that the bound may have caused.
+const SECOND_OPINION: usize = 200_000;
+
+pub(super) struct Stuck {
+    pub seat: usize,
+    /// False if only the k-limited search says so.
+    pub certain: bool,
+}
+
+impl Semantics for Machine<'_> {
+    type State = State;
+    type Move = Move;
+
+    fn initial(&self) -> State {
+        self.start(None)
+    }
+
+    fn expand(&self, state: &State) -> Expansion<Move> {
+        let moves = self.moves(state);
+        let open = state.threads.iter().any(|thread| self.is_folded(state, thread));
+        Expansion { ample: moves.len(), waiting: self.waiting(state, &moves), open, moves }
+    }
+
+    fn successor(&self, state: &State, step: Move) -> State {
+        self.apply(state, step, None)
+    }
+
+    fn is_unsafe(&self, state: &State) -> bool {
+        self.unsafe_offer(state).is_some()
+    }
+
+    fn size(&self, state: &State) -> Result<usize, Limit> {
+        if state.threads.len() > MAX_THREADS {
+            return Err(Limit(format!("the limit of {MAX_THREADS} threads")));
+        }
+        let size = state.size();
+        if size > MAX_SIZE {
+            return Err(Limit(format!("the limit of {MAX_SIZE} channels and calls in one state")));
+        }
+        Ok(size)
+    }
+
+    fn labels(state: &State) -> impl ExactSizeIterator<Item = Label> {
+        state.threads.iter().map(|thread| thread.label)
+    }
+
+    fn pack(&self, state: &State, bytes: &mut Vec<u8>) {
+        state.pack(bytes);
+    }
+
+    fn unpack(&self, bytes: &[u8]) -> State {
+        State::unpack(self.program, bytes)
+    }
+
+    /// A k-limited machine then tracks all of the state's channels as well.
+    fn watch(&self, state: &mut State, thread: usize) -> bool {
+        state.threads[thread].watched = true;
+        state.pinned = if self.k.is_some() { state.channels.len() } else { 0 };
+        anyone_may_answer(self.program, state, thread)
+    }
+
+    fn watched(state: &State) -> Option<usize> {
+        state.threads.iter().position(|thread| thread.watched)
+    }
+
+    fn keep_helpers(&self, state: &mut State) {
+        keep_helpers(*self, state);
+    }
+}
+
+impl Liveness<'_, Machine<'_>> {
+    /// Decides k-liveness, for a k-limited search that ended.
+    pub(super) fn decide(&mut self, budget: &mut Budget<'_>) -> Result<Option<Stuck>, Limit> {
+        // Going backwards, one answer clears many seats. Going forwards finds the shortest run.
+        let seats = self.graph.expanded_seats();
+        let Some(last) = self.first_stuck(seats.rev(), budget)? else { return Ok(None) };
+        Ok(Some(self.first_stuck(0..last.seat, budget).ok().flatten().unwrap_or(last)))
+    }
+
+    fn first_stuck(
+        &mut self,
+        seats: impl Iterator<Item = usize>,
+        budget: &mut Budget<'_>,
+    ) -> Result<Option<Stuck>, Limit> {
+        let tracking = |k| Machine { k, ..self.graph.machine };
+        for seat in seats {
+            if self.cleared[seat] {
+                continue;
+            }
+            let (number, thread) = self.graph.occupant(seat);
+            let mut track = |k: Option<usize>, mut effort| {
+                let state = self.graph.state(number);
+                ask(tracking(k), state, thread, k.is_none(), &mut effort, budget)
+            };
+            let mut answer = track(Some(0), usize::MAX)?;
+            if answer == Answer::NotWithinBound {
+                answer = track(None, SECOND_OPINION)?;
+            }
+            if answer != Answer::CanMove {
+                return Ok(Some(Stuck { seat, certain: answer == Answer::Never }));
+            }
+            self.graph.mark_back_from(seat, &mut self.cleared);
+        }
+        Ok(None)
+    }
+}
+
+/// Drops the threads that no chain of shared channels links to what the watched thread waits on.
+/// Channels are never sent over channels, so no such link can appear later.
+fn keep_helpers(machine: Machine<'_>, state: &mut State) {
+    let mut linked = vec![false; state.channels.len()];
+    let (mut kept, mut others): (Vec<_>, Vec<_>) =
+        state.threads.drain(..).partition(|thread| thread.watched);
+    for &node in machine.program.offers(kept[0].at()) {
+        kept[0].subject(machine.program, node).into_iter().for_each(|at| linked[at] = true);
+    }
+    loop {
+        let before = kept.len();
+        kept.extend(others.extract_if(.., |thread| {
+            let helps = thread.channels.iter().any(|&at| linked[at as usize]);
+            if helps {
+                thread.channels.iter().for_each(|&at| linked[at as usize] = true);
+            }
+            helps
+        }));
+        if kept.len() == before {
+            break;
+        }
+    }
+    state.threads = kept;
+    machine.reduce(state);
+}
+
+/// Whether the text ahead of any other thread holds a statement that could release `waiter`.
+fn anyone_may_answer(program: &Program, state: &State, waiter: usize) -> bool {
+    let thread = &state.threads[waiter];
+    program.offers(thread.at()).iter().any(|&offer| {
+        let Some(channel) = thread.subject(program, offer) else { return true };
+        let mut pending: Vec<(NodeId, u32)> = Vec::new();
+        for other in state.threads.iter().filter(|other| !other.watched) {
+            let names = other
+                .stack
+                .iter()
+                .flat_map(|&id| program.node(id).needs.iter().map(move |&name| (id, name)));
+            let held = names.zip(&other.channels).filter(|&(_, &held)| held as usize == channel);
+            pending.extend(held.map(|(name, _)| name));
+        }
+        let own = std::mem::discriminant(&program.node(offer).op);
+        let mut seen = FxHashSet::default();
+        while let Some((id, name)) = pending.pop() {
+            let node = program.node(id);
+            if !node.needs.contains(&name) || !seen.insert((id, name)) {
+                continue;
+            }
+            let answers =
+                matches!(node.op, Op::Lock(..)) || std::mem::discriminant(&node.op) != own;
+            if node.op.subject() == Some(name) && answers {
+                return true;
+            }
+            pending.extend(node.successors().iter().map(|&next| (next, name)));
+            if let Some(call) = node.op.call() {
+                let passed = (0..).zip(&call.arguments).filter(|&(_, &given)| given == name);
+                pending.extend(passed.map(|(at, _)| (program.defs[call.def].entry, at)));
+            }
+        }
+        false
+    })
+}

@@ -1,0 +1,124 @@
+//! Finds the first thread that waits and can never move again.
+//!
+//! Most threads are cleared by the graph alone: they can reach a state where they move. In a whole
+//! graph the rest are stuck. Otherwise each of the rest gets a search of its own, over the threads
+//! that could help it.
+
+use super::{Budget, Graph, Limit, Semantics};
+use rustc_hash::FxHashSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::rc::Rc;
+
+/// The work, in sizes of states, that a hunt may spend on one thread and on all of them.
+const HUNT_EACH: usize = 4_000;
+const HUNT_ALL: usize = 400_000;
+/// How much larger than at its start a state may get in a search with no bound.
+const GROWTH: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    CanMove,
+    Never,
+    /// It cannot move unless an open state has moves that are not listed.
+    NotWithinBound,
+    OutOfEffort,
+}
+
+pub struct Liveness<'g, M> {
+    pub graph: &'g Graph<M>,
+    /// The seats whose threads are known to be able to move, now or later.
+    pub cleared: Vec<bool>,
+}
+
+impl<'g, M: Semantics> Liveness<'g, M> {
+    pub fn of(graph: &'g Graph<M>) -> Self {
+        let mut cleared = graph.moving.clone();
+        for seat in graph.expanded_seats().filter(|&seat| graph.moving[seat]) {
+            graph.mark_back_from(seat, &mut cleared);
+        }
+        Liveness { graph, cleared }
+    }
+
+    /// The first seat that the graph alone shows to be stuck.
+    pub fn evident(&self) -> Option<usize> {
+        let mut hopeful = self.cleared.clone();
+        for seat in self.graph.open_seats() {
+            if !hopeful[seat] {
+                self.graph.mark_back_from(seat, &mut hopeful);
+            }
+        }
+        hopeful.iter().position(|&hopeful| !hopeful)
+    }
+
+    /// Spends a fixed effort on finding a seat, before `end`, that is certainly stuck.
+    pub fn hunt(&self, exact: M, end: usize, budget: &mut Budget<'_>) -> Option<usize> {
+        let mut left = HUNT_ALL;
+        for seat in self.graph.expanded_seats().take(end).filter(|&seat| !self.cleared[seat]) {
+            let mut effort = HUNT_EACH;
+            let (number, thread) = self.graph.occupant(seat);
+            let state = self.graph.state(number);
+            if ask(exact, state, thread, true, &mut effort, budget).ok()? == Answer::Never {
+                return Some(seat);
+            }
+            left = left.checked_sub(HUNT_EACH - effort + 1)?;
+        }
+        None
+    }
+}
+
+/// Whether `thread` can still move. Small states go first, since finishing is what frees a waiter.
+/// A machine whose states `may_grow` without end is followed only so far.
+pub fn ask<M: Semantics>(
+    machine: M,
+    mut start: M::State,
+    thread: usize,
+    may_grow: bool,
+    effort: &mut usize,
+    budget: &mut Budget<'_>,
+) -> Result<Answer, Limit> {
+    if !machine.watch(&mut start, thread) {
+        return Ok(Answer::Never);
+    }
+    let largest = if may_grow { machine.size(&start)? + GROWTH } else { usize::MAX };
+    let mut answer = Answer::Never;
+    let (mut seen, mut queue) = (FxHashSet::<Rc<[u8]>>::default(), BinaryHeap::new());
+    let (mut packed, mut bytes) = (Vec::new(), 0);
+    // Says whether the state is new.
+    let mut visit = |mut state, queue: &mut BinaryHeap<_>, effort: &mut usize| {
+        *effort = effort.saturating_sub(budget.compute(machine, &state)?);
+        machine.keep_helpers(&mut state);
+        machine.pack(&state, &mut packed);
+        if seen.contains(packed.as_slice()) {
+            return Ok(false);
+        }
+        budget.store(seen.len(), bytes)?;
+        bytes += packed.len();
+        let packed: Rc<[u8]> = packed.as_slice().into();
+        seen.insert(Rc::clone(&packed));
+        queue.push((Reverse(machine.size(&state)?), seen.len(), packed));
+        Ok(true)
+    };
+    visit(start, &mut queue, effort)?;
+    while let Some((Reverse(size), _, packed)) = queue.pop() {
+        let state = machine.unpack(&packed);
+        let expansion = machine.expand(&state);
+        if M::watched(&state).is_none_or(|thread| !expansion.waiting[thread]) {
+            return Ok(Answer::CanMove);
+        }
+        if *effort == 0 || size > largest {
+            return Ok(Answer::OutOfEffort);
+        }
+        if expansion.open {
+            answer = Answer::NotWithinBound;
+        }
+        let mut leads_on = false;
+        for (index, &step) in expansion.moves.iter().enumerate() {
+            if index == expansion.ample && leads_on {
+                break;
+            }
+            leads_on |= visit(machine.successor(&state, step), &mut queue, effort)?;
+        }
+    }
+    Ok(answer)
+}

@@ -1,0 +1,106 @@
+//! Single runs, for faults that lie deeper than a breadth-first search can reach.
+//!
+//! A *way* is the index of the move taken from each state, from the start.
+
+use super::{Answer, Budget, Limit, Semantics, ask, mix};
+use rustc_hash::FxHashSet;
+use std::collections::VecDeque;
+
+/// The work, in sizes of states, that may go into showing that one thread is stuck.
+const ASK_EFFORT: usize = 30_000;
+/// The work that may go into seeing what follows a fault.
+const AFTERMATH: usize = 200_000;
+
+pub enum Found {
+    Unsafe(Vec<usize>),
+    /// The way, and the thread that is stuck at its end.
+    Stuck(Vec<usize>, usize),
+}
+
+/// Takes seeded random runs of several lengths until one ends in a fault or `work` is spent.
+/// Unsafe states count only if `crashes` are wanted.
+pub fn probe<M: Semantics>(
+    machine: M,
+    mut work: usize,
+    crashes: bool,
+    budget: &mut Budget<'_>,
+) -> Result<Option<Found>, Limit> {
+    for round in 0..1000 {
+        let (mut state, mut way) = (machine.initial(), Vec::new());
+        let length = 32 << (2 * (round % 7));
+        let expansion = loop {
+            work = work.saturating_sub(budget.compute(machine, &state)? + 4);
+            if crashes && machine.is_unsafe(&state) {
+                return Ok(Some(Found::Unsafe(way)));
+            }
+            let expansion = machine.expand(&state);
+            if expansion.moves.is_empty() || way.len() == length || work == 0 {
+                break expansion;
+            }
+            let random = mix(round, way.len() as u64) as usize;
+            let among = if random & 3 == 0 { expansion.moves.len() } else { expansion.ample };
+            let index = (random >> 8) % among;
+            state = machine.successor(&state, expansion.moves[index]);
+            way.push(index);
+        };
+        for thread in (0..expansion.waiting.len()).filter(|&at| expansion.waiting[at]).take(4) {
+            let mut effort = ASK_EFFORT;
+            if ask(machine, state.clone(), thread, true, &mut effort, budget)? == Answer::Never {
+                return Ok(Some(Found::Stuck(way, thread)));
+            }
+            work = work.saturating_sub(ASK_EFFORT - effort);
+        }
+        if work == 0 {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+/// Lengthens the way to a stuck `thread` if that leaves more threads stuck, and returns them all.
+/// The first thread to be doomed often only waits for the ones that hold the cause.
+pub fn aftermath<M: Semantics>(
+    machine: M,
+    way: &mut Vec<usize>,
+    thread: usize,
+    budget: &mut Budget<'_>,
+) -> Vec<usize> {
+    let start = way.iter().fold(machine.initial(), |state, &index| {
+        machine.successor(&state, machine.expand(&state).moves[index])
+    });
+    let mut best = (0, start.clone(), Vec::new());
+    let mut queue = VecDeque::from([(start.clone(), Vec::new())]);
+    let (mut seen, mut packed, mut work) = (FxHashSet::default(), Vec::new(), 0);
+    while let (Some((state, more)), true) = (queue.pop_front(), work < AFTERMATH) {
+        let expansion = machine.expand(&state);
+        let waiters = expansion.waiting.iter().filter(|&&waits| waits).count();
+        // Where nothing can move, every waiter is stuck. Elsewhere some may only be passing.
+        let score = 2 * waiters + usize::from(expansion.moves.is_empty() && waiters > 0) * 4096;
+        for (index, &step) in expansion.moves.iter().enumerate() {
+            let next = machine.successor(&state, step);
+            let Ok(size) = budget.compute(machine, &next) else { return vec![thread] };
+            work += size + more.len() / 8 + 1;
+            machine.pack(&next, &mut packed);
+            if !machine.is_unsafe(&next) && seen.insert(packed.clone()) {
+                queue.push_back((next, [&more[..], &[index]].concat()));
+            }
+        }
+        if score > best.0 {
+            best = (score, state, more);
+        }
+    }
+    let mut stuck_in = |state: &M::State, known: Option<usize>| -> Vec<usize> {
+        let waiting = machine.expand(state).waiting;
+        let mut never = |at| {
+            let answer = ask(machine, state.clone(), at, true, &mut { ASK_EFFORT }, budget);
+            answer.is_ok_and(|answer| answer == Answer::Never)
+        };
+        (0..waiting.len()).filter(|&at| known == Some(at) || waiting[at] && never(at)).collect()
+    };
+    let (now, later) = (stuck_in(&start, Some(thread)), stuck_in(&best.1, None));
+    if later.len() <= now.len() {
+        return now;
+    }
+    way.extend(best.2);
+    later
+}

@@ -1,4 +1,4 @@
-//! `protoll verify` on MiGo types and `protoll lint`, as a user meets them.
+//! `protoll verify` on MiGo types and Go source, `protoll infer` and `protoll lint`, as a user meets them.
 
 use serde_json::Value;
 use std::path::Path;
@@ -132,4 +132,35 @@ fn verify_draws_a_fault_and_never_over_its_input() {
     let refused = protoll_in(folder.path(), "verify @m.cgo --chart @m.cgo");
     assert!(refused.status == 2 && refused.stderr.contains("overwrite"));
     assert_eq!(std::fs::read_to_string(folder.path().join("m.cgo")).unwrap(), model);
+}
+
+#[test]
+fn go_source_is_verified_drawn_and_turned_into_a_type() {
+    const TIMEOUT: &str = "monitor/examples/go/timeout.go";
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line: &str| protoll_in(folder.path(), line);
+    let ended = run(&format!("verify {TIMEOUT} --json --chart @leak.svg"));
+    let fault = &ended.json()["faults"][0];
+    assert_eq!((ended.status, &fault["file"], &fault["line"]), (1, &TIMEOUT.into(), &12.into()));
+    let chart = std::fs::read_to_string(folder.path().join("leak.svg")).unwrap();
+    assert!(chart.contains("fetch.func1") && chart.contains("reply &lt;-"), "{chart}");
+
+    let inferred = run(&format!("infer {TIMEOUT}"));
+    std::fs::write(folder.path().join("leak.migo"), inferred.stdout).unwrap();
+    assert_eq!((inferred.status, run("verify @leak.migo").status), (0, 1));
+
+    let tests = "package p\nimport \"os/signal\"\nfunc TestA() {}\nfunc TestB() { <-signal.C }";
+    std::fs::write(folder.path().join("p_test.go"), tests).unwrap();
+    for (line, status, words) in [
+        ("verify @.", 3, "`signal.C` comes from code or data that is not in view"),
+        ("verify @. --entry TestA", 0, "live, safe"),
+        ("verify @. --chart @p_test.go", 2, "overwrite"),
+        ("verify @leak.migo --entry TestA", 2, "--entry is for Go"),
+        ("infer @.", 2, "--entry TestA"),
+        ("infer @. --entry TestB", 3, "p_test.go:4"),
+    ] {
+        let ended = run(line);
+        let printed = ended.stdout + &ended.stderr;
+        assert!(ended.status == status && printed.contains(words), "{line}: {printed}");
+    }
 }

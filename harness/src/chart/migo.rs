@@ -1,4 +1,4 @@
-//! The chart of a MiGo type's first fault: its steps become the events that a program would make.
+//! The chart of the first fault of a MiGo type or a Go program: its steps become the events that a program would make.
 
 use super::Chart;
 use anyhow::Result;
@@ -8,14 +8,14 @@ use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 
 /// Draws the first fault. With none the chart holds just the verdict, so that an old one never stays.
-pub fn draw(report: &Report, name: &str, path: &Path) -> Result<()> {
+pub fn draw(report: &Report, summary: &str, name: &str, path: &Path) -> Result<()> {
     let mut chart = Chart::default();
     let Some(fault) = report.faults.first() else {
-        return chart.write(path, &format!("{name}: no fault to show"), &report.summary());
+        return chart.write(path, &format!("{name}: no fault to show"), summary);
     };
     let partners = buffered_partners(fault);
     for (index, step) in fault.run.iter().enumerate() {
-        let at = format!("line {}", step.line);
+        let at = place(step, fault);
         match event(step, partners.get(&index).copied()) {
             Some(op) => {
                 let mut event = Event::new(op);
@@ -23,7 +23,12 @@ pub fn draw(report: &Report, name: &str, path: &Path) -> Result<()> {
                 chart.push(&event);
             }
             None => match (step.kind, &step.channel, &step.partner) {
-                (StepKind::Choice, ..) => chart.push_local(&step.thread, &step.statement, &at),
+                (StepKind::Choice | StepKind::Sync, ..) => {
+                    chart.push_local(&step.thread, &step.statement, &at)
+                }
+                (StepKind::Lock | StepKind::Unlock, ..) => {
+                    chart.push_local(&step.thread, &step.statement, &at)
+                }
                 (StepKind::Let, ..) | (_, None, _) | (_, _, Some(_)) => {}
                 (kind, Some(channel), None) => {
                     let text = format!("{kind:?}").to_lowercase() + " " + channel;
@@ -34,7 +39,24 @@ pub fn draw(report: &Report, name: &str, path: &Path) -> Result<()> {
     }
     chart.push_local(&fault.thread, &fault.statement, &format!("line {}", fault.line));
     chart.mark_last();
-    chart.write(path, &format!("{name}: {}", fault.message), &report.summary())
+    for step in &fault.also_stuck {
+        chart.push_local(&step.thread, &step.statement, &place(step, fault));
+        chart.mark_last();
+    }
+    chart.write(path, &format!("{name}: {}", fault.message), summary)
+}
+
+/// The line of `step`, with its file if that is not the fault's.
+fn place(step: &Step, fault: &Fault) -> String {
+    match step
+        .file
+        .as_deref()
+        .filter(|_| step.file != fault.file)
+        .and_then(|file| Path::new(file).file_name())
+    {
+        Some(file) => format!("{}:{}", file.display(), step.line),
+        None => format!("line {}", step.line),
+    }
 }
 
 /// The arrow for `step`, if it has one. `other` is the thread at a buffered message's other end.

@@ -1,42 +1,79 @@
-//! `protoll verify`: checks every run of a MiGo type or of a synchronous program.
+//! `protoll verify`: checks every run of a Go program, of a MiGo type or of a synchronous program.
 
 use super::options::time;
 use crate::chart::{self, Chart};
 use crate::io::{self, Exit};
 use anyhow::{Result, bail, ensure};
+use protoll_go::{Package, Sources};
 use protoll_monitor::analysis::hiphop::Program;
 use protoll_monitor::analysis::migo::{Model, Options};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A MiGo type (.migo, .cgo, or - for standard input) or a synchronous program (.hh)
+    /// Go source (.go, or a package's folder), a MiGo type (.migo, .cgo, or - for standard input)
+    /// or a synchronous program (.hh)
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Start from this function [default: main, or else each test]
+    #[arg(long, value_name = "FUNCTION", help_heading = "Go")]
+    entry: Option<String>,
     /// Skip the exact search, and track only the K oldest channels
-    #[arg(long, value_name = "K", help_heading = "MiGo")]
+    #[arg(long, value_name = "K", help_heading = "Go and MiGo")]
     bound: Option<NonZeroUsize>,
     /// Draw the run that leads to a fault as a message sequence chart
-    #[arg(long, value_name = "FILE.svg", help_heading = "MiGo")]
+    #[arg(long, value_name = "FILE.svg", help_heading = "Go and MiGo")]
     chart: Option<PathBuf>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(clap::Args)]
+pub struct Limits {
     /// Stop when a search holds this many states [default: 1000000]
-    #[arg(long, value_name = "N", help_heading = "MiGo")]
+    #[arg(long, value_name = "N", help_heading = "Go and MiGo")]
     max_states: Option<NonZeroUsize>,
     /// Stop after this long, such as 90 (seconds) or 5m [default: 60]
-    #[arg(long, value_name = "TIME", value_parser = time, help_heading = "MiGo")]
+    #[arg(long, value_name = "TIME", value_parser = time, help_heading = "Go and MiGo")]
     timeout: Option<Duration>,
+}
+
+impl Limits {
+    pub fn options(&self) -> Options<'static> {
+        let mut options = Options::new()
+            .progress(&|states| io::note(format_args!("searching: {states} states so far")));
+        if let Some(states) = self.max_states {
+            options = options.max_states(states.get());
+        }
+        if let Some(timeout) = self.timeout {
+            options = options.timeout(timeout);
+        }
+        options
+    }
+}
+
+impl Args {
+    fn options(&self) -> Options<'static> {
+        let options = self.limits.options();
+        self.bound.map_or(options, |k| options.bound(k.get()))
+    }
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     let name = args.file.display().to_string();
     let extension = args.file.extension().map(|text| text.to_string_lossy().to_lowercase());
+    if is_go(&args.file) {
+        return verify_go(&args, &name);
+    }
+    ensure!(args.entry.is_none(), "--entry is for Go source, not for {name}");
     match extension.as_deref() {
         Some("hh") => {
-            let searches = args.bound.or(args.max_states).is_some() || args.timeout.is_some();
+            let Limits { max_states, timeout } = args.limits;
+            let searches = args.bound.or(max_states).is_some() || timeout.is_some();
             ensure!(
                 !searches && args.chart.is_none(),
                 "--bound, --chart, --max-states and --timeout are for MiGo types, not for {name}"
@@ -47,28 +84,34 @@ pub fn run(args: Args) -> Result<Exit> {
         }
         Some("migo" | "cgo" | "cfgo") | None => verify_migo(&args, &name),
         Some("protocol") => bail!("{name} is a protocol; `protoll lint` finds its faults"),
-        Some(_) => bail!("cannot tell what {name} is; expected a .migo, .cgo or .hh file"),
+        Some(_) => bail!("cannot tell what {name} is; expected a .go, .migo, .cgo or .hh file"),
     }
 }
 
 fn verify_migo(args: &Args, name: &str) -> Result<Exit> {
     Chart::protect(args.chart.as_deref(), &args.file)?;
     let model = Model::parse_named(name, &io::read_text(&args.file)?)?;
-    let progress = |states| io::note(format_args!("searching: {states} states so far"));
-    let mut options = Options::new().progress(&progress);
-    if let Some(k) = args.bound {
-        options = options.bound(k.get());
-    }
-    if let Some(states) = args.max_states {
-        options = options.max_states(states.get());
-    }
-    if let Some(timeout) = args.timeout {
-        options = options.timeout(timeout);
-    }
-    let report = model.verify(&options);
+    let report = model.verify(&args.options());
     io::print_report(&report, args.json)?;
     if let Some(path) = &args.chart {
-        chart::migo::draw(&report, name, path)?;
+        chart::migo::draw(&report, &report.summary(), name, path)?;
     }
     Ok(report.verdict.into())
+}
+
+pub fn is_go(path: &Path) -> bool {
+    path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("go"))
+}
+
+fn verify_go(args: &Args, name: &str) -> Result<Exit> {
+    let sources = Sources::read(&args.file)?;
+    for file in sources.names() {
+        Chart::protect(args.chart.as_deref(), file.as_ref())?;
+    }
+    let report = Package::parse(sources, args.entry.as_deref())?.verify(&args.options());
+    io::print_report(&report, args.json)?;
+    if let Some(path) = &args.chart {
+        chart::migo::draw(&report.whole, &report.summary(), name, path)?;
+    }
+    Ok(report.whole.verdict.into())
 }

@@ -1,0 +1,56 @@
+//! Inferred types: what they look like, that they keep the verdict, and when there is none.
+
+use super::{cases, parse, patient, program, verify};
+use protoll_monitor::Verdict;
+use protoll_monitor::analysis::migo::Model;
+
+#[test]
+fn the_type_of_a_stored_case_gets_the_verdict_of_its_source() {
+    let mut refused = Vec::new();
+    for case in cases().filter(|case| case["kind"] == "go") {
+        match parse(case["spec"].as_str().unwrap()).infer(&patient()) {
+            Ok(text) => {
+                let got = serde_json::to_value(Model::parse(&text).unwrap().verify(&patient()));
+                for (key, wanted) in case["expect"].as_object().unwrap() {
+                    assert_eq!(&got.as_ref().unwrap()[key], wanted, "{}\n{text}", case["name"]);
+                }
+            }
+            Err(why) => {
+                assert!(why.to_string().contains("--> main.go:"), "{why}");
+                refused.push(case["name"].to_string());
+            }
+        }
+    }
+    assert!(refused.len() <= 15, "{refused:#?}");
+}
+
+#[test]
+fn a_type_keeps_the_names_and_cites_the_lines() {
+    let text = parse(include_str!("../../../examples/go/timeout.go")).infer(&patient()).unwrap();
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("let reply = newchan reply, 0; -- line 10"), "{text}");
+    assert!(words.contains("def fetch.func1(reply): send reply; -- line 12"), "{text}");
+}
+
+#[test]
+fn what_migo_cannot_say_is_refused_at_its_line() {
+    for (body, why) in [
+        ("c := make(chan chan int, 1)\nc <- make(chan int)", "MiGo's messages are empty"),
+        ("var mu sync.Mutex\nmu.TryLock()", "cannot try a lock"),
+        ("var c chan int\nclose(c)", "no nil channel"),
+        ("c := make(chan int, 1)\nselect { case c <- 1: default: }\n<-c", "`case tau`"),
+        ("c := make(chan bool, 1); c <- true\nif !<-c { <-c }", "cannot test a message"),
+        ("c := unseen.Events()\n<-c", "not in view"),
+    ] {
+        let package = parse(&program(&format!("func main() {{ {body} }}")));
+        let said = package.infer(&patient()).unwrap_err().to_string();
+        assert!(said.contains(why) && said.contains("main.go:2:"), "{said}");
+    }
+}
+
+#[test]
+fn a_pass_by_the_fenced_search_says_that_it_is_bounded() {
+    let report = verify(include_str!("../../../examples/go/sieve.go")).whole;
+    assert_eq!((report.verdict, report.fenced, report.complete), (Verdict::Satisfied, true, false));
+    assert!(report.bound.is_some());
+}

@@ -1,4 +1,4 @@
-//! `protoll verify` on MiGo types and Go source, `protoll infer` and `protoll lint`, as a user meets them.
+//! `protoll verify` on MiGo types and Go source, `infer`, `lint` and `coverage`, as a user meets them.
 
 use serde_json::Value;
 use std::path::Path;
@@ -74,6 +74,9 @@ fn the_run_of_a_race_is_a_trace_that_check_refuses() {
     std::fs::write(folder.path().join("run.jsonl"), trace.join("\n")).unwrap();
     let checked = protoll_in(folder.path(), &format!("check {RACY} @run.jsonl --json"));
     assert_eq!((checked.status, checked.json()["event"].as_u64()), (1, Some(2)));
+    assert_eq!(checked.json()["engine"], "compiled");
+    let shown = protoll_in(folder.path(), &format!("check {RACY} @run.jsonl")).stdout;
+    assert!(shown.ends_with("judged by the compiled engine\n"), "{shown}");
 }
 
 #[test]
@@ -162,5 +165,32 @@ fn go_source_is_verified_drawn_and_turned_into_a_type() {
         let ended = run(line);
         let printed = ended.stdout + &ended.stderr;
         assert!(ended.status == status && printed.contains(words), "{line}: {printed}");
+    }
+}
+
+#[test]
+fn coverage_adds_traces_up_and_fails_with_a_violation() {
+    let folder = tempfile::tempdir().unwrap();
+    let sync = |label| format!(r#"{{"op":"sync","from":"a","to":"w[2]","label":"{label}"}}"#);
+    let spec = "protocol main(k) {\n choice { a <-> w[k]: Yes; }\n or { a <-> w[k]: No; }\n}";
+    std::fs::write(folder.path().join("p.protocol"), spec).unwrap();
+    for label in ["Yes", "No", "Nope"] {
+        std::fs::write(folder.path().join(label), sync(label)).unwrap();
+    }
+    let cover = |rest: &str| protoll_in(folder.path(), &format!("coverage @p.protocol {rest}"));
+
+    let half = cover("@Yes @Yes --param k=2");
+    assert!(half.status == 0 && half.stdout.contains("p.protocol:3:"), "{}", half.stdout);
+    assert!(half.stdout.ends_with("1 of 2 statements taken (2 traces, 2 events)\n"));
+    let json = cover("@Yes @No @Yes --param k=2 --json").json();
+    let counts = [&json["taken"], &json["total"], &json["statements"][0]["count"], &json["traces"]];
+    assert_eq!(counts, [2, 2, 2, 3]);
+
+    let broken = cover("@Nope @No --param k=2");
+    assert!(broken.status == 1 && broken.stderr.contains("violated at event 1"));
+    assert!(broken.stdout.contains("no statement names: Nope"), "{}", broken.stdout);
+    for (rest, cause) in [("@Yes", "parameter `k`"), ("@absent --param k=2", "cannot open")] {
+        let refused = cover(rest);
+        assert!(refused.status == 2 && refused.stderr.contains(cause), "{}", refused.stderr);
     }
 }

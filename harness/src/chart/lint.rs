@@ -11,7 +11,7 @@ pub fn draw(report: &Report, name: &str, path: &Path) -> Result<()> {
         return chart.write(path, &format!("{name}: no fault to show"), &report.summary());
     };
     fault.run.iter().for_each(|event| chart.push(event));
-    if fault.kind != FaultKind::DeadBranch {
+    if !matches!(fault.kind, FaultKind::DeadBranch | FaultKind::Stuck) {
         chart.mark_last();
     }
     chart.write(path, &format!("{name}:{}", fault.line), &fault.message)

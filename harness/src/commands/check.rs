@@ -59,21 +59,14 @@ pub fn run(args: Args) -> Result<Exit> {
     );
     Chart::protect(args.trace.chart.as_deref(), &args.spec)?;
     let text = io::read_text(&args.spec)?;
+    let mut engine = None;
     let mut checker: Box<dyn Checker> = match kind {
         Kind::Ltl => Box::new(Ltl::parse_named(&name, &text)?.monitor()),
         Kind::Hml => Box::new(Hml::parse_named(&name, &text)?.monitor()),
         Kind::Protocol => {
-            let mut builder = Protocol::parse_named(&name, &text)?.monitor();
-            if let Some(entry) = &args.start.entry {
-                builder = builder.entry(entry);
-            }
-            Box::new(
-                args.start
-                    .params
-                    .into_iter()
-                    .fold(builder, |b, (name, value)| b.param(&name, value))
-                    .build()?,
-            )
+            let monitor = args.start.monitor(&Protocol::parse_named(&name, &text)?).build()?;
+            engine = Some(monitor.engine());
+            Box::new(monitor)
         }
         Kind::Effect => {
             let mut effect = Effect::parse_named(&name, &text)?;
@@ -83,6 +76,7 @@ pub fn run(args: Args) -> Result<Exit> {
             Box::new(effect.monitor()?)
         }
     };
-    let judged = args.trace.judge(&mut *checker, is_logic, args.complete)?;
+    let mut judged = args.trace.judge(&mut *checker, is_logic, args.complete)?;
+    judged.engine = engine;
     args.trace.report(&judged, &judged)
 }

@@ -5,7 +5,7 @@ use crate::io::{self, Exit};
 use crate::text::count;
 use anyhow::{Result, ensure};
 use protoll_monitor::trace::Reader;
-use protoll_monitor::{Checker, Verdict};
+use protoll_monitor::{Checker, Engine, Verdict};
 use std::path::PathBuf;
 
 // The arguments that `check` and `locks` share.
@@ -15,7 +15,7 @@ pub struct TraceArgs {
     pub trace: PathBuf,
     /// Print one JSON object
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Draw the last events as a message sequence chart
     #[arg(long, value_name = "FILE.svg")]
     pub chart: Option<PathBuf>,
@@ -24,16 +24,19 @@ pub struct TraceArgs {
 /// The outcome of a trace. Its fields are the keys of `--json`.
 #[derive(serde::Serialize)]
 pub struct Judged {
-    verdict: Verdict,
+    pub verdict: Verdict,
     /// The event that decided the verdict, if one did.
     event: Option<u64>,
     /// That event's line in the trace.
     line: Option<usize>,
     /// How many events were read.
-    events: u64,
+    pub events: u64,
     /// Whether the last line was cut short, and left out.
     truncated: bool,
-    explanation: String,
+    pub explanation: String,
+    /// The engine that ran it, if it is a protocol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Engine>,
     #[serde(skip)]
     chart: Option<Chart>,
 }
@@ -94,25 +97,31 @@ impl TraceArgs {
             events,
             truncated,
             explanation: checker.explain(),
+            engine: None,
             chart,
         })
     }
 
+    /// The verdict, and where it was reached.
+    pub fn headline(&self, judged: &Judged) -> String {
+        let place = match judged.event.zip(judged.line) {
+            Some((event, line)) => format!("at event {event} ({}:{line})", self.trace.display()),
+            None => format!("after {}", count(judged.events as usize, "event")),
+        };
+        format!("{} {place}", judged.verdict)
+    }
+
     /// Prints the outcome, as `json` if that was asked for, and draws the chart.
     pub fn report(&self, judged: &Judged, json: &impl serde::Serialize) -> Result<Exit> {
-        let Judged { verdict, events, explanation, .. } = judged;
-        let headline = match judged.event.zip(judged.line) {
-            Some((event, line)) => {
-                format!("{verdict} at event {event} ({}:{line})", self.trace.display())
-            }
-            None => {
-                format!("{verdict} after {}", count(*events as usize, "event"))
-            }
-        };
+        let Judged { verdict, explanation, .. } = judged;
+        let headline = self.headline(judged);
         if self.json {
             io::print_json(json)?;
         } else {
             io::print(io::escape_controls(format!("{headline}\n{explanation}").trim_end()))?;
+        }
+        if let Some(engine) = judged.engine.filter(|_| !self.json) {
+            io::print(format!("judged by the {engine} engine"))?;
         }
         if let Some((chart, path)) = judged.chart.as_ref().zip(self.chart.as_deref()) {
             chart.write(path, &headline, explanation)?;

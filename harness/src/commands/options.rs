@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use protoll_kernels::{Config, Topology, Workload, parse_cpu_list};
-use protoll_monitor::Value;
+use protoll_monitor::{Protocol, ProtocolMonitorBuilder, Value};
 use std::time::Duration;
 
 /// The default number of threads stops here, as a study's does.
@@ -41,6 +41,13 @@ pub struct Start {
     /// The protocol to start from [default: main, or the only one]
     #[arg(long, value_name = "NAME")]
     pub entry: Option<String>,
+}
+
+impl Start {
+    pub fn monitor(&self, protocol: &Protocol) -> ProtocolMonitorBuilder {
+        let builder = self.entry.iter().fold(protocol.monitor(), |it, entry| it.entry(entry));
+        self.params.iter().fold(builder, |it, (name, value)| it.param(name, value.clone()))
+    }
 }
 
 /// Reads `NAME=VALUE`. A value that is no JSON number, Boolean or string is a role or a label.

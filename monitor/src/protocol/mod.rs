@@ -34,7 +34,6 @@ pub(crate) use {
     action::{Fault, Kind},
     compiled::Region,
     digest::Digest,
-    explain::Refusal,
     port::{Port, Ruling},
     run::Run,
     setup::Setup,

@@ -60,7 +60,6 @@ impl ProtocolMonitorBuilder {
 
     /// Notes in `witnessed` each statement that an action matches. That takes the reference engine.
     #[cfg(feature = "analysis")]
-    #[allow(dead_code)]
     pub(crate) fn noting(mut self, witnessed: super::setup::Witnessed) -> Self {
         self.setup.witnessed = Some(witnessed);
         self.reference_engine()

@@ -14,10 +14,6 @@ pub(super) struct Budget {
     stored: usize,
 }
 
-fn check(limit: Limit, count: usize) -> Result<(), Fault> {
-    limit.check(count).map_err(|limit| Fault::Limit(limit.to_string()))
-}
-
 impl Budget {
     pub fn new(max_states: usize) -> Budget {
         let steps = Limit::new(max_states.max(1000).saturating_mul(STEPS_PER_STATE), "steps");
@@ -33,18 +29,18 @@ impl Budget {
 
     pub fn spend(&mut self, steps: usize) -> Result<(), Fault> {
         self.spent = self.spent.saturating_add(steps);
-        check(self.steps, self.spent)
+        Ok(self.steps.check(self.spent)?)
     }
 
     /// Accounts for `bytes` that are kept until the search ends.
     pub fn store(&mut self, bytes: usize) -> Result<(), Fault> {
         self.stored = self.stored.saturating_add(bytes);
-        check(MEMORY, self.stored.div_ceil(1 << 20))
+        Ok(MEMORY.check(self.stored.div_ceil(1 << 20))?)
     }
 
     /// Whether there is room for `count` states.
     pub fn admit(&self, count: usize) -> Result<(), Fault> {
-        check(self.states, count)
+        Ok(self.states.check(count)?)
     }
 }
 
@@ -57,7 +53,7 @@ mod tests {
         let mut budget = Budget::new(usize::MAX);
         assert!(budget.store(512 << 20).is_ok());
         let limit = budget.store(1).unwrap_err();
-        assert_eq!(limit.to_string(), "the limit of 512 MiB of memory");
+        assert!(limit.to_string().ends_with("the limit of 512 MiB of memory"));
         budget.renew();
         assert!(budget.store(128 << 20).is_ok() && budget.store(1).is_err());
     }

@@ -5,7 +5,8 @@
 //! Only the first statement of a dead stretch is reported.
 
 use super::graph::Graph;
-use super::letters::is_constant;
+use super::values::is_constant;
+use crate::analysis::{blocks, statements};
 use crate::protocol::syntax::{Block, Combine, File, Form, Statement};
 use crate::protocol::terms::Node;
 use crate::source::Span;
@@ -26,6 +27,8 @@ pub(super) enum Cause {
     Condition(Span),
     /// The statement at this place never ends.
     After(Span),
+    /// Its guard compares a value with the argument at this place, which only spells a bound name.
+    Argument(Span),
     Unreached,
 }
 
@@ -100,29 +103,15 @@ struct Search<'g> {
     found: Vec<Dead>,
 }
 
-fn blocks(statement: &Statement) -> Vec<&Block> {
-    match &statement.form {
-        Form::Message { .. } | Form::Close { .. } | Form::Call { .. } => Vec::new(),
-        Form::Blocks(_, blocks) => blocks.iter().collect(),
-        Form::Each { body, .. }
-        | Form::Range { body, .. }
-        | Form::Repeat(body)
-        | Form::Loop(body) => vec![body],
-        Form::If { then, otherwise, .. } => vec![then, otherwise],
-    }
-}
-
 impl Search<'_> {
     /// The least fixed point, so a recursion with no way out does not end.
     fn summarise_definitions(&mut self, file: &File) {
         let mut callers = vec![FxHashSet::default(); file.definitions.len()];
         for (caller, definition) in file.definitions.iter().enumerate() {
-            let mut pending: Vec<&Statement> = definition.body.iter().collect();
-            while let Some(statement) = pending.pop() {
+            for statement in statements(&definition.body) {
                 if let Form::Call { definition, .. } = statement.form {
                     callers[definition].insert(caller);
                 }
-                pending.extend(blocks(statement).into_iter().flatten());
             }
         }
         let mut stale: FxHashSet<usize> = (0..file.definitions.len()).collect();
@@ -156,7 +145,7 @@ impl Search<'_> {
             }
             Form::Blocks(..) => parts.fold(Summary::EMPTY, |a, b| a.with(b, a.ends && b.ends)),
             Form::Loop(_) => parts.fold(Summary::default(), |a, b| a.with(b, false)),
-            Form::Each { .. } | Form::Range { .. } | Form::Repeat(_) => {
+            Form::Range { .. } | Form::Repeat(_) | Form::Each { .. } => {
                 parts.fold(Summary::EMPTY, either)
             }
         }

@@ -3,7 +3,7 @@
 use super::dead::{Cause, Dead};
 use super::graph::{Edge, Graph};
 use super::letters::{Letter, Sample};
-use super::race::{Race, Rivalry};
+use super::strict::{Race, Rivalry};
 use super::{Fault, FaultKind};
 use crate::protocol::action::{Kind, Offer};
 use crate::protocol::explain::Deed;
@@ -20,6 +20,18 @@ pub(super) enum Found {
     Race(Race),
     Misuse(FaultKind, usize, Offer),
     Dead(Dead),
+    Worded(Worded),
+}
+
+/// A fault in words, all but its run.
+pub(super) struct Worded {
+    pub kind: FaultKind,
+    pub message: String,
+    /// The first is the place of the fault.
+    pub marks: Vec<(Span, String)>,
+    pub notes: Vec<String>,
+    pub state: usize,
+    pub last: Option<Letter>,
 }
 
 impl Found {
@@ -28,6 +40,7 @@ impl Found {
             Found::Race(race) => race.pattern.span,
             Found::Misuse(_, _, offer) => offer.pattern.span,
             Found::Dead(dead) => dead.span,
+            Found::Worded(worded) => worded.marks[0].0,
         }
     }
 }
@@ -63,6 +76,10 @@ impl Graph {
             Found::Race(race) => self.race(race),
             &Found::Misuse(kind, state, offer) => self.misuse(kind, state, offer),
             Found::Dead(dead) => self.dead(dead),
+            Found::Worded(Worded { kind, message, marks, notes, state, last }) => {
+                let marks: Vec<_> = marks.iter().map(|(span, label)| (*span, &**label)).collect();
+                self.assemble(*kind, message.clone(), &marks, notes, *state, last.as_ref())
+            }
         }
     }
 
@@ -136,6 +153,10 @@ impl Graph {
             Cause::After(span) => {
                 ("what comes before it never ends", Some((span, "this never ends")))
             }
+            Cause::Argument(span) => (
+                "its guard compares a value with a label or a role",
+                Some((span, "this is not the value that was bound")),
+            ),
             Cause::Unreached => ("no run gets this far", None),
         };
         let marks: Vec<_> = [(dead.span, "never taken")].into_iter().chain(other).collect();
@@ -168,7 +189,7 @@ impl Graph {
             edges.iter().map(|edge| &self.letters[edge.letter]).chain(last).collect();
         let mut shown = source.report(&kind.name().replace('-', " "), &message, marks, notes);
         if !letters.is_empty() {
-            shown += if last.is_some() {
+            shown += if kind != FaultKind::DeadBranch {
                 "\nA shortest run:"
             } else {
                 "\nA shortest run that gets close:"
@@ -186,7 +207,7 @@ impl Graph {
         Fault { kind, message, line, column, run, shown }
     }
 
-    fn deed<'a>(&'a self, letter: &'a Letter) -> Deed<'a> {
+    pub fn deed<'a>(&'a self, letter: &'a Letter) -> Deed<'a> {
         let (from, to) = self.terms.ends(letter.channel);
         let label = letter.label.map(|label| &*self.terms.labels[label]);
         Deed { kind: letter.kind, from, to, label, value: letter.value() }

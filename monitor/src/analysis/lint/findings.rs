@@ -1,6 +1,8 @@
 //! What one search found, and how a reduced search and a whole one add up.
 
-use super::Fault;
+use super::faults::{self, Found};
+use super::graph::Graph;
+use super::{Fault, Linter, dead, names};
 use crate::SourceError;
 use crate::protocol::action;
 
@@ -24,11 +26,41 @@ pub(super) fn limit(searched: Result<(), action::Fault>) -> Result<Option<String
     match searched {
         Ok(()) => Ok(None),
         Err(action::Fault::Source(error)) => Err(error),
-        Err(limit) => Ok(Some(limit.to_string())),
+        Err(limit) => Ok(Some(limit.to_string().trim_start_matches(action::NEEDS_MORE).into())),
     }
 }
 
 impl Findings {
+    /// Adds to `found` the faults that both orders share. Only a graph that `has_every_state`
+    /// shows what is dead.
+    pub fn new(
+        mut graph: Graph,
+        mut found: Vec<Found>,
+        has_every_state: bool,
+        limit: Option<String>,
+        linter: &Linter,
+    ) -> Findings {
+        found.splice(..0, faults::misuses(&graph));
+        let mut dead = names::mistaken(&graph);
+        if has_every_state {
+            let known: Vec<_> = dead.iter().map(|dead| dead.span).collect();
+            dead.extend(
+                dead::search(&mut graph).into_iter().filter(|it| !known.contains(&it.span)),
+            );
+        }
+        found.extend(dead.into_iter().map(Found::Dead));
+        found.sort_by_key(Found::span);
+        Findings {
+            faults: found.iter().take(MAX_FAULTS).map(|found| graph.fault(found)).collect(),
+            count: found.len(),
+            notes: Vec::new(),
+            states: graph.vertices.len(),
+            limit,
+            is_reduced: graph.is_reduced,
+            dot: linter.dot.then(|| graph.dot()),
+        }
+    }
+
     /// These findings of a reduced search, with the shorter runs of a `whole` one.
     pub fn shortened(mut self, whole: Findings) -> Findings {
         if whole.limit.is_none() {

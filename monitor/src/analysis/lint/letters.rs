@@ -6,8 +6,8 @@
 //! assumed to hold for some value.
 
 use super::budget::Budget;
+use super::values::{candidates, is_plain};
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::expr::{Expr, Operator};
 use crate::protocol::reference::rewrite::Sent;
 use crate::protocol::terms::{ChannelId, GuardId, LabelId, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -50,12 +50,14 @@ impl Letter {
 /// Remembers the classes of values, and counts the work of the search that asks for them.
 pub(super) struct Alphabet {
     classes: FxHashMap<Vec<GuardId>, Rc<[Sample]>>,
+    /// Guards that are assumed to hold for some value, however plain they are.
+    assumed: FxHashSet<GuardId>,
     pub budget: Budget,
 }
 
 impl Alphabet {
-    pub fn new(budget: Budget) -> Alphabet {
-        Alphabet { classes: FxHashMap::default(), budget }
+    pub fn new(budget: Budget, assumed: FxHashSet<GuardId>) -> Alphabet {
+        Alphabet { classes: FxHashMap::default(), assumed, budget }
     }
 
     /// One letter for each way to match some of `offers`, which are of one kind on one channel.
@@ -94,13 +96,11 @@ impl Alphabet {
         if let Some(classes) = self.classes.get(&guards) {
             return Ok(Rc::clone(classes));
         }
-        let mut constants = Vec::new();
-        guards.iter().for_each(|&guard| collect_constants(&terms.guards[guard], &mut constants));
-        let values = if guards.is_empty() { Vec::new() } else { candidates(&constants) };
+        let exprs: Vec<_> = guards.iter().map(|&guard| &*terms.guards[guard]).collect();
+        let values = candidates(&exprs).take_while(|_| !exprs.is_empty());
         let (mut classes, mut seen) = (Vec::new(), FxHashSet::default());
         let mut satisfied = FxHashSet::default();
-        for sample in std::iter::once(Sample::NoValue).chain(values.into_iter().map(Sample::Value))
-        {
+        for sample in std::iter::once(Sample::NoValue).chain(values.map(Sample::Value)) {
             self.budget.spend(guards.len())?;
             let holding: Vec<GuardId> =
                 guards.iter().copied().filter(|&guard| holds(terms, guard, &sample)).collect();
@@ -109,8 +109,8 @@ impl Alphabet {
                 classes.push(sample);
             }
         }
-        let undecided =
-            |guard: &GuardId| !satisfied.contains(guard) && !is_plain(&terms.guards[*guard]);
+        let is_exact = |guard| is_plain(&terms.guards[guard]) && !self.assumed.contains(&guard);
+        let undecided = |guard: &GuardId| !satisfied.contains(guard) && !is_exact(*guard);
         classes.extend(guards.iter().copied().filter(undecided).map(Sample::Satisfying));
         Ok(Rc::clone(self.classes.entry(guards).or_insert(classes.into())))
     }
@@ -144,64 +144,4 @@ fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.sort();
     items.dedup();
     items
-}
-
-fn operands(expr: &Expr) -> Vec<&Expr> {
-    expr.parts()
-}
-
-fn collect_constants<'e>(expr: &'e Expr, constants: &mut Vec<&'e Value>) {
-    if let Expr::Const(value) = expr {
-        constants.push(value);
-    }
-    operands(expr).into_iter().for_each(|operand| collect_constants(operand, constants));
-}
-
-/// Whether `expr` has the same value in every run.
-pub(super) fn is_constant(expr: &Expr) -> bool {
-    !matches!(
-        expr,
-        Expr::Slot(_)
-            | Expr::Message
-            | Expr::Predicate(..)
-            | Expr::Key(_)
-            | Expr::Name(_)
-            | Expr::Shape { .. }
-    ) && operands(expr).into_iter().all(is_constant)
-}
-
-/// Whether `guard` only compares the value with literals, so that [`candidates`] covers all cases.
-fn is_plain(guard: &Expr) -> bool {
-    use Operator::*;
-    let literal = |expr: &Expr| matches!(expr, Expr::Const(_) | Expr::Message);
-    match guard {
-        _ if is_constant(guard) => true,
-        Expr::Message => true,
-        Expr::Not(inner) => is_plain(inner),
-        Expr::Chain(_, rest) => match rest[0].0 {
-            Or | And => operands(guard).into_iter().all(is_plain),
-            Add | Subtract | Multiply | Divide | Remainder => false,
-            _ => operands(guard).into_iter().all(literal),
-        },
-        _ => false,
-    }
-}
-
-/// Each constant, something between each two and beyond both ends, and the small integers.
-fn candidates(constants: &[&Value]) -> Vec<Value> {
-    let mut values: Vec<Value> = (0..=100).flat_map(|n| [n, -n]).map(Value::from).collect();
-    values.extend([true.into(), false.into(), "".into()]);
-    for &constant in constants {
-        values.push(constant.clone());
-        if let Some(n) = constant.as_i64() {
-            values.extend([n.saturating_sub(1), n.saturating_add(1)].map(Value::from));
-        }
-        if let Some(text) = constant.as_str() {
-            values.extend([format!("{text}a"), format!("{text}\0")].map(Value::from));
-        }
-    }
-    let numbers = constants.iter().filter_map(|constant| constant.as_f64());
-    let near = numbers.flat_map(|x| [x + 0.5, x - 0.5, x.next_up(), x.next_down()]);
-    values.extend(near.filter(|x| x.is_finite()).map(Value::from));
-    values
 }

@@ -17,16 +17,16 @@
 //! ```
 
 mod budget;
+mod causal;
 mod dead;
 mod faults;
 mod findings;
-mod footprint;
 mod graph;
-mod independence;
 mod letters;
-mod race;
+mod names;
 mod report;
 mod strict;
+mod values;
 
 pub use report::{Fault, FaultKind, Report};
 
@@ -99,10 +99,10 @@ impl Linter {
 
         // The reduced search says whether there is a fault. Only the whole one draws every state,
         // and finds the shortest runs.
-        let mut found = strict::search(terms, self, !self.dot)?;
+        let search = if terms.causal { causal::search } else { strict::search };
+        let mut found = search(terms, self, !self.dot)?;
         if found.is_reduced && found.count > 0 {
-            found =
-                found.shortened(strict::search(self.setup.terms(&self.protocol)?, self, false)?);
+            found = found.shortened(search(self.setup.terms(&self.protocol)?, self, false)?);
         }
         let Findings { faults, count, mut notes, states, limit, dot, .. } = found;
         if count > MAX_FAULTS {
@@ -110,6 +110,7 @@ impl Linter {
                 "note: of {count} faults, those past the limit of {MAX_FAULTS} are left out"
             ));
         }
+        notes.extend(names::notes(&self.protocol.file).take(MAX_FAULTS));
         if let Some(reason) = &slow {
             notes.push(format!(
                 "note: this protocol will run on the slow reference engine: {reason}"

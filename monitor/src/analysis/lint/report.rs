@@ -61,7 +61,7 @@ pub struct Fault {
     /// Its column, from 1.
     pub column: usize,
     /// A shortest run that ends in the action at fault. For a dead branch, it ends where a run
-    /// gets closest.
+    /// gets closest. If the fault is that a role waits or stops, it ends where that happens.
     pub run: Vec<Event<'static>>,
     #[serde(skip)]
     pub(super) shown: String,
@@ -89,6 +89,12 @@ pub enum FaultKind {
     SendToSelf,
     /// No run reaches a statement.
     DeadBranch,
+    /// In a `causal` protocol, a role must act differently in two branches, and is not told which
+    /// was taken.
+    UntoldChoice,
+    /// In a `causal` protocol, a run keeps to every view and still cannot end, or leaves a message
+    /// that its receiver can never take.
+    Stuck,
 }
 
 impl FaultKind {
@@ -99,6 +105,8 @@ impl FaultKind {
             FaultKind::DoubleClose => "double-close",
             FaultKind::SendToSelf => "send-to-self",
             FaultKind::DeadBranch => "dead-branch",
+            FaultKind::UntoldChoice => "untold-choice",
+            FaultKind::Stuck => "stuck",
         }
     }
 }
@@ -134,7 +142,12 @@ impl fmt::Display for Report {
         self.faults.iter().try_for_each(|fault| writeln!(f, "{fault}\n"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}\n"))?;
         if let Some(limit) = &self.limit {
-            writeln!(f, "note: the search stopped at {limit}; try smaller parameters")?;
+            let advice = match limit == super::causal::LOST_TRACK {
+                true => "put statements that share no role in a `par`",
+                false if self.capacity > 1 => "try smaller parameters, or a smaller capacity",
+                false => "try smaller parameters",
+            };
+            writeln!(f, "note: the search stopped at {limit}; {advice}")?;
         }
         f.write_str(&self.summary())
     }

@@ -4,7 +4,7 @@
 //! two traces that look the same to a role, where the protocol allows its action after the longer
 //! and not after the shorter. There are no states, and none of the monitor's code.
 
-use super::lint;
+use super::{lint, shuffles};
 use fastrand::Rng;
 use protoll_monitor::analysis::lint::FaultKind;
 use std::collections::BTreeSet;
@@ -43,16 +43,6 @@ fn then(first: &Traces, second: &Traces) -> Traces {
         all.extend(tails.map(|(tail, ends)| ([&head[..], tail].concat(), *ends)));
     }
     all
-}
-
-fn shuffles(left: &[Action], right: &[Action]) -> Vec<Vec<Action>> {
-    let (Some((l, lefts)), Some((r, rights))) = (left.split_last(), right.split_last()) else {
-        return vec![[left, right].concat()];
-    };
-    let ending = |traces: Vec<Vec<Action>>, last: Action| {
-        traces.into_iter().map(move |it| [it, vec![last]].concat())
-    };
-    ending(shuffles(lefts, right), *l).chain(ending(shuffles(left, rights), *r)).collect()
 }
 
 fn beside(left: &Traces, right: &Traces) -> Traces {

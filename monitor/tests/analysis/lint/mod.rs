@@ -1,6 +1,8 @@
 //! The lint of protocols: each kind of fault beside a clean twin, the examples, and the limits.
 
 mod brute_force;
+mod causal_brute_force;
+mod conversations;
 mod reduction;
 
 use protoll_monitor::analysis::lint::{FaultKind, Linter, Report};
@@ -12,6 +14,21 @@ fn linter(text: &str) -> Linter {
 
 fn lint(body: &str, capacity: usize) -> Report {
     linter(&format!("protocol main {{ {body} }}")).capacity(capacity).run().unwrap()
+}
+
+/// How many random protocols to try. `PROTOLL_SEEDS` asks for more.
+fn seeds(usual: u64) -> u64 {
+    std::env::var("PROTOLL_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
+/// Every interleaving of two runs.
+fn shuffles<T: Copy>(left: &[T], right: &[T]) -> Vec<Vec<T>> {
+    let (Some((l, lefts)), Some((r, rights))) = (left.split_last(), right.split_last()) else {
+        return vec![[left, right].concat()];
+    };
+    let ending =
+        |traces: Vec<Vec<T>>, last: T| traces.into_iter().map(move |it| [it, vec![last]].concat());
+    ending(shuffles(lefts, right), *l).chain(ending(shuffles(left, rights), *r)).collect()
 }
 
 /// The kind of each fault, and the length of its run.

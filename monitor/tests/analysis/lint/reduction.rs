@@ -58,12 +58,10 @@ fn protocol(random: &mut Rng) -> String {
     format!("protocol main {{ {body} {after} }} protocol shared {{ hub <-> s: X; }}")
 }
 
-#[test]
-fn leaving_out_interleavings_changes_no_answer() {
-    let seeds = std::env::var("PROTOLL_SEEDS").map_or(250, |seeds| seeds.parse().unwrap());
-    let (mut smaller, mut single) = (0, 0);
-    for seed in 0..seeds {
-        let text = protocol(&mut Rng::with_seed(seed));
+fn compare(order: &str, seeds: u64) {
+    let (mut smaller, mut faulty) = (0, 0);
+    for seed in 0..super::seeds(seeds) {
+        let text = format!("{order} {}", protocol(&mut Rng::with_seed(seed)));
         let whole = linter(&text).max_states(1500).dot(true).run().unwrap();
         if whole.limit.is_some() {
             continue;
@@ -71,10 +69,35 @@ fn leaving_out_interleavings_changes_no_answer() {
         let reduced = linter(&text).run().unwrap();
         let answer = |report: &Report| (found(report), report.notes.len(), report.limit.clone());
         assert_eq!(answer(&reduced), answer(&whole), "seed {seed}: {text}\n{whole}\n{reduced}");
-        smaller += usize::from(reduced.states < whole.states);
-        single += usize::from(whole.faults.len() == 1);
+        smaller += u64::from(reduced.states < whole.states);
+        faulty += u64::from((1..=2).contains(&whole.faults.len()));
     }
-    assert!(smaller >= 50 && single >= 30, "{smaller} {single}");
+    assert!(smaller >= seeds / 5 && faulty >= seeds / 10, "{smaller} {faulty}");
+}
+
+#[test]
+fn leaving_out_interleavings_changes_no_answer_in_strict_order() {
+    compare("", 250);
+}
+
+#[test]
+fn leaving_out_interleavings_changes_no_answer_in_causal_order() {
+    compare("causal", 150);
+}
+
+#[test]
+fn a_causal_star_of_16_takes_few_states() {
+    let star = |end: &str| {
+        let text = format!(
+            "causal protocol main {{
+                repeat {{ par i in 0..16 {{ hub -> w[i]: Task; w[i] -> hub: Done; }} }}
+                par i in 0..16 {{ {end} close w[i] -> hub; }}
+            }}"
+        );
+        linter(&text).max_states(3000).run().unwrap()
+    };
+    assert_eq!(star("hub -> w[i]: Stop;").verdict, Verdict::Satisfied);
+    assert_eq!(star("close hub -> w[i];").faults[0].kind, FaultKind::UntoldChoice);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! What a branch of a `par` can still do, read off its terms without running it.
 
-use super::budget::Budget;
+use crate::analysis::lint::budget::Budget;
 use crate::protocol::action::{Fault, Kind};
 use crate::protocol::reference::rewrite::{self, State, Todo};
 use crate::protocol::terms::{ChannelId, Node, Pattern, TermId, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
+
+const UNROLLED: &str = "unrolled terms have no views, conversations or bindings";
 
 #[derive(Default)]
 pub(super) struct Footprint {
@@ -62,10 +64,10 @@ impl Walk<'_> {
                 Todo::Receive(pattern, _) => {
                     self.action(Kind::Recv, Pattern { guard: None, ..*pattern }, is_last)
                 }
-                Todo::Each(_) | Todo::Bound(..) => unreachable!("the terms are unrolled"),
                 Todo::Par(branches, _) => {
                     branches.iter().try_for_each(|branch| self.state(branch, is_last))?
                 }
+                _ => unreachable!("{UNROLLED}"),
             }
             state = rest;
         }
@@ -86,11 +88,8 @@ impl Walk<'_> {
                 Node::Send(pattern) => self.action(Kind::Recv, pattern, is_last),
                 Node::Sync(pattern) => self.action(Kind::Sync, pattern, is_last),
                 Node::Close(pattern) => self.action(Kind::Close, pattern, is_last),
-                Node::Half(..) | Node::Bind(..) | Node::Each(_) | Node::Acting(_) => {
-                    unreachable!("the terms are unrolled")
-                }
                 Node::Stream(patterns, close) => {
-                    patterns.iter().for_each(|&pattern| self.action(Kind::Recv, pattern, is_last));
+                    self.action(Kind::Recv, patterns[0], is_last);
                     self.action(Kind::Close, patterns[0], is_last && close.is_some());
                 }
                 Node::Sequence(head, tail) => {
@@ -106,6 +105,7 @@ impl Walk<'_> {
                     self.pending.push((body, false));
                 }
                 Node::Call(call) => self.pending.push((self.terms.body(call)?, is_last)),
+                _ => unreachable!("{UNROLLED}"),
             }
         }
         Ok(seen.len())

@@ -13,10 +13,11 @@
 //! A star of k workers then has about 2k² states for each phase, and not 5^k. Runs are real, but
 //! need not be the shortest.
 
-use super::budget::Budget;
+use super::explore::Situation;
 use super::footprint::{Footprint, Footprints};
-use super::graph::Situation;
 use super::race::notices;
+use crate::analysis::lint::budget::Budget;
+use crate::analysis::lint::graph::{Channels, may_overlap};
 use crate::interner::Interner;
 use crate::protocol::action::{Fault, Offer};
 use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State, Todo};
@@ -57,12 +58,15 @@ impl Group {
     }
 }
 
+/// The groups of a `par`, and the states that follow it.
+type Division = (Vec<Group>, Vec<State>);
+
 /// All that the steps of a group depend on.
 #[derive(PartialEq, Eq, Hash)]
 struct Turn {
     surroundings: u32,
     others_may_end: bool,
-    own: Situation,
+    own: Channels<Arc<Sent>>,
     readings: Vec<Vec<State>>,
 }
 
@@ -140,7 +144,7 @@ impl Planner<'_> {
 
     /// The groups, in order of channel, and what follows them. `None` unless the live states are
     /// every combination of those, which is what makes the groups independent.
-    fn divide(&mut self, alive: &[State]) -> Result<Option<(Vec<Group>, Vec<State>)>, Fault> {
+    fn divide(&mut self, alive: &[State]) -> Result<Option<Division>, Fault> {
         let (mut pars, mut rests) = (Vec::new(), Vec::new());
         for state in alive {
             let Some((Todo::Par(branches, _), rest)) = state.split() else { return Ok(None) };
@@ -207,7 +211,8 @@ impl Planner<'_> {
         surroundings: u32,
         others_may_end: bool,
     ) -> Result<bool, Fault> {
-        let own = self.situation.channels(|channel| group.channels().any(|own| own == channel));
+        let own =
+            self.situation.channels.only(|channel| group.channels().any(|own| own == channel));
         let bytes = 2 * size_of::<Turn>() + own.bytes() + 64 * group.footprints.len();
         let turn = Turn { surroundings, others_may_end, own, readings: group.readings.clone() };
         let is_new = self.known.turns.insert(turn);
@@ -246,12 +251,6 @@ fn only_branches(group: &Group) -> Option<Vec<State>> {
         _ => None,
     };
     group.readings.iter().map(only).collect()
-}
-
-fn may_overlap(one: &Offer, other: &Offer) -> bool {
-    let labels = one.pattern.label.zip(other.pattern.label);
-    (one.kind, one.pattern.channel) == (other.kind, other.pattern.channel)
-        && labels.is_none_or(|(one, other)| one == other)
 }
 
 /// The find of a union-find, which halves paths.

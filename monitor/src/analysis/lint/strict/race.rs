@@ -9,10 +9,11 @@
 //! right one nothing starts to hold the action back. It is therefore enough to look at single
 //! edges. A receive is never early: it is allowed from the moment of its send.
 
-use super::graph::{Edge, Graph};
-use super::letters::{Letter, matches};
+use super::explore::Explorer;
+use crate::analysis::lint::graph::{Edge, Sort, actors, sort};
+use crate::analysis::lint::letters::{Letter, matches};
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::{ChannelId, Pattern, RoleId, Terms};
+use crate::protocol::terms::{Pattern, Terms};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ use std::collections::BTreeMap;
 /// The most states looked at to make the runs of all races shortest.
 const MAX_SHORTENING: usize = 5_000_000;
 
-pub(super) struct Race {
+pub(in crate::analysis::lint) struct Race {
     /// Where the action is early.
     pub state: usize,
     pub letter: Letter,
@@ -30,7 +31,7 @@ pub(super) struct Race {
 }
 
 /// An action that another role can rule out unnoticed, by choosing another branch.
-pub(super) struct Rivalry {
+pub(in crate::analysis::lint) struct Rivalry {
     pub loser: Offer,
     pub winner: Edge,
 }
@@ -43,21 +44,22 @@ pub(super) struct Races {
 }
 
 impl Races {
-    pub fn search(&mut self, graph: &mut Graph) -> Result<(), Fault> {
-        for index in 0..graph.edges.len() {
-            let edge = graph.edges[index];
-            if edge.source.max(edge.target) >= graph.expanded {
+    pub fn search(&mut self, explorer: &mut Explorer) -> Result<(), Fault> {
+        for index in 0..explorer.graph.edges.len() {
+            let edge = explorer.graph.edges[index];
+            if edge.source.max(edge.target) >= explorer.graph.expanded {
                 continue;
             }
-            for (offer, letter) in only_in(graph, edge.target, edge.source, &edge)? {
-                if !notices(&graph.terms, (offer.kind, letter.channel), move_of(graph, &edge)) {
+            for (offer, letter) in only_in(explorer, edge.target, edge.source, &edge)? {
+                let graph = &mut explorer.graph;
+                if !notices(&graph.terms, (offer.kind, letter.channel), graph.sort_of(&edge)) {
                     graph.alphabet.budget.store(2 * size_of::<Race>())?;
                     let race =
                         Race { state: edge.source, letter, pattern: offer.pattern, awaited: edge };
                     self.found.entry(offer.pattern.span).or_default().push(race);
                 }
             }
-            for (loser, _) in only_in(graph, edge.source, edge.target, &edge)? {
+            for (loser, _) in only_in(explorer, edge.source, edge.target, &edge)? {
                 self.rivalries.entry(loser.pattern.span).or_insert(Rivalry { loser, winner: edge });
             }
         }
@@ -76,12 +78,9 @@ impl Races {
     }
 
     /// For each statement that can act early, the race with the shortest run.
-    pub fn shortest(&self, graph: &Graph) -> Vec<Race> {
-        let mut incoming =
-            vec![Vec::new(); if self.found.is_empty() { 0 } else { graph.vertices.len() }];
-        for edge in graph.edges.iter().filter(|_| !self.found.is_empty()) {
-            incoming[edge.target].push(edge);
-        }
+    pub fn shortest(&self, explorer: &Explorer) -> Vec<Race> {
+        let graph = &explorer.graph;
+        let incoming = if self.found.is_empty() { Vec::new() } else { graph.incoming() };
         let mut effort = MAX_SHORTENING;
         let mut best_of = |races: &Vec<Race>| {
             let mut best = (races[0].state, &races[0]);
@@ -98,7 +97,7 @@ impl Races {
                     let known = state < graph.expanded;
                     if !known
                         || allowed
-                        || graph.is_blocked(state, kind, channel)
+                        || explorer.is_blocked(state, (kind, channel))
                         || !seen.insert(state)
                     {
                         continue;
@@ -107,7 +106,7 @@ impl Races {
                         best = (state, race);
                     }
                     let unnoticed = incoming[state].iter().filter(|edge| {
-                        !notices(&graph.terms, (kind, channel), move_of(graph, edge))
+                        !notices(&graph.terms, (kind, channel), graph.sort_of(edge))
                     });
                     pending.extend(unnoticed.map(|edge| edge.source));
                 }
@@ -121,21 +120,24 @@ impl Races {
 /// The actions that state `with` allows and state `without` refuses, of roles that take no part in
 /// `edge`, and that could take effect before `edge`.
 fn only_in(
-    graph: &mut Graph,
+    explorer: &mut Explorer,
     with: usize,
     without: usize,
     edge: &Edge,
 ) -> Result<Vec<(Offer, Letter)>, Fault> {
     let mut found = Vec::new();
-    graph.alphabet.budget.spend(graph.vertices[with].offers.len() / 4)?;
-    for &offer in &graph.vertices[with].offers {
-        let (kind, channel) = (offer.kind, offer.pattern.channel);
-        if kind == Kind::Recv || takes_part(&graph.terms, (kind, channel), move_of(graph, edge)) {
+    let count = explorer.graph.vertices[with].offers.len();
+    explorer.graph.alphabet.budget.spend(count / 4)?;
+    for index in 0..count {
+        let offer = explorer.graph.vertices[with].offers[index];
+        let (kind, channel) = sort(&offer);
+        let is_blocked = explorer.is_blocked(edge.source, (kind, channel));
+        let graph = &mut explorer.graph;
+        if kind == Kind::Recv || takes_part(&graph.terms, (kind, channel), graph.sort_of(edge)) {
             continue;
         }
         let others = graph.vertices[without].offers_like(kind, channel);
-        let moot = graph.is_blocked(edge.source, kind, channel)
-            || graph.vertices[edge.source].is_closed(channel);
+        let moot = is_blocked || graph.vertices[edge.source].is_closed(channel);
         if moot || others.binary_search(&offer).is_ok() {
             continue;
         }
@@ -148,31 +150,13 @@ fn only_in(
     Ok(found)
 }
 
-/// An action without its message.
-type Move = (Kind, ChannelId);
-
-/// The roles that must be ready for an action to take effect.
-pub(super) fn actors(terms: &Terms, (kind, channel): Move) -> [RoleId; 2] {
-    let (from, to) = terms.channels[channel];
-    match kind {
-        Kind::Send | Kind::Close => [from, from],
-        Kind::Recv => [to, to],
-        Kind::Sync => [from, to],
-    }
-}
-
 /// Whether a role that does `own` also acts in `other`.
-fn takes_part(terms: &Terms, own: Move, other: Move) -> bool {
+fn takes_part(terms: &Terms, own: Sort, other: Sort) -> bool {
     actors(terms, own).iter().any(|role| actors(terms, other).contains(role))
 }
 
 /// Whether a role that does `own` can wait for `other`.
-pub(super) fn notices(terms: &Terms, own: Move, other @ (kind, channel): Move) -> bool {
+pub(super) fn notices(terms: &Terms, own: Sort, other @ (kind, channel): Sort) -> bool {
     let (_, receiver) = terms.channels[channel];
     takes_part(terms, own, other) || kind == Kind::Close && actors(terms, own).contains(&receiver)
-}
-
-fn move_of(graph: &Graph, edge: &Edge) -> Move {
-    let letter = &graph.letters[edge.letter];
-    (letter.kind, letter.channel)
 }

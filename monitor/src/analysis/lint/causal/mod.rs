@@ -1,0 +1,33 @@
+//! The search of a `causal` protocol, in which each role keeps only to its own view.
+//!
+//! The views run side by side, with one queue for each pair of roles. The whole protocol follows
+//! each run, in an order that binds only what some role can see. A run that it cannot follow has
+//! roles in different branches: an *untold choice*. One that can no longer end well is *stuck*.
+
+mod derive;
+mod explore;
+mod parts;
+mod persistent;
+mod stuck;
+mod translate;
+mod untold;
+
+use super::Linter;
+use super::findings::{self, Findings};
+use super::graph::Graph;
+use crate::SourceError;
+use crate::protocol::terms::Terms;
+use explore::Explorer;
+
+pub(super) const LOST_TRACK: &str = "the limit on how far a role may run ahead in a loop";
+
+pub(super) fn search(terms: Terms, linter: &Linter, reduce: bool) -> Result<Findings, SourceError> {
+    let mut explorer = Explorer::new(Graph::new(terms, linter), reduce);
+    let limit = findings::limit(explorer.explore())?;
+    let mut found = untold::search(&mut explorer);
+    found.extend(stuck::search(&mut explorer));
+    // A reduced search does not go on past a stray.
+    let has_every_state = limit.is_none() && (!reduce || explorer.strays.is_empty());
+    let lost = (explorer.has_lost_track && found.is_empty()).then(|| LOST_TRACK.to_owned());
+    Ok(Findings::new(explorer.graph, found, has_every_state, limit.or(lost), linter))
+}

@@ -143,3 +143,17 @@ fn lock_order_is_flat_when_locks_come_and_go() {
         format!("acquire q {request}; {work} release q {request}; drop p {row}; drop q {request}")
     });
 }
+
+#[test]
+fn a_protocol_is_flat_when_requests_and_workers_come_and_go() {
+    let text = "each w { each id { m -> worker[w]: Ask(id); worker[w] -> m: Answer(id); } }";
+    let protocol =
+        protoll_monitor::Protocol::parse(&format!("causal protocol main {{ {text} }}")).unwrap();
+    // A replay forgets idle roles in sweeps, so each half must see a few of those.
+    for (rounds, workers) in [(2000, 1), (20_000, usize::MAX)] {
+        stays_flat(protocol.monitor().build().unwrap(), rounds, |i| {
+            let w = format!("worker[{}]", i % workers);
+            format!("send m {w} Ask {i}; recv m {w}; send {w} m Answer {i}; recv {w} m")
+        });
+    }
+}

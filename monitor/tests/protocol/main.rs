@@ -1,8 +1,11 @@
 //! The protocol language and its engines, on traces.
 
 mod cases;
+mod conversations;
 mod engines;
 mod language;
+mod live;
+mod random_conversations;
 #[path = "../support/random_protocol.rs"]
 mod random_protocol;
 mod stored_trace;

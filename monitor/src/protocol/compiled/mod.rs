@@ -16,6 +16,7 @@ mod homes;
 mod lanes;
 mod moves;
 mod outlook;
+mod queued;
 mod round;
 mod route;
 mod tables;

@@ -1,9 +1,9 @@
 //! What the compiled engine tells a report.
 
+use super::Compiled;
 use super::conversations::{Name, Open};
 use super::route::{Names, Route, key_in};
-use super::tables::{DECISION, Key, NOWHERE, OTHER_LABEL, RegionId, StateId};
-use super::{Compiled, Step};
+use super::tables::{RegionId, StateId};
 use crate::protocol::action::Kind;
 use crate::protocol::digest::Digest;
 use crate::protocol::explain::{Allowed, Outlook, SHOWN, conversation};
@@ -46,55 +46,11 @@ impl Compiled {
         }
         listing.outlook
     }
-
-    /// Whether a strict protocol would allow the action once the messages in flight are received.
-    pub fn awaits_receives(&self, standing: &Standing, refused: Refused<'_>) -> bool {
-        let (route, kind, digest, value) = refused;
-        let way = route.way(kind, digest);
-        let receives = |state| {
-            let keys = self.tables.edges(state).iter().map(|edge| edge.key);
-            keys.filter(|key| {
-                key.is_last_receive() && self.tables.lanes.each_on(key.lane()).is_none()
-            })
-        };
-        if let Some((path, (eaches, names))) = way.path.as_ref().zip(conversation_of(refused)) {
-            let outermost = self.open(eaches[0]);
-            let (mut open, mut state) = (Some(&*outermost), None);
-            for (level, name) in names.iter().enumerate() {
-                let found = open.and_then(|open| open.get(name));
-                let place = |&inner: &EachId| self.tables.bodies[inner as usize].place;
-                state = found.map(|found| found.state);
-                open = found.and_then(|found| {
-                    found.nested.as_ref()?.get(eaches.get(level + 1).map(place)?)
-                });
-            }
-            let after = state
-                .and_then(|state| self.tables.target(state, receives(state).next()?, OTHER_LABEL));
-            let mut target = after.and_then(|state| {
-                self.tables.target(state, Key::new(path.lane, kind, false), digest.label)
-            });
-            while let Some(decision) = target.filter(|&it| it & DECISION != 0 && it != NOWHERE) {
-                let decision = self.tables.decision(decision);
-                let holds = self.holds(decision.guard, value, &names).unwrap_or(false);
-                target = Some(if holds { decision.yes } else { decision.no });
-            }
-            return target.is_some_and(|target| target != NOWHERE);
-        }
-        let owed: Vec<_> = standing.openings.iter().flat_map(|&state| receives(state)).collect();
-        if owed.is_empty() {
-            return false;
-        }
-        let copy = self.restarted();
-        standing.regions.iter().for_each(|&(region, state)| copy.region(region).set(state));
-        for key in owed {
-            copy.try_key(&copy.lane(key.lane()), key, OTHER_LABEL);
-        }
-        let lane = copy.lane(way.lane.id);
-        matches!(copy.step(&lane, kind, digest.label, value, &mut || true), Step::Taken)
-    }
 }
 
-fn conversation_of<'a>((route, kind, digest, value): Refused<'a>) -> Option<(&'a [EachId], Names)> {
+pub(super) fn conversation_of<'a>(
+    (route, kind, digest, value): Refused<'a>,
+) -> Option<(&'a [EachId], Names)> {
     let path = route.way(kind, digest).path.as_deref()?;
     Some((&path.eaches, route.names(path, |part| key_in(part, value))?))
 }

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 /// Comparing every two live states pays only while they are few.
 const COMPARED_STATES: usize = 32;
-/// How many queued messages a report receives, to see whether they alone held an action back.
+/// How many queued messages a report receives in all states, to see whether they alone held an action back.
 const DRAINED_MESSAGES: usize = 64;
 
 pub(crate) struct Reference {
@@ -86,8 +86,9 @@ impl Reference {
     pub fn awaits_receives(&mut self, deed: Deed<'_>) -> Result<bool, Fault> {
         let mut states = self.states.clone();
         states.truncate(COMPARED_STATES);
+        let share = DRAINED_MESSAGES / states.len();
         for state in &mut states {
-            for _ in 0..DRAINED_MESSAGES {
+            for _ in 0..share {
                 let (mut first, mut next) = (FirstReceive::default(), Vec::new());
                 Rewrite::new(&mut self.terms, Arc::default(), &mut first)
                     .state(state, &mut next)?;

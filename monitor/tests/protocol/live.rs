@@ -1,0 +1,230 @@
+//! Random conversations, judged live and from a trace, on both engines, in both orders.
+
+use crate::random_conversations::{Action, BUFFERED, Msg, RENDEZVOUS, Script};
+use fastrand::Rng;
+use protoll_monitor::trace::{Event, Op};
+use protoll_monitor::{
+    Checker, Engine, Message, Policy, Protocol, Receiver, SendError, Sender, Session,
+    SessionBuilder, TryRecvError, Verdict,
+};
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::{collections::BTreeMap, fs, pin::pin, thread, time::Duration};
+
+type Channel = (&'static str, &'static str);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Outcome {
+    Taken,
+    Refused,
+    /// The channel was empty or closed, so there was no action.
+    Idle,
+}
+
+/// A session that goes on after a refusal, with every channel.
+struct Stage {
+    session: Session,
+    ends: BTreeMap<Channel, (Sender<Msg>, Receiver<Msg>)>,
+}
+
+impl Stage {
+    fn new(builder: SessionBuilder) -> Stage {
+        let session = builder.policy(Policy::Refuse).on_error(|_| ()).build().unwrap();
+        let open = |channel @ (from, to)| {
+            let capacity = if channel == RENDEZVOUS { 0 } else { 1000 };
+            (channel, session.channel(from, to, capacity).unwrap())
+        };
+        Stage { ends: BUFFERED.into_iter().chain([RENDEZVOUS]).map(open).collect(), session }
+    }
+
+    /// One thread plays both ends of a rendezvous: the send is left waiting while the receive runs.
+    fn play(&self, channel: Channel, action: &Action) -> Outcome {
+        let (tx, rx) = &self.ends[&channel];
+        let outcome = |result: Result<(), SendError<()>>| match result {
+            Ok(()) => Outcome::Taken,
+            Err(SendError::Stopped(..)) => Outcome::Refused,
+            Err(_) => Outcome::Idle,
+        };
+        match action {
+            Action::Receive => match rx.try_recv() {
+                Ok(_) => Outcome::Taken,
+                Err(TryRecvError::Stopped(_)) => Outcome::Refused,
+                Err(_) => Outcome::Idle,
+            },
+            _ if tx.is_closed() => Outcome::Idle,
+            Action::Close => outcome(tx.close()),
+            Action::Send(message) => {
+                let mut send = pin!(tx.send_async(message.clone()));
+                loop {
+                    match send.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                        Poll::Ready(Ok(())) => return Outcome::Taken,
+                        Poll::Ready(Err(_)) => return Outcome::Refused,
+                        Poll::Pending => drop(rx.try_recv()),
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn event(&(channel @ (from, to), ref action): &(Channel, Action)) -> Event<'static> {
+    Event::new(match action {
+        Action::Send(message) => {
+            let op = if channel == RENDEZVOUS { Op::sync } else { Op::send };
+            op(from, to, Some(message.label().into()), message.value())
+        }
+        Action::Receive => Op::recv(from, to),
+        Action::Close => Op::close(from, to),
+    })
+}
+
+/// The verdict after each of `actions`.
+fn verdicts(mut checker: impl Checker, actions: &[(Channel, Action)]) -> Vec<Verdict> {
+    let step =
+        |action| checker.step(&event(action)).break_value().unwrap_or_else(|| checker.verdict());
+    actions.iter().map(step).collect()
+}
+
+fn seeds(usual: u64) -> u64 {
+    std::env::var("PROTOLL_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
+fn compare(order: &str) {
+    let (seeds, folder) = (seeds(120), tempfile::tempdir().unwrap());
+    let path = folder.path().join("trace.jsonl");
+    let (mut compiled, mut taken_in_all, mut ended) = (0, 0, 0);
+    for seed in 0..seeds {
+        let rng = &mut Rng::with_seed(seed);
+        let script = Script::new(rng);
+        let text = format!("{order} {}", script.text);
+        let protocol = Protocol::parse(&text).unwrap();
+        let fast = Stage::new(Session::builder(&protocol));
+        let slow = Stage::new(Session::builder(&protocol).reference_engine());
+        let (mut run, mut last_refused) = (Vec::new(), None);
+        // What does not compile is often so ambiguous that every action multiplies its states.
+        let longest = if fast.session.engine() == Some(Engine::Compiled) { 30 } else { 8 };
+        for _ in 0..100 {
+            if run.len() == longest {
+                break;
+            }
+            let (channel, action) = script.action(rng);
+            let outcome = slow.play(channel, &action);
+            let context = || format!("seed {seed}: {text}\nafter {run:?}\n{channel:?} {action:?}");
+            assert_eq!(fast.play(channel, &action), outcome, "{}", context());
+            match outcome {
+                Outcome::Taken => {
+                    run.push((channel, action));
+                    last_refused = None;
+                }
+                Outcome::Refused => last_refused = Some((channel, action)),
+                Outcome::Idle => {}
+            }
+        }
+        let context = format!("seed {seed}: {text}\n{run:?}\n{last_refused:?}");
+        let mut replay = protocol.monitor().reference_engine().build().unwrap();
+        assert!(run.iter().all(|it| replay.step(&event(it)).is_continue()), "{context}");
+        let may_end = replay.verdict() == Verdict::Satisfied;
+        assert_eq!(fast.session.finish().is_ok(), may_end, "{context}");
+
+        if order.is_empty() {
+            let causal = Protocol::parse(&format!("causal {text}")).unwrap();
+            let causal = verdicts(causal.monitor().build().unwrap(), &run);
+            assert!(!causal.contains(&Verdict::Violated), "causal order is wider: {context}");
+        }
+
+        let is_broken = last_refused.is_some();
+        run.extend(last_refused);
+        let [usual, simple] = [protocol.monitor(), protocol.monitor().reference_engine()]
+            .map(|builder| verdicts(builder.build().unwrap(), &run));
+        assert_eq!(usual, simple, "{context}");
+        assert_eq!(simple.last() == Some(&Verdict::Violated), is_broken, "{context}");
+
+        let recorded = Stage::new(Session::builder(&protocol).record(&path));
+        run.iter().for_each(|(channel, action)| _ = recorded.play(*channel, action));
+        let _ = recorded.session.finish();
+        let trace = fs::read_to_string(&path).unwrap();
+        let replayed = crate::judge(&mut protocol.monitor().build().unwrap(), &trace).unwrap();
+        let expected = (recorded.session.verdict(), is_broken.then_some(run.len() as u64));
+        assert_eq!(replayed, expected, "{context}");
+
+        if fast.session.engine() == Some(Engine::Compiled) {
+            compiled += 1;
+            taken_in_all += run.len() as u64;
+            ended += simple.iter().filter(|&&verdict| verdict == Verdict::Satisfied).count() as u64;
+        }
+    }
+    println!("{compiled} of {seeds} compile; {taken_in_all} actions, {ended} of them at an end");
+    assert!(compiled > seeds / 3 && taken_in_all > 8 * compiled && ended > compiled);
+}
+
+#[test]
+fn all_ways_to_judge_agree_in_strict_order() {
+    compare("");
+}
+
+#[test]
+fn all_ways_to_judge_agree_in_causal_order() {
+    compare("causal");
+}
+
+/// Keeps the events that the protocol lets through, in the order in which they take effect.
+struct Log(Arc<Mutex<Vec<Event<'static>>>>);
+
+impl Checker for Log {
+    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
+        self.0.lock().unwrap().push(event.clone().into_owned());
+        ControlFlow::Continue(())
+    }
+
+    fn verdict(&self) -> Verdict {
+        Verdict::Satisfied
+    }
+
+    fn finish(&mut self) -> Verdict {
+        Verdict::Satisfied
+    }
+
+    fn explain(&self) -> String {
+        "a log allows everything".into()
+    }
+}
+
+#[test]
+fn racing_threads_get_nothing_past_the_compiled_engine() {
+    let mut taken = 0;
+    for seed in 0..seeds(80) {
+        let rng = &mut Rng::with_seed(seed);
+        let script = Script::new(rng);
+        let text = format!("{} {}", ["", "causal"][seed as usize % 2], script.text);
+        let protocol = Protocol::parse(&text).unwrap();
+        let log = Arc::default();
+        let stage = Stage::new(Session::builder(&protocol).inline(Log(Arc::clone(&log))));
+        if stage.session.engine() != Some(Engine::Compiled) {
+            continue;
+        }
+        let race = |mut rng: Rng| {
+            let play = |_: &u8| match script.action(&mut rng) {
+                (RENDEZVOUS, Action::Send(message)) => {
+                    let ((tx, rx), wait) = (&stage.ends[&RENDEZVOUS], Duration::from_micros(100));
+                    match rng.bool() {
+                        true => tx.send_timeout(message, wait).is_ok(),
+                        false => rx.recv_timeout(wait).is_ok(),
+                    }
+                }
+                (channel, action) => stage.play(channel, &action) == Outcome::Taken,
+            };
+            (0..30).filter(play).count()
+        };
+        thread::scope(|scope| {
+            let threads = [(); 3].map(|()| rng.fork()).map(|rng| scope.spawn(move || race(rng)));
+            taken += threads.map(|thread| thread.join().unwrap()).iter().sum::<usize>();
+        });
+        let mut replay = protocol.monitor().reference_engine().build().unwrap();
+        log.lock().unwrap().iter().for_each(|event| _ = replay.step(event));
+        assert_ne!(replay.verdict(), Verdict::Violated, "{text}\n{}", replay.explain());
+        let may_end = replay.verdict() == Verdict::Satisfied;
+        assert_eq!(stage.session.finish().is_ok(), may_end, "{text}");
+    }
+    assert!(taken > 200, "{taken}");
+}

@@ -1,14 +1,16 @@
-//! A protocol, a trace and parameters. Both engines must agree, and the protocol is linted.
+//! A protocol, a trace and parameters. Both engines must agree, the trace's coverage is counted, and
+//! the protocol is linted.
 #![no_main]
 
 use protoll_fuzz::{accepted, begin, events, judge, parameters, parsed, show};
-use protoll_monitor::{Protocol, Verdict, analysis::lint::Linter};
+use protoll_monitor::analysis::{coverage::Coverage, lint::Linter};
+use protoll_monitor::{Protocol, Verdict};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [spec, trace, params] = begin(input);
     let Some(protocol) = parsed(spec, Protocol::parse) else { return };
     let (mut builder, mut reference) = (protocol.monitor(), protocol.monitor().reference_engine());
-    let mut linter = Linter::new(&protocol).max_states(100).dot(true);
+    let mut linter = Linter::new(&protocol).max_states(100);
     for (name, value) in parameters(params) {
         if let ("entry", Some(entry)) = (name.as_str(), value.as_str()) {
             builder = builder.entry(entry);
@@ -23,9 +25,17 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some(monitor) = accepted(builder.build()) else { return };
     let events = events(trace);
     let usual = judge(monitor, &events);
-    let simple = judge(reference.build().expect("the other engine was built"), &events);
+    let simple = judge(reference.clone().build().expect("the other engine was built"), &events);
     if usual.0 != Verdict::Unknown && simple.0 != Verdict::Unknown {
         assert_eq!(usual, simple, "the engines disagree");
     }
-    accepted(linter.run()).map(show);
+    if let Some(mut coverage) = accepted(Coverage::new(reference)) {
+        let counted = judge(coverage.run().expect("the monitor was built"), &events);
+        assert_eq!(counted, simple, "counting changed the verdict");
+        show(coverage.report());
+    }
+    // Only a search that draws nothing leaves out interleavings.
+    for dot in [true, false] {
+        accepted(linter.clone().dot(dot).run()).map(show);
+    }
 });

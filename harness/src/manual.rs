@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     channels: "docs/channels.md",
+    conversations: "docs/conversations.md",
     hml: "docs/hml.md",
     lint: "docs/lint.md",
     locks: "docs/locks.md",

@@ -3,8 +3,12 @@
 
 #[path = "../examples/go_fish.rs"]
 mod go_fish;
+#[path = "../examples/job_pool.rs"]
+mod job_pool;
 #[path = "../examples/producer_consumer.rs"]
 mod producer_consumer;
+#[path = "../examples/request_server.rs"]
+mod request_server;
 #[path = "../examples/ring.rs"]
 mod ring;
 #[path = "../examples/star.rs"]
@@ -40,6 +44,19 @@ fn bob_may_not_accept_before_he_has_heard_from_alice() {
 fn a_dropped_stream_is_not_a_closed_one() {
     let report = ["consumer may not send Total", "producer may close"];
     twins(producer_consumer::run, 500_500, ErrorKind::Violation, &report);
+}
+
+#[test]
+fn a_request_gets_only_one_answer() {
+    let report = ["server may not send Quotient([2,0]) to client", "in the conversation id = 2"];
+    let quotients = vec![Some(30), Some(20), None, Some(12), Some(10)];
+    twins(request_server::run, quotients, ErrorKind::Violation, &report);
+}
+
+#[test]
+fn a_worker_that_holds_a_job_may_not_be_stopped() {
+    let report = ["boss may not send Stop to worker[", "boss may receive Done from worker["];
+    twins(job_pool::run, 4324, ErrorKind::Violation, &report);
 }
 
 #[test]

@@ -5,7 +5,9 @@
 //! ```
 #![cfg(protoll_loom)]
 
-use loom::thread;
+use loom::{future::block_on, thread};
+use protoll_monitor::trace::Reader;
+use protoll_monitor::{Checker, Verdict};
 use protoll_monitor::property::ltl::Ltl;
 use protoll_monitor::{
     ErrorKind, Policy, Protocol, RecvError, SendError, Session, SessionBuilder, select,
@@ -239,4 +241,136 @@ fn a_share_is_stepped_or_called_in_and_never_both() {
         (sender.join().unwrap(), session.checked())
     });
     assert_eq!(seen, [([true, false], 3)]);
+}
+
+/// Polls `future` once, as a task that is then cancelled would.
+fn poll_once<F: Future + Unpin>(future: &mut F) -> Option<F::Output> {
+    let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    match std::pin::Pin::new(future).poll(&mut context) {
+        std::task::Poll::Ready(output) => Some(output),
+        std::task::Poll::Pending => None,
+    }
+}
+
+/// Each kind of queue, with a protocol for it.
+const KINDS: [(usize, &str); 3] =
+    [(0, "repeat { a <-> b: u8; }"), (1, "stream a -> b: u8;"), (usize::MAX, "stream a -> b: u8;")];
+
+#[test]
+fn a_receive_that_is_cancelled_as_it_is_woken_loses_nothing() {
+    for (capacity, body) in KINDS {
+        let received = outcomes(body, move |builder| {
+            let session = builder.build().unwrap();
+            let (tx, rx) = keep(session.channel("a", "b", capacity).unwrap());
+            let (mut cancelled, mut patient) = (rx.recv_async(), rx.recv_async());
+            assert!(poll_once(&mut cancelled).is_none());
+            let sender = spawn(move || tx.send(7u8).unwrap());
+            // The patient one needs the wake-up that the cancelled one was first in line for.
+            let mut cancelled = Some(cancelled);
+            let received = block_on(std::future::poll_fn(|context| {
+                let polled = std::pin::Pin::new(&mut patient).poll(context);
+                cancelled = None;
+                polled
+            }));
+            sender.join().unwrap();
+            (received.unwrap(), session.finish().is_ok())
+        });
+        assert_eq!(received, [(7, true)]);
+    }
+}
+
+#[test]
+fn a_send_that_is_cancelled_as_it_is_woken_is_an_action_only_if_it_arrives() {
+    for (capacity, body) in &KINDS[..2] {
+        let firsts = outcomes(body, move |builder| {
+            let session = builder.build().unwrap();
+            let (tx, rx) = keep(session.channel("a", "b", *capacity).unwrap());
+            (0..*capacity).for_each(|_| tx.send(0u8).unwrap());
+            let (mut cancelled, mut patient) = (tx.send_async(1), tx.send_async(2));
+            assert!(poll_once(&mut cancelled).is_none());
+            let receiver = spawn(move || {
+                std::iter::repeat_with(|| rx.recv().unwrap()).take_while(|&n| n != 2).any(|n| n == 1)
+            });
+            let mut cancelled = Some(cancelled);
+            let sent = block_on(std::future::poll_fn(|context| {
+                let polled = std::pin::Pin::new(&mut patient).poll(context);
+                cancelled = None;
+                polled
+            }));
+            let arrived = receiver.join().unwrap();
+            assert!(sent.is_ok() && session.finish().is_ok());
+            assert_eq!(session.checked(), if *capacity == 0 { 1 + u64::from(arrived) } else { 4 });
+            arrived
+        });
+        assert_eq!(firsts, if *capacity == 0 { &[false, true][..] } else { &[false] });
+    }
+}
+
+#[test]
+fn a_reply_that_races_with_its_cancellation_is_received_once() {
+    let came_back = outcomes("a -> b: u8;", |builder| {
+        let session = builder.build().unwrap();
+        let (reply, mut answer) = session.reply_channel("a", "b").unwrap();
+        assert!(poll_once(&mut answer).is_none());
+        let replier = spawn(move || reply.send(1u8).is_err());
+        drop(answer);
+        (replier.join().unwrap(), session.checked(), session.finish().is_ok())
+    });
+    assert_eq!(came_back, [(false, 2, true), (true, 2, true)]);
+}
+
+#[test]
+fn a_mailbox_judges_each_sender_and_wakes_a_task() {
+    let orders = outcomes("par { a -> m: u8; } and { b -> m: u8; }", |builder| {
+        let session = builder.build().unwrap();
+        let (mailbox, inbox) = keep(session.mailbox("m", 2).unwrap());
+        let [a, b] = ["a", "b"].map(|role| keep(mailbox.sender(role).unwrap()));
+        let other = spawn(move || a.send(1u8).unwrap());
+        b.send(2).unwrap();
+        let received = [(); 2].map(|()| block_on(inbox.recv_async()).unwrap());
+        other.join().unwrap();
+        session.finish().unwrap();
+        received
+    });
+    assert_eq!(orders, [[1, 2], [2, 1]]);
+}
+
+#[test]
+fn a_select_takes_its_default_only_if_no_arm_was_ready_at_one_moment() {
+    let defaults = outcomes("par { stream a -> c: u8; } and { stream b -> c: u8; }", |builder| {
+        let session = builder.build().unwrap();
+        let [a, b] = ["a", "b"].map(|from| keep(session.unbounded(from, "c").unwrap()));
+        b.0.send(1u8).unwrap();
+        let mover = spawn(move || drop((a.0.send(1u8), b.1.try_recv())));
+        let is_default =
+            protoll_monitor::select_biased! { recv(a.1) -> _ => false, recv(b.1) -> _ => false, default => true };
+        mover.join().unwrap();
+        is_default
+    });
+    assert_eq!(defaults, [false]);
+}
+
+#[test]
+fn the_journal_puts_a_refusal_where_it_happened() {
+    let body = "par { close a -> b; } and { close b -> a; } close c -> d;";
+    let protocol = Protocol::parse(&format!("protocol main {{ {body} }}")).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let verdicts = outcomes(body, move |builder| {
+        let session = builder.policy(Policy::Refuse).record(file.path()).build().unwrap();
+        let open = |from, to| &keep(session.channel::<u8>(from, to, 1).unwrap()).0;
+        let (first, second) = (open("a", "b"), open("c", "d"));
+        open("b", "a").close().unwrap();
+        let other = spawn(move || first.close().unwrap());
+        let is_refused = second.close().is_err();
+        other.join().unwrap();
+        let _ = session.finish();
+
+        let (trace, mut replay) = (std::fs::read(file.path()).unwrap(), protocol.monitor().build().unwrap());
+        let mut reader = Reader::new("trace", &trace[..]);
+        while let Some(event) = reader.read().unwrap() {
+            let _ = replay.step(&event);
+        }
+        (is_refused, replay.verdict() == Verdict::Violated)
+    });
+    assert_eq!(verdicts, [(false, false), (true, true)]);
 }

@@ -4,6 +4,7 @@
 //! ratio is of total times, so a stall counts in full. Processor time is given too, since a channel
 //! that spins can buy wall time with it. Words on the command line choose shapes.
 
+mod tasks;
 mod threads;
 
 use protoll::stats;
@@ -109,4 +110,5 @@ fn table(peer: &str, mut shapes: Vec<Shape>) {
 
 fn main() {
     table("crossbeam-channel", threads::shapes());
+    table("tokio::sync::mpsc and oneshot", tasks::shapes());
 }

@@ -57,3 +57,20 @@ fn a_full_disk_stops_the_session_and_loses_no_message() {
     let short = builder("").record("/dev/full").build().unwrap();
     assert_eq!(short.finish().unwrap_err().kind(), ErrorKind::Recording);
 }
+
+#[test]
+fn unread_messages_that_panic_as_they_are_dropped_do_not_abort() {
+    #[derive(protoll_monitor::Message)]
+    struct Bomb;
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            std::panic::resume_unwind(Box::new(()));
+        }
+    }
+
+    let (tx, rx) = session("stream a -> b: _;").unbounded("a", "b").unwrap();
+    (0..3).for_each(|_| tx.send(Bomb).unwrap());
+    assert!(std::panic::catch_unwind(|| drop(rx)).is_err());
+    assert!(tx.is_empty());
+}

@@ -1,16 +1,28 @@
 //! Sessions and channels, on real threads.
 
+mod actors;
+mod continuing;
 mod deadlock;
 mod failures;
 mod flavours;
+mod mailbox;
 mod messages;
+mod mixed;
 mod random;
 #[path = "../support/random_protocol.rs"]
 mod random_protocol;
+mod recording;
 mod select;
+mod tasks;
+mod timers;
 mod violations;
 
+use protoll_monitor::trace::{Event, Reader};
 use protoll_monitor::{Error, Message, Protocol, RecvError, SendError, Session, SessionBuilder};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
 
 #[derive(Clone, Copy, Debug, PartialEq, Message)]
 enum Msg {
@@ -50,4 +62,77 @@ fn assert_says(error: &Error, parts: &[&str]) {
     for part in parts {
         assert!(error.to_string().contains(part), "{part:?} is not in{error:?}");
     }
+}
+
+/// Runs the test `name` again in a process of its own, where [`child_role`] gives `role`.
+fn child(name: &str, role: &str) -> std::process::Command {
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    command.args([name, "--exact", "--nocapture", "--test-threads=1"]).env("PROTOLL_CHILD", role);
+    command
+}
+
+/// What [`child`] asked of this process, if it is one.
+fn child_role() -> Option<String> {
+    std::env::var("PROTOLL_CHILD").ok()
+}
+
+/// A waker that counts.
+#[derive(Default)]
+struct Wakes(AtomicUsize);
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Ordering::SeqCst);
+    }
+}
+
+/// A future that is polled by hand.
+struct Task<F>(F, Arc<Wakes>);
+
+impl<F: Future + Unpin> Task<F> {
+    fn new(future: F) -> Self {
+        Task(future, Arc::default())
+    }
+
+    /// Polls it once, and asserts that it must wait.
+    #[track_caller]
+    fn waiting(future: F) -> Self {
+        let mut task = Task::new(future);
+        assert!(task.poll().is_none());
+        task
+    }
+
+    fn poll(&mut self) -> Option<F::Output> {
+        let waker = Waker::from(self.1.clone());
+        match Pin::new(&mut self.0).poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => Some(output),
+            Poll::Pending => None,
+        }
+    }
+
+    /// Whether it has been woken since this was last asked.
+    fn is_woken(&self) -> bool {
+        self.1.0.swap(0, Ordering::SeqCst) > 0
+    }
+
+    /// Polls it whenever it is woken, until it is done.
+    fn finish(mut self) -> F::Output {
+        loop {
+            if let Some(output) = self.poll() {
+                return output;
+            }
+            while !self.is_woken() {
+                std::thread::yield_now();
+            }
+        }
+    }
+}
+
+/// The events of a trace file, which must end with a whole line.
+fn events(path: &std::path::Path) -> Vec<Event<'static>> {
+    let bytes = std::fs::read(path).unwrap();
+    let mut reader = Reader::new("trace", &bytes[..]);
+    let events = std::iter::from_fn(|| reader.read().unwrap().map(Event::into_owned)).collect();
+    assert!(bytes.ends_with(b"\n"));
+    events
 }

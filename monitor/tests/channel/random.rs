@@ -86,7 +86,7 @@ fn protocol(seed: u64) -> Protocol {
     .unwrap()
 }
 
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("PROTOLL_SEEDS").map_or(90, |seeds| seeds.parse().unwrap())
 }
 
@@ -134,11 +134,11 @@ fn the_live_verdict_is_that_of_the_recorded_trace() {
     );
 }
 
-/// Without a recording there is no common lock, so this is the test of the regions' own.
+/// Without a recording most actions take the fast path.
 #[test]
 fn an_unrecorded_session_delivers_what_it_accepts() {
     let session = |seed| {
-        Session::builder(&protocol(seed)).entry("all").policy(Policy::Refuse).build().unwrap()
+        Session::builder(&protocol(seed)).entry("all").policy(Policy::Refuse).on_error(|_| ()).build().unwrap()
     };
     assert!(seeds().map(|seed| run(&session(seed), seed, true)).sum::<usize>() > 100);
 }

@@ -102,3 +102,75 @@ fn a_selected_operation_that_is_dropped_panics_and_loses_nothing() {
         sender.join().unwrap().unwrap();
     }
 }
+
+#[test]
+fn the_default_is_not_taken_while_some_channel_always_holds_a_message() {
+    let session = Session::unchecked().build().unwrap();
+    let [a, b] = ["a", "b"].map(|from| session.unbounded::<u8>(from, "c").unwrap());
+    let turn = std::sync::Barrier::new(2);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            for _ in 0..20_000 {
+                turn.wait();
+                a.0.send(1).unwrap();
+                let _ = b.1.try_recv();
+                turn.wait();
+            }
+        });
+        let defaults = (0..20_000).filter(|_| {
+            b.0.send(1).unwrap();
+            turn.wait();
+            let is_default = select_biased! { recv(a.1) -> _ => false, recv(b.1) -> _ => false, default => true };
+            turn.wait();
+            a.1.try_iter().chain(b.1.try_iter()).for_each(drop);
+            is_default
+        });
+        assert_eq!(defaults.count(), 0);
+    });
+}
+
+#[test]
+fn idle_arms_favour_none_of_the_ready_ones() {
+    let session = Session::unchecked().build().unwrap();
+    let ends: Vec<_> = (0..8).map(|i| session.unbounded::<u8>(&format!("a[{i}]"), "b").unwrap()).collect();
+    (0..2000).for_each(|_| ends[..2].iter().for_each(|(tx, _)| tx.send(0).unwrap()));
+    let first_is_chosen = |_: &u32| {
+        let mut select = Select::new();
+        ends.iter().for_each(|(_, rx)| _ = select.recv(rx));
+        select.ready() == 0
+    };
+    let count = (0..2000).filter(first_is_chosen).count();
+    assert!((850..1150).contains(&count), "{count}");
+}
+
+#[test]
+fn a_blocked_select_wakes_on_any_of_its_arms() {
+    let (tx, rx) = Session::unchecked().build().unwrap().channel("a", "b", 0).unwrap();
+    // A `try_send` succeeds only once the select is waiting.
+    let sender = thread::spawn(move || {
+        (0..400).for_each(|n| while tx.try_send(n).is_err() { thread::yield_now() });
+    });
+    let firsts: u32 = (0..400).map(|_| select! { recv(rx) -> _ => 1, recv(rx) -> _ => 0 }).sum();
+    assert!((130..270).contains(&firsts), "{firsts}");
+    sender.join().unwrap();
+}
+
+#[test]
+fn the_message_of_a_send_may_come_from_the_same_rendezvous() {
+    let (tx, rx) = session("repeat { a <-> b: X; }").channel("a", "b", 0).unwrap();
+    thread::scope(|scope| {
+        let receiver = scope.spawn(|| rx.recv());
+        select! {
+            send(tx, { scope.spawn(|| tx.send(Msg::X(1))); rx.recv().unwrap() }) -> sent => sent.unwrap(),
+        }
+        assert_eq!(receiver.join().unwrap(), Ok(Msg::X(1)));
+    });
+}
+
+#[test]
+fn a_body_may_replace_the_end_that_was_chosen() {
+    let (tx, mut rx) = session("a -> b: X;").channel::<Msg>("a", "b", 1).unwrap();
+    drop(tx);
+    select! { recv(rx) -> _ => rx = protoll_monitor::never() }
+    assert!(rx.try_recv().unwrap_err().is_empty());
+}

@@ -1,0 +1,189 @@
+//! Async ends: waking, cancelling, and cycles among tasks. The futures are polled by hand.
+
+use crate::{Msg, Task, assert_says, builder, session, stopped_recv, stopped_send};
+use protoll_monitor::trace::Event;
+use protoll_monitor::{Checker, ErrorKind, Policy, Select, Session, SessionBuilder, Verdict};
+use std::ops::ControlFlow;
+use std::sync::mpsc;
+use std::{thread, time::Duration};
+
+#[test]
+fn a_dropped_receive_passes_its_wake_up_on() {
+    for capacity in [1, 8, usize::MAX] {
+        let (tx, rx) = session("stream a -> b: X;").channel("a", "b", capacity).unwrap();
+        let (first, mut second) = (Task::waiting(rx.recv_async()), Task::waiting(rx.recv_async()));
+        tx.send(Msg::X(1)).unwrap();
+        assert!(first.is_woken() && !second.is_woken());
+        drop(first);
+        assert!(second.is_woken());
+        assert_eq!(second.poll(), Some(Ok(Msg::X(1))));
+    }
+}
+
+#[test]
+fn a_dropped_send_on_a_buffered_channel_was_no_action() {
+    let session = session("stream a -> b: X;");
+    let (tx, rx) = session.channel("a", "b", 1).unwrap();
+    tx.send(Msg::X(0)).unwrap();
+    let wrong = Task::waiting(tx.send_async(Msg::Y(1)));
+    let mut next = Task::waiting(tx.send_async(Msg::X(2)));
+    assert_eq!(rx.recv(), Ok(Msg::X(0)));
+    drop(wrong);
+    assert!(next.is_woken() && next.poll() == Some(Ok(())));
+    assert_eq!((rx.recv(), session.checked(), session.finish()), (Ok(Msg::X(2)), 4, Ok(())));
+}
+
+#[test]
+fn at_a_rendezvous_the_receiver_commits() {
+    let session = session("repeat { a <-> b: X; }");
+    let (tx, rx) = session.channel("a", "b", 0).unwrap();
+    let waiting = Task::waiting(rx.recv_async());
+    assert!(tx.try_send(Msg::X(0)).unwrap_err().is_full());
+    drop((Task::waiting(tx.send_async(Msg::X(1))), waiting));
+    assert_eq!((rx.try_recv().is_err(), session.checked()), (true, 0));
+
+    // One that a select has chosen is delivered although it is dropped.
+    let (offer, mut select) = (Task::waiting(tx.send_async(Msg::X(2))), Select::new());
+    select.recv(&rx);
+    let chosen = select.select();
+    drop(offer);
+    assert_eq!((chosen.recv(&rx), session.checked()), (Ok(Msg::X(2)), 1));
+}
+
+#[test]
+fn a_refused_offer_goes_back_with_its_own_call_site() {
+    let session = builder("a <-> b: X;").policy(Policy::Refuse).build().unwrap();
+    let (tx, rx) = session.channel("a", "b", 0).unwrap();
+    let (line, wrong) = (line!(), Task::waiting(tx.send_async(Msg::Y(1))));
+    let right = Task::waiting(tx.send_async(Msg::X(2)));
+    assert_eq!(Task::new(rx.recv_async()).poll(), Some(Ok(Msg::X(2))));
+    assert_eq!(stopped_send(wrong.finish()).call_site().unwrap().line(), line);
+    assert_eq!((right.finish(), session.finish()), (Ok(()), Ok(())));
+}
+
+#[test]
+fn a_task_meets_a_thread_that_selects() {
+    let (tx, rx) = session("a <-> b: X;").channel("a", "b", 0).unwrap();
+    let sender = thread::spawn(move || protoll_monitor::select! { send(tx, Msg::X(1)) -> sent => sent });
+    assert_eq!(Task::new(rx.recv_async()).finish(), Ok(Msg::X(1)));
+    sender.join().unwrap().unwrap();
+}
+
+#[test]
+fn a_future_wakes_the_task_that_polled_it_last() {
+    let (tx, rx) = session("a -> b: X;").channel("a", "b", 1).unwrap();
+    let moved = Task::waiting(Task::waiting(rx.recv_async()).0);
+    tx.send(Msg::X(1)).unwrap();
+    assert!(moved.is_woken());
+}
+
+#[test]
+fn a_violation_wakes_waiting_tasks() {
+    let session = session("a -> b: X; b -> a: X;");
+    let (tx, rx) = session.channel("a", "b", 1).unwrap();
+    let (_reply, answer) = tx.reply_channel::<Msg>();
+    let (receiving, calling) = (Task::waiting(rx.recv_async()), Task::waiting(answer));
+    let error = stopped_send(tx.send(Msg::Y(0)));
+    assert!(receiving.is_woken() && calling.is_woken());
+    assert_eq!([stopped_recv(receiving.finish()), stopped_recv(calling.finish())], [error.clone(), error]);
+}
+
+/// Takes an event only when it is let.
+struct Slow(mpsc::Receiver<()>);
+
+impl Checker for Slow {
+    fn step(&mut self, _: &Event<'_>) -> ControlFlow<Verdict> {
+        let _ = self.0.recv();
+        ControlFlow::Continue(())
+    }
+
+    fn verdict(&self) -> Verdict {
+        Verdict::Satisfied
+    }
+
+    fn finish(&mut self) -> Verdict {
+        Verdict::Satisfied
+    }
+
+    fn explain(&self) -> String {
+        String::new()
+    }
+}
+
+#[test]
+fn a_full_outline_queue_suspends_the_task_and_not_its_thread() {
+    let (permits, permitted) = mpsc::channel();
+    let session = Session::unchecked().outline(Slow(permitted)).outline_capacity(2).build().unwrap();
+    let (tx, rx) = session.unbounded("a", "b").unwrap();
+    let mut sends = (0..5).map(|n| Task::new(tx.send_async(n)));
+    let suspended = sends.find_map(|mut send| send.poll().is_none().then_some(send)).unwrap();
+    let before = rx.len();
+    drop(permits);
+    suspended.finish().unwrap();
+    assert_eq!((rx.len(), session.finish()), (before + 1, Ok(())));
+}
+
+fn suspecting(builder: SessionBuilder) -> (Session, mpsc::Receiver<protoll_monitor::Error>) {
+    let (reports, heard) = mpsc::channel();
+    let builder = builder.detect_deadlocks().deadlock_grace(Duration::from_millis(8));
+    (builder.on_error(move |error| _ = reports.send(error.clone())).build().unwrap(), heard)
+}
+
+#[test]
+fn a_suspected_cycle_fails_its_calls_only_if_asked_to() {
+    for fails in [false, true] {
+        let builder = Session::unchecked();
+        let (session, heard) = suspecting(if fails { builder.fail_suspected_deadlocks() } else { builder });
+        let pairs = [("a", "b"), ("b", "a"), ("a", "outsider")];
+        let [ab, ba, outside] = pairs.map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
+        let [mut b, mut a, _outsider] = [ab.1, ba.1, outside.1].map(Task::waiting);
+        let error = heard.recv().unwrap();
+        assert_says(&error, &["a waits for a reply from b", "b waits for a reply from a"]);
+        assert!(error.kind() == ErrorKind::Deadlock && !error.to_string().contains("outsider"));
+        if fails {
+            assert_eq!([a.poll(), b.poll()].map(|got| stopped_recv(got.unwrap())), [error.clone(), error.clone()]);
+            assert_eq!(session.finish(), Err(error));
+        } else {
+            assert!(heard.recv_timeout(Duration::from_millis(40)).is_err(), "it is reported once");
+            ab.0.send(1).unwrap();
+            assert_eq!((b.poll(), a.poll(), session.finish()), (Some(Ok(1)), None, Ok(())));
+        }
+    }
+}
+
+#[test]
+fn a_task_that_idles_on_its_mailbox_is_in_no_cycle() {
+    let (session, heard) = suspecting(Session::unchecked());
+    let [ab, ba] = [("a", "b"), ("b", "a")].map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
+    let (_mailbox, inbox) = session.mailbox::<u8>("a", 1).unwrap();
+    let idle = Task::waiting(inbox.recv_async());
+    let _calls = [ab.1, ba.1].map(Task::waiting);
+    assert!(heard.recv_timeout(Duration::from_millis(60)).is_err());
+    drop(idle);
+    assert_eq!(heard.recv().unwrap().kind(), ErrorKind::Deadlock);
+}
+
+#[test]
+fn a_cycle_of_a_thread_and_a_task_is_suspected() {
+    let (session, heard) = suspecting(Session::unchecked());
+    let (tx, rx) = session.channel("task", "thread", 1).unwrap();
+    let (_reply, answer) = session.reply_channel::<u8>("thread", "task").unwrap();
+    let (_calling, thread) = (Task::waiting(answer), thread::spawn(move || rx.recv()));
+    assert_says(&heard.recv().unwrap(), &["suspected", "thread waits to receive from task"]);
+    tx.send(1).unwrap();
+    assert_eq!(thread.join().unwrap(), Ok(1));
+}
+
+#[cfg(feature = "stream")]
+#[test]
+fn a_receiver_is_a_stream() {
+    use futures_core::Stream;
+    let (tx, mut rx) = session("stream a -> b: X;").channel("a", "b", 2).unwrap();
+    let next = std::future::poll_fn(|context| std::pin::Pin::new(&mut rx).poll_next(context));
+    let mut next = Task::waiting(next);
+    (0..2).for_each(|n| tx.send(Msg::X(n)).unwrap());
+    assert!(next.is_woken());
+    assert_eq!([next.poll(), next.poll(), next.poll()], [Some(Some(Msg::X(0))), Some(Some(Msg::X(1))), None]);
+    drop(tx);
+    assert!(next.is_woken() && next.poll() == Some(None));
+}

@@ -19,4 +19,5 @@ pages! {
     monitors: "docs/monitors.md",
     moving: "docs/moving.md",
     own: "docs/own.md",
+    tokio_programs: "docs/tokio.md",
 }

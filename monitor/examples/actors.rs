@@ -67,7 +67,12 @@ async fn client(shop: Sender<ToShop>, orders: u64) -> Result<u64, Failure> {
     Ok(served)
 }
 
-async fn shop(inbox: Receiver<ToShop>, store: Sender<ToStore>, orders: u64, fault: Fault) -> Result<Receiver<ToShop>, Failure> {
+async fn shop(
+    inbox: Receiver<ToShop>,
+    store: Sender<ToStore>,
+    orders: u64,
+    fault: Fault,
+) -> Result<Receiver<ToShop>, Failure> {
     let (mut restock, mut left) = (interval(Duration::from_millis(5)), orders);
     while left > 0 {
         let message = tokio::select! {
@@ -99,7 +104,11 @@ async fn shop(inbox: Receiver<ToShop>, store: Sender<ToStore>, orders: u64, faul
     Ok(inbox)
 }
 
-async fn store(inbox: Receiver<ToStore>, shop: Sender<ToShop>, mut fault: Fault) -> Result<(), Failure> {
+async fn store(
+    inbox: Receiver<ToStore>,
+    shop: Sender<ToShop>,
+    mut fault: Fault,
+) -> Result<(), Failure> {
     while let Ok(message) = inbox.recv_async().await {
         match message {
             ToStore::Reserve(item, answer) => {
@@ -113,7 +122,9 @@ async fn store(inbox: Receiver<ToStore>, shop: Sender<ToShop>, mut fault: Fault)
                 }
                 answer.send(item)?;
             }
-            ToStore::Restock if fault == Fault::FullMailboxes => shop.send_async(ToShop::Low).await?,
+            ToStore::Restock if fault == Fault::FullMailboxes => {
+                shop.send_async(ToShop::Low).await?
+            }
             // The store must never wait for the shop, which may be waiting for it.
             ToStore::Restock => _ = shop.try_send(ToShop::Low),
         }
@@ -170,7 +181,10 @@ async fn main() -> Result<(), Failure> {
     for fault in [Fault::DroppedReply, Fault::FullMailboxes, Fault::CallBack] {
         let (reports, mut heard) = tokio::sync::mpsc::unbounded_channel();
         let twin = tokio::spawn(run(100, fault, move |error| _ = reports.send(error.clone())));
-        println!("\nWith the fault {fault:?}:\n{}", heard.recv().await.ok_or("nothing was reported")?);
+        println!(
+            "\nWith the fault {fault:?}:\n{}",
+            heard.recv().await.ok_or("nothing was reported")?
+        );
         twin.abort();
     }
     Ok(())

@@ -222,7 +222,7 @@ impl<T: Default> Default for Spin<T> {
     }
 }
 
-const STRIPES: usize = if cfg!(protoll_loom) { 2 } else { 32 };
+pub(crate) const STRIPES: usize = if cfg!(protoll_loom) { 2 } else { 32 };
 
 /// Several values, of which each thread keeps to one, so that threads seldom share a lock or a cache line.
 #[derive(Default)]

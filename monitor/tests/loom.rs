@@ -6,9 +6,9 @@
 #![cfg(protoll_loom)]
 
 use loom::{future::block_on, thread};
+use protoll_monitor::property::ltl::Ltl;
 use protoll_monitor::trace::Reader;
 use protoll_monitor::{Checker, Verdict};
-use protoll_monitor::property::ltl::Ltl;
 use protoll_monitor::{
     ErrorKind, Policy, Protocol, RecvError, SendError, Session, SessionBuilder, select,
 };
@@ -289,7 +289,9 @@ fn a_send_that_is_cancelled_as_it_is_woken_is_an_action_only_if_it_arrives() {
             let (mut cancelled, mut patient) = (tx.send_async(1), tx.send_async(2));
             assert!(poll_once(&mut cancelled).is_none());
             let receiver = spawn(move || {
-                std::iter::repeat_with(|| rx.recv().unwrap()).take_while(|&n| n != 2).any(|n| n == 1)
+                std::iter::repeat_with(|| rx.recv().unwrap())
+                    .take_while(|&n| n != 2)
+                    .any(|n| n == 1)
             });
             let mut cancelled = Some(cancelled);
             let sent = block_on(std::future::poll_fn(|context| {
@@ -342,8 +344,7 @@ fn a_select_takes_its_default_only_if_no_arm_was_ready_at_one_moment() {
         let [a, b] = ["a", "b"].map(|from| keep(session.unbounded(from, "c").unwrap()));
         b.0.send(1u8).unwrap();
         let mover = spawn(move || drop((a.0.send(1u8), b.1.try_recv())));
-        let is_default =
-            protoll_monitor::select_biased! { recv(a.1) -> _ => false, recv(b.1) -> _ => false, default => true };
+        let is_default = protoll_monitor::select_biased! { recv(a.1) -> _ => false, recv(b.1) -> _ => false, default => true };
         mover.join().unwrap();
         is_default
     });
@@ -365,7 +366,8 @@ fn the_journal_puts_a_refusal_where_it_happened() {
         other.join().unwrap();
         let _ = session.finish();
 
-        let (trace, mut replay) = (std::fs::read(file.path()).unwrap(), protocol.monitor().build().unwrap());
+        let (trace, mut replay) =
+            (std::fs::read(file.path()).unwrap(), protocol.monitor().build().unwrap());
         let mut reader = Reader::new("trace", &trace[..]);
         while let Some(event) = reader.read().unwrap() {
             let _ = replay.step(&event);

@@ -28,7 +28,8 @@ macro_rules! programs {
 
         /// Four tasks stream to one mailbox.
         pub async fn fan_in(messages: u64) {
-            let session = start("causal protocol main { par i in 0..4 { stream client[i] -> actor: u64; } }");
+            let session =
+                start("causal protocol main { par i in 0..4 { stream client[i] -> actor: u64; } }");
             let (senders, mut inbox) = mailbox(&session);
             let clients = senders.into_iter().map(|tx| {
                 tokio::spawn(async move {
@@ -72,7 +73,9 @@ macro_rules! programs {
         /// Four tasks call one actor, and each call has its own reply channel.
         pub async fn calls(calls: u64) {
             let call = "client[i] -> actor: Ask; actor -> client[i]: u64;";
-            let session = start(&format!("causal protocol main {{ par i in 0..4 {{ repeat {{ {call} }} }} }}"));
+            let session = start(&format!(
+                "causal protocol main {{ par i in 0..4 {{ repeat {{ {call} }} }} }}"
+            ));
             let (senders, mut inbox) = mailbox(&session);
             let clients = senders.into_iter().map(|tx| {
                 tokio::spawn(async move {

@@ -5,7 +5,7 @@
 
 use super::edge::Edge;
 use super::error::{At, Error};
-use super::queue::{self, AnyQueue, Flavor, Side};
+use super::queue::{self, AnyQueue, Side};
 use crate::Message;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::primitive::lock;
@@ -20,10 +20,17 @@ pub(super) struct Tag {
     pub digest: Digest,
     /// In a mailbox, the sender's edge and the number of its channel.
     pub from: Option<(Arc<Edge>, u64)>,
-    /// Whether its send was overlooked.
-    pub overlooked: bool,
+    pub fate: Fate,
     /// For an offer at a rendezvous, the sender's call.
     pub at: Option<At>,
+}
+
+/// What became of a message's send. It fills a word, so that an optional tag is copied in whole words.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
+pub(super) enum Fate {
+    Allowed,
+    Overlooked,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,12 +44,17 @@ pub(super) enum Use {
 }
 
 /// One channel from a role to another, as a trace sees it. The clones of a handle share it.
+/// It serves one queue, and whoever owns both drops it first.
 pub(super) struct Link {
     pub edge: Arc<Edge>,
     pub channel: u64,
     pub usage: Use,
     /// Whether the fast paths are worth trying: nothing observes the edge, and the queue has a buffer.
     is_quick: bool,
+    /// Whether only the queue can end a task's wait: no clock, deadlock detector or observer has a say.
+    pub parks_tasks: bool,
+    /// The ledger's number for the queue, or 0 if nobody has slept there.
+    listed: AtomicUsize,
     /// Whether every message needs a tag.
     has_tags: bool,
     /// It changes under the queue's lock.
@@ -54,12 +66,15 @@ pub(super) struct Link {
 }
 
 impl Link {
-    #[inline]
+    #[inline(always)]
     pub fn new(edge: Arc<Edge>, usage: Use, capacity: Option<usize>) -> Link {
+        let is_quick = edge.is_unobserved && capacity != Some(0);
         Link {
             channel: edge.number_channel(),
             usage,
-            is_quick: edge.is_unobserved && capacity != Some(0),
+            is_quick,
+            parks_tasks: is_quick && usage != Use::Timer && edge.session.detector.is_none(),
+            listed: AtomicUsize::new(0),
             has_tags: usage == Use::Mailbox || edge.keeps_digests,
             closed: false.into(),
             handles: [1, 1].map(AtomicUsize::new),
@@ -73,16 +88,26 @@ impl Link {
         self.closed.load(Ordering::Relaxed)
     }
 
+    /// Makes sure that a session that stops wakes whoever sleeps at `queue`, which is this link's.
+    #[inline]
+    pub fn prepare_to_sleep(&self, queue: &dyn AnyQueue) {
+        if self.listed.load(Ordering::Acquire) == 0 {
+            // SAFETY: the queue lies in an `Arc` and outlives this link, whose drop removes it.
+            let number = unsafe { self.edge.ledger.add_queue(queue) };
+            let first =
+                self.listed.compare_exchange(0, number, Ordering::AcqRel, Ordering::Acquire);
+            if first.is_err() {
+                self.edge.ledger.remove_queue(number);
+            }
+        }
+    }
+
     /// The tag of a message that is sent along this link, if it needs one.
     #[inline(always)]
     pub fn tag(&self, digest: Digest, overlooked: bool, at: Option<At>) -> Option<Tag> {
         let from = (self.usage == Use::Mailbox).then(|| (self.edge.clone(), self.channel));
-        (self.has_tags || overlooked || at.is_some()).then_some(Tag {
-            digest,
-            from,
-            overlooked,
-            at,
-        })
+        let fate = if overlooked { Fate::Overlooked } else { Fate::Allowed };
+        (self.has_tags || overlooked || at.is_some()).then_some(Tag { digest, from, fate, at })
     }
 
     /// The edge and the channel that a message with this tag came along.
@@ -103,7 +128,11 @@ impl Link {
 }
 
 impl Drop for Link {
+    #[inline]
     fn drop(&mut self) {
+        if let number @ 1.. = self.listed.load(Ordering::Acquire) {
+            self.edge.ledger.remove_queue(number);
+        }
         if self.usage == Use::Channel {
             self.edge.has_channel.store(false, Ordering::Release);
         }
@@ -183,11 +212,13 @@ impl<T: Message> End<'_, T> {
             return None;
         }
         let mut queue = queue.lock_plainly(Side::Recv, reserved)?;
-        let (tag, untagged) = (queue.oldest_tag(), Digest::default());
-        let digest = tag.map_or(&untagged, |tag| &tag.digest);
-        if tag.is_some_and(|tag| tag.overlooked)
-            || !link.origin(tag).0.try_step(Kind::Recv, digest, link.usage == Use::Channel)
-        {
+        let holds_home = link.usage == Use::Channel;
+        if !queue.has_tags() {
+            let is_taken = link.edge.try_step(Kind::Recv, &Digest::default(), holds_home);
+            return if is_taken { queue.pop_untagged() } else { None };
+        }
+        let tag = queue.oldest_tag().filter(|tag| tag.fate == Fate::Allowed)?;
+        if !link.origin(Some(tag)).0.try_step(Kind::Recv, &tag.digest, holds_home) {
             return None;
         }
         Some(queue.pop()?.0)
@@ -196,8 +227,9 @@ impl<T: Message> End<'_, T> {
 
 /// A queue and a link, owned. A sender or a receiver also counts itself among the link's handles.
 pub(super) struct Handle<T> {
-    pub queue: Arc<CachePadded<Queue<T>>>,
+    /// It comes first, to be dropped first.
     pub link: Arc<Link>,
+    pub queue: Arc<CachePadded<Queue<T>>>,
 }
 
 impl<T> AsEnd for Handle<T> {

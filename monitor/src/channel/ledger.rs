@@ -1,13 +1,14 @@
 //! What has gone wrong in a session, and what that does to its calls.
 
 use super::error::{At, Error, ErrorKind};
-use super::queue::Waiter;
+use super::queue::{AnyQueue, Watcher, Woken};
 use crate::primitive::atomic::{AtomicU8, Ordering};
-use crate::primitive::{Mutex, Striped, lock, own_stripe};
+use crate::primitive::{Mutex, STRIPES, Striped, lock, own_stripe};
 use crossbeam_utils::CachePadded;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 /// What a violation does to a session.
@@ -67,13 +68,13 @@ pub(super) struct Breach {
     pub is_news: bool,
 }
 
-/// While a run goes well, only `sleepers` is written.
+/// While a run goes well, only `queues` is written.
 pub(super) struct Ledger {
     mode: AtomicU8,
     pub policy: Policy,
     handler: Option<Handler>,
     pub errors: CachePadded<Mutex<Errors>>,
-    sleepers: Striped<Sleepers>,
+    queues: Striped<Queues>,
 }
 
 /// Nobody takes another lock while holding this.
@@ -106,21 +107,20 @@ impl Errors {
     }
 }
 
-/// The waiters to wake if the session stops, in a slab.
+/// The queues at which someone has slept, and which must therefore fail if the session stops. A slab.
 #[derive(Default)]
-struct Sleepers {
-    slots: Vec<Option<Arc<Waiter>>>,
+struct Queues {
+    slots: Vec<Option<NonNull<dyn AnyQueue>>>,
     free: Vec<usize>,
 }
 
-/// A waiter's stripe, and its slot there.
-#[derive(Clone, Copy)]
-pub(super) struct Sleeper(usize, usize);
+// SAFETY: any thread may use an `AnyQueue`.
+unsafe impl Send for Queues {}
 
 impl Ledger {
     pub fn new(policy: Policy, handler: Option<Handler>) -> Ledger {
-        let (errors, sleepers) = Default::default();
-        Ledger { mode: AtomicU8::new(CHECKING), policy, handler, errors, sleepers }
+        let (errors, queues) = Default::default();
+        Ledger { mode: AtomicU8::new(CHECKING), policy, handler, errors, queues }
     }
 
     #[inline]
@@ -177,11 +177,16 @@ impl Ledger {
 
     /// Wakes every blocked call if the session has stopped, and tells the program of `error`.
     pub fn announce(&self, error: &Error) {
-        if self.is_stopped() {
-            for stripe in self.sleepers.0.iter() {
-                let waiters: Vec<_> = stripe.lock().slots.iter().flatten().cloned().collect();
-                waiters.iter().filter(|waiter| waiter.notify()).for_each(|waiter| waiter.wake());
+        if let Some(stop) = self.stopped() {
+            let mut woken = Woken::new();
+            for stripe in self.queues.0.iter() {
+                for queue in stripe.lock().slots.iter().flatten() {
+                    // SAFETY: a queue lives until it is removed, which needs this stripe's lock.
+                    woken.extend(unsafe { queue.as_ref() }.fail(&stop));
+                }
             }
+            // Waking may drop a task, and with it a queue, so it waits until the locks are free.
+            woken.into_iter().for_each(Watcher::wake);
         }
         self.tell(error, self.policy.is_lenient());
     }
@@ -209,26 +214,34 @@ impl Ledger {
         }
     }
 
-    /// Has `waiter` notified if the session stops, or has already.
-    pub fn add_sleeper(&self, waiter: &Arc<Waiter>) -> Sleeper {
+    /// Has `queue` fail if the session stops, or has already. Gives its number, which is not 0.
+    ///
+    /// # Safety
+    /// The queue must stay where it is until that number is given to [`Ledger::remove_queue`].
+    pub unsafe fn add_queue(&self, queue: &dyn AnyQueue) -> usize {
+        // SAFETY: this changes only the lifetime, for which the caller answers.
+        let pointer: NonNull<dyn AnyQueue + 'static> =
+            unsafe { std::mem::transmute(NonNull::from(queue)) };
         let stripe = own_stripe();
-        let mut sleepers = self.sleepers.0[stripe].lock();
-        let slot = sleepers.free.pop().unwrap_or(sleepers.slots.len());
-        if slot == sleepers.slots.len() {
-            sleepers.slots.push(None);
+        let mut queues = self.queues.0[stripe].lock();
+        let slot = queues.free.pop().unwrap_or(queues.slots.len());
+        if slot == queues.slots.len() {
+            queues.slots.push(None);
         }
-        sleepers.slots[slot] = Some(waiter.clone());
-        // Under the stripe's lock, either this sees the stop or `announce` sees the waiter.
-        if self.is_stopped() {
-            waiter.notify();
+        queues.slots[slot] = Some(pointer);
+        drop(queues);
+        // By the stripe's lock, either this sees the stop or `announce` sees the queue.
+        if let Some(stop) = self.stopped() {
+            queue.fail(&stop).into_iter().for_each(Watcher::wake);
         }
-        Sleeper(stripe, slot)
+        1 + slot * STRIPES + stripe
     }
 
-    pub fn remove_sleeper(&self, Sleeper(stripe, slot): Sleeper) {
-        let mut sleepers = self.sleepers.0[stripe].lock();
-        sleepers.slots[slot] = None;
-        sleepers.free.push(slot);
+    pub fn remove_queue(&self, number: usize) {
+        let (slot, stripe) = ((number - 1) / STRIPES, (number - 1) % STRIPES);
+        let mut queues = self.queues.0[stripe].lock();
+        queues.slots[slot] = None;
+        queues.free.push(slot);
     }
 }
 

@@ -32,6 +32,8 @@ mod wait;
 
 mod transfer;
 
+mod call;
+
 // The public handles.
 mod sender;
 

@@ -1,10 +1,11 @@
 //! The receiving end of a channel, and its iterators.
 
+use super::call::Call;
 use super::end::{AsEnd, Handle};
 use super::error::At;
 use super::queue::Side;
 use super::sender::channel_end;
-use super::transfer::{Call, Receiving};
+use super::transfer::Receiving;
 use super::wait::Patience;
 use super::{RecvError, RecvTimeoutError, TryRecvError};
 use crate::Message;

@@ -3,11 +3,12 @@
 //! A caller that stops waiting has done nothing wrong, and must not leave its conversation open. So
 //! the receiver never disconnects: whichever end is used up last receives the reply, to discard it.
 
+use super::call::Call;
 use super::edge::Edge;
 use super::end::{AsEnd, End, Link, Queue, Use};
 use super::error::{At, Error, ErrorKind, Facts, place};
 use super::queue::Side;
-use super::transfer::{self, Call, Receiving, Sending, Transfer};
+use super::transfer::{self, Receiving, Sending, Transfer};
 use super::wait::Patience;
 use super::{RecvError, RecvTimeoutError, SendError, Sender, Session};
 use crate::Message;
@@ -19,8 +20,9 @@ use std::task::{Context, Poll};
 use std::{fmt, time::Duration};
 
 struct Reply<T> {
-    queue: Queue<T>,
+    /// It comes first, to be dropped first.
     link: Link,
+    queue: Queue<T>,
     /// Whether the reply has been sent, or the receiver dropped.
     half_done: AtomicBool,
     /// Where the channel was made.

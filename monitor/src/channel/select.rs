@@ -1,9 +1,10 @@
 //! Waiting on several sends and receives at once.
 
+use super::call::Call;
 use super::end::AsEnd;
 use super::error::At;
 use super::queue::{Intent, Side, Status, Ticket, Waiter};
-use super::transfer::{Call, Receiving, Sending};
+use super::transfer::{Receiving, Sending};
 use super::wait::{Operation, Patience, Wait, spin_until_ready};
 use super::{ReadyTimeoutError, SelectTimeoutError, TryReadyError, TrySelectError};
 use super::{Receiver, RecvError, SendError, Sender};

@@ -1,9 +1,10 @@
 //! The sending end of a channel.
 
+use super::call::Call;
 use super::end::{AsEnd, Handle};
 use super::error::At;
 use super::queue::Side;
-use super::transfer::{self, Call, Sending};
+use super::transfer::{self, Sending};
 use super::wait::Patience;
 use super::{SendError, SendTimeoutError, TrySendError};
 use crate::Message;

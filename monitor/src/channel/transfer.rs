@@ -1,21 +1,18 @@
 //! Sending, receiving and closing in every case, for threads and for tasks.
 //!
 //! A [`Transfer`] makes one attempt at a time, and never waits for its peer. Under the queue's lock
-//! it reserves, has the edge judge the action, and moves the message. A [`Call`] repeats it, waiting in between.
+//! it reserves, has the edge judge the action, and moves the message.
 
 use super::edge::Attempt;
-use super::end::{AsEnd, End, Use};
+use super::end::{End, Fate, Use};
 use super::error::{At, Error};
 use super::ledger::Breach;
 use super::queue::{AnyQueue, Entry, Flavor, Intent, Side, Slot, Ticket, Waiter};
-use super::wait::{Operation, Patience, Wait, spin_until_ready};
 use super::{RecvError, SendError};
 use crate::Message;
 use crate::primitive::atomic::Ordering;
 use crate::protocol::{Digest, Kind};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 pub(super) trait Transfer<T> {
     const SIDE: Side;
@@ -39,121 +36,6 @@ pub(super) trait Transfer<T> {
 
     /// Its reservation, meeting or offer. While it has one it may not give up.
     fn ticket(&mut self) -> &mut Option<Ticket>;
-}
-
-/// One send or receive, from its first attempt until it is done or dropped.
-pub(super) struct Call<E: AsEnd, X: Transfer<E::Message>> {
-    pub end: E,
-    pub transfer: X,
-    pub at: At,
-    wait: Option<Wait>,
-}
-
-impl<E: AsEnd, X: Transfer<E::Message>> Call<E, X> {
-    #[inline]
-    pub fn new(end: E, transfer: X, at: At) -> Self {
-        Call { end, transfer, at, wait: None }
-    }
-
-    /// Gives up whatever it waits for or has reserved.
-    #[inline]
-    pub fn cancel(&mut self) {
-        let end = self.end.end();
-        if let Some(wait) = self.wait.take() {
-            wait.end(&[Operation::new(end, X::SIDE, 0)]);
-        }
-        if let Some(ticket) = self.transfer.ticket().take() {
-            let left = end.queue.lock(X::SIDE).release(X::SIDE, ticket, None);
-            drop(left);
-        }
-    }
-}
-
-impl<E: AsEnd<Message: Message>, X: Transfer<E::Message>> Call<E, X> {
-    #[inline]
-    fn attempt(&mut self) -> Option<X::Output> {
-        let end = self.end.end();
-        let output = self.transfer.attempt(end, self.at);
-        if let Some(wait) = self.wait.take() {
-            wait.end(&[Operation::new(end, X::SIDE, 0)]);
-        }
-        output
-    }
-
-    /// Waits as long as `patience` allows.
-    #[inline]
-    pub fn block(&mut self, patience: Patience) -> Option<X::Output> {
-        loop {
-            self.end.end().link.edge.session.observers.as_ref().map(|o| o.has_room(None));
-            if let Some(output) = self.attempt() {
-                return Some(output);
-            }
-            let (end, at, has_met) = (self.end.end(), self.at, self.transfer.ticket().is_some());
-            let patience = if has_met { Patience::Forever } else { patience };
-            let operation = [Operation::new(end, X::SIDE, 0)];
-            if patience.is_spent() {
-                return None;
-            } else if spin_until_ready(&operation, patience) {
-                continue;
-            }
-            let enlist = |_, waiter: &_| self.transfer.enlist(end, waiter, false, at);
-            let wait = self.wait.insert(Wait::begin(Waiter::thread(), 1, enlist));
-            wait.block(&operation, patience, !has_met, at);
-            if let Some((_, ticket)) = wait.paired() {
-                *self.transfer.ticket() = Some(ticket);
-            }
-        }
-    }
-
-    #[inline(never)]
-    pub fn block_forever(&mut self) -> X::Output {
-        self.block(Patience::Forever).expect("an untimed wait ends with an answer")
-    }
-}
-
-/// Nothing in it is pinned: a message that is offered lies in the queue.
-impl<E: AsEnd, X: Transfer<E::Message>> Unpin for Call<E, X> {}
-
-impl<E: AsEnd<Message: Message>, X: Transfer<E::Message>> Future for Call<E, X> {
-    type Output = X::Output;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<X::Output> {
-        let (this, waker) = (self.get_mut(), context.waker());
-        if let Some(wait) = &mut this.wait {
-            if wait.waiter.is_waiting() && wait.waiter.will_wake(waker) {
-                return Poll::Pending;
-            }
-            wait.rise(&[Operation::new(this.end.end(), X::SIDE, 0)]);
-        }
-        loop {
-            let observers = &this.end.end().link.edge.session.observers;
-            if observers.as_ref().is_some_and(|observers| !observers.has_room(Some(waker))) {
-                // If the old waiter still waits, it is for another task's waker.
-                this.wait.as_ref().map(|wait| wait.waiter.notify());
-                return Poll::Pending;
-            } else if let Some(output) = this.attempt() {
-                return Poll::Ready(output);
-            }
-            let (end, at, has_met) = (this.end.end(), this.at, this.transfer.ticket().is_some());
-            let enlist = |_, waiter: &_| this.transfer.enlist(end, waiter, true, at);
-            let wait = this.wait.insert(Wait::begin(Waiter::task(waker), 1, enlist));
-            if wait.waiter.is_waiting() {
-                wait.suspend(Operation::new(end, X::SIDE, 0), !has_met, at);
-            }
-            if wait.waiter.is_waiting() {
-                return Poll::Pending;
-            }
-            wait.rise(&[Operation::new(end, X::SIDE, 0)]);
-        }
-    }
-}
-
-impl<E: AsEnd, X: Transfer<E::Message>> Drop for Call<E, X> {
-    #[inline]
-    fn drop(&mut self) {
-        self.cancel();
-    }
 }
 
 fn refusal(breach: &Option<Breach>) -> Option<&Error> {
@@ -183,15 +65,9 @@ impl<T> Sending<T> {
     }
 }
 
-impl<T> Transfer<T> for Sending<T> {
-    const SIDE: Side = Side::Send;
-    type Output = Result<(), SendError<T>>;
-
-    #[inline]
-    fn attempt(&mut self, end: End<'_, T>, at: At) -> Option<Self::Output>
-    where
-        T: Message,
-    {
+impl<T: Message> Sending<T> {
+    #[inline(never)]
+    fn attempt_slowly(&mut self, end: End<'_, T>, at: At) -> Option<Result<(), SendError<T>>> {
         let (link, edge) = (end.link, &*end.link.edge);
         if let (None, Some(offer)) = (&self.message, self.ticket) {
             let mut queue = end.queue.lock(Side::Send);
@@ -206,12 +82,6 @@ impl<T> Transfer<T> for Sending<T> {
                 Some((back, Some(error))) => return Some(Err(SendError::Stopped(back, error))),
                 Some((back, None)) => self.message = Some(back),
             }
-        } else if self.ticket.is_none() {
-            let Err(back) = end.send_quickly(self.take(), false) else { return Some(Ok(())) };
-            self.message = Some(back);
-        }
-        if self.ticket.is_none() && end.is_blocked(Side::Send) && !link.is_closed() {
-            return None;
         }
         let kind = if end.queue.is_rendezvous() { Kind::Sync } else { Kind::Send };
         loop {
@@ -261,6 +131,26 @@ impl<T> Transfer<T> for Sending<T> {
             });
         }
     }
+}
+
+impl<T> Transfer<T> for Sending<T> {
+    const SIDE: Side = Side::Send;
+    type Output = Result<(), SendError<T>>;
+
+    #[inline(always)]
+    fn attempt(&mut self, end: End<'_, T>, at: At) -> Option<Self::Output>
+    where
+        T: Message,
+    {
+        if self.ticket.is_none() {
+            let Err(back) = end.send_quickly(self.take(), false) else { return Some(Ok(())) };
+            self.message = Some(back);
+            if end.is_blocked(Side::Send) && !end.link.is_closed() {
+                return None;
+            }
+        }
+        self.attempt_slowly(end, at)
+    }
 
     fn enlist(&mut self, end: End<'_, T>, waiter: &Arc<Waiter>, _: bool, at: At) -> Option<Entry>
     where
@@ -287,23 +177,14 @@ pub(super) struct Receiving {
     pub is_selected: bool,
 }
 
-impl<T> Transfer<T> for Receiving {
-    const SIDE: Side = Side::Recv;
-    type Output = Result<T, RecvError>;
-
-    #[inline]
-    fn attempt(&mut self, end: End<'_, T>, at: At) -> Option<Self::Output>
-    where
-        T: Message,
-    {
+impl Receiving {
+    #[inline(never)]
+    fn attempt_slowly<T: Message>(
+        &mut self,
+        end: End<'_, T>,
+        at: At,
+    ) -> Option<Result<T, RecvError>> {
         loop {
-            if self.ticket.is_none() {
-                if let Some(message) = end.recv_quickly(false) {
-                    return Some(Ok(message));
-                } else if end.is_blocked(Side::Recv) {
-                    return None;
-                }
-            }
             let mut queue = end.queue.lock(Side::Recv);
             let halted = end.halted(&queue.failure);
             let ticket = match (self.ticket, &halted) {
@@ -332,7 +213,7 @@ impl<T> Transfer<T> for Receiving {
                         action.threads = threads;
                     }
                     let digest = tag.map_or_else(Digest::default, |tag| tag.digest);
-                    let overlooked = tag.is_some_and(|tag| tag.overlooked);
+                    let overlooked = tag.is_some_and(|tag| tag.fate == Fate::Overlooked);
                     let attempt = Attempt { overlooked, ..attempt(end, &digest) };
                     let Ok(breach) = edge.judge(action, Some(message), attempt) else {
                         drop(queue);
@@ -357,6 +238,26 @@ impl<T> Transfer<T> for Receiving {
                 (None, None) => self.is_selected = false,
             }
         }
+    }
+}
+
+impl<T> Transfer<T> for Receiving {
+    const SIDE: Side = Side::Recv;
+    type Output = Result<T, RecvError>;
+
+    #[inline(always)]
+    fn attempt(&mut self, end: End<'_, T>, at: At) -> Option<Self::Output>
+    where
+        T: Message,
+    {
+        if self.ticket.is_none() {
+            if let Some(message) = end.recv_quickly(false) {
+                return Some(Ok(message));
+            } else if end.is_blocked(Side::Recv) {
+                return None;
+            }
+        }
+        self.attempt_slowly(end, at)
     }
 
     fn enlist(

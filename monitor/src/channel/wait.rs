@@ -1,14 +1,13 @@
 //! Waiting: the only place where a call spins, sleeps, or leaves its task to be woken.
 //!
-//! A blocked call leaves one [`Waiter`] with each of its queues, with its session in case that
-//! stops, and with the deadlock detector. Whoever comes first ends the wait.
+//! A blocked call leaves one [`Waiter`] with each of its queues and with the deadlock detector.
+//! Whoever comes first ends the wait. A session that stops does so through the queues.
 
 use super::alarm::{self, Alarm};
 use super::deadlock::{WaitId, Want, Who};
 use super::end::{End, Link, Use};
 use super::error::At;
-use super::ledger::Sleeper;
-use super::queue::{AnyQueue, Entry, Head, Side, Ticket, Waiter};
+use super::queue::{AnyQueue, Entry, Head, Side, Ticket, Waiter, Watcher};
 use crate::primitive::thread;
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -88,8 +87,6 @@ pub(super) struct Wait {
     pub waiter: Arc<Waiter>,
     /// One for each operation, up to the first that turned out to be ready.
     entries: SmallVec<[Entry; 1]>,
-    /// With the position of an operation in each session.
-    sleepers: SmallVec<[(usize, Sleeper); 1]>,
     watched: Option<WaitId>,
     timer: Option<alarm::Key>,
 }
@@ -106,7 +103,7 @@ impl Wait {
         if entries.len() < operations {
             waiter.notify();
         }
-        Wait { waiter, entries, sleepers: SmallVec::new(), watched: None, timer: None }
+        Wait { waiter, entries, watched: None, timer: None }
     }
 
     /// The position of the operation that a rendezvous has committed the call to, and its meeting.
@@ -161,17 +158,13 @@ impl Wait {
     }
 
     fn rest(&mut self, operations: &[Operation<'_>], who: Option<Who>, at: At) {
-        for (position, Operation { link, .. }) in operations.iter().enumerate() {
-            let ledger = &link.edge.ledger;
-            let is_known =
-                |(known, _): &(usize, _)| Arc::ptr_eq(&operations[*known].link.edge.ledger, ledger);
-            if !self.sleepers.iter().any(is_known) {
-                self.sleepers.push((position, ledger.add_sleeper(&self.waiter)));
-            }
-        }
+        operations.iter().for_each(|one| one.link.prepare_to_sleep(one.queue));
+        let Some((who, first)) = who.zip(operations.first()) else { return };
+        let session = &first.link.edge.session;
         // A session cannot tell what another will do.
-        let Some(who) = who.filter(|_| self.sleepers.len() == 1) else { return };
-        let session = &operations[0].link.edge.session;
+        if operations.iter().any(|one| !Arc::ptr_eq(&one.link.edge.session, session)) {
+            return;
+        }
         let Some(detector) = &session.detector else { return };
         let wants = operations.iter().map(Operation::want).collect();
         let (id, deadlock) = detector.begin(who, &self.waiter, wants, at);
@@ -181,13 +174,10 @@ impl Wait {
 
     /// Undoes `rest`. If a deadlock ended the wait, its queues fail from now on.
     pub fn rise(&mut self, operations: &[Operation<'_>]) {
-        while let Some((position, sleeper)) = self.sleepers.pop() {
-            operations[position].link.edge.ledger.remove_sleeper(sleeper);
-        }
         self.timer.take().into_iter().for_each(|key| TIMERS.cancel(key));
         let detector = || operations[0].link.edge.session.detector.as_ref();
         if let Some(error) = self.watched.take().and_then(|id| detector()?.end(id)) {
-            operations.iter().for_each(|operation| operation.queue.fail(&error));
+            operations.iter().flat_map(|one| one.queue.fail(&error)).for_each(Watcher::wake);
         }
     }
 
@@ -196,9 +186,7 @@ impl Wait {
     pub fn end(mut self, operations: &[Operation<'_>]) {
         self.rise(operations);
         for (operation, &entry) in operations.iter().zip(&self.entries) {
-            if !matches!(entry, Entry::Meeting) {
-                operation.queue.delist(operation.side, entry);
-            }
+            operation.queue.delist(operation.side, entry);
         }
     }
 }
@@ -224,7 +212,6 @@ pub(super) fn spin_until_ready(operations: &[Operation<'_>], patience: Patience)
 fn spin(operations: &[Operation<'_>], patience: Patience, done: impl Fn() -> bool) -> bool {
     const USUAL: Duration = Duration::from_micros(2);
     const SPINS_PER_CLOCK: usize = 16;
-    const YIELDS: usize = 8;
     thread_local!(static MISSES: Cell<u32> = const { Cell::new(0) });
     if cfg!(protoll_loom) {
         return false;
@@ -247,11 +234,40 @@ fn spin(operations: &[Operation<'_>], patience: Patience, done: impl Fn() -> boo
         }
     }
     MISSES.set(misses.wrapping_add(1));
-    let yields = if misses % 16 == 15 { 0 } else { YIELDS };
-    (0..yields).any(|_| {
+    misses % 16 != 15 && yield_until(done)
+}
+
+/// Lets other threads run a few times, until `done`.
+///
+/// Beside a busy process a yield gives away a whole time slice, whereas a sleeper that is woken runs
+/// at once. So a thread that has lost two slices close together does not yield for a while. One
+/// slow yield alone is more likely a stall of the machine.
+fn yield_until(done: impl Fn() -> bool) -> bool {
+    const YIELDS: usize = 8;
+    const SLICE: Duration = Duration::from_micros(500);
+    const LONGEST_SLICE: Duration = Duration::from_millis(10);
+    const SLICES_OF_REST: u32 = 16;
+    thread_local! {
+        static SLOW_AT: Cell<Option<Instant>> = const { Cell::new(None) };
+        static RESTS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    }
+    let start = Instant::now();
+    if RESTS_UNTIL.get().is_some_and(|until| start < until) {
+        return false;
+    }
+    let is_done = (0..YIELDS).any(|_| {
         done() || {
             thread::yield_now();
             done()
         }
-    })
+    });
+    let end = Instant::now();
+    let lost = (end - start).min(LONGEST_SLICE);
+    if lost > SLICE {
+        let last = SLOW_AT.replace(Some(end)).max(RESTS_UNTIL.get());
+        if last.is_some_and(|last| start < last + lost) {
+            RESTS_UNTIL.set(Some(end + lost * SLICES_OF_REST));
+        }
+    }
+    is_done
 }

@@ -26,6 +26,8 @@ pub(crate) enum Ruling<'a> {
 pub(crate) struct Port {
     /// Present if one lock, which the caller holds, serves all of its actions.
     direct: Option<Lane>,
+    /// Otherwise the sender's and the receiver's lane, for an end whose actions all take one.
+    lanes: [Option<Lane>; 2],
     /// The sender's and the receiver's. In a strict protocol both reach one machine.
     ends: [End; 2],
     /// The labels of which a digest must know more.
@@ -46,6 +48,7 @@ impl Port {
         let routes = ends.iter().filter_map(|end| end.route.as_ref());
         Port {
             direct: strict.and_then(|(engine, route)| engine.direct(route)),
+            lanes: ends.each_ref().map(|end| end.route.as_ref()?.only_lane().cloned()),
             probes: routes.flat_map(|route| route.probes()).collect(),
             ends,
             plan: run.plan.clone(),
@@ -111,14 +114,22 @@ impl Port {
     /// Takes the action if it is plainly allowed. A `false` is no verdict, and changes nothing.
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
-        match self.direct() {
-            Some((engine, lane)) => engine.try_step(lane, kind, digest.label),
-            None => self.try_locking(kind, digest),
-        }
+        let is_taken = match (&self.direct, &self.lanes[(kind == Kind::Recv) as usize]) {
+            (Some(lane), _) => lane.try_first_edge(kind, digest.label),
+            (None, Some(lane)) if kind != Kind::Sync => {
+                let _home = lane.region.lock.hold();
+                lane.try_first_edge(kind, digest.label)
+            }
+            _ => false,
+        };
+        is_taken || self.try_other_ways(kind, digest)
     }
 
     #[inline(never)]
-    fn try_locking(&self, kind: Kind, digest: &Digest) -> bool {
+    fn try_other_ways(&self, kind: Kind, digest: &Digest) -> bool {
+        if let Some((engine, lane)) = self.direct() {
+            return engine.try_beyond_first_edge(lane, kind, digest.label);
+        }
         let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
         compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))
     }
@@ -227,7 +238,7 @@ impl Port {
     pub fn overlook(&self, kind: Kind, digest: &Digest) {
         match self.direct() {
             _ if kind != Kind::Recv => {}
-            Some((engine, lane)) => engine.note(lane, kind),
+            Some((_, lane)) => lane.note(kind),
             None => self.ends[1].overlook(digest),
         }
     }

@@ -45,13 +45,17 @@ fn a_dropped_reply_is_named() {
 
 #[test]
 fn a_cycle_of_full_mailboxes_is_named() {
-    let waits = ["shop waits for room in the mailbox of store", "store waits for room in the mailbox of shop"];
+    let waits = [
+        "shop waits for room in the mailbox of store",
+        "store waits for room in the mailbox of shop",
+    ];
     is_reported(Fault::FullMailboxes, ErrorKind::Deadlock, &waits);
 }
 
 #[test]
 fn a_cycle_of_calls_is_named() {
-    let waits = ["shop waits for a reply from store, at ", "store waits for a reply from shop, at "];
+    let waits =
+        ["shop waits for a reply from store, at ", "store waits for a reply from shop, at "];
     is_reported(Fault::CallBack, ErrorKind::Deadlock, &waits);
 }
 
@@ -59,7 +63,8 @@ fn a_cycle_of_calls_is_named() {
 fn a_cycle_that_a_timeout_breaks_fails_nothing() {
     on_both_runtimes(|runtime| {
         let fault = Fault::CallBackWithin(Duration::from_secs(5));
-        let suspected = |error: &protoll_monitor::Error| assert_says(error, &["suspected deadlock"]);
+        let suspected =
+            |error: &protoll_monitor::Error| assert_says(error, &["suspected deadlock"]);
         assert_eq!(runtime.block_on(run(10, fault, suspected)).unwrap(), 40);
     });
 }

@@ -79,14 +79,19 @@ fn a_select_is_stuck_only_when_all_its_peers_are() {
 fn a_pool_that_shares_a_role_is_stuck_only_when_all_its_workers_are() {
     for last_leaves in [false, true] {
         let session = detecting();
-        let ((_jobs, inbox), (done, results)) = (open(&session, "boss", "pool"), open(&session, "pool", "boss"));
+        let ((_jobs, inbox), (done, results)) =
+            (open(&session, "boss", "pool"), open(&session, "pool", "boss"));
         let idle = inbox.clone();
         let idle = thread::spawn(move || (stopped_recv(idle.recv()), idle));
         let boss = thread::spawn(move || (results.recv(), stopped_recv(results.recv())));
         // The wait gives the boss and the idle worker time to fall asleep on each other.
         assert!(inbox.recv_timeout(Duration::from_millis(50)).unwrap_err().is_timeout());
         assert_eq!((done.send(Msg::X(1)), session.error()), (Ok(()), None));
-        if last_leaves { drop(inbox) } else { drop(stopped_recv(inbox.recv())) }
+        if last_leaves {
+            drop(inbox)
+        } else {
+            drop(stopped_recv(inbox.recv()))
+        }
         assert_eq!(boss.join().unwrap(), (Ok(Msg::X(1)), idle.join().unwrap().0));
     }
 }

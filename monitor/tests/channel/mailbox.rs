@@ -1,16 +1,25 @@
 //! Mailboxes and reply channels.
 
 use crate::{Msg, Task, assert_says, builder, events, session, stopped_recv, stopped_send};
-use protoll_monitor::{Checker, ErrorKind, Policy, Protocol, RecvError, SendError, Session, Verdict};
+use protoll_monitor::{
+    Checker, ErrorKind, Policy, Protocol, RecvError, SendError, Session, Verdict,
+};
 use std::thread;
 
 #[test]
 fn each_sender_to_a_mailbox_is_judged_in_its_own_role() {
-    for (capacity, flow) in [(0, "repeat { R <-> m: L; }"), (1, "stream R -> m: L;"), (64, "stream R -> m: L;")] {
-        let [a, b] = [("a", "X"), ("b", "Y")].map(|(role, label)| flow.replace('R', role).replace('L', label));
-        let session = builder(&format!("par {{ {a} }} and {{ {b} }}")).policy(Policy::Refuse).build().unwrap();
+    for (capacity, flow) in
+        [(0, "repeat { R <-> m: L; }"), (1, "stream R -> m: L;"), (64, "stream R -> m: L;")]
+    {
+        let [a, b] = [("a", "X"), ("b", "Y")]
+            .map(|(role, label)| flow.replace('R', role).replace('L', label));
+        let session = builder(&format!("par {{ {a} }} and {{ {b} }}"))
+            .policy(Policy::Refuse)
+            .build()
+            .unwrap();
         let (mailbox, inbox) = session.mailbox("m", capacity).unwrap();
-        let receiver = thread::spawn(move || inbox.iter().filter(|got| matches!(got, Msg::X(_))).count());
+        let receiver =
+            thread::spawn(move || inbox.iter().filter(|got| matches!(got, Msg::X(_))).count());
         let (a, b) = (mailbox.sender("a").unwrap(), mailbox.sender("b").unwrap());
         assert_eq!(stopped_send(b.send(Msg::X(0))).role(), Some("b"));
         let other = thread::spawn(move || (0..300).try_for_each(|n| b.send(Msg::Y(n))));
@@ -40,7 +49,8 @@ fn a_receive_from_a_mailbox_is_judged_by_who_sent_the_message() {
 #[test]
 fn replies_are_received_in_any_order_and_replay_so() {
     let text = "causal protocol main { each id { c -> s: X(id); s -> c: Y(id); } }";
-    let (protocol, file) = (Protocol::parse(text).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let (protocol, file) =
+        (Protocol::parse(text).unwrap(), tempfile::NamedTempFile::new().unwrap());
     let session = Session::builder(&protocol).record(file.path()).build().unwrap();
     let (tx, rx) = session.unbounded("c", "s").unwrap();
     let answers = [1, 2, 3].map(|id| {
@@ -55,7 +65,11 @@ fn replies_are_received_in_any_order_and_replay_so() {
     drop(second);
     session.finish().unwrap();
 
-    assert!(std::fs::read_to_string(file.path()).unwrap().starts_with(r#"{"format":"protoll-trace","version":2}"#));
+    assert!(
+        std::fs::read_to_string(file.path())
+            .unwrap()
+            .starts_with(r#"{"format":"protoll-trace","version":2}"#)
+    );
     let mut replay = protocol.monitor().build().unwrap();
     assert!(events(file.path()).iter().all(|event| replay.step(event).is_continue()));
     assert_eq!(replay.finish(), Verdict::Satisfied);
@@ -80,14 +94,20 @@ fn a_dropped_reply_is_a_fault_only_if_someone_waits_and_a_protocol_is_kept() {
     declined.close().unwrap();
     assert_eq!((answer.recv(), checked.finish()), (Err(RecvError::Disconnected), Ok(())));
 
-    let error = stopped_recv(checked.reply_channel::<Msg>("s", "c").map(|ends| ends.1).unwrap().recv());
+    let error =
+        stopped_recv(checked.reply_channel::<Msg>("s", "c").map(|ends| ends.1).unwrap().recv());
     assert_says(&error, &["dropped reply: s never answered c", file!()]);
     assert_eq!(checked.finish(), Err(error));
 
     let lenient = builder(body).policy(Policy::Continue).on_error(|_| {});
-    for (session, is_fault) in [(lenient.build().unwrap(), true), (Session::unchecked().build().unwrap(), false)] {
+    for (session, is_fault) in
+        [(lenient.build().unwrap(), true), (Session::unchecked().build().unwrap(), false)]
+    {
         let answer = session.reply_channel::<Msg>("s", "c").map(|ends| ends.1).unwrap();
-        assert_eq!((answer.recv(), session.finish().is_err()), (Err(RecvError::Disconnected), is_fault));
+        assert_eq!(
+            (answer.recv(), session.finish().is_err()),
+            (Err(RecvError::Disconnected), is_fault)
+        );
     }
 }
 

@@ -55,9 +55,12 @@ fn nothing_is_lost_or_doubled_and_the_replay_agrees() {
         let (capacity, is_recorded) = ([0, 0, 1, 3, usize::MAX][rng.usize(..5)], rng.bool());
         let flow = if capacity == 0 { "repeat { s[i] <-> m: X; }" } else { "stream s[i] -> m: X;" };
         let order = if rng.bool() { "causal" } else { "" };
-        let protocol = Protocol::parse(&format!("{order} protocol main {{ par i in 0..3 {{ {flow} }} }}")).unwrap();
+        let protocol =
+            Protocol::parse(&format!("{order} protocol main {{ par i in 0..3 {{ {flow} }} }}"))
+                .unwrap();
         let builder = Session::builder(&protocol).policy(Policy::Refuse).on_error(|_| {});
-        let session = if is_recorded { builder.record(file.path()) } else { builder }.build().unwrap();
+        let session =
+            if is_recorded { builder.record(file.path()) } else { builder }.build().unwrap();
         let (senders, rx): (Vec<_>, _) = if rng.bool() {
             let (mailbox, rx) = session.mailbox("m", capacity).unwrap();
             ((0..3).map(|i| mailbox.sender(&format!("s[{i}]")).unwrap()).collect(), rx)
@@ -82,7 +85,8 @@ fn nothing_is_lost_or_doubled_and_the_replay_agrees() {
                 let rx = &rx;
                 scope.spawn(move || receive(rx, &mut rng))
             });
-            let outcomes: Vec<_> = senders.into_iter().flat_map(|one| one.join().unwrap()).collect();
+            let outcomes: Vec<_> =
+                senders.into_iter().flat_map(|one| one.join().unwrap()).collect();
             (outcomes, receivers.map(|one| one.join().unwrap()).concat())
         });
         for (message, outcome) in outcomes {
@@ -92,7 +96,10 @@ fn nothing_is_lost_or_doubled_and_the_replay_agrees() {
                 (None, _) => 0..=usize::from(capacity == 0),
             };
             let count = received.iter().filter(|&&got| got == message).count();
-            assert!(allowed.contains(&count), "seed {seed}: {message:?} was {outcome:?} and came {count} times");
+            assert!(
+                allowed.contains(&count),
+                "seed {seed}: {message:?} was {outcome:?} and came {count} times"
+            );
         }
         session.finish().unwrap();
         verdicts.push(session.verdict());
@@ -101,7 +108,9 @@ fn nothing_is_lost_or_doubled_and_the_replay_agrees() {
             events.iter().for_each(|event| _ = replay.step(event));
             assert_eq!(replay.verdict(), session.verdict(), "seed {seed}");
             let recorded = events.iter().filter_map(|event| match &event.op {
-                Op::Send { label, value, .. } | Op::Sync { label, value, .. } => value.as_ref()?.as_u64().filter(|_| label.as_deref() == Some("X")),
+                Op::Send { label, value, .. } | Op::Sync { label, value, .. } => {
+                    value.as_ref()?.as_u64().filter(|_| label.as_deref() == Some("X"))
+                }
                 _ => None,
             });
             let received = received.iter().map(|(Msg::X(n) | Msg::Y(n))| u64::from(*n));

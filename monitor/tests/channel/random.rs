@@ -138,7 +138,12 @@ fn the_live_verdict_is_that_of_the_recorded_trace() {
 #[test]
 fn an_unrecorded_session_delivers_what_it_accepts() {
     let session = |seed| {
-        Session::builder(&protocol(seed)).entry("all").policy(Policy::Refuse).on_error(|_| ()).build().unwrap()
+        Session::builder(&protocol(seed))
+            .entry("all")
+            .policy(Policy::Refuse)
+            .on_error(|_| ())
+            .build()
+            .unwrap()
     };
     assert!(seeds().map(|seed| run(&session(seed), seed, true)).sum::<usize>() > 100);
 }

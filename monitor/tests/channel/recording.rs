@@ -7,14 +7,18 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::{fs, path::Path, thread};
 
-const TURNS: &str = "protocol main { par { repeat { a -> b: X; b -> a: Y; } } and { stream c -> d: X; } }";
+const TURNS: &str =
+    "protocol main { par { repeat { a -> b: X; b -> a: Y; } } and { stream c -> d: X; } }";
 
 /// Two threads take 100 turns and fall idle, holding the session. A third goes on for ever if `busy`.
 fn record_turns(path: &Path, busy: bool) {
     let session = Session::builder(&Protocol::parse(TURNS).unwrap()).record(path).build().unwrap();
-    let [there, back, aside] = [("a", "b"), ("b", "a"), ("c", "d")].map(|(from, to)| session.channel(from, to, 1).unwrap());
+    let [there, back, aside] = [("a", "b"), ("b", "a"), ("c", "d")]
+        .map(|(from, to)| session.channel(from, to, 1).unwrap());
     thread::spawn(move || there.1.iter().try_for_each(|_| back.0.send(Msg::Y(0))));
-    thread::spawn(move || while busy && aside.0.send(Msg::X(0)).is_ok() && aside.1.recv().is_ok() {});
+    thread::spawn(
+        move || while busy && aside.0.send(Msg::X(0)).is_ok() && aside.1.recv().is_ok() {},
+    );
     (0..100).for_each(|n| assert!(there.0.send(Msg::X(n)).is_ok() && back.1.recv().is_ok()));
     std::mem::forget((there.0, back.1));
 }
@@ -26,7 +30,9 @@ fn turns_in(path: &Path) -> usize {
     let mut reader = Reader::new("trace", &bytes[..]);
     while let Ok(Some(event)) = reader.read() {
         assert!(monitor.step(&event).is_continue(), "{}", monitor.explain());
-        turns += usize::from(!matches!(&event.op, Op::Send { to, .. } | Op::Recv { to, .. } if to == "d"));
+        turns += usize::from(
+            !matches!(&event.op, Op::Send { to, .. } | Op::Recv { to, .. } if to == "d"),
+        );
     }
     turns
 }
@@ -60,9 +66,16 @@ fn idle_threads_actions_reach_the_file_before_a_kill() {
         return drop(std::io::stdin().read_line(&mut String::new()));
     }
     let file = tempfile::NamedTempFile::new().unwrap();
-    let mut command = child("recording::idle_threads_actions_reach_the_file_before_a_kill", file.path().to_str().unwrap());
-    let mut process = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    assert_eq!(BufReader::new(process.stderr.take().unwrap()).lines().next().unwrap().unwrap(), "idle");
+    let mut command = child(
+        "recording::idle_threads_actions_reach_the_file_before_a_kill",
+        file.path().to_str().unwrap(),
+    );
+    let mut process =
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    assert_eq!(
+        BufReader::new(process.stderr.take().unwrap()).lines().next().unwrap().unwrap(),
+        "idle"
+    );
     while turns_in(file.path()) < 400 {
         thread::yield_now();
     }
@@ -74,14 +87,22 @@ fn idle_threads_actions_reach_the_file_before_a_kill() {
 #[test]
 fn an_event_that_no_reader_would_take_ends_the_recording() {
     let deep = (0..200).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
-    for (value, why) in [(Value::from("x".repeat(2 << 20)), "more than the limit"), (deep, "nested deeper")] {
+    for (value, why) in
+        [(Value::from("x".repeat(2 << 20)), "more than the limit"), (deep, "nested deeper")]
+    {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let session = Session::unchecked().policy(Policy::Refuse).record(file.path()).build().unwrap();
+        let session =
+            Session::unchecked().policy(Policy::Refuse).record(file.path()).build().unwrap();
         let (tx, rx) = session.unbounded("a", "b").unwrap();
-        [Value::from(1), value, Value::from(2)].into_iter().for_each(|value| tx.send(value).unwrap());
+        [Value::from(1), value, Value::from(2)]
+            .into_iter()
+            .for_each(|value| tx.send(value).unwrap());
         let error = session.finish().unwrap_err();
         assert_says(&error, &[why]);
-        assert_eq!((error.kind(), rx.len(), events(file.path()).len()), (ErrorKind::Recording, 3, 1));
+        assert_eq!(
+            (error.kind(), rx.len(), events(file.path()).len()),
+            (ErrorKind::Recording, 3, 1)
+        );
     }
 }
 
@@ -96,8 +117,15 @@ fn repeated_actions_are_written_with_their_own_values_and_stay_at_version_1() {
     let events = events(file.path());
     let sends = values.map(|value| Op::send("a\"", "b", Some("Value".into()), Some(value)));
     assert!(events.iter().map(|event| &event.op).eq(&sends));
-    assert!(events.is_sorted_by_key(|event| event.t.unwrap()) && events.iter().all(|event| event.at.is_some()));
-    assert!(fs::read_to_string(file.path()).unwrap().starts_with(r#"{"format":"protoll-trace","version":1}"#));
+    assert!(
+        events.is_sorted_by_key(|event| event.t.unwrap())
+            && events.iter().all(|event| event.at.is_some())
+    );
+    assert!(
+        fs::read_to_string(file.path())
+            .unwrap()
+            .starts_with(r#"{"format":"protoll-trace","version":1}"#)
+    );
 }
 
 /// `c` is refused unless `a` has gone first. A refusal that is written after `a`'s send would replay as allowed.
@@ -108,7 +136,8 @@ fn a_refusal_that_races_with_what_would_allow_it_replays_as_it_happened() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for _ in 0..200 {
         let session = builder(body).policy(Policy::Refuse).record(file.path()).build().unwrap();
-        let [a, b, c] = [("a", "b"), ("b", "a"), ("c", "d")].map(|(from, to)| session.channel::<Msg>(from, to, 1).unwrap());
+        let [a, b, c] = [("a", "b"), ("b", "a"), ("c", "d")]
+            .map(|(from, to)| session.channel::<Msg>(from, to, 1).unwrap());
         b.0.close().unwrap();
         let start = std::sync::Barrier::new(2);
         let is_refused = thread::scope(|scope| {

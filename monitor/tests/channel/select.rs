@@ -132,7 +132,8 @@ fn the_default_is_not_taken_while_some_channel_always_holds_a_message() {
 #[test]
 fn idle_arms_favour_none_of_the_ready_ones() {
     let session = Session::unchecked().build().unwrap();
-    let ends: Vec<_> = (0..8).map(|i| session.unbounded::<u8>(&format!("a[{i}]"), "b").unwrap()).collect();
+    let ends: Vec<_> =
+        (0..8).map(|i| session.unbounded::<u8>(&format!("a[{i}]"), "b").unwrap()).collect();
     (0..2000).for_each(|_| ends[..2].iter().for_each(|(tx, _)| tx.send(0).unwrap()));
     let first_is_chosen = |_: &u32| {
         let mut select = Select::new();
@@ -148,7 +149,11 @@ fn a_blocked_select_wakes_on_any_of_its_arms() {
     let (tx, rx) = Session::unchecked().build().unwrap().channel("a", "b", 0).unwrap();
     // A `try_send` succeeds only once the select is waiting.
     let sender = thread::spawn(move || {
-        (0..400).for_each(|n| while tx.try_send(n).is_err() { thread::yield_now() });
+        (0..400).for_each(|n| {
+            while tx.try_send(n).is_err() {
+                thread::yield_now()
+            }
+        });
     });
     let firsts: u32 = (0..400).map(|_| select! { recv(rx) -> _ => 1, recv(rx) -> _ => 0 }).sum();
     assert!((130..270).contains(&firsts), "{firsts}");

@@ -64,7 +64,8 @@ fn a_refused_offer_goes_back_with_its_own_call_site() {
 #[test]
 fn a_task_meets_a_thread_that_selects() {
     let (tx, rx) = session("a <-> b: X;").channel("a", "b", 0).unwrap();
-    let sender = thread::spawn(move || protoll_monitor::select! { send(tx, Msg::X(1)) -> sent => sent });
+    let sender =
+        thread::spawn(move || protoll_monitor::select! { send(tx, Msg::X(1)) -> sent => sent });
     assert_eq!(Task::new(rx.recv_async()).finish(), Ok(Msg::X(1)));
     sender.join().unwrap().unwrap();
 }
@@ -85,7 +86,10 @@ fn a_violation_wakes_waiting_tasks() {
     let (receiving, calling) = (Task::waiting(rx.recv_async()), Task::waiting(answer));
     let error = stopped_send(tx.send(Msg::Y(0)));
     assert!(receiving.is_woken() && calling.is_woken());
-    assert_eq!([stopped_recv(receiving.finish()), stopped_recv(calling.finish())], [error.clone(), error]);
+    assert_eq!(
+        [stopped_recv(receiving.finish()), stopped_recv(calling.finish())],
+        [error.clone(), error]
+    );
 }
 
 /// Takes an event only when it is let.
@@ -113,7 +117,8 @@ impl Checker for Slow {
 #[test]
 fn a_full_outline_queue_suspends_the_task_and_not_its_thread() {
     let (permits, permitted) = mpsc::channel();
-    let session = Session::unchecked().outline(Slow(permitted)).outline_capacity(2).build().unwrap();
+    let session =
+        Session::unchecked().outline(Slow(permitted)).outline_capacity(2).build().unwrap();
     let (tx, rx) = session.unbounded("a", "b").unwrap();
     let mut sends = (0..5).map(|n| Task::new(tx.send_async(n)));
     let suspended = sends.find_map(|mut send| send.poll().is_none().then_some(send)).unwrap();
@@ -133,15 +138,20 @@ fn suspecting(builder: SessionBuilder) -> (Session, mpsc::Receiver<protoll_monit
 fn a_suspected_cycle_fails_its_calls_only_if_asked_to() {
     for fails in [false, true] {
         let builder = Session::unchecked();
-        let (session, heard) = suspecting(if fails { builder.fail_suspected_deadlocks() } else { builder });
+        let (session, heard) =
+            suspecting(if fails { builder.fail_suspected_deadlocks() } else { builder });
         let pairs = [("a", "b"), ("b", "a"), ("a", "outsider")];
-        let [ab, ba, outside] = pairs.map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
+        let [ab, ba, outside] =
+            pairs.map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
         let [mut b, mut a, _outsider] = [ab.1, ba.1, outside.1].map(Task::waiting);
         let error = heard.recv().unwrap();
         assert_says(&error, &["a waits for a reply from b", "b waits for a reply from a"]);
         assert!(error.kind() == ErrorKind::Deadlock && !error.to_string().contains("outsider"));
         if fails {
-            assert_eq!([a.poll(), b.poll()].map(|got| stopped_recv(got.unwrap())), [error.clone(), error.clone()]);
+            assert_eq!(
+                [a.poll(), b.poll()].map(|got| stopped_recv(got.unwrap())),
+                [error.clone(), error.clone()]
+            );
             assert_eq!(session.finish(), Err(error));
         } else {
             assert!(heard.recv_timeout(Duration::from_millis(40)).is_err(), "it is reported once");
@@ -154,7 +164,8 @@ fn a_suspected_cycle_fails_its_calls_only_if_asked_to() {
 #[test]
 fn a_task_that_idles_on_its_mailbox_is_in_no_cycle() {
     let (session, heard) = suspecting(Session::unchecked());
-    let [ab, ba] = [("a", "b"), ("b", "a")].map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
+    let [ab, ba] =
+        [("a", "b"), ("b", "a")].map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
     let (_mailbox, inbox) = session.mailbox::<u8>("a", 1).unwrap();
     let idle = Task::waiting(inbox.recv_async());
     let _calls = [ab.1, ba.1].map(Task::waiting);
@@ -183,7 +194,10 @@ fn a_receiver_is_a_stream() {
     let mut next = Task::waiting(next);
     (0..2).for_each(|n| tx.send(Msg::X(n)).unwrap());
     assert!(next.is_woken());
-    assert_eq!([next.poll(), next.poll(), next.poll()], [Some(Some(Msg::X(0))), Some(Some(Msg::X(1))), None]);
+    assert_eq!(
+        [next.poll(), next.poll(), next.poll()],
+        [Some(Some(Msg::X(0))), Some(Some(Msg::X(1))), None]
+    );
     drop(tx);
     assert!(next.is_woken() && next.poll() == Some(None));
 }

@@ -18,7 +18,8 @@ fn a_timer_delivers_its_time_once_and_not_before() {
 #[test]
 fn a_ticker_serves_threads_and_tasks() {
     let ticker = tick(MOMENT);
-    let times = [ticker.recv(), Task::new(ticker.recv_async()).finish(), ticker.recv()].map(Result::unwrap);
+    let times =
+        [ticker.recv(), Task::new(ticker.recv_async()).finish(), ticker.recv()].map(Result::unwrap);
     assert!(times.windows(2).all(|pair| pair[1] - pair[0] >= MOMENT));
 }
 

@@ -1,58 +1,9 @@
 //! The queue that holds messages, up to a capacity or without bound.
 
+use super::fifo::Fifo;
 use super::flavor::{Flavor, Parcel, Side, Slot};
 use super::waiter::Ticket;
 use crate::Error;
-use std::collections::VecDeque;
-
-/// An empty deque with room for more bytes than this gives them back.
-const KEPT: usize = 1 << 20;
-
-/// The oldest item lies inline, so a queue of capacity 1 passes a small message and its status in
-/// one cache line, and a queue that never holds two allocates nothing.
-#[repr(C)]
-pub(crate) struct Fifo<T> {
-    len: usize,
-    oldest: Option<T>,
-    younger: VecDeque<T>,
-}
-
-impl<T> Fifo<T> {
-    fn new() -> Self {
-        Fifo { len: 0, oldest: None, younger: VecDeque::new() }
-    }
-
-    #[inline(always)]
-    fn push(&mut self, item: T) {
-        if self.len == 0 {
-            std::mem::forget(self.oldest.replace(item));
-        } else if self.younger.len() < self.younger.capacity() {
-            self.younger.push_back(item);
-        } else {
-            self.grow(item);
-        }
-        self.len += 1;
-    }
-
-    /// Out of line, so that the usual `push_back` is seen to need no call.
-    #[cold]
-    fn grow(&mut self, item: T) {
-        self.younger.push_back(item);
-    }
-
-    #[inline(always)]
-    pub fn pop(&mut self) -> Option<T> {
-        if self.len > 1 {
-            self.len -= 1;
-            return std::mem::replace(&mut self.oldest, self.younger.pop_front());
-        }
-        if self.younger.capacity() > KEPT / size_of::<T>().max(1) {
-            self.younger.shrink_to_fit();
-        }
-        self.len = 0;
-        self.oldest.take()
-    }
-}
 
 #[repr(C)]
 pub(crate) struct Buffered<T, G> {
@@ -72,19 +23,33 @@ impl<T, G> Buffered<T, G> {
     #[inline(always)]
     pub fn push(&mut self, message: T, tag: Option<G>) {
         self.messages.push(message);
-        if tag.is_some() || self.tags.len > 0 {
-            self.tags.push(tag);
+        match tag {
+            Some(tag) => self.tags.push(Some(tag)),
+            None if self.tags.len() > 0 => self.tags.push(None),
+            None => {}
         }
     }
 
     #[inline(always)]
     pub fn oldest_tag(&self) -> Option<&G> {
-        if self.tags.len == self.messages.len { self.tags.oldest.as_ref()?.as_ref() } else { None }
+        if self.tags.len() == self.messages.len() { self.tags.oldest()?.as_ref() } else { None }
+    }
+
+    /// Pops from a buffer that holds no tags.
+    #[inline(always)]
+    pub fn pop_untagged(&mut self) -> Option<T> {
+        debug_assert!(!self.has_tags());
+        self.messages.pop()
+    }
+
+    #[inline(always)]
+    pub fn has_tags(&self) -> bool {
+        self.tags.len() > 0
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<Parcel<T, G>> {
-        let tag = if self.tags.len == self.messages.len { self.tags.pop()? } else { None };
+        let tag = if self.tags.len() == self.messages.len() { self.tags.pop()? } else { None };
         Some((self.messages.pop()?, tag))
     }
 
@@ -98,7 +63,7 @@ impl<T, G> Buffered<T, G> {
 impl<T, G> Flavor<T, G> for Buffered<T, G> {
     #[inline(always)]
     fn len(&self) -> usize {
-        self.messages.len
+        self.messages.len()
     }
 
     #[inline(always)]
@@ -128,7 +93,7 @@ impl<T, G> Flavor<T, G> for Buffered<T, G> {
 
     #[inline]
     fn peek(&self, _: Ticket) -> Slot<'_, T, G> {
-        Slot::Message(self.messages.oldest.as_ref().expect("it is reserved"), self.oldest_tag())
+        Slot::Message(self.messages.oldest().expect("it is reserved"), self.oldest_tag())
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 //! was done under it, no wake-up is lost.
 
 mod buffered;
+mod fifo;
 mod flavor;
 mod rendezvous;
 mod state;
@@ -13,7 +14,7 @@ mod waiter;
 
 pub(super) use flavor::{Flavor, Side, Slot};
 pub(super) use state::{Entry, Intent};
-pub(super) use waiter::{Ticket, Waiter};
+pub(super) use waiter::{Ticket, Waiter, Watcher, Woken};
 
 use crate::Error;
 use crate::primitive::atomic::{AtomicU32, AtomicUsize, Ordering};
@@ -25,9 +26,9 @@ use state::{Flavors, State};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 use timer::Timer;
-use waiter::Woken;
 
 /// What a queue last published: a bit for each side that was ready, and a count of the changes to them.
 #[derive(Clone, Copy)]
@@ -99,7 +100,7 @@ impl<G> Queue<Instant, G> {
 
 impl<T, G> Queue<T, G> {
     /// A rendezvous that `names_threads` can tell which two threads meet.
-    #[inline]
+    #[inline(always)]
     pub fn new(capacity: Option<usize>, lock: Option<SharedLock>, names_threads: bool) -> Self {
         let (flavor, status) = match capacity.unwrap_or(usize::MAX) {
             0 => (Flavors::Rendezvous(Box::new(Rendezvous::new(names_threads))), 0),
@@ -108,7 +109,7 @@ impl<T, G> Queue<T, G> {
         Queue::of(flavor, status, capacity, lock)
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(
         flavor: Flavors<T, G>,
         status: u32,
@@ -135,8 +136,8 @@ impl<T, G> Queue<T, G> {
         Locked { head: &self.head, state: Some(self.guard(side)) }
     }
 
-    /// Locks, if the queue has a buffer in which one operation of `side` can go ahead with nobody
-    /// to notify and nothing to end. One that has `reserved` gives its reservation up for this.
+    /// Locks, if the queue has a buffer in which one operation of `side` can go ahead without
+    /// ending either side. One that has `reserved` gives its reservation up for this.
     #[inline(always)]
     pub fn lock_plainly(&self, side: Side, reserved: bool) -> Option<Plain<'_, T, G>> {
         let mut state = self.guard(side);
@@ -160,12 +161,35 @@ impl<T, G> Queue<T, G> {
     /// the loser stays away for as long as the other side has work, and both then run in batches.
     #[cold]
     fn contend(&self, lock: &SpinLock, side: Side) {
+        const OPERATIONS_PER_PAUSE: usize = 2;
+        const MOST_PAUSES: usize = 128;
         let len = self.head.len.load(Ordering::Relaxed);
         let work = if side == Side::Send { len } else { self.capacity.unwrap_or(usize::MAX) - len };
         if !cfg!(protoll_loom) {
-            (0..(work / 2).min(128)).for_each(|_| std::hint::spin_loop());
+            (0..(work / OPERATIONS_PER_PAUSE).min(MOST_PAUSES))
+                .for_each(|_| std::hint::spin_loop());
         }
         lock.lock();
+    }
+
+    /// Leaves a task to be woken when `side` of a buffer is ready. False if it is ready now. A task
+    /// that has a `ticket` keeps its place in the line unless it has been notified.
+    #[inline(never)]
+    pub fn park(&self, side: Side, waker: &Waker, ticket: &mut Option<Ticket>) -> bool {
+        let mut watcher = Watcher::Task(waker.clone());
+        let mut state = self.guard(side);
+        if state.is_ready(side) {
+            return false;
+        }
+        let waiters = &mut state.waiters[side as usize];
+        match ticket.and_then(|ticket| waiters.waiting.get_mut(ticket)) {
+            Some(old) => std::mem::swap(old, &mut watcher),
+            None => {
+                ticket.take().and_then(|notified| waiters.leave(notified));
+                *ticket = Some(waiters.join(watcher));
+            }
+        }
+        true
     }
 
     pub fn len(&self) -> usize {
@@ -206,7 +230,7 @@ impl<T, G> Drop for Locked<'_, T, G> {
         let sides = state.settle(&mut woken);
         self.head.publish(state.len(), |_| sides);
         drop(state);
-        woken.iter().for_each(|waiter| waiter.wake());
+        woken.into_iter().for_each(Watcher::wake);
     }
 }
 
@@ -237,35 +261,64 @@ pub(super) struct Plain<'a, T, G> {
 impl<T, G> Plain<'_, T, G> {
     #[inline(always)]
     pub fn oldest_tag(&mut self) -> Option<&G> {
-        self.state.buffer()?.oldest_tag()
+        self.buffer().oldest_tag()
     }
 
     #[inline(always)]
-    pub fn push(self, message: T, tag: Option<G>) {
-        self.finish(
-            true,
-            #[inline(always)]
-            |buffer| buffer.push(message, tag),
-        );
+    pub fn has_tags(&mut self) -> bool {
+        self.buffer().has_tags()
     }
 
     #[inline(always)]
-    pub fn pop(self) -> Option<Parcel<T, G>> {
-        self.finish(true, Buffered::pop)
+    pub fn push(mut self, message: T, tag: Option<G>) {
+        self.buffer().push(message, tag);
+        self.finish(true);
     }
 
     #[inline(always)]
-    fn finish<R>(mut self, moves: bool, work: impl FnOnce(&mut Buffered<T, G>) -> R) -> R {
-        let (side, buffer) =
-            (self.side, self.state.buffer().expect("it has been seen to have one"));
-        if self.reserved {
+    pub fn pop(mut self) -> Option<Parcel<T, G>> {
+        let parcel = self.buffer().pop();
+        self.finish(true);
+        parcel
+    }
+
+    #[inline(always)]
+    pub fn pop_untagged(mut self) -> Option<T> {
+        let message = self.buffer().pop_untagged();
+        self.finish(true);
+        message
+    }
+
+    #[inline(always)]
+    fn buffer(&mut self) -> &mut Buffered<T, G> {
+        self.state.buffer().expect("it has been seen to have one")
+    }
+
+    /// Publishes a change, which either `moves` a message or reserves.
+    #[inline(always)]
+    fn finish(mut self, moves: bool) {
+        let (side, head, reserved) = (self.side, self.head, self.reserved);
+        let buffer = self.buffer();
+        if reserved {
             buffer.release(side, 0, None);
         }
-        let result = work(buffer);
         let gained = u32::from(moves) << side.other() as u32;
         let lost = u32::from(buffer.available(side) == 0) << side as u32;
-        self.head.publish(buffer.len(), |sides| (sides | gained) & !lost);
-        result
+        head.publish(buffer.len(), |sides| (sides | gained) & !lost);
+        if moves && self.state.waiters[side.other() as usize].waiting.len() > 0 {
+            unlock_and_wake(self.state, side.other());
+        }
+    }
+}
+
+/// Unlocks after a change that lets at most one more waiter of `side` go ahead.
+#[inline(never)]
+fn unlock_and_wake<T, G>(mut state: Guard<'_, State<T, G>>, side: Side) {
+    let available = state.available(side);
+    let watcher = state.waiters[side as usize].next(available);
+    drop(state);
+    if let Some(watcher) = watcher.and_then(Watcher::notify) {
+        watcher.wake();
     }
 }
 
@@ -288,8 +341,9 @@ pub(super) trait AnyQueue {
 
     fn delist(&self, side: Side, entry: Entry);
 
-    /// Has every call return `error` from now on.
-    fn fail(&self, error: &Error);
+    /// Has every call return `error` from now on. The caller wakes those that waited.
+    #[must_use]
+    fn fail(&self, error: &Error) -> Woken;
 }
 
 impl<T, G> AnyQueue for Queue<T, G> {
@@ -304,8 +358,10 @@ impl<T, G> AnyQueue for Queue<T, G> {
     }
 
     fn select(&self, side: Side, reserve: bool) -> Option<Option<Ticket>> {
-        if reserve && let Some(plain) = self.lock_plainly(side, false) {
-            return Some(plain.finish(false, |buffer| buffer.reserve(side)));
+        if reserve && let Some(mut plain) = self.lock_plainly(side, false) {
+            let ticket = plain.buffer().reserve(side);
+            plain.finish(false);
+            return Some(ticket);
         }
         let mut queue = self.lock(side);
         if queue.is_ended(side) {
@@ -326,11 +382,31 @@ impl<T, G> AnyQueue for Queue<T, G> {
         self.lock(side).enlist(side, waiter, intent)
     }
 
+    #[inline]
     fn delist(&self, side: Side, entry: Entry) {
-        self.lock(side).delist(side, entry);
+        match entry {
+            Entry::Watcher(ticket) => {
+                let mut state = self.guard(side);
+                let _left = state.waiters[side as usize].leave(ticket);
+                match state.waiters[side as usize].waiting.len() {
+                    0 => drop(state),
+                    _ => unlock_and_wake(state, side),
+                }
+            }
+            Entry::Party(ticket) => {
+                let mut queue = self.lock(side);
+                queue.rendezvous().expect("only a rendezvous has parties").leave(side, ticket);
+            }
+            Entry::Meeting => {}
+        }
     }
 
-    fn fail(&self, error: &Error) {
-        self.lock(Side::Recv).failure.get_or_insert_with(|| error.clone());
+    fn fail(&self, error: &Error) -> Woken {
+        let mut queue = self.lock(Side::Recv);
+        queue.failure.get_or_insert_with(|| error.clone());
+        queue.rendezvous().into_iter().for_each(Rendezvous::adjourn);
+        let mut woken = Woken::new();
+        queue.settle(&mut woken);
+        woken
     }
 }

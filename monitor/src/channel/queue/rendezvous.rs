@@ -8,7 +8,7 @@
 //! Each side leaves a meeting once, and that is what the other side waits for.
 
 use super::flavor::{Flavor, Parcel, Side, Slot};
-use super::waiter::{Ticket, Waiter, Woken};
+use super::waiter::{Ticket, Waiter, Watcher, Woken};
 use crate::{Error, thread_name};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -115,7 +115,13 @@ impl<T, G> Rendezvous<T, G> {
     /// Notifies every party of `side`, which will never be met.
     pub(super) fn notify_all(&mut self, side: Side) {
         let waiters = self.parties[side as usize].iter().map(|party| &party.waiter);
-        self.woken.extend(waiters.filter(|waiter| waiter.notify()).cloned());
+        self.woken.extend(waiters.filter(|waiter| waiter.notify()).cloned().map(Watcher::Shared));
+    }
+
+    /// Notifies all who wait at a meeting, because the queue has failed.
+    pub(super) fn adjourn(&mut self) {
+        let waiters = self.meetings.values_mut().filter_map(|meeting| meeting.waiter.take());
+        self.woken.extend(waiters.map(Watcher::Shared).filter_map(Watcher::notify));
     }
 
     fn meeting(&mut self, ticket: Ticket) -> &mut Meeting<T, G> {
@@ -150,7 +156,7 @@ impl<T, G> Flavor<T, G> for Rendezvous<T, G> {
             match party.offer {
                 // Its sender has nothing to do until the receiver leaves.
                 Some(offer) => (meeting.parcel, meeting.waiter) = (Some(offer), Some(party.waiter)),
-                None => self.woken.push(party.waiter),
+                None => self.woken.push(Watcher::Shared(party.waiter)),
             }
             meeting.threads[side.other() as usize] = party.thread;
             meeting.threads[side as usize] = self.names_threads.then(thread_name::current);
@@ -170,7 +176,7 @@ impl<T, G> Flavor<T, G> for Rendezvous<T, G> {
         let Some(meeting) = self.meetings.get_mut(&ticket) else { return self.leave(side, ticket) };
         meeting.present[side as usize] = false;
         meeting.refusal = refusal.cloned();
-        self.woken.extend(meeting.waiter.take().filter(|waiter| waiter.notify()));
+        self.woken.extend(meeting.waiter.take().map(Watcher::Shared).and_then(Watcher::notify));
         if side == Side::Recv && meeting.delivered {
             self.unclaimed.extend(meeting.parcel.take());
         }

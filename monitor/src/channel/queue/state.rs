@@ -4,7 +4,7 @@ use super::buffered::Buffered;
 use super::flavor::{Flavor, Parcel, Side, Slot};
 use super::rendezvous::Rendezvous;
 use super::timer::Timer;
-use super::waiter::{Ticket, Waiter, Waiters, Woken};
+use super::waiter::{Ticket, Waiter, Waiters, Watcher, Woken};
 use crate::Error;
 use std::sync::Arc;
 
@@ -45,7 +45,7 @@ pub(crate) struct State<T, G> {
     pub connected: [usize; 2],
     /// The error that every call now returns.
     pub failure: Option<Error>,
-    waiters: [Waiters; 2],
+    pub(super) waiters: [Waiters; 2],
 }
 
 /// Hands each method of [`Flavor`] to the queue's own.
@@ -75,13 +75,14 @@ impl<T, G> Flavor<T, G> for State<T, G> {
 }
 
 impl<T, G> State<T, G> {
+    #[inline(always)]
     pub(super) fn new(flavor: Flavors<T, G>) -> Self {
         State {
             flavor,
             floors: [0; 2],
             connected: [1, 1],
             failure: None,
-            waiters: Default::default(),
+            waiters: [Waiters::new(), Waiters::new()],
         }
     }
 
@@ -121,16 +122,9 @@ impl<T, G> State<T, G> {
             }
             (Some(flavor), Intent::Perform(position)) => (!ended && !flavor.can_meet(side, waiter))
                 .then(|| Entry::Party(flavor.join(side, waiter, position, None))),
-            _ => (!self.is_ready(side))
-                .then(|| Entry::Watcher(self.waiters[side as usize].join(waiter))),
-        }
-    }
-
-    pub(super) fn delist(&mut self, side: Side, entry: Entry) {
-        match (entry, self.rendezvous()) {
-            (Entry::Watcher(ticket), _) => self.waiters[side as usize].leave(ticket),
-            (Entry::Party(ticket), Some(flavor)) => drop(flavor.leave(side, ticket)),
-            _ => {}
+            _ => (!self.is_ready(side)).then(|| {
+                Entry::Watcher(self.waiters[side as usize].join(Watcher::Shared(waiter.clone())))
+            }),
         }
     }
 
@@ -153,7 +147,9 @@ impl<T, G> State<T, G> {
         for side in [Side::Send, Side::Recv] {
             let available = if ended[side as usize] { usize::MAX } else { self.available(side) };
             ready |= u32::from(available > 0) << side as u32;
-            self.waiters[side as usize].notify(available, woken);
+            while let Some(watcher) = self.waiters[side as usize].next(available) {
+                woken.extend(watcher.notify());
+            }
             if let Some(flavor) = self.rendezvous() {
                 if ended[side as usize] {
                     flavor.notify_all(side);
@@ -162,9 +158,7 @@ impl<T, G> State<T, G> {
             }
         }
         let floor = |side: Side| match side {
-            _ if ended[side as usize] || !self.waiters[side.other() as usize].is_empty() => {
-                usize::MAX
-            }
+            _ if ended[side as usize] => usize::MAX,
             // Taking the last message from senders that are gone ends the queue.
             Side::Recv => usize::from(self.connected[Side::Send as usize] == 0),
             Side::Send => 0,

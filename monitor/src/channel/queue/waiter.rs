@@ -1,9 +1,9 @@
 //! A thread or a task that waits, and the list of those that wait at one side of a queue.
 
+use super::fifo::Fifo;
 use crate::primitive::atomic::{AtomicUsize, Ordering};
 use crate::primitive::thread::{self, Thread};
 use smallvec::SmallVec;
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -11,7 +11,7 @@ use std::task::Waker;
 pub(crate) type Ticket = u64;
 
 /// Waiters to wake once the queue's lock is free: waking is a system call, and the woken want the lock.
-pub(super) type Woken = SmallVec<[Arc<Waiter>; 2]>;
+pub(crate) type Woken = SmallVec<[Watcher; 2]>;
 
 const WAITING: usize = usize::MAX;
 const NOTIFIED: usize = usize::MAX - 1;
@@ -84,47 +84,70 @@ impl Waiter {
     }
 }
 
+/// What a queue keeps of a call that waits.
+pub(crate) enum Watcher {
+    Shared(Arc<Waiter>),
+    /// A task whose wait only this queue can end, so that there is nothing to share or to allocate.
+    Task(Waker),
+}
+
+impl Watcher {
+    /// Itself, unless something else has ended its wait.
+    #[inline]
+    pub(super) fn notify(self) -> Option<Watcher> {
+        match &self {
+            Watcher::Shared(waiter) if !waiter.notify() => None,
+            _ => Some(self),
+        }
+    }
+
+    #[inline]
+    pub fn wake(self) {
+        match self {
+            Watcher::Shared(waiter) => waiter.wake(),
+            Watcher::Task(waker) => waker.wake(),
+        }
+    }
+}
+
 /// The calls that wait to look at one side of a queue again, oldest first.
 ///
 /// Only as many are notified as could go ahead. Each counts until it leaves the list, which it does
 /// after its attempt. If it was cancelled or chose another queue, its leaving notifies the next.
-#[derive(Default)]
 pub(super) struct Waiters {
-    waiting: VecDeque<(Ticket, Arc<Waiter>)>,
+    pub waiting: Fifo<(Ticket, Watcher)>,
     notified: usize,
     tickets: Ticket,
 }
 
 impl Waiters {
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+    pub fn new() -> Waiters {
+        Waiters { waiting: Fifo::new(), notified: 0, tickets: 0 }
     }
 
     #[inline]
-    pub fn join(&mut self, waiter: &Arc<Waiter>) -> Ticket {
+    pub fn join(&mut self, watcher: Watcher) -> Ticket {
         self.tickets += 1;
-        self.waiting.push_back((self.tickets, waiter.clone()));
+        self.waiting.push((self.tickets, watcher));
         self.tickets
     }
 
+    /// Gives the watcher back unless it was notified. Drop it with no lock held: it may own a task.
     #[inline]
-    pub fn leave(&mut self, ticket: Ticket) {
-        match self.waiting.binary_search_by_key(&ticket, |(ticket, _)| *ticket) {
-            Ok(position) => drop(self.waiting.remove(position)),
-            Err(_) => self.notified -= 1,
-        }
+    pub fn leave(&mut self, ticket: Ticket) -> Option<Watcher> {
+        let left = self.waiting.remove(ticket);
+        self.notified -= usize::from(left.is_none());
+        left
     }
 
+    /// The oldest watcher, if fewer have been notified than are `available`. The caller notifies it.
     #[inline]
-    pub fn notify(&mut self, available: usize, woken: &mut Woken) {
-        while self.notified < available
-            && let Some((_, waiter)) = self.waiting.pop_front()
-        {
-            self.notified += 1;
-            if waiter.notify() {
-                woken.push(waiter);
-            }
+    pub fn next(&mut self, available: usize) -> Option<Watcher> {
+        if self.waiting.len() == 0 || self.notified >= available {
+            return None;
         }
+        self.notified += 1;
+        Some(self.waiting.pop()?.1)
     }
 }

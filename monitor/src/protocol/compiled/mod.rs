@@ -133,6 +133,32 @@ impl Lane {
     fn first_edge(&self, key: Key, label: LabelId) -> Option<StateId> {
         self.first_edges.get(self.region.state.load(Ordering::Acquire) as usize)?.target(key, label)
     }
+
+    /// Takes an action along a first edge, as most go. The caller holds the home's lock.
+    #[inline(always)]
+    pub fn try_first_edge(&self, kind: Kind, label: LabelId) -> bool {
+        let Some(target) = self.first_edge(self.key(kind), label) else { return false };
+        self.region.set(target);
+        self.note(kind);
+        self.region.count();
+        true
+    }
+
+    /// Counts the message of an action that happens. The caller holds the home's lock.
+    #[inline(always)]
+    pub fn note(&self, kind: Kind) {
+        let change = match kind {
+            Kind::Send => 1,
+            Kind::Recv => -1,
+            Kind::Sync | Kind::Close => return,
+        };
+        if let Some(count) = self.counter() {
+            count.store(
+                count.load(Ordering::Relaxed).wrapping_add_signed(change),
+                Ordering::Relaxed,
+            );
+        }
+    }
 }
 
 impl Compiled {
@@ -168,9 +194,14 @@ impl Compiled {
     /// A `false` is no verdict: ask [`Compiled::step`].
     #[inline(always)]
     pub fn try_step(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
-        let taken = self.try_key(lane, lane.key(kind), label);
+        lane.try_first_edge(kind, label) || self.try_beyond_first_edge(lane, kind, label)
+    }
+
+    #[inline(always)]
+    pub fn try_beyond_first_edge(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
+        let taken = self.try_other_edges(lane, lane.key(kind), label);
         if taken {
-            self.note(lane, kind);
+            lane.note(kind);
             lane.region.count();
         }
         taken
@@ -219,7 +250,7 @@ impl Compiled {
     ) -> Step<'_> {
         let step = self.step_key(lane, (lane.key(kind), label), value, gate);
         if let Step::Taken = step {
-            self.note(lane, kind);
+            lane.note(kind);
         }
         step
     }
@@ -251,22 +282,6 @@ impl Compiled {
             // A sibling finished just after it held the action back. No report should list the refused action as allowed.
             Climb::Refused(standing) if standing.openings.iter().any(fits) => Step::Busy(None),
             Climb::Refused(standing) => Step::Refused(Some(Box::new(standing))),
-        }
-    }
-
-    /// Counts the message of an action that happens. The caller holds the home's lock.
-    #[inline(always)]
-    pub fn note(&self, lane: &Lane, kind: Kind) {
-        let change = match kind {
-            Kind::Send => 1,
-            Kind::Recv => -1,
-            Kind::Sync | Kind::Close => return,
-        };
-        if let Some(count) = lane.counter() {
-            count.store(
-                count.load(Ordering::Relaxed).wrapping_add_signed(change),
-                Ordering::Relaxed,
-            );
         }
     }
 

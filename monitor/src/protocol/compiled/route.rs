@@ -39,6 +39,12 @@ impl Route {
         self.ways.iter().find(|way| way.label == label).unwrap_or(last)
     }
 
+    /// The lane of all its actions, if they have one and need no value.
+    pub fn only_lane(&self) -> Option<&Lane> {
+        let [Way { lane, path: None, .. }] = &*self.ways else { return None };
+        (!lane.guarded).then_some(lane)
+    }
+
     /// What digests should find out, by label. [`OTHER_LABEL`] stands for those that are not listed.
     pub fn probes(&self) -> impl Iterator<Item = (LabelId, Probe)> {
         let probes =
@@ -123,7 +129,7 @@ impl Compiled {
             self.try_key(lane, Key::new(lane.id, Kind::Recv, more), OTHER_LABEL)
         });
         if taken {
-            self.note(lane, kind);
+            lane.note(kind);
             lane.region.count();
         }
         taken
@@ -171,7 +177,7 @@ impl Compiled {
             matches!(step, Step::Taken)
         });
         if taken {
-            self.note(lane, kind);
+            lane.note(kind);
         }
         counted(fault.take().map_or(step, Step::Fault))
     }
@@ -179,7 +185,7 @@ impl Compiled {
     /// Notes a receive that was refused and happens all the same.
     pub fn overlook(&self, route: &Route, digest: &Digest) {
         let lane = &route.way(Kind::Recv, digest).lane;
-        lane.region.locked(|| self.note(lane, Kind::Recv));
+        lane.region.locked(|| lane.note(Kind::Recv));
     }
 
     /// Decides a guard that is only a pattern. Its key is the conversation's, which was found by it.

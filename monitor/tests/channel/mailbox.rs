@@ -123,3 +123,25 @@ fn a_channel_that_is_gone_can_be_made_again_and_is_another_in_the_trace() {
     session.finish().unwrap();
     assert!(events(file.path()).iter().map(|event| event.channel).eq([0, 0, 0, 1, 1]));
 }
+
+#[test]
+fn roles_and_channels_that_are_gone_take_no_memory() {
+    let text = "causal protocol main { each i { worker[i] -> boss: X; boss -> worker[i]: Y; } }";
+    for builder in [Session::builder(&Protocol::parse(text).unwrap()), Session::unchecked()] {
+        let session = builder.detect_deadlocks().build().unwrap();
+        let (mailbox, inbox) = session.mailbox("boss", 1).unwrap();
+        let come_and_go = |index| {
+            let worker = mailbox.sender(&format!("worker[{index}]")).unwrap();
+            let (reply, answer) = worker.reply_channel();
+            let answer = Task::waiting(answer);
+            worker.send(Msg::X(0)).unwrap();
+            inbox.recv().unwrap();
+            reply.send(Msg::Y(index)).unwrap();
+            assert_eq!(answer.finish(), Ok(Msg::Y(index)));
+        };
+        (0..200).for_each(come_and_go);
+        let held = allocation_counter::measure(|| (200..4200).for_each(come_and_go)).bytes_current;
+        assert!(held < 32_000, "{held} bytes");
+        session.finish().unwrap();
+    }
+}

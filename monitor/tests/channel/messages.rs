@@ -3,8 +3,6 @@
 use crate::{Msg, builder};
 use protoll_monitor::{Message, Value};
 use serde_json::json;
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 
 #[derive(Message)]
 #[allow(dead_code)]
@@ -55,27 +53,6 @@ fn labels_that_share_an_address_or_a_text_are_told_apart_by_their_text() {
     }
 }
 
-thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: it passes every call on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
 #[test]
 fn judging_allocates_nothing() {
     let star = "par i in 0..2 { m -> w[i]: X; w[i] -> m: Y(v) if v < 9 && small(v); }";
@@ -83,14 +60,15 @@ fn judging_allocates_nothing() {
     let session = builder.predicate("small", |args| args[0] == 1).build().unwrap();
     let pairs = [("m", "w[0]"), ("m", "w[1]"), ("w[1]", "m"), ("w[0]", "m")];
     let channels = pairs.map(|(from, to)| session.channel(from, to, 1).unwrap());
-    let before = ALLOCATIONS.get();
-    for _ in 0..10 {
-        for ((tx, rx), message) in channels.iter().zip([Msg::X(1), Msg::X(1), Msg::Y(1), Msg::Y(1)])
-        {
-            tx.send(message).unwrap();
-            rx.recv().unwrap();
+    let used = allocation_counter::measure(|| {
+        for _ in 0..10 {
+            for ((tx, rx), message) in
+                channels.iter().zip([Msg::X(1), Msg::X(1), Msg::Y(1), Msg::Y(1)])
+            {
+                tx.send(message).unwrap();
+                rx.recv().unwrap();
+            }
         }
-    }
-    assert_eq!((ALLOCATIONS.get() - before, session.checked()), (0, 80));
-    assert!(before > 0);
+    });
+    assert_eq!((used.count_total, session.checked()), (0, 80));
 }

@@ -201,3 +201,16 @@ fn a_receiver_is_a_stream() {
     drop(tx);
     assert!(next.is_woken() && next.poll() == Some(None));
 }
+
+#[test]
+fn tasks_are_woken_in_the_order_in_which_they_first_waited() {
+    let (tx, rx) = Session::unchecked().build().unwrap().channel("a", "b", 4).unwrap();
+    let [mut first, second, mut third] = [(); 3].map(|()| Task::waiting(rx.recv_async()));
+    assert!(first.poll().is_none());
+    drop(second);
+    tx.send(1u8).unwrap();
+    assert_eq!([first.is_woken(), third.is_woken()], [true, false]);
+    tx.send(2).unwrap();
+    assert!(third.is_woken());
+    assert_eq!([first.poll(), third.poll()], [Some(Ok(1)), Some(Ok(2))]);
+}

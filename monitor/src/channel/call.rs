@@ -6,6 +6,7 @@ use super::queue::{AnyQueue, Entry, Flavor, Ticket, Waiter};
 use super::transfer::Transfer;
 use super::wait::{Operation, Patience, Wait, spin_until_ready};
 use crate::Message;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
@@ -14,8 +15,9 @@ pub(super) struct Call<E: AsEnd, X: Transfer<E::Message>> {
     pub end: E,
     pub transfer: X,
     pub at: At,
-    /// Boxed, since most calls never wait and a future is moved whole.
-    wait: Option<Box<Wait>>,
+    /// Boxed, since most calls never wait and a future is moved whole. `cancel` drops it,
+    /// which leaves the drop of a call that never waited small enough to be inlined.
+    wait: ManuallyDrop<Option<Box<Wait>>>,
     /// In place of a `wait`, where the link [parks tasks](super::end::Link::parks_tasks).
     parked: Option<Ticket>,
 }
@@ -23,7 +25,7 @@ pub(super) struct Call<E: AsEnd, X: Transfer<E::Message>> {
 impl<E: AsEnd, X: Transfer<E::Message>> Call<E, X> {
     #[inline]
     pub fn new(end: E, transfer: X, at: At) -> Self {
-        Call { end, transfer, at, wait: None, parked: None }
+        Call { end, transfer, at, wait: ManuallyDrop::new(None), parked: None }
     }
 
     /// Gives up whatever it waits for or has reserved.
@@ -100,7 +102,7 @@ impl<E: AsEnd<Message: Message>, X: Transfer<E::Message>> Call<E, X> {
     /// Polls a task whose wait something other than its queue may end.
     #[inline(never)]
     fn poll_waiter(&mut self, waker: &Waker) -> Poll<X::Output> {
-        if let Some(wait) = &mut self.wait {
+        if let Some(wait) = &mut *self.wait {
             if wait.waiter.is_waiting() && wait.waiter.will_wake(waker) {
                 return Poll::Pending;
             }

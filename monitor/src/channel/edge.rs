@@ -139,9 +139,16 @@ impl Edge {
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest, holds_home: bool) -> bool {
         let Some(port) = &self.port else { return self.ledger.is_checking() };
-        let home = if holds_home { None } else { port.home() };
-        let _home = home.map(|home| home.lock.hold());
-        self.ledger.is_checking() && port.try_step(kind, digest)
+        match port.home() {
+            Some(home) if !holds_home => self.try_step_at(home, kind, digest),
+            _ => self.ledger.is_checking() && port.try_step(kind, digest),
+        }
+    }
+
+    #[inline(never)]
+    fn try_step_at(&self, home: &Region, kind: Kind, digest: &Digest) -> bool {
+        let _home = home.lock.hold();
+        self.try_step(kind, digest, true)
     }
 
     /// Describes an action, with as much of `message` as the observers look at.

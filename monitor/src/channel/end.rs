@@ -8,7 +8,7 @@ use super::error::{At, Error};
 use super::queue::{self, AnyQueue, Side};
 use crate::Message;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
-use crate::primitive::lock;
+use crate::primitive::{lock, prefetch_to_write};
 use crate::protocol::{Digest, Kind};
 use crossbeam_utils::CachePadded;
 use std::sync::{Arc, OnceLock};
@@ -105,9 +105,14 @@ impl Link {
     /// The tag of a message that is sent along this link, if it needs one.
     #[inline(always)]
     pub fn tag(&self, digest: Digest, overlooked: bool, at: Option<At>) -> Option<Tag> {
-        let from = (self.usage == Use::Mailbox).then(|| (self.edge.clone(), self.channel));
         let fate = if overlooked { Fate::Overlooked } else { Fate::Allowed };
-        (self.has_tags || overlooked || at.is_some()).then_some(Tag { digest, from, fate, at })
+        (self.has_tags || overlooked || at.is_some()).then(|| self.full_tag(digest, fate, at))
+    }
+
+    #[inline(always)]
+    fn full_tag(&self, digest: Digest, fate: Fate, at: Option<At>) -> Tag {
+        let from = (self.usage == Use::Mailbox).then(|| (self.edge.clone(), self.channel));
+        Tag { digest, from, fate, at }
     }
 
     /// The edge and the channel that a message with this tag came along.
@@ -198,8 +203,8 @@ impl<T: Message> End<'_, T> {
             return Err(message);
         }
         match link.has_tags {
-            false => queue.push(message, None),
-            true => queue.push(message, link.tag(digest, false, None)),
+            false => queue.push(message),
+            true => queue.push_tagged(message, link.full_tag(digest, Fate::Allowed, None)),
         }
         Ok(())
     }
@@ -211,17 +216,20 @@ impl<T: Message> End<'_, T> {
         if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Recv))) {
             return None;
         }
+        prefetch_to_write(&queue.head);
         let mut queue = queue.lock_plainly(Side::Recv, reserved)?;
         let holds_home = link.usage == Use::Channel;
-        if !queue.has_tags() {
+        if !queue.buffer().has_tags() {
             let is_taken = link.edge.try_step(Kind::Recv, &Digest::default(), holds_home);
-            return if is_taken { queue.pop_untagged() } else { None };
+            return if is_taken { queue.pop() } else { None };
         }
-        let tag = queue.oldest_tag().filter(|tag| tag.fate == Fate::Allowed)?;
+        let tag = queue.buffer().oldest_tag().filter(|tag| tag.fate == Fate::Allowed)?;
         if !link.origin(Some(tag)).0.try_step(Kind::Recv, &tag.digest, holds_home) {
             return None;
         }
-        Some(queue.pop()?.0)
+        // The sender's edge may be held by this alone, so it is dropped once the lock is free.
+        let _edge = queue.buffer().pop_tag()?.from;
+        queue.pop()
     }
 }
 

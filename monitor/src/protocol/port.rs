@@ -114,15 +114,17 @@ impl Port {
     /// Takes the action if it is plainly allowed. A `false` is no verdict, and changes nothing.
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
-        let is_taken = match (&self.direct, &self.lanes[(kind == Kind::Recv) as usize]) {
-            (Some(lane), _) => lane.try_first_edge(kind, digest.label),
-            (None, Some(lane)) if kind != Kind::Sync => {
-                let _home = lane.region.lock.hold();
-                lane.try_first_edge(kind, digest.label)
+        if let Some(lane) = &self.direct {
+            if lane.try_first_edge(kind, digest.label) {
+                return true;
             }
-            _ => false,
-        };
-        is_taken || self.try_other_ways(kind, digest)
+        } else if let Some(lane) = &self.lanes[(kind == Kind::Recv) as usize] {
+            let _home = lane.region.lock.hold();
+            if kind != Kind::Sync && lane.try_first_edge(kind, digest.label) {
+                return true;
+            }
+        }
+        self.try_other_ways(kind, digest)
     }
 
     #[inline(never)]

@@ -21,25 +21,22 @@ impl<T, G> Buffered<T, G> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, message: T, tag: Option<G>) {
+    pub fn push(&mut self, message: T) {
         self.messages.push(message);
-        match tag {
-            Some(tag) => self.tags.push(Some(tag)),
-            None if self.tags.len() > 0 => self.tags.push(None),
-            None => {}
+        if self.has_tags() {
+            self.push_no_tag();
         }
     }
 
-    #[inline(always)]
-    pub fn oldest_tag(&self) -> Option<&G> {
-        if self.tags.len() == self.messages.len() { self.tags.oldest()?.as_ref() } else { None }
+    #[cold]
+    fn push_no_tag(&mut self) {
+        self.tags.push(None);
     }
 
-    /// Pops from a buffer that holds no tags.
     #[inline(always)]
-    pub fn pop_untagged(&mut self) -> Option<T> {
-        debug_assert!(!self.has_tags());
-        self.messages.pop()
+    pub fn push_tagged(&mut self, message: T, tag: G) {
+        self.messages.push(message);
+        self.tags.push(Some(tag));
     }
 
     #[inline(always)]
@@ -48,9 +45,19 @@ impl<T, G> Buffered<T, G> {
     }
 
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<Parcel<T, G>> {
-        let tag = if self.tags.len() == self.messages.len() { self.tags.pop()? } else { None };
-        Some((self.messages.pop()?, tag))
+    pub fn oldest_tag(&self) -> Option<&G> {
+        if self.tags.len() == self.messages.len() { self.tags.oldest()?.as_ref() } else { None }
+    }
+
+    /// Takes the oldest message's tag. That message must be popped next.
+    #[inline(always)]
+    pub fn pop_tag(&mut self) -> Option<G> {
+        if self.tags.len() == self.messages.len() { self.tags.pop()? } else { None }
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<T> {
+        self.messages.pop()
     }
 
     /// Everything that it holds.
@@ -88,7 +95,10 @@ impl<T, G> Flavor<T, G> for Buffered<T, G> {
 
     #[inline]
     fn put(&mut self, _: Ticket, (message, tag): Parcel<T, G>) {
-        self.push(message, tag);
+        match tag {
+            Some(tag) => self.push_tagged(message, tag),
+            None => self.push(message),
+        }
     }
 
     #[inline]
@@ -98,6 +108,7 @@ impl<T, G> Flavor<T, G> for Buffered<T, G> {
 
     #[inline]
     fn take(&mut self, _: Ticket) -> Parcel<T, G> {
-        self.pop().expect("it is reserved")
+        let tag = self.pop_tag();
+        (self.pop().expect("it is reserved"), tag)
     }
 }

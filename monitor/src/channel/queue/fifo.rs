@@ -5,19 +5,19 @@ use std::collections::VecDeque;
 /// An empty deque with room for more bytes than this gives them back.
 const KEPT: usize = 1 << 20;
 
-/// The oldest item lies inline, so a queue of capacity 1 passes a small message and its status in
-/// one cache line, and a queue that never holds two allocates nothing.
+/// An item that finds the list empty lies inline. So a queue of capacity 1 passes a small message
+/// and its status in one cache line, and a list that never holds two allocates nothing.
 #[repr(C)]
 pub(crate) struct Fifo<T> {
     len: usize,
-    oldest: Option<T>,
-    younger: VecDeque<T>,
+    first: Option<T>,
+    rest: VecDeque<T>,
 }
 
 impl<T> Fifo<T> {
     #[inline]
     pub fn new() -> Self {
-        Fifo { len: 0, oldest: None, younger: VecDeque::new() }
+        Fifo { len: 0, first: None, rest: VecDeque::new() }
     }
 
     #[inline(always)]
@@ -27,66 +27,54 @@ impl<T> Fifo<T> {
 
     #[inline(always)]
     pub fn oldest(&self) -> Option<&T> {
-        self.oldest.as_ref()
+        self.first.as_ref().or_else(|| self.rest.front())
     }
 
     #[inline(always)]
     pub fn push(&mut self, item: T) {
         if self.len == 0 {
-            std::mem::forget(self.oldest.replace(item));
-        } else if self.younger.len() < self.younger.capacity() {
-            self.younger.push_back(item);
+            // It was `None`, which the compiler cannot see.
+            std::mem::forget(self.first.replace(item));
         } else {
-            self.grow(item);
+            self.rest.push_back(item);
         }
         self.len += 1;
     }
 
-    /// Out of line, so that the usual `push_back` is seen to need no call.
-    #[cold]
-    fn grow(&mut self, item: T) {
-        self.younger.push_back(item);
-    }
-
     #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
-        if self.len > 1 {
-            self.len -= 1;
-            return std::mem::replace(&mut self.oldest, self.younger.pop_front());
+        self.len = self.len.checked_sub(1)?;
+        if self.first.is_some() {
+            return self.first.take();
         }
-        if self.younger.capacity() > KEPT / size_of::<T>().max(1) {
-            self.younger.shrink_to_fit();
+        let item = self.rest.pop_front();
+        if self.len == 0 && self.rest.capacity() > KEPT / size_of::<T>().max(1) {
+            self.rest.shrink_to_fit();
         }
-        self.len = 0;
-        self.oldest.take()
+        item
     }
 }
 
 /// Items whose keys ascend.
 impl<K: Ord + Copy, V> Fifo<(K, V)> {
     #[inline]
-    fn position(&self, key: K) -> Option<usize> {
-        match self.oldest()?.0 {
-            oldest if oldest >= key => (oldest == key).then_some(0),
-            _ => Some(1 + self.younger.binary_search_by_key(&key, |item| item.0).ok()?),
-        }
-    }
-
-    #[inline]
     pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
-        let item = match self.position(key)? {
-            0 => self.oldest.as_mut(),
-            position => self.younger.get_mut(position - 1),
-        };
-        Some(&mut item?.1)
+        if let Some(first) = self.first.as_mut().filter(|first| first.0 == key) {
+            return Some(&mut first.1);
+        }
+        let position = self.rest.binary_search_by_key(&key, |item| item.0).ok()?;
+        Some(&mut self.rest[position].1)
     }
 
     #[inline]
     pub fn remove(&mut self, key: K) -> Option<V> {
-        let item = match self.position(key)? {
-            0 => self.pop(),
-            position => self.younger.remove(position - 1).inspect(|_| self.len -= 1),
-        };
-        Some(item?.1)
+        if self.oldest()?.0 > key {
+            return None;
+        }
+        let item = self.first.take_if(|first| first.0 == key).or_else(|| {
+            self.rest.remove(self.rest.binary_search_by_key(&key, |item| item.0).ok()?)
+        })?;
+        self.len -= 1;
+        Some(item.1)
     }
 }

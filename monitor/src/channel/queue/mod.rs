@@ -20,7 +20,6 @@ use crate::Error;
 use crate::primitive::atomic::{AtomicU32, AtomicUsize, Ordering};
 use crate::primitive::{Guard, Guarded, SharedLock, SpinLock, prefetch_to_write};
 use buffered::Buffered;
-use flavor::Parcel;
 use rendezvous::Rendezvous;
 use state::{Flavors, State};
 use std::mem::ManuallyDrop;
@@ -133,6 +132,7 @@ impl<T, G> Queue<T, G> {
     /// Locks on behalf of `side`.
     #[inline]
     pub fn lock(&self, side: Side) -> Locked<'_, T, G> {
+        prefetch_to_write(&self.head);
         Locked { head: &self.head, state: Some(self.guard(side)) }
     }
 
@@ -149,7 +149,6 @@ impl<T, G> Queue<T, G> {
     #[inline(always)]
     fn guard(&self, side: Side) -> Guard<'_, State<T, G>> {
         let lock = self.shared_lock.as_ref().map_or(&self.head.own_lock, SharedLock::get);
-        prefetch_to_write(&self.head);
         if !lock.try_lock() {
             self.contend(lock, side);
         }
@@ -162,12 +161,17 @@ impl<T, G> Queue<T, G> {
     #[cold]
     fn contend(&self, lock: &SpinLock, side: Side) {
         const OPERATIONS_PER_PAUSE: usize = 2;
-        const MOST_PAUSES: usize = 128;
-        let len = self.head.len.load(Ordering::Relaxed);
-        let work = if side == Side::Send { len } else { self.capacity.unwrap_or(usize::MAX) - len };
-        if !cfg!(protoll_loom) {
+        const MOST_PAUSES: usize = 256;
+        const TURNS: usize = if cfg!(protoll_loom) { 0 } else { 4 };
+        for _ in 0..TURNS {
+            let len = self.head.len.load(Ordering::Relaxed);
+            let room = self.capacity.unwrap_or(usize::MAX) - len;
+            let work = if side == Side::Send { len } else { room };
             (0..(work / OPERATIONS_PER_PAUSE).min(MOST_PAUSES))
                 .for_each(|_| std::hint::spin_loop());
+            if lock.try_lock() {
+                return;
+            }
         }
         lock.lock();
     }
@@ -260,37 +264,27 @@ pub(super) struct Plain<'a, T, G> {
 
 impl<T, G> Plain<'_, T, G> {
     #[inline(always)]
-    pub fn oldest_tag(&mut self) -> Option<&G> {
-        self.buffer().oldest_tag()
-    }
-
-    #[inline(always)]
-    pub fn has_tags(&mut self) -> bool {
-        self.buffer().has_tags()
-    }
-
-    #[inline(always)]
-    pub fn push(mut self, message: T, tag: Option<G>) {
-        self.buffer().push(message, tag);
+    pub fn push(mut self, message: T) {
+        self.buffer().push(message);
         self.finish(true);
     }
 
     #[inline(always)]
-    pub fn pop(mut self) -> Option<Parcel<T, G>> {
-        let parcel = self.buffer().pop();
+    pub fn push_tagged(mut self, message: T, tag: G) {
+        self.buffer().push_tagged(message, tag);
         self.finish(true);
-        parcel
     }
 
+    /// The caller has taken the message's tag, if there was one.
     #[inline(always)]
-    pub fn pop_untagged(mut self) -> Option<T> {
-        let message = self.buffer().pop_untagged();
+    pub fn pop(mut self) -> Option<T> {
+        let message = self.buffer().pop();
         self.finish(true);
         message
     }
 
     #[inline(always)]
-    fn buffer(&mut self) -> &mut Buffered<T, G> {
+    pub fn buffer(&mut self) -> &mut Buffered<T, G> {
         self.state.buffer().expect("it has been seen to have one")
     }
 

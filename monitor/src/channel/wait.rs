@@ -166,7 +166,10 @@ impl Wait {
             return;
         }
         let Some(detector) = &session.detector else { return };
-        let wants = operations.iter().map(Operation::want).collect();
+        // A select has shuffled its operations, and a report lists them as the program does.
+        let mut operations: SmallVec<[_; 1]> = operations.iter().collect();
+        operations.sort_by_key(|operation| operation.index);
+        let wants = operations.into_iter().map(Operation::want).collect();
         let (id, deadlock) = detector.begin(who, &self.waiter, wants, at);
         self.watched = Some(id);
         deadlock.inspect(|error| session.announce(error));

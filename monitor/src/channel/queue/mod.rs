@@ -165,7 +165,7 @@ impl<T, G> Queue<T, G> {
         const TURNS: usize = if cfg!(protoll_loom) { 0 } else { 4 };
         for _ in 0..TURNS {
             let len = self.head.len.load(Ordering::Relaxed);
-            let room = self.capacity.unwrap_or(usize::MAX) - len;
+            let room = self.capacity.unwrap_or(usize::MAX).saturating_sub(len);
             let work = if side == Side::Send { len } else { room };
             (0..(work / OPERATIONS_PER_PAUSE).min(MOST_PAUSES))
                 .for_each(|_| std::hint::spin_loop());

@@ -8,7 +8,7 @@ use super::registry::Registry;
 use super::shared::Shared;
 use crate::primitive::{Mutex, SharedLock, lock, thread};
 use crate::protocol::explain::Deed;
-use crate::protocol::{Digest, Kind, Port, Region, Ruling};
+use crate::protocol::{Digest, Kind, Port, Region, Ruling, Shortcut};
 use crate::{Message, thread_name};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -113,6 +113,10 @@ impl Edge {
     /// The protocol's lock for this edge. A queue that uses it as its own gets checking with no lock more.
     pub fn home(&self) -> Option<SharedLock> {
         Some(SharedLock::new(self.port.as_ref()?.home()?, |region| &region.lock))
+    }
+
+    pub fn shortcut(&self) -> Option<Shortcut> {
+        self.port.as_ref()?.shortcut()
     }
 
     /// The number by which events tell a new channel from the others between the same roles.

@@ -5,11 +5,12 @@
 
 use super::edge::Edge;
 use super::error::{At, Error};
+use super::ledger::Ledger;
 use super::queue::{self, AnyQueue, Side};
 use crate::Message;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::primitive::{lock, prefetch_to_write};
-use crate::protocol::{Digest, Kind};
+use crate::protocol::{Digest, Kind, Shortcut};
 use crossbeam_utils::CachePadded;
 use std::sync::{Arc, OnceLock};
 
@@ -46,6 +47,8 @@ pub(super) enum Use {
 /// One channel from a role to another, as a trace sees it. The clones of a handle share it.
 /// It serves one queue, and whoever owns both drops it first.
 pub(super) struct Link {
+    /// For a channel of its own that only a strict protocol judges.
+    shortcut: Option<(Shortcut, Arc<Ledger>)>,
     pub edge: Arc<Edge>,
     pub channel: u64,
     pub usage: Use,
@@ -69,7 +72,9 @@ impl Link {
     #[inline(always)]
     pub fn new(edge: Arc<Edge>, usage: Use, capacity: Option<usize>) -> Link {
         let is_quick = edge.is_unobserved && capacity != Some(0);
+        let shortcut = (is_quick && usage == Use::Channel).then(|| edge.shortcut()).flatten();
         Link {
+            shortcut: shortcut.map(|shortcut| (shortcut, edge.ledger.clone())),
             channel: edge.number_channel(),
             usage,
             is_quick,
@@ -194,7 +199,20 @@ impl<T: Message> End<'_, T> {
     pub fn send_quickly(self, message: T, reserved: bool) -> Result<(), T> {
         let End { queue, link: link @ Link { edge, .. } } = self;
         queue.prefetch();
-        if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Send))) {
+        if !reserved && !queue.head.status().is_ready(Side::Send) {
+            return Err(message);
+        }
+        if let Some((shortcut, ledger)) = &link.shortcut
+            && let Some(label) = shortcut.label(message.label())
+        {
+            // Closing a channel's only link ends its queue, which then cannot be locked plainly.
+            let Some(queue) = queue.lock_plainly(Side::Send, reserved) else { return Err(message) };
+            if !(ledger.is_checking() && shortcut.try_send(label)) {
+                return Err(message);
+            }
+            queue.push(message);
+            return Ok(());
+        } else if !link.is_quick {
             return Err(message);
         }
         let digest = edge.digest(&message);
@@ -220,7 +238,10 @@ impl<T: Message> End<'_, T> {
         let mut queue = queue.lock_plainly(Side::Recv, reserved)?;
         let holds_home = link.usage == Use::Channel;
         if !queue.buffer().has_tags() {
-            let is_taken = link.edge.try_step(Kind::Recv, &Digest::default(), holds_home);
+            let is_taken = match &link.shortcut {
+                Some((shortcut, ledger)) => ledger.is_checking() && shortcut.try_recv(),
+                None => link.edge.try_step(Kind::Recv, &Digest::default(), holds_home),
+            };
             return if is_taken { queue.pop() } else { None };
         }
         let tag = queue.buffer().oldest_tag().filter(|tag| tag.fate == Fate::Allowed)?;

@@ -24,6 +24,7 @@ pub(crate) mod reference;
 mod replay;
 mod run;
 pub(crate) mod setup;
+mod shortcut;
 pub(crate) mod syntax;
 pub(crate) mod terms;
 mod view;
@@ -37,6 +38,7 @@ pub(crate) use {
     port::{Port, Ruling},
     run::Run,
     setup::Setup,
+    shortcut::Shortcut,
 };
 
 use crate::source::{Source, SourceError};

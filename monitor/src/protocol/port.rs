@@ -7,6 +7,7 @@ use super::explain::{Deed, Refusal};
 use super::machine::End;
 use super::plan::Plan;
 use super::run::Run;
+use super::shortcut::Shortcut;
 use super::terms::LabelId;
 use crate::Message;
 use serde_json::Value;
@@ -61,6 +62,11 @@ impl Port {
     /// The region whose lock the caller holds around each step. Without one, the port locks for itself.
     pub fn home(&self) -> Option<&Arc<Region>> {
         self.direct.as_ref().map(|lane| &lane.region)
+    }
+
+    pub fn shortcut(&self) -> Option<Shortcut> {
+        let (plan, machine) = (self.plan.clone(), self.ends[0].machine.clone());
+        Some(Shortcut { lane: self.direct.clone()?, plan, machine })
     }
 
     /// Whether an empty digest will do for a receive.

@@ -21,7 +21,7 @@ use crate::primitive::atomic::{AtomicU32, AtomicUsize, Ordering};
 use crate::primitive::{Guard, Guarded, SharedLock, SpinLock, prefetch_to_write};
 use buffered::Buffered;
 use rendezvous::Rendezvous;
-use state::{Flavors, State};
+use state::{State, Unbuffered};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -69,15 +69,27 @@ impl Head {
         Status(self.status.load(Ordering::Acquire))
     }
 
-    /// The caller holds the lock. `change` gives the sides that are ready from those that were.
+    /// The caller holds the lock.
     #[inline(always)]
-    fn publish(&self, len: usize, change: impl FnOnce(u32) -> u32) {
+    fn publish(&self, len: usize, sides: u32) {
         self.len.store(len, Ordering::Release);
         let old = self.status.load(Ordering::Relaxed);
-        let new = change(old & Status::SIDES) | old & !Status::SIDES;
-        if new != old {
-            self.status.store(new.wrapping_add(Status::CHANGE), Ordering::Release);
+        if sides != old & Status::SIDES {
+            self.status.store(
+                (old & !Status::SIDES | sides).wrapping_add(Status::CHANGE),
+                Ordering::Release,
+            );
         }
+    }
+
+    /// As [`Head::publish`], after an operation of `side` that made the other side ready. It counts
+    /// as a change in any case, which is cheaper than finding out.
+    #[inline(always)]
+    fn publish_move(&self, len: usize, side: Side, is_still_ready: bool) {
+        self.len.store(len, Ordering::Release);
+        let both = self.status.load(Ordering::Relaxed) | Status::SIDES;
+        let change = Status::CHANGE - (u32::from(!is_still_ready) << side as u32);
+        self.status.store(both.wrapping_add(change), Ordering::Release);
     }
 }
 
@@ -93,7 +105,8 @@ pub(super) struct Queue<T, G> {
 
 impl<G> Queue<Instant, G> {
     pub fn timer(due: Option<Instant>, period: Option<Duration>) -> Self {
-        Queue::of(Flavors::Timer(Timer::new(due, period)), Status::TIMED, Some(1), None)
+        let state = State::new(0, Some(Unbuffered::Timer(Timer::new(due, period))));
+        Queue::of(state, Status::TIMED, Some(1), None)
     }
 }
 
@@ -101,23 +114,23 @@ impl<T, G> Queue<T, G> {
     /// A rendezvous that `names_threads` can tell which two threads meet.
     #[inline(always)]
     pub fn new(capacity: Option<usize>, lock: Option<SharedLock>, names_threads: bool) -> Self {
-        let (flavor, status) = match capacity.unwrap_or(usize::MAX) {
-            0 => (Flavors::Rendezvous(Box::new(Rendezvous::new(names_threads))), 0),
-            room => (Flavors::Buffered(Buffered::new(room)), 1 << Side::Send as u32),
-        };
-        Queue::of(flavor, status, capacity, lock)
+        let room = capacity.unwrap_or(usize::MAX);
+        let rendezvous =
+            (room == 0).then(|| Unbuffered::Rendezvous(Rendezvous::new(names_threads)));
+        let status = u32::from(room > 0) << Side::Send as u32;
+        Queue::of(State::new(room, rendezvous), status, capacity, lock)
     }
 
     #[inline(always)]
     fn of(
-        flavor: Flavors<T, G>,
+        state: State<T, G>,
         status: u32,
         capacity: Option<usize>,
         shared_lock: Option<SharedLock>,
     ) -> Self {
         let (status, len) = (AtomicU32::new(status), AtomicUsize::new(0));
         let head = Head { own_lock: SpinLock::default(), status, len };
-        Queue { head, state: Guarded::new(State::new(flavor)), shared_lock, capacity }
+        Queue { head, state: Guarded::new(state), shared_lock, capacity }
     }
 
     /// Asks for the lock's cache line and the queue's at once, so that the two misses overlap.
@@ -140,9 +153,9 @@ impl<T, G> Queue<T, G> {
     /// ending either side. One that has `reserved` gives its reservation up for this.
     #[inline(always)]
     pub fn lock_plainly(&self, side: Side, reserved: bool) -> Option<Plain<'_, T, G>> {
-        let mut state = self.guard(side);
+        let state = self.guard(side);
         let floor = state.floors[side as usize];
-        let available = state.buffer()?.available(side) + usize::from(reserved);
+        let available = state.buffer.available(side) + usize::from(reserved);
         (available > floor).then(|| Plain { head: &self.head, state, side, reserved })
     }
 
@@ -208,9 +221,10 @@ impl<T, G> Queue<T, G> {
     pub fn disconnect(&self, side: Side, discarding: impl FnOnce()) {
         let mut queue = self.lock(side);
         queue.connected[side as usize] -= 1;
-        let is_deserted = queue.connected[Side::Recv as usize] == 0 && queue.len() > 0;
-        let Some(buffer) = queue.buffer().filter(|_| is_deserted) else { return };
-        let (unread, _tags) = buffer.drain();
+        if queue.connected[Side::Recv as usize] > 0 || queue.buffer.len() == 0 {
+            return;
+        }
+        let (unread, _tags) = queue.buffer.drain();
         drop(queue);
         discarding();
         // If one message's drop panics the rest are leaked, since a second panic would abort.
@@ -232,7 +246,7 @@ impl<T, G> Drop for Locked<'_, T, G> {
         let Some(mut state) = self.state.take() else { return };
         let mut woken = Woken::new();
         let sides = state.settle(&mut woken);
-        self.head.publish(state.len(), |_| sides);
+        self.head.publish(state.len(), sides);
         drop(state);
         woken.into_iter().for_each(Watcher::wake);
     }
@@ -266,42 +280,49 @@ impl<T, G> Plain<'_, T, G> {
     #[inline(always)]
     pub fn push(mut self, message: T) {
         self.buffer().push(message);
-        self.finish(true);
+        self.finish();
     }
 
     #[inline(always)]
     pub fn push_tagged(mut self, message: T, tag: G) {
         self.buffer().push_tagged(message, tag);
-        self.finish(true);
+        self.finish();
     }
 
     /// The caller has taken the message's tag, if there was one.
     #[inline(always)]
     pub fn pop(mut self) -> Option<T> {
         let message = self.buffer().pop();
-        self.finish(true);
+        self.finish();
         message
     }
 
     #[inline(always)]
     pub fn buffer(&mut self) -> &mut Buffered<T, G> {
-        self.state.buffer().expect("it has been seen to have one")
+        &mut self.state.buffer
     }
 
-    /// Publishes a change, which either `moves` a message or reserves.
+    /// Publishes the move of a message.
     #[inline(always)]
-    fn finish(mut self, moves: bool) {
-        let (side, head, reserved) = (self.side, self.head, self.reserved);
-        let buffer = self.buffer();
+    fn finish(self) {
+        let Plain { head, mut state, side, reserved } = self;
         if reserved {
-            buffer.release(side, 0, None);
+            state.buffer.release(side, 0, None);
         }
-        let gained = u32::from(moves) << side.other() as u32;
-        let lost = u32::from(buffer.available(side) == 0) << side as u32;
-        head.publish(buffer.len(), |sides| (sides | gained) & !lost);
-        if moves && self.state.waiters[side.other() as usize].waiting.len() > 0 {
-            unlock_and_wake(self.state, side.other());
+        head.publish_move(state.buffer.len(), side, state.buffer.available(side) > 0);
+        if state.waiters[side.other() as usize].waiting.len() > 0 {
+            unlock_and_wake(state, side.other());
         }
+    }
+
+    #[inline(always)]
+    fn reserve(self) -> Option<Ticket> {
+        let Plain { head, mut state, side, .. } = self;
+        let ticket = state.buffer.reserve(side);
+        if state.buffer.available(side) == 0 {
+            head.publish(state.buffer.len(), head.status().0 & 1 << side.other() as u32);
+        }
+        ticket
     }
 }
 
@@ -348,14 +369,12 @@ impl<T, G> AnyQueue for Queue<T, G> {
 
     fn due(&self) -> Option<Instant> {
         let queue = (self.head.status().0 & Status::TIMED != 0).then(|| self.lock(Side::Recv))?;
-        if let Flavors::Timer(timer) = &queue.flavor { timer.due } else { None }
+        if let Unbuffered::Timer(timer) = queue.unbuffered.as_deref()? { timer.due } else { None }
     }
 
     fn select(&self, side: Side, reserve: bool) -> Option<Option<Ticket>> {
-        if reserve && let Some(mut plain) = self.lock_plainly(side, false) {
-            let ticket = plain.buffer().reserve(side);
-            plain.finish(false);
-            return Some(ticket);
+        if reserve && let Some(plain) = self.lock_plainly(side, false) {
+            return Some(plain.reserve());
         }
         let mut queue = self.lock(side);
         if queue.is_ended(side) {

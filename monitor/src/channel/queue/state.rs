@@ -8,11 +8,9 @@ use super::waiter::{Ticket, Waiter, Waiters, Watcher, Woken};
 use crate::Error;
 use std::sync::Arc;
 
-/// The layout is fixed so that a buffer's oldest message shares a cache line with the queue's status.
-#[repr(u8)]
-pub(crate) enum Flavors<T, G> {
-    Buffered(Buffered<T, G>),
-    Rendezvous(Box<Rendezvous<T, G>>),
+/// The flavours that need no buffer.
+pub(crate) enum Unbuffered<T, G> {
+    Rendezvous(Rendezvous<T, G>),
     Timer(Timer<T>),
 }
 
@@ -36,11 +34,14 @@ pub(crate) enum Entry {
     Meeting,
 }
 
+/// The layout is fixed so that a buffer's oldest message shares a cache line with the queue's status.
 #[repr(C)]
 pub(crate) struct State<T, G> {
-    pub(super) flavor: Flavors<T, G>,
+    /// It has no room if the queue is `unbuffered`, so a plain operation need not ask.
+    pub(super) buffer: Buffered<T, G>,
     /// An operation is plain while more than this many of its side could go ahead.
     pub(super) floors: [usize; 2],
+    pub(super) unbuffered: Option<Box<Unbuffered<T, G>>>,
     /// How many groups of senders and of receivers are connected.
     pub connected: [usize; 2],
     /// The error that every call now returns.
@@ -50,13 +51,18 @@ pub(crate) struct State<T, G> {
 
 /// Hands each method of [`Flavor`] to the queue's own.
 macro_rules! dispatch {
+    (@inner $boxed:ident) => { &mut **$boxed };
+    (@inner $boxed:ident $shared:ident) => { &**$boxed };
     ($(fn $name:ident($(&$this:ident)? $(mut $own:ident)? $(, $arg:ident: $type:ty)*) -> $out:ty;)*) => {$(
         #[inline(always)]
         fn $name($(&$this)? $(&mut $own)? $(, $arg: $type)*) -> $out {
-            match $(&$this)? $(&mut $own)?.flavor {
-                Flavors::Buffered(flavor) => flavor.$name($($arg),*),
-                Flavors::Rendezvous(flavor) => flavor.$name($($arg),*),
-                Flavors::Timer(flavor) => Flavor::<T, G>::$name(flavor $(, $arg)*),
+            let State { buffer, unbuffered, .. } = $($this)? $($own)?;
+            match unbuffered {
+                None => buffer.$name($($arg),*),
+                Some(flavor) => match dispatch!(@inner flavor $($this)?) {
+                    Unbuffered::Rendezvous(flavor) => flavor.$name($($arg),*),
+                    Unbuffered::Timer(flavor) => Flavor::<T, G>::$name(flavor $(, $arg)*),
+                },
             }
         }
     )*};
@@ -76,9 +82,10 @@ impl<T, G> Flavor<T, G> for State<T, G> {
 
 impl<T, G> State<T, G> {
     #[inline(always)]
-    pub(super) fn new(flavor: Flavors<T, G>) -> Self {
+    pub(super) fn new(room: usize, unbuffered: Option<Unbuffered<T, G>>) -> Self {
         State {
-            flavor,
+            buffer: Buffered::new(room),
+            unbuffered: unbuffered.map(Box::new),
             floors: [0; 2],
             connected: [1, 1],
             failure: None,
@@ -86,14 +93,10 @@ impl<T, G> State<T, G> {
         }
     }
 
-    #[inline(always)]
-    pub fn buffer(&mut self) -> Option<&mut Buffered<T, G>> {
-        if let Flavors::Buffered(buffer) = &mut self.flavor { Some(buffer) } else { None }
-    }
-
     #[inline]
     pub fn rendezvous(&mut self) -> Option<&mut Rendezvous<T, G>> {
-        if let Flavors::Rendezvous(flavor) = &mut self.flavor { Some(flavor) } else { None }
+        let Unbuffered::Rendezvous(flavor) = self.unbuffered.as_deref_mut()? else { return None };
+        Some(flavor)
     }
 
     /// Whether `side` can never again take effect.

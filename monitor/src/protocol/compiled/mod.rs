@@ -137,10 +137,13 @@ impl Lane {
     /// Takes an action along a first edge, as most go. The caller holds the home's lock.
     #[inline(always)]
     pub fn try_first_edge(&self, kind: Kind, label: LabelId) -> bool {
-        let Some(target) = self.first_edge(self.key(kind), label) else { return false };
-        self.region.set(target);
+        let region = &*self.region;
+        let edges = self.first_edges.get(region.state.load(Ordering::Acquire) as usize);
+        let target = edges.and_then(|edges| edges.target(self.key(kind), label));
+        let Some(target) = target else { return false };
+        region.set(target);
+        region.count();
         self.note(kind);
-        self.region.count();
         true
     }
 

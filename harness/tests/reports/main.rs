@@ -127,22 +127,16 @@ fn redrawn(name: &str, source: &str) -> (PathBuf, PathBuf) {
 /// The first release stored these files, and they are never rewritten.
 #[test]
 fn a_study_of_the_first_release_opens_whole() {
-    let (_, dir) = redrawn("first-release", "../results/reference");
-    assert!(read(&dir, "report.md").contains("12561 samples in 88 cells"));
+    let (_, dir) = redrawn("first-release", "tests/reports/first-release");
+    assert!(read(&dir, "report.md").contains("138 samples in 3 cells"));
     let summary: Value = serde_json::from_str(&read(&dir, "summary.json")).unwrap();
-    let first = &summary["comparisons"][0];
-    assert_eq!(
-        (summary["comparisons"].as_array().unwrap().len(), &summary["finished_cells"]),
-        (295, &88.into())
-    );
-    let [ratio, total, low, high] =
-        ["ratio", "total_ratio", "total_low", "total_high"].map(|key| first[key].as_f64().unwrap());
-    assert!(
-        (ratio - 0.9988).abs() < 1e-4
-            && (total - 1.0102).abs() < 1e-4
-            && low < total
-            && total < high
-    );
+    let comparisons = summary["comparisons"].as_array().unwrap();
+    assert_eq!((comparisons.len(), &summary["finished_cells"]), (16, &3.into()));
+    // These are the figures that the first release gave. It had no interval for the total.
+    let figure = |key: &str| comparisons[0][key].as_f64().unwrap();
+    let released = ["ratio", "low", "high", "total_ratio"].map(figure);
+    assert_eq!(released, [0.9801316, 0.922663, 1.266372, 0.9741107]);
+    assert!((figure("total_low")..figure("total_high")).contains(&figure("total_ratio")));
     succeed(&["compare"], &[&dir, &dir]);
 }
 

@@ -104,8 +104,13 @@ fn panel(all: &[&Comparison]) -> Option<Panel> {
     kernels.retain(|found| found.variant == first.variant);
     let power = |found: &Comparison| found.phase_ns.unwrap_or(1.0).max(1.0).log10();
     let powers = || grains.iter().chain(&kernels).map(|found| power(found));
-    let low = ((powers().fold(f64::MAX, f64::min) - 0.2) * DECADE).floor();
-    let high = ((powers().fold(0.0, f64::max) + 0.2) * DECADE).ceil();
+    let (least, most) = (powers().fold(f64::MAX, f64::min), powers().fold(0.0, f64::max));
+    // Only powers of ten are labelled, and an axis needs two labels to show its scale.
+    let (least, most) = match most.floor() - least.ceil() < 1.0 {
+        true => (least.floor(), most.floor() + 1.0),
+        false => (least, most),
+    };
+    let (low, high) = (((least - 0.2) * DECADE).floor(), ((most + 0.2) * DECADE).ceil());
     let label = |slot: i32| match f64::from(slot) / DECADE {
         power if power.fract() == 0.0 => words::time(10f64.powf(power)),
         _ => String::new(),

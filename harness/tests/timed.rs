@@ -102,3 +102,26 @@ fn entails_explains_and_takes_files() {
     assert_says(&["entails", "true : {A}", "true : {A"], 2, &["RIGHT:1:10"]);
     assert_says(&["entails", "missing.effect", "true : {A}"], 2, &["cannot open missing.effect"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_watchdog_is_not_pinned_with_the_master() {
+    let field = |task: &std::path::Path, key: &str| {
+        let status = std::fs::read_to_string(task.join("status")).ok()?;
+        status.lines().find_map(|line| Some(line.strip_prefix(key)?.trim().to_owned()))
+    };
+    let mut command = Command::new(env!("CARGO_BIN_EXE_protoll"));
+    command.args("run idle --threads 1 --variant timed --rounds 10000000".split(' '));
+    let mut run = command.spawn().unwrap();
+    let mut watchdogs = None;
+    while watchdogs.is_none() && run.try_wait().unwrap().is_none() {
+        let tasks = std::fs::read_dir(format!("/proc/{}/task", run.id())).unwrap();
+        let mut tasks = tasks.flatten().map(|task| task.path());
+        // The kernel keeps 15 bytes of a name.
+        let task = tasks.find(|task| field(task, "Name:").as_deref() == Some("protoll-watchdo"));
+        watchdogs = task.and_then(|task| field(&task, "Cpus_allowed_list:"));
+    }
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert_eq!(watchdogs, field("/proc/thread-self".as_ref(), "Cpus_allowed_list:"));
+}

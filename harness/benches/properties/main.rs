@@ -10,7 +10,7 @@ use criterion::Criterion;
 use protoll::stats;
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
 use protoll_monitor::trace::{Event, Op, Reader, Writer};
-use protoll_monitor::{Checker, Value, Verdict};
+use protoll_monitor::{Checker, Session, Value, Verdict};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::borrow::Cow;
 use std::cell::{Cell, LazyCell};
@@ -173,6 +173,31 @@ fn check(criterion: &mut Criterion, subject: &Subject) {
     against(criterion, &name, |count| read(count, Some((subject.monitor)())), parse);
 }
 
+/// A live maxHML share that walks its table, against one that has to rewrite because a guard adds 0.
+/// One iteration is a thousand actions, of which the monitored thread makes half.
+fn table(criterion: &mut Criterion) {
+    let [walking, rewriting] =
+        [TOKEN.to_owned(), TOKEN.replace("when Own", "when 0 + Own")].map(|text| {
+            let session = Session::unchecked().inline(Hml::parse(&text).unwrap().monitor());
+            let session = session.build().unwrap();
+            let args = vec![1.into(), 2.into()];
+            session.emit(Op::spawn("main", "server", Some("ts:loop".into()), args)).unwrap();
+            let there = session.channel::<u64>("client", "server", 1).unwrap();
+            let back = session.channel::<u64>("server", "client", 1).unwrap();
+            move |count| {
+                let time = timed(250 * count, || {
+                    for (sender, receiver) in [&there, &back] {
+                        sender.send(black_box(7)).unwrap();
+                        black_box(receiver.recv().unwrap());
+                    }
+                });
+                assert_eq!(session.verdict(), Verdict::Pending);
+                time
+            }
+        });
+    against(criterion, "properties/1000-actions/hml-table", walking, ("rewriting", rewriting));
+}
+
 thread_local! {
     static HELD: Cell<isize> = const { Cell::new(0) };
 }
@@ -235,6 +260,7 @@ fn main() {
         .configure_from_args();
     SUBJECTS.iter().for_each(|subject| steps(&mut criterion, subject));
     SUBJECTS.iter().for_each(|subject| check(&mut criterion, subject));
+    table(&mut criterion);
     [0, 3, 4].iter().for_each(|&index| memory(&mut criterion, &SUBJECTS[index]));
     long_runs::all(&mut criterion);
     criterion.final_summary();

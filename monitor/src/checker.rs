@@ -143,6 +143,15 @@ pub trait Share: Send {
     /// Takes the event that [`Share::prepare`] has just accepted.
     fn commit(&mut self, event: &Event<'_>);
 
+    /// Whether locking that it has taken once tells it nothing new. A session that records nothing
+    /// then leaves out the repeats, but for the last one before any other event.
+    ///
+    /// A repeat is a `request`, its `acquire` and its `release`, with the same lock, mode and line and
+    /// under the same locks as before, and with only such nested locking in between.
+    fn ignores_repeats(&self) -> bool {
+        false
+    }
+
     /// Leaves its state where [`Checker::reunite`] will find it.
     fn give_back(self: Box<Self>) {}
 }

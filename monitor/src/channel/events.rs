@@ -1,7 +1,7 @@
 //! The events that a program makes itself: propositions, instants, threads and locks.
 
 use super::error::{At, Error, ErrorKind, place};
-use super::observe::Holder;
+use super::observe::{Holder, Locking, Stage};
 use super::session::Session;
 use crate::primitive::unpoisoned;
 use crate::trace::{Event, Op};
@@ -126,6 +126,39 @@ impl Session {
             }
         }
         self.shared.ledger.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))
+    }
+
+    /// As [`Session::observe_as`], for the locking of the thread `by`. A repeat may make no event.
+    #[inline(always)]
+    pub(crate) fn observe_locking(
+        &self,
+        actor: &Actor,
+        by: &str,
+        stage: Stage,
+        locking: Locking<'_>,
+    ) -> Result<(), Unheard> {
+        let holder = actor.0.as_ref().filter(|_| self.shared.ledger.is_checking());
+        if holder.is_some_and(|holder| holder.repeat(stage, locking)) {
+            return Ok(());
+        }
+        self.observe_new_locking(actor, by, stage, locking)
+    }
+
+    #[inline(never)]
+    fn observe_new_locking(
+        &self,
+        actor: &Actor,
+        by: &str,
+        stage: Stage,
+        locking: Locking<'_>,
+    ) -> Result<(), Unheard> {
+        // A trace has every event, so a session that records one learns no repeats.
+        let is_recorded = self.shared.observers.as_ref().is_some_and(|own| own.is_recorded());
+        let holder = actor.0.as_ref().filter(|_| !is_recorded && self.shared.ledger.is_checking());
+        if holder.is_some_and(|holder| holder.learn(stage, locking, cached_place(locking.at))) {
+            return Ok(());
+        }
+        self.observe_as(actor, || stage.op(by, locking.name, locking.shared), locking.at)
     }
 
     pub(crate) fn actor(&self, name: &str) -> Actor {

@@ -60,6 +60,7 @@ pub use error::{Error, ErrorKind};
 pub(crate) use events::{Actor, Unheard};
 pub use ledger::Policy;
 pub use mailbox::Mailbox;
+pub(crate) use observe::{Locking, Stage};
 pub use receiver::{IntoIter, Iter, Receiver, TryIter};
 pub use reply::{ReplyReceiver, ReplySender};
 pub use select::{Select, SelectedOperation};

@@ -65,6 +65,7 @@ impl<T: ?Sized> Mutex<T> {
     /// # Panics
     ///
     /// With the checker's report, if an inline checker refuses this call.
+    #[inline]
     #[track_caller]
     pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
         map(self.tracker.or_panic(false, Location::caller(), || self.inner.lock()), MutexGuard)

@@ -29,7 +29,7 @@ struct Locks {
 /// Keeps a lock's name from being given again.
 pub(super) struct LockName {
     pub register: Arc<Register>,
-    pub text: Box<str>,
+    pub text: Arc<str>,
     /// The length of the name that it asked for.
     wanted: usize,
 }

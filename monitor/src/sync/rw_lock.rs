@@ -71,12 +71,14 @@ impl<T> RwLock<T> {
 
 impl<T: ?Sized> RwLock<T> {
     /// Waits for shared access. Panics if an inline checker refuses this call.
+    #[inline]
     #[track_caller]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
         map(self.tracker.or_panic(true, Location::caller(), || self.inner.read()), RwLockReadGuard)
     }
 
     /// Waits for exclusive access. Panics if an inline checker refuses this call.
+    #[inline]
     #[track_caller]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
         map(

@@ -5,7 +5,7 @@
 
 use super::caller::Caller;
 use super::names::{LockName, Register};
-use crate::channel::{At, Unheard};
+use crate::channel::{At, Locking, Stage, Unheard};
 use crate::trace::Op;
 use crate::{Error, ErrorKind, Session, thread_name};
 use std::panic::Location;
@@ -65,7 +65,7 @@ impl Drop for Release<'_> {
         let Release { lock, caller, shared, at } = &*self;
         caller.count_guard(-1);
         // A release cannot be refused; the session keeps any error.
-        let _ = lock.observe(caller, || Op::release(&*caller.name, lock.name(), *shared), at);
+        let _ = lock.announce(caller, Stage::Release, *shared, at);
     }
 }
 
@@ -107,7 +107,7 @@ impl Tracker {
     }
 
     /// As [`Tracker::checked`], for a method of `std` that cannot return an error.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn or_panic<G>(
         &self,
@@ -115,10 +115,22 @@ impl Tracker {
         at: At,
         take: impl Fn() -> LockResult<G>,
     ) -> LockResult<Held<'_, G>> {
-        match self.checked(shared, at, &take) {
-            Ok(held) => held,
+        let Some(lock) = self.get() else { return hold(take(), None) };
+        let caller = match lock.request(shared, at) {
+            Ok(caller) => Some(caller),
             Err(unheard) if is_refusal(&unheard) => refused(&unheard.into()),
-            Err(_) => hold(take(), None),
+            Err(_) => None,
+        };
+        let taken = take();
+        let Some(caller) = caller else { return hold(taken, None) };
+        match lock.announce(&caller, Stage::Acquire, shared, at) {
+            Ok(()) => hold(taken, Some(lock.held(caller, shared, at))),
+            Err(unheard) if is_refusal(&unheard) => {
+                // A panic that went through the guard would poison the lock.
+                drop(taken);
+                refused(&unheard.into())
+            }
+            Err(_) => hold(taken, None),
         }
     }
 
@@ -175,9 +187,21 @@ impl Tracked {
         self.session.observe_as(&caller.actor, op, at)
     }
 
+    #[inline(always)]
+    fn announce(&self, caller: &Caller, stage: Stage, shared: bool, at: At) -> Result<(), Unheard> {
+        let locking = Locking { name: &self.name.text, shared, at };
+        self.session.observe_locking(&caller.actor, &caller.name, stage, locking)
+    }
+
+    #[inline(always)]
+    fn held(&self, caller: Arc<Caller>, shared: bool, at: At) -> Release<'_> {
+        caller.count_guard(1);
+        Release { lock: self, caller, shared, at }
+    }
+
     fn request(&self, shared: bool, at: At) -> Result<Arc<Caller>, Unheard> {
         let caller = self.caller(at);
-        self.observe(&caller, || Op::request(&*caller.name, self.name(), shared, false), at)?;
+        self.announce(&caller, Stage::Request, shared, at)?;
         Ok(caller)
     }
 
@@ -188,9 +212,13 @@ impl Tracked {
         is_try: bool,
         at: At,
     ) -> Result<Release<'_>, Unheard> {
-        self.observe(&caller, || Op::acquire(&*caller.name, self.name(), shared, is_try), at)?;
-        caller.count_guard(1);
-        Ok(Release { lock: self, caller, shared, at })
+        match is_try {
+            true => {
+                self.observe(&caller, || Op::acquire(&*caller.name, self.name(), shared, true), at)
+            }
+            false => self.announce(&caller, Stage::Acquire, shared, at),
+        }?;
+        Ok(self.held(caller, shared, at))
     }
 }
 
@@ -213,7 +241,7 @@ pub(super) fn refused(error: &Error) -> ! {
     panic!("{error}")
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn hold<G>(
     taken: LockResult<G>,
     release: Option<Release<'_>>,
@@ -222,7 +250,7 @@ pub(super) fn hold<G>(
 }
 
 /// Wraps a guard, and keeps it poisoned if it was.
-#[inline]
+#[inline(always)]
 pub(super) fn map<G, H>(result: LockResult<G>, wrap: impl FnOnce(G) -> H) -> LockResult<H> {
     match result {
         Ok(guard) => Ok(wrap(guard)),

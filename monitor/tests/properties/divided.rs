@@ -134,6 +134,10 @@ impl Share for Allowance {
         self.shared.fetch_add(1, Relaxed);
     }
 
+    fn ignores_repeats(&self) -> bool {
+        true
+    }
+
     fn give_back(self: Box<Self>) {
         self.returns.send((self.role, self.sent)).unwrap();
     }
@@ -155,7 +159,7 @@ fn a_users_own_checker_divides_itself_and_says_no_as_a_whole() {
 }
 
 /// One checker that does not divide itself puts the session under one lock.
-fn serial(builder: SessionBuilder) -> SessionBuilder {
+pub fn serial(builder: SessionBuilder) -> SessionBuilder {
     builder.inline(custom(|_| ControlFlow::Continue(())))
 }
 

@@ -1,10 +1,11 @@
 //! Monitored locks and threads.
 
-use crate::divided::Quota;
+use crate::divided::{Quota, serial};
 use crate::live::{attach, ltl};
 use crate::{judge, read_trace};
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor};
 use protoll_monitor::sync::{Condvar, Mutex, RwLock};
+use protoll_monitor::trace::Op;
 use protoll_monitor::{ErrorKind, Policy, Session, Verdict};
 use std::panic::{catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering;
@@ -168,14 +169,20 @@ fn a_thread_that_has_its_share_is_still_seen_to_wait() {
         (["a", "b"].map(|name| Mutex::new(&session, name, ())), Barrier::new(2));
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            (0..100).for_each(|_| drop((locks[0].lock(), locks[1].lock())));
-            let _a = locks[0].lock();
-            both_hold.wait();
-            both_hold.wait();
-            drop(locks[1].lock());
+            for round in 0..=100 {
+                let _a = locks[0].lock();
+                if round == 100 {
+                    both_hold.wait();
+                    both_hold.wait();
+                }
+                drop(locks[1].lock());
+            }
         });
         both_hold.wait();
-        assert!(shared.load(Ordering::Relaxed) > 500, "{shared:?}");
+        assert!(
+            (6..30).contains(&shared.load(Ordering::Relaxed)),
+            "repeats are left out: {shared:?}"
+        );
         let _b = locks[1].lock();
         both_hold.wait();
         // The cycle is possible from the start, and actual once the other thread has asked.
@@ -184,6 +191,56 @@ fn a_thread_that_has_its_share_is_still_seen_to_wait() {
         }
     });
     assert!(session.finish().is_ok());
+}
+
+/// Locks, unlocks and notifies at random, mostly in the same few ways. Then another thread, which
+/// exists only as events, asks what the monitor knows. Gives each report without its event numbers.
+fn probe(seed: u64, is_divided: bool) -> (Vec<String>, u64) {
+    let (mut random, (quota, shared)) = (fastrand::Rng::with_seed(seed), Quota::new(u64::MAX));
+    let builder = Session::unchecked().policy(Policy::Refuse).on_error(|_| {});
+    let builder = builder.inline(LockOrderMonitor::new()).inline(quota);
+    let session = if is_divided { builder } else { serial(builder) }.build().unwrap();
+    let names = ["a", "b", "c"];
+    let locks = names.map(|name| RwLock::new(&session, name, ()));
+    let changed = Condvar::new(&session, "changed");
+    let mut held = Vec::new();
+    for _ in 0..random.usize(100..400) {
+        let next = held.last().map_or(0, |(index, _)| index + 1) + usize::from(random.u8(..8) == 0);
+        match random.u8(..100) {
+            0 if held.len() > 1 => drop(held.remove(0)),
+            1..50 if next < 3 => held.push((next, (Some(locks[next].write()), None))),
+            50..55 if next < 3 => held.push((next, (None, Some(locks[next].read())))),
+            _ => drop(held.pop()),
+        }
+    }
+    changed.notify_one();
+    let mut reports = Vec::new();
+    for name in names {
+        let ask = [
+            Op::acquire("other", name, false, true),
+            Op::wait("other", "changed", "m", false),
+            Op::request("other", "a", false, false),
+            Op::release("other", name, false),
+        ];
+        reports.extend(
+            ask.into_iter().map(|op| format!("{:?}", session.emit(op).map_err(|e| e.to_string()))),
+        );
+    }
+    let lines = reports.iter().flat_map(|report| report.split("event "));
+    let plain = lines.map(|line| line.trim_start_matches(|c: char| c.is_ascii_digit()).to_owned());
+    (plain.collect(), shared.load(Ordering::Relaxed))
+}
+
+#[test]
+fn leaving_out_repeats_changes_no_report() {
+    let (mut divided, mut notifications) = (0, 0);
+    for seed in 0..150 {
+        let (reports, shared) = probe(seed, true);
+        assert_eq!((reports.clone(), 0), probe(seed, false), "seed {seed}");
+        divided += u32::from(shared > 0);
+        notifications += u32::from(reports.iter().any(|line| line.contains("can notify")));
+    }
+    assert!(divided > 100 && notifications > 50, "{divided}, {notifications}");
 }
 
 #[test]

@@ -7,6 +7,7 @@
 //! Invariant: the whole checkers' lock is taken before any role's.
 
 use super::checker::{Attached, Finding, caught};
+use super::nesting::{Locking, Nesting, Stage};
 use crate::Share;
 use crate::primitive::Spin;
 use crate::trace::Event;
@@ -26,6 +27,9 @@ struct Loan {
     shares: SmallVec<[Box<dyn Share>; 2]>,
     /// How many actions of channels they have taken.
     judged: u64,
+    /// Whether there are shares, and all of them ignore repeats.
+    ignores_repeats: bool,
+    nesting: Nesting,
 }
 
 impl Holder {
@@ -42,11 +46,10 @@ impl Holder {
         is_action: bool,
         then: impl FnOnce(),
     ) -> Result<bool, Box<Finding>> {
-        let Loan { shares, judged } = &mut *self.loan.lock();
+        let Loan { shares, judged, nesting, .. } = &mut *self.loan.lock();
         let taken = caught(|| {
-            let usual = !shares.is_empty() && shares.iter_mut().all(|share| share.prepare(event));
-            shares.iter_mut().filter(|_| usual).for_each(|share| share.commit(event));
-            usual
+            nesting.restart(&self.name, shares);
+            step(shares, event)
         })?;
         if taken {
             *judged += u64::from(is_action);
@@ -54,6 +57,44 @@ impl Holder {
         }
         Ok(taken)
     }
+
+    /// Takes a thread's locking if it is a repeat, with no event made.
+    #[inline(always)]
+    pub(in crate::channel) fn repeat(&self, stage: Stage, locking: Locking<'_>) -> bool {
+        self.loan.lock().nesting.repeat(stage, locking).is_some()
+    }
+
+    /// Has the shares take locking at `place`, if they can and will ignore its repeats. A share that
+    /// panics is met again, and reported, in [`Holder::take`].
+    pub(in crate::channel) fn learn(
+        &self,
+        stage: Stage,
+        locking: Locking<'_>,
+        place: &'static str,
+    ) -> bool {
+        let Loan { shares, nesting, ignores_repeats: true, .. } = &mut *self.loan.lock() else {
+            return false;
+        };
+        let op = stage.op(&self.name, locking.name, locking.shared);
+        let event = Event { at: Some(place.into()), ..Event::new(op) };
+        let taken = caught(|| {
+            nesting.tell(&self.name, shares);
+            step(shares, &event)
+        });
+        let taken = taken.unwrap_or(false);
+        if !taken || nesting.learn(stage, locking, place).is_none() {
+            nesting.clear();
+        }
+        taken
+    }
+}
+
+/// Has `shares` take `event` if all of them can.
+#[inline(always)]
+fn step(shares: &mut [Box<dyn Share>], event: &Event<'_>) -> bool {
+    let usual = !shares.is_empty() && shares.iter_mut().all(|share| share.prepare(event));
+    shares.iter_mut().filter(|_| usual).for_each(|share| share.commit(event));
+    usual
 }
 
 #[derive(Default)]
@@ -89,8 +130,10 @@ impl Inline {
         let lent = self.checkers.iter_mut().map_while(|c| c.ask(|c| c.lend(&holder.name)));
         loan.shares.extend(lent);
         let is_complete = loan.shares.len() == self.checkers.len();
+        let ignore = caught(|| loan.shares.iter().all(|share| share.ignores_repeats()));
+        loan.ignores_repeats = ignore.unwrap_or(false);
         if !is_complete {
-            loan.give_back();
+            loan.give_back(&holder.name);
         }
         self.borrowers.push(holder.clone());
         is_complete
@@ -105,7 +148,7 @@ impl Inline {
         for holder in self.borrowers.drain(..) {
             let mut loan = holder.loan.lock();
             self.judged += std::mem::take(&mut loan.judged);
-            loan.give_back();
+            loan.give_back(&holder.name);
         }
         self.checkers.iter_mut().for_each(|checker| checker.ask(|checker| checker.reunite()));
     }
@@ -142,7 +185,11 @@ impl Inline {
 }
 
 impl Loan {
-    fn give_back(&mut self) {
+    fn give_back(&mut self, name: &str) {
+        if caught(|| self.nesting.restart(name, &mut self.shares)).is_err() {
+            self.nesting.clear();
+        }
+        self.ignores_repeats = false;
         self.shares.drain(..).for_each(|share| drop(caught(|| share.give_back())));
     }
 }

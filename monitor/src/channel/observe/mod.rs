@@ -10,12 +10,14 @@ mod checker;
 mod feed;
 mod inline;
 mod journal;
+mod nesting;
 mod outline;
 mod trace_file;
 
 pub(super) use checker::Attached;
 pub(super) use inline::Holder;
 pub(super) use journal::Freeze;
+pub(crate) use nesting::{Locking, Stage};
 
 use super::action::{Action, Roles};
 use super::alarm::{Alarm, spawn};

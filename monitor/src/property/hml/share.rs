@@ -64,6 +64,10 @@ impl Share for HmlShare {
         }
     }
 
+    fn ignores_repeats(&self) -> bool {
+        true
+    }
+
     fn give_back(mut self: Box<Self>) {
         self.stop_walking();
         let HmlShare { thread, watches, events, returns, .. } = *self;

@@ -36,6 +36,10 @@ impl Share for ThreadShare {
         self.lent.thread.apply(event, self.start + self.lent.events, &mut self.scratch);
     }
 
+    fn ignores_repeats(&self) -> bool {
+        true
+    }
+
     fn give_back(self: Box<Self>) {
         self.returns.leave(self.lent);
     }

@@ -19,6 +19,7 @@ use protoll_monitor::analysis::migo::search::{
     self, Budget, Ending, Found, Graph, Liveness, Patience,
 };
 use protoll_monitor::analysis::migo::{Fault, Options};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 /// How much one search may do.
@@ -74,17 +75,7 @@ impl Outcome {
 }
 
 pub(crate) fn verify(package: &Package, options: &Options<'_>) -> Report {
-    let (entries, clock) = (&package.program.entries, Budget::new(*options));
-    let (mut outcomes, mut states) = (Vec::new(), 0);
-    for (index, entry) in entries.iter().enumerate() {
-        // Most entries need little, so each may have a few fair shares of the time that is left.
-        let share = clock.time_left() / ((entries.len() - index) as u32 + 3) * 4;
-        let share = Duration::from_millis(share.as_millis().try_into().unwrap_or(u64::MAX));
-        let mut budget =
-            Budget::new(if entries.len() == 1 { *options } else { options.timeout(share) });
-        outcomes.push(decide(package, entry, &mut budget));
-        states += budget.states;
-    }
+    let (entries, (outcomes, states)) = (&package.program.entries, share_time(package, options));
     let all = |test: fn(&Outcome) -> bool| outcomes.iter().all(test);
     let faults = outcomes.iter().flat_map(|outcome| outcome.faults.clone()).collect();
     let mut whole = search::report(faults, all(|outcome| outcome.proved), states);
@@ -109,6 +100,33 @@ pub(crate) fn verify(package: &Package, options: &Options<'_>) -> Report {
         entries,
         unknown: outcomes.into_iter().flat_map(|outcome| outcome.unknown).collect(),
     }
+}
+
+/// The outcome of each entry, and the number of states in all. Each gets a fair share of the time
+/// that is left. Most need little, so one that ran out starts again if its share has since doubled.
+fn share_time(package: &Package, options: &Options<'_>) -> (Vec<Outcome>, usize) {
+    let (entries, clock) = (&package.program.entries, Budget::new(*options));
+    let (mut outcomes, mut states) =
+        (Vec::from_iter(entries.iter().map(|_| Outcome::default())), 0);
+    // The entries still to search, each with any share that was too small.
+    let mut queue = VecDeque::from_iter((0..entries.len()).map(|index| (index, None)));
+    while let Some((index, too_small)) = queue.pop_front() {
+        // Those that wait for a second turn take nothing from those that have had none.
+        let rivals = if too_small.is_none() { entries.len() - index } else { queue.len() + 1 };
+        let share = clock.time_left() / rivals as u32;
+        let share = Duration::from_millis(share.as_millis().try_into().unwrap_or(u64::MAX));
+        if too_small.is_some_and(|before| share / 2 <= before) {
+            continue;
+        }
+        let mut budget =
+            Budget::new(if entries.len() == 1 { *options } else { options.timeout(share) });
+        outcomes[index] = decide(package, &entries[index], &mut budget);
+        states += budget.states;
+        if !outcomes[index].is_decided() && budget.time_left().is_zero() {
+            queue.push_back((index, Some(share)));
+        }
+    }
+    (outcomes, states)
 }
 
 pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) -> Outcome {
@@ -150,7 +168,7 @@ impl Search<'_, '_> {
         if !outcome.ended && !outcome.is_decided() && !exact.widened.is_empty() {
             outcome = self.learn(&mut exact, BRIEF).0;
         }
-        if outcome.ended || outcome.is_decided() {
+        if outcome.ended || outcome.is_decided() || self.budget.time_left().is_zero() {
             return outcome;
         }
         let mut reasons = outcome.unknown;

@@ -1,5 +1,6 @@
 //! The answer for a package, as data and as text.
 
+use crate::syntax::printable;
 use protoll_monitor::Verdict;
 use protoll_monitor::analysis::migo;
 use serde::Serialize;
@@ -59,13 +60,13 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for fault in &self.whole.faults {
-            writeln!(f, "{fault}\n")?;
+            writeln!(f, "{}\n", printable(&fault.to_string()))?;
         }
         for unknown in &self.unknown {
-            writeln!(f, "{}\n", unknown.shown)?;
+            writeln!(f, "{}\n", printable(&unknown.shown))?;
         }
         for note in &self.whole.notes {
-            writeln!(f, "note: {note}")?;
+            writeln!(f, "note: {}", printable(note))?;
         }
         if self.entries.len() > 1 {
             for entry in &self.entries {

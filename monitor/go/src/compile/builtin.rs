@@ -47,9 +47,10 @@ impl<'a> Compiler<'a> {
                 Val::new(made, ty)
             }
             "append" => {
-                let mut values = vec![self.value(first)];
+                let mut values =
+                    if rest.is_empty() { self.arguments(call) } else { vec![self.value(first)] };
                 values.extend(rest.iter().map(|value| self.value_for(value, target)));
-                let list = values.remove(0);
+                let list = (!values.is_empty()).then(|| values.remove(0))?;
                 let more = match call.dots {
                     Some(_) => values.pop()?,
                     None => self.list(values, list.ty),

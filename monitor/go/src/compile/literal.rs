@@ -24,7 +24,11 @@ impl<'a> Compiler<'a> {
                 (Some(self.text(inner.replace('\r', ""))), STRING)
             }
             LitKind::String => (unescape(inner).map(|text| self.text(text)), STRING),
-            _ => (None, FLOAT),
+            // A whole number such as `1e3` often stands where an integer is wanted.
+            _ => {
+                let whole = text.parse::<f64>().ok().filter(|n| n.fract() == 0.0 && *n <= 1e7);
+                (whole.map(|n| Value::Int(n as i64)), FLOAT)
+            }
         };
         Val { untyped: true, ..Val::constant(value.unwrap_or(Value::Unknown), ty) }
     }

@@ -58,6 +58,8 @@ struct Compiler<'a> {
     /// Whether `usage` or `deferring` has outdated the code of the current function.
     outdated: bool,
     instances: FxHashMap<(Key, Vec<Ty>), (FuncId, Ty)>,
+    /// The initialisers of variables called `_`, which are there only for what they do.
+    blank_initialisers: FxHashSet<FuncId>,
     texts: FxHashMap<String, u32>,
     jobs: Vec<Job<'a>>,
     /// Whether a loop has one variable for all of its iterations, as before Go 1.22.
@@ -121,6 +123,7 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
         deferring: FxHashSet::default(),
         outdated: false,
         instances: FxHashMap::default(),
+        blank_initialisers: FxHashSet::default(),
         texts: FxHashMap::default(),
         jobs: Vec::new(),
         shares_loop_variables: old_loops,
@@ -203,7 +206,8 @@ impl Compiler<'_> {
         let acts = |id: &FuncId| {
             let function = program.function(*id);
             let calls = |pc| matches!(program.at(pc).op, Op::Call | Op::Select(_));
-            function.synchronises && function.code.clone().any(calls)
+            (function.synchronises || self.blank_initialisers.contains(id))
+                && function.code.clone().any(calls)
         };
         let always = all.into_iter().filter(acts).chain(inits.iter().copied()).collect();
         let setup = self.synthesise("init", true, 0, |compiler, _| {
@@ -225,7 +229,10 @@ impl Compiler<'_> {
         }
         for member in std::mem::take(&mut self.packages[package].blanks) {
             if let Member::Variable(file, spec) = member {
+                let first = self.program.globals.len();
                 self.package_variables(file, spec);
+                self.blank_initialisers
+                    .extend(self.program.globals.get(first).and_then(|it| it.initialiser));
             }
         }
     }

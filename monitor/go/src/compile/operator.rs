@@ -138,11 +138,13 @@ impl<'a> Compiler<'a> {
         }
         let value = self.value(expression);
         let op = match (to, self.shape(value.ty)) {
-            (Type::Integer(_, low, high), Type::Integer(..)) => match (value.op, value.integer()) {
-                (Operand::Reg(_), _) => self.compute(Op::Narrow(low, high), [value.op]),
-                (_, Some(number)) if (low..=high).contains(&number) => value.op,
-                _ => Val::UNKNOWN.op,
-            },
+            (Type::Integer(_, low, high), Type::Integer(..) | Type::Float(_)) => {
+                match (value.op, value.integer()) {
+                    (Operand::Reg(_), _) => self.compute(Op::Narrow(low, high), [value.op]),
+                    (_, Some(number)) if (low..=high).contains(&number) => value.op,
+                    _ => Val::UNKNOWN.op,
+                }
+            }
             (Type::String, Type::String) => value.op,
             (Type::Integer(..) | Type::String, _) | (Type::Slice(_), Type::String) => {
                 Val::UNKNOWN.op

@@ -94,6 +94,20 @@ impl<'a> Compiler<'a> {
         }
         let names: Vec<&str> = assignment.left.iter().map(base_name).collect();
         let targets: Vec<&E> = assignment.left.iter().collect();
+        // Calls and receives happen from left to right. Plain variables on the left are read after
+        // those on the right, as Go's compiler does it.
+        if assignment.left.iter().any(acts) {
+            let mut places = Vec::new();
+            for target in targets {
+                let place = self.place_of(target);
+                places.push(self.pin(place));
+            }
+            let values = self.values(&assignment.right, &names);
+            return places
+                .into_iter()
+                .zip(values)
+                .for_each(|(place, value)| self.store(place, value));
+        }
         let values = self.values(&assignment.right, &names);
         self.assign(&targets, values, assignment.op == Operator::Define);
     }
@@ -152,5 +166,20 @@ impl<'a> Compiler<'a> {
                 }
             }
         }
+    }
+}
+
+/// Whether the target of an assignment has a call or a receive in it.
+fn acts(target: &E) -> bool {
+    match target {
+        E::Call(_) => true,
+        E::Paren(paren) => acts(&paren.expr),
+        E::Selector(selector) => acts(&selector.x),
+        E::TypeAssert(assertion) => acts(&assertion.left),
+        E::Index(index) => acts(&index.left) || acts(&index.index),
+        E::Operation(it) => {
+            it.op == Operator::Arrow || acts(&it.x) || it.y.as_deref().is_some_and(acts)
+        }
+        _ => false,
     }
 }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 /// An object that more goroutines can reach counts as reached by all.
 const MAX_HOLDERS: usize = 4;
 /// How many goroutines are tried as the seed of a set.
-const MAX_SEEDS: usize = 64;
+const MAX_SEEDS: usize = 256;
 
 type Few<T> = SmallVec<[T; 8]>;
 
@@ -40,7 +40,9 @@ impl Machine<'_> {
             let moves_of = |set: &Few<usize>| {
                 offers.moves.iter().filter(|step| set.contains(&step.thread)).count()
             };
-            sets.min_by_key(moves_of).filter(|set| moves_of(set) < offers.moves.len())
+            // A set shrinks as its members finish. Keeping to it brings its branches back together.
+            sets.min_by_key(|set| (moves_of(set), set.len()))
+                .filter(|set| moves_of(set) < offers.moves.len())
         });
         let Some(set) = set.or(spinner.map(|seed| Few::from_elem(seed, 1))) else {
             return offers.moves.len();

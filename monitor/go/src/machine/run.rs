@@ -1,7 +1,7 @@
 //! Running goroutines until they rest: calls, returns and panics, and the log of what happened.
 
 use super::state::{Frame, Kind, Rest, State, Thread, Unwinding};
-use super::{MANY_VALUES, Machine};
+use super::{MANY_VALUES, MAX_GOROUTINES, Machine};
 use crate::code::{Cause, FuncId, Op, Pc, Site};
 use crate::value::{NO_OBJECT, ObjectId, Value};
 use protoll_monitor::analysis::migo::StepKind;
@@ -14,7 +14,7 @@ pub(crate) const MAX_DEPTH: usize = 200;
 const LAPS: u32 = 16;
 /// The most instructions, new cells and new goroutines in one move. The rest wait for a move of their own.
 const FUEL: usize = 20_000;
-const SPAWNS: usize = 128;
+const SPAWNS: usize = MAX_GOROUTINES;
 
 pub(super) type Values = SmallVec<[Value; 8]>;
 

@@ -13,6 +13,8 @@ use std::ops::Range;
 
 /// How deep the syntax tree may get. Each operator of a chain such as `a + b + c` is one level.
 pub(crate) const MAX_DEPTH: usize = 10_000;
+/// The most bytes of a statement that a message or a step quotes.
+const MAX_EXCERPT: usize = 200;
 /// An `else` is counted in this unit, apart from other levels, since it outlasts a semicolon.
 const ELSE: usize = 1 << 16;
 
@@ -62,7 +64,8 @@ impl File {
     }
 
     pub fn excerpt(&self, span: Span) -> &str {
-        &self.text[self.range(span)]
+        let text = &self.text[self.range(span)];
+        &text[..text.floor_char_boundary(MAX_EXCERPT)]
     }
 
     /// The tree, and the positions in it of the semicolons that were added for the parser.
@@ -215,6 +218,11 @@ fn spell(kind: TokenKind) -> String {
         TokenKind::Literal(gosyn::token::LitKind::Ident) => "a name".to_owned(),
         _ => "a literal".to_owned(),
     }
+}
+
+/// `text` without the characters that would steer a terminal, which a Go string may hold.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
 /// Text in the shape of a compiler's message: `kind: title`, the marked lines, then notes.

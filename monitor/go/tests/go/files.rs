@@ -82,6 +82,14 @@ fn a_file_from_windows_or_with_wide_letters_has_the_same_lines() {
 }
 
 #[test]
+fn control_characters_in_the_source_do_not_reach_the_terminal() {
+    let report =
+        verify(&program("func main() { c := make(chan string, 1); for { c <- `\x1b[2J\u{9b}` } }"));
+    let said = report.to_string();
+    assert!(said.contains("[2J") && !said.contains(['\x1b', '\u{9b}']), "{said:?}");
+}
+
+#[test]
 fn a_syntax_error_names_its_line() {
     for (text, line, cause) in [
         ("", 1, "expected `package`"),

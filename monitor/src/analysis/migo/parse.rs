@@ -45,15 +45,14 @@ pub(super) fn parse(source: Source) -> Parsed<Program> {
         callees: Vec::new(),
         scope: FxHashMap::default(),
         names: 0,
+        uses_memory: false,
     };
     parser.def()?;
     while !parser.cursor.at_end() {
         parser.def()?;
     }
     parser.resolve_calls()?;
-    let Parser { defs, nodes, .. } = parser;
-    let uses_memory =
-        nodes.iter().any(|node| matches!(node.op, Op::Let { kind: Kind::Memory, .. }));
+    let Parser { defs, nodes, uses_memory, .. } = parser;
     let program = Program { source, defs, nodes, uses_memory };
     kinds::check(&program)?;
     Ok(program)
@@ -74,6 +73,7 @@ struct Parser<'s> {
     callees: Vec<(&'s str, usize, Span)>,
     scope: Scope<'s>,
     names: Name,
+    uses_memory: bool,
 }
 
 fn word<'s>(cursor: &mut Cursor<'s>) -> Option<&'s str> {
@@ -235,7 +235,11 @@ impl<'s> Parser<'s> {
             "unlock" => Op::Lock(name("lock")?, LockOp::Unlock),
             "rlock" => Op::Lock(name("lock")?, LockOp::ReadLock),
             "runlock" => Op::Lock(name("lock")?, LockOp::ReadUnlock),
-            "read" | "write" => name("variable").map(|_| Op::Tau)?,
+            // Godel2's extractor leaves some variables undeclared, and nothing here depends on them.
+            "read" | "write" => {
+                self.uses_memory = true;
+                identifier(&mut self.cursor, "a variable").map(|_| Op::Tau)?
+            }
             "tau" => Op::Tau,
             "spawn" => Op::Spawn(self.call()?),
             "call" => Op::Call(self.call()?),

@@ -14,7 +14,7 @@ fn an_error_names_its_line_and_its_cause() {
         ("def f(x, x): tau;", "two parameters called `x`"),
         ("letsync m spinlock;", "expected `mutex` or `rwmutex`"),
         ("lock m;", "the lock `m` is not declared"),
-        ("write x;", "the variable `x` is not declared"),
+        ("write;", "expected a variable"),
         ("lock a;", "needs a mutex, but can get a channel"),
         ("letsync m mutex; rlock m;", "needs an rwmutex, but can get a mutex"),
         ("letmem x; call f(x); def f(c): send c;", "needs a channel, but can get a variable"),

@@ -33,7 +33,7 @@ fn locks_keep_the_rules_of_go() {
 fn a_counted_loop_is_a_free_choice_and_memory_does_nothing() {
     let text = "def main(): letmem x; letsync m mutex; call loop(x, m);
         def loop(x, m): ifFor (int i = 2; (i > 0); i--) then
-            lock m; read x; write x; unlock m; call loop(x, m);
+            lock m; read x; write undeclared; unlock m; call loop(x, m);
         else tau; endif;";
     let report = verify(text);
     assert_eq!((report.live, report.safe), (Some(true), Some(true)));

@@ -70,6 +70,15 @@ impl SpinLock {
         Held(self)
     }
 
+    pub fn try_hold(&self) -> Option<Held<'_>> {
+        self.try_lock().then(|| Held(self))
+    }
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+
     #[inline]
     pub fn unlock(&self) {
         self.0.store(false, Ordering::Release);

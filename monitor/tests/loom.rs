@@ -20,7 +20,7 @@ fn outcomes<T: Ord + Send + 'static>(
     body: &str,
     program: impl Fn(SessionBuilder) -> T + Send + Sync + 'static,
 ) -> Vec<T> {
-    let protocol = Protocol::parse(&format!("protocol main {{ {body} }}")).unwrap();
+    let text = format!("protocol main {{ {body} }}");
     let seen = Arc::new(Mutex::new(BTreeSet::new()));
     let log = seen.clone();
     let mut model = loom::model::Builder::new();
@@ -28,8 +28,10 @@ fn outcomes<T: Ord + Send + 'static>(
     model.max_branches = 100_000;
     let program = Arc::new(program);
     model.check(move || {
-        let (program, builder) = (program.clone(), Session::builder(&protocol));
-        let outcome = spawn(move || program(builder)).join().unwrap();
+        // A protocol caches what its sessions learn, and loom needs every run to start alike.
+        let (program, text) = (program.clone(), text.clone());
+        let run = move || program(Session::builder(&Protocol::parse(&text).unwrap()));
+        let outcome = spawn(run).join().unwrap();
         log.lock().unwrap().insert(outcome);
     });
     std::mem::take(&mut *seen.lock().unwrap()).into_iter().collect()
@@ -291,7 +293,9 @@ fn a_send_that_is_cancelled_as_it_is_woken_is_an_action_only_if_it_arrives() {
             let receiver = spawn(move || {
                 std::iter::repeat_with(|| rx.recv().unwrap())
                     .take_while(|&n| n != 2)
-                    .any(|n| n == 1)
+                    .filter(|&n| n == 1)
+                    .count()
+                    > 0
             });
             let mut cancelled = Some(cancelled);
             let sent = block_on(std::future::poll_fn(|context| {

@@ -3,10 +3,10 @@
 use super::action::{Action, Roles};
 use super::error::{At, Error, ErrorKind, Facts, place};
 use super::ledger::{Breach, Ledger};
-use super::observe::{Holder, Overtaken};
+use super::observe::{Holder, Observers, Overtaken};
 use super::registry::Registry;
 use super::shared::Shared;
-use crate::primitive::{Mutex, SharedLock, lock, thread};
+use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
 use crate::protocol::{Digest, Kind, Port, Region, Ruling, Shortcut};
 use crate::{Message, thread_name};
@@ -86,11 +86,11 @@ pub(super) struct Attempt<'a> {
 }
 
 /// No answer yet: let go of the queue, wait, and ask again.
-pub(super) struct Busy<'a>(Option<&'a Region>);
+pub(super) struct Busy<'a>(Option<&'a SpinLock>);
 
 impl Busy<'_> {
     pub fn wait(self) {
-        self.0.map_or_else(thread::yield_now, |region| region.lock.wait_until_free());
+        self.0.map_or_else(thread::yield_now, SpinLock::wait_until_free);
     }
 }
 
@@ -233,7 +233,9 @@ impl Edge {
                 }
                 (refusal, _) => {
                     self.session.retried.fetch_add(u64::from(port.is_some()), Ordering::Relaxed);
-                    freeze = Some(refusal.and_then(|_| recorded?.freeze()).ok_or(Busy(None))?);
+                    // Trying again during another's freeze would keep taking locks that it needs.
+                    let busy = Busy(recorded.and_then(Observers::frozen).filter(|it| it.is_held()));
+                    freeze = Some(refusal.and_then(|_| recorded?.freeze()).ok_or(busy)?);
                 }
             }
         };
@@ -268,7 +270,7 @@ impl Edge {
         let shown = || (action.label, action.value.clone().or_else(value));
         match port.step(action.kind, digest, &shown, &|| place(action.at), gate) {
             Ruling::Allowed => Ok(None),
-            Ruling::Busy(region) => Err(Busy(region)),
+            Ruling::Busy(region) => Err(Busy(region.map(|region| &region.lock))),
             Ruling::Refused(refusal) => {
                 let (conversation, allowed) = (refusal.conversation, refusal.allowed);
                 let facts = Facts { conversation, allowed, ..action.facts() };

@@ -9,8 +9,7 @@ use super::trace_file::TraceFile;
 use crate::channel::alarm::spawn;
 use crate::channel::error::{Error, ErrorKind};
 use crate::channel::ledger::Ledger;
-use crate::primitive::atomic::{AtomicBool, Ordering};
-use crate::primitive::unpoisoned;
+use crate::primitive::{Held, SpinLock, unpoisoned};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once, Weak};
@@ -21,27 +20,19 @@ const CAPACITY: usize = 8192;
 
 pub(super) struct Journal {
     pub feed: Feed,
-    frozen: AtomicBool,
+    /// While it is held, only its holder's action can take effect.
+    pub frozen: SpinLock,
     /// The file is `None` once a write has failed.
     writer: Mutex<(Backlog, Option<TraceFile>)>,
     path: PathBuf,
     ledger: Arc<Ledger>,
 }
 
-/// While it lasts, only its holder's action can take effect.
-pub(in crate::channel) struct Freeze<'a>(&'a AtomicBool);
-
-impl Drop for Freeze<'_> {
-    fn drop(&mut self) {
-        self.0.store(false, Ordering::Release);
-    }
-}
-
 impl Journal {
     pub fn start(path: PathBuf, ledger: &Arc<Ledger>) -> Result<Arc<Journal>, Error> {
         let file = TraceFile::create(&path).map_err(|error| cannot_record(&path, &error))?;
         let (feed, writer) = (Feed::new(CAPACITY), Mutex::new((Backlog::default(), Some(file))));
-        let frozen = AtomicBool::new(false);
+        let frozen = SpinLock::default();
         let journal = Arc::new(Journal { feed, frozen, writer, path, ledger: ledger.clone() });
         // Loom runs no threads but its own, so there `finish` writes everything.
         if !cfg!(protoll_loom) {
@@ -54,16 +45,16 @@ impl Journal {
 
     /// Keeps other actions from taking effect, and waits for those that are under way. A refusal
     /// changes nothing, so only this can give it a place in the order. `None` if it is frozen already.
-    pub fn freeze(&self) -> Option<Freeze<'_>> {
-        self.frozen.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed).ok()?;
+    pub fn freeze(&self) -> Option<Held<'_>> {
+        let freeze = self.frozen.try_hold()?;
         self.feed.settle();
-        Some(Freeze(&self.frozen))
+        Some(freeze)
     }
 
     /// The caller holds a stripe, so either it sees the freeze or the freeze waits for it.
     #[inline]
     pub fn is_frozen(&self) -> bool {
-        self.frozen.load(Ordering::Acquire)
+        self.frozen.is_held()
     }
 
     /// Writes every event so far. The caller holds no lock.

@@ -16,7 +16,6 @@ mod trace_file;
 
 pub(super) use checker::Attached;
 pub(super) use inline::Holder;
-pub(super) use journal::Freeze;
 pub(crate) use nesting::{Locking, Stage};
 
 use super::action::{Action, Roles};
@@ -24,7 +23,7 @@ use super::alarm::{Alarm, spawn};
 use super::error::{At, Error, Facts};
 use super::ledger::{Breach, Ledger, Policy};
 use super::registry::Registry;
-use crate::primitive::{Guard, Spin, unpoisoned};
+use crate::primitive::{Guard, Held, Spin, SpinLock, unpoisoned};
 use crate::trace::{Event, Op};
 use checker::Finding;
 use crossbeam_utils::CachePadded;
@@ -151,8 +150,13 @@ impl Observers {
         Entry(self.journal.as_ref().map(|journal| journal.feed.stripe()))
     }
 
-    pub fn freeze(&self) -> Option<Freeze<'_>> {
+    pub fn freeze(&self) -> Option<Held<'_>> {
         self.journal.as_ref()?.freeze()
+    }
+
+    /// The lock that is held while the journal is frozen.
+    pub fn frozen(&self) -> Option<&SpinLock> {
+        Some(&self.journal.as_ref()?.frozen)
     }
 
     /// Has the checkers judge an action that the protocol allows, and gives it its place in the

@@ -1,7 +1,7 @@
 //! Stands in for the channels of a recorded run: it keeps the ports and the messages in flight.
 
 use super::action::Kind;
-use super::digest::Digest;
+use super::digest::{Digest, Probe};
 use super::explain::Deed;
 use super::port::{Port, Ruling};
 use super::run::Run;
@@ -41,6 +41,8 @@ struct Past {
     label: String,
     /// Only what costs nothing to copy.
     value: Option<Value>,
+    /// The key of its conversation, if that is an integer in an array.
+    key: Option<i64>,
 }
 
 impl Replay {
@@ -138,11 +140,9 @@ impl Replay {
         let lines = all[all.len().saturating_sub(RECALLED)..].iter().map(|&(past, from, to)| {
             let label = Some(&*past.label).filter(|label| !label.is_empty());
             let deed = Deed { kind: past.kind, from, to, label, value: past.value.as_ref() };
-            if deed.role() == role {
-                deed.phrase()
-            } else {
-                Deed { kind: Kind::Recv, ..deed }.phrase()
-            }
+            let deed = if deed.role() == role { deed } else { Deed { kind: Kind::Recv, ..deed } };
+            let key = past.key.map(|key| format!(", in the conversation {key}"));
+            deed.phrase() + &key.unwrap_or_default()
         });
         let lines: Vec<_> = lines.collect();
         (!lines.is_empty())
@@ -167,7 +167,8 @@ impl Pair {
             let mut text = oldest.map_or_else(String::new, |past| past.label);
             label.unwrap_or_default().clone_into(&mut text);
             let value = value.filter(|value| value.is_number() || value.is_boolean()).cloned();
-            recent.push_back(Past { number, kind, label: text, value });
+            let key = matches!(digest.probe, Probe::Item(_)).then_some(digest.key);
+            recent.push_back(Past { number, kind, label: text, value, key });
         }
     }
 

@@ -122,6 +122,10 @@ fn a_replay_shows_the_last_actions_of_the_role_at_fault() {
         let last: Vec<_> = report.lines().rev().take(2).map(str::trim).collect();
         assert_eq!(last, ["send Answer(1) to c", "receive Ask(1) from c"], "{report}");
     }
+    let mut monitor = Protocol::parse(REQUESTS).unwrap().monitor().build().unwrap();
+    let ask = Event::new(Op::send("c", "s", Some("Ask".into()), Msg::Ask(7, "why").value()));
+    assert!(monitor.step(&ask).is_continue() && monitor.step(&ask).is_break());
+    assert!(monitor.explain().ends_with("send Ask to s, in the conversation 7"));
 }
 
 #[test]

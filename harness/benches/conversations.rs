@@ -10,8 +10,8 @@ use std::time::Instant;
 
 /// How many requests the client keeps open.
 const OPEN: u64 = 10_000;
-const REQUESTS: u64 = 300_000;
-const PAIRS: usize = 15;
+const REQUESTS: u64 = 200_000;
+const PAIRS: usize = 11;
 
 #[derive(Message)]
 struct Request {
@@ -36,10 +36,18 @@ struct Load {
     stride: u64,
 }
 
+/// `order` is `causal`, `strict`, or `none` for the same channels with no protocol.
 fn session(order: &str) -> Session {
     let body = "each id { client -> server: Request(id, _); server -> client: Response(id, _); }";
-    let protocol = Protocol::parse(&format!("{order} protocol main {{ {body} }}")).unwrap();
-    Session::builder(&protocol).build().unwrap()
+    let builder = |prefix| {
+        Session::builder(&Protocol::parse(&format!("{prefix} protocol main {{ {body} }}")).unwrap())
+    };
+    let builder = match order {
+        "none" => Session::unchecked(),
+        "strict" => builder(""),
+        _ => builder(order),
+    };
+    builder.build().unwrap()
 }
 
 /// Runs a client and a server on two threads, over either library's channels, and gives the seconds.
@@ -83,7 +91,7 @@ fn checked(order: &str, load: Load) -> f64 {
     let (there, back) = (["client", "server"], ["server", "client"]);
     let seconds = serve!(load, open(&session, there, load), open(&session, back, load));
     session.finish().unwrap();
-    assert_eq!(session.checked(), 4 * load.requests);
+    assert_eq!(session.checked(), if order == "none" { 0 } else { 4 * load.requests });
     seconds
 }
 
@@ -101,7 +109,7 @@ fn requests() {
     println!("order   capacity   server holds  ids          ns ours  ns peer  total [95%]");
     let random = &mut fastrand::Rng::new();
     let (roomy, scattered) = (Some(2 * OPEN as usize), 0x9e37_79b9_7f4a_7c15);
-    for order in ["causal", ""] {
+    for order in ["causal", "strict", "none"] {
         for (capacity, held, stride) in [
             (None, 0, 1),
             (roomy, 0, 1),
@@ -125,7 +133,7 @@ fn requests() {
             let ratio = stats::total(&pairs).expect("there are enough pairs");
             println!(
                 "{:<8}{:<11}{held:<14}{:<12}{ours:>8.0}{peer:>9.0}{:>7.2} [{:.2}, {:.2}]",
-                if order.is_empty() { "strict" } else { order },
+                order,
                 capacity.map_or("unbounded".into(), |room| room.to_string()),
                 if stride == 1 { "consecutive" } else { "scattered" },
                 ratio.value,

@@ -41,11 +41,11 @@ pub trait Message {
         None
     }
 
-    /// If the value is known to be an array: its length, and the item at `index`. A protocol finds
-    /// the key of a conversation by this without building the array.
+    /// If the value is known to be an array: its length, and the item at `index` if that is an
+    /// integer. A protocol finds the key of a conversation by this without building the array.
     #[doc(hidden)]
     #[inline]
-    fn item(&self, _index: usize) -> Option<(usize, Option<Value>)> {
+    fn item(&self, _index: usize) -> Option<(usize, Option<i64>)> {
         None
     }
 }
@@ -81,7 +81,7 @@ macro_rules! pointer_messages {
             }
 
             #[inline]
-            fn item(&self, index: usize) -> Option<(usize, Option<Value>)> {
+            fn item(&self, index: usize) -> Option<(usize, Option<i64>)> {
                 T::item(self, index)
             }
         }
@@ -194,9 +194,9 @@ macro_rules! tuple_messages {
             }
 
             #[inline]
-            fn item(&self, index: usize) -> Option<(usize, Option<Value>)> {
+            fn item(&self, index: usize) -> Option<(usize, Option<i64>)> {
                 let item = match index {
-                    $($index => self.$index.value(),)*
+                    $($index => derived::integer(self.$index.value()),)*
                     _ => None,
                 };
                 Some(([$($index),*].len(), item))
@@ -315,9 +315,19 @@ pub mod derived {
         visible: [bool; N],
         index: usize,
     ) -> Option<(usize, Option<usize>)> {
-        let mut fields = (0..N).filter(|&field| visible[field]);
-        let length = fields.clone().count();
-        (length > 1).then(|| (length, fields.nth(index)))
+        let (mut length, mut found) = (0, None);
+        for (field, is_visible) in visible.into_iter().enumerate() {
+            found = found.or((is_visible && length == index).then_some(field));
+            length += usize::from(is_visible);
+        }
+        (length > 1).then_some((length, found))
+    }
+
+    /// It takes the value apart, so that for a field of an integer type nothing is left to drop.
+    #[inline(always)]
+    pub fn integer(value: Option<Value>) -> Option<i64> {
+        let Value::Number(number) = value? else { return None };
+        number.as_i64()
     }
 
     #[inline]

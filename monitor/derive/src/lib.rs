@@ -57,7 +57,7 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
             fn item(
                 &self,
                 __index: usize,
-            ) -> ::core::option::Option<(usize, ::core::option::Option<::protoll_monitor::Value>)> {
+            ) -> ::core::option::Option<(usize, ::core::option::Option<i64>)> {
                 #[allow(unused_imports)]
                 use ::protoll_monitor::__private::{Opaque as _, Visible as _};
                 match *self { #(#items)* }
@@ -103,7 +103,8 @@ fn arms(
     let item = quote! {
         #pattern => ::protoll_monitor::__private::locate([#(#fields.is_visible()),*], __index).map(
             |(__length, __field)| (__length, match __field {
-                #(::core::option::Option::Some(#numbers) => #fields.field_value(),)*
+                #(::core::option::Option::Some(#numbers) =>
+                    ::protoll_monitor::__private::integer(#fields.field_value()),)*
                 _ => ::core::option::Option::None,
             })
         ),

@@ -20,8 +20,8 @@ pub(super) struct Edge {
     pub ledger: Arc<Ledger>,
     /// Whether only the protocol judges, so that an action may take the fast path.
     pub is_unobserved: bool,
-    /// Whether a receive needs the digest that its send had.
-    pub keeps_digests: bool,
+    /// Whether a receive needs the digest of its message.
+    digests_receives: bool,
     port: Option<Port>,
     pub session: Arc<Shared>,
     /// The sender's copy and the receiver's, so that the two never write one reference count.
@@ -60,7 +60,7 @@ impl Edges {
         Edge {
             ledger: session.ledger.clone(),
             is_unobserved: session.observers.is_none(),
-            keeps_digests: port.as_ref().is_some_and(|port| !port.is_plain()),
+            digests_receives: port.as_ref().is_some_and(|port| !port.is_plain()),
             port,
             session: session.clone(),
             roles: [(); 2].map(|()| Arc::new(roles.clone())),
@@ -136,6 +136,13 @@ impl Edge {
     pub fn digest(&self, message: &impl Message) -> Digest {
         let Some(port) = &self.port else { return Digest::default() };
         port.digest(message)
+    }
+
+    /// The digest for the receive of a message with no tag. Making it again costs less than
+    /// carrying it from core to core.
+    #[inline(always)]
+    pub fn digest_again<'m, M: Message + 'm>(&self, message: impl FnOnce() -> &'m M) -> Digest {
+        if self.digests_receives { self.digest(message()) } else { Digest::default() }
     }
 
     /// The fast path: takes an unobserved action if it is plainly allowed. The caller holds its

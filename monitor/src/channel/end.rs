@@ -80,7 +80,7 @@ impl Link {
             is_quick,
             parks_tasks: is_quick && usage != Use::Timer && edge.session.detector.is_none(),
             listed: AtomicUsize::new(0),
-            has_tags: usage == Use::Mailbox || edge.keeps_digests,
+            has_tags: usage == Use::Mailbox,
             closed: false.into(),
             handles: [1, 1].map(AtomicUsize::new),
             reverse: OnceLock::new(),
@@ -240,7 +240,10 @@ impl<T: Message> End<'_, T> {
         if !queue.buffer().has_tags() {
             let is_taken = match &link.shortcut {
                 Some((shortcut, ledger)) => ledger.is_checking() && shortcut.try_recv(),
-                None => link.edge.try_step(Kind::Recv, &Digest::default(), holds_home),
+                None => {
+                    let digest = link.edge.digest_again(|| queue.buffer().oldest());
+                    link.edge.try_step(Kind::Recv, &digest, holds_home)
+                }
             };
             return if is_taken { queue.pop() } else { None };
         }

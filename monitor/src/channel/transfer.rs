@@ -212,7 +212,8 @@ impl Receiving {
                     if let Some(threads) = threads.filter(|_| action.threads[0].is_some()) {
                         action.threads = threads;
                     }
-                    let digest = tag.map_or_else(Digest::default, |tag| tag.digest);
+                    let digest =
+                        tag.map_or_else(|| edge.digest_again(|| message), |tag| tag.digest);
                     let overlooked = tag.is_some_and(|tag| tag.fate == Fate::Overlooked);
                     let attempt = Attempt { overlooked, ..attempt(end, &digest) };
                     let Ok(breach) = edge.judge(action, Some(message), attempt) else {

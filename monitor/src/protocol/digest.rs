@@ -4,6 +4,7 @@ use super::compiled::OTHER_LABEL;
 use super::expr::Expr;
 use super::terms::LabelId;
 use crate::Message;
+use crate::message::derived::integer;
 use serde_json::Value;
 
 /// What the protocol needs of one message.
@@ -66,45 +67,59 @@ impl Digest {
         Digest { label, probe: Probe::Nothing, length: 0, key: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_message<M: Message + ?Sized>(
         label: LabelId,
         probe: Probe,
         message: &M,
     ) -> Digest {
-        let item = match probe {
+        let index = match probe {
             Probe::Nothing => return Digest::of_label(label),
-            Probe::Whole => None,
-            Probe::Length => message.item(usize::MAX),
-            Probe::Item(index) => message.item(index.into()),
+            Probe::Whole => return Digest::new(label, probe, Some((0, whole(message)))),
+            Probe::Length => usize::MAX,
+            Probe::Item(index) => index.into(),
         };
-        match item {
-            Some((length, key)) => Digest::new(label, probe, length, key.as_ref()),
-            None => Digest::of_value(label, probe, message.value().as_ref()),
-        }
+        Digest::new(label, probe, message.item(index).or_else(|| built_item(message, index)))
     }
 
     #[inline]
     pub(super) fn of_value(label: LabelId, probe: Probe, value: Option<&Value>) -> Digest {
-        match (probe, value) {
-            (Probe::Whole, key) => Digest::new(label, probe, 0, key),
-            (Probe::Length, Some(Value::Array(items))) => {
-                Digest::new(label, probe, items.len(), None)
-            }
-            (Probe::Item(index), Some(Value::Array(items))) => {
-                Digest::new(label, probe, items.len(), items.get(usize::from(index)))
+        let found = match probe {
+            Probe::Nothing => None,
+            Probe::Whole => Some((0, value.and_then(Value::as_i64))),
+            Probe::Length => item(value, usize::MAX),
+            Probe::Item(index) => item(value, index.into()),
+        };
+        Digest::new(label, probe, found)
+    }
+
+    /// From a length and a key. A key that is no small integer is left to the path that has the value.
+    #[inline(always)]
+    fn new(label: LabelId, probe: Probe, found: Option<(usize, Option<i64>)>) -> Digest {
+        match found {
+            Some((length, key)) if key.is_some() || probe == Probe::Length => {
+                let length = length.try_into().unwrap_or(u16::MAX);
+                Digest { label, probe, length, key: key.unwrap_or(0) }
             }
             _ => Digest::of_label(label),
         }
     }
+}
 
-    /// A key that is no small integer is left to the path that has the value.
-    #[inline]
-    fn new(label: LabelId, probe: Probe, length: usize, key: Option<&Value>) -> Digest {
-        let length = length.try_into().unwrap_or(u16::MAX);
-        match key.and_then(Value::as_i64).or((probe == Probe::Length).then_some(0)) {
-            Some(key) => Digest { label, probe, length, key },
-            None => Digest::of_label(label),
-        }
-    }
+/// As [`Message::item`].
+fn item(value: Option<&Value>, index: usize) -> Option<(usize, Option<i64>)> {
+    let items = value?.as_array()?;
+    Some((items.len(), items.get(index).and_then(Value::as_i64)))
+}
+
+// These two build a value. They are out of line, so that every send does not carry the code for that.
+
+#[inline(never)]
+fn built_item<M: Message + ?Sized>(message: &M, index: usize) -> Option<(usize, Option<i64>)> {
+    item(message.value().as_ref(), index)
+}
+
+#[inline(never)]
+fn whole<M: Message + ?Sized>(message: &M) -> Option<i64> {
+    integer(message.value())
 }

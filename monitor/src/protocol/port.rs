@@ -1,7 +1,7 @@
 //! The way into a run for the actions from one role to another.
 
 use super::action::{Fault, Kind};
-use super::compiled::{Compiled, Lane, OTHER_LABEL, Region, Standing, Step};
+use super::compiled::{Compiled, Hopper, Lane, OTHER_LABEL, Region, Standing, Step};
 use super::digest::{Digest, Probe};
 use super::explain::{Deed, Refusal};
 use super::machine::End;
@@ -29,6 +29,8 @@ pub(crate) struct Port {
     direct: Option<Lane>,
     /// Otherwise the sender's and the receiver's lane, for an end whose actions all take one.
     lanes: [Option<Lane>; 2],
+    /// The shortcuts into conversations, for each end.
+    hoppers: [Box<[Hopper]>; 2],
     /// The sender's and the receiver's. In a strict protocol both reach one machine.
     ends: [End; 2],
     /// The labels of which a digest must know more.
@@ -50,6 +52,10 @@ impl Port {
         Port {
             direct: strict.and_then(|(engine, route)| engine.direct(route)),
             lanes: ends.each_ref().map(|end| end.route.as_ref()?.only_lane().cloned()),
+            hoppers: ends.each_ref().map(|end| {
+                let all = end.compiled().into_iter().flat_map(|(it, route)| it.hoppers(route));
+                all.collect()
+            }),
             probes: routes.flat_map(|route| route.probes()).collect(),
             ends,
             plan: run.plan.clone(),
@@ -74,7 +80,7 @@ impl Port {
         self.direct.is_some() || self.ends[1].route.is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn digest<M: Message + ?Sized>(&self, message: &M) -> Digest {
         let text = message.label();
         let label = self.plan.labels.number(text, || self.number(Some(text)));
@@ -120,24 +126,38 @@ impl Port {
     /// Takes the action if it is plainly allowed. A `false` is no verdict, and changes nothing.
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
-        if let Some(lane) = &self.direct {
-            if lane.try_first_edge(kind, digest.label) {
-                return true;
+        match (&self.direct, &self.lanes[(kind == Kind::Recv) as usize]) {
+            (Some(lane), _) => self.try_lane(lane, kind, digest.label),
+            (None, Some(lane)) if kind != Kind::Sync => {
+                let _home = lane.region.lock.hold();
+                self.try_lane(lane, kind, digest.label)
             }
-        } else if let Some(lane) = &self.lanes[(kind == Kind::Recv) as usize] {
-            let _home = lane.region.lock.hold();
-            if kind != Kind::Sync && lane.try_first_edge(kind, digest.label) {
-                return true;
-            }
+            _ => self.try_hop(kind, digest) || self.try_route(kind, digest),
         }
-        self.try_other_ways(kind, digest)
+    }
+
+    /// The lock of the lane's home is held.
+    #[inline(always)]
+    fn try_lane(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
+        lane.try_first_edge(kind, label) || self.try_other_edges(lane, kind, label)
     }
 
     #[inline(never)]
-    fn try_other_ways(&self, kind: Kind, digest: &Digest) -> bool {
-        if let Some((engine, lane)) = self.direct() {
-            return engine.try_beyond_first_edge(lane, kind, digest.label);
-        }
+    fn try_other_edges(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
+        let compiled = self.end(kind).compiled();
+        compiled.is_some_and(|(engine, _)| engine.try_beyond_first_edge(lane, kind, label))
+    }
+
+    #[inline(never)]
+    fn try_hop(&self, kind: Kind, digest: &Digest) -> bool {
+        let mut hoppers = self.hoppers[(kind == Kind::Recv) as usize].iter();
+        let hopper = hoppers.find(|hopper| hopper.label == digest.label);
+        matches!(kind, Kind::Send | Kind::Recv)
+            && hopper.is_some_and(|hopper| hopper.try_hop(kind, digest).is_some())
+    }
+
+    #[inline(never)]
+    fn try_route(&self, kind: Kind, digest: &Digest) -> bool {
         let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
         compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))
     }

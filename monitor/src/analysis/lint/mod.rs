@@ -102,7 +102,9 @@ impl Linter {
         let search = if terms.causal { causal::search } else { strict::search };
         let mut found = search(terms, self, !self.dot)?;
         if found.is_reduced && found.count > 0 {
-            found = found.shortened(search(self.setup.terms(&self.protocol)?, self, false)?);
+            // The verdict is known, and shorter runs are not worth as long a wait.
+            let brief = self.clone().max_states(self.max_states.div_ceil(4));
+            found = found.shortened(search(self.setup.terms(&self.protocol)?, &brief, false)?);
         }
         let Findings { faults, count, mut notes, states, limit, dot, .. } = found;
         if count > MAX_FAULTS {

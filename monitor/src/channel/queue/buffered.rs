@@ -45,6 +45,11 @@ impl<T, G> Buffered<T, G> {
     }
 
     #[inline(always)]
+    pub fn oldest(&self) -> &T {
+        self.messages.oldest().expect("it has been seen to have one")
+    }
+
+    #[inline(always)]
     pub fn oldest_tag(&self) -> Option<&G> {
         if self.tags.len() == self.messages.len() { self.tags.oldest()?.as_ref() } else { None }
     }

@@ -1,17 +1,16 @@
-//! The open conversations of an `each`: a hash map from each key to a state of the body's automaton.
+//! The open conversations of an `each`: a map from each key to a state of the body's automaton.
 //!
 //! A conversation that is back at its start has no entry. An action goes down from the outermost
 //! `each` to its own conversation, and then each level asks the one above whether it may happen.
 //! Nothing is written until the protocol around the outermost has agreed.
 
 use super::each::{Body, Path};
+use super::numbered::Numbered;
 use super::tables::{DECISION, IDLE, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
 use crate::protocol::action::{CONVERSATIONS, Fault, Kind};
 use crate::protocol::terms::{GuardId, LabelId};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
-use std::collections::hash_map::Entry;
-use std::hash::Hash;
 
 /// How many emptied tables an `each` keeps for its next conversations.
 const SPARES: usize = 64;
@@ -19,17 +18,12 @@ const SPARES: usize = 64;
 #[derive(Default)]
 pub(super) struct Open {
     /// Most keys are small integers, which need no [`Value`].
-    numbers: FxHashMap<i64, Conversation>,
+    pub numbers: Numbered<Conversation>,
     others: FxHashMap<Value, Conversation>,
     /// For an `each` with no name, how many runs are in each state.
     counts: Vec<usize>,
-    shared: Shared,
-}
-
-#[derive(Default)]
-struct Shared {
     /// How many conversations may not end.
-    unfinished: usize,
+    pub unfinished: usize,
     spares: Vec<Nested>,
 }
 
@@ -63,25 +57,41 @@ impl Name {
 }
 
 impl Open {
-    pub fn unfinished(&self) -> usize {
-        self.shared.unfinished
+    /// Whether one more conversation may open.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.numbers.len() + self.others.len() < CONVERSATIONS.most
     }
 
     pub fn is_empty(&self) -> bool {
-        self.numbers.is_empty()
-            && self.others.is_empty()
-            && self.counts.iter().all(|&runs| runs == 0)
+        self.numbers.len() + self.others.len() == 0 && self.counts.iter().all(|&runs| runs == 0)
     }
 
     pub fn get(&self, name: &Name) -> Option<&Conversation> {
         match name {
-            Name::Number(number) => self.numbers.get(number),
+            Name::Number(number) => self.numbers.get(*number),
             Name::Other(value) => self.others.get(value),
         }
     }
 
+    #[inline]
+    fn remove(&mut self, name: &Name) -> Option<Conversation> {
+        match name {
+            Name::Number(number) => self.numbers.remove(*number),
+            Name::Other(value) => self.others.remove(value),
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, name: &Name, conversation: Conversation) {
+        match name {
+            Name::Number(number) => self.numbers.insert(*number, conversation),
+            Name::Other(value) => drop(self.others.insert((**value).clone(), conversation)),
+        }
+    }
+
     pub fn named(&self) -> impl Iterator<Item = (Value, &Conversation)> {
-        let numbers = self.numbers.iter().map(|(&number, open)| (number.into(), open));
+        let numbers = self.numbers.iter().map(|(number, open)| (number.into(), open));
         numbers.chain(self.others.iter().map(|(key, open)| (key.clone(), open)))
     }
 
@@ -109,38 +119,20 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
     #[inline]
     pub fn take(&self, open: &mut Open, level: usize, around: impl FnOnce(bool) -> bool) -> bool {
         let body = &self.tables.bodies[self.path.eaches[level] as usize];
-        let room = open.numbers.len() + open.others.len() < CONVERSATIONS.most;
-        let (shared, at) = (&mut open.shared, (body, level, room));
-        match self.names.get(level) {
-            Some(&Name::Number(number)) => {
-                self.named(open.numbers.entry(number), shared, at, around)
-            }
-            Some(Name::Other(key)) => {
-                self.named(open.others.entry((**key).clone()), shared, at, around)
-            }
-            None => self.counted(open, body, around),
-        }
-    }
-
-    #[inline]
-    fn named<K: Eq + Hash>(
-        &self,
-        mut entry: Entry<'_, K, Conversation>,
-        shared: &mut Shared,
-        (body, level, room): (&Body, usize, bool),
-        around: impl FnOnce(bool) -> bool,
-    ) -> bool {
-        let (old, mut nested) = match &mut entry {
-            Entry::Occupied(open) => (open.get().state, open.get_mut().nested.take()),
-            Entry::Vacant(_) if room => (body.states.start, None),
-            Entry::Vacant(_) => {
+        let Some(name) = self.names.get(level) else { return self.counted(open, body, around) };
+        // It is out of the map while it moves, and goes back unless it is then at its start.
+        let (old, mut nested) = match open.remove(name) {
+            Some(Conversation { state, nested }) => (state, nested),
+            None => (body.states.start, None),
+        };
+        let has_room = open.has_room();
+        let (mut state, unfinished) = (old, &mut open.unfinished);
+        let advance = |key, label| {
+            let Some(new) = self.follow(old, key, label) else { return false };
+            if !has_room && !self.tables.row(new).fresh {
                 self.fault.set(Some(CONVERSATIONS.into()));
                 return false;
             }
-        };
-        let (mut state, unfinished) = (old, &mut shared.unfinished);
-        let advance = |key, label| {
-            let Some(new) = self.follow(old, key, label) else { return false };
             let taken = self.settle(unfinished, (Some(old), new), around);
             state = if taken { new } else { old };
             taken
@@ -150,7 +142,7 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
             Some(&inner) => {
                 let inner = &self.tables.bodies[inner as usize];
                 let new = || Box::new((0..body.nested).map(|_| Open::default()).collect());
-                let all = nested.get_or_insert_with(|| shared.spares.pop().unwrap_or_else(new));
+                let all = nested.get_or_insert_with(|| open.spares.pop().unwrap_or_else(new));
                 let mut advance = Some(advance);
                 self.take_nested(&mut all[inner.place], level + 1, &mut |more| {
                     let key = Key::new(inner.lane, Kind::Recv, more);
@@ -158,18 +150,11 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
                 })
             }
         };
-        match (entry, self.tables.row(state).fresh) {
-            (Entry::Occupied(mut open), false) => *open.get_mut() = Conversation { state, nested },
-            (Entry::Vacant(place), false) => drop(place.insert(Conversation { state, nested })),
-            (entry, true) => {
-                if let Entry::Occupied(over) = entry {
-                    over.remove();
-                }
-                // No conversation lingers in a nested `each`, so these are empty.
-                if let Some(nested) = nested.filter(|_| shared.spares.len() < SPARES) {
-                    shared.spares.push(nested);
-                }
-            }
+        if !self.tables.row(state).fresh {
+            open.insert(name, Conversation { state, nested });
+        } else if let Some(nested) = nested.filter(|_| open.spares.len() < SPARES) {
+            // No conversation lingers in a nested `each`, so these are empty.
+            open.spares.push(nested);
         }
         taken
     }
@@ -194,7 +179,7 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
             return false;
         }
         let Some(new) = self.follow(source, key, self.label) else { return false };
-        if !self.settle(&mut open.shared.unfinished, (old, new), around) {
+        if !self.settle(&mut open.unfinished, (old, new), around) {
             return false;
         }
         if let Some(old) = old {

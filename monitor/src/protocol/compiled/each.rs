@@ -6,6 +6,7 @@
 
 use super::build::{Compiler, Obstacle};
 use super::determinise::Automata;
+use super::hops::Hops;
 use super::lanes::Survey;
 use super::tables::{DECISION, IDLE, LaneId, NOWHERE, StateId, Tables};
 use crate::protocol::digest::Probe;
@@ -37,6 +38,7 @@ pub(super) struct Path {
     pub probe: Option<Probe>,
     /// In an `each` with no name, the one state that takes each kind of action.
     pub sources: [Option<StateId>; 4],
+    pub hops: Option<Hops>,
 }
 
 impl Compiler<'_> {
@@ -78,6 +80,9 @@ impl Compiler<'_> {
             *body = Body { states, lane, place, nested: body.nested };
         }
         self.flat -= 1;
+        for &(label, lane) in self.tables.lanes.split.values().flatten() {
+            paths.entry(lane).and_modify(|path| path.hops = self.tables.hops(path, label));
+        }
         self.tables.paths = paths.into_iter().map(|(lane, path)| (lane, Arc::new(path))).collect();
         Ok(())
     }
@@ -117,6 +122,7 @@ impl Compiler<'_> {
                     parts: parts.clone(),
                     probe,
                     sources,
+                    hops: None,
                 });
                 if path.parts != parts {
                     return Err(Obstacle::Unnamed);

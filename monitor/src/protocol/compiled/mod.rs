@@ -13,8 +13,10 @@ mod determinise;
 mod determinism;
 mod each;
 mod homes;
+mod hops;
 mod lanes;
 mod moves;
+mod numbered;
 mod outlook;
 mod queued;
 mod round;
@@ -22,6 +24,7 @@ mod route;
 mod tables;
 
 pub(crate) use build::{Obstacle, compile};
+pub(crate) use hops::Hopper;
 pub(crate) use outlook::Standing;
 pub(crate) use route::Route;
 pub(crate) use tables::{OTHER_LABEL, Tables};
@@ -84,7 +87,7 @@ pub(crate) struct Compiled {
     predicates: Predicates,
     regions: Box<[Arc<Region>]>,
     /// The conversations of each outermost `each`. The home of its lane guards them.
-    open: Box<[CachePadded<Guarded<Open>>]>,
+    open: Box<[Arc<CachePadded<Guarded<Open>>>]>,
 }
 
 /// A lane's way into the engine: all that most of its actions touch.
@@ -168,7 +171,8 @@ impl Compiled {
     pub fn new(terms: Arc<Terms>, tables: Arc<Tables>, predicates: Predicates) -> Compiled {
         let regions: Box<[Arc<Region>]> = (0..tables.regions).map(|_| Arc::default()).collect();
         regions[ROOT as usize].set(tables.start);
-        let open = (0..tables.outermost).map(|_| Guarded::new(Open::default()).into()).collect();
+        let open =
+            (0..tables.outermost).map(|_| Arc::new(Guarded::new(Open::default()).into())).collect();
         Compiled { terms, tables, predicates, regions, open }
     }
 
@@ -294,7 +298,7 @@ impl Compiled {
         let body = &self.tables.bodies[each as usize];
         let lock = &self.region(self.tables.homes[body.lane as usize]).lock;
         lock.lock();
-        // SAFETY: this is the only way to them, and it always takes the same lock.
+        // SAFETY: the only other way to them is a `Hopper`, and both always take this lock.
         unsafe { self.open[body.place].enter(lock) }
     }
 

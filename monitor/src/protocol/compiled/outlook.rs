@@ -75,7 +75,8 @@ impl Listing<'_> {
 
     fn each(&mut self, each: EachId, open: Option<&Open>) {
         let Compiled { terms, tables, .. } = self.engine;
-        let (body, unfinished) = (&tables.bodies[each as usize], open.map_or(0, Open::unfinished));
+        let (body, unfinished) =
+            (&tables.bodies[each as usize], open.map_or(0, |it| it.unfinished));
         let start = body.states.start;
         self.outlook.open += unfinished;
         let Some(keyed) = &terms.eaches[each as usize].key else {

@@ -67,7 +67,7 @@ impl Compiled {
         let counted = open.counted(&self.tables.bodies[each as usize]).map(|state| (state, None));
         let mut all = named.chain(counted);
         let may_end = |(state, nested)| self.tables.row(self.drained(state, nested)).may_end;
-        open.unfinished() > 0
+        open.unfinished > 0
             && all.by_ref().take(MAX_CONVERSATIONS).all(may_end)
             && all.next().is_none()
     }

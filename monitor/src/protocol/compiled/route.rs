@@ -16,14 +16,14 @@ use std::{cell::Cell, sync::Arc};
 
 pub(crate) struct Route {
     /// The last takes every other label.
-    ways: Box<[Way]>,
+    pub(super) ways: Box<[Way]>,
     /// The keys that the names of the two roles give.
     indices: Indices,
 }
 
 /// Where the actions with one label go.
 pub(crate) struct Way {
-    label: LabelId,
+    pub(super) label: LabelId,
     /// If they belong to conversations, this is the lane of the outermost `each`.
     pub(super) lane: Lane,
     pub(super) path: Option<Arc<Path>>,
@@ -52,6 +52,12 @@ impl Route {
         probes.filter(|(_, probe)| *probe != Probe::Nothing)
     }
 
+    /// The key that the roles' names give to the `each` at this depth.
+    #[inline]
+    pub(super) fn index(&self, depth: usize) -> Option<i64> {
+        Some(self.indices.iter().find(|index| index.0 == depth)?.1)
+    }
+
     /// The keys of an action, where `find` reads one from the message.
     #[inline]
     pub(super) fn names(&self, path: &Path, find: impl Fn(&Expr) -> Option<Name>) -> Option<Names> {
@@ -59,7 +65,7 @@ impl Route {
         for (depth, part) in path.parts.iter().enumerate() {
             names.push(match part {
                 Some(part) => find(part)?,
-                None => Name::Number(self.indices.iter().find(|index| index.0 == depth)?.1),
+                None => Name::Number(self.index(depth)?),
             });
         }
         Some(names)

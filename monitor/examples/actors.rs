@@ -24,8 +24,10 @@ const PROTOCOL: &str = "causal protocol main(clients) {
 const CLIENTS: u64 = 4;
 const ROOM: usize = 8;
 
+/// Which twin to run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
+    /// The correct program.
     None,
     /// The shop forgets to answer one order.
     DroppedReply,

@@ -56,7 +56,7 @@ fn sound_channels_give_the_right_answer() {
 #[test]
 fn a_message_that_is_dropped_or_held_back_ends_the_run_at_its_deadline() {
     let held = |held: &mut Option<Parcel>, tx: &Sender<Parcel>, parcel| {
-        drop(held.replace(parcel).map(|earlier| tx.send(earlier)));
+        _ = held.replace(parcel).map(|earlier| tx.send(earlier));
     };
     for shape in [Shape::Star, Shape::Ring] {
         for faulty in [channels(|(), _, _| ()), channels(held)] {

@@ -151,8 +151,8 @@ impl Wait {
         let who = if is_idle { Who::IdleTask } else { Who::Task };
         self.rest(&[operation], may_deadlock.then_some(who), at);
         self.timer = operation.queue.due().map(|due| {
-            let waiter = self.waiter.clone();
-            let ring = move || waiter.notify().then(|| waiter.wake()).unwrap_or_default();
+            let watcher = Watcher::Shared(self.waiter.clone());
+            let ring = move || watcher.notify().into_iter().for_each(Watcher::wake);
             TIMERS.schedule(due, ring).expect("a timer needs a thread")
         });
     }

@@ -72,3 +72,13 @@ fn judging_allocates_nothing() {
     });
     assert_eq!((used.count_total, session.checked()), (0, 80));
 }
+
+#[test]
+fn a_channel_gives_back_the_memory_of_a_burst() {
+    let (tx, rx) = builder("stream a -> b: u32;").build().unwrap().unbounded("a", "b").unwrap();
+    let used = allocation_counter::measure(|| {
+        (0..100_000u32).for_each(|n| tx.send(n).unwrap());
+        assert!(rx.try_iter().eq(0..100_000));
+    });
+    assert!(used.bytes_max >= 400_000 && used.bytes_current <= 64 << 10, "{used:?}");
+}

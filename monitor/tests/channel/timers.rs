@@ -27,7 +27,7 @@ fn a_ticker_serves_threads_and_tasks() {
 fn timers_in_a_select_are_no_actions_and_no_deadlock() {
     let session = Session::unchecked().detect_deadlocks().same_thread(["a", "b"]).build().unwrap();
     let (_tx, rx) = session.channel::<Msg>("a", "b", 0).unwrap();
-    let off: Option<&Receiver<Msg>> = None;
+    let off: Option<&Receiver<Msg>> = std::hint::black_box(None);
     let timed_out = select! {
         recv(rx) -> _ => false,
         recv(off.unwrap_or(&never())) -> _ => false,

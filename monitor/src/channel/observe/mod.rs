@@ -172,11 +172,11 @@ impl Observers {
         if !has_freeze && self.journal.as_ref().is_some_and(|journal| journal.is_frozen()) {
             return Err(Overtaken);
         } else if !(checked && self.has_checkers) {
-            return if self.ledger.is_stopped() {
-                Err(Overtaken)
-            } else {
-                Ok(entry.number()).map(|()| None)
-            };
+            if self.ledger.is_stopped() {
+                return Err(Overtaken);
+            }
+            entry.number();
+            return Ok(None);
         }
         // It borrows everything, so dropping it would only be a slow way of doing nothing.
         let event = &mut *ManuallyDrop::new(action.event());

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-/// An empty deque with room for more bytes than this gives them back.
-const KEPT: usize = 1 << 20;
+/// A list that empties keeps room for so many bytes, and gives the rest back.
+const KEPT: usize = 64 << 10;
 
 /// An item that finds the list empty lies inline. So a queue of capacity 1 passes a small message
 /// and its status in one cache line, and a list that never holds two allocates nothing.
@@ -48,8 +48,9 @@ impl<T> Fifo<T> {
             return self.first.take();
         }
         let item = self.rest.pop_front();
-        if self.len == 0 && self.rest.capacity() > KEPT / size_of::<T>().max(1) {
-            self.rest.shrink_to_fit();
+        let kept = KEPT / size_of::<T>().max(1);
+        if self.len == 0 && self.rest.capacity() > kept {
+            self.rest.shrink_to(kept);
         }
         item
     }

@@ -94,7 +94,7 @@ pub(crate) enum Watcher {
 impl Watcher {
     /// Itself, unless something else has ended its wait.
     #[inline]
-    pub(super) fn notify(self) -> Option<Watcher> {
+    pub fn notify(self) -> Option<Watcher> {
         match &self {
             Watcher::Shared(waiter) if !waiter.notify() => None,
             _ => Some(self),

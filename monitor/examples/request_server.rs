@@ -39,6 +39,8 @@ fn server(requests: Receiver<Request>, responses: &Sender<Response>, faulty: boo
         loop {
             match requests.recv()? {
                 Request::Hello => responses.send(Response::Welcome)?,
+                // This needs no thread.
+                Request::Divide { id, dividend, divisor: 0 } => divide(id, dividend, 0)?,
                 Request::Divide { id, dividend, divisor } => {
                     scope.spawn(move || divide(id, dividend, divisor));
                 }

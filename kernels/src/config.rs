@@ -55,7 +55,7 @@ pub struct Config {
 impl Config {
     /// The default of [`Config::spin`].
     pub const SPIN: Duration = Duration::from_millis(1);
-    /// The default of the configuration's deadline, but for classes B and C.
+    /// How long a user's code may be stuck, by default, in any class but B and C.
     pub const DEADLINE: Duration = Duration::from_secs(10);
 
     /// Class S on one thread, monitored, over a star.

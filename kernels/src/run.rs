@@ -40,7 +40,7 @@ pub fn interleave(config: &Config, against: Variant) -> Result<Interleaved, Erro
 /// As [`run`] with one variant and [`interleave`] with two, in place of [`Config::variant`]. It
 /// gives a sample for each.
 ///
-/// If a user's code is stuck past the configuration's deadline, its threads and their data are left behind.
+/// If a user's code is stuck past its deadline, its threads and their data are left behind.
 pub fn measure(config: &Config, variants: &[Definition]) -> Result<(Outcome, Vec<Sample>), Error> {
     assert!(matches!(variants.len(), 1 | 2), "a run has one variant or two");
     config.admit(&variants[0])?;

@@ -58,8 +58,6 @@ pub(super) struct Link {
     pub parks_tasks: bool,
     /// The ledger's number for the queue, or 0 if nobody has slept there.
     listed: AtomicUsize,
-    /// Whether every message needs a tag.
-    has_tags: bool,
     /// It changes under the queue's lock.
     pub closed: AtomicBool,
     /// How many senders and receivers there are.
@@ -80,7 +78,6 @@ impl Link {
             is_quick,
             parks_tasks: is_quick && usage != Use::Timer && edge.session.detector.is_none(),
             listed: AtomicUsize::new(0),
-            has_tags: usage == Use::Mailbox,
             closed: false.into(),
             handles: [1, 1].map(AtomicUsize::new),
             reverse: OnceLock::new(),
@@ -111,7 +108,8 @@ impl Link {
     #[inline(always)]
     pub fn tag(&self, digest: Digest, overlooked: bool, at: Option<At>) -> Option<Tag> {
         let fate = if overlooked { Fate::Overlooked } else { Fate::Allowed };
-        (self.has_tags || overlooked || at.is_some()).then(|| self.full_tag(digest, fate, at))
+        (self.usage == Use::Mailbox || overlooked || at.is_some())
+            .then(|| self.full_tag(digest, fate, at))
     }
 
     #[inline(always)]
@@ -220,9 +218,9 @@ impl<T: Message> End<'_, T> {
         if link.is_closed() || !edge.try_step(Kind::Send, &digest, link.usage == Use::Channel) {
             return Err(message);
         }
-        match link.has_tags {
-            false => queue.push(message),
-            true => queue.push_tagged(message, link.full_tag(digest, Fate::Allowed, None)),
+        match link.usage {
+            Use::Mailbox => queue.push_tagged(message, link.full_tag(digest, Fate::Allowed, None)),
+            _ => queue.push(message),
         }
         Ok(())
     }

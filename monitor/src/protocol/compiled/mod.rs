@@ -62,14 +62,7 @@ impl Region {
     /// Runs `work` under the lock, which a panic frees too.
     #[inline(always)]
     pub fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Unlock<'a>(&'a SpinLock);
-        impl Drop for Unlock<'_> {
-            fn drop(&mut self) {
-                self.0.unlock();
-            }
-        }
-        self.lock.lock();
-        let _unlock = Unlock(&self.lock);
+        let _held = self.lock.hold();
         work()
     }
 
@@ -141,9 +134,7 @@ impl Lane {
     #[inline(always)]
     pub fn try_first_edge(&self, kind: Kind, label: LabelId) -> bool {
         let region = &*self.region;
-        let edges = self.first_edges.get(region.state.load(Ordering::Acquire) as usize);
-        let target = edges.and_then(|edges| edges.target(self.key(kind), label));
-        let Some(target) = target else { return false };
+        let Some(target) = self.first_edge(self.key(kind), label) else { return false };
         region.set(target);
         region.count();
         self.note(kind);

@@ -70,6 +70,7 @@ impl SpinLock {
         Held(self)
     }
 
+    #[inline]
     pub fn try_hold(&self) -> Option<Held<'_>> {
         self.try_lock().then(|| Held(self))
     }

@@ -72,6 +72,16 @@ impl Edges {
     }
 }
 
+/// The sender's and the receiver's way into the protocol. A fourth variant would cost a jump table.
+#[repr(u8)]
+pub(super) enum Shortcuts {
+    /// Under the queue's own lock.
+    Strict([Shortcut; 2]),
+    /// Under another lock: that of each role's view, or with `None` that of an `each`.
+    Apart(Option<[Shortcut; 2]>),
+    Unchecked,
+}
+
 /// How a call puts an action to its edge.
 #[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
@@ -115,8 +125,18 @@ impl Edge {
         Some(SharedLock::new(self.port.as_ref()?.home()?, |region| &region.lock))
     }
 
-    pub fn shortcut(&self) -> Option<Shortcut> {
-        self.port.as_ref()?.shortcut()
+    /// How the inlined path has a channel's actions judged, if it can.
+    pub fn shortcuts(&self) -> Option<Shortcuts> {
+        let Some(port) = &self.port else { return Some(Shortcuts::Unchecked) };
+        if port.has_conversations() {
+            return Some(Shortcuts::Apart(None));
+        }
+        let both = [port.shortcut(Kind::Send)?, port.shortcut(Kind::Recv)?];
+        Some(if port.home().is_some() {
+            Shortcuts::Strict(both)
+        } else {
+            Shortcuts::Apart(Some(both))
+        })
     }
 
     /// The number by which events tell a new channel from the others between the same roles.
@@ -154,6 +174,13 @@ impl Edge {
             Some(home) if !holds_home => self.try_step_at(home, kind, digest),
             _ => self.ledger.is_checking() && port.try_step(kind, digest),
         }
+    }
+
+    /// As [`Edge::try_step`] with no digest, for an action in a conversation.
+    #[inline(never)]
+    pub fn try_message<const RECEIVES: bool>(&self, message: &impl Message) -> bool {
+        let kind = if RECEIVES { Kind::Recv } else { Kind::Send };
+        self.port.as_ref().and_then(|port| port.try_message(kind, message)).is_some()
     }
 
     #[inline(never)]
@@ -225,6 +252,7 @@ impl Edge {
             let port =
                 self.port.as_ref().filter(|_| self.ledger.is_checking() && !attempt.overlooked);
             let refusal = match port {
+                Some(port) if port.offer(action.kind, attempt.digest, &mut gate) => None,
                 Some(port) => self.ask(port, &action, message, attempt.digest, &mut gate)?,
                 None => (gate(), None).1,
             };
@@ -263,7 +291,7 @@ impl Edge {
     }
 
     /// Why the protocol does not allow an action. If it does, it has called `gate`.
-    #[inline(always)]
+    #[inline(never)]
     fn ask<'a>(
         &self,
         port: &'a Port,

@@ -1,20 +1,22 @@
 //! What a handle is made of: a queue, and a link that says which edge its messages travel along.
 //!
-//! The fast paths are here. Each takes the queue's lock, lets the protocol step, and moves the
-//! message. If anything is unusual it changes nothing, and the call goes on in [`super::transfer`].
+//! The fast paths are here: one that is inlined, and one for any unobserved buffer. Each takes the
+//! queue's lock, lets the protocol step, and moves the message. If anything is unusual it changes
+//! nothing, and the call goes on in [`super::transfer`].
 
-use super::edge::Edge;
+use super::edge::{Edge, Shortcuts};
 use super::error::{At, Error};
 use super::ledger::Ledger;
 use super::queue::{self, AnyQueue, Side};
 use crate::Message;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
-use crate::primitive::{lock, prefetch_to_write};
-use crate::protocol::{Digest, Kind, Shortcut};
+use crate::primitive::lock;
+use crate::protocol::{Digest, Kind};
 use crossbeam_utils::CachePadded;
 use std::sync::{Arc, OnceLock};
 
 pub(super) type Queue<T> = queue::Queue<T, Tag>;
+type Plain<'a, T> = queue::Plain<'a, T, Tag>;
 
 /// What a receive must know of a message, where the receiver's own link does not say it all.
 pub(super) struct Tag {
@@ -47,8 +49,8 @@ pub(super) enum Use {
 /// One channel from a role to another, as a trace sees it. The clones of a handle share it.
 /// It serves one queue, and whoever owns both drops it first.
 pub(super) struct Link {
-    /// For a channel of its own that only a strict protocol judges.
-    shortcut: Option<(Shortcut, Arc<Ledger>)>,
+    /// For a quick channel of its own, unless the protocol has no shortcuts for it.
+    direct: Option<(Shortcuts, Arc<Ledger>)>,
     pub edge: Arc<Edge>,
     pub channel: u64,
     pub usage: Use,
@@ -70,9 +72,9 @@ impl Link {
     #[inline(always)]
     pub fn new(edge: Arc<Edge>, usage: Use, capacity: Option<usize>) -> Link {
         let is_quick = edge.is_unobserved && capacity != Some(0);
-        let shortcut = (is_quick && usage == Use::Channel).then(|| edge.shortcut()).flatten();
+        let direct = || Some((edge.shortcuts()?, edge.ledger.clone()));
         Link {
-            shortcut: shortcut.map(|shortcut| (shortcut, edge.ledger.clone())),
+            direct: (is_quick && usage == Use::Channel).then(direct).flatten(),
             channel: edge.number_channel(),
             usage,
             is_quick,
@@ -179,9 +181,14 @@ impl<T> AsEnd for End<'_, T> {
 
 impl<T> End<'_, T> {
     /// The error that every call now returns, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn halted(self, failure: &Option<Error>) -> Option<Error> {
-        failure.clone().or_else(|| self.link.edge.ledger.stopped())
+        #[cold]
+        fn error(failure: &Option<Error>, ledger: &Ledger) -> Option<Error> {
+            failure.clone().or_else(|| ledger.stopped())
+        }
+        let ledger = &self.link.edge.ledger;
+        if failure.is_some() || ledger.is_stopped() { error(failure, ledger) } else { None }
     }
 
     /// Whether a call on `side` would only wait, which needs no lock to tell.
@@ -191,26 +198,67 @@ impl<T> End<'_, T> {
     }
 }
 
-impl<T: Message> End<'_, T> {
-    /// Sends, or hands the message back with nothing changed. A select has `reserved` the room.
+impl<'a, T: Message> End<'a, T> {
+    /// The inlined path of a send. If it gives the queue, the protocol has moved: push `message`.
+    /// A select has `reserved` the room.
+    #[inline(always)]
+    pub fn admit_send(self, message: &T, reserved: bool) -> Option<Plain<'a, T>> {
+        let ((shortcuts, ledger), label) = (self.link.direct.as_ref()?, message.label());
+        // Closing a channel's only link ends its queue, which then cannot be locked plainly.
+        let queue = self.queue.lock_plainly(Side::Send, reserved)?;
+        let is_taken = ledger.is_checking()
+            && match shortcuts {
+                Shortcuts::Strict([own, _]) => own.try_send(label),
+                Shortcuts::Apart(Some([own, _])) => own.try_in_view(Kind::Send, label),
+                Shortcuts::Apart(None) => self.link.edge.try_message::<false>(message),
+                Shortcuts::Unchecked => true,
+            };
+        is_taken.then_some(queue)
+    }
+
+    /// The inlined path of a receive. If it gives the queue, the protocol has moved: pop a message.
+    #[inline(always)]
+    pub fn admit_recv(self, reserved: bool) -> Option<Plain<'a, T>> {
+        let (shortcuts, ledger) = self.link.direct.as_ref()?;
+        if !(reserved || self.queue.head.status().is_ready(Side::Recv)) {
+            return None;
+        }
+        let mut queue = self.queue.lock_plainly(Side::Recv, reserved)?;
+        let buffer = queue.buffer();
+        let is_taken = !buffer.has_tags()
+            && ledger.is_checking()
+            && match shortcuts {
+                Shortcuts::Strict([_, own]) => own.try_recv(),
+                Shortcuts::Apart(Some([_, own])) => {
+                    own.try_in_view(Kind::Recv, buffer.oldest().label())
+                }
+                Shortcuts::Apart(None) => self.link.edge.try_message::<true>(buffer.oldest()),
+                Shortcuts::Unchecked => true,
+            };
+        is_taken.then_some(queue)
+    }
+
+    /// Sends, or hands the message back with nothing changed.
     #[inline(always)]
     pub fn send_quickly(self, message: T, reserved: bool) -> Result<(), T> {
-        let End { queue, link: link @ Link { edge, .. } } = self;
-        queue.prefetch();
-        if !reserved && !queue.head.status().is_ready(Side::Send) {
-            return Err(message);
+        match self.admit_send(&message, reserved) {
+            Some(queue) => queue.push(message),
+            None => self.send_plainly(message, reserved)?,
         }
-        if let Some((shortcut, ledger)) = &link.shortcut
-            && let Some(label) = shortcut.label(message.label())
-        {
-            // Closing a channel's only link ends its queue, which then cannot be locked plainly.
-            let Some(queue) = queue.lock_plainly(Side::Send, reserved) else { return Err(message) };
-            if !(ledger.is_checking() && shortcut.try_send(label)) {
-                return Err(message);
-            }
-            queue.push(message);
-            return Ok(());
-        } else if !link.is_quick {
+        Ok(())
+    }
+
+    /// Receives, or changes nothing.
+    #[inline(always)]
+    pub fn recv_quickly(self, reserved: bool) -> Option<T> {
+        self.admit_recv(reserved).map(Plain::pop).or_else(|| self.recv_plainly(reserved))
+    }
+
+    /// As [`End::send_quickly`], for what has no shortcut: mailboxes, replies and channels with several lanes.
+    #[inline]
+    pub fn send_plainly(self, message: T, reserved: bool) -> Result<(), T> {
+        let End { queue, link: link @ Link { edge, .. } } = self;
+        if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Send))) {
             return Err(message);
         }
         let digest = edge.digest(&message);
@@ -225,25 +273,18 @@ impl<T: Message> End<'_, T> {
         Ok(())
     }
 
-    /// Receives, or changes nothing. A select has `reserved` the message.
-    #[inline(always)]
-    pub fn recv_quickly(self, reserved: bool) -> Option<T> {
+    /// As [`End::send_plainly`].
+    #[inline]
+    pub fn recv_plainly(self, reserved: bool) -> Option<T> {
         let End { queue, link } = self;
         if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Recv))) {
             return None;
         }
-        prefetch_to_write(&queue.head);
         let mut queue = queue.lock_plainly(Side::Recv, reserved)?;
         let holds_home = link.usage == Use::Channel;
         if !queue.buffer().has_tags() {
-            let is_taken = match &link.shortcut {
-                Some((shortcut, ledger)) => ledger.is_checking() && shortcut.try_recv(),
-                None => {
-                    let digest = link.edge.digest_again(|| queue.buffer().oldest());
-                    link.edge.try_step(Kind::Recv, &digest, holds_home)
-                }
-            };
-            return if is_taken { queue.pop() } else { None };
+            let digest = link.edge.digest_again(|| queue.buffer().oldest());
+            return link.edge.try_step(Kind::Recv, &digest, holds_home).then(|| queue.pop());
         }
         let tag = queue.buffer().oldest_tag().filter(|tag| tag.fate == Fate::Allowed)?;
         if !link.origin(Some(tag)).0.try_step(Kind::Recv, &tag.digest, holds_home) {
@@ -251,7 +292,7 @@ impl<T: Message> End<'_, T> {
         }
         // The sender's edge may be held by this alone, so it is dropped once the lock is free.
         let _edge = queue.buffer().pop_tag()?.from;
-        queue.pop()
+        Some(queue.pop())
     }
 }
 

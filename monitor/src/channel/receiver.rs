@@ -76,12 +76,20 @@ impl<T: Message> Receiver<T> {
 
     #[inline]
     fn recv_at(&self, at: At) -> Result<T, RecvError> {
-        self.handle.end().recv_quickly(false).map_or_else(|| self.recv_slowly(at), Ok)
+        match self.handle.end().admit_recv(false) {
+            Some(queue) => Ok(queue.pop()),
+            // Wrapping it afresh keeps the other arm's message out of memory.
+            #[allow(clippy::needless_question_mark)]
+            None => Ok(self.recv_slowly(at)?),
+        }
     }
 
+    #[cold]
     #[inline(never)]
     fn recv_slowly(&self, at: At) -> Result<T, RecvError> {
-        Call::new(self.handle.end(), Receiving::default(), at).block_forever()
+        let end = self.handle.end();
+        let wait = || Call::new(end, Receiving::default(), at).block_forever();
+        end.recv_plainly(false).map_or_else(wait, Ok)
     }
 
     /// As [`Receiver::recv`], for a task of any runtime. Dropping the future loses no message.

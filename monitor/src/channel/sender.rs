@@ -42,15 +42,19 @@ impl<T: Message> Sender<T> {
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         let at = Location::caller();
-        self.handle
-            .end()
-            .send_quickly(message, false)
-            .or_else(|message| self.send_slowly(message, at))
+        let Some(queue) = self.handle.end().admit_send(&message, false) else {
+            return self.send_slowly(message, at);
+        };
+        queue.push(message);
+        Ok(())
     }
 
+    #[cold]
     #[inline(never)]
     fn send_slowly(&self, message: T, at: At) -> Result<(), SendError<T>> {
-        Call::new(self.handle.end(), Sending::new(message, None), at).block_forever()
+        let end = self.handle.end();
+        let sent = end.send_plainly(message, false);
+        sent.or_else(|message| Call::new(end, Sending::new(message, None), at).block_forever())
     }
 
     /// As [`Sender::send`], for a task of any runtime.

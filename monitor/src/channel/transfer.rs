@@ -143,11 +143,11 @@ impl<T> Transfer<T> for Sending<T> {
         T: Message,
     {
         if self.ticket.is_none() {
-            let Err(back) = end.send_quickly(self.take(), false) else { return Some(Ok(())) };
-            self.message = Some(back);
             if end.is_blocked(Side::Send) && !end.link.is_closed() {
                 return None;
             }
+            let Err(back) = end.send_quickly(self.take(), false) else { return Some(Ok(())) };
+            self.message = Some(back);
         }
         self.attempt_slowly(end, at)
     }

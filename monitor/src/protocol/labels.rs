@@ -19,17 +19,15 @@ impl Default for LabelCache {
 }
 
 impl LabelCache {
-    #[inline]
-    pub fn number(&self, label: &'static str, by_text: impl Fn() -> LabelId) -> LabelId {
-        self.known(label).unwrap_or_else(|| self.probe(label, &by_text))
-    }
-
-    /// The number of a label that lies in its first slot, as nearly all do.
     #[inline(always)]
-    pub fn known(&self, label: &'static str) -> Option<LabelId> {
+    pub fn number(&self, label: &'static str, by_text: impl Fn() -> LabelId) -> LabelId {
         // Literals lie side by side, so the low bits of their addresses already spread them.
-        let &(address, length, number) = self.0[label.as_ptr().addr() % SLOTS].get()?;
-        (address == label.as_ptr().addr() && length == label.len()).then_some(number)
+        match self.0[label.as_ptr().addr() % SLOTS].get() {
+            Some(&(at, length, number)) if at == label.as_ptr().addr() && length == label.len() => {
+                number
+            }
+            _ => self.probe(label, &by_text),
+        }
     }
 
     #[cold]

@@ -24,7 +24,6 @@ pub(crate) mod reference;
 mod replay;
 mod run;
 pub(crate) mod setup;
-mod shortcut;
 pub(crate) mod syntax;
 pub(crate) mod terms;
 mod view;
@@ -34,11 +33,11 @@ pub use setup::Engine;
 pub(crate) use {
     action::{Fault, Kind},
     compiled::Region,
+    compiled::Shortcut,
     digest::Digest,
     port::{Port, Ruling},
     run::Run,
     setup::Setup,
-    shortcut::Shortcut,
 };
 
 use crate::source::{Source, SourceError};

@@ -1,8 +1,8 @@
 //! What all runs of a protocol share: its terms, its views, and the choice of an engine for each.
 
-use super::compiled::{Obstacle, Tables, compile};
+use super::compiled::{OTHER_LABEL, Obstacle, Tables, compile};
 use super::labels::LabelCache;
-use super::terms::{RoleId, Terms};
+use super::terms::{LabelId, RoleId, Terms};
 use super::view::Viewer;
 use crate::SourceError;
 use rustc_hash::FxHashMap;
@@ -23,7 +23,7 @@ pub(super) struct Plan {
     pub whole: Blueprint,
     /// The views of the roles and families that are written in one way only.
     views: FxHashMap<RoleId, Blueprint>,
-    pub labels: LabelCache,
+    labels: LabelCache,
     /// Why it, or one of its views, needs the reference engine.
     pub obstacle: Option<Obstacle>,
 }
@@ -71,6 +71,16 @@ impl Plan {
         }
         let whole = Blueprint { terms: Arc::new(terms), tables: Err(Obstacle::Unbounded) };
         Ok(Plan { whole, views, labels, obstacle })
+    }
+
+    /// The number of a live message's label.
+    #[inline(always)]
+    pub fn label(&self, text: &'static str) -> LabelId {
+        self.labels.number(text, move || self.label_of(Some(text)))
+    }
+
+    pub fn label_of(&self, text: Option<&str>) -> LabelId {
+        text.and_then(|text| self.whole.terms.labels.find(text)).unwrap_or(OTHER_LABEL)
     }
 
     /// The view of `role`, in a causal protocol.

@@ -1,13 +1,12 @@
 //! The way into a run for the actions from one role to another.
 
 use super::action::{Fault, Kind};
-use super::compiled::{Compiled, Hopper, Lane, OTHER_LABEL, Region, Standing, Step};
+use super::compiled::{Compiled, Hopper, Lane, OTHER_LABEL, Region, Shortcut, Standing, Step};
 use super::digest::{Digest, Probe};
 use super::explain::{Deed, Refusal};
 use super::machine::End;
 use super::plan::Plan;
 use super::run::Run;
-use super::shortcut::Shortcut;
 use super::terms::LabelId;
 use crate::Message;
 use serde_json::Value;
@@ -27,8 +26,6 @@ pub(crate) enum Ruling<'a> {
 pub(crate) struct Port {
     /// Present if one lock, which the caller holds, serves all of its actions.
     direct: Option<Lane>,
-    /// Otherwise the sender's and the receiver's lane, for an end whose actions all take one.
-    lanes: [Option<Lane>; 2],
     /// The shortcuts into conversations, for each end.
     hoppers: [Box<[Hopper]>; 2],
     /// The sender's and the receiver's. In a strict protocol both reach one machine.
@@ -51,7 +48,6 @@ impl Port {
         let routes = ends.iter().filter_map(|end| end.route.as_ref());
         Port {
             direct: strict.and_then(|(engine, route)| engine.direct(route)),
-            lanes: ends.each_ref().map(|end| end.route.as_ref()?.only_lane().cloned()),
             hoppers: ends.each_ref().map(|end| {
                 let all = end.compiled().into_iter().flat_map(|(it, route)| it.hoppers(route));
                 all.collect()
@@ -66,13 +62,20 @@ impl Port {
     }
 
     /// The region whose lock the caller holds around each step. Without one, the port locks for itself.
+    #[inline(always)]
     pub fn home(&self) -> Option<&Arc<Region>> {
         self.direct.as_ref().map(|lane| &lane.region)
     }
 
-    pub fn shortcut(&self) -> Option<Shortcut> {
-        let (plan, machine) = (self.plan.clone(), self.ends[0].machine.clone());
-        Some(Shortcut { lane: self.direct.clone()?, plan, machine })
+    /// The shortcut for sends or for receives, if all of them take one lane. It is in a view
+    /// unless the port has a home.
+    pub fn shortcut(&self, kind: Kind) -> Option<Shortcut> {
+        let end = self.end(kind);
+        let lane = match self.run.is_causal() {
+            true => end.route.as_ref()?.only_lane()?.clone(),
+            false => self.direct.clone()?,
+        };
+        Some(Shortcut::new(lane, kind, self.plan.clone(), end.machine.clone()))
     }
 
     /// Whether an empty digest will do for a receive.
@@ -82,8 +85,7 @@ impl Port {
 
     #[inline(always)]
     pub fn digest<M: Message + ?Sized>(&self, message: &M) -> Digest {
-        let text = message.label();
-        let label = self.plan.labels.number(text, || self.number(Some(text)));
+        let label = self.plan.label(message.label());
         if self.probes.is_empty() {
             return Digest::of_label(label);
         }
@@ -92,12 +94,8 @@ impl Port {
 
     /// The digest of a message in a trace.
     pub(super) fn digest_of(&self, label: Option<&str>, value: Option<&Value>) -> Digest {
-        let label = self.number(label);
+        let label = self.plan.label_of(label);
         Digest::of_value(label, self.probe(label), value)
-    }
-
-    fn number(&self, label: Option<&str>) -> LabelId {
-        label.and_then(|label| self.plan.whole.terms.labels.find(label)).unwrap_or(OTHER_LABEL)
     }
 
     #[inline]
@@ -120,46 +118,50 @@ impl Port {
 
     #[inline(always)]
     fn direct(&self) -> Option<(&Compiled, &Lane)> {
-        Some((self.ends[0].compiled()?.0, self.direct.as_ref()?))
+        let lane = self.direct.as_ref()?;
+        Some((self.ends[0].compiled()?.0, lane))
     }
 
     /// Takes the action if it is plainly allowed. A `false` is no verdict, and changes nothing.
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
-        match (&self.direct, &self.lanes[(kind == Kind::Recv) as usize]) {
-            (Some(lane), _) => self.try_lane(lane, kind, digest.label),
-            (None, Some(lane)) if kind != Kind::Sync => {
-                let _home = lane.region.lock.hold();
-                self.try_lane(lane, kind, digest.label)
-            }
-            _ => self.try_hop(kind, digest) || self.try_route(kind, digest),
+        match self.direct() {
+            Some((engine, lane)) => engine.try_step(lane, kind, digest.label),
+            None => self.try_hop(kind, digest) || self.try_route(kind, digest),
         }
-    }
-
-    /// The lock of the lane's home is held.
-    #[inline(always)]
-    fn try_lane(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
-        lane.try_first_edge(kind, label) || self.try_other_edges(lane, kind, label)
-    }
-
-    #[inline(never)]
-    fn try_other_edges(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
-        let compiled = self.end(kind).compiled();
-        compiled.is_some_and(|(engine, _)| engine.try_beyond_first_edge(lane, kind, label))
     }
 
     #[inline(never)]
     fn try_hop(&self, kind: Kind, digest: &Digest) -> bool {
-        let mut hoppers = self.hoppers[(kind == Kind::Recv) as usize].iter();
-        let hopper = hoppers.find(|hopper| hopper.label == digest.label);
         matches!(kind, Kind::Send | Kind::Recv)
-            && hopper.is_some_and(|hopper| hopper.try_hop(kind, digest).is_some())
+            && self.hopper(kind, digest.label).and_then(|it| it.try_hop(kind, digest)).is_some()
+    }
+
+    /// As [`Port::try_step`] with no digest, for a send or a receive in a conversation.
+    #[inline(always)]
+    pub fn try_message(&self, kind: Kind, message: &impl Message) -> Option<()> {
+        self.hopper(kind, self.plan.label(message.label()))?.try_message(kind, message)
+    }
+
+    pub fn has_conversations(&self) -> bool {
+        self.hoppers.iter().any(|hoppers| !hoppers.is_empty())
+    }
+
+    #[inline(always)]
+    fn hopper(&self, kind: Kind, label: LabelId) -> Option<&Hopper> {
+        self.hoppers[(kind == Kind::Recv) as usize].iter().find(|hopper| hopper.label == label)
     }
 
     #[inline(never)]
     fn try_route(&self, kind: Kind, digest: &Digest) -> bool {
         let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
         compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))
+    }
+
+    /// As [`Port::step`], for an action along a first edge of the home. False for any other.
+    #[inline(always)]
+    pub fn offer(&self, kind: Kind, digest: &Digest, gate: impl FnOnce() -> bool) -> bool {
+        self.direct.as_ref().is_some_and(|lane| lane.offer(kind, digest.label, gate))
     }
 
     /// Judges an action. If the protocol allows it, calls `gate` once, with every lock held that

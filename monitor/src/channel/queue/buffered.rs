@@ -8,16 +8,17 @@ use crate::Error;
 #[repr(C)]
 pub(crate) struct Buffered<T, G> {
     messages: Fifo<T>,
+    /// The capacity, less the room that is reserved.
+    most: usize,
+    /// The messages that are reserved.
+    least: usize,
     /// Those of the youngest messages, from the first that has one. Most queues never hold a tag.
     tags: Fifo<Option<G>>,
-    capacity: usize,
-    /// The room and the messages that are reserved.
-    reserved: [usize; 2],
 }
 
 impl<T, G> Buffered<T, G> {
     pub fn new(capacity: usize) -> Self {
-        Buffered { messages: Fifo::new(), tags: Fifo::new(), capacity, reserved: [0; 2] }
+        Buffered { messages: Fifo::new(), most: capacity, least: 0, tags: Fifo::new() }
     }
 
     #[inline(always)]
@@ -61,8 +62,8 @@ impl<T, G> Buffered<T, G> {
     }
 
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<T> {
-        self.messages.pop()
+    pub fn pop(&mut self) -> T {
+        self.messages.pop_present()
     }
 
     /// Everything that it holds.
@@ -80,21 +81,26 @@ impl<T, G> Flavor<T, G> for Buffered<T, G> {
 
     #[inline(always)]
     fn available(&self, side: Side) -> usize {
-        let held = if side == Side::Send { self.capacity - self.len() } else { self.len() };
-        held - self.reserved[side as usize]
+        if side == Side::Send { self.most - self.len() } else { self.len() - self.least }
     }
 
     #[inline]
     fn reserve(&mut self, side: Side) -> Option<Ticket> {
         (self.available(side) > 0).then(|| {
-            self.reserved[side as usize] += 1;
+            match side {
+                Side::Send => self.most -= 1,
+                Side::Recv => self.least += 1,
+            }
             0
         })
     }
 
     #[inline]
     fn release(&mut self, side: Side, _: Ticket, _: Option<&Error>) -> Option<Parcel<T, G>> {
-        self.reserved[side as usize] -= 1;
+        match side {
+            Side::Send => self.most += 1,
+            Side::Recv => self.least -= 1,
+        }
         None
     }
 
@@ -114,6 +120,6 @@ impl<T, G> Flavor<T, G> for Buffered<T, G> {
     #[inline]
     fn take(&mut self, _: Ticket) -> Parcel<T, G> {
         let tag = self.pop_tag();
-        (self.pop().expect("it is reserved"), tag)
+        (self.pop(), tag)
     }
 }

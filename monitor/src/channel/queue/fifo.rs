@@ -43,16 +43,21 @@ impl<T> Fifo<T> {
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
-        self.len = self.len.checked_sub(1)?;
-        if self.first.is_some() {
-            return self.first.take();
+        (self.len > 0).then(|| self.pop_present())
+    }
+
+    /// Takes the oldest item of a list that is known to have one.
+    #[inline(always)]
+    pub fn pop_present(&mut self) -> T {
+        self.len -= 1;
+        if let Some(item) = self.first.take() {
+            return item;
         }
-        let item = self.rest.pop_front();
         let kept = KEPT / size_of::<T>().max(1);
         if self.len == 0 && self.rest.capacity() > kept {
             self.rest.shrink_to(kept);
         }
-        item
+        self.rest.pop_front().expect("the list has an item")
     }
 }
 

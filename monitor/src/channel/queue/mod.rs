@@ -133,15 +133,6 @@ impl<T, G> Queue<T, G> {
         Queue { head, state: Guarded::new(state), shared_lock, capacity }
     }
 
-    /// Asks for the lock's cache line and the queue's at once, so that the two misses overlap.
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch_to_write(&self.head);
-        if let Some(lock) = &self.shared_lock {
-            prefetch_to_write(lock.get());
-        }
-    }
-
     /// Locks on behalf of `side`.
     #[inline]
     pub fn lock(&self, side: Side) -> Locked<'_, T, G> {
@@ -153,6 +144,7 @@ impl<T, G> Queue<T, G> {
     /// ending either side. One that has `reserved` gives its reservation up for this.
     #[inline(always)]
     pub fn lock_plainly(&self, side: Side, reserved: bool) -> Option<Plain<'_, T, G>> {
+        prefetch_to_write(&self.head);
         let state = self.guard(side);
         let floor = state.floors[side as usize];
         let available = state.buffer.available(side) + usize::from(reserved);
@@ -241,15 +233,23 @@ pub(super) struct Locked<'a, T, G> {
 }
 
 impl<T, G> Drop for Locked<'_, T, G> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        let Some(mut state) = self.state.take() else { return };
-        let mut woken = Woken::new();
-        let sides = state.settle(&mut woken);
-        self.head.publish(state.len(), sides);
-        drop(state);
-        woken.into_iter().for_each(Watcher::wake);
+        let Some(state) = self.state.take() else { return };
+        match state.calm_sides() {
+            Some(sides) => self.head.publish(state.buffer.len(), sides),
+            None => settle_and_unlock(self.head, state),
+        }
     }
+}
+
+#[inline(never)]
+fn settle_and_unlock<T, G>(head: &Head, mut state: Guard<'_, State<T, G>>) {
+    let mut woken = Woken::new();
+    let sides = state.settle(&mut woken);
+    head.publish(state.len(), sides);
+    drop(state);
+    woken.into_iter().for_each(Watcher::wake);
 }
 
 impl<T, G> Deref for Locked<'_, T, G> {
@@ -291,7 +291,7 @@ impl<T, G> Plain<'_, T, G> {
 
     /// The caller has taken the message's tag, if there was one.
     #[inline(always)]
-    pub fn pop(mut self) -> Option<T> {
+    pub fn pop(mut self) -> T {
         let message = self.buffer().pop();
         self.finish();
         message
@@ -327,6 +327,7 @@ impl<T, G> Plain<'_, T, G> {
 }
 
 /// Unlocks after a change that lets at most one more waiter of `side` go ahead.
+#[cold]
 #[inline(never)]
 fn unlock_and_wake<T, G>(mut state: Guard<'_, State<T, G>>, side: Side) {
     let available = state.available(side);

@@ -41,12 +41,12 @@ pub(crate) struct State<T, G> {
     pub(super) buffer: Buffered<T, G>,
     /// An operation is plain while more than this many of its side could go ahead.
     pub(super) floors: [usize; 2],
+    pub(super) waiters: [Waiters; 2],
     pub(super) unbuffered: Option<Box<Unbuffered<T, G>>>,
     /// How many groups of senders and of receivers are connected.
     pub connected: [usize; 2],
     /// The error that every call now returns.
     pub failure: Option<Error>,
-    pub(super) waiters: [Waiters; 2],
 }
 
 /// Hands each method of [`Flavor`] to the queue's own.
@@ -140,6 +140,16 @@ impl<T, G> State<T, G> {
         let ended = self.is_ended(Side::Send);
         let flavor = self.rendezvous().filter(|f| !ended && !f.can_meet(Side::Send, waiter))?;
         Some(flavor.join(Side::Send, waiter, 0, Some(parcel())))
+    }
+
+    /// What [`State::settle`] would give, if it has nothing to do: a buffer is open, and nobody waits.
+    #[inline(always)]
+    pub(super) fn calm_sides(&self) -> Option<u32> {
+        let is_open = self.failure.is_none() && !self.connected.contains(&0);
+        let is_awaited = self.waiters.iter().any(|waiters| waiters.waiting.len() > 0);
+        let bit = |side| u32::from(self.buffer.available(side) > 0) << side as u32;
+        (is_open && self.floors == [0; 2] && self.unbuffered.is_none() && !is_awaited)
+            .then(|| bit(Side::Send) | bit(Side::Recv))
     }
 
     /// Notifies the waiters that could now go ahead, and gives a bit for each side that is ready.

@@ -8,6 +8,7 @@ use super::conversations::{Conversation, Open};
 use super::each::Path;
 use super::tables::{DECISION, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
 use super::{Compiled, Lane, Route};
+use crate::Message;
 use crate::primitive::Guarded;
 use crate::protocol::action::Kind;
 use crate::protocol::digest::{Digest, Probe};
@@ -99,33 +100,44 @@ impl Hopper {
     /// Takes a send or a receive, or changes nothing.
     #[inline(always)]
     pub fn try_hop(&self, kind: Kind, digest: &Digest) -> Option<()> {
+        let is_probed = self.probe == Probe::Nothing || self.probe == digest.probe;
+        is_probed.then(|| self.hop(kind, self.key.unwrap_or(digest.key), digest.length))?
+    }
+
+    /// As [`Hopper::try_hop`] with no digest, if the key is an item that `message` has at hand.
+    #[inline(always)]
+    pub fn try_message(&self, kind: Kind, message: &impl Message) -> Option<()> {
+        let (Probe::Item(index), None) = (self.probe, self.key) else { return None };
+        let (length, key) = message.item(index.into())?;
+        self.hop(kind, key?, length.try_into().ok()?)
+    }
+
+    #[inline(always)]
+    fn hop(&self, kind: Kind, key: i64, length: u16) -> Option<()> {
         let Hopper { hops, lane, .. } = self;
-        if self.probe != Probe::Nothing && self.probe != digest.probe {
-            return None;
-        }
-        let key = self.key.unwrap_or(digest.key);
         lane.region.lock.lock();
         // SAFETY: this is the lock that `Compiled::open` takes for them.
         let open = &mut *unsafe { self.open.enter(&lane.region.lock) };
-        let old = open.numbers.get(key).map(|conversation| conversation.state);
-        let state = old.or(open.has_room().then_some(hops.start))?;
+        let has_room = open.has_room();
+        let old = open.numbers.get_mut(key);
+        let state = old.as_ref().map(|it| it.state).or(has_room.then_some(hops.start))?;
         let row = hops.by_state.get(state.wrapping_sub(hops.start) as usize)?;
         let hop = row[(kind == Kind::Recv) as usize]?;
-        if !(hop.lengths[0]..=hop.lengths[1]).contains(&digest.length) {
+        if !(hop.lengths[0]..=hop.lengths[1]).contains(&length) {
             return None;
         }
         let unfinished = open.unfinished.wrapping_add_signed(hop.unfinished.into());
         let around = Key::new(lane.id, Kind::Recv, unfinished > 0);
-        lane.region.set(lane.first_edge(around, OTHER_LABEL)?);
+        lane.commit(kind, lane.first_edge(around, OTHER_LABEL)?);
         open.unfinished = unfinished;
-        if old.is_some() {
-            open.numbers.remove(key);
+        match (old, hop.is_over) {
+            (Some(conversation), false) => conversation.state = hop.target,
+            (Some(_), true) => drop(open.numbers.remove(key)),
+            (None, false) => {
+                open.numbers.insert(key, Conversation { state: hop.target, nested: None })
+            }
+            (None, true) => {}
         }
-        if !hop.is_over {
-            open.numbers.insert(key, Conversation { state: hop.target, nested: None });
-        }
-        lane.note(kind);
-        lane.region.count();
         Some(())
     }
 }

@@ -21,12 +21,14 @@ mod outlook;
 mod queued;
 mod round;
 mod route;
+mod shortcut;
 mod tables;
 
 pub(crate) use build::{Obstacle, compile};
 pub(crate) use hops::Hopper;
 pub(crate) use outlook::Standing;
 pub(crate) use route::Route;
+pub(crate) use shortcut::Shortcut;
 pub(crate) use tables::{OTHER_LABEL, Tables};
 
 use super::action::{Fault, Kind};
@@ -38,8 +40,9 @@ use attempt::{Attempt, Climb, Full, Outcome, Plain};
 use conversations::Open;
 use crossbeam_utils::CachePadded;
 use serde_json::Value;
+use shortcut::FirstEdges;
 use std::sync::Arc;
-use tables::{COUNTERS, DECISION, FirstEdges, IDLE, Key, LaneId, ROOT, RegionId, StateId};
+use tables::{COUNTERS, DECISION, IDLE, Key, LaneId, ROOT, RegionId, StateId};
 
 /// A lock and the state that it guards, alone on a pair of cache lines.
 #[derive(Debug, Default)]
@@ -54,9 +57,21 @@ pub(crate) struct Region {
 }
 
 impl Region {
+    #[inline(always)]
+    fn state(&self) -> StateId {
+        self.state.load(Ordering::Acquire)
+    }
+
     #[inline]
     fn set(&self, state: StateId) {
         self.state.store(state, Ordering::Release);
+    }
+
+    /// Moves on, and counts the action. The caller holds the lock.
+    #[inline(always)]
+    fn advance(&self, state: StateId) {
+        self.set(state);
+        self.count();
     }
 
     /// Runs `work` under the lock, which a panic frees too.
@@ -124,38 +139,53 @@ impl Lane {
         Key::new(self.id, kind, kind == Kind::Recv && self.streams && many())
     }
 
+    #[inline(always)]
+    fn first_edges(&self) -> Option<&FirstEdges> {
+        self.first_edges.get(self.region.state() as usize)
+    }
+
     /// Where the first edge of its kind leads from the home's state, if that edge fits.
     #[inline(always)]
     fn first_edge(&self, key: Key, label: LabelId) -> Option<StateId> {
-        self.first_edges.get(self.region.state.load(Ordering::Acquire) as usize)?.target(key, label)
+        self.first_edges()?.target(key, label)
     }
 
-    /// Takes an action along a first edge, as most go. The caller holds the home's lock.
+    /// Offers an action along a first edge to `gate`, if there is one for it, and takes it if that agrees.
     #[inline(always)]
-    pub fn try_first_edge(&self, kind: Kind, label: LabelId) -> bool {
-        let region = &*self.region;
+    pub fn offer(&self, kind: Kind, label: LabelId, gate: impl FnOnce() -> bool) -> bool {
         let Some(target) = self.first_edge(self.key(kind), label) else { return false };
-        region.set(target);
-        region.count();
-        self.note(kind);
+        if gate() {
+            self.commit(kind, target)
+        } else {
+            self.region.count()
+        }
         true
+    }
+
+    #[inline(always)]
+    fn commit(&self, kind: Kind, target: StateId) {
+        self.region.advance(target);
+        self.note(kind);
     }
 
     /// Counts the message of an action that happens. The caller holds the home's lock.
     #[inline(always)]
     pub fn note(&self, kind: Kind) {
-        let change = match kind {
-            Kind::Send => 1,
-            Kind::Recv => -1,
-            Kind::Sync | Kind::Close => return,
-        };
-        if let Some(count) = self.counter() {
-            count.store(
-                count.load(Ordering::Relaxed).wrapping_add_signed(change),
-                Ordering::Relaxed,
-            );
+        if let Some(in_flight) = self.counter() {
+            note(in_flight, kind);
         }
     }
+}
+
+#[inline(always)]
+fn note(in_flight: &AtomicU64, kind: Kind) {
+    let change = match kind {
+        Kind::Send => 1,
+        Kind::Recv => -1,
+        Kind::Sync | Kind::Close => return,
+    };
+    let count = in_flight.load(Ordering::Relaxed).wrapping_add_signed(change);
+    in_flight.store(count, Ordering::Relaxed);
 }
 
 impl Compiled {
@@ -192,12 +222,7 @@ impl Compiled {
     /// A `false` is no verdict: ask [`Compiled::step`].
     #[inline(always)]
     pub fn try_step(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
-        lane.try_first_edge(kind, label) || self.try_beyond_first_edge(lane, kind, label)
-    }
-
-    #[inline(always)]
-    pub fn try_beyond_first_edge(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
-        let taken = self.try_other_edges(lane, lane.key(kind), label);
+        let taken = self.try_key(lane, lane.key(kind), label);
         if taken {
             lane.note(kind);
             lane.region.count();
@@ -324,6 +349,6 @@ impl Compiled {
 
     #[inline]
     fn state(&self, region: RegionId) -> StateId {
-        self.region(region).state.load(Ordering::Acquire)
+        self.region(region).state()
     }
 }

@@ -33,13 +33,19 @@ impl<T> Numbered<T> {
         key as usize & self.slots.len().wrapping_sub(1)
     }
 
-    #[inline(always)]
     pub fn get(&self, key: i64) -> Option<&T> {
+        let slotted = self.slots.get(self.slot(key))?.as_ref().filter(|(own, _)| *own == key);
+        slotted.map(|(_, value)| value).or_else(|| self.spilled.get(&key))
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, key: i64) -> Option<&mut T> {
         prefetch_to_write(self.slots.get(self.slot(key.wrapping_add(AHEAD)))?);
-        match &self.slots[self.slot(key)] {
+        let slot = self.slot(key);
+        match &mut self.slots[slot] {
             Some((own, value)) if *own == key => Some(value),
             _ if self.spilled.is_empty() => None,
-            _ => self.spilled.get(&key),
+            _ => self.spilled.get_mut(&key),
         }
     }
 
@@ -98,6 +104,7 @@ mod tests {
             for step in 0..3000 {
                 let key = rng.i64(step / 20..step / 10 + 5).wrapping_mul(stride);
                 assert_eq!(fast.get(key), simple.get(&key));
+                assert_eq!(fast.get_mut(key), simple.get_mut(&key));
                 assert_eq!(fast.remove(key), simple.remove(&key));
                 if rng.bool() {
                     fast.insert(key, step);

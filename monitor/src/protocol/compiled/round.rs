@@ -3,13 +3,14 @@
 //! It does what an [attempt](super::attempt) would, under the same locking rules, when every branch
 //! of the running `par` has run out and the action is the first edge of a branch of the next.
 
-use super::tables::{IDLE, Inside, Key, ROOT, RegionId};
-use super::{Compiled, Lane};
+use super::tables::{IDLE, Inside, Key, ParId, ROOT, RegionId};
+use super::{Compiled, Lane, Region};
 use crate::protocol::terms::LabelId;
+use std::sync::Arc;
 
 impl Compiled {
     /// Takes the action, or changes nothing. The caller holds the home's lock.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_round(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
         let parent = self.tables.parents[lane.home as usize];
         let lock = &self.region(parent).lock;
@@ -21,28 +22,29 @@ impl Compiled {
         taken
     }
 
-    #[inline]
+    #[inline(always)]
     fn turn_over(&self, parent: RegionId, lane: &Lane, key: Key, label: LabelId) -> Option<()> {
         let tables = &self.tables;
         let Inside { par, then, .. } = tables.row(self.state(parent)).inside?;
-        if tables.branches(par).iter().any(|branch| self.state(branch.region) != IDLE) {
+        if self.siblings(par)?.iter().fold(IDLE, |any, region| any | region.state()) != IDLE {
             return None;
         }
         tables.entries(then).iter().find_map(|entry| {
-            let branches = tables.branches(entry.par);
-            // Branches without `par`s of their own have consecutive regions.
-            let position = lane.home.wrapping_sub(branches.first()?.region) as usize;
-            let own = branches.get(position).filter(|branch| branch.region == lane.home)?;
+            let (branches, regions) = (tables.branches(entry.par), self.siblings(entry.par)?);
+            let own = branches.get(lane.home.wrapping_sub(branches[0].region) as usize)?;
             let target = lane.first_edges[own.start as usize].target(key, label)?;
-            for branch in branches {
-                self.region(branch.region).set(if branch.region == own.region {
-                    target
-                } else {
-                    branch.start
-                });
-            }
+            regions.iter().zip(branches).for_each(|(region, branch)| region.set(branch.start));
+            lane.region.set(target);
             self.region(parent).set(entry.inside);
             Some(())
         })
+    }
+
+    /// The regions of a `par`, if they are consecutive, as they are when no `par` lies between.
+    #[inline(always)]
+    fn siblings(&self, par: ParId) -> Option<&[Arc<Region>]> {
+        let branches = self.tables.branches(par);
+        let (first, last) = (branches.first()?.region as usize, branches.last()?.region as usize);
+        self.regions.get(first..last + 1).filter(|regions| regions.len() == branches.len())
     }
 }

@@ -5,6 +5,7 @@
 
 use super::each::{Body, Path};
 use super::lanes::Lanes;
+use super::shortcut::FirstEdges;
 use crate::protocol::action::{Kind, Offer};
 use crate::protocol::terms::{GuardId, LabelId};
 use rustc_hash::FxHashMap;
@@ -60,7 +61,7 @@ impl Key {
 
     /// Sends and rendezvous, last receives and closes, and other receives.
     #[inline(always)]
-    fn column(self) -> usize {
+    pub fn column(self) -> usize {
         (self.0 & 3).saturating_sub(1) as usize
     }
 }
@@ -79,19 +80,6 @@ impl Edge {
     #[inline]
     pub fn matches(&self, key: Key, label: LabelId) -> bool {
         (self.key == key) & ((self.label == label) | (self.label == ANY_LABEL))
-    }
-}
-
-/// The first edge of a state for each [column](Key::column), unless it has a guard. Most states have
-/// no others.
-#[derive(Clone, Copy)]
-pub(super) struct FirstEdges([Edge; 3]);
-
-impl FirstEdges {
-    #[inline(always)]
-    pub fn target(&self, key: Key, label: LabelId) -> Option<StateId> {
-        let edge = &self.0[key.column()];
-        edge.matches(key, label).then_some(edge.target)
     }
 }
 
@@ -188,7 +176,7 @@ impl Tables {
                 first[edge.key.column()] =
                     if edge.target & DECISION == 0 { *edge } else { Edge::NONE };
             }
-            FirstEdges(first)
+            FirstEdges::new(first)
         };
         self.first_edges = (0..self.rows.len() as StateId).map(first_edges).collect();
         self.guarded = vec![false; self.homes.len()];

@@ -8,34 +8,9 @@ use protoll_monitor::analysis::hiphop::Program;
 use protoll_monitor::property::timed::Effect;
 use protoll_monitor::trace::Reader;
 use protoll_monitor::{Checker, Value, Verdict};
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::hint::black_box;
 use std::sync::Once;
 use std::time::{Duration, Instant};
-
-thread_local!(static HELD: Cell<isize> = const { Cell::new(0) });
-
-/// Counts the bytes that this thread holds.
-struct Counting;
-
-// SAFETY: every call is passed on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HELD.set(HELD.get() + layout.size() as isize);
-        // SAFETY: the caller keeps the contract of `alloc`.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD.set(HELD.get() - layout.size() as isize);
-        // SAFETY: the caller keeps the contract of `dealloc`.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// A name, an effect, and the signals of one round. The last ties two clocks together, so it needs
 /// the general engine.
@@ -57,12 +32,13 @@ fn run(effect: &str, round: &'static [&str]) -> impl FnMut() + use<> {
 
 fn report_memory(name: &str, effect: &str, round: &'static [&str]) {
     let instants = if name == "general" { 100_000 } else { 10_000_000 };
-    let empty = HELD.get();
-    let mut next = run(effect, round);
-    (0..1200).for_each(|_| next());
-    let warm = HELD.get() - empty;
-    (1200..instants).for_each(|_| next());
-    let held = HELD.get() - empty;
+    let mut next = None;
+    let mut take = |instants| {
+        let next = next.get_or_insert_with(|| run(effect, round));
+        (0..instants).for_each(|_| next());
+    };
+    let warm = allocation_counter::measure(|| take(1200)).bytes_current;
+    let held = warm + allocation_counter::measure(|| take(instants - 1200)).bytes_current;
     eprintln!("\n{name}: {warm} bytes after 1200 instants, and {held} after {instants}");
     assert!(held <= warm, "the monitor grew");
 }

@@ -13,8 +13,6 @@ mod commands;
 mod io;
 #[doc(hidden)]
 pub mod machine;
-#[cfg(doctest)]
-mod manual;
 mod peer;
 mod regression;
 mod report;

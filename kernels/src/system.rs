@@ -31,8 +31,20 @@ fn current_cpu() -> Option<usize> {
     #[cfg(target_os = "linux")]
     // SAFETY: the call takes no arguments and touches no memory of ours. Std has no way to ask.
     return usize::try_from(unsafe { libc::sched_getcpu() }).ok();
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(windows)]
+    return Some(windows::GetCurrentProcessorNumber() as usize);
+    #[cfg(not(any(target_os = "linux", windows)))]
     None
+}
+
+#[cfg(windows)]
+mod windows {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        pub safe fn GetCurrentProcessorNumber() -> u32;
+        pub safe fn GetCurrentThread() -> isize;
+        pub safe fn SetThreadAffinityMask(thread: isize, mask: usize) -> usize;
+    }
 }
 
 /// Lets the calling thread, and those that it starts from now on, run on any of `cpus`.
@@ -46,7 +58,15 @@ pub(crate) fn unpin(cpus: impl Iterator<Item = usize>) {
         }
         libc::sched_setaffinity(0, size_of_val(&set), &set);
     }
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(windows)]
+    {
+        let bits = cpus.filter_map(|cpu| 1usize.checked_shl(cpu as u32));
+        windows::SetThreadAffinityMask(
+            windows::GetCurrentThread(),
+            bits.fold(0, |all, bit| all | bit),
+        );
+    }
+    #[cfg(not(any(target_os = "linux", windows)))]
     drop(cpus);
 }
 

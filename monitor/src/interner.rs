@@ -1,42 +1,31 @@
-//! Gives each distinct name or term a small number.
+//! Gives each distinct name, term or state a small number.
 
-use rustc_hash::FxHashMap;
-use std::{borrow::Borrow, hash::Hash, ops::Index, sync::Arc};
+use indexmap::{Equivalent, IndexSet};
+use rustc_hash::FxBuildHasher;
+use std::ops::{Deref, Index};
+use std::{hash::Hash, sync::Arc};
 
-/// Numbers distinct items from 0.
+/// Numbers distinct items from 0. It reads as the set of them, in that order.
 #[derive(Clone)]
-pub(crate) struct Interner<T> {
-    items: Vec<T>,
-    numbers: FxHashMap<T, u32>,
-}
+pub(crate) struct Interner<T>(IndexSet<T, FxBuildHasher>);
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Interner { items: Vec::new(), numbers: FxHashMap::default() }
+        Interner(IndexSet::default())
     }
 }
 
-impl<T: Clone + Eq + Hash> Interner<T> {
+impl<T: Eq + Hash> Interner<T> {
     pub fn add(&mut self, item: T) -> u32 {
-        *self.numbers.entry(item).or_insert_with_key(|item| {
-            self.items.push(item.clone());
-            self.items.len() as u32 - 1
-        })
+        self.0.insert_full(item).0 as u32
     }
 
-    pub fn find<Q: Eq + Hash + ?Sized>(&self, item: &Q) -> Option<u32>
-    where
-        T: Borrow<Q>,
-    {
-        self.numbers.get(item).copied()
-    }
-
-    pub fn all(&self) -> &[T] {
-        &self.items
+    pub fn find<Q: Equivalent<T> + Hash + ?Sized>(&self, item: &Q) -> Option<u32> {
+        self.0.get_index_of(item).map(|number| number as u32)
     }
 
     pub fn into_all(self) -> Vec<T> {
-        self.items
+        self.0.into_iter().collect()
     }
 }
 
@@ -46,10 +35,18 @@ impl Interner<Arc<str>> {
     }
 }
 
+impl<T> Deref for Interner<T> {
+    type Target = IndexSet<T, FxBuildHasher>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
 impl<T> Index<u32> for Interner<T> {
     type Output = T;
 
     fn index(&self, number: u32) -> &T {
-        &self.items[number as usize]
+        &self.0[number as usize]
     }
 }

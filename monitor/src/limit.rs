@@ -28,6 +28,29 @@ impl Limit {
     }
 }
 
+/// Counts what has been spent against a limit.
+#[derive(Clone, Debug)]
+pub(crate) struct Meter {
+    limit: Limit,
+    spent: usize,
+}
+
+impl Meter {
+    pub fn new(limit: Limit) -> Meter {
+        Meter { limit, spent: 0 }
+    }
+
+    #[inline]
+    pub fn spend(&mut self, amount: usize) -> Result<(), Limit> {
+        self.spent = self.spent.saturating_add(amount);
+        self.limit.check(self.spent)
+    }
+
+    pub fn reset(&mut self) {
+        self.spent = 0;
+    }
+}
+
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the limit of {} {}", self.most, self.what)

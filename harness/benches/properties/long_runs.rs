@@ -3,7 +3,7 @@
 //! Each run is made once. It gives the time and memory of its first tenth and of the whole, and then
 //! must find a fault that is planted at its very end.
 
-use super::{HELD, ltl};
+use super::{Memory, ltl};
 use criterion::Criterion;
 use protoll_monitor::property::lock_order::LockOrderMonitor;
 use protoll_monitor::trace::{Event, Op};
@@ -152,16 +152,15 @@ const PROGRAMS: [Program; 8] = [
 ];
 
 fn measure(program: &Program) {
-    let (before, mut peak) = (HELD.get(), 0);
-    let (mut run, start) = (Run((program.monitor)()), Instant::now());
+    let mut memory = Memory::default();
+    let (mut run, start) = (Run(memory.during(program.monitor)), Instant::now());
     let tenth = program.rounds / 10;
     let [early, late] = [0..tenth, tenth..program.rounds].map(|rounds| {
         let end = rounds.end;
         for number in rounds {
-            (program.round)(&mut run, number);
-            peak = peak.max(HELD.get() - before);
+            memory.during(|| (program.round)(&mut run, number));
         }
-        let seconds = start.elapsed().as_secs_f64();
+        let (seconds, peak) = (start.elapsed().as_secs_f64(), memory.peak);
         println!("  {end:>8} rounds: {seconds:6.2} s, {:>7} KiB at most", peak / 1024);
         peak
     });

@@ -11,9 +11,8 @@ use protoll::stats;
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, ltl::Ltl};
 use protoll_monitor::trace::{Event, Op, Reader, Writer};
 use protoll_monitor::{Checker, Session, Value, Verdict};
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::borrow::Cow;
-use std::cell::{Cell, LazyCell};
+use std::cell::LazyCell;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -198,42 +197,34 @@ fn table(criterion: &mut Criterion) {
     against(criterion, "properties/1000-actions/hml-table", walking, ("rewriting", rewriting));
 }
 
-thread_local! {
-    static HELD: Cell<isize> = const { Cell::new(0) };
+/// The bytes that some pieces of work hold between them.
+#[derive(Default)]
+struct Memory {
+    held: i64,
+    peak: i64,
 }
 
-/// Counts the bytes that each thread holds.
-struct Metered;
-
-// SAFETY: it only adds a count to the system's allocator.
-unsafe impl GlobalAlloc for Metered {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HELD.set(HELD.get() + layout.size().cast_signed());
-        // SAFETY: the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HELD.set(HELD.get() - layout.size().cast_signed());
-        // SAFETY: the same contract.
-        unsafe { System.dealloc(block, layout) }
+impl Memory {
+    fn during<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let mut result = None;
+        let used = allocation_counter::measure(|| result = Some(work()));
+        self.held += used.bytes_current;
+        self.peak = self.peak.max(self.held);
+        result.expect("the work has run")
     }
 }
-
-#[global_allocator]
-static ALLOCATOR: Metered = Metered;
 
 /// The most bytes that a monitor holds in its first hundred thousand events, and in ten million.
-fn peaks(subject: &Subject) -> [isize; 2] {
-    let start = HELD.get();
-    let (mut monitor, mut peak) = ((subject.monitor)(), 0);
+fn peaks(subject: &Subject) -> [i64; 2] {
+    let mut memory = Memory::default();
+    let mut monitor = memory.during(subject.monitor);
     [0..25_000, 25_000..2_500_000].map(|rounds| {
         for round in rounds {
-            assert!((subject.round)(round).iter().all(|event| monitor.step(event).is_continue()));
-            peak = peak.max(HELD.get() - start);
+            let takes = |event: &Event<'_>| monitor.step(event).is_continue();
+            assert!(memory.during(|| (subject.round)(round).iter().all(takes)));
         }
         assert_eq!(monitor.verdict(), Verdict::Pending);
-        peak
+        memory.peak
     })
 }
 

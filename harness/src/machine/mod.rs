@@ -87,7 +87,7 @@ impl Machine {
                 "this is a debug build, so its times mean little; build with --release".into(),
             ),
             (
-                !self.os.starts_with("linux"),
+                !["linux", "windows"].iter().any(|os| self.os.starts_with(os)),
                 "threads cannot be pinned on this system; measure on Linux if you can".into(),
             ),
             (

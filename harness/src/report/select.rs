@@ -2,8 +2,8 @@
 
 use crate::study::{Cell, Comparison, Method, Summary};
 use anyhow::{Result, ensure};
+use indexmap::{IndexMap, IndexSet};
 use protoll_kernels::Part;
-use std::collections::{HashMap, HashSet};
 use std::{fmt, hash::Hash};
 
 /// Whether a study is about this variant, where others only put its cost in context.
@@ -79,8 +79,8 @@ pub fn keep_only(summary: &mut Summary, only: &[Words]) -> Result<()> {
         ensure!(picks, "`--only {words}` matches no ratio of the study");
     }
     summary.comparisons.retain(|found| only.iter().any(|words| words.pick(&Key::of(found))));
-    let cells: HashSet<_> = summary.comparisons.iter().map(|found| &found.cell).collect();
-    let problems: HashSet<_> = cells.iter().map(|cell| (&cell.workload, &cell.class)).collect();
+    let cells: IndexSet<_> = summary.comparisons.iter().map(|found| &found.cell).collect();
+    let problems: IndexSet<_> = cells.iter().map(|cell| (&cell.workload, &cell.class)).collect();
     summary.times.retain(|timing| cells.contains(&timing.cell));
     summary.projections.retain(|it| problems.contains(&(&it.cell.workload, &it.cell.class)));
     summary.shortest_phases.retain(|_| cells.iter().any(|cell| cell.grain().is_some()));
@@ -105,20 +105,12 @@ pub fn groups<T, K: Eq + Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {
-    let mut places = HashMap::new();
-    let mut groups: Vec<Vec<T>> = Vec::new();
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert(groups.len());
-        if place == groups.len() {
-            groups.push(Vec::new());
-        }
-        groups[place].push(item);
-    }
-    groups
+    let mut groups: IndexMap<K, Vec<T>> = IndexMap::new();
+    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    groups.into_values().collect()
 }
 
 /// Each item once, in order of first appearance.
-pub fn distinct<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = HashSet::new();
-    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+pub fn distinct<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    IndexSet::<T>::from_iter(items).into_iter().collect()
 }

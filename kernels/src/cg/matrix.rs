@@ -45,19 +45,13 @@ impl Operand {
 }
 
 /// One entry from each row of a slice.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Block {
-    /// Counted from the tile's first column.
+    /// Counted from the tile's first column. Beside the values, they make the matrix a single stream.
     columns: [[u16; 4]; SLICE_ROWS / 4],
     values: [Quad; SLICE_ROWS / 4],
 }
-
-// SAFETY: both fields are `Zeroable`.
-unsafe impl bytemuck::Zeroable for Block {}
-// SAFETY: both fields are `Pod`, and multiples of 32 bytes, so there is no padding. Keeping them
-// together makes the matrix a single stream.
-unsafe impl bytemuck::Pod for Block {}
 
 struct Slice {
     /// Counted from the tile's first row. A lane with no row has row 0 and only zeros.

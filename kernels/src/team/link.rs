@@ -187,29 +187,7 @@ impl Medium for Plain {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::alloc::{GlobalAlloc, Layout, System};
-    use std::{cell::Cell, thread};
-
-    thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
-
-    struct Counting;
-
-    #[global_allocator]
-    static ALLOCATOR: Counting = Counting;
-
-    // SAFETY: every call goes to the system's allocator, unchanged.
-    unsafe impl GlobalAlloc for Counting {
-        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-            ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-            // SAFETY: the caller's promise.
-            unsafe { System.alloc(layout) }
-        }
-
-        unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-            // SAFETY: the caller's promise.
-            unsafe { System.dealloc(memory, layout) }
-        }
-    }
+    use std::thread;
 
     #[test]
     fn the_baseline_does_not_allocate_each_time_that_it_sleeps() {
@@ -221,10 +199,9 @@ mod tests {
                     tx.send(()).unwrap();
                 }
             });
-            let before = ALLOCATIONS.get();
-            assert_eq!(std::iter::from_fn(|| rx.recv()).count(), 20);
+            let receive = || assert_eq!(std::iter::from_fn(|| rx.recv()).count(), 20);
             // The first sleep makes the thread's context and the channel's list of waiters.
-            assert!(ALLOCATIONS.get() - before <= 3, "{spin:?}");
+            assert!(allocation_counter::measure(receive).count_total <= 3, "{spin:?}");
         }
     }
 }

@@ -10,8 +10,6 @@
 mod crew;
 mod deadline;
 mod fanout;
-#[cfg(test)]
-mod faults;
 mod foreign;
 mod job;
 mod lane;
@@ -20,6 +18,8 @@ mod pairs;
 mod pool;
 mod roles;
 mod solo;
+#[cfg(test)]
+mod tests;
 mod waste;
 mod watch;
 

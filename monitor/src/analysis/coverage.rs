@@ -94,7 +94,7 @@ impl Coverage {
     pub fn new(builder: ProtocolMonitorBuilder) -> Result<Coverage, SourceError> {
         let terms = builder.setup.terms(&builder.protocol)?;
         let mut counts = BTreeMap::<Span, BTreeMap<Label, u64>>::new();
-        for node in terms.nodes.all() {
+        for node in terms.nodes.iter() {
             let (patterns, close) = match node {
                 Node::Send(one) | Node::Sync(one) | Node::Close(one) => {
                     (std::slice::from_ref(one), None)

@@ -105,8 +105,7 @@ impl Prover<'_> {
         self.store.solver.spend(8 + 8 * members.len())?;
         let mut shaped = Vec::new();
         for (shape, pasts) in members.iter().map(shape) {
-            let next = self.shapes.len();
-            shaped.push((*self.shapes.entry(shape.clone()).or_insert(next), shape, pasts));
+            shaped.push((self.shapes.add(shape.clone()) as usize, shape, pasts));
         }
         shaped.sort_by_key(|entry| entry.0);
         let (mut right, mut slots, mut next) = (Vec::new(), Vec::new(), 0);

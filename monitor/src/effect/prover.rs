@@ -18,6 +18,7 @@ use super::number::Number;
 use super::solver::{Point, Solver, Taste};
 use super::strategy::Search;
 use super::term::{Action, Node, Step, Store, Term};
+use crate::interner::Interner;
 use rustc_hash::FxHashMap;
 
 /// One way in which the right side may go on.
@@ -82,7 +83,7 @@ pub(super) struct Prover<'s> {
     pub search: Search<'s>,
     pub store: &'s mut Store,
     pub goals: Vec<Goal>,
-    pub shapes: FxHashMap<Shape, usize>,
+    pub shapes: Interner<Shape>,
     /// For each left term, the unfolded goals that no later one has made redundant.
     pub hypotheses: FxHashMap<Term, Vec<usize>>,
 }

@@ -6,6 +6,7 @@
 use super::limit::{Limit, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
+use crate::limit::Meter;
 use std::collections::BTreeMap;
 
 pub(crate) type Point = BTreeMap<Var, Number>;
@@ -20,10 +21,7 @@ pub(crate) enum Taste {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Solver {
-    budget: Limit,
-    spent: usize,
-}
+pub(crate) struct Solver(Meter);
 
 impl Default for Solver {
     fn default() -> Solver {
@@ -33,16 +31,15 @@ impl Default for Solver {
 
 impl Solver {
     pub fn new(budget: Limit) -> Solver {
-        Solver { budget, spent: 0 }
+        Solver(Meter::new(budget))
     }
 
     pub fn spend(&mut self, work: usize) -> Limited<()> {
-        self.spent += work;
-        self.budget.check(self.spent)
+        self.0.spend(work)
     }
 
     pub fn refill(&mut self) {
-        self.spent = 0;
+        self.0.reset();
     }
 
     /// Removes `var` from `region`, and returns the constraints that had it.

@@ -41,7 +41,7 @@ impl Plan {
                 obstacle,
             });
         }
-        let roles = if terms.complete { terms.roles.all() } else { &[] };
+        let roles = if terms.complete { terms.roles.as_slice() } else { Default::default() };
         if roles.len().saturating_mul(terms.statements) > MAX_VIEWED_STATEMENTS {
             let message = format!(
                 "{} roles times {} statements pass the limit of {MAX_VIEWED_STATEMENTS} for a causal \

@@ -29,6 +29,8 @@ struct Pair {
     port: Port,
     /// The messages in flight on each channel, unless the port never asks to see one again.
     queues: Option<FxHashMap<u64, VecDeque<Queued>>>,
+    /// Otherwise, how many are in flight on each channel that has any.
+    counts: FxHashMap<u64, u64>,
     /// The last actions of the sender, and of the receiver.
     recent: [VecDeque<Past>; 2],
 }
@@ -61,13 +63,19 @@ impl Replay {
         self.actions += 1;
         let number = self.actions;
         let pair = self.pair(from, to);
+        let unsent = || {
+            let why =
+                format!("protocol violation: {to} receives a message that {from} has not sent");
+            (Verdict::Violated, why)
+        };
         let received = match (kind, &mut pair.queues) {
-            (Kind::Recv, Some(queues)) => Some(pop(queues, channel).ok_or_else(|| {
-                (
-                    Verdict::Violated,
-                    format!("protocol violation: {to} receives a message that {from} has not sent"),
-                )
-            })?),
+            (Kind::Recv, Some(queues)) => Some(pop(queues, channel).ok_or_else(unsent)?),
+            // With nothing in flight at all, the protocol refuses it and says what it expected.
+            (Kind::Recv, None)
+                if !pair.counts.is_empty() && !pair.counts.contains_key(&channel) =>
+            {
+                return Err(unsent());
+            }
             _ => None,
         };
         let (digest, deed) = match &received {
@@ -107,7 +115,8 @@ impl Replay {
             self.room -= 1;
             let port = self.run.port(from, to);
             let queues = port.home().is_none().then(FxHashMap::default);
-            let pair = Pair { port, queues, recent: Default::default() };
+            let pair =
+                Pair { port, queues, counts: FxHashMap::default(), recent: Default::default() };
             self.pairs.entry(from.into()).or_default().insert(to.into(), pair);
         }
         self.pairs.get_mut(from).and_then(|pairs| pairs.get_mut(to)).expect("just inserted")
@@ -119,6 +128,7 @@ impl Replay {
         self.pairs.retain(|_, pairs| {
             pairs.retain(|_, pair| {
                 pair.queues.iter().flat_map(FxHashMap::values).any(|queue| !queue.is_empty())
+                    || !pair.counts.is_empty()
                     || self.actions - pair.last() < KEPT_PAIRS as u64
             });
             self.room += pairs.len();
@@ -154,12 +164,17 @@ impl Pair {
     /// Notes an action that happened.
     fn note(&mut self, deed: Deed<'_>, (number, digest, channel): (u64, Digest, u64)) {
         let Deed { kind, label, value, .. } = deed;
-        if let (Kind::Send, Some(queues)) = (kind, &mut self.queues) {
-            queues.entry(channel).or_default().push_back((
-                digest,
-                label.map(Box::from),
-                value.cloned(),
-            ));
+        match (kind, &mut self.queues) {
+            (Kind::Send, Some(queues)) => {
+                let queued = (digest, label.map(Box::from), value.cloned());
+                queues.entry(channel).or_default().push_back(queued);
+            }
+            (Kind::Send, None) => *self.counts.entry(channel).or_default() += 1,
+            (Kind::Recv, None) => match self.counts.get_mut(&channel) {
+                Some(count @ 2..) => *count -= 1,
+                _ => drop(self.counts.remove(&channel)),
+            },
+            _ => {}
         }
         let sides = [kind != Kind::Recv, matches!(kind, Kind::Recv | Kind::Sync)];
         for (recent, _) in self.recent.iter_mut().zip(sides).filter(|(_, acts)| *acts) {

@@ -56,9 +56,12 @@ impl Run {
         if !terms.complete || terms.spellings(role).next().is_some() {
             return Ok(());
         }
-        let roles = terms.roles.all();
+        let roles = &terms.roles;
         let more = if roles.len() > 8 { ", …" } else { "" };
-        let (file, known) = (terms.file.source.name(), roles[..roles.len().min(8)].join(", "));
+        let (file, known) = (
+            terms.file.source.name(),
+            roles.iter().take(8).map(|role| &**role).collect::<Vec<_>>().join(", "),
+        );
         Err(format!("{file} has no role `{role}`; its roles are: {known}{more}"))
     }
 
@@ -104,7 +107,7 @@ impl Run {
         let terms = &self.plan.whole.terms;
         let live = &lock(&self.views).live;
         let named =
-            (0..).zip(terms.roles.all()).filter(|(role, _)| !terms.families.contains_key(role));
+            (0..).zip(terms.roles.iter()).filter(|(role, _)| !terms.families.contains_key(role));
         let mut named: Vec<&str> =
             named.map(|(_, name)| &**name).filter(|_| self.is_causal()).collect();
         // A role with no part must wait for a `loop` too, and so must the members of a family.

@@ -184,7 +184,7 @@ impl Terms {
         let spelt = |name: &Arc<str>| self.spellings(name).count() > 1;
         !self.families.is_empty()
             && (!self.families.values().all(|family| outlines.insert(family.outline()))
-                || self.roles.all().iter().any(spelt))
+                || self.roles.iter().any(spelt))
     }
 
     /// Whether a guard holds. One that uses a key or a lasting name does not.
@@ -247,7 +247,7 @@ impl Terms {
         let mut links = Vec::new();
         let mut rest = term;
         let (may_end, mut height) = loop {
-            self.openings.resize(self.nodes.all().len(), Opening::Unseen);
+            self.openings.resize(self.nodes.len(), Opening::Unseen);
             match (self.openings[rest as usize], &self.nodes[rest]) {
                 (Opening::Known { may_end, height }, _) => break (may_end, height),
                 (_, &Node::Sequence(head, tail)) => {

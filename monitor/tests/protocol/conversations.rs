@@ -187,3 +187,40 @@ fn optional_workers_empty_calls_and_heartbeats_run_on_and_on() {
         }
     }
 }
+
+#[test]
+fn a_receive_from_the_wrong_channel_is_a_violation_on_either_engine() {
+    let protocol = Protocol::parse("protocol main { a -> b: X; }").unwrap();
+    for (channel, expected) in [(1, (Verdict::Satisfied, None)), (2, (Verdict::Violated, Some(2)))]
+    {
+        let trace = format!(
+            r#"{{"format":"protoll-trace","version":2}}
+            {{"op":"send","from":"a","to":"b","channel":1,"label":"X"}}
+            {{"op":"recv","from":"a","to":"b","channel":{channel}}}"#
+        );
+        for builder in [protocol.monitor(), protocol.monitor().reference_engine()] {
+            assert_eq!(crate::judge(&mut builder.build().unwrap(), &trace).unwrap(), expected);
+        }
+    }
+}
+
+/// A first edge remembers where its label's text lies, and tables are shared among sessions.
+#[test]
+fn a_label_is_not_taken_for_a_longer_one_at_the_same_address() {
+    static TEXT: &str = "Asked";
+    let labelled = |length| protoll_monitor::Labelled::new(&TEXT[..length], ());
+    for order in ["", "causal"] {
+        let text = format!("{order} protocol main {{ repeat {{ a -> b: Ask; }} }}");
+        let protocol = Protocol::parse(&text).unwrap();
+        for wrong in [0, 2, 5] {
+            let session = Session::builder(&protocol).build().unwrap();
+            let (tx, rx) = session.channel("a", "b", 1).unwrap();
+            for _ in 0..3 {
+                tx.send(labelled(3)).unwrap();
+                rx.recv().unwrap();
+            }
+            assert!(tx.send(labelled(wrong)).is_err());
+            assert_eq!(session.finish().unwrap_err().kind(), ErrorKind::Violation);
+        }
+    }
+}

@@ -1,11 +1,12 @@
 //! [`Lanes`] on AVX2 and FMA.
 //!
-//! Invariant: only `with_lanes!` names the type [`Avx2`], and only once it holds a [`Detected`]. So
-//! its methods run only on a processor that has these instructions, which is all that the `unsafe`
-//! blocks here need. They gain a default build the speed of one for the native processor.
+//! Invariant: the type [`Avx2`] cannot be named without a [`Proof`]. So its methods run only on a
+//! processor that has these instructions, which is all that the `unsafe` blocks here need.
+//! They gain a default build the speed of one for the native processor.
 
 use super::{Lanes, Quad};
 use std::arch::x86_64::*;
+use std::marker::PhantomData;
 use std::ops::{Add, Mul, Sub};
 
 /// Proof that this processor has AVX2 and FMA.
@@ -30,18 +31,22 @@ impl Detected {
     }
 }
 
+/// # Safety
+/// The type can be named only by code that holds a [`Detected`].
+pub(crate) unsafe trait Proof: Copy {}
+
 #[derive(Clone, Copy)]
-pub(crate) struct Avx2(__m256d);
+pub(crate) struct Avx2<P: Proof>(__m256d, PhantomData<P>);
 
 macro_rules! lanewise {
     ($operator:ident, $method:ident, $instruction:ident) => {
-        impl $operator for Avx2 {
-            type Output = Avx2;
+        impl<P: Proof> $operator for Avx2<P> {
+            type Output = Self;
 
             #[inline(always)]
-            fn $method(self, other: Avx2) -> Avx2 {
+            fn $method(self, other: Self) -> Self {
                 // SAFETY: the module's invariant.
-                Avx2(unsafe { $instruction(self.0, other.0) })
+                Self::new(unsafe { $instruction(self.0, other.0) })
             }
         }
     };
@@ -50,30 +55,35 @@ lanewise!(Add, add, _mm256_add_pd);
 lanewise!(Sub, sub, _mm256_sub_pd);
 lanewise!(Mul, mul, _mm256_mul_pd);
 
-impl Avx2 {
+impl<P: Proof> Avx2<P> {
+    #[inline(always)]
+    fn new(register: __m256d) -> Self {
+        Self(register, PhantomData)
+    }
+
     /// `[self[0], self[1], other[0], other[1]]` and `[self[2], self[3], other[2], other[3]]`.
     #[inline(always)]
-    fn zip_halves(self, other: Avx2) -> [Avx2; 2] {
+    fn zip_halves(self, other: Self) -> [Self; 2] {
         // SAFETY: the module's invariant.
         unsafe {
             let low = _mm256_permute2f128_pd::<0x20>(self.0, other.0);
-            [Avx2(low), Avx2(_mm256_permute2f128_pd::<0x31>(self.0, other.0))]
+            [Self::new(low), Self::new(_mm256_permute2f128_pd::<0x31>(self.0, other.0))]
         }
     }
 
     /// `[self[0], other[0], self[2], other[2]]` and `[self[1], other[1], self[3], other[3]]`.
     #[inline(always)]
-    fn zip_within_halves(self, other: Avx2) -> [Avx2; 2] {
+    fn zip_within_halves(self, other: Self) -> [Self; 2] {
         let (a, b) = (self.0, other.0);
         // SAFETY: the module's invariant.
-        unsafe { [Avx2(_mm256_unpacklo_pd(a, b)), Avx2(_mm256_unpackhi_pd(a, b))] }
+        unsafe { [Self::new(_mm256_unpacklo_pd(a, b)), Self::new(_mm256_unpackhi_pd(a, b))] }
     }
 }
 
-impl Lanes for Avx2 {
+impl<P: Proof> Lanes for Avx2<P> {
     #[inline(always)]
     fn load(from: &Quad) -> Self {
-        Avx2(bytemuck::cast(*from))
+        Self::new(bytemuck::cast(*from))
     }
 
     #[inline(always)]
@@ -84,19 +94,19 @@ impl Lanes for Avx2 {
     #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
         // SAFETY: the module's invariant.
-        Avx2(unsafe { _mm256_fmadd_pd(self.0, factor.0, term.0) })
+        Self::new(unsafe { _mm256_fmadd_pd(self.0, factor.0, term.0) })
     }
 
     #[inline(always)]
     fn neg_mul_add(self, factor: Self, term: Self) -> Self {
         // SAFETY: the module's invariant.
-        Avx2(unsafe { _mm256_fnmadd_pd(self.0, factor.0, term.0) })
+        Self::new(unsafe { _mm256_fnmadd_pd(self.0, factor.0, term.0) })
     }
 
     #[inline(always)]
     fn left(self, before: Self) -> Self {
         // SAFETY: the module's invariant.
-        Avx2(unsafe {
+        Self::new(unsafe {
             _mm256_shuffle_pd::<0b0101>(_mm256_permute2f128_pd::<0x21>(before.0, self.0), self.0)
         })
     }
@@ -104,7 +114,7 @@ impl Lanes for Avx2 {
     #[inline(always)]
     fn right(self, after: Self) -> Self {
         // SAFETY: the module's invariant.
-        Avx2(unsafe {
+        Self::new(unsafe {
             _mm256_shuffle_pd::<0b0101>(self.0, _mm256_permute2f128_pd::<0x21>(self.0, after.0))
         })
     }

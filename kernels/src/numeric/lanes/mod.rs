@@ -13,14 +13,9 @@ pub(crate) use portable::Portable;
 use std::ops::{Add, Mul, Sub};
 
 /// Four numbers in memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(32))]
 pub(crate) struct Quad(pub(crate) [f64; 4]);
-
-// SAFETY: a `Quad` is four `f64` with no padding, and all zeros is an `f64`.
-unsafe impl bytemuck::Zeroable for Quad {}
-// SAFETY: likewise, and so is every other bit pattern. This lets mapped pages be read as quads.
-unsafe impl bytemuck::Pod for Quad {}
 
 /// Four numbers in registers.
 pub(crate) trait Lanes:
@@ -100,7 +95,12 @@ macro_rules! with_lanes {
             }
             #[cfg(target_arch = "x86_64")]
             $crate::numeric::Isa::Avx2(detected) => {
-                type $lanes = $crate::numeric::avx2::Avx2;
+                #[allow(dead_code)]
+                #[derive(Clone, Copy)]
+                struct Here;
+                // SAFETY: only this arm can name `Here`, and it holds `detected`.
+                unsafe impl $crate::numeric::avx2::Proof for Here {}
+                type $lanes = $crate::numeric::avx2::Avx2<Here>;
                 detected.run(
                     #[inline(always)]
                     || $body,

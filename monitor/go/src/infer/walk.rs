@@ -49,7 +49,10 @@ pub(super) fn walk(
         names: 0,
     };
     let mut start = machine.start(None);
-    let spawner = start.threads.iter().position(|thread| thread.frames[0].function == entry.root);
+    // A goroutine that has ended already has no frame.
+    let is_root =
+        |thread: &Thread| thread.frames.first().is_some_and(|it| it.function == entry.root);
+    let spawner = start.threads.iter().position(is_root);
     spawner.into_iter().for_each(|at| start.threads[at].label = OWN);
     walker.defs[0].body = walker.follow(start);
     let mut done = 0;

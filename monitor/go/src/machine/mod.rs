@@ -20,7 +20,7 @@ pub(crate) use run::{Event, MAX_DEPTH, Run};
 pub(crate) use state::{Kind, Rest, State, Thread};
 
 use crate::code::{Cause, Entry, FuncId, GlobalId, Op, Pc, Program, Site};
-use protoll_monitor::analysis::migo::search::{Expansion, Label, Limit, Semantics};
+use protoll_monitor::analysis::migo::search::{Cutoff, Expansion, Label, Semantics};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -172,16 +172,16 @@ impl Semantics for Machine<'_> {
         self.crash(state).is_some()
     }
 
-    fn size(&self, state: &State) -> Result<usize, Limit> {
+    fn size(&self, state: &State) -> Result<usize, Cutoff> {
         let (size, outdated) = (state.size(), self.notes.outdated.get());
         self.notes.outdated.set(outdated + usize::from(outdated > 0));
         self.notes.most_goroutines.update(|most| most.max(state.threads.len()));
         if state.threads.len() > MAX_GOROUTINES {
-            Err(Limit(format!("the limit of {MAX_GOROUTINES} goroutines")))
+            Err(Cutoff(format!("the limit of {MAX_GOROUTINES} goroutines")))
         } else if size > MAX_SIZE {
-            Err(Limit(format!("the limit of {MAX_SIZE} objects and calls in one state")))
+            Err(Cutoff(format!("the limit of {MAX_SIZE} objects and calls in one state")))
         } else if outdated > GRACE {
-            Err(Limit("a restart".to_owned()))
+            Err(Cutoff("a restart".to_owned()))
         } else {
             Ok(size)
         }

@@ -87,6 +87,10 @@ impl File {
             None => gosyn::tokenize_source(text).map(|_| gosyn::ast::File::default()),
         };
         read(&text).map(|tree| (tree, added)).map_err(|error| {
+            if self.lines.len() == 1 && self.text.contains('\r') {
+                return self
+                    .error(0, "the lines of this file end in CR alone; Go needs LF or CRLF");
+            }
             // The parser's line numbers drift, so the line is found as the shortest beginning of
             // the file that fails in the same way.
             let said = error.to_string();

@@ -102,3 +102,9 @@ fn a_syntax_error_names_its_line() {
     }
     assert!(folder(&[], None).unwrap_err().to_string().contains("no .go files"));
 }
+
+#[test]
+fn lines_that_end_in_a_carriage_return_alone_are_named_as_the_cause() {
+    let error = folder(&[("main.go", "package main\rfunc main() {\r}\r")], None).unwrap_err();
+    assert!(error.to_string().contains("end in CR alone"), "{error}");
+}

@@ -54,3 +54,10 @@ fn a_pass_by_the_fenced_search_says_that_it_is_bounded() {
     assert_eq!((report.verdict, report.fenced, report.complete), (Verdict::Satisfied, true, false));
     assert!(report.bound.is_some());
 }
+
+#[test]
+fn an_entry_that_panics_at_once_has_a_type() {
+    let source = "package main\nfunc main() {\n\tvar all [0]chan int\n\ti := 0\n\tall[i] <- 1\n}\n";
+    let model = Model::parse(&parse(source).infer(&patient()).unwrap()).unwrap();
+    assert_eq!(model.verify(&patient()).verdict, Verdict::Satisfied);
+}

@@ -1,6 +1,6 @@
 //! The limits on one search: states, steps and memory.
 
-use crate::limit::Limit;
+use crate::limit::{Limit, Meter};
 use crate::protocol::action::Fault;
 
 /// The work allowed for each state that the limit on states allows.
@@ -9,27 +9,25 @@ const MEMORY: Limit = Limit::new(512, "MiB of memory");
 
 pub(super) struct Budget {
     states: Limit,
-    steps: Limit,
-    spent: usize,
+    steps: Meter,
     stored: usize,
 }
 
 impl Budget {
     pub fn new(max_states: usize) -> Budget {
         let steps = Limit::new(max_states.max(1000).saturating_mul(STEPS_PER_STATE), "steps");
-        Budget { states: Limit::new(max_states, "states"), steps, spent: 0, stored: 0 }
+        Budget { states: Limit::new(max_states, "states"), steps: Meter::new(steps), stored: 0 }
     }
 
     /// Starts a new count of steps, so that a search that ran out can still be examined. That
     /// may take a quarter more memory.
     pub fn renew(&mut self) {
-        self.spent = 0;
+        self.steps.reset();
         self.stored = self.stored.min((MEMORY.most << 20) / 4 * 3);
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<(), Fault> {
-        self.spent = self.spent.saturating_add(steps);
-        Ok(self.steps.check(self.spent)?)
+        Ok(self.steps.spend(steps)?)
     }
 
     /// Accounts for `bytes` that are kept until the search ends.

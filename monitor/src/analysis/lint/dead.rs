@@ -55,7 +55,7 @@ impl Summary {
 /// Needs a graph that has every state.
 pub(super) fn search(graph: &mut Graph) -> Vec<Dead> {
     let file = Arc::clone(&graph.terms.file);
-    let written = graph.terms.nodes.all().iter().flat_map(|node| match *node {
+    let written = graph.terms.nodes.iter().flat_map(|node| match *node {
         Node::Send(at) | Node::Sync(at) | Node::Close(at) => [Some(at.span), None],
         Node::Stream(ref at, close) => [Some(at[0].span), close],
         _ => [None, None],

@@ -135,7 +135,7 @@ impl Linter {
     }
 
     fn check_capacity(&self, terms: &Terms) -> Result<(), SourceError> {
-        let buffered = terms.nodes.all().iter().find_map(|node| match node {
+        let buffered = terms.nodes.iter().find_map(|node| match node {
             Node::Stream(patterns, _) if self.capacity == 0 => Some(patterns[0].span),
             Node::Send(pattern) if self.capacity == 0 => Some(pattern.span),
             _ => None,

@@ -18,7 +18,7 @@ fn guards(terms: &Terms) -> impl Iterator<Item = (GuardId, Span, &Expr)> {
             _ => None,
         })
         .collect();
-    terms.nodes.all().iter().filter_map(move |node| {
+    terms.nodes.iter().filter_map(move |node| {
         let &Pattern { guard, span, .. } = match node {
             Node::Send(pattern) | Node::Sync(pattern) => pattern,
             Node::Stream(patterns, _) => &patterns[0],

@@ -2,7 +2,7 @@
 
 use super::machine::{Machine, Move, State};
 use super::program::{NodeId, Op, Program};
-use super::search::{Answer, Budget, Expansion, Label, Limit, Liveness, Semantics, ask};
+use super::search::{Answer, Budget, Cutoff, Expansion, Label, Liveness, Semantics, ask};
 use rustc_hash::FxHashSet;
 
 const MAX_THREADS: usize = 1024;
@@ -39,13 +39,13 @@ impl Semantics for Machine<'_> {
         self.unsafe_offer(state).is_some()
     }
 
-    fn size(&self, state: &State) -> Result<usize, Limit> {
+    fn size(&self, state: &State) -> Result<usize, Cutoff> {
         if state.threads.len() > MAX_THREADS {
-            return Err(Limit(format!("the limit of {MAX_THREADS} threads")));
+            return Err(Cutoff(format!("the limit of {MAX_THREADS} threads")));
         }
         let size = state.size();
         if size > MAX_SIZE {
-            return Err(Limit(format!("the limit of {MAX_SIZE} channels and calls in one state")));
+            return Err(Cutoff(format!("the limit of {MAX_SIZE} channels and calls in one state")));
         }
         Ok(size)
     }
@@ -80,7 +80,7 @@ impl Semantics for Machine<'_> {
 
 impl Liveness<'_, Machine<'_>> {
     /// Decides k-liveness, for a k-limited search that ended.
-    pub(super) fn decide(&mut self, budget: &mut Budget<'_>) -> Result<Option<Stuck>, Limit> {
+    pub(super) fn decide(&mut self, budget: &mut Budget<'_>) -> Result<Option<Stuck>, Cutoff> {
         // Going backwards, one answer clears many seats. Going forwards finds the shortest run.
         let seats = self.graph.expanded_seats();
         let Some(last) = self.first_stuck(seats.rev(), budget)? else { return Ok(None) };
@@ -91,7 +91,7 @@ impl Liveness<'_, Machine<'_>> {
         &mut self,
         seats: impl Iterator<Item = usize>,
         budget: &mut Budget<'_>,
-    ) -> Result<Option<Stuck>, Limit> {
+    ) -> Result<Option<Stuck>, Cutoff> {
         let tracking = |k| Machine { k, ..self.graph.machine };
         for seat in seats {
             if self.cleared[seat] {

@@ -77,7 +77,7 @@ impl<'c, 's> Parser<'c, 's> {
             return Err(self.cursor.expected("an operator or `;`"));
         }
         for (number, &(variable, span)) in self.variables.iter().enumerate() {
-            if !self.atoms.all().iter().any(|atom| atom.places.contains(&Place::Variable(number))) {
+            if !self.atoms.iter().any(|atom| atom.places.contains(&Place::Variable(number))) {
                 let message = format!("`{variable}` is in no atom, so it would never get a value");
                 return Err(self.cursor.error_at(span, message));
             }

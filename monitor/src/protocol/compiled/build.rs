@@ -6,6 +6,7 @@ use super::moves::{Frame, Stacks};
 use super::tables::{Branch, LaneId, ParId, ROOT, RegionId, Row, StateId, Tables};
 use crate::SourceError;
 use crate::interner::Interner;
+use crate::limit::{Limit, Meter};
 use crate::protocol::action::Kind;
 use crate::protocol::syntax::Combine;
 use crate::protocol::terms::{ChannelId, Node, Purpose, TermId, Terms};
@@ -78,7 +79,7 @@ pub(super) struct Compiler<'a> {
     flat_pars: FxHashMap<(TermId, bool), bool>,
     /// The lanes on which a region with children has edges of its own.
     direct: Vec<(LaneId, RegionId)>,
-    pub budget: usize,
+    pub budget: Meter,
 }
 
 /// Compiles a strict protocol or a view.
@@ -133,7 +134,7 @@ impl<'a> Compiler<'a> {
         };
         let base = if flat_size == 0 { 500_000 } else { FLAT_BUDGET };
         Compiler {
-            budget: (base + 32 * terms.nodes.all().len()).min(8_000_000),
+            budget: Meter::new(Limit::new((base + 32 * terms.nodes.len()).min(8_000_000), "steps")),
             terms,
             tables,
             stacks: Interner::default(),
@@ -162,7 +163,7 @@ impl<'a> Compiler<'a> {
     /// The whole channels that two branches of some `par` use.
     fn shared_channels(&mut self) -> Result<FxHashSet<ChannelId>, Obstacle> {
         let mut shared = FxHashSet::default();
-        for term in 0..self.terms.nodes.all().len() as TermId {
+        for term in 0..self.terms.nodes.len() as TermId {
             if let Node::Par(branches) = self.terms.nodes[term].clone() {
                 let lanes = self.shared_lanes(&branches)?.0.into_iter();
                 shared.extend(lanes.filter_map(|lane| self.tables.lanes.whole(lane)));
@@ -206,8 +207,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn spend(&mut self, work: usize) -> Result<(), Obstacle> {
-        self.budget = self.budget.checked_sub(work).ok_or(Obstacle::TooLarge)?;
-        Ok(())
+        self.budget.spend(work).map_err(|_| Obstacle::TooLarge)
     }
 
     /// Builds `region` and its descendants to run each of `terms`, and gives their first states.

@@ -97,8 +97,7 @@ impl Compiler<'_> {
             for keyed in
                 eaches.iter().filter_map(|&each| self.terms.eaches[each as usize].key.as_ref())
             {
-                self.budget =
-                    self.budget.checked_sub(keyed.namers.len() / 8).ok_or(Obstacle::TooLarge)?;
+                self.budget.spend(keyed.namers.len() / 8).map_err(|_| Obstacle::TooLarge)?;
                 let own = (pattern.channel, pattern.label, kind == crate::protocol::Kind::Close);
                 let mut namers =
                     keyed.namers.iter().filter(|it| (it.channel, it.label, it.is_close) == own);
@@ -150,7 +149,7 @@ impl Compiler<'_> {
                 _ => return None,
             })?;
         }
-        self.tables.shapes.resize(self.terms.guards.all().len(), None);
+        self.tables.shapes.resize(self.terms.guards.len(), None);
         self.tables.shapes[guard as usize] = shape;
         Some(probe)
     }

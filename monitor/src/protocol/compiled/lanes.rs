@@ -87,7 +87,7 @@ pub(super) struct Lanes {
 impl Lanes {
     /// Splits the channels of conversations, and those that are `shared` in a `par`.
     pub fn new(terms: &Terms, survey: &Survey, shared: &FxHashSet<ChannelId>) -> Lanes {
-        let first_each = terms.channels.all().len() as LaneId;
+        let first_each = terms.channels.len() as LaneId;
         let first_part = first_each + terms.eaches.len() as LaneId;
         let in_each = survey.actions.iter().filter(|action| action.2.is_some());
         let channels = in_each.map(|action| action.1.channel).chain(shared.iter().copied());

@@ -101,7 +101,8 @@ impl Shortcut {
         let (edge, Spelling { address, length }) = (&first.edges[column], &first.spellings[column]);
         let is_spelt =
             || address.load(Relaxed) == text.as_ptr().addr() && length.load(Relaxed) == text.len();
-        (edge.key == self.key && (is_spelt() || edge.label == ANY_LABEL)).then(|| edge.target)
+        let fits = edge.key == self.key && (is_spelt() || edge.label == ANY_LABEL);
+        if fits { Some(edge.target) } else { None }
     }
 
     #[cold]

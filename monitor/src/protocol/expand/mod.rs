@@ -134,7 +134,7 @@ impl Terms {
 
     fn call(&mut self, definition: usize, args: Arc<[Value]>) -> TermId {
         let call = self.calls.add((definition, args));
-        self.bodies.resize(self.calls.all().len(), None);
+        self.bodies.resize(self.calls.len(), None);
         self.nodes.add(Node::Call(call))
     }
 

@@ -2,7 +2,7 @@
 
 use super::each::{Conversations, Name};
 use super::list::{List, Queue};
-use crate::limit::Limit;
+use crate::limit::{Limit, Meter};
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::eval::{self, Bindings};
 use crate::protocol::expr::Expr;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use std::sync::Arc;
 
 /// The most terms that one action may make the engine look at.
-const MAX_VISITS: usize = 8_000_000;
+const VISITS: Limit = Limit::new(8_000_000, "rewriting steps");
 /// The most states that are alive at once.
 pub(crate) const MAX_STATES: usize = 10_000;
 
@@ -128,14 +128,14 @@ pub(crate) struct Rewrite<'a> {
     message: Arc<Sent>,
     /// Whether a stream may give up `message` although it is not its oldest.
     overtakes: bool,
-    visits: usize,
+    visits: Meter,
     /// How many `par`s and `each`es enclose the part being rewritten.
     pub(super) depth: usize,
 }
 
 impl<'a> Rewrite<'a> {
     pub fn new(terms: &'a mut Terms, message: Arc<Sent>, chooser: &'a mut dyn Chooser) -> Self {
-        Rewrite { terms, chooser, message, overtakes: false, visits: 0, depth: 0 }
+        Rewrite { terms, chooser, message, overtakes: false, visits: Meter::new(VISITS), depth: 0 }
     }
 
     /// Adds to `next` one state for each time that the chooser says yes, in that order. The states
@@ -199,13 +199,8 @@ impl<'a> Rewrite<'a> {
     }
 
     fn spend(&mut self, visits: usize) -> Result<(), Fault> {
-        self.visits += visits;
-        if self.visits > MAX_VISITS {
-            return Err(Fault::Limit(format!(
-                "one action needs more than the limit of {MAX_VISITS} rewriting steps"
-            )));
-        }
-        Ok(())
+        let too_many = |limit| Fault::Limit(format!("one action needs more than {limit}"));
+        self.visits.spend(visits).map_err(too_many)
     }
 
     /// `term`, then `rest`.

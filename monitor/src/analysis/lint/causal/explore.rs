@@ -8,7 +8,8 @@ use crate::analysis::lint::graph::{Channels, Graph, Sort, sort};
 use crate::analysis::lint::letters::Letter;
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::terms::Pattern;
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::rc::Rc;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -40,13 +41,12 @@ pub(super) struct Stray {
 pub(super) struct Explorer {
     pub graph: Graph,
     pub derivatives: Derivatives,
-    pub situations: Vec<Rc<Situation>>,
+    pub situations: IndexSet<Rc<Situation>, FxBuildHasher>,
     pub strays: Vec<Stray>,
     /// The states in which no action is due.
     pub rests: Vec<usize>,
     /// Whether the whole protocol fell too far behind some run to follow it.
     pub has_lost_track: bool,
-    numbers: FxHashMap<Rc<Situation>, usize>,
     /// For each kind of action on each channel, a letter for each way to match its statements.
     letters: FxHashMap<Sort, Vec<u32>>,
     /// The size past which the whole protocol is no longer followed.
@@ -62,11 +62,10 @@ impl Explorer {
         Explorer {
             graph,
             derivatives: Derivatives::new(Parts::new()),
-            situations: Vec::new(),
+            situations: IndexSet::default(),
             strays: Vec::new(),
             rests: Vec::new(),
             has_lost_track: false,
-            numbers: FxHashMap::default(),
             letters: FxHashMap::default(),
             largest: 0,
             threads: reduce.then(Threads::default),
@@ -99,7 +98,7 @@ impl Explorer {
         let parts = &mut self.derivatives.parts;
         let whole = translate::whole(terms, parts, &mut alphabet.budget)?;
         let mut views = Vec::new();
-        for role in 0..terms.roles.all().len() as u32 {
+        for role in 0..terms.roles.len() as u32 {
             views.push(parts.view(whole, role));
             parts.charge(&mut alphabet.budget)?;
         }
@@ -215,13 +214,11 @@ impl Explorer {
     }
 
     fn number(&mut self, situation: Situation) -> Result<usize, Fault> {
-        if let Some(&number) = self.numbers.get(&situation) {
+        if let Some(number) = self.situations.get_index_of(&situation) {
             return Ok(number);
         }
         let number = self.graph.add(&situation.channels, 32 + size_of_val(&*situation.views))?;
-        let situation = Rc::new(situation);
-        self.numbers.insert(Rc::clone(&situation), number);
-        self.situations.push(situation);
+        self.situations.insert(Rc::new(situation));
         Ok(number)
     }
 

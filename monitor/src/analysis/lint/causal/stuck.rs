@@ -87,7 +87,7 @@ impl Explorer {
     fn unfinished(&mut self, state: usize) -> Worded {
         let (terms, situation) = (&self.graph.terms, &self.situations[state]);
         let (mut marks, mut waiting) = (Vec::new(), None);
-        for (role, &view) in terms.roles.all().iter().zip(&situation.views) {
+        for (role, &view) in terms.roles.iter().zip(&situation.views) {
             if !self.derivatives.parts.facts(view).may_end {
                 for &offer in self.derivatives.offers(view).iter().take(MAX_MARKS - marks.len()) {
                     let deed = Deed::of(terms, offer);

@@ -7,7 +7,8 @@ use crate::limit::Limit;
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State, Todo};
 use crate::protocol::terms::{Node, Pattern, Terms};
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -22,8 +23,7 @@ pub(super) struct Situation {
 
 pub(super) struct Explorer {
     pub graph: Graph,
-    situations: Vec<Rc<Situation>>,
-    numbers: FxHashMap<Rc<Situation>, usize>,
+    situations: IndexSet<Rc<Situation>, FxBuildHasher>,
     streams: FxHashSet<Pattern>,
     /// The most branches of one `par`. An action in it copies them all.
     widest: usize,
@@ -34,7 +34,7 @@ impl Explorer {
     /// `reduce` allows it to leave out interleavings that show no new fault.
     pub fn new(graph: Graph, reduce: bool) -> Explorer {
         let (mut streams, mut widest) = (FxHashSet::default(), 1);
-        for node in graph.terms.nodes.all() {
+        for node in graph.terms.nodes.iter() {
             match node {
                 Node::Stream(patterns, _) => streams.extend(patterns.iter()),
                 Node::Par(branches) => widest = widest.max(branches.len()),
@@ -43,15 +43,14 @@ impl Explorer {
         }
         // Two branches are cheap to search whole, and a footprint needs every call expanded.
         let reduction = (reduce && widest > 2 && graph.terms.complete).then(Reduction::default);
-        let (situations, numbers) = Default::default();
-        Explorer { graph, situations, numbers, streams, widest, reduction }
+        Explorer { graph, situations: IndexSet::default(), streams, widest, reduction }
     }
 
     /// Finds every state. After an error, what was found so far is still true.
     pub fn explore(&mut self) -> Result<(), Fault> {
         let alive = vec![rewrite::initial(&self.graph.terms)];
         self.number(Situation { alive, channels: Channels::NEW })?;
-        while let Some(situation) = self.situations.get(self.graph.expanded) {
+        while let Some(situation) = self.situations.get_index(self.graph.expanded) {
             let Graph { terms, alphabet, .. } = &mut self.graph;
             let plan = match &mut self.reduction {
                 Some(reduction) => reduction.plan(situation, terms, &mut alphabet.budget)?,
@@ -67,7 +66,7 @@ impl Explorer {
     }
 
     fn explore_unreduced(&mut self) -> Result<(), Fault> {
-        (self.reduction, self.situations, self.numbers) = Default::default();
+        (self.reduction, self.situations) = Default::default();
         let Graph { vertices, edges, acts, expanded, is_reduced, alphabet, .. } = &mut self.graph;
         (*vertices, *edges, *acts, *expanded, *is_reduced) = Default::default();
         alphabet.budget.renew();
@@ -169,14 +168,12 @@ impl Explorer {
     }
 
     fn number(&mut self, situation: Situation) -> Result<usize, Fault> {
-        if let Some(&number) = self.numbers.get(&situation) {
+        if let Some(number) = self.situations.get_index_of(&situation) {
             return Ok(number);
         }
         let number =
             self.graph.add(&situation.channels, situation.alive.iter().map(unshared).sum())?;
-        let situation = Rc::new(situation);
-        self.numbers.insert(Rc::clone(&situation), number);
-        self.situations.push(situation);
+        self.situations.insert(Rc::new(situation));
         Ok(number)
     }
 }

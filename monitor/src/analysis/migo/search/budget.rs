@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 const MAX_MEBIBYTES: usize = 512;
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
-/// A limit that was reached, in words.
-pub struct Limit(pub String);
+/// Why a search was cut short, in words.
+pub struct Cutoff(pub String);
 
 pub struct Budget<'o> {
     options: Options<'o>,
@@ -43,8 +43,8 @@ impl<'o> Budget<'o> {
         self.options.timeout.saturating_sub(self.started.elapsed())
     }
 
-    pub fn time_limit(&self) -> Limit {
-        Limit(format!("the time limit of {:?}", self.options.timeout))
+    pub fn time_limit(&self) -> Cutoff {
+        Cutoff(format!("the time limit of {:?}", self.options.timeout))
     }
 
     pub fn bound(&self) -> Option<usize> {
@@ -66,10 +66,10 @@ impl<'o> Budget<'o> {
     }
 
     /// Accounts for having computed `state`, new or not, and returns its size.
-    pub fn compute<M: Semantics>(&mut self, machine: M, state: &M::State) -> Result<usize, Limit> {
+    pub fn compute<M: Semantics>(&mut self, machine: M, state: &M::State) -> Result<usize, Cutoff> {
         let size = machine.size(state)?;
         self.work =
-            self.work.checked_sub(size).ok_or_else(|| Limit("a limit on work".to_owned()))?;
+            self.work.checked_sub(size).ok_or_else(|| Cutoff("a limit on work".to_owned()))?;
         self.unclocked += 8 + size;
         if self.unclocked < 512 {
             return Ok(size);
@@ -87,12 +87,12 @@ impl<'o> Budget<'o> {
     }
 
     /// Accounts for one more state, in a search that already holds `states` of them in `bytes`.
-    pub fn store(&mut self, states: usize, bytes: usize) -> Result<(), Limit> {
+    pub fn store(&mut self, states: usize, bytes: usize) -> Result<(), Cutoff> {
         if states >= self.options.max_states.min(u32::MAX as usize) {
-            return Err(Limit(format!("the limit of {} states", self.options.max_states)));
+            return Err(Cutoff(format!("the limit of {} states", self.options.max_states)));
         }
         if bytes >> 20 >= MAX_MEBIBYTES {
-            return Err(Limit(format!("the memory limit of {MAX_MEBIBYTES} MiB")));
+            return Err(Cutoff(format!("the memory limit of {MAX_MEBIBYTES} MiB")));
         }
         self.states += 1;
         Ok(())

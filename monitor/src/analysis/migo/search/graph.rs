@@ -4,7 +4,8 @@
 //! has a shortest run. A *seat* is one thread of one state. Reduction reorders threads, so each edge
 //! remembers which seat each thread came from.
 
-use super::{Budget, Expansion, Label, Limit, Semantics};
+use super::{Budget, Cutoff, Expansion, Label, Semantics};
+use crate::interner::Interner;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -27,7 +28,7 @@ pub struct Patience {
 pub enum Ending {
     Exhausted,
     KeptGrowing,
-    Stopped(Limit),
+    Stopped(Cutoff),
 }
 
 struct Vertex {
@@ -53,8 +54,7 @@ pub struct Graph<M> {
     numbers: FxHashMap<Rc<[u8]>, u32>,
     edges: Vec<Edge>,
     /// For each thread of an edge's target, its position in the source.
-    seatings: Vec<Rc<[Label]>>,
-    seating_numbers: FxHashMap<Rc<[Label]>, u32>,
+    seatings: Interner<Box<[Label]>>,
     bytes: usize,
     /// For each seat, whether its thread is known not to be waiting.
     pub moving: Vec<bool>,
@@ -75,8 +75,7 @@ impl<M: Semantics> Graph<M> {
             vertices: Vec::new(),
             numbers: FxHashMap::default(),
             edges: Vec::new(),
-            seatings: Vec::new(),
-            seating_numbers: FxHashMap::default(),
+            seatings: Interner::default(),
             bytes: 0,
             moving: Vec::new(),
             expanded: 0,
@@ -86,7 +85,7 @@ impl<M: Semantics> Graph<M> {
         (graph, ending)
     }
 
-    fn grow(&mut self, patience: Option<Patience>, budget: &mut Budget) -> Result<Ending, Limit> {
+    fn grow(&mut self, patience: Option<Patience>, budget: &mut Budget) -> Result<Ending, Cutoff> {
         let machine = self.machine;
         let mut packed = Vec::new();
         self.number(&machine.initial(), (0, 0), &mut packed, budget)?;
@@ -130,7 +129,7 @@ impl<M: Semantics> Graph<M> {
         origin: (u32, u32),
         packed: &mut Vec<u8>,
         budget: &mut Budget<'_>,
-    ) -> Result<(usize, usize), Limit> {
+    ) -> Result<(usize, usize), Cutoff> {
         let size = budget.compute(self.machine, state)?;
         self.machine.pack(state, packed);
         if let Some(&number) = self.numbers.get(packed.as_slice()) {
@@ -152,12 +151,9 @@ impl<M: Semantics> Graph<M> {
 
     fn connect(&mut self, source: usize, target: usize, arrived: &M::State) {
         let seating: Vec<Label> = M::labels(arrived).collect();
-        let seating = self.seating_numbers.get(seating.as_slice()).copied().unwrap_or_else(|| {
-            let (seating, number) = (Rc::<[Label]>::from(seating), self.seatings.len() as u32);
+        let seating = self.seatings.find(seating.as_slice()).unwrap_or_else(|| {
             self.bytes += OVERHEAD + size_of_val(&*seating);
-            self.seating_numbers.insert(Rc::clone(&seating), number);
-            self.seatings.push(seating);
-            number
+            self.seatings.add(seating.into())
         });
         let next = std::mem::replace(&mut self.vertices[target].incoming, self.edges.len() as u32);
         self.edges.push(Edge { source: source as u32, seating, next });
@@ -204,7 +200,7 @@ impl<M: Semantics> Graph<M> {
             while let Some(edge) = self.edges.get(incoming as usize) {
                 incoming = edge.next;
                 let source = edge.source as usize;
-                let was = self.seatings[edge.seating as usize][thread] as usize;
+                let was = self.seatings[edge.seating][thread] as usize;
                 // A thread that the move started has no seat in the source.
                 if let Some(seat) = self.seats(source).nth(was).filter(|&seat| !marks[seat]) {
                     marks[seat] = true;

@@ -4,7 +4,7 @@
 //! graph the rest are stuck. Otherwise each of the rest gets a search of its own, over the threads
 //! that could help it.
 
-use super::{Budget, Graph, Limit, Semantics};
+use super::{Budget, Cutoff, Graph, Semantics};
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -76,7 +76,7 @@ pub fn ask<M: Semantics>(
     may_grow: bool,
     effort: &mut usize,
     budget: &mut Budget<'_>,
-) -> Result<Answer, Limit> {
+) -> Result<Answer, Cutoff> {
     if !machine.watch(&mut start, thread) {
         return Ok(Answer::Never);
     }

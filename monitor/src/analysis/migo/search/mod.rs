@@ -11,7 +11,7 @@ mod probe;
 
 pub use super::lock::LockOp;
 pub use super::reduce::{mix, put_number, take_number};
-pub use budget::{Budget, Limit};
+pub use budget::{Budget, Cutoff};
 pub use graph::{Ending, Graph, Patience};
 pub use liveness::{Answer, Liveness, ask};
 pub use probe::{Found, aftermath, probe};
@@ -35,7 +35,7 @@ pub trait Semantics: Copy {
     /// Whether some thread offers an action that crashes the program.
     fn is_unsafe(&self, state: &Self::State) -> bool;
     /// A measure of `state` that grows with the work of handling it, unless it is past a limit.
-    fn size(&self, state: &Self::State) -> Result<usize, Limit>;
+    fn size(&self, state: &Self::State) -> Result<usize, Cutoff>;
     /// The label of each thread, in order.
     fn labels(state: &Self::State) -> impl ExactSizeIterator<Item = Label>;
     /// Replaces `bytes` with the identity of `state`.

@@ -2,7 +2,7 @@
 //!
 //! A *way* is the index of the move taken from each state, from the start.
 
-use super::{Answer, Budget, Limit, Semantics, ask, mix};
+use super::{Answer, Budget, Cutoff, Semantics, ask, mix};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 
@@ -24,7 +24,7 @@ pub fn probe<M: Semantics>(
     mut work: usize,
     crashes: bool,
     budget: &mut Budget<'_>,
-) -> Result<Option<Found>, Limit> {
+) -> Result<Option<Found>, Cutoff> {
     for round in 0..1000 {
         let (mut state, mut way) = (machine.initial(), Vec::new());
         let length = 32 << (2 * (round % 7));

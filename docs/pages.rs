@@ -1,8 +1,9 @@
 //! Runs the Rust code in the README and the manual as doctests.
+#![cfg(doctest)]
 
 macro_rules! pages {
     ($($name:ident: $path:literal),* $(,)?) => {$(
-        #[doc = include_str!(concat!("../../", $path))]
+        #[doc = include_str!(concat!("../", $path))]
         mod $name {}
     )*};
 }

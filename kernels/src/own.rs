@@ -12,6 +12,10 @@ use std::time::{Duration, Instant};
 
 /// Untimed steps of each variant.
 const WARM_UP: usize = 2;
+/// The untimed gap before an interleaved step. It outlasts the spinning of most channels and pools.
+/// Without it, a variant that takes two steps in a row finds its threads still awake, unless
+/// something such as a planted cost came between, and that wake-up would count as overhead.
+const GAP: Duration = Duration::from_micros(50);
 
 /// A workload that has been set up in one variant.
 pub trait Stepper {
@@ -125,6 +129,10 @@ impl<'a> Run<'a> {
         pairs.record(0, 0, Duration::ZERO, 0)?;
         pairs.set_recording(true);
         for (index, lane) in pairs.order(2 * steps as usize).into_iter().enumerate() {
+            let rested = Instant::now() + GAP;
+            while Instant::now() < rested {
+                std::hint::spin_loop();
+            }
             let elapsed = self.step(lane.into(), Stopwatch::step)?;
             pairs.record(index, lane, elapsed, 0)?;
         }

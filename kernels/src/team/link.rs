@@ -100,12 +100,12 @@ impl Medium for Session {
         Session::channel(self, from, to, 1).map_err(Error::from_session)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(tx: &Self::Tx, note: Note) -> Result<(), Halt> {
         Ok(tx.send(note)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn recv(rx: &Self::Rx) -> Result<Note, Halt> {
         rx.recv().map_err(|error| match error {
             RecvError::Disconnected => Halt::Disconnected,
@@ -169,12 +169,12 @@ impl Medium for Plain {
     }
 
     // A team never sends into a full channel, so only receiving has to spin.
-    #[inline]
+    #[inline(always)]
     fn send(tx: &Self::Tx, note: Note) -> Result<(), Halt> {
         tx.send(note).map_err(|_| Halt::Disconnected)
     }
 
-    #[inline]
+    #[inline(always)]
     fn recv(rx: &Self::Rx) -> Result<Note, Halt> {
         rx.recv().ok_or(Halt::Disconnected)
     }

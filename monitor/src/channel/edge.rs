@@ -189,6 +189,30 @@ impl Edge {
         self.try_step(kind, digest, true)
     }
 
+    /// Whether [`Edge::try_observed`] can ever succeed.
+    pub fn has_quick_observers(&self) -> bool {
+        let observers = self.session.observers.as_deref();
+        observers.is_some_and(Observers::are_quick)
+            && self.port.as_ref().is_none_or(|it| it.home().is_some())
+    }
+
+    /// As [`Edge::try_step`] on a channel of its own, if the acting role's shares take the action too.
+    #[inline(never)]
+    pub fn try_observed(&self, action: Action<&Roles>, digest: &Digest) -> bool {
+        let Some(observers) = self.session.observers.as_deref() else { return false };
+        let holder = self.holders[usize::from(action.kind == Kind::Recv)].as_deref();
+        let mut entry = observers.entry();
+        let gate = &mut || observers.try_admit(&action, holder, &mut entry);
+        let is_taken = match &self.port {
+            Some(port) => port.try_gated(action.kind, digest, gate),
+            None => gate(),
+        };
+        if is_taken {
+            observers.record(action, entry, false);
+        }
+        is_taken
+    }
+
     /// Describes an action, with as much of `message` as the observers look at.
     #[inline(always)]
     pub fn action(
@@ -252,7 +276,6 @@ impl Edge {
             let port =
                 self.port.as_ref().filter(|_| self.ledger.is_checking() && !attempt.overlooked);
             let refusal = match port {
-                Some(port) if port.offer(action.kind, attempt.digest, &mut gate) => None,
                 Some(port) => self.ask(port, &action, message, attempt.digest, &mut gate)?,
                 None => (gate(), None).1,
             };

@@ -1,22 +1,16 @@
 //! What a handle is made of: a queue, and a link that says which edge its messages travel along.
-//!
-//! The fast paths are here: one that is inlined, and one for any unobserved buffer. Each takes the
-//! queue's lock, lets the protocol step, and moves the message. If anything is unusual it changes
-//! nothing, and the call goes on in [`super::transfer`].
 
 use super::edge::{Edge, Shortcuts};
 use super::error::{At, Error};
 use super::ledger::Ledger;
 use super::queue::{self, AnyQueue, Side};
-use crate::Message;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::primitive::lock;
-use crate::protocol::{Digest, Kind};
+use crate::protocol::Digest;
 use crossbeam_utils::CachePadded;
 use std::sync::{Arc, OnceLock};
 
 pub(super) type Queue<T> = queue::Queue<T, Tag>;
-type Plain<'a, T> = queue::Plain<'a, T, Tag>;
 
 /// What a receive must know of a message, where the receiver's own link does not say it all.
 pub(super) struct Tag {
@@ -50,12 +44,14 @@ pub(super) enum Use {
 /// It serves one queue, and whoever owns both drops it first.
 pub(super) struct Link {
     /// For a quick channel of its own, unless the protocol has no shortcuts for it.
-    direct: Option<(Shortcuts, Arc<Ledger>)>,
+    pub direct: Option<(Shortcuts, Arc<Ledger>)>,
     pub edge: Arc<Edge>,
     pub channel: u64,
     pub usage: Use,
     /// Whether the fast paths are worth trying: nothing observes the edge, and the queue has a buffer.
-    is_quick: bool,
+    pub is_quick: bool,
+    /// The same for a channel of its own whose observers need no common lock.
+    pub is_quickly_observed: bool,
     /// Whether only the queue can end a task's wait: no clock, deadlock detector or observer has a say.
     pub parks_tasks: bool,
     /// The ledger's number for the queue, or 0 if nobody has slept there.
@@ -78,6 +74,9 @@ impl Link {
             channel: edge.number_channel(),
             usage,
             is_quick,
+            is_quickly_observed: usage == Use::Channel
+                && capacity != Some(0)
+                && edge.has_quick_observers(),
             parks_tasks: is_quick && usage != Use::Timer && edge.session.detector.is_none(),
             listed: AtomicUsize::new(0),
             closed: false.into(),
@@ -115,7 +114,7 @@ impl Link {
     }
 
     #[inline(always)]
-    fn full_tag(&self, digest: Digest, fate: Fate, at: Option<At>) -> Tag {
+    pub fn full_tag(&self, digest: Digest, fate: Fate, at: Option<At>) -> Tag {
         let from = (self.usage == Use::Mailbox).then(|| (self.edge.clone(), self.channel));
         Tag { digest, from, fate, at }
     }
@@ -195,104 +194,6 @@ impl<T> End<'_, T> {
     #[inline(always)]
     pub fn is_blocked(self, side: Side) -> bool {
         !self.queue.head.status().may_be_ready(side) && !self.link.edge.ledger.is_stopped()
-    }
-}
-
-impl<'a, T: Message> End<'a, T> {
-    /// The inlined path of a send. If it gives the queue, the protocol has moved: push `message`.
-    /// A select has `reserved` the room.
-    #[inline(always)]
-    pub fn admit_send(self, message: &T, reserved: bool) -> Option<Plain<'a, T>> {
-        let ((shortcuts, ledger), label) = (self.link.direct.as_ref()?, message.label());
-        // Closing a channel's only link ends its queue, which then cannot be locked plainly.
-        let queue = self.queue.lock_plainly(Side::Send, reserved)?;
-        let is_taken = ledger.is_checking()
-            && match shortcuts {
-                Shortcuts::Strict([own, _]) => own.try_send(label),
-                Shortcuts::Apart(Some([own, _])) => own.try_in_view(Kind::Send, label),
-                Shortcuts::Apart(None) => self.link.edge.try_message::<false>(message),
-                Shortcuts::Unchecked => true,
-            };
-        is_taken.then_some(queue)
-    }
-
-    /// The inlined path of a receive. If it gives the queue, the protocol has moved: pop a message.
-    #[inline(always)]
-    pub fn admit_recv(self, reserved: bool) -> Option<Plain<'a, T>> {
-        let (shortcuts, ledger) = self.link.direct.as_ref()?;
-        if !(reserved || self.queue.head.status().is_ready(Side::Recv)) {
-            return None;
-        }
-        let mut queue = self.queue.lock_plainly(Side::Recv, reserved)?;
-        let buffer = queue.buffer();
-        let is_taken = !buffer.has_tags()
-            && ledger.is_checking()
-            && match shortcuts {
-                Shortcuts::Strict([_, own]) => own.try_recv(),
-                Shortcuts::Apart(Some([_, own])) => {
-                    own.try_in_view(Kind::Recv, buffer.oldest().label())
-                }
-                Shortcuts::Apart(None) => self.link.edge.try_message::<true>(buffer.oldest()),
-                Shortcuts::Unchecked => true,
-            };
-        is_taken.then_some(queue)
-    }
-
-    /// Sends, or hands the message back with nothing changed.
-    #[inline(always)]
-    pub fn send_quickly(self, message: T, reserved: bool) -> Result<(), T> {
-        match self.admit_send(&message, reserved) {
-            Some(queue) => queue.push(message),
-            None => self.send_plainly(message, reserved)?,
-        }
-        Ok(())
-    }
-
-    /// Receives, or changes nothing.
-    #[inline(always)]
-    pub fn recv_quickly(self, reserved: bool) -> Option<T> {
-        self.admit_recv(reserved).map(Plain::pop).or_else(|| self.recv_plainly(reserved))
-    }
-
-    /// As [`End::send_quickly`], for what has no shortcut: mailboxes, replies and channels with several lanes.
-    #[inline]
-    pub fn send_plainly(self, message: T, reserved: bool) -> Result<(), T> {
-        let End { queue, link: link @ Link { edge, .. } } = self;
-        if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Send))) {
-            return Err(message);
-        }
-        let digest = edge.digest(&message);
-        let Some(queue) = queue.lock_plainly(Side::Send, reserved) else { return Err(message) };
-        if link.is_closed() || !edge.try_step(Kind::Send, &digest, link.usage == Use::Channel) {
-            return Err(message);
-        }
-        match link.usage {
-            Use::Mailbox => queue.push_tagged(message, link.full_tag(digest, Fate::Allowed, None)),
-            _ => queue.push(message),
-        }
-        Ok(())
-    }
-
-    /// As [`End::send_plainly`].
-    #[inline]
-    pub fn recv_plainly(self, reserved: bool) -> Option<T> {
-        let End { queue, link } = self;
-        if !(link.is_quick && (reserved || queue.head.status().is_ready(Side::Recv))) {
-            return None;
-        }
-        let mut queue = queue.lock_plainly(Side::Recv, reserved)?;
-        let holds_home = link.usage == Use::Channel;
-        if !queue.buffer().has_tags() {
-            let digest = link.edge.digest_again(|| queue.buffer().oldest());
-            return link.edge.try_step(Kind::Recv, &digest, holds_home).then(|| queue.pop());
-        }
-        let tag = queue.buffer().oldest_tag().filter(|tag| tag.fate == Fate::Allowed)?;
-        if !link.origin(Some(tag)).0.try_step(Kind::Recv, &tag.digest, holds_home) {
-            return None;
-        }
-        // The sender's edge may be held by this alone, so it is dropped once the lock is free.
-        let _edge = queue.buffer().pop_tag()?.from;
-        Some(queue.pop())
     }
 }
 

@@ -12,6 +12,7 @@ mod call_error;
 // Parts that know nothing of channels.
 mod alarm;
 mod queue;
+mod quick;
 mod registry;
 
 // What a session keeps.

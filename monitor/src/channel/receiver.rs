@@ -68,13 +68,13 @@ channel_end!(Receiver, Side::Recv);
 
 impl<T: Message> Receiver<T> {
     /// Receives the oldest message, waiting for one.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn recv(&self) -> Result<T, RecvError> {
         self.recv_at(Location::caller())
     }
 
-    #[inline]
+    #[inline(always)]
     fn recv_at(&self, at: At) -> Result<T, RecvError> {
         match self.handle.end().admit_recv(false) {
             Some(queue) => Ok(queue.pop()),
@@ -89,7 +89,7 @@ impl<T: Message> Receiver<T> {
     fn recv_slowly(&self, at: At) -> Result<T, RecvError> {
         let end = self.handle.end();
         let wait = || Call::new(end, Receiving::default(), at).block_forever();
-        end.recv_plainly(false).map_or_else(wait, Ok)
+        end.recv_plainly(false, at).map_or_else(wait, Ok)
     }
 
     /// As [`Receiver::recv`], for a task of any runtime. Dropping the future loses no message.
@@ -115,7 +115,7 @@ impl<T: Message> Receiver<T> {
         if end.is_blocked(Side::Recv) {
             return Err(TryRecvError::Empty);
         }
-        end.recv_quickly(false).map_or_else(|| self.recv_patiently(Patience::None, at), Ok)
+        end.recv_quickly(false, at).map_or_else(|| self.recv_patiently(Patience::None, at), Ok)
     }
 
     /// `Empty` means that the wait ended.
@@ -142,7 +142,7 @@ impl<T: Message> Receiver<T> {
         patience: impl FnOnce() -> Patience,
         at: At,
     ) -> Result<T, RecvTimeoutError> {
-        let received = self.handle.end().recv_quickly(false);
+        let received = self.handle.end().recv_quickly(false, at);
         received.map_or_else(|| self.recv_patiently(patience(), at), Ok).map_err(
             |error| match error {
                 TryRecvError::Empty => RecvTimeoutError::Timeout,

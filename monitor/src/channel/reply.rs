@@ -119,7 +119,7 @@ impl<T: Message> ReplySender<T> {
     #[track_caller]
     pub fn send(mut self, message: T) -> Result<(), SendError<T>> {
         let (reply, at) = (self.reply(), Location::caller());
-        if let Err(message) = reply.end().send_quickly(message, false) {
+        if let Err(message) = reply.end().send_quickly(message, false, at) {
             let mut call = Call::new(reply.end(), Sending::new(message, None), at);
             let sent = call.transfer.attempt(reply.end(), at).expect("it has room");
             sent.inspect_err(|_| reply.link.closed.store(true, Ordering::Relaxed))?;

@@ -316,7 +316,7 @@ impl<'a> SelectedOperation<'a> {
         let end = sender.handle.end();
         let ticket = self.complete(Operation::new(end, Side::Send, 0));
         let at = Location::caller();
-        let sent = end.send_quickly(message, ticket.is_some());
+        let sent = end.send_quickly(message, ticket.is_some(), at);
         sent.or_else(|message| Call::new(end, Sending::new(message, ticket), at).block_forever())
     }
 
@@ -325,10 +325,11 @@ impl<'a> SelectedOperation<'a> {
     pub fn recv<T: Message>(self, receiver: &Receiver<T>) -> Result<T, RecvError> {
         let end = receiver.handle.end();
         let ticket = self.complete(Operation::new(end, Side::Recv, 0));
-        if let Some(message) = end.recv_quickly(ticket.is_some()) {
+        let at = Location::caller();
+        if let Some(message) = end.recv_quickly(ticket.is_some(), at) {
             return Ok(message);
         }
-        Call::new(end, Receiving { ticket, is_selected: true }, Location::caller()).block_forever()
+        Call::new(end, Receiving { ticket, is_selected: true }, at).block_forever()
     }
 
     #[inline]

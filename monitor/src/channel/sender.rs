@@ -38,7 +38,7 @@ pub struct Sender<T> {
 
 impl<T: Message> Sender<T> {
     /// Sends `message`, waiting for room, or at a rendezvous for the receiver.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         let at = Location::caller();
@@ -53,7 +53,7 @@ impl<T: Message> Sender<T> {
     #[inline(never)]
     fn send_slowly(&self, message: T, at: At) -> Result<(), SendError<T>> {
         let end = self.handle.end();
-        let sent = end.send_plainly(message, false);
+        let sent = end.send_plainly(message, false, at);
         sent.or_else(|message| Call::new(end, Sending::new(message, None), at).block_forever())
     }
 
@@ -82,7 +82,7 @@ impl<T: Message> Sender<T> {
     #[track_caller]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
         let at = Location::caller();
-        let sent = self.handle.end().send_quickly(message, false);
+        let sent = self.handle.end().send_quickly(message, false, at);
         sent.or_else(|message| self.send_patiently(message, Patience::None, at))
     }
 
@@ -121,7 +121,7 @@ impl<T: Message> Sender<T> {
         patience: impl FnOnce() -> Patience,
         at: At,
     ) -> Result<(), SendTimeoutError<T>> {
-        let sent = self.handle.end().send_quickly(message, false);
+        let sent = self.handle.end().send_quickly(message, false, at);
         let sent = sent.or_else(|message| self.send_patiently(message, patience(), at));
         sent.map_err(|error| match error {
             TrySendError::Full(message) => SendTimeoutError::Timeout(message),

@@ -146,7 +146,7 @@ impl<T> Transfer<T> for Sending<T> {
             if end.is_blocked(Side::Send) && !end.link.is_closed() {
                 return None;
             }
-            let Err(back) = end.send_quickly(self.take(), false) else { return Some(Ok(())) };
+            let Err(back) = end.send_quickly(self.take(), false, at) else { return Some(Ok(())) };
             self.message = Some(back);
         }
         self.attempt_slowly(end, at)
@@ -252,7 +252,7 @@ impl<T> Transfer<T> for Receiving {
         T: Message,
     {
         if self.ticket.is_none() {
-            if let Some(message) = end.recv_quickly(false) {
+            if let Some(message) = end.recv_quickly(false, at) {
                 return Some(Ok(message));
             } else if end.is_blocked(Side::Recv) {
                 return None;

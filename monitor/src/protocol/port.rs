@@ -158,10 +158,10 @@ impl Port {
         compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))
     }
 
-    /// As [`Port::step`], for an action along a first edge of the home. False for any other.
+    /// As [`Port::try_step`] for a port with a home, but only if `gate` agrees, as in [`Port::step`].
     #[inline(always)]
-    pub fn offer(&self, kind: Kind, digest: &Digest, gate: impl FnOnce() -> bool) -> bool {
-        self.direct.as_ref().is_some_and(|lane| lane.offer(kind, digest.label, gate))
+    pub fn try_gated(&self, kind: Kind, digest: &Digest, gate: &mut dyn FnMut() -> bool) -> bool {
+        self.direct().is_some_and(|(engine, lane)| engine.try_gated(lane, kind, digest.label, gate))
     }
 
     /// Judges an action. If the protocol allows it, calls `gate` once, with every lock held that

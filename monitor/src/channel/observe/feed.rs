@@ -8,10 +8,11 @@
 
 use crate::channel::action::{Action, Roles};
 use crate::primitive::atomic::{AtomicBool, AtomicU64, Ordering};
-use crate::primitive::{Guard, Striped, own_stripe, unpoisoned};
+use crate::primitive::{Guard, STRIPES, Striped, own_stripe, unpoisoned};
 use crate::trace::Event;
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex};
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -39,7 +40,8 @@ pub(super) enum Item {
     Elapse(u64),
 }
 
-type Numbered = Vec<(u64, Item)>;
+/// In the order of their numbers, since those are drawn under the stripe's lock.
+type Numbered = VecDeque<(u64, Item)>;
 
 #[derive(Default)]
 pub(super) struct Feed {
@@ -62,7 +64,9 @@ pub(super) struct Feed {
 /// The reader's own side of a feed.
 #[derive(Default)]
 pub(super) struct Backlog {
-    items: Numbered,
+    stripes: [Numbered; STRIPES],
+    /// The stripe of each event of the current batch.
+    turns: Vec<u8>,
     read: u64,
 }
 
@@ -87,7 +91,7 @@ impl Stripe<'_> {
         if feed.closed.load(Ordering::Relaxed) {
             return;
         }
-        items.push((number, item()));
+        items.push_back((number, item()));
         // Read while the stripe is locked, so that the reader has not passed this event.
         let waiting = number + 1 - feed.taken.load(Ordering::Relaxed);
         drop(items);
@@ -131,7 +135,12 @@ impl Feed {
         if task.is_some() {
             RUNS_TASKS.set(true);
         }
-        !self.full.load(Ordering::Relaxed) || self.await_room(task)
+        !self.is_full() || self.await_room(task)
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.full.load(Ordering::Relaxed)
     }
 
     #[cold]
@@ -162,22 +171,37 @@ impl Feed {
         backlog: &'a mut Backlog,
         deadline: Option<Instant>,
     ) -> impl Iterator<Item = Item> + use<'a> {
-        for stripe in self.stripes.0.iter() {
+        let Backlog { stripes, turns, read } = backlog;
+        // A reader that broke off has left the rest of its batch.
+        stripes.iter_mut().for_each(|own| own.retain(|(number, _)| number >= read));
+        for (stripe, own) in self.stripes.0.iter().zip(stripes.iter_mut()) {
             let items = match deadline {
                 None => Some(stripe.lock()),
                 Some(deadline) => std::iter::repeat_with(|| stripe.try_lock())
                     .find(|items| items.is_some() || Instant::now() > deadline)
                     .flatten(),
             };
-            items.into_iter().for_each(|mut items| backlog.items.append(&mut items));
+            match items {
+                Some(mut items) if own.is_empty() => std::mem::swap(own, &mut *items),
+                Some(mut items) => own.append(&mut items),
+                None => {}
+            }
         }
-        backlog.items.sort_by_key(|(number, _)| *number);
-        let numbers = backlog.items.iter().zip(backlog.read..);
-        let count = numbers.take_while(|((number, _), expected)| number == expected).count();
-        backlog.read += count as u64;
-        self.taken.store(backlog.read, Ordering::SeqCst);
+        // The events are large, so only their numbers are merged, and each event is moved once.
+        let numbers = stripes.iter().zip(0..).filter(|(own, _)| !own.is_empty());
+        let mut numbers: Vec<_> =
+            numbers.map(|(own, turn)| (own.iter().peekable(), turn)).collect();
+        turns.clear();
+        while let Some(turn) = numbers
+            .iter_mut()
+            .find_map(|(own, turn)| own.next_if(|it| it.0 == *read).map(|_| *turn))
+        {
+            turns.push(turn);
+            *read += 1;
+        }
+        self.taken.store(*read, Ordering::SeqCst);
         self.make_room();
-        backlog.items.drain(..count).map(|(_, item)| item)
+        turns.iter().filter_map(|&turn| Some(stripes[usize::from(turn)].pop_front()?.1))
     }
 
     /// Calls `read` for each batch until the feed is closed: when it is half full or has waited.

@@ -30,6 +30,8 @@ struct Loan {
     /// Whether there are shares, and all of them ignore repeats.
     ignores_repeats: bool,
     nesting: Nesting,
+    /// A share's panic that is still to be reported.
+    panic: Option<Box<Finding>>,
 }
 
 impl Holder {
@@ -46,16 +48,15 @@ impl Holder {
         is_action: bool,
         then: impl FnOnce(),
     ) -> Result<bool, Box<Finding>> {
-        let Loan { shares, judged, nesting, .. } = &mut *self.loan.lock();
-        let taken = caught(|| {
-            nesting.restart(&self.name, shares);
-            step(shares, event)
-        })?;
-        if taken {
-            *judged += u64::from(is_action);
-            then();
-        }
-        Ok(taken)
+        self.loan.lock().take(&self.name, event, is_action, then)
+    }
+
+    /// As [`Holder::take`], for an action. If a share panics, the next `take` reports it.
+    #[inline(always)]
+    pub(super) fn try_take(&self, event: &Event<'_>, then: impl FnOnce()) -> bool {
+        let loan = &mut *self.loan.lock();
+        let taken = loan.take(&self.name, event, true, then);
+        taken.map_err(|finding| loan.panic = Some(finding)).unwrap_or(false)
     }
 
     /// Takes a thread's locking if it is a repeat, with no event made.
@@ -185,6 +186,29 @@ impl Inline {
 }
 
 impl Loan {
+    #[inline(always)]
+    fn take(
+        &mut self,
+        name: &str,
+        event: &Event<'_>,
+        is_action: bool,
+        then: impl FnOnce(),
+    ) -> Result<bool, Box<Finding>> {
+        let Loan { shares, judged, nesting, panic, .. } = self;
+        if let Some(finding) = panic.take() {
+            return Err(finding);
+        }
+        let taken = caught(|| {
+            nesting.restart(name, shares);
+            step(shares, event)
+        })?;
+        if taken {
+            *judged += u64::from(is_action);
+            then();
+        }
+        Ok(taken)
+    }
+
     fn give_back(&mut self, name: &str) {
         if caught(|| self.nesting.restart(name, &mut self.shares)).is_err() {
             self.nesting.clear();

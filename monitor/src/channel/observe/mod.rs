@@ -184,6 +184,31 @@ impl Observers {
         self.pass(event, true, holder, entry, keep, || action.facts())
     }
 
+    /// Whether usual events need no common lock.
+    pub fn are_quick(&self) -> bool {
+        self.is_divided || !self.has_checkers
+    }
+
+    /// As [`Observers::admit`], if that needs no wait and no whole checker. A `false` is no verdict,
+    /// and changes nothing.
+    #[inline(always)]
+    pub fn try_admit(
+        &self,
+        action: &Action<&Roles>,
+        holder: Option<&Holder>,
+        entry: &mut Entry<'_>,
+    ) -> bool {
+        let is_held_up = |journal: &Arc<Journal>| journal.is_frozen() || journal.feed.is_full();
+        if self.journal.as_ref().is_some_and(is_held_up) || !self.ledger.is_checking() {
+            return false;
+        }
+        let Some(holder) = holder else {
+            entry.number();
+            return true;
+        };
+        holder.try_take(&ManuallyDrop::new(action.event()), || entry.number())
+    }
+
     /// Tells the checkers of an action that happens without moving them.
     #[cold]
     pub fn overlook(&self, action: &Action<&Roles>) {

@@ -58,7 +58,7 @@ impl Status {
 
 /// What can be read of a queue without its lock.
 pub(super) struct Head {
-    own_lock: SpinLock,
+    pub own_lock: SpinLock,
     status: AtomicU32,
     len: AtomicUsize,
 }
@@ -144,21 +144,49 @@ impl<T, G> Queue<T, G> {
     /// ending either side. One that has `reserved` gives its reservation up for this.
     #[inline(always)]
     pub fn lock_plainly(&self, side: Side, reserved: bool) -> Option<Plain<'_, T, G>> {
+        // SAFETY: it is the queue's own.
+        unsafe { self.lock_plainly_by(self.the_lock(), side, reserved) }
+    }
+
+    /// As [`Queue::lock_plainly`], for a caller that has the lock at hand.
+    ///
+    /// # Safety
+    /// `lock` is the one that the queue was made with, or [its own](Head::own_lock) if there was none.
+    #[inline(always)]
+    pub unsafe fn lock_plainly_by<'a>(
+        &'a self,
+        lock: &'a SpinLock,
+        side: Side,
+        reserved: bool,
+    ) -> Option<Plain<'a, T, G>> {
+        debug_assert!(std::ptr::eq(lock, self.the_lock()));
         prefetch_to_write(&self.head);
-        let state = self.guard(side);
+        self.acquire(lock, side);
+        // SAFETY: the queue's one lock has just been taken.
+        let state = unsafe { self.state.enter(lock) };
         let floor = state.floors[side as usize];
         let available = state.buffer.available(side) + usize::from(reserved);
         (available > floor).then(|| Plain { head: &self.head, state, side, reserved })
     }
 
     #[inline(always)]
+    fn the_lock(&self) -> &SpinLock {
+        self.shared_lock.as_ref().map_or(&self.head.own_lock, SharedLock::get)
+    }
+
+    #[inline(always)]
     fn guard(&self, side: Side) -> Guard<'_, State<T, G>> {
-        let lock = self.shared_lock.as_ref().map_or(&self.head.own_lock, SharedLock::get);
+        let lock = self.the_lock();
+        self.acquire(lock, side);
+        // SAFETY: the queue's one lock has just been taken.
+        unsafe { self.state.enter(lock) }
+    }
+
+    #[inline(always)]
+    fn acquire(&self, lock: &SpinLock, side: Side) {
         if !lock.try_lock() {
             self.contend(lock, side);
         }
-        // SAFETY: the queue's one lock has just been taken.
-        unsafe { self.state.enter(lock) }
     }
 
     /// Two cores that take turns at the lock pay for several cache misses in every operation. So

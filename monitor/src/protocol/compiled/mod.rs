@@ -104,6 +104,8 @@ pub(crate) struct Lane {
     /// Its home.
     pub region: Arc<Region>,
     first_edges: Arc<[FirstEdges]>,
+    /// Its home's, unless that is the root.
+    parent: Option<Arc<Region>>,
     /// Where its messages in flight are counted, if they are.
     counter: Option<(Arc<Region>, usize)>,
     /// Whether a receive must say that it leaves messages behind, since a stream may be flowing.
@@ -150,16 +152,10 @@ impl Lane {
         self.first_edges()?.target(key, label)
     }
 
-    /// Offers an action along a first edge to `gate`, if there is one for it, and takes it if that agrees.
+    /// Takes an action along a first edge, as most go. The caller holds the home's lock.
     #[inline(always)]
-    pub fn offer(&self, kind: Kind, label: LabelId, gate: impl FnOnce() -> bool) -> bool {
-        let Some(target) = self.first_edge(self.key(kind), label) else { return false };
-        if gate() {
-            self.commit(kind, target)
-        } else {
-            self.region.count()
-        }
-        true
+    fn try_first_edge(&self, kind: Kind, label: LabelId) -> bool {
+        self.first_edge(self.key(kind), label).map(|target| self.commit(kind, target)).is_some()
     }
 
     #[inline(always)]
@@ -209,6 +205,8 @@ impl Compiled {
         Lane {
             region: self.regions[home as usize].clone(),
             first_edges: tables.first_edges.clone(),
+            parent: (home != ROOT)
+                .then(|| self.regions[tables.parents[home as usize] as usize].clone()),
             counter: counter.map(|(region, place)| (self.regions[region as usize].clone(), place)),
             streams: stream.is_some(),
             guarded: tables.guarded[index],
@@ -230,6 +228,30 @@ impl Compiled {
         taken
     }
 
+    /// Takes an action along a first edge, of this round or of the next, if `gate` then agrees.
+    /// The caller holds the home's lock. A `false` is no verdict, and changes nothing.
+    #[inline(always)]
+    pub fn try_gated(
+        &self,
+        lane: &Lane,
+        kind: Kind,
+        label: LabelId,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        let key = lane.key(kind);
+        let taken = match lane.first_edge(key, label) {
+            Some(target) => gate().then(|| lane.region.set(target)).is_some(),
+            None => {
+                lane.region.state() == IDLE && self.next_round(lane, (key, label), gate).is_some()
+            }
+        };
+        if taken {
+            lane.note(kind);
+            lane.region.count();
+        }
+        taken
+    }
+
     #[inline(always)]
     fn try_key(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
         match lane.first_edge(key, label) {
@@ -242,7 +264,7 @@ impl Compiled {
     #[inline(never)]
     fn try_other_edges(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
         let state = self.state(lane.home);
-        if state == IDLE && self.next_round(lane, key, label) {
+        if state == IDLE && self.next_round(lane, (key, label), || true).is_some() {
             return true;
         }
         match self.tables.target(state, key, label) {

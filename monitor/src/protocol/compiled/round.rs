@@ -3,48 +3,90 @@
 //! It does what an [attempt](super::attempt) would, under the same locking rules, when every branch
 //! of the running `par` has run out and the action is the first edge of a branch of the next.
 
-use super::tables::{IDLE, Inside, Key, ParId, ROOT, RegionId};
+use super::tables::{IDLE, Key, RegionId, StateId, Tables};
 use super::{Compiled, Lane, Region};
 use crate::protocol::terms::LabelId;
+use std::ops::Range;
 use std::sync::Arc;
 
-impl Compiled {
-    /// Takes the action, or changes nothing. The caller holds the home's lock.
-    #[inline(always)]
-    pub(super) fn next_round(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
-        let parent = self.tables.parents[lane.home as usize];
-        let lock = &self.region(parent).lock;
-        if lane.home == ROOT || !lock.try_lock() {
-            return false;
-        }
-        let taken = self.turn_over(parent, lane, key, label).is_some();
-        lock.unlock();
-        taken
-    }
+/// What can follow a running `par`. Only `par`s with consecutive regions take part, and those are
+/// the ones with no `par` between their branches.
+pub(super) struct Round {
+    regions: Range<usize>,
+    next: Arc<[Next]>,
+}
 
+struct Next {
+    first: RegionId,
+    /// The first state of each branch.
+    starts: Arc<[StateId]>,
+    /// The parent's state while it runs.
+    inside: StateId,
+}
+
+impl Tables {
+    /// The round of each state.
+    pub(super) fn rounds(&self) -> Vec<Option<Box<Round>>> {
+        let regions = |par| {
+            let branches = self.branches(par);
+            let span = branches.first()?.region as usize..branches.last()?.region as usize + 1;
+            (span.len() == branches.len()).then_some(span)
+        };
+        let starts: Vec<Arc<[StateId]>> =
+            self.pars.iter().map(|par| par.iter().map(|branch| branch.start).collect()).collect();
+        let next = |state| {
+            let entries = self.entries(state).iter().filter_map(|entry| {
+                let (first, starts) = (regions(entry.par)?.start, &starts[entry.par as usize]);
+                Some(Next {
+                    first: first as RegionId,
+                    starts: starts.clone(),
+                    inside: entry.inside,
+                })
+            });
+            entries.collect::<Arc<[Next]>>()
+        };
+        // A choice among n rounds in a loop would otherwise be listed n times.
+        let mut lists = rustc_hash::FxHashMap::default();
+        let rounds = self.rows.iter().map(|row| {
+            let inside = row.inside?;
+            let next = lists.entry(inside.then).or_insert_with(|| next(inside.then)).clone();
+            Some(Box::new(Round { regions: regions(inside.par)?, next }))
+        });
+        rounds.collect()
+    }
+}
+
+impl Compiled {
+    /// Takes the action if `gate` agrees, or changes nothing. The caller holds the home's lock.
     #[inline(always)]
-    fn turn_over(&self, parent: RegionId, lane: &Lane, key: Key, label: LabelId) -> Option<()> {
-        let tables = &self.tables;
-        let Inside { par, then, .. } = tables.row(self.state(parent)).inside?;
-        if self.siblings(par)?.iter().fold(IDLE, |any, region| any | region.state()) != IDLE {
+    pub(super) fn next_round(
+        &self,
+        lane: &Lane,
+        (key, label): (Key, LabelId),
+        gate: impl FnOnce() -> bool,
+    ) -> Option<()> {
+        let (all, parent): (&[Arc<Region>], &Region) = (&self.regions, lane.parent.as_deref()?);
+        let _held = parent.lock.try_hold()?;
+        let round = self.tables.rounds.get(parent.state() as usize)?.as_deref()?;
+        if all.get(round.regions.clone())?.iter().any(|region| region.state() != IDLE) {
             return None;
         }
-        tables.entries(then).iter().find_map(|entry| {
-            let (branches, regions) = (tables.branches(entry.par), self.siblings(entry.par)?);
-            let own = branches.get(lane.home.wrapping_sub(branches[0].region) as usize)?;
-            let target = lane.first_edges[own.start as usize].target(key, label)?;
-            regions.iter().zip(branches).for_each(|(region, branch)| region.set(branch.start));
+        for Next { first, starts, inside } in &*round.next {
+            let Some(&start) = starts.get(lane.home.wrapping_sub(*first) as usize) else {
+                continue;
+            };
+            let Some(target) = lane.first_edges.get(start as usize)?.target(key, label) else {
+                continue;
+            };
+            let regions = all.get(*first as usize..)?;
+            if !gate() {
+                return None;
+            }
+            regions.iter().zip(&**starts).for_each(|(region, &start)| region.set(start));
             lane.region.set(target);
-            self.region(parent).set(entry.inside);
-            Some(())
-        })
-    }
-
-    /// The regions of a `par`, if they are consecutive, as they are when no `par` lies between.
-    #[inline(always)]
-    fn siblings(&self, par: ParId) -> Option<&[Arc<Region>]> {
-        let branches = self.tables.branches(par);
-        let (first, last) = (branches.first()?.region as usize, branches.last()?.region as usize);
-        self.regions.get(first..last + 1).filter(|regions| regions.len() == branches.len())
+            parent.set(*inside);
+            return Some(());
+        }
+        None
     }
 }

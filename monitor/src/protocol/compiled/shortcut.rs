@@ -3,8 +3,9 @@
 //! Every instruction here counts twice. It takes its own time, and it takes room in the processor's
 //! window, which could otherwise reach the next action and overlap the two cache misses.
 
-use super::Lane;
 use super::tables::{ANY_LABEL, Edge, IDLE, Key, OTHER_LABEL, StateId};
+use super::{Compiled, Lane};
+use crate::primitive::SpinLock;
 use crate::protocol::action::Kind;
 use crate::protocol::machine::Machine;
 use crate::protocol::plan::Plan;
@@ -60,12 +61,21 @@ impl Shortcut {
         Shortcut { key: Key::new(lane.id, kind, false), lane, kind, plan, machine }
     }
 
+    /// The lock of its lane's home.
+    #[inline(always)]
+    pub fn lock(&self) -> &SpinLock {
+        &self.lane.region.lock
+    }
+
     /// Takes a send of a strict protocol if it is plainly allowed. A `false` is no verdict, and
     /// changes nothing. The caller holds the home's lock.
     #[inline(always)]
     pub fn try_send(&self, text: &'static str) -> bool {
         let Some(target) = self.spelt(Kind::Send, text) else { return self.try_beyond(Some(text)) };
-        self.lane.commit(Kind::Send, target);
+        self.lane.region.advance(target);
+        if self.lane.streams {
+            self.lane.note(Kind::Send);
+        }
         true
     }
 
@@ -73,8 +83,8 @@ impl Shortcut {
     #[inline(always)]
     pub fn try_recv(&self) -> bool {
         let lane = &self.lane;
-        if lane.counter.is_some() {
-            return lane.offer(Kind::Recv, OTHER_LABEL, || true) || self.try_beyond(None);
+        if lane.streams {
+            return lane.try_first_edge(Kind::Recv, OTHER_LABEL) || self.try_beyond(None);
         }
         match lane.first_edges().map(|first| &first.edges[1]) {
             Some(edge) if edge.matches(self.key, OTHER_LABEL) => lane.region.advance(edge.target),
@@ -109,12 +119,21 @@ impl Shortcut {
     fn try_beyond(&self, text: Option<&'static str>) -> bool {
         let Machine::Compiled(engine) = &*self.machine else { return false };
         let label = text.map_or(OTHER_LABEL, |text| self.plan.label(text));
-        let (lane, column) = (&self.lane, usize::from(self.kind == Kind::Recv));
-        if lane.region.state() == IDLE && engine.next_round(lane, lane.key(self.kind), label) {
+        let lane = &self.lane;
+        if self.kind == Kind::Send
+            && lane.region.state() == IDLE
+            && engine.next_round(lane, (self.key, label), || true).is_some()
+        {
             lane.region.count();
-            lane.note(self.kind);
+            lane.note(Kind::Send);
             return true;
         }
+        self.try_slowly(engine, label, text)
+    }
+
+    #[inline(never)]
+    fn try_slowly(&self, engine: &Compiled, label: LabelId, text: Option<&'static str>) -> bool {
+        let (lane, column) = (&self.lane, usize::from(self.kind == Kind::Recv));
         if let Some((first, text)) = lane.first_edges().zip(text)
             && (first.edges[column].key, first.edges[column].label) == (self.key, label)
             && first.spellings[column].address.load(Relaxed) == 0

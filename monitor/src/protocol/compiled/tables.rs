@@ -5,6 +5,7 @@
 
 use super::each::{Body, Path};
 use super::lanes::Lanes;
+use super::round::Round;
 use super::shortcut::FirstEdges;
 use crate::protocol::action::{Kind, Offer};
 use crate::protocol::terms::{GuardId, LabelId};
@@ -153,6 +154,8 @@ pub(crate) struct Tables {
     /// How many regions a run has. Those that `parents` does not list only count.
     pub(super) regions: usize,
     pub(super) first_edges: Arc<[FirstEdges]>,
+    /// For each state that stands for a running `par`.
+    pub(super) rounds: Vec<Option<Box<Round>>>,
     /// The automaton of each `each`, and how many of them are in no other.
     pub(super) bodies: Vec<Body>,
     pub(super) outermost: usize,
@@ -179,6 +182,7 @@ impl Tables {
             FirstEdges::new(first)
         };
         self.first_edges = (0..self.rows.len() as StateId).map(first_edges).collect();
+        self.rounds = self.rounds();
         self.guarded = vec![false; self.homes.len()];
         self.regions = self.parents.len();
         let mut taken = vec![0; self.regions];

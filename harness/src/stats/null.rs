@@ -3,7 +3,7 @@
 //! Each is symmetric on `0..=most`. It is counted exactly while the counts fit an `i128`, and is
 //! otherwise the normal approximation with a continuity correction.
 
-use std::f64::consts::TAU;
+use std::f64::consts::SQRT_2;
 
 /// The most values for which a distribution is counted exactly.
 const EXACT: usize = 100;
@@ -109,14 +109,7 @@ impl Null {
     }
 }
 
-/// The standard normal distribution function: a power series near the centre, and Laplace's
-/// continued fraction in the tails, where the series would cancel.
+/// The standard normal distribution function.
 pub fn normal_below(z: f64) -> f64 {
-    let density = (-z * z / 2.0).exp() / TAU.sqrt();
-    if z.abs() < 3.0 {
-        let series = (1..60).rev().fold(1.0, |rest, k| 1.0 + rest * z * z / f64::from(2 * k + 1));
-        return 0.5 + density * z * series;
-    }
-    let tail = density / (1..60).rev().fold(z.abs(), |rest, k| z.abs() + f64::from(k) / rest);
-    if z < 0.0 { tail } else { 1.0 - tail }
+    libm::erfc(-z / SQRT_2) / 2.0
 }

@@ -10,10 +10,10 @@ pub(crate) struct Buffered<T, G> {
     messages: Fifo<T>,
     /// The capacity, less the room that is reserved.
     most: usize,
-    /// The messages that are reserved.
-    least: usize,
     /// Those of the youngest messages, from the first that has one. Most queues never hold a tag.
     tags: Fifo<Option<G>>,
+    /// The messages that are reserved. A select writes it, so it lies apart from what senders read.
+    least: usize,
 }
 
 impl<T, G> Buffered<T, G> {

@@ -30,6 +30,7 @@ use std::time::{Duration, Instant};
 use timer::Timer;
 
 /// What a queue last published: a bit for each side that was ready, and a count of the changes to them.
+/// A side that is ready always has its bit, and one that a select has reserved may still have it.
 #[derive(Clone, Copy)]
 pub(super) struct Status(u32);
 
@@ -342,16 +343,6 @@ impl<T, G> Plain<'_, T, G> {
             unlock_and_wake(state, side.other());
         }
     }
-
-    #[inline(always)]
-    fn reserve(self) -> Option<Ticket> {
-        let Plain { head, mut state, side, .. } = self;
-        let ticket = state.buffer.reserve(side);
-        if state.buffer.available(side) == 0 {
-            head.publish(state.buffer.len(), head.status().0 & 1 << side.other() as u32);
-        }
-        ticket
-    }
 }
 
 /// Unlocks after a change that lets at most one more waiter of `side` go ahead.
@@ -402,8 +393,13 @@ impl<T, G> AnyQueue for Queue<T, G> {
     }
 
     fn select(&self, side: Side, reserve: bool) -> Option<Option<Ticket>> {
-        if reserve && let Some(plain) = self.lock_plainly(side, false) {
-            return Some(plain.reserve());
+        if reserve {
+            let mut state = self.guard(side);
+            // This publishes nothing, so the line that the peer polls is written once for the whole
+            // operation. A call that the old status misleads takes the lock, and that mends it.
+            if state.buffer.available(side) > state.floors[side as usize] {
+                return Some(state.buffer.reserve(side));
+            }
         }
         let mut queue = self.lock(side);
         if queue.is_ended(side) {

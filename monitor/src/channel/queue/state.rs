@@ -39,9 +39,9 @@ pub(crate) enum Entry {
 pub(crate) struct State<T, G> {
     /// It has no room if the queue is `unbuffered`, so a plain operation need not ask.
     pub(super) buffer: Buffered<T, G>,
+    pub(super) waiters: [Waiters; 2],
     /// An operation is plain while more than this many of its side could go ahead.
     pub(super) floors: [usize; 2],
-    pub(super) waiters: [Waiters; 2],
     pub(super) unbuffered: Option<Box<Unbuffered<T, G>>>,
     /// How many groups of senders and of receivers are connected.
     pub connected: [usize; 2],

@@ -140,11 +140,13 @@ fn read_row(
 ) -> Result<Sample> {
     let (found, expected) = (record.len(), header.len());
     ensure!(found == expected, "expected {expected} fields, found {found}");
-    let row: Row = record.deserialize(Some(header)).or_else(|error| match error.kind() {
-        csv::ErrorKind::Deserialize { err, .. } if let Some(field) = err.field() => {
+    let row: Row = record.deserialize(Some(header)).or_else(|error| {
+        if let csv::ErrorKind::Deserialize { err, .. } = error.kind()
+            && let Some(field) = err.field()
+        {
             bail!("`{}`: {}", String::from_utf8_lossy(&header[field as usize]), err.kind())
         }
-        _ => bail!(error),
+        bail!(error)
     })?;
     let Row { workload, class, threads, protocol, variant, .. } = row;
     let cell = Cell { workload, class, threads, protocol };

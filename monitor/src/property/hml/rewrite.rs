@@ -177,8 +177,8 @@ pub(super) fn owe(script: &Script, node: NodeId, scope: &Scope<'_>, out: &mut St
         NO => out.push(Clause::new()),
         _ => {
             // Filling it in place saves copying it twice.
-            let clause =
-                out.push_mut(Clause::from_buf([Branch { node, bindings: SmallVec::new() }]));
+            out.push(Clause::from_buf([Branch { node, bindings: SmallVec::new() }]));
+            let clause = out.last_mut().expect("it has just been pushed");
             let (bindings, mut live) = (&mut clause[0].bindings, script.live[node as usize]);
             while live != 0 {
                 let read = live & 1 == 1;

@@ -130,7 +130,10 @@ mod tests {
             scope.truncate(outer);
             let mut part = |constants: &[&str]| match random.u8(..8) {
                 0..4 => "_".to_owned(),
-                4..7 => scope.push_mut(format!("V{}", scope.len())).clone(),
+                4..7 => {
+                    scope.push(format!("V{}", scope.len()));
+                    scope[scope.len() - 1].clone()
+                }
                 _ => pick(random, constants).to_owned(),
             };
             let (own, peer, label) = (part(&["_"]), part(&["_"]), part(&["a", "b"]));

@@ -180,7 +180,8 @@ fn random_trace(random: &mut Rng) -> Vec<Event<'static>> {
         let [by, other] = [(); 2].map(|()| running[random.usize(..running.len())].clone());
         let ops = match random.u8(..24) {
             0..3 => {
-                vec![Op::spawn(by, running.push_mut(format!("t{round}")).clone(), None, vec![])]
+                running.push(format!("t{round}"));
+                vec![Op::spawn(by, format!("t{round}"), None, vec![])]
             }
             3 if strangers => {
                 running.push(format!("t{round}"));

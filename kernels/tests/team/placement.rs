@@ -1,7 +1,6 @@
 //! Where threads go, on machines that are not this one.
 
-use crate::config;
-use protoll_kernels::{Cpu, Shape, Topology, Variant, Workload, parse_cpu_list, run};
+use protoll_kernels::{Cpu, Topology, parse_cpu_list};
 
 fn topology(cpus: usize, cpu: impl Fn(usize) -> (usize, usize, u32)) -> Topology {
     let describe = |id| {
@@ -81,6 +80,9 @@ fn cpu_lists() {
 #[cfg(target_os = "linux")]
 #[test]
 fn threads_land_where_they_are_placed_and_the_caller_stays_free() {
+    use crate::config;
+    use protoll_kernels::{Shape, Variant, Workload, run};
+
     let allowed = || core_affinity::get_core_ids().unwrap();
     let before = allowed();
     for variant in [Variant::Rayon, Variant::Monitored] {

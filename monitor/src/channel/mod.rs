@@ -12,7 +12,6 @@ mod call_error;
 // Parts that know nothing of channels.
 mod alarm;
 mod queue;
-mod quick;
 mod registry;
 
 // What a session keeps.
@@ -29,6 +28,7 @@ mod edge;
 
 mod end;
 
+mod quick;
 mod wait;
 
 mod transfer;

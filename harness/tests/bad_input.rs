@@ -110,6 +110,14 @@ fn files_from_windows_read_like_clean_ones() {
 }
 
 #[test]
+fn lines_that_end_in_cr_alone_are_counted_or_named_as_the_fault() {
+    let spec = "// One\rprotocol main {\r  a -> b X; }\r";
+    refused("protocol", spec, SEND, "spec.protocol:3:10");
+    let trace = [SEND; 2].join("\r");
+    refused("protocol", "protocol main { stream a -> b: _; }", &trace, "ends in CR alone");
+}
+
+#[test]
 fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
     let violated = ("ltl", "rule: false;".to_owned());
     for (kind, spec) in nested(1).into_iter().chain([violated.clone()]) {

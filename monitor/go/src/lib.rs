@@ -86,7 +86,9 @@ impl Package {
     }
 
     fn compile(sources: Sources, entry: Option<&str>) -> Result<Package, Error> {
-        let trees = sources.files.iter().map(File::parse).collect::<Result<Vec<_>, _>>()?;
+        let mut room = syntax::MAX_TOKENS;
+        let trees = sources.files.iter().map(|file| file.parse(&mut room));
+        let trees = trees.collect::<Result<Vec<_>, _>>()?;
         let (trees, semicolons): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
         let paths = sources.import_paths(&trees);
         let mut parsed: Vec<Parsed> = trees
@@ -105,7 +107,7 @@ impl Package {
                     library::source(&path).filter(|_| parsed.iter().all(|file| file.path != path))
                 {
                     let file = File::new(&format!("<{path}>"), &text);
-                    let (tree, semicolons) = file.parse()?;
+                    let (tree, semicolons) = file.parse(&mut { syntax::MAX_TOKENS })?;
                     parsed.push(Parsed { tree, semicolons, path, library: true });
                     files.push(file);
                 }

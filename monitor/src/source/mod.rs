@@ -39,6 +39,7 @@ impl Span {
 pub(crate) struct Source {
     name: Arc<str>,
     text: Arc<str>,
+    shown: Arc<str>,
 }
 
 impl Source {
@@ -50,7 +51,10 @@ impl Source {
                 format!("the specification is larger than the limit of {MAX_BYTES} bytes");
             return Err(SourceError::on_line(name, 1, 1, "", message));
         }
-        Ok(Source { name: name.into(), text: text.into() })
+        let text = Arc::<str>::from(text);
+        let shown =
+            if text.contains('\n') { text.clone() } else { text.replace('\r', "\n").into() };
+        Ok(Source { name: name.into(), text, shown })
     }
 
     pub fn name(&self) -> &str {
@@ -61,9 +65,14 @@ impl Source {
         &self.text
     }
 
+    /// For places and reports: the text, with LF if its lines all end in CR alone.
+    pub fn shown(&self) -> &str {
+        &self.shown
+    }
+
     /// The line and column, from 1, at which `span` starts.
     pub fn position(&self, span: Span) -> (usize, usize) {
-        let before = &self.text[..span.start as usize];
+        let before = &self.shown()[..span.start as usize];
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
         (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1)
     }
@@ -98,7 +107,7 @@ impl Source {
                     .label((!label.is_empty()).then_some(label))
             });
             group =
-                group.element(Snippet::source(self.text()).path(self.name()).annotations(marks));
+                group.element(Snippet::source(self.shown()).path(self.name()).annotations(marks));
         }
         let group = group.elements(notes.iter().map(|note| Level::NOTE.message(note)));
         Renderer::plain().render(&[group])

@@ -147,6 +147,10 @@ impl<R: BufRead> Reader<R> {
             let message = "this trace is not UTF-8 text; save it as UTF-8".to_owned();
             return SourceError::on_line(&self.name, self.line, 1, "", message);
         }
+        if let Some(at) = self.buffer.windows(3).position(|bytes| bytes == b"}\r{") {
+            let message = "this line ends in CR alone; save the trace with LF or CRLF";
+            return self.error(at + 2, message.to_owned());
+        }
         if let Ok(Header { op: None, .. }) = serde_json::from_slice(&self.buffer) {
             let message = "a header may only be the first line; check each run's trace by itself";
             return self.error(1, message.to_owned());

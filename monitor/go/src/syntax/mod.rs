@@ -13,6 +13,8 @@ use std::ops::Range;
 
 /// How deep the syntax tree may get. Each operator of a chain such as `a + b + c` is one level.
 pub(crate) const MAX_DEPTH: usize = 10_000;
+/// The most tokens in one package. Each can take half a kilobyte as a tree and as instructions.
+pub(crate) const MAX_TOKENS: usize = 2_000_000;
 /// The most bytes of a statement that a message or a step quotes.
 const MAX_EXCERPT: usize = 200;
 /// An `else` is counted in this unit, apart from other levels, since it outlasts a semicolon.
@@ -69,8 +71,13 @@ impl File {
     }
 
     /// The tree, and the positions in it of the semicolons that were added for the parser.
-    pub fn parse(&self) -> Result<(gosyn::ast::File, Vec<usize>), Error> {
+    /// `room` is how many more tokens its package may have.
+    pub fn parse(&self, room: &mut usize) -> Result<(gosyn::ast::File, Vec<usize>), Error> {
         let tokens = gosyn::tokenize_source(&self.text).ok();
+        *room = room.checked_sub(tokens.as_ref().map_or(0, Vec::len)).ok_or_else(|| {
+            let name = &self.name;
+            Error::plain(format!("{name} takes its package past the limit of {MAX_TOKENS} tokens"))
+        })?;
         tokens.iter().try_for_each(|tokens| self.check_depth(tokens))?;
         let wanted = tokens.as_deref().map(wanting_semicolons).unwrap_or_default();
         let (mut text, mut added) = (String::with_capacity(self.text.len()), Vec::new());

@@ -40,6 +40,15 @@ fn a_package_has_at_most_sixteen_mebibytes() {
 }
 
 #[test]
+fn a_package_has_at_most_two_million_tokens() {
+    // Eight tokens besides the comments.
+    let text = |comments| format!("package main\nfunc main() {{}}\n{}", "//\n".repeat(comments));
+    assert_eq!(refusal(&text(1_999_992)), None);
+    let said = refusal(&text(1_999_993)).unwrap_or_default();
+    assert_eq!(said, "main.go takes its package past the limit of 2000000 tokens");
+}
+
+#[test]
 fn every_limit_of_a_search_ends_in_unknown() {
     let variables: String = (0..4100).map(|n| format!("v{n} := 0\n")).collect();
     let counts = "c := make(chan int, 5000); for { select { case c <- 1: case <-c: } }";

@@ -77,7 +77,7 @@ impl<'p> Replay<'p> {
             state = machine.apply(&state, machine.moves(&state)[index], Some(&mut log));
         }
         let program = machine.program;
-        let breaks = program.source.text().match_indices('\n').map(|(at, _)| at as u32 + 1);
+        let breaks = program.source.shown().match_indices('\n').map(|(at, _)| at as u32 + 1);
         let lines = std::iter::once(0).chain(breaks).collect();
         Replay { program, state, names: names(program, &log), log, lines }
     }

@@ -73,6 +73,12 @@ impl File {
     /// The tree, and the positions in it of the semicolons that were added for the parser.
     /// `room` is how many more tokens its package may have.
     pub fn parse(&self, room: &mut usize) -> Result<(gosyn::ast::File, Vec<usize>), Error> {
+        // Such a file may well parse, with all that follows its first comment unread.
+        if self.lines.len() == 1 && self.text.contains('\r') {
+            return Err(
+                self.error(0, "the lines of this file end in CR alone; Go needs LF or CRLF")
+            );
+        }
         let tokens = gosyn::tokenize_source(&self.text).ok();
         *room = room.checked_sub(tokens.as_ref().map_or(0, Vec::len)).ok_or_else(|| {
             let name = &self.name;
@@ -94,10 +100,6 @@ impl File {
             None => gosyn::tokenize_source(text).map(|_| gosyn::ast::File::default()),
         };
         read(&text).map(|tree| (tree, added)).map_err(|error| {
-            if self.lines.len() == 1 && self.text.contains('\r') {
-                return self
-                    .error(0, "the lines of this file end in CR alone; Go needs LF or CRLF");
-            }
             // The parser's line numbers drift, so the line is found as the shortest beginning of
             // the file that fails in the same way.
             let said = error.to_string();

@@ -5,11 +5,15 @@ use super::flavor::{Flavor, Parcel, Side, Slot};
 use super::waiter::Ticket;
 use crate::Error;
 
+/// What every plain operation reads lies together, since a program with many channels runs out of
+/// level-1 cache.
 #[repr(C)]
 pub(crate) struct Buffered<T, G> {
     messages: Fifo<T>,
     /// The capacity, less the room that is reserved.
     most: usize,
+    /// An operation is plain while more than this many of its side could go ahead.
+    pub(super) floors: [usize; 2],
     /// Those of the youngest messages, from the first that has one. Most queues never hold a tag.
     tags: Fifo<Option<G>>,
     /// The messages that are reserved. A select writes it, so it lies apart from what senders read.
@@ -18,7 +22,13 @@ pub(crate) struct Buffered<T, G> {
 
 impl<T, G> Buffered<T, G> {
     pub fn new(capacity: usize) -> Self {
-        Buffered { messages: Fifo::new(), most: capacity, least: 0, tags: Fifo::new() }
+        Buffered {
+            messages: Fifo::new(),
+            most: capacity,
+            floors: [0; 2],
+            least: 0,
+            tags: Fifo::new(),
+        }
     }
 
     #[inline(always)]

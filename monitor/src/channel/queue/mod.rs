@@ -165,7 +165,7 @@ impl<T, G> Queue<T, G> {
         self.acquire(lock, side);
         // SAFETY: the queue's one lock has just been taken.
         let state = unsafe { self.state.enter(lock) };
-        let floor = state.floors[side as usize];
+        let floor = state.buffer.floors[side as usize];
         let available = state.buffer.available(side) + usize::from(reserved);
         (available > floor).then(|| Plain { head: &self.head, state, side, reserved })
     }
@@ -397,7 +397,7 @@ impl<T, G> AnyQueue for Queue<T, G> {
             let mut state = self.guard(side);
             // This publishes nothing, so the line that the peer polls is written once for the whole
             // operation. A call that the old status misleads takes the lock, and that mends it.
-            if state.buffer.available(side) > state.floors[side as usize] {
+            if state.buffer.available(side) > state.buffer.floors[side as usize] {
                 return Some(state.buffer.reserve(side));
             }
         }

@@ -40,8 +40,6 @@ pub(crate) struct State<T, G> {
     /// It has no room if the queue is `unbuffered`, so a plain operation need not ask.
     pub(super) buffer: Buffered<T, G>,
     pub(super) waiters: [Waiters; 2],
-    /// An operation is plain while more than this many of its side could go ahead.
-    pub(super) floors: [usize; 2],
     pub(super) unbuffered: Option<Box<Unbuffered<T, G>>>,
     /// How many groups of senders and of receivers are connected.
     pub connected: [usize; 2],
@@ -86,7 +84,6 @@ impl<T, G> State<T, G> {
         State {
             buffer: Buffered::new(room),
             unbuffered: unbuffered.map(Box::new),
-            floors: [0; 2],
             connected: [1, 1],
             failure: None,
             waiters: [Waiters::new(), Waiters::new()],
@@ -148,7 +145,7 @@ impl<T, G> State<T, G> {
         let is_open = self.failure.is_none() && !self.connected.contains(&0);
         let is_awaited = self.waiters.iter().any(|waiters| waiters.waiting.len() > 0);
         let bit = |side| u32::from(self.buffer.available(side) > 0) << side as u32;
-        (is_open && self.floors == [0; 2] && self.unbuffered.is_none() && !is_awaited)
+        (is_open && self.buffer.floors == [0; 2] && self.unbuffered.is_none() && !is_awaited)
             .then(|| bit(Side::Send) | bit(Side::Recv))
     }
 
@@ -178,8 +175,8 @@ impl<T, G> State<T, G> {
         };
         let floors = [floor(Side::Send), floor(Side::Recv)];
         // A store would take the line from a core that only reads it.
-        if floors != self.floors {
-            self.floors = floors;
+        if floors != self.buffer.floors {
+            self.buffer.floors = floors;
         }
         ready
     }

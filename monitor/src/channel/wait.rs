@@ -221,7 +221,9 @@ fn spin(operations: &[Operation<'_>], patience: Patience, done: impl Fn() -> boo
     }
     let misses = MISSES.get();
     let asked = operations.iter().filter_map(|one| one.link.edge.session.spin).max();
-    let is_worth_trying = misses < 2 || misses.is_multiple_of(8);
+    // Threads that have all stopped spinning keep each other from finding out that it would pay,
+    // so they try often before they try seldom.
+    let is_worth_trying = misses < 2 || misses.is_multiple_of(if misses < 64 { 2 } else { 8 });
     let limit = asked.unwrap_or(if is_worth_trying { USUAL } else { Duration::ZERO });
     let mut started = None;
     while !limit.is_zero() {

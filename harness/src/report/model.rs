@@ -21,7 +21,8 @@ pub fn projection(pages: &mut Pages, summary: &Summary) {
     pages.document.paragraph(
         "This is a model, and gets no verdict. A phase takes the kernel's measured work, scaled by \
          its largest share, plus a round of the fanout workload. Checking adds what it adds to \
-         that round. It leaves out contention among workers, memory bandwidth and serial work.",
+         that round, and whatever more it adds to a round of idle with the fewest threads. It leaves \
+         out contention among workers, memory bandwidth and serial work.",
     );
     let mut table = Table::new(
         &["cell", "over unchecked"],

@@ -18,7 +18,7 @@ pub struct Projection {
     pub variant: String,
     /// The modelled time of an unchecked phase.
     pub phase_ns: f64,
-    /// What checking adds to a round of `fanout` with as many workers.
+    /// What checking adds to a round of `fanout` with as many workers, and what `fanout` hides.
     pub extra_ns: f64,
     /// One more than their quotient.
     pub model_ratio: f64,
@@ -57,18 +57,27 @@ pub(super) fn projections(all: &[Comparison]) -> Vec<Projection> {
         it.against_part == Part::Unchecked && it.cell.protocol == Shape::Star.name()
     });
     stars.sort_by_key(|(found, _)| found.cell.threads);
-    let extra = |found: &Comparison, phase: f64| phase * (found.ratio - 1.0);
+    let extra = |(found, phase): (&Comparison, f64)| phase * (found.ratio - 1.0);
     let with_work = stars.iter().filter(|(found, _)| found.cell.class.is_some());
     let mut projections = Vec::new();
     for measured in groups(with_work, |(it, _)| (&it.cell.workload, &it.cell.class, &it.variant)) {
         // The fewest threads give the work, so that a larger machine tests the rest.
         let &(base, base_phase) = measured[0];
-        let rounds = Vec::from_iter(stars.iter().filter(|(found, _)| {
-            found.cell.built_in() == Some(Workload::Fanout) && found.variant == base.variant
-        }));
-        let base_round = rounds.iter().find(|(round, _)| round.cell.threads == base.cell.threads);
-        let work = (base_phase - base_round.map_or(0.0, |(_, round)| *round)).max(0.0);
-        for &&(round, round_ns) in &rounds {
+        let cells_of = |workload| {
+            stars.iter().filter(move |(found, _)| {
+                found.cell.built_in() == Some(workload) && found.variant == base.variant
+            })
+        };
+        let at_base = |workload| {
+            cells_of(workload).find(|(found, _)| found.cell.threads == base.cell.threads).copied()
+        };
+        let base_round = at_base(Workload::Fanout);
+        let work = (base_phase - base_round.map_or(0.0, |(_, round)| round)).max(0.0);
+        // In `fanout` one worker's checks overlap the master's for the next. A real team waits for
+        // those of its last worker, and its master also makes those of worker 0. `idle` is such a team.
+        let both = at_base(Workload::Idle).zip(base_round);
+        let hidden = both.map_or(0.0, |(idle, round)| (extra(idle) - extra(round)).max(0.0));
+        for &(round, round_ns) in cells_of(Workload::Fanout) {
             let cell = Cell { threads: round.cell.threads, ..base.cell.clone() };
             let real = measured.iter().find(|(found, _)| found.cell == cell);
             let scale = match cell.largest_share().zip(base.cell.largest_share()) {
@@ -77,14 +86,14 @@ pub(super) fn projections(all: &[Comparison]) -> Vec<Projection> {
                 None if real.is_some() => 1.0,
                 None => continue,
             };
-            let (phase_ns, extra_ns) = (work * scale + round_ns, extra(round, round_ns));
+            let (phase_ns, extra_ns) = (work * scale + round_ns, extra((round, round_ns)) + hidden);
             projections.push(Projection {
                 cell,
                 variant: base.variant.clone(),
                 phase_ns: super::round(phase_ns),
                 extra_ns: super::round(extra_ns),
                 model_ratio: super::round(1.0 + extra_ns / phase_ns),
-                measured_extra_ns: real.map(|&&(found, phase)| super::round(extra(found, phase))),
+                measured_extra_ns: real.map(|&&real| super::round(extra(real))),
                 measured_ratio: real.map(|(found, _)| found.ratio),
             });
         }

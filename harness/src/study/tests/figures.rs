@@ -161,3 +161,18 @@ fn the_model_scales_the_work_by_the_largest_share_and_adds_a_round() {
         [Some(1200.0), Some(10_200.0)]
     );
 }
+
+#[test]
+fn the_model_adds_what_a_real_team_pays_beyond_fanout() {
+    let keys = "protocols = ['star']\nvariants = ['unchecked', 'monitored']\nmethod = 'interleaved'\n\
+                [[matrix]]\nworkloads = ['ft', 'idle']\nthreads = [2]\n\
+                [[matrix]]\nworkloads = ['fanout']\nthreads = [2, 12]";
+    for (in_idle, expected) in [(25.0, [50.0, 150.0]), (5.0, [20.0, 120.0])] {
+        let summary = Study::simulate(plan(keys), |cell, variant, _| {
+            let checking = if cell.workload == "idle" { in_idle } else { 10.0 };
+            cell.threads as f64 * (100.0 + f64::from(variant == "monitored") * checking) / 1e6
+        })
+        .summary();
+        assert_eq!(Vec::from_iter(summary.projections.iter().map(|it| it.extra_ns)), expected);
+    }
+}

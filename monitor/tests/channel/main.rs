@@ -66,7 +66,14 @@ fn assert_says(error: &Error, parts: &[&str]) {
 
 /// Runs the test `name` again in a process of its own, where [`child_role`] gives `role`.
 fn child(name: &str, role: &str) -> std::process::Command {
-    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    // Under an emulator, the child needs the emulator too.
+    let ours = format!("CARGO_TARGET_{}_", std::env::consts::ARCH.to_uppercase());
+    let runner =
+        std::env::vars().find(|(key, _)| key.starts_with(&ours) && key.ends_with("_RUNNER"));
+    let runner = runner.iter().flat_map(|(_, runner)| runner.split_whitespace().map(Into::into));
+    let mut words = runner.chain([std::env::current_exe().unwrap()]);
+    let mut command = std::process::Command::new(words.next().unwrap());
+    command.args(words);
     command.args([name, "--exact", "--nocapture", "--test-threads=1"]).env("PROTOLL_CHILD", role);
     command
 }

@@ -277,6 +277,7 @@ impl<T> DerefMut for Labelled<T> {
 #[allow(missing_docs)]
 pub mod derived {
     use serde_json::Value;
+    use std::mem::ManuallyDrop;
 
     pub struct Field<'a, T: ?Sized>(pub &'a T);
 
@@ -292,7 +293,7 @@ pub mod derived {
     impl<T: serde::Serialize + ?Sized> Visible for Field<'_, T> {
         #[inline]
         fn field_value(&self) -> Option<Value> {
-            Some(serde_json::to_value(self.0).unwrap_or(Value::Null))
+            Some(serde_json::to_value(self.0).unwrap_or_default())
         }
     }
 
@@ -323,11 +324,18 @@ pub mod derived {
         (length > 1).then_some((length, found))
     }
 
-    /// It takes the value apart, so that for a field of an integer type nothing is left to drop.
+    /// For a field of an integer type this compiles to one load. Dropping the value would be a call,
+    /// which the compiler keeps although a number owns nothing.
     #[inline(always)]
     pub fn integer(value: Option<Value>) -> Option<i64> {
-        let Value::Number(number) = value? else { return None };
-        number.as_i64()
+        let value = ManuallyDrop::new(value?);
+        if let Value::Number(number) = &*value {
+            // With `arbitrary_precision` a number is a string.
+            if !std::mem::needs_drop::<serde_json::Number>() {
+                return number.as_i64();
+            }
+        }
+        ManuallyDrop::into_inner(value).as_i64()
     }
 
     #[inline]

@@ -20,7 +20,13 @@ fn outcomes<T: Ord + Send + 'static>(
     body: &str,
     program: impl Fn(SessionBuilder) -> T + Send + Sync + 'static,
 ) -> Vec<T> {
-    let text = format!("protocol main {{ {body} }}");
+    outcomes_of(format!("protocol main {{ {body} }}"), program)
+}
+
+fn outcomes_of<T: Ord + Send + 'static>(
+    text: String,
+    program: impl Fn(SessionBuilder) -> T + Send + Sync + 'static,
+) -> Vec<T> {
     let seen = Arc::new(Mutex::new(BTreeSet::new()));
     let log = seen.clone();
     let mut model = loom::model::Builder::new();
@@ -353,6 +359,34 @@ fn a_select_takes_its_default_only_if_no_arm_was_ready_at_one_moment() {
         is_default
     });
     assert_eq!(defaults, [false]);
+}
+
+/// Under loom, two messages and room for two more make a batch.
+const BATCHED: &str = "causal protocol main { each n { a -> b: u8(n); } }";
+
+#[test]
+fn a_sender_finds_the_room_that_a_batch_has_freed() {
+    let received = outcomes_of(BATCHED.into(), |builder| {
+        let (tx, rx) = keep(builder.build().unwrap().channel("a", "b", 4).unwrap());
+        [1u8, 2].into_iter().for_each(|n| tx.send(n).unwrap());
+        let sender = spawn(move || (3..=5).for_each(|n| tx.send(n).unwrap()));
+        let first = rx.recv().unwrap();
+        sender.join().unwrap();
+        [first].into_iter().chain(rx.try_iter()).collect::<Vec<_>>()
+    });
+    assert_eq!(received, [[1, 2, 3, 4, 5]]);
+}
+
+#[test]
+fn a_select_gets_a_message_that_another_receiver_has_in_its_batch() {
+    let received = outcomes_of(BATCHED.into(), |builder| {
+        let (tx, rx) = keep(builder.build().unwrap().unbounded("a", "b").unwrap());
+        [1u8, 2].into_iter().for_each(|n| tx.send(n).unwrap());
+        let other = spawn(move || rx.recv().unwrap());
+        let own = select! { recv(rx) -> got => got.ok(), default => None };
+        (own, other.join().unwrap(), rx.len())
+    });
+    assert_eq!(received, [(Some(1), 2, 0), (Some(2), 1, 0)]);
 }
 
 #[test]

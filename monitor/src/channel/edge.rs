@@ -139,6 +139,13 @@ impl Edge {
         })
     }
 
+    /// Whether each end judges in conversations of its own. In strict order the two share one lock,
+    /// and taking turns at the queue is what keeps them from fighting over it.
+    pub fn has_causal_conversations(&self) -> bool {
+        let is_causal = self.session.run.as_ref().is_some_and(|run| run.is_causal());
+        is_causal && self.port.as_ref().is_some_and(Port::has_conversations)
+    }
+
     /// The number by which events tell a new channel from the others between the same roles.
     #[inline]
     pub fn number_channel(&self) -> u64 {

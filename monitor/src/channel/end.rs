@@ -52,6 +52,8 @@ pub(super) struct Link {
     pub is_quick: bool,
     /// The same for a channel of its own whose observers need no common lock.
     pub is_quickly_observed: bool,
+    /// For a quick channel of its own, if its sender and receiver could judge side by side.
+    pub takes_batches: bool,
     /// Whether only the queue can end a task's wait: no clock, deadlock detector or observer has a say.
     pub parks_tasks: bool,
     /// The ledger's number for the queue, or 0 if nobody has slept there.
@@ -74,6 +76,7 @@ impl Link {
             channel: edge.number_channel(),
             usage,
             is_quick,
+            takes_batches: is_quick && usage == Use::Channel && edge.has_causal_conversations(),
             is_quickly_observed: usage == Use::Channel
                 && capacity != Some(0)
                 && edge.has_quick_observers(),

@@ -39,16 +39,20 @@ impl<'a, T: Message> End<'a, T> {
     /// The inlined path of a receive. If it gives the queue, the protocol has moved: pop a message.
     #[inline(always)]
     pub fn admit_recv(self, reserved: bool) -> Option<Plain<'a, T>> {
-        if !self.seems_ready(Side::Recv, reserved) {
-            return None;
-        }
         let (shortcuts, ledger) = self.link.direct.as_ref()?;
         if let Shortcuts::Strict([_, own]) = shortcuts {
+            if !self.seems_ready(Side::Recv, reserved) {
+                return None;
+            }
             // SAFETY: as for a send.
             let mut queue =
                 unsafe { self.queue.lock_plainly_by(own.lock(), Side::Recv, reserved)? };
             let is_taken = !queue.buffer().has_tags() && ledger.is_checking() && own.try_recv();
             return is_taken.then_some(queue);
+        }
+        // The point of a batch is not even to read the line that the sender writes.
+        if self.link.takes_batches || !self.seems_ready(Side::Recv, reserved) {
+            return None;
         }
         // SAFETY: as for a send.
         let mut queue =
@@ -87,7 +91,7 @@ impl<'a, T: Message> End<'a, T> {
         self.admit_recv(reserved).map(Plain::pop).or_else(|| self.recv_plainly(reserved, at))
     }
 
-    /// The path of mailboxes, replies, channels with several lanes, and observed channels.
+    /// The path of mailboxes, replies, channels with several lanes or with batches, and observed channels.
     #[inline]
     pub fn send_plainly(self, message: T, reserved: bool, at: At) -> Result<(), T> {
         let End { queue, link } = self;
@@ -118,6 +122,12 @@ impl<'a, T: Message> End<'a, T> {
     #[inline]
     pub fn recv_plainly(self, reserved: bool, at: At) -> Option<T> {
         let End { queue, link } = self;
+        if link.takes_batches
+            && let Some(mut batch) = queue.lock_batch()
+        {
+            let is_taken = self.try_recv_step(batch.messages.oldest()?);
+            return is_taken.then(|| batch.messages.pop_present());
+        }
         if !((link.is_quick || link.is_quickly_observed) && self.seems_ready(Side::Recv, reserved))
         {
             return None;
@@ -129,7 +139,7 @@ impl<'a, T: Message> End<'a, T> {
                 let action = edge.action(Kind::Recv, link.channel, Some(buffer.oldest()), at);
                 edge.try_observed(action, &Digest::default())
             } else {
-                edge.try_step(Kind::Recv, &edge.digest_again(|| buffer.oldest()), holds_home)
+                self.try_recv_step(buffer.oldest())
             };
             return is_taken.then(|| queue.pop());
         }
@@ -140,5 +150,13 @@ impl<'a, T: Message> End<'a, T> {
         // The sender's edge may be held by this alone, so it is dropped once the lock is free.
         let _edge = buffer.pop_tag()?.from;
         Some(queue.pop())
+    }
+
+    /// Has the protocol take the receive of a message with no tag, if it plainly allows that.
+    #[inline(always)]
+    fn try_recv_step(self, message: &T) -> bool {
+        let (link, edge) = (self.link, &*self.link.edge);
+        link.takes_batches && edge.ledger.is_checking() && edge.try_message::<true>(message)
+            || edge.try_step(Kind::Recv, &edge.digest_again(|| message), link.usage == Use::Channel)
     }
 }

@@ -85,7 +85,9 @@ impl Session {
             return Err(Error::new(ErrorKind::Setup, report));
         }
         let queue = Queue::new(capacity, edge.home(), self.is_observed());
-        let handle = Handle::new(queue, Link::new(edge, Use::Channel, capacity));
+        let link = Link::new(edge, Use::Channel, capacity);
+        let queue = if link.takes_batches { queue.with_batches() } else { queue };
+        let handle = Handle::new(queue, link);
         Ok((Sender::new(handle.clone()), Receiver::new(handle)))
     }
 

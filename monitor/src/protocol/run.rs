@@ -46,7 +46,7 @@ impl Run {
         }
     }
 
-    pub(super) fn is_causal(&self) -> bool {
+    pub fn is_causal(&self) -> bool {
         self.whole.is_none()
     }
 

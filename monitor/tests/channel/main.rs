@@ -1,6 +1,7 @@
 //! Sessions and channels, on real threads.
 
 mod actors;
+mod batches;
 mod continuing;
 mod deadlock;
 mod failures;

@@ -52,8 +52,12 @@ fn nothing_is_lost_or_doubled_and_the_replay_agrees() {
     let (file, mut verdicts) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
     for seed in crate::random::seeds() {
         let rng = &mut Rng::with_seed(seed);
-        let (capacity, is_recorded) = ([0, 0, 1, 3, usize::MAX][rng.usize(..5)], rng.bool());
-        let flow = if capacity == 0 { "repeat { s[i] <-> m: X; }" } else { "stream s[i] -> m: X;" };
+        let (capacity, is_recorded) = ([0, 0, 1, 3, 24, usize::MAX][rng.usize(..6)], rng.bool());
+        let flow = match capacity {
+            0 => "repeat { s[i] <-> m: X; }",
+            24.. if rng.bool() => "each n { s[i] -> m: X(n); }",
+            _ => "stream s[i] -> m: X;",
+        };
         let order = if rng.bool() { "causal" } else { "" };
         let protocol =
             Protocol::parse(&format!("{order} protocol main {{ par i in 0..3 {{ {flow} }} }}"))

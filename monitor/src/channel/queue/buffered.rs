@@ -76,6 +76,27 @@ impl<T, G> Buffered<T, G> {
         self.messages.pop_present()
     }
 
+    /// Moves all its messages to the empty `batch`, unless one has a tag or is reserved. Gives how
+    /// many it moved. Until they are taken back no receive is plain, nor a send that takes the last room.
+    pub fn lend(&mut self, batch: &mut Fifo<T>) -> usize {
+        if self.has_tags() || self.least > 0 {
+            return 0;
+        }
+        std::mem::swap(&mut self.messages, batch);
+        (self.most, self.floors) = (self.most - batch.len(), [1, usize::MAX]);
+        batch.len()
+    }
+
+    /// Undoes [`Buffered::lend`], for what is left of the `lent` messages. It moves only those that
+    /// were sent since, so no message is moved twice however often a loan is cut short.
+    pub fn take_back(&mut self, lent: usize, batch: &mut Fifo<T>) {
+        if batch.len() > 0 {
+            std::iter::from_fn(|| self.messages.pop()).for_each(|younger| batch.push(younger));
+            std::mem::swap(&mut self.messages, batch);
+        }
+        (self.most, self.floors) = (self.most + lent, [0; 2]);
+    }
+
     /// Everything that it holds.
     pub fn drain(&mut self) -> (Fifo<T>, Fifo<Option<G>>) {
         let messages = std::mem::replace(&mut self.messages, Fifo::new());

@@ -4,6 +4,7 @@
 //! lock publishes which sides are ready and notifies the waiters that could go ahead, so whatever
 //! was done under it, no wake-up is lost.
 
+mod batch;
 mod buffered;
 mod fifo;
 mod flavor;
@@ -18,8 +19,10 @@ pub(super) use waiter::{Ticket, Waiter, Watcher, Woken};
 
 use crate::Error;
 use crate::primitive::atomic::{AtomicU32, AtomicUsize, Ordering};
-use crate::primitive::{Guard, Guarded, SharedLock, SpinLock, prefetch_to_write};
+use crate::primitive::{Guard, Guarded, SharedLock, Spin, SpinLock, prefetch_to_write};
+use batch::{Batch, is_worth_lending};
 use buffered::Buffered;
+use crossbeam_utils::CachePadded;
 use rendezvous::Rendezvous;
 use state::{State, Unbuffered};
 use std::mem::ManuallyDrop;
@@ -100,6 +103,7 @@ pub(super) struct Queue<T, G> {
     pub head: Head,
     state: Guarded<State<T, G>>,
     shared_lock: Option<SharedLock>,
+    batch: Option<Box<CachePadded<Spin<Batch<T>>>>>,
     /// `None` if unbounded.
     pub capacity: Option<usize>,
 }
@@ -131,7 +135,33 @@ impl<T, G> Queue<T, G> {
     ) -> Self {
         let (status, len) = (AtomicU32::new(status), AtomicUsize::new(0));
         let head = Head { own_lock: SpinLock::default(), status, len };
-        Queue { head, state: Guarded::new(state), shared_lock, capacity }
+        Queue { head, state: Guarded::new(state), shared_lock, batch: None, capacity }
+    }
+
+    /// Lets its receivers take messages in [batches](batch). It must have a lock of its own.
+    pub fn with_batches(self) -> Self {
+        Queue { batch: Some(Box::new(Spin::new(Batch::new()).into())), ..self }
+    }
+
+    /// Locks the batch, unless it has no message even after a refill. Its oldest is the queue's.
+    #[inline(always)]
+    pub fn lock_batch(&self) -> Option<Guard<'_, Batch<T>>> {
+        let mut batch = self.batch.as_ref()?.lock();
+        if batch.messages.len() == 0 && (batch.lent > 0 || self.seems_worth_lending()) {
+            batch.refill(&mut self.guard_alone(Side::Recv));
+        }
+        (batch.messages.len() > 0).then_some(batch)
+    }
+
+    fn seems_worth_lending(&self) -> bool {
+        let [len, room] = self.len_and_room();
+        is_worth_lending(len, room)
+    }
+
+    /// As they were last published.
+    fn len_and_room(&self) -> [usize; 2] {
+        let len = self.head.len.load(Ordering::Relaxed);
+        [len, self.capacity.unwrap_or(usize::MAX).saturating_sub(len)]
     }
 
     /// Locks on behalf of `side`.
@@ -175,8 +205,25 @@ impl<T, G> Queue<T, G> {
         self.shared_lock.as_ref().map_or(&self.head.own_lock, SharedLock::get)
     }
 
+    /// Locks, with every message in its place.
     #[inline(always)]
     fn guard(&self, side: Side) -> Guard<'_, State<T, G>> {
+        match &self.batch {
+            None => self.guard_alone(side),
+            Some(batch) => self.guard_with(batch, side),
+        }
+    }
+
+    #[inline(never)]
+    fn guard_with(&self, batch: &Spin<Batch<T>>, side: Side) -> Guard<'_, State<T, G>> {
+        let mut batch = batch.lock();
+        let mut state = self.guard_alone(side);
+        batch.give_back(&mut state.buffer);
+        state
+    }
+
+    #[inline(always)]
+    fn guard_alone(&self, side: Side) -> Guard<'_, State<T, G>> {
         let lock = self.the_lock();
         self.acquire(lock, side);
         // SAFETY: the queue's one lock has just been taken.
@@ -191,15 +238,18 @@ impl<T, G> Queue<T, G> {
     }
 
     /// Two cores that take turns at the lock pay for several cache misses in every operation. So
-    /// the loser stays away for as long as the other side has work, and both then run in batches.
+    /// the loser stays away for as long as the other side has work, and both then run in bursts.
     #[cold]
     fn contend(&self, lock: &SpinLock, side: Side) {
         const OPERATIONS_PER_PAUSE: usize = 2;
         const MOST_PAUSES: usize = 256;
         const TURNS: usize = if cfg!(protoll_loom) { 0 } else { 4 };
         for _ in 0..TURNS {
-            let len = self.head.len.load(Ordering::Relaxed);
-            let room = self.capacity.unwrap_or(usize::MAX).saturating_sub(len);
+            let [len, room] = self.len_and_room();
+            // A receiver that is taking a batch will not be back soon.
+            if side == Side::Send && self.batch.is_some() && is_worth_lending(len, room) {
+                break;
+            }
             let work = if side == Side::Send { len } else { room };
             (0..(work / OPERATIONS_PER_PAUSE).min(MOST_PAUSES))
                 .for_each(|_| std::hint::spin_loop());
@@ -231,7 +281,7 @@ impl<T, G> Queue<T, G> {
     }
 
     pub fn len(&self) -> usize {
-        if self.head.status().0 & Status::TIMED != 0 {
+        if self.head.status().0 & Status::TIMED != 0 || self.batch.is_some() {
             return self.lock(Side::Recv).len();
         }
         self.head.len.load(Ordering::Acquire).min(self.capacity.unwrap_or(usize::MAX))

@@ -66,7 +66,8 @@ impl<T> Numbered<T> {
     pub fn insert(&mut self, key: i64, value: T) {
         let slot = self.slot(key);
         match self.slots.get_mut(slot) {
-            Some(free @ None) => *free = Some((key, value)),
+            // An assignment would call the drop of what is known to be `None`.
+            Some(free @ None) => std::mem::forget(free.replace((key, value))),
             _ => return self.collide(key, value),
         }
         self.len += 1;

@@ -76,7 +76,7 @@ impl Edges {
 #[repr(u8)]
 pub(super) enum Shortcuts {
     /// Under the queue's own lock.
-    Strict([Shortcut; 2]),
+    Strict(Shortcut),
     /// Under another lock: that of each role's view, or with `None` that of an `each`.
     Apart(Option<[Shortcut; 2]>),
     Unchecked,
@@ -131,11 +131,11 @@ impl Edge {
         if port.has_conversations() {
             return Some(Shortcuts::Apart(None));
         }
-        let both = [port.shortcut(Kind::Send)?, port.shortcut(Kind::Recv)?];
+        let sends = port.shortcut(Kind::Send)?;
         Some(if port.home().is_some() {
-            Shortcuts::Strict(both)
+            Shortcuts::Strict(sends)
         } else {
-            Shortcuts::Apart(Some(both))
+            Shortcuts::Apart(Some([sends, port.shortcut(Kind::Recv)?]))
         })
     }
 

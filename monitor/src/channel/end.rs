@@ -40,11 +40,19 @@ pub(super) enum Use {
     Timer,
 }
 
+/// All that the inlined path reads of a link. A thread with many channels has them compete for its
+/// cache, so the fields are kept in the order of their use.
+#[repr(C)]
+pub(super) struct Direct {
+    pub ledger: Arc<Ledger>,
+    pub shortcuts: Shortcuts,
+}
+
 /// One channel from a role to another, as a trace sees it. The clones of a handle share it.
 /// It serves one queue, and whoever owns both drops it first.
 pub(super) struct Link {
     /// For a quick channel of its own, unless the protocol has no shortcuts for it.
-    pub direct: Option<(Shortcuts, Arc<Ledger>)>,
+    pub direct: Option<Direct>,
     pub edge: Arc<Edge>,
     pub channel: u64,
     pub usage: Use,
@@ -70,7 +78,7 @@ impl Link {
     #[inline(always)]
     pub fn new(edge: Arc<Edge>, usage: Use, capacity: Option<usize>) -> Link {
         let is_quick = edge.is_unobserved && capacity != Some(0);
-        let direct = || Some((edge.shortcuts()?, edge.ledger.clone()));
+        let direct = || Some(Direct { shortcuts: edge.shortcuts()?, ledger: edge.ledger.clone() });
         Link {
             direct: (is_quick && usage == Use::Channel).then(direct).flatten(),
             channel: edge.number_channel(),

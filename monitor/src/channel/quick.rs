@@ -4,7 +4,7 @@
 //! it changes nothing, and the call goes on in [`super::transfer`].
 
 use super::edge::Shortcuts;
-use super::end::{End, Fate, Tag, Use};
+use super::end::{Direct, End, Fate, Tag, Use};
 use super::error::At;
 use super::queue::{self, Side};
 use crate::Message;
@@ -17,9 +17,9 @@ impl<'a, T: Message> End<'a, T> {
     /// A select has `reserved` the room.
     #[inline(always)]
     pub fn admit_send(self, message: &T, reserved: bool) -> Option<Plain<'a, T>> {
-        let ((shortcuts, ledger), label) = (self.link.direct.as_ref()?, message.label());
+        let (Direct { ledger, shortcuts }, label) = (self.link.direct.as_ref()?, message.label());
         // Closing a channel's only link ends its queue, which then cannot be locked plainly.
-        if let Shortcuts::Strict([own, _]) = shortcuts {
+        if let Shortcuts::Strict(own) = shortcuts {
             // SAFETY: the queue of a channel of its own was made with the lock of its edge's home.
             let queue = unsafe { self.queue.lock_plainly_by(own.lock(), Side::Send, reserved)? };
             return (ledger.is_checking() && own.try_send(label)).then_some(queue);
@@ -39,8 +39,8 @@ impl<'a, T: Message> End<'a, T> {
     /// The inlined path of a receive. If it gives the queue, the protocol has moved: pop a message.
     #[inline(always)]
     pub fn admit_recv(self, reserved: bool) -> Option<Plain<'a, T>> {
-        let (shortcuts, ledger) = self.link.direct.as_ref()?;
-        if let Shortcuts::Strict([_, own]) = shortcuts {
+        let Direct { ledger, shortcuts } = self.link.direct.as_ref()?;
+        if let Shortcuts::Strict(own) = shortcuts {
             if !self.seems_ready(Side::Recv, reserved) {
                 return None;
             }

@@ -68,14 +68,14 @@ impl Port {
     }
 
     /// The shortcut for sends or for receives, if all of them take one lane. It is in a view
-    /// unless the port has a home.
+    /// unless the port has a home, where one serves both.
     pub fn shortcut(&self, kind: Kind) -> Option<Shortcut> {
         let end = self.end(kind);
         let lane = match self.run.is_causal() {
             true => end.route.as_ref()?.only_lane()?.clone(),
             false => self.direct.clone()?,
         };
-        Some(Shortcut::new(lane, kind, self.plan.clone(), end.machine.clone()))
+        Some(Shortcut::new(lane, self.plan.clone(), end.machine.clone()))
     }
 
     /// Whether an empty digest will do for a receive.

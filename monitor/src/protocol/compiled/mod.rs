@@ -98,16 +98,13 @@ pub(crate) struct Compiled {
     open: Box<[Arc<CachePadded<Guarded<Open>>>]>,
 }
 
-/// A lane's way into the engine: all that most of its actions touch.
+/// A lane's way into the engine: all that most of its actions touch, with the commonest first.
 #[derive(Clone)]
+#[repr(C)]
 pub(crate) struct Lane {
     /// Its home.
     pub region: Arc<Region>,
     first_edges: Arc<[FirstEdges]>,
-    /// Its home's, unless that is the root.
-    parent: Option<Arc<Region>>,
-    /// Where its messages in flight are counted, if they are.
-    counter: Option<(Arc<Region>, usize)>,
     /// Whether a receive must say that it leaves messages behind, since a stream may be flowing.
     streams: bool,
     /// Whether a guard may ask for the value of a message.
@@ -115,6 +112,10 @@ pub(crate) struct Lane {
     id: LaneId,
     home: RegionId,
     leaf: RegionId,
+    /// Its home's, unless that is the root.
+    parent: Option<Arc<Region>>,
+    /// Where its messages in flight are counted, if they are.
+    counter: Option<(Arc<Region>, usize)>,
 }
 
 /// An engine's answer to an action. Only `Taken` moves it on.

@@ -11,28 +11,27 @@ use crate::protocol::machine::Machine;
 use crate::protocol::plan::Plan;
 use crate::protocol::terms::LabelId;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 /// The first edge of a state for each [column](Key::column), unless it has a guard. Most states have
-/// no others.
+/// no others. It fills one cache line.
+#[repr(align(64))]
 pub(super) struct FirstEdges {
     edges: [Edge; 3],
-    /// Those of the send's label and of the receive's.
-    spellings: [Spelling; 2],
-}
-
-/// Where the program keeps the text of an edge's label, once a message has shown that. A label is a
-/// `&'static str`, so its address and length stand for it. Threads that race to fill this in write
-/// the same length, so any mixture of their stores is right.
-struct Spelling {
-    address: AtomicUsize,
-    length: AtomicUsize,
+    /// Where the program keeps the text of the send's label and of the receive's, once a message has
+    /// shown that. A label is a `&'static str`, so its address and length stand for it. Threads that
+    /// race to fill these in write the same length, so any mixture of their stores is right.
+    addresses: [AtomicUsize; 2],
+    lengths: [AtomicU32; 2],
 }
 
 impl FirstEdges {
     pub fn new(edges: [Edge; 3]) -> FirstEdges {
-        let unknown = |()| Spelling { address: 0.into(), length: usize::MAX.into() };
-        FirstEdges { edges, spellings: [(); 2].map(unknown) }
+        FirstEdges {
+            edges,
+            addresses: Default::default(),
+            lengths: [u32::MAX; 2].map(AtomicU32::new),
+        }
     }
 
     #[inline(always)]
@@ -42,23 +41,21 @@ impl FirstEdges {
     }
 }
 
-/// The lane of all the sends along a channel, or of all the receives.
+/// The lane of all the sends along a channel, of all the receives, or in strict order of both.
+/// What the usual action reads comes first.
+#[repr(C)]
 pub(crate) struct Shortcut {
-    key: Key,
+    /// A send's and a receive's.
+    keys: [Key; 2],
     lane: Lane,
-    kind: Kind,
     plan: Arc<Plan>,
     machine: Arc<Machine>,
 }
 
 impl Shortcut {
-    pub(in crate::protocol) fn new(
-        lane: Lane,
-        kind: Kind,
-        plan: Arc<Plan>,
-        machine: Arc<Machine>,
-    ) -> Shortcut {
-        Shortcut { key: Key::new(lane.id, kind, false), lane, kind, plan, machine }
+    pub(in crate::protocol) fn new(lane: Lane, plan: Arc<Plan>, machine: Arc<Machine>) -> Shortcut {
+        let keys = [Kind::Send, Kind::Recv].map(|kind| Key::new(lane.id, kind, false));
+        Shortcut { keys, lane, plan, machine }
     }
 
     /// The lock of its lane's home.
@@ -71,7 +68,9 @@ impl Shortcut {
     /// changes nothing. The caller holds the home's lock.
     #[inline(always)]
     pub fn try_send(&self, text: &'static str) -> bool {
-        let Some(target) = self.spelt(Kind::Send, text) else { return self.try_beyond(Some(text)) };
+        let Some(target) = self.spelt(Kind::Send, text) else {
+            return self.try_beyond(Kind::Send, Some(text));
+        };
         self.lane.region.advance(target);
         if self.lane.streams {
             self.lane.note(Kind::Send);
@@ -84,11 +83,14 @@ impl Shortcut {
     pub fn try_recv(&self) -> bool {
         let lane = &self.lane;
         if lane.streams {
-            return lane.try_first_edge(Kind::Recv, OTHER_LABEL) || self.try_beyond(None);
+            return lane.try_first_edge(Kind::Recv, OTHER_LABEL)
+                || self.try_beyond(Kind::Recv, None);
         }
         match lane.first_edges().map(|first| &first.edges[1]) {
-            Some(edge) if edge.matches(self.key, OTHER_LABEL) => lane.region.advance(edge.target),
-            _ => return self.try_beyond(None),
+            Some(edge) if edge.matches(self.keys[1], OTHER_LABEL) => {
+                lane.region.advance(edge.target)
+            }
+            _ => return self.try_beyond(Kind::Recv, None),
         }
         true
     }
@@ -98,7 +100,7 @@ impl Shortcut {
     pub fn try_in_view(&self, kind: Kind, text: &'static str) -> bool {
         let region = &*self.lane.region;
         let Some(_held) = region.lock.try_hold() else { return false };
-        let Some(target) = self.spelt(kind, text) else { return self.try_beyond(Some(text)) };
+        let Some(target) = self.spelt(kind, text) else { return self.try_beyond(kind, Some(text)) };
         region.advance(target);
         super::note(&region.in_flight[0], kind);
         true
@@ -107,40 +109,55 @@ impl Shortcut {
     /// Where the first edge leads, if it is known to take this label.
     #[inline(always)]
     fn spelt(&self, kind: Kind, text: &'static str) -> Option<StateId> {
-        let (first, column) = (self.lane.first_edges()?, usize::from(kind == Kind::Recv));
-        let (edge, Spelling { address, length }) = (&first.edges[column], &first.spellings[column]);
-        let is_spelt =
-            || address.load(Relaxed) == text.as_ptr().addr() && length.load(Relaxed) == text.len();
-        let fits = edge.key == self.key && (is_spelt() || edge.label == ANY_LABEL);
+        let (first, column) = (self.lane.first_edges()?, column(kind));
+        let edge = &first.edges[column];
+        let is_spelt = || {
+            first.addresses[column].load(Relaxed) == text.as_ptr().addr()
+                && first.lengths[column].load(Relaxed) as usize == text.len()
+        };
+        let fits = edge.key == self.keys[column] && (is_spelt() || edge.label == ANY_LABEL);
         if fits { Some(edge.target) } else { None }
     }
 
     #[cold]
-    fn try_beyond(&self, text: Option<&'static str>) -> bool {
+    fn try_beyond(&self, kind: Kind, text: Option<&'static str>) -> bool {
         let Machine::Compiled(engine) = &*self.machine else { return false };
         let label = text.map_or(OTHER_LABEL, |text| self.plan.label(text));
         let lane = &self.lane;
-        if self.kind == Kind::Send
+        if kind == Kind::Send
             && lane.region.state() == IDLE
-            && engine.next_round(lane, (self.key, label), || true).is_some()
+            && engine.next_round(lane, (self.keys[0], label), || true).is_some()
         {
             lane.region.count();
             lane.note(Kind::Send);
             return true;
         }
-        self.try_slowly(engine, label, text)
+        self.try_slowly(engine, kind, label, text)
     }
 
     #[inline(never)]
-    fn try_slowly(&self, engine: &Compiled, label: LabelId, text: Option<&'static str>) -> bool {
-        let (lane, column) = (&self.lane, usize::from(self.kind == Kind::Recv));
+    fn try_slowly(
+        &self,
+        engine: &Compiled,
+        kind: Kind,
+        label: LabelId,
+        text: Option<&'static str>,
+    ) -> bool {
+        let (lane, column) = (&self.lane, column(kind));
         if let Some((first, text)) = lane.first_edges().zip(text)
-            && (first.edges[column].key, first.edges[column].label) == (self.key, label)
-            && first.spellings[column].address.load(Relaxed) == 0
+            && (first.edges[column].key, first.edges[column].label) == (self.keys[column], label)
+            && first.addresses[column].load(Relaxed) == 0
+            && let Ok(length) = u32::try_from(text.len())
         {
-            first.spellings[column].length.store(text.len(), Relaxed);
-            first.spellings[column].address.store(text.as_ptr().addr(), Relaxed);
+            first.lengths[column].store(length, Relaxed);
+            first.addresses[column].store(text.as_ptr().addr(), Relaxed);
         }
-        engine.try_step(lane, self.kind, label)
+        engine.try_step(lane, kind, label)
     }
+}
+
+/// The place of a send or a receive among the keys, the first edges and their spellings.
+#[inline(always)]
+fn column(kind: Kind) -> usize {
+    usize::from(kind == Kind::Recv)
 }

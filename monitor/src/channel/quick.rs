@@ -20,9 +20,10 @@ impl<'a, T: Message> End<'a, T> {
         let (Direct { ledger, shortcuts }, label) = (self.link.direct.as_ref()?, message.label());
         // Closing a channel's only link ends its queue, which then cannot be locked plainly.
         if let Shortcuts::Strict(own) = shortcuts {
+            let home = own.home();
             // SAFETY: the queue of a channel of its own was made with the lock of its edge's home.
-            let queue = unsafe { self.queue.lock_plainly_by(own.lock(), Side::Send, reserved)? };
-            return (ledger.is_checking() && own.try_send(label)).then_some(queue);
+            let queue = unsafe { self.queue.lock_plainly_by(&home.lock, Side::Send, reserved)? };
+            return (ledger.is_checking() && own.try_send(home, label)).then_some(queue);
         }
         // SAFETY: its edge has no home, so the queue was made with no lock.
         let queue =
@@ -44,10 +45,11 @@ impl<'a, T: Message> End<'a, T> {
             if !self.seems_ready(Side::Recv, reserved) {
                 return None;
             }
+            let home = own.home();
             // SAFETY: as for a send.
             let mut queue =
-                unsafe { self.queue.lock_plainly_by(own.lock(), Side::Recv, reserved)? };
-            let is_taken = !queue.buffer().has_tags() && ledger.is_checking() && own.try_recv();
+                unsafe { self.queue.lock_plainly_by(&home.lock, Side::Recv, reserved)? };
+            let is_taken = !queue.buffer().has_tags() && ledger.is_checking() && own.try_recv(home);
             return is_taken.then_some(queue);
         }
         // The point of a batch is not even to read the line that the sender writes.

@@ -143,14 +143,15 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn first_edges(&self) -> Option<&FirstEdges> {
-        self.first_edges.get(self.region.state() as usize)
+    fn first_edges(&self, home: &Region) -> Option<&FirstEdges> {
+        debug_assert!(std::ptr::eq(home, &*self.region));
+        self.first_edges.get(home.state() as usize)
     }
 
     /// Where the first edge of its kind leads from the home's state, if that edge fits.
     #[inline(always)]
     fn first_edge(&self, key: Key, label: LabelId) -> Option<StateId> {
-        self.first_edges()?.target(key, label)
+        self.first_edges(&self.region)?.target(key, label)
     }
 
     /// Takes an action along a first edge, as most go. The caller holds the home's lock.

@@ -4,8 +4,7 @@
 //! window, which could otherwise reach the next action and overlap the two cache misses.
 
 use super::tables::{ANY_LABEL, Edge, IDLE, Key, OTHER_LABEL, StateId};
-use super::{Compiled, Lane};
-use crate::primitive::SpinLock;
+use super::{Compiled, Lane, Region};
 use crate::protocol::action::Kind;
 use crate::protocol::machine::Machine;
 use crate::protocol::plan::Plan;
@@ -35,6 +34,12 @@ impl FirstEdges {
     }
 
     #[inline(always)]
+    fn is_spelt(&self, column: usize, text: &'static str) -> bool {
+        self.addresses[column].load(Relaxed) == text.as_ptr().addr()
+            && self.lengths[column].load(Relaxed) as usize == text.len()
+    }
+
+    #[inline(always)]
     pub fn target(&self, key: Key, label: LabelId) -> Option<StateId> {
         let edge = &self.edges[key.column()];
         edge.matches(key, label).then_some(edge.target)
@@ -58,20 +63,21 @@ impl Shortcut {
         Shortcut { keys, lane, plan, machine }
     }
 
-    /// The lock of its lane's home.
+    /// Its lane's home. The caller locks it and hands it back, since a load after a locked
+    /// instruction waits for that, and loading this again would lengthen every action's chain of them.
     #[inline(always)]
-    pub fn lock(&self) -> &SpinLock {
-        &self.lane.region.lock
+    pub fn home(&self) -> &Region {
+        &self.lane.region
     }
 
     /// Takes a send of a strict protocol if it is plainly allowed. A `false` is no verdict, and
     /// changes nothing. The caller holds the home's lock.
     #[inline(always)]
-    pub fn try_send(&self, text: &'static str) -> bool {
-        let Some(target) = self.spelt(Kind::Send, text) else {
+    pub fn try_send(&self, home: &Region, text: &'static str) -> bool {
+        let Some(target) = self.spelt(home, Kind::Send, text) else {
             return self.try_beyond(Kind::Send, Some(text));
         };
-        self.lane.region.advance(target);
+        home.advance(target);
         if self.lane.streams {
             self.lane.note(Kind::Send);
         }
@@ -80,16 +86,14 @@ impl Shortcut {
 
     /// As [`Shortcut::try_send`]. In strict order the send has settled the label.
     #[inline(always)]
-    pub fn try_recv(&self) -> bool {
+    pub fn try_recv(&self, home: &Region) -> bool {
         let lane = &self.lane;
         if lane.streams {
             return lane.try_first_edge(Kind::Recv, OTHER_LABEL)
                 || self.try_beyond(Kind::Recv, None);
         }
-        match lane.first_edges().map(|first| &first.edges[1]) {
-            Some(edge) if edge.matches(self.keys[1], OTHER_LABEL) => {
-                lane.region.advance(edge.target)
-            }
+        match lane.first_edges(home).map(|first| &first.edges[1]) {
+            Some(edge) if edge.matches(self.keys[1], OTHER_LABEL) => home.advance(edge.target),
             _ => return self.try_beyond(Kind::Recv, None),
         }
         true
@@ -98,9 +102,11 @@ impl Shortcut {
     /// Takes an action of a view, whose lock is not the queue's, if it is free and plainly allows it.
     #[inline(always)]
     pub fn try_in_view(&self, kind: Kind, text: &'static str) -> bool {
-        let region = &*self.lane.region;
+        let region = self.home();
         let Some(_held) = region.lock.try_hold() else { return false };
-        let Some(target) = self.spelt(kind, text) else { return self.try_beyond(kind, Some(text)) };
+        let Some(target) = self.spelt(region, kind, text) else {
+            return self.try_beyond(kind, Some(text));
+        };
         region.advance(target);
         super::note(&region.in_flight[0], kind);
         true
@@ -108,14 +114,11 @@ impl Shortcut {
 
     /// Where the first edge leads, if it is known to take this label.
     #[inline(always)]
-    fn spelt(&self, kind: Kind, text: &'static str) -> Option<StateId> {
-        let (first, column) = (self.lane.first_edges()?, column(kind));
+    fn spelt(&self, home: &Region, kind: Kind, text: &'static str) -> Option<StateId> {
+        let (first, column) = (self.lane.first_edges(home)?, column(kind));
         let edge = &first.edges[column];
-        let is_spelt = || {
-            first.addresses[column].load(Relaxed) == text.as_ptr().addr()
-                && first.lengths[column].load(Relaxed) as usize == text.len()
-        };
-        let fits = edge.key == self.keys[column] && (is_spelt() || edge.label == ANY_LABEL);
+        let fits = edge.key == self.keys[column]
+            && (first.is_spelt(column, text) || edge.label == ANY_LABEL);
         if fits { Some(edge.target) } else { None }
     }
 
@@ -144,7 +147,7 @@ impl Shortcut {
         text: Option<&'static str>,
     ) -> bool {
         let (lane, column) = (&self.lane, column(kind));
-        if let Some((first, text)) = lane.first_edges().zip(text)
+        if let Some((first, text)) = lane.first_edges(&lane.region).zip(text)
             && (first.edges[column].key, first.edges[column].label) == (self.keys[column], label)
             && first.addresses[column].load(Relaxed) == 0
             && let Ok(length) = u32::try_from(text.len())

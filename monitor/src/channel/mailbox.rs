@@ -53,7 +53,7 @@ impl Session {
     ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
         self.shared.check_role(role)?;
         let link = Link::new(self.edges.inlet(&self.shared, role.into()), Use::Mailbox, capacity);
-        let handle = Handle::new(Queue::new(capacity, None, self.is_observed()), link);
+        let handle = Handle::new(Queue::new(capacity, None, self.is_observed()).with_tags(), link);
         Ok((Mailbox(Arc::new(Inlet(handle.clone()))), Receiver::new(handle)))
     }
 }

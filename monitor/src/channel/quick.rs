@@ -17,14 +17,14 @@ impl<'a, T: Message> End<'a, T> {
     /// A select has `reserved` the room.
     #[inline(always)]
     pub fn admit_send(self, message: &T, reserved: bool) -> Option<Plain<'a, T>> {
-        let (Direct { ledger, shortcuts }, label) = (self.link.direct.as_ref()?, message.label());
         // Closing a channel's only link ends its queue, which then cannot be locked plainly.
-        if let Shortcuts::Strict(own) = shortcuts {
-            let home = own.home();
+        if let Some(Direct { ledger, shortcuts: Shortcuts::Strict(own) }) = &self.link.direct {
+            let (home, label) = (own.home(), message.label());
             // SAFETY: the queue of a channel of its own was made with the lock of its edge's home.
             let queue = unsafe { self.queue.lock_plainly_by(&home.lock, Side::Send, reserved)? };
             return (ledger.is_checking() && own.try_send(home, label)).then_some(queue);
         }
+        let (Direct { ledger, shortcuts }, label) = (self.link.direct.as_ref()?, message.label());
         // SAFETY: its edge has no home, so the queue was made with no lock.
         let queue =
             unsafe { self.queue.lock_plainly_by(&self.queue.head.own_lock, Side::Send, reserved)? };
@@ -47,10 +47,8 @@ impl<'a, T: Message> End<'a, T> {
             }
             let home = own.home();
             // SAFETY: as for a send.
-            let mut queue =
-                unsafe { self.queue.lock_plainly_by(&home.lock, Side::Recv, reserved)? };
-            let is_taken = !queue.buffer().has_tags() && ledger.is_checking() && own.try_recv(home);
-            return is_taken.then_some(queue);
+            let queue = unsafe { self.queue.lock_plainly_by(&home.lock, Side::Recv, reserved)? };
+            return (ledger.is_checking() && own.try_recv(home)).then_some(queue);
         }
         // The point of a batch is not even to read the line that the sender writes.
         if self.link.takes_batches || !self.seems_ready(Side::Recv, reserved) {
@@ -60,8 +58,7 @@ impl<'a, T: Message> End<'a, T> {
         let mut queue =
             unsafe { self.queue.lock_plainly_by(&self.queue.head.own_lock, Side::Recv, reserved)? };
         let buffer = queue.buffer();
-        let is_taken = !buffer.has_tags()
-            && ledger.is_checking()
+        let is_taken = ledger.is_checking()
             && match shortcuts {
                 Shortcuts::Apart(Some([_, own])) => {
                     own.try_in_view(Kind::Recv, buffer.oldest().label())
@@ -136,7 +133,7 @@ impl<'a, T: Message> End<'a, T> {
         }
         let mut queue = queue.lock_plainly(Side::Recv, reserved)?;
         let (edge, buffer, holds_home) = (&*link.edge, queue.buffer(), link.usage == Use::Channel);
-        if !buffer.has_tags() {
+        if link.usage != Use::Mailbox {
             let is_taken = if link.is_quickly_observed {
                 let action = edge.action(Kind::Recv, link.channel, Some(buffer.oldest()), at);
                 edge.try_observed(action, &Digest::default())

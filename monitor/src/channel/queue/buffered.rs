@@ -31,17 +31,11 @@ impl<T, G> Buffered<T, G> {
         }
     }
 
+    /// For a buffer that has no tags.
     #[inline(always)]
     pub fn push(&mut self, message: T) {
+        debug_assert!(!self.has_tags());
         self.messages.push(message);
-        if self.has_tags() {
-            self.push_no_tag();
-        }
-    }
-
-    #[cold]
-    fn push_no_tag(&mut self) {
-        self.tags.push(None);
     }
 
     #[inline(always)]
@@ -137,9 +131,9 @@ impl<T, G> Flavor<T, G> for Buffered<T, G> {
 
     #[inline]
     fn put(&mut self, _: Ticket, (message, tag): Parcel<T, G>) {
-        match tag {
-            Some(tag) => self.push_tagged(message, tag),
-            None => self.push(message),
+        self.messages.push(message);
+        if tag.is_some() || self.has_tags() {
+            self.tags.push(tag);
         }
     }
 

@@ -138,6 +138,12 @@ impl<T, G> Queue<T, G> {
         Queue { head, state: Guarded::new(state), shared_lock, batch: None, capacity }
     }
 
+    /// Says that every message will have a tag, so that plain operations deal with tags.
+    pub fn with_tags(self) -> Self {
+        self.lock(Side::Send).is_tagged = true;
+        self
+    }
+
     /// Lets its receivers take messages in [batches](batch). It must have a lock of its own.
     pub fn with_batches(self) -> Self {
         Queue { batch: Some(Box::new(Spin::new(Batch::new()).into())), ..self }

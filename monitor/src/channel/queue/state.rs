@@ -45,6 +45,8 @@ pub(crate) struct State<T, G> {
     pub connected: [usize; 2],
     /// The error that every call now returns.
     pub failure: Option<Error>,
+    /// Whether every message has a tag. If not, no operation is plain while one has.
+    pub(super) is_tagged: bool,
 }
 
 /// Hands each method of [`Flavor`] to the queue's own.
@@ -86,6 +88,7 @@ impl<T, G> State<T, G> {
             unbuffered: unbuffered.map(Box::new),
             connected: [1, 1],
             failure: None,
+            is_tagged: false,
             waiters: [Waiters::new(), Waiters::new()],
         }
     }
@@ -105,6 +108,11 @@ impl<T, G> State<T, G> {
                 Side::Send => senders == 0 || receivers == 0,
                 Side::Recv => senders == 0 && self.len() == 0,
             }
+    }
+
+    #[inline(always)]
+    fn has_stray_tags(&self) -> bool {
+        self.buffer.has_tags() && !self.is_tagged
     }
 
     /// Whether `side` would return without waiting, if only to fail.
@@ -145,7 +153,8 @@ impl<T, G> State<T, G> {
         let is_open = self.failure.is_none() && !self.connected.contains(&0);
         let is_awaited = self.waiters.iter().any(|waiters| waiters.waiting.len() > 0);
         let bit = |side| u32::from(self.buffer.available(side) > 0) << side as u32;
-        (is_open && self.buffer.floors == [0; 2] && self.unbuffered.is_none() && !is_awaited)
+        let is_plain = self.buffer.floors == [0; 2] && !self.has_stray_tags();
+        (is_open && is_plain && self.unbuffered.is_none() && !is_awaited)
             .then(|| bit(Side::Send) | bit(Side::Recv))
     }
 
@@ -168,7 +177,7 @@ impl<T, G> State<T, G> {
             }
         }
         let floor = |side: Side| match side {
-            _ if ended[side as usize] => usize::MAX,
+            _ if ended[side as usize] || self.has_stray_tags() => usize::MAX,
             // Taking the last message from senders that are gone ends the queue.
             Side::Recv => usize::from(self.connected[Side::Send as usize] == 0),
             Side::Send => 0,

@@ -40,8 +40,8 @@ pub(super) enum Use {
     Timer,
 }
 
-/// All that the inlined path reads of a link. A thread with many channels has them compete for its
-/// cache, so the fields are kept in the order of their use.
+/// All that a strict channel's inlined path reads of its link. A thread with many channels has them
+/// compete for its cache, so the fields are kept in the order of their use.
 #[repr(C)]
 pub(super) struct Direct {
     pub ledger: Arc<Ledger>,

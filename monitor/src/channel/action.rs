@@ -56,7 +56,7 @@ impl<R: Borrow<Roles>> Action<R> {
 
     /// What an error about it says for a program to read.
     pub fn facts(&self) -> Facts {
-        let role = self.roles.borrow()[self.kind.side()].clone();
+        let role = self.roles.borrow()[usize::from(self.kind == Kind::Recv)].clone();
         let action = match self.kind {
             Kind::Send => "send",
             Kind::Sync => "sync",

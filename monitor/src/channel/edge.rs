@@ -207,7 +207,7 @@ impl Edge {
     #[inline(never)]
     pub fn try_observed(&self, action: Action<&Roles>, digest: &Digest) -> bool {
         let Some(observers) = self.session.observers.as_deref() else { return false };
-        let holder = self.holders[action.kind.side()].as_deref();
+        let holder = self.holders[usize::from(action.kind == Kind::Recv)].as_deref();
         let mut entry = observers.entry();
         let gate = &mut || observers.try_admit(&action, holder, &mut entry);
         let is_taken = match &self.port {
@@ -229,7 +229,8 @@ impl Edge {
         message: Option<&impl Message>,
         at: At,
     ) -> Action<&Roles> {
-        let (observers, side) = (self.session.observers.as_deref(), kind.side());
+        let (observers, side) =
+            (self.session.observers.as_deref(), usize::from(kind == Kind::Recv));
         let sees_value = observers.is_some_and(|observers| observers.sees_values[side]);
         let sees_thread = observers.is_some_and(|o| o.sees_threads.load(Ordering::Relaxed));
         Action {
@@ -259,7 +260,7 @@ impl Edge {
             return Ok(None);
         }
         let observers = self.session.observers.as_deref();
-        let holder = (action.kind != Kind::Sync).then(|| action.kind.side());
+        let holder = (action.kind != Kind::Sync).then(|| usize::from(action.kind == Kind::Recv));
         let holder = holder.and_then(|side| self.holders[side].as_ref());
         let home = self.port.as_ref().filter(|_| !attempt.holds_home).and_then(Port::home);
         let _home = home.map(|home| home.lock.hold());

@@ -19,14 +19,6 @@ pub(crate) enum Kind {
     Close,
 }
 
-impl Kind {
-    /// The end of a channel that acts: 0 for the sender's, and 1 for the receiver's.
-    #[inline(always)]
-    pub fn side(self) -> usize {
-        usize::from(self == Kind::Recv)
-    }
-}
-
 /// An action that the protocol allows now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Offer {

@@ -107,7 +107,7 @@ impl Port {
     /// The end of the role that acts.
     #[inline(always)]
     fn end(&self, kind: Kind) -> &End {
-        &self.ends[kind.side()]
+        &self.ends[(kind == Kind::Recv) as usize]
     }
 
     /// Whether an action needs the consent of two views.
@@ -149,7 +149,7 @@ impl Port {
 
     #[inline(always)]
     fn hopper(&self, kind: Kind, label: LabelId) -> Option<&Hopper> {
-        self.hoppers[kind.side()].iter().find(|hopper| hopper.label == label)
+        self.hoppers[(kind == Kind::Recv) as usize].iter().find(|hopper| hopper.label == label)
     }
 
     #[inline(never)]
@@ -198,7 +198,7 @@ impl Port {
         notes: &dyn Fn(&str) -> Vec<String>,
         gate: &mut dyn FnMut() -> bool,
     ) -> Ruling<'_> {
-        let (mut side, joint) = (kind.side(), self.is_joint(kind));
+        let (mut side, joint) = ((kind == Kind::Recv) as usize, self.is_joint(kind));
         let needs_message = match &self.direct {
             Some(lane) => lane.guarded && kind != Kind::Recv,
             None => self.ends[side..=side + joint as usize]

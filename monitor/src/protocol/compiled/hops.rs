@@ -122,7 +122,7 @@ impl Hopper {
         let old = open.numbers.get_mut(key);
         let state = old.as_ref().map(|it| it.state).or(has_room.then_some(hops.start))?;
         let row = hops.by_state.get(state.wrapping_sub(hops.start) as usize)?;
-        let hop = row[kind.side()]?;
+        let hop = row[(kind == Kind::Recv) as usize]?;
         if !(hop.lengths[0]..=hop.lengths[1]).contains(&length) {
             return None;
         }

@@ -115,7 +115,7 @@ impl Shortcut {
     /// Where the first edge leads, if it is known to take this label.
     #[inline(always)]
     fn spelt(&self, home: &Region, kind: Kind, text: &'static str) -> Option<StateId> {
-        let (first, column) = (self.lane.first_edges(home)?, kind.side());
+        let (first, column) = (self.lane.first_edges(home)?, column(kind));
         let edge = &first.edges[column];
         let fits = edge.key == self.keys[column]
             && (first.is_spelt(column, text) || edge.label == ANY_LABEL);
@@ -146,7 +146,7 @@ impl Shortcut {
         label: LabelId,
         text: Option<&'static str>,
     ) -> bool {
-        let (lane, column) = (&self.lane, kind.side());
+        let (lane, column) = (&self.lane, column(kind));
         if let Some((first, text)) = lane.first_edges(&lane.region).zip(text)
             && (first.edges[column].key, first.edges[column].label) == (self.keys[column], label)
             && first.addresses[column].load(Relaxed) == 0
@@ -157,4 +157,10 @@ impl Shortcut {
         }
         engine.try_step(lane, kind, label)
     }
+}
+
+/// The place of a send or a receive among the keys, the first edges and their spellings.
+#[inline(always)]
+fn column(kind: Kind) -> usize {
+    usize::from(kind == Kind::Recv)
 }

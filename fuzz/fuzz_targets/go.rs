@@ -2,7 +2,7 @@
 #![no_main]
 
 use protoll_fuzz::{begin, show};
-use protoll_go::{Package, Sources};
+use protoll_verify::go::{Package, Sources};
 use protoll_monitor::Verdict;
 use protoll_monitor::analysis::migo::{Model, Options};
 use std::time::Duration;

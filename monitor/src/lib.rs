@@ -22,7 +22,8 @@
 //! ```
 //!
 //! - [`Protocol`], [`Session`], [`Sender`], [`Receiver`] and [`Select`] check a protocol live.
-//! - [`property`] has monitors for temporal logic, lock order, data and time.
+//! - `property` has monitors for temporal logic, lock order, data and time. Turning off the default
+//!   cargo features leaves them out.
 //! - [`sync`] has locks and threads that those monitors can watch.
 //! - [`trace`] reads and writes recorded runs, which any [`Checker`] can judge.
 //! - `analysis`, with the cargo feature of that name, checks models before a program runs.
@@ -30,26 +31,25 @@
 //! # Stability
 //!
 //! What this documentation shows keeps its name and meaning. Whatever is marked `non_exhaustive`
-//! may gain fields or cases, and [`Checker`] and [`Message`] may gain provided methods. The wording
+//! may gain fields or cases, and [`Checker`] and [`Message`] may gain provided methods. Events
+//! may gain both, so build them with `Event::new`, and match them with `..` and `_`. The wording
 //! of reports may change: go by [`Verdict`], [`ErrorKind`] and the fields of a report instead.
+
+// Only `Session::add_formulas` reaches the code that hands formulas to a running monitor.
+#![cfg_attr(not(feature = "property"), allow(dead_code))]
 
 extern crate self as protoll_monitor;
 
 #[cfg(feature = "analysis")]
 pub mod analysis;
 mod channel;
-mod checker;
-mod effect;
-mod interner;
-mod limit;
-mod message;
-mod primitive;
+#[cfg(any(feature = "property", feature = "timed"))]
 pub mod property;
-mod protocol;
-mod source;
 pub mod sync;
 mod thread_name;
-pub mod trace;
+
+use protoll_core::primitive;
+use protoll_protocol as protocol;
 
 #[doc(hidden)]
 pub use channel::select::expansion as __arms;
@@ -59,12 +59,12 @@ pub use channel::{
     SendError, SendTimeoutError, Sender, Session, SessionBuilder, TryIter, TryReadyError,
     TryRecvError, TrySelectError, TrySendError, after, at, never, tick,
 };
-pub use checker::{Checker, Share, Verdict};
 #[doc(hidden)]
-pub use message::derived as __private;
-pub use message::{Labelled, Message};
-pub use protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
+pub use protoll_core::derived as __private;
+#[doc(inline)]
+pub use protoll_core::{Checker, Labelled, Message, Share, SourceError, Verdict, trace};
 pub use protoll_derive::Message;
+#[doc(inline)]
+pub use protoll_protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
 #[doc(no_inline)]
 pub use serde_json::Value;
-pub use source::SourceError;

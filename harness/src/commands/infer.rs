@@ -3,7 +3,7 @@
 use super::verify::{Limits, is_go};
 use crate::io::{self, Exit};
 use anyhow::{Result, ensure};
-use protoll_go::{Package, Sources};
+use protoll_verify::go::{Package, Sources};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

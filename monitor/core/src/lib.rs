@@ -1,0 +1,20 @@
+//! What every part of `protoll-monitor` shares: events, traces, checkers, messages, source
+//! positions and limits. Depend on that crate, not on this one.
+
+mod checker;
+#[doc(hidden)]
+pub mod interner;
+#[doc(hidden)]
+pub mod limit;
+mod message;
+#[doc(hidden)]
+pub mod primitive;
+#[doc(hidden)]
+pub mod source;
+pub mod trace;
+
+pub use checker::{Checker, Share, Verdict};
+#[doc(hidden)]
+pub use message::derived;
+pub use message::{Labelled, Message};
+pub use source::SourceError;

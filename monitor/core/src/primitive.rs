@@ -1,0 +1,255 @@
+//! The threading primitives that loom replaces when it checks the channels, and the lock built on them.
+
+#[cfg(protoll_loom)]
+pub use loom::{
+    sync::{Mutex, MutexGuard, atomic},
+    thread, thread_local,
+};
+#[cfg(not(protoll_loom))]
+pub use std::{
+    sync::{Mutex, MutexGuard, atomic},
+    thread, thread_local,
+};
+
+use atomic::{AtomicBool, Ordering};
+use crossbeam_utils::CachePadded;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+/// What a caught panic said.
+pub fn panic_message(payload: &(dyn std::any::Any + Send)) -> &str {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+/// Locks `mutex`, poisoned or not: a panic in one thread must not spread through the monitor.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    unpoisoned(mutex.lock())
+}
+
+/// The value of a lock's result, poisoned or not.
+pub fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
+    result.unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Asks for the cache line of `value` in order to write it. Reading it first would cost two misses.
+#[inline(always)]
+pub fn prefetch_to_write<T>(value: &T) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: it is only a hint, which processors that lack it ignore.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, preserves_flags, readonly));
+    }
+    let _ = value;
+}
+
+/// A lock for a few nanoseconds' work. Unlocking is a plain store, which is what makes it cheaper
+/// than a mutex; in return a waiter polls, ever more slowly.
+#[derive(Debug, Default)]
+pub struct SpinLock(AtomicBool);
+
+impl SpinLock {
+    #[inline]
+    pub fn try_lock(&self) -> bool {
+        self.0.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed).is_ok()
+    }
+
+    #[inline]
+    pub fn lock(&self) {
+        while !self.try_lock() {
+            self.wait_until_free();
+        }
+    }
+
+    /// Locks until the guard is dropped.
+    #[inline]
+    pub fn hold(&self) -> Held<'_> {
+        self.lock();
+        Held(self)
+    }
+
+    #[inline]
+    pub fn try_hold(&self) -> Option<Held<'_>> {
+        self.try_lock().then(|| Held(self))
+    }
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub fn unlock(&self) {
+        self.0.store(false, Ordering::Release);
+    }
+
+    #[cold]
+    pub fn wait_until_free(&self) {
+        const SPINS: u32 = if cfg!(protoll_loom) { 0 } else { 128 };
+        const YIELDS: u32 = 64;
+        let mut tries = 0u32;
+        while self.0.load(Ordering::Relaxed) {
+            match tries.checked_sub(SPINS) {
+                None => std::hint::spin_loop(),
+                Some(..YIELDS) => thread::yield_now(),
+                // The holder is in a slow checker, or has a lower priority than this thread.
+                Some(_) => std::thread::sleep(std::time::Duration::from_micros(50)),
+            }
+            tries = tries.saturating_add(1);
+        }
+    }
+}
+
+/// A [`SpinLock`], held.
+pub struct Held<'a>(&'a SpinLock);
+
+impl Drop for Held<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.unlock();
+    }
+}
+
+/// A [`SpinLock`] that lies inside some other shared value.
+pub struct SharedLock {
+    lock: NonNull<SpinLock>,
+    _owner: Arc<dyn Send + Sync>,
+}
+
+// SAFETY: it is a shared reference to a lock, which `_owner` keeps alive.
+unsafe impl Send for SharedLock {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for SharedLock {}
+
+impl SharedLock {
+    pub fn new<T: Send + Sync + 'static>(owner: &Arc<T>, lock: fn(&T) -> &SpinLock) -> SharedLock {
+        SharedLock { lock: lock(owner).into(), _owner: owner.clone() }
+    }
+
+    #[inline]
+    pub fn get(&self) -> &SpinLock {
+        // SAFETY: the lock lives as long as `_owner`, which does not move.
+        unsafe { self.lock.as_ref() }
+    }
+}
+
+/// Data that a [`SpinLock`] elsewhere guards.
+pub struct Guarded<T> {
+    #[cfg(protoll_loom)]
+    cell: loom::cell::UnsafeCell<T>,
+    #[cfg(not(protoll_loom))]
+    cell: std::cell::UnsafeCell<T>,
+}
+
+// SAFETY: the only access is through `enter`, whose callers hold the lock, as with a mutex.
+unsafe impl<T: Send> Sync for Guarded<T> {}
+
+impl<T> Guarded<T> {
+    pub fn new(value: T) -> Self {
+        Guarded { cell: value.into() }
+    }
+
+    /// # Safety
+    /// The caller has just taken `lock`, which is the one that always guards this value. The guard frees it.
+    #[inline]
+    pub unsafe fn enter<'a>(&'a self, lock: &'a SpinLock) -> Guard<'a, T> {
+        #[cfg(protoll_loom)]
+        let pointer = self.cell.get_mut();
+        #[cfg(not(protoll_loom))]
+        let pointer = self.cell.get();
+        Guard { pointer, _held: Held(lock), _borrow: PhantomData }
+    }
+}
+
+/// Access to a [`Guarded`] value. Loom counts the whole life of the pointer as one access, so a race
+/// anywhere in it fails a test. The fields drop in this order.
+pub struct Guard<'a, T> {
+    #[cfg(protoll_loom)]
+    pointer: loom::cell::MutPtr<T>,
+    #[cfg(not(protoll_loom))]
+    pointer: *mut T,
+    _held: Held<'a>,
+    _borrow: PhantomData<&'a mut T>,
+}
+
+impl<T> Guard<'_, T> {
+    #[inline]
+    fn pointer(&self) -> *mut T {
+        #[cfg(protoll_loom)]
+        return self.pointer.with(|pointer| pointer);
+        #[cfg(not(protoll_loom))]
+        self.pointer
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: the lock is held for as long as `self` lives.
+        unsafe { &*self.pointer() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`, and `self` is borrowed mutably.
+        unsafe { &mut *self.pointer() }
+    }
+}
+
+/// A value with a [`SpinLock`] of its own.
+pub struct Spin<T> {
+    lock: SpinLock,
+    value: Guarded<T>,
+}
+
+impl<T> Spin<T> {
+    pub fn new(value: T) -> Self {
+        Spin { lock: SpinLock::default(), value: Guarded::new(value) }
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.lock.lock();
+        // SAFETY: the value's lock has just been taken.
+        unsafe { self.value.enter(&self.lock) }
+    }
+
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        // SAFETY: as in `lock`.
+        self.lock.try_lock().then(|| unsafe { self.value.enter(&self.lock) })
+    }
+}
+
+impl<T: Default> Default for Spin<T> {
+    fn default() -> Self {
+        Spin::new(T::default())
+    }
+}
+
+pub const STRIPES: usize = if cfg!(protoll_loom) { 2 } else { 32 };
+
+/// Several values, of which each thread keeps to one, so that threads seldom share a lock or a cache line.
+#[derive(Default)]
+pub struct Striped<T>(pub Box<[CachePadded<Spin<T>>; STRIPES]>);
+
+/// The stripe of the calling thread. Threads that start one after another get different ones.
+#[inline]
+pub fn own_stripe() -> usize {
+    fn choose() -> usize {
+        #[cfg(protoll_loom)]
+        return format!("{:?}", thread::current().id()).bytes().map(usize::from).sum();
+        #[cfg(not(protoll_loom))]
+        {
+            static THREADS: atomic::AtomicUsize = atomic::AtomicUsize::new(0);
+            THREADS.fetch_add(1, Ordering::Relaxed)
+        }
+    }
+    thread_local!(static STRIPE: usize = choose() % STRIPES);
+    STRIPE.try_with(|stripe| *stripe).unwrap_or(0)
+}

@@ -1,0 +1,278 @@
+//! Events. They borrow their text, so neither a live session nor the reader allocates for one.
+
+use serde::Serialize;
+use serde_json::Value;
+use std::borrow::Cow;
+
+type Text<'a> = Cow<'a, str>;
+
+/// One thing that a program did.
+///
+/// ```
+/// use protoll_monitor::trace::{Event, Op};
+///
+/// let mut event = Event::new(Op::recv("alice", "bob"));
+/// event.at = Some("game.rs:12".into());
+/// assert_eq!(event.to_string(), "bob receives from alice (game.rs:12)");
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Event<'a> {
+    /// What happened.
+    #[serde(flatten)]
+    pub op: Op<'a>,
+    /// When, in nanoseconds from the start. An [`Op::Instant`] read from a file always has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub t: Option<u64>,
+    /// Where, as `file:line`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Text<'a>>,
+    /// Which of the channels between its two roles a `send`, `recv` or `close` uses. Each is a queue
+    /// of its own. Any but 0 needs version 2.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub channel: u64,
+    /// The thread behind a channel's action, which for a `sync` is the sender. It needs version 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Text<'a>>,
+    /// The thread that receives in a `sync`. It needs version 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer_thread: Option<Text<'a>>,
+    /// The message that a live `recv` takes. A file never has it, since it has the `send`.
+    #[serde(skip)]
+    pub received: Option<Received<'a>>,
+}
+
+/// The message that a live `recv` takes.
+///
+/// ```
+/// use protoll_monitor::trace::{Event, Op, Received};
+///
+/// let mut event = Event::new(Op::recv("alice", "bob"));
+/// event.received = Some(Received::new("Move", None));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Received<'a> {
+    /// Its label.
+    pub label: Text<'a>,
+    /// Its value, if it has one and some checker looks at values.
+    pub value: Option<Cow<'a, Value>>,
+}
+
+impl<'a> Received<'a> {
+    /// A message that borrows its parts.
+    #[inline]
+    pub fn new(label: &'a str, value: Option<&'a Value>) -> Self {
+        Received { label: Cow::Borrowed(label), value: value.map(Cow::Borrowed) }
+    }
+}
+
+/// The kinds of event. Each field is the key of that name in a trace file.
+///
+/// A kind may gain optional fields, so build one with the function of its name, and match it with `..`.
+///
+/// ```
+/// use protoll_monitor::trace::Op;
+///
+/// let op = Op::send("alice", "bob", Some("Cell".into()), Some(4.into()));
+/// assert!(matches!(op, Op::Send { to, .. } if to == "bob"));
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Op<'a> {
+    /// A message enters a buffered channel.
+    Send {
+        from: Text<'a>,
+        to: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        label: Option<Text<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        value: Option<Cow<'a, Value>>,
+    },
+    /// A message passes through a rendezvous.
+    Sync {
+        from: Text<'a>,
+        to: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        label: Option<Text<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        value: Option<Cow<'a, Value>>,
+    },
+    /// `to` takes the oldest message of the channel.
+    Recv { from: Text<'a>, to: Text<'a> },
+    /// `from` closes the channel.
+    Close { from: Text<'a>, to: Text<'a> },
+    /// A thread starts another, at `entry` (`module:function`).
+    Spawn {
+        parent: Text<'a>,
+        child: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        entry: Option<Text<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        args: Vec<Value>,
+    },
+    /// A thread ends.
+    Exit {
+        by: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<Value>,
+    },
+    /// A thread has waited for the end of another.
+    Join { by: Text<'a>, child: Text<'a> },
+    /// Propositions such as `busy` or `value(42)` start or stop holding.
+    Props {
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        set: Vec<Text<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        release: Vec<Text<'a>>,
+    },
+    /// A thread asks for a lock.
+    Request {
+        by: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        shared: bool,
+        #[serde(rename = "try", skip_serializing_if = "is_false")]
+        is_try: bool,
+    },
+    /// A thread gets a lock.
+    Acquire {
+        by: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        shared: bool,
+        #[serde(rename = "try", skip_serializing_if = "is_false")]
+        is_try: bool,
+    },
+    /// A thread gives a lock back.
+    Release {
+        by: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        shared: bool,
+    },
+    /// An instant ends. It began at the previous one, or at time 0.
+    Instant { signals: Vec<Text<'a>> },
+    /// LTL formulas are added to those being checked. Reports call their `text` by `name`. Version 2.
+    Formulas { name: Text<'a>, text: Text<'a> },
+    /// A lock or a condition variable ceases to exist. Version 2.
+    Drop { by: Text<'a>, lock: Text<'a> },
+    /// A thread is about to release `lock` and wait on a condition variable, with a timeout if
+    /// `timed`. The `release` and the later `acquire` are events of their own. Version 2.
+    Wait {
+        by: Text<'a>,
+        condvar: Text<'a>,
+        lock: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        timed: bool,
+    },
+    /// A thread wakes one or all of those that wait on a condition variable. Version 2.
+    Notify { by: Text<'a>, condvar: Text<'a> },
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
+impl Op<'_> {
+    /// Whether a session can keep it from happening. The others report what no answer can undo.
+    #[doc(hidden)]
+    pub fn is_refusable(&self) -> bool {
+        !matches!(
+            self,
+            Op::Release { .. }
+                | Op::Exit { .. }
+                | Op::Join { .. }
+                | Op::Drop { .. }
+                | Op::Notify { .. }
+        )
+    }
+
+    /// The first version of the trace format that has this kind.
+    #[inline]
+    #[doc(hidden)]
+    pub fn version(&self) -> u8 {
+        match self {
+            Op::Formulas { .. } | Op::Drop { .. } | Op::Wait { .. } | Op::Notify { .. } => 2,
+            _ => 1,
+        }
+    }
+}
+
+impl<'a> Event<'a> {
+    /// An event with no time and no place.
+    #[inline]
+    pub fn new(op: Op<'a>) -> Self {
+        Event { op, t: None, at: None, channel: 0, thread: None, peer_thread: None, received: None }
+    }
+
+    /// The lowest version of the trace format that can hold it.
+    #[inline]
+    #[doc(hidden)]
+    pub fn version(&self) -> u8 {
+        let has_new_key = self.channel != 0 || self.thread.is_some() || self.peer_thread.is_some();
+        if has_new_key { 2 } else { self.op.version() }
+    }
+
+    /// The same event, borrowing nothing.
+    pub fn into_owned(self) -> Event<'static> {
+        fn own<T: ToOwned + ?Sized>(part: Cow<'_, T>) -> Cow<'static, T> {
+            Cow::Owned(part.into_owned())
+        }
+        let all = |texts: Vec<Text<'_>>| texts.into_iter().map(own).collect();
+        let op = match self.op {
+            Op::Send { from, to, label, value } => Op::Send {
+                from: own(from),
+                to: own(to),
+                label: label.map(own),
+                value: value.map(own),
+            },
+            Op::Sync { from, to, label, value } => Op::Sync {
+                from: own(from),
+                to: own(to),
+                label: label.map(own),
+                value: value.map(own),
+            },
+            Op::Recv { from, to } => Op::Recv { from: own(from), to: own(to) },
+            Op::Close { from, to } => Op::Close { from: own(from), to: own(to) },
+            Op::Spawn { parent, child, entry, args } => {
+                Op::Spawn { parent: own(parent), child: own(child), entry: entry.map(own), args }
+            }
+            Op::Exit { by, reason } => Op::Exit { by: own(by), reason },
+            Op::Join { by, child } => Op::Join { by: own(by), child: own(child) },
+            Op::Props { set, release } => Op::Props { set: all(set), release: all(release) },
+            Op::Request { by, lock, shared, is_try } => {
+                Op::Request { by: own(by), lock: own(lock), shared, is_try }
+            }
+            Op::Acquire { by, lock, shared, is_try } => {
+                Op::Acquire { by: own(by), lock: own(lock), shared, is_try }
+            }
+            Op::Release { by, lock, shared } => {
+                Op::Release { by: own(by), lock: own(lock), shared }
+            }
+            Op::Instant { signals } => Op::Instant { signals: all(signals) },
+            Op::Formulas { name, text } => Op::Formulas { name: own(name), text: own(text) },
+            Op::Drop { by, lock } => Op::Drop { by: own(by), lock: own(lock) },
+            Op::Wait { by, condvar, lock, timed } => {
+                Op::Wait { by: own(by), condvar: own(condvar), lock: own(lock), timed }
+            }
+            Op::Notify { by, condvar } => Op::Notify { by: own(by), condvar: own(condvar) },
+        };
+        Event {
+            op,
+            t: self.t,
+            at: self.at.map(own),
+            channel: self.channel,
+            thread: self.thread.map(own),
+            peer_thread: self.peer_thread.map(own),
+            received: self.received.map(|Received { label, value }| Received {
+                label: own(label),
+                value: value.map(own),
+            }),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The one event type, and its file form: JSON Lines.
+//!
+//! ```
+//! use protoll_monitor::trace::{Event, Op, Reader, Writer};
+//!
+//! let event = Event::new(Op::close("alice", "bob"));
+//! let mut file = Vec::new();
+//! Writer::new(&mut file)?.write(&event)?;
+//! assert_eq!(Reader::new("trace.jsonl", &file[..]).read()?, Some(event));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod build;
+mod event;
+mod line;
+mod reader;
+mod show;
+mod writer;
+
+pub use event::{Event, Op, Received};
+pub use reader::Reader;
+pub use writer::Writer;
+#[doc(hidden)]
+pub use writer::{HEADER, VERSION_OFFSET, encode};
+
+const FORMAT: &str = "protoll-trace";
+/// The latest version of the format.
+const VERSION: u8 = 2;
+/// The longest line, in bytes.
+#[doc(hidden)]
+pub const MAX_LINE: usize = 1 << 20;

@@ -1,0 +1,80 @@
+//! What the monitors that lend [`Share`](protoll_core::Share)s have in common.
+//!
+//! A share takes only the usual step. Whatever starts or decides something is left to the whole
+//! monitor, which explains it as ever.
+
+use crate::trace::{Event, Op};
+use serde_json::Value;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Send,
+    Recv,
+    Close,
+}
+
+/// A send, receive or close, as the role that does it sees it.
+pub(super) struct OwnAction<'a> {
+    pub kind: Kind,
+    pub peer: &'a str,
+    pub label: Option<&'a str>,
+    pub value: Option<&'a Value>,
+}
+
+impl<'a> OwnAction<'a> {
+    /// `None` for other events, and for a receive that does not show its message.
+    #[inline(always)]
+    pub fn of(event: &'a Event<'_>) -> Option<OwnAction<'a>> {
+        let (kind, peer, label, value) = match &event.op {
+            Op::Send { to, label, value, .. } => {
+                (Kind::Send, to, label.as_deref(), value.as_deref())
+            }
+            Op::Recv { from, .. } => {
+                let message = event.received.as_ref()?;
+                (Kind::Recv, from, Some(&*message.label), message.value.as_deref())
+            }
+            Op::Close { to, .. } => (Kind::Close, to, None, None),
+            _ => return None,
+        };
+        Some(OwnAction { kind, peer, label, value })
+    }
+}
+
+/// Where a monitor's shares leave their state for it.
+pub(super) struct Returns<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Returns<T> {
+    /// The same place, for a share to keep.
+    pub fn address(&self) -> Returns<T> {
+        Returns(self.0.clone())
+    }
+
+    pub fn leave(&self, state: T) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(state);
+    }
+
+    pub fn take(&self) -> Option<T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop()
+    }
+}
+
+impl<T> Default for Returns<T> {
+    fn default() -> Self {
+        Returns(Arc::default())
+    }
+}
+
+/// The clone of a monitor has lent nothing, so it gets a place of its own.
+impl<T> Clone for Returns<T> {
+    fn clone(&self) -> Self {
+        Returns::default()
+    }
+}
+
+impl<T> fmt::Debug for Returns<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Returns")
+    }
+}

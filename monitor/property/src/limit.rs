@@ -1,0 +1,54 @@
+//! The limits that turn a monitor's verdict into `unknown`, and the record of a final verdict.
+
+use crate::Verdict;
+pub(super) use protoll_core::limit::Limit;
+use std::cell::Cell;
+use std::ops::ControlFlow;
+
+pub(super) type Limited<T> = Result<T, &'static Limit>;
+
+pub(super) const STATES: &Limit = &Limit::STATES;
+const WORK: &Limit = &Limit::new(20_000_000, "operations for one event");
+
+/// Counts the operations spent on one event, so that no event takes unbounded time.
+#[derive(Default)]
+pub(super) struct Work(Cell<usize>);
+
+impl Work {
+    #[inline]
+    pub fn spend(&self, operations: usize) -> Limited<()> {
+        self.0.set(self.0.get().saturating_add(operations));
+        WORK.admit(self.0.get())
+    }
+}
+
+/// A verdict that no later event changes, with its explanation.
+#[derive(Clone, Debug)]
+pub(super) struct Decided {
+    pub verdict: Verdict,
+    pub why: String,
+}
+
+impl Decided {
+    #[cold]
+    pub fn new(verdict: Verdict, why: String) -> Box<Decided> {
+        Box::new(Decided { verdict, why })
+    }
+
+    /// What a step returns. A run that was finished as satisfied passes over any later event.
+    #[inline]
+    pub fn flow(decided: &Option<Box<Decided>>) -> ControlFlow<Verdict> {
+        match decided {
+            Some(decided) if decided.verdict != Verdict::Satisfied => {
+                ControlFlow::Break(decided.verdict)
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    #[cold]
+    pub fn unknown(limit: &Limit, event: u64) -> Box<Decided> {
+        let why = format!("no verdict: at event {event} the monitor went past {limit}");
+        Decided::new(Verdict::Unknown, why)
+    }
+}

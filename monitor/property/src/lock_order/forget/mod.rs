@@ -1,0 +1,53 @@
+//! Keeps memory flat while threads and locks come and go.
+//!
+//! Nothing is forgotten until the monitor has grown by as much as it kept the last time. So the time
+//! is proportional to the run.
+
+mod locks;
+mod witnesses;
+
+use super::graph::Graph;
+use super::threads::Threads;
+use crate::limit::{Limit, Limited};
+
+pub(super) const EDGES: &Limit = &Limit::new(1_500_000, "edges in the lock graph");
+
+/// When the monitor forgets, and how much it spares. Tests make these small.
+#[derive(Clone, Debug)]
+pub(super) struct Thrift {
+    /// The least growth between two sweeps, in edges, threads and the like.
+    pub growth: usize,
+    /// An order with no more witnesses than this keeps them apart.
+    pub witnesses: usize,
+    /// How many ended threads can still be joined one by one.
+    pub ended: usize,
+    pub edges: usize,
+}
+
+impl Default for Thrift {
+    fn default() -> Thrift {
+        Thrift { growth: 4096, witnesses: 8, ended: 1024, edges: EDGES.most }
+    }
+}
+
+/// Forgets what it can, and says how much the monitor may grow before the next time.
+#[cold]
+pub(super) fn sweep(graph: &mut Graph, threads: &mut Threads, thrift: &Thrift) -> Limited<usize> {
+    threads.sweep(thrift.ended)?;
+    locks::forget(graph)?;
+    witnesses::merge(graph, threads, thrift.witnesses);
+    if graph.edges > thrift.edges {
+        // Which threads took two locks under a gate matters only to an edge from outside that gate.
+        for order in graph.orders.iter_mut().filter(|order| order.shape.gate().is_some()) {
+            let extra = order.witnesses.len() - 1;
+            order.witnesses.drain(..extra);
+            order.witnesses.shrink_to_fit();
+            (order.is_partial, graph.has_partial) = (true, true);
+            graph.edges -= extra;
+        }
+        EDGES.admit(graph.edges)?;
+    }
+    let size = graph.edges + graph.nodes.len() + threads.size();
+    let room = thrift.edges.saturating_sub(graph.edges).max(thrift.edges / 8);
+    Ok(size.min(room).max(thrift.growth))
+}

@@ -1,0 +1,233 @@
+//! Gives each event to its thread, or to the order among threads.
+
+use super::forget::{self, Thrift};
+use super::graph::Graph;
+use super::report::{Cycle, Deadlock, Wait};
+use super::share::{Lent, ThreadShare};
+use super::thread::{ReadLocks, Scratch};
+use super::threads::Threads;
+use super::waiting::Notifiers;
+use crate::lending::Returns;
+use crate::limit::{Decided, Limited};
+use crate::name::Name;
+use crate::trace::{Event, Op};
+use crate::{Checker, Verdict};
+use protoll_core::Share;
+use rustc_hash::FxHashMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+/// After an event that no share could take, this many that one could must pass before the next loan.
+/// Lending and calling in for every other event would cost more than the common lock.
+const CALM: u32 = 32;
+
+/// The lock-order checker. It needs no specification.
+///
+/// ```
+/// use protoll_monitor::{Checker, Verdict, property::lock_order::LockOrderMonitor};
+///
+/// assert_eq!(LockOrderMonitor::new().verdict(), Verdict::Pending);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct LockOrderMonitor {
+    events: u64,
+    decided: Option<Box<Decided>>,
+    cycle: Option<Cycle>,
+    pub(super) threads: Threads,
+    pub(super) graph: Graph,
+    pub(super) read: ReadLocks,
+    pub(super) notifiers: FxHashMap<Name, Notifiers>,
+    /// Changes whenever an event that a thread has had judged could make other edges than it did.
+    pub(super) epoch: u64,
+    pub(super) scratch: Scratch,
+    pub(super) thrift: Thrift,
+    /// The growth at which the next sweep is due.
+    pub(super) allowance: usize,
+    /// How many usual events are still to pass before the next loan.
+    pub(super) unrest: u32,
+    returns: Returns<Lent>,
+}
+
+impl LockOrderMonitor {
+    /// A checker that has seen no event.
+    pub fn new() -> LockOrderMonitor {
+        LockOrderMonitor::default()
+    }
+
+    /// The kind of deadlock found, if any.
+    pub fn deadlock(&self) -> Option<Deadlock> {
+        self.cycle.as_ref().map(|cycle| cycle.deadlock)
+    }
+
+    /// The cycle found, ending with the request that closed it. It is empty if there is none.
+    pub fn cycle(&self) -> &[Wait] {
+        self.cycle.as_ref().map_or(&[], |cycle| &cycle.waits)
+    }
+
+    /// Takes an event, or gives the cycle that it closes. One that `is_overlooked` is taken even
+    /// then, but without its edges: every search relies on a graph that has no cycle yet.
+    #[inline(always)]
+    fn take(&mut self, event: &Event<'_>, is_overlooked: bool) -> Limited<Option<Cycle>> {
+        match locker(&event.op) {
+            Some(by) => {
+                let by = self.scratch.names.get(by);
+                let mut thread = self.threads.get(&by);
+                thread.enter(self.epoch);
+                if thread.is_usual(&event.op, &self.read, &mut self.scratch) {
+                    self.unrest = self.unrest.saturating_sub(1);
+                } else {
+                    self.unrest = CALM;
+                    let cycle = self.judge(&by, event, self.events, true)?;
+                    thread = self.threads.get(&by);
+                    thread.enter(self.epoch);
+                    match cycle {
+                        None => thread.remember(&self.scratch),
+                        Some(_) if is_overlooked => {}
+                        Some(cycle) => return Ok(Some(cycle)),
+                    }
+                }
+                thread.apply(event, self.events, &mut self.scratch);
+            }
+            None => self.take_other(event)?,
+        }
+        if self.threads.growth > self.allowance.max(self.thrift.growth) {
+            self.allowance = forget::sweep(&mut self.graph, &mut self.threads, &self.thrift)?;
+        }
+        Ok(None)
+    }
+
+    #[inline(never)]
+    fn take_other(&mut self, event: &Event<'_>) -> Limited<()> {
+        self.unrest = CALM;
+        let (threads, number) = (&mut self.threads, self.events);
+        let mut name = |text: &str| self.scratch.names.get(text);
+        // A trace that does not say which thread is behind a role has threads named after their roles.
+        let thread = |role| event.thread.as_deref().unwrap_or(role);
+        match &event.op {
+            Op::Spawn { parent, child, .. } => threads.spawn(&name(parent), &name(child), number),
+            Op::Exit { by, .. } => threads.exit(&name(by)),
+            Op::Join { by, child } => threads.join(&name(by), &name(child), number),
+            Op::Send { from, to, .. } => {
+                threads.send(&name(thread(from)), (name(from), name(to)), event.channel, number)?;
+            }
+            Op::Recv { from, to } => {
+                threads.receive(&name(thread(to)), &(name(from), name(to)), event.channel, number);
+            }
+            Op::Sync { from, to, .. } => {
+                let receiver = event.peer_thread.as_deref().unwrap_or(to);
+                threads.rendezvous(&name(thread(from)), &name(receiver), number);
+            }
+            Op::Drop { lock, .. } => {
+                let lock = name(lock);
+                let was_read = !self.read.is_empty() && Arc::make_mut(&mut self.read).remove(&lock);
+                let was_notified = self.notifiers.remove(&lock).is_some();
+                self.epoch += u64::from(self.graph.drop_lock(&lock) || was_read || was_notified);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// The thread of an event that may make edges.
+#[inline(always)]
+fn locker<'e>(op: &'e Op<'_>) -> Option<&'e str> {
+    match op {
+        Op::Request { by, .. }
+        | Op::Acquire { by, .. }
+        | Op::Release { by, .. }
+        | Op::Wait { by, .. }
+        | Op::Notify { by, .. } => Some(by),
+        _ => None,
+    }
+}
+
+impl Checker for LockOrderMonitor {
+    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
+        if self.decided.is_none() {
+            self.events += 1;
+            self.decided = Some(match self.take(event, false) {
+                Ok(None) => return ControlFlow::Continue(()),
+                Ok(Some(cycle)) => {
+                    Decided::new(Verdict::Violated, self.cycle.insert(cycle).to_string())
+                }
+                Err(limit) => Decided::unknown(limit, self.events),
+            });
+        }
+        Decided::flow(&self.decided)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.decided.as_ref().map_or(Verdict::Pending, |decided| decided.verdict)
+    }
+
+    fn finish(&mut self) -> Verdict {
+        let why = self.explain();
+        self.decided.get_or_insert_with(|| Decided::new(Verdict::Satisfied, why)).verdict
+    }
+
+    fn explain(&self) -> String {
+        if let Some(decided) = &self.decided {
+            return decided.why.clone();
+        }
+        match self.graph.size() {
+            (0, _) if self.allowance > 0 => "no deadlock".into(),
+            (0, _) => "no deadlock: no thread waited for a lock while it held another".into(),
+            (locks, orders) => {
+                format!("no deadlock (locks nested: {locks}; orders seen: {orders})")
+            }
+        }
+    }
+
+    fn objection(&mut self, event: &Event<'_>) -> Option<String> {
+        let by = self.scratch.names.get(locker(&event.op).filter(|_| self.decided.is_none())?);
+        let thread = self.threads.get(&by);
+        thread.enter(self.epoch);
+        if thread.is_usual(&event.op, &self.read, &mut self.scratch) {
+            return None;
+        }
+        Some(self.judge(&by, event, self.events + 1, false).ok()??.to_string())
+    }
+
+    fn overlook(&mut self, event: &Event<'_>) {
+        if self.decided.is_none() {
+            self.events += 1;
+            let past = self.take(event, true).err();
+            self.decided = past.map(|limit| Decided::unknown(limit, self.events));
+        }
+    }
+
+    fn sees_values(&self) -> bool {
+        false
+    }
+
+    fn sees_threads(&self) -> bool {
+        true
+    }
+
+    fn is_divisible(&self) -> bool {
+        self.decided.is_none() && self.unrest == 0
+    }
+
+    fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
+        if !self.is_divisible() {
+            return None;
+        }
+        let name = self.scratch.names.get(role);
+        self.threads.get(&name).enter(self.epoch);
+        Some(Box::new(ThreadShare {
+            lent: Lent { thread: self.threads.running.remove(&name)?, name, events: 0 },
+            start: self.events,
+            read: self.read.clone(),
+            scratch: Scratch::default(),
+            returns: self.returns.address(),
+        }))
+    }
+
+    fn reunite(&mut self) {
+        while let Some(Lent { name, thread, events }) = self.returns.take() {
+            self.events += events;
+            self.threads.running.insert(name, thread);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! All the threads, and the order that spawns, joins and messages put on them.
+
+use super::clock::{Clock, Moment, ThreadId};
+use super::thread::Thread;
+use crate::backlog::Backlogs;
+use crate::limit::{Limit, Limited};
+use crate::name::Name;
+use rustc_hash::FxHashMap;
+
+const THREADS: &Limit = &Limit::new(100_000, "threads that nest locks and have not ended");
+const CHANNELS: &Limit = &Limit::new(1_000_000, "pairs of roles with messages in flight");
+/// How many idle threads are remembered only for what they have heard of others.
+const LISTENERS: usize = 16_384;
+/// So many entries of a clock weigh as much as an edge.
+const ENTRIES: usize = 16;
+
+/// A thread that may still be joined.
+#[derive(Clone, Debug)]
+struct Ended {
+    clock: Clock,
+    /// Whether it was spawned, and nobody has joined it.
+    is_awaited: bool,
+    number: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Threads {
+    pub running: FxHashMap<Name, Box<Thread>>,
+    ended: FxHashMap<Name, Ended>,
+    /// How many have ended.
+    ends: u64,
+    /// All that the awaited threads which were forgotten had done. Joining one joins them all.
+    forgotten: Clock,
+    /// What each message in flight knows.
+    channels: FxHashMap<(Name, Name), Backlogs<Clock>>,
+    ids: ThreadId,
+    /// How much has been added since the last sweep.
+    pub growth: usize,
+}
+
+impl Threads {
+    /// The thread of that name. One that acts after its `exit`, as a destructor may, is the same thread.
+    #[inline]
+    pub fn get(&mut self, name: &Name) -> &mut Box<Thread> {
+        self.running.entry(name.clone()).or_insert_with(|| {
+            self.growth += 1;
+            let mut thread = Box::<Thread>::default();
+            if let Some(ended) = self.ended.remove(name) {
+                (thread.clock, thread.was_spawned) = (ended.clock, ended.is_awaited);
+            }
+            thread
+        })
+    }
+
+    /// The moment that a thread is in.
+    pub fn now(&mut self, name: &Name) -> Moment {
+        self.running.entry(name.clone()).or_default().clock.now(&mut self.ids)
+    }
+
+    /// All that a thread has done so far, for another to learn.
+    fn publish(&mut self, name: &Name, event: u64) -> Clock {
+        let Some(thread) = self.running.get_mut(name) else {
+            return self.ended.get(name).map(|ended| ended.clock.clone()).unwrap_or_default();
+        };
+        thread.active = event;
+        if thread.clock.publish() {
+            thread.forget_seen();
+        }
+        thread.clock.clone()
+    }
+
+    fn learn(&mut self, name: &Name, news: &Clock, event: u64) {
+        if news.is_blank() {
+            return;
+        }
+        let thread = self.get(name);
+        thread.active = event;
+        if thread.clock.is_blank() && news.id == 0 {
+            thread.clock.past = news.past.clone();
+        } else if thread.clock.learn(news.times()) {
+            self.growth += thread.clock.past.len() / ENTRIES;
+        }
+    }
+
+    pub fn spawn(&mut self, parent: &Name, child: &Name, event: u64) {
+        let news = self.publish(parent, event);
+        self.ended.remove(child);
+        let thread = self.get(child);
+        (thread.was_spawned, thread.active) = (true, event);
+        self.learn(child, &news, event);
+    }
+
+    pub fn exit(&mut self, name: &Name) {
+        self.get(name);
+        let Some(mut thread) = self.running.remove(name) else { return };
+        thread.clock.publish();
+        self.ends += 1;
+        let ended =
+            Ended { clock: thread.clock, is_awaited: thread.was_spawned, number: self.ends };
+        self.ended.insert(name.clone(), ended);
+    }
+
+    pub fn join(&mut self, by: &Name, child: &Name, event: u64) {
+        if self.running.contains_key(child) {
+            self.exit(child);
+        }
+        let news = match self.ended.get_mut(child) {
+            Some(ended) => {
+                ended.is_awaited = false;
+                ended.clock.clone()
+            }
+            None => self.forgotten.clone(),
+        };
+        self.learn(by, &news, event);
+    }
+
+    pub fn send(&mut self, by: &Name, ends: (Name, Name), channel: u64, event: u64) -> Limited<()> {
+        let news = self.publish(by, event);
+        let backlogs = self.channels.entry(ends).or_insert_with(|| {
+            self.growth += 1;
+            Backlogs::default()
+        });
+        backlogs.push(channel, news, || true)
+    }
+
+    pub fn receive(&mut self, by: &Name, ends: &(Name, Name), channel: u64, event: u64) {
+        let Some(backlogs) = self.channels.get_mut(ends) else { return };
+        let news = backlogs.front(channel).ok().flatten().cloned();
+        backlogs.pop(channel);
+        news.inspect(|news| self.learn(by, news, event));
+    }
+
+    pub fn rendezvous(&mut self, one: &Name, other: &Name, event: u64) {
+        let news = [self.publish(one, event), self.publish(other, event)];
+        self.learn(other, &news[0], event);
+        self.learn(one, &news[1], event);
+    }
+
+    /// Visits every clock, and says whether it is a thread's own.
+    pub fn each_clock(&mut self, mut visit: impl FnMut(&mut Clock, bool)) {
+        self.running.values_mut().for_each(|thread| visit(&mut thread.clock, true));
+        self.ended.values_mut().for_each(|ended| visit(&mut ended.clock, true));
+        let messages = self.channels.values_mut().flat_map(Backlogs::iter_mut);
+        messages.chain([&mut self.forgotten]).for_each(|clock| visit(clock, false));
+    }
+
+    /// What a sweep has to look through.
+    pub fn size(&mut self) -> usize {
+        let (mut size, mut last) = (self.channels.len(), std::ptr::null());
+        self.each_clock(|clock, _| {
+            let is_new = std::mem::replace(&mut last, clock.past.as_ptr()) != clock.past.as_ptr();
+            size += 1 + if is_new { clock.past.len() / ENTRIES } else { 0 };
+        });
+        size
+    }
+
+    /// Forgets the empty channels, all but the `kept` latest threads that ended, and idle threads
+    /// that have made no edge. One that only used a channel has no `exit` to say that it is gone.
+    pub fn sweep(&mut self, kept: usize) -> Limited<()> {
+        self.growth = 0;
+        self.channels.retain(|_, backlogs| !backlogs.is_empty());
+        CHANNELS.admit(self.channels.len())?;
+
+        let old = self.ended.extract_if(|_, ended| ended.number + kept as u64 <= self.ends);
+        let mut times = FxHashMap::default();
+        for (id, time) in old
+            .filter(|(_, ended)| ended.is_awaited)
+            .flat_map(|(_, ended)| ended.clock.times().collect::<Vec<_>>())
+        {
+            let latest = times.entry(id).or_insert(time);
+            *latest = time.max(*latest);
+        }
+        self.forgotten.learn(times.into_iter());
+
+        let is_idle = |thread: &Thread| {
+            thread.clock.id == 0 && thread.held.is_empty() && thread.waiting.is_none()
+        };
+        let mut idle: Vec<u64> = self
+            .running
+            .values()
+            .filter(|thread| is_idle(thread))
+            .map(|thread| thread.active)
+            .collect();
+        if let Some(extra) = idle.len().checked_sub(LISTENERS + 1) {
+            let oldest_kept = *idle.select_nth_unstable(extra).1;
+            self.running.retain(|_, thread| !is_idle(thread) || thread.active > oldest_kept);
+        }
+        THREADS.admit(self.running.len().saturating_sub(idle.len().min(LISTENERS)))
+    }
+}

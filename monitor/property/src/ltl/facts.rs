@@ -1,0 +1,262 @@
+//! What is true of the program: the propositions set, the locks held and the messages in flight.
+//!
+//! Every fact met lately has a number, which one hash look-up finds from an event's own text.
+//! Arguments are texts, so `value(42)` and `value("42")` are one fact.
+
+use super::automaton::Valuation;
+use crate::backlog::Backlogs;
+use crate::limit::{Limit, Limited};
+use crate::name::{Name, Names, Packed};
+use crate::source::{Cursor, Source};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+const IN_USE: &Limit =
+    &Limit::new(250_000, "propositions, held locks and busy channels at one time");
+/// How many facts that do not hold are remembered before a sweep.
+const SPARE: usize = 7000;
+/// How many facts a link lists; others take the slower look-up.
+const SEEN: usize = 32;
+
+/// An atom without variables. A message with no label has `None` there.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Fact {
+    pub name: Name,
+    pub args: Vec<Option<Name>>,
+}
+
+pub(super) type FactId = u32;
+
+/// Stands for the label of a message that has none. It is the name of no text.
+pub(super) const NO_LABEL: Name = Name::Short(0, std::num::NonZeroU64::MIN);
+
+/// The facts about a pair of names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Send,
+    Recv,
+    Sync,
+    Close,
+    Holds,
+}
+
+/// The number of arguments, if `name` is an atom that holds only at its own event.
+pub(super) fn event_arity(name: &str) -> Option<usize> {
+    match name {
+        "send" | "recv" | "sync" => Some(3),
+        "close" => Some(2),
+        _ => None,
+    }
+}
+
+/// One atom of one copy of a formula.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Hit {
+    pub copy: u32,
+    pub atom: u32,
+}
+
+/// A summary of an entry's hits.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reach {
+    Nobody,
+    /// These atoms of one copy, which has a dense table.
+    One(u32, Valuation),
+    Many,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    /// The atoms that the fact makes true, as of the monitor's epoch `hits_at`.
+    pub hits: SmallVec<[Hit; 2]>,
+    pub hits_at: u64,
+    pub reach: Reach,
+    /// A thread may hold a shared lock several times over.
+    pub held: u32,
+    pub fact: Arc<Fact>,
+}
+
+/// A channel, or a thread and a lock.
+#[derive(Clone, Debug, Default)]
+#[repr(C, align(64))]
+pub(super) struct Link {
+    /// Sender and receiver both write this, so it comes first and leaves the rest unshared.
+    pub labels: Backlogs<Name>,
+    seen: Vec<(Kind, FactId, Name)>,
+}
+
+impl Link {
+    #[inline(always)]
+    pub fn fact(&self, kind: Kind, label: &Name) -> Option<FactId> {
+        self.seen.iter().find(|seen| seen.0 == kind && seen.2 == *label).map(|seen| seen.1)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    pub names: Names,
+    pub entries: Vec<Entry>,
+    pub links: Vec<Link>,
+    /// A quicker copy of part of `link_ids`.
+    short_links: FxHashMap<(Packed, Packed), u32>,
+    link_ids: FxHashMap<(Name, Name), u32>,
+    spellings: FxHashMap<Name, FactId>,
+    ids: FxHashMap<Arc<Fact>, FactId>,
+    /// The size that the last sweep left.
+    kept: usize,
+    /// Whether a sweep is due.
+    pub crowded: bool,
+}
+
+impl Facts {
+    #[inline(always)]
+    pub fn link(&mut self, first: &str, second: &str) -> usize {
+        if let (Some(first), Some(second)) = (Name::pack(first), Name::pack(second))
+            && let Some(&link) = self.short_links.get(&(first, second))
+        {
+            return link as usize;
+        }
+        self.other_link(first, second)
+    }
+
+    #[inline(never)]
+    fn other_link(&mut self, first: &str, second: &str) -> usize {
+        let key = (self.names.get(first), self.names.get(second));
+        let link = *self.link_ids.entry(key).or_insert_with(|| {
+            self.links.push(Link::default());
+            self.links.len() as u32 - 1
+        });
+        self.short_links.extend(Name::pack(first).zip(Name::pack(second)).map(|key| (key, link)));
+        self.grown();
+        link as usize
+    }
+
+    /// The fact `kind(ends[0], ends[1], label)`, where `link` is the link of `ends`.
+    #[cold]
+    pub fn new_on_link(&mut self, link: usize, kind: Kind, ends: [&str; 2], label: Name) -> FactId {
+        let name = match kind {
+            Kind::Send => "send",
+            Kind::Recv => "recv",
+            Kind::Sync => "sync",
+            Kind::Close => "close",
+            Kind::Holds => "holds",
+        };
+        let mut args = Vec::from(ends.map(|end| Some(self.names.get(end))));
+        if event_arity(name) == Some(3) {
+            args.push((label != NO_LABEL).then(|| label.clone()));
+        }
+        let id = self.id(Fact { name: Name::new(name), args });
+        if self.links[link].seen.len() < SEEN {
+            self.links[link].seen.push((kind, id, label));
+        }
+        id
+    }
+
+    /// The proposition that a program spelt as `text`.
+    #[inline(always)]
+    pub fn proposition(&mut self, text: &str) -> FactId {
+        if let Some(spelling) = Name::short(text)
+            && let Some(&id) = self.spellings.get(&spelling)
+        {
+            return id;
+        }
+        self.other_proposition(text)
+    }
+
+    #[inline(never)]
+    fn other_proposition(&mut self, text: &str) -> FactId {
+        let spelling = self.names.get(text);
+        if let Some(&id) = self.spellings.get(&spelling) {
+            return id;
+        }
+        // A text that is no atom is still held and released, though no formula can name it.
+        let opaque = || Fact { name: Name::new(text.trim()), args: Vec::new() };
+        let id = self.id(read_proposition(text).unwrap_or_else(opaque));
+        self.spellings.insert(spelling, id);
+        self.grown();
+        id
+    }
+
+    fn id(&mut self, fact: Fact) -> FactId {
+        let id = *self.ids.entry(Arc::new(fact)).or_insert_with_key(|fact| {
+            let entry = Entry {
+                hits: SmallVec::new(),
+                hits_at: 0,
+                reach: Reach::Nobody,
+                held: 0,
+                fact: fact.clone(),
+            };
+            self.entries.push(entry);
+            self.entries.len() as FactId - 1
+        });
+        self.grown();
+        id
+    }
+
+    pub fn holds(&self, fact: &Fact) -> bool {
+        self.ids.get(fact).is_some_and(|&id| self.entries[id as usize].held > 0)
+    }
+
+    fn grown(&mut self) {
+        let size = self.entries.len().max(self.spellings.len()) + self.links.len();
+        self.crowded = size > (2 * self.kept).min(IN_USE.most) + SPARE;
+    }
+
+    /// Forgets the facts that do not hold and the channels that are empty. Renumbers the rest.
+    #[cold]
+    pub fn sweep(&mut self) -> Limited<()> {
+        self.entries.retain(|entry| entry.held > 0);
+        self.spellings.clear();
+        self.short_links.clear();
+        self.ids.clear();
+        self.ids.extend(self.entries.iter().map(|entry| entry.fact.clone()).zip(0..));
+        let mut old = std::mem::take(&mut self.links);
+        self.link_ids.retain(|_, link| {
+            let labels = std::mem::take(&mut old[*link as usize].labels);
+            *link = self.links.len() as u32;
+            let busy = !labels.is_empty();
+            self.links.extend(busy.then(|| Link { seen: Vec::new(), labels }));
+            busy
+        });
+        self.kept = self.entries.len() + self.links.len();
+        self.crowded = false;
+        IN_USE.admit(self.kept)
+    }
+}
+
+/// Reads `name(arg, …)`. An argument is a string in quotes, or any text up to the next comma.
+fn read_proposition(text: &str) -> Option<Fact> {
+    let (name, rest) = text.trim().strip_suffix(')')?.split_once('(')?;
+    let (name, mut rest) = (name.trim_end(), rest.trim());
+    let mut args = Vec::new();
+    while !rest.is_empty() {
+        let end = if rest.starts_with('"') {
+            let source = Source::new("", rest).ok()?;
+            let mut cursor = Cursor::new(&source, "//");
+            args.push(Some(Name::new(&cursor.quoted('"').ok()??)));
+            rest.len() - cursor.rest().len()
+        } else {
+            let end = rest.find(',').unwrap_or(rest.len());
+            let arg = rest[..end].trim_end();
+            args.push(Some(Name::new(&canonical_integer(arg).unwrap_or(arg.into()))));
+            end
+        };
+        rest = if end == rest.len() { "" } else { rest[end..].strip_prefix(',')?.trim_start() };
+    }
+    (event_arity(name) != Some(args.len())).then(|| Fact { name: Name::new(name), args })
+}
+
+/// An integer of any size without its leading zeros.
+pub(super) fn canonical_integer(text: &str) -> Option<Cow<'_, str>> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    Some(match digits.trim_start_matches('0') {
+        "" => "0".into(),
+        significant if significant.len() == digits.len() => text.into(),
+        significant => format!("{}{significant}", &text[..text.len() - digits.len()]).into(),
+    })
+}

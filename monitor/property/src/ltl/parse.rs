@@ -1,0 +1,287 @@
+//! Reads `.ltl` text. Each subformula is built with its negation, so no pass pushes `!` inwards.
+
+use super::facts::{canonical_integer, event_arity};
+use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE};
+use crate::SourceError;
+use crate::interner::Interner;
+use crate::name::Name;
+use crate::source::{Cursor, Source, Span, is_word};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+type Parsed<T> = Result<T, SourceError>;
+
+pub(super) const KEYWORDS: [&str; 10] =
+    ["X", "F", "G", "U", "R", "true", "false", "forall", "where", "_"];
+const MAX_VARIABLES: usize = 32;
+
+pub(super) fn file(source: &Source) -> Parsed<Vec<Arc<Rule>>> {
+    let mut cursor = Cursor::new(source, "//");
+    let mut rules = Vec::new();
+    while rules.is_empty() || !cursor.at_end() {
+        rules.push(Arc::new(Parser::new(&mut cursor).rule(source)?));
+    }
+    Ok(rules)
+}
+
+/// A subformula and its negation.
+#[derive(Clone, Copy)]
+struct Both {
+    yes: NodeId,
+    no: NodeId,
+}
+
+impl Both {
+    const TRUE: Both = Both { yes: TRUE, no: FALSE };
+
+    fn not(self) -> Both {
+        Both { yes: self.no, no: self.yes }
+    }
+}
+
+struct Parser<'c, 's> {
+    cursor: &'c mut Cursor<'s>,
+    variables: Vec<(&'s str, Span)>,
+    atoms: Interner<Atom>,
+    nodes: Interner<Node>,
+}
+
+impl<'c, 's> Parser<'c, 's> {
+    fn new(cursor: &'c mut Cursor<'s>) -> Self {
+        let mut nodes = Interner::default();
+        nodes.add(Node::Constant(false));
+        nodes.add(Node::Constant(true));
+        Parser { cursor, variables: Vec::new(), atoms: Interner::default(), nodes }
+    }
+
+    fn rule(mut self, source: &Source) -> Parsed<Rule> {
+        let start = self.cursor.here();
+        let name = match self.cursor.quoted('"')? {
+            Some(name) => name,
+            None => self
+                .cursor
+                .token(is_word, |c| is_word(c) || c == '-')
+                .ok_or_else(|| self.cursor.expected("a formula's name, as in `safe: G !error;`"))?
+                .to_owned(),
+        };
+        if !self.cursor.eat(":") {
+            return Err(self.cursor.expected("`:` after the name, as in `safe: G !error;`"));
+        }
+        if self.cursor.eat("forall") {
+            self.declarations()?;
+        }
+        let root = self.implication()?.yes;
+        let distinct = if self.cursor.eat("where") { self.conditions()? } else { Vec::new() };
+        let span = self.cursor.since(start);
+        if !self.cursor.eat(";") {
+            return Err(self.cursor.expected("an operator or `;`"));
+        }
+        for (number, &(variable, span)) in self.variables.iter().enumerate() {
+            if !self.atoms.iter().any(|atom| atom.places.contains(&Place::Variable(number))) {
+                let message = format!("`{variable}` is in no atom, so it would never get a value");
+                return Err(self.cursor.error_at(span, message));
+            }
+        }
+        let variables = self.variables.iter().map(|&(name, _)| name.to_owned()).collect();
+        let (source, atoms, nodes) = (source.clone(), self.atoms.into_all(), self.nodes.into_all());
+        Ok(Rule { name, source, span, variables, distinct, atoms, nodes, root })
+    }
+
+    fn declarations(&mut self) -> Parsed<()> {
+        loop {
+            let span = self.cursor.here();
+            let name = self.cursor.name().ok_or_else(|| self.cursor.expected("a variable"))?;
+            if name == "_" || self.variables.iter().any(|&(known, _)| known == name) {
+                let message = format!("expected a new variable, found `{name}`");
+                return Err(self.cursor.error_at(span, message));
+            }
+            if self.variables.len() == MAX_VARIABLES {
+                let message = format!("more than the limit of {MAX_VARIABLES} variables");
+                return Err(self.cursor.error_at(span, message));
+            }
+            self.variables.push((name, span));
+            if !self.cursor.eat(",") {
+                return self.cursor.expect(":");
+            }
+        }
+    }
+
+    fn conditions(&mut self) -> Parsed<Vec<(Place, Place)>> {
+        let mut distinct = Vec::new();
+        loop {
+            let start = self.cursor.here();
+            let left = self.place()?;
+            self.cursor.expect("!=")?;
+            match (left, self.place()?) {
+                pair @ ((Place::Variable(_), Place::Variable(_) | Place::Value(_))
+                | (Place::Value(_), Place::Variable(_))) => distinct.push(pair),
+                _ => {
+                    let message = "expected a `forall` variable, and another or a value";
+                    return Err(self.cursor.error_at(self.cursor.since(start), message));
+                }
+            }
+            if !self.cursor.eat("&&") {
+                return Ok(distinct);
+            }
+        }
+    }
+
+    fn nested(&mut self, parse: fn(&mut Self) -> Parsed<Both>) -> Parsed<Both> {
+        self.cursor.enter()?;
+        let formula = parse(self)?;
+        self.cursor.leave();
+        Ok(formula)
+    }
+
+    fn implication(&mut self) -> Parsed<Both> {
+        let left = self.disjunction()?;
+        if !self.cursor.eat("->") {
+            return Ok(left);
+        }
+        let right = self.nested(Self::implication)?;
+        Ok(self.all(&[left, right.not()]).not())
+    }
+
+    fn disjunction(&mut self) -> Parsed<Both> {
+        let mut negated = vec![self.conjunction()?.not()];
+        while self.cursor.eat("||") {
+            negated.push(self.conjunction()?.not());
+        }
+        Ok(self.all(&negated).not())
+    }
+
+    fn conjunction(&mut self) -> Parsed<Both> {
+        let mut parts = vec![self.binary()?];
+        while self.cursor.eat("&&") {
+            parts.push(self.binary()?);
+        }
+        Ok(self.all(&parts))
+    }
+
+    fn binary(&mut self) -> Parsed<Both> {
+        let left = self.unary()?;
+        if self.cursor.eat("U") {
+            let right = self.nested(Self::binary)?;
+            Ok(self.until(left, right))
+        } else if self.cursor.eat("R") {
+            let right = self.nested(Self::binary)?;
+            Ok(self.until(left.not(), right.not()).not())
+        } else {
+            Ok(left)
+        }
+    }
+
+    fn unary(&mut self) -> Parsed<Both> {
+        let Some(operator) = ["!", "X", "F", "G"].into_iter().find(|&op| self.cursor.eat(op))
+        else {
+            return self.primary();
+        };
+        // `G (…)` is one level of nesting, not two.
+        let inner = if self.cursor.peek("(") { self.primary() } else { self.nested(Self::unary) }?;
+        Ok(match operator {
+            "!" => inner.not(),
+            "F" => self.until(Both::TRUE, inner),
+            "G" => self.until(Both::TRUE, inner.not()).not(),
+            _ => self.pair(Node::Next(inner.yes), Node::Next(inner.no)),
+        })
+    }
+
+    fn primary(&mut self) -> Parsed<Both> {
+        if self.cursor.eat("(") {
+            let formula = self.nested(Self::implication)?;
+            if !self.cursor.eat(")") {
+                return Err(self.cursor.expected("an operator or `)`"));
+            }
+            Ok(formula)
+        } else if self.cursor.eat("true") {
+            Ok(Both::TRUE)
+        } else if self.cursor.eat("false") {
+            Ok(Both::TRUE.not())
+        } else {
+            self.atom()
+        }
+    }
+
+    fn atom(&mut self) -> Parsed<Both> {
+        let start = self.cursor.here();
+        let reserved = KEYWORDS.iter().any(|keyword| self.cursor.peek(keyword));
+        let name = if reserved { None } else { self.indexed_name()? };
+        let name = name.ok_or_else(|| self.cursor.expected("a formula"))?;
+        let mut places = Vec::new();
+        if self.cursor.eat("(") {
+            while !self.cursor.eat(")") {
+                places.push(self.place()?);
+                if !self.cursor.eat(",") && !self.cursor.peek(")") {
+                    return Err(self.cursor.expected("`,` or `)`"));
+                }
+            }
+        }
+        // With fewer than two arguments these names are free for a program's own propositions.
+        if let Some(arity) = event_arity(&name).filter(|&n| places.len() >= 2 && places.len() != n)
+        {
+            let label = if arity == 3 { ", Label" } else { "" };
+            let message = format!("expected `{name}(from, to{label})`; `_` matches anything");
+            return Err(self.cursor.error_at(self.cursor.since(start), message));
+        }
+        let atom = self.atoms.add(Atom { name: Name::new(&name), places });
+        Ok(self.pair(Node::Atom { atom, holds: true }, Node::Atom { atom, holds: false }))
+    }
+
+    fn place(&mut self) -> Parsed<Place> {
+        let text = if let Some(text) = self.cursor.quoted('"')? {
+            text
+        } else if let Some(name) = self.indexed_name()? {
+            match self.variables.iter().position(|&(variable, _)| variable == name) {
+                Some(variable) => return Ok(Place::Variable(variable)),
+                None if name == "_" => return Ok(Place::Any),
+                None => name,
+            }
+        } else {
+            self.integer("an integer, a string, a name or `_`")?
+        };
+        Ok(Place::Value(Name::new(&text)))
+    }
+
+    /// A name such as `worker[0]`.
+    fn indexed_name(&mut self) -> Parsed<Option<String>> {
+        let Some(mut name) = self.cursor.name().map(str::to_owned) else { return Ok(None) };
+        while self.cursor.eat("[") {
+            let index = self.integer("an integer (a variable stands for a whole name)")?;
+            name.extend(["[", &index, "]"]);
+            self.cursor.expect("]")?;
+        }
+        Ok(Some(name))
+    }
+
+    fn integer(&mut self, expected: &str) -> Parsed<String> {
+        let mut ahead = self.cursor.clone();
+        let digits = ahead.token(|c| c == '-' || c.is_ascii_digit(), |c| c.is_ascii_digit());
+        let integer = digits.and_then(canonical_integer);
+        let integer = integer.ok_or_else(|| self.cursor.expected(expected))?.into_owned();
+        *self.cursor = ahead;
+        Ok(integer)
+    }
+
+    fn pair(&mut self, yes: Node, no: Node) -> Both {
+        Both { yes: self.nodes.add(yes), no: self.nodes.add(no) }
+    }
+
+    fn until(&mut self, left: Both, right: Both) -> Both {
+        self.pair(Node::Until(left.yes, right.yes), Node::Release(left.no, right.no))
+    }
+
+    fn all(&mut self, parts: &[Both]) -> Both {
+        if let [only] = parts {
+            return *only;
+        }
+        let mut seen = FxHashSet::default();
+        let kept = parts.iter().filter(|part| part.yes != TRUE && seen.insert(part.yes));
+        let (yes, no): (Vec<_>, Vec<_>) = kept.map(|part| (part.yes, part.no)).unzip();
+        match yes.len() {
+            _ if yes.contains(&FALSE) => Both::TRUE.not(),
+            0 => Both::TRUE,
+            1 => Both { yes: yes[0], no: no[0] },
+            _ => self.pair(Node::And(yes), Node::Or(no)),
+        }
+    }
+}

@@ -1,0 +1,337 @@
+//! Builds the tree of regions, or says why a protocol has none.
+
+use super::determinise::Automata;
+use super::lanes::{Lanes, Survey};
+use super::moves::{Frame, Stacks};
+use super::tables::{Branch, LaneId, ParId, ROOT, RegionId, Row, StateId, Tables};
+use crate::SourceError;
+use crate::action::Kind;
+use crate::interner::Interner;
+use crate::limit::{Limit, Meter};
+use crate::syntax::Combine;
+use crate::terms::{ChannelId, Node, Purpose, TermId, Terms};
+use crate::view::Viewer;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::fmt;
+
+const MAX_DEPTH: usize = 32;
+/// A `par` of at most so many actions may be multiplied out into one automaton. That has room for
+/// any rivalry among them, but puts them under one lock, so it is tried only when regions fail.
+const FLAT_SIZES: [usize; 2] = [12, 64];
+/// The work that such a second attempt may take, beyond its share for each term.
+const FLAT_BUDGET: usize = 100_000;
+
+/// Why a protocol runs on the reference engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Overlap,
+    Regrouped,
+    Rivals,
+    OpenEnded,
+    Unbounded,
+    TooManyGuards,
+    TooLarge,
+    LastingName,
+    SharedLabel,
+    Unnamed,
+    Lingering,
+    StreamInEach,
+    Aliased,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Obstacle::Overlap => "two branches of a `par` use the same label on one channel",
+            Obstacle::Regrouped => "its `par`s divide the same channels among their branches in ways that cross",
+            Obstacle::Rivals => "a `par` and something else that may come at the same point begin with the same action",
+            Obstacle::OpenEnded => "an action may either continue a `par` or begin what follows it",
+            Obstacle::Unbounded => "its recursion has no bound, or a very large one",
+            Obstacle::TooManyGuards => "too many guards compete for one message",
+            Obstacle::TooLarge => "its tables would be too large",
+            Obstacle::LastingName => "a guard uses a name that an earlier message bound",
+            Obstacle::SharedLabel => "one label on one channel is used both in an `each` and outside it",
+            Obstacle::Unnamed => "an action may belong to more than one conversation of an `each`",
+            Obstacle::Lingering => "an `each` can be entered again while its conversations may either end or go on",
+            Obstacle::StreamInEach => "a strict `each` holds a `stream`",
+            Obstacle::Aliased => "one role may be written in two ways, such as `w[x]` and `w[0]`",
+        })
+    }
+}
+
+/// Only a call that is expanded late can be in error here, and the reference engine reports it.
+impl From<SourceError> for Obstacle {
+    fn from(_: SourceError) -> Obstacle {
+        Obstacle::Unbounded
+    }
+}
+
+pub(super) struct Compiler<'a> {
+    pub terms: &'a mut Terms,
+    pub tables: Tables,
+    /// Each is a frame, the stack below it, and its height.
+    pub stacks: Interner<(Frame, u32, u16)>,
+    /// The branches of each `par` that is multiplied out, as it runs.
+    pub products: Interner<Stacks>,
+    /// The size up to which a `par` is, and above zero, that any is.
+    flat_size: usize,
+    pub flat: usize,
+    flat_pars: FxHashMap<(TermId, bool), bool>,
+    /// The lanes on which a region with children has edges of its own.
+    direct: Vec<(LaneId, RegionId)>,
+    pub budget: Meter,
+}
+
+/// Compiles a strict protocol or a view.
+pub fn compile(terms: &mut Terms) -> Result<Tables, Obstacle> {
+    if !terms.complete {
+        return Err(Obstacle::Unbounded);
+    }
+    // The survey also expands a view. A plain protocol can do without.
+    let is_plain = terms.purpose == Purpose::Whole && terms.eaches.is_empty();
+    let mut survey = if is_plain { Survey::default() } else { Survey::new(terms)? };
+    if terms.has_aliases() {
+        return Err(Obstacle::Aliased);
+    }
+    let mut lanes = Lanes::new(terms, &survey, &FxHashSet::default());
+    // One automaton shows when a view is back at its start, so that its role can be forgotten.
+    if matches!(terms.purpose, Purpose::View(Viewer::Family(_)))
+        && let Ok(tables) = Compiler::new(terms, &lanes, usize::MAX).compile(&survey)
+    {
+        return Ok(tables);
+    }
+    let mut built = Compiler::new(terms, &lanes, 0).compile(&survey);
+    if let Err(Obstacle::Overlap) = built {
+        let shared = Compiler::new(terms, &lanes, 0).shared_channels()?;
+        survey = Survey::new(terms)?;
+        lanes = Lanes::new(terms, &survey, &shared);
+        built = Compiler::new(terms, &lanes, 0).compile(&survey);
+    }
+    use Obstacle::{OpenEnded, Overlap, Regrouped, Rivals};
+    if let Err(Overlap | Regrouped | Rivals | OpenEnded) = built {
+        let mut flat =
+            FLAT_SIZES.iter().map(|&size| Compiler::new(terms, &lanes, size).compile(&survey));
+        return flat.find(Result::is_ok).unwrap_or(built);
+    }
+    built
+}
+
+/// The branches that one child region runs, and the lanes that they use.
+#[derive(Default)]
+struct Group {
+    branches: Vec<(ParId, TermId)>,
+    lanes: Vec<LaneId>,
+}
+
+impl<'a> Compiler<'a> {
+    fn new(terms: &'a mut Terms, lanes: &Lanes, flat_size: usize) -> Self {
+        let tables = Tables {
+            rows: vec![Row { may_end: true, ..Row::default() }],
+            leaves: vec![ROOT; lanes.unused as usize + 1],
+            parents: vec![ROOT],
+            lanes: lanes.clone(),
+            ..Tables::default()
+        };
+        let base = if flat_size == 0 { 500_000 } else { FLAT_BUDGET };
+        Compiler {
+            budget: Meter::new(Limit::new((base + 32 * terms.nodes.len()).min(8_000_000), "steps")),
+            terms,
+            tables,
+            stacks: Interner::default(),
+            products: Interner::default(),
+            flat_size,
+            flat: 0,
+            flat_pars: FxHashMap::default(),
+            direct: Vec::new(),
+        }
+    }
+
+    fn compile(mut self, survey: &Survey) -> Result<Tables, Obstacle> {
+        let start = self.region(ROOT, &[self.terms.root], 0)?[0];
+        self.check_determinism()?;
+        if self.tables.pars.is_empty() {
+            self.tables.mark_fresh(start, start..self.tables.rows.len() as StateId);
+        }
+        self.compile_eaches(survey)?;
+        let Compiler { mut tables, direct, .. } = self;
+        tables.start = start;
+        tables.homes = super::homes::choose(&tables, &direct);
+        tables.finish();
+        Ok(tables)
+    }
+
+    /// The whole channels that two branches of some `par` use.
+    fn shared_channels(&mut self) -> Result<FxHashSet<ChannelId>, Obstacle> {
+        let mut shared = FxHashSet::default();
+        for term in 0..self.terms.nodes.len() as TermId {
+            if let Node::Par(branches) = self.terms.nodes[term].clone() {
+                let lanes = self.shared_lanes(&branches)?.0.into_iter();
+                shared.extend(lanes.filter_map(|lane| self.tables.lanes.whole(lane)));
+            }
+        }
+        Ok(shared)
+    }
+
+    /// The lanes that two of `branches` use, and how many actions all of them have.
+    fn shared_lanes(&mut self, branches: &[TermId]) -> Result<(Vec<LaneId>, usize), Obstacle> {
+        let (mut users, mut shared, mut lanes) = (FxHashMap::default(), Vec::new(), Vec::new());
+        for (index, &branch) in branches.iter().enumerate() {
+            let first = lanes.len();
+            self.lanes_of(branch, &mut lanes)?;
+            shared.extend(
+                lanes[first..].iter().filter(|&&lane| *users.entry(lane).or_insert(index) != index),
+            );
+        }
+        Ok((shared, lanes.len()))
+    }
+
+    /// Whether the `par` of these `branches` is multiplied out.
+    pub fn is_flat(&mut self, par: TermId, branches: &[TermId]) -> Result<bool, Obstacle> {
+        let forced = self.flat > 0;
+        if self.flat_size == 0 && !forced {
+            return Ok(false);
+        }
+        if let Some(&flat) = self.flat_pars.get(&(par, forced)) {
+            return Ok(flat);
+        }
+        let (shared, size) = self.shared_lanes(branches)?;
+        // Branches of a view may compete for a message. But an automaton cannot tell which branch
+        // owes a strict receive, nor keep two sets of conversations for one `each`.
+        let clash =
+            |&lane: &LaneId| !self.terms.causal || self.tables.lanes.each_on(lane).is_some();
+        if shared.iter().any(clash) {
+            return Err(Obstacle::Overlap);
+        }
+        self.flat_pars.insert((par, forced), forced || size <= self.flat_size);
+        Ok(forced || size <= self.flat_size)
+    }
+
+    pub fn spend(&mut self, work: usize) -> Result<(), Obstacle> {
+        self.budget.spend(work).map_err(|_| Obstacle::TooLarge)
+    }
+
+    /// Builds `region` and its descendants to run each of `terms`, and gives their first states.
+    fn region(
+        &mut self,
+        region: RegionId,
+        terms: &[TermId],
+        depth: usize,
+    ) -> Result<Vec<StateId>, Obstacle> {
+        let first_edge = self.tables.edges.len();
+        let mut automata = Automata::default();
+        let starts = self.determinise(&mut automata, terms)?;
+        if automata.pars.is_empty() {
+            return Ok(starts);
+        }
+        if depth == MAX_DEPTH {
+            return Err(Obstacle::Unbounded);
+        }
+        self.direct
+            .extend(self.tables.edges[first_edge..].iter().map(|edge| (edge.key.lane(), region)));
+        let groups = self.group(&automata.pars)?;
+        for group in &groups {
+            let child = self.tables.parents.len() as RegionId;
+            self.tables.parents.push(region);
+            group.lanes.iter().for_each(|&lane| self.tables.leaves[lane as usize] = child);
+            // Branches of one `par` that land in one group are a smaller `par` there.
+            let (mut pars, mut terms) = (Vec::new(), Vec::new());
+            for together in group.branches.chunk_by(|a, b| a.0 == b.0) {
+                pars.push(together[0].0);
+                terms.push(match together {
+                    [(_, only)] => *only,
+                    _ if groups.len() == 1 => return Err(Obstacle::Regrouped),
+                    _ => self.terms.combine(
+                        Combine::Par,
+                        &together.iter().map(|one| one.1).collect::<Vec<_>>(),
+                    ),
+                });
+            }
+            for (par, start) in pars.into_iter().zip(self.region(child, &terms, depth + 1)?) {
+                self.tables.pars[par as usize].push(Branch { region: child, start });
+            }
+        }
+        Ok(starts)
+    }
+
+    /// Divides the branches of `pars` into the most groups that share no lane.
+    fn group(&mut self, pars: &[(TermId, ParId)]) -> Result<Vec<Group>, Obstacle> {
+        let mut branches = Vec::new();
+        // A forest over the branches, in which each tree is a group.
+        let mut leaders: Vec<usize> = Vec::new();
+        let mut last_user = FxHashMap::<LaneId, usize>::default();
+        let mut lanes = Vec::new();
+        for &(term, par) in pars {
+            let Node::Par(terms) = self.terms.nodes[term].clone() else {
+                unreachable!("not a par")
+            };
+            let first = branches.len();
+            for &term in terms.iter() {
+                self.lanes_of(term, &mut lanes)?;
+                if lanes.is_empty() && self.terms.may_end(term)? {
+                    continue;
+                }
+                let branch = branches.len();
+                branches.push((par, term));
+                leaders.push(branch);
+                for lane in lanes.drain(..) {
+                    match last_user.insert(lane, branch) {
+                        Some(other) if (first..branch).contains(&other) => {
+                            return Err(Obstacle::Overlap);
+                        }
+                        Some(other) => {
+                            let (a, b) =
+                                (leader(&mut leaders, other), leader(&mut leaders, branch));
+                            leaders[a.max(b)] = a.min(b);
+                        }
+                        None => {}
+                    }
+                }
+            }
+        }
+        let mut groups: Vec<Group> = branches.iter().map(|_| Group::default()).collect();
+        for (index, branch) in branches.into_iter().enumerate() {
+            groups[leader(&mut leaders, index)].branches.push(branch);
+        }
+        for (lane, branch) in last_user {
+            groups[leader(&mut leaders, branch)].lanes.push(lane);
+        }
+        groups.retain(|group| !group.branches.is_empty());
+        Ok(groups)
+    }
+
+    /// Adds the lane of every action in `term`.
+    fn lanes_of(&mut self, term: TermId, lanes: &mut Vec<LaneId>) -> Result<(), Obstacle> {
+        let mut unseen = smallvec::SmallVec::<[TermId; 8]>::from_slice(&[term]);
+        let mut calls = FxHashSet::default();
+        while let Some(term) = unseen.pop() {
+            self.spend(1)?;
+            match &self.terms.nodes[term] {
+                Node::Done => {}
+                &Node::Send(pattern) | &Node::Sync(pattern) | &Node::Half(_, pattern) => {
+                    lanes.extend(self.tables.lanes.of(Kind::Send, pattern))
+                }
+                &Node::Close(pattern) => lanes.extend(self.tables.lanes.of(Kind::Close, pattern)),
+                Node::Stream(patterns, close) => {
+                    let kinds = [Kind::Send].into_iter().chain(close.map(|_| Kind::Close));
+                    lanes.extend(kinds.flat_map(|kind| self.tables.lanes.of(kind, patterns[0])))
+                }
+                &Node::Each(each) => lanes.push(self.tables.lanes.of_each(each)),
+                Node::Bind(..) => return Err(Obstacle::LastingName),
+                Node::Sequence(head, tail) => unseen.extend([*tail, *head]),
+                Node::Choice(branches) | Node::Par(branches) => unseen.extend_from_slice(branches),
+                Node::Repeat(body) | Node::Loop(body) | Node::Acting(body) => unseen.push(*body),
+                &Node::Call(call) if calls.insert(call) => unseen.push(self.terms.body(call)?),
+                Node::Call(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn leader(leaders: &mut [usize], mut member: usize) -> usize {
+    while leaders[member] != member {
+        leaders[member] = leaders[leaders[member]];
+        member = leaders[member];
+    }
+    member
+}

@@ -1,0 +1,378 @@
+//! The compiled engine: a tree of regions, each a table-driven automaton with a lock of its own.
+//!
+//! A star of k workers has 5^k states, so no table of global states can work, and one lock over the
+//! whole protocol would serialise the program. Here an action takes only its own region's lock.
+//! Only beginning or leaving a `par` touches the parent and the siblings, once in a round.
+//!
+//! The engine runs a strict protocol, or one view of a causal one.
+
+mod attempt;
+mod build;
+mod conversations;
+mod determinise;
+mod determinism;
+mod each;
+mod homes;
+mod hops;
+mod lanes;
+mod moves;
+mod numbered;
+mod outlook;
+mod queued;
+mod round;
+mod route;
+mod shortcut;
+mod tables;
+
+pub use build::{Obstacle, compile};
+pub use hops::Hopper;
+pub use outlook::Standing;
+pub use route::Route;
+pub use shortcut::Shortcut;
+pub use tables::{OTHER_LABEL, Tables};
+
+use super::action::{Fault, Kind};
+use super::eval::Predicates;
+use super::terms::{EachId, LabelId, Terms};
+use crate::primitive::atomic::{AtomicU32, AtomicU64, Ordering};
+use crate::primitive::{Guard, Guarded, SpinLock};
+use attempt::{Attempt, Climb, Full, Outcome, Plain};
+use conversations::Open;
+use crossbeam_utils::CachePadded;
+use serde_json::Value;
+use shortcut::FirstEdges;
+use std::sync::Arc;
+use tables::{COUNTERS, DECISION, IDLE, Key, LaneId, ROOT, RegionId, StateId};
+
+/// A lock and the state that it guards, alone on a pair of cache lines.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+pub struct Region {
+    pub lock: SpinLock,
+    state: AtomicU32,
+    /// The actions judged under this lock.
+    judged: AtomicU64,
+    /// Sends less receives, for the lanes that are counted here.
+    in_flight: [AtomicU64; COUNTERS],
+}
+
+impl Region {
+    #[inline(always)]
+    fn state(&self) -> StateId {
+        self.state.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    fn set(&self, state: StateId) {
+        self.state.store(state, Ordering::Release);
+    }
+
+    /// Moves on, and counts the action. The caller holds the lock.
+    #[inline(always)]
+    fn advance(&self, state: StateId) {
+        self.set(state);
+        self.count();
+    }
+
+    /// Runs `work` under the lock, which a panic frees too.
+    #[inline(always)]
+    pub fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _held = self.lock.hold();
+        work()
+    }
+
+    /// Counts an action. The caller holds the lock.
+    #[inline]
+    pub(super) fn count(&self) {
+        self.judged.store(self.judged.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+    }
+}
+
+/// The state of one run. The terms and the tables are shared with every other.
+pub struct Compiled {
+    pub terms: Arc<Terms>,
+    tables: Arc<Tables>,
+    predicates: Predicates,
+    regions: Box<[Arc<Region>]>,
+    /// The conversations of each outermost `each`. The home of its lane guards them.
+    open: Box<[Arc<CachePadded<Guarded<Open>>>]>,
+}
+
+/// A lane's way into the engine: all that most of its actions touch, with the commonest first.
+#[derive(Clone)]
+#[repr(C)]
+pub struct Lane {
+    /// Its home.
+    pub region: Arc<Region>,
+    first_edges: Arc<[FirstEdges]>,
+    /// Whether a receive must say that it leaves messages behind, since a stream may be flowing.
+    streams: bool,
+    /// Whether a guard may ask for the value of a message.
+    pub guarded: bool,
+    id: LaneId,
+    home: RegionId,
+    leaf: RegionId,
+    /// Its home's, unless that is the root.
+    parent: Option<Arc<Region>>,
+    /// Where its messages in flight are counted, if they are.
+    counter: Option<(Arc<Region>, usize)>,
+}
+
+/// An engine's answer to an action. Only `Taken` moves it on.
+pub enum Step<'a> {
+    Taken,
+    /// The protocol allows the action, but the caller's gate said no.
+    Vetoed,
+    /// Another action holds a lock that this one needs. Let go of the home, wait, and start again.
+    Busy(Option<&'a Region>),
+    /// With where the run stood, if that was known under the same locks.
+    Refused(Option<Box<Standing>>),
+    Fault(Fault),
+}
+
+impl Lane {
+    #[inline(always)]
+    fn counter(&self) -> Option<&AtomicU64> {
+        self.counter.as_ref().map(|(region, place)| &region.in_flight[place % COUNTERS])
+    }
+
+    #[inline(always)]
+    fn key(&self, kind: Kind) -> Key {
+        let many = || self.counter().is_some_and(|count| count.load(Ordering::Relaxed) > 1);
+        Key::new(self.id, kind, kind == Kind::Recv && self.streams && many())
+    }
+
+    #[inline(always)]
+    fn first_edges(&self, home: &Region) -> Option<&FirstEdges> {
+        debug_assert!(std::ptr::eq(home, &*self.region));
+        self.first_edges.get(home.state() as usize)
+    }
+
+    /// Where the first edge of its kind leads from the home's state, if that edge fits.
+    #[inline(always)]
+    fn first_edge(&self, key: Key, label: LabelId) -> Option<StateId> {
+        self.first_edges(&self.region)?.target(key, label)
+    }
+
+    /// Takes an action along a first edge, as most go. The caller holds the home's lock.
+    #[inline(always)]
+    fn try_first_edge(&self, kind: Kind, label: LabelId) -> bool {
+        self.first_edge(self.key(kind), label).map(|target| self.commit(kind, target)).is_some()
+    }
+
+    #[inline(always)]
+    fn commit(&self, kind: Kind, target: StateId) {
+        self.region.advance(target);
+        self.note(kind);
+    }
+
+    /// Counts the message of an action that happens. The caller holds the home's lock.
+    #[inline(always)]
+    pub fn note(&self, kind: Kind) {
+        if let Some(in_flight) = self.counter() {
+            note(in_flight, kind);
+        }
+    }
+}
+
+#[inline(always)]
+fn note(in_flight: &AtomicU64, kind: Kind) {
+    let change = match kind {
+        Kind::Send => 1,
+        Kind::Recv => -1,
+        Kind::Sync | Kind::Close => return,
+    };
+    let count = in_flight.load(Ordering::Relaxed).wrapping_add_signed(change);
+    in_flight.store(count, Ordering::Relaxed);
+}
+
+impl Compiled {
+    pub fn new(terms: Arc<Terms>, tables: Arc<Tables>, predicates: Predicates) -> Compiled {
+        let regions: Box<[Arc<Region>]> = (0..tables.regions).map(|_| Arc::default()).collect();
+        regions[ROOT as usize].set(tables.start);
+        let open =
+            (0..tables.outermost).map(|_| Arc::new(Guarded::new(Open::default()).into())).collect();
+        Compiled { terms, tables, predicates, regions, open }
+    }
+
+    fn restarted(&self) -> Compiled {
+        Compiled::new(self.terms.clone(), self.tables.clone(), self.predicates.clone())
+    }
+
+    fn lane(&self, id: LaneId) -> Lane {
+        let (tables, index) = (&self.tables, id as usize);
+        let (home, stream) = (tables.homes[index], tables.counters.get(&id).copied());
+        // A view has no streams, and counts all that its role sends and receives.
+        let counter = stream.or(self.terms.causal.then_some((home, 0)));
+        Lane {
+            region: self.regions[home as usize].clone(),
+            first_edges: tables.first_edges.clone(),
+            parent: (home != ROOT)
+                .then(|| self.regions[tables.parents[home as usize] as usize].clone()),
+            counter: counter.map(|(region, place)| (self.regions[region as usize].clone(), place)),
+            streams: stream.is_some(),
+            guarded: tables.guarded[index],
+            id,
+            home,
+            leaf: tables.leaves[index],
+        }
+    }
+
+    /// Takes an action if that needs no guard and no wait. The caller holds the home's lock.
+    /// A `false` is no verdict: ask [`Compiled::step`].
+    #[inline(always)]
+    pub fn try_step(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
+        let taken = self.try_key(lane, lane.key(kind), label);
+        if taken {
+            lane.note(kind);
+            lane.region.count();
+        }
+        taken
+    }
+
+    /// Takes an action along a first edge, of this round or of the next, if `gate` then agrees.
+    /// The caller holds the home's lock. A `false` is no verdict, and changes nothing.
+    #[inline(always)]
+    pub fn try_gated(
+        &self,
+        lane: &Lane,
+        kind: Kind,
+        label: LabelId,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        let key = lane.key(kind);
+        let taken = match lane.first_edge(key, label) {
+            Some(target) => gate().then(|| lane.region.set(target)).is_some(),
+            None => {
+                lane.region.state() == IDLE && self.next_round(lane, (key, label), gate).is_some()
+            }
+        };
+        if taken {
+            lane.note(kind);
+            lane.region.count();
+        }
+        taken
+    }
+
+    #[inline(always)]
+    fn try_key(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
+        match lane.first_edge(key, label) {
+            Some(target) => lane.region.set(target),
+            None => return self.try_other_edges(lane, key, label),
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn try_other_edges(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
+        let state = self.state(lane.home);
+        if state == IDLE && self.next_round(lane, (key, label), || true).is_some() {
+            return true;
+        }
+        match self.tables.target(state, key, label) {
+            Some(target) if target & DECISION == 0 && !self.tables.row(state).defers => {
+                lane.region.set(target);
+                true
+            }
+            _ => self.try_climbing(lane, key, label),
+        }
+    }
+
+    #[inline(never)]
+    fn try_climbing(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
+        let mut attempt = Attempt { engine: self, lane, key, label, referee: Plain };
+        matches!(attempt.climb(|| ()), Climb::Settled(Outcome::Taken))
+    }
+
+    /// Takes an action if the protocol allows it and then `gate` does. The caller holds the home's
+    /// lock. Other locks are held around `gate`, so it must not unwind.
+    #[inline]
+    pub fn step(
+        &self,
+        lane: &Lane,
+        kind: Kind,
+        label: LabelId,
+        value: Option<&Value>,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> Step<'_> {
+        let step = self.step_key(lane, (lane.key(kind), label), value, gate);
+        if let Step::Taken = step {
+            lane.note(kind);
+        }
+        step
+    }
+
+    fn step_key(
+        &self,
+        lane: &Lane,
+        (key, label): (Key, LabelId),
+        value: Option<&Value>,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> Step<'_> {
+        if let Some(target) = lane.first_edge(key, label) {
+            if !gate() {
+                return Step::Vetoed;
+            }
+            lane.region.set(target);
+            return Step::Taken;
+        }
+        let mut referee = Full { value, gate, fault: None };
+        let climb = Attempt { engine: self, lane, key, label, referee: &mut referee }
+            .climb(|| self.snapshot(lane.home));
+        let fits = |&state: &StateId| {
+            self.tables.target(state, key, label).is_some_and(|target| target & DECISION == 0)
+        };
+        match climb {
+            Climb::Settled(Outcome::Taken) => Step::Taken,
+            Climb::Settled(_) => referee.fault.map_or(Step::Vetoed, Step::Fault),
+            Climb::Busy(region) => Step::Busy(Some(self.region(region))),
+            // A sibling finished just after it held the action back. No report should list the refused action as allowed.
+            Climb::Refused(standing) if standing.openings.iter().any(fits) => Step::Busy(None),
+            Climb::Refused(standing) => Step::Refused(Some(Box::new(standing))),
+        }
+    }
+
+    /// Locks the conversations of an outermost `each`, and with them the home of its lane.
+    #[inline]
+    fn open(&self, each: EachId) -> Guard<'_, Open> {
+        let body = &self.tables.bodies[each as usize];
+        let lock = &self.region(self.tables.homes[body.lane as usize]).lock;
+        lock.lock();
+        // SAFETY: the only other way to them is a `Hopper`, and both always take this lock.
+        unsafe { self.open[body.place].enter(lock) }
+    }
+
+    /// Where the run stands. The caller holds no region's lock.
+    pub fn standing(&self) -> Standing {
+        self.region(ROOT).locked(|| self.snapshot(ROOT))
+    }
+
+    /// Whether a new engine would behave the same. A `false` is always safe.
+    pub fn is_at_start(&self) -> bool {
+        let mut eaches = self
+            .tables
+            .edges(self.tables.start)
+            .iter()
+            .filter_map(|edge| self.tables.lanes.each_on(edge.key.lane()));
+        self.tables.row(self.state(ROOT)).fresh && eaches.all(|each| self.open(each).is_empty())
+    }
+
+    pub fn judged(&self) -> u64 {
+        self.regions.iter().map(|region| region.judged.load(Ordering::Relaxed)).sum()
+    }
+
+    /// In a view, how many more messages its role has sent than received.
+    pub fn balance(&self) -> i64 {
+        self.regions.iter().map(|region| region.in_flight[0].load(Ordering::Relaxed) as i64).sum()
+    }
+
+    #[inline]
+    fn region(&self, region: RegionId) -> &Region {
+        &self.regions[region as usize]
+    }
+
+    #[inline]
+    fn state(&self, region: RegionId) -> StateId {
+        self.region(region).state()
+    }
+}

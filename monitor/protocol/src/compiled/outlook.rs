@@ -1,0 +1,112 @@
+//! What the compiled engine tells a report.
+
+use super::Compiled;
+use super::conversations::{Name, Open};
+use super::route::{Names, Route, key_in};
+use super::tables::{RegionId, StateId};
+use crate::action::Kind;
+use crate::digest::Digest;
+use crate::explain::{Allowed, Outlook, SHOWN, conversation};
+use crate::terms::EachId;
+use serde_json::Value;
+use std::sync::Arc;
+
+/// Where a run stands at one moment.
+#[derive(Debug, Default)]
+pub struct Standing {
+    /// The regions that are running.
+    pub(super) regions: Vec<(RegionId, StateId)>,
+    /// The states whose edges are allowed now.
+    pub(super) openings: Vec<StateId>,
+    pub may_end: bool,
+}
+
+/// A refused action.
+pub type Refused<'a> = (&'a Route, Kind, &'a Digest, Option<&'a Value>);
+
+struct Listing<'a> {
+    engine: &'a Compiled,
+    /// The conversation of the refused action, which is then the only one listed.
+    focus: Vec<(EachId, Name)>,
+    keys: Vec<(usize, Arc<str>, Value)>,
+    outlook: Outlook,
+}
+
+impl Compiled {
+    /// The caller holds no lock, unless the protocol has no `each`.
+    pub fn outlook(&self, standing: &Standing, refused: Option<Refused<'_>>) -> Outlook {
+        let focus = refused.and_then(conversation_of).into_iter();
+        let focus = focus.flat_map(|(eaches, names)| eaches.iter().copied().zip(names)).collect();
+        let outlook = Outlook { may_end: standing.may_end, ..Outlook::default() };
+        let mut listing = Listing { engine: self, focus, keys: Vec::new(), outlook };
+        for &state in &standing.openings {
+            for each in listing.offers(state) {
+                listing.each(each, Some(&self.open(each)));
+            }
+        }
+        listing.outlook
+    }
+}
+
+pub(super) fn conversation_of<'a>(
+    (route, kind, digest, value): Refused<'a>,
+) -> Option<(&'a [EachId], Names)> {
+    let path = route.way(kind, digest).path.as_deref()?;
+    Some((&path.eaches, route.names(path, |part| key_in(part, value))?))
+}
+
+impl Listing<'_> {
+    /// Lists the actions of `state`, and gives the `each`es that can act in it.
+    fn offers(&mut self, state: StateId) -> Vec<EachId> {
+        let Compiled { terms, tables, .. } = self.engine;
+        let offers = tables.offers(state).iter();
+        self.outlook.allowed.extend(offers.map(|&offer| Allowed::new(terms, offer, &self.keys)));
+        let lanes = tables.edges(state).iter().map(|edge| edge.key.lane());
+        let mut eaches: Vec<_> = lanes.filter_map(|lane| tables.lanes.each_on(lane)).collect();
+        eaches.dedup();
+        eaches
+    }
+
+    fn conversation(&mut self, state: StateId, nested: Option<&Vec<Open>>) {
+        for each in self.offers(state) {
+            self.each(each, nested.map(|all| &all[self.engine.tables.bodies[each as usize].place]));
+        }
+    }
+
+    fn each(&mut self, each: EachId, open: Option<&Open>) {
+        let Compiled { terms, tables, .. } = self.engine;
+        let (body, unfinished) =
+            (&tables.bodies[each as usize], open.map_or(0, |it| it.unfinished));
+        let start = body.states.start;
+        self.outlook.open += unfinished;
+        let Some(keyed) = &terms.eaches[each as usize].key else {
+            let states = open.into_iter().flat_map(|open| open.counted(body));
+            return states.chain([start]).for_each(|state| self.conversation(state, None));
+        };
+        let focus = self.focus.iter().find(|focus| focus.0 == each).map(|focus| focus.1.clone());
+        let listed: Vec<_> = match &focus {
+            Some(name) => vec![(name.value(), open.and_then(|open| open.get(name)))],
+            None => {
+                // Nested conversations would otherwise multiply the list.
+                let most = if self.outlook.allowed.len() > 16 * SHOWN { 1 } else { SHOWN };
+                let all = open.into_iter().flat_map(Open::named);
+                let owing =
+                    all.filter(|(_, open)| unfinished == 0 || !tables.row(open.state).may_end);
+                owing.take(most).map(|(key, open)| (key, Some(open))).collect()
+            }
+        };
+        for (key, open) in listed {
+            self.keys.push((keyed.depth, keyed.name.clone(), key));
+            if focus.is_some() {
+                let keys = self.keys.iter().map(|(_, name, key)| (&**name, key));
+                self.outlook.named = Some(conversation(keys));
+            }
+            let nested = open.and_then(|open| open.nested.as_deref());
+            self.conversation(open.map_or(start, |open| open.state), nested);
+            self.keys.pop();
+        }
+        if focus.is_none() {
+            self.conversation(start, None);
+        }
+    }
+}

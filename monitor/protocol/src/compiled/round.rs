@@ -1,0 +1,92 @@
+//! A shortcut for the commonest way to cross regions: the first action of a star's next round.
+//!
+//! It does what an [attempt](super::attempt) would, under the same locking rules, when every branch
+//! of the running `par` has run out and the action is the first edge of a branch of the next.
+
+use super::tables::{IDLE, Key, RegionId, StateId, Tables};
+use super::{Compiled, Lane, Region};
+use crate::terms::LabelId;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What can follow a running `par`. Only `par`s with consecutive regions take part, and those are
+/// the ones with no `par` between their branches.
+pub(super) struct Round {
+    regions: Range<usize>,
+    next: Arc<[Next]>,
+}
+
+struct Next {
+    first: RegionId,
+    /// The first state of each branch.
+    starts: Arc<[StateId]>,
+    /// The parent's state while it runs.
+    inside: StateId,
+}
+
+impl Tables {
+    /// The round of each state.
+    pub(super) fn rounds(&self) -> Vec<Option<Box<Round>>> {
+        let regions = |par| {
+            let branches = self.branches(par);
+            let span = branches.first()?.region as usize..branches.last()?.region as usize + 1;
+            (span.len() == branches.len()).then_some(span)
+        };
+        let starts: Vec<Arc<[StateId]>> =
+            self.pars.iter().map(|par| par.iter().map(|branch| branch.start).collect()).collect();
+        let next = |state| {
+            let entries = self.entries(state).iter().filter_map(|entry| {
+                let (first, starts) = (regions(entry.par)?.start, &starts[entry.par as usize]);
+                Some(Next {
+                    first: first as RegionId,
+                    starts: starts.clone(),
+                    inside: entry.inside,
+                })
+            });
+            entries.collect::<Arc<[Next]>>()
+        };
+        // A choice among n rounds in a loop would otherwise be listed n times.
+        let mut lists = rustc_hash::FxHashMap::default();
+        let rounds = self.rows.iter().map(|row| {
+            let inside = row.inside?;
+            let next = lists.entry(inside.then).or_insert_with(|| next(inside.then)).clone();
+            Some(Box::new(Round { regions: regions(inside.par)?, next }))
+        });
+        rounds.collect()
+    }
+}
+
+impl Compiled {
+    /// Takes the action if `gate` agrees, or changes nothing. The caller holds the home's lock.
+    #[inline(always)]
+    pub(super) fn next_round(
+        &self,
+        lane: &Lane,
+        (key, label): (Key, LabelId),
+        gate: impl FnOnce() -> bool,
+    ) -> Option<()> {
+        let (all, parent): (&[Arc<Region>], &Region) = (&self.regions, lane.parent.as_deref()?);
+        let _held = parent.lock.try_hold()?;
+        let round = self.tables.rounds.get(parent.state() as usize)?.as_deref()?;
+        if all.get(round.regions.clone())?.iter().any(|region| region.state() != IDLE) {
+            return None;
+        }
+        for Next { first, starts, inside } in &*round.next {
+            let Some(&start) = starts.get(lane.home.wrapping_sub(*first) as usize) else {
+                continue;
+            };
+            let Some(target) = lane.first_edges.get(start as usize)?.target(key, label) else {
+                continue;
+            };
+            let regions = all.get(*first as usize..)?;
+            if !gate() {
+                return None;
+            }
+            regions.iter().zip(&**starts).for_each(|(region, &start)| region.set(start));
+            lane.region.set(target);
+            parent.set(*inside);
+            return Some(());
+        }
+        None
+    }
+}

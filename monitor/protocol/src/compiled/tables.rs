@@ -1,0 +1,283 @@
+//! What a protocol compiles to: a tree of regions, each running small deterministic automata.
+//!
+//! A `par` whose branches use different [lanes](super::lanes) is one state of its region, and each branch runs
+//! in a child region. The states of all regions are numbered together.
+
+use super::each::{Body, Path};
+use super::lanes::Lanes;
+use super::round::Round;
+use super::shortcut::FirstEdges;
+use crate::action::{Kind, Offer};
+use crate::terms::{GuardId, LabelId};
+use rustc_hash::FxHashMap;
+use std::{ops::Range, sync::Arc};
+
+pub(super) type LaneId = u32;
+pub(super) type StateId = u32;
+pub(super) type RegionId = u32;
+pub(super) type ParId = u32;
+
+pub(super) const ROOT: RegionId = 0;
+/// The state of a region that has ended or has not begun. It allows nothing and may end.
+pub(super) const IDLE: StateId = 0;
+/// On an edge, any label. It sorts last, so an edge for the very label is found first.
+pub(super) const ANY_LABEL: LabelId = LabelId::MAX;
+/// On an action, no label or one that the protocol never names.
+pub const OTHER_LABEL: LabelId = LabelId::MAX - 1;
+/// Stands for the label of a `close` where a channel is split.
+pub(super) const CLOSE: LabelId = LabelId::MAX - 2;
+/// How many lanes can count their messages on the cache line of one region.
+pub(super) const COUNTERS: usize = 4;
+/// Set in a target that is a [`Decision`], not a state.
+pub(super) const DECISION: u32 = 1 << 31;
+/// The target where the guards allow nothing.
+pub(super) const NOWHERE: u32 = u32::MAX;
+
+/// A lane and what is done on it, in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key(u32);
+
+impl Key {
+    const NONE: Key = Key(u32::MAX);
+
+    /// `more` marks a receive that leaves messages in the channel, which only a stream allows.
+    /// That one bit is all that an automaton needs to know of a stream's length. On the lane of an
+    /// `each`, every action is a receive, and the bit says that a conversation is left unfinished.
+    #[inline]
+    pub fn new(lane: LaneId, kind: Kind, more: bool) -> Key {
+        Key(lane << 3 | (kind as u32) << 1 | more as u32)
+    }
+
+    pub fn lane(self) -> LaneId {
+        self.0 >> 3
+    }
+
+    pub fn kind_number(self) -> usize {
+        (self.0 >> 1 & 3) as usize
+    }
+
+    pub fn is_last_receive(self) -> bool {
+        self == Key::new(self.lane(), Kind::Recv, false)
+    }
+
+    /// Sends and rendezvous, last receives and closes, and other receives.
+    #[inline(always)]
+    pub fn column(self) -> usize {
+        (self.0 & 3).saturating_sub(1) as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Edge {
+    pub key: Key,
+    pub label: LabelId,
+    /// A state, or a [`Decision`].
+    pub target: u32,
+}
+
+impl Edge {
+    pub const NONE: Edge = Edge { key: Key::NONE, label: ANY_LABEL, target: NOWHERE };
+
+    #[inline]
+    pub fn matches(&self, key: Key, label: LabelId) -> bool {
+        (self.key == key) & ((self.label == label) | (self.label == ANY_LABEL))
+    }
+}
+
+/// A fork on whether a guard holds.
+pub(super) struct Decision {
+    pub guard: GuardId,
+    pub yes: u32,
+    pub no: u32,
+}
+
+/// A state. Its ranges index the lists of the same names in [`Tables`].
+#[derive(Clone, Default)]
+pub(super) struct Row {
+    /// Sorted by key and label.
+    pub edges: Range<u32>,
+    pub entries: Range<u32>,
+    pub offers: Range<u32>,
+    pub may_end: bool,
+    /// Whether it behaves as the start of its conversation or view does.
+    pub fresh: bool,
+    /// Whether its edges are taken only from above, since they may [restart](Inside::restarts) a `par`.
+    pub defers: bool,
+    /// For a state that stands for a running `par`, which has no edges or entries of its own.
+    pub inside: Option<Inside>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Inside {
+    pub par: ParId,
+    /// The state that follows once the `par` is over.
+    pub then: StateId,
+    /// Whether an action that can either continue the `par` or begin its next round does the latter.
+    pub restarts: bool,
+}
+
+/// A `par` that a state can begin.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub par: ParId,
+    /// The region's state while it runs.
+    pub inside: StateId,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Branch {
+    pub region: RegionId,
+    pub start: StateId,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    pub(super) start: StateId,
+    pub(super) rows: Vec<Row>,
+    pub(super) edges: Vec<Edge>,
+    pub(super) entries: Vec<Entry>,
+    pub(super) offers: Vec<Offer>,
+    pub(super) decisions: Vec<Decision>,
+    /// The branches of each `par`, sorted by region.
+    pub(super) pars: Vec<Vec<Branch>>,
+    /// The parent of each region. The root is its own.
+    pub(super) parents: Vec<RegionId>,
+    pub(super) lanes: Lanes,
+    /// For each lane, the deepest region in which it can act.
+    pub(super) leaves: Vec<RegionId>,
+    /// For each lane, the region whose lock it keeps: its leaf, or an ancestor of that.
+    pub(super) homes: Vec<RegionId>,
+    /// For each lane, whether it has a guard.
+    pub(super) guarded: Vec<bool>,
+    /// For the lanes of streams, the region and the place in it that count their messages.
+    pub(super) counters: FxHashMap<LaneId, (RegionId, usize)>,
+    /// How many regions a run has. Those that `parents` does not list only count.
+    pub(super) regions: usize,
+    pub(super) first_edges: Arc<[FirstEdges]>,
+    /// For each state that stands for a running `par`.
+    pub(super) rounds: Vec<Option<Box<Round>>>,
+    /// The automaton of each `each`, and how many of them are in no other.
+    pub(super) bodies: Vec<Body>,
+    pub(super) outermost: usize,
+    /// For each lane inside an `each`.
+    pub(super) paths: FxHashMap<LaneId, Arc<Path>>,
+    /// For the guards that are only patterns, the length that they ask for, and whether exactly.
+    pub(super) shapes: Vec<Option<(usize, bool)>>,
+}
+
+#[inline]
+fn part<'a, T>(all: &'a [T], range: &Range<u32>) -> &'a [T] {
+    &all[range.start as usize..range.end as usize]
+}
+
+impl Tables {
+    /// Fills in what follows from the automata and the homes.
+    pub(super) fn finish(&mut self) {
+        let first_edges = |state| {
+            let mut first = [Edge::NONE; 3];
+            for edge in self.edges(state).iter().rev().filter(|_| !self.row(state).defers) {
+                first[edge.key.column()] =
+                    if edge.target & DECISION == 0 { *edge } else { Edge::NONE };
+            }
+            FirstEdges::new(first)
+        };
+        self.first_edges = (0..self.rows.len() as StateId).map(first_edges).collect();
+        self.rounds = self.rounds();
+        self.guarded = vec![false; self.homes.len()];
+        self.regions = self.parents.len();
+        let mut taken = vec![0; self.regions];
+        for edge in &self.edges {
+            let lane = edge.key.lane();
+            self.guarded[lane as usize] |= edge.target & DECISION != 0;
+            if edge.key == Key::new(lane, Kind::Recv, true) && self.lanes.each_on(lane).is_none() {
+                self.counters.entry(lane).or_insert_with(|| {
+                    let home = self.homes[lane as usize];
+                    taken[home as usize] += 1;
+                    if taken[home as usize] <= COUNTERS {
+                        return (home, taken[home as usize] - 1);
+                    }
+                    self.regions += 1;
+                    (self.regions as RegionId - 1, 0)
+                });
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn decision(&self, target: u32) -> &Decision {
+        &self.decisions[(target ^ DECISION) as usize]
+    }
+
+    #[inline]
+    pub(super) fn row(&self, state: StateId) -> &Row {
+        &self.rows[state as usize]
+    }
+
+    #[inline]
+    pub(super) fn edges(&self, state: StateId) -> &[Edge] {
+        part(&self.edges, &self.row(state).edges)
+    }
+
+    #[inline]
+    pub(super) fn entries(&self, state: StateId) -> &[Entry] {
+        part(&self.entries, &self.row(state).entries)
+    }
+
+    #[inline]
+    pub(super) fn branches(&self, par: ParId) -> &[Branch] {
+        &self.pars[par as usize]
+    }
+
+    pub(super) fn offers(&self, state: StateId) -> &[Offer] {
+        part(&self.offers, &self.row(state).offers)
+    }
+
+    #[inline]
+    pub(super) fn target(&self, state: StateId, key: Key, label: LabelId) -> Option<u32> {
+        let mut edges = self.edges(state);
+        if edges.len() > 8 {
+            let found = |label| {
+                edges.binary_search_by_key(&(key, label), |edge| (edge.key, edge.label)).ok()
+            };
+            edges = &edges[found(label).or_else(|| found(ANY_LABEL))?..];
+        }
+        edges.iter().find(|edge| edge.matches(key, label)).map(|edge| edge.target)
+    }
+
+    /// The child of `region` under which `below` lies, if it lies under `region` at all.
+    #[inline]
+    pub(super) fn toward(&self, region: RegionId, mut below: RegionId) -> Option<RegionId> {
+        // A parent is numbered before its children.
+        while below > region {
+            let parent = self.parents[below as usize];
+            if parent == region {
+                return Some(below);
+            }
+            below = parent;
+        }
+        None
+    }
+
+    /// Calls `visit` on `state` and on the start of every branch that it can begin, at any depth.
+    pub(super) fn openings(&self, state: StateId, visit: &mut impl FnMut(StateId)) {
+        visit(state);
+        for entry in self.entries(state) {
+            self.branches(entry.par).iter().for_each(|branch| self.openings(branch.start, visit));
+        }
+    }
+
+    /// Calls `visit` on each state to which an edge of `state` leads.
+    pub(super) fn successors(&self, state: StateId, visit: &mut impl FnMut(StateId)) {
+        self.edges(state).iter().for_each(|edge| self.outcomes(edge.target, visit));
+    }
+
+    fn outcomes(&self, target: u32, visit: &mut impl FnMut(StateId)) {
+        if target & DECISION == 0 {
+            visit(target);
+        } else if target != NOWHERE {
+            let decision = self.decision(target);
+            self.outcomes(decision.yes, visit);
+            self.outcomes(decision.no, visit);
+        }
+    }
+}

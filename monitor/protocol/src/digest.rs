@@ -1,0 +1,125 @@
+//! What the compiled engine needs of a message, found without building its value.
+
+use super::compiled::OTHER_LABEL;
+use super::expr::Expr;
+use super::terms::LabelId;
+use crate::Message;
+use protoll_core::derived::integer;
+use serde_json::Value;
+
+/// What the protocol needs of one message.
+#[derive(Clone, Copy, Debug)]
+pub struct Digest {
+    pub(super) label: LabelId,
+    /// Which of the fields below are known.
+    pub(super) probe: Probe,
+    /// How many items the value has, or `u16::MAX` for more.
+    pub(super) length: u16,
+    pub(super) key: i64,
+}
+
+/// What a digest finds out beside the label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    Nothing,
+    /// The key, which is the whole value.
+    Whole,
+    /// The length of the value, which is an array.
+    Length,
+    /// That length, and the key, which is this item.
+    Item(u8),
+}
+
+impl Probe {
+    /// The probe that finds a key in this `part` of the message, if there is one.
+    pub(super) fn of(part: &Expr) -> Option<Probe> {
+        match part {
+            Expr::Message => Some(Probe::Whole),
+            Expr::Part(whole, index) if **whole == Expr::Message => match &**index {
+                Expr::Const(index) => Some(Probe::Item(index.as_u64()?.try_into().ok()?)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The probe that finds all that both do, if there is one.
+    pub(super) fn and(self, other: Probe) -> Option<Probe> {
+        match (self, other) {
+            (Probe::Nothing, both) | (both, Probe::Nothing) => Some(both),
+            (Probe::Length, both @ Probe::Item(_)) | (both @ Probe::Item(_), Probe::Length) => {
+                Some(both)
+            }
+            _ => (self == other).then_some(self),
+        }
+    }
+}
+
+impl Default for Digest {
+    fn default() -> Digest {
+        Digest::of_label(OTHER_LABEL)
+    }
+}
+
+impl Digest {
+    #[inline]
+    pub(super) fn of_label(label: LabelId) -> Digest {
+        Digest { label, probe: Probe::Nothing, length: 0, key: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_message<M: Message + ?Sized>(
+        label: LabelId,
+        probe: Probe,
+        message: &M,
+    ) -> Digest {
+        let index = match probe {
+            Probe::Nothing => return Digest::of_label(label),
+            Probe::Whole => return Digest::new(label, probe, Some((0, whole(message)))),
+            Probe::Length => usize::MAX,
+            Probe::Item(index) => index.into(),
+        };
+        Digest::new(label, probe, message.item(index).or_else(|| built_item(message, index)))
+    }
+
+    #[inline]
+    pub(super) fn of_value(label: LabelId, probe: Probe, value: Option<&Value>) -> Digest {
+        let found = match probe {
+            Probe::Nothing => None,
+            Probe::Whole => Some((0, value.and_then(Value::as_i64))),
+            Probe::Length => item(value, usize::MAX),
+            Probe::Item(index) => item(value, index.into()),
+        };
+        Digest::new(label, probe, found)
+    }
+
+    /// From a length and a key. A key that is no small integer is left to the path that has the value.
+    #[inline(always)]
+    fn new(label: LabelId, probe: Probe, found: Option<(usize, Option<i64>)>) -> Digest {
+        match found {
+            Some((length, key)) if key.is_some() || probe == Probe::Length => {
+                let length = length.try_into().unwrap_or(u16::MAX);
+                Digest { label, probe, length, key: key.unwrap_or(0) }
+            }
+            _ => Digest::of_label(label),
+        }
+    }
+}
+
+/// As [`Message::item`].
+fn item(value: Option<&Value>, index: usize) -> Option<(usize, Option<i64>)> {
+    let items = value?.as_array()?;
+    Some((items.len(), items.get(index).and_then(Value::as_i64)))
+}
+
+// These two build a value. They are out of line, so that every send does not carry the code for that.
+
+#[inline(never)]
+fn built_item<M: Message + ?Sized>(message: &M, index: usize) -> Option<(usize, Option<i64>)> {
+    item(message.value().as_ref(), index)
+}
+
+#[inline(never)]
+fn whole<M: Message + ?Sized>(message: &M) -> Option<i64> {
+    integer(message.value())
+}

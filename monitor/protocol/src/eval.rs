@@ -1,0 +1,249 @@
+//! The values of expressions, while a protocol expands and when a guard judges a message.
+
+use super::action::Fault;
+use super::expr::{Expr, Operator};
+use super::reference::list::List;
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+use smallvec::SmallVec;
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+pub type Predicates = FxHashMap<String, Arc<dyn Fn(&[Value]) -> bool + Send + Sync>>;
+
+/// The values of the keys and lasting names in scope, the latest first. Each stands beside the
+/// expression that reads it.
+pub type Bindings = List<(Expr, Value)>;
+
+pub(super) static UNBOUND: Bindings = List::EMPTY;
+
+/// Whether `value` can name a conversation.
+pub(super) fn is_key(value: &Value) -> bool {
+    value.is_i64() || value.is_u64() || value.is_string() || value.is_boolean()
+}
+
+/// The value of an expression that uses only literals and the message, if it has one.
+pub(super) fn part<'a>(expr: &'a Expr, message: Option<&'a Value>) -> Option<Cow<'a, Value>> {
+    Context { message, ..Context::of(&[]) }.value(expr).ok()
+}
+
+/// Why an expression has no value.
+pub(super) enum Stuck {
+    Undefined(&'static str, Value),
+    Fault(Fault),
+}
+
+pub(super) struct Context<'a> {
+    pub slots: &'a [Value],
+    pub message: Option<&'a Value>,
+    pub predicates: Option<&'a Predicates>,
+    pub bindings: &'a Bindings,
+}
+
+/// Whether `guard` holds for a message with this `value`. One that cannot be evaluated does not.
+pub(super) fn holds(
+    guard: &Expr,
+    value: Option<&Value>,
+    bindings: &Bindings,
+    predicates: &Predicates,
+) -> Result<bool, Fault> {
+    match (Context { slots: &[], message: value, predicates: Some(predicates), bindings })
+        .truth(guard)
+    {
+        Ok(truth) => Ok(truth),
+        Err(Stuck::Undefined(..)) => Ok(false),
+        Err(Stuck::Fault(fault)) => Err(fault),
+    }
+}
+
+fn wrong<T>(expected: &'static str, found: &Value) -> Result<T, Stuck> {
+    Err(Stuck::Undefined(expected, found.clone()))
+}
+
+fn missing<T>() -> Result<T, Stuck> {
+    wrong("a value", &Value::Null)
+}
+
+fn select<'a>(whole: &'a Value, index: &Value) -> Result<&'a Value, Stuck> {
+    let part = match index {
+        Value::String(field) => whole.get(field),
+        _ => index.as_u64().and_then(|index| whole.get(usize::try_from(index).ok()?)),
+    };
+    part.map_or_else(missing, Ok)
+}
+
+/// Whether an array of `items` fits an [`Expr::Shape`].
+#[inline]
+pub(super) fn has_shape(items: usize, length: usize, exact: bool) -> bool {
+    items == length || (items > length && !exact)
+}
+
+impl<'a> Context<'a> {
+    /// For an expression outside a guard.
+    pub fn of(slots: &'a [Value]) -> Self {
+        Context { slots, message: None, predicates: None, bindings: &UNBOUND }
+    }
+
+    pub fn truth(&self, expr: &'a Expr) -> Result<bool, Stuck> {
+        let value = self.value(expr)?;
+        value.as_bool().map_or_else(|| wrong("`true` or `false`", &value), Ok)
+    }
+
+    pub fn integer(&self, expr: &'a Expr) -> Result<i64, Stuck> {
+        let value = self.value(expr)?;
+        value.as_i64().map_or_else(|| wrong("a whole number", &value), Ok)
+    }
+
+    /// A role or a label.
+    pub fn name(&self, expr: &'a Expr) -> Result<Cow<'a, str>, Stuck> {
+        match self.value(expr)? {
+            Cow::Borrowed(Value::String(name)) => Ok(Cow::Borrowed(name)),
+            Cow::Owned(Value::String(name)) => Ok(Cow::Owned(name)),
+            other => wrong("the name of a role or a label", &other),
+        }
+    }
+
+    pub fn value(&self, expr: &'a Expr) -> Result<Cow<'a, Value>, Stuck> {
+        Ok(Cow::Owned(match expr {
+            Expr::Const(value) => return Ok(Cow::Borrowed(value)),
+            Expr::Slot(slot) => return Ok(Cow::Borrowed(&self.slots[*slot])),
+            Expr::Message => return self.message.map_or_else(missing, |v| Ok(Cow::Borrowed(v))),
+            Expr::Key(_) | Expr::Name(_) => {
+                let bound = self.bindings.iter().find(|(name, _)| name == expr);
+                return bound.map_or_else(missing, |(_, value)| Ok(Cow::Borrowed(value)));
+            }
+            Expr::Part(whole, index) => {
+                let index = self.value(index)?;
+                return match self.value(whole)? {
+                    Cow::Borrowed(whole) => select(whole, &index).map(Cow::Borrowed),
+                    Cow::Owned(whole) => select(&whole, &index).cloned().map(Cow::Owned),
+                };
+            }
+            &Expr::Shape { length, exact } => {
+                let items = self.message.and_then(Value::as_array);
+                items.is_some_and(|items| has_shape(items.len(), length, exact)).into()
+            }
+            Expr::Same(value, key) => (self.value(value)? == self.value(key)?).into(),
+            Expr::Member(family, indices) => self.member(family, indices)?.into(),
+            Expr::Not(inner) => (!self.truth(inner)?).into(),
+            Expr::Negate(inner) => arithmetic(Operator::Subtract, &0.into(), &*self.value(inner)?)?,
+            Expr::Chain(first, rest) => self.chain(first, rest)?,
+            Expr::Predicate(name, args) => self.call(name, args)?.into(),
+        }))
+    }
+
+    fn member(&self, family: &'a Expr, indices: &'a [Expr]) -> Result<String, Stuck> {
+        use std::fmt::Write;
+        /// A call that adds an index each time round would otherwise need memory without bound.
+        const MAX_NAME: usize = 1024;
+        let family = self.name(family)?;
+        let mut name = String::with_capacity(family.len() + 8);
+        name.push_str(&family);
+        for index in indices {
+            write!(name, "[{}]", self.integer(index)?).expect("a string takes any text");
+        }
+        if name.len() > MAX_NAME {
+            return wrong("a role's name within the limit of 1024 bytes", &name.len().into());
+        }
+        Ok(name)
+    }
+
+    fn chain(&self, first: &'a Expr, rest: &'a [(Operator, Expr)]) -> Result<Value, Stuck> {
+        if let [(operator @ (Operator::And | Operator::Or), _), ..] = rest {
+            let decisive = *operator == Operator::Or;
+            for operand in std::iter::once(first).chain(rest.iter().map(|(_, operand)| operand)) {
+                if self.truth(operand)? == decisive {
+                    return Ok(decisive.into());
+                }
+            }
+            return Ok((!decisive).into());
+        }
+        let mut left = self.value(first)?;
+        for (operator, right) in rest {
+            let right = self.value(right)?;
+            left = Cow::Owned(match operator {
+                Operator::Equal => equal(&left, &right)?.into(),
+                Operator::Unequal => (!equal(&left, &right)?).into(),
+                Operator::Less => order(&left, &right)?.is_lt().into(),
+                Operator::AtMost => order(&left, &right)?.is_le().into(),
+                Operator::Greater => order(&left, &right)?.is_gt().into(),
+                Operator::AtLeast => order(&left, &right)?.is_ge().into(),
+                _ => arithmetic(*operator, &left, &right)?,
+            });
+        }
+        Ok(left.into_owned())
+    }
+
+    fn call(&self, name: &str, args: &'a [Expr]) -> Result<bool, Stuck> {
+        let args = args.iter().map(|arg| self.value(arg).map(Cow::into_owned));
+        let args = args.collect::<Result<SmallVec<[Value; 4]>, _>>()?;
+        let Some(predicate) = self.predicates.and_then(|all| all.get(name)) else {
+            return wrong("a registered predicate", &name.into());
+        };
+        // The engine's locks are held here, so a panic must not unwind through them.
+        catch_unwind(AssertUnwindSafe(|| predicate(&args))).map_err(|panic| {
+            let said = crate::primitive::panic_message(&*panic);
+            Stuck::Fault(Fault::Panic(format!("the predicate `{name}` panicked: {said}")))
+        })
+    }
+}
+
+fn equal(left: &Value, right: &Value) -> Result<bool, Stuck> {
+    match (left, right) {
+        (Value::Array(_), Value::Array(_)) | (Value::Object(_), Value::Object(_)) => {
+            Ok(left == right)
+        }
+        _ => Ok(order(left, right)?.is_eq()),
+    }
+}
+
+fn order(left: &Value, right: &Value) -> Result<Ordering, Stuck> {
+    let ordering = match (left, right) {
+        (Value::Number(left), Value::Number(right)) => match (left.as_i128(), right.as_i128()) {
+            (Some(left), Some(right)) => Some(left.cmp(&right)),
+            _ => left.as_f64().partial_cmp(&right.as_f64()),
+        },
+        (Value::String(left), Value::String(right)) => Some(left.cmp(right)),
+        (Value::Bool(left), Value::Bool(right)) => Some(left.cmp(right)),
+        _ => None,
+    };
+    ordering.map_or_else(
+        || wrong("values of one type on both sides", if left.is_string() { left } else { right }),
+        Ok,
+    )
+}
+
+fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Result<Value, Stuck> {
+    let (Value::Number(a), Value::Number(b)) = (left, right) else {
+        return wrong("a number", if left.is_number() { right } else { left });
+    };
+    if matches!(operator, Operator::Divide | Operator::Remainder) && b.as_f64() == Some(0.0) {
+        return wrong("a divisor other than zero", right);
+    }
+    let result = if let (Some(a), Some(b)) = (a.as_i128(), b.as_i128()) {
+        let result = match operator {
+            Operator::Add => a.checked_add(b),
+            Operator::Subtract => a.checked_sub(b),
+            Operator::Multiply => a.checked_mul(b),
+            Operator::Divide => a.checked_div_euclid(b),
+            _ => a.checked_rem_euclid(b),
+        };
+        result.and_then(serde_json::Number::from_i128)
+    } else {
+        a.as_f64().zip(b.as_f64()).and_then(|(a, b)| {
+            serde_json::Number::from_f64(match operator {
+                Operator::Add => a + b,
+                Operator::Subtract => a - b,
+                Operator::Multiply => a * b,
+                Operator::Divide => a / b,
+                _ => a.rem_euclid(b),
+            })
+        })
+    };
+    result.map_or_else(
+        || wrong("operands whose result fits in 64 bits", left),
+        |number| Ok(number.into()),
+    )
+}

@@ -1,0 +1,315 @@
+//! Expressions: their tree and their grammar.
+
+use super::syntax::{Binder, BinderId};
+use crate::source::{Cursor, SourceError, Span};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    /// Names of roles and labels are strings.
+    Const(Value),
+    /// A parameter or an index, by its slot in the environment.
+    Slot(usize),
+    /// The value of the message that a guard judges.
+    Message,
+    /// The name of a conversation, by how many named `each`es enclose its own.
+    Key(usize),
+    /// A name that an earlier message bound.
+    Name(BinderId),
+    /// An element of an array or a field of an object.
+    Part(Box<Expr>, Box<Expr>),
+    /// Whether the message's value is an array of this length, or of at least that.
+    Shape {
+        length: usize,
+        exact: bool,
+    },
+    /// Whether a value is the key of a conversation. Unlike `==`, it tells `1.0` from `1`.
+    Same(Box<Expr>, Box<Expr>),
+    /// A member of a family of roles.
+    Member(Box<Expr>, Vec<Expr>),
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    /// Operators of one precedence, from the left. It is flat so that a long sum is not deep.
+    Chain(Box<Expr>, Vec<(Operator, Expr)>),
+    Predicate(String, Vec<Expr>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operator {
+    Or,
+    And,
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+/// Loosest first. A token comes before those that it starts with.
+const LEVELS: [&[(&str, Operator)]; 5] = {
+    use Operator::*;
+    [
+        &[("||", Or)],
+        &[("&&", And)],
+        &[
+            ("==", Equal),
+            ("!=", Unequal),
+            ("<=", AtMost),
+            (">=", AtLeast),
+            ("<", Less),
+            (">", Greater),
+        ],
+        &[("+", Add), ("-", Subtract)],
+        &[("*", Multiply), ("/", Divide), ("%", Remainder)],
+    ]
+};
+const COMPARISONS: usize = 2;
+
+/// The bytes that a copy of `value` takes from the heap, roughly.
+fn heap_bytes(value: &Value) -> usize {
+    let boxed = |value| size_of::<Value>() + heap_bytes(value);
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(boxed).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + boxed(value)).sum(),
+        _ => 0,
+    }
+}
+
+impl Expr {
+    /// The expressions directly inside it.
+    pub fn parts(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Const(_) | Expr::Slot(_) | Expr::Message | Expr::Shape { .. } => Vec::new(),
+            Expr::Key(_) | Expr::Name(_) => Vec::new(),
+            Expr::Not(inner) | Expr::Negate(inner) => vec![inner],
+            Expr::Part(left, right) | Expr::Same(left, right) => vec![left, right],
+            Expr::Member(family, indices) => [&**family].into_iter().chain(indices).collect(),
+            Expr::Chain(first, rest) => {
+                [&**first].into_iter().chain(rest.iter().map(|(_, expr)| expr)).collect()
+            }
+            Expr::Predicate(_, args) => args.iter().collect(),
+        }
+    }
+
+    /// Whether `test` holds for it or for anything inside it.
+    pub fn mentions(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
+        test(self) || self.parts().into_iter().any(|part| part.mentions(test))
+    }
+
+    /// The parts that `&&` joins, or else the whole.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Chain(_, rest) if rest[0].0 == Operator::And => {
+                self.parts().into_iter().flat_map(Expr::conjuncts).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
+    /// Whether it is a test that a pattern makes, or that names a conversation.
+    pub fn is_pattern(&self) -> bool {
+        matches!(self, Expr::Shape { .. } | Expr::Same(..))
+    }
+
+    /// Joins `parts` with `&&`.
+    pub fn all(parts: impl IntoIterator<Item = Expr>) -> Option<Expr> {
+        let mut parts = parts.into_iter();
+        let first = parts.next()?;
+        let rest: Vec<_> = parts.map(|part| (Operator::And, part)).collect();
+        Some(if rest.is_empty() { first } else { Expr::Chain(Box::new(first), rest) })
+    }
+
+    /// The bytes of the values that it mentions, and `per_node` more for each of its parts.
+    pub fn bytes(&self, slots: &[Value], per_node: usize) -> usize {
+        let own = match self {
+            Expr::Const(value) => heap_bytes(value),
+            Expr::Slot(slot) => heap_bytes(&slots[*slot]),
+            Expr::Predicate(name, _) => name.len(),
+            _ => 0,
+        };
+        per_node + own + self.parts().iter().map(|part| part.bytes(slots, per_node)).sum::<usize>()
+    }
+
+    /// The same expression with each slot replaced by its value, and each key that has one.
+    pub fn close_over(&self, slots: &[Value], keys: &[Option<i64>]) -> Expr {
+        let one = |expr: &Expr| Box::new(expr.close_over(slots, keys));
+        let all = |exprs: &[Expr]| exprs.iter().map(|expr| expr.close_over(slots, keys)).collect();
+        match self {
+            Expr::Slot(slot) => Expr::Const(slots[*slot].clone()),
+            Expr::Key(depth) => keys[*depth].map_or(self.clone(), |key| Expr::Const(key.into())),
+            Expr::Const(_) | Expr::Message | Expr::Name(_) | Expr::Shape { .. } => self.clone(),
+            Expr::Part(whole, index) => Expr::Part(one(whole), one(index)),
+            Expr::Same(value, key) => Expr::Same(one(value), one(key)),
+            Expr::Member(family, indices) => Expr::Member(one(family), all(indices)),
+            Expr::Not(inner) => Expr::Not(one(inner)),
+            Expr::Negate(inner) => Expr::Negate(one(inner)),
+            Expr::Chain(first, rest) => {
+                Expr::Chain(one(first), rest.iter().map(|(op, expr)| (*op, *one(expr))).collect())
+            }
+            Expr::Predicate(name, args) => Expr::Predicate(name.clone(), all(args)),
+        }
+    }
+}
+
+/// The names that an expression may use.
+pub(super) struct Scope<'a> {
+    pub slots: &'a [&'a str],
+    /// The slots that name conversations, outermost first.
+    pub keys: &'a [usize],
+    pub guard: Option<GuardScope<'a>>,
+}
+
+pub(super) struct GuardScope<'a> {
+    /// The names in this message's pattern.
+    pub own: &'a [(&'a str, Expr)],
+    /// Those that earlier messages bound, the latest last.
+    pub lasting: &'a [BinderId],
+    pub binders: &'a mut [Binder],
+    pub predicates: &'a mut Vec<(String, Span)>,
+}
+
+impl Scope<'_> {
+    pub fn parse(&mut self, cursor: &mut Cursor<'_>) -> Result<Expr, SourceError> {
+        self.level(cursor, 0)
+    }
+
+    /// A slot if `name` is one, and otherwise the role or label of that name.
+    pub fn resolve(&self, name: &str) -> Expr {
+        let Some(slot) = self.slots.iter().rposition(|slot| *slot == name) else {
+            return Expr::Const(name.into());
+        };
+        self.keys.iter().position(|&key| key == slot).map_or(Expr::Slot(slot), Expr::Key)
+    }
+
+    /// Any `[index]` after the name of a role.
+    pub fn member(&mut self, cursor: &mut Cursor<'_>, family: Expr) -> Result<Expr, SourceError> {
+        let mut indices = Vec::new();
+        while cursor.eat("[") {
+            indices.push(self.nested(cursor, Self::parse)?);
+            cursor.expect("]")?;
+        }
+        Ok(if indices.is_empty() { family } else { Expr::Member(Box::new(family), indices) })
+    }
+
+    fn nested<T>(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        parse: impl FnOnce(&mut Self, &mut Cursor<'_>) -> Result<T, SourceError>,
+    ) -> Result<T, SourceError> {
+        cursor.enter()?;
+        let parsed = parse(self, cursor)?;
+        cursor.leave();
+        Ok(parsed)
+    }
+
+    fn level(&mut self, cursor: &mut Cursor<'_>, level: usize) -> Result<Expr, SourceError> {
+        let Some(operators) = LEVELS.get(level) else { return self.operand(cursor) };
+        let first = self.level(cursor, level + 1)?;
+        let mut rest = Vec::new();
+        while let Some(&(token, operator)) = operators.iter().find(|(token, _)| cursor.peek(token))
+        {
+            if level == COMPARISONS && !rest.is_empty() {
+                return Err(cursor.error("comparisons do not chain; join them with `&&`"));
+            }
+            cursor.eat(token);
+            rest.push((operator, self.level(cursor, level + 1)?));
+        }
+        Ok(if rest.is_empty() { first } else { Expr::Chain(Box::new(first), rest) })
+    }
+
+    fn operand(&mut self, cursor: &mut Cursor<'_>) -> Result<Expr, SourceError> {
+        let start = cursor.here();
+        let negative = cursor.eat("-");
+        if let Some(digits) = cursor.number() {
+            let number = number(&format!("{}{digits}", if negative { "-" } else { "" }));
+            return number.ok_or_else(|| {
+                cursor.error_at(cursor.since(start), "this number does not fit in 64 bits")
+            });
+        }
+        if negative {
+            Ok(Expr::Negate(Box::new(self.nested(cursor, Self::operand)?)))
+        } else if cursor.eat("!") {
+            Ok(Expr::Not(Box::new(self.nested(cursor, Self::operand)?)))
+        } else if cursor.eat("(") {
+            let inner = self.nested(cursor, Self::parse)?;
+            cursor.expect(")")?;
+            self.selections(cursor, inner)
+        } else if let Some(text) = cursor.quoted('"')? {
+            Ok(Expr::Const(text.into()))
+        } else {
+            self.named(cursor)
+        }
+    }
+
+    fn named(&mut self, cursor: &mut Cursor<'_>) -> Result<Expr, SourceError> {
+        let span = cursor.here();
+        let name = cursor.name().ok_or_else(|| cursor.expected("an expression"))?;
+        if let Ok(truth) = name.parse::<bool>() {
+            return Ok(Expr::Const(truth.into()));
+        }
+        if cursor.eat("(") {
+            let Some(guard) = &mut self.guard else {
+                return Err(cursor.error_at(
+                    span,
+                    format!("only a guard may call a predicate such as `{name}`"),
+                ));
+            };
+            guard.predicates.push((name.to_owned(), span));
+            let args = self
+                .nested(cursor, |scope, cursor| cursor.list(")", |cursor| scope.parse(cursor)))?;
+            return Ok(Expr::Predicate(name.to_owned(), args));
+        }
+        let resolved = self.resolve(name);
+        let Some(guard) = &mut self.guard else { return self.member(cursor, resolved) };
+        let own = guard.own.iter().find(|(own, _)| *own == name);
+        let lasting = guard.lasting.iter().rfind(|&&binder| guard.binders[binder].name == name);
+        let whole = match (own, resolved, lasting) {
+            (Some((_, part)), ..) => part.clone(),
+            (None, Expr::Const(_), Some(&binder)) => {
+                guard.binders[binder].used = true;
+                Expr::Name(binder)
+            }
+            // A misspelt name would make the guard false for every message.
+            (None, Expr::Const(_), None) => {
+                let message = format!(
+                    "unknown name `{name}`; expected a parameter, an index, or a value bound as in \
+                     `Label({name})`, here or earlier in an enclosing block"
+                );
+                return Err(cursor.error_at(span, message));
+            }
+            (None, slot, _) => slot,
+        };
+        self.selections(cursor, whole)
+    }
+
+    /// In a guard, any `.field` and `[index]` after `whole`.
+    fn selections(&mut self, cursor: &mut Cursor<'_>, whole: Expr) -> Result<Expr, SourceError> {
+        let index = if self.guard.is_some() && cursor.eat(".") {
+            let field = cursor.name().ok_or_else(|| cursor.expected("the name of a field"))?;
+            Expr::Const(field.into())
+        } else if self.guard.is_some() && cursor.eat("[") {
+            let index = self.nested(cursor, Self::parse)?;
+            cursor.expect("]")?;
+            index
+        } else {
+            return Ok(whole);
+        };
+        let part = Expr::Part(Box::new(whole), Box::new(index));
+        self.nested(cursor, |scope, cursor| scope.selections(cursor, part))
+    }
+}
+
+fn number(text: &str) -> Option<Expr> {
+    Some(Expr::Const(if text.contains(['.', 'e', 'E']) {
+        serde_json::Number::from_f64(text.parse().ok()?)?.into()
+    } else {
+        text.parse::<i64>().ok()?.into()
+    }))
+}

@@ -1,0 +1,175 @@
+//! A protocol as a [`Checker`] of events.
+
+use super::explain::Deed;
+use super::replay::Replay;
+use super::{Engine, Fault, Kind, Protocol, Setup};
+use crate::trace::{Event, Op};
+use crate::{Checker, SourceError, Verdict};
+use serde_json::Value;
+use std::{fmt, ops::ControlFlow, sync::Arc};
+
+/// Chooses how a [`ProtocolMonitor`] runs its protocol. Made by [`Protocol::monitor`].
+///
+/// ```
+/// use protoll_monitor::{Checker, Protocol, Verdict};
+///
+/// let protocol = Protocol::parse("protocol fan(k) { par i in 0..k { hub -> leaf[i]: Go; } }")?;
+/// let monitor = protocol.monitor().entry("fan").param("k", 3).build()?;
+/// assert_eq!(monitor.verdict(), Verdict::Pending);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use]
+#[derive(Clone)]
+pub struct ProtocolMonitorBuilder {
+    #[doc(hidden)]
+    pub protocol: Protocol,
+    #[doc(hidden)]
+    pub setup: Setup,
+}
+
+impl ProtocolMonitorBuilder {
+    pub(super) fn new(protocol: &Protocol) -> Self {
+        ProtocolMonitorBuilder { protocol: protocol.clone(), setup: Setup::default() }
+    }
+
+    /// Starts at the protocol called `name`. The default is `main`, or the only one in the file.
+    pub fn entry(mut self, name: &str) -> Self {
+        self.setup.entry = Some(name.to_owned());
+        self
+    }
+
+    /// Gives a parameter of the entry its value. A role or a label is given as a string.
+    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.setup.params.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// Registers a predicate that guards may call.
+    pub fn predicate(
+        mut self,
+        name: &str,
+        test: impl Fn(&[Value]) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.setup.predicates.insert(name.to_owned(), Arc::new(test));
+        self
+    }
+
+    /// Uses the reference engine even if the protocol compiles, to cross-check a verdict.
+    pub fn reference_engine(mut self) -> Self {
+        self.setup.reference = true;
+        self
+    }
+
+    /// Notes in `witnessed` each statement that an action matches. That takes the reference engine.
+    #[doc(hidden)]
+    pub fn noting(mut self, witnessed: super::setup::Witnessed) -> Self {
+        self.setup.witnessed = Some(witnessed);
+        self.reference_engine()
+    }
+
+    /// Expands the protocol, and picks the engine that a session would.
+    pub fn build(self) -> Result<ProtocolMonitor, SourceError> {
+        let run = self.setup.start(&self.protocol)?;
+        Ok(ProtocolMonitor { replay: Replay::new(run), ended: None })
+    }
+}
+
+impl fmt::Debug for ProtocolMonitorBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProtocolMonitorBuilder")
+            .field("protocol", &self.protocol)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Judges recorded events by a protocol.
+///
+/// ```
+/// use protoll_monitor::trace::Reader;
+/// use protoll_monitor::{Checker, Protocol, Verdict};
+///
+/// let protocol = Protocol::parse("protocol main { a -> b: Ping; b -> a: Pong; }")?;
+/// let mut monitor = protocol.monitor().build()?;
+/// let mut trace = Reader::new("run.jsonl", &br#"{"op":"send","from":"b","to":"a","label":"Pong"}"#[..]);
+/// while let Some(event) = trace.read()? {
+///     if monitor.step(&event).is_break() {
+///         break;
+///     }
+/// }
+/// assert_eq!(monitor.verdict(), Verdict::Violated);
+/// assert!(monitor.explain().contains("a may send Ping to b"));
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+pub struct ProtocolMonitor {
+    replay: Replay,
+    /// The final verdict, and why.
+    ended: Option<(Verdict, String)>,
+}
+
+impl ProtocolMonitor {
+    /// The engine that runs the protocol.
+    pub fn engine(&self) -> Engine {
+        self.replay.run.engine()
+    }
+}
+
+impl Checker for ProtocolMonitor {
+    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
+        if let Some((verdict @ (Verdict::Violated | Verdict::Unknown), _)) = self.ended {
+            return ControlFlow::Break(verdict);
+        }
+        let (kind, from, to, label, value) = match &event.op {
+            Op::Send { from, to, label, value, .. } => {
+                (Kind::Send, from, to, label.as_deref(), value.as_deref())
+            }
+            Op::Sync { from, to, label, value } => {
+                (Kind::Sync, from, to, label.as_deref(), value.as_deref())
+            }
+            Op::Recv { from, to, .. } => (Kind::Recv, from, to, None, None),
+            Op::Close { from, to, .. } => (Kind::Close, from, to, None, None),
+            _ => return ControlFlow::Continue(()),
+        };
+        let deed = Deed { kind, from, to, label, value };
+        let Err((verdict, why)) = self.replay.take(deed, event.channel, event.at.as_deref()) else {
+            return ControlFlow::Continue(());
+        };
+        self.ended = Some((verdict, why));
+        ControlFlow::Break(verdict)
+    }
+
+    fn verdict(&self) -> Verdict {
+        if let Some((verdict, _)) = self.ended {
+            return verdict;
+        }
+        match self.replay.run.may_end() {
+            Ok(true) => Verdict::Satisfied,
+            Ok(false) => Verdict::Pending,
+            Err(_) => Verdict::Unknown,
+        }
+    }
+
+    fn finish(&mut self) -> Verdict {
+        let run = &self.replay.run;
+        let judge = || match run.unfinished(Vec::new())? {
+            Some(report) => Ok((Verdict::Violated, report)),
+            None => {
+                Ok((Verdict::Satisfied, run.pending().unwrap_or_else(|fault| fault.to_string())))
+            }
+        };
+        let unknown = |fault: Fault| (Verdict::Unknown, fault.to_string());
+        self.ended.get_or_insert_with(|| judge().unwrap_or_else(unknown)).0
+    }
+
+    fn explain(&self) -> String {
+        match &self.ended {
+            Some((_, why)) => why.clone(),
+            None => self.replay.run.pending().unwrap_or_else(|fault| fault.to_string()),
+        }
+    }
+}
+
+impl fmt::Debug for ProtocolMonitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProtocolMonitor").field("engine", &self.engine()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,286 @@
+//! The way into a run for the actions from one role to another.
+
+use super::action::{Fault, Kind};
+use super::compiled::{Compiled, Hopper, Lane, OTHER_LABEL, Region, Shortcut, Standing, Step};
+use super::digest::{Digest, Probe};
+use super::explain::{Deed, Refusal};
+use super::machine::End;
+use super::plan::Plan;
+use super::run::Run;
+use super::terms::LabelId;
+use crate::Message;
+use serde_json::Value;
+use std::sync::Arc;
+
+/// The protocol's answer to an action.
+pub enum Ruling<'a> {
+    /// The gate was called.
+    Allowed,
+    /// Nothing happened. Let go of the home, wait until this region is free, and ask again.
+    Busy(Option<&'a Region>),
+    Refused(Box<Refusal>),
+    Fault(Fault),
+}
+
+/// Nothing in a port changes, so every core keeps its own copy.
+pub struct Port {
+    /// Present if one lock, which the caller holds, serves all of its actions.
+    direct: Option<Lane>,
+    /// The shortcuts into conversations, for each end.
+    hoppers: [Box<[Hopper]>; 2],
+    /// The sender's and the receiver's. In a strict protocol both reach one machine.
+    ends: [End; 2],
+    /// The labels of which a digest must know more.
+    probes: Box<[(LabelId, Probe)]>,
+    plan: Arc<Plan>,
+    run: Arc<Run>,
+    from: Box<str>,
+    to: Box<str>,
+}
+
+/// The label and the value of a message.
+type Shown<'m> = (Option<&'m str>, Option<Value>);
+
+impl Port {
+    pub(super) fn new(run: &Arc<Run>, from: &str, to: &str) -> Port {
+        let ends = [from, to].map(|role| End::new(run.acquire(role), from, to));
+        let strict = ends[0].compiled().filter(|_| !run.is_causal());
+        let routes = ends.iter().filter_map(|end| end.route.as_ref());
+        Port {
+            direct: strict.and_then(|(engine, route)| engine.direct(route)),
+            hoppers: ends.each_ref().map(|end| {
+                let all = end.compiled().into_iter().flat_map(|(it, route)| it.hoppers(route));
+                all.collect()
+            }),
+            probes: routes.flat_map(|route| route.probes()).collect(),
+            ends,
+            plan: run.plan.clone(),
+            run: run.clone(),
+            from: from.into(),
+            to: to.into(),
+        }
+    }
+
+    /// The region whose lock the caller holds around each step. Without one, the port locks for itself.
+    #[inline(always)]
+    pub fn home(&self) -> Option<&Arc<Region>> {
+        self.direct.as_ref().map(|lane| &lane.region)
+    }
+
+    /// The shortcut for sends or for receives, if all of them take one lane. It is in a view
+    /// unless the port has a home, where one serves both.
+    pub fn shortcut(&self, kind: Kind) -> Option<Shortcut> {
+        let end = self.end(kind);
+        let lane = match self.run.is_causal() {
+            true => end.route.as_ref()?.only_lane()?.clone(),
+            false => self.direct.clone()?,
+        };
+        Some(Shortcut::new(lane, self.plan.clone(), end.machine.clone()))
+    }
+
+    /// Whether an empty digest will do for a receive.
+    pub fn is_plain(&self) -> bool {
+        self.direct.is_some() || self.ends[1].route.is_none()
+    }
+
+    #[inline(always)]
+    pub fn digest<M: Message + ?Sized>(&self, message: &M) -> Digest {
+        let label = self.plan.label(message.label());
+        if self.probes.is_empty() {
+            return Digest::of_label(label);
+        }
+        Digest::of_message(label, self.probe(label), message)
+    }
+
+    /// The digest of a message in a trace.
+    pub(super) fn digest_of(&self, label: Option<&str>, value: Option<&Value>) -> Digest {
+        let label = self.plan.label_of(label);
+        Digest::of_value(label, self.probe(label), value)
+    }
+
+    #[inline]
+    fn probe(&self, label: LabelId) -> Probe {
+        let found = self.probes.iter().find(|probe| probe.0 == label || probe.0 == OTHER_LABEL);
+        found.map_or(Probe::Nothing, |probe| probe.1)
+    }
+
+    /// The end of the role that acts.
+    #[inline(always)]
+    fn end(&self, kind: Kind) -> &End {
+        &self.ends[(kind == Kind::Recv) as usize]
+    }
+
+    /// Whether an action needs the consent of two views.
+    #[inline]
+    fn is_joint(&self, kind: Kind) -> bool {
+        kind == Kind::Sync && !Arc::ptr_eq(&self.ends[0].machine, &self.ends[1].machine)
+    }
+
+    #[inline(always)]
+    fn direct(&self) -> Option<(&Compiled, &Lane)> {
+        let lane = self.direct.as_ref()?;
+        Some((self.ends[0].compiled()?.0, lane))
+    }
+
+    /// Takes the action if it is plainly allowed. A `false` is no verdict, and changes nothing.
+    #[inline(always)]
+    pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
+        match self.direct() {
+            Some((engine, lane)) => engine.try_step(lane, kind, digest.label),
+            None => self.try_hop(kind, digest) || self.try_route(kind, digest),
+        }
+    }
+
+    #[inline(never)]
+    fn try_hop(&self, kind: Kind, digest: &Digest) -> bool {
+        matches!(kind, Kind::Send | Kind::Recv)
+            && self.hopper(kind, digest.label).and_then(|it| it.try_hop(kind, digest)).is_some()
+    }
+
+    /// As [`Port::try_step`] with no digest, for a send or a receive in a conversation.
+    #[inline(always)]
+    pub fn try_message(&self, kind: Kind, message: &impl Message) -> Option<()> {
+        self.hopper(kind, self.plan.label(message.label()))?.try_message(kind, message)
+    }
+
+    pub fn has_conversations(&self) -> bool {
+        self.hoppers.iter().any(|hoppers| !hoppers.is_empty())
+    }
+
+    #[inline(always)]
+    fn hopper(&self, kind: Kind, label: LabelId) -> Option<&Hopper> {
+        self.hoppers[(kind == Kind::Recv) as usize].iter().find(|hopper| hopper.label == label)
+    }
+
+    #[inline(never)]
+    fn try_route(&self, kind: Kind, digest: &Digest) -> bool {
+        let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
+        compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))
+    }
+
+    /// As [`Port::try_step`] for a port with a home, but only if `gate` agrees, as in [`Port::step`].
+    #[inline(always)]
+    pub fn try_gated(&self, kind: Kind, digest: &Digest, gate: &mut dyn FnMut() -> bool) -> bool {
+        self.direct().is_some_and(|(engine, lane)| engine.try_gated(lane, kind, digest.label, gate))
+    }
+
+    /// Judges an action. If the protocol allows it, calls `gate` once, with every lock held that
+    /// orders it against other actions, and moves on only if that agrees. `gate` must not unwind.
+    pub fn step(
+        &self,
+        kind: Kind,
+        digest: &Digest,
+        shown: &dyn Fn() -> Shown<'static>,
+        at: &dyn Fn() -> String,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> Ruling<'_> {
+        let notes = |role: &str| {
+            let history = format!(
+                "to see what {role} did before, record the session and run `protoll check` on the trace"
+            );
+            vec![format!("the call is at {}", at()), history]
+        };
+        // A message's value may be costly or private, so a report has it only if it mattered.
+        let matters = self.direct.as_ref().is_none_or(|lane| lane.guarded);
+        let shown = || match shown() {
+            (label, value) if matters => (label, value),
+            (label, _) => (label, None),
+        };
+        self.judge(kind, digest, &shown, &notes, gate)
+    }
+
+    /// [`Port::step`], where `notes` says what the caller knows of the role that is at fault.
+    pub(super) fn judge<'m>(
+        &self,
+        kind: Kind,
+        digest: &Digest,
+        shown: &dyn Fn() -> Shown<'m>,
+        notes: &dyn Fn(&str) -> Vec<String>,
+        gate: &mut dyn FnMut() -> bool,
+    ) -> Ruling<'_> {
+        let (mut side, joint) = ((kind == Kind::Recv) as usize, self.is_joint(kind));
+        let needs_message = match &self.direct {
+            Some(lane) => lane.guarded && kind != Kind::Recv,
+            None => self.ends[side..=side + joint as usize]
+                .iter()
+                .any(|end| end.needs_message(kind, digest)),
+        };
+        let message = needs_message.then(shown);
+        let deed = self.deed(kind, message.as_ref().unwrap_or(&(None, None)));
+        let step = if let Some((engine, lane)) = self.direct() {
+            let step = engine.step(lane, kind, digest.label, deed.value, gate);
+            if is_verdict(&step) {
+                lane.region.count();
+            }
+            step
+        } else if joint {
+            // Views are locked in the order of their names, so two rendezvous cannot wait for each other.
+            let (first, mut second) = ((self.from > self.to) as usize, None);
+            let is_objection = |step: &Step<'_>| matches!(step, Step::Refused(_) | Step::Fault(_));
+            let step = self.ends[first].take((deed, digest), is_objection, &mut || {
+                let step =
+                    second.insert(self.ends[1 - first].take((deed, digest), is_verdict, gate));
+                matches!(step, Step::Taken)
+            });
+            side = if second.is_some() { 1 - first } else { first };
+            second.unwrap_or(step)
+        } else {
+            self.ends[side].take((deed, digest), is_verdict, gate)
+        };
+        match step {
+            Step::Taken | Step::Vetoed => Ruling::Allowed,
+            Step::Busy(region) => Ruling::Busy(region),
+            Step::Fault(fault) => Ruling::Fault(fault),
+            Step::Refused(standing) => {
+                let message = message.unwrap_or_else(shown);
+                let refusal =
+                    self.refusal(side, (self.deed(kind, &message), digest), standing, notes);
+                refusal.map_or_else(Ruling::Fault, Ruling::Refused)
+            }
+        }
+    }
+
+    fn deed<'a>(&'a self, kind: Kind, (label, value): &'a Shown<'_>) -> Deed<'a> {
+        Deed { kind, from: &self.from, to: &self.to, label: *label, value: value.as_ref() }
+    }
+
+    #[cold]
+    fn refusal(
+        &self,
+        side: usize,
+        (deed, digest): (Deed<'_>, &Digest),
+        standing: Option<Box<Standing>>,
+        notes: &dyn Fn(&str) -> Vec<String>,
+    ) -> Result<Box<Refusal>, Fault> {
+        let viewer = self.run.is_causal().then_some([deed.from, deed.to][side]);
+        let (outlook, awaits) =
+            self.ends[side].explain((deed, digest), standing, viewer.is_none())?;
+        let mut notes = notes(viewer.unwrap_or(deed.role()));
+        if awaits {
+            let hint = "this is refused only because an earlier message has not been received yet; \
+                        if messages may queue, write `causal protocol`";
+            notes.insert(notes.len().min(1), hint.to_owned());
+        }
+        Ok(Box::new(self.run.reporter.refusal(outlook, (deed, viewer), notes)))
+    }
+
+    /// Learns of a refused action that happens all the same. The caller holds the home's lock.
+    pub fn overlook(&self, kind: Kind, digest: &Digest) {
+        match self.direct() {
+            _ if kind != Kind::Recv => {}
+            Some((_, lane)) => lane.note(kind),
+            None => self.ends[1].overlook(digest),
+        }
+    }
+}
+
+fn is_verdict(step: &Step<'_>) -> bool {
+    !matches!(step, Step::Busy(_))
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        self.run.release(&self.from);
+        self.run.release(&self.to);
+    }
+}

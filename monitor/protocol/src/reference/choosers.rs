@@ -1,0 +1,175 @@
+//! What the reference engine asks of a state: to take an action, or to list those it allows.
+
+use super::each::{Conversations, Name};
+use super::rewrite::{Chooser, Sent};
+use crate::action::{Fault, Kind, Offer};
+use crate::eval::{self, Bindings};
+use crate::explain::{Allowed, Deed, Outlook, SHOWN, conversation};
+use crate::expr::Expr;
+use crate::source::Span;
+use crate::terms::{Each, Keyed, LabelId, Node, Terms};
+use serde_json::Value;
+use std::sync::Arc;
+
+/// A statement that an action matched, and which of its labels. A `close` and `_` have none.
+pub type Taken = (Span, Option<Arc<str>>);
+
+fn each_of<'t>(terms: &'t Terms, all: &Conversations) -> &'t Each {
+    let Node::Each(each) = terms.nodes[all.term] else { unreachable!("not an each") };
+    &terms.eaches[each as usize]
+}
+
+fn has_label(terms: &Terms, label: Option<LabelId>, deed: Deed<'_>) -> bool {
+    label.is_none_or(|label| Some(&*terms.labels[label]) == deed.label)
+}
+
+/// The conversations to which `deed` may belong. Two statements may find their keys in different places.
+fn named_by(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Option<Name>> {
+    let mut names = Vec::new();
+    for namer in &keyed.namers {
+        let fits =
+            namer.is_close == (deed.kind == Kind::Close) && has_label(terms, namer.label, deed);
+        let Some(indices) = fits.then(|| terms.route(namer.channel, deed.from, deed.to)).flatten()
+        else {
+            continue;
+        };
+        let key = match &namer.part {
+            Some(part) => eval::part(part, deed.value).map(|key| key.into_owned()),
+            None => indices.iter().find(|index| index.0 == keyed.depth).map(|index| index.1.into()),
+        };
+        let is_here = |key: &Value| key.as_i64().is_none_or(|key| !keyed.except.contains(&key));
+        let name = key.filter(eval::is_key).filter(is_here).map(Name::Key);
+        if name.is_some() && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// Every open conversation, and one that has not begun.
+fn all_and_new(all: &Conversations) -> Vec<Option<Name>> {
+    all.open.iter().map(|(name, _)| Some(name.clone())).chain([None]).collect()
+}
+
+/// Takes one action wherever it fits.
+pub(super) struct Matcher<'a> {
+    pub deed: Deed<'a>,
+    pub taken: Vec<Taken>,
+}
+
+impl Chooser for Matcher<'_> {
+    fn takes(
+        &mut self,
+        terms: &Terms,
+        Offer { kind, pattern }: Offer,
+        owed: Option<&Sent>,
+        bindings: &Bindings,
+    ) -> Result<bool, Fault> {
+        let deed = self.deed;
+        if kind != deed.kind || (owed.is_none() && !has_label(terms, pattern.label, deed)) {
+            return Ok(false);
+        }
+        let is_bound = |&(depth, index): &(usize, i64)| {
+            bindings.iter().any(|(name, key)| *name == Expr::Key(depth) && *key == index)
+        };
+        let route = terms.route(pattern.channel, deed.from, deed.to);
+        if !route.is_some_and(|indices| indices.iter().all(is_bound)) {
+            return Ok(false);
+        }
+        if let Some(owed) = owed {
+            return Ok((owed.label.as_deref(), owed.value.as_ref()) == (deed.label, deed.value));
+        }
+        if let Some(guard) = pattern.guard
+            && !eval::holds(&terms.guards[guard], deed.value, bindings, &terms.predicates)?
+        {
+            return Ok(false);
+        }
+        if kind != Kind::Recv {
+            self.taken.push((pattern.span, pattern.label.map(|label| terms.labels[label].clone())));
+        }
+        Ok(true)
+    }
+
+    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+        match &each_of(terms, all).key {
+            Some(keyed) => named_by(terms, keyed, self.deed),
+            None => all_and_new(all),
+        }
+    }
+}
+
+/// Takes nothing, and notes what is allowed.
+pub(super) struct Lister<'a> {
+    near: Option<Deed<'a>>,
+    /// The name of the `each` being listed at each depth.
+    names: Vec<Arc<str>>,
+    pub outlook: Outlook,
+}
+
+impl<'a> Lister<'a> {
+    pub fn new(near: Option<Deed<'a>>) -> Self {
+        Lister { near, names: Vec::new(), outlook: Outlook::default() }
+    }
+}
+
+impl Chooser for Lister<'_> {
+    fn takes(
+        &mut self,
+        terms: &Terms,
+        offer: Offer,
+        _: Option<&Sent>,
+        bindings: &Bindings,
+    ) -> Result<bool, Fault> {
+        let mut keys = Vec::new();
+        for (name, key) in bindings.iter() {
+            if let Expr::Key(depth) = *name {
+                keys.insert(0, (depth, self.names[depth].clone(), key.clone()));
+            }
+        }
+        self.outlook.allowed.push(Allowed::new(terms, offer, &keys));
+        Ok(false)
+    }
+
+    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+        let each = each_of(terms, all);
+        self.outlook.open += all.unfinished;
+        if let Some(keyed) = &each.key {
+            self.names.resize(keyed.depth + 1, keyed.name.clone());
+            self.names[keyed.depth] = keyed.name.clone();
+            let named = self.near.map(|deed| named_by(terms, keyed, deed)).unwrap_or_default();
+            if let Some(Some(Name::Key(key))) = named.first() {
+                let own = conversation([(&*keyed.name, key)]);
+                let outer = self.outlook.named.take().filter(|_| keyed.depth > 0);
+                self.outlook.named =
+                    Some(outer.map_or(own.clone(), |outer| format!("{outer}, {own}")));
+                return named;
+            }
+        }
+        // Nested conversations would otherwise multiply the list.
+        let most = if self.outlook.allowed.len() > 16 * SHOWN { 1 } else { SHOWN };
+        let open = all.open.iter().filter(|(_, open)| !open.may_end || all.unfinished == 0);
+        open.take(most).map(|(name, _)| Some(name.clone())).chain([None]).collect()
+    }
+}
+
+/// Takes the first receive that is owed.
+#[derive(Default)]
+pub(super) struct FirstReceive {
+    found: bool,
+}
+
+impl Chooser for FirstReceive {
+    fn takes(
+        &mut self,
+        _: &Terms,
+        _: Offer,
+        owed: Option<&Sent>,
+        _: &Bindings,
+    ) -> Result<bool, Fault> {
+        Ok(owed.is_some() && !std::mem::replace(&mut self.found, true))
+    }
+
+    fn conversations(&mut self, _: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+        all.open.iter().take(SHOWN).map(|(name, _)| Some(name.clone())).collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! The reference engine: it rewrites terms as the language's rules read.
+//!
+//! It runs every protocol and every view, and is the oracle for the compiled engine. A choice is
+//! not made early, so a run is in a set of states: all those that fit the actions so far.
+
+mod choosers;
+mod each;
+pub mod list;
+mod map;
+pub mod rewrite;
+
+pub use choosers::Taken;
+
+use super::action::{Fault, Kind};
+use super::explain::{Deed, Outlook};
+use super::terms::{Node, TermId, Terms};
+use choosers::{FirstReceive, Lister, Matcher};
+use rewrite::{MAX_STATES, Rewrite, Sent, State, Todo};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+/// Comparing every two live states pays only while they are few.
+const COMPARED_STATES: usize = 32;
+/// How many queued messages a report receives in all states, to see whether they alone held an action back.
+const DRAINED_MESSAGES: usize = 64;
+
+pub struct Reference {
+    pub terms: Terms,
+    states: Vec<State>,
+}
+
+/// The states after an action that the protocol allows.
+pub struct Successor {
+    states: Vec<State>,
+    /// The statements that it matched.
+    pub taken: Vec<Taken>,
+}
+
+impl Reference {
+    pub fn new(terms: Terms) -> Reference {
+        Reference { states: vec![rewrite::initial(&terms)], terms }
+    }
+
+    /// Where `deed` would lead, if the protocol allows it. A receive must show its message.
+    pub fn prepare(&mut self, deed: Deed<'_>) -> Result<Option<Successor>, Fault> {
+        successor(&mut self.terms, &self.states, deed)
+    }
+
+    pub fn commit(&mut self, successor: Successor) {
+        self.states = successor.states;
+    }
+
+    /// Whether a new engine would behave the same. A `false` is always safe.
+    pub fn is_at_start(&mut self) -> bool {
+        let [state] = &self.states[..] else { return false };
+        let mut term: TermId = self.terms.root;
+        while *state != State::EMPTY.push(Todo::Term(term)) {
+            let Node::Call(call) = self.terms.nodes[term] else {
+                let mut nothing = FirstReceive::default();
+                let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut nothing);
+                return rewrite
+                    .unfolded(term, &list::List::EMPTY)
+                    .is_ok_and(|start| start == *state);
+            };
+            let Ok(body) = self.terms.body(call) else { return false };
+            term = body;
+        }
+        true
+    }
+
+    /// What may come next. Of many conversations it shows those that `near` names, or else a few.
+    pub fn outlook(&mut self, near: Option<Deed<'_>>) -> Result<Outlook, Fault> {
+        let mut lister = Lister::new(near);
+        let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut lister);
+        self.states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new()))?;
+        Ok(Outlook { may_end: self.may_end()?, ..lister.outlook })
+    }
+
+    pub fn may_end(&mut self) -> Result<bool, Fault> {
+        self.states
+            .iter()
+            .try_fold(false, |any, state| Ok(any || rewrite::may_end(&mut self.terms, state)?))
+    }
+
+    /// Whether `deed` would be allowed once the messages in flight are received.
+    pub fn awaits_receives(&mut self, deed: Deed<'_>) -> Result<bool, Fault> {
+        let mut states = self.states.clone();
+        states.truncate(COMPARED_STATES);
+        let share = DRAINED_MESSAGES / states.len();
+        for state in &mut states {
+            for _ in 0..share {
+                let (mut first, mut next) = (FirstReceive::default(), Vec::new());
+                Rewrite::new(&mut self.terms, Arc::default(), &mut first)
+                    .state(state, &mut next)?;
+                let Some(received) = next.pop() else { break };
+                *state = received;
+            }
+        }
+        Ok(successor(&mut self.terms, &states, deed)?.is_some())
+    }
+}
+
+fn successor(
+    terms: &mut Terms,
+    states: &[State],
+    deed: Deed<'_>,
+) -> Result<Option<Successor>, Fault> {
+    let message = Arc::new(Sent { label: deed.label.map(Box::from), value: deed.value.cloned() });
+    let mut matcher = Matcher { deed, taken: Vec::new() };
+    let mut rewrite = Rewrite::new(terms, message, &mut matcher);
+    let (mut found, mut distinct) = (Vec::new(), FxHashSet::default());
+    for state in states {
+        rewrite.state(state, &mut found)?;
+        if found.is_empty() && deed.kind == Kind::Recv {
+            rewrite.overtaking(state, &mut found)?;
+        }
+        distinct.extend(found.drain(..));
+        if distinct.len() > MAX_STATES {
+            return Err(rewrite::too_many_states());
+        }
+    }
+    let mut states: Vec<_> = distinct.into_iter().collect();
+    if states.len() <= COMPARED_STATES {
+        drop_covered(terms, &mut states)?;
+    }
+    Ok((!states.is_empty()).then_some(Successor { states, taken: matcher.taken }))
+}
+
+/// Drops each state whose runs are all runs of another. Without this, a `repeat` around a `par` of
+/// optional branches keeps a state for every action at which its round might have begun.
+fn drop_covered(terms: &mut Terms, states: &mut Vec<State>) -> Result<(), Fault> {
+    for index in (0..states.len()).rev() {
+        for other in (0..states.len()).filter(|&other| other != index) {
+            if covers(terms, &states[other], &states[index])? {
+                states.swap_remove(index);
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether `wide` is `narrow` with more branches in its `par`, all of which may end.
+fn covers(terms: &mut Terms, wide: &State, narrow: &State) -> Result<bool, Fault> {
+    let (Some((Todo::Par(wide, _), after)), Some((Todo::Par(narrow, _), same))) =
+        (wide.split(), narrow.split())
+    else {
+        return Ok(false);
+    };
+    if wide.len() <= narrow.len() || after != same {
+        return Ok(false);
+    }
+    let mut narrow = narrow.iter().peekable();
+    for branch in wide.iter() {
+        if narrow.next_if(|&next| next == branch).is_none() && !rewrite::may_end(terms, branch)? {
+            return Ok(false);
+        }
+    }
+    Ok(narrow.next().is_none())
+}

@@ -1,0 +1,400 @@
+//! One state of a protocol, and the states that an action turns it into.
+
+use super::each::{Conversations, Name};
+use super::list::{List, Queue};
+use crate::action::{Fault, Kind, Offer};
+use crate::eval::{self, Bindings};
+use crate::expr::Expr;
+use crate::limit::{Limit, Meter};
+use crate::source::{MAX_NESTING, Span};
+use crate::terms::{Node, Pattern, TermId, Terms};
+use serde_json::Value;
+use std::sync::Arc;
+
+/// The most terms that one action may make the engine look at.
+const VISITS: Limit = Limit::new(8_000_000, "rewriting steps");
+/// The most states that are alive at once.
+pub const MAX_STATES: usize = 10_000;
+
+const NESTING: Limit = Limit::new(2 * MAX_NESTING, "nested `par`s and `each`es");
+
+/// A message in flight.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sent {
+    pub label: Option<Box<str>>,
+    pub value: Option<Value>,
+}
+
+/// What is still to do, first to last.
+pub type State = List<Todo>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Todo {
+    Term(TermId),
+    /// The receive of a message that has been sent.
+    Receive(Pattern, Arc<Sent>),
+    /// A stream with messages in flight. It takes no more once `closed`.
+    Stream {
+        term: TermId,
+        in_flight: Queue<Arc<Sent>>,
+        closed: bool,
+    },
+    /// A `par` that has begun: its unfinished branches in a canonical order, and how deep `par`s nest in it.
+    Par(Arc<[State]>, usize),
+    /// An `each` with conversations open.
+    Each(Arc<Conversations>),
+    /// Something whose guards and roles may use these names.
+    Bound(Arc<Todo>, Bindings),
+}
+
+impl Todo {
+    pub(super) fn within(self, bindings: &Bindings) -> Todo {
+        if bindings.split().is_none() {
+            self
+        } else {
+            Todo::Bound(Arc::new(self), bindings.clone())
+        }
+    }
+}
+
+pub fn initial(terms: &Terms) -> State {
+    State::EMPTY.push(Todo::Term(terms.root))
+}
+
+pub fn may_end(terms: &mut Terms, state: &State) -> Result<bool, Fault> {
+    for todo in state.iter() {
+        if !todo_may_end(terms, todo)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn todo_may_end(terms: &mut Terms, todo: &Todo) -> Result<bool, Fault> {
+    match todo {
+        Todo::Term(term) => Ok(terms.may_end(*term)?),
+        Todo::Receive(..) | Todo::Stream { .. } => Ok(false),
+        Todo::Each(all) => Ok(all.unfinished == 0),
+        Todo::Bound(inner, _) => todo_may_end(terms, inner),
+        Todo::Par(branches, _) => {
+            branches.iter().try_fold(true, |all, branch| Ok(all && may_end(terms, branch)?))
+        }
+    }
+}
+
+pub fn too_many_states() -> Fault {
+    Fault::Limit(format!(
+        "the run fits more than the limit of {MAX_STATES} states of the protocol at once"
+    ))
+}
+
+/// Says which actions a [`Rewrite`] takes.
+pub trait Chooser {
+    /// Shown each action that a state allows, with the message owed if it is a strict receive.
+    fn takes(
+        &mut self,
+        terms: &Terms,
+        offer: Offer,
+        owed: Option<&Sent>,
+        bindings: &Bindings,
+    ) -> Result<bool, Fault>;
+
+    /// The conversations whose actions it wants to be shown. `None` is one that has not begun.
+    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>>;
+}
+
+/// A function will do for terms that are [unrolled](crate::terms::Purpose::Unrolled).
+impl<F: FnMut(&Terms, Offer, Option<&Sent>) -> Result<bool, Fault>> Chooser for F {
+    fn takes(
+        &mut self,
+        terms: &Terms,
+        offer: Offer,
+        owed: Option<&Sent>,
+        _: &Bindings,
+    ) -> Result<bool, Fault> {
+        self(terms, offer, owed)
+    }
+
+    fn conversations(&mut self, _: &Terms, _: &Conversations) -> Vec<Option<Name>> {
+        unreachable!("unrolled terms have no `each`")
+    }
+}
+
+/// Rewrites states by the actions that a [`Chooser`] takes.
+pub struct Rewrite<'a> {
+    pub(super) terms: &'a mut Terms,
+    pub(super) chooser: &'a mut dyn Chooser,
+    /// What a send that is taken puts in flight.
+    message: Arc<Sent>,
+    /// Whether a stream may give up `message` although it is not its oldest.
+    overtakes: bool,
+    visits: Meter,
+    /// How many `par`s and `each`es enclose the part being rewritten.
+    pub(super) depth: usize,
+}
+
+impl<'a> Rewrite<'a> {
+    pub fn new(terms: &'a mut Terms, message: Arc<Sent>, chooser: &'a mut dyn Chooser) -> Self {
+        Rewrite { terms, chooser, message, overtakes: false, visits: Meter::new(VISITS), depth: 0 }
+    }
+
+    /// Adds to `next` one state for each time that the chooser says yes, in that order. The states
+    /// of one conversation count as one.
+    pub fn state(&mut self, mut state: &State, next: &mut Vec<State>) -> Result<(), Fault> {
+        while let Some((todo, rest)) = state.split() {
+            self.todo(todo, &Bindings::EMPTY, rest, next)?;
+            if !todo_may_end(self.terms, todo)? {
+                break;
+            }
+            state = rest;
+        }
+        Ok(())
+    }
+
+    /// As [`Rewrite::state`], for a message that has overtaken others on a channel of its own.
+    pub(super) fn overtaking(&mut self, state: &State, next: &mut Vec<State>) -> Result<(), Fault> {
+        self.overtakes = true;
+        self.state(state, next)?;
+        self.overtakes = false;
+        Ok(())
+    }
+
+    fn todo(
+        &mut self,
+        todo: &Todo,
+        bindings: &Bindings,
+        rest: &State,
+        next: &mut Vec<State>,
+    ) -> Result<(), Fault> {
+        match todo {
+            Todo::Term(term) => self.term(*term, bindings, rest, next),
+            Todo::Receive(pattern, sent) => {
+                let taken = self.takes(Kind::Recv, *pattern, Some(sent), bindings)?;
+                next.extend(taken.then(|| rest.clone()));
+                Ok(())
+            }
+            Todo::Stream { term, in_flight, closed } => {
+                self.stream((*term, in_flight, *closed), bindings, rest, next)
+            }
+            Todo::Par(branches, _) => self.par(branches, rest, next),
+            Todo::Each(all) => self.each(all, bindings, rest, next),
+            Todo::Bound(inner, bindings) => self.todo(inner, bindings, rest, next),
+        }
+    }
+
+    fn takes(
+        &mut self,
+        kind: Kind,
+        pattern: Pattern,
+        owed: Option<&Sent>,
+        bindings: &Bindings,
+    ) -> Result<bool, Fault> {
+        self.chooser.takes(self.terms, Offer { kind, pattern }, owed, bindings)
+    }
+
+    /// Enters a `par` or an `each`, through which a recursion can nest without end.
+    pub(super) fn descend(&mut self) -> Result<(), Fault> {
+        self.depth += 1;
+        Ok(NESTING.check(self.depth)?)
+    }
+
+    fn spend(&mut self, visits: usize) -> Result<(), Fault> {
+        let too_many = |limit| Fault::Limit(format!("one action needs more than {limit}"));
+        self.visits.spend(visits).map_err(too_many)
+    }
+
+    /// `term`, then `rest`.
+    fn before(&mut self, term: TermId, bindings: &Bindings, rest: &State) -> State {
+        if self.terms.is_empty(term) {
+            rest.clone()
+        } else {
+            rest.push(Todo::Term(term).within(bindings))
+        }
+    }
+
+    /// The state at the start of `term`, in the form to which a run of it comes back.
+    pub(super) fn unfolded(&mut self, term: TermId, bindings: &Bindings) -> Result<State, Fault> {
+        match self.terms.nodes[term].clone() {
+            Node::Par(branches) => join(self.branches(&branches, bindings), &State::EMPTY),
+            _ => Ok(self.before(term, bindings, &State::EMPTY)),
+        }
+    }
+
+    fn branches(&mut self, terms: &[TermId], bindings: &Bindings) -> Vec<State> {
+        let starts = terms.iter().map(|&term| self.before(term, bindings, &State::EMPTY));
+        starts.filter(|start| start.split().is_some()).collect()
+    }
+
+    /// The actions of `term` itself, with `rest` to follow.
+    fn term(
+        &mut self,
+        mut term: TermId,
+        mut bindings: &Bindings,
+        rest: &State,
+        next: &mut Vec<State>,
+    ) -> Result<(), Fault> {
+        // This also expands what comes first, and bounds the depth of the recursion below.
+        self.terms.may_end(term)?;
+        loop {
+            self.spend(1)?;
+            let mut only = |this: &mut Self, kind, pattern| {
+                next.extend(this.takes(kind, pattern, None, bindings)?.then(|| rest.clone()));
+                Ok(())
+            };
+            return match self.terms.nodes[term].clone() {
+                Node::Done => Ok(()),
+                Node::Send(pattern) => {
+                    if self.takes(Kind::Send, pattern, None, bindings)? {
+                        let owed = Todo::Receive(pattern, self.message.clone());
+                        next.push(rest.push(owed.within(bindings)));
+                    }
+                    Ok(())
+                }
+                Node::Half(kind, pattern) => only(self, kind, pattern),
+                Node::Sync(pattern) => only(self, Kind::Sync, pattern),
+                Node::Close(pattern) => only(self, Kind::Close, pattern),
+                Node::Stream(..) => self.stream((term, &Queue::EMPTY, false), bindings, rest, next),
+                Node::Bind(message, names, tail) => {
+                    let bound =
+                        names.iter().fold(
+                            bindings.clone(),
+                            |bound, (name, part)| match eval::part(
+                                part,
+                                self.message.value.as_ref(),
+                            ) {
+                                Some(value) => bound.push((Expr::Name(*name), value.into_owned())),
+                                None => bound,
+                            },
+                        );
+                    let rest = self.before(tail, &bound, rest);
+                    self.term(message, bindings, &rest, next)
+                }
+                Node::Sequence(head, tail) => {
+                    let after = self.before(tail, bindings, rest);
+                    self.term(head, bindings, &after, next)?;
+                    if !self.terms.may_end(head)? {
+                        return Ok(());
+                    }
+                    term = tail;
+                    continue;
+                }
+                Node::Choice(branches) => {
+                    branches.iter().try_for_each(|&branch| self.term(branch, bindings, rest, next))
+                }
+                Node::Par(branches) => {
+                    let branches = self.branches(&branches, bindings);
+                    self.par(&branches, rest, next)
+                }
+                Node::Each(_) => self.each(&Conversations::none(term), bindings, rest, next),
+                Node::Repeat(body) | Node::Loop(body) => {
+                    self.term(body, bindings, &rest.push(Todo::Term(term).within(bindings)), next)
+                }
+                Node::Acting(inner) => self.term(inner, bindings, rest, next),
+                Node::Call(call) => {
+                    (term, bindings) = (self.terms.body(call)?, &eval::UNBOUND);
+                    continue;
+                }
+            };
+        }
+    }
+
+    fn stream(
+        &mut self,
+        (term, in_flight, closed): (TermId, &Queue<Arc<Sent>>, bool),
+        bindings: &Bindings,
+        rest: &State,
+        next: &mut Vec<State>,
+    ) -> Result<(), Fault> {
+        let Node::Stream(patterns, close) = self.terms.nodes[term].clone() else {
+            unreachable!("not a stream")
+        };
+        let becomes = |in_flight: Queue<Arc<Sent>>, closed| match (in_flight.oldest(), closed) {
+            (None, true) => rest.clone(),
+            (None, false) => rest.push(Todo::Term(term).within(bindings)),
+            (Some(_), _) => rest.push(Todo::Stream { term, in_flight, closed }.within(bindings)),
+        };
+        for &pattern in patterns.iter().filter(|_| !closed) {
+            if self.takes(Kind::Send, pattern, None, bindings)? {
+                next.push(becomes(in_flight.push(self.message.clone()), false));
+            }
+        }
+        let overtaken = self.overtakes.then(|| in_flight.without(&self.message)).flatten();
+        let message = self.message.clone();
+        if let Some(owed) = overtaken.as_ref().map(|_| &message).or(in_flight.oldest()) {
+            let label = owed.label.as_deref().and_then(|label| self.terms.labels.find(label));
+            let pattern = patterns.iter().find(|pattern| pattern.label == label);
+            if self.takes(Kind::Recv, *pattern.unwrap_or(&patterns[0]), Some(owed), bindings)? {
+                next.push(becomes(overtaken.unwrap_or_else(|| in_flight.pop()), closed));
+            }
+        }
+        if let Some(span) = close.filter(|_| !closed)
+            && self.takes(Kind::Close, closing(patterns[0], span), None, bindings)?
+        {
+            next.push(becomes(in_flight.clone(), true));
+        }
+        Ok(())
+    }
+
+    fn par(
+        &mut self,
+        branches: &[State],
+        rest: &State,
+        next: &mut Vec<State>,
+    ) -> Result<(), Fault> {
+        let mut moved = Vec::new();
+        self.descend()?;
+        for (index, branch) in branches.iter().enumerate() {
+            // Equal branches lead to equal states.
+            if index > 0 && branches[index - 1] == *branch {
+                continue;
+            }
+            self.state(branch, &mut moved)?;
+            for branch in moved.drain(..) {
+                self.spend(branches.len())?;
+                let mut all = [&branches[..index], &branches[index + 1..]].concat();
+                match branch.split() {
+                    None => {}
+                    Some((Todo::Par(inner, _), after)) if after.split().is_none() => {
+                        all.extend_from_slice(inner)
+                    }
+                    Some(_) => all.push(branch),
+                }
+                next.push(join(all, rest)?);
+            }
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+}
+
+/// The `close` at `span` that ends a stream.
+pub fn closing(stream: Pattern, span: Span) -> Pattern {
+    Pattern { label: None, guard: None, span, ..stream }
+}
+
+/// `branches` side by side, then `rest`.
+fn join(mut branches: Vec<State>, rest: &State) -> Result<State, Fault> {
+    if branches.is_empty() {
+        return Ok(rest.clone());
+    }
+    // A `par` that has begun is always at the top of its state.
+    let below = branches.iter().map(|branch| match branch.split() {
+        Some((Todo::Par(_, depth), _)) => *depth,
+        _ => 0,
+    });
+    let depth = below.max().unwrap_or(0) + 1;
+    if let [only] = &branches[..]
+        && depth > 1
+    {
+        // Recursion through a `par` whose other branches are over must not pile up levels.
+        let todos: Vec<_> = only.iter().collect();
+        return Ok(todos.into_iter().rfold(rest.clone(), |state, todo| state.push(todo.clone())));
+    }
+    if depth > MAX_NESTING {
+        return Err(Fault::Limit(format!(
+            "running `par`s nest deeper than the limit of {MAX_NESTING} levels"
+        )));
+    }
+    branches.sort_by_key(State::digest);
+    Ok(rest.push(Todo::Par(branches.into(), depth)))
+}

@@ -1,0 +1,155 @@
+//! The choices that turn a protocol file into something that can run, and the choice of engine.
+
+use super::Protocol;
+use super::eval::Predicates;
+use super::plan::Plan;
+use super::reference::Taken;
+use super::run::Run;
+use super::terms::{Purpose, Terms};
+use crate::SourceError;
+use rustc_hash::FxHashSet;
+use serde_json::Value;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// How a protocol is run. Both engines give the same verdicts.
+///
+/// ```
+/// use protoll_monitor::{Engine, Protocol, Session};
+///
+/// let overlapping = Protocol::parse("protocol main { par { a -> b: X; } and { a -> b: _; } }")?;
+/// assert_eq!(Session::builder(&overlapping).build()?.engine(), Some(Engine::Reference));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Engine {
+    /// Tables, with a lock for each branch of a `par` and for each view. An action costs nanoseconds.
+    Compiled,
+    /// Term rewriting under one lock, or one for each view. It runs every protocol; an action costs microseconds.
+    Reference,
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Engine::Compiled => "compiled",
+            Engine::Reference => "reference",
+        })
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Setup {
+    pub entry: Option<String>,
+    pub params: Vec<(String, Value)>,
+    pub predicates: Predicates,
+    /// Whether to use the reference engine even if the protocol compiles.
+    pub reference: bool,
+    /// Where the reference engine notes the statements that actions match.
+    pub witnessed: Option<Witnessed>,
+}
+
+pub type Witnessed = Arc<Mutex<FxHashSet<Taken>>>;
+
+/// The plans that were used last, the latest first, each with its entry and parameters.
+#[derive(Default)]
+pub(super) struct Plans(Mutex<Vec<(Start, Arc<Plan>)>>);
+
+type Start = (Option<String>, Vec<(String, Value)>);
+
+/// Bounds the memory of a program that gives each session other parameters.
+const KEPT_PLANS: usize = 16;
+
+impl Setup {
+    /// Expands the entry for a static check. Guards may name predicates that are not registered.
+    pub fn terms(&self, protocol: &Protocol) -> Result<Terms, SourceError> {
+        let terms = self.expand(protocol, Purpose::Unrolled)?;
+        Ok(Terms { predicates: self.predicates.clone(), ..terms })
+    }
+
+    /// Why a run would use the reference engine, if it would.
+    pub fn obstacle(
+        &self,
+        protocol: &Protocol,
+    ) -> Result<Option<super::compiled::Obstacle>, SourceError> {
+        Ok(self.plan(protocol)?.obstacle)
+    }
+
+    fn expand(&self, protocol: &Protocol, purpose: Purpose) -> Result<Terms, SourceError> {
+        let file = &protocol.file;
+        let wanted = self.entry.as_deref().unwrap_or("main");
+        let named = file.definitions.iter().position(|definition| definition.name == wanted);
+        let Some(entry) =
+            named.or((self.entry.is_none() && file.definitions.len() == 1).then_some(0))
+        else {
+            let names: Vec<_> =
+                file.definitions.iter().map(|definition| &*definition.name).collect();
+            let message = format!(
+                "there is no protocol `{wanted}`; choose an entry from: {}",
+                names.join(", ")
+            );
+            return Err(file.source.error(file.definitions[0].span, message));
+        };
+        let definition = &file.definitions[entry];
+        let error =
+            |what| file.source.error(definition.span, format!("`{}` {what}", definition.name));
+        if let Some((name, _)) =
+            self.params.iter().find(|(name, _)| !definition.params.contains(name))
+        {
+            return Err(error(format!("has no parameter `{name}`")));
+        }
+        let args = definition.params.iter().map(|param| {
+            let given = self.params.iter().rfind(|(name, _)| name == param);
+            given
+                .map(|(_, value)| value.clone())
+                .ok_or_else(|| error(format!("needs a value for its parameter `{param}`")))
+        });
+        Terms::expand(file.clone(), entry, args.collect::<Result<_, _>>()?, purpose)
+    }
+
+    fn plan(&self, protocol: &Protocol) -> Result<Arc<Plan>, SourceError> {
+        let mut plans = protocol.plans.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let start = (self.entry.clone(), self.params.clone());
+        let plan = match plans.iter().position(|(known, _)| *known == start) {
+            Some(index) => plans.remove(index).1,
+            None => Arc::new(Plan::new(self.expand(protocol, Purpose::Whole)?)?),
+        };
+        plans.insert(0, (start, plan.clone()));
+        plans.truncate(KEPT_PLANS);
+        Ok(plan)
+    }
+
+    /// Starts a run on the fastest engine that can take the protocol.
+    pub fn start(&self, protocol: &Protocol) -> Result<Arc<Run>, SourceError> {
+        let plan = self.plan(protocol)?;
+        let file = &protocol.file;
+        if let Some((name, span)) =
+            file.predicates.iter().find(|(name, _)| !self.predicates.contains_key(name))
+        {
+            let message =
+                format!("the predicate `{name}` is not registered; only a program can supply it");
+            return Err(file.source.error(*span, message));
+        }
+        Ok(Arc::new(Run::new(plan, self.clone())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_run_with_the_same_parameters_compiles_nothing() {
+        let protocol =
+            Protocol::parse("protocol p(k) { par i in 0..k { m -> w[i]: X; } }").unwrap();
+        let plan = |protocol: &Protocol, k: u32| {
+            let setup = Setup { params: vec![("k".into(), k.into())], ..Setup::default() };
+            setup.start(protocol).unwrap().plan.clone()
+        };
+        let (first, other) = (plan(&protocol, 2), plan(&protocol, 3));
+        assert!(Arc::ptr_eq(&first, &plan(&protocol.clone(), 2)));
+        assert!(!Arc::ptr_eq(&first, &other));
+    }
+}

@@ -1,0 +1,161 @@
+//! A role's view of a causal protocol: the protocol with everyone else's actions left out.
+//!
+//! A view is expanded from the syntax like any protocol, by [`expand`](super::expand), which asks
+//! its [`Viewer`] which actions to keep. That can leave a recursion with no action in it. Since
+//! recursion is in last place, such calls are only jumps, and [`Terms::without_jumps`] follows them.
+
+use super::family::Family;
+use super::syntax::{Block, Combine, File, Form};
+use super::terms::{CallId, DONE, Node, TermId, Terms};
+use crate::source::{SourceError, Span};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+/// The most calls through which a view may pass without acting.
+const MAX_JUMPS: usize = 100_000;
+
+/// Whose actions an expansion keeps.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Viewer {
+    /// A role that no family can spell.
+    Role(Arc<str>),
+    /// Any role that only this family spells. All of them have one view.
+    Family(Family),
+    /// A role that is written in several ways, as in `w[x] -> w[y]`. The conversations whose keys
+    /// are its indices are expanded apart from the rest, in which no family can mean it.
+    Member(Arc<str>),
+}
+
+impl Terms {
+    /// A term that behaves as the body of `call`, and reaches no call in last place before it acts.
+    pub(super) fn without_jumps(&mut self, call: CallId) -> Result<TermId, SourceError> {
+        let (mut unseen, mut seen) = (vec![call], FxHashSet::from_iter([call]));
+        let mut ways = Vec::new();
+        while let Some(next) = unseen.pop() {
+            if seen.len() > MAX_JUMPS {
+                let what = format!(
+                    "passes more than the limit of {MAX_JUMPS} calls in which a role does nothing"
+                );
+                return Err(self.call_error(call, &what));
+            }
+            let mut jumps = Vec::new();
+            let body = self.written_body(next)?;
+            self.unfold(body, &mut ways, &mut jumps)?;
+            unseen.extend(jumps.into_iter().filter(|&jump| seen.insert(jump)));
+        }
+        Ok(match ways[..] {
+            [] => self.nodes.add(Node::Loop(DONE)),
+            _ => self.combine(Combine::Choice, &ways),
+        })
+    }
+
+    /// Divides `term` into the `jumps` that it can reach without acting, and its other `ways`.
+    fn unfold(
+        &mut self,
+        term: TermId,
+        ways: &mut Vec<TermId>,
+        jumps: &mut Vec<CallId>,
+    ) -> Result<(), SourceError> {
+        let (ways_before, jumps_before) = (ways.len(), jumps.len());
+        let mut unseen = vec![term];
+        while let Some(term) = unseen.pop() {
+            match self.nodes[term].clone() {
+                Node::Call(call) => jumps.push(call),
+                Node::Choice(branches) => unseen.extend_from_slice(&branches),
+                Node::Sequence(head, tail) if self.may_end(head)? => {
+                    if !self.is_empty(head) {
+                        let acting = self.nodes.add(Node::Acting(head));
+                        ways.push(self.nodes.add(Node::Sequence(acting, tail)));
+                    }
+                    unseen.push(tail);
+                }
+                _ => ways.push(term),
+            }
+        }
+        if jumps.len() == jumps_before {
+            ways.truncate(ways_before);
+            ways.push(term);
+        }
+        Ok(())
+    }
+}
+
+/// Checks that all recursion that `entry` can reach is in last place.
+pub(super) fn check_recursion(file: &File, entry: usize) -> Result<(), SourceError> {
+    let mut calls = vec![Vec::new(); file.definitions.len()];
+    for (definition, calls) in file.definitions.iter().zip(&mut calls) {
+        calls_in(&definition.body, true, calls);
+    }
+    let cycles = components(&calls, entry);
+    for (caller, calls) in calls.iter().enumerate().filter(|(caller, _)| cycles[*caller].is_some())
+    {
+        let recursive = |call: &&Call| !call.is_last && cycles[call.callee] == cycles[caller];
+        if let Some(call) = calls.iter().find(recursive) {
+            let message = format!(
+                "in a causal protocol recursion must be in last place, and this call of `{}` is \
+                 not; only `choice` and `if` may enclose it, and nothing may follow",
+                file.definitions[call.callee].name
+            );
+            return Err(file.source.error(call.span, message));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+struct Call {
+    callee: usize,
+    is_last: bool,
+    span: Span,
+}
+
+fn calls_in(block: &Block, is_last: bool, calls: &mut Vec<Call>) {
+    for (index, statement) in block.iter().enumerate() {
+        let is_last = is_last && index + 1 == block.len();
+        let chooses = |combine: &Combine| is_last && matches!(combine, Combine::Choice);
+        match &statement.form {
+            Form::Message { .. } | Form::Close { .. } => {}
+            Form::Call { definition, .. } => {
+                calls.push(Call { callee: *definition, is_last, span: statement.span })
+            }
+            Form::Blocks(combine, blocks) => {
+                blocks.iter().for_each(|block| calls_in(block, chooses(combine), calls))
+            }
+            Form::Range { combine, body, .. } => calls_in(body, chooses(combine), calls),
+            Form::If { then, otherwise, .. } => {
+                calls_in(then, is_last, calls);
+                calls_in(otherwise, is_last, calls);
+            }
+            Form::Each { body, .. } | Form::Repeat(body) | Form::Loop(body) => {
+                calls_in(body, false, calls)
+            }
+        }
+    }
+}
+
+/// The strongly connected component of each definition that `entry` reaches, by Kosaraju's method.
+fn components(calls: &[Vec<Call>], entry: usize) -> Vec<Option<usize>> {
+    let mut callers = vec![Vec::new(); calls.len()];
+    let (mut path, mut finished) = (vec![(entry, calls[entry].iter())], Vec::new());
+    while let Some((caller, remaining)) = path.last_mut() {
+        let Some(&Call { callee, .. }) = remaining.next() else {
+            finished.extend(path.pop().map(|(definition, _)| definition));
+            continue;
+        };
+        callers[callee].push(*caller);
+        if callee != entry && callers[callee].len() == 1 {
+            path.push((callee, calls[callee].iter()));
+        }
+    }
+    let mut components = vec![None; calls.len()];
+    for &leader in finished.iter().rev() {
+        let mut unseen = vec![leader];
+        while let Some(definition) = unseen.pop() {
+            if components[definition].is_none() {
+                components[definition] = Some(leader);
+                unseen.extend(&callers[definition]);
+            }
+        }
+    }
+    components
+}

@@ -1,0 +1,422 @@
+//! Resolves the names of one module, and compiles its clauses and those of its callees.
+//!
+//! A callee is normally known only by its `ensures`. Those were proved with the callee as the sole
+//! emitter of its `out` signals, and with every `in` signal free to come. Where a caller breaks
+//! either premise in a way that the callee can notice, the callee's body is used instead.
+
+use super::code::{COPY_BITS, Callee, Code, Ending, Kind, Site, Unit};
+use super::syntax::{Argument, Block, Module, Name, Role, Statement};
+use super::usage::Modules;
+use crate::effect::compile::Meaning;
+use crate::effect::guard::{Guard, Signal};
+use crate::effect::limit::{self, Limit};
+use crate::effect::linear::{Constraint, Form, Region, Relation, Var};
+use crate::effect::position;
+use crate::effect::syntax::{Parsed, Syntax};
+use crate::effect::term::Term;
+use crate::source::{MAX_NESTING, Source, SourceError, Span};
+
+const STATEMENTS: Limit = Limit::new(1_000_000, "statements after expanding calls");
+
+#[derive(Clone)]
+enum Binding {
+    Signal(Signal),
+    Number(Form),
+}
+
+/// Names in scope, the innermost last.
+type Scope = Vec<(String, Binding)>;
+
+fn find<'a>(scope: &'a Scope, name: &str) -> Option<&'a Binding> {
+    scope.iter().rfind(|entry| entry.0 == name).map(|entry| &entry.1)
+}
+
+pub(super) struct Lowering<'a> {
+    source: &'a Source,
+    modules: &'a Modules,
+    endings: &'a [Ending],
+    module: usize,
+    unit: Unit,
+    scope: Scope,
+    depth: usize,
+    traps: u32,
+    loops: u32,
+    /// Whether this is the body of a callee.
+    inlined: bool,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn run(
+        source: &'a Source,
+        modules: &'a Modules,
+        endings: &'a [Ending],
+        module: usize,
+    ) -> Parsed<Unit> {
+        let (unit, scope, depth, traps, loops, inlined) = Default::default();
+        let mut this = Lowering {
+            source,
+            modules,
+            endings,
+            module,
+            unit,
+            scope,
+            depth,
+            traps,
+            loops,
+            inlined,
+        };
+        let Module { name, parameters, requires, ensures, body } = &modules.all[module];
+        let mut parameters: Vec<_> = parameters.iter().collect();
+        parameters.sort_by_key(|(_, name)| modules.usage(module, &name.text).rank);
+        for (role, name) in parameters {
+            let binding = match role {
+                Role::In => Binding::Signal(this.new_signal(name, Kind::Input)?),
+                Role::Out => Binding::Signal(this.new_signal(name, Kind::Output)?),
+                Role::Var => Binding::Number(this.parameter(&name.text, name.span)?),
+            };
+            this.scope.push((name.text.clone(), binding));
+        }
+        let own = this.scope.clone();
+        let quantities = this.quantities(requires, &own, "")?;
+        let meaning = Meaning { signals: Vec::new(), parameters: quantities, suffix: "" };
+        let assumptions = requires.assumption(&mut this.unit.store, &meaning);
+        this.unit.assumptions = assumptions.map_err(this.past(requires.span))?;
+        this.block(body, name.span)?;
+        for effect in ensures {
+            let mut signals = Vec::new();
+            for (text, span) in &effect.signals {
+                let name = Name { text: text.clone(), span: *span };
+                let is_callers = requires.signals.iter().any(|signal| signal.0 == *text);
+                signals.push(match this.visible(text) {
+                    Some(signal) => signal,
+                    None if is_callers => this.new_signal(&name, Kind::Input)?,
+                    None => return Err(this.undeclared(&name)),
+                });
+            }
+            let meaning =
+                Meaning { signals, parameters: this.quantities(effect, &own, "")?, suffix: "" };
+            let term = this.compile(effect, &meaning)?;
+            this.unit.ensures.push(term);
+        }
+        Ok(this.unit)
+    }
+
+    fn past(&self, span: Span) -> impl Fn(Limit) -> SourceError + use<'a> {
+        let source = self.source;
+        move |limit| source.error(span, format!("this is past {limit}"))
+    }
+
+    fn undeclared(&self, name: &Name) -> SourceError {
+        let message = format!("expected a declared signal, found `{}`", name.text);
+        self.source.error(name.span, message)
+    }
+
+    fn compile(&mut self, effect: &Syntax, meaning: &Meaning) -> Parsed<Term> {
+        effect.compile(&mut self.unit.store, meaning).map_err(self.past(effect.span))
+    }
+
+    fn new_signal(&mut self, name: &Name, kind: Kind) -> Parsed<Signal> {
+        self.unit.signals.push((name.text.clone(), kind));
+        limit::SIGNALS.check(self.unit.signals.len()).map_err(self.past(name.span))?;
+        Ok((self.unit.signals.len() as Signal - 1) << COPY_BITS)
+    }
+
+    /// The signal that a clause means by `name`.
+    fn visible(&self, name: &str) -> Option<Signal> {
+        let index = self.unit.signals.iter().position(|s| s.0 == name && s.1 != Kind::Hidden)?;
+        Some((index as Signal) << COPY_BITS)
+    }
+
+    fn parameter(&mut self, name: &str, span: Span) -> Parsed<Form> {
+        let index = position(&mut self.unit.parameters, name);
+        limit::CLOCKS.check(self.unit.parameters.len()).map_err(self.past(span))?;
+        Ok(Var::Param(index).into())
+    }
+
+    /// What the quantities of a clause stand for. One that is no `var` may have any value.
+    fn quantities(&mut self, effect: &Syntax, scope: &Scope, prefix: &str) -> Parsed<Vec<Form>> {
+        let quantities = effect.quantities.iter().zip(&effect.is_clock);
+        let value = |((name, span), &is_clock): (&(String, Span), _)| match find(scope, name) {
+            Some(Binding::Number(_)) if is_clock => {
+                let message = format!(
+                    "`{name}` is a `var` and also follows a `#`, which makes it a clock; \
+                     expected a clock of its own, as in `t = {name} : …#t`"
+                );
+                Err(self.source.error(*span, message))
+            }
+            Some(Binding::Number(value)) => Ok(value.clone()),
+            _ if is_clock => Ok(Form::default()),
+            _ => self.parameter(&format!("{prefix}{name}"), *span),
+        };
+        quantities.map(value).collect()
+    }
+
+    fn signal(&self, name: &Name) -> Parsed<Signal> {
+        match find(&self.scope, &name.text) {
+            Some(Binding::Signal(signal)) => Ok(*signal),
+            _ => Err(self.undeclared(name)),
+        }
+    }
+
+    fn output(&self, name: &Name) -> Parsed<Signal> {
+        let signal = self.signal(name)?;
+        if self.unit.signal(signal).1 == Kind::Input {
+            let message =
+                format!("`{}` is an `in` signal; expected an `out` or local one", name.text);
+            return Err(self.source.error(name.span, message));
+        }
+        Ok(signal)
+    }
+
+    fn argument(&self, role: Role, argument: &Argument) -> Parsed<Binding> {
+        match (role, argument) {
+            (Role::In, Argument::Name(name)) => self.signal(name).map(Binding::Signal),
+            (Role::Out, Argument::Name(name)) => self.output(name).map(Binding::Signal),
+            (Role::Var, _) => self.number(argument).map(Binding::Number),
+            (_, Argument::Number(_, span)) => {
+                Err(self.source.error(*span, "expected a signal, found a number"))
+            }
+        }
+    }
+
+    fn number(&self, argument: &Argument) -> Parsed<Form> {
+        match argument {
+            Argument::Number(number, _) => Ok(number.clone().into()),
+            Argument::Name(Name { text, span }) => match find(&self.scope, text) {
+                Some(Binding::Number(value)) => Ok(value.clone()),
+                _ => Err(self
+                    .source
+                    .error(*span, format!("expected a number or a `var`, found `{text}`"))),
+            },
+        }
+    }
+
+    fn push(&mut self, code: Code, span: Span) -> usize {
+        self.unit.code.push((code, span));
+        self.unit.code.len() - 1
+    }
+
+    fn note(&mut self, span: Span, text: &str) {
+        const MOST: usize = 32;
+        if self.unit.notes.len() < MOST {
+            position(&mut self.unit.notes, &format!("{}: {text}", self.source.place(span)));
+        }
+    }
+
+    fn block(&mut self, block: &Block, span: Span) -> Parsed<usize> {
+        self.depth += 1;
+        Limit::new(MAX_NESTING, "levels of nesting").check(self.depth).map_err(self.past(span))?;
+        let (outer, mut locals, mut body) = (self.scope.len(), Vec::new(), Vec::new());
+        for (statement, span) in block {
+            STATEMENTS.check(self.unit.code.len()).map_err(self.past(*span))?;
+            match statement {
+                Statement::Signal(name) => locals.push(self.declare(name)?),
+                Statement::Run(name, arguments) => self.call(name, arguments, *span, &mut body)?,
+                Statement::Block(inner) => body.push(self.block(inner, *span)?),
+                Statement::Async(name, inner) => {
+                    body.push(self.block(inner, *span)?);
+                    body.push(self.push(Code::Yield, *span));
+                    body.push(self.push(Code::Emit(self.output(name)?), *span));
+                }
+                _ => {
+                    let code = self.statement(statement, *span)?;
+                    body.push(self.push(code, *span));
+                }
+            }
+        }
+        self.scope.truncate(outer);
+        self.depth -= 1;
+        Ok(self.push(Code::Block { locals, body }, span))
+    }
+
+    fn declare(&mut self, name: &Name) -> Parsed<Signal> {
+        let signal = match self.visible(&name.text) {
+            _ if self.inlined || find(&self.scope, &name.text).is_some() => {
+                self.new_signal(name, Kind::Hidden)?
+            }
+            Some(known) if self.unit.signal(known).1 == Kind::Local => known,
+            Some(_) => self.new_signal(name, Kind::Hidden)?,
+            None => self.new_signal(name, Kind::Local)?,
+        };
+        self.scope.push((name.text.clone(), Binding::Signal(signal)));
+        Ok(signal)
+    }
+
+    fn statement(&mut self, statement: &Statement, span: Span) -> Parsed<Code> {
+        let (first, outer) = (self.unit.code.len(), (self.loops, self.traps));
+        self.loops += u32::from(matches!(statement, Statement::Loop(_)));
+        self.traps += u32::from(matches!(statement, Statement::Trap(_)));
+        let mut blocks = Vec::new();
+        for block in statement.blocks() {
+            blocks.push(self.block(block, span)?);
+        }
+        (self.loops, self.traps) = outer;
+        self.assemble(statement, span, first, blocks)
+    }
+
+    fn assemble(
+        &mut self,
+        statement: &Statement,
+        span: Span,
+        first: usize,
+        blocks: Vec<usize>,
+    ) -> Parsed<Code> {
+        Ok(match statement {
+            Statement::Emit(name) => Code::Emit(self.output(name)?),
+            Statement::Yield => Code::Yield,
+            Statement::Await(name) => Code::Await(self.signal(name)?),
+            Statement::Present(name, ..) => Code::Present(self.signal(name)?, blocks[0], blocks[1]),
+            Statement::Fork(_) => Code::Fork(blocks),
+            Statement::Loop(_) => Code::Loop(blocks[0]),
+            Statement::Abort(name, _) => Code::Abort(self.signal(name)?, blocks[0]),
+            Statement::Suspend(name, _) => Code::Suspend(self.signal(name)?, blocks[0]),
+            Statement::Trap(_) => Code::Trap(blocks[0]),
+            Statement::Exit(depth) if *depth < self.traps => Code::Exit(*depth),
+            Statement::Exit(depth) => {
+                let message = format!(
+                    "`exit {depth}` has no trap to leave: {} stand around it, and `exit 0` leaves the innermost",
+                    self.traps
+                );
+                return Err(self.source.error(span, message));
+            }
+            Statement::Count(length, tick, _) => {
+                self.signal(tick)?;
+                let length = self.number(length)?;
+                self.note(span, "assumes that `abort count` does not cut its body short");
+                let clock = self.unit.store.new_clock("t".to_owned(), span);
+                let region = Region::default()
+                    .with(Constraint::not_negative(Var::Clock(clock)))
+                    .with(Constraint::new(Var::Clock(clock), Relation::Less, length));
+                let choice = self.unit.store.new_choice(vec![clock], region);
+                Code::Count { choice, clock, first, body: blocks[0] }
+            }
+            Statement::Signal(_)
+            | Statement::Block(_)
+            | Statement::Run(..)
+            | Statement::Async(..) => {
+                unreachable!("their block lowers them")
+            }
+        })
+    }
+
+    fn call(
+        &mut self,
+        name: &Name,
+        arguments: &[Argument],
+        span: Span,
+        body: &mut Vec<usize>,
+    ) -> Parsed<()> {
+        let (modules, number) = (self.modules, self.modules.index[&name.text]);
+        let (mut scope, mut outputs, mut inline) = (Scope::new(), Vec::new(), self.inlined);
+        for ((role, parameter), argument) in modules.all[number].parameters.iter().zip(arguments) {
+            let binding = self.argument(*role, argument)?;
+            if let (&Binding::Signal(signal), Argument::Name(name)) = (&binding, argument) {
+                let inside = modules.usage(number, &parameter.text);
+                let emitters = modules.usage(self.module, &name.text).emitters;
+                if *role == Role::Out {
+                    inline |= inside.tested && (emitters > 1 || self.loops > 0);
+                    outputs.push(signal);
+                } else {
+                    inline |= inside.awaited
+                        && emitters == 0
+                        && self.unit.signal(signal).1 != Kind::Input;
+                }
+            }
+            scope.push((parameter.text.clone(), binding));
+        }
+        if !self.inlined {
+            let site = self.site(number, &scope, outputs, span)?;
+            self.unit.sites.push(site);
+            body.push(self.push(Code::Enter(self.unit.sites.len() - 1), span));
+        }
+        if inline {
+            self.note(
+                span,
+                "uses the callee's body, as its `ensures` may not hold with these signals",
+            );
+            let outer = (std::mem::replace(&mut self.scope, scope), self.inlined);
+            self.inlined = true;
+            body.push(self.block(&modules.all[number].body, span)?);
+            (self.scope, self.inlined) = outer;
+        } else {
+            let callee = self.callee(number, &scope)?;
+            body.push(self.push(Code::Call(callee), span));
+        }
+        Ok(())
+    }
+
+    fn site(
+        &mut self,
+        module: usize,
+        scope: &Scope,
+        outputs: Vec<Signal>,
+        span: Span,
+    ) -> Parsed<Site> {
+        let Module { name, requires: effect, .. } = &self.modules.all[module];
+        let mut signals = Vec::new();
+        for (text, span) in &effect.signals {
+            let nearest = find(scope, text).or(find(&self.scope, text));
+            signals.push(match (nearest, self.visible(text)) {
+                (Some(&Binding::Signal(signal)), _) | (_, Some(signal)) => signal,
+                _ => self.new_signal(&Name { text: text.clone(), span: *span }, Kind::Input)?,
+            });
+        }
+        let parameters = self.quantities(effect, scope, &format!("{}_", name.text))?;
+        let meaning = Meaning { signals, parameters, suffix: "" };
+        let (requires, past) = (self.compile(effect, &meaning)?, self.past(span));
+        let store = &mut self.unit.store;
+        let allowed = effect.assumption(store, &meaning).map_err(&past)?;
+        let mut doubtful = None;
+        for assumed in &self.unit.assumptions {
+            if store.solver.escape(assumed.clone(), &allowed).map_err(&past)?.is_some() {
+                let instant = store.instant(Guard::ALWAYS);
+                let anything = store.star(instant);
+                let cases =
+                    allowed.iter().map(|case| store.choose(Vec::new(), case.clone(), anything));
+                let cases: Vec<Term> = cases.collect();
+                doubtful = Some(store.union(&cases));
+                break;
+            }
+        }
+        Ok(Site { span, module, requires, doubtful, outputs })
+    }
+
+    fn callee(&mut self, number: usize, scope: &Scope) -> Parsed<Callee> {
+        let module = &self.modules.all[number];
+        let mut callee = Callee {
+            ensures: Vec::new(),
+            outputs: Vec::new(),
+            copies: 0,
+            ending: self.endings[number],
+        };
+        let mut meanings = Vec::new();
+        for ((role, _), (name, binding)) in module.parameters.iter().zip(scope) {
+            match (role, binding) {
+                (Role::Out, &Binding::Signal(signal)) => {
+                    callee.copies += 1;
+                    callee.outputs.push((signal, signal + callee.copies));
+                    meanings.push((name, signal + callee.copies));
+                }
+                (_, &Binding::Signal(signal)) => meanings.push((name, signal)),
+                (_, Binding::Number(_)) => {}
+            }
+        }
+        for effect in &module.ensures {
+            let mut signals = Vec::new();
+            for (name, _) in &effect.signals {
+                let known = meanings.iter().find(|meaning| meaning.0 == name).map(|m| m.1);
+                signals.push(known.unwrap_or_else(|| {
+                    // The caller cannot see it, so a copy of any signal will do.
+                    callee.copies += 1;
+                    meanings.push((name, callee.copies));
+                    callee.copies
+                }));
+            }
+            let parameters = self.quantities(effect, scope, &format!("{}_", module.name.text))?;
+            callee
+                .ensures
+                .push(self.compile(effect, &Meaning { signals, parameters, suffix: "" })?);
+        }
+        Ok(callee)
+    }
+}

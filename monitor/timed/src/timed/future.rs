@@ -1,0 +1,139 @@
+//! Whether any continuation fits a state of the monitor, and for how long it can wait.
+//!
+//! A search finds one run to the end of the effect. The weakest precondition of that run is a
+//! *way on*: a region of clocks and [`Var::Waited`] that is kept, so that a monitor stops searching
+//! once it is warm. Invariant: a way on bounds `Waited` only from above.
+
+use crate::effect::derivative::First;
+use crate::effect::limit::{self, Limited};
+use crate::effect::linear::{Constraint, Region, Relation, Var};
+use crate::effect::number::Number;
+use crate::effect::term::{Action, Store, Term};
+use rustc_hash::FxHashMap;
+
+/// How many ways on are kept for a term, and with how many earlier states a new one is compared.
+pub(super) const RECENT: usize = 16;
+
+pub(super) fn remember<T>(recent: &mut Vec<T>, item: T) {
+    if recent.len() == RECENT {
+        recent.remove(0);
+    }
+    recent.push(item);
+}
+
+/// What the trace so far can become.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Outlook {
+    /// It is in the effect as it stands.
+    pub ends: bool,
+    /// If it can go on, nanoseconds for which the next instant is known to be able to last.
+    pub patience: Option<u64>,
+}
+
+impl Outlook {
+    pub fn fits(self) -> bool {
+        self.ends || self.patience.is_some()
+    }
+
+    pub fn or(self, other: Outlook) -> Outlook {
+        Outlook { ends: self.ends || other.ends, patience: self.patience.max(other.patience) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Futures {
+    pub store: Store,
+    pub contested: Vec<u64>,
+    ways: FxHashMap<Term, Vec<Region>>,
+}
+
+struct Visit {
+    term: Term,
+    region: Region,
+    /// The visit before, and the actions that led from it.
+    from: usize,
+    actions: Vec<Action>,
+}
+
+impl Futures {
+    pub fn new(store: Store, contested: Vec<u64>) -> Futures {
+        Futures { store, contested, ways: FxHashMap::default() }
+    }
+
+    /// A way on for `term`, with its clocks in `region`, whose first instant lasts `waited` or more.
+    pub fn way_on(&mut self, term: Term, region: &Region, waited: u64) -> Limited<Option<Region>> {
+        let waited = Number::from_nanos(waited);
+        for way in self.ways.get(&term).into_iter().flatten().rev() {
+            let now = way.clone().replaced(Var::Waited, &waited.clone().into());
+            if self.store.solver.feasible(now.and(region))? {
+                return Ok(Some(way.clone()));
+            }
+        }
+        let mut visits = vec![Visit { term, region: region.clone(), from: 0, actions: Vec::new() }];
+        let mut seen: FxHashMap<Term, Vec<usize>> = FxHashMap::default();
+        // Going deep first is quickest as a rule; every other turn goes wide, so that none starves.
+        let mut open = std::collections::VecDeque::from([0]);
+        let mut deep = false;
+        while let Some(at) = if deep { open.pop_back() } else { open.pop_front() } {
+            deep = !deep;
+            let least = if at == 0 { waited.clone() } else { Number::ZERO };
+            let lasting = Constraint::new(least, Relation::AtMost, Var::Duration);
+            let start = visits[at].region.clone().with(lasting);
+            for step in self.store.steps(visits[at].term, First::Contested(&self.contested))? {
+                let term = step.target;
+                let moved =
+                    self.store.after(start.clone(), &step.actions, &Var::Duration.into())?;
+                let region = self.store.narrow(moved, term, |_| false)?;
+                let earlier = seen.entry(term).or_default();
+                let mut new = self.store.solver.feasible(region.clone())?;
+                for &old in earlier.iter().rev() {
+                    new = new && !self.store.solver.within(&region, &visits[old].region)?;
+                }
+                if !new {
+                    continue;
+                }
+                limit::GOALS.check(visits.len())?;
+                remember(earlier, visits.len());
+                open.push_back(visits.len());
+                let ending = self.ending(term, &region)?;
+                visits.push(Visit { term, region, from: at, actions: step.actions });
+                if let Some(ending) = ending {
+                    return self.learn(&visits, &ending).map(Some);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// A way for `term` to end at once, with its clocks in `region`.
+    pub fn ending(&mut self, term: Term, region: &Region) -> Limited<Option<Vec<Action>>> {
+        for ending in self.store.endings(term)? {
+            let ended = self.store.after(region.clone(), &ending, &Number::ZERO.into())?;
+            if self.store.solver.feasible(ended)? {
+                return Ok(Some(ending));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Walks back from the last visit, keeping a way on for each term that it passes.
+    fn learn(&mut self, visits: &[Visit], ending: &[Action]) -> Limited<Region> {
+        let mut at = visits.len() - 1;
+        let mut onward = self.store.before(Region::default(), ending)?;
+        loop {
+            let way = self.store.before(onward, &visits[at].actions)?;
+            let way = way.with(Constraint::not_negative(Var::Duration));
+            let way = way.with(Constraint::new(Var::Waited, Relation::AtMost, Var::Duration));
+            let way = self.store.solver.project(way, |var| var != Var::Duration)?;
+            at = visits[at].from;
+            let ways = self.ways.entry(visits[at].term).or_default();
+            if !ways.contains(&way) {
+                remember(ways, way.clone());
+            }
+            if at == 0 {
+                return Ok(way);
+            }
+            onward = way.replaced(Var::Waited, &Number::ZERO.into());
+        }
+    }
+}

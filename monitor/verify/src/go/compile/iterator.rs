@@ -1,0 +1,95 @@
+//! A `range` over a function, whose body becomes the `yield` that the function is called with.
+//!
+//! A jump out of the body cannot cross that call. So the body notes where it wants to go and
+//! returns false, and the jump is made once the function has returned.
+
+use super::builder::{Exit, Label};
+use super::scope::Local;
+use super::types::{INT, UNSEEN};
+use super::{Compiler, Val, int};
+use crate::go::code::{Op, Operand};
+use crate::go::value::Value;
+use gosyn::ast::RangeStmt;
+use gosyn::token::Operator;
+
+/// A place outside the body.
+enum Target<'a> {
+    Label(Label),
+    Named(&'a str),
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn iterate(&mut self, statement: &'a RangeStmt, over: Val, name: Option<&'a str>) {
+        self.need_epilogue();
+        let (reg, site) = (self.register(), self.cx.site);
+        self.emit(Op::New(1), [int(0)], [reg]);
+        let (key, depth) = ((self.cx.file, statement.pos.1), self.cx.builders.len() - 1);
+        let wanted = Local { key, ty: INT, reg, depth, boxed: true };
+        self.breakable(name, None, |compiler, _| {
+            let (id, mut targets) = (compiler.reserve(), Vec::new());
+            let function = compiler.builder().name.clone();
+            let captured = compiler.build(id, &function, false, |compiler| {
+                targets = compiler.loop_body(statement, over, wanted);
+            });
+            let body = compiler.closure(id, captured);
+            compiler.cx.site = site;
+            compiler.emit(Op::Call, [over.op, body], []);
+            let taken = compiler.compute(Op::Load(1), [Operand::Reg(reg)]);
+            for (number, target) in (1..).zip(targets) {
+                let to = match target {
+                    Target::Label(label) => label,
+                    Target::Named(name) => compiler.named_label(name),
+                };
+                let same = compiler.compute(Op::Equal, [taken, int(number)]);
+                let differs = compiler.compute(Op::Not, [same]);
+                compiler.emit(Op::Unless(to), [differs], []);
+            }
+        });
+    }
+
+    /// Emits `yield`. It sets `wanted` to the number, from 1, of one of the targets that are returned.
+    fn loop_body(&mut self, statement: &'a RangeStmt, over: Val, wanted: Local) -> Vec<Target<'a>> {
+        let [.., outer, inner] = &mut self.cx.builders[..] else { return Vec::new() };
+        (inner.key, inner.literals) = (outer.key, outer.literals);
+        (inner.results, inner.result_types) = (outer.results.clone(), outer.result_types.clone());
+        let (exits, returns) = (outer.exits.clone(), outer.returns);
+
+        let mut ways = Vec::new();
+        let mut stand_in = |compiler: &mut Self, outside| {
+            let inside = compiler.label();
+            ways.push((inside, Target::Label(outside)));
+            inside
+        };
+        self.builder().returns = returns.map(|label| stand_in(self, label));
+        for Exit { name, end, next } in exits {
+            let (end, next) = (stand_in(self, end), next.map(|label| stand_in(self, label)));
+            self.builder().exits.push(Exit { name, end, next });
+        }
+        let next = self.label();
+        self.builder().exits.last_mut().expect("this loop is the innermost").next = Some(next);
+
+        let callback = self.signature_of(over.ty).parameters.first().copied().unwrap_or(UNSEEN);
+        let mut values = Vec::new();
+        for &ty in &self.signature_of(callback).parameters {
+            let reg = self.register();
+            self.builder().parameters.push(reg);
+            values.push(Val::new(Operand::Reg(reg), ty));
+        }
+        let variables = Vec::from_iter(statement.key.iter().chain(&statement.value));
+        self.assign(&variables, values, matches!(statement.op, Some((_, Operator::Define))));
+        self.block(|compiler| compiler.statements(&statement.body.list));
+        self.place(next);
+        self.emit(Op::Return, [Operand::Const(Value::Bool(true))], []);
+
+        let named = self.builder().named_labels.clone().into_iter();
+        let outside = named.filter(|&(_, label)| !self.is_placed(label));
+        ways.extend(outside.map(|(name, label)| (label, Target::Named(name))));
+        for (number, &(label, _)) in (1..).zip(&ways) {
+            self.place(label);
+            let place = self.local(wanted);
+            self.store(place, Val::new(int(number), INT));
+            self.emit(Op::Return, [Operand::Const(Value::Bool(false))], []);
+        }
+        ways.into_iter().map(|(_, target)| target).collect()
+    }
+}

@@ -1,0 +1,137 @@
+//! `for` statements.
+
+use super::builder::Label;
+use super::scope::Entity;
+use super::types::{INT, Type, UNSEEN};
+use super::{Compiler, Val, int};
+use crate::go::code::{Op, Operand, Site};
+use crate::go::syntax;
+use crate::go::value::{Arithmetic, Value};
+use gosyn::ast::{Expression as E, ForStmt, Operation, RangeStmt, Statement as S};
+use gosyn::token::Operator as O;
+
+impl<'a> Compiler<'a> {
+    fn shares_variables(&self) -> bool {
+        self.shares_loop_variables && !self.unit().library
+    }
+
+    pub(super) fn for_loop(&mut self, statement: &'a ForStmt, name: Option<&'a str>) {
+        statement.init.iter().for_each(|init| self.statement(init, None));
+        let (test, body, next) = (self.label(), self.label(), self.label());
+        self.breakable(name, Some(next), |compiler, end| {
+            compiler.place(test);
+            if let Some(S::Expr(condition)) = statement.cond.as_deref() {
+                compiler.loop_test(&condition.expr, body, end);
+            }
+            compiler.place(body);
+            compiler.block(|compiler| compiler.statements(&statement.body.list));
+            compiler.place(next);
+            if let (Some(S::Assign(init)), false) =
+                (statement.init.as_deref(), compiler.shares_variables())
+            {
+                init.left.iter().for_each(|variable| compiler.renew(variable));
+            }
+            statement.post.iter().for_each(|post| compiler.statement(post, None));
+            compiler.jump(test);
+        });
+    }
+
+    /// The variable that `expression` names, if the loop's own header declares it.
+    fn loop_variable(&mut self, expression: &E) -> Option<super::scope::Local> {
+        let E::Ident(name) = expression else { return None };
+        let Entity::Local(local) = self.lookup(&name.name)? else { return None };
+        self.is_in_this_block(&name.name).then_some(local)
+    }
+
+    /// Gives the next iteration a variable of its own.
+    fn renew(&mut self, variable: &E) {
+        if let Some(local) = self.loop_variable(variable).filter(|local| local.boxed) {
+            let place = self.local(local);
+            let (value, width) = (self.load(place), self.width(local.ty));
+            self.emit(Op::New(width), [value.op], [local.reg]);
+        }
+    }
+
+    /// Counting up to an unknown bound would make a state for every count, and tell nothing.
+    fn loop_test(&mut self, condition: &'a E, body: Label, end: Label) {
+        use O::{Greater, GreaterEqual, Less, LessEqual, NotEqual};
+        if let E::Operation(Operation { op, x, y: Some(bound), .. }) = condition
+            && matches!(op, Less | LessEqual | Greater | GreaterEqual | NotEqual)
+            && let Some(counter) = self.loop_variable(x)
+            && let Type::Integer(..) = self.shape(counter.ty)
+        {
+            let (place, bound) = (self.local(counter), self.value(bound));
+            let count = self.load(place);
+            let count = Val::new(self.compute(Op::Blur, [count.op, bound.op]), counter.ty);
+            self.store(place, count);
+            let holds = self.compare(*op, count, bound);
+            self.mark(self.extent(condition));
+            self.emit(Op::Unless(end), [holds.op], []);
+        } else {
+            self.branch(condition, body, end);
+        }
+    }
+
+    pub(super) fn range_loop(&mut self, statement: &'a RangeStmt, name: Option<&'a str>) {
+        let span = self.span(statement.pos.1, syntax::end(&statement.expr));
+        let site = Site { span, subject: self.extent(&statement.expr) };
+        let whole = self.value(&statement.expr);
+        self.cx.site = site;
+        if let Type::Func(_) = self.shape(whole.ty) {
+            return self.iterate(statement, whole, name);
+        }
+        let whole = self.view(Val::new(whole.op, whole.ty).into());
+        let whole = Val::new(self.compute(Op::Move, [whole.op]), whole.ty);
+        let shape = self.shape(whole.ty);
+        let cursor = self.register();
+        let (at, types, bound) = match shape {
+            Type::Channel(of) => (int(0), [of, UNSEEN], int(0)),
+            Type::Map(key, of) => (self.compute(Op::Entries, [whole.op]), [key, of], int(0)),
+            Type::Integer(..) => (int(0), [whole.ty, UNSEEN], whole.op),
+            Type::Slice(of) => (int(0), [INT, of], self.length(true, whole)),
+            Type::String => (int(0), [INT, INT], Val::UNKNOWN.op),
+            _ => (int(0), [UNSEEN, UNSEEN], self.lose(whole).op),
+        };
+        self.emit(Op::Move, [at], [cursor]);
+        let at = Operand::Reg(cursor);
+        let targets: Vec<&E> = statement.key.iter().chain(&statement.value).collect();
+        let mut define = matches!(statement.op, Some((_, O::Define)));
+        if define && self.shares_variables() {
+            self.assign(&targets, types.map(|ty| Val::constant(Value::Unknown, ty)).into(), true);
+            define = false;
+        }
+        let (test, next) = (self.label(), self.label());
+        self.breakable(name, Some(next), |compiler, end| {
+            compiler.place(test);
+            let values = match shape {
+                Type::Channel(_) => {
+                    let (message, open) = compiler.communicate(whole, None, false);
+                    compiler.emit(Op::Unless(end), [open], []);
+                    vec![message]
+                }
+                Type::Map(..) => {
+                    let outs = [cursor, compiler.register(), compiler.register()];
+                    compiler.emit(Op::Next(end), [whole.op, at], outs);
+                    [0, 1].map(|index| Val::new(Operand::Reg(outs[index + 1]), types[index])).into()
+                }
+                _ => {
+                    compiler.emit(Op::Blur, [at, bound], [cursor]);
+                    let more = compiler.compute(Op::Less, [at, bound]);
+                    compiler.emit(Op::Unless(end), [more], []);
+                    let element = compiler.element(whole, at);
+                    vec![Val::new(at, types[0]), compiler.load(element)]
+                }
+            };
+            compiler.block(|compiler| {
+                compiler.assign(&targets, values, define);
+                compiler.block(|compiler| compiler.statements(&statement.body.list));
+            });
+            compiler.place(next);
+            if !matches!(shape, Type::Channel(_) | Type::Map(..)) {
+                compiler.cx.site = site;
+                compiler.emit(Op::Arithmetic(Arithmetic::Add, 0, i64::MAX), [at, int(1)], [cursor]);
+            }
+            compiler.jump(test);
+        });
+    }
+}

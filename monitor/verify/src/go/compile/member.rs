@@ -1,0 +1,247 @@
+//! Fields and methods, with those that embedding promotes, and the method sets of interfaces.
+
+use super::expression::Term;
+use super::place::Place;
+use super::scope::receiver;
+use super::types::{Field, Type, UNSEEN};
+use super::{Compiler, Val, func};
+use crate::go::code::{Methods, Op, Operand, Target, Ty};
+use gosyn::ast::FuncDecl;
+use rustc_hash::FxHashSet;
+use std::collections::VecDeque;
+
+/// The most embedded types that are looked into.
+const MAX_EMBEDDED: usize = 256;
+
+#[derive(Clone, Copy)]
+enum Found<'a> {
+    Field(u16, Ty),
+    Method(u32, &'a FuncDecl),
+    /// A method of an interface, with its type.
+    Dynamic(Ty),
+}
+
+/// A type that another embeds, or that type itself.
+struct Owner<'a> {
+    ty: Ty,
+    /// The offset and the type of each field on the way to it.
+    path: Vec<(u16, Ty)>,
+    behind_pointer: bool,
+    members: Vec<(&'a str, Found<'a>)>,
+    /// Whether it may have members that are not in view.
+    partial: bool,
+}
+
+impl<'a> Compiler<'a> {
+    /// Whatever gives `ty` members, shallowest first.
+    fn owners(&mut self, ty: Ty) -> Vec<Owner<'a>> {
+        let (mut owners, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut queue = VecDeque::from([(ty, Vec::new(), false)]);
+        while let (Some((ty, path, outer)), true) = (queue.pop_front(), seen.len() < MAX_EMBEDDED) {
+            let (ty, behind_pointer) = match self.shape(ty) {
+                Type::Pointer(to) => (to, true),
+                _ => (ty, outer),
+            };
+            if !seen.insert(ty) {
+                continue;
+            }
+            let mut owner = Owner { ty, path, behind_pointer, members: Vec::new(), partial: false };
+            if let Type::Named(key, _) = self.types.get(ty)
+                && let Some(spec) = self.types.specs.get(key)
+            {
+                let unit = &self.units[key.0 as usize];
+                let methods = self.packages[unit.package].methods.get(&*spec.name.name);
+                let methods = methods.into_iter().flatten();
+                owner
+                    .members
+                    .extend(methods.map(|&(file, f)| (&*f.name.name, Found::Method(file, f))));
+                // The models of these packages leave out methods that do not synchronise.
+                owner.partial =
+                    ["testing", "log", "time"].contains(&self.packages[unit.package].path);
+            }
+            match self.underlying(ty) {
+                Type::Struct(fields) => {
+                    let mut offset = 0;
+                    for &Field { name, ty, embedded } in fields.iter() {
+                        owner.members.push((name, Found::Field(offset, ty)));
+                        if embedded {
+                            queue.push_back((
+                                ty,
+                                [&owner.path[..], &[(offset, ty)]].concat(),
+                                behind_pointer,
+                            ));
+                        }
+                        offset += self.width(ty);
+                    }
+                }
+                Type::Interface(methods) => {
+                    for method in methods.iter() {
+                        match method.embedded {
+                            true => {
+                                queue.push_front((method.ty, owner.path.clone(), behind_pointer))
+                            }
+                            false => owner.members.push((method.name, Found::Dynamic(method.ty))),
+                        }
+                    }
+                }
+                Type::Unseen(_) => owner.partial = true,
+                _ => {}
+            }
+            owners.push(owner);
+        }
+        owners
+    }
+
+    /// The method set of `ty`, and whether there may be more to it.
+    pub(super) fn method_names(&mut self, ty: Ty) -> (Vec<&'a str>, bool) {
+        let (mut names, mut seen, mut partial) = (Vec::new(), FxHashSet::default(), false);
+        for owner in self.owners(ty) {
+            partial |= owner.partial;
+            for (name, found) in owner.members.into_iter().filter(|&(name, _)| seen.insert(name)) {
+                names.extend(match found {
+                    Found::Field(..) => None,
+                    Found::Method(_, method) if wants_pointer(method) && !owner.behind_pointer => {
+                        None
+                    }
+                    _ => Some(name),
+                });
+            }
+        }
+        (names, partial)
+    }
+
+    /// The import path of the package that declares `ty`, or what it points to.
+    pub(super) fn home(&self, ty: Ty) -> Option<&'a str> {
+        let ty = if let &Type::Pointer(to) = self.types.get(ty) { to } else { ty };
+        let Type::Named((file, _), _) = *self.types.get(ty) else { return None };
+        Some(self.packages[self.units[file as usize].package].path)
+    }
+
+    /// `place.name`.
+    pub(super) fn select(&mut self, mut place: Place, name: &'a str) -> Term<'a> {
+        let owners = self.owners(place.ty);
+        let found = owners.iter().find_map(|owner| {
+            owner
+                .members
+                .iter()
+                .find(|member| member.0 == name)
+                .map(|member| (owner, Some(member.1)))
+        });
+        let found =
+            found.or_else(|| owners.iter().find(|owner| owner.partial).map(|owner| (owner, None)));
+        let Some((owner, found)) = found else {
+            // Another file of the package may declare it.
+            let whole =
+                if self.is_data(place.ty) { self.load(place) } else { self.as_pointer(place) };
+            return Term::Place(self.lose(whole).into());
+        };
+        for &(offset, ty) in &owner.path {
+            place = self.through_pointer(place);
+            place = self.part(place, offset, ty);
+        }
+        let home = self.home(owner.ty).unwrap_or_default();
+        match found {
+            Some(Found::Field(offset, ty)) => {
+                place = self.through_pointer(place);
+                Term::Place(self.part(place, offset, ty))
+            }
+            Some(Found::Method(file, method)) => {
+                let receiver = if wants_pointer(method) {
+                    self.as_pointer(place)
+                } else {
+                    place = self.through_pointer(place);
+                    self.load(place)
+                };
+                let Type::Named(_, arguments) = self.types.get(owner.ty).clone() else {
+                    return Term::Value(Val::UNKNOWN);
+                };
+                let (id, ty) = self.instance(file, method, arguments);
+                Term::Method { id, ty, receiver, name: (home, name) }
+            }
+            None if !matches!(self.underlying(owner.ty), Type::Unseen(_)) => {
+                Term::Unseen(home, name)
+            }
+            _ => {
+                let (ty, value) = (
+                    if let Some(Found::Dynamic(ty)) = found { ty } else { UNSEEN },
+                    self.load(place),
+                );
+                let method = self
+                    .compute(Op::Method { name: name.into(), strict: ty != UNSEEN }, [value.op]);
+                Term::Place(Val::new(method, ty).into())
+            }
+        }
+    }
+
+    pub(super) fn through_pointer(&mut self, place: Place) -> Place {
+        let Type::Pointer(_) = self.shape(place.ty) else { return place };
+        let pointer = self.load(place);
+        self.dereference(pointer)
+    }
+
+    fn as_pointer(&mut self, place: Place) -> Val {
+        if let Type::Pointer(_) = self.shape(place.ty) {
+            self.load(place)
+        } else {
+            self.address(place)
+        }
+    }
+
+    /// The method `name` of `ty`, as a function whose first argument is the receiver, and the
+    /// method's type.
+    pub(super) fn method_function(&mut self, ty: Ty, name: &'a str) -> (u32, Ty) {
+        let mut method_type = UNSEEN;
+        let id = self.synthesise(name, true, 1, |compiler, mut arguments| {
+            let callee = match compiler.select(Val::new(arguments[0], ty).into(), name) {
+                Term::Method { id, ty, receiver, .. } => {
+                    arguments[0] = receiver.op;
+                    Val::new(func(id), ty)
+                }
+                other => {
+                    arguments.clear();
+                    compiler.evaluate(other)
+                }
+            };
+            method_type = callee.ty;
+            let signature = compiler.signature_of(callee.ty);
+            for _ in &signature.parameters {
+                let reg = compiler.register();
+                compiler.builder().parameters.push(reg);
+                arguments.push(Operand::Reg(reg));
+            }
+            compiler.builder().result_types.clone_from(&signature.results);
+            let results: Vec<_> = signature.results.iter().map(|_| compiler.register()).collect();
+            compiler.emit(Op::Call, [callee.op].into_iter().chain(arguments), results.clone());
+            compiler.emit(Op::Return, results.into_iter().map(Operand::Reg), []);
+        });
+        (id, method_type)
+    }
+
+    pub(super) fn method_set(&mut self, ty: Ty) {
+        let (names, partial) = self.method_names(ty);
+        let by_name =
+            names.into_iter().map(|name| (name.into(), self.method_function(ty, name).0)).collect();
+        let inert = self.home(ty).is_some_and(|path| {
+            ["context", "golang.org/x/net/context", "testing", "errors", "log"].contains(&path)
+        });
+        self.program.methods.insert(ty, Methods { by_name, partial, inert });
+    }
+
+    /// Whether the interface `value` holds a `ty`, and the value as one.
+    pub(super) fn assert(&mut self, value: Val, ty: Ty) -> (Val, Operand) {
+        let target = match self.shape(ty) {
+            Type::Interface(_) | Type::Unseen(_) => {
+                let (names, partial) = self.method_names(ty);
+                Target::Having(names.into_iter().map(Box::from).collect(), partial)
+            }
+            _ => Target::Exactly(ty),
+        };
+        let (zero, outs) = (self.cells(ty), [self.register(), self.register()]);
+        self.emit(Op::Assert(target, zero), [value.op], outs);
+        (Val::new(Operand::Reg(outs[0]), ty), Operand::Reg(outs[1]))
+    }
+}
+
+fn wants_pointer(method: &FuncDecl) -> bool {
+    receiver(method).is_some_and(|(_, pointer)| pointer)
+}

@@ -1,0 +1,247 @@
+//! From syntax trees to a [`Program`].
+//!
+//! Types are worked out on the way, and are not checked: that is the Go compiler's job. Whatever
+//! comes from a package that is not in view has an unseen type and an unknown value. A generic
+//! function or type is compiled once for each list of type arguments.
+
+mod builder;
+mod builtin;
+mod call;
+mod control;
+mod expression;
+mod function;
+mod iterator;
+mod literal;
+mod loops;
+mod member;
+mod operator;
+mod place;
+mod resolve;
+mod scope;
+mod statement;
+mod types;
+
+pub(crate) use types::{MAX_DATA, MAX_WIDTH};
+
+use crate::go::code::{Entry, FuncId, Op, Operand, Program, Site, Ty};
+use crate::go::value::{NO_OBJECT, Value};
+use gosyn::ast::{self, FuncDecl};
+use rustc_hash::{FxHashMap, FxHashSet};
+use scope::{Context, Entity, Member, Package, Unit, Usage};
+use types::Types;
+
+/// A parsed file, and the import path of its package.
+pub(crate) struct Parsed {
+    pub tree: ast::File,
+    /// The positions in `tree` that are not in the file, in order.
+    pub semicolons: Vec<usize>,
+    pub path: String,
+    pub library: bool,
+}
+
+/// A file's number, and a position in it, which identifies a declaration.
+type Key = (u32, usize);
+
+struct Compiler<'a> {
+    program: Program,
+    units: Vec<Unit<'a>>,
+    packages: Vec<Package<'a>>,
+    types: Types<'a>,
+    cx: Context<'a>,
+    /// How many contexts are set aside while a declaration is resolved.
+    nesting: usize,
+    /// How many expressions and types are being compiled, over all of those contexts.
+    depth: usize,
+    usage: FxHashMap<Key, Usage>,
+    /// The functions that have a `defer`, or a loop over a function.
+    deferring: FxHashSet<Key>,
+    /// Whether `usage` or `deferring` has outdated the code of the current function.
+    outdated: bool,
+    instances: FxHashMap<(Key, Vec<Ty>), (FuncId, Ty)>,
+    /// The initialisers of variables called `_`, which are there only for what they do.
+    blank_initialisers: FxHashSet<FuncId>,
+    texts: FxHashMap<String, u32>,
+    jobs: Vec<Job<'a>>,
+    /// Whether a loop has one variable for all of its iterations, as before Go 1.22.
+    shares_loop_variables: bool,
+}
+
+enum Job<'a> {
+    Body(FuncId, u32, &'a FuncDecl, Vec<Ty>),
+    Methods(Ty),
+}
+
+/// A typed operand.
+#[derive(Clone, Copy)]
+struct Val {
+    op: Operand,
+    ty: Ty,
+    /// A constant that takes the type of whatever it meets.
+    untyped: bool,
+}
+
+impl Val {
+    const UNKNOWN: Val = Val::constant(Value::Unknown, types::UNSEEN);
+
+    const fn new(op: Operand, ty: Ty) -> Val {
+        Val { op, ty, untyped: false }
+    }
+
+    const fn constant(value: Value, ty: Ty) -> Val {
+        Val::new(Operand::Const(value), ty)
+    }
+
+    fn integer(self) -> Option<i64> {
+        if let Operand::Const(Value::Int(number)) = self.op { Some(number) } else { None }
+    }
+}
+
+fn int(number: i64) -> Operand {
+    Operand::Const(Value::Int(number))
+}
+
+fn func(id: FuncId) -> Operand {
+    Operand::Const(Value::Func(NO_OBJECT, id))
+}
+
+/// The most instructions in a package. Only generics that multiply without end get near it.
+pub(crate) const MAX_INSTRUCTIONS: usize = 4_000_000;
+
+/// Compiles what the entries can reach: the function called `entry`, or else `main`, or else each
+/// test. `None` if that is too much.
+pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) -> Option<Program> {
+    let (units, packages) = scope::declare(files);
+    let mut compiler = Compiler {
+        program: Program::default(),
+        units,
+        packages,
+        types: Types::new(),
+        cx: Context::default(),
+        nesting: 0,
+        depth: 0,
+        usage: FxHashMap::default(),
+        deferring: FxHashSet::default(),
+        outdated: false,
+        instances: FxHashMap::default(),
+        blank_initialisers: FxHashSet::default(),
+        texts: FxHashMap::default(),
+        jobs: Vec::new(),
+        shares_loop_variables: old_loops,
+    };
+    compiler.text(String::new());
+    let own = || (0..).zip(files).filter(|(_, file)| !file.library);
+    let functions = own().flat_map(|(number, file)| {
+        file.tree.decl.iter().filter_map(move |declaration| match declaration {
+            ast::Declaration::Function(f) if f.recv.is_none() && f.body.is_some() => {
+                Some((number, f))
+            }
+            _ => None,
+        })
+    });
+    let functions: Vec<(u32, &FuncDecl)> = functions.collect();
+    let named = |name: &str| Vec::from_iter(functions.iter().filter(|(_, f)| f.name.name == name));
+    let mut chosen = named(entry.unwrap_or("main"));
+    if chosen.is_empty() && entry.is_none() {
+        chosen = functions.iter().filter(|(_, f)| is_test(&f.name.name)).collect();
+    }
+    if chosen.is_empty() {
+        return Some(compiler.program);
+    }
+
+    let mut instantiate = |&&(file, f): &&(u32, _)| compiler.instance(file, f, Vec::new());
+    let inits: Vec<FuncId> = named("init").iter().map(|f| instantiate(f).0).collect();
+    let entries: Vec<_> = chosen.iter().map(|f| (f.0, &f.1.name, instantiate(f))).collect();
+    own().for_each(|(number, file)| compiler.resolve_variables(number, &file.tree));
+    let testing = compiler.packages.iter().position(|package| package.path == "testing");
+    let runner = match testing.and_then(|package| compiler.member(package, "test")) {
+        Some(Entity::Func(file, f)) => Some(compiler.instance(file, f, Vec::new())),
+        _ => None,
+    };
+    while let Some(job) = compiler.jobs.pop() {
+        match job {
+            Job::Body(id, file, declaration, arguments) => {
+                compiler.body(id, file, declaration, &arguments)
+            }
+            Job::Methods(ty) => compiler.method_set(ty),
+        }
+        if compiler.program.code.len() + compiler.types.len() > MAX_INSTRUCTIONS {
+            return None;
+        }
+    }
+    compiler.program.find_effects();
+    let (setup, always) = compiler.setup(inits);
+    for (file, name, (id, ty)) in entries {
+        compiler.cx.file = file;
+        let span = compiler.span(name.pos, name.pos + name.name.chars().count());
+        let runner = runner.filter(|&(_, runner)| compiler.signature_of(runner).parameters == [ty]);
+        let root = compiler.synthesise(&name.name, true, 0, |compiler, _| {
+            compiler.cx.site = Site { span, subject: span };
+            compiler.emit(Op::Call, [func(setup)], []);
+            compiler.emit(
+                Op::Call,
+                runner.map(|(id, _)| func(id)).into_iter().chain([func(id)]),
+                [],
+            );
+        });
+        let sources = [&always[..], &[id]].concat();
+        compiler.program.entries.push(Entry { name: name.name.clone(), span, root, sources });
+    }
+    Some(compiler.program)
+}
+
+fn is_test(name: &str) -> bool {
+    name != "TestMain"
+        && name.strip_prefix("Test").is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+}
+
+impl Compiler<'_> {
+    /// A function that calls the initialisers, each after those that it depends on, and then
+    /// `inits`. Also those of them that matter even if nothing uses their variables.
+    fn setup(&mut self, inits: Vec<FuncId>) -> (FuncId, Vec<FuncId>) {
+        let program = &self.program;
+        let all: Vec<FuncId> =
+            program.globals.iter().filter_map(|global| global.initialiser).collect();
+        let mut order = program.reach(&all);
+        order.retain(|&id| program.function(id).initialises);
+        let acts = |id: &FuncId| {
+            let function = program.function(*id);
+            let calls = |pc| matches!(program.at(pc).op, Op::Call | Op::Select(_));
+            (function.synchronises || self.blank_initialisers.contains(id))
+                && function.code.clone().any(calls)
+        };
+        let always = all.into_iter().filter(acts).chain(inits.iter().copied()).collect();
+        let setup = self.synthesise("init", true, 0, |compiler, _| {
+            order.iter().chain(&inits).for_each(|&id| compiler.emit(Op::Call, [func(id)], []));
+        });
+        (setup, always)
+    }
+
+    fn resolve_variables(&mut self, file: u32, tree: &ast::File) {
+        let package = self.units[file as usize].package;
+        let specs = tree.decl.iter().filter_map(|declaration| match declaration {
+            ast::Declaration::Variable(group) => Some(&group.specs),
+            _ => None,
+        });
+        for name in specs.flatten().flat_map(|spec| &spec.name) {
+            if name.name != "_" {
+                self.member(package, &name.name);
+            }
+        }
+        for member in std::mem::take(&mut self.packages[package].blanks) {
+            if let Member::Variable(file, spec) = member {
+                let first = self.program.globals.len();
+                self.package_variables(file, spec);
+                self.blank_initialisers
+                    .extend(self.program.globals.get(first).and_then(|it| it.initialiser));
+            }
+        }
+    }
+
+    fn text(&mut self, text: String) -> Value {
+        let lengths = &mut self.program.text_lengths;
+        Value::Text(*self.texts.entry(text).or_insert_with_key(|text| {
+            lengths.push(text.len());
+            lengths.len() as u32 - 1
+        }))
+    }
+}

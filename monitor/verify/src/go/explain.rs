@@ -1,0 +1,340 @@
+//! Turns what a search found into words, at lines of Go and under Go's names.
+//!
+//! A run is played again from the start with labels on. Reduction pays no heed to labels, so the
+//! replay passes through the very states of the search, with goroutines in the same order.
+
+use crate::go::code::{Cause, Entry, Op, Site};
+use crate::go::machine::{Action, Event, Gap, MAX_DEPTH, Machine, Notes, Precision, State, Thread};
+use crate::go::syntax::{Span, render};
+use crate::go::value::Value;
+use crate::go::{Package, Unknown};
+use crate::migo::search::{self, Budget, Found, Label, LockOp, Semantics, UNLABELLED};
+use crate::migo::{Fault, FaultKind, Step, StepKind};
+use rustc_hash::FxHashMap;
+
+/// The most places of one kind that a message marks.
+const MAX_MARKS: usize = 6;
+
+pub(crate) struct Explainer<'m> {
+    pub package: &'m Package,
+    pub entry: &'m Entry,
+    pub machine: Machine<'m>,
+}
+
+struct Replay<'m> {
+    state: State,
+    log: Vec<Event<'m>>,
+    /// The name of each goroutine and channel, by its label.
+    names: FxHashMap<Label, String>,
+}
+
+/// How a goroutine waits. The lower its rank, the likelier it is to hold the cause.
+struct Wait {
+    rank: u8,
+    kind: StepKind,
+    words: String,
+    subjects: Vec<String>,
+}
+
+impl Package {
+    pub(crate) fn excerpt(&self, span: Span) -> &str {
+        self.files[span.file as usize].excerpt(span)
+    }
+
+    /// The file's name, the line and the column.
+    pub(crate) fn position(&self, span: Span) -> (&str, usize, usize) {
+        let file = &self.files[span.file as usize];
+        let (line, column) = file.position(span.start);
+        (&file.name, line, column)
+    }
+
+    pub(crate) fn place(&self, span: Span) -> String {
+        let (file, line, _) = self.position(span);
+        format!("{file}:{line}")
+    }
+
+    pub(crate) fn step(&self, kind: StepKind, thread: String, span: Span) -> Step {
+        let (file, line, _) = self.position(span);
+        let mut step = search::step(kind, thread, line, self.excerpt(span));
+        step.file = Some(file.to_owned());
+        step
+    }
+
+    /// Fills in what follows from the run of `fault`, and the text that it shows.
+    pub(crate) fn present(&self, fault: &mut Fault, entry: &Entry, marks: &[(Span, String)]) {
+        fault.entry = Some(entry.name.clone());
+        let guesses = fault.depends_on.iter().take(MAX_MARKS).map(|step| {
+            let file = step.file.as_deref().unwrap_or_default();
+            format!("this depends on unknown data at {file}:{}: {}", step.line, step.statement)
+        });
+        let mut notes: Vec<String> = guesses.collect();
+        if let Some(more @ 1..) = fault.depends_on.len().checked_sub(MAX_MARKS) {
+            notes.push(format!("and on {more} more such tests, which the run shows"));
+        }
+        notes.extend((!fault.certain).then(|| {
+            "nothing within the bound releases it, and a longer search found nothing either"
+                .to_owned()
+        }));
+        notes.extend(
+            (self.program.entries.len() > 1).then(|| format!("this is a run of `{}`", entry.name)),
+        );
+        let kind = if fault.kind == FaultKind::Stuck { "not live" } else { "unsafe" };
+        search::show(fault, render(&self.files, kind, &fault.message, marks, &notes));
+    }
+}
+
+impl<'m> Explainer<'m> {
+    pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> Fault {
+        match found {
+            Found::Unsafe(way) => self.crash(&self.replay(&way)),
+            Found::Stuck(mut way, thread) => {
+                let stuck = search::aftermath(self.machine, &mut way, thread, budget);
+                self.stuck(&self.replay(&way), &stuck)
+            }
+        }
+    }
+
+    fn replay(&self, way: &[usize]) -> Replay<'m> {
+        let (machine, mut log) = (self.machine, Vec::new());
+        let mut state = machine.start(Some(&mut log));
+        let packed = |state: &State| {
+            let mut bytes = Vec::new();
+            machine.pack(state, &mut bytes);
+            bytes
+        };
+        for &index in way {
+            let (moves, before) = (machine.expand(&state).moves, log.len());
+            let next = machine.apply(&state, moves[index], Some(&mut log));
+            // A guess after which every way leads to the same state makes no difference.
+            if let (Action::Run(1..), Some(Event { guess: Some(_), .. })) =
+                (moves[index].action, log.get(before))
+            {
+                let mut ways = moves.iter().filter(|other| other.thread == moves[index].thread);
+                if ways.all(|&other| packed(&machine.successor(&state, other)) == packed(&next)) {
+                    (log[before].kind, log[before].guess) = (StepKind::Tau, None);
+                }
+            }
+            state = next;
+        }
+        let made = (0..)
+            .zip(&log)
+            .filter(|(_, event)| matches!(event.kind, StepKind::Spawn | StepKind::Let));
+        let made = made.map(|(label, event)| (label, event.kind == StepKind::Spawn, event.name));
+        let names = search::number_names(
+            [(UNLABELLED, true, self.entry.name.as_str())].into_iter().chain(made),
+        );
+        Replay { state, log, names }
+    }
+
+    /// A channel is called after what it was first assigned to, and anything else as it is written.
+    fn name(&self, replay: &Replay<'_>, label: Label, site: Site) -> String {
+        let given = replay.names.get(&label).filter(|_| label != UNLABELLED);
+        given.cloned().unwrap_or_else(|| self.package.excerpt(site.subject).to_owned())
+    }
+
+    fn name_of(&self, replay: &Replay<'_>, value: Value, site: Site) -> String {
+        self.name(
+            replay,
+            replay.state.channel(value).map_or(UNLABELLED, |(id, _)| replay.state.object(id).label),
+            site,
+        )
+    }
+
+    /// A fault of `thread` at `span`, still without its message.
+    fn fault_at(&self, replay: &Replay<'_>, kind: FaultKind, thread: &Thread, span: Span) -> Fault {
+        let (mut run, mut guesses) = (Vec::<Step>::new(), Vec::<Step>::new());
+        for (label, event) in (0..).zip(&replay.log) {
+            let mut step =
+                self.package.step(event.kind, replay.names[&event.thread].clone(), event.site.span);
+            let channel = if event.kind == StepKind::Let { Some(label) } else { event.channel };
+            let partner = if event.kind == StepKind::Spawn { Some(label) } else { event.partner };
+            step.channel = channel.map(|channel| self.name(replay, channel, event.site));
+            step.partner = partner.map(|partner| replay.names[&partner].clone());
+            if let Some(outcome) = event.guess {
+                step.statement = format!("`{}` {outcome}", step.statement);
+                if !guesses
+                    .iter()
+                    .any(|seen| (seen.line, &seen.statement) == (step.line, &step.statement))
+                {
+                    guesses.push(step.clone());
+                }
+            }
+            run.push(step);
+        }
+        let last = self.package.step(StepKind::Tau, replay.names[&thread.label].clone(), span);
+        let mut fault = search::fault(kind, last, self.package.position(span).2, run);
+        fault.depends_on = guesses;
+        fault
+    }
+
+    fn crash(&self, replay: &Replay<'_>) -> Fault {
+        let (kind, thread, site, subject) =
+            self.machine.crash(&replay.state).expect("the replay ends in that state");
+        let mut fault = self.fault_at(replay, kind, &replay.state.threads[thread], site.span);
+        let name = self.name_of(replay, subject, site);
+        fault.message = kind.sentence(&fault.thread, &name);
+        let mut marks = vec![(site.span, "this panics".to_owned())];
+        if replay.state.channel(subject).is_some() {
+            let closes = |event: &&Event| {
+                event.kind == StepKind::Close
+                    && event
+                        .channel
+                        .is_some_and(|label| self.name(replay, label, event.site) == name)
+            };
+            marks.extend(
+                replay
+                    .log
+                    .iter()
+                    .find(closes)
+                    .map(|event| (event.site.span, "closed here first".to_owned())),
+            );
+        }
+        fault.channels = vec![name];
+        self.package.present(&mut fault, self.entry, &marks);
+        fault
+    }
+
+    fn stuck(&self, replay: &Replay<'_>, stuck: &[usize]) -> Fault {
+        let program = self.machine.program;
+        let threads = stuck.iter().map(|&index| &replay.state.threads[index]);
+        let mut waits: Vec<(&Thread, Wait)> =
+            threads.map(|thread| (thread, self.wait(replay, thread))).collect();
+        waits.sort_by_key(|(thread, wait)| (wait.rank, thread.label));
+        let (thread, wait) = waits.remove(0);
+        let span = thread.site(program).span;
+        let mut fault = self.fault_at(replay, FaultKind::Stuck, thread, span);
+        fault.message = format!("`{}` waits for ever {}", fault.thread, wait.words);
+        fault.channels = wait.subjects;
+        let mut marks = vec![(span, "stuck here".to_owned())];
+        for (thread, wait) in waits {
+            let span = thread.site(program).span;
+            let mut step = self.package.step(wait.kind, replay.names[&thread.label].clone(), span);
+            if marks.len() <= MAX_MARKS && marks.iter().all(|mark| mark.0 != span) {
+                marks.push((span, format!("`{}` is stuck too", step.thread)));
+            }
+            step.channel = wait.subjects.into_iter().next();
+            fault.also_stuck.push(step);
+        }
+        self.package.present(&mut fault, self.entry, &marks);
+        fault
+    }
+
+    fn wait(&self, replay: &Replay<'_>, thread: &Thread) -> Wait {
+        let program = self.machine.program;
+        let (site, op) = (thread.site(program), &thread.instruction(program).op);
+        let (call, subject) = (self.package.excerpt(site.span), self.package.excerpt(site.subject));
+        let (rank, kind, words) = match op {
+            Op::Select(select) if !thread.in_library(program) => {
+                let (mut subjects, mut shown) = (Vec::new(), Vec::new());
+                for (index, case) in select.cases.iter().enumerate() {
+                    let channel = thread.operand(program, 2 * index);
+                    let name = self.name_of(replay, channel, case.site);
+                    if !subjects.contains(&name) {
+                        shown.push(format!(
+                            "`{name}`{}",
+                            if channel == Value::Nil { " (which is nil)" } else { "" }
+                        ));
+                        subjects.push(name);
+                    }
+                }
+                let (rank, kind, words) = match &select.cases[..] {
+                    [] => (3, StepKind::Choice, "in an empty `select`"),
+                    [only] if only.zero.is_none() => (1, StepKind::Send, "to send on "),
+                    [_] => (3, StepKind::Recv, "to receive from "),
+                    _ => (2, StepKind::Choice, "in a `select` on "),
+                };
+                return Wait { rank, kind, words: words.to_owned() + &shown.join(", "), subjects };
+            }
+            Op::Lock(LockOp::ReadLock) if call.ends_with("Lock()") => {
+                (0, StepKind::Lock, format!("to read-lock `{subject}`"))
+            }
+            Op::Lock(_) if call.ends_with("Lock()") => {
+                (0, StepKind::Lock, format!("to lock `{subject}`"))
+            }
+            _ => {
+                (if matches!(op, Op::Wait) { 4 } else { 2 }, StepKind::Sync, format!("in `{call}`"))
+            }
+        };
+        Wait { rank, kind, words, subjects: vec![subject.to_owned()] }
+    }
+
+    pub fn gaps(&self) -> Vec<Unknown> {
+        let mut gaps = Vec::from_iter(self.machine.notes.gaps.borrow().iter().copied());
+        gaps.dedup_by_key(|gap| gap.site);
+        let gaps = gaps.into_iter().take(MAX_MARKS).map(|gap| describe(self.package, gap));
+        gaps.map(|(cause, marks)| unknown(self.package, self.entry, cause, &marks)).collect()
+    }
+
+    pub fn crash_note(&self) -> Option<String> {
+        let site = *self.machine.notes.crashes.borrow().first()?;
+        Some(format!(
+            "a run can panic at {}, and a panic that ends a run is no fault",
+            self.package.place(site.span)
+        ))
+    }
+}
+
+/// The cause of `gap` in a sentence, and the places to mark.
+pub(crate) fn describe(package: &Package, gap: Gap) -> (String, Vec<(Span, String)>) {
+    let subject = package.excerpt(gap.site.subject);
+    let mut marks = vec![(gap.site.span, String::new())];
+    let mut origin = |label: &str| {
+        let span = gap.origin.map_or(gap.site.span, |pc| package.program.at(pc).site.span);
+        marks.push((span, label.to_owned()));
+        package.place(span)
+    };
+    let cause = match gap.cause {
+        Cause::Callback => {
+            "a function or method that synchronises is handed to code that is not in view"
+                .to_owned()
+        }
+        Cause::Unseen => format!("`{subject}` comes from code or data that is not in view"),
+        Cause::Escaped => format!(
+            "`{subject}` is handed to code that is not in view, at {}",
+            origin("handed over here")
+        ),
+        Cause::Capacity => {
+            format!("the capacity of `{subject}` is unknown data, at {}", origin("made here"))
+        }
+        Cause::Delta => format!("what is added to `{subject}` is unknown data"),
+        Cause::Depth => format!("calls are nested deeper than the limit of {MAX_DEPTH}"),
+        Cause::Size => "this function holds more values at once than the limit of 4096".to_owned(),
+        Cause::Defer => "a `defer` in a loop over a function is not modelled".to_owned(),
+        Cause::Shared => {
+            "this variable holds a channel or a lock, and changes while goroutines share it"
+                .to_owned()
+        }
+    };
+    (cause, marks)
+}
+
+pub(crate) fn unknown(
+    package: &Package,
+    entry: &Entry,
+    cause: String,
+    marks: &[(Span, String)],
+) -> Unknown {
+    let (file, line, _) = package.position(marks[0].0);
+    let notes = Vec::from_iter(
+        (package.program.entries.len() > 1).then(|| format!("this is a run of `{}`", entry.name)),
+    );
+    let shown = render(&package.files, "unknown", &cause, marks, &notes);
+    Unknown { entry: entry.name.clone(), file: file.to_owned(), line, cause, shown }
+}
+
+/// What a coarse search took for unknown data.
+pub(crate) fn roughness(package: &Package, precision: &Precision, notes: &Notes) -> Option<String> {
+    let needed = notes.needed.borrow();
+    let counts =
+        needed.iter().take(MAX_MARKS).map(|&pc| package.place(package.program.at(pc).site.span));
+    let mut parts = Vec::from_iter(
+        (!needed.is_empty())
+            .then(|| format!("the numbers at {}", counts.collect::<Vec<_>>().join(", "))),
+    );
+    parts.extend(
+        precision.skips_calls.then(|| "the results of calls that do not synchronise".to_owned()),
+    );
+    (!parts.is_empty()).then(|| {
+        format!("there were too many states, so {} were taken as unknown data", parts.join(" and "))
+    })
+}

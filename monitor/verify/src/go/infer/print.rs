@@ -1,0 +1,220 @@
+//! A type as text. A def that is called from only one place is written out there.
+
+use super::{Def, Inferred, Loss, Name, Statement, simplify};
+use crate::go::Package;
+use crate::go::code::Entry;
+use crate::go::syntax::Span;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+
+/// Deeper defs are called, since MiGo text has a limit on nesting.
+const MAX_INDENT: usize = 24;
+const KEYWORDS: &str =
+    "def let newchan send recv close tau spawn call if else endif select case endselect";
+
+struct Printer<'p> {
+    package: &'p Package,
+    defs: &'p [Def],
+    /// How many calls lead to each def.
+    calls: Vec<usize>,
+    /// The defs that are written on their own, in order, and their names.
+    queue: Vec<usize>,
+    names: FxHashMap<usize, String>,
+    def_names: FxHashSet<String>,
+    /// The names in the def that is being written.
+    local_names: FxHashSet<String>,
+    out: Inferred,
+    entry: Span,
+}
+
+pub(super) fn print(
+    package: &Package,
+    entry: &Entry,
+    defs: &[Def],
+    losses: BTreeSet<(Span, Loss)>,
+) -> Inferred {
+    let mut printer = Printer {
+        package,
+        defs,
+        calls: vec![0; defs.len()],
+        queue: Vec::new(),
+        names: FxHashMap::default(),
+        def_names: FxHashSet::default(),
+        local_names: FxHashSet::default(),
+        out: Inferred { text: String::new(), spans: Vec::new(), losses: losses.clone() },
+        entry: entry.span,
+    };
+    let mut pending = vec![0];
+    while let Some(def) = pending.pop() {
+        simplify::each(&mut defs[def].body.clone(), &mut |statement| {
+            if let Statement::Call(callee, _) | Statement::Spawn(_, callee, ..) = *statement {
+                pending.extend((printer.calls[callee] == 0).then_some(callee));
+                printer.calls[callee] += if let Statement::Call(..) = statement { 1 } else { 2 };
+            }
+        });
+    }
+    printer.line(
+        0,
+        &format!(
+            "-- The type of `{}`, at {}.",
+            entry.name,
+            package.place(entry.span).escape_debug()
+        ),
+        None,
+    );
+    for (span, loss) in losses {
+        printer.line(0, &format!("-- {}: {}.", printer.place(span), loss.why()), None);
+    }
+    printer.def_name(0, &entry.name);
+    let mut done = 0;
+    while let Some(&number) = printer.queue.get(done) {
+        done += 1;
+        printer.local_names.clear();
+        let parameters = defs[number].parameters.iter();
+        let names: Vec<String> =
+            parameters.map(|(_, name)| unique(name, "c", &mut printer.local_names)).collect();
+        printer.line(0, "", None);
+        printer.line(0, &format!("def {}({}):", printer.names[&number], names.join(", ")), None);
+        printer.branch(&defs[number].body, names, 1);
+    }
+    printer.out
+}
+
+impl<'p> Printer<'p> {
+    fn place(&self, span: Span) -> String {
+        let (file, line, _) = self.package.position(span);
+        if span.file == self.entry.file {
+            format!("line {line}")
+        } else {
+            format!("{}:{line}", file.escape_debug())
+        }
+    }
+
+    fn line(&mut self, indent: usize, text: &str, span: Option<Span>) {
+        let text = "    ".repeat(indent) + text;
+        self.out.text += &match span {
+            Some(span) => format!("{text:47} -- {}\n", self.place(span)),
+            None => text + "\n",
+        };
+        self.out.spans.push(span.unwrap_or(self.entry));
+    }
+
+    fn def_name(&mut self, def: usize, wanted: &str) -> &str {
+        self.names.entry(def).or_insert_with(|| {
+            self.queue.push(def);
+            unique(wanted, "func", &mut self.def_names)
+        })
+    }
+
+    /// A sequence that is not empty.
+    fn branch(&mut self, body: &'p [Statement], names: Vec<String>, indent: usize) {
+        if body.is_empty() {
+            self.line(indent, "tau;", None);
+        }
+        self.sequence(body, names, indent);
+    }
+
+    fn sequence(&mut self, mut body: &'p [Statement], mut names: Vec<String>, indent: usize) {
+        let list = |arguments: &[Name], names: &[String]| {
+            Vec::from_iter(arguments.iter().map(|&at| names[at as usize - 1].clone()))
+        };
+        while let Some(statement) = body.split_off_first() {
+            match statement {
+                Statement::Plain(keyword, name, span) => {
+                    self.plain(indent, "", keyword, *name, &names, *span)
+                }
+                Statement::Let(name, written, kind, span) => {
+                    let written = unique(written, "c", &mut self.local_names);
+                    let text = match kind {
+                        Ok(lock) => format!("letsync {written} {lock};"),
+                        Err(capacity) => format!("let {written} = newchan {written}, {capacity};"),
+                    };
+                    self.line(indent, &text, Some(*span));
+                    names.resize(names.len().max(*name as usize), String::new());
+                    names[*name as usize - 1] = written;
+                }
+                Statement::Spawn(name, def, arguments, span) => {
+                    let text = format!(
+                        "spawn {}({});",
+                        self.def_name(*def, name),
+                        list(arguments, &names).join(", ")
+                    );
+                    self.line(indent, &text, Some(*span));
+                }
+                &Statement::Call(def, ref arguments)
+                    if self.calls[def] == 1 && indent < MAX_INDENT =>
+                {
+                    (body, names) = (&self.defs[def].body, list(arguments, &names));
+                }
+                &Statement::Call(def, ref arguments) => {
+                    let name = &self.defs[def].name;
+                    let text = format!(
+                        "call {}({});",
+                        self.def_name(def, name),
+                        list(arguments, &names).join(", ")
+                    );
+                    self.line(indent, &text, None);
+                }
+                Statement::If(branches, span) => self.choice(branches, &names, indent, *span),
+                Statement::Select(cases, span) => {
+                    self.line(indent, "select", Some(*span));
+                    for case in cases {
+                        if let [Statement::Plain(keyword, name, span), rest @ ..] = &case[..] {
+                            self.plain(indent, "case ", keyword, *name, &names, *span);
+                            self.sequence(rest, names.clone(), indent + 1);
+                        }
+                    }
+                    self.line(indent, "endselect;", None);
+                }
+            }
+        }
+    }
+
+    fn plain(
+        &mut self,
+        indent: usize,
+        prefix: &str,
+        keyword: &str,
+        name: Option<Name>,
+        names: &[String],
+        span: Span,
+    ) {
+        let subject = name.map_or(String::new(), |at| format!(" {}", names[at as usize - 1]));
+        self.line(indent, &format!("{prefix}{keyword}{subject};"), Some(span));
+    }
+
+    /// Any number of branches, as a tree of `if`s.
+    fn choice(
+        &mut self,
+        branches: &'p [Vec<Statement>],
+        names: &[String],
+        indent: usize,
+        span: Span,
+    ) {
+        if let [only] = branches {
+            return self.branch(only, names.to_vec(), indent);
+        }
+        let (first, second) = branches.split_at(branches.len() / 2);
+        for (keyword, half) in [("if", first), ("else", second)] {
+            self.line(indent, keyword, Some(span));
+            self.choice(half, names, indent + 1, span);
+        }
+        self.line(indent, "endif;", None);
+    }
+}
+
+/// A MiGo name like `wanted` that is not yet `taken`.
+fn unique(wanted: &str, otherwise: &str, taken: &mut FxHashSet<String>) -> String {
+    let kept: String =
+        wanted.chars().filter(|&c| c.is_alphanumeric() || "_.".contains(c)).collect();
+    let stem = Some(kept.trim_start_matches(|c: char| !c.is_alphabetic()))
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or(otherwise);
+    let mut names =
+        (1..).map(|number| if number == 1 { stem.to_owned() } else { format!("{stem}#{number}") });
+    names
+        .find(|name| {
+            KEYWORDS.split(' ').all(|keyword| keyword != name) && taken.insert(name.clone())
+        })
+        .unwrap_or_default()
+}

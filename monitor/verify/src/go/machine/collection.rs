@@ -1,0 +1,297 @@
+//! Slices and maps. One that holds only data becomes unknown when it gets long.
+
+use super::memory::cells;
+use super::run::{Flow, Run, Stop, Values};
+use super::state::Kind;
+use crate::go::compile::{MAX_DATA, MAX_WIDTH};
+use crate::go::value::{ObjectId, Value};
+
+fn fits(len: usize, width: usize, data: bool) -> bool {
+    len <= if data { MAX_DATA } else { MAX_WIDTH } && len * width <= MAX_WIDTH
+}
+
+impl Run<'_, '_> {
+    /// A slice over a new array of these cells.
+    pub(super) fn slice(&mut self, cells: &[Value], width: u16) -> Value {
+        let (origin, len) = (self.frame().pc, cells.len() as u16 / width);
+        Value::Slice {
+            object: self.state.allocate(Kind::Array, origin, cells),
+            start: 0,
+            len,
+            cap: len,
+            width,
+        }
+    }
+
+    pub(super) fn view(&self, pointer: Value, len: u16, width: u16) -> Flow<Value> {
+        Ok(match self.offset(pointer, 0, len * width)? {
+            Value::Pointer(object, start, _) => {
+                Value::Slice { object, start, len, cap: len, width }
+            }
+            other => other,
+        })
+    }
+
+    pub(super) fn make_slice(
+        &mut self,
+        len: Value,
+        cap: Value,
+        zero: &[Value],
+        data: bool,
+    ) -> Flow<Value> {
+        self.machine.need(len);
+        let fitting = |size| match size {
+            Value::Int(size @ 0..) => {
+                Some(size as usize).filter(|&size| fits(size, zero.len(), data))
+            }
+            _ => None,
+        };
+        let Some(len) = fitting(len) else { return Ok(Value::NonNil) };
+        let whole = self.slice(&zero.repeat(fitting(cap).unwrap_or(0).max(len)), zero.len() as u16);
+        self.reslice(whole, &[Value::Int(0), Value::Int(len as i64)])
+    }
+
+    pub(super) fn element(&mut self, list: Value, index: Value, data: bool) -> Flow<Value> {
+        let (object, start, len, width) = match list {
+            Value::Nil | Value::Slice { len: 0, .. } => return Err(Stop::Crash),
+            Value::Slice { object, start, len, width, .. } => (object, start, len, width),
+            Value::Somewhere(..) | Value::Escaped(_) => return Ok(list),
+            _ => return Ok(list.blur()),
+        };
+        let index = match index {
+            Value::Int(index) => {
+                u16::try_from(index).ok().filter(|&index| index < len).ok_or(Stop::Crash)?
+            }
+            _ if data => {
+                self.machine.need(index);
+                return Ok(Value::Somewhere(object, start, len * width));
+            }
+            _ => self.guess(len.into(), index)? as u16,
+        };
+        Ok(Value::Pointer(object, start + index * width, width))
+    }
+
+    pub(super) fn reslice(&mut self, list: Value, bounds: &[Value]) -> Flow<Value> {
+        let Value::Slice { object, start, len, cap, width } = list else { return Ok(list) };
+        let mut known = [0, len.into(), cap.into()];
+        for (slot, &bound) in known.iter_mut().zip(bounds) {
+            self.machine.need(bound);
+            let Value::Int(bound) = bound else {
+                return self.escape(&[list]).map(|()| Value::NonNil);
+            };
+            *slot = bound;
+        }
+        let [low, high, max] = known;
+        if high > cap.into() || max > cap.into() {
+            // Go may have given the array more room than it has here.
+            return self.escape(&[list]).map(|()| Value::NonNil);
+        } else if low < 0 || !known.is_sorted() {
+            return Err(Stop::Crash);
+        }
+        let [low, high, max] = known.map(|bound| bound as u16);
+        Ok(Value::Slice {
+            object,
+            start: start + low * width,
+            len: high - low,
+            cap: max - low,
+            width,
+        })
+    }
+
+    /// The cells of the elements of `list`, if they are known.
+    fn elements(&self, list: Value) -> Option<Values> {
+        match list {
+            Value::Nil => Some(Values::new()),
+            Value::Slice { object, start, len, width, .. } => {
+                Some(self.state.contents(object)[cells(start, len * width)].into())
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn append(&mut self, list: Value, more: Value, data: bool) -> Flow<Value> {
+        let known = self.elements(list).zip(self.elements(more));
+        let (Some((mut all, added)), Value::Slice { len: count, width, .. }) = (known, more) else {
+            if more == Value::Nil {
+                return Ok(list);
+            }
+            if !data {
+                self.escape(&[list, more])?;
+            }
+            return Ok(super::execute::either_unknown(list, more));
+        };
+        let end = all.len();
+        all.extend(added);
+        let total = all.len() / usize::from(width);
+        if let Some(widened) = data.then(|| self.widen(total as i64)).flatten() {
+            return Ok(widened);
+        }
+        match list {
+            Value::Slice { object, start, len, cap, width: own }
+                if own == width && len + count <= cap =>
+            {
+                self.touch(object, cells(start, cap * width), true);
+                self.write(object, usize::from(start) + end, &all[end..])?;
+                Ok(Value::Slice { object, start, len: len + count, cap, width })
+            }
+            _ if fits(total, width.into(), data) => Ok(self.slice(&all, width)),
+            _ => self.escape(&all).map(|()| Value::NonNil),
+        }
+    }
+
+    pub(super) fn copy(&mut self, to: Value, from: Value) -> Flow<Value> {
+        let Value::Slice { object, start, len, width, .. } = to else {
+            let lost = self.elements(from).filter(|_| to != Value::Nil).unwrap_or_default();
+            return self.escape(&lost).map(|()| Value::Unknown);
+        };
+        let (room, known) = (cells(start, len * width), self.elements(from));
+        let count = known.as_ref().map(|new| new.len().min(room.len()));
+        let new = known.unwrap_or_else(|| self.spread(Value::Unknown, len * width));
+        self.touch(object, room.clone(), true);
+        self.write(object, room.start, &new[..count.unwrap_or(room.len())])?;
+        Ok(count.map_or(Value::Unknown, |count| Value::Int(count as i64 / i64::from(width))))
+    }
+
+    pub(super) fn length(&mut self, of: Value) -> Flow<Value> {
+        let len = match (of, self.state.channel(of)) {
+            (Value::Nil, _) => 0,
+            (Value::Text(text), _) => self.machine.program.text_lengths[text as usize],
+            (Value::Slice { len, .. }, _) => len.into(),
+            (_, Some((id, channel)))
+                if channel.escaped.is_none() && !self.machine.precision.alone =>
+            {
+                self.turn()?;
+                self.state.contents(id).len()
+            }
+            (_, Some(_)) => return Ok(Value::Widened(self.frame().pc)),
+            _ => match self.open_map(of, false)? {
+                Ok(id) => self.state.contents(id).len() / 2,
+                Err(unknown) => return Ok(unknown),
+            },
+        };
+        Ok(Value::Int(len as i64))
+    }
+
+    /// The object of a map whose entries are known, or else what is read from it.
+    fn open_map(&mut self, map: Value, writes: bool) -> Flow<Result<ObjectId, Value>> {
+        let Value::Map(id) = map else { return Ok(Err(map.blur())) };
+        Ok(match (self.access(id, 0..1, writes)?, self.state.object(id).kind) {
+            (Some(unknowable), _) => Err(unknowable),
+            (_, Kind::Map { lost: true, .. }) => Err(Value::Unknown),
+            _ => Ok(id),
+        })
+    }
+
+    /// Which entry has `key`. An unknown key of a map of data gives what is read instead.
+    fn find(&mut self, map: ObjectId, key: Value) -> Flow<Result<Option<usize>, Value>> {
+        let (mut candidates, mut doubt) = (Vec::new(), Value::Unknown);
+        for (index, entry) in self.state.contents(map).chunks(2).enumerate() {
+            match self.equal(entry[0], key, 0) {
+                Value::Bool(true) => return Ok(Ok(Some(index))),
+                Value::Bool(false) => {}
+                unknown => {
+                    candidates.push(index);
+                    doubt = unknown;
+                }
+            }
+        }
+        Ok(match self.state.object(map).kind {
+            _ if candidates.is_empty() => Ok(None),
+            Kind::Map { data: true, .. } => Err(doubt),
+            _ => Ok(candidates.get(self.guess(candidates.len() + 1, doubt)?).copied()),
+        })
+    }
+
+    pub(super) fn lookup(&mut self, map: Value, key: Value, zero: &[Value]) -> Flow<[Value; 2]> {
+        let found = match self.open_map(map, false)? {
+            _ if map == Value::Nil => Ok(None),
+            Ok(id) => self
+                .find(id, key)?
+                .map(|entry| entry.map(|index| self.state.contents(id)[2 * index + 1])),
+            Err(unknown) => Err(unknown),
+        };
+        Ok(match found {
+            Ok(Some(value)) => [value, Value::Bool(true)],
+            Ok(None) => [self.gather(zero), Value::Bool(false)],
+            Err(unknown) => [unknown; 2],
+        })
+    }
+
+    pub(super) fn insert(&mut self, map: Value, key: Value, value: Value) -> Flow {
+        let id = match self.open_map(map, true)? {
+            _ if map == Value::Nil => return Err(Stop::Crash),
+            Ok(id) => id,
+            Err(_) => return self.escape(&[key, value]),
+        };
+        let data = matches!(self.state.object(id).kind, Kind::Map { data: true, .. });
+        let mut entries = self.state.contents(id).to_vec();
+        match self.find(id, key)? {
+            Ok(Some(index)) => entries[2 * index + 1] = value,
+            Ok(None) if fits(entries.len() / 2 + 1, 2, data) => {
+                // Keys that are plain values are kept in order, so that equal maps are one state.
+                let after = |entry: &&[Value]| key.object().is_some() || entry[0] < key;
+                let at = 2 * entries.chunks(2).take_while(after).count();
+                entries.splice(at..at, [key, value]);
+            }
+            _ => {
+                self.machine.need(key);
+                return self.escape(&[map, key, value]);
+            }
+        }
+        self.state.replace(id, &entries);
+        if self.state.object(id).shared {
+            self.state.share([key, value]);
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete(&mut self, map: Value, key: Option<Value>) -> Flow {
+        let Ok(id) = self.open_map(map, true)? else { return Ok(()) };
+        let mut entries = self.state.contents(id).to_vec();
+        match key.map(|key| self.find(id, key)).transpose()? {
+            None => entries.clear(),
+            Some(Ok(None)) => {}
+            Some(Ok(Some(index))) => _ = entries.drain(2 * index..2 * index + 2),
+            Some(Err(unknown)) => {
+                self.machine.need(unknown);
+                return self.escape(&[map]);
+            }
+        }
+        self.state.replace(id, &entries);
+        Ok(())
+    }
+
+    /// The keys that a loop over `map` will visit.
+    pub(super) fn entries(&mut self, map: Value) -> Flow<Value> {
+        Ok(match self.open_map(map, false)? {
+            _ if map == Value::Nil => map,
+            Ok(id) => {
+                let keys: Values = self.state.contents(id).iter().copied().step_by(2).collect();
+                Value::Tuple(self.state.allocate(Kind::Fixed, 0, &keys))
+            }
+            Err(unknown) => unknown,
+        })
+    }
+
+    /// Takes any one of the `keys` that `map` still has, and gives the rest, it, and its value.
+    pub(super) fn next_entry(&mut self, map: Value, keys: Value) -> Flow<Option<[Value; 3]>> {
+        let (id, keys) = match (self.open_map(map, false)?, keys) {
+            (_, Value::Nil) => return Ok(None),
+            (Ok(id), Value::Tuple(keys)) => (id, keys),
+            (Err(unknown), _) | (_, unknown) => {
+                return Ok((self.guess(2, unknown)? == 0).then_some([unknown; 3]));
+            }
+        };
+        let mut wanted = self.state.contents(keys).to_vec();
+        let mut left: Vec<[Value; 2]> = self.state.contents(id).as_chunks().0.to_vec();
+        left.retain(|[key, _]| {
+            wanted.iter().position(|other| other == key).map(|at| wanted.remove(at)).is_some()
+        });
+        if left.is_empty() {
+            return Ok(None);
+        }
+        let [key, value] = left.remove(self.choose(left.len())?);
+        let rest: Values = left.iter().map(|[key, _]| *key).collect();
+        Ok(Some([Value::Tuple(self.state.allocate(Kind::Fixed, 0, &rest)), key, value]))
+    }
+}

@@ -1,0 +1,347 @@
+//! What each instruction does.
+//!
+//! Invariant: an instruction that rests has changed nothing that it cannot do again. An operand of
+//! the wrong kind, which only an unseen type can bring about, counts as unknown.
+
+use super::run::{Flow, Run, Stop, Values};
+use super::state::{Channel, Frame, Kind, Rest, Thread, Unwinding};
+use crate::go::code::{Op, Target, Timer};
+use crate::go::value::{SMALL, Value};
+use crate::migo::StepKind;
+use crate::migo::search::{LockOp, UNLABELLED};
+
+impl<'m> Run<'_, 'm> {
+    pub(super) fn execute(&mut self) -> Flow {
+        let (program, frame) = (self.machine.program, *self.frame());
+        let instruction = program.at(frame.pc);
+        if program.needs(frame.function).is_idle(frame.pc) {
+            self.frame().pc += 1;
+            return Ok(());
+        }
+        let thread = self.thread();
+        let ins: Values = instruction.ins.iter().map(|&operand| thread.read(operand)).collect();
+        let [a, b, c] = [0, 1, 2].map(|index| ins.get(index).copied().unwrap_or(Value::Unknown));
+        let result = match &instruction.op {
+            Op::Move => a,
+            Op::Pack(widths) => {
+                let cells: Values = ins
+                    .iter()
+                    .zip(widths)
+                    .flat_map(|(&part, &width)| self.spread(part, width))
+                    .collect();
+                self.gather(&cells)
+            }
+            Op::Zero(cells) => self.gather(cells),
+            &Op::Extract(offset, width) => self.extract(a, offset, width),
+            &Op::New(width) => Value::Pointer(
+                self.state.allocate(Kind::Variable, frame.pc, &self.spread(a, width)),
+                0,
+                width,
+            ),
+            Op::Global(global) => self.global(*global),
+            &Op::Offset(offset, width) => self.offset(a, offset, width)?,
+            &Op::Load(width) => self.load(a, width)?,
+            Op::Store => self.store(a, b).map(|()| a)?,
+            &Op::List(width) => self.slice(
+                &ins.iter().flat_map(|&part| self.spread(part, width)).collect::<Values>(),
+                width,
+            ),
+            &Op::View(len, width) => self.view(a, len, width)?,
+            Op::MakeSlice { zero, data } => self.make_slice(a, b, zero, *data)?,
+            &Op::Element { data } => self.element(a, b, data)?,
+            Op::Reslice => self.reslice(a, &ins[1..])?,
+            &Op::Append { data } => self.append(a, b, data)?,
+            Op::Copy => self.copy(a, b)?,
+            Op::Len => self.length(a)?,
+            Op::Cap => self
+                .state
+                .channel(a)
+                .and_then(|(_, channel)| channel.capacity)
+                .map_or(Value::Unknown, |n| Value::Int(n.into())),
+            &Op::MakeMap { data } => {
+                Value::Map(self.state.allocate(Kind::Map { data, lost: false }, frame.pc, &[]))
+            }
+            Op::Lookup(zero) => {
+                return self.lookup(a, b, zero).map(|results| self.finish(&results));
+            }
+            Op::Insert => self.insert(a, b, c).map(|()| a)?,
+            Op::Delete => self.delete(a, ins.get(1).copied()).map(|()| a)?,
+            Op::Entries => self.entries(a)?,
+            &Op::Next(end) => {
+                match self.next_entry(a, b)? {
+                    Some(results) => self.finish(&results),
+                    None => self.jump(end),
+                }
+                return Ok(());
+            }
+            &Op::Arithmetic(op, low, high) => match (a, b) {
+                (Value::Int(a), Value::Int(b)) => {
+                    let small =
+                        op.apply(a, b).filter(|n| (low.max(-SMALL)..=high.min(SMALL)).contains(n));
+                    small.map_or(Value::Unknown, |n| self.widen(n).unwrap_or(Value::Int(n)))
+                }
+                _ => either_unknown(a, b),
+            },
+            &Op::Narrow(low, high) => {
+                if matches!(a, Value::Int(n) if (low..=high).contains(&n)) {
+                    a
+                } else {
+                    a.blur()
+                }
+            }
+            Op::Equal => self.equal(a, b, 0),
+            Op::Less => {
+                if let (Value::Int(a), Value::Int(b)) = (a, b) {
+                    Value::Bool(a < b)
+                } else {
+                    either_unknown(a, b)
+                }
+            }
+            Op::Not => {
+                if let Value::Bool(truth) = a {
+                    Value::Bool(!truth)
+                } else {
+                    a.blur()
+                }
+            }
+            &Op::Assume(known) => {
+                if a.is_unknown() {
+                    known
+                } else {
+                    a
+                }
+            }
+            Op::Blur => match (a, b) {
+                (Value::Int(count), Value::Int(bound)) if count.abs_diff(bound) <= SMALL as u64 => {
+                    a
+                }
+                _ => either_unknown(a, b),
+            },
+            &Op::Box(ty) => Value::Boxed(self.state.allocate(Kind::Fixed, 0, &[a]), ty),
+            Op::Assert(target, zero) => {
+                let results = self
+                    .assert(a, target)
+                    .unwrap_or_else(|| [self.gather(zero), Value::Bool(false)]);
+                self.finish(&results);
+                return Ok(());
+            }
+            Op::Check if a == Value::Bool(false) => return Err(Stop::Crash),
+            Op::Check => a,
+            &Op::Bind(function) => Value::Func(self.state.allocate(Kind::Fixed, 0, &ins), function),
+            Op::Method { strict: true, .. } if a == Value::Nil => return Err(Stop::Crash),
+            Op::Method { name, .. } => match self.method(a, name) {
+                Some(method) => method,
+                None => self.escape(&[a]).map(|()| Value::Unknown)?,
+            },
+            Op::Call => return self.call(a, &ins[1..]),
+            Op::Show => match self.method(a, "Error").or_else(|| self.method(a, "String")) {
+                Some(method @ Value::Func(object, id))
+                    if program.function(id).synchronises
+                        && self.state.contents(object) != [Value::Nil] =>
+                {
+                    return self.call(method, &[]);
+                }
+                _ => a,
+            },
+            Op::Go(name) => self.spawn(a, name),
+            Op::Detach => {
+                self.detach();
+                return Ok(());
+            }
+            Op::Unwind => match a {
+                Value::Tuple(list) => {
+                    let [call, rest] = [0, 1].map(|index| self.state.contents(list)[index]);
+                    self.set(&[rest]);
+                    return self.call(call, &[]);
+                }
+                _ => a,
+            },
+            &Op::Recover { goexit } => {
+                self.recover(if goexit { Unwinding::Goexit } else { Unwinding::Panic })
+            }
+            Op::MakeChannel(name) => {
+                self.machine.need(a);
+                let capacity = if let Value::Int(n) = a {
+                    u32::try_from(n).ok().filter(|&n| n < u32::MAX)
+                } else {
+                    None
+                };
+                let channel = Channel { capacity, closed: false, timer: None, escaped: None };
+                let id = self.state.allocate(Kind::Channel(channel), frame.pc, &[]);
+                if !name.is_empty() && !program.function(frame.function).library {
+                    self.state.objects[id as usize].label =
+                        self.record(StepKind::Let, |event| event.name = name);
+                }
+                Value::Channel(id)
+            }
+            op => return self.control(op, &ins, a, b),
+        };
+        self.finish(&[result]);
+        Ok(())
+    }
+
+    /// The instructions that change the flow of control, or synchronise.
+    fn control(&mut self, op: &Op, ins: &[Value], a: Value, b: Value) -> Flow {
+        match *op {
+            Op::Return => self.leave(ins),
+            Op::Panic => self.unwind(Unwinding::Panic),
+            Op::Goexit => self.unwind(Unwinding::Goexit),
+            Op::Exit => return Err(Stop::Rest(Rest::Exit)),
+            Op::Halt(cause) => return Err(Stop::Rest(Rest::Halt(cause))),
+            Op::Jump(to) => self.jump(to),
+            Op::Unless(to) => {
+                let holds = if let Value::Bool(truth) = a { truth } else { self.guess(2, a)? == 0 };
+                if holds { self.finish(&[]) } else { self.jump(to) }
+            }
+            Op::Arm(timer) => {
+                let before = self.change_channel(a, |channel| channel.timer = Some(timer));
+                let running =
+                    before.map(|channel| channel.timer.is_some_and(|timer| timer != Timer::Off));
+                self.finish(&[running.map_or(Value::Unknown, Value::Bool)]);
+            }
+            Op::Fire if self.granted.is_some() || !self.machine.precision.alone => {
+                self.change_channel(a, |channel| channel.closed = true);
+                self.finish(&[]);
+            }
+            _ => {
+                self.turn()?;
+                self.synchronise(op, a, b);
+            }
+        }
+        Ok(())
+    }
+
+    /// Does what the move was chosen for, so it is known not to wait.
+    fn synchronise(&mut self, op: &Op, a: Value, b: Value) {
+        let word = if let Value::Sync { word, .. } = self.state.sync_cell(a) { word } else { 0 };
+        let (mut kind, mut after, mut success) = (StepKind::Sync, word, true);
+        match *op {
+            Op::Close => {
+                self.change_channel(a, |channel| channel.closed = true);
+                kind = StepKind::Close;
+            }
+            Op::Lock(op) => {
+                (kind, after) = (op.step_kind(), op.apply(word));
+                if op == LockOp::Lock && !LockOp::Drain.waits(after) {
+                    after = LockOp::Drain.apply(after);
+                    self.frame().pc += 1;
+                }
+            }
+            Op::TryLock(op) => {
+                let writes = op == LockOp::Lock;
+                success = !(op.waits(word) || writes && LockOp::Drain.waits(word));
+                if success {
+                    after =
+                        if writes { LockOp::Drain.apply(op.apply(word)) } else { op.apply(word) };
+                }
+            }
+            Op::Add => after = super::moves::count_after(word, b).unwrap_or(word),
+            _ => {}
+        }
+        if let (Value::Pointer(object, offset, _), true) = (a, after != word)
+            && let Value::Sync { word, .. } = &mut self.state.contents_mut(object)[offset as usize]
+        {
+            *word = after;
+        }
+        let channel =
+            self.state.channel(a).map_or(UNLABELLED, |(id, _)| self.state.object(id).label);
+        self.record(kind, |event| event.channel = (kind != StepKind::Sync).then_some(channel));
+        self.finish(&[Value::Bool(success)]);
+    }
+
+    /// Returns the channel as it was.
+    pub(super) fn change_channel(
+        &mut self,
+        value: Value,
+        change: impl FnOnce(&mut Channel),
+    ) -> Option<Channel> {
+        let (id, before) = self.state.channel(value)?;
+        let mut after = before;
+        change(&mut after);
+        self.state.objects[id as usize].kind = Kind::Channel(after);
+        Some(before)
+    }
+
+    fn spawn(&mut self, function: Value, name: &'m str) -> Value {
+        let Value::Func(object, id) = function else { return function };
+        let label = self.record(StepKind::Spawn, |event| event.name = name);
+        self.share_globals_and([function]);
+        self.state.threads.push(Thread::new(label));
+        let parent = std::mem::replace(&mut self.current, self.state.threads.len() - 1);
+        self.push(id, &self.captured(object));
+        self.current = parent;
+        function
+    }
+
+    /// To its caller, the subtest has returned. Its first call is the nearest of the library's
+    /// that defers anything.
+    fn detach(&mut self) {
+        let program = self.machine.program;
+        self.finish(&[]);
+        let starts = |frame: &Frame| {
+            let function = program.function(frame.function);
+            function.runs_tests && function.epilogue.is_some()
+        };
+        let Some(first @ 1..) = self.thread().frames.iter().rposition(starts) else { return };
+        let mut subtest = Thread::new(self.record(StepKind::Spawn, |event| event.name = "subtest"));
+        let parent = self.thread();
+        let base = parent.frames[first].base;
+        let frames = parent.frames.drain(first..);
+        subtest.frames = frames.map(|frame| Frame { base: frame.base - base, ..frame }).collect();
+        subtest.registers = parent.registers.split_off(base as usize);
+        self.share_globals_and(subtest.registers.iter().copied());
+        self.state.threads.push(subtest);
+        self.finish(&[]);
+    }
+
+    fn share_globals_and(&mut self, values: impl IntoIterator<Item = Value>) {
+        let globals = (0..self.machine.scope.globals.len() as u32).map(Value::Tuple);
+        self.state.share(globals.chain(values));
+    }
+
+    /// Only a deferred function itself can recover. Between it and the frame that unwinds stand
+    /// the call that was put off, and any functions that only pass a method call on.
+    fn recover(&mut self, cause: Unwinding) -> Value {
+        let (program, frames) = (self.machine.program, &mut self.thread().frames);
+        let passes_on = |frame: &Frame| program.function(frame.function).library;
+        let at = frames.iter().rposition(|frame| frame.unwinding == cause).unwrap_or(frames.len());
+        match &mut frames[at..] {
+            [unwinding, _, between @ .., _] if between.iter().all(passes_on) => {
+                unwinding.unwinding = Unwinding::No;
+                Value::NonNil
+            }
+            _ => Value::Nil,
+        }
+    }
+
+    fn method(&self, value: Value, name: &str) -> Option<Value> {
+        let Value::Boxed(object, ty) = value else { return None };
+        Some(Value::Func(object, *self.machine.program.methods[&ty].by_name.get(name)?))
+    }
+
+    /// The value and whether it is one, or `None` if it surely is not.
+    fn assert(&self, value: Value, target: &Target) -> Option<[Value; 2]> {
+        match (value, target) {
+            (Value::Nil, _) => None,
+            (Value::Boxed(object, ty), &Target::Exactly(wanted)) => {
+                (ty == wanted).then(|| [self.state.contents(object)[0], Value::Bool(true)])
+            }
+            (Value::Boxed(_, ty), Target::Having(names, more)) => {
+                let methods = &self.machine.program.methods[&ty];
+                let has_all = names.iter().all(|name| methods.by_name.contains_key(name));
+                let holds = if has_all && !more { Value::Bool(true) } else { Value::Unknown };
+                (has_all || methods.partial).then_some([value, holds])
+            }
+            _ => Some([value, value.blur()]),
+        }
+    }
+}
+
+/// What is computed from two values of which one is not known.
+pub(super) fn either_unknown(a: Value, b: Value) -> Value {
+    match (a, b) {
+        (Value::Unknown, _) | (_, Value::Unknown) => Value::Unknown,
+        (Value::Widened(_), _) => a,
+        _ => b.blur(),
+    }
+}

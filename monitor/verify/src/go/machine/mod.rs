@@ -1,0 +1,218 @@
+//! The states of a Go program, and the moves between them.
+//!
+//! A goroutine runs on from one move until it *rests*: at a synchronising operation, at a use of
+//! memory that others can reach and that is ever written while they can, or at a test on unknown
+//! data. Which memory that is, is learnt during the search, which then starts again.
+
+mod ample;
+mod collection;
+mod escape;
+mod execute;
+mod memory;
+mod moves;
+mod pack;
+mod reduce;
+mod run;
+mod state;
+
+pub(crate) use moves::{Action, Move};
+pub(crate) use run::{Event, MAX_DEPTH, Run};
+pub(crate) use state::{Kind, Rest, State, Thread};
+
+use crate::go::code::{Cause, Entry, FuncId, GlobalId, Op, Pc, Program, Site};
+use crate::migo::search::{Cutoff, Expansion, Label, Semantics};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+const MAX_GOROUTINES: usize = 1024;
+/// The most objects and unfinished calls in one state. Sixteen cells count as one more.
+const MAX_SIZE: usize = 8192;
+/// How many states a search goes on for once it is outdated, to learn more before the next.
+const GRACE: usize = 300;
+/// Values are counted up to here.
+pub(crate) const MANY_VALUES: usize = 64;
+
+/// Cells that are treated alike: where their object was made, and their offset in it.
+type Class = (Pc, u16);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Machine<'m> {
+    pub program: &'m Program,
+    pub scope: &'m Scope,
+    pub precision: &'m Precision,
+    pub notes: &'m Notes,
+}
+
+/// What one entry can reach.
+pub(crate) struct Scope {
+    pub root: FuncId,
+    functions: FxHashSet<FuncId>,
+    /// Sorted. They are the first objects of every state.
+    globals: Vec<GlobalId>,
+    pub synchronises: bool,
+    exits: bool,
+    tries_locks: bool,
+    pub closes: bool,
+    /// For a function, the package variables that it may change, and those that it only reads.
+    footprints: RefCell<FxHashMap<FuncId, Rc<[Vec<GlobalId>; 2]>>>,
+}
+
+/// How closely one search follows the program.
+#[derive(Clone, Default)]
+pub(crate) struct Precision {
+    /// The classes that are written while they are shared.
+    pub written: FxHashSet<Class>,
+    /// The instructions whose results are not followed.
+    pub widened: FxHashSet<Pc>,
+    /// Those of them that stay so even if a test depends on them.
+    pub given_up: FxHashSet<Pc>,
+    /// Whether calls that have nothing to do with synchronising are taken as unseen.
+    pub skips_calls: bool,
+    /// Whether each goroutine is followed alone, to infer its type.
+    pub alone: bool,
+}
+
+/// What a search learns on its way.
+#[derive(Default)]
+pub(crate) struct Notes {
+    written: RefCell<FxHashSet<Class>>,
+    /// The instructions whose widened results were needed.
+    pub needed: RefCell<BTreeSet<Pc>>,
+    /// For how many states the search has been outdated.
+    outdated: Cell<usize>,
+    /// The different numbers that each instruction has made, up to a few.
+    pub values: RefCell<FxHashMap<Pc, FxHashSet<i64>>>,
+    pub most_goroutines: Cell<usize>,
+    pub gaps: RefCell<BTreeSet<Gap>>,
+    /// Where the program panics by itself, as on a nil pointer.
+    pub crashes: RefCell<BTreeSet<Site>>,
+}
+
+/// A place past which some goroutine could not be followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Gap {
+    pub site: Site,
+    pub cause: Cause,
+    /// The instruction that lost track of what is needed there.
+    pub origin: Option<Pc>,
+}
+
+impl Scope {
+    pub fn of(program: &Program, entry: &Entry) -> Scope {
+        let functions = program.reach(&entry.sources);
+        let any = |test: fn(&Op) -> bool| {
+            functions
+                .iter()
+                .flat_map(|&id| program.function(id).code.clone())
+                .any(|pc| test(&program.at(pc).op))
+        };
+        Scope {
+            root: entry.root,
+            globals: program.globals_of(&functions, |_| true),
+            synchronises: functions.iter().any(|&id| program.has_effects(id)),
+            exits: any(|op| matches!(op, Op::Exit | Op::Panic)),
+            tries_locks: any(|op| matches!(op, Op::TryLock(_))),
+            closes: any(|op| matches!(op, Op::Close | Op::Fire)),
+            functions: functions.into_iter().collect(),
+            footprints: RefCell::default(),
+        }
+    }
+}
+
+impl Precision {
+    /// Takes in what a search has learnt, and says whether that outdates the search.
+    pub fn learn(&mut self, notes: &Notes) -> bool {
+        self.written.extend(notes.written.borrow().iter());
+        for pc in notes.needed.borrow().iter().filter(|pc| !self.given_up.contains(pc)) {
+            self.widened.remove(pc);
+        }
+        notes.is_outdated()
+    }
+}
+
+impl Notes {
+    pub fn is_outdated(&self) -> bool {
+        self.outdated.get() > 0
+    }
+
+    fn outdate(&self) {
+        self.outdated.set(self.outdated.get().max(1));
+    }
+
+    /// The instructions that made more than `count` different numbers.
+    pub fn busier_than(&self, count: usize) -> FxHashSet<Pc> {
+        self.values
+            .borrow()
+            .iter()
+            .filter(|(_, values)| values.len() > count)
+            .map(|(&pc, _)| pc)
+            .collect()
+    }
+}
+
+impl Semantics for Machine<'_> {
+    type State = State;
+    type Move = Move;
+
+    fn initial(&self) -> State {
+        self.start(None)
+    }
+
+    fn expand(&self, state: &State) -> Expansion<Move> {
+        self.moves(state)
+    }
+
+    fn successor(&self, state: &State, step: Move) -> State {
+        self.apply(state, step, None)
+    }
+
+    fn is_unsafe(&self, state: &State) -> bool {
+        self.crash(state).is_some()
+    }
+
+    fn size(&self, state: &State) -> Result<usize, Cutoff> {
+        let (size, outdated) = (state.size(), self.notes.outdated.get());
+        self.notes.outdated.set(outdated + usize::from(outdated > 0));
+        self.notes.most_goroutines.update(|most| most.max(state.threads.len()));
+        if state.threads.len() > MAX_GOROUTINES {
+            Err(Cutoff(format!("the limit of {MAX_GOROUTINES} goroutines")))
+        } else if size > MAX_SIZE {
+            Err(Cutoff(format!("the limit of {MAX_SIZE} objects and calls in one state")))
+        } else if outdated > GRACE {
+            Err(Cutoff("a restart".to_owned()))
+        } else {
+            Ok(size)
+        }
+    }
+
+    fn labels(state: &State) -> impl ExactSizeIterator<Item = Label> {
+        state.threads.iter().map(|thread| thread.label)
+    }
+
+    fn pack(&self, state: &State, bytes: &mut Vec<u8>) {
+        pack::pack(state, bytes);
+    }
+
+    fn unpack(&self, bytes: &[u8]) -> State {
+        pack::unpack(self.program, bytes)
+    }
+
+    fn watch(&self, state: &mut State, thread: usize) -> bool {
+        state.threads[thread].watched = true;
+        !self.is_cut_off(state, thread)
+    }
+
+    fn watched(state: &State) -> Option<usize> {
+        state.threads.iter().position(|thread| thread.watched)
+    }
+
+    /// Values travel, so any goroutine may come to help, unless nobody can.
+    fn keep_helpers(&self, state: &mut State) {
+        if Self::watched(state).is_some_and(|thread| self.is_cut_off(state, thread)) {
+            state.threads.retain(|thread| thread.watched);
+            self.reduce(state);
+        }
+    }
+}

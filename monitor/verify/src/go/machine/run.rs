@@ -1,0 +1,345 @@
+//! Running goroutines until they rest: calls, returns and panics, and the log of what happened.
+
+use super::state::{Frame, Kind, Rest, State, Thread, Unwinding};
+use super::{MANY_VALUES, MAX_GOROUTINES, Machine};
+use crate::go::code::{Cause, FuncId, Op, Pc, Site};
+use crate::go::value::{NO_OBJECT, ObjectId, Value};
+use crate::migo::StepKind;
+use crate::migo::search::{Label, UNLABELLED};
+use smallvec::SmallVec;
+
+/// The most unfinished calls of one goroutine.
+pub(crate) const MAX_DEPTH: usize = 200;
+/// A goroutine rests after so many turns of loops, so that one that spins comes back to a known state.
+const LAPS: u32 = 16;
+/// The most instructions, new cells and new goroutines in one move. The rest wait for a move of their own.
+const FUEL: usize = 20_000;
+const SPAWNS: usize = MAX_GOROUTINES;
+
+pub(super) type Values = SmallVec<[Value; 8]>;
+
+/// Why an instruction did not complete.
+pub(super) enum Stop {
+    Rest(Rest),
+    /// Go itself panics here.
+    Crash,
+}
+
+pub(super) type Flow<T = ()> = Result<T, Stop>;
+
+/// Something that happened. A goroutine or a channel is labelled with the number of the event that made it.
+pub(crate) struct Event<'m> {
+    pub kind: StepKind,
+    pub thread: Label,
+    pub site: Site,
+    pub channel: Option<Label>,
+    pub partner: Option<Label>,
+    /// The name of what it makes.
+    pub name: &'m str,
+    /// For a guess about unknown data, how it went.
+    pub guess: Option<&'static str>,
+}
+
+pub(crate) struct Run<'r, 'm> {
+    pub(super) machine: Machine<'m>,
+    pub state: &'r mut State,
+    log: Option<&'r mut Vec<Event<'m>>>,
+    /// The goroutine that is running.
+    pub(super) current: usize,
+    /// Whether the move was for the instruction at hand, and which way it chose.
+    pub(super) granted: Option<u32>,
+    pub(super) laps: u32,
+}
+
+impl<'m> Machine<'m> {
+    /// Notes that the run depends on `value`, in case it was widened.
+    pub(super) fn need(&self, value: Value) {
+        let Value::Widened(pc) = value else { return };
+        self.notes.needed.borrow_mut().insert(pc);
+        if self.precision.widened.contains(&pc) && !self.precision.given_up.contains(&pc) {
+            self.notes.outdate();
+        }
+    }
+
+    pub fn start(&self, log: Option<&mut Vec<Event<'m>>>) -> State {
+        let mut state = State::default();
+        for &global in &self.scope.globals {
+            // No instruction makes a package variable, so its origin is past them all.
+            let origin = self.program.code.len() as Pc + global;
+            state.allocate(Kind::Variable, origin, &self.program.globals[global as usize].zero);
+        }
+        state.threads.push(Thread::new(UNLABELLED));
+        let mut run = Run::new(*self, &mut state, log);
+        run.push(self.scope.root, &[]);
+        run.settle(&[0], None);
+        state
+    }
+}
+
+impl<'r, 'm> Run<'r, 'm> {
+    pub fn new(
+        machine: Machine<'m>,
+        state: &'r mut State,
+        log: Option<&'r mut Vec<Event<'m>>>,
+    ) -> Self {
+        Run { machine, state, log, current: 0, granted: None, laps: 0 }
+    }
+
+    pub(super) fn thread(&mut self) -> &mut Thread {
+        &mut self.state.threads[self.current]
+    }
+
+    pub(super) fn frame(&mut self) -> &mut Frame {
+        self.thread().frames.last_mut().expect("a running goroutine has a frame")
+    }
+
+    /// Runs `threads`, and those that they start, until each rests, and then reduces the state.
+    pub fn settle(mut self, threads: &[usize], granted: Option<u32>) {
+        let (first_new, cells) = (self.state.threads.len(), self.state.cells.len());
+        let mut spent = 0;
+        self.granted = granted;
+        let (program, alone) = (self.machine.program, self.machine.precision.alone);
+        for index in threads.iter().copied().chain(first_new..first_new + SPAWNS) {
+            if index >= self.state.threads.len() || alone && index >= first_new {
+                break;
+            }
+            (self.current, self.laps) = (index, 0);
+            self.thread().rest = Rest::Ready;
+            while !self.thread().frames.is_empty() {
+                // The library's models count on running to their next synchronising operation.
+                let fuel = spent + self.state.cells.len() - cells;
+                let tired = self.laps >= LAPS || fuel >= FUEL;
+                if tired && (!self.thread().in_library(program) || fuel >= 4 * FUEL) {
+                    break;
+                }
+                spent += 1;
+                let flow = self.execute();
+                self.granted = None;
+                match flow {
+                    Ok(()) if alone && self.state.threads.len() > first_new => break,
+                    Ok(()) => {}
+                    Err(Stop::Crash) => {
+                        self.machine.notes.crashes.borrow_mut().insert(self.thread().site(program));
+                        self.unwind(Unwinding::Panic);
+                    }
+                    Err(Stop::Rest(rest)) => {
+                        self.thread().rest = rest;
+                        break;
+                    }
+                }
+            }
+            self.forget();
+        }
+        self.machine.reduce(self.state);
+    }
+
+    /// Clears the registers that the current goroutine no longer needs.
+    pub(super) fn forget(&mut self) {
+        let program = self.machine.program;
+        let Thread { frames, registers, .. } = self.thread();
+        for (depth, frame) in (1..).zip(&*frames) {
+            let (needs, at) = (program.needs(frame.function), program.at(frame.pc));
+            let returns_here = depth < frames.len() && !matches!(at.op, Op::Unwind);
+            let own = &mut registers[frame.base as usize..]
+                [..program.function(frame.function).registers as usize];
+            for (reg, value) in (0..).zip(own).filter(|(_, value)| **value != Value::Nil) {
+                if !needs.needed(frame.pc + Pc::from(returns_here), reg)
+                    || returns_here && at.outs.contains(&reg)
+                {
+                    *value = Value::Nil;
+                }
+            }
+        }
+    }
+
+    /// Gives the instruction at hand its results, of which any that are missing are unknown.
+    pub(super) fn set(&mut self, results: &[Value]) {
+        let frame = *self.frame();
+        for (index, &reg) in self.machine.program.at(frame.pc).outs.iter().enumerate() {
+            self.thread().registers[(frame.base + reg) as usize] =
+                results.get(index).copied().unwrap_or(Value::Unknown);
+        }
+    }
+
+    pub fn finish(&mut self, results: &[Value]) {
+        self.set(results);
+        self.frame().pc += 1;
+    }
+
+    pub(super) fn jump(&mut self, to: Pc) {
+        self.laps += u32::from(to <= self.frame().pc);
+        self.frame().pc = to;
+    }
+
+    pub(super) fn push(&mut self, id: FuncId, arguments: &[Value]) {
+        let function = self.machine.program.function(id);
+        let thread = self.thread();
+        let base = thread.registers.len();
+        thread.registers.resize(base + function.registers as usize, Value::Nil);
+        for (index, &reg) in function.parameters.iter().enumerate() {
+            thread.registers[base + reg as usize] =
+                arguments.get(index).copied().unwrap_or(Value::Unknown);
+        }
+        thread.frames.push(Frame {
+            function: id,
+            pc: function.code.start,
+            base: base as u32,
+            unwinding: Unwinding::No,
+        });
+    }
+
+    fn pop(&mut self) -> Frame {
+        let thread = self.thread();
+        let frame = thread.frames.pop().expect("a running goroutine has a frame");
+        thread.registers.truncate(frame.base as usize);
+        frame
+    }
+
+    /// The arguments that a function value brings with it.
+    pub(super) fn captured(&self, object: ObjectId) -> Values {
+        if object == NO_OBJECT { Values::new() } else { self.state.contents(object).into() }
+    }
+
+    pub(super) fn call(&mut self, mut callee: Value, given: &[Value]) -> Flow {
+        let program = self.machine.program;
+        if let Value::Boxed(object, _) = callee {
+            callee = self.state.contents(object)[0];
+        }
+        let (object, id) = match callee {
+            Value::Func(object, id) => (object, id),
+            Value::Nil => return Err(Stop::Crash),
+            _ => {
+                self.escape(given)?;
+                self.resume(&[]);
+                return Ok(());
+            }
+        };
+        let function = program.function(id);
+        let mut arguments = self.captured(object);
+        arguments.extend_from_slice(given);
+        if function.initialises && !self.machine.scope.functions.contains(&id)
+            || self.skip(id, &arguments)?
+        {
+            self.resume(&[]);
+            return Ok(());
+        }
+        if !function.library {
+            self.escape(arguments.get(function.parameters.len()..).unwrap_or_default())?;
+            if self.is_last_call() {
+                self.pop();
+                self.laps += 1;
+            }
+        }
+        if self.thread().frames.len() >= MAX_DEPTH {
+            return Err(Stop::Rest(Rest::Halt(Cause::Depth)));
+        }
+        self.push(id, &arguments);
+        Ok(())
+    }
+
+    /// Whether the current function has nothing left to do after this call. Its frame can then go,
+    /// so that recursion in last place is a loop.
+    fn is_last_call(&mut self) -> bool {
+        let (program, frame) = (self.machine.program, *self.frame());
+        let function = program.function(frame.function);
+        let onwards = |&pc: &Pc| if let Op::Jump(to) = program.at(pc).op { Some(to) } else { None };
+        let next = program
+            .at(std::iter::successors(Some(frame.pc + 1), onwards).take(8).last().unwrap_or(0));
+        !function.library
+            && function.epilogue.is_none()
+            && matches!(next.op, Op::Return)
+            && next.ins.is_empty()
+            // `recover` counts the frames above one that unwinds.
+            && self.thread().frames.iter().all(|frame| frame.unwinding == Unwinding::No)
+    }
+
+    pub(super) fn leave(&mut self, results: &[Value]) {
+        match self.pop().unwinding {
+            Unwinding::No if self.thread().frames.is_empty() => {}
+            Unwinding::No => self.resume(results),
+            cause => self.unwind(cause),
+        }
+    }
+
+    /// Goes on after a call. A deferred call comes back to look for the next.
+    fn resume(&mut self, results: &[Value]) {
+        if !matches!(self.machine.program.at(self.frame().pc).op, Op::Unwind) {
+            self.finish(results);
+        }
+    }
+
+    /// Leaves functions up to the first that has deferred calls to make.
+    pub(super) fn unwind(&mut self, cause: Unwinding) {
+        let program = self.machine.program;
+        while let Some(frame) = self.thread().frames.last_mut() {
+            if let Some(epilogue) = program.function(frame.function).epilogue {
+                (frame.pc, frame.unwinding) = (epilogue, cause);
+                return;
+            }
+            self.pop();
+        }
+        if cause == Unwinding::Panic {
+            self.thread().rest = Rest::Exit;
+        }
+    }
+
+    /// Rests, unless this move is for the instruction at hand.
+    pub(super) fn turn(&self) -> Flow {
+        self.granted.map(drop).ok_or(Stop::Rest(Rest::Turn))
+    }
+
+    /// One of so many `ways`, once the goroutine has rested to have it chosen.
+    pub(super) fn choose(&mut self, ways: usize) -> Flow<usize> {
+        match self.granted {
+            _ if ways == 1 => Ok(0),
+            Some(way @ 1..) => Ok((way as usize - 1) % ways),
+            _ => Err(Stop::Rest(Rest::Choice(ways as u32))),
+        }
+    }
+
+    /// The same, where the choice stands for the unknown value `of`. Way 0 is "true".
+    pub(super) fn guess(&mut self, ways: usize, of: Value) -> Flow<usize> {
+        self.machine.need(of);
+        let way = self.choose(ways)?;
+        let outcome = match self.machine.program.at(self.frame().pc).op {
+            Op::Unless(_) => ["is true", "is false"][way],
+            Op::Next(_) => ["goes on", "ends"][way],
+            _ => "picks an element",
+        };
+        self.record(StepKind::Choice, |event| event.guess = Some(outcome));
+        Ok(way)
+    }
+
+    /// `None` if the instruction at hand may make `number`, or else what it makes instead.
+    pub(super) fn widen(&mut self, number: i64) -> Option<Value> {
+        let pc = self.frame().pc;
+        if self.machine.precision.widened.contains(&pc) {
+            return Some(Value::Widened(pc));
+        }
+        let mut values = self.machine.notes.values.borrow_mut();
+        let seen = values.entry(pc).or_default();
+        if seen.len() <= MANY_VALUES {
+            seen.insert(number);
+        }
+        None
+    }
+
+    /// Logs an event of the current goroutine, and returns its number.
+    pub(super) fn record(&mut self, kind: StepKind, detail: impl FnOnce(&mut Event<'m>)) -> Label {
+        let Some(log) = &mut self.log else { return UNLABELLED };
+        let thread = &self.state.threads[self.current];
+        let site = thread.site(self.machine.program);
+        let mut event = Event {
+            kind,
+            thread: thread.label,
+            site,
+            channel: None,
+            partner: None,
+            name: "",
+            guess: None,
+        };
+        detail(&mut event);
+        log.push(event);
+        log.len() as Label - 1
+    }
+}

@@ -1,0 +1,226 @@
+//! A state: goroutines, and the objects that they can reach.
+
+use crate::go::code::{Cause, FuncId, Instruction, Operand, Pc, Program, Site, Timer};
+use crate::go::value::{ObjectId, Value};
+use crate::migo::search::{Label, UNLABELLED};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+#[derive(Clone, Default)]
+pub(crate) struct State {
+    pub threads: Vec<Thread>,
+    pub objects: Vec<Object>,
+    /// The cells of all objects. One that grows moves to the end.
+    pub cells: Vec<Value>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Thread {
+    pub frames: SmallVec<[Frame; 4]>,
+    /// Those of each frame, one frame after another.
+    pub registers: Vec<Value>,
+    pub rest: Rest,
+    /// Whether this is the goroutine that a liveness question is about.
+    pub watched: bool,
+    pub label: Label,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Frame {
+    pub function: FuncId,
+    /// The instruction to run, or the call that has yet to return.
+    pub pc: Pc,
+    /// Where its registers start.
+    pub base: u32,
+    pub unwinding: Unwinding,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Unwinding {
+    No,
+    Panic,
+    Goexit,
+}
+
+/// Why a goroutine stands where it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Rest {
+    /// It has only run for long enough.
+    Ready,
+    /// Its instruction touches what others can reach.
+    Turn,
+    /// Its instruction can go so many ways.
+    Choice(u32),
+    /// It ends the whole run, whenever it likes.
+    Exit,
+    Halt(Cause),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Object {
+    pub kind: Kind,
+    /// The instruction that made it, if it can change.
+    pub origin: Pc,
+    pub start: u32,
+    pub len: u32,
+    /// Whether more than one goroutine can reach it.
+    pub shared: bool,
+    pub label: Label,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    /// The parts of a value, which never change.
+    Fixed,
+    Variable,
+    Array,
+    /// Its cells are keys and values in turn. Once it is `lost` it has none, and may hold anything.
+    Map {
+        data: bool,
+        lost: bool,
+    },
+    /// Its cells are its messages.
+    Channel(Channel),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Channel {
+    /// `None` if it is unknown.
+    pub capacity: Option<u32>,
+    pub closed: bool,
+    pub timer: Option<Timer>,
+    /// The call that took it out of view.
+    pub escaped: Option<Pc>,
+}
+
+impl Thread {
+    pub fn new(label: Label) -> Thread {
+        Thread {
+            frames: SmallVec::new(),
+            registers: Vec::new(),
+            rest: Rest::Ready,
+            watched: false,
+            label,
+        }
+    }
+
+    pub fn frame(&self) -> Frame {
+        *self.frames.last().expect("a goroutine with no frame has ended")
+    }
+
+    pub fn instruction<'p>(&self, program: &'p Program) -> &'p Instruction {
+        program.at(self.frame().pc)
+    }
+
+    pub fn read(&self, operand: Operand) -> Value {
+        match operand {
+            Operand::Reg(reg) => self.registers[(self.frame().base + reg) as usize],
+            Operand::Const(value) => value,
+        }
+    }
+
+    /// The operand at `index` of the instruction that it stands at.
+    pub fn operand(&self, program: &Program, index: usize) -> Value {
+        self.instruction(program)
+            .ins
+            .get(index)
+            .map_or(Value::Unknown, |&operand| self.read(operand))
+    }
+
+    /// The innermost instruction of the user's own code, or else of the library's.
+    pub fn own_pc(&self, program: &Program) -> Pc {
+        let own = self.frames.iter().rfind(|frame| !program.function(frame.function).library);
+        own.map_or(self.frame().pc, |frame| frame.pc)
+    }
+
+    pub fn site(&self, program: &Program) -> Site {
+        program.at(self.own_pc(program)).site
+    }
+
+    pub fn in_library(&self, program: &Program) -> bool {
+        program.function(self.frame().function).library
+    }
+}
+
+impl Object {
+    pub fn range(&self) -> Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+}
+
+impl State {
+    pub fn size(&self) -> usize {
+        let (calls, registers) = self.threads.iter().fold((0, 0), |(calls, registers), thread| {
+            (calls + thread.frames.len(), registers + thread.registers.len())
+        });
+        calls + self.objects.len() + (self.cells.len() + registers) / 16
+    }
+
+    pub fn object(&self, id: ObjectId) -> &Object {
+        &self.objects[id as usize]
+    }
+
+    pub fn contents(&self, id: ObjectId) -> &[Value] {
+        &self.cells[self.object(id).range()]
+    }
+
+    pub fn contents_mut(&mut self, id: ObjectId) -> &mut [Value] {
+        let range = self.object(id).range();
+        &mut self.cells[range]
+    }
+
+    pub fn allocate(&mut self, kind: Kind, origin: Pc, cells: &[Value]) -> ObjectId {
+        self.objects.push(Object {
+            kind,
+            origin,
+            start: 0,
+            len: 0,
+            shared: false,
+            label: UNLABELLED,
+        });
+        let id = self.objects.len() as ObjectId - 1;
+        self.replace(id, cells);
+        id
+    }
+
+    /// A copy of a cell that is out of view is merely unknown.
+    pub fn replace(&mut self, id: ObjectId, cells: &[Value]) {
+        let object = &mut self.objects[id as usize];
+        (object.start, object.len) = (self.cells.len() as u32, cells.len() as u32);
+        self.cells.extend(cells.iter().map(|cell| cell.copy()));
+    }
+
+    pub fn channel(&self, value: Value) -> Option<(ObjectId, Channel)> {
+        let Value::Channel(id) = value else { return None };
+        if let Kind::Channel(channel) = self.object(id).kind { Some((id, channel)) } else { None }
+    }
+
+    /// The cell of the lock or the `WaitGroup` at `pointer`.
+    pub fn sync_cell(&self, pointer: Value) -> Value {
+        match pointer {
+            Value::Pointer(object, offset, _) => {
+                self.contents(object).get(offset as usize).copied().unwrap_or(Value::Unknown)
+            }
+            other => other,
+        }
+    }
+
+    /// Marks all that `values` lead to as shared.
+    pub fn share(&mut self, values: impl IntoIterator<Item = Value>) {
+        let mut pending: SmallVec<[ObjectId; 16]> =
+            values.into_iter().filter_map(Value::object).collect();
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut self.objects[id as usize].shared, true) {
+                pending.extend(self.contents(id).iter().filter_map(|cell| cell.object()));
+            }
+        }
+    }
+
+    /// Whether `thread` is interchangeable with the one before it.
+    pub fn repeats(&self, thread: usize) -> bool {
+        let [a, b] = [thread, thread.saturating_sub(1)].map(|at| &self.threads[at]);
+        thread > 0
+            && (&a.frames, a.rest, a.watched, &a.registers)
+                == (&b.frames, b.rest, b.watched, &b.registers)
+    }
+}

@@ -1,0 +1,36 @@
+//! Checks that search the states of a protocol, a MiGo type or a Go program. Depend on
+//! `protoll-monitor`, which shows them under `analysis`, and not on this crate.
+
+pub mod coverage;
+#[cfg(feature = "go")]
+pub mod go;
+pub mod lint;
+pub mod migo;
+
+use protoll_core::{Checker, SourceError, Verdict, interner, limit, source, trace};
+use protoll_protocol::syntax::{Block, Form, Statement};
+use protoll_protocol::{
+    self as protocol, Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder,
+};
+use serde_json::Value;
+
+/// The blocks directly inside a protocol's statement.
+fn blocks(statement: &Statement) -> Vec<&Block> {
+    match &statement.form {
+        Form::Message { .. } | Form::Close { .. } | Form::Call { .. } => Vec::new(),
+        Form::Blocks(_, blocks) => blocks.iter().collect(),
+        Form::Range { body, .. } | Form::Each { body, .. } => vec![body],
+        Form::Repeat(body) | Form::Loop(body) => vec![body],
+        Form::If { then, otherwise, .. } => vec![then, otherwise],
+    }
+}
+
+/// The statements of `block` at every depth, in the order of the file.
+fn statements(block: &Block) -> impl Iterator<Item = &Statement> {
+    let mut pending: Vec<&Statement> = block.iter().rev().collect();
+    std::iter::from_fn(move || {
+        let statement = pending.pop()?;
+        pending.extend(blocks(statement).into_iter().flatten().rev());
+        Some(statement)
+    })
+}

@@ -1,0 +1,115 @@
+//! Runs that keep to every view, and then leave a message untaken or come to rest unfinished.
+
+use super::explore::Explorer;
+use crate::lint::FaultKind;
+use crate::lint::faults::{Found, Worded};
+use crate::lint::graph::Edge;
+use crate::protocol::action::Kind;
+use crate::protocol::explain::Deed;
+use crate::protocol::terms::ChannelId;
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+
+/// The most stuck states that are looked at, nearest first.
+const MAX_STATES: usize = 2000;
+/// The most statements that a fault marks.
+const MAX_MARKS: usize = 4;
+
+/// The first state for each statement in which a run becomes stuck.
+pub(super) fn search(explorer: &mut Explorer) -> Vec<Found> {
+    let mut stuck: BTreeMap<usize, Option<ChannelId>> = BTreeMap::new();
+    let graph = &explorer.graph;
+    let unfinished = |state: &&usize| **state < graph.expanded && !graph.vertices[**state].may_end;
+    stuck.extend(explorer.rests.iter().filter(unfinished).map(|&state| (state, None)));
+    stuck.extend(
+        explorer.orphans().into_iter().rev().map(|(state, channel)| (state, Some(channel))),
+    );
+    let is_first =
+        |state: usize| graph.origin(state).is_none_or(|edge| !stuck.contains_key(&edge.source));
+    let first: Vec<_> =
+        stuck.iter().filter(|(state, _)| is_first(**state)).take(MAX_STATES).collect();
+    let mut spans = FxHashSet::default();
+    let worded = first.into_iter().map(|(&state, &channel)| match channel {
+        Some(channel) => explorer.orphan(state, channel),
+        None => explorer.unfinished(state),
+    });
+    worded.filter(|it| spans.insert(it.marks[0].0)).map(Found::Worded).collect()
+}
+
+impl Explorer {
+    /// Each state and channel whose oldest message no run from there receives.
+    fn orphans(&self) -> Vec<(usize, ChannelId)> {
+        let graph = &self.graph;
+        let waiting = |state: usize| {
+            let queues = self.situations[state].channels.in_flight.chunk_by(|a, b| a.0 == b.0);
+            queues.map(move |queue| (state, queue[0].0))
+        };
+        // Anything may follow where the search did not go on.
+        let cut = self.strays.iter().map(|stray| stray.state).filter(|_| graph.is_reduced);
+        let open = (graph.expanded..self.situations.len()).chain(cut).flat_map(waiting);
+        let receives =
+            graph.edges.iter().filter(|edge| graph.letters[edge.letter].kind == Kind::Recv);
+        let mut pending: Vec<_> =
+            receives.map(|edge| (edge.source, edge.pattern.channel)).collect();
+        pending.extend(open);
+        let (incoming, mut taken) = (graph.incoming(), FxHashSet::default());
+        while let Some((state, channel)) = pending.pop() {
+            if !self.situations[state].channels.queue(channel).is_empty()
+                && taken.insert((state, channel))
+            {
+                pending.extend(incoming[state].iter().map(|edge| (edge.source, channel)));
+            }
+        }
+        (0..self.situations.len()).flat_map(waiting).filter(|it| !taken.contains(it)).collect()
+    }
+
+    fn orphan(&mut self, state: usize, channel: ChannelId) -> Worded {
+        let (graph, situation) = (&self.graph, &self.situations[state]);
+        let is_send = |edge: &Edge| {
+            (graph.letters[edge.letter].kind, edge.pattern.channel) == (Kind::Send, channel)
+        };
+        let sends: Vec<Edge> = graph.run_to(state).into_iter().filter(is_send).collect();
+        let send = sends[sends.len() - situation.channels.queue(channel).len()];
+        let deed = Deed { kind: Kind::Recv, ..graph.deed(&graph.letters[send.letter]) };
+        let message = format!("{} can never {}", deed.role(), deed.phrase());
+        let mut marks = vec![(send.pattern.span, "sent here, and never received".to_owned())];
+        let view = situation.views[graph.terms.channels[channel].1 as usize];
+        let offers = self.derivatives.offers(view);
+        let notes =
+            Vec::from_iter(offers.is_empty().then(|| format!("{}'s view is over", deed.role())));
+        for &offer in offers.iter().take(MAX_MARKS) {
+            let deed = Deed::of(&graph.terms, offer);
+            marks.push((offer.pattern.span, format!("{} is to {}", deed.role(), deed.phrase())));
+        }
+        Worded { kind: FaultKind::Stuck, message, marks, notes, state, last: None }
+    }
+
+    fn unfinished(&mut self, state: usize) -> Worded {
+        let (terms, situation) = (&self.graph.terms, &self.situations[state]);
+        let (mut marks, mut waiting) = (Vec::new(), None);
+        for (role, &view) in terms.roles.iter().zip(&situation.views) {
+            if !self.derivatives.parts.facts(view).may_end {
+                for &offer in self.derivatives.offers(view).iter().take(MAX_MARKS - marks.len()) {
+                    let deed = Deed::of(terms, offer);
+                    let verb = if deed.role() == &**role {
+                        deed.phrase()
+                    } else {
+                        format!("meet {}", deed.from)
+                    };
+                    waiting.get_or_insert_with(|| format!("{role} may wait for ever to {verb}"));
+                    marks.push((offer.pattern.span, format!("{role} waits here")));
+                }
+            }
+        }
+        if marks.is_empty() {
+            let (entry, _) = terms.calls[0];
+            marks.push((terms.file.definitions[entry].span, String::new()));
+        }
+        let message =
+            waiting.unwrap_or_else(|| "the roles may stop before the run may end".to_owned());
+        let note = "a role need not send once its own view may end";
+        let may_send = self.graph.edges.iter().any(|edge| edge.source == state);
+        let notes = Vec::from_iter(may_send.then(|| note.to_owned()));
+        Worded { kind: FaultKind::Stuck, message, marks, notes, state, last: None }
+    }
+}

@@ -1,0 +1,203 @@
+//! Turns a protocol's terms into one [`Part`], and that into each role's view.
+//!
+//! Recursion is in last place, so calls are a system of linear equations, `X = A; X or B`, which
+//! Arden's rule solves: `X = repeat { A } B`.
+
+use super::parts::{DONE, NEVER, Part, PartId, Parts};
+use crate::limit::Limit;
+use crate::lint::budget::Budget;
+use crate::protocol::action::{Fault, Kind, Offer};
+use crate::protocol::reference::rewrite::closing;
+use crate::protocol::terms::{CallId, Node, Pattern, RoleId, TermId, Terms};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+/// Bounds every recursion over parts.
+const NESTING: Limit = Limit::new(400, "nested blocks and calls");
+
+/// The ways through a term: to its end (`None`), or to a call that is still being solved.
+type Ways = BTreeMap<Option<CallId>, PartId>;
+
+struct Translation<'a> {
+    terms: &'a mut Terms,
+    parts: &'a mut Parts,
+    budget: &'a mut Budget,
+    /// `None` while a call's body is being translated.
+    calls: FxHashMap<CallId, Option<Ways>>,
+    depth: usize,
+}
+
+pub(super) fn whole(
+    terms: &mut Terms,
+    parts: &mut Parts,
+    budget: &mut Budget,
+) -> Result<PartId, Fault> {
+    let root = terms.root;
+    Translation { terms, parts, budget, calls: FxHashMap::default(), depth: 0 }.part(root)
+}
+
+impl Translation<'_> {
+    /// A term that is not in last place, and so leads to no open call.
+    fn part(&mut self, term: TermId) -> Result<PartId, Fault> {
+        Ok(self.ways(term)?.get(&None).copied().unwrap_or(NEVER))
+    }
+
+    fn ways(&mut self, mut term: TermId) -> Result<Ways, Fault> {
+        self.depth += 1;
+        NESTING.check(self.depth)?;
+        let mut heads = Vec::new();
+        while let Node::Sequence(head, tail) = self.terms.nodes[term] {
+            heads.push(self.part(head)?);
+            term = tail;
+        }
+        let last = match self.terms.nodes[term].clone() {
+            Node::Call(call) => self.call(call)?,
+            Node::Choice(branches) => {
+                let ways = branches.iter().map(|&branch| self.ways(branch));
+                let ways = ways.collect::<Result<Vec<_>, _>>()?;
+                self.either(ways)
+            }
+            block => Ways::from([(None, self.block(block)?)]),
+        };
+        self.depth -= 1;
+        self.after(&heads, last)
+    }
+
+    fn block(&mut self, node: Node) -> Result<PartId, Fault> {
+        Ok(match node {
+            Node::Done => DONE,
+            Node::Send(pattern) => self.action(Kind::Send, pattern),
+            Node::Sync(pattern) => self.action(Kind::Sync, pattern),
+            Node::Close(pattern) => self.action(Kind::Close, pattern),
+            Node::Stream(patterns, close) => {
+                let sends: Vec<_> =
+                    patterns.iter().map(|&it| self.action(Kind::Send, it)).collect();
+                let round = self.parts.choice(&sends).unwrap_or(DONE);
+                let rounds = self.parts.repeat(round);
+                let close = close.map(|span| self.action(Kind::Close, closing(patterns[0], span)));
+                self.parts.sequence(&[rounds], close.unwrap_or(DONE))
+            }
+            Node::Par(branches) => {
+                let branches = branches.iter().map(|&branch| self.part(branch));
+                let branches = branches.collect::<Result<Vec<_>, _>>()?;
+                self.parts.par(&branches)
+            }
+            Node::Repeat(body) | Node::Loop(body) => {
+                let body = self.part(body)?;
+                let rounds = self.parts.repeat(body);
+                let end = if matches!(node, Node::Loop(_)) { NEVER } else { DONE };
+                self.parts.sequence(&[rounds], end)
+            }
+            _ => unreachable!("`ways` follows the others, and lint's terms have no conversations"),
+        })
+    }
+
+    fn action(&mut self, kind: Kind, pattern: Pattern) -> PartId {
+        let (from, to) = self.terms.channels[pattern.channel];
+        self.parts.add(match kind {
+            Kind::Send => Part::Message(pattern, [from, to]),
+            Kind::Close => Part::Action(Offer { kind, pattern }, [from, from]),
+            _ => Part::Action(Offer { kind, pattern }, [from, to]),
+        })
+    }
+
+    fn call(&mut self, call: CallId) -> Result<Ways, Fault> {
+        let ways = match self.calls.get(&call).cloned() {
+            Some(None) => return Ok(Ways::from([(Some(call), DONE)])),
+            Some(Some(ways)) => self.substitute(ways)?,
+            None => {
+                self.calls.insert(call, None);
+                let body = self.terms.body(call)?;
+                let mut ways = self.ways(body)?;
+                let again = ways.remove(&Some(call)).map(|round| self.parts.repeat(round));
+                if ways.is_empty() {
+                    ways.insert(None, NEVER);
+                }
+                self.after(again.as_slice(), ways)?
+            }
+        };
+        self.calls.insert(call, Some(ways.clone()));
+        Ok(ways)
+    }
+
+    /// Follows the calls that were open when `ways` was found, and have been solved since.
+    fn substitute(&mut self, ways: Ways) -> Result<Ways, Fault> {
+        let mut all = Vec::new();
+        for (target, way) in ways {
+            let onward = target.map_or(Ok(Ways::from([(None, DONE)])), |call| self.call(call))?;
+            all.push(self.after(&[way], onward)?);
+        }
+        Ok(self.either(all))
+    }
+
+    fn after(&mut self, heads: &[PartId], mut ways: Ways) -> Result<Ways, Fault> {
+        for way in ways.values_mut() {
+            *way = self.parts.sequence(heads, *way);
+            NESTING.check(self.parts.facts(*way).height)?;
+            self.parts.charge(self.budget)?;
+        }
+        Ok(ways)
+    }
+
+    fn either(&mut self, all: Vec<Ways>) -> Ways {
+        let mut by_target = BTreeMap::<_, Vec<_>>::new();
+        for (target, way) in all.into_iter().flatten() {
+            by_target.entry(target).or_default().push(way);
+        }
+        let merge = |(target, ways): (_, Vec<_>)| Some((target, self.parts.choice(&ways)?));
+        by_target.into_iter().filter_map(merge).collect()
+    }
+}
+
+impl Parts {
+    /// `whole` with everyone's actions but `role`'s left out.
+    pub fn view(&mut self, whole: PartId, role: RoleId) -> PartId {
+        self.project(whole, role, &mut FxHashMap::default())
+    }
+
+    fn project(
+        &mut self,
+        id: PartId,
+        role: RoleId,
+        known: &mut FxHashMap<PartId, PartId>,
+    ) -> PartId {
+        if let Some(&view) = known.get(&id) {
+            return view;
+        }
+        self.steps += 1;
+        let mut each = |parts: &mut Parts, inner: &[PartId]| -> Vec<PartId> {
+            inner.iter().map(|&inner| parts.project(inner, role, known)).collect()
+        };
+        let view = match self.get(id).clone() {
+            Part::Done | Part::Never => id,
+            Part::Action(_, roles) if roles.contains(&role) => id,
+            Part::Action(..) | Part::Owed(..) => DONE,
+            Part::Message(pattern, [from, to]) => {
+                let own = [(Kind::Send, from), (Kind::Recv, to)].into_iter();
+                let own = own.filter(|(_, actor)| *actor == role);
+                let own = own.map(|(kind, _)| Part::Action(Offer { kind, pattern }, [role; 2]));
+                let own: Vec<_> = own.map(|part| self.add(part)).collect();
+                self.sequence(&own, DONE)
+            }
+            Part::Sequence(..) => {
+                let links: Vec<_> = self.links(id).collect();
+                let links = each(self, &links);
+                self.sequence(&links, DONE)
+            }
+            Part::Choice(branches) => {
+                let branches = each(self, &branches);
+                self.choice(&branches).unwrap_or(NEVER)
+            }
+            Part::Par(branches) => {
+                let branches = each(self, &branches);
+                self.par(&branches)
+            }
+            Part::Repeat(body) => {
+                let body = each(self, &[body])[0];
+                self.repeat(body)
+            }
+        };
+        known.insert(id, view);
+        view
+    }
+}

@@ -1,0 +1,162 @@
+//! Races: orders between two actions that no role can enforce.
+//!
+//! A role *notices* its own actions, both ends notice a rendezvous, and a receiver notices a close,
+//! since it can wait for one. An action is *early* in a state if the protocol refuses it there, no
+//! full channel holds it back, and it becomes allowed after actions that its role does not notice.
+//! The role then cannot tell the wrong moment from the right one.
+//!
+//! Other roles never make a channel fuller for a sender, so on the way from the wrong moment to the
+//! right one nothing starts to hold the action back. It is therefore enough to look at single
+//! edges. A receive is never early: it is allowed from the moment of its send.
+
+use super::explore::Explorer;
+use crate::lint::graph::{Edge, Sort, actors, sort};
+use crate::lint::letters::{Letter, matches};
+use crate::protocol::action::{Fault, Kind, Offer};
+use crate::protocol::terms::{Pattern, Terms};
+use crate::source::Span;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+/// The most states looked at to make the runs of all races shortest.
+const MAX_SHORTENING: usize = 5_000_000;
+
+pub(in crate::lint) struct Race {
+    /// Where the action is early.
+    pub state: usize,
+    pub letter: Letter,
+    pub pattern: Pattern,
+    /// The action that it has to wait for.
+    pub awaited: Edge,
+}
+
+/// An action that another role can rule out unnoticed, by choosing another branch.
+pub(in crate::lint) struct Rivalry {
+    pub loser: Offer,
+    pub winner: Edge,
+}
+
+#[derive(Default)]
+pub(super) struct Races {
+    /// By statement, then in order of discovery.
+    found: BTreeMap<Span, Vec<Race>>,
+    rivalries: BTreeMap<Span, Rivalry>,
+}
+
+impl Races {
+    pub fn search(&mut self, explorer: &mut Explorer) -> Result<(), Fault> {
+        for index in 0..explorer.graph.edges.len() {
+            let edge = explorer.graph.edges[index];
+            if edge.source.max(edge.target) >= explorer.graph.expanded {
+                continue;
+            }
+            for (offer, letter) in only_in(explorer, edge.target, edge.source, &edge)? {
+                let graph = &mut explorer.graph;
+                if !notices(&graph.terms, (offer.kind, letter.channel), graph.sort_of(&edge)) {
+                    graph.alphabet.budget.store(2 * size_of::<Race>())?;
+                    let race =
+                        Race { state: edge.source, letter, pattern: offer.pattern, awaited: edge };
+                    self.found.entry(offer.pattern.span).or_default().push(race);
+                }
+            }
+            for (loser, _) in only_in(explorer, edge.source, edge.target, &edge)? {
+                self.rivalries.entry(loser.pattern.span).or_insert(Rivalry { loser, winner: edge });
+            }
+        }
+        Ok(())
+    }
+
+    /// One for each pair of statements, leaving out those that race anyway.
+    pub fn rivalries(&self) -> impl Iterator<Item = &Rivalry> {
+        let mut pairs = FxHashSet::default();
+        self.rivalries.values().filter(move |Rivalry { loser, winner }| {
+            let (one, other) = (loser.pattern.span, winner.pattern.span);
+            !self.found.contains_key(&one)
+                && !self.found.contains_key(&other)
+                && pairs.insert((one.min(other), one.max(other)))
+        })
+    }
+
+    /// For each statement that can act early, the race with the shortest run.
+    pub fn shortest(&self, explorer: &Explorer) -> Vec<Race> {
+        let graph = &explorer.graph;
+        let incoming = if self.found.is_empty() { Vec::new() } else { graph.incoming() };
+        let mut effort = MAX_SHORTENING;
+        let mut best_of = |races: &Vec<Race>| {
+            let mut best = (races[0].state, &races[0]);
+            let mut seen: FxHashMap<&Letter, FxHashSet<usize>> = FxHashMap::default();
+            for race in races {
+                let Letter { kind, channel, .. } = race.letter;
+                let seen = seen.entry(&race.letter).or_default();
+                let mut pending = vec![race.state];
+                while let Some(state) = pending.pop().filter(|_| effort > 0 && best.0 > 0) {
+                    effort -= 1;
+                    let offers = graph.vertices[state].offers_like(kind, channel);
+                    let allowed =
+                        offers.iter().any(|offer| matches(&graph.terms, offer, &race.letter));
+                    let known = state < graph.expanded;
+                    if !known
+                        || allowed
+                        || explorer.is_blocked(state, (kind, channel))
+                        || !seen.insert(state)
+                    {
+                        continue;
+                    }
+                    if state < best.0 {
+                        best = (state, race);
+                    }
+                    let unnoticed = incoming[state].iter().filter(|edge| {
+                        !notices(&graph.terms, (kind, channel), graph.sort_of(edge))
+                    });
+                    pending.extend(unnoticed.map(|edge| edge.source));
+                }
+            }
+            Race { state: best.0, letter: best.1.letter.clone(), ..*best.1 }
+        };
+        self.found.values().map(&mut best_of).collect()
+    }
+}
+
+/// The actions that state `with` allows and state `without` refuses, of roles that take no part in
+/// `edge`, and that could take effect before `edge`.
+fn only_in(
+    explorer: &mut Explorer,
+    with: usize,
+    without: usize,
+    edge: &Edge,
+) -> Result<Vec<(Offer, Letter)>, Fault> {
+    let mut found = Vec::new();
+    let count = explorer.graph.vertices[with].offers.len();
+    explorer.graph.alphabet.budget.spend(count / 4)?;
+    for index in 0..count {
+        let offer = explorer.graph.vertices[with].offers[index];
+        let (kind, channel) = sort(&offer);
+        let is_blocked = explorer.is_blocked(edge.source, (kind, channel));
+        let graph = &mut explorer.graph;
+        if kind == Kind::Recv || takes_part(&graph.terms, (kind, channel), graph.sort_of(edge)) {
+            continue;
+        }
+        let others = graph.vertices[without].offers_like(kind, channel);
+        let moot = is_blocked || graph.vertices[edge.source].is_closed(channel);
+        if moot || others.binary_search(&offer).is_ok() {
+            continue;
+        }
+        for letter in graph.alphabet.letters(&graph.terms, &[others, &[offer]].concat())? {
+            if !graph.alphabet.allows(&graph.terms, others, &letter)? {
+                found.push((offer, letter));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Whether a role that does `own` also acts in `other`.
+fn takes_part(terms: &Terms, own: Sort, other: Sort) -> bool {
+    actors(terms, own).iter().any(|role| actors(terms, other).contains(role))
+}
+
+/// Whether a role that does `own` can wait for `other`.
+pub(super) fn notices(terms: &Terms, own: Sort, other @ (kind, channel): Sort) -> bool {
+    let (_, receiver) = terms.channels[channel];
+    takes_part(terms, own, other) || kind == Kind::Close && actors(terms, own).contains(&receiver)
+}

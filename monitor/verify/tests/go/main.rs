@@ -1,0 +1,151 @@
+//! Go source: the stored cases, pairs of a sound program and its faulty twin, and what a fault says.
+
+mod files;
+mod infer;
+mod limits;
+mod plain;
+mod random;
+
+use protoll_monitor::Verdict;
+use protoll_monitor::analysis::migo::{FaultKind, Model, Options};
+use protoll_verify::go::{Package, Report, Sources};
+use serde_json::Value;
+use std::time::Duration;
+
+/// With no time limit to speak of, so that a loaded machine gets the same answers.
+fn patient() -> Options<'static> {
+    Options::new().timeout(Duration::MAX)
+}
+
+fn parse(text: &str) -> Package {
+    Package::parse(Sources::file("main.go", text), None).unwrap()
+}
+
+fn verify(text: &str) -> Report {
+    parse(text).verify(&patient())
+}
+
+/// `declarations` as a file, with the same line numbers.
+fn program(declarations: &str) -> String {
+    let known = "context errors fmt io log os sort sync sync/atomic testing time example.com/unseen \
+                 golang.org/x/sync/errgroup";
+    let used =
+        |path: &&str| declarations.contains(&format!("{}.", path.rsplit('/').next().unwrap()));
+    let imports = known.split(' ').filter(used).map(|path| format!("import {path:?}; "));
+    format!("package main; {}{declarations}\n", imports.collect::<String>())
+}
+
+fn cases() -> impl Iterator<Item = Value> {
+    let lines = include_str!("../../../tests/cases/go.jsonl").lines();
+    lines.map(|line| serde_json::from_str(line).unwrap())
+}
+
+#[test]
+fn every_stored_case_gets_its_verdict() {
+    for case in cases() {
+        let spec = case["spec"].as_str().unwrap();
+        let got = match case["kind"].as_str() {
+            Some("migo") => Model::parse(spec).unwrap().verify(&patient()),
+            _ => verify(spec).whole,
+        };
+        let json = serde_json::to_value(&got).unwrap();
+        for (key, wanted) in case["expect"].as_object().unwrap() {
+            assert_eq!(&json[key], wanted, "`{key}` of {}\n{got}", case["name"]);
+        }
+    }
+    assert_eq!(cases().count(), 87);
+}
+
+/// The two readings of a text in which `«a¦b»` stands for `a` in the first and `b` in the second.
+fn twins(text: &str) -> [String; 2] {
+    [0, 1].map(|side| {
+        let parts = text.split(['«', '»']);
+        program(&parts.map(|part| part.split('¦').nth(side).unwrap_or(part)).collect::<String>())
+    })
+}
+
+/// Each case starts with `== ` and its name. Its first reading must pass. The second must be
+/// `// stuck`, `// unsafe` or `// unknown` at the line with that comment.
+fn check_twins(file: &str) {
+    let mut failures = Vec::new();
+    for case in format!("\n{file}").split("\n== ").skip(1) {
+        let (name, text) = case.split_once('\n').unwrap();
+        let [sound, faulty] = twins(text).map(|text| verify(&text));
+        let mut comments = (1..).zip(text.lines());
+        let wanted = comments.find_map(|(line, text)| Some((line, text.split_once("// ")?.1)));
+        let got = match (faulty.whole.faults.first(), faulty.unknown.first()) {
+            (Some(fault), _) if fault.kind == FaultKind::Stuck => Some((fault.line, "stuck")),
+            (Some(fault), _) => Some((fault.line, "unsafe")),
+            (None, gap) => gap.map(|gap| (gap.line, "unknown")),
+        };
+        if sound.whole.verdict != Verdict::Satisfied {
+            failures.push(format!("{name}: the sound twin gives\n{sound}"));
+        }
+        if got != Some(wanted.expect(name)) {
+            failures.push(format!("{name}: wanted {wanted:?}, got\n{faulty}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+#[test]
+fn values_are_followed_through_the_language() {
+    check_twins(include_str!("language.txt"));
+}
+
+#[test]
+fn the_models_of_the_library_keep_its_rules() {
+    check_twins(include_str!("library.txt"));
+}
+
+#[test]
+fn what_is_out_of_view_is_never_guessed() {
+    check_twins(include_str!("unseen.txt"));
+}
+
+#[test]
+fn programs_with_many_or_endless_states_are_judged() {
+    check_twins(include_str!("endless.txt"));
+}
+
+#[test]
+fn a_goroutine_that_pauses_just_before_a_receive_still_waits_there() {
+    for turns in 10..20 {
+        let body = format!("c := make(chan int, 1); c <- 1; for {{ <-c; for range {turns} {{}} }}");
+        assert_eq!(verify(&program(&format!("func main() {{ {body} }}"))).whole.live, Some(false));
+    }
+}
+
+#[test]
+fn a_fault_uses_the_names_and_lines_of_the_source() {
+    let report = verify(include_str!("../../../examples/go/timeout.go"));
+    let fault = &report.whole.faults[0];
+    assert_eq!(fault.message, "`fetch.func1` waits for ever to send on `reply`");
+    assert_eq!((fault.file.as_deref(), fault.line, fault.column), (Some("main.go"), 12, 3));
+    assert!(fault.depends_on.is_empty() && report.whole.complete);
+    assert_eq!(fault.run.last().unwrap().statement, "<-time.After(time.Second)");
+}
+
+#[test]
+fn a_deadlock_names_everyone_in_it() {
+    let report = verify(include_str!("../../../examples/go/transfer.go"));
+    let fault = &report.whole.faults[0];
+    assert_eq!(fault.message, "`transfer[1]` waits for ever to lock `to.mu`");
+    let others = Vec::from_iter(fault.also_stuck.iter().map(|step| step.thread.as_str()));
+    assert_eq!(others, ["transfer[2]", "main"]);
+}
+
+#[test]
+fn a_fault_names_the_tests_on_unknown_data_that_it_needs() {
+    let report = verify(&program(
+        "func main() {
+            var mu sync.Mutex
+            if unseen.Verbose { fmt.Println() }
+            if unseen.Ready() { mu.Lock() }
+            mu.Lock()
+        }",
+    ));
+    let lines = Vec::from_iter(report.whole.faults[0].depends_on.iter().map(|step| step.line));
+    assert_eq!(lines, [4]);
+    assert!(report.to_string().contains("unknown data at main.go:4: `unseen.Ready()` is true"));
+}

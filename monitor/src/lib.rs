@@ -40,11 +40,17 @@
 
 extern crate self as protoll_monitor;
 
+mod alarm;
 #[cfg(feature = "analysis")]
 pub mod analysis;
 mod channel;
+mod deadlock;
+mod error;
+mod observe;
 #[cfg(any(feature = "property", feature = "timed"))]
 pub mod property;
+mod registry;
+mod session;
 pub mod sync;
 mod thread_name;
 
@@ -54,11 +60,12 @@ use protoll_protocol as protocol;
 #[doc(hidden)]
 pub use channel::select::expansion as __arms;
 pub use channel::{
-    Error, ErrorKind, IntoIter, Iter, Mailbox, Policy, ReadyTimeoutError, Receiver, RecvError,
-    RecvTimeoutError, ReplyReceiver, ReplySender, Select, SelectTimeoutError, SelectedOperation,
-    SendError, SendTimeoutError, Sender, Session, SessionBuilder, TryIter, TryReadyError,
-    TryRecvError, TrySelectError, TrySendError, after, at, never, tick,
+    IntoIter, Iter, Mailbox, ReadyTimeoutError, Receiver, RecvError, RecvTimeoutError,
+    ReplyReceiver, ReplySender, Select, SelectTimeoutError, SelectedOperation, SendError,
+    SendTimeoutError, Sender, TryIter, TryReadyError, TryRecvError, TrySelectError, TrySendError,
+    after, at, never, tick,
 };
+pub use error::{Error, ErrorKind, log::Policy};
 #[doc(hidden)]
 pub use protoll_core::derived as __private;
 #[doc(inline)]
@@ -68,3 +75,4 @@ pub use protoll_derive::Message;
 pub use protoll_protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
 #[doc(no_inline)]
 pub use serde_json::Value;
+pub use session::{Session, SessionBuilder};

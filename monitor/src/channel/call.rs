@@ -1,17 +1,17 @@
 //! Repeats a send or a receive until it is done, blocking a thread or suspending a task in between.
 
 use super::end::AsEnd;
-use super::error::At;
 use super::queue::{AnyQueue, Entry, Flavor, Ticket, Waiter};
 use super::transfer::Transfer;
 use super::wait::{Operation, Patience, Wait, spin_until_ready};
 use crate::Message;
+use crate::error::At;
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 /// One send or receive, from its first attempt until it is done or dropped.
-pub(super) struct Call<E: AsEnd, X: Transfer<E::Message>> {
+pub(crate) struct Call<E: AsEnd, X: Transfer<E::Message>> {
     pub end: E,
     pub transfer: X,
     pub at: At,

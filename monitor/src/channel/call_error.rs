@@ -1,6 +1,6 @@
 //! The errors of calls on channels: crossbeam's, each with one more case for the monitor.
 
-use super::error::Error;
+use crate::error::Error;
 use std::fmt;
 
 /// Gives an error that holds a message its accessor, and a `Debug` that does not need the message's.

@@ -1,14 +1,14 @@
 //! The way from one role to another, along which actions are judged.
 
-use super::action::{Action, Roles};
-use super::error::{At, Error, ErrorKind, Facts, place};
-use super::ledger::{Breach, Ledger};
-use super::observe::{Holder, Observers, Overtaken};
-use super::registry::Registry;
 use super::shared::Shared;
+use crate::error::log::{ErrorLog, Violation};
+use crate::error::{At, Error, ErrorKind, Facts, place};
+use crate::observe::action::{Action, Roles};
+use crate::observe::{Holder, Observers, Overtaken};
 use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
 use crate::protocol::{Digest, Kind, Port, Region, Ruling, Shortcut};
+use crate::registry::Registry;
 use crate::{Message, thread_name};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Every channel from one role to another uses one edge. The fields that every action reads come first.
 #[repr(C)]
-pub(super) struct Edge {
-    pub ledger: Arc<Ledger>,
+pub(crate) struct Edge {
+    pub log: Arc<ErrorLog>,
     /// Whether only the protocol judges, so that an action may take the fast path.
     pub is_unobserved: bool,
     /// Whether a receive needs the digest of its message.
@@ -36,7 +36,7 @@ pub(super) struct Edge {
 
 /// The edges of a session that are in use.
 #[derive(Default)]
-pub(super) struct Edges(Mutex<Registry<[Arc<str>; 2], Edge>>);
+pub(crate) struct Edges(Mutex<Registry<[Arc<str>; 2], Edge>>);
 
 impl Edges {
     pub fn get(self: &Arc<Self>, session: &Arc<Shared>, roles: [Arc<str>; 2]) -> Arc<Edge> {
@@ -58,7 +58,7 @@ impl Edges {
         port: Option<Port>,
     ) -> Edge {
         Edge {
-            ledger: session.ledger.clone(),
+            log: session.log.clone(),
             is_unobserved: session.observers.is_none(),
             digests_receives: port.as_ref().is_some_and(|port| !port.is_plain()),
             port,
@@ -74,7 +74,7 @@ impl Edges {
 
 /// The sender's and the receiver's way into the protocol. A fourth variant would cost a jump table.
 #[repr(u8)]
-pub(super) enum Shortcuts {
+pub(crate) enum Shortcuts {
     /// Under the queue's own lock.
     Strict(Shortcut),
     /// Under another lock: that of each role's view, or with `None` that of an `each`.
@@ -84,7 +84,7 @@ pub(super) enum Shortcuts {
 
 /// How a call puts an action to its edge.
 #[derive(Clone, Copy)]
-pub(super) struct Attempt<'a> {
+pub(crate) struct Attempt<'a> {
     pub digest: &'a Digest,
     /// Whether the lock of the caller's queue is the protocol's own for this edge.
     pub holds_home: bool,
@@ -96,7 +96,7 @@ pub(super) struct Attempt<'a> {
 }
 
 /// No answer yet: let go of the queue, wait, and ask again.
-pub(super) struct Busy<'a>(Option<&'a SpinLock>);
+pub(crate) struct Busy<'a>(Option<&'a SpinLock>);
 
 impl Busy<'_> {
     pub fn wait(self) {
@@ -176,10 +176,10 @@ impl Edge {
     /// queue's lock. A `false` is no verdict: ask [`Edge::judge`].
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest, holds_home: bool) -> bool {
-        let Some(port) = &self.port else { return self.ledger.is_checking() };
+        let Some(port) = &self.port else { return self.log.is_checking() };
         match port.home() {
             Some(home) if !holds_home => self.try_step_at(home, kind, digest),
-            _ => self.ledger.is_checking() && port.try_step(kind, digest),
+            _ => self.log.is_checking() && port.try_step(kind, digest),
         }
     }
 
@@ -247,14 +247,14 @@ impl Edge {
 
     /// Passes an action once through the protocol, the checkers and the journal. The protocol
     /// prepares its step and calls a gate, in which the checkers judge; it commits if they agree.
-    /// The caller holds its queue's lock, and settles any breach once that is free.
+    /// The caller holds its queue's lock, and settles any violation once that is free.
     #[inline(always)]
     pub fn judge(
         &self,
         action: Action<&Roles>,
         message: Option<&impl Message>,
         attempt: Attempt<'_>,
-    ) -> Result<Option<Breach>, Busy<'_>> {
+    ) -> Result<Option<Violation>, Busy<'_>> {
         let is_plain = self.is_unobserved && attempt.takes_effect && !attempt.overlooked;
         if is_plain && self.try_step(action.kind, attempt.digest, attempt.holds_home) {
             return Ok(None);
@@ -265,36 +265,35 @@ impl Edge {
         let home = self.port.as_ref().filter(|_| !attempt.holds_home).and_then(Port::home);
         let _home = home.map(|home| home.lock.hold());
         let mut freeze = None;
-        let (breach, entry) = loop {
+        let (violation, entry) = loop {
             let (mut entry, mut admitted) = (None, Ok(None));
             let mut gate = || {
                 admitted = match observers {
                     _ if !attempt.takes_effect => return false,
-                    None if self.ledger.is_stopped() => Err(Overtaken),
+                    None if self.log.is_stopped() => Err(Overtaken),
                     None => Ok(None),
                     Some(observers) => {
                         let terms = (!attempt.overlooked, freeze.is_some());
                         observers.admit(&action, holder, entry.insert(observers.entry()), terms)
                     }
                 };
-                let moves = |breach: &Breach| breach.happens && !breach.overlooked;
-                admitted.as_ref().is_ok_and(|breach| breach.as_ref().is_none_or(moves))
+                let moves = |violation: &Violation| violation.happens && !violation.overlooked;
+                admitted.as_ref().is_ok_and(|violation| violation.as_ref().is_none_or(moves))
             };
-            let port =
-                self.port.as_ref().filter(|_| self.ledger.is_checking() && !attempt.overlooked);
+            let port = self.port.as_ref().filter(|_| self.log.is_checking() && !attempt.overlooked);
             let refusal = match port {
                 Some(port) => self.ask(port, &action, message, attempt.digest, &mut gate)?,
                 None => (gate(), None).1,
             };
             let recorded = observers.filter(|observers| observers.is_recorded());
-            // A replay ends at the first ruling, so only that one needs an exact place in the trace.
-            let is_first = || lock(&self.ledger.errors).ruling.is_none();
+            // A replay ends at the first verdict, so only that one needs an exact place in the trace.
+            let is_first = || lock(&self.log.errors).verdict.is_none();
             let needs_freeze = freeze.is_none() && recorded.is_some();
             match (refusal, admitted) {
-                (None, Ok(breach)) => break (breach, entry.map(|entry| (entry, false))),
+                (None, Ok(violation)) => break (violation, entry.map(|entry| (entry, false))),
                 (Some(error), _) if !(needs_freeze && is_first()) => {
                     let entry = observers.map(|observers| (observers.entry(), true));
-                    break (Some(self.ledger.condemn(error)), entry);
+                    break (Some(self.log.apply_policy(error)), entry);
                 }
                 (refusal, _) => {
                     self.session.retried.fetch_add(u64::from(port.is_some()), Ordering::Relaxed);
@@ -304,7 +303,7 @@ impl Edge {
                 }
             }
         };
-        let is_overlooked = breach.as_ref().is_some_and(|breach| breach.overlooked);
+        let is_overlooked = violation.as_ref().is_some_and(|violation| violation.overlooked);
         if let Some(port) = self.port.as_ref().filter(|_| is_overlooked) {
             port.overlook(action.kind, attempt.digest);
         }
@@ -317,7 +316,7 @@ impl Edge {
         if let Some((observers, (entry, refused))) = observers.zip(entry) {
             observers.record(action, entry, refused);
         }
-        Ok(breach)
+        Ok(violation)
     }
 
     /// Why the protocol does not allow an action. If it does, it has called `gate`.

@@ -1,19 +1,19 @@
 //! What a handle is made of: a queue, and a link that says which edge its messages travel along.
 
 use super::edge::{Edge, Shortcuts};
-use super::error::{At, Error};
-use super::ledger::Ledger;
 use super::queue::{self, AnyQueue, Side};
+use crate::error::log::ErrorLog;
+use crate::error::{At, Error};
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::primitive::lock;
 use crate::protocol::Digest;
 use crossbeam_utils::CachePadded;
 use std::sync::{Arc, OnceLock};
 
-pub(super) type Queue<T> = queue::Queue<T, Tag>;
+pub(crate) type Queue<T> = queue::Queue<T, Tag>;
 
 /// What a receive must know of a message, where the receiver's own link does not say it all.
-pub(super) struct Tag {
+pub(crate) struct Tag {
     pub digest: Digest,
     /// In a mailbox, the sender's edge and the number of its channel.
     pub from: Option<(Arc<Edge>, u64)>,
@@ -25,13 +25,13 @@ pub(super) struct Tag {
 /// What became of a message's send. It fills a word, so that an optional tag is copied in whole words.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u64)]
-pub(super) enum Fate {
+pub(crate) enum Fate {
     Allowed,
     Overlooked,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Use {
+pub(crate) enum Use {
     /// The queue has only this link, and the edge's home for its lock.
     Channel,
     /// One of several links into a queue.
@@ -43,14 +43,14 @@ pub(super) enum Use {
 /// All that a strict channel's inlined path reads of its link. A thread with many channels has them
 /// compete for its cache, so the fields are kept in the order of their use.
 #[repr(C)]
-pub(super) struct Direct {
-    pub ledger: Arc<Ledger>,
+pub(crate) struct Direct {
+    pub log: Arc<ErrorLog>,
     pub shortcuts: Shortcuts,
 }
 
 /// One channel from a role to another, as a trace sees it. The clones of a handle share it.
 /// It serves one queue, and whoever owns both drops it first.
-pub(super) struct Link {
+pub(crate) struct Link {
     /// For a quick channel of its own, unless the protocol has no shortcuts for it.
     pub direct: Option<Direct>,
     pub edge: Arc<Edge>,
@@ -64,7 +64,7 @@ pub(super) struct Link {
     pub takes_batches: bool,
     /// Whether only the queue can end a task's wait: no clock, deadlock detector or observer has a say.
     pub parks_tasks: bool,
-    /// The ledger's number for the queue, or 0 if nobody has slept there.
+    /// The log's number for the queue, or 0 if nobody has slept there.
     listed: AtomicUsize,
     /// It changes under the queue's lock.
     pub closed: AtomicBool,
@@ -78,7 +78,7 @@ impl Link {
     #[inline(always)]
     pub fn new(edge: Arc<Edge>, usage: Use, capacity: Option<usize>) -> Link {
         let is_quick = edge.is_unobserved && capacity != Some(0);
-        let direct = || Some(Direct { shortcuts: edge.shortcuts()?, ledger: edge.ledger.clone() });
+        let direct = || Some(Direct { shortcuts: edge.shortcuts()?, log: edge.log.clone() });
         Link {
             direct: (is_quick && usage == Use::Channel).then(direct).flatten(),
             channel: edge.number_channel(),
@@ -107,11 +107,11 @@ impl Link {
     pub fn prepare_to_sleep(&self, queue: &dyn AnyQueue) {
         if self.listed.load(Ordering::Acquire) == 0 {
             // SAFETY: the queue lies in an `Arc` and outlives this link, whose drop removes it.
-            let number = unsafe { self.edge.ledger.add_queue(queue) };
+            let number = unsafe { self.edge.log.add_queue(queue) };
             let first =
                 self.listed.compare_exchange(0, number, Ordering::AcqRel, Ordering::Acquire);
             if first.is_err() {
-                self.edge.ledger.remove_queue(number);
+                self.edge.log.remove_queue(number);
             }
         }
     }
@@ -142,7 +142,7 @@ impl Link {
     pub fn note_panic(&self, side: Side) {
         if std::thread::panicking() {
             let role = self.edge.roles()[side as usize].clone();
-            lock(&self.edge.ledger.errors).panicked.insert(role);
+            lock(&self.edge.log.errors).panicked.insert(role);
         }
     }
 }
@@ -151,7 +151,7 @@ impl Drop for Link {
     #[inline]
     fn drop(&mut self) {
         if let number @ 1.. = self.listed.load(Ordering::Acquire) {
-            self.edge.ledger.remove_queue(number);
+            self.edge.log.remove_queue(number);
         }
         if self.usage == Use::Channel {
             self.edge.has_channel.store(false, Ordering::Release);
@@ -160,7 +160,7 @@ impl Drop for Link {
 }
 
 /// One end of a channel, borrowed for a call.
-pub(super) struct End<'a, T> {
+pub(crate) struct End<'a, T> {
     pub queue: &'a Queue<T>,
     pub link: &'a Link,
 }
@@ -174,7 +174,7 @@ impl<T> Clone for End<'_, T> {
 impl<T> Copy for End<'_, T> {}
 
 /// Whatever keeps an end alive.
-pub(super) trait AsEnd {
+pub(crate) trait AsEnd {
     type Message;
 
     fn end(&self) -> End<'_, Self::Message>;
@@ -194,22 +194,22 @@ impl<T> End<'_, T> {
     #[inline(always)]
     pub fn halted(self, failure: &Option<Error>) -> Option<Error> {
         #[cold]
-        fn error(failure: &Option<Error>, ledger: &Ledger) -> Option<Error> {
-            failure.clone().or_else(|| ledger.stopped())
+        fn error(failure: &Option<Error>, log: &ErrorLog) -> Option<Error> {
+            failure.clone().or_else(|| log.stopped())
         }
-        let ledger = &self.link.edge.ledger;
-        if failure.is_some() || ledger.is_stopped() { error(failure, ledger) } else { None }
+        let log = &self.link.edge.log;
+        if failure.is_some() || log.is_stopped() { error(failure, log) } else { None }
     }
 
     /// Whether a call on `side` would only wait, which needs no lock to tell.
     #[inline(always)]
     pub fn is_blocked(self, side: Side) -> bool {
-        !self.queue.head.status().may_be_ready(side) && !self.link.edge.ledger.is_stopped()
+        !self.queue.head.status().may_be_ready(side) && !self.link.edge.log.is_stopped()
     }
 }
 
 /// A queue and a link, owned. A sender or a receiver also counts itself among the link's handles.
-pub(super) struct Handle<T> {
+pub(crate) struct Handle<T> {
     /// It comes first, to be dropped first.
     pub link: Arc<Link>,
     pub queue: Arc<CachePadded<Queue<T>>>,

@@ -1,10 +1,10 @@
 //! One queue whose senders play different roles.
 
 use super::end::{Handle, Link, Queue, Use};
-use super::error::Error;
 use super::queue::Side;
 use super::{Receiver, Sender, Session};
 use crate::Message;
+use crate::error::Error;
 use std::{fmt, sync::Arc};
 
 /// Makes senders to one role's mailbox, at any time. The mailbox is disconnected once this, its

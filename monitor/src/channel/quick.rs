@@ -5,9 +5,9 @@
 
 use super::edge::Shortcuts;
 use super::end::{Direct, End, Fate, Tag, Use};
-use super::error::At;
 use super::queue::{self, Side};
 use crate::Message;
+use crate::error::At;
 use crate::protocol::{Digest, Kind};
 
 type Plain<'a, T> = queue::Plain<'a, T, Tag>;
@@ -18,17 +18,17 @@ impl<'a, T: Message> End<'a, T> {
     #[inline(always)]
     pub fn admit_send(self, message: &T, reserved: bool) -> Option<Plain<'a, T>> {
         // Closing a channel's only link ends its queue, which then cannot be locked plainly.
-        if let Some(Direct { ledger, shortcuts: Shortcuts::Strict(own) }) = &self.link.direct {
+        if let Some(Direct { log, shortcuts: Shortcuts::Strict(own) }) = &self.link.direct {
             let (home, label) = (own.home(), message.label());
             // SAFETY: the queue of a channel of its own was made with the lock of its edge's home.
             let queue = unsafe { self.queue.lock_plainly_by(&home.lock, Side::Send, reserved)? };
-            return (ledger.is_checking() && own.try_send(home, label)).then_some(queue);
+            return (log.is_checking() && own.try_send(home, label)).then_some(queue);
         }
-        let (Direct { ledger, shortcuts }, label) = (self.link.direct.as_ref()?, message.label());
+        let (Direct { log, shortcuts }, label) = (self.link.direct.as_ref()?, message.label());
         // SAFETY: its edge has no home, so the queue was made with no lock.
         let queue =
             unsafe { self.queue.lock_plainly_by(&self.queue.head.own_lock, Side::Send, reserved)? };
-        let is_taken = ledger.is_checking()
+        let is_taken = log.is_checking()
             && match shortcuts {
                 Shortcuts::Apart(Some([own, _])) => own.try_in_view(Kind::Send, label),
                 Shortcuts::Apart(None) => self.link.edge.try_message::<false>(message),
@@ -40,7 +40,7 @@ impl<'a, T: Message> End<'a, T> {
     /// The inlined path of a receive. If it gives the queue, the protocol has moved: pop a message.
     #[inline(always)]
     pub fn admit_recv(self, reserved: bool) -> Option<Plain<'a, T>> {
-        let Direct { ledger, shortcuts } = self.link.direct.as_ref()?;
+        let Direct { log, shortcuts } = self.link.direct.as_ref()?;
         if let Shortcuts::Strict(own) = shortcuts {
             if !self.seems_ready(Side::Recv, reserved) {
                 return None;
@@ -48,7 +48,7 @@ impl<'a, T: Message> End<'a, T> {
             let home = own.home();
             // SAFETY: as for a send.
             let queue = unsafe { self.queue.lock_plainly_by(&home.lock, Side::Recv, reserved)? };
-            return (ledger.is_checking() && own.try_recv(home)).then_some(queue);
+            return (log.is_checking() && own.try_recv(home)).then_some(queue);
         }
         // The point of a batch is not even to read the line that the sender writes.
         if self.link.takes_batches || !self.seems_ready(Side::Recv, reserved) {
@@ -58,7 +58,7 @@ impl<'a, T: Message> End<'a, T> {
         let mut queue =
             unsafe { self.queue.lock_plainly_by(&self.queue.head.own_lock, Side::Recv, reserved)? };
         let buffer = queue.buffer();
-        let is_taken = ledger.is_checking()
+        let is_taken = log.is_checking()
             && match shortcuts {
                 Shortcuts::Apart(Some([_, own])) => {
                     own.try_in_view(Kind::Recv, buffer.oldest().label())
@@ -155,7 +155,7 @@ impl<'a, T: Message> End<'a, T> {
     #[inline(always)]
     fn try_recv_step(self, message: &T) -> bool {
         let (link, edge) = (self.link, &*self.link.edge);
-        link.takes_batches && edge.ledger.is_checking() && edge.try_message::<true>(message)
+        link.takes_batches && edge.log.is_checking() && edge.try_message::<true>(message)
             || edge.try_step(Kind::Recv, &edge.digest_again(|| message), link.usage == Use::Channel)
     }
 }

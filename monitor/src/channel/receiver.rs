@@ -2,13 +2,13 @@
 
 use super::call::Call;
 use super::end::{AsEnd, Handle};
-use super::error::At;
 use super::queue::Side;
 use super::sender::channel_end;
 use super::transfer::Receiving;
 use super::wait::Patience;
 use super::{RecvError, RecvTimeoutError, TryRecvError};
 use crate::Message;
+use crate::error::At;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::time::{Duration, Instant};
@@ -34,11 +34,11 @@ pub struct Receiver<T> {
     /// The receive that `poll_next` has begun.
     #[cfg(feature = "stream")]
     next: Option<Box<Call<Handle<T>, Receiving>>>,
-    pub(super) handle: Handle<T>,
+    pub(crate) handle: Handle<T>,
 }
 
 impl<T> Receiver<T> {
-    pub(super) fn new(handle: Handle<T>) -> Self {
+    pub(crate) fn new(handle: Handle<T>) -> Self {
         Receiver {
             #[cfg(feature = "stream")]
             next: None,

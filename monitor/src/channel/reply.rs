@@ -6,12 +6,12 @@
 use super::call::Call;
 use super::edge::Edge;
 use super::end::{AsEnd, End, Link, Queue, Use};
-use super::error::{At, Error, ErrorKind, Facts, place};
 use super::queue::Side;
 use super::transfer::{self, Receiving, Sending, Transfer};
 use super::wait::Patience;
 use super::{RecvError, RecvTimeoutError, SendError, Sender, Session};
 use crate::Message;
+use crate::error::{At, Error, ErrorKind, Facts, place};
 use crate::primitive::atomic::{AtomicBool, Ordering};
 use std::panic::Location;
 use std::pin::Pin;
@@ -189,7 +189,7 @@ impl<T: Message> ReplyReceiver<T> {
             Err(RecvError::Disconnected)
                 if !self.call.end.link.is_closed()
                     && edge.session.run.is_some()
-                    && edge.ledger.is_checking() =>
+                    && edge.log.is_checking() =>
             {
                 Err(self.report_dropped())
             }
@@ -206,11 +206,11 @@ impl<T: Message> ReplyReceiver<T> {
             format!("dropped reply: {from} never answered {to}, who asked at {}", place(at));
         let facts = Facts { role: Some(from.clone()), at: Some(at), ..Facts::default() };
         let error = Error::with(ErrorKind::Unfinished, report, facts);
-        if edge.ledger.fail(&error) {
+        if edge.log.fail(&error) {
             edge.session.announce(&error);
         }
         // These two policies never change what a call returns.
-        if edge.ledger.policy.is_lenient() {
+        if edge.log.policy.is_lenient() {
             RecvError::Disconnected
         } else {
             RecvError::Stopped(error)

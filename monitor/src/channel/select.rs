@@ -2,13 +2,13 @@
 
 use super::call::Call;
 use super::end::AsEnd;
-use super::error::At;
 use super::queue::{Intent, Side, Status, Ticket, Waiter};
 use super::transfer::{Receiving, Sending};
 use super::wait::{Operation, Patience, Wait, spin_until_ready};
 use super::{ReadyTimeoutError, SelectTimeoutError, TryReadyError, TrySelectError};
 use super::{Receiver, RecvError, SendError, Sender};
 use crate::Message;
+use crate::error::At;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 use std::{fmt, panic::Location};

@@ -2,12 +2,12 @@
 
 use super::call::Call;
 use super::end::{AsEnd, Handle};
-use super::error::At;
 use super::queue::Side;
 use super::transfer::{self, Sending};
 use super::wait::Patience;
 use super::{SendError, SendTimeoutError, TrySendError};
 use crate::Message;
+use crate::error::At;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::time::{Duration, Instant};
@@ -33,7 +33,7 @@ use std::time::{Duration, Instant};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Sender<T> {
-    pub(super) handle: Handle<T>,
+    pub(crate) handle: Handle<T>,
 }
 
 impl<T: Message> Sender<T> {
@@ -132,7 +132,7 @@ impl<T: Message> Sender<T> {
 }
 
 impl<T> Sender<T> {
-    pub(super) fn new(handle: Handle<T>) -> Self {
+    pub(crate) fn new(handle: Handle<T>) -> Self {
         Sender { handle }
     }
 
@@ -203,6 +203,6 @@ macro_rules! channel_end {
     };
 }
 
-pub(super) use channel_end;
+pub(crate) use channel_end;
 
 channel_end!(Sender, Side::Send);

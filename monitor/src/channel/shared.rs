@@ -1,18 +1,18 @@
 //! What the channels of one session share. It lasts until the last of them, and the session, are gone.
 
-use super::alarm::Alarm;
-use super::deadlock::Detector;
-use super::error::{Error, ErrorKind};
-use super::ledger::{Breach, Ledger};
-use super::observe::Observers;
+use crate::alarm::Alarm;
+use crate::deadlock::Detector;
+use crate::error::log::{ErrorLog, Violation};
+use crate::error::{Error, ErrorKind};
+use crate::observe::Observers;
 use crate::protocol::Run;
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub(super) struct Shared {
-    pub ledger: Arc<Ledger>,
+pub(crate) struct Shared {
+    pub log: Arc<ErrorLog>,
     pub run: Option<Arc<Run>>,
     pub observers: Option<Arc<Observers>>,
     pub detector: Option<Arc<Detector>>,
@@ -36,10 +36,10 @@ impl Shared {
         checked.map_err(|why| Error::new(ErrorKind::Setup, why))
     }
 
-    /// Tells the program of `breach`, and gives the error if its event was refused. The caller holds no lock.
+    /// Tells the program of `violation`, and gives the error if its event was refused. The caller holds no lock.
     #[inline]
-    pub fn settle(&self, breach: Option<Breach>) -> Result<(), Error> {
-        let Some(Breach { error, happens, is_news, .. }) = breach else { return Ok(()) };
+    pub fn settle(&self, violation: Option<Violation>) -> Result<(), Error> {
+        let Some(Violation { error, happens, is_news, .. }) = violation else { return Ok(()) };
         if is_news {
             self.announce(&error);
         }
@@ -49,7 +49,7 @@ impl Shared {
     pub fn announce(&self, error: &Error) {
         match &self.observers {
             Some(observers) => observers.announce(error),
-            None => self.ledger.announce(error),
+            None => self.log.announce(error),
         }
     }
 }
@@ -58,6 +58,6 @@ impl Drop for Shared {
     fn drop(&mut self) {
         self.alarm.close();
         self.observers.iter().for_each(|observers| observers.close());
-        self.ledger.print_unfetched();
+        self.log.print_unfetched();
     }
 }

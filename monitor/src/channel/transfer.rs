@@ -5,16 +5,16 @@
 
 use super::edge::Attempt;
 use super::end::{End, Fate, Use};
-use super::error::{At, Error};
-use super::ledger::Breach;
 use super::queue::{AnyQueue, Entry, Flavor, Intent, Side, Slot, Ticket, Waiter};
 use super::{RecvError, SendError};
 use crate::Message;
+use crate::error::log::Violation;
+use crate::error::{At, Error};
 use crate::primitive::atomic::Ordering;
 use crate::protocol::{Digest, Kind};
 use std::sync::Arc;
 
-pub(super) trait Transfer<T> {
+pub(crate) trait Transfer<T> {
     const SIDE: Side;
     type Output;
 
@@ -38,8 +38,8 @@ pub(super) trait Transfer<T> {
     fn ticket(&mut self) -> &mut Option<Ticket>;
 }
 
-fn refusal(breach: &Option<Breach>) -> Option<&Error> {
-    breach.as_ref().filter(|breach| !breach.happens).map(|breach| &breach.error)
+fn refusal(violation: &Option<Violation>) -> Option<&Error> {
+    violation.as_ref().filter(|violation| !violation.happens).map(|violation| &violation.error)
 }
 
 fn attempt<'a, T>(end: End<'_, T>, digest: &'a Digest) -> Attempt<'a> {
@@ -47,7 +47,7 @@ fn attempt<'a, T>(end: End<'_, T>, digest: &'a Digest) -> Attempt<'a> {
     Attempt { digest, holds_home, takes_effect: true, overlooked: false }
 }
 
-pub(super) struct Sending<T> {
+pub(crate) struct Sending<T> {
     /// `None` while it is offered, and once it is sent.
     message: Option<T>,
     ticket: Option<Ticket>,
@@ -108,8 +108,8 @@ impl<T: Message> Sending<T> {
                 }
             }
             let attempt = Attempt { takes_effect: !closed, ..attempt(end, &digest) };
-            let breach = match edge.judge(action, message, attempt) {
-                Ok(breach) => breach,
+            let violation = match edge.judge(action, message, attempt) {
+                Ok(violation) => violation,
                 Err(busy) => {
                     drop(queue);
                     busy.wait();
@@ -117,14 +117,15 @@ impl<T: Message> Sending<T> {
                 }
             };
             if let Some(ticket) = self.ticket.take() {
-                if !closed && refusal(&breach).is_none() {
-                    let overlooked = breach.as_ref().is_some_and(|breach| breach.overlooked);
+                if !closed && refusal(&violation).is_none() {
+                    let overlooked =
+                        violation.as_ref().is_some_and(|violation| violation.overlooked);
                     queue.put(ticket, (self.take(), link.tag(digest, overlooked, None)));
                 }
-                queue.release(Side::Send, ticket, refusal(&breach));
+                queue.release(Side::Send, ticket, refusal(&violation));
             }
             drop(queue);
-            return Some(match edge.session.settle(breach) {
+            return Some(match edge.session.settle(violation) {
                 Err(error) => Err(SendError::Stopped(self.take(), error)),
                 Ok(()) if closed => Err(SendError::Disconnected(self.take())),
                 Ok(()) => Ok(()),
@@ -171,7 +172,7 @@ impl<T> Transfer<T> for Sending<T> {
 }
 
 #[derive(Default)]
-pub(super) struct Receiving {
+pub(crate) struct Receiving {
     pub ticket: Option<Ticket>,
     /// A select has chosen this sender, so it shares that sender's refusal instead of waiting for the next.
     pub is_selected: bool,
@@ -194,7 +195,7 @@ impl Receiving {
                 _ => *self.ticket.insert(queue.reserve(Side::Recv)?),
             };
             let threads = queue.rendezvous().map(|rendezvous| rendezvous.threads(ticket));
-            let (breach, error) = match (queue.peek(ticket), halted) {
+            let (violation, error) = match (queue.peek(ticket), halted) {
                 // It has been judged, so it is received even if the session has stopped since.
                 (Slot::Delivered, _) => (None, None),
                 (_, Some(error)) => (None, Some(Some(error))),
@@ -216,22 +217,22 @@ impl Receiving {
                         tag.map_or_else(|| edge.digest_again(|| message), |tag| tag.digest);
                     let overlooked = tag.is_some_and(|tag| tag.fate == Fate::Overlooked);
                     let attempt = Attempt { overlooked, ..attempt(end, &digest) };
-                    let Ok(breach) = edge.judge(action, Some(message), attempt) else {
+                    let Ok(violation) = edge.judge(action, Some(message), attempt) else {
                         drop(queue);
                         crate::primitive::thread::yield_now();
                         continue;
                     };
                     let is_own = offered.is_none() || self.is_selected;
-                    let error = refusal(&breach).map(|error| is_own.then(|| error.clone()));
-                    (breach, error)
+                    let error = refusal(&violation).map(|error| is_own.then(|| error.clone()));
+                    (violation, error)
                 }
             };
             let parcel = error.is_none().then(|| queue.take(ticket));
             self.ticket = None;
-            let left = queue.release(Side::Recv, ticket, refusal(&breach));
+            let left = queue.release(Side::Recv, ticket, refusal(&violation));
             drop(queue);
             drop(left);
-            let _ = end.link.edge.session.settle(breach);
+            let _ = end.link.edge.session.settle(violation);
             match (parcel, error.flatten()) {
                 (Some((message, _)), _) => return Some(Ok(message)),
                 (None, Some(error)) => return Some(Err(RecvError::Stopped(error))),
@@ -278,7 +279,7 @@ impl<T> Transfer<T> for Receiving {
     }
 }
 
-pub(super) fn close<T>(end: End<'_, T>, at: At) -> Result<(), SendError<()>> {
+pub(crate) fn close<T>(end: End<'_, T>, at: At) -> Result<(), SendError<()>> {
     let (link, edge, digest) = (end.link, &end.link.edge, Digest::default());
     loop {
         let action = edge.action(Kind::Close, link.channel, None::<&()>, at);
@@ -289,12 +290,12 @@ pub(super) fn close<T>(end: End<'_, T>, at: At) -> Result<(), SendError<()>> {
         let was_open = !link.is_closed();
         let attempt = Attempt { takes_effect: was_open, ..attempt(end, &digest) };
         let judged = edge.judge(action, None::<&()>, attempt);
-        if was_open && judged.as_ref().is_ok_and(|breach| refusal(breach).is_none()) {
+        if was_open && judged.as_ref().is_ok_and(|violation| refusal(violation).is_none()) {
             link.closed.store(true, Ordering::Relaxed);
             queue.connected[Side::Send as usize] -= 1;
         }
         drop(queue);
-        match judged.map(|breach| edge.session.settle(breach)) {
+        match judged.map(|violation| edge.session.settle(violation)) {
             Err(busy) => busy.wait(),
             Ok(Err(error)) => return Err(SendError::Stopped((), error)),
             Ok(Ok(())) => return if was_open { Ok(()) } else { Err(SendError::Disconnected(())) },

@@ -3,11 +3,11 @@
 //! A blocked call leaves one [`Waiter`] with each of its queues and with the deadlock detector.
 //! Whoever comes first ends the wait. A session that stops does so through the queues.
 
-use super::alarm::{self, Alarm};
-use super::deadlock::{WaitId, Want, Who};
 use super::end::{End, Link, Use};
-use super::error::At;
 use super::queue::{AnyQueue, Entry, Head, Side, Ticket, Waiter, Watcher};
+use crate::alarm::{self, Alarm};
+use crate::deadlock::{WaitId, Want, Who};
+use crate::error::At;
 use crate::primitive::thread;
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 /// How long a call may wait.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Patience {
+pub(crate) enum Patience {
     None,
     Until(Instant),
     Forever,
@@ -41,7 +41,7 @@ impl Patience {
 
 /// One side of a channel, whatever its messages are.
 #[derive(Clone, Copy)]
-pub(super) struct Operation<'a> {
+pub(crate) struct Operation<'a> {
     pub queue: &'a dyn AnyQueue,
     pub head: &'a Head,
     pub link: &'a Link,
@@ -63,7 +63,7 @@ impl<'a> Operation<'a> {
 
     #[inline]
     pub fn is_stopped(&self) -> bool {
-        self.link.edge.ledger.is_stopped()
+        self.link.edge.log.is_stopped()
     }
 
     fn want(&self) -> Want {
@@ -83,7 +83,7 @@ impl<'a> Operation<'a> {
 static TIMERS: LazyLock<Arc<Alarm>> = LazyLock::new(Arc::default);
 
 /// One wait of a call. It must be ended with the operations that it began with.
-pub(super) struct Wait {
+pub(crate) struct Wait {
     pub waiter: Arc<Waiter>,
     /// One for each operation, up to the first that turned out to be ready.
     entries: SmallVec<[Entry; 1]>,
@@ -200,7 +200,7 @@ fn meets(operations: &[Operation<'_>]) -> bool {
 
 /// Spins until one of `operations` is worth trying again, for as long as that is cheaper than a sleep.
 #[inline]
-pub(super) fn spin_until_ready(operations: &[Operation<'_>], patience: Patience) -> bool {
+pub(crate) fn spin_until_ready(operations: &[Operation<'_>], patience: Patience) -> bool {
     let is_ready = |one: &Operation<'_>| one.head.status().is_ready(one.side) || one.is_stopped();
     !meets(operations) && spin(operations, patience, || operations.iter().any(is_ready))
 }

@@ -4,7 +4,8 @@
 //! remember it for ever. So its caller makes one, when the thread has ended and its last guard is gone.
 
 use super::names::Register;
-use crate::channel::{Actor, At, WeakSession};
+use crate::error::At;
+use crate::session::{Actor, WeakSession};
 use crate::trace::Op;
 use crate::{Session, thread_name};
 use std::cell::{Cell, RefCell};

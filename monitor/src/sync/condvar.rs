@@ -2,7 +2,8 @@
 
 use super::MutexGuard;
 use super::tracker::{Held, Release, Tracker, hold, is_refusal, map, refused};
-use crate::channel::{At, Unheard};
+use crate::error::At;
+use crate::session::Unheard;
 use crate::trace::Op;
 use crate::{Error, Session};
 use std::fmt;

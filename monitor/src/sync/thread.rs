@@ -4,7 +4,7 @@
 
 use super::caller::SPAWNER;
 use super::names::{Register, Reservation};
-use crate::channel::At;
+use crate::error::At;
 use crate::trace::Op;
 use crate::{Error, ErrorKind, Session, thread_name};
 use serde_json::Value;

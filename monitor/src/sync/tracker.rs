@@ -5,7 +5,9 @@
 
 use super::caller::Caller;
 use super::names::{LockName, Register};
-use crate::channel::{At, Locking, Stage, Unheard};
+use crate::error::At;
+use crate::observe::{Locking, Stage};
+use crate::session::Unheard;
 use crate::trace::Op;
 use crate::{Error, ErrorKind, Session, thread_name};
 use std::panic::Location;

@@ -13,9 +13,9 @@ mod state;
 mod timer;
 mod waiter;
 
-pub(super) use flavor::{Flavor, Side, Slot};
-pub(super) use state::{Entry, Intent};
-pub(super) use waiter::{Ticket, Waiter, Watcher, Woken};
+pub(crate) use flavor::{Flavor, Side, Slot};
+pub(crate) use state::{Entry, Intent};
+pub(crate) use waiter::{Ticket, Waiter, Watcher, Woken};
 
 use crate::Error;
 use crate::primitive::atomic::{AtomicU32, AtomicUsize, Ordering};
@@ -35,7 +35,7 @@ use timer::Timer;
 /// What a queue last published: a bit for each side that was ready, and a count of the changes to them.
 /// A side that is ready always has its bit, and one that a select has reserved may still have it.
 #[derive(Clone, Copy)]
-pub(super) struct Status(u32);
+pub(crate) struct Status(u32);
 
 impl Status {
     const SIDES: u32 = 3;
@@ -61,7 +61,7 @@ impl Status {
 }
 
 /// What can be read of a queue without its lock.
-pub(super) struct Head {
+pub(crate) struct Head {
     pub own_lock: SpinLock,
     status: AtomicU32,
     len: AtomicUsize,
@@ -99,7 +99,7 @@ impl Head {
 
 /// The fields that operations write come first, to share a cache line.
 #[repr(C)]
-pub(super) struct Queue<T, G> {
+pub(crate) struct Queue<T, G> {
     pub head: Head,
     state: Guarded<State<T, G>>,
     shared_lock: Option<SharedLock>,
@@ -312,7 +312,7 @@ impl<T, G> Queue<T, G> {
 }
 
 /// A queue's lock, held.
-pub(super) struct Locked<'a, T, G> {
+pub(crate) struct Locked<'a, T, G> {
     head: &'a Head,
     state: Option<Guard<'a, State<T, G>>>,
 }
@@ -354,7 +354,7 @@ impl<T, G> DerefMut for Locked<'_, T, G> {
 }
 
 /// A queue's lock, held for one plain operation. Dropping it changes nothing.
-pub(super) struct Plain<'a, T, G> {
+pub(crate) struct Plain<'a, T, G> {
     head: &'a Head,
     state: Guard<'a, State<T, G>>,
     side: Side,
@@ -414,7 +414,7 @@ fn unlock_and_wake<T, G>(mut state: Guard<'_, State<T, G>>, side: Side) {
 }
 
 /// A queue, whatever its messages are. It never reads or drops one, so any thread may use it.
-pub(super) trait AnyQueue {
+pub(crate) trait AnyQueue {
     fn is_rendezvous(&self) -> bool;
 
     /// When time alone will make it ready.

@@ -1,8 +1,8 @@
 //! The events that a program makes itself: propositions, instants, threads and locks.
 
-use super::error::{At, Error, ErrorKind, place};
-use super::observe::{Holder, Locking, Stage};
-use super::session::Session;
+use super::Session;
+use crate::error::{At, Error, ErrorKind, place};
+use crate::observe::{Holder, Locking, Stage};
 use crate::primitive::unpoisoned;
 use crate::trace::{Event, Op};
 use std::borrow::Cow;
@@ -92,7 +92,7 @@ impl Session {
 
     /// Gives a `formulas` event to the first checker that takes one.
     pub(crate) fn give_formulas(&self, formulas: Op<'_>) -> Result<(), Error> {
-        let (session, event) = (&self.shared.ledger, Event::new(formulas));
+        let (session, event) = (&self.shared.log, Event::new(formulas));
         let added =
             self.shared.observers.as_ref().is_some_and(|observers| observers.add_formulas(event));
         match session.stopped() {
@@ -121,11 +121,11 @@ impl Session {
     ) -> Result<(), Unheard> {
         if let Some(observers) = &self.shared.observers {
             let event = Event { at: Some(cached_place(at).into()), ..Event::new(op()) };
-            if let Ok(breach) = observers.observe(event, actor.0.as_ref(), at) {
-                return self.shared.settle(breach).map_err(Unheard::Refused);
+            if let Ok(violation) = observers.observe(event, actor.0.as_ref(), at) {
+                return self.shared.settle(violation).map_err(Unheard::Refused);
             }
         }
-        self.shared.ledger.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))
+        self.shared.log.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))
     }
 
     /// As [`Session::observe_as`], for the locking of the thread `by`. A repeat may make no event.
@@ -137,7 +137,7 @@ impl Session {
         stage: Stage,
         locking: Locking<'_>,
     ) -> Result<(), Unheard> {
-        let holder = actor.0.as_ref().filter(|_| self.shared.ledger.is_checking());
+        let holder = actor.0.as_ref().filter(|_| self.shared.log.is_checking());
         if holder.is_some_and(|holder| holder.repeat(stage, locking)) {
             return Ok(());
         }
@@ -154,7 +154,7 @@ impl Session {
     ) -> Result<(), Unheard> {
         // A trace has every event, so a session that records one learns no repeats.
         let is_recorded = self.shared.observers.as_ref().is_some_and(|own| own.is_recorded());
-        let holder = actor.0.as_ref().filter(|_| !is_recorded && self.shared.ledger.is_checking());
+        let holder = actor.0.as_ref().filter(|_| !is_recorded && self.shared.log.is_checking());
         if holder.is_some_and(|holder| holder.learn(stage, locking, cached_place(locking.at))) {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use super::checker::{Attached, Finding};
 use super::feed::{Backlog, Feed, IS_READER, Item};
-use crate::channel::error::Facts;
+use crate::error::Facts;
 use crate::primitive::unpoisoned;
 use crate::trace::Op;
 use std::sync::{Mutex, MutexGuard};

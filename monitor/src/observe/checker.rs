@@ -3,8 +3,8 @@
 //! It may be a user's own, and runs where unwinding would leave the protocol half-way through a
 //! step. So a panic is caught, and becomes that checker's last word.
 
-use crate::channel::error::{Error, ErrorKind, Facts, place};
-use crate::channel::ledger::{Breach, Ledger, Policy};
+use crate::error::log::{ErrorLog, Policy, Violation};
+use crate::error::{Error, ErrorKind, Facts, place};
 use crate::trace::Event;
 use crate::{Checker, Verdict};
 use std::ops::ControlFlow;
@@ -34,23 +34,23 @@ impl Finding {
 
     /// Applies the session's policy. An event that is not `refusable` happens whatever is found.
     #[cold]
-    pub fn apply(self, ledger: &Ledger, facts: Facts, refusable: bool) -> Breach {
+    pub fn apply(self, log: &ErrorLog, facts: Facts, refusable: bool) -> Violation {
         let (is_last_word, is_violation) = (self.is_last_word, self.is_violation());
-        let mut breach = ledger.condemn(self.into_error(facts));
-        breach.happens |= !refusable;
+        let mut violation = log.apply_policy(self.into_error(facts));
+        violation.happens |= !refusable;
         if is_last_word {
-            (breach.overlooked, breach.is_news) = (false, true);
+            (violation.overlooked, violation.is_news) = (false, true);
         }
-        if is_last_word && ledger.policy == Policy::Refuse {
-            ledger.fail(&breach.error);
+        if is_last_word && log.policy == Policy::Refuse {
+            log.fail(&violation.error);
             if refusable && is_violation {
                 // The checker could not look ahead, and others may have taken the refused event.
-                ledger.stop(&breach.error);
+                log.stop(&violation.error);
             } else {
-                breach.happens = true;
+                violation.happens = true;
             }
         }
-        breach
+        violation
     }
 }
 
@@ -63,7 +63,7 @@ pub(super) fn caught<T>(work: impl FnOnce() -> T) -> Result<T, Box<Finding>> {
     })
 }
 
-pub(in crate::channel) struct Attached(pub Box<dyn Checker>);
+pub(crate) struct Attached(pub Box<dyn Checker>);
 
 impl Attached {
     /// Asks a question whose answer has a safe default. A panic is met again, and reported, in a step.

@@ -1,16 +1,16 @@
 //! A thread that runs jobs when their time comes. It starts with the first job.
 
-use super::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 use crate::primitive::unpoisoned;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Instant;
 
 /// Names a job, and orders it among the others.
-pub(super) type Key = (Instant, u64);
+pub(crate) type Key = (Instant, u64);
 
 #[derive(Default)]
-pub(super) struct Alarm {
+pub(crate) struct Alarm {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -74,7 +74,7 @@ impl Alarm {
     }
 }
 
-pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(work);
     let cannot = |error| Error::new(ErrorKind::Setup, format!("cannot start {name}: {error}"));
     spawned.map(drop).map_err(cannot)

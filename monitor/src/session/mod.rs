@@ -1,12 +1,18 @@
 //! One run of a protocol, and the channels that take part in it.
 
-use super::edge::{Edge, Edges};
-use super::end::{Handle, Link, Queue, Use};
-use super::error::{Error, ErrorKind};
-use super::shared::Shared;
-use super::{Receiver, Sender};
+mod builder;
+mod events;
+
+pub use builder::SessionBuilder;
+pub(crate) use events::{Actor, Unheard};
+
+use crate::channel::edge::{Edge, Edges};
+use crate::channel::end::{Handle, Link, Queue, Use};
+use crate::channel::shared::Shared;
+use crate::error::{Error, ErrorKind};
 use crate::primitive::{lock, unpoisoned};
 use crate::{Engine, Message, Verdict};
+use crate::{Receiver, Sender};
 use std::fmt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -30,8 +36,8 @@ use std::sync::{Arc, Weak};
 /// ```
 #[derive(Clone)]
 pub struct Session {
-    pub(super) shared: Arc<Shared>,
-    pub(super) edges: Arc<Edges>,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) edges: Arc<Edges>,
 }
 
 /// Finds a session for as long as it or any of its channels exists, without keeping it alive.
@@ -45,7 +51,7 @@ impl WeakSession {
 }
 
 impl Session {
-    pub(super) fn new(shared: Arc<Shared>) -> Session {
+    pub(crate) fn new(shared: Arc<Shared>) -> Session {
         Session { shared, edges: Arc::default() }
     }
 
@@ -91,7 +97,7 @@ impl Session {
         Ok((Sender::new(handle.clone()), Receiver::new(handle)))
     }
 
-    pub(super) fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
+    pub(crate) fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
         self.shared.check_role(from)?;
         self.shared.check_role(to)?;
         Ok(self.edges.get(&self.shared, [from.into(), to.into()]))
@@ -101,10 +107,10 @@ impl Session {
     /// on the way. It also waits for outline checkers, has every checker judge the run as
     /// complete and detaches it, and flushes the trace.
     pub fn finish(&self) -> Result<(), Error> {
-        let Shared { ledger, run, observers, .. } = &*self.shared;
+        let Shared { log, run, observers, .. } = &*self.shared;
         observers.iter().for_each(|observers| observers.finish());
         let (failure, panicked) = {
-            let errors = lock(&ledger.errors);
+            let errors = lock(&log.errors);
             (errors.failure.clone(), errors.panicked.first().cloned())
         };
         // It speaks for the run: what the run outlived is not printed later as if nobody knew.
@@ -138,17 +144,17 @@ impl Session {
     /// # Ok::<(), protoll_monitor::Error>(())
     /// ```
     pub fn forgive_panic(&self, role: &str) {
-        lock(&self.shared.ledger.errors).panicked.remove(role);
+        lock(&self.shared.log.errors).panicked.remove(role);
     }
 
     /// The verdict on the actions attempted so far, refused ones too. It is the one that
     /// `protoll check` gives on the recorded trace; with checkers attached, the worst of theirs and
     /// the protocol's. It waits for outline checkers to catch up.
     pub fn verdict(&self) -> Verdict {
-        let Shared { ledger, run, observers, .. } = &*self.shared;
+        let Shared { log, run, observers, .. } = &*self.shared;
         let pending = observers.as_ref().is_some_and(|observers| observers.is_pending());
-        let ruling = lock(&ledger.errors).ruling;
-        match (ruling, run.as_ref().map(|run| run.may_end())) {
+        let verdict = lock(&log.errors).verdict;
+        match (verdict, run.as_ref().map(|run| run.may_end())) {
             (Some(ErrorKind::Violation), _) => Verdict::Violated,
             (Some(_), _) | (_, Some(Err(_))) => Verdict::Unknown,
             (None, Some(Ok(false))) => Verdict::Pending,
@@ -159,7 +165,7 @@ impl Session {
 
     /// The first thing that went wrong, if anything has.
     pub fn error(&self) -> Option<Error> {
-        let first = lock(&self.shared.ledger.errors).distinct.first().cloned();
+        let first = lock(&self.shared.log.errors).distinct.first().cloned();
         first.inspect(|error| _ = error.fetch())
     }
 
@@ -177,7 +183,7 @@ impl Session {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn errors(&self) -> Vec<Error> {
-        let errors = lock(&self.shared.ledger.errors).distinct.clone();
+        let errors = lock(&self.shared.log.errors).distinct.clone();
         errors.iter().for_each(|error| _ = error.fetch());
         errors
     }

@@ -61,18 +61,13 @@ impl Holder {
 
     /// Takes a thread's locking if it is a repeat, with no event made.
     #[inline(always)]
-    pub(in crate::channel) fn repeat(&self, stage: Stage, locking: Locking<'_>) -> bool {
+    pub(crate) fn repeat(&self, stage: Stage, locking: Locking<'_>) -> bool {
         self.loan.lock().nesting.repeat(stage, locking).is_some()
     }
 
     /// Has the shares take locking at `place`, if they can and will ignore its repeats. A share that
     /// panics is met again, and reported, in [`Holder::take`].
-    pub(in crate::channel) fn learn(
-        &self,
-        stage: Stage,
-        locking: Locking<'_>,
-        place: &'static str,
-    ) -> bool {
+    pub(crate) fn learn(&self, stage: Stage, locking: Locking<'_>, place: &'static str) -> bool {
         let Loan { shares, nesting, ignores_repeats: true, .. } = &mut *self.loan.lock() else {
             return false;
         };

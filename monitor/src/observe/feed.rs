@@ -6,7 +6,7 @@
 //! An append never waits, since locks are held. Callers wait for room beforehand, so a feed passes
 //! its capacity by at most one event for each of them, or by [`OVERDRAFT`].
 
-use crate::channel::action::{Action, Roles};
+use crate::observe::action::{Action, Roles};
 use crate::primitive::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::primitive::{Guard, STRIPES, Striped, own_stripe, unpoisoned};
 use crate::trace::Event;
@@ -35,7 +35,7 @@ pub(super) enum Item {
     Action(Action<Roles>, u64),
     /// An action that happened although the protocol or an inline checker objected.
     Overlooked(Action<Roles>),
-    Event(Box<Event<'static>>, Option<crate::channel::error::At>),
+    Event(Box<Event<'static>>, Option<crate::error::At>),
     /// A deadline has come.
     Elapse(u64),
 }

@@ -8,7 +8,7 @@
 //! clears it. That includes the `drop` of any lock, so an address in the tree names one lock.
 
 use crate::Share;
-use crate::channel::error::At;
+use crate::error::At;
 use crate::trace::{Event, Op};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! Puts a journal's events into text, and writes whole lines only.
 
 use super::feed::Item;
-use crate::channel::action::{Action, Roles};
-use crate::channel::error::place;
+use crate::error::place;
+use crate::observe::action::{Action, Roles};
 use crate::trace::{self, Event};
 use rustc_hash::FxHashMap;
 use serde_json::Value;

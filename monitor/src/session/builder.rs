@@ -1,11 +1,11 @@
 //! The choices that make a session.
 
-use super::deadlock::{self, Detector};
-use super::error::{Error, ErrorKind};
-use super::ledger::{Handler, Ledger, Policy};
-use super::observe::{Attached, Attachments, Observers};
-use super::session::Session;
-use super::shared::Shared;
+use super::Session;
+use crate::channel::shared::Shared;
+use crate::deadlock::{self, Detector};
+use crate::error::log::{ErrorLog, Handler, Policy};
+use crate::error::{Error, ErrorKind};
+use crate::observe::{Attached, Attachments, Observers};
 use crate::protocol::Setup;
 use crate::{Checker, Protocol};
 use serde_json::Value;
@@ -226,7 +226,7 @@ impl SessionBuilder {
         }
         let mut shared = Shared {
             run: self.protocol.map(|protocol| self.setup.start(&protocol)).transpose()?,
-            ledger: Arc::new(Ledger::new(self.policy, self.handler)),
+            log: Arc::new(ErrorLog::new(self.policy, self.handler)),
             observers: None,
             detector: None,
             alarm: Arc::default(),
@@ -237,10 +237,9 @@ impl SessionBuilder {
             discarded: false.into(),
         };
         self.deadlocks.same_thread.iter().flatten().try_for_each(|role| shared.check_role(role))?;
-        let (ledger, alarm) = (&shared.ledger, &shared.alarm);
-        shared.detector =
-            self.detect_deadlocks.then(|| Detector::new(self.deadlocks, ledger, alarm));
-        shared.observers = Observers::start(self.attachments, ledger, alarm)?;
+        let (log, alarm) = (&shared.log, &shared.alarm);
+        shared.detector = self.detect_deadlocks.then(|| Detector::new(self.deadlocks, log, alarm));
+        shared.observers = Observers::start(self.attachments, log, alarm)?;
         Ok(Session::new(Arc::new(shared)))
     }
 }

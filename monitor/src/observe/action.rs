@@ -1,6 +1,6 @@
 //! An action of a channel, as the protocol, the checkers and the journal see it.
 
-use super::error::{At, Facts};
+use crate::error::{At, Facts};
 use crate::protocol::Kind;
 use crate::trace::{Event, Op, Received};
 use serde_json::Value;
@@ -8,11 +8,11 @@ use std::borrow::{Borrow, Cow};
 use std::sync::Arc;
 
 /// The sending and the receiving role.
-pub(super) type Roles = Arc<[Arc<str>; 2]>;
+pub(crate) type Roles = Arc<[Arc<str>; 2]>;
 
 /// It borrows its roles while it is judged, and owns them if it is kept for later.
 #[derive(Clone)]
-pub(super) struct Action<R> {
+pub(crate) struct Action<R> {
     pub kind: Kind,
     pub roles: R,
     /// Which of the channels between those roles.

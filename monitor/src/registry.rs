@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Weak};
 
-pub(super) struct Registry<K, V> {
+pub(crate) struct Registry<K, V> {
     known: FxHashMap<K, Weak<V>>,
     /// The size at which to forget the values that are gone: twice what was left the last time.
     limit: usize,

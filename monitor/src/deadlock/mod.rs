@@ -8,10 +8,10 @@
 //! lock held here, so threads that are seen to be stuck really are. A task's wait can be cancelled
 //! from outside, so a cycle with a task in it is only suspected, once it has stood for a while.
 
-use super::alarm::Alarm;
-use super::error::{At, Error, ErrorKind, Facts, place};
-use super::ledger::Ledger;
-use super::queue::{Side, Waiter};
+use crate::alarm::Alarm;
+use crate::channel::queue::{Side, Waiter};
+use crate::error::log::ErrorLog;
+use crate::error::{At, Error, ErrorKind, Facts, place};
 use crate::primitive::{Mutex, lock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -21,17 +21,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 type Player = Arc<str>;
-pub(super) type WaitId = u64;
+pub(crate) type WaitId = u64;
 
 /// What a builder has been told about deadlocks.
-pub(super) struct Settings {
+pub(crate) struct Settings {
     pub same_thread: Vec<Vec<String>>,
     pub grace: Duration,
     pub fails_suspected: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Who {
+pub(crate) enum Who {
     Thread,
     /// A task that waits for room or for a reply.
     Task,
@@ -40,7 +40,7 @@ pub(super) enum Who {
 }
 
 /// One of the operations that would end a wait.
-pub(super) struct Want {
+pub(crate) struct Want {
     pub role: Arc<str>,
     pub peer: Arc<str>,
     /// What the role waits for, in words that end with its peer.
@@ -61,11 +61,11 @@ struct Wait {
 /// How many patrols there are in a grace period.
 const PATROLS: u32 = 4;
 
-pub(super) struct Detector {
+pub(crate) struct Detector {
     graph: Mutex<Graph>,
     grace: Duration,
     fails_suspected: bool,
-    ledger: Arc<Ledger>,
+    log: Arc<ErrorLog>,
     alarm: Arc<Alarm>,
 }
 
@@ -82,7 +82,7 @@ struct Graph {
 }
 
 impl Detector {
-    pub fn new(settings: Settings, ledger: &Arc<Ledger>, alarm: &Arc<Alarm>) -> Arc<Detector> {
+    pub fn new(settings: Settings, log: &Arc<ErrorLog>, alarm: &Arc<Alarm>) -> Arc<Detector> {
         let mut graph = Graph::default();
         for group in &settings.same_thread {
             let roles = group.iter().map(|role| Arc::from(role.as_str()));
@@ -93,8 +93,8 @@ impl Detector {
             graph.players.extend(roles.map(|role| (role, joined[0].clone())));
         }
         let Settings { grace, fails_suspected, .. } = settings;
-        let (ledger, alarm) = (ledger.clone(), alarm.clone());
-        Arc::new(Detector { graph: Mutex::new(graph), grace, fails_suspected, ledger, alarm })
+        let (log, alarm) = (log.clone(), alarm.clone());
+        Arc::new(Detector { graph: Mutex::new(graph), grace, fails_suspected, log, alarm })
     }
 
     /// Notes a wait. A thread's may complete a deadlock.
@@ -162,7 +162,7 @@ impl Detector {
 
     fn fail(&self, graph: &mut Graph, stuck: &[WaitId], error: &Error) {
         // It is noted before any of the stuck calls can get past the graph's lock.
-        self.ledger.fail(error);
+        self.log.fail(error);
         for id in stuck {
             let wait = graph.waits.get_mut(id).expect("it was just found");
             if wait.waiter.notify() {
@@ -176,7 +176,7 @@ impl Detector {
         let (own, pause) = (self.clone(), (self.grace / PATROLS).max(Duration::from_millis(1)));
         let Some(due) = Instant::now().checked_add(pause) else { return };
         if let Err(error) = self.alarm.schedule(due, move || own.patrol()) {
-            self.ledger.fail(&error);
+            self.log.fail(&error);
         }
     }
 
@@ -206,7 +206,7 @@ impl Detector {
             self.fail(&mut graph, &Vec::from_iter(stuck), &error);
         }
         drop(graph);
-        self.ledger.tell(&error, true);
+        self.log.tell(&error, true);
     }
 }
 

@@ -1,7 +1,7 @@
 //! What has gone wrong in a session, and what that does to its calls.
 
-use super::error::{At, Error, ErrorKind};
-use super::queue::{AnyQueue, Watcher, Woken};
+use crate::channel::queue::{AnyQueue, Watcher, Woken};
+use crate::error::{At, Error, ErrorKind};
 use crate::primitive::atomic::{AtomicU8, Ordering};
 use crate::primitive::{Mutex, STRIPES, Striped, lock, own_stripe};
 use crossbeam_utils::CachePadded;
@@ -45,7 +45,7 @@ pub enum Policy {
 
 impl Policy {
     /// Whether the monitor only reports, and never fails a call.
-    pub(super) fn is_lenient(self) -> bool {
+    pub(crate) fn is_lenient(self) -> bool {
         matches!(self, Policy::Report | Policy::Continue)
     }
 }
@@ -55,10 +55,10 @@ const CHECKING: u8 = 0;
 const STOPPED: u8 = 1;
 const UNCHECKED: u8 = 2;
 
-pub(super) type Handler = Box<dyn Fn(&Error) + Send + Sync>;
+pub(crate) type Handler = Box<dyn Fn(&Error) + Send + Sync>;
 
 /// An error to which the policy has been applied. Announce it once no lock is held.
-pub(super) struct Breach {
+pub(crate) struct Violation {
     pub error: Error,
     /// Whether its event happens all the same.
     pub happens: bool,
@@ -69,7 +69,7 @@ pub(super) struct Breach {
 }
 
 /// While a run goes well, only `queues` is written.
-pub(super) struct Ledger {
+pub(crate) struct ErrorLog {
     mode: AtomicU8,
     pub policy: Policy,
     handler: Option<Handler>,
@@ -79,7 +79,7 @@ pub(super) struct Ledger {
 
 /// Nobody takes another lock while holding this.
 #[derive(Default)]
-pub(super) struct Errors {
+pub(crate) struct Errors {
     /// The first of each kind at each call site, in order. A program has only so many.
     pub distinct: Vec<Error>,
     positions: FxHashMap<(ErrorKind, Option<At>), usize>,
@@ -88,7 +88,7 @@ pub(super) struct Errors {
     /// The first error that fails the whole run: any but a refusal that the run outlived.
     pub failure: Option<Error>,
     /// The kind of the first error about an event: a violation, or why there is no verdict.
-    pub ruling: Option<ErrorKind>,
+    pub verdict: Option<ErrorKind>,
     /// The roles whose ends of channels were dropped by a panic.
     pub panicked: BTreeSet<Arc<str>>,
 }
@@ -117,10 +117,10 @@ struct Queues {
 // SAFETY: any thread may use an `AnyQueue`.
 unsafe impl Send for Queues {}
 
-impl Ledger {
-    pub fn new(policy: Policy, handler: Option<Handler>) -> Ledger {
+impl ErrorLog {
+    pub fn new(policy: Policy, handler: Option<Handler>) -> ErrorLog {
         let (errors, queues) = Default::default();
-        Ledger { mode: AtomicU8::new(CHECKING), policy, handler, errors, queues }
+        ErrorLog { mode: AtomicU8::new(CHECKING), policy, handler, errors, queues }
     }
 
     #[inline]
@@ -141,25 +141,25 @@ impl Ledger {
 
     /// Applies the policy to an event that was refused, or could not be judged or recorded.
     #[cold]
-    pub fn condemn(&self, error: Error) -> Breach {
+    pub fn apply_policy(&self, error: Error) -> Violation {
         let mut errors = lock(&self.errors);
-        let is_ruling = error.0.kind != ErrorKind::Recording;
+        let is_verdict = error.0.kind != ErrorKind::Recording;
         let is_repeat = errors.note(&error);
-        if is_ruling {
-            errors.ruling.get_or_insert(error.0.kind);
+        if is_verdict {
+            errors.verdict.get_or_insert(error.0.kind);
         }
-        if !is_ruling || self.policy != Policy::Refuse {
+        if !is_verdict || self.policy != Policy::Refuse {
             errors.failure.get_or_insert_with(|| error.clone());
         }
         drop(errors);
         match self.policy {
             Policy::Stop => self.stop(&error),
-            Policy::Report if is_ruling => self.mode.store(UNCHECKED, Ordering::Release),
+            Policy::Report if is_verdict => self.mode.store(UNCHECKED, Ordering::Release),
             _ => {}
         }
         let overlooked = self.policy == Policy::Continue;
         let happens = self.policy.is_lenient();
-        Breach { error, happens, overlooked, is_news: !(overlooked && is_repeat) }
+        Violation { error, happens, overlooked, is_news: !(overlooked && is_repeat) }
     }
 
     /// Stops the session, whatever its policy.
@@ -217,7 +217,7 @@ impl Ledger {
     /// Has `queue` fail if the session stops, or has already. Gives its number, which is not 0.
     ///
     /// # Safety
-    /// The queue must stay where it is until that number is given to [`Ledger::remove_queue`].
+    /// The queue must stay where it is until that number is given to [`ErrorLog::remove_queue`].
     pub unsafe fn add_queue(&self, queue: &dyn AnyQueue) -> usize {
         // SAFETY: this changes only the lifetime, for which the caller answers.
         let pointer: NonNull<dyn AnyQueue + 'static> =
@@ -246,7 +246,7 @@ impl Ledger {
 }
 
 #[cfg(feature = "tracing")]
-fn trace(super::error::Report { kind, text, facts, .. }: &super::error::Report) {
+fn trace(crate::error::Report { kind, text, facts, .. }: &crate::error::Report) {
     tracing::error!(
         target: "protoll",
         ?kind,
@@ -254,7 +254,7 @@ fn trace(super::error::Report { kind, text, facts, .. }: &super::error::Report) 
         action = facts.action,
         label = facts.label,
         conversation = facts.conversation.as_deref(),
-        call_site = facts.at.map(super::error::place),
+        call_site = facts.at.map(crate::error::place),
         allowed = (!facts.allowed.is_empty()).then(|| facts.allowed.join("; ")),
         "{text}",
     );

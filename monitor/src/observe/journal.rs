@@ -6,9 +6,9 @@
 
 use super::feed::{Backlog, Feed};
 use super::trace_file::TraceFile;
-use crate::channel::alarm::spawn;
-use crate::channel::error::{Error, ErrorKind};
-use crate::channel::ledger::Ledger;
+use crate::alarm::spawn;
+use crate::error::log::ErrorLog;
+use crate::error::{Error, ErrorKind};
 use crate::primitive::{Held, SpinLock, unpoisoned};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -25,15 +25,15 @@ pub(super) struct Journal {
     /// The file is `None` once a write has failed.
     writer: Mutex<(Backlog, Option<TraceFile>)>,
     path: PathBuf,
-    ledger: Arc<Ledger>,
+    log: Arc<ErrorLog>,
 }
 
 impl Journal {
-    pub fn start(path: PathBuf, ledger: &Arc<Ledger>) -> Result<Arc<Journal>, Error> {
+    pub fn start(path: PathBuf, log: &Arc<ErrorLog>) -> Result<Arc<Journal>, Error> {
         let file = TraceFile::create(&path).map_err(|error| cannot_record(&path, &error))?;
         let (feed, writer) = (Feed::new(CAPACITY), Mutex::new((Backlog::default(), Some(file))));
         let frozen = SpinLock::default();
-        let journal = Arc::new(Journal { feed, frozen, writer, path, ledger: ledger.clone() });
+        let journal = Arc::new(Journal { feed, frozen, writer, path, log: log.clone() });
         // Loom runs no threads but its own, so there `finish` writes everything.
         if !cfg!(protoll_loom) {
             let own = journal.clone();
@@ -60,7 +60,7 @@ impl Journal {
     /// Writes every event so far. The caller holds no lock.
     pub fn flush(&self) {
         if let Some(error) = self.write(None) {
-            self.ledger.announce(&error);
+            self.log.announce(&error);
         }
     }
 
@@ -79,7 +79,7 @@ impl Journal {
             self.feed.close();
         }
         // Under the writer's lock, so that `finish` cannot miss it.
-        Some(self.ledger.condemn(cannot_record(&self.path, &written.err()?)).error)
+        Some(self.log.apply_policy(cannot_record(&self.path, &written.err()?)).error)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a session reports.
 
+pub(crate) mod log;
+
 use crate::SourceError;
 use crate::protocol::Fault;
 use std::panic::Location;
@@ -27,9 +29,9 @@ pub(crate) fn place(at: At) -> String {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Error(pub(super) Arc<Report>);
+pub struct Error(pub(crate) Arc<Report>);
 
-pub(super) struct Report {
+pub(crate) struct Report {
     pub kind: ErrorKind,
     pub text: String,
     pub facts: Facts,
@@ -40,7 +42,7 @@ pub(super) struct Report {
 
 /// What an error says for a program to read.
 #[derive(Clone, Default)]
-pub(super) struct Facts {
+pub(crate) struct Facts {
     pub role: Option<Arc<str>>,
     pub action: Option<&'static str>,
     pub label: Option<&'static str>,
@@ -82,12 +84,12 @@ impl Error {
         Error::with(kind, report.into(), Facts::default())
     }
 
-    pub(super) fn with(kind: ErrorKind, text: String, facts: Facts) -> Error {
+    pub(crate) fn with(kind: ErrorKind, text: String, facts: Facts) -> Error {
         Error(Arc::new(Report { kind, text, facts, count: 1.into(), fetched: false.into() }))
     }
 
     /// The report, for the program: an error that it has seen is not printed when the session ends.
-    pub(super) fn fetch(&self) -> &Report {
+    pub(crate) fn fetch(&self) -> &Report {
         self.0.fetched.store(true, Ordering::Relaxed);
         &self.0
     }

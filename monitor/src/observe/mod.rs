@@ -6,6 +6,7 @@
 //! Invariants: locks are taken in the order journal's stripe, inline checkers, holder. Errors are
 //! announced only once all are free, since a handler may use the session.
 
+pub(crate) mod action;
 mod checker;
 mod feed;
 mod inline;
@@ -14,16 +15,16 @@ mod nesting;
 mod outline;
 mod trace_file;
 
-pub(super) use checker::Attached;
-pub(super) use inline::Holder;
+pub(crate) use checker::Attached;
+pub(crate) use inline::Holder;
 pub(crate) use nesting::{Locking, Stage};
 
-use super::action::{Action, Roles};
-use super::alarm::{Alarm, spawn};
-use super::error::{At, Error, Facts};
-use super::ledger::{Breach, Ledger, Policy};
-use super::registry::Registry;
+use crate::alarm::{Alarm, spawn};
+use crate::error::log::{ErrorLog, Policy, Violation};
+use crate::error::{At, Error, Facts};
+use crate::observe::action::{Action, Roles};
 use crate::primitive::{Guard, Held, Spin, SpinLock, unpoisoned};
+use crate::registry::Registry;
 use crate::trace::{Event, Op};
 use checker::Finding;
 use crossbeam_utils::CachePadded;
@@ -39,19 +40,19 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 /// The observers that a builder has been asked for.
-pub(super) struct Attachments {
+pub(crate) struct Attachments {
     pub trace: Option<PathBuf>,
     pub inline: Vec<Attached>,
     pub outline: Vec<Attached>,
     pub outline_capacity: usize,
 }
 
-pub(super) struct Observers {
+pub(crate) struct Observers {
     inline: CachePadded<Spin<Inline>>,
     outlines: Vec<Outline>,
     journal: Option<Arc<Journal>>,
     holders: Mutex<Registry<Arc<str>, Holder>>,
-    ledger: Arc<Ledger>,
+    log: Arc<ErrorLog>,
     has_checkers: bool,
     pub is_divided: bool,
     /// Whether a receive shows its message, because the checkers may not have seen its send.
@@ -67,10 +68,10 @@ pub(super) struct Observers {
 }
 
 /// The session stopped, or its journal froze, before an event could take effect.
-pub(super) struct Overtaken;
+pub(crate) struct Overtaken;
 
 /// The journal's stripe, if there is a journal. An action holds it until the protocol has moved.
-pub(super) struct Entry<'a>(Option<Stripe<'a>>);
+pub(crate) struct Entry<'a>(Option<Stripe<'a>>);
 
 impl Entry<'_> {
     #[inline(always)]
@@ -83,14 +84,14 @@ impl Observers {
     /// The observers, if there are any.
     pub fn start(
         Attachments { trace, inline: checkers, mut outline, outline_capacity }: Attachments,
-        ledger: &Arc<Ledger>,
+        log: &Arc<ErrorLog>,
         alarm: &Arc<Alarm>,
     ) -> Result<Option<Arc<Observers>>, Error> {
         let has_checkers = !checkers.is_empty() || !outline.is_empty();
         if trace.is_none() && !has_checkers {
             return Ok(None);
         }
-        let journal = trace.map(|path| Journal::start(path, ledger)).transpose()?;
+        let journal = trace.map(|path| Journal::start(path, log)).transpose()?;
         let mut inline = Inline::default();
         inline.checkers = checkers;
         let is_divided = outline.is_empty() && inline.is_divisible();
@@ -100,14 +101,14 @@ impl Observers {
             threads |= checker.ask(|checker| checker.sees_threads());
             deadline = deadline.into_iter().chain(checker.ask(|checker| checker.deadline())).min();
         }
-        let shows_received = is_divided || (has_checkers && ledger.policy == Policy::Continue);
+        let shows_received = is_divided || (has_checkers && log.policy == Policy::Continue);
         let observers = Arc::new_cyclic(|this| Observers {
             inline: Spin::new(inline).into(),
             outlines: outline.into_iter().map(|one| Outline::new(one, outline_capacity)).collect(),
             sees_values: [values || journal.is_some(), values && shows_received],
             journal,
             holders: Mutex::default(),
-            ledger: ledger.clone(),
+            log: log.clone(),
             has_checkers,
             is_divided,
             shows_received,
@@ -168,11 +169,11 @@ impl Observers {
         holder: Option<&Arc<Holder>>,
         entry: &mut Entry<'_>,
         (checked, has_freeze): (bool, bool),
-    ) -> Result<Option<Breach>, Overtaken> {
+    ) -> Result<Option<Violation>, Overtaken> {
         if !has_freeze && self.journal.as_ref().is_some_and(|journal| journal.is_frozen()) {
             return Err(Overtaken);
         } else if !(checked && self.has_checkers) {
-            if self.ledger.is_stopped() {
+            if self.log.is_stopped() {
                 return Err(Overtaken);
             }
             entry.number();
@@ -199,7 +200,7 @@ impl Observers {
         entry: &mut Entry<'_>,
     ) -> bool {
         let is_held_up = |journal: &Arc<Journal>| journal.is_frozen() || journal.feed.is_full();
-        if self.journal.as_ref().is_some_and(is_held_up) || !self.ledger.is_checking() {
+        if self.journal.as_ref().is_some_and(is_held_up) || !self.log.is_checking() {
             return false;
         }
         let Some(holder) = holder else {
@@ -235,7 +236,7 @@ impl Observers {
         mut event: Event<'_>,
         holder: Option<&Arc<Holder>>,
         at: At,
-    ) -> Result<Option<Breach>, Overtaken> {
+    ) -> Result<Option<Violation>, Overtaken> {
         self.has_room(None);
         let mut entry = self.entry();
         let keep = |event: &Event<'_>| Item::Event(Box::new(event.clone().into_owned()), Some(at));
@@ -263,16 +264,16 @@ impl Observers {
         entry: &mut Entry<'_>,
         keep: impl Fn(&Event<'_>) -> Item,
         facts: impl Fn() -> Facts,
-    ) -> Result<Option<Breach>, Overtaken> {
-        let ledger = &*self.ledger;
-        let holder = holder.filter(|_| ledger.is_checking());
+    ) -> Result<Option<Violation>, Overtaken> {
+        let log = &*self.log;
+        let holder = holder.filter(|_| log.is_checking());
         let mut taken =
             holder.map_or(Ok(false), |own| own.take(event, is_action, || entry.number()));
         if let Ok(true) = taken {
             return Ok(None);
         }
         let inline = &mut *self.inline.lock();
-        if ledger.is_stopped() {
+        if log.is_stopped() {
             return Err(Overtaken);
         } else if let (Some(holder), Ok(_)) = (holder, &taken)
             && inline.lend(holder)
@@ -286,28 +287,28 @@ impl Observers {
         entry.number();
         let is_instant = matches!(event.op, Op::Instant { .. });
         event.t = is_instant.then(|| self.now());
-        if !ledger.is_checking() {
+        if !log.is_checking() {
             return Ok(None);
         }
         inline.judged += u64::from(is_action);
         let refusable = event.op.is_refusable();
-        let look_ahead = refusable && matches!(ledger.policy, Policy::Refuse | Policy::Continue);
+        let look_ahead = refusable && matches!(log.policy, Policy::Refuse | Policy::Continue);
         // An action moves all the checkers and the protocol, or none. Any other event that happens
         // whatever is found is each checker's own affair.
-        let is_apart = !is_action && ledger.policy == Policy::Continue;
+        let is_apart = !is_action && log.policy == Policy::Continue;
         let judged = taken.and_then(|_| match is_apart {
             true => inline.tell_each(|checker| checker.step_or_overlook(event)),
             false => inline.judge(event, look_ahead),
         });
-        let breach = judged.err().map(|finding| finding.apply(ledger, facts(), refusable));
-        let is_step = |b: &Breach| b.happens && (is_apart || !b.overlooked) && ledger.is_checking();
-        if breach.as_ref().is_none_or(is_step) {
+        let violation = judged.err().map(|finding| finding.apply(log, facts(), refusable));
+        let is_step = |b: &Violation| b.happens && (is_apart || !b.overlooked) && log.is_checking();
+        if violation.as_ref().is_none_or(is_step) {
             self.outlines.iter().for_each(|outline| outline.feed.push(|| keep(event)));
         }
         if is_instant {
             self.arm(inline.deadline());
         }
-        Ok(breach)
+        Ok(violation)
     }
 
     /// Gives `event` to the first checker that takes formulas, and says whether there is one.
@@ -331,7 +332,7 @@ impl Observers {
     /// Tells the program of an error. It may be the last thing that the program does, so the trace goes first.
     pub fn announce(&self, error: &Error) {
         self.journal.iter().for_each(|journal| journal.flush());
-        self.ledger.announce(error);
+        self.log.announce(error);
     }
 
     /// Applies the policy to a finding about what has already happened, and announces it. A
@@ -339,16 +340,16 @@ impl Observers {
     fn fail(&self, finding: Finding, facts: Facts, in_silence: bool) {
         let mut entry = self.entry();
         let inline = self.inline.lock();
-        if !self.ledger.is_checking() {
+        if !self.log.is_checking() {
             return;
         } else if in_silence {
             entry.number();
         }
-        let breach = finding.apply(&self.ledger, facts, false);
+        let violation = finding.apply(&self.log, facts, false);
         self.record_event(Event::new(Op::Instant { signals: Vec::new() }), entry);
         drop(inline);
-        if breach.is_news {
-            self.announce(&breach.error);
+        if violation.is_news {
+            self.announce(&violation.error);
         }
     }
 
@@ -368,18 +369,18 @@ impl Observers {
         };
         let Some(time) = self.start.checked_add(Duration::from_nanos(due)) else { return };
         if let Err(error) = self.alarm.schedule(time, ring) {
-            self.ledger.fail(&error);
+            self.log.fail(&error);
         }
     }
 
     fn elapse(&self) {
         let mut inline = self.whole();
-        if !self.ledger.is_checking() {
+        if !self.log.is_checking() {
             return;
         }
         let now = self.now();
         self.outlines.iter().for_each(|outline| outline.feed.push(|| Item::Elapse(now)));
-        let goes_on = self.ledger.policy == Policy::Continue;
+        let goes_on = self.log.policy == Policy::Continue;
         let told = inline.tell_each(|checker| checker.elapse(now, goes_on));
         self.arm(inline.deadline().filter(|&deadline| deadline > now));
         drop(inline);
@@ -389,7 +390,7 @@ impl Observers {
     }
 
     fn catch_up<'a>(&self, outline: &'a Outline) -> Option<MutexGuard<'a, Reader>> {
-        outline.catch_up(self.ledger.policy == Policy::Continue, |news| match news {
+        outline.catch_up(self.log.policy == Policy::Continue, |news| match news {
             News::Deadline(deadline) => self.arm(deadline),
             News::Finding { finding, facts, in_silence } => self.fail(*finding, facts, in_silence),
         })
@@ -418,7 +419,7 @@ impl Observers {
         checkers.append(&mut self.whole().checkers);
         // After a failure the checkers have not seen the whole run, but that failure comes first.
         for finding in checkers.into_iter().filter_map(|checker| checker.finish().err()) {
-            self.ledger.fail(&finding.into_error(Facts::default()));
+            self.log.fail(&finding.into_error(Facts::default()));
         }
         self.journal.iter().for_each(|journal| journal.flush());
     }

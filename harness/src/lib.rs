@@ -8,6 +8,7 @@
 //! and any release may change them.
 
 mod bench;
+mod canvas;
 mod chart;
 mod commands;
 mod io;

@@ -1,11 +1,8 @@
 //! Wording that commands, charts and reports share.
 
-/// Replaces each character that would break a line, steer a terminal or be invalid in XML.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
-}
+pub use protoll_core::source::count;
 
-/// `1 cell`, `2 cells`.
-pub fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// `text` with its lines joined, and escapes for what would steer a terminal or be invalid in XML.
+pub fn printable(text: &str) -> String {
+    protoll_core::source::printable(&text.replace(['\n', '\r', '\t'], " ")).into_owned()
 }

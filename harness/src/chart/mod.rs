@@ -231,8 +231,8 @@ mod tests {
     fn only_a_marked_row_is_highlighted() {
         let mut chart = Chart::default();
         chart.push(&send("X"));
-        assert!(!svg::draw(&chart, "", "").contains(svg::HIGHLIGHT));
+        assert!(!svg::draw(&chart, "", "").contains(&svg::HIGHLIGHT.to_string()));
         chart.mark_last();
-        assert!(svg::draw(&chart, "", "").contains(svg::HIGHLIGHT));
+        assert!(svg::draw(&chart, "", "").contains(&svg::HIGHLIGHT.to_string()));
     }
 }

@@ -1,17 +1,17 @@
 //! Lays a chart out and writes it as SVG.
 //!
-//! All text is in a fixed-width font, so that its width is known without measuring. Every piece of
-//! text passes through [`Canvas::text`], which escapes it.
+//! All text is in a fixed-width font, so that its width is known without measuring.
 
 use super::{Chart, Link, Row, Shape};
-use crate::text::printable;
+use crate::canvas::{Align, Canvas, Colour, Lettering, Point, WHITE};
 
-const INK: &str = "#1f2933";
-const FAINT: &str = "#66727f";
-const RULE: &str = "#cbd2d9";
-const PANEL: &str = "#eef2f6";
-const ALARM: &str = "#c81e1e";
-pub(super) const HIGHLIGHT: &str = "#fde8e8";
+const FONT: &str = "DejaVu Sans Mono, Menlo, Consolas, monospace";
+const INK: Colour = Colour(0x1f, 0x29, 0x33);
+const FAINT: Colour = Colour(0x66, 0x72, 0x7f);
+const RULE: Colour = Colour(0xcb, 0xd2, 0xd9);
+const PANEL: Colour = Colour(0xee, 0xf2, 0xf6);
+const ALARM: Colour = Colour(0xc8, 0x1e, 0x1e);
+pub(super) const HIGHLIGHT: Colour = Colour(0xfd, 0xe8, 0xe8);
 
 /// The width of one character.
 const CHARACTER: f64 = 7.3;
@@ -37,22 +37,22 @@ pub(super) fn draw(chart: &Chart, title: &str, notes: &str) -> String {
     let bottom = TOP + chart.rows.len() as f64 * ROW_HEIGHT + PADDING / 2.0;
     let height = bottom + notes.len() as f64 * NOTE_HEIGHT + 2.0 * PADDING;
 
-    let mut canvas = Canvas::default();
-    canvas.rectangle((0.0, 0.0), (right, height), "white", "none");
-    canvas.text((PADDING, 26.0), Anchor::Start, INK, &title, LINE);
+    let mut canvas = Canvas::with_font(right, FONT);
+    canvas.end_at(height);
+    canvas.label((PADDING, 26.0), Align::Left, INK, &title, LINE);
     for (index, row) in chart.rows.iter().enumerate() {
         let y = row_y(index);
         if row.marked {
-            canvas.rectangle((0.0, y - 18.0), (right, ROW_HEIGHT), HIGHLIGHT, "none");
+            canvas.block((0.0, y - 18.0), (right, y - 18.0 + ROW_HEIGHT), HIGHLIGHT);
         }
         let number = (chart.dropped + index as u64 + 1).to_string();
         let colour = if row.marked { ALARM } else { FAINT };
-        canvas.text((layout.left - 8.0, y), Anchor::End, colour, &number, LABEL);
-        canvas.text((layout.right, y), Anchor::Start, colour, &row.margin, LINE);
+        canvas.label((layout.left - 8.0, y), Align::Right, colour, &number, LABEL);
+        canvas.label((layout.right, y), Align::Left, colour, &row.margin, LINE);
     }
     for lane in &layout.lanes {
         let x = layout.x(lane);
-        canvas.line((x, TOP - 20.0), (x, bottom), RULE, false);
+        canvas.stroke((x, TOP - 20.0), (x, bottom), RULE, false);
         canvas.boxed((x, TOP - 26.0), INK, PANEL, lane, LABEL);
     }
     let partners = chart.partners();
@@ -61,14 +61,9 @@ pub(super) fn draw(chart: &Chart, title: &str, notes: &str) -> String {
     }
     for (index, line) in notes.iter().enumerate() {
         let y = bottom + PADDING + (index + 1) as f64 * NOTE_HEIGHT;
-        canvas.text((PADDING, y), Anchor::Start, INK, line, LINE);
+        canvas.label((PADDING, y), Align::Left, INK, line, LINE);
     }
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{right:.0}\" height=\"{height:.0}\" \
-         viewBox=\"0 0 {right:.0} {height:.0}\" font-size=\"12\" \
-         font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\">\n{}{}</svg>\n",
-        canvas.shapes, canvas.texts
-    )
+    canvas.svg()
 }
 
 fn row_y(index: usize) -> f64 {
@@ -135,18 +130,17 @@ impl<'c> Layout<'c> {
         let (link, from, to) = match &row.shape {
             Shape::Between(link, from, to) => (*link, self.x(from), self.x(to)),
             Shape::Local(lane) => {
-                return canvas.boxed((self.x(lane), y), colour, "white", &row.text, LABEL);
+                return canvas.boxed((self.x(lane), y), colour, WHITE, &row.text, LABEL);
             }
             Shape::Band => {
-                let size = (self.right - self.left - PADDING, 20.0);
-                canvas.rectangle((self.left, y - 14.0), size, PANEL, RULE);
-                return canvas.text((self.left + 8.0, y), Anchor::Start, colour, &row.text, LINE);
+                canvas.frame((self.left, y), self.right - self.left - PADDING, PANEL, RULE);
+                return canvas.label((self.left + 8.0, y), Align::Left, colour, &row.text, LINE);
             }
         };
         let (heading, ahead, behind) = if to < from {
-            (-1.0, Anchor::End, Anchor::Start)
+            (-1.0, Align::Right, Align::Left)
         } else {
-            (1.0, Anchor::Start, Anchor::End)
+            (1.0, Align::Left, Align::Right)
         };
         let mut label = ((from + heading * 10.0, y - 5.0), ahead);
         match (link, partner) {
@@ -176,96 +170,56 @@ impl<'c> Layout<'c> {
             }
             (Link::Close, _) => {
                 canvas.dot((from, y), colour);
-                canvas.line((from, y), (to, y), colour, true);
-                canvas.line((to - 5.0, y - 5.0), (to + 5.0, y + 5.0), colour, false);
-                canvas.line((to - 5.0, y + 5.0), (to + 5.0, y - 5.0), colour, false);
+                canvas.stroke((from, y), (to, y), colour, true);
+                canvas.stroke((to - 5.0, y - 5.0), (to + 5.0, y + 5.0), colour, false);
+                canvas.stroke((to - 5.0, y + 5.0), (to + 5.0, y - 5.0), colour, false);
             }
         }
         if from == to && link == Link::Recv {
             label = ((to - 10.0, y + 4.0), behind);
         }
-        canvas.text(label.0, label.1, colour, &row.text, LABEL);
+        canvas.label(label.0, label.1, colour, &row.text, LABEL);
     }
 }
 
-type Point = (f64, f64);
-
-#[derive(Clone, Copy)]
-enum Anchor {
-    Start,
-    Middle,
-    End,
-}
-
-/// SVG elements. Text lies over all shapes.
-#[derive(Default)]
-struct Canvas {
-    shapes: String,
-    texts: String,
-}
-
+/// What a chart is made of. Text and its frames are placed by the baseline.
 impl Canvas {
-    fn rectangle(&mut self, (x, y): Point, (width, height): Point, fill: &str, stroke: &str) {
-        self.shapes += &format!(
-            "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height:.1}\" \
-             fill=\"{fill}\" stroke=\"{stroke}\"/>\n"
-        );
+    fn frame(&mut self, (x, y): Point, width: f64, fill: Colour, edge: Colour) {
+        self.block((x - 0.5, y - 14.5), (x + width + 0.5, y + 6.5), edge);
+        self.block((x + 0.5, y - 13.5), (x + width - 0.5, y + 5.5), fill);
     }
 
-    fn dot(&mut self, (x, y): Point, colour: &str) {
-        self.shapes +=
-            &format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3\" fill=\"{colour}\"/>\n");
-    }
-
-    fn line(&mut self, (x1, y1): Point, (x2, y2): Point, colour: &str, dashed: bool) {
-        let dashes = if dashed { " stroke-dasharray=\"5 3\"" } else { "" };
-        self.shapes += &format!(
-            "<line x1=\"{x1:.1}\" y1=\"{y1:.1}\" x2=\"{x2:.1}\" y2=\"{y2:.1}\" \
-             stroke=\"{colour}\" stroke-width=\"1.3\"{dashes}/>\n"
-        );
+    fn stroke(&mut self, from: Point, to: Point, colour: Colour, dashed: bool) {
+        if dashed { self.dashes(from, to, 1.3, colour) } else { self.line(from, to, 1.3, colour) }
     }
 
     /// An arrow from a lane to itself bends out to the right.
-    fn arrow(&mut self, mut from: Point, to: Point, colour: &str, dashed: bool) {
+    fn arrow(&mut self, mut from: Point, to: Point, colour: Colour, dashed: bool) {
         if from.0 == to.0 {
             let bend = (from.0 + 30.0, (from.1 + to.1) / 2.0 + 6.0);
-            self.line(from, bend, colour, dashed);
+            self.stroke(from, bend, colour, dashed);
             from = bend;
         }
-        self.line(from, to, colour, dashed);
-        let (x, y) = to;
-        let degrees = (y - from.1).atan2(x - from.0).to_degrees();
-        self.shapes += &format!(
-            "<path d=\"M0 0L-11 -4L-11 4Z\" fill=\"{colour}\" \
-             transform=\"translate({x:.1} {y:.1}) rotate({degrees:.1})\"/>\n"
-        );
+        self.stroke(from, to, colour, dashed);
+        let (sin, cos) = (to.1 - from.1).atan2(to.0 - from.0).sin_cos();
+        let barb = |side: f64| (to.0 - 11.0 * cos - side * sin, to.1 - 11.0 * sin + side * cos);
+        self.polygon(vec![to, barb(4.0), barb(-4.0)], colour);
     }
 
-    fn boxed(&mut self, (x, y): Point, colour: &str, fill: &str, text: &str, most: usize) {
+    fn boxed(&mut self, (x, y): Point, colour: Colour, fill: Colour, text: &str, most: usize) {
         let width = width(text, most) + PADDING;
-        self.rectangle((x - width / 2.0, y - 14.0), (width, 20.0), fill, colour);
-        self.text((x, y), Anchor::Middle, colour, text, most);
+        self.frame((x - width / 2.0, y), width, fill, colour);
+        self.label((x, y), Align::Center, colour, text, most);
     }
 
-    /// Shows at most `most` characters, and none that XML forbids.
-    fn text(&mut self, (x, y): Point, anchor: Anchor, colour: &str, text: &str, most: usize) {
-        if text.is_empty() {
-            return;
-        }
-        let mut shown = printable(&text.chars().take(most).collect::<String>());
-        if text.chars().nth(most).is_some() {
+    /// Shows at most `most` characters.
+    fn label(&mut self, (x, y): Point, align: Align, colour: Colour, text: &str, most: usize) {
+        let mut shown: String = text.chars().take(most).collect();
+        if shown.len() < text.len() {
             shown.pop();
             shown.push('…');
         }
-        let anchor = match anchor {
-            Anchor::Start => "start",
-            Anchor::Middle => "middle",
-            Anchor::End => "end",
-        };
-        self.texts += &format!(
-            "<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\" fill=\"{colour}\" \
-             xml:space=\"preserve\">{}</text>\n",
-            html_escape::encode_text(&shown)
-        );
+        let lettering = Lettering { size: 12.0, colour, bold: false, align, upright: false };
+        self.text((x, y - 3.2), &shown, lettering);
     }
 }

@@ -315,6 +315,9 @@ mod tests {
 
     #[test]
     fn a_terminal_gets_aligned_columns_and_no_control_sequence() {
-        assert_eq!(sample("\x1b[2J").text(), " [2J\n\nname       ratio\n [2J  1.5 [1, 2]");
+        assert_eq!(
+            sample("\x1b[2J").text(),
+            "\\u{1b}[2J\n\nname            ratio\n\\u{1b}[2J  1.5 [1, 2]"
+        );
     }
 }

@@ -111,7 +111,7 @@ impl Pages<'_> {
         self.figures.insert(name.clone());
         let path = |extension| format!("figures/{name}.{extension}");
         let canvas = figure.draw();
-        let svg = canvas.svg()?;
+        let svg = canvas.svg();
         save(&self.dir.join(path("svg")), &svg)?;
         save(&self.dir.join(path("png")), canvas.png()?)?;
         save(&self.dir.join(path("pdf")), figure.draw_for_print().pdf()?)?;

@@ -4,24 +4,20 @@
 //! Okabe and Ito's palette, which colour-blind readers can tell apart. Panels in a row share their
 //! vertical axis, and no finite value is ever cut off.
 
-mod canvas;
 mod panel;
-mod pdf;
 mod scale;
 
 pub use scale::{Quantity, round_number};
 
+use crate::canvas::{Align, Canvas, Colour, Lettering, PAGE_WIDTH, Point, WHITE};
 use crate::stats::Estimate;
-use canvas::{Canvas, Lettering, Point};
 use panel::Plot;
-use plotters::style::text_anchor::HPos;
-use plotters::style::{RGBColor, WHITE};
 use scale::Scale;
 
 const WIDTH: f64 = 900.0;
 /// On a page this width becomes 12 cm, and the smallest lettering just over 7 pt.
 const PRINT_WIDTH: f64 = 570.0;
-const _: () = assert!(TICK.size * pdf::PAGE_WIDTH / PRINT_WIDTH >= 7.0);
+const _: () = assert!(TICK.size * PAGE_WIDTH / PRINT_WIDTH >= 7.0);
 const PLOT_HEIGHT: f64 = 210.0;
 /// Room for a panel's title, for its horizontal axis, and for a row's vertical axis.
 const ABOVE: f64 = 30.0;
@@ -29,25 +25,25 @@ const BELOW: f64 = 46.0;
 const LEFT: f64 = 78.0;
 const GUTTER: f64 = 18.0;
 
-const INK: RGBColor = RGBColor(28, 28, 28);
-const FRAME: RGBColor = RGBColor(110, 110, 110);
-const GRID: RGBColor = RGBColor(218, 218, 218);
-const SHADE: RGBColor = RGBColor(237, 237, 237);
-const PALETTE: [RGBColor; 8] = [
-    RGBColor(0, 114, 178),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(230, 159, 0),
-    RGBColor(86, 180, 233),
-    RGBColor(120, 120, 120),
-    RGBColor(0, 0, 0),
+const INK: Colour = Colour(28, 28, 28);
+const FRAME: Colour = Colour(110, 110, 110);
+const GRID: Colour = Colour(218, 218, 218);
+const SHADE: Colour = Colour(237, 237, 237);
+const PALETTE: [Colour; 8] = [
+    Colour(0, 114, 178),
+    Colour(213, 94, 0),
+    Colour(0, 158, 115),
+    Colour(204, 121, 167),
+    Colour(230, 159, 0),
+    Colour(86, 180, 233),
+    Colour(120, 120, 120),
+    Colour(0, 0, 0),
 ];
 /// The look of a series that is there for reference.
 pub const GREY: usize = 6;
 
 const LABEL: Lettering =
-    Lettering { size: 13.0, colour: INK, bold: false, align: HPos::Center, upright: false };
+    Lettering { size: 13.0, colour: INK, bold: false, align: Align::Center, upright: false };
 const TICK: Lettering = Lettering { size: 12.0, ..LABEL };
 
 pub struct Figure {
@@ -106,7 +102,7 @@ impl Figure {
     /// For a screen.
     pub fn draw(&self) -> Canvas {
         let mut canvas = Canvas::new(WIDTH);
-        let title = Lettering { size: 16.0, bold: true, align: HPos::Left, ..LABEL };
+        let title = Lettering { size: 16.0, bold: true, align: Align::Left, ..LABEL };
         canvas.text((LEFT, 18.0), &title.fit(&self.title, WIDTH - LEFT - GUTTER), title);
         self.draw_rows(canvas, 34.0)
     }
@@ -166,7 +162,7 @@ fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
             draw_marker(canvas, (x + 12.0, y), PALETTE.len() - 1, true);
         }
     }
-    canvas.text((x + 30.0, y), name, Lettering { align: HPos::Left, ..TICK });
+    canvas.text((x + 30.0, y), name, Lettering { align: Align::Left, ..TICK });
 }
 
 impl Row {
@@ -203,7 +199,7 @@ impl Row {
                 let is_unity = self.quantity != Quantity::Amount && (value - 1.0).abs() < 1e-9;
                 plot.across(canvas, plot.y(*value), if is_unity { FRAME } else { GRID });
                 if index == 0 {
-                    let lettering = Lettering { align: HPos::Right, ..TICK };
+                    let lettering = Lettering { align: Align::Right, ..TICK };
                     canvas.text((left - 6.0, plot.y(*value)), label, lettering);
                 }
             }
@@ -217,10 +213,10 @@ impl Row {
 }
 
 /// A series' colour, paler where it is shaded.
-fn ink(look: usize, shaded: bool) -> RGBColor {
-    let RGBColor(red, green, blue) = PALETTE[look % PALETTE.len()];
+fn ink(look: usize, shaded: bool) -> Colour {
+    let Colour(red, green, blue) = PALETTE[look % PALETTE.len()];
     let pale = |level: u8| if shaded { level / 5 * 3 + 90 } else { level };
-    RGBColor(pale(red), pale(green), pale(blue))
+    Colour(pale(red), pale(green), pale(blue))
 }
 
 fn draw_marker(canvas: &mut Canvas, (x, y): Point, look: usize, hollow: bool) {

@@ -1,10 +1,9 @@
 //! One panel: its shading, frame, labels and series.
 
-use super::canvas::{Canvas, Lettering};
 use super::scale::{Quantity, Scale};
 use super::{FRAME, LABEL, Mark, PLOT_HEIGHT, Panel, SHADE, Series, TICK, draw_marker, ink};
+use crate::canvas::{Canvas, Colour, Lettering};
 use crate::stats::Estimate;
-use plotters::style::RGBColor;
 
 /// The rectangle of one panel, and how values map into it.
 pub struct Plot<'a> {
@@ -30,7 +29,7 @@ impl Plot<'_> {
         self.top + PLOT_HEIGHT * (1.0 - self.scale.height(value))
     }
 
-    pub fn across(&self, canvas: &mut Canvas, y: f64, colour: RGBColor) {
+    pub fn across(&self, canvas: &mut Canvas, y: f64, colour: Colour) {
         canvas.line((self.left, y), (self.right, y), 1.0, colour);
     }
 }
@@ -128,7 +127,7 @@ impl Panel {
     }
 }
 
-fn draw_interval(canvas: &mut Canvas, plot: &Plot, x: f64, interval: Estimate, colour: RGBColor) {
+fn draw_interval(canvas: &mut Canvas, plot: &Plot, x: f64, interval: Estimate, colour: Colour) {
     let (low, high) = (plot.y(interval.low), plot.y(interval.high));
     let (left, right) = (x - 2.5, x + 2.5);
     let bar = vec![(left, low), (right, low), (x, low), (x, high), (left, high), (right, high)];

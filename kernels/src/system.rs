@@ -29,8 +29,7 @@ pub(crate) fn seat(sent_to: usize, pinned: bool) -> Seat {
 
 fn current_cpu() -> Option<usize> {
     #[cfg(target_os = "linux")]
-    // SAFETY: the call takes no arguments and touches no memory of ours. Std has no way to ask.
-    return usize::try_from(unsafe { libc::sched_getcpu() }).ok();
+    return Some(rustix::thread::sched_getcpu());
     #[cfg(windows)]
     return Some(windows::GetCurrentProcessorNumber() as usize);
     #[cfg(not(any(target_os = "linux", windows)))]
@@ -50,13 +49,11 @@ mod windows {
 /// Lets the calling thread, and those that it starts from now on, run on any of `cpus`.
 pub(crate) fn unpin(cpus: impl Iterator<Item = usize>) {
     #[cfg(target_os = "linux")]
-    // SAFETY: a CPU set is plain integers, each CPU lies within it, and the call only reads it.
-    unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        for cpu in cpus.filter(|&cpu| cpu < libc::CPU_SETSIZE as usize) {
-            libc::CPU_SET(cpu, &mut set);
-        }
-        libc::sched_setaffinity(0, size_of_val(&set), &set);
+    {
+        use rustix::thread::{CpuSet, sched_setaffinity};
+        let mut set = CpuSet::new();
+        cpus.filter(|&cpu| cpu < CpuSet::MAX_CPU).for_each(|cpu| set.set(cpu));
+        let _ = sched_setaffinity(None, &set);
     }
     #[cfg(windows)]
     {

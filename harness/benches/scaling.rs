@@ -109,7 +109,7 @@ fn play(session: &Session, pair: usize, slices: &[[bool; 2]], barrier: &Barrier)
             seconds[usize::from(playing[1 - pair])].push(start.elapsed().as_secs_f64());
         }
     }
-    seconds.map(|times| stats::middle(&times).unwrap())
+    seconds.map(|times| stats::typical(&times))
 }
 
 /// Two pairs, each on its own core. Gives pair 0's slice in company, and the speed that each keeps.

@@ -86,11 +86,11 @@ impl Bench {
 
     /// Adds a workload of your own.
     pub fn workload<T: 'static>(mut self, workload: Workload<T>) -> Bench {
-        let Workload { name, own, steps, set_up, verify } = workload;
+        let Workload { name, own, set_up, verify } = workload;
         let set_up: Arc<SetUp> = Arc::new(move |variant| {
             Box::new(Steps { step: set_up(variant), verify: verify.clone(), answer: None })
         });
-        self.catalog.workloads.push(OwnCode { name, own, steps, set_up });
+        self.catalog.workloads.push(OwnCode { name, own, set_up });
         self
     }
 
@@ -105,7 +105,8 @@ impl Bench {
     /// They are those of `protoll study`, or else any command of `protoll`, such as `compare OLD NEW`.
     /// With none at all, as under `cargo test`, it only lists the cells.
     ///
-    /// Return the status from `main`: after a failure, threads may still be stuck in your code.
+    /// A study starts the program again for each batch of runs, so all that comes before this call
+    /// must be fit to be done many times.
     pub fn main(self) -> ExitCode {
         commands::bench_main(&self.catalog, self.plan.as_deref())
     }
@@ -126,7 +127,6 @@ type Verify<T> = Arc<dyn Fn(T) -> bool + Send + Sync>;
 pub struct Workload<T> {
     name: String,
     own: Own,
-    steps: u64,
     set_up: MakeStep<T>,
     verify: Verify<T>,
 }
@@ -145,7 +145,6 @@ impl<T> Workload<T> {
         Workload {
             name: name.to_owned(),
             own: Own { variants: variants.into_iter().map(Into::into).collect(), ..Own::default() },
-            steps: 50,
             set_up: Box::new(move |variant| Box::new(set_up(variant))),
             verify: Arc::new(|_| true),
         }
@@ -156,13 +155,15 @@ impl<T> Workload<T> {
         Workload { verify: Arc::new(is_right), ..self }
     }
 
-    /// Sets the timed steps of each variant in a run. The default is 50.
+    /// Sets the timed steps of each variant in a run. The default is 50, or fewer if a trial shows
+    /// that the study has no time for so many.
     ///
     /// # Panics
     /// Unless `steps` is from 1 to a million.
-    pub fn steps(self, steps: u64) -> Workload<T> {
+    pub fn steps(mut self, steps: u64) -> Workload<T> {
         assert!((1..=STEP_LIMIT).contains(&steps), "a run has from 1 to {STEP_LIMIT} steps");
-        Workload { steps, ..self }
+        self.own.steps = Some(steps);
+        self
     }
 
     /// Says that `variant` has a thread that goes on working after a step, such as a log's writer.

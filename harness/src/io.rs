@@ -5,8 +5,11 @@ use anyhow::{Context, Result, ensure};
 use protoll_monitor::Verdict;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, IsTerminal, Read, Write};
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 /// How a command ended. Bad usage or input is an `Err` instead, and exits 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,4 +98,47 @@ pub fn note(text: impl Display) {
 /// Prints a warning to standard error.
 pub fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
+}
+
+/// Shows that long work is going on, where standard error is no terminal: it prints its latest text
+/// whenever it has been silent for a while, until it is dropped. Its thread sleeps in between.
+pub struct Ticker {
+    text: Arc<Mutex<String>>,
+    spoke: mpsc::Sender<()>,
+}
+
+impl Default for Ticker {
+    fn default() -> Ticker {
+        const SILENCE: Duration = Duration::from_secs(20);
+        let (text, (spoke, silence)) = (Arc::<Mutex<String>>::default(), mpsc::channel());
+        let latest = text.clone();
+        let tick = move || {
+            loop {
+                match silence.recv_timeout(SILENCE) {
+                    Ok(()) => {}
+                    Err(RecvTimeoutError::Timeout) => note(latest.lock().expect("nobody panics")),
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
+            }
+        };
+        if !io::stderr().is_terminal() {
+            // Without the thread there are only fewer lines.
+            let _ = std::thread::Builder::new().spawn(tick);
+        }
+        Ticker { text, spoke }
+    }
+}
+
+impl Ticker {
+    /// Sets what it prints when next it has been silent.
+    pub fn set(&self, text: impl Display) {
+        *self.text.lock().expect("nobody panics") = text.to_string();
+    }
+
+    /// The same, and prints it now.
+    pub fn say(&self, text: impl Display) {
+        note(&text);
+        self.set(text);
+        let _ = self.spoke.send(());
+    }
 }

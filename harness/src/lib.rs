@@ -11,10 +11,14 @@ mod bench;
 mod canvas;
 mod chart;
 mod commands;
+mod gate;
+mod git;
+mod group;
 mod io;
 #[doc(hidden)]
 pub mod machine;
 mod peer;
+mod process;
 mod regression;
 mod report;
 #[doc(hidden)]

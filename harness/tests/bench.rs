@@ -11,11 +11,29 @@ use std::{env, fs, path::Path, sync::mpsc};
 const TINY: &str =
     "threads = [2]\nprotocols = ['star']\nrounds = 4\nseconds = 0.001\nmin_runs = 6\n";
 
+/// The variants that end or stop their process do so in a run, not in the trial that comes first.
+fn misbehave(variant: &str) {
+    let has_samples =
+        || fs::metadata(format!("{variant}/samples.csv")).is_ok_and(|it| it.len() > 200);
+    match variant {
+        "aborts" if has_samples() => std::process::abort(),
+        "hangs" if has_samples() => loop {
+            std::thread::park();
+        },
+        _ => {}
+    }
+}
+
 fn bench(odd_name: &str) -> ExitCode {
-    let sum = Workload::new("a sum", ["logging off", "logging on", "wrong"], |variant| {
-        let last = if variant == "wrong" { 9 } else { 10 };
-        move || (1..=last).sum::<u32>()
-    });
+    let sum = Workload::new(
+        "a sum",
+        ["logging off", "logging on", "wrong", "aborts", "hangs"],
+        |variant| {
+            misbehave(variant);
+            let last = if variant == "wrong" { 9 } else { 10 };
+            move || (1..=last).sum::<u32>()
+        },
+    );
     let channels = |is_lossy: bool| {
         move |_: protoll::Link| {
             let (tx, rx) = mpsc::sync_channel(1);
@@ -113,6 +131,49 @@ fn a_failure_names_its_variant_and_is_no_sample(dir: &Path) {
     }
 }
 
+fn a_crash_or_a_hang_is_named_and_costs_no_sample(dir: &Path) {
+    fs::write(dir.join("plan.toml"), format!("{TINY}deadline = 0.5\n")).unwrap();
+    for (variant, cause) in
+        [("aborts", "its process ended in a run"), ("hangs", "made no progress")]
+    {
+        let args = format!("plan.toml;--workloads;a sum;--variants;{variant};--out;{variant}");
+        let printed = run(ours(), dir, &args, 1);
+        assert!(
+            printed.contains(&format!("failed as {variant}")) && printed.contains(cause),
+            "{printed}"
+        );
+        assert!(!protoll::study::Study::open(&dir.join(variant)).unwrap().samples.is_empty());
+    }
+}
+
+fn a_study_records_the_user_s_commit(dir: &Path) {
+    let git = |args: &str| {
+        let who = "-c;user.name=test;-c;user.email=;-c;commit.gpgsign=false";
+        run(Command::new("git"), dir, &format!("{who};{args}"), 0)
+    };
+    let source = |out: &str| {
+        let mut bench = ours();
+        bench.env("CARGO_MANIFEST_DIR", dir);
+        run(
+            bench,
+            dir,
+            &format!("plan.toml;--workloads;a sum;--variants;control,logging on;--out;{out}"),
+            0,
+        );
+        let study = protoll::study::Study::open(&dir.join(out)).unwrap();
+        study.hosts[0].commit().unwrap().to_owned()
+    };
+    fs::write(dir.join("plan.toml"), TINY).unwrap();
+    assert_eq!(source("outside"), "unknown");
+    for args in ["init;-q", "add;plan.toml", "commit;-qm;first"] {
+        git(args);
+    }
+    let head = git("rev-parse;HEAD").trim().to_owned();
+    assert_eq!(source("clean"), head);
+    fs::write(dir.join("plan.toml"), format!("{TINY}budget = 1")).unwrap();
+    assert_eq!(source("dirty"), head + "-dirty");
+}
+
 fn names_are_plain_and_no_arguments_measure_nothing(dir: &Path) {
     for (name, cause) in [
         ("a/b", "'/'"),
@@ -136,6 +197,8 @@ fn main() -> ExitCode {
     if !env::args().any(|arg| arg == "--list") {
         all_three_kinds_have_the_whole_harness(tempfile::tempdir().unwrap().path());
         a_failure_names_its_variant_and_is_no_sample(tempfile::tempdir().unwrap().path());
+        a_crash_or_a_hang_is_named_and_costs_no_sample(tempfile::tempdir().unwrap().path());
+        a_study_records_the_user_s_commit(tempfile::tempdir().unwrap().path());
         names_are_plain_and_no_arguments_measure_nothing(tempfile::tempdir().unwrap().path());
     }
     ExitCode::SUCCESS

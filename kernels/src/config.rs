@@ -47,16 +47,13 @@ pub struct Config {
     /// How long a waiting thread spins before it sleeps; an oversubscribed run then never spins.
     /// `None` leaves each library to wait as it does by itself.
     pub spin: Option<Duration>,
-    /// How long a run that calls a user's code may go without ending a phase. By default 10 s, and
-    /// two minutes for classes B and C.
+    /// How long a run may go without ending a phase; by default for ever.
     pub deadline: Option<Duration>,
 }
 
 impl Config {
     /// The default of [`Config::spin`].
     pub const SPIN: Duration = Duration::from_millis(1);
-    /// How long a user's code may be stuck, by default, in any class but B and C.
-    pub const DEADLINE: Duration = Duration::from_secs(10);
 
     /// Class S on one thread, monitored, over a star.
     pub fn new(workload: Workload) -> Config {
@@ -136,11 +133,6 @@ impl Config {
     /// How many such phases fill `time`.
     pub(crate) fn phases_in(&self, time: Duration) -> u64 {
         time.as_nanos().checked_div(self.work().as_nanos()).map_or(u64::MAX, |count| count as u64)
-    }
-
-    pub(crate) fn deadline(&self) -> Duration {
-        let is_large = self.workload.has_class() && matches!(self.class, Class::B | Class::C);
-        self.deadline.unwrap_or(Config::DEADLINE * if is_large { 12 } else { 1 })
     }
 
     fn data_bytes(&self) -> u64 {

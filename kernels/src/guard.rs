@@ -72,8 +72,8 @@ pub(crate) fn within<T: Send + 'static>(
         (last, silent) = (beats, if beats == last { silent + 1 } else { 0 });
     }
     Err(Error::Failed(format!(
-        "{} made no progress within the deadline of {deadline:?}: a message was lost, or a call \
-         is stuck",
+        "{} made no progress within the deadline of {deadline:?}: a message was lost or a call is \
+         stuck, unless it only needs a longer `deadline` in the plan",
         at_work()
     )))
 }

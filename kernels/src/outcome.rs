@@ -1,6 +1,6 @@
 //! What a run reports.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A kernel's result, which NASA publishes for each class. In JSON it is the bare value.
 ///
@@ -83,7 +83,7 @@ impl Interleaved {
 }
 
 /// One variant's half of the paired steps of an [`Interleaved`] run. A whole run is one step.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Sample {
     /// The time of a typical step. The two variants' values stand in the median ratio of the pairs,

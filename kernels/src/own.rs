@@ -10,8 +10,8 @@ use fastrand::Rng;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Untimed steps of each variant.
-const WARM_UP: usize = 2;
+/// Untimed steps of each variant, or as many as are timed if that is fewer.
+const WARM_UP: u64 = 2;
 /// The untimed gap before an interleaved step. It outlasts the spinning of most channels and pools.
 /// Without it, a variant that takes two steps in a row finds its threads still awake, unless
 /// something such as a planted cost came between, and that wake-up would count as overhead.
@@ -51,7 +51,7 @@ pub fn run_own(
     guard::within(deadline, &names, move |pulse| {
         let mut random = Rng::with_seed(seed);
         let mut run = Run::set_up(&subjects, &pulse, &mut random);
-        for lane in (0..subjects.len()).cycle().take(WARM_UP * subjects.len()) {
+        for lane in (0..subjects.len()).cycle().take(WARM_UP.min(steps) as usize * subjects.len()) {
             run.step(lane, Stopwatch::step)?;
         }
         run.lanes.iter_mut().for_each(|(_, stopwatch)| stopwatch.end_warm_up());
@@ -121,7 +121,13 @@ impl<'a> Run<'a> {
     fn whole(&mut self, steps: u64) -> Result<Vec<Sample>, Error> {
         let times = (0..steps).map(|_| self.step(0, |stopwatch, start| stopwatch.run(start)));
         let total = times.sum::<Result<Duration, Error>>()?;
-        Ok(vec![Sample::whole(total.as_secs_f64(), 0)])
+        let (total_seconds, actions) = (total.as_secs_f64(), 0);
+        Ok(vec![Sample {
+            step_seconds: total_seconds / steps as f64,
+            total_seconds,
+            steps,
+            actions,
+        }])
     }
 
     fn interleaved(&mut self, steps: u64, mut pairs: Pairs) -> Result<Vec<Sample>, Error> {

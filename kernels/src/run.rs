@@ -40,7 +40,7 @@ pub fn interleave(config: &Config, against: Variant) -> Result<Interleaved, Erro
 /// As [`run`] with one variant and [`interleave`] with two, in place of [`Config::variant`]. It
 /// gives a sample for each.
 ///
-/// If a user's code is stuck past its deadline, its threads and their data are left behind.
+/// If the run is stuck past its deadline, its threads and their data are left behind.
 pub fn measure(config: &Config, variants: &[Definition]) -> Result<(Outcome, Vec<Sample>), Error> {
     assert!(matches!(variants.len(), 1 | 2), "a run has one variant or two");
     config.admit(&variants[0])?;
@@ -48,13 +48,11 @@ pub fn measure(config: &Config, variants: &[Definition]) -> Result<(Outcome, Vec
     if let Some(Definition { name, .. }) = pool.filter(|_| variants.len() > 1) {
         return Err(Error::Invalid(format!("the {name} variant is measured only in whole runs")));
     }
-    let Some(foreign) = variants.iter().find(|variant| variant.is_foreign()) else {
-        return execute(config, variants, None);
-    };
+    let Some(deadline) = config.deadline else { return execute(config, variants, None) };
+    let suspect =
+        &variants.iter().find(|variant| variant.is_foreign()).unwrap_or(&variants[0]).name;
     let (config, variants) = (config.clone(), variants.to_vec());
-    guard::within(config.deadline(), &[&foreign.name], move |pulse| {
-        execute(&config, &variants, Some(pulse))
-    })
+    guard::within(deadline, &[suspect], move |pulse| execute(&config, &variants, Some(pulse)))
 }
 
 fn execute(

@@ -12,30 +12,47 @@ pub struct Args {
     old: PathBuf,
     /// The study to judge, or a folder of rounds with the same names
     new: PathBuf,
-    /// How far a ratio may rise, everywhere (10) or in some cells (idle=20); the last match counts [default: 10]
+    #[command(flatten)]
+    judging: Judging,
+    /// Do not pass if NEW lacks some of OLD's ratios
+    #[arg(long)]
+    require_all: bool,
+}
+
+// The options that `gate` shares.
+#[derive(clap::Args)]
+pub struct Judging {
+    /// How far a ratio may rise, everywhere (10) or in some cells (idle=20); the last match counts
+    /// [default: a quarter of the overhead and at least 1 point; 10 for cells with only messages]
     #[arg(long, value_name = "[WORDS=]PERCENT", value_parser = Bound::threshold)]
     threshold: Vec<Bound>,
     /// Also cap the new overhead, everywhere (5) or in some cells (cg,ring=1); the last match counts
     #[arg(long, value_name = "[WORDS=]PERCENT", allow_hyphen_values = true)]
     budget: Vec<Bound>,
-    /// Do not pass if NEW lacks some of OLD's ratios
-    #[arg(long)]
-    require_all: bool,
     /// Print one JSON object instead of Markdown
     #[arg(long)]
     json: bool,
 }
 
+impl Judging {
+    pub fn rules(&self, require_all: bool) -> Rules {
+        Rules { thresholds: self.threshold.clone(), budgets: self.budget.clone(), require_all }
+    }
+
+    /// Compares two sides, and prints what it finds.
+    pub fn print(&self, old: &Side, new: &Side, rules: &Rules) -> Result<Exit> {
+        let gate = regression::compare(old, new, rules)?;
+        gate.warnings.iter().for_each(|warning| io::warn(printable(warning)));
+        if self.json {
+            io::print_json(&gate)?;
+        } else {
+            io::print(gate.document(old, new, rules).markdown(3).trim_end())?;
+        }
+        Ok(gate.verdict.into())
+    }
+}
+
 pub fn run(args: Args) -> Result<Exit> {
     let (old, new) = (Side::open(&args.old)?, Side::open(&args.new)?);
-    let Args { threshold: thresholds, budget: budgets, require_all, .. } = args;
-    let rules = Rules { thresholds, budgets, require_all };
-    let gate = regression::compare(&old, &new, &rules)?;
-    gate.warnings.iter().for_each(|warning| io::warn(printable(warning)));
-    if args.json {
-        io::print_json(&gate)?;
-    } else {
-        io::print(gate.document(&old, &new, &rules).markdown(3).trim_end())?;
-    }
-    Ok(gate.verdict.into())
+    args.judging.print(&old, &new, &args.judging.rules(args.require_all))
 }

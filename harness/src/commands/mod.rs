@@ -5,6 +5,7 @@ mod compare;
 mod coverage;
 mod entails;
 mod export;
+mod gate;
 mod history;
 mod infer;
 mod judge;
@@ -20,7 +21,7 @@ mod study;
 mod verify;
 
 use crate::io::{self, Exit};
-use crate::study::{Catalog, Settings};
+use crate::study::{BATCH, Catalog, Settings, serve};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use protoll_monitor::SourceError;
@@ -41,7 +42,9 @@ enum Command {
     Report(report::Args),
     /// Gate a new study against an old one
     Compare(compare::Args),
-    /// Plot the monitor's cost across studies
+    /// Fail if the monitor costs more in the working tree than at a revision
+    Gate(gate::Args),
+    /// Plot the monitor's cost across studies or commits
     History(history::Args),
     /// Write a study's results in another tool's format
     Export(export::Args),
@@ -65,6 +68,9 @@ enum Command {
     Infer(infer::Args),
     /// Decide whether one timed effect is included in another
     Entails(entails::Args),
+    /// Do the runs of the study that started this process
+    #[command(name = BATCH, hide = true)]
+    Batch,
     /// Print a completion script for a shell
     Completions {
         /// The shell that will read the script
@@ -78,16 +84,14 @@ const EXIT_STATUS: &str = "Exit status: 0 fine; 1 a violation, a wrong answer or
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    status(run(Command::parse()))
+    status(run(Command::parse(), &Catalog::default()))
 }
 
 /// The same for a benchmark that adds `catalog`, whose command is `study` unless it names another.
 pub(crate) fn bench_main(catalog: &Catalog, plan: Option<&Path>) -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // `cargo bench` adds `--bench`, and `cargo test` nothing.
-    if args.len() == 1 {
-        args.push("--dry-run".into());
-    }
+    let is_test = args.len() == 1;
     args.retain(|arg| arg != "--bench");
     if args.get(1).is_none_or(|word| Command::command().find_subcommand(word).is_none()) {
         args.insert(1, "study".into());
@@ -97,17 +101,20 @@ pub(crate) fn bench_main(catalog: &Catalog, plan: Option<&Path>) -> ExitCode {
     let name = program.rsplit_once('-').map_or(&*program, |(name, _)| name);
     let default = || plan.map_or_else(|| Ok(Settings::named(name)), Settings::load);
     status(match Command::parse_from(&args) {
+        Command::Study(_) if is_test => default().and_then(|plan| study::list(plan, catalog)),
         Command::Study(args) => study::run_with(args, catalog, default),
-        other => run(other),
+        other => run(other, catalog),
     })
 }
 
-fn run(command: Command) -> Result<Exit> {
+fn run(command: Command, catalog: &Catalog) -> Result<Exit> {
     match command {
         Command::Run(args) => run::run(args),
         Command::Study(args) => study::run(args),
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
+        Command::Gate(args) => gate::run(args),
+        Command::Batch => serve(catalog).map(|()| Exit::Fine),
         Command::History(args) => history::run(args),
         Command::Export(args) => export::run(args),
         Command::Merge(args) => merge::run(args),

@@ -48,8 +48,8 @@ pub fn run(args: Args) -> Result<Exit> {
     config.validate()?;
     let placement = config.placement()?;
     let oversubscribed = placement.oversubscribed;
-    if args.runs < stats::FEWEST {
-        io::warn(format_args!("an interval needs --runs {} or more", stats::FEWEST));
+    if args.runs < stats::BLOCKS {
+        io::warn(format_args!("an interval needs --runs {} or more", stats::BLOCKS));
     }
     if cfg!(debug_assertions) {
         io::warn("this is a debug build of protoll; build with --release to compare speeds");

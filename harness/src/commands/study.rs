@@ -1,7 +1,8 @@
 //! `protoll study`: measure a plan, or what is left of one, and report.
 
 use crate::io::{self, Exit};
-use crate::study::{self, Catalog, Failure, Host, Plan, Settings, Shard, Study, Workloads, Writer};
+use crate::study::{self, Catalog, Children, Failure, Host, Plan, ROUND_VARIABLE};
+use crate::study::{Settings, Shard, Study, Writer};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ pub struct Args {
     /// Measure only the I-th of every N cells, for `merge` to join
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// Print the cells and a time estimate, and measure nothing
+    /// Print the cells and a time estimate, and store nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten, next_help_heading = "Overriding the plan")]
@@ -32,8 +33,31 @@ pub fn run(args: Args) -> Result<Exit> {
     run_with(args, &Catalog::default(), || Settings::load(Path::new("quick")))
 }
 
-/// The same with what a benchmark's code adds, and its plan for when the arguments name none.
+/// Lists a benchmark's cells, and runs none of its code.
+pub fn list(plan: Settings, catalog: &Catalog) -> Result<Exit> {
+    let plan = plan.declare(catalog)?.resolve(&Settings::default())?;
+    let study = Study::new(plan.clone(), vec![Host::here(&plan, Shard::ONLY)?]);
+    study::check_runnable(&study, catalog)?;
+    io::print(study::dry_run(&study, None)?)?;
+    Ok(Exit::Fine)
+}
+
+/// As [`run`], with what a benchmark's code adds, and its plan for when the arguments name none.
 pub fn run_with(
+    args: Args,
+    catalog: &Catalog,
+    default: impl FnOnce() -> Result<Settings>,
+) -> Result<Exit> {
+    match measure(args, catalog, default) {
+        Err(error) if error.is::<Failure>() => {
+            io::note(format_args!("error: {error:#}"));
+            Ok(Exit::Failed)
+        }
+        ended => ended,
+    }
+}
+
+fn measure(
     args: Args,
     catalog: &Catalog,
     default: impl FnOnce() -> Result<Settings>,
@@ -52,6 +76,8 @@ pub fn run_with(
         (None, None) => resolve(default()?)?,
     };
     let mut host = Host::here(&plan, args.shard.unwrap_or(Shard::ONLY))?;
+    let beside = args.plan.as_deref().filter(|file| file.is_file()).and_then(Path::parent);
+    host.note_source(&plan, catalog, beside);
     host.usable_cores = args.flags.cores.map_or(host.usable_cores, |cores| cores.0);
     let asked = Study::new(plan, vec![host]);
     let accept = |stored: &Study| {
@@ -67,7 +93,7 @@ pub fn run_with(
             None => &asked,
         };
         warn_of_the_plan(study);
-        io::print(study::dry_run(study))?;
+        io::print(study::dry_run(study, Some(&mut Children::new(&asked.plan)))?)?;
         return Ok(Exit::Fine);
     }
 
@@ -82,12 +108,12 @@ pub fn run_with(
     asked.hosts[0].machine.warnings().into_iter().for_each(io::warn);
     warn_of_the_plan(&study);
     io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
-    match study::measure(&study, &mut writer, &mut Workloads::new(&asked.plan, catalog)) {
+    let measured = study::measure(&study, &mut writer, &mut Children::new(&asked.plan));
+    match measured {
+        // The gate reads its rounds together, and drawing each would take longer than measuring it.
+        Ok(()) if std::env::var_os(ROUND_VARIABLE).is_some() => Ok(Exit::Fine),
         Ok(()) => super::report::show(&dir, &[]),
-        Err(error) if error.is::<Failure>() => {
-            io::note(format_args!("error: {error:#}"));
-            Ok(Exit::Failed)
-        }
+        Err(error) if error.is::<Failure>() => Err(error),
         Err(error) => bail!("{error:#}\nThe samples so far are kept: --resume finishes the study."),
     }
 }

@@ -1,7 +1,7 @@
 //! What the rounds of a comparison come to, as a table and as JSON.
 //!
-//! A ratio is our Mop/s over a peer's, so above 1 ours is faster. It is the Hodges–Lehmann centre of
-//! the log-ratios of those rounds in which both runs verified, with Wilcoxon's 95% interval.
+//! A ratio is our Mop/s over a peer's, so above 1 ours is faster. It is the typical
+//! log-ratio of those rounds in which both runs verified.
 
 use super::{Contest, Entrant};
 use crate::stats;
@@ -98,7 +98,11 @@ impl Runs {
     fn of(entrant: &Entrant) -> Runs {
         let verified: Vec<f64> = entrant.mops.iter().flatten().copied().collect();
         let samples = entrant.mops.clone();
-        Runs { mops: stats::middle(&verified), peak_bytes: entrant.peak_bytes, samples }
+        Runs {
+            mops: (!verified.is_empty()).then(|| stats::typical(&verified)),
+            peak_bytes: entrant.peak_bytes,
+            samples,
+        }
     }
 
     /// The log-ratio in one round.
@@ -126,7 +130,9 @@ impl Ratio {
         let logs: Vec<f64> = log_ratios.flatten().collect();
         let estimate = stats::paired(&logs).map(|estimate| estimate.map(f64::exp));
         Ratio {
-            ratio: estimate.map(|it| it.value).or_else(|| stats::middle(&logs).map(f64::exp)),
+            ratio: estimate
+                .map(|it| it.value)
+                .or((!logs.is_empty()).then(|| stats::typical(&logs).exp())),
             low: estimate.map(|it| it.low),
             high: estimate.map(|it| it.high),
             pairs: logs.len(),

@@ -1,56 +1,72 @@
 //! From the tests of many ratios against their bounds, to a verdict on each.
 //!
-//! A regression needs any one figure to be above its bound, after Holm's correction for the number of
-//! ratios. A pass needs both the typical step and the total to be below it, and no correction,
-//! because every ratio has to pass.
+//! A regression needs any one figure to be shown above its bound, after Holm's correction for the
+//! number of tests. A pass needs every figure to be clear, and no correction, because all must be.
 
 use super::Outcome;
-use super::side::Both;
-use crate::stats::{self, PValues};
+use crate::stats::{self, Mean};
 use crate::study::Reason;
 
 /// The one-sided level of every test, which matches the 95% intervals shown beside them.
 const LEVEL: f64 = 0.025;
 
-/// The tests of one ratio against one bound.
+/// The test of one figure of one ratio.
 #[derive(Clone, Copy)]
-pub struct Evidence {
-    pub tests: Both<PValues>,
-    /// Those of whole runs, as a cross-check. They are too noisy to be needed for a pass.
-    pub whole: Option<Both<PValues>>,
-    /// Whether `tests` cannot see a background thread, and so cannot show a pass.
-    pub is_blind: bool,
+pub struct Test {
+    /// Which figure it is; `None` for the typical step.
+    pub figure: Option<Reason>,
+    /// Small if the figure is above its bound.
+    pub p_value: f64,
+    /// Whether the figure lets its ratio pass.
+    pub is_clear: bool,
 }
 
-pub fn judge(all: &[Option<Evidence>]) -> Vec<Option<(Outcome, Option<Reason>)>> {
-    let risen = [
-        (None, shown_above(all, |it| Some(it.tests[0]))),
-        (Some(Reason::Total), shown_above(all, |it| Some(it.tests[1]))),
-        (Some(Reason::WholeRuns), shown_above(all, |it| Some(it.whole?[0]))),
-        (Some(Reason::WholeRuns), shown_above(all, |it| Some(it.whole?[1]))),
-    ];
-    let verdict = |index: usize, Evidence { tests: [typical, total], whole, is_blind }| {
-        if let Some((reason, _)) = risen.iter().find(|(_, shown)| shown[index]) {
-            return (Outcome::Regressed, *reason);
+impl Test {
+    /// A figure that fails above `bound`, and must be shown to be at most `tolerated`. Without a
+    /// mean, which needs enough runs, it shows neither.
+    pub fn needed(figure: Option<Reason>, mean: Option<Mean>, bound: f64, tolerated: f64) -> Test {
+        Test {
+            figure,
+            p_value: mean.map_or(1.0, |mean| mean.p_above(bound)),
+            is_clear: mean.is_some_and(|mean| 1.0 - mean.p_above(tolerated) <= LEVEL),
         }
-        let doubts = [
-            (Some(Reason::Background), is_blind),
-            (Some(Reason::WholeRuns), whole.iter().flatten().any(|test| test.above <= LEVEL)),
-            (None, typical.below > LEVEL),
-            (Some(Reason::Total), total.below > LEVEL),
-        ];
-        let doubt = doubts.into_iter().find(|(_, holds)| *holds);
-        doubt.map_or((Outcome::Passed, None), |(reason, _)| (Outcome::Inconclusive, reason))
-    };
-    all.iter().enumerate().map(|(index, it)| it.map(|it| verdict(index, it))).collect()
+    }
+
+    /// A cross-check, which is too noisy to be needed for a pass. It stands in the way of one only if
+    /// it seems to be above `tolerated`.
+    pub fn cross_check(figure: Reason, mean: Mean, bound: f64, tolerated: f64) -> Test {
+        let is_clear = mean.p_above(tolerated) > LEVEL;
+        Test { figure: Some(figure), p_value: mean.p_above(bound), is_clear }
+    }
+
+    /// Fails only if both do, and is clear if either is.
+    pub fn and(self, other: Test) -> Test {
+        let p_value = self.p_value.max(other.p_value);
+        Test { p_value, is_clear: self.is_clear || other.is_clear, ..self }
+    }
+
+    /// Stands for the cost of a background thread, which interleaved runs cannot see.
+    pub const BLIND: Test =
+        Test { figure: Some(Reason::Background), p_value: 1.0, is_clear: false };
 }
 
-/// For each ratio, whether one of its figures is above its bound, judged with all others of its kind.
-fn shown_above(all: &[Option<Evidence>], figure: fn(&Evidence) -> Option<PValues>) -> Vec<bool> {
-    let tests: Vec<_> = all.iter().map(|it| Some(figure(it.as_ref()?)?.above)).collect();
-    let mut adjusted = stats::holm(&Vec::from_iter(tests.iter().flatten().copied())).into_iter();
-    tests
-        .iter()
-        .map(|test| test.and_then(|_| adjusted.next()).is_some_and(|p| p <= LEVEL))
-        .collect()
+/// The verdict on each ratio that has tests, and the first figure that decided it.
+pub fn judge(ratios: &[Vec<Test>]) -> Vec<Option<(Outcome, Option<Reason>)>> {
+    // The typical steps are a family of their own, so that the noisier figures take no power from them.
+    let mut adjusted = [true, false].map(|is_typical| {
+        let family = ratios.iter().flatten().filter(|test| test.figure.is_none() == is_typical);
+        stats::holm(&Vec::from_iter(family.map(|test| test.p_value))).into_iter()
+    });
+    let verdict = |tests: &Vec<Test>| {
+        let mut is_shown = |test: &&Test| {
+            adjusted[usize::from(test.figure.is_some())].next().is_some_and(|p| p <= LEVEL)
+        };
+        let risen = Vec::from_iter(tests.iter().filter(&mut is_shown));
+        match (risen.first(), tests.iter().find(|test| !test.is_clear)) {
+            (Some(test), _) => Some((Outcome::Regressed, test.figure)),
+            (None, Some(test)) => Some((Outcome::Inconclusive, test.figure)),
+            (None, None) => (!tests.is_empty()).then_some((Outcome::Passed, None)),
+        }
+    };
+    ratios.iter().map(verdict).collect()
 }

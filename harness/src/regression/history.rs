@@ -3,34 +3,38 @@
 //! Every study is compared with the first, which is pinned. A gate that compares neighbours passes
 //! any number of small rises; this shows when they add up to more than the threshold.
 
-use super::side::Ratio;
 use super::{Change, Gate, Outcome, Rules, Side, compare, match_ratios};
+use crate::group::groups;
 use crate::report::Pages;
+use crate::report::curves::{self, Trend};
 use crate::report::document::{ABSENT, Document, Table, Tone};
-use crate::report::figure::{Figure, Mark, Panel, Quantity, Row, Series};
-use crate::report::select::{Key, distinct, groups};
 use crate::report::words::{self, optional};
+use crate::stats::Estimate;
+use crate::study::Reason;
 use anyhow::{Context, Result};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub struct History {
-    sides: Vec<Side>,
+pub struct History<'a> {
+    sides: &'a [Side],
     /// Each study against the first.
     gates: Vec<Gate>,
     /// In words.
     threshold: String,
 }
 
-impl History {
-    /// Opens the studies in `dirs`, which must not be empty.
-    pub fn open(dirs: &[PathBuf], rules: &Rules) -> Result<History> {
-        let sides: Vec<_> = dirs.iter().map(|dir| Side::open(dir)).collect::<Result<_>>()?;
-        let gate = |(side, dir): (&Side, &PathBuf)| {
-            compare(&sides[0], side, rules)
-                .with_context(|| format!("{} against {}", dir.display(), dirs[0].display()))
+impl History<'_> {
+    /// There must be a side.
+    pub fn new<'a>(sides: &'a [Side], rules: &Rules) -> Result<History<'a>> {
+        let gate = |(side, number): (&Side, usize)| {
+            compare(&sides[0], side, rules).with_context(|| format!("study {number} against 1"))
         };
-        let gates = sides.iter().zip(dirs).map(gate).collect::<Result<_>>()?;
+        let gates = sides.iter().zip(1..).map(gate).collect::<Result<_>>()?;
         Ok(History { sides, gates, threshold: rules.describe_thresholds() })
+    }
+
+    /// Whether every study has a verdict.
+    pub fn can_tell(&self) -> bool {
+        self.gates.iter().all(|gate| gate.verdict != Outcome::Inconclusive)
     }
 
     /// Writes `history.md`, `history.html` and their figures, and returns the tables as text.
@@ -45,7 +49,22 @@ impl History {
             pages.document.heading(&name);
             let caption = "Each ratio in each study, in the order given. Bars are 95% intervals.";
             let file = format!("history {}", name.replace(" class", ""));
-            pages.figure(&file, caption, &self.figure(name, ratios))?;
+            let slots = Vec::from_iter(self.sides.iter().map(Side::commit));
+            let trends = ratios.iter().map(|pinned| {
+                let found = self.sides.iter().map(|side| side.find(&pinned.key));
+                Trend {
+                    key: pinned.key.clone(),
+                    points: found.clone().map(|ratio| Some(ratio?.estimate())).collect(),
+                    oversubscribed: found
+                        .map(|it| it.is_some_and(|it| it.oversubscribed))
+                        .collect(),
+                }
+            });
+            if let Some(figure) =
+                curves::figure(name, "commit", curves::trends(&slots, trends.collect()))
+            {
+                pages.figure(&file, caption, &figure)?;
+            }
         }
         pages.save("history.md", "history.html")?;
         Ok(text)
@@ -60,7 +79,7 @@ impl History {
     fn describe_studies(&self, document: &mut Document) {
         let mut table = Table::new(
             &["study", "commit", "name", "started"],
-            &["largest change [95%]"],
+            &["largest change in points [95%]"],
             &["in", "against the first"],
         );
         for (index, (side, gate)) in self.sides.iter().zip(&self.gates).enumerate() {
@@ -78,7 +97,7 @@ impl History {
                 side.commit(),
                 side.name().to_owned(),
                 side.hosts().map(|host| host.started.as_str()).min().unwrap_or(ABSENT).to_owned(),
-                optional(largest, |(_, size)| words::percent(size)),
+                optional(largest, |(_, size)| words::signed(size)),
                 optional(largest, |(change, _)| change.name()),
                 verdict.to_owned(),
             ];
@@ -93,59 +112,54 @@ impl History {
         let drifted: Vec<_> = last.changes.iter().filter(has_drifted).collect();
         let threshold = &self.threshold;
         document.paragraph(match last.verdict {
-            Outcome::Passed => format!("No drift: no ratio has risen by more than {threshold}."),
+            Outcome::Passed => format!("No drift: no overhead has risen by more than {threshold}."),
             Outcome::Inconclusive => {
                 format!("A rise of {threshold} can be neither shown nor ruled out.")
             }
-            Outcome::Regressed => format!("Drift of more than {threshold} since the first study:"),
+            Outcome::Regressed => "These have drifted since the first study:".to_owned(),
         });
-        document.list(drifted.iter().map(|change| {
-            let shows = |gate: &&Gate| {
-                gate.changes.iter().filter(has_drifted).any(|other| other.name() == change.name())
-            };
-            let since = self.gates.len() - self.gates.iter().rev().take_while(shows).count();
-            let (size, commit) =
-                (optional(change.deciding_change(), words::percent), self.sides[since].commit());
-            format!("{}: {size}, flagged since study {} ({commit})", change.name(), since + 1)
-        }));
+        document.list(drifted.iter().map(|change| self.blame(change)));
         document.list(self.warnings().map(|warning| format!("Warning: {warning}.")));
     }
 
-    /// A row for each pair of variants, a panel for each protocol and a series for each k.
-    fn figure(&self, title: String, ratios: Vec<&Ratio>) -> Figure {
-        let keys = ratios.iter().map(|ratio| &ratio.key);
-        let threads = distinct(keys.clone().map(|key| key.cell.threads));
-        let series = |key: &Key| {
-            let mark = |(slot, side): (usize, &Side)| {
-                let ratio = side.find(key)?;
-                Some(Mark { slot, estimate: ratio.estimate(), shaded: ratio.oversubscribed })
-            };
-            Series {
-                name: format!("k = {}", key.cell.threads),
-                look: threads.iter().position(|&k| k == key.cell.threads).unwrap_or(0),
-                marks: self.sides.iter().enumerate().filter_map(mark).collect(),
-                is_model: false,
-            }
-        };
-        let panel = |keys: Vec<&Key>| Panel {
-            title: format!("{}, {}/{}", keys[0].cell.protocol, keys[0].variant, keys[0].against)
-                .trim_start_matches(", ")
-                .to_owned(),
-            slots: self.sides.iter().map(Side::commit).collect(),
-            joined: true,
-            series: keys.into_iter().map(series).collect(),
-        };
-        let row = |keys: Vec<&Key>| {
-            let panels = groups(keys, |key| &key.cell.protocol).into_iter().map(panel).collect();
-            Row { y_label: "ratio of times", quantity: Quantity::Ratio, line: None, panels }
-        };
-        let rows = groups(keys, |key| (&key.variant, &key.against)).into_iter().map(row).collect();
-        Figure { title, x_label: "commit", shading: "oversubscribed", rows }
+    /// Says since when a ratio has been flagged, and which commit raised it most on the way there.
+    fn blame(&self, last: &Change) -> String {
+        let same = |other: &&Change| other.name() == last.name();
+        let rows = Vec::from_iter(self.gates.iter().map(|gate| gate.changes.iter().find(same)));
+        let has_drifted = |row: &&Option<&Change>| row.is_some_and(|it| it.verdict == last.verdict);
+        let since = rows.len() - rows.iter().rev().take_while(has_drifted).count();
+        // A rise near the threshold is flagged only by some later study, which is not its cause.
+        let level = |study: usize| Some(rows[study]?.figure(last.reason)?.value);
+        let steps =
+            (1..=since).filter_map(|study| Some((study, level(study)? - level(study - 1)?)));
+        let raiser = steps.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(since, |(study, _)| study);
+        let ends =
+            |percent: f64, ns: f64| format!("{} ({ns:+.0} ns a step)", words::overhead(percent));
+        format!(
+            "{}: from {} to {}{}, flagged since study {}. Commit {} raised it most.",
+            last.name(),
+            optional(last.old.zip(last.old_extra_ns), |(old, ns)| ends(old, ns)),
+            ends(last.new, last.new_extra_ns),
+            last.reason.map(|reason| format!(", {}", reason.words())).unwrap_or_default(),
+            since + 1,
+            self.sides[raiser].commit(),
+        )
     }
 }
 
 impl Change {
-    fn name(&self) -> String {
-        format!("{} {}/{}", self.cell, self.variant, self.against)
+    /// The rise of the figure that a reason names: in nanoseconds for extra time, and else in points.
+    fn figure(&self, reason: Option<Reason>) -> Option<Estimate> {
+        match reason {
+            Some(Reason::Total) => self.points(self.total_change),
+            Some(Reason::WholeRuns) => self.points(self.whole_change),
+            Some(Reason::ExtraTime) => self.extra_change_ns,
+            _ => self.points(self.change),
+        }
+    }
+
+    /// The rise that its verdict rests on, if that is in points, or else the typical step's.
+    fn deciding_change(&self) -> Option<Estimate> {
+        self.figure(self.reason.filter(|reason| *reason != Reason::ExtraTime))
     }
 }

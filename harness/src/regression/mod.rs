@@ -1,11 +1,13 @@
 //! Whether the monitor became dearer from one study to another.
 //!
-//! Only paired ratios are compared, never times, so a machine that is slower today raises no
-//! alarm. A regression must be shown, and so must a pass. Anything else is inconclusive, and that
-//! includes a comparison in which nothing could be judged.
+//! Paired ratios are compared, so a machine that is slower today raises no alarm. Times are compared
+//! only where both sides ran in turn on one machine. A regression must be shown, and so must a pass.
+//! Anything else is inconclusive, and that includes a comparison in which nothing could be judged.
 
+mod change;
 mod evidence;
 pub mod history;
+mod ratio;
 mod render;
 mod rules;
 mod side;
@@ -15,15 +17,16 @@ mod tests;
 pub use rules::{Bound, Rules};
 pub use side::Side;
 
+use crate::group::groups;
 use crate::io::Exit;
-use crate::report::select::{Key, groups};
-use crate::stats::Estimate;
-use crate::study::{Budget, Cell, Method, Reason};
+use crate::report::select::Key;
+use crate::study::{Budget, Method};
 use anyhow::{Result, ensure};
-use evidence::{Evidence, judge};
+use change::{Change, Match};
+use evidence::judge;
 use protoll_kernels::Part;
+use ratio::Ratio;
 use serde::Serialize;
-use side::Ratio;
 
 /// The verdict on one ratio or on all, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -44,71 +47,18 @@ impl From<Outcome> for Exit {
     }
 }
 
-/// One ratio of the new study, beside the old study's.
-#[derive(Serialize)]
-pub struct Change {
-    #[serde(flatten)]
-    cell: Cell,
-    variant: String,
-    against: String,
-    method: Method,
-    oversubscribed: bool,
-    /// `None` if the old study lacks the ratio, which is then listed only for its budget.
-    old: Option<f64>,
-    new: f64,
-    /// `new / old`; `None` if there are too few rounds for an interval.
-    change: Option<Estimate>,
-    /// The same for the total time.
-    total_change: Option<Estimate>,
-    /// The same by whole runs, whichever of their two figures is surer to have risen.
-    whole_change: Option<Estimate>,
-    /// In percent.
-    threshold: f64,
-    /// Against the threshold. `None` if oversubscribed, or if there is no `old`.
-    verdict: Option<Outcome>,
-    /// Why that is not the verdict which `change` alone would give.
-    reason: Option<Reason>,
-    /// In percent.
-    budget: Option<f64>,
-    budget_verdict: Option<Budget>,
-    budget_reason: Option<Reason>,
-}
-
-impl Change {
-    /// The figure that its verdict rests on.
-    fn deciding_change(&self) -> Option<Estimate> {
-        match self.reason {
-            Some(Reason::Total) => self.total_change,
-            Some(Reason::WholeRuns) => self.whole_change,
-            _ => self.change,
-        }
-    }
-}
-
 /// The result of comparing two sides.
 #[derive(Serialize)]
 pub struct Gate {
     pub verdict: Outcome,
-    /// In percent, for the ratios that have none of their own.
+    /// In percent: the one that was given for all ratios, or else that of cells with only messages.
     threshold: f64,
     changes: Vec<Change>,
     pub warnings: Vec<String>,
 }
 
-/// One pair of variants in one new cell, by the best method that both sides have.
-struct Match<'a> {
-    old: Option<&'a Ratio>,
-    new: &'a Ratio,
-    /// If `new` is interleaved, the same pair's whole runs on each side.
-    old_whole: Option<&'a Ratio>,
-    new_whole: Option<&'a Ratio>,
-}
-
 pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Gate> {
-    ensure!(
-        old.round_names() == new.round_names(),
-        "expected two studies, or two folders of rounds with the same names"
-    );
+    let meeting = new.meet(old)?;
     let is_itself = old.ratios() == new.ratios();
     let mut matched = match_ratios(old, new);
     ensure!(
@@ -119,7 +69,8 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Gate> {
     let mut gaps = gaps(old, new, &matched, rules);
     matched.retain(|found| found.old.is_some() || rules.budget(&found.new.key).is_some());
 
-    let (mut changes, rises): (Vec<_>, Vec<_>) = matched.iter().map(|it| it.change(rules)).unzip();
+    let (mut changes, rises): (Vec<_>, Vec<_>) =
+        matched.iter().map(|it| it.change(rules, meeting)).unzip();
     let excesses: Vec<_> = matched.iter().map(|found| found.excess(rules)).collect();
     let (rises, excesses) = (judge(&rises), judge(&excesses));
     for ((change, rise), excess) in changes.iter_mut().zip(&rises).zip(&excesses) {
@@ -137,7 +88,7 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Gate> {
 
     let outcomes = rises.iter().chain(&excesses).flatten().map(|(outcome, _)| *outcome);
     let best = if gaps.is_empty() { Outcome::Passed } else { Outcome::Inconclusive };
-    let mut warnings = side::machine_differences(old, new);
+    let mut warnings = side::differences(old, new);
     if matched.iter().any(|found| found.old.is_some_and(|old| old.spin != found.new.spin)) {
         warnings.push("the studies differ in `spin`, which moves a ratio by itself".into());
     }
@@ -191,59 +142,4 @@ fn match_ratios<'a>(old: &'a Side, new: &'a Side) -> Vec<Match<'a>> {
         matched.retain(is_ours);
     }
     matched
-}
-
-impl Match<'_> {
-    /// Its row, without verdicts yet, and the evidence that it rose by more than its threshold.
-    fn change(&self, rules: &Rules) -> (Change, Option<Evidence>) {
-        let Match { old, new, .. } = *self;
-        let threshold = rules.threshold(&new.key);
-        let allowed = 1.0 + threshold / 100.0;
-        let shift = old.map(|old| new.shift_from(old, allowed));
-        let whole =
-            self.new_whole.zip(self.old_whole).map(|(new, old)| new.shift_from(old, allowed));
-        let oversubscribed = new.oversubscribed || old.is_some_and(|old| old.oversubscribed);
-        let evidence = shift.filter(|_| !oversubscribed).map(|(_, tests)| Evidence {
-            tests,
-            whole: whole.map(|(_, tests)| tests),
-            is_blind: self.is_blind() && old != Some(new),
-        });
-        let whole = whole.iter().flat_map(|(figures, _)| figures).flatten();
-        let Key { cell, variant, against, method } = new.key.clone();
-        let change = Change {
-            cell,
-            variant,
-            against,
-            method,
-            oversubscribed,
-            old: old.map(|old| old.estimate().value),
-            new: new.estimate().value,
-            change: shift.and_then(|([typical, _], _)| typical),
-            total_change: shift.and_then(|([_, total], _)| total),
-            whole_change: whole.copied().max_by(|a, b| a.low.total_cmp(&b.low)),
-            threshold,
-            verdict: None,
-            reason: None,
-            budget: rules.budget(&new.key),
-            budget_verdict: None,
-            budget_reason: None,
-        };
-        (change, evidence)
-    }
-
-    /// The evidence that the new ratio is over its budget.
-    fn excess(&self, rules: &Rules) -> Option<Evidence> {
-        let budget = rules.budget(&self.new.key).filter(|_| !self.new.oversubscribed)?;
-        let allowed = 1.0 + budget / 100.0;
-        let (tests, whole) = (self.new.test(allowed), self.new_whole.map(|it| it.test(allowed)));
-        // A budget needs only the new side's whole runs.
-        Some(match whole {
-            Some(tests) if self.is_blind() => Evidence { tests, whole: None, is_blind: false },
-            _ => Evidence { tests, whole, is_blind: self.is_blind() },
-        })
-    }
-
-    fn is_blind(&self) -> bool {
-        self.new.background && self.new.key.method == Method::Interleaved
-    }
 }

@@ -3,6 +3,7 @@
 use super::{Change, Gate, Outcome, Rules, Side};
 use crate::report::document::{Document, Table, Tone};
 use crate::report::words::{self, optional};
+use crate::stats::Estimate;
 use crate::study::{Budget, Reason};
 use crate::text;
 use std::cmp::Reverse;
@@ -15,18 +16,17 @@ impl Gate {
             Outcome::Regressed => "protoll: regression",
         });
         let count = |outcome| self.changes.iter().filter(|c| c.outcome() == outcome).count();
-        let rounds = match new.round_names().len() {
+        let rounds = match new.rounds() {
             0 => String::new(),
             rounds => format!(" in {}", text::count(rounds, "paired round")),
         };
         let mut text = format!(
-            "Commit {} (study {}) against {} (study {}){rounds}, with a threshold of {}: {} \
-             passed, {} failed, {} inconclusive.",
+            "Commit {} (study {}) against {} (study {}){rounds}: {} passed, {} failed, {} \
+             inconclusive.",
             new.commit(),
             new.name(),
             old.commit(),
             old.name(),
-            rules.describe_thresholds(),
             count(Some(Outcome::Passed)),
             count(Some(Outcome::Regressed)),
             count(Some(Outcome::Inconclusive)),
@@ -39,7 +39,17 @@ impl Gate {
 
         let mut table = Table::new(
             &["cell", "ratio of", "method"],
-            &["old", "new", "change [95%]", "in total [95%]", "whole runs [95%]"],
+            &[
+                "old",
+                "new",
+                "change [95%]",
+                "allowed",
+                "in total [95%]",
+                "whole runs [95%]",
+                "old ns",
+                "new ns",
+                "change in ns [95%]",
+            ],
             &["verdict", "budget"],
         );
         let mut changes: Vec<_> = self.changes.iter().collect();
@@ -48,6 +58,11 @@ impl Gate {
             table.row(Tone::Plain, change.values());
         }
         document.table(table);
+        document.paragraph(format!(
+            "Old and new are overheads: in percent, and in nanoseconds a step. Changes are in points \
+             of overhead. The allowed rise is {}.",
+            rules.describe_thresholds()
+        ));
         if count(Some(Outcome::Inconclusive)) > 0 {
             document.paragraph(
                 "An inconclusive row is too noisy, or too near its bound, to decide. Measure both \
@@ -68,7 +83,7 @@ impl Change {
         }))
     }
 
-    fn values(&self) -> [String; 10] {
+    fn values(&self) -> [String; 14] {
         let verdict = match self.verdict {
             Some(Outcome::Passed) => "passed",
             Some(Outcome::Inconclusive) => "inconclusive",
@@ -79,19 +94,23 @@ impl Change {
         let why = |reason: Option<Reason>| {
             reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default()
         };
+        let whole = self.whole_change.filter(|_| self.reason == Some(Reason::WholeRuns));
         let budget = self.budget.zip(self.budget_verdict);
         [
             self.cell.to_string(),
             format!("{}/{}", self.variant, self.against),
             self.method.name().to_owned(),
-            optional(self.old, |old| format!("{old:.4}")),
-            format!("{:.4}", self.new),
-            optional(self.change, words::percent),
-            optional(self.total_change, words::percent),
-            optional(
-                self.whole_change.filter(|_| self.reason == Some(Reason::WholeRuns)),
-                words::percent,
-            ),
+            optional(self.old, words::overhead),
+            words::overhead(self.new),
+            optional(self.points(self.change), words::signed),
+            optional(self.old, |old| format!("{:+.2}", old * self.threshold)),
+            optional(self.points(self.total_change), words::signed),
+            optional(self.points(whole), words::signed),
+            optional(self.old_extra_ns, |ns| format!("{ns:+.0}")),
+            format!("{:+.0}", self.new_extra_ns),
+            optional(self.extra_change_ns, |Estimate { value, low, high }| {
+                format!("{value:+.0} [{low:+.0}, {high:+.0}]")
+            }),
             format!("{verdict}{}", why(self.reason)),
             optional(budget, |(percent, verdict)| {
                 format!(

@@ -6,8 +6,24 @@ use anyhow::{Error, Result, ensure};
 use std::fmt;
 use std::str::FromStr;
 
-/// In percent.
+/// By default an overhead may rise by this share of itself,
+const SHARE: f64 = 0.25;
+/// or by this many points if that is more.
+const POINTS: f64 = 1.0;
+/// With only messages there is no work for an overhead to be a share of, so the ratio may rise by this
+/// percentage. Any cell's total is too noisy to be shown to have risen by less.
 const THRESHOLD: f64 = 10.0;
+
+/// How far one ratio may rise, in percent of itself.
+#[derive(Clone, Copy)]
+pub struct Threshold {
+    /// Any figure that is shown to have risen by more is a regression.
+    pub rise: f64,
+    /// What a pass asks of the noisy figures.
+    pub noisy: f64,
+    /// Whether crossing the study's own budget is a regression too.
+    pub keeps_budget: bool,
+}
 
 /// Of the bounds that pick a ratio, the last counts.
 #[derive(Default)]
@@ -28,24 +44,38 @@ pub struct Bound {
 }
 
 impl Rules {
-    pub fn threshold(&self, key: &Key) -> f64 {
-        last_to_pick(&self.thresholds, key).unwrap_or(THRESHOLD)
+    /// The threshold of a ratio that was `old`.
+    pub fn threshold(&self, key: &Key, old: f64) -> Threshold {
+        let given = last_to_pick(&self.thresholds, key);
+        match given.or((!key.cell.has_work()).then_some(THRESHOLD)) {
+            Some(rise) => Threshold { rise, noisy: rise, keeps_budget: false },
+            None => {
+                let rise = (SHARE * 100.0 * (old - 1.0)).max(POINTS) / old;
+                Threshold { rise, noisy: rise.max(THRESHOLD), keeps_budget: true }
+            }
+        }
     }
 
     pub fn budget(&self, key: &Key) -> Option<f64> {
         last_to_pick(&self.budgets, key)
     }
 
-    /// The threshold of the ratios that have none of their own.
+    /// The threshold that was given for all ratios, or else that of cells with only messages.
     pub fn common_threshold(&self) -> f64 {
         self.thresholds.iter().rfind(|it| it.words.is_empty()).map_or(THRESHOLD, |it| it.percent)
     }
 
-    /// `10%`, or `10% (20% in idle)`.
+    /// `10% of the ratio (20% in idle)`.
     pub fn describe_thresholds(&self) -> String {
+        let mut common = words::setting(self.common_threshold()) + " of the ratio";
+        if !self.thresholds.iter().any(|bound| bound.words.is_empty()) {
+            common = format!(
+                "a quarter of the overhead and at least {POINTS} point, or with only messages {common}"
+            );
+        }
         let own = self.thresholds.iter().filter(|bound| !bound.words.is_empty());
         let own = own.map(|it| format!(" ({} in {})", words::setting(it.percent), it.words));
-        words::setting(self.common_threshold()) + &own.collect::<String>()
+        common + &own.collect::<String>()
     }
 
     /// Refuses a bound that picks none of `keys`, since it is probably misspelt.

@@ -2,49 +2,26 @@
 //!
 //! A side keeps only what its ratios need, and no samples, so that a history can hold hundreds.
 
-use crate::report::select::{Key, distinct};
+use super::change::Meeting;
+use super::ratio::Ratio;
+use crate::group::distinct;
+use crate::report::select::Key;
 use crate::report::{setup, words};
-use crate::stats::{self, Estimate, PValues};
-use crate::study::{Host, Method, Spin, Study, log_ratio, totals};
-use anyhow::Result;
-use protoll_kernels::Part;
+use crate::stats::BLOCKS;
+use crate::study::{Host, Method, Plan, Round, Study};
+use anyhow::{Result, ensure};
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::Path;
 
-/// One ratio, as its statistical units.
-#[derive(PartialEq)]
-pub struct Ratio {
-    pub key: Key,
-    pub part: Part,
-    pub oversubscribed: bool,
-    /// Whether a variant works on a thread of its own.
-    pub background: bool,
-    pub spin: Spin,
-    /// In the order of their numbers.
-    units: Vec<Unit>,
-    is_by_round: bool,
-}
-
-/// A run, or a round.
-#[derive(PartialEq)]
-struct Unit {
-    number: u32,
-    log_ratio: f64,
-    totals: [f64; 2],
-}
-
-/// The typical step's figure, and then the total's.
-pub type Both<T> = [T; 2];
-
 pub struct Side {
-    name: String,
+    plan: Plan,
     hosts: Vec<Host>,
     /// Empty for a single study.
-    round_names: Vec<OsString>,
+    rounds: Vec<Round>,
     ratios: Vec<Ratio>,
     places: HashMap<Key, usize>,
     is_finished: bool,
+    is_batched: bool,
 }
 
 impl Side {
@@ -58,42 +35,46 @@ impl Side {
         for (task, samples) in study.work() {
             finished += usize::from(task.is_finished(&samples));
             let pairings = task.pairings(&samples).into_iter();
-            for pairing in pairings.filter(|it| is_by_round || it.runs.len() >= stats::FEWEST) {
-                let [variant, against] =
-                    [pairing.variant, pairing.against].map(|it| it.name.clone());
-                let units = pairing.runs.iter().map(|run| Unit {
-                    number: run[0].run,
-                    log_ratio: log_ratio(run),
-                    totals: totals(run),
-                });
-                ratios.push(Ratio {
-                    key: Key {
-                        cell: task.cell.clone(),
-                        variant,
-                        against,
-                        method: pairing.method(),
-                    },
-                    part: pairing.variant.part,
-                    oversubscribed: task.oversubscribed,
-                    background: pairing.background,
-                    spin: task.spin,
-                    units: units.collect(),
-                    is_by_round,
-                });
-            }
+            let pairings = pairings.filter(|it| is_by_round || it.runs.len() >= BLOCKS);
+            ratios.extend(pairings.map(|pairing| Ratio::new(&task, &pairing)));
         }
         Side {
             is_finished: finished == study.plan.cells().len(),
             places: ratios.iter().map(|ratio| ratio.key.clone()).zip(0..).collect(),
             ratios,
-            name: study.plan.name,
+            is_batched: study.is_batched(),
+            plan: study.plan,
             hosts: study.hosts,
-            round_names: study.rounds,
+            rounds: study.rounds,
         }
     }
 
-    pub fn round_names(&self) -> &[OsString] {
-        &self.round_names
+    /// Whoever built the program knows its commit better than it does.
+    pub fn of_commit(mut self, commit: &str) -> Side {
+        self.hosts.iter_mut().for_each(|host| host.source = Some(commit.to_owned()));
+        self
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.rounds.len()
+    }
+
+    /// How this side stands to an `old` one.
+    pub fn meet(&self, old: &Side) -> Result<Meeting> {
+        let [ours, theirs] = [self, old].map(|side| side.rounds.iter().map(|round| &round.name));
+        ensure!(
+            ours.eq(theirs),
+            "expected two studies, or two folders of rounds with the same names"
+        );
+        let [ours, theirs] = [self, old].map(|side| side.rounds.iter().map(|round| &round.started));
+        let overlap = ours.clone().min() <= theirs.clone().max() && theirs.min() <= ours.max();
+        let by_rounds = self.rounds() > 0;
+        let is_one_machine = self.hosts[0].machine_difference(&old.hosts[0]).is_none();
+        Ok(Meeting {
+            by_rounds,
+            in_turn: by_rounds && overlap && is_one_machine,
+            budget: self.plan.budget,
+        })
     }
 
     pub fn ratios(&self) -> &[Ratio] {
@@ -127,7 +108,7 @@ impl Side {
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.plan.name
     }
 
     pub fn commit(&self) -> String {
@@ -135,67 +116,36 @@ impl Side {
     }
 }
 
-impl Ratio {
-    fn logs(&self) -> Vec<f64> {
-        self.units.iter().map(|unit| unit.log_ratio).collect()
+/// A warning for each way in which two sides were measured differently, or cannot be trusted to repeat.
+pub fn differences(old: &Side, new: &Side) -> Vec<String> {
+    let mut warnings = Vec::from_iter(machine_differences(old, new));
+    let placement = |side: &Side| {
+        let cpus = side.plan.cpus.iter().flatten().map(usize::to_string);
+        let cpus =
+            side.plan.cpus.as_ref().map(|_| format!(" on CPUs {}", Vec::from_iter(cpus).join(",")));
+        format!(
+            "{}{}",
+            if side.plan.is_spread() { "spread" } else { "packed" },
+            cpus.unwrap_or_default()
+        )
+    };
+    let [was, is] = [old, new].map(placement);
+    if was != is {
+        warnings.push(format!("placement was {was} and is {is}, which moves a ratio by itself"));
     }
-
-    fn totals(&self) -> Vec<[f64; 2]> {
-        self.units.iter().map(|unit| unit.totals).collect()
-    }
-
-    /// The ratio of typical steps. With too few rounds, its interval is unbounded.
-    pub fn estimate(&self) -> Estimate {
-        let logs = self.logs();
-        let unbounded = || Estimate {
-            value: stats::middle(&logs).expect("a ratio has a unit"),
-            low: f64::NEG_INFINITY,
-            high: f64::INFINITY,
-        };
-        stats::paired(&logs).unwrap_or_else(unbounded).map(f64::exp)
-    }
-
-    /// The tests of whether it is `allowed`.
-    pub fn test(&self, allowed: f64) -> Both<PValues> {
-        [stats::paired_test(&self.logs(), allowed.ln()), stats::total_test(&self.totals(), allowed)]
-    }
-
-    /// `self / old`, and the tests of whether that is `allowed`. A round is paired with its namesake.
-    pub fn shift_from(&self, old: &Ratio, allowed: f64) -> (Both<Option<Estimate>>, Both<PValues>) {
-        let exp = |shift: Option<Estimate>| shift.map(|shift| shift.map(f64::exp));
-        if self.units == old.units {
-            // The same measurements, not two that happen to agree: there is nothing to estimate.
-            let same = Estimate { value: 1.0, low: 1.0, high: 1.0 };
-            ([Some(same); 2], [PValues { above: 1.0, below: 0.0 }; 2])
-        } else if self.is_by_round {
-            let pair = |new: &Unit| {
-                let old =
-                    &old.units[old.units.binary_search_by_key(&new.number, |it| it.number).ok()?];
-                Some((
-                    new.log_ratio - old.log_ratio,
-                    [new, old].map(|it| it.totals[0] / it.totals[1]),
-                ))
-            };
-            let (steps, totals): (Vec<_>, Vec<_>) = self.units.iter().filter_map(pair).unzip();
-            let tests =
-                [stats::paired_test(&steps, allowed.ln()), stats::total_test(&totals, allowed)];
-            ([exp(stats::paired(&steps)), stats::total(&totals)], tests)
-        } else {
-            let (logs, totals) = ([self.logs(), old.logs()], [self.totals(), old.totals()]);
-            let tests = [
-                stats::shift_test(&logs[0], &logs[1], allowed.ln()),
-                stats::total_shift_test(&totals[0], &totals[1], allowed),
-            ];
-            (
-                [exp(stats::shift(&logs[0], &logs[1])), stats::total_shift(&totals[0], &totals[1])],
-                tests,
-            )
+    for (name, side) in [("old", old), ("new", new)] {
+        if !side.is_batched && side.rounds.is_empty() {
+            warnings.push(format!(
+                "the {name} study measured each cell in one stretch of time, so its intervals are \
+                 too narrow"
+            ));
         }
     }
+    warnings
 }
 
-/// One warning that names every way in which the two sides' machines and builds differ, if any.
-pub fn machine_differences(old: &Side, new: &Side) -> Vec<String> {
+/// Names every way in which the two sides' machines and builds differ, if any.
+fn machine_differences(old: &Side, new: &Side) -> Option<String> {
     let values = |side: &Side, index: usize| {
         let mut values =
             distinct(side.hosts().map(|host| setup::describe(host).swap_remove(index).1));
@@ -212,5 +162,5 @@ pub fn machine_differences(old: &Side, new: &Side) -> Vec<String> {
         "the machines differ, which can move a ratio by itself: {}",
         differences.join("; ")
     );
-    Vec::from_iter((!differences.is_empty()).then_some(warning))
+    (!differences.is_empty()).then_some(warning)
 }

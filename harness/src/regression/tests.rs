@@ -1,12 +1,12 @@
 //! The gate on simulated studies, whose true change is known.
 
+use super::evidence::Test;
 use super::*;
-use crate::stats::PValues;
-use crate::study::{Plan, Sample, Series, Study};
+use crate::study::{Plan, Reason, Sample, Series, Study};
 
 const PLAN: &str = "workloads = ['cg', 'mg']\nclasses = ['S']\nthreads = [2]\n\
                     protocols = ['star', 'ring']\nvariants = ['baseline', 'monitored']\n\
-                    method = 'interleaved'\n";
+                    method = 'interleaved'\nmin_runs = 60\n";
 
 /// A study in which the monitor multiplies the time of `cg S star` by `cost`, and each time is off
 /// by up to `noise`.
@@ -40,8 +40,77 @@ fn a_rise_is_judged_against_the_threshold() {
         (1.2, 0.01, Outcome::Regressed),
         (1.0, 0.5, Outcome::Inconclusive),
     ] {
-        assert_eq!(verdict(study(1, 1.0, noise), study(2, cost, noise), &[]), expected, "{cost}");
+        let (old, new) = (side(study(1, 1.0, noise)), side(study(2, cost, noise)));
+        assert_eq!(first(&old, &new, &rules(&["10"], &[])).0, expected, "{cost}");
     }
+}
+
+#[test]
+fn by_default_an_overhead_may_rise_by_a_quarter_or_a_point_and_not_past_the_budget() {
+    let (passed, regressed) = ((Outcome::Passed, None), (Outcome::Regressed, None));
+    for (old, new, expected) in [
+        (1.003, 1.011, passed),
+        (1.003, 1.016, regressed),
+        (1.003, 1.063, regressed),
+        (1.09, 1.11, passed),
+        (1.09, 1.15, regressed),
+        (3.0, 3.4, passed),
+        (3.0, 3.6, regressed),
+        (1.046, 1.054, (Outcome::Regressed, Some(Reason::Budget))),
+        (1.052, 1.06, passed),
+        (1.05, 1.05, passed),
+    ] {
+        let (before, after) = (side(study(1, old, 0.001)), side(study(2, new, 0.001)));
+        assert_eq!(first(&before, &after, &Rules::default()), expected, "{old} to {new}");
+    }
+}
+
+#[test]
+fn a_cell_with_only_messages_may_rise_by_a_tenth() {
+    let solo = |cost: f64| {
+        let plan = Plan::parse("solo.toml", &PLAN.replace("'cg', 'mg'", "'solo'")).unwrap();
+        side(Study::simulate(plan, |_, variant, _| if variant == "monitored" { cost } else { 1.0 }))
+    };
+    let judge = |cost| first(&solo(1.0), &solo(cost), &Rules::default()).0;
+    assert_eq!([1.09, 1.11].map(judge), [Outcome::Passed, Outcome::Regressed]);
+}
+
+#[test]
+fn times_count_only_where_the_sides_ran_in_turn() {
+    let rounds = |seed: u64, slowness: f64, started: &str| {
+        in_rounds((0..12).map(|round| {
+            let mut study = study(seed + round, 1.09, 0.001);
+            study.samples.iter_mut().for_each(|sample| sample.step_ns *= slowness);
+            study.hosts[0].started = format!("{started}T00:00:{round:02}Z");
+            study
+        }))
+    };
+    let old = rounds(0, 1.0, "2000-01-01");
+    let judge = |slowness, day| first(&old, &rounds(50, slowness, day), &Rules::default());
+    assert_eq!(judge(4.0, "2000-01-01"), (Outcome::Regressed, Some(Reason::ExtraTime)));
+    assert_eq!([judge(1.1, "2000-01-01"), judge(4.0, "2000-01-02")], [(Outcome::Passed, None); 2]);
+}
+
+#[test]
+fn the_columns_of_a_row_agree() {
+    let rounds = |seed: u64, cost| in_rounds((0..9).map(|it| study(seed + it, cost, 0.3)));
+    for change in compare(&rounds(0, 1.09), &rounds(50, 1.07), &Rules::default()).unwrap().changes {
+        let points = 100.0 * (change.new - change.old.unwrap());
+        assert!((change.points(change.change).unwrap().value - points).abs() < 1e-9);
+        let ns = change.new_extra_ns - change.old_extra_ns.unwrap();
+        assert_eq!(change.extra_change_ns.unwrap().value, ns);
+        assert_eq!(change.new > 1.0, change.new_extra_ns > 0.0);
+    }
+}
+
+#[test]
+fn placement_and_huge_pages_are_warned_of() {
+    let mut new = study(2, 1.0, 0.01);
+    new.plan.placement = Some(crate::study::Placement::Spread);
+    new.hosts[0].machine.huge_pages = Some("sometimes".into());
+    let warnings =
+        compare(&side(study(1, 1.0, 0.01)), &side(new), &Rules::default()).unwrap().warnings;
+    assert!(warnings[0].contains("huge pages") && warnings[1].contains("was packed and is spread"));
 }
 
 #[test]
@@ -65,7 +134,7 @@ fn a_study_passes_against_itself_however_noisy() {
     let noisy = study(1, 3.0, 2.0);
     let (mut crowded, mut begun) = (noisy.clone(), noisy.clone());
     crowded.hosts[0].usable_cores = 1;
-    begun.samples.truncate(14);
+    begun.samples.truncate(50);
     for study in [noisy, crowded, begun] {
         let gate = compare(&side(study.clone()), &side(study), &rules(&["0"], &[])).unwrap();
         assert_eq!(gate.verdict, Outcome::Passed);
@@ -100,13 +169,11 @@ fn budgets_count_only_when_given_and_the_last_match_wins() {
 
 #[test]
 fn many_cells_do_not_add_up_to_a_false_alarm() {
-    let [near, clear] = [0.01, 0.999].map(|above| {
-        let tests = [PValues { above, below: 1.0 - above }; 2];
-        Some(Evidence { tests, whole: None, is_blind: false })
-    });
-    assert_eq!(judge(&[near, None]), [Some((Outcome::Regressed, None)), None]);
+    let [near, clear] = [(0.01, false), (0.999, true)]
+        .map(|(p_value, is_clear)| vec![Test { figure: None, p_value, is_clear }]);
+    assert_eq!(judge(&[near.clone(), Vec::new()]), [Some((Outcome::Regressed, None)), None]);
     assert_eq!(
-        judge(&[near, clear, clear])[..2],
+        judge(&[near, clear.clone(), clear])[..2],
         [Some((Outcome::Inconclusive, None)), Some((Outcome::Passed, None))]
     );
 }
@@ -118,7 +185,7 @@ fn rounds_cancel_drift_that_both_sides_share() {
         in_rounds((0..count).map(round))
     };
     let judge = |count, cost| {
-        compare(&rounds(0, count, 1.0), &rounds(100, count, cost), &Rules::default())
+        compare(&rounds(0, count, 1.0), &rounds(100, count, cost), &rules(&["10"], &[]))
             .unwrap()
             .verdict
     };

@@ -1,8 +1,9 @@
 //! Turning a summary's figures into curves against the number of threads.
 
 use super::figure::{Figure, GREY, Mark, Panel, Quantity, Row, Series};
-use super::select::{distinct, groups};
+use super::select::Key;
 use super::words;
+use crate::group::{distinct, groups};
 use crate::stats::Estimate;
 use crate::study::{Cell, Comparison};
 
@@ -89,11 +90,11 @@ pub fn figure(title: String, x_label: &'static str, mut rows: Vec<Row>) -> Optio
     (!rows.is_empty()).then_some(Figure { title, x_label, shading: "oversubscribed", rows })
 }
 
-/// The axis for a cell's ratios. A kernel's lie near 1; those of `idle` and `solo` need not.
+/// The axis for a cell's ratios. With work they lie near 1; those of `idle` and `solo` need not.
 pub fn axis(cell: &Cell) -> (&'static str, Quantity) {
-    match cell.class {
-        Some(_) => ("overhead", Quantity::Overhead),
-        None => ("ratio of times", Quantity::Ratio),
+    match cell.has_work() {
+        true => ("overhead", Quantity::Overhead),
+        false => ("ratio of times", Quantity::Ratio),
     }
 }
 
@@ -102,4 +103,47 @@ pub const THREADS: &str = "worker threads, k";
 /// The dashed line of a budget in percent.
 pub fn budget_line(percent: f64) -> Option<(f64, String)> {
     Some((1.0 + percent / 100.0, format!("{} budget", words::setting(percent))))
+}
+
+/// One ratio along an axis of times or of commits.
+pub struct Trend {
+    pub key: Key,
+    /// One for each slot.
+    pub points: Vec<Option<Estimate>>,
+    pub oversubscribed: Vec<bool>,
+}
+
+/// The trends of one workload: a row for each pair of variants, a panel for each protocol, and a
+/// series for each thread count and grain.
+pub fn trends(slots: &[String], trends: Vec<Trend>) -> Vec<Row> {
+    let name = |Trend { key: Key { cell, .. }, .. }: &Trend| match &cell.class {
+        Some(grain) if !cell.is_kernel() => format!("{grain}, k = {}", cell.threads),
+        _ => format!("k = {}", cell.threads),
+    };
+    let names = distinct(trends.iter().map(name));
+    let series = |trend: &Trend| {
+        let points = trend.points.iter().zip(&trend.oversubscribed).enumerate();
+        let marks = points.filter_map(|(slot, (point, &shaded))| {
+            Some(Mark { slot, estimate: (*point)?, shaded })
+        });
+        let look = names.iter().position(|known| *known == name(trend)).unwrap_or(0);
+        Series { name: name(trend), look, marks: marks.collect(), is_model: false }
+    };
+    let panel = |same: Vec<&Trend>| {
+        let Key { cell, variant, against, .. } = &same[0].key;
+        let title = format!("{}, {variant}/{against}", cell.protocol);
+        Panel {
+            title: title.trim_matches([',', ' ', '/']).to_owned(),
+            slots: slots.to_vec(),
+            joined: true,
+            series: same.into_iter().map(series).collect(),
+        }
+    };
+    let row = |same: Vec<&Trend>| {
+        let (y_label, quantity) = axis(&same[0].key.cell);
+        let panels =
+            groups(same, |trend| &trend.key.cell.protocol).into_iter().map(panel).collect();
+        Row { y_label, quantity, line: None, panels }
+    };
+    groups(&trends, |trend| (&trend.key.variant, &trend.key.against)).into_iter().map(row).collect()
 }

@@ -3,9 +3,10 @@
 //! Both trackers get ratios, not percentages, because they alert on new ÷ old. A benchmark's name
 //! is its identity there, so it holds only the cell, the pair of variants and the method.
 
-use super::{select, words};
+use super::words;
+use crate::group::groups;
 use crate::stats::Estimate;
-use crate::study::{Comparison, Host, Study, Summary};
+use crate::study::{Comparison, Host, Study, Summary, best};
 use crate::text;
 use crate::text::printable;
 use anyhow::Result;
@@ -79,7 +80,7 @@ fn latex(summary: &Summary) -> String {
         r"Overhead in \% & \multicolumn{2}{c}{Typical step} & \multicolumn{2}{c}{Total time} & Verdict \\"
             .to_owned(),
     ];
-    for pair in select::groups(select::best(&summary.comparisons), |found| words::pair(found)) {
+    for pair in groups(best(&summary.comparisons), |found| words::pair(found)) {
         let heading = latex_text(&words::pair(pair[0]));
         lines.push(format!(r"\midrule\multicolumn{{6}}{{@{{}}l}}{{\emph{{{heading}}}}} \\"));
         for found in pair {
@@ -144,8 +145,8 @@ fn csv(study: &Study, summary: &Summary) -> Result<String> {
     let [first, last] = [&COLUMNS[..], &LAST_COLUMNS].map(|all| all.iter().map(|(name, _)| *name));
     writer.write_record(first.chain(["study", "commit", "cpu"]).chain(last))?;
     for found in &summary.comparisons {
-        let machine = &host(study, found).machine;
-        let source = [&summary.name, machine.commit.as_deref().unwrap_or(""), &machine.cpu];
+        let host = host(study, found);
+        let source = [&summary.name, host.commit().unwrap_or(""), &host.machine.cpu];
         let [first, last] =
             [&COLUMNS[..], &LAST_COLUMNS].map(|all| all.iter().map(|(_, fill)| fill(found)));
         writer.write_record(first.chain(source.map(text)).chain(last))?;

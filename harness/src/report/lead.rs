@@ -2,10 +2,9 @@
 
 use super::curves::{self, Point, THREADS};
 use super::figure::{Figure, Quantity, Row};
-use super::select::best;
 use super::words;
 use crate::stats::Estimate;
-use crate::study::Summary;
+use crate::study::{Summary, best};
 use protoll_kernels::Part;
 
 pub const CAPTION: &str = "Checking is the monitor over protoll's unchecked channels, and switching \
@@ -30,11 +29,7 @@ pub fn figure(summary: &Summary, monitor: &str, line: Option<(f64, String)>) -> 
         cell: &found.cell,
         curve: "model of checking, star".to_owned(),
         look: 7,
-        estimate: Estimate {
-            value: found.model_ratio,
-            low: found.model_ratio,
-            high: found.model_ratio,
-        },
+        estimate: Estimate::exactly(found.model_ratio),
         oversubscribed: false,
         is_model: true,
     });

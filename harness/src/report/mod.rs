@@ -14,9 +14,11 @@ mod overview;
 mod paper;
 pub mod select;
 pub mod setup;
+mod timeline;
 pub mod words;
 mod workload;
 
+use crate::group::distinct;
 use crate::study::{Study, Summary};
 use anyhow::{Context, Result};
 use document::Document;
@@ -45,6 +47,7 @@ pub fn write(dir: &Path, only: &[Words]) -> Result<String> {
     let mut closing = Document::new("");
     overview::table(&mut closing, &summary);
     overview::tally(&mut closing, &summary);
+    timeline::sentence(&mut closing, &study, &summary);
     Ok(closing.text())
 }
 
@@ -56,8 +59,9 @@ fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
         false => overview::tally(&mut pages.document, summary),
     }
     setup::opening(&mut pages.document, study, summary);
+    timeline::sentence(&mut pages.document, study, summary);
     let subjects = summary.comparisons.iter().filter(|found| select::is_subject(found));
-    let lead = match select::distinct(subjects.map(|found| found.variant.as_str()))[..] {
+    let lead = match distinct(subjects.map(|found| found.variant.as_str()))[..] {
         _ if is_paper => lead::figure(summary, paper::MONITOR, paper::claim_line()),
         [only] => lead::figure(summary, only, curves::budget_line(summary.budget)),
         _ => None,
@@ -85,6 +89,7 @@ fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
         overview::table(&mut pages.document, summary);
     }
     workload::sections(pages, study, summary)?;
+    timeline::section(pages, summary)?;
     setup::section(&mut pages.document, study);
     Ok(())
 }

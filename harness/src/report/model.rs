@@ -4,9 +4,9 @@ use super::Pages;
 use super::curves;
 use super::document::{Table, Tone};
 use super::figure::{Mark, Panel, Quantity, Row, Series};
-use super::select::{best, groups};
 use super::words::{self, optional};
-use crate::study::{Comparison, Summary};
+use crate::group::groups;
+use crate::study::{Comparison, Summary, best};
 use anyhow::Result;
 use protoll_kernels::Part;
 

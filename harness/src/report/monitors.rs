@@ -4,9 +4,10 @@ use super::Pages;
 use super::curves::{self, Point};
 use super::document::{ABSENT, Table, Tone};
 use super::figure::{Panel, Row};
-use super::select::{at_full_width, best, distinct, groups, is_subject};
+use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
-use crate::study::{Cell, Comparison, Summary};
+use crate::group::{distinct, groups};
+use crate::study::{Cell, Comparison, Summary, best};
 use anyhow::Result;
 use protoll_kernels::Part;
 

@@ -1,9 +1,10 @@
 //! What opens a report and closes a study: the verdicts counted, and one line for each cell.
 
 use super::document::{Document, Table, Tone};
-use super::select::{at_full_width, best, distinct, groups, is_subject};
+use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
-use crate::study::{Budget, Comparison, Summary};
+use crate::group::{distinct, groups};
+use crate::study::{Budget, Comparison, Summary, best};
 use crate::text;
 use protoll_kernels::Part;
 

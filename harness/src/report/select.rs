@@ -2,21 +2,13 @@
 
 use crate::study::{Cell, Comparison, Method, Summary};
 use anyhow::{Result, ensure};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use protoll_kernels::Part;
-use std::{fmt, hash::Hash};
+use std::fmt;
 
 /// Whether a study is about this variant, where others only put its cost in context.
 pub fn is_subject(found: &Comparison) -> bool {
     matches!(found.part, Part::Monitor | Part::Alternative)
-}
-
-/// One comparison for each cell and pair of variants. Of two that is the interleaved one, unless a
-/// background thread blinds it.
-pub fn best(comparisons: &[Comparison]) -> Vec<&Comparison> {
-    let pairs = groups(comparisons, |found| (&found.cell, &found.variant, &found.against));
-    let is_best = |found: &&&Comparison| (found.method == Method::Whole) == found.background;
-    pairs.iter().map(|pair| *pair.iter().find(is_best).unwrap_or(&pair[0])).collect()
 }
 
 /// Those of a workload's comparisons with the most threads that fit, or else with the fewest.
@@ -98,19 +90,4 @@ impl fmt::Display for Words {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.0.join(","))
     }
-}
-
-/// The items that share a key, in order of first appearance. No group is empty.
-pub fn groups<T, K: Eq + Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<Vec<T>> {
-    let mut groups: IndexMap<K, Vec<T>> = IndexMap::new();
-    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
-    groups.into_values().collect()
-}
-
-/// Each item once, in order of first appearance.
-pub fn distinct<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    IndexSet::<T>::from_iter(items).into_iter().collect()
 }

@@ -1,8 +1,8 @@
 //! Where a study was measured, and how to read its tables.
 
 use super::document::{ABSENT, Document, Table, Tone};
-use super::select::distinct;
 use super::words::{self, optional};
+use crate::group::distinct;
 use crate::machine::Machine;
 use crate::study::{Host, Study, Summary};
 use crate::text;
@@ -14,8 +14,8 @@ const COLUMNS: [&str; 7] = [
      monitored/unchecked is what the checking alone costs.",
     "An interleaved run changes variant at each step of work, so that drift cancels. Whole runs \
      are a noisier cross-check, and give the times.",
-    "A ratio is that of the typical step: the Hodges–Lehmann estimate over the paired runs, with a \
-     95% interval. The ratio of totals also counts a monitor's pauses and the host's stalls.",
+    "A ratio is that of the typical step: the mean over six blocks of time, with Student's 95% interval \
+     over those blocks. The ratio of totals also counts a monitor's pauses and the host's stalls.",
     "The noise floor is control/baseline, the ratio of two identical variants.",
     "ns per action is the variant's time, arithmetic included, over its channel actions. Extra ns \
      is the part of that which the other variant does not take. Context switches are per run.",
@@ -62,7 +62,11 @@ pub fn section(document: &mut Document, study: &Study) {
         }
         let mut table = Table::new(&["property", "value"], &[], &[]);
         let run = [
-            ("commit", optional(host.machine.commit.clone(), |commit| commit)),
+            ("commit", optional(host.commit(), str::to_owned)),
+            (
+                "protoll's commit",
+                optional(host.source.as_ref().and(host.machine.commit.clone()), |it| it),
+            ),
             ("started", host.started.clone()),
             ("seed", host.seed.to_string()),
         ];
@@ -119,6 +123,7 @@ pub fn describe(host: &Host) -> Vec<(&'static str, String)> {
         ("virtual machine", yes_or_no(machine.virtualised)),
         ("governor", optional(machine.governor.clone(), |governor| governor)),
         ("turbo", optional(machine.turbo, yes_or_no)),
+        ("huge pages", optional(machine.huge_pages.clone(), |mode| mode)),
         ("system", format!("{} {}", machine.os, machine.kernel)),
         ("compiler", machine.compiler.clone()),
         ("flags", machine.flags.clone()),

@@ -32,6 +32,16 @@ pub fn percent(ratio: Estimate) -> String {
     format!("{value:+.places$}% [{low:+.places$}, {high:+.places$}]")
 }
 
+/// A ratio alone, as `+0.21%`.
+pub fn overhead(ratio: f64) -> String {
+    format!("{:+.2}%", (ratio - 1.0) * 100.0)
+}
+
+/// `+0.21 [-0.10, +0.50]`.
+pub fn signed(Estimate { value, low, high }: Estimate) -> String {
+    format!("{value:+.2} [{low:+.2}, {high:+.2}]")
+}
+
 /// A setting in percent, as it was typed.
 pub fn setting(percent: f64) -> String {
     format!("{}%", round_number(percent))
@@ -90,9 +100,9 @@ pub fn waiting(spin: Spin) -> String {
     }
 }
 
-/// The commit that a host's binary was built from, with a full hash cut to eight digits.
+/// The commit that a host measured, with a full hash cut to eight digits.
 pub fn commit(host: &Host) -> String {
-    let commit = host.machine.commit.as_deref().unwrap_or("unknown");
+    let commit = host.commit().unwrap_or("unknown");
     let digits = commit.bytes().take_while(u8::is_ascii_hexdigit).count();
     format!("{}{}", &commit[..digits.min(8)], &commit[digits..])
 }

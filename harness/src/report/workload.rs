@@ -4,10 +4,11 @@ use super::Pages;
 use super::curves::{self, Point, THREADS};
 use super::document::{ABSENT, Table, Tone};
 use super::figure::{Figure, Mark, Panel, Quantity, Row, Series};
-use super::select::{best, distinct, groups, is_subject};
+use super::select::is_subject;
 use super::words::{self, optional};
+use crate::group::{distinct, groups};
 use crate::stats::Estimate;
-use crate::study::{Cell, Comparison, Study, Summary, Timing};
+use crate::study::{Cell, Comparison, Study, Summary, Timing, best};
 use anyhow::Result;
 use protoll_kernels::Part;
 
@@ -46,7 +47,7 @@ fn caption(cell: &Cell) -> &'static str {
         "fanout" => "The master on one core, and all k workers on another. Bars are 95% intervals.",
         "solo" => "One thread plays all k workers: the cost of an action. Bars are 95% intervals.",
         _ => {
-            "Times are medians of whole runs. Overheads are from interleaved runs where the study \
+            "Times are of typical whole runs. Overheads are from interleaved runs where the study \
              has them. Bars are 95% intervals."
         }
     }

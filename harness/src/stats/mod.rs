@@ -1,24 +1,21 @@
-//! Estimates with 95% intervals, and the tests that match them.
+//! Estimates with 95% intervals, and the tests that match them, by the method of batch means.
 //!
-//! Timings have heavy tails, so nothing here assumes a normal distribution. The tests of paired
-//! values assume that their noise is symmetric, which a random order of the variants makes it.
-//! Every function is deterministic, and takes O(n log n) time. Inputs
-//! must be finite. Ties count against a finding, so they only make a test more cautious.
+//! A machine changes its state in spells of many seconds, and a ratio changes with it. So runs that
+//! are close in time are not independent, and an interval over runs is far too narrow. Here the runs
+//! of a series, in the order taken, are cut into [`BLOCKS`] blocks. Each block gives one value, and
+//! the interval is Student's over those. Inputs must be finite.
 
-mod null;
-mod pairwise;
 #[cfg(test)]
 mod tests;
-mod total;
 
-pub use total::{total, total_shift, total_shift_test, total_test};
-
-use null::Null;
-use pairwise::Sums;
 use serde::Serialize;
+use std::f64::consts::PI;
 
-/// The fewest paired values that can give a 95% interval.
-pub const FEWEST: usize = 6;
+/// The blocks of every interval, and so the fewest runs that give one. Few blocks are long ones,
+/// which hold more of a spell.
+pub const BLOCKS: usize = 6;
+/// The 97.5th percentile of Student's t with `BLOCKS - 1` degrees of freedom.
+const REACH: f64 = 2.570_581_835_636_314;
 
 /// A figure with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -32,6 +29,11 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// A figure that is drawn without an interval.
+    pub fn exactly(value: f64) -> Estimate {
+        Estimate { value, low: value, high: value }
+    }
+
     /// Applies an increasing function, such as `f64::exp`, to all three figures.
     pub fn map(self, increasing: impl Fn(f64) -> f64) -> Estimate {
         Estimate {
@@ -47,49 +49,102 @@ impl Estimate {
     }
 }
 
-/// One-sided p-values against a stated value.
+/// One value for each block of time.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct PValues {
-    /// Small when the truth lies above the stated value.
-    pub above: f64,
-    /// Small when the truth lies below the stated value.
-    pub below: f64,
+pub struct Blocks(pub [f64; BLOCKS]);
+
+/// The mean over blocks, and its standard error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mean {
+    /// The mean.
+    pub value: f64,
+    /// Its standard error.
+    pub error: f64,
 }
 
-/// The median, or `None` of no values.
-pub fn middle(values: &[f64]) -> Option<f64> {
-    let (values, n) = (sorted(values), values.len());
-    (n > 0).then(|| values[(n - 1) / 2].midpoint(values[n / 2]))
+/// Cuts runs into consecutive blocks of nearly equal length. `None` if there are too few.
+pub fn cut<T>(runs: &[T]) -> Option<[&[T]; BLOCKS]> {
+    let start = |block: usize| (block * runs.len()).div_ceil(BLOCKS);
+    (runs.len() >= BLOCKS).then(|| std::array::from_fn(|it| &runs[start(it)..start(it + 1)]))
 }
 
-/// The median with the sign test's interval, which assumes no symmetry. `None` below [`FEWEST`].
-pub fn median(values: &[f64]) -> Option<Estimate> {
-    let values = sorted(values);
-    estimate(&Null::sign(values.len()), |rank| values[rank as usize])
+impl Blocks {
+    /// The [`typical`] value of each block.
+    pub fn typical(values: &[f64]) -> Option<Blocks> {
+        Some(Blocks(cut(values)?.map(typical)))
+    }
+
+    /// The logarithm of each block's `Σa ÷ Σb`, over pairs `[a, b]` of positive times.
+    pub fn total(pairs: &[[f64; 2]]) -> Option<Blocks> {
+        Some(Blocks(cut(pairs)?.map(|block| ratio_of_sums(block).ln())))
+    }
+
+    /// Combines each block with the one of `other` that was measured at the same time.
+    pub fn with(self, other: Blocks, combine: impl Fn(f64, f64) -> f64) -> Blocks {
+        Blocks(std::array::from_fn(|block| combine(self.0[block], other.0[block])))
+    }
+
+    /// Their mean.
+    pub fn mean(self) -> Mean {
+        let count = BLOCKS as f64;
+        let value = self.0.iter().sum::<f64>() / count;
+        let squares: f64 = self.0.iter().map(|block| (block - value).powi(2)).sum();
+        Mean { value, error: (squares / (count - 1.0) / count).sqrt() }
+    }
 }
 
-/// The Hodges–Lehmann centre of paired differences, such as log-ratios, with Wilcoxon's
-/// signed-rank interval. `None` below [`FEWEST`].
-pub fn paired(differences: &[f64]) -> Option<Estimate> {
-    let averages = Sums::walsh(differences);
-    estimate(&Null::signed_rank(differences.len()), |rank| averages.nth(rank))
+impl Mean {
+    /// The difference of independent means. Keeping the degrees of freedom of one errs on the safe side.
+    pub fn minus(self, other: Mean) -> Mean {
+        Mean { value: self.value - other.value, error: self.error.hypot(other.error) }
+    }
+
+    /// With its 95% interval.
+    pub fn estimate(self) -> Estimate {
+        let Mean { value, error } = self;
+        Estimate { value, low: value - REACH * error, high: value + REACH * error }
+    }
+
+    /// The one-sided p-value that is small when the truth lies above `bound`. One minus it is small
+    /// when the truth lies at or below.
+    pub fn p_above(self, bound: f64) -> f64 {
+        const { assert!(BLOCKS == 6, "this is Student's distribution for five degrees of freedom") };
+        if self.error == 0.0 {
+            return f64::from(self.value <= bound);
+        }
+        let angle = ((self.value - bound) / self.error / 5f64.sqrt()).atan();
+        let (sin, cos) = angle.sin_cos();
+        0.5 - (angle + sin * cos * (1.0 + 2.0 / 3.0 * cos * cos)) / PI
+    }
 }
 
-/// Wilcoxon's signed-rank test of whether the differences centre on `centre`.
-pub fn paired_test(differences: &[f64], centre: f64) -> PValues {
-    test(&Null::signed_rank(differences.len()), &Sums::walsh(differences), centre)
+/// The mean of the middle half of some values, which a few stalls do not move. There must be one.
+pub fn typical(values: &[f64]) -> f64 {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    let tail = (values.len() + 1) / 4;
+    let middle = &values[tail..values.len() - tail];
+    middle.iter().sum::<f64>() / middle.len() as f64
 }
 
-/// The Hodges–Lehmann estimate of `new − old` for independent samples, with Mann and Whitney's
-/// interval. `None` if there are too few values for one (four of each are enough).
-pub fn shift(new: &[f64], old: &[f64]) -> Option<Estimate> {
-    let differences = Sums::differences(new, old);
-    estimate(&Null::rank_sum(new.len(), old.len()), |rank| differences.nth(rank))
+/// The typical value of a series, such as the log-ratios of paired runs, in the order taken.
+pub fn paired(values: &[f64]) -> Option<Estimate> {
+    Some(Blocks::typical(values)?.mean().estimate())
 }
 
-/// Mann and Whitney's test of whether `new − old` is `by`.
-pub fn shift_test(new: &[f64], old: &[f64], by: f64) -> PValues {
-    test(&Null::rank_sum(new.len(), old.len()), &Sums::differences(new, old), by)
+/// `Σa ÷ Σb` over pairs `[a, b]` of positive times, in the order taken.
+///
+/// The interval is over the blocks' logarithms, so that one stall, on either side and however long,
+/// cannot carry all of it past the truth. Such a stall may move the ratio out of it, which widens it.
+pub fn total(pairs: &[[f64; 2]]) -> Option<Estimate> {
+    let Estimate { low, high, .. } = Blocks::total(pairs)?.mean().estimate().map(f64::exp);
+    let value = ratio_of_sums(pairs);
+    Some(Estimate { value, low: low.min(value), high: high.max(value) })
+}
+
+fn ratio_of_sums(pairs: &[[f64; 2]]) -> f64 {
+    let sum = |side: usize| pairs.iter().map(|pair| pair[side]).sum::<f64>();
+    sum(0) / sum(1)
 }
 
 /// Holm's adjusted p-values, in the order given. Rejecting those below α keeps the chance of any
@@ -104,28 +159,4 @@ pub fn holm(p_values: &[f64]) -> Vec<f64> {
         adjusted[index] = largest.min(1.0);
     }
     adjusted
-}
-
-/// Inverts a test: `nth` gives the ordered values whose count below the truth follows `null`.
-fn estimate(null: &Null, nth: impl Fn(u64) -> f64) -> Option<Estimate> {
-    let tail = null.largest_within(0.025)?;
-    let count = null.most();
-    Some(Estimate {
-        value: nth((count - 1) / 2).midpoint(nth(count / 2)),
-        low: nth(tail),
-        high: nth(count - 1 - tail),
-    })
-}
-
-fn test(null: &Null, sums: &Sums, stated: f64) -> PValues {
-    PValues {
-        above: null.at_most(sums.count_up_to(stated)),
-        below: null.at_most(null.most() - sums.count_up_to(stated.next_down())),
-    }
-}
-
-fn sorted(values: &[f64]) -> Vec<f64> {
-    let mut values = values.to_vec();
-    values.sort_by(f64::total_cmp);
-    values
 }

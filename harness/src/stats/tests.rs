@@ -1,86 +1,50 @@
-//! The statistics against enumeration, and against their definitions on random input.
+//! The statistics against published tables, and against simulations whose truth is known.
 
 use super::*;
+use fastrand::Rng;
 
-fn close(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-9 * b.abs()
+/// Student's t with two degrees of freedom, which has no variance.
+fn heavy_tailed(rng: &mut Rng) -> f64 {
+    let p = rng.f64().max(1e-12);
+    (2.0 * p - 1.0) / (2.0 * p * (1.0 - p)).sqrt()
+}
+
+/// How many of 1,000 intervals hold `truth`.
+fn coverage(what: &str, truth: f64, mut interval: impl FnMut() -> Option<Estimate>) -> usize {
+    let covered = (0..1000).filter(|_| interval().unwrap().covers(truth)).count();
+    println!("{what}: {covered} of 1000 intervals hold the truth");
+    covered
 }
 
 #[test]
-fn null_distributions_match_enumeration() {
-    let ranks = |mask: u32| (0..10).filter(move |bit| mask >> bit & 1 == 1).map(|bit| bit + 1);
-    for value in 0..=55 {
-        let ways = (0..1024).filter(|&mask| ranks(mask).sum::<u64>() <= value).count();
-        assert_eq!(Null::signed_rank(10).at_most(value), ways as f64 / 1024.0);
+fn p_values_are_those_of_the_tables_and_match_the_interval() {
+    for (t, p) in [(0.0, 0.5), (2.015, 0.05), (4.032, 0.005), (5.893, 0.001), (-1.476, 0.9)] {
+        let found = Mean { value: 3.0 + 2.0 * t, error: 2.0 }.p_above(3.0);
+        assert!((found / p - 1.0).abs() < 1e-3, "{t}: {found}");
     }
-    for value in 0..=24 {
-        let fours = (0..1024u32).filter(|mask| mask.count_ones() == 4);
-        let ways = fours.filter(|&mask| ranks(mask).sum::<u64>() - 10 <= value).count();
-        assert_eq!(Null::rank_sum(4, 6).at_most(value), ways as f64 / 210.0);
-    }
-    assert_eq!(Null::sign(10).at_most(1), 11.0 / 1024.0);
+    let mean = Blocks([1.0, 2.0, 3.0, 4.0, 5.0, 6.0]).mean();
+    assert_eq!((mean.value, mean.error), (3.5, (3.5f64 / 6.0).sqrt()));
+    let Estimate { low, high, .. } = mean.estimate();
+    assert!((mean.p_above(low) - 0.025).abs() < 1e-9 && (mean.p_above(high) - 0.975).abs() < 1e-9);
 }
 
 #[test]
-fn the_normal_approximation_continues_the_exact_counts() {
-    assert!(close(null::normal_below(-1.959963984540054), 0.025));
-    assert!(close(null::normal_below(-5.0), 2.866515718791933e-7));
-    assert!(close(null::normal_below(3.0), 0.9986501019683699));
-    let share = |null: Null| null.largest_within(0.025).unwrap() as f64 / null.most() as f64;
-    assert!((share(Null::signed_rank(100)) - share(Null::signed_rank(101))).abs() < 0.002);
-    assert!((share(Null::rank_sum(50, 50)) - share(Null::rank_sum(50, 51))).abs() < 0.002);
-    assert!((share(Null::sign(100)) - share(Null::sign(101))).abs() < 0.01);
-}
-
-#[test]
-fn selection_matches_sorting_every_pair() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    for round in 0..100 {
-        let mut draw = || -> Vec<f64> {
-            let count = rng.usize(1..12);
-            let tied = round % 2 == 0;
-            (0..count).map(|_| if tied { rng.i8(-2..3).into() } else { rng.f64() - 0.5 }).collect()
-        };
-        let (a, b) = (&draw(), &draw());
-        let averages = (0..a.len()).flat_map(|i| a[i..].iter().map(move |y| (a[i] + y) / 2.0));
-        let differences = a.iter().flat_map(|x| b.iter().map(move |y| x - y));
-        for (sums, all) in [
-            (Sums::walsh(a), averages.collect::<Vec<_>>()),
-            (Sums::differences(a, b), differences.collect()),
-        ] {
-            let found: Vec<f64> = (0..all.len() as u64).map(|rank| sums.nth(rank)).collect();
-            assert_eq!(found, sorted(&all));
-        }
-    }
-}
-
-#[test]
-fn an_interval_ends_where_its_test_starts_to_reject() {
-    let mut rng = fastrand::Rng::with_seed(2);
-    for n in [6, 10, 30, 300, 5000] {
-        let mut draw = || -> Vec<f64> { (0..n).map(|_| rng.f64()).collect() };
-        let (a, b) = (draw(), draw());
-        let agree = |estimate: Estimate, test: &dyn Fn(f64) -> PValues| {
-            assert!(test(estimate.low.next_down()).above <= 0.025);
-            assert!(test(estimate.low).above > 0.025);
-            assert!(test(estimate.high.next_up()).below <= 0.025);
-            assert!(test(estimate.high).below > 0.025);
-        };
-        agree(paired(&a).unwrap(), &|centre| paired_test(&a, centre));
-        agree(shift(&a, &b).unwrap(), &|by| shift_test(&a, &b, by));
+fn blocks_are_consecutive_and_drop_nothing() {
+    for count in BLOCKS..50 {
+        let runs = Vec::from_iter(0..count);
+        let blocks = cut(&runs).unwrap();
+        assert_eq!(blocks.concat(), runs);
+        assert!(blocks.iter().all(|block| block.len().abs_diff(count / BLOCKS) <= 1));
     }
 }
 
 #[test]
 fn small_and_tied_samples() {
-    assert_eq!(paired(&[1.0; FEWEST - 1]), None);
-    assert_eq!(median(&[]), None);
-    assert_eq!(shift(&[], &[1.0; 200]), None);
-    assert_eq!(paired(&[1.0; FEWEST]), Some(Estimate { value: 1.0, low: 1.0, high: 1.0 }));
-    assert_eq!(paired_test(&[0.0; 20], 0.0), PValues { above: 1.0, below: 1.0 });
-    let ten: Vec<f64> = (1..=10).map(f64::from).collect();
-    assert_eq!(median(&ten), Some(Estimate { value: 5.5, low: 2.0, high: 9.0 }));
-    assert_eq!(middle(&[3.0, 1.0, 2.0]), Some(2.0));
+    assert_eq!((paired(&[1.0; BLOCKS - 1]), total(&[[1.0; 2]; BLOCKS - 1])), (None, None));
+    assert_eq!(paired(&[1.0; BLOCKS]), Some(Estimate::exactly(1.0)));
+    let tied = Blocks([1.0; BLOCKS]).mean();
+    assert_eq!([0.5, 1.0, 1.5].map(|bound| tied.p_above(bound)), [0.0, 1.0, 1.0]);
+    assert_eq!([&[7.0][..], &[1.0, 2.0], &[90.0, 1.0, 2.0]].map(typical), [7.0, 1.5, 2.0]);
 }
 
 #[test]
@@ -90,34 +54,51 @@ fn holm_steps_down_and_keeps_the_order() {
 }
 
 #[test]
-fn the_total_s_test_is_the_one_that_flips_signs() {
-    let mut rng = fastrand::Rng::with_seed(3);
-    for n in [6, 9, 11] {
-        let pairs: Vec<[f64; 2]> = (0..n).map(|_| [1.0 + rng.f64(), 1.0 + rng.f64()]).collect();
-        for stated in [0.8, 1.0, 1.1] {
-            let sum = |flips: u32| -> f64 {
-                let sign = |index: usize| if flips >> index & 1 == 1 { -1.0 } else { 1.0 };
-                pairs.iter().enumerate().map(|(index, [a, b])| sign(index) * (a - stated * b)).sum()
-            };
-            let as_large = (0..1 << n).filter(|&flips| sum(flips) >= sum(0)).count();
-            assert_eq!(total_test(&pairs, stated).above, as_large as f64 / f64::from(1 << n));
-        }
-        let Estimate { low, high, .. } = total(&pairs).unwrap();
-        assert!(total_test(&pairs, low.next_down()).above <= 0.025);
-        assert!(total_test(&pairs, low).above > 0.025 && total_test(&pairs, high).below > 0.025);
+fn a_stall_on_either_side_leaves_the_truth_in_the_total_s_interval() {
+    for side in 0..2 {
+        let mut pairs = vec![[1.0; 2]; 50];
+        (pairs[7][side], pairs[30][side]) = (1000.0, 1000.0);
+        let found = total(&pairs).unwrap();
+        assert!(found.covers(1.0) && found.covers(found.value) && found.value.ln().abs() > 3.0);
     }
-    assert_eq!(total(&[[1.0; 2]; FEWEST - 1]), None);
 }
 
+/// The ratio is 1% above or below its long-run mean, in spells of random length.
 #[test]
-fn a_stall_widens_the_total_s_interval_on_one_side() {
-    let mut pairs = vec![[1.0; 2]; 50];
-    pairs[7][0] = 1000.0;
-    let steady = [[1.0; 2]; 40];
-    for Estimate { value, low, high } in
-        [total(&pairs), total_shift(&pairs, &steady)].map(Option::unwrap)
-    {
-        assert!(low == 1.0 && value > 20.0 && high > value);
+fn intervals_cover_the_truth_through_spells() {
+    let mut rng = Rng::with_seed(4);
+    for (runs, spells, least) in [(12, 0, 930), (300, 0, 930), (300, 30, 920), (300, 6, 820)] {
+        let covered = coverage(&format!("{runs} runs in {spells} spells"), 0.02, || {
+            let mut state = if spells == 0 { 0.0 } else { [-0.01, 0.01][rng.usize(..2)] };
+            let run = |_| {
+                state *= if rng.usize(..runs) < spells { -1.0 } else { 1.0 };
+                0.02 + state + 0.002 * heavy_tailed(&mut rng)
+            };
+            paired(&Vec::from_iter((0..runs).map(run)))
+        });
+        assert!((least..=985).contains(&covered), "{covered} of {runs} runs in {spells} spells");
     }
-    assert!(total_shift_test(&pairs, &steady, 1.1).above > 0.4);
+}
+
+/// The host stalls in proportion to the time that passes, for a time with no finite variance. The last
+/// monitor pauses in one run of ten, for as long as the run takes.
+#[test]
+fn the_total_s_interval_covers_the_truth() {
+    let mut rng = Rng::with_seed(5);
+    for (runs, cost, pauses) in [(12, 1.02, 0), (300, 1.02, 0), (300, 1.0, 1)] {
+        let truth = cost + 0.1 * f64::from(pauses);
+        let covered =
+            coverage(&format!("totals of {runs} runs, {pauses} in 10 paused"), truth, || {
+                let run = |_| {
+                    let (level, pause) = (1.0 + rng.f64(), f64::from(rng.u8(..10) < pauses));
+                    [cost + pause, 1.0].map(|cost| {
+                        let time = level * cost * (1.0 + 0.05 * (rng.f64() - 0.5));
+                        let stalls = rng.f64() < 0.1 * time;
+                        time + if stalls { 0.1 * (1.0 - rng.f64()).powf(-1.0 / 1.5) } else { 0.0 }
+                    })
+                };
+                total(&Vec::from_iter((0..runs).map(run)))
+            });
+        assert!((930..=995).contains(&covered), "{covered} at {runs} runs");
+    }
 }

@@ -9,8 +9,11 @@ use protoll_kernels::{Part, Shape, Workload};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use std::{fmt, time::Duration};
 
+/// How long a run may go without ending a phase or a step, unless its cell is known to be slow.
+pub const DEADLINE: Duration = Duration::from_secs(10);
+
 /// One point of the matrix. All its variants are measured together, on one machine.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cell {
     /// A built-in workload, or a benchmark's own.
     pub workload: String,
@@ -38,6 +41,11 @@ impl Cell {
 
     pub(crate) fn is_kernel(&self) -> bool {
         self.built_in().is_some_and(Workload::has_class)
+    }
+
+    /// Whether it does more than pass messages, so that a monitor's cost is a share of something.
+    pub(crate) fn has_work(&self) -> bool {
+        self.class.is_some() || self.is_own()
     }
 
     /// How long each worker is busy in a phase, if that was chosen.
@@ -108,7 +116,7 @@ pub enum Series {
         /// The denominator.
         against: String,
     },
-    /// Blocks that hold one complete run of each variant.
+    /// Rounds that hold one complete run of each variant.
     Whole,
 }
 
@@ -156,14 +164,16 @@ pub struct Task {
     pub rounds: Option<u64>,
     pub spin: Spin,
     pub deadline: Option<Duration>,
+    /// The seconds for a run of each variant, if a trial has timed them.
+    pub trial: Option<Vec<f64>>,
 }
 
 /// How far a series has come.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
-    /// Runs, or blocks, that have a sample of every variant.
+    /// Runs that have a sample of every variant.
     pub runs: u32,
-    /// Whether a further block has been begun.
+    /// Whether some variants have had a further whole run.
     pub begun: bool,
     pub wall_us: u64,
 }
@@ -184,6 +194,7 @@ impl Task {
             variants
                 .retain(|it| !matches!(it.part, Part::Unchecked | Part::Control | Part::Planted));
         }
+        let steps = plan.own.get(&cell.workload).and_then(|own| own.steps);
         let mut task = Task {
             cell,
             shard: host.shard,
@@ -194,9 +205,10 @@ impl Task {
             min_runs: matrix.min_runs,
             max_runs: if brief { Some(matrix.min_runs) } else { matrix.max_runs }
                 .unwrap_or(u32::MAX),
-            rounds: matrix.rounds,
+            rounds: matrix.rounds.or(steps),
             spin: matrix.spin.unwrap_or_default(),
             deadline: matrix.deadline.map(Duration::from_secs_f64),
+            trial: None,
         };
         if matrix.method != Some(Method::Whole) {
             task.series = task.interleaved_series();
@@ -206,6 +218,17 @@ impl Task {
         }
         task.share = matrix.seconds / task.series.len().max(1) as f64;
         task
+    }
+
+    /// The time for the whole cell.
+    pub fn seconds(&self) -> f64 {
+        self.share * self.series.len() as f64
+    }
+
+    /// How long a run may go without ending a phase or a step. Making a large class takes long.
+    pub fn deadline(&self) -> Duration {
+        let is_large = matches!(self.cell.class.as_deref(), Some("A" | "B" | "C"));
+        self.deadline.unwrap_or(DEADLINE * if is_large { 12 } else { 1 })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -238,7 +261,7 @@ impl Task {
             .collect()
     }
 
-    /// The variants that have a sample in each run, or block, of one of its series.
+    /// The variants that have a sample in each run of one of its series.
     pub fn variants_of(&self, series: &Series) -> Vec<&Variant> {
         let named = |name: &String| self.variants.iter().find(|variant| variant.name == *name);
         match series {
@@ -255,8 +278,8 @@ impl Task {
         let (count, wall_us) = own.fold((0, 0u64), |(count, wall_us), sample| {
             (count + 1, wall_us.saturating_add(sample.wall_us))
         });
-        let block = self.variants_of(series).len().max(1) as u32;
-        Tally { runs: count / block, begun: count % block != 0, wall_us }
+        let each = self.variants_of(series).len().max(1) as u32;
+        Tally { runs: count / each, begun: count % each != 0, wall_us }
     }
 
     /// The share of a series' work that is done; it is finished at 1.
@@ -264,6 +287,17 @@ impl Task {
         let runs = f64::from(tally.runs);
         let enough = (tally.seconds() / self.share).max(runs / f64::from(self.max_runs));
         enough.min(runs / f64::from(self.min_runs)).min(1.0)
+    }
+
+    /// The share of the cell's work that is done.
+    pub fn progress(&self, tallies: &[Tally]) -> f64 {
+        match self.pick(tallies) {
+            None => 1.0,
+            Some(_) => {
+                let sum: f64 = tallies.iter().map(|&tally| self.done(tally)).sum();
+                (sum / tallies.len() as f64).min(1f64.next_down())
+            }
+        }
     }
 
     /// The series to run next, if any is unfinished. They advance together, so that all of them

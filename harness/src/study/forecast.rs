@@ -1,11 +1,15 @@
 //! How long a study will take, for `--dry-run` and the progress bar.
 //!
 //! A series takes its share of the cell's time, unless its fewest runs take longer or its most runs
-//! less. So the forecast needs only a rough cost of one run, which a real run replaces.
+//! less. So the forecast needs only a rough cost of one run, which a real run replaces. Nothing is
+//! known of a user's workload, so a trial times a step of it first, and its runs are sized by that.
 
-use super::cell::{Tally, Task};
-use super::{Cell, Series, Study};
+use super::cell::{DEADLINE, Tally, Task};
+use super::runner::Runner;
+use super::{Cell, Sample, Series, Study};
+use crate::io::Ticker;
 use crate::text::count;
+use anyhow::Result;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -21,7 +25,63 @@ const KERNEL_COSTS: [(&str, [f64; 6], f64); 4] = [
 const REPLIES: f64 = 20_000.0;
 const REPLY: f64 = 200e-9;
 
-/// A guess at the seconds for one run.
+/// The steps that a run of a user's workload may be given. There are few, so that two studies of the
+/// same workload mostly choose alike.
+const STEPS: [u64; 6] = [50, 20, 10, 5, 2, 1];
+/// A variant may always step for this many seconds in a run, however short the study.
+const SHORT_RUN: f64 = 0.02;
+/// The deadline of a trial, before which nobody knows how long a step takes.
+const TRIAL_DEADLINE: Duration = Duration::from_secs(120);
+
+/// The cells that are left to measure, with their samples. With a `runner`, each that is a user's
+/// workload has had its trial.
+pub fn unfinished<'a>(
+    study: &'a Study,
+    mut runner: Option<&mut dyn Runner>,
+    ticker: &Ticker,
+) -> Result<Vec<(Task, Vec<&'a Sample>)>> {
+    let mut work = study.work();
+    work.retain(|(task, samples)| !task.is_finished(samples));
+    for (task, stored) in work.iter_mut().filter(|(task, _)| task.cell.is_own()) {
+        // The runs of a resumed study stay alike.
+        task.rounds = task.rounds.or(stored.first().map(|sample| sample.steps));
+        if let Some(runner) = &mut runner {
+            ticker.say(format_args!("Timing a step of {}", task.cell));
+            size_by_trial(task, *runner)?;
+        }
+    }
+    Ok(work)
+}
+
+/// Times a run of one step in each variant, and gives the task its steps and its deadline.
+fn size_by_trial(task: &mut Task, runner: &mut dyn Runner) -> Result<()> {
+    let trial =
+        Task { rounds: Some(1), deadline: task.deadline.or(Some(TRIAL_DEADLINE)), ..task.clone() };
+    runner.start(&trial)?;
+    // For each variant, the seconds for a step and for the whole run.
+    let mut times = Vec::new();
+    for variant in &task.variants {
+        let run = runner.run_named(&trial, &[variant], 0)?;
+        times.push((run.samples[0].total_seconds, run.wall_seconds));
+    }
+    // The trial had two steps, one of them to warm up. A longer run warms up with two.
+    let runs_of = |steps: u64| {
+        let more = (steps + steps.min(2) - 2) as f64;
+        Vec::from_iter(times.iter().map(|(step, run)| run + more * step))
+    };
+    let fits = |&steps: &u64| {
+        let task = Task { trial: Some(runs_of(steps)), ..task.clone() };
+        let round: f64 = task.series.iter().map(|series| guess(&task, series, 1)).sum();
+        round * f64::from(task.min_runs) <= task.seconds() || times[0].0 * steps as f64 <= SHORT_RUN
+    };
+    let steps = task.rounds.or(STEPS.into_iter().find(fits)).unwrap_or(1);
+    let slowest = times.iter().map(|(_, run)| *run).fold(0.0, f64::max);
+    task.deadline = task.deadline.or(Some(DEADLINE.max(Duration::from_secs(10 * slowest as u64))));
+    (task.rounds, task.trial) = (Some(steps), Some(runs_of(steps)));
+    Ok(())
+}
+
+/// A guess at the seconds for one run of a built-in workload.
 fn guess_run(task: &Task, cores: usize) -> f64 {
     let Cell { workload, class, threads, protocol } = &task.cell;
     // A star wakes its sleeping workers together, and the others wake them one after another.
@@ -45,36 +105,45 @@ fn guess_run(task: &Task, cores: usize) -> f64 {
     }
 }
 
-/// The seconds that a cell still needs, if runs take `slowness` times as long as guessed.
-pub fn seconds_left(task: &Task, tallies: &[Tally], cores: usize, slowness: f64) -> f64 {
+/// The seconds that a cell still needs.
+pub fn seconds_left(task: &Task, tallies: &[Tally], cores: usize) -> f64 {
+    let series = || task.series.iter().zip(tallies);
+    // A series that has not run yet is as much slower than guessed as the others were.
+    let guessed: f64 =
+        series().map(|(it, tally)| f64::from(tally.runs) * guess(task, it, cores)).sum();
+    let spent: f64 = tallies.iter().map(|tally| tally.seconds()).sum();
+    let slowness = if guessed > 0.0 { spent / guessed } else { 1.0 };
     let left = |(series, &tally): (&Series, &Tally)| {
         let each = match tally.runs {
-            0 => guess_run(task, cores) * slowness * runs_in_block(task, series),
+            0 => guess(task, series, cores) * slowness,
             runs => tally.seconds() / f64::from(runs),
         };
         let runs_left = |runs: u32| f64::from(runs.saturating_sub(tally.runs)) * each;
         (task.share - tally.seconds()).min(runs_left(task.max_runs)).max(runs_left(task.min_runs))
     };
-    task.series.iter().zip(tallies).map(left).sum()
+    series().map(left).sum()
 }
 
-/// How many times as long as guessed a cell's runs took, if it has any.
-pub fn slowness(task: &Task, tallies: &[Tally], cores: usize) -> Option<f64> {
-    let both = task.series.iter().zip(tallies);
-    let runs: f64 = both.map(|(series, t)| f64::from(t.runs) * runs_in_block(task, series)).sum();
-    let seconds: f64 = tallies.iter().map(|tally| tally.seconds()).sum();
-    (runs > 0.0 && seconds > 0.0).then(|| seconds / runs / guess_run(task, cores))
+/// Whether [`seconds_left`] rests on timing every variant of the cell.
+pub fn is_timed(task: &Task, tallies: &[Tally]) -> bool {
+    task.trial.is_some() || tallies.iter().all(|tally| tally.runs > 0)
 }
 
-fn runs_in_block(task: &Task, series: &Series) -> f64 {
+/// The seconds for a series to gain a run, before it has had one.
+fn guess(task: &Task, series: &Series, cores: usize) -> f64 {
+    if let Some(trial) = &task.trial {
+        let (all, wanted) = (task.variants.iter().zip(trial), task.variants_of(series));
+        return all.filter(|(variant, _)| wanted.contains(variant)).map(|(_, run)| run).sum();
+    }
     // An interleaved run of FT or MG goes through its few steps several times.
     let has_few_steps = matches!(task.cell.class.as_deref(), Some("S" | "W" | "A"));
-    match (series, task.cell.workload.as_str()) {
+    let runs = match (series, task.cell.workload.as_str()) {
         (Series::Whole, _) => task.variants.len() as f64,
         (_, "ft") if has_few_steps => 3.0,
         (_, "mg") if has_few_steps => 4.0,
         _ => 1.0,
-    }
+    };
+    runs * guess_run(task, cores)
 }
 
 /// A time to the second, or from ten minutes on to the minute.
@@ -84,13 +153,17 @@ pub fn roughly(seconds: f64) -> String {
     humantime::format_duration(Duration::from_secs(seconds)).to_string()
 }
 
-/// The cells that are left to measure, and the time that they should take.
-pub fn dry_run(study: &Study) -> String {
+/// The cells that are left to measure, and the time that they should take. Without a `runner` no
+/// code of a user's is run, and nothing is known of how long it takes.
+pub fn dry_run(study: &Study, runner: Option<&mut dyn Runner>) -> Result<String> {
     let mut text = format!("{:<22}{:>9}  series\n", "cell", "seconds");
-    let (mut cells, mut crowded, mut total) = (0, 0, 0.0);
-    for (task, samples) in study.work().iter().filter(|(task, samples)| !task.is_finished(samples))
-    {
-        let seconds = seconds_left(task, &task.tallies(samples), study.hosts[0].usable_cores, 1.0);
+    let (mut cells, mut crowded, mut total, mut about) = (0, 0, 0.0, "about");
+    for (task, samples) in &unfinished(study, runner, &Ticker::default())? {
+        let tallies = task.tallies(samples);
+        let seconds = seconds_left(task, &tallies, study.hosts[0].usable_cores);
+        if task.variants.iter().any(|it| it.custom.is_some()) && !is_timed(task, &tallies) {
+            about = "at least";
+        }
         let describe = |series: &Series| match series {
             Series::Whole => format!("whole({})", task.names().join(",")),
             Series::Interleaved { .. } => series.to_string(),
@@ -103,5 +176,5 @@ pub fn dry_run(study: &Study) -> String {
         total += seconds;
     }
     let cells = count(cells, "cell");
-    format!("{text}\n{cells}, {crowded} oversubscribed: about {}", roughly(total))
+    Ok(format!("{text}\n{cells}, {crowded} oversubscribed: {about} {}", roughly(total)))
 }

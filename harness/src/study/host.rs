@@ -1,14 +1,19 @@
 //! Who measured a study: the shard, machine and binary that `machine.json` records.
 
-use super::{Plan, settings::usable_cores};
+use super::{Catalog, Plan, settings::usable_cores};
+use crate::git;
 use crate::machine::Machine;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use std::{collections::BTreeMap, fs::File, str::FromStr, time::SystemTime};
+use std::path::{Path, PathBuf};
+use std::{collections::BTreeMap, env, fs::File, str::FromStr, time::SystemTime};
 
 /// The most shards that a study may be split into.
 pub const SHARD_LIMIT: usize = 10_000;
+
+/// The gate sets this for each of its rounds, to the commit that the program was built from.
+pub const ROUND_VARIABLE: &str = "PROTOLL_ROUND";
 
 /// The machine and binary that measured one shard of a study.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +26,11 @@ pub struct Host {
     pub started: String,
     /// The SHA-256 of the measuring binary.
     pub binary: String,
+    /// The commit of what was measured, with `-dirty` if the tree differed from it: the user's, if the
+    /// study has their code or files, or `unknown` if those are in no checkout. Without it, the
+    /// commit is the machine's, which is protoll's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// The seed of the order of runs.
     pub seed: u64,
     /// How many threads can run without being oversubscribed.
@@ -64,11 +74,37 @@ impl Host {
             shards: shard.of,
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             binary: own_digest().context("cannot read the running binary")?,
+            source: None,
             seed: plan.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             usable_cores: usable_cores(plan.cpus.as_deref())?,
             machine: Machine::detect(),
             specs: plan.spec_digests(),
         })
+    }
+
+    /// Notes whose commit is being measured. `plan_dir` is the folder of the plan's file.
+    pub(crate) fn note_source(&mut self, plan: &Plan, catalog: &Catalog, plan_dir: Option<&Path>) {
+        let here = Path::new(".");
+        // Cargo names the package that it runs a program of.
+        let package = env::var_os("CARGO_MANIFEST_DIR").map_or(here.into(), PathBuf::from);
+        let users = |dir: &Path| Some(git::commit(dir).unwrap_or_else(|| "unknown".to_owned()));
+        self.source = if let Ok(commit) = env::var(ROUND_VARIABLE) {
+            Some(commit)
+        } else if !catalog.variants.is_empty() || !catalog.workloads.is_empty() {
+            users(&package)
+        } else if !plan.specs.is_empty() {
+            users(&here.join(plan_dir.unwrap_or(here)))
+        } else {
+            // Only in protoll's own checkout can it be seen that the tree is dirty.
+            let ours = self.machine.commit.as_deref();
+            git::commit(&package)
+                .filter(|commit| commit.strip_suffix("-dirty") == ours && ours.is_some())
+        };
+    }
+
+    /// The commit of what was measured.
+    pub fn commit(&self) -> Option<&str> {
+        self.source.as_deref().or(self.machine.commit.as_deref())
     }
 
     /// The first specification file that `other` has in another version.
@@ -88,6 +124,7 @@ impl Host {
             ("operating system", (&ours.os, &ours.kernel) != (&theirs.os, &theirs.kernel)),
             ("frequency governor", ours.governor != theirs.governor),
             ("turbo setting", ours.turbo != theirs.turbo),
+            ("huge-page mode", ours.huge_pages != theirs.huge_pages),
             ("virtualisation", ours.virtualised != theirs.virtualised),
         ];
         differences.into_iter().find_map(|(what, differs)| differs.then_some(what))

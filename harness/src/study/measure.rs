@@ -1,87 +1,105 @@
 //! Taking the samples that a study still lacks.
 //!
-//! Runs come from a [`Runner`], which also says how long they took, so tests never sleep. The order
-//! of variants and each run's seed follow from the study's seed and the run's place, and so are the
-//! same whether or not the study was interrupted.
+//! The cell that is furthest behind gets the next batch, so every cell's runs are spread over the whole
+//! study. Runs come from a [`Runner`], which also says how long they took, so tests never sleep. The
+//! order of variants and each run's seed follow from the study's seed and the run's place, and so are
+//! the same whether or not the study was interrupted.
 
 use super::cell::{Tally, Task};
+use super::forecast;
 use super::progress::Progress;
+use super::runner::{Run, Runner};
 use super::variant::Variant;
 use super::{Cell, Sample, Series, Study, Writer};
+use crate::stats::BLOCKS;
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
-use std::{fmt, time::Duration};
 
-/// What one run gave.
-#[derive(Default)]
-pub struct Run {
-    pub verified: bool,
-    /// One for each variant.
-    pub samples: Vec<protoll_kernels::Sample>,
-    pub switches: Option<u64>,
-    /// The process's CPU time in the timed section, and how much of it was outside the team.
-    pub cpu: Option<Duration>,
-    pub background: Option<Duration>,
-    /// From the start of set-up to the end of verification.
-    pub wall_seconds: f64,
-    /// What the host took from the run's CPUs in that time.
-    pub stolen: Option<Duration>,
+/// A batch lasts this share of its cell's time,
+const BATCH_SHARE: f64 = 1.0 / 32.0;
+/// but from this many seconds, which are worth starting a process for,
+const SHORTEST_BATCH: f64 = 0.02;
+/// up to this many.
+const LONGEST_BATCH: f64 = 0.25;
+
+/// A cell that is being measured.
+struct Work<'a> {
+    task: Task,
+    stored: Vec<&'a Sample>,
+    tallies: Vec<Tally>,
+    /// How much of it is done, from 0 to 1.
+    done: f64,
 }
-
-/// Something that runs workloads.
-pub trait Runner {
-    /// One run of a cell: whole with one variant, or interleaved with two.
-    fn run(&mut self, task: &Task, variants: &[&Variant], seed: u64) -> Result<Run>;
-}
-
-/// A wrong answer or a refused action, as opposed to bad input.
-#[derive(Debug)]
-pub struct Failure(pub(super) String);
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Failure {}
 
 /// Measures whatever `study` lacks, and appends each run's samples as soon as it ends.
 pub fn measure(study: &Study, writer: &mut Writer, runner: &mut dyn Runner) -> Result<()> {
-    let work = study.work();
-    let mut progress = Progress::new(&work, study.hosts[0].usable_cores);
-    for (index, (task, stored)) in work.iter().enumerate() {
-        let mut tallies = task.tallies(stored);
-        if task.pick(&tallies).is_none() {
-            continue;
-        }
-        progress.begin(index, task, &tallies);
-        while let Some(next) = task.pick(&tallies) {
-            let (series, tally) = (&task.series[next], &mut tallies[next]);
-            let run = tally.runs + 1;
-            let mut rng = rng_for(study.hosts[0].seed, &task.cell, series, run);
-            let mut turns = turns(task, series, &mut rng);
-            if tally.begun {
-                let block = || stored.iter().filter(|old| old.series == *series && old.run == run);
-                turns.retain(|(turn, _)| !block().any(|old| old.variant == turn[0].name));
-            }
-            for turn in &turns {
-                let names = || Vec::from_iter(turn.0.iter().map(|variant| &*variant.name));
-                let samples = take(runner, task, (series, run), turn).with_context(|| {
-                    format!("`{}` failed as {}", task.cell, names().join(" against "))
-                })?;
-                writer.append(&samples)?;
-                tally.wall_us += samples.iter().map(|sample| sample.wall_us).sum::<u64>();
-            }
-            *tally = Tally { runs: run, begun: false, ..*tally };
-            progress.advance(task, &tallies);
-        }
-        writer.sync()?;
+    let mut progress = Progress::new(study.hosts[0].usable_cores);
+    let mut cells = Vec::new();
+    for (task, stored) in forecast::unfinished(study, Some(runner), &progress.ticker)? {
+        let tallies = task.tallies(&stored);
+        progress.update(cells.len(), &task, &tallies);
+        cells.push(Work { done: task.progress(&tallies), task, stored, tallies });
     }
-    Ok(())
+    let mut batch = study.samples.iter().filter_map(|sample| sample.batch).max().unwrap_or(0);
+    loop {
+        let unfinished = cells.iter_mut().enumerate().filter(|(_, work)| work.done < 1.0);
+        let Some((index, work)) = unfinished.min_by(|a, b| a.1.done.total_cmp(&b.1.done)) else {
+            return writer.sync();
+        };
+        batch = batch.saturating_add(1);
+        progress.show(&work.task.cell);
+        work.batch(batch, study.hosts[0].seed, writer, runner)?;
+        progress.update(index, &work.task, &work.tallies);
+    }
 }
 
-/// The variants and seed of each run in the next block, in the order to run them.
+impl Work<'_> {
+    /// Takes some runs in a fresh process. Only the clock and their number say how many.
+    fn batch(
+        &mut self,
+        batch: u32,
+        seed: u64,
+        writer: &mut Writer,
+        runner: &mut dyn Runner,
+    ) -> Result<()> {
+        let Work { task, stored, tallies, done } = self;
+        let started = runner.start(task).with_context(|| format!("`{}` failed", task.cell))?;
+        // A benchmark whose `main` is slow to start would otherwise spend its time starting.
+        let length = (task.seconds() * BATCH_SHARE).clamp(SHORTEST_BATCH, LONGEST_BATCH);
+        let length = length.max(4.0 * started.seconds);
+        // A cell whose runs are capped ends long before its time, and must still be in every block.
+        let enough = *done + 0.5 / BLOCKS as f64;
+        let (mut spent, mut unpaid) = (0.0, started.seconds);
+        while let Some(next) = task.pick(tallies) {
+            let (series, tally) = (&task.series[next], &mut tallies[next]);
+            let run = tally.runs + 1;
+            let mut turns = turns(task, series, &mut rng_for(seed, &task.cell, series, run));
+            if tally.begun {
+                let begun = || stored.iter().filter(|old| old.series == *series && old.run == run);
+                turns.retain(|(turn, _)| !begun().any(|old| old.variant == turn[0].name));
+            }
+            for (variants, seed) in &turns {
+                let mut ran = run_verified(runner, task, variants, *seed)?;
+                ran.wall_seconds += std::mem::take(&mut unpaid);
+                spent += ran.wall_seconds;
+                let mut samples = samples(&ran, &task.cell, (series, run), variants);
+                for sample in &mut samples {
+                    (sample.batch, sample.round_trip_ns) = (Some(batch), started.round_trip_ns);
+                    tally.wall_us += sample.wall_us;
+                }
+                writer.append(&samples)?;
+            }
+            *tally = Tally { runs: run, begun: false, ..*tally };
+            *done = task.progress(tallies);
+            if spent >= length || spent >= SHORTEST_BATCH && *done >= enough {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The variants and seed of each run in the next round of a series, in the order to run them.
 fn turns<'a>(
     task: &'a Task,
     series: &Series,
@@ -100,23 +118,31 @@ fn rng_for(seed: u64, cell: &Cell, series: &Series, run: u32) -> fastrand::Rng {
     fastrand::Rng::with_seed(digest.iter().fold(0, |seed, &byte| seed << 8 | u64::from(byte)))
 }
 
-/// Does one run, and gives its samples if it verified.
-fn take(
+fn run_verified(
     runner: &mut dyn Runner,
     task: &Task,
-    (series, run): (&Series, u32),
-    (variants, seed): &(Vec<&Variant>, u64),
-) -> Result<Vec<Sample>> {
-    let Run { verified, samples: parts, switches, cpu, background, wall_seconds, stolen } =
-        runner.run(task, variants, *seed)?;
-    ensure!(verified, Failure("its answer was wrong, so its time is not a sample".into()));
+    variants: &[&Variant],
+    seed: u64,
+) -> Result<Run> {
+    let run = runner.run_named(task, variants, seed)?;
     ensure!(
-        parts.iter().all(|part| part.steps > 0 && part.step_seconds >= 1e-9),
-        "the run is too short to time: give it more `rounds`"
+        run.samples.iter().all(|part| part.steps > 0 && part.step_seconds >= 1e-9),
+        "a run of `{}` is too short to time: give it more `rounds`",
+        task.cell
     );
-    let wall_us = (wall_seconds * 1e6 / parts.len() as f64).ceil().max(1.0) as u64;
-    let samples = parts.iter().zip(variants).map(|(part, variant)| Sample {
-        cell: task.cell.clone(),
+    Ok(run)
+}
+
+/// One for each variant of a run.
+fn samples(
+    ran: &Run,
+    cell: &Cell,
+    (series, run): (&Series, u32),
+    variants: &[&Variant],
+) -> Vec<Sample> {
+    let shares = ran.samples.len();
+    let samples = ran.samples.iter().zip(variants).map(|(part, variant)| Sample {
+        cell: cell.clone(),
         series: series.clone(),
         run,
         variant: variant.name.clone(),
@@ -124,13 +150,15 @@ fn take(
         step_ns: shorten(part.step_seconds * 1e9),
         steps: part.steps,
         actions: part.actions,
-        switches,
-        wall_us,
-        cpu_ns: cpu.map(|time| time.as_nanos() as u64),
-        background_ns: background.map(|time| time.as_nanos() as u64),
-        stolen_us: stolen.map(|time| time.as_micros() as u64 / parts.len() as u64),
+        switches: ran.switches,
+        wall_us: (ran.wall_seconds * 1e6 / shares as f64).ceil().max(1.0) as u64,
+        cpu_ns: ran.cpu.map(|time| time.as_nanos() as u64),
+        background_ns: ran.background.map(|time| time.as_nanos() as u64),
+        stolen_us: ran.stolen.map(|time| time.as_micros() as u64 / shares as u64),
+        batch: None,
+        round_trip_ns: None,
     });
-    Ok(samples.collect())
+    samples.collect()
 }
 
 /// Drops the decimals past six significant digits, which would only lengthen the file.

@@ -4,6 +4,7 @@
 //! so a report can be redrawn byte for byte.
 
 mod cell;
+mod child;
 mod folder;
 mod forecast;
 mod host;
@@ -22,32 +23,40 @@ mod specs;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod values;
 mod variant;
 mod verdict;
+mod workloads;
 
 pub use cell::{Cell, Method, Series};
 pub use host::Host;
 pub use model::{Projection, ShortestPhase};
 pub use plan::{Matrix, Placement, Plan};
+pub use rounds::Round;
 pub use sample::Sample;
 pub use summary::{Comparison, Summary, Timing};
+pub use timeline::Block;
 pub use values::{Grain, Spin};
 pub use variant::{Code, Custom, Own};
 pub use verdict::{Budget, Reason};
 
+pub(crate) use cell::Task;
+pub(crate) use child::{COMMAND as BATCH, Children, serve};
 pub(crate) use folder::{Writer, fresh_dir, newest_unfinished};
-pub(crate) use forecast::dry_run;
-pub(crate) use host::Shard;
-pub(crate) use measure::{Failure, measure};
+pub(crate) use forecast::{dry_run, roughly};
+pub(crate) use host::{ROUND_VARIABLE, Shard};
+pub(crate) use measure::measure;
 pub(crate) use merge::merge;
-pub(crate) use pairing::{log_ratio, totals};
-pub(crate) use runner::{Catalog, OwnCode, SetUp, Workloads, check_runnable};
+pub(crate) use pairing::{Pairing, log_ratio, totals};
+pub(crate) use runner::Failure;
 pub(crate) use settings::Settings;
+pub(crate) use summary::best;
+pub(crate) use values::Seconds;
+pub(crate) use workloads::{Catalog, OwnCode, SetUp, check_runnable};
 
 use anyhow::{Result, anyhow, ensure};
-use cell::Task;
-use std::{collections::HashMap, ffi::OsString};
+use std::collections::HashMap;
 
 /// The format of the study folders that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -63,8 +72,8 @@ pub struct Study {
     pub hosts: Vec<Host>,
     /// Every sample, in the order taken.
     pub samples: Vec<Sample>,
-    /// If it is a folder of rounds, their names. Each then counts as one run.
-    pub rounds: Vec<OsString>,
+    /// Its rounds, if it is a folder of them. Each then counts as one run.
+    pub rounds: Vec<Round>,
 }
 
 impl Study {
@@ -99,6 +108,11 @@ impl Study {
             (task, samples)
         };
         self.tasks().into_iter().map(with_samples).collect()
+    }
+
+    /// Whether its cells took turns. The first two releases measured each in one stretch of time.
+    pub(crate) fn is_batched(&self) -> bool {
+        self.samples.iter().all(|sample| sample.batch.is_some())
     }
 
     /// Whether its hosts have nothing left to measure.

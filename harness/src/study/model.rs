@@ -3,8 +3,8 @@
 //! Checking costs about the same in every round of messages, whatever work lies between the rounds.
 //! So its share of a program's time is the cost of a round over the length of a phase.
 
-use super::{Cell, Comparison};
-use crate::report::select::{best, groups};
+use super::{Cell, Comparison, best};
+use crate::group::groups;
 use protoll_kernels::{Part, Shape, Workload};
 use serde::Serialize;
 

@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 use protoll_kernels::Workload;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 /// The most cells that a plan may have.
 const CELL_LIMIT: usize = 100_000;
@@ -38,7 +37,7 @@ pub struct Plan {
     pub own: BTreeMap<String, Own>,
     /// The text of each file that a variant checks, once they have been read.
     #[serde(skip)]
-    pub specs: BTreeMap<String, Arc<str>>,
+    pub specs: BTreeMap<String, String>,
 }
 
 /// Where threads go on a machine with several sockets or caches.

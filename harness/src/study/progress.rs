@@ -1,86 +1,66 @@
-//! The progress bar, or a line for each cell where standard error is not a terminal.
-//!
-//! It is drawn only between runs. A thread that ticked would add noise to them.
+//! The progress bar, or a line now and then where standard error is not a terminal.
 
-use super::Sample;
+use super::Cell;
 use super::cell::{Tally, Task};
-use super::forecast::{roughly, seconds_left, slowness};
-use crate::{io, stats};
+use super::forecast::{is_timed, roughly, seconds_left};
+use crate::io::Ticker;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::time::Instant;
 
 const BAR_STEPS: u64 = 1000;
-/// How many cells correct the guessed cost of a run, and how many ahead they correct it for.
-const WINDOW: usize = 256;
 
-pub struct Progress<'a> {
+pub struct Progress {
+    /// It is drawn only between batches. A thread that drew it all the time would add noise to them.
     bar: ProgressBar,
+    pub ticker: Ticker,
     start: Instant,
     cores: usize,
-    /// Each cell with its tallies at the start, and the seconds that it and all later ones needed.
-    cells: Vec<(&'a Task, Vec<Tally>, f64)>,
-    /// How much slower than guessed the runs of each finished cell were.
-    slowness: Vec<f64>,
-    /// The seconds for the cells after the current one.
-    later: f64,
+    /// The seconds that each cell still needs, and whether that rests on timing it.
+    left: Vec<(f64, bool)>,
+    /// Whether the last estimate that was shown rested on timing every cell.
+    was_timed: Option<bool>,
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(work: &'a [(Task, Vec<&Sample>)], cores: usize) -> Self {
-        let style = ProgressStyle::with_template("{prefix:30} [{wide_bar}] {msg:20}");
+impl Progress {
+    pub fn new(cores: usize) -> Progress {
+        let style = ProgressStyle::with_template("{prefix:24} [{wide_bar}] {msg:32}");
         let style = style.expect("the template is valid").progress_chars("=> ");
         let target = ProgressDrawTarget::stderr_with_hz(4);
-        let mut cells: Vec<_> =
-            work.iter().map(|(task, samples)| (task, task.tallies(samples), 0.0)).collect();
-        let mut sum = 0.0;
-        for (task, tallies, from_here) in cells.iter_mut().rev() {
-            sum += seconds_left(task, tallies, cores, 1.0);
-            *from_here = sum;
-        }
         Progress {
             bar: ProgressBar::with_draw_target(Some(BAR_STEPS), target).with_style(style),
+            ticker: Ticker::default(),
             start: Instant::now(),
             cores,
-            cells,
-            slowness: Vec::new(),
-            later: 0.0,
+            left: Vec::new(),
+            was_timed: None,
         }
     }
 
-    /// Announces the cell at `index`.
-    pub fn begin(&mut self, index: usize, task: &Task, tallies: &[Tally]) {
-        let recent = &self.slowness[self.slowness.len().saturating_sub(WINDOW)..];
-        let slowness = stats::middle(recent).unwrap_or(1.0);
-        let left = |task, tallies| seconds_left(task, tallies, self.cores, slowness);
-        let near = self.cells.iter().skip(index + 1).take(WINDOW);
-        let far = self.cells.get(index + 1 + WINDOW).map_or(0.0, |(.., from_here)| *from_here);
-        self.later = near.map(|(task, tallies, _)| left(task, tallies)).sum::<f64>() + far;
-        let title = format!("{}/{} {}", index + 1, self.cells.len(), task.cell);
-        let left = self.later + left(task, tallies);
-        if self.bar.is_hidden() {
-            io::note(format_args!("{title:30} about {} left", roughly(left)));
-        }
-        self.bar.set_prefix(title);
-        self.show(left);
+    /// Takes note of how far the cell at `index` has come. Cells are first noted in order.
+    pub fn update(&mut self, index: usize, task: &Task, tallies: &[Tally]) {
+        self.left.resize(self.left.len().max(index + 1), (0.0, false));
+        self.left[index] = (seconds_left(task, tallies, self.cores), is_timed(task, tallies));
     }
 
-    /// Takes note of a finished run or block.
-    pub fn advance(&mut self, task: &Task, tallies: &[Tally]) {
-        let slowness = slowness(task, tallies, self.cores);
-        if task.pick(tallies).is_none() {
-            self.slowness.extend(slowness);
-        }
-        self.show(self.later + seconds_left(task, tallies, self.cores, slowness.unwrap_or(1.0)));
-    }
-
-    fn show(&self, left: f64) {
+    /// Announces a batch of `cell`.
+    pub fn show(&mut self, cell: &Cell) {
+        let left: f64 = self.left.iter().map(|(seconds, _)| seconds).sum();
+        let is_timed = self.left.iter().all(|(_, is_timed)| *is_timed);
+        let guess = if is_timed { "" } else { ", at a guess" };
+        let text = format!("about {} left{guess}", roughly(left));
         let spent = self.start.elapsed().as_secs_f64();
-        self.bar.set_message(format!("about {} left", roughly(left)));
+        let line = format!("{:.0}%, at {cell}: {text}", 100.0 * spent / (spent + left));
+        match self.was_timed.replace(is_timed) != Some(is_timed) && self.bar.is_hidden() {
+            true => self.ticker.say(line),
+            false => self.ticker.set(line),
+        }
+        self.bar.set_prefix(cell.to_string());
+        self.bar.set_message(text);
         self.bar.set_position((spent / (spent + left) * BAR_STEPS as f64) as u64);
     }
 }
 
-impl Drop for Progress<'_> {
+impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }

@@ -1,15 +1,24 @@
-//! A folder of rounds: studies by one binary, each from a process of its own.
+//! A folder of rounds: short studies of one commit, such as the gate takes.
 //!
-//! The runs of one process share its memory layout and its minute on the machine. So the rounds are
-//! read as one study in which each round is a single run, and all that follows treats them as runs.
+//! They are read as one study in which each round is a single run, in the order of their names. So a
+//! block is several rounds, and all that follows treats them as runs.
 
 use super::cell::Task;
 use super::pairing::{log_ratio, runs};
-use super::{Sample, Study};
+use super::{Host, Sample, Study};
 use crate::stats;
 use anyhow::{Result, ensure};
 use std::ffi::OsString;
 use std::path::Path;
+
+/// One study in a folder of rounds.
+#[derive(Clone, Debug)]
+pub struct Round {
+    /// The name of its folder.
+    pub name: OsString,
+    /// When it began, as its host says.
+    pub started: String,
+}
 
 impl Study {
     /// Opens a study, or else every study directly inside `dir` as a round.
@@ -21,7 +30,8 @@ impl Study {
         if Study::plan_file(dir).is_some() || names.is_empty() {
             return Study::open(dir);
         }
-        names.sort();
+        // Without leading zeros, 10 still comes after 9.
+        names.sort_by_key(|name| (name.len(), name.clone()));
         let rounds = names.into_iter().map(|name| Ok((Study::open(&dir.join(&name))?, name)));
         Study::from_rounds(&dir.display().to_string(), rounds)
     }
@@ -36,9 +46,13 @@ impl Study {
             let (round, name) = round?;
             let all =
                 joined.get_or_insert_with(|| Study::new(round.plan.clone(), round.hosts.clone()));
+            let first = &all.hosts[0];
+            // The gate links one commit in several orders.
+            let is_alike =
+                |host: &Host| host.binary == first.binary || host.commit() == first.commit();
             ensure!(
-                round.hosts.iter().all(|host| host.binary == all.hosts[0].binary),
-                "the studies in {folder} are from different binaries, so they are not rounds of one \
+                round.hosts.iter().all(is_alike),
+                "the studies in {folder} are of different commits, so they are not rounds of one \
                  study"
             );
             let shards = |study: &Study| Vec::from_iter(study.hosts.iter().map(|host| host.shard));
@@ -54,7 +68,8 @@ impl Study {
             for (task, samples) in round.work() {
                 all.samples.extend(as_one_run(&task, &samples, run));
             }
-            all.rounds.push(name);
+            let started = round.hosts.iter().map(|host| host.started.clone());
+            all.rounds.push(Round { name, started: started.min().unwrap_or_default() });
         }
         let mut all = joined.expect("there is a round");
         // A cell is finished when every round has it.
@@ -71,7 +86,7 @@ fn as_one_run(task: &Task, samples: &[&Sample], run: u32) -> Vec<Sample> {
     let mut all = Vec::new();
     for series in &task.series {
         let complete = task.tally(series, samples).runs as usize;
-        if complete < stats::FEWEST {
+        if complete < stats::BLOCKS {
             continue;
         }
         let of =
@@ -79,10 +94,9 @@ fn as_one_run(task: &Task, samples: &[&Sample], run: u32) -> Vec<Sample> {
         let variants = task.variants_of(series);
         let base = variants.iter().min_by_key(|variant| !variant.is_reference());
         let base = of(&base.expect("a series has a variant").name);
-        let level = stats::middle(&Vec::from_iter(base.iter().map(|sample| sample.step_ns)));
+        let level = stats::typical(&Vec::from_iter(base.iter().map(|sample| sample.step_ns)));
         for own in variants.iter().map(|variant| of(&variant.name)) {
             let logs: Vec<_> = own.iter().zip(&base).map(|(a, b)| log_ratio(&[a, b])).collect();
-            let Some((level, ratio)) = level.zip(stats::paired(&logs)) else { continue };
             let mean = |figure: fn(&Sample) -> Option<u64>| {
                 let sum: u128 =
                     own.iter().map(|it| figure(it).map(u128::from)).sum::<Option<_>>()?;
@@ -90,7 +104,7 @@ fn as_one_run(task: &Task, samples: &[&Sample], run: u32) -> Vec<Sample> {
             };
             all.push(Sample {
                 run,
-                step_ns: level * ratio.value.exp(),
+                step_ns: level * stats::typical(&logs).exp(),
                 total_ns: mean(|sample| Some(sample.total_ns)).unwrap_or(1),
                 switches: mean(|sample| sample.switches),
                 cpu_ns: mean(|sample| sample.cpu_ns),

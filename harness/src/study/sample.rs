@@ -11,9 +11,9 @@ use std::fmt;
 
 pub const HEADER: &str = "workload,class,threads,protocol,series,run,variant,\
                           total_ns,step_ns,steps,actions,switches,wall_us,\
-                          cpu_ns,background_ns,stolen_us,verified\n";
+                          cpu_ns,background_ns,stolen_us,batch,round_trip_ns,verified\n";
 /// The columns that a study may lack.
-const OPTIONAL: [&str; 3] = ["cpu_ns", "background_ns", "stolen_us"];
+const OPTIONAL: [&str; 5] = ["cpu_ns", "background_ns", "stolen_us", "batch", "round_trip_ns"];
 
 /// One variant's share of one verified run.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +22,7 @@ pub struct Sample {
     pub cell: Cell,
     /// The series that the run belongs to.
     pub series: Series,
-    /// The run or block within the series, from 1. Samples that share it are a pair.
+    /// The run within the series, from 1. Samples that share it are a pair.
     pub run: u32,
     /// The variant.
     pub variant: String,
@@ -44,6 +44,11 @@ pub struct Sample {
     pub background_ns: Option<u64>,
     /// Its share of the time that the host stole from the run's CPUs, set-up included.
     pub stolen_us: Option<u64>,
+    /// The process that took it, counted from 1. A study without these measured each cell in one
+    /// stretch of time.
+    pub batch: Option<u32>,
+    /// A cache line's way to another core and back, at the start of that batch.
+    pub round_trip_ns: Option<u64>,
 }
 
 impl Sample {
@@ -59,12 +64,19 @@ impl fmt::Display for Sample {
         let Sample { cell, series, run, variant, total_ns, step_ns, steps, actions, .. } = self;
         let Cell { workload, class, threads, protocol } = cell;
         let class = class.as_deref().unwrap_or_default();
-        let [switches, cpu, background, stolen] =
-            [self.switches, self.cpu_ns, self.background_ns, self.stolen_us]
-                .map(|count| count.map(|count| count.to_string()).unwrap_or_default());
+        let batch = self.batch.map(u64::from);
+        let [switches, cpu, background, stolen, batch, round_trip] = [
+            self.switches,
+            self.cpu_ns,
+            self.background_ns,
+            self.stolen_us,
+            batch,
+            self.round_trip_ns,
+        ]
+        .map(|count| count.map(|count| count.to_string()).unwrap_or_default());
         write!(f, "{workload},{class},{threads},{protocol},{series},{run},{variant},")?;
         write!(f, "{total_ns},{step_ns},{steps},{actions},{switches},{},", self.wall_us)?;
-        writeln!(f, "{cpu},{background},{stolen},true")
+        writeln!(f, "{cpu},{background},{stolen},{batch},{round_trip},true")
     }
 }
 
@@ -86,6 +98,8 @@ struct Row {
     cpu_ns: Option<u64>,
     background_ns: Option<u64>,
     stolen_us: Option<u64>,
+    batch: Option<u32>,
+    round_trip_ns: Option<u64>,
     verified: String,
 }
 
@@ -176,6 +190,8 @@ fn read_row(
         cpu_ns: row.cpu_ns,
         background_ns: row.background_ns,
         stolen_us: row.stolen_us,
+        batch: row.batch,
+        round_trip_ns: row.round_trip_ns,
     })
 }
 
@@ -187,7 +203,7 @@ fn ends_in_half_a_run(samples: &[Sample]) -> bool {
     samples.iter().filter(same).count() == 1
 }
 
-/// Checks that no sample was repeated or dropped: in each series, only a last block may be partial.
+/// Checks that no sample was repeated or dropped: in each series, only the last whole runs may be partial.
 fn check_runs(samples: &[Sample], tasks: &HashMap<&Cell, &Task>) -> Result<()> {
     let mut seen = HashSet::new();
     for Sample { cell, series, run, variant, .. } in samples {

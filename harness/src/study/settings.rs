@@ -3,11 +3,11 @@
 //! A key and its flag have one name and one check. Resolving fills in every default, so a stored
 //! plan means the same on any machine.
 
-use super::runner::Catalog;
 use super::values::{Cpus, Grain, Name, Percent, Seconds, Spin, Threads};
 use super::variant::{Code, Custom, Own, check_names};
+use super::workloads::Catalog;
 use super::{FORMAT, Matrix, Method, Placement, Plan};
-use crate::report::select::distinct;
+use crate::group::distinct;
 use crate::{io, stats};
 use anyhow::{Context, Result, bail, ensure};
 use protoll_kernels::{Class, Part, Shape, Topology, Variant, Workload};
@@ -283,7 +283,7 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
     ] {
         ensure!(count > 0, "`{key}` is empty: list at least one, or leave the key out");
     }
-    let (least, fewest) = (matrix.min_runs, stats::FEWEST);
+    let (least, fewest) = (matrix.min_runs, stats::BLOCKS);
     ensure!(least as usize >= fewest, "`min_runs` is {least}, but an interval needs {fewest} runs");
     ensure!(matrix.max_runs.is_none_or(|most| most >= least), "`max_runs` is less than {least}");
     ensure!(matrix.rounds != Some(0), "`rounds` must be at least 1");

@@ -13,6 +13,7 @@ impl Study {
             shards: 1,
             started: "2000-01-01T00:00:00Z".into(),
             binary: "simulated".into(),
+            source: None,
             seed: 0,
             usable_cores: 16,
             machine: Machine::detect(),
@@ -43,11 +44,15 @@ impl Study {
                             cpu_ns: None,
                             background_ns: None,
                             stolen_us: None,
+                            batch: Some(run),
+                            round_trip_ns: None,
                         }
                     }));
                 }
             }
         }
+        // The cells take turns.
+        study.samples.sort_by_key(|sample| sample.run);
         study
     }
 }

@@ -22,7 +22,7 @@ impl Plan {
                     io::read_text(path).with_context(|| format!("in the variant `{name}`"))?;
                 let last = path.file_name().unwrap_or_default().display();
                 *file = format!("{FOLDER}/{name}/{last}");
-                let is_new = self.specs.insert(file.clone(), text.into()).is_none();
+                let is_new = self.specs.insert(file.clone(), text).is_none();
                 ensure!(is_new, "the variant `{name}` checks two files named {last}");
             }
         }

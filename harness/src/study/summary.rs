@@ -3,9 +3,11 @@
 use super::cell::Task;
 use super::model::{Projection, ShortestPhase, projections, shortest_phases};
 use super::pairing::{Pairing, log_ratio, runs, totals};
+use super::timeline::{self, Block, Clock};
 use super::variant::Variant;
 use super::{Budget, Cell, FORMAT, Method, Reason, Sample, Series, Spin, Study, round};
-use crate::stats::{self, Estimate};
+use crate::group::groups;
+use crate::stats::{self, Blocks, Estimate, Mean};
 use protoll_kernels::Part;
 use serde::Serialize;
 use std::collections::HashMap;
@@ -23,6 +25,8 @@ pub struct Summary {
     pub cells: usize,
     /// How many of them are fully measured: fewer in a shard or an interrupted study.
     pub finished_cells: usize,
+    /// For how long its cells took turns; `None` if they did not.
+    pub watched_seconds: Option<f64>,
     /// The ratios. In a cell, the interleaved ones come first.
     pub comparisons: Vec<Comparison>,
     /// The times of whole runs.
@@ -49,7 +53,7 @@ pub struct Comparison {
     pub against_part: Part,
     /// How the two were paired.
     pub method: Method,
-    /// The typical step: the Hodges–Lehmann estimate from the runs' paired log-ratios.
+    /// The typical step: the geometric mean of the blocks' ratios.
     pub ratio: f64,
     /// The lower end of its 95% interval.
     pub low: f64,
@@ -69,7 +73,7 @@ pub struct Comparison {
     pub stolen_share: Option<f64>,
     /// How threads waited; `None` for a benchmark's own workload.
     pub spin: Option<Spin>,
-    /// How many paired runs there were; at least [`stats::FEWEST`].
+    /// How many paired runs there were; at least [`stats::BLOCKS`].
     pub pairs: usize,
     /// Whether threads outnumbered cores.
     pub oversubscribed: bool,
@@ -97,6 +101,10 @@ pub struct Comparison {
     pub needs_factor: Option<f64>,
     /// The `--seconds` that would give the cell that much time.
     pub needs_seconds: Option<f64>,
+    /// The ratio over time. Empty if the study's cells did not take turns.
+    pub blocks: Vec<Block>,
+    /// Whether the blocks differ by more than the noise within them, so that the machine changed.
+    pub blocks_disagree: bool,
     /// The variant's place among those that are not built in.
     #[serde(skip)]
     pub custom: Option<usize>,
@@ -112,13 +120,13 @@ pub struct Timing {
     pub variant: String,
     /// Its part in the study.
     pub part: Part,
-    /// How many runs there were; at least [`stats::FEWEST`].
+    /// How many runs there were; at least [`stats::BLOCKS`].
     pub runs: usize,
     /// Whether threads outnumbered cores.
     pub oversubscribed: bool,
     /// The shard whose host measured the cell.
     pub shard: usize,
-    /// The median time of the timed section.
+    /// The typical time of the timed section.
     pub seconds: Estimate,
     /// The same over the run's actions; `None` for `rayon`.
     pub ns_per_action: Option<Estimate>,
@@ -132,7 +140,7 @@ pub struct Timing {
     #[serde(skip)]
     pub custom: Option<usize>,
     #[serde(skip)]
-    log_seconds: Vec<f64>,
+    log_seconds: Mean,
 }
 
 impl Comparison {
@@ -164,13 +172,23 @@ impl Summary {
     }
 }
 
+/// One comparison for each cell and pair of variants. Of two that is the interleaved one, unless a
+/// background thread blinds it.
+pub fn best(comparisons: &[Comparison]) -> Vec<&Comparison> {
+    let pairs = groups(comparisons, |found| (&found.cell, &found.variant, &found.against));
+    let is_best = |found: &&&Comparison| (found.method == Method::Whole) == found.background;
+    pairs.iter().map(|pair| *pair.iter().find(is_best).unwrap_or(&pair[0])).collect()
+}
+
 pub(super) fn derive(study: &Study) -> Summary {
+    let clock = Clock::of(study);
     let mut summary = Summary {
         format: FORMAT,
         name: study.plan.name.clone(),
         budget: study.plan.budget,
         cells: study.plan.cells().len(),
         finished_cells: 0,
+        watched_seconds: clock.watched(),
         comparisons: Vec::new(),
         times: Vec::new(),
         projections: Vec::new(),
@@ -181,8 +199,9 @@ pub(super) fn derive(study: &Study) -> Summary {
         let finished = task.is_finished(samples);
         summary.finished_cells += usize::from(finished);
         let pairings = task.pairings(samples).into_iter();
-        let (mut comparisons, pairings): (Vec<_>, Vec<_>) =
-            pairings.filter_map(|pairing| Some((compare(&task, &pairing)?, pairing))).unzip();
+        let (mut comparisons, pairings): (Vec<_>, Vec<_>) = pairings
+            .filter_map(|pairing| Some((compare(&task, &pairing, &clock)?, pairing)))
+            .unzip();
         add_noise_floors(&mut comparisons);
         if finished && !task.oversubscribed {
             judge(&mut comparisons, &pairings, study, |series| {
@@ -210,15 +229,16 @@ fn add_noise_floors(all: &mut [Comparison]) {
     }
 }
 
-fn compare(task: &Task, pairing: &Pairing) -> Option<Comparison> {
+fn compare(task: &Task, pairing: &Pairing, clock: &Clock) -> Option<Comparison> {
     let Pairing { variant, against, runs, background, .. } = pairing;
     let (ours, theirs): (Vec<&Sample>, Vec<&Sample>) = runs.iter().map(|&[a, b]| (a, b)).unzip();
-    let ratio = stats::paired(&Vec::from_iter(runs.iter().map(log_ratio)))?.map(f64::exp);
+    let logs = Vec::from_iter(runs.iter().map(log_ratio));
+    let ratio = stats::paired(&logs)?.map(f64::exp);
     let total = stats::total(&Vec::from_iter(runs.iter().map(totals)))?.map(round);
     let ns_per_action = (ours[0].actions > 0).then(|| {
         let each =
             ours.iter().map(|run| run.step_ns * run.steps as f64 / run.actions.max(1) as f64);
-        stats::middle(&each.collect::<Vec<_>>()).unwrap_or_default()
+        stats::typical(&Vec::from_iter(each))
     });
     let cpu = |runs: &[&Sample]| -> Option<f64> {
         runs.iter().map(|run| run.cpu_ns.map(|ns| ns as f64)).sum()
@@ -257,6 +277,8 @@ fn compare(task: &Task, pairing: &Pairing) -> Option<Comparison> {
         reason: None,
         needs_factor: None,
         needs_seconds: None,
+        blocks: clock.blocks(task, pairing).unwrap_or_default(),
+        blocks_disagree: timeline::disagree(&task.cell, &logs) == Some(true),
         custom: variant.custom,
     })
 }
@@ -298,8 +320,9 @@ fn judge(
 
 fn timing(task: &Task, samples: &[&Sample], variant: &Variant) -> Option<Timing> {
     let runs: Vec<&Sample> = runs(samples, &Series::Whole, &variant.name).into_values().collect();
-    let times: Vec<f64> = runs.iter().map(|run| run.total_ns as f64 / 1e9).collect();
-    let seconds = stats::median(&times)?;
+    let logs = Vec::from_iter(runs.iter().map(|run| (run.total_ns as f64 / 1e9).ln()));
+    let log_seconds = Blocks::typical(&logs)?.mean();
+    let seconds = log_seconds.estimate().map(f64::exp);
     let actions = runs[0].actions;
     Some(Timing {
         cell: task.cell.clone(),
@@ -315,7 +338,7 @@ fn timing(task: &Task, samples: &[&Sample], variant: &Variant) -> Option<Timing>
         speedup: None,
         actions,
         context_switches: mean_switches(&runs),
-        log_seconds: times.iter().map(|time| time.ln()).collect(),
+        log_seconds,
     })
 }
 
@@ -328,10 +351,10 @@ fn add_speedups(times: &mut [Timing]) {
     for mut curve in curves.into_values() {
         curve.sort_by_key(|point| point.cell.threads);
         let Some((first, rest)) = curve.split_first_mut() else { continue };
-        first.speedup = Some(Estimate { value: 1.0, low: 1.0, high: 1.0 });
+        first.speedup = Some(Estimate::exactly(1.0));
         for point in rest {
-            let gain = stats::shift(&first.log_seconds, &point.log_seconds);
-            point.speedup = gain.map(|gain| gain.map(|log| round(log.exp())));
+            let gain = first.log_seconds.minus(point.log_seconds).estimate();
+            point.speedup = Some(gain.map(|log| round(log.exp())));
         }
     }
 }

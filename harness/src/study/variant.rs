@@ -68,6 +68,8 @@ pub struct Own {
     /// Those that work on threads of their own, outside their steps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<String>,
+    /// The steps of each variant in a run, if the code chose them.
+    pub steps: Option<u64>,
 }
 
 pub fn built_in(name: &str) -> Option<Definition> {

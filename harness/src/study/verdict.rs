@@ -35,6 +35,10 @@ pub enum Reason {
     Background,
     /// It is inconclusive because the host took the CPUs away.
     Stolen,
+    /// In a comparison, the time that the variant adds to a step decided it.
+    ExtraTime,
+    /// In a comparison, the overhead crossed the study's own budget.
+    Budget,
 }
 
 impl Budget {
@@ -77,6 +81,8 @@ impl Reason {
             Reason::WholeRuns => "by whole runs",
             Reason::Background => "a background thread needs whole runs",
             Reason::Stolen => "the host stole time",
+            Reason::ExtraTime => "by extra time",
+            Reason::Budget => "crossed the study's budget",
         }
     }
 }
@@ -112,8 +118,8 @@ impl Comparison {
 
     /// How many times more runs would decide it four times in five, if the estimates are the truth.
     pub(super) fn longer(&self, percent: f64) -> Option<f64> {
-        // An interval reaches 1.96 standard errors, and that chance takes another 0.84.
-        const MARGIN: f64 = (1.96 + 0.84) / 1.96;
+        // An interval reaches 2.57 standard errors, and that chance takes another 0.92.
+        const MARGIN: f64 = (2.57 + 0.92) / 2.57;
         let allowed = 1.0 + percent / 100.0;
         let factor = |ratio: &Estimate| {
             let end = if ratio.value <= allowed { ratio.high } else { ratio.low };

@@ -124,20 +124,49 @@ fn redrawn(name: &str, source: &str) -> (PathBuf, PathBuf) {
     (source, dir)
 }
 
-/// The first release stored these files, and they are never rewritten.
+/// The releases stored these files, and they are never rewritten. The second's are two cells of its
+/// reference study.
 #[test]
-fn a_study_of_the_first_release_opens_whole() {
-    let (_, dir) = redrawn("first-release", "tests/reports/first-release");
-    assert!(read(&dir, "report.md").contains("138 samples in 3 cells"));
-    let summary: Value = serde_json::from_str(&read(&dir, "summary.json")).unwrap();
-    let comparisons = summary["comparisons"].as_array().unwrap();
-    assert_eq!((comparisons.len(), &summary["finished_cells"]), (16, &3.into()));
-    // These are the figures that the first release gave. It had no interval for the total.
-    let figure = |key: &str| comparisons[0][key].as_f64().unwrap();
-    let released = ["ratio", "low", "high", "total_ratio"].map(figure);
-    assert_eq!(released, [0.9801316, 0.922663, 1.266372, 0.9741107]);
-    assert!((figure("total_low")..figure("total_high")).contains(&figure("total_ratio")));
-    succeed(&["compare"], &[&dir, &dir]);
+fn the_studies_of_both_releases_open_whole() {
+    for (release, samples, ratios, finished, released) in [
+        ("first", "138 samples in 3 cells", 16, 3, [0.9801316, 0.9741107]),
+        ("second", "420 samples", 9, 2, [1.176549, 1.168237]),
+    ] {
+        let (_, dir) = redrawn(release, &format!("tests/reports/{release}-release"));
+        let report = read(&dir, "report.md");
+        assert!(report.contains(samples) && report.contains("in one stretch of time"), "{report}");
+        let summary: Value = serde_json::from_str(&read(&dir, "summary.json")).unwrap();
+        let comparisons = summary["comparisons"].as_array().unwrap();
+        assert_eq!((comparisons.len(), &summary["finished_cells"]), (ratios, &finished.into()));
+        // The release's own estimate of the typical step, and its ratio of totals.
+        let figure = |key: &str| comparisons[0][key].as_f64().unwrap();
+        assert!((figure("low")..figure("high")).contains(&released[0]));
+        assert_eq!(figure("total_ratio"), released[1]);
+        let compared = protoll(&["compare"], &[&dir, &dir]);
+        assert!(compared.status == 0 && compared.err.contains("in one stretch of time"));
+    }
+}
+
+#[test]
+fn a_report_says_when_the_machine_changed() {
+    let plan = Plan::parse("spell.toml", &format!("{SMALL}min_runs = 120\nseconds = 60")).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut study = Study::simulate(plan, |_, variant, run| {
+        random.f64() / 500.0 + if variant == "monitored" && run > 80 { 1.03 } else { 1.0 }
+    });
+    study
+        .samples
+        .iter_mut()
+        .for_each(|it| it.round_trip_ns = Some(if it.run > 80 { 300 } else { 70 }));
+    let dir = save("spell", &study);
+    let table = succeed(&["report"], &[&dir]);
+    assert!(
+        table.contains("the machine changed") && table.contains("round trip of 300 ns"),
+        "{table}"
+    );
+    assert!(read(&dir, "figures/time-cg-s.svg").contains("round trip (ns)"));
+    let steady = succeed(&["report"], &[&save("steady", &simulate(SMALL, 2, 1, monitored(1.0)))]);
+    assert!(steady.contains("over 6 blocks") && !steady.contains("changed"), "{steady}");
 }
 
 #[test]
@@ -205,7 +234,7 @@ fn a_report_has_every_column_and_the_same_bytes_in_any_folder() {
         _ => 1.0,
     };
     let study = simulate(plan, 4, 1, cost);
-    let (first, second) = (save("first", &study), save("second", &study));
+    let (first, second) = (save("here", &study), save("there", &study));
     let table = succeed(&["report"], &[&first]);
     succeed(&["report"], &[&second]);
     assert!(files(&first) == files(&second));
@@ -276,11 +305,11 @@ fn history_flags_small_rises_that_each_pass_the_gate() {
     };
     let studies: Vec<_> = (0..5).map(commit).collect();
     for pair in studies.windows(2) {
-        succeed(&["compare"], &[&pair[0], &pair[1]]);
+        succeed(&["compare", "--threshold", "10"], &[&pair[0], &pair[1]]);
     }
     let out = scratch("history");
     let dirs: Vec<&Path> = [&out].into_iter().chain(&studies).map(PathBuf::as_path).collect();
-    let text = succeed(&["history", "--out"], &dirs);
+    let text = succeed(&["history", "--threshold", "10", "--out"], &dirs);
     let verdicts: Vec<_> =
         text.lines().skip(1).take(5).map(|l| l.rsplit(' ').next().unwrap()).collect();
     assert_eq!(verdicts, ["pinned", "steady", "steady", "DRIFT", "DRIFT"]);

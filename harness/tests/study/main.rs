@@ -114,6 +114,51 @@ fn a_killed_study_keeps_its_samples_and_frees_its_lock() {
     assert_eq!(Study::open(&dir.path().join("s")).unwrap().summary().finished_cells, 1);
 }
 
+/// Starts a study whose one run would take hours, and gives it with the process that does the run.
+#[cfg(target_os = "linux")]
+fn endless(dir: &Path) -> (std::process::Child, String) {
+    let study = command(dir, "study tiny.toml --out s").stderr(Stdio::piped()).spawn().unwrap();
+    let inside = |dir: &Path| dir.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    let has = |file: &Path, text: &str| fs::read_to_string(file).is_ok_and(|it| it.contains(text));
+    let parent = format!("PPid:\t{}\n", study.id());
+    let is_running_child = |process: &std::path::PathBuf| {
+        has(&process.join("status"), &parent)
+            && inside(&process.join("task")).any(|thread| has(&thread.join("comm"), "master"))
+    };
+    let child = (0..2000).find_map(|_| {
+        thread::sleep(Duration::from_millis(5));
+        inside(Path::new("/proc")).find(is_running_child)
+    });
+    (study, child.unwrap().file_name().unwrap().display().to_string())
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_that_stops_responding_is_ended_and_none_outlives_its_study() {
+    let plan = TINY.replace("rounds = 16", "rounds = 1000000000\ndeadline = 2\nmethod = 'whole'");
+    let is_running = |child: &str| {
+        fs::read_to_string(format!("/proc/{child}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    };
+    let dir = scratch(&plan);
+    let (mut study, child) = endless(dir.path());
+    study.kill().unwrap();
+    study.wait().unwrap();
+    assert!((0..2000).any(|_| {
+        thread::sleep(Duration::from_millis(5));
+        !is_running(&child)
+    }));
+
+    let dir = scratch(&plan);
+    let (study, child) = endless(dir.path());
+    let stop = Command::new("sh").args(["-c", "kill -STOP $0", &child]).status();
+    let errors = ended(study.wait_with_output().unwrap(), 1);
+    assert!(
+        errors.contains("`solo star k=2` failed as") && errors.contains("did not respond"),
+        "{errors}"
+    );
+    assert!(stop.unwrap().success() && !is_running(&child));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_failed_write_loses_nothing_and_only_the_same_study_resumes() {

@@ -3,6 +3,7 @@
 //! Placement is a pure function of a [`Topology`], so any machine's layout can be tested anywhere.
 
 mod host;
+mod round_trip;
 
 use crate::Error;
 use serde::{Deserialize, Serialize};

@@ -118,7 +118,7 @@ impl Panel {
         for (index, series) in self.series.iter().enumerate() {
             for mark in &series.marks {
                 let (at, colour) = (place(index, mark), ink(series.look, mark.shaded));
-                if !series.is_model {
+                if mark.estimate.low < mark.estimate.high {
                     draw_interval(canvas, plot, at.0, mark.estimate, colour);
                 }
                 draw_marker(canvas, at, series.look, mark.shaded || series.is_model);

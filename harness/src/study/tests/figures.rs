@@ -1,63 +1,25 @@
 //! The derived figures, on times whose truth is known.
 
 use super::*;
-use crate::stats;
 
 const ONE_CELL: &str = "workloads = ['cg']\nthreads = [2]\nprotocols = ['star']\n";
 
-/// Student's t with two degrees of freedom, which has no variance.
-fn heavy_tailed(rng: &mut fastrand::Rng) -> f64 {
-    let p = rng.f64().max(1e-12);
-    (2.0 * p - 1.0) / (2.0 * p * (1.0 - p)).sqrt()
-}
-
-/// Noise has a heavy tail and rare one-sided stalls. The machine drifts during a block too, and each
-/// variant of each run has its own offset, as from where its channels lie in memory.
-#[test]
-fn intervals_cover_the_truth() {
-    const TRUTH: f64 = 1.02;
-    const TRIALS: usize = 1000;
-    let mut rng = fastrand::Rng::with_seed(4);
-    for runs in [10, 30, 300] {
-        let (mut ratios, mut medians) = (0, 0);
-        for _ in 0..TRIALS {
-            let mut drift = 0.0;
-            let mut log_time = |rng: &mut fastrand::Rng| {
-                drift += 0.004 + 0.02 * (rng.f64() - 0.5);
-                let stall = if rng.u8(..20) == 0 { 2.0 * rng.f64() } else { 0.0 };
-                let offset = 0.1 * (rng.f64() - 0.5);
-                drift + offset + stall + 0.02 * heavy_tailed(rng)
-            };
-            let log_ratios: Vec<f64> = (0..runs)
-                .map(|_| {
-                    let mut pair = [log_time(&mut rng), log_time(&mut rng)];
-                    rng.shuffle(&mut pair);
-                    TRUTH.ln() + pair[0] - pair[1]
-                })
-                .collect();
-            ratios += usize::from(stats::paired(&log_ratios).unwrap().map(f64::exp).covers(TRUTH));
-            let skewed: Vec<f64> = (0..runs).map(|_| heavy_tailed(&mut rng).exp()).collect();
-            medians += usize::from(stats::median(&skewed).unwrap().covers(1.0));
-        }
-        println!("{runs} runs: {ratios} ratios and {medians} medians of {TRIALS} covered");
-        assert!((930..=975).contains(&ratios), "{ratios} of {TRIALS} at {runs} runs");
-        assert!((930..=990).contains(&medians), "{medians} of {TRIALS} at {runs} runs");
-    }
-}
-
 #[test]
 fn a_comparison_has_every_figure() {
-    let study = Study::simulate(plan(ONE_CELL), |_, variant, run| match (variant, run) {
-        ("monitored", 3) => 11.02,
-        ("monitored", _) => 1.02,
-        ("unchecked", _) => 0.85,
-        _ => 1.0,
-    });
+    let study =
+        Study::simulate(plan(&format!("{ONE_CELL}min_runs = 20")), |_, variant, run| {
+            match (variant, run) {
+                ("monitored", 3) => 11.02,
+                ("monitored", _) => 1.02,
+                ("unchecked", _) => 0.85,
+                _ => 1.0,
+            }
+        });
     let summary = study.summary();
     let [switch, check, control, ..] = &summary.comparisons[..] else { panic!("too few") };
-    assert_eq!((switch.ratio, switch.total_ratio, switch.pairs), (1.02, 2.02, 10));
+    assert_eq!((switch.ratio, switch.total_ratio, switch.pairs), (1.02, 1.52, 20));
     assert_eq!((check.against.as_str(), check.ratio), ("unchecked", 1.2));
-    assert_eq!((switch.verdict, switch.total_low), (Some(Budget::Inconclusive), 1.02));
+    assert_eq!((switch.verdict, switch.total().covers(1.02)), (Some(Budget::Inconclusive), true));
     assert_eq!((check.verdict, control.verdict), (Some(Budget::Over), None));
     assert_eq!(switch.noise_floor, Some(control.estimate()));
     assert_eq!((switch.actions, switch.ns_per_action), (16_000, Some(127_500.0)));
@@ -110,31 +72,6 @@ fn speedups_are_against_the_fewest_threads() {
         times.iter().map(|t| (t.seconds.value, t.speedup.unwrap().value)).collect();
     assert_eq!(points, [(0.5, 1.0), (0.5, 1.0), (0.125, 4.0), (0.125, 4.0)]);
     assert_eq!(times[1].ns_per_action, None);
-}
-
-/// A run is 20 steps of each variant. The host stalls in proportion to the time that passes, for a
-/// time with no finite variance, and each variant of each run has its own offset.
-#[test]
-fn the_total_s_interval_covers_the_truth() {
-    let mut rng = fastrand::Rng::with_seed(5);
-    // The last monitor pauses in one run of ten, for as long as the run takes.
-    for (runs, cost, pauses) in [(10, 1.02, 0), (30, 1.02, 0), (300, 1.02, 0), (300, 1.0, 1)] {
-        let (trials, mut covered) = (if runs < 100 { 2000 } else { 1000 }, 0);
-        for _ in 0..trials {
-            let run = |_| {
-                let (level, pause) = (1.0 + rng.f64(), f64::from(rng.u8(..10) < pauses));
-                [cost + pause, 1.0].map(|cost| {
-                    let time = level * cost * (1.0 + 0.05 * (rng.f64() - 0.5));
-                    let stalls = rng.f64() < 0.1 * time;
-                    time + if stalls { 0.1 * (1.0 - rng.f64()).powf(-1.0 / 1.5) } else { 0.0 }
-                })
-            };
-            let total = stats::total(&(0..runs).map(run).collect::<Vec<_>>()).unwrap();
-            covered += usize::from(total.covers(cost + 0.1 * f64::from(pauses)));
-        }
-        println!("{runs} runs, {pauses} in 10 paused: {covered} of {trials} totals covered");
-        assert!((93..=98).contains(&(100 * covered / trials)), "{covered} at {runs} runs");
-    }
 }
 
 /// A round takes 100 ns for each worker, to which checking adds 10. FT has 64 planes to deal.

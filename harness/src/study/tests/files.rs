@@ -12,9 +12,13 @@ fn resume(dir: &Path, runner: &mut Mock) -> Result<()> {
 }
 
 #[test]
-fn resuming_from_any_cut_gives_the_uninterrupted_file() {
+fn resuming_from_any_cut_gives_the_uninterrupted_samples() {
     let dir = tempfile::tempdir().unwrap();
-    measured(&unmeasured(SMALL), dir.path());
+    // A batch that was cut short is not taken up again, so only the batches' numbers may differ.
+    let runs = |study: Study| {
+        Vec::from_iter(study.samples.into_iter().map(|sample| Sample { batch: None, ..sample }))
+    };
+    let all = runs(measured(&unmeasured(SMALL), dir.path()));
     let file = dir.path().join("samples.csv");
     let whole = fs::read_to_string(&file).unwrap();
     // Every byte of the header, an interleaved run and a block, and then a sprinkling.
@@ -24,7 +28,7 @@ fn resuming_from_any_cut_gives_the_uninterrupted_file() {
         let rows = whole[..cut].matches("true").count();
         assert!(rows - Study::open(dir.path()).unwrap().samples.len() <= 1, "cut at {cut}");
         resume(dir.path(), &mut Mock::default()).unwrap();
-        assert_eq!(fs::read_to_string(&file).unwrap(), whole, "cut at {cut}");
+        assert_eq!(runs(Study::open(dir.path()).unwrap()), all, "cut at {cut}");
     }
     let mut runner = Mock::default();
     resume(dir.path(), &mut runner).unwrap();
@@ -62,7 +66,7 @@ fn damage_is_refused_and_left_as_it_is() {
     let row = format!("{}\n", text("samples.csv").lines().nth(1).unwrap());
     for (name, from, to, expected) in [
         ("samples.csv", ",true", ",false", "samples.csv:2:1"),
-        ("samples.csv", ",true", "", "expected 17 fields"),
+        ("samples.csv", ",true", "", "expected 19 fields"),
         ("samples.csv", "cg,S,2", "cg,S,two", "`threads`"),
         ("samples.csv", "cg,S,2", "cg,S,3", "no cell `cg S star k=3`"),
         ("samples.csv", ",1,100,", ",0,100,", "above 0"),

@@ -1,11 +1,12 @@
 //! Studies whose runs are made up, so that no test sleeps or depends on this machine's speed.
 
+mod batches;
 mod figures;
 mod files;
 mod plans;
 mod verdicts;
 
-use super::measure::{Run, Runner};
+use super::runner::{Run, Runner, Started};
 use super::variant::Variant;
 use super::*;
 use std::{fs, path::Path};
@@ -18,8 +19,13 @@ struct Mock {
 }
 
 impl Runner for Mock {
+    fn start(&mut self, _: &Task) -> Result<Started> {
+        Ok(Started { seconds: 0.0, round_trip_ns: Some(80) })
+    }
+
     fn run(&mut self, _: &Task, variants: &[&Variant], seed: u64) -> Result<Run> {
         self.runs += 1;
+        ensure!(self.wrong_at != Some(self.runs), Failure("its answer was wrong".into()));
         let mut rng = fastrand::Rng::with_seed(seed);
         let part = |variant: &&Variant| {
             let cost = if variant.name == "monitored" { 1.03 } else { 1.0 };
@@ -27,7 +33,6 @@ impl Runner for Mock {
             protoll_kernels::Sample::whole(seconds, 100)
         };
         Ok(Run {
-            verified: self.wrong_at != Some(self.runs),
             samples: variants.iter().map(part).collect(),
             switches: Some(2),
             wall_seconds: 0.01,

@@ -129,11 +129,11 @@ fn a_series_ends_by_time_between_its_fewest_and_most_runs() {
         let cell =
             "workloads = ['is']\nthreads = [2]\nprotocols = ['star']\nvariants = ['monitored']";
         let study = unmeasured(&format!("{cell}\nmethod = 'interleaved'\n{limits}"));
-        let forecast = dry_run(&study);
+        let forecast = dry_run(&study, None).unwrap();
         assert!(forecast.contains("is S star k=2") && forecast.contains("1 cell,"), "{forecast}");
         let study = measured(&study, dir.path());
         assert_eq!(study.summary().comparisons[0].pairs, pairs, "{limits}");
-        assert!(dry_run(&study).contains("0 cells"));
+        assert!(dry_run(&study, None).unwrap().contains("0 cells"));
     }
 }
 

@@ -1,0 +1,164 @@
+//! Measuring revisions of a repository against each other, in turns on one machine.
+//!
+//! A round is a short study by each revision's own program. All that is asked of that program is
+//! `study PLAN --out DIR`, so any revision can be measured. Each block of rounds has its own link order.
+
+mod build;
+
+pub use build::{Built, Repository};
+
+use crate::io::{self, Ticker};
+use crate::process::tie_to_caller;
+use crate::regression::{Rules, Side};
+use crate::stats::BLOCKS;
+use crate::study::{ROUND_VARIABLE, Seconds};
+use anyhow::{Context, Result, bail};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// What a round of protoll's own gate measures.
+const PLAN: &str = include_str!("plan.toml");
+/// The most commits that a history builds.
+const REVISION_LIMIT: usize = 100;
+/// The rounds before the first look.
+const ROUNDS: usize = 2 * BLOCKS;
+/// If that cannot tell, rounds are added up to this many, for about this long for each revision.
+const MOST_ROUNDS: usize = 12 * BLOCKS;
+const SECOND_LOOK: Duration = Duration::from_secs(20);
+
+// The options of the commands that build and measure revisions.
+#[derive(clap::Args)]
+#[group(id = "measuring", multiple = true)]
+pub struct Options {
+    /// Measure this bench target of the package in the current folder [default: protoll's own monitor]
+    #[arg(long, value_name = "NAME")]
+    pub bench: Option<String>,
+    /// What one round measures [default: the gate's own plan, or the target's]
+    #[arg(long)]
+    plan: Option<PathBuf>,
+    /// Time for each cell in a round [default: the plan's, or 0.3 for a target without --plan]
+    #[arg(long, allow_negative_numbers = true)]
+    seconds: Option<Seconds>,
+    /// Rounds for each revision, with no second look [default: 12, and more if those cannot tell]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(BLOCKS as i64..=9999))]
+    rounds: Option<u16>,
+}
+
+impl Options {
+    /// The rules for what these options measure. Whatever else runs on a small machine stalls one of
+    /// `idle`'s two threads, so it is noisier. A threshold of the user's comes later, and so overrides.
+    pub fn adjust(&self, mut rules: Rules) -> Rules {
+        if self.has_own_plan() {
+            rules.thresholds.insert(0, "idle=20".parse().expect("it is a threshold"));
+        }
+        rules
+    }
+
+    /// Whether a round is the gate's own plan.
+    fn has_own_plan(&self) -> bool {
+        self.bench.is_none() && self.plan.is_none()
+    }
+
+    /// What follows `study --out DIR`.
+    fn arguments(&self, work: &Path) -> Result<Vec<std::ffi::OsString>> {
+        let mut plan = self.plan.as_deref().map(std::path::absolute).transpose()?;
+        if self.has_own_plan() {
+            fs::write(plan.insert(work.join("gate.toml")), PLAN)?;
+        }
+        let seconds = self.seconds.map(|it| it.0).or(plan.is_none().then_some(0.3));
+        let seconds = seconds.map(|seconds| format!("--seconds={seconds}").into());
+        Ok(seconds.into_iter().chain(plan.map(PathBuf::into_os_string)).collect())
+    }
+}
+
+/// A program that gave a wrong answer, crashed or hung, as opposed to one that was used wrongly.
+#[derive(Debug)]
+pub struct Broken {
+    /// Its place among the revisions.
+    pub side: usize,
+    commit: String,
+}
+
+impl std::fmt::Display for Broken {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "a run of {} failed", self.commit)
+    }
+}
+
+impl std::error::Error for Broken {}
+
+/// Measures each revision into its folder of rounds, which is emptied first, and opens those.
+/// `can_tell` says whether the first look is enough.
+pub fn measure(
+    repository: &Repository,
+    revisions: &[(Built, PathBuf)],
+    options: &Options,
+    can_tell: impl Fn(&[Side]) -> Result<bool>,
+) -> Result<Vec<Side>> {
+    let (arguments, ticker) = (options.arguments(&repository.work)?, Ticker::default());
+    for (_, dir) in revisions.iter().filter(|(_, dir)| dir.exists()) {
+        fs::remove_dir_all(dir).with_context(|| format!("cannot empty {}", dir.display()))?;
+    }
+    let mut taken = 0;
+    let mut take = |count: usize| -> Result<()> {
+        for round in 0..count {
+            taken += 1;
+            // Rounds are read in the order of their names, which must keep a link order in one block.
+            let block = round * BLOCKS / count;
+            let name = format!("{}-{taken:04}", block + 1);
+            // The revision that goes first alternates.
+            let mut turns = Vec::from_iter(revisions.iter().enumerate());
+            if taken % 2 == 0 {
+                turns.reverse();
+            }
+            for (side, (built, dir)) in turns {
+                ticker.set(format_args!("Round {taken}, of {}", built.commit));
+                let mut study = Command::new(&built.programs[block % built.programs.len()]);
+                study.arg("study").arg("--out").arg(dir.join(&name)).args(&arguments);
+                run_round(study, &repository.work.join("log"), side, built)?;
+            }
+        }
+        Ok(())
+    };
+    let open = || -> Result<Vec<Side>> {
+        let open = |(built, dir): &(Built, PathBuf)| Ok(Side::open(dir)?.of_commit(&built.commit));
+        revisions.iter().map(open).collect()
+    };
+
+    let rounds = options.rounds.map_or(ROUNDS, usize::from);
+    ticker.say(format_args!("Measuring {rounds} rounds into {}", repository.work.display()));
+    let start = Instant::now();
+    take(rounds)?;
+    let (each, sides) = (start.elapsed() / rounds as u32, open()?);
+    if options.rounds.is_some() || can_tell(&sides)? {
+        return Ok(sides);
+    }
+    // There is one second look, and its length depends on the clock alone. Looking after every round
+    // would sooner or later find any verdict by chance.
+    let fitting = (SECOND_LOOK * revisions.len() as u32).div_duration_f64(each) as usize;
+    let more = fitting.next_multiple_of(BLOCKS).clamp(ROUNDS, MOST_ROUNDS - ROUNDS);
+    ticker.say(format_args!("Those cannot tell, so {more} more follow"));
+    take(more)?;
+    open()
+}
+
+/// A study's own output is shown only if it fails.
+fn run_round(mut study: Command, log: &Path, side: usize, built: &Built) -> Result<()> {
+    let file = File::create(log)?;
+    study
+        .env(ROUND_VARIABLE, &built.commit)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(file);
+    let status = tie_to_caller(&mut study).status().context("cannot start a round")?;
+    if !status.success() {
+        io::note(String::from_utf8_lossy(&fs::read(log)?).trim_end());
+        match status.code() {
+            Some(1) => bail!(Broken { side, commit: built.commit.clone() }),
+            _ => bail!("{} could not measure: its study ended with {status}", built.commit),
+        }
+    }
+    Ok(())
+}

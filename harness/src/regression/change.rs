@@ -1,0 +1,171 @@
+//! One ratio of the new study beside the old study's: its figures, and the tests that it must pass.
+
+use super::evidence::Test;
+use super::ratio::{Figures, Ratio};
+use super::{Outcome, Rules};
+use crate::report::select::Key;
+use crate::stats::{Estimate, Mean};
+use crate::study::{Budget, Cell, Method, Reason};
+use serde::Serialize;
+
+/// A row of the comparison.
+#[derive(Serialize)]
+pub struct Change {
+    #[serde(flatten)]
+    pub cell: Cell,
+    pub variant: String,
+    pub against: String,
+    pub method: Method,
+    pub oversubscribed: bool,
+    /// `None` if the old study lacks the ratio, which is then listed only for its budget.
+    pub old: Option<f64>,
+    pub new: f64,
+    /// What the variant adds to a step.
+    pub old_extra_ns: Option<f64>,
+    pub new_extra_ns: f64,
+    /// `new / old`; `None` if there are too few rounds for an interval.
+    pub change: Option<Estimate>,
+    /// The same for the total time.
+    pub total_change: Option<Estimate>,
+    /// The same by whole runs, whichever of their two figures is surer to have risen.
+    pub whole_change: Option<Estimate>,
+    /// `new_extra_ns − old_extra_ns`, if the sides ran in turn on one machine.
+    pub extra_change_ns: Option<Estimate>,
+    /// How far the ratio may rise, in percent of itself.
+    pub threshold: f64,
+    /// `None` if oversubscribed, or if there is no `old`.
+    pub verdict: Option<Outcome>,
+    /// Why that is not the verdict which `change` alone would give.
+    pub reason: Option<Reason>,
+    /// In percent.
+    pub budget: Option<f64>,
+    pub budget_verdict: Option<Budget>,
+    pub budget_reason: Option<Reason>,
+}
+
+impl Change {
+    pub fn name(&self) -> String {
+        format!("{} {}/{}", self.cell, self.variant, self.against)
+    }
+
+    /// A change of the ratio, in points of overhead. Those of `change` are `new − old`.
+    pub fn points(&self, change: Option<Estimate>) -> Option<Estimate> {
+        self.old.zip(change).map(|(old, change)| change.map(|it| 100.0 * old * (it - 1.0)))
+    }
+}
+
+/// What two sides have in common beyond their ratios.
+#[derive(Clone, Copy)]
+pub struct Meeting {
+    /// Whether they are folders of rounds.
+    pub by_rounds: bool,
+    /// Whether those ran in turn on one machine, so that their times compare.
+    pub in_turn: bool,
+    /// The new study's own budget, in percent.
+    pub budget: f64,
+}
+
+/// One pair of variants in one new cell, by the best method that both sides have.
+pub struct Match<'a> {
+    pub old: Option<&'a Ratio>,
+    pub new: &'a Ratio,
+    /// If `new` is interleaved, the same pair's whole runs on each side.
+    pub old_whole: Option<&'a Ratio>,
+    pub new_whole: Option<&'a Ratio>,
+}
+
+/// A percentage as the logarithm of a ratio.
+fn log(percent: f64) -> f64 {
+    (percent / 100.0).ln_1p()
+}
+
+impl Match<'_> {
+    /// Its row, without verdicts yet, and the tests of whether its cost has risen too far.
+    pub fn change(&self, rules: &Rules, meeting: Meeting) -> (Change, Vec<Test>) {
+        let Match { old, new, .. } = *self;
+        let threshold = rules.threshold(&new.key, old.unwrap_or(new).value);
+        let rise = old.and_then(|old| new.rise_from(old, meeting.by_rounds));
+        let whole = self.new_whole.zip(self.old_whole);
+        let whole = whole.and_then(|(new, old)| new.rise_from(old, meeting.by_rounds));
+        let extra = rise.filter(|_| meeting.in_turn).map(|rise| rise.extra_ns);
+        let oversubscribed = new.oversubscribed || old.is_some_and(|old| old.oversubscribed);
+
+        let mut tests = Vec::new();
+        if let Some(old) = old.filter(|_| !oversubscribed) {
+            tests.extend((self.is_blind() && old != new).then_some(Test::BLIND));
+            tests.extend(against(rise, whole, log(threshold.rise), log(threshold.noisy)));
+            if meeting.in_turn {
+                let bound = old.variant_ns() * threshold.rise / 100.0;
+                tests.push(Test::needed(Some(Reason::ExtraTime), extra, bound, bound));
+            }
+            // An overhead that sits at the budget crosses it by chance, so it must also have risen.
+            if threshold.keeps_budget
+                && old.value.ln() <= log(meeting.budget)
+                && let Some((now, rise)) = new.means().zip(rise)
+            {
+                let above = |mean, bound| Test::cross_check(Reason::Budget, mean, bound, bound);
+                tests.push(above(now.typical, log(meeting.budget)).and(above(rise.typical, 0.0)));
+            }
+        }
+
+        let as_ratio = |mean: Mean| mean.estimate().map(f64::exp);
+        let whole = whole.into_iter().flat_map(|whole| [whole.typical, whole.total]).map(as_ratio);
+        let Key { cell, variant, against, method } = new.key.clone();
+        let change = Change {
+            cell,
+            variant,
+            against,
+            method,
+            oversubscribed,
+            old: old.map(|old| old.value),
+            new: new.value,
+            old_extra_ns: old.map(Ratio::extra_ns),
+            new_extra_ns: new.extra_ns(),
+            change: rise.map(|rise| as_ratio(rise.typical)),
+            total_change: rise.map(|rise| as_ratio(rise.total)),
+            whole_change: whole.max_by(|a, b| a.low.total_cmp(&b.low)),
+            extra_change_ns: extra.map(Mean::estimate),
+            threshold: threshold.rise,
+            verdict: None,
+            reason: None,
+            budget: rules.budget(&new.key),
+            budget_verdict: None,
+            budget_reason: None,
+        };
+        (change, tests)
+    }
+
+    /// The tests of whether the new ratio is over a budget that the rules give it.
+    pub fn excess(&self, rules: &Rules) -> Vec<Test> {
+        let budget = rules.budget(&self.new.key).filter(|_| !self.new.oversubscribed);
+        let Some(bound) = budget.map(log) else { return Vec::new() };
+        match self.new_whole.and_then(Ratio::means) {
+            // A budget needs only the new side's whole runs.
+            Some(whole) if self.is_blind() => against(Some(whole), None, bound, bound),
+            whole => {
+                let blind = self.is_blind().then_some(Test::BLIND);
+                blind.into_iter().chain(against(self.new.means(), whole, bound, bound)).collect()
+            }
+        }
+    }
+
+    fn is_blind(&self) -> bool {
+        self.new.background && self.new.key.method == Method::Interleaved
+    }
+}
+
+/// Any figure fails above `bound`. All but the typical step are noisy, and pass up to `noisy`.
+fn against(
+    figures: Option<Figures<Mean>>,
+    whole: Option<Figures<Mean>>,
+    bound: f64,
+    noisy: f64,
+) -> Vec<Test> {
+    let needed = [
+        Test::needed(None, figures.map(|it| it.typical), bound, bound),
+        Test::needed(Some(Reason::Total), figures.map(|it| it.total), bound, noisy),
+    ];
+    let whole = whole.into_iter().flat_map(|whole| [whole.typical, whole.total]);
+    let whole = whole.map(|mean| Test::cross_check(Reason::WholeRuns, mean, bound, noisy));
+    needed.into_iter().chain(whole).collect()
+}

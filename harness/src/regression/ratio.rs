@@ -1,0 +1,101 @@
+//! One ratio of one side, block by block, and how far it has moved from the other side's.
+
+use crate::report::select::Key;
+use crate::stats::{self, Blocks, Estimate, Mean};
+use crate::study::{Pairing, Spin, Task, log_ratio, totals};
+use protoll_kernels::Part;
+
+#[derive(PartialEq)]
+pub struct Ratio {
+    pub key: Key,
+    pub part: Part,
+    pub oversubscribed: bool,
+    /// Whether a variant works on a thread of its own.
+    pub background: bool,
+    pub spin: Spin,
+    /// The ratio of typical steps.
+    pub value: f64,
+    /// The typical step of the variant that it is against.
+    step_ns: f64,
+    /// `None` if there are too few rounds.
+    blocks: Option<Figures<Blocks>>,
+    /// The numbers of its runs, or rounds.
+    runs: Vec<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Figures<T> {
+    /// The logarithm of the ratio of typical steps.
+    pub typical: T,
+    /// The logarithm of the ratio of totals.
+    pub total: T,
+    /// The nanoseconds that the variant adds to a step.
+    pub extra_ns: T,
+}
+
+impl Ratio {
+    pub fn new(task: &Task, pairing: &Pairing) -> Ratio {
+        let Pairing { variant, against, runs, background, .. } = pairing;
+        let logs = Vec::from_iter(runs.iter().map(log_ratio));
+        let steps = Vec::from_iter(runs.iter().map(|[_, against]| against.step_ns));
+        let blocks = Blocks::typical(&logs).and_then(|typical| {
+            let total = Blocks::total(&Vec::from_iter(runs.iter().map(totals)))?;
+            let extra_ns = typical.with(Blocks::typical(&steps)?, |log, step| step * log.exp_m1());
+            Some(Figures { typical, total, extra_ns })
+        });
+        let [variant_name, against] = [variant, against].map(|it| it.name.clone());
+        let (cell, method) = (task.cell.clone(), pairing.method());
+        Ratio {
+            key: Key { cell, variant: variant_name, against, method },
+            part: variant.part,
+            oversubscribed: task.oversubscribed,
+            background: *background,
+            spin: task.spin,
+            value: blocks.map_or_else(|| stats::typical(&logs), |it| it.typical.mean().value).exp(),
+            step_ns: stats::typical(&steps),
+            blocks,
+            runs: runs.iter().map(|run| run[0].run).collect(),
+        }
+    }
+
+    /// The ratio of typical steps. With too few rounds, its interval is unbounded.
+    pub fn estimate(&self) -> Estimate {
+        let unbounded = Estimate { value: self.value, low: 0.0, high: f64::INFINITY };
+        self.means().map_or(unbounded, |means| means.typical.estimate().map(f64::exp))
+    }
+
+    /// The variant's typical step.
+    pub fn variant_ns(&self) -> f64 {
+        self.step_ns * self.value
+    }
+
+    /// How much of that the other variant does not take.
+    pub fn extra_ns(&self) -> f64 {
+        self.variant_ns() - self.step_ns
+    }
+
+    pub fn means(&self) -> Option<Figures<Mean>> {
+        let Figures { typical, total, extra_ns } = self.blocks?;
+        Some(Figures { typical: typical.mean(), total: total.mean(), extra_ns: extra_ns.mean() })
+    }
+
+    /// Each figure less `old`'s. If the sides are `by_rounds`, blocks of the same rounds are pairs.
+    pub fn rise_from(&self, old: &Ratio, by_rounds: bool) -> Option<Figures<Mean>> {
+        // The same measurements, as opposed to two that happen to agree, differ by exactly nothing.
+        let is_paired = by_rounds && self.runs == old.runs || self.blocks == old.blocks;
+        let rise = |new: Blocks, old: Blocks| match is_paired {
+            true => new.with(old, |new, old| new - old).mean(),
+            false => new.mean().minus(old.mean()),
+        };
+        let (ours, theirs) = (self.blocks?, old.blocks?);
+        Some(Figures {
+            typical: rise(ours.typical, theirs.typical),
+            total: rise(ours.total, theirs.total),
+            // Centred on the two figures that are printed beside it.
+            extra_ns: Mean {
+                value: self.extra_ns() - old.extra_ns(),
+                ..rise(ours.extra_ns, theirs.extra_ns)
+            },
+        })
+    }
+}

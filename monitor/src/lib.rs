@@ -53,6 +53,7 @@ mod registry;
 mod session;
 pub mod sync;
 mod thread_name;
+mod wake;
 
 use protoll_core::primitive;
 use protoll_protocol as protocol;

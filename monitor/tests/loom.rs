@@ -20,13 +20,7 @@ fn outcomes<T: Ord + Send + 'static>(
     body: &str,
     program: impl Fn(SessionBuilder) -> T + Send + Sync + 'static,
 ) -> Vec<T> {
-    outcomes_of(format!("protocol main {{ {body} }}"), program)
-}
-
-fn outcomes_of<T: Ord + Send + 'static>(
-    text: String,
-    program: impl Fn(SessionBuilder) -> T + Send + Sync + 'static,
-) -> Vec<T> {
+    let text = format!("protocol main {{ {body} }}");
     let seen = Arc::new(Mutex::new(BTreeSet::new()));
     let log = seen.clone();
     let mut model = loom::model::Builder::new();
@@ -361,32 +355,53 @@ fn a_select_takes_its_default_only_if_no_arm_was_ready_at_one_moment() {
     assert_eq!(defaults, [false]);
 }
 
-/// Under loom, two messages and room for two more make a batch.
-const BATCHED: &str = "causal protocol main { each n { a -> b: u8(n); } }";
-
 #[test]
-fn a_sender_finds_the_room_that_a_batch_has_freed() {
-    let received = outcomes_of(BATCHED.into(), |builder| {
-        let (tx, rx) = keep(builder.build().unwrap().channel("a", "b", 4).unwrap());
-        [1u8, 2].into_iter().for_each(|n| tx.send(n).unwrap());
-        let sender = spawn(move || (3..=5).for_each(|n| tx.send(n).unwrap()));
-        let first = rx.recv().unwrap();
+fn a_select_that_meets_a_task_as_it_is_cancelled_keeps_its_order() {
+    let received = outcomes("a <-> b: u8(n) if n == 1; a <-> b: u8(n) if n == 2;", |builder| {
+        let session = builder.build().unwrap();
+        let (tx, rx) = keep(session.channel("a", "b", 0).unwrap());
+        let sender = spawn(move || {
+            select! { send(tx, 1u8) -> sent => sent.unwrap() }
+            tx.send(2).unwrap();
+        });
+        let mut cancelled = rx.recv_async();
+        let first = poll_once(&mut cancelled).unwrap_or_else(|| rx.recv());
+        drop(cancelled);
+        let received = [first.unwrap(), rx.recv().unwrap()];
         sender.join().unwrap();
-        [first].into_iter().chain(rx.try_iter()).collect::<Vec<_>>()
+        (received, session.finish().is_ok())
     });
-    assert_eq!(received, [[1, 2, 3, 4, 5]]);
+    assert_eq!(received, [([1, 2], true)]);
 }
 
 #[test]
-fn a_select_gets_a_message_that_another_receiver_has_in_its_batch() {
-    let received = outcomes_of(BATCHED.into(), |builder| {
-        let (tx, rx) = keep(builder.build().unwrap().unbounded("a", "b").unwrap());
-        [1u8, 2].into_iter().for_each(|n| tx.send(n).unwrap());
-        let other = spawn(move || rx.recv().unwrap());
-        let own = select! { recv(rx) -> got => got.ok(), default => None };
-        (own, other.join().unwrap(), rx.len())
+fn a_select_ends_if_the_task_that_it_met_is_aborted() {
+    let sent = outcomes("repeat { a <-> b: u8; }", |builder| {
+        let (tx, rx) = builder.build().unwrap().channel("a", "b", 0).unwrap();
+        let message = Arc::new(1u8);
+        let (tx, own) = (keep(tx), message.clone());
+        let sender = spawn(move || select! { send(tx, own) -> sent => sent.is_ok() });
+        drop(poll_once(&mut rx.recv_async()));
+        drop(rx);
+        (sender.join().unwrap(), Arc::strong_count(&message))
     });
-    assert_eq!(received, [(Some(1), 2, 0), (Some(2), 1, 0)]);
+    assert_eq!(sent, [(false, 1), (true, 1)]);
+}
+
+#[test]
+fn room_that_is_handed_to_a_cancelled_task_wakes_a_thread() {
+    let received = outcomes("stream a -> b: u8;", |builder| {
+        let (tx, rx) = keep(builder.build().unwrap().channel("a", "b", 1).unwrap());
+        tx.send(0u8).unwrap();
+        let mut cancelled = tx.send_async(1);
+        assert!(poll_once(&mut cancelled).is_none());
+        let sender = spawn(move || tx.send(2).unwrap());
+        let first = rx.recv().unwrap();
+        drop(cancelled);
+        sender.join().unwrap();
+        [first, rx.recv().unwrap()]
+    });
+    assert_eq!(received, [[0, 2]]);
 }
 
 #[test]

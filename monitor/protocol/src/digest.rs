@@ -4,7 +4,6 @@ use super::compiled::OTHER_LABEL;
 use super::expr::Expr;
 use super::terms::LabelId;
 use crate::Message;
-use protoll_core::derived::integer;
 use serde_json::Value;
 
 /// What the protocol needs of one message.
@@ -67,19 +66,36 @@ impl Digest {
         Digest { label, probe: Probe::Nothing, length: 0, key: 0 }
     }
 
+    /// The digest of a message, unless its value must be built for that.
     #[inline(always)]
-    pub(super) fn of_message<M: Message + ?Sized>(
+    pub(super) fn of_message(
         label: LabelId,
         probe: Probe,
-        message: &M,
-    ) -> Digest {
+        message: &impl Message,
+    ) -> Option<Digest> {
         let index = match probe {
-            Probe::Nothing => return Digest::of_label(label),
-            Probe::Whole => return Digest::new(label, probe, Some((0, whole(message)))),
+            Probe::Nothing => return Some(Digest::of_label(label)),
+            Probe::Whole => return None,
             Probe::Length => usize::MAX,
             Probe::Item(index) => index.into(),
         };
-        Digest::new(label, probe, message.item(index).or_else(|| built_item(message, index)))
+        Some(Digest::new(label, probe, Some(message.item(index)?)))
+    }
+
+    /// A value with this digest, for a report on a message whose own value was never built.
+    pub(super) fn outline(&self) -> Option<Value> {
+        let item = |at| {
+            if self.probe == Probe::Item(at as u8) && at < 256 {
+                self.key.into()
+            } else {
+                Value::Null
+            }
+        };
+        match self.probe {
+            Probe::Nothing => None,
+            Probe::Whole => Some(self.key.into()),
+            Probe::Length | Probe::Item(_) => Some((0..self.length).map(item).collect()),
+        }
     }
 
     #[inline]
@@ -110,16 +126,4 @@ impl Digest {
 fn item(value: Option<&Value>, index: usize) -> Option<(usize, Option<i64>)> {
     let items = value?.as_array()?;
     Some((items.len(), items.get(index).and_then(Value::as_i64)))
-}
-
-// These two build a value. They are out of line, so that every send does not carry the code for that.
-
-#[inline(never)]
-fn built_item<M: Message + ?Sized>(message: &M, index: usize) -> Option<(usize, Option<i64>)> {
-    item(message.value().as_ref(), index)
-}
-
-#[inline(never)]
-fn whole<M: Message + ?Sized>(message: &M) -> Option<i64> {
-    integer(message.value())
 }

@@ -1,7 +1,9 @@
 //! The way into a run for the actions from one role to another.
 
 use super::action::{Fault, Kind};
-use super::compiled::{Compiled, Hopper, Lane, OTHER_LABEL, Region, Shortcut, Standing, Step};
+use super::compiled::{
+    Compiled, Hopper, Lane, OTHER_LABEL, Region, Route, Shortcut, Standing, Step,
+};
 use super::digest::{Digest, Probe};
 use super::explain::{Deed, Refusal};
 use super::machine::End;
@@ -32,6 +34,8 @@ pub struct Port {
     ends: [End; 2],
     /// The labels of which a digest must know more.
     probes: Box<[(LabelId, Probe)]>,
+    /// Whether no action needs more of a message than its label.
+    reads_only_labels: bool,
     plan: Arc<Plan>,
     run: Arc<Run>,
     from: Box<str>,
@@ -53,6 +57,9 @@ impl Port {
                 all.collect()
             }),
             probes: routes.flat_map(|route| route.probes()).collect(),
+            reads_only_labels: ends
+                .iter()
+                .all(|end| end.route.as_ref().is_some_and(Route::reads_only_labels)),
             ends,
             plan: run.plan.clone(),
             run: run.clone(),
@@ -67,15 +74,10 @@ impl Port {
         self.direct.as_ref().map(|lane| &lane.region)
     }
 
-    /// The shortcut for sends or for receives, if all of them take one lane. It is in a view
-    /// unless the port has a home, where one serves both.
-    pub fn shortcut(&self, kind: Kind) -> Option<Shortcut> {
-        let end = self.end(kind);
-        let lane = match self.run.is_causal() {
-            true => end.route.as_ref()?.only_lane()?.clone(),
-            false => self.direct.clone()?,
-        };
-        Some(Shortcut::new(lane, self.plan.clone(), end.machine.clone()))
+    /// The shortcut for all its actions, if they have a home and need no value.
+    pub fn shortcut(&self) -> Option<Shortcut> {
+        let lane = self.direct.clone().filter(|lane| !lane.guarded)?;
+        Some(Shortcut::new(lane, self.plan.clone(), self.ends[0].machine.clone()))
     }
 
     /// Whether an empty digest will do for a receive.
@@ -83,13 +85,50 @@ impl Port {
         self.direct.is_some() || self.ends[1].route.is_none()
     }
 
-    #[inline(always)]
-    pub fn digest<M: Message + ?Sized>(&self, message: &M) -> Digest {
-        let label = self.plan.label(message.label());
-        if self.probes.is_empty() {
-            return Digest::of_label(label);
+    /// Whether the label of a message may not be enough to judge its receive.
+    pub fn receive_needs_more(&self) -> bool {
+        self.direct.is_none() && !self.reads_only_labels
+    }
+
+    /// Whether the digest is not enough to judge an action.
+    pub fn needs_value(&self, kind: Kind, digest: &Digest) -> bool {
+        let side = (kind == Kind::Recv) as usize;
+        let ends = &self.ends[side..=side + self.is_joint(kind) as usize];
+        match &self.direct {
+            Some(lane) => lane.guarded && kind != Kind::Recv,
+            None => ends.iter().any(|end| end.needs_message(kind, digest)),
         }
-        Digest::of_message(label, self.probe(label), message)
+    }
+
+    /// The digest of a live message, and its value if that `is_wanted` or its send or receive needs it.
+    #[inline(always)]
+    pub fn describe(
+        &self,
+        text: &'static str,
+        message: &impl Message,
+        is_wanted: bool,
+    ) -> (Digest, Option<Value>) {
+        let label = self.plan.label(text);
+        if self.reads_only_labels && !is_wanted {
+            return (Digest::of_label(label), None);
+        }
+        let probe = self.probe(label);
+        // A key that the message has at hand saves building the value.
+        let digest = Digest::of_message(label, probe, message).filter(|_| !is_wanted);
+        let needs_value =
+            |digest| self.needs_value(Kind::Send, digest) || self.needs_value(Kind::Recv, digest);
+        if let Some(digest) = &digest
+            && !needs_value(digest)
+        {
+            return (*digest, None);
+        }
+        let value = message.value();
+        (Digest::of_value(label, probe, value.as_ref()), value)
+    }
+
+    #[inline]
+    pub fn digest_of_label(&self, text: &'static str) -> Digest {
+        Digest::of_label(self.plan.label(text))
     }
 
     /// The digest of a message in a trace.
@@ -137,16 +176,6 @@ impl Port {
             && self.hopper(kind, digest.label).and_then(|it| it.try_hop(kind, digest)).is_some()
     }
 
-    /// As [`Port::try_step`] with no digest, for a send or a receive in a conversation.
-    #[inline(always)]
-    pub fn try_message(&self, kind: Kind, message: &impl Message) -> Option<()> {
-        self.hopper(kind, self.plan.label(message.label()))?.try_message(kind, message)
-    }
-
-    pub fn has_conversations(&self) -> bool {
-        self.hoppers.iter().any(|hoppers| !hoppers.is_empty())
-    }
-
     #[inline(always)]
     fn hopper(&self, kind: Kind, label: LabelId) -> Option<&Hopper> {
         self.hoppers[(kind == Kind::Recv) as usize].iter().find(|hopper| hopper.label == label)
@@ -183,7 +212,7 @@ impl Port {
         // A message's value may be costly or private, so a report has it only if it mattered.
         let matters = self.direct.as_ref().is_none_or(|lane| lane.guarded);
         let shown = || match shown() {
-            (label, value) if matters => (label, value),
+            (label, value) if matters => (label, value.or_else(|| digest.outline())),
             (label, _) => (label, None),
         };
         self.judge(kind, digest, &shown, &notes, gate)
@@ -199,13 +228,7 @@ impl Port {
         gate: &mut dyn FnMut() -> bool,
     ) -> Ruling<'_> {
         let (mut side, joint) = ((kind == Kind::Recv) as usize, self.is_joint(kind));
-        let needs_message = match &self.direct {
-            Some(lane) => lane.guarded && kind != Kind::Recv,
-            None => self.ends[side..=side + joint as usize]
-                .iter()
-                .any(|end| end.needs_message(kind, digest)),
-        };
-        let message = needs_message.then(shown);
+        let message = self.needs_value(kind, digest).then(shown);
         let deed = self.deed(kind, message.as_ref().unwrap_or(&(None, None)));
         let step = if let Some((engine, lane)) = self.direct() {
             let step = engine.step(lane, kind, digest.label, deed.value, gate);

@@ -262,3 +262,27 @@ impl From<RecvError> for RecvTimeoutError {
         }
     }
 }
+
+impl<T> TrySendError<T> {
+    /// The error of a call that had no deadline.
+    #[inline]
+    pub(super) fn untimed(self) -> SendError<T> {
+        match self {
+            Self::Full(_) => unreachable!("an untimed wait ends with an answer"),
+            Self::Disconnected(message) => SendError::Disconnected(message),
+            Self::Stopped(message, error) => SendError::Stopped(message, error),
+        }
+    }
+}
+
+impl TryRecvError {
+    /// The error of a call that had no deadline.
+    #[inline]
+    pub(super) fn untimed(self) -> RecvError {
+        match self {
+            Self::Empty => unreachable!("an untimed wait ends with an answer"),
+            Self::Disconnected => RecvError::Disconnected,
+            Self::Stopped(error) => RecvError::Stopped(error),
+        }
+    }
+}

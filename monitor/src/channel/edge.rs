@@ -10,9 +10,10 @@ use crate::protocol::explain::Deed;
 use crate::protocol::{Digest, Kind, Port, Region, Ruling, Shortcut};
 use crate::registry::Registry;
 use crate::{Message, thread_name};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use serde_json::Value;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
 
 /// Every channel from one role to another uses one edge. The fields that every action reads come first.
 #[repr(C)]
@@ -20,8 +21,10 @@ pub(crate) struct Edge {
     pub log: Arc<ErrorLog>,
     /// Whether only the protocol judges, so that an action may take the fast path.
     pub is_unobserved: bool,
-    /// Whether a receive needs the digest of its message.
-    digests_receives: bool,
+    /// Whether the protocol needs the label of a message to judge its receive.
+    pub receive_needs_label: bool,
+    /// Whether an observer looks at the value of a message that is sent, and of one that is received.
+    sees_values: [bool; 2],
     port: Option<Port>,
     pub session: Arc<Shared>,
     /// The sender's copy and the receiver's, so that the two never write one reference count.
@@ -60,7 +63,8 @@ impl Edges {
         Edge {
             log: session.log.clone(),
             is_unobserved: session.observers.is_none(),
-            digests_receives: port.as_ref().is_some_and(|port| !port.is_plain()),
+            receive_needs_label: port.as_ref().is_some_and(|port| !port.is_plain()),
+            sees_values: session.observers.as_ref().map_or([false; 2], |it| it.sees_values),
             port,
             session: session.clone(),
             roles: [(); 2].map(|()| Arc::new(roles.clone())),
@@ -72,27 +76,49 @@ impl Edges {
     }
 }
 
-/// The sender's and the receiver's way into the protocol. A fourth variant would cost a jump table.
-#[repr(u8)]
-pub(crate) enum Shortcuts {
-    /// Under the queue's own lock.
-    Strict(Shortcut),
-    /// Under another lock: that of each role's view, or with `None` that of an `each`.
-    Apart(Option<[Shortcut; 2]>),
-    Unchecked,
+/// All that the monitor knows of a message. It is taken once, by the sender, before any lock.
+#[derive(Default)]
+pub(crate) struct Note {
+    pub label: Option<&'static str>,
+    pub digest: Digest,
+    /// Only if something reads it.
+    pub value: Option<Value>,
 }
 
-/// How a call puts an action to its edge.
-#[derive(Clone, Copy)]
-pub(crate) struct Attempt<'a> {
-    pub digest: &'a Digest,
+impl Note {
+    #[inline]
+    pub fn step(&self, kind: Kind, channel: u64, at: At) -> Step<'_> {
+        let (label, digest, value) = (self.label, self.digest, self.value.as_ref());
+        Step { kind, channel, label, digest, value, at }
+    }
+}
+
+/// An action that is put to an edge.
+pub(crate) struct Step<'a> {
+    pub kind: Kind,
+    pub channel: u64,
+    pub label: Option<&'static str>,
+    pub digest: Digest,
+    pub value: Option<&'a Value>,
+    pub at: At,
+}
+
+/// How an action is judged.
+pub(crate) struct Terms {
     /// Whether the lock of the caller's queue is the protocol's own for this edge.
     pub holds_home: bool,
-    /// False on a closed channel. The action is still judged, so that it is reported as the violation
-    /// that it usually is, but if it is allowed it moves nothing.
+    /// If not, the action is still reported if it is a violation, but moves nothing if it is allowed.
     pub takes_effect: bool,
-    /// True for the receive of a message whose send was overlooked. It is only recorded.
-    pub overlooked: bool,
+    /// True for the receive of a message whose send was skipped. It is only recorded.
+    pub is_skipped: bool,
+    /// At a rendezvous, the sending and the receiving thread.
+    pub threads: Option<[Option<Arc<str>>; 2]>,
+}
+
+impl Default for Terms {
+    fn default() -> Terms {
+        Terms { holds_home: false, takes_effect: true, is_skipped: false, threads: None }
+    }
 }
 
 /// No answer yet: let go of the queue, wait, and ask again.
@@ -125,25 +151,39 @@ impl Edge {
         Some(SharedLock::new(self.port.as_ref()?.home()?, |region| &region.lock))
     }
 
-    /// How the inlined path has a channel's actions judged, if it can.
-    pub fn shortcuts(&self) -> Option<Shortcuts> {
-        let Some(port) = &self.port else { return Some(Shortcuts::Unchecked) };
-        if port.has_conversations() {
-            return Some(Shortcuts::Apart(None));
-        }
-        let sends = port.shortcut(Kind::Send)?;
-        Some(if port.home().is_some() {
-            Shortcuts::Strict(sends)
-        } else {
-            Shortcuts::Apart(Some([sends, port.shortcut(Kind::Recv)?]))
-        })
+    /// The inlined gate's way into the protocol, if that gate can serve: nothing with no protocol.
+    pub fn shortcut(&self) -> Option<Option<Shortcut>> {
+        let shortcut = self.port.as_ref().map_or(Some(None), |port| port.shortcut().map(Some));
+        shortcut.filter(|_| self.is_unobserved)
     }
 
-    /// Whether each end judges in conversations of its own. In strict order the two share one lock,
-    /// and taking turns at the queue is what keeps them from fighting over it.
-    pub fn has_causal_conversations(&self) -> bool {
-        let is_causal = self.session.run.as_ref().is_some_and(|run| run.is_causal());
-        is_causal && self.port.as_ref().is_some_and(Port::has_conversations)
+    /// Whether the label of a message may not be enough to judge its receive.
+    pub fn receive_needs_note(&self) -> bool {
+        self.sees_values[1] || self.port.as_ref().is_some_and(Port::receive_needs_more)
+    }
+
+    pub fn receive_reads_value(&self, digest: &Digest) -> bool {
+        let port = self.port.as_ref();
+        self.sees_values[1] || port.is_some_and(|port| port.needs_value(Kind::Recv, digest))
+    }
+
+    pub fn sees_threads(&self) -> bool {
+        self.session.observers.as_ref().is_some_and(|it| it.sees_threads.load(Ordering::Relaxed))
+    }
+
+    /// Whether the observers have room for an action. If not, a task is left to be woken, and a
+    /// thread waits until they have.
+    #[inline]
+    pub fn await_observers(&self, task: Option<&Waker>) -> bool {
+        self.is_unobserved || self.session.observers.as_ref().is_none_or(|it| it.has_room(task))
+    }
+
+    /// Notes it if an end of the sending (0) or the receiving (1) role is being dropped by a panic.
+    #[inline]
+    pub fn note_panic(&self, side: usize) {
+        if std::thread::panicking() {
+            lock(&self.log.errors).panicked.insert(self.roles()[side].clone());
+        }
     }
 
     /// The number by which events tell a new channel from the others between the same roles.
@@ -159,17 +199,20 @@ impl Edge {
         self.session.channels.fetch_add(1, Ordering::Relaxed) + 1
     }
 
+    /// The only place where a message's own code is asked for more than its label.
     #[inline(always)]
-    pub fn digest(&self, message: &impl Message) -> Digest {
-        let Some(port) = &self.port else { return Digest::default() };
-        port.digest(message)
+    pub fn describe(&self, message: &impl Message) -> Note {
+        let (label, is_seen) = (message.label(), self.sees_values[0]);
+        let (digest, value) = match &self.port {
+            Some(port) => port.describe(label, message, is_seen),
+            None => (Digest::default(), if is_seen { message.value() } else { None }),
+        };
+        Note { label: Some(label), digest, value }
     }
 
-    /// The digest for the receive of a message with no tag. Making it again costs less than
-    /// carrying it from core to core.
-    #[inline(always)]
-    pub fn digest_again<'m, M: Message + 'm>(&self, message: impl FnOnce() -> &'m M) -> Digest {
-        if self.digests_receives { self.digest(message()) } else { Digest::default() }
+    #[inline]
+    pub fn digest_of_label(&self, label: &'static str) -> Digest {
+        self.port.as_ref().map_or_else(Digest::default, |port| port.digest_of_label(label))
     }
 
     /// The fast path: takes an unobserved action if it is plainly allowed. The caller holds its
@@ -183,30 +226,18 @@ impl Edge {
         }
     }
 
-    /// As [`Edge::try_step`] with no digest, for an action in a conversation.
-    #[inline(never)]
-    pub fn try_message<const RECEIVES: bool>(&self, message: &impl Message) -> bool {
-        let kind = if RECEIVES { Kind::Recv } else { Kind::Send };
-        self.port.as_ref().and_then(|port| port.try_message(kind, message)).is_some()
-    }
-
     #[inline(never)]
     fn try_step_at(&self, home: &Region, kind: Kind, digest: &Digest) -> bool {
         let _home = home.lock.hold();
         self.try_step(kind, digest, true)
     }
 
-    /// Whether [`Edge::try_observed`] can ever succeed.
-    pub fn has_quick_observers(&self) -> bool {
-        let observers = self.session.observers.as_deref();
-        observers.is_some_and(Observers::are_quick)
-            && self.port.as_ref().is_none_or(|it| it.home().is_some())
-    }
-
     /// As [`Edge::try_step`] on a channel of its own, if the acting role's shares take the action too.
     #[inline(never)]
-    pub fn try_observed(&self, action: Action<&Roles>, digest: &Digest) -> bool {
-        let Some(observers) = self.session.observers.as_deref() else { return false };
+    pub fn try_observed(&self, step: Step<'_>) -> bool {
+        let observers = self.session.observers.as_deref().filter(|it| it.are_quick());
+        let Some(observers) = observers else { return false };
+        let (action, digest) = (self.action(&step), &step.digest);
         let holder = self.holders[usize::from(action.kind == Kind::Recv)].as_deref();
         let mut entry = observers.entry();
         let gate = &mut || observers.try_admit(&action, holder, &mut entry);
@@ -220,27 +251,20 @@ impl Edge {
         is_taken
     }
 
-    /// Describes an action, with as much of `message` as the observers look at.
+    /// An action as the observers see it.
     #[inline(always)]
-    pub fn action(
-        &self,
-        kind: Kind,
-        channel: u64,
-        message: Option<&impl Message>,
-        at: At,
-    ) -> Action<&Roles> {
-        let (observers, side) =
-            (self.session.observers.as_deref(), usize::from(kind == Kind::Recv));
-        let sees_value = observers.is_some_and(|observers| observers.sees_values[side]);
-        let sees_thread = observers.is_some_and(|o| o.sees_threads.load(Ordering::Relaxed));
+    fn action(&self, step: &Step<'_>) -> Action<&Roles> {
+        let (&Step { kind, channel, label, at, .. }, side) =
+            (step, usize::from(step.kind == Kind::Recv));
+        let observers = self.session.observers.as_deref();
         Action {
             kind,
             roles: &self.roles[side],
             channel,
-            label: message.map(Message::label),
-            value: message.filter(|_| sees_value).and_then(Message::value),
-            shows_received: side == 1 && observers.is_some_and(|o| o.shows_received),
-            threads: [sees_thread.then(thread_name::current), None],
+            label,
+            value: step.value.filter(|_| self.sees_values[side]).cloned(),
+            shows_received: side == 1 && observers.is_some_and(|it| it.shows_received),
+            threads: [self.sees_threads().then(thread_name::current), None],
             at,
         }
     }
@@ -248,41 +272,35 @@ impl Edge {
     /// Passes an action once through the protocol, the checkers and the journal. The protocol
     /// prepares its step and calls a gate, in which the checkers judge; it commits if they agree.
     /// The caller holds its queue's lock, and settles any violation once that is free.
-    #[inline(always)]
-    pub fn judge(
-        &self,
-        action: Action<&Roles>,
-        message: Option<&impl Message>,
-        attempt: Attempt<'_>,
-    ) -> Result<Option<Violation>, Busy<'_>> {
-        let is_plain = self.is_unobserved && attempt.takes_effect && !attempt.overlooked;
-        if is_plain && self.try_step(action.kind, attempt.digest, attempt.holds_home) {
-            return Ok(None);
+    pub fn judge(&self, step: Step<'_>, terms: Terms) -> Result<Option<Violation>, Busy<'_>> {
+        let mut action = self.action(&step);
+        if let Some(threads) = terms.threads {
+            action.threads = threads;
         }
         let observers = self.session.observers.as_deref();
         let holder = (action.kind != Kind::Sync).then(|| usize::from(action.kind == Kind::Recv));
         let holder = holder.and_then(|side| self.holders[side].as_ref());
-        let home = self.port.as_ref().filter(|_| !attempt.holds_home).and_then(Port::home);
+        let home = self.port.as_ref().filter(|_| !terms.holds_home).and_then(Port::home);
         let _home = home.map(|home| home.lock.hold());
         let mut freeze = None;
         let (violation, entry) = loop {
             let (mut entry, mut admitted) = (None, Ok(None));
             let mut gate = || {
                 admitted = match observers {
-                    _ if !attempt.takes_effect => return false,
+                    _ if !terms.takes_effect => return false,
                     None if self.log.is_stopped() => Err(Overtaken),
                     None => Ok(None),
                     Some(observers) => {
-                        let terms = (!attempt.overlooked, freeze.is_some());
-                        observers.admit(&action, holder, entry.insert(observers.entry()), terms)
+                        let how = (!terms.is_skipped, freeze.is_some());
+                        observers.admit(&action, holder, entry.insert(observers.entry()), how)
                     }
                 };
-                let moves = |violation: &Violation| violation.happens && !violation.overlooked;
+                let moves = |violation: &Violation| violation.happens && !violation.is_skipped;
                 admitted.as_ref().is_ok_and(|violation| violation.as_ref().is_none_or(moves))
             };
-            let port = self.port.as_ref().filter(|_| self.log.is_checking() && !attempt.overlooked);
+            let port = self.port.as_ref().filter(|_| self.log.is_checking() && !terms.is_skipped);
             let refusal = match port {
-                Some(port) => self.ask(port, &action, message, attempt.digest, &mut gate)?,
+                Some(port) => self.ask(port, &action, &step, &mut gate)?,
                 None => (gate(), None).1,
             };
             let recorded = observers.filter(|observers| observers.is_recorded());
@@ -303,13 +321,13 @@ impl Edge {
                 }
             }
         };
-        let is_overlooked = violation.as_ref().is_some_and(|violation| violation.overlooked);
-        if let Some(port) = self.port.as_ref().filter(|_| is_overlooked) {
-            port.overlook(action.kind, attempt.digest);
+        let is_skipped = violation.as_ref().is_some_and(|violation| violation.is_skipped);
+        if let Some(port) = self.port.as_ref().filter(|_| is_skipped) {
+            port.overlook(action.kind, &step.digest);
         }
         if let Some(observers) = observers
-            && (is_overlooked || attempt.overlooked)
-            && attempt.takes_effect
+            && (is_skipped || terms.is_skipped)
+            && terms.takes_effect
         {
             observers.overlook(&action);
         }
@@ -325,14 +343,11 @@ impl Edge {
         &self,
         port: &'a Port,
         action: &Action<&Roles>,
-        message: Option<&impl Message>,
-        digest: &Digest,
+        step: &Step<'_>,
         gate: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Error>, Busy<'a>> {
-        // The engine cannot be unwound through, so a value that panics is no value.
-        let value = || catch_unwind(AssertUnwindSafe(|| message?.value())).ok()?;
-        let shown = || (action.label, action.value.clone().or_else(value));
-        match port.step(action.kind, digest, &shown, &|| place(action.at), gate) {
+        let shown = || (step.label, step.value.cloned());
+        match port.step(action.kind, &step.digest, &shown, &|| place(action.at), gate) {
             Ruling::Allowed => Ok(None),
             Ruling::Busy(region) => Err(Busy(region.map(|region| &region.lock))),
             Ruling::Refused(refusal) => {

@@ -1,247 +1,103 @@
-//! What a handle is made of: a queue, and a link that says which edge its messages travel along.
+//! What a sender and a receiver are made of: a queue, and a link that says whose actions theirs are.
 
-use super::edge::{Edge, Shortcuts};
-use super::queue::{self, AnyQueue, Side};
-use crate::error::log::ErrorLog;
-use crate::error::{At, Error};
-use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
-use crate::primitive::lock;
-use crate::protocol::Digest;
-use crossbeam_utils::CachePadded;
-use std::sync::{Arc, OnceLock};
+use super::RecvError;
+use super::edge::{Edge, Terms};
+use super::link::{Direct, Link, Usage};
+use super::queue::{Hold, Intent, Locked, Queue, Side, Status};
+use super::wait::Waitable;
+use crate::error::Error;
+use crate::error::stop::Stoppable;
+use crate::primitive::atomic::Ordering;
+use crate::thread_name;
+use crate::wake::{Wake, Woken};
+use std::sync::Arc;
+use std::time::Instant;
 
-pub(crate) type Queue<T> = queue::Queue<T, Tag>;
-
-/// What a receive must know of a message, where the receiver's own link does not say it all.
-pub(crate) struct Tag {
-    pub digest: Digest,
-    /// In a mailbox, the sender's edge and the number of its channel.
-    pub from: Option<(Arc<Edge>, u64)>,
-    pub fate: Fate,
-    /// For an offer at a rendezvous, the sender's call.
-    pub at: Option<At>,
+pub(crate) struct End<T> {
+    /// It comes first, to be dropped first.
+    pub link: Arc<Link>,
+    pub queue: Arc<Queue<T>>,
 }
 
-/// What became of a message's send. It fills a word, so that an optional tag is copied in whole words.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u64)]
-pub(crate) enum Fate {
-    Allowed,
-    Overlooked,
+pub(crate) enum NotReceived {
+    Blocked(Hold),
+    Failed(RecvError),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Use {
-    /// The queue has only this link, and the edge's home for its lock.
-    Channel,
-    /// One of several links into a queue.
-    Mailbox,
-    Reply,
-    Timer,
-}
-
-/// All that a strict channel's inlined path reads of its link. A thread with many channels has them
-/// compete for its cache, so the fields are kept in the order of their use.
-#[repr(C)]
-pub(crate) struct Direct {
-    pub log: Arc<ErrorLog>,
-    pub shortcuts: Shortcuts,
-}
-
-/// One channel from a role to another, as a trace sees it. The clones of a handle share it.
-/// It serves one queue, and whoever owns both drops it first.
-pub(crate) struct Link {
-    /// For a quick channel of its own, unless the protocol has no shortcuts for it.
-    pub direct: Option<Direct>,
-    pub edge: Arc<Edge>,
-    pub channel: u64,
-    pub usage: Use,
-    /// Whether the fast paths are worth trying: nothing observes the edge, and the queue has a buffer.
-    pub is_quick: bool,
-    /// The same for a channel of its own whose observers need no common lock.
-    pub is_quickly_observed: bool,
-    /// For a quick channel of its own, if its sender and receiver could judge side by side.
-    pub takes_batches: bool,
-    /// Whether only the queue can end a task's wait: no clock, deadlock detector or observer has a say.
-    pub parks_tasks: bool,
-    /// The log's number for the queue, or 0 if nobody has slept there.
-    listed: AtomicUsize,
-    /// It changes under the queue's lock.
-    pub closed: AtomicBool,
-    /// How many senders and receivers there are.
-    handles: [AtomicUsize; 2],
-    /// The edge that replies take.
-    pub reverse: OnceLock<Arc<Edge>>,
-}
-
-impl Link {
-    #[inline(always)]
-    pub fn new(edge: Arc<Edge>, usage: Use, capacity: Option<usize>) -> Link {
-        let is_quick = edge.is_unobserved && capacity != Some(0);
-        let direct = || Some(Direct { shortcuts: edge.shortcuts()?, log: edge.log.clone() });
-        Link {
-            direct: (is_quick && usage == Use::Channel).then(direct).flatten(),
-            channel: edge.number_channel(),
-            usage,
-            is_quick,
-            takes_batches: is_quick && usage == Use::Channel && edge.has_causal_conversations(),
-            is_quickly_observed: usage == Use::Channel
-                && capacity != Some(0)
-                && edge.has_quick_observers(),
-            parks_tasks: is_quick && usage != Use::Timer && edge.session.detector.is_none(),
-            listed: AtomicUsize::new(0),
-            closed: false.into(),
-            handles: [1, 1].map(AtomicUsize::new),
-            reverse: OnceLock::new(),
-            edge,
-        }
-    }
-
-    #[inline(always)]
-    pub fn is_closed(&self) -> bool {
-        self.closed.load(Ordering::Relaxed)
-    }
-
-    /// Makes sure that a session that stops wakes whoever sleeps at `queue`, which is this link's.
-    #[inline]
-    pub fn prepare_to_sleep(&self, queue: &dyn AnyQueue) {
-        if self.listed.load(Ordering::Acquire) == 0 {
-            // SAFETY: the queue lies in an `Arc` and outlives this link, whose drop removes it.
-            let number = unsafe { self.edge.log.add_queue(queue) };
-            let first =
-                self.listed.compare_exchange(0, number, Ordering::AcqRel, Ordering::Acquire);
-            if first.is_err() {
-                self.edge.log.remove_queue(number);
-            }
-        }
-    }
-
-    /// The tag of a message that is sent along this link, if it needs one.
-    #[inline(always)]
-    pub fn tag(&self, digest: Digest, overlooked: bool, at: Option<At>) -> Option<Tag> {
-        let fate = if overlooked { Fate::Overlooked } else { Fate::Allowed };
-        (self.usage == Use::Mailbox || overlooked || at.is_some())
-            .then(|| self.full_tag(digest, fate, at))
-    }
-
-    #[inline(always)]
-    pub fn full_tag(&self, digest: Digest, fate: Fate, at: Option<At>) -> Tag {
-        let from = (self.usage == Use::Mailbox).then(|| (self.edge.clone(), self.channel));
-        Tag { digest, from, fate, at }
-    }
-
-    /// The edge and the channel that a message with this tag came along.
-    #[inline(always)]
-    pub fn origin<'a>(&'a self, tag: Option<&'a Tag>) -> (&'a Arc<Edge>, u64) {
-        let from = tag.and_then(|tag| tag.from.as_ref());
-        from.map_or((&self.edge, self.channel), |(edge, channel)| (edge, *channel))
-    }
-
-    /// Notes it if a handle on `side` is being dropped by a panic.
-    #[inline]
-    pub fn note_panic(&self, side: Side) {
-        if std::thread::panicking() {
-            let role = self.edge.roles()[side as usize].clone();
-            lock(&self.edge.log.errors).panicked.insert(role);
-        }
-    }
-}
-
-impl Drop for Link {
-    #[inline]
-    fn drop(&mut self) {
-        if let number @ 1.. = self.listed.load(Ordering::Acquire) {
-            self.edge.log.remove_queue(number);
-        }
-        if self.usage == Use::Channel {
-            self.edge.has_channel.store(false, Ordering::Release);
-        }
-    }
-}
-
-/// One end of a channel, borrowed for a call.
-pub(crate) struct End<'a, T> {
-    pub queue: &'a Queue<T>,
-    pub link: &'a Link,
-}
-
-impl<T> Clone for End<'_, T> {
+impl<T> Clone for End<T> {
     fn clone(&self) -> Self {
-        *self
+        End { link: self.link.clone(), queue: self.queue.clone() }
     }
 }
 
-impl<T> Copy for End<'_, T> {}
-
-/// Whatever keeps an end alive.
-pub(crate) trait AsEnd {
-    type Message;
-
-    fn end(&self) -> End<'_, Self::Message>;
-}
-
-impl<T> AsEnd for End<'_, T> {
-    type Message = T;
-
-    #[inline(always)]
-    fn end(&self) -> End<'_, T> {
-        *self
-    }
-}
-
-impl<T> End<'_, T> {
-    /// The error that every call now returns, if there is one.
-    #[inline(always)]
-    pub fn halted(self, failure: &Option<Error>) -> Option<Error> {
-        #[cold]
-        fn error(failure: &Option<Error>, log: &ErrorLog) -> Option<Error> {
-            failure.clone().or_else(|| log.stopped())
+impl<T> End<T> {
+    /// A new queue, with its receivers' link. This is where a link's gate is chosen.
+    pub fn new(
+        edge: Arc<Edge>,
+        usage: Usage,
+        capacity: Option<usize>,
+        label: fn(&T) -> &'static str,
+    ) -> Self {
+        let mut link = Link::new(edge, usage);
+        let (edge, is_tagged) = (&link.edge, link.needs_tags());
+        let lock = edge.home().filter(|_| usage == Usage::Channel);
+        let queue = Arc::new(Queue::new(capacity, label, lock, is_tagged));
+        if usage == Usage::Channel && capacity != Some(0) && !is_tagged {
+            link.direct =
+                edge.shortcut().map(|shortcut| Direct { log: edge.log.clone(), shortcut });
         }
-        let log = &self.link.edge.log;
-        if failure.is_some() || log.is_stopped() { error(failure, log) } else { None }
+        // SAFETY: every holder of the link holds the queue, and drops the link first.
+        link.stop_key = Some(unsafe { edge.log.add_stoppable(&*queue) });
+        End { link: Arc::new(link), queue }
+    }
+
+    /// The error that every call now returns, if there is one.
+    #[inline]
+    pub fn halted(&self, queue: &Locked<'_, T>) -> Option<Error> {
+        queue.failure.clone().or_else(|| self.link.edge.log.stopped())
     }
 
     /// Whether a call on `side` would only wait, which needs no lock to tell.
     #[inline(always)]
-    pub fn is_blocked(self, side: Side) -> bool {
-        !self.queue.head.status().may_be_ready(side) && !self.link.edge.log.is_stopped()
+    pub fn is_blocked(&self, side: Side) -> bool {
+        !self.queue.status(side).may_be_ready() && !self.link.edge.log.is_stopped()
     }
-}
 
-/// A queue and a link, owned. A sender or a receiver also counts itself among the link's handles.
-pub(crate) struct Handle<T> {
-    /// It comes first, to be dropped first.
-    pub link: Arc<Link>,
-    pub queue: Arc<CachePadded<Queue<T>>>,
-}
-
-impl<T> AsEnd for Handle<T> {
-    type Message = T;
-
-    #[inline(always)]
-    fn end(&self) -> End<'_, T> {
-        End { queue: &self.queue, link: &self.link }
+    /// As [`Locked::enlist`], and notes the thread that waits at a rendezvous if an observer looks.
+    #[inline]
+    pub fn enlist(
+        &self,
+        queue: &mut Locked<'_, T>,
+        (side, intent): (Side, Intent),
+        wake: Wake,
+        hold: &mut Hold,
+    ) -> bool {
+        let waits = queue.enlist(side, intent, wake, hold);
+        if let (Intent::Offer | Intent::Meet, Hold::Listed(key)) = (intent, *hold) {
+            queue.waiters.node(key).thread = self.thread_name();
+        }
+        waits
     }
-}
 
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        Handle { queue: self.queue.clone(), link: self.link.clone() }
+    pub fn terms(&self) -> Terms {
+        Terms { holds_home: self.link.usage == Usage::Channel, ..Terms::default() }
     }
-}
 
-impl<T> Handle<T> {
-    pub fn new(queue: Queue<T>, link: Link) -> Self {
-        Handle { queue: Arc::new(queue.into()), link: Arc::new(link) }
+    pub fn thread_name(&self) -> Option<Arc<str>> {
+        self.link.edge.sees_threads().then(thread_name::current)
+    }
+
+    pub fn len(&self) -> usize {
+        let queue = self.queue.lock(Side::Recv);
+        let due = queue.timer.as_ref().and_then(|timer| timer.due);
+        let len = queue.len() + usize::from(due.is_some_and(|due| due <= Instant::now()));
+        len.min(self.queue.capacity.unwrap_or(usize::MAX))
     }
 
     /// Whether both have one queue. Every `never()` counts as the same, since nothing tells them apart.
     pub fn is_same(&self, other: &Self) -> bool {
-        let is_never = self.queue.is_rendezvous() && other.queue.is_rendezvous();
-        Arc::ptr_eq(&self.queue, &other.queue)
-            || (is_never
-                && Arc::ptr_eq(&self.link.edge, &other.link.edge)
-                && self.link.usage == Use::Timer)
+        let is_never = |end: &Self| end.link.usage == Usage::Timer && end.queue.is_rendezvous();
+        Arc::ptr_eq(&self.queue, &other.queue) || (is_never(self) && is_never(other))
     }
 
     /// One more handle on `side`.
@@ -253,20 +109,68 @@ impl<T> Handle<T> {
 
     /// Drops a handle on `side`. That is no action.
     pub fn disconnect(&self, side: Side) {
-        let link = &*self.link;
-        link.note_panic(side);
+        let link = &self.link;
+        link.edge.note_panic(side as usize);
         if link.handles[side as usize].fetch_sub(1, Ordering::AcqRel) > 1 {
-            self.count_clone(side, false);
-        } else if side == Side::Recv || !link.is_closed() {
-            let discarding = || link.edge.session.discarded.store(true, Ordering::Relaxed);
-            self.queue.disconnect(side, discarding);
+            return self.count_clone(side, false);
+        }
+        let mut queue = self.queue.lock(side);
+        if side == Side::Recv || !link.is_closed() {
+            queue.connected[side as usize] -= 1;
+        }
+        if side == Side::Send && link.usage == Usage::Mailbox {
+            queue.tags.as_mut().expect("a mailbox has tags").retire(link);
+        } else if side == Side::Recv && queue.len() > 0 {
+            // The unread messages go too, since one may hold a sender that someone waits on.
+            let unread = queue.drain();
+            drop(queue);
+            link.edge.session.discarded.store(true, Ordering::Relaxed);
+            drop(unread);
         }
     }
 
     fn count_clone(&self, side: Side, cloned: bool) {
         let edge = &self.link.edge;
         let Some(detector) = &edge.session.detector else { return };
-        let (role, end) = (&edge.roles()[side as usize], (Arc::as_ptr(&self.link).addr(), side));
-        detector.count_clone(role, end, cloned).inspect(|error| edge.session.announce(error));
+        let (role, end) = (&edge.roles()[side as usize], Arc::as_ptr(&self.link).addr());
+        let deadlock = detector.count_clone(role, (end, side == Side::Recv), cloned);
+        deadlock.inspect(|error| edge.session.announce(error));
+    }
+}
+
+impl<T> Stoppable for End<T> {
+    fn fail(&self, error: &Error) -> Woken {
+        self.queue.fail(error)
+    }
+}
+
+impl<T> Waitable for End<T> {
+    #[inline]
+    fn edge(&self) -> &Edge {
+        &self.link.edge
+    }
+
+    #[inline]
+    fn usage(&self) -> Usage {
+        self.link.usage
+    }
+
+    #[inline]
+    fn status(&self, side: Side) -> &Status {
+        self.queue.status(side)
+    }
+
+    fn is_rendezvous(&self) -> bool {
+        self.queue.is_rendezvous()
+    }
+
+    fn due(&self) -> Option<Instant> {
+        let queue = (self.link.usage == Usage::Timer).then(|| self.queue.lock(Side::Recv))?;
+        queue.timer.as_ref()?.due
+    }
+
+    fn leave(&self, side: Side, hold: Hold) {
+        let offer = self.queue.lock(side).leave(side, hold);
+        drop(offer);
     }
 }

@@ -1,9 +1,9 @@
 //! One queue whose senders play different roles.
 
-use super::end::{Handle, Link, Queue, Use};
+use super::Sender;
+use super::end::End;
+use super::link::{Link, Usage};
 use super::queue::Side;
-use super::{Receiver, Sender, Session};
-use crate::Message;
 use crate::error::Error;
 use std::{fmt, sync::Arc};
 
@@ -26,54 +26,28 @@ use std::{fmt, sync::Arc};
 pub struct Mailbox<T>(Arc<Inlet<T>>);
 
 /// Keeps the queue connected.
-struct Inlet<T>(Handle<T>);
-
-impl Session {
-    /// Makes a mailbox for `role`, with room for `capacity` messages from all senders together.
-    pub fn mailbox<T: Message>(
-        &self,
-        role: &str,
-        capacity: usize,
-    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
-        self.open_mailbox(role, Some(capacity))
-    }
-
-    /// Makes a mailbox that is never full.
-    pub fn unbounded_mailbox<T: Message>(
-        &self,
-        role: &str,
-    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
-        self.open_mailbox(role, None)
-    }
-
-    fn open_mailbox<T>(
-        &self,
-        role: &str,
-        capacity: Option<usize>,
-    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
-        self.shared.check_role(role)?;
-        let link = Link::new(self.edges.inlet(&self.shared, role.into()), Use::Mailbox, capacity);
-        let handle = Handle::new(Queue::new(capacity, None, self.is_observed()).with_tags(), link);
-        Ok((Mailbox(Arc::new(Inlet(handle.clone()))), Receiver::new(handle)))
-    }
-}
+struct Inlet<T>(End<T>);
 
 impl<T> Mailbox<T> {
+    pub(crate) fn new(end: End<T>) -> Self {
+        Mailbox(Arc::new(Inlet(end)))
+    }
+
     /// A sender that plays `role`. Its [`close`](Sender::close) closes only that sender and its clones.
     ///
     /// It is an error to name a role that the protocol lacks.
     pub fn sender(&self, role: &str) -> Result<Sender<T>, Error> {
-        let Handle { queue, link } = &self.0.0;
+        let End { queue, link } = &self.0.0;
         link.edge.session.check_role(role)?;
-        let link = Arc::new(Link::new(link.edge.sibling(role), Use::Mailbox, queue.capacity));
+        let link = Arc::new(Link::new(link.edge.sibling(role), Usage::Mailbox));
         queue.lock(Side::Send).connected[Side::Send as usize] += 1;
-        Ok(Sender::new(Handle { queue: queue.clone(), link }))
+        Ok(Sender::new(End { queue: queue.clone(), link }))
     }
 }
 
 impl<T> Drop for Inlet<T> {
     fn drop(&mut self) {
-        self.0.queue.disconnect(Side::Send, || ());
+        self.0.queue.lock(Side::Send).connected[Side::Send as usize] -= 1;
     }
 }
 

@@ -1,27 +1,46 @@
-//! Sessions and the ends of their channels. `docs/code.md` draws the life of a send.
+//! The ends of a session's channels. `docs/code.md` shows the life of a send.
 //!
 //! An action is judged at the moment it takes effect: the queue's lock covers the test for room or
-//! for a message, the judgement, and the change to the queue. Each module uses only those that are
-//! listed before it.
+//! for a message, the judgement, and the change to the queue. Each group of modules uses only those
+//! before it.
 
-mod call;
+// Who judges an action.
 mod call_error;
-pub(crate) mod edge;
-pub(crate) mod end;
-mod macros;
-mod mailbox;
-pub(crate) mod queue;
-mod quick;
-mod receiver;
-mod reply;
-pub(crate) mod select;
-mod sender;
 pub(crate) mod shared;
-mod timers;
-mod transfer;
+
+pub(crate) mod edge;
+
+pub(crate) mod link;
+
+// Where messages and calls wait.
+mod budget;
+mod queue;
+mod spin;
+
+mod gate;
 mod wait;
 
-use crate::Session;
+pub(crate) mod end;
+
+// The actions.
+mod rendezvous;
+
+mod recv;
+mod send;
+
+mod choose;
+
+// The public handles.
+mod sender;
+
+mod receiver;
+
+mod macros;
+mod mailbox;
+pub(crate) mod reply;
+pub(crate) mod select;
+mod timers;
+
 pub use call_error::{
     ReadyTimeoutError, RecvError, RecvTimeoutError, SelectTimeoutError, SendError,
     SendTimeoutError, TryReadyError, TryRecvError, TrySelectError, TrySendError,

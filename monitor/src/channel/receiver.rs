@@ -1,13 +1,11 @@
 //! The receiving end of a channel, and its iterators.
 
-use super::call::Call;
-use super::end::{AsEnd, Handle};
-use super::queue::Side;
+use super::end::End;
+use super::queue::{Hold, Side};
+use super::recv::Receiving;
 use super::sender::channel_end;
-use super::transfer::Receiving;
-use super::wait::Patience;
+use super::wait::{Deadline, Suspension};
 use super::{RecvError, RecvTimeoutError, TryRecvError};
-use crate::Message;
 use crate::error::At;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -31,26 +29,28 @@ use std::time::{Duration, Instant};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Receiver<T> {
+    pub(super) end: End<T>,
     /// The receive that `poll_next` has begun.
-    #[cfg(feature = "stream")]
-    next: Option<Box<Call<Handle<T>, Receiving>>>,
-    pub(crate) handle: Handle<T>,
+    polled: Suspension,
 }
 
 impl<T> Receiver<T> {
-    pub(crate) fn new(handle: Handle<T>) -> Self {
-        Receiver {
-            #[cfg(feature = "stream")]
-            next: None,
-            handle,
-        }
+    pub(crate) fn new(end: End<T>) -> Self {
+        Receiver { end, polled: Suspension::default() }
     }
 }
 
-/// The messages as they come, until a receive fails. A report names the call that first polled it,
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.polled.cancel(&self.end, Side::Recv);
+        self.end.disconnect(Side::Recv);
+    }
+}
+
+/// The messages as they come, until a receive fails. A report names the call that polled it,
 /// which is often inside an adapter: [`Receiver::recv_async`] names the program's own line.
 #[cfg(feature = "stream")]
-impl<T: Message> futures_core::Stream for Receiver<T> {
+impl<T> futures_core::Stream for Receiver<T> {
     type Item = T;
 
     #[track_caller]
@@ -58,15 +58,14 @@ impl<T: Message> futures_core::Stream for Receiver<T> {
         self: std::pin::Pin<&mut Self>,
         context: &mut std::task::Context<'_>,
     ) -> std::task::Poll<Option<T>> {
-        let (Receiver { next, handle }, at) = (self.get_mut(), Location::caller());
-        let begin = || Box::new(Call::new(handle.clone(), Receiving::default(), at));
-        std::pin::Pin::new(&mut **next.get_or_insert_with(begin)).poll(context).map(Result::ok)
+        let (Receiver { end, polled }, at) = (self.get_mut(), Location::caller());
+        end.poll_recv(polled, super::queue::Intent::Watch, context.waker(), at).map(Result::ok)
     }
 }
 
 channel_end!(Receiver, Side::Recv);
 
-impl<T: Message> Receiver<T> {
+impl<T> Receiver<T> {
     /// Receives the oldest message, waiting for one.
     #[inline(always)]
     #[track_caller]
@@ -76,20 +75,7 @@ impl<T: Message> Receiver<T> {
 
     #[inline(always)]
     fn recv_at(&self, at: At) -> Result<T, RecvError> {
-        match self.handle.end().admit_recv(false) {
-            Some(queue) => Ok(queue.pop()),
-            // Wrapping it afresh keeps the other arm's message out of memory.
-            #[allow(clippy::needless_question_mark)]
-            None => Ok(self.recv_slowly(at)?),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn recv_slowly(&self, at: At) -> Result<T, RecvError> {
-        let end = self.handle.end();
-        let wait = || Call::new(end, Receiving::default(), at).block_forever();
-        end.recv_plainly(false, at).map_or_else(wait, Ok)
+        self.end.recv(Hold::Nothing, || Deadline::Never, at).map_err(TryRecvError::untimed)
     }
 
     /// As [`Receiver::recv`], for a task of any runtime. Dropping the future loses no message.
@@ -99,7 +85,7 @@ impl<T: Message> Receiver<T> {
     #[inline]
     #[track_caller]
     pub fn recv_async(&self) -> impl Future<Output = Result<T, RecvError>> + Unpin {
-        Call::new(self.handle.end(), Receiving::default(), Location::caller())
+        Receiving { end: &self.end, suspension: Suspension::default(), at: Location::caller() }
     }
 
     /// Receives the oldest message if one is there.
@@ -111,45 +97,28 @@ impl<T: Message> Receiver<T> {
 
     #[inline]
     fn try_recv_at(&self, at: At) -> Result<T, TryRecvError> {
-        let end = self.handle.end();
-        if end.is_blocked(Side::Recv) {
-            return Err(TryRecvError::Empty);
-        }
-        end.recv_quickly(false, at).map_or_else(|| self.recv_patiently(Patience::None, at), Ok)
-    }
-
-    /// `Empty` means that the wait ended.
-    #[inline(never)]
-    fn recv_patiently(&self, patience: Patience, at: At) -> Result<T, TryRecvError> {
-        let received = Call::new(self.handle.end(), Receiving::default(), at).block(patience);
-        Ok(received.ok_or(TryRecvError::Empty)??)
+        self.end.recv(Hold::Nothing, || Deadline::Now, at)
     }
 
     /// Receives the oldest message, waiting no longer than `timeout`.
     #[track_caller]
     pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
-        self.recv_within(|| Patience::lasting(timeout), Location::caller())
+        self.recv_within(|| Deadline::after(timeout))
     }
 
     /// Receives the oldest message, waiting no later than `deadline`.
     #[track_caller]
     pub fn recv_deadline(&self, deadline: Instant) -> Result<T, RecvTimeoutError> {
-        self.recv_within(|| Patience::Until(deadline), Location::caller())
+        self.recv_within(|| Deadline::At(deadline))
     }
 
-    fn recv_within(
-        &self,
-        patience: impl FnOnce() -> Patience,
-        at: At,
-    ) -> Result<T, RecvTimeoutError> {
-        let received = self.handle.end().recv_quickly(false, at);
-        received.map_or_else(|| self.recv_patiently(patience(), at), Ok).map_err(
-            |error| match error {
-                TryRecvError::Empty => RecvTimeoutError::Timeout,
-                TryRecvError::Disconnected => RecvTimeoutError::Disconnected,
-                TryRecvError::Stopped(error) => RecvTimeoutError::Stopped(error),
-            },
-        )
+    #[track_caller]
+    fn recv_within(&self, deadline: impl FnOnce() -> Deadline) -> Result<T, RecvTimeoutError> {
+        self.end.recv(Hold::Nothing, deadline, Location::caller()).map_err(|error| match error {
+            TryRecvError::Empty => RecvTimeoutError::Timeout,
+            TryRecvError::Disconnected => RecvTimeoutError::Disconnected,
+            TryRecvError::Stopped(error) => RecvTimeoutError::Stopped(error),
+        })
     }
 
     /// The messages as they come, until a receive fails. If the monitor is why,
@@ -213,7 +182,7 @@ pub struct IntoIter<T> {
     at: At,
 }
 
-impl<T: Message> Iterator for Iter<'_, T> {
+impl<T> Iterator for Iter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
@@ -221,7 +190,7 @@ impl<T: Message> Iterator for Iter<'_, T> {
     }
 }
 
-impl<T: Message> Iterator for TryIter<'_, T> {
+impl<T> Iterator for TryIter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
@@ -229,7 +198,7 @@ impl<T: Message> Iterator for TryIter<'_, T> {
     }
 }
 
-impl<T: Message> Iterator for IntoIter<T> {
+impl<T> Iterator for IntoIter<T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
@@ -237,7 +206,7 @@ impl<T: Message> Iterator for IntoIter<T> {
     }
 }
 
-impl<'a, T: Message> IntoIterator for &'a Receiver<T> {
+impl<'a, T> IntoIterator for &'a Receiver<T> {
     type Item = T;
     type IntoIter = Iter<'a, T>;
 
@@ -247,7 +216,7 @@ impl<'a, T: Message> IntoIterator for &'a Receiver<T> {
     }
 }
 
-impl<T: Message> IntoIterator for Receiver<T> {
+impl<T> IntoIterator for Receiver<T> {
     type Item = T;
     type IntoIter = IntoIter<T>;
 

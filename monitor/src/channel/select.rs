@@ -1,15 +1,13 @@
 //! Waiting on several sends and receives at once.
 
-use super::call::Call;
-use super::end::AsEnd;
-use super::queue::{Intent, Side, Status, Ticket, Waiter};
-use super::transfer::{Receiving, Sending};
-use super::wait::{Operation, Patience, Wait, spin_until_ready};
+use super::choose::{Operation, choose};
+use super::end::End;
+use super::queue::Side;
+use super::wait::Deadline;
 use super::{ReadyTimeoutError, SelectTimeoutError, TryReadyError, TrySelectError};
-use super::{Receiver, RecvError, SendError, Sender};
+use super::{Receiver, RecvError, SendError, Sender, TryRecvError, TrySendError};
 use crate::Message;
 use crate::error::At;
-use std::cell::Cell;
 use std::time::{Duration, Instant};
 use std::{fmt, panic::Location};
 
@@ -17,7 +15,8 @@ use std::{fmt, panic::Location};
 /// [`select!`](crate::select) is shorter.
 ///
 /// An operation is ready if it would not block, even if it would fail. The protocol has no say in
-/// which is chosen: the chosen one is judged when it is completed.
+/// which is chosen: the chosen one is judged when it is completed. A receive at a rendezvous is
+/// ready only once a message has passed, so a send that is refused does not end the select.
 ///
 /// ```
 /// use protoll_monitor::{Protocol, Select, Session};
@@ -56,12 +55,12 @@ impl<'a> Select<'a> {
 
     /// Adds a send, and gives its index.
     pub fn send<T>(&mut self, sender: &'a Sender<T>) -> usize {
-        self.add(Operation::new(sender.handle.end(), Side::Send, self.next_index))
+        self.add(Operation::new(&sender.end, Side::Send, self.next_index))
     }
 
     /// Adds a receive, and gives its index.
     pub fn recv<T>(&mut self, receiver: &'a Receiver<T>) -> usize {
-        self.add(Operation::new(receiver.handle.end(), Side::Recv, self.next_index))
+        self.add(Operation::new(&receiver.end, Side::Recv, self.next_index))
     }
 
     fn add(&mut self, operation: Operation<'a>) -> usize {
@@ -87,14 +86,14 @@ impl<'a> Select<'a> {
     #[track_caller]
     pub fn select(&mut self) -> SelectedOperation<'a> {
         assert!(!self.operations.is_empty(), "no operations have been added to `Select`");
-        self.claim(Patience::Forever, Location::caller())
+        self.claim(Deadline::Never, Location::caller())
             .expect("an untimed wait ends with an operation")
     }
 
     /// Selects an operation that is ready now.
     #[track_caller]
     pub fn try_select(&mut self) -> Result<SelectedOperation<'a>, TrySelectError> {
-        self.claim(Patience::None, Location::caller()).ok_or(TrySelectError)
+        self.claim(Deadline::Now, Location::caller()).ok_or(TrySelectError)
     }
 
     /// Selects an operation, waiting no longer than `timeout`.
@@ -103,7 +102,7 @@ impl<'a> Select<'a> {
         &mut self,
         timeout: Duration,
     ) -> Result<SelectedOperation<'a>, SelectTimeoutError> {
-        self.claim(Patience::lasting(timeout), Location::caller()).ok_or(SelectTimeoutError)
+        self.claim(Deadline::after(timeout), Location::caller()).ok_or(SelectTimeoutError)
     }
 
     /// Selects an operation, waiting no later than `deadline`.
@@ -112,7 +111,7 @@ impl<'a> Select<'a> {
         &mut self,
         deadline: Instant,
     ) -> Result<SelectedOperation<'a>, SelectTimeoutError> {
-        self.claim(Patience::Until(deadline), Location::caller()).ok_or(SelectTimeoutError)
+        self.claim(Deadline::At(deadline), Location::caller()).ok_or(SelectTimeoutError)
     }
 
     /// Waits for an operation to be ready, and gives its index. Nothing is reserved, so use a `try_` call next.
@@ -122,34 +121,34 @@ impl<'a> Select<'a> {
     #[track_caller]
     pub fn ready(&mut self) -> usize {
         assert!(!self.operations.is_empty(), "no operations have been added to `Select`");
-        self.watch(Patience::Forever, Location::caller())
+        self.watch(Deadline::Never, Location::caller())
             .expect("an untimed wait ends with an operation")
     }
 
     /// The index of an operation that is ready now.
     #[track_caller]
     pub fn try_ready(&mut self) -> Result<usize, TryReadyError> {
-        self.watch(Patience::None, Location::caller()).ok_or(TryReadyError)
+        self.watch(Deadline::Now, Location::caller()).ok_or(TryReadyError)
     }
 
     /// As [`Select::ready`], waiting no longer than `timeout`.
     #[track_caller]
     pub fn ready_timeout(&mut self, timeout: Duration) -> Result<usize, ReadyTimeoutError> {
-        self.watch(Patience::lasting(timeout), Location::caller()).ok_or(ReadyTimeoutError)
+        self.watch(Deadline::after(timeout), Location::caller()).ok_or(ReadyTimeoutError)
     }
 
     /// As [`Select::ready`], waiting no later than `deadline`.
     #[track_caller]
     pub fn ready_deadline(&mut self, deadline: Instant) -> Result<usize, ReadyTimeoutError> {
-        self.watch(Patience::Until(deadline), Location::caller()).ok_or(ReadyTimeoutError)
+        self.watch(Deadline::At(deadline), Location::caller()).ok_or(ReadyTimeoutError)
     }
 
-    fn claim(&mut self, patience: Patience, at: At) -> Option<SelectedOperation<'a>> {
-        choose(&mut self.operations, self.biased, true, patience, at).map(SelectedOperation::new)
+    fn claim(&mut self, deadline: Deadline, at: At) -> Option<SelectedOperation<'a>> {
+        choose(&mut self.operations, self.biased, true, deadline, at).map(SelectedOperation)
     }
 
-    fn watch(&mut self, patience: Patience, at: At) -> Option<usize> {
-        Some(choose(&mut self.operations, self.biased, false, patience, at)?.0.index)
+    fn watch(&mut self, deadline: Deadline, at: At) -> Option<usize> {
+        Some(choose(&mut self.operations, self.biased, false, deadline, at)?.index)
     }
 }
 
@@ -157,93 +156,6 @@ impl fmt::Debug for Select<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Select").field("operations", &self.operations.len()).finish_non_exhaustive()
     }
-}
-
-/// Waits for one of `operations` to be ready. If asked to `reserve` it, gives the reservation too,
-/// unless it is ready only to fail.
-#[inline]
-fn choose<'a>(
-    operations: &mut [Operation<'a>],
-    biased: bool,
-    reserve: bool,
-    patience: Patience,
-    at: At,
-) -> Option<(Operation<'a>, Option<Ticket>)> {
-    let mut ended: Option<(Wait, Vec<Operation<'a>>)> = None;
-    loop {
-        let scanned = scan(operations, biased, reserve);
-        ended.take().into_iter().for_each(|(wait, operations)| wait.end(&operations));
-        match scanned {
-            Ok(chosen) => return Some(chosen),
-            // Each was not ready when it was looked at. Unless none has changed since, there may
-            // have been no moment at which none was ready.
-            Err(changes) if patience.is_spent() => {
-                let statuses = operations.iter().map(|operation| operation.head.status());
-                if statuses.fold(0, sum) == changes {
-                    return None;
-                }
-            }
-            Err(_) if spin_until_ready(operations, patience) => {}
-            Err(_) => {
-                let mut wait =
-                    Wait::begin(Waiter::thread(), operations.len(), |position, waiter| {
-                        let intent =
-                            if reserve { Intent::Perform(position) } else { Intent::Watch };
-                        operations[position].queue.enlist(operations[position].side, waiter, intent)
-                    });
-                wait.block(operations, patience, true, at);
-                if let Some((position, ticket)) = wait.paired() {
-                    wait.end(operations);
-                    return Some((operations[position], Some(ticket)));
-                }
-                // The next scan shuffles the operations.
-                ended = Some((wait, operations.to_vec()));
-            }
-        }
-    }
-}
-
-fn sum(changes: u32, status: Status) -> u32 {
-    changes.wrapping_add(status.changes())
-}
-
-/// Tries each operation once, or gives the sum of their queues' changes. It shuffles them as it
-/// goes: starting at a random one would favour each that follows a run of idle ones.
-#[inline]
-fn scan<'a>(
-    operations: &mut [Operation<'a>],
-    biased: bool,
-    reserve: bool,
-) -> Result<(Operation<'a>, Option<Ticket>), u32> {
-    let mut changes = 0;
-    for position in 0..operations.len() {
-        if !biased && !cfg!(protoll_loom) {
-            operations.swap(position, position + random_below(operations.len() - position));
-        }
-        let operation @ Operation { queue, head, side, .. } = operations[position];
-        let status = head.status();
-        if operation.is_stopped() {
-            return Ok((operation, None));
-        } else if status.may_be_ready(side)
-            && let Some(ticket) = queue.select(side, reserve)
-        {
-            return Ok((operation, ticket));
-        }
-        changes = sum(changes, status);
-    }
-    Err(changes)
-}
-
-/// Knuth's 64-bit linear congruential generator, of which only the high half is good.
-#[inline]
-fn random_below(bound: usize) -> usize {
-    thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
-    STATE.with(|state| {
-        // The increment is odd, and differs from thread to thread.
-        let increment = (std::ptr::from_ref(state).addr() as u64).wrapping_mul(0x9e37_79b9) | 1;
-        state.set(state.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(increment));
-        (((state.get() >> 32) * bound as u64) >> 32) as usize
-    })
 }
 
 /// What `select!` expands to. Its arms lie on the stack.
@@ -255,12 +167,12 @@ pub mod expansion {
 
     #[inline]
     pub fn send<T>(sender: &Sender<T>, index: usize) -> Arm<'_> {
-        Arm(Operation::new(sender.handle.end(), Side::Send, index))
+        Arm(Operation::new(&sender.end, Side::Send, index))
     }
 
     #[inline]
     pub fn recv<T>(receiver: &Receiver<T>, index: usize) -> Arm<'_> {
-        Arm(Operation::new(receiver.handle.end(), Side::Recv, index))
+        Arm(Operation::new(&receiver.end, Side::Recv, index))
     }
 
     /// `default` is `Some(None)` for a default arm with no timeout.
@@ -272,9 +184,9 @@ pub mod expansion {
         default: Option<Option<Duration>>,
     ) -> Option<SelectedOperation<'a>> {
         assert!(N > 0 || default.is_some(), "no operations have been added to `Select`");
-        let limited = |timeout: Option<Duration>| timeout.map_or(Patience::None, Patience::lasting);
-        let (patience, at) = (default.map_or(Patience::Forever, limited), Location::caller());
-        choose(&mut arms.map(|arm| arm.0), biased, true, patience, at).map(SelectedOperation::new)
+        let limited = |timeout: Option<Duration>| timeout.map_or(Deadline::Now, Deadline::after);
+        let (deadline, at) = (default.map_or(Deadline::Never, limited), Location::caller());
+        choose(&mut arms.map(|arm| arm.0), biased, true, deadline, at).map(SelectedOperation)
     }
 }
 
@@ -293,59 +205,50 @@ pub mod expansion {
 /// # Panics
 /// If it is dropped without being completed, or completed on another end than the chosen one.
 #[must_use]
-pub struct SelectedOperation<'a> {
-    operation: Operation<'a>,
-    ticket: Option<Ticket>,
-}
+pub struct SelectedOperation<'a>(Operation<'a>);
 
-impl<'a> SelectedOperation<'a> {
-    #[inline]
-    fn new((operation, ticket): (Operation<'a>, Option<Ticket>)) -> Self {
-        SelectedOperation { operation, ticket }
-    }
-
+impl SelectedOperation<'_> {
     /// The index of the chosen operation.
     #[inline]
     pub fn index(&self) -> usize {
-        self.operation.index
+        self.0.index
     }
 
     /// Completes a send.
+    #[inline]
     #[track_caller]
-    pub fn send<T: Message>(self, sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
-        let end = sender.handle.end();
-        let ticket = self.complete(Operation::new(end, Side::Send, 0));
-        let at = Location::caller();
-        let sent = end.send_quickly(message, ticket.is_some(), at);
-        sent.or_else(|message| Call::new(end, Sending::new(message, ticket), at).block_forever())
+    pub fn send<T: Message>(mut self, sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
+        self.check(&sender.end, Side::Send);
+        // If the message's own code panics, the reservation is still here to be given up.
+        let sent =
+            sender.end.send(message, &mut self.0.hold, || Deadline::Never, Location::caller());
+        std::mem::forget(self);
+        sent.map_err(TrySendError::untimed)
     }
 
-    /// Completes a receive. At a rendezvous whose sender is refused, it returns that error too.
+    /// Completes a receive.
+    #[inline]
     #[track_caller]
-    pub fn recv<T: Message>(self, receiver: &Receiver<T>) -> Result<T, RecvError> {
-        let end = receiver.handle.end();
-        let ticket = self.complete(Operation::new(end, Side::Recv, 0));
-        let at = Location::caller();
-        if let Some(message) = end.recv_quickly(ticket.is_some(), at) {
-            return Ok(message);
-        }
-        Call::new(end, Receiving { ticket, is_selected: true }, at).block_forever()
+    pub fn recv<T>(self, receiver: &Receiver<T>) -> Result<T, RecvError> {
+        self.check(&receiver.end, Side::Recv);
+        let hold = std::mem::ManuallyDrop::new(self).0.hold;
+        receiver
+            .end
+            .recv(hold, || Deadline::Never, Location::caller())
+            .map_err(TryRecvError::untimed)
     }
 
     #[inline]
     #[track_caller]
-    fn complete(self, with: Operation<'_>) -> Option<Ticket> {
-        let Operation { queue, side, .. } = self.operation;
-        let is_chosen = std::ptr::addr_eq(queue, with.queue) && side == with.side;
+    fn check<T>(&self, end: &End<T>, side: Side) {
+        let is_chosen = std::ptr::eq(self.0.status, end.queue.status(side));
         assert!(is_chosen, "passed an end that was not selected");
-        std::mem::ManuallyDrop::new(self).ticket
     }
 }
 
 impl Drop for SelectedOperation<'_> {
     fn drop(&mut self) {
-        let Operation { queue, side, .. } = self.operation;
-        self.ticket.into_iter().for_each(|ticket| queue.release(side, ticket));
+        self.0.leave();
         assert!(std::thread::panicking(), "dropped a `SelectedOperation` without completing it");
     }
 }

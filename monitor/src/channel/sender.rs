@@ -1,13 +1,11 @@
 //! The sending end of a channel.
 
-use super::call::Call;
-use super::end::{AsEnd, Handle};
-use super::queue::Side;
-use super::transfer::{self, Sending};
-use super::wait::Patience;
+use super::end::End;
+use super::queue::{Hold, Side};
+use super::send::Sending;
+use super::wait::Deadline;
 use super::{SendError, SendTimeoutError, TrySendError};
 use crate::Message;
-use crate::error::At;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::time::{Duration, Instant};
@@ -33,7 +31,7 @@ use std::time::{Duration, Instant};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Sender<T> {
-    pub(crate) handle: Handle<T>,
+    pub(super) end: End<T>,
 }
 
 impl<T: Message> Sender<T> {
@@ -41,24 +39,14 @@ impl<T: Message> Sender<T> {
     #[inline(always)]
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        let at = Location::caller();
-        let Some(queue) = self.handle.end().admit_send(&message, false) else {
-            return self.send_slowly(message, at);
-        };
-        queue.push(message);
-        Ok(())
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn send_slowly(&self, message: T, at: At) -> Result<(), SendError<T>> {
-        let end = self.handle.end();
-        let sent = end.send_plainly(message, false, at);
-        sent.or_else(|message| Call::new(end, Sending::new(message, None), at).block_forever())
+        let sent =
+            self.end.send(message, &mut Hold::Nothing, || Deadline::Never, Location::caller());
+        sent.map_err(TrySendError::untimed)
     }
 
     /// As [`Sender::send`], for a task of any runtime.
     ///
+    /// Tasks get room in the order in which they asked for it.
     /// If the future is dropped while it waits for room, there was no action. At a rendezvous the
     /// receiver commits, so a send that is dropped may have been delivered, and is then an action.
     ///
@@ -74,55 +62,35 @@ impl<T: Message> Sender<T> {
     #[inline]
     #[track_caller]
     pub fn send_async(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> + Unpin {
-        Call::new(self.handle.end(), Sending::new(message, None), Location::caller())
+        Sending::new(&self.end, message, Location::caller())
     }
 
     /// Sends `message` if that needs no wait.
     #[inline]
     #[track_caller]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        let at = Location::caller();
-        let sent = self.handle.end().send_quickly(message, false, at);
-        sent.or_else(|message| self.send_patiently(message, Patience::None, at))
-    }
-
-    /// `Full` means that the wait ended.
-    #[inline(never)]
-    fn send_patiently(
-        &self,
-        message: T,
-        patience: Patience,
-        at: At,
-    ) -> Result<(), TrySendError<T>> {
-        let mut call = Call::new(self.handle.end(), Sending::new(message, None), at);
-        match call.block(patience) {
-            None => Err(TrySendError::Full(call.transfer.take())),
-            Some(Ok(())) => Ok(()),
-            Some(Err(SendError::Disconnected(back))) => Err(TrySendError::Disconnected(back)),
-            Some(Err(SendError::Stopped(back, error))) => Err(TrySendError::Stopped(back, error)),
-        }
+        self.end.send(message, &mut Hold::Nothing, || Deadline::Now, Location::caller())
     }
 
     /// Sends `message`, waiting no longer than `timeout`.
     #[track_caller]
     pub fn send_timeout(&self, message: T, timeout: Duration) -> Result<(), SendTimeoutError<T>> {
-        self.send_within(message, || Patience::lasting(timeout), Location::caller())
+        self.send_within(message, || Deadline::after(timeout))
     }
 
     /// Sends `message`, waiting no later than `deadline`.
     #[track_caller]
     pub fn send_deadline(&self, message: T, deadline: Instant) -> Result<(), SendTimeoutError<T>> {
-        self.send_within(message, || Patience::Until(deadline), Location::caller())
+        self.send_within(message, || Deadline::At(deadline))
     }
 
+    #[track_caller]
     fn send_within(
         &self,
         message: T,
-        patience: impl FnOnce() -> Patience,
-        at: At,
+        deadline: impl FnOnce() -> Deadline,
     ) -> Result<(), SendTimeoutError<T>> {
-        let sent = self.handle.end().send_quickly(message, false, at);
-        let sent = sent.or_else(|message| self.send_patiently(message, patience(), at));
+        let sent = self.end.send(message, &mut Hold::Nothing, deadline, Location::caller());
         sent.map_err(|error| match error {
             TrySendError::Full(message) => SendTimeoutError::Timeout(message),
             TrySendError::Disconnected(message) => SendTimeoutError::Disconnected(message),
@@ -132,15 +100,15 @@ impl<T: Message> Sender<T> {
 }
 
 impl<T> Sender<T> {
-    pub(crate) fn new(handle: Handle<T>) -> Self {
-        Sender { handle }
+    pub(crate) fn new(end: End<T>) -> Self {
+        Sender { end }
     }
 
     /// Closes the channel: the protocol's `close`. The receiver gets the messages that are in
     /// flight, and then sees the channel as disconnected.
     #[track_caller]
     pub fn close(&self) -> Result<(), SendError<()>> {
-        transfer::close(self.handle.end(), Location::caller())
+        self.end.close(Location::caller())
     }
 }
 
@@ -150,7 +118,7 @@ macro_rules! channel_end {
         impl<T> $end<T> {
             /// The number of messages in the channel. A rendezvous holds none.
             pub fn len(&self) -> usize {
-                self.handle.queue.len()
+                self.end.len()
             }
 
             /// Whether the channel holds no message.
@@ -165,35 +133,29 @@ macro_rules! channel_end {
 
             /// The channel's capacity, or `None` if it is unbounded.
             pub fn capacity(&self) -> Option<usize> {
-                self.handle.queue.capacity
+                self.end.queue.capacity
             }
 
             /// Whether the sender has closed the channel, as against merely having gone.
             pub fn is_closed(&self) -> bool {
-                self.handle.link.is_closed()
+                self.end.link.is_closed()
             }
 
             /// Whether both ends belong to one channel.
             pub fn same_channel(&self, other: &Self) -> bool {
-                self.handle.is_same(&other.handle)
+                self.end.is_same(&other.end)
             }
         }
 
         impl<T> Clone for $end<T> {
             fn clone(&self) -> Self {
-                Self::new(self.handle.connect($side))
-            }
-        }
-
-        impl<T> Drop for $end<T> {
-            fn drop(&mut self) {
-                self.handle.disconnect($side);
+                Self::new(self.end.connect($side))
             }
         }
 
         impl<T> fmt::Debug for $end<T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let [from, to] = self.handle.link.edge.roles();
+                let [from, to] = self.end.link.edge.roles();
                 write!(f, "{}({from} -> {to})", stringify!($end))
             }
         }
@@ -206,3 +168,9 @@ macro_rules! channel_end {
 pub(crate) use channel_end;
 
 channel_end!(Sender, Side::Send);
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        self.end.disconnect(Side::Send);
+    }
+}

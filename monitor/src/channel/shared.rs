@@ -30,6 +30,14 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    /// A session that nothing observes.
+    pub fn new(run: Option<Arc<Run>>, log: ErrorLog) -> Shared {
+        let (observers, detector, alarm, spin, locals, retried, channels, discarded) =
+            Default::default();
+        let log = Arc::new(log);
+        Shared { log, run, observers, detector, alarm, spin, locals, retried, channels, discarded }
+    }
+
     /// Catches a misspelt role where the program names it, and not at its first action.
     pub fn check_role(&self, role: &str) -> Result<(), Error> {
         let checked = self.run.as_ref().map_or(Ok(()), |run| run.check_role(role));

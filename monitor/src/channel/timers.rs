@@ -1,17 +1,27 @@
 //! Receivers that time feeds. They belong to no session, and receiving from them is no action.
 
-use super::edge::Edge;
-use super::end::{Handle, Link, Queue, Use};
-use super::{Receiver, Session};
+use super::Receiver;
+use super::edge::{Edge, Edges};
+use super::end::End;
+use super::link::Usage;
+use super::queue::{Side, Timer};
+use super::shared::Shared;
+use crate::error::log::{ErrorLog, Policy};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-fn receiver<T>(queue: Queue<T>) -> Receiver<T> {
+fn receiver<T>(capacity: usize) -> Receiver<T> {
     static CLOCK: LazyLock<Arc<Edge>> = LazyLock::new(|| {
-        let session = Session::unchecked().build();
-        session.and_then(|session| session.edge("time", "anyone")).expect("nothing is checked")
+        let session = Arc::new(Shared::new(None, ErrorLog::new(Policy::Stop, None)));
+        Arc::<Edges>::default().get(&session, ["time".into(), "anyone".into()])
     });
-    Receiver::new(Handle::new(queue, Link::new(CLOCK.clone(), Use::Timer, Some(0))))
+    Receiver::new(End::new(CLOCK.clone(), Usage::Timer, Some(capacity), |_| "Instant"))
+}
+
+fn timer(due: Option<Instant>, period: Option<Duration>) -> Receiver<Instant> {
+    let receiver = receiver(1);
+    receiver.end.queue.lock(Side::Recv).timer = Some(Timer { due, period, message: |due| due });
+    receiver
 }
 
 /// Delivers one message, the time that it was due, after `duration`.
@@ -27,17 +37,17 @@ fn receiver<T>(queue: Queue<T>) -> Receiver<T> {
 /// # Ok::<(), protoll_monitor::Error>(())
 /// ```
 pub fn after(duration: Duration) -> Receiver<Instant> {
-    receiver(Queue::timer(Instant::now().checked_add(duration), None))
+    timer(Instant::now().checked_add(duration), None)
 }
 
 /// Delivers one message, `when`, at that time.
 pub fn at(when: Instant) -> Receiver<Instant> {
-    receiver(Queue::timer(Some(when), None))
+    timer(Some(when), None)
 }
 
 /// Delivers a message `period` from now, and again `period` after each is received.
 pub fn tick(period: Duration) -> Receiver<Instant> {
-    receiver(Queue::timer(Instant::now().checked_add(period), Some(period)))
+    timer(Instant::now().checked_add(period), Some(period))
 }
 
 /// Delivers nothing and never disconnects, to switch an arm of a select off.
@@ -52,5 +62,5 @@ pub fn tick(period: Duration) -> Receiver<Instant> {
 /// }
 /// ```
 pub fn never<T>() -> Receiver<T> {
-    receiver(Queue::new(Some(0), None, false))
+    receiver(0)
 }

@@ -9,10 +9,10 @@
 //! from outside, so a cycle with a task in it is only suspected, once it has stood for a while.
 
 use crate::alarm::Alarm;
-use crate::channel::queue::{Side, Waiter};
 use crate::error::log::ErrorLog;
 use crate::error::{At, Error, ErrorKind, Facts, place};
 use crate::primitive::{Mutex, lock};
+use crate::wake::Signal;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,7 +49,7 @@ pub(crate) struct Want {
 
 struct Wait {
     who: Who,
-    waiter: Arc<Waiter>,
+    waiter: Arc<Signal>,
     wants: SmallVec<[Want; 1]>,
     at: At,
     /// How many patrols have seen it.
@@ -75,8 +75,8 @@ struct Graph {
     players: FxHashMap<Arc<str>, Player>,
     waits: BTreeMap<WaitId, Wait>,
     waits_of: FxHashMap<Player, BTreeSet<WaitId>>,
-    /// The ends that each player has clones of, by address, and how many.
-    clones: FxHashMap<Player, FxHashMap<(usize, Side), usize>>,
+    /// The ends that each player has clones of, by address and whether they receive, and how many.
+    clones: FxHashMap<Player, FxHashMap<(usize, bool), usize>>,
     last_id: WaitId,
     is_patrolled: bool,
 }
@@ -101,7 +101,7 @@ impl Detector {
     pub fn begin(
         self: &Arc<Self>,
         who: Who,
-        waiter: &Arc<Waiter>,
+        waiter: &Arc<Signal>,
         wants: SmallVec<[Want; 1]>,
         at: At,
     ) -> (WaitId, Option<Error>) {
@@ -135,7 +135,7 @@ impl Detector {
 
     /// Learns that `role` has cloned one of its ends, or has dropped a clone. With one thread fewer,
     /// the others may all be stuck.
-    pub fn count_clone(&self, role: &Arc<str>, end: (usize, Side), cloned: bool) -> Option<Error> {
+    pub fn count_clone(&self, role: &Arc<str>, end: (usize, bool), cloned: bool) -> Option<Error> {
         let graph = &mut *lock(&self.graph);
         let player = graph.player(role).clone();
         let ends = graph.clones.entry(player.clone()).or_default();
@@ -152,7 +152,7 @@ impl Detector {
     fn fail_threads(&self, graph: &mut Graph, id: WaitId) -> Option<Error> {
         let mut stuck = graph.stuck_threads(id)?;
         // Those who wait for the cycle from outside it are no less stuck.
-        let outside = graph.stuck(|wait| wait.who == Who::Thread, &[Side::Send, Side::Recv]);
+        let outside = graph.stuck(|wait| wait.who == Who::Thread, &[false, true]);
         let outside: Vec<_> = outside.into_iter().filter(|id| !stuck.contains(id)).collect();
         stuck.extend(outside);
         let error = graph.report("deadlock: these roles wait only for each other", &stuck);
@@ -189,7 +189,7 @@ impl Detector {
             self.schedule_patrol();
         }
         // Tasks clone senders as a matter of course, so only a shared receiver tells of a pool.
-        let stuck = graph.stuck(|w| w.who != Who::IdleTask && w.patrols > PATROLS, &[Side::Recv]);
+        let stuck = graph.stuck(|w| w.who != Who::IdleTask && w.patrols > PATROLS, &[true]);
         let cycles = graph.cycles(&stuck);
         let is_new = |id| graph.waits[id].who == Who::Task && !graph.waits[id].reported;
         if !cycles.iter().any(is_new) {
@@ -216,7 +216,7 @@ impl Graph {
     }
 
     /// The waits of the player of `role`, unless it may have a thread that is not waiting.
-    fn all_waits(&self, role: &Arc<str>, sides: &[Side]) -> Option<&BTreeSet<WaitId>> {
+    fn all_waits(&self, role: &Arc<str>, sides: &[bool]) -> Option<&BTreeSet<WaitId>> {
         let player = self.player(role);
         let ends = self.clones.get(player).into_iter().flatten();
         let clones = ends.filter(|((_, side), _)| sides.contains(side)).map(|(_, &count)| count);
@@ -235,7 +235,7 @@ impl Graph {
                 return None;
             }
             for want in &wait.wants {
-                let waits = self.all_waits(&want.peer, &[Side::Send, Side::Recv])?;
+                let waits = self.all_waits(&want.peer, &[false, true])?;
                 stuck.extend(waits.iter().filter(|&&id| seen.insert(id)));
             }
             next += 1;
@@ -244,7 +244,7 @@ impl Graph {
     }
 
     /// The largest set of waits that `count` and depend only on each other.
-    fn stuck(&self, counts: impl Fn(&Wait) -> bool, sides: &[Side]) -> BTreeSet<WaitId> {
+    fn stuck(&self, counts: impl Fn(&Wait) -> bool, sides: &[bool]) -> BTreeSet<WaitId> {
         let waits = self.waits.iter().filter(|(_, wait)| counts(wait) && wait.waiter.is_waiting());
         self.shrink(waits.map(|(&id, _)| id).collect(), |stuck| {
             let is_stuck = |player: &&Player| {

@@ -1,14 +1,13 @@
 //! What has gone wrong in a session, and what that does to its calls.
 
-use crate::channel::queue::{AnyQueue, Watcher, Woken};
+use super::stop::{Stoppable, Stoppables};
 use crate::error::{At, Error, ErrorKind};
 use crate::primitive::atomic::{AtomicU8, Ordering};
-use crate::primitive::{Mutex, STRIPES, Striped, lock, own_stripe};
+use crate::primitive::{Mutex, lock};
 use crossbeam_utils::CachePadded;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 /// What a violation does to a session.
@@ -63,18 +62,26 @@ pub(crate) struct Violation {
     /// Whether its event happens all the same.
     pub happens: bool,
     /// Whether the protocol and the checkers go on as if it had not.
-    pub overlooked: bool,
+    pub is_skipped: bool,
     /// False for a repeat that was only counted.
     pub is_news: bool,
 }
 
-/// While a run goes well, only `queues` is written.
+impl Violation {
+    /// Whether the event that was judged does not happen.
+    #[inline]
+    pub fn refuses(violation: &Option<Violation>) -> bool {
+        violation.as_ref().is_some_and(|violation| !violation.happens)
+    }
+}
+
+/// While a run goes well, only `stoppables` is written.
 pub(crate) struct ErrorLog {
     mode: AtomicU8,
     pub policy: Policy,
     handler: Option<Handler>,
     pub errors: CachePadded<Mutex<Errors>>,
-    queues: Striped<Queues>,
+    pub stoppables: Stoppables,
 }
 
 /// Nobody takes another lock while holding this.
@@ -107,20 +114,10 @@ impl Errors {
     }
 }
 
-/// The queues at which someone has slept, and which must therefore fail if the session stops. A slab.
-#[derive(Default)]
-struct Queues {
-    slots: Vec<Option<NonNull<dyn AnyQueue>>>,
-    free: Vec<usize>,
-}
-
-// SAFETY: any thread may use an `AnyQueue`.
-unsafe impl Send for Queues {}
-
 impl ErrorLog {
     pub fn new(policy: Policy, handler: Option<Handler>) -> ErrorLog {
-        let (errors, queues) = Default::default();
-        ErrorLog { mode: AtomicU8::new(CHECKING), policy, handler, errors, queues }
+        let (errors, stoppables) = Default::default();
+        ErrorLog { mode: AtomicU8::new(CHECKING), policy, handler, errors, stoppables }
     }
 
     #[inline]
@@ -157,9 +154,9 @@ impl ErrorLog {
             Policy::Report if is_verdict => self.mode.store(UNCHECKED, Ordering::Release),
             _ => {}
         }
-        let overlooked = self.policy == Policy::Continue;
+        let is_skipped = self.policy == Policy::Continue;
         let happens = self.policy.is_lenient();
-        Violation { error, happens, overlooked, is_news: !(overlooked && is_repeat) }
+        Violation { error, happens, is_skipped, is_news: !(is_skipped && is_repeat) }
     }
 
     /// Stops the session, whatever its policy.
@@ -178,15 +175,7 @@ impl ErrorLog {
     /// Wakes every blocked call if the session has stopped, and tells the program of `error`.
     pub fn announce(&self, error: &Error) {
         if let Some(stop) = self.stopped() {
-            let mut woken = Woken::new();
-            for stripe in self.queues.0.iter() {
-                for queue in stripe.lock().slots.iter().flatten() {
-                    // SAFETY: a queue lives until it is removed, which needs this stripe's lock.
-                    woken.extend(unsafe { queue.as_ref() }.fail(&stop));
-                }
-            }
-            // Waking may drop a task, and with it a queue, so it waits until the locks are free.
-            woken.into_iter().for_each(Watcher::wake);
+            self.stoppables.fail_all(&stop);
         }
         self.tell(error, self.policy.is_lenient());
     }
@@ -214,34 +203,19 @@ impl ErrorLog {
         }
     }
 
-    /// Has `queue` fail if the session stops, or has already. Gives its number, which is not 0.
+    /// Has `place` fail if the session stops, or has already. Gives its key among the `stoppables`.
     ///
     /// # Safety
-    /// The queue must stay where it is until that number is given to [`ErrorLog::remove_queue`].
-    pub unsafe fn add_queue(&self, queue: &dyn AnyQueue) -> usize {
-        // SAFETY: this changes only the lifetime, for which the caller answers.
-        let pointer: NonNull<dyn AnyQueue + 'static> =
-            unsafe { std::mem::transmute(NonNull::from(queue)) };
-        let stripe = own_stripe();
-        let mut queues = self.queues.0[stripe].lock();
-        let slot = queues.free.pop().unwrap_or(queues.slots.len());
-        if slot == queues.slots.len() {
-            queues.slots.push(None);
-        }
-        queues.slots[slot] = Some(pointer);
-        drop(queues);
-        // By the stripe's lock, either this sees the stop or `announce` sees the queue.
+    /// As for [`Stoppables::add`].
+    #[inline]
+    pub unsafe fn add_stoppable(&self, place: &dyn Stoppable) -> usize {
+        // SAFETY: the caller answers for it.
+        let key = unsafe { self.stoppables.add(place) };
+        // By the list's lock, either this sees the stop or `announce` sees the place.
         if let Some(stop) = self.stopped() {
-            queue.fail(&stop).into_iter().for_each(Watcher::wake);
+            place.fail(&stop).wake();
         }
-        1 + slot * STRIPES + stripe
-    }
-
-    pub fn remove_queue(&self, number: usize) {
-        let (slot, stripe) = ((number - 1) / STRIPES, (number - 1) % STRIPES);
-        let mut queues = self.queues.0[stripe].lock();
-        queues.slots[slot] = None;
-        queues.free.push(slot);
+        key
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a session reports.
 
 pub(crate) mod log;
+pub(crate) mod stop;
 
 use crate::SourceError;
 use crate::protocol::Fault;

@@ -39,7 +39,7 @@ impl Finding {
         let mut violation = log.apply_policy(self.into_error(facts));
         violation.happens |= !refusable;
         if is_last_word {
-            (violation.overlooked, violation.is_news) = (false, true);
+            (violation.is_skipped, violation.is_news) = (false, true);
         }
         if is_last_word && log.policy == Policy::Refuse {
             log.fail(&violation.error);

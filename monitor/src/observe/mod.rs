@@ -301,7 +301,7 @@ impl Observers {
             false => inline.judge(event, look_ahead),
         });
         let violation = judged.err().map(|finding| finding.apply(log, facts(), refusable));
-        let is_step = |b: &Violation| b.happens && (is_apart || !b.overlooked) && log.is_checking();
+        let is_step = |b: &Violation| b.happens && (is_apart || !b.is_skipped) && log.is_checking();
         if violation.as_ref().is_none_or(is_step) {
             self.outlines.iter().for_each(|outline| outline.feed.push(|| keep(event)));
         }

@@ -224,18 +224,9 @@ impl SessionBuilder {
         if self.attachments.outline_capacity == 0 {
             return Err(Error::new(ErrorKind::Setup, "the outline capacity must be at least 1"));
         }
-        let mut shared = Shared {
-            run: self.protocol.map(|protocol| self.setup.start(&protocol)).transpose()?,
-            log: Arc::new(ErrorLog::new(self.policy, self.handler)),
-            observers: None,
-            detector: None,
-            alarm: Arc::default(),
-            spin: self.spin,
-            locals: Default::default(),
-            retried: 0.into(),
-            channels: 0.into(),
-            discarded: false.into(),
-        };
+        let run = self.protocol.map(|protocol| self.setup.start(&protocol)).transpose()?;
+        let mut shared = Shared::new(run, ErrorLog::new(self.policy, self.handler));
+        shared.spin = self.spin;
         self.deadlocks.same_thread.iter().flatten().try_for_each(|role| shared.check_role(role))?;
         let (log, alarm) = (&shared.log, &shared.alarm);
         shared.detector = self.detect_deadlocks.then(|| Detector::new(self.deadlocks, log, alarm));

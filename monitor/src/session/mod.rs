@@ -1,18 +1,17 @@
 //! One run of a protocol, and the channels that take part in it.
 
 mod builder;
+mod channels;
 mod events;
 
 pub use builder::SessionBuilder;
 pub(crate) use events::{Actor, Unheard};
 
-use crate::channel::edge::{Edge, Edges};
-use crate::channel::end::{Handle, Link, Queue, Use};
+use crate::channel::edge::Edges;
 use crate::channel::shared::Shared;
 use crate::error::{Error, ErrorKind};
 use crate::primitive::{lock, unpoisoned};
-use crate::{Engine, Message, Verdict};
-use crate::{Receiver, Sender};
+use crate::{Engine, Verdict};
 use std::fmt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -53,54 +52,6 @@ impl WeakSession {
 impl Session {
     pub(crate) fn new(shared: Arc<Shared>) -> Session {
         Session { shared, edges: Arc::default() }
-    }
-
-    /// Makes the channel from the role `from` to the role `to`, with room for `capacity` messages.
-    /// Capacity 0 is a rendezvous, which a protocol writes as `<->`.
-    ///
-    /// It is an error to name a role that the protocol lacks, or to make the same channel again
-    /// while it exists. For more between two roles, see [`Session::mailbox`] and [`Session::reply_channel`].
-    pub fn channel<T: Message>(
-        &self,
-        from: &str,
-        to: &str,
-        capacity: usize,
-    ) -> Result<(Sender<T>, Receiver<T>), Error> {
-        self.open(from, to, Some(capacity))
-    }
-
-    /// Makes a channel that is never full. Otherwise as [`Session::channel`].
-    pub fn unbounded<T: Message>(
-        &self,
-        from: &str,
-        to: &str,
-    ) -> Result<(Sender<T>, Receiver<T>), Error> {
-        self.open(from, to, None)
-    }
-
-    fn open<T>(
-        &self,
-        from: &str,
-        to: &str,
-        capacity: Option<usize>,
-    ) -> Result<(Sender<T>, Receiver<T>), Error> {
-        let edge = self.edge(from, to)?;
-        if edge.has_channel.swap(true, Ordering::AcqRel) {
-            let why = "clone its ends to share them, or use a mailbox or a reply channel";
-            let report = format!("the channel {from} -> {to} already exists: {why}");
-            return Err(Error::new(ErrorKind::Setup, report));
-        }
-        let queue = Queue::new(capacity, edge.home(), self.is_observed());
-        let link = Link::new(edge, Use::Channel, capacity);
-        let queue = if link.takes_batches { queue.with_batches() } else { queue };
-        let handle = Handle::new(queue, link);
-        Ok((Sender::new(handle.clone()), Receiver::new(handle)))
-    }
-
-    pub(crate) fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
-        self.shared.check_role(from)?;
-        self.shared.check_role(to)?;
-        Ok(self.edges.get(&self.shared, [from.into(), to.into()]))
     }
 
     /// Declares the run over. It is an error unless the protocol may end here and nothing failed

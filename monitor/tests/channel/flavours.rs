@@ -118,3 +118,13 @@ fn a_wrong_channel_is_refused_when_it_is_made() {
     let _ends = session.channel::<Msg>("alice", "bob", 1).unwrap();
     assert_eq!(session.unbounded::<u8>("alice", "bob").unwrap_err().kind(), ErrorKind::Setup);
 }
+
+#[test]
+fn a_channel_of_large_messages_is_made_on_a_small_stack() {
+    let make = || {
+        let session = Session::unchecked().build().unwrap();
+        let channels = [0, 1].map(|room| session.mailbox::<[u8; 1 << 20]>("b", room).unwrap());
+        (session.channel::<[u8; 1 << 20]>("a", "b", 1).unwrap(), channels)
+    };
+    thread::Builder::new().stack_size(1 << 18).spawn(make).unwrap().join().unwrap();
+}

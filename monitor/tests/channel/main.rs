@@ -1,7 +1,6 @@
 //! Sessions and channels, on real threads.
 
 mod actors;
-mod batches;
 mod continuing;
 mod deadlock;
 mod failures;
@@ -9,6 +8,7 @@ mod flavours;
 mod mailbox;
 mod messages;
 mod mixed;
+mod model;
 mod random;
 #[path = "../support/random_protocol.rs"]
 mod random_protocol;
@@ -87,6 +87,12 @@ fn child_role() -> Option<String> {
 /// A waker that counts.
 #[derive(Default)]
 struct Wakes(AtomicUsize);
+
+impl Wakes {
+    fn is_woken(&self) -> bool {
+        self.0.load(Ordering::SeqCst) > 0
+    }
+}
 
 impl Wake for Wakes {
     fn wake(self: Arc<Self>) {

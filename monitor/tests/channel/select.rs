@@ -1,6 +1,6 @@
 //! Selecting over sends and receives.
 
-use crate::{Msg, builder, session, stopped_recv, stopped_send};
+use crate::{Msg, builder, session, stopped_send};
 use protoll_monitor::{Policy, RecvError, Select, Session, select, select_biased};
 use std::{panic, thread, time::Duration};
 
@@ -80,11 +80,13 @@ fn a_disconnected_channel_is_ready() {
 }
 
 #[test]
-fn a_refused_rendezvous_fails_the_select_that_met_it() {
+fn a_select_that_met_a_refused_send_waits_for_the_next() {
     let session = builder("a <-> b: X;").policy(Policy::Refuse).build().unwrap();
     let (tx, rx) = session.channel("a", "b", 0).unwrap();
-    let selector = thread::spawn(move || stopped_recv(select! { recv(rx) -> got => got }));
-    assert_eq!(stopped_send(tx.send(Msg::Y(0))), selector.join().unwrap());
+    let selector = thread::spawn(move || select! { recv(rx) -> got => got });
+    stopped_send(tx.send(Msg::Y(0)));
+    stopped_send(select! { send(tx, Msg::Y(0)) -> sent => sent });
+    assert_eq!((tx.send(Msg::X(1)), selector.join().unwrap()), (Ok(()), Ok(Msg::X(1))));
 }
 
 #[test]

@@ -214,3 +214,56 @@ fn tasks_are_woken_in_the_order_in_which_they_first_waited() {
     assert!(third.is_woken());
     assert_eq!([first.poll(), third.poll()], [Some(Ok(1)), Some(Ok(2))]);
 }
+
+#[test]
+fn a_message_that_a_select_sent_to_a_cancelled_task_comes_first_or_is_dropped() {
+    for is_read in [true, false] {
+        let (tx, rx) = Session::unchecked().build().unwrap().channel("a", "b", 0).unwrap();
+        let living = std::sync::Arc::new(1u8);
+        thread::scope(|scope| {
+            let send = || protoll_monitor::select! { send(tx, living.clone()) -> sent => sent };
+            let sender = scope.spawn(send);
+            let mut select = Select::new();
+            select.recv(&rx);
+            while select.try_ready().is_err() {
+                thread::yield_now();
+            }
+            // The sender may be quick enough to deliver within this one poll.
+            let early = Task::new(rx.recv_async()).poll();
+            sender.join().unwrap().unwrap();
+            if is_read {
+                let _second = Task::waiting(tx.send_async(2.into()));
+                assert!(early.into_iter().flatten().chain(rx.try_iter()).map(|n| *n).eq([1, 2]));
+            }
+        });
+        drop(rx);
+        assert_eq!(std::sync::Arc::strong_count(&living), 1);
+    }
+}
+
+#[test]
+fn a_task_that_never_has_to_wait_yields() {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let session = Session::unchecked().build().unwrap();
+    let [(a_tx, a), (b_tx, b), (_quiet, idle)] =
+        ["a", "b", "c"].map(|from| session.unbounded("m", from).unwrap());
+    (0..2000).for_each(|n| assert!(a_tx.send(n).is_ok() && b_tx.send(n).is_ok()));
+    runtime.block_on(async {
+        let other = tokio::spawn(async {});
+        while !other.is_finished() {
+            assert!(a.len() + b.len() > 3000);
+            tokio::select! { _ = idle.recv_async() => {}, _ = a.recv_async() => {}, _ = b.recv_async() => {} }
+        }
+    });
+}
+
+#[test]
+fn cancelling_sends_takes_no_memory() {
+    let (tx, _rx) = Session::unchecked().build().unwrap().channel("a", "b", 1).unwrap();
+    tx.send(0).unwrap();
+    let used = allocation_counter::measure(|| {
+        let mut sends: Vec<_> = (0..5000).map(|n| Task::waiting(tx.send_async(n))).collect();
+        fastrand::Rng::with_seed(1).shuffle(&mut sends);
+    });
+    assert_eq!(used.bytes_current, 0);
+}

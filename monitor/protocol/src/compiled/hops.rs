@@ -8,7 +8,6 @@ use super::conversations::{Conversation, Open};
 use super::each::Path;
 use super::tables::{DECISION, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
 use super::{Compiled, Lane, Route};
-use crate::Message;
 use crate::action::Kind;
 use crate::digest::{Digest, Probe};
 use crate::primitive::Guarded;
@@ -102,14 +101,6 @@ impl Hopper {
     pub fn try_hop(&self, kind: Kind, digest: &Digest) -> Option<()> {
         let is_probed = self.probe == Probe::Nothing || self.probe == digest.probe;
         is_probed.then(|| self.hop(kind, self.key.unwrap_or(digest.key), digest.length))?
-    }
-
-    /// As [`Hopper::try_hop`] with no digest, if the key is an item that `message` has at hand.
-    #[inline(always)]
-    pub fn try_message(&self, kind: Kind, message: &impl Message) -> Option<()> {
-        let (Probe::Item(index), None) = (self.probe, self.key) else { return None };
-        let (length, key) = message.item(index.into())?;
-        self.hop(kind, key?, length.try_into().ok()?)
     }
 
     #[inline(always)]

@@ -39,10 +39,9 @@ impl Route {
         self.ways.iter().find(|way| way.label == label).unwrap_or(last)
     }
 
-    /// The lane of all its actions, if they have one and need no value.
-    pub fn only_lane(&self) -> Option<&Lane> {
-        let [Way { lane, path: None, .. }] = &*self.ways else { return None };
-        (!lane.guarded).then_some(lane)
+    /// Whether no action needs more of a message than its label.
+    pub fn reads_only_labels(&self) -> bool {
+        self.ways.iter().all(|way| !way.needs_value(&Digest::default()))
     }
 
     /// What digests should find out, by label. [`OTHER_LABEL`] stands for those that are not listed.

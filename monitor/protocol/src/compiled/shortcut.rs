@@ -46,7 +46,7 @@ impl FirstEdges {
     }
 }
 
-/// The lane of all the sends along a channel, of all the receives, or in strict order of both.
+/// The lane of all the actions along a channel of a strict protocol.
 /// What the usual action reads comes first.
 #[repr(C)]
 pub struct Shortcut {
@@ -96,19 +96,6 @@ impl Shortcut {
             Some(edge) if edge.matches(self.keys[1], OTHER_LABEL) => home.advance(edge.target),
             _ => return self.try_beyond(Kind::Recv, None),
         }
-        true
-    }
-
-    /// Takes an action of a view, whose lock is not the queue's, if it is free and plainly allows it.
-    #[inline(always)]
-    pub fn try_in_view(&self, kind: Kind, text: &'static str) -> bool {
-        let region = self.home();
-        let Some(_held) = region.lock.try_hold() else { return false };
-        let Some(target) = self.spelt(region, kind, text) else {
-            return self.try_beyond(kind, Some(text));
-        };
-        region.advance(target);
-        super::note(&region.in_flight[0], kind);
         true
     }
 

@@ -1,86 +1,105 @@
-//! A first-in, first-out list, for messages and for waiters.
+//! The messages of a queue, oldest first.
 
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 
 /// A list that empties keeps room for so many bytes, and gives the rest back.
 const KEPT: usize = 64 << 10;
 
-/// An item that finds the list empty lies inline. So a queue of capacity 1 passes a small message
-/// and its status in one cache line, and a list that never holds two allocates nothing.
+type Inline = MaybeUninit<[u64; 4]>;
+
+/// A small message that finds the list empty lies inline, in the cache line of the queue's status.
+/// So a channel that never holds two moves one line for each message, and allocates nothing.
 #[repr(C)]
-pub(crate) struct Fifo<T> {
-    len: usize,
-    first: Option<T>,
+pub(super) struct Fifo<T> {
+    /// Whether `first` holds a `T`, which is then the oldest.
+    has_first: bool,
+    /// Whether `rest` has any, so that the other line need not be read.
+    has_rest: bool,
+    first: Inline,
     rest: VecDeque<T>,
 }
 
 impl<T> Fifo<T> {
-    #[inline]
+    const FITS: bool =
+        size_of::<T>() <= size_of::<Inline>() && align_of::<T>() <= align_of::<Inline>();
+
     pub fn new() -> Self {
-        Fifo { len: 0, first: None, rest: VecDeque::new() }
+        Fifo { has_first: false, has_rest: false, first: Inline::uninit(), rest: VecDeque::new() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
-        self.len
+        usize::from(self.has_first) + self.rest.len()
+    }
+
+    #[inline]
+    pub fn oldest(&self) -> &T {
+        if Self::FITS && self.has_first {
+            // SAFETY: `has_first` says that it holds a `T`.
+            return unsafe { &*self.first.as_ptr().cast() };
+        }
+        &self.rest[0]
     }
 
     #[inline(always)]
-    pub fn oldest(&self) -> Option<&T> {
-        self.first.as_ref().or_else(|| self.rest.front())
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, item: T) {
-        if self.len == 0 {
-            // It was `None`, which the compiler cannot see.
-            std::mem::forget(self.first.replace(item));
+    pub fn push(&mut self, message: T) {
+        if Self::FITS && !self.has_first && !self.has_rest {
+            // SAFETY: a `T` fits, and none is there.
+            unsafe { self.first.as_mut_ptr().cast::<T>().write(message) };
+            self.has_first = true;
         } else {
-            self.rest.push_back(item);
+            self.rest.push_back(message);
+            self.has_rest = true;
         }
-        self.len += 1;
     }
 
-    #[inline(always)]
-    pub fn pop(&mut self) -> Option<T> {
-        (self.len > 0).then(|| self.pop_present())
+    pub fn push_front(&mut self, message: T) {
+        if self.has_first {
+            let second = self.pop();
+            self.rest.push_front(second);
+        }
+        self.rest.push_front(message);
+        self.has_rest = true;
     }
 
-    /// Takes the oldest item of a list that is known to have one.
+    /// Takes the oldest message of a list that has one.
     #[inline(always)]
-    pub fn pop_present(&mut self) -> T {
-        self.len -= 1;
-        if let Some(item) = self.first.take() {
-            return item;
+    pub fn pop(&mut self) -> T {
+        if Self::FITS && self.has_first {
+            self.has_first = false;
+            // SAFETY: it held a `T`, and no longer says so.
+            return unsafe { self.first.as_ptr().cast::<T>().read() };
         }
-        let kept = KEPT / size_of::<T>().max(1);
-        if self.len == 0 && self.rest.capacity() > kept {
-            self.rest.shrink_to(kept);
+        if self.rest.len() == 1 {
+            self.has_rest = false;
+            trim(&mut self.rest);
         }
-        self.rest.pop_front().expect("the list has an item")
+        self.rest.pop_front().expect("the list has a message")
     }
 }
 
-/// Items whose keys ascend.
-impl<K: Ord + Copy, V> Fifo<(K, V)> {
-    #[inline]
-    pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
-        if let Some(first) = self.first.as_mut().filter(|first| first.0 == key) {
-            return Some(&mut first.1);
-        }
-        let position = self.rest.binary_search_by_key(&key, |item| item.0).ok()?;
-        Some(&mut self.rest[position].1)
+/// Gives back the memory of a burst.
+#[inline]
+pub(super) fn trim<T>(list: &mut VecDeque<T>) {
+    let kept = (KEPT / size_of::<T>().max(1)).max(1);
+    if list.capacity() > kept {
+        list.shrink_to(kept);
     }
+}
 
-    #[inline]
-    pub fn remove(&mut self, key: K) -> Option<V> {
-        if self.oldest()?.0 > key {
-            return None;
+/// If one message's drop panics the rest are leaked, since a second panic would abort. Each is
+/// dropped where it lies, since it may be too large for the stack.
+impl<T> Drop for Fifo<T> {
+    fn drop(&mut self) {
+        let mut rest = std::mem::ManuallyDrop::new(std::mem::take(&mut self.rest));
+        if self.has_first {
+            // SAFETY: `has_first` says that it holds a `T`.
+            unsafe { self.first.as_mut_ptr().cast::<T>().drop_in_place() };
         }
-        let item = self.first.take_if(|first| first.0 == key).or_else(|| {
-            self.rest.remove(self.rest.binary_search_by_key(&key, |item| item.0).ok()?)
-        })?;
-        self.len -= 1;
-        Some(item.1)
+        while !rest.is_empty() {
+            rest.drain(..1);
+        }
+        drop(std::mem::ManuallyDrop::into_inner(rest));
     }
 }

@@ -1,0 +1,43 @@
+//! Makes a task whose calls never have to wait yield now and then, so that timers and other tasks run.
+//!
+//! No runtime says when a task has yielded, so each thread counts the calls of the task that it
+//! last saw, and takes a call that waited and then went on as the sign.
+
+use std::cell::Cell;
+use std::task::Waker;
+
+/// How many calls a task may make in a row.
+const CALLS: u32 = 256;
+/// How many are then refused at most. A `select!` yields only if all its arms are, but a program
+/// that drops each future after one poll must get on too.
+const REFUSALS: u32 = 32;
+
+thread_local! {
+    /// The address of a task, and its calls.
+    static SPENT: Cell<(usize, u32)> = const { Cell::new((0, 0)) };
+}
+
+/// Counts a call. If it says no, the task has been woken to try again.
+#[inline]
+pub(super) fn spend(waker: &Waker) -> bool {
+    let (task, (last, spent)) = (waker.data().addr(), SPENT.get());
+    let spent = if task == last { spent + 1 } else { 1 };
+    SPENT.set((task, spent));
+    spent <= CALLS || overdraw(waker, spent)
+}
+
+#[cold]
+fn overdraw(waker: &Waker, spent: u32) -> bool {
+    // A waker with no data wakes nobody, as in `now_or_never`.
+    if waker.data().is_null() || spent > CALLS + REFUSALS {
+        refill();
+        return true;
+    }
+    waker.wake_by_ref();
+    false
+}
+
+#[inline]
+pub(super) fn refill() {
+    SPENT.set((0, 0));
+}

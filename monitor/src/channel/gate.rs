@@ -1,0 +1,144 @@
+//! The two ways in which a send or a receive asks for the protocol's consent while all goes well.
+//!
+//! A gate never gives a verdict: it takes the action, or changes nothing.
+
+use super::edge::{Note, Step};
+use super::link::{Direct, Link};
+use super::queue::{Locked, Oldest, Queue, Side};
+use crate::error::At;
+use crate::protocol::{Digest, Kind};
+
+pub(super) trait Gate<'a>: Copy {
+    /// What it must know of a message that is sent.
+    type Note;
+
+    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T>;
+
+    fn try_send(self, note: &Self::Note, at: At) -> bool;
+
+    /// Keeps what the receive will need of a message that is about to be pushed.
+    fn tag<T>(self, queue: &mut Locked<'_, T>, note: Self::Note);
+
+    /// All that the full judgement needs.
+    fn complete(note: Self::Note, link: &Link) -> Note;
+
+    /// If it takes the receive, the oldest message must be popped.
+    fn try_recv<T>(self, queue: &mut Locked<'_, T>, label: fn(&T) -> &'static str, at: At) -> bool;
+}
+
+/// The gate of a strict or unchecked channel. It is inlined into the program, where a spilled
+/// register or a copied message can cost a tenth: run `scripts/gate` on every change to it.
+#[derive(Clone, Copy)]
+pub(super) struct Inlined<'a> {
+    direct: &'a Direct,
+    /// It is loaded before the lock is taken, since a load after a locked instruction waits for that.
+    strict: Option<(&'a crate::protocol::Shortcut, &'a crate::protocol::Region)>,
+}
+
+impl<'a> Inlined<'a> {
+    #[inline(always)]
+    pub fn new(direct: &'a Direct) -> Self {
+        Inlined { direct, strict: direct.shortcut.as_ref().map(|it| (it, it.home())) }
+    }
+}
+
+impl<'a> Gate<'a> for Inlined<'a> {
+    type Note = &'static str;
+
+    #[inline(always)]
+    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T> {
+        let lock = self.strict.map_or(&queue.own_lock, |(_, home)| &home.lock);
+        // SAFETY: a channel's queue is made with the lock of its edge's home, if that has one.
+        unsafe { queue.lock_by(lock, side) }
+    }
+
+    #[inline(always)]
+    fn try_send(self, label: &&'static str, _: At) -> bool {
+        self.direct.log.is_checking()
+            && self.strict.is_none_or(|(shortcut, home)| shortcut.try_send(home, label))
+    }
+
+    #[inline(always)]
+    fn tag<T>(self, _: &mut Locked<'_, T>, _: &'static str) {}
+
+    fn complete(label: &'static str, link: &Link) -> Note {
+        Note { label: Some(label), digest: link.edge.digest_of_label(label), value: None }
+    }
+
+    #[inline(always)]
+    fn try_recv<T>(self, _: &mut Locked<'_, T>, _: fn(&T) -> &'static str, _: At) -> bool {
+        self.direct.log.is_checking()
+            && self.strict.is_none_or(|(shortcut, home)| shortcut.try_recv(home))
+    }
+}
+
+/// The gate of every other link: views, conversations, guards, mailboxes and observers.
+impl<'a> Gate<'a> for &'a Link {
+    type Note = Note;
+
+    #[inline(always)]
+    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T> {
+        queue.lock(side)
+    }
+
+    #[inline(always)]
+    fn try_send(self, note: &Note, at: At) -> bool {
+        let step = || note.step(Kind::Send, self.channel, at);
+        !self.is_closed() && self.try_step(Kind::Send, &note.digest, step)
+    }
+
+    #[inline(always)]
+    fn tag<T>(self, queue: &mut Locked<'_, T>, note: Note) {
+        self.push_tag(queue, note, false);
+    }
+
+    fn complete(note: Note, _: &Link) -> Note {
+        note
+    }
+
+    #[inline(always)]
+    fn try_recv<T>(self, queue: &mut Locked<'_, T>, label: fn(&T) -> &'static str, at: At) -> bool {
+        let oldest = self.oldest(queue, label);
+        let step = || oldest.step(label(queue.oldest()), at);
+        let is_taken = !oldest.is_skipped && oldest.link.try_step(Kind::Recv, &oldest.digest, step);
+        if is_taken && let Some(tags) = &mut queue.tags {
+            tags.pop();
+        }
+        is_taken
+    }
+}
+
+impl Link {
+    #[inline(always)]
+    pub(super) fn push_tag<T>(&self, queue: &mut Locked<'_, T>, note: Note, is_skipped: bool) {
+        if let Some(tags) = &mut queue.tags {
+            // SAFETY: `End::disconnect` retires the link of a mailbox's sender.
+            unsafe { tags.push(self, note, is_skipped) };
+        }
+    }
+
+    /// What is known of the oldest message of this link's queue.
+    #[inline(always)]
+    pub(super) fn oldest<'q, T>(
+        &'q self,
+        queue: &'q Locked<'_, T>,
+        label: fn(&T) -> &'static str,
+    ) -> Oldest<'q> {
+        let digest = match &queue.tags {
+            Some(tags) => return tags.oldest(),
+            None if self.edge.receive_needs_label => {
+                self.edge.digest_of_label(label(queue.oldest()))
+            }
+            None => Digest::default(),
+        };
+        Oldest { link: self, digest, value: None, is_skipped: false }
+    }
+}
+
+impl<'a> Oldest<'a> {
+    #[inline]
+    pub(super) fn step(&self, label: &'static str, at: At) -> Step<'a> {
+        let (channel, digest, value) = (self.link.channel, self.digest, self.value);
+        Step { kind: Kind::Recv, channel, label: Some(label), digest, value, at }
+    }
+}

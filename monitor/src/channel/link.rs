@@ -1,0 +1,90 @@
+//! One channel from a role to another, as a trace sees it.
+
+use super::edge::{Edge, Step};
+use crate::error::log::{ErrorLog, Policy};
+use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::protocol::{Digest, Kind, Shortcut};
+use std::sync::{Arc, OnceLock};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Usage {
+    /// The queue has only this link, and the edge's home for its lock.
+    Channel,
+    /// One of several links into a queue.
+    Mailbox,
+    Reply,
+    Timer,
+}
+
+/// All that the inlined gate reads. A thread with many channels has them compete for its cache.
+#[repr(C)]
+pub(crate) struct Direct {
+    pub log: Arc<ErrorLog>,
+    /// `None` if there is no protocol.
+    pub shortcut: Option<Shortcut>,
+}
+
+/// The clones of a sender share one. So do the receivers, unless they read a mailbox.
+#[repr(C)]
+pub(crate) struct Link {
+    /// For a buffered channel whose actions need only a label and the queue's lock to be judged.
+    pub direct: Option<Direct>,
+    pub edge: Arc<Edge>,
+    pub channel: u64,
+    pub usage: Usage,
+    /// It changes under the queue's lock.
+    pub closed: AtomicBool,
+    /// How many senders and receivers there are.
+    pub handles: [AtomicUsize; 2],
+    /// The edge that replies take.
+    pub reverse: OnceLock<Arc<Edge>>,
+    /// For the receivers' link, the key under which a session that stops finds the queue.
+    pub stop_key: Option<usize>,
+}
+
+impl Link {
+    pub fn new(edge: Arc<Edge>, usage: Usage) -> Link {
+        let (direct, closed, reverse, stop_key) = Default::default();
+        let (channel, handles) = (edge.number_channel(), [1, 1].map(AtomicUsize::new));
+        Link { direct, edge, channel, usage, closed, handles, reverse, stop_key }
+    }
+
+    /// Whether a receive needs to know more of a message than its label.
+    pub fn needs_tags(&self) -> bool {
+        self.usage == Usage::Mailbox
+            || self.edge.log.policy == Policy::Continue
+            || self.edge.receive_needs_note()
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
+    }
+
+    /// Takes an action if it is plainly allowed. A `false` is no verdict, and changes nothing.
+    /// The caller holds the queue's lock. Only observers need the whole `step`.
+    #[inline(always)]
+    pub fn try_step<'a>(
+        &self,
+        kind: Kind,
+        digest: &Digest,
+        step: impl FnOnce() -> Step<'a>,
+    ) -> bool {
+        let holds_home = self.usage == Usage::Channel;
+        match self.edge.is_unobserved {
+            true => self.edge.try_step(kind, digest, holds_home),
+            false => holds_home && self.edge.try_observed(step()),
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if let Some(key) = self.stop_key {
+            self.edge.log.stoppables.remove(key);
+        }
+        if self.usage == Usage::Channel {
+            self.edge.has_channel.store(false, Ordering::Release);
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! The calls that wait at a queue, in the order in which they came.
+//!
+//! Each has a node, which it keeps until it leaves. A node that still waits is linked into a line,
+//! so joining, waking and leaving all cost O(1).
+
+use super::status::Side;
+use crate::wake::{Wake, Woken};
+use slab::Slab;
+use std::sync::Arc;
+
+pub(crate) type Key = u32;
+
+/// What a call wants done for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intent {
+    /// To be woken for one unit, which it then competes for. Nobody else is woken for that unit
+    /// until it leaves. Reserving the unit would keep running threads waiting for a sleeping one.
+    Retry,
+    /// To be woken, without standing in anyone's way: nothing tells when a `Stream` is given up.
+    Watch,
+    /// To be handed so much room, so that no later sender can overtake it.
+    Room(usize),
+    /// At a rendezvous, for a receiver to take the message that it has left.
+    Offer,
+    /// At a rendezvous, to be paired. Only a thread may be, since a task can be dropped at any time.
+    Meet,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It is in its line.
+    Waiting,
+    /// It has been woken for a unit.
+    Notified,
+    /// It has been woken, and owes nobody a turn.
+    Woken,
+    /// It has a partner at a rendezvous, and the message is still to come.
+    Met,
+    /// The message has passed, or has been refused.
+    Done,
+}
+
+pub(crate) struct Node {
+    side: Side,
+    pub intent: Intent,
+    pub stage: Stage,
+    pub is_task: bool,
+    wake: Option<Wake>,
+    /// The room that it has been handed.
+    pub room: usize,
+    pub partner: Option<Key>,
+    /// At a rendezvous whose events name threads.
+    pub thread: Option<Arc<str>>,
+    previous: Option<Key>,
+    next: Option<Key>,
+}
+
+impl Node {
+    #[inline]
+    fn line(&self) -> usize {
+        self.side as usize + 2 * usize::from(matches!(self.intent, Intent::Offer | Intent::Meet))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Line {
+    first: Option<Key>,
+    last: Option<Key>,
+    len: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Waiters {
+    nodes: Slab<Node>,
+    /// The senders and the receivers that wait for a unit, and then those that wait for a partner.
+    lines: [Line; 4],
+    /// How many of each side are [`Stage::Notified`].
+    notified: [usize; 2],
+    pub woken: Woken,
+}
+
+impl Waiters {
+    #[inline]
+    pub fn node(&mut self, key: Key) -> &mut Node {
+        &mut self.nodes[key as usize]
+    }
+
+    #[inline]
+    pub fn has_line(&self, side: Side) -> bool {
+        self.lines[side as usize].len > 0
+    }
+
+    /// How many of `side` wait for a partner.
+    #[inline]
+    pub fn parties(&self, side: Side) -> usize {
+        self.lines[2 + side as usize].len
+    }
+
+    /// Adds a node that is in no line.
+    #[inline]
+    pub fn add(&mut self, side: Side, intent: Intent, stage: Stage) -> Key {
+        let (wake, partner, thread, previous, next) = Default::default();
+        let (is_task, room) = (false, 0);
+        let node =
+            Node { side, intent, stage, is_task, wake, room, partner, thread, previous, next };
+        self.nodes.insert(node) as Key
+    }
+
+    /// Adds a node at the end of its line.
+    #[inline]
+    pub fn join(&mut self, side: Side, intent: Intent, wake: Wake) -> Key {
+        let key = self.add(side, intent, Stage::Waiting);
+        let node = &mut self.nodes[key as usize];
+        let line = &mut self.lines[node.line()];
+        (node.is_task, node.wake) = (wake.is_task(), Some(wake));
+        node.previous = line.last.replace(key);
+        line.len += 1;
+        match node.previous {
+            Some(previous) => self.node(previous).next = Some(key),
+            None => line.first = Some(key),
+        }
+        key
+    }
+
+    /// Changes whom a node wakes. It keeps its place.
+    pub fn renew(&mut self, key: Key, wake: Wake) {
+        let node = self.node(key);
+        node.is_task = wake.is_task();
+        if let Some(old) = node.wake.replace(wake) {
+            self.woken.push(old, false);
+        }
+    }
+
+    /// Moves a node out of its line and on to `stage`, and gives its wake.
+    #[inline]
+    fn advance(&mut self, key: Key, stage: Stage) -> Option<Wake> {
+        let node = self.node(key);
+        let (was, wake) = (std::mem::replace(&mut node.stage, stage), node.wake.take());
+        if was == Stage::Waiting {
+            let (line, previous, next) = (node.line(), node.previous, node.next);
+            self.lines[line].len -= 1;
+            match previous {
+                Some(previous) => self.node(previous).next = next,
+                None => self.lines[line].first = next,
+            }
+            match next {
+                Some(next) => self.node(next).previous = previous,
+                None => self.lines[line].last = previous,
+            }
+        }
+        wake
+    }
+
+    #[inline]
+    pub fn wake(&mut self, key: Key, stage: Stage) {
+        let wake = self.advance(key, stage);
+        self.woken.notify(wake);
+    }
+
+    /// Removes a node, and gives the room that it was handed.
+    #[inline]
+    pub fn remove(&mut self, key: Key) -> usize {
+        let Node { side, stage, room, partner, .. } = *self.node(key);
+        self.notified[side as usize] -= usize::from(stage == Stage::Notified);
+        if let Some(unused) = self.advance(key, Stage::Done) {
+            self.woken.push(unused, false);
+        }
+        if let Some(partner) = partner {
+            self.node(partner).partner = None;
+            // A sender has committed itself, but a receiver can look for another.
+            if side == Side::Send && self.node(partner).stage == Stage::Met {
+                self.wake(partner, Stage::Woken);
+            }
+        }
+        self.nodes.remove(key as usize);
+        if self.nodes.is_empty() && self.nodes.capacity() > 1024 {
+            self.nodes = Slab::new();
+        }
+        room
+    }
+
+    /// Wakes as many of `side` as there are `units` for, and gives the room that it handed out.
+    #[inline]
+    pub fn serve(&mut self, side: Side, units: usize) -> usize {
+        let mut handed = 0;
+        while let Some(key) = self.lines[side as usize].first
+            && let spare @ 1.. = (units - handed).saturating_sub(self.notified[side as usize])
+        {
+            let node = self.node(key);
+            match node.intent {
+                Intent::Room(wanted) => {
+                    let share = spare.min(wanted - node.room);
+                    (node.room, handed) = (node.room + share, handed + share);
+                    if node.room == wanted {
+                        self.wake(key, Stage::Woken);
+                    }
+                }
+                Intent::Retry => {
+                    self.notified[side as usize] += 1;
+                    self.wake(key, Stage::Notified);
+                }
+                _ => self.wake(key, Stage::Woken),
+            }
+        }
+        handed
+    }
+
+    /// Wakes everyone of `side` who waits for a unit.
+    pub fn wake_line(&mut self, side: Side) {
+        while let Some(key) = self.lines[side as usize].first {
+            self.wake(key, Stage::Woken);
+        }
+    }
+
+    /// Wakes everyone of `side` who waits for a partner.
+    pub fn wake_parties(&mut self, side: Side) {
+        while let Some(key) = self.lines[2 + side as usize].first {
+            self.wake(key, Stage::Woken);
+        }
+    }
+
+    /// Wakes the receivers that have a partner, and leaves them paired.
+    pub fn wake_paired(&mut self) {
+        for (_, node) in self.nodes.iter_mut().filter(|(_, node)| node.stage == Stage::Met) {
+            self.woken.notify(node.wake.take());
+        }
+    }
+
+    /// Whether someone of `side` could be met by a call that waits with `own`.
+    pub fn has_party(&self, side: Side, own: Option<&Wake>) -> bool {
+        let node = |key: Key| &self.nodes[key as usize];
+        let first = self.lines[2 + side as usize].first.map(node);
+        std::iter::successors(first, |party| party.next.map(node)).any(|party| {
+            let (Intent::Meet, Some(Wake::Signal(signal, _))) = (party.intent, &party.wake) else {
+                return true;
+            };
+            let is_own = matches!(own, Some(Wake::Signal(own, _)) if Arc::ptr_eq(own, signal));
+            signal.is_waiting() && !is_own
+        })
+    }
+
+    /// The first of `side` who waits for a partner. An offer stays as it is, and a thread is paired.
+    pub fn pair(&mut self, side: Side) -> Option<Key> {
+        loop {
+            let key = self.lines[2 + side as usize].first?;
+            let node = self.node(key);
+            let (Intent::Meet, Some(Wake::Signal(signal, index))) = (node.intent, &node.wake)
+            else {
+                return Some(key);
+            };
+            // It fails if the thread has timed out, or another arm of its select has come first.
+            let is_paired = signal.pair(*index as usize);
+            let wake = self.advance(key, if is_paired { Stage::Met } else { Stage::Woken });
+            self.woken.push(wake?, is_paired);
+            if is_paired {
+                return Some(key);
+            }
+        }
+    }
+
+    /// Adds a node of `side` as the partner of one that has just been paired.
+    pub fn meet(&mut self, side: Side, partner: Key) -> Key {
+        let own = self.add(side, Intent::Meet, Stage::Met);
+        self.node(own).partner = Some(partner);
+        self.node(partner).partner = Some(own);
+        own
+    }
+}

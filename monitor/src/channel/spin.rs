@@ -1,0 +1,80 @@
+//! What a blocked thread does before it sleeps.
+
+use crate::primitive::thread;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+/// Spins, and then lets other threads run a few times, until `done`.
+///
+/// Spinning pays only while the peer runs on another core, so a thread counts how many times in a
+/// row it has not. With that count it spins less, unless the session has `asked` for a time. It also
+/// sleeps now and then without yielding: threads that yield to each other stay on one core although
+/// another is idle, since it is a wake-up that makes the scheduler look for one.
+#[inline]
+pub(super) fn spin(
+    asked: Option<Duration>,
+    is_late: impl Fn() -> bool,
+    done: impl Fn() -> bool,
+) -> bool {
+    const USUAL: Duration = Duration::from_micros(2);
+    const SPINS_PER_CLOCK: usize = 16;
+    thread_local!(static MISSES: Cell<u32> = const { Cell::new(0) });
+    if cfg!(protoll_loom) {
+        return false;
+    }
+    let misses = MISSES.get();
+    // Threads that have all stopped spinning keep each other from finding out that it would pay,
+    // so they try often before they try seldom.
+    let is_worth_trying = misses < 2 || misses.is_multiple_of(if misses < 64 { 2 } else { 8 });
+    let limit = asked.unwrap_or(if is_worth_trying { USUAL } else { Duration::ZERO });
+    let mut started = None;
+    while !limit.is_zero() {
+        for _ in 0..SPINS_PER_CLOCK {
+            if done() {
+                MISSES.set(0);
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        if started.get_or_insert_with(Instant::now).elapsed() >= limit || is_late() {
+            break;
+        }
+    }
+    MISSES.set(misses.wrapping_add(1));
+    misses % 16 != 15 && yield_until(done)
+}
+
+/// Lets other threads run a few times, until `done`.
+///
+/// Beside a busy process a yield gives away a whole time slice, whereas a sleeper that is woken runs
+/// at once. So a thread that has lost two slices close together does not yield for a while. One
+/// slow yield alone is more likely a stall of the machine.
+fn yield_until(done: impl Fn() -> bool) -> bool {
+    const YIELDS: usize = 8;
+    const SLICE: Duration = Duration::from_micros(500);
+    const LONGEST_SLICE: Duration = Duration::from_millis(10);
+    const SLICES_OF_REST: u32 = 16;
+    thread_local! {
+        static SLOW_AT: Cell<Option<Instant>> = const { Cell::new(None) };
+        static RESTS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    }
+    let start = Instant::now();
+    if RESTS_UNTIL.get().is_some_and(|until| start < until) {
+        return false;
+    }
+    let is_done = (0..YIELDS).any(|_| {
+        done() || {
+            thread::yield_now();
+            done()
+        }
+    });
+    let end = Instant::now();
+    let lost = (end - start).min(LONGEST_SLICE);
+    if lost > SLICE {
+        let last = SLOW_AT.replace(Some(end)).max(RESTS_UNTIL.get());
+        if last.is_some_and(|last| start < last + lost) {
+            RESTS_UNTIL.set(Some(end + lost * SLICES_OF_REST));
+        }
+    }
+    is_done
+}

@@ -1,0 +1,102 @@
+//! How a session makes channels.
+
+use super::Session;
+use crate::channel::edge::Edge;
+use crate::channel::end::End;
+use crate::channel::link::Usage;
+use crate::channel::reply;
+use crate::error::{Error, ErrorKind};
+use crate::{Mailbox, Message, Receiver, ReplyReceiver, ReplySender, Sender};
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+impl Session {
+    /// Makes the channel from the role `from` to the role `to`, with room for `capacity` messages.
+    /// Capacity 0 is a rendezvous, which a protocol writes as `<->`.
+    ///
+    /// It is an error to name a role that the protocol lacks, or to make the same channel again
+    /// while it exists. For more between two roles, see [`Session::mailbox`] and [`Session::reply_channel`].
+    pub fn channel<T: Message>(
+        &self,
+        from: &str,
+        to: &str,
+        capacity: usize,
+    ) -> Result<(Sender<T>, Receiver<T>), Error> {
+        self.open(from, to, Some(capacity))
+    }
+
+    /// Makes a channel that is never full. Otherwise as [`Session::channel`].
+    pub fn unbounded<T: Message>(
+        &self,
+        from: &str,
+        to: &str,
+    ) -> Result<(Sender<T>, Receiver<T>), Error> {
+        self.open(from, to, None)
+    }
+
+    fn open<T: Message>(
+        &self,
+        from: &str,
+        to: &str,
+        capacity: Option<usize>,
+    ) -> Result<(Sender<T>, Receiver<T>), Error> {
+        let edge = self.edge(from, to)?;
+        if edge.has_channel.swap(true, Ordering::AcqRel) {
+            let why = "clone its ends to share them, or use a mailbox or a reply channel";
+            let report = format!("the channel {from} -> {to} already exists: {why}");
+            return Err(Error::new(ErrorKind::Setup, report));
+        }
+        let end = End::new(edge, Usage::Channel, capacity, T::label);
+        Ok((Sender::new(end.clone()), Receiver::new(end)))
+    }
+
+    fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
+        self.shared.check_role(from)?;
+        self.shared.check_role(to)?;
+        Ok(self.edges.get(&self.shared, [from.into(), to.into()]))
+    }
+
+    /// Makes a mailbox for `role`, with room for `capacity` messages from all senders together.
+    pub fn mailbox<T: Message>(
+        &self,
+        role: &str,
+        capacity: usize,
+    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
+        self.open_mailbox(role, Some(capacity))
+    }
+
+    /// Makes a mailbox that is never full.
+    pub fn unbounded_mailbox<T: Message>(
+        &self,
+        role: &str,
+    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
+        self.open_mailbox(role, None)
+    }
+
+    fn open_mailbox<T: Message>(
+        &self,
+        role: &str,
+        capacity: Option<usize>,
+    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
+        self.shared.check_role(role)?;
+        let end = End::new(
+            self.edges.inlet(&self.shared, role.into()),
+            Usage::Mailbox,
+            capacity,
+            T::label,
+        );
+        Ok((Mailbox::new(end.clone()), Receiver::new(end)))
+    }
+
+    /// Makes a channel for one message from the role `from` to the role `to`.
+    /// [`Sender::reply_channel`] is quicker, since it has no names to look up.
+    #[track_caller]
+    pub fn reply_channel<T>(
+        &self,
+        from: &str,
+        to: &str,
+    ) -> Result<(ReplySender<T>, ReplyReceiver<T>), Error> {
+        Ok(reply::open(self.edge(from, to)?, Location::caller()))
+    }
+}

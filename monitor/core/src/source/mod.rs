@@ -5,7 +5,8 @@ mod cursor;
 pub use cursor::{Cursor, is_word};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use std::{borrow::Cow, fmt, ops::Range, sync::Arc};
+use std::sync::{Arc, OnceLock};
+use std::{borrow::Cow, fmt, ops::Range};
 
 /// The largest specification, in bytes.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -41,12 +42,17 @@ impl Span {
     }
 }
 
-/// A named text. Clones share it.
+/// The text of one named file, or of several end to end. Clones share it.
 #[derive(Clone, Debug)]
-pub struct Source {
-    name: Arc<str>,
-    text: Arc<str>,
-    shown: Arc<str>,
+pub struct Source(Arc<Files>);
+
+#[derive(Debug)]
+struct Files {
+    text: String,
+    /// The name of each file, and where it lies in the text.
+    files: Vec<(String, Range<usize>)>,
+    /// Where each line starts.
+    lines: OnceLock<Vec<usize>>,
 }
 
 impl Source {
@@ -58,36 +64,75 @@ impl Source {
                 format!("the specification is larger than the limit of {MAX_BYTES} bytes");
             return Err(SourceError::on_line(name, 1, 1, "", message));
         }
-        let text = Arc::<str>::from(text);
-        let shown =
-            if text.contains('\n') { text.clone() } else { text.replace('\r', "\n").into() };
-        Ok(Source { name: name.into(), text, shown })
+        Ok(Source::join([(name, text)]))
     }
 
+    /// One or more names and texts. A byte lies between two texts, so that each has its own end.
+    pub fn join<'a>(named: impl IntoIterator<Item = (&'a str, &'a str)>) -> Source {
+        let (mut text, mut files) = (String::new(), Vec::new());
+        for (name, own) in named {
+            text += if files.is_empty() { "" } else { "\n" };
+            files.push((name.to_owned(), text.len()..text.len() + own.len()));
+            text += own;
+        }
+        Source(Arc::new(Files { text, files, lines: OnceLock::new() }))
+    }
+
+    /// That of the first file.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.0.files[0].0
     }
 
+    #[inline]
     pub fn text(&self) -> &str {
-        &self.text
+        &self.0.text
     }
 
-    /// For places and reports: the text, with LF if its lines all end in CR alone.
-    pub fn shown(&self) -> &str {
-        &self.shown
+    /// Where each file starts in the text.
+    pub fn starts(&self) -> impl Iterator<Item = u32> {
+        self.0.files.iter().map(|(_, range)| range.start as u32)
+    }
+
+    fn file(&self, span: Span) -> &(String, Range<usize>) {
+        let files = &self.0.files;
+        &files[files.partition_point(|(_, range)| range.end < span.start as usize)]
+    }
+
+    /// The name of the file that holds `span`.
+    pub fn name_at(&self, span: Span) -> &str {
+        &self.file(span).0
+    }
+
+    /// A CR ends a line only in a text that has no LF.
+    fn line_end(&self) -> char {
+        if self.text().contains('\n') { '\n' } else { '\r' }
+    }
+
+    /// The line of the whole text that holds the byte `at`, from 0, and where it starts.
+    fn line_around(&self, at: usize) -> (usize, usize) {
+        let lines = self.0.lines.get_or_init(|| {
+            let later = self.text().match_indices(self.line_end()).map(|(end, _)| end + 1);
+            std::iter::once(0).chain(later).collect()
+        });
+        let line = lines.partition_point(|&start| start <= at) - 1;
+        (line, lines[line])
+    }
+
+    /// The line of its file, from 1, at which `span` starts.
+    pub fn line(&self, span: Span) -> usize {
+        self.line_around(span.start as usize).0 - self.line_around(self.file(span).1.start).0 + 1
     }
 
     /// The line and column, from 1, at which `span` starts.
     pub fn position(&self, span: Span) -> (usize, usize) {
-        let before = &self.shown()[..span.start as usize];
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1)
+        let at = span.start as usize;
+        (self.line(span), self.text()[self.line_around(at).1..at].chars().count() + 1)
     }
 
     /// `file:line:column` of `span`.
     pub fn place(&self, span: Span) -> String {
         let (line, column) = self.position(span);
-        format!("{}:{line}:{column}", self.name)
+        format!("{}:{line}:{column}", self.name_at(span))
     }
 
     pub fn error(&self, span: Span, message: impl Into<String>) -> SourceError {
@@ -105,15 +150,44 @@ impl Source {
         marks: &[(Span, &str)],
         notes: &[String],
     ) -> String {
+        self.render((kind, title), marks, marks.len(), notes)
+    }
+
+    /// The same for a fault at the first mark. The others only explain it.
+    pub fn fault(
+        &self,
+        kind: &str,
+        title: &str,
+        marks: &[(Span, &str)],
+        notes: &[String],
+    ) -> String {
+        self.render((kind, title), marks, 1, notes)
+    }
+
+    /// The heading names the earliest place among the first so many `primary` marks.
+    fn render(
+        &self,
+        (kind, title): (&str, &str),
+        marks: &[(Span, &str)],
+        primary: usize,
+        notes: &[String],
+    ) -> String {
         let mut group = Group::with_title(Level::ERROR.with_name(kind).primary_title(title));
-        if !marks.is_empty() {
-            let marks = marks.iter().map(|&(span, label)| {
-                AnnotationKind::Primary
-                    .span(span.range())
+        let mut files: Vec<_> = Vec::new();
+        for file @ (name, range) in marks.iter().map(|mark| self.file(mark.0)) {
+            if files.contains(&file) {
+                continue;
+            }
+            files.push(file);
+            let here = marks.iter().enumerate().filter(|(_, mark)| self.file(mark.0) == file);
+            let here = here.map(|(index, &(span, label))| {
+                let kind =
+                    if index < primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+                kind.span(span.start as usize - range.start..span.end as usize - range.start)
                     .label((!label.is_empty()).then_some(label))
             });
-            group =
-                group.element(Snippet::source(self.shown()).path(self.name()).annotations(marks));
+            let text = self.text()[range.clone()].replace(self.line_end(), "\n");
+            group = group.element(Snippet::source(text).path(name).annotations(here));
         }
         let group = group.elements(notes.iter().map(|note| Level::NOTE.message(note)));
         Renderer::plain().render(&[group])

@@ -1,9 +1,9 @@
 //! A Go package as instructions for a register machine, which is what the search runs.
 
 use crate::go::needs::Needs;
-use crate::go::syntax::Span;
 use crate::go::value::{Arithmetic, Value};
-use crate::migo::search::LockOp;
+use crate::source::Span;
+use crate::threads::LockOp;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;

@@ -10,13 +10,15 @@
 //! Invariant: a property is reported to hold only after a search that ended, and that followed
 //! every goroutine to its end. Running out of budget is never a verdict.
 
-use crate::Verdict;
 use crate::go::code::Entry;
 use crate::go::explain::{self, Explainer};
 use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, Scope};
-use crate::go::{EntryReport, Package, Report, Unknown, infer};
-use crate::migo::search::{self, Budget, Ending, Found, Graph, Liveness, Patience};
-use crate::migo::{Fault, Options};
+use crate::go::outcome::Outcome;
+use crate::go::probe::{Found, probe};
+use crate::go::{EntryReport, Package, Report, infer};
+use crate::migo::{self, Options};
+use crate::search::{Budget, Cutoff};
+use crate::threads::{Graph, GrowthBound, Liveness};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -26,7 +28,7 @@ struct Effort {
     states: usize,
     /// In sizes of states.
     work: usize,
-    patience: Patience,
+    growth: GrowthBound,
     /// The work for random runs.
     probes: usize,
 }
@@ -34,49 +36,24 @@ struct Effort {
 const BRIEF: Effort = Effort {
     states: 30_000,
     work: 1_500_000,
-    patience: Patience { size: 64, growth: 2048, work: 300_000 },
+    growth: GrowthBound { size: 64, growth: 2048, work: 300_000 },
     probes: 0,
 };
 const COARSE: Effort = Effort { states: 60_000, work: 4_000_000, ..BRIEF };
 const FULL: Effort = Effort {
     states: usize::MAX,
     work: usize::MAX,
-    patience: Patience { size: 256, growth: 8192, work: 20_000_000 },
+    growth: GrowthBound { size: 256, growth: 8192, work: 20_000_000 },
     probes: 4_000_000,
 };
 /// A program that has had so many goroutines at once may be making them without end.
 const CROWD: usize = 24;
 
-/// What is known about one entry.
-#[derive(Default)]
-pub(crate) struct Outcome {
-    pub faults: Vec<Fault>,
-    pub proved: bool,
-    pub complete: bool,
-    pub fenced: bool,
-    pub bound: Option<usize>,
-    pub limit: Option<String>,
-    pub unknown: Vec<Unknown>,
-    pub notes: Vec<String>,
-    /// Whether the search ran out of states to visit.
-    pub ended: bool,
-}
-
-impl Outcome {
-    pub fn verdict(&self) -> Verdict {
-        search::report(self.faults.clone(), self.proved, 0).verdict
-    }
-
-    pub fn is_decided(&self) -> bool {
-        self.proved || !self.faults.is_empty()
-    }
-}
-
 pub(crate) fn verify(package: &Package, options: &Options<'_>) -> Report {
     let (entries, (outcomes, states)) = (&package.program.entries, share_time(package, options));
     let all = |test: fn(&Outcome) -> bool| outcomes.iter().all(test);
     let faults = outcomes.iter().flat_map(|outcome| outcome.faults.clone()).collect();
-    let mut whole = search::report(faults, all(|outcome| outcome.proved), states);
+    let mut whole = migo::Report::of(faults, all(|outcome| outcome.proved), states);
     whole.complete = all(|outcome| outcome.complete);
     whole.bound = outcomes.iter().filter_map(|outcome| outcome.bound).min();
     whole.fenced =
@@ -132,8 +109,8 @@ pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) 
     if !scope.synchronises {
         return Outcome { proved: true, complete: true, ..Outcome::default() };
     }
-    let mut search = Search { package, entry, scope: &scope, budget };
-    let mut outcome = match search.budget.bound() {
+    let mut search = Verifier { package, entry, scope: &scope, budget };
+    let mut outcome = match search.budget.options.bound {
         Some(_) => infer::fenced(package, entry, &scope, search.budget),
         None => search.in_order(),
     };
@@ -151,14 +128,14 @@ pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) 
     outcome
 }
 
-struct Search<'s, 'o> {
+struct Verifier<'s, 'o> {
     package: &'s Package,
     entry: &'s Entry,
     scope: &'s Scope,
     budget: &'s mut Budget<'o>,
 }
 
-impl Search<'_, '_> {
+impl Verifier<'_, '_> {
     fn in_order(&mut self) -> Outcome {
         let mut exact = Precision::default();
         let (mut outcome, seen) = self.learn(&mut exact, Effort { probes: 600_000, ..BRIEF });
@@ -220,7 +197,10 @@ impl Search<'_, '_> {
                 return (outcome, notes);
             } else if self.budget.time_left().is_zero() {
                 return (
-                    Outcome { limit: Some(self.budget.time_limit().0), ..Outcome::default() },
+                    Outcome {
+                        limit: Some(self.budget.time_limit().to_string()),
+                        ..Outcome::default()
+                    },
                     notes,
                 );
             }
@@ -230,36 +210,36 @@ impl Search<'_, '_> {
 
 fn once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_>) -> Outcome {
     let machine = explainer.machine;
-    let (graph, ending) = budget.capped(effort.states, effort.work, |budget| {
-        Graph::search(machine, Some(effort.patience), budget)
+    let graph = budget.capped(effort.states, effort.work, |budget| {
+        Graph::search(machine, Some(effort.growth), budget)
     });
-    let ended = matches!(ending, Ending::Exhausted);
+    let ended = graph.cutoff.is_none();
     let mut outcome = Outcome { ended, ..Outcome::default() };
     if machine.notes.is_outdated() {
         return outcome;
     }
-    outcome.complete = ended && graph.is_whole();
+    outcome.complete = graph.is_whole();
     outcome.proved = outcome.complete;
-    outcome.limit = match ending {
-        Ending::Exhausted => None,
-        Ending::KeptGrowing => {
-            Some("the limit on growth: its goroutines, calls or data grow without end".to_owned())
-        }
-        Ending::Stopped(limit) => Some(limit.0),
-    };
+    outcome.limit = graph.cutoff.map(|cutoff| match cutoff {
+        Cutoff::Growth => format!("{cutoff}: its goroutines, calls or data grow without end"),
+        _ => cutoff.to_string(),
+    });
     let liveness = Liveness::of(&graph);
-    let seat = liveness
+    let waiter = liveness
         .evident()
         .or_else(|| (!outcome.complete).then(|| liveness.hunt(machine, usize::MAX, budget))?);
-    let stuck = seat
-        .map(|seat| graph.occupant(seat))
-        .map(|(state, thread)| Found::Stuck(graph.way_to(state), thread));
+    let stuck = waiter
+        .map(|it| graph.locate(it))
+        .map(|(state, thread)| Found::Stuck(graph.path_to(state), thread));
     let mut found = Vec::from_iter(
-        graph.first_unsafe.map(|state| Found::Unsafe(graph.way_to(state))).into_iter().chain(stuck),
+        graph
+            .first_unsafe
+            .map(|state| Found::Unsafe(graph.path_to(state)))
+            .into_iter()
+            .chain(stuck),
     );
-    if seat.is_none() && !ended && effort.probes > 0 {
-        found
-            .extend(search::probe(machine, effort.probes, found.is_empty(), budget).ok().flatten());
+    if waiter.is_none() && !ended && effort.probes > 0 {
+        found.extend(probe(machine, effort.probes, found.is_empty(), budget).ok().flatten());
     }
     outcome.faults = found.into_iter().map(|found| explainer.fault(found, budget)).collect();
     outcome.unknown = explainer.gaps();

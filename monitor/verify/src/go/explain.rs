@@ -5,15 +5,19 @@
 
 use crate::go::code::{Cause, Entry, Op, Site};
 use crate::go::machine::{Action, Event, Gap, MAX_DEPTH, Machine, Notes, Precision, State, Thread};
-use crate::go::syntax::{Span, render};
+use crate::go::probe::{Found, aftermath};
 use crate::go::value::Value;
 use crate::go::{Package, Unknown};
-use crate::migo::search::{self, Budget, Found, Label, LockOp, Semantics, UNLABELLED};
 use crate::migo::{Fault, FaultKind, Step, StepKind};
+use crate::search::Budget;
+use crate::source::Span;
+use crate::threads::{Label, LockOp, Semantics, UNLABELLED, number_names};
 use rustc_hash::FxHashMap;
 
 /// The most places of one kind that a message marks.
 const MAX_MARKS: usize = 6;
+/// The most bytes of a statement that a message or a step quotes.
+const MAX_EXCERPT: usize = 200;
 
 pub(crate) struct Explainer<'m> {
     pub package: &'m Package,
@@ -37,27 +41,32 @@ struct Wait {
 }
 
 impl Package {
-    pub(crate) fn excerpt(&self, span: Span) -> &str {
-        self.files[span.file as usize].excerpt(span)
+    /// A statement is shown by its first line.
+    fn first_line(&self, span: Span) -> Span {
+        let line = self.source.text()[span.range()].lines().next().unwrap_or_default();
+        Span { end: span.start + line.trim_end().len() as u32, ..span }
     }
 
-    /// The file's name, the line and the column.
-    pub(crate) fn position(&self, span: Span) -> (&str, usize, usize) {
-        let file = &self.files[span.file as usize];
-        let (line, column) = file.position(span.start);
-        (&file.name, line, column)
+    pub(crate) fn excerpt(&self, span: Span) -> &str {
+        let text = &self.source.text()[self.first_line(span).range()];
+        &text[..text.floor_char_boundary(MAX_EXCERPT)]
+    }
+
+    pub(crate) fn marks<'m>(&self, marks: &'m [(Span, String)]) -> Vec<(Span, &'m str)> {
+        marks.iter().map(|(span, label)| (self.first_line(*span), &**label)).collect()
     }
 
     pub(crate) fn place(&self, span: Span) -> String {
-        let (file, line, _) = self.position(span);
-        format!("{file}:{line}")
+        format!("{}:{}", self.source.name_at(span), self.source.line(span))
     }
 
     pub(crate) fn step(&self, kind: StepKind, thread: String, span: Span) -> Step {
-        let (file, line, _) = self.position(span);
-        let mut step = search::step(kind, thread, line, self.excerpt(span));
-        step.file = Some(file.to_owned());
-        step
+        let file = Some(self.source.name_at(span).to_owned());
+        Step { file, ..Step::new(kind, thread, self.source.line(span), self.excerpt(span)) }
+    }
+
+    fn entry_note(&self, entry: &Entry) -> Option<String> {
+        (self.program.entries.len() > 1).then(|| format!("this is a run of `{}`", entry.name))
     }
 
     /// Fills in what follows from the run of `fault`, and the text that it shows.
@@ -71,30 +80,23 @@ impl Package {
         if let Some(more @ 1..) = fault.depends_on.len().checked_sub(MAX_MARKS) {
             notes.push(format!("and on {more} more such tests, which the run shows"));
         }
-        notes.extend((!fault.certain).then(|| {
-            "nothing within the bound releases it, and a longer search found nothing either"
-                .to_owned()
-        }));
-        notes.extend(
-            (self.program.entries.len() > 1).then(|| format!("this is a run of `{}`", entry.name)),
-        );
-        let kind = if fault.kind == FaultKind::Stuck { "not live" } else { "unsafe" };
-        search::show(fault, render(&self.files, kind, &fault.message, marks, &notes));
+        notes.extend(self.entry_note(entry));
+        fault.show(&self.source, &self.marks(marks), notes);
     }
 }
 
 impl<'m> Explainer<'m> {
     pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> Fault {
         match found {
-            Found::Unsafe(way) => self.crash(&self.replay(&way)),
-            Found::Stuck(mut way, thread) => {
-                let stuck = search::aftermath(self.machine, &mut way, thread, budget);
-                self.stuck(&self.replay(&way), &stuck)
+            Found::Unsafe(path) => self.crash(&self.replay(&path)),
+            Found::Stuck(mut path, thread) => {
+                let stuck = aftermath(self.machine, &mut path, thread, budget);
+                self.stuck(&self.replay(&path), &stuck)
             }
         }
     }
 
-    fn replay(&self, way: &[usize]) -> Replay<'m> {
+    fn replay(&self, path: &[usize]) -> Replay<'m> {
         let (machine, mut log) = (self.machine, Vec::new());
         let mut state = machine.start(Some(&mut log));
         let packed = |state: &State| {
@@ -102,15 +104,16 @@ impl<'m> Explainer<'m> {
             machine.pack(state, &mut bytes);
             bytes
         };
-        for &index in way {
+        for &index in path {
             let (moves, before) = (machine.expand(&state).moves, log.len());
             let next = machine.apply(&state, moves[index], Some(&mut log));
-            // A guess after which every way leads to the same state makes no difference.
+            // A guess after which every branch leads to the same state makes no difference.
             if let (Action::Run(1..), Some(Event { guess: Some(_), .. })) =
                 (moves[index].action, log.get(before))
             {
-                let mut ways = moves.iter().filter(|other| other.thread == moves[index].thread);
-                if ways.all(|&other| packed(&machine.successor(&state, other)) == packed(&next)) {
+                let mut branches = moves.iter().filter(|other| other.thread == moves[index].thread);
+                if branches.all(|&other| packed(&machine.successor(&state, other)) == packed(&next))
+                {
                     (log[before].kind, log[before].guess) = (StepKind::Tau, None);
                 }
             }
@@ -120,9 +123,8 @@ impl<'m> Explainer<'m> {
             .zip(&log)
             .filter(|(_, event)| matches!(event.kind, StepKind::Spawn | StepKind::Let));
         let made = made.map(|(label, event)| (label, event.kind == StepKind::Spawn, event.name));
-        let names = search::number_names(
-            [(UNLABELLED, true, self.entry.name.as_str())].into_iter().chain(made),
-        );
+        let names =
+            number_names([(UNLABELLED, true, self.entry.name.as_str())].into_iter().chain(made));
         Replay { state, log, names }
     }
 
@@ -162,7 +164,7 @@ impl<'m> Explainer<'m> {
             run.push(step);
         }
         let last = self.package.step(StepKind::Tau, replay.names[&thread.label].clone(), span);
-        let mut fault = search::fault(kind, last, self.package.position(span).2, run);
+        let mut fault = Fault::new(kind, last, self.package.source.position(span).1, run);
         fault.depends_on = guesses;
         fault
     }
@@ -314,12 +316,10 @@ pub(crate) fn unknown(
     cause: String,
     marks: &[(Span, String)],
 ) -> Unknown {
-    let (file, line, _) = package.position(marks[0].0);
-    let notes = Vec::from_iter(
-        (package.program.entries.len() > 1).then(|| format!("this is a run of `{}`", entry.name)),
-    );
-    let shown = render(&package.files, "unknown", &cause, marks, &notes);
-    Unknown { entry: entry.name.clone(), file: file.to_owned(), line, cause, shown }
+    let (source, notes) = (&package.source, Vec::from_iter(package.entry_note(entry)));
+    let (file, line) = (source.name_at(marks[0].0).to_owned(), source.line(marks[0].0));
+    let shown = source.fault("unknown", &cause, &package.marks(marks), &notes);
+    Unknown { entry: entry.name.clone(), file, line, cause, shown }
 }
 
 /// What a coarse search took for unknown data.

@@ -23,6 +23,8 @@ mod infer;
 mod library;
 mod machine;
 mod needs;
+mod outcome;
+mod probe;
 mod reach;
 mod report;
 mod sources;
@@ -32,7 +34,9 @@ mod value;
 pub use report::{EntryReport, Report, Unknown};
 pub use sources::Sources;
 
-use crate::migo::Options;
+use crate::migo::{self, Options};
+use crate::search::Budget;
+use crate::source::Source;
 use code::Program;
 use compile::Parsed;
 use syntax::File;
@@ -45,7 +49,7 @@ pub struct Error(String);
 
 impl std::fmt::Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&syntax::printable(&self.0))
+        f.write_str(&report::printable_lines(&self.0))
     }
 }
 
@@ -66,7 +70,7 @@ impl Error {
 /// A package, ready to be searched from each of its entries.
 pub struct Package {
     /// The user's files, and then the models of the packages that they import.
-    files: Vec<File>,
+    source: Source,
     program: Program,
 }
 
@@ -89,13 +93,13 @@ impl Package {
         let mut room = syntax::MAX_TOKENS;
         let trees = sources.files.iter().map(|file| file.parse(&mut room));
         let trees = trees.collect::<Result<Vec<_>, _>>()?;
-        let (trees, semicolons): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
+        let (trees, bytes): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
         let paths = sources.import_paths(&trees);
         let mut parsed: Vec<Parsed> = trees
             .into_iter()
-            .zip(semicolons)
+            .zip(bytes)
             .zip(paths)
-            .map(|((tree, semicolons), path)| Parsed { tree, semicolons, path, library: false })
+            .map(|((tree, bytes), path)| Parsed { tree, bytes, start: 0, path, library: false })
             .collect();
         let (mut files, mut next) = (sources.files, 0);
         while let Some(importer) = parsed.get(next) {
@@ -107,13 +111,15 @@ impl Package {
                     library::source(&path).filter(|_| parsed.iter().all(|file| file.path != path))
                 {
                     let file = File::new(&format!("<{path}>"), &text);
-                    let (tree, semicolons) = file.parse(&mut { syntax::MAX_TOKENS })?;
-                    parsed.push(Parsed { tree, semicolons, path, library: true });
+                    let (tree, bytes) = file.parse(&mut { syntax::MAX_TOKENS })?;
+                    parsed.push(Parsed { tree, bytes, start: 0, path, library: true });
                     files.push(file);
                 }
             }
             next += 1;
         }
+        let source = Source::join(files.iter().map(|file| (&*file.name, &*file.text)));
+        parsed.iter_mut().zip(source.starts()).for_each(|(file, start)| file.start = start);
         let name = sources.name;
         let program = compile::compile(&parsed, entry, sources.old_loops).ok_or_else(|| {
             Error::plain(format!(
@@ -122,7 +128,7 @@ impl Package {
             ))
         })?;
         match entry {
-            _ if !program.entries.is_empty() => Ok(Package { files, program }),
+            _ if !program.entries.is_empty() => Ok(Package { source, program }),
             Some(entry) => Err(Error::plain(format!("{name} has no function called `{entry}`"))),
             None => Err(Error::plain(format!(
                 "{name} has no `main` and no `Test…` function; name one to start from with --entry"
@@ -143,6 +149,7 @@ impl Package {
     /// The MiGo type of the first entry, which gets the same verdict as the source. The error says
     /// where and why there is no such type.
     pub fn infer(&self, options: &Options<'_>) -> Result<String, Error> {
-        infer::checked(self, options)
+        let outcome = decide::decide(self, &self.program.entries[0], &mut Budget::new(*options));
+        infer::checked(self, &migo::Report::of(outcome.faults, outcome.proved, 0), options)
     }
 }

@@ -1,8 +1,8 @@
 //! The answer for a package, as data and as text.
 
 use crate::Verdict;
-use crate::go::syntax::printable;
 use crate::migo;
+use crate::source::printable;
 use serde::Serialize;
 use std::fmt;
 
@@ -60,10 +60,10 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for fault in &self.whole.faults {
-            writeln!(f, "{}\n", printable(&fault.to_string()))?;
+            writeln!(f, "{}\n", printable_lines(&fault.to_string()))?;
         }
         for unknown in &self.unknown {
-            writeln!(f, "{}\n", printable(&unknown.shown))?;
+            writeln!(f, "{}\n", printable_lines(&unknown.shown))?;
         }
         for note in &self.whole.notes {
             writeln!(f, "note: {}", printable(note))?;
@@ -75,4 +75,9 @@ impl fmt::Display for Report {
         }
         f.write_str(&self.summary())
     }
+}
+
+/// A Go string may hold characters that would steer a terminal.
+pub(super) fn printable_lines(text: &str) -> String {
+    Vec::from_iter(text.split('\n').map(printable)).join("\n")
 }

@@ -53,7 +53,7 @@ impl Summary {
 }
 
 /// Needs a graph that has every state.
-pub(super) fn search(graph: &mut Graph) -> Vec<Dead> {
+pub(super) fn search(graph: &mut Graph<impl Sized>) -> Vec<Dead> {
     let file = Arc::clone(&graph.terms.file);
     let written = graph.terms.nodes.iter().flat_map(|node| match *node {
         Node::Send(at) | Node::Sync(at) | Node::Close(at) => [Some(at.span), None],
@@ -66,7 +66,7 @@ pub(super) fn search(graph: &mut Graph) -> Vec<Dead> {
         offered.extend(vertex.offers.iter().map(|offer| (offer.pattern.span, state)));
     }
     let (entry, _) = graph.terms.calls[0];
-    let mut search = Search {
+    let mut search = Walk {
         graph,
         written,
         offered,
@@ -92,8 +92,8 @@ pub(super) fn search(graph: &mut Graph) -> Vec<Dead> {
     found
 }
 
-struct Search<'g> {
-    graph: &'g mut Graph,
+struct Walk<'g, S> {
+    graph: &'g mut Graph<S>,
     /// The actions that exist for these parameters.
     written: FxHashSet<Span>,
     /// The first state in which each is on offer, whether or not its guard can hold.
@@ -103,7 +103,7 @@ struct Search<'g> {
     found: Vec<Dead>,
 }
 
-impl Search<'_> {
+impl<S> Walk<'_, S> {
     /// The least fixed point, so a recursion with no way out does not end.
     fn summarise_definitions(&mut self, file: &File) {
         let mut callers = vec![FxHashSet::default(); file.definitions.len()];

@@ -1,9 +1,9 @@
 //! Puts what the searches found into words, each fault with its run.
 
 use super::dead::{Cause, Dead};
-use super::graph::{Edge, Graph};
-use super::letters::{Letter, Sample};
+use super::graph::{Edge, Graph, State};
 use super::strict::{Race, Rivalry};
+use super::symbols::{Sample, Symbol};
 use super::{Fault, FaultKind};
 use crate::protocol::action::{Kind, Offer};
 use crate::protocol::explain::Deed;
@@ -31,7 +31,7 @@ pub(super) struct Worded {
     pub marks: Vec<(Span, String)>,
     pub notes: Vec<String>,
     pub state: usize,
-    pub last: Option<Letter>,
+    pub last: Option<Symbol>,
 }
 
 impl Found {
@@ -46,7 +46,7 @@ impl Found {
 }
 
 /// Sends to oneself, and sends and closes on closed channels: the first of each for a statement.
-pub(super) fn misuses(graph: &Graph) -> Vec<Found> {
+pub(super) fn misuses(graph: &Graph<impl State>) -> Vec<Found> {
     let mut found = BTreeMap::new();
     for (state, vertex) in graph.vertices.iter().enumerate() {
         let acts = |offer: &&Offer| {
@@ -70,7 +70,7 @@ pub(super) fn misuses(graph: &Graph) -> Vec<Found> {
     found.into_values().collect()
 }
 
-impl Graph {
+impl<S: State> Graph<S> {
     pub fn fault(&self, found: &Found) -> Fault {
         match found {
             Found::Race(race) => self.race(race),
@@ -85,7 +85,7 @@ impl Graph {
 
     fn race(&self, race: &Race) -> Fault {
         let (early, awaited) =
-            (self.deed(&race.letter), self.deed(&self.letters[race.awaited.letter]));
+            (self.deed(&race.symbol), self.deed(&self.symbols[race.awaited.symbol]));
         let message = format!(
             "{} can {} too early: it cannot wait for {} to {}",
             early.role(),
@@ -108,20 +108,20 @@ impl Graph {
             "let {} hear of it by a message, a rendezvous or a close, or allow both orders with `par` or `stream`",
             early.role()
         );
-        self.assemble(FaultKind::Race, message, &marks, &[note], race.state, Some(&race.letter))
+        self.assemble(FaultKind::Race, message, &marks, &[note], race.state, Some(&race.symbol))
     }
 
     fn misuse(&self, kind: FaultKind, state: usize, offer: Offer) -> Fault {
         let Offer { kind: action, pattern } = offer;
         // The value is that of an edge for this statement, if it has one.
         let edge = self
-            .edges
-            .iter()
-            .find(|edge| edge.pattern == pattern && self.letters[edge.letter].kind == action);
-        let sample = edge.map_or(Sample::NoValue, |edge| self.letters[edge.letter].sample.clone());
-        let letter =
-            Letter { kind: action, channel: pattern.channel, label: pattern.label, sample };
-        let deed = self.deed(&letter);
+            .search
+            .edges()
+            .find(|edge| edge.pattern == pattern && self.symbols[edge.symbol].kind == action);
+        let sample = edge.map_or(Sample::NoValue, |edge| self.symbols[edge.symbol].sample.clone());
+        let symbol =
+            Symbol { kind: action, channel: pattern.channel, label: pattern.label, sample };
+        let deed = self.deed(&symbol);
         let (message, label) = match kind {
             FaultKind::SendToSelf => {
                 (format!("{} sends to itself", deed.role()), "both ends are one role")
@@ -135,13 +135,14 @@ impl Graph {
             ),
         };
         let closes = |edge: &Edge| {
-            self.letters[edge.letter].kind == Kind::Close && edge.pattern.channel == pattern.channel
+            self.symbols[edge.symbol].kind == Kind::Close && edge.pattern.channel == pattern.channel
         };
-        let closing = self.run_to(state).into_iter().find(closes).map(|edge| edge.pattern.span);
+        let closing =
+            self.search.path_to(state).into_iter().find(closes).map(|edge| edge.pattern.span);
         let mut marks = vec![(pattern.span, label)];
         marks
             .extend(closing.filter(|&span| span != pattern.span).map(|span| (span, "closed here")));
-        self.assemble(kind, message, &marks, &[], state, Some(&letter))
+        self.assemble(kind, message, &marks, &[], state, Some(&symbol))
     }
 
     fn dead(&self, dead: &Dead) -> Fault {
@@ -165,7 +166,7 @@ impl Graph {
     }
 
     pub fn rivalry(&self, Rivalry { loser, winner }: &Rivalry) -> String {
-        let (one, other) = (Deed::of(&self.terms, *loser), self.deed(&self.letters[winner.letter]));
+        let (one, other) = (Deed::of(&self.terms, *loser), self.deed(&self.symbols[winner.symbol]));
         let title = format!("{} and {} both make this choice", one.role(), other.role());
         let labels = [one, other].map(|deed| format!("{} may {}", deed.role(), deed.phrase()));
         let marks = [(loser.pattern.span, &*labels[0]), (winner.pattern.span, &*labels[1])];
@@ -181,49 +182,49 @@ impl Graph {
         marks: &[(Span, &str)],
         notes: &[String],
         state: usize,
-        last: Option<&Letter>,
+        last: Option<&Symbol>,
     ) -> Fault {
         let source = &self.terms.file.source;
-        let edges = self.run_to(state);
-        let letters: Vec<&Letter> =
-            edges.iter().map(|edge| &self.letters[edge.letter]).chain(last).collect();
-        let mut shown = source.report(&kind.name().replace('-', " "), &message, marks, notes);
-        if !letters.is_empty() {
+        let edges = self.search.path_to(state);
+        let symbols: Vec<&Symbol> =
+            edges.iter().map(|edge| &self.symbols[edge.symbol]).chain(last).collect();
+        let mut shown = source.fault(&kind.name().replace('-', " "), &message, marks, notes);
+        if !symbols.is_empty() {
             shown += if kind != FaultKind::DeadBranch {
                 "\nA shortest run:"
             } else {
                 "\nA shortest run that gets close:"
             };
         }
-        for (index, letter) in letters.iter().enumerate().skip(letters.len().saturating_sub(SHOWN))
+        for (index, symbol) in symbols.iter().enumerate().skip(symbols.len().saturating_sub(SHOWN))
         {
-            shown += &format!("\n{:>4}. {}", index + 1, self.notation(letter));
+            shown += &format!("\n{:>4}. {}", index + 1, self.notation(symbol));
         }
         if last.is_some() {
             shown += if kind == FaultKind::Race { "   <- too early" } else { "   <- the fault" };
         }
         let (line, column) = source.position(marks[0].0);
-        let run = letters.iter().map(|letter| self.event(letter)).collect();
+        let run = symbols.iter().map(|symbol| self.event(symbol)).collect();
         Fault { kind, message, line, column, run, shown }
     }
 
-    pub fn deed<'a>(&'a self, letter: &'a Letter) -> Deed<'a> {
-        let (from, to) = self.terms.ends(letter.channel);
-        let label = letter.label.map(|label| &*self.terms.labels[label]);
-        Deed { kind: letter.kind, from, to, label, value: letter.value() }
+    pub fn deed<'a>(&'a self, symbol: &'a Symbol) -> Deed<'a> {
+        let (from, to) = self.terms.ends(symbol.channel);
+        let label = symbol.label.map(|label| &*self.terms.labels[label]);
+        Deed { kind: symbol.kind, from, to, label, value: symbol.value() }
     }
 
     /// Such as `alice: send Cell(4) to bob`.
-    pub fn notation(&self, letter: &Letter) -> String {
-        let deed = self.deed(letter);
+    pub fn notation(&self, symbol: &Symbol) -> String {
+        let deed = self.deed(symbol);
         format!("{}: {}", deed.role(), deed.phrase())
     }
 
-    fn event(&self, letter: &Letter) -> Event<'static> {
-        let deed = self.deed(letter);
+    fn event(&self, symbol: &Symbol) -> Event<'static> {
+        let deed = self.deed(symbol);
         let (from, to) = (deed.from.into(), deed.to.into());
         let (label, value) = (deed.label.map(Cow::from), deed.value.map(Cow::Borrowed));
-        let op = match letter.kind {
+        let op = match symbol.kind {
             Kind::Send => Op::Send { from, to, label, value },
             Kind::Sync => Op::Sync { from, to, label, value },
             Kind::Recv => Op::Recv { from, to },
@@ -238,14 +239,14 @@ impl Graph {
             "digraph protocol {\n  node [shape=circle];\n  start [shape=point];\n  start -> 0;\n",
         );
         for (state, vertex) in self.vertices.iter().enumerate() {
-            if state >= self.expanded {
+            if state >= self.search.expanded() {
                 dot += &format!("  {state} [style=dashed];\n");
             } else if vertex.may_end {
                 dot += &format!("  {state} [shape=doublecircle];\n");
             }
         }
-        for edge in &self.edges {
-            let label = self.notation(&self.letters[edge.letter]);
+        for edge in self.search.edges() {
+            let label = self.notation(&self.symbols[edge.symbol]);
             let label = label.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
             let label = label.replace(char::is_control, " ");
             dot += &format!("  {} -> {} [label=\"{label}\"];\n", edge.source, edge.target);

@@ -1,7 +1,7 @@
 //! What one search found, and how a reduced search and a whole one add up.
 
 use super::faults::{self, Found};
-use super::graph::Graph;
+use super::graph::{Graph, State};
 use super::{Fault, Linter, dead, names};
 use crate::SourceError;
 use crate::protocol::action;
@@ -34,7 +34,7 @@ impl Findings {
     /// Adds to `found` the faults that both orders share. Only a graph that `has_every_state`
     /// shows what is dead.
     pub fn new(
-        mut graph: Graph,
+        mut graph: Graph<impl State>,
         mut found: Vec<Found>,
         has_every_state: bool,
         limit: Option<String>,

@@ -1,21 +1,23 @@
-//! The states that a search found, and the actions between them.
+//! A search of a protocol's states, and what each of them allows.
 //!
-//! Invariant: states are numbered in order of distance from the start, so the first one with a
-//! fault has a shortest run, unless the graph is reduced. A send or a close on a closed channel is
+//! A send or a close on a closed channel is
 //! followed like any other action, so that one fault does not make all that comes after it look dead.
 
-use super::budget::Budget;
-use super::letters::{Alphabet, Letter};
+use super::symbols::{Alphabet, Symbol};
 use super::{Linter, names};
 use crate::interner::Interner;
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::terms::{ChannelId, Pattern, RoleId, Terms};
+use crate::search::{self, Budget, Options, Search};
 use crate::source::Span;
 use rustc_hash::FxHashMap;
+use std::hash::Hash;
+use std::time::Duration;
+
+/// The work allowed for each state that the limit on states allows.
+const STEPS_PER_STATE: usize = 200;
 
 pub(super) struct Vertex {
-    /// The edge by which it was first reached.
-    origin: Option<usize>,
     /// In order.
     closed: Box<[ChannelId]>,
     /// What the protocol allows here, by kind and channel. Empty until it is expanded.
@@ -24,23 +26,28 @@ pub(super) struct Vertex {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Edge {
-    pub source: usize,
-    pub target: usize,
-    pub letter: u32,
+pub(super) struct Step {
+    pub symbol: u32,
     /// One of the statements that allow it.
     pub pattern: Pattern,
 }
 
-pub(super) struct Graph {
+pub(super) type Edge = search::Edge<Step>;
+
+/// A protocol's state, together with its channels.
+pub(super) trait State: Eq + Hash {
+    fn closed(&self) -> &[ChannelId];
+    /// What keeping it costs, roughly.
+    fn bytes(&self) -> usize;
+}
+
+pub(super) struct Graph<S> {
     pub terms: Terms,
     pub capacity: usize,
     pub alphabet: Alphabet,
-    pub letters: Interner<Letter>,
+    pub symbols: Interner<Symbol>,
     pub vertices: Vec<Vertex>,
-    pub edges: Vec<Edge>,
-    /// How many of the vertices have their offers and edges.
-    pub expanded: usize,
+    pub search: Search<S, Step>,
     /// For each statement that can act, the first state in which it does.
     pub acts: FxHashMap<Span, usize>,
     /// Whether some interleavings were left out.
@@ -135,38 +142,34 @@ impl<M: Clone + PartialEq> Channels<M> {
     }
 }
 
-impl Graph {
-    pub fn new(terms: Terms, linter: &Linter) -> Graph {
+impl<S: State> Graph<S> {
+    pub fn new(terms: Terms, linter: &Linter) -> Self {
+        // With no time limit, the same protocol always gets the same verdict.
+        let options = Options::new().max_states(linter.max_states).timeout(Duration::MAX);
+        let steps = linter.max_states.max(1000).saturating_mul(STEPS_PER_STATE);
         Graph {
-            alphabet: Alphabet::new(Budget::new(linter.max_states), names::keyed_guards(&terms)),
+            alphabet: Alphabet::new(
+                Budget::with_steps(options, steps),
+                names::keyed_guards(&terms),
+            ),
             terms,
             capacity: linter.capacity,
-            letters: Interner::default(),
+            symbols: Interner::default(),
             vertices: Vec::new(),
-            edges: Vec::new(),
-            expanded: 0,
+            search: Search::new(),
             acts: FxHashMap::default(),
             is_reduced: false,
         }
     }
 
-    /// Adds a state, which the next edge will lead to unless it is the first. The search keeps
-    /// `bytes` for it beside its channels.
-    pub fn add<M>(&mut self, channels: &Channels<M>, bytes: usize) -> Result<usize, Fault>
-    where
-        M: Clone + PartialEq,
-    {
-        let number = self.vertices.len();
-        self.alphabet.budget.admit(number + 1)?;
-        // A vector or a table may be twice as long as what it holds.
-        let own = 2 * size_of::<Vertex>() + 96 + size_of_val(&*channels.closed);
-        self.alphabet.budget.store(own + channels.bytes() + bytes)?;
-        self.vertices.push(Vertex {
-            origin: (number > 0).then_some(self.edges.len()),
-            closed: channels.closed.as_slice().into(),
-            offers: Box::default(),
-            may_end: false,
-        });
+    /// The number of `state`, which is added if it is new.
+    pub fn number(&mut self, state: S) -> Result<usize, Fault> {
+        let bytes = |state: &S| size_of::<Vertex>() + size_of_val(state.closed()) + state.bytes();
+        let (number, is_new) = self.search.number(state, bytes, &mut self.alphabet.budget)?;
+        if is_new {
+            let closed = self.search[number].closed().into();
+            self.vertices.push(Vertex { closed, offers: Box::default(), may_end: false });
+        }
         Ok(number)
     }
 
@@ -185,38 +188,20 @@ impl Graph {
     /// Adds an edge for an action that the statements `by` allow.
     pub fn connect(
         &mut self,
-        (source, target): (usize, usize),
-        letter: Letter,
+        source: usize,
+        symbol: Symbol,
         by: &[Pattern],
+        target: S,
     ) -> Result<(), Fault> {
+        let target = self.number(target)?;
         for pattern in by {
             self.acts.entry(pattern.span).or_insert(source);
         }
-        self.edges.push(Edge { source, target, letter: self.letters.add(letter), pattern: by[0] });
-        self.alphabet.budget.store(2 * size_of::<Edge>())
+        let action = Step { symbol: self.symbols.add(symbol), pattern: by[0] };
+        Ok(self.search.connect(Edge { source, target, action }, &mut self.alphabet.budget)?)
     }
 
     pub fn sort_of(&self, edge: &Edge) -> Sort {
-        (self.letters[edge.letter].kind, edge.pattern.channel)
-    }
-
-    /// The edge by which `state` was first reached.
-    pub fn origin(&self, state: usize) -> Option<Edge> {
-        self.vertices[state].origin.map(|edge| self.edges[edge])
-    }
-
-    /// The edges of a shortest run to `state`.
-    pub fn run_to(&self, state: usize) -> Vec<Edge> {
-        let mut run: Vec<Edge> =
-            std::iter::successors(self.origin(state), |edge| self.origin(edge.source)).collect();
-        run.reverse();
-        run
-    }
-
-    /// The edges into each state.
-    pub fn incoming(&self) -> Vec<Vec<&Edge>> {
-        let mut incoming = vec![Vec::new(); self.vertices.len()];
-        self.edges.iter().for_each(|edge| incoming[edge.target].push(edge));
-        incoming
+        (self.symbols[edge.symbol].kind, edge.pattern.channel)
     }
 }

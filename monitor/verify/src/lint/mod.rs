@@ -16,23 +16,22 @@
 //! # Ok::<(), protoll_monitor::SourceError>(())
 //! ```
 
-mod budget;
 mod causal;
 mod dead;
 mod faults;
 mod findings;
 mod graph;
-mod letters;
 mod names;
 mod report;
 mod strict;
+mod symbols;
 mod values;
 
 pub use report::{Fault, FaultKind, Report};
 
 use crate::protocol::setup::Setup;
 use crate::protocol::terms::{Node, Terms};
-use crate::{Engine, Protocol, SourceError, Value, Verdict};
+use crate::{Engine, Protocol, SourceError, Value};
 use findings::{Findings, MAX_FAULTS};
 
 /// Chooses what to lint, as a session's builder chooses what to run.
@@ -119,11 +118,7 @@ impl Linter {
             ));
         }
         Ok(Report {
-            verdict: match (faults.is_empty(), &limit) {
-                (false, _) => Verdict::Violated,
-                (true, None) => Verdict::Satisfied,
-                (true, Some(_)) => Verdict::Unknown,
-            },
+            verdict: crate::verdict(!faults.is_empty(), limit.is_none()),
             faults,
             notes,
             engine: if slow.is_some() { Engine::Reference } else { Engine::Compiled },

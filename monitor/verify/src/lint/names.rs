@@ -46,7 +46,7 @@ pub(super) fn notes(file: &File) -> impl Iterator<Item = String> {
 }
 
 /// The statements whose guard compares a message with such an argument.
-pub(super) fn mistaken(graph: &Graph) -> Vec<Dead> {
+pub(super) fn mistaken(graph: &Graph<impl Sized>) -> Vec<Dead> {
     let shadowed: FxHashMap<&str, Span> =
         graph.terms.file.shadowed.iter().rev().map(|(name, span)| (&**name, *span)).collect();
     let mut found = FxHashMap::default();

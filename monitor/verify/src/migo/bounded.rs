@@ -2,17 +2,18 @@
 
 use super::machine::{Machine, Move, State};
 use super::program::{NodeId, Op, Program};
-use super::search::{Answer, Budget, Cutoff, Expansion, Label, Liveness, Semantics, ask};
+use crate::limit::Limit;
+use crate::search::{Budget, Cutoff};
+use crate::threads::{Answer, Expansion, Label, Liveness, Semantics, ask};
 use rustc_hash::FxHashSet;
 
-const MAX_THREADS: usize = 1024;
-/// The most channels and unfinished calls in one state.
-const MAX_SIZE: usize = 4096;
+const THREADS: Limit = Limit::new(1024, "threads");
+const SIZE: Limit = Limit::new(4096, "channels and calls in one state");
 /// The work that may go into refuting a fault that the bound may have caused.
 const SECOND_OPINION: usize = 200_000;
 
 pub(super) struct Stuck {
-    pub seat: usize,
+    pub thread: usize,
     /// False if only the k-limited search says so.
     pub certain: bool,
 }
@@ -40,13 +41,8 @@ impl Semantics for Machine<'_> {
     }
 
     fn size(&self, state: &State) -> Result<usize, Cutoff> {
-        if state.threads.len() > MAX_THREADS {
-            return Err(Cutoff(format!("the limit of {MAX_THREADS} threads")));
-        }
         let size = state.size();
-        if size > MAX_SIZE {
-            return Err(Cutoff(format!("the limit of {MAX_SIZE} channels and calls in one state")));
-        }
+        THREADS.check(state.threads.len()).and(SIZE.check(size))?;
         Ok(size)
     }
 
@@ -81,35 +77,35 @@ impl Semantics for Machine<'_> {
 impl Liveness<'_, Machine<'_>> {
     /// Decides k-liveness, for a k-limited search that ended.
     pub(super) fn decide(&mut self, budget: &mut Budget<'_>) -> Result<Option<Stuck>, Cutoff> {
-        // Going backwards, one answer clears many seats. Going forwards finds the shortest run.
-        let seats = self.graph.expanded_seats();
-        let Some(last) = self.first_stuck(seats.rev(), budget)? else { return Ok(None) };
-        Ok(Some(self.first_stuck(0..last.seat, budget).ok().flatten().unwrap_or(last)))
+        // Going backwards, one answer clears many threads. Going forwards finds the shortest run.
+        let threads = self.graph.expanded_threads();
+        let Some(last) = self.first_stuck(threads.rev(), budget)? else { return Ok(None) };
+        Ok(Some(self.first_stuck(0..last.thread, budget).ok().flatten().unwrap_or(last)))
     }
 
     fn first_stuck(
         &mut self,
-        seats: impl Iterator<Item = usize>,
+        threads: impl Iterator<Item = usize>,
         budget: &mut Budget<'_>,
     ) -> Result<Option<Stuck>, Cutoff> {
         let tracking = |k| Machine { k, ..self.graph.machine };
-        for seat in seats {
-            if self.cleared[seat] {
+        for thread in threads {
+            if self.cleared[thread] {
                 continue;
             }
-            let (number, thread) = self.graph.occupant(seat);
+            let (number, position) = self.graph.locate(thread);
             let mut track = |k: Option<usize>, mut effort| {
                 let state = self.graph.state(number);
-                ask(tracking(k), state, thread, k.is_none(), &mut effort, budget)
+                ask(tracking(k), state, position, k.is_none(), &mut effort, budget)
             };
             let mut answer = track(Some(0), usize::MAX)?;
             if answer == Answer::NotWithinBound {
                 answer = track(None, SECOND_OPINION)?;
             }
             if answer != Answer::CanMove {
-                return Ok(Some(Stuck { seat, certain: answer == Answer::Never }));
+                return Ok(Some(Stuck { thread, certain: answer == Answer::Never }));
             }
-            self.graph.mark_back_from(seat, &mut self.cleared);
+            self.graph.mark_back_from(thread, &mut self.cleared);
         }
         Ok(None)
     }

@@ -4,12 +4,11 @@
 //! replay passes through the very states of the graph, with threads in the same order.
 
 use super::bounded::Stuck;
-use super::lock::LockOp;
 use super::machine::{Entry, Machine, State};
 use super::program::{NodeId, Op, Program};
-use super::search::{self, Graph, Label, UNLABELLED};
 use super::{Fault, FaultKind, Step, StepKind};
-use crate::source::Span;
+use crate::threads::LockOp;
+use crate::threads::{Graph, Label, UNLABELLED, number_names};
 use rustc_hash::FxHashMap;
 
 pub(super) fn crash(graph: &Graph<Machine<'_>>, state: usize) -> Fault {
@@ -30,12 +29,12 @@ pub(super) fn crash(graph: &Graph<Machine<'_>>, state: usize) -> Fault {
     });
     let mut marks = vec![(program.node(offer.node).span, "this crashes the program")];
     marks.extend(closing.map(|entry| (program.node(entry.node).span, "closed here first")));
-    fault.shown = program.source.report("unsafe", &fault.message, &marks, &[]);
+    fault.show(&program.source, &marks, Vec::new());
     fault
 }
 
 pub(super) fn stuck(graph: &Graph<Machine<'_>>, stuck: &Stuck) -> Fault {
-    let (state, thread) = graph.occupant(stuck.seat);
+    let (state, thread) = graph.locate(stuck.thread);
     let replay = Replay::to(graph, state);
     let (program, at) = (replay.program, *replay.state.threads[thread].at());
     let mut fault = replay.fault(FaultKind::Stuck, thread, at);
@@ -51,10 +50,7 @@ pub(super) fn stuck(graph: &Graph<Machine<'_>>, stuck: &Stuck) -> Fault {
     let message = format!("`{}` waits for ever {action} {}", fault.thread, channels.join(", "));
     fault.message = message.trim_end().to_owned();
     fault.certain = stuck.certain;
-    let doubt = "nothing within the bound releases it, and a longer search found nothing either";
-    let notes = Vec::from_iter((!stuck.certain).then(|| doubt.to_owned()));
-    let marks = [(program.node(at).span, "stuck here")];
-    fault.shown = program.source.report("not live", &fault.message, &marks, &notes);
+    fault.show(&program.source, &[(program.node(at).span, "stuck here")], Vec::new());
     fault
 }
 
@@ -64,8 +60,6 @@ struct Replay<'p> {
     log: Vec<Entry>,
     /// The name of each thread and channel, by its label.
     names: FxHashMap<Label, String>,
-    /// Where each line of the source starts.
-    lines: Vec<u32>,
 }
 
 impl<'p> Replay<'p> {
@@ -73,22 +67,17 @@ impl<'p> Replay<'p> {
         let machine = graph.machine;
         let mut log = Vec::new();
         let mut state = machine.start(Some(&mut log));
-        for index in graph.way_to(target) {
+        for index in graph.path_to(target) {
             state = machine.apply(&state, machine.moves(&state)[index], Some(&mut log));
         }
         let program = machine.program;
-        let breaks = program.source.shown().match_indices('\n').map(|(at, _)| at as u32 + 1);
-        let lines = std::iter::once(0).chain(breaks).collect();
-        Replay { program, state, names: names(program, &log), log, lines }
-    }
-
-    fn line(&self, span: Span) -> usize {
-        self.lines.partition_point(|&start| start <= span.start)
+        Replay { program, state, names: names(program, &log), log }
     }
 
     fn step_at(&self, kind: StepKind, thread: Label, node: NodeId) -> Step {
         let span = self.program.node(node).span;
-        search::step(kind, self.names[&thread].clone(), self.line(span), self.program.text(span))
+        let line = self.program.source.line(span);
+        Step::new(kind, self.names[&thread].clone(), line, self.program.text(span))
     }
 
     /// A fault of `thread` at `node`, still without its message.
@@ -103,7 +92,9 @@ impl<'p> Replay<'p> {
         let (_, column) = self.program.source.position(self.program.node(node).span);
         let run = (0..).zip(&self.log).filter_map(|(label, entry)| self.step(label, entry));
         let last = self.step_at(StepKind::Tau, thread.label, node);
-        Fault { channels, ..search::fault(kind, last, column, run.collect()) }
+        let mut fault = Fault::new(kind, last, column, run.collect());
+        fault.channels = channels;
+        fault
     }
 
     fn step(&self, label: Label, entry: &Entry) -> Option<Step> {
@@ -141,7 +132,5 @@ fn names(program: &Program, log: &[Entry]) -> FxHashMap<Label, String> {
         Op::Let { written, .. } => Some((label, false, program.text(*written))),
         _ => None,
     });
-    search::number_names(
-        [(UNLABELLED, true, program.defs[0].name.as_str())].into_iter().chain(made),
-    )
+    number_names([(UNLABELLED, true, program.defs[0].name.as_str())].into_iter().chain(made))
 }

@@ -2,9 +2,9 @@
 //!
 //! Parameters have no written kind, so each `let`'s kind is followed through the calls.
 
-use super::lock::LockOp;
 use super::program::{Kind, Name, Op, Program};
 use crate::source::SourceError;
+use crate::threads::LockOp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn check(program: &Program) -> Result<(), SourceError> {

@@ -7,9 +7,9 @@
 //! An unsafe action, such as a send on a closed channel, changes nothing but its thread. The search
 //! reports it, and can go on to judge liveness separately.
 
-use super::lock::LockOp;
 use super::program::{Call, Name, NodeId, Op, Program, RETURN};
-use super::search::{Label, UNLABELLED};
+use crate::threads::LockOp;
+use crate::threads::{Label, UNLABELLED};
 use smallvec::{SmallVec, smallvec};
 
 /// The most calls that one move unfolds, in all and inside one another. The rest wait for a move of

@@ -4,9 +4,9 @@
 //! its first use.
 
 use super::kinds;
-use super::lock::LockOp;
 use super::program::{Call, Def, Kind, Name, Node, NodeId, Op, Program, RETURN};
 use crate::source::{Cursor, Source, SourceError, Span};
+use crate::threads::LockOp;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 

@@ -3,8 +3,8 @@
 //! Invariant: within a def, a node comes after every node that can follow it, so one pass in index
 //! order sees each continuation first.
 
-use super::lock::LockOp;
 use crate::source::{Source, Span};
+use crate::threads::LockOp;
 use std::ops::Range;
 use std::sync::Arc;
 

@@ -3,8 +3,9 @@
 use super::scope::Local;
 use super::{Compiler, Key, func};
 use crate::go::code::{Cause, FuncId, Function, Instruction, Op, Operand, Pc, Reg, Site, Ty};
-use crate::go::syntax::{self, Span};
+use crate::go::syntax;
 use crate::go::value::Value;
+use crate::source::Span;
 use gosyn::ast::Expression;
 use rustc_hash::FxHashMap;
 
@@ -57,10 +58,9 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn span(&self, start: usize, end: usize) -> Span {
-        let added = self.unit().semicolons;
-        let [start, end] =
-            [start, end].map(|at| (at - added.partition_point(|&it| it < at)) as u32);
-        Span { file: self.cx.file, start, end }
+        let unit = self.unit();
+        let byte = |at: usize| unit.start + unit.bytes[at.min(unit.bytes.len() - 1)];
+        Span { start: byte(start), end: byte(end.max(start)) }
     }
 
     pub(super) fn extent(&self, expression: &Expression) -> Span {

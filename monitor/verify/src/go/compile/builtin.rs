@@ -4,7 +4,7 @@ use super::types::{ANY, BOOL, FLOAT, INT, Type};
 use super::{Compiler, Val, int};
 use crate::go::code::{Op, Operand, Timer};
 use crate::go::value::{Arithmetic, Value};
-use crate::migo::search::LockOp;
+use crate::threads::LockOp;
 use gosyn::ast::Call;
 
 const BUILT_IN: &str = "append cap clear close complex copy delete imag len make max min new panic \

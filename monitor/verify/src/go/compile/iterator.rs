@@ -54,10 +54,10 @@ impl<'a> Compiler<'a> {
         (inner.results, inner.result_types) = (outer.results.clone(), outer.result_types.clone());
         let (exits, returns) = (outer.exits.clone(), outer.returns);
 
-        let mut ways = Vec::new();
+        let mut jumps = Vec::new();
         let mut stand_in = |compiler: &mut Self, outside| {
             let inside = compiler.label();
-            ways.push((inside, Target::Label(outside)));
+            jumps.push((inside, Target::Label(outside)));
             inside
         };
         self.builder().returns = returns.map(|label| stand_in(self, label));
@@ -83,13 +83,13 @@ impl<'a> Compiler<'a> {
 
         let named = self.builder().named_labels.clone().into_iter();
         let outside = named.filter(|&(_, label)| !self.is_placed(label));
-        ways.extend(outside.map(|(name, label)| (label, Target::Named(name))));
-        for (number, &(label, _)) in (1..).zip(&ways) {
+        jumps.extend(outside.map(|(name, label)| (label, Target::Named(name))));
+        for (number, &(label, _)) in (1..).zip(&jumps) {
             self.place(label);
             let place = self.local(wanted);
             self.store(place, Val::new(int(number), INT));
             self.emit(Op::Return, [Operand::Const(Value::Bool(false))], []);
         }
-        ways.into_iter().map(|(_, target)| target).collect()
+        jumps.into_iter().map(|(_, target)| target).collect()
     }
 }

@@ -33,8 +33,10 @@ use types::Types;
 /// A parsed file, and the import path of its package.
 pub(crate) struct Parsed {
     pub tree: ast::File,
-    /// The positions in `tree` that are not in the file, in order.
-    pub semicolons: Vec<usize>,
+    /// The byte of the file for each position in `tree`.
+    pub bytes: Vec<u32>,
+    /// Where the file starts in its package's source.
+    pub start: u32,
     pub path: String,
     pub library: bool,
 }

@@ -15,7 +15,8 @@ const MAX_NESTING: usize = 200;
 pub(super) struct Unit<'a> {
     pub package: usize,
     pub library: bool,
-    pub semicolons: &'a [usize],
+    pub bytes: &'a [u32],
+    pub start: u32,
     /// The path of each import, by its name here. All dot imports are called `.`.
     imports: Vec<(&'a str, &'a str)>,
 }
@@ -132,7 +133,8 @@ pub(super) fn declare(files: &[Parsed]) -> (Vec<Unit<'_>>, Vec<Package<'_>>) {
         units.push(Unit {
             package: number,
             library: parsed.library,
-            semicolons: &parsed.semicolons,
+            bytes: &parsed.bytes,
+            start: parsed.start,
             imports: imports.collect(),
         });
         let package = &mut packages[number];

@@ -10,13 +10,13 @@ mod walk;
 
 use crate::Verdict;
 use crate::go::code::{Entry, Op};
-use crate::go::decide::{self, Outcome};
 use crate::go::explain;
 use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, Scope};
-use crate::go::syntax::{Span, render};
+use crate::go::outcome::Outcome;
 use crate::go::{Error, Package};
-use crate::migo::search::{self, Budget};
 use crate::migo::{self, Fault, Model, Options, StepKind};
+use crate::search::Budget;
+use crate::source::Span;
 use std::collections::BTreeSet;
 
 /// Counts are unrolled up to the first of these. If that type is too large to search, only up to
@@ -162,15 +162,17 @@ fn search_types(
     }
 }
 
-/// The type of the first entry, if it gets the same verdict as the source.
-pub(crate) fn checked(package: &Package, options: &Options<'_>) -> Result<String, Error> {
+/// The type of the first entry, if it gets the same verdict as the source, which is `wanted`.
+pub(crate) fn checked(
+    package: &Package,
+    wanted: &migo::Report,
+    options: &Options<'_>,
+) -> Result<String, Error> {
     let entry = &package.program.entries[0];
     let scope = Scope::of(&package.program, entry);
     if !scope.synchronises {
         return Ok(print::print(package, entry, &[Def::default()], BTreeSet::new()).text);
     }
-    let outcome = decide::decide(package, entry, &mut Budget::new(*options));
-    let wanted = search::report(outcome.faults, outcome.proved, 0);
     let agrees = |got: &migo::Report| {
         let same = |a: Option<bool>, b: Option<bool>| a.zip(b).is_none_or(|(a, b)| a == b);
         got.verdict == wanted.verdict && same(got.live, wanted.live) && same(got.safe, wanted.safe)
@@ -197,14 +199,14 @@ pub(crate) fn checked(package: &Package, options: &Options<'_>) -> Result<String
                 format!(
                     "the nearest type is \"{}\", and the program is \"{}\"",
                     words(&report),
-                    words(&wanted)
+                    words(wanted)
                 ),
                 marks,
             )
         }
         Err(refusal) => refusal,
     };
-    Err(Error(render(&package.files, "no MiGo type", &cause, &marks, &[])))
+    Err(Error(package.source.fault("no MiGo type", &cause, &package.marks(&marks), &[])))
 }
 
 /// Judges a program that has no end of states by the k-limited search of its type.
@@ -222,7 +224,7 @@ pub(crate) fn fenced(
         }
     };
     let decided = |report: &migo::Report| report.verdict != Verdict::Unknown;
-    let states = if budget.bound().is_some() { usize::MAX } else { 5 * BRIEF_STATES };
+    let states = if budget.options.bound.is_some() { usize::MAX } else { 5 * BRIEF_STATES };
     let (inferred, report) = match search_types(package, entry, scope, budget, states, decided) {
         Ok(found) => found,
         Err(refusal) => return give_up(refusal),
@@ -269,8 +271,8 @@ fn in_go(package: &Package, entry: &Entry, spans: &[Span], mut fault: Fault) -> 
         }
     }
     let span = spans[fault.line - 1];
-    let (file, line, column) = package.position(span);
-    (fault.file, fault.line, fault.column) = (Some(file.to_owned()), line, column);
+    (fault.line, fault.column) = package.source.position(span);
+    fault.file = Some(package.source.name_at(span).to_owned());
     fault.statement = package.excerpt(span).to_owned();
     let label = if fault.kind == migo::FaultKind::Stuck { "stuck here" } else { "this panics" };
     package.present(&mut fault, entry, &[(span, label.to_owned())]);

@@ -3,7 +3,7 @@
 use super::{Def, Inferred, Loss, Name, Statement, simplify};
 use crate::go::Package;
 use crate::go::code::Entry;
-use crate::go::syntax::Span;
+use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 
@@ -82,8 +82,9 @@ pub(super) fn print(
 
 impl<'p> Printer<'p> {
     fn place(&self, span: Span) -> String {
-        let (file, line, _) = self.package.position(span);
-        if span.file == self.entry.file {
+        let source = &self.package.source;
+        let (file, line) = (source.name_at(span), source.line(span));
+        if file == source.name_at(self.entry) {
             format!("line {line}")
         } else {
             format!("{}:{line}", file.escape_debug())

@@ -4,11 +4,12 @@
 
 use super::{Def, Loss, Name, Refusal, Statement};
 use crate::go::code::{Entry, Op, Select, Timer};
-use crate::go::machine::{Action, Kind, Machine, Move, Rest, Run, State, Thread};
-use crate::go::syntax::Span;
+use crate::go::machine::{Action, Machine, Move, ObjectKind, Rest, Run, State, Thread};
 use crate::go::value::{SMALL, SyncKind, Value};
 use crate::go::{Package, explain};
-use crate::migo::search::{Budget, LockOp, Semantics, UNLABELLED};
+use crate::search::Budget;
+use crate::source::Span;
+use crate::threads::{LockOp, Semantics, UNLABELLED};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -58,7 +59,7 @@ pub(super) fn walk(
     let mut done = 0;
     while let Some(state) = walker.states.get_mut(done).map(std::mem::take) {
         done += 1;
-        let limit = budget.compute(machine, &state).err().map(|limit| limit.0);
+        let limit = machine.charge(&state, budget).err().map(|limit| limit.to_string());
         let many = (done > MAX_DEFS).then(|| format!("the limit of {MAX_DEFS} defs"));
         let counts =
             (done % 16 == 0 && !machine.notes.busier_than(count).is_empty()).then(String::new);
@@ -91,14 +92,14 @@ impl Walker<'_> {
             let maker = program.code.get(object.origin as usize);
             let span = maker.map_or(program.entries[0].span, |maker| maker.site.span);
             match (object.kind, maker.map(|maker| &maker.op)) {
-                (Kind::Channel(channel), Some(Op::MakeChannel(written)))
+                (ObjectKind::Channel(channel), Some(Op::MakeChannel(written)))
                     if channel.timer.is_none() =>
                 {
                     let mut name = if object.label == UNLABELLED { 0 } else { object.label };
                     visit(&mut name, written, Err(channel.capacity.unwrap_or(0)), span);
                     object.label = name;
                 }
-                (Kind::Variable | Kind::Array, _) => {
+                (ObjectKind::Variable | ObjectKind::Array, _) => {
                     for cell in &mut state.cells[object.range()] {
                         match cell {
                             Value::Sync { kind: SyncKind::Mutex, name, .. } => {
@@ -178,8 +179,12 @@ impl Walker<'_> {
         (number, arguments)
     }
 
-    fn run(&mut self, state: &State, way: u32) -> Vec<Statement> {
-        self.follow(self.machine.apply(state, Move { thread: 0, action: Action::Run(way) }, None))
+    fn run(&mut self, state: &State, branch: u32) -> Vec<Statement> {
+        self.follow(self.machine.apply(
+            state,
+            Move { thread: 0, action: Action::Run(branch) },
+            None,
+        ))
     }
 
     /// The statements `first`, and what follows once `act` has stood in for them.
@@ -207,9 +212,9 @@ impl Walker<'_> {
         let refuse = |why: &str| Err((why.to_owned(), vec![(span, String::new())]));
         match thread.rest {
             Rest::Turn => {}
-            Rest::Choice(ways) => {
+            Rest::Choice(branches) => {
                 return Ok(vec![Statement::If(
-                    (1..=ways).map(|way| self.run(&state, way)).collect(),
+                    (1..=branches).map(|branch| self.run(&state, branch)).collect(),
                     span,
                 )]);
             }

@@ -9,7 +9,7 @@ use super::moves::{Offers, count_after};
 use super::state::{Rest, State, Thread};
 use crate::go::code::Op;
 use crate::go::value::{ObjectId, Value};
-use crate::migo::search::LockOp;
+use crate::threads::LockOp;
 use smallvec::SmallVec;
 
 /// An object that more goroutines can reach counts as reached by all.

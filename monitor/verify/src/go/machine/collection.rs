@@ -2,7 +2,7 @@
 
 use super::memory::cells;
 use super::run::{Flow, Run, Stop, Values};
-use super::state::Kind;
+use super::state::ObjectKind;
 use crate::go::compile::{MAX_DATA, MAX_WIDTH};
 use crate::go::value::{ObjectId, Value};
 
@@ -15,7 +15,7 @@ impl Run<'_, '_> {
     pub(super) fn slice(&mut self, cells: &[Value], width: u16) -> Value {
         let (origin, len) = (self.frame().pc, cells.len() as u16 / width);
         Value::Slice {
-            object: self.state.allocate(Kind::Array, origin, cells),
+            object: self.state.allocate(ObjectKind::Array, origin, cells),
             start: 0,
             len,
             cap: len,
@@ -177,7 +177,7 @@ impl Run<'_, '_> {
         let Value::Map(id) = map else { return Ok(Err(map.blur())) };
         Ok(match (self.access(id, 0..1, writes)?, self.state.object(id).kind) {
             (Some(unknowable), _) => Err(unknowable),
-            (_, Kind::Map { lost: true, .. }) => Err(Value::Unknown),
+            (_, ObjectKind::Map { lost: true, .. }) => Err(Value::Unknown),
             _ => Ok(id),
         })
     }
@@ -197,7 +197,7 @@ impl Run<'_, '_> {
         }
         Ok(match self.state.object(map).kind {
             _ if candidates.is_empty() => Ok(None),
-            Kind::Map { data: true, .. } => Err(doubt),
+            ObjectKind::Map { data: true, .. } => Err(doubt),
             _ => Ok(candidates.get(self.guess(candidates.len() + 1, doubt)?).copied()),
         })
     }
@@ -223,7 +223,7 @@ impl Run<'_, '_> {
             Ok(id) => id,
             Err(_) => return self.escape(&[key, value]),
         };
-        let data = matches!(self.state.object(id).kind, Kind::Map { data: true, .. });
+        let data = matches!(self.state.object(id).kind, ObjectKind::Map { data: true, .. });
         let mut entries = self.state.contents(id).to_vec();
         match self.find(id, key)? {
             Ok(Some(index)) => entries[2 * index + 1] = value,
@@ -267,7 +267,7 @@ impl Run<'_, '_> {
             _ if map == Value::Nil => map,
             Ok(id) => {
                 let keys: Values = self.state.contents(id).iter().copied().step_by(2).collect();
-                Value::Tuple(self.state.allocate(Kind::Fixed, 0, &keys))
+                Value::Tuple(self.state.allocate(ObjectKind::Fixed, 0, &keys))
             }
             Err(unknown) => unknown,
         })
@@ -292,6 +292,6 @@ impl Run<'_, '_> {
         }
         let [key, value] = left.remove(self.choose(left.len())?);
         let rest: Values = left.iter().map(|[key, _]| *key).collect();
-        Ok(Some([Value::Tuple(self.state.allocate(Kind::Fixed, 0, &rest)), key, value]))
+        Ok(Some([Value::Tuple(self.state.allocate(ObjectKind::Fixed, 0, &rest)), key, value]))
     }
 }

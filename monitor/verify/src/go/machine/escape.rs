@@ -6,7 +6,7 @@
 
 use super::memory::cells;
 use super::run::{Flow, Run, Stop};
-use super::state::{Kind, Rest};
+use super::state::{ObjectKind, Rest};
 use crate::go::code::{Cause, FuncId, GlobalId, Op};
 use crate::go::value::Value;
 use rustc_hash::FxHashSet;
@@ -137,7 +137,8 @@ impl Run<'_, '_> {
                 }
                 Value::Map(object) => {
                     self.touch(object, 0..1, true);
-                    self.state.objects[object as usize].kind = Kind::Map { data: true, lost: true };
+                    self.state.objects[object as usize].kind =
+                        ObjectKind::Map { data: true, lost: true };
                     self.state.replace(object, &[]);
                 }
                 _ => {

@@ -4,11 +4,11 @@
 //! the wrong kind, which only an unseen type can bring about, counts as unknown.
 
 use super::run::{Flow, Run, Stop, Values};
-use super::state::{Channel, Frame, Kind, Rest, Thread, Unwinding};
+use super::state::{Channel, Frame, ObjectKind, Rest, Thread, Unwinding};
 use crate::go::code::{Op, Target, Timer};
 use crate::go::value::{SMALL, Value};
 use crate::migo::StepKind;
-use crate::migo::search::{LockOp, UNLABELLED};
+use crate::threads::{LockOp, UNLABELLED};
 
 impl<'m> Run<'_, 'm> {
     pub(super) fn execute(&mut self) -> Flow {
@@ -34,7 +34,7 @@ impl<'m> Run<'_, 'm> {
             Op::Zero(cells) => self.gather(cells),
             &Op::Extract(offset, width) => self.extract(a, offset, width),
             &Op::New(width) => Value::Pointer(
-                self.state.allocate(Kind::Variable, frame.pc, &self.spread(a, width)),
+                self.state.allocate(ObjectKind::Variable, frame.pc, &self.spread(a, width)),
                 0,
                 width,
             ),
@@ -58,9 +58,11 @@ impl<'m> Run<'_, 'm> {
                 .channel(a)
                 .and_then(|(_, channel)| channel.capacity)
                 .map_or(Value::Unknown, |n| Value::Int(n.into())),
-            &Op::MakeMap { data } => {
-                Value::Map(self.state.allocate(Kind::Map { data, lost: false }, frame.pc, &[]))
-            }
+            &Op::MakeMap { data } => Value::Map(self.state.allocate(
+                ObjectKind::Map { data, lost: false },
+                frame.pc,
+                &[],
+            )),
             Op::Lookup(zero) => {
                 return self.lookup(a, b, zero).map(|results| self.finish(&results));
             }
@@ -117,7 +119,7 @@ impl<'m> Run<'_, 'm> {
                 }
                 _ => either_unknown(a, b),
             },
-            &Op::Box(ty) => Value::Boxed(self.state.allocate(Kind::Fixed, 0, &[a]), ty),
+            &Op::Box(ty) => Value::Boxed(self.state.allocate(ObjectKind::Fixed, 0, &[a]), ty),
             Op::Assert(target, zero) => {
                 let results = self
                     .assert(a, target)
@@ -127,7 +129,9 @@ impl<'m> Run<'_, 'm> {
             }
             Op::Check if a == Value::Bool(false) => return Err(Stop::Crash),
             Op::Check => a,
-            &Op::Bind(function) => Value::Func(self.state.allocate(Kind::Fixed, 0, &ins), function),
+            &Op::Bind(function) => {
+                Value::Func(self.state.allocate(ObjectKind::Fixed, 0, &ins), function)
+            }
             Op::Method { strict: true, .. } if a == Value::Nil => return Err(Stop::Crash),
             Op::Method { name, .. } => match self.method(a, name) {
                 Some(method) => method,
@@ -167,7 +171,7 @@ impl<'m> Run<'_, 'm> {
                     None
                 };
                 let channel = Channel { capacity, closed: false, timer: None, escaped: None };
-                let id = self.state.allocate(Kind::Channel(channel), frame.pc, &[]);
+                let id = self.state.allocate(ObjectKind::Channel(channel), frame.pc, &[]);
                 if !name.is_empty() && !program.function(frame.function).library {
                     self.state.objects[id as usize].label =
                         self.record(StepKind::Let, |event| event.name = name);
@@ -258,7 +262,7 @@ impl<'m> Run<'_, 'm> {
         let (id, before) = self.state.channel(value)?;
         let mut after = before;
         change(&mut after);
-        self.state.objects[id as usize].kind = Kind::Channel(after);
+        self.state.objects[id as usize].kind = ObjectKind::Channel(after);
         Some(before)
     }
 

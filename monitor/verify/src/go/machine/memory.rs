@@ -2,7 +2,7 @@
 
 use super::execute::either_unknown;
 use super::run::{Flow, Run, Stop, Values};
-use super::state::{Kind, Rest};
+use super::state::{ObjectKind, Rest};
 use crate::go::code::{Cause, GlobalId};
 use crate::go::value::{ObjectId, Value};
 use smallvec::smallvec;
@@ -28,7 +28,7 @@ impl Run<'_, '_> {
         match *cells {
             [] => Value::Nil,
             [only] => only,
-            _ => Value::Tuple(self.state.allocate(Kind::Fixed, 0, cells)),
+            _ => Value::Tuple(self.state.allocate(ObjectKind::Fixed, 0, cells)),
         }
     }
 
@@ -74,7 +74,7 @@ impl Run<'_, '_> {
         if contended && self.machine.precision.alone {
             let program = self.machine.program;
             let whole = self.state.contents(id);
-            if self.carries_sync(if self.state.object(id).kind == Kind::Variable {
+            if self.carries_sync(if self.state.object(id).kind == ObjectKind::Variable {
                 &whole[range]
             } else {
                 whole
@@ -96,7 +96,7 @@ impl Run<'_, '_> {
             return false;
         }
         let mut contended = false;
-        for offset in if object.kind == Kind::Variable { range } else { 0..1 } {
+        for offset in if object.kind == ObjectKind::Variable { range } else { 0..1 } {
             let class = (object.origin, offset as u16);
             if self.machine.precision.written.contains(&class) {
                 contended = true;

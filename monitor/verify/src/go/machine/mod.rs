@@ -17,10 +17,12 @@ mod state;
 
 pub(crate) use moves::{Action, Move};
 pub(crate) use run::{Event, MAX_DEPTH, Run};
-pub(crate) use state::{Kind, Rest, State, Thread};
+pub(crate) use state::{ObjectKind, Rest, State, Thread};
 
 use crate::go::code::{Cause, Entry, FuncId, GlobalId, Op, Pc, Program, Site};
-use crate::migo::search::{Cutoff, Expansion, Label, Semantics};
+use crate::limit::Limit;
+use crate::search::Cutoff;
+use crate::threads::{Expansion, Label, Semantics};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -176,15 +178,9 @@ impl Semantics for Machine<'_> {
         let (size, outdated) = (state.size(), self.notes.outdated.get());
         self.notes.outdated.set(outdated + usize::from(outdated > 0));
         self.notes.most_goroutines.update(|most| most.max(state.threads.len()));
-        if state.threads.len() > MAX_GOROUTINES {
-            Err(Cutoff(format!("the limit of {MAX_GOROUTINES} goroutines")))
-        } else if size > MAX_SIZE {
-            Err(Cutoff(format!("the limit of {MAX_SIZE} objects and calls in one state")))
-        } else if outdated > GRACE {
-            Err(Cutoff("a restart".to_owned()))
-        } else {
-            Ok(size)
-        }
+        Limit::new(MAX_GOROUTINES, "goroutines").check(state.threads.len())?;
+        Limit::new(MAX_SIZE, "objects and calls in one state").check(size)?;
+        if outdated > GRACE { Err(Cutoff::Restart) } else { Ok(size) }
     }
 
     fn labels(state: &State) -> impl ExactSizeIterator<Item = Label> {

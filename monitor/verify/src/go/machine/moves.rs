@@ -8,8 +8,8 @@ use super::state::{Rest, State, Thread};
 use super::{Gap, Machine};
 use crate::go::code::{Cause, Op, Select, Site, Timer};
 use crate::go::value::Value;
-use crate::migo::search::Expansion;
 use crate::migo::{FaultKind, StepKind};
+use crate::threads::Expansion;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Move {
@@ -19,7 +19,7 @@ pub(crate) struct Move {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
-    /// Runs on. A choice has its ways from 1.
+    /// Runs on. A choice has its branches from 1.
     Run(u32),
     Case(usize),
     /// A case that sends, and the goroutine and the case that receive.
@@ -64,7 +64,9 @@ impl<'m> Machine<'m> {
             }
             match thread.rest {
                 Rest::Ready => offer(Action::Run(0)),
-                Rest::Choice(ways) => (1..=ways).for_each(|way| offer(Action::Run(way))),
+                Rest::Choice(branches) => {
+                    (1..=branches).for_each(|branch| offer(Action::Run(branch)))
+                }
                 Rest::Exit | Rest::Halt(_) => {}
                 Rest::Turn => {
                     let Op::Select(select) = &thread.instruction(self.program).op else {
@@ -235,7 +237,7 @@ impl<'m> Machine<'m> {
             Action::Run(_) if state.threads[thread].rest == Rest::Ready => {
                 run.settle(&[thread], None)
             }
-            Action::Run(way) => run.settle(&[thread], Some(way)),
+            Action::Run(branch) => run.settle(&[thread], Some(branch)),
             Action::Default => {
                 run.take_default();
                 run.settle(&[thread], None);

@@ -1,9 +1,9 @@
 //! A state as bytes.
 
-use super::state::{Channel, Frame, Kind, Object, Rest, State, Thread, Unwinding};
+use super::state::{Channel, Frame, Object, ObjectKind, Rest, State, Thread, Unwinding};
 use crate::go::code::{Cause, Program, Timer};
 use crate::go::value::{SyncKind, Value};
-use crate::migo::search::{UNLABELLED, put_number, take_number};
+use crate::threads::{UNLABELLED, put_number, take_number};
 
 pub(super) fn pack(state: &State, bytes: &mut Vec<u8>) {
     bytes.clear();
@@ -12,11 +12,11 @@ pub(super) fn pack(state: &State, bytes: &mut Vec<u8>) {
     for object in &state.objects {
         let tag = |tag: u32| tag << 1 | u32::from(object.shared);
         match object.kind {
-            Kind::Fixed => put(bytes, [tag(0)]),
-            Kind::Variable => put(bytes, [tag(1)]),
-            Kind::Array => put(bytes, [tag(2)]),
-            Kind::Map { data, lost } => put(bytes, [tag(3), data.into(), lost.into()]),
-            Kind::Channel(Channel { capacity, closed, timer, escaped }) => {
+            ObjectKind::Fixed => put(bytes, [tag(0)]),
+            ObjectKind::Variable => put(bytes, [tag(1)]),
+            ObjectKind::Array => put(bytes, [tag(2)]),
+            ObjectKind::Map { data, lost } => put(bytes, [tag(3), data.into(), lost.into()]),
+            ObjectKind::Channel(Channel { capacity, closed, timer, escaped }) => {
                 let timer = optional(timer.map(|timer| timer as u32));
                 put(bytes, [tag(4), optional(capacity), closed.into(), timer, optional(escaped)]);
             }
@@ -30,7 +30,7 @@ pub(super) fn pack(state: &State, bytes: &mut Vec<u8>) {
             Rest::Turn => 1,
             Rest::Exit => 2,
             Rest::Halt(cause) => 3 + cause as u32,
-            Rest::Choice(ways) => FIRST_CHOICE + ways,
+            Rest::Choice(branches) => FIRST_CHOICE + branches,
         };
         put(bytes, [rest << 1 | u32::from(thread.watched), thread.frames.len() as u32]);
         for frame in &thread.frames {
@@ -55,19 +55,19 @@ pub(super) fn unpack(program: &Program, mut bytes: &[u8]) -> State {
     for _ in 0..objects {
         let [tag] = take(bytes);
         let kind = match tag >> 1 {
-            0 => Kind::Fixed,
-            1 => Kind::Variable,
-            2 => Kind::Array,
+            0 => ObjectKind::Fixed,
+            1 => ObjectKind::Variable,
+            2 => ObjectKind::Array,
             3 => {
                 let [data, lost] = take(bytes);
-                Kind::Map { data: data == 1, lost: lost == 1 }
+                ObjectKind::Map { data: data == 1, lost: lost == 1 }
             }
             _ => {
                 let [capacity, closed, timer, escaped] =
                     take(bytes).map(|number| number.checked_sub(1));
                 let timer =
                     timer.map(|timer| [Timer::Off, Timer::Once, Timer::Repeating][timer as usize]);
-                Kind::Channel(Channel { capacity, closed: closed.is_some(), timer, escaped })
+                ObjectKind::Channel(Channel { capacity, closed: closed.is_some(), timer, escaped })
             }
         };
         let ([origin, len], start) = (take(bytes), state.cells.len() as u32);
@@ -88,7 +88,7 @@ pub(super) fn unpack(program: &Program, mut bytes: &[u8]) -> State {
             1 => Rest::Turn,
             2 => Rest::Exit,
             cause @ ..FIRST_CHOICE => Rest::Halt(Cause::ALL[cause as usize - 3]),
-            ways => Rest::Choice(ways - FIRST_CHOICE),
+            branches => Rest::Choice(branches - FIRST_CHOICE),
         };
         let (mut thread, mut base) =
             (Thread { rest, watched: header & 1 == 1, ..Thread::new(label) }, 0);

@@ -1,11 +1,11 @@
 //! Running goroutines until they rest: calls, returns and panics, and the log of what happened.
 
-use super::state::{Frame, Kind, Rest, State, Thread, Unwinding};
+use super::state::{Frame, ObjectKind, Rest, State, Thread, Unwinding};
 use super::{MANY_VALUES, MAX_GOROUTINES, Machine};
 use crate::go::code::{Cause, FuncId, Op, Pc, Site};
 use crate::go::value::{NO_OBJECT, ObjectId, Value};
 use crate::migo::StepKind;
-use crate::migo::search::{Label, UNLABELLED};
+use crate::threads::{Label, UNLABELLED};
 use smallvec::SmallVec;
 
 /// The most unfinished calls of one goroutine.
@@ -46,7 +46,7 @@ pub(crate) struct Run<'r, 'm> {
     log: Option<&'r mut Vec<Event<'m>>>,
     /// The goroutine that is running.
     pub(super) current: usize,
-    /// Whether the move was for the instruction at hand, and which way it chose.
+    /// Whether the move was for the instruction at hand, and which branch it chose.
     pub(super) granted: Option<u32>,
     pub(super) laps: u32,
 }
@@ -66,7 +66,11 @@ impl<'m> Machine<'m> {
         for &global in &self.scope.globals {
             // No instruction makes a package variable, so its origin is past them all.
             let origin = self.program.code.len() as Pc + global;
-            state.allocate(Kind::Variable, origin, &self.program.globals[global as usize].zero);
+            state.allocate(
+                ObjectKind::Variable,
+                origin,
+                &self.program.globals[global as usize].zero,
+            );
         }
         state.threads.push(Thread::new(UNLABELLED));
         let mut run = Run::new(*self, &mut state, log);
@@ -288,26 +292,26 @@ impl<'r, 'm> Run<'r, 'm> {
         self.granted.map(drop).ok_or(Stop::Rest(Rest::Turn))
     }
 
-    /// One of so many `ways`, once the goroutine has rested to have it chosen.
-    pub(super) fn choose(&mut self, ways: usize) -> Flow<usize> {
+    /// One of so many `branches`, once the goroutine has rested to have it chosen.
+    pub(super) fn choose(&mut self, branches: usize) -> Flow<usize> {
         match self.granted {
-            _ if ways == 1 => Ok(0),
-            Some(way @ 1..) => Ok((way as usize - 1) % ways),
-            _ => Err(Stop::Rest(Rest::Choice(ways as u32))),
+            _ if branches == 1 => Ok(0),
+            Some(branch @ 1..) => Ok((branch as usize - 1) % branches),
+            _ => Err(Stop::Rest(Rest::Choice(branches as u32))),
         }
     }
 
-    /// The same, where the choice stands for the unknown value `of`. Way 0 is "true".
-    pub(super) fn guess(&mut self, ways: usize, of: Value) -> Flow<usize> {
+    /// The same, where the choice stands for the unknown value `of`. Branch 0 is "true".
+    pub(super) fn guess(&mut self, branches: usize, of: Value) -> Flow<usize> {
         self.machine.need(of);
-        let way = self.choose(ways)?;
+        let branch = self.choose(branches)?;
         let outcome = match self.machine.program.at(self.frame().pc).op {
-            Op::Unless(_) => ["is true", "is false"][way],
-            Op::Next(_) => ["goes on", "ends"][way],
+            Op::Unless(_) => ["is true", "is false"][branch],
+            Op::Next(_) => ["goes on", "ends"][branch],
             _ => "picks an element",
         };
         self.record(StepKind::Choice, |event| event.guess = Some(outcome));
-        Ok(way)
+        Ok(branch)
     }
 
     /// `None` if the instruction at hand may make `number`, or else what it makes instead.

@@ -2,7 +2,7 @@
 
 use crate::go::code::{Cause, FuncId, Instruction, Operand, Pc, Program, Site, Timer};
 use crate::go::value::{ObjectId, Value};
-use crate::migo::search::{Label, UNLABELLED};
+use crate::threads::{Label, UNLABELLED};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -58,7 +58,7 @@ pub(crate) enum Rest {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Object {
-    pub kind: Kind,
+    pub kind: ObjectKind,
     /// The instruction that made it, if it can change.
     pub origin: Pc,
     pub start: u32,
@@ -69,7 +69,7 @@ pub(crate) struct Object {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
+pub(crate) enum ObjectKind {
     /// The parts of a value, which never change.
     Fixed,
     Variable,
@@ -169,7 +169,7 @@ impl State {
         &mut self.cells[range]
     }
 
-    pub fn allocate(&mut self, kind: Kind, origin: Pc, cells: &[Value]) -> ObjectId {
+    pub fn allocate(&mut self, kind: ObjectKind, origin: Pc, cells: &[Value]) -> ObjectId {
         self.objects.push(Object {
             kind,
             origin,
@@ -192,7 +192,11 @@ impl State {
 
     pub fn channel(&self, value: Value) -> Option<(ObjectId, Channel)> {
         let Value::Channel(id) = value else { return None };
-        if let Kind::Channel(channel) = self.object(id).kind { Some((id, channel)) } else { None }
+        if let ObjectKind::Channel(channel) = self.object(id).kind {
+            Some((id, channel))
+        } else {
+            None
+        }
     }
 
     /// The cell of the lock or the `WaitGroup` at `pointer`.

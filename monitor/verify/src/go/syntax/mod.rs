@@ -1,4 +1,4 @@
-//! Source files: parsing them with `gosyn`, and pointing at places in them.
+//! Source files: parsing them with `gosyn`.
 
 mod constraint;
 mod extent;
@@ -7,74 +7,34 @@ pub(crate) use constraint::is_built;
 pub(crate) use extent::{end, start, unparen};
 
 use crate::go::Error;
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use crate::source::{Source, Span};
 use gosyn::token::{Keyword, Operator, Token, TokenKind};
-use std::ops::Range;
 
 /// How deep the syntax tree may get. Each operator of a chain such as `a + b + c` is one level.
 pub(crate) const MAX_DEPTH: usize = 10_000;
 /// The most tokens in one package. Each can take half a kilobyte as a tree and as instructions.
 pub(crate) const MAX_TOKENS: usize = 2_000_000;
-/// The most bytes of a statement that a message or a step quotes.
-const MAX_EXCERPT: usize = 200;
 /// An `else` is counted in this unit, apart from other levels, since it outlasts a semicolon.
 const ELSE: usize = 1 << 16;
-
-/// A stretch of one file, in characters, as the parser counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Span {
-    pub file: u32,
-    pub start: u32,
-    pub end: u32,
-}
 
 pub(crate) struct File {
     pub name: String,
     pub text: String,
-    /// Where each line starts, in characters and in bytes.
-    lines: Vec<(u32, usize)>,
 }
 
 impl File {
     pub fn new(name: &str, text: &str) -> File {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
-        let breaks = (1..).zip(text.char_indices()).filter(|(_, (_, c))| *c == '\n');
-        let lines = [(0, 0)].into_iter().chain(breaks.map(|(n, (at, _))| (n, at + 1))).collect();
-        File { name: name.to_owned(), text, lines }
+        File {
+            name: name.to_owned(),
+            text: text.strip_prefix('\u{feff}').unwrap_or(text).to_owned(),
+        }
     }
 
-    /// The line and the column of a character, from 1.
-    pub fn position(&self, at: u32) -> (usize, usize) {
-        let line = self.lines.partition_point(|&(start, _)| start <= at);
-        (line, (at - self.lines[line - 1].0) as usize + 1)
-    }
-
-    fn byte(&self, at: u32) -> usize {
-        let (line, column) = self.position(at);
-        let start = self.lines[line - 1].1;
-        self.text[start..]
-            .char_indices()
-            .nth(column - 1)
-            .map_or(self.text.len(), |(at, _)| start + at)
-    }
-
-    /// The bytes of `span`, as far as the end of its first line.
-    fn range(&self, span: Span) -> Range<usize> {
-        let start = self.byte(span.start);
-        let text = &self.text[start..self.byte(span.end).max(start)];
-        start..start + text.lines().next().unwrap_or_default().trim_end().len()
-    }
-
-    pub fn excerpt(&self, span: Span) -> &str {
-        let text = &self.text[self.range(span)];
-        &text[..text.floor_char_boundary(MAX_EXCERPT)]
-    }
-
-    /// The tree, and the positions in it of the semicolons that were added for the parser.
-    /// `room` is how many more tokens its package may have.
-    pub fn parse(&self, room: &mut usize) -> Result<(gosyn::ast::File, Vec<usize>), Error> {
+    /// The tree, and the byte of the file for each position in it, up to the end. The parser counts
+    /// characters, of a text with added semicolons. `room` is how many more tokens its package may have.
+    pub fn parse(&self, room: &mut usize) -> Result<(gosyn::ast::File, Vec<u32>), Error> {
         // Such a file may well parse, with all that follows its first comment unread.
-        if self.lines.len() == 1 && self.text.contains('\r') {
+        if !self.text.contains('\n') && self.text.contains('\r') {
             return Err(
                 self.error(0, "the lines of this file end in CR alone; Go needs LF or CRLF")
             );
@@ -84,30 +44,36 @@ impl File {
             let name = &self.name;
             Error::plain(format!("{name} takes its package past the limit of {MAX_TOKENS} tokens"))
         })?;
-        tokens.iter().try_for_each(|tokens| self.check_depth(tokens))?;
+        // Where each line starts, in characters and in bytes.
+        let breaks = (1..).zip(self.text.char_indices()).filter(|(_, (_, c))| *c == '\n');
+        let lines =
+            Vec::from_iter([(0, 0)].into_iter().chain(breaks.map(|(n, (at, _))| (n, at + 1))));
+        tokens.iter().try_for_each(|tokens| self.check_depth(tokens, &lines))?;
         let wanted = tokens.as_deref().map(wanting_semicolons).unwrap_or_default();
-        let (mut text, mut added) = (String::with_capacity(self.text.len()), Vec::new());
-        for (position, c) in self.text.chars().enumerate() {
-            if wanted.get(added.len()) == Some(&position) {
-                added.push(position + added.len());
+        let (mut text, mut bytes) = (String::with_capacity(self.text.len()), Vec::new());
+        for (position, (byte, c)) in self.text.char_indices().enumerate() {
+            if wanted.get(bytes.len() - position) == Some(&position) {
+                bytes.push(byte as u32);
                 text.push(';');
             }
+            bytes.push(byte as u32);
             text.push(c);
         }
+        bytes.push(self.text.len() as u32);
         // A text that cannot be scanned has not had its depth checked, and so is never parsed.
         let read = |text: &str| match tokens {
             Some(_) => gosyn::parse_source(text),
             None => gosyn::tokenize_source(text).map(|_| gosyn::ast::File::default()),
         };
-        read(&text).map(|tree| (tree, added)).map_err(|error| {
+        read(&text).map(|tree| (tree, bytes)).map_err(|error| {
             // The parser's line numbers drift, so the line is found as the shortest beginning of
             // the file that fails in the same way.
             let said = error.to_string();
-            let differs = |&(start, end): &(u32, usize)| {
-                let end = end + wanted.partition_point(|&at| at < start as usize);
+            let differs = |&(start, end): &(usize, usize)| {
+                let end = end + wanted.partition_point(|&at| at < start);
                 read(&text[..end]).err().is_none_or(|e| e.to_string() != said)
             };
-            let line = self.lines[1..].partition_point(differs);
+            let line = lines[1..].partition_point(differs);
             let (column, message) = match error.downcast_ref() {
                 Some(gosyn::Error::UnexpectedToken { location, expect, actual, .. }) => {
                     (location.1, unexpected(expect, actual.as_ref()))
@@ -125,18 +91,22 @@ impl File {
                 }
                 _ => (0, said),
             };
-            let last = self.lines.get(line + 1).map_or(u32::MAX, |next| next.0 - 1);
-            self.error((self.lines[line].0 + column as u32).min(last), &message)
+            let last = lines.get(line + 1).map_or(usize::MAX, |next| next.0 - 1);
+            self.error((lines[line].0 + column).min(last), &message)
         })
     }
 
     /// Refuses a file whose tree could overflow the stack.
-    fn check_depth(&self, tokens: &[gosyn::LexicalToken]) -> Result<(), Error> {
+    fn check_depth(
+        &self,
+        tokens: &[gosyn::LexicalToken],
+        lines: &[(usize, usize)],
+    ) -> Result<(), Error> {
         // How many levels each open bracket has added since its last comma or statement.
         let (mut levels, mut depth) = (vec![0], 0);
         let mut ended_on = None;
         for token in tokens.iter().filter(|token| !matches!(token.token, Token::Comment(_))) {
-            let line = self.position(token.start as u32).0;
+            let line = lines.partition_point(|line| line.0 <= token.start);
             let level = levels.last_mut().expect("the outermost level stays");
             let separates =
                 matches!(token.token, Token::Operator(Operator::Comma | Operator::SemiColon));
@@ -177,17 +147,18 @@ impl File {
             }
             if depth % ELSE + depth / ELSE > MAX_DEPTH {
                 let message = format!("this is nested deeper than the limit of {MAX_DEPTH} levels");
-                return Err(self.error(token.start as u32, &message));
+                return Err(self.error(token.start, &message));
             }
         }
         Ok(())
     }
 
-    fn error(&self, at: u32, message: &str) -> Error {
-        let span = Span { file: 0, start: at, end: at + 1 };
-        let shown =
-            render(std::slice::from_ref(self), "error", message, &[(span, String::new())], &[]);
-        Error::plain(shown.trim_start_matches("error: "))
+    /// `at` counts characters.
+    fn error(&self, at: usize, message: &str) -> Error {
+        let start = self.text.char_indices().nth(at).map_or(self.text.len(), |it| it.0) as u32;
+        let error =
+            Source::join([(&*self.name, &*self.text)]).error(Span { start, end: start }, message);
+        Error::plain(error.to_string().trim_start_matches("error: "))
     }
 }
 
@@ -231,36 +202,4 @@ fn spell(kind: TokenKind) -> String {
         TokenKind::Literal(gosyn::token::LitKind::Ident) => "a name".to_owned(),
         _ => "a literal".to_owned(),
     }
-}
-
-/// `text` without the characters that would steer a terminal, which a Go string may hold.
-pub(crate) fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
-}
-
-/// Text in the shape of a compiler's message: `kind: title`, the marked lines, then notes.
-pub(crate) fn render(
-    files: &[File],
-    kind: &str,
-    title: &str,
-    marks: &[(Span, String)],
-    notes: &[String],
-) -> String {
-    let mut group = Group::with_title(Level::ERROR.with_name(kind).primary_title(title));
-    let mut shown = Vec::new();
-    for &(Span { file: number, .. }, _) in marks {
-        if shown.contains(&number) {
-            continue;
-        }
-        shown.push(number);
-        let file = &files[number as usize];
-        let here = marks.iter().enumerate().filter(|(_, (span, _))| span.file == number);
-        let here = here.map(|(index, (span, label))| {
-            let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-            kind.span(file.range(*span)).label((!label.is_empty()).then_some(label))
-        });
-        group = group.element(Snippet::source(&file.text).path(&file.name).annotations(here));
-    }
-    let group = group.elements(notes.iter().map(|note| Level::NOTE.message(note)));
-    Renderer::plain().render(&[group])
 }

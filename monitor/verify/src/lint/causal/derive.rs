@@ -2,7 +2,7 @@
 
 use super::parts::{DONE, Part, PartId, Parts, bit};
 use crate::lint::graph::{Graph, actors};
-use crate::lint::letters::matches;
+use crate::lint::symbols::matches;
 use crate::protocol::action::{Kind, Offer};
 use crate::protocol::terms::{ChannelId, Pattern, RoleId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,22 +11,22 @@ use std::rc::Rc;
 /// The bytes of an entry in one of the tables of answers, with its share of the empty ones.
 const ENTRY: usize = 64;
 
-/// A concrete action. A receive has the letter of the message's send.
+/// A concrete action. A receive has the symbol of the message's send.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Action {
     pub kind: Kind,
     pub channel: ChannelId,
-    pub letter: u32,
+    pub symbol: u32,
 }
 
 impl Action {
-    pub fn fits(self, offer: &Offer, graph: &Graph) -> bool {
-        let letter = &graph.letters[self.letter];
+    pub fn fits(self, offer: &Offer, graph: &Graph<impl Sized>) -> bool {
+        let symbol = &graph.symbols[self.symbol];
         offer.kind == self.kind
-            && matches(&graph.terms, &Offer { kind: letter.kind, ..*offer }, letter)
+            && matches(&graph.terms, &Offer { kind: symbol.kind, ..*offer }, symbol)
     }
 
-    pub fn roles(self, graph: &Graph) -> [RoleId; 2] {
+    pub fn roles(self, graph: &Graph<impl Sized>) -> [RoleId; 2] {
         actors(&graph.terms, (self.kind, self.channel))
     }
 }
@@ -46,7 +46,12 @@ impl Derivatives {
     }
 
     /// What is left of `id` after `action`, if it allows that.
-    pub fn after(&mut self, id: PartId, action: Action, graph: &Graph) -> Option<PartId> {
+    pub fn after(
+        &mut self,
+        id: PartId,
+        action: Action,
+        graph: &Graph<impl Sized>,
+    ) -> Option<PartId> {
         let role = action.roles(graph)[0];
         self.parts.steps += 1;
         if self.parts.facts(id).roles & bit(role) == 0 {
@@ -56,11 +61,11 @@ impl Derivatives {
         let part = match self.parts.get(id).clone() {
             Part::Action(Offer { kind, pattern }, _) => return fits(kind, pattern).then_some(DONE),
             Part::Message(pattern, [_, to]) => {
-                let owed = Part::Owed(action.letter, to);
+                let owed = Part::Owed(action.symbol, to);
                 return fits(Kind::Send, pattern).then(|| self.parts.add(owed));
             }
-            Part::Owed(letter, _) => {
-                return (action.kind == Kind::Recv && action.letter == letter).then_some(DONE);
+            Part::Owed(symbol, _) => {
+                return (action.kind == Kind::Recv && action.symbol == symbol).then_some(DONE);
             }
             part => part,
         };
@@ -107,7 +112,7 @@ impl Derivatives {
         earlier: &[PartId],
         (link, tail): (PartId, PartId),
         action: Action,
-        graph: &Graph,
+        graph: &Graph<impl Sized>,
         found: &mut Vec<PartId>,
     ) {
         let Some(moved) = self.after(link, action, graph) else { return };

@@ -4,22 +4,31 @@ use super::derive::{Action, Derivatives};
 use super::parts::{PartId, Parts};
 use super::persistent::Threads;
 use super::translate;
-use crate::lint::graph::{Channels, Graph, Sort, sort};
-use crate::lint::letters::Letter;
+use crate::lint::graph::{self, Channels, Graph, Sort, sort};
+use crate::lint::symbols::Symbol;
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::Pattern;
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use crate::protocol::terms::{ChannelId, Pattern};
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Situation {
+pub(super) struct State {
     /// What is left of each role's view.
     pub views: Vec<PartId>,
     /// What is left of the whole protocol, or `None` once it has stopped following.
     pub whole: Option<PartId>,
-    /// A message is the letter of its send.
+    /// A message is the symbol of its send.
     pub channels: Channels<u32>,
+}
+
+impl graph::State for State {
+    fn closed(&self) -> &[ChannelId] {
+        &self.channels.closed
+    }
+
+    fn bytes(&self) -> usize {
+        self.channels.bytes() + 32 + size_of_val(&*self.views)
+    }
 }
 
 /// An action that the views and the queues allow.
@@ -39,16 +48,15 @@ pub(super) struct Stray {
 }
 
 pub(super) struct Explorer {
-    pub graph: Graph,
+    pub graph: Graph<State>,
     pub derivatives: Derivatives,
-    pub situations: IndexSet<Rc<Situation>, FxBuildHasher>,
     pub strays: Vec<Stray>,
     /// The states in which no action is due.
     pub rests: Vec<usize>,
     /// Whether the whole protocol fell too far behind some run to follow it.
     pub has_lost_track: bool,
-    /// For each kind of action on each channel, a letter for each way to match its statements.
-    letters: FxHashMap<Sort, Vec<u32>>,
+    /// For each kind of action on each channel, a symbol for each way to match its statements.
+    symbols: FxHashMap<Sort, Vec<u32>>,
     /// The size past which the whole protocol is no longer followed.
     largest: usize,
     /// `None` if every interleaving is wanted.
@@ -58,15 +66,14 @@ pub(super) struct Explorer {
 }
 
 impl Explorer {
-    pub fn new(graph: Graph, reduce: bool) -> Explorer {
+    pub fn new(graph: Graph<State>, reduce: bool) -> Explorer {
         Explorer {
             graph,
             derivatives: Derivatives::new(Parts::new()),
-            situations: IndexSet::default(),
             strays: Vec::new(),
             rests: Vec::new(),
             has_lost_track: false,
-            letters: FxHashMap::default(),
+            symbols: FxHashMap::default(),
             largest: 0,
             threads: reduce.then(Threads::default),
             is_partial: Vec::new(),
@@ -77,10 +84,9 @@ impl Explorer {
     pub fn explore(&mut self) -> Result<(), Fault> {
         self.start()?;
         loop {
-            while self.graph.expanded < self.situations.len() {
+            while let Some(source) = self.graph.search.next_state() {
                 self.is_partial.push(false);
-                self.expand(self.graph.expanded, true)?;
-                self.graph.expanded += 1;
+                self.expand(source, true)?;
             }
             let neglected = self.neglected()?;
             if neglected.is_empty() {
@@ -91,7 +97,7 @@ impl Explorer {
     }
 
     fn start(&mut self) -> Result<(), Fault> {
-        let Graph { terms, alphabet, letters, .. } = &mut self.graph;
+        let Graph { terms, alphabet, symbols, .. } = &mut self.graph;
         if !terms.complete {
             return Err(Fault::Limit("the limit on calls with ever new arguments".to_owned()));
         }
@@ -109,19 +115,19 @@ impl Explorer {
         let mut statements = self.derivatives.statements(whole, false);
         statements.sort();
         for group in statements.chunk_by(|a, b| sort(a) == sort(b)) {
-            let found = alphabet.letters(terms, group)?.into_iter().map(|it| letters.add(it));
-            self.letters.insert(sort(&group[0]), found.collect());
+            let found = alphabet.symbols(terms, group)?.into_iter().map(|it| symbols.add(it));
+            self.symbols.insert(sort(&group[0]), found.collect());
         }
-        self.number(Situation { views, whole: Some(whole), channels: Channels::NEW }).map(drop)
+        self.graph.number(State { views, whole: Some(whole), channels: Channels::NEW }).map(drop)
     }
 
     fn expand(&mut self, source: usize, may_reduce: bool) -> Result<(), Fault> {
-        let situation = Rc::clone(&self.situations[source]);
-        let (mut offers, moves) = self.moves(&situation);
+        let state = Rc::clone(&self.graph.search[source]);
+        let (mut offers, moves) = self.moves(&state);
         self.derivatives.parts.steps += offers.len() + moves.len();
         let threads = self.threads.as_mut().filter(|_| may_reduce);
         let chosen = threads
-            .and_then(|it| it.choose(&situation, &moves, &mut self.derivatives, &self.graph.terms));
+            .and_then(|it| it.choose(&state, &moves, &mut self.derivatives, &self.graph.terms));
         self.is_partial[source] = chosen.is_some();
         self.graph.is_reduced |= chosen.is_some();
         if !moves.iter().any(|it| it.is_due) {
@@ -134,33 +140,33 @@ impl Explorer {
             }
         }
         let parts = &mut self.derivatives.parts;
-        let may_end = situation.views.iter().all(|&view| parts.facts(view).may_end);
+        let may_end = state.views.iter().all(|&view| parts.facts(view).may_end);
         parts.charge(&mut self.graph.alphabet.budget)?;
         offers.sort();
-        self.graph.describe(source, offers, may_end && situation.channels.in_flight.is_empty())
+        self.graph.describe(source, offers, may_end && state.channels.in_flight.is_empty())
     }
 
     /// What the views offer, and which of that the queues and the partners allow.
-    fn moves(&mut self, situation: &Situation) -> (Vec<Offer>, Vec<Move>) {
+    fn moves(&mut self, state: &State) -> (Vec<Offer>, Vec<Move>) {
         let (mut all, mut moves, graph) = (Vec::new(), Vec::new(), &self.graph);
-        for (role, &view) in (0..).zip(&situation.views) {
+        for (role, &view) in (0..).zip(&state.views) {
             let must_act = !self.derivatives.parts.facts(view).may_end;
             for group in self.derivatives.offers(view).chunk_by(|a, b| sort(a) == sort(b)) {
                 let (kind, channel) = sort(&group[0]);
                 let ((from, to), queue) =
-                    (graph.terms.channels[channel], situation.channels.queue(channel));
-                let letters = match kind {
+                    (graph.terms.channels[channel], state.channels.queue(channel));
+                let symbols = match kind {
                     Kind::Sync if role != from => continue,
                     Kind::Send if queue.len() >= graph.capacity => &[],
                     Kind::Recv => queue.first().map_or(&[][..], |it| std::slice::from_ref(&it.1)),
-                    _ => &self.letters[&(kind, channel)],
+                    _ => &self.symbols[&(kind, channel)],
                 };
                 all.extend_from_slice(group);
-                self.derivatives.parts.steps += letters.len() * group.len() / 4;
-                for action in letters.iter().map(|&letter| Action { kind, channel, letter }) {
+                self.derivatives.parts.steps += symbols.len() * group.len() / 4;
+                for action in symbols.iter().map(|&symbol| Action { kind, channel, symbol }) {
                     let by = group.iter().filter(|offer| action.fits(offer, graph));
                     let by: Vec<Pattern> = by.map(|offer| offer.pattern).collect();
-                    let partner = situation.views[to as usize];
+                    let partner = state.views[to as usize];
                     let is_unmet = kind == Kind::Sync
                         && self.derivatives.after(partner, action, graph).is_none();
                     if !by.is_empty() && !is_unmet {
@@ -173,15 +179,15 @@ impl Explorer {
     }
 
     fn follow(&mut self, source: usize, &Move { action, ref by, .. }: &Move) -> Result<(), Fault> {
-        let before = Rc::clone(&self.situations[source]);
-        let Action { kind, channel, letter } = action;
+        let before = Rc::clone(&self.graph.search[source]);
+        let Action { kind, channel, symbol } = action;
         let mut views = before.views.clone();
         for role in action.roles(&self.graph) {
             let left = self.derivatives.after(before.views[role as usize], action, &self.graph);
             views[role as usize] = left.expect("a move is on offer in its roles' views");
         }
         // As for a stream in strict order, a third equal message in a row shows nothing new.
-        let is_third = before.channels.has_two(channel, &letter);
+        let is_third = before.channels.has_two(channel, &symbol);
         if kind == Kind::Send && is_third && views == before.views {
             return Ok(());
         }
@@ -200,42 +206,27 @@ impl Explorer {
         }
         self.derivatives.parts.steps += views.len() / 4 + before.channels.in_flight.len();
         self.derivatives.parts.charge(&mut self.graph.alphabet.budget)?;
-        let target = self.number(Situation {
-            views,
-            whole,
-            channels: before.channels.after((kind, channel), &letter),
-        })?;
-        let letter = self.letter(action);
-        self.graph.connect((source, target), letter, by)
+        let channels = before.channels.after((kind, channel), &symbol);
+        self.graph.connect(source, self.symbol(action), by, State { views, whole, channels })
     }
 
-    pub fn letter(&self, action: Action) -> Letter {
-        Letter { kind: action.kind, ..self.graph.letters[action.letter].clone() }
-    }
-
-    fn number(&mut self, situation: Situation) -> Result<usize, Fault> {
-        if let Some(number) = self.situations.get_index_of(&situation) {
-            return Ok(number);
-        }
-        let number = self.graph.add(&situation.channels, 32 + size_of_val(&*situation.views))?;
-        self.situations.insert(Rc::new(situation));
-        Ok(number)
+    pub fn symbol(&self, action: Action) -> Symbol {
+        Symbol { kind: action.kind, ..self.graph.symbols[action.symbol].clone() }
     }
 
     /// States to expand in full, so that each state leads to one that is. Otherwise the search
     /// could go round one role's loop for ever, and never let the others act.
     fn neglected(&mut self) -> Result<Vec<usize>, Fault> {
-        self.graph.alphabet.budget.spend(self.graph.edges.len())?;
-        let incoming = self.graph.incoming();
-        let mut is_served = vec![false; self.situations.len()];
-        let (mut neglected, states) = (Vec::new(), 0..self.situations.len());
+        self.graph.alphabet.budget.spend(self.graph.search.edges().len())?;
+        let mut is_served = vec![false; self.graph.search.len()];
+        let (mut neglected, states) = (Vec::new(), 0..self.graph.search.len());
         let full = states.clone().filter(|&state| !self.is_partial[state]);
         for state in full.chain(states.rev()) {
             let mut pending = vec![state];
             neglected.extend((self.is_partial[state] && !is_served[state]).then_some(state));
             while let Some(state) = pending.pop() {
                 if !std::mem::replace(&mut is_served[state], true) {
-                    pending.extend(incoming[state].iter().map(|edge| edge.source));
+                    pending.extend(self.graph.search.incoming(state).map(|edge| edge.source));
                 }
             }
         }

@@ -2,15 +2,15 @@
 //!
 //! The views run side by side, with one queue for each pair of roles. The whole protocol follows
 //! each run, in an order that binds only what some role can see. A run that it cannot follow has
-//! roles in different branches: an *untold choice*. One that can no longer end well is *stuck*.
+//! roles in different branches, for want of *knowledge of choice*. One that can no longer end well is *stuck*.
 
 mod derive;
 mod explore;
+mod knowledge;
 mod parts;
 mod persistent;
 mod stuck;
 mod translate;
-mod untold;
 
 use super::Linter;
 use super::findings::{self, Findings};
@@ -24,7 +24,7 @@ pub(super) const LOST_TRACK: &str = "the limit on how far a role may run ahead i
 pub(super) fn search(terms: Terms, linter: &Linter, reduce: bool) -> Result<Findings, SourceError> {
     let mut explorer = Explorer::new(Graph::new(terms, linter), reduce);
     let limit = findings::limit(explorer.explore())?;
-    let mut found = untold::search(&mut explorer);
+    let mut found = knowledge::search(&mut explorer);
     found.extend(stuck::search(&mut explorer));
     // A reduced search does not go on past a stray.
     let has_every_state = limit.is_none() && (!reduce || explorer.strays.is_empty());

@@ -8,9 +8,9 @@
 //! Invariants: equal parts have one number, a sequence's head is no sequence, and a choice is a set.
 
 use crate::interner::Interner;
-use crate::lint::budget::Budget;
 use crate::protocol::action::{Fault, Offer};
 use crate::protocol::terms::{Pattern, RoleId};
+use crate::search::Budget;
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -28,7 +28,7 @@ pub(super) enum Part {
     Action(Offer, [RoleId; 2]),
     /// A send from the first role, and then the second's receive of that message.
     Message(Pattern, [RoleId; 2]),
-    /// This role's receive of the message that has this letter.
+    /// This role's receive of the message that has this symbol.
     Owed(u32, RoleId),
     Sequence(PartId, PartId),
     Choice(Rc<[PartId]>),
@@ -77,7 +77,7 @@ impl Parts {
 
     pub fn charge(&mut self, budget: &mut Budget) -> Result<(), Fault> {
         budget.spend(std::mem::take(&mut self.steps))?;
-        budget.store(std::mem::take(&mut self.bytes))
+        Ok(budget.store(std::mem::take(&mut self.bytes))?)
     }
 
     /// Numbers a part as it is. The other constructors keep the invariants.

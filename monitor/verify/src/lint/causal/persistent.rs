@@ -6,7 +6,7 @@
 //! may do, so any run can be reordered to begin in it.
 
 use super::derive::Derivatives;
-use super::explore::{Move, Situation};
+use super::explore::{Move, State};
 use super::parts::{Part, PartId};
 use crate::lint::graph::may_overlap;
 use crate::protocol::action::{Kind, Offer};
@@ -33,7 +33,7 @@ impl Threads {
     /// which is why no state of rest is missed.
     pub fn choose(
         &mut self,
-        situation: &Situation,
+        state: &State,
         moves: &[Move],
         derivatives: &mut Derivatives,
         terms: &Terms,
@@ -47,7 +47,7 @@ impl Threads {
             }
             let (from, to) = terms.channels[first.action.channel];
             let role = if first.action.kind == Kind::Recv { to } else { from };
-            let start = self.thread(situation, role, first.action.channel, derivatives);
+            let start = self.thread(state, role, first.action.channel, derivatives);
             let (mut pending, mut seen) = (vec![start], FxHashSet::from_iter([start]));
             let (mut chosen, mut count) = (Chosen::default(), 0);
             while let Some((role, part)) = pending.pop().filter(|_| count < best.0) {
@@ -57,14 +57,14 @@ impl Threads {
                     let is_enabled = enabled.contains(&(kind, channel));
                     count += usize::from(chosen.insert((kind, channel)) && is_enabled);
                     let waits = match kind {
-                        Kind::Recv => situation.channels.queue(channel).is_empty(),
-                        Kind::Send => !situation.channels.queue(channel).is_empty(),
+                        Kind::Recv => state.channels.queue(channel).is_empty(),
+                        Kind::Send => !state.channels.queue(channel).is_empty(),
                         Kind::Sync => true,
                         Kind::Close => false,
                     };
                     let (from, to) = terms.channels[channel];
                     let peer = if role == from { to } else { from };
-                    let peer = waits.then(|| self.thread(situation, peer, channel, derivatives));
+                    let peer = waits.then(|| self.thread(state, peer, channel, derivatives));
                     pending.extend(peer.filter(|&peer| seen.insert(peer)));
                 }
             }
@@ -79,12 +79,12 @@ impl Threads {
     /// The smallest thread of `role` that has to act before `role` does on `channel`.
     fn thread(
         &mut self,
-        situation: &Situation,
+        state: &State,
         role: RoleId,
         channel: ChannelId,
         derivatives: &mut Derivatives,
     ) -> Thread {
-        let mut part = situation.views[role as usize];
+        let mut part = state.views[role as usize];
         loop {
             let branches = self.branches(part, derivatives);
             let mut uses = |it: &PartId| self.channels(*it, derivatives).contains(&channel);

@@ -19,13 +19,15 @@ const MAX_MARKS: usize = 4;
 pub(super) fn search(explorer: &mut Explorer) -> Vec<Found> {
     let mut stuck: BTreeMap<usize, Option<ChannelId>> = BTreeMap::new();
     let graph = &explorer.graph;
-    let unfinished = |state: &&usize| **state < graph.expanded && !graph.vertices[**state].may_end;
+    let unfinished =
+        |state: &&usize| **state < graph.search.expanded() && !graph.vertices[**state].may_end;
     stuck.extend(explorer.rests.iter().filter(unfinished).map(|&state| (state, None)));
     stuck.extend(
         explorer.orphans().into_iter().rev().map(|(state, channel)| (state, Some(channel))),
     );
-    let is_first =
-        |state: usize| graph.origin(state).is_none_or(|edge| !stuck.contains_key(&edge.source));
+    let is_first = |state: usize| {
+        graph.search.origin(state).is_none_or(|edge| !stuck.contains_key(&edge.source))
+    };
     let first: Vec<_> =
         stuck.iter().filter(|(state, _)| is_first(**state)).take(MAX_STATES).collect();
     let mut spans = FxHashSet::default();
@@ -41,39 +43,39 @@ impl Explorer {
     fn orphans(&self) -> Vec<(usize, ChannelId)> {
         let graph = &self.graph;
         let waiting = |state: usize| {
-            let queues = self.situations[state].channels.in_flight.chunk_by(|a, b| a.0 == b.0);
+            let queues = self.graph.search[state].channels.in_flight.chunk_by(|a, b| a.0 == b.0);
             queues.map(move |queue| (state, queue[0].0))
         };
         // Anything may follow where the search did not go on.
         let cut = self.strays.iter().map(|stray| stray.state).filter(|_| graph.is_reduced);
-        let open = (graph.expanded..self.situations.len()).chain(cut).flat_map(waiting);
+        let open = (graph.search.expanded()..self.graph.search.len()).chain(cut).flat_map(waiting);
         let receives =
-            graph.edges.iter().filter(|edge| graph.letters[edge.letter].kind == Kind::Recv);
+            graph.search.edges().filter(|edge| graph.symbols[edge.symbol].kind == Kind::Recv);
         let mut pending: Vec<_> =
             receives.map(|edge| (edge.source, edge.pattern.channel)).collect();
         pending.extend(open);
-        let (incoming, mut taken) = (graph.incoming(), FxHashSet::default());
+        let mut taken = FxHashSet::default();
         while let Some((state, channel)) = pending.pop() {
-            if !self.situations[state].channels.queue(channel).is_empty()
+            if !self.graph.search[state].channels.queue(channel).is_empty()
                 && taken.insert((state, channel))
             {
-                pending.extend(incoming[state].iter().map(|edge| (edge.source, channel)));
+                pending.extend(graph.search.incoming(state).map(|edge| (edge.source, channel)));
             }
         }
-        (0..self.situations.len()).flat_map(waiting).filter(|it| !taken.contains(it)).collect()
+        (0..self.graph.search.len()).flat_map(waiting).filter(|it| !taken.contains(it)).collect()
     }
 
     fn orphan(&mut self, state: usize, channel: ChannelId) -> Worded {
-        let (graph, situation) = (&self.graph, &self.situations[state]);
+        let (graph, here) = (&self.graph, &self.graph.search[state]);
         let is_send = |edge: &Edge| {
-            (graph.letters[edge.letter].kind, edge.pattern.channel) == (Kind::Send, channel)
+            (graph.symbols[edge.symbol].kind, edge.pattern.channel) == (Kind::Send, channel)
         };
-        let sends: Vec<Edge> = graph.run_to(state).into_iter().filter(is_send).collect();
-        let send = sends[sends.len() - situation.channels.queue(channel).len()];
-        let deed = Deed { kind: Kind::Recv, ..graph.deed(&graph.letters[send.letter]) };
+        let sends: Vec<Edge> = graph.search.path_to(state).into_iter().filter(is_send).collect();
+        let send = sends[sends.len() - here.channels.queue(channel).len()];
+        let deed = Deed { kind: Kind::Recv, ..graph.deed(&graph.symbols[send.symbol]) };
         let message = format!("{} can never {}", deed.role(), deed.phrase());
         let mut marks = vec![(send.pattern.span, "sent here, and never received".to_owned())];
-        let view = situation.views[graph.terms.channels[channel].1 as usize];
+        let view = here.views[graph.terms.channels[channel].1 as usize];
         let offers = self.derivatives.offers(view);
         let notes =
             Vec::from_iter(offers.is_empty().then(|| format!("{}'s view is over", deed.role())));
@@ -85,9 +87,9 @@ impl Explorer {
     }
 
     fn unfinished(&mut self, state: usize) -> Worded {
-        let (terms, situation) = (&self.graph.terms, &self.situations[state]);
+        let (terms, here) = (&self.graph.terms, &self.graph.search[state]);
         let (mut marks, mut waiting) = (Vec::new(), None);
-        for (role, &view) in terms.roles.iter().zip(&situation.views) {
+        for (role, &view) in terms.roles.iter().zip(&here.views) {
             if !self.derivatives.parts.facts(view).may_end {
                 for &offer in self.derivatives.offers(view).iter().take(MAX_MARKS - marks.len()) {
                     let deed = Deed::of(terms, offer);
@@ -108,7 +110,7 @@ impl Explorer {
         let message =
             waiting.unwrap_or_else(|| "the roles may stop before the run may end".to_owned());
         let note = "a role need not send once its own view may end";
-        let may_send = self.graph.edges.iter().any(|edge| edge.source == state);
+        let may_send = self.graph.search.edges().any(|edge| edge.source == state);
         let notes = Vec::from_iter(may_send.then(|| note.to_owned()));
         Worded { kind: FaultKind::Stuck, message, marks, notes, state, last: None }
     }

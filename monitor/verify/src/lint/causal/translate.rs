@@ -5,32 +5,32 @@
 
 use super::parts::{DONE, NEVER, Part, PartId, Parts};
 use crate::limit::Limit;
-use crate::lint::budget::Budget;
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::reference::rewrite::closing;
 use crate::protocol::terms::{CallId, Node, Pattern, RoleId, TermId, Terms};
+use crate::search::Budget;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// Bounds every recursion over parts.
 const NESTING: Limit = Limit::new(400, "nested blocks and calls");
 
-/// The ways through a term: to its end (`None`), or to a call that is still being solved.
-type Ways = BTreeMap<Option<CallId>, PartId>;
+/// The paths through a term: to its end (`None`), or to a call that is still being solved.
+type Paths = BTreeMap<Option<CallId>, PartId>;
 
 struct Translation<'a> {
     terms: &'a mut Terms,
     parts: &'a mut Parts,
-    budget: &'a mut Budget,
+    budget: &'a mut Budget<'static>,
     /// `None` while a call's body is being translated.
-    calls: FxHashMap<CallId, Option<Ways>>,
+    calls: FxHashMap<CallId, Option<Paths>>,
     depth: usize,
 }
 
 pub(super) fn whole(
     terms: &mut Terms,
     parts: &mut Parts,
-    budget: &mut Budget,
+    budget: &mut Budget<'static>,
 ) -> Result<PartId, Fault> {
     let root = terms.root;
     Translation { terms, parts, budget, calls: FxHashMap::default(), depth: 0 }.part(root)
@@ -39,10 +39,10 @@ pub(super) fn whole(
 impl Translation<'_> {
     /// A term that is not in last place, and so leads to no open call.
     fn part(&mut self, term: TermId) -> Result<PartId, Fault> {
-        Ok(self.ways(term)?.get(&None).copied().unwrap_or(NEVER))
+        Ok(self.paths(term)?.get(&None).copied().unwrap_or(NEVER))
     }
 
-    fn ways(&mut self, mut term: TermId) -> Result<Ways, Fault> {
+    fn paths(&mut self, mut term: TermId) -> Result<Paths, Fault> {
         self.depth += 1;
         NESTING.check(self.depth)?;
         let mut heads = Vec::new();
@@ -53,11 +53,11 @@ impl Translation<'_> {
         let last = match self.terms.nodes[term].clone() {
             Node::Call(call) => self.call(call)?,
             Node::Choice(branches) => {
-                let ways = branches.iter().map(|&branch| self.ways(branch));
-                let ways = ways.collect::<Result<Vec<_>, _>>()?;
-                self.either(ways)
+                let paths = branches.iter().map(|&branch| self.paths(branch));
+                let paths = paths.collect::<Result<Vec<_>, _>>()?;
+                self.either(paths)
             }
-            block => Ways::from([(None, self.block(block)?)]),
+            block => Paths::from([(None, self.block(block)?)]),
         };
         self.depth -= 1;
         self.after(&heads, last)
@@ -88,7 +88,7 @@ impl Translation<'_> {
                 let end = if matches!(node, Node::Loop(_)) { NEVER } else { DONE };
                 self.parts.sequence(&[rounds], end)
             }
-            _ => unreachable!("`ways` follows the others, and lint's terms have no conversations"),
+            _ => unreachable!("`paths` follows the others, and lint's terms have no conversations"),
         })
     }
 
@@ -101,50 +101,50 @@ impl Translation<'_> {
         })
     }
 
-    fn call(&mut self, call: CallId) -> Result<Ways, Fault> {
-        let ways = match self.calls.get(&call).cloned() {
-            Some(None) => return Ok(Ways::from([(Some(call), DONE)])),
-            Some(Some(ways)) => self.substitute(ways)?,
+    fn call(&mut self, call: CallId) -> Result<Paths, Fault> {
+        let paths = match self.calls.get(&call).cloned() {
+            Some(None) => return Ok(Paths::from([(Some(call), DONE)])),
+            Some(Some(paths)) => self.substitute(paths)?,
             None => {
                 self.calls.insert(call, None);
                 let body = self.terms.body(call)?;
-                let mut ways = self.ways(body)?;
-                let again = ways.remove(&Some(call)).map(|round| self.parts.repeat(round));
-                if ways.is_empty() {
-                    ways.insert(None, NEVER);
+                let mut paths = self.paths(body)?;
+                let again = paths.remove(&Some(call)).map(|round| self.parts.repeat(round));
+                if paths.is_empty() {
+                    paths.insert(None, NEVER);
                 }
-                self.after(again.as_slice(), ways)?
+                self.after(again.as_slice(), paths)?
             }
         };
-        self.calls.insert(call, Some(ways.clone()));
-        Ok(ways)
+        self.calls.insert(call, Some(paths.clone()));
+        Ok(paths)
     }
 
-    /// Follows the calls that were open when `ways` was found, and have been solved since.
-    fn substitute(&mut self, ways: Ways) -> Result<Ways, Fault> {
+    /// Follows the calls that were open when `paths` was found, and have been solved since.
+    fn substitute(&mut self, paths: Paths) -> Result<Paths, Fault> {
         let mut all = Vec::new();
-        for (target, way) in ways {
-            let onward = target.map_or(Ok(Ways::from([(None, DONE)])), |call| self.call(call))?;
-            all.push(self.after(&[way], onward)?);
+        for (target, path) in paths {
+            let onward = target.map_or(Ok(Paths::from([(None, DONE)])), |call| self.call(call))?;
+            all.push(self.after(&[path], onward)?);
         }
         Ok(self.either(all))
     }
 
-    fn after(&mut self, heads: &[PartId], mut ways: Ways) -> Result<Ways, Fault> {
-        for way in ways.values_mut() {
-            *way = self.parts.sequence(heads, *way);
-            NESTING.check(self.parts.facts(*way).height)?;
+    fn after(&mut self, heads: &[PartId], mut paths: Paths) -> Result<Paths, Fault> {
+        for path in paths.values_mut() {
+            *path = self.parts.sequence(heads, *path);
+            NESTING.check(self.parts.facts(*path).height)?;
             self.parts.charge(self.budget)?;
         }
-        Ok(ways)
+        Ok(paths)
     }
 
-    fn either(&mut self, all: Vec<Ways>) -> Ways {
+    fn either(&mut self, all: Vec<Paths>) -> Paths {
         let mut by_target = BTreeMap::<_, Vec<_>>::new();
-        for (target, way) in all.into_iter().flatten() {
-            by_target.entry(target).or_default().push(way);
+        for (target, path) in all.into_iter().flatten() {
+            by_target.entry(target).or_default().push(path);
         }
-        let merge = |(target, ways): (_, Vec<_>)| Some((target, self.parts.choice(&ways)?));
+        let merge = |(target, paths): (_, Vec<_>)| Some((target, self.parts.choice(&paths)?));
         by_target.into_iter().filter_map(merge).collect()
     }
 }

@@ -1,9 +1,9 @@
 //! What a branch of a `par` can still do, read off its terms without running it.
 
-use crate::lint::budget::Budget;
 use crate::protocol::action::{Fault, Kind};
 use crate::protocol::reference::rewrite::{self, State, Todo};
 use crate::protocol::terms::{ChannelId, Node, Pattern, TermId, Terms};
+use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
@@ -29,7 +29,7 @@ impl Footprints {
         &mut self,
         branch: &State,
         terms: &mut Terms,
-        budget: &mut Budget,
+        budget: &mut Budget<'static>,
     ) -> Result<Rc<Footprint>, Fault> {
         if let Some(known) = self.0.get(branch) {
             return Ok(Rc::clone(known));

@@ -13,15 +13,15 @@
 //! A star of k workers then has about 2k² states for each phase, and not 5^k. Runs are real, but
 //! need not be the shortest.
 
-use super::explore::Situation;
+use super::explore;
 use super::footprint::{Footprint, Footprints};
 use super::race::notices;
 use crate::interner::Interner;
-use crate::lint::budget::Budget;
 use crate::lint::graph::{Channels, may_overlap};
 use crate::protocol::action::{Fault, Offer};
 use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State, Todo};
 use crate::protocol::terms::{ChannelId, Terms};
+use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -84,20 +84,20 @@ pub(super) struct Reduction {
 struct Planner<'a> {
     known: &'a mut Reduction,
     terms: &'a mut Terms,
-    budget: &'a mut Budget,
-    situation: &'a Situation,
+    budget: &'a mut Budget<'static>,
+    state: &'a explore::State,
     plan: Plan,
 }
 
 impl Reduction {
     pub fn plan(
         &mut self,
-        situation: &Situation,
+        state: &explore::State,
         terms: &mut Terms,
-        budget: &mut Budget,
+        budget: &mut Budget<'static>,
     ) -> Result<Plan, Fault> {
-        let mut planner = Planner { known: self, terms, budget, situation, plan: Plan::default() };
-        planner.par(&situation.alive, None, &[])?;
+        let mut planner = Planner { known: self, terms, budget, state, plan: Plan::default() };
+        planner.par(&state.alive, None, &[])?;
         Ok(planner.plan)
     }
 }
@@ -211,8 +211,7 @@ impl Planner<'_> {
         surroundings: u32,
         others_may_end: bool,
     ) -> Result<bool, Fault> {
-        let own =
-            self.situation.channels.only(|channel| group.channels().any(|own| own == channel));
+        let own = self.state.channels.only(|channel| group.channels().any(|own| own == channel));
         let bytes = 2 * size_of::<Turn>() + own.bytes() + 64 * group.footprints.len();
         let turn = Turn { surroundings, others_may_end, own, readings: group.readings.clone() };
         let is_new = self.known.turns.insert(turn);

@@ -11,7 +11,7 @@
 
 use super::explore::Explorer;
 use crate::lint::graph::{Edge, Sort, actors, sort};
-use crate::lint::letters::{Letter, matches};
+use crate::lint::symbols::{Symbol, matches};
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::terms::{Pattern, Terms};
 use crate::source::Span;
@@ -24,7 +24,7 @@ const MAX_SHORTENING: usize = 5_000_000;
 pub(in crate::lint) struct Race {
     /// Where the action is early.
     pub state: usize,
-    pub letter: Letter,
+    pub symbol: Symbol,
     pub pattern: Pattern,
     /// The action that it has to wait for.
     pub awaited: Edge,
@@ -45,17 +45,18 @@ pub(super) struct Races {
 
 impl Races {
     pub fn search(&mut self, explorer: &mut Explorer) -> Result<(), Fault> {
-        for index in 0..explorer.graph.edges.len() {
-            let edge = explorer.graph.edges[index];
-            if edge.source.max(edge.target) >= explorer.graph.expanded {
+        let edges = explorer.graph.search.edges().len();
+        for index in 0..edges {
+            let edge = explorer.graph.search.edge(index);
+            if edge.source.max(edge.target) >= explorer.graph.search.expanded() {
                 continue;
             }
-            for (offer, letter) in only_in(explorer, edge.target, edge.source, &edge)? {
+            for (offer, symbol) in only_in(explorer, edge.target, edge.source, &edge)? {
                 let graph = &mut explorer.graph;
-                if !notices(&graph.terms, (offer.kind, letter.channel), graph.sort_of(&edge)) {
+                if !notices(&graph.terms, (offer.kind, symbol.channel), graph.sort_of(&edge)) {
                     graph.alphabet.budget.store(2 * size_of::<Race>())?;
                     let race =
-                        Race { state: edge.source, letter, pattern: offer.pattern, awaited: edge };
+                        Race { state: edge.source, symbol, pattern: offer.pattern, awaited: edge };
                     self.found.entry(offer.pattern.span).or_default().push(race);
                 }
             }
@@ -80,21 +81,20 @@ impl Races {
     /// For each statement that can act early, the race with the shortest run.
     pub fn shortest(&self, explorer: &Explorer) -> Vec<Race> {
         let graph = &explorer.graph;
-        let incoming = if self.found.is_empty() { Vec::new() } else { graph.incoming() };
         let mut effort = MAX_SHORTENING;
         let mut best_of = |races: &Vec<Race>| {
             let mut best = (races[0].state, &races[0]);
-            let mut seen: FxHashMap<&Letter, FxHashSet<usize>> = FxHashMap::default();
+            let mut seen: FxHashMap<&Symbol, FxHashSet<usize>> = FxHashMap::default();
             for race in races {
-                let Letter { kind, channel, .. } = race.letter;
-                let seen = seen.entry(&race.letter).or_default();
+                let Symbol { kind, channel, .. } = race.symbol;
+                let seen = seen.entry(&race.symbol).or_default();
                 let mut pending = vec![race.state];
                 while let Some(state) = pending.pop().filter(|_| effort > 0 && best.0 > 0) {
                     effort -= 1;
                     let offers = graph.vertices[state].offers_like(kind, channel);
                     let allowed =
-                        offers.iter().any(|offer| matches(&graph.terms, offer, &race.letter));
-                    let known = state < graph.expanded;
+                        offers.iter().any(|offer| matches(&graph.terms, offer, &race.symbol));
+                    let known = state < graph.search.expanded();
                     if !known
                         || allowed
                         || explorer.is_blocked(state, (kind, channel))
@@ -105,13 +105,13 @@ impl Races {
                     if state < best.0 {
                         best = (state, race);
                     }
-                    let unnoticed = incoming[state].iter().filter(|edge| {
+                    let unnoticed = graph.search.incoming(state).filter(|edge| {
                         !notices(&graph.terms, (kind, channel), graph.sort_of(edge))
                     });
                     pending.extend(unnoticed.map(|edge| edge.source));
                 }
             }
-            Race { state: best.0, letter: best.1.letter.clone(), ..*best.1 }
+            Race { state: best.0, symbol: best.1.symbol.clone(), ..*best.1 }
         };
         self.found.values().map(&mut best_of).collect()
     }
@@ -124,7 +124,7 @@ fn only_in(
     with: usize,
     without: usize,
     edge: &Edge,
-) -> Result<Vec<(Offer, Letter)>, Fault> {
+) -> Result<Vec<(Offer, Symbol)>, Fault> {
     let mut found = Vec::new();
     let count = explorer.graph.vertices[with].offers.len();
     explorer.graph.alphabet.budget.spend(count / 4)?;
@@ -141,9 +141,9 @@ fn only_in(
         if moot || others.binary_search(&offer).is_ok() {
             continue;
         }
-        for letter in graph.alphabet.letters(&graph.terms, &[others, &[offer]].concat())? {
-            if !graph.alphabet.allows(&graph.terms, others, &letter)? {
-                found.push((offer, letter));
+        for symbol in graph.alphabet.symbols(&graph.terms, &[others, &[offer]].concat())? {
+            if !graph.alphabet.allows(&graph.terms, others, &symbol)? {
+                found.push((offer, symbol));
             }
         }
     }

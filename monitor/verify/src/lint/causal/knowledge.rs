@@ -1,4 +1,5 @@
-//! Untold choices: runs that keep to every view, and still fit no run of the whole protocol.
+//! Faults of knowledge of choice, which reports call *untold choices*: runs that keep to every view,
+//! and still fit no run of the whole protocol.
 //!
 //! Either a role acts as in one branch while another is in a second, or all roles may stop while
 //! the branch that one of them took still owes an action.
@@ -15,7 +16,7 @@ use rustc_hash::FxHashSet;
 /// The most runs that are looked at, shortest first. Most are reorderings of a few.
 const MAX_RUNS: usize = 2000;
 
-struct Untold {
+struct Disagreement {
     state: usize,
     offer: Offer,
     /// `None` if the fault is to stop without taking `offer`.
@@ -29,18 +30,19 @@ struct Untold {
 /// One fault for each pair of roles that can disagree, and each statement.
 pub(super) fn search(explorer: &mut Explorer) -> Vec<Found> {
     let strays: Vec<Stray> = explorer.strays.iter().take(MAX_RUNS).copied().collect();
-    let mut all: Vec<Untold> = strays.into_iter().map(|stray| explorer.acting(stray)).collect();
+    let mut all: Vec<Disagreement> =
+        strays.into_iter().map(|stray| explorer.acting(stray)).collect();
     let rests = explorer.rests.clone();
     all.extend(rests.into_iter().filter_map(|state| explorer.stopping(state)).take(MAX_RUNS));
-    all.sort_by_key(|untold| untold.rank);
+    all.sort_by_key(|found| found.rank);
     let (mut pairs, mut spans) = (FxHashSet::default(), FxHashSet::default());
-    all.retain(|untold| {
+    all.retain(|found| {
         let role =
-            actors(&explorer.graph.terms, (untold.offer.kind, untold.offer.pattern.channel))[0];
-        let other = untold.rival.map_or(role, |rival| explorer.role_of(&rival));
-        pairs.insert((role.min(other), role.max(other))) && spans.insert(untold.offer.pattern.span)
+            actors(&explorer.graph.terms, (found.offer.kind, found.offer.pattern.channel))[0];
+        let other = found.rival.map_or(role, |rival| explorer.role_of(&rival));
+        pairs.insert((role.min(other), role.max(other))) && spans.insert(found.offer.pattern.span)
     });
-    all.iter().map(|untold| Found::Worded(explorer.untold(untold))).collect()
+    all.iter().map(|found| Found::Worded(explorer.worded(found))).collect()
 }
 
 impl Explorer {
@@ -48,37 +50,49 @@ impl Explorer {
         actors(&self.graph.terms, self.graph.sort_of(edge))[0]
     }
 
-    fn acting(&mut self, stray @ Stray { state, action, pattern }: Stray) -> Untold {
-        let (run, roles) = (self.graph.run_to(state), action.roles(&self.graph));
+    fn acting(&mut self, stray @ Stray { state, action, pattern }: Stray) -> Disagreement {
+        let (run, roles) = (self.graph.search.path_to(state), action.roles(&self.graph));
         let offer = Offer { kind: action.kind, pattern };
-        let mut untold =
-            Untold { state, offer, stray: Some(stray), rival: None, rank: (run.len() + 1, true) };
+        let mut found = Disagreement {
+            state,
+            offer,
+            stray: Some(stray),
+            rival: None,
+            rank: (run.len() + 1, true),
+        };
         for edge in run.iter().rev() {
-            let whole = self.situations[edge.source].whole;
+            let whole = self.graph.search[edge.source].whole;
             let Some(whole) = whole.filter(|_| !roles.contains(&self.role_of(edge))) else { break };
             if self.derivatives.after(whole, action, &self.graph).is_some() {
-                untold.rival = Some(*edge);
-                untold.rank.1 = self.derivatives.offers(whole).contains(&offer);
+                found.rival = Some(*edge);
+                found.rank.1 = self.derivatives.offers(whole).contains(&offer);
                 break;
             }
         }
-        untold
+        found
     }
 
-    fn stopping(&mut self, state: usize) -> Option<Untold> {
-        let whole = self.situations[state].whole.filter(|_| self.graph.vertices[state].may_end)?;
+    fn stopping(&mut self, state: usize) -> Option<Disagreement> {
+        let whole =
+            self.graph.search[state].whole.filter(|_| self.graph.vertices[state].may_end)?;
         if self.derivatives.parts.facts(whole).may_end {
             return None;
         }
         // Of the actions that could come next, one that is owed stands latest in the file.
         let offer = *self.derivatives.offers(whole).iter().max_by_key(|it| it.pattern.span)?;
-        let run = self.graph.run_to(state);
-        let rival = run.iter().rfind(|edge| self.graph.letters[edge.letter].kind != Kind::Recv);
-        Some(Untold { state, offer, stray: None, rival: rival.copied(), rank: (run.len(), false) })
+        let run = self.graph.search.path_to(state);
+        let rival = run.iter().rfind(|edge| self.graph.symbols[edge.symbol].kind != Kind::Recv);
+        Some(Disagreement {
+            state,
+            offer,
+            stray: None,
+            rival: rival.copied(),
+            rank: (run.len(), false),
+        })
     }
 
-    fn untold(&self, &Untold { state, offer, stray, rival, .. }: &Untold) -> Worded {
-        let last = stray.map(|stray| self.letter(stray.action));
+    fn worded(&self, &Disagreement { state, offer, stray, rival, .. }: &Disagreement) -> Worded {
+        let last = stray.map(|stray| self.symbol(stray.action));
         let deed =
             last.as_ref().map_or(Deed::of(&self.graph.terms, offer), |it| self.graph.deed(it));
         let (role, phrase) = (deed.role(), deed.phrase());
@@ -92,13 +106,13 @@ impl Explorer {
         };
         let mut marks = vec![(offer.pattern.span, label)];
         if let Some(rival) = rival.filter(|rival| rival.pattern.span != offer.pattern.span) {
-            let other = self.graph.deed(&self.graph.letters[rival.letter]).role();
+            let other = self.graph.deed(&self.graph.symbols[rival.symbol]).role();
             marks.push((rival.pattern.span, format!("after {other} did this")));
         }
         let mut notes = vec![format!(
             "let one role choose, and send {role} a message that tells it the branch"
         )];
-        let closes = |edge: Edge| self.graph.letters[edge.letter].kind == Kind::Close;
+        let closes = |edge: Edge| self.graph.symbols[edge.symbol].kind == Kind::Close;
         if offer.kind == Kind::Close || rival.is_some_and(closes) {
             notes.push("a close is not in its receiver's view, so it tells nothing".to_owned());
         }

@@ -1,14 +1,14 @@
 //! The answer of a verification, as data and as text.
 
 use crate::Verdict;
-use crate::source::count;
+use crate::source::{Source, Span, count};
 use serde::Serialize;
 use std::fmt;
 
 /// The most steps that the text of a fault shows. [`Fault::run`] has them all.
 const STEPS_SHOWN: usize = 200;
 
-/// What [`Model::verify`](super::Model::verify) found. It displays as `protoll verify` prints it,
+/// What [`Model::verify`](crate::migo::Model::verify) found. It displays as `protoll verify` prints it,
 /// and serialises as `--json` does.
 ///
 /// ```
@@ -92,7 +92,7 @@ pub struct Fault {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub also_stuck: Vec<Step>,
     #[serde(skip)]
-    pub(super) shown: String,
+    shown: String,
 }
 
 /// The kinds of [`Fault`].
@@ -125,8 +125,7 @@ pub enum FaultKind {
 
 impl FaultKind {
     /// The message for `thread` doing this to `subject`.
-    #[doc(hidden)]
-    pub fn sentence(self, thread: &str, subject: &str) -> String {
+    pub(crate) fn sentence(self, thread: &str, subject: &str) -> String {
         let (verb, when) = match self {
             FaultKind::Stuck => ("wait on", "for ever"),
             FaultKind::SendOnClosed => ("send on", "after it is closed"),
@@ -207,7 +206,71 @@ pub enum StepKind {
     Sync,
 }
 
+impl Step {
+    pub(crate) fn new(kind: StepKind, thread: String, line: usize, statement: &str) -> Step {
+        let statement = statement.split_whitespace().collect::<Vec<_>>().join(" ");
+        Step { kind, thread, file: None, line, statement, channel: None, partner: None }
+    }
+}
+
+impl Fault {
+    /// A fault at the step `last`, which would follow `run`. It has no message yet.
+    pub(crate) fn new(kind: FaultKind, last: Step, column: usize, run: Vec<Step>) -> Fault {
+        let Step { thread, file, line, statement, .. } = last;
+        let (message, channels, entry, depends_on, also_stuck, shown) = Default::default();
+        Fault {
+            kind,
+            message,
+            thread,
+            channels,
+            file,
+            line,
+            column,
+            statement,
+            certain: true,
+            run,
+            entry,
+            depends_on,
+            also_stuck,
+            shown,
+        }
+    }
+
+    /// Sets the text that it displays before its run.
+    pub(crate) fn show(&mut self, source: &Source, marks: &[(Span, &str)], mut notes: Vec<String>) {
+        let doubt =
+            "nothing within the bound releases it, and a longer search found nothing either";
+        notes.extend((!self.certain).then(|| doubt.to_owned()));
+        let kind = if self.kind == FaultKind::Stuck { "not live" } else { "unsafe" };
+        self.shown = source.fault(kind, &self.message, marks, &notes);
+    }
+}
+
 impl Report {
+    /// What a search found, and whether it was `proved` to cover every run.
+    pub(crate) fn of(faults: Vec<Fault>, proved: bool, states: usize) -> Report {
+        let holds = |stuck: bool| {
+            let broken = faults.iter().any(|fault| (fault.kind == FaultKind::Stuck) == stuck);
+            if broken { Some(false) } else { proved.then_some(true) }
+        };
+        let (verdict, live, safe) =
+            (crate::verdict(!faults.is_empty(), proved), holds(true), holds(false));
+        let (fenced, complete, bound, limit, unfenced_call, notes) = Default::default();
+        Report {
+            verdict,
+            live,
+            safe,
+            fenced,
+            complete,
+            bound,
+            states,
+            limit,
+            unfenced_call,
+            faults,
+            notes,
+        }
+    }
+
     /// The verdict, and how far it can be trusted, on one line.
     pub fn summary(&self) -> String {
         let state = |holds: Option<bool>, word: &str, noun: &str| match holds {

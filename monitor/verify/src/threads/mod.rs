@@ -1,23 +1,18 @@
-//! The search for faults, over any language of threads. The verifier of Go shares it.
-//!
-//! Nothing here is stable: any release may change or remove it.
+//! Programs of threads, as MiGo and Go share them: their safety and liveness, on top of the search.
 
-#![allow(missing_docs)]
-
-mod budget;
+mod bytes;
 mod graph;
 mod liveness;
-mod probe;
+mod lock;
+mod report;
 
-pub use super::lock::LockOp;
-pub use super::reduce::{mix, put_number, take_number};
-pub use budget::{Budget, Cutoff};
-pub use graph::{Ending, Graph, Patience};
-pub use liveness::{Answer, Liveness, ask};
-pub use probe::{Found, aftermath, probe};
+pub(crate) use bytes::{mix, put_number, take_number};
+pub(crate) use graph::{Graph, GrowthBound};
+pub(crate) use liveness::{Answer, Liveness, ask};
+pub(crate) use lock::LockOp;
+pub use report::{Fault, FaultKind, Report, Step, StepKind};
 
-use super::{Fault, FaultKind, Report, Step, StepKind};
-use crate::Verdict;
+use crate::search::{Budget, Cutoff};
 
 /// Follows a thread or a channel through the renamings. It is no part of a state's identity.
 pub type Label = u32;
@@ -48,6 +43,12 @@ pub trait Semantics: Copy {
     fn watched(state: &Self::State) -> Option<usize>;
     /// Drops threads that cannot help the marked one.
     fn keep_helpers(&self, state: &mut Self::State);
+
+    /// Accounts for having computed `state`, new or not, and returns its size.
+    fn charge(&self, state: &Self::State, budget: &mut Budget<'_>) -> Result<usize, Cutoff> {
+        let size = self.size(state)?;
+        budget.spend(size).map(|()| size)
+    }
 }
 
 /// What can happen in one state.
@@ -60,61 +61,6 @@ pub struct Expansion<M> {
     pub waiting: Vec<bool>,
     /// Whether the state may have moves that are not listed.
     pub open: bool,
-}
-
-/// A report of what a search that was `proved` to cover every run, or not, found.
-pub fn report(faults: Vec<Fault>, proved: bool, states: usize) -> Report {
-    let holds = |stuck: bool| {
-        let broken = faults.iter().any(|fault| (fault.kind == FaultKind::Stuck) == stuck);
-        if broken { Some(false) } else { proved.then_some(true) }
-    };
-    Report {
-        verdict: match (faults.is_empty(), proved) {
-            (false, _) => Verdict::Violated,
-            (true, true) => Verdict::Satisfied,
-            (true, false) => Verdict::Unknown,
-        },
-        live: holds(true),
-        safe: holds(false),
-        fenced: false,
-        complete: false,
-        bound: None,
-        states,
-        limit: None,
-        unfenced_call: None,
-        faults,
-        notes: Vec::new(),
-    }
-}
-
-/// A fault at the step `last`, which would follow `run`.
-pub fn fault(kind: FaultKind, last: Step, column: usize, run: Vec<Step>) -> Fault {
-    Fault {
-        kind,
-        message: String::new(),
-        thread: last.thread,
-        channels: Vec::from_iter(last.channel),
-        file: last.file,
-        line: last.line,
-        column,
-        statement: last.statement,
-        certain: true,
-        run,
-        entry: None,
-        depends_on: Vec::new(),
-        also_stuck: Vec::new(),
-        shown: String::new(),
-    }
-}
-
-/// Sets the text that `fault` displays before its run.
-pub fn show(fault: &mut Fault, text: String) {
-    fault.shown = text;
-}
-
-pub fn step(kind: StepKind, thread: String, line: usize, statement: &str) -> Step {
-    let statement = statement.split_whitespace().collect::<Vec<_>>().join(" ");
-    Step { kind, thread, file: None, line, statement, channel: None, partner: None }
 }
 
 /// Gives each label its name, with a number where several share one. Threads and channels, which

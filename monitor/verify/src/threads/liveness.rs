@@ -4,11 +4,10 @@
 //! graph the rest are stuck. Otherwise each of the rest gets a search of its own, over the threads
 //! that could help it.
 
-use super::{Budget, Cutoff, Graph, Semantics};
-use rustc_hash::FxHashSet;
+use super::{Graph, Semantics};
+use crate::search::{Budget, Cutoff, Search};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::rc::Rc;
 
 /// The work, in sizes of states, that a hunt may spend on one thread and on all of them.
 const HUNT_EACH: usize = 4_000;
@@ -27,39 +26,41 @@ pub enum Answer {
 
 pub struct Liveness<'g, M> {
     pub graph: &'g Graph<M>,
-    /// The seats whose threads are known to be able to move, now or later.
+    /// The threads that are known to be able to move, now or later.
     pub cleared: Vec<bool>,
 }
 
 impl<'g, M: Semantics> Liveness<'g, M> {
     pub fn of(graph: &'g Graph<M>) -> Self {
         let mut cleared = graph.moving.clone();
-        for seat in graph.expanded_seats().filter(|&seat| graph.moving[seat]) {
-            graph.mark_back_from(seat, &mut cleared);
+        for thread in graph.expanded_threads().filter(|&thread| graph.moving[thread]) {
+            graph.mark_back_from(thread, &mut cleared);
         }
         Liveness { graph, cleared }
     }
 
-    /// The first seat that the graph alone shows to be stuck.
+    /// The first thread that the graph alone shows to be stuck.
     pub fn evident(&self) -> Option<usize> {
         let mut hopeful = self.cleared.clone();
-        for seat in self.graph.open_seats() {
-            if !hopeful[seat] {
-                self.graph.mark_back_from(seat, &mut hopeful);
+        for thread in self.graph.open_threads() {
+            if !hopeful[thread] {
+                self.graph.mark_back_from(thread, &mut hopeful);
             }
         }
         hopeful.iter().position(|&hopeful| !hopeful)
     }
 
-    /// Spends a fixed effort on finding a seat, before `end`, that is certainly stuck.
+    /// Spends a fixed effort on finding a thread, before `end`, that is certainly stuck.
     pub fn hunt(&self, exact: M, end: usize, budget: &mut Budget<'_>) -> Option<usize> {
         let mut left = HUNT_ALL;
-        for seat in self.graph.expanded_seats().take(end).filter(|&seat| !self.cleared[seat]) {
+        for thread in
+            self.graph.expanded_threads().take(end).filter(|&thread| !self.cleared[thread])
+        {
             let mut effort = HUNT_EACH;
-            let (number, thread) = self.graph.occupant(seat);
+            let (number, position) = self.graph.locate(thread);
             let state = self.graph.state(number);
-            if ask(exact, state, thread, true, &mut effort, budget).ok()? == Answer::Never {
-                return Some(seat);
+            if ask(exact, state, position, true, &mut effort, budget).ok()? == Answer::Never {
+                return Some(thread);
             }
             left = left.checked_sub(HUNT_EACH - effort + 1)?;
         }
@@ -82,26 +83,24 @@ pub fn ask<M: Semantics>(
     }
     let largest = if may_grow { machine.size(&start)? + GROWTH } else { usize::MAX };
     let mut answer = Answer::Never;
-    let (mut seen, mut queue) = (FxHashSet::<Rc<[u8]>>::default(), BinaryHeap::new());
-    let (mut packed, mut bytes) = (Vec::new(), 0);
+    let (mut seen, mut queue) = (Search::<[u8], ()>::new(), BinaryHeap::new());
+    let mut packed = Vec::new();
+    budget.free_memory();
     // Says whether the state is new.
-    let mut visit = |mut state, queue: &mut BinaryHeap<_>, effort: &mut usize| {
-        *effort = effort.saturating_sub(budget.compute(machine, &state)?);
-        machine.keep_helpers(&mut state);
-        machine.pack(&state, &mut packed);
-        if seen.contains(packed.as_slice()) {
-            return Ok(false);
-        }
-        budget.store(seen.len(), bytes)?;
-        bytes += packed.len();
-        let packed: Rc<[u8]> = packed.as_slice().into();
-        seen.insert(Rc::clone(&packed));
-        queue.push((Reverse(machine.size(&state)?), seen.len(), packed));
-        Ok(true)
-    };
-    visit(start, &mut queue, effort)?;
-    while let Some((Reverse(size), _, packed)) = queue.pop() {
-        let state = machine.unpack(&packed);
+    let mut visit =
+        |mut state, seen: &mut Search<_, _>, queue: &mut BinaryHeap<_>, effort: &mut usize| {
+            *effort = effort.saturating_sub(machine.charge(&state, budget)?);
+            machine.keep_helpers(&mut state);
+            machine.pack(&state, &mut packed);
+            let (number, is_new) = seen.number(&packed[..], <[u8]>::len, budget)?;
+            if is_new {
+                queue.push((Reverse(machine.size(&state)?), number));
+            }
+            Ok::<_, Cutoff>(is_new)
+        };
+    visit(start, &mut seen, &mut queue, effort)?;
+    while let Some((Reverse(size), number)) = queue.pop() {
+        let state = machine.unpack(&seen[number]);
         let expansion = machine.expand(&state);
         if M::watched(&state).is_none_or(|thread| !expansion.waiting[thread]) {
             return Ok(Answer::CanMove);
@@ -117,7 +116,7 @@ pub fn ask<M: Semantics>(
             if index == expansion.ample && leads_on {
                 break;
             }
-            leads_on |= visit(machine.successor(&state, step), &mut queue, effort)?;
+            leads_on |= visit(machine.successor(&state, step), &mut seen, &mut queue, effort)?;
         }
     }
     Ok(answer)

@@ -5,11 +5,11 @@
 //! guards only compare the value with constants. Any other guard for which no value is found is
 //! assumed to hold for some value.
 
-use super::budget::Budget;
 use super::values::{candidates, is_plain};
 use crate::protocol::action::{Fault, Kind, Offer};
 use crate::protocol::reference::rewrite::Sent;
 use crate::protocol::terms::{ChannelId, GuardId, LabelId, Terms};
+use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 use std::rc::Rc;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 /// A concrete action.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Letter {
+pub(super) struct Symbol {
     pub kind: Kind,
     pub channel: ChannelId,
     /// `None` is a label that no statement names.
@@ -33,7 +33,7 @@ pub(super) enum Sample {
     Satisfying(GuardId),
 }
 
-impl Letter {
+impl Symbol {
     pub fn value(&self) -> Option<&Value> {
         match &self.sample {
             Sample::Value(value) => Some(value),
@@ -52,44 +52,44 @@ pub(super) struct Alphabet {
     classes: FxHashMap<Vec<GuardId>, Rc<[Sample]>>,
     /// Guards that are assumed to hold for some value, however plain they are.
     assumed: FxHashSet<GuardId>,
-    pub budget: Budget,
+    pub budget: Budget<'static>,
 }
 
 impl Alphabet {
-    pub fn new(budget: Budget, assumed: FxHashSet<GuardId>) -> Alphabet {
+    pub fn new(budget: Budget<'static>, assumed: FxHashSet<GuardId>) -> Alphabet {
         Alphabet { classes: FxHashMap::default(), assumed, budget }
     }
 
-    /// One letter for each way to match some of `offers`, which are of one kind on one channel.
-    pub fn letters(&mut self, terms: &Terms, offers: &[Offer]) -> Result<Vec<Letter>, Fault> {
+    /// One symbol for each way to match some of `offers`, which are of one kind on one channel.
+    pub fn symbols(&mut self, terms: &Terms, offers: &[Offer]) -> Result<Vec<Symbol>, Fault> {
         let Offer { kind, pattern } = offers[0];
-        let letter = |label, sample| Letter { kind, channel: pattern.channel, label, sample };
+        let symbol = |label, sample| Symbol { kind, channel: pattern.channel, label, sample };
         if kind == Kind::Recv {
-            return Ok(vec![letter(pattern.label, Sample::NoValue)]);
+            return Ok(vec![symbol(pattern.label, Sample::NoValue)]);
         }
-        let mut letters = Vec::new();
+        let mut symbols = Vec::new();
         for label in distinct(offers.iter().map(|offer| offer.pattern.label)) {
             self.budget.spend(offers.len())?;
             let fitting = offers.iter().filter(|offer| fits(label, offer));
             let guards = distinct(fitting.filter_map(|offer| offer.pattern.guard));
             for sample in self.classes(terms, guards)?.iter() {
-                let letter = letter(label, sample.clone());
-                if self.allows(terms, offers, &letter)? {
-                    letters.push(letter);
+                let symbol = symbol(label, sample.clone());
+                if self.allows(terms, offers, &symbol)? {
+                    symbols.push(symbol);
                 }
             }
         }
-        Ok(letters)
+        Ok(symbols)
     }
 
     pub fn allows(
         &mut self,
         terms: &Terms,
         offers: &[Offer],
-        letter: &Letter,
+        symbol: &Symbol,
     ) -> Result<bool, Fault> {
         self.budget.spend(offers.len())?;
-        Ok(offers.iter().any(|offer| matches(terms, offer, letter)))
+        Ok(offers.iter().any(|offer| matches(terms, offer, symbol)))
     }
 
     fn classes(&mut self, terms: &Terms, guards: Vec<GuardId>) -> Result<Rc<[Sample]>, Fault> {
@@ -116,13 +116,13 @@ impl Alphabet {
     }
 }
 
-/// Whether `offer` allows `letter`. A receive is on offer only for the oldest message.
-pub(super) fn matches(terms: &Terms, offer: &Offer, letter: &Letter) -> bool {
+/// Whether `offer` allows `symbol`. A receive is on offer only for the oldest message.
+pub(super) fn matches(terms: &Terms, offer: &Offer, symbol: &Symbol) -> bool {
     let fitting = || {
-        fits(letter.label, offer)
-            && offer.pattern.guard.is_none_or(|guard| holds(terms, guard, &letter.sample))
+        fits(symbol.label, offer)
+            && offer.pattern.guard.is_none_or(|guard| holds(terms, guard, &symbol.sample))
     };
-    (offer.kind, offer.pattern.channel) == (letter.kind, letter.channel)
+    (offer.kind, offer.pattern.channel) == (symbol.kind, symbol.channel)
         && (offer.kind == Kind::Recv || fitting())
 }
 

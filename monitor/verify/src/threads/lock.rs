@@ -9,7 +9,6 @@ const CLAIMED: u32 = 1;
 const HELD: u32 = 2;
 const READER: u32 = 4;
 
-#[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LockOp {
     Lock,
@@ -20,7 +19,6 @@ pub enum LockOp {
     ReadUnlock,
 }
 
-#[allow(missing_docs)]
 impl LockOp {
     pub fn waits(self, word: u32) -> bool {
         match self {

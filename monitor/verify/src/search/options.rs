@@ -1,0 +1,69 @@
+//! The limits that a user sets on a search.
+
+use std::time::Duration;
+
+/// How far `Model::verify` searches.
+///
+/// ```
+/// use protoll_monitor::analysis::migo::{Model, Options};
+///
+/// let model = Model::parse("def main(): let c = newchan int, 9; send c; send c; send c;")?;
+/// let report = model.verify(&Options::new().max_states(2));
+/// assert_eq!(report.limit.as_deref(), Some("the limit of 2 states"));
+/// # Ok::<(), protoll_monitor::SourceError>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub(crate) bound: Option<usize>,
+    pub(super) max_states: usize,
+    pub(super) timeout: Duration,
+    pub(super) progress: Option<&'a dyn Fn(usize)>,
+}
+
+impl<'a> Options<'a> {
+    /// The exact search first, for at most a million states and 60 seconds.
+    pub fn new() -> Self {
+        let timeout = Duration::from_secs(60);
+        Options { bound: None, max_states: 1_000_000, timeout, progress: None }
+    }
+
+    /// Skips the exact search, and tracks only the `k` oldest channels of each state.
+    #[must_use]
+    pub fn bound(self, k: usize) -> Self {
+        Options { bound: Some(k), ..self }
+    }
+
+    /// Stops when one search holds this many states.
+    #[must_use]
+    pub fn max_states(self, max_states: usize) -> Self {
+        Options { max_states, ..self }
+    }
+
+    /// Stops after this long.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Options { timeout, ..self }
+    }
+
+    /// Calls `report` about once a second, with the number of states so far.
+    #[must_use]
+    pub fn progress(self, report: &'a dyn Fn(usize)) -> Self {
+        Options { progress: Some(report), ..self }
+    }
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Options::new()
+    }
+}
+
+impl std::fmt::Debug for Options<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Options")
+            .field("bound", &self.bound)
+            .field("max_states", &self.max_states)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}

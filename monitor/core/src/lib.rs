@@ -3,6 +3,8 @@
 
 mod checker;
 #[doc(hidden)]
+pub mod graph;
+#[doc(hidden)]
 pub mod interner;
 #[doc(hidden)]
 pub mod limit;

@@ -8,6 +8,7 @@ use super::family::Family;
 use super::syntax::{Block, Combine, File, Form};
 use super::terms::{CallId, DONE, Node, TermId, Terms};
 use crate::source::{SourceError, Span};
+use protoll_core::graph::{components, reachable};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
@@ -86,9 +87,10 @@ pub(super) fn check_recursion(file: &File, entry: usize) -> Result<(), SourceErr
     for (definition, calls) in file.definitions.iter().zip(&mut calls) {
         calls_in(&definition.body, true, calls);
     }
-    let cycles = components(&calls, entry);
-    for (caller, calls) in calls.iter().enumerate().filter(|(caller, _)| cycles[*caller].is_some())
-    {
+    let callees = |calls: &Vec<Call>| calls.iter().map(|call| call.callee).collect();
+    let callees: Vec<Vec<usize>> = calls.iter().map(callees).collect();
+    let (cycles, reached) = (components(&callees), reachable([entry], |it| callees[it].clone()));
+    for (caller, calls) in calls.iter().enumerate().filter(|(caller, _)| reached.contains(caller)) {
         let recursive = |call: &&Call| !call.is_last && cycles[call.callee] == cycles[caller];
         if let Some(call) = calls.iter().find(recursive) {
             let message = format!(
@@ -131,31 +133,4 @@ fn calls_in(block: &Block, is_last: bool, calls: &mut Vec<Call>) {
             }
         }
     }
-}
-
-/// The strongly connected component of each definition that `entry` reaches, by Kosaraju's method.
-fn components(calls: &[Vec<Call>], entry: usize) -> Vec<Option<usize>> {
-    let mut callers = vec![Vec::new(); calls.len()];
-    let (mut path, mut finished) = (vec![(entry, calls[entry].iter())], Vec::new());
-    while let Some((caller, remaining)) = path.last_mut() {
-        let Some(&Call { callee, .. }) = remaining.next() else {
-            finished.extend(path.pop().map(|(definition, _)| definition));
-            continue;
-        };
-        callers[callee].push(*caller);
-        if callee != entry && callers[callee].len() == 1 {
-            path.push((callee, calls[callee].iter()));
-        }
-    }
-    let mut components = vec![None; calls.len()];
-    for &leader in finished.iter().rev() {
-        let mut unseen = vec![leader];
-        while let Some(definition) = unseen.pop() {
-            if components[definition].is_none() {
-                components[definition] = Some(leader);
-                unseen.extend(&callers[definition]);
-            }
-        }
-    }
-    components
 }

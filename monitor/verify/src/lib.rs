@@ -12,7 +12,7 @@ pub mod migo;
 mod search;
 mod threads;
 
-use protoll_core::{Checker, SourceError, Verdict, interner, limit, source, trace};
+use protoll_core::{Checker, SourceError, Verdict, graph, interner, limit, source, trace};
 use protoll_protocol::syntax::{Block, Form, Statement};
 use protoll_protocol::{
     self as protocol, Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder,

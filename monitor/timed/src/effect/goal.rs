@@ -6,8 +6,7 @@
 use super::limit::{self, Limit, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
-use super::prover::{Goal, Link, Member, Prover, Rule, Shape, Slot};
-use super::strategy::Search;
+use super::prover::{Goal, Link, Member, Prover, Rule, Search, Shape, Slot};
 use super::term::Term;
 
 /// How many pairings of members are tried when one goal is matched with another.

@@ -16,10 +16,20 @@ use super::limit::{Limit, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
 use super::solver::{Point, Solver, Taste};
-use super::strategy::Search;
 use super::term::{Action, Node, Step, Store, Term};
 use crate::interner::Interner;
 use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy)]
+pub(super) enum Search<'a> {
+    Exact,
+    /// Facts that keep growing lose the constraints that move. Trusted for a proof.
+    Widening,
+    /// The left side's guards keep only these signals. Trusted for a proof.
+    Hiding(&'a [u64]),
+    /// Only these instants are tried. Trusted for a counterexample.
+    Probing(&'a [Guard]),
+}
 
 /// One way in which the right side may go on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -6,20 +6,9 @@
 use super::guard::{Guard, Signal};
 use super::limit::{Limit, Limited};
 use super::linear::Region;
-use super::prover::{Counterexample, Goal, Prover};
+use super::prover::{Counterexample, Goal, Prover, Search};
 use super::solver::Solver;
 use super::term::{Store, Term};
-
-#[derive(Clone, Copy)]
-pub(super) enum Search<'a> {
-    Exact,
-    /// Facts that keep growing lose the constraints that move. Trusted for a proof.
-    Widening,
-    /// The left side's guards keep only these signals. Trusted for a proof.
-    Hiding(&'a [u64]),
-    /// Only these instants are tried. Trusted for a counterexample.
-    Probing(&'a [Guard]),
-}
 
 pub(crate) enum Answer {
     Proved(Vec<Goal>),

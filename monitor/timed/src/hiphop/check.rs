@@ -297,7 +297,7 @@ impl Checks<'_> {
             witness.iter().map(|witness| format!("witness: {witness}")).collect();
         let level = if kind == FaultKind::Limit { "unknown" } else { "violation" };
         let shown = if self.earlier + self.faults.len() < MOST_SHOWN {
-            self.source.report(level, &message, marks, &notes)
+            self.source.fault(level, &message, marks, &notes)
         } else {
             notes.insert(0, format!("at {}", self.source.place(marks[0].0)));
             self.source.report(level, &message, &[], &notes)

@@ -22,7 +22,6 @@ mod explain;
 mod infer;
 mod library;
 mod machine;
-mod needs;
 mod outcome;
 mod probe;
 mod reach;

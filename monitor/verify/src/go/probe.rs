@@ -2,7 +2,7 @@
 //!
 //! A *path* is the index of the move taken from each state, from the start.
 
-use crate::search::{Budget, Cutoff, Edge, Search};
+use crate::search::{Budget, Cutoff, Search};
 use crate::threads::{Answer, Semantics, ask, mix};
 
 /// The work, in sizes of states, that may go into showing that one thread is stuck.
@@ -90,7 +90,7 @@ pub fn aftermath<M: Semantics>(
                 if !machine.is_unsafe(&next)
                     && let (target, true) = search.number(&packed[..], <[u8]>::len, &mut brief)?
                 {
-                    search.connect(Edge { source, target, action }, &mut brief)?;
+                    search.connect(source, action, target, &mut brief)?;
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use crate::go::code::{FuncId, GlobalId, Op, Operand, Program};
 use crate::go::value::Value;
+use crate::graph::{postorder, reachable};
 use rustc_hash::FxHashSet;
 
 impl Program {
@@ -26,17 +27,7 @@ impl Program {
 
     /// The functions that `roots` reach, each after those that it mentions, except round a cycle.
     pub fn reach(&self, roots: &[FuncId]) -> Vec<FuncId> {
-        let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut path = vec![(None, Vec::from(roots).into_iter())];
-        while let Some((function, rest)) = path.last_mut() {
-            if let Some(next) = rest.find(|&next| seen.insert(next)) {
-                path.push((Some(next), self.mentions(next).into_iter()));
-            } else {
-                order.extend(*function);
-                path.pop();
-            }
-        }
-        order
+        postorder(roots.iter().copied(), &mut FxHashSet::default(), |id| self.mentions(id))
     }
 
     /// The package variables that `functions` use, sorted. `counts` gets the instruction after each use.
@@ -60,10 +51,8 @@ impl Program {
             self.mentions(id).into_iter().for_each(|to| mentioners[to as usize].push(id));
             pending.extend(self.has_effects(id).then_some(id));
         }
-        while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut self.functions[id as usize].synchronises, true) {
-                pending.extend(&mentioners[id as usize]);
-            }
+        for id in reachable(pending, |id| mentioners[id as usize].iter().copied()) {
+            self.functions[id as usize].synchronises = true;
         }
     }
 }

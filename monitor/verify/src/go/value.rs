@@ -1,7 +1,12 @@
 //! What a register or a cell of memory holds, and arithmetic on it.
 
-use crate::go::code::{FuncId, Pc, Ty};
+use serde::{Deserialize, Serialize};
 
+/// An index into a program's code.
+pub(crate) type Pc = u32;
+pub(crate) type FuncId = u32;
+/// The number of a type. Identical types have one number.
+pub(crate) type Ty = u32;
 /// An index into a state's objects.
 pub(crate) type ObjectId = u32;
 /// Stands in for the captured values of a function that has none.
@@ -11,7 +16,7 @@ pub(crate) const SMALL: i64 = 10_000;
 
 /// In memory a struct or an array is its cells, one after another. In a register it is a `Tuple`,
 /// unless it has only one cell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Value {
     Nil,
     Unknown,
@@ -52,7 +57,7 @@ pub(crate) enum Value {
     Func(ObjectId, FuncId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum SyncKind {
     Mutex,
     RwMutex,

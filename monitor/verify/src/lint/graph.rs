@@ -3,14 +3,14 @@
 //! A send or a close on a closed channel is
 //! followed like any other action, so that one fault does not make all that comes after it look dead.
 
+use super::Linter;
 use super::symbols::{Alphabet, Symbol};
-use super::{Linter, names};
 use crate::interner::Interner;
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::{ChannelId, Pattern, RoleId, Terms};
+use crate::protocol::terms::{ChannelId, GuardId, Pattern, RoleId, Terms};
 use crate::search::{self, Budget, Options, Search};
 use crate::source::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -27,6 +27,7 @@ pub(super) struct Vertex {
 
 #[derive(Clone, Copy)]
 pub(super) struct Step {
+    pub target: usize,
     pub symbol: u32,
     /// One of the statements that allow it.
     pub pattern: Pattern,
@@ -91,6 +92,17 @@ pub(super) fn actors(terms: &Terms, (kind, channel): Sort) -> [RoleId; 2] {
     }
 }
 
+/// Whether a role that does `own` also acts in `other`.
+pub(super) fn takes_part(terms: &Terms, own: Sort, other: Sort) -> bool {
+    actors(terms, own).iter().any(|role| actors(terms, other).contains(role))
+}
+
+/// Whether a role that does `own` can wait for `other`.
+pub(super) fn notices(terms: &Terms, own: Sort, other @ (kind, channel): Sort) -> bool {
+    let (_, receiver) = terms.channels[channel];
+    takes_part(terms, own, other) || kind == Kind::Close && actors(terms, own).contains(&receiver)
+}
+
 /// The messages in flight, and the channels that are closed.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Channels<M> {
@@ -143,15 +155,13 @@ impl<M: Clone + PartialEq> Channels<M> {
 }
 
 impl<S: State> Graph<S> {
-    pub fn new(terms: Terms, linter: &Linter) -> Self {
+    /// The `assumed` guards are taken to hold for some value.
+    pub fn new(terms: Terms, assumed: FxHashSet<GuardId>, linter: &Linter) -> Self {
         // With no time limit, the same protocol always gets the same verdict.
         let options = Options::new().max_states(linter.max_states).timeout(Duration::MAX);
         let steps = linter.max_states.max(1000).saturating_mul(STEPS_PER_STATE);
         Graph {
-            alphabet: Alphabet::new(
-                Budget::with_steps(options, steps),
-                names::keyed_guards(&terms),
-            ),
+            alphabet: Alphabet::new(Budget::with_steps(options, steps), assumed),
             terms,
             capacity: linter.capacity,
             symbols: Interner::default(),
@@ -197,8 +207,8 @@ impl<S: State> Graph<S> {
         for pattern in by {
             self.acts.entry(pattern.span).or_insert(source);
         }
-        let action = Step { symbol: self.symbols.add(symbol), pattern: by[0] };
-        Ok(self.search.connect(Edge { source, target, action }, &mut self.alphabet.budget)?)
+        let action = Step { target, symbol: self.symbols.add(symbol), pattern: by[0] };
+        Ok(self.search.connect(source, action, target, &mut self.alphabet.budget)?)
     }
 
     pub fn sort_of(&self, edge: &Edge) -> Sort {

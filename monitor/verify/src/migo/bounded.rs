@@ -50,12 +50,8 @@ impl Semantics for Machine<'_> {
         state.threads.iter().map(|thread| thread.label)
     }
 
-    fn pack(&self, state: &State, bytes: &mut Vec<u8>) {
-        state.pack(bytes);
-    }
-
-    fn unpack(&self, bytes: &[u8]) -> State {
-        State::unpack(self.program, bytes)
+    fn relabel(state: &mut State) {
+        (0..).zip(&mut state.threads).for_each(|(position, thread)| thread.label = position);
     }
 
     /// A k-limited machine then tracks all of the state's channels as well.

@@ -1,43 +1,31 @@
 //! The call graph of a program, and the default bound k that follows from it.
-//!
-//! Nothing here recurses, since a file may hold a chain of many thousands of defs.
 
 use super::program::{Op, Program};
+use crate::graph::{components, postorder, reachable, reversed};
+use rustc_hash::FxHashSet;
 
 pub(super) struct Calls {
     /// The defs, each after those it calls or spawns, except round a cycle.
     callees_first: Vec<usize>,
     /// Two defs have the same number exactly when each can reach the other.
     pub group: Vec<usize>,
-    /// Whether running a def can start a thread.
-    pub spawns: Vec<bool>,
+    /// The defs that can start a thread when they run.
+    pub spawning: FxHashSet<usize>,
 }
 
 impl Calls {
-    /// Finds the groups with Kosaraju's two passes.
     pub fn of(program: &Program) -> Calls {
-        let count = program.defs.len();
-        let (mut callees, mut callers) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-        let mut spawners = Vec::new();
-        for (caller, def) in program.defs.iter().enumerate() {
-            for op in def.nodes.clone().map(|id| &program.node(id).op) {
-                if let Some(call) = op.call() {
-                    callees[caller].push(call.def);
-                    callers[call.def].push(caller);
-                }
-                if let Op::Spawn(_) = op {
-                    spawners.push(caller);
-                }
-            }
+        let defs = 0..program.defs.len();
+        let ops = |def: usize| program.defs[def].nodes.clone().map(|id| &program.node(id).op);
+        let callees = |def| ops(def).filter_map(|op| Some(op.call()?.def));
+        let edges: Vec<Vec<usize>> = defs.clone().map(|def| callees(def).collect()).collect();
+        let spawners = defs.clone().filter(|&def| ops(def).any(|op| matches!(op, Op::Spawn(_))));
+        let callers = reversed(&edges);
+        Calls {
+            callees_first: postorder(defs, &mut FxHashSet::default(), callees),
+            group: components(&edges),
+            spawning: reachable(spawners, |def| callers[def].iter().copied()),
         }
-        let callees_first = postorder(&callees, 0..count, &mut vec![false; count]);
-        let (mut group, mut seen) = (vec![0; count], vec![false; count]);
-        for &root in callees_first.iter().rev() {
-            postorder(&callers, [root], &mut seen).into_iter().for_each(|def| group[def] = root);
-        }
-        let mut spawns = vec![false; count];
-        postorder(&callers, spawners, &mut spawns);
-        Calls { callees_first, group, spawns }
     }
 
     /// The larger of the most `let`s on one path, and the most sends and receives in a
@@ -79,29 +67,4 @@ impl Calls {
         }
         most
     }
-}
-
-/// What `roots` reach that is not yet `seen`, each after all that it leads to.
-fn postorder(
-    edges: &[Vec<usize>],
-    roots: impl IntoIterator<Item = usize>,
-    seen: &mut [bool],
-) -> Vec<usize> {
-    let mut order = Vec::new();
-    for root in roots {
-        if std::mem::replace(&mut seen[root], true) {
-            continue;
-        }
-        let mut path = vec![(root, edges[root].iter())];
-        while let Some((def, rest)) = path.last_mut() {
-            if let Some(&next) = rest.find(|&&next| !seen[next]) {
-                seen[next] = true;
-                path.push((next, edges[next].iter()));
-            } else {
-                order.push(*def);
-                path.pop();
-            }
-        }
-    }
-    order
 }

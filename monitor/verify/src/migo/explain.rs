@@ -7,8 +7,7 @@ use super::bounded::Stuck;
 use super::machine::{Entry, Machine, State};
 use super::program::{NodeId, Op, Program};
 use super::{Fault, FaultKind, Step, StepKind};
-use crate::threads::LockOp;
-use crate::threads::{Graph, Label, UNLABELLED, number_names};
+use crate::threads::{Graph, Label, LockOp, UNLABELLED, number_names};
 use rustc_hash::FxHashMap;
 
 pub(super) fn crash(graph: &Graph<Machine<'_>>, state: usize) -> Fault {

@@ -79,7 +79,7 @@ impl Walker<'_> {
             let meaning = |name| node.needs.binary_search(&name).ok().and_then(|at| here.names[at]);
             let spawned = match &node.op {
                 Op::Spawn(_) => true,
-                Op::Call(call) => self.calls.spawns[call.def],
+                Op::Call(call) => self.calls.spawning.contains(&call.def),
                 _ => false,
             };
             let after = node.successors().iter().rev();

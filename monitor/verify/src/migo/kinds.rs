@@ -3,9 +3,10 @@
 //! Parameters have no written kind, so each `let`'s kind is followed through the calls.
 
 use super::program::{Kind, Name, Op, Program};
+use crate::graph::reachable;
 use crate::source::SourceError;
 use crate::threads::LockOp;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub(super) fn check(program: &Program) -> Result<(), SourceError> {
     let nodes = || {
@@ -24,12 +25,9 @@ pub(super) fn check(program: &Program) -> Result<(), SourceError> {
             }
         }
     }
-    let mut may_be = FxHashSet::default();
-    while let Some((name, kind)) = pending.pop() {
-        if may_be.insert((name, kind)) {
-            pending.extend(passed.get(&name).into_iter().flatten().map(|&to| (to, kind)));
-        }
-    }
+    let may_be = reachable(pending, |(name, kind)| {
+        passed.get(&name).into_iter().flatten().map(move |&to| (to, kind))
+    });
     for (def, node) in nodes() {
         let Some(name) = node.op.subject() else { continue };
         let fitting: &[Kind] = match node.op {

@@ -8,8 +8,8 @@
 //! reports it, and can go on to judge liveness separately.
 
 use super::program::{Call, Name, NodeId, Op, Program, RETURN};
-use crate::threads::LockOp;
-use crate::threads::{Label, UNLABELLED};
+use crate::threads::{Label, LockOp, UNLABELLED};
+use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 /// The most calls that one move unfolds, in all and inside one another. The rest wait for a move of
@@ -17,7 +17,7 @@ use smallvec::{SmallVec, smallvec};
 const UNFOLDS_PER_MOVE: usize = 4096;
 const UNFOLD_DEPTH: usize = 64;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct State {
     pub threads: Vec<Thread>,
     /// Oldest first, in a k-limited search.
@@ -26,7 +26,7 @@ pub(super) struct State {
     pub pinned: usize,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Thread {
     /// Where each unfinished call goes on, and last, where the thread stands.
     pub stack: SmallVec<[NodeId; 4]>,
@@ -34,15 +34,17 @@ pub(super) struct Thread {
     pub channels: SmallVec<[u32; 6]>,
     /// Whether this is the thread that a liveness question is about.
     pub watched: bool,
+    #[serde(skip)]
     pub label: Label,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Channel {
     pub capacity: u32,
     /// The messages in a channel, or the word of a lock.
     pub count: u32,
     pub closed: bool,
+    #[serde(skip)]
     pub label: Label,
 }
 

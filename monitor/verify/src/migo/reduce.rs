@@ -1,14 +1,11 @@
-//! Brings states that differ only in the names of channels and the order of threads to one form,
-//! and packs that form into bytes.
+//! Brings states that differ only in the names of channels and the order of threads to one form.
 //!
 //! Channels are ordered by colour refinement, as in graph canonisation but without backtracking.
 //! Invariant: the result is always a renaming of the input. So a tie that is broken badly can make
 //! the search visit a state twice, and can never change a verdict.
 
-use super::machine::{Channel, Machine, State, Thread};
-use super::program::Program;
-use crate::threads::Label;
-use crate::threads::{mix, put_number, take_number};
+use super::machine::{Channel, Machine, State};
+use crate::threads::mix;
 use smallvec::{SmallVec, smallvec};
 
 type PerChannel<T> = SmallVec<[T; 32]>;
@@ -38,44 +35,6 @@ impl Machine<'_> {
         state.threads.sort_by(|a, b| a.identity().cmp(&b.identity()));
         if self.merges_loners {
             state.threads.dedup_by(|a, b| a.channels.is_empty() && a.identity() == b.identity());
-        }
-    }
-}
-
-impl State {
-    /// The state that [`State::pack`] wrote. Each thread is labelled with its position.
-    pub fn unpack(program: &Program, mut bytes: &[u8]) -> State {
-        let mut take = || take_number(&mut bytes);
-        let (pinned, channels, threads) = (take() as usize, take(), take());
-        let channels = (0..channels).map(|_| {
-            let (capacity, filling) = (take() as u32, take());
-            Channel { capacity, count: (filling >> 1) as u32, closed: filling & 1 == 1, label: 0 }
-        });
-        let channels = channels.collect();
-        let threads = (0..threads).map(|label| {
-            let header = take();
-            let stack: SmallVec<_> = (0..header >> 1).map(|_| take() as u32).collect();
-            let held: usize = stack.iter().map(|&id| program.node(id).needs.len()).sum();
-            let channels = (0..held).map(|_| take() as u32).collect();
-            Thread { stack, channels, watched: header & 1 == 1, label: label as Label }
-        });
-        State { threads: threads.collect(), channels, pinned }
-    }
-
-    /// Replaces `bytes` with this state's identity.
-    pub fn pack(&self, bytes: &mut Vec<u8>) {
-        bytes.clear();
-        let mut put = |number: u64| put_number(bytes, number);
-        for count in [self.pinned, self.channels.len(), self.threads.len()] {
-            put(count as u64);
-        }
-        for channel in &self.channels {
-            put(channel.capacity.into());
-            put(channel.filling());
-        }
-        for thread in &self.threads {
-            put((thread.stack.len() as u64) << 1 | u64::from(thread.watched));
-            thread.stack.iter().chain(&thread.channels).for_each(|&number| put(number.into()));
         }
     }
 }

@@ -37,16 +37,14 @@ pub(crate) struct Search<S: ?Sized, A> {
 /// An [`Edge`] in few bytes, linked to the one before it that has the same target.
 struct Stored<A> {
     source: u32,
-    target: u32,
     earlier: u32,
     action: A,
 }
 
-/// It reads as its action.
+/// It reads as its action. It is found from its target, so it need not spend bytes on that.
 #[derive(Clone, Copy)]
 pub(crate) struct Edge<A> {
     pub source: usize,
-    pub target: usize,
     pub action: A,
 }
 
@@ -73,11 +71,16 @@ impl<S: ?Sized + Eq + Hash, A: Copy> Search<S, A> {
     }
 
     /// Keeps the edge even if it fails, since its target may have no other.
-    pub fn connect(&mut self, edge: Edge<A>, budget: &mut Budget<'_>) -> Result<(), Cutoff> {
-        let Edge { source, target, action } = edge;
+    pub fn connect(
+        &mut self,
+        source: usize,
+        action: A,
+        target: usize,
+        budget: &mut Budget<'_>,
+    ) -> Result<(), Cutoff> {
         let (index, [first, earlier]) = (self.edges.len() as u32, self.ends[target]);
         self.ends[target] = [first.min(index), index];
-        self.edges.push(Stored { source: source as u32, target: target as u32, earlier, action });
+        self.edges.push(Stored { source: source as u32, earlier, action });
         budget.store(size_of::<Stored<A>>())
     }
 
@@ -98,8 +101,8 @@ impl<S: ?Sized + Eq + Hash, A: Copy> Search<S, A> {
     }
 
     pub fn edge(&self, index: usize) -> Edge<A> {
-        let Stored { source, target, action, .. } = self.edges[index];
-        Edge { source: source as usize, target: target as usize, action }
+        let Stored { source, action, .. } = self.edges[index];
+        Edge { source: source as usize, action }
     }
 
     pub fn edges(&self) -> impl ExactSizeIterator<Item = Edge<A>> {

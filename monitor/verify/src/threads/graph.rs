@@ -5,7 +5,7 @@
 
 use super::{Expansion, Label, Semantics};
 use crate::interner::Interner;
-use crate::search::{Budget, Cutoff, Edge, OVERHEAD, Search};
+use crate::search::{Budget, Cutoff, OVERHEAD, Search};
 use std::ops::Range;
 
 /// When to give up on a search whose states keep growing.
@@ -21,14 +21,16 @@ pub struct GrowthBound {
 
 pub struct Graph<M> {
     pub machine: M,
-    /// Packed states. An action is the number of a transition.
+    /// Packed states. An action is the number of a permutation.
     search: Search<[u8], u32>,
-    /// For each thread of an edge's target, its position in the source; then the index of the move.
-    transitions: Interner<Box<[Label]>>,
+    /// For each thread of an edge's target, its position in the source.
+    permutations: Interner<Box<[Label]>>,
     /// The number of each state's first thread, and then the count of all.
     first_threads: Vec<usize>,
     /// For each state, whether some of its moves are missing: it is not yet expanded, or is open.
     open: Vec<bool>,
+    /// For each state, the index of the move by which it was first reached.
+    first_moves: Vec<u32>,
     /// For each thread, whether it is known not to be waiting.
     pub moving: Vec<bool>,
     /// The first state that is unsafe.
@@ -39,13 +41,14 @@ pub struct Graph<M> {
 
 impl<M: Semantics> Graph<M> {
     pub fn search(machine: M, bound: Option<GrowthBound>, budget: &mut Budget<'_>) -> Self {
-        let (search, first_threads) = (Search::new(), vec![0]);
-        let (transitions, open, moving, first_unsafe, cutoff) = Default::default();
+        let (search, first_threads, first_moves) = (Search::new(), vec![0], vec![0]);
+        let (permutations, open, moving, first_unsafe, cutoff) = Default::default();
         let mut graph = Graph {
             machine,
             search,
-            transitions,
+            permutations,
             first_threads,
+            first_moves,
             open,
             moving,
             first_unsafe,
@@ -58,7 +61,7 @@ impl<M: Semantics> Graph<M> {
 
     fn grow(&mut self, bound: Option<GrowthBound>, budget: &mut Budget<'_>) -> Result<(), Cutoff> {
         let machine = self.machine;
-        let (mut packed, mut transition) = (Vec::new(), Vec::new());
+        let (mut packed, mut permutation) = (Vec::new(), Vec::new());
         let start = machine.initial();
         machine.charge(&start, budget)?;
         self.number(&start, &mut packed, budget)?;
@@ -75,12 +78,13 @@ impl<M: Semantics> Graph<M> {
                 let next = machine.successor(&state, step);
                 let size = machine.charge(&next, budget)?;
                 let (target, is_new) = self.number(&next, &mut packed, budget)?;
+                self.first_moves.extend(is_new.then_some(index as u32));
                 leads_on |= target > source;
                 // Only paths and waiting threads need edges.
                 if is_new || waiting.contains(&true) {
-                    transition.clear();
-                    transition.extend(M::labels(&next).chain([index as Label]));
-                    self.connect(source, target, &transition, budget)?;
+                    permutation.clear();
+                    permutation.extend(M::labels(&next));
+                    self.connect(source, target, &permutation, budget)?;
                 }
                 work += size;
                 if let (Some(bound), true) = (bound, size > largest) {
@@ -121,13 +125,13 @@ impl<M: Semantics> Graph<M> {
         &mut self,
         source: usize,
         target: usize,
-        transition: &[Label],
+        permutation: &[Label],
         budget: &mut Budget<'_>,
     ) -> Result<(), Cutoff> {
-        let known = self.transitions.find(transition);
-        let action = known.unwrap_or_else(|| self.transitions.add(transition.into()));
-        self.search.connect(Edge { source, target, action }, budget)?;
-        budget.store(known.map_or(OVERHEAD + size_of_val(transition), |_| 0))
+        let known = self.permutations.find(permutation);
+        let action = known.unwrap_or_else(|| self.permutations.add(permutation.into()));
+        self.search.connect(source, action, target, budget)?;
+        budget.store(known.map_or(OVERHEAD + size_of_val(permutation), |_| 0))
     }
 
     pub fn state(&self, number: usize) -> M::State {
@@ -165,7 +169,7 @@ impl<M: Semantics> Graph<M> {
         let mut pending = vec![self.locate(thread)];
         while let Some((state, position)) = pending.pop() {
             for edge in self.search.incoming(state) {
-                let was = self.transitions[edge.action][position] as usize;
+                let was = self.permutations[edge.action][position] as usize;
                 // A thread that the move started is not in the source.
                 if let Some(thread) = self.threads(edge.source).nth(was).filter(|&it| !marks[it]) {
                     marks[thread] = true;
@@ -177,7 +181,8 @@ impl<M: Semantics> Graph<M> {
 
     /// The index of the move to take from each state, on a shortest path from the start to `state`.
     pub fn path_to(&self, state: usize) -> Vec<usize> {
-        let path = self.search.path_to(state).into_iter();
-        path.filter_map(|edge| Some(*self.transitions[edge.action].last()? as usize)).collect()
+        // Each edge leads to the source of the next.
+        let reached = self.search.path_to(state).into_iter().map(|edge| edge.source).chain([state]);
+        reached.skip(1).map(|state| self.first_moves[state] as usize).collect()
     }
 }

@@ -1,18 +1,17 @@
 //! Programs of threads, as MiGo and Go share them: their safety and liveness, on top of the search.
 
-mod bytes;
 mod graph;
 mod liveness;
 mod lock;
 mod report;
 
-pub(crate) use bytes::{mix, put_number, take_number};
 pub(crate) use graph::{Graph, GrowthBound};
 pub(crate) use liveness::{Answer, Liveness, ask};
 pub(crate) use lock::LockOp;
 pub use report::{Fault, FaultKind, Report, Step, StepKind};
 
 use crate::search::{Budget, Cutoff};
+use serde::{Serialize, de::DeserializeOwned};
 
 /// Follows a thread or a channel through the renamings. It is no part of a state's identity.
 pub type Label = u32;
@@ -21,7 +20,8 @@ pub const UNLABELLED: Label = Label::MAX;
 /// The states of a program, and the moves between them. Every state that it hands out is reduced,
 /// so that equal states pack to equal bytes.
 pub trait Semantics: Copy {
-    type State: Clone;
+    /// Its serialised form is its identity, and leaves out the labels.
+    type State: Clone + Serialize + DeserializeOwned;
     type Move: Copy;
 
     fn initial(&self) -> Self::State;
@@ -33,16 +33,27 @@ pub trait Semantics: Copy {
     fn size(&self, state: &Self::State) -> Result<usize, Cutoff>;
     /// The label of each thread, in order.
     fn labels(state: &Self::State) -> impl ExactSizeIterator<Item = Label>;
-    /// Replaces `bytes` with the identity of `state`.
-    fn pack(&self, state: &Self::State, bytes: &mut Vec<u8>);
-    /// The state that `pack` wrote. Each thread is labelled with its position.
-    fn unpack(&self, bytes: &[u8]) -> Self::State;
+    /// Labels each thread with its position, and nothing else.
+    fn relabel(state: &mut Self::State);
     /// Marks the thread that a liveness question is about. False if plainly nobody can release it.
     fn watch(&self, state: &mut Self::State, thread: usize) -> bool;
     /// Where the marked thread is.
     fn watched(state: &Self::State) -> Option<usize>;
     /// Drops threads that cannot help the marked one.
     fn keep_helpers(&self, state: &mut Self::State);
+
+    /// Replaces `bytes` with the identity of `state`.
+    fn pack(&self, state: &Self::State, bytes: &mut Vec<u8>) {
+        bytes.clear();
+        *bytes = postcard::to_extend(state, std::mem::take(bytes)).expect("a state is plain data");
+    }
+
+    /// The state that `pack` wrote, with each thread labelled by its position.
+    fn unpack(&self, bytes: &[u8]) -> Self::State {
+        let mut state = postcard::from_bytes(bytes).expect("`pack` wrote a whole state");
+        Self::relabel(&mut state);
+        state
+    }
 
     /// Accounts for having computed `state`, new or not, and returns its size.
     fn charge(&self, state: &Self::State, budget: &mut Budget<'_>) -> Result<usize, Cutoff> {
@@ -80,4 +91,12 @@ pub fn number_names<'n>(
         }
     }
     names
+}
+
+/// Adds `value` to a hash.
+#[inline]
+pub fn mix(hash: u64, value: u64) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let product = u128::from(hash.rotate_left(23) ^ value ^ ODD.rotate_left(7)) * u128::from(ODD);
+    (product >> 64) as u64 ^ product as u64
 }

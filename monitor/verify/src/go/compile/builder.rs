@@ -1,6 +1,5 @@
 //! The code of one function while it is being written: registers, labels and captured variables.
 
-use super::scope::Local;
 use super::{Compiler, Key, func};
 use crate::go::code::{Cause, FuncId, Function, Instruction, Op, Operand, Pc, Reg, Site, Ty};
 use crate::go::syntax;
@@ -16,6 +15,17 @@ const CAPTURED: Reg = 1 << 30;
 
 /// Stands for an instruction in jumps, until the function is done.
 pub(super) type Label = Pc;
+
+#[derive(Clone, Copy)]
+pub(super) struct Local {
+    pub key: Key,
+    pub ty: Ty,
+    pub reg: Reg,
+    /// How many function literals deep it is declared.
+    pub depth: usize,
+    /// Whether the register holds a pointer to it.
+    pub boxed: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Builder<'a> {

@@ -1,9 +1,10 @@
 //! What names mean. A package's declarations are resolved when they are first used.
 
 use super::builder::Builder;
+pub(super) use super::builder::Local;
 use super::types::UNSEEN;
-use super::{Compiler, Key, Parsed, Val};
-use crate::go::code::{Global, GlobalId, Op, Operand, Reg, Site, Ty};
+use super::{Compiler, Parsed, Val};
+use crate::go::code::{Global, GlobalId, Op, Operand, Site, Ty};
 use crate::go::syntax::MAX_DEPTH;
 use crate::go::value::Value;
 use gosyn::ast::{ConstSpec, Declaration, Expression, FuncDecl, TypeSpec, VarSpec};
@@ -49,17 +50,6 @@ pub(super) enum Entity<'a> {
     Generic(u32, &'a TypeSpec),
     Func(u32, &'a FuncDecl),
     Import(&'a str),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Local {
-    pub key: Key,
-    pub ty: Ty,
-    pub reg: Reg,
-    /// How many function literals deep it is declared.
-    pub depth: usize,
-    /// Whether the register holds a pointer to it.
-    pub boxed: bool,
 }
 
 /// What is done with a variable anywhere in its function.

@@ -2,6 +2,7 @@
 //! no two defs that do the same.
 
 use super::{Def, Name, Statement};
+use crate::graph::reachable;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn simplify(mut defs: Vec<Def>) -> Vec<Def> {
@@ -46,7 +47,7 @@ fn target(statement: &mut Statement) -> Option<(&mut usize, &mut Vec<Name>)> {
 
 /// Afterwards the parameters of each def are numbered from 1 again.
 fn drop_unused_names(defs: &mut [Def]) {
-    let (mut used, mut pending) = (FxHashSet::default(), Vec::new());
+    let mut pending = Vec::new();
     let mut sources: FxHashMap<(usize, Name), Vec<(usize, Name)>> = FxHashMap::default();
     for (number, def) in defs.iter_mut().enumerate() {
         each(&mut def.body, &mut |statement| {
@@ -59,11 +60,7 @@ fn drop_unused_names(defs: &mut [Def]) {
             }
         });
     }
-    while let Some(name) = pending.pop() {
-        if used.insert(name) {
-            pending.extend(sources.get(&name).into_iter().flatten());
-        }
-    }
+    let used = reachable(pending, |name| sources.get(&name).into_iter().flatten().copied());
     for (number, def) in defs.iter_mut().enumerate() {
         let is_used = |name: Name| used.contains(&(number, name));
         let rename = |name: &mut Name| {

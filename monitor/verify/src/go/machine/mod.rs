@@ -10,7 +10,6 @@ mod escape;
 mod execute;
 mod memory;
 mod moves;
-mod pack;
 mod reduce;
 mod run;
 mod state;
@@ -22,7 +21,7 @@ pub(crate) use state::{ObjectKind, Rest, State, Thread};
 use crate::go::code::{Cause, Entry, FuncId, GlobalId, Op, Pc, Program, Site};
 use crate::limit::Limit;
 use crate::search::Cutoff;
-use crate::threads::{Expansion, Label, Semantics};
+use crate::threads::{Expansion, Label, Semantics, UNLABELLED};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -187,12 +186,9 @@ impl Semantics for Machine<'_> {
         state.threads.iter().map(|thread| thread.label)
     }
 
-    fn pack(&self, state: &State, bytes: &mut Vec<u8>) {
-        pack::pack(state, bytes);
-    }
-
-    fn unpack(&self, bytes: &[u8]) -> State {
-        pack::unpack(self.program, bytes)
+    fn relabel(state: &mut State) {
+        (0..).zip(&mut state.threads).for_each(|(position, thread)| thread.label = position);
+        state.objects.iter_mut().for_each(|object| object.label = UNLABELLED);
     }
 
     fn watch(&self, state: &mut State, thread: usize) -> bool {

@@ -3,10 +3,11 @@
 use crate::go::code::{Cause, FuncId, Instruction, Operand, Pc, Program, Site, Timer};
 use crate::go::value::{ObjectId, Value};
 use crate::threads::{Label, UNLABELLED};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::ops::Range;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     pub threads: Vec<Thread>,
     pub objects: Vec<Object>,
@@ -14,7 +15,7 @@ pub(crate) struct State {
     pub cells: Vec<Value>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Thread {
     pub frames: SmallVec<[Frame; 4]>,
     /// Those of each frame, one frame after another.
@@ -22,10 +23,11 @@ pub(crate) struct Thread {
     pub rest: Rest,
     /// Whether this is the goroutine that a liveness question is about.
     pub watched: bool,
+    #[serde(skip)]
     pub label: Label,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub function: FuncId,
     /// The instruction to run, or the call that has yet to return.
@@ -35,7 +37,7 @@ pub(crate) struct Frame {
     pub unwinding: Unwinding,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Unwinding {
     No,
     Panic,
@@ -43,7 +45,7 @@ pub(crate) enum Unwinding {
 }
 
 /// Why a goroutine stands where it does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Rest {
     /// It has only run for long enough.
     Ready,
@@ -56,7 +58,7 @@ pub(crate) enum Rest {
     Halt(Cause),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Object {
     pub kind: ObjectKind,
     /// The instruction that made it, if it can change.
@@ -65,10 +67,11 @@ pub(crate) struct Object {
     pub len: u32,
     /// Whether more than one goroutine can reach it.
     pub shared: bool,
+    #[serde(skip)]
     pub label: Label,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum ObjectKind {
     /// The parts of a value, which never change.
     Fixed,
@@ -83,7 +86,7 @@ pub(crate) enum ObjectKind {
     Channel(Channel),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Channel {
     /// `None` if it is unknown.
     pub capacity: Option<u32>,

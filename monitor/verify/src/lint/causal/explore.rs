@@ -1,43 +1,16 @@
 //! Every state of the roles' views and their queues, with the whole protocol following along.
 
 use super::derive::{Action, Derivatives};
-use super::parts::{PartId, Parts};
+use super::parts::Parts;
 use super::persistent::Threads;
+use super::state::{Move, State};
 use super::translate;
-use crate::lint::graph::{self, Channels, Graph, Sort, sort};
+use crate::lint::graph::{Channels, Graph, Sort, sort};
 use crate::lint::symbols::Symbol;
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::{ChannelId, Pattern};
+use crate::protocol::terms::Pattern;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct State {
-    /// What is left of each role's view.
-    pub views: Vec<PartId>,
-    /// What is left of the whole protocol, or `None` once it has stopped following.
-    pub whole: Option<PartId>,
-    /// A message is the symbol of its send.
-    pub channels: Channels<u32>,
-}
-
-impl graph::State for State {
-    fn closed(&self) -> &[ChannelId] {
-        &self.channels.closed
-    }
-
-    fn bytes(&self) -> usize {
-        self.channels.bytes() + 32 + size_of_val(&*self.views)
-    }
-}
-
-/// An action that the views and the queues allow.
-pub(super) struct Move {
-    pub action: Action,
-    by: Vec<Pattern>,
-    /// A role takes what arrives, but need not send once its view may end.
-    pub is_due: bool,
-}
 
 /// An action that its role's view allows, and that fits no run of the whole protocol.
 #[derive(Clone, Copy)]

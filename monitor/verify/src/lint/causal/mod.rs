@@ -9,6 +9,7 @@ mod explore;
 mod knowledge;
 mod parts;
 mod persistent;
+mod state;
 mod stuck;
 mod translate;
 
@@ -22,7 +23,8 @@ use explore::Explorer;
 pub(super) const LOST_TRACK: &str = "the limit on how far a role may run ahead in a loop";
 
 pub(super) fn search(terms: Terms, linter: &Linter, reduce: bool) -> Result<Findings, SourceError> {
-    let mut explorer = Explorer::new(Graph::new(terms, linter), reduce);
+    let assumed = super::names::keyed_guards(&terms);
+    let mut explorer = Explorer::new(Graph::new(terms, assumed, linter), reduce);
     let limit = findings::limit(explorer.explore())?;
     let mut found = knowledge::search(&mut explorer);
     found.extend(stuck::search(&mut explorer));

@@ -6,8 +6,8 @@
 //! may do, so any run can be reordered to begin in it.
 
 use super::derive::Derivatives;
-use super::explore::{Move, State};
 use super::parts::{Part, PartId};
+use super::state::{Move, State};
 use crate::lint::graph::may_overlap;
 use crate::protocol::action::{Kind, Offer};
 use crate::protocol::terms::{ChannelId, RoleId, Terms};

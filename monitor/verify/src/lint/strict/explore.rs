@@ -61,8 +61,9 @@ impl Explorer {
         self.graph.number(State { alive, channels: Channels::NEW })?;
         while let Some(source) = self.graph.search.next_state() {
             let Graph { terms, alphabet, search, .. } = &mut self.graph;
+            let State { alive, channels } = &*search[source];
             let plan = match &mut self.reduction {
-                Some(reduction) => reduction.plan(&search[source], terms, &mut alphabet.budget)?,
+                Some(reduction) => reduction.plan(alive, channels, terms, &mut alphabet.budget)?,
                 None => Plan::default(),
             };
             if plan.is_unsound {

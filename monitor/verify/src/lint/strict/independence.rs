@@ -13,11 +13,9 @@
 //! A star of k workers then has about 2k² states for each phase, and not 5^k. Runs are real, but
 //! need not be the shortest.
 
-use super::explore;
 use super::footprint::{Footprint, Footprints};
-use super::race::notices;
 use crate::interner::Interner;
-use crate::lint::graph::{Channels, may_overlap};
+use crate::lint::graph::{Channels, may_overlap, notices};
 use crate::protocol::action::{Fault, Offer};
 use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State, Todo};
 use crate::protocol::terms::{ChannelId, Terms};
@@ -85,19 +83,20 @@ struct Planner<'a> {
     known: &'a mut Reduction,
     terms: &'a mut Terms,
     budget: &'a mut Budget<'static>,
-    state: &'a explore::State,
+    channels: &'a Channels<Arc<Sent>>,
     plan: Plan,
 }
 
 impl Reduction {
     pub fn plan(
         &mut self,
-        state: &explore::State,
+        alive: &[State],
+        channels: &Channels<Arc<Sent>>,
         terms: &mut Terms,
         budget: &mut Budget<'static>,
     ) -> Result<Plan, Fault> {
-        let mut planner = Planner { known: self, terms, budget, state, plan: Plan::default() };
-        planner.par(&state.alive, None, &[])?;
+        let mut planner = Planner { known: self, terms, budget, channels, plan: Plan::default() };
+        planner.par(alive, None, &[])?;
         Ok(planner.plan)
     }
 }
@@ -211,7 +210,7 @@ impl Planner<'_> {
         surroundings: u32,
         others_may_end: bool,
     ) -> Result<bool, Fault> {
-        let own = self.state.channels.only(|channel| group.channels().any(|own| own == channel));
+        let own = self.channels.only(|channel| group.channels().any(|own| own == channel));
         let bytes = 2 * size_of::<Turn>() + own.bytes() + 64 * group.footprints.len();
         let turn = Turn { surroundings, others_may_end, own, readings: group.readings.clone() };
         let is_new = self.known.turns.insert(turn);

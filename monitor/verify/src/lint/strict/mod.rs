@@ -20,7 +20,8 @@ use race::Races;
 const MAX_RIVALRIES: usize = 3;
 
 pub(super) fn search(terms: Terms, linter: &Linter, reduce: bool) -> Result<Findings, SourceError> {
-    let mut explorer = Explorer::new(Graph::new(terms, linter), reduce);
+    let assumed = super::names::keyed_guards(&terms);
+    let mut explorer = Explorer::new(Graph::new(terms, assumed, linter), reduce);
     let mut races = Races::default();
     let explored = explorer.explore();
     explorer.graph.alphabet.budget.renew();

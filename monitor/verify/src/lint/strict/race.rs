@@ -10,10 +10,10 @@
 //! edges. A receive is never early: it is allowed from the moment of its send.
 
 use super::explore::Explorer;
-use crate::lint::graph::{Edge, Sort, actors, sort};
+use crate::lint::graph::{Edge, notices, sort, takes_part};
 use crate::lint::symbols::{Symbol, matches};
 use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::{Pattern, Terms};
+use crate::protocol::terms::Pattern;
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -148,15 +148,4 @@ fn only_in(
         }
     }
     Ok(found)
-}
-
-/// Whether a role that does `own` also acts in `other`.
-fn takes_part(terms: &Terms, own: Sort, other: Sort) -> bool {
-    actors(terms, own).iter().any(|role| actors(terms, other).contains(role))
-}
-
-/// Whether a role that does `own` can wait for `other`.
-pub(super) fn notices(terms: &Terms, own: Sort, other @ (kind, channel): Sort) -> bool {
-    let (_, receiver) = terms.channels[channel];
-    takes_part(terms, own, other) || kind == Kind::Close && actors(terms, own).contains(&receiver)
 }

@@ -1,21 +1,21 @@
 //! A Go package as instructions for a register machine, which is what the search runs.
 
-use crate::go::needs::Needs;
+mod needs;
+
+pub(crate) use crate::go::value::{FuncId, Pc, Ty};
+
 use crate::go::value::{Arithmetic, Value};
 use crate::source::Span;
 use crate::threads::LockOp;
+use needs::Needs;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-/// An index into [`Program::code`].
-pub(crate) type Pc = u32;
 pub(crate) type Reg = u32;
-pub(crate) type FuncId = u32;
 pub(crate) type GlobalId = u32;
-/// The number of a type. Identical types have one number.
-pub(crate) type Ty = u32;
 /// The cells of a zero value.
 pub(crate) type Cells = Arc<[Value]>;
 
@@ -237,7 +237,7 @@ pub(crate) struct Case {
     pub site: Site,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Timer {
     Off,
     Once,
@@ -245,7 +245,7 @@ pub(crate) enum Timer {
 }
 
 /// Why a goroutine cannot be followed any further.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Cause {
     Callback,
     Unseen,
@@ -257,20 +257,6 @@ pub(crate) enum Cause {
     Defer,
     /// Only for a goroutine that is followed alone.
     Shared,
-}
-
-impl Cause {
-    pub const ALL: [Cause; 9] = [
-        Cause::Callback,
-        Cause::Unseen,
-        Cause::Escaped,
-        Cause::Capacity,
-        Cause::Delta,
-        Cause::Depth,
-        Cause::Size,
-        Cause::Defer,
-        Cause::Shared,
-    ];
 }
 
 impl Program {

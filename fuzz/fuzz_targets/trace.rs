@@ -8,7 +8,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [trace] = begin(input);
     let read = events(trace);
     let mut written = Vec::new();
-    let mut writer = Writer::with_version(&mut written, 2).expect("memory takes it");
+    let mut writer = Writer::new(&mut written).expect("memory takes it");
     read.iter().try_for_each(|event| writer.write(event)).expect("memory takes it");
     assert_eq!(events(&written), read);
     judge(LockOrderMonitor::new(), &read);

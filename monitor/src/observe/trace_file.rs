@@ -7,7 +7,7 @@ use crate::trace::{self, Event};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,17 +17,16 @@ const BEGINNINGS: usize = 1024;
 pub(super) struct TraceFile {
     file: File,
     lines: Vec<u8>,
-    /// That of the header in the file, and that which `lines` need.
-    versions: [u8; 2],
-    /// A program repeats a few actions, so each is encoded once, but for its time and a plain value.
+    /// A program repeats a few actions, so each is encoded once, but for its time, channel and plain value.
     /// The key is made of addresses, which the roles that are kept here stop from being used again.
     beginnings: FxHashMap<[usize; 5], (Roles, Vec<u8>)>,
 }
 
 impl TraceFile {
     pub fn create(path: &Path) -> io::Result<TraceFile> {
-        let (file, lines) = (File::create(path)?, trace::HEADER.into());
-        Ok(TraceFile { file, lines, versions: [1; 2], beginnings: FxHashMap::default() })
+        let (file, mut lines) = (File::create(path)?, Vec::new());
+        trace::Writer::new(&mut lines)?;
+        Ok(TraceFile { file, lines, beginnings: FxHashMap::default() })
     }
 
     /// Writes `items` up to the first that a reader would refuse.
@@ -45,9 +44,7 @@ impl TraceFile {
     }
 
     fn add(&mut self, event: &Event<'_>) -> io::Result<()> {
-        trace::encode(event, &mut self.lines).map_err(io::Error::other)?;
-        self.versions[1] = self.versions[1].max(event.version());
-        Ok(())
+        trace::encode(event, &mut self.lines).map_err(io::Error::other)
     }
 
     fn add_action(&mut self, action: &Action<Roles>, t: u64) -> io::Result<()> {
@@ -57,7 +54,7 @@ impl TraceFile {
         let label = action.label.unwrap_or_default();
         let length = label.len() + action.roles[0].len() + action.roles[1].len();
         // With short names, no such line comes near the reader's limit.
-        if !is_plain || length > 1024 || action.channel != 0 || action.threads[0].is_some() {
+        if !is_plain || length > 1024 || action.threads[0].is_some() {
             return self.add(&located(Some(t)));
         }
         let (roles, at) = (Arc::as_ptr(&action.roles).addr(), std::ptr::from_ref(action.at).addr());
@@ -65,7 +62,7 @@ impl TraceFile {
         if let Some((_, beginning)) = self.beginnings.get(&key) {
             self.lines.extend_from_slice(beginning);
         } else {
-            let bare = Action { value: None, ..action.clone() };
+            let bare = Action { value: None, channel: 0, ..action.clone() };
             let (start, at) = (self.lines.len(), Some(place(action.at).into()));
             self.add(&Event { at, ..bare.event() })?;
             self.lines.truncate(self.lines.len() - "}\n".len());
@@ -78,23 +75,15 @@ impl TraceFile {
             self.lines.extend_from_slice(br#","value":"#);
             serde_json::to_writer(&mut self.lines, value)?;
         }
+        if action.channel != 0 {
+            write!(self.lines, r#","channel":{}"#, action.channel)?;
+        }
         self.lines.extend_from_slice(br#","t":"#);
         serde_json::to_writer(&mut self.lines, &t)?;
         self.lines.write_all(b"}\n")
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let [written, needed] = self.versions;
-        // The digit goes first, so that whenever the process dies no older reader misjudges the file.
-        if needed > written {
-            self.file.seek(SeekFrom::Start(trace::VERSION_OFFSET as u64)).map_err(|error| {
-                let why = "an event needs version 2, which takes a file that can be rewound";
-                io::Error::other(format!("{why}: {error}"))
-            })?;
-            self.file.write_all(&[b'0' + needed])?;
-            self.file.seek(SeekFrom::End(0))?;
-            self.versions = [needed; 2];
-        }
         let written = self.file.write_all(&self.lines);
         self.lines.clear();
         written

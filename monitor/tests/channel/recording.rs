@@ -107,7 +107,7 @@ fn an_event_that_no_reader_would_take_ends_the_recording() {
 }
 
 #[test]
-fn repeated_actions_are_written_with_their_own_values_and_stay_at_version_1() {
+fn repeated_actions_are_written_with_their_own_values() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let session = Session::unchecked().record(file.path()).build().unwrap();
     let (tx, _rx) = session.unbounded("a\"", "b").unwrap();
@@ -120,11 +120,6 @@ fn repeated_actions_are_written_with_their_own_values_and_stay_at_version_1() {
     assert!(
         events.is_sorted_by_key(|event| event.t.unwrap())
             && events.iter().all(|event| event.at.is_some())
-    );
-    assert!(
-        fs::read_to_string(file.path())
-            .unwrap()
-            .starts_with(r#"{"format":"protoll-trace","version":1}"#)
     );
 }
 

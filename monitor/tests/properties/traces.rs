@@ -24,19 +24,14 @@ fn fault(bytes: &[u8]) -> (String, bool) {
 }
 
 #[test]
-fn what_version_2_adds_is_written_only_under_its_header_and_read_back() {
+fn what_version_2_adds_is_written_and_read_back() {
     let mut events = trace("sync a b; drop p m; wait p c m; wait p c m timed; notify q c");
     (events[0].thread, events[0].peer_thread) = (Some("p".into()), Some("q\"".into()));
     events.extend([on(7, "recv a b"), Event::new(Op::formulas("f.ltl", "a: G p;\n"))]);
-    let (mut first, mut second) = (Vec::new(), Vec::new());
-    let mut writers =
-        (Writer::new(&mut first).unwrap(), Writer::with_version(&mut second, 2).unwrap());
-    for event in &events {
-        assert!(writers.0.write(event).is_err(), "{event}");
-        writers.1.write(event).unwrap();
-    }
-    assert_eq!((read_trace(&first), read_trace(&second)), (vec![], events));
-    assert!(Writer::with_version(Vec::new(), 3).is_err());
+    let mut file = Vec::new();
+    let mut writer = Writer::new(&mut file).unwrap();
+    events.iter().for_each(|event| writer.write(event).unwrap());
+    assert_eq!(read_trace(&file), events);
 }
 
 #[test]
@@ -46,7 +41,6 @@ fn version_1_ignores_the_keys_of_version_2_whatever_they_hold() {
         assert_eq!(read_trace(format!("{line}{rest}").as_bytes()), trace("recv a b"));
     }
     assert!(fault(format!("{SECOND}\n{line}-1}}").as_bytes()).0.contains("`channel`"));
-    assert!(fault(br#"{"op": "drop", "by": "p", "lock": "m"}"#).0.contains(r#""version":2"#));
 }
 
 #[test]

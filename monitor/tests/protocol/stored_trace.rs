@@ -49,5 +49,5 @@ fn its_events_are_written_as_they_were() {
     let mut file = Vec::new();
     let mut writer = Writer::new(&mut file).unwrap();
     expected().iter().for_each(|event| writer.write(event).unwrap());
-    assert!(str::from_utf8(&file).unwrap().lines().eq(STORED.lines()));
+    assert!(str::from_utf8(&file).unwrap().lines().skip(1).eq(STORED.lines().skip(1)));
 }

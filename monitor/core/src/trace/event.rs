@@ -27,13 +27,13 @@ pub struct Event<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Text<'a>>,
     /// Which of the channels between its two roles a `send`, `recv` or `close` uses. Each is a queue
-    /// of its own. Any but 0 needs version 2.
+    /// of its own.
     #[serde(skip_serializing_if = "is_zero")]
     pub channel: u64,
-    /// The thread behind a channel's action, which for a `sync` is the sender. It needs version 2.
+    /// The thread behind a channel's action, which for a `sync` is the sender.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread: Option<Text<'a>>,
-    /// The thread that receives in a `sync`. It needs version 2.
+    /// The thread that receives in a `sync`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer_thread: Option<Text<'a>>,
     /// The message that a live `recv` takes. A file never has it, since it has the `send`.
@@ -153,12 +153,12 @@ pub enum Op<'a> {
     },
     /// An instant ends. It began at the previous one, or at time 0.
     Instant { signals: Vec<Text<'a>> },
-    /// LTL formulas are added to those being checked. Reports call their `text` by `name`. Version 2.
+    /// LTL formulas are added to those being checked. Reports call their `text` by `name`.
     Formulas { name: Text<'a>, text: Text<'a> },
-    /// A lock or a condition variable ceases to exist. Version 2.
+    /// A lock or a condition variable ceases to exist.
     Drop { by: Text<'a>, lock: Text<'a> },
     /// A thread is about to release `lock` and wait on a condition variable, with a timeout if
-    /// `timed`. The `release` and the later `acquire` are events of their own. Version 2.
+    /// `timed`. The `release` and the later `acquire` are events of their own.
     Wait {
         by: Text<'a>,
         condvar: Text<'a>,
@@ -166,7 +166,7 @@ pub enum Op<'a> {
         #[serde(skip_serializing_if = "is_false")]
         timed: bool,
     },
-    /// A thread wakes one or all of those that wait on a condition variable. Version 2.
+    /// A thread wakes one or all of those that wait on a condition variable.
     Notify { by: Text<'a>, condvar: Text<'a> },
 }
 
@@ -178,7 +178,36 @@ fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
-impl Op<'_> {
+/// A function for each kind, which takes its fields in order: first the texts, then the rest.
+macro_rules! constructors {
+    ($($name:ident $kind:ident($($text:ident),*; $($field:ident: $type:ty $(=> $value:expr)?),*))*) => {$(
+        #[doc = concat!("An [`Op::", stringify!($kind), "`].")]
+        pub fn $name($($text: impl Into<Cow<'a, str>>,)* $($field: $type),*) -> Self {
+            Op::$kind { $($text: $text.into(),)* $($field $(: $value)?),* }
+        }
+    )*};
+}
+
+impl<'a> Op<'a> {
+    constructors! {
+        send Send(from, to; label: Option<Text<'a>>, value: Option<Value> => value.map(Cow::Owned))
+        sync Sync(from, to; label: Option<Text<'a>>, value: Option<Value> => value.map(Cow::Owned))
+        recv Recv(from, to;)
+        close Close(from, to;)
+        spawn Spawn(parent, child; entry: Option<Text<'a>>, args: Vec<Value>)
+        exit Exit(by; reason: Option<Value>)
+        join Join(by, child;)
+        props Props(; set: Vec<Text<'a>>, release: Vec<Text<'a>>)
+        request Request(by, lock; shared: bool, is_try: bool)
+        acquire Acquire(by, lock; shared: bool, is_try: bool)
+        release Release(by, lock; shared: bool)
+        instant Instant(; signals: Vec<Text<'a>>)
+        formulas Formulas(name, text;)
+        drop Drop(by, lock;)
+        wait Wait(by, condvar, lock; timed: bool)
+        notify Notify(by, condvar;)
+    }
+
     /// Whether a session can keep it from happening. The others report what no answer can undo.
     #[doc(hidden)]
     pub fn is_refusable(&self) -> bool {
@@ -191,16 +220,6 @@ impl Op<'_> {
                 | Op::Notify { .. }
         )
     }
-
-    /// The first version of the trace format that has this kind.
-    #[inline]
-    #[doc(hidden)]
-    pub fn version(&self) -> u8 {
-        match self {
-            Op::Formulas { .. } | Op::Drop { .. } | Op::Wait { .. } | Op::Notify { .. } => 2,
-            _ => 1,
-        }
-    }
 }
 
 impl<'a> Event<'a> {
@@ -208,14 +227,6 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn new(op: Op<'a>) -> Self {
         Event { op, t: None, at: None, channel: 0, thread: None, peer_thread: None, received: None }
-    }
-
-    /// The lowest version of the trace format that can hold it.
-    #[inline]
-    #[doc(hidden)]
-    pub fn version(&self) -> u8 {
-        let has_new_key = self.channel != 0 || self.thread.is_some() || self.peer_thread.is_some();
-        if has_new_key { 2 } else { self.op.version() }
     }
 
     /// The same event, borrowing nothing.

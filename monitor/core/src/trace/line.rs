@@ -108,10 +108,9 @@ impl<'a> Line<'a> {
         self.convert(version).map_err(|fault| match fault {
             Fault::Missing(key) => format!("this event needs the key `{key}`"),
             Fault::Expected(key, kind) => format!("expected `{key}` to be {kind}"),
-            Fault::Version => format!(
-                "this event needs the header {} as the first line",
-                super::HEADER.trim_end().replace('1', "2")
-            ),
+            Fault::Version => {
+                "version 1 of the format, which the header names, has no such event".into()
+            }
         })
     }
 

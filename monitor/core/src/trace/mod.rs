@@ -10,7 +10,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod build;
 mod event;
 mod line;
 mod reader;
@@ -21,7 +20,7 @@ pub use event::{Event, Op, Received};
 pub use reader::Reader;
 pub use writer::Writer;
 #[doc(hidden)]
-pub use writer::{HEADER, VERSION_OFFSET, encode};
+pub use writer::encode;
 
 const FORMAT: &str = "protoll-trace";
 /// The latest version of the format.

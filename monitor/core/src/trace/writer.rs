@@ -4,10 +4,6 @@ use super::{Event, FORMAT, MAX_LINE, Op, VERSION};
 use serde_json::Value;
 use std::io::{self, Write};
 
-/// The first line of a version 1 trace.
-pub const HEADER: &str = "{\"format\":\"protoll-trace\",\"version\":1}\n";
-/// Where the digit of the version is in [`HEADER`].
-pub const VERSION_OFFSET: usize = HEADER.len() - "1}\n".len();
 /// How many arrays and objects the JSON parser lets a line nest, the event's own included.
 const MAX_DEPTH: usize = 127;
 
@@ -24,32 +20,17 @@ const MAX_DEPTH: usize = 127;
 #[derive(Debug)]
 pub struct Writer<W> {
     output: W,
-    version: u8,
 }
 
 impl<W: Write> Writer<W> {
-    /// Writes the header of version 1, which every release reads.
-    pub fn new(output: W) -> io::Result<Self> {
-        Writer::with_version(output, 1)
+    /// Writes the header.
+    pub fn new(mut output: W) -> io::Result<Self> {
+        writeln!(output, r#"{{"format":"{FORMAT}","version":{VERSION}}}"#)?;
+        Ok(Writer { output })
     }
 
-    /// Writes the header of `version`, which is 1 or 2.
-    pub fn with_version(mut output: W, version: u8) -> io::Result<Self> {
-        if !(1..=VERSION).contains(&version) {
-            return Err(invalid(format!(
-                "a trace's version is from 1 to {VERSION}, not {version}"
-            )));
-        }
-        writeln!(output, r#"{{"format":"{FORMAT}","version":{version}}}"#)?;
-        Ok(Writer { output, version })
-    }
-
-    /// Writes one event. It is an error, and writes nothing, if the event needs a later version.
+    /// Writes one event.
     pub fn write(&mut self, event: &Event<'_>) -> io::Result<()> {
-        if event.version() > self.version {
-            let needed = event.version();
-            return Err(invalid(format!("`{event}` needs `Writer::with_version(_, {needed})`")));
-        }
         serde_json::to_writer(&mut self.output, event)?;
         self.output.write_all(b"\n")
     }
@@ -58,10 +39,6 @@ impl<W: Write> Writer<W> {
     pub fn flush(&mut self) -> io::Result<()> {
         self.output.flush()
     }
-}
-
-fn invalid(message: String) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidInput, message)
 }
 
 /// Appends the line of `event`, or appends nothing and says why the reader would refuse it.
@@ -104,14 +81,6 @@ fn nests_within(value: &Value, levels: usize) -> bool {
 mod tests {
     use super::*;
     use crate::trace::Reader;
-
-    #[test]
-    fn the_header_is_the_one_that_the_writer_writes() {
-        let mut header = HEADER.as_bytes().to_vec();
-        assert_eq!(Writer::new(Vec::new()).unwrap().output, header);
-        header[VERSION_OFFSET] = b'2';
-        assert_eq!(Writer::with_version(Vec::new(), 2).unwrap().output, header);
-    }
 
     #[test]
     fn an_event_is_encoded_exactly_if_the_reader_takes_it() {

@@ -315,11 +315,10 @@ impl LtlMonitor {
     }
 }
 
-/// Whether `X` counts the event. The kinds that version 2 added make no atom true, and counting
-/// them would change what a formula means for a program that made none of them before.
+/// Whether `X` counts the event. The others make no atom true, and only serve other monitors.
 #[inline(always)]
 fn is_step(op: &Op<'_>) -> bool {
-    op.version() == 1
+    !matches!(op, Op::Formulas { .. } | Op::Drop { .. } | Op::Wait { .. } | Op::Notify { .. })
 }
 
 #[inline(always)]

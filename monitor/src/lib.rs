@@ -70,7 +70,9 @@ pub use error::{Error, ErrorKind, log::Policy};
 #[doc(hidden)]
 pub use protoll_core::derived as __private;
 #[doc(inline)]
-pub use protoll_core::{Checker, Labelled, Message, Share, SourceError, Verdict, trace};
+pub use protoll_core::{
+    Checker, Labelled, Message, Needs, Reads, Share, SourceError, Verdict, trace,
+};
 pub use protoll_derive::Message;
 #[doc(inline)]
 pub use protoll_protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};

@@ -31,7 +31,7 @@ pub struct Judged {
     line: Option<usize>,
     /// How many events were read.
     pub events: u64,
-    /// Whether the last line was cut short, and left out.
+    /// Whether the trace ends before its run did.
     truncated: bool,
     pub explanation: String,
     /// The engine that ran it, if it is a protocol.
@@ -53,6 +53,7 @@ impl TraceArgs {
         Chart::protect(self.chart.as_deref(), &self.trace)?;
         let mut reader = Reader::new(&self.trace.display().to_string(), io::open(&self.trace)?);
         let mut chart = self.chart.as_ref().map(|_| Chart::default());
+        let reads = checker.needs().values;
         let (mut events, mut decided, mut unreadable) = (0, None, None);
         while let Some(event) = reader.read().unwrap_or_else(|error| {
             unreadable = Some(error);
@@ -61,7 +62,7 @@ impl TraceArgs {
             events += 1;
             let is_final = checker.step(&event).is_break();
             if let Some(chart) = &mut chart {
-                chart.push(&event);
+                chart.push(&event.showing(&reads));
             }
             if is_final {
                 decided = Some((events, reader.line()));
@@ -73,7 +74,7 @@ impl TraceArgs {
                 decided = None;
             }
         }
-        let truncated = reader.is_truncated();
+        let (truncated, is_cut) = (reader.is_truncated(), unreadable.is_some());
         if let Some(error) = unreadable {
             let place = format!("{}:{}", self.trace.display(), error.line());
             if !truncated {
@@ -85,21 +86,27 @@ impl TraceArgs {
             );
             io::warn(format_args!("the last line ({place}) is cut short, and is left out"));
         }
-        if events == 0 {
-            io::warn(format_args!("{} has no events", self.trace.display()));
+        // Why whatever the checker has not found may be there all the same.
+        let mut doubt = (events == 0)
+            .then(|| "the trace has no events".to_owned())
+            .or_else(|| checker.vacuity());
+        match reader.truncation().filter(|_| !is_cut) {
+            Some(why) if complete => doubt = Some(format!("this is not a whole run: {why}")),
+            Some(why) => io::warn(format_args!("{}: {why}", self.trace.display())),
+            None => {}
         }
-        let verdict = if complete { checker.finish() } else { checker.verdict() };
+        let is_final = matches!(checker.verdict(), Verdict::Violated | Verdict::Unknown);
+        let (verdict, explanation) = match doubt.filter(|_| !is_final) {
+            Some(why) => {
+                decided = None;
+                (Verdict::Unknown, format!("no verdict: {why}"))
+            }
+            None => {
+                (if complete { checker.finish() } else { checker.verdict() }, checker.explain())
+            }
+        };
         let (event, line) = decided.unzip();
-        Ok(Judged {
-            verdict,
-            event,
-            line,
-            events,
-            truncated,
-            explanation: checker.explain(),
-            engine: None,
-            chart,
-        })
+        Ok(Judged { verdict, event, line, events, truncated, explanation, engine: None, chart })
     }
 
     /// The verdict, and where it was reached.

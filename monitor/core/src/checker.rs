@@ -1,5 +1,6 @@
 //! What every monitor has in common: it reads events and gives a verdict.
 
+use crate::Reads;
 use crate::trace::Event;
 use std::{fmt, ops::ControlFlow};
 
@@ -17,7 +18,7 @@ pub enum Verdict {
     Violated,
     /// Nothing is broken so far, but something is still owed.
     Pending,
-    /// A stated limit stopped the check, so there is no answer.
+    /// There is no answer: a stated limit stopped the check, or what it needed was not there.
     Unknown,
 }
 
@@ -30,6 +31,24 @@ impl fmt::Display for Verdict {
             Verdict::Unknown => "unknown",
         })
     }
+}
+
+/// What a checker asks of a session, beyond the events themselves.
+///
+/// ```
+/// use protoll_monitor::{Needs, Reads};
+///
+/// let needs = Needs { values: Reads::item("Login", 0), ..Needs::default() };
+/// assert!(!needs.threads);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    /// The parts of messages that it reads.
+    pub values: Reads,
+    /// Whether it wants to know which thread performs each action of a channel.
+    pub threads: bool,
+    /// Whether it starts to check the formulas that a `formulas` event brings.
+    pub formulas: bool,
 }
 
 /// A monitor. The same checker judges a live program and a recorded trace.
@@ -57,10 +76,18 @@ pub trait Checker: Send {
     fn verdict(&self) -> Verdict;
 
     /// Declares that the events so far are the whole run, so that nothing stays [`Verdict::Pending`].
+    ///
+    /// If it was satisfied and more events come after all, it judges them, and may be finished again.
     fn finish(&mut self) -> Verdict;
 
     /// Says why the verdict is what it is, for a person.
     fn explain(&self) -> String;
+
+    /// Why the events so far have given it nothing to judge, if that is so. A trace that has none
+    /// of its events may have been recorded wrongly, so `protoll check` then says `unknown`.
+    fn vacuity(&self) -> Option<String> {
+        None
+    }
 
     /// Looks ahead without taking `event`: the explanation of the violation that it would be.
     ///
@@ -96,19 +123,9 @@ pub trait Checker: Send {
         ControlFlow::Continue(())
     }
 
-    /// Whether it looks at the values of messages. A session works them out only if something does.
-    fn sees_values(&self) -> bool {
-        true
-    }
-
-    /// Whether it wants to know which thread performs each action of a channel.
-    fn sees_threads(&self) -> bool {
-        false
-    }
-
-    /// Whether it starts to check the formulas that a `formulas` event brings.
-    fn takes_formulas(&self) -> bool {
-        false
+    /// What it needs. The default is the whole value of every message.
+    fn needs(&self) -> Needs {
+        Needs { values: Reads::ALL, ..Needs::default() }
     }
 
     /// Whether it can lend a [`Share`] to each role. If all of a session's checkers can, their usual
@@ -156,64 +173,29 @@ pub trait Share: Send {
     fn give_back(self: Box<Self>) {}
 }
 
+macro_rules! forward {
+    ($(fn $method:ident($($reference:tt)*)($($argument:ident: $type:ty)?) $(-> $output:ty)?;)*) => {$(
+        fn $method(self: $($reference)* Self $(, $argument: $type)?) $(-> $output)? {
+            C::$method(self $(, $argument)?)
+        }
+    )*};
+}
+
 impl<C: Checker + ?Sized> Checker for Box<C> {
-    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        C::step(self, event)
-    }
-
-    fn verdict(&self) -> Verdict {
-        C::verdict(self)
-    }
-
-    fn finish(&mut self) -> Verdict {
-        C::finish(self)
-    }
-
-    fn explain(&self) -> String {
-        C::explain(self)
-    }
-
-    fn objection(&mut self, event: &Event<'_>) -> Option<String> {
-        C::objection(self, event)
-    }
-
-    fn overlook(&mut self, event: &Event<'_>) {
-        C::overlook(self, event)
-    }
-
-    fn overlook_deadline(&mut self) -> bool {
-        C::overlook_deadline(self)
-    }
-
-    fn deadline(&self) -> Option<u64> {
-        C::deadline(self)
-    }
-
-    fn elapse(&mut self, now: u64) -> ControlFlow<Verdict> {
-        C::elapse(self, now)
-    }
-
-    fn sees_values(&self) -> bool {
-        C::sees_values(self)
-    }
-
-    fn sees_threads(&self) -> bool {
-        C::sees_threads(self)
-    }
-
-    fn takes_formulas(&self) -> bool {
-        C::takes_formulas(self)
-    }
-
-    fn is_divisible(&self) -> bool {
-        C::is_divisible(self)
-    }
-
-    fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
-        C::lend(self, role)
-    }
-
-    fn reunite(&mut self) {
-        C::reunite(self)
+    forward! {
+        fn step(&mut)(event: &Event<'_>) -> ControlFlow<Verdict>;
+        fn verdict(&)() -> Verdict;
+        fn finish(&mut)() -> Verdict;
+        fn explain(&)() -> String;
+        fn vacuity(&)() -> Option<String>;
+        fn objection(&mut)(event: &Event<'_>) -> Option<String>;
+        fn overlook(&mut)(event: &Event<'_>);
+        fn overlook_deadline(&mut)() -> bool;
+        fn deadline(&)() -> Option<u64>;
+        fn elapse(&mut)(now: u64) -> ControlFlow<Verdict>;
+        fn needs(&)() -> Needs;
+        fn is_divisible(&)() -> bool;
+        fn lend(&mut)(role: &str) -> Option<Box<dyn Share>>;
+        fn reunite(&mut)();
     }
 }

@@ -3,6 +3,8 @@
 
 mod checker;
 #[doc(hidden)]
+pub mod derived;
+#[doc(hidden)]
 pub mod graph;
 #[doc(hidden)]
 pub mod interner;
@@ -14,9 +16,10 @@ pub mod primitive;
 #[doc(hidden)]
 pub mod source;
 pub mod trace;
-
-pub use checker::{Checker, Share, Verdict};
 #[doc(hidden)]
-pub use message::derived;
+pub mod value;
+
+pub use checker::{Checker, Needs, Share, Verdict};
 pub use message::{Labelled, Message};
 pub use source::SourceError;
+pub use value::Reads;

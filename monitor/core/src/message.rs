@@ -1,5 +1,7 @@
 //! What a monitor sees of a message.
 
+use crate::derived;
+use crate::value::{Key, Taker};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::net::{IpAddr, SocketAddr, TcpStream};
@@ -12,7 +14,8 @@ use std::{borrow::Cow, ffi::OsString, sync::Arc};
 ///
 /// When derived, the label is the name of the variant or struct. The value is made of the fields
 /// that implement [`serde::Serialize`]: one such field is the value, and several make an array.
-/// Other fields, and those marked `#[message(skip)]`, are left out.
+/// Other fields, and those marked `#[message(skip)]`, are left out. A lock, a cell or an atomic keeps
+/// its place, but is never looked into.
 ///
 /// ```
 /// use protoll_monitor::{Message, Value};
@@ -36,9 +39,17 @@ pub trait Message {
     /// The label that a protocol names.
     fn label(&self) -> &'static str;
 
-    /// What guards, properties and traces see. It is called only if one of them needs it.
+    /// What guards, properties and traces see. It is called at most once, at the send, and only if
+    /// one of them needs it.
     fn value(&self) -> Option<Value> {
         None
+    }
+
+    /// The parts of the value that `taker` wants.
+    #[doc(hidden)]
+    #[inline]
+    fn read(&self, _taker: Taker<'_>) -> Option<Value> {
+        self.value()
     }
 
     /// If the value is known to be an array: its length, and the item at `index` if that is an
@@ -48,6 +59,29 @@ pub trait Message {
     fn item(&self, _index: usize) -> Option<(usize, Option<i64>)> {
         None
     }
+
+    /// The same for a key that is the whole value. `None` if only [`Message::value`] can tell.
+    #[doc(hidden)]
+    #[inline]
+    fn integer(&self) -> Option<Option<i64>> {
+        None
+    }
+}
+
+/// The two methods that give a value, from one body.
+macro_rules! value {
+    (|$this:ident, $taker:ident| $body:expr) => {
+        #[inline]
+        fn value(&self) -> Option<Value> {
+            self.read(Taker::whole())
+        }
+
+        #[inline]
+        fn read(&self, $taker: Taker<'_>) -> Option<Value> {
+            let $this = self;
+            $body
+        }
+    };
 }
 
 macro_rules! plain_messages {
@@ -57,9 +91,11 @@ macro_rules! plain_messages {
                 $label
             }
 
+            value!(|it, taker| Some(taker.take(it)));
+
             #[inline]
-            fn value(&self) -> Option<Value> {
-                serde_json::to_value(self).ok()
+            fn integer(&self) -> Option<Option<i64>> {
+                Some(derived::integer(self.read(Taker::key())))
             }
         }
     )*};
@@ -76,13 +112,16 @@ macro_rules! pointer_messages {
                 T::label(self)
             }
 
-            fn value(&self) -> Option<Value> {
-                T::value(self)
-            }
+            value!(|it, taker| T::read(it, taker));
 
             #[inline]
             fn item(&self, index: usize) -> Option<(usize, Option<i64>)> {
                 T::item(self, index)
+            }
+
+            #[inline]
+            fn integer(&self) -> Option<Option<i64>> {
+                T::integer(self)
             }
         }
     )*};
@@ -110,9 +149,7 @@ impl<T: Message> Message for Option<T> {
         if self.is_some() { "Some" } else { "None" }
     }
 
-    fn value(&self) -> Option<Value> {
-        self.as_ref()?.value()
-    }
+    value!(|it, taker| it.as_ref()?.read(taker));
 }
 
 /// The label is `Ok` or `Err`, and only `Ok` has a value.
@@ -121,40 +158,35 @@ impl<T: Message, E> Message for Result<T, E> {
         if self.is_ok() { "Ok" } else { "Err" }
     }
 
-    fn value(&self) -> Option<Value> {
-        self.as_ref().ok()?.value()
-    }
+    value!(|it, taker| it.as_ref().ok()?.read(taker));
 }
 
 /// Types whose label is their name, and whose value is this text or number, if they have one.
 macro_rules! named_messages {
-    ($($label:literal $(<$($parameter:ident),*>)?: $type:ty $(=> $value:expr)?,)*) => {$(
+    ($($label:literal $(<$($parameter:ident),*>)?: $type:ty $(=> $value:ident)?,)*) => {$(
         #[doc = concat!("The label is `", $label, "`.")]
         impl$(<$($parameter),*>)? Message for $type {
             fn label(&self) -> &'static str {
                 $label
             }
 
-            $(fn value(&self) -> Option<Value> {
-                let value: fn(&Self) -> Option<Value> = $value;
-                value(self)
-            })?
+            $(value!(|it, taker| Some(taker.take(&it.$value())));)?
         }
     )*};
 }
 
 named_messages! {
-    "Duration": Duration => |it| u64::try_from(it.as_nanos()).ok().map(Value::from),
+    "Duration": Duration => as_nanos,
     "Instant": Instant,
     "SystemTime": SystemTime,
-    "Path": Path => |it| Some(it.to_string_lossy().into()),
-    "Path": PathBuf => |it| Some(it.to_string_lossy().into()),
-    "OsString": OsString => |it| Some(it.to_string_lossy().into()),
-    "IpAddr": IpAddr => |it| Some(it.to_string().into()),
-    "SocketAddr": SocketAddr => |it| Some(it.to_string().into()),
+    "Path": Path => to_string_lossy,
+    "Path": PathBuf => to_string_lossy,
+    "OsString": OsString => to_string_lossy,
+    "IpAddr": IpAddr => to_string,
+    "SocketAddr": SocketAddr => to_string,
     "TcpStream": TcpStream,
     "File": std::fs::File,
-    "Error": std::io::Error => |it| Some(it.to_string().into()),
+    "Error": std::io::Error => to_string,
     "Range"<T>: Range<T>,
     "Vec"<T>: [T],
     "VecDeque"<T>: VecDeque<T>,
@@ -176,9 +208,12 @@ impl<T: Message + ToOwned + ?Sized> Message for Cow<'_, T> {
         T::label(self)
     }
 
-    fn value(&self) -> Option<Value> {
-        T::value(self)
-    }
+    value!(|it, taker| T::read(it, taker));
+}
+
+fn tuple_item(item: &impl Message, index: usize, taker: Taker<'_>) -> Value {
+    let taker = taker.part(&Key::Index(index));
+    taker.is_wanted().then(|| item.read(taker)).flatten().unwrap_or_default()
 }
 
 macro_rules! tuple_messages {
@@ -189,14 +224,12 @@ macro_rules! tuple_messages {
                 "Tuple"
             }
 
-            fn value(&self) -> Option<Value> {
-                Some([$(self.$index.value().unwrap_or_default()),*].into())
-            }
+            value!(|it, taker| Some([$(tuple_item(&it.$index, $index, taker)),*].into()));
 
             #[inline]
             fn item(&self, index: usize) -> Option<(usize, Option<i64>)> {
                 let item = match index {
-                    $($index => derived::integer(self.$index.value()),)*
+                    $($index => self.$index.integer()?,)*
                     _ => None,
                 };
                 Some(([$($index),*].len(), item))
@@ -253,9 +286,7 @@ impl<T> Message for Labelled<T> {
         self.label
     }
 
-    fn value(&self) -> Option<Value> {
-        self.value.clone()
-    }
+    value!(|it, taker| Some(taker.take(it.value.as_ref()?)));
 }
 
 impl<T> Deref for Labelled<T> {
@@ -269,79 +300,5 @@ impl<T> Deref for Labelled<T> {
 impl<T> DerefMut for Labelled<T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.inner
-    }
-}
-
-/// What the derive expands to. Method lookup tries `Visible` first, and falls back on `Opaque`
-/// for a field that does not implement `Serialize`.
-#[allow(missing_docs)]
-pub mod derived {
-    use serde_json::Value;
-    use std::mem::ManuallyDrop;
-
-    pub struct Field<'a, T: ?Sized>(pub &'a T);
-
-    pub trait Visible {
-        #[inline]
-        fn is_visible(&self) -> bool {
-            true
-        }
-
-        fn field_value(&self) -> Option<Value>;
-    }
-
-    impl<T: serde::Serialize + ?Sized> Visible for Field<'_, T> {
-        #[inline]
-        fn field_value(&self) -> Option<Value> {
-            Some(serde_json::to_value(self.0).unwrap_or_default())
-        }
-    }
-
-    pub trait Opaque {
-        #[inline]
-        fn is_visible(&self) -> bool {
-            false
-        }
-
-        fn field_value(&self) -> Option<Value> {
-            None
-        }
-    }
-
-    impl<T: ?Sized> Opaque for &Field<'_, T> {}
-
-    /// How many fields are `visible`, if they make an array, and which field is its item at `index`.
-    #[inline]
-    pub fn locate<const N: usize>(
-        visible: [bool; N],
-        index: usize,
-    ) -> Option<(usize, Option<usize>)> {
-        let (mut length, mut found) = (0, None);
-        for (field, is_visible) in visible.into_iter().enumerate() {
-            found = found.or((is_visible && length == index).then_some(field));
-            length += usize::from(is_visible);
-        }
-        (length > 1).then_some((length, found))
-    }
-
-    /// For a field of an integer type this compiles to one load. Dropping the value would be a call,
-    /// which the compiler keeps although a number owns nothing.
-    #[inline(always)]
-    pub fn integer(value: Option<Value>) -> Option<i64> {
-        let value = ManuallyDrop::new(value?);
-        if let Value::Number(number) = &*value {
-            // With `arbitrary_precision` a number is a string.
-            if !std::mem::needs_drop::<serde_json::Number>() {
-                return number.as_i64();
-            }
-        }
-        ManuallyDrop::into_inner(value).as_i64()
-    }
-
-    #[inline]
-    pub fn gather<const N: usize>(fields: [Option<Value>; N]) -> Option<Value> {
-        let several = fields.iter().flatten().count() > 1;
-        let mut values = fields.into_iter().flatten();
-        if several { Some(values.collect()) } else { values.next() }
     }
 }

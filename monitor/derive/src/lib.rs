@@ -48,9 +48,24 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
 
             #[inline]
             fn value(&self) -> ::core::option::Option<::protoll_monitor::Value> {
+                ::protoll_monitor::Message::read(self, ::protoll_monitor::__private::Taker::whole())
+            }
+
+            #[inline]
+            fn read(
+                &self,
+                __taker: ::protoll_monitor::__private::Taker<'_>,
+            ) -> ::core::option::Option<::protoll_monitor::Value> {
                 #[allow(unused_imports)]
                 use ::protoll_monitor::__private::{Opaque as _, Visible as _};
                 match *self { #(#values)* }
+            }
+
+            #[inline]
+            fn integer(&self) -> ::core::option::Option<::core::option::Option<i64>> {
+                let taker = ::protoll_monitor::__private::Taker::key();
+                let value = ::protoll_monitor::Message::read(self, taker);
+                ::core::option::Option::Some(::protoll_monitor::__private::integer(value))
             }
 
             #[inline]
@@ -96,15 +111,24 @@ fn arms(
     let pattern = quote!(#path { #(#members: ref #bound,)* .. });
     let fields: Vec<_> =
         bound.iter().map(|field| quote!((&::protoll_monitor::__private::Field(#field)))).collect();
+    let numbers: Vec<_> = (0..fields.len()).collect();
     let value = quote! {
-        #pattern => ::protoll_monitor::__private::gather([#(#fields.field_value()),*]),
+        #pattern => ::protoll_monitor::__private::gather(
+            [#(#fields.is_visible()),*],
+            __taker,
+            |__field, __taker| match __field {
+                #(#numbers => #fields.field_value(__taker),)*
+                _ => ::protoll_monitor::Value::Null,
+            },
+        ),
     };
-    let numbers = 0..fields.len();
     let item = quote! {
         #pattern => ::protoll_monitor::__private::locate([#(#fields.is_visible()),*], __index).map(
             |(__length, __field)| (__length, match __field {
                 #(::core::option::Option::Some(#numbers) =>
-                    ::protoll_monitor::__private::integer(#fields.field_value()),)*
+                    ::protoll_monitor::__private::integer(::core::option::Option::Some(
+                        #fields.field_value(::protoll_monitor::__private::Taker::key()),
+                    )),)*
                 _ => ::core::option::Option::None,
             })
         ),

@@ -9,4 +9,4 @@ pub mod lock_order;
 pub mod ltl;
 mod name;
 
-use protoll_core::{Checker, SourceError, Verdict, interner, source, trace};
+use protoll_core::{Checker, Needs, SourceError, Verdict, interner, source, trace};

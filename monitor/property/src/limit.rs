@@ -35,15 +35,16 @@ impl Decided {
         Box::new(Decided { verdict, why })
     }
 
-    /// What a step returns. A run that was finished as satisfied passes over any later event.
+    /// Whether the monitor takes another event. A run that was finished as satisfied may go on.
+    #[inline]
+    pub fn is_open(decided: &mut Option<Box<Decided>>) -> bool {
+        decided.is_none() || decided.take_if(|it| it.verdict == Verdict::Satisfied).is_some()
+    }
+
+    /// What a step returns.
     #[inline]
     pub fn flow(decided: &Option<Box<Decided>>) -> ControlFlow<Verdict> {
-        match decided {
-            Some(decided) if decided.verdict != Verdict::Satisfied => {
-                ControlFlow::Break(decided.verdict)
-            }
-            _ => ControlFlow::Continue(()),
-        }
+        decided.as_ref().map_or(ControlFlow::Continue(()), |it| ControlFlow::Break(it.verdict))
     }
 
     #[cold]

@@ -3,6 +3,7 @@
 use super::action::Fault;
 use super::expr::{Expr, Operator};
 use super::reference::list::List;
+use protoll_core::value::{Arithmetic, Number, show};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use smallvec::SmallVec;
@@ -21,7 +22,7 @@ pub(super) static UNBOUND: Bindings = List::EMPTY;
 
 /// Whether `value` can name a conversation.
 pub(super) fn is_key(value: &Value) -> bool {
-    value.is_i64() || value.is_u64() || value.is_string() || value.is_boolean()
+    value.is_string() || value.is_boolean() || Number::of(value).is_some_and(|it| !it.is_float())
 }
 
 /// The value of an expression that uses only literals and the message, if it has one.
@@ -32,7 +33,28 @@ pub(super) fn part<'a>(expr: &'a Expr, message: Option<&'a Value>) -> Option<Cow
 /// Why an expression has no value.
 pub(super) enum Stuck {
     Undefined(&'static str, Value),
+    /// The message has no value, or none with this field or item.
+    Missing(Option<Value>),
     Fault(Fault),
+}
+
+impl std::fmt::Display for Stuck {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Stuck::Undefined(expected, Value::String(found)) => {
+                write!(f, "expected {expected}, found `{found:.60}`")
+            }
+            Stuck::Undefined(expected, found) => {
+                write!(f, "expected {expected}, found {:.60}", show(found))
+            }
+            Stuck::Missing(Some(Value::String(field))) => write!(f, "there is no field `{field:.60}`"),
+            Stuck::Missing(Some(index)) => write!(f, "there is no item {:.60}", show(index)),
+            Stuck::Missing(None) => f.write_str(
+                "a message that it reads has no value; only fields that implement `Serialize` make one",
+            ),
+            Stuck::Fault(fault) => fault.fmt(f),
+        }
+    }
 }
 
 pub(super) struct Context<'a> {
@@ -53,8 +75,32 @@ pub(super) fn holds(
         .truth(guard)
     {
         Ok(truth) => Ok(truth),
-        Err(Stuck::Undefined(..)) => Ok(false),
         Err(Stuck::Fault(fault)) => Err(fault),
+        Err(_) => Ok(false),
+    }
+}
+
+/// Why `guard` does not hold, unless it is simply false. It calls no predicate.
+pub(super) fn obstacle(guard: &Expr, value: Option<&Value>, bindings: &Bindings) -> Option<String> {
+    let mut predicates = Predicates::default();
+    guard.mentions(&mut |part| {
+        if let Expr::Predicate(name, _) = part {
+            predicates.insert(name.clone(), Arc::new(|_| true));
+        }
+        false
+    });
+    let context = Context { slots: &[], message: value, predicates: Some(&predicates), bindings };
+    let mut tests = guard.conjuncts().into_iter().map(|test| (test, context.truth(test)));
+    match tests.find(|(_, truth)| !matches!(truth, Ok(true)))? {
+        (_, Err(stuck)) => Some(format!("the guard cannot be evaluated: {stuck}")),
+        (Expr::Shape { length, exact }, _) => {
+            let least = if *exact { "" } else { "at least " };
+            let found = value.map_or(0, |value| value.as_array().map_or(1, Vec::len));
+            Some(format!(
+                "the pattern needs an array of {least}{length} items, and the message has {found}"
+            ))
+        }
+        _ => None,
     }
 }
 
@@ -63,7 +109,7 @@ fn wrong<T>(expected: &'static str, found: &Value) -> Result<T, Stuck> {
 }
 
 fn missing<T>() -> Result<T, Stuck> {
-    wrong("a value", &Value::Null)
+    Err(Stuck::Missing(None))
 }
 
 fn select<'a>(whole: &'a Value, index: &Value) -> Result<&'a Value, Stuck> {
@@ -71,7 +117,7 @@ fn select<'a>(whole: &'a Value, index: &Value) -> Result<&'a Value, Stuck> {
         Value::String(field) => whole.get(field),
         _ => index.as_u64().and_then(|index| whole.get(usize::try_from(index).ok()?)),
     };
-    part.map_or_else(missing, Ok)
+    part.ok_or_else(|| Stuck::Missing(Some(index.clone())))
 }
 
 /// Whether an array of `items` fits an [`Expr::Shape`].
@@ -128,7 +174,9 @@ impl<'a> Context<'a> {
             Expr::Same(value, key) => (self.value(value)? == self.value(key)?).into(),
             Expr::Member(family, indices) => self.member(family, indices)?.into(),
             Expr::Not(inner) => (!self.truth(inner)?).into(),
-            Expr::Negate(inner) => arithmetic(Operator::Subtract, &0.into(), &*self.value(inner)?)?,
+            Expr::Negate(inner) => {
+                self.arithmetic(Operator::Subtract, &0.into(), &*self.value(inner)?)?
+            }
             Expr::Chain(first, rest) => self.chain(first, rest)?,
             Expr::Predicate(name, args) => self.call(name, args)?.into(),
         }))
@@ -166,11 +214,11 @@ impl<'a> Context<'a> {
             left = Cow::Owned(match operator {
                 Operator::Equal => equal(&left, &right)?.into(),
                 Operator::Unequal => (!equal(&left, &right)?).into(),
-                Operator::Less => order(&left, &right)?.is_lt().into(),
-                Operator::AtMost => order(&left, &right)?.is_le().into(),
-                Operator::Greater => order(&left, &right)?.is_gt().into(),
-                Operator::AtLeast => order(&left, &right)?.is_ge().into(),
-                _ => arithmetic(*operator, &left, &right)?,
+                Operator::Less => order(&left, &right)?.is_some_and(Ordering::is_lt).into(),
+                Operator::AtMost => order(&left, &right)?.is_some_and(Ordering::is_le).into(),
+                Operator::Greater => order(&left, &right)?.is_some_and(Ordering::is_gt).into(),
+                Operator::AtLeast => order(&left, &right)?.is_some_and(Ordering::is_ge).into(),
+                _ => self.arithmetic(*operator, &left, &right)?,
             });
         }
         Ok(left.into_owned())
@@ -188,62 +236,46 @@ impl<'a> Context<'a> {
             Stuck::Fault(Fault::Panic(format!("the predicate `{name}` panicked: {said}")))
         })
     }
+
+    fn arithmetic(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value, Stuck> {
+        let number = |value| Number::of(value).map_or_else(|| wrong("a number", value), Ok);
+        let (a, b) = (number(left)?, number(right)?);
+        let operation = match operator {
+            Operator::Add => Arithmetic::Add,
+            Operator::Subtract => Arithmetic::Subtract,
+            Operator::Multiply => Arithmetic::Multiply,
+            Operator::Divide => Arithmetic::Divide,
+            _ => Arithmetic::Remainder,
+        };
+        let is_guard = self.predicates.is_some();
+        match a.apply(operation, &b).map(Value::from) {
+            Some(result) if is_guard || result.is_number() => Ok(result),
+            None if b.to_f64() == 0.0 => wrong("a divisor other than zero", right),
+            None if is_guard => Err(Stuck::Fault(Number::DIGITS.into())),
+            _ => wrong("operands whose result fits in 64 bits", left),
+        }
+    }
 }
 
 fn equal(left: &Value, right: &Value) -> Result<bool, Stuck> {
     match (left, right) {
-        (Value::Array(_), Value::Array(_)) | (Value::Object(_), Value::Object(_)) => {
-            Ok(left == right)
-        }
-        _ => Ok(order(left, right)?.is_eq()),
+        (Value::Array(_), Value::Array(_)) | (Value::Null, Value::Null) => Ok(left == right),
+        (Value::Object(_), Value::Object(_)) if Number::of(left).is_none() => Ok(left == right),
+        _ => Ok(order(left, right)? == Some(Ordering::Equal)),
     }
 }
 
-fn order(left: &Value, right: &Value) -> Result<Ordering, Stuck> {
-    let ordering = match (left, right) {
-        (Value::Number(left), Value::Number(right)) => match (left.as_i128(), right.as_i128()) {
-            (Some(left), Some(right)) => Some(left.cmp(&right)),
-            _ => left.as_f64().partial_cmp(&right.as_f64()),
+/// `None` if one side is NaN.
+fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, Stuck> {
+    match (left, right) {
+        (Value::String(left), Value::String(right)) => Ok(Some(left.cmp(right))),
+        (Value::Bool(left), Value::Bool(right)) => Ok(Some(left.cmp(right))),
+        _ => match (Number::of(left), Number::of(right)) {
+            (Some(left), Some(right)) => Ok(left.partial_cmp(&right)),
+            (number, _) => wrong(
+                "values of one type on both sides",
+                if number.is_some() { right } else { left },
+            ),
         },
-        (Value::String(left), Value::String(right)) => Some(left.cmp(right)),
-        (Value::Bool(left), Value::Bool(right)) => Some(left.cmp(right)),
-        _ => None,
-    };
-    ordering.map_or_else(
-        || wrong("values of one type on both sides", if left.is_string() { left } else { right }),
-        Ok,
-    )
-}
-
-fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Result<Value, Stuck> {
-    let (Value::Number(a), Value::Number(b)) = (left, right) else {
-        return wrong("a number", if left.is_number() { right } else { left });
-    };
-    if matches!(operator, Operator::Divide | Operator::Remainder) && b.as_f64() == Some(0.0) {
-        return wrong("a divisor other than zero", right);
     }
-    let result = if let (Some(a), Some(b)) = (a.as_i128(), b.as_i128()) {
-        let result = match operator {
-            Operator::Add => a.checked_add(b),
-            Operator::Subtract => a.checked_sub(b),
-            Operator::Multiply => a.checked_mul(b),
-            Operator::Divide => a.checked_div_euclid(b),
-            _ => a.checked_rem_euclid(b),
-        };
-        result.and_then(serde_json::Number::from_i128)
-    } else {
-        a.as_f64().zip(b.as_f64()).and_then(|(a, b)| {
-            serde_json::Number::from_f64(match operator {
-                Operator::Add => a + b,
-                Operator::Subtract => a - b,
-                Operator::Multiply => a * b,
-                Operator::Divide => a / b,
-                _ => a.rem_euclid(b),
-            })
-        })
-    };
-    result.map_or_else(
-        || wrong("operands whose result fits in 64 bits", left),
-        |number| Ok(number.into()),
-    )
 }

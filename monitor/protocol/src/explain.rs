@@ -1,8 +1,12 @@
 //! Words for actions, and the reports of a refused action and of an unfinished run.
 
 use super::action::{Kind, Offer};
+use super::eval::{self, Bindings};
+use super::expr::Expr;
+use super::plan::Plan;
 use super::terms::{Pattern, Terms};
-use crate::source::{Source, Span};
+use crate::source::{Span, printable};
+use protoll_core::value::show;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -42,7 +46,7 @@ impl<'a> Deed<'a> {
     /// What follows "may" or "tried to", such as `send Cell(4) to bob`.
     pub fn phrase(&self) -> String {
         let Deed { from, to, .. } = self;
-        let message = match (self.label, self.value.map(Value::to_string)) {
+        let message = match (self.label, self.value.map(show)) {
             (Some(label), Some(value)) if value.chars().count() > 60 => {
                 format!("{label}({value:.60}…)")
             }
@@ -65,7 +69,7 @@ pub(super) type Keys = [(usize, Arc<str>, Value)];
 
 /// The name of a conversation, as in `client = 2, id = 7`.
 pub(super) fn conversation<'a>(keys: impl IntoIterator<Item = (&'a str, &'a Value)>) -> String {
-    let keys = keys.into_iter().map(|(name, key)| format!("{name} = {:.60}", key.to_string()));
+    let keys = keys.into_iter().map(|(name, key)| format!("{name} = {:.60}", show(key)));
     keys.collect::<Vec<_>>().join(", ")
 }
 
@@ -82,7 +86,7 @@ pub struct Allowed {
 }
 
 impl Allowed {
-    pub(super) fn new(terms: &Terms, offer: Offer, keys: &Keys) -> Allowed {
+    fn new(terms: &Terms, offer: Offer, keys: &Keys) -> Allowed {
         let name = |role| {
             let key = |depth| keys.iter().find(|key| key.0 == depth).map(|key| key.2.to_string());
             match terms.families.get(&role) {
@@ -123,9 +127,11 @@ impl Allowed {
 }
 
 /// Where a run or a view stands, for a person.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Outlook {
     pub allowed: Vec<Allowed>,
+    /// The guards of the allowed actions, each with its action's index and the names that it sees.
+    pub(super) guards: Vec<(usize, Arc<Expr>, Bindings)>,
     pub may_end: bool,
     /// Whether it leaves out what is allowed, since only messages in flight keep the run from ending.
     pub is_partial: bool,
@@ -149,15 +155,21 @@ type Body = (Vec<(Span, String)>, Vec<String>);
 
 /// Writes the reports of one run.
 pub struct Reporter {
-    source: Source,
+    plan: Arc<Plan>,
     /// Drawing the source takes most of a refusal's time, and a program that goes on after a
     /// violation may repeat it a million times, with only the value in the title changed.
     drawn: Mutex<FxHashMap<Body, String>>,
 }
 
 impl Reporter {
-    pub fn new(source: Source) -> Reporter {
-        Reporter { source, drawn: Mutex::default() }
+    pub(super) fn new(plan: Arc<Plan>) -> Reporter {
+        Reporter { plan, drawn: Mutex::default() }
+    }
+
+    /// The phrase of `deed`, with only those parts of its message that the protocol reads.
+    pub fn phrase(&self, deed: Deed<'_>) -> String {
+        let value = self.plan.reads_between(deed.from, deed.to).shown(deed.label, deed.value);
+        Deed { value: value.as_ref(), ..deed }.phrase()
     }
 
     /// `viewer` is the role whose view refused `deed`, if the protocol is causal.
@@ -168,22 +180,14 @@ impl Reporter {
         mut notes: Vec<String>,
     ) -> Refusal {
         const TITLE: &str = "{title}";
-        let mut title = format!("{} may not {} now", deed.role(), deed.phrase());
+        let mut title = format!("{} may not {} now", deed.role(), self.phrase(deed));
         if let Some(name) = &outlook.named {
             title += &format!(", in the conversation {name}");
         }
         if let Some(viewer) = viewer.filter(|&viewer| viewer != deed.role()) {
             notes.push(format!("{viewer} may not take it"));
         }
-        let is_guard = |it: &Allowed| {
-            it.guarded && it.label.as_deref().is_none_or(|label| Some(label) == deed.label)
-        };
-        if deed.value.is_some_and(has_null) && outlook.allowed.iter().any(is_guard) {
-            notes.push(
-                "a guard that uses null is false, and as in JSON an infinite float or NaN is null"
-                    .into(),
-            );
-        }
+        notes.extend(outlook.obstacle(deed).map(|why| printable(&why).into_owned()));
         // What concerns the same conversation comes first, then the same channel, then the same role.
         outlook.allowed.sort();
         outlook.allowed.sort_by_key(|it| {
@@ -249,7 +253,7 @@ impl Reporter {
         if outlook.open > 0 && named.is_none() {
             notes.push(outlook.conversations());
         }
-        let name = self.source.name();
+        let name = self.plan.whole.terms.file.source.name();
         notes.extend(match (viewer, outlook.may_end) {
             _ if !allowed.is_empty() || outlook.is_partial => None,
             _ if named.is_some() => Some("this conversation allows no action here".to_owned()),
@@ -264,11 +268,30 @@ impl Reporter {
 
     fn draw(&self, kind: &str, title: &str, (marks, notes): &Body) -> String {
         let marks: Vec<_> = marks.iter().map(|(span, label)| (*span, label.as_str())).collect();
-        self.source.report(kind, title, &marks, notes)
+        self.plan.whole.terms.file.source.report(kind, title, &marks, notes)
     }
 }
 
 impl Outlook {
+    /// Notes an action that is allowed in the conversation of `keys`.
+    pub(super) fn allow(&mut self, terms: &Terms, offer: Offer, keys: &Keys, bindings: &Bindings) {
+        let guard = offer.pattern.guard.filter(|_| offer.kind != Kind::Recv || terms.causal);
+        let index = self.allowed.len();
+        self.guards
+            .extend(guard.map(|guard| (index, terms.guards[guard].clone(), bindings.clone())));
+        self.allowed.push(Allowed::new(terms, offer, keys));
+    }
+
+    /// Why a guard that `deed` had to pass could not judge it, if one could not.
+    fn obstacle(&self, deed: Deed<'_>) -> Option<String> {
+        self.guards.iter().find_map(|(index, guard, bindings)| {
+            let own = self.allowed[*index].deed();
+            let fits = (own.kind, own.from, own.to) == (deed.kind, deed.from, deed.to)
+                && own.label.is_none_or(|label| Some(label) == deed.label);
+            fits.then(|| eval::obstacle(guard, deed.value, bindings))?
+        })
+    }
+
     fn conversations(&self) -> String {
         let mut names: Vec<_> =
             self.allowed.iter().filter_map(|it| it.conversation.as_deref()).collect();
@@ -284,13 +307,5 @@ impl Outlook {
             }
             (_, names) => format!("open conversations: {names}"),
         }
-    }
-}
-
-fn has_null(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_null),
-        Value::Object(fields) => fields.values().any(has_null),
-        _ => value.is_null(),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::syntax::{Binder, BinderId};
 use crate::source::{Cursor, SourceError, Span};
+use protoll_core::value::{Number, heap_bytes};
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -70,17 +71,6 @@ const LEVELS: [&[(&str, Operator)]; 5] = {
     ]
 };
 const COMPARISONS: usize = 2;
-
-/// The bytes that a copy of `value` takes from the heap, roughly.
-fn heap_bytes(value: &Value) -> usize {
-    let boxed = |value| size_of::<Value>() + heap_bytes(value);
-    match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(boxed).sum(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + boxed(value)).sum(),
-        _ => 0,
-    }
-}
 
 impl Expr {
     /// The expressions directly inside it.
@@ -229,7 +219,8 @@ impl Scope<'_> {
         let negative = cursor.eat("-");
         if let Some(digits) = cursor.number() {
             let number = number(&format!("{}{digits}", if negative { "-" } else { "" }));
-            return number.ok_or_else(|| {
+            let fits = |number: &Value| self.guard.is_some() || number.is_i64() || number.is_f64();
+            return number.filter(fits).map(Expr::Const).ok_or_else(|| {
                 cursor.error_at(cursor.since(start), "this number does not fit in 64 bits")
             });
         }
@@ -306,10 +297,7 @@ impl Scope<'_> {
     }
 }
 
-fn number(text: &str) -> Option<Expr> {
-    Some(Expr::Const(if text.contains(['.', 'e', 'E']) {
-        serde_json::Number::from_f64(text.parse().ok()?)?.into()
-    } else {
-        text.parse::<i64>().ok()?.into()
-    }))
+fn number(text: &str) -> Option<Value> {
+    let float = || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Number::Float);
+    Number::integer(text).or_else(float).map(Value::from)
 }

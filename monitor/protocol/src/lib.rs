@@ -26,6 +26,7 @@ mod parse;
 mod plan;
 #[doc(hidden)]
 pub mod port;
+mod reads;
 #[doc(hidden)]
 pub mod reference;
 mod replay;

@@ -5,6 +5,7 @@ use super::replay::Replay;
 use super::{Engine, Fault, Kind, Protocol, Setup};
 use crate::trace::{Event, Op};
 use crate::{Checker, SourceError, Verdict};
+use protoll_core::Needs;
 use serde_json::Value;
 use std::{fmt, ops::ControlFlow, sync::Arc};
 
@@ -129,6 +130,7 @@ impl Checker for ProtocolMonitor {
             Op::Close { from, to, .. } => (Kind::Close, from, to, None, None),
             _ => return ControlFlow::Continue(()),
         };
+        self.ended = None;
         let deed = Deed { kind, from, to, label, value };
         let Err((verdict, why)) = self.replay.take(deed, event.channel, event.at.as_deref()) else {
             return ControlFlow::Continue(());
@@ -165,6 +167,14 @@ impl Checker for ProtocolMonitor {
             Some((_, why)) => why.clone(),
             None => self.replay.run.pending().unwrap_or_else(|fault| fault.to_string()),
         }
+    }
+
+    fn vacuity(&self) -> Option<String> {
+        (self.replay.actions == 0).then(|| "no event is a send, a receive or a close".to_owned())
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { values: self.replay.run.plan.reads.all(), ..Needs::default() }
     }
 }
 

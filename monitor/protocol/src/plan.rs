@@ -2,9 +2,11 @@
 
 use super::compiled::{OTHER_LABEL, Obstacle, Tables, compile};
 use super::labels::LabelCache;
+use super::reads::ChannelReads;
 use super::terms::{LabelId, RoleId, Terms};
 use super::view::Viewer;
 use crate::SourceError;
+use protoll_core::Reads;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -24,6 +26,7 @@ pub(super) struct Plan {
     /// The views of the roles and families that are written in one way only.
     views: FxHashMap<RoleId, Blueprint>,
     labels: LabelCache,
+    pub reads: ChannelReads,
     /// Why it, or one of its views, needs the reference engine.
     pub obstacle: Option<Obstacle>,
 }
@@ -31,6 +34,7 @@ pub(super) struct Plan {
 impl Plan {
     pub fn new(mut terms: Terms) -> Result<Plan, SourceError> {
         let (mut views, labels) = (FxHashMap::default(), LabelCache::default());
+        let reads = ChannelReads::new(&terms);
         if !terms.causal {
             let tables = compile(&mut terms).map(Arc::new);
             let obstacle = tables.as_ref().err().copied();
@@ -38,6 +42,7 @@ impl Plan {
                 whole: Blueprint { terms: Arc::new(terms), tables },
                 views,
                 labels,
+                reads,
                 obstacle,
             });
         }
@@ -70,7 +75,12 @@ impl Plan {
             views.insert(role, Blueprint { terms, tables });
         }
         let whole = Blueprint { terms: Arc::new(terms), tables: Err(Obstacle::Unbounded) };
-        Ok(Plan { whole, views, labels, obstacle })
+        Ok(Plan { whole, views, labels, reads, obstacle })
+    }
+
+    /// What the protocol reads of the messages from one role to another.
+    pub fn reads_between(&self, from: &str, to: &str) -> Reads {
+        self.reads.between(&self.whole.terms, from, to)
     }
 
     /// The number of a live message's label.

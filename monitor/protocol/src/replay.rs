@@ -22,7 +22,7 @@ pub(super) struct Replay {
     pairs: FxHashMap<Box<str>, FxHashMap<Box<str>, Pair>>,
     /// How many pairs may be added before the idle ones are dropped.
     room: usize,
-    actions: u64,
+    pub actions: u64,
 }
 
 struct Pair {
@@ -152,7 +152,7 @@ impl Replay {
             let deed = Deed { kind: past.kind, from, to, label, value: past.value.as_ref() };
             let deed = if deed.role() == role { deed } else { Deed { kind: Kind::Recv, ..deed } };
             let key = past.key.map(|key| format!(", in the conversation {key}"));
-            deed.phrase() + &key.unwrap_or_default()
+            self.run.reporter.phrase(deed) + &key.unwrap_or_default()
         });
         let lines: Vec<_> = lines.collect();
         (!lines.is_empty())

@@ -35,7 +35,7 @@ impl Run {
     pub(super) fn new(plan: Arc<Plan>, setup: Setup) -> Run {
         let whole =
             (!plan.whole.terms.causal).then(|| Machine::new(plan.whole.clone(), &setup).into());
-        let reporter = Reporter::new(plan.whole.terms.file.source.clone());
+        let reporter = Reporter::new(plan.clone());
         Run { plan, reporter, setup, whole, views: Mutex::default() }
     }
 

@@ -176,6 +176,12 @@ impl Terms {
         itself.into_iter().chain(families.map(|(&role, _)| role))
     }
 
+    /// The channels that can be the one from `from` to `to`.
+    pub fn channels_between(&self, from: &str, to: &str) -> impl Iterator<Item = ChannelId> {
+        let ends = self.spellings(from).flat_map(move |a| self.spellings(to).map(move |b| (a, b)));
+        ends.filter_map(|ends| self.channels.find(&ends))
+    }
+
     /// Whether two of its roles may mean the same. A `true` is always safe.
     pub fn has_aliases(&self) -> bool {
         let mut outlines = rustc_hash::FxHashSet::default();

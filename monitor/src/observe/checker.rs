@@ -103,7 +103,7 @@ impl Attached {
         })
     }
 
-    pub(super) fn finish(mut self) -> Result<(), Box<Finding>> {
+    pub(super) fn finish(&mut self) -> Result<(), Box<Finding>> {
         match caught(|| self.0.finish())? {
             Verdict::Satisfied | Verdict::Pending => Ok(()),
             verdict => self.check(ControlFlow::Break(verdict), ErrorKind::Unfinished),

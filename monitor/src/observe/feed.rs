@@ -7,10 +7,11 @@
 //! its capacity by at most one event for each of them, or by [`OVERDRAFT`].
 
 use crate::observe::action::{Action, Roles};
-use crate::primitive::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::primitive::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use crate::primitive::{Guard, STRIPES, Striped, own_stripe, unpoisoned};
-use crate::trace::Event;
+use crate::trace::{Event, Op};
 use crossbeam_utils::CachePadded;
+use protoll_core::value::heap_bytes;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex};
@@ -19,8 +20,10 @@ use std::time::{Duration, Instant};
 
 /// The longest that an event waits for others to join its batch.
 const LATENCY: Duration = Duration::from_millis(10);
-/// How far a feed may pass its capacity before it holds up a thread that runs tasks.
-const OVERDRAFT: u64 = 65_536;
+/// How many bytes of values and texts may wait. The reader may hold as many again.
+const BYTES: usize = 8 << 20;
+/// How far a feed may pass its capacity before it holds up a thread that runs tasks, in events and in bytes.
+const OVERDRAFT: (u64, usize) = (65_536, 3 * BYTES);
 
 thread_local! {
     /// Whether a task has used a channel on this thread. A call that cannot be awaited, such as
@@ -40,6 +43,23 @@ pub(super) enum Item {
     Elapse(u64),
 }
 
+impl Item {
+    /// The bytes that it holds beyond those of any event.
+    #[inline]
+    fn bytes(&self) -> usize {
+        match self {
+            Item::Action(action, _) | Item::Overlooked(action) => {
+                action.value.as_ref().map_or(0, |value| heap_bytes(value))
+            }
+            Item::Event(event, _) => match &event.op {
+                Op::Props { set, release } => set.iter().chain(release).map(|it| it.len()).sum(),
+                op => op.values().iter().map(heap_bytes).sum(),
+            },
+            Item::Elapse(_) => 0,
+        }
+    }
+}
+
 /// In the order of their numbers, since those are drawn under the stripe's lock.
 type Numbered = VecDeque<(u64, Item)>;
 
@@ -48,6 +68,8 @@ pub(super) struct Feed {
     next: CachePadded<AtomicU64>,
     stripes: Striped<Numbered>,
     capacity: u64,
+    /// The bytes of the events appended since the reader last looked.
+    bytes: CachePadded<AtomicUsize>,
     /// How many events the reader has taken.
     taken: AtomicU64,
     /// Set when the feed fills, so that a caller who looks for room need not read `next`.
@@ -91,17 +113,24 @@ impl Stripe<'_> {
         if feed.closed.load(Ordering::Relaxed) {
             return;
         }
-        items.push_back((number, item()));
+        let item = item();
+        let (before, bytes) = match item.bytes() {
+            0 => (0, 0),
+            bytes => (feed.bytes.fetch_add(bytes, Ordering::Relaxed), bytes),
+        };
+        items.push_back((number, item));
         // Read while the stripe is locked, so that the reader has not passed this event.
         let waiting = number + 1 - feed.taken.load(Ordering::Relaxed);
         drop(items);
-        if waiting >= feed.capacity {
+        if waiting >= feed.capacity || before + bytes >= BYTES {
             feed.full.store(true, Ordering::Relaxed);
         }
         // The program makes a system call for a batch of events, not for each.
         let asleep =
             feed.asleep.load(Ordering::SeqCst) && feed.asleep.swap(false, Ordering::SeqCst);
-        if asleep || waiting == feed.capacity.div_ceil(2) {
+        let is_half =
+            waiting == feed.capacity.div_ceil(2) || (before..before + bytes).contains(&(BYTES / 2));
+        if asleep || is_half {
             drop(feed.tasks.lock());
             feed.work.notify_one();
         }
@@ -146,10 +175,13 @@ impl Feed {
     #[cold]
     fn await_room(&self, task: Option<&Waker>) -> bool {
         let mut tasks = unpoisoned(self.tasks.lock());
-        while self.waiting() >= self.capacity && !self.is_closed() && !IS_READER.get() {
+        while self.holds(self.capacity, BYTES) && !self.is_closed() && !IS_READER.get() {
             self.work.notify_one();
             let Some(task) = task else {
-                if RUNS_TASKS.get() && self.waiting().saturating_sub(self.capacity) < OVERDRAFT {
+                let (events, bytes) = OVERDRAFT;
+                if RUNS_TASKS.get()
+                    && !self.holds(self.capacity.saturating_add(events), BYTES + bytes)
+                {
                     return true;
                 }
                 tasks = unpoisoned(self.room.wait(tasks));
@@ -172,6 +204,7 @@ impl Feed {
         deadline: Option<Instant>,
     ) -> impl Iterator<Item = Item> + use<'a> {
         let Backlog { stripes, turns, read } = backlog;
+        self.bytes.store(0, Ordering::Relaxed);
         // A reader that broke off has left the rest of its batch.
         stripes.iter_mut().for_each(|own| own.retain(|(number, _)| number >= read));
         for (stripe, own) in self.stripes.0.iter().zip(stripes.iter_mut()) {
@@ -217,7 +250,7 @@ impl Feed {
         IS_READER.set(true);
         while !self.is_closed() {
             let unhurried =
-                |_: &mut _| self.waiting() < self.capacity.div_ceil(2) && !self.is_closed();
+                |_: &mut _| !self.holds(self.capacity.div_ceil(2), BYTES / 2) && !self.is_closed();
             let tasks = unpoisoned(self.tasks.lock());
             let tasks = unpoisoned(self.work.wait_timeout_while(tasks, LATENCY, unhurried)).0;
             if self.waiting() > 0 {
@@ -248,6 +281,12 @@ impl Feed {
 
     fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
+    }
+
+    /// Whether at least this many events are waiting, or this many bytes.
+    fn holds(&self, events: u64, bytes: usize) -> bool {
+        let waiting = self.waiting();
+        waiting >= events || (waiting > 0 && self.bytes.load(Ordering::Relaxed) >= bytes)
     }
 
     fn waiting(&self) -> u64 {

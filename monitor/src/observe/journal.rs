@@ -22,7 +22,7 @@ pub(super) struct Journal {
     pub feed: Feed,
     /// While it is held, only its holder's action can take effect.
     pub frozen: SpinLock,
-    /// The file is `None` once a write has failed.
+    /// The file is `None` once a write has failed, or the recording is over.
     writer: Mutex<(Backlog, Option<TraceFile>)>,
     path: PathBuf,
     log: Arc<ErrorLog>,
@@ -59,21 +59,26 @@ impl Journal {
 
     /// Writes every event so far. The caller holds no lock.
     pub fn flush(&self) {
-        if let Some(error) = self.write(None) {
-            self.log.announce(&error);
-        }
+        self.write(None, false).inspect(|error| self.log.announce(error));
+    }
+
+    /// Writes every event so far, and says in the file that they are the whole run.
+    pub fn finish(&self) {
+        self.write(None, true).inspect(|error| self.log.announce(error));
     }
 
     /// Writes every event so far, and ends the recording.
     pub fn close(&self) {
-        self.flush();
+        self.finish();
         self.feed.close();
+        // The writer's thread may outlive the session, and the path is free from now on.
+        unpoisoned(self.writer.lock()).1 = None;
     }
 
     /// With a deadline, this is the last write: a later one might be cut short by the exit.
-    fn write(&self, deadline: Option<Instant>) -> Option<Error> {
+    fn write(&self, deadline: Option<Instant>, is_end: bool) -> Option<Error> {
         let (backlog, file) = &mut *unpoisoned(self.writer.lock());
-        let written = file.as_mut()?.write(self.feed.take(backlog, deadline));
+        let written = file.as_mut()?.write(self.feed.take(backlog, deadline), is_end);
         if written.is_err() || deadline.is_some() {
             *file = None;
             self.feed.close();
@@ -104,7 +109,7 @@ fn close_at_exit(journal: &Arc<Journal>) {
         let own = open.iter().filter(|(process, _)| *process == std::process::id());
         for journal in own.filter_map(|(_, journal)| journal.upgrade()) {
             // A checker that calls `exit` never frees its stripe.
-            let _ = journal.write(Some(Instant::now() + Duration::from_secs(1)));
+            let _ = journal.write(Some(Instant::now() + Duration::from_secs(1)), true);
         }
     }
 

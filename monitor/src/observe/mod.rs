@@ -19,11 +19,12 @@ pub(crate) use checker::Attached;
 pub(crate) use inline::Holder;
 pub(crate) use nesting::{Locking, Stage};
 
+use crate::Reads;
 use crate::alarm::{Alarm, spawn};
 use crate::error::log::{ErrorLog, Policy, Violation};
-use crate::error::{At, Error, Facts};
+use crate::error::{At, Error, ErrorKind, Facts};
 use crate::observe::action::{Action, Roles};
-use crate::primitive::{Guard, Held, Spin, SpinLock, unpoisoned};
+use crate::primitive::{Guard, Held, Spin, SpinLock, lock, unpoisoned};
 use crate::registry::Registry;
 use crate::trace::{Event, Op};
 use checker::Finding;
@@ -59,6 +60,10 @@ pub(crate) struct Observers {
     pub shows_received: bool,
     /// Whether anything looks at the value of a message that is sent, and of one that is received.
     pub sees_values: [bool; 2],
+    /// The parts of messages that the checkers read.
+    pub reads: Reads,
+    /// Whether no instant has ended since the run was finished, so that no deadline is running.
+    is_finished: AtomicBool,
     pub sees_threads: AtomicBool,
     alarm: Arc<Alarm>,
     /// The deadline for which the alarm is set, in nanoseconds from `start`.
@@ -95,17 +100,21 @@ impl Observers {
         let mut inline = Inline::default();
         inline.checkers = checkers;
         let is_divided = outline.is_empty() && inline.is_divisible();
-        let (mut values, mut threads, mut deadline) = (false, false, None);
+        let (mut reads, mut threads, mut deadline) = (Reads::NOTHING, false, None);
         for checker in inline.checkers.iter_mut().chain(&mut outline) {
-            values |= checker.ask(|checker| checker.sees_values());
-            threads |= checker.ask(|checker| checker.sees_threads());
+            let needs = checker.ask(|checker| checker.needs());
+            reads.add(&needs.values);
+            threads |= needs.threads;
             deadline = deadline.into_iter().chain(checker.ask(|checker| checker.deadline())).min();
         }
+        let values = reads != Reads::NOTHING;
         let shows_received = is_divided || (has_checkers && log.policy == Policy::Continue);
         let observers = Arc::new_cyclic(|this| Observers {
             inline: Spin::new(inline).into(),
             outlines: outline.into_iter().map(|one| Outline::new(one, outline_capacity)).collect(),
             sees_values: [values || journal.is_some(), values && shows_received],
+            reads,
+            is_finished: false.into(),
             journal,
             holders: Mutex::default(),
             log: log.clone(),
@@ -306,6 +315,7 @@ impl Observers {
             self.outlines.iter().for_each(|outline| outline.feed.push(|| keep(event)));
         }
         if is_instant {
+            self.is_finished.store(false, Ordering::Relaxed);
             self.arm(inline.deadline());
         }
         Ok(violation)
@@ -316,7 +326,7 @@ impl Observers {
         let mut entry = self.entry();
         let mut inline = self.whole();
         let mut takers = inline.checkers.iter_mut();
-        if let Some(checker) = takers.find_map(|c| c.ask(|c| c.takes_formulas()).then_some(c)) {
+        if let Some(checker) = takers.find_map(|c| c.ask(|c| c.needs().formulas).then_some(c)) {
             // What a checker has against the formulas is final, so its next step says it again.
             let _ = checker.step(&event);
         } else if let Some(outline) = self.outlines.iter().find(|outline| outline.takes_formulas) {
@@ -375,7 +385,7 @@ impl Observers {
 
     fn elapse(&self) {
         let mut inline = self.whole();
-        if !self.log.is_checking() {
+        if !self.log.is_checking() || self.is_finished.load(Ordering::Relaxed) {
             return;
         }
         let now = self.now();
@@ -409,19 +419,29 @@ impl Observers {
         self.whole().judged
     }
 
-    /// Has every checker judge the run as complete, and detaches it. The caller holds no lock.
+    /// Has every checker judge the run as complete. Those that find nothing wrong stay attached,
+    /// since more events may come all the same. The caller holds no lock.
     pub fn finish(&self) {
-        let mut checkers = Vec::new();
+        let mut findings = Vec::new();
+        let mut stays =
+            |checker: &mut Attached| checker.finish().map_err(|it| findings.push(it)).is_ok();
+        let mut inline = self.whole();
+        self.is_finished.store(true, Ordering::Relaxed);
+        inline.checkers.retain_mut(&mut stays);
+        drop(inline);
         for outline in &self.outlines {
-            checkers.extend(self.catch_up(outline).and_then(|mut reader| reader.checker.take()));
-            outline.feed.close();
+            let Some(mut reader) = self.catch_up(outline) else { continue };
+            if reader.checker.take_if(|checker| !stays(checker)).is_some() {
+                outline.feed.close();
+            }
         }
-        checkers.append(&mut self.whole().checkers);
         // After a failure the checkers have not seen the whole run, but that failure comes first.
-        for finding in checkers.into_iter().filter_map(|checker| checker.finish().err()) {
-            self.log.fail(&finding.into_error(Facts::default()));
+        for error in findings.into_iter().map(|finding| finding.into_error(Facts::default())) {
+            let kind = Some(error.0.kind).filter(|&kind| kind != ErrorKind::Unfinished);
+            lock(&self.log.errors).verdict.get_or_insert(kind.unwrap_or(ErrorKind::Violation));
+            self.log.fail(&error);
         }
-        self.journal.iter().for_each(|journal| journal.flush());
+        self.journal.iter().for_each(|journal| journal.finish());
     }
 
     /// Deals with the last events, and ends the threads.

@@ -28,7 +28,7 @@ pub(super) enum News {
 
 impl Outline {
     pub fn new(mut checker: Attached, capacity: usize) -> Outline {
-        let takes_formulas = checker.ask(|checker| checker.takes_formulas());
+        let takes_formulas = checker.ask(|checker| checker.needs().formulas);
         let reader = Mutex::new(Reader { backlog: Backlog::default(), checker: Some(checker) });
         Outline { feed: Feed::new(capacity), takes_formulas, reader }
     }

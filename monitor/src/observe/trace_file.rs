@@ -6,7 +6,7 @@ use crate::observe::action::{Action, Roles};
 use crate::trace::{self, Event};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +17,8 @@ const BEGINNINGS: usize = 1024;
 pub(super) struct TraceFile {
     file: File,
     lines: Vec<u8>,
+    /// Whether the last line is an `end`.
+    is_ended: bool,
     /// A program repeats a few actions, so each is encoded once, but for its time, channel and plain value.
     /// The key is made of addresses, which the roles that are kept here stop from being used again.
     beginnings: FxHashMap<[usize; 5], (Roles, Vec<u8>)>,
@@ -24,15 +26,15 @@ pub(super) struct TraceFile {
 
 impl TraceFile {
     pub fn create(path: &Path) -> io::Result<TraceFile> {
-        let (file, mut lines) = (File::create(path)?, Vec::new());
-        trace::Writer::new(&mut lines)?;
-        Ok(TraceFile { file, lines, beginnings: FxHashMap::default() })
+        let (file, lines) = (open_privately(path)?, trace::recording_header().into());
+        let mut file = TraceFile { file, lines, is_ended: false, beginnings: FxHashMap::default() };
+        file.flush().map(|()| file)
     }
 
-    /// Writes `items` up to the first that a reader would refuse.
-    pub fn write(&mut self, mut items: impl Iterator<Item = Item>) -> io::Result<()> {
-        self.flush()?;
+    /// Writes `items` up to the first that a reader would refuse, and then says whether they are all.
+    pub fn write(&mut self, mut items: impl Iterator<Item = Item>, is_end: bool) -> io::Result<()> {
         let added = items.try_for_each(|item| {
+            self.is_ended = false;
             match item {
                 Item::Action(action, t) => self.add_action(&action, t)?,
                 Item::Event(event, _) => self.add(&event)?,
@@ -40,6 +42,13 @@ impl TraceFile {
             }
             if self.lines.len() < 1 << 16 { Ok(()) } else { self.flush() }
         });
+        match &added {
+            Ok(()) if !is_end || std::mem::replace(&mut self.is_ended, true) => {}
+            Ok(()) => self.lines.extend(trace::recording_end(None).bytes()),
+            // After a failed write the file may stop in the middle of a line, so nothing can follow.
+            Err(error) if error.raw_os_error().is_some() => {}
+            Err(error) => self.lines.extend(trace::recording_end(Some(&error.to_string())).bytes()),
+        }
         self.flush().and(added)
     }
 
@@ -88,4 +97,37 @@ impl TraceFile {
         self.lines.clear();
         written
     }
+}
+
+impl Drop for TraceFile {
+    /// Closing is not enough while a child process that is being started has a copy of the file.
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
+/// Opens an empty file that only its owner may read, and that no other session can take. A device
+/// or a pipe is left as it is.
+fn open_privately(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(false);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    // Here a lock would keep readers out too.
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, /* FILE_SHARE_READ */ 1);
+    let file = options.open(path)?;
+    if !file.metadata()?.is_file() {
+        return Ok(file);
+    }
+    #[cfg(unix)]
+    {
+        if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
+            let why =
+                "another session is recording to it; drop that session and its channels first";
+            return Err(io::Error::other(why));
+        }
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    }
+    file.set_len(0).map(|()| file)
 }

@@ -56,7 +56,7 @@ impl Session {
 
     /// Declares the run over. It is an error unless the protocol may end here and nothing failed
     /// on the way. It also waits for outline checkers, has every checker judge the run as
-    /// complete and detaches it, and flushes the trace.
+    /// complete, and flushes the trace. If the run goes on all the same, so does the checking.
     pub fn finish(&self) -> Result<(), Error> {
         let Shared { log, run, observers, .. } = &*self.shared;
         observers.iter().for_each(|observers| observers.finish());

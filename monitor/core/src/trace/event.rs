@@ -208,6 +208,19 @@ impl<'a> Op<'a> {
         notify Notify(by, condvar;)
     }
 
+    /// The values that it carries.
+    #[doc(hidden)]
+    pub fn values(&self) -> &[Value] {
+        match self {
+            Op::Send { value, .. } | Op::Sync { value, .. } => {
+                value.as_deref().map_or(&[], std::slice::from_ref)
+            }
+            Op::Exit { reason, .. } => reason.as_slice(),
+            Op::Spawn { args, .. } => args,
+            _ => &[],
+        }
+    }
+
     /// Whether a session can keep it from happening. The others report what no answer can undo.
     #[doc(hidden)]
     pub fn is_refusable(&self) -> bool {

@@ -1,7 +1,8 @@
 //! One line of a trace file, as JSON gives it.
 
 use super::{Event, Op};
-use serde::de::IgnoredAny;
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -67,7 +68,7 @@ fn added<T>(
 
 /// Every key of every kind. Deserialising the tagged [`Op`] itself would buffer and copy each line.
 #[derive(Deserialize)]
-#[serde(expecting = "an object with an `op`", bound(deserialize = "'de: 'a"))]
+#[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Line<'a> {
     op: Kind,
     t: Option<u64>,
@@ -98,13 +99,66 @@ pub(super) struct Line<'a> {
     timed: Option<Added<bool>>,
 }
 
+const KEYS: &str = "op t at from to label value parent child entry args by reason set release lock \
+                    shared try signals channel thread peer_thread name text condvar timed";
+
+/// The keys of a line. Unknown ones are ignored, so a known one in another spelling must not pass for one.
+struct Keys<M>(M);
+
+impl<'de, M: MapAccess<'de>> MapAccess<'de> for Keys<M> {
+    type Error = M::Error;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, M::Error> {
+        let Some(Text(key)) = self.0.next_key()? else { return Ok(None) };
+        if key.len() >= "peerthread".len() || !key.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            let letters =
+                |key: &str| key.trim().to_lowercase().replace("r_t", "rt").replace("r-t", "rt");
+            let spelt = (key != "peer_thread").then(|| letters(&key));
+            if let Some(known) = spelt.and_then(|it| KEYS.split(' ').find(|key| letters(key) == it))
+            {
+                return Err(de::Error::custom(format!("the key `{key}` must be spelt `{known}`")));
+            }
+        }
+        seed.deserialize(StrDeserializer::new(&key)).map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, M::Error> {
+        self.0.next_value_seed(seed)
+    }
+}
+
+struct LineVisitor;
+
+impl<'de> de::Visitor<'de> for LineVisitor {
+    type Value = Line<'de>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object with an `op`")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Line<'de>, M::Error> {
+        Line::deserialize(MapAccessDeserializer::new(Keys(map)))
+    }
+}
+
 fn even_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(input).map(Some)
 }
 
 impl<'a> Line<'a> {
-    /// The event that it is in a trace of this `version`, or why it is none.
-    pub fn event(self, version: u8) -> Result<Event<'a>, String> {
+    pub fn parse(text: &'a [u8]) -> serde_json::Result<Line<'a>> {
+        let mut json = serde_json::Deserializer::from_slice(text);
+        let line = json.deserialize_map(LineVisitor)?;
+        json.end().map(|()| line)
+    }
+
+    /// The event that it is in a trace whose header has this `version`, or why it is none.
+    pub fn event(self, version: Option<u8>) -> Result<Event<'a>, String> {
         self.convert(version).map_err(|fault| match fault {
             Fault::Missing(key) => format!("this event needs the key `{key}`"),
             Fault::Expected(key, kind) => format!("expected `{key}` to be {kind}"),
@@ -114,7 +168,7 @@ impl<'a> Line<'a> {
         })
     }
 
-    fn convert(self, version: u8) -> Result<Event<'a>, Fault> {
+    fn convert(self, version: Option<u8>) -> Result<Event<'a>, Fault> {
         let text = |text: Option<Text<'a>>| text.map(|text| text.0);
         let optional = |found, key| added(found, key, "a string").map(text);
         let needed = |found, key| optional(found, key)?.ok_or(Fault::Missing(key));
@@ -146,7 +200,7 @@ impl<'a> Line<'a> {
             Kind::Instant if self.t.is_none() => return Err("t".into()),
             Kind::Instant if self.signals.is_none() => return Err("signals".into()),
             Kind::Instant => Op::Instant { signals: texts(self.signals) },
-            Kind::Formulas | Kind::Drop | Kind::Wait | Kind::Notify if version < 2 => {
+            Kind::Formulas | Kind::Drop | Kind::Wait | Kind::Notify if version == Some(1) => {
                 return Err(Fault::Version);
             }
             Kind::Formulas => {
@@ -163,10 +217,15 @@ impl<'a> Line<'a> {
         };
         let mut event = Event::new(op);
         (event.t, event.at) = (self.t, text(self.at));
-        if version >= 2 {
-            event.channel = added(self.channel, "channel", "an integer from 0")?.unwrap_or(0);
-            event.thread = optional(self.thread, "thread")?;
-            event.peer_thread = optional(self.peer_thread, "peer_thread")?;
+        if version != Some(1) {
+            // A trace with no header may be of version 1, so there a key that does not fit is unknown.
+            fn known<T>(key: Option<Added<T>>, version: Option<u8>) -> Option<Added<T>> {
+                key.filter(|key| version.is_some() || matches!(key, Added::Fitting(_)))
+            }
+            let channel = added(known(self.channel, version), "channel", "an integer from 0")?;
+            event.channel = channel.unwrap_or(0);
+            event.thread = optional(known(self.thread, version), "thread")?;
+            event.peer_thread = optional(known(self.peer_thread, version), "peer_thread")?;
         }
         Ok(event)
     }

@@ -20,11 +20,11 @@ pub use event::{Event, Op, Received};
 pub use reader::Reader;
 pub use writer::Writer;
 #[doc(hidden)]
-pub use writer::encode;
+pub use writer::{encode, recording_end, recording_header};
 
 const FORMAT: &str = "protoll-trace";
 /// The latest version of the format.
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 /// The longest line, in bytes.
 #[doc(hidden)]
 pub const MAX_LINE: usize = 1 << 20;

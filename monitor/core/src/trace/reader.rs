@@ -3,8 +3,10 @@
 use super::line::Line;
 use super::{Event, FORMAT, MAX_LINE, Op, VERSION};
 use crate::SourceError;
+use crate::value::{may_be_rounded, protect_integers};
 use serde::Deserialize;
 use serde_json::Value;
+use std::borrow::Cow;
 use std::io::{BufRead, Read};
 
 #[derive(Deserialize)]
@@ -12,7 +14,19 @@ struct Header {
     format: String,
     version: u64,
     op: Option<Value>,
+    #[serde(default)]
+    recording: bool,
 }
+
+/// The line that ends a recording.
+#[derive(Deserialize)]
+struct End {
+    truncated: Option<String>,
+}
+
+const CUT: &str = "its last line is cut short";
+const NO_END: &str = "the recording has no `end` line: its program is still running, was killed, \
+                      or could not write the rest";
 
 /// Streams the events of a trace file.
 ///
@@ -30,8 +44,12 @@ pub struct Reader<R> {
     input: R,
     line: usize,
     started: bool,
-    version: u8,
-    truncated: bool,
+    version: Option<u8>,
+    /// Whether the header promises an `end` line.
+    is_recording: bool,
+    /// Why the lines so far would not be the whole run, if they were all.
+    truncation: Option<Cow<'static, str>>,
+    is_over: bool,
     /// When the latest instant ended.
     clock: u64,
     buffer: Vec<u8>,
@@ -45,8 +63,10 @@ impl<R: BufRead> Reader<R> {
             input,
             line: 0,
             started: false,
-            version: 1,
-            truncated: false,
+            version: None,
+            is_recording: false,
+            truncation: None,
+            is_over: false,
             clock: 0,
             buffer: Vec::new(),
         }
@@ -55,20 +75,28 @@ impl<R: BufRead> Reader<R> {
     /// The next event, or `None` at the end of the file.
     pub fn read(&mut self) -> Result<Option<Event<'_>>, SourceError> {
         loop {
-            if !self.next_line()? {
+            self.is_over = !self.next_line()?;
+            if self.is_over {
                 return Ok(None);
             }
-            if !self.buffer.trim_ascii().is_empty() && !self.is_header()? {
+            if !self.buffer.trim_ascii().is_empty() && !self.is_header()? && !self.is_end() {
                 break;
             }
         }
-        let event = match serde_json::from_slice::<Line>(&self.buffer) {
+        self.truncation = self.is_recording.then_some(NO_END.into());
+        let mut event = match Line::parse(&self.buffer) {
             Ok(line) => line.event(self.version).map_err(|message| self.error(1, message))?,
             Err(error) => {
-                self.truncated = error.is_eof() && !self.buffer.ends_with(b"\n") && !self.is_wide();
+                self.is_over = error.is_eof() && !self.buffer.ends_with(b"\n") && !self.is_wide();
+                self.truncation = Some(CUT.into());
                 return Err(self.malformed(&error));
             }
         };
+        if event.op.values().iter().any(may_be_rounded) {
+            let text = protect_integers(&String::from_utf8_lossy(&self.buffer));
+            let line = Line::parse(text.as_bytes()).map_err(|error| self.malformed(&error))?;
+            event = line.event(self.version).map_err(|why| self.error(1, why))?.into_owned();
+        }
         if let (Op::Instant { .. }, Some(t)) = (&event.op, event.t) {
             if t < self.clock {
                 let message = format!(
@@ -82,10 +110,17 @@ impl<R: BufRead> Reader<R> {
         Ok(Some(event))
     }
 
-    /// Whether the error that [`Reader::read`] has just given is a last line that stops in the middle
-    /// of an event and has no newline, as when its writer was killed. The events before it are sound.
+    /// Whether the trace has ended before its run did. The events that were read are sound.
+    ///
+    /// After an error, that is a last line that stops in the middle of an event and has no newline,
+    /// as when its writer was killed. After `None`, it is a recording that ended early.
     pub fn is_truncated(&self) -> bool {
-        self.truncated
+        self.truncation().is_some()
+    }
+
+    /// Why the trace [is truncated](Reader::is_truncated), if it is.
+    pub fn truncation(&self) -> Option<&str> {
+        self.truncation.as_deref().filter(|_| self.is_over)
     }
 
     /// The line, from 1, of the event last read.
@@ -119,7 +154,8 @@ impl<R: BufRead> Reader<R> {
         if std::mem::replace(&mut self.started, true) {
             return Ok(false);
         }
-        let Ok(Header { format, version, op: None }) = serde_json::from_slice(&self.buffer) else {
+        let header = serde_json::from_slice(&self.buffer);
+        let Ok(Header { format, version, op: None, recording }) = header else {
             return Ok(false);
         };
         if format != FORMAT {
@@ -131,8 +167,20 @@ impl<R: BufRead> Reader<R> {
             );
             return Err(self.error(1, message));
         }
-        self.version = version as u8;
+        (self.version, self.is_recording) = (Some(version.max(1) as u8), recording);
+        self.truncation = recording.then_some(NO_END.into());
         Ok(true)
+    }
+
+    /// More events may follow an `end`, if the program went on after it had finished its session.
+    fn is_end(&mut self) -> bool {
+        let mut text = self.buffer.iter().filter(|byte| !byte.is_ascii_whitespace());
+        if !br#"{"op":"end""#.iter().all(|byte| text.next() == Some(byte)) {
+            return false;
+        }
+        let Ok(End { truncated }) = serde_json::from_slice(&self.buffer) else { return false };
+        self.truncation = truncated.map(|why| format!("the recording ended early: {why}").into());
+        true
     }
 
     /// Whether the line has the zero bytes that UTF-16 and UTF-32 put beside each ASCII character.
@@ -143,7 +191,7 @@ impl<R: BufRead> Reader<R> {
 
     #[cold]
     fn malformed(&self, error: &serde_json::Error) -> SourceError {
-        if self.is_wide() || (!self.truncated && str::from_utf8(&self.buffer).is_err()) {
+        if self.is_wide() || (!self.is_over && str::from_utf8(&self.buffer).is_err()) {
             let message = "this trace is not UTF-8 text; save it as UTF-8".to_owned();
             return SourceError::on_line(&self.name, self.line, 1, "", message);
         }

@@ -2,6 +2,7 @@
 
 use super::{Event, Op};
 use crate::source::printable;
+use crate::value::{Reads, show};
 use serde_json::Value;
 use std::borrow::Cow;
 use std::fmt;
@@ -15,12 +16,23 @@ impl fmt::Display for Event<'_> {
 }
 
 impl Event<'_> {
+    /// The event as a report may show it, with only those parts of its message that are read.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn showing(&self, reads: &Reads) -> Self {
+        let mut shown = self.clone();
+        if let Op::Send { label, value, .. } | Op::Sync { label, value, .. } = &mut shown.op {
+            *value = reads.shown(label.as_deref(), value.as_deref()).map(Cow::Owned);
+        }
+        shown
+    }
+
     fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let message =
             |label: &Option<Cow<'_, str>>, value: &Option<Cow<'_, Value>>| match (label, value) {
-                (Some(label), Some(value)) => format!("{label} {:.200}", value.to_string()),
+                (Some(label), Some(value)) => format!("{label} {:.200}", show(value)),
                 (Some(label), None) => label.to_string(),
-                (None, Some(value)) => format!("{:.200}", value.to_string()),
+                (None, Some(value)) => format!("{:.200}", show(value)),
                 (None, None) => "a message".to_owned(),
             };
         let mode = |shared: &bool| if *shared { " for reading" } else { "" };

@@ -15,8 +15,8 @@ const LISTED: usize = 8;
 /// The most characters shown of one term.
 const LONGEST: usize = 120;
 
-const NULL: &str =
-    "as in JSON, an infinite float or NaN is `null`: an atom, which is above every number";
+const STUCK: &str =
+    ", which cannot be evaluated: an operand has the wrong type, or a divisor is zero";
 
 /// The rules that one step applied.
 struct Rules<'a> {
@@ -39,15 +39,17 @@ impl Rules<'_> {
         }
     }
 
-    /// The variables that `action` binds or reads.
-    fn bindings(&self, action: &Action, scope: &Scope<'_>) -> String {
+    /// The variables that `action` reads, or binds for `next` to read.
+    fn bindings(&self, action: &Action, next: NodeId, scope: &Scope<'_>) -> String {
+        let read = action.uses
+            | self.script.live[next as usize]
+                .unbounded_shr(action.base as u32)
+                .unbounded_shl(action.base as u32);
         let variables = &self.script.variables;
         let in_scope = std::iter::successors(action.scope, |&id| variables[id].outer);
         let mut shown: Vec<String> = in_scope
             .map(|id| &variables[id])
-            .filter(|variable| {
-                variable.slot >= action.base || action.uses >> variable.slot & 1 == 1
-            })
+            .filter(|variable| read >> variable.slot & 1 == 1)
             .map(|variable| format!("{} = {}", variable.name, cut(scope.get(variable.slot))))
             .collect();
         shown.reverse();
@@ -70,9 +72,11 @@ impl Witness for Rules<'_> {
             let fit = match fit {
                 Fit::WrongShape => "does not match".to_owned(),
                 Fit::GuardFails(scope) => {
-                    format!("fails its guard{}", rules.bindings(action, scope))
+                    let is_stuck = action.guard.iter().all(|guard| scope.test(guard).is_none());
+                    let why = if is_stuck { STUCK } else { "" };
+                    format!("fails its guard{}{why}", rules.bindings(action, result, scope))
                 }
-                Fit::Matches(scope) => format!("matches{}", rules.bindings(action, scope)),
+                Fit::Matches(scope) => format!("matches{}", rules.bindings(action, result, scope)),
             };
             let result = match result {
                 YES => ": yes",
@@ -104,8 +108,22 @@ pub(super) fn violation(script: &Script, watch: &Watch, event: &Event<'_>) -> St
     let mark = (refusal.unwrap_or(script.specs[watch.spec].with.span), "this gives no");
     let number = last.map_or(0, |step| step.act.number);
     let title = format!("the monitor of {} says no at event {number}", watch.own);
+    let event = event.showing(&script.reads);
     let notes = [format!("event {number}: {event}"), history(script, watch)];
     script.source.report("violation", &title, &[mark], &notes)
+}
+
+/// Names the `with`s that have matched no thread, if there are any.
+pub(super) fn unmatched(script: &Script, ended: &Ended) -> Option<String> {
+    let specs = script.specs.iter().enumerate().filter(|(index, _)| !ended.matched.contains(index));
+    let withs: Vec<_> =
+        specs.take(LISTED).map(|(_, it)| format!("`{}`", text(script, it.with.span))).collect();
+    let entries: Vec<_> = ended.entries.iter().map(|entry| printable(entry)).collect();
+    let seen = match entries.join(", ") {
+        entries if entries.is_empty() => "no thread has an entry".to_owned(),
+        entries => format!("threads began at {entries}"),
+    };
+    (!withs.is_empty()).then(|| format!("no thread has matched {}; {seen}", withs.join(" or ")))
 }
 
 pub(super) fn summary<'a>(
@@ -116,13 +134,11 @@ pub(super) fn summary<'a>(
     let mut running: Vec<_> = running.map(|watch| (watch.own.to_string(), watch)).collect();
     running.sort_by(|a, b| a.0.cmp(&b.0));
     let Ended { said_yes, unmatched, undecided, .. } = *ended;
-    if said_yes + undecided == 0 && running.is_empty() {
-        return "nothing was checked: no spawned thread has matched a `with`".to_owned();
-    }
     let mut lines = vec![format!(
         "monitors: {said_yes} said yes, {undecided} stopped without a verdict, {} still running",
         running.len()
     )];
+    lines.extend(self::unmatched(script, ended));
     if unmatched > 0 {
         lines.push(format!(
             "warning: {unmatched} said yes only because of an unmatched event. \
@@ -156,26 +172,23 @@ fn history(script: &Script, watch: &Watch) -> String {
             UNNUMBERED => format!("its event {own_number}"),
             number => format!("event {number}"),
         };
-        lines.push(format!("  {which}: {}", act(&watch.own, &step.act)));
+        lines.push(format!("  {which}: {}", act(script, &watch.own, &step.act)));
         let rules = rules(script, &watch.own, step, true);
         lines.extend(rules.lines.iter().map(|line| format!("    {line}")));
         lines.extend((rules.left_out > 0).then(|| format!("    and {} more", rules.left_out)));
-    }
-    if watch.history().any(|step| step.act.body.to_term().has_null()) {
-        lines.push(NULL.to_owned());
     }
     lines.join("\n")
 }
 
 /// An event in the notation of patterns.
-fn act(own: &Term, Act { kind, peer, body, .. }: &Act) -> String {
+fn act(script: &Script, own: &Term, Act { kind, peer, body, .. }: &Act) -> String {
     let entry = || match body.items().unwrap_or_default() {
         [Term::Text(entry), args @ ..] => cut(printable(&format!("{entry}({})", joined(args)))),
         _ => String::new(),
     };
     match kind {
-        Kind::Send => format!("{own}:{peer} ! {}", cut(body.to_term())),
-        Kind::Receive => format!("{own} ? {}", cut(body.to_term())),
+        Kind::Send => format!("{own}:{peer} ! {}", cut(body.shown(&script.reads))),
+        Kind::Receive => format!("{own} ? {}", cut(body.shown(&script.reads))),
         Kind::Exit => format!("{own} ** {}", cut(body.to_term())),
         Kind::Fork => format!("{own} -> {peer}, {}", entry()),
         Kind::Init => format!("{peer} <- {own}, {}", entry()),

@@ -4,6 +4,7 @@
 //! and going back to an outer scope drops the slots above it.
 
 use super::term::{Array, Body, Parts, Term};
+use protoll_core::value::{Arithmetic, Number};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -24,6 +25,9 @@ impl Comparison {
     #[inline]
     fn holds(self, left: &Term, right: &Term) -> bool {
         match self {
+            _ if left.is_nan() || right.is_nan() => {
+                matches!(self, Comparison::Unequal | Comparison::Different)
+            }
             Comparison::Same => left.is_same(right),
             Comparison::Different => !left.is_same(right),
             Comparison::Equal => left.compare(right).is_eq(),
@@ -259,25 +263,20 @@ impl<'a> Scope<'a> {
 }
 
 fn apply(operator: Operator, left: &Term, right: &Term) -> Option<Term> {
-    let integers = match (left, right) {
-        (Term::Integer(left), Term::Integer(right)) => Some((*left, *right)),
-        _ => None,
+    let operation = match operator {
+        Operator::And => return Some(Term::boolean(left.as_boolean()? & right.as_boolean()?)),
+        Operator::Or => return Some(Term::boolean(left.as_boolean()? | right.as_boolean()?)),
+        Operator::Add => Arithmetic::Add,
+        Operator::Subtract => Arithmetic::Subtract,
+        Operator::Multiply => Arithmetic::Multiply,
+        Operator::Divide | Operator::Div => Arithmetic::TruncatedDivide,
+        Operator::Rem => Arithmetic::TruncatedRemainder,
     };
-    let exact = |op: fn(i128, i128) -> Option<i128>| {
-        integers.and_then(|(left, right)| op(left, right)).map(Term::Integer)
-    };
-    let float = |op: fn(f64, f64) -> f64| Term::float(op(left.as_float()?, right.as_float()?));
+    let (mut left, right) = (left.as_number()?, right.as_number()?);
     match operator {
-        Operator::Add if integers.is_some() => exact(i128::checked_add),
-        Operator::Subtract if integers.is_some() => exact(i128::checked_sub),
-        Operator::Multiply if integers.is_some() => exact(i128::checked_mul),
-        Operator::Div => exact(i128::checked_div),
-        Operator::Rem => exact(i128::checked_rem),
-        Operator::Add => float(|left, right| left + right),
-        Operator::Subtract => float(|left, right| left - right),
-        Operator::Multiply => float(|left, right| left * right),
-        Operator::Divide => float(|left, right| left / right),
-        Operator::And => Some(Term::boolean(left.as_boolean()? & right.as_boolean()?)),
-        Operator::Or => Some(Term::boolean(left.as_boolean()? | right.as_boolean()?)),
+        Operator::Div | Operator::Rem if left.is_float() || right.is_float() => return None,
+        Operator::Divide => left = Number::Float(left.to_f64()),
+        _ => {}
     }
+    left.apply(operation, &right).map(Term::number)
 }

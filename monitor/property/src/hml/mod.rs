@@ -25,6 +25,7 @@ mod flat;
 mod monitor;
 mod parse;
 mod parse_expr;
+mod reads;
 mod rewrite;
 mod script;
 mod share;

@@ -10,8 +10,9 @@ use crate::backlog::Backlogs;
 use crate::lending::Returns;
 use crate::limit::{Decided, Limit, Limited};
 use crate::name::{Name, Names};
+use crate::source::printable;
 use crate::trace::{Event, Op};
-use crate::{Checker, Verdict};
+use crate::{Checker, Needs, Verdict};
 use crossbeam_utils::CachePadded;
 use protoll_core::Share;
 use rustc_hash::FxHashMap;
@@ -187,6 +188,15 @@ impl HmlMonitor {
     fn stop(&mut self, stop: Stop, event: &Event<'_>) {
         self.decided = Some(match stop {
             Stop::Past(limit) => Decided::unknown(limit, *self.events),
+            Stop::Omitted(what) => {
+                let why = format!(
+                    "no verdict: at event {} the script reads a part of a value that was left out, \
+                     because it is {}",
+                    *self.events,
+                    printable(&what.to_string())
+                );
+                Decided::new(Verdict::Unknown, why)
+            }
             Stop::No(watch) => Decided::new(
                 Verdict::Violated,
                 explain::violation(&self.threads.script, &watch, event),
@@ -209,7 +219,7 @@ fn received(event: &Event<'_>, names: &mut Names) -> Option<Body> {
 
 impl Checker for HmlMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        if self.decided.is_none() {
+        if Decided::is_open(&mut self.decided) {
             *self.events += 1;
             if let Err(stop) = self.apply(event) {
                 self.stop(stop, event);
@@ -219,10 +229,11 @@ impl Checker for HmlMonitor {
     }
 
     fn verdict(&self) -> Verdict {
-        let Ended { said_yes, undecided, .. } = self.threads.ended;
+        let Ended { undecided, ref matched, .. } = self.threads.ended;
+        let is_matched = matched.len() == self.threads.script.specs.len();
         match &self.decided {
             Some(decided) => decided.verdict,
-            None if said_yes > 0 && undecided == 0 && self.threads.running.is_empty() => {
+            None if undecided == 0 && self.threads.running.is_empty() && is_matched => {
                 Verdict::Satisfied
             }
             None => Verdict::Pending,
@@ -231,8 +242,13 @@ impl Checker for HmlMonitor {
 
     fn finish(&mut self) -> Verdict {
         if self.decided.is_none() {
-            let why = format!("no monitor said no in the whole run\n{}", self.summary());
-            self.decided = Some(Decided::new(Verdict::Satisfied, why));
+            self.decided = Some(match self.vacuity() {
+                Some(why) => Decided::new(Verdict::Unknown, format!("no verdict: {why}")),
+                None => {
+                    let why = format!("no monitor said no in the whole run\n{}", self.summary());
+                    Decided::new(Verdict::Satisfied, why)
+                }
+            });
         }
         self.verdict()
     }
@@ -241,9 +257,17 @@ impl Checker for HmlMonitor {
         self.decided.as_ref().map_or_else(|| self.summary(), |decided| decided.why.clone())
     }
 
+    fn vacuity(&self) -> Option<String> {
+        explain::unmatched(&self.threads.script, &self.threads.ended)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { values: self.threads.script.reads.clone(), ..Needs::default() }
+    }
+
     fn objection(&mut self, event: &Event<'_>) -> Option<String> {
         let (first, second) = match &event.op {
-            _ if self.decided.is_some() => return None,
+            _ if !Decided::is_open(&mut self.decided) => return None,
             Op::Send { from, to, .. } | Op::Sync { from, to, .. } | Op::Recv { from, to } => {
                 (from, to)
             }
@@ -278,7 +302,7 @@ impl Checker for HmlMonitor {
     }
 
     fn overlook(&mut self, event: &Event<'_>) {
-        if self.decided.is_none() {
+        if Decided::is_open(&mut self.decided) {
             *self.events += 1;
             if let Err(past @ Stop::Past(_)) = self.pass_over(event) {
                 self.stop(past, event);

@@ -59,7 +59,8 @@ pub(super) fn script(source: &Source) -> Parsed<Script> {
     }
     let Parser { nodes, variables, .. } = parser;
     let (live, table) = (live_slots(&nodes), Default::default());
-    Ok(Script { live, nodes, specs, variables, source: source.clone(), table })
+    let reads = super::reads::of_script(&nodes, &live);
+    Ok(Script { live, reads, nodes, specs, variables, source: source.clone(), table })
 }
 
 impl<'s> Parser<'s> {

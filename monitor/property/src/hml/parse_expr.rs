@@ -4,6 +4,7 @@ use super::expr::{Comparison, Expr, Operator};
 use super::parse::{Parsed, Parser};
 use super::script::{Slots, Variable};
 use super::term::Term;
+use protoll_core::value::Number;
 use std::collections::BTreeSet;
 
 const COMPARISONS: [(&str, Comparison); 8] = [
@@ -172,11 +173,12 @@ impl Parser<'_> {
         let start = self.cursor.here();
         if let Some(digits) = self.cursor.number() {
             let number = if digits.contains(['.', 'e', 'E']) {
-                digits.parse().ok().and_then(Term::float)
+                let float = digits.parse().ok().filter(|float: &f64| float.is_finite());
+                float.map(|float| Term::number(Number::Float(float)))
             } else {
-                digits.parse().ok().map(Term::Integer)
+                Number::integer(digits).map(Term::number)
             };
-            let message = "this number is past the limit of 128 bits (64 for a float)";
+            let message = "this number is past the limit of 1000 digits (64 bits for a float)";
             return number.ok_or_else(|| self.cursor.error_at(self.cursor.since(start), message));
         }
         let text = match self.cursor.quoted('"')? {

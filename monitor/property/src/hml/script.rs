@@ -7,6 +7,7 @@ use super::expr::{Expr, Scope, Whole};
 use super::flat::Table;
 use super::term::{Body, Term};
 use crate::source::{Source, Span};
+use protoll_core::Reads;
 use std::sync::OnceLock;
 
 pub(super) type NodeId = u32;
@@ -117,6 +118,8 @@ pub(super) struct Script {
     /// For each node, the variables that it or anything after it reads. Branches that differ only
     /// in other variables are equal.
     pub live: Vec<Slots>,
+    /// The parts of messages that it reads.
+    pub reads: Reads,
     pub specs: Vec<Spec>,
     pub variables: Vec<Variable>,
     pub source: Source,

@@ -92,7 +92,8 @@ impl HmlShare {
         self.stop_walking();
         let body = &Body::message(action.label, action.value, &mut self.names);
         let seen = Seen { kind, number: UNNUMBERED, peer: &self.names.get(action.peer), body };
-        self.watches.iter_mut().all(|watch| watch.prepare(&self.script, &seen) == Ok(false))
+        seen.omission(&self.script).is_none()
+            && self.watches.iter_mut().all(|watch| watch.prepare(&self.script, &seen) == Ok(false))
     }
 
     #[inline(never)]

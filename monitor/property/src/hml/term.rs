@@ -3,6 +3,7 @@
 //! A JSON array is a tuple, and also passes for a list. Atoms and strings are both texts, and so are `true`, `false` and `null`.
 
 use crate::name::{Name, Names};
+use protoll_core::value::{Key, Number, Reads, TOO_LARGE, as_omitted};
 use serde_json::Value;
 
 use std::cmp::Ordering;
@@ -13,13 +14,17 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Term {
     Integer(i128),
-    /// The bits of a finite `f64`.
+    /// The digits of an integer that does not fit.
+    Wide(Name),
+    /// The bits of an `f64`.
     Float(u64),
     Text(Name),
     Tuple(Arc<[Term]>),
     /// A JSON object: keys and values in turn, sorted by key.
     Map(Arc<[Term]>),
     List(Arc<[Term]>),
+    /// A part that was left out because it is this. No monitor takes an event if it would read one.
+    Omitted(Name),
 }
 
 impl Term {
@@ -31,28 +36,36 @@ impl Term {
         Term::text(if value { "true" } else { "false" })
     }
 
-    pub fn float(value: f64) -> Option<Term> {
-        // Adding 0 turns -0 into 0, so that equal numbers have equal bits.
-        value.is_finite().then(|| Term::Float((value + 0.0).to_bits()))
+    #[inline]
+    pub fn number(number: Number) -> Term {
+        match number {
+            Number::Integer(integer) => Term::Integer(integer),
+            // Adding 0 turns -0 into 0, so that equal numbers have equal bits.
+            Number::Float(float) => Term::Float((float + 0.0).to_bits()),
+            wide => Term::Wide(Name::new(&wide.to_string())),
+        }
     }
 
     #[inline(always)]
     pub fn from_json(value: &Value, names: &mut Names) -> Term {
-        match value {
-            Value::Number(number) => match number.as_i128() {
-                Some(integer) => Term::Integer(integer),
-                None => number.as_f64().and_then(Term::float).unwrap_or_else(|| Term::text("null")),
-            },
-            Value::String(text) => Term::Text(names.get(text)),
+        match (value, value.as_i64()) {
+            (_, Some(integer)) => Term::Integer(integer.into()),
+            (Value::String(text), _) => Term::Text(names.get(text)),
             _ => Term::from_rarer_json(value, names),
         }
     }
 
     fn from_rarer_json(value: &Value, names: &mut Names) -> Term {
+        if let Some(number) = Number::of(value) {
+            return Term::number(number);
+        }
         match value {
             Value::Bool(value) => Term::boolean(*value),
             Value::Array(items) => {
                 Term::Tuple(items.iter().map(|item| Term::from_json(item, names)).collect())
+            }
+            Value::Object(_) if let Some(what) = as_omitted(value) => {
+                Term::Omitted(names.get(what))
             }
             Value::Object(map) => {
                 let mut entries: Vec<_> = map.iter().collect();
@@ -69,12 +82,18 @@ impl Term {
         [false, true].into_iter().find(|&value| *self == Term::boolean(value))
     }
 
-    pub fn as_float(&self) -> Option<f64> {
-        match *self {
-            Term::Integer(integer) => Some(integer as f64),
-            Term::Float(bits) => Some(f64::from_bits(bits)),
+    pub fn as_number(&self) -> Option<Number> {
+        match self {
+            Term::Integer(integer) => Some(Number::Integer(*integer)),
+            Term::Wide(digits) => digits.with_text(Number::integer),
+            Term::Float(bits) => Some(Number::Float(f64::from_bits(*bits))),
             _ => None,
         }
+    }
+
+    #[inline]
+    pub fn is_nan(&self) -> bool {
+        matches!(self, Term::Float(bits) if f64::from_bits(*bits).is_nan())
     }
 
     /// The items of a list, or of an array that stands for one.
@@ -95,14 +114,34 @@ impl Term {
         }
     }
 
-    /// Whether it is `null` or has that inside.
-    pub fn has_null(&self) -> bool {
-        match self {
-            Term::Text(name) => name.is("null"),
-            Term::Tuple(items) | Term::Map(items) | Term::List(items) => {
-                items.iter().any(Term::has_null)
+    /// For a report: the term, with `_` for each part that is not read.
+    pub fn shown(&self, reads: Option<&Reads>) -> String {
+        match (self, reads) {
+            (_, Some(reads)) if reads.is_whole() => self.to_string(),
+            (Term::Tuple(items), Some(reads)) => format!("{{{}}}", shown_items(items, reads)),
+            (Term::Map(items), Some(reads)) => {
+                let pairs = items.chunks(2).filter_map(|pair| {
+                    let Term::Text(key) = &pair[0] else { return None };
+                    let reads = reads.part(&Key::Name(key.to_string().into()))?;
+                    Some(format!("{} => {}", pair[0], pair[1].shown(Some(reads))))
+                });
+                format!("#{{{}}}", pairs.collect::<Vec<_>>().join(", "))
             }
-            _ => false,
+            _ => "_".to_owned(),
+        }
+    }
+
+    /// What was left out of it although it is read, if anything was.
+    #[inline]
+    fn omission(&self, reads: &Reads) -> Option<&Name> {
+        match self {
+            Term::Omitted(what) => Some(what),
+            Term::Tuple(items) => omission_in(items, reads),
+            Term::Map(items) => items.chunks(2).find_map(|pair| {
+                let Term::Text(key) = &pair[0] else { return None };
+                pair[1].omission(key.with_text(|key| reads.part(&Key::Name(key.into())))?)
+            }),
+            _ => None,
         }
     }
 
@@ -120,15 +159,10 @@ impl Term {
             let first = left.iter().zip(right).map(|(l, r)| l.compare(r)).find(|o| o.is_ne());
             first.unwrap_or(left.len().cmp(&right.len()))
         };
+        if let (Some(left), Some(right)) = (self.as_number(), other.as_number()) {
+            return left.partial_cmp(&right).unwrap_or_else(|| self.is_nan().cmp(&other.is_nan()));
+        }
         match (self, other) {
-            (Term::Float(left), Term::Float(right)) => {
-                f64::from_bits(*left).total_cmp(&f64::from_bits(*right))
-            }
-            (Term::Integer(integer), Term::Float(bits)) => {
-                let float = f64::from_bits(*bits);
-                (*integer as f64).total_cmp(&float).then(integer.cmp(&(float as i128)))
-            }
-            (Term::Float(_), Term::Integer(_)) => other.compare(self).reverse(),
             (Term::Text(left), Term::Text(right)) => left.alphabetical(right),
             (Term::Tuple(left), Term::Tuple(right)) | (Term::Map(left), Term::Map(right)) => {
                 left.len().cmp(&right.len()).then_with(|| items(left, right))
@@ -151,6 +185,8 @@ impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Term::Integer(integer) => write!(f, "{integer}"),
+            Term::Wide(digits) => digits.fmt(f),
+            Term::Omitted(_) => f.write_str("_"),
             Term::Float(bits) => write!(f, "{:?}", f64::from_bits(*bits)),
             Term::Text(name) => {
                 let text = name.to_string();
@@ -166,6 +202,15 @@ impl fmt::Display for Term {
             }
         }
     }
+}
+
+fn omission_in<'t>(items: &'t [Term], reads: &Reads) -> Option<&'t Name> {
+    (0..).zip(items).find_map(|(index, item)| item.omission(reads.part(&Key::Index(index))?))
+}
+
+fn shown_items(items: &[Term], reads: &Reads) -> String {
+    let shown = (0..).zip(items).map(|(index, item)| item.shown(reads.part(&Key::Index(index))));
+    shown.collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn joined(terms: &[Term]) -> String {
@@ -193,6 +238,8 @@ pub(super) enum Array {
     None,
     All,
     AfterLabel,
+    /// None, and the body has no label either.
+    Unlabelled,
 }
 
 impl Body {
@@ -211,7 +258,10 @@ impl Body {
             }
             (Some(label), Some(value)) => Parts::Pair([label, Term::from_json(value, names)]),
             (Some(label), None) => Parts::Whole(label),
-            (None, value) => Parts::Whole(Term::from_json(value.unwrap_or(&Value::Null), names)),
+            (None, value) => {
+                let whole = Term::from_json(value.unwrap_or(&Value::Null), names);
+                return Body { parts: Parts::Whole(whole), array: Array::Unlabelled };
+            }
         })
     }
 
@@ -246,6 +296,54 @@ impl Body {
             Parts::Pair(items) => Some(items),
             Parts::Triple(items) => Some(items),
         }
+    }
+
+    /// The label of a message that has a value too, and the items after it.
+    fn labelled(&self) -> Option<(&Name, &[Term])> {
+        match (self.array, self.items()?) {
+            (Array::None | Array::AfterLabel, [Term::Text(label), values @ ..]) => {
+                Some((label, values))
+            }
+            _ => None,
+        }
+    }
+
+    /// What was left out of it although it is read, if anything was.
+    #[inline]
+    pub fn omission(&self, reads: &Reads) -> Option<Name> {
+        let is_plain = |term: &Term| matches!(term, Term::Integer(_) | Term::Text(_));
+        let items = match &self.parts {
+            Parts::Whole(whole) => std::slice::from_ref(whole),
+            _ => self.items()?,
+        };
+        if items.iter().all(is_plain) {
+            return None;
+        }
+        let Some((label, values)) = self.labelled() else {
+            return self.to_term().omission(reads.of(None)?).cloned();
+        };
+        let reads = label.with_text(|label| reads.of(Some(label)))?;
+        match values {
+            // What was too large may have been an array. A lock is one item, whatever it holds.
+            [Term::Omitted(what)] if *reads == Reads::NOTHING && !what.is(TOO_LARGE) => None,
+            [value] if self.array == Array::None => value.omission(reads).cloned(),
+            _ => omission_in(values, reads).cloned(),
+        }
+    }
+
+    /// For a report: a message, with `_` for each part that is not read.
+    pub fn shown(&self, reads: &Reads) -> String {
+        let Some((label, values @ [first, ..])) = self.labelled() else {
+            let is_bare_label = matches!(self.array, Array::None | Array::AfterLabel);
+            let term = self.to_term();
+            return if is_bare_label { term.to_string() } else { term.shown(reads.of(None)) };
+        };
+        let reads = label.with_text(|label| reads.of(Some(label)));
+        let values = match self.array {
+            Array::None => first.shown(reads),
+            _ => shown_items(values, reads.unwrap_or(&Reads::NOTHING)),
+        };
+        format!("{{{}, {values}}}", Term::Text(label.clone()))
     }
 
     pub fn to_term(&self) -> Term {

@@ -8,7 +8,9 @@ use super::term::{Body, Parts, Term};
 use crate::clauses::is_false;
 use crate::limit::{Limit, Limited};
 use crate::name::Name;
+use protoll_core::Reads;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// How many of its latest steps a monitor keeps, to explain its verdict.
@@ -31,6 +33,14 @@ pub(super) struct Seen<'a> {
 }
 
 impl Seen<'_> {
+    /// What was left out of the event although `script` may read it, if anything was.
+    #[inline(always)]
+    pub fn omission(&self, script: &Script) -> Option<Name> {
+        static ALL: Reads = Reads::ALL;
+        let is_message = matches!(self.kind, Kind::Send | Kind::Receive);
+        self.body.omission(if is_message { &script.reads } else { &ALL })
+    }
+
     #[inline(always)]
     fn to_act(self) -> Act {
         let Seen { kind, number, peer, body } = self;
@@ -112,12 +122,17 @@ pub(super) struct Ended {
     /// Branching-time monitors that stopped, and monitors whose thread ended first.
     pub undecided: u64,
     pub first: Vec<Watch>,
+    /// The `with`s that have matched a thread, and the first entries of threads, as `module:function/2`.
+    pub matched: BTreeSet<usize>,
+    pub entries: BTreeSet<String>,
 }
 
 /// Why a step ends the whole check.
 pub(super) enum Stop {
     No(Box<Watch>),
     Past(&'static Limit),
+    /// A part of a message that the script reads was left out, because it is this.
+    Omitted(Name),
 }
 
 impl From<&'static Limit> for Stop {
@@ -138,9 +153,16 @@ impl Threads {
     pub fn start(&mut self, child: &Name, init: &Seen<'_>) -> Result<(), Stop> {
         self.abandon(child);
         let (own, act, whole) = (Term::Text(child.clone()), init.to_act(), Whole::new());
+        if let Some([Term::Text(entry), args @ ..]) = init.body.items()
+            && self.ended.entries.len() < HISTORY
+            && !entry.is("")
+        {
+            self.ended.entries.insert(format!("{:.60}/{}", entry.to_string(), args.len()));
+        }
         for (index, spec) in self.script.specs.iter().enumerate() {
             let mut scope = Scope::new(&[], 0);
             if spec.with.bind(&mut scope, &own, &act, &whole) && spec.with.allows(&scope) {
+                self.ended.matched.insert(index);
                 let mut state = State::new();
                 owe(&self.script, spec.root, &scope, &mut state);
                 let watch =
@@ -154,6 +176,7 @@ impl Threads {
 
     pub fn deliver(&mut self, thread: &Name, seen: &Seen<'_>) -> Result<(), Stop> {
         let Some(watches) = self.running.get_mut(thread) else { return Ok(()) };
+        seen.omission(&self.script).map_or(Ok(()), |what| Err(Stop::Omitted(what)))?;
         let mut any_decided = false;
         for watch in watches {
             any_decided |= watch.prepare(&self.script, seen)?;

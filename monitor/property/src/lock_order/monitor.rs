@@ -11,7 +11,7 @@ use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
 use crate::name::Name;
 use crate::trace::{Event, Op};
-use crate::{Checker, Verdict};
+use crate::{Checker, Needs, Verdict};
 use protoll_core::Share;
 use rustc_hash::FxHashMap;
 use std::ops::ControlFlow;
@@ -31,6 +31,8 @@ const CALM: u32 = 32;
 #[derive(Clone, Debug, Default)]
 pub struct LockOrderMonitor {
     events: u64,
+    /// Whether any event was about a lock.
+    has_locks: bool,
     decided: Option<Box<Decided>>,
     cycle: Option<Cycle>,
     pub(super) threads: Threads,
@@ -70,6 +72,7 @@ impl LockOrderMonitor {
     fn take(&mut self, event: &Event<'_>, is_overlooked: bool) -> Limited<Option<Cycle>> {
         match locker(&event.op) {
             Some(by) => {
+                self.has_locks = true;
                 let by = self.scratch.names.get(by);
                 let mut thread = self.threads.get(&by);
                 thread.enter(self.epoch);
@@ -144,7 +147,7 @@ fn locker<'e>(op: &'e Op<'_>) -> Option<&'e str> {
 
 impl Checker for LockOrderMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        if self.decided.is_none() {
+        if Decided::is_open(&mut self.decided) {
             self.events += 1;
             self.decided = Some(match self.take(event, false) {
                 Ok(None) => return ControlFlow::Continue(()),
@@ -180,7 +183,8 @@ impl Checker for LockOrderMonitor {
     }
 
     fn objection(&mut self, event: &Event<'_>) -> Option<String> {
-        let by = self.scratch.names.get(locker(&event.op).filter(|_| self.decided.is_none())?);
+        let by = locker(&event.op).filter(|_| Decided::is_open(&mut self.decided))?;
+        let by = self.scratch.names.get(by);
         let thread = self.threads.get(&by);
         thread.enter(self.epoch);
         if thread.is_usual(&event.op, &self.read, &mut self.scratch) {
@@ -190,19 +194,19 @@ impl Checker for LockOrderMonitor {
     }
 
     fn overlook(&mut self, event: &Event<'_>) {
-        if self.decided.is_none() {
+        if Decided::is_open(&mut self.decided) {
             self.events += 1;
             let past = self.take(event, true).err();
             self.decided = past.map(|limit| Decided::unknown(limit, self.events));
         }
     }
 
-    fn sees_values(&self) -> bool {
-        false
+    fn vacuity(&self) -> Option<String> {
+        (!self.has_locks).then(|| "no event is about a lock".to_owned())
     }
 
-    fn sees_threads(&self) -> bool {
-        true
+    fn needs(&self) -> Needs {
+        Needs { threads: true, ..Needs::default() }
     }
 
     fn is_divisible(&self) -> bool {
@@ -227,6 +231,7 @@ impl Checker for LockOrderMonitor {
     fn reunite(&mut self) {
         while let Some(Lent { name, thread, events }) = self.returns.take() {
             self.events += events;
+            self.has_locks |= events > 0;
             self.threads.running.insert(name, thread);
         }
     }

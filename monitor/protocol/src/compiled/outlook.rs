@@ -6,7 +6,9 @@ use super::route::{Names, Route, key_in};
 use super::tables::{RegionId, StateId};
 use crate::action::Kind;
 use crate::digest::Digest;
-use crate::explain::{Allowed, Outlook, SHOWN, conversation};
+use crate::eval::Bindings;
+use crate::explain::{Outlook, SHOWN, conversation};
+use crate::expr::Expr;
 use crate::terms::EachId;
 use serde_json::Value;
 use std::sync::Arc;
@@ -59,8 +61,11 @@ impl Listing<'_> {
     /// Lists the actions of `state`, and gives the `each`es that can act in it.
     fn offers(&mut self, state: StateId) -> Vec<EachId> {
         let Compiled { terms, tables, .. } = self.engine;
-        let offers = tables.offers(state).iter();
-        self.outlook.allowed.extend(offers.map(|&offer| Allowed::new(terms, offer, &self.keys)));
+        let keys = self.keys.iter().map(|(depth, _, key)| (Expr::Key(*depth), key.clone()));
+        let bindings = keys.fold(Bindings::EMPTY, |bindings, key| bindings.push(key));
+        for &offer in tables.offers(state) {
+            self.outlook.allow(terms, offer, &self.keys, &bindings);
+        }
         let lanes = tables.edges(state).iter().map(|edge| edge.key.lane());
         let mut eaches: Vec<_> = lanes.filter_map(|lane| tables.lanes.each_on(lane)).collect();
         eaches.dedup();

@@ -303,15 +303,7 @@ impl Terms {
     ) -> Expanded<T> {
         self.spend(located.span.range().len() / 64, located.span)?;
         self.spend_bytes(located.expr.bytes(slots, 0), located.span)?;
-        how(&Context::of(slots), &located.expr).map_err(|stuck| {
-            let message = match stuck {
-                Stuck::Undefined(expected, Value::String(found)) => {
-                    format!("expected {expected}, found `{found}`")
-                }
-                Stuck::Undefined(expected, found) => format!("expected {expected}, found {found}"),
-                Stuck::Fault(fault) => fault.to_string(),
-            };
-            self.file.source.error(located.span, message)
-        })
+        let result = how(&Context::of(slots), &located.expr);
+        result.map_err(|stuck| self.file.source.error(located.span, stuck.to_string()))
     }
 }

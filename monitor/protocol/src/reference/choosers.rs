@@ -4,7 +4,7 @@ use super::each::{Conversations, Name};
 use super::rewrite::{Chooser, Sent};
 use crate::action::{Fault, Kind, Offer};
 use crate::eval::{self, Bindings};
-use crate::explain::{Allowed, Deed, Outlook, SHOWN, conversation};
+use crate::explain::{Deed, Outlook, SHOWN, conversation};
 use crate::expr::Expr;
 use crate::source::Span;
 use crate::terms::{Each, Keyed, LabelId, Node, Terms};
@@ -126,7 +126,7 @@ impl Chooser for Lister<'_> {
                 keys.insert(0, (depth, self.names[depth].clone(), key.clone()));
             }
         }
-        self.outlook.allowed.push(Allowed::new(terms, offer, &keys));
+        self.outlook.allow(terms, offer, &keys, bindings);
         Ok(false)
     }
 

@@ -318,6 +318,14 @@ impl Checker for EffectMonitor {
         }
     }
 
+    fn vacuity(&self) -> Option<String> {
+        (self.instants == 0).then(|| "no event is an instant".to_owned())
+    }
+
+    fn needs(&self) -> protoll_core::Needs {
+        protoll_core::Needs::default()
+    }
+
     fn objection(&mut self, event: &Event<'_>) -> Option<String> {
         let (Op::Instant { signals }, None) = (&event.op, &self.stopped) else { return None };
         let emitted = self.signals.clone();

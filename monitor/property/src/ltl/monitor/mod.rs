@@ -20,7 +20,7 @@ use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
 use crate::name::Name;
 use crate::trace::{Event, Op};
-use crate::{Checker, Verdict};
+use crate::{Checker, Needs, Verdict};
 use protoll_core::Share;
 use smallvec::SmallVec;
 use std::ops::ControlFlow;
@@ -398,12 +398,8 @@ impl Checker for LtlMonitor {
         }
     }
 
-    fn sees_values(&self) -> bool {
-        false
-    }
-
-    fn takes_formulas(&self) -> bool {
-        true
+    fn needs(&self) -> Needs {
+        Needs { formulas: true, ..Needs::default() }
     }
 
     fn is_divisible(&self) -> bool {

@@ -24,6 +24,47 @@ fn operators_bind_as_documented() {
     gives("p U q U r", "+p; -p +r", Satisfied, 2);
     gives("G p -> q", "+p; -p", Satisfied, 2);
     gives("Go U Ready", "+Go; +Ready", Satisfied, 2);
+    gives(r#"G !(Failed || GPU || X1 || "Fq")"#, "+p; +Fq", Violated, 2);
+}
+
+#[test]
+fn the_spellings_of_spin_and_spot_are_read() {
+    gives("[] (p -> <> q & !r)", "+p; +q; +r", Violated, 3);
+    gives("p W q", "+p; +r; -p +q", Satisfied, 3);
+    gives("p W q", "+p; -p", Violated, 2);
+    gives("W W q | r", "+W; -W", Violated, 2);
+    gives("G (p <-> q)", "+p +q; -p -q; +q", Violated, 3);
+    gives("p && q <-> r", "+s", Satisfied, 1);
+    let mut deep = monitor(&format!("X ({}p)", "p <-> ".repeat(100)));
+    judge(&mut deep, &trace("+p"));
+    assert_eq!(deep.finish(), Violated);
+}
+
+#[test]
+fn a_report_lists_the_atoms_that_were_never_true() {
+    let mut monitor =
+        monitor("forall j: G !(Faild(j) || send(a, b, Pnig) || Fready || other) && F up");
+    judge(&mut monitor, &trace("+Failed(1) +ready +up; send a b Ping"));
+    monitor.finish();
+    let report = monitor.explain();
+    let lines: Vec<_> =
+        report.lines().filter_map(|line| line.strip_prefix("never true: ")).collect();
+    let wanted = [
+        "Faild(j); did you mean `Failed(_)`?",
+        "send(a, b, Pnig); did you mean `send(a, b, Ping)`?",
+        "Fready; did you mean `F ready`?",
+        "other",
+    ];
+    assert_eq!(lines, wanted);
+}
+
+#[test]
+fn a_finished_monitor_judges_what_comes_after_all() {
+    let mut monitor = monitor("G (p -> F q)");
+    judge(&mut monitor, &trace("+q"));
+    assert_eq!(monitor.finish(), Satisfied);
+    assert_eq!(judge(&mut monitor, &trace("-q +p")).0, Pending);
+    assert_eq!(monitor.finish(), Violated);
 }
 
 #[test]
@@ -38,7 +79,7 @@ fn channel_atoms_hold_only_at_their_event() {
     gives("F send(a, b, _)", "sync a b M; send b a M; send a b", Satisfied, 3);
     gives("F sync(_, worker[0], M)", "sync a worker[1] M; sync a worker[0] M", Satisfied, 2);
     gives("F close(a, _)", "+close(a,b); close a b", Satisfied, 2);
-    gives("F close", "close a b; +close", Satisfied, 2);
+    gives(r#"F "close""#, "close a b; +close", Satisfied, 2);
 }
 
 #[test]
@@ -71,7 +112,14 @@ fn a_proposition_may_be_spelt_in_several_ways() {
 }
 
 #[test]
-fn a_copy_starts_when_its_last_value_appears() {
+fn a_copy_starts_with_its_first_value_and_counts_with_its_last() {
+    let gone = "forall user, file: G (left(user) -> G !reads(user, file))";
+    gives(gone, "+left(ann); -left(ann) +reads(ann,notes)", Violated, 2);
+    gives(gone, "+left(ann); -left(ann) +reads(bob,notes)", Pending, 0);
+    gives("forall x, y: G (a(x) -> b(x, y))", "+a(1); -a(1); +b(1,2)", Violated, 3);
+    gives("forall x, y: G (a(x) -> b(x, y))", "+a(1) +b(1,2); -a(1); +b(3,4)", Violated, 3);
+    gives("forall x, y: !bad U (a(x) && b(y))", "+bad; -bad +a(1); +b(2)", Satisfied, 3);
+    gives("forall x, y: !bad U (a(x) && b(y))", "+a(1); +bad; -bad +b(2)", Violated, 3);
     gives("forall x: !bad && F seen(x)", "+bad; -bad; +seen(1)", Satisfied, 3);
     gives("forall x: !bad && F seen(x)", "+bad; +seen(1)", Violated, 2);
     gives("forall w: F recv(w, boss, _)", "send boss a; recv boss a", Pending, 0);
@@ -116,7 +164,11 @@ fn explanations_show_the_remainder() {
     let owed = "`rule` with w = w1 still owes: F recv(w1, boss, _) && G (";
     assert!(monitor.explain().starts_with(owed), "{}", monitor.explain());
     monitor.finish();
-    assert!(monitor.explain().ends_with("never met: F recv(w1, boss, _)"), "{}", monitor.explain());
+    assert!(
+        monitor.explain().contains("never met: F recv(w1, boss, _)\n"),
+        "{}",
+        monitor.explain()
+    );
 }
 
 #[test]
@@ -136,7 +188,15 @@ fn errors_name_their_cause() {
     for (text, wanted) in [
         ("// nothing", "a formula's name"),
         ("G p;", "`:` after the name"),
-        ("r: p & q;", "an operator or `;`"),
+        ("r: p ^ q;", "an operator or `;`"),
+        ("r: G (p -> !Fq);", "write `F q`"),
+        ("r: XFc;", "write `X F c`"),
+        ("r: GF p;", "write `G F`"),
+        ("r: GF(p && q);", "write `G F`"),
+        ("r: done -> Gdone;", "write `G done`"),
+        ("r: G !send;", "send(from, to, Label)"),
+        ("r: G !close(a);", "close(from, to)"),
+        ("r: G !holds(a, b, c);", "holds(thread, lock)"),
         ("r: G p", "the end of the file"),
         ("r: forall x: G p;", "`x` is in no atom"),
         ("r: forall x, x: p(x);", "a new variable"),
@@ -168,13 +228,21 @@ fn depth_is_limited_and_width_is_not() {
 
 #[test]
 fn a_growing_state_gives_no_verdict() {
-    let mut copies = monitor("forall x: G (open(x) -> F closed(x))");
-    let opened = (0..).position(|i| copies.step(&event(&format!("+open({i})"))).is_break());
-    assert_eq!((opened, copies.verdict(), copies.finish()), (Some(10_000), Unknown, Unknown));
-    assert!(copies.explain().contains("limit of 10000"));
-
     let pairs: Vec<_> = (0..30).map(|i| format!("F a{i} && F b{i}")).collect();
     gives(&pairs.join(" || "), "+p", Unknown, 1);
+}
+
+#[test]
+fn many_live_copies_get_a_verdict_even_if_their_combinations_could_not_be_listed() {
+    let mut monitor =
+        monitor("forall u, f: G (left(u) -> G !reads(u, f)) && G (reads(u, f) -> F done(u, f))");
+    for i in 0..20_000 {
+        assert!(monitor.step(&event(&format!("+reads(u{i},f{i})"))).is_continue());
+    }
+    assert_eq!(
+        judge(&mut monitor, &trace("+left(gone); -left(gone); +reads(gone,f7)")),
+        (Violated, 3)
+    );
 }
 
 #[test]

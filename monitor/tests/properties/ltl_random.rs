@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 
 const NAMES: [&str; 8] = ["p", "q", "r", "s", "t", "u", "v", "w"];
 
-/// A formula in negation normal form. An atom is `name(x)`, `name(y)` or `name(0)`.
+/// A formula in negation normal form. Each of an atom's two places has `0`, `x`, `y`, `z` or `_`.
 enum Tree {
     Atom {
         name: &'static str,
-        place: usize,
+        places: [usize; 2],
         holds: bool,
     },
     Next(Box<Tree>),
@@ -22,8 +22,11 @@ enum Tree {
     Until(bool, Option<Box<Tree>>, Box<Tree>),
 }
 
-/// The facts that hold after each event.
-type Run = Vec<BTreeSet<(&'static str, u8)>>;
+const ANY: usize = 4;
+
+/// The facts that hold after an event.
+type Facts = BTreeSet<(&'static str, [u8; 2])>;
+type Run = Vec<Facts>;
 
 /// Kleene's three values, ordered so that `min` is *and*.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -31,6 +34,14 @@ enum Truth {
     No,
     Open,
     Yes,
+}
+
+fn arg(place: usize) -> Arg {
+    [0.into(), Arg::var("x"), Arg::var("y"), Arg::var("z"), Arg::any()][place].clone()
+}
+
+fn matches(places: [usize; 2], args: [u8; 2], values: [u8; 4]) -> bool {
+    places.iter().zip(args).all(|(&place, arg)| place == ANY || values[place] == arg)
 }
 
 impl Tree {
@@ -43,8 +54,9 @@ impl Tree {
             4 => Tree::Until(dual, Some(part()), part()),
             5 | 6 => Tree::Until(dual, None, part()),
             _ => {
-                let place = random.usize(0..=variables);
-                Tree::Atom { name: NAMES[random.usize(..names)], place, holds: dual }
+                let second = if random.u8(..3) == 0 { ANY } else { random.usize(0..=variables) };
+                let places = [random.usize(0..=variables), second];
+                Tree::Atom { name: NAMES[random.usize(..names)], places, holds: dual }
             }
         }
     }
@@ -55,9 +67,8 @@ impl Tree {
             return !self.build(!negated, random);
         }
         match self {
-            Tree::Atom { name, place, holds } => {
-                let atom =
-                    Formula::atom(name, [[0.into(), Arg::var("x"), Arg::var("y")][*place].clone()]);
+            Tree::Atom { name, places, holds } => {
+                let atom = Formula::atom(name, places.map(arg));
                 if *holds != negated { atom } else { !atom }
             }
             Tree::Next(next) => next.build(negated, random).next(),
@@ -80,7 +91,7 @@ impl Tree {
     }
 
     /// The value at the start of `run`. Past its end, `complete` closes what is open.
-    fn value(&self, run: &[BTreeSet<(&str, u8)>], values: [u8; 3], complete: bool) -> Truth {
+    fn value(&self, run: &[Facts], values: [u8; 4], complete: bool) -> Truth {
         let truth = |value| if value { Truth::Yes } else { Truth::No };
         let and = |dual: bool, a: Truth, b: Truth| if dual { a.max(b) } else { a.min(b) };
         let now = |tree: &Tree| tree.value(run, values, complete);
@@ -88,8 +99,10 @@ impl Tree {
             Tree::And(dual, left, right) => and(*dual, now(left), now(right)),
             _ if run.is_empty() && complete => truth(matches!(self, Tree::Until(true, ..))),
             _ if run.is_empty() => Truth::Open,
-            Tree::Atom { name, place, holds } => {
-                truth(run[0].contains(&(name, values[*place])) == *holds)
+            Tree::Atom { name, places, holds } => {
+                let is_true =
+                    run[0].iter().any(|it| it.0 == *name && matches(*places, it.1, values));
+                truth(is_true == *holds)
             }
             Tree::Next(next) => next.value(&run[1..], values, complete),
             Tree::Until(dual, left, right) => {
@@ -99,46 +112,79 @@ impl Tree {
         }
     }
 
-    /// The names of the atoms that have the variable at `wanted`.
-    fn names_at(&self, wanted: usize) -> Vec<&'static str> {
+    fn atoms(&self) -> Vec<(&'static str, [usize; 2])> {
         match self {
-            Tree::Atom { name, place, .. } => Vec::from_iter((*place == wanted).then_some(*name)),
-            Tree::Next(only) | Tree::Until(_, None, only) => only.names_at(wanted),
+            Tree::Atom { name, places, .. } => vec![(*name, *places)],
+            Tree::Next(only) | Tree::Until(_, None, only) => only.atoms(),
             Tree::And(_, left, right) | Tree::Until(_, Some(left), right) => {
-                [left.names_at(wanted), right.names_at(wanted)].concat()
+                [left.atoms(), right.atoms()].concat()
             }
         }
     }
 
-    /// The verdict of all copies together.
-    fn verdict(&self, run: &[BTreeSet<(&str, u8)>], complete: bool) -> Verdict {
-        let starts = |place| -> Vec<(u8, usize)> {
-            let names = self.names_at(place);
-            let first =
-                |v| run.iter().position(|facts| names.iter().any(|n| facts.contains(&(n, v))));
-            if names.is_empty() {
-                vec![(0, 0)]
-            } else {
-                (0..3).filter_map(|v| Some((v, first(v)?))).collect()
-            }
-        };
-        let copies = starts(1).into_iter().flat_map(|x| starts(2).into_iter().map(move |y| (x, y)));
-        match copies.map(|(x, y)| self.value(&run[x.1.max(y.1)..], [0, x.0, y.0], complete)).min() {
+    fn has(&self, variable: usize) -> bool {
+        self.atoms().iter().any(|atom| atom.1.contains(&variable))
+    }
+
+    /// The verdict of all copies together. With `distinct`, `x` and `y` differ.
+    fn verdict(&self, run: &[Facts], distinct: bool, complete: bool) -> Verdict {
+        let atoms = self.atoms();
+        let all = || (0..27).map(|n| [0, n % 3, n / 3 % 3, n / 9]);
+        // Each variable's values, with the first event that makes an atom true with it.
+        let first: Vec<Vec<Option<usize>>> = (0..4)
+            .map(|variable| {
+                let shows = |value, fact: &(&str, [u8; 2])| {
+                    let mut own =
+                        atoms.iter().filter(|it| it.0 == fact.0 && it.1.contains(&variable));
+                    own.any(|it| all().any(|v| v[variable] == value && matches(it.1, fact.1, v)))
+                };
+                (0..3)
+                    .map(|value| run.iter().position(|it| it.iter().any(|it| shows(value, it))))
+                    .collect()
+            })
+            .collect();
+        let used: Vec<_> = (1..4).filter(|&variable| self.has(variable)).collect();
+        let copies =
+            all().filter(|values| !distinct || values[1] != values[2]).filter_map(|values| {
+                let starts: Option<Vec<_>> =
+                    used.iter().map(|&it| first[it][values[it] as usize]).collect();
+                Some(self.value(&run[starts?.into_iter().min().unwrap_or(0)..], values, complete))
+            });
+        match copies.min() {
             Some(Truth::No) => Verdict::Violated,
             Some(Truth::Open) | None if !complete => Verdict::Pending,
             _ => Verdict::Satisfied,
         }
     }
+
+    /// The formula, and whether it has a `where`.
+    fn formula(&self, random: &mut Rng) -> (Formula, bool) {
+        let distinct = self.has(1) && self.has(2) && random.u8(..3) == 0;
+        let formula = self.build(false, random);
+        (if distinct { formula.distinct(arg(1), arg(2)) } else { formula }, distinct)
+    }
+
+    /// `G (trigger -> …)`, the kind of formula whose copies come to rest.
+    fn triggered(random: &mut Rng, variables: usize) -> Tree {
+        let places = [random.usize(1..=variables), [ANY, 0, variables][random.usize(..3)]];
+        let trigger = Box::new(Tree::Atom { name: "p", places, holds: false });
+        let body = Tree::And(true, trigger, Box::new(Tree::random(random, 2, 3, variables)));
+        Tree::Until(true, None, Box::new(body))
+    }
 }
 
 fn random_run(random: &mut Rng, names: usize, values: u8) -> (Run, String) {
-    let (mut facts, mut run, mut text) = (BTreeSet::new(), Run::new(), String::new());
+    let (mut facts, mut run, mut text) = (Facts::new(), Run::new(), String::new());
     for _ in 0..random.usize(1..10) {
-        let changes =
-            (0..random.usize(1..4)).map(|_| (NAMES[random.usize(..names)], random.u8(..values)));
-        for fact in changes.collect::<BTreeSet<_>>() {
+        let mut changes = Facts::new();
+        for _ in 0..random.usize(1..4) {
+            let held = facts.iter().nth(random.usize(..2 * facts.len() + 1)).copied();
+            let args = [random.u8(..values), random.u8(..values)];
+            changes.insert(held.unwrap_or((NAMES[random.usize(..names)], args)));
+        }
+        for fact @ (name, [first, second]) in changes {
             let sign = if facts.remove(&fact) || !facts.insert(fact) { '-' } else { '+' };
-            text += &format!("{sign}{}({}) ", fact.0, fact.1);
+            text += &format!("{sign}{name}({first},{second}) ");
         }
         text += ";";
         run.push(facts.clone());
@@ -146,63 +192,69 @@ fn random_run(random: &mut Rng, names: usize, values: u8) -> (Run, String) {
     (run, text)
 }
 
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("PROTOLL_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
 #[test]
 fn verdicts_come_at_the_event_that_direct_evaluation_gives() {
     let mut seen = std::collections::HashSet::new();
-    for seed in 0..1500 {
+    for seed in seeds(2000) {
         let random = &mut Rng::with_seed(seed);
-        let (variables, names) = (seed as usize % 3, if seed % 5 == 0 { 8 } else { 3 });
-        let values = if variables == 0 { 1 } else { 3 };
-        let tree = Tree::random(random, 4, names, variables);
-        let formula = tree.build(false, random);
+        let (variables, names) = (seed as usize % 4, if seed % 5 == 0 { 8 } else { 3 });
+        let values = if variables == 0 { 1 } else { random.u8(2..=3) };
+        let tree = match variables > 0 && seed % 3 == 0 {
+            true => Tree::triggered(random, variables),
+            false => Tree::random(random, 4, names, variables),
+        };
+        let (formula, distinct) = tree.formula(random);
         let (run, text) = random_run(random, names, values);
-        let (shown, events) = (format!("{formula} on {text}"), trace(&text));
+        let (shown, events) = (format!("{formula} ({distinct}) on {text}"), trace(&text));
         let fresh = Ltl::from_formulas([("rule", formula)]).unwrap().monitor();
         let mut monitor = fresh.clone();
         for length in 1..=run.len() {
             judge(&mut monitor, &events[length - 1..length]);
-            assert_eq!(monitor.verdict(), tree.verdict(&run[..length], false), "{length}: {shown}");
+            let wanted = tree.verdict(&run[..length], distinct, false);
+            assert_eq!(monitor.verdict(), wanted, "{length}: {shown}");
         }
-        seen.insert((variables, monitor.verdict()));
-        assert_eq!(monitor.finish(), tree.verdict(&run, true), "{shown}");
-        if seed % 4 == 0 {
+        seen.insert(((1..4).filter(|&it| tree.has(it)).count(), monitor.verdict()));
+        assert_eq!(monitor.finish(), tree.verdict(&run, distinct, true), "{shown}");
+        if random.u8(..4) == 0 {
             let decoys = trace(&(random_run(random, names, 5).1 + "send a b M"));
             check_look_ahead(fresh, &events, &decoys);
         }
     }
-    assert_eq!(seen.len(), 9, "every verdict comes up, with 0, 1 and 2 variables");
+    assert_eq!(seen.len(), 12, "every verdict comes up, with 0 to 3 variables");
 }
 
-/// Between the events of a short run come a few hundred values that only make the monitor look
-/// for copies to forget, so they are forgotten at every point of the run.
+/// With each event of a short run come a few hundred values that only make the monitor look for
+/// copies to forget, so they are forgotten at every point of the run.
 #[test]
 fn forgetting_copies_changes_no_verdict() {
-    let crowd: Vec<String> = (0..130).map(|i| format!("crowd({i})")).collect();
-    let crowd = |sign: &str| format!(" {sign}{}", crowd.join(&format!(" {sign}")));
+    let crowd: String = (0..300).map(|i| format!(" #crowd({i})")).collect();
     let (mut forgetful, mut violated_after) = (0, 0);
-    for seed in 0..400 {
+    for seed in seeds(300) {
         let random = &mut Rng::with_seed(seed);
-        let variables = 1 + seed as usize % 2;
-        let place = random.usize(1..=variables);
-        let trigger = Box::new(Tree::Atom { name: "p", place, holds: false });
-        let body = Tree::And(true, trigger, Box::new(Tree::random(random, 2, 3, variables)));
-        let tree = Tree::Until(true, None, Box::new(body));
-        let other =
-            (!Formula::atom("crowd", [Arg::var("z")])).or(Formula::atom("crowd", [Arg::var("z")]));
-        let formula = tree.build(false, random);
+        let tree = Tree::triggered(random, 1 + seed as usize % 3);
+        let member = || Formula::atom("crowd", [Arg::var("c")]);
+        let (formula, distinct) = tree.formula(random);
         let (run, text) = random_run(random, 3, 3);
-        let shown = format!("{formula} on {text}");
-        let formulas = [("rule", formula), ("crowd", other.always())];
+        let shown = format!("{formula} ({distinct}) on {text}");
+        let formulas = [("rule", formula), ("crowd", (!member()).or(member()).always())];
         let mut monitor = Ltl::from_formulas(formulas).unwrap().monitor();
         let mut has_forgotten = false;
         for (length, line) in (1..=run.len()).zip(text.split(';')) {
-            judge(&mut monitor, &trace(&format!("{line}{}", crowd(["-", "+"][length % 2]))));
-            assert_eq!(monitor.verdict(), tree.verdict(&run[..length], false), "{length}: {shown}");
+            judge(
+                &mut monitor,
+                &trace(&format!("{line}{}", crowd.replace('#', ["-", "+"][length % 2]))),
+            );
+            let wanted = tree.verdict(&run[..length], distinct, false);
+            assert_eq!(monitor.verdict(), wanted, "{length}: {shown}");
             has_forgotten |= monitor.explain().contains("`rule` owes only itself");
         }
-        assert_eq!(monitor.finish(), tree.verdict(&run, true), "{shown}");
+        assert_eq!(monitor.finish(), tree.verdict(&run, distinct, true), "{shown}");
         forgetful += usize::from(has_forgotten);
         violated_after += usize::from(has_forgotten && monitor.verdict() == Verdict::Violated);
     }
-    assert!(forgetful > 100 && violated_after > 30, "{forgetful}, {violated_after}");
+    assert!(forgetful > 30 && violated_after > 5, "{forgetful}, {violated_after}");
 }

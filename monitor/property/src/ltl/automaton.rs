@@ -125,7 +125,7 @@ impl Automaton {
 }
 
 #[inline]
-pub(super) fn bits(counts: &[u32]) -> u64 {
+fn bits(counts: &[u32]) -> u64 {
     counts.iter().rfold(0, |bits, &count| bits << 1 | u64::from(count != 0))
 }
 

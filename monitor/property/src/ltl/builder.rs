@@ -1,7 +1,7 @@
 //! Formulas built in Rust. A [`Formula`] holds the text that it stands for, so the two notations
 //! cannot differ in meaning, limits or errors.
 
-use super::parse::KEYWORDS;
+use super::parse::{KEYWORDS, as_operators};
 use crate::source::is_word;
 use std::fmt;
 use std::ops::Not;
@@ -83,7 +83,8 @@ impl Formula {
     /// A proposition, or one of `send`, `recv`, `sync`, `close` and `holds`.
     pub fn atom(name: &str, args: impl IntoIterator<Item = Arg>) -> Formula {
         let args: Vec<Arg> = args.into_iter().collect();
-        let mut text = identifier(name);
+        let is_ambiguous = as_operators(name, |_| true).is_some();
+        let mut text = if is_ambiguous { quoted(name) } else { identifier(name) };
         if !args.is_empty() {
             let args: Vec<&str> = args.iter().map(|arg| &*arg.text).collect();
             text.extend(["(", &args.join(", "), ")"]);

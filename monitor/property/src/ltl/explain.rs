@@ -1,19 +1,22 @@
 //! Puts verdicts and remainders into words. A remainder is shown in the text syntax.
 
+use super::automaton::VIOLATED;
 use super::builder::{is_plain, quoted};
-use super::facts::canonical_integer;
-use super::rule::{Atom, FALSE, Node, NodeId, Rule, TRUE};
-use super::slab::Slab;
+use super::facts::{Fact, canonical_integer};
+use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE, UNBOUND};
 use super::template::{Instance, Template};
 use crate::Verdict;
 use crate::clauses::Clause;
-use crate::limit::Decided;
+use crate::limit::Limited;
 use crate::name::Name;
 use crate::source::printable;
 use crate::trace::Event;
+use protoll_core::Reads;
+use rustc_hash::FxHashMap;
+use slab::Slab;
 
 /// The most copies or atoms that one explanation lists.
-const LISTED: usize = 20;
+pub(super) const LISTED: usize = 20;
 /// The length past which a remainder is cut short.
 const LONGEST: usize = 600;
 
@@ -25,13 +28,18 @@ pub(super) fn violation(
 ) -> String {
     let rule = &*template.rule;
     let owed = template.automaton.remainder(copy.state).iter();
-    let mut notes = vec![
-        format!("event {number}: {event}"),
-        format!("owed before it: {}", remainder(rule, copy, owed)),
-    ];
+    let mut notes = vec![format!("event {number}: {}", event.showing(&Reads::NOTHING))];
+    if copy.state == VIOLATED {
+        notes.push(
+            "it had become false before, and counts now that all its values have appeared".into(),
+        );
+    } else {
+        notes.push(format!("owed before it: {}", remainder(rule, copy, owed)));
+    }
     for (truth, label) in [(true, "true at it"), (false, "false at it")] {
         let atoms = rule.atoms.iter().zip(&copy.counts).filter(|(_, count)| (**count > 0) == truth);
-        let atoms: Vec<_> = atoms.take(LISTED).map(|(a, _)| atom(a, &copy.values)).collect();
+        let atoms: Vec<_> =
+            atoms.take(LISTED).map(|(a, _)| atom_text(rule, a, &copy.values)).collect();
         notes.extend((!atoms.is_empty()).then(|| format!("{label}: {}", atoms.join(", "))));
     }
     let title = format!("{} is false at event {number}", title(rule, copy));
@@ -39,31 +47,40 @@ pub(super) fn violation(
 }
 
 /// The verdict when no event will follow.
-pub(super) fn end(templates: &Slab<Template>, copies: &Slab<Instance>) -> Box<Decided> {
+pub(super) fn end(
+    templates: &Slab<Template>,
+    copies: &Slab<Instance>,
+) -> Limited<(Verdict, String)> {
+    let mut met = FxHashMap::default();
     for (_, copy) in copies.iter() {
-        let Template { rule, automaton, .. } = &templates[copy.template];
+        let template @ Template { rule, automaton, .. } = &templates[copy.template];
+        let met = met.entry(copy.template).or_insert_with(|| rule.met_at_end());
         let clauses = automaton.remainder(copy.state).iter();
-        let mut open = clauses.filter(|c| !c.iter().any(|&id| rule.holds_at_end(id))).peekable();
-        if open.peek().is_some() {
+        let mut open = clauses.filter(|c| !c.iter().any(|&id| met[id as usize])).peekable();
+        if open.peek().is_some()
+            && let Some(values) = template.witness(copy)?
+        {
+            let copy = &Instance { values: values.into(), ..copy.clone() };
             let title = format!("{} is still open at the end of the run", title(rule, copy));
             let notes = [format!("never met: {}", remainder(rule, copy, open))];
             let why = rule.source.report("violation", &title, &[(rule.span, "")], &notes);
-            return Decided::new(Verdict::Violated, why);
+            return Ok((Verdict::Violated, why));
         }
     }
-    Decided::new(Verdict::Satisfied, "every formula holds of the whole run".to_owned())
+    Ok((Verdict::Satisfied, "every formula holds of the whole run".to_owned()))
 }
 
 pub(super) fn pending(templates: &Slab<Template>, copies: &Slab<Instance>) -> String {
-    let owing = copies.iter().map(|(_, copy)| {
+    let mut owing = copies.iter().filter(|(_, copy)| templates[copy.template].may_count(copy));
+    let listed = owing.by_ref().take(LISTED).map(|(_, copy)| {
         let Template { rule, automaton, .. } = &templates[copy.template];
         let owed = automaton.remainder(copy.state).iter();
         format!("{} still owes: {}", title(rule, copy), remainder(rule, copy, owed))
     });
-    let mut lines: Vec<String> = owing.take(LISTED).collect();
-    if copies.len() > LISTED {
-        lines.push(format!("and {} more", copies.len() - LISTED));
-    }
+    let mut lines: Vec<String> = listed.collect();
+    lines.extend(
+        Some(owing.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")),
+    );
     let resting = templates.iter().filter(|(_, template)| template.has_forgotten);
     lines.extend(resting.take(LISTED).map(|(_, Template { rule, .. })| {
         let variables = rule.variables.join(", ");
@@ -78,7 +95,7 @@ pub(super) fn pending(templates: &Slab<Template>, copies: &Slab<Instance>) -> St
 }
 
 fn title(rule: &Rule, copy: &Instance) -> String {
-    let bound = rule.variables.iter().zip(&copy.values);
+    let bound = rule.variables.iter().zip(&*copy.values).filter(|(_, it)| **it != UNBOUND);
     let bound: Vec<_> = bound.map(|(name, v)| format!("{name} = {}", value(v))).collect();
     let joint = if bound.is_empty() { "" } else { " with " };
     format!("`{}`{joint}{}", rule.name, bound.join(", "))
@@ -93,11 +110,30 @@ fn value(name: &Name) -> String {
     }
 }
 
-fn atom(atom: &Atom, values: &[Name]) -> String {
-    let args = atom.places.iter().map(|place| place.value(values).map_or("_".to_owned(), value));
+/// A variable that has no value is shown by its name.
+pub(super) fn atom_text(rule: &Rule, atom: &Atom, values: &[Name]) -> String {
+    let args = atom.places.iter().map(|place| match (place, place.value(values)) {
+        (_, Some(known)) if *known != UNBOUND => value(known),
+        (Place::Variable(variable), _) => rule.variables[*variable].clone(),
+        _ => "_".to_owned(),
+    });
+    applied(&atom.name, args)
+}
+
+/// `fact` as an atom, with an argument only where `like` has a constant.
+pub(super) fn fact_text(fact: &Fact, like: &Atom) -> String {
+    let args = fact.args.iter().enumerate().map(|(at, arg)| match (arg, like.places.get(at)) {
+        (Some(arg), Some(Place::Value(_))) => value(arg),
+        _ => "_".to_owned(),
+    });
+    applied(&fact.name, args)
+}
+
+fn applied(name: &Name, args: impl Iterator<Item = String>) -> String {
+    let name = printable(&name.to_string()).into_owned();
     match args.collect::<Vec<_>>().join(", ") {
-        args if args.is_empty() => atom.name.to_string(),
-        args => format!("{}({args})", atom.name),
+        args if args.is_empty() => name,
+        args => format!("{name}({args})"),
     }
 }
 
@@ -111,6 +147,7 @@ fn remainder<'a>(
     for (index, clause) in clauses.iter().enumerate() {
         printer.put(if index == 0 { "" } else { " && " });
         match (&clause[..], clauses.len() > 1) {
+            ([], _) => printer.put("false"),
             ([only], several) => printer.node(*only, several),
             (parts, several) => printer.chain(parts, " || ", several),
         }
@@ -140,7 +177,7 @@ impl Printer<'_> {
             Node::Constant(value) => self.put(&value.to_string()),
             Node::Atom { atom: index, holds } => {
                 self.put(if holds { "" } else { "!" });
-                self.put(&atom(&self.rule.atoms[index as usize], self.values));
+                self.put(&atom_text(self.rule, &self.rule.atoms[index as usize], self.values));
             }
             Node::And(ref parts) => self.chain(parts, " && ", inner),
             Node::Or(ref parts) => self.chain(parts, " || ", inner),

@@ -14,7 +14,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 const IN_USE: &Limit =
-    &Limit::new(250_000, "propositions, held locks and busy channels at one time");
+    &Limit::new(1_000_000, "propositions, held locks and busy channels at one time");
 /// How many facts that do not hold are remembered before a sweep.
 const SPARE: usize = 7000;
 /// How many facts a link lists; others take the slower look-up.
@@ -51,10 +51,15 @@ pub(super) fn event_arity(name: &str) -> Option<usize> {
     }
 }
 
+/// The number of arguments, if `name` is an atom that events other than `props` make true.
+pub(super) fn built_in_arity(name: &str) -> Option<usize> {
+    event_arity(name).or((name == "holds").then_some(2))
+}
+
 /// One atom of one copy of a formula.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hit {
-    pub copy: u32,
+    pub copy: usize,
     pub atom: u32,
 }
 
@@ -63,7 +68,7 @@ pub(super) struct Hit {
 pub(super) enum Reach {
     Nobody,
     /// These atoms of one copy, which has a dense table.
-    One(u32, Valuation),
+    One(usize, Valuation),
     Many,
 }
 
@@ -193,10 +198,6 @@ impl Facts {
         });
         self.grown();
         id
-    }
-
-    pub fn holds(&self, fact: &Fact) -> bool {
-        self.ids.get(fact).is_some_and(|&id| self.entries[id as usize].held > 0)
     }
 
     fn grown(&mut self) {

@@ -98,15 +98,17 @@ pub(super) struct Part {
     table: Arc<Table>,
     /// Its number in the monitor. Until the copy starts, `None`, and the state is [`VIOLATED`],
     /// whose row has no usual step.
-    pub copy: Option<u32>,
+    pub copy: Option<usize>,
     pub state: State,
     pub next: State,
+    /// The atoms that have never been true, which the whole monitor must hear of.
+    never_true: usize,
 }
 
 impl Part {
-    pub fn new(table: &Arc<Table>, copy: Option<(u32, State)>) -> Part {
+    pub fn new(table: &Arc<Table>, copy: Option<(usize, State)>, never_true: usize) -> Part {
         let state = copy.map_or(VIOLATED, |(_, state)| state);
-        Part { table: table.clone(), copy: copy.map(|(id, _)| id), state, next: state }
+        Part { table: table.clone(), copy: copy.map(|(id, _)| id), state, next: state, never_true }
     }
 
     #[inline(always)]
@@ -119,7 +121,7 @@ impl Part {
             return true;
         }
         self.next = steps[(self.state as usize) << atoms.len() | valuation].into();
-        self.next > SATISFIED
+        self.next > SATISFIED && valuation & self.never_true == 0
     }
 }
 

@@ -24,8 +24,8 @@ mod monitor;
 mod parse;
 mod rest;
 mod rule;
-mod slab;
 mod template;
+mod usage;
 
 pub use builder::{Arg, Formula};
 pub use monitor::LtlMonitor;

@@ -1,6 +1,7 @@
 //! Reads `.ltl` text. Each subformula is built with its negation, so no pass pushes `!` inwards.
 
-use super::facts::{canonical_integer, event_arity};
+use super::builder::is_plain;
+use super::facts::{built_in_arity, canonical_integer};
 use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE};
 use crate::SourceError;
 use crate::interner::Interner;
@@ -24,6 +25,24 @@ pub(super) fn file(source: &Source) -> Parsed<Vec<Arc<Rule>>> {
     Ok(rules)
 }
 
+/// `name` with its operators set apart, if other tools would read it as those, as in `Fq` or `GF`.
+///
+/// A capital begins many words, so one operator must be followed by one letter or by another atom.
+pub(super) fn as_operators(name: &str, is_atom: impl Fn(&str) -> bool) -> Option<String> {
+    let operand = name.trim_start_matches(['F', 'G', 'X']);
+    let operators = &name[..name.len() - operand.len()];
+    let is_letter = operand
+        .strip_prefix(char::is_alphabetic)
+        .is_some_and(|rest| rest.bytes().all(|c| c.is_ascii_digit()));
+    let is_glued = match operators.len() {
+        0 => false,
+        _ if is_atom(operand) => true,
+        1 => is_letter && name != "Go",
+        _ => is_letter || operand.is_empty() || operand.starts_with(char::is_lowercase),
+    };
+    is_glued.then(|| operators.chars().flat_map(|c| [c, ' ']).chain(operand.chars()).collect())
+}
+
 /// A subformula and its negation.
 #[derive(Clone, Copy)]
 struct Both {
@@ -43,6 +62,8 @@ struct Parser<'c, 's> {
     cursor: &'c mut Cursor<'s>,
     variables: Vec<(&'s str, Span)>,
     atoms: Interner<Atom>,
+    /// The names of the atoms that are not in quotes.
+    names: Vec<(String, Span)>,
     nodes: Interner<Node>,
 }
 
@@ -51,7 +72,13 @@ impl<'c, 's> Parser<'c, 's> {
         let mut nodes = Interner::default();
         nodes.add(Node::Constant(false));
         nodes.add(Node::Constant(true));
-        Parser { cursor, variables: Vec::new(), atoms: Interner::default(), nodes }
+        Parser {
+            cursor,
+            variables: Vec::new(),
+            atoms: Interner::default(),
+            names: Vec::new(),
+            nodes,
+        }
     }
 
     fn rule(mut self, source: &Source) -> Parsed<Rule> {
@@ -70,7 +97,10 @@ impl<'c, 's> Parser<'c, 's> {
         if self.cursor.eat("forall") {
             self.declarations()?;
         }
-        let root = self.implication()?.yes;
+        let root = self.implication();
+        // This may be why the rest made no sense.
+        self.check_names()?;
+        let root = root?.yes;
         let distinct = if self.cursor.eat("where") { self.conditions()? } else { Vec::new() };
         let span = self.cursor.since(start);
         if !self.cursor.eat(";") {
@@ -85,6 +115,25 @@ impl<'c, 's> Parser<'c, 's> {
         let variables = self.variables.iter().map(|&(name, _)| name.to_owned()).collect();
         let (source, atoms, nodes) = (source.clone(), self.atoms.into_all(), self.nodes.into_all());
         Ok(Rule { name, source, span, variables, distinct, atoms, nodes, root })
+    }
+
+    fn check_names(&self) -> Parsed<()> {
+        let names: FxHashSet<&str> = self.names.iter().map(|(name, _)| &**name).collect();
+        for (name, span) in &self.names {
+            if let Some(apart) = as_operators(name, |operand| names.contains(operand)) {
+                let apart = apart.trim_end();
+                let message = format!(
+                    "`{name}` may be operators or an atom; write `{apart}` for the one, or `\"{name}\"` for the other"
+                );
+                return Err(self.cursor.error_at(*span, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the first of `spellings` that is next.
+    fn eat_any(&mut self, spellings: &[&str]) -> bool {
+        spellings.iter().any(|spelling| self.cursor.eat(spelling))
     }
 
     fn declarations(&mut self) -> Parsed<()> {
@@ -120,7 +169,7 @@ impl<'c, 's> Parser<'c, 's> {
                     return Err(self.cursor.error_at(self.cursor.since(start), message));
                 }
             }
-            if !self.cursor.eat("&&") {
+            if !self.eat_any(&["&&", "&"]) {
                 return Ok(distinct);
             }
         }
@@ -135,16 +184,22 @@ impl<'c, 's> Parser<'c, 's> {
 
     fn implication(&mut self) -> Parsed<Both> {
         let left = self.disjunction()?;
-        if !self.cursor.eat("->") {
+        let is_equivalence = self.cursor.eat("<->");
+        if !is_equivalence && !self.cursor.eat("->") {
             return Ok(left);
         }
         let right = self.nested(Self::implication)?;
-        Ok(self.all(&[left, right.not()]).not())
+        let forwards = self.all(&[left, right.not()]).not();
+        if !is_equivalence {
+            return Ok(forwards);
+        }
+        let backwards = self.all(&[right, left.not()]).not();
+        Ok(self.all(&[forwards, backwards]))
     }
 
     fn disjunction(&mut self) -> Parsed<Both> {
         let mut negated = vec![self.conjunction()?.not()];
-        while self.cursor.eat("||") {
+        while self.eat_any(&["||", "|"]) {
             negated.push(self.conjunction()?.not());
         }
         Ok(self.all(&negated).not())
@@ -152,7 +207,7 @@ impl<'c, 's> Parser<'c, 's> {
 
     fn conjunction(&mut self) -> Parsed<Both> {
         let mut parts = vec![self.binary()?];
-        while self.cursor.eat("&&") {
+        while self.eat_any(&["&&", "&"]) {
             parts.push(self.binary()?);
         }
         Ok(self.all(&parts))
@@ -166,13 +221,19 @@ impl<'c, 's> Parser<'c, 's> {
         } else if self.cursor.eat("R") {
             let right = self.nested(Self::binary)?;
             Ok(self.until(left.not(), right.not()).not())
+        } else if self.cursor.eat("W") {
+            // `g R (f || g)`
+            let right = self.nested(Self::binary)?;
+            let neither = self.all(&[left.not(), right.not()]);
+            Ok(self.until(right.not(), neither).not())
         } else {
             Ok(left)
         }
     }
 
     fn unary(&mut self) -> Parsed<Both> {
-        let Some(operator) = ["!", "X", "F", "G"].into_iter().find(|&op| self.cursor.eat(op))
+        let Some(operator) =
+            ["!", "X", "F", "<>", "G", "[]"].into_iter().find(|&op| self.cursor.eat(op))
         else {
             return self.primary();
         };
@@ -180,8 +241,8 @@ impl<'c, 's> Parser<'c, 's> {
         let inner = if self.cursor.peek("(") { self.primary() } else { self.nested(Self::unary) }?;
         Ok(match operator {
             "!" => inner.not(),
-            "F" => self.until(Both::TRUE, inner),
-            "G" => self.until(Both::TRUE, inner.not()).not(),
+            "F" | "<>" => self.until(Both::TRUE, inner),
+            "G" | "[]" => self.until(Both::TRUE, inner.not()).not(),
             _ => self.pair(Node::Next(inner.yes), Node::Next(inner.no)),
         })
     }
@@ -205,8 +266,16 @@ impl<'c, 's> Parser<'c, 's> {
     fn atom(&mut self) -> Parsed<Both> {
         let start = self.cursor.here();
         let reserved = KEYWORDS.iter().any(|keyword| self.cursor.peek(keyword));
-        let name = if reserved { None } else { self.indexed_name()? };
+        let quoted = self.cursor.clone().quoted('"')?;
+        let name = match &quoted {
+            Some(name) if is_plain(name) && !KEYWORDS.contains(&&**name) => {
+                self.cursor.quoted('"')?
+            }
+            _ if reserved => None,
+            _ => self.indexed_name()?,
+        };
         let name = name.ok_or_else(|| self.cursor.expected("a formula"))?;
+        self.names.extend(quoted.is_none().then(|| (name.clone(), self.cursor.since(start))));
         let mut places = Vec::new();
         if self.cursor.eat("(") {
             while !self.cursor.eat(")") {
@@ -216,11 +285,17 @@ impl<'c, 's> Parser<'c, 's> {
                 }
             }
         }
-        // With fewer than two arguments these names are free for a program's own propositions.
-        if let Some(arity) = event_arity(&name).filter(|&n| places.len() >= 2 && places.len() != n)
+        if let Some(arity) =
+            built_in_arity(&name).filter(|&it| quoted.is_none() && places.len() != it)
         {
-            let label = if arity == 3 { ", Label" } else { "" };
-            let message = format!("expected `{name}(from, to{label})`; `_` matches anything");
+            let arguments = match arity {
+                _ if name == "holds" => "thread, lock",
+                2 => "from, to",
+                _ => "from, to, Label",
+            };
+            let message = format!(
+                "expected `{name}({arguments})`, where `_` matches anything; a proposition of this name is written `\"{name}\"`"
+            );
             return Err(self.cursor.error_at(self.cursor.since(start), message));
         }
         let atom = self.atoms.add(Atom { name: Name::new(&name), places });

@@ -1,14 +1,13 @@
-//! When a value of a `forall` variable can be forgotten.
+//! Formulas for which it does not matter when a copy starts.
 //!
 //! A copy of `G f` never ends, but between two jobs it owes exactly what a new copy would. It is then
-//! *at rest*. If it stays so whatever happens to the atoms without the variable, nothing can tell it
-//! from the copy that the value's next event would start. Any change to a fact that has the value
-//! starts that copy, so the facts that hold now need not be false, only harmless.
+//! *at rest*. If it stays so whatever happens to the atoms without variables, nothing can tell it
+//! from a copy that starts later.
 
 use super::rule::{FALSE, Node, NodeId, Place, Rule, TRUE};
 use crate::clauses::Clause;
 
-/// The parts of a formula that is a conjunction of `G`s and `R`s. Only such a copy comes to rest.
+/// The parts of such a formula, which is a conjunction of `G`s and `R`s.
 #[derive(Clone, Debug)]
 pub(super) struct Rest(Vec<NodeId>);
 
@@ -24,7 +23,7 @@ impl Rest {
         }
         parts.sort_unstable();
         parts.dedup();
-        Some(Rest(parts))
+        Some(Rest(parts)).filter(|rest| rest.lasts(rule, u32::MAX))
     }
 
     pub fn is(&self, remainder: &[Clause<NodeId>]) -> bool {
@@ -36,19 +35,12 @@ impl Rest {
         self.0.iter().any(|&id| matches!(rule.nodes[id as usize], Node::Release(FALSE, _)))
     }
 
-    /// Whether copies at rest stay so, while of the atoms with `variable` only those in `held` are
-    /// true in any of them.
-    pub fn lasts(&self, rule: &Rule, variable: usize, held: &[u32]) -> bool {
-        let own = Place::Variable(variable);
-        let is_other = |place: &Place| matches!(place, Place::Variable(_)) && *place != own;
-        let atom = |index: u32| {
-            let places = &rule.atoms[index as usize].places;
-            match (places.contains(&own), held.contains(&index)) {
-                (true, false) => Some(false),
-                (true, true) if !places.iter().any(is_other) => Some(true),
-                _ => None,
-            }
-        };
+    /// Whether a copy at rest stays so while every atom with one of these `variables` is false.
+    pub fn lasts(&self, rule: &Rule, variables: u32) -> bool {
+        let is_own =
+            |place: &Place| matches!(place, Place::Variable(at) if variables >> at & 1 == 1);
+        let atom =
+            |index: u32| rule.atoms[index as usize].places.iter().any(is_own).then_some(false);
         // What each node leaves after one event, if that is `true` or `false` whatever else holds.
         // A node's parts come before it.
         let mut known: Vec<Option<bool>> = Vec::with_capacity(rule.nodes.len());

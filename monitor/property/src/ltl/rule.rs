@@ -6,10 +6,14 @@
 use super::facts::Fact;
 use crate::name::Name;
 use crate::source::{Source, Span};
+use smallvec::{SmallVec, smallvec};
 
 pub(super) type NodeId = u32;
 pub(super) const FALSE: NodeId = 0;
 pub(super) const TRUE: NodeId = 1;
+
+/// Stands for the value of a variable that a copy does not bind. It is the name of no text.
+pub(super) const UNBOUND: Name = Name::Short(1, std::num::NonZeroU64::MIN);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Node {
@@ -52,39 +56,25 @@ pub(super) struct Atom {
 }
 
 impl Atom {
-    /// Whether `fact` makes this atom true in the copy with these `values`.
-    pub fn matches(&self, fact: &Fact, values: &[Name]) -> bool {
-        let fits = |(place, arg): (&Place, &Option<Name>)| {
-            *place == Place::Any || (arg.is_some() && place.value(values) == arg.as_ref())
-        };
-        self.has_shape_of(fact) && self.places.iter().zip(&fact.args).all(fits)
-    }
-
-    /// The values that the variables need for `fact` to make this atom true, if any do.
-    pub fn bind<'f>(&self, fact: &'f Fact) -> Option<Vec<(usize, &'f Name)>> {
-        if !self.has_shape_of(fact) {
+    /// The values that the formula's `variables` need for `fact` to make this atom true, if any do.
+    pub fn bind(&self, fact: &Fact, variables: usize) -> Option<SmallVec<[Name; 4]>> {
+        if self.name != fact.name || self.places.len() != fact.args.len() {
             return None;
         }
-        let mut bound: Vec<(usize, &Name)> = Vec::new();
+        let mut values: SmallVec<_> = smallvec![UNBOUND; variables];
         for (place, arg) in self.places.iter().zip(&fact.args) {
             match (place, arg) {
                 (Place::Any, _) => {}
                 (Place::Value(value), Some(arg)) if value == arg => {}
-                (Place::Variable(variable), Some(arg)) => {
-                    match bound.iter().find(|(known, _)| known == variable) {
-                        Some((_, earlier)) if *earlier != arg => return None,
-                        Some(_) => {}
-                        None => bound.push((*variable, arg)),
-                    }
+                (&Place::Variable(at), Some(arg))
+                    if values[at] == UNBOUND || values[at] == *arg =>
+                {
+                    values[at] = arg.clone();
                 }
                 _ => return None,
             }
         }
-        Some(bound)
-    }
-
-    fn has_shape_of(&self, fact: &Fact) -> bool {
-        self.name == fact.name && self.places.len() == fact.args.len()
+        Some(values)
     }
 }
 
@@ -102,14 +92,19 @@ pub(super) struct Rule {
 }
 
 impl Rule {
-    /// Whether an obligation that is still open at the end of the run is met.
-    pub fn holds_at_end(&self, node: NodeId) -> bool {
-        match &self.nodes[node as usize] {
-            Node::Constant(value) => *value,
-            Node::And(parts) => parts.iter().all(|&part| self.holds_at_end(part)),
-            Node::Or(parts) => parts.iter().any(|&part| self.holds_at_end(part)),
-            Node::Release(..) => true,
-            Node::Atom { .. } | Node::Next(_) | Node::Until(..) => false,
+    /// For each node, whether it is met if it is still owed at the end of the run.
+    pub fn met_at_end(&self) -> Vec<bool> {
+        let mut met: Vec<bool> = Vec::with_capacity(self.nodes.len());
+        // A node's parts come before it.
+        for node in &self.nodes {
+            met.push(match node {
+                Node::Constant(value) => *value,
+                Node::And(parts) => parts.iter().all(|&part| met[part as usize]),
+                Node::Or(parts) => parts.iter().any(|&part| met[part as usize]),
+                Node::Release(..) => true,
+                Node::Atom { .. } | Node::Next(_) | Node::Until(..) => false,
+            });
         }
+        met
     }
 }

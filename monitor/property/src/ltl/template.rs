@@ -1,31 +1,45 @@
-//! A formula at run time: the values that its variables have taken, and a copy for each combination.
+//! A formula at run time, and its copies: parametric trace slicing (Chen and Roşu, "Parametric
+//! Trace Slicing and Monitoring").
 //!
-//! A formula without `forall` is the template whose one combination is the empty one.
+//! A copy binds some of the variables, and stands for every combination of values that extends it
+//! and no copy with more values. A new copy starts in the state of the one that stood for it until
+//! then. The *seed* binds nothing and takes no step, so a copy starts with its first value. A
+//! formula without `forall` has only the seed, which is then an ordinary copy.
+//!
+//! Invariant: two copies that agree have their union as a copy too, unless `where` rules that out.
+//! So of the copies below a combination, one is the greatest.
 
-use super::automaton::{Automaton, State, Valuation, bits};
-use super::facts::{Fact, Facts, event_arity};
+use super::automaton::{Automaton, SATISFIED, State, Valuation};
 use super::local::Table;
 use super::rest::Rest;
-use super::rule::{Atom, Place, Rule};
-use super::slab::Slab;
-use crate::limit::{Limit, Limited, STATES, Work};
+use super::rule::{Place, Rule, UNBOUND};
+use crate::limit::{Limit, Limited, Work};
 use crate::name::Name;
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use slab::Slab;
 use smallvec::SmallVec;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 const VALUES: &Limit = &Limit::new(1_000_000, "values of one variable");
 
-/// One copy of a formula. It fills a cache line, so threads that move different copies share none.
+/// A value or [`UNBOUND`] for each variable.
+pub(super) type Values = Arc<[Name]>;
+/// A set of variables.
+type Mask = u32;
+
+/// One copy of a formula. Threads that move different copies share no cache line.
 #[derive(Clone, Debug)]
 #[repr(align(64))]
 pub(super) struct Instance {
     /// For each atom, how many facts make it true.
     pub counts: SmallVec<[u32; 6]>,
+    /// That of a seed is [`SATISFIED`], which no event changes.
     pub state: State,
     /// The state after the event that is being judged.
     pub next: State,
-    pub template: u32,
+    pub template: usize,
     /// False only if an event that changes none of its atoms leaves it as it is.
     pub awake: bool,
     /// Whether its violation has been overlooked. It then stays in its state, and objects to
@@ -33,7 +47,7 @@ pub(super) struct Instance {
     pub is_excused: bool,
     /// The atoms whose count is not 0.
     pub valuation: Valuation,
-    pub values: Box<[Name]>,
+    pub values: Values,
 }
 
 impl Instance {
@@ -44,216 +58,275 @@ impl Instance {
         let bit = Valuation::unbounded_shl(1, atom);
         self.valuation = self.valuation & !bit | if *count != 0 { bit } else { 0 };
     }
+
+    pub fn is_complete(&self) -> bool {
+        !self.values.contains(&UNBOUND)
+    }
+
+    pub fn is_seed(&self) -> bool {
+        !self.is_complete() && mask(&self.values) == 0
+    }
 }
 
-/// The values that one variable has taken.
-#[derive(Clone, Debug, Default)]
-struct Domain {
-    in_order: Vec<Name>,
-    copies: FxHashMap<Name, Copies>,
-}
-
-/// The copies in which a variable has one value.
-#[derive(Clone, Debug, Default)]
-struct Copies {
-    undecided: SmallVec<[u32; 2]>,
-    /// Whether one was satisfied. The value must then be remembered, or that copy would start again.
-    any_satisfied: bool,
+fn mask(values: &[Name]) -> Mask {
+    values.iter().rfold(0, |mask, value| mask << 1 | Mask::from(*value != UNBOUND))
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Template {
     pub automaton: Automaton,
     pub rule: Arc<Rule>,
-    /// How many copies there have been.
+    /// How many copies there have been that [may count](Template::may_count).
     pub started: u64,
-    /// Whether some value was forgotten. Its copies are still undecided.
+    /// Whether some copy was forgotten. It is still undecided.
     pub has_forgotten: bool,
+    /// Whether only what an atom binds gets a copy, and not each value alone. Otherwise the copies
+    /// come to every combination, which is needed if it matters when each starts or is satisfied.
+    pub is_lazy: bool,
     rest: Option<Rest>,
-    undecided: Vec<u32>,
-    domains: Vec<Domain>,
+    /// `None` for a complete copy that was satisfied, which must not start again.
+    copies: FxHashMap<Values, Option<usize>>,
+    /// The sets of variables that copies bind, the largest first.
+    masks: Vec<Mask>,
+    live: BTreeSet<usize>,
+    /// With several variables: the live copies in which one has a value, or is unbound.
+    with_value: FxHashMap<(usize, Name), BTreeSet<usize>>,
+    /// If it is lazy: the values so far of each variable that a copy can lack and yet be false.
+    domains: Vec<Option<IndexSet<Name, FxBuildHasher>>>,
+    /// The variables for whose next value a false copy may be waiting.
+    awaited: Mask,
     /// The formula's table, if it is local.
     pub local: Option<Arc<Table>>,
 }
 
 impl Template {
     pub fn new(rule: Arc<Rule>) -> Template {
-        let domains = vec![Domain::default(); rule.variables.len()];
         let mut automaton = Automaton::new(&rule);
         let local = Table::new(&rule, &mut automaton).map(Arc::new);
-        let rest = Rest::of(&rule).filter(|_| !domains.is_empty());
+        let (rest, variables) = (Rest::of(&rule), rule.variables.len());
+        let lazy = rest.as_ref().filter(|rest| variables > 1 && rest.is_endless(&rule));
+        let domain = |variable: usize| lazy.filter(|rest| !rest.lasts(&rule, 1 << variable));
         Template {
+            domains: (0..variables).map(|it| domain(it).map(|_| IndexSet::default())).collect(),
+            is_lazy: lazy.is_some(),
             automaton,
             rule,
             started: 0,
             has_forgotten: false,
             rest,
-            undecided: Vec::new(),
-            domains,
+            copies: FxHashMap::default(),
+            masks: Vec::new(),
+            live: BTreeSet::new(),
+            with_value: FxHashMap::default(),
+            awaited: 0,
             local,
         }
     }
 
-    /// The undecided copies in which the first variable is `value`, if it has taken that value.
-    pub fn copies_with(&self, value: &Name) -> Option<&[u32]> {
-        Some(&self.domains.first()?.copies.get(value)?.undecided)
-    }
-
-    /// Notes a value of a variable, and says whether it is new.
-    pub fn meet(&mut self, variable: usize, value: &Name) -> Limited<bool> {
-        let domain = &mut self.domains[variable];
-        if domain.copies.contains_key(value) {
-            return Ok(false);
-        }
-        VALUES.admit(domain.in_order.len() + 1)?;
-        domain.copies.insert(value.clone(), Copies::default());
-        domain.in_order.push(value.clone());
-        Ok(true)
-    }
-
-    /// Takes back the latest [`Template::meet`] of a new value.
-    pub fn unmeet(&mut self, variable: usize) {
-        let domain = &mut self.domains[variable];
-        domain.in_order.pop().map(|value| domain.copies.remove(&value));
-    }
-
-    /// The combinations, allowed by `where`, in which `variable` has its newest value.
-    pub fn newest_combinations(&self, variable: usize) -> Limited<Vec<Box<[Name]>>> {
-        let mut found = Vec::new();
-        if self.domains.iter().all(|domain| !domain.in_order.is_empty()) {
-            self.combine(variable, &mut Vec::new(), &mut found, &Work::default())?;
-        }
-        Ok(found)
-    }
-
-    fn combine(
-        &self,
-        fixed: usize,
-        values: &mut Vec<Name>,
-        found: &mut Vec<Box<[Name]>>,
-        work: &Work,
-    ) -> Limited<()> {
-        work.spend(1 + self.rule.distinct.len())?;
-        let clash = |(left, right): &(Place, Place)| {
-            left.value(values).is_some_and(|left| Some(left) == right.value(values))
-        };
-        if self.rule.distinct.iter().any(clash) {
-            return Ok(());
-        }
-        let Some(Domain { in_order, .. }) = self.domains.get(values.len()) else {
-            found.push(values[..].into());
-            return STATES.admit(found.len());
-        };
-        let first = if values.len() == fixed { in_order.len() - 1 } else { 0 };
-        for value in &in_order[first..] {
-            values.push(value.clone());
-            self.combine(fixed, values, found, work)?;
-            values.pop();
-        }
-        Ok(())
-    }
-
-    /// A copy that has seen no event, but knows what holds now.
-    pub fn copy(&mut self, template: u32, values: Box<[Name]>, facts: &Facts) -> Instance {
-        let counts: SmallVec<_> =
-            self.rule.atoms.iter().map(|atom| count(atom, &values, facts)).collect();
-        let state = self.automaton.start(&self.rule);
+    pub fn seed(&mut self, template: usize) -> Instance {
+        let values: Values = vec![UNBOUND; self.rule.variables.len()].into();
+        let state = if values.is_empty() { self.automaton.start(&self.rule) } else { SATISFIED };
+        let counts = vec![0; self.rule.atoms.len()].into();
         Instance {
-            valuation: bits(&counts) as Valuation,
             counts,
             state,
             next: state,
             template,
             awake: true,
             is_excused: false,
+            valuation: 0,
             values,
         }
     }
 
-    pub fn list(&mut self, id: u32, values: &[Name]) {
-        self.started += 1;
-        self.undecided.push(id);
-        for (domain, value) in self.domains.iter_mut().zip(values) {
-            domain.copies.entry(value.clone()).or_default().undecided.push(id);
-        }
+    /// The copy that `parent` becomes with more `values`.
+    pub fn child(&mut self, parent: &Instance, values: Values) -> Instance {
+        let state = if parent.is_seed() { self.automaton.start(&self.rule) } else { parent.state };
+        Instance { state, values, awake: true, ..parent.clone() }
     }
 
-    pub fn unlist(&mut self, id: u32, values: &[Name], is_satisfied: bool) {
-        self.undecided.retain(|&other| other != id);
-        for (domain, value) in self.domains.iter_mut().zip(values) {
-            let copies = domain.copies.entry(value.clone()).or_default();
-            copies.undecided.retain(|other| *other != id);
-            copies.any_satisfied |= is_satisfied;
-        }
+    /// How many copies it has or remembers.
+    pub fn size(&self) -> usize {
+        self.copies.len()
     }
 
-    /// How many values its variables remember.
-    pub fn values(&self) -> usize {
-        self.domains.iter().map(|domain| domain.in_order.len()).sum()
+    /// The copy with just these values, if there has been one: `None` inside once it is satisfied.
+    pub fn find(&self, values: &[Name]) -> Option<Option<usize>> {
+        self.copies.get(values).copied()
     }
 
-    /// Forgets the values whose copies are all at [`Rest`], and removes those copies.
-    ///
-    /// If a forgotten copy could still be satisfied, the verdict would stay `pending` when it should
-    /// not. So such copies go only if the monitor `is_full`, and would otherwise give no verdict.
-    pub fn forget(&mut self, copies: &mut Slab<Instance>, facts: &Facts, is_full: bool) {
-        let rule = &*self.rule;
-        let Some(rest) = self.rest.as_ref().filter(|rest| is_full || rest.is_endless(rule)) else {
-            return;
+    /// Whether `where` allows these values.
+    pub fn allows(&self, values: &[Name]) -> bool {
+        let clash = |(left, right): &(Place, Place)| {
+            left.value(values)
+                .is_some_and(|left| *left != UNBOUND && Some(left) == right.value(values))
         };
-        let mut held = FxHashMap::<(usize, Name), SmallVec<[u32; 4]>>::default();
-        for entry in facts.entries.iter().filter(|entry| entry.held > 0) {
-            for (index, atom) in (0..).zip(&rule.atoms) {
-                for (variable, value) in atom.bind(&entry.fact).into_iter().flatten() {
-                    if self.domains[variable].copies.contains_key(value) {
-                        let atoms = held.entry((variable, value.clone())).or_default();
-                        atoms.extend((!atoms.contains(&index)).then_some(index));
-                    }
-                }
+        !self.rule.distinct.iter().any(clash)
+    }
+
+    /// Whether `copy` can stand for a combination of values that have all appeared.
+    pub fn may_count(&self, copy: &Instance) -> bool {
+        copy.is_complete() || (self.is_lazy && !copy.is_seed())
+    }
+
+    pub fn list(&mut self, id: usize, copy: &Instance) {
+        let own = mask(&copy.values);
+        let order = |mask: &Mask| (mask.count_zeros(), *mask);
+        if let Err(place) = self.masks.binary_search_by_key(&order(&own), order) {
+            self.masks.insert(place, own);
+        }
+        self.copies.insert(copy.values.clone(), Some(id));
+        self.live.insert(id);
+        for key in copy.values.iter().cloned().enumerate().filter(|_| copy.values.len() > 1) {
+            self.with_value.entry(key).or_default().insert(id);
+        }
+    }
+
+    pub fn unlist(&mut self, id: usize, values: &Values, is_satisfied: bool) {
+        match is_satisfied {
+            true => self.copies.insert(values.clone(), None),
+            false => self.copies.remove(values),
+        };
+        self.live.remove(&id);
+        for key in values.iter().cloned().enumerate().filter(|_| values.len() > 1) {
+            if self.with_value.get_mut(&key).is_some_and(|all| all.remove(&id) && all.is_empty()) {
+                self.with_value.remove(&key);
             }
         }
-        let mut gone = FxHashSet::default();
-        for (variable, domain) in self.domains.iter_mut().enumerate() {
-            let mut lasts = FxHashMap::default();
-            domain.copies.retain(|value, Copies { undecided, any_satisfied }| {
-                let rests = |&id: &u32| rest.is(self.automaton.remainder(copies[id].state));
-                let held = held.get(&(variable, value.clone())).map_or(&[][..], |atoms| atoms);
-                let forget = !*any_satisfied
-                    && undecided.iter().all(rests)
-                    && *lasts.entry(held).or_insert_with(|| rest.lasts(rule, variable, held));
-                if forget {
-                    gone.extend(undecided.iter().copied());
-                    self.has_forgotten = true;
-                }
-                !forget
-            });
-            domain.in_order.retain(|value| domain.copies.contains_key(value));
-        }
-        self.undecided.retain(|id| !gone.contains(id));
-        for copies in self.domains.iter_mut().flat_map(|domain| domain.copies.values_mut()) {
-            copies.undecided.retain(|id| !gone.contains(id));
-        }
-        gone.into_iter().for_each(|id| drop(copies.remove(id)));
     }
 
-    /// A short list that has every undecided copy which agrees with `bound`.
-    pub fn candidates(&self, bound: &[(usize, &Name)]) -> &[u32] {
-        let lists = bound.iter().map(|&(variable, value)| {
-            self.domains[variable].copies.get(value).map_or(&[][..], |copies| &copies.undecided)
-        });
-        lists.min_by_key(|copies| copies.len()).unwrap_or(&self.undecided)
+    /// Notes a value that may complete a copy, and says whether it is new.
+    pub fn meet(&mut self, variable: usize, value: &Name) -> bool {
+        let domain = self.domains[variable].as_mut().filter(|it| it.len() <= VALUES.most);
+        domain.is_some_and(|domain| domain.insert(value.clone()))
     }
-}
 
-/// How many of the facts that hold make `atom` true.
-fn count(atom: &Atom, values: &[Name], facts: &Facts) -> u32 {
-    if !atom.places.contains(&Place::Any) {
-        let args = atom.places.iter().map(|place| place.value(values).cloned()).collect();
-        return facts.holds(&Fact { name: atom.name.clone(), args }).into();
+    /// Takes back the latest [`Template::meet`] of a new value.
+    pub fn unmeet(&mut self, variable: usize) {
+        self.domains[variable].as_mut().map(IndexSet::pop);
     }
-    if event_arity(&atom.name.to_string()) == Some(atom.places.len()) {
-        return 0;
+
+    /// Notes that `copy` is false, and does not count yet.
+    pub fn await_values(&mut self, copy: &Instance) {
+        self.awaited |= !mask(&copy.values);
     }
-    let held = facts.entries.iter().filter(|entry| entry.held > 0);
-    held.filter(|entry| atom.matches(&entry.fact, values)).count() as u32
+
+    /// The copies that a new value of `variable` may make count although they are false.
+    pub fn awaiting(&self, variable: usize) -> impl Iterator<Item = usize> {
+        let is_awaited = self.awaited >> variable & 1 == 1;
+        is_awaited.then(|| self.with(variable, &UNBOUND)).into_iter().flatten().copied()
+    }
+
+    fn with(&self, variable: usize, value: &Name) -> &BTreeSet<usize> {
+        static NONE: BTreeSet<usize> = BTreeSet::new();
+        self.with_value.get(&(variable, value.clone())).unwrap_or(&NONE)
+    }
+
+    /// The live copies that have all of these `values`.
+    pub fn above(&self, values: &[Name], copies: &Slab<Instance>) -> SmallVec<[usize; 2]> {
+        if !values.contains(&UNBOUND) {
+            return self.find(values).flatten().into_iter().collect();
+        }
+        let bound = || values.iter().enumerate().filter(|(_, value)| **value != UNBOUND);
+        let fewest = bound().map(|(at, value)| self.with(at, value)).min_by_key(|all| all.len());
+        let has_all = |id: &usize| bound().all(|(at, value)| copies[*id].values[at] == *value);
+        fewest.unwrap_or(&self.live).iter().copied().filter(has_all).collect()
+    }
+
+    /// The copies that have some of these `values` and no others, the greatest first.
+    fn below(&self, values: &[Name]) -> impl Iterator<Item = (Mask, Option<usize>)> {
+        let own = mask(values);
+        self.masks.iter().filter(move |&mask| mask & !own == 0).filter_map(move |&mask| {
+            let kept = |(at, value): (usize, &Name)| {
+                if mask >> at & 1 == 1 { value.clone() } else { UNBOUND }
+            };
+            let part: SmallVec<[Name; 4]> = values.iter().enumerate().map(kept).collect();
+            Some((mask, self.find(&part)?))
+        })
+    }
+
+    /// The copies that must start for `values` to have one, each with the one that stood for it.
+    pub fn missing(
+        &self,
+        values: &[Name],
+        copies: &Slab<Instance>,
+        work: &Work,
+    ) -> Limited<Vec<(Values, usize)>> {
+        let is_missing = |values: &[Name]| self.find(values).is_none() && self.allows(values);
+        if !is_missing(values) {
+            return Ok(Vec::new());
+        }
+        let mut unions = IndexSet::<Values, FxBuildHasher>::from_iter([values.into()]);
+        if values.contains(&UNBOUND) {
+            let bound = values.iter().enumerate().filter(|(_, value)| **value != UNBOUND);
+            let lists = bound.map(|(at, value)| [self.with(at, value), self.with(at, &UNBOUND)]);
+            let fewest = lists.min_by_key(|[same, unbound]| same.len() + unbound.len());
+            for &other in fewest.into_iter().flatten().flatten() {
+                work.spend(1 + self.rule.distinct.len())?;
+                let union = values.iter().zip(&*copies[other].values).map(|pair| match pair {
+                    (value, other) | (other, value) if *other == UNBOUND => Some(value.clone()),
+                    (value, other) => (value == other).then(|| value.clone()),
+                });
+                unions.extend(union.collect::<Option<Values>>().filter(|union| is_missing(union)));
+            }
+        }
+        work.spend(unions.len().saturating_mul(self.masks.len()))?;
+        let parent = |union: &[Name]| self.below(union).next()?.1;
+        Ok(unions.into_iter().filter_map(|union| Some((union.clone(), parent(&union)?))).collect())
+    }
+
+    /// A combination of values that have all appeared, and for which `copy` stands.
+    pub fn witness(&self, copy: &Instance) -> Limited<Option<Vec<Name>>> {
+        let mut values = copy.values.to_vec();
+        let counts = self.may_count(copy)
+            && self.complete(&mut values, mask(&copy.values), &Work::default())?;
+        Ok(counts.then_some(values))
+    }
+
+    /// Fills in `values` so that no copy with more variables than `own` is below them.
+    fn complete(&self, values: &mut [Name], own: Mask, work: &Work) -> Limited<bool> {
+        let Some(variable) = values.iter().position(|value| *value == UNBOUND) else {
+            return Ok(true);
+        };
+        let Some(domain) = &self.domains[variable] else { return Ok(false) };
+        for value in domain {
+            work.spend(self.masks.len() + self.rule.distinct.len())?;
+            values[variable] = value.clone();
+            let is_own = self.below(values).next().is_some_and(|(mask, _)| mask == own);
+            if is_own && self.allows(values) && self.complete(values, own, work)? {
+                return Ok(true);
+            }
+        }
+        values[variable] = UNBOUND;
+        VALUES.admit(domain.len()).map(|()| false)
+    }
+
+    /// Removes the copies that nothing can tell from the ones that would stand for them.
+    ///
+    /// Nobody would know whether a forgotten copy has been satisfied since. So those that can be
+    /// go only if the monitor `is_full`, and would otherwise give no verdict at all.
+    pub fn forget(&mut self, copies: &mut Slab<Instance>, is_full: bool) {
+        let Some(rest) = self.rest.clone() else { return };
+        if !(rest.is_endless(&self.rule) || (is_full && self.rule.variables.len() == 1)) {
+            return;
+        }
+        let mut ids: Vec<_> = self.live.iter().copied().collect();
+        ids.sort_by_key(|&id| mask(&copies[id].values).count_ones());
+        for id in ids {
+            let copy = &copies[id];
+            let mut below = self.below(&copy.values).skip(1);
+            let Some((greatest, Some(parent))) = below.next() else { continue };
+            let parent = &copies[parent];
+            let is_alike = match parent.is_seed() {
+                true => rest.is(self.automaton.remainder(copy.state)) && !copy.is_excused,
+                false => (copy.state, copy.is_excused) == (parent.state, parent.is_excused),
+            };
+            // The union of two others must stay as long as they do.
+            let is_union = { below }.any(|(mask, _)| mask & !greatest != 0);
+            if is_alike && copy.counts == parent.counts && !is_union {
+                self.unlist(id, &copies.remove(id).values, false);
+                self.has_forgotten = true;
+            }
+        }
+    }
 }

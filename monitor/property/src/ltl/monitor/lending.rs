@@ -4,6 +4,7 @@ use super::LtlMonitor;
 use crate::backlog::Backlogs;
 use crate::lending::{OwnAction, Returns};
 use crate::ltl::local::Part;
+use crate::ltl::usage::Family;
 use crate::name::Name;
 use crate::trace::Event;
 use protoll_core::Share;
@@ -43,12 +44,16 @@ impl LtlMonitor {
             self.facts.links.iter_mut().for_each(|link| link.labels = Backlogs::default());
         }
         let parts = self.templates.iter().filter_map(|(_, template)| {
-            let copy = match template.copies_with(role) {
-                // An empty list means that the copy is satisfied, or that `where` rules it out.
-                Some(copies) => Some(*copies.first()?),
-                None => None,
+            let role = std::slice::from_ref(role);
+            let copy = match template.find(role) {
+                Some(copy) => Some(copy?),
+                None if template.allows(role) => None,
+                None => return None,
             };
-            Some(Part::new(template.local.as_ref()?, copy.map(|id| (id, self.copies[id].state))))
+            let atoms = template.rule.atoms.iter().map(|atom| self.usage.is_never_true(atom));
+            let never_true = atoms.rfold(0, |bits, never| bits << 1 | usize::from(never));
+            let copy = copy.map(|id| (id, self.copies[id].state));
+            Some(Part::new(template.local.as_ref()?, copy, never_true))
         });
         let copies = Copies { parts: parts.collect(), events: 0 };
         Box::new(LtlShare { copies, returns: self.returns.address() })
@@ -57,6 +62,9 @@ impl LtlMonitor {
     pub(super) fn take_back(&mut self) {
         while let Some(Copies { parts, events }) = self.returns.take() {
             self.events += events;
+            if events > 0 {
+                self.usage.see(Family::Channels);
+            }
             for Part { copy, state, .. } in parts {
                 if let Some(id) = copy {
                     self.copies[id].state = state;

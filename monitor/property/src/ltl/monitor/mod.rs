@@ -13,8 +13,8 @@ mod objection;
 
 use super::automaton::{SATISFIED, VIOLATED};
 use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};
-use super::slab::Slab;
 use super::template::{Instance, Template};
+use super::usage::{Family, Usage};
 use super::{Ltl, explain};
 use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
@@ -22,8 +22,12 @@ use crate::name::Name;
 use crate::trace::{Event, Op};
 use crate::{Checker, Needs, Verdict};
 use protoll_core::Share;
+use slab::Slab;
 use smallvec::SmallVec;
 use std::ops::ControlFlow;
+
+/// A copy that an event makes false, and the values with which it counts.
+type Falsified = (usize, Vec<Name>);
 
 /// Checks [`Ltl`] formulas. More can be added between any two events.
 ///
@@ -44,7 +48,7 @@ use std::ops::ControlFlow;
 #[repr(C, align(64))]
 pub struct LtlMonitor {
     events: u64,
-    awake: SmallVec<[u32; 8]>,
+    awake: SmallVec<[usize; 4]>,
     decided: Option<Box<Decided>>,
     epoch: u64,
     /// Whether any formula tells labels apart.
@@ -58,14 +62,16 @@ pub struct LtlMonitor {
     facts: Facts,
     /// The templates that have had no copy yet.
     unstarted: usize,
-    /// How many copies have been satisfied.
+    /// How many complete copies are undecided, and how many have been satisfied.
+    open: usize,
     satisfied: u64,
-    /// How many values and copies have come since some were last forgotten, and how many may.
+    usage: Usage,
+    /// How many copies have come since some were last forgotten, and how many may.
     growth: usize,
     allowance: usize,
     /// What the event being judged has added, as (template, variable) and as copies.
-    new_values: Vec<(u32, usize)>,
-    new_copies: Vec<u32>,
+    new_values: Vec<(usize, usize)>,
+    new_copies: Vec<usize>,
     returns: Returns<lending::Copies>,
 }
 
@@ -78,7 +84,7 @@ impl LtlMonitor {
     /// Starts checking more formulas at the next event. They see no earlier event, but what holds
     /// now holds for them too.
     pub fn add(&mut self, formulas: &Ltl) {
-        if self.decided.is_none()
+        if Decided::is_open(&mut self.decided)
             && let Err(limit) = self.try_add(formulas)
         {
             self.decided = Some(Decided::unknown(limit, self.events));
@@ -87,7 +93,7 @@ impl LtlMonitor {
 
     /// Takes an event, or gives the copy that it makes false.
     #[inline(always)]
-    fn take(&mut self, event: &Event<'_>) -> Limited<Option<u32>> {
+    fn take(&mut self, event: &Event<'_>) -> Limited<Option<Falsified>> {
         let Some((kind, ends, label)) = channel_action(event) else {
             return self.take_other(&event.op);
         };
@@ -112,7 +118,7 @@ impl LtlMonitor {
     }
 
     #[inline(always)]
-    fn take_other(&mut self, op: &Op<'_>) -> Limited<Option<u32>> {
+    fn take_other(&mut self, op: &Op<'_>) -> Limited<Option<Falsified>> {
         if is_step(op) {
             self.apply_lasting(op, &mut |_, _| {})?;
             return self.advance(None);
@@ -155,6 +161,7 @@ impl LtlMonitor {
             Some(fact) => fact,
             None => {
                 let label = label.clone();
+                self.usage.see(Family::Channels);
                 self.facts.new_on_link(link, kind, ends, label)
             }
         };
@@ -164,7 +171,7 @@ impl LtlMonitor {
 
     /// Moves the copies on, once the lasting facts are up to date.
     #[inline(always)]
-    fn advance(&mut self, pulse: Option<FactId>) -> Limited<Option<u32>> {
+    fn advance(&mut self, pulse: Option<FactId>) -> Limited<Option<Falsified>> {
         let reach = pulse.map_or(Reach::Nobody, |fact| self.facts.entries[fact as usize].reach);
         if self.untidy || self.facts.crowded || self.advance_one(reach).is_none() {
             return self.advance_all(pulse);
@@ -197,7 +204,7 @@ impl LtlMonitor {
     }
 
     #[inline(never)]
-    fn advance_all(&mut self, pulse: Option<FactId>) -> Limited<Option<u32>> {
+    fn advance_all(&mut self, pulse: Option<FactId>) -> Limited<Option<Falsified>> {
         pulse.map_or(Ok(()), |fact| self.count(fact, 1))?;
         if let Some(violated) = self.evaluate()? {
             return Ok(Some(violated));
@@ -207,7 +214,7 @@ impl LtlMonitor {
     }
 
     /// Works out the next state of each copy that is awake, up to one that would be false.
-    fn evaluate(&mut self) -> Limited<Option<u32>> {
+    fn evaluate(&mut self) -> Limited<Option<Falsified>> {
         for &id in &self.awake {
             let copy = &mut self.copies[id];
             let Template { automaton, rule, .. } = &mut self.templates[copy.template];
@@ -218,8 +225,11 @@ impl LtlMonitor {
                     automaton.explore(rule, copy.state, &copy.counts)?
                 }
             };
-            if copy.next == VIOLATED && !copy.is_excused {
-                return Ok(Some(id));
+            if copy.next == VIOLATED
+                && !copy.is_excused
+                && let Some(values) = self.templates[copy.template].witness(copy)?
+            {
+                return Ok(Some((id, values)));
             }
         }
         Ok(None)
@@ -230,6 +240,7 @@ impl LtlMonitor {
     fn apply_lasting(&mut self, op: &Op<'_>, log: &mut impl FnMut(FactId, u32)) -> Limited<()> {
         match op {
             Op::Props { set, release } => {
+                self.usage.see(Family::Propositions);
                 for (texts, held) in [(release, 0), (set, 1)] {
                     for text in texts {
                         let fact = self.facts.proposition(text);
@@ -242,6 +253,7 @@ impl LtlMonitor {
                 let link = self.facts.link(by, lock);
                 let known = self.facts.links[link].fact(Kind::Holds, &NO_LABEL);
                 let fact = known.unwrap_or_else(|| {
+                    self.usage.see(Family::Locks);
                     self.facts.new_on_link(link, Kind::Holds, [by, lock], NO_LABEL)
                 });
                 let held = self.facts.entries[fact as usize].held;
@@ -288,17 +300,23 @@ impl LtlMonitor {
         let mut index = 0;
         while let Some(&id) = self.awake.get(index) {
             let copy = &mut self.copies[id];
-            copy.is_excused = copy.next == VIOLATED;
-            if copy.is_excused {
+            let template = &mut self.templates[copy.template];
+            copy.is_excused = copy.next == VIOLATED && template.witness(copy)?.is_some();
+            if copy.is_excused && copy.state != VIOLATED {
                 index += 1;
                 continue;
             }
             copy.state = copy.next;
-            let automaton = &self.templates[copy.template].automaton;
-            if copy.state == SATISFIED {
+            if copy.state == VIOLATED && !copy.is_excused {
+                template.await_values(copy);
+            }
+            let is_decided = copy.state <= SATISFIED;
+            if copy.state == SATISFIED && copy.is_complete() {
                 self.awake.swap_remove(index);
                 self.retire(id);
-            } else if automaton.known(copy.state, &copy.counts) == Some(copy.state) {
+            } else if is_decided
+                || template.automaton.known(copy.state, &copy.counts) == Some(copy.state)
+            {
                 copy.awake = false;
                 self.awake.swap_remove(index);
             } else {
@@ -309,9 +327,14 @@ impl LtlMonitor {
     }
 
     #[cold]
-    fn violation(&self, id: u32, number: u64, event: &Event<'_>) -> String {
-        let copy = &self.copies[id];
-        explain::violation(&self.templates[copy.template], copy, number, event)
+    fn violation(&self, (id, values): Falsified, number: u64, event: &Event<'_>) -> String {
+        let copy = Instance { values: values.into(), ..self.copies[id].clone() };
+        self.usage.noted_in(explain::violation(
+            &self.templates[copy.template],
+            &copy,
+            number,
+            event,
+        ))
     }
 }
 
@@ -336,14 +359,14 @@ fn channel_action<'e>(event: &'e Event<'_>) -> Option<(Kind, [&'e str; 2], Optio
 
 impl Checker for LtlMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        if self.decided.is_none() {
+        if Decided::is_open(&mut self.decided) {
             self.events += 1;
             match self.take(event) {
                 Ok(None) => {}
-                Ok(Some(id)) => {
+                Ok(Some(found)) => {
                     self.decided = Some(Decided::new(
                         Verdict::Violated,
-                        self.violation(id, self.events, event),
+                        self.violation(found, self.events, event),
                     ));
                 }
                 Err(limit) => self.decided = Some(Decided::unknown(limit, self.events)),
@@ -356,8 +379,8 @@ impl Checker for LtlMonitor {
         match &self.decided {
             Some(decided) => decided.verdict,
             None if self.satisfied > 0
-                && self.copies.len() + self.unstarted == 0
-                && !self.templates.iter().any(|(_, template)| template.has_forgotten) =>
+                && self.open + self.unstarted == 0
+                && !self.templates.iter().any(|(_, it)| it.has_forgotten || it.is_lazy) =>
             {
                 Verdict::Satisfied
             }
@@ -367,21 +390,28 @@ impl Checker for LtlMonitor {
 
     fn finish(&mut self) -> Verdict {
         if self.decided.is_none() {
-            self.decided = Some(explain::end(&self.templates, &self.copies));
+            self.decided = Some(match explain::end(&self.templates, &self.copies) {
+                Ok((verdict, why)) => Decided::new(verdict, self.usage.noted_in(why)),
+                Err(limit) => Decided::unknown(limit, self.events),
+            });
         }
         self.verdict()
     }
 
     fn explain(&self) -> String {
-        match &self.decided {
-            Some(decided) => decided.why.clone(),
+        self.usage.noted_in(match &self.decided {
+            Some(decided) => return decided.why.clone(),
             None if self.verdict() == Verdict::Satisfied => "every formula is satisfied".to_owned(),
             None => explain::pending(&self.templates, &self.copies),
-        }
+        })
+    }
+
+    fn vacuity(&self) -> Option<String> {
+        self.usage.vacuity()
     }
 
     fn objection(&mut self, event: &Event<'_>) -> Option<String> {
-        if self.decided.is_some() || !is_step(&event.op) {
+        if !Decided::is_open(&mut self.decided) || !is_step(&event.op) {
             return None;
         }
         self.rehearse(event).unwrap_or_else(|limit| {
@@ -391,7 +421,7 @@ impl Checker for LtlMonitor {
     }
 
     fn overlook(&mut self, event: &Event<'_>) {
-        if self.decided.is_none() {
+        if Decided::is_open(&mut self.decided) {
             self.events += 1;
             let past = self.pass_over(event).err();
             self.decided = past.map(|limit| Decided::unknown(limit, self.events));

@@ -18,7 +18,7 @@ impl LtlMonitor {
         } else {
             self.apply_lasting(&event.op, &mut |fact, held| log.push((fact, held)))?;
         }
-        let why = self.evaluate()?.map(|id| self.violation(id, self.events + 1, event));
+        let why = self.evaluate()?.map(|found| self.violation(found, self.events + 1, event));
         pulse.map_or(Ok(()), |fact| self.count(fact, -1))?;
         log.iter().rev().try_for_each(|&(fact, held)| self.hold(fact, held))?;
         self.unstart();

@@ -8,6 +8,7 @@
 
 #[doc(hidden)]
 pub mod action;
+mod cast;
 #[doc(hidden)]
 pub mod compiled;
 #[doc(hidden)]

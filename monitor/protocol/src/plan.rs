@@ -1,5 +1,6 @@
 //! What all runs of a protocol share: its terms, its views, and the choice of an engine for each.
 
+use super::cast::casts;
 use super::compiled::{OTHER_LABEL, Obstacle, Tables, compile};
 use super::labels::LabelCache;
 use super::reads::ChannelReads;
@@ -10,8 +11,10 @@ use protoll_core::Reads;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-/// Each view is expanded from the whole text, so this bounds the roles times the statements.
+/// The most statements in all views together.
 const MAX_VIEWED_STATEMENTS: usize = 100_000_000;
+/// Past this many, the views so far are taken as a sample of the rest, to refuse quickly.
+const MANY_STATEMENTS: usize = 5_000_000;
 
 /// A strict protocol or one view, and its tables if it has them.
 #[derive(Clone)]
@@ -46,30 +49,31 @@ impl Plan {
                 obstacle,
             });
         }
+        let casts = Arc::new(if terms.complete { casts(&mut terms) } else { Default::default() });
         let roles = if terms.complete { terms.roles.as_slice() } else { Default::default() };
-        if roles.len().saturating_mul(terms.statements) > MAX_VIEWED_STATEMENTS {
-            let message = format!(
-                "{} roles times {} statements pass the limit of {MAX_VIEWED_STATEMENTS} for a causal \
-                 protocol; roles that behave alike can be written with `each`",
-                roles.len(),
-                terms.statements
-            );
-            return Err(terms
-                .file
-                .source
-                .error(terms.file.definitions[terms.calls[0].0].span, message));
-        }
+        let mut statements = 0;
         let mut obstacle = match terms.complete {
             true => terms.has_aliases().then_some(Obstacle::Aliased),
             false => Some(Obstacle::Unbounded),
         };
         for (role, name) in (0..).zip(roles) {
             let family = terms.families.get(&role).cloned();
-            let view =
-                terms.view(family.map_or_else(|| Viewer::Role(name.clone()), Viewer::Family));
+            let viewer = family.map_or_else(|| Viewer::Role(name.clone()), Viewer::Family);
+            let view = Terms { casts: Some((casts.clone(), role)), ..terms.view(viewer) };
             // Compiling a view can use up its limits, which the reference engine then needs afresh.
             let mut expanded = view.clone();
             let tables = compile(&mut expanded).map(Arc::new);
+            statements += expanded.statements;
+            let expected = statements / (role as usize + 1) * roles.len();
+            if statements > MANY_STATEMENTS && expected > MAX_VIEWED_STATEMENTS {
+                let message = format!(
+                    "the views of these {} roles pass the limit of {MAX_VIEWED_STATEMENTS} statements for a \
+                     causal protocol; roles that behave alike can be written with `each`",
+                    roles.len(),
+                );
+                let entry = &terms.file.definitions[terms.calls[0].0];
+                return Err(terms.file.source.error(entry.span, message));
+            }
             obstacle = obstacle.or(tables.as_ref().err().copied());
             let terms = Arc::new(if tables.is_ok() { expanded } else { view });
             views.insert(role, Blueprint { terms, tables });

@@ -4,9 +4,11 @@
 //! expanded once for each list of arguments, so recursion is a cycle and not an endless tree.
 
 use super::action::{Fault, Kind};
+use super::cast::{Casts, RangeKey};
 use super::eval::{self, Bindings, Predicates};
 use super::expr::Expr;
 use super::family::{self, Family, Indices};
+use super::reference::Index;
 use super::syntax::{BinderId, File};
 use super::view::Viewer;
 use crate::interner::Interner;
@@ -143,6 +145,11 @@ pub struct Terms {
     pub(super) emptiness: FxHashMap<TermId, bool>,
     pub(super) predicates: Predicates,
     pub(super) openings: Vec<Opening>,
+    /// The rounds of the long ranges of a causal protocol, from which their casts are found.
+    pub(super) ranges: FxHashMap<RangeKey, Vec<TermId>>,
+    /// In a view, those casts and its role's number in them.
+    pub(super) casts: Option<(Arc<Casts>, RoleId)>,
+    pub(super) index: Index,
     /// Actions, and statements of every kind, expanded so far.
     pub(super) actions: usize,
     pub(super) statements: usize,

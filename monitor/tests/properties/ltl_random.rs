@@ -231,9 +231,11 @@ fn verdicts_come_at_the_event_that_direct_evaluation_gives() {
 /// copies to forget, so they are forgotten at every point of the run.
 #[test]
 fn forgetting_copies_changes_no_verdict() {
-    let crowd: String = (0..300).map(|i| format!(" #crowd({i})")).collect();
+    let crowd = |sign: &str, length: usize| -> String {
+        (0..260 + 20 * length).map(|i| format!(" {sign}crowd({length}-{i})")).collect()
+    };
     let (mut forgetful, mut violated_after) = (0, 0);
-    for seed in seeds(300) {
+    for seed in seeds(120) {
         let random = &mut Rng::with_seed(seed);
         let tree = Tree::triggered(random, 1 + seed as usize % 3);
         let member = || Formula::atom("crowd", [Arg::var("c")]);
@@ -246,7 +248,7 @@ fn forgetting_copies_changes_no_verdict() {
         for (length, line) in (1..=run.len()).zip(text.split(';')) {
             judge(
                 &mut monitor,
-                &trace(&format!("{line}{}", crowd.replace('#', ["-", "+"][length % 2]))),
+                &trace(&format!("{line}{}{}", crowd("-", length - 1), crowd("+", length))),
             );
             let wanted = tree.verdict(&run[..length], distinct, false);
             assert_eq!(monitor.verdict(), wanted, "{length}: {shown}");

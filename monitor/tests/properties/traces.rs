@@ -37,9 +37,14 @@ fn what_version_2_adds_is_written_and_read_back() {
 #[test]
 fn version_1_ignores_the_keys_of_version_2_whatever_they_hold() {
     let line = r#"{"op": "recv", "from": "a", "to": "b", "channel": "#;
-    for rest in ["3}", r#""x", "thread": 17, "name": {}, "text": [], "timed": 1}"#] {
-        assert_eq!(read_trace(format!("{line}{rest}").as_bytes()), trace("recv a b"));
+    let (first, odd) =
+        (SECOND.replace('2', "1"), r#""x", "thread": 17, "name": {}, "text": [], "timed": 1}"#);
+    for text in
+        [format!("{first}\n{line}3}}"), format!("{first}\n{line}{odd}"), format!("{line}{odd}")]
+    {
+        assert_eq!(read_trace(text.as_bytes()), trace("recv a b"));
     }
+    assert_eq!(read_trace(format!("{line}3}}").as_bytes()), [on(3, "recv a b")]);
     assert!(fault(format!("{SECOND}\n{line}-1}}").as_bytes()).0.contains("`channel`"));
 }
 

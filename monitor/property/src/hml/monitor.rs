@@ -229,11 +229,10 @@ impl Checker for HmlMonitor {
     }
 
     fn verdict(&self) -> Verdict {
-        let Ended { undecided, ref matched, .. } = self.threads.ended;
-        let is_matched = matched.len() == self.threads.script.specs.len();
+        let Ended { said_yes, undecided, .. } = self.threads.ended;
         match &self.decided {
             Some(decided) => decided.verdict,
-            None if undecided == 0 && self.threads.running.is_empty() && is_matched => {
+            None if said_yes > 0 && undecided == 0 && self.threads.running.is_empty() => {
                 Verdict::Satisfied
             }
             None => Verdict::Pending,

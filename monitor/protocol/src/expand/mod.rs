@@ -3,6 +3,7 @@
 mod action;
 mod each;
 
+use super::cast::LONG;
 use super::eval::{Context, Predicates, Stuck};
 use super::expr::Expr;
 use super::syntax::{BinderId, Block, Combine, File, Form, Located, Statement};
@@ -60,6 +61,9 @@ impl Terms {
             emptiness: Default::default(),
             predicates: Predicates::default(),
             openings: Vec::new(),
+            ranges: Default::default(),
+            casts: None,
+            index: Default::default(),
             actions: 0,
             statements: 0,
             bytes: 0,
@@ -194,12 +198,21 @@ impl Terms {
             Form::Range { combine, low, high, body } => {
                 let range = self.evaluate(low, &scope.slots, Context::integer)?
                     ..self.evaluate(high, &scope.slots, Context::integer)?;
-                self.spend(range.size_hint().0, span)?;
+                let is_long = self.causal && range.size_hint().0 >= LONG;
+                let key = is_long.then(|| (span, scope.slots.clone()));
+                let own = self.casts.as_ref().zip(key.as_ref());
+                let own = own.and_then(|((casts, role), key)| Some(casts.get(key)?.rounds(*role)));
+                let rounds = own.as_ref().map_or(range.size_hint().0, Vec::len);
+                self.spend(rounds, span)?;
                 let mut parts = Vec::new();
-                for index in range {
-                    scope.slots.push(index.into());
+                for round in 0..rounds {
+                    let round = own.as_ref().map_or(round, |own| own[round]);
+                    scope.slots.push((range.start + round as i64).into());
                     parts.push(self.block(body, scope)?);
                     scope.slots.pop();
+                }
+                if let Some(key) = key.filter(|_| self.casts.is_none()) {
+                    self.ranges.insert(key, parts.clone());
                 }
                 Ok(self.combine(*combine, &parts))
             }

@@ -1,23 +1,19 @@
 //! What the reference engine asks of a state: to take an action, or to list those it allows.
 
 use super::each::{Conversations, Name};
+use super::index::candidates;
 use super::rewrite::{Chooser, Sent};
 use crate::action::{Fault, Kind, Offer};
 use crate::eval::{self, Bindings};
 use crate::explain::{Deed, Outlook, SHOWN, conversation};
 use crate::expr::Expr;
 use crate::source::Span;
-use crate::terms::{Each, Keyed, LabelId, Node, Terms};
+use crate::terms::{DONE, Keyed, LabelId, Terms};
 use serde_json::Value;
 use std::sync::Arc;
 
 /// A statement that an action matched, and which of its labels. A `close` and `_` have none.
 pub type Taken = (Span, Option<Arc<str>>);
-
-fn each_of<'t>(terms: &'t Terms, all: &Conversations) -> &'t Each {
-    let Node::Each(each) = terms.nodes[all.term] else { unreachable!("not an each") };
-    &terms.eaches[each as usize]
-}
 
 fn has_label(terms: &Terms, label: Option<LabelId>, deed: Deed<'_>) -> bool {
     label.is_none_or(|label| Some(&*terms.labels[label]) == deed.label)
@@ -44,11 +40,6 @@ fn named_by(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Option<Name>> {
         }
     }
     names
-}
-
-/// Every open conversation, and one that has not begun.
-fn all_and_new(all: &Conversations) -> Vec<Option<Name>> {
-    all.open.iter().map(|(name, _)| Some(name.clone())).chain([None]).collect()
 }
 
 /// Takes one action wherever it fits.
@@ -91,9 +82,9 @@ impl Chooser for Matcher<'_> {
     }
 
     fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
-        match &each_of(terms, all).key {
+        match all.key(terms) {
             Some(keyed) => named_by(terms, keyed, self.deed),
-            None => all_and_new(all),
+            None => candidates(terms, all, self.deed),
         }
     }
 }
@@ -131,9 +122,11 @@ impl Chooser for Lister<'_> {
     }
 
     fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
-        let each = each_of(terms, all);
+        if all.term == DONE {
+            return all.all_and_new();
+        }
         self.outlook.open += all.unfinished;
-        if let Some(keyed) = &each.key {
+        if let Some(keyed) = all.key(terms) {
             self.names.resize(keyed.depth + 1, keyed.name.clone());
             self.names[keyed.depth] = keyed.name.clone();
             let named = self.near.map(|deed| named_by(terms, keyed, deed)).unwrap_or_default();
@@ -170,6 +163,7 @@ impl Chooser for FirstReceive {
     }
 
     fn conversations(&mut self, _: &Terms, all: &Conversations) -> Vec<Option<Name>> {
-        all.open.iter().take(SHOWN).map(|(name, _)| Some(name.clone())).collect()
+        let most = if all.term == DONE { all.runs } else { SHOWN };
+        all.open.iter().take(most).map(|(name, _)| Some(name.clone())).collect()
     }
 }

@@ -1,25 +1,30 @@
 //! Rewrites an `each`. Every conversation has its own set of live states, so that their open
 //! choices never multiply.
 
+use super::index::{Triggers, triggers};
 use super::map::Map;
 use super::rewrite::{MAX_STATES, Rewrite, State, Todo, may_end, too_many_states};
 use crate::action::{CONVERSATIONS, Fault};
 use crate::eval::Bindings;
 use crate::expr::Expr;
-use crate::terms::{Each, Node, TermId};
+use crate::terms::{Each, Keyed, Node, TermId, Terms};
 use serde_json::Value;
 use std::sync::Arc;
 
 /// Live states in a canonical order.
 type States = Arc<[State]>;
 
-/// The conversations of one `each` that are not at their start.
+/// The conversations of one `each` that are not at their start, or the branches of a wide `par`.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Conversations {
+    /// That of the `each`, if it is one.
     pub term: TermId,
     pub open: Map<Name, Conversation>,
-    /// How many of them may not end.
+    /// How many runs there are, and how many of them may not end.
+    pub runs: usize,
     pub unfinished: usize,
+    /// The runs with no key, by their [triggers](super::index).
+    pub(super) filed: Map<u64, Map<Name, ()>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -31,7 +36,8 @@ pub enum Name {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Conversation {
-    states: States,
+    pub(super) states: States,
+    triggers: Triggers,
     /// How many runs are in these states. With a key, one.
     pub runs: usize,
     pub may_end: bool,
@@ -39,18 +45,45 @@ pub struct Conversation {
 
 impl Conversations {
     pub fn none(term: TermId) -> Conversations {
-        Conversations { term, open: Map::EMPTY, unfinished: 0 }
+        Conversations { term, open: Map::EMPTY, runs: 0, unfinished: 0, filed: Map::EMPTY }
+    }
+
+    /// How they are told apart, if they have keys.
+    pub(super) fn key<'t>(&self, terms: &'t Terms) -> Option<&'t Keyed> {
+        let Node::Each(each) = terms.nodes[self.term] else { return None };
+        terms.eaches[each as usize].key.as_ref()
+    }
+
+    /// Every open run, and one that has not begun.
+    pub(super) fn all_and_new(&self) -> Vec<Option<Name>> {
+        self.open.iter().map(|(name, _)| Some(name.clone())).chain([None]).collect()
     }
 
     /// Adds one run to those called `name`, or takes one away.
-    fn count(&mut self, name: &Name, run: &Conversation, change: isize) {
+    pub(super) fn count(&mut self, name: &Name, run: &Conversation, change: isize) {
         let runs = self.open.get(name).map_or(0, |open| open.runs).wrapping_add_signed(change);
         self.open = self.open.with(name, (runs > 0).then(|| Conversation { runs, ..run.clone() }));
+        // Only the first run in these states is filed, and only the last is taken out.
+        for trigger in run.triggers.iter().filter(|_| runs == usize::from(change > 0)) {
+            let names = self.filed.get(trigger).cloned().unwrap_or(Map::EMPTY);
+            let names = names.with(name, (runs > 0).then_some(()));
+            self.filed = self.filed.with(trigger, (names.len() > 0).then_some(names));
+        }
+        self.runs = self.runs.wrapping_add_signed(change);
         self.unfinished = self.unfinished.wrapping_add_signed(if run.may_end { 0 } else { change });
     }
 }
 
 impl Rewrite<'_> {
+    /// The runs that the chooser wants to be shown. `None` is one that has not begun.
+    pub(super) fn candidates(&mut self, all: &Conversations) -> Vec<Option<Name>> {
+        // A stream is filed only under its oldest message.
+        if self.overtakes && all.key(self.terms).is_none() {
+            return all.all_and_new();
+        }
+        self.chooser.conversations(self.terms, all)
+    }
+
     pub(super) fn each(
         &mut self,
         all: &Conversations,
@@ -63,8 +96,7 @@ impl Rewrite<'_> {
         let Each { body, .. } = *each;
         let depth = each.key.as_ref().map(|key| key.depth);
         self.descend()?;
-        // `None` is a run that has not begun.
-        for name in self.chooser.conversations(self.terms, all) {
+        for name in self.candidates(all) {
             let old = name.as_ref().and_then(|name| Some((name, all.open.get(name)?)));
             let inner = match (&name, depth) {
                 (Some(Name::Key(key)), Some(depth)) => {
@@ -80,7 +112,7 @@ impl Rewrite<'_> {
             if states.is_empty() {
                 continue;
             }
-            let run = self.conversation(states)?;
+            let run = self.conversation(states, depth.is_none())?;
             let mut all = all.clone();
             if let Some((name, old)) = old {
                 all.count(name, old, -1);
@@ -99,7 +131,11 @@ impl Rewrite<'_> {
         Ok(())
     }
 
-    fn conversation(&mut self, mut states: Vec<State>) -> Result<Conversation, Fault> {
+    pub(super) fn conversation(
+        &mut self,
+        mut states: Vec<State>,
+        is_filed: bool,
+    ) -> Result<Conversation, Fault> {
         states.sort_by_key(State::digest);
         states.dedup();
         if states.len() > MAX_STATES {
@@ -108,6 +144,7 @@ impl Rewrite<'_> {
         let may_end = states
             .iter()
             .try_fold(false, |any, state| Ok::<_, Fault>(any || may_end(self.terms, state)?))?;
-        Ok(Conversation { states: states.into(), runs: 1, may_end })
+        let triggers = if is_filed { triggers(self.terms, &states) } else { Triggers::default() };
+        Ok(Conversation { states: states.into(), triggers, runs: 1, may_end })
     }
 }

@@ -5,11 +5,14 @@
 
 mod choosers;
 mod each;
+mod index;
 pub mod list;
 mod map;
+mod par;
 pub mod rewrite;
 
 pub use choosers::Taken;
+pub(crate) use index::Index;
 
 use super::action::{Fault, Kind};
 use super::explain::{Deed, Outlook};
@@ -142,14 +145,13 @@ fn drop_covered(terms: &mut Terms, states: &mut Vec<State>) -> Result<(), Fault>
 
 /// Whether `wide` is `narrow` with more branches in its `par`, all of which may end.
 fn covers(terms: &mut Terms, wide: &State, narrow: &State) -> Result<bool, Fault> {
-    let (Some((Todo::Par(wide, _), after)), Some((Todo::Par(narrow, _), same))) =
-        (wide.split(), narrow.split())
-    else {
+    let (Some((wide, after)), Some((narrow, same))) = (wide.split(), narrow.split()) else {
         return Ok(false);
     };
-    if wide.len() <= narrow.len() || after != same {
+    if narrow.width().is_none() || wide.width() <= narrow.width() || after != same {
         return Ok(false);
     }
+    let (wide, narrow) = (wide.branches(), narrow.branches());
     let mut narrow = narrow.iter().peekable();
     for branch in wide.iter() {
         if narrow.next_if(|&next| next == branch).is_none() && !rewrite::may_end(terms, branch)? {

@@ -41,6 +41,8 @@ pub enum Todo {
     },
     /// A `par` that has begun: its unfinished branches in a canonical order, and how deep `par`s nest in it.
     Par(Arc<[State]>, usize),
+    /// The same, with many branches.
+    Wide(Arc<Conversations>),
     /// An `each` with conversations open.
     Each(Arc<Conversations>),
     /// Something whose guards and roles may use these names.
@@ -74,7 +76,7 @@ fn todo_may_end(terms: &mut Terms, todo: &Todo) -> Result<bool, Fault> {
     match todo {
         Todo::Term(term) => Ok(terms.may_end(*term)?),
         Todo::Receive(..) | Todo::Stream { .. } => Ok(false),
-        Todo::Each(all) => Ok(all.unfinished == 0),
+        Todo::Each(all) | Todo::Wide(all) => Ok(all.unfinished == 0),
         Todo::Bound(inner, _) => todo_may_end(terms, inner),
         Todo::Par(branches, _) => {
             branches.iter().try_fold(true, |all, branch| Ok(all && may_end(terms, branch)?))
@@ -99,7 +101,7 @@ pub trait Chooser {
         bindings: &Bindings,
     ) -> Result<bool, Fault>;
 
-    /// The conversations whose actions it wants to be shown. `None` is one that has not begun.
+    /// The conversations, or the branches of a wide `par`, whose actions it wants to be shown. `None` is one that has not begun.
     fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>>;
 }
 
@@ -127,7 +129,7 @@ pub struct Rewrite<'a> {
     /// What a send that is taken puts in flight.
     message: Arc<Sent>,
     /// Whether a stream may give up `message` although it is not its oldest.
-    overtakes: bool,
+    pub(super) overtakes: bool,
     visits: Meter,
     /// How many `par`s and `each`es enclose the part being rewritten.
     pub(super) depth: usize,
@@ -177,6 +179,7 @@ impl<'a> Rewrite<'a> {
                 self.stream((*term, in_flight, *closed), bindings, rest, next)
             }
             Todo::Par(branches, _) => self.par(branches, rest, next),
+            Todo::Wide(all) => self.wide(all, rest, next),
             Todo::Each(all) => self.each(all, bindings, rest, next),
             Todo::Bound(inner, bindings) => self.todo(inner, bindings, rest, next),
         }
@@ -198,13 +201,13 @@ impl<'a> Rewrite<'a> {
         Ok(NESTING.check(self.depth)?)
     }
 
-    fn spend(&mut self, visits: usize) -> Result<(), Fault> {
+    pub(super) fn spend(&mut self, visits: usize) -> Result<(), Fault> {
         let too_many = |limit| Fault::Limit(format!("one action needs more than {limit}"));
         self.visits.spend(visits).map_err(too_many)
     }
 
     /// `term`, then `rest`.
-    fn before(&mut self, term: TermId, bindings: &Bindings, rest: &State) -> State {
+    pub(super) fn before(&mut self, term: TermId, bindings: &Bindings, rest: &State) -> State {
         if self.terms.is_empty(term) {
             rest.clone()
         } else {
@@ -215,14 +218,9 @@ impl<'a> Rewrite<'a> {
     /// The state at the start of `term`, in the form to which a run of it comes back.
     pub(super) fn unfolded(&mut self, term: TermId, bindings: &Bindings) -> Result<State, Fault> {
         match self.terms.nodes[term].clone() {
-            Node::Par(branches) => join(self.branches(&branches, bindings), &State::EMPTY),
+            Node::Par(branches) => self.start(term, &branches, bindings),
             _ => Ok(self.before(term, bindings, &State::EMPTY)),
         }
-    }
-
-    fn branches(&mut self, terms: &[TermId], bindings: &Bindings) -> Vec<State> {
-        let starts = terms.iter().map(|&term| self.before(term, bindings, &State::EMPTY));
-        starts.filter(|start| start.split().is_some()).collect()
     }
 
     /// The actions of `term` itself, with `rest` to follow.
@@ -281,10 +279,10 @@ impl<'a> Rewrite<'a> {
                 Node::Choice(branches) => {
                     branches.iter().try_for_each(|&branch| self.term(branch, bindings, rest, next))
                 }
-                Node::Par(branches) => {
-                    let branches = self.branches(&branches, bindings);
-                    self.par(&branches, rest, next)
-                }
+                Node::Par(branches) => match self.start(term, &branches, bindings)?.split() {
+                    Some((par, _)) => self.todo(par, bindings, rest, next),
+                    None => Ok(()),
+                },
                 Node::Each(_) => self.each(&Conversations::none(term), bindings, rest, next),
                 Node::Repeat(body) | Node::Loop(body) => {
                     self.term(body, bindings, &rest.push(Todo::Term(term).within(bindings)), next)
@@ -334,67 +332,9 @@ impl<'a> Rewrite<'a> {
         }
         Ok(())
     }
-
-    fn par(
-        &mut self,
-        branches: &[State],
-        rest: &State,
-        next: &mut Vec<State>,
-    ) -> Result<(), Fault> {
-        let mut moved = Vec::new();
-        self.descend()?;
-        for (index, branch) in branches.iter().enumerate() {
-            // Equal branches lead to equal states.
-            if index > 0 && branches[index - 1] == *branch {
-                continue;
-            }
-            self.state(branch, &mut moved)?;
-            for branch in moved.drain(..) {
-                self.spend(branches.len())?;
-                let mut all = [&branches[..index], &branches[index + 1..]].concat();
-                match branch.split() {
-                    None => {}
-                    Some((Todo::Par(inner, _), after)) if after.split().is_none() => {
-                        all.extend_from_slice(inner)
-                    }
-                    Some(_) => all.push(branch),
-                }
-                next.push(join(all, rest)?);
-            }
-        }
-        self.depth -= 1;
-        Ok(())
-    }
 }
 
 /// The `close` at `span` that ends a stream.
 pub fn closing(stream: Pattern, span: Span) -> Pattern {
     Pattern { label: None, guard: None, span, ..stream }
-}
-
-/// `branches` side by side, then `rest`.
-fn join(mut branches: Vec<State>, rest: &State) -> Result<State, Fault> {
-    if branches.is_empty() {
-        return Ok(rest.clone());
-    }
-    // A `par` that has begun is always at the top of its state.
-    let below = branches.iter().map(|branch| match branch.split() {
-        Some((Todo::Par(_, depth), _)) => *depth,
-        _ => 0,
-    });
-    let depth = below.max().unwrap_or(0) + 1;
-    if let [only] = &branches[..]
-        && depth > 1
-    {
-        // Recursion through a `par` whose other branches are over must not pile up levels.
-        let todos: Vec<_> = only.iter().collect();
-        return Ok(todos.into_iter().rfold(rest.clone(), |state, todo| state.push(todo.clone())));
-    }
-    if depth > MAX_NESTING {
-        return Err(Fault::Limit(format!(
-            "running `par`s nest deeper than the limit of {MAX_NESTING} levels"
-        )));
-    }
-    branches.sort_by_key(State::digest);
-    Ok(rest.push(Todo::Par(branches.into(), depth)))
 }

@@ -1,0 +1,88 @@
+//! Which roles take part in each round of a long range, so that a view expands only its own rounds.
+//!
+//! Otherwise each of a star's k views would expand all k branches. To a role with no part in it, a
+//! round is either nothing or a wait without end. So one round of each of those two kinds stands
+//! for all the others.
+
+use super::family::Family;
+use super::terms::{Node, RoleId, TermId, Terms};
+use super::view::Viewer;
+use crate::source::Span;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::Value;
+
+/// A range with fewer rounds is expanded whole.
+pub(super) const LONG: usize = 16;
+/// How many terms are looked at for each statement. Recursion can lead every round to all of them.
+const WORK: usize = 16;
+
+/// A range, and the parameters and indices with which it is expanded.
+pub(super) type RangeKey = (Span, Vec<Value>);
+pub(super) type Casts = FxHashMap<RangeKey, Cast>;
+
+#[derive(Default)]
+pub(super) struct Cast {
+    parts: FxHashMap<RoleId, Vec<usize>>,
+    /// The rounds that never end for a role with no part in them, and those that may.
+    kinds: [Vec<usize>; 2],
+}
+
+impl Cast {
+    /// The rounds that the view of `role` needs, in order.
+    pub fn rounds(&self, role: RoleId) -> Vec<usize> {
+        let mut rounds = self.parts.get(&role).cloned().unwrap_or_default();
+        let is_foreign = |round: &&usize| rounds.binary_search(round).is_err();
+        let others = self.kinds.each_ref().map(|kind| kind.iter().find(is_foreign));
+        rounds.extend(others.into_iter().flatten());
+        rounds.sort_unstable();
+        rounds
+    }
+}
+
+/// The casts of the long ranges of a whole protocol, as far as they are quick to find.
+pub(super) fn casts(whole: &mut Terms) -> Casts {
+    let ranges = std::mem::take(&mut whole.ranges);
+    let mut nobody = whole.view(Viewer::Family(Family { gaps: Vec::new(), end: String::new() }));
+    let mut call = 0;
+    while !ranges.is_empty() && call < nobody.bodies.len() && nobody.written_body(call as _).is_ok()
+    {
+        call += 1;
+    }
+    let mut work = WORK * whole.statements;
+    let cast = |(key, rounds): (RangeKey, Vec<TermId>)| {
+        let mut cast = Cast::default();
+        for (round, (&term, bare)) in rounds.iter().zip(nobody.ranges.remove(&key)?).enumerate() {
+            cast.kinds[usize::from(nobody.may_end(bare).ok()?)].push(round);
+            for role in roles_in(whole, term, &mut work)? {
+                cast.parts.entry(role).or_default().push(round);
+            }
+        }
+        Some((key, cast))
+    };
+    ranges.into_iter().filter_map(cast).collect()
+}
+
+fn roles_in(terms: &Terms, term: TermId, work: &mut usize) -> Option<FxHashSet<RoleId>> {
+    let (mut roles, mut seen, mut unseen) =
+        (FxHashSet::default(), FxHashSet::default(), vec![term]);
+    while let Some(term) = unseen.pop() {
+        *work = work.checked_sub(1)?;
+        let mut note = |channel| roles.extend(<[_; 2]>::from(terms.channels[channel]));
+        match &terms.nodes[term] {
+            _ if !seen.insert(term) => {}
+            Node::Done => {}
+            Node::Send(it) | Node::Sync(it) | Node::Close(it) | Node::Half(_, it) => {
+                note(it.channel)
+            }
+            Node::Stream(patterns, _) => note(patterns[0].channel),
+            Node::Bind(first, _, rest) | Node::Sequence(first, rest) => {
+                unseen.extend([first, rest])
+            }
+            Node::Each(each) => unseen.push(terms.eaches[*each as usize].body),
+            Node::Acting(body) | Node::Repeat(body) | Node::Loop(body) => unseen.push(*body),
+            Node::Choice(branches) | Node::Par(branches) => unseen.extend_from_slice(branches),
+            Node::Call(call) => unseen.push(terms.bodies[*call as usize]?),
+        }
+    }
+    Some(roles)
+}

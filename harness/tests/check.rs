@@ -57,7 +57,7 @@ fn each_kind_of_specification_gives_its_verdict_event_and_status() {
         ("owed.ltl t.jsonl --complete", 1, json!(["violated", null, null])),
         ("huge.ltl t.jsonl --complete", 3, json!(["unknown", 1, 3])),
         ("s.hml spawn.jsonl", 1, json!(["violated", 1, 1])),
-        ("s.hml t.jsonl --complete", 0, json!(["satisfied", null, null])),
+        ("s.hml t.jsonl --complete", 3, json!(["unknown", null, null])),
         (
             "p.protocol t.jsonl --entry one --param k=1 --param M=Ping",
             0,
@@ -81,6 +81,7 @@ fn each_kind_of_specification_gives_its_verdict_event_and_status() {
 fn bad_usage_and_input_exit_2_and_name_the_cause() {
     let folder = Folder::new();
     folder.write("cut.jsonl", &format!("{PING}\n{}", &PING[..20]));
+    folder.write("tea.effect", "// true : {Go}\ntrue : {Go}\n  // {Milk}\n");
     folder.write("keyless.jsonl", r#"{"op": "acquire", "by": "p"}"#);
     folder.write("back.jsonl", &format!("{}\n{}", FILES[6].1, FILES[6].1.replace("50", "40")));
     for (line, cause) in [
@@ -93,6 +94,7 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
         ("check f.ltl t.jsonl --chart ./t.jsonl", "would overwrite"),
         ("check owed.ltl cut.jsonl --complete", "cut.jsonl:2"),
         ("check owed.ltl back.jsonl", "the instant before"),
+        ("check tea.effect go.jsonl", "`||`"),
         ("locks keyless.jsonl", "`lock`"),
     ] {
         let (code, output, errors) = folder.run(line);
@@ -101,7 +103,53 @@ fn bad_usage_and_input_exit_2_and_name_the_cause() {
             "{line}: {code} {errors}"
         );
     }
-    assert!(folder.run("check f.ltl empty.jsonl").2.contains("has no events"));
+}
+
+#[test]
+fn a_check_that_judged_nothing_or_not_the_whole_run_is_unknown() {
+    let folder = Folder::new();
+    folder.write("any.protocol", "protocol main { stream a -> b[1]: _; }");
+    let header = r#"{"format": "protoll-trace", "version": 3, "recording": true}"#;
+    folder.write("killed.jsonl", &format!("{header}\n{PING}\n"));
+    folder.write("whole.jsonl", &format!("{header}\n{PING}\n{{\"op\": \"end\"}}\n"));
+    for (line, cause) in [
+        ("check any.protocol empty.jsonl", "the trace has no events"),
+        ("check any.protocol go.jsonl --complete", "no event is a send"),
+        ("check g.LTL go.jsonl", "no event is an action of a channel"),
+        ("check s.hml t.jsonl", "no thread has matched"),
+        ("check e.effect t.jsonl --param d=1", "no event is an instant"),
+        ("locks t.jsonl", "no event is about a lock"),
+        ("check f.ltl killed.jsonl --complete", "not a whole run"),
+    ] {
+        let (code, output, _) = folder.run(line);
+        assert!(
+            code == 3 && output.starts_with("unknown") && output.contains(cause),
+            "{line}: {output}"
+        );
+    }
+    assert_eq!(folder.run("check f.ltl whole.jsonl --complete").0, 0);
+    assert_eq!(folder.run("check g.LTL killed.jsonl --complete").0, 1);
+    let (code, _, warning) = folder.run("check f.ltl killed.jsonl");
+    assert!(code == 0 && warning.contains("no `end` line"), "{warning}");
+}
+
+#[test]
+fn a_report_and_its_chart_show_only_the_fields_that_are_read() {
+    let folder = Folder::new();
+    let wide = u128::MAX;
+    folder.write("login.protocol", "protocol main(old) { a -> b: Login(id, _) if id != old; }");
+    let login = format!(
+        r#"{{"op": "send", "from": "a", "to": "b", "label": "Login", "value": [{wide}, "hunter2"]}}"#
+    );
+    folder.write("login.jsonl", &login);
+    assert_eq!(
+        folder.run(&format!("check login.protocol login.jsonl --param old={}", wide - 1)).0,
+        0
+    );
+    let (code, output, _) =
+        folder.run(&format!("check login.protocol login.jsonl --param old={wide} --chart out.svg"));
+    assert!(code == 1 && output.contains(&format!("Login([{wide},_])")), "{output}");
+    assert!(!fs::read_to_string(folder.0.path().join("out.svg")).unwrap().contains("hunter2"));
 }
 
 #[test]
@@ -134,5 +182,30 @@ fn locks_gives_the_cycle() {
         (&got["cycle"][0]["holds_at"], &got["cycle"][1]["requests"]),
         (&json!("p.rs:acquire"), &json!("a"))
     );
-    assert!(folder.run("locks t.jsonl").1.starts_with("pending after 2 events"));
+    folder.write("calm.jsonl", &line(events[0]));
+    assert!(folder.run("locks calm.jsonl").1.starts_with("pending after 1 event"));
+}
+
+/// The cases are model-labelled.
+#[test]
+fn every_case_of_traces_gets_its_verdict() {
+    let folder = Folder::new();
+    let cases = fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../monitor/tests/cases/traces.jsonl"
+    ));
+    for case in cases.unwrap().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        let (kind, expect) = (case["kind"].as_str().unwrap(), &case["expect"]);
+        folder.write("spec", case["spec"].as_str().unwrap());
+        folder.write("run.jsonl", case["trace"].as_str().unwrap());
+        let (code, output, _) = folder.run(&match kind {
+            "locks" => "locks run.jsonl".to_owned(),
+            _ => format!("check spec run.jsonl --complete --kind {kind}"),
+        });
+        let agrees = match expect["verdict"].as_str() {
+            Some(verdict) => output.starts_with(verdict),
+            None => expect["exit"].as_array().unwrap().contains(&code.into()),
+        };
+        assert!(agrees, "{}: {code} {output}", case["name"]);
+    }
 }

@@ -185,7 +185,7 @@ fn describe(op: &Op<'_>) -> (Shape, String) {
 /// `name(values)`, without the parts that are absent.
 fn applied<'v>(name: Option<&str>, values: impl IntoIterator<Item = &'v Value>) -> String {
     let name = name.unwrap_or_default();
-    let values: Vec<String> = values.into_iter().map(Value::to_string).collect();
+    let values: Vec<String> = values.into_iter().map(protoll_core::value::show).collect();
     if values.is_empty() { name.to_owned() } else { format!("{name}({})", values.join(", ")) }
 }
 

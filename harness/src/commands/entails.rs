@@ -1,8 +1,7 @@
 //! `protoll entails`: whether one timed effect is included in another.
 
 use crate::io::{self, Exit};
-use crate::text::printable;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use protoll_monitor::Verdict;
 use protoll_monitor::property::timed::{Effect, Witness};
 use std::path::Path;
@@ -34,38 +33,9 @@ struct Answer<'a> {
 fn effect(side: &str, argument: &str) -> Result<Effect> {
     let is_text = argument.contains([':', '{', '?', '<', '=']) || argument.trim().is_empty();
     if is_text && !Path::new(argument).is_file() {
-        if let Some(comment) = effect_in_comment(argument) {
-            bail!(
-                "{side}: `//` starts a comment, so `{comment}` would be ignored; write `||` for parallel"
-            );
-        }
         return Ok(Effect::parse_named(side, argument)?);
     }
-    let text = io::read_text(Path::new(argument))?;
-    if let Some(comment) = effect_in_comment(&text) {
-        io::warn(format_args!("{argument}: `{comment}` is a comment; parallel is `||`"));
-    }
-    Ok(Effect::parse_named(argument, &text)?)
-}
-
-/// A comment that reads as an effect. The paper's tool writes `//` for parallel, and leaving out the
-/// rest of the line would prove something else than was asked.
-fn effect_in_comment(text: &str) -> Option<String> {
-    let parses = |text: &str| Effect::parse(text).is_ok();
-    // Bounded, since each try reads the whole text.
-    let mut starts = text.match_indices("//").take(64).map(|(at, _)| text.split_at(at));
-    starts.find_map(|(before, rest)| {
-        let comment = rest[2..].lines().next()?.trim();
-        let is_code = !before.rsplit('\n').next()?.contains("//");
-        let joined = || {
-            parses(&format!(
-                "{before}||{}",
-                rest[2..].replacen("//", "||", comment.matches("//").count())
-            ))
-        };
-        let reads = parses(comment) || parses(&format!("true : {comment}")) || joined();
-        (is_code && !comment.is_empty() && reads).then(|| printable(comment))
-    })
+    Ok(Effect::parse_named(argument, &io::read_text(Path::new(argument))?)?)
 }
 
 pub fn run(args: Args) -> Result<Exit> {

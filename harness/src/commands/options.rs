@@ -54,7 +54,8 @@ impl Start {
 fn parameter(text: &str) -> Result<(String, Value)> {
     let (name, value) = text.split_once('=').context("expected NAME=VALUE, as in k=4")?;
     let value = value.trim();
-    Ok((name.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+    let json = protoll_core::value::protect_integers(value);
+    Ok((name.trim().to_owned(), serde_json::from_str(&json).unwrap_or_else(|_| value.into())))
 }
 
 /// Reads a number of seconds, or a time with units such as `100ms` or `2h 30m`.

@@ -60,7 +60,7 @@ pub trait Message {
         None
     }
 
-    /// The same for a key that is the whole value. `None` if only [`Message::value`] can tell.
+    /// The same for an item of a tuple. `None` if only [`Message::value`] can tell.
     #[doc(hidden)]
     #[inline]
     fn integer(&self) -> Option<Option<i64>> {
@@ -117,11 +117,6 @@ macro_rules! pointer_messages {
             #[inline]
             fn item(&self, index: usize) -> Option<(usize, Option<i64>)> {
                 T::item(self, index)
-            }
-
-            #[inline]
-            fn integer(&self) -> Option<Option<i64>> {
-                T::integer(self)
             }
         }
     )*};

@@ -62,13 +62,6 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
             }
 
             #[inline]
-            fn integer(&self) -> ::core::option::Option<::core::option::Option<i64>> {
-                let taker = ::protoll_monitor::__private::Taker::key();
-                let value = ::protoll_monitor::Message::read(self, taker);
-                ::core::option::Option::Some(::protoll_monitor::__private::integer(value))
-            }
-
-            #[inline]
             fn item(
                 &self,
                 __index: usize,

@@ -13,6 +13,9 @@ pub(super) const WATCHED: &Limit = &Limit::new(1_000_000, "messages in one chann
 /// How many are kept in case a property or a thread that starts later looks at them.
 pub(super) const UNWATCHED: &Limit =
     &Limit::new(10_000, "messages in a channel that no property watched yet");
+/// Nobody can tell what such a receive took.
+pub(super) const UNSENT: &Limit =
+    &Limit::new(0, "receives of a message whose send is not in the trace");
 const CHANNELS: &Limit = &Limit::new(1_000_000, "channels with messages between two roles");
 
 /// In order: the forgotten messages, `oldest`, then `others`. A channel of capacity 1 never

@@ -11,6 +11,8 @@ use super::plan::Plan;
 use super::run::Run;
 use super::terms::LabelId;
 use crate::Message;
+use crate::source::printable;
+use protoll_core::Reads;
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -36,6 +38,10 @@ pub struct Port {
     probes: Box<[(LabelId, Probe)]>,
     /// Whether no action needs more of a message than its label.
     reads_only_labels: bool,
+    /// Whether it tells messages in flight apart by their whole values, as a replay does.
+    compares_values: bool,
+    /// What its patterns and guards read.
+    pub reads: Reads,
     plan: Arc<Plan>,
     run: Arc<Run>,
     from: Box<str>,
@@ -60,6 +66,8 @@ impl Port {
             reads_only_labels: ends
                 .iter()
                 .all(|end| end.route.as_ref().is_some_and(Route::reads_only_labels)),
+            compares_values: run.plan.reads.has_rivals && ends[0].route.is_none(),
+            reads: run.plan.reads_between(from, to),
             ends,
             plan: run.plan.clone(),
             run: run.clone(),
@@ -101,12 +109,14 @@ impl Port {
     }
 
     /// The digest of a live message, and its value if that `is_wanted` or its send or receive needs it.
+    /// That has the parts that are in `reads`, which includes the port's own, and more if it `is_recorded`.
     #[inline(always)]
     pub fn describe(
         &self,
         text: &'static str,
         message: &impl Message,
         is_wanted: bool,
+        (reads, is_recorded): (&Reads, bool),
     ) -> (Digest, Option<Value>) {
         let label = self.plan.label(text);
         if self.reads_only_labels && !is_wanted {
@@ -122,7 +132,7 @@ impl Port {
         {
             return (*digest, None);
         }
-        let value = message.value();
+        let value = reads.take(message, is_recorded || self.compares_values);
         (Digest::of_value(label, probe, value.as_ref()), value)
     }
 
@@ -209,11 +219,9 @@ impl Port {
             );
             vec![format!("the call is at {}", at()), history]
         };
-        // A message's value may be costly or private, so a report has it only if it mattered.
-        let matters = self.direct.as_ref().is_none_or(|lane| lane.guarded);
-        let shown = || match shown() {
-            (label, value) if matters => (label, value.or_else(|| digest.outline())),
-            (label, _) => (label, None),
+        let shown = || {
+            let (label, value) = shown();
+            (label, value.or_else(|| digest.outline()))
         };
         self.judge(kind, digest, &shown, &notes, gate)
     }
@@ -230,6 +238,10 @@ impl Port {
         let (mut side, joint) = ((kind == Kind::Recv) as usize, self.is_joint(kind));
         let message = self.needs_value(kind, digest).then(shown);
         let deed = self.deed(kind, message.as_ref().unwrap_or(&(None, None)));
+        if let Some(what) = deed.value.and_then(|it| self.reads.of(deed.label)?.omission(it)) {
+            let why = format!("the protocol reads a part that was left out, because it is {what}");
+            return Ruling::Fault(Fault::Limit(printable(&why).into_owned()));
+        }
         let step = if let Some((engine, lane)) = self.direct() {
             let step = engine.step(lane, kind, digest.label, deed.value, gate);
             if is_verdict(&step) {
@@ -261,6 +273,11 @@ impl Port {
                 refusal.map_or_else(Ruling::Fault, Ruling::Refused)
             }
         }
+    }
+
+    /// What follows "may" in a report, with only those parts of the message that the protocol reads.
+    pub fn phrase(&self, deed: Deed<'_>) -> String {
+        self.run.reporter.phrase(deed)
     }
 
     fn deed<'a>(&'a self, kind: Kind, (label, value): &'a Shown<'_>) -> Deed<'a> {

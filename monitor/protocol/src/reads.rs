@@ -12,6 +12,9 @@ pub(super) struct ChannelReads {
     by_channel: FxHashMap<ChannelId, Reads>,
     /// If calls are still to be expanded, nobody knows yet on which channel a statement is.
     anywhere: Reads,
+    /// Whether two statements may each be owed a message with one label on one channel. A strict
+    /// receive then finds its own by the value.
+    pub has_rivals: bool,
 }
 
 impl ChannelReads {
@@ -37,6 +40,8 @@ impl ChannelReads {
             }
             by_span.insert(statement.span, own);
         }
+        let is_concurrent = |node: &Node| matches!(node, Node::Par(_) | Node::Each(_));
+        all.has_rivals = !terms.causal && terms.nodes.iter().any(is_concurrent);
         for node in terms.nodes.iter().filter(|_| terms.complete) {
             let patterns = match node {
                 Node::Send(pattern) | Node::Sync(pattern) => std::slice::from_ref(pattern),

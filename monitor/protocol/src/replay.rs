@@ -101,7 +101,13 @@ impl Replay {
             Ruling::Allowed => {}
             Ruling::Busy(_) => unreachable!("no other action is under way"),
             Ruling::Refused(refusal) => return Err((Verdict::Violated, refusal.report)),
-            Ruling::Fault(fault) => return Err((Verdict::Unknown, fault.to_string())),
+            Ruling::Fault(fault) => {
+                let (role, phrase) = (deed.role(), self.run.reporter.phrase(deed));
+                return Err((
+                    Verdict::Unknown,
+                    format!("cannot tell whether {role} may {phrase}: {fault}"),
+                ));
+            }
         }
         self.pair(from, to).note(deed, (number, digest, channel));
         Ok(())

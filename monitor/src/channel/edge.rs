@@ -9,7 +9,7 @@ use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
 use crate::protocol::{Digest, Kind, Port, Region, Ruling, Shortcut};
 use crate::registry::Registry;
-use crate::{Message, thread_name};
+use crate::{Message, Reads, thread_name};
 use serde_json::Value;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,7 +25,10 @@ pub(crate) struct Edge {
     pub receive_needs_label: bool,
     /// Whether an observer looks at the value of a message that is sent, and of one that is received.
     sees_values: [bool; 2],
+    is_recorded: bool,
     port: Option<Port>,
+    /// The parts of messages that the protocol or a checker reads.
+    reads: Reads,
     pub session: Arc<Shared>,
     /// The sender's copy and the receiver's, so that the two never write one reference count.
     roles: [Roles; 2],
@@ -60,7 +63,11 @@ impl Edges {
         roles: &[Arc<str>; 2],
         port: Option<Port>,
     ) -> Edge {
+        let mut reads = port.as_ref().map_or(Reads::NOTHING, |port| port.reads.clone());
+        session.observers.iter().for_each(|observers| reads.add(&observers.reads));
         Edge {
+            reads,
+            is_recorded: session.observers.as_ref().is_some_and(|it| it.is_recorded()),
             log: session.log.clone(),
             is_unobserved: session.observers.is_none(),
             receive_needs_label: port.as_ref().is_some_and(|port| !port.is_plain()),
@@ -204,8 +211,8 @@ impl Edge {
     pub fn describe(&self, message: &impl Message) -> Note {
         let (label, is_seen) = (message.label(), self.sees_values[0]);
         let (digest, value) = match &self.port {
-            Some(port) => port.describe(label, message, is_seen),
-            None => (Digest::default(), if is_seen { message.value() } else { None }),
+            Some(port) => port.describe(label, message, is_seen, (&self.reads, self.is_recorded)),
+            None => (Digest::default(), self.reads.take(message, self.is_recorded)),
         };
         Note { label: Some(label), digest, value }
     }
@@ -359,7 +366,7 @@ impl Edge {
                 let (cause, (label, value)) = (Error::from_fault(fault), shown());
                 let [from, to] = self.roles();
                 let deed = Deed { kind: action.kind, from, to, label, value: value.as_ref() };
-                let (role, phrase, at) = (deed.role(), deed.phrase(), place(action.at));
+                let (role, phrase, at) = (deed.role(), port.phrase(deed), place(action.at));
                 let text =
                     format!("cannot tell whether {role} may {phrase} at {at}: {}", cause.0.text);
                 Ok(Some(Error::with(cause.0.kind, text, action.facts())))

@@ -49,7 +49,7 @@ impl Item {
     fn bytes(&self) -> usize {
         match self {
             Item::Action(action, _) | Item::Overlooked(action) => {
-                action.value.as_ref().map_or(0, |value| heap_bytes(value))
+                action.value.as_ref().map_or(0, heap_bytes)
             }
             Item::Event(event, _) => match &event.op {
                 Op::Props { set, release } => set.iter().chain(release).map(|it| it.len()).sum(),

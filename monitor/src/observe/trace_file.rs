@@ -27,8 +27,7 @@ pub(super) struct TraceFile {
 impl TraceFile {
     pub fn create(path: &Path) -> io::Result<TraceFile> {
         let (file, lines) = (open_privately(path)?, trace::recording_header().into());
-        let mut file = TraceFile { file, lines, is_ended: false, beginnings: FxHashMap::default() };
-        file.flush().map(|()| file)
+        Ok(TraceFile { file, lines, is_ended: false, beginnings: FxHashMap::default() })
     }
 
     /// Writes `items` up to the first that a reader would refuse, and then says whether they are all.

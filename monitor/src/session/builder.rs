@@ -165,9 +165,9 @@ impl SessionBuilder {
 
     /// Streams the trace to the file at `path`, replacing it. A refused action is recorded too.
     ///
-    /// A thread of its own writes it. If the file cannot be written or an event is too large, recording ends and
-    /// [`Session::finish`](crate::Session::finish) says so; under [`Policy::Stop`](crate::Policy::Stop)
-    /// the session also stops.
+    /// Only its owner may read the file, and [`build`](Self::build) fails while another session records to it.
+    /// If it cannot be written, recording ends and [`Session::finish`](crate::Session::finish) says
+    /// so; under [`Policy::Stop`](crate::Policy::Stop) the session also stops.
     pub fn record(mut self, path: impl AsRef<Path>) -> Self {
         self.attachments.trace = Some(path.as_ref().to_owned());
         self

@@ -65,11 +65,6 @@ fn replies_are_received_in_any_order_and_replay_so() {
     drop(second);
     session.finish().unwrap();
 
-    assert!(
-        std::fs::read_to_string(file.path())
-            .unwrap()
-            .starts_with(r#"{"format":"protoll-trace","version":2}"#)
-    );
     let mut replay = protocol.monitor().build().unwrap();
     assert!(events(file.path()).iter().all(|event| replay.step(event).is_continue()));
     assert_eq!(replay.finish(), Verdict::Satisfied);

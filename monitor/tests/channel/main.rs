@@ -16,6 +16,7 @@ mod recording;
 mod select;
 mod tasks;
 mod timers;
+mod values;
 mod violations;
 
 use protoll_monitor::trace::{Event, Reader};

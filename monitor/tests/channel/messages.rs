@@ -29,7 +29,8 @@ fn the_label_is_the_name_and_the_value_the_serialisable_fields() {
     assert_eq!(seen(Shapes::<u8>::Unit), ("Unit", None));
     assert_eq!(seen(Shapes::<u8>::Pair(1, "a")), ("Pair", Some(json!([1, "a"]))));
     assert_eq!(seen(Shapes::Named::<u8> { job: || (), id: 7 }), ("Named", Some(json!(7))));
-    assert_eq!(seen(Shapes::Generic(1)), ("Generic", None));
+    assert_eq!(seen(Shapes::Generic(1)), ("Generic", Some(json!(1))));
+    assert_eq!(seen(Shapes::Generic(|| ())), ("Generic", None));
     assert_eq!(seen(Shapes::<u8>::Secret("word".into())), ("Login", None));
     assert_eq!(seen(Bounded(1.5)), ("Bounded", Some(json!(1.5))));
     assert_eq!(seen(Some(Box::new("text"))), ("Some", Some(json!("text"))));

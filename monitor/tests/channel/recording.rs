@@ -2,7 +2,7 @@
 
 use crate::{Msg, assert_says, builder, child, child_role, events};
 use protoll_monitor::trace::{Op, Reader};
-use protoll_monitor::{Checker, ErrorKind, Policy, Protocol, Session, Value, Verdict};
+use protoll_monitor::{Checker, ErrorKind, Message, Policy, Protocol, Session, Value, Verdict};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::{fs, path::Path, thread};
@@ -53,7 +53,7 @@ fn every_action_is_there_after_a_return_a_panic_or_an_exit() {
         let name = "recording::every_action_is_there_after_a_return_a_panic_or_an_exit";
         let ended = child(name, &format!("{how} {}", file.path().display())).output().unwrap();
         assert_eq!((ended.status.code(), turns_in(file.path())), (Some(status), 400));
-        assert!(events(file.path()).len() >= 400);
+        assert_eq!(truncation(file.path()), None);
     }
 }
 
@@ -82,28 +82,123 @@ fn idle_threads_actions_reach_the_file_before_a_kill() {
     process.kill().unwrap();
     process.wait().unwrap();
     assert_eq!(events(file.path()).len(), 400);
+    assert!(truncation(file.path()).is_some());
+}
+
+/// Why the trace at `path` is not a whole run, if it is not.
+fn truncation(path: &Path) -> Option<String> {
+    let bytes = fs::read(path).unwrap();
+    let mut reader = Reader::new("trace", &bytes[..]);
+    while reader.read().unwrap().is_some() {}
+    reader.truncation().map(str::to_owned)
 }
 
 #[test]
-fn an_event_that_no_reader_would_take_ends_the_recording() {
+fn a_part_that_no_line_has_room_for_is_left_out_and_gives_no_verdict_if_it_is_needed() {
+    #[derive(Message)]
+    struct Chunk(u8, Vec<u8>, Value);
     let deep = (0..200).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
-    for (value, why) in
-        [(Value::from("x".repeat(2 << 20)), "more than the limit"), (deep, "nested deeper")]
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let live = "stream a -> b: Chunk(_, _, text) if text != \"\";";
+    for (builder, size, text) in
+        [(Session::unchecked(), 300_000, deep), (builder(live), 1, "\n".repeat(600_000).into())]
     {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let session =
-            Session::unchecked().policy(Policy::Refuse).record(file.path()).build().unwrap();
-        let (tx, rx) = session.unbounded("a", "b").unwrap();
-        [Value::from(1), value, Value::from(2)]
-            .into_iter()
-            .for_each(|value| tx.send(value).unwrap());
-        let error = session.finish().unwrap_err();
-        assert_says(&error, &[why]);
-        assert_eq!(
-            (error.kind(), rx.len(), events(file.path()).len()),
-            (ErrorKind::Recording, 3, 1)
-        );
+        let session = builder.record(file.path()).build().unwrap();
+        let (tx, _rx) = session.unbounded("a", "b").unwrap();
+        tx.send(Chunk(1, vec![200; size], text)).unwrap();
+        tx.send(Chunk(2, vec![200], "small".into())).unwrap();
+        assert!(session.verdict() != Verdict::Unknown && session.error().is_none());
+        drop((session, tx, _rx));
+        assert_eq!((events(file.path()).len(), truncation(file.path())), (2, None));
+        for (body, verdict) in
+            [("stream a -> b: Chunk(n, ..) if n > 0;", Verdict::Pending), (live, Verdict::Unknown)]
+        {
+            let mut replay = Protocol::parse(&format!("protocol main {{ {body} }}"))
+                .unwrap()
+                .monitor()
+                .build()
+                .unwrap();
+            events(file.path()).iter().for_each(|event| _ = replay.step(event));
+            assert_eq!(replay.verdict(), verdict, "{}", replay.explain());
+        }
     }
+}
+
+#[test]
+fn a_recording_says_whether_it_has_the_whole_run() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let session = Session::unchecked().policy(Policy::Refuse).record(file.path()).build().unwrap();
+    session.set("small").unwrap();
+    session.finish().unwrap();
+    assert_eq!(truncation(file.path()), None);
+    session.set(&"x".repeat(2 << 20)).unwrap();
+    session.set("lost").unwrap();
+    let error = session.finish().unwrap_err();
+    assert_says(&error, &["more than the limit"]);
+    drop(session);
+    assert_eq!((error.kind(), events(file.path()).len()), (ErrorKind::Recording, 1));
+    assert!(truncation(file.path()).unwrap().contains("ended early: an event takes"));
+}
+
+#[test]
+fn a_path_takes_one_session_at_a_time_and_only_its_owner_may_read_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, alias) = (folder.path().join("run.jsonl"), folder.path().join("./run.jsonl"));
+    fs::write(&path, "an older and longer trace\n".repeat(9)).unwrap();
+    let first = Session::unchecked().record(&path).build().unwrap();
+    first.set("kept").unwrap();
+    first.finish().unwrap();
+    assert_eq!(
+        Session::unchecked().record(&alias).build().unwrap_err().kind(),
+        ErrorKind::Recording
+    );
+    assert_eq!(events(&path).len(), 1);
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o077, 0);
+    drop(first);
+    drop(Session::unchecked().record(&alias).build().unwrap());
+    assert_eq!(events(&path).len(), 0);
+}
+
+/// The sender must wait for a slow checker long before it is 4096 events ahead.
+#[test]
+fn a_queue_of_events_is_bounded_in_bytes() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    static SENT: AtomicUsize = AtomicUsize::new(0);
+    struct Slow(usize);
+    impl Checker for Slow {
+        fn step(
+            &mut self,
+            event: &protoll_monitor::trace::Event<'_>,
+        ) -> std::ops::ControlFlow<Verdict> {
+            if self.0 == 0 {
+                thread::sleep(std::time::Duration::from_millis(300));
+            }
+            self.0 += usize::from(matches!(event.op, Op::Send { .. }));
+            assert!(SENT.load(SeqCst) < self.0 + 100, "20 MB are waiting");
+            std::ops::ControlFlow::Continue(())
+        }
+
+        fn verdict(&self) -> Verdict {
+            Verdict::Satisfied
+        }
+
+        fn finish(&mut self) -> Verdict {
+            if self.0 == 400 { Verdict::Satisfied } else { Verdict::Violated }
+        }
+
+        fn explain(&self) -> String {
+            format!("{} sends", self.0)
+        }
+    }
+    let session = Session::unchecked().outline(Slow(0)).build().unwrap();
+    let (tx, rx) = session.channel("a", "b", 1).unwrap();
+    let page: &str = "x".repeat(200_000).leak();
+    for _ in 0..400 {
+        assert!(tx.send(page).is_ok() && rx.recv().is_ok());
+        SENT.fetch_add(1, SeqCst);
+    }
+    session.finish().unwrap();
 }
 
 #[test]

@@ -69,9 +69,10 @@ fn patterns_match_events() {
 fn guards_mean_what_they_do_in_erlang() {
     let holds = "N + 1 * 2 =:= 9. N - 2 - 1 =:= 4. N / 2 =:= 3.5. -N div 2 =:= -3. -N rem 2 =:= -1. \
         N == 7.0. N =/= 7.0. N < a. z < {}. {9} < {1, 1}. ab < b. [1 | [N]] == [1, 7]. not (N =< 6). \
-        N > 0 orelse N / 0 > 1. N / 0 > 1; N >= 7. (N > 1) and (N < 9). (N > 1) == true. N /= 8";
+        N > 0 orelse N / 0 > 1. N / 0 > 1; N >= 7. (N > 1) and (N < 9). (N > 1) == true. N /= 8. \
+        N * 100000000000000000000000000000000000000 rem 3 == 1";
     let fails = "N / 0 > 1. not (N / 0 > 1). N + a > 0. N / 0 > 1 orelse true. N > 0, N < 0. N. \
-        N div 2.0 == 3. N * 100000000000000000000000000000000000000 > 0";
+        N div 2.0 == 3";
     for (guards, verdict) in [(holds, Satisfied), (fails, Violated)] {
         for guard in guards.split(". ") {
             gives(&format!("<{{_:_ ! N when {guard}}}>tt"), "send t u _ 7", verdict);
@@ -197,11 +198,50 @@ fn a_growing_state_gives_no_verdict() {
 }
 
 #[test]
-fn a_report_says_that_an_infinite_float_is_null() {
-    for (value, is_null) in [(f64::NEG_INFINITY, true), (1.0, false)] {
-        let mut monitor = started("<{_:_ ! N when N < 0}> tt");
-        let send = protoll_monitor::trace::Op::send("t", "u", None, Some(value.into()));
-        assert_eq!(judge(&mut monitor, &[protoll_monitor::trace::Event::new(send)]).0, Violated);
-        assert_eq!(monitor.explain().contains("an infinite float or NaN is `null`"), is_null);
+fn infinities_and_wide_integers_are_numbers() {
+    let number = |text| format!(r#"send t u _ {{"$number":"{text}"}}"#);
+    gives("<{_:_ ! N when N < 0}> tt", &number("-inf"), Satisfied);
+    gives("<{_:_ ! N when N < 0; N >= 0; N == N}> tt", &number("NaN"), Violated);
+    let (wide, next) = (number(&u128::MAX.to_string()), number(&(u128::MAX - 1).to_string()));
+    gives(
+        "[{_:_ ! A}] <{_:_ ! B when B + 1 == A, B < A, B /= A}> tt",
+        &format!("{wide}; {next}"),
+        Satisfied,
+    );
+}
+
+#[test]
+fn a_report_shows_only_what_the_script_reads() {
+    for (pattern, label, value, shown) in [
+        ("{'Login', Id, _}", "Login", r#"[7,"hunter2"]"#, "{'Login', 7, _}"),
+        ("{'Login', Id, Password}", "Login", r#"[7,"hunter2"]"#, "{'Login', 7, _}"),
+        ("{_, #{id := Id}}", "Login", r#"{"id":7,"password":"hunter2"}"#, "{'Login', #{id => 7}}"),
+        ("[Id | _]", "_", r#"[7,"hunter2"]"#, "{7, _}"),
+    ] {
+        let mut monitor = started(&format!("[{{_:_ ! Any}}] [{{_:_ ! {pattern} when Id < 9}}] ff"));
+        let events = format!(r#"send t u Other "hunter2"; send t u {label} {value}"#);
+        assert_eq!(judge(&mut monitor, &trace(&events)).0, Violated, "{pattern}");
+        let report = monitor.explain();
+        assert!(report.contains(shown) && !report.contains("hunter2"), "{report}");
     }
+}
+
+#[test]
+fn a_part_that_was_left_out_gives_no_verdict_only_if_it_is_read() {
+    let sent = r#"send t u Chunk [1,{"$omitted":"large"}]"#;
+    gives("<{_:_ ! {'Chunk', 1, _}}> tt", sent, Satisfied);
+    gives("[{_:_ ! {'Chunk', _, []}}] ff", sent, Unknown);
+}
+
+#[test]
+fn a_with_that_matched_no_thread_has_no_verdict_at_the_end() {
+    let script = Hml::parse("with m:f() check tt, with m:loop(_) check ff.").unwrap();
+    let mut monitor = script.monitor();
+    judge(&mut monitor, &trace("spawn main t m:f; spawn main u m:loop"));
+    assert_eq!(monitor.finish(), Unknown);
+    assert!(
+        monitor.explain().contains("m:loop(_)`; threads began at m:f/0, m:loop/0"),
+        "{}",
+        monitor.explain()
+    );
 }

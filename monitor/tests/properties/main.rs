@@ -4,6 +4,7 @@ mod cases;
 mod continuing;
 mod divided;
 mod examples;
+mod finishing;
 mod hml;
 mod hml_random;
 mod live;

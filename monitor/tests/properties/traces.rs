@@ -32,19 +32,18 @@ fn what_version_2_adds_is_written_and_read_back() {
     let mut writer = Writer::new(&mut file).unwrap();
     events.iter().for_each(|event| writer.write(event).unwrap());
     assert_eq!(read_trace(&file), events);
+    let stored =
+        format!("{SECOND}\n{}", str::from_utf8(&file).unwrap().split_once('\n').unwrap().1);
+    assert_eq!(read_trace(stored.as_bytes()), events);
 }
 
 #[test]
 fn version_1_ignores_the_keys_of_version_2_whatever_they_hold() {
     let line = r#"{"op": "recv", "from": "a", "to": "b", "channel": "#;
-    let (first, odd) =
-        (SECOND.replace('2', "1"), r#""x", "thread": 17, "name": {}, "text": [], "timed": 1}"#);
-    for text in
-        [format!("{first}\n{line}3}}"), format!("{first}\n{line}{odd}"), format!("{line}{odd}")]
-    {
-        assert_eq!(read_trace(text.as_bytes()), trace("recv a b"));
+    for rest in ["3}", r#""x", "thread": 17, "name": {}, "text": [], "timed": 1}"#] {
+        assert_eq!(read_trace(format!("{line}{rest}").as_bytes()), trace("recv a b"));
     }
-    assert_eq!(read_trace(format!("{line}3}}").as_bytes()), [on(3, "recv a b")]);
+    assert!(fault(br#"{"op": "drop", "by": "p", "lock": "m"}"#).0.contains(r#""version":2"#));
     assert!(fault(format!("{SECOND}\n{line}-1}}").as_bytes()).0.contains("`channel`"));
 }
 
@@ -89,6 +88,7 @@ fn a_receive_takes_from_its_own_channel_or_shows_its_message() {
         (on(2, "recv a b"), Pending),
         (event("recv a b"), Pending),
         (on(1, "recv a b"), Violated),
+        (on(3, "recv a b"), Unknown),
         (shown, Violated),
     ] {
         let events = [&sent[..], &[last]].concat();
@@ -107,4 +107,32 @@ fn added_formulas_start_at_the_next_event_and_are_no_step() {
     assert_eq!(judge(&mut monitor(), &run("open: G !close(a, c);")), (Violated, 6));
     assert_eq!(judge(&mut monitor(), &run("open: G !close(a, b);")).0, Pending);
     assert_eq!(judge(&mut monitor(), &run("open: G !")), (Unknown, 4));
+}
+
+#[test]
+fn a_known_key_in_another_spelling_is_named() {
+    for (key, known) in
+        [("Set", "set"), ("LABEL", "label"), ("peerThread", "peer_thread"), ("by ", "by")]
+    {
+        let (message, _) = fault(format!(r#"{{"op": "props", "{key}": ["p"]}}"#).as_bytes());
+        assert!(message.contains(&format!("`{key}` must be spelt `{known}`")), "{message}");
+    }
+    assert_eq!(
+        read_trace(br#"{"op": "props", "Level": 1, "span_id": 2, "set": ["p"]}"#),
+        trace("+p")
+    );
+}
+
+#[test]
+fn an_integer_past_64_bits_is_not_rounded() {
+    let (wide, low) = (u128::MAX, i128::from(i64::MIN) - 1);
+    let line = format!(
+        r#"{{"op": "exit", "by": "\"{wide}", "reason": [{wide}, {{"{wide}": {low}}}, 1e30, -7]}}"#
+    );
+    let number = |digits: String| serde_json::json!({"$number": digits});
+    let reason = serde_json::json!([number(wide.to_string()), {wide.to_string(): number(low.to_string())}, 1e30, -7]);
+    assert_eq!(
+        read_trace(line.as_bytes()),
+        [Event::new(Op::exit(format!("\"{wide}"), Some(reason)))]
+    );
 }

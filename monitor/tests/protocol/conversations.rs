@@ -129,11 +129,11 @@ fn a_replay_shows_the_last_actions_of_the_role_at_fault() {
 }
 
 #[test]
-fn a_recording_has_version_2_only_once_two_channels_join_the_same_roles() {
+fn a_recording_tells_two_channels_between_the_same_roles_apart() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("trace.jsonl");
     let protocol = Protocol::parse(&format!("causal {REQUESTS}")).unwrap();
-    for (channels, version) in [(1, 1), (2, 2)] {
+    for channels in [1, 2] {
         let session = Session::builder(&protocol).record(&path).build().unwrap();
         let (asks, inbox) = session.unbounded("c", "s").unwrap();
         let ask = |id| {
@@ -147,7 +147,7 @@ fn a_recording_has_version_2_only_once_two_channels_join_the_same_roles() {
         replies.into_iter().rev().for_each(|reply| _ = reply.recv().unwrap());
         session.finish().unwrap();
         let trace = std::fs::read_to_string(&path).unwrap();
-        assert!(trace.lines().next().unwrap().ends_with(&format!(":{version}}}")), "{trace}");
+        assert_eq!(trace.contains(r#""channel":"#), channels == 2, "{trace}");
         let replayed = crate::judge(&mut protocol.monitor().build().unwrap(), &trace);
         assert_eq!(replayed.unwrap(), (Verdict::Satisfied, None));
     }

@@ -24,6 +24,7 @@ fn verdict(text: &str, trace: &str) -> Verdict {
 
 #[test]
 fn guards_have_the_values_that_the_manual_gives() {
+    let wide = json!({"$number": u128::MAX.to_string()});
     let table = [
         ("v % 3 == 2", json!(-1), true),
         ("v / 2 == -1 && -v == 1", json!(-1), true),
@@ -31,7 +32,12 @@ fn guards_have_the_values_that_the_manual_gives() {
         ("v == 2 && v < 2.5 && v / 4 == 0.5", json!(2.0), true),
         ("v > 9223372036854775807", json!(u64::MAX), true),
         ("v == -9223372036854775808", json!(i64::MIN), true),
-        ("v * v > 0", json!(i64::MAX), false),
+        ("v * v * v / v / v == v && v + 1 > v", json!(u64::MAX), true),
+        ("v % 2 == 1 && v == 340282366920938463463374607431768211455", wide.clone(), true),
+        ("v == 340282366920938463463374607431768211454", wide, false),
+        ("v == 9007199254740992.0", json!(9007199254740993u64), false),
+        ("v > 1e308 && v + 1 == v", json!({"$number": "inf"}), true),
+        ("v != v && !(v < 0) && !(v >= 0)", json!({"$number": "NaN"}), true),
         ("v / 0 == 0 || true", json!(1), false),
         ("true || v / 0 == 0", json!(1), true),
         ("!(v > 1)", json!("text"), false),

@@ -3,6 +3,7 @@
 mod cases;
 mod conversations;
 mod engines;
+mod growth;
 mod language;
 mod live;
 mod random_conversations;

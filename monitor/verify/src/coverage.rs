@@ -217,6 +217,10 @@ impl Checker for Run<'_> {
     fn explain(&self) -> String {
         self.monitor.explain()
     }
+
+    fn vacuity(&self) -> Option<String> {
+        self.monitor.vacuity()
+    }
 }
 
 impl Report {

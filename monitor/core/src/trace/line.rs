@@ -1,6 +1,6 @@
 //! One line of a trace file, as JSON gives it.
 
-use super::{Event, Op};
+use super::{Event, FORMAT, Op};
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
@@ -157,18 +157,18 @@ impl<'a> Line<'a> {
         json.end().map(|()| line)
     }
 
-    /// The event that it is in a trace whose header has this `version`, or why it is none.
-    pub fn event(self, version: Option<u8>) -> Result<Event<'a>, String> {
+    /// The event that it is in a trace of this `version`, or why it is none.
+    pub fn event(self, version: u8) -> Result<Event<'a>, String> {
         self.convert(version).map_err(|fault| match fault {
             Fault::Missing(key) => format!("this event needs the key `{key}`"),
             Fault::Expected(key, kind) => format!("expected `{key}` to be {kind}"),
             Fault::Version => {
-                "version 1 of the format, which the header names, has no such event".into()
+                format!(r#"this event needs the header {{"format":"{FORMAT}","version":2}} as the first line"#)
             }
         })
     }
 
-    fn convert(self, version: Option<u8>) -> Result<Event<'a>, Fault> {
+    fn convert(self, version: u8) -> Result<Event<'a>, Fault> {
         let text = |text: Option<Text<'a>>| text.map(|text| text.0);
         let optional = |found, key| added(found, key, "a string").map(text);
         let needed = |found, key| optional(found, key)?.ok_or(Fault::Missing(key));
@@ -200,7 +200,7 @@ impl<'a> Line<'a> {
             Kind::Instant if self.t.is_none() => return Err("t".into()),
             Kind::Instant if self.signals.is_none() => return Err("signals".into()),
             Kind::Instant => Op::Instant { signals: texts(self.signals) },
-            Kind::Formulas | Kind::Drop | Kind::Wait | Kind::Notify if version == Some(1) => {
+            Kind::Formulas | Kind::Drop | Kind::Wait | Kind::Notify if version < 2 => {
                 return Err(Fault::Version);
             }
             Kind::Formulas => {
@@ -217,15 +217,10 @@ impl<'a> Line<'a> {
         };
         let mut event = Event::new(op);
         (event.t, event.at) = (self.t, text(self.at));
-        if version != Some(1) {
-            // A trace with no header may be of version 1, so there a key that does not fit is unknown.
-            fn known<T>(key: Option<Added<T>>, version: Option<u8>) -> Option<Added<T>> {
-                key.filter(|key| version.is_some() || matches!(key, Added::Fitting(_)))
-            }
-            let channel = added(known(self.channel, version), "channel", "an integer from 0")?;
-            event.channel = channel.unwrap_or(0);
-            event.thread = optional(known(self.thread, version), "thread")?;
-            event.peer_thread = optional(known(self.peer_thread, version), "peer_thread")?;
+        if version >= 2 {
+            event.channel = added(self.channel, "channel", "an integer from 0")?.unwrap_or(0);
+            event.thread = optional(self.thread, "thread")?;
+            event.peer_thread = optional(self.peer_thread, "peer_thread")?;
         }
         Ok(event)
     }

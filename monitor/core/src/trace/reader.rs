@@ -44,7 +44,7 @@ pub struct Reader<R> {
     input: R,
     line: usize,
     started: bool,
-    version: Option<u8>,
+    version: u8,
     /// Whether the header promises an `end` line.
     is_recording: bool,
     /// Why the lines so far would not be the whole run, if they were all.
@@ -63,7 +63,7 @@ impl<R: BufRead> Reader<R> {
             input,
             line: 0,
             started: false,
-            version: None,
+            version: 1,
             is_recording: false,
             truncation: None,
             is_over: false,
@@ -167,7 +167,7 @@ impl<R: BufRead> Reader<R> {
             );
             return Err(self.error(1, message));
         }
-        (self.version, self.is_recording) = (Some(version.max(1) as u8), recording);
+        (self.version, self.is_recording) = (version as u8, recording);
         self.truncation = recording.then_some(NO_END.into());
         Ok(true)
     }

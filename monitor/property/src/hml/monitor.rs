@@ -6,7 +6,7 @@ use super::script::{Kind, Script};
 use super::share::{HmlShare, Returned};
 use super::term::Body;
 use super::threads::{Ended, Seen, Stop, Threads};
-use crate::backlog::Backlogs;
+use crate::backlog::{Backlogs, UNSENT};
 use crate::lending::Returns;
 use crate::limit::{Decided, Limit, Limited};
 use crate::name::{Name, Names};
@@ -99,6 +99,9 @@ impl HmlMonitor {
                     }
                     Err(limit) if self.threads.running.contains_key(&key.1) => {
                         return Err(limit.into());
+                    }
+                    Ok(None) if self.threads.running.contains_key(&key.1) => {
+                        return Err(UNSENT.into());
                     }
                     _ => {}
                 }

@@ -87,7 +87,9 @@ impl Patterns {
     fn items(&mut self, items: &[Expr], tail: Option<&Expr>) -> Reads {
         let mut all = Reads::NOTHING;
         for (index, item) in items.iter().enumerate() {
-            self.term(item).map(|reads| all.add(&reads.under(Some(Key::Index(index)))));
+            if let Some(reads) = self.term(item) {
+                all.add(&reads.under(Some(Key::Index(index))));
+            }
         }
         if tail.and_then(|tail| self.term(tail)).is_some() { Reads::ALL } else { all }
     }

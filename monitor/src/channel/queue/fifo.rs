@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// A list that empties keeps room for so many bytes, and gives the rest back.
 const KEPT: usize = 64 << 10;
@@ -88,18 +89,21 @@ pub(super) fn trim<T>(list: &mut VecDeque<T>) {
     }
 }
 
-/// If one message's drop panics the rest are leaked, since a second panic would abort. Each is
+/// Every message is dropped, and then the first panic goes on: a second one would abort. Each is
 /// dropped where it lies, since it may be too large for the stack.
 impl<T> Drop for Fifo<T> {
     fn drop(&mut self) {
-        let mut rest = std::mem::ManuallyDrop::new(std::mem::take(&mut self.rest));
+        let mut dropped = Ok(());
         if self.has_first {
             // SAFETY: `has_first` says that it holds a `T`.
-            unsafe { self.first.as_mut_ptr().cast::<T>().drop_in_place() };
+            let first = || unsafe { self.first.as_mut_ptr().cast::<T>().drop_in_place() };
+            dropped = catch_unwind(AssertUnwindSafe(first));
         }
-        while !rest.is_empty() {
-            rest.drain(..1);
+        while !self.rest.is_empty() {
+            dropped = dropped.and(catch_unwind(AssertUnwindSafe(|| _ = self.rest.drain(..1))));
         }
-        drop(std::mem::ManuallyDrop::into_inner(rest));
+        if let (Err(panic), false) = (dropped, std::thread::panicking()) {
+            resume_unwind(panic);
+        }
     }
 }

@@ -24,7 +24,7 @@ use crate::effect::linear::Form;
 use crate::effect::number::Number;
 use crate::effect::syntax::Syntax;
 use crate::effect::term::Store;
-use crate::source::{Cursor, Source, SourceError};
+use crate::source::{Cursor, Source, SourceError, Span};
 use std::{fmt, sync::Arc};
 
 /// A set of traces, each a list of instants that have signals and a duration in milliseconds.
@@ -55,6 +55,15 @@ impl Effect {
     /// Reads an effect that reports will call `name`.
     pub fn parse_named(name: &str, text: &str) -> Result<Effect, SourceError> {
         let source = Source::new(name, text)?;
+        if let Some(span) = effect_in_comment(source.text()) {
+            let message = "`//` starts a comment, and this one reads as an effect; write `||` for \
+                           parallel, or reword the comment";
+            return Err(source.error(span, message));
+        }
+        Effect::read(source)
+    }
+
+    fn read(source: Source) -> Result<Effect, SourceError> {
         let mut cursor = Cursor::new(&source, "//");
         let syntax = Syntax::parse(&mut cursor)?;
         if !cursor.at_end() {
@@ -131,6 +140,27 @@ impl Effect {
         }
         forms
     }
+}
+
+/// A comment that would go on with the effect before it. The paper's tool writes `//` for parallel,
+/// and leaving out the rest of the line would check something else than was asked.
+fn effect_in_comment(text: &str) -> Option<Span> {
+    let parses = |text: &str| Source::new("", text).and_then(Effect::read).is_ok();
+    // Bounded, since each try reads the whole text.
+    let mut starts = text.match_indices("//").take(64).map(|(at, _)| text.split_at(at));
+    starts.find_map(|(before, rest)| {
+        let (code, comment) = (before.rsplit('\n').next()?, rest[2..].lines().next()?);
+        let joined = || {
+            let rest = rest[2..].replacen("//", "||", comment.matches("//").count());
+            parses(&format!("{before}||{rest}"))
+        };
+        let is_alone = code.trim().is_empty();
+        let reads =
+            || joined() || (!is_alone && (parses(comment) || parses(&format!("true : {comment}"))));
+        let span =
+            Span { start: before.len() as u32, end: (before.len() + 2 + comment.len()) as u32 };
+        (!code.contains("//") && !comment.trim().is_empty() && reads()).then_some(span)
+    })
 }
 
 fn signed_fraction(text: &str) -> Option<Number> {

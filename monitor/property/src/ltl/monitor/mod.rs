@@ -16,6 +16,7 @@ use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};
 use super::template::{Instance, Template};
 use super::usage::{Family, Usage};
 use super::{Ltl, explain};
+use crate::backlog::UNSENT;
 use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
 use crate::name::Name;
@@ -153,7 +154,9 @@ impl LtlMonitor {
         let link = self.facts.link(ends[0], ends[1]);
         let label = match (kind, label) {
             _ if !self.labels_matter => None,
-            (Kind::Recv, None) => self.facts.links[link].labels.front(channel)?,
+            (Kind::Recv, None) => {
+                Some(self.facts.links[link].labels.front(channel)?.ok_or(UNSENT)?)
+            }
             _ => label,
         };
         let label = label.unwrap_or(&NO_LABEL);

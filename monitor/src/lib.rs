@@ -61,10 +61,10 @@ use protoll_protocol as protocol;
 #[doc(hidden)]
 pub use channel::select::expansion as __arms;
 pub use channel::{
-    IntoIter, Iter, Mailbox, ReadyTimeoutError, Receiver, RecvError, RecvTimeoutError,
-    ReplyReceiver, ReplySender, Select, SelectTimeoutError, SelectedOperation, SendError,
-    SendTimeoutError, Sender, TryIter, TryReadyError, TryRecvError, TrySelectError, TrySendError,
-    after, at, never, tick,
+    IntoIter, Iter, Mailbox, OwnedPermit, Permit, PermitIterator, ReadyTimeoutError, Receiver,
+    RecvError, RecvTimeoutError, ReplyReceiver, ReplySender, Select, SelectTimeoutError,
+    SelectedOperation, SendError, SendTimeoutError, Sender, TryIter, TryReadyError, TryRecvError,
+    TrySelectError, TrySendError, WeakSender, after, at, never, tick,
 };
 pub use error::{Error, ErrorKind, log::Policy};
 #[doc(hidden)]
@@ -78,4 +78,4 @@ pub use protoll_derive::Message;
 pub use protoll_protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
 #[doc(no_inline)]
 pub use serde_json::Value;
-pub use session::{Session, SessionBuilder};
+pub use session::{Labeller, Session, SessionBuilder};

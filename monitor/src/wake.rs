@@ -99,16 +99,28 @@ impl Wake {
 /// Wakes that are put off until a lock is free. Those that are not due are only dropped.
 #[derive(Default)]
 #[must_use]
-pub(crate) struct Woken(smallvec::SmallVec<[(Wake, bool); 2]>);
+pub(crate) struct Woken {
+    /// Usually there is no other.
+    first: Option<(Wake, bool)>,
+    #[allow(clippy::box_collection, reason = "it is moved at every wake, and seldom there")]
+    others: Option<Box<Vec<(Wake, bool)>>>,
+}
 
 impl Woken {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, wake: Wake, is_due: bool) {
-        self.0.push((wake, is_due));
+        match &mut self.first {
+            free @ None => std::mem::forget(free.replace((wake, is_due))),
+            _ => self.push_other(wake, is_due),
+        }
+    }
+
+    fn push_other(&mut self, wake: Wake, is_due: bool) {
+        self.others.get_or_insert_default().push((wake, is_due));
     }
 
     /// Ends the wait of `wake`, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn notify(&mut self, wake: Option<Wake>) {
         if let Some(wake) = wake {
             let is_due = wake.notify();
@@ -118,11 +130,17 @@ impl Woken {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.first.is_none() && self.others.is_none()
     }
 
     #[inline]
     pub fn wake(self) {
-        self.0.into_iter().filter(|(_, is_due)| *is_due).for_each(|(wake, _)| wake.wake());
+        if let Some((first, true)) = self.first {
+            first.wake();
+        }
+        if let Some(others) = self.others {
+            std::hint::cold_path();
+            others.into_iter().filter(|(_, is_due)| *is_due).for_each(|(wake, _)| wake.wake());
+        }
     }
 }

@@ -30,7 +30,7 @@ pub enum Ruling<'a> {
 pub struct Port {
     /// Present if one lock, which the caller holds, serves all of its actions.
     direct: Option<Lane>,
-    /// The shortcuts into conversations, for each end.
+    /// The shortcuts of each end, by label.
     hoppers: [Box<[Hopper]>; 2],
     /// The sender's and the receiver's. In a strict protocol both reach one machine.
     ends: [End; 2],
@@ -176,19 +176,16 @@ impl Port {
     pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
         match self.direct() {
             Some((engine, lane)) => engine.try_step(lane, kind, digest.label),
-            None => self.try_hop(kind, digest) || self.try_route(kind, digest),
+            None => self.try_hop(kind, digest),
         }
     }
 
     #[inline(never)]
     fn try_hop(&self, kind: Kind, digest: &Digest) -> bool {
-        matches!(kind, Kind::Send | Kind::Recv)
-            && self.hopper(kind, digest.label).and_then(|it| it.try_hop(kind, digest)).is_some()
-    }
-
-    #[inline(always)]
-    fn hopper(&self, kind: Kind, label: LabelId) -> Option<&Hopper> {
-        self.hoppers[(kind == Kind::Recv) as usize].iter().find(|hopper| hopper.label == label)
+        let hoppers = &self.hoppers[(kind == Kind::Recv) as usize];
+        let hopper = hoppers.iter().find(|it| it.label == digest.label).or(hoppers.last());
+        let hopper = hopper.filter(|_| matches!(kind, Kind::Send | Kind::Recv));
+        hopper.and_then(|it| it.try_hop(kind, digest)).is_some() || self.try_route(kind, digest)
     }
 
     #[inline(never)]

@@ -35,7 +35,7 @@ impl<T> Selectable for End<T> {
             return fails || self.find_room(&mut queue, hold);
         } else if !self.queue.is_rendezvous() {
             queue.fire_timer();
-            let is_ready = queue.is_ready(side, None);
+            let is_ready = queue.is_ready(side, Intent::Retry, None);
             if queue.status(side).is_open() {
                 queue.status(side).take(1);
                 *hold = Hold::Reserved;
@@ -57,7 +57,7 @@ impl<T> Selectable for End<T> {
     fn is_ready(&self, side: Side) -> bool {
         let mut queue = self.queue.lock(side);
         queue.fire_timer();
-        queue.is_ready(side, None)
+        queue.is_ready(side, Intent::Retry, None)
     }
 
     fn enlist(&self, side: Side, may_pair: bool, wake: Wake, hold: &mut Hold) -> bool {

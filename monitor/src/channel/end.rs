@@ -4,12 +4,14 @@ use super::RecvError;
 use super::edge::{Edge, Terms};
 use super::link::{Direct, Link, Usage};
 use super::queue::{Hold, Intent, Locked, Queue, Side, Status};
+use super::reader::Reader;
 use super::wait::Waitable;
 use crate::error::Error;
 use crate::error::stop::Stoppable;
 use crate::primitive::atomic::Ordering;
 use crate::thread_name;
 use crate::wake::{Wake, Woken};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,7 +19,11 @@ pub(crate) struct End<T> {
     /// It comes first, to be dropped first.
     pub link: Arc<Link>,
     pub queue: Arc<Queue<T>>,
+    pub reader: Reader<T>,
 }
+
+impl<T> UnwindSafe for End<T> {}
+impl<T> RefUnwindSafe for End<T> {}
 
 pub(crate) enum NotReceived {
     Blocked(Hold),
@@ -26,29 +32,24 @@ pub(crate) enum NotReceived {
 
 impl<T> Clone for End<T> {
     fn clone(&self) -> Self {
-        End { link: self.link.clone(), queue: self.queue.clone() }
+        End { link: self.link.clone(), queue: self.queue.clone(), reader: self.reader }
     }
 }
 
 impl<T> End<T> {
     /// A new queue, with its receivers' link. This is where a link's gate is chosen.
-    pub fn new(
-        edge: Arc<Edge>,
-        usage: Usage,
-        capacity: Option<usize>,
-        label: fn(&T) -> &'static str,
-    ) -> Self {
+    pub fn new(edge: Arc<Edge>, usage: Usage, capacity: Option<usize>, reader: Reader<T>) -> Self {
         let mut link = Link::new(edge, usage);
         let (edge, is_tagged) = (&link.edge, link.needs_tags());
         let lock = edge.home().filter(|_| usage == Usage::Channel);
-        let queue = Arc::new(Queue::new(capacity, label, lock, is_tagged));
+        let queue = Arc::new(Queue::new(capacity, lock, is_tagged));
         if usage == Usage::Channel && capacity != Some(0) && !is_tagged {
             link.direct =
                 edge.shortcut().map(|shortcut| Direct { log: edge.log.clone(), shortcut });
         }
         // SAFETY: every holder of the link holds the queue, and drops the link first.
         link.stop_key = Some(unsafe { edge.log.add_stoppable(&*queue) });
-        End { link: Arc::new(link), queue }
+        End { link: Arc::new(link), queue, reader }
     }
 
     /// The error that every call now returns, if there is one.
@@ -81,6 +82,11 @@ impl<T> End<T> {
 
     pub fn terms(&self) -> Terms {
         Terms { holds_home: self.link.usage == Usage::Channel, ..Terms::default() }
+    }
+
+    /// Whether no send can succeed any more.
+    pub fn is_closed(&self) -> bool {
+        self.queue.status(Side::Send).has_ended() || self.link.is_closed()
     }
 
     pub fn thread_name(&self) -> Option<Arc<str>> {

@@ -34,6 +34,8 @@ pub(crate) struct Link {
     pub usage: Usage,
     /// It changes under the queue's lock.
     pub closed: AtomicBool,
+    /// Whether a send that the protocol allowed has found no receiver.
+    pub has_sent_in_vain: AtomicBool,
     /// How many senders and receivers there are.
     pub handles: [AtomicUsize; 2],
     /// The edge that replies take.
@@ -44,9 +46,9 @@ pub(crate) struct Link {
 
 impl Link {
     pub fn new(edge: Arc<Edge>, usage: Usage) -> Link {
-        let (direct, closed, reverse, stop_key) = Default::default();
+        let (direct, closed, has_sent_in_vain, reverse, stop_key) = Default::default();
         let (channel, handles) = (edge.number_channel(), [1, 1].map(AtomicUsize::new));
-        Link { direct, edge, channel, usage, closed, handles, reverse, stop_key }
+        Link { direct, edge, channel, usage, closed, has_sent_in_vain, handles, reverse, stop_key }
     }
 
     /// Whether a receive needs to know more of a message than its label.
@@ -59,6 +61,13 @@ impl Link {
     #[inline]
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
+    }
+
+    /// Whether a send that cannot happen is judged all the same, to report the violation that it may
+    /// be. A view does not depend on the receiver, but it stays behind once an allowed send has failed.
+    pub fn judges_in_vain(&self) -> bool {
+        let is_causal = self.edge.session.run.as_ref().is_some_and(|run| run.is_causal());
+        self.is_closed() || (is_causal && !self.has_sent_in_vain.load(Ordering::Relaxed))
     }
 
     /// Takes an action if it is plainly allowed. A `false` is no verdict, and changes nothing.

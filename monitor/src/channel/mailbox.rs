@@ -37,11 +37,11 @@ impl<T> Mailbox<T> {
     ///
     /// It is an error to name a role that the protocol lacks.
     pub fn sender(&self, role: &str) -> Result<Sender<T>, Error> {
-        let End { queue, link } = &self.0.0;
+        let End { queue, link, reader } = &self.0.0;
         link.edge.session.check_role(role)?;
         let link = Arc::new(Link::new(link.edge.sibling(role), Usage::Mailbox));
         queue.lock(Side::Send).connected[Side::Send as usize] += 1;
-        Ok(Sender::new(End { queue: queue.clone(), link }))
+        Ok(Sender::new(End { queue: queue.clone(), link, reader: *reader }))
     }
 }
 
@@ -62,6 +62,3 @@ impl<T> fmt::Debug for Mailbox<T> {
         write!(f, "Mailbox({})", self.0.0.link.edge.roles()[1])
     }
 }
-
-impl<T> std::panic::UnwindSafe for Mailbox<T> {}
-impl<T> std::panic::RefUnwindSafe for Mailbox<T> {}

@@ -11,6 +11,7 @@ pub(crate) mod shared;
 pub(crate) mod edge;
 
 pub(crate) mod link;
+pub(crate) mod reader;
 
 // Where messages and calls wait.
 mod budget;
@@ -37,17 +38,21 @@ mod receiver;
 
 mod macros;
 mod mailbox;
+mod permit;
 pub(crate) mod reply;
 pub(crate) mod select;
 mod timers;
+mod weak;
 
 pub use call_error::{
     ReadyTimeoutError, RecvError, RecvTimeoutError, SelectTimeoutError, SendError,
     SendTimeoutError, TryReadyError, TryRecvError, TrySelectError, TrySendError,
 };
 pub use mailbox::Mailbox;
+pub use permit::{OwnedPermit, Permit, PermitIterator};
 pub use receiver::{IntoIter, Iter, Receiver, TryIter};
 pub use reply::{ReplyReceiver, ReplySender};
 pub use select::{Select, SelectedOperation};
 pub use sender::Sender;
 pub use timers::{after, at, never, tick};
+pub use weak::WeakSender;

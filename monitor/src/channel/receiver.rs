@@ -1,7 +1,7 @@
 //! The receiving end of a channel, and its iterators.
 
 use super::end::End;
-use super::queue::{Hold, Side};
+use super::queue::{Hold, Intent, Side};
 use super::recv::Receiving;
 use super::sender::channel_end;
 use super::wait::{Deadline, Suspension};
@@ -9,6 +9,8 @@ use super::{RecvError, RecvTimeoutError, TryRecvError};
 use crate::error::At;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 /// The receiving end of a monitored channel. Clones play the same role.
@@ -30,7 +32,7 @@ use std::time::{Duration, Instant};
 /// ```
 pub struct Receiver<T> {
     pub(super) end: End<T>,
-    /// The receive that `poll_next` has begun.
+    /// The receive that `poll_recv` has begun.
     polled: Suspension,
 }
 
@@ -54,16 +56,15 @@ impl<T> futures_core::Stream for Receiver<T> {
     type Item = T;
 
     #[track_caller]
-    fn poll_next(
-        self: std::pin::Pin<&mut Self>,
-        context: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<Option<T>> {
-        let (Receiver { end, polled }, at) = (self.get_mut(), Location::caller());
-        end.poll_recv(polled, super::queue::Intent::Watch, context.waker(), at).map(Result::ok)
+    fn poll_next(self: std::pin::Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
+        self.get_mut().poll_recv(context)
     }
 }
 
-channel_end!(Receiver, Side::Recv);
+impl<T> UnwindSafe for Receiver<T> {}
+impl<T> RefUnwindSafe for Receiver<T> {}
+
+channel_end!(Receiver, Side::Recv, sender_strong_count, sender_weak_count);
 
 impl<T> Receiver<T> {
     /// Receives the oldest message, waiting for one.
@@ -86,6 +87,35 @@ impl<T> Receiver<T> {
     #[track_caller]
     pub fn recv_async(&self) -> impl Future<Output = Result<T, RecvError>> + Unpin {
         Receiving { end: &self.end, suspension: Suspension::default(), at: Location::caller() }
+    }
+
+    /// Polls for the next message. It gives `None` once a receive fails, as the [iterator](Self::iter) does.
+    #[track_caller]
+    pub fn poll_recv(&mut self, context: &mut Context<'_>) -> Poll<Option<T>> {
+        let (waker, at) = (context.waker(), Location::caller());
+        self.end.poll_recv(&mut self.polled, Intent::Watch, waker, at).map(Result::ok)
+    }
+
+    /// Waits for a message, and adds it and those behind it to `buffer`, up to `limit`. Each is an
+    /// action. It gives their number, which is 0 only if `limit` is, or if the first receive fails.
+    #[track_caller]
+    pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
+        let (first, others) = (self.recv_async(), self.try_iter());
+        async move {
+            let before = buffer.len();
+            if limit > 0
+                && let Ok(first) = first.await
+            {
+                buffer.extend([first].into_iter().chain(others.take(limit - 1)));
+            }
+            buffer.len() - before
+        }
+    }
+
+    /// Has every later send fail, while what has been sent or reserved can still be received. As
+    /// dropping the receiver is, it is no action.
+    pub fn close(&self) {
+        self.end.queue.lock(Side::Recv).is_shut = true;
     }
 
     /// Receives the oldest message if one is there.

@@ -28,6 +28,7 @@ impl<T> End<T> {
 
     #[inline(never)]
     fn try_recv_noted(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
+        self.link.edge.await_observers(None);
         self.try_recv_through(&*self.link, hold, at)
     }
 
@@ -40,7 +41,7 @@ impl<T> End<T> {
     ) -> Result<T, NotReceived> {
         let mut queue = gate.lock(&self.queue, Side::Recv);
         let hold = queue.redeem(Side::Recv, hold);
-        if queue.status(Side::Recv).is_open() && gate.try_recv(&mut queue, self.queue.label, at) {
+        if queue.status(Side::Recv).is_open() && gate.try_recv(&mut queue, self.reader.label, at) {
             return Ok(queue.pop());
         }
         // Wrapping it afresh keeps the other arm's message out of memory.
@@ -71,8 +72,8 @@ impl<T> End<T> {
                     false => NotReceived::Blocked(hold),
                 });
             }
-            let oldest = self.link.oldest(&queue, self.queue.label);
-            let step = oldest.step((self.queue.label)(queue.oldest()), at);
+            let oldest = self.link.oldest(&queue, self.reader.label);
+            let step = oldest.step((self.reader.label)(queue.oldest()), at);
             let terms = Terms { is_skipped: oldest.is_skipped, ..self.terms() };
             let Ok(violation) = oldest.link.edge.judge(step, terms) else {
                 queue.status(Side::Recv).take(1);
@@ -104,9 +105,6 @@ impl<T> End<T> {
         deadline: impl FnOnce() -> Deadline,
         at: At,
     ) -> Result<T, TryRecvError> {
-        if self.link.direct.is_none() {
-            self.link.edge.await_observers(None);
-        }
         match self.try_recv(hold, at) {
             Ok(message) => Ok(message),
             Err(not_received) => Ok(self.block_recv(not_received, deadline(), at)?),
@@ -143,7 +141,11 @@ impl<T> End<T> {
 
     #[inline]
     fn enlist_recv(&self, intent: Intent, wake: Wake, hold: &mut Hold) -> bool {
-        self.enlist(&mut self.queue.lock(Side::Recv), (Side::Recv, intent), wake, hold)
+        let mut queue = self.queue.lock(Side::Recv);
+        match self.queue.is_rendezvous() {
+            true => self.enlist(&mut queue, (Side::Recv, intent), wake, hold),
+            false => queue.await_unit(Side::Recv, intent, wake, hold),
+        }
     }
 
     #[inline]

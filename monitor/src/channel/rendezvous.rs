@@ -86,7 +86,7 @@ impl<T> End<T> {
                 queue.parcels.insert(receiver, Parcel { message, offer: None });
                 queue.waiters.wake(receiver, Stage::Done);
             }
-            _ => queue.push_unclaimed(message),
+            _ => queue.push_back(message),
         }
         queue.leave(Side::Send, Hold::Met(sender));
     }
@@ -110,7 +110,8 @@ impl<T> End<T> {
                 return Err(NotReceived::Failed(RecvError::Stopped(error)));
             } else if hold != Hold::Nothing {
                 return Err(NotReceived::Blocked(hold));
-            } else if let Some(message) = queue.pop_unclaimed() {
+            } else if queue.len() > 0 {
+                let message = queue.pop_front();
                 return Ok(keep(&mut queue, message));
             } else if queue.is_disconnected(Side::Recv) {
                 return Err(NotReceived::Failed(RecvError::Disconnected));

@@ -6,7 +6,6 @@ use super::queue::Side;
 use super::wait::Deadline;
 use super::{ReadyTimeoutError, SelectTimeoutError, TryReadyError, TrySelectError};
 use super::{Receiver, RecvError, SendError, Sender, TryRecvError, TrySendError};
-use crate::Message;
 use crate::error::At;
 use std::time::{Duration, Instant};
 use std::{fmt, panic::Location};
@@ -217,7 +216,7 @@ impl SelectedOperation<'_> {
     /// Completes a send.
     #[inline]
     #[track_caller]
-    pub fn send<T: Message>(mut self, sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
+    pub fn send<T>(mut self, sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
         self.check(&sender.end, Side::Send);
         // If the message's own code panics, the reservation is still here to be given up.
         let sent =

@@ -7,12 +7,12 @@ use super::gate::{Gate, Inlined};
 use super::link::Link;
 use super::queue::{Hold, Intent, Locked, Side};
 use super::wait::{self, Deadline, Operation, Suspension};
+use crate::TrySendError;
 use crate::error::At;
 use crate::error::log::Violation;
 use crate::primitive::atomic::Ordering;
 use crate::protocol::Kind;
 use crate::wake::Wake;
-use crate::{Message, TrySendError};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -22,18 +22,19 @@ pub(super) enum NotSent<T> {
     Failed(SendError<T>),
 }
 
-impl<T: Message> End<T> {
+impl<T> End<T> {
     /// The first attempt of a send. The message's own code runs here, before any lock is taken.
     #[inline(always)]
     pub(super) fn try_send(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
         let Some(direct) = &self.link.direct else { return self.try_send_noted(message, hold, at) };
-        let label = message.label();
+        let label = (self.reader.label)(&message);
         self.try_send_through(Inlined::new(direct), message, label, std::mem::take(hold), at)
     }
 
     #[inline(never)]
     fn try_send_noted(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
-        let note = self.link.edge.describe(&message);
+        self.link.edge.await_observers(None);
+        let note = self.reader.describe(&message, &self.link.edge);
         self.try_send_through(&*self.link, message, note, std::mem::take(hold), at)
     }
 
@@ -46,17 +47,12 @@ impl<T: Message> End<T> {
         deadline: impl FnOnce() -> Deadline,
         at: At,
     ) -> Result<(), TrySendError<T>> {
-        if self.link.direct.is_none() {
-            self.link.edge.await_observers(None);
-        }
         match self.try_send(message, hold, at) {
             Ok(()) => Ok(()),
             Err(not_sent) => self.block_send(not_sent, deadline(), at),
         }
     }
-}
 
-impl<T> End<T> {
     #[inline(always)]
     fn try_send_through<'a, G: Gate<'a>>(
         &'a self,
@@ -67,13 +63,14 @@ impl<T> End<T> {
         at: At,
     ) -> Result<(), NotSent<T>> {
         let mut queue = gate.lock(&self.queue, Side::Send);
+        let has_permit = hold == Hold::Reserved;
         let hold = queue.redeem(Side::Send, hold);
         if queue.status(Side::Send).is_open() && gate.try_send(&note, at) {
             gate.tag(&mut queue, note);
             queue.push(message);
             return Ok(());
         }
-        self.resolve_send::<G>(queue, message, note, hold, at)
+        self.resolve_send::<G>(queue, message, note, (hold, has_permit), at)
     }
 
     /// Goes on under the same lock with a send that its gate did not take.
@@ -84,24 +81,26 @@ impl<T> End<T> {
         mut queue: Locked<'a, T>,
         message: T,
         note: G::Note,
-        mut hold: Hold,
+        (mut hold, has_permit): (Hold, bool),
         at: At,
     ) -> Result<(), NotSent<T>> {
         let (link, edge) = (&*self.link, &*self.link.edge);
         let note = G::complete(note, link);
         let kind = if self.queue.is_rendezvous() { Kind::Sync } else { Kind::Send };
         loop {
-            let is_open = !link.is_closed() && !queue.is_disconnected(Side::Send);
+            let is_promised = has_permit || matches!(hold, Hold::Reserved | Hold::Met(_));
+            let is_open = !link.is_closed()
+                && !queue.connected.contains(&0)
+                && (is_promised || !queue.is_shut);
             if let Some(error) = self.halted(&queue) {
                 queue.leave(Side::Send, hold);
                 return Err(NotSent::Failed(SendError::Stopped(message, error)));
-            } else if !is_open && !link.is_closed() {
+            } else if !is_open && !link.judges_in_vain() {
                 queue.leave(Side::Send, hold);
                 return Err(NotSent::Failed(SendError::Disconnected(message)));
             } else if is_open && !self.find_room(&mut queue, &mut hold) {
                 return Err(NotSent::Blocked(message, note, hold));
             }
-            // On a closed channel it is judged all the same, to report the violation that it usually is.
             let threads = self.meeting_threads(&mut queue, hold);
             let terms = Terms { takes_effect: is_open, threads, ..self.terms() };
             let violation = match edge.judge(note.step(kind, link.channel, at), terms) {
@@ -114,6 +113,7 @@ impl<T> End<T> {
                 }
             };
             if !is_open || Violation::refuses(&violation) {
+                link.has_sent_in_vain.fetch_or(violation.is_none(), Ordering::Relaxed);
                 queue.leave(Side::Send, hold);
                 drop(queue);
                 return Err(NotSent::Failed(match edge.session.settle(violation) {
@@ -123,9 +123,10 @@ impl<T> End<T> {
             } else if let Hold::Met(key) = hold {
                 self.deliver(queue, key, message);
             } else {
-                queue.redeem(Side::Send, hold);
                 link.push_tag(&mut queue, note, violation.as_ref().is_some_and(|it| it.is_skipped));
-                queue.push(message);
+                queue.push_back(message);
+                queue.status(Side::Recv).give(1);
+                drop(queue);
             }
             let _ = edge.session.settle(violation);
             return Ok(());
@@ -200,7 +201,7 @@ impl<T> End<T> {
             return self.offer(blocked, wake, hold, at);
         }
         let intent = if wake.is_task() { Intent::Room(1) } else { Intent::Retry };
-        self.queue.lock(Side::Send).enlist(Side::Send, intent, wake, hold)
+        self.queue.lock(Side::Send).await_unit(Side::Send, intent, wake, hold)
     }
 
     pub(super) fn close(&self, at: At) -> Result<(), SendError<()>> {
@@ -216,6 +217,7 @@ impl<T> End<T> {
             if was_open && judged.as_ref().is_ok_and(|violation| !Violation::refuses(violation)) {
                 link.closed.store(true, Ordering::Relaxed);
                 queue.connected[Side::Send as usize] -= 1;
+                queue.waiters.wake_ending();
             }
             drop(queue);
             match judged.map(|violation| edge.session.settle(violation)) {
@@ -265,7 +267,7 @@ impl<'a, T> Sending<'a, T> {
 /// Nothing in it is pinned: a message that is offered lies in the queue.
 impl<T> Unpin for Sending<'_, T> {}
 
-impl<T: Message> Future for Sending<'_, T> {
+impl<T> Future for Sending<'_, T> {
     type Output = Result<(), SendError<T>>;
 
     #[inline]

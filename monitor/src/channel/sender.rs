@@ -5,9 +5,9 @@ use super::queue::{Hold, Side};
 use super::send::Sending;
 use super::wait::Deadline;
 use super::{SendError, SendTimeoutError, TrySendError};
-use crate::Message;
 use std::fmt;
-use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::panic::Location;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// The sending end of a monitored channel. Clones play the same role.
@@ -34,7 +34,7 @@ pub struct Sender<T> {
     pub(super) end: End<T>,
 }
 
-impl<T: Message> Sender<T> {
+impl<T> Sender<T> {
     /// Sends `message`, waiting for room, or at a rendezvous for the receiver.
     #[inline(always)]
     #[track_caller]
@@ -97,10 +97,9 @@ impl<T: Message> Sender<T> {
             TrySendError::Stopped(message, error) => SendTimeoutError::Stopped(message, error),
         })
     }
-}
 
-impl<T> Sender<T> {
     pub(crate) fn new(end: End<T>) -> Self {
+        end.queue.senders.strong.fetch_add(1, Relaxed);
         Sender { end }
     }
 
@@ -114,7 +113,7 @@ impl<T> Sender<T> {
 
 /// What both ends of a channel have in common.
 macro_rules! channel_end {
-    ($end:ident, $side:expr) => {
+    ($end:ident, $side:expr, $strong:ident, $weak:ident) => {
         impl<T> $end<T> {
             /// The number of messages in the channel. A rendezvous holds none.
             pub fn len(&self) -> usize {
@@ -136,9 +135,30 @@ macro_rules! channel_end {
                 self.end.queue.capacity
             }
 
-            /// Whether the sender has closed the channel, as against merely having gone.
+            /// How many messages could be sent or reserved now. It is what tokio calls the capacity.
+            pub fn room(&self) -> usize {
+                self.end.queue.status(Side::Send).units()
+            }
+
+            /// Whether no send can succeed any more: the other side is gone, either side has closed
+            /// the channel, or the monitor has stopped it. There may still be messages to receive.
             pub fn is_closed(&self) -> bool {
+                self.end.is_closed()
+            }
+
+            /// Whether [`Sender::close`](crate::Sender::close) has closed the channel.
+            pub fn is_closed_by_sender(&self) -> bool {
                 self.end.link.is_closed()
+            }
+
+            /// How many senders the channel has.
+            pub fn $strong(&self) -> usize {
+                self.end.queue.senders.strong.load(Relaxed)
+            }
+
+            /// How many [weak senders](crate::WeakSender) it has.
+            pub fn $weak(&self) -> usize {
+                self.end.queue.senders.weak.load(Relaxed)
             }
 
             /// Whether both ends belong to one channel.
@@ -159,18 +179,16 @@ macro_rules! channel_end {
                 write!(f, "{}({from} -> {to})", stringify!($end))
             }
         }
-
-        impl<T> UnwindSafe for $end<T> {}
-        impl<T> RefUnwindSafe for $end<T> {}
     };
 }
 
 pub(crate) use channel_end;
 
-channel_end!(Sender, Side::Send);
+channel_end!(Sender, Side::Send, strong_count, weak_count);
 
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
+        self.end.queue.senders.strong.fetch_sub(1, Relaxed);
         self.end.disconnect(Side::Send);
     }
 }

@@ -5,6 +5,7 @@ use super::edge::{Edge, Edges};
 use super::end::End;
 use super::link::Usage;
 use super::queue::{Side, Timer};
+use super::reader::Reader;
 use super::shared::Shared;
 use crate::error::log::{ErrorLog, Policy};
 use std::sync::{Arc, LazyLock};
@@ -15,7 +16,12 @@ fn receiver<T>(capacity: usize) -> Receiver<T> {
         let session = Arc::new(Shared::new(None, ErrorLog::new(Policy::Stop, None)));
         Arc::<Edges>::default().get(&session, ["time".into(), "anyone".into()])
     });
-    Receiver::new(End::new(CLOCK.clone(), Usage::Timer, Some(capacity), |_| "Instant"))
+    Receiver::new(End::new(
+        CLOCK.clone(),
+        Usage::Timer,
+        Some(capacity),
+        Reader::of_label(|_| "Instant"),
+    ))
 }
 
 fn timer(due: Option<Instant>, period: Option<Duration>) -> Receiver<Instant> {

@@ -249,8 +249,10 @@ impl Suspension {
     ) -> Poll<()> {
         let is_watched = end.edge().session.detector.is_some() || end.usage() == Usage::Timer;
         let signal = is_watched.then(|| Signal::task(waker));
-        let wake =
-            signal.clone().map_or_else(|| Wake::Task(waker.clone()), |it| Wake::Signal(it, 0));
+        let wake = match &signal {
+            None => Wake::Task(waker.clone()),
+            Some(signal) => Wake::Signal(signal.clone(), 0),
+        };
         if !enlist(wake, &mut self.hold) {
             return Poll::Ready(());
         }

@@ -4,6 +4,7 @@ use super::Session;
 use crate::channel::edge::Edge;
 use crate::channel::end::End;
 use crate::channel::link::Usage;
+use crate::channel::reader::Reader;
 use crate::channel::reply;
 use crate::error::{Error, ErrorKind};
 use crate::{Mailbox, Message, Receiver, ReplyReceiver, ReplySender, Sender};
@@ -23,7 +24,7 @@ impl Session {
         to: &str,
         capacity: usize,
     ) -> Result<(Sender<T>, Receiver<T>), Error> {
-        self.open(from, to, Some(capacity))
+        self.of_message().open(from, to, Some(capacity))
     }
 
     /// Makes a channel that is never full. Otherwise as [`Session::channel`].
@@ -32,23 +33,27 @@ impl Session {
         from: &str,
         to: &str,
     ) -> Result<(Sender<T>, Receiver<T>), Error> {
-        self.open(from, to, None)
+        self.of_message().open(from, to, None)
     }
 
-    fn open<T: Message>(
-        &self,
-        from: &str,
-        to: &str,
-        capacity: Option<usize>,
-    ) -> Result<(Sender<T>, Receiver<T>), Error> {
-        let edge = self.edge(from, to)?;
-        if edge.has_channel.swap(true, Ordering::AcqRel) {
-            let why = "clone its ends to share them, or use a mailbox or a reply channel";
-            let report = format!("the channel {from} -> {to} already exists: {why}");
-            return Err(Error::new(ErrorKind::Setup, report));
-        }
-        let end = End::new(edge, Usage::Channel, capacity, T::label);
-        Ok((Sender::new(end.clone()), Receiver::new(end)))
+    /// Makes channels for a type that is no [`Message`], such as another crate's. `label` gives the
+    /// label of each message, which has no value.
+    ///
+    /// ```
+    /// use protoll_monitor::{Protocol, Session};
+    /// use std::process::Command;
+    ///
+    /// let session = Session::builder(&Protocol::parse("protocol main { a -> b: Job; }")?).build()?;
+    /// let (tx, _rx) = session.labelled(|_: &Command| "Job").channel("a", "b", 1)?;
+    /// tx.send(Command::new("true"))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn labelled<T>(&self, label: fn(&T) -> &'static str) -> Labeller<'_, T> {
+        Labeller { session: self, reader: Reader::of_label(label) }
+    }
+
+    fn of_message<T: Message>(&self) -> Labeller<'_, T> {
+        Labeller { session: self, reader: Reader::of_message() }
     }
 
     fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
@@ -63,7 +68,7 @@ impl Session {
         role: &str,
         capacity: usize,
     ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
-        self.open_mailbox(role, Some(capacity))
+        self.of_message().open_mailbox(role, Some(capacity))
     }
 
     /// Makes a mailbox that is never full.
@@ -71,22 +76,7 @@ impl Session {
         &self,
         role: &str,
     ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
-        self.open_mailbox(role, None)
-    }
-
-    fn open_mailbox<T: Message>(
-        &self,
-        role: &str,
-        capacity: Option<usize>,
-    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
-        self.shared.check_role(role)?;
-        let end = End::new(
-            self.edges.inlet(&self.shared, role.into()),
-            Usage::Mailbox,
-            capacity,
-            T::label,
-        );
-        Ok((Mailbox::new(end.clone()), Receiver::new(end)))
+        self.of_message().open_mailbox(role, None)
     }
 
     /// Makes a channel for one message from the role `from` to the role `to`.
@@ -98,5 +88,75 @@ impl Session {
         to: &str,
     ) -> Result<(ReplySender<T>, ReplyReceiver<T>), Error> {
         Ok(reply::open(self.edge(from, to)?, Location::caller()))
+    }
+}
+
+/// Makes channels whose messages are labelled by a function. Made by [`Session::labelled`].
+pub struct Labeller<'a, T> {
+    session: &'a Session,
+    reader: Reader<T>,
+}
+
+impl<T> Labeller<'_, T> {
+    /// As [`Session::channel`].
+    pub fn channel(
+        &self,
+        from: &str,
+        to: &str,
+        capacity: usize,
+    ) -> Result<(Sender<T>, Receiver<T>), Error> {
+        self.open(from, to, Some(capacity))
+    }
+
+    /// As [`Session::unbounded`].
+    pub fn unbounded(&self, from: &str, to: &str) -> Result<(Sender<T>, Receiver<T>), Error> {
+        self.open(from, to, None)
+    }
+
+    /// As [`Session::mailbox`].
+    pub fn mailbox(&self, role: &str, capacity: usize) -> Result<(Mailbox<T>, Receiver<T>), Error> {
+        self.open_mailbox(role, Some(capacity))
+    }
+
+    /// As [`Session::unbounded_mailbox`].
+    pub fn unbounded_mailbox(&self, role: &str) -> Result<(Mailbox<T>, Receiver<T>), Error> {
+        self.open_mailbox(role, None)
+    }
+
+    fn open(
+        &self,
+        from: &str,
+        to: &str,
+        capacity: Option<usize>,
+    ) -> Result<(Sender<T>, Receiver<T>), Error> {
+        let edge = self.session.edge(from, to)?;
+        if edge.has_channel.swap(true, Ordering::AcqRel) {
+            let why = "clone its ends to share them, or use a mailbox or a reply channel";
+            let report = format!("the channel {from} -> {to} already exists: {why}");
+            return Err(Error::new(ErrorKind::Setup, report));
+        }
+        let end = End::new(edge, Usage::Channel, capacity, self.reader);
+        Ok((Sender::new(end.clone()), Receiver::new(end)))
+    }
+
+    fn open_mailbox(
+        &self,
+        role: &str,
+        capacity: Option<usize>,
+    ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
+        self.session.shared.check_role(role)?;
+        let end = End::new(
+            self.session.edges.inlet(&self.session.shared, role.into()),
+            Usage::Mailbox,
+            capacity,
+            self.reader,
+        );
+        Ok((Mailbox::new(end.clone()), Receiver::new(end)))
+    }
+}
+
+impl<T> std::fmt::Debug for Labeller<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Labeller").finish_non_exhaustive()
     }
 }

@@ -5,6 +5,7 @@ mod channels;
 mod events;
 
 pub use builder::SessionBuilder;
+pub use channels::Labeller;
 pub(crate) use events::{Actor, Unheard};
 
 use crate::channel::edge::Edges;

@@ -60,7 +60,7 @@ fn a_closed_stream_drains_in_order() {
     (0..1000u32).for_each(|n| tx.send(n).unwrap());
     tx.close().unwrap();
     assert_eq!(session.finish().unwrap_err().kind(), ErrorKind::Unfinished);
-    assert!(rx.is_closed() && rx.try_iter().eq(0..1000));
+    assert!(rx.is_closed_by_sender() && rx.try_iter().eq(0..1000));
     assert_eq!(rx.recv(), Err(RecvError::Disconnected));
     session.finish().unwrap();
 }
@@ -75,7 +75,7 @@ fn dropping_the_last_end_disconnects_and_is_no_action() {
         assert_eq!(receiver.join().unwrap(), Err(RecvError::Disconnected));
         let (tx, _) = session.channel("b", "a", capacity).unwrap();
         assert_eq!(tx.send(Msg::Y(3)), Err(SendError::Disconnected(Msg::Y(3))));
-        assert!(!tx.is_closed());
+        assert!(tx.is_closed() && !tx.is_closed_by_sender());
         assert_eq!((session.checked(), session.error()), (0, None));
     }
 }

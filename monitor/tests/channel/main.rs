@@ -9,6 +9,7 @@ mod mailbox;
 mod messages;
 mod mixed;
 mod model;
+mod permits;
 mod random;
 #[path = "../support/random_protocol.rs"]
 mod random_protocol;

@@ -52,7 +52,7 @@ impl Stage {
                 Err(TryRecvError::Stopped(_)) => Outcome::Refused,
                 Err(_) => Outcome::Idle,
             },
-            _ if tx.is_closed() => Outcome::Idle,
+            _ if tx.is_closed_by_sender() => Outcome::Idle,
             Action::Close => outcome(tx.close()),
             Action::Send(message) => {
                 let mut send = pin!(tx.send_async(message.clone()));

@@ -21,7 +21,7 @@ pub(super) struct Open {
     pub numbers: Numbered<Conversation>,
     others: FxHashMap<Value, Conversation>,
     /// For an `each` with no name, how many runs are in each state.
-    counts: Vec<usize>,
+    pub counts: Vec<usize>,
     /// How many conversations may not end.
     pub unfinished: usize,
     spares: Vec<Nested>,

@@ -1,16 +1,17 @@
-//! A shortcut for the commonest action in a conversation: a send or a receive in an outermost
-//! `each`, with an integer for its key and no more than a pattern for its guard.
+//! A shortcut for the commonest actions of a route: a send or a receive along a first edge, or in
+//! an outermost `each` that has no key or an integer one, and no more than a pattern for its guard.
 //!
 //! It does what a [descent](super::conversations::Descent) would, with the edge, the pattern and
 //! the facts about both states looked up beforehand.
 
 use super::conversations::{Conversation, Open};
 use super::each::Path;
-use super::tables::{DECISION, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
+use super::route::Way;
+use super::tables::{DECISION, IDLE, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
 use super::{Compiled, Lane, Route};
 use crate::action::Kind;
 use crate::digest::{Digest, Probe};
-use crate::primitive::Guarded;
+use crate::primitive::{Guard, Guarded};
 use crate::terms::LabelId;
 use crossbeam_utils::CachePadded;
 use std::sync::Arc;
@@ -33,25 +34,42 @@ struct Hop {
     lengths: [u16; 2],
     /// What it adds to the number of conversations that may not end.
     unfinished: i8,
+    /// Whether its target may not end.
+    owes: bool,
     is_over: bool,
 }
 
-/// All that such actions with one label touch, on one route. They run under their queue's lock, for
+/// All that the actions with one label touch, on one route. They run under their queue's lock, for
 /// which another core may be waiting, so this saves them a dozen loads that depend on each other.
 pub struct Hopper {
     pub label: LabelId,
-    probe: Probe,
-    /// The key, if the roles' names give it.
-    key: Option<i64>,
-    hops: Hops,
-    /// That of the `each`. The lock of its home guards `open`.
+    /// In a conversation, that of the `each`. The lock of its home guards what is open.
     lane: Lane,
-    open: Arc<CachePadded<Guarded<Open>>>,
+    shortcut: Option<Shortcut>,
+}
+
+type Conversations = Arc<CachePadded<Guarded<Open>>>;
+
+enum Shortcut {
+    FirstEdge,
+    /// With the state in which a run takes a send and a receive.
+    Counted {
+        open: Conversations,
+        hops: Hops,
+        sources: [Option<StateId>; 2],
+    },
+    /// With the key, if the roles' names give it.
+    Keyed {
+        open: Conversations,
+        hops: Hops,
+        probe: Probe,
+        key: Option<i64>,
+    },
 }
 
 impl Tables {
     pub(super) fn hops(&self, path: &Path, label: LabelId) -> Option<Hops> {
-        let ([each], [_]) = (&path.eaches[..], &path.parts[..]) else { return None };
+        let [each] = &path.eaches[..] else { return None };
         let body = path.probe.map(|_| &self.bodies[*each as usize])?;
         let hop = |state, kind| {
             let mut target = self.target(state, Key::new(path.lane, kind, false), label)?;
@@ -67,6 +85,7 @@ impl Tables {
                 target,
                 lengths,
                 unfinished: self.row(state).may_end as i8 - self.row(target).may_end as i8,
+                owes: !self.row(target).may_end,
                 is_over: self.row(target).fresh,
             })
         };
@@ -80,18 +99,31 @@ impl Tables {
 }
 
 impl Compiled {
+    /// One for each of the route's labels. The last takes every other.
     pub fn hoppers(&self, route: &Route) -> impl Iterator<Item = Hopper> {
-        route.ways.iter().filter_map(|way| {
-            let path = way.path.as_ref()?;
-            Some(Hopper {
-                hops: path.hops.clone()?,
-                label: way.label,
-                probe: path.probe?,
-                key: if path.parts[0].is_some() { None } else { Some(route.index(0)?) },
-                lane: way.lane.clone(),
-                open: self.open[self.tables.bodies[path.eaches[0] as usize].place].clone(),
+        let shortcut = |way: &Way| {
+            let Some(path) = &way.path else { return Some(Shortcut::FirstEdge) };
+            let (hops, probe) = (path.hops.clone()?, path.probe?);
+            let open = self.open[self.tables.bodies[path.eaches[0] as usize].place].clone();
+            Some(match path.parts[..] {
+                [] if probe != Probe::Nothing => return None,
+                [] => Shortcut::Counted { open, hops, sources: [path.sources[0], path.sources[1]] },
+                [None] => Shortcut::Keyed { open, hops, probe, key: Some(route.index(0)?) },
+                _ => Shortcut::Keyed { open, hops, probe, key: None },
             })
+        };
+        route.ways.iter().map(move |way| Hopper {
+            label: way.label,
+            lane: way.lane.clone(),
+            shortcut: shortcut(way),
         })
+    }
+}
+
+impl Hops {
+    #[inline(always)]
+    fn from(&self, state: StateId, kind: Kind) -> Option<Hop> {
+        self.by_state.get(state.wrapping_sub(self.start) as usize)?[(kind == Kind::Recv) as usize]
     }
 }
 
@@ -99,28 +131,82 @@ impl Hopper {
     /// Takes a send or a receive, or changes nothing.
     #[inline(always)]
     pub fn try_hop(&self, kind: Kind, digest: &Digest) -> Option<()> {
-        let is_probed = self.probe == Probe::Nothing || self.probe == digest.probe;
-        is_probed.then(|| self.hop(kind, self.key.unwrap_or(digest.key), digest.length))?
+        match self.shortcut.as_ref()? {
+            Shortcut::FirstEdge => {
+                let _held = self.lane.region.lock.hold();
+                self.lane.try_first_edge(kind, digest.label).then_some(())
+            }
+            Shortcut::Counted { open, hops, sources } => self.count(
+                &mut self.lock(open),
+                hops,
+                sources[(kind == Kind::Recv) as usize]?,
+                kind,
+            ),
+            Shortcut::Keyed { probe, .. } if ![Probe::Nothing, digest.probe].contains(probe) => {
+                None
+            }
+            Shortcut::Keyed { open, hops, key, .. } => self.follow(
+                &mut self.lock(open),
+                hops,
+                (key.unwrap_or(digest.key), digest.length),
+                kind,
+            ),
+        }
     }
 
     #[inline(always)]
-    fn hop(&self, kind: Kind, key: i64, length: u16) -> Option<()> {
-        let Hopper { hops, lane, .. } = self;
-        lane.region.lock.lock();
+    fn lock<'a>(&'a self, open: &'a Conversations) -> Guard<'a, Open> {
+        self.lane.region.lock.lock();
         // SAFETY: this is the lock that `Compiled::open` takes for them.
-        let open = &mut *unsafe { self.open.enter(&lane.region.lock) };
+        unsafe { open.enter(&self.lane.region.lock) }
+    }
+
+    /// Tells the protocol around the `each` of a hop, and counts it if that agrees.
+    #[inline(always)]
+    fn commit(&self, unfinished: &mut usize, change: i8, kind: Kind) -> Option<()> {
+        let left = unfinished.wrapping_add_signed(change.into());
+        let around = Key::new(self.lane.id, Kind::Recv, left > 0);
+        self.lane.commit(kind, self.lane.first_edge(around, OTHER_LABEL)?);
+        *unfinished = left;
+        Some(())
+    }
+
+    #[inline(always)]
+    fn count(&self, open: &mut Open, hops: &Hops, source: StateId, kind: Kind) -> Option<()> {
+        let (hop, place) = (hops.from(source, kind)?, |state| (state - hops.start) as usize);
+        // A run that begins owes nothing before it does, even if the start may not end.
+        let begins = source == hops.start;
+        if *open.counts.get(place(source))? == 0 && !begins {
+            return None;
+        }
+        self.commit(
+            &mut open.unfinished,
+            if begins { hop.owes.into() } else { hop.unfinished },
+            kind,
+        )?;
+        open.counts[place(source)] -= usize::from(!begins);
+        if !hop.is_over && hop.target != IDLE {
+            open.counts[place(hop.target)] += 1;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn follow(
+        &self,
+        open: &mut Open,
+        hops: &Hops,
+        (key, length): (i64, u16),
+        kind: Kind,
+    ) -> Option<()> {
         let has_room = open.has_room();
         let old = open.numbers.get_mut(key);
-        let state = old.as_ref().map(|it| it.state).or(has_room.then_some(hops.start))?;
-        let row = hops.by_state.get(state.wrapping_sub(hops.start) as usize)?;
-        let hop = row[(kind == Kind::Recv) as usize]?;
+        let hop =
+            hops.from(old.as_ref().map(|it| it.state).or(has_room.then_some(hops.start))?, kind)?;
         if !(hop.lengths[0]..=hop.lengths[1]).contains(&length) {
             return None;
         }
-        let unfinished = open.unfinished.wrapping_add_signed(hop.unfinished.into());
-        let around = Key::new(lane.id, Kind::Recv, unfinished > 0);
-        lane.commit(kind, lane.first_edge(around, OTHER_LABEL)?);
-        open.unfinished = unfinished;
+        self.commit(&mut open.unfinished, hop.unfinished, kind)?;
         match (old, hop.is_over) {
             (Some(conversation), false) => conversation.state = hop.target,
             (Some(_), true) => drop(open.numbers.remove(key)),

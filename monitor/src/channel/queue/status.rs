@@ -32,6 +32,7 @@ impl Status {
     const FLAGS: u64 = Status::ENDED | Status::LOOK | Status::AWAITED;
     const CHANGE: u64 = 1 << 47;
 
+    #[inline]
     pub fn new(units: usize, flags: u64) -> Status {
         Status(AtomicU64::new((units as u64).min(Status::MOST_UNITS) | flags))
     }
@@ -69,6 +70,18 @@ impl Status {
         self.0.store(self.get() - units as u64, Ordering::Release);
     }
 
+    /// As [`Status::take`], and notes whether anyone still waits.
+    #[inline]
+    pub fn take_awaited(&self, units: usize, is_awaited: bool) {
+        let rest = (self.get() - units as u64) & !Status::AWAITED;
+        self.0.store(if is_awaited { rest | Status::AWAITED } else { rest }, Ordering::Release);
+    }
+
+    /// Whether every call of this side fails.
+    pub fn has_ended(&self) -> bool {
+        self.get() & Status::ENDED != 0
+    }
+
     /// Adds units, and says whether they are [awaited](Status::AWAITED).
     #[inline(always)]
     pub fn give(&self, units: usize) -> bool {
@@ -86,6 +99,7 @@ impl Status {
         }
     }
 
+    #[inline]
     pub fn add_flags(&self, flags: u64) {
         self.set_flags(self.get() & Status::FLAGS | flags);
     }

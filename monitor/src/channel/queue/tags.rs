@@ -1,6 +1,5 @@
 //! What the send of each queued message found out, kept for its receive.
 
-use super::fifo::trim;
 use crate::channel::edge::Note;
 use crate::channel::link::Link;
 use crate::protocol::Digest;
@@ -88,5 +87,14 @@ impl Tags {
             youngest.retired += 1;
             self.retired.push_back(link.clone());
         }
+    }
+}
+
+/// Gives back the memory of a burst, but for 64 KiB.
+#[inline]
+pub(super) fn trim<T>(list: &mut VecDeque<T>) {
+    let kept = ((64 << 10) / size_of::<T>().max(1)).max(1);
+    if list.capacity() > kept {
+        list.shrink_to(kept);
     }
 }

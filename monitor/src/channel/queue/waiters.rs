@@ -24,6 +24,8 @@ pub(crate) enum Intent {
     Offer,
     /// At a rendezvous, to be paired. Only a thread may be, since a task can be dropped at any time.
     Meet,
+    /// To be woken when no send can succeed any more.
+    End,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,9 +60,17 @@ pub(crate) struct Node {
 impl Node {
     #[inline]
     fn line(&self) -> usize {
-        self.side as usize + 2 * usize::from(matches!(self.intent, Intent::Offer | Intent::Meet))
+        match self.intent {
+            Intent::Offer | Intent::Meet => PARTIES + self.side as usize,
+            Intent::End => ENDING,
+            _ => self.side as usize,
+        }
     }
 }
+
+/// The lines after those of the senders and the receivers that wait for a unit.
+const PARTIES: usize = 2;
+const ENDING: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Line {
@@ -72,8 +82,7 @@ struct Line {
 #[derive(Default)]
 pub(crate) struct Waiters {
     nodes: Slab<Node>,
-    /// The senders and the receivers that wait for a unit, and then those that wait for a partner.
-    lines: [Line; 4],
+    lines: [Line; 5],
     /// How many of each side are [`Stage::Notified`].
     notified: [usize; 2],
     pub woken: Woken,
@@ -93,7 +102,7 @@ impl Waiters {
     /// How many of `side` wait for a partner.
     #[inline]
     pub fn parties(&self, side: Side) -> usize {
-        self.lines[2 + side as usize].len
+        self.lines[PARTIES + side as usize].len
     }
 
     /// Adds a node that is in no line.
@@ -132,7 +141,7 @@ impl Waiters {
     }
 
     /// Moves a node out of its line and on to `stage`, and gives its wake.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, key: Key, stage: Stage) -> Option<Wake> {
         let node = self.node(key);
         let (was, wake) = (std::mem::replace(&mut node.stage, stage), node.wake.take());
@@ -151,7 +160,7 @@ impl Waiters {
         wake
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, key: Key, stage: Stage) {
         let wake = self.advance(key, stage);
         self.woken.notify(wake);
@@ -162,6 +171,17 @@ impl Waiters {
     pub fn remove(&mut self, key: Key) -> usize {
         let Node { side, stage, room, partner, .. } = *self.node(key);
         self.notified[side as usize] -= usize::from(stage == Stage::Notified);
+        if matches!(stage, Stage::Waiting | Stage::Met) || partner.is_some() {
+            self.detach(key, side, partner);
+        }
+        self.nodes.remove(key as usize);
+        if self.nodes.is_empty() && self.nodes.capacity() > 1024 {
+            self.nodes = Slab::new();
+        }
+        room
+    }
+
+    fn detach(&mut self, key: Key, side: Side, partner: Option<Key>) {
         if let Some(unused) = self.advance(key, Stage::Done) {
             self.woken.push(unused, false);
         }
@@ -172,51 +192,55 @@ impl Waiters {
                 self.wake(partner, Stage::Woken);
             }
         }
-        self.nodes.remove(key as usize);
-        if self.nodes.is_empty() && self.nodes.capacity() > 1024 {
-            self.nodes = Slab::new();
-        }
-        room
     }
 
     /// Wakes as many of `side` as there are `units` for, and gives the room that it handed out.
-    #[inline]
+    #[inline(always)]
     pub fn serve(&mut self, side: Side, units: usize) -> usize {
         let mut handed = 0;
         while let Some(key) = self.lines[side as usize].first
             && let spare @ 1.. = (units - handed).saturating_sub(self.notified[side as usize])
         {
-            let node = self.node(key);
+            let (node, mut stage) = (self.node(key), Stage::Woken);
             match node.intent {
                 Intent::Room(wanted) => {
                     let share = spare.min(wanted - node.room);
                     (node.room, handed) = (node.room + share, handed + share);
-                    if node.room == wanted {
-                        self.wake(key, Stage::Woken);
+                    if node.room < wanted {
+                        break;
                     }
                 }
-                Intent::Retry => {
-                    self.notified[side as usize] += 1;
-                    self.wake(key, Stage::Notified);
-                }
-                _ => self.wake(key, Stage::Woken),
+                Intent::Retry => stage = Stage::Notified,
+                _ => {}
             }
+            self.notified[side as usize] += usize::from(stage == Stage::Notified);
+            self.wake(key, stage);
         }
         handed
     }
 
-    /// Wakes everyone of `side` who waits for a unit.
-    pub fn wake_line(&mut self, side: Side) {
-        while let Some(key) = self.lines[side as usize].first {
+    fn wake_line(&mut self, line: usize) {
+        while let Some(key) = self.lines[line].first {
             self.wake(key, Stage::Woken);
         }
     }
 
     /// Wakes everyone of `side` who waits for a partner.
     pub fn wake_parties(&mut self, side: Side) {
-        while let Some(key) = self.lines[2 + side as usize].first {
-            self.wake(key, Stage::Woken);
+        self.wake_line(PARTIES + side as usize);
+    }
+
+    /// Wakes everyone of `side` who is in a line.
+    pub fn wake_all(&mut self, side: Side) {
+        self.wake_line(side as usize);
+        self.wake_parties(side);
+        if side == Side::Send {
+            self.wake_ending();
         }
+    }
+
+    pub fn wake_ending(&mut self) {
+        self.wake_line(ENDING);
     }
 
     /// Wakes the receivers that have a partner, and leaves them paired.
@@ -229,7 +253,7 @@ impl Waiters {
     /// Whether someone of `side` could be met by a call that waits with `own`.
     pub fn has_party(&self, side: Side, own: Option<&Wake>) -> bool {
         let node = |key: Key| &self.nodes[key as usize];
-        let first = self.lines[2 + side as usize].first.map(node);
+        let first = self.lines[PARTIES + side as usize].first.map(node);
         std::iter::successors(first, |party| party.next.map(node)).any(|party| {
             let (Intent::Meet, Some(Wake::Signal(signal, _))) = (party.intent, &party.wake) else {
                 return true;
@@ -242,7 +266,7 @@ impl Waiters {
     /// The first of `side` who waits for a partner. An offer stays as it is, and a thread is paired.
     pub fn pair(&mut self, side: Side) -> Option<Key> {
         loop {
-            let key = self.lines[2 + side as usize].first?;
+            let key = self.lines[PARTIES + side as usize].first?;
             let node = self.node(key);
             let (Intent::Meet, Some(Wake::Signal(signal, index))) = (node.intent, &node.wake)
             else {

@@ -37,7 +37,7 @@ struct Row {
 
 enum Shape {
     /// Something that passes from one lane to another.
-    Between(Link, String, String),
+    Between(Arrow, String, String),
     /// Something that one lane does alone.
     Local(String),
     /// Something that holds for all lanes.
@@ -45,7 +45,7 @@ enum Shape {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Link {
+enum Arrow {
     Send,
     Recv,
     Sync,
@@ -97,10 +97,10 @@ impl Chart {
         }
         self.dropped += 1;
         match self.rows.pop_front().map(|row| row.shape) {
-            Some(Shape::Between(Link::Send, from, to)) => {
+            Some(Shape::Between(Arrow::Send, from, to)) => {
                 *self.earlier.entry((from, to)).or_default() += 1;
             }
-            Some(Shape::Between(Link::Recv, from, to)) => {
+            Some(Shape::Between(Arrow::Recv, from, to)) => {
                 let channel = (from, to);
                 if let Some(count @ 2..) = self.earlier.remove(&channel) {
                     self.earlier.insert(channel, count - 1);
@@ -118,12 +118,12 @@ impl Chart {
             channels.insert((from, to), (count, VecDeque::new()));
         }
         for (index, row) in self.rows.iter().enumerate() {
-            let Shape::Between(link, from, to) = &row.shape else { continue };
+            let Shape::Between(arrow, from, to) = &row.shape else { continue };
             let (earlier, sent) = channels.entry((from, to)).or_default();
-            match link {
-                Link::Send => sent.push_back(index),
-                Link::Recv if *earlier > 0 => *earlier -= 1,
-                Link::Recv => {
+            match arrow {
+                Arrow::Send => sent.push_back(index),
+                Arrow::Recv if *earlier > 0 => *earlier -= 1,
+                Arrow::Recv => {
                     if let Some(send) = sent.pop_front() {
                         partners[send] = Some(index);
                         partners[index] = Some(send);
@@ -137,7 +137,7 @@ impl Chart {
 }
 
 fn describe(op: &Op<'_>) -> (Shape, String) {
-    let between = |link, from: &str, to: &str| Shape::Between(link, from.into(), to.into());
+    let between = |arrow, from: &str, to: &str| Shape::Between(arrow, from.into(), to.into());
     let on_lock = |by: &str, verb: &str, lock: &str, shared: bool, is_try: bool| {
         let attempt = if is_try { "try " } else { "" };
         let mode = if shared { " (shared)" } else { "" };
@@ -145,18 +145,18 @@ fn describe(op: &Op<'_>) -> (Shape, String) {
     };
     match op {
         Op::Send { from, to, label, value, .. } => {
-            (between(Link::Send, from, to), applied(label.as_deref(), value.as_deref()))
+            (between(Arrow::Send, from, to), applied(label.as_deref(), value.as_deref()))
         }
         Op::Sync { from, to, label, value, .. } => {
-            (between(Link::Sync, from, to), applied(label.as_deref(), value.as_deref()))
+            (between(Arrow::Sync, from, to), applied(label.as_deref(), value.as_deref()))
         }
-        Op::Recv { from, to, .. } => (between(Link::Recv, from, to), "recv".into()),
-        Op::Close { from, to, .. } => (between(Link::Close, from, to), "close".into()),
+        Op::Recv { from, to, .. } => (between(Arrow::Recv, from, to), "recv".into()),
+        Op::Close { from, to, .. } => (between(Arrow::Close, from, to), "close".into()),
         Op::Spawn { parent, child, entry, args, .. } => {
             let text = format!("spawn {}", applied(entry.as_deref(), args));
-            (between(Link::Control, parent, child), text)
+            (between(Arrow::Control, parent, child), text)
         }
-        Op::Join { by, child, .. } => (between(Link::Control, child, by), "join".into()),
+        Op::Join { by, child, .. } => (between(Arrow::Control, child, by), "join".into()),
         Op::Exit { by, reason, .. } => {
             (Shape::Local(by.to_string()), applied(Some("exit"), reason))
         }

@@ -2,7 +2,7 @@
 //!
 //! All text is in a fixed-width font, so that its width is known without measuring.
 
-use super::{Chart, Link, Row, Shape};
+use super::{Arrow, Chart, Row, Shape};
 use crate::canvas::{Align, Canvas, Colour, Lettering, Point, WHITE};
 
 const FONT: &str = "DejaVu Sans Mono, Menlo, Consolas, monospace";
@@ -127,8 +127,8 @@ impl<'c> Layout<'c> {
     /// `partner` is the height of the message's other end.
     fn draw_row(&self, canvas: &mut Canvas, row: &Row, y: f64, partner: Option<f64>) {
         let colour = if row.marked { ALARM } else { INK };
-        let (link, from, to) = match &row.shape {
-            Shape::Between(link, from, to) => (*link, self.x(from), self.x(to)),
+        let (arrow, from, to) = match &row.shape {
+            Shape::Between(arrow, from, to) => (*arrow, self.x(from), self.x(to)),
             Shape::Local(lane) => {
                 return canvas.boxed((self.x(lane), y), colour, WHITE, &row.text, LABEL);
             }
@@ -143,8 +143,8 @@ impl<'c> Layout<'c> {
             (1.0, Align::Left, Align::Right)
         };
         let mut label = ((from + heading * 10.0, y - 5.0), ahead);
-        match (link, partner) {
-            (Link::Recv, sent) => {
+        match (arrow, partner) {
+            (Arrow::Recv, sent) => {
                 if sent.is_none() {
                     let stub = to - heading * self.spacing / 3.0;
                     canvas.arrow((stub, y - 10.0), (to, y), colour, true);
@@ -152,30 +152,30 @@ impl<'c> Layout<'c> {
                 canvas.dot((to, y), colour);
                 label = ((to + heading * 10.0, y + 4.0), ahead);
             }
-            (Link::Send, Some(received)) => {
+            (Arrow::Send, Some(received)) => {
                 canvas.dot((from, y), colour);
                 canvas.arrow((from, y), (to, received), colour, false);
             }
-            (Link::Send, None) => {
+            (Arrow::Send, None) => {
                 // Still in flight, so it stops short of its receiver.
                 canvas.dot((from, y), colour);
                 canvas.arrow((from, y), (to - heading * self.spacing / 4.0, y + 8.0), colour, true);
             }
-            (Link::Sync, _) => {
+            (Arrow::Sync, _) => {
                 canvas.dot((from, y), colour);
                 canvas.arrow((from, y), (to, y), colour, false);
             }
-            (Link::Control, _) => {
+            (Arrow::Control, _) => {
                 canvas.arrow((from, y), (to, y), if row.marked { ALARM } else { FAINT }, true);
             }
-            (Link::Close, _) => {
+            (Arrow::Close, _) => {
                 canvas.dot((from, y), colour);
                 canvas.stroke((from, y), (to, y), colour, true);
                 canvas.stroke((to - 5.0, y - 5.0), (to + 5.0, y + 5.0), colour, false);
                 canvas.stroke((to - 5.0, y + 5.0), (to + 5.0, y - 5.0), colour, false);
             }
         }
-        if from == to && link == Link::Recv {
+        if from == to && arrow == Arrow::Recv {
             label = ((to - 10.0, y + 4.0), behind);
         }
         canvas.label(label.0, label.1, colour, &row.text, LABEL);

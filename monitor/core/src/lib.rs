@@ -1,6 +1,9 @@
 //! What every part of `protoll-monitor` shares: events, traces, checkers, messages, source
 //! positions and limits. Depend on that crate, not on this one.
 
+// The hidden modules are public only for the other crates, and their comments are for developers.
+#![allow(rustdoc::private_intra_doc_links)]
+
 mod checker;
 #[doc(hidden)]
 pub mod derived;

@@ -6,6 +6,9 @@
 //! terms; the `compiled` engine turns them into tables, where it can. A `plan` holds what all runs
 //! share. Channels and traces know only a `Run` and its `Port`s.
 
+// The hidden modules are public only for the other crates, and their comments are for developers.
+#![allow(rustdoc::private_intra_doc_links)]
+
 #[doc(hidden)]
 pub mod action;
 mod cast;

@@ -7,6 +7,7 @@
 use super::linter;
 use fastrand::Rng;
 use protoll_monitor::analysis::lint::FaultKind;
+use protoll_monitor::{Checker, Protocol};
 use std::collections::BTreeSet;
 
 /// With a `repeat`, runs are tried up to this length, and so need at most as many rounds.
@@ -204,6 +205,11 @@ fn the_lint_finds_the_same_faults_at_the_same_distance() {
         }
         assert_eq!(shortest[..known], search.shortest[..known], "{context}");
         assert!(report.limit.is_none(), "{context}");
+        // Lint makes its views with other code than the monitor, which must allow the same runs.
+        for fault in &report.faults {
+            let mut monitor = Protocol::parse(&text).unwrap().monitor().build().unwrap();
+            assert!(fault.run.iter().all(|event| monitor.step(event).is_continue()), "{context}");
+        }
         clean += usize::from(report.faults.is_empty());
         (0..2).for_each(|kind| faulty[kind] += usize::from(shortest[kind].is_some()));
     }

@@ -214,3 +214,10 @@ fn the_graph_has_every_edge_and_quotes_its_labels() {
     assert!(dot.contains(r#"0 -> 1 [label="a: send X to b\"\\"];"#), "{dot}");
     assert!(dot.contains("1 -> 2 [") && dot.contains("2 [shape=doublecircle]"), "{dot}");
 }
+
+#[test]
+fn the_heading_of_a_fault_names_its_own_place_and_not_an_earlier_mark() {
+    let protocol = Protocol::parse("protocol late {\n  close a -> b;\n  a -> b: X;\n}").unwrap();
+    let shown = Linter::new(&protocol).run().unwrap().faults[0].to_string();
+    assert!(shown.contains("closed here") && shown.contains("--> <protocol>:3:3"), "{shown}");
+}

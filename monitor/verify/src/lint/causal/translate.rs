@@ -2,6 +2,10 @@
 //!
 //! Recursion is in last place, so calls are a system of linear equations, `X = A; X or B`, which
 //! Arden's rule solves: `X = repeat { A } B`.
+//!
+//! The monitor's `view` cannot serve here. It expands the syntax again for each role, with numbers
+//! of its own and with any number of conversations, where lint needs one numbering and two. A seeded
+//! test has the monitor follow lint's runs.
 
 use super::parts::{DONE, NEVER, Part, PartId, Parts};
 use crate::limit::Limit;

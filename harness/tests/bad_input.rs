@@ -6,6 +6,9 @@ use tempfile::TempDir;
 
 const MEBIBYTE: usize = 1 << 20;
 const SEND: &str = r#"{"op":"send","from":"a","to":"b","label":"X"}"#;
+const RUN: &str = r#"{"op":"spawn","parent":"main","child":"a","entry":"a:b"}
+{"op":"instant","signals":[],"t":1}
+{"op":"send","from":"a","to":"b","label":"X"}"#;
 const MODULE: &str = "module m(out A)\n/*@ requires true : emp @*/\n/*@ ensures true : {}* @*/\n";
 
 /// The command that reads a specification of this kind, in a folder that holds it and the trace.
@@ -46,7 +49,7 @@ fn refused(kind: &str, spec: &str, trace: &str, limit: &str) {
     assert!(status == 2 && printed.contains(limit), "{kind} gave {status}: {printed:.500}");
 }
 
-/// A specification of each kind that `SEND` keeps, nested `levels` deep.
+/// A specification of each kind that `RUN` keeps, nested `levels` deep.
 fn nested(levels: usize) -> [(&'static str, String); 6] {
     let wrap = |open: &str, inner: &str, close: &str, count| {
         format!("{}{inner}{}", open.repeat(count), close.repeat(count))
@@ -58,7 +61,7 @@ fn nested(levels: usize) -> [(&'static str, String); 6] {
         ),
         ("ltl", format!("rule:\n{};", wrap("(", "true", ")", levels))),
         ("hml", format!("with a:b() check\n{}.", wrap("(", "tt", ")", levels))),
-        ("effect", format!("true :\n{}", wrap("(", "emp", ")", levels))),
+        ("effect", format!("true :\n{}", wrap("(", "{}", ")", levels))),
         ("migo", format!("def main():\n{}", wrap("if\n", "tau;", " else endif;", levels))),
         ("hh", format!("{MODULE}{}", wrap("{ trap\n", "{ emit A; }", "}", levels - 1))),
     ]
@@ -67,7 +70,7 @@ fn nested(levels: usize) -> [(&'static str, String); 6] {
 #[test]
 fn every_language_nests_128_levels_and_no_more() {
     for (kind, spec) in nested(128) {
-        accepted(kind, &spec, SEND);
+        accepted(kind, &spec, RUN);
     }
     for (kind, spec) in [129, 50_000].into_iter().flat_map(nested) {
         refused(kind, &spec, SEND, "limit of 128 levels");
@@ -78,7 +81,7 @@ fn every_language_nests_128_levels_and_no_more() {
 fn every_language_takes_a_mebibyte_and_no_more() {
     for (kind, spec) in nested(1) {
         let full = " ".repeat(MEBIBYTE - spec.len()) + &spec;
-        accepted(kind, &format!("\u{feff}{full}"), SEND);
+        accepted(kind, &format!("\u{feff}{full}"), RUN);
         refused(kind, &format!("{full} "), SEND, "limit of 1048576 bytes");
     }
 }
@@ -96,7 +99,7 @@ fn a_trace_line_is_measured_without_its_ending_but_with_all_else() {
 fn files_from_windows_read_like_clean_ones() {
     let windows = |text: &str| format!("\u{feff}\r\n{}\r\n\t\r\n", text.replace('\n', "\r\n\r\n"));
     let plan = ("toml", "workloads = [\"solo\"]\nthreads = [1]\n".to_owned());
-    let trace = format!("{{\"format\":\"protoll-trace\",\"version\":1}}\n{SEND}");
+    let trace = format!("{{\"format\":\"protoll-trace\",\"version\":1}}\n{RUN}");
     for (kind, spec) in nested(2).into_iter().chain([plan]) {
         // What follows the verdict cites lines, which have moved.
         let verdict = |(status, printed): (i32, String)| {
@@ -121,7 +124,7 @@ fn lines_that_end_in_cr_alone_are_counted_or_named_as_the_fault() {
 fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
     let violated = ("ltl", "rule: false;".to_owned());
     for (kind, spec) in nested(1).into_iter().chain([violated.clone()]) {
-        let (mut command, _folder) = command(kind, &spec, SEND);
+        let (mut command, _folder) = command(kind, &spec, RUN);
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
@@ -141,7 +144,8 @@ fn a_long_name_counts_each_time_that_a_short_statement_uses_it() {
                  protocol g(s) {{ for i in 0..{rounds} {{ {statement} }} }}"
             )
         };
-        accepted("protocol", &spec("short", 3), "");
+        let (status, printed) = outcome("protocol", &spec("short", 3), "");
+        assert!(status == 3 && printed.contains("the trace has no events"), "{printed}");
         refused("protocol", &spec(&name, 900_000), "", "limit of 512 MiB");
     }
 }
@@ -172,9 +176,9 @@ fn empty_blocks_count_as_statements() {
 fn a_protocol_has_at_most_256_parameters() {
     let spec = |count: usize| {
         let names: String = (0..count).map(|number| format!("p{number},")).collect();
-        format!("protocol main {{ }} protocol wide({names}) {{ }}")
+        format!("protocol main {{ a -> b: X; }} protocol wide({names}) {{ }}")
     };
-    accepted("protocol", &spec(256), "");
+    accepted("protocol", &spec(256), SEND);
     refused("protocol", &spec(257), "", "limit of 256");
 }
 
@@ -207,7 +211,7 @@ fn faults_past_the_fiftieth_give_their_place_without_their_lines() {
 fn a_cut_last_line_is_left_out_unless_the_trace_is_said_to_be_whole() {
     let run = |extra: &str| {
         let (mut command, _folder) =
-            command("ltl", "r: G !p;", &format!("{SEND}\n{}", &SEND[..20]));
+            command("ltl", "r: G !send(b, _, _);", &format!("{SEND}\n{}", &SEND[..20]));
         let output = command.arg(extra).output().unwrap();
         let [out, err] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());

@@ -153,31 +153,67 @@ pub(crate) fn address_space() -> Option<u64> {
     Some(left)
 }
 
-/// The bytes that a run may take: the least of free memory, the control group's and the process's limits.
+/// The bytes that a run may take: the least of free memory, the control group's room and the process's limits.
 pub(crate) fn available_memory() -> Option<u64> {
     let free = number_after("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10);
     let limits = ["Max address space", "Max data size"];
     let process = limits.into_iter().filter_map(|limit| number_after("/proc/self/limits", limit));
-    free.into_iter().chain(process).chain(control_group_limit()).min()
+    free.into_iter().chain(process).chain(control_group_room()).min()
 }
 
-/// The tightest memory limit on this process's control group and its ancestors, in either hierarchy.
-fn control_group_limit() -> Option<u64> {
+/// The least room in this process's control group and its ancestors, in either hierarchy.
+fn control_group_room() -> Option<u64> {
     let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
     let hierarchies =
         groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
-            ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
-            ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+            ("", group) => Some(("/sys/fs/cgroup", group)),
+            ("memory", group) => Some(("/sys/fs/cgroup/memory", group)),
             _ => None,
         });
-    let files = hierarchies.flat_map(|(root, group, file)| {
-        Path::new(group).ancestors().map(move |group| Path::new(root).join(group).join(file))
+    let folders = hierarchies.flat_map(|(root, group)| {
+        Path::new(group).ancestors().map(move |group| Path::new(root).join(group))
     });
-    files.filter_map(|file| number_after(file, "")).min()
+    folders.filter_map(|folder| room_in(&folder)).min()
+}
+
+/// A group's limit less its usage. Above `memory.high` it is throttled, which spoils any timing. Cached
+/// files count as usage, but are given up on demand.
+fn room_in(group: &Path) -> Option<u64> {
+    let numbers =
+        |files: &'static [&str]| files.iter().filter_map(|it| number_after(group.join(it), ""));
+    let limit = numbers(&["memory.max", "memory.high", "memory.limit_in_bytes"]).min()?;
+    let used: u64 = numbers(&["memory.current", "memory.usage_in_bytes"]).sum();
+    let cached = ["active_file ", "inactive_file "].map(|key| {
+        let stat = |key: &str| number_after(group.join("memory.stat"), key);
+        stat(&format!("total_{key}")).or_else(|| stat(key)).unwrap_or(0)
+    });
+    Some(limit.saturating_sub(used.saturating_sub(cached.iter().sum())))
 }
 
 /// The number that follows `prefix` at the start of a line of a file.
 pub(crate) fn number_after(file: impl AsRef<Path>, prefix: &str) -> Option<u64> {
     let text = fs::read_to_string(file).ok()?;
     text.lines().find_map(|line| line.strip_prefix(prefix))?.split_whitespace().next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_s_room_is_its_lower_limit_less_what_it_cannot_give_up() {
+        let group = tempfile::tempdir().unwrap();
+        let room_after = |file, text| {
+            fs::write(group.path().join(file), text).unwrap();
+            room_in(group.path())
+        };
+        assert_eq!(room_after("memory.max", "max\n"), None);
+        assert_eq!(room_after("memory.max", "1000\n"), Some(1000));
+        assert_eq!(room_after("memory.high", "800\n"), Some(800));
+        assert_eq!(room_after("memory.current", "900\n"), Some(0));
+        assert_eq!(
+            room_after("memory.stat", "anon 600\ninactive_file 200\nactive_file 100\n"),
+            Some(200)
+        );
+    }
 }

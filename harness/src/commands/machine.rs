@@ -27,8 +27,11 @@ struct Description {
 pub fn run(args: Args) -> Result<Exit> {
     let config = args.seats.config(Workload::Idle)?;
     let machine = Machine::detect();
-    let description =
-        Description { placement: config.placement()?, warnings: machine.warnings(), machine };
+    let description = Description {
+        placement: config.placement()?,
+        warnings: machine.warnings(config.cpus.as_deref()),
+        machine,
+    };
     if args.json { io::print_json(&description) } else { io::print(table(&description)) }?;
     Ok(Exit::Fine)
 }

@@ -19,7 +19,7 @@ pub struct Args {
     /// Finish the study in --out, or the newest unfinished one under ./results
     #[arg(long)]
     resume: bool,
-    /// Measure only the I-th of every N cells, for `merge` to join
+    /// Measure only the I-th of every N curves, for `merge` to join
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// Print the cells and a time estimate, and store nothing
@@ -105,7 +105,7 @@ fn measure(
         Some(_) => Writer::resume(&dir, accept)?,
         None => (Writer::create(&dir, &asked)?, asked.clone()),
     };
-    asked.hosts[0].machine.warnings().into_iter().for_each(io::warn);
+    asked.hosts[0].machine.warnings(asked.plan.cpus.as_deref()).into_iter().for_each(io::warn);
     warn_of_the_plan(&study);
     io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
     let measured = study::measure(&study, &mut writer, &mut Children::new(&asked.plan));

@@ -2,6 +2,7 @@
 //!
 //! What the system does not tell is left empty, never guessed.
 
+use crate::group::distinct;
 use protoll_kernels::{Cpu, Topology};
 use serde::{Deserialize, Serialize};
 use std::{env::consts, fs};
@@ -77,10 +78,12 @@ impl Machine {
         }
     }
 
-    /// What will add noise to a measurement here, each with what to do about it.
-    pub fn warnings(&self) -> Vec<String> {
+    /// What will add noise to a measurement on `cpus`, or on any, each with what to do about it.
+    pub fn warnings(&self, cpus: Option<&[usize]>) -> Vec<String> {
         let (governor, load) = (self.governor.as_deref(), self.load.unwrap_or(0.0));
-        let hybrid = self.topology.windows(2).any(|pair| pair[0].speed != pair[1].speed);
+        let chosen =
+            self.topology.iter().filter(|cpu| cpus.is_none_or(|ids| ids.contains(&cpu.id)));
+        let hybrid = distinct(chosen.map(|cpu| cpu.speed)).len() > 1;
         let checks = [
             (
                 self.profile.starts_with("debug"),
@@ -152,8 +155,9 @@ mod tests {
 
     #[test]
     fn each_source_of_noise_has_its_own_warning() {
-        assert_eq!(quiet().warnings(), [""; 0]);
+        assert_eq!(quiet().warnings(None), [""; 0]);
         let hybrid = vec![Cpu::new(0, 0, 0, 2), Cpu::new(1, 0, 1, 1)];
+        assert!(Machine { topology: hybrid.clone(), ..quiet() }.warnings(Some(&[1])).is_empty());
         for (machine, word) in [
             (Machine { profile: "debug, opt-level 0".into(), ..quiet() }, "--release"),
             (Machine { os: "macos aarch64".into(), ..quiet() }, "pinned"),
@@ -164,7 +168,7 @@ mod tests {
             (Machine { topology: hybrid, ..quiet() }, "--cpus"),
             (Machine { load: Some(3.0), ..quiet() }, "3.0"),
         ] {
-            let warnings = machine.warnings();
+            let warnings = machine.warnings(None);
             assert!(warnings.len() == 1 && warnings[0].contains(word), "{word}: {warnings:?}");
         }
     }

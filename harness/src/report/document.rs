@@ -110,8 +110,13 @@ impl Table {
         let columns = self.columns();
         let line = |tag: &str, values: &[String]| -> String {
             let value = |&column: &usize| {
-                let class = if self.numbers.contains(&column) { " class=n" } else { "" };
-                format!("<{tag}{class}>{}</{tag}>", encode_text(&values[column]))
+                let (mut text, is_number) =
+                    (encode_text(&values[column]), self.numbers.contains(&column));
+                // In a narrow window an interval goes under its figure, so that the verdicts stay in view.
+                if is_number && tag == "td" {
+                    text = text.replace(' ', "\u{a0}").replace("\u{a0}[", " [").into();
+                }
+                format!("<{tag}{}>{text}</{tag}>", if is_number { " class=n" } else { "" })
             };
             columns.iter().map(value).collect()
         };

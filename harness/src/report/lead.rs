@@ -3,13 +3,12 @@
 use super::curves::{self, Point, THREADS};
 use super::figure::{Figure, Quantity, Row};
 use super::words;
-use crate::stats::Estimate;
 use crate::study::{Summary, best};
 use protoll_kernels::Part;
 
-pub const CAPTION: &str = "Checking is the monitor over protoll's unchecked channels, and switching \
-    is the monitor over crossbeam's. Bars are 95% intervals of the typical step. Only thread counts \
-    with a core each are drawn as measured; a dashed line with hollow markers is a model.";
+pub const CAPTION: &str = "Against the same channels unchecked is what the checks cost. Against \
+    crossbeam is what a program pays to move from plain channels. Bars are 95% intervals of the typical \
+    step. Only thread counts with a core each are drawn as measured; a band is a model of the checks' cost.";
 
 /// A panel for each kernel. `line` is the bound to draw across them.
 pub fn figure(summary: &Summary, monitor: &str, line: Option<(f64, String)>) -> Option<Figure> {
@@ -19,17 +18,21 @@ pub fn figure(summary: &Summary, monitor: &str, line: Option<(f64, String)>) -> 
     });
     let measured = shown.iter().map(|found| {
         let is_switch = found.against_part == Part::Baseline;
-        let what = if is_switch { "switching" } else { "checking" };
+        let what = if is_switch { "crossbeam" } else { "unchecked channels" };
         let look = usize::from(found.cell.protocol == "ring") + 2 * usize::from(is_switch);
-        Point { curve: format!("{what}, {}", found.cell.protocol), look, ..Point::of(found) }
+        Point {
+            curve: format!("{}, against {what}", found.cell.protocol),
+            look,
+            ..Point::of(found)
+        }
     });
     let modelled =
         summary.projections.iter().filter(|it| it.variant == monitor && it.cell.is_kernel());
     let modelled = modelled.map(|found| Point {
         cell: &found.cell,
-        curve: "model of checking, star".to_owned(),
-        look: 7,
-        estimate: Estimate::exactly(found.model_ratio),
+        curve: format!("{}, model", found.cell.protocol),
+        look: usize::from(found.cell.protocol == "ring"),
+        estimate: found.band(),
         oversubscribed: false,
         is_model: true,
     });

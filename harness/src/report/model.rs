@@ -6,7 +6,7 @@ use super::document::{Table, Tone};
 use super::figure::{Mark, Panel, Quantity, Row, Series};
 use super::words::{self, optional};
 use crate::group::groups;
-use crate::study::{Comparison, Summary, best};
+use crate::study::{Comparison, FAR_NS, Summary, best};
 use anyhow::Result;
 use protoll_kernels::Part;
 
@@ -18,33 +18,41 @@ pub fn projection(pages: &mut Pages, summary: &Summary) {
         return;
     }
     pages.document.heading("A model of more cores");
-    pages.document.paragraph(
+    pages.document.paragraph(format!(
         "This is a model, and gets no verdict. A phase takes the kernel's measured work, scaled by \
-         its largest share, plus a round of the fanout workload. Checking adds what it adds to \
-         that round, and whatever more it adds to a round of idle with the fewest threads. It leaves \
-         out contention among workers, memory bandwidth and serial work.",
-    );
+         its largest share, plus a round of messages. Checking adds what it adds to the kernel with \
+         the fewest threads, and for each further worker what it adds to one in fanout, or in a ring \
+         of idle. The band spans the 95% intervals of those, with near cores and with far ones, as far \
+         as the study met them. Far cores have a round trip of {FAR_NS} ns or more. The model leaves out \
+         contention among workers, memory bandwidth and serial work.",
+    ));
     let mut table = Table::new(
         &["cell", "over unchecked"],
         &[
             "model: phase",
             "model: extra ns",
-            "model: overhead",
+            "model: overhead [band]",
             "measured: extra ns",
             "measured: overhead",
         ],
-        &[],
+        &["cores met"],
     );
-    let percent = |ratio: f64| format!("{:+.2}%", (ratio - 1.0) * 100.0);
     for found in &summary.projections {
         let values = [
             found.cell.to_string(),
             found.variant.clone(),
             words::time(found.phase_ns),
             format!("{:.0}", found.extra_ns),
-            percent(found.model_ratio),
+            words::percent(found.band()),
             optional(found.measured_extra_ns, |extra| format!("{extra:.0}")),
-            optional(found.measured_ratio, percent),
+            optional(found.measured_ratio, words::overhead),
+            match (found.has_near, found.has_far) {
+                (true, true) => "near and far",
+                (true, false) => "only near",
+                (false, true) => "only far",
+                (false, false) => "unknown",
+            }
+            .to_owned(),
         ];
         table.row(Tone::Plain, values);
     }

@@ -11,7 +11,7 @@ use crate::group::{distinct, groups};
 use crate::study::{Budget, Comparison, Study, Summary, best};
 use crate::text;
 use anyhow::Result;
-use protoll_kernels::Workload;
+use protoll_kernels::{Shape, Workload};
 
 /// The variant that stands for the paper's monitor.
 pub const MONITOR: &str = "monitored";
@@ -20,12 +20,13 @@ const ROUNDS: [(&str, u64); 4] = [("cg", 1155), ("ft", 34), ("is", 20), ("mg", 8
 /// The paper's claim, in percent. It does not move with `--budget`.
 const CLAIM: f64 = 5.0;
 
-const DIFFERENCES: [&str; 6] = [
+const DIFFERENCES: [&str; 7] = [
     "The kernels and the monitor are in Rust; the paper's ran on the JVM.",
     "Threads are pinned to cores, wherever the system allows it.",
     "The master shares worker 0's thread, so k workers fill exactly k cores.",
     "One set of workers serves all the phases of a kernel.",
-    "The kernels also run under a ring protocol, which we added.",
+    "The kernels also run under a ring protocol, which we added. Those cells do not count towards the claim.",
+    "The authors' four other programs (chess, go-fish, tic-tac-toe and spectral-norm) are not studied.",
     "A pinned rayon pool gives a time without channels, as NASA's threaded Java code does in the \
      paper. Its threads sleep sooner than ours, so we claim nothing against it.",
 ];
@@ -51,7 +52,8 @@ pub fn finding(document: &mut Document, summary: &Summary) {
     let count = |holds| cells.iter().filter(|&&cell| cell == holds).count();
     document.paragraph(format!(
         "The Discourje paper's claim, that monitoring can cost under 5%, holds in {} of the {} that \
-         can be judged, fails in {} and is inconclusive in {}.",
+         can be judged, fails in {} and is inconclusive in {}. That counts the NAS kernels in a star, as \
+         the paper ran them, and none of its four other programs.",
         count(Budget::Within),
         text::count(cells.len(), "kernel cell"),
         count(Budget::Over),
@@ -87,10 +89,12 @@ pub fn section(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()
     Ok(())
 }
 
-/// The ratios that the paper has: those of the kernels and of empty phases.
+/// The ratios that the paper has: those of the kernels in a star, and of empty phases.
 fn overheads(summary: &Summary) -> Vec<Overhead<'_>> {
     let is_wanted = |found: &&Comparison| {
         let is_ours = matches!(found.cell.built_in(), Some(Workload::Fanout | Workload::Grain));
+        let is_ours =
+            is_ours || found.cell.is_kernel() && found.cell.protocol != Shape::Star.name();
         found.variant == MONITOR && !found.is_bare_checking() && !is_ours && !found.cell.is_own()
     };
     let all = best(&summary.comparisons).into_iter().filter(is_wanted);

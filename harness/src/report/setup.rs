@@ -77,7 +77,12 @@ pub fn section(document: &mut Document, study: &Study) {
         }
         document.table(table);
         document.table(placements(study, host));
-        document.list(host.machine.warnings().iter().map(|warning| format!("Warning: {warning}")));
+        document.list(
+            host.machine
+                .warnings(study.plan.cpus.as_deref())
+                .iter()
+                .map(|warning| format!("Warning: {warning}")),
+        );
     }
     document.heading("Reading the tables");
     document.list(COLUMNS);

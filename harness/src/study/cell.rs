@@ -161,6 +161,7 @@ pub struct Task {
     pub share: f64,
     pub min_runs: u32,
     pub max_runs: u32,
+    pub min_timed: Option<f64>,
     pub rounds: Option<u64>,
     pub spin: Spin,
     pub deadline: Option<Duration>,
@@ -176,9 +177,16 @@ pub struct Tally {
     /// Whether some variants have had a further whole run.
     pub begun: bool,
     pub wall_us: u64,
+    /// How much of that was inside the steps.
+    pub timed_ns: u64,
 }
 
 impl Tally {
+    pub fn add_time(&mut self, sample: &Sample) {
+        self.wall_us = self.wall_us.saturating_add(sample.wall_us);
+        self.timed_ns = self.timed_ns.saturating_add(sample.total_ns);
+    }
+
     pub fn seconds(self) -> f64 {
         self.wall_us as f64 / 1e6
     }
@@ -205,6 +213,7 @@ impl Task {
             min_runs: matrix.min_runs,
             max_runs: if brief { Some(matrix.min_runs) } else { matrix.max_runs }
                 .unwrap_or(u32::MAX),
+            min_timed: matrix.min_timed.filter(|_| !brief),
             rounds: matrix.rounds.or(steps),
             spin: matrix.spin.unwrap_or_default(),
             deadline: matrix.deadline.map(Duration::from_secs_f64),
@@ -274,18 +283,26 @@ impl Task {
 
     /// How far a series has come, given the cell's samples.
     pub fn tally(&self, series: &Series, samples: &[&Sample]) -> Tally {
-        let own = samples.iter().filter(|sample| sample.series == *series);
-        let (count, wall_us) = own.fold((0, 0u64), |(count, wall_us), sample| {
-            (count + 1, wall_us.saturating_add(sample.wall_us))
-        });
+        let (mut tally, mut count) = (Tally::default(), 0);
+        for sample in samples.iter().filter(|sample| sample.series == *series) {
+            tally.add_time(sample);
+            count += 1;
+        }
         let each = self.variants_of(series).len().max(1) as u32;
-        Tally { runs: count / each, begun: count % each != 0, wall_us }
+        Tally { runs: count / each, begun: count % each != 0, ..tally }
+    }
+
+    /// The runs after which a series ends though it has time left. Short runs must be more, or many
+    /// threads would leave a small kernel with too little data for a verdict.
+    pub fn most_runs(&self, tally: Tally) -> f64 {
+        let runs_a_second = f64::from(tally.runs) * 1e9 / tally.timed_ns.max(1) as f64;
+        f64::from(self.max_runs).max(self.min_timed.unwrap_or(0.0) * runs_a_second)
     }
 
     /// The share of a series' work that is done; it is finished at 1.
     pub fn done(&self, tally: Tally) -> f64 {
         let runs = f64::from(tally.runs);
-        let enough = (tally.seconds() / self.share).max(runs / f64::from(self.max_runs));
+        let enough = (tally.seconds() / self.share).max(runs / self.most_runs(tally));
         enough.min(runs / f64::from(self.min_runs)).min(1.0)
     }
 

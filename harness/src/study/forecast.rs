@@ -118,8 +118,10 @@ pub fn seconds_left(task: &Task, tallies: &[Tally], cores: usize) -> f64 {
             0 => guess(task, series, cores) * slowness,
             runs => tally.seconds() / f64::from(runs),
         };
-        let runs_left = |runs: u32| f64::from(runs.saturating_sub(tally.runs)) * each;
-        (task.share - tally.seconds()).min(runs_left(task.max_runs)).max(runs_left(task.min_runs))
+        let runs_left = |runs: f64| (runs - f64::from(tally.runs)).max(0.0) * each;
+        // Until a run has shown how much of it is timed, all of it is taken to be.
+        let most = task.most_runs(tally).max(task.min_timed.unwrap_or(0.0) / each);
+        (task.share - tally.seconds()).min(runs_left(most)).max(runs_left(task.min_runs.into()))
     };
     series().map(left).sum()
 }

@@ -22,6 +22,9 @@ pub struct Host {
     pub shard: usize,
     /// How many shards the study was split into.
     pub shards: usize,
+    /// Whether whole curves were dealt to the shards. The first two releases dealt single cells.
+    #[serde(default)]
+    pub by_curve: bool,
     /// When measuring began, in RFC 3339 form and UTC.
     pub started: String,
     /// The SHA-256 of the measuring binary.
@@ -72,6 +75,7 @@ impl Host {
         Ok(Host {
             shard: shard.number,
             shards: shard.of,
+            by_curve: true,
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             binary: own_digest().context("cannot read the running binary")?,
             source: None,

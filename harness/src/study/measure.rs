@@ -85,7 +85,7 @@ impl Work<'_> {
                 let mut samples = samples(&ran, &task.cell, (series, run), variants);
                 for sample in &mut samples {
                     (sample.batch, sample.round_trip_ns) = (Some(batch), started.round_trip_ns);
-                    tally.wall_us += sample.wall_us;
+                    tally.add_time(sample);
                 }
                 writer.append(&samples)?;
             }

@@ -24,6 +24,10 @@ pub fn merge(dirs: &[PathBuf]) -> Result<Study> {
         }
         let split = study.hosts[0].shards;
         ensure!(split == shards, "{first_dir} is one of {shards} shards, but {dir} of {split}");
+        ensure!(
+            study.hosts[0].by_curve == first.hosts[0].by_curve,
+            "{first_dir} and {dir} are from releases that deal cells to shards differently"
+        );
         if !study.is_finished() {
             faults.push(format!("{dir} is unfinished: go on with `protoll study --resume --out`"));
         }
@@ -68,8 +72,8 @@ fn warn_of_differences(hosts: &[Host]) {
         hosts.iter().find_map(|host| Some((host.shard, first.machine_difference(host)?)));
     if let Some((shard, what)) = differing {
         io::warn(format_args!(
-            "the machines of shards 1 and {shard} differ in their {what}: each ratio is from one \
-             machine, but a time curve is not"
+            "the machines of shards 1 and {shard} differ in their {what}: compare times \
+             only within a shard"
         ));
     }
 }

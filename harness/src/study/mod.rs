@@ -36,7 +36,7 @@ pub use plan::{Matrix, Placement, Plan};
 pub use rounds::Round;
 pub use sample::Sample;
 pub use summary::{Comparison, Summary, Timing};
-pub use timeline::Block;
+pub use timeline::{Block, FAR_NS};
 pub use values::{Grain, Spin};
 pub use variant::{Code, Custom, Own};
 pub use verdict::{Budget, Reason};
@@ -56,6 +56,7 @@ pub(crate) use values::Seconds;
 pub(crate) use workloads::{Catalog, OwnCode, SetUp, check_runnable};
 
 use anyhow::{Result, anyhow, ensure};
+use indexmap::IndexSet;
 use std::collections::HashMap;
 
 /// The format of the study folders that this version writes, and the newest that it reads.
@@ -87,14 +88,18 @@ impl Study {
         summary::derive(self)
     }
 
-    /// What its hosts must measure, in the plan's order. Cells are dealt to the shards in turn.
+    /// What its hosts must measure, in the plan's order. Curves, whose cells differ only in their
+    /// threads, are dealt to the shards in turn, so that a speed-up is from one machine.
     pub(crate) fn tasks(&self) -> Vec<Task> {
         let hosts: HashMap<usize, &Host> =
             self.hosts.iter().map(|host| (host.shard, host)).collect();
-        let cells = self.plan.cells().into_iter().zip((1..=self.hosts[0].shards).cycle());
-        let task =
-            |((cell, matrix), shard)| Some(Task::new(cell, &self.plan, matrix, hosts.get(&shard)?));
-        cells.filter_map(task).collect()
+        let (Host { shards, by_curve, .. }, mut hands) = (&self.hosts[0], IndexSet::new());
+        let task = |(cell, matrix): (Cell, _)| {
+            let hand = Cell { threads: if *by_curve { 0 } else { cell.threads }, ..cell.clone() };
+            let shard = hands.insert_full(hand).0 % shards + 1;
+            Some(Task::new(cell, &self.plan, matrix, hosts.get(&shard)?))
+        };
+        self.plan.cells().into_iter().filter_map(task).collect()
     }
 
     /// Each task with the samples that it has so far.

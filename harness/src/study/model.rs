@@ -5,10 +5,11 @@
 
 use super::{Cell, Comparison, best};
 use crate::group::groups;
+use crate::stats::Estimate;
 use protoll_kernels::{Part, Shape, Workload};
 use serde::Serialize;
 
-/// A monitor's overhead over `unchecked` in a star, as a model gives it. It is never judged.
+/// A monitor's overhead over `unchecked`, as a model gives it. It is never judged.
 #[derive(Clone, Debug, Serialize)]
 pub struct Projection {
     /// The cell that is modelled.
@@ -18,14 +19,29 @@ pub struct Projection {
     pub variant: String,
     /// The modelled time of an unchecked phase.
     pub phase_ns: f64,
-    /// What checking adds to a round of `fanout` with as many workers, and what `fanout` hides.
+    /// What checking adds to the kernel's round with the fewest threads, and for each further worker.
     pub extra_ns: f64,
     /// One more than their quotient.
     pub model_ratio: f64,
+    /// The same with every measurement at the low end of its interval, at the cheapest distance.
+    pub model_low: f64,
+    /// The same at the high end, and the dearest distance.
+    pub model_high: f64,
+    /// Whether the cost of a worker was measured with near cores.
+    pub has_near: bool,
+    /// Whether it was with far ones.
+    pub has_far: bool,
     /// What checking was measured to add to a round, if the study has the cell.
     pub measured_extra_ns: Option<f64>,
     /// The measured ratio.
     pub measured_ratio: Option<f64>,
+}
+
+impl Projection {
+    /// The modelled ratio, with the edges of its band.
+    pub fn band(&self) -> Estimate {
+        Estimate { value: self.model_ratio, low: self.model_low, high: self.model_high }
+    }
 }
 
 /// How long a program's phases must be, by the `grain` cells of one protocol and thread count.
@@ -51,49 +67,80 @@ fn usable(all: &[Comparison]) -> Vec<(&Comparison, f64)> {
     fitting.filter_map(|found| Some((found, found.phase_ns?))).collect()
 }
 
+/// What checking adds to a round, from the least that the study allows to the most.
+fn extra((found, phase): (&Comparison, f64)) -> Estimate {
+    let all = found.estimate().map(|ratio| phase * (ratio - 1.0));
+    let widen = |all: Estimate, it: &Estimate| Estimate {
+        low: all.low.min(it.low),
+        high: all.high.max(it.high),
+        ..all
+    };
+    found.extra_by_distance.iter().flatten().fold(all, widen)
+}
+
 pub(super) fn projections(all: &[Comparison]) -> Vec<Projection> {
-    let mut stars = usable(all);
-    stars.retain(|(it, _)| {
-        it.against_part == Part::Unchecked && it.cell.protocol == Shape::Star.name()
-    });
-    stars.sort_by_key(|(found, _)| found.cell.threads);
-    let extra = |(found, phase): (&Comparison, f64)| phase * (found.ratio - 1.0);
-    let with_work = stars.iter().filter(|(found, _)| found.cell.class.is_some());
+    let mut checks = usable(all);
+    checks.retain(|(found, _)| found.against_part == Part::Unchecked);
+    checks.sort_by_key(|(found, _)| found.cell.threads);
+    let with_work = checks.iter().filter(|(found, _)| found.cell.class.is_some());
+    let curves = groups(with_work, |(it, _)| (Cell { threads: 0, ..it.cell.clone() }, &it.variant));
     let mut projections = Vec::new();
-    for measured in groups(with_work, |(it, _)| (&it.cell.workload, &it.cell.class, &it.variant)) {
+    for measured in curves {
         // The fewest threads give the work, so that a larger machine tests the rest.
         let &(base, base_phase) = measured[0];
         let cells_of = |workload| {
-            stars.iter().filter(move |(found, _)| {
+            checks.iter().copied().filter(move |(found, _)| {
                 found.cell.built_in() == Some(workload) && found.variant == base.variant
             })
         };
-        let at_base = |workload| {
-            cells_of(workload).find(|(found, _)| found.cell.threads == base.cell.threads).copied()
+        // The cell that tells what a worker's messages cost. A star's overlap, and `fanout` has as many.
+        // A ring's follow each other, so each further worker costs what one of the first did.
+        let messages = |threads: usize| match base.cell.protocol == Shape::Star.name() {
+            true => cells_of(Workload::Fanout).find(|(found, _)| found.cell.threads == threads),
+            false => cells_of(Workload::Idle).find(|(found, _)| {
+                (&found.cell.protocol, found.cell.threads)
+                    == (&base.cell.protocol, base.cell.threads)
+            }),
         };
-        let base_round = at_base(Workload::Fanout);
-        let work = (base_phase - base_round.map_or(0.0, |(_, round)| round)).max(0.0);
-        // In `fanout` one worker's checks overlap the master's for the next. A real team waits for
-        // those of its last worker, and its master also makes those of worker 0. `idle` is such a team.
-        let both = at_base(Workload::Idle).zip(base_round);
-        let hidden = both.map_or(0.0, |(idle, round)| (extra(idle) - extra(round)).max(0.0));
-        for &(round, round_ns) in cells_of(Workload::Fanout) {
-            let cell = Cell { threads: round.cell.threads, ..base.cell.clone() };
+        let round = |threads: usize| {
+            messages(threads).map(|(found, ns)| ns * threads as f64 / found.cell.threads as f64)
+        };
+        let work = (base_phase - round(base.cell.threads).unwrap_or(0.0)).max(0.0);
+        for threads in cells_of(Workload::Fanout).map(|(found, _)| found.cell.threads) {
+            let cell = Cell { threads, ..base.cell.clone() };
             let real = measured.iter().find(|(found, _)| found.cell == cell);
             let scale = match cell.largest_share().zip(base.cell.largest_share()) {
                 Some((share, base_share)) => share / base_share,
                 // A grain is each worker's own, and is modelled only to test the model.
-                None if real.is_some() => 1.0,
+                None if real.is_some() && cell != base.cell => 1.0,
                 None => continue,
             };
-            let (phase_ns, extra_ns) = (work * scale + round_ns, extra((round, round_ns)) + hidden);
+            let further = threads.checked_sub(base.cell.threads);
+            let Some(((source, round), further)) =
+                messages(threads).zip(round(threads)).zip(further)
+            else {
+                continue;
+            };
+            let share = further as f64 / source.0.cell.threads as f64;
+            let (first, more) = (extra((base, base_phase)), extra(source));
+            // Checking saves no time, so a figure below zero is noise.
+            let [value, low, high] =
+                [(first.value, more.value), (first.low, more.low), (first.high, more.high)]
+                    .map(|(first, more)| first.max(0.0) + share * more.max(0.0));
+            let phase_ns = work * scale + round;
+            let [has_near, has_far] = source.0.extra_by_distance.map(|it| it.is_some());
+            let ratio = |extra: f64| super::round(1.0 + extra / phase_ns);
             projections.push(Projection {
                 cell,
                 variant: base.variant.clone(),
                 phase_ns: super::round(phase_ns),
-                extra_ns: super::round(extra_ns),
-                model_ratio: super::round(1.0 + extra_ns / phase_ns),
-                measured_extra_ns: real.map(|&&real| super::round(extra(real))),
+                extra_ns: super::round(value),
+                model_ratio: ratio(value),
+                model_low: ratio(low),
+                model_high: ratio(high),
+                has_near,
+                has_far,
+                measured_extra_ns: real.map(|&&real| super::round(extra(real).value)),
                 measured_ratio: real.map(|(found, _)| found.ratio),
             });
         }

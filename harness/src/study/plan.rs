@@ -74,6 +74,8 @@ pub struct Matrix {
     pub min_runs: u32,
     /// Runs after which a series ends even if it has time left.
     pub max_runs: Option<u32>,
+    /// The seconds inside its steps that a series needs before `max_runs` ends it.
+    pub min_timed: Option<f64>,
     /// Phases in a run of `idle` or `solo`, or steps in a run of a benchmark's own workload.
     pub rounds: Option<u64>,
     /// How threads wait, if not by spinning for 1 ms.

@@ -83,6 +83,8 @@ pub struct Settings {
     #[arg(skip)]
     max_runs: Option<u32>,
     #[arg(skip)]
+    min_timed: Option<Seconds>,
+    #[arg(skip)]
     rounds: Option<u64>,
     #[arg(skip)]
     brief_when_oversubscribed: Option<bool>,
@@ -268,6 +270,7 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
         min_runs: first!(min_runs).copied().unwrap_or(MIN_RUNS),
         // Whoever asks for more time wants more runs, so `--seconds` lifts the plan's cap.
         max_runs: first!(max_runs).copied().filter(|_| layers[0].seconds.is_none()),
+        min_timed: first!(min_timed).map(|seconds| seconds.0),
         rounds: first!(rounds).copied(),
         brief_when_oversubscribed: first!(brief_when_oversubscribed) == Some(&true),
     };

@@ -11,6 +11,7 @@ impl Study {
         let host = Host {
             shard: 1,
             shards: 1,
+            by_curve: true,
             started: "2000-01-01T00:00:00Z".into(),
             binary: "simulated".into(),
             source: None,

@@ -105,6 +105,9 @@ pub struct Comparison {
     pub blocks: Vec<Block>,
     /// Whether the blocks differ by more than the noise within them, so that the machine changed.
     pub blocks_disagree: bool,
+    /// What the variant adds to a round with near cores, and with far ones, if the study met them.
+    #[serde(skip)]
+    pub(super) extra_by_distance: [Option<Estimate>; 2],
     /// The variant's place among those that are not built in.
     #[serde(skip)]
     pub custom: Option<usize>,
@@ -278,6 +281,7 @@ fn compare(task: &Task, pairing: &Pairing, clock: &Clock) -> Option<Comparison> 
         needs_factor: None,
         needs_seconds: None,
         blocks: clock.blocks(task, pairing).unwrap_or_default(),
+        extra_by_distance: timeline::extra_by_distance(&task.cell, pairing),
         blocks_disagree: timeline::disagree(&task.cell, &logs) == Some(true),
         custom: variant.custom,
     })

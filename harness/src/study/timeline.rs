@@ -3,12 +3,15 @@
 use super::cell::Task;
 use super::pairing::{Pairing, log_ratio};
 use super::{Cell, Sample, Study, round};
-use crate::stats::{self, Blocks};
+use crate::stats::{self, Blocks, Estimate};
 use serde::Serialize;
 use std::collections::HashMap;
 
 /// Blocks disagree only from this share of the ratio up: with work, and with only messages.
 const NOTABLE: [f64; 2] = [0.005, 0.05];
+
+/// Cores count as far apart from this round trip up. Those that share a cache take about half of it.
+pub const FAR_NS: u64 = 150;
 
 /// One block of a ratio's runs.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -75,4 +78,19 @@ pub fn disagree(cell: &Cell, logs: &[f64]) -> Option<bool> {
     let (lowest, highest) = (lowest?, highest?);
     let notable = NOTABLE[usize::from(!cell.has_work())];
     Some(highest.low > lowest.high && highest.value - lowest.value > notable)
+}
+
+/// What a variant adds to a round of messages: in the runs with near cores, and in those with far ones.
+pub fn extra_by_distance(cell: &Cell, pairing: &Pairing) -> [Option<Estimate>; 2] {
+    [false, true].map(|is_far| {
+        let is_wanted =
+            |run: &&[&Sample; 2]| run[0].round_trip_ns.is_some_and(|ns| (ns >= FAR_NS) == is_far);
+        let extra = |[ours, theirs]: &[&Sample; 2]| {
+            let rounds = ours.actions as f64 / cell.actions_per_phase()? as f64 / ours.steps as f64;
+            (rounds > 0.0).then(|| (ours.step_ns - theirs.step_ns) / rounds)
+        };
+        let extras: Option<Vec<f64>> = pairing.runs.iter().filter(is_wanted).map(extra).collect();
+        // A few runs may have met the very moment at which the cores moved.
+        stats::paired(&extras.filter(|extras| extras.len() >= 2 * stats::BLOCKS)?)
+    })
 }

@@ -184,13 +184,13 @@ fn the_reference_study_is_redrawn_byte_for_byte() {
 fn the_paper_on_sixteen_cores_says_where_its_claim_holds() {
     let dir = paper("paper-16", 16);
     let report = read(&dir, "report.md");
-    assert!(report.contains("holds in 60 of the 64 kernel cells that can be judged, fails in 4"));
-    let expected = "| MG class P | ring | baseline | 2, 4, 6, 8, 10, 12 | 14, 16 |";
+    assert!(report.contains("holds in 30 of the 32 kernel cells that can be judged, fails in 2"));
+    let expected = "| MG class P | star | baseline | 2, 4, 6, 8, 10, 12 | 14, 16 |";
     assert!(rows(&report).iter().any(|row| row == expected), "{report}");
     assert!(report.contains("2.1 GHz") && report.contains("96 GB") && report.contains("JVM"));
     let kernels = read(&dir, "figures/paper-kernels.svg");
     assert_eq!(kernels.matches(" class ").count(), 4);
-    assert!(kernels.contains(">model of checking, star<") && !kernels.contains("log scale"));
+    assert!(kernels.contains(">ring, model<") && !kernels.contains("log scale"));
     assert!(rows(&report).contains(&"| MG class P | 1000 | 881 |".to_owned()));
     let page = read(&dir, "index.html");
     let (first_screen, _) = page.split_once("<details>").unwrap();
@@ -203,8 +203,8 @@ fn the_paper_on_sixteen_cores_says_where_its_claim_holds() {
 fn the_paper_on_two_cores_judges_only_two_threads() {
     let dir = paper("paper-2", 2);
     let report = read(&dir, "report.md");
-    assert!(report.contains("holds in 8 of the 8 kernel cells"));
-    let expected = "| MG class P | ring | baseline | 2 | – | 4, 6, 8, 10, 12, 14, 16 |";
+    assert!(report.contains("holds in 4 of the 4 kernel cells"));
+    let expected = "| MG class P | star | baseline | 2 | – | 4, 6, 8, 10, 12, 14, 16 |";
     assert!(rows(&report).iter().any(|row| row == &expected.replace(" – |", "")), "{report}");
     let crowded = |row: &&String| row.contains("ring k=16") || row.starts_with("| ring | 16 |");
     assert!(rows(&report).iter().filter(crowded).all(|row| row.ends_with("| oversubscribed |")));

@@ -191,7 +191,7 @@ fn a_failed_write_loses_nothing_and_only_the_same_study_resumes() {
 fn shards_merge_into_one_report() {
     let dir = scratch(TINY);
     for shard in 1..=2 {
-        let flags = format!("--threads 2,3,4 --shard {shard}/2 --out {shard} --resume");
+        let flags = format!("--protocols star,ring,relay --shard {shard}/2 --out {shard} --resume");
         protoll(dir.path(), &format!("study tiny.toml {flags}"), 0);
     }
     assert!(protoll(dir.path(), "study tiny.toml --out 1", 2).contains("already holds a study"));

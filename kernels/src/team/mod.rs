@@ -267,8 +267,13 @@ impl Team {
         // An interleaved run was delayed step by step.
         let elapsed =
             if self.pairs.is_some() { start.elapsed() } else { self.stopwatches[0].run(start) };
-        let (own, usage) = (self.crew.cpu_time(), Usage::now().since(before));
-        let own = own.zip(own_before).map(|(now, before)| now.saturating_sub(before));
+        // Workers spin while the clocks are read. So the team's clocks are read outside the process's at
+        // both ends, or that time would count as a background thread's. The first reading here only
+        // brings the process's clock up to date.
+        self.crew.cpu_time();
+        let usage = Usage::now().since(before);
+        let own =
+            self.crew.cpu_time().zip(own_before).map(|(now, before)| now.saturating_sub(before));
         self.section = Section {
             elapsed,
             usage,

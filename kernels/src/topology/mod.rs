@@ -85,7 +85,9 @@ impl Topology {
             (*seen, cpu)
         };
         let mut ranked: Vec<(usize, Cpu)> = cpus.into_iter().map(rank).collect();
-        ranked.sort_by_key(|&(sibling, cpu)| (sibling, cpu.package, Reverse(cpu.speed)));
+        ranked.sort_by_key(|&(sibling, cpu)| {
+            (sibling, cpu.package, Reverse(cpu.speed), cpu.node, cpu.cache)
+        });
         Ok(Topology {
             cpus: ranked.into_iter().map(|(_, cpu)| cpu).collect(),
             cores: siblings.len(),
@@ -98,8 +100,8 @@ impl Topology {
         HOST.get_or_init(host::read)
     }
 
-    /// The CPUs in the order in which threads get them: the physical cores of one package after
-    /// another, fast cores before efficient ones, and SMT siblings last.
+    /// The CPUs in the order in which threads get them: physical cores fill a shared cache, then
+    /// a NUMA node, then a package. Fast cores come before efficient ones, and SMT siblings last.
     pub fn cpus(&self) -> &[Cpu] {
         &self.cpus
     }
@@ -115,7 +117,10 @@ impl Topology {
             self.cpus.iter().copied().find(|cpu| cpu.id == *id).ok_or_else(|| {
                 let present: Vec<String> = self.cpus.iter().map(|cpu| cpu.id.to_string()).collect();
                 let present = present.join(",");
-                Error::Invalid(format!("CPU {id} is not available; this process may use {present}"))
+                Error::Invalid(format!(
+                    "CPU {id} is not available; this process may use {present}. If it is isolated, \
+                     start under `taskset -c` with the CPUs that you want"
+                ))
             })
         };
         let kept = Topology::new(ids.iter().map(find).collect::<Result<Vec<_>, _>>()?)?;

@@ -28,6 +28,24 @@ fn one_socket_fills_before_the_next() {
 }
 
 #[test]
+fn a_cache_fills_and_then_a_node_however_their_cpus_are_numbered() {
+    let place = |threads, node_and_cache: fn(usize) -> (usize, usize)| {
+        let cpu = |id: usize| {
+            let (mut cpu, (node, cache)) = (Cpu::new(id, id % 2, id, 1), node_and_cache(id));
+            (cpu.node, cpu.cache) = (Some(node), Some(cache));
+            cpu
+        };
+        Topology::new((0..16).map(cpu)).unwrap().place(threads).cpus
+    };
+    // Two sockets with a cache each, split into two nodes each.
+    assert_eq!(place(10, |id| (id % 4, id % 2)), [0, 4, 8, 12, 2, 6, 10, 14, 1, 5]);
+    // Each socket is one node with two caches.
+    assert_eq!(place(6, |id| (id % 2, id % 4)), [0, 4, 8, 12, 2, 6]);
+    // Each of those four nodes has two caches.
+    assert_eq!(place(6, |id| (id % 4, id % 8)), [0, 8, 4, 12, 2, 10]);
+}
+
+#[test]
 fn spreading_takes_each_socket_and_cache_in_turn_and_siblings_last() {
     // Two sockets, each with two caches of two cores. CPUs 8 to 15 are their siblings.
     let cpu = |id: usize| {
@@ -64,7 +82,8 @@ fn a_mask_makes_a_lone_sibling_a_core() {
     let machine = topology(8, |id| (0, id / 2, 1));
     let masked = machine.restrict(&[7, 3, 2, 3]).unwrap();
     assert_eq!((masked.cores(), masked.place(4).cpus), (2, vec![2, 7, 3, 2]));
-    assert!(machine.restrict(&[8]).unwrap_err().to_string().contains("CPU 8 is not available"));
+    let refusal = machine.restrict(&[8]).unwrap_err().to_string();
+    assert!(refusal.contains("CPU 8 is not available") && refusal.contains("taskset"));
     assert!(machine.restrict(&[]).is_err());
 }
 

@@ -78,7 +78,7 @@ pub struct Series {
     pub look: usize,
     /// In order of their slots.
     pub marks: Vec<Mark>,
-    /// A model is drawn with dashes and hollow markers, and has no intervals.
+    /// A model is drawn as a band, with dashes through its values.
     pub is_model: bool,
 }
 
@@ -153,8 +153,9 @@ fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
             draw_marker(canvas, (x + 12.0, y), look, false);
         }
         Key::Model(look) => {
-            canvas.dashes((x - 3.0, y), (x + 27.0, y), 1.0, ink(look, false));
-            draw_marker(canvas, (x + 12.0, y), look, true);
+            let corners = [(0.0, -6.0), (24.0, -6.0), (24.0, 6.0), (0.0, 6.0)];
+            canvas.tint(corners.map(|(dx, dy)| (x + dx, y + dy)).into(), ink(look, false));
+            draw_dashes(canvas, &[(x, y), (x + 24.0, y)], look);
         }
         Key::Line => canvas.dashes((x - 2.0, y), (x + 26.0, y), 1.5, INK),
         Key::Shading => {
@@ -210,6 +211,12 @@ impl Row {
             panel.draw_series(canvas, &plot);
         }
     }
+}
+
+/// Each look has dashes of its own weight, so that two models differ in grey too.
+fn draw_dashes(canvas: &mut Canvas, points: &[Point], look: usize) {
+    let width = 0.8 + (look % 2) as f64;
+    points.windows(2).for_each(|ends| canvas.dashes(ends[0], ends[1], width, ink(look, false)));
 }
 
 /// A series' colour, paler where it is shaded.

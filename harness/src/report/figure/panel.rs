@@ -1,5 +1,6 @@
 //! One panel: its shading, frame, labels and series.
 
+use super::draw_dashes;
 use super::scale::{Quantity, Scale};
 use super::{FRAME, LABEL, Mark, PLOT_HEIGHT, Panel, SHADE, Series, TICK, draw_marker, ink};
 use crate::canvas::{Canvas, Colour, Lettering};
@@ -87,41 +88,46 @@ impl Panel {
     }
 
     pub(super) fn draw_series(&self, canvas: &mut Canvas, plot: &Plot) {
+        let (models, measured): (Vec<_>, Vec<_>) = self.series.iter().partition(|it| it.is_model);
+        for Series { marks, look, .. } in models {
+            let edge = |end: fn(&Estimate) -> f64| {
+                marks.iter().map(move |mark| (plot.x(mark.slot), plot.y(end(&mark.estimate))))
+            };
+            canvas.tint(
+                edge(|it| it.low).chain(edge(|it| it.high).rev()).collect(),
+                ink(*look, false),
+            );
+            draw_dashes(canvas, &Vec::from_iter(edge(|it| it.value)), *look);
+        }
         // Each series is set to one side, so that intervals do not hide each other. Along a steep
         // curve of times that would look like a difference, so there it is only a little.
         let is_amount = plot.quantity == Quantity::Amount;
         let place = |index: usize, mark: &Mark| {
             let is_curve =
-                self.series[index].marks.iter().filter(|m| m.shaded == mark.shaded).count() > 1;
+                measured[index].marks.iter().filter(|m| m.shaded == mark.shaded).count() > 1;
             let most = if is_amount && is_curve { 3.0 } else { 14.0 };
-            let is_here = |series: &&Series| series.marks.iter().any(|m| m.slot == mark.slot);
-            let among = |series: &[Series]| series.iter().filter(is_here).count() as f64;
-            let (rank, count) = (among(&self.series[..index]), among(&self.series));
+            let is_here = |series: &&&Series| series.marks.iter().any(|m| m.slot == mark.slot);
+            let among = |series: &[&Series]| series.iter().filter(is_here).count() as f64;
+            let (rank, count) = (among(&measured[..index]), among(&measured));
             let step = (plot.width(mark.slot) * 0.75 / count).min(most);
             let aside = (rank - (count - 1.0) / 2.0) * step;
             (plot.x(mark.slot) + aside, plot.y(mark.estimate.value))
         };
-        for (index, series) in self.series.iter().enumerate().filter(|_| self.joined) {
+        for (index, series) in measured.iter().enumerate().filter(|_| self.joined) {
             // Shaded ratios are noise, and a line through them would suggest a trend.
             let is_joined = |a: &Mark, b: &Mark| a.shaded == b.shaded && (is_amount || !a.shaded);
             for run in series.marks.chunk_by(is_joined) {
                 let points: Vec<_> = run.iter().map(|mark| place(index, mark)).collect();
-                let colour = ink(series.look, run[0].shaded);
-                match series.is_model {
-                    true => {
-                        points.windows(2).for_each(|it| canvas.dashes(it[0], it[1], 1.0, colour))
-                    }
-                    false => canvas.path(points, 1.5, colour),
-                }
+                canvas.path(points, 1.5, ink(series.look, run[0].shaded));
             }
         }
-        for (index, series) in self.series.iter().enumerate() {
+        for (index, series) in measured.iter().enumerate() {
             for mark in &series.marks {
                 let (at, colour) = (place(index, mark), ink(series.look, mark.shaded));
                 if mark.estimate.low < mark.estimate.high {
                     draw_interval(canvas, plot, at.0, mark.estimate, colour);
                 }
-                draw_marker(canvas, at, series.look, mark.shaded || series.is_model);
+                draw_marker(canvas, at, series.look, mark.shaded);
             }
         }
     }

@@ -99,17 +99,28 @@ fn the_model_scales_the_work_by_the_largest_share_and_adds_a_round() {
     );
 }
 
+/// Checking adds 25 ns for each worker in a ring, and three times that in the runs with far cores.
 #[test]
-fn the_model_adds_what_a_real_team_pays_beyond_fanout() {
-    let keys = "protocols = ['star']\nvariants = ['unchecked', 'monitored']\nmethod = 'interleaved'\n\
-                [[matrix]]\nworkloads = ['ft', 'idle']\nthreads = [2]\n\
+fn a_ring_s_band_reaches_from_near_cores_to_far_ones() {
+    let keys = "variants = ['unchecked', 'monitored']\nmethod = 'interleaved'\nmin_runs = 60\n\
+                [[matrix]]\nworkloads = ['ft', 'idle']\nthreads = [2]\nprotocols = ['ring']\n\
                 [[matrix]]\nworkloads = ['fanout']\nthreads = [2, 12]";
-    for (in_idle, expected) in [(25.0, [50.0, 150.0]), (5.0, [20.0, 120.0])] {
-        let summary = Study::simulate(plan(keys), |cell, variant, _| {
-            let checking = if cell.workload == "idle" { in_idle } else { 10.0 };
-            cell.threads as f64 * (100.0 + f64::from(variant == "monitored") * checking) / 1e6
-        })
-        .summary();
-        assert_eq!(Vec::from_iter(summary.projections.iter().map(|it| it.extra_ns)), expected);
-    }
+    let is_far = |run| run % 5 == 0;
+    let mut study = Study::simulate(plan(keys), |cell, variant, run| {
+        let checking = f64::from(variant == "monitored") * if is_far(run) { 75.0 } else { 25.0 };
+        (f64::from(cell.is_kernel()) * 32_000.0 + cell.threads as f64 * (100.0 + checking)) / 1e6
+    });
+    let at_twelve = |study: &Study| study.summary().projections.remove(1);
+    let unknown = at_twelve(&study);
+    assert_eq!(
+        (&*unknown.cell.protocol, unknown.phase_ns, unknown.has_far),
+        ("ring", 7200.0, false)
+    );
+    study
+        .samples
+        .iter_mut()
+        .for_each(|it| it.round_trip_ns = Some(if is_far(it.run) { 300 } else { 60 }));
+    let both = at_twelve(&study);
+    let edges = [both.model_low, both.model_high].map(|ratio| ((ratio - 1.0) * 7200.0).round());
+    assert_eq!((edges, both.has_near, both.has_far), ([300.0, 900.0], true, true));
 }

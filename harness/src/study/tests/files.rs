@@ -76,7 +76,7 @@ fn damage_is_refused_and_left_as_it_is() {
         ("plan.toml", "format = 1", "format = 2", "newer than"),
         ("machine.json", "\"format\": 1", "\"format\": 2", "newer than"),
         ("machine.json", "\"shards\": 1", "\"shards\": 0", "shards"),
-        ("machine.json", "\"seed\": 0", "\"seed\": no", "machine.json:9:"),
+        ("machine.json", "\"seed\": 0", "\"seed\": no", "machine.json:10:"),
     ] {
         let good = text(name);
         let bad = good.replacen(from, to, 1);
@@ -109,6 +109,16 @@ fn a_start_that_was_cut_short_can_start_again() {
     fs::write(dir.path().join("samples.csv"), "").unwrap();
     fs::write(dir.path().join("machine.json"), "{").unwrap();
     assert!(measured(&unmeasured(SMALL), dir.path()).is_finished());
+}
+
+#[test]
+fn a_shard_has_whole_curves_unless_its_release_dealt_single_cells() {
+    let mut study = unmeasured("workloads = ['cg', 'is']\nthreads = [2, 4]");
+    (study.hosts[0].shard, study.hosts[0].shards) = (2, 3);
+    let cells = |study: &Study| Vec::from_iter(study.tasks().iter().map(|it| it.cell.to_string()));
+    assert_eq!(cells(&study), ["cg S ring k=2", "cg S ring k=4"]);
+    study.hosts[0].by_curve = false;
+    assert_eq!(cells(&study), ["cg S star k=4", "is S star k=2", "is S ring k=4"]);
 }
 
 #[test]

@@ -122,9 +122,13 @@ fn a_bad_plan_is_refused_with_its_cause() {
 
 #[test]
 fn a_series_ends_by_time_between_its_fewest_and_most_runs() {
-    for (limits, pairs) in
-        [("seconds = 0.01", 10), ("seconds = 0.25", 25), ("seconds = 9\nmax_runs = 12", 12)]
-    {
+    for (limits, pairs) in [
+        ("seconds = 0.01", 10),
+        ("seconds = 0.25", 25),
+        ("seconds = 9\nmax_runs = 12", 12),
+        ("seconds = 9\nmax_runs = 12\nmin_timed = 0.24", 30),
+        ("seconds = 0.2\nmax_runs = 12\nmin_timed = 9", 20),
+    ] {
         let dir = tempfile::tempdir().unwrap();
         let cell =
             "workloads = ['is']\nthreads = [2]\nprotocols = ['star']\nvariants = ['monitored']";

@@ -6,7 +6,7 @@
 
 use anyhow::{Context, Result, ensure};
 use criterion::Criterion;
-use protoll::study::{Cell, Matrix, Plan};
+use protoll::study::{Cell, Plan};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, io::Write};
@@ -26,8 +26,7 @@ max_runs = 200
 "#;
 
 fn id(cell: &Cell) -> String {
-    let class = cell.class.as_ref().map(|class| format!("/{class}")).unwrap_or_default();
-    format!("overhead/{}{class}/{}/{}", cell.workload, cell.protocol, cell.threads)
+    format!("overhead/{}", cell.path())
 }
 
 fn main() -> Result<ExitCode> {
@@ -47,9 +46,7 @@ fn main() -> Result<ExitCode> {
     }
 
     let listing = list(&args)?;
-    let is_chosen = |cell: &Cell| listing.contains(&format!("{}: benchmark", id(cell)));
-    let chosen = plan.cells().into_iter().filter(|(cell, _)| is_chosen(cell));
-    plan.matrices = chosen.map(|(cell, matrix)| only(cell, matrix)).collect();
+    plan.retain(|cell| listing.contains(&format!("{}: benchmark", id(cell))));
     if plan.matrices.is_empty() {
         return Ok(ExitCode::SUCCESS);
     }
@@ -69,15 +66,6 @@ fn list(args: &[String]) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "criterion refused the arguments");
     Ok(String::from_utf8(output.stdout)?)
-}
-
-fn only(cell: Cell, matrix: &Matrix) -> Matrix {
-    Matrix {
-        workloads: vec![cell.workload],
-        threads: vec![cell.threads],
-        protocols: vec![cell.protocol],
-        ..matrix.clone()
-    }
 }
 
 fn study(plan: &Plan, dry_run: bool) -> Result<ExitCode> {

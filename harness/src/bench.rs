@@ -1,7 +1,7 @@
 //! The harness for a benchmark of your own. This is the crate's stable API.
 
 use crate::commands;
-use crate::study::{Catalog, Code, Own, OwnCode, STEP_LIMIT, SetUp};
+use crate::study::{Case, Catalog, Code, Own, OwnCode, STEP_LIMIT, SetUp};
 use protoll_kernels::{Channels, Check, Definition, Link, Parcel, Part, Stepper, Transport};
 use protoll_monitor::Checker;
 use std::hint::black_box;
@@ -86,11 +86,11 @@ impl Bench {
 
     /// Adds a workload of your own.
     pub fn workload<T: 'static>(mut self, workload: Workload<T>) -> Bench {
-        let Workload { name, own, set_up, verify } = workload;
-        let set_up: Arc<SetUp> = Arc::new(move |variant| {
-            Box::new(Steps { step: set_up(variant), verify: verify.clone(), answer: None })
+        let Workload { name, own, set_up, verify, events, .. } = workload;
+        let set_up: Arc<SetUp> = Arc::new(move |case| {
+            Box::new(Steps { step: set_up(case), verify: verify.clone(), answer: None })
         });
-        self.catalog.workloads.push(OwnCode { name, own, set_up });
+        self.catalog.workloads.push(OwnCode { name, own, set_up, events });
         self
     }
 
@@ -103,7 +103,8 @@ impl Bench {
     /// Does what the process's arguments say, and gives the status to exit with.
     ///
     /// They are those of `protoll study`, or else any command of `protoll`, such as `compare OLD NEW`.
-    /// With none at all, as under `cargo test`, it only lists the cells.
+    /// Filters, `--list`, `--test` and `--save-baseline` work as for any benchmark. Under `cargo test`
+    /// it runs each variant once.
     ///
     /// A study starts the program again for each batch of runs, so all that comes before this call
     /// must be fit to be done many times.
@@ -119,7 +120,7 @@ impl fmt::Debug for Bench {
 }
 
 type Step<T> = Box<dyn FnMut() -> T>;
-type MakeStep<T> = Box<dyn Fn(&str) -> Step<T> + Send + Sync>;
+type MakeStep<T> = Box<dyn Fn(&Case) -> Step<T> + Send + Sync>;
 type Verify<T> = Arc<dyn Fn(T) -> bool + Send + Sync>;
 
 /// A workload of your own, whose steps give answers of type `T`. See [`Bench`] for an example.
@@ -129,6 +130,9 @@ pub struct Workload<T> {
     own: Own,
     set_up: MakeStep<T>,
     verify: Verify<T>,
+    events: Box<dyn Fn(&Case) -> u64 + Send + Sync>,
+    /// Whether its set-up is given the whole case.
+    sees_case: bool,
 }
 
 impl<T> Workload<T> {
@@ -142,12 +146,64 @@ impl<T> Workload<T> {
         variants: impl IntoIterator<Item = impl Into<String>>,
         set_up: impl Fn(&str) -> S + Send + Sync + 'static,
     ) -> Workload<T> {
+        let workload = Workload::with_axes(name, variants, move |case| set_up(&case.variant));
+        Workload { sees_case: false, ..workload }
+    }
+
+    /// As [`Workload::new`], for a workload that is [`threaded`](Workload::threaded) or has
+    /// [`sizes`](Workload::sizes). Each of their combinations is a cell.
+    ///
+    /// ```
+    /// let sum = protoll::Workload::with_axes("sum", ["plain", "checked"], |case| {
+    ///     let (is_checked, numbers) = (case.variant == "checked", 0..case.size);
+    ///     move || numbers.clone().inspect(|n| assert!(!is_checked || *n < 1 << 40)).sum::<u64>()
+    /// });
+    /// let bench = protoll::Bench::new().workload(sum.sizes([1000, 100_000]).events(|case| case.size));
+    /// ```
+    pub fn with_axes<S: FnMut() -> T + 'static>(
+        name: &str,
+        variants: impl IntoIterator<Item = impl Into<String>>,
+        set_up: impl Fn(&Case) -> S + Send + Sync + 'static,
+    ) -> Workload<T> {
         Workload {
             name: name.to_owned(),
             own: Own { variants: variants.into_iter().map(Into::into).collect(), ..Own::default() },
-            set_up: Box::new(move |variant| Box::new(set_up(variant))),
+            set_up: Box::new(move |case| Box::new(set_up(case))),
             verify: Arc::new(|_| true),
+            events: Box::new(|_| 0),
+            sees_case: true,
         }
+    }
+
+    /// Says that it uses [`Case::threads`] threads, so that a study measures it at each thread count.
+    ///
+    /// # Panics
+    /// Unless it was made by [`Workload::with_axes`].
+    pub fn threaded(mut self) -> Workload<T> {
+        assert!(self.sees_case, "only a set-up of `Workload::with_axes` is told its threads");
+        self.own.threaded = true;
+        self
+    }
+
+    /// Gives the values of [`Case::size`] to measure, unless a plan gives others.
+    ///
+    /// # Panics
+    /// Unless it was made by [`Workload::with_axes`].
+    pub fn sizes(mut self, sizes: impl IntoIterator<Item = u64>) -> Workload<T> {
+        assert!(self.sees_case, "only a set-up of `Workload::with_axes` is told its size");
+        self.own.sizes = sizes.into_iter().collect();
+        self
+    }
+
+    /// Confines it to as many cores as it has threads. [`Case::pin`] gives a thread one of them.
+    pub fn pinned(mut self) -> Workload<T> {
+        self.own.pinned = true;
+        self
+    }
+
+    /// Says how many events a monitor sees in a step, so that a study gives nanoseconds an event.
+    pub fn events(self, count: impl Fn(&Case) -> u64 + Send + Sync + 'static) -> Workload<T> {
+        Workload { events: Box::new(count), ..self }
     }
 
     /// Checks each step's answer, outside its time. A wrong one ends the study.

@@ -17,7 +17,7 @@ mod group;
 mod io;
 #[doc(hidden)]
 pub mod machine;
-mod peer;
+mod npb_block;
 mod process;
 mod regression;
 mod report;
@@ -32,3 +32,4 @@ pub use bench::{Bench, Workload};
 pub use commands::main;
 #[doc(inline)]
 pub use protoll_kernels::{Link, Parcel};
+pub use study::Case;

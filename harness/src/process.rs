@@ -1,20 +1,25 @@
 //! Child processes that do not outlive us. What differs between systems is here.
 
+use crate::text::printable;
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::process::{Child, Command, ExitStatus};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 #[cfg(unix)]
 use std::{os::unix::net::UnixStream, os::unix::process::CommandExt};
 
-/// This program. On Linux it stays the same one if its file is replaced, as by a build.
-pub fn own_program() -> io::Result<Command> {
-    #[cfg(target_os = "linux")]
-    {
-        let mut command = Command::new(format!("/proc/{}/exe", std::process::id()));
-        command.arg0(std::env::args_os().next().unwrap_or_default());
-        Ok(command)
-    }
-    #[cfg(not(target_os = "linux"))]
-    std::env::current_exe().map(Command::new)
+/// This program, after the words of a `wrapper`. On Linux it stays the same one if its file is replaced,
+/// as by a build.
+pub fn own_program(wrapper: &[String]) -> io::Result<Command> {
+    let program = match cfg!(target_os = "linux") {
+        true => format!("/proc/{}/exe", std::process::id()).into(),
+        false => std::env::current_exe()?,
+    };
+    let mut words = wrapper.iter().map(Into::into).chain([program]);
+    let mut command = Command::new(words.next().expect("there is a program"));
+    command.args(words);
+    Ok(command)
 }
 
 /// The way to a child that [`spawn_connected`] started.
@@ -112,4 +117,50 @@ pub fn tie_to_caller(command: &mut Command) -> &mut Command {
         command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?));
     }
     command
+}
+
+/// The end of all that a command prints.
+pub struct Tail {
+    bytes: Arc<Mutex<VecDeque<u8>>>,
+    /// Closes when the output does.
+    is_open: mpsc::Receiver<()>,
+}
+
+impl Tail {
+    const BYTES: usize = 1 << 20;
+
+    /// Takes both of a command's outputs. Drop the command once it has started.
+    pub fn of(command: &mut Command) -> io::Result<Tail> {
+        let ((mut reader, writer), (open, is_open)) = (io::pipe()?, mpsc::channel());
+        command.stdout(writer.try_clone()?).stderr(writer);
+        let tail = Tail { bytes: Arc::default(), is_open };
+        let (bytes, mut chunk) = (tail.bytes.clone(), vec![0; 1 << 16]);
+        std::thread::Builder::new().spawn(move || {
+            while let Ok(count @ 1..) = reader.read(&mut chunk) {
+                let mut bytes = bytes.lock().expect("nobody panics");
+                bytes.extend(&chunk[..count]);
+                let excess = bytes.len().saturating_sub(Tail::BYTES);
+                bytes.drain(..excess);
+            }
+            drop(open);
+        })?;
+        Ok(tail)
+    }
+
+    /// What the command has printed. Something that it left running may keep its output open.
+    pub fn text(&self) -> String {
+        let _ = self.is_open.recv_timeout(Duration::from_millis(200));
+        String::from_utf8_lossy(self.bytes.lock().expect("nobody panics").make_contiguous()).into()
+    }
+}
+
+/// The last lines of a command's output, to follow the sentence that says how it failed.
+pub fn last_lines(output: &str) -> String {
+    let lines = Vec::from_iter(output.trim_end().lines().rev().take(20));
+    let line =
+        |line: &&str| format!("\n  | {}", printable(&String::from_iter(line.chars().take(300))));
+    match lines.is_empty() {
+        true => ". It printed nothing".to_owned(),
+        false => format!(". Its last output:{}", String::from_iter(lines.iter().rev().map(line))),
+    }
 }

@@ -4,7 +4,9 @@
 
 use protoll::{Bench, Workload};
 use protoll_monitor::property::ltl::Ltl;
+use protoll_monitor::{Checker, Verdict, trace::Event};
 use serde_json::Value;
+use std::ops::ControlFlow;
 use std::process::{Command, ExitCode};
 use std::{env, fs, path::Path, sync::mpsc};
 
@@ -14,7 +16,7 @@ const TINY: &str =
 /// The variants that end or stop their process do so in a run, not in the trial that comes first.
 fn misbehave(variant: &str) {
     let has_samples =
-        || fs::metadata(format!("{variant}/samples.csv")).is_ok_and(|it| it.len() > 200);
+        || fs::metadata(format!("{variant}/samples.csv")).is_ok_and(|it| it.len() > 300);
     match variant {
         "aborts" if has_samples() => std::process::abort(),
         "hangs" if has_samples() => loop {
@@ -24,7 +26,39 @@ fn misbehave(variant: &str) {
     }
 }
 
+/// A checker that holds 256 MiB, and a workload that shows what it is given.
+fn with_axes() -> ExitCode {
+    struct Hoard(Vec<u8>);
+    impl Checker for Hoard {
+        fn step(&mut self, _: &Event<'_>) -> ControlFlow<Verdict> {
+            ControlFlow::Continue(())
+        }
+        fn verdict(&self) -> Verdict {
+            Verdict::Satisfied
+        }
+        fn finish(&mut self) -> Verdict {
+            Verdict::Satisfied
+        }
+        fn explain(&self) -> String {
+            self.0.len().to_string()
+        }
+    }
+    let count = Workload::with_axes("count", ["off", "on"], |case| {
+        let cores = std::thread::available_parallelism().unwrap().get();
+        let (is_placed, size) = (cores <= case.threads && case.pin(0), case.size);
+        move || (is_placed || !cfg!(target_os = "linux")) && (0..size).count() > 0
+    });
+    let count = count.threaded().pinned().sizes([10, 20]).events(|case| 3 * case.size);
+    Bench::new()
+        .checker("hoard", || Hoard(std::hint::black_box(vec![1; 256 << 20])))
+        .workload(count.verify(|is_right| is_right))
+        .main()
+}
+
 fn bench(odd_name: &str) -> ExitCode {
+    if odd_name == "axes" {
+        return with_axes();
+    }
     let sum = Workload::new(
         "a sum",
         ["logging off", "logging on", "wrong", "aborts", "hangs"],
@@ -133,9 +167,7 @@ fn a_failure_names_its_variant_and_is_no_sample(dir: &Path) {
 
 fn a_crash_or_a_hang_is_named_and_costs_no_sample(dir: &Path) {
     fs::write(dir.join("plan.toml"), format!("{TINY}deadline = 0.5\n")).unwrap();
-    for (variant, cause) in
-        [("aborts", "its process ended in a run"), ("hangs", "made no progress")]
-    {
+    for (variant, cause) in [("aborts", "its process ended early"), ("hangs", "made no progress")] {
         let args = format!("plan.toml;--workloads;a sum;--variants;{variant};--out;{variant}");
         let printed = run(ours(), dir, &args, 1);
         assert!(
@@ -174,7 +206,89 @@ fn a_study_records_the_user_s_commit(dir: &Path) {
     assert_eq!(source("dirty"), head + "-dirty");
 }
 
-fn names_are_plain_and_no_arguments_measure_nothing(dir: &Path) {
+fn summary(dir: &Path, study: &str) -> Value {
+    serde_json::from_slice(&fs::read(dir.join(study).join("summary.json")).unwrap()).unwrap()
+}
+
+fn a_checker_that_holds_memory_shows_it_and_fails_its_budget(dir: &Path) {
+    fs::write(dir.join("plan.toml"), format!("{TINY}method = 'whole'\nvariants = ['hoard']"))
+        .unwrap();
+    let printed = run(
+        named("axes"),
+        dir,
+        "plan.toml;idle;--workloads;idle;--budget;1e9;--budget;memory=50;--out;s",
+        0,
+    );
+    assert!(printed.contains("over (by peak memory)"), "{printed}");
+    let summary = summary(dir, "s");
+    let peak = |variant: usize| {
+        summary["times"][variant]["peak_bytes"].as_f64().unwrap() / f64::from(1 << 20)
+    };
+    assert!((250.0..270.0).contains(&(peak(1) - peak(0))) && peak(0) < 100.0, "{summary}");
+    assert!(summary["comparisons"][0]["memory_ratio"].as_f64().unwrap() > 3.0);
+    run(installed(), dir, "compare;s;s;--budget;memory=50", 1);
+    assert!(run(installed(), dir, "export;s;--format;bencher", 0).contains("memory_ratio"));
+}
+
+fn a_workload_has_axes_and_no_flag_is_passed_over_in_silence(dir: &Path) {
+    fs::write(dir.join("plan.toml"), TINY).unwrap();
+    run(named("axes"), dir, "plan.toml;--workloads;count;--threads;1,2;--sizes;7;--out;s", 0);
+    let found = &summary(dir, "s")["comparisons"][0];
+    assert_eq!(
+        (&found["class"], &found["protocol"], &found["actions"]),
+        (&"7".into(), &"pinned".into(), &168.into())
+    );
+    assert!(found["extra_ns_per_action"].is_number() && found["p99_ratio"].is_number());
+    assert!(
+        fs::read_to_string(dir.join("s/figures/count-7.svg")).unwrap().contains("worker threads")
+    );
+
+    assert!(
+        run(ours(), dir, "--workloads;a sum;--threads;1,2,4", 2)
+            .contains("--threads would have no effect")
+    );
+    assert!(
+        run(ours(), dir, "--list;--threads;1,2,4", 0).contains("--threads has no effect on a sum")
+    );
+}
+
+fn it_behaves_like_any_other_bench_target(dir: &Path) {
+    let listed = run(named("axes"), dir, "--list;--format;terse", 0);
+    assert!(
+        listed.contains("bench/count/20/pinned/1: benchmark\n")
+            && listed.contains("bench/cg/S/star/1: "),
+        "{listed}"
+    );
+    assert_eq!(run(named("axes"), dir, "--list;--format;terse;--ignored", 0), "");
+    for args in [
+        "bench/count/20/pinned/1;--exact;--nocapture",
+        "20/.*/1$",
+        "count;--skip;10;--threads;1;--test;--bench",
+    ] {
+        assert_eq!(run(named("axes"), dir, args, 0), "test bench/count/20/pinned/1 ... ok\n");
+    }
+    assert!(run(ours(), dir, "a sum", 1).contains("wrong answer"));
+    assert!(run(ours(), dir, "nothing;--bench", 0).contains("No cell matches"));
+    assert_eq!(dir.read_dir().unwrap().count(), 0);
+
+    let short = "count/10;--threads;1;--seconds;1ms;--method;interleaved;--bench";
+    assert!(
+        run(named("axes"), dir, &format!("{short};--save-baseline;before"), 0)
+            .contains("results/bench-before-")
+    );
+    assert!(
+        run(named("axes"), dir, &format!("{short};--baseline;other"), 2)
+            .contains("no study was saved")
+    );
+    let compared = named("axes")
+        .args(short.split(';'))
+        .args(["--baseline", "before"])
+        .current_dir(dir)
+        .output();
+    assert!(String::from_utf8(compared.unwrap().stdout).unwrap().contains("(study bench before)"));
+}
+
+fn names_are_plain(dir: &Path) {
     for (name, cause) in [
         ("a/b", "'/'"),
         ("a,b", "','"),
@@ -185,8 +299,6 @@ fn names_are_plain_and_no_arguments_measure_nothing(dir: &Path) {
     ] {
         assert!(run(named(name), dir, "--bench", 2).contains(cause), "{name}");
     }
-    let cells = run(ours(), dir, "", 0);
-    assert!(cells.contains("mine/unchecked") && cells.contains("wrong/logging off"), "{cells}");
     assert_eq!(dir.read_dir().unwrap().count(), 0);
 }
 
@@ -199,7 +311,16 @@ fn main() -> ExitCode {
         a_failure_names_its_variant_and_is_no_sample(tempfile::tempdir().unwrap().path());
         a_crash_or_a_hang_is_named_and_costs_no_sample(tempfile::tempdir().unwrap().path());
         a_study_records_the_user_s_commit(tempfile::tempdir().unwrap().path());
-        names_are_plain_and_no_arguments_measure_nothing(tempfile::tempdir().unwrap().path());
+        names_are_plain(tempfile::tempdir().unwrap().path());
+        a_workload_has_axes_and_no_flag_is_passed_over_in_silence(
+            tempfile::tempdir().unwrap().path(),
+        );
+        it_behaves_like_any_other_bench_target(tempfile::tempdir().unwrap().path());
+        if cfg!(target_os = "linux") {
+            a_checker_that_holds_memory_shows_it_and_fails_its_budget(
+                tempfile::tempdir().unwrap().path(),
+            );
+        }
     }
     ExitCode::SUCCESS
 }

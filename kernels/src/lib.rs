@@ -38,6 +38,7 @@ mod run;
 mod system;
 mod team;
 mod topology;
+mod usage;
 mod workload;
 
 pub use config::Config;
@@ -48,6 +49,7 @@ use outcome::Solution;
 pub use outcome::{Answer, Interleaved, Outcome, Sample};
 pub use own::{Stepper, Subject, run_own};
 pub use run::{interleave, measure, run};
-pub use system::{Usage, pin};
+pub use system::{pin, unpin};
 pub use team::{Channels, Link, Parcel};
 pub use topology::{Cpu, Placement, Topology, parse_cpu_list};
+pub use usage::Usage;

@@ -61,6 +61,9 @@ pub struct Outcome {
     pub context_switches: u64,
     /// The share of the time that the master spent between phases. Only whole runs of kernels have it.
     pub serial_fraction: Option<f64>,
+    /// All that the process used.
+    #[serde(skip)]
+    pub usage: crate::Usage,
 }
 
 /// One run in which two variants took turns, as [`interleave`](crate::interleave) gives it.
@@ -95,11 +98,29 @@ pub struct Sample {
     pub steps: u64,
     /// Sends and receives in those steps.
     pub actions: u64,
+    /// The step that 99% of them do not exceed, where each was timed.
+    pub p99_seconds: Option<f64>,
+    /// The longest of them.
+    pub longest_seconds: Option<f64>,
 }
 
 impl Sample {
+    /// Steps that were timed one by one. There must be one.
+    pub fn of_steps(seconds: &[f64], actions: u64) -> Sample {
+        let (mut sorted, total_seconds) = (seconds.to_vec(), seconds.iter().sum());
+        sorted.sort_by(f64::total_cmp);
+        Sample {
+            step_seconds: total_seconds / seconds.len() as f64,
+            total_seconds,
+            steps: seconds.len() as u64,
+            actions,
+            p99_seconds: Some(sorted[(99 * sorted.len()).div_ceil(100) - 1]),
+            longest_seconds: sorted.last().copied(),
+        }
+    }
+
     /// A whole run.
     pub fn whole(seconds: f64, actions: u64) -> Sample {
-        Sample { step_seconds: seconds, total_seconds: seconds, steps: 1, actions }
+        Sample { p99_seconds: None, longest_seconds: None, ..Sample::of_steps(&[seconds], actions) }
     }
 }

@@ -3,9 +3,8 @@
 //! The run's thread is not pinned, because the threads that a set-up starts would inherit the pin.
 
 use crate::guard::{self, Pulse};
-use crate::system::Usage;
 use crate::team::{Padding, Pairs, Stopwatch};
-use crate::{Error, Sample, Waste};
+use crate::{Error, Sample, Usage, Waste};
 use fastrand::Rng;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -120,14 +119,9 @@ impl<'a> Run<'a> {
 
     fn whole(&mut self, steps: u64) -> Result<Vec<Sample>, Error> {
         let times = (0..steps).map(|_| self.step(0, |stopwatch, start| stopwatch.run(start)));
-        let total = times.sum::<Result<Duration, Error>>()?;
-        let (total_seconds, actions) = (total.as_secs_f64(), 0);
-        Ok(vec![Sample {
-            step_seconds: total_seconds / steps as f64,
-            total_seconds,
-            steps,
-            actions,
-        }])
+        let seconds: Vec<_> =
+            times.map(|time| Ok(time?.as_secs_f64())).collect::<Result<_, Error>>()?;
+        Ok(vec![Sample::of_steps(&seconds, 0)])
     }
 
     fn interleaved(&mut self, steps: u64, mut pairs: Pairs) -> Result<Vec<Sample>, Error> {

@@ -87,6 +87,7 @@ fn execute(
         cpus: report.seats.iter().filter_map(|seat| seat.cpu).collect(),
         pinned: report.seats.iter().all(|seat| seat.pinned),
         oversubscribed: placement.oversubscribed,
+        usage: section.usage,
         context_switches: section.usage.switches,
         serial_fraction: section.in_phases.map(|it| 1.0 - it.as_secs_f64() / seconds),
     };

@@ -1,6 +1,6 @@
 //! What a run asks of the operating system. Where the system has no answer, neither has this module.
 
-use std::{fs, path::Path, thread::JoinHandle, time::Duration};
+use std::{fs, path::Path};
 
 /// Where a thread ran.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +47,7 @@ mod windows {
 }
 
 /// Lets the calling thread, and those that it starts from now on, run on any of `cpus`.
-pub(crate) fn unpin(cpus: impl Iterator<Item = usize>) {
+pub fn unpin(cpus: impl Iterator<Item = usize>) {
     #[cfg(target_os = "linux")]
     {
         use rustix::thread::{CpuSet, sched_setaffinity};
@@ -65,73 +65,6 @@ pub(crate) fn unpin(cpus: impl Iterator<Item = usize>) {
     }
     #[cfg(not(any(target_os = "linux", windows)))]
     drop(cpus);
-}
-
-/// What the whole process has used.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// Context switches, voluntary or not.
-    pub switches: u64,
-    /// The CPU time of all its threads.
-    pub cpu: Option<Duration>,
-}
-
-impl Usage {
-    pub(crate) fn now() -> Usage {
-        #[cfg(unix)]
-        {
-            // SAFETY: `rusage` is plain integers, so zero is valid, and the call writes only to it.
-            let usage = unsafe {
-                let mut usage: libc::rusage = std::mem::zeroed();
-                libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-                usage
-            };
-            let switches = (usage.ru_nvcsw + usage.ru_nivcsw) as u64;
-            Usage { switches, cpu: clock(libc::CLOCK_PROCESS_CPUTIME_ID) }
-        }
-        #[cfg(not(unix))]
-        Usage::default()
-    }
-
-    pub(crate) fn since(self, before: Usage) -> Usage {
-        Usage {
-            switches: self.switches - before.switches,
-            cpu: self.cpu.zip(before.cpu).map(|(now, before)| now.saturating_sub(before)),
-        }
-    }
-}
-
-#[cfg(unix)]
-fn clock(id: libc::clockid_t) -> Option<Duration> {
-    // SAFETY: `timespec` is plain integers, so zero is valid, and the call writes only to it.
-    let (failed, time) = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        (libc::clock_gettime(id, &mut time) != 0, time)
-    };
-    (!failed).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
-}
-
-/// The CPU time of `others` and the calling thread together.
-///
-/// Read it before [`Usage::now`]: the process's clock lags a thread that runs on another CPU by up
-/// to a tick, until that thread's own clock is read.
-pub(crate) fn cpu_time_with<T>(others: &[JoinHandle<T>]) -> Option<Duration> {
-    #[cfg(target_os = "linux")]
-    {
-        use std::os::unix::thread::JoinHandleExt;
-        let time = |thread: &JoinHandle<T>| {
-            let mut id = 0;
-            // SAFETY: a thread that has a handle has been neither joined nor detached.
-            let status =
-                unsafe { libc::pthread_getcpuclockid(thread.as_pthread_t() as _, &mut id) };
-            if status == 0 { clock(id) } else { None }
-        };
-        let others: Duration = others.iter().map(time).sum::<Option<_>>()?;
-        Some(others + clock(libc::CLOCK_THREAD_CPUTIME_ID)?)
-    }
-    #[cfg(not(target_os = "linux"))]
-    others.first().and(None)
 }
 
 /// The bytes that the process's limits, such as `ulimit -v`, still let it map. Stacks count in full.

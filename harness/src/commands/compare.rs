@@ -20,13 +20,14 @@ pub struct Args {
 }
 
 // The options that `gate` shares.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Judging {
     /// How far a ratio may rise, everywhere (10) or in some cells (idle=20); the last match counts
     /// [default: a quarter of the overhead and at least 1 point; 10 for cells with only messages]
     #[arg(long, value_name = "[WORDS=]PERCENT", value_parser = Bound::threshold)]
     threshold: Vec<Bound>,
-    /// Also cap the new overhead, everywhere (5) or in some cells (cg,ring=1); the last match counts
+    /// Also cap the new overhead, everywhere (5) or in some cells (cg,ring=1), or a figure
+    /// beside time (memory=50); the last match counts
     #[arg(long, value_name = "[WORDS=]PERCENT", allow_hyphen_values = true)]
     budget: Vec<Bound>,
     /// Print one JSON object instead of Markdown

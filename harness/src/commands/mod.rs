@@ -1,5 +1,6 @@
 //! The command line. Each command has a module with its `Args` and its `run`.
 
+mod bench;
 mod check;
 mod compare;
 mod coverage;
@@ -19,6 +20,7 @@ mod report;
 mod run;
 mod study;
 mod verify;
+mod versus;
 
 use crate::io::{self, Exit};
 use crate::study::{BATCH, Catalog, Settings, serve};
@@ -38,6 +40,8 @@ enum Command {
     Run(run::Args),
     /// Measure a matrix of workloads and variants, then report
     Study(study::Args),
+    /// Price commands against the first of them, in time and memory
+    Versus(versus::Args),
     /// Redraw a study's tables and figures from its stored samples
     Report(report::Args),
     /// Gate a new study against an old one
@@ -90,19 +94,18 @@ pub fn main() -> ExitCode {
 /// The same for a benchmark that adds `catalog`, whose command is `study` unless it names another.
 pub(crate) fn bench_main(catalog: &Catalog, plan: Option<&Path>) -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().collect();
-    // `cargo bench` adds `--bench`, and `cargo test` nothing.
-    let is_test = args.len() == 1;
-    args.retain(|arg| arg != "--bench");
-    if args.get(1).is_none_or(|word| Command::command().find_subcommand(word).is_none()) {
-        args.insert(1, "study".into());
-    }
     // Cargo's name for the program is the target's, and then a hash.
-    let program = Path::new(&args[0]).file_stem().unwrap_or_default().to_string_lossy();
+    let program =
+        Path::new(&args[0]).file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let name = program.rsplit_once('-').map_or(&*program, |(name, _)| name);
+    if args.get(1).is_none_or(|word| Command::command().find_subcommand(word).is_none()) {
+        return status(bench::run(bench::Args::parse_from(args), name, catalog, plan));
+    }
+    // `cargo bench` adds this last.
+    args.pop_if(|arg| arg == "--bench");
     let default = || plan.map_or_else(|| Ok(Settings::named(name)), Settings::load);
-    status(match Command::parse_from(&args) {
-        Command::Study(_) if is_test => default().and_then(|plan| study::list(plan, catalog)),
-        Command::Study(args) => study::run_with(args, catalog, default),
+    status(match Command::parse_from(args) {
+        Command::Study(args) => study::run(args, catalog, &default),
         other => run(other, catalog),
     })
 }
@@ -110,7 +113,8 @@ pub(crate) fn bench_main(catalog: &Catalog, plan: Option<&Path>) -> ExitCode {
 fn run(command: Command, catalog: &Catalog) -> Result<Exit> {
     match command {
         Command::Run(args) => run::run(args),
-        Command::Study(args) => study::run(args),
+        Command::Study(args) => study::run(args, catalog, &|| Settings::load(Path::new("quick"))),
+        Command::Versus(args) => versus::run(args),
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Gate(args) => gate::run(args),

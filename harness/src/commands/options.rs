@@ -60,10 +60,9 @@ fn parameter(text: &str) -> Result<(String, Value)> {
 
 /// Reads a number of seconds, or a time with units such as `100ms` or `2h 30m`.
 pub fn time(text: &str) -> Result<Duration> {
-    match text.trim().parse() {
-        Ok(seconds) => Ok(Duration::try_from_secs_f64(seconds)?),
-        Err(_) => Ok(humantime::parse_duration(text)?),
-    }
+    let seconds =
+        crate::study::seconds(text.trim()).context("expected a time, such as 90 or 5m")?;
+    Ok(Duration::try_from_secs_f64(seconds)?)
 }
 
 #[cfg(test)]

@@ -1,14 +1,22 @@
-//! `protoll peer`: other NPB binaries and our monitored kernels, in alternating runs.
+//! `protoll peer`: a study of other NPB binaries, with our monitored kernels as their baselines.
 
 use super::options::{Seats, time};
+use super::study::{self, Options};
 use crate::io::{self, Exit};
-use crate::machine::Machine;
-use crate::peer::{self, Conditions, Summary};
-use crate::stats;
-use anyhow::{Result, ensure};
-use protoll_kernels::Workload;
-use std::path::PathBuf;
+use crate::npb_block::{self, Block};
+use crate::stats::BLOCKS;
+use crate::study::{Catalog, Failure, Program, Settings, plain_names};
+use crate::{group::groups, process, report};
+use anyhow::{Context, Result, ensure};
+use protoll_kernels::{Config, Workload};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+/// How OpenMP, Rayon and NPB-Rust are told the number of threads.
+const THREAD_VARIABLES: [&str; 3] = ["OMP_NUM_THREADS", "RAYON_NUM_THREADS", "RAY_NUM_THREADS"];
+/// OpenMP's threads are pinned and spin, as ours do, unless the user's environment says otherwise.
+const OPENMP_DEFAULTS: [(&str, &str); 2] =
+    [("OMP_PROC_BIND", "true"), ("OMP_WAIT_POLICY", "active")];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,54 +25,97 @@ pub struct Args {
     binaries: Vec<PathBuf>,
     #[command(flatten)]
     seats: Seats,
-    /// Runs of each program; an interval needs 6
-    #[arg(long, value_name = "N", default_value_t = 10)]
-    runs: usize,
+    /// Runs of each program, of which an interval needs 6
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
     /// Stop a run that takes longer than this, such as 90 (seconds) or 5m
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = time)]
+    #[arg(long, alias = "deadline", value_name = "TIME", default_value = "1h", value_parser = time)]
     timeout: Duration,
     /// Seeds the order of the runs
-    #[arg(long, default_value_t = 0)]
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: u64,
-    /// Print one JSON object, with every sample
+    /// The study's folder [default: a new one under ./results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the study's summary.json instead of its table
     #[arg(long)]
     json: bool,
 }
 
-#[derive(serde::Serialize)]
-struct Record {
-    verified: bool,
-    threads: usize,
-    cpus: Vec<usize>,
-    oversubscribed: bool,
-    #[serde(flatten)]
-    summary: Summary,
-    machine: Machine,
-}
-
 pub fn run(args: Args) -> Result<Exit> {
-    ensure!(args.runs > 0, "--runs must be at least 1");
     let config = args.seats.config(Workload::Idle)?;
     config.validate()?;
-    let placement = config.placement()?;
-    let oversubscribed = placement.oversubscribed;
-    if args.runs < stats::BLOCKS {
-        io::warn(format_args!("an interval needs --runs {} or more", stats::BLOCKS));
+    if args.runs < BLOCKS as u32 {
+        io::warn(format_args!("an interval needs {BLOCKS} runs, so there will be that many"));
     }
-    if cfg!(debug_assertions) {
-        io::warn("this is a debug build of protoll; build with --release to compare speeds");
+    let flags = Settings::of_runs(&config, args.runs.max(BLOCKS as u32), args.timeout, args.seed)?;
+    let measured = programs(&args.binaries, &config, &flags).and_then(|programs| {
+        let names = programs.iter().map(|program| program.name.clone()).collect();
+        let settings = Settings::of_commands("peer", programs, Some(names));
+        let options = Options { out: args.out, flags, ..Options::default() };
+        study::measure(&options, Some(settings), &Catalog::default(), Default::default())
+    });
+    match measured {
+        Ok(Some(dir)) if args.json => {
+            report::write(&dir, &[])?;
+            io::print_json(&crate::study::Study::open(&dir)?.summary()).map(|()| Exit::Fine)
+        }
+        other => study::finish(other),
     }
+}
 
-    let machine = Machine::detect();
-    let conditions =
-        Conditions { threads: config.threads, cpus: placement.cpus, timeout: args.timeout };
-    let summary = peer::compare(&args.binaries, &conditions, args.runs, args.seed)?;
-    let (Conditions { threads, cpus, .. }, verified) = (conditions, summary.verified());
-    if args.json {
-        io::print_json(&Record { verified, threads, cpus, oversubscribed, summary, machine })?;
-    } else {
-        let mark = if oversubscribed { " (oversubscribed)" } else { "" };
-        io::print(format_args!("{}, threads: {threads}{mark}\n{summary}", machine.cpu))?;
+/// Runs each peer once, to learn its kernel and class. Each such pair is a workload.
+fn programs(binaries: &[PathBuf], config: &Config, flags: &Settings) -> Result<Vec<Program>> {
+    let mut peers = Vec::new();
+    for path in binaries {
+        let found = path.metadata().with_context(|| format!("cannot run {}", path.display()))?;
+        ensure!(found.is_file(), "{} is not a program; name the binaries in it", path.display());
+        // A bare file name means that file, not a program of the same name on the `PATH`.
+        let peer = program(&Path::new(".").join(path), "")?;
+        let output = crate::study::output_of(peer.clone(), flags)?;
+        let block = Block::parse(&output).with_context(|| path.display().to_string())?;
+        let (path, wanted) = (path.display().to_string(), config.threads);
+        ensure!(
+            block.is_verified,
+            Failure(format!("{path} did not verify{}", process::last_lines(&output)))
+        );
+        match block.threads {
+            Some(used) => ensure!(used == wanted, "{path}: it used {used} threads, not {wanted}"),
+            None if wanted > 1 => {
+                io::warn(format_args!("{path} does not say how many threads it used"))
+            }
+            None => {}
+        }
+        peers.push((block, Program { name: path, ..peer }));
     }
-    Ok(if verified { Exit::Fine } else { Exit::Failed })
+    let mut programs = Vec::new();
+    for same in groups(peers, |(block, _)| (block.workload, block.class)) {
+        let Block { workload, class, .. } = same[0].0;
+        let flags = format!(" run {workload} --class {class} --threads {{threads}}");
+        let ours =
+            Program { name: "protoll".into(), ..program(&std::env::current_exe()?, &flags)? };
+        let all = Vec::from_iter([ours].into_iter().chain(same.into_iter().map(|(_, peer)| peer)));
+        let names = plain_names(all.iter().map(|program| program.name.clone()));
+        programs.extend(all.into_iter().zip(names).map(|(program, name)| Program {
+            name,
+            workload: Some(format!("{workload}.{class}")),
+            expect: Some(npb_block::verified(workload, class)),
+            speed: Some(npb_block::SPEED.to_owned()),
+            ..program
+        }));
+    }
+    Ok(programs)
+}
+
+fn program(path: &Path, flags: &str) -> Result<Program> {
+    let threads = THREAD_VARIABLES.map(|name| (name, "{threads}")).into_iter();
+    let env = threads
+        .chain(OPENMP_DEFAULTS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    Ok(Program {
+        name: "peer".into(),
+        run: shlex::try_quote(path.to_str().context("a path must be UTF-8")?)?.into_owned() + flags,
+        env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        pin: Some(true),
+        ..Program::default()
+    })
 }

@@ -1,7 +1,7 @@
 //! `protoll study`: measure a plan, or what is left of one, and report.
 
 use crate::io::{self, Exit};
-use crate::study::{self, Catalog, Children, Failure, Host, Plan, ROUND_VARIABLE};
+use crate::study::{self, Catalog, Cell, Children, Failure, Host, Plan, ROUND_VARIABLE};
 use crate::study::{Settings, Shard, Study, Writer};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -13,71 +13,99 @@ const RESULTS: &str = "results";
 pub struct Args {
     /// quick, paper, micro, monitors or a TOML file [default: quick]
     plan: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+// The options of every command that measures a study.
+#[derive(Default, clap::Args)]
+pub struct Options {
     /// The study's folder [default: a new one under ./results]
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Finish the study in --out, or the newest unfinished one under ./results
     #[arg(long)]
-    resume: bool,
+    pub resume: bool,
     /// Measure only the I-th of every N curves, for `merge` to join
     #[arg(long, value_name = "I/N")]
-    shard: Option<Shard>,
+    pub shard: Option<Shard>,
     /// Print the cells and a time estimate, and store nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten, next_help_heading = "Overriding the plan")]
-    flags: Settings,
+    pub flags: Settings,
 }
 
-pub fn run(args: Args) -> Result<Exit> {
-    run_with(args, &Catalog::default(), || Settings::load(Path::new("quick")))
+/// How a benchmark chooses its plan.
+#[derive(Default)]
+pub struct Choice<'a> {
+    /// The plan for when none is named, and none is resumed.
+    pub default: Option<&'a dyn Fn() -> Result<Settings>>,
+    /// The cells to measure, if not all.
+    pub keeps: Option<&'a dyn Fn(&Cell) -> bool>,
+    /// The study's name, if not the plan's.
+    pub name: Option<String>,
 }
 
-/// Lists a benchmark's cells, and runs none of its code.
-pub fn list(plan: Settings, catalog: &Catalog) -> Result<Exit> {
-    let plan = plan.declare(catalog)?.resolve(&Settings::default())?;
-    let study = Study::new(plan.clone(), vec![Host::here(&plan, Shard::ONLY)?]);
-    study::check_runnable(&study, catalog)?;
-    io::print(study::dry_run(&study, None)?)?;
-    Ok(Exit::Fine)
+/// `catalog` is what a benchmark's code adds.
+pub fn run(args: Args, catalog: &Catalog, default: &dyn Fn() -> Result<Settings>) -> Result<Exit> {
+    let named = args.plan.as_deref().map(Settings::load).transpose()?;
+    finish(measure(
+        &args.options,
+        named,
+        catalog,
+        Choice { default: Some(default), ..Choice::default() },
+    ))
 }
 
-/// As [`run`], with what a benchmark's code adds, and its plan for when the arguments name none.
-pub fn run_with(
-    args: Args,
-    catalog: &Catalog,
-    default: impl FnOnce() -> Result<Settings>,
-) -> Result<Exit> {
-    match measure(args, catalog, default) {
+/// Reports on the study that was measured, if one was, and tells a failed run from bad input.
+pub fn finish(measured: Result<Option<PathBuf>>) -> Result<Exit> {
+    match measured {
+        // The gate reads its rounds together, and drawing each would take longer than measuring it.
+        Ok(Some(dir)) if std::env::var_os(ROUND_VARIABLE).is_none() => {
+            super::report::show(&dir, &[])
+        }
+        Ok(_) => Ok(Exit::Fine),
         Err(error) if error.is::<Failure>() => {
             io::note(format_args!("error: {error:#}"));
             Ok(Exit::Failed)
         }
-        ended => ended,
+        Err(error) => Err(error),
     }
 }
 
-fn measure(
-    args: Args,
+/// The newest finished study of this name under `./results`.
+pub fn newest_named(name: &str) -> Option<PathBuf> {
+    study::newest(Path::new(RESULTS), |study, is_done| is_done && study.plan.name == name)
+}
+
+/// Measures the `named` plan or another, and gives its folder unless this is a dry run.
+pub fn measure(
+    args: &Options,
+    named: Option<Settings>,
     catalog: &Catalog,
-    default: impl FnOnce() -> Result<Settings>,
-) -> Result<Exit> {
+    choice: Choice,
+) -> Result<Option<PathBuf>> {
     ensure!(
         args.dry_run || args.flags.cores.is_none(),
         "--cores needs --dry-run: it measures nothing"
     );
-    let resolve = |settings: Settings| settings.declare(catalog)?.resolve(&args.flags);
-    let load = |plan: &Path| resolve(Settings::load(plan)?);
-    let named = args.plan.as_deref().map(load).transpose()?;
-    let stored = if args.resume { find_stored(&args, named.as_ref())? } else { None };
+    let resolve = |settings: Settings| -> Result<Plan> {
+        let mut plan = settings.declare(catalog)?.resolve(&args.flags)?;
+        choice.keeps.into_iter().for_each(|keeps| plan.retain(keeps));
+        Ok(Plan { name: choice.name.clone().unwrap_or(plan.name), ..plan })
+    };
+    let beside = named.as_ref().and_then(|settings| settings.dir.clone());
+    let named = named.map(resolve).transpose()?;
+    let stored = if args.resume { find_stored(args, named.as_ref())? } else { None };
     let plan = match (named, &stored) {
         (Some(plan), _) => plan,
-        (None, Some((_, plan_file))) => load(plan_file)?,
-        (None, None) => resolve(default()?)?,
+        (None, Some((_, plan_file))) => resolve(Settings::load(plan_file)?)?,
+        (None, None) => resolve(choice.default.context("there is no plan")?()?)?,
     };
     let mut host = Host::here(&plan, args.shard.unwrap_or(Shard::ONLY))?;
-    let beside = args.plan.as_deref().filter(|file| file.is_file()).and_then(Path::parent);
-    host.note_source(&plan, catalog, beside);
+    let has_code = !catalog.variants.is_empty() || !catalog.workloads.is_empty();
+    host.note_source(&plan, has_code, beside.as_deref());
     host.usable_cores = args.flags.cores.map_or(host.usable_cores, |cores| cores.0);
     let asked = Study::new(plan, vec![host]);
     let accept = |stored: &Study| {
@@ -93,8 +121,8 @@ fn measure(
             None => &asked,
         };
         warn_of_the_plan(study);
-        io::print(study::dry_run(study, Some(&mut Children::new(&asked.plan)))?)?;
-        return Ok(Exit::Fine);
+        io::print(study::dry_run(study, &mut Children::new(&asked.plan))?)?;
+        return Ok(None);
     }
 
     let dir = match stored.as_ref().map(|(dir, _)| dir).or(args.out.as_ref()) {
@@ -110,9 +138,7 @@ fn measure(
     io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
     let measured = study::measure(&study, &mut writer, &mut Children::new(&asked.plan));
     match measured {
-        // The gate reads its rounds together, and drawing each would take longer than measuring it.
-        Ok(()) if std::env::var_os(ROUND_VARIABLE).is_some() => Ok(Exit::Fine),
-        Ok(()) => super::report::show(&dir, &[]),
+        Ok(()) => Ok(Some(dir)),
         Err(error) if error.is::<Failure>() => Err(error),
         Err(error) => bail!("{error:#}\nThe samples so far are kept: --resume finishes the study."),
     }
@@ -120,15 +146,16 @@ fn measure(
 
 /// The folder and plan file of the study to resume. With a plan and an `--out` that holds no study
 /// there is none and the study begins, so that a job script can always pass `--resume`.
-fn find_stored(args: &Args, named: Option<&Plan>) -> Result<Option<(PathBuf, PathBuf)>> {
+fn find_stored(args: &Options, named: Option<&Plan>) -> Result<Option<(PathBuf, PathBuf)>> {
     let dir = match &args.out {
         Some(dir) => dir.clone(),
         None => {
-            let wanted = |study: &Study| {
-                named.is_none_or(|plan| plan.name == study.plan.name)
+            let wanted = |study: &Study, is_done: bool| {
+                !is_done
+                    && named.is_none_or(|plan| plan.name == study.plan.name)
                     && args.shard.is_none_or(|shard| shard.number == study.hosts[0].shard)
             };
-            study::newest_unfinished(Path::new(RESULTS), wanted).with_context(|| {
+            study::newest(Path::new(RESULTS), wanted).with_context(|| {
                 format!("./{RESULTS} has no unfinished study to resume: name one with --out")
             })?
         }

@@ -14,8 +14,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// The variables that change what cargo builds.
-const BUILD_VARIABLES: [&str; 5] =
-    ["RUSTFLAGS", "CARGO_PROFILE", "CARGO_BUILD", "CARGO_ENCODED", "CARGO_TARGET_"];
+const BUILD_VARIABLES: [&str; 6] = [
+    "RUSTFLAGS",
+    "CARGO_PROFILE_RELEASE",
+    "CARGO_PROFILE_BENCH",
+    "CARGO_BUILD",
+    "CARGO_ENCODED",
+    "CARGO_TARGET_",
+];
 
 /// Sources to measure.
 #[derive(Clone)]

@@ -23,10 +23,10 @@ const PLAN: &str = include_str!("plan.toml");
 /// The most commits that a history builds.
 const REVISION_LIMIT: usize = 100;
 /// The rounds before the first look.
-const ROUNDS: usize = 2 * BLOCKS;
+const ROUNDS: usize = BLOCKS;
 /// If that cannot tell, rounds are added up to this many, for about this long for each revision.
 const MOST_ROUNDS: usize = 12 * BLOCKS;
-const SECOND_LOOK: Duration = Duration::from_secs(20);
+const SECOND_LOOK: Duration = Duration::from_secs(12);
 
 // The options of the commands that build and measure revisions.
 #[derive(clap::Args)]
@@ -38,10 +38,10 @@ pub struct Options {
     /// What one round measures [default: the gate's own plan, or the target's]
     #[arg(long)]
     plan: Option<PathBuf>,
-    /// Time for each cell in a round [default: the plan's, or 0.3 for a target without --plan]
+    /// Time for each cell in a round [default: the plan's, or 0.5 for a target without --plan]
     #[arg(long, allow_negative_numbers = true)]
     seconds: Option<Seconds>,
-    /// Rounds for each revision, with no second look [default: 12, and more if those cannot tell]
+    /// Rounds for each revision, with no second look [default: 6, and more if those cannot tell]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(BLOCKS as i64..=9999))]
     rounds: Option<u16>,
 }
@@ -67,7 +67,7 @@ impl Options {
         if self.has_own_plan() {
             fs::write(plan.insert(work.join("gate.toml")), PLAN)?;
         }
-        let seconds = self.seconds.map(|it| it.0).or(plan.is_none().then_some(0.3));
+        let seconds = self.seconds.map(|it| it.0).or(plan.is_none().then_some(0.5));
         let seconds = seconds.map(|seconds| format!("--seconds={seconds}").into());
         Ok(seconds.into_iter().chain(plan.map(PathBuf::into_os_string)).collect())
     }
@@ -138,7 +138,7 @@ pub fn measure(
     // There is one second look, and its length depends on the clock alone. Looking after every round
     // would sooner or later find any verdict by chance.
     let fitting = (SECOND_LOOK * revisions.len() as u32).div_duration_f64(each) as usize;
-    let more = fitting.next_multiple_of(BLOCKS).clamp(ROUNDS, MOST_ROUNDS - ROUNDS);
+    let more = fitting.next_multiple_of(BLOCKS).clamp(2 * ROUNDS, MOST_ROUNDS - ROUNDS);
     ticker.say(format_args!("Those cannot tell, so {more} more follow"));
     take(more)?;
     open()

@@ -2,11 +2,25 @@
 
 use super::evidence::Test;
 use super::ratio::{Figures, Ratio};
+use super::rules::THRESHOLD;
 use super::{Outcome, Rules};
 use crate::report::select::Key;
 use crate::stats::{Estimate, Mean};
-use crate::study::{Budget, Cell, Method, Reason};
+use crate::study::{Budget, Cell, Method, Metric, Reason};
 use serde::Serialize;
+
+/// By default memory may also rise by this many bytes, which one huge page can add by chance.
+const HUGE_PAGE: f64 = (2 << 20) as f64;
+
+/// The ratio of a figure beside time, on each side.
+#[derive(Serialize)]
+pub struct MetricChange {
+    pub metric: Metric,
+    pub old: Option<f64>,
+    pub new: f64,
+    /// `new / old`, by the means over blocks.
+    pub change: Option<Estimate>,
+}
 
 /// A row of the comparison.
 #[derive(Serialize)]
@@ -29,8 +43,9 @@ pub struct Change {
     pub total_change: Option<Estimate>,
     /// The same by whole runs, whichever of their two figures is surer to have risen.
     pub whole_change: Option<Estimate>,
-    /// `new_extra_ns − old_extra_ns`, if the sides ran in turn on one machine.
+    /// `new_extra_ns − old_extra_ns`, if the new is above 0 and the sides ran in turn on one machine.
     pub extra_change_ns: Option<Estimate>,
+    pub metrics: Vec<MetricChange>,
     /// How far the ratio may rise, in percent of itself.
     pub threshold: f64,
     /// `None` if oversubscribed, or if there is no `old`.
@@ -87,16 +102,38 @@ impl Match<'_> {
         let rise = old.and_then(|old| new.rise_from(old, meeting.by_rounds));
         let whole = self.new_whole.zip(self.old_whole);
         let whole = whole.and_then(|(new, old)| new.rise_from(old, meeting.by_rounds));
-        let extra = rise.filter(|_| meeting.in_turn).map(|rise| rise.extra_ns);
+        // A variant that is ahead adds no time, and its lead shrinks whenever the program gets faster.
+        let adds_time = meeting.in_turn && new.extra_ns() > 0.0;
+        let extra = rise.filter(|_| adds_time).map(|rise| rise.extra_ns);
         let oversubscribed = new.oversubscribed || old.is_some_and(|old| old.oversubscribed);
+
+        let metric_rise = |metric| {
+            let old = old?;
+            Some(new.rise(
+                old,
+                meeting.by_rounds,
+                [new.metric(metric)?.blocks, old.metric(metric)?.blocks],
+            ))
+        };
 
         let mut tests = Vec::new();
         if let Some(old) = old.filter(|_| !oversubscribed) {
             tests.extend((self.is_blind() && old != new).then_some(Test::BLIND));
             tests.extend(against(rise, whole, log(threshold.rise), log(threshold.noisy)));
-            if meeting.in_turn {
+            if adds_time {
                 let bound = old.variant_ns() * threshold.rise / 100.0;
                 tests.push(Test::needed(Some(Reason::ExtraTime), extra, bound, bound));
+            }
+            for metric in Metric::ALL {
+                let (figure, rise) = (Reason::Metric(metric), metric_rise(metric));
+                if let Some(bound) = rules.given_threshold(&new.key, Some(metric)).map(log) {
+                    tests.push(Test::needed(Some(figure), rise, bound, bound));
+                } else if let Some((was, rise)) =
+                    old.metric(metric).zip(rise).filter(|_| metric == Metric::Memory)
+                {
+                    let bound = log(THRESHOLD.max(100.0 * HUGE_PAGE / was.value));
+                    tests.push(Test::cross_check(figure, rise, bound, bound));
+                }
             }
             // An overhead that sits at the budget crosses it by chance, so it must also have risen.
             if threshold.keeps_budget
@@ -125,10 +162,18 @@ impl Match<'_> {
             total_change: rise.map(|rise| as_ratio(rise.total)),
             whole_change: whole.max_by(|a, b| a.low.total_cmp(&b.low)),
             extra_change_ns: extra.map(Mean::estimate),
+            metrics: Vec::from_iter(Metric::ALL.into_iter().filter_map(|metric| {
+                Some(MetricChange {
+                    metric,
+                    old: old.and_then(|old| old.metric(metric)).map(|it| it.ratio.value),
+                    new: new.metric(metric)?.ratio.value,
+                    change: metric_rise(metric).map(as_ratio),
+                })
+            })),
             threshold: threshold.rise,
             verdict: None,
             reason: None,
-            budget: rules.budget(&new.key),
+            budget: rules.budget(&new.key, None),
             budget_verdict: None,
             budget_reason: None,
         };
@@ -137,8 +182,18 @@ impl Match<'_> {
 
     /// The tests of whether the new ratio is over a budget that the rules give it.
     pub fn excess(&self, rules: &Rules) -> Vec<Test> {
-        let budget = rules.budget(&self.new.key).filter(|_| !self.new.oversubscribed);
-        let Some(bound) = budget.map(log) else { return Vec::new() };
+        let bound = |metric| {
+            rules.budget(&self.new.key, metric).filter(|_| !self.new.oversubscribed).map(log)
+        };
+        let beside = Metric::ALL.into_iter().filter_map(|metric| {
+            let (bound, mean) =
+                (bound(Some(metric))?, self.new.metric(metric).map(|it| it.blocks.mean()));
+            Some(Test::needed(Some(Reason::Metric(metric)), mean, bound, bound))
+        });
+        bound(None).into_iter().flat_map(|bound| self.time_over(bound)).chain(beside).collect()
+    }
+
+    fn time_over(&self, bound: f64) -> Vec<Test> {
         match self.new_whole.and_then(Ratio::means) {
             // A budget needs only the new side's whole runs.
             Some(whole) if self.is_blind() => against(Some(whole), None, bound, bound),

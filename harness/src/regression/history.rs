@@ -148,18 +148,23 @@ impl History<'_> {
 }
 
 impl Change {
-    /// The rise of the figure that a reason names: in nanoseconds for extra time, and else in points.
+    /// The rise of the figure that a reason names: in points, if it is a ratio of times.
     fn figure(&self, reason: Option<Reason>) -> Option<Estimate> {
         match reason {
             Some(Reason::Total) => self.points(self.total_change),
             Some(Reason::WholeRuns) => self.points(self.whole_change),
             Some(Reason::ExtraTime) => self.extra_change_ns,
+            Some(Reason::Metric(metric)) => {
+                self.metrics.iter().find(|it| it.metric == metric)?.change
+            }
             _ => self.points(self.change),
         }
     }
 
     /// The rise that its verdict rests on, if that is in points, or else the typical step's.
     fn deciding_change(&self) -> Option<Estimate> {
-        self.figure(self.reason.filter(|reason| *reason != Reason::ExtraTime))
+        self.figure(
+            self.reason.filter(|reason| !matches!(reason, Reason::ExtraTime | Reason::Metric(_))),
+        )
     }
 }

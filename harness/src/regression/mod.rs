@@ -67,7 +67,7 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Gate> {
     );
     rules.check(&Vec::from_iter(matched.iter().map(|found| &found.new.key)))?;
     let mut gaps = gaps(old, new, &matched, rules);
-    matched.retain(|found| found.old.is_some() || rules.budget(&found.new.key).is_some());
+    matched.retain(|found| found.old.is_some() || rules.has_budget(&found.new.key));
 
     let (mut changes, rises): (Vec<_>, Vec<_>) =
         matched.iter().map(|it| it.change(rules, meeting)).unzip();

@@ -2,7 +2,7 @@
 
 use crate::report::select::Key;
 use crate::stats::{self, Blocks, Estimate, Mean};
-use crate::study::{Pairing, Spin, Task, log_ratio, totals};
+use crate::study::{Measured, Metric, Pairing, Spin, Task, log_ratio, metrics, totals};
 use protoll_kernels::Part;
 
 #[derive(PartialEq)]
@@ -15,6 +15,8 @@ pub struct Ratio {
     pub spin: Spin,
     /// The ratio of typical steps.
     pub value: f64,
+    /// The figures beside time.
+    metrics: Vec<Measured>,
     /// The typical step of the variant that it is against.
     step_ns: f64,
     /// `None` if there are too few rounds.
@@ -34,7 +36,7 @@ pub struct Figures<T> {
 }
 
 impl Ratio {
-    pub fn new(task: &Task, pairing: &Pairing) -> Ratio {
+    pub fn new(task: &Task, pairing: &Pairing, all: &[Pairing]) -> Ratio {
         let Pairing { variant, against, runs, background, .. } = pairing;
         let logs = Vec::from_iter(runs.iter().map(log_ratio));
         let steps = Vec::from_iter(runs.iter().map(|[_, against]| against.step_ns));
@@ -52,6 +54,7 @@ impl Ratio {
             background: *background,
             spin: task.spin,
             value: blocks.map_or_else(|| stats::typical(&logs), |it| it.typical.mean().value).exp(),
+            metrics: metrics(pairing, all),
             step_ns: stats::typical(&steps),
             blocks,
             runs: runs.iter().map(|run| run[0].run).collect(),
@@ -79,14 +82,22 @@ impl Ratio {
         Some(Figures { typical: typical.mean(), total: total.mean(), extra_ns: extra_ns.mean() })
     }
 
-    /// Each figure less `old`'s. If the sides are `by_rounds`, blocks of the same rounds are pairs.
-    pub fn rise_from(&self, old: &Ratio, by_rounds: bool) -> Option<Figures<Mean>> {
+    pub fn metric(&self, metric: Metric) -> Option<&Measured> {
+        self.metrics.iter().find(|found| found.metric == metric)
+    }
+
+    /// A figure of ours less `old`'s. If the sides are `by_rounds`, blocks of the same rounds are pairs.
+    pub fn rise(&self, old: &Ratio, by_rounds: bool, [ours, theirs]: [Blocks; 2]) -> Mean {
         // The same measurements, as opposed to two that happen to agree, differ by exactly nothing.
-        let is_paired = by_rounds && self.runs == old.runs || self.blocks == old.blocks;
-        let rise = |new: Blocks, old: Blocks| match is_paired {
-            true => new.with(old, |new, old| new - old).mean(),
-            false => new.mean().minus(old.mean()),
-        };
+        match by_rounds && self.runs == old.runs || self.blocks == old.blocks {
+            true => ours.with(theirs, |new, old| new - old).mean(),
+            false => ours.mean().minus(theirs.mean()),
+        }
+    }
+
+    /// The same for each figure of time.
+    pub fn rise_from(&self, old: &Ratio, by_rounds: bool) -> Option<Figures<Mean>> {
+        let rise = |ours, theirs| self.rise(old, by_rounds, [ours, theirs]);
         let (ours, theirs) = (self.blocks?, old.blocks?);
         Some(Figures {
             typical: rise(ours.typical, theirs.typical),

@@ -4,7 +4,7 @@ use super::{Change, Gate, Outcome, Rules, Side};
 use crate::report::document::{Document, Table, Tone};
 use crate::report::words::{self, optional};
 use crate::stats::Estimate;
-use crate::study::{Budget, Reason};
+use crate::study::{Budget, Metric, Reason};
 use crate::text;
 use std::cmp::Reverse;
 
@@ -63,6 +63,17 @@ impl Gate {
              of overhead. The allowed rise is {}.",
             rules.describe_thresholds()
         ));
+        let mut table = Table::new(&["cell", "ratio of"], &Metric::ALL.map(Metric::title), &[]);
+        for change in self.changes.iter().filter(|change| !change.metrics.is_empty()) {
+            let figures = Metric::ALL.map(|metric| {
+                optional(change.metrics.iter().find(|it| it.metric == metric), |it| {
+                    format!("{}× → {}×", optional(it.old, words::amount), words::amount(it.new))
+                })
+            });
+            let names = [change.cell.to_string(), format!("{}/{}", change.variant, change.against)];
+            table.row(Tone::Plain, names.into_iter().chain(figures));
+        }
+        document.table(table);
         if count(Some(Outcome::Inconclusive)) > 0 {
             document.paragraph(
                 "An inconclusive row is too noisy, or too near its bound, to decide. Measure both \
@@ -95,7 +106,6 @@ impl Change {
             reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default()
         };
         let whole = self.whole_change.filter(|_| self.reason == Some(Reason::WholeRuns));
-        let budget = self.budget.zip(self.budget_verdict);
         [
             self.cell.to_string(),
             format!("{}/{}", self.variant, self.against),
@@ -112,10 +122,11 @@ impl Change {
                 format!("{value:+.0} [{low:+.0}, {high:+.0}]")
             }),
             format!("{verdict}{}", why(self.reason)),
-            optional(budget, |(percent, verdict)| {
+            optional(self.budget_verdict, |verdict| {
+                let percent = self.budget.map(|percent| words::setting(percent) + ": ");
                 format!(
-                    "{}: {}{}",
-                    words::setting(percent),
+                    "{}{}{}",
+                    percent.unwrap_or_default(),
                     verdict.name(),
                     why(self.budget_reason)
                 )

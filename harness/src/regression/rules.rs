@@ -2,6 +2,7 @@
 
 use crate::report::select::{Key, Words};
 use crate::report::words;
+use crate::study::Metric;
 use anyhow::{Error, Result, ensure};
 use std::fmt;
 use std::str::FromStr;
@@ -12,7 +13,7 @@ const SHARE: f64 = 0.25;
 const POINTS: f64 = 1.0;
 /// With only messages there is no work for an overhead to be a share of, so the ratio may rise by this
 /// percentage. Any cell's total is too noisy to be shown to have risen by less.
-const THRESHOLD: f64 = 10.0;
+pub const THRESHOLD: f64 = 10.0;
 
 /// How far one ratio may rise, in percent of itself.
 #[derive(Clone, Copy)]
@@ -40,13 +41,15 @@ pub struct Rules {
 #[derive(Clone, Debug)]
 pub struct Bound {
     pub words: Words,
+    /// The figure beside time that it is for, if one of its words names one.
+    metric: Option<Metric>,
     percent: f64,
 }
 
 impl Rules {
     /// The threshold of a ratio that was `old`.
     pub fn threshold(&self, key: &Key, old: f64) -> Threshold {
-        let given = last_to_pick(&self.thresholds, key);
+        let given = self.given_threshold(key, None);
         match given.or((!key.cell.has_work()).then_some(THRESHOLD)) {
             Some(rise) => Threshold { rise, noisy: rise, keeps_budget: false },
             None => {
@@ -56,25 +59,35 @@ impl Rules {
         }
     }
 
-    pub fn budget(&self, key: &Key) -> Option<f64> {
-        last_to_pick(&self.budgets, key)
+    /// The threshold that was given for a ratio's time, or for another of its figures.
+    pub fn given_threshold(&self, key: &Key, metric: Option<Metric>) -> Option<f64> {
+        last_to_pick(&self.thresholds, key, metric)
+    }
+
+    /// The same for a budget.
+    pub fn budget(&self, key: &Key, metric: Option<Metric>) -> Option<f64> {
+        last_to_pick(&self.budgets, key, metric)
+    }
+
+    pub fn has_budget(&self, key: &Key) -> bool {
+        self.budgets.iter().any(|bound| bound.words.pick(key))
     }
 
     /// The threshold that was given for all ratios, or else that of cells with only messages.
     pub fn common_threshold(&self) -> f64 {
-        self.thresholds.iter().rfind(|it| it.words.is_empty()).map_or(THRESHOLD, |it| it.percent)
+        self.thresholds.iter().rfind(|it| it.is_common()).map_or(THRESHOLD, |it| it.percent)
     }
 
     /// `10% of the ratio (20% in idle)`.
     pub fn describe_thresholds(&self) -> String {
         let mut common = words::setting(self.common_threshold()) + " of the ratio";
-        if !self.thresholds.iter().any(|bound| bound.words.is_empty()) {
+        if !self.thresholds.iter().any(Bound::is_common) {
             common = format!(
                 "a quarter of the overhead and at least {POINTS} point, or with only messages {common}"
             );
         }
-        let own = self.thresholds.iter().filter(|bound| !bound.words.is_empty());
-        let own = own.map(|it| format!(" ({} in {})", words::setting(it.percent), it.words));
+        let own = self.thresholds.iter().filter(|bound| !bound.is_common());
+        let own = own.map(|it| format!(" ({} in {})", words::setting(it.percent), it.picks()));
         common + &own.collect::<String>()
     }
 
@@ -90,11 +103,25 @@ impl Rules {
     }
 }
 
-fn last_to_pick(bounds: &[Bound], key: &Key) -> Option<f64> {
-    bounds.iter().rfind(|bound| bound.words.pick(key)).map(|bound| bound.percent)
+fn last_to_pick(bounds: &[Bound], key: &Key, metric: Option<Metric>) -> Option<f64> {
+    bounds
+        .iter()
+        .rfind(|bound| bound.metric == metric && bound.words.pick(key))
+        .map(|bound| bound.percent)
 }
 
 impl Bound {
+    /// Whether it is for the time of every ratio.
+    fn is_common(&self) -> bool {
+        self.words.is_empty() && self.metric.is_none()
+    }
+
+    /// All that comes before its `=`.
+    fn picks(&self) -> String {
+        let metric = self.metric.map_or("", Metric::name);
+        format!("{},{metric}", self.words).trim_matches(',').to_owned()
+    }
+
     /// Reads a threshold, which unlike a budget cannot be negative.
     pub fn threshold(text: &str) -> Result<Bound> {
         let bound: Bound = text.parse()?;
@@ -113,13 +140,17 @@ impl FromStr for Bound {
             percent.is_finite() && percent > -100.0,
             "expected a percentage above -100, such as 10 or 2.5%"
         );
-        Ok(Bound { words: words.into(), percent })
+        let (metrics, words): (Vec<_>, Vec<_>) =
+            words.split(',').partition(|it| Metric::named(it).is_some());
+        ensure!(metrics.len() <= 1, "expected one figure, such as memory, for each bound");
+        let metric = metrics.first().and_then(|name| Metric::named(name));
+        Ok(Bound { words: words.join(",").as_str().into(), metric, percent })
     }
 }
 
 impl fmt::Display for Bound {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let equals = if self.words.is_empty() { "" } else { "=" };
-        write!(f, "{}{equals}{}", self.words, self.percent)
+        let equals = if self.is_common() { "" } else { "=" };
+        write!(f, "{}{equals}{}", self.picks(), self.percent)
     }
 }

@@ -34,9 +34,9 @@ impl Side {
         let (mut ratios, mut finished) = (Vec::new(), 0);
         for (task, samples) in study.work() {
             finished += usize::from(task.is_finished(&samples));
-            let pairings = task.pairings(&samples).into_iter();
-            let pairings = pairings.filter(|it| is_by_round || it.runs.len() >= BLOCKS);
-            ratios.extend(pairings.map(|pairing| Ratio::new(&task, &pairing)));
+            let all = task.pairings(&samples);
+            let pairings = all.iter().filter(|it| is_by_round || it.runs.len() >= BLOCKS);
+            ratios.extend(pairings.map(|pairing| Ratio::new(&task, pairing, &all)));
         }
         Side {
             is_finished: finished == study.plan.cells().len(),

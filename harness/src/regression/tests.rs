@@ -77,16 +77,19 @@ fn a_cell_with_only_messages_may_rise_by_a_tenth() {
 
 #[test]
 fn times_count_only_where_the_sides_ran_in_turn() {
-    let rounds = |seed: u64, slowness: f64, started: &str| {
+    let rounds = |cost: f64, seed: u64, slowness: f64, started: &str| {
         in_rounds((0..12).map(|round| {
-            let mut study = study(seed + round, 1.09, 0.001);
+            let mut study = study(seed + round, cost, 0.001);
             study.samples.iter_mut().for_each(|sample| sample.step_ns *= slowness);
             study.hosts[0].started = format!("{started}T00:00:{round:02}Z");
             study
         }))
     };
-    let old = rounds(0, 1.0, "2000-01-01");
-    let judge = |slowness, day| first(&old, &rounds(50, slowness, day), &Rules::default());
+    let old = rounds(1.09, 0, 1.0, "2000-01-01");
+    let [ahead, faster] =
+        [(0, 1.0), (50, 0.25)].map(|(seed, slowness)| rounds(0.5, seed, slowness, "2000-01-01"));
+    assert_eq!(first(&ahead, &faster, &Rules::default()), (Outcome::Passed, None));
+    let judge = |slowness, day| first(&old, &rounds(1.09, 50, slowness, day), &Rules::default());
     assert_eq!(judge(4.0, "2000-01-01"), (Outcome::Regressed, Some(Reason::ExtraTime)));
     assert_eq!([judge(1.1, "2000-01-01"), judge(4.0, "2000-01-02")], [(Outcome::Passed, None); 2]);
 }
@@ -98,7 +101,7 @@ fn the_columns_of_a_row_agree() {
         let points = 100.0 * (change.new - change.old.unwrap());
         assert!((change.points(change.change).unwrap().value - points).abs() < 1e-9);
         let ns = change.new_extra_ns - change.old_extra_ns.unwrap();
-        assert_eq!(change.extra_change_ns.unwrap().value, ns);
+        assert_eq!(change.extra_change_ns.map(|it| it.value), (change.new > 1.0).then_some(ns));
         assert_eq!(change.new > 1.0, change.new_extra_ns > 0.0);
     }
 }
@@ -286,4 +289,30 @@ fn thresholds_go_by_cell_and_a_budget_may_be_negative() {
     assert!(
         compare(&old, &new, &rules(&["ft=5"], &[])).is_err() && Bound::threshold("-1").is_err()
     );
+}
+
+#[test]
+fn memory_is_gated_by_default_and_other_figures_when_a_bound_names_them() {
+    let using = |seed, mebibytes: u64, cpu| {
+        let mut study = study(seed, 1.0, 0.001);
+        study.plan.matrices[0].method = Some(Method::Whole);
+        for sample in &mut study.samples {
+            (sample.series, sample.peak_bytes, sample.cpu_ns) =
+                (Series::Whole, Some(8 << 20), Some(100));
+        }
+        side(changed(study, |it| (it.peak_bytes, it.cpu_ns) = (Some(mebibytes << 20), Some(cpu))))
+    };
+    let old = using(1, 8, 100);
+    let judge = |new, thresholds, budgets| first(&old, &new, &rules(thresholds, budgets));
+    let by = |outcome, metric| (outcome, Some(Reason::Metric(metric)));
+    use crate::study::Metric::{Cpu, Cycles, Memory};
+    assert_eq!(judge(using(2, 9, 300), &[], &[]), (Outcome::Passed, None));
+    assert_eq!(judge(using(2, 264, 100), &[], &[]), by(Outcome::Regressed, Memory));
+    assert_eq!(
+        judge(using(2, 16, 100), &["memory=150"], &["cg,Memory=150"]),
+        (Outcome::Passed, None)
+    );
+    assert_eq!(judge(using(2, 9, 100), &[], &["memory=5"]), by(Outcome::Regressed, Memory));
+    assert_eq!(judge(using(2, 8, 300), &["cpu=50"], &[]), by(Outcome::Regressed, Cpu));
+    assert_eq!(judge(using(2, 8, 100), &[], &["cycles=5"]), by(Outcome::Inconclusive, Cycles));
 }

@@ -117,7 +117,7 @@ pub struct Trend {
 /// series for each thread count and grain.
 pub fn trends(slots: &[String], trends: Vec<Trend>) -> Vec<Row> {
     let name = |Trend { key: Key { cell, .. }, .. }: &Trend| match &cell.class {
-        Some(grain) if !cell.is_kernel() => format!("{grain}, k = {}", cell.threads),
+        Some(grain) if cell.grain().is_some() => format!("{grain}, k = {}", cell.threads),
         _ => format!("k = {}", cell.threads),
     };
     let names = distinct(trends.iter().map(name));

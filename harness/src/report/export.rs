@@ -6,7 +6,7 @@
 use super::words;
 use crate::group::groups;
 use crate::stats::Estimate;
-use crate::study::{Comparison, Host, Study, Summary, best};
+use crate::study::{Comparison, Host, Method, Metric, Study, Summary, best};
 use crate::text;
 use crate::text::printable;
 use anyhow::Result;
@@ -33,7 +33,10 @@ pub fn export(study: &Study, summary: &Summary, format: Format) -> Result<String
         Format::Csv => return csv(study, summary),
         Format::Latex => return Ok(latex(summary)),
         Format::Bencher => Value::Object(comparisons.map(bencher).collect::<Map<_, _>>()),
-        Format::Github => comparisons.map(|found| github(found, study)).collect(),
+        Format::Github => {
+            let times = comparisons.clone().map(|found| github(found, study));
+            times.chain(comparisons.filter_map(github_memory)).collect()
+        }
     };
     Ok(serde_json::to_string_pretty(&json)?)
 }
@@ -48,10 +51,19 @@ fn host<'a>(study: &'a Study, found: &Comparison) -> &'a Host {
 }
 
 fn bencher(found: &Comparison) -> (String, Value) {
-    let [ratio, total] = found
-        .figures()
-        .map(|it| json!({"value": it.value, "lower_value": it.low, "upper_value": it.high}));
-    (name(found), json!({"ratio": ratio, "total_ratio": total}))
+    let [ratio, total] = found.figures();
+    let metrics = found.metrics.iter().map(|it| (format!("{}_ratio", it.metric.name()), it.ratio));
+    let all =
+        [("ratio".to_owned(), ratio), ("total_ratio".to_owned(), total)].into_iter().chain(metrics);
+    let measure =
+        |it: Estimate| json!({"value": it.value, "lower_value": it.low, "upper_value": it.high});
+    (name(found), all.map(|(key, figure)| (key, measure(figure))).collect())
+}
+
+/// The other figures are too noisy for a tool that alerts on one value.
+fn github_memory(found: &Comparison) -> Option<Value> {
+    let memory = found.metric(Metric::Memory).filter(|_| found.method == Method::Whole)?;
+    Some(json!({"name": name(found) + " memory", "unit": "ratio", "value": memory.ratio.value}))
 }
 
 fn github(found: &Comparison, study: &Study) -> Value {
@@ -130,14 +142,20 @@ const COLUMNS: [Column; 23] = [
 ];
 
 /// These follow the study, commit and processor, so that every other column keeps its place.
-const LAST_COLUMNS: [Column; 7] = [
+const LAST_COLUMNS: [Column; 13] = [
     ("total_low", |c| c.total_low.to_string()),
     ("total_high", |c| c.total_high.to_string()),
-    ("cpu_ratio", |c| number(c.cpu_ratio)),
+    ("cpu_ratio", |c| ratio(c, Metric::Cpu)),
     ("background", |c| c.background.to_string()),
     ("stolen_share", |c| number(c.stolen_share)),
     ("spin", |c| c.spin.map(|spin| spin.to_string()).unwrap_or_default()),
-    ("reason", |c| text(c.reason.map_or("", |reason| reason.words()))),
+    ("reason", |c| text(&c.reason.map(|reason| reason.words()).unwrap_or_default())),
+    ("peak_bytes", |c| number(c.metric(Metric::Memory).map(|it| it.value))),
+    ("memory_ratio", |c| ratio(c, Metric::Memory)),
+    ("p99_ratio", |c| ratio(c, Metric::P99)),
+    ("longest_ratio", |c| ratio(c, Metric::Longest)),
+    ("instructions_ratio", |c| ratio(c, Metric::Instructions)),
+    ("cycles_ratio", |c| ratio(c, Metric::Cycles)),
 ];
 
 fn csv(study: &Study, summary: &Summary) -> Result<String> {
@@ -159,6 +177,10 @@ fn text(text: &str) -> String {
     let text = printable(text);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text }
+}
+
+fn ratio(found: &Comparison, metric: Metric) -> String {
+    number(found.metric(metric).map(|it| it.ratio.value))
 }
 
 fn number(value: Option<f64>) -> String {

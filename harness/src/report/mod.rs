@@ -8,6 +8,7 @@ pub mod document;
 pub mod export;
 pub mod figure;
 mod lead;
+mod metrics;
 mod model;
 mod monitors;
 mod overview;
@@ -46,6 +47,7 @@ pub fn write(dir: &Path, only: &[Words]) -> Result<String> {
 
     let mut closing = Document::new("");
     overview::table(&mut closing, &summary);
+    overview::commands(&mut closing, &study, &summary);
     overview::tally(&mut closing, &summary);
     timeline::sentence(&mut closing, &study, &summary);
     Ok(closing.text())
@@ -53,6 +55,7 @@ pub fn write(dir: &Path, only: &[Words]) -> Result<String> {
 
 fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
     // The first screen: the finding, one figure and one table.
+    overview::commands(&mut pages.document, study, summary);
     let is_paper = summary.name == "paper";
     match is_paper {
         true => paper::finding(&mut pages.document, summary),
@@ -89,6 +92,7 @@ fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
         overview::table(&mut pages.document, summary);
     }
     workload::sections(pages, study, summary)?;
+    metrics::section(pages, summary)?;
     timeline::section(pages, summary)?;
     setup::section(&mut pages.document, study);
     Ok(())

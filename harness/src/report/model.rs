@@ -69,7 +69,7 @@ pub fn grain(pages: &mut Pages, summary: &Summary) -> Result<()> {
     let has_unchecked =
         |it: &&Comparison| it.cell.grain().is_some() && it.against_part == Part::Unchecked;
     let against = if shown.iter().any(has_unchecked) { Part::Unchecked } else { Part::Baseline };
-    shown.retain(|found| found.against_part == against && found.cell.class.is_some());
+    shown.retain(|found| found.against_part == against && found.cell.has_work());
     let places = groups(shown, |found| (found.cell.threads, &found.cell.protocol));
     let mut panels = places.iter().filter_map(|place| panel(place)).peekable();
     let mut rows = Vec::new();

@@ -4,7 +4,7 @@ use super::document::{Document, Table, Tone};
 use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
 use crate::group::{distinct, groups};
-use crate::study::{Budget, Comparison, Summary, best};
+use crate::study::{Budget, Comparison, Metric, Study, Summary, best};
 use crate::text;
 use protoll_kernels::Part;
 
@@ -59,6 +59,8 @@ fn table_of(document: &mut Document, summary: &Summary, lines: Vec<Line>) {
             "over unchecked [95%]",
             "in total [95%]",
             "noise floor [95%]",
+            "extra ns an event",
+            "peak memory",
         ],
         &["verdict"],
     );
@@ -81,6 +83,8 @@ fn table_of(document: &mut Document, summary: &Summary, lines: Vec<Line>) {
             optional(check, typical),
             optional(check.filter(|found| !found.is_bare_checking()), total),
             optional(first.noise_floor, words::percent),
+            optional(first.extra_ns_per_action.filter(|_| first.cell.is_own()), words::amount),
+            optional(first.metric(Metric::Memory), super::metrics::figure_and_ratio),
             verdict,
         ];
         table.row(tone, values);
@@ -101,6 +105,36 @@ fn table_of(document: &mut Document, summary: &Summary, lines: Vec<Line>) {
     }
 }
 
+/// Says of each command whether it differs from its baseline. It does if both of its intervals, and the
+/// control's own difference, lie to one side.
+pub fn commands(document: &mut Document, study: &Study, summary: &Summary) {
+    let is_command = |found: &&Comparison| {
+        study.plan.commands.iter().any(|it| it.workload.as_ref() == Some(&found.cell.workload))
+    };
+    let subjects =
+        summary.comparisons.iter().filter(|found| is_subject(found) && !found.oversubscribed);
+    document.list(subjects.filter(is_command).map(|found| {
+        let Comparison { cell, variant, against, ratio, low, high, .. } = found;
+        let floor = found.noise_floor.map_or(0.0, |floor| floor.value.ln().abs());
+        let differs = found.figures().iter().all(|it| !it.covers(1.0)) && ratio.ln().abs() > floor;
+        let times = format!("{ratio:.3}× [{low:.3}, {high:.3}]");
+        let time = match differs {
+            true => format!("“{variant}” takes {times} the time of “{against}”"),
+            false => format!(
+                "no difference in time is shown between “{variant}” and “{against}”: {times}"
+            ),
+        };
+        let memory = found.metric(Metric::Memory).map(|it| {
+            format!(
+                ". It peaks at {}, against {}",
+                words::bytes(it.value),
+                words::bytes(it.against)
+            )
+        });
+        format!("{cell}: {time}{}.", memory.unwrap_or_default())
+    }));
+}
+
 pub fn tally(document: &mut Document, summary: &Summary) {
     let deciding: Vec<_> = lines(best(&summary.comparisons)).iter().map(deciding).collect();
     let count = |verdict| deciding.iter().filter(|found| found.verdict == Some(verdict)).count();
@@ -115,7 +149,7 @@ pub fn tally(document: &mut Document, summary: &Summary) {
         text = "There is no ratio to judge: one needs six paired runs of two variants.".to_owned();
     }
     let own = summary.comparisons.iter().filter(|found| found.cell.is_own());
-    for (cell, baseline) in distinct(own.map(|found| (&found.cell, &found.against))) {
+    for (cell, baseline) in distinct(own.map(|found| (&found.cell.workload, &found.against))) {
         text += &format!(" The baseline of {cell} is “{baseline}”.");
     }
     let oversubscribed = deciding.iter().filter(|found| found.oversubscribed).count();

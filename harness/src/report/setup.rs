@@ -4,7 +4,7 @@ use super::document::{ABSENT, Document, Table, Tone};
 use super::words::{self, optional};
 use crate::group::distinct;
 use crate::machine::Machine;
-use crate::study::{Host, Study, Summary};
+use crate::study::{Host, Program, Study, Summary};
 use crate::text;
 use protoll_kernels::{Cpu, Topology};
 use std::collections::BTreeSet;
@@ -55,6 +55,14 @@ pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
 }
 
 pub fn section(document: &mut Document, study: &Study) {
+    if !study.plan.commands.is_empty() {
+        document.heading("Commands");
+        let mut table = Table::new(&["workload", "variant", "command"], &[], &[]);
+        for Program { workload, name, run, .. } in &study.plan.commands {
+            table.row(Tone::Plain, [workload.as_deref().unwrap_or(ABSENT), name, run]);
+        }
+        document.table(table);
+    }
     document.heading(if study.hosts.len() > 1 { "Machines" } else { "Machine" });
     for host in &study.hosts {
         if host.shards > 1 {

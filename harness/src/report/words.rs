@@ -11,6 +11,7 @@ pub fn workload(cell: &Cell) -> String {
         Some(class) if cell.is_kernel() => {
             format!("{} class {class}", cell.workload.to_uppercase())
         }
+        Some(size) if cell.is_own() => format!("{} {size}", cell.workload),
         _ => cell.workload.clone(),
     }
 }
@@ -60,6 +61,11 @@ pub fn time(ns: f64) -> String {
     format!("{} {unit}", round_number(amount(ns / size).parse().unwrap_or_default()))
 }
 
+/// `5.21 MiB`.
+pub fn bytes(bytes: f64) -> String {
+    format!("{} MiB", amount(bytes / f64::from(1 << 20)))
+}
+
 pub fn amounts(Estimate { value, low, high }: Estimate) -> String {
     let places = places(value);
     format!("{value:.places$} [{low:.places$}, {high:.places$}]")
@@ -78,7 +84,10 @@ pub fn verdict(comparison: &Comparison) -> (Tone, String) {
     let Comparison { verdict, reason, needs_factor, needs_seconds, .. } = *comparison;
     let why = reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default();
     let needs = match (needs_factor, needs_seconds) {
-        _ if reason == Some(Reason::Background) => String::new(),
+        _ if matches!(reason, Some(Reason::Metric(it)) if comparison.metric(it).is_none()) => {
+            ": it was not measured".to_owned()
+        }
+        _ if matches!(reason, Some(Reason::Background | Reason::Metric(_))) => String::new(),
         (Some(factor), Some(seconds)) => format!(": needs {factor}× longer (--seconds {seconds})"),
         (Some(factor), None) => format!(": needs {factor}× the rounds"),
         (None, _) => ": needs over 1000× longer".to_owned(),

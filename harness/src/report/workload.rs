@@ -8,7 +8,7 @@ use super::select::is_subject;
 use super::words::{self, optional};
 use crate::group::{distinct, groups};
 use crate::stats::Estimate;
-use crate::study::{Cell, Comparison, Study, Summary, Timing, best};
+use crate::study::{Cell, Comparison, Method, Metric, Study, Summary, Timing, best};
 use anyhow::Result;
 use protoll_kernels::Part;
 
@@ -24,12 +24,13 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
         let times: Vec<_> = summary.times.iter().filter(|timing| here(&timing.cell)).collect();
 
         pages.document.heading(words::workload(first));
-        let figure = match first.is_own() {
-            // The grains have their figure in a section of their own.
-            _ if first.grain().is_some() => None,
-            true => own_figure(first, &best, summary.budget),
-            false => figure(first, &best, &times, summary.budget),
-        };
+        let figure =
+            match first.is_own() && distinct(cells.iter().map(|cell| cell.threads)).len() == 1 {
+                // The grains have their figure in a section of their own.
+                _ if first.grain().is_some() => None,
+                true => own_figure(first, &best, summary.budget),
+                false => figure(first, &best, &times, summary.budget),
+            };
         if let Some(figure) = figure {
             pages.figure(&words::workload(first).replace(" class", ""), caption(first), &figure)?;
         }
@@ -42,7 +43,9 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
 
 fn caption(cell: &Cell) -> &'static str {
     match cell.workload.as_str() {
-        _ if cell.is_own() => "Each variant over the baseline. Bars are 95% intervals.",
+        _ if cell.is_own() => {
+            "Times are of a step. Overheads are over the baseline. Bars are 95% intervals."
+        }
         "idle" => "Empty phases on real threads: only communication. Bars are 95% intervals.",
         "fanout" => "The master on one core, and all k workers on another. Bars are 95% intervals.",
         "solo" => "One thread plays all k workers: the cost of an action. Bars are 95% intervals.",
@@ -53,7 +56,7 @@ fn caption(cell: &Cell) -> &'static str {
     }
 }
 
-/// A benchmark's own workload has no axis of threads, so its variants stand side by side.
+/// Where a user's workload has one thread count, its variants stand side by side.
 fn own_figure(cell: &Cell, best: &[&Comparison], budget: f64) -> Option<Figure> {
     let series = ["typical step", "total time"].into_iter().enumerate().map(|(look, name)| {
         let marks = best.iter().enumerate();
@@ -91,7 +94,7 @@ fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> 
         Row { y_label, quantity: Quantity::Amount, line: None, panels }
     };
     let mut rows = Vec::new();
-    if cell.is_kernel() {
+    if cell.is_kernel() || cell.is_own() {
         rows.push(time_row("time (ms)", |timing| Some(timing.seconds.map(|time| time * 1e3))));
         let real = times.iter().filter(|timing| !timing.oversubscribed);
         if distinct(real.map(|timing| timing.cell.threads)).len() > 2 {
@@ -140,6 +143,7 @@ fn ratio_table(ratios: &[&Comparison], merged: bool) -> Table {
     );
     for found in ratios {
         let (tone, verdict) = words::verdict(found);
+        let cpu = found.metric(Metric::Cpu).filter(|_| found.method == Method::Whole);
         let [protocol, threads] = place(&found.cell);
         let values = [
             protocol,
@@ -149,10 +153,10 @@ fn ratio_table(ratios: &[&Comparison], merged: bool) -> Table {
             found.method.name().to_owned(),
             words::ratio(found.estimate()),
             words::ratio(found.total()),
-            optional(found.cpu_ratio, |ratio| format!("{ratio:.3}")),
+            optional(cpu, |cpu| format!("{:.3}", cpu.ratio.value)),
             optional(found.noise_floor, words::ratio),
             found.pairs.to_string(),
-            optional(Some(found.actions).filter(|_| !found.cell.is_own()), |all| all.to_string()),
+            optional(Some(found.actions).filter(|&all| all > 0), |all| all.to_string()),
             optional(found.ns_per_action, words::amount),
             optional(found.extra_ns_per_action, words::amount),
             optional(found.context_switches, |switches| format!("{switches:.1}")),
@@ -167,7 +171,14 @@ fn ratio_table(ratios: &[&Comparison], merged: bool) -> Table {
 fn time_table(times: &[&Timing], merged: bool) -> Table {
     let mut table = Table::new(
         &["protocol", "k", "shard", "variant"],
-        &["time (ms) [95%]", "speed-up [95%]", "ns per action [95%]", "runs", "context switches"],
+        &[
+            "time (ms) [95%]",
+            "speed-up [95%]",
+            "ns per action [95%]",
+            "peak memory",
+            "runs",
+            "context switches",
+        ],
         &["note"],
     );
     for timing in times {
@@ -185,6 +196,7 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
             words::amounts(timing.seconds.map(|time| time * 1e3)),
             optional(timing.speedup, words::amounts),
             optional(timing.ns_per_action, words::amounts),
+            optional(timing.peak_bytes, words::bytes),
             timing.runs.to_string(),
             optional(timing.context_switches, |switches| format!("{switches:.1}")),
             note.to_owned(),
@@ -196,9 +208,10 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
 
 /// A cell's protocol and threads.
 fn place(cell: &Cell) -> [String; 2] {
-    let grain = cell.class.iter().filter(|_| !cell.is_kernel()).map(|time| format!(", {time}"));
+    let grain =
+        cell.class.iter().filter(|_| cell.grain().is_some()).map(|time| format!(", {time}"));
     let place = [cell.protocol.clone() + &grain.collect::<String>(), cell.threads.to_string()];
-    if cell.is_own() { [ABSENT; 2].map(str::to_owned) } else { place }
+    if cell.has_threads() { place } else { [ABSENT; 2].map(str::to_owned) }
 }
 
 fn shard(shard: usize, merged: bool) -> String {

@@ -84,6 +84,13 @@ impl Blocks {
         Blocks(std::array::from_fn(|block| combine(self.0[block], other.0[block])))
     }
 
+    /// The interval of a ratio whose logarithms these are, widened if need be to hold its `value` over
+    /// all runs. One stall, on either side and however long, cannot carry all of it past the truth.
+    pub fn around(self, value: f64) -> Estimate {
+        let Estimate { low, high, .. } = self.mean().estimate().map(f64::exp);
+        Estimate { value, low: low.min(value), high: high.max(value) }
+    }
+
     /// Their mean.
     pub fn mean(self) -> Mean {
         let count = BLOCKS as f64;
@@ -133,13 +140,8 @@ pub fn paired(values: &[f64]) -> Option<Estimate> {
 }
 
 /// `Σa ÷ Σb` over pairs `[a, b]` of positive times, in the order taken.
-///
-/// The interval is over the blocks' logarithms, so that one stall, on either side and however long,
-/// cannot carry all of it past the truth. Such a stall may move the ratio out of it, which widens it.
 pub fn total(pairs: &[[f64; 2]]) -> Option<Estimate> {
-    let Estimate { low, high, .. } = Blocks::total(pairs)?.mean().estimate().map(f64::exp);
-    let value = ratio_of_sums(pairs);
-    Some(Estimate { value, low: low.min(value), high: high.max(value) })
+    Some(Blocks::total(pairs)?.around(ratio_of_sums(pairs)))
 }
 
 fn ratio_of_sums(pairs: &[[f64; 2]]) -> f64 {

@@ -1,38 +1,38 @@
-//! A cell of a study's matrix, the series of runs that it needs, and when it has enough of them.
-//!
-//! Which run comes next depends only on the plan and on how many runs there were and how long they
-//! took, never on a ratio. So a study cannot stop at a lucky result, and can resume from its samples.
+//! A cell of a study's matrix, and the series of runs that it may have.
 
-use super::variant::Variant;
-use super::{Grain, Host, Matrix, Plan, Sample, Spin};
-use protoll_kernels::{Part, Shape, Workload};
+use super::Grain;
+use protoll_kernels::{Shape, Workload};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use std::{fmt, time::Duration};
-
-/// How long a run may go without ending a phase or a step, unless its cell is known to be slow.
-pub const DEADLINE: Duration = Duration::from_secs(10);
 
 /// One point of the matrix. All its variants are measured together, on one machine.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cell {
     /// A built-in workload, or a benchmark's own.
     pub workload: String,
-    /// `S`, `W`, `A`, `B` or `C`; for `grain` its time, such as `10us`; otherwise `None`.
+    /// `S`, `W`, `A`, `B` or `C`; for `grain` its time, such as `10us`; for a user's workload its size, if it has one.
     pub class: Option<String>,
     /// How many workers there are.
     pub threads: usize,
-    /// `star`, `ring` or `relay`; empty for a benchmark's own workload.
+    /// `star`, `ring` or `relay`; for a user's workload `pinned`, `unpinned`, or with no threads empty.
     pub protocol: String,
 }
 
 impl Cell {
-    /// The one cell of a benchmark's own workload, whose steps are called from one thread.
-    pub(crate) fn own(workload: &str) -> Cell {
-        Cell { workload: workload.to_owned(), class: None, threads: 1, protocol: String::new() }
+    pub(crate) fn is_own(&self) -> bool {
+        self.built_in().is_none()
     }
 
-    pub(crate) fn is_own(&self) -> bool {
-        self.protocol.is_empty()
+    /// Whether it has a number of threads that a plan chooses.
+    pub(crate) fn has_threads(&self) -> bool {
+        !self.protocol.is_empty()
+    }
+
+    /// Its name among other benchmarks': `cg/W/star/2`.
+    pub fn path(&self) -> String {
+        let class = self.class.as_ref().map(|class| format!("/{class}")).unwrap_or_default();
+        let place = self.has_threads().then(|| format!("/{}/{}", self.protocol, self.threads));
+        format!("{}{class}{}", self.workload, place.unwrap_or_default())
     }
 
     pub(crate) fn built_in(&self) -> Option<Workload> {
@@ -50,12 +50,12 @@ impl Cell {
 
     /// How long each worker is busy in a phase, if that was chosen.
     pub(crate) fn grain(&self) -> Option<Duration> {
-        self.class.as_ref()?.parse().ok().map(|Grain(time)| time)
+        self.class.as_ref().filter(|_| !self.is_own())?.parse().ok().map(|Grain(time)| time)
     }
 
     /// How many threads play its roles.
     pub(crate) fn real_threads(&self) -> usize {
-        self.built_in().map_or(1, |workload| workload.threads_for(self.threads))
+        self.built_in().map_or(self.threads, |workload| workload.threads_for(self.threads))
     }
 
     pub(crate) fn actions_per_phase(&self) -> Option<u64> {
@@ -70,11 +70,9 @@ impl Cell {
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.is_own() {
-            return f.pad(&self.workload);
-        }
         let class = self.class.as_ref().map(|class| format!(" {class}")).unwrap_or_default();
-        f.pad(&format!("{}{class} {} k={}", self.workload, self.protocol, self.threads))
+        let place = self.has_threads().then(|| format!(" {} k={}", self.protocol, self.threads));
+        f.pad(&format!("{}{class}{}", self.workload, place.unwrap_or_default()))
     }
 }
 
@@ -146,193 +144,5 @@ impl fmt::Display for Series {
             Series::Interleaved { variant, against } => write!(f, "{variant}/{against}"),
             Series::Whole => f.write_str("whole"),
         }
-    }
-}
-
-/// All that one host must measure in one cell.
-#[derive(Clone, Debug)]
-pub struct Task {
-    pub cell: Cell,
-    pub shard: usize,
-    pub oversubscribed: bool,
-    pub variants: Vec<Variant>,
-    pub series: Vec<Series>,
-    /// The time for each series.
-    pub share: f64,
-    pub min_runs: u32,
-    pub max_runs: u32,
-    pub min_timed: Option<f64>,
-    pub rounds: Option<u64>,
-    pub spin: Spin,
-    pub deadline: Option<Duration>,
-    /// The seconds for a run of each variant, if a trial has timed them.
-    pub trial: Option<Vec<f64>>,
-}
-
-/// How far a series has come.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
-    /// Runs that have a sample of every variant.
-    pub runs: u32,
-    /// Whether some variants have had a further whole run.
-    pub begun: bool,
-    pub wall_us: u64,
-    /// How much of that was inside the steps.
-    pub timed_ns: u64,
-}
-
-impl Tally {
-    pub fn add_time(&mut self, sample: &Sample) {
-        self.wall_us = self.wall_us.saturating_add(sample.wall_us);
-        self.timed_ns = self.timed_ns.saturating_add(sample.total_ns);
-    }
-
-    pub fn seconds(self) -> f64 {
-        self.wall_us as f64 / 1e6
-    }
-}
-
-impl Task {
-    pub fn new(cell: Cell, plan: &Plan, matrix: &Matrix, host: &Host) -> Task {
-        let oversubscribed = cell.real_threads() > host.usable_cores.max(1);
-        let brief = oversubscribed && matrix.brief_when_oversubscribed;
-        let mut variants = plan.variants_of(matrix, &cell);
-        let has = |part| variants.iter().any(|variant| variant.part == part);
-        if brief && has(Part::Baseline) && has(Part::Monitor) {
-            variants
-                .retain(|it| !matches!(it.part, Part::Unchecked | Part::Control | Part::Planted));
-        }
-        let steps = plan.own.get(&cell.workload).and_then(|own| own.steps);
-        let mut task = Task {
-            cell,
-            shard: host.shard,
-            oversubscribed,
-            variants,
-            series: Vec::new(),
-            share: 0.0,
-            min_runs: matrix.min_runs,
-            max_runs: if brief { Some(matrix.min_runs) } else { matrix.max_runs }
-                .unwrap_or(u32::MAX),
-            min_timed: matrix.min_timed.filter(|_| !brief),
-            rounds: matrix.rounds.or(steps),
-            spin: matrix.spin.unwrap_or_default(),
-            deadline: matrix.deadline.map(Duration::from_secs_f64),
-            trial: None,
-        };
-        if matrix.method != Some(Method::Whole) {
-            task.series = task.interleaved_series();
-        }
-        if matrix.method != Some(Method::Interleaved) {
-            task.series.push(Series::Whole);
-        }
-        task.share = matrix.seconds / task.series.len().max(1) as f64;
-        task
-    }
-
-    /// The time for the whole cell.
-    pub fn seconds(&self) -> f64 {
-        self.share * self.series.len() as f64
-    }
-
-    /// How long a run may go without ending a phase or a step. Making a large class takes long.
-    pub fn deadline(&self) -> Duration {
-        let is_large = matches!(self.cell.class.as_deref(), Some("A" | "B" | "C"));
-        self.deadline.unwrap_or(DEADLINE * if is_large { 12 } else { 1 })
-    }
-
-    pub fn names(&self) -> Vec<&str> {
-        self.variants.iter().map(|variant| variant.name.as_str()).collect()
-    }
-
-    /// Every variant against the baseline, and each monitor also against `unchecked`.
-    pub fn whole_pairs(&self) -> Vec<(&Variant, &Variant)> {
-        let playing = |part| self.variants.iter().find(|variant| variant.part == part);
-        let (baseline, unchecked) = (playing(Part::Baseline), playing(Part::Unchecked));
-        let pairs = self.variants.iter().flat_map(|variant| {
-            let references = match variant.part {
-                Part::Baseline => [None, None],
-                Part::Monitor => [baseline, unchecked],
-                _ => [baseline, None],
-            };
-            references.into_iter().flatten().map(move |against| (variant, against))
-        });
-        pairs.collect()
-    }
-
-    /// Each pair costs runs of its own, so `unchecked / baseline` is left out where two others imply it.
-    fn interleaved_series(&self) -> Vec<Series> {
-        let implied = self.variants.iter().any(|variant| variant.part == Part::Monitor);
-        let is_left_out = |part| part == Part::Reference || part == Part::Unchecked && implied;
-        let pairs = self.whole_pairs().into_iter();
-        pairs
-            .filter(|(variant, _)| !is_left_out(variant.part))
-            .map(|(a, b)| Series::Interleaved { variant: a.name.clone(), against: b.name.clone() })
-            .collect()
-    }
-
-    /// The variants that have a sample in each run of one of its series.
-    pub fn variants_of(&self, series: &Series) -> Vec<&Variant> {
-        let named = |name: &String| self.variants.iter().find(|variant| variant.name == *name);
-        match series {
-            Series::Interleaved { variant, against } => {
-                [variant, against].into_iter().filter_map(named).collect()
-            }
-            Series::Whole => self.variants.iter().collect(),
-        }
-    }
-
-    /// How far a series has come, given the cell's samples.
-    pub fn tally(&self, series: &Series, samples: &[&Sample]) -> Tally {
-        let (mut tally, mut count) = (Tally::default(), 0);
-        for sample in samples.iter().filter(|sample| sample.series == *series) {
-            tally.add_time(sample);
-            count += 1;
-        }
-        let each = self.variants_of(series).len().max(1) as u32;
-        Tally { runs: count / each, begun: count % each != 0, ..tally }
-    }
-
-    /// The runs after which a series ends though it has time left. Short runs must be more, or many
-    /// threads would leave a small kernel with too little data for a verdict.
-    pub fn most_runs(&self, tally: Tally) -> f64 {
-        let runs_a_second = f64::from(tally.runs) * 1e9 / tally.timed_ns.max(1) as f64;
-        f64::from(self.max_runs).max(self.min_timed.unwrap_or(0.0) * runs_a_second)
-    }
-
-    /// The share of a series' work that is done; it is finished at 1.
-    pub fn done(&self, tally: Tally) -> f64 {
-        let runs = f64::from(tally.runs);
-        let enough = (tally.seconds() / self.share).max(runs / self.most_runs(tally));
-        enough.min(runs / f64::from(self.min_runs)).min(1.0)
-    }
-
-    /// The share of the cell's work that is done.
-    pub fn progress(&self, tallies: &[Tally]) -> f64 {
-        match self.pick(tallies) {
-            None => 1.0,
-            Some(_) => {
-                let sum: f64 = tallies.iter().map(|&tally| self.done(tally)).sum();
-                (sum / tallies.len() as f64).min(1f64.next_down())
-            }
-        }
-    }
-
-    /// The series to run next, if any is unfinished. They advance together, so that all of them
-    /// meet the same noise.
-    pub fn pick(&self, tallies: &[Tally]) -> Option<usize> {
-        let done =
-            |index: usize| if tallies[index].begun { -1.0 } else { self.done(tallies[index]) };
-        let unfinished = (0..tallies.len()).filter(|&index| done(index) < 1.0);
-        unfinished.min_by(|&a, &b| done(a).total_cmp(&done(b)))
-    }
-
-    /// The tally of each series.
-    pub fn tallies(&self, samples: &[&Sample]) -> Vec<Tally> {
-        self.series.iter().map(|series| self.tally(series, samples)).collect()
-    }
-
-    /// Whether the cell's samples are all that it needs.
-    pub fn is_finished(&self, samples: &[&Sample]) -> bool {
-        self.pick(&self.tallies(samples)).is_none()
     }
 }

@@ -4,15 +4,15 @@
 //! line asks whether the child is still alive. The line closes when the study ends, however it ends,
 //! and the child then ends too, with all that it has started.
 
-use super::Plan;
-use super::cell::Task;
 use super::runner::{Failure, Run, Runner, Started};
+use super::task::Task;
 use super::variant::Variant;
 use super::workloads::{Catalog, Request};
+use super::{Host, Plan, Program, Series, Settings, Shard, Study};
 use crate::io;
-use crate::process::{self, Line};
-use anyhow::{Context, Result, anyhow, bail};
-use protoll_kernels::Topology;
+use crate::process::{self, Line, Tail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use protoll_kernels::{Topology, Usage};
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, BufReader, Write};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -31,13 +31,15 @@ const START_UP: Duration = Duration::from_secs(120);
 #[derive(Serialize, Deserialize)]
 enum Answer {
     Alive,
-    Ready,
-    Ran(Run),
+    /// With its process id.
+    Ready(u32),
+    Ran(Box<Run>),
     Failed(String),
     Refused(String),
 }
 
-/// Does each batch's runs in a process of its own.
+/// Does each batch's interleaved runs in one process, and each whole run in one of its own, so that its
+/// memory is its own too.
 pub struct Children<'a> {
     plan: &'a Plan,
     current: Option<Process>,
@@ -56,26 +58,37 @@ impl Runner for Children<'_> {
         self.current = None;
         let cores = Topology::detect().choose(self.plan.cpus.as_deref(), self.plan.is_spread())?;
         let round_trip = cores.round_trip(task.cell.real_threads());
-        self.current = Some(Process::start(task.deadline().max(START_UP))?);
+        if task.series.iter().any(|series| *series != Series::Whole) {
+            self.current = Some(Process::start(&[], task.deadline(&[]))?);
+        }
         let round_trip_ns = round_trip.map(|time| time.as_nanos() as u64);
         Ok(Started { seconds: start.elapsed().as_secs_f64(), round_trip_ns })
     }
 
     fn run(&mut self, task: &Task, variants: &[&Variant], seed: u64) -> Result<Run> {
-        let (start, process) = (Instant::now(), self.current.as_mut().expect("a batch has begun"));
-        process.send(&serde_json::to_string(&Request::new(self.plan, task, variants, seed))?);
-        match process.answer(task.deadline())? {
-            Answer::Ran(run) => {
-                if run.is_unpinned && !std::mem::replace(&mut self.warned_of_pinning, true) {
-                    io::warn("threads could not be pinned, so the system moves them: expect noise");
-                }
-                Ok(Run { wall_seconds: start.elapsed().as_secs_f64(), ..run })
+        let (start, deadline) = (Instant::now(), task.deadline(variants));
+        let request = Request::new(self.plan, task, variants, seed);
+        let run = match variants {
+            [variant] => {
+                let custom = self.plan.custom.get(&variant.name).filter(|_| variant.is_wrapped);
+                let mut process = Process::start(custom.map_or(&[], |it| &it.wrap), deadline)?;
+                let run = process.run(&request, deadline).and_then(|run| process.finish(run));
+                run.map_err(|error| process.explain(error))?
             }
-            Answer::Failed(why) => bail!(Failure(why)),
-            Answer::Refused(why) => bail!(why),
-            Answer::Alive | Answer::Ready => bail!("its process answered out of turn"),
+            _ => self.current.as_mut().expect("a batch has begun").run(&request, deadline)?,
+        };
+        if run.is_unpinned && !std::mem::replace(&mut self.warned_of_pinning, true) {
+            io::warn("threads could not be pinned, so the system moves them: expect noise");
         }
+        Ok(Run { wall_seconds: start.elapsed().as_secs_f64(), ..run })
     }
+}
+
+/// Runs a command once as a study with these flags would, and gives the end of its output.
+pub fn output_of(program: Program, flags: &Settings) -> Result<String> {
+    let plan = Settings::of_commands("", vec![program], None).resolve(flags)?;
+    let task = Study::new(plan.clone(), vec![Host::here(&plan, Shard::ONLY)?]).tasks().remove(0);
+    Ok(Children::new(&plan).run(&task, &[&task.variants[0]], 0)?.output)
 }
 
 /// A child, from the study's side. Dropping it ends the child.
@@ -83,25 +96,72 @@ struct Process {
     child: Child,
     line: Line,
     answers: Receiver<Answer>,
+    /// What a wrapper prints, which is shown only if it fails.
+    tail: Option<Tail>,
+    /// Whether the wrapper is a process beside ours, as a tracer is.
+    has_tracer: bool,
     /// Whether its last answer was a good one, so that it may be left to end by itself.
     is_idle: bool,
 }
 
 impl Process {
-    fn start(deadline: Duration) -> Result<Process> {
-        let mut command = process::own_program()?;
+    fn start(wrapper: &[String], deadline: Duration) -> Result<Process> {
+        let mut command = process::own_program(wrapper)?;
         command.arg(COMMAND);
-        let (child, line, from_child) =
-            process::spawn_connected(command).context("cannot start its process")?;
+        let tail = wrapper.first().map(|_| Tail::of(&mut command)).transpose()?;
+        let (child, line, from_child) = process::spawn_connected(command).with_context(|| {
+            format!("cannot start {}", wrapper.first().map_or("its process", |it| it))
+        })?;
         let (sender, answers) = mpsc::channel();
-        let mut process = Process { child, line, answers, is_idle: false };
+        let mut process = Process { child, line, answers, tail, has_tracer: false, is_idle: false };
         thread::Builder::new().spawn(move || {
             let lines = BufReader::new(from_child).split(b'\n').map_while(Result::ok);
             let mut answers = lines.filter_map(|line| serde_json::from_slice(&line).ok());
             answers.try_for_each(|answer| sender.send(answer).ok())
         })?;
-        process.answer(deadline)?;
+        let ready =
+            process.answer(deadline.max(START_UP)).map_err(|error| process.explain(error))?;
+        process.has_tracer = !matches!(ready, Answer::Ready(id) if id == process.child.id());
         Ok(process)
+    }
+
+    fn run(&mut self, request: &Request, deadline: Duration) -> Result<Run> {
+        self.send(&serde_json::to_string(request)?);
+        match self.answer(deadline)? {
+            Answer::Ran(run) => Ok(*run),
+            Answer::Failed(why) => bail!(Failure(why)),
+            Answer::Refused(why) => bail!(why),
+            Answer::Alive | Answer::Ready(_) => bail!("its process answered out of turn"),
+        }
+    }
+
+    /// Lets a wrapper end. It may object to the run only then, as valgrind's `--error-exitcode` does.
+    fn finish(&mut self, mut run: Run) -> Result<Run> {
+        if self.tail.is_none() {
+            return Ok(run);
+        }
+        if self.has_tracer {
+            // What the tracer used in the timed section is not known, so no figure leaves it out.
+            run.usage = None;
+            run.peak_bytes =
+                run.peak_bytes.zip(Usage::peak_bytes(self.child.id())).map(|(a, b)| a + b);
+        }
+        self.line.close();
+        let start = Instant::now();
+        while self.child.try_wait()?.is_none() && start.elapsed() < START_UP {
+            thread::sleep(Duration::from_millis(2));
+        }
+        let status = process::end(&mut self.child)?;
+        ensure!(status.success(), Failure(format!("its wrapper ended with {status}")));
+        Ok(run)
+    }
+
+    /// Adds what a wrapper last printed to a failure.
+    fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match self.tail.as_ref().filter(|_| error.is::<Failure>()) {
+            Some(tail) => Failure(format!("{error:#}{}", process::last_lines(&tail.text()))).into(),
+            None => error,
+        }
     }
 
     /// A child that cannot be written to has ended, which waiting for its answer finds and names.
@@ -119,7 +179,7 @@ impl Process {
             match self.answers.recv_timeout(ASK_AFTER) {
                 Ok(Answer::Alive) => silences = 0,
                 Ok(answer) => {
-                    self.is_idle = matches!(answer, Answer::Ready | Answer::Ran(_));
+                    self.is_idle = matches!(answer, Answer::Ready(_) | Answer::Ran(_));
                     return Ok(answer);
                 }
                 Err(RecvTimeoutError::Timeout) => {
@@ -128,7 +188,7 @@ impl Process {
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let status = process::end(&mut self.child)?;
-                    bail!(Failure(format!("its process ended in a run, with {status}")));
+                    bail!(Failure(format!("its process ended early, with {status}")));
                 }
             }
         }
@@ -177,13 +237,13 @@ pub fn serve(catalog: &Catalog) -> Result<()> {
         thread::sleep(ASK_AFTER);
         process::end_own_group();
     })?;
-    answer(&Answer::Ready);
+    answer(&Answer::Ready(std::process::id()));
     for request in requests {
         let ran = serde_json::from_str::<Request>(&request)?.run(catalog);
         // After a failure threads may be stuck, so the process is ended as if it were in a run.
         is_busy.store(ran.is_err(), SeqCst);
         answer(&match ran {
-            Ok(run) => Answer::Ran(run),
+            Ok(run) => Answer::Ran(Box::new(run)),
             Err(error) if error.is::<Failure>() => Answer::Failed(format!("{error:#}")),
             Err(error) => Answer::Refused(format!("{error:#}")),
         });

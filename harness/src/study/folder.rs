@@ -4,7 +4,7 @@
 //! ends. `plan.toml` appears last and all at once, so a folder either is a study or holds no sample.
 
 use super::host::SHARD_LIMIT;
-use super::sample::{self, HEADER};
+use super::sample_file::{self, HEADER};
 use super::{FORMAT, Host, Plan, Sample, Study, check_format, located};
 use crate::io;
 use anyhow::{Context, Result, bail, ensure};
@@ -60,7 +60,7 @@ fn read(dir: &Path) -> Result<(Study, usize, usize)> {
     let mut study = Study::new(plan, read_hosts(&dir.join(MACHINE))?);
     let file = dir.join(SAMPLES);
     let bytes = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-    let (samples, kept) = sample::parse(&file.display().to_string(), &bytes, &study.tasks())?;
+    let (samples, kept) = sample_file::parse(&file.display().to_string(), &bytes, &study.tasks())?;
     study.samples = samples;
     Ok((study, kept, bytes.len()))
 }
@@ -220,14 +220,14 @@ pub fn fresh_dir(root: &Path, plan: &Plan) -> Result<PathBuf> {
     Ok(dir)
 }
 
-/// The study in `root` that was last written to, of those that `wanted` picks and that lack samples
-/// or their report.
-pub fn newest_unfinished(root: &Path, wanted: impl Fn(&Study) -> bool) -> Option<PathBuf> {
+/// The study in `root` that was last written to, of those that `wanted` picks. It is also told whether
+/// the study has all its samples and its report.
+pub fn newest(root: &Path, wanted: impl Fn(&Study, bool) -> bool) -> Option<PathBuf> {
     let mut dirs: Vec<PathBuf> =
         root.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
     dirs.sort_by_cached_key(|dir| fs::metadata(dir.join(SAMPLES)).and_then(|m| m.modified()).ok());
     dirs.into_iter().rev().find(|dir| {
         let reported = DERIVED.iter().all(|name| dir.join(name).exists());
-        read(dir).is_ok_and(|(study, ..)| wanted(&study) && !(study.is_finished() && reported))
+        read(dir).is_ok_and(|(study, ..)| wanted(&study, study.is_finished() && reported))
     })
 }

@@ -4,8 +4,8 @@
 //! less. So the forecast needs only a rough cost of one run, which a real run replaces. Nothing is
 //! known of a user's workload, so a trial times a step of it first, and its runs are sized by that.
 
-use super::cell::{DEADLINE, Tally, Task};
 use super::runner::Runner;
+use super::task::{DEADLINE, Tally, Task};
 use super::{Cell, Sample, Series, Study};
 use crate::io::Ticker;
 use crate::text::count;
@@ -33,11 +33,12 @@ const SHORT_RUN: f64 = 0.02;
 /// The deadline of a trial, before which nobody knows how long a step takes.
 const TRIAL_DEADLINE: Duration = Duration::from_secs(120);
 
-/// The cells that are left to measure, with their samples. With a `runner`, each that is a user's
-/// workload has had its trial.
+/// The cells that are left to measure, with their samples. Each that is a user's workload, and
+/// `may_run`, has had its trial.
 pub fn unfinished<'a>(
     study: &'a Study,
-    mut runner: Option<&mut dyn Runner>,
+    runner: &mut dyn Runner,
+    may_run: impl Fn(&Task) -> bool,
     ticker: &Ticker,
 ) -> Result<Vec<(Task, Vec<&'a Sample>)>> {
     let mut work = study.work();
@@ -45,19 +46,22 @@ pub fn unfinished<'a>(
     for (task, stored) in work.iter_mut().filter(|(task, _)| task.cell.is_own()) {
         // The runs of a resumed study stay alike.
         task.rounds = task.rounds.or(stored.first().map(|sample| sample.steps));
-        if let Some(runner) = &mut runner {
+        if may_run(task) {
             ticker.say(format_args!("Timing a step of {}", task.cell));
-            size_by_trial(task, *runner)?;
+            size_by_trial(task, runner)?;
         }
     }
     Ok(work)
 }
 
+/// A cell of a user's workload, with runs of one step.
+pub fn trial_of(task: &Task) -> Task {
+    Task { rounds: Some(1), deadline: task.deadline.or(Some(TRIAL_DEADLINE)), ..task.clone() }
+}
+
 /// Times a run of one step in each variant, and gives the task its steps and its deadline.
 fn size_by_trial(task: &mut Task, runner: &mut dyn Runner) -> Result<()> {
-    let trial =
-        Task { rounds: Some(1), deadline: task.deadline.or(Some(TRIAL_DEADLINE)), ..task.clone() };
-    runner.start(&trial)?;
+    let trial = trial_of(task);
     // For each variant, the seconds for a step and for the whole run.
     let mut times = Vec::new();
     for variant in &task.variants {
@@ -155,12 +159,13 @@ pub fn roughly(seconds: f64) -> String {
     humantime::format_duration(Duration::from_secs(seconds)).to_string()
 }
 
-/// The cells that are left to measure, and the time that they should take. Without a `runner` no
-/// code of a user's is run, and nothing is known of how long it takes.
-pub fn dry_run(study: &Study, runner: Option<&mut dyn Runner>) -> Result<String> {
+/// The cells that are left to measure, and the time that they should take. It runs no command, since
+/// a plan may be anybody's, and so knows nothing of how long one takes.
+pub fn dry_run(study: &Study, runner: &mut dyn Runner) -> Result<String> {
     let mut text = format!("{:<22}{:>9}  series\n", "cell", "seconds");
     let (mut cells, mut crowded, mut total, mut about) = (0, 0, 0.0, "about");
-    for (task, samples) in &unfinished(study, runner, &Ticker::default())? {
+    for (task, samples) in &unfinished(study, runner, |task| !task.is_command, &Ticker::default())?
+    {
         let tallies = task.tallies(samples);
         let seconds = seconds_left(task, &tallies, study.hosts[0].usable_cores);
         if task.variants.iter().any(|it| it.custom.is_some()) && !is_timed(task, &tallies) {

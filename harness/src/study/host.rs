@@ -1,6 +1,6 @@
 //! Who measured a study: the shard, machine and binary that `machine.json` records.
 
-use super::{Catalog, Plan, settings::usable_cores};
+use super::{Plan, settings::usable_cores};
 use crate::git;
 use crate::machine::Machine;
 use anyhow::{Context, Result, bail, ensure};
@@ -86,16 +86,19 @@ impl Host {
         })
     }
 
-    /// Notes whose commit is being measured. `plan_dir` is the folder of the plan's file.
-    pub(crate) fn note_source(&mut self, plan: &Plan, catalog: &Catalog, plan_dir: Option<&Path>) {
+    /// Notes whose commit is being measured. `has_code` is whether this is a benchmark, and `plan_dir`
+    /// is the folder of the plan's file.
+    pub(crate) fn note_source(&mut self, plan: &Plan, has_code: bool, plan_dir: Option<&Path>) {
         let here = Path::new(".");
         // Cargo names the package that it runs a program of.
         let package = env::var_os("CARGO_MANIFEST_DIR").map_or(here.into(), PathBuf::from);
         let users = |dir: &Path| Some(git::commit(dir).unwrap_or_else(|| "unknown".to_owned()));
         self.source = if let Ok(commit) = env::var(ROUND_VARIABLE) {
             Some(commit)
-        } else if !catalog.variants.is_empty() || !catalog.workloads.is_empty() {
+        } else if has_code {
             users(&package)
+        } else if !plan.commands.is_empty() {
+            users(here)
         } else if !plan.specs.is_empty() {
             users(&here.join(plan_dir.unwrap_or(here)))
         } else {

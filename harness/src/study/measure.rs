@@ -5,10 +5,10 @@
 //! order of variants and each run's seed follow from the study's seed and the run's place, and so are
 //! the same whether or not the study was interrupted.
 
-use super::cell::{Tally, Task};
 use super::forecast;
 use super::progress::Progress;
 use super::runner::{Run, Runner};
+use super::task::{Tally, Task};
 use super::variant::Variant;
 use super::{Cell, Sample, Series, Study, Writer};
 use crate::stats::BLOCKS;
@@ -35,7 +35,7 @@ struct Work<'a> {
 pub fn measure(study: &Study, writer: &mut Writer, runner: &mut dyn Runner) -> Result<()> {
     let mut progress = Progress::new(study.hosts[0].usable_cores);
     let mut cells = Vec::new();
-    for (task, stored) in forecast::unfinished(study, Some(runner), &progress.ticker)? {
+    for (task, stored) in forecast::unfinished(study, runner, |_| true, &progress.ticker)? {
         let tallies = task.tallies(&stored);
         progress.update(cells.len(), &task, &tallies);
         cells.push(Work { done: task.progress(&tallies), task, stored, tallies });
@@ -51,6 +51,22 @@ pub fn measure(study: &Study, writer: &mut Writer, runner: &mut dyn Runner) -> R
         work.batch(batch, study.hosts[0].seed, writer, runner)?;
         progress.update(index, &work.task, &work.tallies);
     }
+}
+
+/// Runs each variant of each cell once, and stores nothing.
+pub fn try_out(
+    study: &Study,
+    runner: &mut dyn Runner,
+    passed: impl Fn(&Cell) -> Result<()>,
+) -> Result<()> {
+    for task in study.tasks() {
+        let task = if task.cell.is_own() { forecast::trial_of(&task) } else { task };
+        task.variants
+            .iter()
+            .try_for_each(|variant| runner.run_named(&task, &[variant], 0).map(drop))?;
+        passed(&task.cell)?;
+    }
+    Ok(())
 }
 
 impl Work<'_> {
@@ -140,23 +156,29 @@ fn samples(
     (series, run): (&Series, u32),
     variants: &[&Variant],
 ) -> Vec<Sample> {
-    let shares = ran.samples.len();
+    let (shares, usage) = (ran.samples.len(), ran.usage.unwrap_or_default());
+    let ns = |seconds: f64| (seconds * 1e9).round() as u64;
     let samples = ran.samples.iter().zip(variants).map(|(part, variant)| Sample {
         cell: cell.clone(),
         series: series.clone(),
         run,
         variant: variant.name.clone(),
-        total_ns: (part.total_seconds * 1e9).round() as u64,
+        total_ns: ns(part.total_seconds),
         step_ns: shorten(part.step_seconds * 1e9),
         steps: part.steps,
         actions: part.actions,
-        switches: ran.switches,
+        switches: ran.usage.map(|usage| usage.switches),
         wall_us: (ran.wall_seconds * 1e6 / shares as f64).ceil().max(1.0) as u64,
-        cpu_ns: ran.cpu.map(|time| time.as_nanos() as u64),
+        cpu_ns: usage.cpu.map(|time| time.as_nanos() as u64),
         background_ns: ran.background.map(|time| time.as_nanos() as u64),
         stolen_us: ran.stolen.map(|time| time.as_micros() as u64 / shares as u64),
         batch: None,
         round_trip_ns: None,
+        peak_bytes: ran.peak_bytes,
+        p99_ns: part.p99_seconds.map(ns),
+        longest_ns: part.longest_seconds.map(ns),
+        instructions: usage.instructions,
+        cycles: usage.cycles,
     });
     samples.collect()
 }

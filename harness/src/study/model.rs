@@ -82,7 +82,7 @@ pub(super) fn projections(all: &[Comparison]) -> Vec<Projection> {
     let mut checks = usable(all);
     checks.retain(|(found, _)| found.against_part == Part::Unchecked);
     checks.sort_by_key(|(found, _)| found.cell.threads);
-    let with_work = checks.iter().filter(|(found, _)| found.cell.class.is_some());
+    let with_work = checks.iter().filter(|(found, _)| found.cell.has_work());
     let curves = groups(with_work, |(it, _)| (Cell { threads: 0, ..it.cell.clone() }, &it.variant));
     let mut projections = Vec::new();
     for measured in curves {

@@ -1,6 +1,6 @@
 //! The paired runs behind one ratio. Summaries and `compare` both start from these.
 
-use super::cell::Task;
+use super::task::Task;
 use super::variant::Variant;
 use super::{Method, Sample, Series};
 use std::collections::BTreeMap;

@@ -4,7 +4,7 @@
 //! has which cell, so it is part of the study format.
 
 use super::variant::{Custom, Own};
-use super::{Cell, FORMAT, Method, Spin};
+use super::{Cell, FORMAT, Method, Metric, Program, Spin};
 use anyhow::{Result, ensure};
 use protoll_kernels::Workload;
 use serde::Serialize;
@@ -20,6 +20,9 @@ pub struct Plan {
     pub name: String,
     /// The overhead that verdicts allow, in percent.
     pub budget: f64,
+    /// The same for the figures beside time that have a budget.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub budgets: BTreeMap<Metric, f64>,
     /// The seed of the order of runs. Without one, each host draws its own.
     pub seed: Option<u64>,
     /// The CPUs that threads may use, if not all.
@@ -35,6 +38,9 @@ pub struct Plan {
     /// The workloads that are not.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub own: BTreeMap<String, Own>,
+    /// The commands of those that are not a benchmark's code.
+    #[serde(rename = "command", skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<Program>,
     /// The text of each file that a variant checks, once they have been read.
     #[serde(skip)]
     pub specs: BTreeMap<String, String>,
@@ -60,6 +66,9 @@ pub struct Matrix {
     /// The times of `grain`, which stand for its classes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub grains: Vec<String>,
+    /// The sizes of the user's workloads that take one, if not their own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<u64>,
     /// Numbers of workers.
     pub threads: Vec<usize>,
     /// `star`, `ring` or `relay`. A workload passes over those that it cannot run.
@@ -87,11 +96,35 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    fn cells(&self) -> Vec<Cell> {
+    fn own_cells(&self, workload: &str, own: &Own) -> Vec<Cell> {
+        let sizes =
+            if own.sizes.is_empty() || self.sizes.is_empty() { &own.sizes } else { &self.sizes };
+        let classes =
+            sizes.iter().map(|size| Some(size.to_string())).chain(sizes.is_empty().then_some(None));
+        let protocol = if own.pinned {
+            "pinned"
+        } else if own.threaded {
+            "unpinned"
+        } else {
+            ""
+        };
+        let threads = if own.threaded { &self.threads[..] } else { &[1] };
+        let cell = |class: &Option<String>, &threads: &usize| Cell {
+            workload: workload.to_owned(),
+            class: class.clone(),
+            threads,
+            protocol: protocol.to_owned(),
+        };
+        classes.flat_map(|class| threads.iter().map(move |count| cell(&class, count))).collect()
+    }
+
+    fn cells(&self, own: &BTreeMap<String, Own>) -> Vec<Cell> {
         let mut cells = Vec::new();
         for workload in &self.workloads {
             let Ok(known) = workload.parse::<Workload>() else {
-                cells.push(Cell::own(workload));
+                cells.extend(
+                    own.get(workload).into_iter().flat_map(|it| self.own_cells(workload, it)),
+                );
                 continue;
             };
             let classes = match known {
@@ -122,8 +155,28 @@ impl Plan {
         let all = self
             .matrices
             .iter()
-            .flat_map(|matrix| matrix.cells().into_iter().map(move |cell| (cell, matrix)));
+            .flat_map(|matrix| matrix.cells(&self.own).into_iter().map(move |cell| (cell, matrix)));
         all.filter(|(cell, _)| seen.insert(cell.clone())).collect()
+    }
+
+    /// Keeps only the cells that `keeps` picks. There may then be no matrix.
+    pub fn retain(&mut self, keeps: impl Fn(&Cell) -> bool) {
+        let cells = self.cells();
+        if cells.iter().all(|(cell, _)| keeps(cell)) {
+            return;
+        }
+        let alone = |(cell, matrix): (Cell, &Matrix)| {
+            let (mut matrix, class) = (matrix.clone(), Vec::from_iter(cell.class.clone()));
+            matrix.grains = if cell.grain().is_some() { class.clone() } else { Vec::new() };
+            if cell.is_own() {
+                matrix.sizes = class.iter().filter_map(|size| size.parse().ok()).collect();
+            } else {
+                matrix.protocols = vec![cell.protocol.clone()];
+            }
+            matrix.classes = if cell.is_kernel() { class } else { matrix.classes };
+            Matrix { workloads: vec![cell.workload], threads: vec![cell.threads], ..matrix }
+        };
+        self.matrices = cells.into_iter().filter(|(cell, _)| keeps(cell)).map(alone).collect();
     }
 
     /// Whether threads are spread over the machine.
@@ -133,22 +186,23 @@ impl Plan {
 
     /// Whether some cell is in more than one matrix.
     pub fn repeats_cells(&self) -> bool {
-        self.matrices.iter().map(|matrix| matrix.cells().len()).sum::<usize>() > self.cells().len()
+        self.matrices.iter().map(|matrix| matrix.cells(&self.own).len()).sum::<usize>()
+            > self.cells().len()
     }
 
     /// Refuses a plan that is too large, or in which a workload has no cell.
     pub(super) fn check(&self) -> Result<()> {
         let mut count = 0;
         for matrix in &self.matrices {
-            let most = matrix.grains.len() * matrix.threads.len();
+            let most = matrix.grains.len().max(matrix.sizes.len()) * matrix.threads.len();
             ensure!(most <= CELL_LIMIT, "the plan has more cells than the limit of {CELL_LIMIT}");
-            let cells = matrix.cells();
+            let cells = matrix.cells(&self.own);
             count += cells.len();
             ensure!(count <= CELL_LIMIT, "the plan has more cells than the limit of {CELL_LIMIT}");
             for workload in &matrix.workloads {
                 ensure!(
                     cells.iter().any(|cell| cell.workload == *workload),
-                    "{workload} can run none of these protocols: `relay` is only for idle and solo and \
+                    "`{workload}` can run none of these protocols: `relay` is only for idle and solo and \
                      grain, and fanout needs `star`"
                 );
             }

@@ -1,8 +1,8 @@
 //! The progress bar, or a line now and then where standard error is not a terminal.
 
 use super::Cell;
-use super::cell::{Tally, Task};
 use super::forecast::{is_timed, roughly, seconds_left};
+use super::task::{Tally, Task};
 use crate::io::Ticker;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::time::Instant;

@@ -3,9 +3,9 @@
 //! They are read as one study in which each round is a single run, in the order of their names. So a
 //! block is several rounds, and all that follows treats them as runs.
 
-use super::cell::Task;
 use super::pairing::{log_ratio, runs};
-use super::{Host, Sample, Study};
+use super::task::Task;
+use super::{Host, Metric, Sample, Study};
 use crate::stats;
 use anyhow::{Result, ensure};
 use std::ffi::OsString;
@@ -110,6 +110,11 @@ fn as_one_run(task: &Task, samples: &[&Sample], run: u32) -> Vec<Sample> {
                 cpu_ns: mean(|sample| sample.cpu_ns),
                 background_ns: mean(|sample| sample.background_ns),
                 stolen_us: mean(|sample| sample.stolen_us),
+                peak_bytes: mean(|sample| sample.peak_bytes),
+                p99_ns: Metric::P99.over(&own).map(|ns| ns as u64),
+                longest_ns: Metric::Longest.over(&own).map(|ns| ns as u64),
+                instructions: mean(|sample| sample.instructions),
+                cycles: mean(|sample| sample.cycles),
                 wall_us: mean(|sample| Some(sample.wall_us)).unwrap_or(1),
                 ..own[0].clone()
             });

@@ -1,6 +1,6 @@
 //! What measuring asks of whoever does its runs, and what they give back.
 
-use super::cell::Task;
+use super::task::Task;
 use super::variant::Variant;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use std::{fmt, time::Duration};
 
 /// Something that runs workloads.
 pub trait Runner {
-    /// Ends the last batch's process, and starts one for a batch of this cell.
+    /// Ends the last batch, and starts one of this cell.
     fn start(&mut self, task: &Task) -> Result<Started>;
 
     /// One run of a cell: whole with one variant, or interleaved with two. A wrong answer is a
@@ -38,21 +38,24 @@ pub struct Started {
 pub struct Run {
     /// One for each variant.
     pub samples: Vec<protoll_kernels::Sample>,
-    pub switches: Option<u64>,
-    /// The process's CPU time in the timed section, and how much of it was outside the team.
-    pub cpu: Option<Duration>,
+    /// What the process used in the timed section, and how much of its CPU time was outside the team.
+    pub usage: Option<protoll_kernels::Usage>,
     pub background: Option<Duration>,
     /// From the start of set-up to the end of verification.
     pub wall_seconds: f64,
     /// What the host took from the run's CPUs in that time.
     pub stolen: Option<Duration>,
+    /// The most memory that a whole run had resident.
+    pub peak_bytes: Option<u64>,
+    /// The end of what a command printed.
+    pub output: String,
     /// Whether the system refused to pin its threads.
     pub is_unpinned: bool,
 }
 
 /// A wrong answer, a refused action, a crash or a hang, as opposed to bad input.
 #[derive(Debug)]
-pub struct Failure(pub(super) String);
+pub struct Failure(pub String);
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

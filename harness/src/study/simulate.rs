@@ -47,6 +47,11 @@ impl Study {
                             stolen_us: None,
                             batch: Some(run),
                             round_trip_ns: None,
+                            peak_bytes: None,
+                            p99_ns: None,
+                            longest_ns: None,
+                            instructions: None,
+                            cycles: None,
                         }
                     }));
                 }

@@ -1,12 +1,13 @@
 //! What follows from a study's samples: the contents of `summary.json`.
 
-use super::cell::Task;
 use super::model::{Projection, ShortestPhase, projections, shortest_phases};
 use super::pairing::{Pairing, log_ratio, runs, totals};
-use super::timeline::{self, Block, Clock};
+use super::task::Task;
+use super::timeline::{self, Clock};
 use super::variant::Variant;
-use super::{Budget, Cell, FORMAT, Method, Reason, Sample, Series, Spin, Study, round};
-use crate::group::groups;
+use super::{
+    Budget, Cell, Comparison, FORMAT, Method, Metric, Reason, Sample, Series, Study, metrics, round,
+};
 use crate::stats::{self, Blocks, Estimate, Mean};
 use protoll_kernels::Part;
 use serde::Serialize;
@@ -37,82 +38,6 @@ pub struct Summary {
     pub shortest_phases: Vec<ShortestPhase>,
 }
 
-/// The time of one variant over another's, in one cell and by one method.
-#[derive(Clone, Debug, Serialize)]
-pub struct Comparison {
-    /// What ran.
-    #[serde(flatten)]
-    pub cell: Cell,
-    /// The numerator.
-    pub variant: String,
-    /// The denominator: the baseline, or `unchecked`.
-    pub against: String,
-    /// The numerator's part in the study.
-    pub part: Part,
-    /// The denominator's.
-    pub against_part: Part,
-    /// How the two were paired.
-    pub method: Method,
-    /// The typical step: the geometric mean of the blocks' ratios.
-    pub ratio: f64,
-    /// The lower end of its 95% interval.
-    pub low: f64,
-    /// The upper end.
-    pub high: f64,
-    /// The ratio of total times, which pauses and stalls do move.
-    pub total_ratio: f64,
-    /// The lower end of its 95% interval.
-    pub total_low: f64,
-    /// The upper end.
-    pub total_high: f64,
-    /// The ratio of the process's CPU times. Only whole runs have it.
-    pub cpu_ratio: Option<f64>,
-    /// Whether a variant works on a thread of its own, so that whole runs give the verdict.
-    pub background: bool,
-    /// The time that the host stole from the CPUs in use, over the time of the runs.
-    pub stolen_share: Option<f64>,
-    /// How threads waited; `None` for a benchmark's own workload.
-    pub spin: Option<Spin>,
-    /// How many paired runs there were; at least [`stats::BLOCKS`].
-    pub pairs: usize,
-    /// Whether threads outnumbered cores.
-    pub oversubscribed: bool,
-    /// The shard whose host measured the cell.
-    pub shard: usize,
-    /// `control / baseline` in the same cell by the same method, if it was measured.
-    pub noise_floor: Option<Estimate>,
-    /// Channel actions in a run, through either variant if it was interleaved.
-    pub actions: u64,
-    /// The variant's time over its actions, arithmetic included.
-    pub ns_per_action: Option<f64>,
-    /// How much of that is the difference from `against`.
-    pub extra_ns_per_action: Option<f64>,
-    /// The time of a phase under `against`.
-    pub phase_ns: Option<f64>,
-    /// Context switches in a run, on average.
-    pub context_switches: Option<f64>,
-    /// `None` if the cell is oversubscribed or unfinished, for `rayon` and `control`, and for empty
-    /// phases against `unchecked`.
-    pub verdict: Option<Budget>,
-    /// Why the verdict is not the one that `ratio` alone would give.
-    pub reason: Option<Reason>,
-    /// If inconclusive, about how many times longer a study must measure to decide. `None` there
-    /// means that the estimate is too near the budget for a thousand times longer to do.
-    pub needs_factor: Option<f64>,
-    /// The `--seconds` that would give the cell that much time.
-    pub needs_seconds: Option<f64>,
-    /// The ratio over time. Empty if the study's cells did not take turns.
-    pub blocks: Vec<Block>,
-    /// Whether the blocks differ by more than the noise within them, so that the machine changed.
-    pub blocks_disagree: bool,
-    /// What the variant adds to a round with near cores, and with far ones, if the study met them.
-    #[serde(skip)]
-    pub(super) extra_by_distance: [Option<Estimate>; 2],
-    /// The variant's place among those that are not built in.
-    #[serde(skip)]
-    pub custom: Option<usize>,
-}
-
 /// One point of a time curve: a variant's whole runs in one cell.
 #[derive(Clone, Debug, Serialize)]
 pub struct Timing {
@@ -129,12 +54,14 @@ pub struct Timing {
     pub oversubscribed: bool,
     /// The shard whose host measured the cell.
     pub shard: usize,
-    /// The typical time of the timed section.
+    /// The typical time of the timed section, or of a step of a user's workload.
     pub seconds: Estimate,
     /// The same over the run's actions; `None` for `rayon`.
     pub ns_per_action: Option<Estimate>,
-    /// The variant's time with the fewest threads measured, over this one. Kernels only.
+    /// The variant's time with the fewest threads measured, over this one. Not for empty phases.
     pub speedup: Option<Estimate>,
+    /// The most memory that a typical run had resident.
+    pub peak_bytes: Option<f64>,
     /// Channel actions in a run.
     pub actions: u64,
     /// Context switches in a run, on average.
@@ -146,41 +73,11 @@ pub struct Timing {
     log_seconds: Mean,
 }
 
-impl Comparison {
-    /// The ratio with its interval.
-    pub fn estimate(&self) -> Estimate {
-        Estimate { value: self.ratio, low: self.low, high: self.high }
-    }
-
-    /// The ratio of totals with its interval.
-    pub fn total(&self) -> Estimate {
-        Estimate { value: self.total_ratio, low: self.total_low, high: self.total_high }
-    }
-
-    /// The typical step and the total.
-    pub fn figures(&self) -> [Estimate; 2] {
-        [self.estimate(), self.total()]
-    }
-
-    /// Whether it sets checking against an empty phase, where only nanoseconds mean anything.
-    pub fn is_bare_checking(&self) -> bool {
-        self.cell.class.is_none() && self.against_part == Part::Unchecked
-    }
-}
-
 impl Summary {
     /// The text of `summary.json`.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a summary has only string keys") + "\n"
     }
-}
-
-/// One comparison for each cell and pair of variants. Of two that is the interleaved one, unless a
-/// background thread blinds it.
-pub fn best(comparisons: &[Comparison]) -> Vec<&Comparison> {
-    let pairs = groups(comparisons, |found| (&found.cell, &found.variant, &found.against));
-    let is_best = |found: &&&Comparison| (found.method == Method::Whole) == found.background;
-    pairs.iter().map(|pair| *pair.iter().find(is_best).unwrap_or(&pair[0])).collect()
 }
 
 pub(super) fn derive(study: &Study) -> Summary {
@@ -201,10 +98,10 @@ pub(super) fn derive(study: &Study) -> Summary {
         let samples = &samples[..];
         let finished = task.is_finished(samples);
         summary.finished_cells += usize::from(finished);
-        let pairings = task.pairings(samples).into_iter();
-        let (mut comparisons, pairings): (Vec<_>, Vec<_>) = pairings
-            .filter_map(|pairing| Some((compare(&task, &pairing, &clock)?, pairing)))
-            .unzip();
+        let pairings = task.pairings(samples);
+        let compared =
+            pairings.iter().filter_map(|it| Some((compare(&task, it, &pairings, &clock)?, it)));
+        let (mut comparisons, pairings): (Vec<_>, Vec<_>) = compared.unzip();
         add_noise_floors(&mut comparisons);
         if finished && !task.oversubscribed {
             judge(&mut comparisons, &pairings, study, |series| {
@@ -232,7 +129,7 @@ fn add_noise_floors(all: &mut [Comparison]) {
     }
 }
 
-fn compare(task: &Task, pairing: &Pairing, clock: &Clock) -> Option<Comparison> {
+fn compare(task: &Task, pairing: &Pairing, all: &[Pairing], clock: &Clock) -> Option<Comparison> {
     let Pairing { variant, against, runs, background, .. } = pairing;
     let (ours, theirs): (Vec<&Sample>, Vec<&Sample>) = runs.iter().map(|&[a, b]| (a, b)).unzip();
     let logs = Vec::from_iter(runs.iter().map(log_ratio));
@@ -243,11 +140,7 @@ fn compare(task: &Task, pairing: &Pairing, clock: &Clock) -> Option<Comparison> 
             ours.iter().map(|run| run.step_ns * run.steps as f64 / run.actions.max(1) as f64);
         stats::typical(&Vec::from_iter(each))
     });
-    let cpu = |runs: &[&Sample]| -> Option<f64> {
-        runs.iter().map(|run| run.cpu_ns.map(|ns| ns as f64)).sum()
-    };
     let shared = pairing.method() == Method::Interleaved;
-    let cpu = cpu(&ours).zip(cpu(&theirs)).filter(|&(_, theirs)| !shared && theirs > 0.0);
     Some(Comparison {
         cell: task.cell.clone(),
         variant: variant.name.clone(),
@@ -261,7 +154,7 @@ fn compare(task: &Task, pairing: &Pairing, clock: &Clock) -> Option<Comparison> 
         total_ratio: total.value,
         total_low: total.low,
         total_high: total.high,
-        cpu_ratio: cpu.map(|(ours, theirs)| round(ours / theirs)),
+        metrics: metrics(pairing, all),
         background: *background,
         stolen_share: pairing.stolen_share().map(round),
         spin: Some(task.spin).filter(|_| !task.cell.is_own()),
@@ -291,7 +184,7 @@ fn compare(task: &Task, pairing: &Pairing, clock: &Clock) -> Option<Comparison> 
 /// taken if all its series were like the given one.
 fn judge(
     all: &mut [Comparison],
-    pairings: &[Pairing],
+    pairings: &[&Pairing],
     study: &Study,
     cell_seconds: impl Fn(&Series) -> f64,
 ) {
@@ -319,12 +212,13 @@ fn judge(
         let found = &mut all[index];
         (found.verdict, found.reason) = (Some(verdict), reason);
         (found.needs_factor, found.needs_seconds) = needs;
+        found.judge_metrics(&study.plan.budgets);
     }
 }
 
 fn timing(task: &Task, samples: &[&Sample], variant: &Variant) -> Option<Timing> {
     let runs: Vec<&Sample> = runs(samples, &Series::Whole, &variant.name).into_values().collect();
-    let logs = Vec::from_iter(runs.iter().map(|run| (run.total_ns as f64 / 1e9).ln()));
+    let logs = Vec::from_iter(runs.iter().map(|run| (run.step_ns / 1e9).ln()));
     let log_seconds = Blocks::typical(&logs)?.mean();
     let seconds = log_seconds.estimate().map(f64::exp);
     let actions = runs[0].actions;
@@ -338,8 +232,9 @@ fn timing(task: &Task, samples: &[&Sample], variant: &Variant) -> Option<Timing>
         shard: task.shard,
         seconds: seconds.map(round),
         ns_per_action: (actions > 0)
-            .then(|| seconds.map(|time| round(time * 1e9 / actions as f64))),
+            .then(|| seconds.map(|time| round(time * 1e9 * runs[0].steps as f64 / actions as f64))),
         speedup: None,
+        peak_bytes: Metric::Memory.over(&runs).map(round),
         actions,
         context_switches: mean_switches(&runs),
         log_seconds,
@@ -348,7 +243,7 @@ fn timing(task: &Task, samples: &[&Sample], variant: &Variant) -> Option<Timing>
 
 fn add_speedups(times: &mut [Timing]) {
     let mut curves: HashMap<_, Vec<&mut Timing>> = HashMap::new();
-    for point in times.iter_mut().filter(|point| point.cell.is_kernel()) {
+    for point in times.iter_mut().filter(|point| point.cell.is_kernel() || point.cell.is_own()) {
         let curve = (Cell { threads: 0, ..point.cell.clone() }, point.variant.clone());
         curves.entry(curve).or_default().push(point);
     }

@@ -1,7 +1,7 @@
 //! A ratio block by block, which shows when the machine changed during a study.
 
-use super::cell::Task;
 use super::pairing::{Pairing, log_ratio};
+use super::task::Task;
 use super::{Cell, Sample, Study, round};
 use crate::stats::{self, Blocks, Estimate};
 use serde::Serialize;

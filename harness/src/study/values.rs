@@ -1,10 +1,12 @@
 //! The values of a plan's keys, each checked alike in a file and in a flag.
 
+use super::Metric;
 use anyhow::{Result, anyhow, ensure};
 use protoll_kernels::{Config, parse_cpu_list};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde::de::{self, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt::{self, Display};
-use std::{str::FromStr, time::Duration};
+use std::{marker::PhantomData, str::FromStr, time::Duration};
 
 const THREAD_LIMIT: usize = 1024;
 const SECONDS_LIMIT: f64 = 1e6;
@@ -50,12 +52,22 @@ impl Serialize for Spin {
     }
 }
 
+/// Reads a value of a file as its flag is read, so that a number may be bare or in a string.
+fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(input: D) -> Result<T, D::Error> {
+    let written = toml::Value::deserialize(input)?;
+    let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+    text.parse().map_err(D::Error::custom)
+}
+
 impl<'de> Deserialize<'de> for Spin {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let written = toml::Value::deserialize(input)?;
-        let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
-        text.parse().map_err(D::Error::custom)
+        as_flag(input)
     }
+}
+
+/// Reads a number of seconds, or a time with units such as `1.5ms` or `2h 30m`.
+pub fn seconds(text: &str) -> Option<f64> {
+    text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()))
 }
 
 /// How long each worker is busy in a phase of `grain`.
@@ -110,47 +122,89 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Name<T> {
     }
 }
 
-/// Declares a number that is checked alike in a file and in a flag.
+/// Declares a number that is read and checked alike in a file and in a flag.
 macro_rules! checked {
-    ($name:ident($number:ty as $text:literal), $is_valid:expr, $($expected:tt)*) => {
-        #[derive(Clone, Copy, Deserialize)]
-        #[serde(try_from = $text)]
+    ($name:ident($number:ty), $read:expr, $is_valid:expr, $($expected:tt)*) => {
+        #[derive(Clone, Copy)]
         pub struct $name(pub $number);
-
-        impl TryFrom<$number> for $name {
-            type Error = anyhow::Error;
-
-            fn try_from(number: $number) -> Result<Self> {
-                ensure!($is_valid(number), $($expected)*);
-                Ok($name(number))
-            }
-        }
 
         impl FromStr for $name {
             type Err = anyhow::Error;
 
             fn from_str(text: &str) -> Result<Self> {
-                text.trim().parse::<$number>().map_err(|_| anyhow!($($expected)*))?.try_into()
+                let number: Option<$number> = $read(text.trim());
+                number.filter(|&it| $is_valid(it)).map($name).ok_or_else(|| anyhow!($($expected)*))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                as_flag(input)
             }
         }
     };
 }
 
 checked!(
-    Threads(usize as "usize"),
+    Threads(usize),
+    |text: &str| text.parse().ok(),
     |count| (1..=THREAD_LIMIT).contains(&count),
     "expected a number of threads from 1 to the limit of {THREAD_LIMIT}"
 );
 checked!(
-    Seconds(f64 as "f64"),
+    Seconds(f64),
+    seconds,
     |seconds| seconds > 0.0 && seconds <= SECONDS_LIMIT,
-    "expected a number of seconds above 0, up to the limit of {SECONDS_LIMIT}"
+    "expected a time above 0, such as 5 or 5s, up to the limit of {SECONDS_LIMIT} seconds"
 );
 checked!(
-    Percent(f64 as "f64"),
+    Percent(f64),
+    |text: &str| text.trim_end_matches('%').trim_end().parse().ok(),
     |percent: f64| percent > -100.0 && percent.is_finite(),
     "expected a percentage above -100, such as 5"
 );
+
+/// The value of `--budget`: `5` for time, or `memory=50`.
+#[derive(Clone, Copy)]
+pub struct Allowance(pub Option<Metric>, pub Percent);
+
+impl FromStr for Allowance {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Allowance> {
+        let Some((name, percent)) = text.split_once('=') else {
+            return Ok(Allowance(None, text.parse()?));
+        };
+        let names = Metric::ALL.map(Metric::name).join(", ");
+        let metric =
+            Metric::named(name).ok_or_else(|| anyhow!("expected one of {names} before `=`"))?;
+        Ok(Allowance(Some(metric), percent.parse()?))
+    }
+}
+
+/// Reads `[[tables]]`, or a single `[table]`.
+pub fn tables<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Vec<T>, D::Error> {
+    // An untagged enum would lose the place and the cause of a mistake inside a table.
+    struct Tables<T>(PhantomData<T>);
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Tables<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a table, or an array of tables")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Vec<T>, A::Error> {
+            Ok(vec![T::deserialize(de::value::MapAccessDeserializer::new(table))?])
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, tables: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(de::value::SeqAccessDeserializer::new(tables))
+        }
+    }
+    input.deserialize_any(Tables(PhantomData))
+}
 
 /// CPU numbers: `0-3,8`, or in a file also `[0, 1, 2, 3, 8]`.
 #[derive(Clone)]

@@ -3,9 +3,8 @@
 //! All that reads a study goes by a variant's [`Part`], never by its name. A stored plan says enough
 //! to tell every part, so any `protoll` can report on a study whose code it lacks.
 
-use super::{Cell, Matrix, Plan};
 use anyhow::{Result, bail, ensure};
-use protoll_kernels::{self as kernels, Definition, Part, Transport, Workload};
+use protoll_kernels::{self as kernels, Definition, Part};
 use serde::{Deserialize, Serialize};
 
 const NAME_LIMIT: usize = 40;
@@ -17,6 +16,8 @@ pub struct Variant {
     pub part: Part,
     /// Whether it is known to work on a thread of its own, without measuring.
     pub background: bool,
+    /// Whether it runs under an outside monitor, and so cannot share a process.
+    pub is_wrapped: bool,
     /// Its place among those that are not built in.
     pub custom: Option<usize>,
 }
@@ -34,7 +35,7 @@ impl Variant {
 pub struct Custom {
     /// What a benchmark's code supplies under this name.
     pub code: Option<Code>,
-    /// The variant that this one adds to; by default `unchecked`.
+    /// The variant that this one adds to; by default `unchecked`, or for `wrap` alone `baseline`.
     pub base: Option<String>,
     /// Specification files, relative to the plan.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -47,6 +48,21 @@ pub struct Custom {
     pub record: bool,
     /// Whether the lock-order monitor is attached.
     pub lock_order: bool,
+    /// The words of an outside monitor to run it under.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wrap: Vec<String>,
+}
+
+impl Custom {
+    /// The variant that it adds to. An outside monitor alone watches plain channels.
+    pub(super) fn base(&self) -> &str {
+        self.base.as_deref().unwrap_or(if self.only_wraps() { "baseline" } else { "unchecked" })
+    }
+
+    pub(super) fn only_wraps(&self) -> bool {
+        let Custom { base, wrap, .. } = self.clone();
+        !wrap.is_empty() && *self == Custom { base, wrap, ..Custom::default() }
+    }
 }
 
 /// The kinds of variant that a benchmark's code can supply.
@@ -59,7 +75,7 @@ pub enum Code {
     Channels,
 }
 
-/// A stored plan's `[own.NAME]` table: a workload that a benchmark's code supplies.
+/// A stored plan's `[own.NAME]` table: a workload that a benchmark's code or the plan's commands supply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Own {
@@ -70,6 +86,15 @@ pub struct Own {
     pub background: Vec<String>,
     /// The steps of each variant in a run, if the code chose them.
     pub steps: Option<u64>,
+    /// Whether it takes a number of threads.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub threaded: bool,
+    /// Whether it is confined to that many cores.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
+    /// Its sizes, unless a plan gives others. Without any it takes none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<u64>,
 }
 
 pub fn built_in(name: &str) -> Option<Definition> {
@@ -81,10 +106,34 @@ pub fn repeats_baseline(name: &str) -> bool {
     built_in(name).is_some_and(|found| matches!(found.part, Part::Control | Part::Planted))
 }
 
+fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || " -_.+".contains(c)
+}
+
+/// Makes distinct names that [`check_names`] accepts, out of any texts.
+pub fn plain_names(texts: impl Iterator<Item = String>) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for text in texts {
+        // Paths differ most at their ends.
+        let plain = Vec::from_iter(text.chars().map(|c| if is_plain(c) { c } else { '-' }));
+        let end = String::from_iter(&plain[plain.len().saturating_sub(NAME_LIMIT - 6)..]);
+        let stem =
+            Some(end.trim_matches(|c: char| !c.is_alphanumeric())).filter(|it| !it.is_empty());
+        let stem = stem.unwrap_or("command");
+        let is_free = |name: &String| {
+            !repeats_baseline(name)
+                && names.iter().all(|it| it.to_lowercase() != name.to_lowercase())
+        };
+        let mut tries =
+            [stem.to_owned()].into_iter().chain((2..).map(|count| format!("{stem} {count}")));
+        names.extend(tries.find(is_free));
+    }
+    names
+}
+
 /// Names go into series, CSV, folder names and lists on the command line, so they are plain.
 fn check_name(noun: &str, name: &str) -> Result<()> {
     let shown = name.escape_debug();
-    let is_plain = |c: char| c.is_alphanumeric() || " -_.+".contains(c);
     if let Some(odd) = name.chars().find(|&c| !is_plain(c)) {
         bail!(
             "the {noun} `{shown}` cannot have {odd:?} in its name, which would not stay text in \
@@ -115,78 +164,4 @@ pub fn check_names<'a>(
         ensure!(seen.insert(name.to_lowercase()), "two {noun}s are named `{name}`");
     }
     Ok(())
-}
-
-impl Plan {
-    /// Refuses definitions that make no sense.
-    pub(super) fn check_definitions(&self) -> Result<()> {
-        check_names("variant", self.custom.keys(), |name| built_in(name).is_some())?;
-        check_names("workload", self.own.keys(), |name| name.parse::<Workload>().is_ok())?;
-        for (name, own) in &self.own {
-            check_names("variant", &own.variants, repeats_baseline)?;
-            ensure!(!own.variants.is_empty(), "the workload `{name}` needs a variant");
-            if let Some(odd) = own.background.iter().find(|it| !own.variants.contains(it)) {
-                bail!("the workload `{name}` has no variant `{odd}`");
-            }
-        }
-        self.custom.iter().try_for_each(|(name, custom)| self.check_custom(name, custom))
-    }
-
-    fn check_custom(&self, name: &str, custom: &Custom) -> Result<()> {
-        let Custom { code, base, check, .. } = custom;
-        ensure!(
-            *code != Some(Code::Channels) || *custom == Custom { code: *code, ..Custom::default() },
-            "`{name}` brings channels of its own, so nothing can be attached to them"
-        );
-        ensure!(code.is_none() || base.is_none(), "`{name}` is a checker, and has no `base`");
-        if let Some(base) = base {
-            let has_session =
-                built_in(base).is_some_and(|it| matches!(it.transport, Transport::Session));
-            let is_checker = self.custom.get(base).is_some_and(|it| it.code == Some(Code::Checker));
-            ensure!(
-                has_session || is_checker,
-                "the base of `{name}` is `{base}`: expected a built-in variant on protoll's \
-                 channels, such as monitored, or a benchmark's checker"
-            );
-        }
-        for file in check {
-            kernels::Language::of(file)?;
-        }
-        Ok(())
-    }
-
-    /// A variant that the built-in workloads can have.
-    pub(super) fn variant(&self, name: &str) -> Option<Variant> {
-        let (part, background) = match self.custom.get(name) {
-            None => built_in(name).map(|found| (found.part, found.works_in_background()))?,
-            Some(Custom { code: Some(Code::Channels), .. }) => (Part::Alternative, false),
-            Some(Custom { base, outline, record, .. }) => {
-                let base = base.as_ref().and_then(|base| self.variant(base));
-                (Part::Monitor, *outline || *record || base.is_some_and(|base| base.background))
-            }
-        };
-        let custom = self.custom.keys().position(|key| key == name);
-        Some(Variant { name: name.to_owned(), part, background, custom })
-    }
-
-    /// Those of a matrix's variants that a cell can have.
-    pub(super) fn variants_of(&self, matrix: &Matrix, cell: &Cell) -> Vec<Variant> {
-        let listed = matrix.variants.iter().filter_map(|name| self.variant(name));
-        let Some(own) = self.own.get(&cell.workload) else {
-            let is_pooled = cell.workload.parse().is_ok_and(Workload::has_a_thread_each);
-            return listed.filter(|variant| is_pooled || variant.part != Part::Reference).collect();
-        };
-        // A list that names none of the workload's own variants asks for all of them.
-        let is_listed = |name: &String| matrix.variants.contains(name);
-        let is_chosen = own.variants.iter().any(|name| is_listed(name) && name != "baseline");
-        let all = own.variants.iter().enumerate().map(|(index, name)| Variant {
-            name: name.clone(),
-            part: if index == 0 { Part::Baseline } else { Part::Alternative },
-            background: own.background.contains(name),
-            custom: Some(index),
-        });
-        let wanted =
-            all.filter(|it| !is_chosen || it.part == Part::Baseline || is_listed(&it.name));
-        wanted.chain(listed.filter(|variant| repeats_baseline(&variant.name))).collect()
-    }
 }

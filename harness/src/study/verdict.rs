@@ -1,10 +1,7 @@
-//! Whether a ratio is within a budget, by all that a study knows of it.
-//!
-//! The typical step passes over a monitor's pauses, the total time counts them, and whole runs also
-//! count what falls outside the steps or on another thread. Each of the three can fail a variant.
+//! Where an interval lies against a budget, and why a verdict may differ from that.
 
+use super::Metric;
 use super::pairing::{Pairing, log_ratio, totals};
-use super::{Comparison, Method};
 use crate::stats::{self, Estimate};
 use serde::Serialize;
 
@@ -39,6 +36,9 @@ pub enum Reason {
     ExtraTime,
     /// In a comparison, the overhead crossed the study's own budget.
     Budget,
+    /// A figure beside time decided it, or was not measured.
+    #[serde(untagged)]
+    Metric(Metric),
 }
 
 impl Budget {
@@ -75,61 +75,17 @@ impl Budget {
 
 impl Reason {
     /// What follows the verdict in a table.
-    pub fn words(self) -> &'static str {
-        match self {
+    pub fn words(self) -> String {
+        let words = match self {
             Reason::Total => "by total time",
             Reason::WholeRuns => "by whole runs",
             Reason::Background => "a background thread needs whole runs",
             Reason::Stolen => "the host stole time",
             Reason::ExtraTime => "by extra time",
             Reason::Budget => "crossed the study's budget",
-        }
-    }
-}
-
-impl Comparison {
-    /// The same pair of variants by whole runs, among `all`, if this one is interleaved.
-    pub(crate) fn cross_check<'a>(&self, all: &'a [Comparison]) -> Option<&'a Comparison> {
-        let is_same = |other: &&Comparison| {
-            (&other.cell, &other.variant, &other.against)
-                == (&self.cell, &self.variant, &self.against)
+            Reason::Metric(metric) => return format!("by {}", metric.title()),
         };
-        all.iter()
-            .filter(is_same)
-            .find(|other| other.method != self.method && other.method == Method::Whole)
-    }
-
-    /// Judges it against a budget in percent. `whole` is its [`Comparison::cross_check`].
-    pub(crate) fn judge(
-        &self,
-        whole: Option<&Comparison>,
-        percent: f64,
-    ) -> (Budget, Option<Reason>) {
-        let own = Budget::judge_both(self.figures(), percent);
-        let by_total = (own != Budget::judge(self.estimate(), percent)).then_some(Reason::Total);
-        let is_blind = self.background && self.method == Method::Interleaved;
-        match whole.map(|whole| Budget::judge_both(whole.figures(), percent)) {
-            _ if own == Budget::Over => (own, by_total),
-            Some(whole) if is_blind || whole == Budget::Over => (whole, Some(Reason::WholeRuns)),
-            None if is_blind => (Budget::Inconclusive, Some(Reason::Background)),
-            _ => (own, by_total),
-        }
-    }
-
-    /// How many times more runs would decide it four times in five, if the estimates are the truth.
-    pub(super) fn longer(&self, percent: f64) -> Option<f64> {
-        // An interval reaches 2.57 standard errors, and that chance takes another 0.92.
-        const MARGIN: f64 = (2.57 + 0.92) / 2.57;
-        let allowed = 1.0 + percent / 100.0;
-        let factor = |ratio: &Estimate| {
-            let end = if ratio.value <= allowed { ratio.high } else { ratio.low };
-            (MARGIN * (end - ratio.value) / (allowed - ratio.value)).powi(2)
-        };
-        // One figure that is above the budget is enough to decide. Otherwise both must clear it.
-        let figures = self.figures();
-        let above = figures.iter().filter(|ratio| ratio.value > allowed).map(factor);
-        let factor = above.reduce(f64::min).or(figures.iter().map(factor).reduce(f64::max))?;
-        (factor <= 1000.0).then(|| factor.ceil())
+        words.to_owned()
     }
 }
 

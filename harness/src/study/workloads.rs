@@ -1,12 +1,12 @@
 //! Doing one run of a study for real: finding the code behind its names, and timing it.
 
-use super::cell::Task;
 use super::runner::{Failure, Run};
+use super::task::Task;
 use super::variant::{Code, Custom, Own, Variant, built_in};
-use super::{Cell, Plan, Spin, Study};
+use super::{Cell, Plan, Program, Spin, Study};
 use anyhow::{Context, Result, anyhow, ensure};
 use protoll_kernels::{self as kernels, Check, Config, Definition, Language, Part};
-use protoll_kernels::{Specification, Stepper, Subject, Topology};
+use protoll_kernels::{Specification, Stepper, Subject, Topology, Usage};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,9 +24,31 @@ pub struct OwnCode {
     pub name: String,
     pub own: Own,
     pub set_up: Arc<SetUp>,
+    /// The events in a step.
+    pub events: Box<dyn Fn(&Case) -> u64>,
 }
 
-pub type SetUp = dyn Fn(&str) -> Box<dyn Stepper> + Send + Sync;
+pub type SetUp = dyn Fn(&Case) -> Box<dyn Stepper> + Send + Sync;
+
+/// What to set a [`Workload`](crate::Workload) up as.
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// One of the workload's variants.
+    pub variant: String,
+    /// How many threads to use; 1 unless the workload is [`threaded`](crate::Workload::threaded).
+    pub threads: usize,
+    /// One of its [`sizes`](crate::Workload::sizes); 0 if it has none.
+    pub size: u64,
+    cpus: Vec<usize>,
+}
+
+impl Case {
+    /// Pins the calling thread to the core of worker `index`, as the kernels' workers are placed, and
+    /// says whether it could.
+    pub fn pin(&self, index: usize) -> bool {
+        kernels::pin(self.cpus[index % self.cpus.len()])
+    }
+}
 
 /// All that another process needs to know to do one run.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +63,7 @@ pub struct Request {
     spread: bool,
     custom: BTreeMap<String, Custom>,
     specs: BTreeMap<String, String>,
+    program: Option<Program>,
 }
 
 impl Request {
@@ -51,24 +74,33 @@ impl Request {
             seed,
             rounds: task.rounds,
             spin: task.spin,
-            deadline: task.deadline(),
+            deadline: task.deadline(variants),
             cpus: plan.cpus.clone(),
             spread: plan.is_spread(),
             custom: plan.custom.clone(),
             specs: plan.specs.clone(),
+            program: plan
+                .command(&task.cell.workload, variants.first().map(|it| &*it.name))
+                .cloned(),
         }
     }
 
-    /// Does the run in this process.
+    /// Does the run in this process, which for a whole run must have done no other.
     pub fn run(&self, catalog: &Catalog) -> Result<Run> {
+        let is_whole = self.variants.len() == 1;
+        if is_whole {
+            Usage::start_counting();
+        }
         let (stolen_before, start) = (stolen(), Instant::now());
-        let (run, cpus) = match self.cell.is_own() {
-            true => (self.run_own(catalog)?, Vec::new()),
+        let (mut run, cpus) = match self.cell.is_own() {
+            true => self.run_users(catalog)?,
             false => self.run_built_in(catalog)?,
         };
+        if is_whole && self.program.is_none() {
+            run.peak_bytes =
+                Usage::peak_bytes(std::process::id()).max(Usage::peak_bytes_of_children());
+        }
         let wall_seconds = start.elapsed().as_secs_f64();
-        let all = || Topology::detect().cpus().iter().map(|cpu| cpu.id).collect();
-        let cpus: Vec<usize> = if cpus.is_empty() { all() } else { cpus };
         let stolen = stolen_before.zip(stolen()).map(|(before, after)| {
             let used = before.iter().zip(after).filter(|((cpu, _), _)| cpus.contains(cpu));
             used.map(|((_, before), (_, after))| after.saturating_sub(*before)).sum()
@@ -85,8 +117,7 @@ impl Request {
         ensure!(outcome.verified, wrong());
         let run = Run {
             samples,
-            switches: Some(outcome.context_switches),
-            cpu: outcome.cpu_seconds.map(Duration::from_secs_f64),
+            usage: Some(outcome.usage),
             background: outcome.background_seconds.map(Duration::from_secs_f64),
             is_unpinned: !outcome.pinned,
             ..Run::default()
@@ -94,24 +125,44 @@ impl Request {
         Ok((run, outcome.cpus))
     }
 
-    fn run_own(&self, catalog: &Catalog) -> Result<Run> {
+    /// The same for a command or a benchmark's workload. What it starts inherits this thread's CPUs.
+    fn run_users(&self, catalog: &Catalog) -> Result<(Run, Vec<usize>)> {
+        let chosen = Topology::detect().choose(self.cpus.as_deref(), self.spread)?;
+        let seats = chosen.place(self.cell.threads).cpus;
+        let all = chosen.cpus().iter().map(|cpu| cpu.id).collect();
+        let cpus = if self.cell.protocol == "pinned" { seats.clone() } else { all };
+        kernels::unpin(cpus.iter().copied());
+        let run = match &self.program {
+            Some(program) => program.time_once(self.cell.threads, self.deadline)?,
+            None => self.run_own(catalog, seats)?,
+        };
+        Ok((run, cpus))
+    }
+
+    fn run_own(&self, catalog: &Catalog, cpus: Vec<usize>) -> Result<Run> {
         let code = self.own_code(catalog)?;
+        let size = self.cell.class.as_deref().map_or(Ok(0), str::parse)?;
+        let baseline =
+            Case { variant: code.own.variants[0].clone(), threads: self.cell.threads, size, cpus };
         let subject = |variant: &String| {
             // `control` and the planted variants are the baseline, set up a second time.
             let repeated = built_in(variant).filter(|_| !code.own.variants.contains(variant));
-            let name = if repeated.is_some() { &code.own.variants[0] } else { variant };
-            let (set_up, name) = (code.set_up.clone(), name.clone());
+            let name = if repeated.is_some() { &baseline.variant } else { variant };
+            let (set_up, case) =
+                (code.set_up.clone(), Case { variant: name.clone(), ..baseline.clone() });
             Subject {
                 name: variant.clone(),
-                set_up: Arc::new(move || set_up(&name)),
+                set_up: Arc::new(move || set_up(&case)),
                 waste: repeated.and_then(|found| found.waste),
             }
         };
         let subjects: Vec<_> = self.variants.iter().map(subject).collect();
         let steps = self.rounds.context("the run has not been given its steps")?;
-        let (samples, usage) =
+        let (mut samples, usage) =
             kernels::run_own(&subjects, steps, self.seed, self.deadline).map_err(classify)?;
-        Ok(Run { samples, switches: Some(usage.switches), cpu: usage.cpu, ..Run::default() })
+        let events = (code.events)(&baseline).saturating_mul(steps);
+        samples.iter_mut().for_each(|sample| sample.actions = events);
+        Ok(Run { samples, usage: Some(usage), ..Run::default() })
     }
 
     fn own_code<'a>(&self, catalog: &'a Catalog) -> Result<&'a OwnCode> {
@@ -139,13 +190,13 @@ impl Request {
         let Some(custom) = self.custom.get(name) else {
             return built_in(name).with_context(|| format!("unknown variant `{name}`"));
         };
-        let Custom { code, base, check, outline, reference_engine, record, lock_order } = custom;
+        let Custom { code, check, outline, reference_engine, record, lock_order, .. } = custom;
         let mut variant = match code {
             Some(_) => {
                 let found = catalog.variants.iter().find(|(_, found)| found.name == name);
                 found.ok_or_else(|| not_here("variant", name))?.1.clone()
             }
-            None => self.definition(base.as_deref().unwrap_or("unchecked"), catalog)?,
+            None => self.definition(custom.base(), catalog)?,
         };
         for file in check {
             let text = self.specs.get(file).with_context(|| format!("{file} is not read"))?;
@@ -199,14 +250,21 @@ fn stolen() -> Option<Vec<(usize, Duration)>> {
 pub fn check_runnable(study: &Study, catalog: &Catalog) -> Result<()> {
     for task in study.tasks() {
         let Task { cell, variants, .. } = &task;
-        let has_pool = variants.iter().any(|variant| variant.part == Part::Reference);
+        let is_apart = |variant: &Variant| variant.part == Part::Reference || variant.is_wrapped;
         ensure!(
             !task.series.is_empty(),
             "`{cell}` has nothing to interleave with {}: add a variant, or use --method whole{}",
             task.names().join(" and "),
-            if has_pool { ", which rayon needs" } else { "" }
+            if task.is_command || variants.iter().any(is_apart) {
+                ", which rayon, wrappers and commands need"
+            } else {
+                ""
+            }
         );
         let request = Request::new(&study.plan, &task, &[], 0);
+        if task.is_command {
+            continue;
+        }
         if cell.is_own() {
             request.own_code(catalog)?;
             let is_few = task.rounds.is_none_or(|steps| steps <= super::STEP_LIMIT);

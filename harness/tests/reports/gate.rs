@@ -96,7 +96,8 @@ fn the_sides_take_turns_in_each_link_order_and_a_dearer_monitor_fails() {
     checkout.protoll("gate --bench cost --build-only", 0);
     let printed = checkout.protoll("gate --bench cost HEAD", 1);
     assert!(printed.contains("-dirty") && printed.contains("REGRESSED"), "{printed}");
-    let turns = (0..6).map(|order| format!("old {order}\nnew {order}\nnew {order}\nold {order}\n"));
+    let turns = (0..6)
+        .map(|it| format!("{} {it}\n{} {it}\n", ["old", "new"][it % 2], ["new", "old"][it % 2]));
     assert_eq!(checkout.log(), "build\n".repeat(12) + &String::from_iter(turns));
     assert_eq!(checkout.run("git", &["status", "--short"]).1, " M program\n");
     checkout.protoll("gate --bench cost --threshold 10", 0);
@@ -110,7 +111,7 @@ fn a_rise_in_some_link_orders_cannot_be_told_however_many_rounds_follow() {
     checkout.protoll("gate --bench cost --rounds 6", 3);
     assert_eq!(checkout.log().matches("old").count(), 6);
     assert!(checkout.protoll("gate --bench cost", 3).contains("more follow"));
-    assert!(checkout.log().matches("old").count() >= 6 + 24);
+    assert!(checkout.log().matches("old").count() >= 6 + 18);
 
     fs::remove_file(checkout.0.join("shuffles")).unwrap();
     assert!(checkout.protoll("gate --bench cost", 1).contains("in one link order"));

@@ -1,5 +1,10 @@
 //! `protoll study` and `protoll merge` as a user runs them, on real but tiny workloads.
 
+#[cfg(target_os = "linux")]
+mod peer;
+#[cfg(target_os = "linux")]
+mod versus;
+
 use protoll::study::Study;
 use std::process::{Command, Output, Stdio};
 use std::{fs, path::Path, thread, time::Duration};
@@ -62,6 +67,8 @@ fn bad_input_exits_2_before_any_work() {
         ("--out tiny.toml/study", "cannot create tiny.toml/study"),
         ("--resume", "no unfinished study"),
         ("--resume --out nowhere", "holds no study"),
+        ("--workloads solo --classes W", "--classes would have no effect"),
+        ("--budget speed=5", "one of memory, p99"),
         ("papre", "expected quick, paper"),
         ("tiny.toml", "unknown field `workload`"),
     ] {
@@ -114,6 +121,16 @@ fn a_killed_study_keeps_its_samples_and_frees_its_lock() {
     assert_eq!(Study::open(&dir.path().join("s")).unwrap().summary().finished_cells, 1);
 }
 
+/// Whether a process has ended, or soon does.
+#[cfg(target_os = "linux")]
+fn ends(process: &str) -> bool {
+    (0..2000).any(|_| {
+        thread::sleep(Duration::from_millis(5));
+        !fs::read_to_string(format!("/proc/{process}/stat"))
+            .is_ok_and(|stat| !stat.contains(") Z "))
+    })
+}
+
 /// Starts a study whose one run would take hours, and gives it with the process that does the run.
 #[cfg(target_os = "linux")]
 fn endless(dir: &Path) -> (std::process::Child, String) {
@@ -136,17 +153,11 @@ fn endless(dir: &Path) -> (std::process::Child, String) {
 #[test]
 fn a_child_that_stops_responding_is_ended_and_none_outlives_its_study() {
     let plan = TINY.replace("rounds = 16", "rounds = 1000000000\ndeadline = 2\nmethod = 'whole'");
-    let is_running = |child: &str| {
-        fs::read_to_string(format!("/proc/{child}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
-    };
     let dir = scratch(&plan);
     let (mut study, child) = endless(dir.path());
     study.kill().unwrap();
     study.wait().unwrap();
-    assert!((0..2000).any(|_| {
-        thread::sleep(Duration::from_millis(5));
-        !is_running(&child)
-    }));
+    assert!(ends(&child));
 
     let dir = scratch(&plan);
     let (study, child) = endless(dir.path());
@@ -156,7 +167,7 @@ fn a_child_that_stops_responding_is_ended_and_none_outlives_its_study() {
         errors.contains("`solo star k=2` failed as") && errors.contains("did not respond"),
         "{errors}"
     );
-    assert!(stop.unwrap().success() && !is_running(&child));
+    assert!(stop.unwrap().success() && ends(&child));
 }
 
 #[cfg(unix)]

@@ -85,7 +85,7 @@ impl Crew {
 
     /// The CPU time of the master's thread, which calls this, and of the workers'.
     pub fn cpu_time(&self) -> Option<Duration> {
-        system::cpu_time_with(&self.threads)
+        crate::usage::cpu_time_with(&self.threads)
     }
 
     /// The actions that monitors have judged so far.

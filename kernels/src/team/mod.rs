@@ -27,8 +27,8 @@ pub use foreign::{Channels, Link, Parcel};
 pub(crate) use {lane::Padding, pairs::Pairs, waste::Stopwatch, watch::check_files};
 
 use crate::guard::Pulse;
-use crate::system::{Seat, Usage};
-use crate::{Config, Definition, Error, Placement, Sample, Transport};
+use crate::system::Seat;
+use crate::{Config, Definition, Error, Placement, Sample, Transport, Usage};
 use crew::Crew;
 use job::{Job, Sums};
 use lane::Lane;
@@ -161,8 +161,7 @@ impl Team {
         // A monitor that puts its work off until the end has not saved it.
         if self.pairs.is_none() {
             self.section.elapsed += start.elapsed();
-            let cpu = self.section.usage.cpu.zip(Usage::now().since(before).cpu);
-            self.section.usage.cpu = cpu.map(|(timed, last)| timed + last);
+            self.section.usage = self.section.usage.plus(Usage::now().since(before));
         }
         let samples = self.pairs.and_then(|pairs| pairs.samples(self.actions_per_phase));
         Ok((value, Report { section: self.section, seats, samples }))

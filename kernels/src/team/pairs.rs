@@ -74,9 +74,7 @@ impl Pairs {
         let actions = steps * self.phases_per_step? * actions_per_phase;
         Some([(0, level + contrast), (1, level - contrast)].map(|(lane, typical)| Sample {
             step_seconds: typical.exp(),
-            total_seconds: self.seconds.iter().map(|pair| pair[lane]).sum(),
-            steps,
-            actions,
+            ..Sample::of_steps(&Vec::from_iter(self.seconds.iter().map(|pair| pair[lane])), actions)
         }))
     }
 }
@@ -120,6 +118,10 @@ mod tests {
         assert!((ours.step_seconds / theirs.step_seconds - 1.02).abs() < 1e-5);
         assert!((ours.total_seconds - 0.0186 * 1.02).abs() < 1e-7);
         assert!((theirs.total_seconds - 0.1186).abs() < 1e-7);
+        assert_eq!(
+            [ours, theirs].map(|it| (1e4 * it.longest_seconds.unwrap()).round()),
+            [21.0, 511.0]
+        );
         assert_eq!((ours.steps, ours.actions), (12, 12 * 3 * 8));
     }
 

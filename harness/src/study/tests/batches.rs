@@ -13,9 +13,10 @@ fn every_cell_is_in_every_block_of_time_even_if_its_runs_are_capped() {
     let watched = summary.watched_seconds.unwrap();
     assert!((24.0..25.0).contains(&watched), "{watched}");
     for found in &summary.comparisons {
-        let sixths =
-            found.blocks.iter().map(|block| (6.0 * block.seconds / watched + 0.1) as usize);
-        assert_eq!(Vec::from_iter(sixths), [0, 1, 2, 3, 4, 5], "{}", found.cell);
+        let sixths = Vec::from_iter(found.blocks.iter().map(|block| 6.0 * block.seconds / watched));
+        let is_in_place =
+            |(sixth, block): (&f64, u8)| (sixth - f64::from(block) - 0.5).abs() < 0.75;
+        assert!(sixths.iter().zip(0..).all(is_in_place), "{}: {sixths:?}", found.cell);
         assert!(found.blocks.iter().all(|block| block.round_trip_ns == Some(80.0)));
         assert!(!found.blocks_disagree);
     }
@@ -48,8 +49,8 @@ impl Runner for Stepping {
 
     fn run(&mut self, task: &Task, variants: &[&Variant], _: u64) -> Result<Run> {
         let steps = task.rounds.unwrap();
-        ensure!(self.0 < task.deadline().as_secs_f64(), Failure("stuck".into()));
-        self.1 = (steps, task.deadline());
+        ensure!(self.0 < task.deadline(variants).as_secs_f64(), Failure("stuck".into()));
+        self.1 = (steps, task.deadline(variants));
         let mut sample = protoll_kernels::Sample::whole(self.0 * steps as f64, 0);
         (sample.steps, sample.step_seconds) = (steps, self.0);
         let wall_seconds = self.0 * (variants.len() as u64 * (steps + steps.min(2))) as f64;
@@ -68,9 +69,8 @@ fn a_trial_sizes_a_workload_s_runs_and_the_estimate_holds() {
     ] {
         let study = unmeasured(&format!("[own.slow]\nvariants = ['off', 'on']\n{keys}"));
         let mut runner = Stepping(step, Default::default());
-        let announced = dry_run(&study, Some(&mut runner)).unwrap();
+        let announced = dry_run(&study, &mut runner).unwrap();
         assert!(announced.ends_with(estimate), "{announced}");
-        assert!(dry_run(&study, None).unwrap().contains("at least"));
 
         let dir = tempfile::tempdir().unwrap();
         measure(&study, &mut Writer::create(dir.path(), &study).unwrap(), &mut runner).unwrap();

@@ -89,9 +89,12 @@ fn the_model_scales_the_work_by_the_largest_share_and_adds_a_round() {
     })
     .summary();
     let [two, twelve, ..] = &summary.projections[..] else { panic!("too few") };
-    assert_eq!((two.extra_ns, two.measured_extra_ns.map(f64::round)), (20.0, Some(20.0)));
-    assert_eq!((twelve.phase_ns, twelve.extra_ns, twelve.measured_ratio), (7200.0, 120.0, None));
-    assert_eq!(twelve.model_ratio, 1.016667);
+    assert_eq!((two.extra_ns.round(), two.measured_extra_ns.map(f64::round)), (20.0, Some(20.0)));
+    assert_eq!(
+        (twelve.phase_ns, twelve.extra_ns.round(), twelve.measured_ratio),
+        (7200.0, 120.0, None)
+    );
+    assert!((twelve.model_ratio - 1.016667).abs() < 2e-6);
     let shortest = &summary.shortest_phases[0];
     assert_eq!(
         [shortest.under_5_percent_ns, shortest.under_1_percent_ns],

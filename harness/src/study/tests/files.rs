@@ -66,7 +66,7 @@ fn damage_is_refused_and_left_as_it_is() {
     let row = format!("{}\n", text("samples.csv").lines().nth(1).unwrap());
     for (name, from, to, expected) in [
         ("samples.csv", ",true", ",false", "samples.csv:2:1"),
-        ("samples.csv", ",true", "", "expected 19 fields"),
+        ("samples.csv", ",true", "", "expected 24 fields"),
         ("samples.csv", "cg,S,2", "cg,S,two", "`threads`"),
         ("samples.csv", "cg,S,2", "cg,S,3", "no cell `cg S star k=3`"),
         ("samples.csv", ",1,100,", ",0,100,", "above 0"),

@@ -34,7 +34,6 @@ impl Runner for Mock {
         };
         Ok(Run {
             samples: variants.iter().map(part).collect(),
-            switches: Some(2),
             wall_seconds: 0.01,
             ..Run::default()
         })

@@ -81,7 +81,19 @@ fn paper_is_brief_only_where_it_is_oversubscribed() {
 fn a_bad_plan_is_refused_with_its_cause() {
     for (text, expected) in [
         ("seconds = 1\n\nthread = [2]", "test.toml:3:1"),
-        ("thread = [2]", "`threads`"),
+        ("thread = [2]", "Did you mean `threads`?"),
+        ("seconds = 1\n# monitred\nvariants = ['ltl',\n 'monitred']", "test.toml:4:3"),
+        ("variants = ['monitred']", "Did you mean `monitored`?"),
+        ("protocols = ['rnig']", "Did you mean `ring`?"),
+        ("budget = 1\n[matrix]\nbudget = 2", "test.toml:3:1"),
+        ("[matrix]\n\nclases = []", "test.toml:3:1"),
+        ("name = 'a'\nmin_runs = 5", "test.toml:2:1"),
+        ("seconds = 'soon'", "such as 5 or 5s"),
+        ("budgets = { memroy = 1 }", "Did you mean `memory`?"),
+        (
+            "[[command]]\nname = 'a'\nrun = 'a'\n[[command]]\nname = 'b'\nrun = 'b'\npin = true",
+            "test.toml:5:9",
+        ),
         ("[[matrix]]\nclases = []", "unknown field `clases`"),
         ("name = 'é'\nclasses = ['W', 'Z']", "test.toml:2:"),
         ("\r\n", "is empty"),
@@ -121,6 +133,29 @@ fn a_bad_plan_is_refused_with_its_cause() {
 }
 
 #[test]
+fn units_and_a_single_table_mean_what_they_say() {
+    let typed = plan("budget = '2.5%'\n[matrix]\nseconds = '1m 5s'\ndeadline = '500ms'");
+    assert_eq!(typed, plan("budget = 2.5\n[[matrix]]\nseconds = 65\ndeadline = 0.5"));
+}
+
+#[test]
+fn a_plan_keeps_any_choice_of_its_cells_as_they_were() {
+    let own = "threads = [1, 3]\n[own.mine]\nvariants = ['a']\nthreaded = true\nsizes = [5, 7]";
+    let mut rng = fastrand::Rng::with_seed(1);
+    for whole in [built_in("paper", "--cores 4"), plan(own)] {
+        let cells = |plan: &Plan| {
+            Vec::from_iter(plan.cells().into_iter().map(|(cell, it)| (cell, it.seconds)))
+        };
+        let mut chosen = cells(&whole);
+        chosen.retain(|_| rng.bool());
+        let mut kept = whole.clone();
+        kept.retain(|cell| chosen.iter().any(|(it, _)| it == cell));
+        assert!(!chosen.is_empty() && cells(&kept) == chosen);
+        assert_eq!(plan(&kept.to_toml().unwrap()), kept);
+    }
+}
+
+#[test]
 fn a_series_ends_by_time_between_its_fewest_and_most_runs() {
     for (limits, pairs) in [
         ("seconds = 0.01", 10),
@@ -133,11 +168,11 @@ fn a_series_ends_by_time_between_its_fewest_and_most_runs() {
         let cell =
             "workloads = ['is']\nthreads = [2]\nprotocols = ['star']\nvariants = ['monitored']";
         let study = unmeasured(&format!("{cell}\nmethod = 'interleaved'\n{limits}"));
-        let forecast = dry_run(&study, None).unwrap();
+        let forecast = dry_run(&study, &mut Mock::default()).unwrap();
         assert!(forecast.contains("is S star k=2") && forecast.contains("1 cell,"), "{forecast}");
         let study = measured(&study, dir.path());
         assert_eq!(study.summary().comparisons[0].pairs, pairs, "{limits}");
-        assert!(dry_run(&study, None).unwrap().contains("0 cells"));
+        assert!(dry_run(&study, &mut Mock::default()).unwrap().contains("0 cells"));
     }
 }
 

@@ -75,3 +75,33 @@ fn empty_phases_are_judged_only_against_the_baseline() {
     let [switch, check, ..] = &study.summary().comparisons[..] else { panic!("too few") };
     assert_eq!((switch.verdict, check.ratio, check.verdict), (Some(Budget::Within), 2.0, None));
 }
+
+#[test]
+fn a_figure_beside_time_can_fail_a_budget_and_one_that_was_not_measured_cannot_pass() {
+    let holding = |bytes: Option<u64>| {
+        let mut study = study("monitored", "budgets = { memory = 50 }", |it| it.peak_bytes = bytes);
+        study
+            .samples
+            .iter_mut()
+            .for_each(|it| it.peak_bytes = it.peak_bytes.or(bytes.and(Some(100))));
+        verdict(study)
+    };
+    let memory = Some(Reason::Metric(Metric::Memory));
+    let expected = [(Budget::Within, None), (Budget::Over, memory), (Budget::Inconclusive, memory)];
+    assert_eq!([Some(140), Some(160), None].map(holding), expected);
+}
+
+#[test]
+fn the_99th_percentile_is_that_of_all_steps_however_they_fall_into_runs() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let template = study("monitored", "", |_| ()).samples.remove(0);
+    for steps in [1, 12, 50, 500] {
+        let all = Vec::from_iter((0..60_000).map(|_| 1.0 - (1.0 - rng.f64()).ln()));
+        let runs = Vec::from_iter(all.chunks(steps).map(|run| {
+            let p99 = protoll_kernels::Sample::of_steps(run, 0).p99_seconds.unwrap();
+            Sample { steps: steps as u64, p99_ns: Some((p99 * 1e9) as u64), ..template.clone() }
+        }));
+        let found = Metric::P99.over(&Vec::from_iter(&runs)).unwrap() / 1e9;
+        assert!((found / (1.0 + 100f64.ln()) - 1.0).abs() < 0.04, "{found} from runs of {steps}");
+    }
+}

@@ -1,5 +1,4 @@
 //! `protoll peer`, against shell scripts that print an NPB result block.
-#![cfg(target_os = "linux")]
 
 use serde_json::{Value, json};
 use std::os::unix::fs::PermissionsExt;
@@ -37,35 +36,36 @@ fn text(bytes: &[u8]) -> &str {
 
 #[test]
 fn peers_are_grouped_by_what_they_print_and_compared_with_ours() {
-    let scripts = [("slow", ""), ("other one", "kernel=MG"), ("fast", "mops=1e12")];
+    let scripts = [("slow", ""), ("other one", "kernel=MG"), ("fast", "mops=1e7")];
     let (output, _) = peer(&scripts, "--threads 1 --runs 6 --json");
     assert_eq!(output.status.code(), Some(0), "{}", text(&output.stderr));
-    let record: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let [is, mg] = &record["kernels"].as_array().unwrap()[..] else { panic!("{record}") };
-    assert_eq!((&is["workload"], &is["class"]), (&json!("is"), &json!("S")));
-    assert_eq!(mg["peers"][0]["program"], "other one");
-
-    let (slow, fast) = (&is["peers"][0], &is["peers"][1]);
-    assert_eq!(slow["samples"], json!(vec![1.5; 6]));
-    let number = |value: &Value| value.as_f64().unwrap();
-    let ours: Vec<f64> = is["protoll"]["samples"].as_array().unwrap().iter().map(number).collect();
-    // With six pairs, the interval runs from the least ratio to the greatest.
-    let greatest = ours.iter().copied().fold(0.0, f64::max) / 1.5;
-    assert!((number(&slow["high"]) / greatest - 1.0).abs() < 1e-9, "{record}");
-    assert!(number(&slow["low"]) <= number(&slow["ratio"]) && number(&fast["high"]) < 1.0);
-    assert!(number(&is["protoll"]["peak_bytes"]) > 1e6);
-    assert_eq!(record["geometric_means"][0]["workloads"], json!(["is", "mg"]));
+    let summary: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let [slow, fast, other] = &summary["comparisons"].as_array().unwrap()[..] else {
+        panic!("{summary}")
+    };
+    let names = |found: &Value| {
+        json!(["workload", "variant", "against", "pairs"].map(|key| found[key].clone()))
+    };
+    assert_eq!(names(slow), json!(["is.S", "slow", "protoll", 6]));
+    assert_eq!(names(other), json!(["mg.S", "other one", "protoll", 6]));
+    // Both are against the same runs of ours.
+    let ratio = |found: &Value| found["ratio"].as_f64().unwrap();
+    assert!((ratio(slow) / ratio(fast) * 1.5e-7 - 1.0).abs() < 1e-5, "{summary}");
+    assert!(slow["memory_ratio"].is_number());
 }
 
 #[test]
-fn a_run_that_fails_is_left_out_and_the_rest_are_kept() {
-    let body = "case $round in 1) verdict=UNSUCCESSFUL mops=999;; 2) exit 9;; 3) kernel=FT;; esac";
-    let (output, _) = peer(&[("flaky", body)], "--threads 1 --runs 4");
-    assert_eq!(output.status.code(), Some(1));
-    let row: Vec<_> = text(&output.stdout).lines().last().unwrap().split_whitespace().collect();
-    assert_eq!((row[0], row[1], row[row.len() - 1]), ("1/4", "2", "flaky"));
-    for warning in ["flaky did not verify", "exit status: 9", "no longer runs is at class S"] {
-        assert!(text(&output.stderr).contains(warning), "{}", text(&output.stderr));
+fn a_run_that_fails_ends_the_study() {
+    for (fault, cause) in [
+        ("1) verdict=UNSUCCESSFUL", "flaky did not verify"),
+        ("3) verdict=UNSUCCESSFUL", "= UNSUCCESSFUL"),
+        ("3) exit 9", "exit status: 9"),
+        ("3) kernel=FT", "FT Benchmark Completed"),
+    ] {
+        let (output, _) =
+            peer(&[("flaky", &format!("case $round in {fault};; esac"))], "--threads 1");
+        assert_eq!(output.status.code(), Some(1));
+        assert!(text(&output.stderr).contains(cause), "{}", text(&output.stderr));
     }
 }
 
@@ -73,29 +73,33 @@ fn a_run_that_fails_is_left_out_and_the_rest_are_kept() {
 fn a_peer_gets_our_cpus_and_our_number_of_threads() {
     let body = "echo $RAYON_NUM_THREADS $(grep Cpus_allowed_list /proc/self/status) > seen";
     let (output, folder) = peer(&[("nosy", body)], "--threads 1 --runs 1 --json");
-    let record: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(output.status.success());
     let seen = std::fs::read_to_string(folder.path().join("seen")).unwrap();
-    assert_eq!(seen, format!("1 Cpus_allowed_list: {}\n", record["cpus"][0]));
+    assert_eq!(
+        seen,
+        format!("1 Cpus_allowed_list: {}\n", protoll_kernels::Topology::detect().cpus()[0].id)
+    );
 }
 
 #[test]
-fn bad_input_exits_2_and_names_the_cause() {
+fn bad_input_exits_2_and_a_failed_run_1() {
     for (body, arguments, cause) in [
         ("", "missing", "cannot run missing"),
         ("", ".", ". is not a program"),
         ("", "--runs 0", "--runs"),
         ("", "--threads 0", "thread"),
         ("exit 0", "", "mock: it printed no NPB result block"),
-        ("exit 7", "", "mock: it ended with exit status: 7"),
+        ("exit 7", "", "ended with exit status: 7"),
         ("kernel=BT", "", "not CG, FT, IS or MG"),
         ("threads=5", "--threads 1", "it used 5 threads, not 1"),
-        ("exec yes", "", "limit of 1048576 bytes"),
-        ("exec sleep 60", "--timeout 100ms", "limit of 100ms"),
-        ("exec sleep 60 >&-", "--timeout 100ms", "limit of 100ms"),
+        ("exec yes", "--timeout 100ms", "deadline of 100ms"),
+        ("exec sleep 60", "--timeout 100ms", "deadline of 100ms"),
+        ("exec sleep 60 >&-", "--timeout 100ms", "deadline of 100ms"),
     ] {
         let (output, _) = peer(&[("mock", body)], arguments);
-        let error = text(&output.stderr).lines().last().unwrap();
-        assert_eq!(output.status.code(), Some(2), "{error}");
+        let error = text(&output.stderr);
+        let is_of_a_run = cause.contains("ended with") || cause.contains("deadline");
+        assert_eq!(output.status.code(), Some(if is_of_a_run { 1 } else { 2 }), "{error}");
         assert!(error.contains(cause) && output.stdout.is_empty(), "{error}");
     }
 }

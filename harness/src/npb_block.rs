@@ -12,8 +12,17 @@ pub struct Block {
     pub class: Class,
     /// Serial ports do not say.
     pub threads: Option<usize>,
-    /// The Mop/s of a run that verified. No other run has a speed.
-    pub mops: Option<f64>,
+    pub is_verified: bool,
+}
+
+/// The pattern that reads a block's speed.
+pub const SPEED: &str = r"(?i)Mop/s total\s*=\s*(\S+)";
+
+/// The pattern of a block that has verified this kernel at this class.
+pub fn verified(workload: Workload, class: Class) -> String {
+    format!(
+        r"(?is){workload} Benchmark Completed.*Class(_npb)?\s*=\s*{class}\b.*Verification\s*=\s*SUCCESSFUL"
+    )
 }
 
 impl Block {
@@ -37,14 +46,8 @@ impl Block {
         let class = find(&["Class", "class_npb"])?.parse()?;
         let threads = find(&["Total threads", "Total processes"]).ok();
         let threads = threads.and_then(|text| text.split_whitespace().next()?.parse().ok());
-        let mut mops = None;
-        if find(&["Verification"])?.eq_ignore_ascii_case("SUCCESSFUL") {
-            let text = find(&["Mop/s total"])?;
-            let speed = text.parse().ok().filter(|mops: &f64| mops.is_finite() && *mops > 0.0);
-            mops =
-                Some(speed.with_context(|| format!("its Mop/s is {text:?}, which is no speed"))?);
-        }
-        Ok(Block { workload, class, threads, mops })
+        let is_verified = find(&["Verification"])?.eq_ignore_ascii_case("SUCCESSFUL");
+        Ok(Block { workload, class, threads, is_verified })
     }
 }
 
@@ -56,10 +59,14 @@ mod tests {
         Class           =      W\n Total threads   =      2\n Mop/s total     =   1234.50\n \
         Mop/s/thread    =    617.25\n Verification    =   SUCCESSFUL\n CFLAGS = -march=native\n";
 
+    fn matches(pattern: &str, output: &str) -> bool {
+        regex_lite::Regex::new(pattern).unwrap().is_match(output)
+    }
+
     #[test]
     fn the_ports_spellings_read_alike() {
         let expected =
-            Block { workload: Workload::Mg, class: Class::W, threads: Some(2), mops: Some(1234.5) };
+            Block { workload: Workload::Mg, class: Class::W, threads: Some(2), is_verified: true };
         for (from, to) in [
             ("", ""),
             ("\n", "\r\n"),
@@ -69,14 +76,18 @@ mod tests {
             ("  2\n", "  2 (oversubscribed)\n"),
             ("1234.50", "1.2345E+03"),
         ] {
-            assert_eq!(Block::parse(&OUTPUT.replace(from, to)).unwrap(), expected, "{to:?}");
+            let output = OUTPUT.replace(from, to);
+            assert_eq!(Block::parse(&output).unwrap(), expected, "{to:?}");
+            assert!(matches(&verified(Workload::Mg, Class::W), &output) && matches(SPEED, &output));
         }
     }
 
     #[test]
-    fn only_a_verified_run_has_a_speed() {
+    fn only_the_last_block_s_verdict_counts() {
         for verdict in ["  UNSUCCESSFUL", "  NOT PERFORMED"] {
-            assert_eq!(Block::parse(&OUTPUT.replace("  SUCCESSFUL", verdict)).unwrap().mops, None);
+            let output = OUTPUT.replace("  SUCCESSFUL", verdict);
+            assert!(!Block::parse(&output).unwrap().is_verified);
+            assert!(!matches(&verified(Workload::Mg, Class::W), &output));
         }
     }
 
@@ -87,11 +98,7 @@ mod tests {
             ("MG", "LU", "\"LU\", not CG"),
             ("MG", "IDLE", "\"IDLE\", not CG"),
             ("  W\n", "  D\n", "class"),
-            ("Mop/s total", "Speed", "no `Mop/s total` line"),
             ("Verification  ", "Checked", "no `Verification` line"),
-            ("1234.50", "0.00", "no speed"),
-            ("1234.50", "inf", "no speed"),
-            ("1234.50", "*******", "no speed"),
         ] {
             let error = Block::parse(&OUTPUT.replace(from, to)).unwrap_err().to_string();
             assert!(error.contains(fault), "{error}");

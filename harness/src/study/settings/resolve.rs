@@ -1,200 +1,97 @@
-//! Plans as users write them: built-in plans, TOML files, and the flags that override both.
-//!
-//! A key and its flag have one name and one check. Resolving fills in every default, so a stored
-//! plan means the same on any machine.
+//! From settings to a plan. Every default is filled in, so a stored plan means the same on any machine.
 
-use super::values::{Cpus, Grain, Name, Percent, Seconds, Spin, Threads};
-use super::variant::{Code, Custom, Own, check_names};
-use super::workloads::Catalog;
-use super::{FORMAT, Matrix, Method, Placement, Plan};
+use super::Settings;
 use crate::group::distinct;
-use crate::{io, stats};
-use anyhow::{Context, Result, bail, ensure};
-use protoll_kernels::{Class, Part, Shape, Topology, Variant, Workload};
-use serde::Deserialize;
+use crate::stats;
+use crate::study::values::{Allowance, Grain, Name, Spin};
+use crate::study::{Cell, Code, Matrix, Plan, mistakes, program};
+use anyhow::{Context, Result, ensure};
+use protoll_kernels::{Part, Topology, Variant, Workload};
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
 
-const BUILT_IN: [(&str, &str); 4] = [
-    ("quick", include_str!("plans/quick.toml")),
-    ("paper", include_str!("plans/paper.toml")),
-    ("micro", include_str!("plans/micro.toml")),
-    ("monitors", include_str!("plans/monitors.toml")),
-];
-const MATRIX_LIMIT: usize = 1000;
 const GRAINS: [&str; 9] = ["200ns", "500ns", "1us", "2us", "5us", "10us", "20us", "50us", "100us"];
 const MIN_RUNS: u32 = 10;
 
-/// The keys of a plan file or of one of its `[[matrix]]` tables. Some are also flags.
-#[derive(Clone, Default, Deserialize, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// Workloads to run: cg, ft, is, mg, idle, solo, fanout, grain
-    #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    workloads: Option<Vec<String>>,
-    /// Classes of the kernels: S, W, A, B, C, or P for the paper's sizes
-    #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    classes: Option<Vec<Name<Class>>>,
-    /// How long a worker is busy in a phase of grain [default: 200ns,500ns,1us and so on to 100us]
-    #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    grains: Option<Vec<Grain>>,
-    /// Thread counts
-    #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    threads: Option<Vec<Threads>>,
-    /// Protocols: star, ring, relay
-    #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    protocols: Option<Vec<Name<Shape>>>,
-    /// Variants: rayon, baseline, unchecked, monitored, causal, control, delayed, paused, ltl, hml, timed,
-    /// recorded, or one that the plan defines
-    #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    variants: Option<Vec<String>>,
-    /// Use one method instead of both
-    #[arg(long, ignore_case = true)]
-    method: Option<Method>,
-    /// Time for each cell; it takes longer if it must to get its fewest runs
-    #[arg(long, allow_negative_numbers = true)]
-    seconds: Option<Seconds>,
-    /// How long a waiting thread spins, such as 50us; `default` leaves it to each library [default: 1ms]
-    #[arg(long, value_name = "TIME")]
-    spin: Option<Spin>,
-    /// Overhead that verdicts allow [default: 5]
-    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
-    budget: Option<Percent>,
-    /// CPUs to use, such as 0-7,16
-    #[arg(long, value_name = "LIST")]
-    cpus: Option<Cpus>,
-    /// Where threads go on a machine with several sockets or caches [default: packed]
-    #[arg(long, ignore_case = true)]
-    placement: Option<Placement>,
-    /// With --dry-run, plan for a machine with this many cores
-    #[arg(long, value_name = "N")]
-    #[serde(skip)]
-    pub cores: Option<Threads>,
-    /// Seed of the order of runs [default: drawn afresh]
-    #[arg(long, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
-    seed: Option<u64>,
-    #[arg(skip)]
-    format: Option<u32>,
-    #[arg(skip)]
-    name: Option<String>,
-    #[arg(skip)]
-    min_runs: Option<u32>,
-    #[arg(skip)]
-    max_runs: Option<u32>,
-    #[arg(skip)]
-    min_timed: Option<Seconds>,
-    #[arg(skip)]
-    rounds: Option<u64>,
-    #[arg(skip)]
-    brief_when_oversubscribed: Option<bool>,
-    #[arg(skip)]
-    only_threads_that_fit: Option<bool>,
-    #[arg(skip)]
-    deadline: Option<Seconds>,
-    #[arg(skip)]
-    variant: BTreeMap<String, Custom>,
-    #[arg(skip)]
-    own: BTreeMap<String, Own>,
-    #[arg(skip)]
-    matrix: Vec<Settings>,
-    /// Where the paths of specification files start. Without it they are not read.
-    #[arg(skip)]
-    #[serde(skip)]
-    dir: Option<PathBuf>,
-}
-
-impl Plan {
-    /// Reads the text of a plan file. `file` names it in errors, and is its default title.
-    pub fn parse(file: &str, text: &str) -> Result<Plan> {
-        Settings::parse(file, text)?.resolve(&Settings::default()).context(file.to_owned())
-    }
-}
-
 impl Settings {
-    /// A built-in plan, or the plan in a file.
-    pub fn load(plan: &Path) -> Result<Settings> {
-        let name = plan.display().to_string();
-        let built_in = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name));
-        if let Some((known, text)) = built_in {
-            return Settings::parse(known, text);
-        }
-        ensure!(
-            name == "-" || plan.exists(),
-            "there is no plan `{name}`: expected quick, paper, micro, monitors or a TOML file"
-        );
-        let dir = plan.parent().map(Path::to_owned);
-        Ok(Settings { dir, ..Settings::parse(&name, &io::read_text(plan)?)? })
-    }
-
-    /// A plan with only a name. It measures whatever is declared in it.
-    pub fn named(name: &str) -> Settings {
-        Settings { name: Some(name.to_owned()), ..Settings::default() }
-    }
-
-    /// Declares what a benchmark's code adds.
-    pub fn declare(mut self, catalog: &Catalog) -> Result<Settings> {
-        check_names("variant", catalog.variants.iter().map(|(_, it)| &it.name), |_| false)?;
-        check_names("workload", catalog.workloads.iter().map(|code| &code.name), |_| false)?;
-        for (code, variant) in &catalog.variants {
-            self.variant.entry(variant.name.clone()).or_default().code = Some(*code);
-        }
-        self.own.extend(catalog.workloads.iter().map(|code| (code.name.clone(), code.own.clone())));
-        Ok(self)
-    }
-
-    fn parse(file: &str, text: &str) -> Result<Settings> {
-        /// A newer format may have any keys, so its number is read first and alone.
-        #[derive(Deserialize)]
-        struct Header {
-            format: Option<u32>,
-        }
-        let located = |error: toml::de::Error| {
-            let at = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
-            let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
-            let (line, column) =
-                (text[..at].matches('\n').count(), text[start..at].chars().count());
-            let shown = text[start..].lines().next().unwrap_or_default();
-            super::located(file, line + 1, column + 1, shown, error.message())
-        };
-        ensure!(!text.trim().is_empty(), "{file} is empty: expected a plan");
-        let header: Header = toml::from_str(text).map_err(located)?;
-        super::check_format(header.format.unwrap_or(FORMAT), file)?;
-        let mut settings: Settings = toml::from_str(text).map_err(located)?;
-        let tables = settings.matrix.len();
-        ensure!(
-            tables <= MATRIX_LIMIT,
-            "{file} has more matrices than the limit of {MATRIX_LIMIT}"
-        );
-        for inner in &settings.matrix {
-            let misplaced = [
-                ("name", inner.name.is_some()),
-                ("format", inner.format.is_some()),
-                ("budget", inner.budget.is_some()),
-                ("seed", inner.seed.is_some()),
-                ("cpus", inner.cpus.is_some()),
-                ("placement", inner.placement.is_some()),
-                ("variant", !inner.variant.is_empty()),
-                ("own", !inner.own.is_empty()),
-                ("matrix", !inner.matrix.is_empty()),
-            ];
-            if let Some((key, _)) = misplaced.iter().find(|(_, present)| *present) {
-                bail!("{file}: `{key}` is for the whole plan: put it above the first [[matrix]]");
-            }
-        }
-        let stem = Path::new(file).file_stem().filter(|&stem| stem != "-");
-        settings.name.get_or_insert(stem.map_or("study".into(), |stem| stem.display().to_string()));
-        Ok(settings)
-    }
-
     /// Applies the flags and the defaults.
     pub fn resolve(&self, flags: &Settings) -> Result<Plan> {
+        let plan = self.fill(flags).map_err(|error| {
+            // A mistake that is there without the flags is the file's.
+            let is_same = |other: anyhow::Error| other.to_string() == error.to_string();
+            match &self.source {
+                Some((file, text)) if self.fill(&Settings::default()).is_err_and(is_same) => {
+                    mistakes::locate(file, text, 0, error)
+                }
+                _ => error,
+            }
+        })?;
+        flags.check_heeded(&plan)?;
+        Ok(plan)
+    }
+
+    /// Refuses each of these flags that would have no effect on the plan.
+    fn check_heeded(&self, plan: &Plan) -> Result<()> {
+        let is_built_in = |cell: &Cell| !cell.is_own();
+        let takes_threads =
+            |cell: &Cell| plan.own.get(&cell.workload).is_none_or(|own| own.threaded);
+        let threads =
+            "a workload of yours needs `Workload::threaded`, and a command {threads} or pinning";
+        type Heeds<'a> = &'a dyn Fn(&Cell) -> bool;
+        let flags: [(_, _, Heeds, _); 7] = [
+            ("threads", self.threads.is_some(), &takes_threads, threads),
+            ("classes", self.classes.is_some(), &Cell::is_kernel, "only the kernels have a class"),
+            ("grains", self.grains.is_some(), &|cell| cell.grain().is_some(), "only grain has one"),
+            (
+                "sizes",
+                self.sizes.is_some(),
+                &|cell| cell.is_own() && cell.class.is_some(),
+                "a workload needs `Workload::sizes`",
+            ),
+            (
+                "protocols",
+                self.protocols.is_some(),
+                &is_built_in,
+                "only built-in workloads have a protocol",
+            ),
+            ("spin", self.spin.is_some(), &is_built_in, "only built-in workloads wait as we say"),
+            (
+                "placement",
+                self.placement.is_some(),
+                &|cell| is_built_in(cell) || cell.protocol == "pinned",
+                "only pinned threads are placed",
+            ),
+        ];
+        for (flag, _, heeds, remedy) in flags.into_iter().filter(|(_, is_given, ..)| *is_given) {
+            mistakes::check_heeded(plan, flag, heeds, remedy)?;
+        }
+        let cells = plan.cells();
+        for name in self.variants.iter().flatten().map(|name| name.trim()) {
+            let has = |(cell, matrix): &(Cell, &Matrix)| {
+                plan.variants_of(matrix, cell).iter().any(|it| it.name.eq_ignore_ascii_case(name))
+            };
+            let is_had = name.eq_ignore_ascii_case("baseline") || cells.iter().any(has);
+            ensure!(
+                is_had,
+                "--variants {name} would have no effect: no workload of the study has it"
+            );
+        }
+        Ok(())
+    }
+
+    fn fill(&self, flags: &Settings) -> Result<Plan> {
+        let in_file =
+            self.budgets.iter().map(|(&metric, &percent)| Allowance(Some(metric), percent));
+        let budgets = Vec::from_iter(in_file.chain(flags.allowances.iter().copied()));
+        let time = budgets.iter().rfind(|it| it.0.is_none()).map(|it| it.1).or(self.budget);
         let cpus = flags.cpus.as_ref().or(self.cpus.as_ref()).map(|cpus| cpus.0.clone());
         let alone = [Settings::default()];
         let tables = if self.matrix.is_empty() { &alone } else { &self.matrix[..] };
         let mut plan = Plan {
             name: self.name.clone().unwrap_or_default(),
-            budget: flags.budget.or(self.budget).map_or(5.0, |budget| budget.0),
+            budget: time.map_or(5.0, |budget| budget.0),
+            budgets: budgets.iter().filter_map(|it| Some((it.0?, it.1.0))).collect(),
+            commands: self.command.clone(),
             seed: flags.seed.or(self.seed),
             cpus,
             placement: flags.placement.or(self.placement),
@@ -203,6 +100,7 @@ impl Settings {
             own: self.own.clone(),
             specs: BTreeMap::new(),
         };
+        plan.own.extend(program::resolve(&mut plan.commands)?);
         plan.check_definitions()?;
         for table in tables {
             let matrix = matrix([flags, table, self], &plan)?;
@@ -262,6 +160,7 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
         deadline: first!(deadline).map(|seconds| seconds.0),
         classes: or(first!(classes).map(names), &["S"]),
         grains: Vec::new(),
+        sizes: distinct(first!(sizes).into_iter().flatten().copied()),
         threads,
         protocols: or(first!(protocols).map(names), &["star", "ring"]),
         variants,
@@ -326,7 +225,10 @@ fn spell(noun: &str, listed: &[String], known: Vec<&str>) -> Result<Vec<String>>
         let found = exact.or(known.iter().find(|known| known.eq_ignore_ascii_case(name.trim())));
         found.map(|&found| found.to_owned()).with_context(|| {
             let known = distinct(known.iter().copied()).join(", ");
-            format!("unknown {noun} `{}`; expected one of {known}", name.escape_debug())
+            mistakes::suggest(&format!(
+                "unknown {noun} `{}`; expected one of {known}",
+                name.escape_debug()
+            ))
         })
     };
     Ok(distinct(listed.iter().map(find).collect::<Result<Vec<_>>>()?))
@@ -372,7 +274,7 @@ pub fn usable_cores(cpus: Option<&[usize]>) -> Result<usize> {
 }
 
 /// Powers of two, and then all the cores, up to 16.
-pub(super) fn default_threads(cores: usize) -> Vec<usize> {
+pub fn default_threads(cores: usize) -> Vec<usize> {
     let most = cores.clamp(1, 16);
     [1, 2, 4, 8].into_iter().filter(|&count| count < most).chain([most]).collect()
 }

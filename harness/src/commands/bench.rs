@@ -1,0 +1,135 @@
+//! A user's bench target: `protoll study`, with the arguments that cargo and nextest give any benchmark.
+
+use super::compare::Judging;
+use super::study::{self, Choice, Options};
+use crate::io::{self, Exit};
+use crate::regression::Side;
+use crate::study::{Catalog, Cell, Children, Host, Settings, Shard, Study};
+use anyhow::{Context, Result};
+use regex_lite::Regex;
+use std::path::Path;
+
+/// The flags that a test runner passes. With no others, and no `--bench`, this is a test.
+const TEST_FLAGS: [&str; 11] = [
+    "--exact",
+    "--skip",
+    "--nocapture",
+    "--no-capture",
+    "--include-ignored",
+    "--ignored",
+    "--format",
+    "--test-threads",
+    "--color",
+    "--quiet",
+    "-q",
+];
+
+/// Measure what this benchmark adds to protoll. The first word may also be any command of protoll's.
+#[derive(clap::Parser)]
+pub struct Args {
+    /// A plan, and patterns of which a cell's name must match one
+    #[arg(value_name = "PLAN or FILTER")]
+    words: Vec<String>,
+    /// Match whole names, and no patterns
+    #[arg(long)]
+    exact: bool,
+    /// Leave out the cells whose names match this
+    #[arg(long, value_name = "FILTER")]
+    skip: Vec<String>,
+    /// Print the cells' names
+    #[arg(long)]
+    list: bool,
+    /// Run each variant once, and measure nothing
+    #[arg(long)]
+    test: bool,
+    /// Put this name in the study's, so that --baseline finds it
+    #[arg(long, short, value_name = "NAME")]
+    save_baseline: Option<String>,
+    /// Compare with the newest study that was saved under this name, and exit as `compare` does
+    #[arg(long, short, value_name = "NAME")]
+    baseline: Option<String>,
+    #[arg(long, hide = true, overrides_with = "bench")]
+    bench: bool,
+    /// No cell is ignored.
+    #[arg(long, hide = true)]
+    ignored: bool,
+    /// These say how a test runner shows its output.
+    #[arg(long, short = 'q', hide = true, aliases = ["no-capture", "quiet", "include-ignored"], overrides_with = "nocapture")]
+    nocapture: bool,
+    #[arg(long, hide = true, aliases = ["test-threads", "color"])]
+    format: Vec<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// `target` is the benchmark's name, and `default` its plan for when the arguments name none.
+pub fn run(
+    mut args: Args,
+    target: &str,
+    catalog: &Catalog,
+    default: Option<&Path>,
+) -> Result<Exit> {
+    let named = args.words.first().filter(|word| Settings::is_plan(word)).cloned();
+    let filters = args.words.split_off(usize::from(named.is_some()));
+    let is_for_tests = |arg: String| {
+        !arg.starts_with('-') || arg.split('=').next().is_some_and(|it| TEST_FLAGS.contains(&it))
+    };
+    let is_test = args.test || named.is_none() && std::env::args().skip(1).all(is_for_tests);
+
+    let id = |cell: &Cell| format!("{target}/{}", cell.path());
+    let pattern = |text: &String| {
+        let text =
+            if args.exact { format!("^{}$", regex_lite::escape(text)) } else { text.clone() };
+        Regex::new(&text)
+            .with_context(|| format!("the filter {text:?} is not a regular expression"))
+    };
+    let wanted: Vec<_> = filters.iter().map(pattern).collect::<Result<_>>()?;
+    let skipped: Vec<_> = args.skip.iter().map(pattern).collect::<Result<_>>()?;
+    let keeps = |cell: &Cell| {
+        let matches = |filter: &Regex| filter.is_match(&id(cell));
+        !args.ignored
+            && (wanted.is_empty() || wanted.iter().any(matches))
+            && !skipped.iter().any(matches)
+    };
+    let default = || default.map_or_else(|| Ok(Settings::named(target)), Settings::load);
+    let named = named.map(|plan| Settings::load(Path::new(&plan))).transpose()?;
+    let mut plan =
+        named.clone().map_or_else(default, Ok)?.declare(catalog)?.resolve(&args.options.flags)?;
+    plan.retain(keeps);
+
+    if args.list {
+        plan.cells()
+            .iter()
+            .try_for_each(|(cell, _)| io::print(format_args!("{}: benchmark", id(cell))))?;
+        return Ok(Exit::Fine);
+    }
+    if plan.matrices.is_empty() {
+        io::note("No cell matches; --list prints their names.");
+        return Ok(Exit::Fine);
+    }
+    if is_test {
+        let study = Study::new(plan.clone(), vec![Host::here(&plan, Shard::ONLY)?]);
+        crate::study::check_runnable(&study, catalog)?;
+        let passed = |cell: &Cell| io::print(format_args!("test {} ... ok", id(cell)));
+        return study::finish(
+            crate::study::try_out(&study, &mut Children::new(&plan), passed).map(|()| None),
+        );
+    }
+
+    let saved_as = |name: &String| format!("{} {name}", plan.name);
+    let find = |name| {
+        study::newest_named(&saved_as(name))
+            .with_context(|| format!("no study was saved as {name}"))
+    };
+    let old = args.baseline.as_ref().map(find).transpose()?;
+    let choice = Choice {
+        default: Some(&default),
+        keeps: Some(&keeps),
+        name: args.save_baseline.as_ref().map(saved_as),
+    };
+    let measured = study::measure(&args.options, named, catalog, choice);
+    let new = measured.as_ref().ok().cloned().flatten();
+    let exit = study::finish(measured)?;
+    let Some((old, new)) = old.zip(new) else { return Ok(exit) };
+    Judging::default().print(&Side::open(&old)?, &Side::open(&new)?, &Default::default())
+}

@@ -1,0 +1,237 @@
+//! Plans as users write them: built-in plans, TOML files, and the flags that override both.
+//!
+//! A key and its flag have one name and one check.
+
+mod resolve;
+
+#[cfg(test)]
+pub(super) use resolve::default_threads;
+pub(super) use resolve::usable_cores;
+
+use super::values::{Allowance, Cpus, Grain, Name, Percent, Seconds, Spin, Threads, tables};
+use super::variant::{Custom, Own, check_names};
+use super::workloads::Catalog;
+use super::{FORMAT, Method, Metric, Placement, Plan, Program, mistakes};
+use crate::io;
+use anyhow::{Result, anyhow, ensure};
+use protoll_kernels::{Class, Config, Shape};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("quick", include_str!("../plans/quick.toml")),
+    ("paper", include_str!("../plans/paper.toml")),
+    ("micro", include_str!("../plans/micro.toml")),
+    ("monitors", include_str!("../plans/monitors.toml")),
+];
+const MATRIX_LIMIT: usize = 1000;
+
+/// The keys of a plan file or of one of its `[[matrix]]` tables. Some are also flags.
+#[derive(Clone, Default, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Workloads to run: cg, ft, is, mg, idle, solo, fanout, grain
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    workloads: Option<Vec<String>>,
+    /// Classes of the kernels: S, W, A, B, C, or P for the paper's sizes
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    classes: Option<Vec<Name<Class>>>,
+    /// How long a worker is busy in a phase of grain [default: 200ns,500ns,1us and so on to 100us]
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    grains: Option<Vec<Grain>>,
+    /// Sizes of your own workloads
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    sizes: Option<Vec<u64>>,
+    /// Thread counts
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    threads: Option<Vec<Threads>>,
+    /// Protocols: star, ring, relay
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    protocols: Option<Vec<Name<Shape>>>,
+    /// Variants: rayon, baseline, unchecked, monitored, causal, control, delayed, paused, ltl, hml, timed,
+    /// recorded, or one that the plan defines
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    variants: Option<Vec<String>>,
+    /// Use one method instead of both
+    #[arg(long, ignore_case = true)]
+    method: Option<Method>,
+    /// Time for each cell; it takes longer if it must to get its fewest runs
+    #[arg(long, allow_negative_numbers = true)]
+    seconds: Option<Seconds>,
+    /// How long a waiting thread spins, such as 50us; `default` leaves it to each library [default: 1ms]
+    #[arg(long, value_name = "TIME")]
+    spin: Option<Spin>,
+    /// Overhead that verdicts allow in time, or in memory, p99, longest, cpu, instructions or cycles, as
+    /// in memory=50; may be repeated [default: 5 for time]
+    #[arg(long = "budget", value_name = "[FIGURE=]PERCENT", allow_negative_numbers = true)]
+    #[serde(skip)]
+    allowances: Vec<Allowance>,
+    /// How long a run may go without ending a step, or a command without ending
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    deadline: Option<Seconds>,
+    /// CPUs to use, such as 0-7,16
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<Cpus>,
+    /// Where threads go on a machine with several sockets or caches [default: packed]
+    #[arg(long, ignore_case = true)]
+    placement: Option<Placement>,
+    /// With --dry-run, plan for a machine with this many cores
+    #[arg(long, value_name = "N")]
+    #[serde(skip)]
+    pub cores: Option<Threads>,
+    /// Seed of the order of runs [default: drawn afresh]
+    #[arg(long, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    seed: Option<u64>,
+    #[arg(skip)]
+    format: Option<u32>,
+    #[arg(skip)]
+    name: Option<String>,
+    #[arg(skip)]
+    min_runs: Option<u32>,
+    #[arg(skip)]
+    max_runs: Option<u32>,
+    #[arg(skip)]
+    min_timed: Option<Seconds>,
+    #[arg(skip)]
+    rounds: Option<u64>,
+    #[arg(skip)]
+    brief_when_oversubscribed: Option<bool>,
+    #[arg(skip)]
+    only_threads_that_fit: Option<bool>,
+    #[arg(skip)]
+    budget: Option<Percent>,
+    #[arg(skip)]
+    budgets: BTreeMap<Metric, Percent>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "tables")]
+    command: Vec<Program>,
+    #[arg(skip)]
+    variant: BTreeMap<String, Custom>,
+    #[arg(skip)]
+    own: BTreeMap<String, Own>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "tables")]
+    matrix: Vec<Settings>,
+    /// The name and text of its file, to show where a mistake is.
+    #[arg(skip)]
+    #[serde(skip)]
+    source: Option<(String, String)>,
+    /// Where the paths of specification files start. Without it they are not read.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub dir: Option<PathBuf>,
+}
+
+impl Plan {
+    /// Reads the text of a plan file. `file` names it in errors, and is its default title.
+    pub fn parse(file: &str, text: &str) -> Result<Plan> {
+        Settings::parse(file, text)?.resolve(&Settings::default())
+    }
+}
+
+impl Settings {
+    /// A built-in plan, or the plan in a file.
+    pub fn load(plan: &Path) -> Result<Settings> {
+        let name = plan.display().to_string();
+        let built_in = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name));
+        if let Some((known, text)) = built_in {
+            return Settings::parse(known, text);
+        }
+        ensure!(
+            name == "-" || plan.exists(),
+            "there is no plan `{name}`: expected quick, paper, micro, monitors or a TOML file"
+        );
+        let dir = plan.parent().map(Path::to_owned);
+        Ok(Settings { dir, ..Settings::parse(&name, &io::read_text(plan)?)? })
+    }
+
+    /// Whether a word names a plan, as opposed to a filter.
+    pub fn is_plan(word: &str) -> bool {
+        let is_built_in = BUILT_IN.iter().any(|(known, _)| known.eq_ignore_ascii_case(word));
+        is_built_in || word == "-" || word.ends_with(".toml") || Path::new(word).is_file()
+    }
+
+    /// A plan of commands. Without `variants` it has a control too.
+    pub fn of_commands(
+        name: &str,
+        command: Vec<Program>,
+        variants: Option<Vec<String>>,
+    ) -> Settings {
+        Settings { command, variants, ..Settings::named(name) }
+    }
+
+    /// The flags for exactly so many runs, on the threads and CPUs of `config`.
+    pub fn of_runs(config: &Config, runs: u32, deadline: Duration, seed: u64) -> Result<Settings> {
+        Ok(Settings {
+            threads: Some(vec![Threads(config.threads)]),
+            cpus: config.cpus.clone().map(Cpus),
+            min_runs: Some(runs),
+            max_runs: Some(runs),
+            deadline: Some(deadline.as_secs_f64().to_string().parse()?),
+            seed: Some(seed),
+            ..Settings::default()
+        })
+    }
+
+    /// A plan with only a name. It measures whatever is declared in it.
+    pub fn named(name: &str) -> Settings {
+        Settings { name: Some(name.to_owned()), ..Settings::default() }
+    }
+
+    /// Declares what a benchmark's code adds.
+    pub fn declare(mut self, catalog: &Catalog) -> Result<Settings> {
+        check_names("variant", catalog.variants.iter().map(|(_, it)| &it.name), |_| false)?;
+        check_names("workload", catalog.workloads.iter().map(|code| &code.name), |_| false)?;
+        for (code, variant) in &catalog.variants {
+            self.variant.entry(variant.name.clone()).or_default().code = Some(*code);
+        }
+        self.own.extend(catalog.workloads.iter().map(|code| (code.name.clone(), code.own.clone())));
+        Ok(self)
+    }
+
+    fn parse(file: &str, text: &str) -> Result<Settings> {
+        /// A newer format may have any keys, so its number is read first and alone.
+        #[derive(Deserialize)]
+        struct Header {
+            format: Option<u32>,
+        }
+        let located = |error: toml::de::Error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            mistakes::at(file, text, offset, &mistakes::suggest(error.message()))
+        };
+        ensure!(!text.trim().is_empty(), "{file} is empty: expected a plan");
+        let header: Header = toml::from_str(text).map_err(located)?;
+        super::check_format(header.format.unwrap_or(FORMAT), file)?;
+        let mut settings: Settings = toml::from_str(text).map_err(located)?;
+        let tables = settings.matrix.len();
+        ensure!(
+            tables <= MATRIX_LIMIT,
+            "{file} has more matrices than the limit of {MATRIX_LIMIT}"
+        );
+        for inner in &settings.matrix {
+            let misplaced = [
+                ("name", inner.name.is_some()),
+                ("format", inner.format.is_some()),
+                ("budget", inner.budget.is_some()),
+                ("budgets", !inner.budgets.is_empty()),
+                ("command", !inner.command.is_empty()),
+                ("seed", inner.seed.is_some()),
+                ("cpus", inner.cpus.is_some()),
+                ("placement", inner.placement.is_some()),
+                ("variant", !inner.variant.is_empty()),
+                ("own", !inner.own.is_empty()),
+                ("matrix", !inner.matrix.is_empty()),
+            ];
+            if let Some((key, _)) = misplaced.iter().find(|(_, present)| *present) {
+                let error =
+                    anyhow!("`{key}` is for the whole plan: put it above the first [[matrix]]");
+                return Err(mistakes::locate(file, text, text.find("[matrix").unwrap_or(0), error));
+            }
+        }
+        let stem = Path::new(file).file_stem().filter(|&stem| stem != "-");
+        settings.name.get_or_insert(stem.map_or("study".into(), |stem| stem.display().to_string()));
+        Ok(Settings { source: Some((file.to_owned(), text.to_owned())), ..settings })
+    }
+}

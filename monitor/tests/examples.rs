@@ -48,7 +48,7 @@ fn a_dropped_stream_is_not_a_closed_one() {
 
 #[test]
 fn a_request_gets_only_one_answer() {
-    let report = ["server may not send Quotient([2,null]) to client", "in the conversation id = 2"];
+    let report = ["server may not send Quotient([2,_]) to client", "in the conversation id = 2"];
     let quotients = vec![Some(30), Some(20), None, Some(12), Some(10)];
     twins(request_server::run, quotients, ErrorKind::Violation, &report);
 }

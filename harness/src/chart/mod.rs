@@ -179,6 +179,7 @@ fn describe(op: &Op<'_>) -> (Shape, String) {
         Op::Drop { by, lock, .. } => on_lock(by, "drop", lock, false, false),
         Op::Wait { by, condvar, .. } => on_lock(by, "wait on", condvar, false, false),
         Op::Notify { by, condvar, .. } => on_lock(by, "notify", condvar, false, false),
+        Op::Cancel { by, .. } => on_lock(by, "cancel", "a call", false, false),
     }
 }
 

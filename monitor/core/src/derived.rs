@@ -3,6 +3,7 @@
 
 #![allow(missing_docs)]
 
+pub use crate::message::Carried;
 pub use crate::value::Taker;
 use crate::value::{Key, omitted};
 use castaway::cast;
@@ -54,6 +55,32 @@ impl<T: ?Sized> Opaque for &Field<'_, T> {
         }
         plain!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char String);
         omitted("a generic field with no `Serialize` bound")
+    }
+}
+
+/// Finds the reply channel in a field. Lookup tries `&&Field` first, then `&Field`, then `Field`.
+pub trait Carrier<'a> {
+    fn carried_reply(&self) -> Carried<'a>;
+}
+
+impl<'a, T: Serialize + ?Sized> Carrier<'a> for &&Field<'a, T> {
+    #[inline]
+    fn carried_reply(&self) -> Carried<'a> {
+        Carried::Nothing
+    }
+}
+
+impl<'a, T: crate::Message + ?Sized> Carrier<'a> for &Field<'a, T> {
+    #[inline]
+    fn carried_reply(&self) -> Carried<'a> {
+        self.0.carried()
+    }
+}
+
+impl<'a, T: ?Sized> Carrier<'a> for Field<'a, T> {
+    #[inline]
+    fn carried_reply(&self) -> Carried<'a> {
+        if implements_serialize::<T>() { Carried::Nothing } else { Carried::Unknown }
     }
 }
 

@@ -23,6 +23,6 @@ pub mod trace;
 pub mod value;
 
 pub use checker::{Checker, Needs, Share, Verdict};
-pub use message::{Labelled, Message};
+pub use message::{Carried, Labelled, Message};
 pub use source::SourceError;
 pub use value::Reads;

@@ -34,7 +34,8 @@ use std::{borrow::Cow, ffi::OsString, sync::Arc};
 ///
 /// Numbers, `bool`, `char` and `String` are messages whose label is the name of the type, so
 /// `a -> b: u64(n) if n > 0;` fits a plain channel of `u64`. So are tuples and the common types
-/// of `std`; the value of a `Duration` is its nanoseconds. [`Labelled`] wraps any other type.
+/// of `std`; the value of a `Duration` is its nanoseconds. A boxed closure that is `Send` has the
+/// label `Fn`. [`Labelled`] wraps any other type.
 pub trait Message {
     /// The label that a protocol names.
     fn label(&self) -> &'static str;
@@ -65,6 +66,33 @@ pub trait Message {
     #[inline]
     fn integer(&self) -> Option<Option<i64>> {
         None
+    }
+
+    /// The reply channel that it holds.
+    #[doc(hidden)]
+    #[inline]
+    fn carried(&self) -> Carried<'_> {
+        Carried::Nothing
+    }
+}
+
+/// Whether a message holds a reply channel. Of several, the first counts.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub enum Carried<'a> {
+    Nothing,
+    /// It has a part that cannot be looked into.
+    Unknown,
+    Reply(&'a dyn std::any::Any),
+}
+
+impl Carried<'_> {
+    #[inline]
+    pub fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Carried::Reply(_), _) | (_, Carried::Nothing) => self,
+            _ => other,
+        }
     }
 }
 
@@ -118,6 +146,11 @@ macro_rules! pointer_messages {
             fn item(&self, index: usize) -> Option<(usize, Option<i64>)> {
                 T::item(self, index)
             }
+
+            #[inline]
+            fn carried(&self) -> Carried<'_> {
+                T::carried(self)
+            }
         }
     )*};
 }
@@ -145,6 +178,11 @@ impl<T: Message> Message for Option<T> {
     }
 
     value!(|it, taker| it.as_ref()?.read(taker));
+
+    #[inline]
+    fn carried(&self) -> Carried<'_> {
+        self.as_ref().map_or(Carried::Nothing, T::carried)
+    }
 }
 
 /// The label is `Ok` or `Err`, and only `Ok` has a value.
@@ -211,23 +249,44 @@ fn tuple_item(item: &impl Message, index: usize, taker: Taker<'_>) -> Value {
     taker.is_wanted().then(|| item.read(taker)).flatten().unwrap_or_default()
 }
 
+/// Gives `$then` if `$tuple` is a message paired with its reply channel.
+macro_rules! if_request {
+    ($tuple:ident, [0, 1], $then:expr) => {
+        if $tuple.1.label() == "ReplySender" {
+            return $then;
+        }
+    };
+    ($($other:tt)*) => {};
+}
+
 macro_rules! tuple_messages {
     ($(($($part:ident $index:tt),*))*) => {$(
-        /// The label is `Tuple`, and the value is an array, with `null` for a part that has none.
+        /// The label is `Tuple`, and the value is an array, with `null` for a part that has none. A
+        /// message that is paired with a reply channel keeps its own.
         impl<$($part: Message),*> Message for ($($part,)*) {
             fn label(&self) -> &'static str {
+                if_request!(self, [$($index),*], self.0.label());
                 "Tuple"
             }
 
-            value!(|it, taker| Some([$(tuple_item(&it.$index, $index, taker)),*].into()));
+            value!(|it, taker| {
+                if_request!(it, [$($index),*], it.0.read(taker));
+                Some([$(tuple_item(&it.$index, $index, taker)),*].into())
+            });
 
             #[inline]
             fn item(&self, index: usize) -> Option<(usize, Option<i64>)> {
+                if_request!(self, [$($index),*], self.0.item(index));
                 let item = match index {
                     $($index => self.$index.integer()?,)*
                     _ => None,
                 };
                 Some(([$($index),*].len(), item))
+            }
+
+            #[inline]
+            fn carried(&self) -> Carried<'_> {
+                Carried::Nothing$(.or(self.$index.carried()))*
             }
         }
     )*};
@@ -241,6 +300,33 @@ tuple_messages! {
     (A 0, B 1, C 2, D 3, E 4)
     (A 0, B 1, C 2, D 3, E 4, F 5)
 }
+
+macro_rules! closure_messages {
+    ($(<$($parameter:ident),*> $arguments:tt)*) => {$(
+        closure_messages!(@each <$($parameter),*> $arguments, Fn FnMut FnOnce);
+    )*};
+    (@each <$($parameter:ident),*> $arguments:tt, $call:ident $($rest:ident)*) => {
+        closure_messages!(@one <$($parameter),*> dyn $call $arguments -> R + Send + '_);
+        closure_messages!(@one <$($parameter),*> dyn $call $arguments -> R + Send + Sync + '_);
+        closure_messages!(@each <$($parameter),*> $arguments, $($rest)*);
+    };
+    (@each <$($parameter:ident),*> $arguments:tt,) => {};
+    (@one <$($parameter:ident),*> $type:ty) => {
+        #[doc(hidden)]
+        #[allow(coherence_leak_check, reason = "a closure of a reference is a type of its own")]
+        impl<$($parameter,)* R> Message for $type {
+            fn label(&self) -> &'static str {
+                "Fn"
+            }
+
+            fn carried(&self) -> Carried<'_> {
+                Carried::Unknown
+            }
+        }
+    };
+}
+
+closure_messages!(<> () <A> (A) <A> (&A) <A> (&mut A) <A, B> (A, B));
 
 /// Any value under a label of your choice, for a type of another crate that is no [`Message`].
 ///
@@ -282,6 +368,10 @@ impl<T> Message for Labelled<T> {
     }
 
     value!(|it, taker| Some(taker.take(it.value.as_ref()?)));
+
+    fn carried(&self) -> Carried<'_> {
+        Carried::Unknown
+    }
 }
 
 impl<T> Deref for Labelled<T> {

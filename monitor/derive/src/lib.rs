@@ -35,8 +35,8 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         }
         Data::Union(_) => return Err(Error::new_spanned(name, "a message is a struct or an enum")),
     };
-    let [labels, values, items] =
-        [0, 1, 2].map(|method| arms.iter().map(move |arms| &arms[method]));
+    let [labels, values, items, replies] =
+        [0, 1, 2, 3].map(|method| arms.iter().map(move |arms| &arms[method]));
     let (generics, arguments, bounds) = input.generics.split_for_impl();
     Ok(quote! {
         #[automatically_derived]
@@ -70,17 +70,24 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 use ::protoll_monitor::__private::{Opaque as _, Visible as _};
                 match *self { #(#items)* }
             }
+
+            #[inline]
+            fn carried(&self) -> ::protoll_monitor::__private::Carried<'_> {
+                #[allow(unused_imports)]
+                use ::protoll_monitor::__private::Carrier as _;
+                match *self { #(#replies)* }
+            }
         }
     })
 }
 
-/// The match arms that give the label, the value and an item of one variant or struct.
+/// The match arms that give the label, the value, an item and the reply channel of one variant or struct.
 fn arms(
     path: TokenStream,
     name: &Ident,
     attributes: &[Attribute],
     fields: &Fields,
-) -> Result<[TokenStream; 3]> {
+) -> Result<[TokenStream; 4]> {
     let mut label = name.unraw().to_string();
     for attribute in ours(attributes) {
         attribute.parse_nested_meta(|meta| {
@@ -91,7 +98,12 @@ fn arms(
             Ok(())
         })?;
     }
-    let mut members = Vec::new();
+    let (all, mut members): (Vec<_>, _) = (fields.members().collect(), Vec::new());
+    let parts: Vec<_> = (0..all.len()).map(|index| format_ident!("__field{index}")).collect();
+    let reply = quote! {
+        #path { #(#all: ref #parts,)* } => ::protoll_monitor::__private::Carried::Nothing
+            #(.or((&&&::protoll_monitor::__private::Field(#parts)).carried_reply()))*,
+    };
     for (field, member) in fields.iter().zip(fields.members()) {
         for attribute in ours(&field.attrs) {
             attribute.parse_nested_meta(|meta| {
@@ -126,7 +138,7 @@ fn arms(
             })
         ),
     };
-    Ok([quote!(#path { .. } => #label,), value, item])
+    Ok([quote!(#path { .. } => #label,), value, item, reply])
 }
 
 fn ours(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {

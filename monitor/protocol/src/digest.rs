@@ -82,6 +82,13 @@ impl Digest {
         Some(Digest::new(label, probe, Some(message.item(index)?)))
     }
 
+    /// Whether two messages with no values are known not to have different keys.
+    #[inline]
+    pub fn agrees_with(&self, other: &Digest) -> bool {
+        let has_key = |digest: &Digest| matches!(digest.probe, Probe::Whole | Probe::Item(_));
+        !has_key(self) || !has_key(other) || self.key == other.key
+    }
+
     /// A value with this digest, for a report on a message whose own value was never built.
     pub(super) fn outline(&self) -> Option<Value> {
         let item = |at| {

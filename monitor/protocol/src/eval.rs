@@ -64,6 +64,12 @@ pub(super) struct Context<'a> {
     pub bindings: &'a Bindings,
 }
 
+thread_local! {
+    /// Whether the action being judged is an answer that was cancelled, for which every guard holds.
+    /// No value could say so, since a real message might have that value.
+    pub(super) static IS_PRETENDING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 /// Whether `guard` holds for a message with this `value`. One that cannot be evaluated does not.
 pub(super) fn holds(
     guard: &Expr,
@@ -71,6 +77,9 @@ pub(super) fn holds(
     bindings: &Bindings,
     predicates: &Predicates,
 ) -> Result<bool, Fault> {
+    if IS_PRETENDING.get() {
+        return Ok(true);
+    }
     match (Context { slots: &[], message: value, predicates: Some(predicates), bindings })
         .truth(guard)
     {

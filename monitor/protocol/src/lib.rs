@@ -11,6 +11,8 @@
 
 #[doc(hidden)]
 pub mod action;
+#[doc(hidden)]
+pub mod call;
 mod cast;
 #[doc(hidden)]
 pub mod compiled;
@@ -49,6 +51,7 @@ pub use setup::Engine;
 #[doc(hidden)]
 pub use {
     action::{Fault, Kind},
+    call::Leg,
     compiled::Region,
     compiled::Shortcut,
     digest::Digest,

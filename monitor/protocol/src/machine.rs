@@ -67,10 +67,11 @@ impl Machine {
         }
     }
 
-    pub fn outlook(&self) -> Result<Outlook, Fault> {
+    /// What may come next, or `only_owed`: without what could just as well not happen.
+    pub fn outlook(&self, only_owed: bool) -> Result<Outlook, Fault> {
         match self {
-            Machine::Compiled(engine) => Ok(engine.outlook(&engine.standing(), None)),
-            Machine::Reference(state) => lock(state).engine.outlook(None),
+            Machine::Compiled(engine) => Ok(engine.outlook(&engine.standing(), None, only_owed)),
+            Machine::Reference(state) => lock(state).engine.outlook(None, only_owed),
         }
     }
 }
@@ -136,6 +137,19 @@ impl End {
         step
     }
 
+    /// Forgets the conversation that `deed` belongs to, if it is open. One whose key is a role's
+    /// index counts only if `over_roles` do.
+    pub fn forget(&self, (deed, digest): (Deed<'_>, &Digest), over_roles: bool) -> Step<'_> {
+        let Machine::Reference(state) = &*self.machine else {
+            let (engine, route) = self.compiled().expect("a compiled machine has routes");
+            return engine.forget((route, deed.kind, digest, deed.value), over_roles);
+        };
+        match lock(state).engine.forget(deed, over_roles) {
+            Ok(true) => Step::Taken,
+            _ => Step::Refused(None),
+        }
+    }
+
     /// Notes a receive that was refused and happens all the same.
     pub fn overlook(&self, digest: &Digest) {
         match (&*self.machine, self.compiled()) {
@@ -159,11 +173,11 @@ impl End {
             let standing = standing.map_or_else(|| engine.standing(), |standing| *standing);
             let refused = (route, deed.kind, digest, deed.value);
             let awaits = may_await && engine.awaits_receives(&standing, refused);
-            return Ok((engine.outlook(&standing, Some(refused)), awaits));
+            return Ok((engine.outlook(&standing, Some(refused), false), awaits));
         };
         let engine = &mut lock(state).engine;
         Ok((
-            engine.outlook(Some(deed))?,
+            engine.outlook(Some(deed), false)?,
             may_await && engine.awaits_receives(deed).unwrap_or(false),
         ))
     }

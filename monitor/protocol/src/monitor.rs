@@ -128,11 +128,16 @@ impl Checker for ProtocolMonitor {
             }
             Op::Recv { from, to, .. } => (Kind::Recv, from, to, None, None),
             Op::Close { from, to, .. } => (Kind::Close, from, to, None, None),
+            Op::Cancel { by, unread } => {
+                self.ended = None;
+                self.replay.cancel(event.channel, by, *unread);
+                return ControlFlow::Continue(());
+            }
             _ => return ControlFlow::Continue(()),
         };
         self.ended = None;
         let deed = Deed { kind, from, to, label, value };
-        let Err((verdict, why)) = self.replay.take(deed, event.channel, event.at.as_deref()) else {
+        let Err((verdict, why)) = self.replay.take_in_call(deed, event) else {
             return ControlFlow::Continue(());
         };
         self.ended = Some((verdict, why));

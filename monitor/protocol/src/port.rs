@@ -33,7 +33,7 @@ pub struct Port {
     /// The shortcuts of each end, by label.
     hoppers: [Box<[Hopper]>; 2],
     /// The sender's and the receiver's. In a strict protocol both reach one machine.
-    ends: [End; 2],
+    pub(super) ends: [End; 2],
     /// The labels of which a digest must know more.
     probes: Box<[(LabelId, Probe)]>,
     /// Whether no action needs more of a message than its label.
@@ -43,9 +43,9 @@ pub struct Port {
     /// What its patterns and guards read.
     pub reads: Reads,
     plan: Arc<Plan>,
-    run: Arc<Run>,
-    from: Box<str>,
-    to: Box<str>,
+    pub(super) run: Arc<Run>,
+    pub(super) from: Box<str>,
+    pub(super) to: Box<str>,
 }
 
 /// The label and the value of a message.
@@ -86,6 +86,11 @@ impl Port {
     pub fn shortcut(&self) -> Option<Shortcut> {
         let lane = self.direct.clone().filter(|lane| !lane.guarded)?;
         Some(Shortcut::new(lane, self.plan.clone(), self.ends[0].machine.clone()))
+    }
+
+    /// Whether any conversation of the protocol has a key.
+    pub fn has_keys(&self) -> bool {
+        self.plan.whole.terms.eaches.iter().any(|each| each.key.is_some())
     }
 
     /// Whether an empty digest will do for a receive.

@@ -1,11 +1,13 @@
 //! Stands in for the channels of a recorded run: it keeps the ports and the messages in flight.
 
 use super::action::Kind;
+use super::call::Leg;
 use super::digest::{Digest, Probe};
 use super::explain::Deed;
 use super::port::{Port, Ruling};
 use super::run::Run;
 use crate::Verdict;
+use crate::trace::Event;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::collections::VecDeque;
@@ -23,6 +25,27 @@ pub(super) struct Replay {
     /// How many pairs may be added before the idle ones are dropped.
     room: usize,
     pub actions: u64,
+    /// The calls that are owed an answer, by its channel.
+    calls: FxHashMap<u64, Call>,
+}
+
+struct Call {
+    /// Its request as it was sent, and then as it was last passed on.
+    requests: Vec<Request>,
+    is_given_up: bool,
+}
+
+struct Request {
+    port: Port,
+    label: Option<Box<str>>,
+    value: Option<Value>,
+}
+
+impl Request {
+    fn leg(&self) -> Leg<'_> {
+        let (port, label, value) = (&self.port, self.label.as_deref(), self.value.as_ref());
+        Leg { port, label, digest: port.digest_of(label, value), value }
+    }
 }
 
 struct Pair {
@@ -49,11 +72,62 @@ struct Past {
 
 impl Replay {
     pub fn new(run: Arc<Run>) -> Replay {
-        Replay { run, pairs: FxHashMap::default(), room: KEPT_PAIRS, actions: 0 }
+        Replay {
+            run,
+            pairs: FxHashMap::default(),
+            room: KEPT_PAIRS,
+            actions: 0,
+            calls: FxHashMap::default(),
+        }
+    }
+
+    /// As [`Replay::take`], for an action that may be the request or the answer of a call.
+    pub fn take_in_call(
+        &mut self,
+        deed: Deed<'_>,
+        event: &Event<'_>,
+    ) -> Result<(), (Verdict, String)> {
+        let Deed { kind, from, to, label, value } = deed;
+        let request = |run: &Arc<Run>| Request {
+            port: run.port(from, to),
+            label: label.map(Box::from),
+            value: value.cloned(),
+        };
+        let answered = (kind != Kind::Recv).then(|| self.calls.remove(&event.channel)).flatten();
+        if let Some(asked) = answered.as_ref().and_then(|call| call.requests.last())
+            && kind == Kind::Send
+            && asked.port.has_keys()
+            && let Some(report) = asked.leg().mismatch(&request(&self.run).leg())
+        {
+            return Err((Verdict::Violated, report));
+        }
+        self.take(deed, event.channel, event.at.as_deref())?;
+        if kind == Kind::Send && answered.is_some_and(|call| call.is_given_up) {
+            self.run.count_in_flight(-1);
+            self.pair(from, to).queues.as_mut().map(|queues| queues.remove(&event.channel));
+        } else if event.reply != 0 {
+            let new = || Call { requests: Vec::new(), is_given_up: false };
+            let requests = &mut self.calls.entry(event.reply).or_insert_with(new).requests;
+            requests.truncate(1);
+            requests.push(request(&self.run));
+        }
+        Ok(())
+    }
+
+    /// Ends a call for its caller and, unless it is the caller that cancels, for the other role too.
+    pub fn cancel(&mut self, channel: u64, by: &str, is_unread: bool) {
+        let Some(Call { requests, is_given_up }) = self.calls.get_mut(&channel) else { return };
+        let (first, last) = (&requests[0], &requests[requests.len() - 1]);
+        let is_caller = *by == *first.port.from && !*is_given_up;
+        *is_given_up = *is_given_up || first.leg().give_up(&last.port.to);
+        if !is_caller {
+            last.leg().decline(&first.port.from, is_unread);
+            self.calls.remove(&channel);
+        }
     }
 
     /// Takes an action on this `channel`, or gives the final verdict and its reason.
-    pub fn take(
+    fn take(
         &mut self,
         deed: Deed<'_>,
         channel: u64,

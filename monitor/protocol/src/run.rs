@@ -131,6 +131,11 @@ impl Run {
         counts.fold(views.gone, |sum, one| (sum.0 + one.0, sum.1 + one.1))
     }
 
+    /// Corrects the number of messages in flight, for one that no view will see received.
+    pub fn count_in_flight(&self, change: i64) {
+        lock(&self.views).gone.1 += change;
+    }
+
     /// The actions judged so far, refused ones too.
     pub fn judged(&self) -> u64 {
         self.counts().0
@@ -146,21 +151,21 @@ impl Run {
         if self.may_end()? {
             return Ok(None);
         }
-        let outlook = self.outlook(&mut notes)?;
+        let outlook = self.outlook(&mut notes, true)?;
         Ok(Some(self.reporter.unfinished(outlook, notes)))
     }
 
     /// What may come next.
     pub(super) fn pending(&self) -> Result<String, Fault> {
         let mut notes = Vec::new();
-        let outlook = self.outlook(&mut notes)?;
+        let outlook = self.outlook(&mut notes, false)?;
         Ok(self.reporter.pending(outlook, notes))
     }
 
     /// Of a causal run that may not end, this shows only the views that hold it back.
-    fn outlook(&self, notes: &mut Vec<String>) -> Result<Outlook, Fault> {
+    fn outlook(&self, notes: &mut Vec<String>, only_owed: bool) -> Result<Outlook, Fault> {
         if let Some(whole) = &self.whole {
-            return whole.outlook();
+            return whole.outlook(only_owed);
         }
         let mut all = Outlook { may_end: self.may_end()?, ..Outlook::default() };
         let mut shown = Vec::new();
@@ -174,7 +179,7 @@ impl Run {
         }
         shown.sort_by(|a, b| (a.0.len(), &a.0).cmp(&(b.0.len(), &b.0)));
         for (_, machine) in shown.iter().take(SHOWN) {
-            let view = machine.outlook()?;
+            let view = machine.outlook(only_owed)?;
             all.allowed.extend(view.allowed);
             all.open = all.open.max(view.open);
         }

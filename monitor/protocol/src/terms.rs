@@ -73,6 +73,13 @@ pub struct Each {
     pub key: Option<Keyed>,
 }
 
+impl Each {
+    /// Whether its keys are the indices of roles, and not parts of messages.
+    pub fn is_over_roles(&self) -> bool {
+        self.key.as_ref().is_some_and(|key| key.namers.iter().all(|namer| namer.part.is_none()))
+    }
+}
+
 /// How the conversations of an `each` with a name are told apart.
 #[derive(Clone, Debug)]
 pub struct Keyed {

@@ -7,10 +7,11 @@ use crate::observe::action::{Action, Roles};
 use crate::observe::{Holder, Observers, Overtaken};
 use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
-use crate::protocol::{Digest, Kind, Port, Region, Ruling, Shortcut};
+use crate::protocol::{Digest, Kind, Leg, Port, Region, Ruling, Shortcut};
 use crate::registry::Registry;
 use crate::{Message, Reads, thread_name};
 use serde_json::Value;
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
@@ -26,6 +27,8 @@ pub(crate) struct Edge {
     /// Whether an observer looks at the value of a message that is sent, and of one that is received.
     sees_values: [bool; 2],
     is_recorded: bool,
+    /// Whether any conversation of the protocol has a key.
+    pub has_keys: bool,
     port: Option<Port>,
     /// The parts of messages that the protocol or a checker reads.
     reads: Reads,
@@ -67,6 +70,7 @@ impl Edges {
         session.observers.iter().for_each(|observers| reads.add(&observers.reads));
         Edge {
             reads,
+            has_keys: port.as_ref().is_some_and(Port::has_keys),
             is_recorded: session.observers.as_ref().is_some_and(|it| it.is_recorded()),
             log: session.log.clone(),
             is_unobserved: session.observers.is_none(),
@@ -84,19 +88,21 @@ impl Edges {
 }
 
 /// All that the monitor knows of a message. It is taken once, by the sender, before any lock.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Note {
     pub label: Option<&'static str>,
     pub digest: Digest,
     /// Only if something reads it.
     pub value: Option<Value>,
+    /// If it is a request, and anything observes it, the number of its reply channel.
+    pub reply: u64,
 }
 
 impl Note {
     #[inline]
     pub fn step(&self, kind: Kind, channel: u64, at: At) -> Step<'_> {
         let (label, digest, value) = (self.label, self.digest, self.value.as_ref());
-        Step { kind, channel, label, digest, value, at }
+        Step { kind, channel, reply: self.reply, label, digest, value, at }
     }
 }
 
@@ -104,6 +110,7 @@ impl Note {
 pub(crate) struct Step<'a> {
     pub kind: Kind,
     pub channel: u64,
+    pub reply: u64,
     pub label: Option<&'static str>,
     pub digest: Digest,
     pub value: Option<&'a Value>,
@@ -120,12 +127,39 @@ pub(crate) struct Terms {
     pub is_skipped: bool,
     /// At a rendezvous, the sending and the receiving thread.
     pub threads: Option<[Option<Arc<str>>; 2]>,
+    /// Why it is a violation, whatever the protocol says: it answers another call than its own.
+    pub objection: Option<String>,
 }
 
 impl Default for Terms {
     fn default() -> Terms {
-        Terms { holds_home: false, takes_effect: true, is_skipped: false, threads: None }
+        Terms {
+            holds_home: false,
+            takes_effect: true,
+            is_skipped: false,
+            threads: None,
+            objection: None,
+        }
     }
+}
+
+thread_local!(static IS_DISCARDING: Cell<bool> = const { Cell::new(false) });
+
+/// Drops messages that nobody has read. The ends inside them are not this thread's, so its panic
+/// is not their roles', and a reply channel among them cancels its call.
+pub(crate) fn discarding(drop: impl FnOnce()) {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_DISCARDING.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_DISCARDING.replace(true));
+    drop();
+}
+
+pub(crate) fn is_discarding() -> bool {
+    IS_DISCARDING.get()
 }
 
 /// No answer yet: let go of the queue, wait, and ask again.
@@ -145,12 +179,18 @@ impl Edge {
 
     pub fn reversed(&self) -> Arc<Edge> {
         let [from, to] = self.roles().clone();
-        self.edges.get(&self.session, [to, from])
+        self.between([to, from])
     }
 
-    /// The edge from `role` to the same receiver.
-    pub fn sibling(&self, role: &str) -> Arc<Edge> {
-        self.edges.get(&self.session, [role.into(), self.roles()[1].clone()])
+    /// Another edge of the same session.
+    pub fn between(&self, roles: [Arc<str>; 2]) -> Arc<Edge> {
+        self.edges.get(&self.session, roles)
+    }
+
+    /// A message on this edge, as the protocol sees it.
+    pub fn leg<'a>(&'a self, note: &'a Note) -> Option<Leg<'a>> {
+        let (label, digest, value) = (note.label, note.digest, note.value.as_ref());
+        Some(Leg { port: self.port.as_ref()?, label, digest, value })
     }
 
     /// The protocol's lock for this edge. A queue that uses it as its own gets checking with no lock more.
@@ -188,7 +228,7 @@ impl Edge {
     /// Notes it if an end of the sending (0) or the receiving (1) role is being dropped by a panic.
     #[inline]
     pub fn note_panic(&self, side: usize) {
-        if std::thread::panicking() {
+        if std::thread::panicking() && !is_discarding() {
             lock(&self.log.errors).panicked.insert(self.roles()[side].clone());
         }
     }
@@ -206,6 +246,16 @@ impl Edge {
         self.session.channels.fetch_add(1, Ordering::Relaxed) + 1
     }
 
+    /// The same for a reply channel, whose number also names its call, and so is never used again.
+    #[inline]
+    pub fn number_reply(&self) -> u64 {
+        if self.is_unobserved {
+            0
+        } else {
+            self.session.channels.fetch_add(1, Ordering::Relaxed) + 1
+        }
+    }
+
     /// The only place where a message's own code is asked for more than its label.
     #[inline(always)]
     pub fn describe(&self, message: &impl Message) -> Note {
@@ -214,7 +264,7 @@ impl Edge {
             Some(port) => port.describe(label, message, is_seen, (&self.reads, self.is_recorded)),
             None => (Digest::default(), self.reads.take(message, self.is_recorded)),
         };
-        Note { label: Some(label), digest, value }
+        Note { label: Some(label), digest, value, reply: 0 }
     }
 
     #[inline]
@@ -261,13 +311,14 @@ impl Edge {
     /// An action as the observers see it.
     #[inline(always)]
     fn action(&self, step: &Step<'_>) -> Action<&Roles> {
-        let (&Step { kind, channel, label, at, .. }, side) =
+        let (&Step { kind, channel, reply, label, at, .. }, side) =
             (step, usize::from(step.kind == Kind::Recv));
         let observers = self.session.observers.as_deref();
         Action {
             kind,
             roles: &self.roles[side],
             channel,
+            reply,
             label,
             value: step.value.filter(|_| self.sees_values[side]).cloned(),
             shows_received: side == 1 && observers.is_some_and(|it| it.shows_received),
@@ -307,6 +358,10 @@ impl Edge {
             };
             let port = self.port.as_ref().filter(|_| self.log.is_checking() && !terms.is_skipped);
             let refusal = match port {
+                Some(_) if let Some(report) = terms.objection.clone() => {
+                    let report = format!("{report}, at {}", place(step.at));
+                    Some(Error::with(ErrorKind::Violation, report, action.facts()))
+                }
                 Some(port) => self.ask(port, &action, &step, &mut gate)?,
                 None => (gate(), None).1,
             };

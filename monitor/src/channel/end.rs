@@ -1,7 +1,7 @@
 //! What a sender and a receiver are made of: a queue, and a link that says whose actions theirs are.
 
 use super::RecvError;
-use super::edge::{Edge, Terms};
+use super::edge::{Edge, Terms, discarding};
 use super::link::{Direct, Link, Usage};
 use super::queue::{Hold, Intent, Locked, Queue, Side, Status};
 use super::reader::Reader;
@@ -120,6 +120,7 @@ impl<T> End<T> {
         if link.handles[side as usize].fetch_sub(1, Ordering::AcqRel) > 1 {
             return self.count_clone(side, false);
         }
+        let _spare = (side == Side::Send).then(|| link.spare.lock().take());
         let mut queue = self.queue.lock(side);
         if side == Side::Recv || !link.is_closed() {
             queue.connected[side as usize] -= 1;
@@ -131,7 +132,7 @@ impl<T> End<T> {
             let unread = queue.drain();
             drop(queue);
             link.edge.session.discarded.store(true, Ordering::Relaxed);
-            drop(unread);
+            discarding(|| drop(unread));
         }
     }
 

@@ -4,7 +4,8 @@
 
 use super::edge::{Note, Step};
 use super::link::{Direct, Link};
-use super::queue::{Locked, Oldest, Queue, Side};
+use super::queue::{Locked, Oldest, Queue, Side, Tags};
+use super::request::Outgoing;
 use crate::error::At;
 use crate::protocol::{Digest, Kind};
 
@@ -17,10 +18,10 @@ pub(super) trait Gate<'a>: Copy {
     fn try_send(self, note: &Self::Note, at: At) -> bool;
 
     /// Keeps what the receive will need of a message that is about to be pushed.
-    fn tag<T>(self, queue: &mut Locked<'_, T>, note: Self::Note);
+    fn tag<T>(self, queue: &mut Locked<'_, T>, note: &mut Self::Note);
 
     /// All that the full judgement needs.
-    fn complete(note: Self::Note, link: &Link) -> Note;
+    fn complete(note: Self::Note, link: &Link) -> Outgoing;
 
     /// If it takes the receive, the oldest message must be popped.
     fn try_recv<T>(self, queue: &mut Locked<'_, T>, label: fn(&T) -> &'static str, at: At) -> bool;
@@ -59,10 +60,11 @@ impl<'a> Gate<'a> for Inlined<'a> {
     }
 
     #[inline(always)]
-    fn tag<T>(self, _: &mut Locked<'_, T>, _: &'static str) {}
+    fn tag<T>(self, _: &mut Locked<'_, T>, _: &mut &'static str) {}
 
-    fn complete(label: &'static str, link: &Link) -> Note {
-        Note { label: Some(label), digest: link.edge.digest_of_label(label), value: None }
+    fn complete(label: &'static str, link: &Link) -> Outgoing {
+        let digest = link.edge.digest_of_label(label);
+        Outgoing { note: Note { label: Some(label), digest, ..Note::default() }, call: None }
     }
 
     #[inline(always)]
@@ -74,7 +76,7 @@ impl<'a> Gate<'a> for Inlined<'a> {
 
 /// The gate of every other link: views, conversations, guards, mailboxes and observers.
 impl<'a> Gate<'a> for &'a Link {
-    type Note = Note;
+    type Note = Outgoing;
 
     #[inline(always)]
     fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T> {
@@ -82,17 +84,17 @@ impl<'a> Gate<'a> for &'a Link {
     }
 
     #[inline(always)]
-    fn try_send(self, note: &Note, at: At) -> bool {
+    fn try_send(self, Outgoing { note, .. }: &Outgoing, at: At) -> bool {
         let step = || note.step(Kind::Send, self.channel, at);
         !self.is_closed() && self.try_step(Kind::Send, &note.digest, step)
     }
 
     #[inline(always)]
-    fn tag<T>(self, queue: &mut Locked<'_, T>, note: Note) {
+    fn tag<T>(self, queue: &mut Locked<'_, T>, note: &mut Outgoing) {
         self.push_tag(queue, note, false);
     }
 
-    fn complete(note: Note, _: &Link) -> Note {
+    fn complete(note: Outgoing, _: &Link) -> Outgoing {
         note
     }
 
@@ -110,10 +112,20 @@ impl<'a> Gate<'a> for &'a Link {
 
 impl Link {
     #[inline(always)]
-    pub(super) fn push_tag<T>(&self, queue: &mut Locked<'_, T>, note: Note, is_skipped: bool) {
+    pub(super) fn push_tag<T>(
+        &self,
+        queue: &mut Locked<'_, T>,
+        outgoing: &mut Outgoing,
+        is_skipped: bool,
+    ) {
+        let call = outgoing.depart(&self.edge, is_skipped);
+        // Only a tag can tell `finish` that a request is unread. The inlined gate pops none.
+        if call.is_some() && queue.tags.is_none() && self.direct.is_none() {
+            queue.tags = Some(Tags::after(queue.len()));
+        }
         if let Some(tags) = &mut queue.tags {
             // SAFETY: `End::disconnect` retires the link of a mailbox's sender.
-            unsafe { tags.push(self, note, is_skipped) };
+            unsafe { tags.push(self, &mut outgoing.note, call, is_skipped) };
         }
     }
 
@@ -124,8 +136,8 @@ impl Link {
         queue: &'q Locked<'_, T>,
         label: fn(&T) -> &'static str,
     ) -> Oldest<'q> {
-        let digest = match &queue.tags {
-            Some(tags) => return tags.oldest(),
+        let digest = match queue.tags.as_ref().and_then(Tags::oldest) {
+            Some(oldest) => return oldest,
             None if self.edge.receive_needs_label => {
                 self.edge.digest_of_label(label(queue.oldest()))
             }
@@ -139,6 +151,6 @@ impl<'a> Oldest<'a> {
     #[inline]
     pub(super) fn step(&self, label: &'static str, at: At) -> Step<'a> {
         let (channel, digest, value) = (self.link.channel, self.digest, self.value);
-        Step { kind: Kind::Recv, channel, label: Some(label), digest, value, at }
+        Step { kind: Kind::Recv, channel, reply: 0, label: Some(label), digest, value, at }
     }
 }

@@ -1,9 +1,12 @@
 //! One channel from a role to another, as a trace sees it.
 
+use super::call::CallRef;
 use super::edge::{Edge, Step};
 use crate::error::log::{ErrorLog, Policy};
+use crate::primitive::Spin;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::protocol::{Digest, Kind, Shortcut};
+use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,15 +43,32 @@ pub(crate) struct Link {
     pub handles: [AtomicUsize; 2],
     /// The edge that replies take.
     pub reverse: OnceLock<Arc<Edge>>,
+    /// The edges that answers to the requests passed on along it have lately taken.
+    pub answers: Spin<VecDeque<Arc<Edge>>>,
+    /// A call to use again. The last sender takes it out, since a link may be dropped under a lock.
+    pub spare: Spin<Option<CallRef>>,
     /// For the receivers' link, the key under which a session that stops finds the queue.
     pub stop_key: Option<usize>,
 }
 
 impl Link {
     pub fn new(edge: Arc<Edge>, usage: Usage) -> Link {
-        let (direct, closed, has_sent_in_vain, reverse, stop_key) = Default::default();
+        let (direct, closed, has_sent_in_vain, reverse, answers, spare, stop_key) =
+            Default::default();
         let (channel, handles) = (edge.number_channel(), [1, 1].map(AtomicUsize::new));
-        Link { direct, edge, channel, usage, closed, has_sent_in_vain, handles, reverse, stop_key }
+        Link {
+            direct,
+            edge,
+            channel,
+            usage,
+            closed,
+            has_sent_in_vain,
+            handles,
+            reverse,
+            answers,
+            spare,
+            stop_key,
+        }
     }
 
     /// Whether a receive needs to know more of a message than its label.

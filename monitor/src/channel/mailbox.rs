@@ -39,7 +39,8 @@ impl<T> Mailbox<T> {
     pub fn sender(&self, role: &str) -> Result<Sender<T>, Error> {
         let End { queue, link, reader } = &self.0.0;
         link.edge.session.check_role(role)?;
-        let link = Arc::new(Link::new(link.edge.sibling(role), Usage::Mailbox));
+        let edge = link.edge.between([role.into(), link.edge.roles()[1].clone()]);
+        let link = Arc::new(Link::new(edge, Usage::Mailbox));
         queue.lock(Side::Send).connected[Side::Send as usize] += 1;
         Ok(Sender::new(End { queue: queue.clone(), link, reader: *reader }))
     }

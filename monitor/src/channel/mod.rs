@@ -10,7 +10,12 @@ pub(crate) mod shared;
 
 pub(crate) mod edge;
 
+mod call;
+
 pub(crate) mod link;
+
+pub(crate) mod request;
+
 pub(crate) mod reader;
 
 // Where messages and calls wait.

@@ -79,12 +79,9 @@ impl<T> Sender<T> {
     }
 
     /// As [`Sender::reserve`], for a permit that borrows nothing.
-    #[track_caller]
-    pub fn reserve_owned(self) -> impl Future<Output = Result<OwnedPermit<T>, SendError<()>>> {
-        async {
-            std::mem::forget(self.reserve().await?);
-            Ok(OwnedPermit(Some(self)))
-        }
+    pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
+        std::mem::forget(self.reserve().await?);
+        Ok(OwnedPermit(Some(self)))
     }
 
     /// Reserves room for one message if that needs no wait.

@@ -1,14 +1,19 @@
 //! How a channel reads its messages: through their [`Message`], or by a label that it was given.
 
 use super::edge::{Edge, Note};
+use super::link::Link;
+use super::request::Outgoing;
 use crate::Message;
+use protoll_core::Carried;
 
 type Label<T> = fn(&T) -> &'static str;
 
 /// Chosen when a channel is made, so that its ends ask nothing of `T`.
 pub(crate) struct Reader<T> {
     pub label: Label<T>,
-    describe: fn(Label<T>, &T, &Edge) -> Note,
+    /// The label of a message that is known to hold no reply channel.
+    pub plain_label: fn(&T) -> Option<&'static str>,
+    outgoing: fn(Label<T>, &T, &Link) -> Outgoing,
 }
 
 impl<T> Reader<T> {
@@ -16,22 +21,23 @@ impl<T> Reader<T> {
     where
         T: Message,
     {
-        Reader { label: T::label, describe: |_, message, edge| edge.describe(message) }
+        Reader {
+            label: T::label,
+            plain_label: |it| matches!(it.carried(), Carried::Nothing).then(|| it.label()),
+            outgoing: |_, it, link| link.outgoing(link.edge.describe(it), it.carried()),
+        }
     }
 
     pub fn of_label(label: Label<T>) -> Self {
-        struct Bare(&'static str);
-        impl Message for Bare {
-            fn label(&self) -> &'static str {
-                self.0
-            }
-        }
-        Reader { label, describe: |label, message, edge| edge.describe(&Bare(label(message))) }
+        let outgoing = |label, it: &T, link: &Link| {
+            link.outgoing(describe_by(label, it, &link.edge), Carried::Unknown)
+        };
+        Reader { label, plain_label: |_| None, outgoing }
     }
 
     #[inline(always)]
-    pub fn describe(&self, message: &T, edge: &Edge) -> Note {
-        (self.describe)(self.label, message, edge)
+    pub fn outgoing(&self, message: &T, link: &Link) -> Outgoing {
+        (self.outgoing)(self.label, message, link)
     }
 }
 
@@ -42,3 +48,34 @@ impl<T> Clone for Reader<T> {
 }
 
 impl<T> Copy for Reader<T> {}
+
+/// The same for the answer to a call.
+pub(crate) struct AnswerReader<T>(Label<T>, fn(Label<T>, &T, &Edge) -> Note);
+
+impl<T> AnswerReader<T> {
+    pub fn of_message() -> Self
+    where
+        T: Message,
+    {
+        AnswerReader(T::label, |_, message, edge| edge.describe(message))
+    }
+
+    pub fn of_label(label: Label<T>) -> Self {
+        AnswerReader(label, describe_by)
+    }
+
+    #[inline(always)]
+    pub fn describe(&self, message: &T, edge: &Edge) -> Note {
+        self.1(self.0, message, edge)
+    }
+}
+
+fn describe_by<T>(label: Label<T>, message: &T, edge: &Edge) -> Note {
+    struct Bare(&'static str);
+    impl Message for Bare {
+        fn label(&self) -> &'static str {
+            self.0
+        }
+    }
+    edge.describe(&Bare(label(message)))
+}

@@ -10,10 +10,11 @@
 //! task has paired cannot take its send back. That message stays in the queue, *unclaimed*, for the
 //! task or any other receiver, and no later message passes until it is taken.
 
-use super::edge::{Note, Terms};
+use super::edge::Terms;
 use super::end::End;
 use super::end::NotReceived;
 use super::queue::{Hold, Intent, Key, Locked, Offer, Parcel, Side, Stage};
+use super::request::Outgoing;
 use super::{RecvError, SendError};
 use crate::error::At;
 use crate::error::log::Violation;
@@ -25,7 +26,7 @@ impl<T> End<T> {
     /// Leaves a `blocked` send for a receiver to take, unless there is no need to wait.
     pub fn offer(
         &self,
-        blocked: &mut Option<(T, Note)>,
+        blocked: &mut Option<(T, Outgoing)>,
         wake: Wake,
         hold: &mut Hold,
         at: At,
@@ -46,7 +47,7 @@ impl<T> End<T> {
     /// it is a task's and can keep its place.
     pub fn withdraw(
         &self,
-        blocked: &mut Option<(T, Note)>,
+        blocked: &mut Option<(T, Outgoing)>,
         hold: &mut Hold,
     ) -> Option<Result<(), SendError<T>>> {
         let Hold::Listed(key) = *hold else { panic!("a send was polled after it was done") };
@@ -126,7 +127,7 @@ impl<T> End<T> {
             let threads = Some([queue.waiters.node(sender).thread.clone(), self.thread_name()]);
             let offer = queue.parcels.get_mut(&sender).and_then(|parcel| parcel.offer.as_mut());
             let Offer { note, edge, channel, at, refusal } = offer.expect("it has left an offer");
-            let step = note.step(Kind::Sync, *channel, at);
+            let step = note.note.step(Kind::Sync, *channel, at);
             let Ok(violation) = edge.judge(step, Terms { threads, ..self.terms() }) else {
                 drop(queue);
                 crate::primitive::thread::yield_now();
@@ -135,6 +136,9 @@ impl<T> End<T> {
             };
             let is_refused = Violation::refuses(&violation);
             *refusal = violation.as_ref().filter(|_| is_refused).map(|it| it.error.clone());
+            if !is_refused {
+                note.depart(edge, violation.as_ref().is_some_and(|it| it.is_skipped));
+            }
             queue.waiters.wake(sender, Stage::Done);
             if !is_refused {
                 let parcel = queue.parcels.remove(&sender).expect("it was just judged");

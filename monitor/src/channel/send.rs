@@ -6,6 +6,7 @@ use super::end::End;
 use super::gate::{Gate, Inlined};
 use super::link::Link;
 use super::queue::{Hold, Intent, Locked, Side};
+use super::request::Outgoing;
 use super::wait::{self, Deadline, Operation, Suspension};
 use crate::TrySendError;
 use crate::error::At;
@@ -18,7 +19,7 @@ use std::task::{Context, Poll};
 
 pub(super) enum NotSent<T> {
     /// It must wait. The note is kept, so that the message's value is taken only once.
-    Blocked(T, Note, Hold),
+    Blocked(T, Outgoing, Hold),
     Failed(SendError<T>),
 }
 
@@ -26,15 +27,24 @@ impl<T> End<T> {
     /// The first attempt of a send. The message's own code runs here, before any lock is taken.
     #[inline(always)]
     pub(super) fn try_send(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
-        let Some(direct) = &self.link.direct else { return self.try_send_noted(message, hold, at) };
-        let label = (self.reader.label)(&message);
-        self.try_send_through(Inlined::new(direct), message, label, std::mem::take(hold), at)
+        if let Some(direct) = &self.link.direct
+            && let Some(label) = (self.reader.plain_label)(&message)
+        {
+            return self.try_send_through(
+                Inlined::new(direct),
+                message,
+                label,
+                std::mem::take(hold),
+                at,
+            );
+        }
+        self.try_send_noted(message, hold, at)
     }
 
     #[inline(never)]
     fn try_send_noted(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
         self.link.edge.await_observers(None);
-        let note = self.reader.describe(&message, &self.link.edge);
+        let note = self.reader.outgoing(&message, &self.link);
         self.try_send_through(&*self.link, message, note, std::mem::take(hold), at)
     }
 
@@ -58,7 +68,7 @@ impl<T> End<T> {
         &'a self,
         gate: G,
         message: T,
-        note: G::Note,
+        mut note: G::Note,
         hold: Hold,
         at: At,
     ) -> Result<(), NotSent<T>> {
@@ -66,7 +76,7 @@ impl<T> End<T> {
         let has_permit = hold == Hold::Reserved;
         let hold = queue.redeem(Side::Send, hold);
         if queue.status(Side::Send).is_open() && gate.try_send(&note, at) {
-            gate.tag(&mut queue, note);
+            gate.tag(&mut queue, &mut note);
             queue.push(message);
             return Ok(());
         }
@@ -78,14 +88,16 @@ impl<T> End<T> {
     #[inline(never)]
     fn resolve_send<'a, G: Gate<'a>>(
         &'a self,
-        mut queue: Locked<'a, T>,
+        queue: Locked<'a, T>,
         message: T,
         note: G::Note,
         (mut hold, has_permit): (Hold, bool),
         at: At,
     ) -> Result<(), NotSent<T>> {
         let (link, edge) = (&*self.link, &*self.link.edge);
-        let note = G::complete(note, link);
+        // In this order the lock is free when the note is dropped.
+        let mut note = G::complete(note, link);
+        let mut queue = queue;
         let kind = if self.queue.is_rendezvous() { Kind::Sync } else { Kind::Send };
         loop {
             let is_promised = has_permit || matches!(hold, Hold::Reserved | Hold::Met(_));
@@ -103,7 +115,7 @@ impl<T> End<T> {
             }
             let threads = self.meeting_threads(&mut queue, hold);
             let terms = Terms { takes_effect: is_open, threads, ..self.terms() };
-            let violation = match edge.judge(note.step(kind, link.channel, at), terms) {
+            let violation = match edge.judge(note.note.step(kind, link.channel, at), terms) {
                 Ok(violation) => violation,
                 Err(busy) => {
                     drop(queue);
@@ -112,6 +124,7 @@ impl<T> End<T> {
                     continue;
                 }
             };
+            let is_skipped = violation.as_ref().is_some_and(|it| it.is_skipped);
             if !is_open || Violation::refuses(&violation) {
                 link.has_sent_in_vain.fetch_or(violation.is_none(), Ordering::Relaxed);
                 queue.leave(Side::Send, hold);
@@ -121,9 +134,10 @@ impl<T> End<T> {
                     Ok(()) => SendError::Disconnected(message),
                 }));
             } else if let Hold::Met(key) = hold {
+                note.depart(&link.edge, is_skipped);
                 self.deliver(queue, key, message);
             } else {
-                link.push_tag(&mut queue, note, violation.as_ref().is_some_and(|it| it.is_skipped));
+                link.push_tag(&mut queue, &mut note, is_skipped);
                 queue.push_back(message);
                 queue.status(Side::Recv).give(1);
                 drop(queue);
@@ -172,7 +186,7 @@ impl<T> End<T> {
     /// Tries a `blocked` send again, which is `None` while it is offered at a rendezvous.
     fn retry_send(
         &self,
-        blocked: &mut Option<(T, Note)>,
+        blocked: &mut Option<(T, Outgoing)>,
         hold: &mut Hold,
         at: At,
     ) -> Option<Result<(), SendError<T>>> {
@@ -192,7 +206,7 @@ impl<T> End<T> {
 
     fn enlist_send(
         &self,
-        blocked: &mut Option<(T, Note)>,
+        blocked: &mut Option<(T, Outgoing)>,
         wake: Wake,
         hold: &mut Hold,
         at: At,
@@ -234,7 +248,7 @@ impl<T> End<T> {
 #[inline(always)]
 fn keep_blocked<T>(
     attempt: Result<(), NotSent<T>>,
-    blocked: &mut Option<(T, Note)>,
+    blocked: &mut Option<(T, Outgoing)>,
     hold: &mut Hold,
 ) -> Option<Result<(), SendError<T>>> {
     match attempt {
@@ -252,7 +266,7 @@ pub(super) struct Sending<'a, T> {
     end: &'a End<T>,
     /// The message, until the first attempt.
     unsent: Option<T>,
-    blocked: Option<(T, Note)>,
+    blocked: Option<(T, Outgoing)>,
     suspension: Suspension,
     at: At,
 }

@@ -286,6 +286,15 @@ impl Suspension {
         }
     }
 
+    /// Forgets a hold that its queue has ended.
+    #[inline]
+    pub fn release(&mut self, end: &impl Waitable) {
+        self.hold = Hold::Nothing;
+        if self.watched.is_some() {
+            self.unwatch(end);
+        }
+    }
+
     /// Ends a call that holds nothing any more.
     #[inline(always)]
     pub fn complete<T>(&mut self, output: T) -> Poll<T> {

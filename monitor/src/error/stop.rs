@@ -10,6 +10,16 @@ use std::ptr::NonNull;
 pub(crate) trait Stoppable {
     /// Has every call return `error` from now on, and gives those that waited.
     fn fail(&self, error: &Error) -> Woken;
+
+    /// Itself, if it is a call.
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        None
+    }
+
+    /// If it is a queue, the keys of the calls whose requests it holds.
+    fn requests(&self) -> Vec<u32> {
+        Vec::new()
+    }
 }
 
 struct Entry(NonNull<dyn Stoppable>);
@@ -38,15 +48,24 @@ impl Stoppables {
         self.0.0[key % STRIPES].lock().remove(key / STRIPES);
     }
 
-    pub fn fail_all(&self, error: &Error) {
+    /// Looks at the place that has this key now, if one has.
+    pub fn with<R>(&self, key: usize, look: impl FnOnce(&dyn Stoppable) -> R) -> Option<R> {
+        let entries = self.0.0[key % STRIPES].lock();
+        // SAFETY: it lives until it is removed, which needs the lock that is held.
+        Some(look(unsafe { entries.get(key / STRIPES)?.0.as_ref() }))
+    }
+
+    /// `look` must not drop a place, nor a task that may own one.
+    pub fn for_each(&self, mut look: impl FnMut(&dyn Stoppable)) {
         for stripe in self.0.0.iter() {
-            let entries = stripe.lock();
-            // SAFETY: each lives until it is removed, which needs the lock that is held.
-            let fail = |(_, entry): (_, &Entry)| unsafe { entry.0.as_ref() }.fail(error);
-            let woken: Vec<_> = entries.iter().map(fail).filter(|it| !it.is_empty()).collect();
-            // Waking may drop a task, and with it a queue.
-            drop(entries);
-            woken.into_iter().for_each(Woken::wake);
+            // SAFETY: as in `with`.
+            stripe.lock().iter().for_each(|(_, entry)| look(unsafe { entry.0.as_ref() }));
         }
+    }
+
+    pub fn fail_all(&self, error: &Error) {
+        let mut woken = Vec::new();
+        self.for_each(|place| woken.extend(Some(place.fail(error)).filter(|it| !it.is_empty())));
+        woken.into_iter().for_each(Woken::wake);
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Action<R> {
     pub roles: R,
     /// Which of the channels between those roles.
     pub channel: u64,
+    /// For a request, the channel of its reply.
+    pub reply: u64,
     /// For a receive, that of the message that it takes.
     pub label: Option<&'static str>,
     /// Only if an observer looks at it.
@@ -30,9 +32,10 @@ pub(crate) struct Action<R> {
 
 impl<R: Borrow<Roles>> Action<R> {
     pub fn into_owned(self) -> Action<Roles> {
-        let Action { kind, roles, channel, label, value, shows_received, threads, at } = self;
+        let Action { kind, roles, channel, reply, label, value, shows_received, threads, at } =
+            self;
         let roles = roles.borrow().clone();
-        Action { kind, roles, channel, label, value, shows_received, threads, at }
+        Action { kind, roles, channel, reply, label, value, shows_received, threads, at }
     }
 
     /// It has no `t` and no `at`, which would cost more than checking does.
@@ -51,7 +54,16 @@ impl<R: Borrow<Roles>> Action<R> {
             self.threads.each_ref().map(|name| name.as_deref().map(Cow::Borrowed));
         let received = self.label.filter(|_| self.shows_received);
         let received = received.map(|label| Received::new(label, self.value.as_ref()));
-        Event { op, t: None, at: None, channel: self.channel, thread, peer_thread, received }
+        Event {
+            op,
+            t: None,
+            at: None,
+            channel: self.channel,
+            reply: self.reply,
+            thread,
+            peer_thread,
+            received,
+        }
     }
 
     /// What an error about it says for a program to read.

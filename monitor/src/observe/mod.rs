@@ -242,11 +242,21 @@ impl Observers {
     /// Judges and records an event that is not a channel's.
     pub fn observe(
         &self,
-        mut event: Event<'_>,
+        event: Event<'_>,
         holder: Option<&Arc<Holder>>,
         at: At,
     ) -> Result<Option<Violation>, Overtaken> {
         self.has_room(None);
+        self.observe_at_once(event, holder, at)
+    }
+
+    /// As [`Observers::observe`], for a caller that holds a lock and so cannot wait for room.
+    pub fn observe_at_once(
+        &self,
+        mut event: Event<'_>,
+        holder: Option<&Arc<Holder>>,
+        at: At,
+    ) -> Result<Option<Violation>, Overtaken> {
         let mut entry = self.entry();
         let keep = |event: &Event<'_>| Item::Event(Box::new(event.clone().into_owned()), Some(at));
         let facts = || Facts { at: Some(at), ..Facts::default() };

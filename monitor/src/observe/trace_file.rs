@@ -70,7 +70,7 @@ impl TraceFile {
         if let Some((_, beginning)) = self.beginnings.get(&key) {
             self.lines.extend_from_slice(beginning);
         } else {
-            let bare = Action { value: None, channel: 0, ..action.clone() };
+            let bare = Action { value: None, channel: 0, reply: 0, ..action.clone() };
             let (start, at) = (self.lines.len(), Some(place(action.at).into()));
             self.add(&Event { at, ..bare.event() })?;
             self.lines.truncate(self.lines.len() - "}\n".len());
@@ -85,6 +85,9 @@ impl TraceFile {
         }
         if action.channel != 0 {
             write!(self.lines, r#","channel":{}"#, action.channel)?;
+        }
+        if action.reply != 0 {
+            write!(self.lines, r#","reply":{}"#, action.reply)?;
         }
         self.lines.extend_from_slice(br#","t":"#);
         serde_json::to_writer(&mut self.lines, &t)?;

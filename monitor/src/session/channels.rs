@@ -79,10 +79,10 @@ impl Session {
         self.of_message().open_mailbox(role, None)
     }
 
-    /// Makes a channel for one message from the role `from` to the role `to`.
+    /// Makes a channel for one message from the role `from` to the role `to`, whoever is passed its request.
     /// [`Sender::reply_channel`] is quicker, since it has no names to look up.
     #[track_caller]
-    pub fn reply_channel<T>(
+    pub fn reply_channel<T: Message>(
         &self,
         from: &str,
         to: &str,

@@ -9,6 +9,7 @@ pub use channels::Labeller;
 pub(crate) use events::{Actor, Unheard};
 
 use crate::channel::edge::Edges;
+use crate::channel::request::finish_calls;
 use crate::channel::shared::Shared;
 use crate::error::{Error, ErrorKind};
 use crate::primitive::{lock, unpoisoned};
@@ -60,6 +61,7 @@ impl Session {
     /// complete, and flushes the trace. If the run goes on all the same, so does the checking.
     pub fn finish(&self) -> Result<(), Error> {
         let Shared { log, run, observers, .. } = &*self.shared;
+        let open_calls = finish_calls(&self.shared);
         observers.iter().for_each(|observers| observers.finish());
         let (failure, panicked) = {
             let errors = lock(&log.errors);
@@ -72,7 +74,9 @@ impl Session {
             return Err(failure);
         }
         let panic = panicked.map(|role| format!("the thread that played {role} panicked"));
-        let owed = run.as_ref().map(|run| run.unfinished(panic.iter().cloned().collect()));
+        let owed = run
+            .as_ref()
+            .map(|run| run.unfinished(panic.iter().cloned().chain(open_calls).collect()));
         match (owed.transpose().map_err(Error::from_fault)?.flatten(), panic) {
             (Some(report), None) => Err(Error::new(ErrorKind::Unfinished, report)),
             (Some(report), Some(_)) | (None, Some(report)) => {

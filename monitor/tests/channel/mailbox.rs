@@ -75,7 +75,7 @@ fn a_reply_that_nobody_waits_for_still_ends_its_conversation() {
     let session = session("s -> c: X;");
     let (reply, answer) = session.reply_channel("s", "c").unwrap();
     drop(Task::waiting(answer));
-    assert!(reply.is_abandoned());
+    assert!(reply.is_closed());
     assert_eq!(reply.send(Msg::X(1)), Err(SendError::Disconnected(Msg::X(1))));
     assert_eq!((session.checked(), session.finish()), (2, Ok(())));
 }

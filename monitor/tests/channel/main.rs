@@ -1,6 +1,7 @@
 //! Sessions and channels, on real threads.
 
 mod actors;
+mod calls;
 mod continuing;
 mod deadlock;
 mod failures;

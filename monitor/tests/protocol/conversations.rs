@@ -147,7 +147,7 @@ fn a_recording_tells_two_channels_between_the_same_roles_apart() {
         replies.into_iter().rev().for_each(|reply| _ = reply.recv().unwrap());
         session.finish().unwrap();
         let trace = std::fs::read_to_string(&path).unwrap();
-        assert_eq!(trace.contains(r#""channel":"#), channels == 2, "{trace}");
+        assert_eq!(trace.contains(r#""channel":2"#), channels == 2, "{trace}");
         let replayed = crate::judge(&mut protocol.monitor().build().unwrap(), &trace);
         assert_eq!(replayed.unwrap(), (Verdict::Satisfied, None));
     }

@@ -30,6 +30,9 @@ pub struct Event<'a> {
     /// of its own.
     #[serde(skip_serializing_if = "is_zero")]
     pub channel: u64,
+    /// For the `send` or `sync` of a request, the channel of its reply, which names the call.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reply: u64,
     /// The thread behind a channel's action, which for a `sync` is the sender.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread: Option<Text<'a>>,
@@ -168,6 +171,13 @@ pub enum Op<'a> {
     },
     /// A thread wakes one or all of those that wait on a condition variable.
     Notify { by: Text<'a>, condvar: Text<'a> },
+    /// A role gives up the call that the event's `channel` names: its caller, or the role that its
+    /// request last went to, perhaps `unread`.
+    Cancel {
+        by: Text<'a>,
+        #[serde(skip_serializing_if = "is_false")]
+        unread: bool,
+    },
 }
 
 fn is_false(flag: &bool) -> bool {
@@ -206,6 +216,7 @@ impl<'a> Op<'a> {
         drop Drop(by, lock;)
         wait Wait(by, condvar, lock; timed: bool)
         notify Notify(by, condvar;)
+        cancel Cancel(by; unread: bool)
     }
 
     /// The values that it carries.
@@ -231,6 +242,7 @@ impl<'a> Op<'a> {
                 | Op::Join { .. }
                 | Op::Drop { .. }
                 | Op::Notify { .. }
+                | Op::Cancel { .. }
         )
     }
 }
@@ -239,7 +251,16 @@ impl<'a> Event<'a> {
     /// An event with no time and no place.
     #[inline]
     pub fn new(op: Op<'a>) -> Self {
-        Event { op, t: None, at: None, channel: 0, thread: None, peer_thread: None, received: None }
+        Event {
+            op,
+            t: None,
+            at: None,
+            channel: 0,
+            reply: 0,
+            thread: None,
+            peer_thread: None,
+            received: None,
+        }
     }
 
     /// The same event, borrowing nothing.
@@ -285,12 +306,14 @@ impl<'a> Event<'a> {
                 Op::Wait { by: own(by), condvar: own(condvar), lock: own(lock), timed }
             }
             Op::Notify { by, condvar } => Op::Notify { by: own(by), condvar: own(condvar) },
+            Op::Cancel { by, unread } => Op::Cancel { by: own(by), unread },
         };
         Event {
             op,
             t: self.t,
             at: self.at.map(own),
             channel: self.channel,
+            reply: self.reply,
             thread: self.thread.map(own),
             peer_thread: self.peer_thread.map(own),
             received: self.received.map(|Received { label, value }| Received {

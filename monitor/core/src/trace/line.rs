@@ -26,6 +26,7 @@ enum Kind {
     Drop,
     Wait,
     Notify,
+    Cancel,
 }
 
 /// Serde borrows a `Cow` only where it is a field of its own.
@@ -97,10 +98,12 @@ pub(super) struct Line<'a> {
     text: Option<Added<Text<'a>>>,
     condvar: Option<Added<Text<'a>>>,
     timed: Option<Added<bool>>,
+    reply: Option<Added<u64>>,
+    unread: Option<Added<bool>>,
 }
 
 const KEYS: &str = "op t at from to label value parent child entry args by reason set release lock \
-                    shared try signals channel thread peer_thread name text condvar timed";
+                    shared try signals channel thread peer_thread name text condvar timed reply unread";
 
 /// The keys of a line. Unknown ones are ignored, so a known one in another spelling must not pass for one.
 struct Keys<M>(M);
@@ -163,7 +166,7 @@ impl<'a> Line<'a> {
             Fault::Missing(key) => format!("this event needs the key `{key}`"),
             Fault::Expected(key, kind) => format!("expected `{key}` to be {kind}"),
             Fault::Version => {
-                format!(r#"this event needs the header {{"format":"{FORMAT}","version":2}} as the first line"#)
+                format!(r#"this event needs the header {{"format":"{FORMAT}","version":3}} as the first line"#)
             }
         })
     }
@@ -203,6 +206,10 @@ impl<'a> Line<'a> {
             Kind::Formulas | Kind::Drop | Kind::Wait | Kind::Notify if version < 2 => {
                 return Err(Fault::Version);
             }
+            Kind::Cancel if version < 3 => return Err(Fault::Version),
+            Kind::Cancel => {
+                Op::cancel(by?, added(self.unread, "unread", "true or false")?.unwrap_or(false))
+            }
             Kind::Formulas => {
                 Op::Formulas { name: needed(self.name, "name")?, text: needed(self.text, "text")? }
             }
@@ -221,6 +228,9 @@ impl<'a> Line<'a> {
             event.channel = added(self.channel, "channel", "an integer from 0")?.unwrap_or(0);
             event.thread = optional(self.thread, "thread")?;
             event.peer_thread = optional(self.peer_thread, "peer_thread")?;
+        }
+        if version >= 3 {
+            event.reply = added(self.reply, "reply", "an integer from 0")?.unwrap_or(0);
         }
         Ok(event)
     }

@@ -68,6 +68,7 @@ impl Event<'_> {
             Op::Drop { by, lock } => write!(f, "{by} drops {lock}"),
             Op::Wait { by, condvar, .. } => write!(f, "{by} waits on {condvar}"),
             Op::Notify { by, condvar } => write!(f, "{by} notifies {condvar}"),
+            Op::Cancel { by, .. } => write!(f, "{by} cancels a call"),
         }?;
         self.at.as_ref().map_or(Ok(()), |at| write!(f, " ({at})"))
     }

@@ -24,6 +24,9 @@ pub(super) struct Open {
     pub counts: Vec<usize>,
     /// How many conversations may not end.
     pub unfinished: usize,
+    /// How many of the runs in `counts` are cancelled, while it is not known in which states.
+    /// They are not among the `unfinished`.
+    pub cancelled: usize,
     spares: Vec<Nested>,
 }
 
@@ -111,6 +114,8 @@ pub(super) struct Descent<'a, H> {
     pub holds: H,
     /// Where it leaves the reason why it has no answer.
     pub fault: &'a std::cell::Cell<Option<Fault>>,
+    /// Whether it ends its conversation, instead of acting in it.
+    pub forgets: bool,
 }
 
 impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
@@ -119,7 +124,24 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
     #[inline]
     pub fn take(&self, open: &mut Open, level: usize, around: impl FnOnce(bool) -> bool) -> bool {
         let body = &self.tables.bodies[self.path.eaches[level] as usize];
-        let Some(name) = self.names.get(level) else { return self.counted(open, body, around) };
+        let Some(name) = self.names.get(level) else {
+            let taken = match self.forgets {
+                true => open.unfinished > 0 && around(open.unfinished > 1),
+                false => self.counted(open, body, around),
+            };
+            let cancels = usize::from(taken && self.forgets);
+            (open.unfinished, open.cancelled) =
+                (open.unfinished - cancels, open.cancelled + cancels);
+            if open.cancelled > 0 {
+                self.remove_cancelled(open, body);
+            }
+            return taken;
+        };
+        if self.forgets && level + 1 == self.path.eaches.len() {
+            let Some(old) = open.get(name).map(|it| it.state) else { return false };
+            let taken = self.settle(&mut open.unfinished, (Some(old), body.states.start), around);
+            return taken && open.remove(name).is_some();
+        }
         // It is out of the map while it moves, and goes back unless it is then at its start.
         let (old, mut nested) = match open.remove(name) {
             Some(Conversation { state, nested }) => (state, nested),
@@ -189,6 +211,16 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
             open.counts[(new - start) as usize] += 1;
         }
         true
+    }
+
+    /// Removes the cancelled runs, once their states are known.
+    fn remove_cancelled(&self, open: &mut Open, body: &Body) {
+        let owing = open.counted(body).filter(|&state| !self.tables.row(state).may_end);
+        let owing: Vec<_> = owing.map(|state| (state - body.states.start) as usize).collect();
+        if open.unfinished == 0 || owing.len() == 1 {
+            owing.into_iter().for_each(|place| open.counts[place] = open.unfinished);
+            open.cancelled = 0;
+        }
     }
 
     /// Asks `around` about a conversation that goes from `old` to `new`, and counts it if that agrees.

@@ -176,7 +176,7 @@ impl Hopper {
         let (hop, place) = (hops.from(source, kind)?, |state| (state - hops.start) as usize);
         // A run that begins owes nothing before it does, even if the start may not end.
         let begins = source == hops.start;
-        if *open.counts.get(place(source))? == 0 && !begins {
+        if (*open.counts.get(place(source))? == 0 && !begins) || open.cancelled > 0 {
             return None;
         }
         self.commit(

@@ -28,6 +28,7 @@ pub type Refused<'a> = (&'a Route, Kind, &'a Digest, Option<&'a Value>);
 
 struct Listing<'a> {
     engine: &'a Compiled,
+    only_owed: bool,
     /// The conversation of the refused action, which is then the only one listed.
     focus: Vec<(EachId, Name)>,
     keys: Vec<(usize, Arc<str>, Value)>,
@@ -36,12 +37,18 @@ struct Listing<'a> {
 
 impl Compiled {
     /// The caller holds no lock, unless the protocol has no `each`.
-    pub fn outlook(&self, standing: &Standing, refused: Option<Refused<'_>>) -> Outlook {
+    pub fn outlook(
+        &self,
+        standing: &Standing,
+        refused: Option<Refused<'_>>,
+        only_owed: bool,
+    ) -> Outlook {
         let focus = refused.and_then(conversation_of).into_iter();
         let focus = focus.flat_map(|(eaches, names)| eaches.iter().copied().zip(names)).collect();
         let outlook = Outlook { may_end: standing.may_end, ..Outlook::default() };
-        let mut listing = Listing { engine: self, focus, keys: Vec::new(), outlook };
-        for &state in &standing.openings {
+        let mut listing = Listing { engine: self, only_owed, focus, keys: Vec::new(), outlook };
+        let is_listed = |&&state: &&StateId| !(only_owed && self.tables.row(state).may_end);
+        for &state in standing.openings.iter().filter(is_listed) {
             for each in listing.offers(state) {
                 listing.each(each, Some(&self.open(each)));
             }
@@ -73,6 +80,9 @@ impl Listing<'_> {
     }
 
     fn conversation(&mut self, state: StateId, nested: Option<&Vec<Open>>) {
+        if self.only_owed && self.engine.tables.row(state).may_end {
+            return;
+        }
         for each in self.offers(state) {
             self.each(each, nested.map(|all| &all[self.engine.tables.bodies[each as usize].place]));
         }
@@ -86,7 +96,8 @@ impl Listing<'_> {
         self.outlook.open += unfinished;
         let Some(keyed) = &terms.eaches[each as usize].key else {
             let states = open.into_iter().flat_map(|open| open.counted(body));
-            return states.chain([start]).for_each(|state| self.conversation(state, None));
+            let start = (!self.only_owed).then_some(start);
+            return states.chain(start).for_each(|state| self.conversation(state, None));
         };
         let focus = self.focus.iter().find(|focus| focus.0 == each).map(|focus| focus.1.clone());
         let listed: Vec<_> = match &focus {

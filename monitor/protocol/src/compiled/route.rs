@@ -129,7 +129,8 @@ impl Compiled {
         let holds = |guard| Ok(self.fits(guard, digest));
         let (tables, label, fault) = (&*self.tables, digest.label, &Cell::new(None));
         let mut open = self.open(path.eaches[0]);
-        let descent = Descent { tables, path, names: &names, kind, label, holds, fault };
+        let descent =
+            Descent { tables, path, names: &names, kind, label, holds, fault, forgets: false };
         let taken = descent.take(&mut open, 0, |more| {
             self.try_key(lane, Key::new(lane.id, Kind::Recv, more), OTHER_LABEL)
         });
@@ -175,7 +176,8 @@ impl Compiled {
         };
         let (tables, label, fault) = (&*self.tables, digest.label, &Cell::new(None));
         let mut step = Step::Refused(None);
-        let descent = Descent { tables, path, names: &names, kind, label, holds, fault };
+        let descent =
+            Descent { tables, path, names: &names, kind, label, holds, fault, forgets: false };
         let taken = descent.take(&mut open, 0, |more| {
             step =
                 self.step_key(lane, (Key::new(lane.id, Kind::Recv, more), OTHER_LABEL), None, gate);
@@ -185,6 +187,32 @@ impl Compiled {
             lane.note(kind);
         }
         counted(fault.take().map_or(step, Step::Fault))
+    }
+
+    /// Forgets the conversation of an action. See [`End::forget`](crate::machine::End::forget).
+    pub fn forget(
+        &self,
+        action: (&Route, Kind, &Digest, Option<&Value>),
+        over_roles: bool,
+    ) -> Step<'_> {
+        let (route, kind, digest, value) = action;
+        let Way { lane, path: Some(path), .. } = route.way(kind, digest) else {
+            return Step::Refused(None);
+        };
+        let each = &self.terms.eaches[path.eaches[path.eaches.len() - 1] as usize];
+        let names = route.names(path, |part| key_in(part, value));
+        let mut step = Step::Refused(None);
+        if let Some(names) = &names.filter(|_| over_roles || !each.is_over_roles()) {
+            let (tables, label, fault, holds) =
+                (&*self.tables, digest.label, &Cell::new(None), |_| Ok(true));
+            let descent = Descent { tables, path, names, kind, label, holds, fault, forgets: true };
+            descent.take(&mut self.open(path.eaches[0]), 0, |more| {
+                let key = Key::new(lane.id, Kind::Recv, more);
+                step = self.step_key(lane, (key, OTHER_LABEL), None, &mut || true);
+                matches!(step, Step::Taken)
+            });
+        }
+        step
     }
 
     /// Notes a receive that was refused and happens all the same.

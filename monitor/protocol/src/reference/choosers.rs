@@ -8,7 +8,8 @@ use crate::eval::{self, Bindings};
 use crate::explain::{Deed, Outlook, SHOWN, conversation};
 use crate::expr::Expr;
 use crate::source::Span;
-use crate::terms::{DONE, Keyed, LabelId, Terms};
+use crate::terms::{DONE, EachId, Keyed, LabelId, Node, Pattern, Terms};
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -19,8 +20,12 @@ fn has_label(terms: &Terms, label: Option<LabelId>, deed: Deed<'_>) -> bool {
     label.is_none_or(|label| Some(&*terms.labels[label]) == deed.label)
 }
 
-/// The conversations to which `deed` may belong. Two statements may find their keys in different places.
-fn named_by(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Option<Name>> {
+fn named(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Option<Name>> {
+    named_by(terms, keyed, deed).into_iter().map(|key| Some(Name::Key(key))).collect()
+}
+
+/// The keys of the conversations to which `deed` may belong. Two statements may find theirs in different places.
+pub(crate) fn named_by(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Value> {
     let mut names = Vec::new();
     for namer in &keyed.namers {
         let fits =
@@ -34,10 +39,8 @@ fn named_by(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Option<Name>> {
             None => indices.iter().find(|index| index.0 == keyed.depth).map(|index| index.1.into()),
         };
         let is_here = |key: &Value| key.as_i64().is_none_or(|key| !keyed.except.contains(&key));
-        let name = key.filter(eval::is_key).filter(is_here).map(Name::Key);
-        if name.is_some() && !names.contains(&name) {
-            names.push(name);
-        }
+        let name = key.filter(eval::is_key).filter(is_here).filter(|key| !names.contains(key));
+        names.extend(name);
     }
     names
 }
@@ -83,7 +86,7 @@ impl Chooser for Matcher<'_> {
 
     fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
         match all.key(terms) {
-            Some(keyed) => named_by(terms, keyed, self.deed),
+            Some(keyed) => named(terms, keyed, self.deed),
             None => candidates(terms, all, self.deed),
         }
     }
@@ -92,14 +95,15 @@ impl Chooser for Matcher<'_> {
 /// Takes nothing, and notes what is allowed.
 pub(super) struct Lister<'a> {
     near: Option<Deed<'a>>,
+    only_owed: bool,
     /// The name of the `each` being listed at each depth.
     names: Vec<Arc<str>>,
     pub outlook: Outlook,
 }
 
 impl<'a> Lister<'a> {
-    pub fn new(near: Option<Deed<'a>>) -> Self {
-        Lister { near, names: Vec::new(), outlook: Outlook::default() }
+    pub fn new(near: Option<Deed<'a>>, only_owed: bool) -> Self {
+        Lister { near, only_owed, names: Vec::new(), outlook: Outlook::default() }
     }
 }
 
@@ -122,14 +126,16 @@ impl Chooser for Lister<'_> {
     }
 
     fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+        let only_owed = self.only_owed;
+        let runs = all.open.iter().filter(|(_, run)| !(only_owed && run.may_end));
         if all.term == DONE {
-            return all.all_and_new();
+            return runs.map(|(name, _)| Some(name.clone())).collect();
         }
         self.outlook.open += all.unfinished;
         if let Some(keyed) = all.key(terms) {
             self.names.resize(keyed.depth + 1, keyed.name.clone());
             self.names[keyed.depth] = keyed.name.clone();
-            let named = self.near.map(|deed| named_by(terms, keyed, deed)).unwrap_or_default();
+            let named = self.near.map(|deed| named(terms, keyed, deed)).unwrap_or_default();
             if let Some(Some(Name::Key(key))) = named.first() {
                 let own = conversation([(&*keyed.name, key)]);
                 let outer = self.outlook.named.take().filter(|_| keyed.depth > 0);
@@ -140,8 +146,81 @@ impl Chooser for Lister<'_> {
         }
         // Nested conversations would otherwise multiply the list.
         let most = if self.outlook.allowed.len() > 16 * SHOWN { 1 } else { SHOWN };
-        let open = all.open.iter().filter(|(_, open)| !open.may_end || all.unfinished == 0);
-        open.take(most).map(|(name, _)| Some(name.clone())).chain([None]).collect()
+        let open = runs.filter(|(_, open)| !open.may_end || all.unfinished == 0);
+        open.take(most)
+            .map(|(name, _)| Some(name.clone()))
+            .chain((!only_owed).then_some(None))
+            .collect()
+    }
+
+    fn wants_only_owed(&self) -> bool {
+        self.only_owed
+    }
+}
+
+/// Ends the conversation of an action.
+pub(super) struct Forgetter<'a> {
+    deed: Deed<'a>,
+    /// Those that hold its statement, and not through another.
+    eaches: Vec<EachId>,
+}
+
+impl<'a> Forgetter<'a> {
+    pub fn new(terms: &mut Terms, deed: Deed<'a>, over_roles: bool) -> Result<Self, Fault> {
+        let mut eaches = Vec::new();
+        for each in 0..terms.eaches.len() {
+            let is_wanted = over_roles || !terms.eaches[each].is_over_roles();
+            let mut unseen = Vec::from_iter(is_wanted.then_some(terms.eaches[each].body));
+            let mut seen = FxHashSet::default();
+            while let Some(term) = unseen.pop() {
+                let patterns: &[_] = match &terms.nodes[term].clone() {
+                    _ if !seen.insert(term) => continue,
+                    Node::Done | Node::Close(_) | Node::Each(_) => continue,
+                    &(Node::Send(it) | Node::Sync(it) | Node::Half(_, it)) => &[it],
+                    Node::Stream(patterns, _) => patterns,
+                    node => {
+                        match *node {
+                            Node::Bind(head, _, tail) | Node::Sequence(head, tail) => {
+                                unseen.extend([head, tail])
+                            }
+                            Node::Choice(ref parts) | Node::Par(ref parts) => {
+                                unseen.extend(&**parts)
+                            }
+                            Node::Acting(it) | Node::Repeat(it) | Node::Loop(it) => unseen.push(it),
+                            Node::Call(call) => unseen.push(terms.body(call)?),
+                            _ => {}
+                        }
+                        continue;
+                    }
+                };
+                let is_own = |it: &Pattern| {
+                    has_label(terms, it.label, deed)
+                        && terms.route(it.channel, deed.from, deed.to).is_some()
+                };
+                eaches.extend(patterns.iter().any(is_own).then_some(each as EachId));
+            }
+        }
+        Ok(Forgetter { deed, eaches })
+    }
+}
+
+impl Chooser for Forgetter<'_> {
+    fn takes(
+        &mut self,
+        _: &Terms,
+        _: Offer,
+        _: Option<&Sent>,
+        _: &Bindings,
+    ) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
+    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+        all.key(terms).map_or_else(|| all.all_and_new(), |keyed| named(terms, keyed, self.deed))
+    }
+
+    fn forgets(&self, each: EachId) -> bool {
+        self.eaches.contains(&each)
     }
 }
 

@@ -59,6 +59,10 @@ impl Conversations {
         self.open.iter().map(|(name, _)| Some(name.clone())).chain([None]).collect()
     }
 
+    fn into_todo(self) -> Todo {
+        if self.open.len() == 0 { Todo::Term(self.term) } else { Todo::Each(Arc::new(self)) }
+    }
+
     /// Adds one run to those called `name`, or takes one away.
     pub(super) fn count(&mut self, name: &Name, run: &Conversation, change: isize) {
         let runs = self.open.get(name).map_or(0, |open| open.runs).wrapping_add_signed(change);
@@ -92,12 +96,22 @@ impl Rewrite<'_> {
         next: &mut Vec<State>,
     ) -> Result<(), Fault> {
         let Node::Each(each) = self.terms.nodes[all.term] else { unreachable!("not an each") };
-        let each = &self.terms.eaches[each as usize];
+        let (forgets, each) = (self.chooser.forgets(each), &self.terms.eaches[each as usize]);
         let Each { body, .. } = *each;
         let depth = each.key.as_ref().map(|key| key.depth);
         self.descend()?;
         for name in self.candidates(all) {
             let old = name.as_ref().and_then(|name| Some((name, all.open.get(name)?)));
+            if forgets {
+                // A run with no key may be any that owes something, so each gives a state.
+                let Some((name, old)) = old.filter(|it| depth.is_some() || !it.1.may_end) else {
+                    continue;
+                };
+                let mut all = all.clone();
+                all.count(name, old, -1);
+                next.push(rest.push(all.into_todo().within(bindings)));
+                continue;
+            }
             let inner = match (&name, depth) {
                 (Some(Name::Key(key)), Some(depth)) => {
                     bindings.push((Expr::Key(depth), key.clone()))
@@ -123,9 +137,7 @@ impl Rewrite<'_> {
                 all.count(&name.unwrap_or_else(|| Name::States(run.states.clone())), &run, 1);
                 CONVERSATIONS.check(all.open.len())?;
             }
-            let todo =
-                if all.open.len() == 0 { Todo::Term(all.term) } else { Todo::Each(Arc::new(all)) };
-            next.push(rest.push(todo.within(bindings)));
+            next.push(rest.push(all.into_todo().within(bindings)));
         }
         self.depth -= 1;
         Ok(())

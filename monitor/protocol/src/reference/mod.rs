@@ -12,12 +12,13 @@ mod par;
 pub mod rewrite;
 
 pub use choosers::Taken;
+pub(crate) use choosers::named_by;
 pub(crate) use index::Index;
 
 use super::action::{Fault, Kind};
 use super::explain::{Deed, Outlook};
 use super::terms::{Node, TermId, Terms};
-use choosers::{FirstReceive, Lister, Matcher};
+use choosers::{FirstReceive, Forgetter, Lister, Matcher};
 use rewrite::{MAX_STATES, Rewrite, Sent, State, Todo};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -53,6 +54,20 @@ impl Reference {
         self.states = successor.states;
     }
 
+    /// Forgets the conversation that `deed` belongs to, and says whether one was open.
+    pub fn forget(&mut self, deed: Deed<'_>, over_roles: bool) -> Result<bool, Fault> {
+        let (mut forgetter, mut next) =
+            (Forgetter::new(&mut self.terms, deed, over_roles)?, Vec::new());
+        let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut forgetter);
+        self.states.iter().try_for_each(|state| rewrite.state(state, &mut next))?;
+        let next = FxHashSet::from_iter(next);
+        let is_open = !next.is_empty();
+        if is_open {
+            self.states = next.into_iter().collect();
+        }
+        Ok(is_open)
+    }
+
     /// Whether a new engine would behave the same. A `false` is always safe.
     pub fn is_at_start(&mut self) -> bool {
         let [state] = &self.states[..] else { return false };
@@ -72,8 +87,8 @@ impl Reference {
     }
 
     /// What may come next. Of many conversations it shows those that `near` names, or else a few.
-    pub fn outlook(&mut self, near: Option<Deed<'_>>) -> Result<Outlook, Fault> {
-        let mut lister = Lister::new(near);
+    pub fn outlook(&mut self, near: Option<Deed<'_>>, only_owed: bool) -> Result<Outlook, Fault> {
+        let mut lister = Lister::new(near, only_owed);
         let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut lister);
         self.states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new()))?;
         Ok(Outlook { may_end: self.may_end()?, ..lister.outlook })

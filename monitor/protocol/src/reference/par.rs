@@ -2,7 +2,7 @@
 //! `each` are, so that an action costs no more for the branches that it does not concern.
 
 use super::each::{Conversations, Name};
-use super::rewrite::{Rewrite, State, Todo};
+use super::rewrite::{Rewrite, State, Todo, may_end};
 use crate::action::Fault;
 use crate::eval::Bindings;
 use crate::source::MAX_NESTING;
@@ -79,7 +79,9 @@ impl Rewrite<'_> {
         self.descend()?;
         for (index, branch) in branches.iter().enumerate() {
             // Equal branches lead to equal states.
-            if index > 0 && branches[index - 1] == *branch {
+            if index > 0 && branches[index - 1] == *branch
+                || self.chooser.wants_only_owed() && may_end(self.terms, branch)?
+            {
                 continue;
             }
             self.state(branch, &mut moved)?;

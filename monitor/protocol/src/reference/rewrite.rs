@@ -7,7 +7,7 @@ use crate::eval::{self, Bindings};
 use crate::expr::Expr;
 use crate::limit::{Limit, Meter};
 use crate::source::{MAX_NESTING, Span};
-use crate::terms::{Node, Pattern, TermId, Terms};
+use crate::terms::{EachId, Node, Pattern, TermId, Terms};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -103,6 +103,16 @@ pub trait Chooser {
 
     /// The conversations, or the branches of a wide `par`, whose actions it wants to be shown. `None` is one that has not begun.
     fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>>;
+
+    /// Whether it ends those conversations of this `each`, instead of acting in them.
+    fn forgets(&self, _each: EachId) -> bool {
+        false
+    }
+
+    /// Whether it passes over the branches of a `par` that may end.
+    fn wants_only_owed(&self) -> bool {
+        false
+    }
 }
 
 /// A function will do for terms that are [unrolled](crate::terms::Purpose::Unrolled).

@@ -6,7 +6,7 @@
 
 mod fifo;
 mod hold;
-mod status;
+pub(super) mod status;
 mod tags;
 mod waiters;
 
@@ -15,7 +15,8 @@ pub(crate) use status::{Side, Status};
 pub(crate) use tags::{Oldest, Tags};
 pub(crate) use waiters::{Intent, Key, Stage};
 
-use super::edge::{Edge, Note};
+use super::edge::Edge;
+use super::request::Outgoing;
 use crate::error::stop::Stoppable;
 use crate::error::{At, Error};
 use crate::primitive::{Guard, Guarded, SharedLock, SpinLock, prefetch_to_write};
@@ -39,7 +40,7 @@ pub(crate) struct Parcel<T> {
 
 /// All that a receiver needs to have a send judged on its sender's behalf.
 pub(crate) struct Offer {
-    pub note: Note,
+    pub note: Outgoing,
     pub edge: Arc<Edge>,
     pub channel: u64,
     pub at: At,
@@ -186,6 +187,10 @@ impl<T> Stoppable for Queue<T> {
         queue.failure.get_or_insert_with(|| error.clone());
         queue.waiters.wake_paired();
         queue.publish()
+    }
+
+    fn requests(&self) -> Vec<u32> {
+        self.lock(Side::Recv).tags.iter().flat_map(Tags::requests).collect()
     }
 }
 

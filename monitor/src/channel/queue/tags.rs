@@ -14,8 +14,11 @@ struct Tag {
     digest: Digest,
     has_value: bool,
     is_skipped: bool,
-    /// How many of the `retired` links are not needed after this message.
-    retired: u32,
+    /// Whether the oldest group of `retired` links is not needed after this message.
+    retires: bool,
+    is_request: bool,
+    /// If so, the key of its call.
+    call: u32,
 }
 
 // SAFETY: `link` is a shared reference to a `Link`.
@@ -33,37 +36,70 @@ pub(crate) struct Oldest<'a> {
 
 #[derive(Default)]
 pub(crate) struct Tags {
+    /// How many messages came before the first that needed a tag.
+    untagged: usize,
     tags: VecDeque<Tag>,
     values: VecDeque<Value>,
     /// The links that have no sender any more, and that a tag may point to.
-    retired: VecDeque<Arc<Link>>,
+    retired: VecDeque<Vec<Arc<Link>>>,
 }
 
 impl Tags {
-    /// # Safety
-    /// Unless `link` is the receivers' too, its last sender must [retire](Tags::retire) it.
-    #[inline]
-    pub unsafe fn push(&mut self, link: &Link, Note { digest, value, .. }: Note, is_skipped: bool) {
-        let mut has_value = false;
-        if let Some(value) = value.filter(|_| link.edge.receive_reads_value(&digest)) {
-            self.values.push_back(value);
-            has_value = true;
-        }
-        self.tags.push_back(Tag { link: link.into(), digest, has_value, is_skipped, retired: 0 });
+    pub fn after(untagged: usize) -> Tags {
+        Tags { untagged, ..Tags::default() }
     }
 
-    #[inline]
-    pub fn oldest(&self) -> Oldest<'_> {
+    /// # Safety
+    /// Unless `link` is the receivers' too, its last sender must [retire](Tags::retire) it.
+    #[inline(always)]
+    pub unsafe fn push(
+        &mut self,
+        link: &Link,
+        note: &mut Note,
+        call: Option<u32>,
+        is_skipped: bool,
+    ) {
+        let (digest, is_request, call) = (note.digest, call.is_some(), call.unwrap_or(0));
+        let has_value = note.value.is_some() && link.edge.receive_reads_value(&digest);
+        if has_value {
+            self.values.extend(note.value.take());
+        }
+        let link = link.into();
+        self.tags.push_back(Tag {
+            link,
+            digest,
+            has_value,
+            is_skipped,
+            retires: false,
+            is_request,
+            call,
+        });
+    }
+
+    /// The keys of the calls whose requests are here.
+    pub fn requests(&self) -> impl Iterator<Item = u32> {
+        self.tags.iter().filter(|tag| tag.is_request).map(|tag| tag.call)
+    }
+
+    #[inline(always)]
+    pub fn oldest(&self) -> Option<Oldest<'_>> {
+        if self.untagged > 0 {
+            return None;
+        }
         let Tag { link, digest, has_value, is_skipped, .. } = self.tags[0];
         let value = if has_value { self.values.front() } else { None };
         // SAFETY: a sender, a receiver or `retired` holds the link.
-        Oldest { link: unsafe { link.as_ref() }, digest, value, is_skipped }
+        Some(Oldest { link: unsafe { link.as_ref() }, digest, value, is_skipped })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) {
+        if self.untagged > 0 {
+            self.untagged -= 1;
+            return;
+        }
         let tag = self.tags.pop_front().expect("every message has a tag");
-        if tag.has_value || tag.retired > 0 {
+        if tag.has_value || tag.retires {
             self.release(tag);
         }
         if self.tags.is_empty() {
@@ -74,7 +110,7 @@ impl Tags {
     #[cold]
     fn release(&mut self, tag: Tag) {
         self.values.drain(..usize::from(tag.has_value));
-        self.retired.drain(..tag.retired as usize);
+        self.retired.drain(..usize::from(tag.retires));
         if self.tags.is_empty() {
             trim(&mut self.values);
             trim(&mut self.retired);
@@ -84,8 +120,11 @@ impl Tags {
     /// Keeps `link` until every message that is here now has been received.
     pub fn retire(&mut self, link: &Arc<Link>) {
         if let Some(youngest) = self.tags.back_mut() {
-            youngest.retired += 1;
-            self.retired.push_back(link.clone());
+            match self.retired.back_mut().filter(|_| youngest.retires) {
+                Some(group) => group.push(link.clone()),
+                None => self.retired.push_back(vec![link.clone()]),
+            }
+            youngest.retires = true;
         }
     }
 }

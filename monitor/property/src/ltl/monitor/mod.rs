@@ -344,7 +344,14 @@ impl LtlMonitor {
 /// Whether `X` counts the event. The others make no atom true, and only serve other monitors.
 #[inline(always)]
 fn is_step(op: &Op<'_>) -> bool {
-    !matches!(op, Op::Formulas { .. } | Op::Drop { .. } | Op::Wait { .. } | Op::Notify { .. })
+    !matches!(
+        op,
+        Op::Formulas { .. }
+            | Op::Drop { .. }
+            | Op::Wait { .. }
+            | Op::Notify { .. }
+            | Op::Cancel { .. }
+    )
 }
 
 #[inline(always)]

@@ -173,7 +173,8 @@ impl<'a> Forgetter<'a> {
             let mut unseen = Vec::from_iter(is_wanted.then_some(terms.eaches[each].body));
             let mut seen = FxHashSet::default();
             while let Some(term) = unseen.pop() {
-                let patterns: &[_] = match &terms.nodes[term].clone() {
+                let node = terms.nodes[term].clone();
+                let patterns: &[_] = match &node {
                     _ if !seen.insert(term) => continue,
                     Node::Done | Node::Close(_) | Node::Each(_) => continue,
                     &(Node::Send(it) | Node::Sync(it) | Node::Half(_, it)) => &[it],

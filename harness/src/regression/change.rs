@@ -216,9 +216,12 @@ fn against(
     bound: f64,
     noisy: f64,
 ) -> Vec<Test> {
+    let total = |mean| Test::needed(Some(Reason::Total), mean, bound, noisy);
+    let [total, at_most] =
+        [figures.map(|it| it.total), figures.map(|it| it.total_at_most)].map(total);
     let needed = [
         Test::needed(None, figures.map(|it| it.typical), bound, bound),
-        Test::needed(Some(Reason::Total), figures.map(|it| it.total), bound, noisy),
+        Test { is_clear: total.is_clear || at_most.is_clear, ..total },
     ];
     let whole = whole.into_iter().flat_map(|whole| [whole.typical, whole.total]);
     let whole = whole.map(|mean| Test::cross_check(Reason::WholeRuns, mean, bound, noisy));

@@ -31,6 +31,10 @@ pub struct Figures<T> {
     pub typical: T,
     /// The logarithm of the ratio of totals.
     pub total: T,
+    /// The same, but in no block below the typical step's. A stall that falls on the other side says
+    /// nothing against this one, yet widens the total's interval. This figure is at least the total, so it
+    /// can show a pass as well.
+    pub total_at_most: T,
     /// The nanoseconds that the variant adds to a step.
     pub extra_ns: T,
 }
@@ -43,7 +47,7 @@ impl Ratio {
         let blocks = Blocks::typical(&logs).and_then(|typical| {
             let total = Blocks::total(&Vec::from_iter(runs.iter().map(totals)))?;
             let extra_ns = typical.with(Blocks::typical(&steps)?, |log, step| step * log.exp_m1());
-            Some(Figures { typical, total, extra_ns })
+            Some(Figures { typical, total, total_at_most: total.with(typical, f64::max), extra_ns })
         });
         let [variant_name, against] = [variant, against].map(|it| it.name.clone());
         let (cell, method) = (task.cell.clone(), pairing.method());
@@ -78,8 +82,10 @@ impl Ratio {
     }
 
     pub fn means(&self) -> Option<Figures<Mean>> {
-        let Figures { typical, total, extra_ns } = self.blocks?;
-        Some(Figures { typical: typical.mean(), total: total.mean(), extra_ns: extra_ns.mean() })
+        let Figures { typical, total, total_at_most, extra_ns } = self.blocks?;
+        let [typical, total, total_at_most, extra_ns] =
+            [typical, total, total_at_most, extra_ns].map(Blocks::mean);
+        Some(Figures { typical, total, total_at_most, extra_ns })
     }
 
     pub fn metric(&self, metric: Metric) -> Option<&Measured> {
@@ -99,7 +105,13 @@ impl Ratio {
     pub fn rise_from(&self, old: &Ratio, by_rounds: bool) -> Option<Figures<Mean>> {
         let rise = |ours, theirs| self.rise(old, by_rounds, [ours, theirs]);
         let (ours, theirs) = (self.blocks?, old.blocks?);
+        // What our totals would be if they had risen from the old ones just as the typical step has.
+        let in_step = ours
+            .typical
+            .with(theirs.typical, |new, old| new - old)
+            .with(theirs.total, |rise, old| old + rise);
         Some(Figures {
+            total_at_most: rise(ours.total.with(in_step, f64::max), theirs.total),
             typical: rise(ours.typical, theirs.typical),
             total: rise(ours.total, theirs.total),
             // Centred on the two figures that are printed beside it.

@@ -235,6 +235,19 @@ fn stalls_of_the_host_are_never_a_regression() {
 }
 
 #[test]
+fn a_stall_that_can_only_favour_the_new_side_does_not_keep_it_from_passing() {
+    let rounds = |seed: u64, stalled: u64| {
+        in_rounds((0..6).map(|round| {
+            changed(study(seed + round, 1.0, 0.001), |it| {
+                it.total_ns *= if round == stalled { 3 } else { 1 }
+            })
+        }))
+    };
+    let judge = |old, new| first(&rounds(0, old), &rounds(10, new), &Rules::default()).0;
+    assert_eq!([judge(2, 9), judge(9, 2)], [Outcome::Passed, Outcome::Inconclusive]);
+}
+
+#[test]
 fn whole_runs_see_what_interleaving_cannot() {
     let both = |seed: u32| {
         let plan = Plan::parse("both.toml", &PLAN.replace("method = 'interleaved'", "")).unwrap();

@@ -18,6 +18,9 @@ pub struct Args {
     /// How many messages each buffered channel holds
     #[arg(long, value_name = "N", default_value_t = 1)]
     capacity: usize,
+    /// This role of a causal protocol has one queue for all its senders; may be repeated
+    #[arg(long, value_name = "ROLE")]
+    mailbox: Vec<String>,
     /// Stop after this many states [default: 200000]
     #[arg(long, value_name = "N")]
     max_states: Option<NonZeroUsize>,
@@ -39,6 +42,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut linter = Linter::new(&protocol).capacity(args.capacity).dot(args.dot);
     for (name, value) in args.start.params {
         linter = linter.param(&name, value);
+    }
+    for role in &args.mailbox {
+        linter = linter.mailbox(role);
     }
     if let Some(entry) = &args.start.entry {
         linter = linter.entry(entry);

@@ -118,6 +118,8 @@ struct Search {
     complete: BTreeSet<Histories>,
     actions: BTreeSet<Action>,
     capacity: usize,
+    /// Whether every role has a mailbox.
+    has_mailboxes: bool,
     longest: usize,
     /// The length of the shortest run with an untold choice, and of the shortest that is stuck.
     shortest: [Option<usize>; 2],
@@ -135,6 +137,11 @@ impl Search {
             let on = |verb| run.iter().filter(move |it| (it.0, it.1, it.2) == (verb, from, to));
             on('!').skip(on('?').count()).map(|it| it.3).collect::<Vec<char>>()
         };
+        // The senders of the messages in the mailbox of `to`.
+        let mail = |to| {
+            let on = |verb| run.iter().filter(move |it| (it.0, it.2) == (verb, to));
+            on('!').skip(on('?').count()).map(|it| it.1).collect::<Vec<usize>>()
+        };
         let may_end =
             [0, 1, 2, 3].map(|role| self.complete.iter().any(|it| it[role] == done[role]));
         let (mut received, mut is_at_rest) = (BTreeSet::new(), true);
@@ -144,6 +151,8 @@ impl Search {
             let in_view =
                 |role: usize| self.complete.iter().any(|it| it[role].starts_with(&next[role]));
             let is_possible = match verb {
+                '!' if self.has_mailboxes => mail(to).len() < self.capacity,
+                '?' if self.has_mailboxes && mail(to).first() != Some(&from) => false,
                 '!' => queue(from, to).len() < self.capacity,
                 '?' => queue(from, to).first() == Some(&label),
                 _ => true,
@@ -164,7 +173,8 @@ impl Search {
         if !self.complete.iter().any(fits) || is_over && !self.complete.contains(&done) {
             self.note(0, run.len());
         }
-        if is_at_rest && !is_over || !busy.is_subset(&received) {
+        let is_oldest = |&&(from, to): &&(usize, usize)| !self.has_mailboxes || mail(to)[0] == from;
+        if is_at_rest && !is_over || busy.difference(&received).any(|it| is_oldest(&it)) {
             self.note(1, run.len());
         }
         received
@@ -186,12 +196,16 @@ fn the_lint_finds_the_same_faults_at_the_same_distance() {
             actions: actions(&runs),
             complete: runs,
             capacity,
+            has_mailboxes: seed % 4 == 1,
             longest: if has_loop { LONGEST } else { usize::MAX },
             shortest: [None; 2],
         };
         search.visit(&[]);
 
-        let report = linter(&text).capacity(capacity).run().unwrap();
+        let receivers =
+            search.actions.iter().filter(|_| search.has_mailboxes).map(|it| ROLES[it.2]);
+        let linter = receivers.fold(linter(&text), |it, role| it.mailbox(&role.to_string()));
+        let report = linter.capacity(capacity).run().unwrap();
         let shortest = [FaultKind::UntoldChoice, FaultKind::Stuck].map(|kind| {
             let lengths = report.faults.iter().filter(|it| it.kind == kind).map(|it| it.run.len());
             lengths.min().filter(|&length| length <= search.longest)

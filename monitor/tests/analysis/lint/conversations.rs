@@ -175,3 +175,21 @@ fn a_bound_name_does_not_reach_into_a_call() {
         }
     }
 }
+
+#[test]
+fn a_message_that_can_overtake_another_into_a_mailbox_is_stuck() {
+    let racy = "boss -> worker: Job; worker -> sink[0]: Row; boss -> sink[0]: Flush;";
+    let told = "boss -> worker: Job; worker -> sink[0]: Row; sink[0] -> boss: Got; boss -> sink[0]: Flush;";
+    for capacity in [1, 1 << 30] {
+        let linter = |body| linter(&causal(body)).capacity(capacity);
+        assert_eq!(found(&linter(racy).mailbox("worker").run().unwrap()), []);
+        assert_eq!(linter(told).mailbox("sink").run().unwrap().verdict, Verdict::Satisfied);
+        let report = linter(racy).mailbox("sink").run().unwrap();
+        assert_eq!(found(&report), [(Stuck, 2)]);
+        assert_eq!(report.faults[0].message, "sink[0] can never receive Flush from boss");
+        assert!(report.to_string().contains("first in sink[0]'s mailbox"), "{report}");
+    }
+    let refusal = |text: &str, role| linter(text).mailbox(role).run().unwrap_err().to_string();
+    assert!(refusal(&causal(racy), "sin").contains("no role `sin`"));
+    assert!(refusal("protocol main { a -> b: X; }", "b").contains("`causal`"));
+}

@@ -51,6 +51,7 @@ pub struct Linter {
     protocol: Protocol,
     setup: Setup,
     capacity: usize,
+    mailboxes: Vec<String>,
     max_states: usize,
     dot: bool,
 }
@@ -59,7 +60,14 @@ impl Linter {
     /// Lints the default entry with channels of capacity 1, for at most 200,000 states.
     pub fn new(protocol: &Protocol) -> Linter {
         let (protocol, setup) = (protocol.clone(), Setup::default());
-        Linter { protocol, setup, capacity: 1, max_states: 200_000, dot: false }
+        Linter {
+            protocol,
+            setup,
+            capacity: 1,
+            mailboxes: Vec::new(),
+            max_states: 200_000,
+            dot: false,
+        }
     }
 
     /// Starts from the protocol of this name.
@@ -79,6 +87,13 @@ impl Linter {
         Linter { capacity, ..self }
     }
 
+    /// Says that `role` has one queue for the messages of all senders, with the capacity of one
+    /// channel. `worker` stands for every `worker[i]` too.
+    pub fn mailbox(mut self, role: &str) -> Linter {
+        self.mailboxes.push(role.to_owned());
+        self
+    }
+
     /// Stops after this many states.
     pub fn max_states(self, max_states: usize) -> Linter {
         Linter { max_states, ..self }
@@ -94,6 +109,7 @@ impl Linter {
     pub fn run(&self) -> Result<Report, SourceError> {
         let terms = self.setup.terms(&self.protocol)?;
         self.check_capacity(&terms)?;
+        self.check_mailboxes(&terms)?;
         let slow = self.setup.obstacle(&self.protocol)?;
 
         // The reduced search says whether there is a fault. Only the whole one draws every state,
@@ -129,6 +145,18 @@ impl Linter {
         })
     }
 
+    fn check_mailboxes(&self, terms: &Terms) -> Result<(), SourceError> {
+        let is_known = |name: &&String| terms.roles.iter().any(|role| is_called(role, name));
+        let message = match self.mailboxes.iter().find(|name| !is_known(name)) {
+            Some(name) => format!("there is no role `{name}` to have a mailbox"),
+            None if terms.causal || self.mailboxes.is_empty() => return Ok(()),
+            None => {
+                "mailboxes are for a `causal` protocol; in strict order they add no fault".into()
+            }
+        };
+        Err(terms.file.source.error(terms.file.definitions[terms.calls[0].0].span, message))
+    }
+
     fn check_capacity(&self, terms: &Terms) -> Result<(), SourceError> {
         let buffered = terms.nodes.iter().find_map(|node| match node {
             Node::Stream(patterns, _) if self.capacity == 0 => Some(patterns[0].span),
@@ -138,6 +166,11 @@ impl Linter {
         let message = "this message needs a capacity of at least 1; a rendezvous is written `<->`";
         buffered.map_or(Ok(()), |span| Err(terms.file.source.error(span, message)))
     }
+}
+
+/// Whether `name` is `role`, perhaps without its last indices.
+fn is_called(role: &str, name: &str) -> bool {
+    role.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
 }
 
 impl std::fmt::Debug for Linter {

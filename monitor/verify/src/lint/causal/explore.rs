@@ -28,6 +28,8 @@ pub(super) struct Explorer {
     pub rests: Vec<usize>,
     /// Whether the whole protocol fell too far behind some run to follow it.
     pub has_lost_track: bool,
+    /// For each role, whether it has a mailbox.
+    has_mailbox: Vec<bool>,
     /// For each kind of action on each channel, a symbol for each way to match its statements.
     symbols: FxHashMap<Sort, Vec<u32>>,
     /// The size past which the whole protocol is no longer followed.
@@ -39,13 +41,14 @@ pub(super) struct Explorer {
 }
 
 impl Explorer {
-    pub fn new(graph: Graph<State>, reduce: bool) -> Explorer {
+    pub fn new(graph: Graph<State>, has_mailbox: Vec<bool>, reduce: bool) -> Explorer {
         Explorer {
             graph,
             derivatives: Derivatives::new(Parts::new()),
             strays: Vec::new(),
             rests: Vec::new(),
             has_lost_track: false,
+            has_mailbox,
             symbols: FxHashMap::default(),
             largest: 0,
             threads: reduce.then(Threads::default),
@@ -91,7 +94,8 @@ impl Explorer {
             let found = alphabet.symbols(terms, group)?.into_iter().map(|it| symbols.add(it));
             self.symbols.insert(sort(&group[0]), found.collect());
         }
-        self.graph.number(State { views, whole: Some(whole), channels: Channels::NEW }).map(drop)
+        let (whole, channels, mailboxes) = (Some(whole), Channels::NEW, Channels::NEW);
+        self.graph.number(State { views, whole, channels, mailboxes }).map(drop)
     }
 
     fn expand(&mut self, source: usize, may_reduce: bool) -> Result<(), Fault> {
@@ -128,9 +132,11 @@ impl Explorer {
                 let (kind, channel) = sort(&group[0]);
                 let ((from, to), queue) =
                     (graph.terms.channels[channel], state.channels.queue(channel));
+                let mailbox = state.mailboxes.queue(to);
                 let symbols = match kind {
                     Kind::Sync if role != from => continue,
-                    Kind::Send if queue.len() >= graph.capacity => &[],
+                    Kind::Send if queue.len().max(mailbox.len()) >= graph.capacity => &[],
+                    Kind::Recv if mailbox.first().is_some_and(|oldest| oldest.1 != channel) => &[],
                     Kind::Recv => queue.first().map_or(&[][..], |it| std::slice::from_ref(&it.1)),
                     _ => &self.symbols[&(kind, channel)],
                 };
@@ -160,7 +166,10 @@ impl Explorer {
             views[role as usize] = left.expect("a move is on offer in its roles' views");
         }
         // As for a stream in strict order, a third equal message in a row shows nothing new.
-        let is_third = before.channels.has_two(channel, &symbol);
+        let (_, to) = self.graph.terms.channels[channel];
+        let is_mail = self.has_mailbox[to as usize] && matches!(kind, Kind::Send | Kind::Recv);
+        let is_third = before.channels.has_two(channel, &symbol)
+            && (!is_mail || before.mailboxes.has_two(to, &channel));
         if kind == Kind::Send && is_third && views == before.views {
             return Ok(());
         }
@@ -180,7 +189,12 @@ impl Explorer {
         self.derivatives.parts.steps += views.len() / 4 + before.channels.in_flight.len();
         self.derivatives.parts.charge(&mut self.graph.alphabet.budget)?;
         let channels = before.channels.after((kind, channel), &symbol);
-        self.graph.connect(source, self.symbol(action), by, State { views, whole, channels })
+        let mailboxes = match is_mail {
+            true => before.mailboxes.after((kind, to), &channel),
+            false => before.mailboxes.clone(),
+        };
+        let after = State { views, whole, channels, mailboxes };
+        self.graph.connect(source, self.symbol(action), by, after)
     }
 
     pub fn symbol(&self, action: Action) -> Symbol {

@@ -1,6 +1,6 @@
 //! The search of a `causal` protocol, in which each role keeps only to its own view.
 //!
-//! The views run side by side, with one queue for each pair of roles. The whole protocol follows
+//! The views run side by side, with one queue for each pair of roles or mailbox. The whole protocol follows
 //! each run, in an order that binds only what some role can see. A run that it cannot follow has
 //! roles in different branches, for want of *knowledge of choice*. One that can no longer end well is *stuck*.
 
@@ -24,7 +24,11 @@ pub(super) const LOST_TRACK: &str = "the limit on how far a role may run ahead i
 
 pub(super) fn search(terms: Terms, linter: &Linter, reduce: bool) -> Result<Findings, SourceError> {
     let assumed = super::names::keyed_guards(&terms);
-    let mut explorer = Explorer::new(Graph::new(terms, assumed, linter), reduce);
+    let has_mailbox = |role: &str| linter.mailboxes.iter().any(|name| super::is_called(role, name));
+    let mailboxes = terms.roles.iter().map(|role| has_mailbox(role)).collect();
+    // The reduction takes sends on different channels to commute, and into one mailbox they do not.
+    let reduce = reduce && linter.mailboxes.is_empty();
+    let mut explorer = Explorer::new(Graph::new(terms, assumed, linter), mailboxes, reduce);
     let limit = findings::limit(explorer.explore())?;
     let mut found = knowledge::search(&mut explorer);
     found.extend(stuck::search(&mut explorer));

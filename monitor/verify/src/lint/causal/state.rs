@@ -13,6 +13,8 @@ pub(super) struct State {
     pub whole: Option<PartId>,
     /// A message is the symbol of its send.
     pub channels: Channels<u32>,
+    /// For each role with a mailbox, the channels of the messages in it, oldest first.
+    pub mailboxes: Channels<ChannelId>,
 }
 
 impl graph::State for State {
@@ -21,7 +23,7 @@ impl graph::State for State {
     }
 
     fn bytes(&self) -> usize {
-        self.channels.bytes() + 32 + size_of_val(&*self.views)
+        self.channels.bytes() + self.mailboxes.bytes() + 32 + size_of_val(&*self.views)
     }
 }
 

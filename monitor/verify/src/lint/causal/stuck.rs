@@ -62,7 +62,13 @@ impl Explorer {
                 pending.extend(graph.search.incoming(state).map(|edge| (edge.source, channel)));
             }
         }
-        (0..self.graph.search.len()).flat_map(waiting).filter(|it| !taken.contains(it)).collect()
+        // In a mailbox, the message that blocks the others is the one at fault.
+        let is_oldest = |&(state, channel): &(usize, ChannelId)| {
+            let mailbox = graph.search[state].mailboxes.queue(graph.terms.channels[channel].1);
+            mailbox.first().is_none_or(|oldest| oldest.1 == channel)
+        };
+        let all = (0..graph.search.len()).flat_map(waiting);
+        all.filter(|it| !taken.contains(it) && is_oldest(it)).collect()
     }
 
     fn orphan(&mut self, state: usize, channel: ChannelId) -> Worded {
@@ -75,10 +81,15 @@ impl Explorer {
         let deed = Deed { kind: Kind::Recv, ..graph.deed(&graph.symbols[send.symbol]) };
         let message = format!("{} can never {}", deed.role(), deed.phrase());
         let mut marks = vec![(send.pattern.span, "sent here, and never received".to_owned())];
-        let view = here.views[graph.terms.channels[channel].1 as usize];
-        let offers = self.derivatives.offers(view);
-        let notes =
-            Vec::from_iter(offers.is_empty().then(|| format!("{}'s view is over", deed.role())));
+        let (_, to) = graph.terms.channels[channel];
+        let (offers, role) = (self.derivatives.offers(here.views[to as usize]), deed.role());
+        let notes = match (offers.is_empty(), here.mailboxes.queue(to).is_empty()) {
+            (true, _) => vec![format!("{role}'s view is over")],
+            (false, false) => {
+                vec![format!("it is first in {role}'s mailbox, so {role} must take it next")]
+            }
+            (false, true) => Vec::new(),
+        };
         for &offer in offers.iter().take(MAX_MARKS) {
             let deed = Deed::of(&graph.terms, offer);
             marks.push((offer.pattern.span, format!("{} is to {}", deed.role(), deed.phrase())));

@@ -96,10 +96,23 @@ fn lint_takes_its_options() {
         ("", "parameter `k`"),
         (" --param k", "NAME=VALUE"),
         (" --param k=2 --capacity 0", "`<->`"),
+        (" --param k=2 --mailbox nobody", "no role `nobody`"),
     ] {
         let refused = protoll(&format!("{star}{options}"));
         assert!(refused.status == 2 && refused.stderr.contains(cause), "{}", refused.stderr);
     }
+}
+
+#[test]
+fn check_can_be_told_which_role_a_trace_is_of() {
+    let folder = tempfile::tempdir().unwrap();
+    let trace = r#"{"format":"protoll-trace","version":3}
+        {"op":"recv","from":"a","to":"b","label":"X","external":true}"#;
+    for (name, text) in [("p.protocol", "causal protocol p { a -> b: X; }"), ("b.jsonl", trace)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let check = |more| protoll_in(folder.path(), &format!("check @p.protocol @b.jsonl {more}"));
+    assert_eq!(["--complete", "--complete --plays b"].map(|more| check(more).status), [1, 0]);
 }
 
 #[test]

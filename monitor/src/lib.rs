@@ -22,6 +22,7 @@
 //! ```
 //!
 //! - [`Protocol`], [`Session`], [`Sender`], [`Receiver`] and [`Select`] check a protocol live.
+//!   A [`Role`] checks it over sockets and other transports.
 //! - `property` has monitors for temporal logic, lock order, data and time. Turning off the default
 //!   cargo features leaves them out.
 //! - [`sync`] has locks and threads that those monitors can watch.
@@ -78,4 +79,4 @@ pub use protoll_derive::Message;
 pub use protoll_protocol::{Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder};
 #[doc(no_inline)]
 pub use serde_json::Value;
-pub use session::{Labeller, Session, SessionBuilder};
+pub use session::{Labeller, Role, Session, SessionBuilder};

@@ -18,6 +18,9 @@ pub struct Args {
     trace: TraceArgs,
     #[command(flatten)]
     start: Start,
+    /// The trace is of a process that plays this role of a causal protocol, and not the rest; may be repeated
+    #[arg(long, value_name = "ROLE")]
+    plays: Vec<String>,
     /// The trace is the whole run, so whatever is still owed at its end is a violation
     #[arg(long)]
     complete: bool,
@@ -52,6 +55,10 @@ pub fn run(args: Args) -> Result<Exit> {
         kind == Kind::Protocol || args.start.entry.is_none(),
         "--entry is for protocols, not {name}"
     );
+    ensure!(
+        kind == Kind::Protocol || args.plays.is_empty(),
+        "--plays is for protocols, not {name}"
+    );
     let is_logic = matches!(kind, Kind::Ltl | Kind::Hml);
     ensure!(
         !is_logic || args.start.params.is_empty(),
@@ -64,7 +71,8 @@ pub fn run(args: Args) -> Result<Exit> {
         Kind::Ltl => Box::new(Ltl::parse_named(&name, &text)?.monitor()),
         Kind::Hml => Box::new(Hml::parse_named(&name, &text)?.monitor()),
         Kind::Protocol => {
-            let monitor = args.start.monitor(&Protocol::parse_named(&name, &text)?).build()?;
+            let monitor = args.start.monitor(&Protocol::parse_named(&name, &text)?);
+            let monitor = monitor.plays(&args.plays).build()?;
             engine = Some(monitor.engine());
             Box::new(monitor)
         }

@@ -5,6 +5,7 @@
 //! once it is long, and keeps only their number. That costs a verdict only if one is then needed.
 
 use super::limit::{Limit, Limited};
+use crate::trace::Event;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
@@ -104,6 +105,8 @@ impl<T> Backlogs<T> {
     ) -> Limited<()> {
         if channel == 0 {
             self.first.push(message, watched);
+            return Ok(());
+        } else if channel == Event::EXTERNAL {
             return Ok(());
         }
         self.others.entry(channel).or_default().push(message, watched);

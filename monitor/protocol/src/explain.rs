@@ -4,7 +4,7 @@ use super::action::{Kind, Offer};
 use super::eval::{self, Bindings};
 use super::expr::Expr;
 use super::plan::Plan;
-use super::terms::{Pattern, Terms};
+use super::terms::{GuardId, Pattern, Terms};
 use crate::source::{Span, printable};
 use protoll_core::value::show;
 use rustc_hash::FxHashMap;
@@ -148,6 +148,8 @@ pub struct Refusal {
     pub conversation: Option<String>,
     /// The first few actions that were allowed instead, as in `a may send X to b`.
     pub allowed: Vec<String>,
+    /// The guard that it failed, if it was otherwise allowed.
+    pub guard: Option<GuardId>,
 }
 
 /// The marked statements and the notes of a report.
@@ -204,7 +206,13 @@ impl Reporter {
         let title = title.replace(char::is_control, "\u{fffd}");
         let report = drawn.entry(body).or_insert_with_key(draw).replacen(TITLE, &title, 1);
         let allowed = outlook.allowed.iter().take(SHOWN).map(|it| it.line(None)).collect();
-        Refusal { report, conversation: outlook.named, allowed }
+        let is_alike = |it: &&Allowed| {
+            let other = it.deed();
+            (other.kind, other.from, other.to) == (deed.kind, deed.from, deed.to)
+                && other.label.is_none_or(|label| Some(label) == deed.label)
+        };
+        let guard = outlook.allowed.iter().find(is_alike).and_then(|it| it.pattern.guard);
+        Refusal { report, conversation: outlook.named, allowed, guard }
     }
 
     /// The report of a run that stops where the protocol may not end.
@@ -273,6 +281,10 @@ impl Reporter {
 }
 
 impl Outlook {
+    pub(super) fn allows_receive(&self) -> bool {
+        self.allowed.iter().any(|it| it.kind == Kind::Recv)
+    }
+
     /// Notes an action that is allowed in the conversation of `keys`.
     pub(super) fn allow(&mut self, terms: &Terms, offer: Offer, keys: &Keys, bindings: &Bindings) {
         let guard = offer.pattern.guard.filter(|_| offer.kind != Kind::Recv || terms.causal);

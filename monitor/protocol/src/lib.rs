@@ -36,6 +36,7 @@ mod reads;
 #[doc(hidden)]
 pub mod reference;
 mod replay;
+mod resync;
 #[doc(hidden)]
 pub mod run;
 #[doc(hidden)]

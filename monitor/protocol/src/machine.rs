@@ -19,7 +19,7 @@ pub(super) enum Machine {
 }
 
 pub(super) struct Rewriting {
-    engine: Reference,
+    pub engine: Reference,
     judged: u64,
     balance: i64,
     witnessed: Option<Witnessed>,

@@ -55,6 +55,12 @@ impl ProtocolMonitorBuilder {
         self
     }
 
+    /// Says that the events are those of a process that plays only `roles`, as `SessionBuilder::plays` does.
+    pub fn plays(mut self, roles: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.setup.plays.extend(roles.into_iter().map(Into::into));
+        self
+    }
+
     /// Uses the reference engine even if the protocol compiles, to cross-check a verdict.
     pub fn reference_engine(mut self) -> Self {
         self.setup.reference = true;
@@ -126,7 +132,12 @@ impl Checker for ProtocolMonitor {
             Op::Sync { from, to, label, value } => {
                 (Kind::Sync, from, to, label.as_deref(), value.as_deref())
             }
-            Op::Recv { from, to, .. } => (Kind::Recv, from, to, None, None),
+            Op::Recv { from, to, .. } => match &event.received {
+                Some(message) if event.channel == Event::EXTERNAL => {
+                    (Kind::Recv, from, to, Some(&*message.label), message.value.as_deref())
+                }
+                _ => (Kind::Recv, from, to, None, None),
+            },
             Op::Close { from, to, .. } => (Kind::Close, from, to, None, None),
             Op::Cancel { by, unread } => {
                 self.ended = None;

@@ -49,7 +49,7 @@ pub struct Port {
 }
 
 /// The label and the value of a message.
-type Shown<'m> = (Option<&'m str>, Option<Value>);
+pub(super) type Shown<'m> = (Option<&'m str>, Option<Value>);
 
 impl Port {
     pub(super) fn new(run: &Arc<Run>, from: &str, to: &str) -> Port {
@@ -166,12 +166,12 @@ impl Port {
 
     /// Whether an action needs the consent of two views.
     #[inline]
-    fn is_joint(&self, kind: Kind) -> bool {
+    pub(super) fn is_joint(&self, kind: Kind) -> bool {
         kind == Kind::Sync && !Arc::ptr_eq(&self.ends[0].machine, &self.ends[1].machine)
     }
 
     #[inline(always)]
-    fn direct(&self) -> Option<(&Compiled, &Lane)> {
+    pub(super) fn direct(&self) -> Option<(&Compiled, &Lane)> {
         let lane = self.direct.as_ref()?;
         Some((self.ends[0].compiled()?.0, lane))
     }
@@ -282,7 +282,7 @@ impl Port {
         self.run.reporter.phrase(deed)
     }
 
-    fn deed<'a>(&'a self, kind: Kind, (label, value): &'a Shown<'_>) -> Deed<'a> {
+    pub(super) fn deed<'a>(&'a self, kind: Kind, (label, value): &'a Shown<'_>) -> Deed<'a> {
         Deed { kind, from: &self.from, to: &self.to, label: *label, value: value.as_ref() }
     }
 
@@ -313,6 +313,11 @@ impl Port {
             Some((_, lane)) => lane.note(kind),
             None => self.ends[1].overlook(digest),
         }
+    }
+
+    /// Takes back the count of a message whose other end the run may never see.
+    pub fn leave_uncounted(&self, kind: Kind) {
+        self.run.count_in_flight(i64::from(kind == Kind::Recv) - i64::from(kind == Kind::Send));
     }
 }
 

@@ -136,6 +136,9 @@ impl Replay {
         let Deed { kind, from, to, .. } = deed;
         self.actions += 1;
         let number = self.actions;
+        if channel == Event::EXTERNAL && !self.run.is_causal() {
+            self.run.check_lone_role(deed.role()).map_err(|why| (Verdict::Unknown, why))?;
+        }
         let pair = self.pair(from, to);
         let unsent = || {
             let why =
@@ -143,6 +146,7 @@ impl Replay {
             (Verdict::Violated, why)
         };
         let received = match (kind, &mut pair.queues) {
+            _ if channel == Event::EXTERNAL => None,
             (Kind::Recv, Some(queues)) => Some(pop(queues, channel).ok_or_else(unsent)?),
             // With nothing in flight at all, the protocol refuses it and says what it expected.
             (Kind::Recv, None)
@@ -245,6 +249,7 @@ impl Pair {
     fn note(&mut self, deed: Deed<'_>, (number, digest, channel): (u64, Digest, u64)) {
         let Deed { kind, label, value, .. } = deed;
         match (kind, &mut self.queues) {
+            _ if channel == Event::EXTERNAL => self.port.leave_uncounted(kind),
             (Kind::Send, Some(queues)) => {
                 let queued = (digest, label.map(Box::from), value.cloned());
                 queues.entry(channel).or_default().push_back(queued);

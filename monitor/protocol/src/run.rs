@@ -8,6 +8,7 @@ use super::explain::{Outlook, Reporter, SHOWN};
 use super::machine::Machine;
 use super::plan::Plan;
 use super::port::Port;
+use super::resync::Strays;
 use super::setup::{Engine, Setup};
 use crate::primitive::{Mutex, lock};
 use rustc_hash::FxHashMap;
@@ -21,6 +22,7 @@ pub struct Run {
     /// The machine of a strict protocol.
     whole: Option<Arc<Machine>>,
     views: Mutex<Views>,
+    pub(super) strays: Mutex<Strays>,
 }
 
 #[derive(Default)]
@@ -36,7 +38,7 @@ impl Run {
         let whole =
             (!plan.whole.terms.causal).then(|| Machine::new(plan.whole.clone(), &setup).into());
         let reporter = Reporter::new(plan.clone());
-        Run { plan, reporter, setup, whole, views: Mutex::default() }
+        Run { plan, reporter, setup, whole, views: Mutex::default(), strays: Mutex::default() }
     }
 
     pub fn engine(&self) -> Engine {
@@ -63,6 +65,15 @@ impl Run {
             roles.iter().take(8).map(|role| &**role).collect::<Vec<_>>().join(", "),
         );
         Err(format!("{file} has no role `{role}`; its roles are: {known}{more}"))
+    }
+
+    /// As [`Run::check_role`], for a role that is to be judged without its peers.
+    pub fn check_lone_role(&self, role: &str) -> Result<(), String> {
+        if !self.is_causal() {
+            let why = "strict order needs the actions of every role; write `causal protocol`";
+            return Err(format!("`{role}` cannot be checked by itself, since {why}"));
+        }
+        self.check_role(role)
     }
 
     /// The way in for all actions from one role to another.
@@ -102,7 +113,7 @@ impl Run {
     }
 
     /// Every machine that decides whether the run may end, with its role. Those of roles that have
-    /// not acted are made as they are asked for.
+    /// not acted are made as they are asked for, and left out if another process plays them.
     fn machines(&self) -> impl Iterator<Item = (Box<str>, Arc<Machine>)> {
         let terms = &self.plan.whole.terms;
         let live = &lock(&self.views).live;
@@ -112,9 +123,16 @@ impl Run {
             named.map(|(_, name)| &**name).filter(|_| self.is_causal()).collect();
         // A role with no part must wait for a `loop` too, and so must the members of a family.
         named.extend((self.is_causal() && named.is_empty()).then_some(""));
+        let plays = &self.setup.plays;
+        if !plays.is_empty() {
+            named = plays.iter().map(String::as_str).collect();
+        }
         named.retain(|name| !live.contains_key(*name));
         let mut running: Vec<_> =
             live.iter().map(|(role, view)| (role.clone(), view.0.clone())).collect();
+        running.retain(|(role, view)| {
+            plays.is_empty() || plays.iter().any(|it| *it == **role) || view.counts().0 > 0
+        });
         running.extend(self.whole.clone().map(|whole| (Box::default(), whole)));
         running
             .into_iter()

@@ -45,6 +45,8 @@ pub struct Setup {
     pub entry: Option<String>,
     pub params: Vec<(String, Value)>,
     pub predicates: Predicates,
+    /// The roles of this process, if it does not play them all.
+    pub plays: Vec<String>,
     /// Whether to use the reference engine even if the protocol compiles.
     pub reference: bool,
     /// Where the reference engine notes the statements that actions match.
@@ -132,7 +134,11 @@ impl Setup {
                 format!("the predicate `{name}` is not registered; only a program can supply it");
             return Err(file.source.error(*span, message));
         }
-        Ok(Arc::new(Run::new(plan, self.clone())))
+        let entry = file.definitions[plan.whole.terms.calls[0].0].span;
+        let run = Run::new(plan, self.clone());
+        let checked = self.plays.iter().try_for_each(|role| run.check_lone_role(role));
+        checked.map_err(|why| file.source.error(entry, why))?;
+        Ok(Arc::new(run))
     }
 }
 

@@ -19,7 +19,11 @@ thread_local! {
 
 /// Counts a call. If it says no, the task has been woken to try again.
 #[inline]
-pub(super) fn spend(waker: &Waker) -> bool {
+pub(super) fn spend(waker: &Waker, must_yield: bool) -> bool {
+    if must_yield {
+        waker.wake_by_ref();
+        return false;
+    }
     let (task, (last, spent)) = (waker.data().addr(), SPENT.get());
     let spent = if task == last { spent + 1 } else { 1 };
     SPENT.set((task, spent));

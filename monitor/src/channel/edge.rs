@@ -9,6 +9,7 @@ use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
 use crate::protocol::{Digest, Kind, Leg, Port, Region, Ruling, Shortcut};
 use crate::registry::Registry;
+use crate::trace::Event;
 use crate::{Message, Reads, thread_name};
 use serde_json::Value;
 use std::cell::Cell;
@@ -22,6 +23,8 @@ pub(crate) struct Edge {
     pub log: Arc<ErrorLog>,
     /// Whether only the protocol judges, so that an action may take the fast path.
     pub is_unobserved: bool,
+    /// Whether every async call yields first.
+    pub yields: bool,
     /// Whether the protocol needs the label of a message to judge its receive.
     pub receive_needs_label: bool,
     /// Whether an observer looks at the value of a message that is sent, and of one that is received.
@@ -29,7 +32,7 @@ pub(crate) struct Edge {
     is_recorded: bool,
     /// Whether any conversation of the protocol has a key.
     pub has_keys: bool,
-    port: Option<Port>,
+    pub port: Option<Port>,
     /// The parts of messages that the protocol or a checker reads.
     reads: Reads,
     pub session: Arc<Shared>,
@@ -73,6 +76,7 @@ impl Edges {
             has_keys: port.as_ref().is_some_and(Port::has_keys),
             is_recorded: session.observers.as_ref().is_some_and(|it| it.is_recorded()),
             log: session.log.clone(),
+            yields: session.yields,
             is_unobserved: session.observers.is_none(),
             receive_needs_label: port.as_ref().is_some_and(|port| !port.is_plain()),
             sees_values: session.observers.as_ref().map_or([false; 2], |it| it.sees_values),
@@ -314,14 +318,20 @@ impl Edge {
         let (&Step { kind, channel, reply, label, at, .. }, side) =
             (step, usize::from(step.kind == Kind::Recv));
         let observers = self.session.observers.as_deref();
+        // No event has shown the message of an external receive.
+        let is_external = channel == Event::EXTERNAL;
         Action {
             kind,
             roles: &self.roles[side],
             channel,
             reply,
             label,
-            value: step.value.filter(|_| self.sees_values[side]).cloned(),
-            shows_received: side == 1 && observers.is_some_and(|it| it.shows_received),
+            value: step
+                .value
+                .filter(|_| self.sees_values[if is_external { 0 } else { side }])
+                .cloned(),
+            shows_received: side == 1
+                && observers.is_some_and(|it| it.shows_received || is_external),
             threads: [self.sees_threads().then(thread_name::current), None],
             at,
         }
@@ -387,11 +397,12 @@ impl Edge {
         if let Some(port) = self.port.as_ref().filter(|_| is_skipped) {
             port.overlook(action.kind, &step.digest);
         }
-        if let Some(observers) = observers
-            && (is_skipped || terms.is_skipped)
-            && terms.takes_effect
-        {
-            observers.overlook(&action);
+        if (is_skipped || terms.is_skipped) && terms.takes_effect {
+            if let Some(port) = &self.port {
+                let shown = (step.label, step.value.cloned());
+                port.resync(action.kind, &step.digest, shown, is_skipped);
+            }
+            observers.inspect(|observers| observers.overlook(&action));
         }
         if let Some((observers, (entry, refused))) = observers.zip(entry) {
             observers.record(action, entry, refused);
@@ -414,7 +425,8 @@ impl Edge {
             Ruling::Busy(region) => Err(Busy(region.map(|region| &region.lock))),
             Ruling::Refused(refusal) => {
                 let (conversation, allowed) = (refusal.conversation, refusal.allowed);
-                let facts = Facts { conversation, allowed, ..action.facts() };
+                let rule = refusal.guard.map(|guard| guard.to_string());
+                let facts = Facts { conversation, allowed, rule, ..action.facts() };
                 Ok(Some(Error::with(ErrorKind::Violation, refusal.report, facts)))
             }
             Ruling::Fault(fault) => {

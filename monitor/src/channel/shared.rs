@@ -19,6 +19,8 @@ pub(crate) struct Shared {
     pub alarm: Arc<Alarm>,
     /// How long a blocked call spins, if the program has said.
     pub spin: Option<Duration>,
+    /// Whether every async call yields first.
+    pub yields: bool,
     /// What other parts of the library keep for each session, by type.
     pub locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     /// The protocol's rulings that were set aside and asked for again, which it has counted twice.
@@ -32,10 +34,22 @@ pub(crate) struct Shared {
 impl Shared {
     /// A session that nothing observes.
     pub fn new(run: Option<Arc<Run>>, log: ErrorLog) -> Shared {
-        let (observers, detector, alarm, spin, locals, retried, channels, discarded) =
+        let (observers, detector, alarm, spin, yields, locals, retried, channels, discarded) =
             Default::default();
         let log = Arc::new(log);
-        Shared { log, run, observers, detector, alarm, spin, locals, retried, channels, discarded }
+        Shared {
+            log,
+            run,
+            observers,
+            detector,
+            alarm,
+            spin,
+            yields,
+            locals,
+            retried,
+            channels,
+            discarded,
+        }
     }
 
     /// Catches a misspelt role where the program names it, and not at its first action.

@@ -216,7 +216,7 @@ impl Suspension {
     pub fn resume(&mut self, end: &impl Waitable, waker: &Waker) -> Poll<()> {
         if std::mem::take(&mut self.has_yielded) {
             budget::refill();
-        } else if !self.has_waited && !budget::spend(waker) {
+        } else if !self.has_waited && !budget::spend(waker, end.edge().yields) {
             self.has_yielded = true;
             return Poll::Pending;
         }

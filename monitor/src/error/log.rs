@@ -1,12 +1,13 @@
 //! What has gone wrong in a session, and what that does to its calls.
 
 use super::stop::{Stoppable, Stoppables};
-use crate::error::{At, Error, ErrorKind};
+use crate::error::{At, Error, ErrorKind, Facts};
 use crate::primitive::atomic::{AtomicU8, Ordering};
 use crate::primitive::{Mutex, lock};
 use crossbeam_utils::CachePadded;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::sync::Arc;
 
@@ -37,7 +38,8 @@ pub enum Policy {
     /// [`Session::finish`](crate::Session::finish) returns it.
     Report,
     /// Report it as `Report` does, let the action happen, and go on checking from where the
-    /// protocol and the checkers were. Repeats from one call site are counted, not reported: see
+    /// protocol and the checkers were. After three violations in a row, the protocol moves on to
+    /// where the program seems to be. Repeats of a fault are counted, not reported: see
     /// [`Session::errors`](crate::Session::errors).
     Continue,
 }
@@ -53,6 +55,9 @@ impl Policy {
 const CHECKING: u8 = 0;
 const STOPPED: u8 = 1;
 const UNCHECKED: u8 = 2;
+
+/// Past this many faults, new ones are told apart only by kind and call site, of which a program has only so many.
+const MAX_FAULTS: usize = 1000;
 
 pub(crate) type Handler = Box<dyn Fn(&Error) + Send + Sync>;
 
@@ -87,9 +92,9 @@ pub(crate) struct ErrorLog {
 /// Nobody takes another lock while holding this.
 #[derive(Default)]
 pub(crate) struct Errors {
-    /// The first of each kind at each call site, in order. A program has only so many.
+    /// The first error of each fault, in order.
     pub distinct: Vec<Error>,
-    positions: FxHashMap<(ErrorKind, Option<At>), usize>,
+    positions: FxHashMap<(ErrorKind, Option<At>, Option<u64>), usize>,
     /// The error that stopped the session.
     stop: Option<Error>,
     /// The first error that fails the whole run: any but a refusal that the run outlived.
@@ -103,7 +108,11 @@ pub(crate) struct Errors {
 impl Errors {
     /// Keeps `error`, or counts it and says that it is a repeat.
     fn note(&mut self, error: &Error) -> bool {
-        let (key, fresh) = ((error.0.kind, error.0.facts.at), self.distinct.len());
+        let (facts, fresh) = (&error.0.facts, self.distinct.len());
+        let mut key = (error.0.kind, facts.at, Some(fingerprint(facts)));
+        if fresh >= MAX_FAULTS && !self.positions.contains_key(&key) {
+            key.2 = None;
+        }
         let position = *self.positions.entry(key).or_insert(fresh);
         match self.distinct.get(position) {
             Some(first) if Arc::ptr_eq(&first.0, &error.0) => {}
@@ -112,6 +121,13 @@ impl Errors {
         }
         position != fresh && key.1.is_some()
     }
+}
+
+/// What tells apart the faults at one call site, which may be in a helper that many callers share.
+/// Roles that differ only in their numbers, as the workers of a pool do, make the same fault.
+fn fingerprint(Facts { role, peer, action, label, rule, .. }: &Facts) -> u64 {
+    let roles = [role, peer].map(|role| Some(role.as_ref()?.replace(char::is_numeric, "")));
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((roles, action, label, rule))
 }
 
 impl ErrorLog {

@@ -50,6 +50,10 @@ pub(crate) struct Facts {
     pub conversation: Option<String>,
     pub at: Option<At>,
     pub allowed: Vec<String>,
+    /// The role at the action's other end.
+    pub peer: Option<Arc<str>>,
+    /// Any text that tells the guard or the property that was broken from the others.
+    pub rule: Option<String>,
 }
 
 /// The kinds of [`Error`].

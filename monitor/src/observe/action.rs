@@ -68,14 +68,21 @@ impl<R: Borrow<Roles>> Action<R> {
 
     /// What an error about it says for a program to read.
     pub fn facts(&self) -> Facts {
-        let role = self.roles.borrow()[usize::from(self.kind == Kind::Recv)].clone();
+        let side = usize::from(self.kind == Kind::Recv);
+        let [role, peer] = [side, 1 - side].map(|side| Some(self.roles.borrow()[side].clone()));
         let action = match self.kind {
             Kind::Send => "send",
             Kind::Sync => "sync",
             Kind::Recv => "recv",
             Kind::Close => "close",
         };
-        let (role, action, at) = (Some(role), Some(action), Some(self.at));
-        Facts { role, action, label: self.label, at, ..Facts::default() }
+        Facts {
+            role,
+            peer,
+            action: Some(action),
+            label: self.label,
+            at: Some(self.at),
+            ..Facts::default()
+        }
     }
 }

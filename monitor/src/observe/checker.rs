@@ -24,7 +24,11 @@ impl Finding {
         self.kind == ErrorKind::Violation
     }
 
-    pub fn into_error(mut self, facts: Facts) -> Error {
+    pub fn into_error(mut self, mut facts: Facts) -> Error {
+        // A report points at the rule in its specification. Failing that, its title must do.
+        let pointer = self.text.lines().find(|line| line.trim_start().starts_with("--> "));
+        let title = || self.text.lines().next().unwrap_or_default().replace(char::is_numeric, "");
+        facts.rule = Some(pointer.map_or_else(title, |line| line.trim().to_owned()));
         // A checker is not told the place of a channel's action.
         if let Some(at) = facts.at.filter(|_| facts.action.is_some()) {
             self.text += &format!("\nnote: the action is at {}", place(at));

@@ -62,7 +62,8 @@ impl TraceFile {
         let label = action.label.unwrap_or_default();
         let length = label.len() + action.roles[0].len() + action.roles[1].len();
         // With short names, no such line comes near the reader's limit.
-        if !is_plain || length > 1024 || action.threads[0].is_some() {
+        let is_usual = action.threads[0].is_none() && action.channel != Event::EXTERNAL;
+        if !is_plain || length > 1024 || !is_usual {
             return self.add(&located(Some(t)));
         }
         let (roles, at) = (Arc::as_ptr(&action.roles).addr(), std::ptr::from_ref(action.at).addr());

@@ -54,6 +54,7 @@ pub struct SessionBuilder {
     policy: Policy,
     handler: Option<Handler>,
     spin: Option<Duration>,
+    yields: bool,
     detect_deadlocks: bool,
     deadlocks: deadlock::Settings,
     attachments: Attachments,
@@ -67,6 +68,7 @@ impl SessionBuilder {
             policy: Policy::default(),
             handler: None,
             spin: None,
+            yields: false,
             detect_deadlocks: false,
             deadlocks: deadlock::Settings {
                 same_thread: Vec::new(),
@@ -105,6 +107,14 @@ impl SessionBuilder {
         self
     }
 
+    /// Says that this process plays `roles` of a `causal` protocol, and that others play the rest.
+    /// [`Session::finish`] then asks nothing of any other role, unless that has acted here.
+    /// See [`Role`](crate::Role).
+    pub fn plays(mut self, roles: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.setup.plays.extend(roles.into_iter().map(Into::into));
+        self
+    }
+
     /// Sets what a violation does. The default is [`Policy::Stop`].
     pub fn policy(mut self, policy: Policy) -> Self {
         self.policy = policy;
@@ -122,6 +132,13 @@ impl SessionBuilder {
     /// that fails. Raise it if each thread has a core of its own and waits are short.
     pub fn spin(mut self, spin: Duration) -> Self {
         self.spin = Some(spin);
+        self
+    }
+
+    /// Has every async call yield once before it acts. It is for tests under a scheduler such as
+    /// `shuttle`'s, which can then put another task's action between any two.
+    pub fn yield_at_every_call(mut self) -> Self {
+        self.yields = true;
         self
     }
 
@@ -226,7 +243,7 @@ impl SessionBuilder {
         }
         let run = self.protocol.map(|protocol| self.setup.start(&protocol)).transpose()?;
         let mut shared = Shared::new(run, ErrorLog::new(self.policy, self.handler));
-        shared.spin = self.spin;
+        (shared.spin, shared.yields) = (self.spin, self.yields);
         self.deadlocks.same_thread.iter().flatten().try_for_each(|role| shared.check_role(role))?;
         let (log, alarm) = (&shared.log, &shared.alarm);
         shared.detector = self.detect_deadlocks.then(|| Detector::new(self.deadlocks, log, alarm));

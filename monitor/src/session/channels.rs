@@ -56,7 +56,7 @@ impl Session {
         Labeller { session: self, reader: Reader::of_message() }
     }
 
-    fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
+    pub(super) fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
         self.shared.check_role(from)?;
         self.shared.check_role(to)?;
         Ok(self.edges.get(&self.shared, [from.into(), to.into()]))

@@ -3,10 +3,12 @@
 mod builder;
 mod channels;
 mod events;
+mod role;
 
 pub use builder::SessionBuilder;
 pub use channels::Labeller;
 pub(crate) use events::{Actor, Unheard};
+pub use role::Role;
 
 use crate::channel::edge::Edges;
 use crate::channel::request::finish_calls;
@@ -125,8 +127,8 @@ impl Session {
         first.inspect(|error| _ = error.fetch())
     }
 
-    /// The first error of each kind at each call site, oldest first. [`Error::count`] says how
-    /// often each has happened.
+    /// The first error of each fault, oldest first. [`Error::count`] says how often each has
+    /// happened. Faults differ in their kind, call site, roles, action, label, guard or property.
     ///
     /// ```
     /// use protoll_monitor::{Policy, Protocol, Session};

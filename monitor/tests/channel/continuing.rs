@@ -2,7 +2,7 @@
 
 use crate::{Msg, builder, child, child_role, session};
 use protoll_monitor::property::ltl::Ltl;
-use protoll_monitor::{ErrorKind, Policy, Protocol, Session, SessionBuilder, Verdict};
+use protoll_monitor::{ErrorKind, Labelled, Policy, Protocol, Session, SessionBuilder, Verdict};
 use std::sync::mpsc;
 
 fn continuing(builder: SessionBuilder) -> (Session, mpsc::Receiver<protoll_monitor::Error>) {
@@ -45,6 +45,129 @@ fn a_wrong_receive_happens_and_the_rest_is_still_checked() {
             .map(|error| (error.role(), error.action()))
             .eq([(Some("c"), Some("recv")), (Some("a"), Some("send"))])
     );
+}
+
+#[test]
+fn different_faults_through_one_helper_are_each_reported_once() {
+    let text = "protocol main { par i in 0..3 { stream w[i] -> log: X(n) if n > 0; } }
+        protocol all { par { main(); } and { b -> log: X; } and { stream b -> c: X; } }";
+    let properties = Ltl::parse("calm: G !alarm; sober: G !drunk;").unwrap().monitor();
+    let protocol = Protocol::parse(text).unwrap();
+    let (session, heard) = continuing(Session::builder(&protocol).entry("all").inline(properties));
+    let post = |from, to, message| {
+        let (tx, rx) = session.unbounded(from, to).unwrap();
+        tx.send(message).unwrap();
+        rx.recv().unwrap();
+    };
+    post("b", "log", Msg::X(0));
+    for worker in ["w[0]", "w[1]", "w[2]"] {
+        post(worker, "log", Msg::X(0));
+        post(worker, "log", Msg::Y(0));
+        post("b", "log", Msg::Y(0));
+        post("b", "c", Msg::Y(0));
+        post("b", "c", Msg::X(0));
+        ["alarm", "drunk"]
+            .iter()
+            .try_for_each(|it| session.set(it).and(session.release(it)))
+            .unwrap();
+    }
+    assert_eq!(heard.try_iter().map(|error| error.count()).collect::<Vec<_>>(), [3; 6]);
+}
+
+#[test]
+fn ever_new_faults_take_bounded_memory() {
+    let monitor = Ltl::parse("calm: G !send(_, _, Y);").unwrap().monitor();
+    let (session, _heard) = continuing(Session::unchecked().inline(monitor));
+    for n in 0..1100 {
+        let name = format!("{n:b}").replace('0', "o").replace('1', "i");
+        session.role(&name).unwrap().sends("b", &Msg::Y(0)).unwrap();
+    }
+    let errors = session.errors();
+    assert_eq!((errors.len(), errors[1000].count()), (1001, 100));
+}
+
+/// Runs a script in both orders and on both engines, and asserts how many violations it has. `abX7`
+/// is the message `X` with the value 7, which `a` sends and `b` then receives.
+#[track_caller]
+fn assert_violations(body: &str, script: &[(&str, usize)], expected: u64) {
+    for (order, is_reference) in ["", "causal"].into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let protocol = Protocol::parse(&format!("{order} protocol main {{ {body} }}")).unwrap();
+        let builder = Session::builder(&protocol);
+        let (session, _) =
+            continuing(if is_reference { builder.reference_engine() } else { builder });
+        let channels = [("a", "b"), ("b", "a")].map(|it| session.unbounded(it.0, it.1).unwrap());
+        let rounds = script.iter().flat_map(|&(words, times)| std::iter::repeat_n(words, times));
+        for word in rounds.flat_map(str::split_whitespace) {
+            let (tx, rx) = &channels[usize::from(word.starts_with('b'))];
+            let label = ["H", "X", "Y", "Z"].into_iter().find(|it| word.contains(it)).unwrap();
+            let value: u32 = word[3..].parse().unwrap_or(1);
+            tx.send(Labelled::new(label, ()).with_value(value)).unwrap();
+            rx.recv().unwrap();
+        }
+        let errors = session.errors();
+        let count: u64 = errors.iter().map(|error| error.count()).sum();
+        let context = format!("{order} {body} on {:?}: {errors:?}", session.engine());
+        assert_eq!(count, expected, "{context}");
+        assert!(errors.iter().all(|error| error.action() == Some("send")), "{context}");
+    }
+}
+
+#[test]
+fn checking_finds_its_way_back_after_a_message_that_was_left_out() {
+    // Each script ends with one more fault, which shows that checking has gone on.
+    for rest in [
+        "repeat { a -> b: X; }",
+        "stream a -> b: X;",
+        "b -> a: H; repeat { a -> b: X(n) if n > 0; } a -> b: Y;",
+        "par { repeat { a -> b: X; } } and { repeat { b -> a: Y; } }",
+        "again(); } protocol again { a -> b: X; choice { again(); } or { }",
+    ] {
+        assert_violations(&format!("a -> b: H; {rest}"), &[("abX", 2000), ("abZ", 1)], 4);
+    }
+    let calls = "a -> b: H(n) if n > 0; b -> a: H; each id { a -> b: X(id); b -> a: Y(id); }";
+    assert_violations(calls, &[("abH0 baH", 1), ("abX1 abX2 baY2 baY1", 50), ("baY3", 1)], 4);
+    let rounds = "a -> b: H; repeat { a -> b: X; b -> a: Y; }";
+    assert_violations(rounds, &[("abX baY", 50), ("baY", 1)], 4);
+    assert_violations(&rounds.replace("repeat", "each"), &[("abX baY", 50), ("baY", 1)], 4);
+    let branch = "par { a -> b: H; repeat { a -> b: X; } } and { repeat { b -> a: Y; } }";
+    assert_violations(branch, &[("baY", 1), ("abX", 3), ("abX baY", 50), ("abZ", 1)], 4);
+    let joined = "par { a -> b: H; } and { b -> a: H; } repeat { a -> b: X; }";
+    assert_violations(joined, &[("baH", 1), ("abX", 50), ("abZ", 1)], 4);
+}
+
+#[test]
+fn a_conversation_finds_its_way_back_while_others_go_on() {
+    let body = "each id { a -> b: H(id); repeat { a -> b: X(id); } a -> b: Z(id); }";
+    assert_violations(body, &[("abH1", 1), ("abX1 abX2", 50), ("abZ1 abZ2 abX2", 1)], 4);
+}
+
+#[test]
+fn strays_move_nothing_and_a_wrong_guess_is_put_right() {
+    let body = "repeat { a -> b: X; } b -> a: H; repeat { a -> b: Y; }";
+    assert_violations(body, &[("abX abY abY", 50)], 100);
+    assert_violations(body, &[("abY", 3), ("abX", 50), ("baH abY", 1)], 6);
+}
+
+#[test]
+fn a_receive_that_strict_order_still_owes_is_never_skipped() {
+    let (session, _) = continuing(builder("repeat { a -> b: X; }"));
+    let (tx, rx) = session.unbounded("a", "b").unwrap();
+    (0..10).try_for_each(|n| tx.send(Msg::X(n))).unwrap();
+    assert_eq!(rx.try_iter().count(), 10);
+    assert!(matches!(&session.errors()[..], [error] if error.count() == 9));
+}
+
+#[test]
+fn a_rendezvous_finds_its_way_back_in_both_views() {
+    for order in ["", "causal"] {
+        let text = format!("{order} protocol main {{ a <-> b: Y; repeat {{ a <-> b: X; }} }}");
+        let (session, _) = continuing(Session::builder(&Protocol::parse(&text).unwrap()));
+        let (tx, rx) = session.channel("a", "b", 0).unwrap();
+        let sender = std::thread::spawn(move || (0..50).try_for_each(|n| tx.send(Msg::X(n))));
+        assert!(rx.iter().count() == 50 && sender.join().unwrap().is_ok());
+        assert!(matches!(&session.errors()[..], [error] if error.count() == 3));
+    }
 }
 
 #[test]

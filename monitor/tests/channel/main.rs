@@ -15,6 +15,7 @@ mod random;
 #[path = "../support/random_protocol.rs"]
 mod random_protocol;
 mod recording;
+mod roles;
 mod select;
 mod tasks;
 mod timers;

@@ -140,7 +140,8 @@ fn an_unrecorded_session_delivers_what_it_accepts() {
     let session = |seed| {
         Session::builder(&protocol(seed))
             .entry("all")
-            .policy(Policy::Refuse)
+            // Under `Continue` the threads keep losing their place, and move each other's `par`s.
+            .policy([Policy::Refuse, Policy::Continue][seed as usize % 2])
             .on_error(|_| ())
             .build()
             .unwrap()

@@ -267,3 +267,14 @@ fn cancelling_sends_takes_no_memory() {
     });
     assert_eq!(used.bytes_current, 0);
 }
+
+#[test]
+fn a_session_can_have_every_call_yield_before_it_acts() {
+    let session = crate::builder("a -> b: X;").yield_at_every_call().build().unwrap();
+    let (tx, rx) = session.channel("a", "b", 1).unwrap();
+    let mut send = Task::waiting(Box::pin(tx.send_async(Msg::X(1))));
+    assert!(send.is_woken() && rx.is_empty());
+    assert!(matches!(send.poll(), Some(Ok(()))));
+    let mut recv = Task::waiting(Box::pin(rx.recv_async()));
+    assert!(recv.is_woken() && recv.poll() == Some(Ok(Msg::X(1))));
+}

@@ -1,6 +1,6 @@
 //! Events. They borrow their text, so neither a live session nor the reader allocates for one.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use std::borrow::Cow;
 
@@ -27,8 +27,8 @@ pub struct Event<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Text<'a>>,
     /// Which of the channels between its two roles a `send`, `recv` or `close` uses. Each is a queue
-    /// of its own.
-    #[serde(skip_serializing_if = "is_zero")]
+    /// of its own, except for [`Event::EXTERNAL`].
+    #[serde(flatten, serialize_with = "channel_key")]
     pub channel: u64,
     /// For the `send` or `sync` of a request, the channel of its reply, which names the call.
     #[serde(skip_serializing_if = "is_zero")]
@@ -39,7 +39,7 @@ pub struct Event<'a> {
     /// The thread that receives in a `sync`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer_thread: Option<Text<'a>>,
-    /// The message that a live `recv` takes. A file never has it, since it has the `send`.
+    /// The message that a live or an external `recv` takes. Otherwise a file has it in the `send`.
     #[serde(skip)]
     pub received: Option<Received<'a>>,
 }
@@ -52,12 +52,13 @@ pub struct Event<'a> {
 /// let mut event = Event::new(Op::recv("alice", "bob"));
 /// event.received = Some(Received::new("Move", None));
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Received<'a> {
     /// Its label.
     pub label: Text<'a>,
     /// Its value, if it has one and some checker looks at values.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Cow<'a, Value>>,
 }
 
@@ -188,6 +189,13 @@ fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
+fn channel_key<S: Serializer>(channel: &u64, output: S) -> Result<S::Ok, S::Error> {
+    match *channel {
+        Event::EXTERNAL => output.collect_map([("external", true)]),
+        number => output.collect_map((number != 0).then_some(("channel", number))),
+    }
+}
+
 /// A function for each kind, which takes its fields in order: first the texts, then the rest.
 macro_rules! constructors {
     ($($name:ident $kind:ident($($text:ident),*; $($field:ident: $type:ty $(=> $value:expr)?),*))*) => {$(
@@ -248,6 +256,20 @@ impl<'a> Op<'a> {
 }
 
 impl<'a> Event<'a> {
+    /// The [`channel`](Event::channel) of a transport that the monitor does not see, such as a
+    /// socket. It is no queue: a `send` needs no `recv`, and a `recv` shows what it has [`received`](Event::received).
+    pub const EXTERNAL: u64 = u64::MAX;
+
+    /// The message of an external `recv`, which its line has.
+    pub(super) fn external_message(&self) -> Option<&Received<'a>> {
+        self.received.as_ref().filter(|_| self.channel == Event::EXTERNAL)
+    }
+
+    /// The values that its line has.
+    pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
+        self.op.values().iter().chain(self.external_message().and_then(|it| it.value.as_deref()))
+    }
+
     /// An event with no time and no place.
     #[inline]
     pub fn new(op: Op<'a>) -> Self {

@@ -1,6 +1,6 @@
 //! One line of a trace file, as JSON gives it.
 
-use super::{Event, FORMAT, Op};
+use super::{Event, FORMAT, Op, Received};
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
@@ -98,12 +98,14 @@ pub(super) struct Line<'a> {
     text: Option<Added<Text<'a>>>,
     condvar: Option<Added<Text<'a>>>,
     timed: Option<Added<bool>>,
+    external: Option<Added<bool>>,
     reply: Option<Added<u64>>,
     unread: Option<Added<bool>>,
 }
 
 const KEYS: &str = "op t at from to label value parent child entry args by reason set release lock \
-                    shared try signals channel thread peer_thread name text condvar timed reply unread";
+                    shared try signals channel thread peer_thread name text condvar timed reply unread \
+                    external";
 
 /// The keys of a line. Unknown ones are ignored, so a known one in another spelling must not pass for one.
 struct Keys<M>(M);
@@ -183,9 +185,16 @@ impl<'a> Line<'a> {
         let child = text(self.child).ok_or("child");
         let (label, value) = (text(self.label), self.value.map(Cow::Owned));
         let (shared, is_try) = (self.shared.unwrap_or(false), self.r#try.unwrap_or(false));
+        let is_external =
+            version >= 3 && added(self.external, "external", "true or false")?.unwrap_or(false);
+        let mut received = None;
         let op = match self.op {
             Kind::Send => Op::Send { from: from?, to: to?, label, value },
             Kind::Sync => Op::Sync { from: from?, to: to?, label, value },
+            Kind::Recv if is_external => {
+                received = Some(Received { label: label.ok_or("label")?, value });
+                Op::Recv { from: from?, to: to? }
+            }
             Kind::Recv => Op::Recv { from: from?, to: to? },
             Kind::Close => Op::Close { from: from?, to: to? },
             Kind::Spawn => Op::Spawn {
@@ -231,6 +240,9 @@ impl<'a> Line<'a> {
         }
         if version >= 3 {
             event.reply = added(self.reply, "reply", "an integer from 0")?.unwrap_or(0);
+        }
+        if is_external {
+            (event.channel, event.received) = (Event::EXTERNAL, received);
         }
         Ok(event)
     }

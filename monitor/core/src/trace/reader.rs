@@ -92,7 +92,7 @@ impl<R: BufRead> Reader<R> {
                 return Err(self.malformed(&error));
             }
         };
-        if event.op.values().iter().any(may_be_rounded) {
+        if event.values().any(may_be_rounded) {
             let text = protect_integers(&String::from_utf8_lossy(&self.buffer));
             let line = Line::parse(text.as_bytes()).map_err(|error| self.malformed(&error))?;
             event = line.event(self.version).map_err(|why| self.error(1, why))?.into_owned();

@@ -43,7 +43,10 @@ impl Event<'_> {
             Op::Sync { from, to, label, value } => {
                 write!(f, "{from} hands {} to {to}", message(label, value))
             }
-            Op::Recv { from, to } => write!(f, "{to} receives from {from}"),
+            Op::Recv { from, to } => match self.external_message() {
+                Some(message) => write!(f, "{to} receives {} from {from}", message.label),
+                None => write!(f, "{to} receives from {from}"),
+            },
             Op::Close { from, to } => write!(f, "{from} closes its channel to {to}"),
             Op::Spawn { parent, child, .. } => write!(f, "{parent} spawns {child}"),
             Op::Exit { by, .. } => write!(f, "{by} exits"),

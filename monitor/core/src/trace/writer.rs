@@ -1,6 +1,6 @@
 //! Writes a trace file, a line at a time.
 
-use super::{Event, FORMAT, MAX_LINE, Op, VERSION};
+use super::{Event, FORMAT, MAX_LINE, Op, Received, VERSION};
 use crate::value::Taker;
 use serde_json::{Value, json};
 use std::borrow::Cow;
@@ -68,6 +68,10 @@ pub fn encode(event: &Event<'_>, line: &mut Vec<u8>) -> Result<(), String> {
             Op::Send { value: Some(value), .. } | Op::Sync { value: Some(value), .. } => {
                 *value = Cow::Owned(shrink(value));
             }
+            Op::Recv { .. } => {
+                let values = event.received.iter_mut().flat_map(|message| &mut message.value);
+                values.for_each(|value| *value = Cow::Owned(shrink(value)));
+            }
             Op::Exit { reason: Some(reason), .. } => *reason = shrink(reason),
             Op::Spawn { args, .. } => args.iter_mut().for_each(|arg| *arg = shrink(arg)),
             _ => {}
@@ -76,16 +80,25 @@ pub fn encode(event: &Event<'_>, line: &mut Vec<u8>) -> Result<(), String> {
     })
 }
 
+#[derive(serde::Serialize)]
+struct Whole<'a> {
+    #[serde(flatten)]
+    event: &'a Event<'a>,
+    #[serde(flatten)]
+    message: Option<&'a Received<'a>>,
+}
+
 fn encode_whole(event: &Event<'_>, line: &mut Vec<u8>) -> Result<(), String> {
     if matches!(event.op, Op::Instant { .. }) && event.t.is_none() {
         return Err("an instant has no time".into());
     }
     let around = 1 + usize::from(matches!(event.op, Op::Spawn { .. }));
-    if !event.op.values().iter().all(|value| nests_within(value, MAX_DEPTH - around)) {
+    if !event.values().all(|value| nests_within(value, MAX_DEPTH - around)) {
         return Err(format!("an event is nested deeper than the limit of {MAX_DEPTH} levels"));
     }
     let start = line.len();
-    let written = serde_json::to_writer(&mut *line, event).map_err(|error| error.to_string());
+    let whole = Whole { event, message: event.external_message() };
+    let written = serde_json::to_writer(&mut *line, &whole).map_err(|error| error.to_string());
     let length = line.len() - start;
     if written.is_ok() && length <= MAX_LINE {
         line.push(b'\n');

@@ -32,10 +32,22 @@ pub(super) enum Climb<R> {
     Refused(R),
 }
 
+/// From which states an action may be taken. All but the first are for [`Compiled::resync`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    Here,
+    Ahead,
+    Anywhere,
+}
+
 /// What decides the guards and has the last word on an action that the protocol allows.
 pub(super) trait Referee {
     fn holds(&mut self, engine: &Compiled, guard: u32) -> Option<bool>;
     fn admits(&mut self) -> bool;
+
+    fn reach(&self) -> Reach {
+        Reach::Here
+    }
 }
 
 /// For an action whose message has not been looked at.
@@ -55,6 +67,7 @@ pub(super) struct Full<'a> {
     pub value: Option<&'a Value>,
     pub gate: &'a mut dyn FnMut() -> bool,
     pub fault: Option<Fault>,
+    pub reach: Reach,
 }
 
 impl Referee for &mut Full<'_> {
@@ -64,6 +77,10 @@ impl Referee for &mut Full<'_> {
 
     fn admits(&mut self) -> bool {
         (self.gate)()
+    }
+
+    fn reach(&self) -> Reach {
+        self.reach
     }
 }
 
@@ -93,6 +110,12 @@ impl<R: Referee> Attempt<'_, R> {
                 break Climb::Settled(outcome);
             }
             if top == ROOT {
+                if self.referee.reach() == Reach::Anywhere {
+                    let leaving = engine.tables.row(state).inside.map(|inside| inside.par);
+                    if let Some(outcome) = self.begin(ROOT, engine.tables.start, leaving) {
+                        break Climb::Settled(outcome);
+                    }
+                }
                 break Climb::Refused(refused());
             }
             if !engine.region(parent(top)).lock.try_lock() {
@@ -131,8 +154,23 @@ impl<R: Referee> Attempt<'_, R> {
         self.begin(region, then, Some(par))
     }
 
-    /// Takes the action as the first from `state`, if the `par` that it would be `leaving` may end.
+    /// As [`Attempt::begin_at`], from the first state within reach that can.
+    #[inline]
     fn begin(
+        &mut self,
+        region: RegionId,
+        state: StateId,
+        leaving: Option<ParId>,
+    ) -> Option<Outcome> {
+        if self.referee.reach() == Reach::Here {
+            return self.begin_at(region, state, leaving);
+        }
+        let mut ahead = self.engine.tables.ahead(state).into_iter();
+        ahead.find_map(|state| self.begin_at(region, state, leaving))
+    }
+
+    /// Takes the action as the first from `state`, if the `par` that it would be `leaving` may end.
+    fn begin_at(
         &mut self,
         region: RegionId,
         state: StateId,
@@ -181,7 +219,10 @@ impl<R: Referee> Attempt<'_, R> {
         let running = leaving.filter(|&par| {
             engine.tables.branches(par).iter().any(|b| engine.state(b.region) != IDLE)
         });
-        let may_end = running.is_none_or(|par| engine.freeze(par, home));
+        let mut may_end = running.is_none_or(|par| engine.freeze(par, home));
+        if self.referee.reach() != Reach::Here {
+            (may_end, target) = (true, engine.landing(self.key, target));
+        }
         let taken = may_end && self.referee.admits();
         if let Some(par) = running {
             engine.thaw(par, home, taken);

@@ -4,6 +4,7 @@
 //! `each` to its own conversation, and then each level asks the one above whether it may happen.
 //! Nothing is written until the protocol around the outermost has agreed.
 
+use super::Compiled;
 use super::each::{Body, Path};
 use super::numbered::Numbered;
 use super::tables::{DECISION, IDLE, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
@@ -116,6 +117,8 @@ pub(super) struct Descent<'a, H> {
     pub fault: &'a std::cell::Cell<Option<Fault>>,
     /// Whether it ends its conversation, instead of acting in it.
     pub forgets: bool,
+    /// The engine, if the action may be taken from a later state.
+    pub resyncs: Option<&'a Compiled>,
 }
 
 impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
@@ -242,6 +245,13 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
 
     #[inline]
     fn follow(&self, state: StateId, key: Key, label: LabelId) -> Option<StateId> {
+        let Some(engine) = self.resyncs else { return self.follow_edge(state, key, label) };
+        let mut ahead = self.tables.ahead(state).into_iter();
+        Some(engine.landing(key, ahead.find_map(|state| self.follow_edge(state, key, label))?))
+    }
+
+    #[inline]
+    fn follow_edge(&self, state: StateId, key: Key, label: LabelId) -> Option<StateId> {
         let mut target = self.tables.target(state, key, label)?;
         while target & DECISION != 0 {
             if target == NOWHERE {

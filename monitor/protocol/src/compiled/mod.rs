@@ -19,6 +19,7 @@ mod moves;
 mod numbered;
 mod outlook;
 mod queued;
+mod resync;
 mod round;
 mod route;
 mod shortcut;
@@ -36,7 +37,7 @@ use super::eval::Predicates;
 use super::terms::{EachId, LabelId, Terms};
 use crate::primitive::atomic::{AtomicU32, AtomicU64, Ordering};
 use crate::primitive::{Guard, Guarded, SpinLock};
-use attempt::{Attempt, Climb, Full, Outcome, Plain};
+use attempt::{Attempt, Climb, Full, Outcome, Plain, Reach};
 use conversations::Open;
 use crossbeam_utils::CachePadded;
 use serde_json::Value;
@@ -316,7 +317,7 @@ impl Compiled {
             lane.region.set(target);
             return Step::Taken;
         }
-        let mut referee = Full { value, gate, fault: None };
+        let mut referee = Full { value, gate, fault: None, reach: Reach::Here };
         let climb = Attempt { engine: self, lane, key, label, referee: &mut referee }
             .climb(|| self.snapshot(lane.home));
         let fits = |&state: &StateId| {

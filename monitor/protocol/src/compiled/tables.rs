@@ -271,7 +271,7 @@ impl Tables {
         self.edges(state).iter().for_each(|edge| self.outcomes(edge.target, visit));
     }
 
-    fn outcomes(&self, target: u32, visit: &mut impl FnMut(StateId)) {
+    pub(super) fn outcomes(&self, target: u32, visit: &mut impl FnMut(StateId)) {
         if target & DECISION == 0 {
             visit(target);
         } else if target != NOWHERE {

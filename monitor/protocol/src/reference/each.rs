@@ -81,8 +81,8 @@ impl Conversations {
 impl Rewrite<'_> {
     /// The runs that the chooser wants to be shown. `None` is one that has not begun.
     pub(super) fn candidates(&mut self, all: &Conversations) -> Vec<Option<Name>> {
-        // A stream is filed only under its oldest message.
-        if self.overtakes && all.key(self.terms).is_none() {
+        // A stream is filed only under its oldest message, and a run only under what it may do next.
+        if (self.overtakes || self.skips.is_some()) && all.key(self.terms).is_none() {
             return all.all_and_new();
         }
         self.chooser.conversations(self.terms, all)

@@ -47,7 +47,21 @@ impl Reference {
 
     /// Where `deed` would lead, if the protocol allows it. A receive must show its message.
     pub fn prepare(&mut self, deed: Deed<'_>) -> Result<Option<Successor>, Fault> {
-        successor(&mut self.terms, &self.states, deed)
+        successor(&mut self.terms, &self.states, deed, false)
+    }
+
+    /// Takes `deed` at every later place that allows it, or failing that at every place, with any
+    /// receive that it owes. Says whether there is one.
+    pub fn resync(&mut self, deed: Deed<'_>, may_restart: bool) -> Result<bool, Fault> {
+        let terms = &mut self.terms;
+        let mut next = successor(terms, &self.states, deed, true)?;
+        if next.is_none() && may_restart {
+            next = successor(terms, &[rewrite::initial(terms)], deed, true)?;
+        }
+        if let Some(sent) = next.as_ref().filter(|_| deed.kind == Kind::Send && !terms.causal) {
+            next = successor(terms, &sent.states, Deed { kind: Kind::Recv, ..deed }, false)?;
+        }
+        Ok(next.map(|next| self.commit(next)).is_some())
     }
 
     pub fn commit(&mut self, successor: Successor) {
@@ -114,7 +128,7 @@ impl Reference {
                 *state = received;
             }
         }
-        Ok(successor(&mut self.terms, &states, deed)?.is_some())
+        Ok(successor(&mut self.terms, &states, deed, false)?.is_some())
     }
 }
 
@@ -122,12 +136,14 @@ fn successor(
     terms: &mut Terms,
     states: &[State],
     deed: Deed<'_>,
+    skips: bool,
 ) -> Result<Option<Successor>, Fault> {
     let message = Arc::new(Sent { label: deed.label.map(Box::from), value: deed.value.cloned() });
     let mut matcher = Matcher { deed, taken: Vec::new() };
     let mut rewrite = Rewrite::new(terms, message, &mut matcher);
     let (mut found, mut distinct) = (Vec::new(), FxHashSet::default());
     for state in states {
+        rewrite.skips = skips.then(Vec::new);
         rewrite.state(state, &mut found)?;
         if found.is_empty() && deed.kind == Kind::Recv {
             rewrite.overtaking(state, &mut found)?;

@@ -7,7 +7,7 @@ use crate::eval::{self, Bindings};
 use crate::expr::Expr;
 use crate::limit::{Limit, Meter};
 use crate::source::{MAX_NESTING, Span};
-use crate::terms::{EachId, Node, Pattern, TermId, Terms};
+use crate::terms::{CallId, EachId, Node, Pattern, TermId, Terms};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -15,6 +15,9 @@ use std::sync::Arc;
 const VISITS: Limit = Limit::new(8_000_000, "rewriting steps");
 /// The most states that are alive at once.
 pub const MAX_STATES: usize = 10_000;
+
+/// The most calls that are entered in skipping ahead, which recursion would do without end.
+const SKIPPED_CALLS: usize = 100;
 
 const NESTING: Limit = Limit::new(2 * MAX_NESTING, "nested `par`s and `each`es");
 
@@ -140,6 +143,8 @@ pub struct Rewrite<'a> {
     message: Arc<Sent>,
     /// Whether a stream may give up `message` although it is not its oldest.
     pub(super) overtakes: bool,
+    /// Present if an action may be taken without those before it. It holds the calls entered so far.
+    pub(super) skips: Option<Vec<CallId>>,
     visits: Meter,
     /// How many `par`s and `each`es enclose the part being rewritten.
     pub(super) depth: usize,
@@ -147,7 +152,15 @@ pub struct Rewrite<'a> {
 
 impl<'a> Rewrite<'a> {
     pub fn new(terms: &'a mut Terms, message: Arc<Sent>, chooser: &'a mut dyn Chooser) -> Self {
-        Rewrite { terms, chooser, message, overtakes: false, visits: Meter::new(VISITS), depth: 0 }
+        Rewrite {
+            terms,
+            chooser,
+            message,
+            overtakes: false,
+            skips: None,
+            visits: Meter::new(VISITS),
+            depth: 0,
+        }
     }
 
     /// Adds to `next` one state for each time that the chooser says yes, in that order. The states
@@ -155,7 +168,7 @@ impl<'a> Rewrite<'a> {
     pub fn state(&mut self, mut state: &State, next: &mut Vec<State>) -> Result<(), Fault> {
         while let Some((todo, rest)) = state.split() {
             self.todo(todo, &Bindings::EMPTY, rest, next)?;
-            if !todo_may_end(self.terms, todo)? {
+            if self.skips.is_none() && !todo_may_end(self.terms, todo)? {
                 break;
             }
             state = rest;
@@ -263,6 +276,9 @@ impl<'a> Rewrite<'a> {
                 Node::Close(pattern) => only(self, Kind::Close, pattern),
                 Node::Stream(..) => self.stream((term, &Queue::EMPTY, false), bindings, rest, next),
                 Node::Bind(message, names, tail) => {
+                    if self.skips.is_some() {
+                        self.term(tail, bindings, rest, next)?;
+                    }
                     let bound =
                         names.iter().fold(
                             bindings.clone(),
@@ -280,7 +296,7 @@ impl<'a> Rewrite<'a> {
                 Node::Sequence(head, tail) => {
                     let after = self.before(tail, bindings, rest);
                     self.term(head, bindings, &after, next)?;
-                    if !self.terms.may_end(head)? {
+                    if self.skips.is_none() && !self.terms.may_end(head)? {
                         return Ok(());
                     }
                     term = tail;
@@ -299,6 +315,12 @@ impl<'a> Rewrite<'a> {
                 }
                 Node::Acting(inner) => self.term(inner, bindings, rest, next),
                 Node::Call(call) => {
+                    if let Some(entered) = &mut self.skips {
+                        if entered.len() == SKIPPED_CALLS || entered.contains(&call) {
+                            return Ok(());
+                        }
+                        entered.push(call);
+                    }
                     (term, bindings) = (self.terms.body(call)?, &eval::UNBOUND);
                     continue;
                 }

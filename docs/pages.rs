@@ -20,5 +20,7 @@ pages! {
     monitors: "docs/monitors.md",
     moving: "docs/moving.md",
     own: "docs/own.md",
+    schedules: "docs/schedules.md",
     tokio_programs: "docs/tokio.md",
+    transports: "docs/transports.md",
 }

@@ -1,7 +1,7 @@
 //! What a monitor sees of a message.
 
 use crate::derived;
-use crate::value::{Key, Taker};
+use crate::value::{Key, Reads, Taker};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::net::{IpAddr, SocketAddr, TcpStream};
@@ -242,6 +242,18 @@ impl<T: Message + ToOwned + ?Sized> Message for Cow<'_, T> {
     }
 
     value!(|it, taker| T::read(it, taker));
+}
+
+impl Reads {
+    /// Takes these parts of `message`, and if it `is_recorded` all others that a trace has room for.
+    #[doc(hidden)]
+    #[inline]
+    pub fn take(&self, message: &(impl Message + ?Sized), is_recorded: bool) -> Option<Value> {
+        let reads = self.of(Some(message.label()));
+        let room = Taker::ROOM.into();
+        let taker = Taker::new(reads, is_recorded.then_some(&room));
+        taker.is_wanted().then(|| message.read(taker))?
+    }
 }
 
 fn tuple_item(item: &impl Message, index: usize, taker: Taker<'_>) -> Value {

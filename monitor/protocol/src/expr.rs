@@ -1,9 +1,16 @@
 //! Expressions: their tree and their grammar.
 
-use super::syntax::{Binder, BinderId};
 use crate::source::{Cursor, SourceError, Span};
 use protoll_core::value::{Number, heap_bytes};
 use serde_json::Value;
+
+pub type BinderId = usize;
+
+pub struct Binder {
+    pub name: String,
+    /// Whether a later guard uses it.
+    pub used: bool,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {

@@ -1,7 +1,7 @@
 //! Which parts of which messages a protocol's patterns and guards read.
 
-use super::expr::Expr;
-use super::syntax::{BinderId, Block, Form, Statement};
+use super::expr::{BinderId, Expr};
+use super::syntax::{Block, Form, Statement};
 use super::terms::{ChannelId, Node, Terms};
 use protoll_core::value::{Key, Reads};
 use rustc_hash::FxHashMap;

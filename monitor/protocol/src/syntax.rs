@@ -1,6 +1,6 @@
 //! A protocol file as written, with its variables resolved to slots.
 
-use super::expr::Expr;
+use super::expr::{Binder, BinderId, Expr};
 use crate::source::{Source, Span};
 
 pub struct File {
@@ -12,14 +12,6 @@ pub struct File {
     pub binders: Vec<Binder>,
     /// The arguments that spell such a name, and are labels or roles all the same.
     pub shadowed: Vec<(String, Span)>,
-}
-
-pub type BinderId = usize;
-
-pub struct Binder {
-    pub name: String,
-    /// Whether a later guard uses it.
-    pub used: bool,
 }
 
 pub struct Definition {

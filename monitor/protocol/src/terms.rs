@@ -6,10 +6,10 @@
 use super::action::{Fault, Kind};
 use super::cast::{Casts, RangeKey};
 use super::eval::{self, Bindings, Predicates};
-use super::expr::Expr;
+use super::expr::{BinderId, Expr};
 use super::family::{self, Family, Indices};
 use super::reference::Index;
-use super::syntax::{BinderId, File};
+use super::syntax::File;
 use super::view::Viewer;
 use crate::interner::Interner;
 use crate::source::{MAX_NESTING, SourceError, Span};

@@ -1,7 +1,6 @@
 //! Which parts of which messages a specification reads.
 
-use super::{NUMBER, Taker, as_omitted, marked, omitted};
-use crate::Message;
+use super::{NUMBER, as_omitted, marked, omitted};
 use serde_json::Value;
 use std::borrow::Cow;
 
@@ -103,16 +102,6 @@ impl Reads {
     #[inline]
     pub fn is_whole(&self) -> bool {
         self.is_whole
-    }
-
-    /// Takes these parts of `message`, and if it `is_recorded` all others that a trace has room for.
-    #[doc(hidden)]
-    #[inline]
-    pub fn take(&self, message: &(impl Message + ?Sized), is_recorded: bool) -> Option<Value> {
-        let reads = self.of(Some(message.label()));
-        let room = Taker::ROOM.into();
-        let taker = Taker::new(reads, is_recorded.then_some(&room));
-        taker.is_wanted().then(|| message.read(taker))?
     }
 
     /// What a report may show of a message's value.

@@ -4,7 +4,7 @@ use super::expr::Scope;
 use super::rewrite::{self, Fit, State, Witness};
 use super::script::{Act, Action, Kind, NO, NodeId, Script, YES};
 use super::term::{Term, joined};
-use super::threads::{Ended, Step, UNNUMBERED, Watch};
+use super::watch::{Ended, Step, UNNUMBERED, Watch};
 use crate::source::{Span, printable};
 use crate::trace::Event;
 

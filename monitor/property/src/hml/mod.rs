@@ -21,10 +21,8 @@
 
 mod explain;
 mod expr;
-mod flat;
 mod monitor;
 mod parse;
-mod parse_expr;
 mod reads;
 mod rewrite;
 mod script;
@@ -32,6 +30,7 @@ mod share;
 mod term;
 mod threads;
 mod walker;
+mod watch;
 
 pub use monitor::HmlMonitor;
 

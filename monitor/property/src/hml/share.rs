@@ -2,8 +2,8 @@
 
 use super::script::{Kind, Script};
 use super::term::Body;
-use super::threads::{Seen, UNNUMBERED, Watch};
 use super::walker::Walker;
+use super::watch::{Seen, UNNUMBERED, Watch};
 use crate::lending::{self, OwnAction, Returns};
 use crate::name::{Name, Names};
 use crate::trace::{Event, Op};
@@ -114,7 +114,7 @@ impl HmlShare {
 #[cfg(test)]
 mod tests {
     use super::super::Hml;
-    use super::super::threads::{Ended, Threads};
+    use super::super::{threads::Threads, watch::Ended};
     use super::*;
     use crate::trace::Received;
     use fastrand::Rng;

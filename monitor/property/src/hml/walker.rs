@@ -1,10 +1,12 @@
 //! Steps a monitor through the [`flat`] table for as long as it can, and then hands it back.
 
-use super::flat::{self, ITEM, ITEMS, NOT_FLAT, OWN, PEER, Rule, SLOT, SLOTS, Shape, Start, Word};
 use super::rewrite::{Branch, State};
+use super::script::flat::{
+    self, ITEM, ITEMS, NOT_FLAT, OWN, PEER, Rule, SLOT, SLOTS, Shape, Start, Word,
+};
 use super::script::{Act, Kind, Script};
 use super::term::{Array, Body, Parts};
-use super::threads::{HISTORY, UNNUMBERED, Watch};
+use super::watch::{HISTORY, UNNUMBERED, Watch};
 use crate::clauses::Clause;
 use crate::lending::OwnAction;
 use crate::name::Name;

@@ -1,8 +1,7 @@
 //! Formulas built in Rust. A [`Formula`] holds the text that it stands for, so the two notations
 //! cannot differ in meaning, limits or errors.
 
-use super::parse::{KEYWORDS, as_operators};
-use crate::source::is_word;
+use super::parse::{KEYWORDS, as_operators, is_plain};
 use std::fmt;
 use std::ops::Not;
 
@@ -193,11 +192,6 @@ impl fmt::Display for Formula {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
-}
-
-/// Whether `text` needs no quotes: a word, perhaps with indices.
-pub(super) fn is_plain(text: &str) -> bool {
-    !text.is_empty() && text != "_" && text.chars().all(|c| is_word(c) || c == '[' || c == ']')
 }
 
 /// Anything but a name is quoted, so that the parser refuses it and does not read it as operators.

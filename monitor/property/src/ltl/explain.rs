@@ -1,9 +1,10 @@
 //! Puts verdicts and remainders into words. A remainder is shown in the text syntax.
 
 use super::automaton::VIOLATED;
-use super::builder::{is_plain, quoted};
-use super::facts::{Fact, canonical_integer};
-use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE, UNBOUND};
+use super::builder::quoted;
+use super::facts::canonical_integer;
+use super::parse::is_plain;
+use super::rule::{Atom, FALSE, Fact, Node, NodeId, Place, Rule, TRUE, UNBOUND};
 use super::template::{Instance, Template};
 use crate::Verdict;
 use crate::clauses::Clause;

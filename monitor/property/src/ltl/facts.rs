@@ -4,6 +4,7 @@
 //! Arguments are texts, so `value(42)` and `value("42")` are one fact.
 
 use super::automaton::Valuation;
+use super::rule::Fact;
 use crate::backlog::Backlogs;
 use crate::limit::{Limit, Limited};
 use crate::name::{Name, Names, Packed};
@@ -19,13 +20,6 @@ const IN_USE: &Limit =
 const SPARE: usize = 7000;
 /// How many facts a link lists; others take the slower look-up.
 const SEEN: usize = 32;
-
-/// An atom without variables. A message with no label has `None` there.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Fact {
-    pub name: Name,
-    pub args: Vec<Option<Name>>,
-}
 
 pub(super) type FactId = u32;
 

@@ -1,6 +1,5 @@
 //! Reads `.ltl` text. Each subformula is built with its negation, so no pass pushes `!` inwards.
 
-use super::builder::is_plain;
 use super::facts::{built_in_arity, canonical_integer};
 use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE};
 use crate::SourceError;
@@ -23,6 +22,11 @@ pub(super) fn file(source: &Source) -> Parsed<Vec<Arc<Rule>>> {
         rules.push(Arc::new(Parser::new(&mut cursor).rule(source)?));
     }
     Ok(rules)
+}
+
+/// Whether `text` needs no quotes: a word, perhaps with indices.
+pub(super) fn is_plain(text: &str) -> bool {
+    !text.is_empty() && text != "_" && text.chars().all(|c| is_word(c) || c == '[' || c == ']')
 }
 
 /// `name` with its operators set apart, if other tools would read it as those, as in `Fq` or `GF`.

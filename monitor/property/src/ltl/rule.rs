@@ -3,7 +3,6 @@
 //! Invariants: equal subformulas have one id; `And` and `Or` have two or more parts, none of them a
 //! constant; nothing else is simplified, because that would bring a verdict forward.
 
-use super::facts::Fact;
 use crate::name::Name;
 use crate::source::{Source, Span};
 use smallvec::{SmallVec, smallvec};
@@ -53,6 +52,13 @@ impl Place {
 pub(super) struct Atom {
     pub name: Name,
     pub places: Vec<Place>,
+}
+
+/// An atom without variables. A message with no label has `None` there.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Fact {
+    pub name: Name,
+    pub args: Vec<Option<Name>>,
 }
 
 impl Atom {

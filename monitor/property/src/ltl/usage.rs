@@ -2,8 +2,8 @@
 //! such as `G !Faild` holds without having checked anything.
 
 use super::explain::{LISTED, atom_text, fact_text};
-use super::facts::{Fact, built_in_arity};
-use super::rule::{Atom, Place, Rule};
+use super::facts::built_in_arity;
+use super::rule::{Atom, Fact, Place, Rule};
 use crate::name::Name;
 use indexmap::IndexMap;
 use std::sync::Arc;

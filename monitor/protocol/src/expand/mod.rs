@@ -5,8 +5,8 @@ mod each;
 
 use super::cast::LONG;
 use super::eval::{Context, Predicates, Stuck};
-use super::expr::Expr;
-use super::syntax::{BinderId, Block, Combine, File, Form, Located, Statement};
+use super::expr::{BinderId, Expr};
+use super::syntax::{Block, Combine, File, Form, Located, Statement};
 use super::terms::{CallId, DONE, Namer, Node, Pattern, Purpose, TermId, Terms};
 use super::view::{self, Viewer};
 use crate::interner::Interner;

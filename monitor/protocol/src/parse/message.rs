@@ -1,9 +1,9 @@
 //! The grammar of a message, and the rule that it names its conversation.
 
 use super::{MAX_PARAMETERS, Parsed, Parser};
-use crate::expr::{Expr, GuardScope, Operator, Scope};
+use crate::expr::{Binder, Expr, GuardScope, Operator, Scope};
 use crate::source::Span;
-use crate::syntax::{Binder, Form, Located, Passing};
+use crate::syntax::{Form, Located, Passing};
 
 impl<'s> Parser<'s> {
     pub(super) fn message(&mut self, passing: Passing, from: Located, to: Located) -> Parsed<Form> {

@@ -2,10 +2,8 @@
 
 mod message;
 
-use super::expr::{Expr, Scope};
-use super::syntax::{
-    Binder, BinderId, Block, Combine, Definition, File, Form, Located, Passing, Statement,
-};
+use super::expr::{Binder, BinderId, Expr, Scope};
+use super::syntax::{Block, Combine, Definition, File, Form, Located, Passing, Statement};
 use crate::source::{Cursor, Source, SourceError, Span};
 use rustc_hash::FxHashMap;
 use serde_json::Value;

@@ -4,16 +4,16 @@
 //! cache at every node. A state is flat if it is a conjunction of a few modalities that only compare
 //! small integers and short texts. Each of those becomes a rule of one cache line.
 
-use super::expr::{Comparison, Expr};
-use super::script::{Action, Kind, NO, Node, NodeId, Script, YES};
-use super::term::Term;
+use super::{Action, Kind, NO, Node, NodeId, Script, YES};
+use crate::hml::expr::{Comparison, Expr};
+use crate::hml::term::Term;
 use crate::name::{Name, Packed};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
 /// An `i64` and then 0, or a packed name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Word(u64, u64);
+pub struct Word(u64, u64);
 
 impl Word {
     #[inline(always)]
@@ -51,31 +51,31 @@ impl Word {
 }
 
 /// How many items a message may have, with its label, and how many slots a state.
-pub(super) const ITEMS: usize = 3;
-pub(super) const SLOTS: usize = 3;
+pub const ITEMS: usize = 3;
+pub const SLOTS: usize = 3;
 const MOST_RULES: usize = 16;
 const MOST_NODES: usize = 64;
 
 /// All that a rule reads, at the places below. Place 0 holds the integer 0.
-pub(super) type Words = [Word; 16];
+pub type Words = [Word; 16];
 type Place = u8;
-pub(super) const OWN: usize = 1;
-pub(super) const PEER: usize = 2;
-pub(super) const ITEM: usize = 3;
-pub(super) const SLOT: usize = ITEM + ITEMS;
+pub const OWN: usize = 1;
+pub const PEER: usize = 2;
+pub const ITEM: usize = 3;
+pub const SLOT: usize = ITEM + ITEMS;
 const CONSTANT: usize = SLOT + SLOTS;
 
 /// The length of a message that is a tuple, or 0 for a bare term.
-pub(super) type Shape = u8;
+pub type Shape = u8;
 
 /// The index of a state's first rule.
-pub(super) type Start = u32;
-pub(super) const NOT_FLAT: Start = Start::MAX;
+pub type Start = u32;
+pub const NOT_FLAT: Start = Start::MAX;
 const OWES_NOTHING: Start = Start::MAX - 1;
 
 #[derive(Clone, Debug)]
 #[repr(align(64))]
-pub(super) struct Rule {
+pub struct Rule {
     constants: [Word; 2],
     tests: [(Comparison, [Place; 2]); 4],
     test_count: u8,
@@ -122,7 +122,7 @@ fn read(words: &Words, place: Place) -> Word {
 
 /// The state and slots after an event, if that is again one flat state.
 #[inline(always)]
-pub(super) fn step(
+pub fn step(
     rules: &[Rule],
     kind: Kind,
     shape: Shape,
@@ -149,7 +149,7 @@ pub(super) fn step(
 }
 
 #[derive(Debug)]
-pub(super) struct Table {
+pub struct Table {
     pub rules: Arc<[Rule]>,
     /// By node.
     pub starts: Vec<Start>,

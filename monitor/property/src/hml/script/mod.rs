@@ -3,10 +3,12 @@
 //!
 //! Invariants: `And` and `Or` have no constant parts, and every cycle passes a `Modal`.
 
+pub(super) mod flat;
+
 use super::expr::{Expr, Scope, Whole};
-use super::flat::Table;
 use super::term::{Body, Term};
 use crate::source::{Source, Span};
+use flat::Table;
 use protoll_core::Reads;
 use std::sync::OnceLock;
 

@@ -1,7 +1,8 @@
 //! Reads the formulas of an `.hml` file, and refuses unbound and unguarded variables.
 
+mod expr;
+
 use super::expr::Expr;
-use super::parse_expr::is_variable;
 use super::script::{
     Action, Kind, NO, Node, NodeId, Script, Slots, Spec, Variable, YES, live_slots,
 };
@@ -209,7 +210,7 @@ impl<'s> Parser<'s> {
 
     pub fn variable_name(&mut self, expected: &str) -> Parsed<(&'s str, Span)> {
         let span = self.cursor.here();
-        let name = self.cursor.token(is_variable, super::parse_expr::is_word);
+        let name = self.cursor.token(expr::is_variable, expr::is_word);
         name.map(|name| (name, span)).ok_or_else(|| self.cursor.expected(expected))
     }
 

@@ -1,9 +1,9 @@
 //! Reads Erlang terms and guard expressions, with Erlang's precedence.
 
-use super::expr::{Comparison, Expr, Operator};
-use super::parse::{Parsed, Parser};
-use super::script::{Slots, Variable};
-use super::term::Term;
+use super::{Parsed, Parser};
+use crate::hml::expr::{Comparison, Expr, Operator};
+use crate::hml::script::{Slots, Variable};
+use crate::hml::term::Term;
 use protoll_core::value::Number;
 use std::collections::BTreeSet;
 

@@ -158,14 +158,14 @@ impl Prover<'_> {
 
     /// Once facts have grown a few times, keeps only those of `old` that `new` still has.
     fn widen(&mut self, new: usize, old: usize) -> Limited<()> {
-        const PATIENCE: usize = 3;
+        const GROWTH_BOUND: usize = 3;
         let (goal, old) = (&self.goals[new], &self.goals[old]);
         let shapes = |goal: &Goal| goal.slots.iter().map(|slot| slot.shape).collect::<Vec<_>>();
         if !matches!(self.search, Search::Widening) || shapes(goal) != shapes(old) {
             return Ok(());
         }
         let growth = goal.growth.max(old.growth + 1);
-        if growth > PATIENCE {
+        if growth > GROWTH_BOUND {
             let mut stable = Region::default();
             for constraint in old.facts.constraints().iter().flat_map(Constraint::inequalities) {
                 if self.store.solver.implies(&goal.facts, &constraint)? {

@@ -18,12 +18,12 @@ pub(super) struct Exact {
 
 fn outlook(futures: &mut Futures, term: Term, region: &Region, waited: u64) -> Limited<Outlook> {
     let ends = futures.ending(term, region)?.is_some();
-    let Some(way) = futures.way_on(term, region, waited)? else {
-        return Ok(Outlook { ends, patience: None });
+    let Some(way) = futures.onward_path(term, region, waited)? else {
+        return Ok(Outlook { ends, longest_wait: None });
     };
     let waits = futures.store.solver.project(way.and(region), |var| var == Var::Waited)?;
     let longest = Interval::of(&waits).high.map(|(ms, strict)| ms.in_nanos().integer_below(strict));
-    Ok(Outlook { ends, patience: longest.and_then(|ns| ns.try_into().ok()).or(Some(u64::MAX)) })
+    Ok(Outlook { ends, longest_wait: longest.and_then(|ns| ns.try_into().ok()).or(Some(u64::MAX)) })
 }
 
 impl Exact {

@@ -1,7 +1,7 @@
 //! The monitor's fast engine, for effects in which every `#` has bounds of its own.
 //!
 //! A state is then a term and the whole nanoseconds that each running clock has counted. Steps and
-//! ways on are worked out on first use and kept as integer tests, so a warm monitor neither
+//! onward paths are worked out on first use and kept as integer tests, so a warm monitor neither
 //! allocates nor touches a rational.
 //!
 //! Invariant: a clock's count is within the upper end of its window.
@@ -50,7 +50,7 @@ struct Place {
     term: Term,
     clocks: Vec<u32>,
     endings: Vec<Vec<Action>>,
-    ways: Vec<Vec<Test>>,
+    paths: Vec<Vec<Test>>,
     /// For each set of signals seen here, an index into [`Fast::moves`].
     moves: FxHashMap<Box<[u64]>, usize>,
 }
@@ -141,8 +141,8 @@ impl Fast {
             return Ok(place);
         }
         let (clocks, endings) = (store.traits(term).live.clone(), store.endings(term)?);
-        let (ways, moves) = Default::default();
-        self.places.push(Place { term, clocks, endings, ways, moves });
+        let (paths, moves) = Default::default();
+        self.places.push(Place { term, clocks, endings, paths, moves });
         self.known.insert(term, self.places.len() - 1);
         Ok(self.places.len() - 1)
     }
@@ -256,7 +256,7 @@ impl Fast {
 }
 
 /// The longest wait that passes `tests`. `None` if even a wait of zero fails them.
-fn patience(tests: &[Test], counts: &[u64]) -> Option<u64> {
+fn longest_wait(tests: &[Test], counts: &[u64]) -> Option<u64> {
     tests.iter().try_fold(u64::MAX, |longest, test| {
         let used: i128 = test.factors.iter().zip(counts).map(|(f, &c)| f * i128::from(c)).sum();
         let longest_here = match (test.bound - used, test.wait) {
@@ -278,12 +278,12 @@ impl Place {
         waited: u64,
     ) -> Limited<Outlook> {
         let ends = self.endings.iter().any(|ending| clocks.run(self, state, ending, 0));
-        let known = self.ways.iter().map(|way| patience(way, &state.counts)).max().flatten();
-        let patience = match known.filter(|&longest| longest >= waited) {
+        let known = self.paths.iter().map(|path| longest_wait(path, &state.counts)).max().flatten();
+        let longest_wait = match known.filter(|&longest| longest >= waited) {
             None if self.term != Term::EMP => self.learn_way(clocks, futures, state, waited)?,
             known => known,
         };
-        Ok(Outlook { ends, patience })
+        Ok(Outlook { ends, longest_wait })
     }
 
     #[cold]
@@ -296,13 +296,13 @@ impl Place {
     ) -> Limited<Option<u64>> {
         let counted = |index: usize| Number::from_nanos(state.counts[index]).into();
         let region = clocks.remaining(&futures.store, self, counted);
-        let Some(way) = futures.way_on(self.term, &region, waited)? else { return Ok(None) };
+        let Some(path) = futures.onward_path(self.term, &region, waited)? else { return Ok(None) };
         let count = |index: usize| Var::Past(index as u32);
-        let way = way.and(&clocks.remaining(&futures.store, self, |index| count(index).into()));
-        let way = futures.store.solver.project(way, |var| !var.is_clock())?;
+        let path = path.and(&clocks.remaining(&futures.store, self, |index| count(index).into()));
+        let path = futures.store.solver.project(path, |var| !var.is_clock())?;
         let mut tests = Vec::new();
         for Constraint { mut form, relation } in
-            way.constraints().iter().flat_map(Constraint::inequalities)
+            path.constraints().iter().flat_map(Constraint::inequalities)
         {
             for index in 0..form.terms.len() {
                 form = form.times(&form.terms[index].1.denominator());
@@ -317,8 +317,8 @@ impl Place {
                 bound: (-&form.constant).in_nanos().integer_below(relation == Relation::Less),
             });
         }
-        let longest = patience(&tests, &state.counts);
-        remember(&mut self.ways, tests);
+        let longest = longest_wait(&tests, &state.counts);
+        remember(&mut self.paths, tests);
         Ok(longest)
     }
 }

@@ -1,8 +1,8 @@
 //! Whether any continuation fits a state of the monitor, and for how long it can wait.
 //!
 //! A search finds one run to the end of the effect. The weakest precondition of that run is a
-//! *way on*: a region of clocks and [`Var::Waited`] that is kept, so that a monitor stops searching
-//! once it is warm. Invariant: a way on bounds `Waited` only from above.
+//! *onward path*: a region of clocks and [`Var::Waited`] that is kept, so that a monitor stops searching
+//! once it is warm. Invariant: an onward path bounds `Waited` only from above.
 
 use crate::effect::derivative::First;
 use crate::effect::limit::{self, Limited};
@@ -11,7 +11,7 @@ use crate::effect::number::Number;
 use crate::effect::term::{Action, Store, Term};
 use rustc_hash::FxHashMap;
 
-/// How many ways on are kept for a term, and with how many earlier states a new one is compared.
+/// How many onward paths are kept for a term, and with how many earlier states a new one is compared.
 pub(super) const RECENT: usize = 16;
 
 pub(super) fn remember<T>(recent: &mut Vec<T>, item: T) {
@@ -27,16 +27,19 @@ pub(super) struct Outlook {
     /// It is in the effect as it stands.
     pub ends: bool,
     /// If it can go on, nanoseconds for which the next instant is known to be able to last.
-    pub patience: Option<u64>,
+    pub longest_wait: Option<u64>,
 }
 
 impl Outlook {
     pub fn fits(self) -> bool {
-        self.ends || self.patience.is_some()
+        self.ends || self.longest_wait.is_some()
     }
 
     pub fn or(self, other: Outlook) -> Outlook {
-        Outlook { ends: self.ends || other.ends, patience: self.patience.max(other.patience) }
+        Outlook {
+            ends: self.ends || other.ends,
+            longest_wait: self.longest_wait.max(other.longest_wait),
+        }
     }
 }
 
@@ -44,7 +47,7 @@ impl Outlook {
 pub(super) struct Futures {
     pub store: Store,
     pub contested: Vec<u64>,
-    ways: FxHashMap<Term, Vec<Region>>,
+    paths: FxHashMap<Term, Vec<Region>>,
 }
 
 struct Visit {
@@ -57,16 +60,21 @@ struct Visit {
 
 impl Futures {
     pub fn new(store: Store, contested: Vec<u64>) -> Futures {
-        Futures { store, contested, ways: FxHashMap::default() }
+        Futures { store, contested, paths: FxHashMap::default() }
     }
 
-    /// A way on for `term`, with its clocks in `region`, whose first instant lasts `waited` or more.
-    pub fn way_on(&mut self, term: Term, region: &Region, waited: u64) -> Limited<Option<Region>> {
+    /// An onward path for `term`, with its clocks in `region`, whose first instant lasts `waited` or more.
+    pub fn onward_path(
+        &mut self,
+        term: Term,
+        region: &Region,
+        waited: u64,
+    ) -> Limited<Option<Region>> {
         let waited = Number::from_nanos(waited);
-        for way in self.ways.get(&term).into_iter().flatten().rev() {
-            let now = way.clone().replaced(Var::Waited, &waited.clone().into());
+        for path in self.paths.get(&term).into_iter().flatten().rev() {
+            let now = path.clone().replaced(Var::Waited, &waited.clone().into());
             if self.store.solver.feasible(now.and(region))? {
-                return Ok(Some(way.clone()));
+                return Ok(Some(path.clone()));
             }
         }
         let mut visits = vec![Visit { term, region: region.clone(), from: 0, actions: Vec::new() }];
@@ -105,7 +113,7 @@ impl Futures {
         Ok(None)
     }
 
-    /// A way for `term` to end at once, with its clocks in `region`.
+    /// A path for `term` to end at once, with its clocks in `region`.
     pub fn ending(&mut self, term: Term, region: &Region) -> Limited<Option<Vec<Action>>> {
         for ending in self.store.endings(term)? {
             let ended = self.store.after(region.clone(), &ending, &Number::ZERO.into())?;
@@ -116,24 +124,24 @@ impl Futures {
         Ok(None)
     }
 
-    /// Walks back from the last visit, keeping a way on for each term that it passes.
+    /// Walks back from the last visit, keeping an onward path for each term that it passes.
     fn learn(&mut self, visits: &[Visit], ending: &[Action]) -> Limited<Region> {
         let mut at = visits.len() - 1;
         let mut onward = self.store.before(Region::default(), ending)?;
         loop {
-            let way = self.store.before(onward, &visits[at].actions)?;
-            let way = way.with(Constraint::not_negative(Var::Duration));
-            let way = way.with(Constraint::new(Var::Waited, Relation::AtMost, Var::Duration));
-            let way = self.store.solver.project(way, |var| var != Var::Duration)?;
+            let path = self.store.before(onward, &visits[at].actions)?;
+            let path = path.with(Constraint::not_negative(Var::Duration));
+            let path = path.with(Constraint::new(Var::Waited, Relation::AtMost, Var::Duration));
+            let path = self.store.solver.project(path, |var| var != Var::Duration)?;
             at = visits[at].from;
-            let ways = self.ways.entry(visits[at].term).or_default();
-            if !ways.contains(&way) {
-                remember(ways, way.clone());
+            let paths = self.paths.entry(visits[at].term).or_default();
+            if !paths.contains(&path) {
+                remember(paths, path.clone());
             }
             if at == 0 {
-                return Ok(way);
+                return Ok(path);
             }
-            onward = way.replaced(Var::Waited, &Number::ZERO.into());
+            onward = path.replaced(Var::Waited, &Number::ZERO.into());
         }
     }
 }

@@ -162,7 +162,7 @@ impl EffectMonitor {
         if !self.is_excused {
             return nanos;
         }
-        let mut choices = [0].into_iter().chain(self.outlook.patience);
+        let mut choices = [0].into_iter().chain(self.outlook.longest_wait);
         choices.find(|&choice| self.try_instant(choice).is_ok_and(Outlook::fits)).unwrap_or(nanos)
     }
 
@@ -264,12 +264,12 @@ impl EffectMonitor {
             Number::from_nanos(self.began),
             Number::from_nanos(self.began + nanos),
         );
-        let overdue = self.look(nanos).is_ok_and(|outlook| outlook.patience.is_none());
+        let overdue = self.look(nanos).is_ok_and(|outlook| outlook.longest_wait.is_none());
         let signals_fit = self.terms().into_iter().any(|term| {
             let steps = self.futures.store.steps(term, First::Exactly(&self.signals));
             steps.is_ok_and(|steps| steps.iter().any(|step| !step.actions.is_empty()))
         });
-        let (fault, late) = match self.outlook.patience {
+        let (fault, late) = match self.outlook.longest_wait {
             None => ("comes after the end of the effect", None),
             Some(_) if overdue => ("missed a deadline", Some("out of time")),
             Some(_) if signals_fit => ("leaves no way to meet the effect", Some("counts it")),
@@ -293,7 +293,7 @@ impl Checker for EffectMonitor {
         match (&self.stopped, self.outlook) {
             (Some((verdict, _)), _) => *verdict,
             (None, Outlook { ends: true, .. }) => Verdict::Satisfied,
-            (None, Outlook { patience: Some(_), .. }) => Verdict::Pending,
+            (None, Outlook { longest_wait: Some(_), .. }) => Verdict::Pending,
             (None, _) => Verdict::Violated,
         }
     }
@@ -357,9 +357,9 @@ impl Checker for EffectMonitor {
     /// Never later than the true deadline. It is earlier only where the effect offers a choice of
     /// deadlines, and then [`Checker::elapse`] goes on and moves it.
     fn deadline(&self) -> Option<u64> {
-        let patience =
-            self.outlook.patience.filter(|_| self.stopped.is_none() && !self.is_excused)?;
-        self.began.checked_add(patience)?.checked_add(1)
+        let longest_wait =
+            self.outlook.longest_wait.filter(|_| self.stopped.is_none() && !self.is_excused)?;
+        self.began.checked_add(longest_wait)?.checked_add(1)
     }
 
     fn elapse(&mut self, now: u64) -> ControlFlow<Verdict> {
@@ -367,7 +367,7 @@ impl Checker for EffectMonitor {
             return self.status();
         }
         match self.look(now - self.began) {
-            Ok(Outlook { patience: None, .. }) => {
+            Ok(Outlook { longest_wait: None, .. }) => {
                 let title = format!(
                     "instant {} missed a deadline: it began at {} ms, and had not ended at {} ms",
                     self.instants + 1,

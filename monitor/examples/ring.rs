@@ -1,7 +1,7 @@
 //! A token goes round a ring of workers, and each adds one to it.
 //!
 //! With `--faulty`, the master waits for the token before it has sent one. No action is wrong, so
-//! it is deadlock detection that ends the program, and shows the cycle.
+//! it is deadlock detection that ends the program after a second, and shows the cycle.
 
 use protoll_monitor::{Message, Protocol, Receiver, Sender, Session};
 use std::thread;
@@ -33,7 +33,8 @@ fn master(inbox: Receiver<Token>, outbox: Sender<Token>, faulty: bool) -> Result
 
 pub(crate) fn run(faulty: bool) -> Result<u32> {
     let protocol = Protocol::parse_named("ring.protocol", include_str!("protocols/ring.protocol"))?;
-    let session = Session::builder(&protocol).param("k", WORKERS).detect_deadlocks().build()?;
+    let session =
+        Session::builder(&protocol).param("k", WORKERS).fail_suspected_deadlocks().build()?;
     let (first, mut inbox) = session.channel("master", "worker[0]", 1)?;
     let mut workers = Vec::new();
     for i in 0..WORKERS {

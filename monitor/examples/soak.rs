@@ -1,5 +1,5 @@
 //! A soak test: race-free programs on 16 threads, with deadlock detection on. It fails on any
-//! violation, deadlock or lost message, if no action happens for a minute, or if memory grows.
+//! violation, suspected deadlock or lost message, if no action happens for a minute, or if memory grows.
 //!
 //! `cargo run --release -p protoll-monitor --example soak -- [MILLIONS OF ACTIONS, default 100]`
 
@@ -191,7 +191,7 @@ fn soak() -> Result<(), Failure> {
         let session = Session::builder(&protocols)
             .entry(name)
             .param("k", THREADS)
-            .detect_deadlocks()
+            .fail_suspected_deadlocks()
             .build()?;
         let early =
             supervise(&session, program(&session, millions * 1_000_000 / programs.len() as u64))?;

@@ -67,6 +67,7 @@ pub use channel::{
     SelectedOperation, SendError, SendTimeoutError, Sender, TryIter, TryReadyError, TryRecvError,
     TrySelectError, TrySendError, WeakSender, after, at, never, tick,
 };
+pub use deadlock::{Wait, WaitKind, Waits};
 pub use error::{Error, ErrorKind, log::Policy};
 #[doc(hidden)]
 pub use protoll_core::derived as __private;

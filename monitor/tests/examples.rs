@@ -26,7 +26,8 @@ type Run<T> = fn(bool) -> Result<T, Box<dyn std::error::Error + Send + Sync>>;
 /// Runs both twins several times, to meet several schedules.
 #[track_caller]
 fn twins<T: Debug + PartialEq>(run: Run<T>, answer: T, kind: ErrorKind, report: &[&str]) {
-    for _ in 0..20 {
+    // A deadlock takes its grace period each time.
+    for _ in 0..if kind == ErrorKind::Deadlock { 2 } else { 20 } {
         assert_eq!(run(false).unwrap(), answer);
         let error = run(true).unwrap_err().downcast::<Error>().unwrap();
         assert_eq!(error.kind(), kind, "{error}");

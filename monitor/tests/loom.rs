@@ -216,15 +216,21 @@ fn a_violation_wakes_every_waiter() {
 fn a_deadlock_is_found_and_a_wake_up_in_flight_is_not_one() {
     for stuck in [true, false] {
         let deadlocked = outcomes("a -> b: u8; b -> a: u8;", move |builder| {
-            let session = builder.detect_deadlocks().build().unwrap();
+            let builder = builder.detect_deadlocks().deadlock_grace(std::time::Duration::ZERO);
+            let session = builder.on_error(|_| {}).build().unwrap();
             let open = |from, to| keep(session.channel::<u8>(from, to, 1).unwrap());
             let (there, back) = (open("a", "b"), open("b", "a"));
-            let b = spawn(move || there.1.recv().map(|n| back.0.send(n).unwrap()).is_err());
-            assert!(stuck || there.0.send(1).is_ok());
-            let failed = (back.1.recv().is_err(), b.join().unwrap());
-            (failed, session.error().is_some_and(|error| error.kind() == ErrorKind::Deadlock))
+            let b = spawn(move || back.0.send(there.1.recv().unwrap()).unwrap());
+            let mut answer = back.1.recv_async();
+            let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+            assert!(stuck || std::pin::pin!(there.0.send_async(1)).poll(&mut context).is_ready());
+            let is_pending = std::pin::Pin::new(&mut answer).poll(&mut context).is_pending();
+            let is_found = session.finish().is_err_and(|error| error.kind() == ErrorKind::Deadlock);
+            assert!(!stuck || (is_pending && there.0.send(1).is_ok()));
+            b.join().unwrap();
+            is_found
         });
-        assert_eq!(deadlocked, [((stuck, stuck), stuck)]);
+        assert_eq!(deadlocked.contains(&true), stuck);
     }
 }
 

@@ -362,6 +362,10 @@ impl Stoppable for Call {
         woken
     }
 
+    fn answerer(&self) -> Option<Arc<str>> {
+        Some(self.answer_edge(&self.state.lock()).roles()[0].clone())
+    }
+
     fn as_any(&self) -> Option<&dyn Any> {
         Some(self)
     }

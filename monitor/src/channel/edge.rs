@@ -25,6 +25,8 @@ pub(crate) struct Edge {
     pub is_unobserved: bool,
     /// Whether every async call yields first.
     pub yields: bool,
+    /// Whether an observer or the deadlock detector must hear of each call.
+    pub is_watched: bool,
     /// Whether the protocol needs the label of a message to judge its receive.
     pub receive_needs_label: bool,
     /// Whether an observer looks at the value of a message that is sent, and of one that is received.
@@ -78,6 +80,7 @@ impl Edges {
             log: session.log.clone(),
             yields: session.yields,
             is_unobserved: session.observers.is_none(),
+            is_watched: session.observers.is_some() || session.detector.is_some(),
             receive_needs_label: port.as_ref().is_some_and(|port| !port.is_plain()),
             sees_values: session.observers.as_ref().map_or([false; 2], |it| it.sees_values),
             port,
@@ -205,7 +208,7 @@ impl Edge {
     /// The inlined gate's way into the protocol, if that gate can serve: nothing with no protocol.
     pub fn shortcut(&self) -> Option<Option<Shortcut>> {
         let shortcut = self.port.as_ref().map_or(Some(None), |port| port.shortcut().map(Some));
-        shortcut.filter(|_| self.is_unobserved)
+        shortcut.filter(|_| !self.is_watched)
     }
 
     /// Whether the label of a message may not be enough to judge its receive.

@@ -6,6 +6,7 @@ use super::link::{Direct, Link, Usage};
 use super::queue::{Hold, Intent, Locked, Queue, Side, Status};
 use super::reader::Reader;
 use super::wait::Waitable;
+use crate::deadlock::{Detector, Handle};
 use crate::error::Error;
 use crate::error::stop::Stoppable;
 use crate::primitive::atomic::Ordering;
@@ -13,10 +14,13 @@ use crate::thread_name;
 use crate::wake::{Wake, Woken};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Instant;
 
 pub(crate) struct End<T> {
-    /// It comes first, to be dropped first.
+    /// What the deadlock detector knows of the sender, receiver or `Mailbox` that this is.
+    pub handle: Option<Arc<Handle>>,
+    /// It comes before the queue, to be dropped first.
     pub link: Arc<Link>,
     pub queue: Arc<Queue<T>>,
     pub reader: Reader<T>,
@@ -32,7 +36,12 @@ pub(crate) enum NotReceived {
 
 impl<T> Clone for End<T> {
     fn clone(&self) -> Self {
-        End { link: self.link.clone(), queue: self.queue.clone(), reader: self.reader }
+        End {
+            handle: None,
+            link: self.link.clone(),
+            queue: self.queue.clone(),
+            reader: self.reader,
+        }
     }
 }
 
@@ -49,7 +58,7 @@ impl<T> End<T> {
         }
         // SAFETY: every holder of the link holds the queue, and drops the link first.
         link.stop_key = Some(unsafe { edge.log.add_stoppable(&*queue) });
-        End { link: Arc::new(link), queue, reader }
+        End { handle: None, link: Arc::new(link), queue, reader }
     }
 
     /// The error that every call now returns, if there is one.
@@ -106,10 +115,26 @@ impl<T> End<T> {
         Arc::ptr_eq(&self.queue, &other.queue) || (is_never(self) && is_never(other))
     }
 
+    /// Makes it known to the deadlock detector, as a handle on `side`.
+    pub fn watched(mut self, side: Side) -> Self {
+        let Edge { session, .. } = &*self.link.edge;
+        let add = |it: &Arc<Detector>| {
+            it.add_end(&self.link.edge.roles()[side as usize], self.side_id(side))
+        };
+        self.handle = session.detector.as_ref().map(add);
+        self
+    }
+
+    pub fn note_clone(&self, side: Side) {
+        if let Some(handle) = &self.handle {
+            handle.note_clone(self.queue.is_used[side.other() as usize].load(Ordering::Relaxed));
+        }
+    }
+
     /// One more handle on `side`.
     pub fn connect(&self, side: Side) -> Self {
         self.link.handles[side as usize].fetch_add(1, Ordering::Relaxed);
-        self.count_clone(side, true);
+        self.note_clone(side);
         self.clone()
     }
 
@@ -118,7 +143,7 @@ impl<T> End<T> {
         let link = &self.link;
         link.edge.note_panic(side as usize);
         if link.handles[side as usize].fetch_sub(1, Ordering::AcqRel) > 1 {
-            return self.count_clone(side, false);
+            return;
         }
         let _spare = (side == Side::Send).then(|| link.spare.lock().take());
         let mut queue = self.queue.lock(side);
@@ -134,14 +159,6 @@ impl<T> End<T> {
             link.edge.session.discarded.store(true, Ordering::Relaxed);
             discarding(|| drop(unread));
         }
-    }
-
-    fn count_clone(&self, side: Side, cloned: bool) {
-        let edge = &self.link.edge;
-        let Some(detector) = &edge.session.detector else { return };
-        let (role, end) = (&edge.roles()[side as usize], Arc::as_ptr(&self.link).addr());
-        let deadlock = detector.count_clone(role, (end, side == Side::Recv), cloned);
-        deadlock.inspect(|error| edge.session.announce(error));
     }
 }
 
@@ -169,6 +186,20 @@ impl<T> Waitable for End<T> {
 
     fn is_rendezvous(&self) -> bool {
         self.queue.is_rendezvous()
+    }
+
+    #[inline]
+    fn note_use(&self, task: Option<&Waker>) {
+        if let Some(handle) = &self.handle
+            && handle.users.note(std::ptr::from_ref(self).addr(), task)
+        {
+            let side = usize::from(handle.side == Some(self.side_id(Side::Recv)));
+            self.queue.is_used[side].store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn is_quiet(&self) -> bool {
+        !self.queue.is_used[Side::Send as usize].load(Ordering::Relaxed)
     }
 
     fn due(&self) -> Option<Instant> {

@@ -30,19 +30,20 @@ struct Inlet<T>(End<T>);
 
 impl<T> Mailbox<T> {
     pub(crate) fn new(end: End<T>) -> Self {
-        Mailbox(Arc::new(Inlet(end)))
+        Mailbox(Arc::new(Inlet(end.watched(Side::Send))))
     }
 
     /// A sender that plays `role`. Its [`close`](Sender::close) closes only that sender and its clones.
     ///
     /// It is an error to name a role that the protocol lacks.
     pub fn sender(&self, role: &str) -> Result<Sender<T>, Error> {
-        let End { queue, link, reader } = &self.0.0;
+        let End { queue, link, reader, .. } = &self.0.0;
         link.edge.session.check_role(role)?;
         let edge = link.edge.between([role.into(), link.edge.roles()[1].clone()]);
         let link = Arc::new(Link::new(edge, Usage::Mailbox));
         queue.lock(Side::Send).connected[Side::Send as usize] += 1;
-        Ok(Sender::new(End { queue: queue.clone(), link, reader: *reader }))
+        self.0.0.note_clone(Side::Send);
+        Ok(Sender::new(End { handle: None, queue: queue.clone(), link, reader: *reader }))
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Receiver<T> {
 
 impl<T> Receiver<T> {
     pub(crate) fn new(end: End<T>) -> Self {
-        Receiver { end, polled: Suspension::default() }
+        Receiver { end: end.watched(Side::Recv), polled: Suspension::default() }
     }
 }
 

@@ -5,7 +5,7 @@ use super::end::End;
 use super::end::NotReceived;
 use super::gate::{Gate, Inlined};
 use super::queue::{Hold, Intent, Locked, Side};
-use super::wait::{self, Deadline, Operation, Suspension};
+use super::wait::{self, Deadline, Operation, Suspension, Waitable};
 use super::{RecvError, TryRecvError};
 use crate::error::At;
 use crate::error::log::Violation;
@@ -105,6 +105,9 @@ impl<T> End<T> {
         deadline: impl FnOnce() -> Deadline,
         at: At,
     ) -> Result<T, TryRecvError> {
+        if self.link.direct.is_none() {
+            self.note_use(None);
+        }
         match self.try_recv(hold, at) {
             Ok(message) => Ok(message),
             Err(not_received) => Ok(self.block_recv(not_received, deadline(), at)?),
@@ -156,6 +159,7 @@ impl<T> End<T> {
         waker: &Waker,
         at: At,
     ) -> Poll<Result<T, RecvError>> {
+        suspension.is_stream = intent == Intent::Watch;
         std::task::ready!(suspension.resume(self, waker));
         loop {
             suspension.hold = match self.try_recv(std::mem::take(&mut suspension.hold), at) {

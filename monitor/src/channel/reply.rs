@@ -134,6 +134,10 @@ impl Waitable for Call {
         &self.status
     }
 
+    fn side_id(&self, _: Side) -> usize {
+        self.key.load(Relaxed)
+    }
+
     fn leave(&self, side: Side, _: Hold) {
         let wake = self.state.lock().wakes[side as usize].take();
         drop(wake);

@@ -7,7 +7,7 @@ use super::gate::{Gate, Inlined};
 use super::link::Link;
 use super::queue::{Hold, Intent, Locked, Side};
 use super::request::Outgoing;
-use super::wait::{self, Deadline, Operation, Suspension};
+use super::wait::{self, Deadline, Operation, Suspension, Waitable};
 use crate::TrySendError;
 use crate::error::At;
 use crate::error::log::Violation;
@@ -57,6 +57,9 @@ impl<T> End<T> {
         deadline: impl FnOnce() -> Deadline,
         at: At,
     ) -> Result<(), TrySendError<T>> {
+        if self.link.direct.is_none() {
+            self.note_use(None);
+        }
         match self.try_send(message, hold, at) {
             Ok(()) => Ok(()),
             Err(not_sent) => self.block_send(not_sent, deadline(), at),

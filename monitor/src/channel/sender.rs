@@ -100,7 +100,7 @@ impl<T> Sender<T> {
 
     pub(crate) fn new(end: End<T>) -> Self {
         end.queue.senders.strong.fetch_add(1, Relaxed);
-        Sender { end }
+        Sender { end: end.watched(Side::Send) }
     }
 
     /// Closes the channel: the protocol's `close`. The receiver gets the messages that are in

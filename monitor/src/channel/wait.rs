@@ -7,7 +7,7 @@ use super::link::Usage;
 use super::queue::{Hold, Side, Status};
 use super::{budget, spin::spin};
 use crate::alarm::{self, Alarm};
-use crate::deadlock::{WaitId, Want, Who};
+use crate::deadlock::{Detector, Need, SideId, Target, WaitId, WaitKind};
 use crate::error::At;
 use crate::error::stop::Stoppable;
 use crate::primitive::thread;
@@ -59,6 +59,19 @@ pub(super) trait Waitable: Stoppable {
         None
     }
 
+    /// Tells the deadlock detector that `task`, or else this thread, uses this end.
+    fn note_use(&self, _task: Option<&Waker>) {}
+
+    /// Whether nobody has tried to send yet. Only the deadlock detector keeps track.
+    fn is_quiet(&self) -> bool {
+        false
+    }
+
+    /// What the deadlock detector knows `side` by. A call gives its key among the `stoppables`.
+    fn side_id(&self, side: Side) -> SideId {
+        std::ptr::from_ref(self.status(side)).addr()
+    }
+
     /// Gives up what a call holds.
     fn leave(&self, side: Side, hold: Hold);
 }
@@ -86,16 +99,22 @@ impl<'a, E: Waitable + ?Sized> Operation<'a, E> {
         }
     }
 
-    fn want(&self) -> Want {
-        let roles = self.end.edge().roles();
-        let [role, peer] = [self.side, self.side.other()].map(|side| roles[side as usize].clone());
-        let verb = match (self.side, self.end.usage()) {
-            (Side::Send, Usage::Mailbox) => "for room in the mailbox of",
-            (Side::Send, _) => "to send to",
-            (Side::Recv, Usage::Reply) => "for a reply from",
-            (Side::Recv, _) => "to receive from",
+    fn need(&self, is_stream: bool) -> Need {
+        let (end, sides) = (self.end, [self.side, self.side.other()]);
+        let [role, name] = sides.map(|side| end.edge().roles()[side as usize].clone());
+        let kind = match (self.side, end.usage()) {
+            (Side::Send, Usage::Mailbox) => WaitKind::Mailbox,
+            (Side::Send, _) => WaitKind::Send,
+            (Side::Recv, Usage::Reply) => WaitKind::Reply,
+            (Side::Recv, _) => WaitKind::Receive,
         };
-        Want { role, peer, verb }
+        let [own, peer] = sides.map(|side| end.side_id(side));
+        let is_quiet = kind == WaitKind::Receive && end.is_quiet();
+        let target = match kind {
+            WaitKind::Reply => Target::Reply(peer),
+            _ => Target::Channel { own, peer, is_quiet, is_stream },
+        };
+        Need { kind, name, role: Some(role), target }
     }
 }
 
@@ -140,7 +159,8 @@ pub(super) fn sleep<E: Waitable + ?Sized>(
         return signal.paired();
     }
     let may_deadlock = deadline == Deadline::Never && !has_met;
-    let watch = may_deadlock.then(|| Watch::begin(operations, Who::Thread, &signal, at)).flatten();
+    let watch =
+        may_deadlock.then(|| Watch::begin(operations, &signal, (None, false), at)).flatten();
     let deadline = if let Deadline::At(deadline) = deadline { Some(deadline) } else { None };
     let deadline = operations.iter().filter_map(|one| one.end.due()).chain(deadline).min();
     while signal.is_waiting() {
@@ -162,30 +182,40 @@ struct Watch(WaitId);
 impl Watch {
     fn begin<E: Waitable + ?Sized>(
         operations: &[Operation<'_, E>],
-        who: Who,
         signal: &Arc<Signal>,
+        (task, is_stream): (Option<&Waker>, bool),
         at: At,
     ) -> Option<Watch> {
-        let session = &operations.first()?.end.edge().session;
-        let detector = session.detector.as_ref()?;
-        // A session cannot tell what another will do.
-        if operations.iter().any(|one| !Arc::ptr_eq(&one.end.edge().session, session)) {
+        let detector = Watch::detector(operations)?;
+        let is_off =
+            |one: &&Operation<'_, E>| one.end.usage() == Usage::Timer && one.end.due().is_none();
+        let mut operations: SmallVec<[_; 1]> =
+            operations.iter().filter(|one| !is_off(one)).collect();
+        // A session cannot tell what another will do, and a timer belongs to none.
+        let is_own = |other: &Arc<Detector>| Arc::ptr_eq(other, detector);
+        if !operations
+            .iter()
+            .all(|one| one.end.edge().session.detector.as_ref().is_some_and(is_own))
+        {
             return None;
         }
         // A select has shuffled its operations, and a report lists them as the program does.
-        let mut operations: SmallVec<[_; 1]> = operations.iter().collect();
         operations.sort_by_key(|operation| operation.index);
-        let wants = operations.into_iter().map(Operation::want).collect();
-        let (id, deadlock) = detector.begin(who, signal, wants, at);
-        deadlock.inspect(|error| session.announce(error));
-        Some(Watch(id))
+        let needs = operations.into_iter().map(|one| one.need(is_stream)).collect();
+        Some(Watch(detector.begin(needs, signal, task, at)))
+    }
+
+    fn detector<'a, E: Waitable + ?Sized>(
+        operations: &[Operation<'a, E>],
+    ) -> Option<&'a Arc<Detector>> {
+        operations.iter().find_map(|one| one.end.edge().session.detector.as_ref())
     }
 
     /// If a deadlock ended the wait, its queues fail from now on.
     fn end<E: Waitable + ?Sized>(self, operations: &[Operation<'_, E>]) {
-        let detector = operations[0].end.edge().session.detector.as_ref();
-        if let Some(error) = detector.and_then(|detector| detector.end(self.0)) {
-            operations.iter().for_each(|one| one.end.fail(&error).wake());
+        if let Some(error) = Watch::detector(operations).and_then(|detector| detector.end(self.0)) {
+            let channels = operations.iter().filter(|one| one.end.usage() != Usage::Timer);
+            channels.for_each(|one| one.end.fail(&error).wake());
         }
     }
 }
@@ -199,6 +229,8 @@ pub(super) struct Suspension {
     pub hold: Hold,
     has_waited: bool,
     has_yielded: bool,
+    /// Whether it is a receiver's own, which no future's drop cancels.
+    pub is_stream: bool,
     watched: Option<Box<Watched>>,
 }
 
@@ -220,7 +252,7 @@ impl Suspension {
             self.has_yielded = true;
             return Poll::Pending;
         }
-        if self.watched.is_some() || !end.edge().is_unobserved {
+        if self.watched.is_some() || end.edge().is_watched {
             return self.resume_watched(end, waker);
         }
         Poll::Ready(())
@@ -228,6 +260,7 @@ impl Suspension {
 
     #[cold]
     fn resume_watched(&mut self, end: &impl Waitable, waker: &Waker) -> Poll<()> {
+        end.note_use(Some(waker));
         // A poll for another reason leaves the wait as it is, so that it goes on ageing.
         let stands = |signal: &Signal| signal.is_waiting() && signal.will_wake(waker);
         if self.watched.as_ref().is_some_and(|watched| stands(&watched.signal)) {
@@ -258,18 +291,23 @@ impl Suspension {
         }
         self.has_waited = true;
         if let Some(signal) = signal {
-            self.watch(Operation::new(end, side, 0), signal, at);
+            self.watch(Operation::new(end, side, 0), signal, waker, at);
         }
         Poll::Pending
     }
 
     #[cold]
-    fn watch<E: Waitable>(&mut self, operation: Operation<'_, E>, signal: Arc<Signal>, at: At) {
+    fn watch<E: Waitable>(
+        &mut self,
+        operation: Operation<'_, E>,
+        signal: Arc<Signal>,
+        waker: &Waker,
+        at: At,
+    ) {
         let (end, side) = (operation.end, operation.side);
-        let is_idle = side == Side::Recv && end.usage() != Usage::Reply;
-        let who = if is_idle { Who::IdleTask } else { Who::Task };
+        let task = (Some(waker), self.is_stream);
         let may_deadlock = !matches!(self.hold, Hold::Met(_));
-        let watch = may_deadlock.then(|| Watch::begin(&[operation], who, &signal, at)).flatten();
+        let watch = may_deadlock.then(|| Watch::begin(&[operation], &signal, task, at)).flatten();
         let timer = end.due().map(|due| {
             let signal = signal.clone();
             let ring = move || _ = signal.notify().then(|| signal.wake());

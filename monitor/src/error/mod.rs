@@ -74,7 +74,7 @@ pub enum ErrorKind {
     Violation,
     /// The run ended, or a reply was dropped, while something was still owed.
     Unfinished,
-    /// Some roles wait only for each other.
+    /// Some threads or tasks wait only for each other, or are suspected to.
     Deadlock,
     /// A thread that held the end of a channel panicked, or a predicate did.
     Panic,

@@ -16,6 +16,11 @@ pub(crate) trait Stoppable {
         None
     }
 
+    /// If it is a call, the role that owes the answer now.
+    fn answerer(&self) -> Option<std::sync::Arc<str>> {
+        None
+    }
+
     /// If it is a queue, the keys of the calls whose requests it holds.
     fn requests(&self) -> Vec<u32> {
         Vec::new()

@@ -74,6 +74,7 @@ impl SessionBuilder {
                 same_thread: Vec::new(),
                 grace: Duration::from_secs(1),
                 fails_suspected: false,
+                prints: true,
             },
             attachments: Attachments {
                 trace: None,
@@ -125,6 +126,7 @@ impl SessionBuilder {
     /// that met it and with no lock held.
     pub fn on_error(mut self, handler: impl Fn(&Error) + Send + Sync + 'static) -> Self {
         self.handler = Some(Box::new(handler));
+        self.deadlocks.prints = false;
         self
     }
 
@@ -142,19 +144,20 @@ impl SessionBuilder {
         self
     }
 
-    /// Fails the blocked calls of roles that wait only for each other. Each role must be played by
-    /// one thread, or by several that each have a clone of one of its ends. A call with a time limit
-    /// never counts as waiting.
+    /// Watches for threads and tasks that wait only for each other: at channels, replies, selects and
+    /// the locks, condition variables and joins of [`sync`](crate::sync). A call with a time limit never counts.
     ///
-    /// A task's wait can be cancelled from outside, so a cycle with tasks in it is only suspected.
-    /// After a [grace period](Self::deadlock_grace) it goes to [`on_error`](Self::on_error), or else
-    /// to standard error, and nothing fails.
+    /// A cycle of locks and joins is certain, and the call that closes it fails. Anything else is
+    /// suspected once it has stood for a [grace period](Self::deadlock_grace). It goes once to
+    /// [`on_error`](Self::on_error), or else to standard error, and fails [`Session::finish`] if it
+    /// has not moved by then.
     pub fn detect_deadlocks(mut self) -> Self {
         self.detect_deadlocks = true;
         self
     }
 
-    /// Tells deadlock detection that one thread plays all of `roles`.
+    /// Tells deadlock detection that whoever plays one of `roles` plays them all. It learns that by
+    /// itself only once the thread has used an end of each.
     pub fn same_thread(mut self, roles: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.deadlocks
             .same_thread
@@ -162,13 +165,14 @@ impl SessionBuilder {
         self
     }
 
-    /// Sets how long a cycle of tasks must stand before it is suspected. The default is 1 s.
+    /// Sets how long a deadlock must stand before it is suspected. The default is 1 s.
     pub fn deadlock_grace(mut self, grace: Duration) -> Self {
         self.deadlocks.grace = grace;
         self
     }
 
-    /// Detects deadlocks, and has a suspected one fail its calls and [`Session::finish`] as a certain one does.
+    /// Detects deadlocks, and has a suspected one fail its calls, and so the run. A wait for a lock
+    /// or a join is not interrupted: it ends when those calls let go.
     pub fn fail_suspected_deadlocks(mut self) -> Self {
         self.deadlocks.fails_suspected = true;
         self.detect_deadlocks()

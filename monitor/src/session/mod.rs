@@ -15,7 +15,7 @@ use crate::channel::request::finish_calls;
 use crate::channel::shared::Shared;
 use crate::error::{Error, ErrorKind};
 use crate::primitive::{lock, unpoisoned};
-use crate::{Engine, Verdict};
+use crate::{Engine, Verdict, Waits};
 use std::fmt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -65,6 +65,7 @@ impl Session {
         let Shared { log, run, observers, .. } = &*self.shared;
         let open_calls = finish_calls(&self.shared);
         observers.iter().for_each(|observers| observers.finish());
+        self.shared.detector.iter().for_each(|detector| detector.finish());
         let (failure, panicked) = {
             let errors = lock(&log.errors);
             (errors.failure.clone(), errors.panicked.first().cloned())
@@ -144,6 +145,20 @@ impl Session {
         let errors = lock(&self.shared.log.errors).distinct.clone();
         errors.iter().for_each(|error| _ = error.fetch());
         errors
+    }
+
+    /// Who waits for what, where, and for how long. It needs [`SessionBuilder::detect_deadlocks`].
+    ///
+    /// ```
+    /// let session = protoll_monitor::Session::unchecked().detect_deadlocks().build()?;
+    /// let (_jobs, inbox) = session.channel::<u8>("boss", "worker", 1)?;
+    /// session.spawn("worker", move || inbox.recv())?;
+    /// while session.waits().is_empty() {}
+    /// assert!(session.waits().to_string().contains("worker waits to receive from boss"));
+    /// # Ok::<(), protoll_monitor::Error>(())
+    /// ```
+    pub fn waits(&self) -> Waits {
+        Waits(self.shared.detector.as_ref().map(|detector| detector.waits()))
     }
 
     /// The engine that runs the protocol, or `None` if the session has no protocol.

@@ -10,7 +10,6 @@ use crate::trace::Op;
 use crate::{Session, thread_name};
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 thread_local! {
     static CALLERS: RefCell<Vec<Arc<Caller>>> = const { RefCell::new(Vec::new()) };
@@ -23,8 +22,6 @@ thread_local! {
 pub(super) struct Caller {
     pub name: Arc<str>,
     pub actor: Actor,
-    /// How many guards it has. Only its own thread writes this; it is atomic so that guards are `Sync`.
-    guards: AtomicUsize,
     /// Tells sessions apart, without keeping one alive until its threads end.
     register: Arc<Register>,
     session: WeakSession,
@@ -50,7 +47,6 @@ impl Caller {
         let caller = Arc::new(Caller {
             actor: session.actor(&name),
             name,
-            guards: AtomicUsize::new(0),
             register: register.clone(),
             session: session.downgrade(),
             exit: (!is_announced).then_some(at),
@@ -62,16 +58,6 @@ impl Caller {
         callers.push(caller.clone());
         let _ = CALLERS.try_with(|list| list.borrow_mut().append(&mut callers));
         caller
-    }
-
-    #[inline]
-    pub fn guards(&self) -> usize {
-        self.guards.load(Ordering::Relaxed)
-    }
-
-    #[inline]
-    pub fn count_guard(&self, change: isize) {
-        self.guards.store(self.guards().wrapping_add_signed(change), Ordering::Relaxed);
     }
 }
 

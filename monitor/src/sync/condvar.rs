@@ -1,20 +1,19 @@
 //! The monitored condition variable.
 
 use super::MutexGuard;
-use super::tracker::{Held, Release, Tracker, hold, is_refusal, map, refused};
+use super::tracker::{Held, Release, Take, Tracked, Tracker, is_refusal, map, refused};
+use crate::deadlock::{Target, WaitKind};
 use crate::error::At;
+use crate::primitive::unpoisoned;
 use crate::session::Unheard;
 use crate::trace::Op;
+use crate::wake::Signal;
 use crate::{Error, Session};
+use std::collections::VecDeque;
 use std::fmt;
 use std::panic::Location;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{LockResult, PoisonError, WaitTimeoutResult};
+use std::sync::{Arc, LockResult, WaitTimeoutResult};
 use std::time::{Duration, Instant};
-
-/// How often a thread that holds another lock says that it still waits. A checker has no other way
-/// to tell a notifier that is blocked for ever from a thread that merely queues.
-const REMINDER: Duration = Duration::from_secs(1);
 
 /// A [`std::sync::Condvar`] that makes `wait` and `notify` events.
 ///
@@ -36,8 +35,8 @@ const REMINDER: Duration = Duration::from_secs(1);
 /// ```
 pub struct Condvar {
     tracker: Tracker,
-    /// Counts the notifications, so that none is lost while a waiter wakes only to say that it waits.
-    notified: AtomicU64,
+    /// The waits that the deadlock detector knows of. All others are `inner`'s.
+    sleepers: std::sync::Mutex<VecDeque<Arc<Signal>>>,
     inner: std::sync::Condvar,
 }
 
@@ -58,14 +57,15 @@ impl Condvar {
     }
 
     const fn with(tracker: Tracker) -> Condvar {
-        Condvar { tracker, notified: AtomicU64::new(0), inner: std::sync::Condvar::new() }
+        let sleepers = std::sync::Mutex::new(VecDeque::new());
+        Condvar { tracker, sleepers, inner: std::sync::Condvar::new() }
     }
 
     /// As [`std::sync::Condvar::wait`].
     ///
     /// # Panics
     ///
-    /// With the checker's report, if an inline checker refuses this call. The mutex is released first.
+    /// With the report, if this call is refused or a deadlock fails it. The mutex is released first.
     #[track_caller]
     pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> LockResult<MutexGuard<'a, T>> {
         match self.sleep(guard, None, is_refusal, Location::caller()) {
@@ -131,70 +131,86 @@ impl Condvar {
     /// As [`std::sync::Condvar::notify_one`].
     #[track_caller]
     pub fn notify_one(&self) {
-        self.announce(Location::caller());
+        self.notify(1, Location::caller());
         self.inner.notify_one();
     }
 
     /// As [`std::sync::Condvar::notify_all`].
     #[track_caller]
     pub fn notify_all(&self) {
-        self.announce(Location::caller());
+        self.notify(usize::MAX, Location::caller());
         self.inner.notify_all();
     }
 
-    fn announce(&self, at: At) {
+    /// Makes the event, and wakes up to `count` of the sleepers.
+    fn notify(&self, count: usize, at: At) {
         let Some(own) = self.tracker.get() else { return };
         let caller = own.caller(at);
         // A notification cannot be refused; the session keeps any error.
         let _ = own.observe(&caller, || Op::notify(&*caller.name, own.name()), at);
-        self.notified.fetch_add(1, Ordering::Relaxed);
+        let Some((_, notifiers)) = own.watched() else { return };
+        notifiers.note(0, None);
+        let mut sleepers = unpoisoned(self.sleepers.lock());
+        let waiting = std::iter::from_fn(|| sleepers.pop_front()).filter(|signal| signal.notify());
+        waiting.take(count).for_each(|signal| signal.wake());
     }
 
     /// Waits, with its events. It gives up if one of them is unheard in a way that it `heeds`.
     fn sleep<'a, T>(
         &self,
-        MutexGuard(held): MutexGuard<'a, T>,
+        MutexGuard(held, mutex): MutexGuard<'a, T>,
         timeout: Option<Duration>,
         heeds: fn(&Unheard) -> bool,
         at: At,
     ) -> Result<Woken<MutexGuard<'a, T>>, Unheard> {
+        let wrap = |release, (guard, result)| (MutexGuard(Held { release, guard }, mutex), result);
         let Some(Release { lock, caller, .. }) = &held.release else {
-            let wrap = |(guard, result)| (MutexGuard(Held { release: None, guard }), result);
-            return Ok(map(self.park(held.guard, timeout), wrap));
+            return Ok(map(self.park(held.guard, timeout), |woken| wrap(None, woken)));
         };
         let (lock, caller) = (*lock, caller.clone());
         let own = self.tracker.get().filter(|own| own.is_in_session_of(lock));
-        let tell = || {
-            let Some(own) = own else { return Ok(false) };
+        if let Some(own) = own {
             let op = || Op::wait(&*caller.name, own.name(), lock.name(), timeout.is_some());
-            match lock.observe(&caller, op, at) {
-                Err(unheard) if heeds(&unheard) => Err(unheard),
-                heard => Ok(heard.is_ok()),
-            }
-        };
-        let notified = self.notified.load(Ordering::Relaxed);
-        let reminds = tell()? && timeout.is_none() && caller.guards() > 1;
-        let Held { release, mut guard } = held;
+            lock.observe(&caller, op, at).err().filter(heeds).map_or(Ok(()), Err)?;
+        }
+        let Held { release, guard } = held;
         drop(release);
-        let woken = loop {
-            let woken = self.park(guard, if reminds { Some(REMINDER) } else { timeout });
-            let is_unchanged = || self.notified.load(Ordering::Relaxed) == notified;
-            match woken {
-                Ok((same, Some(result))) if reminds && result.timed_out() && is_unchanged() => {
-                    guard = same;
-                    // A notifier that does not take the mutex may come just now, and wake nobody. The
-                    // next reminder finds its count, so they go on even if the session has stopped.
-                    tell()?;
-                }
-                woken => break woken,
+        let woken = match own.filter(|own| own.watched().is_some() && timeout.is_none()) {
+            None => self.park(guard, timeout),
+            Some(own) => {
+                let deadlock = self.sleep_watched(own, lock, guard, at).map(Unheard::Refused);
+                deadlock.filter(heeds).map_or(Ok(()), Err)?;
+                let take = Take(|| mutex.lock(), || mutex.try_lock());
+                let taken = lock.take(&caller, false, (at, false), take);
+                map(taken.map_err(Unheard::Refused)?, |guard| (guard, None))
             }
         };
-        let result = woken.as_ref().unwrap_or_else(PoisonError::get_ref).1;
         let release = match lock.acquire(caller, false, false, at) {
             Err(unheard) if heeds(&unheard) => return Err(unheard),
             release => release.ok(),
         };
-        Ok(map(hold(map(woken, |(guard, _)| guard), release), |held| (MutexGuard(held), result)))
+        Ok(map(woken, |woken| wrap(release, woken)))
+    }
+
+    /// Releases the mutex, and sleeps until a notification or the deadlock that it gives. Inside
+    /// `std`, the detector could neither tell who has been woken nor fail the wait.
+    fn sleep_watched(
+        &self,
+        own: &Tracked,
+        lock: &Tracked,
+        guard: impl Sized,
+        at: At,
+    ) -> Option<Error> {
+        let ((detector, notifiers), (_, lockers)) = own.watched().zip(lock.watched())?;
+        let target = Target::Condvar { notifiers: notifiers.clone(), lockers: lockers.clone() };
+        let signal = Signal::thread();
+        unpoisoned(self.sleepers.lock()).push_back(signal.clone());
+        drop(guard);
+        let id = detector.begin([own.need(WaitKind::Condvar, target)].into(), &signal, None, at);
+        while signal.is_waiting() {
+            std::thread::park();
+        }
+        detector.end(id)
     }
 
     fn park<'a, T>(
@@ -214,9 +230,8 @@ impl Condvar {
 /// Only `std` can make one of these.
 fn timeout_result(timed_out: bool) -> WaitTimeoutResult {
     let (mutex, condvar) = (std::sync::Mutex::new(()), std::sync::Condvar::new());
-    let guard = crate::primitive::unpoisoned(mutex.lock());
-    crate::primitive::unpoisoned(condvar.wait_timeout_while(guard, Duration::ZERO, |()| timed_out))
-        .1
+    let guard = unpoisoned(mutex.lock());
+    unpoisoned(condvar.wait_timeout_while(guard, Duration::ZERO, |()| timed_out)).1
 }
 
 impl fmt::Debug for Condvar {

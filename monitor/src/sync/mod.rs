@@ -1,4 +1,4 @@
-//! Locks and threads that tell a session what they do, for the lock-order, LTL and maxHML monitors.
+//! Locks and threads that tell a session what they do, for its monitors and for deadlock detection.
 //!
 //! They have the methods of their namesakes in `std`. In a session with no checker and no
 //! recording they make no events.
@@ -23,10 +23,12 @@ mod condvar;
 mod mutex;
 mod names;
 mod rw_lock;
+mod scope;
 mod thread;
 mod tracker;
 
 pub use condvar::Condvar;
 pub use mutex::{Mutex, MutexGuard};
 pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+pub use scope::Scope;
 pub use thread::{JoinHandle, ScopedJoinHandle, ThreadBuilder};

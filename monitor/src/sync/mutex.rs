@@ -1,6 +1,6 @@
 //! The monitored mutex.
 
-use super::tracker::{Tracker, guard, map, map_tried};
+use super::tracker::{Take, Tracker, guard, map, map_tried};
 use crate::{Error, Session};
 use std::fmt;
 use std::panic::Location;
@@ -36,7 +36,7 @@ guard! {
     /// assert!(count.try_lock().is_ok());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    MutexGuard, DerefMut
+    MutexGuard, DerefMut, Mutex
 }
 
 impl<T> Mutex<T> {
@@ -64,24 +64,35 @@ impl<T: ?Sized> Mutex<T> {
     ///
     /// # Panics
     ///
-    /// With the checker's report, if an inline checker refuses this call.
+    /// With the report, if an inline checker refuses this call or it would close a deadlock.
     #[inline]
     #[track_caller]
     pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
-        map(self.tracker.or_panic(false, Location::caller(), || self.inner.lock()), MutexGuard)
+        let taken = self.tracker.or_panic(
+            false,
+            Location::caller(),
+            Take(|| self.inner.lock(), || self.inner.try_lock()),
+        );
+        map(taken, |held| MutexGuard(held, &self.inner))
     }
 
     /// As [`Mutex::lock`], but returns the error if the call is refused, or if an observed session
     /// has stopped.
     #[track_caller]
     pub fn checked_lock(&self) -> Result<LockResult<MutexGuard<'_, T>>, Error> {
-        Ok(map(self.tracker.checked(false, Location::caller(), || self.inner.lock())?, MutexGuard))
+        let taken = self.tracker.checked(
+            false,
+            Location::caller(),
+            Take(|| self.inner.lock(), || self.inner.try_lock()),
+        )?;
+        Ok(map(taken, |held| MutexGuard(held, &self.inner)))
     }
 
     /// Takes the lock if it is free. A call that an inline checker refuses gives `WouldBlock`.
     #[track_caller]
     pub fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
-        map_tried(self.tracker.tried(false, Location::caller(), self.inner.try_lock()), MutexGuard)
+        let tried = self.tracker.tried(false, Location::caller(), self.inner.try_lock());
+        map_tried(tried, |held| MutexGuard(held, &self.inner))
     }
 
     /// As [`std::sync::Mutex::get_mut`]. It makes no event.

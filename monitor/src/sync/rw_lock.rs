@@ -1,6 +1,6 @@
 //! The monitored reader-writer lock.
 
-use super::tracker::{Tracker, guard, map, map_tried};
+use super::tracker::{Take, Tracker, guard, map, map_tried};
 use crate::{Error, Session};
 use std::fmt;
 use std::panic::Location;
@@ -70,39 +70,34 @@ impl<T> RwLock<T> {
 }
 
 impl<T: ?Sized> RwLock<T> {
-    /// Waits for shared access. Panics if an inline checker refuses this call.
+    /// Waits for shared access. Panics if this call is refused.
     #[inline]
     #[track_caller]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
-        map(self.tracker.or_panic(true, Location::caller(), || self.inner.read()), RwLockReadGuard)
+        let take = Take(|| self.inner.read(), || self.inner.try_read());
+        map(self.tracker.or_panic(true, Location::caller(), take), RwLockReadGuard)
     }
 
-    /// Waits for exclusive access. Panics if an inline checker refuses this call.
+    /// Waits for exclusive access. Panics if this call is refused.
     #[inline]
     #[track_caller]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
-        map(
-            self.tracker.or_panic(false, Location::caller(), || self.inner.write()),
-            RwLockWriteGuard,
-        )
+        let take = Take(|| self.inner.write(), || self.inner.try_write());
+        map(self.tracker.or_panic(false, Location::caller(), take), RwLockWriteGuard)
     }
 
     /// As [`RwLock::read`], but returns a refusal as an error.
     #[track_caller]
     pub fn checked_read(&self) -> Result<LockResult<RwLockReadGuard<'_, T>>, Error> {
-        Ok(map(
-            self.tracker.checked(true, Location::caller(), || self.inner.read())?,
-            RwLockReadGuard,
-        ))
+        let take = Take(|| self.inner.read(), || self.inner.try_read());
+        Ok(map(self.tracker.checked(true, Location::caller(), take)?, RwLockReadGuard))
     }
 
     /// As [`RwLock::write`], but returns a refusal as an error.
     #[track_caller]
     pub fn checked_write(&self) -> Result<LockResult<RwLockWriteGuard<'_, T>>, Error> {
-        Ok(map(
-            self.tracker.checked(false, Location::caller(), || self.inner.write())?,
-            RwLockWriteGuard,
-        ))
+        let take = Take(|| self.inner.write(), || self.inner.try_write());
+        Ok(map(self.tracker.checked(false, Location::caller(), take)?, RwLockWriteGuard))
     }
 
     /// Takes shared access if that needs no wait.

@@ -4,12 +4,16 @@
 
 use super::caller::SPAWNER;
 use super::names::{Register, Reservation};
+use super::tracker::refused;
+use crate::deadlock::{Need, Target, Thread, WaitKind};
 use crate::error::At;
+use crate::primitive::unpoisoned;
 use crate::trace::Op;
 use crate::{Error, ErrorKind, Session, thread_name};
 use serde_json::Value;
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::{fmt, io, thread};
 
 impl Session {
@@ -92,26 +96,30 @@ impl ThreadBuilder {
         self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<JoinHandle<T>, Error> {
-        let (builder, child) = self.announce(Location::caller())?;
-        let inner =
-            builder.spawn(child.clone().running(work)).map_err(|e| child.cannot_start(&e))?;
+        let (builder, child, work) = self.announce(work, Location::caller())?;
+        let inner = builder.spawn(work).map_err(|e| child.cannot_start(&e))?;
         Ok(JoinHandle { inner, child })
     }
 
-    /// Starts the thread in a scope. Only [`ScopedJoinHandle::join`] makes a `join` event; the end
-    /// of the scope does not.
+    /// Starts the thread in a scope of `std`, whose end the session does not see: only
+    /// [`ScopedJoinHandle::join`] makes a `join` event. [`Session::scope`] has no such gap.
     #[track_caller]
     pub fn spawn_scoped<'scope, T: Send + 'scope>(
         self,
         scope: &'scope thread::Scope<'scope, '_>,
         work: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedJoinHandle<'scope, T>, Error> {
-        let (builder, child) = self.announce(Location::caller())?;
-        let spawned = builder.spawn_scoped(scope, child.clone().running(work));
+        let (builder, child, work) = self.announce(work, Location::caller())?;
+        let spawned = builder.spawn_scoped(scope, work);
         Ok(ScopedJoinHandle { inner: spawned.map_err(|e| child.cannot_start(&e))?, child })
     }
 
-    fn announce(self, at: At) -> Result<(thread::Builder, Arc<Child>), Error> {
+    /// Makes the `spawn` event. Gives `work` followed by the `exit` event.
+    fn announce<T>(
+        self,
+        work: impl FnOnce() -> T,
+        at: At,
+    ) -> Result<(thread::Builder, Arc<Child>, impl FnOnce() -> T), Error> {
         let ThreadBuilder { session, name, entry, args, builder } = self;
         let reservation =
             session.is_observed().then(|| session.local::<Register>().thread(&name)).transpose()?;
@@ -120,45 +128,64 @@ impl ThreadBuilder {
             || Op::Spawn { parent: (*parent).into(), child: (*name).into(), entry, args },
             at,
         )?;
-        Ok((builder, Arc::new(Child { session, name, at, reservation })))
+        let (own, spawner) =
+            (Thread::new(name.clone()), reservation.as_ref().map(|it| it.register.clone()));
+        let role = session.shared.detector.as_ref().map(|detector| detector.add_thread(&own));
+        let (thread, reservation) = (Arc::downgrade(&own), reservation.into());
+        let (exited, is_joined) = Default::default();
+        let child = Arc::new(Child { session, name, at, reservation, thread, exited, is_joined });
+        let running = child.clone();
+        let work = move || {
+            thread_name::set(running.name.clone());
+            own.enter();
+            SPAWNER.set(spawner.as_ref().map_or(std::ptr::null(), Arc::as_ptr));
+            let _until_the_end = (role, Exit(running));
+            work()
+        };
+        Ok((builder, child, work))
     }
 }
 
 /// What a thread and its handle share.
-struct Child {
+pub(super) struct Child {
     session: Session,
     name: Arc<str>,
     at: At,
-    reservation: Option<Reservation>,
+    reservation: Mutex<Option<Reservation>>,
+    thread: Weak<Thread>,
+    pub exited: OnceLock<()>,
+    pub is_joined: AtomicBool,
+}
+
+/// Makes the `exit` event, whose reason is `normal` or `panic`.
+struct Exit(Arc<Child>);
+
+impl Drop for Exit {
+    fn drop(&mut self) {
+        let Child { session, name, at, exited, .. } = &*self.0;
+        let reason = if thread::panicking() { "panic" } else { "normal" };
+        let exit = || Op::Exit { by: (**name).into(), reason: Some(reason.into()) };
+        // An exit cannot be refused; the session keeps any error.
+        let _ = session.observe(exit, at);
+        let _ = exited.set(());
+    }
 }
 
 impl Child {
-    /// `work`, and then the `exit` event, whose reason is `normal` or `panic`.
-    fn running<T>(self: Arc<Child>, work: impl FnOnce() -> T) -> impl FnOnce() -> T {
-        struct Exit(Arc<Child>);
-        impl Drop for Exit {
-            fn drop(&mut self) {
-                let Child { session, name, at, .. } = &*self.0;
-                let reason = if thread::panicking() { "panic" } else { "normal" };
-                let exit = || Op::Exit { by: (**name).into(), reason: Some(reason.into()) };
-                // An exit cannot be refused; the session keeps any error.
-                let _ = session.observe(exit, at);
-            }
-        }
-        move || {
-            thread_name::set(self.name.clone());
-            if let Some(reservation) = &self.reservation {
-                SPAWNER.set(Arc::as_ptr(&reservation.register));
-            }
-            let _exit = Exit(self);
-            work()
-        }
-    }
-
-    fn joined(&self, at: At) {
+    /// Calls `wait`, which lasts until the thread has ended, and makes the `join` event. It is an
+    /// error if that would close a cycle of locks and joins, and the call `may_refuse`.
+    pub fn join<R>(&self, at: At, may_refuse: bool, wait: impl FnOnce() -> R) -> Result<R, Error> {
+        let detector = self.session.shared.detector.as_ref();
+        let (name, target) = (self.name.clone(), Target::Join(self.thread.clone()));
+        let need = Need { kind: WaitKind::Join, name, role: None, target };
+        let blocking = detector.map(|it| it.block(need, at, may_refuse)).transpose()?;
+        let result = wait();
+        drop(blocking);
         let by = thread_name::current();
-        let _ =
-            self.session.observe(|| Op::Join { by: (*by).into(), child: (*self.name).into() }, at);
+        let _ = self.session.observe(|| Op::join(&*by, &*self.name), at);
+        self.is_joined.store(true, Ordering::Relaxed);
+        unpoisoned(self.reservation.lock()).take();
+        Ok(result)
     }
 
     fn cannot_start(&self, error: &io::Error) -> Error {
@@ -171,16 +198,21 @@ macro_rules! join_handle {
         $(#[$doc])*
         pub struct $name<$($scope,)? T> {
             inner: thread::$name<$($scope,)? T>,
-            child: Arc<Child>,
+            pub(super) child: Arc<Child>,
         }
 
         impl<$($scope,)? T> $name<$($scope,)? T> {
             /// Waits for the thread to end, and makes the `join` event. An `Err` holds its panic.
+            ///
+            /// # Panics
+            ///
+            /// With the report, if the wait would close a deadlock.
             #[track_caller]
             pub fn join(self) -> thread::Result<T> {
-                let result = self.inner.join();
-                self.child.joined(Location::caller());
-                result
+                match self.child.join(Location::caller(), !thread::panicking(), || self.inner.join()) {
+                    Ok(result) => result,
+                    Err(error) => refused(&error),
+                }
             }
 
             /// The thread itself.

@@ -5,12 +5,14 @@
 
 use super::caller::Caller;
 use super::names::{LockName, Register};
+use crate::deadlock::{Blocking, Claim, Detector, Need, Target, Users, WaitKind};
 use crate::error::At;
 use crate::observe::{Locking, Stage};
 use crate::session::Unheard;
 use crate::trace::Op;
 use crate::{Error, ErrorKind, Session, thread_name};
 use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LockResult, OnceLock, PoisonError, TryLockError, TryLockResult};
 
 static GLOBAL: OnceLock<Session> = OnceLock::new();
@@ -37,7 +39,7 @@ impl Session {
 }
 
 pub(super) struct Tracker {
-    /// Unset while a global lock has no session, and `None` if nothing observes its session.
+    /// Unset while a global lock has no session, and `None` if nothing watches its session.
     tracked: OnceLock<Option<Box<Tracked>>>,
     /// The name of a global lock, and where it was made.
     global: (&'static str, At),
@@ -47,7 +49,12 @@ pub(super) struct Tracked {
     session: Session,
     name: LockName,
     made_at: At,
+    /// Its number and its users, if the session detects deadlocks.
+    watched: Option<(u64, Arc<Users>)>,
 }
+
+/// The two ways to take a lock of `std`: by waiting for it, and only if it is free.
+pub(super) struct Take<W, T>(pub W, pub T);
 
 /// A guard of `std` that makes the `release` event. The fields drop in this order.
 pub(super) struct Held<'a, G> {
@@ -65,7 +72,7 @@ pub(super) struct Release<'a> {
 impl Drop for Release<'_> {
     fn drop(&mut self) {
         let Release { lock, caller, shared, at } = &*self;
-        caller.count_guard(-1);
+        lock.claim(*shared, at).into_iter().for_each(Claim::release);
         // A release cannot be refused; the session keeps any error.
         let _ = lock.announce(caller, Stage::Release, *shared, at);
     }
@@ -94,17 +101,17 @@ impl Tracker {
         Some(self.tracked.get_or_init(|| Tracked::new(session, name, at)))
     }
 
-    /// Requests the lock, waits for it by calling `take`, and acquires it.
+    /// Requests the lock, waits for it, and acquires it.
     #[inline]
     pub fn checked<G>(
         &self,
         shared: bool,
         at: At,
-        take: impl Fn() -> LockResult<G>,
+        take: Take<impl Fn() -> LockResult<G>, impl Fn() -> TryLockResult<G>>,
     ) -> Result<LockResult<Held<'_, G>>, Unheard> {
-        let Some(lock) = self.get() else { return Ok(hold(take(), None)) };
+        let Some(lock) = self.get() else { return Ok(hold(take.0(), None)) };
         let caller = lock.request(shared, at)?;
-        let taken = take();
+        let taken = lock.take(&caller, shared, (at, true), take).map_err(Unheard::Refused)?;
         Ok(hold(taken, Some(lock.acquire(caller, shared, false, at)?)))
     }
 
@@ -115,16 +122,18 @@ impl Tracker {
         &self,
         shared: bool,
         at: At,
-        take: impl Fn() -> LockResult<G>,
+        take: Take<impl Fn() -> LockResult<G>, impl Fn() -> TryLockResult<G>>,
     ) -> LockResult<Held<'_, G>> {
-        let Some(lock) = self.get() else { return hold(take(), None) };
+        let Some(lock) = self.get() else { return hold(take.0(), None) };
         let caller = match lock.request(shared, at) {
-            Ok(caller) => Some(caller),
+            Ok(caller) => caller,
             Err(unheard) if is_refusal(&unheard) => refused(&unheard.into()),
-            Err(_) => None,
+            Err(_) => return hold(take.0(), None),
         };
-        let taken = take();
-        let Some(caller) = caller else { return hold(taken, None) };
+        let taken = match lock.take(&caller, shared, (at, false), take) {
+            Ok(taken) => taken,
+            Err(error) => refused(&error),
+        };
         match lock.announce(&caller, Stage::Acquire, shared, at) {
             Ok(()) => hold(taken, Some(lock.held(caller, shared, at))),
             Err(unheard) if is_refusal(&unheard) => {
@@ -157,17 +166,69 @@ impl Tracker {
 
 impl Tracked {
     fn new(session: &Session, name: &str, made_at: At) -> Option<Box<Tracked>> {
-        session.is_observed().then(|| {
+        static LOCKS: AtomicU64 = AtomicU64::new(0);
+        let detects = session.shared.detector.is_some();
+        (session.is_observed() || detects).then(|| {
+            let watched = detects.then(|| (LOCKS.fetch_add(1, Ordering::Relaxed), Arc::default()));
             // A replay needs to know which threads a message puts in order.
             session.record_threads();
             let name = session.local::<Register>().lock(name);
-            Box::new(Tracked { session: session.clone(), name, made_at })
+            Box::new(Tracked { session: session.clone(), name, made_at, watched })
         })
     }
 
     #[inline]
     pub fn name(&self) -> &str {
         &self.name.text
+    }
+
+    /// The session's detector, and who has used this.
+    #[inline]
+    pub fn watched(&self) -> Option<(&Arc<Detector>, &Arc<Users>)> {
+        Some((self.session.shared.detector.as_ref()?, &self.watched.as_ref()?.1))
+    }
+
+    pub fn need(&self, kind: WaitKind, target: Target) -> Need {
+        Need { kind, name: self.name.text.clone(), role: None, target }
+    }
+
+    #[inline(always)]
+    fn claim(&self, shared: bool, at: At) -> Option<Claim> {
+        let (lock, _) = self.watched.as_ref()?;
+        Some(Claim { lock: *lock, shared, at })
+    }
+
+    /// Waits for the lock that `caller` has requested. It is an error if that would close a cycle of
+    /// locks and joins, and the call `is_checked` or can panic.
+    #[inline(always)]
+    pub fn take<G>(
+        &self,
+        caller: &Caller,
+        shared: bool,
+        (at, is_checked): (At, bool),
+        Take(wait, attempt): Take<impl Fn() -> LockResult<G>, impl Fn() -> TryLockResult<G>>,
+    ) -> Result<LockResult<G>, Error> {
+        let Some(claim) = self.claim(shared, at) else { return Ok(wait()) };
+        match attempt() {
+            Ok(guard) => Ok(Ok(guard)),
+            Err(TryLockError::Poisoned(poisoned)) => Ok(Err(poisoned)),
+            Err(TryLockError::WouldBlock) => {
+                let _blocking =
+                    self.block(caller, claim, is_checked || !std::thread::panicking())?;
+                Ok(wait())
+            }
+        }
+    }
+
+    #[cold]
+    fn block(&self, by: &Caller, claim: Claim, may_refuse: bool) -> Result<Blocking<'_>, Error> {
+        let (detector, _) = self.watched().expect("only a watched lock has claims");
+        let need = self.need(WaitKind::Lock, Target::Lock(claim));
+        detector.block(need, claim.at, may_refuse).inspect_err(|_| {
+            // A checker has heard the request. One that only tries tells it that nobody waits.
+            let op = || Op::request(&*by.name, self.name(), claim.shared, true);
+            let _ = self.observe(by, op, claim.at);
+        })
     }
 
     pub fn is_in_session_of(&self, other: &Tracked) -> bool {
@@ -191,13 +252,19 @@ impl Tracked {
 
     #[inline(always)]
     fn announce(&self, caller: &Caller, stage: Stage, shared: bool, at: At) -> Result<(), Unheard> {
+        if !self.session.is_observed() {
+            return Ok(());
+        }
         let locking = Locking { name: &self.name.text, shared, at };
         self.session.observe_locking(&caller.actor, &caller.name, stage, locking)
     }
 
     #[inline(always)]
     fn held(&self, caller: Arc<Caller>, shared: bool, at: At) -> Release<'_> {
-        caller.count_guard(1);
+        if let Some((lock, users)) = &self.watched {
+            Claim { lock: *lock, shared, at }.acquire();
+            users.note(0, None);
+        }
         Release { lock: self, caller, shared, at }
     }
 
@@ -273,10 +340,13 @@ pub(super) fn map_tried<G, H>(
 
 /// Declares a public guard that wraps the one of `std` with the same name.
 macro_rules! guard {
-    ($(#[$doc:meta])* $name:ident $(, $mutable:ident)?) => {
+    ($(#[$doc:meta])* $name:ident $(, $mutable:ident $(, $lock:ident)?)?) => {
         $(#[$doc])*
         #[must_use = "the lock is released at once if the guard is not kept"]
-        pub struct $name<'a, T: ?Sized>(pub(super) super::tracker::Held<'a, std::sync::$name<'a, T>>);
+        pub struct $name<'a, T: ?Sized>(
+            pub(super) super::tracker::Held<'a, std::sync::$name<'a, T>>,
+            $($(pub(super) &'a std::sync::$lock<T>,)?)?
+        );
 
         impl<T: ?Sized> std::ops::Deref for $name<'_, T> {
             type Target = T;

@@ -3,7 +3,6 @@
 mod actors;
 mod calls;
 mod continuing;
-mod deadlock;
 mod failures;
 mod flavours;
 mod mailbox;

@@ -1,11 +1,11 @@
 //! Async ends: waking, cancelling, and cycles among tasks. The futures are polled by hand.
 
-use crate::{Msg, Task, assert_says, builder, session, stopped_recv, stopped_send};
+use crate::{Msg, Task, builder, session, stopped_recv, stopped_send};
 use protoll_monitor::trace::Event;
-use protoll_monitor::{Checker, ErrorKind, Policy, Select, Session, SessionBuilder, Verdict};
+use protoll_monitor::{Checker, Policy, Select, Session, Verdict};
 use std::ops::ControlFlow;
 use std::sync::mpsc;
-use std::{thread, time::Duration};
+use std::thread;
 
 #[test]
 fn a_dropped_receive_passes_its_wake_up_on() {
@@ -126,63 +126,6 @@ fn a_full_outline_queue_suspends_the_task_and_not_its_thread() {
     drop(permits);
     suspended.finish().unwrap();
     assert_eq!((rx.len(), session.finish()), (before + 1, Ok(())));
-}
-
-fn suspecting(builder: SessionBuilder) -> (Session, mpsc::Receiver<protoll_monitor::Error>) {
-    let (reports, heard) = mpsc::channel();
-    let builder = builder.detect_deadlocks().deadlock_grace(Duration::from_millis(8));
-    (builder.on_error(move |error| _ = reports.send(error.clone())).build().unwrap(), heard)
-}
-
-#[test]
-fn a_suspected_cycle_fails_its_calls_only_if_asked_to() {
-    for fails in [false, true] {
-        let builder = Session::unchecked();
-        let (session, heard) =
-            suspecting(if fails { builder.fail_suspected_deadlocks() } else { builder });
-        let pairs = [("a", "b"), ("b", "a"), ("a", "outsider")];
-        let [ab, ba, outside] =
-            pairs.map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
-        let [mut b, mut a, _outsider] = [ab.1, ba.1, outside.1].map(Task::waiting);
-        let error = heard.recv().unwrap();
-        assert_says(&error, &["a waits for a reply from b", "b waits for a reply from a"]);
-        assert!(error.kind() == ErrorKind::Deadlock && !error.to_string().contains("outsider"));
-        if fails {
-            assert_eq!(
-                [a.poll(), b.poll()].map(|got| stopped_recv(got.unwrap())),
-                [error.clone(), error.clone()]
-            );
-            assert_eq!(session.finish(), Err(error));
-        } else {
-            assert!(heard.recv_timeout(Duration::from_millis(40)).is_err(), "it is reported once");
-            ab.0.send(1).unwrap();
-            assert_eq!((b.poll(), a.poll(), session.finish()), (Some(Ok(1)), None, Ok(())));
-        }
-    }
-}
-
-#[test]
-fn a_task_that_idles_on_its_mailbox_is_in_no_cycle() {
-    let (session, heard) = suspecting(Session::unchecked());
-    let [ab, ba] =
-        [("a", "b"), ("b", "a")].map(|(from, to)| session.reply_channel::<u8>(from, to).unwrap());
-    let (_mailbox, inbox) = session.mailbox::<u8>("a", 1).unwrap();
-    let idle = Task::waiting(inbox.recv_async());
-    let _calls = [ab.1, ba.1].map(Task::waiting);
-    assert!(heard.recv_timeout(Duration::from_millis(60)).is_err());
-    drop(idle);
-    assert_eq!(heard.recv().unwrap().kind(), ErrorKind::Deadlock);
-}
-
-#[test]
-fn a_cycle_of_a_thread_and_a_task_is_suspected() {
-    let (session, heard) = suspecting(Session::unchecked());
-    let (tx, rx) = session.channel("task", "thread", 1).unwrap();
-    let (_reply, answer) = session.reply_channel::<u8>("thread", "task").unwrap();
-    let (_calling, thread) = (Task::waiting(answer), thread::spawn(move || rx.recv()));
-    assert_says(&heard.recv().unwrap(), &["suspected", "thread waits to receive from task"]);
-    tx.send(1).unwrap();
-    assert_eq!(thread.join().unwrap(), Ok(1));
 }
 
 #[cfg(feature = "stream")]

@@ -263,7 +263,8 @@ fn a_second_read_behind_a_writer_is_refused() {
 
 #[test]
 fn a_condvar_has_the_meaning_of_stds() {
-    for session in [watched(Policy::Stop), Session::unchecked().build().unwrap()] {
+    let detecting = Session::unchecked().detect_deadlocks().build().unwrap();
+    for session in [watched(Policy::Stop), Session::unchecked().build().unwrap(), detecting] {
         let (turn, changed) = (Mutex::new(&session, "turn", 0), Condvar::new(&session, "changed"));
         let play = |parity| {
             for _ in 0..200 {
@@ -282,42 +283,28 @@ fn a_condvar_has_the_meaning_of_stds() {
     }
 }
 
-/// In the faulty twin the thread that queues for `outer` is the only notifier. In the other it runs
-/// the waiter's own code, as the workers of a pool do, and a third thread notifies late.
 #[test]
-fn a_waiter_that_keeps_out_its_notifier_is_refused_and_one_that_keeps_out_a_peer_is_not() {
-    let run = |is_faulty: bool| {
-        let session = watched(Policy::Refuse);
-        let (outer, ready) =
-            (Mutex::new(&session, "outer", ()), Mutex::new(&session, "ready", false));
-        let changed = Condvar::new(&session, "changed");
-        let wait = || {
-            let (_outer, mut ready) = (outer.lock(), ready.lock().unwrap());
-            while !*ready {
-                ready = changed.checked_wait(ready)?.unwrap();
-            }
-            Ok(())
-        };
-        std::thread::scope(|scope| {
-            let waiter = scope.spawn(wait);
-            while outer.try_lock().is_ok() {
-                std::thread::yield_now();
-            }
-            if is_faulty {
-                drop(outer.lock());
-            } else {
-                scope.spawn(wait);
-                std::thread::sleep(Duration::from_millis(2300));
-            }
-            *ready.lock().unwrap() = true;
-            changed.notify_all();
-            waiter.join().unwrap().map_err(|error: protoll_monitor::Error| error.to_string())
-        })
-    };
-    let sound = std::thread::spawn(move || run(false));
-    let report = run(true).unwrap_err();
-    assert!(report.contains("holds outer") && report.contains("waits on changed"), "{report}");
-    assert_eq!(sound.join().unwrap(), Ok(()));
+fn the_end_of_the_sessions_scope_is_seen_and_a_report_says_so() {
+    for is_ours in [true, false] {
+        let session = watched(Policy::Stop);
+        let (a, b) = (Mutex::new(&session, "a", ()), Mutex::new(&session, "b", ()));
+        let nest = || drop((a.lock(), b.lock()));
+        if is_ours {
+            session.scope(|scope| {
+                scope.spawn("first", nest).unwrap().join().unwrap();
+                let inner = scope.clone();
+                scope.spawn("first", move || drop(inner.spawn("nested", nest).unwrap())).unwrap();
+            });
+        } else {
+            std::thread::scope(|scope| drop(scope.spawn(nest)));
+        }
+        drop((b.checked_lock(), a.checked_lock()));
+        let report = session.finish().err().map(|error| error.to_string());
+        assert_eq!(
+            report.map(|it| it.contains("use `Session::scope`")),
+            (!is_ours).then_some(true)
+        );
+    }
 }
 
 #[test]

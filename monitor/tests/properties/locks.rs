@@ -130,11 +130,8 @@ fn a_waiter_must_not_hold_what_its_notifier_needs() {
         found("acquire p m; acquire p x; wait p c m; release p m; acquire q m; request q x"),
         possible
     );
-
-    let stalls = format!("{} request r x; wait p c m;", waits(""));
-    assert_eq!(found(&stalls), None);
-    assert_eq!(found(&format!("{stalls} wait p c m")), possible);
-    assert_eq!(found(&format!("{free} {stalls} wait p c m; wait p c m")), None);
+    // A wait that is repeated, as a long one is in a trace of version 2, says nothing new.
+    assert_eq!(found(&format!("{} request r x; wait p c m; wait p c m", waits(""))), None);
 }
 
 /// Enough short threads and locks for the monitor to forget several times.
@@ -171,6 +168,24 @@ fn threads_can_be_joined_long_after_they_ended() {
     assert_eq!(found(&format!("{work} {} {reversal}", crowd(|i| format!("join m t{i};")))), None);
     let all_but_one = crowd(|i| format!("join m t{};", i.min(2998)));
     assert_eq!(found(&format!("{work} {all_but_one} {reversal}")), Some((Deadlock::Possible, 2)));
+}
+
+#[test]
+fn joining_one_old_thread_never_excuses_another() {
+    let detached = format!("spawn m d; {} exit d; spawn m u; exit u;", nested("d", "a", "b"));
+    let verdict = |others: String, joined: &str| {
+        let events =
+            format!("{detached} {others} {others} join m {joined}; {}", nested("m", "b", "a"));
+        judge(&mut LockOrderMonitor::new(), &trace(&events)).0
+    };
+    let joined = || crowd(|i| format!("spawn m t{i}; exit t{i}; join m t{i};"));
+    assert_eq!(
+        [verdict(joined(), "u"), verdict(joined(), "d")],
+        [Verdict::Violated, Verdict::Pending]
+    );
+    // Past the limit, the two cannot be told apart.
+    let unjoined = || crowd(|i| format!("spawn m t{i}; exit t{i};"));
+    assert_eq!([verdict(unjoined(), "u"), verdict(unjoined(), "d")], [Verdict::Unknown; 2]);
 }
 
 #[test]

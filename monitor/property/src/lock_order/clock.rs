@@ -46,6 +46,11 @@ impl Clock {
         self.id == 0 && self.past.is_empty()
     }
 
+    /// Whether it has heard of the end of `moment`, which is another thread's.
+    pub fn knows(&self, moment: &Moment) -> bool {
+        moment.time <= time_in(&self.past, moment.id)
+    }
+
     /// All that it knows, its own time included.
     pub fn times(&self) -> impl Iterator<Item = (ThreadId, u64)> {
         self.past.iter().copied().chain((self.id != 0).then_some((self.id, self.time)))

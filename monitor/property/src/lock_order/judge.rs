@@ -14,15 +14,14 @@ use super::monitor::LockOrderMonitor;
 use super::report::{Cycle, Deadlock, Wait};
 use super::search::{Edge, Found, Search};
 use super::thread::HELD;
-use super::waiting::{self, Notifiers};
-use crate::limit::{Limited, Work};
+use super::waiting;
+use crate::limit::{Limit, Limited, Work};
 use crate::name::Name;
 use crate::trace::{Event, Op};
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
-/// How many locks are remembered as having been read, in a trace that never drops them.
-const READ: usize = 100_000;
+const READ: &Limit = &Limit::new(1_000_000, "locks that have been read and not dropped");
 
 /// The edges of one event, each with the places of its two ends.
 type Drafts = SmallVec<[(Shape, [Option<Name>; 2]); 2]>;
@@ -89,16 +88,14 @@ impl LockOrderMonitor {
                 }
                 let all = edges.all;
                 if *shared && !is_read && commit {
-                    self.note_read(&request.name);
+                    READ.admit(self.read.len() + 1)?;
+                    Arc::make_mut(&mut self.read).insert(request.name.clone());
+                    self.epoch += 1;
                 }
                 if *shared && is_nested && is_new_queue {
                     self.add_waiting_writers(&request.name)?;
                 }
                 return self.add_edges(by, all, is_request.then_some(request), number, commit);
-            }
-            Op::Wait { condvar, .. } if thread.is_waiting_on(condvar) => {
-                let notifiers = self.notifiers.get(&self.scratch.names.get(condvar));
-                return Ok(waiting::stall(&mut self.threads, by, notifiers, commit));
             }
             Op::Wait { condvar, lock, timed, .. } => {
                 let others: Vec<Claim> =
@@ -118,26 +115,11 @@ impl LockOrderMonitor {
                 for (index, need) in needs.iter().enumerate().filter(|(_, need)| !need.is_try) {
                     edges.add([&condvar], need, &needs[..index]);
                 }
-                if commit {
-                    let own = Notifiers::One(by.clone());
-                    if *self.notifiers.entry(condvar.name.clone()).or_insert(own.clone()) != own {
-                        self.notifiers.insert(condvar.name, Notifiers::Several);
-                    }
-                }
             }
             _ => {}
         }
         let all = edges.all;
         self.add_edges(by, all, None, number, commit)
-    }
-
-    fn note_read(&mut self, lock: &Name) {
-        let read = Arc::make_mut(&mut self.read);
-        if read.len() == READ {
-            read.clear();
-        }
-        read.insert(lock.clone());
-        self.epoch += 1;
     }
 
     /// Gives their edges to the writers that asked for `lock` before anybody had read it.
@@ -188,6 +170,11 @@ impl LockOrderMonitor {
             if let Found::Cycle(cycle) = &found {
                 let actual = blocks_in
                     .and_then(|request| waiting::cycle(&self.threads, by, &request, event));
+                if actual.is_none() {
+                    cycle
+                        .iter()
+                        .try_for_each(|edge| self.threads.vouch_for(&edge.witness.moment))?;
+                }
                 return Ok(Some(actual.unwrap_or_else(|| self.possible(cycle))));
             } else if self.graph.has_partial && matches!(search(true)?, Found::Cycle(_)) {
                 return Err(EDGES);

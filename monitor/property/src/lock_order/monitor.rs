@@ -6,14 +6,11 @@ use super::report::{Cycle, Deadlock, Wait};
 use super::share::{Lent, ThreadShare};
 use super::thread::{ReadLocks, Scratch};
 use super::threads::Threads;
-use super::waiting::Notifiers;
 use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
-use crate::name::Name;
 use crate::trace::{Event, Op};
 use crate::{Checker, Needs, Verdict};
 use protoll_core::Share;
-use rustc_hash::FxHashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -38,7 +35,6 @@ pub struct LockOrderMonitor {
     pub(super) threads: Threads,
     pub(super) graph: Graph,
     pub(super) read: ReadLocks,
-    pub(super) notifiers: FxHashMap<Name, Notifiers>,
     /// Changes whenever an event that a thread has had judged could make other edges than it did.
     pub(super) epoch: u64,
     pub(super) scratch: Scratch,
@@ -123,8 +119,7 @@ impl LockOrderMonitor {
             Op::Drop { lock, .. } => {
                 let lock = name(lock);
                 let was_read = !self.read.is_empty() && Arc::make_mut(&mut self.read).remove(&lock);
-                let was_notified = self.notifiers.remove(&lock).is_some();
-                self.epoch += u64::from(self.graph.drop_lock(&lock) || was_read || was_notified);
+                self.epoch += u64::from(self.graph.drop_lock(&lock) || was_read);
             }
             _ => {}
         }

@@ -131,13 +131,11 @@ impl fmt::Display for Wait {
 pub(super) struct Cycle {
     pub deadlock: Deadlock,
     pub waits: Vec<Wait>,
-    /// What the report rests on, if that is not plain from its edges.
-    pub note: Option<&'static str>,
 }
 
 impl Cycle {
     pub fn new(deadlock: Deadlock, waits: Vec<Wait>) -> Cycle {
-        Cycle { deadlock, waits, note: None }
+        Cycle { deadlock, waits }
     }
 }
 
@@ -167,9 +165,14 @@ impl fmt::Display for Cycle {
             Deadlock::Possible => write!(f, "possible deadlock: {possible}"),
         }?;
         self.waits.iter().try_for_each(|wait| write!(f, "\n  {wait}"))?;
-        self.note.iter().try_for_each(|note| write!(f, "\nnote: {note}"))?;
         if count > 1 {
             write!(f, "\nhelp: {help}")?;
+        }
+        if self.deadlock == Deadlock::Possible {
+            f.write_str(
+                "\nhelp: if the end of a `std::thread::scope` keeps these threads apart, ",
+            )?;
+            f.write_str("use `Session::scope`, whose end is seen")?;
         }
         Ok(())
     }

@@ -20,8 +20,6 @@ pub(super) type ReadLocks = Arc<FxHashSet<Name>>;
 pub(super) struct Waiting {
     pub claim: Claim,
     pub event: u64,
-    /// Whether it was already blocked when the holder last said that it still waits on a condvar.
-    pub is_stalled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -106,7 +104,8 @@ impl Thread {
                 key.extend(self.held.iter().map(part));
                 key.push((names.get(lock), Part::of(*shared)));
             }
-            Op::Wait { condvar, .. } if self.is_waiting_on(condvar) => return false,
+            // A trace of version 2 repeats a long wait.
+            Op::Wait { condvar, .. } if self.is_waiting_on(condvar) => return true,
             Op::Wait { lock, .. } if self.held.iter().all(|claim| claim.name.is(lock)) => {
                 return true;
             }
@@ -154,7 +153,7 @@ impl Thread {
         self.waiting.as_ref().is_some_and(|waiting| is_it(&waiting.claim))
     }
 
-    pub fn is_waiting_on(&self, condvar: &str) -> bool {
+    fn is_waiting_on(&self, condvar: &str) -> bool {
         let is_it = |claim: &Claim| claim.kind == Kind::Condvar && claim.name.is(condvar);
         self.waiting.as_ref().is_some_and(|waiting| is_it(&waiting.claim))
     }
@@ -162,7 +161,7 @@ impl Thread {
     /// Takes one of its own events, whose edges are in the graph.
     #[inline(always)]
     pub fn apply(&mut self, event: &Event<'_>, number: u64, scratch: &mut Scratch) {
-        let waiting = |claim| Some(Waiting { claim, event: number, is_stalled: false });
+        let waiting = |claim| Some(Waiting { claim, event: number });
         self.active = number;
         match &event.op {
             Op::Request { is_try: true, .. } | Op::Wait { timed: true, .. } | Op::Notify { .. } => {

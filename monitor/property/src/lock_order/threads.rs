@@ -6,9 +6,11 @@ use crate::backlog::Backlogs;
 use crate::limit::{Limit, Limited};
 use crate::name::Name;
 use rustc_hash::FxHashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 const THREADS: &Limit = &Limit::new(100_000, "threads that nest locks and have not ended");
 const CHANNELS: &Limit = &Limit::new(1_000_000, "pairs of roles with messages in flight");
+pub(super) const ENDED: &Limit = &Limit::new(1024, "threads that have ended and are joined later");
 /// How many idle threads are remembered only for what they have heard of others.
 const LISTENERS: usize = 16_384;
 /// So many entries of a clock weigh as much as an edge.
@@ -23,14 +25,28 @@ struct Ended {
     number: u64,
 }
 
+/// The awaited threads that ended too long ago to be kept apart. Joining them all teaches all that
+/// they had done. Joining only some teaches nothing, which hides no cycle but may invent one.
+#[derive(Clone, Debug, Default)]
+struct Forgotten {
+    clock: Clock,
+    /// The sum of the hashes of their names, which stands for the set.
+    names: u64,
+    /// Who last joined a thread that is not kept, and the same sum of those that it has joined.
+    joined: Option<(Name, u64)>,
+}
+
+fn hash(name: &Name) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(name.to_string())
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Threads {
     pub running: FxHashMap<Name, Box<Thread>>,
     ended: FxHashMap<Name, Ended>,
     /// How many have ended.
     ends: u64,
-    /// All that the awaited threads which were forgotten had done. Joining one joins them all.
-    forgotten: Clock,
+    forgotten: Forgotten,
     /// What each message in flight knows.
     channels: FxHashMap<(Name, Name), Backlogs<Clock>>,
     ids: ThreadId,
@@ -109,9 +125,20 @@ impl Threads {
                 ended.is_awaited = false;
                 ended.clock.clone()
             }
-            None => self.forgotten.clone(),
+            None => {
+                let Forgotten { clock, names, joined } = &mut self.forgotten;
+                let before = joined.take().filter(|(joiner, _)| joiner == by).map_or(0, |it| it.1);
+                let (_, sum) = joined.insert((by.clone(), before.wrapping_add(hash(child))));
+                if sum == names { clock.clone() } else { Clock::default() }
+            }
         };
         self.learn(by, &news, event);
+    }
+
+    /// Fails if a join that was not followed may have put `moment` before the rest of a cycle.
+    pub fn vouch_for(&self, moment: &Moment) -> Limited<()> {
+        let Forgotten { clock, joined, .. } = &self.forgotten;
+        if joined.is_some() && clock.knows(moment) { Err(ENDED) } else { Ok(()) }
     }
 
     pub fn send(&mut self, by: &Name, ends: (Name, Name), channel: u64, event: u64) -> Limited<()> {
@@ -141,7 +168,7 @@ impl Threads {
         self.running.values_mut().for_each(|thread| visit(&mut thread.clock, true));
         self.ended.values_mut().for_each(|ended| visit(&mut ended.clock, true));
         let messages = self.channels.values_mut().flat_map(Backlogs::iter_mut);
-        messages.chain([&mut self.forgotten]).for_each(|clock| visit(clock, false));
+        messages.chain([&mut self.forgotten.clock]).for_each(|clock| visit(clock, false));
     }
 
     /// What a sweep has to look through.
@@ -161,16 +188,23 @@ impl Threads {
         self.channels.retain(|_, backlogs| !backlogs.is_empty());
         CHANNELS.admit(self.channels.len())?;
 
-        let old = self.ended.extract_if(|_, ended| ended.number + kept as u64 <= self.ends);
+        let awaited = self.ended.values().filter(|ended| ended.is_awaited);
+        let mut awaited: Vec<u64> = awaited.map(|ended| ended.number).collect();
+        let extra = awaited.len().checked_sub(kept + 1);
+        let last_awaited = extra.map_or(0, |extra| *awaited.select_nth_unstable(extra).1);
+        let last_other = self.ends.saturating_sub(kept as u64);
+        let old = self.ended.extract_if(|_, ended| {
+            ended.number <= if ended.is_awaited { last_awaited } else { last_other }
+        });
         let mut times = FxHashMap::default();
-        for (id, time) in old
-            .filter(|(_, ended)| ended.is_awaited)
-            .flat_map(|(_, ended)| ended.clock.times().collect::<Vec<_>>())
-        {
-            let latest = times.entry(id).or_insert(time);
-            *latest = time.max(*latest);
+        for (name, ended) in old.filter(|(_, ended)| ended.is_awaited) {
+            self.forgotten.names = self.forgotten.names.wrapping_add(hash(&name));
+            for (id, time) in ended.clock.times() {
+                let latest = times.entry(id).or_insert(time);
+                *latest = time.max(*latest);
+            }
         }
-        self.forgotten.learn(times.into_iter());
+        self.forgotten.clock.learn(times.into_iter());
 
         let is_idle = |thread: &Thread| {
             thread.clock.id == 0 && thread.held.is_empty() && thread.waiting.is_none()

@@ -1,4 +1,4 @@
-//! Deadlocks among the threads that are blocked right now.
+//! Tells whether a cycle is actual: whether its threads are all blocked right now.
 
 use super::claim::Claim;
 use super::report::{Cycle, Deadlock, Wait};
@@ -30,7 +30,7 @@ pub(super) fn cycle(threads: &Threads, by: &Name, request: &Claim, event: u64) -
             waits.push(Wait::new(by, &held, request, event));
             return Some(Cycle::new(Deadlock::Actual, waits));
         }
-        blocked.retain(|&(name, thread, Waiting { claim, event, .. })| {
+        blocked.retain(|&(name, thread, Waiting { claim, event })| {
             let Some(held) = obstacle(thread, claim, wanted) else { return true };
             found.push((Wait::new(name, &held, claim, *event), claim, current));
             false
@@ -38,46 +38,4 @@ pub(super) fn cycle(threads: &Threads, by: &Name, request: &Claim, event: u64) -
         current = Some(current.map_or(0, |index| index + 1));
         found.get(current?)?;
     }
-}
-
-/// Who has notified a condition variable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Notifiers {
-    One(Name),
-    Several,
-}
-
-/// Judges a `wait` that says that `by` is still waiting.
-///
-/// A notifier that is blocked the first time it tries has left no edge, and looks like any thread
-/// that wants the waiter's lock. It is taken for the notifier once it has been blocked from one such
-/// `wait` to the next, unless another thread has notified, or it runs the waiter's own code.
-pub(super) fn stall(
-    threads: &mut Threads,
-    by: &Name,
-    notifiers: Option<&Notifiers>,
-    commit: bool,
-) -> Option<Cycle> {
-    let waiter = threads.running.get(by)?;
-    let (held, wait) = (waiter.held.clone(), waiter.waiting.clone()?);
-    for (name, thread) in &mut threads.running {
-        let Some(blocked) = thread.waiting.as_mut() else { continue };
-        let Some(held) = held.iter().find(|held| held.blocks(&blocked.claim)) else { continue };
-        let is_peer = held.at.is_some() && held.at == blocked.claim.at;
-        if is_peer || notifiers.is_some_and(|known| *known != Notifiers::One(name.clone())) {
-            continue;
-        }
-        if blocked.is_stalled {
-            let condvar = Claim { at: None, ..wait.claim.clone() };
-            let waits = vec![
-                Wait::new(name, &condvar, &blocked.claim, blocked.event),
-                Wait::new(by, held, &wait.claim, wait.event),
-            ];
-            let note =
-                "both have been waiting for a while, and no other thread has ever notified it";
-            return Some(Cycle { note: Some(note), ..Cycle::new(Deadlock::Possible, waits) });
-        }
-        blocked.is_stalled = commit;
-    }
-    None
 }

@@ -89,6 +89,8 @@ pub(crate) struct Queue<T> {
     pub own_lock: SpinLock,
     state: Guarded<State<T>>,
     shared_lock: Option<SharedLock>,
+    /// Whether each side has been used, if the session detects deadlocks.
+    pub is_used: [std::sync::atomic::AtomicBool; 2],
     /// `None` if unbounded.
     pub capacity: Option<usize>,
     pub senders: crossbeam_utils::CachePadded<Senders>,
@@ -126,6 +128,7 @@ impl<T> Queue<T> {
             own_lock,
             state: Guarded::new(state),
             shared_lock,
+            is_used: Default::default(),
             capacity,
             senders,
         }

@@ -7,7 +7,7 @@ mod locks;
 mod witnesses;
 
 use super::graph::Graph;
-use super::threads::Threads;
+use super::threads::{ENDED, Threads};
 use crate::limit::{Limit, Limited};
 
 pub(super) const EDGES: &Limit = &Limit::new(1_500_000, "edges in the lock graph");
@@ -19,14 +19,14 @@ pub(super) struct Thrift {
     pub growth: usize,
     /// An order with no more witnesses than this keeps them apart.
     pub witnesses: usize,
-    /// How many ended threads can still be joined one by one.
+    /// How many ended threads are kept, and how many more that nobody has joined yet.
     pub ended: usize,
     pub edges: usize,
 }
 
 impl Default for Thrift {
     fn default() -> Thrift {
-        Thrift { growth: 4096, witnesses: 8, ended: 1024, edges: EDGES.most }
+        Thrift { growth: 4096, witnesses: 8, ended: ENDED.most, edges: EDGES.most }
     }
 }
 

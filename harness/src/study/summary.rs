@@ -13,6 +13,10 @@ use protoll_kernels::Part;
 use serde::Serialize;
 use std::collections::HashMap;
 
+/// A ratio with only messages also drifts over minutes, by about this share of itself, which the blocks
+/// of a short study cannot show. It is added to their standard error. Amid work it is too small to matter.
+const SLOW_DRIFT: f64 = 0.002;
+
 /// Every figure of a study, in the plan's order.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
@@ -133,7 +137,9 @@ fn compare(task: &Task, pairing: &Pairing, all: &[Pairing], clock: &Clock) -> Op
     let Pairing { variant, against, runs, background, .. } = pairing;
     let (ours, theirs): (Vec<&Sample>, Vec<&Sample>) = runs.iter().map(|&[a, b]| (a, b)).unzip();
     let logs = Vec::from_iter(runs.iter().map(log_ratio));
-    let ratio = stats::paired(&logs)?.map(f64::exp);
+    let Mean { value, error } = Blocks::typical(&logs)?.mean();
+    let drift = if task.cell.has_work() { 0.0 } else { SLOW_DRIFT };
+    let ratio = Mean { value, error: error.hypot(drift) }.estimate().map(f64::exp);
     let total = stats::total(&Vec::from_iter(runs.iter().map(totals)))?.map(round);
     let ns_per_action = (ours[0].actions > 0).then(|| {
         let each =

@@ -79,3 +79,14 @@ fn a_trial_sizes_a_workload_s_runs_and_the_estimate_holds() {
         assert_eq!(format!("about {}", roughly(took)), estimate);
     }
 }
+
+#[test]
+fn a_ratio_with_only_messages_is_never_known_to_better_than_half_a_percent() {
+    let keys =
+        "workloads = ['cg', 'solo']\nthreads = [2]\nprotocols = ['star']\nmethod = 'interleaved'";
+    let found = Study::simulate(plan(&format!("{keys}\nvariants = ['monitored']")), |_, _, _| 1.0)
+        .summary();
+    let reach =
+        Vec::from_iter(found.comparisons.iter().map(|it| (1e4 * (it.high - it.ratio)).round()));
+    assert_eq!(reach, [0.0, 52.0]);
+}

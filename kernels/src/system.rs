@@ -29,7 +29,9 @@ pub(crate) fn seat(sent_to: usize, pinned: bool) -> Seat {
 
 fn current_cpu() -> Option<usize> {
     #[cfg(target_os = "linux")]
-    return Some(rustix::thread::sched_getcpu());
+    // SAFETY: the call takes no arguments and touches no memory of ours. Rustix's reads the vDSO, which
+    // valgrind unmaps.
+    return usize::try_from(unsafe { libc::sched_getcpu() }).ok();
     #[cfg(windows)]
     return Some(windows::GetCurrentProcessorNumber() as usize);
     #[cfg(not(any(target_os = "linux", windows)))]

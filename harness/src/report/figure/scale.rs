@@ -118,7 +118,10 @@ impl Scale {
                 digits.into_iter().flat_map(decades).collect()
             }
             Spacing::Magnified => {
-                let percent = [1, -1, 5, -5, 20, -20, 100, -50, 900, -90, 2, -2, 10, -10, 50, 200];
+                let percent = [
+                    1, -1, 5, -5, 20, -20, 100, -50, 900, -90, 9900, 99_900, 2, -2, 10, -10, 50,
+                    200,
+                ];
                 percent.into_iter().map(|percent| 1.0 + f64::from(percent) / 100.0).collect()
             }
         }

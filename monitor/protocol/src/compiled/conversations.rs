@@ -115,10 +115,17 @@ pub(super) struct Descent<'a, H> {
     pub holds: H,
     /// Where it leaves the reason why it has no answer.
     pub fault: &'a std::cell::Cell<Option<Fault>>,
-    /// Whether it ends its conversation, instead of acting in it.
-    pub forgets: bool,
-    /// The engine, if the action may be taken from a later state.
-    pub resyncs: Option<&'a Compiled>,
+    pub how: How<'a>,
+}
+
+/// What a descent does to its conversation.
+#[derive(Clone, Copy)]
+pub(super) enum How<'a> {
+    Acts,
+    /// Ends it, instead of acting in it.
+    Forgets,
+    /// Acts in it, perhaps from a later state.
+    Resyncs(&'a Compiled),
 }
 
 impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
@@ -128,11 +135,11 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
     pub fn take(&self, open: &mut Open, level: usize, around: impl FnOnce(bool) -> bool) -> bool {
         let body = &self.tables.bodies[self.path.eaches[level] as usize];
         let Some(name) = self.names.get(level) else {
-            let taken = match self.forgets {
+            let taken = match matches!(self.how, How::Forgets) {
                 true => open.unfinished > 0 && around(open.unfinished > 1),
                 false => self.counted(open, body, around),
             };
-            let cancels = usize::from(taken && self.forgets);
+            let cancels = usize::from(taken && matches!(self.how, How::Forgets));
             (open.unfinished, open.cancelled) =
                 (open.unfinished - cancels, open.cancelled + cancels);
             if open.cancelled > 0 {
@@ -140,7 +147,7 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
             }
             return taken;
         };
-        if self.forgets && level + 1 == self.path.eaches.len() {
+        if matches!(self.how, How::Forgets) && level + 1 == self.path.eaches.len() {
             let Some(old) = open.get(name).map(|it| it.state) else { return false };
             let taken = self.settle(&mut open.unfinished, (Some(old), body.states.start), around);
             return taken && open.remove(name).is_some();
@@ -245,7 +252,7 @@ impl<H: Fn(GuardId) -> Result<bool, Fault>> Descent<'_, H> {
 
     #[inline]
     fn follow(&self, state: StateId, key: Key, label: LabelId) -> Option<StateId> {
-        let Some(engine) = self.resyncs else { return self.follow_edge(state, key, label) };
+        let How::Resyncs(engine) = self.how else { return self.follow_edge(state, key, label) };
         let mut ahead = self.tables.ahead(state).into_iter();
         Some(engine.landing(key, ahead.find_map(|state| self.follow_edge(state, key, label))?))
     }

@@ -2,7 +2,7 @@
 
 use super::Compiled;
 use super::attempt::{Attempt, Climb, Full, Outcome, Reach};
-use super::conversations::Descent;
+use super::conversations::{Descent, How};
 use super::outlook::Refused;
 use super::route::key_in;
 use super::tables::{Key, OTHER_LABEL, StateId, Tables};
@@ -59,18 +59,8 @@ impl Compiled {
             return false;
         };
         let holds = |guard| self.holds(guard, value, &names);
-        let (tables, fault, resyncs) = (&*self.tables, &Cell::new(None), Some(self));
-        let descent = Descent {
-            tables,
-            path,
-            names: &names,
-            kind,
-            label,
-            holds,
-            fault,
-            forgets: false,
-            resyncs,
-        };
+        let (tables, fault, how) = (&*self.tables, &Cell::new(None), How::Resyncs(self));
+        let descent = Descent { tables, path, names: &names, kind, label, holds, fault, how };
         descent.take(&mut self.open(path.eaches[0]), 0, |more| {
             take(Key::new(lane.id, Kind::Recv, more), OTHER_LABEL)
         })

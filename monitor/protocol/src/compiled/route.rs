@@ -1,6 +1,6 @@
 //! The lanes from one role to another, for a caller that holds none of the engine's locks.
 
-use super::conversations::{Descent, Name};
+use super::conversations::{Descent, How, Name};
 use super::each::Path;
 use super::tables::{CLOSE, Key, OTHER_LABEL};
 use super::{Compiled, Lane, Step};
@@ -129,17 +129,8 @@ impl Compiled {
         let holds = |guard| Ok(self.fits(guard, digest));
         let (tables, label, fault) = (&*self.tables, digest.label, &Cell::new(None));
         let mut open = self.open(path.eaches[0]);
-        let descent = Descent {
-            tables,
-            path,
-            names: &names,
-            kind,
-            label,
-            holds,
-            fault,
-            forgets: false,
-            resyncs: None,
-        };
+        let descent =
+            Descent { tables, path, names: &names, kind, label, holds, fault, how: How::Acts };
         let taken = descent.take(&mut open, 0, |more| {
             self.try_key(lane, Key::new(lane.id, Kind::Recv, more), OTHER_LABEL)
         });
@@ -185,17 +176,8 @@ impl Compiled {
         };
         let (tables, label, fault) = (&*self.tables, digest.label, &Cell::new(None));
         let mut step = Step::Refused(None);
-        let descent = Descent {
-            tables,
-            path,
-            names: &names,
-            kind,
-            label,
-            holds,
-            fault,
-            forgets: false,
-            resyncs: None,
-        };
+        let descent =
+            Descent { tables, path, names: &names, kind, label, holds, fault, how: How::Acts };
         let taken = descent.take(&mut open, 0, |more| {
             step =
                 self.step_key(lane, (Key::new(lane.id, Kind::Recv, more), OTHER_LABEL), None, gate);
@@ -223,17 +205,8 @@ impl Compiled {
         if let Some(names) = &names.filter(|_| over_roles || !each.is_over_roles()) {
             let (tables, label, fault, holds) =
                 (&*self.tables, digest.label, &Cell::new(None), |_| Ok(true));
-            let descent = Descent {
-                tables,
-                path,
-                names,
-                kind,
-                label,
-                holds,
-                fault,
-                forgets: true,
-                resyncs: None,
-            };
+            let descent =
+                Descent { tables, path, names, kind, label, holds, fault, how: How::Forgets };
             descent.take(&mut self.open(path.eaches[0]), 0, |more| {
                 let key = Key::new(lane.id, Kind::Recv, more);
                 step = self.step_key(lane, (key, OTHER_LABEL), None, &mut || true);

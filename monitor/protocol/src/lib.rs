@@ -58,6 +58,7 @@ pub use {
     digest::Digest,
     port::{Port, Ruling},
     run::Run,
+    serde_json::Value,
     setup::Setup,
 };
 

@@ -6,7 +6,6 @@ use super::{Engine, Fault, Kind, Protocol, Setup};
 use crate::trace::{Event, Op};
 use crate::{Checker, SourceError, Verdict};
 use protoll_core::Needs;
-use serde_json::Value;
 use std::{fmt, ops::ControlFlow, sync::Arc};
 
 /// Chooses how a [`ProtocolMonitor`] runs its protocol. Made by [`Protocol::monitor`].
@@ -33,37 +32,11 @@ impl ProtocolMonitorBuilder {
         ProtocolMonitorBuilder { protocol: protocol.clone(), setup: Setup::default() }
     }
 
-    /// Starts at the protocol called `name`. The default is `main`, or the only one in the file.
-    pub fn entry(mut self, name: &str) -> Self {
-        self.setup.entry = Some(name.to_owned());
-        self
-    }
-
-    /// Gives a parameter of the entry its value. A role or a label is given as a string.
-    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.setup.params.push((name.to_owned(), value.into()));
-        self
-    }
-
-    /// Registers a predicate that guards may call.
-    pub fn predicate(
-        mut self,
-        name: &str,
-        test: impl Fn(&[Value]) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        self.setup.predicates.insert(name.to_owned(), Arc::new(test));
-        self
-    }
+    crate::setup_methods!(start, run);
 
     /// Says that the events are those of a process that plays only `roles`, as `SessionBuilder::plays` does.
     pub fn plays(mut self, roles: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.setup.plays.extend(roles.into_iter().map(Into::into));
-        self
-    }
-
-    /// Uses the reference engine even if the protocol compiles, to cross-check a verdict.
-    pub fn reference_engine(mut self) -> Self {
-        self.setup.reference = true;
         self
     }
 

@@ -53,6 +53,45 @@ pub struct Setup {
     pub witnessed: Option<Witnessed>,
 }
 
+/// The methods of a builder that has a field `setup`: where to `start`, and how to `run`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! setup_methods {
+    (start) => {
+        /// Starts at the protocol called `name`. The default is `main`, or the only one in the file.
+        pub fn entry(mut self, name: &str) -> Self {
+            self.setup.entry = Some(name.to_owned());
+            self
+        }
+
+        /// Gives a parameter of the entry its value. A role or a label is given as a string.
+        pub fn param(mut self, name: &str, value: impl Into<$crate::Value>) -> Self {
+            self.setup.params.push((name.to_owned(), value.into()));
+            self
+        }
+    };
+    (start, run) => {
+        $crate::setup_methods!(start);
+
+        /// Registers a predicate that guards may call. It may run under a channel's lock, and more
+        /// than once for a message, so it should be quick and pure and must not use the session.
+        pub fn predicate(
+            mut self,
+            name: &str,
+            test: impl Fn(&[$crate::Value]) -> bool + Send + Sync + 'static,
+        ) -> Self {
+            self.setup.predicates.insert(name.to_owned(), std::sync::Arc::new(test));
+            self
+        }
+
+        /// Runs the protocol on the reference engine even if it compiles, to cross-check or price it.
+        pub fn reference_engine(mut self) -> Self {
+            self.setup.reference = true;
+            self
+        }
+    };
+}
+
 pub type Witnessed = Arc<Mutex<FxHashSet<Taken>>>;
 
 /// The plans that were used last, the latest first, each with its entry and parameters.

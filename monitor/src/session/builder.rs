@@ -8,7 +8,6 @@ use crate::error::{Error, ErrorKind};
 use crate::observe::{Attached, Attachments, Observers};
 use crate::protocol::Setup;
 use crate::{Checker, Protocol};
-use serde_json::Value;
 use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 impl Session {
@@ -85,28 +84,7 @@ impl SessionBuilder {
         }
     }
 
-    /// Starts at the protocol called `name`. The default is `main`, or the only one in the file.
-    pub fn entry(mut self, name: &str) -> Self {
-        self.setup.entry = Some(name.to_owned());
-        self
-    }
-
-    /// Gives a parameter of the entry its value. A role or a label is given as a string.
-    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.setup.params.push((name.to_owned(), value.into()));
-        self
-    }
-
-    /// Registers a predicate that guards may call. It runs under the channel's lock, perhaps more
-    /// than once for a message, so it should be quick and pure and must not use the session.
-    pub fn predicate(
-        mut self,
-        name: &str,
-        test: impl Fn(&[Value]) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        self.setup.predicates.insert(name.to_owned(), Arc::new(test));
-        self
-    }
+    protoll_protocol::setup_methods!(start, run);
 
     /// Says that this process plays `roles` of a `causal` protocol, and that others play the rest.
     /// [`Session::finish`] then asks nothing of any other role, unless that has acted here.
@@ -176,12 +154,6 @@ impl SessionBuilder {
     pub fn fail_suspected_deadlocks(mut self) -> Self {
         self.deadlocks.fails_suspected = true;
         self.detect_deadlocks()
-    }
-
-    /// Runs the protocol on the reference engine even if it compiles, to cross-check or to price that engine.
-    pub fn reference_engine(mut self) -> Self {
-        self.setup.reference = true;
-        self
     }
 
     /// Streams the trace to the file at `path`, replacing it. A refused action is recorded too.

@@ -31,7 +31,7 @@ pub use report::{Fault, FaultKind, Report};
 
 use crate::protocol::setup::Setup;
 use crate::protocol::terms::{Node, Terms};
-use crate::{Engine, Protocol, SourceError, Value};
+use crate::{Engine, Protocol, SourceError};
 use findings::{Findings, MAX_FAULTS};
 
 /// Chooses what to lint, as a session's builder chooses what to run.
@@ -70,17 +70,7 @@ impl Linter {
         }
     }
 
-    /// Starts from the protocol of this name.
-    pub fn entry(mut self, name: &str) -> Linter {
-        self.setup.entry = Some(name.to_owned());
-        self
-    }
-
-    /// Gives a value to a parameter of the entry.
-    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Linter {
-        self.setup.params.push((name.to_owned(), value.into()));
-        self
-    }
+    protoll_protocol::setup_methods!(start);
 
     /// How many messages each buffered channel holds.
     pub fn capacity(self, capacity: usize) -> Linter {

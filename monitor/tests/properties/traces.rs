@@ -48,6 +48,14 @@ fn version_1_ignores_the_keys_of_version_2_whatever_they_hold() {
 }
 
 #[test]
+fn a_version_that_is_no_whole_number_is_named() {
+    for version in ["2.0", r#""2""#] {
+        let (message, _) = fault(SECOND.replace('2', version).as_bytes());
+        assert_eq!(message, format!("expected a version such as 3, found {version}"));
+    }
+}
+
+#[test]
 fn a_line_is_cut_only_if_it_is_the_start_of_an_event_and_has_no_newline() {
     let line = r#"{"op": "send", "from": "é", "to": "\u0062", "value": [-1.5e3, true, null]}"#;
     for end in 1..line.len() {

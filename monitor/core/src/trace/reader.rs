@@ -12,7 +12,7 @@ use std::io::{BufRead, Read};
 #[derive(Deserialize)]
 struct Header {
     format: String,
-    version: u64,
+    version: Value,
     op: Option<Value>,
     #[serde(default)]
     recording: bool,
@@ -161,6 +161,10 @@ impl<R: BufRead> Reader<R> {
         if format != FORMAT {
             return Err(self.error(1, format!("expected the format `{FORMAT}`, found `{format}`")));
         }
+        let Some(version) = version.as_u64() else {
+            let message = format!("expected a version such as {VERSION}, found {version}");
+            return Err(self.error(1, message));
+        };
         if version > VERSION.into() {
             let message = format!(
                 "this trace has version {version}; upgrade protoll, which reads up to {VERSION}"

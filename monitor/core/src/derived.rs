@@ -4,14 +4,13 @@
 #![allow(missing_docs)]
 
 pub use crate::message::Carried;
-pub use crate::value::Taker;
 use crate::value::{Key, omitted};
+pub use crate::value::{Taker, integer};
 use castaway::cast;
 use serde::Serialize;
 use serde_json::Value;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 
 pub struct Field<'a, T: ?Sized>(pub &'a T);
 
@@ -111,20 +110,6 @@ pub fn locate<const N: usize>(visible: [bool; N], index: usize) -> Option<(usize
         length += usize::from(is_visible);
     }
     (length > 1).then_some((length, found))
-}
-
-/// For a field of an integer type this compiles to one load. Dropping the value would be a call,
-/// which the compiler keeps although a number owns nothing.
-#[inline(always)]
-pub fn integer(value: Option<Value>) -> Option<i64> {
-    let value = ManuallyDrop::new(value?);
-    if let Value::Number(number) = &*value {
-        // With `arbitrary_precision` a number is a string.
-        if !std::mem::needs_drop::<serde_json::Number>() {
-            return number.as_i64();
-        }
-    }
-    ManuallyDrop::into_inner(value).as_i64()
 }
 
 /// The value of the `visible` fields, each of which `field` takes: one is the value, and several

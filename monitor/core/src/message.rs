@@ -1,7 +1,6 @@
 //! What a monitor sees of a message.
 
-use crate::derived;
-use crate::value::{Key, Reads, Taker};
+use crate::value::{Key, Reads, Taker, integer};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::net::{IpAddr, SocketAddr, TcpStream};
@@ -123,7 +122,7 @@ macro_rules! plain_messages {
 
             #[inline]
             fn integer(&self) -> Option<Option<i64>> {
-                Some(derived::integer(self.read(Taker::key())))
+                Some(integer(self.read(Taker::key())))
             }
         }
     )*};

@@ -6,7 +6,7 @@ use super::{Engine, Fault, Kind, Protocol, Setup};
 use crate::trace::{Event, Op};
 use crate::{Checker, SourceError, Verdict};
 use protoll_core::Needs;
-use std::{fmt, ops::ControlFlow, sync::Arc};
+use std::{fmt, ops::ControlFlow};
 
 /// Chooses how a [`ProtocolMonitor`] runs its protocol. Made by [`Protocol::monitor`].
 ///

@@ -17,7 +17,6 @@ use protoll_protocol::syntax::{Block, Form, Statement};
 use protoll_protocol::{
     self as protocol, Engine, Protocol, ProtocolMonitor, ProtocolMonitorBuilder,
 };
-use serde_json::Value;
 
 /// The verdict of a search. Only one that was `proved` to cover every run can say that all is well.
 fn verdict(has_faults: bool, proved: bool) -> Verdict {

@@ -13,12 +13,26 @@ pub use reads::{Key, Reads};
 pub use take::Taker;
 
 use serde_json::Value;
-use std::fmt;
+use std::{fmt, mem::ManuallyDrop};
 
 const NUMBER: &str = "$number";
 const OMITTED: &str = "$omitted";
 /// Why a part is left out of a trace.
 pub const TOO_LARGE: &str = "too large to record";
+
+/// For a field of an integer type this compiles to one load. Dropping the value would be a call,
+/// which the compiler keeps although a number owns nothing.
+#[inline(always)]
+pub fn integer(value: Option<Value>) -> Option<i64> {
+    let value = ManuallyDrop::new(value?);
+    if let Value::Number(number) = &*value {
+        // With `arbitrary_precision` a number is a string.
+        if !std::mem::needs_drop::<serde_json::Number>() {
+            return number.as_i64();
+        }
+    }
+    ManuallyDrop::into_inner(value).as_i64()
+}
 
 fn marker(key: &str, text: impl Into<String>) -> Value {
     Value::from_iter([(key, text.into())])

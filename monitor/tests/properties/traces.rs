@@ -43,7 +43,7 @@ fn version_1_ignores_the_keys_of_version_2_whatever_they_hold() {
     for rest in ["3}", r#""x", "thread": 17, "name": {}, "text": [], "timed": 1}"#] {
         assert_eq!(read_trace(format!("{line}{rest}").as_bytes()), trace("recv a b"));
     }
-    assert!(fault(br#"{"op": "drop", "by": "p", "lock": "m"}"#).0.contains(r#""version":2"#));
+    assert!(fault(br#"{"op": "drop", "by": "p", "lock": "m"}"#).0.contains(r#""version":3"#));
     assert!(fault(format!("{SECOND}\n{line}-1}}").as_bytes()).0.contains("`channel`"));
 }
 

@@ -1,6 +1,6 @@
 //! One line of a trace file, as JSON gives it.
 
-use super::{Event, FORMAT, Op, Received};
+use super::{Event, FORMAT, Op, Received, VERSION};
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
@@ -168,7 +168,7 @@ impl<'a> Line<'a> {
             Fault::Missing(key) => format!("this event needs the key `{key}`"),
             Fault::Expected(key, kind) => format!("expected `{key}` to be {kind}"),
             Fault::Version => {
-                format!(r#"this event needs the header {{"format":"{FORMAT}","version":3}} as the first line"#)
+                format!(r#"this event needs the header {{"format":"{FORMAT}","version":{VERSION}}} as the first line"#)
             }
         })
     }

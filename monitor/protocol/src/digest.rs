@@ -75,7 +75,7 @@ impl Digest {
     ) -> Option<Digest> {
         let index = match probe {
             Probe::Nothing => return Some(Digest::of_label(label)),
-            Probe::Whole => return None,
+            Probe::Whole => return Some(Digest::new(label, probe, Some((0, message.integer()?)))),
             Probe::Length => usize::MAX,
             Probe::Item(index) => index.into(),
         };

@@ -36,6 +36,8 @@ pub struct Port {
     pub(super) ends: [End; 2],
     /// The labels of which a digest must know more.
     probes: Box<[(LabelId, Probe)]>,
+    /// The labels for which a digest is enough, if it has what their probe asks for.
+    sufficient: Box<[(LabelId, Probe)]>,
     /// Whether no action needs more of a message than its label.
     reads_only_labels: bool,
     /// Whether it tells messages in flight apart by their whole values, as a replay does.
@@ -56,7 +58,8 @@ impl Port {
         let ends = [from, to].map(|role| End::new(run.acquire(role), from, to));
         let strict = ends[0].compiled().filter(|_| !run.is_causal());
         let routes = ends.iter().filter_map(|end| end.route.as_ref());
-        Port {
+        let mut port = Port {
+            sufficient: Box::default(),
             direct: strict.and_then(|(engine, route)| engine.direct(route)),
             hoppers: ends.each_ref().map(|end| {
                 let all = end.compiled().into_iter().flat_map(|(it, route)| it.hoppers(route));
@@ -73,7 +76,17 @@ impl Port {
             run: run.clone(),
             from: from.into(),
             to: to.into(),
+        };
+        let labels = (0..run.plan.whole.terms.labels.len() as LabelId).chain([OTHER_LABEL]);
+        let suffices = |&(label, probe): &(LabelId, Probe)| {
+            let digest = Digest { probe, ..Digest::of_label(label) };
+            ![Kind::Send, Kind::Recv].iter().any(|&kind| port.needs_value(kind, &digest))
+        };
+        if !port.reads_only_labels {
+            port.sufficient =
+                labels.map(|label| (label, port.probe(label))).filter(suffices).collect();
         }
+        port
     }
 
     /// The region whose lock the caller holds around each step. Without one, the port locks for itself.
@@ -123,22 +136,23 @@ impl Port {
         is_wanted: bool,
         (reads, is_recorded): (&Reads, bool),
     ) -> (Digest, Option<Value>) {
+        if !is_wanted && let Some(digest) = self.digest(text, message) {
+            return (digest, None);
+        }
         let label = self.plan.label(text);
-        if self.reads_only_labels && !is_wanted {
-            return (Digest::of_label(label), None);
-        }
-        let probe = self.probe(label);
-        // A key that the message has at hand saves building the value.
-        let digest = Digest::of_message(label, probe, message).filter(|_| !is_wanted);
-        let needs_value =
-            |digest| self.needs_value(Kind::Send, digest) || self.needs_value(Kind::Recv, digest);
-        if let Some(digest) = &digest
-            && !needs_value(digest)
-        {
-            return (*digest, None);
-        }
         let value = reads.take(message, is_recorded || self.compares_values);
-        (Digest::of_value(label, probe, value.as_ref()), value)
+        (Digest::of_value(label, self.probe(label), value.as_ref()), value)
+    }
+
+    /// The digest of a live message, if its send and its receive need no more, and its value need not be built.
+    #[inline(always)]
+    pub fn digest(&self, text: &'static str, message: &impl Message) -> Option<Digest> {
+        let label = self.plan.label(text);
+        if self.reads_only_labels {
+            return Some(Digest::of_label(label));
+        }
+        let (_, probe) = *self.sufficient.iter().find(|it| it.0 == label)?;
+        Digest::of_message(label, probe, message).filter(|digest| digest.probe == probe)
     }
 
     #[inline]
@@ -181,19 +195,26 @@ impl Port {
     pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
         match self.direct() {
             Some((engine, lane)) => engine.try_step(lane, kind, digest.label),
-            None => self.try_hop(kind, digest),
+            None => self.try_locking(kind, digest),
         }
     }
 
-    #[inline(never)]
-    fn try_hop(&self, kind: Kind, digest: &Digest) -> bool {
-        let hoppers = &self.hoppers[(kind == Kind::Recv) as usize];
-        let hopper = hoppers.iter().find(|it| it.label == digest.label).or(hoppers.last());
-        let hopper = hopper.filter(|_| matches!(kind, Kind::Send | Kind::Recv));
-        hopper.and_then(|it| it.try_hop(kind, digest)).is_some() || self.try_route(kind, digest)
+    /// As [`Port::try_step`], for a caller that holds none of the protocol's locks.
+    #[inline(always)]
+    pub fn try_locking(&self, kind: Kind, digest: &Digest) -> bool {
+        let hopper = || {
+            let (others, own) = self.hoppers[(kind == Kind::Recv) as usize].split_last()?;
+            Some(own.iter().find(|it| it.label == digest.label).unwrap_or(others))
+        };
+        let hopped = match kind {
+            Kind::Send => hopper().and_then(|it| it.try_hop::<false>(digest)),
+            Kind::Recv => hopper().and_then(|it| it.try_hop::<true>(digest)),
+            Kind::Sync | Kind::Close => None,
+        };
+        hopped.is_some() || self.try_route(kind, digest)
     }
 
-    #[inline(never)]
+    #[cold]
     fn try_route(&self, kind: Kind, digest: &Digest) -> bool {
         let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
         compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))

@@ -18,7 +18,7 @@ thread_local! {
 }
 
 /// Counts a call. If it says no, the task has been woken to try again.
-#[inline]
+#[inline(always)]
 pub(super) fn spend(waker: &Waker, must_yield: bool) -> bool {
     if must_yield {
         waker.wake_by_ref();

@@ -20,6 +20,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+#[repr(C)]
 pub(crate) struct Call {
     /// It says whether a receive would return.
     pub status: Status,
@@ -82,6 +83,14 @@ pub(crate) struct Request {
 }
 
 impl State {
+    #[inline(always)]
+    pub fn add_request(&mut self, request: Request) {
+        match &mut self.request {
+            free @ None => std::mem::forget(free.replace(request)),
+            Some(_) => self.passed_on = Some(request.into()),
+        }
+    }
+
     #[inline]
     fn new(edge: &Edge, holders: u32, at: At) -> State {
         let (request, passed_on, forwarded, is_given_up, wakes, failure) = Default::default();
@@ -202,20 +211,29 @@ impl Last {
 }
 
 impl Drop for Last {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.state.holders -= 1;
-        let (is_last, Allocation(this, layout)) = (self.state.holders == 0, &self.call.this);
-        let (this, layout) = (*this, *layout);
-        // SAFETY: `self` is not used again. With no holders, only the stoppables can reach the call.
-        unsafe {
-            ManuallyDrop::drop(&mut self.state);
-            if is_last {
-                this.as_ref().edge.log.stoppables.remove(this.as_ref().key.load(Relaxed));
-                this.drop_in_place();
-                alloc::dealloc(this.as_ptr().cast(), layout);
-            }
+        let last = (self.state.holders == 0).then_some(self.call.this.0);
+        // SAFETY: `self` is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.state) };
+        if let Some(call) = last {
+            // SAFETY: it has no holders.
+            unsafe { free(call) };
         }
+    }
+}
+
+/// # Safety
+/// The call has no holders, so that only the stoppables can reach it.
+unsafe fn free(this: NonNull<Call>) {
+    // SAFETY: once it is out of the stoppables, nobody can.
+    unsafe {
+        let Call { edge, key, this: Allocation(_, layout), .. } = this.as_ref();
+        let layout = *layout;
+        edge.log.stoppables.remove(key.load(Relaxed));
+        this.drop_in_place();
+        alloc::dealloc(this.as_ptr().cast(), layout);
     }
 }
 
@@ -240,7 +258,7 @@ impl Call {
     }
 
     /// Has an action judged, unless every call now fails. The caller settles it once the lock is free.
-    #[inline]
+    #[inline(always)]
     pub fn judge(
         &self,
         state: &State,
@@ -249,11 +267,27 @@ impl Call {
         at: At,
     ) -> Result<Option<Violation>, Error> {
         let edge = self.answer_edge(state);
+        let is_usual = edge.is_unobserved && !is_skipped && state.failure.is_none();
+        let has_no_key = kind != Kind::Send || !edge.has_keys;
+        if is_usual && has_no_key && edge.try_step(kind, &note.digest, false) {
+            return Ok(None);
+        }
+        self.judge_fully(state, (kind, note), (is_usual && !has_no_key, is_skipped), at)
+    }
+
+    #[inline(never)]
+    fn judge_fully(
+        &self,
+        state: &State,
+        (kind, note): (Kind, &Note),
+        (is_untried, is_skipped): (bool, bool),
+        at: At,
+    ) -> Result<Option<Violation>, Error> {
+        let edge = self.answer_edge(state);
         let request = state.passed_on.as_deref().or(state.request.as_ref());
         let request = request.filter(|it| kind == Kind::Send && edge.has_keys && !it.is_guess);
         let mismatch = request.and_then(|request| self.mismatch(edge, request, note));
-        let is_usual = edge.is_unobserved && !is_skipped && state.failure.is_none();
-        if is_usual && mismatch.is_none() && edge.try_step(kind, &note.digest, false) {
+        if is_untried && mismatch.is_none() && edge.try_step(kind, &note.digest, false) {
             return Ok(None);
         }
         loop {
@@ -323,10 +357,11 @@ impl Call {
     }
 
     /// Records what has become of the answer, and gives the receiver to wake.
-    #[inline]
+    #[inline(always)]
     pub fn conclude(&self, state: &mut State, answer: Answer) -> Woken {
         let mut woken = Woken::default();
-        state.answer = answer;
+        // What it replaces owns nothing.
+        std::mem::forget(std::mem::replace(&mut state.answer, answer));
         self.status.set_flags(Status::LOOK);
         woken.notify(state.wakes[1].take());
         woken

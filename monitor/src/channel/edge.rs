@@ -7,7 +7,7 @@ use crate::observe::action::{Action, Roles};
 use crate::observe::{Holder, Observers, Overtaken};
 use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
-use crate::protocol::{Digest, Kind, Leg, Port, Region, Ruling, Shortcut};
+use crate::protocol::{Digest, Kind, Leg, Port, Ruling, Shortcut};
 use crate::registry::Registry;
 use crate::trace::Event;
 use crate::{Message, Reads, thread_name};
@@ -274,6 +274,16 @@ impl Edge {
         Note { label: Some(label), digest, value, reply: 0 }
     }
 
+    /// The digest of a message, if nothing needs more of it.
+    #[inline(always)]
+    pub fn digest(&self, label: &'static str, message: &impl Message) -> Option<Digest> {
+        match &self.port {
+            _ if !self.is_unobserved => None,
+            Some(port) => port.digest(label, message),
+            None => Some(Digest::default()),
+        }
+    }
+
     #[inline]
     pub fn digest_of_label(&self, label: &'static str) -> Digest {
         self.port.as_ref().map_or_else(Digest::default, |port| port.digest_of_label(label))
@@ -283,17 +293,14 @@ impl Edge {
     /// queue's lock. A `false` is no verdict: ask [`Edge::judge`].
     #[inline(always)]
     pub fn try_step(&self, kind: Kind, digest: &Digest, holds_home: bool) -> bool {
-        let Some(port) = &self.port else { return self.log.is_checking() };
-        match port.home() {
-            Some(home) if !holds_home => self.try_step_at(home, kind, digest),
-            _ => self.log.is_checking() && port.try_step(kind, digest),
-        }
-    }
-
-    #[inline(never)]
-    fn try_step_at(&self, home: &Region, kind: Kind, digest: &Digest) -> bool {
-        let _home = home.lock.hold();
-        self.try_step(kind, digest, true)
+        self.log.is_checking()
+            && match &self.port {
+                None => true,
+                Some(port) if holds_home && port.home().is_some() => {
+                    try_at_home(port, kind, digest)
+                }
+                Some(port) => port.try_locking(kind, digest),
+            }
     }
 
     /// As [`Edge::try_step`] on a channel of its own, if the acting role's shares take the action too.
@@ -443,4 +450,10 @@ impl Edge {
             }
         }
     }
+}
+
+/// Most such actions take the inlined gate, so this keeps them out of the way of the others.
+#[inline(never)]
+fn try_at_home(port: &Port, kind: Kind, digest: &Digest) -> bool {
+    port.try_step(kind, digest)
 }

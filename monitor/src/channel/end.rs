@@ -90,7 +90,7 @@ impl<T> End<T> {
     }
 
     pub fn terms(&self) -> Terms {
-        Terms { holds_home: self.link.usage == Usage::Channel, ..Terms::default() }
+        Terms { holds_home: self.link.holds_home(), ..Terms::default() }
     }
 
     /// Whether no send can succeed any more.

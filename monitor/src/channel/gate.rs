@@ -1,11 +1,11 @@
-//! The two ways in which a send or a receive asks for the protocol's consent while all goes well.
+//! The three ways in which a send or a receive asks for the protocol's consent while all goes well.
 //!
 //! A gate never gives a verdict: it takes the action, or changes nothing.
 
 use super::edge::{Note, Step};
 use super::link::{Direct, Link};
 use super::queue::{Locked, Oldest, Queue, Side, Tags};
-use super::request::Outgoing;
+use super::request::{Brief, Outgoing};
 use crate::error::At;
 use crate::protocol::{Digest, Kind};
 
@@ -74,7 +74,51 @@ impl<'a> Gate<'a> for Inlined<'a> {
     }
 }
 
-/// The gate of every other link: views, conversations, guards, mailboxes and observers.
+/// The gate of a link that nothing observes, for a message that its digest describes: views,
+/// conversations, mailboxes and calls.
+#[derive(Clone, Copy)]
+pub(super) struct Briefly<'a>(pub &'a Link);
+
+impl<'a> Gate<'a> for Briefly<'a> {
+    type Note = Brief;
+
+    #[inline(always)]
+    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T> {
+        queue.lock(side)
+    }
+
+    #[inline(always)]
+    fn try_send(self, brief: &Brief, _: At) -> bool {
+        let Briefly(link) = self;
+        !link.is_closed() && link.edge.try_step(Kind::Send, &brief.digest, link.holds_home())
+    }
+
+    #[inline(always)]
+    fn tag<T>(self, queue: &mut Locked<'_, T>, brief: &mut Brief) {
+        let call = brief.depart();
+        if let Some(tags) = self.0.tags(queue, call) {
+            // SAFETY: as in `Link::push_tag`.
+            unsafe { tags.push_brief(self.0, brief.digest, call) };
+        }
+    }
+
+    fn complete(brief: Brief, _: &Link) -> Outgoing {
+        brief.into_outgoing()
+    }
+
+    #[inline(always)]
+    fn try_recv<T>(self, queue: &mut Locked<'_, T>, label: fn(&T) -> &'static str, _: At) -> bool {
+        let holds_home = self.0.holds_home();
+        let take =
+            |link: &Link, digest: &Digest| link.edge.try_step(Kind::Recv, digest, holds_home);
+        match &mut queue.tags {
+            Some(tags) => tags.pop_if(take),
+            None => take(self.0, &self.0.oldest(queue, label).digest),
+        }
+    }
+}
+
+/// The gate of everything else: guards, observers, closures and requests that are passed on.
 impl<'a> Gate<'a> for &'a Link {
     type Note = Outgoing;
 
@@ -119,14 +163,20 @@ impl Link {
         is_skipped: bool,
     ) {
         let call = outgoing.depart(&self.edge, is_skipped);
-        // Only a tag can tell `finish` that a request is unread. The inlined gate pops none.
-        if call.is_some() && queue.tags.is_none() && self.direct.is_none() {
-            queue.tags = Some(Tags::after(queue.len()));
-        }
-        if let Some(tags) = &mut queue.tags {
+        if let Some(tags) = self.tags(queue, call) {
             // SAFETY: `End::disconnect` retires the link of a mailbox's sender.
             unsafe { tags.push(self, &mut outgoing.note, call, is_skipped) };
         }
+    }
+
+    /// The queue's tags, if a message with this `call` needs one.
+    #[inline(always)]
+    fn tags<'q, T>(&self, queue: &'q mut Locked<'_, T>, call: Option<u32>) -> Option<&'q mut Tags> {
+        // Only a tag can tell `finish` that a request is unread. The inlined gate pops none.
+        if queue.tags.is_none() && call.is_some() && self.direct.is_none() {
+            queue.tags = Some(Tags::after(queue.len()));
+        }
+        queue.tags.as_mut()
     }
 
     /// What is known of the oldest message of this link's queue.

@@ -83,6 +83,12 @@ impl Link {
         self.closed.load(Ordering::Relaxed)
     }
 
+    /// Whether its queue's lock is that of its edge's home, if that has one.
+    #[inline(always)]
+    pub fn holds_home(&self) -> bool {
+        self.usage == Usage::Channel
+    }
+
     /// Whether a send that cannot happen is judged all the same, to report the violation that it may
     /// be. A view does not depend on the receiver, but it stays behind once an allowed send has failed.
     pub fn judges_in_vain(&self) -> bool {
@@ -99,7 +105,7 @@ impl Link {
         digest: &Digest,
         step: impl FnOnce() -> Step<'a>,
     ) -> bool {
-        let holds_home = self.usage == Usage::Channel;
+        let holds_home = self.holds_home();
         match self.edge.is_unobserved {
             true => self.edge.try_step(kind, digest, holds_home),
             false => holds_home && self.edge.try_observed(step()),

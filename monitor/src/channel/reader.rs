@@ -2,7 +2,7 @@
 
 use super::edge::{Edge, Note};
 use super::link::Link;
-use super::request::Outgoing;
+use super::request::{Brief, Outgoing};
 use crate::Message;
 use protoll_core::Carried;
 
@@ -13,6 +13,8 @@ pub(crate) struct Reader<T> {
     pub label: Label<T>,
     /// The label of a message that is known to hold no reply channel.
     pub plain_label: fn(&T) -> Option<&'static str>,
+    /// Unless its value is read, or it is no usual request.
+    pub brief: fn(&T, &Link) -> Option<Brief>,
     outgoing: fn(Label<T>, &T, &Link) -> Outgoing,
 }
 
@@ -24,6 +26,7 @@ impl<T> Reader<T> {
         Reader {
             label: T::label,
             plain_label: |it| matches!(it.carried(), Carried::Nothing).then(|| it.label()),
+            brief: |it, link| link.brief(it),
             outgoing: |_, it, link| link.outgoing(link.edge.describe(it), it.carried()),
         }
     }
@@ -32,7 +35,7 @@ impl<T> Reader<T> {
         let outgoing = |label, it: &T, link: &Link| {
             link.outgoing(describe_by(label, it, &link.edge), Carried::Unknown)
         };
-        Reader { label, plain_label: |_| None, outgoing }
+        Reader { label, plain_label: |_| None, brief: |_, _| None, outgoing }
     }
 
     #[inline(always)]

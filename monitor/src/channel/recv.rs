@@ -3,7 +3,7 @@
 use super::edge::Terms;
 use super::end::End;
 use super::end::NotReceived;
-use super::gate::{Gate, Inlined};
+use super::gate::{Briefly, Gate, Inlined};
 use super::queue::{Hold, Intent, Locked, Side};
 use super::wait::{self, Deadline, Operation, Suspension, Waitable};
 use super::{RecvError, TryRecvError};
@@ -28,6 +28,14 @@ impl<T> End<T> {
 
     #[inline(never)]
     fn try_recv_noted(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
+        if self.link.edge.is_unobserved {
+            return self.try_recv_through(Briefly(&self.link), hold, at);
+        }
+        self.try_recv_observed(hold, at)
+    }
+
+    #[inline(never)]
+    fn try_recv_observed(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
         self.link.edge.await_observers(None);
         self.try_recv_through(&*self.link, hold, at)
     }

@@ -7,8 +7,10 @@ use super::call::{Answer, Call, CallRef, Request};
 use super::edge::{Edge, Note};
 use super::link::Link;
 use super::shared::Shared;
+use crate::Message;
 use crate::error::At;
 use crate::primitive::atomic::Ordering::Relaxed;
+use crate::protocol::Digest;
 use protoll_core::Carried;
 use std::alloc::Layout;
 use std::cell::Cell;
@@ -24,6 +26,45 @@ thread_local! {
 pub(crate) struct Outgoing {
     pub note: Note,
     pub call: Option<Passenger>,
+}
+
+/// The same for a message whose value nothing reads, and that is at most the usual request: the
+/// first of a call that this link made. Nothing in it needs dropping.
+#[derive(Clone, Copy)]
+pub(crate) struct Brief {
+    label: &'static str,
+    pub digest: Digest,
+    call: Option<NonNull<Call>>,
+}
+
+impl Brief {
+    #[inline]
+    pub fn into_outgoing(self) -> Outgoing {
+        let passenger = |call| Passenger {
+            call,
+            held: None,
+            is_guess: false,
+            is_opposite: true,
+            forwarded: None,
+        };
+        Outgoing { note: self.note(), call: self.call.map(passenger) }
+    }
+
+    #[inline(always)]
+    fn note(&self) -> Note {
+        Note { label: Some(self.label), digest: self.digest, value: None, reply: 0 }
+    }
+
+    /// As [`Outgoing::depart`].
+    #[inline(always)]
+    pub fn depart(&self) -> Option<u32> {
+        // SAFETY: the message keeps it alive.
+        let call = unsafe { self.call?.as_ref() };
+        let request = Request { edge: None, note: self.note(), is_guess: false };
+        call.state.lock().add_request(request);
+        call.is_offered.store(false, Relaxed);
+        Some(call.key.load(Relaxed) as u32)
+    }
 }
 
 /// The call whose reply channel a message holds.
@@ -66,6 +107,24 @@ impl Link {
     #[inline]
     pub fn expect_request(&self, call: &Call) {
         FRESH.set((std::ptr::from_ref(self).addr(), call.key.load(Relaxed)));
+    }
+
+    #[inline(always)]
+    pub fn brief(&self, message: &impl Message) -> Option<Brief> {
+        let label = message.label();
+        let digest = self.edge.digest(label, message)?;
+        let call: &Call = match message.carried() {
+            Carried::Nothing => return Some(Brief { label, digest, call: None }),
+            Carried::Reply(call) => call.downcast_ref()?,
+            Carried::Unknown => return None,
+        };
+        let is_usual = !call.is_abandoned.load(Relaxed) && !call.is_forwarded.load(Relaxed);
+        if !(is_usual && Arc::ptr_eq(self.reverse.get()?, &call.edge)) {
+            return None;
+        }
+        FRESH.set((0, 0));
+        call.is_offered.store(true, Relaxed);
+        Some(Brief { label, digest, call: Some(call.address()) })
     }
 
     /// Finds the call that a message is the request of, if it is one.
@@ -156,10 +215,7 @@ impl Outgoing {
         if !is_skipped {
             let edge = (!*is_opposite).then(|| edge.clone());
             let request = Request { edge, note: self.note.clone(), is_guess: *is_guess };
-            match &mut state.request {
-                free @ None => std::mem::forget(free.replace(request)),
-                Some(_) => state.passed_on = Some(request.into()),
-            }
+            state.add_request(request);
         }
         Some(call.key.load(Relaxed) as u32)
     }

@@ -3,7 +3,7 @@
 use super::SendError;
 use super::edge::{Note, Terms};
 use super::end::End;
-use super::gate::{Gate, Inlined};
+use super::gate::{Briefly, Gate, Inlined};
 use super::link::Link;
 use super::queue::{Hold, Intent, Locked, Side};
 use super::request::Outgoing;
@@ -15,7 +15,7 @@ use crate::primitive::atomic::Ordering;
 use crate::protocol::Kind;
 use crate::wake::Wake;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 pub(super) enum NotSent<T> {
     /// It must wait. The note is kept, so that the message's value is taken only once.
@@ -43,6 +43,16 @@ impl<T> End<T> {
 
     #[inline(never)]
     fn try_send_noted(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
+        match (self.reader.brief)(&message, &self.link) {
+            Some(brief) => {
+                self.try_send_through(Briefly(&self.link), message, brief, std::mem::take(hold), at)
+            }
+            None => self.try_send_fully(message, hold, at),
+        }
+    }
+
+    #[inline(never)]
+    fn try_send_fully(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
         self.link.edge.await_observers(None);
         let note = self.reader.outgoing(&message, &self.link);
         self.try_send_through(&*self.link, message, note, std::mem::take(hold), at)
@@ -289,22 +299,35 @@ impl<T> Future for Sending<'_, T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Sending { end, unsent, blocked, suspension, at } = self.get_mut();
-        let (end, at, waker) = (*end, *at, context.waker());
-        std::task::ready!(suspension.resume(end, waker));
+        let (this, waker) = (self.get_mut(), context.waker());
+        std::task::ready!(this.suspension.resume(this.end, waker));
+        let Some(message) = this.unsent.take() else { return this.wait(None, waker) };
+        match this.end.try_send(message, &mut Hold::Nothing, this.at) {
+            Ok(()) => Poll::Ready(Ok(())),
+            Err(not_sent) => this.wait(Some(not_sent), waker),
+        }
+    }
+}
+
+impl<T> Sending<'_, T> {
+    /// Goes on after a `first` attempt that did not send, or after a wait.
+    #[inline(never)]
+    fn wait(
+        &mut self,
+        mut first: Option<NotSent<T>>,
+        waker: &Waker,
+    ) -> Poll<Result<(), SendError<T>>> {
+        let Sending { end, blocked, suspension, at, .. } = self;
         loop {
-            let hold = &mut suspension.hold;
-            let sent = match unsent.take() {
-                Some(message) => {
-                    keep_blocked(end.try_send(message, &mut Hold::Nothing, at), blocked, hold)
-                }
-                None => end.retry_send(blocked, hold, at),
+            let sent = match first.take() {
+                Some(not_sent) => keep_blocked(Err(not_sent), blocked, &mut suspension.hold),
+                None => end.retry_send(blocked, &mut suspension.hold, at),
             };
             if let Some(sent) = sent {
                 return suspension.complete(sent);
             }
             let enlist = |wake, hold: &mut _| end.enlist_send(blocked, wake, hold, at);
-            std::task::ready!(suspension.suspend(end, Side::Send, waker, at, enlist));
+            std::task::ready!(suspension.suspend(*end, Side::Send, waker, at, enlist));
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::error::stop::Stoppable;
 use crate::primitive::thread;
 use crate::wake::{Signal, Wake};
 use smallvec::SmallVec;
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, LazyLock};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
@@ -231,7 +232,8 @@ pub(super) struct Suspension {
     has_yielded: bool,
     /// Whether it is a receiver's own, which no future's drop cancels.
     pub is_stream: bool,
-    watched: Option<Box<Watched>>,
+    /// Only a call with a hold has one, so `cancel` drops it, and a future's drop stays small.
+    watched: ManuallyDrop<Option<Box<Watched>>>,
 }
 
 /// A task's wait that a clock or the deadlock detector may end too.
@@ -280,20 +282,19 @@ impl Suspension {
         at: At,
         enlist: impl FnOnce(Wake, &mut Hold) -> bool,
     ) -> Poll<()> {
-        let is_watched = end.edge().session.detector.is_some() || end.usage() == Usage::Timer;
-        let signal = is_watched.then(|| Signal::task(waker));
-        let wake = match &signal {
-            None => Wake::Task(waker.clone()),
-            Some(signal) => Wake::Signal(signal.clone(), 0),
-        };
-        if !enlist(wake, &mut self.hold) {
-            return Poll::Ready(());
-        }
         self.has_waited = true;
-        if let Some(signal) = signal {
-            self.watch(Operation::new(end, side, 0), signal, waker, at);
-        }
-        Poll::Pending
+        let waits = match end.edge().session.detector.is_some() || end.usage() == Usage::Timer {
+            false => enlist(Wake::Task(waker.clone()), &mut self.hold),
+            true => {
+                let signal = Signal::task(waker);
+                let waits = enlist(Wake::Signal(signal.clone(), 0), &mut self.hold);
+                if waits {
+                    self.watch(Operation::new(end, side, 0), signal, waker, at);
+                }
+                waits
+            }
+        };
+        if waits { Poll::Pending } else { Poll::Ready(()) }
     }
 
     #[cold]
@@ -313,7 +314,7 @@ impl Suspension {
             let ring = move || _ = signal.notify().then(|| signal.wake());
             TIMERS.schedule(due, ring).expect("a timer needs a thread")
         });
-        self.watched = Some(Box::new(Watched { signal, side, watch, timer }));
+        *self.watched = Some(Box::new(Watched { signal, side, watch, timer }));
     }
 
     fn unwatch(&mut self, end: &impl Waitable) {
@@ -346,8 +347,13 @@ impl Suspension {
     #[inline(always)]
     pub fn cancel(&mut self, end: &impl Waitable, side: Side) {
         if self.hold != Hold::Nothing {
-            self.unwatch(end);
-            end.leave(side, std::mem::take(&mut self.hold));
+            self.give_up(end, side);
         }
+    }
+
+    #[inline(never)]
+    fn give_up(&mut self, end: &impl Waitable, side: Side) {
+        self.unwatch(end);
+        end.leave(side, std::mem::take(&mut self.hold));
     }
 }

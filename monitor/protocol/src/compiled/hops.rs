@@ -52,11 +52,12 @@ type Conversations = Arc<CachePadded<Guarded<Open>>>;
 
 enum Shortcut {
     FirstEdge,
-    /// With the state in which a run takes a send and a receive.
+    /// The same in a view, which has no streams.
+    InView,
+    /// For a send and for a receive.
     Counted {
         open: Conversations,
-        hops: Hops,
-        sources: [Option<StateId>; 2],
+        counts: [Option<Count>; 2],
     },
     /// With the key, if the roles' names give it.
     Keyed {
@@ -65,6 +66,15 @@ enum Shortcut {
         probe: Probe,
         key: Option<i64>,
     },
+}
+
+/// What an action does to the runs of an `each` with no key.
+#[derive(Clone, Copy)]
+struct Count {
+    /// The states that a run leaves and enters, counted from the start, unless it begins or ends.
+    from: Option<u32>,
+    to: Option<u32>,
+    unfinished: i8,
 }
 
 impl Tables {
@@ -102,12 +112,18 @@ impl Compiled {
     /// One for each of the route's labels. The last takes every other.
     pub fn hoppers(&self, route: &Route) -> impl Iterator<Item = Hopper> {
         let shortcut = |way: &Way| {
-            let Some(path) = &way.path else { return Some(Shortcut::FirstEdge) };
+            let Some(path) = &way.path else {
+                return Some(if self.terms.causal { Shortcut::InView } else { Shortcut::FirstEdge });
+            };
             let (hops, probe) = (path.hops.clone()?, path.probe?);
             let open = self.open[self.tables.bodies[path.eaches[0] as usize].place].clone();
             Some(match path.parts[..] {
                 [] if probe != Probe::Nothing => return None,
-                [] => Shortcut::Counted { open, hops, sources: [path.sources[0], path.sources[1]] },
+                [] => Shortcut::Counted {
+                    open,
+                    counts: [Kind::Send, Kind::Recv]
+                        .map(|kind| hops.count(path.sources[kind as usize]?, kind)),
+                },
                 [None] => Shortcut::Keyed { open, hops, probe, key: Some(route.index(0)?) },
                 _ => Shortcut::Keyed { open, hops, probe, key: None },
             })
@@ -121,6 +137,14 @@ impl Compiled {
 }
 
 impl Hops {
+    fn count(&self, source: StateId, kind: Kind) -> Option<Count> {
+        let (hop, from) =
+            (self.from(source, kind)?, Some(source - self.start).filter(|&it| it > 0));
+        let to = (!hop.is_over && hop.target != IDLE).then(|| hop.target - self.start);
+        // A run that begins owes nothing before it does, even if the start may not end.
+        Some(Count { from, to, unfinished: from.map_or(hop.owes.into(), |_| hop.unfinished) })
+    }
+
     #[inline(always)]
     fn from(&self, state: StateId, kind: Kind) -> Option<Hop> {
         self.by_state.get(state.wrapping_sub(self.start) as usize)?[(kind == Kind::Recv) as usize]
@@ -130,18 +154,26 @@ impl Hops {
 impl Hopper {
     /// Takes a send or a receive, or changes nothing.
     #[inline(always)]
-    pub fn try_hop(&self, kind: Kind, digest: &Digest) -> Option<()> {
+    pub fn try_hop<const RECEIVES: bool>(&self, digest: &Digest) -> Option<()> {
+        let (Shortcut::InView, kind) = (self.shortcut.as_ref()?, kind::<RECEIVES>()) else {
+            return self.try_beyond::<RECEIVES>(digest);
+        };
+        let region = &*self.lane.region;
+        let _held = region.lock.hold();
+        let key = Key::new(self.lane.id, kind, false);
+        region.advance(self.lane.first_edges(region)?.target(key, digest.label)?);
+        super::note(&region.in_flight[0], kind);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn try_beyond<const RECEIVES: bool>(&self, digest: &Digest) -> Option<()> {
+        let kind = kind::<RECEIVES>();
         match self.shortcut.as_ref()? {
-            Shortcut::FirstEdge => {
-                let _held = self.lane.region.lock.hold();
-                self.lane.try_first_edge(kind, digest.label).then_some(())
+            Shortcut::Counted { open, counts } => {
+                let count = counts[RECEIVES as usize].as_ref()?;
+                self.count(&mut self.lock(open), count, kind)
             }
-            Shortcut::Counted { open, hops, sources } => self.count(
-                &mut self.lock(open),
-                hops,
-                sources[(kind == Kind::Recv) as usize]?,
-                kind,
-            ),
             Shortcut::Keyed { probe, .. } if ![Probe::Nothing, digest.probe].contains(probe) => {
                 None
             }
@@ -151,6 +183,10 @@ impl Hopper {
                 (key.unwrap_or(digest.key), digest.length),
                 kind,
             ),
+            _ => {
+                let _held = self.lane.region.lock.hold();
+                self.lane.try_first_edge(kind, digest.label).then_some(())
+            }
         }
     }
 
@@ -172,22 +208,14 @@ impl Hopper {
     }
 
     #[inline(always)]
-    fn count(&self, open: &mut Open, hops: &Hops, source: StateId, kind: Kind) -> Option<()> {
-        let (hop, place) = (hops.from(source, kind)?, |state| (state - hops.start) as usize);
-        // A run that begins owes nothing before it does, even if the start may not end.
-        let begins = source == hops.start;
-        if (*open.counts.get(place(source))? == 0 && !begins) || open.cancelled > 0 {
+    fn count(&self, open: &mut Open, count: &Count, kind: Kind) -> Option<()> {
+        let is_missing = |from| open.counts.get(from as usize).is_none_or(|&runs| runs == 0);
+        if open.counts.is_empty() || open.cancelled > 0 || count.from.is_some_and(is_missing) {
             return None;
         }
-        self.commit(
-            &mut open.unfinished,
-            if begins { hop.owes.into() } else { hop.unfinished },
-            kind,
-        )?;
-        open.counts[place(source)] -= usize::from(!begins);
-        if !hop.is_over && hop.target != IDLE {
-            open.counts[place(hop.target)] += 1;
-        }
+        self.commit(&mut open.unfinished, count.unfinished, kind)?;
+        count.from.inspect(|&from| open.counts[from as usize] -= 1);
+        count.to.inspect(|&to| open.counts[to as usize] += 1);
         Some(())
     }
 
@@ -217,4 +245,9 @@ impl Hopper {
         }
         Some(())
     }
+}
+
+#[inline(always)]
+const fn kind<const RECEIVES: bool>() -> Kind {
+    if RECEIVES { Kind::Recv } else { Kind::Send }
 }

@@ -72,7 +72,7 @@ impl<T> Locked<'_, T> {
     }
 
     /// As [`Locked::enlist`] at a queue with a buffer, and unlocks.
-    #[inline]
+    #[inline(always)]
     pub fn await_unit(mut self, side: Side, intent: Intent, wake: Wake, hold: &mut Hold) -> bool {
         if *hold != Hold::Nothing || self.status(side).may_be_ready() {
             return self.enlist(side, intent, wake, hold);
@@ -98,6 +98,7 @@ impl<T> Locked<'_, T> {
 }
 
 /// It takes no guard, so that a fast path can keep that in registers.
+#[inline]
 fn redeem_node(waiters: &mut super::Waiters, status: &[Status; 2], side: Side, key: Key) -> Hold {
     let (own, node) = (&status[side as usize], waiters.node(key));
     match node.stage {

@@ -306,6 +306,17 @@ impl<'a, T> Locked<'a, T> {
 #[inline(never)]
 fn unlock_and_serve<T>(queue: &Queue<T>, side: Side, mut state: Guard<'_, State<T>>) {
     let (status, waiters) = (queue.status(side), &mut state.waiters);
+    if let Some((waker, handed)) = waiters.serve_one(side, status.units()) {
+        status.take_awaited(handed, waiters.has_line(side));
+        drop(state);
+        return waker.wake();
+    }
+    serve_all(status, side, state);
+}
+
+#[inline(never)]
+fn serve_all<T>(status: &Status, side: Side, mut state: Guard<'_, State<T>>) {
+    let waiters = &mut state.waiters;
     let handed = waiters.serve(side, status.units());
     status.take_awaited(handed, waiters.has_line(side));
     let woken = std::mem::take(&mut waiters.woken);

@@ -21,6 +21,14 @@ struct Tag {
     call: u32,
 }
 
+impl Tag {
+    #[inline(always)]
+    fn new(link: &Link, digest: Digest, call: Option<u32>) -> Tag {
+        let (link, is_request, call) = (link.into(), call.is_some(), call.unwrap_or(0));
+        Tag { link, digest, has_value: false, is_skipped: false, retires: false, is_request, call }
+    }
+}
+
 // SAFETY: `link` is a shared reference to a `Link`.
 unsafe impl Send for Tag {}
 
@@ -59,21 +67,33 @@ impl Tags {
         call: Option<u32>,
         is_skipped: bool,
     ) {
-        let (digest, is_request, call) = (note.digest, call.is_some(), call.unwrap_or(0));
-        let has_value = note.value.is_some() && link.edge.receive_reads_value(&digest);
+        let has_value = note.value.is_some() && link.edge.receive_reads_value(&note.digest);
         if has_value {
             self.values.extend(note.value.take());
         }
-        let link = link.into();
-        self.tags.push_back(Tag {
-            link,
-            digest,
-            has_value,
-            is_skipped,
-            retires: false,
-            is_request,
-            call,
-        });
+        self.tags.push_back(Tag { has_value, is_skipped, ..Tag::new(link, note.digest, call) });
+    }
+
+    /// # Safety
+    /// As for [`Tags::push`].
+    #[inline(always)]
+    pub unsafe fn push_brief(&mut self, link: &Link, digest: Digest, call: Option<u32>) {
+        self.tags.push_back(Tag::new(link, digest, call));
+    }
+
+    /// Pops the oldest message's tag if it has only a link and a digest, and `take` agrees.
+    #[inline(always)]
+    pub fn pop_if(&mut self, take: impl FnOnce(&Link, &Digest) -> bool) -> bool {
+        let is_usual = |tag: &&Tag| !(tag.has_value | tag.is_skipped | tag.retires);
+        let Some(tag) = self.tags.front().filter(is_usual).filter(|_| self.untagged == 0) else {
+            return false;
+        };
+        // SAFETY: as in `oldest`.
+        let is_taken = take(unsafe { tag.link.as_ref() }, &tag.digest);
+        if is_taken && self.tags.pop_front().is_some() && self.tags.is_empty() {
+            trim(&mut self.tags);
+        }
+        is_taken
     }
 
     /// The keys of the calls whose requests are here.

@@ -5,8 +5,8 @@
 
 use super::status::Side;
 use crate::wake::{Wake, Woken};
-use slab::Slab;
 use std::sync::Arc;
+use std::task::Waker;
 
 pub(crate) type Key = u32;
 
@@ -53,8 +53,9 @@ pub(crate) struct Node {
     pub partner: Option<Key>,
     /// At a rendezvous whose events name threads.
     pub thread: Option<Arc<str>>,
-    previous: Option<Key>,
-    next: Option<Key>,
+    /// Its neighbours in its line, where it has them. A node that is free has the next that is.
+    previous: Key,
+    next: Key,
 }
 
 impl Node {
@@ -74,14 +75,24 @@ const ENDING: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Line {
-    first: Option<Key>,
-    last: Option<Key>,
-    len: usize,
+    first: Key,
+    last: Key,
+    len: u32,
+}
+
+impl Line {
+    #[inline(always)]
+    fn first(&self) -> Option<Key> {
+        (self.len > 0).then_some(self.first)
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Waiters {
-    nodes: Slab<Node>,
+    nodes: Vec<Node>,
+    /// The first node that is free, or the number of nodes, and how many are not.
+    free: Key,
+    used: u32,
     lines: [Line; 5],
     /// How many of each side are [`Stage::Notified`].
     notified: [usize; 2],
@@ -102,32 +113,55 @@ impl Waiters {
     /// How many of `side` wait for a partner.
     #[inline]
     pub fn parties(&self, side: Side) -> usize {
-        self.lines[PARTIES + side as usize].len
+        self.lines[PARTIES + side as usize].len as usize
     }
 
     /// Adds a node that is in no line.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, side: Side, intent: Intent, stage: Stage) -> Key {
-        let (wake, partner, thread, previous, next) = Default::default();
-        let (is_task, room) = (false, 0);
-        let node =
-            Node { side, intent, stage, is_task, wake, room, partner, thread, previous, next };
-        self.nodes.insert(node) as Key
+        let key = self.free;
+        if key as usize == self.nodes.len() {
+            self.grow();
+        }
+        let node = &mut self.nodes[key as usize];
+        (node.side, node.intent, node.stage, node.is_task, node.room) =
+            (side, intent, stage, false, 0);
+        (self.free, self.used) = (node.next, self.used + 1);
+        key
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let (side, intent, stage, next) = (Side::Send, Intent::Retry, Stage::Done, self.free + 1);
+        let (is_task, wake, room, partner, thread, previous) = Default::default();
+        self.nodes.push(Node {
+            side,
+            intent,
+            stage,
+            is_task,
+            wake,
+            room,
+            partner,
+            thread,
+            previous,
+            next,
+        });
     }
 
     /// Adds a node at the end of its line.
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, side: Side, intent: Intent, wake: Wake) -> Key {
         let key = self.add(side, intent, Stage::Waiting);
         let node = &mut self.nodes[key as usize];
         let line = &mut self.lines[node.line()];
-        (node.is_task, node.wake) = (wake.is_task(), Some(wake));
-        node.previous = line.last.replace(key);
-        line.len += 1;
-        match node.previous {
-            Some(previous) => self.node(previous).next = Some(key),
-            None => line.first = Some(key),
+        (node.is_task, node.previous) = (wake.is_task(), line.last);
+        // A node that was free has none to drop.
+        std::mem::forget(node.wake.replace(wake));
+        match line.len {
+            0 => line.first = key,
+            _ => self.nodes[line.last as usize].next = key,
         }
+        (line.last, line.len) = (key, line.len + 1);
         key
     }
 
@@ -147,14 +181,14 @@ impl Waiters {
         let (was, wake) = (std::mem::replace(&mut node.stage, stage), node.wake.take());
         if was == Stage::Waiting {
             let (line, previous, next) = (node.line(), node.previous, node.next);
-            self.lines[line].len -= 1;
-            match previous {
-                Some(previous) => self.node(previous).next = next,
-                None => self.lines[line].first = next,
-            }
-            match next {
-                Some(next) => self.node(next).previous = previous,
-                None => self.lines[line].last = previous,
+            let line = &mut self.lines[line];
+            line.len -= 1;
+            if key == line.first {
+                line.first = next;
+            } else if key == line.last {
+                line.last = previous;
+            } else {
+                (self.node(previous).next, self.node(next).previous) = (next, previous);
             }
         }
         wake
@@ -167,16 +201,17 @@ impl Waiters {
     }
 
     /// Removes a node, and gives the room that it was handed.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: Key) -> usize {
-        let Node { side, stage, room, partner, .. } = *self.node(key);
+        let Node { side, intent, stage, room, partner, .. } = *self.node(key);
         self.notified[side as usize] -= usize::from(stage == Stage::Notified);
-        if matches!(stage, Stage::Waiting | Stage::Met) || partner.is_some() {
+        if stage == Stage::Waiting || matches!(intent, Intent::Offer | Intent::Meet) {
             self.detach(key, side, partner);
         }
-        self.nodes.remove(key as usize);
-        if self.nodes.is_empty() && self.nodes.capacity() > 1024 {
-            self.nodes = Slab::new();
+        self.node(key).next = std::mem::replace(&mut self.free, key);
+        self.used -= 1;
+        if self.nodes.len() > 1024 && self.used == 0 {
+            (self.nodes, self.free) = (Vec::new(), 0);
         }
         room
     }
@@ -185,6 +220,8 @@ impl Waiters {
         if let Some(unused) = self.advance(key, Stage::Done) {
             self.woken.push(unused, false);
         }
+        let node = self.node(key);
+        (node.partner, node.thread) = (None, None);
         if let Some(partner) = partner {
             self.node(partner).partner = None;
             // A sender has committed itself, but a receiver can look for another.
@@ -194,11 +231,33 @@ impl Waiters {
         }
     }
 
+    /// The usual case of [`Waiters::serve`], in which one task is to be woken and nobody else.
+    #[inline(always)]
+    pub fn serve_one(&mut self, side: Side, units: usize) -> Option<(Waker, usize)> {
+        let (line, notified) = (&mut self.lines[side as usize], &mut self.notified[side as usize]);
+        let is_one = units > *notified && (line.len == 1 || units == *notified + 1);
+        let node = self
+            .nodes
+            .get_mut(line.first()? as usize)
+            .filter(|_| is_one && self.woken.is_empty())?;
+        let (stage, handed) = match node.intent {
+            Intent::Retry => (Stage::Notified, 0),
+            Intent::Room(1) => (Stage::Woken, 1),
+            _ => return None,
+        };
+        let Some(Wake::Task(waker)) = node.wake.take_if(|it| matches!(it, Wake::Task(_))) else {
+            return None;
+        };
+        (node.stage, node.room, *notified) = (stage, handed, *notified + 1 - handed);
+        (line.first, line.len) = (node.next, line.len - 1);
+        Some((waker, handed))
+    }
+
     /// Wakes as many of `side` as there are `units` for, and gives the room that it handed out.
     #[inline(always)]
     pub fn serve(&mut self, side: Side, units: usize) -> usize {
         let mut handed = 0;
-        while let Some(key) = self.lines[side as usize].first
+        while let Some(key) = self.lines[side as usize].first()
             && let spare @ 1.. = (units - handed).saturating_sub(self.notified[side as usize])
         {
             let (node, mut stage) = (self.node(key), Stage::Woken);
@@ -220,7 +279,7 @@ impl Waiters {
     }
 
     fn wake_line(&mut self, line: usize) {
-        while let Some(key) = self.lines[line].first {
+        while let Some(key) = self.lines[line].first() {
             self.wake(key, Stage::Woken);
         }
     }
@@ -245,16 +304,18 @@ impl Waiters {
 
     /// Wakes the receivers that have a partner, and leaves them paired.
     pub fn wake_paired(&mut self) {
-        for (_, node) in self.nodes.iter_mut().filter(|(_, node)| node.stage == Stage::Met) {
+        for node in self.nodes.iter_mut().filter(|node| node.stage == Stage::Met) {
             self.woken.notify(node.wake.take());
         }
     }
 
     /// Whether someone of `side` could be met by a call that waits with `own`.
     pub fn has_party(&self, side: Side, own: Option<&Wake>) -> bool {
-        let node = |key: Key| &self.nodes[key as usize];
-        let first = self.lines[PARTIES + side as usize].first.map(node);
-        std::iter::successors(first, |party| party.next.map(node)).any(|party| {
+        let line = self.lines[PARTIES + side as usize];
+        let keys = std::iter::successors(Some(line.first), |&key| {
+            Some(self.nodes.get(key as usize)?.next)
+        });
+        keys.take(line.len as usize).map(|key| &self.nodes[key as usize]).any(|party| {
             let (Intent::Meet, Some(Wake::Signal(signal, _))) = (party.intent, &party.wake) else {
                 return true;
             };
@@ -266,7 +327,7 @@ impl Waiters {
     /// The first of `side` who waits for a partner. An offer stays as it is, and a thread is paired.
     pub fn pair(&mut self, side: Side) -> Option<Key> {
         loop {
-            let key = self.lines[PARTIES + side as usize].first?;
+            let key = self.lines[PARTIES + side as usize].first()?;
             let node = self.node(key);
             let (Intent::Meet, Some(Wake::Signal(signal, index))) = (node.intent, &node.wake)
             else {

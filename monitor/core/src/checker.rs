@@ -164,7 +164,8 @@ pub trait Share: Send {
     /// then leaves out the repeats, but for the last one before any other event.
     ///
     /// A repeat is a `request`, its `acquire` and its `release`, with the same lock, mode and line and
-    /// under the same locks as before, and with only such nested locking in between.
+    /// under the same locks as before, and with only such nested locking in between. So is a
+    /// `notify` that follows the same nesting as before.
     fn ignores_repeats(&self) -> bool {
         false
     }

@@ -10,7 +10,7 @@
 use crate::Share;
 use crate::error::At;
 use crate::trace::{Event, Op};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// How many nodes the tree may have before it starts again.
@@ -22,6 +22,8 @@ pub(crate) enum Stage {
     Request,
     Acquire,
     Release,
+    /// Of a condition variable, which then takes the place of the lock.
+    Notify,
 }
 
 /// A lock as one line of the program takes it.
@@ -38,12 +40,16 @@ impl Stage {
             Stage::Request => Op::request(by, lock, shared, false),
             Stage::Acquire => Op::acquire(by, lock, shared, false),
             Stage::Release => Op::release(by, lock, shared),
+            Stage::Notify => Op::notify(by, lock),
         }
     }
 }
 
 /// A node's index, or `None` for the root.
 type Position = Option<u32>;
+
+/// The innermost lock that is held, and the mode, the name's address and the line of the next.
+type Key = (Position, bool, usize, usize);
 
 /// A lock that is taken while those above it are held.
 struct Node {
@@ -57,6 +63,8 @@ struct Node {
 pub(super) struct Nesting {
     /// The innermost lock that the thread holds.
     held: Position,
+    /// The lock that it acquired last. What a notification needs is on the way from there to the root.
+    latest: Position,
     /// The lock that it has requested and not yet acquired.
     requested: Option<u32>,
     /// The nodes that the shares have not been told of, outermost first. The thread holds the first
@@ -64,12 +72,13 @@ pub(super) struct Nesting {
     untold: Vec<u32>,
     untold_held: usize,
     nodes: Vec<Node>,
-    children: FxHashMap<(Position, bool, usize, usize), u32>,
+    children: FxHashMap<Key, u32>,
+    notifications: FxHashSet<(Key, u32)>,
 }
 
 impl Nesting {
     #[inline(always)]
-    fn key(&self, Locking { name, shared, at }: Locking<'_>) -> (Position, bool, usize, usize) {
+    fn key(&self, Locking { name, shared, at }: Locking<'_>) -> Key {
         (self.held, shared, name.as_ptr().addr(), std::ptr::from_ref(at).addr())
     }
 
@@ -92,12 +101,14 @@ impl Nesting {
             }
             Stage::Acquire if self.untold.len() > self.untold_held => {
                 self.held = Some(self.requested.take()?);
+                self.latest = self.held;
                 self.untold_held += 1;
             }
             Stage::Release if self.untold_held > 0 => {
                 self.held = self.innermost(locking)?.parent;
                 self.untold_held -= 1;
             }
+            Stage::Notify if self.notifications.contains(&(self.key(locking), self.latest?)) => {}
             _ => return None,
         }
         Some(())
@@ -113,7 +124,11 @@ impl Nesting {
                 self.nodes.push(Node { parent: self.held, name: name.clone(), shared, place });
                 self.requested = Some(node);
             }
-            Stage::Acquire => self.held = Some(self.requested.take()?),
+            Stage::Acquire => {
+                self.held = Some(self.requested.take()?);
+                self.latest = self.held;
+            }
+            Stage::Notify => _ = self.notifications.insert((self.key(locking), self.latest?)),
             Stage::Release => self.held = self.innermost(locking)?.parent,
         }
         Some(())
@@ -154,7 +169,8 @@ impl Nesting {
     }
 
     pub fn clear(&mut self) {
-        (self.held, self.requested, self.untold_held) = (None, None, 0);
+        (self.held, self.latest, self.requested, self.untold_held) = (None, None, None, 0);
+        self.notifications.clear();
         self.untold.clear();
         self.nodes.clear();
         self.children.clear();

@@ -4,6 +4,7 @@ use super::MutexGuard;
 use super::tracker::{Held, Release, Take, Tracked, Tracker, is_refusal, map, refused};
 use crate::deadlock::{Target, WaitKind};
 use crate::error::At;
+use crate::observe::Stage;
 use crate::primitive::unpoisoned;
 use crate::session::Unheard;
 use crate::trace::Op;
@@ -147,7 +148,7 @@ impl Condvar {
         let Some(own) = self.tracker.get() else { return };
         let caller = own.caller(at);
         // A notification cannot be refused; the session keeps any error.
-        let _ = own.observe(&caller, || Op::notify(&*caller.name, own.name()), at);
+        let _ = own.announce(&caller, Stage::Notify, false, at);
         let Some((_, notifiers)) = own.watched() else { return };
         notifiers.note(0, None);
         let mut sleepers = unpoisoned(self.sleepers.lock());

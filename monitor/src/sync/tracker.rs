@@ -251,7 +251,13 @@ impl Tracked {
     }
 
     #[inline(always)]
-    fn announce(&self, caller: &Caller, stage: Stage, shared: bool, at: At) -> Result<(), Unheard> {
+    pub fn announce(
+        &self,
+        caller: &Caller,
+        stage: Stage,
+        shared: bool,
+        at: At,
+    ) -> Result<(), Unheard> {
         if !self.session.is_observed() {
             return Ok(());
         }

@@ -210,6 +210,7 @@ fn probe(seed: u64, is_divided: bool) -> (Vec<String>, u64) {
             0 if held.len() > 1 => drop(held.remove(0)),
             1..50 if next < 3 => held.push((next, (Some(locks[next].write()), None))),
             50..55 if next < 3 => held.push((next, (None, Some(locks[next].read())))),
+            55..58 => changed.notify_all(),
             _ => drop(held.pop()),
         }
     }
@@ -241,6 +242,30 @@ fn leaving_out_repeats_changes_no_report() {
         notifications += u32::from(reports.iter().any(|line| line.contains("can notify")));
     }
     assert!(divided > 100 && notifications > 50, "{divided}, {notifications}");
+}
+
+#[test]
+fn a_repeated_notification_is_left_out_until_it_needs_another_lock() {
+    let (quota, shared) = Quota::new(u64::MAX);
+    let session =
+        Session::unchecked().inline(LockOrderMonitor::new()).inline(quota).build().unwrap();
+    let [outer, inner] = ["outer", "inner"].map(|name| Mutex::new(&session, name, ()));
+    let changed = Condvar::new(&session, "changed");
+    // The other nesting is known by the end, but no notification has followed it.
+    for round in 0..=400 {
+        for is_nested in [true, false] {
+            let held = is_nested.then(|| outer.lock());
+            drop(inner.lock());
+            drop(held);
+            if !is_nested || round == 400 {
+                changed.notify_all();
+            }
+        }
+    }
+    assert!(shared.load(Ordering::Relaxed) < 100, "{shared:?}");
+    session.emit(Op::acquire("other", "outer", false, false)).unwrap();
+    let error = session.emit(Op::wait("other", "changed", "m", false)).unwrap_err();
+    assert!(error.to_string().contains("needs outer"), "{error}");
 }
 
 #[test]

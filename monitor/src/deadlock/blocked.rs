@@ -5,6 +5,7 @@ use super::users::{ActorId, Claim, SideId, Thread, Users};
 use crate::error::{At, Error};
 use crate::wake::Signal;
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Instant;
@@ -58,6 +59,8 @@ pub(super) struct Blocked {
     pub since: Instant,
     /// When it was first seen to have been woken.
     pub woken: Option<Instant>,
+    /// Since when it has been stuck at every look.
+    pub stuck: Cell<Option<Instant>>,
     /// Whether another wait of its task has ended since it began.
     pub is_kept: bool,
     /// The report that names it.
@@ -77,7 +80,7 @@ impl Blocked {
         let (thread, held) = Thread::current()?;
         let actor = if task.is_some() { thread.caller(task) } else { thread.actor() };
         let (thread, since) = (task.is_none().then_some(thread), Instant::now());
-        let (woken, is_kept, report, verdict) = Default::default();
+        let (woken, stuck, is_kept, report, verdict) = Default::default();
         Some(Blocked {
             actor,
             thread,
@@ -87,6 +90,7 @@ impl Blocked {
             at,
             since,
             woken,
+            stuck,
             is_kept,
             report,
             verdict,

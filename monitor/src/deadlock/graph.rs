@@ -8,7 +8,7 @@
 //! edges loses its weak ones.
 
 use super::users::{ActorId, Claim, Cloned, Handle, SideId, User};
-use super::{Blocked, Need, Target, WaitId, WaitKind};
+use super::{Blocked, Need, PATROLS, Target, WaitId, WaitKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -41,8 +41,8 @@ pub(super) struct Graph<'a> {
     pub roles: FxHashMap<ActorId, Vec<&'a Arc<str>>>,
     /// The waiters that hold each lock.
     holders: FxHashMap<u64, Vec<(ActorId, &'a Claim)>>,
-    /// A wait that has stood since before this is old enough to count.
-    cutoff: Option<Instant>,
+    now: Instant,
+    grace: Duration,
 }
 
 impl<'a> Graph<'a> {
@@ -53,8 +53,8 @@ impl<'a> Graph<'a> {
         grace: Duration,
     ) -> Self {
         let (by_actor, edges, roles, holders) = Default::default();
-        let cutoff = Instant::now().checked_sub(grace);
-        let mut graph = Graph { waits, by_actor, groups, edges, roles, holders, cutoff };
+        let now = Instant::now();
+        let mut graph = Graph { waits, by_actor, groups, edges, roles, holders, now, grace };
         for (&id, wait) in waits {
             graph.by_actor.entry(wait.actor).or_default().push((id, wait));
             for claim in &wait.held {
@@ -74,8 +74,9 @@ impl<'a> Graph<'a> {
         self.edges.entry(from).or_default().push((to, is_weak));
     }
 
+    /// Whether a wait has lasted as long as from one patrol to the next, and so is no passing one.
     fn has_stood(&self, wait: &Blocked) -> bool {
-        Some(wait.woken.unwrap_or(wait.since)) <= self.cutoff
+        self.now - wait.woken.unwrap_or(wait.since) >= self.grace / PATROLS
     }
 
     fn actor(&self, actor: ActorId) -> Node<'a> {
@@ -295,27 +296,55 @@ impl<'a> Graph<'a> {
         reach(goals, |node| sources.remove(&node).unwrap_or_default())
     }
 
-    /// The waits that nobody can end, oldest first, with the unpolled futures that are why.
-    pub fn stuck(&self) -> Vec<WaitId> {
+    /// The waits that have been stuck for the grace period, oldest first, with the unpolled futures
+    /// that are why. Their ages do not tell, since the last hope may have only just gone.
+    pub fn suspects(&self) -> Vec<WaitId> {
         let [may_move, will_move] =
             [true, false].map(|it| self.leading_to(vec![Node::Running], it));
-        let is_stuck = |wait: &Blocked| {
+        let is_stuck = |wait: &&Blocked| {
             let hopeful = if wait.demands() { &will_move } else { &may_move };
             wait.woken.is_none() && !hopeful.contains(&Node::Actor(wait.actor))
         };
-        let stuck = self.waits.values().filter(|wait| is_stuck(wait));
-        let stuck = reach(stuck.map(|wait| Node::Actor(wait.actor)).collect(), |node| {
-            let next = self.edges.get(&node).into_iter().flatten().map(|&(to, _)| to);
-            next.filter(|to| !will_move.contains(to)).collect()
-        });
-        self.waits.keys().copied().filter(|&id| stuck.contains(&Node::Wait(id))).collect()
+        let stuck = self.waits.values().filter(is_stuck).map(|wait| Node::Actor(wait.actor));
+        let stuck = self.reached_from(stuck.collect(), |node| !will_move.contains(node));
+        let (mut suspects, mut recent) = (Vec::new(), Vec::new());
+        for (&id, wait) in self.waits {
+            let since = wait.stuck.get().unwrap_or(self.now);
+            wait.stuck.set(stuck.contains(&Node::Wait(id)).then_some(since));
+            match wait.stuck.get().map(|since| self.now - since + self.grace / PATROLS) {
+                Some(stood) if stood >= self.grace => suspects.push(id),
+                Some(_) => recent.push(Node::Wait(id)),
+                None => {}
+            }
+        }
+        let recent = self.leading_to(recent, false);
+        suspects.retain(|&id| !recent.contains(&Node::Wait(id)));
+        suspects
     }
 
-    /// Those of `stuck` that do not depend on one that has been reported.
-    pub fn unreported(&self, stuck: &[WaitId]) -> Vec<WaitId> {
-        let reported = stuck.iter().filter(|id| self.waits[id].report.is_some());
-        let known = self.leading_to(reported.map(|&id| Node::Wait(id)).collect(), false);
-        stuck.iter().copied().filter(|&id| !known.contains(&Node::Wait(id))).collect()
+    /// Those of `suspects` whose cause has not been reported.
+    pub fn unreported(&self, suspects: &[WaitId]) -> Vec<WaitId> {
+        let reported = suspects.iter().filter(|id| self.waits[id].report.is_some());
+        let hopeful = self.leading_to(vec![Node::Running], false);
+        let causes = self
+            .reached_from(reported.map(|&id| Node::Wait(id)).collect(), |it| !hopeful.contains(it));
+        let known = self.leading_to(causes.into_iter().collect(), false);
+        suspects.iter().copied().filter(|&id| !known.contains(&Node::Wait(id))).collect()
+    }
+
+    /// Whether nothing but a spare end keeps this wait's channel open.
+    pub fn waits_for_spare(&self, id: WaitId) -> bool {
+        let mut next = self.edges.get(&Node::Wait(id)).into_iter().flatten();
+        next.any(|(to, _)| matches!(to, Node::Side(_)) && self.edges[to].is_empty())
+    }
+
+    fn reached_from(
+        &self,
+        starts: Vec<Node<'a>>,
+        enters: impl Fn(&Node<'a>) -> bool,
+    ) -> FxHashSet<Node<'a>> {
+        let next = |node| self.edges.get(&node).into_iter().flatten().map(|&(to, _)| to);
+        reach(starts, |node| next(node).filter(&enters).collect())
     }
 }
 

@@ -37,6 +37,9 @@ pub(crate) type WaitId = u64;
 /// How many patrols there are in a grace period.
 const PATROLS: u32 = 4;
 
+const SPARE: &str =
+    "\nhelp: only an end or a `Mailbox` that others were made from keeps the channel open: drop it";
+
 /// What a builder has been told about deadlocks.
 pub(crate) struct Settings {
     pub same_thread: Vec<Vec<String>>,
@@ -118,7 +121,7 @@ impl Detector {
         let id = self.insert(&mut state, wait);
         let Some(cycle) = state.cycle(id) else { return Ok(Blocking(self, id)) };
         let error =
-            report("deadlock: these threads wait for each other", &state.show(&cycle, None));
+            report("deadlock: these threads wait for each other", &state.show(&cycle, None), "");
         self.log.fail(&error);
         let refuses = may_refuse && !self.log.policy.is_lenient();
         if refuses {
@@ -136,7 +139,7 @@ impl Detector {
     fn insert(self: &Arc<Self>, state: &mut State, wait: Blocked) -> WaitId {
         // Loom knows nothing of the alarm's thread.
         if !std::mem::replace(&mut state.is_patrolled, true) && !cfg!(protoll_loom) {
-            self.schedule_patrol(Duration::ZERO);
+            self.schedule_patrol(state);
         }
         state.insert(wait)
     }
@@ -148,18 +151,17 @@ impl Detector {
         wait?.verdict
     }
 
-    /// A large graph is patrolled less often, so that the last patrol `took` a twentieth of the time.
-    fn schedule_patrol(self: &Arc<Self>, took: Duration) {
-        let pause = (self.settings.grace / PATROLS).max(20 * took).max(Duration::from_millis(1));
+    /// Looking at a wait or an end takes about a microsecond, so a large graph is patrolled less often.
+    fn schedule_patrol(self: &Arc<Self>, state: &State) {
+        let size = (state.waits.len() + lock(&self.handles).len()) as u64;
+        let pause = (self.settings.grace / PATROLS).max(Duration::from_micros(1000 + 10 * size));
         let (own, Some(due)) = (self.clone(), Instant::now().checked_add(pause)) else { return };
         let patrol = move || {
-            let start = Instant::now();
             own.patrol();
-            let took = start.elapsed().min(own.settings.grace);
             let mut state = lock(&own.state);
             state.is_patrolled = !state.waits.is_empty() || !state.standing.is_empty();
             if state.is_patrolled {
-                own.schedule_patrol(took);
+                own.schedule_patrol(&state);
             }
         };
         if let Err(error) = self.alarm.schedule(due, patrol) {
@@ -179,13 +181,20 @@ impl Detector {
         let mut guard = lock(&self.state);
         let state = &mut *guard;
         let (mut stuck, mut fresh, mut news) = (Vec::new(), Vec::new(), None);
-        if state.waits.values().next().is_some_and(|oldest| oldest.since.elapsed() >= grace) {
+        if state
+            .waits
+            .values()
+            .next()
+            .is_some_and(|oldest| oldest.since.elapsed() >= grace / PATROLS)
+        {
             self.with_graph(state, |state, graph| {
-                stuck = graph.stuck();
+                stuck = graph.suspects();
                 fresh = graph.unreported(&stuck);
                 let title = format!("suspected deadlock: nothing has moved here for {grace:?}");
-                news =
-                    (!fresh.is_empty()).then(|| report(&title, &state.show(&fresh, Some(graph))));
+                let has_spare = fresh.iter().any(|&id| graph.waits_for_spare(id));
+                let help = if has_spare { SPARE } else { "" };
+                news = (!fresh.is_empty())
+                    .then(|| report(&title, &state.show(&fresh, Some(graph)), help));
             });
         }
         for (id, wait) in &mut state.waits {
@@ -234,7 +243,7 @@ impl Detector {
             // A thread that has been woken is running.
             let waits =
                 state.waits.iter().filter(|(_, it)| it.woken.is_none() || it.thread.is_none());
-            let (ids, stuck) = (Vec::from_iter(waits.map(|(&id, _)| id)), graph.stuck());
+            let (ids, stuck) = (Vec::from_iter(waits.map(|(&id, _)| id)), graph.suspects());
             let mut waits = state.show(&ids, Some(graph));
             for (wait, id) in waits.iter_mut().zip(&ids) {
                 wait.is_stuck = stuck.binary_search(id).is_ok();
@@ -252,8 +261,8 @@ impl Drop for Blocking<'_> {
     }
 }
 
-fn report(title: &str, waits: &[Wait]) -> Error {
+fn report(title: &str, waits: &[Wait], help: &str) -> Error {
     let report = waits.iter().fold(title.to_owned(), |report, wait| report + "\n  " + &wait.line());
     let (role, at) = (Some(waits[0].who.clone()), Some(waits[0].at));
-    Error::with(ErrorKind::Deadlock, report, Facts { role, at, ..Facts::default() })
+    Error::with(ErrorKind::Deadlock, report + help, Facts { role, at, ..Facts::default() })
 }

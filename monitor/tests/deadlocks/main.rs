@@ -1,6 +1,6 @@
 //! Deadlock detection: what it finds, and what it must leave alone.
 //!
-//! The grace period is zero, so no test depends on the machine's speed. Each waits until the calls
+//! The grace period is mostly zero, so no test depends on the machine's speed. Each waits until the calls
 //! that it has started are all waiting, and then asks which are stuck.
 
 mod channels;

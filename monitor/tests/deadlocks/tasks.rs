@@ -1,7 +1,8 @@
 //! Tasks, polled by hand.
 
-use crate::{Task, assert_says, builder, detecting, listening, open, stuck};
+use crate::{Task, assert_says, builder, detecting, eventually, listening, open, stuck};
 use protoll_monitor::{Message, RecvError, ReplySender};
+use std::time::{Duration, Instant};
 
 #[test]
 fn a_suspected_cycle_fails_its_calls_only_if_asked_to() {
@@ -113,7 +114,23 @@ fn a_collector_that_keeps_the_only_mailbox_is_stuck_and_an_idle_server_is_not() 
     let _waits = collector.begin(inbox.recv_async());
     assert_eq!(stuck(&session, 1), "");
     drop(sender);
-    assert_eq!(stuck(&session, 1), "collector");
+    assert_says(&session.finish().unwrap_err(), &["collector waits to receive", "drop it"]);
+}
+
+#[test]
+fn the_grace_period_starts_when_the_last_hope_goes_and_a_later_waiter_is_no_news() {
+    let grace = Duration::from_millis(100);
+    let (session, heard) = listening(builder().deadlock_grace(grace));
+    let (tx, rx) = open(&session, "a", "b", 1);
+    let (last, _idle) = (tx.clone(), Task::new().begin(rx.recv_async()));
+    std::thread::sleep(2 * grace);
+    let gone = Instant::now();
+    drop(last);
+    assert_says(&heard.recv().unwrap(), &["for 100ms"]);
+    assert!(gone.elapsed() >= grace * 3 / 4);
+    let _second = Task::new().begin(rx.recv_async());
+    eventually(&session, |waits| waits.iter().all(|wait| wait.is_stuck).then_some(()));
+    assert!(session.finish().is_err() && heard.try_recv().is_err());
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn measure(shape: &Shape, random: &mut fastrand::Rng) -> [f64; 2] {
     let each = 1e9 / (messages * PAIRS as u64) as f64;
     let crowded = std::thread::available_parallelism().is_ok_and(|n| shape.threads > n.get());
     println!(
-        "{:<28}{:>9.0}{:>9.0}{:>7.2}{cpu:>7.2}   {:.2} [{:.2}, {:.2}]{}",
+        "{:<36}{:>9.0}{:>9.0}{:>7.2}{cpu:>7.2}   {:.2} [{:.2}, {:.2}]{}",
         shape.name,
         ours * each,
         peer * each,
@@ -98,17 +98,19 @@ fn table(peer: &str, mut shapes: Vec<Shape>) {
         return;
     }
     println!("\nprotoll with a protocol ÷ {peer}");
-    println!("{:<28}  ns ours  ns peer  total    CPU   typical run [95%]", "shape");
+    println!("{:<36}  ns ours  ns peer  total    CPU   typical run [95%]", "shape");
     let random = &mut fastrand::Rng::new();
     let ratios: Vec<_> = shapes.iter().map(|shape| measure(shape, random)).collect();
     let [wall, cpu] = [0, 1].map(|part| {
         (ratios.iter().map(|ratio| ratio[part].ln()).sum::<f64>() / ratios.len() as f64).exp()
     });
     let worst = ratios.iter().map(|ratio| ratio[0]).fold(0.0, f64::max);
-    println!("{:<46}{wall:>7.2}{cpu:>7.2}   worst shape {worst:.2}", "geometric mean");
+    println!("{:<54}{wall:>7.2}{cpu:>7.2}   worst shape {worst:.2}", "geometric mean");
 }
 
 fn main() {
     table("crossbeam-channel", threads::shapes());
-    table("tokio::sync::mpsc and oneshot", tasks::shapes());
+    for (library, programs) in tasks::PEERS {
+        table(library, tasks::shapes(library, programs));
+    }
 }

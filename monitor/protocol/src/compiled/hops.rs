@@ -113,7 +113,11 @@ impl Compiled {
     pub fn hoppers(&self, route: &Route) -> impl Iterator<Item = Hopper> {
         let shortcut = |way: &Way| {
             let Some(path) = &way.path else {
-                return Some(if self.terms.causal { Shortcut::InView } else { Shortcut::FirstEdge });
+                return Some(if self.terms.causal {
+                    Shortcut::InView
+                } else {
+                    Shortcut::FirstEdge
+                });
             };
             let (hops, probe) = (path.hops.clone()?, path.probe?);
             let open = self.open[self.tables.bodies[path.eaches[0] as usize].place].clone();

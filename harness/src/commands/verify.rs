@@ -6,15 +6,15 @@ use crate::io::{self, Exit};
 use anyhow::{Result, bail, ensure};
 use protoll_monitor::analysis::hiphop::Program;
 use protoll_monitor::analysis::migo::{Model, Options};
-use protoll_verify::go::{Package, Sources};
+use protoll_verify::go::{self, Sources};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Go source (.go, or a package's folder), a MiGo type (.migo, .cgo, or - for standard input)
-    /// or a synchronous program (.hh)
+    /// Go source (.go, a package's folder, or ./... for every package below), a MiGo type (.migo,
+    /// .cgo, or - for standard input) or a synchronous program (.hh)
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]
@@ -66,7 +66,7 @@ impl Args {
 pub fn run(args: Args) -> Result<Exit> {
     let name = args.file.display().to_string();
     let extension = args.file.extension().map(|text| text.to_string_lossy().to_lowercase());
-    if is_go(&args.file) {
+    if is_go(&args.file) || args.file.ends_with("...") {
         return verify_go(&args, &name);
     }
     ensure!(args.entry.is_none(), "--entry is for Go source, not for {name}");
@@ -104,11 +104,11 @@ pub fn is_go(path: &Path) -> bool {
 }
 
 fn verify_go(args: &Args, name: &str) -> Result<Exit> {
-    let sources = Sources::read(&args.file)?;
-    for file in sources.names() {
+    let packages = Sources::read_all(&args.file)?;
+    for file in packages.iter().flat_map(Sources::names) {
         Chart::protect(args.chart.as_deref(), file.as_ref())?;
     }
-    let report = Package::parse(sources, args.entry.as_deref())?.verify(&args.options());
+    let report = go::verify(packages, args.entry.as_deref(), &args.options())?;
     io::print_report(&report, args.json)?;
     if let Some(path) = &args.chart {
         chart::migo::draw(&report.whole, &report.summary(), name, path)?;

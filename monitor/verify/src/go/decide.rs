@@ -2,21 +2,22 @@
 //!
 //! 1. A brief exact search, and random runs for faults that lie deep.
 //! 2. The same without the numbers that no test depends on, which is still exact.
-//! 3. If goroutines keep being made, the k-limited search of the inferred type.
-//! 4. Without long counts, and then without calls that do not synchronise. These allow more runs
+//! 3. If an unknown count mattered, the same with samples in its place, which can only find faults.
+//! 4. If goroutines keep being made, the k-limited search of the inferred type.
+//! 5. Without long counts, and then without calls that do not synchronise. These allow more runs
 //!    than the program has, so a fault counts only if its run makes no guess.
-//! 5. The exact search, for as long as the limits allow.
+//! 6. The exact search, for as long as the limits allow.
 //!
 //! Invariant: a property is reported to hold only after a search that ended, and that followed
 //! every goroutine to its end. Running out of budget is never a verdict.
 
 use crate::go::code::Entry;
 use crate::go::explain::{self, Explainer};
-use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, Scope};
+use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, SAMPLES, Scope};
 use crate::go::outcome::Outcome;
 use crate::go::probe::{Found, probe};
-use crate::go::{EntryReport, Package, Report, infer};
-use crate::migo::{self, Options};
+use crate::go::{Package, Unknown, infer};
+use crate::migo::Options;
 use crate::search::{Budget, Cutoff};
 use crate::threads::{Graph, GrowthBound, Liveness};
 use std::collections::VecDeque;
@@ -39,6 +40,9 @@ const BRIEF: Effort = Effort {
     growth: GrowthBound { size: 64, growth: 2048, work: 300_000 },
     probes: 0,
 };
+const FIRST: Effort = Effort { probes: 600_000, ..BRIEF };
+/// Enough to see that a program with nothing to check always panics.
+const GLANCE: Effort = Effort { states: 200, work: 30_000, ..BRIEF };
 const COARSE: Effort = Effort { states: 60_000, work: 4_000_000, ..BRIEF };
 const FULL: Effort = Effort {
     states: usize::MAX,
@@ -49,37 +53,9 @@ const FULL: Effort = Effort {
 /// A program that has had so many goroutines at once may be making them without end.
 const CROWD: usize = 24;
 
-pub(crate) fn verify(package: &Package, options: &Options<'_>) -> Report {
-    let (entries, (outcomes, states)) = (&package.program.entries, share_time(package, options));
-    let all = |test: fn(&Outcome) -> bool| outcomes.iter().all(test);
-    let faults = outcomes.iter().flat_map(|outcome| outcome.faults.clone()).collect();
-    let mut whole = migo::Report::of(faults, all(|outcome| outcome.proved), states);
-    whole.complete = all(|outcome| outcome.complete);
-    whole.bound = outcomes.iter().filter_map(|outcome| outcome.bound).min();
-    whole.fenced =
-        whole.bound.is_some() && all(|outcome| outcome.bound.is_none() || outcome.fenced);
-    whole.limit = outcomes.iter().find_map(|outcome| outcome.limit.clone());
-    for note in outcomes.iter().flat_map(|outcome| &outcome.notes) {
-        if !whole.notes.contains(note) {
-            whole.notes.push(note.clone());
-        }
-    }
-    let entries = entries.iter().zip(&outcomes).map(|(entry, outcome)| EntryReport {
-        name: entry.name.clone(),
-        verdict: outcome.verdict(),
-        complete: outcome.complete,
-    });
-    let entries = entries.collect();
-    Report {
-        whole,
-        entries,
-        unknown: outcomes.into_iter().flat_map(|outcome| outcome.unknown).collect(),
-    }
-}
-
 /// The outcome of each entry, and the number of states in all. Each gets a fair share of the time
 /// that is left. Most need little, so one that ran out starts again if its share has since doubled.
-fn share_time(package: &Package, options: &Options<'_>) -> (Vec<Outcome>, usize) {
+pub(crate) fn share_time(package: &Package, options: &Options<'_>) -> (Vec<Outcome>, usize) {
     let (entries, clock) = (&package.program.entries, Budget::new(*options));
     let (mut outcomes, mut states) =
         (Vec::from_iter(entries.iter().map(|_| Outcome::default())), 0);
@@ -106,10 +82,12 @@ fn share_time(package: &Package, options: &Options<'_>) -> (Vec<Outcome>, usize)
 
 pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) -> Outcome {
     let scope = Scope::of(&package.program, entry);
-    if !scope.synchronises {
-        return Outcome { proved: true, complete: true, ..Outcome::default() };
-    }
     let mut search = Verifier { package, entry, scope: &scope, budget };
+    if !scope.synchronises {
+        let glance = search.learn(&mut Precision::default(), GLANCE).0;
+        let pass = Outcome { proved: true, complete: true, ..Outcome::default() };
+        return if glance.vacuous { glance } else { pass };
+    }
     let mut outcome = match search.budget.options.bound {
         Some(_) => infer::fenced(package, entry, &scope, search.budget),
         None => search.in_order(),
@@ -118,12 +96,8 @@ pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) 
         outcome.unknown.clear();
     } else if let Some(limit) = &outcome.limit {
         let cause = format!("the search of `{}` stopped at {limit}", entry.name);
-        outcome.unknown.push(explain::unknown(
-            package,
-            entry,
-            cause,
-            &[(entry.span, String::new())],
-        ));
+        let stop = explain::unknown(package, entry, cause, &[(entry.span, String::new())]);
+        outcome.unknown.push(Unknown { is_limit: true, ..stop });
     }
     outcome
 }
@@ -138,12 +112,20 @@ struct Verifier<'s, 'o> {
 impl Verifier<'_, '_> {
     fn in_order(&mut self) -> Outcome {
         let mut exact = Precision::default();
-        let (mut outcome, seen) = self.learn(&mut exact, Effort { probes: 600_000, ..BRIEF });
-        exact.widened = seen.busier_than(1);
-        if !outcome.ended && !outcome.is_decided() && !exact.widened.is_empty() {
-            outcome = self.learn(&mut exact, BRIEF).0;
+        let (outcome, seen) = self.briefly(&mut exact);
+        if !outcome.is_decided() && seen.uncounted.get() {
+            let tries = if outcome.doubted { SAMPLES.len() } else { 1 };
+            for (sample, _) in &SAMPLES[..tries] {
+                let written = exact.written.clone();
+                let mut sampled =
+                    Precision { sample: Some(*sample), written, ..Default::default() };
+                let found = self.briefly(&mut sampled).0;
+                if !found.faults.is_empty() {
+                    return found;
+                }
+            }
         }
-        if outcome.ended || outcome.is_decided() || self.budget.time_left().is_zero() {
+        if outcome.is_final() || self.budget.time_left().is_zero() {
             return outcome;
         }
         let mut reasons = outcome.unknown;
@@ -179,6 +161,16 @@ impl Verifier<'_, '_> {
             last.unknown = reasons;
         }
         last
+    }
+
+    /// The first two searches, and what the first of them saw.
+    fn briefly(&mut self, precision: &mut Precision) -> (Outcome, Notes) {
+        let (outcome, seen) = self.learn(precision, FIRST);
+        precision.widened = seen.busier_than(1);
+        if outcome.is_final() || precision.widened.is_empty() {
+            return (outcome, seen);
+        }
+        (self.learn(precision, BRIEF).0, seen)
     }
 
     /// Searches again and again, until a search finds nothing that it should have known before.
@@ -218,8 +210,7 @@ fn once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_>) -> O
     if machine.notes.is_outdated() {
         return outcome;
     }
-    outcome.complete = graph.is_whole();
-    outcome.proved = outcome.complete;
+    let (is_whole, is_sampled) = (graph.is_whole(), machine.precision.sample.is_some());
     outcome.limit = graph.cutoff.map(|cutoff| match cutoff {
         Cutoff::Growth => format!("{cutoff}: its goroutines, calls or data grow without end"),
         _ => cutoff.to_string(),
@@ -227,7 +218,7 @@ fn once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_>) -> O
     let liveness = Liveness::of(&graph);
     let waiter = liveness
         .evident()
-        .or_else(|| (!outcome.complete).then(|| liveness.hunt(machine, usize::MAX, budget))?);
+        .or_else(|| (!is_whole).then(|| liveness.hunt(machine, usize::MAX, budget))?);
     let stuck = waiter
         .map(|it| graph.locate(it))
         .map(|(state, thread)| Found::Stuck(graph.path_to(state), thread));
@@ -241,8 +232,23 @@ fn once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_>) -> O
     if waiter.is_none() && !ended && effort.probes > 0 {
         found.extend(probe(machine, effort.probes, found.is_empty(), budget).ok().flatten());
     }
-    outcome.faults = found.into_iter().map(|found| explainer.fault(found, budget)).collect();
     outcome.unknown = explainer.gaps();
-    outcome.notes.extend(explainer.crash_note());
+    // One test can go any way. But there is never less than one processor, so that needs a sample.
+    let trusted = usize::from(is_sampled || !machine.notes.processors.get());
+    for (fault, tests) in found.into_iter().map(|found| explainer.fault(found, budget)) {
+        if tests.len() <= trusted {
+            outcome.faults.push(fault);
+        } else if !std::mem::replace(&mut outcome.doubted, true) {
+            outcome.unknown.push(explainer.doubt(&tests));
+            outcome.limit = None;
+        }
+    }
+    outcome.complete = is_whole && !is_sampled && !outcome.doubted;
+    if outcome.complete && outcome.faults.is_empty() {
+        outcome.unknown.extend(explainer.vacuity(budget));
+        outcome.vacuous = !outcome.unknown.is_empty();
+    }
+    outcome.proved = outcome.complete && !outcome.vacuous;
+    outcome.notes.extend(explainer.panic_note().filter(|_| !outcome.vacuous && !outcome.doubted));
     outcome
 }

@@ -5,14 +5,15 @@
 
 use crate::go::code::{Cause, Entry, Op, Site};
 use crate::go::machine::{Action, Event, Gap, MAX_DEPTH, Machine, Notes, Precision, State, Thread};
-use crate::go::probe::{Found, aftermath};
-use crate::go::value::Value;
+use crate::go::probe::{Found, aftermath, avoids_panic};
+use crate::go::value::{SMALL, Value};
 use crate::go::{Package, Unknown};
 use crate::migo::{Fault, FaultKind, Step, StepKind};
 use crate::search::Budget;
 use crate::source::Span;
 use crate::threads::{Label, LockOp, Semantics, UNLABELLED, number_names};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 /// The most places of one kind that a message marks.
 const MAX_MARKS: usize = 6;
@@ -66,7 +67,8 @@ impl Package {
     }
 
     fn entry_note(&self, entry: &Entry) -> Option<String> {
-        (self.program.entries.len() > 1).then(|| format!("this is a run of `{}`", entry.name))
+        (self.program.entries.len() > 1 || self.is_one_of_many)
+            .then(|| format!("this is a run of `{}`", entry.name))
     }
 
     /// Fills in what follows from the run of `fault`, and the text that it shows.
@@ -86,14 +88,19 @@ impl Package {
 }
 
 impl<'m> Explainer<'m> {
-    pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> Fault {
-        match found {
-            Found::Unsafe(path) => self.crash(&self.replay(&path)),
+    /// The fault, and the places at which its run tests something uncounted.
+    pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> (Fault, Vec<Span>) {
+        let (replay, stuck) = match found {
+            Found::Unsafe(path) => (self.replay(&path), None),
             Found::Stuck(mut path, thread) => {
                 let stuck = aftermath(self.machine, &mut path, thread, budget);
-                self.stuck(&self.replay(&path), &stuck)
+                (self.replay(&path), Some(stuck))
             }
-        }
+        };
+        let tests = replay.log.iter().filter(|event| event.uncounted && event.guess.is_some());
+        let tests = BTreeSet::from_iter(tests.map(|event| event.site.span));
+        let fault = stuck.map_or_else(|| self.crash(&replay), |stuck| self.stuck(&replay, &stuck));
+        (fault, tests.into_iter().collect())
     }
 
     fn replay(&self, path: &[usize]) -> Replay<'m> {
@@ -199,8 +206,12 @@ impl<'m> Explainer<'m> {
     fn stuck(&self, replay: &Replay<'_>, stuck: &[usize]) -> Fault {
         let program = self.machine.program;
         let threads = stuck.iter().map(|&index| &replay.state.threads[index]);
+        let threads = threads.filter(|thread| !self.machine.ends_test(thread));
         let mut waits: Vec<(&Thread, Wait)> =
             threads.map(|thread| (thread, self.wait(replay, thread))).collect();
+        if waits.is_empty() {
+            return self.leak(replay);
+        }
         waits.sort_by_key(|(thread, wait)| (wait.rank, thread.label));
         let (thread, wait) = waits.remove(0);
         let span = thread.site(program).span;
@@ -218,6 +229,20 @@ impl<'m> Explainer<'m> {
             fault.also_stuck.push(step);
         }
         self.package.present(&mut fault, self.entry, &marks);
+        fault
+    }
+
+    /// Only the end of the test is stuck, so some goroutine goes round for ever.
+    fn leak(&self, replay: &Replay<'_>) -> Fault {
+        let program = self.machine.program;
+        let is_model = |it: &Thread| program.function(it.frames[0].function).library;
+        let left = self.machine.left_by_test(&replay.state);
+        let thread =
+            left.min_by_key(|it| (is_model(it), it.label)).expect("the test waits for one");
+        let span = thread.site(program).span;
+        let mut fault = self.fault_at(replay, FaultKind::Stuck, thread, span);
+        fault.message = format!("`{}` can never end after the test has returned", fault.thread);
+        self.package.present(&mut fault, self.entry, &[(span, "it loops here".to_owned())]);
         fault
     }
 
@@ -267,8 +292,34 @@ impl<'m> Explainer<'m> {
         gaps.map(|(cause, marks)| unknown(self.package, self.entry, cause, &marks)).collect()
     }
 
-    pub fn crash_note(&self) -> Option<String> {
-        let site = *self.machine.notes.crashes.borrow().first()?;
+    /// Why a fault whose run needs these `tests` on uncounted values is not reported.
+    pub fn doubt(&self, tests: &[Span]) -> Unknown {
+        let cause = "lengths and counts that are not known were guessed here, and a fault needs \
+                     guesses that may not agree";
+        let marks = Vec::from_iter(tests.iter().take(MAX_MARKS).map(|&it| (it, String::new())));
+        unknown(self.package, self.entry, cause.to_owned(), &marks)
+    }
+
+    /// Why a search that found no fault has shown nothing, if that is so.
+    pub fn vacuity(&self, budget: &mut Budget<'_>) -> Option<Unknown> {
+        let (notes, name) = (self.machine.notes, &self.entry.name);
+        let panic = notes.panics.borrow().first().map(|(site, _)| site.span);
+        let (cause, span) = match panic {
+            Some(span)
+                if !notes.entry_ends.get() && avoids_panic(self.machine, budget) != Ok(true) =>
+            {
+                (format!("no run of `{name}` was found that does not panic"), span)
+            }
+            _ if self.entry.is_test && !notes.test_begins.get() => {
+                (format!("no run gets as far as starting `{name}`"), self.entry.span)
+            }
+            _ => return None,
+        };
+        Some(unknown(self.package, self.entry, cause, &[(span, String::new())]))
+    }
+
+    pub fn panic_note(&self) -> Option<String> {
+        let (site, _) = *self.machine.notes.panics.borrow().iter().find(|(_, by_go)| *by_go)?;
         Some(format!(
             "a run can panic at {}, and a panic that ends a run is no fault",
             self.package.place(site.span)
@@ -298,10 +349,18 @@ pub(crate) fn describe(package: &Package, gap: Gap) -> (String, Vec<(Span, Strin
         Cause::Capacity => {
             format!("the capacity of `{subject}` is unknown data, at {}", origin("made here"))
         }
-        Cause::Delta => format!("what is added to `{subject}` is unknown data"),
+        Cause::Delta => format!("what is added to `{subject}` is unknown data, or over {SMALL}"),
         Cause::Depth => format!("calls are nested deeper than the limit of {MAX_DEPTH}"),
         Cause::Size => "this function holds more values at once than the limit of 4096".to_owned(),
         Cause::Defer => "a `defer` in a loop over a function is not modelled".to_owned(),
+        Cause::Undeclared => format!(
+            "`{subject}` is not declared in the files that were read; if its package has more, give the folder"
+        ),
+        Cause::Unmodelled => format!("`{subject}` synchronises, and is not modelled"),
+        Cause::Printed => {
+            "a part of what is printed has a method that synchronises, which `fmt` may call"
+                .to_owned()
+        }
         Cause::Shared => {
             "this variable holds a channel or a lock, and changes while goroutines share it"
                 .to_owned()
@@ -319,7 +378,7 @@ pub(crate) fn unknown(
     let (source, notes) = (&package.source, Vec::from_iter(package.entry_note(entry)));
     let (file, line) = (source.name_at(marks[0].0).to_owned(), source.line(marks[0].0));
     let shown = source.fault("unknown", &cause, &package.marks(marks), &notes);
-    Unknown { entry: entry.name.clone(), file, line, cause, shown }
+    Unknown { entry: entry.name.clone(), file, line, cause, shown, is_limit: false }
 }
 
 /// What a coarse search took for unknown data.

@@ -37,7 +37,9 @@ use crate::migo::{self, Options};
 use crate::search::Budget;
 use crate::source::Source;
 use code::Program;
-use compile::Parsed;
+use compile::{Origin, Parsed};
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 use syntax::File;
 
 /// Parsing and compiling recurse as deep as the syntax goes, so they get a stack of their own.
@@ -68,14 +70,67 @@ impl Error {
 
 /// A package, ready to be searched from each of its entries.
 pub struct Package {
-    /// The user's files, and then the models of the packages that they import.
+    /// Its own files, and then those of the packages that they import, or their models.
     source: Source,
     program: Program,
+    /// The imported packages that were neither read nor wholly modelled.
+    unread: BTreeSet<String>,
+    is_one_of_many: bool,
+}
+
+/// Checks every entry of `packages`, which share the time. Those that have none are passed over.
+pub fn verify(
+    packages: Vec<Sources>,
+    entry: Option<&str>,
+    options: &Options<'_>,
+) -> Result<Report, Error> {
+    let name = match &packages[..] {
+        [only] => only.name.clone(),
+        _ => "each of the packages".to_owned(),
+    };
+    // Only one package is held as instructions at a time, so its entries are counted in its text.
+    let weigh = |sources: &Sources| {
+        1 + sources.files.iter().map(|it| it.text.matches("func Test").count() as u32).sum::<u32>()
+    };
+    let (mut weight_left, mut time_left): (u32, Duration) =
+        (packages.iter().map(weigh).sum(), options.timeout);
+    let (mut outcomes, mut states, mut unread) = (Vec::new(), 0, BTreeSet::new());
+    for sources in packages {
+        let weight = weigh(&sources);
+        let share =
+            if weight == weight_left { time_left } else { time_left / weight_left * weight };
+        let package = Package::read(sources, entry)?;
+        let started = Instant::now();
+        let (own, searched) = decide::share_time(&package, &options.timeout(share));
+        time_left = time_left.saturating_sub(started.elapsed());
+        (weight_left, states) = (weight_left - weight, states + searched);
+        unread.extend(package.unread.iter().filter(|_| !own.is_empty()).cloned());
+        outcomes.extend(package.entries().map(str::to_owned).zip(own));
+    }
+    if outcomes.is_empty() {
+        return Err(no_entry(&name, entry));
+    }
+    Ok(Report::of(outcomes, states, unread))
+}
+
+fn no_entry(name: &str, entry: Option<&str>) -> Error {
+    Error(match entry {
+        Some(entry) => format!("{name} has no function called `{entry}`"),
+        None => format!(
+            "{name} has no `main` and no `Test…` function; name one to start from with --entry"
+        ),
+    })
 }
 
 impl Package {
     /// Reads `sources`. The entry is the function called `entry`, or else `main`, or else each test.
     pub fn parse(sources: Sources, entry: Option<&str>) -> Result<Package, Error> {
+        let name = sources.name.clone();
+        let package = Package::read(sources, entry)?;
+        if package.program.entries.is_empty() { Err(no_entry(&name, entry)) } else { Ok(package) }
+    }
+
+    fn read(sources: Sources, entry: Option<&str>) -> Result<Package, Error> {
         let work = std::thread::Builder::new().stack_size(STACK_BYTES);
         std::thread::scope(|scope| {
             let thread = work.spawn_scoped(scope, || Package::compile(sources, entry));
@@ -88,7 +143,7 @@ impl Package {
         })
     }
 
-    fn compile(sources: Sources, entry: Option<&str>) -> Result<Package, Error> {
+    fn compile(mut sources: Sources, entry: Option<&str>) -> Result<Package, Error> {
         let mut room = syntax::MAX_TOKENS;
         let trees = sources.files.iter().map(|file| file.parse(&mut room));
         let trees = trees.collect::<Result<Vec<_>, _>>()?;
@@ -98,46 +153,61 @@ impl Package {
             .into_iter()
             .zip(bytes)
             .zip(paths)
-            .map(|((tree, bytes), path)| Parsed { tree, bytes, start: 0, path, library: false })
+            .map(|((tree, bytes), path)| Parsed {
+                tree,
+                bytes,
+                start: 0,
+                path,
+                origin: Origin::Given,
+            })
             .collect();
-        let (mut files, mut next) = (sources.files, 0);
+        let (mut files, mut next) = (std::mem::take(&mut sources.files), 0);
+        let mut unread = BTreeSet::new();
         while let Some(importer) = parsed.get(next) {
-            let imports = importer.tree.imports.iter();
-            for path in Vec::from_iter(
-                imports.map(|import| import.path.value.trim_matches(['"', '`']).to_owned()),
-            ) {
-                if let Some(text) =
-                    library::source(&path).filter(|_| parsed.iter().all(|file| file.path != path))
-                {
-                    let file = File::new(&format!("<{path}>"), &text);
-                    let (tree, bytes) = file.parse(&mut { syntax::MAX_TOKENS })?;
-                    parsed.push(Parsed { tree, bytes, start: 0, path, library: true });
+            let is_model = importer.origin == Origin::Model;
+            for path in Vec::from_iter(syntax::imports(&importer.tree).map(str::to_owned)) {
+                let model = library::source(&path, sources.predates(23));
+                let is_partial = model.is_some() && !library::is_whole(&path);
+                let origin = if model.is_some() { Origin::Model } else { Origin::Imported };
+                let found = match model {
+                    _ if parsed.iter().any(|file| file.path == path) => Vec::new(),
+                    Some(text) => vec![File::new(&format!("<{path}>"), &text)],
+                    None => sources.import(&path)?,
+                };
+                for file in found {
+                    let mut spare = syntax::MAX_TOKENS;
+                    let room = if origin == Origin::Model { &mut spare } else { &mut room };
+                    let (tree, bytes) = file.parse(room)?;
+                    parsed.push(Parsed { tree, bytes, start: 0, path: path.clone(), origin });
                     files.push(file);
+                }
+                if !is_model && (is_partial || parsed.iter().all(|file| file.path != path)) {
+                    unread.insert(path);
                 }
             }
             next += 1;
         }
         let source = Source::join(files.iter().map(|file| (&*file.name, &*file.text)));
         parsed.iter_mut().zip(source.starts()).for_each(|(file, start)| file.start = start);
-        let name = sources.name;
-        let program = compile::compile(&parsed, entry, sources.old_loops).ok_or_else(|| {
-            Error::plain(format!(
-                "{name} is larger than the limit of {} instructions",
-                compile::MAX_INSTRUCTIONS
-            ))
-        })?;
-        match entry {
-            _ if !program.entries.is_empty() => Ok(Package { source, program }),
-            Some(entry) => Err(Error::plain(format!("{name} has no function called `{entry}`"))),
-            None => Err(Error::plain(format!(
-                "{name} has no `main` and no `Test…` function; name one to start from with --entry"
-            ))),
+        let name = &sources.name;
+        let mut program =
+            compile::compile(&parsed, entry, sources.predates(22)).ok_or_else(|| {
+                Error::plain(format!(
+                    "{name} is larger than the limit of {} instructions",
+                    compile::MAX_INSTRUCTIONS
+                ))
+            })?;
+        for entry in &mut program.entries {
+            entry.name.insert_str(0, sources.prefix.as_deref().unwrap_or_default());
         }
+        Ok(Package { source, program, unread, is_one_of_many: sources.prefix.is_some() })
     }
 
     /// Checks every run from each entry.
     pub fn verify(&self, options: &Options<'_>) -> Report {
-        decide::verify(self, options)
+        let (outcomes, states) = decide::share_time(self, options);
+        let named = self.entries().map(str::to_owned).zip(outcomes).collect();
+        Report::of(named, states, self.unread.clone())
     }
 
     /// The names of the entries.

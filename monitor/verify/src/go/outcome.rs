@@ -17,11 +17,20 @@ pub(crate) struct Outcome {
     pub notes: Vec<String>,
     /// Whether the search ran out of states to visit.
     pub ended: bool,
+    /// Whether it found a fault that is in doubt, since it needs guesses about counts to disagree.
+    pub doubted: bool,
+    /// Whether it showed that no run gets through the entry.
+    pub vacuous: bool,
 }
 
 impl Outcome {
     pub fn verdict(&self) -> Verdict {
         crate::verdict(!self.faults.is_empty(), self.proved)
+    }
+
+    /// Whether a longer search would say the same.
+    pub fn is_final(&self) -> bool {
+        self.ended || self.doubted || self.is_decided()
     }
 
     pub fn is_decided(&self) -> bool {

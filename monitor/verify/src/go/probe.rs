@@ -2,13 +2,17 @@
 //!
 //! A *path* is the index of the move taken from each state, from the start.
 
+use crate::go::machine::{Action, Machine, Rest, State};
 use crate::search::{Budget, Cutoff, Search};
 use crate::threads::{Answer, Semantics, ask, mix};
+use std::cmp::Reverse;
 
 /// The work, in sizes of states, that may go into showing that one thread is stuck.
 const ASK_EFFORT: usize = 30_000;
 /// The work that may go into seeing what follows a fault.
 const AFTERMATH: usize = 200_000;
+/// A run of so many steps counts as one that never ends.
+const ENDLESS: u64 = 2_000;
 
 pub enum Found {
     Unsafe(Vec<usize>),
@@ -18,8 +22,8 @@ pub enum Found {
 
 /// Takes seeded random runs of several lengths until one ends in a fault or `work` is spent.
 /// Unsafe states count only if `crashes` are wanted.
-pub fn probe<M: Semantics>(
-    machine: M,
+pub fn probe(
+    machine: Machine<'_>,
     mut work: usize,
     crashes: bool,
     budget: &mut Budget<'_>,
@@ -39,10 +43,15 @@ pub fn probe<M: Semantics>(
             let random = mix(round, path.len() as u64) as usize;
             let among = if random & 3 == 0 { expansion.moves.len() } else { expansion.ample };
             let index = (random >> 8) % among;
+            if let Action::PassExit = expansion.moves[index].action {
+                break expansion;
+            }
             state = machine.successor(&state, expansion.moves[index]);
             path.push(index);
         };
-        for thread in (0..expansion.waiting.len()).filter(|&at| expansion.waiting[at]).take(4) {
+        let is_judged = machine.is_judged(&state, &expansion.waiting);
+        let waiters = (0..expansion.waiting.len()).filter(|&at| is_judged && expansion.waiting[at]);
+        for thread in waiters.take(4) {
             let mut effort = ASK_EFFORT;
             if ask(machine, state.clone(), thread, true, &mut effort, budget)? == Answer::Never {
                 return Ok(Some(Found::Stuck(path, thread)));
@@ -56,10 +65,39 @@ pub fn probe<M: Semantics>(
     Ok(None)
 }
 
+/// Whether random runs find one in which no panic is fatal. The entry moves whenever it can, so
+/// that a goroutine which spins beside it does not pass for such a run.
+pub fn avoids_panic(machine: Machine<'_>, budget: &mut Budget<'_>) -> Result<bool, Cutoff> {
+    let panics = |state: &State| {
+        state.is_over || state.threads.iter().any(|it| it.rest == Rest::Panic || it.flags.dying)
+    };
+    'rounds: for round in 0..16 {
+        let mut state = machine.initial();
+        for step in 0..ENDLESS {
+            machine.charge(&state, budget)?;
+            if panics(&state) {
+                continue 'rounds;
+            }
+            let mut moves = machine.expand(&state).moves;
+            moves.retain(|it| !matches!(it.action, Action::PassExit));
+            if moves.iter().any(|it| machine.is_entry(&state.threads[it.thread])) {
+                moves.retain(|it| machine.is_entry(&state.threads[it.thread]));
+            }
+            let Some(first) = (mix(round, step) as usize).checked_rem(moves.len()) else { break };
+            moves.rotate_left(first);
+            let mut successors = moves.iter().map(|&it| machine.successor(&state, it));
+            let Some(next) = successors.find(|next| !panics(next)) else { continue 'rounds };
+            state = next;
+        }
+        return Ok(true);
+    }
+    Ok(false)
+}
+
 /// Lengthens the path to a stuck `thread` if that leaves more threads stuck, and returns them all.
 /// The first thread to be doomed often only waits for the ones that hold the cause.
-pub fn aftermath<M: Semantics>(
-    machine: M,
+pub fn aftermath(
+    machine: Machine<'_>,
     path: &mut Vec<usize>,
     thread: usize,
     budget: &mut Budget<'_>,
@@ -69,8 +107,10 @@ pub fn aftermath<M: Semantics>(
     });
     let (mut search, mut packed) = (Search::<[u8], usize>::new(), Vec::new());
     let mut brief = Budget::with_steps(budget.rest(usize::MAX), AFTERMATH);
+    // At the end of a test, the goroutines that leak are those left once the rest have ended.
+    let leaks = machine.ends_test(&start.threads[thread]);
     // The best score so far, and its state.
-    let mut best = (0, 0);
+    let mut best = (None, 0);
     let mut explore = || -> Result<(), Cutoff> {
         machine.pack(&start, &mut packed);
         search.number(&packed[..], <[u8]>::len, &mut brief)?;
@@ -79,7 +119,9 @@ pub fn aftermath<M: Semantics>(
             let expansion = machine.expand(&state);
             let waiters = expansion.waiting.iter().filter(|&&waits| waits).count();
             // Where nothing can move, every waiter is stuck. Elsewhere some may only be passing.
-            let score = 2 * waiters + usize::from(expansion.moves.is_empty() && waiters > 0) * 4096;
+            let is_still = expansion.moves.is_empty() && waiters > 0;
+            let left = if leaks && !is_still { state.threads.len() } else { 0 };
+            let score = Some((is_still, Reverse(left), waiters));
             if score > best.0 {
                 best = (score, source);
             }
@@ -87,7 +129,9 @@ pub fn aftermath<M: Semantics>(
                 let next = machine.successor(&state, step);
                 machine.charge(&next, &mut brief)?;
                 machine.pack(&next, &mut packed);
-                if !machine.is_unsafe(&next)
+                if !(next.is_over
+                    || matches!(step.action, Action::Unwind)
+                    || machine.is_unsafe(&next))
                     && let (target, true) = search.number(&packed[..], <[u8]>::len, &mut brief)?
                 {
                     search.connect(source, action, target, &mut brief)?;
@@ -98,7 +142,7 @@ pub fn aftermath<M: Semantics>(
     };
     // A search that is cut short still has a best state.
     let _ = explore();
-    let mut stuck_in = |state: &M::State, known: Option<usize>| -> Vec<usize> {
+    let mut stuck_in = |state: &State, known: Option<usize>| -> Vec<usize> {
         let waiting = machine.expand(state).waiting;
         let mut never = |at| {
             let answer = ask(machine, state.clone(), at, true, &mut { ASK_EFFORT }, budget);
@@ -107,9 +151,12 @@ pub fn aftermath<M: Semantics>(
         (0..waiting.len()).filter(|&at| known == Some(at) || waiting[at] && never(at)).collect()
     };
     let now = stuck_in(&start, Some(thread));
-    let later =
-        if best.1 == 0 { Vec::new() } else { stuck_in(&machine.unpack(&search[best.1]), None) };
-    if later.len() <= now.len() {
+    if best.1 == 0 {
+        return now;
+    }
+    let end = machine.unpack(&search[best.1]);
+    let later = stuck_in(&end, end.threads.iter().position(|it| leaks && machine.ends_test(it)));
+    if later.len() <= now.len() && !(leaks && now.len() == 1) {
         return now;
     }
     path.extend(search.path_to(best.1).iter().map(|edge| edge.action));

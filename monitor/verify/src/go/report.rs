@@ -1,9 +1,11 @@
 //! The answer for a package, as data and as text.
 
 use crate::Verdict;
-use crate::migo;
-use crate::source::printable;
+use crate::go::outcome::Outcome;
+use crate::migo::{self, Fault};
+use crate::source::{count, printable};
 use serde::Serialize;
+use std::collections::BTreeSet;
 use std::fmt;
 
 /// What [`Package::verify`](crate::go::Package::verify) found. It displays as `protoll verify` prints
@@ -11,13 +13,15 @@ use std::fmt;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The verdict over all entries, and their faults.
+    /// The verdict over all entries, and one fault for each place.
     #[serde(flatten)]
     pub whole: migo::Report,
     /// What kept an entry from getting a verdict.
     pub unknown: Vec<Unknown>,
     /// The verdict of each entry.
     pub entries: Vec<EntryReport>,
+    /// The imported packages whose calls were taken to return without synchronising.
+    pub unread: BTreeSet<String>,
 }
 
 /// A place that the search could not get past.
@@ -34,6 +38,9 @@ pub struct Unknown {
     pub cause: String,
     #[serde(skip)]
     pub(crate) shown: String,
+    /// Whether it only repeats its entry's `limit`.
+    #[serde(skip)]
+    pub(crate) is_limit: bool,
 }
 
 /// The verdict of one entry.
@@ -46,9 +53,63 @@ pub struct EntryReport {
     pub verdict: Verdict,
     /// Whether every state was searched.
     pub complete: bool,
+    /// The file and line of each of its faults, as `file:line`.
+    pub faults_at: Vec<String>,
+    /// The limit that kept it from a verdict, if one did.
+    pub limit: Option<String>,
+}
+
+fn place(fault: &Fault) -> String {
+    format!("{}:{}", fault.file.as_deref().unwrap_or_default(), fault.line)
+}
+
+/// One fault of each kind for each place: the one that needs the fewest guesses.
+fn distinct<'f>(all: impl Iterator<Item = &'f Fault>) -> Vec<Fault> {
+    let mut kept: Vec<&Fault> = Vec::new();
+    for fault in all {
+        let same = |it: &&mut &Fault| {
+            (it.kind, it.line, &it.file) == (fault.kind, fault.line, &fault.file)
+        };
+        match kept.iter_mut().find(same) {
+            Some(other) if fault.depends_on.len() < other.depends_on.len() => *other = fault,
+            Some(_) => {}
+            None => kept.push(fault),
+        }
+    }
+    kept.into_iter().cloned().collect()
 }
 
 impl Report {
+    pub(crate) fn of(
+        named: Vec<(String, Outcome)>,
+        states: usize,
+        unread: BTreeSet<String>,
+    ) -> Report {
+        let outcomes = || named.iter().map(|(_, outcome)| outcome);
+        let faults = distinct(outcomes().flat_map(|outcome| &outcome.faults));
+        let mut whole = migo::Report::of(faults, outcomes().all(|it| it.proved), states);
+        whole.complete = outcomes().all(|it| it.complete);
+        whole.bound = outcomes().filter_map(|it| it.bound).min();
+        whole.fenced =
+            whole.bound.is_some() && outcomes().all(|it| it.bound.is_none() || it.fenced);
+        whole.limit = outcomes().find_map(|it| it.limit.clone());
+        for note in outcomes().flat_map(|outcome| &outcome.notes) {
+            if !whole.notes.contains(note) {
+                whole.notes.push(note.clone());
+            }
+        }
+        let entries = named.iter().map(|(name, outcome)| EntryReport {
+            name: name.clone(),
+            verdict: outcome.verdict(),
+            complete: outcome.complete,
+            faults_at: outcome.faults.iter().map(place).collect(),
+            limit: outcome.limit.clone().filter(|_| !outcome.is_decided()),
+        });
+        let entries = entries.collect();
+        let unknown = named.into_iter().flat_map(|(_, outcome)| outcome.unknown).collect();
+        Report { whole, unknown, entries, unread }
+    }
+
     /// The verdict, and how far it can be trusted, on one line.
     pub fn summary(&self) -> String {
         // Fencing is tested only for a program that needs the k-limited search.
@@ -62,16 +123,26 @@ impl fmt::Display for Report {
         for fault in &self.whole.faults {
             writeln!(f, "{}\n", printable_lines(&fault.to_string()))?;
         }
-        for unknown in &self.unknown {
-            writeln!(f, "{}\n", printable_lines(&unknown.shown))?;
+        let (is_table, mut shown) = (self.entries.len() > 1, BTreeSet::new());
+        for unknown in self.unknown.iter().filter(|it| !(is_table && it.is_limit)) {
+            if shown.insert((&unknown.file, unknown.line, &unknown.cause)) {
+                writeln!(f, "{}\n", printable_lines(&unknown.shown))?;
+            }
         }
         for note in &self.whole.notes {
             writeln!(f, "note: {}", printable(note))?;
         }
-        if self.entries.len() > 1 {
-            for entry in &self.entries {
-                writeln!(f, "{:9}  {}", entry.verdict.to_string(), entry.name)?;
-            }
+        let passes = self.entries.iter().any(|entry| entry.verdict == Verdict::Satisfied);
+        if passes && !self.unread.is_empty() {
+            let names = Vec::from_iter(self.unread.iter().map(|path| printable(path))).join(", ");
+            let packages = count(self.unread.len(), "unread package");
+            writeln!(f, "note: a pass takes the calls into {packages} to be harmless: {names}")?;
+        }
+        for entry in self.entries.iter().filter(|_| is_table) {
+            let limit = entry.limit.iter().map(|limit| format!("  (stopped at {limit})"));
+            let places = entry.faults_at.iter().map(|place| format!("  ({place})"));
+            let row = entry.name.clone() + &String::from_iter(places.chain(limit));
+            writeln!(f, "{:9}  {}", entry.verdict.to_string(), printable(&row))?;
         }
         f.write_str(&self.summary())
     }

@@ -1,70 +1,114 @@
-//! Finding the files of a package, and what its `go.mod` says about it.
+//! Finding the files of a package and of the others in its module, and what `go.mod` says of them.
 
-use crate::go::syntax::{File, is_built};
+use crate::go::syntax::{File, imports, is_built};
 use crate::go::{Error, library};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// The most source in one package.
+/// The most source in one package, with those that it imports.
 const MAX_BYTES: usize = 16 << 20;
 
 /// The text of one package.
 pub struct Sources {
     pub(crate) name: String,
     pub(crate) files: Vec<File>,
-    /// The path by which its own tests import it.
-    import_path: Option<String>,
-    /// Whether its module is for a Go before 1.22, where iterations share a loop's variables.
-    pub(crate) old_loops: bool,
+    /// What the names of its entries start with, if it is one of several.
+    pub(crate) prefix: Option<String>,
+    module: Option<Module>,
+    /// How many more bytes may be read.
+    room: usize,
+}
+
+struct Module {
+    /// The folder of its `go.mod`, spelt as the user spelt the package's.
+    root: PathBuf,
+    path: String,
+    /// The import path of the package.
+    package: String,
+    /// The 22 of `go 1.22`.
+    minor_version: Option<u32>,
 }
 
 impl Sources {
     /// One file, which is called `name` in messages.
     pub fn file(name: &str, text: &str) -> Sources {
-        Sources {
-            name: name.to_owned(),
-            files: vec![File::new(name, text)],
-            import_path: None,
-            old_loops: false,
-        }
+        Sources { files: vec![File::new(name, text)], ..Sources::empty(name.to_owned()) }
+    }
+
+    fn empty(name: String) -> Sources {
+        Sources { name, files: Vec::new(), prefix: None, module: None, room: MAX_BYTES }
     }
 
     /// One file, or the files of a folder that `go test` would build on linux/amd64.
     pub fn read(path: &Path) -> Result<Sources, Error> {
-        let name = path.display().to_string();
-        let cannot_read =
-            |path: &Path, error| Error::plain(format!("cannot read {}: {error}", path.display()));
-        let mut paths = vec![path.to_owned()];
-        if path.is_dir() {
-            let listing = path
-                .read_dir()
-                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-            paths = listing.map_err(|error| cannot_read(path, error))?;
-            paths.retain(|path: &PathBuf| path.is_file() && is_built(&file_name(path), ""));
-            paths.sort();
+        Sources::read_any(path)?.ok_or_else(|| no_files(path))
+    }
+
+    /// The same, but `FOLDER/...` stands for every package in or below that folder, as it does for Go.
+    pub fn read_all(path: &Path) -> Result<Vec<Sources>, Error> {
+        let Some(top) = path.parent().filter(|_| path.ends_with("...")) else {
+            return Ok(vec![Sources::read(path)?]);
+        };
+        let top = or_here(top);
+        let (mut all, mut pending) = (Vec::new(), vec![top.to_owned()]);
+        while let Some(folder) = pending.pop() {
+            pending.extend(list(&folder)?.into_iter().rev().filter(|below| {
+                let name = file_name(below);
+                let is_left_out = name.starts_with(['.', '_'])
+                    || ["testdata", "vendor"].contains(&&*name)
+                    || below.join("go.mod").is_file();
+                below.is_dir() && !below.is_symlink() && !is_left_out
+            }));
+            let below = folder.strip_prefix(top).unwrap_or(&folder).display().to_string();
+            let prefix = Some(if below.is_empty() { below } else { below + "." });
+            all.extend(Sources::read_any(&folder)?.map(|it| Sources { prefix, ..it }));
         }
-        let (mut files, mut room) = (Vec::new(), MAX_BYTES);
-        for file in paths {
-            let mut bytes = Vec::new();
-            let read = std::fs::File::open(&file)
-                .and_then(|input| input.take(room as u64 + 1).read_to_end(&mut bytes));
-            room = room.checked_sub(read.map_err(|error| cannot_read(&file, error))?).ok_or_else(
-                || Error::plain(format!("{name} is larger than the limit of {MAX_BYTES} bytes")),
-            )?;
-            let text = str::from_utf8(&bytes)
-                .map_err(|_| Error::plain(format!("{} is not UTF-8 text", file.display())))?;
-            if file == path || is_built(&file_name(&file), text) {
-                files.push(File::new(&file.display().to_string(), text));
+        if all.is_empty() { Err(no_files(path)) } else { Ok(all) }
+    }
+
+    fn read_any(path: &Path) -> Result<Option<Sources>, Error> {
+        let mut sources = Sources::empty(path.display().to_string());
+        sources.files = match path.is_dir() {
+            true => sources.read_folder(path, true)?,
+            false => vec![sources.read_file(path)?],
+        };
+        sources.module = Module::around(path);
+        Ok(Some(sources).filter(|sources| !sources.files.is_empty()))
+    }
+
+    fn read_folder(&mut self, folder: &Path, with_tests: bool) -> Result<Vec<File>, Error> {
+        let mut files = Vec::new();
+        for path in list(folder)? {
+            let name = file_name(&path);
+            if path.is_file() && is_built(&name, "") && (with_tests || !name.ends_with("_test.go"))
+            {
+                let file = self.read_file(&path)?;
+                files.extend(is_built(&name, &file.text).then_some(file));
             }
         }
-        if files.is_empty() {
-            return Err(Error::plain(format!(
-                "{name} has no .go files that are built on linux/amd64"
-            )));
-        }
-        let mut sources = Sources { name, files, import_path: None, old_loops: false };
-        sources.read_module(path);
-        Ok(sources)
+        Ok(files)
+    }
+
+    fn read_file(&mut self, path: &Path) -> Result<File, Error> {
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(path)
+            .and_then(|input| input.take(self.room as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| cannot_read(path, &error))?;
+        self.room = self.room.checked_sub(read).ok_or_else(|| {
+            Error::plain(format!("{} is larger than the limit of {MAX_BYTES} bytes", self.name))
+        })?;
+        let name = path.display().to_string();
+        let text = str::from_utf8(&bytes);
+        Ok(File::new(&name, text.map_err(|_| Error::plain(format!("{name} is not UTF-8 text")))?))
+    }
+
+    /// The files of the package at the import path `path`, if that is in the same module.
+    pub(crate) fn import(&mut self, path: &str) -> Result<Vec<File>, Error> {
+        let folder = self.module.as_ref().and_then(|module| {
+            let below = Path::new(path).strip_prefix(&module.path).ok()?;
+            below.iter().all(|part| part != "..").then(|| module.root.join(below))
+        });
+        folder.filter(|it| it.is_dir()).map_or(Ok(Vec::new()), |it| self.read_folder(&it, false))
     }
 
     /// The names of its files.
@@ -72,47 +116,70 @@ impl Sources {
         self.files.iter().map(|file| file.name.as_str())
     }
 
-    fn read_module(&mut self, path: &Path) -> Option<()> {
-        let path = path.canonicalize().ok()?;
-        let folder = if path.is_dir() { &path } else { path.parent()? };
-        let (root, text) = folder
-            .ancestors()
-            .find_map(|at| Some((at, std::fs::read_to_string(at.join("go.mod")).ok()?)))?;
-        let directive = |wanted| {
-            text.lines().find_map(|line| {
-                let mut words = line.split_whitespace();
-                (words.next() == Some(wanted)).then(|| words.next())?
-            })
-        };
-        let minor = directive("go")
-            .map_or(Some(16), |version| version.split(['.', 'r', 'b']).nth(1)?.parse::<u32>().ok());
-        self.old_loops = minor.is_some_and(|minor| minor < 22);
-        let module = directive("module")?.trim_matches('"');
-        let below = folder.strip_prefix(root).ok()?.iter().filter_map(|part| part.to_str());
-        let parts: Vec<&str> =
-            Some(module).filter(|&module| module != "std").into_iter().chain(below).collect();
-        self.import_path = Some(parts.join("/"));
-        Some(())
+    /// Whether its module asks for a Go before 1.`minor`.
+    pub(crate) fn predates(&self, minor: u32) -> bool {
+        self.module.as_ref().and_then(|module| module.minor_version).is_some_and(|own| own < minor)
     }
 
     /// The import path of each file's package. A folder may hold a package `p` and its tests `p_test`.
     pub(crate) fn import_paths(&self, trees: &[gosyn::ast::File]) -> Vec<String> {
-        let imports = || {
-            trees
-                .iter()
-                .flat_map(|tree| &tree.imports)
-                .map(|import| import.path.value.trim_matches(['"', '`']))
-        };
         let path_of = |name: &str| {
-            let guess = || imports().find(|path| path.rsplit('/').next() == Some(name));
-            let path = self.import_path.as_deref().or_else(guess);
+            let mut imported = trees.iter().flat_map(imports);
+            let guess = || imported.find(|path| path.rsplit('/').next() == Some(name));
+            let path = self.module.as_ref().map(|module| &*module.package).or_else(guess);
             // A package that has a model is known to its importers by that model alone.
-            let path =
-                path.filter(|path| !name.ends_with("_test") && library::source(path).is_none());
+            let path = path
+                .filter(|path| !name.ends_with("_test") && library::source(path, false).is_none());
             path.map_or_else(|| format!("./{name}"), str::to_owned)
         };
         trees.iter().map(|tree| path_of(&tree.pkg_name.name)).collect()
     }
+}
+
+impl Module {
+    fn around(path: &Path) -> Option<Module> {
+        let given = if path.is_dir() { path } else { or_here(path.parent()?) };
+        let folder = given.canonicalize().ok()?;
+        let (top, text) = folder
+            .ancestors()
+            .find_map(|at| Some((at, std::fs::read_to_string(at.join("go.mod")).ok()?)))?;
+        let directive = |wanted| {
+            text.trim_start_matches('\u{feff}').lines().find_map(|line| {
+                let mut words = line.split_whitespace();
+                (words.next() == Some(wanted)).then(|| words.next())?
+            })
+        };
+        let minor_version = directive("go")
+            .map_or(Some(16), |version| version.split(['.', 'r', 'b']).nth(1)?.parse().ok());
+        let path = directive("module")?.trim_matches('"');
+        let below = folder.strip_prefix(top).ok()?;
+        let parts = below.iter().filter_map(|part| part.to_str());
+        let parts = Vec::from_iter(Some(path).filter(|&it| it != "std").into_iter().chain(parts));
+        // One file has one name in a report, whether it was given or imported.
+        let spelt = given.ancestors().nth(below.iter().count()).map(or_here);
+        let spelt = spelt.filter(|it| it.canonicalize().is_ok_and(|it| it == top));
+        let root = spelt.unwrap_or(top).to_owned();
+        Some(Module { root, path: path.to_owned(), package: parts.join("/"), minor_version })
+    }
+}
+
+fn or_here(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
+fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let listing = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = listing.map_err(|error| cannot_read(folder, &error))?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn cannot_read(path: &Path, error: &std::io::Error) -> Error {
+    Error::plain(format!("cannot read {}: {error}", path.display()))
+}
+
+fn no_files(path: &Path) -> Error {
+    Error::plain(format!("{} has no .go files that are built on linux/amd64", path.display()))
 }
 
 fn file_name(path: &Path) -> String {

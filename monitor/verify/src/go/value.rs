@@ -22,6 +22,9 @@ pub(crate) enum Value {
     Unknown,
     /// Unknown, but not nil.
     NonNil,
+    /// An unknown length or count, or one too large to follow. Nothing remembers how a test on it
+    /// went, so a fault that needs several such tests is in doubt.
+    Uncounted,
     /// Unknown only because the search gave up following what this instruction computes.
     Widened(Pc),
     /// A cell that the unseen code called here may change at any time.
@@ -66,12 +69,23 @@ pub(crate) enum SyncKind {
 
 impl Value {
     pub fn is_unknown(self) -> bool {
-        matches!(self, Value::Unknown | Value::NonNil | Value::Widened(_) | Value::Escaped(_))
+        use Value::{Escaped, NonNil, Uncounted, Unknown, Widened};
+        matches!(self, Unknown | NonNil | Uncounted | Widened(_) | Escaped(_))
     }
 
-    /// What is computed from this value when it is not known. It stays widened if it was.
+    /// What is computed from this value when it is not known. It keeps the reason.
     pub fn blur(self) -> Value {
-        if let Value::Widened(_) = self { self } else { Value::Unknown }
+        if let Value::Widened(_) | Value::Uncounted = self { self } else { Value::Unknown }
+    }
+
+    /// What is computed from two values of which one is not known.
+    pub fn blur_with(self, other: Value) -> Value {
+        match (self, other) {
+            (Value::Uncounted, _) | (_, Value::Uncounted) => Value::Uncounted,
+            (Value::Unknown, _) | (_, Value::Unknown) => Value::Unknown,
+            (Value::Widened(_), _) => self,
+            _ => other.blur(),
+        }
     }
 
     /// This value in another cell, which unseen code has no hold on.

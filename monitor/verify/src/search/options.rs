@@ -16,7 +16,7 @@ use std::time::Duration;
 pub struct Options<'a> {
     pub(crate) bound: Option<usize>,
     pub(super) max_states: usize,
-    pub(super) timeout: Duration,
+    pub(crate) timeout: Duration,
     pub(super) progress: Option<&'a dyn Fn(usize)>,
 }
 

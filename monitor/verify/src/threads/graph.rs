@@ -33,6 +33,8 @@ pub struct Graph<M> {
     first_moves: Vec<u32>,
     /// For each thread, whether it is known not to be waiting.
     pub moving: Vec<bool>,
+    /// For each thread, whether its state is one that is not judged.
+    pub spared: Vec<bool>,
     /// The first state that is unsafe.
     pub first_unsafe: Option<usize>,
     /// Why the search stopped before it ran out of states.
@@ -42,7 +44,7 @@ pub struct Graph<M> {
 impl<M: Semantics> Graph<M> {
     pub fn search(machine: M, bound: Option<GrowthBound>, budget: &mut Budget<'_>) -> Self {
         let (search, first_threads, first_moves) = (Search::new(), vec![0], vec![0]);
-        let (permutations, open, moving, first_unsafe, cutoff) = Default::default();
+        let (permutations, open, moving, spared, first_unsafe, cutoff) = Default::default();
         let mut graph = Graph {
             machine,
             search,
@@ -51,6 +53,7 @@ impl<M: Semantics> Graph<M> {
             first_moves,
             open,
             moving,
+            spared,
             first_unsafe,
             cutoff,
         };
@@ -94,7 +97,9 @@ impl<M: Semantics> Graph<M> {
                     }
                 }
             }
-            self.threads(source).zip(waiting).for_each(|(it, waits)| self.moving[it] = !waits);
+            let threads = self.threads(source);
+            self.spared[threads.clone()].fill(!machine.is_judged(&state, &waiting));
+            threads.zip(waiting).for_each(|(it, waits)| self.moving[it] = !waits);
             self.open[source] = open;
         }
         Ok(())
@@ -109,9 +114,10 @@ impl<M: Semantics> Graph<M> {
         self.machine.pack(state, packed);
         let threads = M::labels(state).len();
         let (number, is_new) =
-            self.search.number(&packed[..], |it| it.len() + 3 * threads, budget)?;
+            self.search.number(&packed[..], |it| it.len() + 4 * threads, budget)?;
         if is_new {
             self.moving.resize(self.moving.len() + threads, false);
+            self.spared.resize(self.moving.len(), false);
             self.first_threads.push(self.moving.len());
             self.open.push(true);
             if self.first_unsafe.is_none() && self.machine.is_unsafe(state) {

@@ -47,15 +47,14 @@ impl<'g, M: Semantics> Liveness<'g, M> {
                 self.graph.mark_back_from(thread, &mut hopeful);
             }
         }
-        hopeful.iter().position(|&hopeful| !hopeful)
+        (0..hopeful.len()).find(|&thread| !hopeful[thread] && !self.graph.spared[thread])
     }
 
     /// Spends a fixed effort on finding a thread, before `end`, that is certainly stuck.
     pub fn hunt(&self, exact: M, end: usize, budget: &mut Budget<'_>) -> Option<usize> {
         let mut left = HUNT_ALL;
-        for thread in
-            self.graph.expanded_threads().take(end).filter(|&thread| !self.cleared[thread])
-        {
+        let is_suspect = |&thread: &usize| !self.cleared[thread] && !self.graph.spared[thread];
+        for thread in self.graph.expanded_threads().take(end).filter(is_suspect) {
             let mut effort = HUNT_EACH;
             let (number, position) = self.graph.locate(thread);
             let state = self.graph.state(number);

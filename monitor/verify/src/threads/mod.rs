@@ -42,6 +42,11 @@ pub trait Semantics: Copy {
     /// Drops threads that cannot help the marked one.
     fn keep_helpers(&self, state: &mut Self::State);
 
+    /// Whether a thread that is stuck in `state` is at fault there.
+    fn is_judged(&self, _state: &Self::State, _waiting: &[bool]) -> bool {
+        true
+    }
+
     /// Replaces `bytes` with the identity of `state`.
     fn pack(&self, state: &Self::State, bytes: &mut Vec<u8>) {
         bytes.clear();

@@ -121,6 +121,8 @@ pub enum FaultKind {
     CloseOfNil,
     /// A goroutine is about to take a `WaitGroup` below zero.
     NegativeWaitGroup,
+    /// A goroutine is about to add to a `WaitGroup` before a `Wait` that was released has returned.
+    ReusedWaitGroup,
 }
 
 impl FaultKind {
@@ -133,6 +135,7 @@ impl FaultKind {
             FaultKind::UnlockOfFree => ("unlock", "when it is not locked"),
             FaultKind::CloseOfNil => ("close", "when it is nil"),
             FaultKind::NegativeWaitGroup => ("take", "below zero"),
+            FaultKind::ReusedWaitGroup => ("reuse", "before an earlier `Wait` has returned"),
         };
         format!("`{thread}` can {verb} `{subject}` {when}")
     }

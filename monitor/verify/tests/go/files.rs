@@ -2,14 +2,87 @@
 
 use super::{patient, program, verify};
 use protoll_monitor::Verdict::{self, Satisfied, Violated};
-use protoll_verify::go::{Error, Package, Report, Sources};
+use protoll_verify::go::{self, Error, Package, Report, Sources};
 
 fn folder(files: &[(&str, &str)], entry: Option<&str>) -> Result<Report, Error> {
+    within(files, ".", entry)
+}
+
+fn within(files: &[(&str, &str)], path: &str, entry: Option<&str>) -> Result<Report, Error> {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
-        std::fs::write(folder.path().join(name), text).unwrap();
+        let file = folder.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, text).unwrap();
     }
-    Ok(Package::parse(Sources::read(folder.path())?, entry)?.verify(&patient()))
+    go::verify(Sources::read_all(&folder.path().join(path))?, entry, &patient())
+}
+
+#[test]
+fn every_everyday_case_gets_its_verdict() {
+    for line in include_str!("../../../tests/cases/go-everyday.jsonl").lines() {
+        let case: serde_json::Value = serde_json::from_str(line).unwrap();
+        let files = match case["files"].as_object() {
+            Some(all) => all.iter().map(|(name, it)| (&**name, it.as_str().unwrap())).collect(),
+            None => vec![("main.go", case["spec"].as_str().unwrap())],
+        };
+        let report = folder(&files, None).unwrap();
+        let (verdict, expect) = (report.whole.verdict, &case["expect"]);
+        let status =
+            [(Satisfied, 0), (Violated, 1)].iter().find(|it| it.0 == verdict).map_or(3, |it| it.1);
+        let allowed = expect["exit"].as_array().is_some_and(|all| all.contains(&status.into()));
+        assert!(allowed || expect["verdict"] == verdict.to_string(), "{}\n{report}", case["name"]);
+    }
+}
+
+#[test]
+fn a_module_is_read_whole_and_each_faulty_place_is_reported_once() {
+    let stuck = "package main\nfunc main() { select {} }";
+    let files = [
+        ("go.mod", "module m\ngo 1.25"),
+        ("main.go", "package main\nimport \"m/q\"\nvar c = q.Full\nfunc main() { q.Put(c) }"),
+        (
+            "q/q.go",
+            "package q\nvar Full chan int\nfunc init() { Full = make(chan int) }\nfunc Put(c chan int) { c <- 1 }",
+        ),
+        (
+            "q/q_test.go",
+            "package q\nimport \"os\"\nfunc TestFull() { Put(Full) }\nfunc TestRoom() { os.Getpid(); Put(make(chan int, 1)) }",
+        ),
+        ("no/entry.go", "package no"),
+        ("testdata/main.go", stuck),
+        ("other/go.mod", "module other"),
+        ("other/main.go", stuck),
+    ];
+    let report = within(&files, "...", None).unwrap();
+    let wanted = [("main", Violated), ("q.TestFull", Violated), ("q.TestRoom", Satisfied)];
+    assert_eq!(verdicts(&report), wanted);
+    // The variables of `main` start after the `init` of `q`, so its channel is not nil.
+    let [fault] = &report.whole.faults[..] else { panic!("{report}") };
+    assert!(fault.line == 4 && !fault.message.contains("nil"), "{report}");
+    assert_eq!(report.entries[0].faults_at, report.entries[1].faults_at);
+    assert!(report.to_string().contains("1 unread package to be harmless: os"), "{report}");
+    assert_eq!(verdicts(&within(&files, "main.go", None).unwrap()), wanted[..1]);
+    assert!(within(&files, "no/...", None).unwrap_err().to_string().contains("--entry"));
+}
+
+#[test]
+fn the_module_says_whether_a_stopped_timer_leaves_its_tick() {
+    let text = program(
+        "func main() {
+            t := time.NewTimer(1)
+            t.Stop()
+            select { case <-t.C: select {}; default: }
+        }",
+    );
+    let drains = program("func main() { if t := time.NewTimer(1); !t.Stop() { <-t.C } }");
+    for (version, text, verdict) in
+        [("1.22", &text, Violated), ("1.23", &text, Satisfied), ("1.22", &drains, Satisfied)]
+    {
+        let module = format!("module m\n\ngo {version}\n");
+        let report = folder(&[("go.mod", &module), ("main.go", text)], None).unwrap();
+        assert_eq!(report.whole.verdict, verdict, "{version}");
+    }
 }
 
 fn verdicts(report: &Report) -> Vec<(&str, Verdict)> {

@@ -56,8 +56,8 @@ fn a_pass_by_the_fenced_search_says_that_it_is_bounded() {
 }
 
 #[test]
-fn an_entry_that_panics_at_once_has_a_type() {
+fn an_entry_that_panics_at_once_has_no_type() {
     let source = "package main\nfunc main() {\n\tvar all [0]chan int\n\ti := 0\n\tall[i] <- 1\n}\n";
-    let model = Model::parse(&parse(source).infer(&patient()).unwrap()).unwrap();
-    assert_eq!(model.verify(&patient()).verdict, Verdict::Satisfied);
+    let said = parse(source).infer(&patient()).unwrap_err().to_string();
+    assert!(said.contains("the program is \"unknown"), "{said}");
 }

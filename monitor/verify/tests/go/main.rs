@@ -27,8 +27,9 @@ fn verify(text: &str) -> Report {
 
 /// `declarations` as a file, with the same line numbers.
 fn program(declarations: &str) -> String {
-    let known = "context errors fmt io log os sort sync sync/atomic testing time example.com/unseen \
-                 golang.org/x/sync/errgroup";
+    let known = "context errors fmt io iter log maps math os runtime slices sync sync/atomic testing \
+                 time example.com/unseen golang.org/x/sync/errgroup golang.org/x/sync/semaphore \
+                 golang.org/x/sync/singleflight";
     let used =
         |path: &&str| declarations.contains(&format!("{}.", path.rsplit('/').next().unwrap()));
     let imports = known.split(' ').filter(used).map(|path| format!("import {path:?}; "));
@@ -101,6 +102,11 @@ fn the_models_of_the_library_keep_its_rules() {
 #[test]
 fn what_is_out_of_view_is_never_guessed() {
     check_twins(include_str!("unseen.txt"));
+}
+
+#[test]
+fn exits_and_panics_hide_nothing_and_tests_leave_nothing() {
+    check_twins(include_str!("endings.txt"));
 }
 
 #[test]

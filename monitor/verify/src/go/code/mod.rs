@@ -29,6 +29,8 @@ pub(crate) struct Program {
     /// The length in bytes of each constant string.
     pub text_lengths: Vec<usize>,
     pub entries: Vec<Entry>,
+    /// Whether any of the user's functions calls `recover`.
+    pub recovers: bool,
 }
 
 #[derive(Default)]
@@ -51,6 +53,10 @@ pub(crate) struct Function {
     pub returns_data: bool,
     /// Whether it, or any function that it mentions, has a synchronising operation.
     pub synchronises: bool,
+    /// The same for a call that ends the run.
+    pub exits: bool,
+    /// Whether it calls `recover` itself.
+    pub recovers: bool,
     pub needs: OnceLock<Needs>,
 }
 
@@ -67,6 +73,10 @@ pub(crate) struct Methods {
     pub partial: bool,
     /// Whether unseen code that gets such a value can only look at it, as with a context.
     pub inert: bool,
+    /// What `fmt` may call to print such a value, besides its own `Error` or `String`.
+    pub printers: Vec<FuncId>,
+    /// Whether its `Unwrap` gives a list. Other methods are told apart by name alone.
+    pub unwraps_list: bool,
 }
 
 pub(crate) struct Entry {
@@ -76,6 +86,8 @@ pub(crate) struct Entry {
     pub root: FuncId,
     /// The entry and the set-up that always runs. Other initialisers run if these can reach them.
     pub sources: Vec<FuncId>,
+    /// Whether the goroutines that it starts must end.
+    pub is_test: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -160,19 +172,27 @@ pub(crate) enum Op {
     Not,
     /// variable → itself, or this value if it is unknown
     Assume(Value),
-    /// counter, bound → the counter, unknown if its bound is unknown or far away
-    Blur,
+    /// counter, bound → the same, but the counter is unknown if its bound is unknown or far away
+    Bound,
+    /// value → whether it is known
+    Known,
+    /// → true or false, as the scheduler likes
+    Either,
+    /// → the number of processors
+    Processors,
     Box(Ty),
     /// interface → value, success
     Assert(Target, Cells),
-    /// Panics if its operand is false.
-    Check,
+    /// Panics unless this holds of its operands.
+    Check(Check),
     /// captured values → function
     Bind(FuncId),
     /// interface → function. A value that may be no interface does not panic when it is nil.
     Method {
         name: Box<str>,
         strict: bool,
+        /// Whether a method of this name is likely to synchronise, even if it is not in view.
+        waits: bool,
     },
     /// function, arguments → results
     Call,
@@ -182,7 +202,8 @@ pub(crate) enum Op {
     Go(Box<str>),
     /// Moves the calls from the innermost subtest up to a goroutine of their own.
     Detach,
-    /// deferred calls → the rest of them. Makes the first, and comes back here until none is left.
+    /// deferred calls, the value of any panic → the rest of the calls. Makes the first, and comes
+    /// back here until none is left.
     Unwind,
     Return,
     Panic,
@@ -192,6 +213,10 @@ pub(crate) enum Op {
     },
     Goexit,
     Exit,
+    /// From here on the goroutine, and each that it starts, belongs to the test.
+    BeginTest,
+    /// Waits until the test's other goroutines have ended, so it is stuck if one of them leaks.
+    EndTest,
     Halt(Cause),
     Jump(Pc),
     /// Jumps if its operand is false.
@@ -216,10 +241,22 @@ pub(crate) enum Op {
     Arm(Timer),
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Check {
+    True,
+    NonZero,
+    /// list, index
+    InRange,
+}
+
 pub(crate) enum Target {
     Exactly(Ty),
-    /// An interface with these methods, and perhaps others that are not in view.
-    Having(Vec<Box<str>>, bool),
+    /// An interface with these methods, and if `partial` others that are not in view.
+    Having {
+        names: Vec<Box<str>>,
+        partial: bool,
+        unwraps_list: Option<bool>,
+    },
 }
 
 #[derive(Default)]
@@ -255,6 +292,9 @@ pub(crate) enum Cause {
     Depth,
     Size,
     Defer,
+    Undeclared,
+    Unmodelled,
+    Printed,
     /// Only for a goroutine that is followed alone.
     Shared,
 }
@@ -268,15 +308,25 @@ impl Program {
         &self.functions[id as usize]
     }
 
-    /// Whether function `id` itself has an operation that can be at fault.
-    pub fn has_effects(&self, id: FuncId) -> bool {
-        let function = self.function(id);
-        !function.runs_tests && function.code.clone().any(|pc| self.at(pc).op.synchronises())
+    /// The instructions of function `id`.
+    pub fn body(&self, id: FuncId) -> &[Instruction] {
+        let code = &self.function(id).code;
+        &self.code[code.start as usize..code.end as usize]
     }
 
     pub fn needs(&self, id: FuncId) -> &Needs {
         let function = self.function(id);
         function.needs.get_or_init(|| Needs::of(self, function))
+    }
+}
+
+impl Instruction {
+    /// The functions that it names.
+    pub fn functions(&self) -> impl Iterator<Item = FuncId> {
+        self.ins.iter().filter_map(|operand| match *operand {
+            Operand::Const(Value::Func(_, function)) => Some(function),
+            _ => None,
+        })
     }
 }
 
@@ -304,27 +354,31 @@ impl Op {
         }
     }
 
+    /// An exit and a panic do, since the search asks what would have followed them.
     pub fn falls_through(&self) -> bool {
-        !matches!(
-            self,
-            Op::Jump(_) | Op::Select(_) | Op::Return | Op::Panic | Op::Goexit | Op::Exit
-        )
+        !matches!(self, Op::Jump(_) | Op::Select(_) | Op::Return | Op::Goexit)
     }
 
-    /// Whether it can be left out when nothing needs its results.
-    pub fn is_pure(&self) -> bool {
+    /// Whether it can be left out when nothing needs its results. A panic that is left out only
+    /// makes a run longer, unless the program `recovers`.
+    pub fn is_pure(&self, recovers: bool) -> bool {
+        use self::Check::{InRange, NonZero};
         use Op::*;
-        matches!(self, Move | Pack(_) | Zero(_) | Extract(..) | New(_) | Global(_) | Offset(..))
-            || matches!(self, Load(_) | List(_) | View(..) | MakeSlice { .. } | Element { .. })
-            || matches!(self, Reslice | Append { .. } | Len | Cap | MakeMap { .. } | Lookup(_))
-            || matches!(self, Arithmetic(..) | Narrow(..) | Equal | Less | Not | Assume(_) | Blur)
-            || matches!(self, Box(_) | Assert(..) | Bind(_))
+        match self {
+            Offset(..) | View(..) | Reslice | MakeSlice { .. } | Check(NonZero | InRange) => {
+                !recovers
+            }
+            Move | Pack(_) | Zero(_) | Extract(..) | New(_) | Global(_) | Load(_) | List(_) => true,
+            Element { .. } | Len | Cap | MakeMap { .. } | Lookup(_) | Box(_) | Assert(..) => true,
+            Arithmetic(..) | Narrow(..) | Equal | Less | Not | Assume(_) | Bound | Bind(_) => true,
+            _ => false,
+        }
     }
 
     /// Whether it can wait, release a waiter or be unsafe.
     pub fn synchronises(&self) -> bool {
         use Op::*;
         matches!(self, Select(_) | Close | Lock(_) | TryLock(_) | Add | Wait | Fire | Arm(_))
-            || matches!(self, Halt(Cause::Size | Cause::Defer))
+            || matches!(self, Halt(_) | Method { waits: true, .. })
     }
 }

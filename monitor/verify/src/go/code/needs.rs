@@ -30,7 +30,7 @@ impl Needs {
                 let next = instruction.op.falls_through().then_some(pc + 1);
                 instruction.op.targets().into_iter().chain(next).for_each(|to| add(&mut set, to));
                 let used = instruction.outs.iter().any(|&reg| has(&set, reg));
-                let idle = instruction.op.is_pure() && !used;
+                let idle = instruction.op.is_pure(program.recovers) && !used;
                 for &reg in &instruction.outs {
                     set[reg as usize / 64] &= !(1 << (reg % 64));
                 }

@@ -114,6 +114,14 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// Stops a goroutine that gets here, because of the text at `span`.
+    pub(super) fn halt(&mut self, cause: Cause, span: Span) {
+        let site = self.cx.site;
+        self.mark(span);
+        self.emit(Op::Halt(cause), [], []);
+        self.cx.site = site;
+    }
+
     pub(super) fn label(&mut self) -> Label {
         let labels = &mut self.builder().labels;
         labels.push(Pc::MAX);
@@ -182,6 +190,7 @@ impl<'a> Compiler<'a> {
         // A `goto` to a label that is missing, which is not Go, returns.
         let last = builder.code.len() as Pc - 1;
         let locate = |label: Label| first + builder.labels[label as usize].min(last);
+        let recovers = builder.code.iter().any(|it| matches!(it.op, Op::Recover { goexit: false }));
         for mut instruction in builder.code {
             instruction.op.retarget(locate);
             instruction.outs.iter_mut().for_each(renumber);
@@ -199,6 +208,7 @@ impl<'a> Compiler<'a> {
             registers: (own + captured).min(MAX_REGISTERS),
             epilogue: builder.deferred.map(|(_, label)| locate(label)),
             library,
+            recovers,
             runs_tests: library && self.packages[self.unit().package].path == "testing",
             returns_data: builder
                 .result_types

@@ -74,7 +74,7 @@ impl<'a> Compiler<'a> {
             }
             "close" => (Op::Close, vec![first.op], ANY),
             "copy" => (Op::Copy, vec![first.op, second.op], INT),
-            "panic" => (Op::Panic, Vec::new(), ANY),
+            "panic" => (Op::Panic, vec![self.coerce(first, ANY).op], ANY),
             "recover" => (Op::Recover { goexit: false }, Vec::new(), ANY),
             "delete" | "clear" => match self.shape(first.ty) {
                 Type::Map(key, _) if name == "delete" => {
@@ -129,6 +129,10 @@ impl<'a> Compiler<'a> {
             "goexit" => Op::Goexit,
             "catchexit" => Op::Recover { goexit: true },
             "detach" => Op::Detach,
+            "begintest" => Op::BeginTest,
+            "known" => Op::Known,
+            "either" => Op::Either,
+            "processors" => return Val::new(self.compute(Op::Processors, []), INT),
             _ => return Val::UNKNOWN,
         };
         Val::new(self.compute(op, ins()), BOOL)

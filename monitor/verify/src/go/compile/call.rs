@@ -1,7 +1,7 @@
 //! Calls, and the statements that put one off: `go` and `defer`.
 
 use super::expression::Term;
-use super::types::{ANY, MAX_WIDTH, STRING, Type, UNSEEN};
+use super::types::{MAX_WIDTH, STRING, Type, UNSEEN};
 use super::{Compiler, Val, func};
 use crate::go::code::{Op, Operand, Site, Ty};
 use crate::go::library;
@@ -122,15 +122,15 @@ impl<'a> Compiler<'a> {
             let types = self.infer_types(&function.typ, &given, &types, call.dots.is_some());
             operands.push(self.evaluate(Term::Func(file, function, types)));
         }
+        let mut wrapped = None;
         if let Some(kept) = library::formats(name.0, name.1) {
             let shown = arguments.split_off(kept.min(arguments.len()));
-            self.format(shown, call.args.get(kept).filter(|_| name.1.ends_with('f')));
+            let format =
+                call.args.get(kept).filter(|_| name.1.ends_with('f') && call.dots.is_none());
+            wrapped = self.format(shown, format);
         }
         match name {
-            ("fmt", "Errorf") => {
-                let error = self.types.predeclared("error", false).unwrap_or(UNSEEN);
-                return Prepared::Done(Val::constant(Value::NonNil, error));
-            }
+            ("fmt", "Errorf") => return Prepared::Done(self.formatted_error(wrapped)),
             ("fmt", "Sprint" | "Sprintf" | "Sprintln") => {
                 return Prepared::Done(Val::constant(Value::Unknown, STRING));
             }
@@ -185,29 +185,5 @@ impl<'a> Compiler<'a> {
             self.compute(Op::List(width), parts)
         };
         Val::new(op, ty)
-    }
-
-    /// Does what `fmt` does with `values`: it calls their `Error` or `String` methods, unless the
-    /// verbs of the `format`, which is the first of them, say otherwise.
-    fn format(&mut self, values: Vec<Val>, format: Option<&E>) {
-        let mut verbs = vec!['s'];
-        if let Some(E::BasicLit(format)) = format {
-            let specs = format.value.replace("%%", "");
-            let verb = |spec: &str| spec.chars().find(|&c| c.is_alphabetic() || c == '#');
-            verbs.extend(specs.split('%').skip(1).filter_map(verb));
-        }
-        for (index, value) in values.into_iter().enumerate() {
-            let open = matches!(self.shape(value.ty), Type::Interface(_) | Type::Unseen(_));
-            let speaks = open
-                || self
-                    .method_names(value.ty)
-                    .0
-                    .iter()
-                    .any(|&name| name == "Error" || name == "String");
-            if speaks && verbs.get(index).is_none_or(|&verb| "svqxXw".contains(verb)) {
-                let boxed = self.coerce(value, ANY);
-                self.emit(Op::Show, [boxed.op], []);
-            }
-        }
     }
 }

@@ -5,8 +5,9 @@ use super::resolve::applied;
 use super::scope::Entity;
 use super::types::{BOOL, INT, NIL, STRING, Signature, Type, UNSEEN};
 use super::{Compiler, Val, func, int};
-use crate::go::code::{FuncId, Op, Operand, Ty};
-use crate::go::syntax::unparen;
+use crate::go::code::{Cause, Check, FuncId, Op, Operand, Ty};
+use crate::go::library;
+use crate::go::syntax::{self, unparen};
 use crate::go::value::Value;
 use gosyn::ast::{self, Expression as E, FuncDecl};
 use gosyn::token::Operator;
@@ -124,7 +125,7 @@ impl<'a> Compiler<'a> {
     fn term_by_kind(&mut self, expression: &'a E) -> Term<'a> {
         Term::Value(match expression {
             E::Paren(paren) => return self.term(&paren.expr),
-            E::Ident(name) => return self.identifier(&name.name),
+            E::Ident(name) => return self.identifier(name),
             E::Selector(selector) => return self.selector(selector),
             E::Index(_) | E::IndexList(_) => return self.indexed(expression),
             E::Operation(star) if star.op == Operator::Star && star.y.is_none() => {
@@ -132,6 +133,8 @@ impl<'a> Compiler<'a> {
                     Term::Type(ty) => Term::Type(self.pointer_to(ty)),
                     pointer => {
                         let pointer = self.evaluate(pointer);
+                        // A load that nothing needs is left out, but not this test for nil.
+                        self.emit(Op::Offset(0, 0), [pointer.op], []);
                         Term::Place(self.dereference(pointer))
                     }
                 };
@@ -143,8 +146,13 @@ impl<'a> Compiler<'a> {
             E::Call(_) => self.value_for(expression, ""),
             E::Slice(slice) => self.reslice(slice),
             E::TypeAssert(assertion) => {
-                let (value, ok) = self.assertion(assertion);
-                self.emit(Op::Check, [ok], []);
+                let (value, mut ok) = self.assertion(assertion);
+                // Nothing says what a type that is not in view is, so no doubt about it counts.
+                if let Type::Unseen(_) = self.shape(value.ty) {
+                    ok = self.compute(Op::Assume(Value::Bool(true)), [ok]);
+                }
+                self.mark(self.extent(expression));
+                self.emit(Op::Check(Check::True), [ok], []);
                 value
             }
             E::Ellipsis(_) | E::Range(_) | E::Star(_) | E::List(_) => Val::UNKNOWN,
@@ -152,7 +160,8 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    fn identifier(&mut self, name: &'a str) -> Term<'a> {
+    fn identifier(&mut self, identifier: &'a ast::Ident) -> Term<'a> {
+        let name = identifier.name.as_str();
         if name == "_" {
             return Term::Place(Place { at: At::Blank, ty: UNSEEN });
         }
@@ -163,7 +172,16 @@ impl<'a> Compiler<'a> {
             (_, "nil") => untyped(Value::Nil, NIL),
             (_, "iota") => untyped(Value::Int(self.cx.iota), INT),
             (_, "nonnil") if self.unit().library => untyped(Value::NonNil, UNSEEN),
-            _ => Term::Unseen("", name),
+            _ if self.unit().library || self.is_builtin(name) => Term::Unseen("", name),
+            _ => match self.unseen_import(name) {
+                Some(path) if name.starts_with(char::is_uppercase) => Term::Unseen(path, name),
+                Some(path) => Term::Import(path),
+                None => {
+                    let span = self.span(identifier.pos, identifier.pos + name.chars().count());
+                    self.halt(Cause::Undeclared, span);
+                    Term::Value(Val::UNKNOWN)
+                }
+            },
         }
     }
 
@@ -183,10 +201,16 @@ impl<'a> Compiler<'a> {
 
     fn selector(&mut self, selector: &'a ast::Selector) -> Term<'a> {
         let name = selector.sel.name.as_str();
+        let span = self.span(syntax::start(&selector.x), selector.sel.pos + name.chars().count());
         match self.term(&selector.x) {
             Term::Import(path) => match self.imported(path, name) {
                 Some(entity) => self.entity(entity),
-                None => Term::Unseen(path, name),
+                None => {
+                    if library::lacks_model(path, name) {
+                        self.halt(Cause::Unmodelled, span);
+                    }
+                    Term::Unseen(path, name)
+                }
             },
             Term::Type(receiver) => {
                 let (id, ty) = self.method_function(receiver, name);
@@ -196,7 +220,7 @@ impl<'a> Compiler<'a> {
             }
             whole => {
                 let whole = self.locate(whole);
-                self.select(whole, name)
+                self.select(whole, name, span)
             }
         }
     }
@@ -221,6 +245,10 @@ impl<'a> Compiler<'a> {
             return Term::Place(Place { at, ty });
         }
         let list = self.view(whole);
+        // A value whose type is not in view may be a map, unless its index is a number.
+        if !matches!(self.shape(list.ty), Type::Unseen(_)) || index.ty == INT {
+            self.emit(Op::Check(Check::InRange), [list.op, index.op], []);
+        }
         Term::Place(self.element(list, index.op))
     }
 

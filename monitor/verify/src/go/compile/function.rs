@@ -105,16 +105,18 @@ impl<'a> Compiler<'a> {
             };
             self.builder().results.push(result);
         }
+        let nil = Val::constant(Value::Nil, super::types::NIL);
+        let panic_value = defers.then(|| self.variable(key, nil).reg);
         if defers {
-            let list = self.variable(key, Val::constant(Value::Nil, super::types::NIL));
+            let list = self.variable(key, nil);
             let epilogue = self.label();
             self.builder().deferred = Some((list.reg, epilogue));
             self.builder().returns = Some(epilogue);
         }
         self.statements(&body.list);
-        if let Some((list, epilogue)) = self.builder().deferred {
+        if let Some(((list, epilogue), value)) = self.builder().deferred.zip(panic_value) {
             self.place(epilogue);
-            self.emit(Op::Unwind, [Operand::Reg(list)], [list]);
+            self.emit(Op::Unwind, [list, value].map(Operand::Reg), [list]);
             self.return_variables();
         }
     }

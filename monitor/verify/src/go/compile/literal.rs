@@ -168,7 +168,8 @@ impl<'a> Compiler<'a> {
             }
             self.builder().top = top;
         }
-        Val::constant(Value::NonNil, ty)
+        let is_long_list = data && matches!(self.shape(ty), Type::Slice(_));
+        Val::constant(if is_long_list { Value::Uncounted } else { Value::NonNil }, ty)
     }
 }
 

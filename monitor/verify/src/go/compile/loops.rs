@@ -52,7 +52,6 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Counting up to an unknown bound would make a state for every count, and tell nothing.
     fn loop_test(&mut self, condition: &'a E, body: Label, end: Label) {
         use O::{Greater, GreaterEqual, Less, LessEqual, NotEqual};
         if let E::Operation(Operation { op, x, y: Some(bound), .. }) = condition
@@ -62,10 +61,12 @@ impl<'a> Compiler<'a> {
         {
             let (place, bound) = (self.local(counter), self.value(bound));
             let count = self.load(place);
-            let count = Val::new(self.compute(Op::Blur, [count.op, bound.op]), counter.ty);
+            let outs = [self.register(), self.register()];
+            self.mark(self.extent(condition));
+            self.emit(Op::Bound, [count.op, bound.op], outs);
+            let [count, bound] = outs.map(|reg| Val::new(Operand::Reg(reg), counter.ty));
             self.store(place, count);
             let holds = self.compare(*op, count, bound);
-            self.mark(self.extent(condition));
             self.emit(Op::Unless(end), [holds.op], []);
         } else {
             self.branch(condition, body, end);
@@ -115,8 +116,9 @@ impl<'a> Compiler<'a> {
                     [0, 1].map(|index| Val::new(Operand::Reg(outs[index + 1]), types[index])).into()
                 }
                 _ => {
-                    compiler.emit(Op::Blur, [at, bound], [cursor]);
-                    let more = compiler.compute(Op::Less, [at, bound]);
+                    let limit = compiler.register();
+                    compiler.emit(Op::Bound, [at, bound], [cursor, limit]);
+                    let more = compiler.compute(Op::Less, [at, Operand::Reg(limit)]);
                     compiler.emit(Op::Unless(end), [more], []);
                     let element = compiler.element(whole, at);
                     vec![Val::new(at, types[0]), compiler.load(element)]

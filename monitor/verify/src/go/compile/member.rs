@@ -3,9 +3,10 @@
 use super::expression::Term;
 use super::place::Place;
 use super::scope::receiver;
-use super::types::{Field, Type, UNSEEN};
+use super::types::{Field, Type, UNDECLARED, UNSEEN};
 use super::{Compiler, Val, func};
-use crate::go::code::{Methods, Op, Operand, Target, Ty};
+use crate::go::code::{Cause, FuncId, Methods, Op, Operand, Target, Ty};
+use crate::source::Span;
 use gosyn::ast::FuncDecl;
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
@@ -117,8 +118,8 @@ impl<'a> Compiler<'a> {
         Some(self.packages[self.units[file as usize].package].path)
     }
 
-    /// `place.name`.
-    pub(super) fn select(&mut self, mut place: Place, name: &'a str) -> Term<'a> {
+    /// `place.name`, which is written at `span`.
+    pub(super) fn select(&mut self, mut place: Place, name: &'a str, span: Span) -> Term<'a> {
         let owners = self.owners(place.ty);
         let found = owners.iter().find_map(|owner| {
             owner
@@ -129,11 +130,11 @@ impl<'a> Compiler<'a> {
         });
         let found =
             found.or_else(|| owners.iter().find(|owner| owner.partial).map(|owner| (owner, None)));
-        let Some((owner, found)) = found else {
-            // Another file of the package may declare it.
-            let whole =
-                if self.is_data(place.ty) { self.load(place) } else { self.as_pointer(place) };
-            return Term::Place(self.lose(whole).into());
+        let undeclared = Type::Unseen(UNDECLARED.to_owned());
+        let Some((owner, found)) = found.filter(|(owner, _)| self.shape(owner.ty) != undeclared)
+        else {
+            self.halt(Cause::Undeclared, span);
+            return Term::Value(Val::UNKNOWN);
         };
         for &(offset, ty) in &owner.path {
             place = self.through_pointer(place);
@@ -166,8 +167,12 @@ impl<'a> Compiler<'a> {
                     if let Some(Found::Dynamic(ty)) = found { ty } else { UNSEEN },
                     self.load(place),
                 );
-                let method = self
-                    .compute(Op::Method { name: name.into(), strict: ty != UNSEEN }, [value.op]);
+                // The `Wait` of a process needs nothing from the program.
+                let runs_processes = self.unit().imports.iter().any(|it| it.1 == "os/exec");
+                let waits = ["Lock", "Unlock", "RLock", "RUnlock", "Acquire"].contains(&name)
+                    || name == "Wait" && !runs_processes;
+                let op = Op::Method { name: name.into(), strict: ty != UNSEEN, waits };
+                let method = self.compute(op, [value.op]);
                 Term::Place(Val::new(method, ty).into())
             }
         }
@@ -189,10 +194,11 @@ impl<'a> Compiler<'a> {
 
     /// The method `name` of `ty`, as a function whose first argument is the receiver, and the
     /// method's type.
-    pub(super) fn method_function(&mut self, ty: Ty, name: &'a str) -> (u32, Ty) {
+    pub(super) fn method_function(&mut self, ty: Ty, name: &'a str) -> (FuncId, Ty) {
         let mut method_type = UNSEEN;
         let id = self.synthesise(name, true, 1, |compiler, mut arguments| {
-            let callee = match compiler.select(Val::new(arguments[0], ty).into(), name) {
+            let (receiver, span) = (Val::new(arguments[0], ty), compiler.cx.site.span);
+            let callee = match compiler.select(receiver.into(), name, span) {
                 Term::Method { id, ty, receiver, .. } => {
                     arguments[0] = receiver.op;
                     Val::new(func(id), ty)
@@ -219,12 +225,23 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn method_set(&mut self, ty: Ty) {
         let (names, partial) = self.method_names(ty);
+        let unwraps_list = self.unwraps_list(ty, &names) == Some(true);
         let by_name =
             names.into_iter().map(|name| (name.into(), self.method_function(ty, name).0)).collect();
         let inert = self.home(ty).is_some_and(|path| {
             ["context", "golang.org/x/net/context", "testing", "errors", "log"].contains(&path)
         });
-        self.program.methods.insert(ty, Methods { by_name, partial, inert });
+        let printers = self.printed_parts(ty).0.into_iter();
+        let printers = printers.map(|(part, name)| self.method_function(part, name).0).collect();
+        let methods = Methods { by_name, partial, inert, printers, unwraps_list };
+        self.program.methods.insert(ty, methods);
+    }
+
+    /// Whether the `Unwrap` among the `names` of the methods of `ty` gives a list.
+    fn unwraps_list(&mut self, ty: Ty, names: &[&str]) -> Option<bool> {
+        let method = names.contains(&"Unwrap").then(|| self.method_function(ty, "Unwrap").1)?;
+        let result = *self.signature_of(method).results.first()?;
+        Some(matches!(self.shape(result), Type::Slice(_)))
     }
 
     /// Whether the interface `value` holds a `ty`, and the value as one.
@@ -232,7 +249,9 @@ impl<'a> Compiler<'a> {
         let target = match self.shape(ty) {
             Type::Interface(_) | Type::Unseen(_) => {
                 let (names, partial) = self.method_names(ty);
-                Target::Having(names.into_iter().map(Box::from).collect(), partial)
+                let unwraps_list = self.unwraps_list(ty, &names);
+                let names = names.into_iter().map(Box::from).collect();
+                Target::Having { names, partial, unwraps_list }
             }
             _ => Target::Exactly(ty),
         };

@@ -9,6 +9,7 @@ mod builtin;
 mod call;
 mod control;
 mod expression;
+mod format;
 mod function;
 mod iterator;
 mod literal;
@@ -23,8 +24,9 @@ mod types;
 
 pub(crate) use types::{MAX_DATA, MAX_WIDTH};
 
-use crate::go::code::{Entry, FuncId, Op, Operand, Program, Site, Ty};
+use crate::go::code::{Entry, FuncId, Instruction, Op, Operand, Program, Ty};
 use crate::go::value::{NO_OBJECT, Value};
+use crate::graph::postorder;
 use gosyn::ast::{self, FuncDecl};
 use rustc_hash::{FxHashMap, FxHashSet};
 use scope::{Context, Entity, Member, Package, Unit, Usage};
@@ -38,7 +40,16 @@ pub(crate) struct Parsed {
     /// Where the file starts in its package's source.
     pub start: u32,
     pub path: String,
-    pub library: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Only these files have entries.
+    Given,
+    /// From another package of the module.
+    Imported,
+    Model,
 }
 
 /// A file's number, and a position in it, which identifies a declaration.
@@ -62,6 +73,8 @@ struct Compiler<'a> {
     instances: FxHashMap<(Key, Vec<Ty>), (FuncId, Ty)>,
     /// The initialisers of variables called `_`, which are there only for what they do.
     blank_initialisers: FxHashSet<FuncId>,
+    /// The initialisers of each package's variables.
+    initialisers: Vec<(usize, FuncId)>,
     texts: FxHashMap<String, u32>,
     jobs: Vec<Job<'a>>,
     /// Whether a loop has one variable for all of its iterations, as before Go 1.22.
@@ -126,12 +139,13 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
         outdated: false,
         instances: FxHashMap::default(),
         blank_initialisers: FxHashSet::default(),
+        initialisers: Vec::new(),
         texts: FxHashMap::default(),
         jobs: Vec::new(),
         shares_loop_variables: old_loops,
     };
     compiler.text(String::new());
-    let own = || (0..).zip(files).filter(|(_, file)| !file.library);
+    let own = || (0..).zip(files).filter(|(_, file)| file.origin != Origin::Model);
     let functions = own().flat_map(|(number, file)| {
         file.tree.decl.iter().filter_map(move |declaration| match declaration {
             ast::Declaration::Function(f) if f.recv.is_none() && f.body.is_some() => {
@@ -141,24 +155,24 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
         })
     });
     let functions: Vec<(u32, &FuncDecl)> = functions.collect();
-    let named = |name: &str| Vec::from_iter(functions.iter().filter(|(_, f)| f.name.name == name));
+    let given =
+        || functions.iter().filter(|(file, _)| files[*file as usize].origin == Origin::Given);
+    let named = |name: &str| Vec::from_iter(given().filter(|(_, f)| f.name.name == name));
     let mut chosen = named(entry.unwrap_or("main"));
     if chosen.is_empty() && entry.is_none() {
-        chosen = functions.iter().filter(|(_, f)| is_test(&f.name.name)).collect();
+        chosen = given().filter(|(_, f)| is_test(&f.name.name)).collect();
     }
     if chosen.is_empty() {
         return Some(compiler.program);
     }
 
-    let mut instantiate = |&&(file, f): &&(u32, _)| compiler.instance(file, f, Vec::new());
-    let inits: Vec<FuncId> = named("init").iter().map(|f| instantiate(f).0).collect();
+    let mut instantiate = |&(file, f): &(u32, _)| compiler.instance(file, f, Vec::new());
+    let inits = functions.iter().filter(|(_, f)| f.name.name == "init");
+    let inits: Vec<(u32, FuncId)> = inits.map(|f| (f.0, instantiate(f).0)).collect();
     let entries: Vec<_> = chosen.iter().map(|f| (f.0, &f.1.name, instantiate(f))).collect();
+    let test_main = named("TestMain").first().map(|f| instantiate(f));
     own().for_each(|(number, file)| compiler.resolve_variables(number, &file.tree));
-    let testing = compiler.packages.iter().position(|package| package.path == "testing");
-    let runner = match testing.and_then(|package| compiler.member(package, "test")) {
-        Some(Entity::Func(file, f)) => Some(compiler.instance(file, f, Vec::new())),
-        _ => None,
-    };
+    let [run, prepare] = ["test", "prepare"].map(|name| compiler.model_function("testing", name));
     while let Some(job) = compiler.jobs.pop() {
         match job {
             Job::Body(id, file, declaration, arguments) => {
@@ -171,22 +185,36 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
         }
     }
     compiler.program.find_effects();
-    let (setup, always) = compiler.setup(inits);
+    let (setup, always) = compiler.setup(&inits);
     for (file, name, (id, ty)) in entries {
         compiler.cx.file = file;
         let span = compiler.span(name.pos, name.pos + name.name.chars().count());
-        let runner = runner.filter(|&(_, runner)| compiler.signature_of(runner).parameters == [ty]);
-        let root = compiler.synthesise(&name.name, true, 0, |compiler, _| {
-            compiler.cx.site = Site { span, subject: span };
-            compiler.emit(Op::Call, [func(setup)], []);
-            compiler.emit(
-                Op::Call,
-                runner.map(|(id, _)| func(id)).into_iter().chain([func(id)]),
-                [],
-            );
+        let run = run.filter(|&(_, run)| compiler.signature_of(run).parameters == [ty]);
+        let is_test = is_test(&name.name);
+        // `TestMain` gets an `M` whose `Run` runs this one test.
+        let around = test_main.zip(prepare).filter(|&((_, main), (_, prepare))| {
+            let parameters = compiler.signature_of(main).parameters.clone();
+            is_test && run.is_some() && parameters == compiler.signature_of(prepare).results
         });
-        let sources = [&always[..], &[id]].concat();
-        compiler.program.entries.push(Entry { name: name.name.clone(), span, root, sources });
+        let root = compiler.synthesise(&name.name, true, 0, |compiler, _| {
+            compiler.mark(span);
+            compiler.emit(Op::Call, [func(setup)], []);
+            if let Some(((main, _), (prepare, _))) = around {
+                let m = compiler.compute(Op::Call, [func(prepare), func(id)]);
+                compiler.emit(Op::Call, [func(main), m], []);
+            } else {
+                if is_test {
+                    compiler.emit(Op::BeginTest, [], []);
+                }
+                compiler.emit(Op::Call, run.map(|it| func(it.0)).into_iter().chain([func(id)]), []);
+            }
+            if is_test {
+                compiler.emit(Op::EndTest, [], []);
+            }
+        });
+        let sources = always.iter().copied().chain(around.map(|(main, _)| main.0)).chain([id]);
+        let (name, sources) = (name.name.clone(), sources.collect());
+        compiler.program.entries.push(Entry { name, span, root, sources, is_test });
     }
     Some(compiler.program)
 }
@@ -197,23 +225,41 @@ fn is_test(name: &str) -> bool {
 }
 
 impl Compiler<'_> {
-    /// A function that calls the initialisers, each after those that it depends on, and then
-    /// `inits`. Also those of them that matter even if nothing uses their variables.
-    fn setup(&mut self, inits: Vec<FuncId>) -> (FuncId, Vec<FuncId>) {
+    /// A function of a model, even an unexported one.
+    fn model_function(&mut self, path: &str, name: &str) -> Option<(FuncId, Ty)> {
+        let Entity::Func(file, function) = self.member(self.package_at(path)?, name)? else {
+            return None;
+        };
+        Some(self.instance(file, function, Vec::new()))
+    }
+
+    /// A function that sets up each package after those that it imports: its variables, each after
+    /// those that it depends on, and then its `inits`. Also the parts of that which matter even if
+    /// nothing uses their variables.
+    fn setup(&mut self, inits: &[(u32, FuncId)]) -> (FuncId, Vec<FuncId>) {
         let program = &self.program;
-        let all: Vec<FuncId> =
-            program.globals.iter().filter_map(|global| global.initialiser).collect();
-        let mut order = program.reach(&all);
-        order.retain(|&id| program.function(id).initialises);
+        let imported = |package| {
+            let units = self.units.iter().filter(move |unit| unit.package == package);
+            units.flat_map(|unit| &unit.imports).filter_map(|(_, path)| self.package_at(path))
+        };
+        let (mut order, mut done) = (Vec::new(), FxHashSet::default());
+        for package in postorder(0..self.packages.len(), &mut FxHashSet::default(), imported) {
+            let own = self.initialisers.iter().filter(|it| it.0 == package).map(|it| it.1);
+            let reached = program.reach(&Vec::from_iter(own)).into_iter();
+            order.extend(reached.filter(|&id| program.function(id).initialises && done.insert(id)));
+            let own = inits.iter().filter(|it| self.units[it.0 as usize].package == package);
+            order.extend(own.map(|it| it.1));
+        }
         let acts = |id: &FuncId| {
             let function = program.function(*id);
-            let calls = |pc| matches!(program.at(pc).op, Op::Call | Op::Select(_));
-            (function.synchronises || self.blank_initialisers.contains(id))
-                && function.code.clone().any(calls)
+            let calls = |it: &Instruction| matches!(it.op, Op::Call | Op::Select(_));
+            !function.initialises
+                || (function.synchronises || self.blank_initialisers.contains(id))
+                    && program.body(*id).iter().any(calls)
         };
-        let always = all.into_iter().filter(acts).chain(inits.iter().copied()).collect();
+        let always = order.iter().copied().filter(acts).collect();
         let setup = self.synthesise("init", true, 0, |compiler, _| {
-            order.iter().chain(&inits).for_each(|&id| compiler.emit(Op::Call, [func(id)], []));
+            order.iter().for_each(|&id| compiler.emit(Op::Call, [func(id)], []));
         });
         (setup, always)
     }

@@ -5,7 +5,7 @@ use super::place::At;
 use super::scope::Entity;
 use super::types::{BOOL, Type};
 use super::{Compiler, Val, int};
-use crate::go::code::{Op, Operand, Reg, Ty};
+use crate::go::code::{Check, Op, Operand, Reg, Ty};
 use crate::go::syntax::unparen;
 use crate::go::value::{Arithmetic, Value};
 use gosyn::ast::{self, Expression as E};
@@ -88,6 +88,14 @@ impl<'a> Compiler<'a> {
         let shifts = matches!(op, Arithmetic::ShiftLeft | Arithmetic::ShiftRight);
         let typed =
             if a.untyped && !shifts && (!b.untyped || b.ty != super::types::INT) { b } else { a };
+        let is_float = |compiler: &mut Self, ty| matches!(compiler.shape(ty), Type::Float(_));
+        if matches!(op, Arithmetic::Divide | Arithmetic::Remainder)
+            && matches!(b.op, Operand::Reg(_))
+            && !is_float(self, a.ty)
+            && !is_float(self, b.ty)
+        {
+            self.emit(Op::Check(Check::NonZero), [b.op], []);
+        }
         let (low, high) = match self.shape(typed.ty) {
             Type::Integer(_, low, high) if !typed.untyped => (low, high),
             Type::Integer(..) => (i64::MIN, i64::MAX),
@@ -138,6 +146,9 @@ impl<'a> Compiler<'a> {
         }
         let value = self.value(expression);
         let op = match (to, self.shape(value.ty)) {
+            (Type::Integer(..), Type::Float(_) | Type::Unseen(_)) if value.integer().is_none() => {
+                Operand::Const(Value::Uncounted)
+            }
             (Type::Integer(_, low, high), Type::Integer(..) | Type::Float(_)) => {
                 match (value.op, value.integer()) {
                     (Operand::Reg(_), _) => self.compute(Op::Narrow(low, high), [value.op]),

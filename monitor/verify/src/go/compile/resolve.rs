@@ -2,7 +2,7 @@
 
 use super::Compiler;
 use super::scope::Entity;
-use super::types::{Field, Signature, Type, UNSEEN};
+use super::types::{Field, Signature, Type, UNDECLARED, UNSEEN};
 use crate::go::code::Ty;
 use gosyn::ast::{self, Expression as E, FieldList, FuncType, TypeSpec};
 use gosyn::token::Operator;
@@ -86,6 +86,11 @@ impl<'a> Compiler<'a> {
                 Some(Entity::Generic(file, spec)) => {
                     let arguments = applied(expression).1.iter().map(|ty| self.resolve(ty));
                     Type::Named((file, spec.name.pos), arguments.collect())
+                }
+                None if matches!(applied(expression).0, E::Ident(name) if self.unseen_import(&name.name).is_none())
+                    && !self.unit().library =>
+                {
+                    Type::Unseen(UNDECLARED.to_owned())
                 }
                 _ => Type::Unseen(base_name(expression).to_owned()),
             },

@@ -3,9 +3,9 @@
 use super::builder::Builder;
 pub(super) use super::builder::Local;
 use super::types::UNSEEN;
-use super::{Compiler, Parsed, Val};
+use super::{Compiler, Origin, Parsed, Val};
 use crate::go::code::{Global, GlobalId, Op, Operand, Site, Ty};
-use crate::go::syntax::MAX_DEPTH;
+use crate::go::syntax::{self, MAX_DEPTH, unparen};
 use crate::go::value::Value;
 use gosyn::ast::{ConstSpec, Declaration, Expression, FuncDecl, TypeSpec, VarSpec};
 use rustc_hash::FxHashMap;
@@ -19,7 +19,7 @@ pub(super) struct Unit<'a> {
     pub bytes: &'a [u32],
     pub start: u32,
     /// The path of each import, by its name here. All dot imports are called `.`.
-    imports: Vec<(&'a str, &'a str)>,
+    pub imports: Vec<(&'a str, &'a str)>,
 }
 
 #[derive(Default)]
@@ -99,9 +99,9 @@ pub(super) fn constants(
 
 /// The receiver's type without any `*`, and whether it had one.
 pub(super) fn receiver(method: &FuncDecl) -> Option<(&Expression, bool)> {
-    Some(match crate::go::syntax::unparen(&method.recv.as_ref()?.list.first()?.typ) {
-        Expression::TypePointer(pointer) => (crate::go::syntax::unparen(&pointer.typ), true),
-        Expression::Operation(star) => (crate::go::syntax::unparen(&star.x), true),
+    Some(match unparen(&method.recv.as_ref()?.list.first()?.typ) {
+        Expression::TypePointer(pointer) => (unparen(&pointer.typ), true),
+        Expression::Operation(star) => (unparen(&star.x), true),
         plain => (plain, false),
     })
 }
@@ -114,15 +114,15 @@ pub(super) fn declare(files: &[Parsed]) -> (Vec<Unit<'_>>, Vec<Package<'_>>) {
                 packages.push(Package { path: &parsed.path, ..Package::default() });
                 packages.len() - 1
             });
-        let imports = parsed.tree.imports.iter().map(|import| {
-            let path = import.path.value.trim_matches(['"', '`']);
+        let paths = syntax::imports(&parsed.tree);
+        let imports = parsed.tree.imports.iter().zip(paths).map(|(import, path)| {
             let own = files.iter().find(|file| file.path == path).map(|file| &file.tree.pkg_name);
             let given = import.name.as_ref().or(own).map(|name| name.name.as_str());
             (given.unwrap_or_else(|| usual_name(path)), path)
         });
         units.push(Unit {
             package: number,
-            library: parsed.library,
+            library: parsed.origin == Origin::Model,
             bytes: &parsed.bytes,
             start: parsed.start,
             imports: imports.collect(),
@@ -167,8 +167,7 @@ pub(super) fn declare(files: &[Parsed]) -> (Vec<Unit<'_>>, Vec<Package<'_>>) {
     (units, packages)
 }
 
-/// The name that the package at `path` most likely has. A wrong guess only leaves a name
-/// undeclared, which is unseen just the same.
+/// The name that the package at `path` most likely has. `unseen_import` makes up for a wrong guess.
 fn usual_name(path: &str) -> &str {
     let is_version = |part: &&str| part.strip_prefix('v').is_some_and(|n| n.parse::<u32>().is_ok());
     path.rsplit('/').find(|part| !is_version(part)).unwrap_or(path)
@@ -247,8 +246,24 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn imported(&mut self, path: &str, name: &str) -> Option<Entity<'a>> {
-        let package = self.packages.iter().position(|package| package.path == path)?;
+        let package = self.package_at(path)?;
         name.starts_with(char::is_uppercase).then(|| self.member(package, name))?
+    }
+
+    pub(super) fn package_at(&self, path: &str) -> Option<usize> {
+        self.packages.iter().position(|package| package.path == path)
+    }
+
+    /// The import that an undeclared `name` may come from: one with a dot if the name is exported,
+    /// and else one such as `gopkg.in/yaml.v3`, whose own name is not its path's last part.
+    pub(super) fn unseen_import(&self, name: &str) -> Option<&'a str> {
+        let fits = |called: &str| match name.starts_with(char::is_uppercase) {
+            true => called == ".",
+            false => {
+                called.split(['.', '-']).any(|part| part == name) || called.replace('-', "") == name
+            }
+        };
+        self.unit().imports.iter().find(|(called, _)| fits(called)).map(|&(_, path)| path)
     }
 
     pub(super) fn member(&mut self, package: usize, name: &str) -> Option<Entity<'a>> {
@@ -306,6 +321,7 @@ impl<'a> Compiler<'a> {
             id
         };
         let initialiser = (!spec.values.is_empty()).then(|| self.reserve());
+        self.initialisers.extend(initialiser.map(|id| (package, id)));
         let blank = || Global { zero: [Value::Unknown].into(), initialiser };
         self.program.globals.extend(spec.name.iter().map(|_| blank()));
         (0..spec.name.len()).for_each(|index| _ = publish(self, index, UNSEEN));

@@ -15,6 +15,9 @@ pub(super) const STRING: Ty = 4;
 pub(super) const FLOAT: Ty = 5;
 pub(super) const ANY: Ty = 6;
 
+/// What stands for the name of a type that is declared nowhere in view.
+pub(super) const UNDECLARED: &str = "?";
+
 /// A longer list of data is unknown as a whole.
 pub(crate) const MAX_DATA: usize = 64;
 /// A value with more cells is unknown, and what is put in it goes out of view.
@@ -22,7 +25,7 @@ pub(crate) const MAX_WIDTH: usize = 1024;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Type<'a> {
-    /// Declared out of view, under this name.
+    /// Declared out of view, under this name. One that no import accounts for is `UNDECLARED`.
     Unseen(String),
     Nil,
     Bool,

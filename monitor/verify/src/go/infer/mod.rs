@@ -96,6 +96,8 @@ struct Inferred {
     /// Where each line of the text comes from.
     spans: Vec<Span>,
     losses: BTreeSet<(Span, Loss)>,
+    /// Whether some of its free choices stand for tests on unknown counts.
+    guesses_counts: bool,
 }
 
 fn infer(
@@ -127,7 +129,8 @@ fn infer(
             };
             (instruction.site.span, loss)
         }));
-        return Ok(print::print(package, entry, &simplify::simplify(defs), losses));
+        let printed = print::print(package, entry, &simplify::simplify(defs), losses);
+        return Ok(Inferred { guesses_counts: notes.uncounted.get(), ..printed });
     }
 }
 
@@ -239,6 +242,13 @@ pub(crate) fn fenced(
             None => "this one is not fenced: `protoll infer` prints it".to_owned(),
         };
         return give_up((cause, vec![(entry.span, String::new())]));
+    }
+    let beyond = match report.faults.is_empty() {
+        true => entry.is_test.then_some("MiGo cannot say that a test's goroutines must end"),
+        false => inferred.guesses_counts.then_some(Loss::Count.why()),
+    };
+    if let Some(why) = beyond {
+        return give_up((why.to_owned(), vec![(entry.span, String::new())]));
     }
     let notes = inferred
         .losses

@@ -41,7 +41,12 @@ pub(super) fn print(
         names: FxHashMap::default(),
         def_names: FxHashSet::default(),
         local_names: FxHashSet::default(),
-        out: Inferred { text: String::new(), spans: Vec::new(), losses: losses.clone() },
+        out: Inferred {
+            text: String::new(),
+            spans: Vec::new(),
+            losses: losses.clone(),
+            guesses_counts: false,
+        },
         entry: entry.span,
     };
     let mut pending = vec![0];

@@ -50,10 +50,7 @@ pub(super) fn walk(
         names: 0,
     };
     let mut start = machine.start(None);
-    // A goroutine that has ended already has no frame.
-    let is_root =
-        |thread: &Thread| thread.frames.first().is_some_and(|it| it.function == entry.root);
-    let spawner = start.threads.iter().position(is_root);
+    let spawner = start.threads.iter().position(|thread| machine.is_entry(thread));
     spawner.into_iter().for_each(|at| start.threads[at].label = OWN);
     walker.defs[0].body = walker.follow(start);
     let mut done = 0;
@@ -99,7 +96,7 @@ impl Walker<'_> {
                     visit(&mut name, written, Err(channel.capacity.unwrap_or(0)), span);
                     object.label = name;
                 }
-                (ObjectKind::Variable | ObjectKind::Array, _) => {
+                (ObjectKind::Variable | ObjectKind::Array { .. }, _) => {
                     for cell in &mut state.cells[object.range()] {
                         match cell {
                             Value::Sync { kind: SyncKind::Mutex, name, .. } => {

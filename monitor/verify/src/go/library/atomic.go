@@ -35,12 +35,26 @@ type Pointer[T any] struct{ cell[*T] }
 type Integer struct{ cell[integer] }
 
 func (n *Integer) Add(delta integer) integer { return AddInteger(&n.value, delta) }
+func (n *Integer) And(mask integer) integer  { return AndInteger(&n.value, mask) }
+func (n *Integer) Or(mask integer) integer   { return OrInteger(&n.value, mask) }
 
 func LoadInteger(at *integer) integer                { return load(at) }
 func StoreInteger(at *integer, value integer)        { swap(at, value) }
 func SwapInteger(at *integer, value integer) integer { return swap(at, value) }
 
 func CompareAndSwapInteger(at *integer, old, value integer) bool { return exchange(at, old, value) }
+
+func AndInteger(at *integer, mask integer) integer {
+	old := load(at)
+	*at = old & mask
+	return old
+}
+
+func OrInteger(at *integer, mask integer) integer {
+	old := load(at)
+	*at = old | mask
+	return old
+}
 
 func AddInteger(at *integer, delta integer) integer {
 	*at = load(at) + delta

@@ -20,7 +20,7 @@ var DeadlineExceeded = errors.New("context deadline exceeded")
 
 type endless struct{ values Context }
 
-func (endless) Deadline() (time.Time, bool) { return unknown, unknown }
+func (endless) Deadline() (time.Time, bool) { return unknown, false }
 func (endless) Done() <-chan struct{}       { return nil }
 func (endless) Err() error                  { return nil }
 
@@ -65,6 +65,13 @@ type node struct {
 }
 
 func (n *node) Done() <-chan struct{} { return n.done }
+
+func (n *node) Deadline() (time.Time, bool) {
+	if n.deadline != nil {
+		return unknown, true
+	}
+	return n.Context.Deadline()
+}
 
 func (n *node) Err() error {
 	step()
@@ -129,7 +136,9 @@ func derive(parent Context, deadline <-chan time.Time) *node {
 	propagate := func() {
 		select {
 		case <-done:
-			n.cancel()
+			err, cause := parent.Err(), Cause(parent)
+			step()
+			n.end(err, cause)
 		case <-n.done:
 		}
 	}

@@ -4,24 +4,40 @@
 //! machine's own operations as if they were built in: see `Compiler::primitive`. Whatever a model
 //! does not declare is code that is not in view.
 
-/// The source of the model of the package at `path`.
-pub(crate) fn source(path: &str) -> Option<String> {
+/// The source of the model of the package at `path`. Timers have `stale` ticks before Go 1.23.
+pub(crate) fn source(path: &str, stale: bool) -> Option<String> {
     let text = match path {
         "context" | "golang.org/x/net/context" => include_str!("context.go"),
         "errors" => include_str!("errors.go"),
+        "fmt" => "package fmt\nimport \"errors\"",
         "golang.org/x/sync/errgroup" => include_str!("errgroup.go"),
+        "golang.org/x/sync/semaphore" => include_str!("semaphore.go"),
+        "golang.org/x/sync/singleflight" => include_str!("singleflight.go"),
         "io" => include_str!("io.go"),
         "iter" => include_str!("iter.go"),
         "log" => include_str!("log.go"),
+        "maps" => include_str!("maps.go"),
+        "math" => include_str!("math.go"),
         "os" => "package os\nfunc Exit(int) { exit() }",
-        "runtime" => "package runtime\nfunc Goexit() { goexit() }\nfunc KeepAlive(any) {}",
+        "runtime" => include_str!("runtime.go"),
+        "slices" => include_str!("slices.go"),
         "sync" => include_str!("sync.go"),
         "sync/atomic" => return Some(atomic()),
         "testing" => include_str!("testing.go"),
-        "time" => include_str!("time.go"),
+        "time" => return Some(format!("{}\nconst stale = {stale}", include_str!("time.go"))),
         _ => return None,
     };
     Some(text.to_owned())
+}
+
+/// Whether the model of the package at `path` has everything in it that can wait or call back.
+pub(crate) fn is_whole(path: &str) -> bool {
+    ["context", "sync", "sync/atomic", "time"].contains(&path) || path.starts_with("golang.org/")
+}
+
+/// Whether a function makes something on which the program's own goroutines wait for one another.
+pub(crate) fn lacks_model(path: &str, name: &str) -> bool {
+    matches!((path, name), ("io" | "net" | "os", "Pipe") | ("iter", "Pull" | "Pull2"))
 }
 
 /// The second half of `atomic.go` is repeated for each type of integer.
@@ -49,9 +65,8 @@ pub(crate) fn formats(path: &str, name: &str) -> Option<usize> {
 pub(crate) fn only_reads(path: &str, name: &str) -> bool {
     match path {
         "reflect" => ["DeepEqual", "TypeOf"].contains(&name),
-        "errors" => name == "Is",
         "strings" | "bytes" => ["Join", "Equal", "Contains", "Compare"].contains(&name),
-        "slices" => ["Equal", "Contains", "Index"].contains(&name),
+        "slices" => name == "Equal",
         "unsafe" => ["Sizeof", "Alignof", "Offsetof"].contains(&name),
         _ => false,
     }

@@ -54,9 +54,18 @@ func (o *Once) Do(action func()) {
 	}
 }
 
+// If the action does not return, every later call panics.
 func OnceFunc(action func()) func() {
-	once := new(Once)
-	return func() { once.Do(action) }
+	once, returned := new(Once), false
+	first := func() {
+		action()
+		returned = true
+	}
+	return func() {
+		if once.Do(first); !returned {
+			panic(unknown)
+		}
+	}
 }
 
 func OnceValue[T any](compute func() T) func() T {
@@ -154,6 +163,28 @@ func (m *Map) LoadAndDelete(key any) (any, bool) {
 	old, found := m.Load(key)
 	delete(m.entries, key)
 	return old, found
+}
+
+func (m *Map) Swap(key, value any) (any, bool) {
+	old, found := m.Load(key)
+	m.entries[key] = value
+	return old, found
+}
+
+func (m *Map) CompareAndSwap(key, old, value any) bool {
+	if held, found := m.Load(key); !found || held != old {
+		return false
+	}
+	m.entries[key] = value
+	return true
+}
+
+func (m *Map) CompareAndDelete(key, old any) bool {
+	if held, found := m.Load(key); !found || held != old {
+		return false
+	}
+	delete(m.entries, key)
+	return true
 }
 
 func (m *Map) Range(visit func(key, value any) bool) {

@@ -11,23 +11,43 @@ const (
 	Hour                 = 60 * Minute
 )
 
-// A channel whose timer is running can always be received from. As since Go 1.23, a timer that is
-// stopped or reset leaves no old value behind.
+// A channel whose timer is running can always be received from.
 type Timer struct {
 	C      chan Time
 	expiry chan Time
 	action func()
 }
 
+func channel() chan Time {
+	if stale {
+		return make(chan Time, 1)
+	}
+	return make(chan Time)
+}
+
+// Stops the timer of c, and says whether it had yet to fire. Before Go 1.23 one that has fired
+// leaves its tick behind.
+func stop(c chan Time) bool {
+	running := disarm(c)
+	if stale && running && either() {
+		select {
+		case c <- unknown:
+		default:
+		}
+		return false
+	}
+	return running
+}
+
 func After(Duration) <-chan Time {
-	c := make(chan Time)
+	c := channel()
 	arm(c)
 	return c
 }
 
 func NewTimer(d Duration) *Timer {
 	c := After(d)
-	return &Timer{C: c, expiry: c}
+	return &Timer{C: c}
 }
 
 func AfterFunc(d Duration, action func()) *Timer {
@@ -48,7 +68,10 @@ func (t *Timer) start() {
 
 func (t *Timer) Stop() bool {
 	step()
-	return disarm(t.expiry)
+	if t.action != nil {
+		return disarm(t.expiry)
+	}
+	return stop(t.C)
 }
 
 func (t *Timer) Reset(Duration) bool {
@@ -63,20 +86,34 @@ func (t *Timer) Reset(Duration) bool {
 
 type Ticker struct{ C chan Time }
 
-func Tick(Duration) <-chan Time {
-	c := make(chan Time)
-	repeat(c)
-	return c
+func positive(d Duration) bool { return !known(d) || d > 0 }
+
+func Tick(d Duration) <-chan Time {
+	if !positive(d) {
+		return nil
+	}
+	return NewTicker(d).C
 }
 
-func NewTicker(d Duration) *Ticker { return &Ticker{Tick(d)} }
+func NewTicker(d Duration) *Ticker {
+	t := &Ticker{channel()}
+	t.start(d)
+	return t
+}
+
+func (t *Ticker) start(d Duration) {
+	if !positive(d) {
+		panic("the interval is not positive")
+	}
+	repeat(t.C)
+}
 
 func (t *Ticker) Stop() {
 	step(t.C)
-	disarm(t.C)
+	stop(t.C)
 }
 
-func (t *Ticker) Reset(Duration) {
+func (t *Ticker) Reset(d Duration) {
 	step(t.C)
-	repeat(t.C)
+	t.start(d)
 }

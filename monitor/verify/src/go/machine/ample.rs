@@ -51,10 +51,11 @@ impl Machine<'_> {
         offers.moves.partition_point(|step| set.contains(&step.thread))
     }
 
-    /// Whether `thread` waits for what only other waiters can reach, in a program that never ends
-    /// its run on purpose.
+    /// Whether `thread` waits for what only other waiters can reach.
     pub(super) fn is_cut_off(&self, state: &State, thread: usize) -> bool {
-        !self.scope.exits && {
+        // These two waits are on no object, and others can still end them.
+        let own = &state.threads[thread];
+        !self.ends_test(own) && !self.idles(own) && {
             let waiting = self.offers(state).waiting;
             waiting[thread]
                 && self
@@ -67,7 +68,8 @@ impl Machine<'_> {
     fn subjects(&self, state: &State, thread: &Thread) -> Option<Few<ObjectId>> {
         match thread.rest {
             Rest::Turn => {}
-            Rest::Halt(_) => return None,
+            // An exit comes last, since no state after it is judged.
+            Rest::Halt(_) | Rest::Exit | Rest::Panic => return None,
             _ => return Some(Few::new()),
         }
         let instruction = thread.instruction(self.program);
@@ -81,7 +83,9 @@ impl Machine<'_> {
                 usize::from(self.scope.tries_locks || op.is_unsafe(word))
             }
             (Op::Add, Value::Sync { word, .. }) => {
-                usize::from(count_after(word, operand(1)).is_none_or(|after| after > word))
+                // The last `Done` wakes those who wait by then, so it matters who does.
+                let matters = |after| after > word || after == 0;
+                usize::from(count_after(word, operand(1)).is_none_or(matters))
             }
             _ => 1,
         };

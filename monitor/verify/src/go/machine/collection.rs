@@ -12,10 +12,10 @@ fn fits(len: usize, width: usize, data: bool) -> bool {
 
 impl Run<'_, '_> {
     /// A slice over a new array of these cells.
-    pub(super) fn slice(&mut self, cells: &[Value], width: u16) -> Value {
+    pub(super) fn slice(&mut self, cells: &[Value], width: u16, exact: bool) -> Value {
         let (origin, len) = (self.frame().pc, cells.len() as u16 / width);
         Value::Slice {
-            object: self.state.allocate(ObjectKind::Array, origin, cells),
+            object: self.state.allocate(ObjectKind::Array { exact }, origin, cells),
             start: 0,
             len,
             cap: len,
@@ -46,21 +46,27 @@ impl Run<'_, '_> {
             }
             _ => None,
         };
-        let Some(len) = fitting(len) else { return Ok(Value::NonNil) };
-        let whole = self.slice(&zero.repeat(fitting(cap).unwrap_or(0).max(len)), zero.len() as u16);
+        let (len, cap) = match (len, fitting(len)) {
+            (Value::Int(..0), _) => return Err(Stop::Panic),
+            (_, Some(len)) => (len, fitting(cap)),
+            (Value::Int(_), None) => return Ok(Value::Uncounted),
+            _ => return Ok(Value::NonNil),
+        };
+        let cells = zero.repeat(cap.unwrap_or(0).max(len));
+        let whole = self.slice(&cells, zero.len() as u16, cap.is_some());
         self.reslice(whole, &[Value::Int(0), Value::Int(len as i64)])
     }
 
     pub(super) fn element(&mut self, list: Value, index: Value, data: bool) -> Flow<Value> {
         let (object, start, len, width) = match list {
-            Value::Nil | Value::Slice { len: 0, .. } => return Err(Stop::Crash),
+            Value::Nil | Value::Slice { len: 0, .. } => return Err(Stop::Panic),
             Value::Slice { object, start, len, width, .. } => (object, start, len, width),
             Value::Somewhere(..) | Value::Escaped(_) => return Ok(list),
             _ => return Ok(list.blur()),
         };
         let index = match index {
             Value::Int(index) => {
-                u16::try_from(index).ok().filter(|&index| index < len).ok_or(Stop::Crash)?
+                u16::try_from(index).ok().filter(|&index| index < len).ok_or(Stop::Panic)?
             }
             _ if data => {
                 self.machine.need(index);
@@ -82,11 +88,11 @@ impl Run<'_, '_> {
             *slot = bound;
         }
         let [low, high, max] = known;
-        if high > cap.into() || max > cap.into() {
-            // Go may have given the array more room than it has here.
+        let overruns = high.max(max) > cap.into();
+        if overruns && self.capacity(list).is_unknown() {
             return self.escape(&[list]).map(|()| Value::NonNil);
-        } else if low < 0 || !known.is_sorted() {
-            return Err(Stop::Crash);
+        } else if overruns || low < 0 || !known.is_sorted() {
+            return Err(Stop::Panic);
         }
         let [low, high, max] = known.map(|bound| bound as u16);
         Ok(Value::Slice {
@@ -115,18 +121,16 @@ impl Run<'_, '_> {
             if more == Value::Nil {
                 return Ok(list);
             }
-            if !data {
-                self.escape(&[list, more])?;
+            if !data || matches!(list, Value::Slice { len, cap, .. } if len < cap) {
+                self.escape(&[list, if data { Value::Nil } else { more }])?;
             }
-            return Ok(super::execute::either_unknown(list, more));
+            return Ok(list.blur_with(more));
         };
         let end = all.len();
         all.extend(added);
         let total = all.len() / usize::from(width);
-        if let Some(widened) = data.then(|| self.widen(total as i64)).flatten() {
-            return Ok(widened);
-        }
         match list {
+            // Other slices may see this write, so it is made even if the result is not followed.
             Value::Slice { object, start, len, cap, width: own }
                 if own == width && len + count <= cap =>
             {
@@ -134,8 +138,25 @@ impl Run<'_, '_> {
                 self.write(object, usize::from(start) + end, &all[end..])?;
                 Ok(Value::Slice { object, start, len: len + count, cap, width })
             }
-            _ if fits(total, width.into(), data) => Ok(self.slice(&all, width)),
-            _ => self.escape(&all).map(|()| Value::NonNil),
+            _ => match data.then(|| self.widen(total as i64)).flatten() {
+                Some(widened) => Ok(widened),
+                None if fits(total, width.into(), data) => Ok(self.slice(&all, width, false)),
+                None => self.escape(&all).map(|()| Value::NonNil),
+            },
+        }
+    }
+
+    pub(super) fn capacity(&self, of: Value) -> Value {
+        match (of, self.state.channel(of)) {
+            (Value::Nil, _) => Value::Int(0),
+            (Value::Slice { object, cap, .. }, _) => match self.state.object(object).kind {
+                ObjectKind::Array { exact: false } => Value::Uncounted,
+                _ => Value::Int(cap.into()),
+            },
+            (_, Some((_, channel))) => {
+                channel.capacity.map_or(Value::Unknown, |room| Value::Int(room.into()))
+            }
+            _ => of.blur(),
         }
     }
 
@@ -166,7 +187,7 @@ impl Run<'_, '_> {
             (_, Some(_)) => return Ok(Value::Widened(self.frame().pc)),
             _ => match self.open_map(of, false)? {
                 Ok(id) => self.state.contents(id).len() / 2,
-                Err(unknown) => return Ok(unknown),
+                Err(unknown) => return Ok(self.count(unknown)),
             },
         };
         Ok(Value::Int(len as i64))
@@ -219,7 +240,7 @@ impl Run<'_, '_> {
 
     pub(super) fn insert(&mut self, map: Value, key: Value, value: Value) -> Flow {
         let id = match self.open_map(map, true)? {
-            _ if map == Value::Nil => return Err(Stop::Crash),
+            _ if map == Value::Nil => return Err(Stop::Panic),
             Ok(id) => id,
             Err(_) => return self.escape(&[key, value]),
         };
@@ -261,7 +282,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    /// The keys that a loop over `map` will visit.
+    /// The keys that a loop over `map` will visit, or else how many.
     pub(super) fn entries(&mut self, map: Value) -> Flow<Value> {
         Ok(match self.open_map(map, false)? {
             _ if map == Value::Nil => map,
@@ -269,7 +290,7 @@ impl Run<'_, '_> {
                 let keys: Values = self.state.contents(id).iter().copied().step_by(2).collect();
                 Value::Tuple(self.state.allocate(ObjectKind::Fixed, 0, &keys))
             }
-            Err(unknown) => unknown,
+            Err(unknown) => self.count(unknown),
         })
     }
 
@@ -278,8 +299,13 @@ impl Run<'_, '_> {
         let (id, keys) = match (self.open_map(map, false)?, keys) {
             (_, Value::Nil) => return Ok(None),
             (Ok(id), Value::Tuple(keys)) => (id, keys),
-            (Err(unknown), _) | (_, unknown) => {
-                return Ok((self.guess(2, unknown)? == 0).then_some([unknown; 3]));
+            (Err(entry), Value::Int(left)) => {
+                return Ok((left > 0).then_some([Value::Int(left - 1), entry, entry]));
+            }
+            (opened, keys) => {
+                let entry = opened.err().unwrap_or(Value::Unknown);
+                let left = keys.blur_with(entry);
+                return Ok((self.guess(2, left)? == 0).then_some([left, entry, entry]));
             }
         };
         let mut wanted = self.state.contents(keys).to_vec();

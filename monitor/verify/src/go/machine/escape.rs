@@ -51,6 +51,11 @@ impl Run<'_, '_> {
         if needed || !self.machine.precision.skips_calls {
             return Ok(false);
         }
+        // It must be seen to return if its goroutine must end, or if a panic in it would be recovered.
+        let thread = &self.state.threads[self.current];
+        if thread.flags.in_test && !self.machine.is_entry(thread) || self.would_recover() {
+            return Ok(false);
+        }
         let exposure =
             self.expose(&[arguments, &[Value::Func(crate::go::value::NO_OBJECT, id)]].concat());
         let idle = !exposure.has_sync && !exposure.has_callback;

@@ -5,7 +5,7 @@
 
 use super::run::{Flow, Run, Stop, Values};
 use super::state::{Channel, Frame, ObjectKind, Rest, Thread, Unwinding};
-use crate::go::code::{Op, Target, Timer};
+use crate::go::code::{Cause, Op, Timer};
 use crate::go::value::{SMALL, Value};
 use crate::migo::StepKind;
 use crate::threads::{LockOp, UNLABELLED};
@@ -45,6 +45,7 @@ impl<'m> Run<'_, 'm> {
             &Op::List(width) => self.slice(
                 &ins.iter().flat_map(|&part| self.spread(part, width)).collect::<Values>(),
                 width,
+                true,
             ),
             &Op::View(len, width) => self.view(a, len, width)?,
             Op::MakeSlice { zero, data } => self.make_slice(a, b, zero, *data)?,
@@ -53,11 +54,7 @@ impl<'m> Run<'_, 'm> {
             &Op::Append { data } => self.append(a, b, data)?,
             Op::Copy => self.copy(a, b)?,
             Op::Len => self.length(a)?,
-            Op::Cap => self
-                .state
-                .channel(a)
-                .and_then(|(_, channel)| channel.capacity)
-                .map_or(Value::Unknown, |n| Value::Int(n.into())),
+            Op::Cap => self.capacity(a),
             &Op::MakeMap { data } => Value::Map(self.state.allocate(
                 ObjectKind::Map { data, lost: false },
                 frame.pc,
@@ -80,9 +77,9 @@ impl<'m> Run<'_, 'm> {
                 (Value::Int(a), Value::Int(b)) => {
                     let small =
                         op.apply(a, b).filter(|n| (low.max(-SMALL)..=high.min(SMALL)).contains(n));
-                    small.map_or(Value::Unknown, |n| self.widen(n).unwrap_or(Value::Int(n)))
+                    small.map_or(Value::Uncounted, |n| self.widen(n).unwrap_or(Value::Int(n)))
                 }
-                _ => either_unknown(a, b),
+                _ => a.blur_with(b),
             },
             &Op::Narrow(low, high) => {
                 if matches!(a, Value::Int(n) if (low..=high).contains(&n)) {
@@ -92,13 +89,7 @@ impl<'m> Run<'_, 'm> {
                 }
             }
             Op::Equal => self.equal(a, b, 0),
-            Op::Less => {
-                if let (Value::Int(a), Value::Int(b)) = (a, b) {
-                    Value::Bool(a < b)
-                } else {
-                    either_unknown(a, b)
-                }
-            }
+            Op::Less => self.less(a, b),
             Op::Not => {
                 if let Value::Bool(truth) = a {
                     Value::Bool(!truth)
@@ -113,12 +104,17 @@ impl<'m> Run<'_, 'm> {
                     a
                 }
             }
-            Op::Blur => match (a, b) {
-                (Value::Int(count), Value::Int(bound)) if count.abs_diff(bound) <= SMALL as u64 => {
-                    a
-                }
-                _ => either_unknown(a, b),
-            },
+            Op::Bound => {
+                let results = self.bound(a, b);
+                self.finish(&results);
+                return Ok(());
+            }
+            Op::Known => {
+                self.machine.need(if let Value::Widened(_) = a { a } else { Value::Nil });
+                Value::Bool(!a.is_unknown())
+            }
+            Op::Either => Value::Bool(self.choose(2)? == 0),
+            Op::Processors => self.processors(),
             &Op::Box(ty) => Value::Boxed(self.state.allocate(ObjectKind::Fixed, 0, &[a]), ty),
             Op::Assert(target, zero) => {
                 let results = self
@@ -127,25 +123,20 @@ impl<'m> Run<'_, 'm> {
                 self.finish(&results);
                 return Ok(());
             }
-            Op::Check if a == Value::Bool(false) => return Err(Stop::Crash),
-            Op::Check => a,
+            &Op::Check(check) => self.check(check, a, b).map(|()| a)?,
             &Op::Bind(function) => {
                 Value::Func(self.state.allocate(ObjectKind::Fixed, 0, &ins), function)
             }
-            Op::Method { strict: true, .. } if a == Value::Nil => return Err(Stop::Crash),
-            Op::Method { name, .. } => match self.method(a, name) {
+            Op::Method { strict: true, .. } if a == Value::Nil => return Err(Stop::Panic),
+            Op::Method { name, waits, .. } => match self.method(a, name) {
                 Some(method) => method,
+                None if *waits => return Err(Stop::Rest(Rest::Halt(Cause::Unseen))),
                 None => self.escape(&[a]).map(|()| Value::Unknown)?,
             },
             Op::Call => return self.call(a, &ins[1..]),
-            Op::Show => match self.method(a, "Error").or_else(|| self.method(a, "String")) {
-                Some(method @ Value::Func(object, id))
-                    if program.function(id).synchronises
-                        && self.state.contents(object) != [Value::Nil] =>
-                {
-                    return self.call(method, &[]);
-                }
-                _ => a,
+            Op::Show => match self.printer(a)? {
+                Some(method) => return self.call(method, &[]),
+                None => a,
             },
             Op::Go(name) => self.spawn(a, name),
             Op::Detach => {
@@ -158,7 +149,12 @@ impl<'m> Run<'_, 'm> {
                     self.set(&[rest]);
                     return self.call(call, &[]);
                 }
-                _ => a,
+                _ if frame.unwinding == Unwinding::No => a,
+                _ => {
+                    self.pop();
+                    self.unwind(frame.unwinding, b);
+                    return Ok(());
+                }
             },
             &Op::Recover { goexit } => {
                 self.recover(if goexit { Unwinding::Goexit } else { Unwinding::Panic })
@@ -188,9 +184,20 @@ impl<'m> Run<'_, 'm> {
     fn control(&mut self, op: &Op, ins: &[Value], a: Value, b: Value) -> Flow {
         match *op {
             Op::Return => self.leave(ins),
-            Op::Panic => self.unwind(Unwinding::Panic),
-            Op::Goexit => self.unwind(Unwinding::Goexit),
-            Op::Exit => return Err(Stop::Rest(Rest::Exit)),
+            Op::Panic => return Err(Stop::Panic),
+            Op::Goexit => self.unwind(Unwinding::Goexit, Value::Nil),
+            Op::Exit => self.exit()?,
+            Op::BeginTest => {
+                self.machine.notes.test_begins.update(|before| before || !self.state.is_over);
+                self.thread().flags.in_test = true;
+                self.finish(&[]);
+            }
+            Op::EndTest => {
+                if self.machine.left_by_test(self.state).next().is_some() {
+                    return Err(Stop::Rest(Rest::Turn));
+                }
+                self.finish(&[]);
+            }
             Op::Halt(cause) => return Err(Stop::Rest(Rest::Halt(cause))),
             Op::Jump(to) => self.jump(to),
             Op::Unless(to) => {
@@ -239,7 +246,13 @@ impl<'m> Run<'_, 'm> {
                         if writes { LockOp::Drain.apply(op.apply(word)) } else { op.apply(word) };
                 }
             }
-            Op::Add => after = super::moves::count_after(word, b).unwrap_or(word),
+            Op::Add => {
+                after = super::moves::count_after(word, b).unwrap_or(word);
+                for thread in self.state.threads.iter_mut().filter(|_| word > 0 && after == 0) {
+                    thread.flags.woken |= self.machine.waits_on_group(thread, a);
+                }
+            }
+            Op::Wait => self.thread().flags.woken = false,
             _ => {}
         }
         if let (Value::Pointer(object, offset, _), true) = (a, after != word)
@@ -270,25 +283,26 @@ impl<'m> Run<'_, 'm> {
         let Value::Func(object, id) = function else { return function };
         let label = self.record(StepKind::Spawn, |event| event.name = name);
         self.share_globals_and([function]);
-        self.state.threads.push(Thread::new(label));
+        let in_test = self.thread().flags.in_test;
+        self.state.threads.push(Thread::new(label, in_test));
         let parent = std::mem::replace(&mut self.current, self.state.threads.len() - 1);
         self.push(id, &self.captured(object));
         self.current = parent;
         function
     }
 
-    /// To its caller, the subtest has returned. Its first call is the nearest of the library's
-    /// that defers anything.
+    /// To its caller, the subtest has returned. Its first call is the nearest `run` of the model.
     fn detach(&mut self) {
         let program = self.machine.program;
         self.finish(&[]);
         let starts = |frame: &Frame| {
             let function = program.function(frame.function);
-            function.runs_tests && function.epilogue.is_some()
+            function.runs_tests && function.name == "run" && function.epilogue.is_some()
         };
         let Some(first @ 1..) = self.thread().frames.iter().rposition(starts) else { return };
-        let mut subtest = Thread::new(self.record(StepKind::Spawn, |event| event.name = "subtest"));
+        let label = self.record(StepKind::Spawn, |event| event.name = "subtest");
         let parent = self.thread();
+        let mut subtest = Thread::new(label, parent.flags.in_test);
         let base = parent.frames[first].base;
         let frames = parent.frames.drain(first..);
         subtest.frames = frames.map(|frame| Frame { base: frame.base - base, ..frame }).collect();
@@ -301,51 +315,5 @@ impl<'m> Run<'_, 'm> {
     fn share_globals_and(&mut self, values: impl IntoIterator<Item = Value>) {
         let globals = (0..self.machine.scope.globals.len() as u32).map(Value::Tuple);
         self.state.share(globals.chain(values));
-    }
-
-    /// Only a deferred function itself can recover. Between it and the frame that unwinds stand
-    /// the call that was put off, and any functions that only pass a method call on.
-    fn recover(&mut self, cause: Unwinding) -> Value {
-        let (program, frames) = (self.machine.program, &mut self.thread().frames);
-        let passes_on = |frame: &Frame| program.function(frame.function).library;
-        let at = frames.iter().rposition(|frame| frame.unwinding == cause).unwrap_or(frames.len());
-        match &mut frames[at..] {
-            [unwinding, _, between @ .., _] if between.iter().all(passes_on) => {
-                unwinding.unwinding = Unwinding::No;
-                Value::NonNil
-            }
-            _ => Value::Nil,
-        }
-    }
-
-    fn method(&self, value: Value, name: &str) -> Option<Value> {
-        let Value::Boxed(object, ty) = value else { return None };
-        Some(Value::Func(object, *self.machine.program.methods[&ty].by_name.get(name)?))
-    }
-
-    /// The value and whether it is one, or `None` if it surely is not.
-    fn assert(&self, value: Value, target: &Target) -> Option<[Value; 2]> {
-        match (value, target) {
-            (Value::Nil, _) => None,
-            (Value::Boxed(object, ty), &Target::Exactly(wanted)) => {
-                (ty == wanted).then(|| [self.state.contents(object)[0], Value::Bool(true)])
-            }
-            (Value::Boxed(_, ty), Target::Having(names, more)) => {
-                let methods = &self.machine.program.methods[&ty];
-                let has_all = names.iter().all(|name| methods.by_name.contains_key(name));
-                let holds = if has_all && !more { Value::Bool(true) } else { Value::Unknown };
-                (has_all || methods.partial).then_some([value, holds])
-            }
-            _ => Some([value, value.blur()]),
-        }
-    }
-}
-
-/// What is computed from two values of which one is not known.
-pub(super) fn either_unknown(a: Value, b: Value) -> Value {
-    match (a, b) {
-        (Value::Unknown, _) | (_, Value::Unknown) => Value::Unknown,
-        (Value::Widened(_), _) => a,
-        _ => b.blur(),
     }
 }

@@ -1,6 +1,5 @@
 //! Structs, pointers, and the equality of values.
 
-use super::execute::either_unknown;
 use super::run::{Flow, Run, Stop, Values};
 use super::state::{ObjectKind, Rest};
 use crate::go::code::{Cause, GlobalId};
@@ -53,7 +52,7 @@ impl Run<'_, '_> {
 
     pub(super) fn offset(&self, pointer: Value, offset: u16, width: u16) -> Flow<Value> {
         Ok(match pointer {
-            Value::Nil => return Err(Stop::Crash),
+            Value::Nil => return Err(Stop::Panic),
             Value::Pointer(object, start, whole) if offset + width <= whole => {
                 Value::Pointer(object, start + offset, width)
             }
@@ -110,7 +109,7 @@ impl Run<'_, '_> {
 
     pub(super) fn load(&mut self, pointer: Value, width: u16) -> Flow<Value> {
         match pointer {
-            Value::Nil => Err(Stop::Crash),
+            Value::Nil => Err(Stop::Panic),
             Value::Pointer(object, start, whole) if whole == width => {
                 let unknowable = self.access(object, cells(start, width), false)?;
                 let cells = Values::from(&self.state.contents(object)[cells(start, width)]);
@@ -123,7 +122,7 @@ impl Run<'_, '_> {
 
     pub(super) fn store(&mut self, pointer: Value, value: Value) -> Flow {
         let (object, start, new) = match pointer {
-            Value::Nil => return Err(Stop::Crash),
+            Value::Nil => return Err(Stop::Panic),
             Value::Pointer(object, start, width) => (object, start, self.spread(value, width)),
             Value::Somewhere(object, start, width) => {
                 (object, start, self.spread(Value::Unknown, width))
@@ -169,7 +168,7 @@ impl Run<'_, '_> {
         };
         match (a, b) {
             (Nil, NonNil) | (NonNil, Nil) => Bool(false),
-            _ if a.is_unknown() || b.is_unknown() => either_unknown(a, b),
+            _ if a.is_unknown() || b.is_unknown() => a.blur_with(b),
             (Nil, _) | (_, Nil) => Bool(a == b),
             (Boxed(_, a), Boxed(_, b)) if a != b => Bool(false),
             (Boxed(a, _), Boxed(b, _)) | (Tuple(a), Tuple(b)) => same_contents(a, b),

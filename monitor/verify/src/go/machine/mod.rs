@@ -6,14 +6,18 @@
 
 mod ample;
 mod collection;
+mod count;
+mod ending;
 mod escape;
 mod execute;
 mod memory;
+mod methods;
 mod moves;
 mod reduce;
 mod run;
 mod state;
 
+pub(crate) use count::SAMPLES;
 pub(crate) use moves::{Action, Move};
 pub(crate) use run::{Event, MAX_DEPTH, Run};
 pub(crate) use state::{ObjectKind, Rest, State, Thread};
@@ -53,7 +57,8 @@ pub(crate) struct Scope {
     /// Sorted. They are the first objects of every state.
     globals: Vec<GlobalId>,
     pub synchronises: bool,
-    exits: bool,
+    /// Whether it has a `select {}`, and some way to exit.
+    idles: bool,
     tries_locks: bool,
     pub closes: bool,
     /// For a function, the package variables that it may change, and those that it only reads.
@@ -73,6 +78,8 @@ pub(crate) struct Precision {
     pub skips_calls: bool,
     /// Whether each goroutine is followed alone, to infer its type.
     pub alone: bool,
+    /// The number that stands for every unknown length and count. Such a search can only find faults.
+    pub sample: Option<i64>,
 }
 
 /// What a search learns on its way.
@@ -87,8 +94,14 @@ pub(crate) struct Notes {
     pub values: RefCell<FxHashMap<Pc, FxHashSet<i64>>>,
     pub most_goroutines: Cell<usize>,
     pub gaps: RefCell<BTreeSet<Gap>>,
-    /// Where the program panics by itself, as on a nil pointer.
-    pub crashes: RefCell<BTreeSet<Site>>,
+    /// Where a panic ends a run, and whether Go raised it, as on a nil pointer.
+    pub panics: RefCell<BTreeSet<(Site, bool)>>,
+    /// Whether the entry has returned or exited in some run, and whether a test has begun.
+    pub entry_ends: Cell<bool>,
+    pub test_begins: Cell<bool>,
+    /// Whether an uncounted value was needed, and whether the number of processors was.
+    pub uncounted: Cell<bool>,
+    pub processors: Cell<bool>,
 }
 
 /// A place past which some goroutine could not be followed.
@@ -104,16 +117,15 @@ impl Scope {
     pub fn of(program: &Program, entry: &Entry) -> Scope {
         let functions = program.reach(&entry.sources);
         let any = |test: fn(&Op) -> bool| {
-            functions
-                .iter()
-                .flat_map(|&id| program.function(id).code.clone())
-                .any(|pc| test(&program.at(pc).op))
+            functions.iter().flat_map(|&id| program.body(id)).any(|it| test(&it.op))
         };
+        let mut sources = entry.sources.iter().map(|&id| program.function(id));
         Scope {
             root: entry.root,
             globals: program.globals_of(&functions, |_| true),
-            synchronises: functions.iter().any(|&id| program.has_effects(id)),
-            exits: any(|op| matches!(op, Op::Exit | Op::Panic)),
+            synchronises: sources.any(|function| function.synchronises)
+                || entry.is_test && any(|op| matches!(op, Op::Go(_))),
+            idles: any(ending::waits_for_ever) && any(|op| matches!(op, Op::Exit | Op::Panic)),
             tries_locks: any(|op| matches!(op, Op::TryLock(_))),
             closes: any(|op| matches!(op, Op::Close | Op::Fire)),
             functions: functions.into_iter().collect(),
@@ -170,7 +182,12 @@ impl Semantics for Machine<'_> {
     }
 
     fn is_unsafe(&self, state: &State) -> bool {
-        self.crash(state).is_some()
+        !state.is_over && self.crash(state).is_some()
+    }
+
+    fn is_judged(&self, state: &State, waiting: &[bool]) -> bool {
+        let mut threads = state.threads.iter().zip(waiting);
+        !state.is_over && threads.all(|(thread, &waits)| waits || !thread.flags.dying)
     }
 
     fn size(&self, state: &State) -> Result<usize, Cutoff> {
@@ -192,18 +209,18 @@ impl Semantics for Machine<'_> {
     }
 
     fn watch(&self, state: &mut State, thread: usize) -> bool {
-        state.threads[thread].watched = true;
+        state.threads[thread].flags.watched = true;
         !self.is_cut_off(state, thread)
     }
 
     fn watched(state: &State) -> Option<usize> {
-        state.threads.iter().position(|thread| thread.watched)
+        state.threads.iter().position(|thread| thread.flags.watched)
     }
 
     /// Values travel, so any goroutine may come to help, unless nobody can.
     fn keep_helpers(&self, state: &mut State) {
         if Self::watched(state).is_some_and(|thread| self.is_cut_off(state, thread)) {
-            state.threads.retain(|thread| thread.watched);
+            state.threads.retain(|thread| thread.flags.watched);
             self.reduce(state);
         }
     }

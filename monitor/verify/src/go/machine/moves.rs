@@ -7,7 +7,7 @@ use super::run::{Event, Run};
 use super::state::{Rest, State, Thread};
 use super::{Gap, Machine};
 use crate::go::code::{Cause, Op, Select, Site, Timer};
-use crate::go::value::Value;
+use crate::go::value::{SMALL, Value};
 use crate::migo::{FaultKind, StepKind};
 use crate::threads::Expansion;
 
@@ -25,6 +25,10 @@ pub(crate) enum Action {
     /// A case that sends, and the goroutine and the case that receive.
     Meet(usize, usize, usize),
     Default,
+    /// Makes the deferred calls that a fatal panic has left.
+    Unwind,
+    /// Ends the run, and goes on as if it had not.
+    PassExit,
 }
 
 /// The moves of all goroutines, before any are put off.
@@ -44,6 +48,7 @@ pub(super) fn count_after(count: u32, delta: Value) -> Option<u32> {
 impl<'m> Machine<'m> {
     pub(super) fn moves(&self, state: &State) -> Expansion<Move> {
         let mut offers = self.offers(state);
+        self.prune_ending(state, &mut offers);
         let ample = self.put_ample_first(state, &mut offers);
         let open = offers.blind.contains(&true);
         Expansion { moves: offers.moves, ample, waiting: offers.waiting, open }
@@ -59,7 +64,7 @@ impl<'m> Machine<'m> {
             let mut offer =
                 |action| moves.extend((!repeats[index]).then_some(Move { thread: index, action }));
             if let Some(gap) = self.gap(state, thread) {
-                self.notes.gaps.borrow_mut().insert(gap);
+                self.notes.gaps.borrow_mut().extend((!state.is_over).then_some(gap));
                 blind[index] = true;
             }
             match thread.rest {
@@ -67,7 +72,12 @@ impl<'m> Machine<'m> {
                 Rest::Choice(branches) => {
                     (1..=branches).for_each(|branch| offer(Action::Run(branch)))
                 }
-                Rest::Exit | Rest::Halt(_) => {}
+                Rest::Panic if self.defers(thread) => {
+                    offer(Action::Unwind);
+                    offer(Action::PassExit);
+                }
+                Rest::Exit | Rest::Panic => offer(Action::PassExit),
+                Rest::Halt(_) => {}
                 Rest::Turn => {
                     let Op::Select(select) = &thread.instruction(self.program).op else {
                         if !blind[index] && !self.waits(state, thread) {
@@ -111,9 +121,10 @@ impl<'m> Machine<'m> {
                 }
             }
         }
-        // Nobody waits for ever in a run that can end.
-        let ends = state.threads.iter().any(|thread| thread.rest == Rest::Exit);
-        let mut waiting: Vec<bool> = blind.iter().map(|&blind| !blind && !ends).collect();
+        let may_idle = state.is_over || state.has_server;
+        let threads = state.threads.iter().zip(&blind);
+        let mut waiting: Vec<bool> =
+            threads.map(|(thread, &blind)| !(blind || may_idle && self.idles(thread))).collect();
         for step in &moves {
             waiting[step.thread] = false;
             if let Action::Meet(_, other, _) = step.action {
@@ -128,13 +139,18 @@ impl<'m> Machine<'m> {
 
     fn waits(&self, state: &State, thread: &Thread) -> bool {
         let Value::Sync { word, .. } = state.sync_cell(thread.operand(self.program, 0)) else {
-            return false;
+            return self.ends_test(thread) && self.left_by_test(state).next().is_some();
         };
         match thread.instruction(self.program).op {
             Op::Lock(op) => op.waits(word),
-            Op::Wait => word > 0,
+            Op::Wait => word > 0 && !thread.flags.woken,
             _ => false,
         }
+    }
+
+    pub(super) fn waits_on_group(&self, thread: &Thread, group: Value) -> bool {
+        matches!(thread.pending(self.program), Some(Op::Wait))
+            && thread.operand(self.program, 0) == group
     }
 
     /// Why not all of the moves of `thread` are known, if that is so.
@@ -169,7 +185,7 @@ impl<'m> Machine<'m> {
             Op::Lock(_) | Op::TryLock(_) | Op::Add | Op::Wait => {
                 match (state.sync_cell(operand(0)), operand(1)) {
                     (Value::Sync { .. }, delta)
-                        if matches!(op, Op::Add) && !matches!(delta, Value::Int(_)) =>
+                        if matches!(op, Op::Add) && !matches!(delta, Value::Int(..=SMALL)) =>
                     {
                         self.need(delta);
                         gap(site, Cause::Delta, None)
@@ -220,6 +236,14 @@ impl<'m> Machine<'m> {
                 {
                     FaultKind::NegativeWaitGroup
                 }
+                (Op::Add, Value::Sync { word: 0, .. })
+                    if matches!(operand(1), Value::Int(1..))
+                        && state.threads.iter().any(|other| {
+                            other.flags.woken && self.waits_on_group(other, operand(0))
+                        }) =>
+                {
+                    FaultKind::ReusedWaitGroup
+                }
                 _ => return None,
             };
             Some((kind, index, thread.site(self.program), operand(0)))
@@ -238,6 +262,16 @@ impl<'m> Machine<'m> {
                 run.settle(&[thread], None)
             }
             Action::Run(branch) => run.settle(&[thread], Some(branch)),
+            Action::Unwind => {
+                run.thread().flags.dying = true;
+                run.raise();
+                run.settle(&[thread], None);
+            }
+            Action::PassExit => {
+                run.state.is_over = true;
+                run.finish(&[]);
+                run.settle(&[thread], None);
+            }
             Action::Default => {
                 run.take_default();
                 run.settle(&[thread], None);

@@ -22,6 +22,7 @@ impl Machine<'_> {
                 threads: Vec::new(),
                 objects: Vec::with_capacity(state.objects.len()),
                 cells: Vec::with_capacity(state.cells.len()),
+                ..*state
             },
             numbers: vec![NO_OBJECT; state.objects.len()],
             old: state,
@@ -109,7 +110,7 @@ fn shape(state: &State, thread: &Thread) -> u64 {
         value.object_mut().into_iter().for_each(|id| *id = 0);
         value
     };
-    (&thread.frames, thread.rest, thread.watched).hash(&mut hasher);
+    (&thread.frames, thread.rest, thread.flags).hash(&mut hasher);
     for &value in thread.registers.iter().filter(|&&value| value != Value::Nil) {
         anonymous(value).hash(&mut hasher);
         if let Some(id) = value.object() {

@@ -1,4 +1,4 @@
-//! Running goroutines until they rest: calls, returns and panics, and the log of what happened.
+//! Running goroutines until they rest: calls and returns, and the log of what happened.
 
 use super::state::{Frame, ObjectKind, Rest, State, Thread, Unwinding};
 use super::{MANY_VALUES, MAX_GOROUTINES, Machine};
@@ -21,8 +21,7 @@ pub(super) type Values = SmallVec<[Value; 8]>;
 /// Why an instruction did not complete.
 pub(super) enum Stop {
     Rest(Rest),
-    /// Go itself panics here.
-    Crash,
+    Panic,
 }
 
 pub(super) type Flow<T = ()> = Result<T, Stop>;
@@ -38,6 +37,8 @@ pub(crate) struct Event<'m> {
     pub name: &'m str,
     /// For a guess about unknown data, how it went.
     pub guess: Option<&'static str>,
+    /// Whether that data is uncounted.
+    pub uncounted: bool,
 }
 
 pub(crate) struct Run<'r, 'm> {
@@ -54,6 +55,7 @@ pub(crate) struct Run<'r, 'm> {
 impl<'m> Machine<'m> {
     /// Notes that the run depends on `value`, in case it was widened.
     pub(super) fn need(&self, value: Value) {
+        self.notes.uncounted.update(|before| before || value == Value::Uncounted);
         let Value::Widened(pc) = value else { return };
         self.notes.needed.borrow_mut().insert(pc);
         if self.precision.widened.contains(&pc) && !self.precision.given_up.contains(&pc) {
@@ -72,7 +74,7 @@ impl<'m> Machine<'m> {
                 &self.program.globals[global as usize].zero,
             );
         }
-        state.threads.push(Thread::new(UNLABELLED));
+        state.threads.push(Thread::new(UNLABELLED, false));
         let mut run = Run::new(*self, &mut state, log);
         run.push(self.scope.root, &[]);
         run.settle(&[0], None);
@@ -109,6 +111,7 @@ impl<'r, 'm> Run<'r, 'm> {
             }
             (self.current, self.laps) = (index, 0);
             self.thread().rest = Rest::Ready;
+            let is_entry = self.machine.is_entry(&self.state.threads[index]);
             while !self.thread().frames.is_empty() {
                 // The library's models count on running to their next synchronising operation.
                 let fuel = spent + self.state.cells.len() - cells;
@@ -117,20 +120,23 @@ impl<'r, 'm> Run<'r, 'm> {
                     break;
                 }
                 spent += 1;
-                let flow = self.execute();
+                let flow = self.execute().or_else(|stop| match stop {
+                    Stop::Panic => self.panic(),
+                    Stop::Rest(rest) => Err(rest),
+                });
                 self.granted = None;
                 match flow {
                     Ok(()) if alone && self.state.threads.len() > first_new => break,
                     Ok(()) => {}
-                    Err(Stop::Crash) => {
-                        self.machine.notes.crashes.borrow_mut().insert(self.thread().site(program));
-                        self.unwind(Unwinding::Panic);
-                    }
-                    Err(Stop::Rest(rest)) => {
+                    Err(rest) => {
                         self.thread().rest = rest;
                         break;
                     }
                 }
+            }
+            let has_ended = self.thread().frames.is_empty() || self.thread().rest == Rest::Exit;
+            if is_entry && has_ended && !self.state.is_over {
+                self.machine.notes.entry_ends.set(true);
             }
             self.forget();
         }
@@ -192,7 +198,7 @@ impl<'r, 'm> Run<'r, 'm> {
         });
     }
 
-    fn pop(&mut self) -> Frame {
+    pub(super) fn pop(&mut self) -> Frame {
         let thread = self.thread();
         let frame = thread.frames.pop().expect("a running goroutine has a frame");
         thread.registers.truncate(frame.base as usize);
@@ -211,7 +217,7 @@ impl<'r, 'm> Run<'r, 'm> {
         }
         let (object, id) = match callee {
             Value::Func(object, id) => (object, id),
-            Value::Nil => return Err(Stop::Crash),
+            Value::Nil => return Err(Stop::Panic),
             _ => {
                 self.escape(given)?;
                 self.resume(&[]);
@@ -258,10 +264,9 @@ impl<'r, 'm> Run<'r, 'm> {
     }
 
     pub(super) fn leave(&mut self, results: &[Value]) {
-        match self.pop().unwinding {
-            Unwinding::No if self.thread().frames.is_empty() => {}
-            Unwinding::No => self.resume(results),
-            cause => self.unwind(cause),
+        self.pop();
+        if !self.thread().frames.is_empty() {
+            self.resume(results);
         }
     }
 
@@ -269,21 +274,6 @@ impl<'r, 'm> Run<'r, 'm> {
     fn resume(&mut self, results: &[Value]) {
         if !matches!(self.machine.program.at(self.frame().pc).op, Op::Unwind) {
             self.finish(results);
-        }
-    }
-
-    /// Leaves functions up to the first that has deferred calls to make.
-    pub(super) fn unwind(&mut self, cause: Unwinding) {
-        let program = self.machine.program;
-        while let Some(frame) = self.thread().frames.last_mut() {
-            if let Some(epilogue) = program.function(frame.function).epilogue {
-                (frame.pc, frame.unwinding) = (epilogue, cause);
-                return;
-            }
-            self.pop();
-        }
-        if cause == Unwinding::Panic {
-            self.thread().rest = Rest::Exit;
         }
     }
 
@@ -308,9 +298,13 @@ impl<'r, 'm> Run<'r, 'm> {
         let outcome = match self.machine.program.at(self.frame().pc).op {
             Op::Unless(_) => ["is true", "is false"][branch],
             Op::Next(_) => ["goes on", "ends"][branch],
+            Op::Check(_) => ["succeeds", "panics"][branch],
             _ => "picks an element",
         };
-        self.record(StepKind::Choice, |event| event.guess = Some(outcome));
+        self.record(StepKind::Choice, |event| {
+            (event.guess, event.uncounted) = (Some(outcome), of == Value::Uncounted)
+        });
+        self.note_server();
         Ok(branch)
     }
 
@@ -341,6 +335,7 @@ impl<'r, 'm> Run<'r, 'm> {
             partner: None,
             name: "",
             guess: None,
+            uncounted: false,
         };
         detail(&mut event);
         log.push(event);

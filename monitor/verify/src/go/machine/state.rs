@@ -1,6 +1,6 @@
 //! A state: goroutines, and the objects that they can reach.
 
-use crate::go::code::{Cause, FuncId, Instruction, Operand, Pc, Program, Site, Timer};
+use crate::go::code::{Cause, FuncId, Instruction, Op, Operand, Pc, Program, Site, Timer};
 use crate::go::value::{ObjectId, Value};
 use crate::threads::{Label, UNLABELLED};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,11 @@ pub(crate) struct State {
     pub objects: Vec<Object>,
     /// The cells of all objects. One that grows moves to the end.
     pub cells: Vec<Value>,
+    /// Whether an exit or a panic has ended the run. What follows only shows who would have been
+    /// released without it: see `ending`.
+    pub is_over: bool,
+    /// Whether a goroutine other than the entry's may have been about to exit.
+    pub has_server: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,10 +26,21 @@ pub(crate) struct Thread {
     /// Those of each frame, one frame after another.
     pub registers: Vec<Value>,
     pub rest: Rest,
-    /// Whether this is the goroutine that a liveness question is about.
-    pub watched: bool,
+    pub flags: Flags,
     #[serde(skip)]
     pub label: Label,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Flags {
+    /// It is the goroutine that a liveness question is about.
+    pub watched: bool,
+    /// It must end once the test has.
+    pub in_test: bool,
+    /// Its `WaitGroup` has come down to zero, and its `Wait` has yet to return.
+    pub woken: bool,
+    /// It is making its deferred calls before a panic ends the run.
+    pub dying: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -55,6 +71,8 @@ pub(crate) enum Rest {
     Choice(u32),
     /// It ends the whole run, whenever it likes.
     Exit,
+    /// The same by a panic that it will not recover.
+    Panic,
     Halt(Cause),
 }
 
@@ -76,7 +94,10 @@ pub(crate) enum ObjectKind {
     /// The parts of a value, which never change.
     Fixed,
     Variable,
-    Array,
+    /// Go may have given one that is not `exact` more room than it has here.
+    Array {
+        exact: bool,
+    },
     /// Its cells are keys and values in turn. Once it is `lost` it has none, and may hold anything.
     Map {
         data: bool,
@@ -97,14 +118,14 @@ pub(crate) struct Channel {
 }
 
 impl Thread {
-    pub fn new(label: Label) -> Thread {
-        Thread {
-            frames: SmallVec::new(),
-            registers: Vec::new(),
-            rest: Rest::Ready,
-            watched: false,
-            label,
-        }
+    pub fn new(label: Label, in_test: bool) -> Thread {
+        let flags = Flags { in_test, ..Flags::default() };
+        Thread { frames: SmallVec::new(), registers: Vec::new(), rest: Rest::Ready, flags, label }
+    }
+
+    /// The operation that it is waiting its turn for.
+    pub fn pending<'p>(&self, program: &'p Program) -> Option<&'p Op> {
+        (self.rest == Rest::Turn).then(|| &self.instruction(program).op)
     }
 
     pub fn frame(&self) -> Frame {
@@ -227,7 +248,7 @@ impl State {
     pub fn repeats(&self, thread: usize) -> bool {
         let [a, b] = [thread, thread.saturating_sub(1)].map(|at| &self.threads[at]);
         thread > 0
-            && (&a.frames, a.rest, a.watched, &a.registers)
-                == (&b.frames, b.rest, b.watched, &b.registers)
+            && (&a.frames, a.rest, a.flags, &a.registers)
+                == (&b.frames, b.rest, b.flags, &b.registers)
     }
 }

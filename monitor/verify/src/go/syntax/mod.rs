@@ -162,6 +162,11 @@ impl File {
     }
 }
 
+/// The path of each import.
+pub(crate) fn imports(tree: &gosyn::ast::File) -> impl Iterator<Item = &str> {
+    tree.imports.iter().map(|import| import.path.value.trim_matches(['"', '`']))
+}
+
 /// Go lets the `;` before a `}` be left out, but the parser insists on it after a `defer` or an
 /// `else` block. These are the positions of the `}`s of the blocks that have either.
 fn wanting_semicolons(tokens: &[gosyn::LexicalToken]) -> Vec<usize> {

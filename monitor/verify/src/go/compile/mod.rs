@@ -29,7 +29,7 @@ use crate::go::value::{NO_OBJECT, Value};
 use crate::graph::postorder;
 use gosyn::ast::{self, FuncDecl};
 use rustc_hash::{FxHashMap, FxHashSet};
-use scope::{Context, Entity, Member, Package, Unit, Usage};
+use scope::{Context, Entity, Package, Unit, Usage};
 use types::Types;
 
 /// A parsed file, and the import path of its package.
@@ -71,8 +71,6 @@ struct Compiler<'a> {
     /// Whether `usage` or `deferring` has outdated the code of the current function.
     outdated: bool,
     instances: FxHashMap<(Key, Vec<Ty>), (FuncId, Ty)>,
-    /// The initialisers of variables called `_`, which are there only for what they do.
-    blank_initialisers: FxHashSet<FuncId>,
     /// The initialisers of each package's variables.
     initialisers: Vec<(usize, FuncId)>,
     texts: FxHashMap<String, u32>,
@@ -138,7 +136,6 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
         deferring: FxHashSet::default(),
         outdated: false,
         instances: FxHashMap::default(),
-        blank_initialisers: FxHashSet::default(),
         initialisers: Vec::new(),
         texts: FxHashMap::default(),
         jobs: Vec::new(),
@@ -224,7 +221,7 @@ fn is_test(name: &str) -> bool {
         && name.strip_prefix("Test").is_some_and(|rest| !rest.starts_with(char::is_lowercase))
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
     /// A function of a model, even an unexported one.
     fn model_function(&mut self, path: &str, name: &str) -> Option<(FuncId, Ty)> {
         let Entity::Func(file, function) = self.member(self.package_at(path)?, name)? else {
@@ -250,12 +247,17 @@ impl Compiler<'_> {
             let own = inits.iter().filter(|it| self.units[it.0 as usize].package == package);
             order.extend(own.map(|it| it.1));
         }
-        let acts = |id: &FuncId| {
-            let function = program.function(*id);
+        let acts = |&id: &FuncId| {
             let calls = |it: &Instruction| matches!(it.op, Op::Call | Op::Select(_));
+            let uses_others = || {
+                let mut reached = program.reach(&[id]);
+                reached.retain(|&it| !program.function(it).library);
+                let used = program.globals_of(&reached, |_| true);
+                used.iter().any(|&it| program.globals[it as usize].initialiser != Some(id))
+            };
+            let function = program.function(id);
             !function.initialises
-                || (function.synchronises || self.blank_initialisers.contains(id))
-                    && program.body(*id).iter().any(calls)
+                || program.body(id).iter().any(calls) && (function.synchronises || uses_others())
         };
         let always = order.iter().copied().filter(acts).collect();
         let setup = self.synthesise("init", true, 0, |compiler, _| {
@@ -264,23 +266,16 @@ impl Compiler<'_> {
         (setup, always)
     }
 
-    fn resolve_variables(&mut self, file: u32, tree: &ast::File) {
+    fn resolve_variables(&mut self, file: u32, tree: &'a ast::File) {
         let package = self.units[file as usize].package;
         let specs = tree.decl.iter().filter_map(|declaration| match declaration {
             ast::Declaration::Variable(group) => Some(&group.specs),
             _ => None,
         });
-        for name in specs.flatten().flat_map(|spec| &spec.name) {
-            if name.name != "_" {
-                self.member(package, &name.name);
-            }
-        }
-        for member in std::mem::take(&mut self.packages[package].blanks) {
-            if let Member::Variable(file, spec) = member {
-                let first = self.program.globals.len();
-                self.package_variables(file, spec);
-                self.blank_initialisers
-                    .extend(self.program.globals.get(first).and_then(|it| it.initialiser));
+        for spec in specs.flatten() {
+            match spec.name.iter().find(|name| name.name != "_") {
+                Some(name) => _ = self.member(package, &name.name),
+                None => self.package_variables(file, spec),
             }
         }
     }

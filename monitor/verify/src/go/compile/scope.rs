@@ -26,14 +26,12 @@ pub(super) struct Unit<'a> {
 pub(super) struct Package<'a> {
     pub path: &'a str,
     members: FxHashMap<&'a str, Member<'a>>,
-    /// The variables that are all called `_`.
-    pub blanks: Vec<Member<'a>>,
     /// By the name of the receiver's type.
     pub methods: FxHashMap<&'a str, Vec<(u32, &'a FuncDecl)>>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Member<'a> {
+enum Member<'a> {
     /// The spec that has the values, which of them, and `iota`.
     Const(u32, &'a ConstSpec, usize, i64),
     Variable(u32, &'a VarSpec),
@@ -155,9 +153,6 @@ pub(super) fn declare(files: &[Parsed]) -> (Vec<Unit<'_>>, Vec<Package<'_>>) {
                     for spec in &group.specs {
                         let member = Member::Variable(file, spec);
                         members.extend(spec.name.iter().map(|name| (&*name.name, member)));
-                        package.blanks.extend(
-                            spec.name.iter().all(|name| name.name == "_").then_some(member),
-                        );
                     }
                 }
             }

@@ -145,15 +145,15 @@ impl Verifier<'_, '_> {
             if std::mem::replace(&mut tried, (coarse.given_up.len(), skips_calls)) == tried {
                 continue;
             }
-            let (mut rough, notes) = self.learn(&mut coarse, COARSE);
+            let (mut found, notes) = self.learn(&mut coarse, COARSE);
             exact.written.extend(&coarse.written);
-            if rough.is_decided() && rough.faults.iter().all(|fault| fault.depends_on.is_empty()) {
-                rough.complete = false;
-                rough.notes.extend(
-                    explain::roughness(self.package, &coarse, &notes)
-                        .filter(|_| rough.faults.is_empty()),
+            if found.is_decided() && found.faults.iter().all(|fault| fault.depends_on.is_empty()) {
+                found.complete = false;
+                found.notes.extend(
+                    explain::coarse_note(self.package, &coarse, &notes)
+                        .filter(|_| found.faults.is_empty()),
                 );
-                return rough;
+                return found;
             }
         }
         let mut last = self.learn(&mut exact, FULL).0;
@@ -184,7 +184,7 @@ impl Verifier<'_, '_> {
                 notes: &notes,
             };
             let explainer = Explainer { package: self.package, entry: self.entry, machine };
-            let outcome = once(&explainer, effort, self.budget);
+            let outcome = search_once(&explainer, effort, self.budget);
             if !precision.learn(&notes) {
                 return (outcome, notes);
             } else if self.budget.time_left().is_zero() {
@@ -200,7 +200,7 @@ impl Verifier<'_, '_> {
     }
 }
 
-fn once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_>) -> Outcome {
+fn search_once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_>) -> Outcome {
     let machine = explainer.machine;
     let graph = budget.capped(effort.states, effort.work, |budget| {
         Graph::search(machine, Some(effort.growth), budget)

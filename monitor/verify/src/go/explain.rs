@@ -99,7 +99,8 @@ impl<'m> Explainer<'m> {
         };
         let tests = replay.log.iter().filter(|event| event.uncounted && event.guess.is_some());
         let tests = BTreeSet::from_iter(tests.map(|event| event.site.span));
-        let fault = stuck.map_or_else(|| self.crash(&replay), |stuck| self.stuck(&replay, &stuck));
+        let fault =
+            stuck.map_or_else(|| self.unsafety(&replay), |stuck| self.stuck(&replay, &stuck));
         (fault, tests.into_iter().collect())
     }
 
@@ -176,9 +177,9 @@ impl<'m> Explainer<'m> {
         fault
     }
 
-    fn crash(&self, replay: &Replay<'_>) -> Fault {
+    fn unsafety(&self, replay: &Replay<'_>) -> Fault {
         let (kind, thread, site, subject) =
-            self.machine.crash(&replay.state).expect("the replay ends in that state");
+            self.machine.unsafe_action(&replay.state).expect("the replay ends in that state");
         let mut fault = self.fault_at(replay, kind, &replay.state.threads[thread], site.span);
         let name = self.name_of(replay, subject, site);
         fault.message = kind.sentence(&fault.thread, &name);
@@ -382,7 +383,11 @@ pub(crate) fn unknown(
 }
 
 /// What a coarse search took for unknown data.
-pub(crate) fn roughness(package: &Package, precision: &Precision, notes: &Notes) -> Option<String> {
+pub(crate) fn coarse_note(
+    package: &Package,
+    precision: &Precision,
+    notes: &Notes,
+) -> Option<String> {
     let needed = notes.needed.borrow();
     let counts =
         needed.iter().take(MAX_MARKS).map(|&pc| package.place(package.program.at(pc).site.span));

@@ -21,11 +21,11 @@ pub enum Found {
 }
 
 /// Takes seeded random runs of several lengths until one ends in a fault or `work` is spent.
-/// Unsafe states count only if `crashes` are wanted.
+/// Unsafe states count only `with_unsafe`.
 pub fn probe(
     machine: Machine<'_>,
     mut work: usize,
-    crashes: bool,
+    with_unsafe: bool,
     budget: &mut Budget<'_>,
 ) -> Result<Option<Found>, Cutoff> {
     for round in 0..1000 {
@@ -33,7 +33,7 @@ pub fn probe(
         let length = 32 << (2 * (round % 7));
         let expansion = loop {
             work = work.saturating_sub(machine.charge(&state, budget)? + 4);
-            if crashes && machine.is_unsafe(&state) {
+            if with_unsafe && machine.is_unsafe(&state) {
                 return Ok(Some(Found::Unsafe(path)));
             }
             let expansion = machine.expand(&state);

@@ -1,11 +1,12 @@
 //! The code of one function while it is being written: registers, labels and captured variables.
 
+use super::types::ERROR;
 use super::{Compiler, Key, func};
 use crate::go::code::{Cause, FuncId, Function, Instruction, Op, Operand, Pc, Reg, Site, Ty};
 use crate::go::syntax;
 use crate::go::value::Value;
 use crate::source::Span;
-use gosyn::ast::Expression;
+use gosyn::ast::{Expression, Ident};
 use rustc_hash::FxHashMap;
 
 /// A function that needs more is not followed.
@@ -77,6 +78,10 @@ impl<'a> Compiler<'a> {
         self.span(syntax::start(expression), syntax::end(expression))
     }
 
+    pub(super) fn name_span(&self, name: &Ident) -> Span {
+        self.span(name.pos, name.pos + name.name.chars().count())
+    }
+
     /// Says where the next instructions come from.
     pub(super) fn mark(&mut self, span: Span) {
         self.cx.site = Site { span, subject: span };
@@ -128,7 +133,7 @@ impl<'a> Compiler<'a> {
         labels.len() as Label - 1
     }
 
-    pub(super) fn place(&mut self, label: Label) {
+    pub(super) fn set_label(&mut self, label: Label) {
         let builder = self.builder();
         builder.labels[label as usize] = builder.code.len() as Pc;
     }
@@ -201,7 +206,6 @@ impl<'a> Compiler<'a> {
             }
             self.program.code.push(instruction);
         }
-        let error = self.types.predeclared("error", false);
         self.program.functions[id as usize] = Function {
             code: first..first + last + 1,
             parameters,
@@ -210,10 +214,7 @@ impl<'a> Compiler<'a> {
             library,
             recovers,
             runs_tests: library && self.packages[self.unit().package].path == "testing",
-            returns_data: builder
-                .result_types
-                .iter()
-                .all(|&ty| Some(ty) == error || self.is_data(ty)),
+            returns_data: builder.result_types.iter().all(|&ty| ty == ERROR || self.is_data(ty)),
             name: builder.name,
             ..Function::default()
         };

@@ -16,7 +16,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `break`, `continue` or `goto`. A `fallthrough` is left to its `switch`.
-    pub(super) fn leave(&mut self, branch: &'a ast::BranchStmt) {
+    pub(super) fn branch_statement(&mut self, branch: &'a ast::BranchStmt) {
         let name = branch.ident.as_ref().map(|name| name.name.as_str());
         let mut exits =
             self.builder().exits.iter().rev().filter(|exit| name.is_none() || exit.name == name);
@@ -39,19 +39,19 @@ impl<'a> Compiler<'a> {
         self.builder().exits.push(Exit { name, end, next });
         inside(self, end);
         self.builder().exits.pop();
-        self.place(end);
+        self.set_label(end);
     }
 
     pub(super) fn if_statement(&mut self, statement: &'a ast::IfStmt) {
         statement.init.iter().for_each(|init| self.statement(init, None));
         let (yes, no, end) = (self.label(), self.label(), self.label());
         self.block(|compiler| compiler.branch(&statement.cond, yes, no));
-        self.place(yes);
+        self.set_label(yes);
         self.block(|compiler| compiler.statements(&statement.body.list));
         self.jump(end);
-        self.place(no);
+        self.set_label(no);
         statement.else_.iter().for_each(|otherwise| self.statement(otherwise, None));
-        self.place(end);
+        self.set_label(end);
     }
 
     pub(super) fn switch(&mut self, statement: &'a ast::SwitchStmt, name: Option<&'a str>) {
@@ -121,13 +121,13 @@ impl<'a> Compiler<'a> {
                 for case in &clause.list {
                     let no = compiler.label();
                     compiler.block(|compiler| test(compiler, case, body, no));
-                    compiler.place(no);
+                    compiler.set_label(no);
                 }
             }
             let default = clauses.iter().position(|clause| clause.tok == Keyword::Default);
             compiler.jump(default.map_or(end, |index| bodies[index]));
             for (clause, body) in clauses.iter().zip(bodies) {
-                compiler.place(body);
+                compiler.set_label(body);
                 compiler.block(|compiler| {
                     enter(compiler, clause);
                     compiler.statements(&clause.body);
@@ -182,7 +182,7 @@ impl<'a> Compiler<'a> {
             ins,
             outs,
         );
-        self.place(next);
+        self.set_label(next);
         (Val::new(Operand::Reg(outs[0]), ty), Operand::Reg(outs[1]))
     }
 
@@ -224,7 +224,7 @@ impl<'a> Compiler<'a> {
         self.emit(Op::Select(select.into()), ins, outs);
         self.breakable(name, None, |compiler, end| {
             for (label, assignment, ty, clause) in bodies {
-                compiler.place(label);
+                compiler.set_label(label);
                 compiler.block(|compiler| {
                     if let Some(assignment) = assignment {
                         let values = vec![

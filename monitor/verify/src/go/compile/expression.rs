@@ -177,8 +177,7 @@ impl<'a> Compiler<'a> {
                 Some(path) if name.starts_with(char::is_uppercase) => Term::Unseen(path, name),
                 Some(path) => Term::Import(path),
                 None => {
-                    let span = self.span(identifier.pos, identifier.pos + name.chars().count());
-                    self.halt(Cause::Undeclared, span);
+                    self.halt(Cause::Undeclared, self.name_span(identifier));
                     Term::Value(Val::UNKNOWN)
                 }
             },
@@ -220,7 +219,7 @@ impl<'a> Compiler<'a> {
             }
             whole => {
                 let whole = self.locate(whole);
-                self.select(whole, name, span)
+                self.select_member(whole, name, span)
             }
         }
     }

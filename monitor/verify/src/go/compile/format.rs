@@ -1,6 +1,6 @@
 //! What `fmt` does with its arguments: it calls their methods, and wraps errors.
 
-use super::types::{ANY, Type, UNSEEN};
+use super::types::{ANY, ERROR, Type};
 use super::{Compiler, Val, func};
 use crate::go::code::{Op, Ty};
 use crate::go::value::Value;
@@ -40,14 +40,13 @@ impl<'a> Compiler<'a> {
 
     /// The result of `fmt.Errorf`.
     pub(super) fn formatted_error(&mut self, wrapped: Option<Vec<Val>>) -> Val {
-        let error = self.types.predeclared("error", false).unwrap_or(UNSEEN);
         let Some((wrapped, (wrap, _))) = wrapped.zip(self.model_function("errors", "errorf"))
         else {
-            return Val::constant(Value::NonNil, error);
+            return Val::constant(Value::NonNil, ERROR);
         };
-        let ty = self.types.number(Type::Slice(error));
+        let ty = self.types.number(Type::Slice(ERROR));
         let list = self.list(wrapped, ty);
-        Val::new(self.compute(Op::Call, [func(wrap), list.op]), error)
+        Val::new(self.compute(Op::Call, [func(wrap), list.op]), ERROR)
     }
 
     /// The types within `ty`, itself included, that print themselves, each with its method. Also

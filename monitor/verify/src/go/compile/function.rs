@@ -1,7 +1,8 @@
 //! Functions: their instances, parameters, results and deferred calls.
 
+use super::builder::Local;
 use super::resolve::{applied, base_name, each, names};
-use super::scope::{Entity, Local, Usage, receiver};
+use super::scope::{Entity, Usage, receiver};
 use super::{Compiler, Job, Key, Val};
 use crate::go::code::{Cause, FuncId, Op, Operand, Ty};
 use crate::go::value::Value;
@@ -34,7 +35,7 @@ impl<'a> Compiler<'a> {
             compiler.bind_types(&type_parameters(function), arguments);
             let (name, library) = (&function.name.name, compiler.unit().library);
             compiler.until_settled(|compiler| {
-                compiler.mark(compiler.span(function.name.pos, function.name.pos + name.len()));
+                compiler.mark(compiler.name_span(&function.name));
                 compiler.build(id, name, library, |compiler| {
                     let own = function.recv.iter().flat_map(each);
                     compiler.function(own.collect(), &function.typ, function.body.as_ref());
@@ -115,7 +116,7 @@ impl<'a> Compiler<'a> {
         }
         self.statements(&body.list);
         if let Some(((list, epilogue), value)) = self.builder().deferred.zip(panic_value) {
-            self.place(epilogue);
+            self.set_label(epilogue);
             self.emit(Op::Unwind, [list, value].map(Operand::Reg), [list]);
             self.return_variables();
         }

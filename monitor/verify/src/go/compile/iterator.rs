@@ -3,8 +3,7 @@
 //! A jump out of the body cannot cross that call. So the body notes where it wants to go and
 //! returns false, and the jump is made once the function has returned.
 
-use super::builder::{Exit, Label};
-use super::scope::Local;
+use super::builder::{Exit, Label, Local};
 use super::types::{INT, UNSEEN};
 use super::{Compiler, Val, int};
 use crate::go::code::{Op, Operand};
@@ -78,14 +77,14 @@ impl<'a> Compiler<'a> {
         let variables = Vec::from_iter(statement.key.iter().chain(&statement.value));
         self.assign(&variables, values, matches!(statement.op, Some((_, Operator::Define))));
         self.block(|compiler| compiler.statements(&statement.body.list));
-        self.place(next);
+        self.set_label(next);
         self.emit(Op::Return, [Operand::Const(Value::Bool(true))], []);
 
         let named = self.builder().named_labels.clone().into_iter();
         let outside = named.filter(|&(_, label)| !self.is_placed(label));
         jumps.extend(outside.map(|(name, label)| (label, Target::Named(name))));
         for (number, &(label, _)) in (1..).zip(&jumps) {
-            self.place(label);
+            self.set_label(label);
             let place = self.local(wanted);
             self.store(place, Val::new(int(number), INT));
             self.emit(Op::Return, [Operand::Const(Value::Bool(false))], []);

@@ -1,6 +1,6 @@
 //! `for` statements.
 
-use super::builder::Label;
+use super::builder::{Label, Local};
 use super::scope::Entity;
 use super::types::{INT, Type, UNSEEN};
 use super::{Compiler, Val, int};
@@ -19,13 +19,13 @@ impl<'a> Compiler<'a> {
         statement.init.iter().for_each(|init| self.statement(init, None));
         let (test, body, next) = (self.label(), self.label(), self.label());
         self.breakable(name, Some(next), |compiler, end| {
-            compiler.place(test);
+            compiler.set_label(test);
             if let Some(S::Expr(condition)) = statement.cond.as_deref() {
                 compiler.loop_test(&condition.expr, body, end);
             }
-            compiler.place(body);
+            compiler.set_label(body);
             compiler.block(|compiler| compiler.statements(&statement.body.list));
-            compiler.place(next);
+            compiler.set_label(next);
             if let (Some(S::Assign(init)), false) =
                 (statement.init.as_deref(), compiler.shares_variables())
             {
@@ -37,7 +37,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The variable that `expression` names, if the loop's own header declares it.
-    fn loop_variable(&mut self, expression: &E) -> Option<super::scope::Local> {
+    fn loop_variable(&mut self, expression: &E) -> Option<Local> {
         let E::Ident(name) = expression else { return None };
         let Entity::Local(local) = self.lookup(&name.name)? else { return None };
         self.is_in_this_block(&name.name).then_some(local)
@@ -103,7 +103,7 @@ impl<'a> Compiler<'a> {
         }
         let (test, next) = (self.label(), self.label());
         self.breakable(name, Some(next), |compiler, end| {
-            compiler.place(test);
+            compiler.set_label(test);
             let values = match shape {
                 Type::Channel(_) => {
                     let (message, open) = compiler.communicate(whole, None, false);
@@ -128,7 +128,7 @@ impl<'a> Compiler<'a> {
                 compiler.assign(&targets, values, define);
                 compiler.block(|compiler| compiler.statements(&statement.body.list));
             });
-            compiler.place(next);
+            compiler.set_label(next);
             if !matches!(shape, Type::Channel(_) | Type::Map(..)) {
                 compiler.cx.site = site;
                 compiler.emit(Op::Arithmetic(Arithmetic::Add, 0, i64::MAX), [at, int(1)], [cursor]);

@@ -119,7 +119,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// `place.name`, which is written at `span`.
-    pub(super) fn select(&mut self, mut place: Place, name: &'a str, span: Span) -> Term<'a> {
+    pub(super) fn select_member(
+        &mut self,
+        mut place: Place,
+        name: &'a str,
+        span: Span,
+    ) -> Term<'a> {
         let owners = self.owners(place.ty);
         let found = owners.iter().find_map(|owner| {
             owner
@@ -198,7 +203,7 @@ impl<'a> Compiler<'a> {
         let mut method_type = UNSEEN;
         let id = self.synthesise(name, true, 1, |compiler, mut arguments| {
             let (receiver, span) = (Val::new(arguments[0], ty), compiler.cx.site.span);
-            let callee = match compiler.select(receiver.into(), name, span) {
+            let callee = match compiler.select_member(receiver.into(), name, span) {
                 Term::Method { id, ty, receiver, .. } => {
                     arguments[0] = receiver.op;
                     Val::new(func(id), ty)

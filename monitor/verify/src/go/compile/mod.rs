@@ -185,7 +185,7 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
     let (setup, always) = compiler.setup(&inits);
     for (file, name, (id, ty)) in entries {
         compiler.cx.file = file;
-        let span = compiler.span(name.pos, name.pos + name.name.chars().count());
+        let span = compiler.name_span(name);
         let run = run.filter(|&(_, run)| compiler.signature_of(run).parameters == [ty]);
         let is_test = is_test(&name.name);
         // `TestMain` gets an `M` whose `Run` runs this one test.

@@ -72,7 +72,7 @@ impl<'a> Compiler<'a> {
         self.emit(Op::Unless(end), [first.op], []);
         let second = self.value(b);
         self.emit(Op::Move, [second.op], [out]);
-        self.place(end);
+        self.set_label(end);
         Val::new(Operand::Reg(out), BOOL)
     }
 
@@ -182,7 +182,7 @@ impl<'a> Compiler<'a> {
                     } else {
                         self.branch(x, yes, second)
                     }
-                    self.place(second);
+                    self.set_label(second);
                     return self.branch(y, yes, no);
                 }
                 (O::Equal, Some(y)) if is_nil(y) => shown = (x, Value::Nil, Value::NonNil),
@@ -200,7 +200,7 @@ impl<'a> Compiler<'a> {
                 .for_each(|reg| self.emit(Op::Assume(known), [Operand::Reg(reg)], [reg]));
             self.jump(to);
             if known == shown.1 {
-                self.place(otherwise);
+                self.set_label(otherwise);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Things that can be assigned to, and what happens to a value on its way into one.
 
-use super::scope::Local;
+use super::builder::Local;
 use super::types::Type;
 use super::{Compiler, Job, Key, Val};
 use crate::go::code::{Methods, Op, Operand, Reg, Ty};

@@ -1,7 +1,6 @@
 //! What names mean. A package's declarations are resolved when they are first used.
 
-use super::builder::Builder;
-pub(super) use super::builder::Local;
+use super::builder::{Builder, Local};
 use super::types::UNSEEN;
 use super::{Compiler, Origin, Parsed, Val};
 use crate::go::code::{Global, GlobalId, Op, Operand, Site, Ty};

@@ -57,10 +57,10 @@ impl<'a> Compiler<'a> {
             }
             S::Label(labelled) => {
                 let label = self.named_label(&labelled.name.name);
-                self.place(label);
+                self.set_label(label);
                 self.statement(&labelled.stmt, Some(&labelled.name.name));
             }
-            S::Branch(branch) => self.leave(branch),
+            S::Branch(branch) => self.branch_statement(branch),
             S::Block(block) => self.block(|compiler| compiler.statements(&block.list)),
             S::If(statement) => self.block(|compiler| compiler.if_statement(statement)),
             S::For(statement) => self.block(|compiler| compiler.for_loop(statement, name)),

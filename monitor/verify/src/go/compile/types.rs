@@ -14,6 +14,8 @@ pub(super) const INT: Ty = 3;
 pub(super) const STRING: Ty = 4;
 pub(super) const FLOAT: Ty = 5;
 pub(super) const ANY: Ty = 6;
+/// The type of its method comes before it.
+pub(super) const ERROR: Ty = 8;
 
 /// What stands for the name of a type that is declared nowhere in view.
 pub(super) const UNDECLARED: &str = "?";
@@ -89,6 +91,9 @@ impl<'a> Types<'a> {
         {
             types.number(ty);
         }
+        let signature = Signature { results: vec![STRING], ..Signature::default() };
+        let ty = types.number(Type::Func(signature.into()));
+        types.number(Type::Interface(Rc::new([Field { name: "Error", ty, embedded: false }])));
         types
     }
 
@@ -132,11 +137,7 @@ impl<'a> Types<'a> {
             "float64" => return Some(FLOAT),
             "complex64" => Type::Float("complex64"),
             "complex128" => Type::Float("complex128"),
-            "error" => {
-                let signature = Signature { results: vec![STRING], ..Signature::default() };
-                let ty = self.number(Type::Func(signature.into()));
-                Type::Interface(Rc::new([Field { name: "Error", ty, embedded: false }]))
-            }
+            "error" => return Some(ERROR),
             "mutex" if library => Type::Sync(SyncKind::Mutex),
             "rwmutex" if library => Type::Sync(SyncKind::RwMutex),
             "waitgroup" if library => Type::Sync(SyncKind::WaitGroup),

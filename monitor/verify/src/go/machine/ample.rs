@@ -35,8 +35,10 @@ impl Machine<'_> {
         });
         let set = loner.map(|&seed| Few::from_elem(seed, 1)).or_else(|| {
             let holders = self.holders(state);
-            let sets =
-                seeds.iter().take(MAX_SEEDS).filter_map(|&seed| self.close(state, &holders, seed));
+            let sets = seeds
+                .iter()
+                .take(MAX_SEEDS)
+                .filter_map(|&seed| self.dependants(state, &holders, seed));
             let moves_of = |set: &Few<usize>| {
                 offers.moves.iter().filter(|step| set.contains(&step.thread)).count()
             };
@@ -59,7 +61,7 @@ impl Machine<'_> {
             let waiting = self.offers(state).waiting;
             waiting[thread]
                 && self
-                    .close(state, &self.holders(state), thread)
+                    .dependants(state, &self.holders(state), thread)
                     .is_some_and(|set| set.iter().all(|&at| waiting[at]))
         }
     }
@@ -111,7 +113,7 @@ impl Machine<'_> {
         holders
     }
 
-    fn close(
+    fn dependants(
         &self,
         state: &State,
         holders: &[SmallVec<[u16; MAX_HOLDERS + 1]>],

@@ -31,7 +31,7 @@ impl Run<'_, '_> {
         if exposure.has_callback {
             return Err(Stop::Rest(Rest::Halt(Cause::Callback)));
         }
-        self.lose(&exposure.handles);
+        self.mark_escaped(&exposure.handles);
         Ok(())
     }
 
@@ -60,7 +60,7 @@ impl Run<'_, '_> {
             self.expose(&[arguments, &[Value::Func(crate::go::value::NO_OBJECT, id)]].concat());
         let idle = !exposure.has_sync && !exposure.has_callback;
         if idle {
-            self.lose(&exposure.handles);
+            self.mark_escaped(&exposure.handles);
         }
         Ok(idle)
     }
@@ -130,7 +130,7 @@ impl Run<'_, '_> {
         }))
     }
 
-    fn lose(&mut self, handles: &[Value]) {
+    fn mark_escaped(&mut self, handles: &[Value]) {
         let call = self.state.threads[self.current].own_pc(self.machine.program);
         for &handle in handles {
             match handle {

@@ -182,7 +182,7 @@ impl Semantics for Machine<'_> {
     }
 
     fn is_unsafe(&self, state: &State) -> bool {
-        !state.is_over && self.crash(state).is_some()
+        !state.is_over && self.unsafe_action(state).is_some()
     }
 
     fn is_judged(&self, state: &State, waiting: &[bool]) -> bool {

@@ -207,7 +207,7 @@ impl<'m> Machine<'m> {
     }
 
     /// An unsafe action that is on offer: what it is, whose, where, and on what.
-    pub fn crash(&self, state: &State) -> Option<(FaultKind, usize, Site, Value)> {
+    pub fn unsafe_action(&self, state: &State) -> Option<(FaultKind, usize, Site, Value)> {
         let mut at_turn =
             state.threads.iter().enumerate().filter(|(_, thread)| thread.rest == Rest::Turn);
         at_turn.find_map(|(index, thread)| {

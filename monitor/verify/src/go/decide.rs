@@ -12,11 +12,11 @@
 //! every goroutine to its end. Running out of budget is never a verdict.
 
 use crate::go::code::Entry;
-use crate::go::explain::{self, Explainer};
+use crate::go::explain::Explainer;
 use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, SAMPLES, Scope};
 use crate::go::outcome::Outcome;
 use crate::go::probe::{Found, probe};
-use crate::go::{Package, Unknown, infer};
+use crate::go::{Package, Unknown, gaps, infer};
 use crate::migo::Options;
 use crate::search::{Budget, Cutoff};
 use crate::threads::{Graph, GrowthBound, Liveness};
@@ -96,7 +96,7 @@ pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) 
         outcome.unknown.clear();
     } else if let Some(limit) = &outcome.limit {
         let cause = format!("the search of `{}` stopped at {limit}", entry.name);
-        let stop = explain::unknown(package, entry, cause, &[(entry.span, String::new())]);
+        let stop = gaps::unknown(package, entry, cause, &[(entry.span, String::new())]);
         outcome.unknown.push(Unknown { is_limit: true, ..stop });
     }
     outcome
@@ -150,7 +150,7 @@ impl Verifier<'_, '_> {
             if found.is_decided() && found.faults.iter().all(|fault| fault.depends_on.is_empty()) {
                 found.complete = false;
                 found.notes.extend(
-                    explain::coarse_note(self.package, &coarse, &notes)
+                    gaps::coarse_note(self.package, &coarse, &notes)
                         .filter(|_| found.faults.is_empty()),
                 );
                 return found;

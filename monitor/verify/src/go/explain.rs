@@ -3,11 +3,11 @@
 //! A run is played again from the start with labels on. Reduction pays no heed to labels, so the
 //! replay passes through the very states of the search, with goroutines in the same order.
 
-use crate::go::code::{Cause, Entry, Op, Site};
-use crate::go::machine::{Action, Event, Gap, MAX_DEPTH, Machine, Notes, Precision, State, Thread};
-use crate::go::probe::{Found, aftermath, avoids_panic};
-use crate::go::value::{SMALL, Value};
-use crate::go::{Package, Unknown};
+use crate::go::Package;
+use crate::go::code::{Entry, Op, Site};
+use crate::go::machine::{Action, Event, Machine, State, Thread};
+use crate::go::probe::{Found, aftermath};
+use crate::go::value::Value;
 use crate::migo::{Fault, FaultKind, Step, StepKind};
 use crate::search::Budget;
 use crate::source::Span;
@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
 /// The most places of one kind that a message marks.
-const MAX_MARKS: usize = 6;
+pub(crate) const MAX_MARKS: usize = 6;
 /// The most bytes of a statement that a message or a step quotes.
 const MAX_EXCERPT: usize = 200;
 
@@ -66,7 +66,7 @@ impl Package {
         Step { file, ..Step::new(kind, thread, self.source.line(span), self.excerpt(span)) }
     }
 
-    fn entry_note(&self, entry: &Entry) -> Option<String> {
+    pub(crate) fn entry_note(&self, entry: &Entry) -> Option<String> {
         (self.program.entries.len() > 1 || self.is_one_of_many)
             .then(|| format!("this is a run of `{}`", entry.name))
     }
@@ -285,120 +285,4 @@ impl<'m> Explainer<'m> {
         };
         Wait { rank, kind, words, subjects: vec![subject.to_owned()] }
     }
-
-    pub fn gaps(&self) -> Vec<Unknown> {
-        let mut gaps = Vec::from_iter(self.machine.notes.gaps.borrow().iter().copied());
-        gaps.dedup_by_key(|gap| gap.site);
-        let gaps = gaps.into_iter().take(MAX_MARKS).map(|gap| describe(self.package, gap));
-        gaps.map(|(cause, marks)| unknown(self.package, self.entry, cause, &marks)).collect()
-    }
-
-    /// Why a fault whose run needs these `tests` on uncounted values is not reported.
-    pub fn doubt(&self, tests: &[Span]) -> Unknown {
-        let cause = "lengths and counts that are not known were guessed here, and a fault needs \
-                     guesses that may not agree";
-        let marks = Vec::from_iter(tests.iter().take(MAX_MARKS).map(|&it| (it, String::new())));
-        unknown(self.package, self.entry, cause.to_owned(), &marks)
-    }
-
-    /// Why a search that found no fault has shown nothing, if that is so.
-    pub fn vacuity(&self, budget: &mut Budget<'_>) -> Option<Unknown> {
-        let (notes, name) = (self.machine.notes, &self.entry.name);
-        let panic = notes.panics.borrow().first().map(|(site, _)| site.span);
-        let (cause, span) = match panic {
-            Some(span)
-                if !notes.entry_ends.get() && avoids_panic(self.machine, budget) != Ok(true) =>
-            {
-                (format!("no run of `{name}` was found that does not panic"), span)
-            }
-            _ if self.entry.is_test && !notes.test_begins.get() => {
-                (format!("no run gets as far as starting `{name}`"), self.entry.span)
-            }
-            _ => return None,
-        };
-        Some(unknown(self.package, self.entry, cause, &[(span, String::new())]))
-    }
-
-    pub fn panic_note(&self) -> Option<String> {
-        let (site, _) = *self.machine.notes.panics.borrow().iter().find(|(_, by_go)| *by_go)?;
-        Some(format!(
-            "a run can panic at {}, and a panic that ends a run is no fault",
-            self.package.place(site.span)
-        ))
-    }
-}
-
-/// The cause of `gap` in a sentence, and the places to mark.
-pub(crate) fn describe(package: &Package, gap: Gap) -> (String, Vec<(Span, String)>) {
-    let subject = package.excerpt(gap.site.subject);
-    let mut marks = vec![(gap.site.span, String::new())];
-    let mut origin = |label: &str| {
-        let span = gap.origin.map_or(gap.site.span, |pc| package.program.at(pc).site.span);
-        marks.push((span, label.to_owned()));
-        package.place(span)
-    };
-    let cause = match gap.cause {
-        Cause::Callback => {
-            "a function or method that synchronises is handed to code that is not in view"
-                .to_owned()
-        }
-        Cause::Unseen => format!("`{subject}` comes from code or data that is not in view"),
-        Cause::Escaped => format!(
-            "`{subject}` is handed to code that is not in view, at {}",
-            origin("handed over here")
-        ),
-        Cause::Capacity => {
-            format!("the capacity of `{subject}` is unknown data, at {}", origin("made here"))
-        }
-        Cause::Delta => format!("what is added to `{subject}` is unknown data, or over {SMALL}"),
-        Cause::Depth => format!("calls are nested deeper than the limit of {MAX_DEPTH}"),
-        Cause::Size => "this function holds more values at once than the limit of 4096".to_owned(),
-        Cause::Defer => "a `defer` in a loop over a function is not modelled".to_owned(),
-        Cause::Undeclared => format!(
-            "`{subject}` is not declared in the files that were read; if its package has more, give the folder"
-        ),
-        Cause::Unmodelled => format!("`{subject}` synchronises, and is not modelled"),
-        Cause::Printed => {
-            "a part of what is printed has a method that synchronises, which `fmt` may call"
-                .to_owned()
-        }
-        Cause::Shared => {
-            "this variable holds a channel or a lock, and changes while goroutines share it"
-                .to_owned()
-        }
-    };
-    (cause, marks)
-}
-
-pub(crate) fn unknown(
-    package: &Package,
-    entry: &Entry,
-    cause: String,
-    marks: &[(Span, String)],
-) -> Unknown {
-    let (source, notes) = (&package.source, Vec::from_iter(package.entry_note(entry)));
-    let (file, line) = (source.name_at(marks[0].0).to_owned(), source.line(marks[0].0));
-    let shown = source.fault("unknown", &cause, &package.marks(marks), &notes);
-    Unknown { entry: entry.name.clone(), file, line, cause, shown, is_limit: false }
-}
-
-/// What a coarse search took for unknown data.
-pub(crate) fn coarse_note(
-    package: &Package,
-    precision: &Precision,
-    notes: &Notes,
-) -> Option<String> {
-    let needed = notes.needed.borrow();
-    let counts =
-        needed.iter().take(MAX_MARKS).map(|&pc| package.place(package.program.at(pc).site.span));
-    let mut parts = Vec::from_iter(
-        (!needed.is_empty())
-            .then(|| format!("the numbers at {}", counts.collect::<Vec<_>>().join(", "))),
-    );
-    parts.extend(
-        precision.skips_calls.then(|| "the results of calls that do not synchronise".to_owned()),
-    );
-    (!parts.is_empty()).then(|| {
-        format!("there were too many states, so {} were taken as unknown data", parts.join(" and "))
-    })
 }

@@ -19,6 +19,7 @@ mod code;
 mod compile;
 mod decide;
 mod explain;
+mod gaps;
 mod infer;
 mod library;
 mod machine;

@@ -10,7 +10,7 @@ mod walk;
 
 use crate::Verdict;
 use crate::go::code::{Entry, Op};
-use crate::go::explain;
+use crate::go::gaps;
 use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, Scope};
 use crate::go::outcome::Outcome;
 use crate::go::{Error, Package};
@@ -173,7 +173,7 @@ pub(crate) fn checked(
 ) -> Result<String, Error> {
     let entry = &package.program.entries[0];
     let scope = Scope::of(&package.program, entry);
-    if !scope.synchronises {
+    if !scope.synchronises && wanted.verdict == Verdict::Satisfied {
         return Ok(print::print(package, entry, &[Def::default()], BTreeSet::new()).text);
     }
     let agrees = |got: &migo::Report| {
@@ -222,7 +222,7 @@ pub(crate) fn fenced(
     let give_up = |(cause, marks): Refusal| {
         let cause = format!("the k-limited search needs a fenced MiGo type, but {cause}");
         Outcome {
-            unknown: vec![explain::unknown(package, entry, cause, &marks)],
+            unknown: vec![gaps::unknown(package, entry, cause, &marks)],
             ..Outcome::default()
         }
     };

@@ -6,7 +6,7 @@ use super::{Def, Loss, Name, Refusal, Statement};
 use crate::go::code::{Entry, Op, Select, Timer};
 use crate::go::machine::{Action, Machine, Move, ObjectKind, Rest, Run, State, Thread};
 use crate::go::value::{SMALL, SyncKind, Value};
-use crate::go::{Package, explain};
+use crate::go::{Package, gaps};
 use crate::search::Budget;
 use crate::source::Span;
 use crate::threads::{LockOp, Semantics, UNLABELLED};
@@ -204,7 +204,7 @@ impl Walker<'_> {
         let Some(thread) = state.threads.first() else { return Ok(Vec::new()) };
         let span = self.span(thread).unwrap_or(entry.span);
         if let Some(gap) = self.machine.gap(&state, thread) {
-            return Err(explain::describe(self.package, gap));
+            return Err(gaps::describe(self.package, gap));
         }
         let refuse = |why: &str| Err((why.to_owned(), vec![(span, String::new())]));
         match thread.rest {

@@ -32,7 +32,8 @@ pub(crate) fn source(path: &str, stale: bool) -> Option<String> {
 
 /// Whether the model of the package at `path` has everything in it that can wait or call back.
 pub(crate) fn is_whole(path: &str) -> bool {
-    ["context", "sync", "sync/atomic", "time"].contains(&path) || path.starts_with("golang.org/")
+    ["context", "sync", "sync/atomic", "testing", "time"].contains(&path)
+        || path.starts_with("golang.org/")
 }
 
 /// Whether a function makes something on which the program's own goroutines wait for one another.

@@ -279,9 +279,11 @@ impl<'m> Explainer<'m> {
             Op::Lock(_) if call.ends_with("Lock()") => {
                 (0, StepKind::Lock, format!("to lock `{subject}`"))
             }
-            _ => {
-                (if matches!(op, Op::Wait) { 4 } else { 2 }, StepKind::Sync, format!("in `{call}`"))
+            _ if program.function(thread.frame().function).runs_tests => {
+                (5, StepKind::Sync, format!("in `{call}`"))
             }
+            Op::Wait => (4, StepKind::Sync, format!("in `{call}`")),
+            _ => (2, StepKind::Sync, format!("in `{call}`")),
         };
         Wait { rank, kind, words, subjects: vec![subject.to_owned()] }
     }

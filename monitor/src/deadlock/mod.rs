@@ -137,8 +137,7 @@ impl Detector {
     }
 
     fn insert(self: &Arc<Self>, state: &mut State, wait: Blocked) -> WaitId {
-        // Loom knows nothing of the alarm's thread.
-        if !std::mem::replace(&mut state.is_patrolled, true) && !cfg!(protoll_loom) {
+        if !std::mem::replace(&mut state.is_patrolled, true) {
             self.schedule_patrol(state);
         }
         state.insert(wait)

@@ -9,8 +9,8 @@ pub(crate) struct Kernel {
     /// Peak bytes, for a class and a number of workers.
     pub memory: fn(Class, usize) -> u64,
     pub operations: fn(Class) -> f64,
-    /// How many equal pieces its largest phases are dealt out in.
-    pieces: fn(Class) -> usize,
+    /// The part of its largest phases that falls to the busiest of a number of workers.
+    largest_share: fn(Class, usize) -> f64,
     size: fn(Class) -> String,
     iterations: fn(Class) -> usize,
 }
@@ -21,7 +21,7 @@ macro_rules! kernel {
             run: $module::run,
             memory: $module::memory,
             operations: $module::operations,
-            pieces: $module::pieces,
+            largest_share: $module::largest_share,
             size: $module::size,
             iterations: $module::iterations,
         }
@@ -62,8 +62,7 @@ impl Workload {
 
     /// The part of a kernel's work that falls to the busiest of this many workers.
     pub fn largest_share(self, class: Class, workers: usize) -> Option<f64> {
-        let pieces = (self.kernel()?.pieces)(class);
-        Some(pieces.div_ceil(workers) as f64 / pieces as f64)
+        self.kernel().map(|kernel| (kernel.largest_share)(class, workers))
     }
 
     pub(crate) fn kernel(self) -> Option<Kernel> {

@@ -1,10 +1,13 @@
 //! One worker's rows of the explicit matrix, laid out for the product.
 //!
 //! The format is sliced ELLPACK with sorted rows (SELL-C-σ; Kreutzer et al., 2014), applied to each
-//! tile of a grid. A tile is narrow enough for its part of the operand to stay in cache, and for
-//! 16-bit column numbers. Within it, rows are sorted by length and cut into slices of 16, which
-//! advance together, one row to a lane: there is no sum across lanes and no remainder loop. Short
-//! rows are padded with zeros. The product reads all blocks once, in the order they lie in memory.
+//! tile of a grid. A tile is narrow enough for 16-bit column numbers. Within it, rows are sorted by
+//! length and cut into slices of 16, which advance together, one row to a lane: there is no sum
+//! across lanes and no remainder loop. Short rows are padded with zeros.
+//!
+//! The product goes through a tile in several passes, each of which takes the next entries of every
+//! row. A row's entries are in order, so a pass mostly reads a part of the operand that fits the
+//! level-1 cache. All blocks are read once, in the order they lie in memory.
 
 use super::terms::Terms;
 use crate::Error;
@@ -14,6 +17,8 @@ use std::ops::Range;
 
 const SLICE_ROWS: usize = 16;
 const TILE_ROWS: usize = 4096;
+/// The most columns that a pass should be centred on.
+const PASS_COLUMNS: usize = 1024;
 /// How far ahead of the product the matrix is fetched.
 const BLOCKS_AHEAD: usize = 24;
 /// How many values a 16-bit column number can reach.
@@ -49,7 +54,8 @@ impl Operand {
 #[repr(C)]
 struct Block {
     /// Counted from the tile's first column. Beside the values, they make the matrix a single stream.
-    columns: [[u16; 4]; SLICE_ROWS / 4],
+    /// Four share a word, the first lowest, because loads are what the product is short of.
+    columns: [u64; SLICE_ROWS / 4],
     values: [Quad; SLICE_ROWS / 4],
 }
 
@@ -58,6 +64,14 @@ struct Slice {
     rows: [u16; SLICE_ROWS],
     blocks: u16,
     lanes_used: u16,
+}
+
+impl Slice {
+    /// How many of its blocks belong to a pass.
+    #[inline(always)]
+    fn blocks_in(&self, pass: usize, passes_log: u32) -> usize {
+        (usize::from(self.blocks) + pass) >> passes_log
+    }
 }
 
 struct Tile {
@@ -72,12 +86,15 @@ pub(super) struct Rows {
     tiles: Vec<Tile>,
     slices: Vec<Slice>,
     blocks: Buffer<Block>,
+    passes_log: u32,
+    /// The sums of a tile's slices, between passes.
+    partial: Vec<[Quad; 4]>,
 }
 
-/// The logarithm of the tiles' width. Narrow tiles keep the operand in the level-1 cache; the large
-/// classes are too sparse for them, since each row of each tile costs a store.
-fn tile_width_log(n: usize) -> u32 {
-    if n < 20_000 { 11 } else { 13 }
+/// The logarithms of the tiles' width and of their passes. The large classes are too sparse for a
+/// pass to stay in the level-1 cache.
+fn tiling(n: usize) -> (u32, u32) {
+    if n < 20_000 { (16, n.div_ceil(PASS_COLUMNS).next_power_of_two().ilog2()) } else { (13, 0) }
 }
 
 impl Rows {
@@ -85,18 +102,38 @@ impl Rows {
     pub(super) fn assemble(terms: &Terms, rows: Range<usize>) -> Result<Rows, Error> {
         let (tiles, slices) = lay_out(terms, rows.clone());
         let blocks = Buffer::zeroed(slices.iter().map(|slice| usize::from(slice.blocks)).sum())?;
-        let mut assembled = Rows { first: rows.start, tiles, slices, blocks };
+        let (_, passes_log) = tiling(terms.order());
+        let partial = vec![Default::default(); TILE_ROWS.min(rows.len()).div_ceil(SLICE_ROWS)];
+        let mut assembled = Rows { first: rows.start, tiles, slices, blocks, passes_log, partial };
         assembled.fill(terms, rows.len());
         Ok(assembled)
     }
 
+    /// Where each block lies in memory, if blocks are numbered slice by slice.
+    fn addresses(&self) -> Vec<u32> {
+        let mut addresses = Vec::with_capacity(self.blocks.len());
+        for tile in &self.tiles {
+            let slices = &self.slices[tile.slices.clone()];
+            let (mut by_slice, mut next) =
+                (vec![Vec::new(); slices.len()], addresses.len() as u32..);
+            for pass in 0..1 << self.passes_log {
+                for (slice, own) in slices.iter().zip(&mut by_slice) {
+                    own.extend(next.by_ref().take(slice.blocks_in(pass, self.passes_log)));
+                }
+            }
+            addresses.extend(by_slice.into_iter().flatten());
+        }
+        addresses
+    }
+
     fn fill(&mut self, terms: &Terms, row_count: usize) {
-        let width_log = tile_width_log(terms.order());
+        let (width_log, _) = tiling(terms.order());
         let across = terms.order().div_ceil(1 << width_log);
+        let addresses = self.addresses();
         let blocks = &mut *self.blocks;
         // A place is a block's number times `SLICE_ROWS`, plus a lane.
         let mut free_places = vec![0; TILE_ROWS.min(row_count) * across];
-        let mut latest = vec![(u32::MAX, 0u32); terms.order()];
+        let (mut values, mut columns) = (vec![0.0; terms.order()], Vec::new());
         let mut next_block = 0;
         for band in self.tiles.chunks(across) {
             for (panel, tile) in band.iter().enumerate() {
@@ -111,16 +148,19 @@ impl Rows {
             let band_rows = band[0].first_row..row_count;
             for (row, free) in band_rows.zip(free_places.chunks_mut(across)) {
                 terms.for_each_in_row(self.first + row, |column, value| {
-                    let (latest_row, place) = &mut latest[column];
-                    if *latest_row != row as u32 {
-                        (*latest_row, *place) = (row as u32, free[column >> width_log]);
-                        free[column >> width_log] += SLICE_ROWS as u32;
-                    }
-                    let block = &mut blocks[*place as usize / SLICE_ROWS];
-                    let lane = *place as usize % SLICE_ROWS;
-                    block.columns[lane / 4][lane % 4] = (column % (1 << width_log)) as u16;
-                    block.values[lane / 4].0[lane % 4] += value;
+                    values[column] += value;
+                    columns.push(column as u32);
                 });
+                columns.sort_unstable();
+                columns.dedup();
+                for column in columns.drain(..).map(|column| column as usize) {
+                    let place = free[column >> width_log] as usize;
+                    free[column >> width_log] += SLICE_ROWS as u32;
+                    let block = &mut blocks[addresses[place / SLICE_ROWS] as usize];
+                    let (quad, lane) = (place % SLICE_ROWS / 4, place % 4);
+                    block.columns[quad] |= ((column % (1 << width_log)) as u64) << (16 * lane);
+                    block.values[quad].0[lane] = std::mem::take(&mut values[column]);
+                }
             }
         }
     }
@@ -130,17 +170,28 @@ impl Rows {
     }
 
     /// Sets `product` to these rows times `operand`.
-    pub(super) fn multiply(&self, isa: Isa, operand: &Operand, product: &mut [f64]) {
+    pub(super) fn multiply(&mut self, isa: Isa, operand: &Operand, product: &mut [f64]) {
+        if self.passes_log > 0 {
+            // Other cores have just written most of it. In order, its lines arrive side by side.
+            operand.quads().iter().step_by(2).for_each(|quad| prefetch(quad));
+        }
         product.fill(0.0);
         with_lanes!(isa, V => {
             let mut blocks = &*self.blocks;
             for tile in &self.tiles {
                 let operand = operand.starting_at(tile.first_column);
+                let slices = &self.slices[tile.slices.clone()];
+                let partial = &mut self.partial[..slices.len()];
+                partial.fill(Default::default());
+                for pass in 0..1 << self.passes_log {
+                    for (slice, sums) in slices.iter().zip(&mut *partial) {
+                        let own;
+                        (own, blocks) = blocks.split_at(slice.blocks_in(pass, self.passes_log));
+                        multiply_slice::<V>(own, operand, sums);
+                    }
+                }
                 let product = &mut product[tile.first_row..];
-                for slice in &self.slices[tile.slices.clone()] {
-                    let own;
-                    (own, blocks) = blocks.split_at(slice.blocks.into());
-                    let sums = multiply_slice::<V>(own, operand);
+                for (slice, sums) in slices.iter().zip(partial) {
                     for (lane, &row) in slice.rows.iter().enumerate() {
                         product[usize::from(row)] += sums[lane / 4].0[lane % 4];
                     }
@@ -151,25 +202,26 @@ impl Rows {
 }
 
 #[inline(always)]
-fn multiply_slice<V: Lanes>(blocks: &[Block], operand: &[f64; REACH]) -> [Quad; 4] {
-    let mut sums = [V::splat(0.0); 4];
+fn multiply_slice<V: Lanes>(blocks: &[Block], operand: &[f64; REACH], partial: &mut [Quad; 4]) {
+    let [a, b, c, d] = &*partial;
+    let mut sums = [V::load(a), V::load(b), V::load(c), V::load(d)];
     for block in blocks {
         let ahead = std::ptr::from_ref(block).wrapping_add(BLOCKS_AHEAD).cast::<[u8; 64]>();
         for line in 0..size_of::<Block>().div_ceil(64) {
             prefetch(ahead.wrapping_add(line));
         }
         for ((sum, values), columns) in sums.iter_mut().zip(&block.values).zip(&block.columns) {
-            let [a, b, c, d] = columns.map(usize::from);
+            let [a, b, c, d] = [0, 16, 32, 48].map(|shift| usize::from((columns >> shift) as u16));
             let gathered = V::load(&Quad([operand[a], operand[b], operand[c], operand[d]]));
             *sum = V::load(values).mul_add(gathered, *sum);
         }
     }
-    [sums[0].quad(), sums[1].quad(), sums[2].quad(), sums[3].quad()]
+    *partial = [sums[0].quad(), sums[1].quad(), sums[2].quad(), sums[3].quad()];
 }
 
 /// Counts each row's non-zeros in each tile, and groups rows of like length into slices.
 fn lay_out(terms: &Terms, rows: Range<usize>) -> (Vec<Tile>, Vec<Slice>) {
-    let width_log = tile_width_log(terms.order());
+    let (width_log, _) = tiling(terms.order());
     let across = terms.order().div_ceil(1 << width_log);
     let (mut tiles, mut slices) = (Vec::new(), Vec::new());
     let mut latest_row = vec![u32::MAX; terms.order()];

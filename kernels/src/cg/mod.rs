@@ -8,7 +8,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
-use crate::numeric::{Isa, Lanes, Quad, footprint, make_shares, with_lanes, within};
+use crate::numeric::{Isa, Lanes, Quad, footprint, largest_part, make_shares, with_lanes, within};
 use crate::{Answer, Class, Error, Solution, team::Team};
 use matrix::{Operand, Rows};
 use terms::Terms;
@@ -50,8 +50,8 @@ pub(crate) fn iterations(class: Class) -> usize {
 }
 
 /// Rows are dealt in fours.
-pub(crate) fn pieces(class: Class) -> usize {
-    Problem::of(class).n / 4
+pub(crate) fn largest_share(class: Class, workers: usize) -> f64 {
+    largest_part(Problem::of(class).n / 4, workers)
 }
 
 pub(crate) fn operations(class: Class) -> f64 {

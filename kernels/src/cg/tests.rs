@@ -6,8 +6,8 @@ use crate::numeric::on_team;
 #[test]
 fn the_stored_matrix_is_the_sum_of_its_terms() {
     let mut rng = fastrand::Rng::with_seed(1);
-    // One partial slice; several tiles each way; the wider tiles of the large classes.
-    for (n, entries, workers) in [(8, 3, 3), (5000, 6, 2), (5000, 6, 7), (40_000, 2, 1)] {
+    // One partial slice; several passes and bands; the narrow tiles of the large classes.
+    for (n, entries, workers) in [(8, 3, 3), (5000, 6, 1), (5000, 6, 7), (40_000, 2, 1)] {
         let terms = Terms::draw(Problem { n, entries, ..Problem::of(Class::S) });
         let mut operand = Operand::zeroed(n);
         operand.quads_mut().fill_with(|| Quad([(); 4].map(|()| rng.f64() - 0.5)));
@@ -15,7 +15,7 @@ fn the_stored_matrix_is_the_sum_of_its_terms() {
         let shares = terms.balanced_rows(workers);
         assert!(shares.iter().cloned().flatten().eq(0..n));
         for share in shares {
-            let rows = Rows::assemble(&terms, share.clone()).unwrap();
+            let mut rows = Rows::assemble(&terms, share.clone()).unwrap();
             for isa in Isa::all() {
                 let mut product = vec![f64::NAN; share.len()];
                 rows.multiply(isa, &operand, &mut product);

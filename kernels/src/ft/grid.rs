@@ -1,17 +1,12 @@
 //! FT's grid, and its two ways of being cut into shares.
 //!
-//! A plane is a run of strips, each of four rows. The lanes of a cell must lie across the direction
-//! of a transform, so a strip has two arrangements, a 4 × 4 transposition apart:
-//!
-//! - for transforms along y, and in the solution, cell `4·(x/4) + y%4` holds four values of x;
-//! - for transforms along x and z, cell `x` holds four values of y.
-//!
-//! A pencil is the same cell of every plane. Strips and planes are padded, since strides that are
-//! powers of two would put a whole line into a few cache sets.
+//! A cell holds four consecutive points of a row, and a pencil is the same cell of every plane. Rows
+//! and planes are padded, since strides that are powers of two would put a whole line into a few
+//! cache sets.
 
 use super::fft::Cell;
-use crate::Error;
 use crate::numeric::{Buffer, cut, share};
+use crate::{Error, team::Team};
 use ndarray::{ArrayViewMut2, Axis};
 
 #[derive(Clone, Copy, Debug)]
@@ -26,14 +21,20 @@ impl Layout {
         Layout { nx, ny, nz }
     }
 
+    /// The cells of a row that hold points.
     #[inline(always)]
-    pub(super) fn strip_cells(self) -> usize {
-        self.nx + 4
+    pub(super) fn width(self) -> usize {
+        self.nx / 4
+    }
+
+    #[inline(always)]
+    pub(super) fn row_cells(self) -> usize {
+        self.width() + 1
     }
 
     #[inline(always)]
     pub(super) fn plane_cells(self) -> usize {
-        self.ny / 4 * self.strip_cells() + 1
+        self.ny * self.row_cells() + 1
     }
 
     pub(super) fn cells(self) -> usize {
@@ -41,19 +42,13 @@ impl Layout {
     }
 
     pub(super) fn pencils(self) -> usize {
-        self.ny / 4 * self.nx
+        self.ny * self.width()
     }
 
     /// The cell of each plane that a pencil goes through.
     #[inline(always)]
     pub(super) fn pencil_cell(self, pencil: usize) -> usize {
-        pencil / self.nx * self.strip_cells() + pencil % self.nx
-    }
-
-    /// The cell of a plane that holds row `y` at `4·group..4·group + 4`, arranged for y.
-    #[inline(always)]
-    pub(super) fn row_cell(self, group: usize, y: usize) -> usize {
-        y / 4 * self.strip_cells() + 4 * group + y % 4
+        pencil + pencil / self.width()
     }
 }
 
@@ -66,8 +61,8 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    pub(super) fn zeroed(layout: Layout) -> Result<Grid, Error> {
-        Ok(Grid { layout, cells: Buffer::zeroed(layout.cells())? })
+    pub(super) fn zeroed(team: &Team, layout: Layout) -> Result<Grid, Error> {
+        Ok(Grid { layout, cells: Buffer::shared(team, layout.cells(), team.workers())? })
     }
 
     pub(super) fn layout(&self) -> Layout {
@@ -80,7 +75,7 @@ impl Grid {
 
     /// A point of the solution, as `[re, im]`.
     pub(super) fn point(&self, x: usize, y: usize, z: usize) -> [f64; 2] {
-        let cell = z * self.layout.plane_cells() + self.layout.row_cell(x / 4, y);
+        let cell = z * self.layout.plane_cells() + y * self.layout.row_cells() + x / 4;
         self.cells[cell].map(|part| part.0[x % 4])
     }
 

@@ -12,7 +12,7 @@ mod problem;
 #[cfg(test)]
 mod tests;
 
-use crate::numeric::{Isa, cut_evenly, footprint, make_shares, share, within};
+use crate::numeric::{Isa, cut_evenly, footprint, largest_part, make_shares, share, within};
 use crate::{Answer, Class, Error, Solution, team::Team};
 use fft::Cell;
 use grid::{Grid, Layout};
@@ -33,8 +33,8 @@ pub(crate) fn iterations(class: Class) -> usize {
 }
 
 /// Planes. There are more pencils.
-pub(crate) fn pieces(class: Class) -> usize {
-    Problem::of(class).size[2]
+pub(crate) fn largest_share(class: Class, workers: usize) -> f64 {
+    largest_part(Problem::of(class).size[2], workers)
 }
 
 pub(crate) fn operations(class: Class) -> f64 {
@@ -89,7 +89,7 @@ impl Solver {
             Ok((pencils, Planes::new(isa, layout, share(layout.nz, workers, worker))))
         })?;
         let (pencils, planes) = shares.into_iter().unzip();
-        Ok(Solver { grid: Grid::zeroed(layout)?, pencils, planes })
+        Ok(Solver { grid: Grid::zeroed(team, layout)?, pencils, planes })
     }
 
     /// Fills the grid and transforms it forward. Returns the decay at each time step.

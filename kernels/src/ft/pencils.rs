@@ -6,7 +6,7 @@
 use super::fft::{Cell, Complex, Fft};
 use super::grid::{Bundle, Grid, Layout};
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Quad, prefetch, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, Quad, Upcoming, prefetch, with_lanes};
 use std::f64::consts::PI;
 use std::ops::Range;
 
@@ -17,9 +17,9 @@ const STREAM_FROM: usize = 32 << 20;
 /// What each mode is multiplied by at one time: the product of a factor from each axis.
 #[derive(Clone, Default)]
 pub(super) struct Decay {
+    x: Vec<Quad>,
     /// These include the `1/N` that normalises the inverse transform.
-    x: Vec<f64>,
-    y: Vec<Quad>,
+    y: Vec<f64>,
     z: Vec<f64>,
 }
 
@@ -28,10 +28,10 @@ impl Decay {
         let rate = -4.0 * PI * PI * DIFFUSIVITY * time as f64;
         let factor = |mode: usize, n: usize| (rate * mode.min(n - mode).pow(2) as f64).exp();
         Decay {
-            x: (0..nx).map(|i| factor(i, nx) / (nx * ny * nz) as f64).collect(),
-            y: (0..ny / 4)
-                .map(|j| Quad([0, 1, 2, 3].map(|lane| factor(4 * j + lane, ny))))
+            x: (0..nx / 4)
+                .map(|i| Quad([0, 1, 2, 3].map(|lane| factor(4 * i + lane, nx))))
                 .collect(),
+            y: (0..ny).map(|j| factor(j, ny) / (nx * ny * nz) as f64).collect(),
             z: (0..nz).map(|k| factor(k, nz)).collect(),
         }
     }
@@ -62,14 +62,16 @@ impl Pencils {
             let lines = self.spectrum.chunks_exact_mut(layout.nz);
             for (pencil, line) in self.pencils.clone().zip(lines) {
                 let cells = &cells[layout.pencil_cell(pencil)..];
+                let mut upcoming = Upcoming::new(cells.as_ptr().wrapping_add(2), stride);
                 self.along_z.begin::<V>(
                     #[inline(always)]
                     |z| Complex::load(&cells[z * stride]),
-                    |z| cells.as_ptr().wrapping_add(z * stride + 2),
+                    &mut upcoming,
                 );
                 self.along_z.finish::<V>(
                     #[inline(always)]
                     |z, value| line[z] = value.cell(),
+                    &mut upcoming,
                 );
             }
         });
@@ -89,14 +91,14 @@ impl Pencils {
         let layout = self.layout;
         let first_cell = layout.pencil_cell(self.pencils.start);
         for (pencil, line) in self.pencils.clone().zip(self.spectrum.chunks_exact(layout.nz)) {
-            let (strip, x) = (pencil / layout.nx, pencil % layout.nx);
-            let across = V::load(&decay.y[strip]) * V::splat(decay.x[x]);
+            let (y, x) = (pencil / layout.width(), pencil % layout.width());
+            let across = V::load(&decay.x[x]) * V::splat(decay.y[y]);
             let along = &decay.z[..line.len()];
-            let next_line = line.as_ptr_range().end;
+            let mut upcoming = Upcoming::new(line.as_ptr().wrapping_add(2 * line.len()), 1);
             self.along_z.begin::<V>(
                 #[inline(always)]
                 |z| Complex::load(&line[z]).scaled(across * V::splat(along[z])).swapped_if(true),
-                |z| next_line.wrapping_add(z),
+                &mut upcoming,
             );
             let mut cells = bundle.column_mut(layout.pencil_cell(pencil) - first_cell);
             self.along_z.finish::<V>(
@@ -114,6 +116,7 @@ impl Pencils {
                         *cell = value.cell();
                     }
                 },
+                &mut upcoming,
             );
         }
         V::end_streaming();

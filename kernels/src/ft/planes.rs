@@ -1,8 +1,8 @@
 //! FT's pass along x and y: both transforms of a plane, in place, while it is in cache.
 
-use super::fft::{Cell, Complex, Fft};
+use super::fft::{Cell, Complex, Fft, RowFft};
 use super::grid::Layout;
-use crate::numeric::{Isa, Lanes, Quad, Random, unit, with_lanes};
+use crate::numeric::{Isa, Lanes, Quad, Random, Upcoming, unit, with_lanes};
 use std::ops::Range;
 
 /// One worker's planes.
@@ -10,99 +10,79 @@ pub(super) struct Planes {
     isa: Isa,
     layout: Layout,
     planes: Range<usize>,
-    along_x: Fft,
+    along_x: RowFft,
     along_y: Fft,
 }
 
 impl Planes {
     pub(super) fn new(isa: Isa, layout: Layout, planes: Range<usize>) -> Planes {
-        Planes { isa, layout, planes, along_x: Fft::new(layout.nx), along_y: Fft::new(layout.ny) }
+        let (along_x, along_y) = (RowFft::new(layout.nx), Fft::new(layout.ny));
+        Planes { isa, layout, planes, along_x, along_y }
     }
 
-    /// Fills the slab with random numbers and transforms it forward, leaving it arranged for z.
+    /// Fills the slab with random numbers and transforms it forward.
     pub(super) fn fill_and_transform(&mut self, slab: &mut [Cell]) {
         let layout = self.layout;
         // Finding the roots of unity is part of the timed work.
-        (self.along_x, self.along_y) = (Fft::new(layout.nx), Fft::new(layout.ny));
+        (self.along_x, self.along_y) = (RowFft::new(layout.nx), Fft::new(layout.ny));
         let mut random = Random::after(2 * layout.nx * layout.ny * self.planes.start);
-        with_lanes!(self.isa, V => {
-            for plane in slab.chunks_exact_mut(layout.plane_cells()) {
-                fill(layout, &mut random, plane);
-                self.transform_columns::<V, false>(plane);
-                for strip in plane.chunks_exact_mut(layout.strip_cells()) {
-                    rearrange::<V>(&mut strip[..layout.nx]);
-                    self.transform_strip::<V, false>(strip);
+        for plane in slab.chunks_exact_mut(layout.plane_cells()) {
+            with_lanes!(self.isa, V => {
+                for row in plane.chunks_exact_mut(layout.row_cells()) {
+                    fill(&mut random, &mut row[..layout.width()]);
+                    self.transform_row::<V, false>(row);
                 }
-            }
-        });
+            });
+            with_lanes!(self.isa, V => self.transform_columns::<V, false>(plane));
+        }
     }
 
-    /// Transforms a slab back, from the arrangement for z to that of the solution.
+    /// Transforms a slab back.
     pub(super) fn invert(&mut self, slab: &mut [Cell]) {
         let layout = self.layout;
-        with_lanes!(self.isa, V => {
-            for plane in slab.chunks_exact_mut(layout.plane_cells()) {
-                for strip in plane.chunks_exact_mut(layout.strip_cells()) {
-                    self.transform_strip::<V, true>(strip);
-                    rearrange::<V>(&mut strip[..layout.nx]);
+        for plane in slab.chunks_exact_mut(layout.plane_cells()) {
+            with_lanes!(self.isa, V => {
+                for row in plane.chunks_exact_mut(layout.row_cells()) {
+                    self.transform_row::<V, true>(row);
                 }
-                self.transform_columns::<V, true>(plane);
-            }
-        });
+            });
+            with_lanes!(self.isa, V => self.transform_columns::<V, true>(plane));
+        }
     }
 
     #[inline(always)]
-    fn transform_strip<V: Lanes, const INVERSE: bool>(&mut self, strip: &mut [Cell]) {
-        let next = strip.as_ptr_range().end;
-        self.along_x.begin::<V>(
-            #[inline(always)]
-            |x| Complex::load(&strip[x]).swapped_if(INVERSE),
-            |x| next.wrapping_add(x),
-        );
-        self.along_x.finish::<V>(
-            #[inline(always)]
-            |x, value| strip[x] = value.swapped_if(INVERSE).cell(),
-        );
+    fn transform_row<V: Lanes, const INVERSE: bool>(&mut self, row: &mut [Cell]) {
+        let upcoming = Upcoming::new(row.as_ptr().wrapping_add(2 * row.len()), 1);
+        self.along_x.transform::<V, INVERSE>(&mut row[..self.layout.width()], upcoming);
     }
 
     #[inline(always)]
     fn transform_columns<V: Lanes, const INVERSE: bool>(&mut self, plane: &mut [Cell]) {
-        let layout = self.layout;
-        for group in 0..layout.nx / 4 {
+        let stride = self.layout.row_cells();
+        for x in 0..self.layout.width() {
+            let column = &mut plane[x..];
+            let mut upcoming = Upcoming::new(column.as_ptr().wrapping_add(1), stride);
             self.along_y.begin::<V>(
                 #[inline(always)]
-                |y| Complex::load(&plane[layout.row_cell(group, y)]).swapped_if(INVERSE),
-                |y| plane.as_ptr().wrapping_add(layout.row_cell(group + 1, y)),
+                |y| Complex::load(&column[y * stride]).swapped_if(INVERSE),
+                &mut upcoming,
             );
             self.along_y.finish::<V>(
                 #[inline(always)]
-                |y, value| plane[layout.row_cell(group, y)] = value.swapped_if(INVERSE).cell(),
+                |y, value| column[y * stride] = value.swapped_if(INVERSE).cell(),
+                &mut upcoming,
             );
         }
     }
 }
 
-/// Draws the real and then the imaginary part of each point, with x fastest.
+/// Draws the real and then the imaginary part of each point.
 #[inline(always)]
-fn fill(layout: Layout, random: &mut Random, plane: &mut [Cell]) {
-    for y in 0..layout.ny {
-        for group in 0..layout.nx / 4 {
-            let [a, b, c, d, e, f, g, h] = random.draw();
-            let re = Quad([unit(a), unit(c), unit(e), unit(g)]);
-            let im = Quad([unit(b), unit(d), unit(f), unit(h)]);
-            plane[layout.row_cell(group, y)] = [re, im];
-        }
-    }
-}
-
-/// Changes a strip from either of its arrangements to the other.
-#[inline(always)]
-fn rearrange<V: Lanes>(strip: &mut [Cell]) {
-    for [a, b, c, d] in strip.as_chunks_mut().0 {
-        for part in 0..2 {
-            let rows = [V::load(&a[part]), V::load(&b[part]), V::load(&c[part]), V::load(&d[part])];
-            let [e, f, g, h] = V::transpose(rows);
-            [a[part], b[part], c[part], d[part]] = [e.quad(), f.quad(), g.quad(), h.quad()];
-        }
+fn fill(random: &mut Random, row: &mut [Cell]) {
+    for cell in row {
+        let [a, b, c, d, e, f, g, h] = random.draw();
+        let re = Quad([unit(a), unit(c), unit(e), unit(g)]);
+        let im = Quad([unit(b), unit(d), unit(f), unit(h)]);
+        *cell = [re, im];
     }
 }

@@ -4,7 +4,7 @@ use crate::Class;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Problem {
-    /// Points along x, y and z: powers of two, from 16 up.
+    /// Points along x, y and z: powers of two, from 16 up, and along x from 64.
     pub(super) size: [usize; 3],
     /// One for each time step, as `[re, im]`.
     pub(super) checksums: &'static [[f64; 2]],

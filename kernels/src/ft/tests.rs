@@ -1,8 +1,8 @@
 //! FT's transforms against the defining sums, and its verdict on right and wrong answers.
 
-use super::fft::{Complex, Fft};
+use super::fft::{Complex, Fft, RowFft};
 use super::*;
-use crate::numeric::{Quad, Random, on_team, unit, with_lanes};
+use crate::numeric::{Quad, Random, Upcoming, on_team, unit, with_lanes};
 use std::f64::consts::{PI, TAU};
 
 type Number = [f64; 2];
@@ -33,8 +33,9 @@ fn every_length_of_transform_equals_the_defining_sum() {
         let mut output = vec![Cell::default(); n];
         let mut fft = Fft::new(n);
         with_lanes!(isa, V => {
-            fft.begin::<V>(|j| Complex::load(&input[j]), |_| std::ptr::null());
-            fft.finish::<V>(|k, value| output[k] = value.cell());
+            let mut upcoming = Upcoming::new(input.as_ptr(), 1);
+            fft.begin::<V>(|j| Complex::load(&input[j]), &mut upcoming);
+            fft.finish::<V>(|k, value| output[k] = value.cell(), &mut upcoming);
         });
         for lane in 0..4 {
             let number = |cell: &Cell| cell.map(|part| part.0[lane]);
@@ -42,6 +43,24 @@ fn every_length_of_transform_equals_the_defining_sum() {
             for (got, expected) in output.iter().map(number).zip(expected) {
                 assert!(distance(got, expected) < 1e-12, "{isa:?}, length {n}");
             }
+        }
+    }
+}
+
+#[test]
+fn every_length_of_row_transform_equals_the_defining_sum() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let points = |row: &[Cell]| -> Vec<Number> {
+        (0..4 * row.len()).map(|x| row[x / 4].map(|part| part.0[x % 4])).collect()
+    };
+    for (n, isa) in (6..=9).flat_map(|log| Isa::all().map(|isa| (1 << log, isa))) {
+        let mut quad = || Quad([(); 4].map(|()| rng.f64() - 0.5));
+        let mut row: Vec<Cell> = (0..n / 4).map(|_| [quad(), quad()]).collect();
+        let expected = plain_transform(&points(&row), 1.0);
+        let upcoming = Upcoming::new(row.as_ptr(), 1);
+        with_lanes!(isa, V => RowFft::new(n).transform::<V, true>(&mut row, upcoming));
+        for (got, expected) in points(&row).into_iter().zip(expected) {
+            assert!(distance(got, expected) < 1e-12, "{isa:?}, length {n}");
         }
     }
 }
@@ -69,7 +88,7 @@ fn plain_solution(size: [usize; 3], time: f64) -> Vec<Number> {
 
 #[test]
 fn a_step_leaves_every_point_of_the_solution_in_the_grid() {
-    let size @ [nx, ny, _] = [32, 64, 16];
+    let size @ [nx, ny, _] = [64, 32, 16];
     let expected = plain_solution(size, 3.0);
     for (threads, isa) in [1, 3, 19].into_iter().flat_map(|k| Isa::all().map(|isa| (k, isa))) {
         let grid = on_team(threads, |team| {

@@ -10,10 +10,12 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-use crate::numeric::{Buffer, Isa, Random, cut_evenly, footprint, make_shares, share};
+use crate::numeric::{
+    Buffer, Isa, Random, cut_evenly, footprint, largest_part, make_shares, share,
+};
 use crate::{Answer, Class, Error, Solution, team::Team};
 use problem::Problem;
-use tally::Tally;
+use tally::{BLOCK, Tally};
 
 const ITERATIONS: usize = 10;
 
@@ -26,8 +28,8 @@ pub(crate) fn iterations(_: Class) -> usize {
 }
 
 /// Keys.
-pub(crate) fn pieces(class: Class) -> usize {
-    Problem::of(class).keys
+pub(crate) fn largest_share(class: Class, workers: usize) -> f64 {
+    largest_part(Problem::of(class).keys, workers)
 }
 
 pub(crate) fn operations(class: Class) -> f64 {
@@ -48,13 +50,14 @@ pub(crate) fn run(team: &mut Team, class: Class) -> Result<Solution, Error> {
 
 fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error> {
     let workers = team.workers();
-    let mut keys = Buffer::zeroed(problem.keys)?;
+    let mut keys = Buffer::shared(team, problem.keys, workers)?;
     team.phase("Generate", &mut cut_evenly(&mut keys, workers), |worker, own| {
         generate(own, share(problem.keys, workers, worker).start, problem.values);
         []
     })?;
-    let mut tallies = make_shares(team, "Prepare", |_| Tally::new(problem.values, workers))?;
-    let mut ranks = Buffer::zeroed(problem.values)?;
+    let mut tallies = make_shares(team, "Prepare", |_| Tally::new(problem.values))?;
+    let blocks = problem.values / BLOCK;
+    let mut ranks = Buffer::shared(team, blocks, workers)?;
 
     // Returns how many probes had their published rank.
     let mut rank = |team: &mut Team, iterations: usize| {
@@ -68,11 +71,11 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
                 []
             })?;
             team.phase("Rank", &mut cut_evenly(&mut ranks, workers), |worker, own| {
-                tally::rank(isa, &tallies, worker, own);
+                tally::rank(isa, &tallies, share(blocks, workers, worker), own);
                 []
             })?;
             for probe in problem.probes {
-                let rank = i64::from(ranks[keys[probe.index] as usize]);
+                let rank = i64::from(ranks.as_flattened()[keys[probe.index] as usize]);
                 passed += u32::from(rank == probe.rank + probe.step * t as i64);
             }
             Ok(())
@@ -83,8 +86,8 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
     let probes_passed = team.timed(|team| rank(team, ITERATIONS))?;
     drop(tallies);
 
-    let sorted = make_shares(team, "Place", |worker| sort::sorts(&keys, &ranks, workers, worker))?;
-    let checks = probes_passed + u32::from(sorted.iter().all(|&sorted| sorted));
+    let sorted = sort::sorts(team, &mut keys, ranks.as_flattened())?;
+    let checks = probes_passed + u32::from(sorted);
     let verified = checks as usize == problem.probes.len() * ITERATIONS + 1;
     Ok(Solution { answer: Answer::Checks(checks), verified })
 }

@@ -1,127 +1,201 @@
 //! Counting one worker's keys, and turning everyone's counts into ranks.
 //!
-//! A count is one byte, so that four times as many stay in cache; each time one wraps round, its
-//! value is noted as a carry. Keys are never sorted into buckets first: that takes two more passes,
-//! and is slower even where the counts outgrow the cache.
+//! Keys are never sorted into buckets first: that takes two more passes, and is slower even where
+//! the counts outgrow the cache. Instead the counts are small, so that more of them stay near.
+//!
+//! 1. A batch of keys is counted in four bits a value, with no check.
+//! 2. Those counts are added to a byte for each value. If they do not add up to the size of the
+//!    batch, one overflowed, and the batch is counted again straight into the bytes.
+//! 3. A byte that reaches [`CARRY`] gives that many keys to a list of carries.
 
 use crate::Error;
-use crate::numeric::{Buffer, Isa, footprint, prefetch, share, with_lanes};
+use crate::numeric::{Buffer, Isa, footprint, prefetch, with_lanes};
+use std::ops::Range;
 
+/// Values are summed and dealt out in blocks of this many.
+pub(super) const BLOCK: usize = 1024;
+/// Between batches every byte is below this, so adding four bits cannot overflow it.
+const CARRY: u8 = 128;
 /// Keys in a cache line.
 const LINE: usize = 16;
 /// How far ahead of the counting the keys are fetched.
 const KEYS_AHEAD: usize = 64 * LINE;
-/// With this many values, counts are so far from the core that they too are fetched ahead.
-const FETCH_COUNTS_FROM: usize = 1 << 23;
 
 pub(super) struct Tally {
-    counts: Buffer<u8>,
-    /// A value for every 256 keys that its count has lost, in order.
+    /// The counts of eight values in each word, the lowest first. All zero between batches.
+    nibbles: Buffer<u32>,
+    counts: Buffer<[u8; BLOCK]>,
+    /// A value for every [`CARRY`] keys that its count has lost, in order.
     carries: Vec<u32>,
-    /// For each worker, how many of these keys lie below its share of the values.
-    below: Vec<u32>,
+    /// The keys in each block.
+    sums: Vec<u32>,
 }
 
 impl Tally {
     pub(super) fn memory(values: usize) -> u64 {
-        footprint::<u8>(values)
+        footprint::<u32>(values / 8) + footprint::<u8>(values)
     }
 
-    pub(super) fn new(values: usize, workers: usize) -> Result<Tally, Error> {
-        Ok(Tally { counts: Buffer::zeroed(values)?, carries: Vec::new(), below: vec![0; workers] })
+    pub(super) fn new(values: usize) -> Result<Tally, Error> {
+        assert!(values.is_power_of_two() && (BLOCK..=1 << 30).contains(&values));
+        Ok(Tally {
+            nibbles: Buffer::zeroed(values / 8)?,
+            counts: Buffer::zeroed(values / BLOCK)?,
+            carries: Vec::new(),
+            sums: vec![0; values / BLOCK],
+        })
     }
 
     /// Forgets the previous keys and counts these.
     pub(super) fn count(&mut self, isa: Isa, keys: &[u32]) {
-        self.counts.fill(0);
         self.carries.clear();
-        if self.counts.len() >= FETCH_COUNTS_FROM {
-            count::<true>(keys, &mut self.counts, &mut self.carries);
-        } else {
-            count::<false>(keys, &mut self.counts, &mut self.carries);
-        }
+        self.sums.fill(0);
+        // With one key for each value, the commonest of NASA's values expect 2.7 keys in a batch.
+        let mut batches = keys.chunks(self.counts.len() * BLOCK);
+        self.add_batch(isa, batches.next().unwrap_or_default(), true);
+        batches.for_each(|batch| self.add_batch(isa, batch, false));
         self.carries.sort_unstable();
+    }
 
-        let mut total = 0;
-        for worker in 1..self.below.len() {
-            let values = share(self.counts.len(), self.below.len(), worker - 1);
-            let carries = self.carries_among(values.start, values.len()).len() as u32;
-            total += 256 * carries + with_lanes!(isa, sum(&self.counts[values]));
-            self.below[worker] = total;
+    fn add_batch(&mut self, isa: Isa, keys: &[u32], is_first: bool) {
+        let nibbles = &mut *self.nibbles;
+        with_lanes!(isa, count_in_nibbles(keys, nibbles));
+        let blocks = nibbles.as_chunks_mut::<{ BLOCK / 8 }>().0;
+        let mut counted = 0;
+        with_lanes!(isa, {
+            for (sum, block) in self.sums.iter_mut().zip(&*blocks) {
+                let in_block = sum_nibbles(block);
+                *sum += in_block;
+                counted += in_block as usize;
+            }
+        });
+        // An overflow takes 16 from one count and adds at most 1 to another, so none can hide.
+        let overflowed = counted != keys.len();
+        if overflowed {
+            for (sum, block) in self.sums.iter_mut().zip(&mut *blocks) {
+                *sum -= sum_nibbles(block);
+                block.fill(0);
+            }
+        }
+        let mut bits = 0;
+        with_lanes!(isa, {
+            for (counts, block) in self.counts.iter_mut().zip(blocks) {
+                bits |= move_nibbles(block, counts, is_first);
+            }
+        });
+        let counts = self.counts.as_flattened_mut();
+        if bits >= CARRY {
+            (0..)
+                .zip(&mut *counts)
+                .for_each(|(value, count)| carry(value, count, &mut self.carries));
+        }
+        if overflowed {
+            for &key in keys {
+                self.sums[key as usize / BLOCK] += 1;
+                counts[key as usize] += 1;
+                carry(key, &mut counts[key as usize], &mut self.carries);
+            }
         }
     }
 
-    fn carries_among(&self, first: usize, values: usize) -> &[u32] {
-        let before = |value| self.carries.partition_point(|&carry| (carry as usize) < value);
-        &self.carries[before(first)..before(first + values)]
+    #[inline(always)]
+    fn carries_in(&self, block: usize) -> &[u32] {
+        let before = |block| self.carries.partition_point(|&value| value as usize / BLOCK < block);
+        &self.carries[before(block)..before(block + 1)]
     }
 }
 
-/// Sets each of `ranks`, which are `worker`'s share of the values, to the number of smaller keys.
-pub(super) fn rank(isa: Isa, tallies: &[Tally], worker: usize, ranks: &mut [u32]) {
-    const BLOCK: usize = 2048;
-    let first = share(tallies[0].counts.len(), tallies.len(), worker).start;
-    let mut smaller: u32 = tallies.iter().map(|tally| tally.below[worker]).sum();
+#[inline(always)]
+fn carry(value: u32, count: &mut u8, carries: &mut Vec<u32>) {
+    if *count >= CARRY {
+        *count -= CARRY;
+        carries.push(value);
+    }
+}
+
+/// Adds to whole words, because a store to part of one takes twice as long on some processors.
+#[inline(always)]
+fn count_in_nibbles(keys: &[u32], nibbles: &mut [u32]) {
+    let top = u32::try_from(8 * nibbles.len()).ok().and_then(|values| values.checked_sub(1));
+    let top = top.expect("there are between 8 and 2^30 values");
+    let mut bits = [0; 16 * LINE];
+    for keys in keys.chunks(bits.len()) {
+        // Vector instructions find the bit at which each count starts, which leaves four for a key.
+        for (bit, key) in bits.iter_mut().zip(keys) {
+            *bit = (key & top) * 4;
+        }
+        let mut increment = |&bit: &u32| {
+            // SAFETY: `bit / 32` is at most `top / 8`. A check would add a fifth to the time.
+            let word = unsafe { nibbles.get_unchecked_mut(bit as usize / 32) };
+            *word = word.wrapping_add(1 << (bit % 32));
+        };
+        let (lines, rest) = bits[..keys.len()].as_chunks::<LINE>();
+        for (number, line) in lines.iter().enumerate() {
+            prefetch(keys.as_ptr().wrapping_add(number * LINE + KEYS_AHEAD));
+            line.iter().for_each(&mut increment);
+        }
+        rest.iter().for_each(increment);
+    }
+}
+
+#[inline(always)]
+fn sum_nibbles(block: &[u32; BLOCK / 8]) -> u32 {
+    let mut sum = 0;
+    // Eight words at a time add up within each byte.
+    let (rows, _) = block.as_chunks::<{ BLOCK / 64 }>();
+    for column in 0..BLOCK / 64 {
+        let mut bytes = 0;
+        for row in rows {
+            bytes += (row[column] & 0x0f0f_0f0f) + (row[column] >> 4 & 0x0f0f_0f0f);
+        }
+        sum += (bytes & 0x00ff_00ff) + (bytes >> 8 & 0x00ff_00ff);
+    }
+    (sum & 0xffff) + (sum >> 16)
+}
+
+/// Adds a block of nibbles to its counts, or replaces them, and clears it. Returns the counts' bits.
+#[inline(always)]
+fn move_nibbles(block: &mut [u32; BLOCK / 8], counts: &mut [u8; BLOCK], replace: bool) -> u8 {
+    let keep = if replace { 0 } else { u16::MAX };
+    block.iter_mut().for_each(|word| *word = word.to_le());
+    let mut bits = 0;
+    for (two, &byte) in
+        counts.as_chunks_mut().0.iter_mut().zip(bytemuck::cast_slice::<_, u8>(block))
+    {
+        let spread = (u16::from(byte) | u16::from(byte) << 4) & 0x0f0f;
+        let sums = (u16::from_le_bytes(*two) & keep) + spread;
+        bits |= sums;
+        *two = sums.to_le_bytes();
+    }
+    block.fill(0);
+    (bits | bits >> 8) as u8
+}
+
+/// Sets each of `ranks`, which are those of the values in `blocks`, to the number of smaller keys.
+pub(super) fn rank(isa: Isa, tallies: &[Tally], blocks: Range<usize>, ranks: &mut [[u32; BLOCK]]) {
     with_lanes!(isa, {
-        for (first, ranks) in (first..).step_by(BLOCK).zip(ranks.chunks_mut(BLOCK)) {
+        let mut smaller: u32 = tallies.iter().flat_map(|it| &it.sums[..blocks.start]).sum();
+        for (block, ranks) in blocks.zip(ranks) {
             let mut totals = [0; BLOCK];
-            let totals = &mut totals[..ranks.len()];
-            for tally in tallies {
-                for (total, &count) in totals.iter_mut().zip(&tally.counts[first..]) {
-                    *total += u32::from(count);
+            // This many bytes add up within 16 bits, and narrow sums take fewer instructions.
+            for group in tallies.chunks(256) {
+                let mut narrow = [0; BLOCK];
+                for tally in group {
+                    for (sum, &count) in narrow.iter_mut().zip(&tally.counts[block]) {
+                        *sum += u16::from(count);
+                    }
+                    for &value in tally.carries_in(block) {
+                        totals[value as usize % BLOCK] += u32::from(CARRY);
+                    }
                 }
-                for &value in tally.carries_among(first, ranks.len()) {
-                    totals[value as usize - first] += 256;
+                for (total, &sum) in totals.iter_mut().zip(&narrow) {
+                    *total += u32::from(sum);
                 }
             }
-            let mut running = smaller;
-            for (rank, total) in ranks.iter_mut().zip(totals) {
-                *rank = running;
-                running += *total;
+            for (rank, total) in ranks.iter_mut().zip(&totals) {
+                *rank = smaller;
+                smaller += total;
             }
-            smaller = running;
         }
     });
-}
-
-#[inline(always)]
-fn sum(counts: &[u8]) -> u32 {
-    let mut total = 0;
-    // 256 bytes add up within 16 bits, and narrow sums take fewer vector instructions.
-    for chunk in counts.chunks(256) {
-        total += u32::from(chunk.iter().map(|&count| u16::from(count)).sum::<u16>());
-    }
-    total
-}
-
-/// Goes a cache line at a time, which unrolls the loop.
-#[inline(never)]
-fn count<const FETCH_COUNTS: bool>(keys: &[u32], counts: &mut [u8], carries: &mut Vec<u32>) {
-    let (lines, rest) = keys.as_chunks::<LINE>();
-    for (number, line) in lines.iter().enumerate() {
-        prefetch(line.as_ptr().wrapping_add(KEYS_AHEAD));
-        let later = lines.get(number + 4).unwrap_or(line);
-        for (&key, &later_key) in line.iter().zip(later) {
-            if FETCH_COUNTS {
-                prefetch(counts.as_ptr().wrapping_add(later_key as usize));
-            }
-            increment(key, counts, carries);
-        }
-    }
-    rest.iter().for_each(|&key| increment(key, counts, carries));
-}
-
-#[inline(always)]
-fn increment(key: u32, counts: &mut [u8], carries: &mut Vec<u32>) {
-    let count = &mut counts[key as usize];
-    *count = count.wrapping_add(1);
-    if *count == 0 {
-        carry(key, carries);
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn carry(key: u32, carries: &mut Vec<u32>) {
-    carries.push(key);
 }

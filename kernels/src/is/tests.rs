@@ -4,34 +4,40 @@ use super::*;
 use crate::numeric::on_team;
 
 fn ranks_of(isa: Isa, keys: &[u32], values: usize, workers: usize) -> Vec<u32> {
-    let mut tallies: Vec<_> = (0..workers).map(|_| Tally::new(values, workers).unwrap()).collect();
+    let mut tallies: Vec<_> = (0..workers).map(|_| Tally::new(values).unwrap()).collect();
     for (worker, tally) in tallies.iter_mut().enumerate() {
         // An earlier ranking must leave no trace.
         tally.count(isa, &[1; 300]);
         tally.count(isa, &keys[share(keys.len(), workers, worker)]);
     }
-    let mut ranks = vec![u32::MAX; values];
+    let mut ranks = vec![[u32::MAX; BLOCK]; values / BLOCK];
     for (worker, own) in cut_evenly(&mut ranks, workers).into_iter().enumerate() {
-        tally::rank(isa, &tallies, worker, own);
+        tally::rank(isa, &tallies, share(values / BLOCK, workers, worker), own);
     }
-    ranks
-}
-
-fn sorts(keys: &[u32], ranks: &[u32], workers: usize) -> bool {
-    (0..workers).all(|worker| sort::sorts(keys, ranks, workers, worker).unwrap())
+    ranks.into_flattened()
 }
 
 #[test]
 fn a_rank_is_the_number_of_smaller_keys() {
     let mut rng = fastrand::Rng::with_seed(1);
-    // More workers than values; counts that carry; and counts that are fetched ahead.
-    for (values, workers) in [(4, 7), (1 << 13, 1), (1 << 13, 3), (1 << 23, 2)] {
+    // More workers than blocks, or than add up in 16 bits; one batch or many.
+    let shapes = [(1 << 10, 1), (1 << 10, 7), (1 << 10, 600), (1 << 13, 3), (1 << 17, 2)];
+    // With no crowding, bytes carry but nibbles do not overflow. With some, both happen.
+    for ((values, workers), crowding) in
+        shapes.into_iter().flat_map(|it| [(it, 0), (it, 1), (it, 70)])
+    {
         let top = values as u32 - 1;
-        let key = |_| [rng.u32(..=top), rng.u32(..4), top - rng.u32(..4)][rng.usize(..3)];
-        let mut keys: Vec<u32> = (0..50_001).map(key).collect();
+        let key = |_| match rng.usize(..100) < crowding {
+            true => [rng.u32(..9), top][rng.usize(..2)],
+            false => rng.u32(..=top),
+        };
+        let mut keys: Vec<u32> = (0..200_001).map(key).collect();
         let all_ranks = Isa::all().map(|isa| ranks_of(isa, &keys, values, workers));
-        assert!(all_ranks[0] == all_ranks[1] && sorts(&keys, &all_ranks[0], workers));
+        assert!(all_ranks[0] == all_ranks[1]);
+        let mut placed = keys.clone();
+        assert!(on_team(workers.min(7), |team| sort::sorts(team, &mut placed, &all_ranks[0])));
         keys.sort_unstable();
+        assert!(placed == keys);
         for (value, &rank) in (0..).zip(&all_ranks[0]) {
             assert_eq!(rank as usize, keys.partition_point(|&key| key < value), "value {value}");
         }
@@ -42,19 +48,20 @@ fn a_rank_is_the_number_of_smaller_keys() {
 fn any_one_wrong_rank_fails_the_sorting_check() {
     let mut keys = vec![0; 500];
     generate(&mut keys, 0, 64);
-    let ranks = ranks_of(Isa::best(), &keys, 64, 1);
+    let ranks = &ranks_of(Isa::best(), &keys, BLOCK, 1)[..64];
     for workers in [1, 2, 7] {
-        assert!(sorts(&keys, &ranks, workers));
-        for value in 0..ranks.len() {
-            for error in [1, -1, 400, i32::MAX] {
-                let mut wrong = ranks.clone();
-                wrong[value] = wrong[value].wrapping_add_signed(error);
-                assert!(
-                    !sorts(&keys, &wrong, workers),
-                    "{workers} workers, {value} off by {error}"
-                );
+        on_team(workers, |team| {
+            assert!(sort::sorts(team, &mut keys.clone(), ranks)?);
+            for value in 0..ranks.len() {
+                for error in [1, -1, 400, i32::MAX] {
+                    let mut wrong = ranks.to_vec();
+                    wrong[value] = wrong[value].wrapping_add_signed(error);
+                    let sorted = sort::sorts(team, &mut keys.clone(), &wrong)?;
+                    assert!(!sorted, "{workers} workers, {value} off by {error}");
+                }
             }
-        }
+            Ok(())
+        });
     }
 }
 

@@ -1,7 +1,7 @@
 //! MG's right-hand side: +1 where a grid of draws has its ten largest, and −1 at its ten smallest.
 
 use super::grid::Grid;
-use crate::numeric::{Quad, Random, make_shares, share};
+use crate::numeric::{Random, make_shares, share};
 use crate::{Error, team::Team};
 use std::ops::Range;
 
@@ -17,15 +17,17 @@ pub(super) fn place(team: &mut Team, n: usize) -> Result<Grid, Error> {
     candidates.sort_unstable();
     let (smallest, largest) = (&candidates[..CHARGES], &candidates[candidates.len() - CHARGES..]);
 
-    let mut v = Grid::zeroed(n)?;
-    team.phase("Charge", &mut v.slabs(workers).collect::<Vec<_>>(), |_, slab| {
+    let mut v = Grid::zeroed(team, n)?;
+    team.phase("Charge", &mut v.tiles(workers), |_, tile| {
         // Writing the zeros makes them real memory, not one shared page that is always in cache.
-        slab.fill(Quad::default());
+        tile.clear();
         for (points, charge) in [(smallest, -1.0), (largest, 1.0)] {
             for &(_, point) in points {
-                let (x, y, z) = (point % n, (point / n % n) as isize, (point / n / n) as isize);
-                if slab.planes().contains(&z) {
-                    slab.row_mut(z, y)[x / 4].0[x % 4] = charge;
+                // A right-hand side's first pair starts with row −1.
+                let (x, y, z) = (point % n, (point / n + 1) % n, (point / n / n) as isize);
+                let j = y as isize / 2;
+                if tile.planes.contains(&z) && tile.pairs.contains(&j) {
+                    tile.pair_mut(z, j)[x % (n / 4)][y % 2].0[x / (n / 4)] = charge;
                 }
             }
         }

@@ -1,40 +1,64 @@
-//! MG's periodic grids, the slabs that workers write, and the windows that fused sweeps pass through.
+//! MG's periodic grids, the tiles that workers write, and the windows that fused sweeps pass through.
 //!
-//! There are no ghost cells: rows and planes are found modulo the edge. A row is whole quads, so on
-//! the coarsest level, whose edge is 2, it holds two periods.
+//! The layout spares the sweeps all shuffles and a third of their loads:
+//!
+//! - The lanes of a quad lie a quarter of a row apart, so a point's neighbours along x are the same
+//!   lane of the quads beside it (Henretty et al., "Data layout transformation for stencil
+//!   computations on short-vector SIMD architectures", 2011). A row of 2 points holds two periods.
+//! - Rows are stored in pairs. Pair `j` of a solution is rows `2j` and `2j + 1`; of a residual or a
+//!   right-hand side, rows `2j − 1` and `2j`. So two pairs of either kind surround one of the other.
+//!
+//! There are no ghost cells: pairs and planes are found modulo the edge.
 
-use crate::Error;
-use crate::numeric::{Buffer, Quad, cut, footprint, share};
+use crate::numeric::{Buffer, Quad, footprint, share};
+use crate::{Error, team::Team};
+use ndarray::{ArrayViewMut2, Axis};
 use std::ops::Range;
 
-/// Quads after each plane, so that the same row of nearby planes falls into different cache sets.
-const PADDING: usize = 22;
+/// Cells after each plane, so that the same row of nearby planes falls into different cache sets.
+const PADDING: usize = 11;
 
-/// The rows `y − 1..=y + 1` of the planes `z − 1..=z + 1`, by plane and then by row.
-pub(super) type Around<'a> = [[&'a [Quad]; 3]; 3];
+/// A quad from each row of a pair: one cache line.
+pub(super) type Cell = [Quad; 2];
 
+/// `N` consecutive pairs from each of three consecutive planes.
+pub(super) type Around<'a, const N: usize> = [[&'a [Cell]; N]; 3];
+
+/// The cells in a pair of rows.
 #[inline(always)]
-fn row_quads(edge: usize) -> usize {
+pub(super) fn width(edge: usize) -> usize {
     edge.div_ceil(4)
 }
 
 #[inline(always)]
-fn plane_quads(edge: usize) -> usize {
-    edge * row_quads(edge) + PADDING
+fn plane_cells(edge: usize) -> usize {
+    edge / 2 * width(edge) + PADDING
+}
+
+/// Into how many parts the planes and the rows are cut. Square tiles have the least border.
+pub(super) fn cuts(edge: usize, workers: usize) -> [usize; 2] {
+    let across = (1..=workers.isqrt()).rfind(|&it| workers.is_multiple_of(it)).unwrap_or(1);
+    // Smaller tiles of the coarsest levels would be mostly border.
+    let most = if edge <= 16 { edge.div_ceil(8) } else { workers };
+    [most.min(workers / across), most.min(across)]
 }
 
 pub(super) struct Grid {
     edge: usize,
-    quads: Buffer<Quad>,
+    cells: Buffer<Cell>,
 }
 
 impl Grid {
     pub(super) fn memory(edge: usize) -> u64 {
-        footprint::<Quad>(edge * plane_quads(edge))
+        footprint::<Cell>(edge * plane_cells(edge))
     }
 
-    pub(super) fn zeroed(edge: usize) -> Result<Grid, Error> {
-        Ok(Grid { edge, quads: Buffer::zeroed(edge * plane_quads(edge))? })
+    pub(super) fn zeroed(team: &Team, edge: usize) -> Result<Grid, Error> {
+        let runs = match cuts(edge, team.workers()) {
+            [slabs, 1] => slabs,
+            [_, across] => edge * across,
+        };
+        Ok(Grid { edge, cells: Buffer::shared(team, edge * plane_cells(edge), runs)? })
     }
 
     pub(super) fn edge(&self) -> usize {
@@ -43,19 +67,29 @@ impl Grid {
 
     #[inline(always)]
     pub(super) fn view(&self) -> View<'_> {
-        View { edge: self.edge, quads: &self.quads }
+        View { edge: self.edge, cells: &self.cells }
     }
 
-    /// Each worker's share of the planes.
-    pub(super) fn slabs(&mut self, workers: usize) -> impl Iterator<Item = Slab<'_>> {
+    /// Each worker's tile. Some may be empty.
+    pub(super) fn tiles(&mut self, workers: usize) -> Vec<Tile<'_>> {
         let edge = self.edge;
-        let shares = (0..workers).map(move |worker| share(edge, workers, worker));
-        let lengths = shares.clone().map(move |planes| planes.len() * plane_quads(edge));
-        cut(&mut self.quads, lengths).zip(shares).map(move |(quads, planes)| Slab {
-            edge,
-            planes: planes.start as isize..planes.end as isize,
-            quads,
-        })
+        let [slabs, across] = cuts(edge, workers);
+        let signed = |range: Range<usize>| range.start as isize..range.end as isize;
+        let mut rest = ArrayViewMut2::from_shape((edge, plane_cells(edge)), &mut self.cells)
+            .expect("the grid has its edge's size");
+        let mut tiles = Vec::with_capacity(workers);
+        for planes in (0..slabs).map(|slab| signed(share(edge, slabs, slab))) {
+            let mut slab;
+            (slab, rest) = rest.split_at(Axis(0), planes.len());
+            for pairs in (0..across).map(|part| signed(share(edge / 2, across, part))) {
+                let cells;
+                (cells, slab) = slab.split_at(Axis(1), pairs.len() * width(edge));
+                tiles.push(Tile { edge, planes: planes.clone(), pairs, cells });
+            }
+        }
+        let none = || ArrayViewMut2::from(&mut [] as &mut [[Cell; 0]]);
+        tiles.resize_with(workers, || Tile { edge, planes: 0..0, pairs: 0..0, cells: none() });
+        tiles
     }
 }
 
@@ -63,105 +97,113 @@ impl Grid {
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     edge: usize,
-    quads: &'a [Quad],
+    cells: &'a [Cell],
 }
 
 impl<'a> View<'a> {
     #[inline(always)]
-    pub(super) fn row(self, z: isize, y: isize) -> &'a [Quad] {
-        let (z, y) = (z as usize & (self.edge - 1), y as usize & (self.edge - 1));
-        let width = row_quads(self.edge);
-        &self.quads[z * plane_quads(self.edge) + y * width..][..width]
+    pub(super) fn pair(self, z: isize, j: isize) -> &'a [Cell] {
+        let (z, j) = (z as usize & (self.edge - 1), j as usize & (self.edge / 2 - 1));
+        let width = width(self.edge);
+        &self.cells[z * plane_cells(self.edge) + j * width..][..width]
     }
 
+    /// The `N` pairs that end with `last`, in the three planes that end with `z`.
     #[inline(always)]
-    pub(super) fn around(self, z: isize, y: isize) -> Around<'a> {
-        [self.three_rows(z - 1, y), self.three_rows(z, y), self.three_rows(z + 1, y)]
-    }
-
-    #[inline(always)]
-    fn three_rows(self, z: isize, y: isize) -> [&'a [Quad]; 3] {
-        [self.row(z, y - 1), self.row(z, y), self.row(z, y + 1)]
+    pub(super) fn around<const N: usize>(self, z: isize, last: isize) -> Around<'a, N> {
+        around(
+            #[inline(always)]
+            |planes, pairs| self.pair(z - planes as isize, last - pairs as isize),
+        )
     }
 }
 
-/// One worker's planes of a grid, to write.
-pub(super) struct Slab<'a> {
-    edge: usize,
-    planes: Range<isize>,
-    quads: &'a mut [Quad],
+/// Collects `back(planes, pairs)`, which counts back from the last plane and the last pair.
+#[inline(always)]
+fn around<'a, const N: usize>(back: impl Fn(usize, usize) -> &'a [Cell]) -> Around<'a, N> {
+    let mut around: Around<N> = [[&[]; N]; 3];
+    for (z, plane) in around.iter_mut().enumerate() {
+        for (j, pair) in plane.iter_mut().enumerate() {
+            *pair = back(2 - z, N - 1 - j);
+        }
+    }
+    around
 }
 
-impl Slab<'_> {
-    pub(super) fn edge(&self) -> usize {
-        self.edge
+/// One worker's part of a grid, to write: the same pairs of several planes.
+pub(super) struct Tile<'a> {
+    pub(super) edge: usize,
+    pub(super) planes: Range<isize>,
+    pub(super) pairs: Range<isize>,
+    cells: ArrayViewMut2<'a, Cell>,
+}
+
+impl Tile<'_> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.cells.is_empty()
     }
 
-    pub(super) fn planes(&self) -> Range<isize> {
-        self.planes.clone()
-    }
-
-    pub(super) fn fill(&mut self, value: Quad) {
-        self.quads.fill(value);
+    pub(super) fn clear(&mut self) {
+        self.cells.fill(Cell::default());
     }
 
     #[inline(always)]
-    pub(super) fn row_mut(&mut self, z: isize, y: isize) -> &mut [Quad] {
-        let (plane, width) = ((z - self.planes.start) as usize, row_quads(self.edge));
-        &mut self.quads[plane * plane_quads(self.edge) + y as usize * width..][..width]
+    pub(super) fn pair_mut(&mut self, z: isize, j: isize) -> &mut [Cell] {
+        let plane = self.cells.row_mut((z - self.planes.start) as usize).into_slice();
+        let width = width(self.edge);
+        &mut plane.expect("rows are contiguous")[(j - self.pairs.start) as usize * width..][..width]
     }
 }
 
-/// A band of rows from the last three planes of a grid that is never stored whole.
+/// The latest pairs of a band of a grid that is never stored whole.
+///
+/// It is a ring of little over two planes, so a new pair replaces one that has just been read for
+/// the last time, and is still in the nearest cache.
 pub(super) struct Window<'a> {
     width: usize,
-    first_row: isize,
-    /// From the oldest plane to the newest.
-    planes: [&'a mut [Quad]; 3],
+    /// The pairs in a plane of the band.
+    pairs: usize,
+    /// Where the newest pair starts.
+    newest: usize,
+    ring: &'a mut [Cell],
 }
 
 impl<'a> Window<'a> {
-    /// The quads that a window of this many rows needs.
-    pub(super) fn quads(edge: usize, rows: usize) -> usize {
-        3 * (rows * row_quads(edge) + PADDING)
+    #[inline(always)]
+    pub(super) fn cells(edge: usize, pairs: usize) -> usize {
+        (2 * pairs + 3) * width(edge)
     }
 
     #[inline(always)]
-    pub(super) fn new(space: &'a mut [Quad], edge: usize, rows: Range<isize>) -> Window<'a> {
-        let plane = Window::quads(edge, rows.len()) / 3;
-        let (oldest, rest) = space.split_at_mut(plane);
-        let (middle, newest) = rest.split_at_mut(plane);
-        Window { width: row_quads(edge), first_row: rows.start, planes: [oldest, middle, newest] }
+    pub(super) fn new(space: &'a mut [Cell], edge: usize, pairs: usize) -> Window<'a> {
+        let ring = &mut space[..Window::cells(edge, pairs)];
+        Window { width: width(edge), pairs, newest: 0, ring }
     }
 
-    /// Makes the oldest plane the newest, to be overwritten.
+    /// The place of the next pair.
     #[inline(always)]
-    pub(super) fn advance(&mut self) {
-        self.planes.swap(0, 1);
-        self.planes.swap(1, 2);
+    pub(super) fn push(&mut self) -> &mut [Cell] {
+        self.newest += self.width;
+        if self.newest == self.ring.len() {
+            self.newest = 0;
+        }
+        &mut self.ring[self.newest..][..self.width]
     }
 
+    /// The pair that lies so many planes and pairs before the newest.
     #[inline(always)]
-    pub(super) fn newest_mut(&mut self, y: isize) -> &mut [Quad] {
-        &mut self.planes[2][(y - self.first_row) as usize * self.width..][..self.width]
+    pub(super) fn back(&self, planes: usize, pairs: usize) -> &[Cell] {
+        let start = self.newest.wrapping_sub((planes * self.pairs + pairs) * self.width);
+        // Where the subtraction wrapped round, so does this sum.
+        &self.ring[start.min(start.wrapping_add(self.ring.len()))..][..self.width]
     }
 
+    /// The last `N` pairs of the last three planes.
     #[inline(always)]
-    pub(super) fn oldest(&self, y: isize) -> &[Quad] {
-        &self.planes[0][(y - self.first_row) as usize * self.width..][..self.width]
-    }
-
-    /// The rows around row `y` of the middle plane.
-    #[inline(always)]
-    pub(super) fn around(&self, y: isize) -> Around<'_> {
-        [self.three_rows(0, y), self.three_rows(1, y), self.three_rows(2, y)]
-    }
-
-    #[inline(always)]
-    fn three_rows(&self, plane: usize, y: isize) -> [&[Quad]; 3] {
-        let rows = &self.planes[plane][(y - 1 - self.first_row) as usize * self.width..];
-        let (before, rest) = rows.split_at(self.width);
-        let (row, rest) = rest.split_at(self.width);
-        [before, row, &rest[..self.width]]
+    pub(super) fn around<const N: usize>(&self) -> Around<'_, N> {
+        around(
+            #[inline(always)]
+            |planes, pairs| self.back(planes, pairs),
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! MG: V-cycles of multigrid for Poisson's equation on a periodic cube.
 //!
 //! Source: Bailey et al., "The NAS Parallel Benchmarks", RNR-94-007. Each phase writes one grid, cut
-//! into slabs of planes, and only reads the others, so there are no halos to exchange. A cycle has
+//! into tiles, and only reads the others, so there are no halos to exchange. A cycle has
 //! one phase per level on the way down and one on the way up; `protocols/mg.protocol` lists them.
 
 mod charges;
@@ -11,9 +11,9 @@ mod sweeps;
 #[cfg(test)]
 mod tests;
 
-use crate::numeric::{Isa, Quad, make_shares, within};
+use crate::numeric::{Isa, largest_part, make_shares, within};
 use crate::{Answer, Class, Error, Solution, team::Team};
-use grid::{Grid, Slab};
+use grid::{Grid, Tile};
 use rows::Smoother;
 use sweeps::Sweeper;
 
@@ -65,9 +65,11 @@ pub(crate) fn iterations(class: Class) -> usize {
     Problem::of(class).iterations
 }
 
-/// The finest residual is dealt by the planes of the level below.
-pub(crate) fn pieces(class: Class) -> usize {
-    Problem::of(class).n / 2
+/// The finest residual is dealt by the planes and the pairs of rows of the level below.
+pub(crate) fn largest_share(class: Class, workers: usize) -> f64 {
+    let edge = Problem::of(class).n / 2;
+    let [slabs, across] = grid::cuts(edge, workers);
+    largest_part(edge, slabs) * largest_part(edge / 2, across)
 }
 
 pub(crate) fn operations(class: Class) -> f64 {
@@ -126,21 +128,23 @@ struct Solver {
 impl Solver {
     fn new(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solver, Error> {
         let Problem { n, smoother, .. } = problem;
-        let levels = || problem.coarse_edges().map(Grid::zeroed).collect::<Result<_, _>>();
+        let levels = |team: &Team| -> Result<_, _> {
+            problem.coarse_edges().map(|edge| Grid::zeroed(team, edge)).collect()
+        };
         Ok(Solver {
             sweepers: make_shares(team, "Prepare", |_| Sweeper::new(isa, n, smoother))?,
             v: charges::place(team, n)?,
-            u: Grid::zeroed(n)?,
-            next_u: Grid::zeroed(n)?,
-            r: levels()?,
-            z: levels()?,
+            u: Grid::zeroed(team, n)?,
+            next_u: Grid::zeroed(team, n)?,
+            r: levels(team)?,
+            z: levels(team)?,
         })
     }
 
     fn reset(&mut self, team: &mut Team) -> Result<(), Error> {
-        let mut slabs: Vec<_> = self.u.slabs(team.workers()).collect();
-        team.phase("Reset", &mut slabs, |_, slab| {
-            slab.fill(Quad::default());
+        let mut tiles = self.u.tiles(team.workers());
+        team.phase("Reset", &mut tiles, |_, tile| {
+            tile.clear();
             []
         })?;
         Ok(())
@@ -162,8 +166,8 @@ impl Solver {
     fn residual(&mut self, team: &mut Team) -> Result<f64, Error> {
         let below = self.r.last_mut().expect("there are coarse levels");
         let mut shares = shares(&mut self.sweepers, below);
-        let [squares] = team.phase("Residual", &mut shares, |_, (sweeper, slab)| {
-            [sweeper.restrict_residual(&self.v, &self.u, slab)]
+        let [squares] = team.phase("Residual", &mut shares, |_, (sweeper, tile)| {
+            [sweeper.restrict_residual(&self.v, &self.u, tile)]
         })?;
         Ok((squares / self.u.edge().pow(3) as f64).sqrt())
     }
@@ -174,24 +178,24 @@ impl Solver {
         for level in (1..r.len()).rev() {
             let (below, above) = r.split_at_mut(level);
             let mut shares = shares(sweepers, &mut below[level - 1]);
-            team.phase("Restrict", &mut shares, |_, (sweeper, slab)| {
-                sweeper.restrict(&above[0], slab);
+            team.phase("Restrict", &mut shares, |_, (sweeper, tile)| {
+                sweeper.restrict(&above[0], tile);
                 []
             })?;
         }
-        team.phase("Smooth", &mut shares(sweepers, &mut z[0]), |_, (sweeper, slab)| {
-            sweeper.smooth(&r[0], slab);
+        team.phase("Smooth", &mut shares(sweepers, &mut z[0]), |_, (sweeper, tile)| {
+            sweeper.smooth(&r[0], tile);
             []
         })?;
         for level in 1..z.len() {
             let (below, above) = z.split_at_mut(level);
-            team.phase("Refine", &mut shares(sweepers, &mut above[0]), |_, (sweeper, slab)| {
-                sweeper.refine(&below[level - 1], None, &r[level], slab);
+            team.phase("Refine", &mut shares(sweepers, &mut above[0]), |_, (sweeper, tile)| {
+                sweeper.refine(&below[level - 1], None, &r[level], tile);
                 []
             })?;
         }
-        team.phase("Correct", &mut shares(sweepers, next_u), |_, (sweeper, slab)| {
-            sweeper.refine(&z[z.len() - 1], Some(u), v, slab);
+        team.phase("Correct", &mut shares(sweepers, next_u), |_, (sweeper, tile)| {
+            sweeper.refine(&z[z.len() - 1], Some(u), v, tile);
             []
         })?;
         std::mem::swap(u, next_u);
@@ -199,8 +203,8 @@ impl Solver {
     }
 }
 
-/// Each worker's sweeper, with its slab of the grid that a phase writes.
-fn shares<'a>(sweepers: &'a mut [Sweeper], grid: &'a mut Grid) -> Vec<(&'a mut Sweeper, Slab<'a>)> {
-    let slabs = grid.slabs(sweepers.len());
-    sweepers.iter_mut().zip(slabs).collect()
+/// Each worker's sweeper, with its tile of the grid that a phase writes.
+fn shares<'a>(sweepers: &'a mut [Sweeper], grid: &'a mut Grid) -> Vec<(&'a mut Sweeper, Tile<'a>)> {
+    let tiles = grid.tiles(sweepers.len());
+    sweepers.iter_mut().zip(tiles).collect()
 }

@@ -1,11 +1,11 @@
-//! MG's four operators, each applied to one row.
+//! MG's four operators, each applied to one pair of rows.
 //!
 //! A 27-point operator sees, at each x, three sums over the nine rows around: the middle row, the
 //! four beside it and the four diagonal to it. They are formed once and serve three points, passing
-//! from one to the next in registers. Rows wrap round.
+//! from one to the next in registers. Past its last quad, a row goes on in the next lane of its first.
 
-use super::grid::Around;
-use crate::numeric::{Lanes, Quad, prefetch};
+use super::grid::{Around, Cell};
+use crate::numeric::{Lanes, Quad};
 
 /// The weights of the smoother `S`. That of a corner is zero.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +13,25 @@ pub(super) struct Smoother {
     pub(super) centre: f64,
     pub(super) face: f64,
     pub(super) edge: f64,
+}
+
+/// A [`Cell`] in registers.
+pub(super) type Pair<V> = [V; 2];
+
+/// `both!(row => expression)` is the pair of the expression's values for rows 0 and 1.
+macro_rules! both {
+    ($row:ident => $value:expr) => {
+        [both!($row = 0, $value), both!($row = 1, $value)]
+    };
+    ($row:ident = $number:literal, $value:expr) => {{
+        let $row = $number;
+        $value
+    }};
+}
+
+#[inline(always)]
+pub(super) fn store<V: Lanes>(pair: Pair<V>, to: &mut Cell) {
+    *to = both!(y => pair[y].quad());
 }
 
 /// The sums at one quad of a row.
@@ -23,91 +42,95 @@ struct Sums<V> {
     diagonal: V,
 }
 
-/// Nine rows whose lengths the compiler knows to be equal, so that one bounds check serves all.
-struct Nine<'a>(Around<'a>);
-
-impl<'a> Nine<'a> {
-    #[inline(always)]
-    fn new([[a, b, c], [d, e, f], [g, h, i]]: Around<'a>, width: usize) -> Nine<'a> {
-        Nine([
-            [&a[..width], &b[..width], &c[..width]],
-            [&d[..width], &e[..width], &f[..width]],
-            [&g[..width], &h[..width], &i[..width]],
-        ])
-    }
-
-    #[inline(always)]
-    fn sums<V: Lanes>(&self, x: usize) -> Sums<V> {
-        let [below, level, above] = &self.0;
-        Sums {
-            middle: V::load(&level[1][x]),
-            beside: add_four([below[1], above[1], level[0], level[2]], x),
-            diagonal: add_four([below[0], below[2], above[0], above[2]], x),
-        }
-    }
-}
-
+/// Tells the compiler that all pairs are equally long, so that one bounds check serves all.
 #[inline(always)]
-fn add_four<V: Lanes>([a, b, c, d]: [&[Quad]; 4], x: usize) -> V {
-    (V::load(&a[x]) + V::load(&b[x])) + (V::load(&c[x]) + V::load(&d[x]))
+fn trim<const N: usize>(mut around: Around<N>, width: usize) -> Around<N> {
+    for pair in around.as_flattened_mut() {
+        *pair = &pair[..width];
+    }
+    around
 }
 
-/// Hands `base` plus an operator on `around` to `emit`, quad by quad. From the sums and the base at
-/// some x, `weigh` gives what they add to that point, and what they add to each of its neighbours.
+/// Row `y` of the middle plane at `x`, and the sum of those below and above it.
+#[inline(always)]
+fn column<V: Lanes, const N: usize>(around: &Around<N>, x: usize, y: usize) -> (V, V) {
+    let [below, level, above] = around;
+    let outer = V::load(&below[y / 2][x][y % 2]) + V::load(&above[y / 2][x][y % 2]);
+    (V::load(&level[y / 2][x][y % 2]), outer)
+}
+
+/// The sums for the middle two of four rows.
+#[inline(always)]
+fn sums<V: Lanes>(around: &Around<2>, x: usize) -> [Sums<V>; 2] {
+    let [(a, outer_a), (b, outer_b)] = both!(y => column::<V, 2>(around, x, y));
+    let [(c, outer_c), (d, outer_d)] = both!(y => column::<V, 2>(around, x, y + 2));
+    [
+        Sums { middle: b, beside: a + c + outer_b, diagonal: outer_a + outer_c },
+        Sums { middle: c, beside: b + d + outer_c, diagonal: outer_b + outer_d },
+    ]
+}
+
+/// Hands `base` plus an operator on `around` to `emit`, cell by cell. From the sums and the base at
+/// some x, `weigh` gives what they add to that point, and what they add `scale` times to each of its
+/// neighbours.
 #[inline(always)]
 fn apply<V: Lanes>(
-    around: Around,
-    base: &[Quad],
-    out: &mut [Quad],
+    around: Around<2>,
+    base: &[Cell],
+    out: &mut [Cell],
+    scale: V,
     weigh: impl Fn(Sums<V>, V) -> (V, V),
-    mut emit: impl FnMut(V, &mut Quad),
+    mut emit: impl FnMut(Pair<V>, &mut Cell),
 ) {
     let width = out.len();
-    let (rows, base) = (Nine::new(around, width), &base[..width]);
-    let (_, mut before) = weigh(rows.sums(width - 1), V::splat(0.0));
-    let (mut own, first) = weigh(rows.sums(0), V::load(&base[0]));
+    let (around, base) = (trim(around, width), &base[..width]);
+    let at = {
+        #[inline(always)]
+        |x: usize| {
+            let sums = sums::<V>(&around, x);
+            let [a, b] = both!(y => weigh(sums[y], V::load(&base[x][y])));
+            ([a.0, b.0], [a.1, b.1])
+        }
+    };
+    // The first cell waits for the last, which is its other neighbour.
+    let (mut head, first) = at(0);
     let mut side = first;
-    for x in 1..width {
-        let (next_own, after) = weigh(rows.sums(x), V::load(&base[x]));
-        emit(own + (side.left(before) + side.right(after)), &mut out[x - 1]);
-        (before, side, own) = (side, after, next_own);
+    if width == 1 {
+        head = both!(y => first[y].next_lanes().mul_add(scale, head[y]));
+    } else {
+        let (own, second) = at(1);
+        head = both!(y => second[y].mul_add(scale, head[y]));
+        let mut pending = both!(y => first[y].mul_add(scale, own[y]));
+        side = second;
+        for x in 2..width {
+            let (own, after) = at(x);
+            emit(both!(y => after[y].mul_add(scale, pending[y])), &mut out[x - 1]);
+            (pending, side) = (both!(y => side[y].mul_add(scale, own[y])), after);
+        }
+        emit(both!(y => first[y].next_lanes().mul_add(scale, pending[y])), &mut out[width - 1]);
     }
-    emit(own + (side.left(before) + side.right(first)), &mut out[width - 1]);
-}
-
-/// Fetches a row from memory bit by bit, while another is computed.
-pub(super) struct Upcoming(*const Quad);
-
-impl Upcoming {
-    #[inline(always)]
-    pub(super) fn row(row: &[Quad]) -> Upcoming {
-        Upcoming(row.as_ptr())
-    }
-
-    #[inline(always)]
-    pub(super) fn fetch_quad(&mut self) {
-        prefetch(self.0);
-        self.0 = self.0.wrapping_add(1);
-    }
+    emit(both!(y => side[y].previous_lanes().mul_add(scale, head[y])), &mut out[0]);
 }
 
 /// `rhs − A u`, where `A` weighs the centre −8/3, a face 0, an edge 1/6 and a corner 1/12.
 #[inline(always)]
 pub(super) fn residual<V: Lanes>(
-    u: Around,
-    rhs: &[Quad],
-    out: &mut [Quad],
-    emit: impl FnMut(V, &mut Quad),
+    u: Around<2>,
+    rhs: &[Cell],
+    out: &mut [Cell],
+    emit: impl FnMut(Pair<V>, &mut Cell),
 ) {
-    let (centre, edge, corner) = (V::splat(8.0 / 3.0), V::splat(-1.0 / 6.0), V::splat(-1.0 / 12.0));
+    // The compiler would load known constants again for each cell, and loads are what is short.
+    let [centre, edge, half] = *std::hint::black_box(&[8.0 / 3.0, -1.0 / 6.0, 0.5]);
+    let (centre, edge, half) = (V::splat(centre), V::splat(edge), V::splat(half));
     apply(
         u,
         rhs,
         out,
+        edge,
         #[inline(always)]
         |Sums { middle, beside, diagonal }: Sums<V>, rhs| {
-            let own = diagonal.mul_add(edge, middle.mul_add(centre, rhs));
-            (own, diagonal.mul_add(corner, beside * edge))
+            (diagonal.mul_add(edge, middle.mul_add(centre, rhs)), diagonal.mul_add(half, beside))
         },
         emit,
     );
@@ -117,71 +140,106 @@ pub(super) fn residual<V: Lanes>(
 #[inline(always)]
 pub(super) fn smooth<V: Lanes>(
     Smoother { centre, face, edge }: Smoother,
-    r: Around,
-    u: &[Quad],
-    out: &mut [Quad],
-    emit: impl FnMut(V, &mut Quad),
+    r: Around<2>,
+    u: &[Cell],
+    out: &mut [Cell],
+    emit: impl FnMut(Pair<V>, &mut Cell),
 ) {
-    let (centre, face, edge) = (V::splat(centre), V::splat(face), V::splat(edge));
+    let (centre, ratio, edge) = (V::splat(centre), V::splat(face / edge), V::splat(edge));
     apply(
         r,
         u,
         out,
+        edge,
         #[inline(always)]
         |Sums { middle, beside, diagonal }: Sums<V>, u| {
-            let own = diagonal.mul_add(edge, beside.mul_add(face, middle.mul_add(centre, u)));
-            (own, beside.mul_add(edge, middle * face))
+            let own = beside.mul_add(ratio, diagonal).mul_add(edge, middle.mul_add(centre, u));
+            (own, middle.mul_add(ratio, beside))
         },
         emit,
     );
 }
 
 /// `R r`, which weighs the centre 1/2, and each step away from it half as much again. Coarse point
-/// `j` sits on fine point `2j + 1`.
+/// `i` sits on fine point `2i + 1`, and so coarse pair `j` on fine pair `2j`.
 #[inline(always)]
-pub(super) fn restrict<V: Lanes>(r: Around, out: &mut [Quad]) {
-    let width = r[1][1].len();
-    let rows = Nine::new(r, width);
+pub(super) fn restrict<V: Lanes>(r: Around<3>, out: &mut [Cell]) {
+    let width = r[0][0].len();
+    let r = trim(r, width);
     let half = V::splat(0.5);
-    // `width` is a power of two; a fine row of one quad is read twice.
-    let [first, mut odd] = across::<V>(&rows, 0).unzip(across(&rows, 1 & (width - 1)));
-    let mut even = first;
-    let (last, out) = out.split_last_mut().expect("a row is not empty");
-    for (j, out) in (1..).zip(out) {
-        let [next_even, next_odd] = across::<V>(&rows, 2 * j).unzip(across(&rows, 2 * j + 1));
-        *out = ((even + even.right(next_even)).mul_add(half, odd) * half).quad();
-        (even, odd) = (next_even, next_odd);
+    let first = across::<V>(&r, 0);
+    if width == 1 {
+        out[0] = both!(y => {
+            let Quad([a, b, c, d]) = first[y].quad();
+            let (low, high) = (0.5 * b + 0.25 * (a + c), 0.5 * d + 0.25 * (a + c));
+            Quad([low, high, low, high])
+        });
+        return;
     }
-    *last = ((even + even.right(first)).mul_add(half, odd) * half).quad();
+    let mut before = first;
+    for (x, out) in (1..width).step_by(2).zip(out) {
+        let own = across::<V>(&r, x);
+        let after =
+            if x + 1 < width { across(&r, x + 1) } else { both!(y => first[y].next_lanes()) };
+        store(both!(y => (before[y] + after[y]).mul_add(half, own[y]) * half), out);
+        before = after;
+    }
 }
 
-/// The restriction along y and z, times two.
+/// The restriction along y and z, times two. It takes the last five of six rows.
 #[inline(always)]
-fn across<V: Lanes>(rows: &Nine, x: usize) -> V {
-    let Sums { middle, beside, diagonal } = rows.sums::<V>(x);
-    diagonal.mul_add(V::splat(0.25), beside.mul_add(V::splat(0.5), middle))
+fn across<V: Lanes>(r: &Around<3>, x: usize) -> Pair<V> {
+    let half = V::splat(0.5);
+    let row = {
+        #[inline(always)]
+        |y| {
+            let (level, outer) = column::<V, 3>(r, x, y);
+            outer.mul_add(half, level)
+        }
+    };
+    let between = row(3);
+    both!(y => (row(1 + 4 * y) + between).mul_add(half, row(2 + 2 * y)))
 }
 
-/// `base + P z`, from the four coarse rows nearest to a fine one. Along an axis where the fine row
-/// sits on a coarse one, that one is given twice.
+/// `base + P z` for fine pair `j`, from the coarse rows `j − 1` and `j`. Each is a row number and
+/// its pair in the two nearest planes; where the fine plane sits on a coarse one, that is given twice.
 #[inline(always)]
-pub(super) fn interpolate<V: Lanes>([a, b, c, d]: [&[Quad]; 4], base: &[Quad], out: &mut [Quad]) {
-    let width = a.len();
-    let coarse = [a, &b[..width], &c[..width], &d[..width]];
-    let (half, quarter) = (V::splat(0.5), V::splat(0.25));
-    let mut before = add_four::<V>(coarse, width - 1);
+pub(super) fn interpolate<V: Lanes>(
+    coarse: [(isize, [&[Cell]; 2]); 2],
+    base: &[Cell],
+    out: &mut [Cell],
+) {
+    let width = out.len().div_ceil(2);
+    let coarse = both!(y => (coarse[y].0 as usize % 2, both!(z => &coarse[y].1[z][..width])));
+    // Four times the first fine row, and twice the second.
+    let at = {
+        #[inline(always)]
+        |x: usize| {
+            let [front, back] = both!(y => {
+                let (row, [below, above]) = coarse[y];
+                V::load(&below[x][row]) + V::load(&above[x][row])
+            });
+            [front + back, back]
+        }
+    };
+    let (on, between) = ([V::splat(0.25), V::splat(0.5)], [V::splat(0.125), V::splat(0.25)]);
+    let last = at(width - 1);
     if let [out] = out {
-        let [fine, _] = ((before + before.left(before)) * half).zip(before);
-        *out = fine.mul_add(quarter, V::load(&base[0])).quad();
+        *out = both!(y => {
+            let Quad([a, b, ..]) = last[y].quad();
+            let twice = V::load(&Quad([a + b, a + a, a + b, b + b]));
+            twice.mul_add(between[y], V::load(&base[0][y])).quad()
+        });
         return;
     }
     let base = &base.as_chunks::<2>().0[..width];
     let out = &mut out.as_chunks_mut::<2>().0[..width];
-    for j in 0..width {
-        let odd = add_four::<V>(coarse, j);
-        let [low, high] = ((odd + odd.left(before)) * half).zip(odd);
-        out[j][0] = low.mul_add(quarter, V::load(&base[j][0])).quad();
-        out[j][1] = high.mul_add(quarter, V::load(&base[j][1])).quad();
-        before = odd;
+    let mut before = both!(y => last[y].previous_lanes());
+    for x in 0..width {
+        let (own, [even, odd]) = (at(x), &base[x]);
+        let even = both!(y => (before[y] + own[y]).mul_add(between[y], V::load(&even[y])));
+        store(even, &mut out[x][0]);
+        store(both!(y => own[y].mul_add(on[y], V::load(&odd[y]))), &mut out[x][1]);
+        before = own;
     }
 }

@@ -1,34 +1,37 @@
-//! MG's sweeps over one worker's slab, fused so that each grid crosses the memory bus once a phase.
+//! MG's sweeps over one worker's tile, fused so that each grid crosses the memory bus once a phase.
 //!
 //! A fused sweep takes a band of rows at a time through all its planes. Each stage runs one plane and
 //! one row behind the stage before, and reads that stage's results from a [`Window`] that stays in
-//! cache. At the borders of a slab or band the earlier stages are computed again, with the same
+//! cache. At the borders of a tile or band the earlier stages are computed again, with the same
 //! arithmetic, so no point depends on how the grid was cut.
 
-use super::grid::{Grid, Slab, View, Window};
-use super::rows::{self, Smoother, Upcoming};
+use super::grid::{Cell, Grid, Tile, View, Window, width};
+use super::rows::{self, Smoother, store};
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Quad, footprint, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, Upcoming, footprint, with_lanes};
 use std::ops::Range;
 
-/// Rows in a band. Fewer would repeat more work at the borders; more would push the
+/// Pairs of rows in a band. Fewer would repeat more work at the borders; more would push the
 /// windows out of a core's share of the cache.
-const BAND_ROWS: usize = 64;
+const BAND_PAIRS: usize = 16;
 /// A grid with this edge would not stay in cache beside the others, and is written past it.
 const STREAM_FROM: usize = 128;
 
-fn band_rows(edge: usize) -> usize {
-    edge.min(BAND_ROWS)
+/// The cells of a window that is wide enough for any level up to `edge`.
+fn window_cells(edge: usize) -> usize {
+    Window::cells(edge, BAND_PAIRS + 2)
 }
 
-/// The quads of a window that is wide enough for any level up to `edge`.
-fn window_quads(edge: usize) -> usize {
-    Window::quads(edge, band_rows(edge) + 4)
+fn bands(tile: &Tile, pairs: usize) -> impl Iterator<Item = Range<isize>> + use<> {
+    let Range { start, end } = if tile.is_empty() { 0..0 } else { tile.pairs.clone() };
+    (start..end).step_by(pairs).map(move |j| j..end.min(j + pairs as isize))
 }
 
+/// Fetches the pair of `grid` that a sweep over `pairs` reads after pair `j` of plane `z`.
 #[inline(always)]
-fn bands(edge: usize, rows: usize) -> impl Iterator<Item = Range<isize>> {
-    (0..edge).step_by(rows).map(move |y| y as isize..edge.min(y + rows) as isize)
+fn upcoming(grid: View, z: isize, j: isize, pairs: &Range<isize>) -> Upcoming<Cell> {
+    let (z, j) = if j + 1 < pairs.end { (z, j + 1) } else { (z + 1, pairs.start) };
+    Upcoming::new(grid.pair(z, j).as_ptr(), 1)
 }
 
 /// One worker's means of sweeping.
@@ -36,52 +39,49 @@ pub(super) struct Sweeper {
     isa: Isa,
     smoother: Smoother,
     /// Space for two windows.
-    space: Buffer<Quad>,
-    zeros: Vec<Quad>,
+    space: Buffer<Cell>,
+    zeros: Vec<Cell>,
 }
 
 impl Sweeper {
     pub(super) fn memory(edge: usize) -> u64 {
-        footprint::<Quad>(2 * window_quads(edge))
+        footprint::<Cell>(2 * window_cells(edge))
     }
 
     pub(super) fn new(isa: Isa, edge: usize, smoother: Smoother) -> Result<Sweeper, Error> {
-        let space = Buffer::zeroed(2 * window_quads(edge))?;
-        Ok(Sweeper { isa, smoother, space, zeros: vec![Quad::default(); edge.div_ceil(4)] })
+        let space = Buffer::zeroed(2 * window_cells(edge))?;
+        Ok(Sweeper { isa, smoother, space, zeros: vec![Cell::default(); width(edge)] })
     }
 
     /// `out = R r`.
-    pub(super) fn restrict(&self, r: &Grid, out: &mut Slab) {
+    pub(super) fn restrict(&self, r: &Grid, out: &mut Tile) {
         let r = r.view();
         with_lanes!(self.isa, V => {
-            for z in out.planes() {
-                for y in 0..out.edge() as isize {
-                    rows::restrict::<V>(r.around(2 * z + 1, 2 * y + 1), out.row_mut(z, y));
+            for z in out.planes.clone() {
+                for j in out.pairs.clone() {
+                    rows::restrict::<V>(r.around(2 * z + 2, 2 * j + 1), out.pair_mut(z, j));
                 }
             }
         });
     }
 
     /// `out = S r`.
-    pub(super) fn smooth(&self, r: &Grid, out: &mut Slab) {
+    pub(super) fn smooth(&self, r: &Grid, out: &mut Tile) {
         let r = r.view();
         with_lanes!(self.isa, V => {
-            for z in out.planes() {
-                for y in 0..out.edge() as isize {
-                    let row = out.row_mut(z, y);
-                    rows::smooth::<V>(self.smoother, r.around(z, y), &self.zeros, row, store);
+            for z in out.planes.clone() {
+                for j in out.pairs.clone() {
+                    let (r, pair) = (r.around(z + 1, j + 1), out.pair_mut(z, j));
+                    rows::smooth::<V>(self.smoother, r, &self.zeros, pair, store);
                 }
             }
         });
     }
 
     /// `r = v − A u`, then `out = R r`. Returns `Σ r²` over the fine points that belong to `out`.
-    pub(super) fn restrict_residual(&mut self, v: &Grid, u: &Grid, out: &mut Slab) -> f64 {
-        if out.planes().is_empty() {
-            return 0.0;
-        }
+    pub(super) fn restrict_residual(&mut self, v: &Grid, u: &Grid, out: &mut Tile) -> f64 {
         let mut squares = 0.0;
-        for band in bands(out.edge(), band_rows(u.edge()) / 2) {
+        for band in bands(out, BAND_PAIRS / 2) {
             squares += with_lanes!(self.isa, V => {
                 restrict_residual::<V>(&mut self.space, v.view(), u.view(), band, out)
             });
@@ -90,13 +90,10 @@ impl Sweeper {
     }
 
     /// `w = u + P z`, then `r = rhs − A w`, then `out = w + S r`. No `u` stands for zero.
-    pub(super) fn refine(&mut self, z: &Grid, u: Option<&Grid>, rhs: &Grid, out: &mut Slab) {
-        if out.planes().is_empty() {
-            return;
-        }
-        let (z, u, rhs) = (z.view(), u.map(Grid::view), rhs.view());
-        for band in bands(out.edge(), band_rows(out.edge())) {
-            if out.edge() >= STREAM_FROM {
+    pub(super) fn refine(&mut self, z: &Grid, u: Option<&Grid>, rhs: &Grid, out: &mut Tile) {
+        for band in bands(out, BAND_PAIRS) {
+            let (z, u, rhs) = (z.view(), u.map(Grid::view), rhs.view());
+            if out.edge >= STREAM_FROM {
                 with_lanes!(self.isa, V => self.refine_band::<V, true>(z, u, rhs, band, out));
             } else {
                 with_lanes!(self.isa, V => self.refine_band::<V, false>(z, u, rhs, band, out));
@@ -111,60 +108,62 @@ impl Sweeper {
         u: Option<View>,
         rhs: View,
         band: Range<isize>,
-        out: &mut Slab,
+        out: &mut Tile,
     ) {
-        let (edge, planes) = (out.edge(), out.planes());
-        let half = self.space.len() / 2;
-        let (w_space, r_space) = self.space.split_at_mut(half);
-        let mut w = Window::new(w_space, edge, band.start - 2..band.end + 2);
-        let mut r = Window::new(r_space, edge, band.start - 1..band.end + 1);
+        let (edge, planes) = (out.edge, out.planes.clone());
+        let (w_pairs, r_pairs) = (band.start - 1..band.end + 1, band.start..band.end + 1);
+        let (w_space, r_space) = self.space.split_at_mut(window_cells(edge));
+        let mut w = Window::new(w_space, edge, w_pairs.len());
+        let mut r = Window::new(r_space, edge, r_pairs.len());
         for z in planes.start - 2..planes.end + 2 {
-            w.advance();
-            r.advance();
-            for y in band.start - 2..band.end + 2 {
-                let (below, above, front, back) = ((z - 1) >> 1, z >> 1, (y - 1) >> 1, y >> 1);
+            for j in w_pairs.clone() {
+                let (below, above, front, back) = ((z - 1) >> 1, z >> 1, (j - 1) >> 1, j >> 1);
                 let nearest = [
-                    coarse.row(below, front),
-                    coarse.row(below, back),
-                    coarse.row(above, front),
-                    coarse.row(above, back),
+                    (j - 1, [coarse.pair(below, front), coarse.pair(above, front)]),
+                    (j, [coarse.pair(below, back), coarse.pair(above, back)]),
                 ];
-                let base = u.map_or(&self.zeros[..], |u| u.row(z, y));
-                rows::interpolate::<V>(nearest, base, w.newest_mut(y));
+                let base = u.map_or(&self.zeros[..], |u| u.pair(z, j));
+                rows::interpolate::<V>(nearest, base, w.push());
 
-                if z < planes.start || y < band.start {
+                if z < planes.start || j < band.start {
                     continue;
                 }
-                let mut next_u = Upcoming::row(u.map_or(base, |u| u.row(z, y + 1)));
+                let mut next_u = match u {
+                    Some(u) => upcoming(u, z, j, &w_pairs),
+                    None => Upcoming::new(base.as_ptr(), 1),
+                };
                 rows::residual::<V>(
-                    w.around(y - 1),
-                    rhs.row(z - 1, y - 1),
-                    r.newest_mut(y - 1),
+                    w.around(),
+                    rhs.pair(z - 1, j),
+                    r.push(),
                     #[inline(always)]
-                    |value, to| {
-                        next_u.fetch_quad();
-                        store(value, to);
+                    |pair, to| {
+                        next_u.fetch();
+                        store(pair, to);
                     },
                 );
 
-                if z < planes.start + 2 || y < band.start + 2 {
+                if z < planes.start + 2 || j < band.start + 1 {
                     continue;
                 }
-                let mut next_rhs = Upcoming::row(rhs.row(z - 1, y));
+                let mut next_rhs = upcoming(rhs, z - 1, j, &r_pairs);
                 rows::smooth::<V>(
                     self.smoother,
-                    r.around(y - 2),
-                    w.oldest(y - 2),
-                    out.row_mut(z - 2, y - 2),
+                    r.around(),
+                    w.back(2, 1),
+                    out.pair_mut(z - 2, j - 1),
                     #[inline(always)]
-                    |value, to| {
-                        next_rhs.fetch_quad();
+                    |pair, to| {
+                        next_rhs.fetch();
                         if STREAM {
-                            // SAFETY: each quad of `out` is written once, none is read, and
+                            // SAFETY: each cell of `out` is written once, none is read, and
                             // streaming ends below.
-                            unsafe { value.stream(to) }
+                            unsafe {
+                                pair[0].stream(&mut to[0]);
+                                pair[1].stream(&mut to[1]);
+                            }
                         } else {
-                            store(value, to);
+                            store(pair, to);
                         }
                     },
                 );
@@ -174,48 +173,42 @@ impl Sweeper {
     }
 }
 
-#[inline(always)]
-fn store<V: Lanes>(value: V, to: &mut Quad) {
-    *to = value.quad();
-}
-
-/// [`Sweeper::restrict_residual`] for one band of coarse rows.
+/// [`Sweeper::restrict_residual`] for one band of coarse pairs.
 #[inline(always)]
 fn restrict_residual<V: Lanes>(
-    space: &mut [Quad],
+    space: &mut [Cell],
     v: View,
     u: View,
     band: Range<isize>,
-    out: &mut Slab,
+    out: &mut Tile,
 ) -> f64 {
-    // The last fine plane and row are needed here, but belong to the next slab and band.
-    let (first_plane, last_plane) = (2 * out.planes().start, 2 * out.planes().end);
-    let (first_row, last_row) = (2 * band.start, 2 * band.end);
-    let mut r = Window::new(space, 2 * out.edge(), first_row..last_row + 1);
+    // The last fine plane and the first fine pair are needed here, but belong to the neighbours.
+    let (first_plane, last_plane) = (2 * out.planes.start, 2 * out.planes.end);
+    let pairs = 2 * band.start - 1..2 * band.end;
+    let mut r = Window::new(space, 2 * out.edge, pairs.len());
     let mut total = V::splat(0.0);
     for z in first_plane..last_plane + 1 {
-        r.advance();
-        for y in first_row..last_row + 1 {
-            let mut squares = V::splat(0.0);
-            let mut next_u = Upcoming::row(u.row(z + 1, y + 2));
-            let mut next_v = Upcoming::row(v.row(z, y + 1));
+        for j in pairs.clone() {
+            let mut squares = [V::splat(0.0); 2];
+            let mut next_u = upcoming(u, z + 1, j, &pairs);
+            let mut next_v = upcoming(v, z, j, &pairs);
             rows::residual::<V>(
-                u.around(z, y),
-                v.row(z, y),
-                r.newest_mut(y),
+                u.around(z + 1, j),
+                v.pair(z, j),
+                r.push(),
                 #[inline(always)]
-                |value, to| {
-                    next_u.fetch_quad();
-                    next_v.fetch_quad();
-                    squares = value.mul_add(value, squares);
-                    store(value, to);
+                |pair @ [a, b], to| {
+                    next_u.fetch();
+                    next_v.fetch();
+                    squares = [a.mul_add(a, squares[0]), b.mul_add(b, squares[1])];
+                    store(pair, to);
                 },
             );
-            if z < last_plane && y < last_row {
-                total = total + squares;
+            if z < last_plane && j > pairs.start {
+                total = total + (squares[0] + squares[1]);
             }
-            if z > first_plane && y > first_row && z % 2 == 0 && y % 2 == 0 {
-                rows::restrict::<V>(r.around(y - 1), out.row_mut(z / 2 - 1, y / 2 - 1));
+            if z > first_plane && j > pairs.start && z % 2 == 0 && j % 2 == 1 {
+                rows::restrict::<V>(r.around(), out.pair_mut(z / 2 - 1, j / 2));
             }
         }
     }

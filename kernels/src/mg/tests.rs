@@ -83,14 +83,17 @@ fn every_point_equals_that_of_the_plain_cycle() {
         let u = (0..2).fold(Cube::new(n, |_| 0.0), |u, _| v.cycle(&u, [centre, face, edge, 0.0]));
         let squares: f64 = v.plus(-1.0, &u.apply(A)).points.iter().map(|r| r * r).sum();
         let expected = (squares / n.pow(3) as f64).sqrt();
-        for (threads, isa) in [1, 3, 37].into_iter().flat_map(|k| Isa::all().map(|isa| (k, isa))) {
+        for (threads, isa) in
+            [1, 3, 6, 16, 37].into_iter().flat_map(|k| Isa::all().map(|isa| (k, isa)))
+        {
             let (norm, grid) = on_team(threads, |team| {
                 let mut solver = Solver::new(team, problem, isa)?;
                 Ok((solver.iterate(team, 2)?[2], solver.u))
             });
             assert!(within(norm - expected, expected, 1e-12), "{isa:?}, {threads} threads");
-            let got =
-                Cube::new(n, |[x, y, z]| grid.view().row(z as isize, y as isize)[x / 4].0[x % 4]);
+            let got = Cube::new(n, |[x, y, z]| {
+                grid.view().pair(z as isize, y as isize / 2)[x % (n / 4)][y % 2].0[x / (n / 4)]
+            });
             assert!(got.plus(-1.0, &u).points.iter().all(|error| error.abs() < 1e-14));
         }
     }

@@ -1,8 +1,9 @@
 //! Large zeroed arrays, on huge pages where the system gives them.
 //!
-//! Making a buffer touches none of it, so each page lands near the worker that first writes it.
+//! Making a buffer touches none of it, so each page lands near the worker that first writes it. A page
+//! lies on one NUMA node, so huge pages that workers on several nodes would share are refused.
 
-use crate::Error;
+use crate::{Error, team::Team};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 use std::marker::PhantomData;
@@ -11,6 +12,9 @@ use std::ops::{Deref, DerefMut, Range};
 const HUGE_PAGE: usize = 2 << 20;
 /// A remainder smaller than this is not worth a whole huge page.
 const WORTH_A_HUGE_PAGE: usize = 256 << 10;
+
+/// In a run of this many bytes, few huge pages straddle two workers' shares.
+const LONG_RUN: usize = 4 * HUGE_PAGE;
 
 /// The bytes that a buffer of `length` items takes once all of it has been touched.
 pub(crate) fn footprint<T>(length: usize) -> u64 {
@@ -30,7 +34,17 @@ pub(crate) struct Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
+    /// Zeros for one worker to write.
     pub(crate) fn zeroed(length: usize) -> Result<Buffer<T>, Error> {
+        Buffer::map(length, true)
+    }
+
+    /// Zeros for the whole team to write, in `runs` contiguous runs that each belong to one worker.
+    pub(crate) fn shared(team: &Team, length: usize, runs: usize) -> Result<Buffer<T>, Error> {
+        Buffer::map(length, !team.spans_nodes() || length / runs >= LONG_RUN / size_of::<T>())
+    }
+
+    fn map(length: usize, huge: bool) -> Result<Buffer<T>, Error> {
         let footprint = footprint::<T>(length);
         let mapped = usize::try_from(footprint).unwrap_or(usize::MAX).saturating_add(HUGE_PAGE);
         let map = MmapMut::map_anon(mapped).map_err(|error| {
@@ -38,13 +52,15 @@ impl<T: Pod> Buffer<T> {
         })?;
         let start = map.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
         let bytes = length * size_of::<T>();
-        // Only a hint: without huge pages the kernels are slower, and no less right.
+        // Only hints: without them the kernels are slower, and no less right.
         #[cfg(target_os = "linux")]
-        let _ = map.advise_range(
-            memmap2::Advice::HugePage,
-            start,
-            on_huge_pages(bytes as u64) as usize,
-        );
+        let _ = if huge {
+            map.advise_range(memmap2::Advice::HugePage, start, on_huge_pages(bytes as u64) as usize)
+        } else {
+            map.advise(memmap2::Advice::NoHugePage)
+        };
+        #[cfg(not(target_os = "linux"))]
+        let _ = huge;
         Ok(Buffer { map, used: start..start + bytes, items: PhantomData })
     }
 }
@@ -74,6 +90,43 @@ mod tests {
         for length in [0, 1, 40_000, 300_000] {
             let buffer = Buffer::<f64>::zeroed(length).unwrap();
             assert_eq!(*buffer, vec![0.0; length]);
+        }
+    }
+
+    /// Whether the system has been told to keep the pages at `address` small.
+    #[cfg(target_os = "linux")]
+    fn has_small_pages(address: usize) -> bool {
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+        let holds = |line: &str| {
+            let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+            let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
+            Some((start?..end?).contains(&address))
+        };
+        let mut lines = maps.lines().skip_while(|line| holds(line) != Some(true));
+        let flags = lines.find(|line| line.starts_with("VmFlags:")).unwrap();
+        flags.split(' ').any(|flag| flag == "nh")
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn workers_on_several_nodes_share_no_huge_page_unless_their_runs_are_long() {
+        use crate::{Config, Cpu, Topology, Variant, Workload};
+        if !std::path::Path::new("/sys/kernel/mm/transparent_hugepage").exists() {
+            return;
+        }
+        // Two nodes of two cores. A thread that cannot be pinned runs all the same.
+        let cpu = |id| Cpu { node: Some(id / 2), ..Cpu::new(id, 0, id, 1) };
+        let topology = Topology::new((0..4).map(cpu)).unwrap();
+        for (threads, mebibytes, small) in [(2, 4, false), (3, 4, true), (3, 24, false)] {
+            let config = Config { threads, spin: None, ..Config::new(Workload::Idle) };
+            let work = |team: &mut Team| Buffer::<u8>::shared(team, mebibytes << 20, threads);
+            let (variant, placement) = (Variant::Baseline.definition(), topology.place(threads));
+            let (buffer, _) = crate::team::employ(&config, &[variant], &placement, work).unwrap();
+            assert_eq!(
+                has_small_pages(buffer.as_ptr().addr()),
+                small,
+                "{threads}, {mebibytes} MiB"
+            );
         }
     }
 

@@ -8,7 +8,7 @@ mod random;
 pub(crate) use buffer::{Buffer, footprint};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use lanes::avx2;
-pub(crate) use lanes::{Isa, Lanes, Portable, Quad, prefetch, with_lanes};
+pub(crate) use lanes::{Isa, Lanes, Portable, Quad, Upcoming, prefetch, with_lanes};
 pub(crate) use random::{Random, unit};
 
 use crate::{Error, team::Team};
@@ -32,6 +32,11 @@ pub(crate) fn make_shares<S: Send>(
 pub(crate) fn share(total: usize, workers: usize, worker: usize) -> Range<usize> {
     let start = |worker: usize| (total as u64 * worker as u64).div_ceil(workers as u64) as usize;
     start(worker)..start(worker + 1)
+}
+
+/// The part of `0..total` that is in the largest [`share`].
+pub(crate) fn largest_part(total: usize, workers: usize) -> f64 {
+    total.div_ceil(workers) as f64 / total as f64
 }
 
 /// Cuts consecutive pieces of the given lengths off the front of `items`.

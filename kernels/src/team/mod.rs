@@ -42,6 +42,7 @@ const STEPS: usize = 24;
 /// The workers, as a kernel sees them.
 pub(crate) struct Team {
     workers: usize,
+    spans_nodes: bool,
     crew: Crew,
     /// Phases so far.
     phases: u64,
@@ -105,6 +106,10 @@ pub(crate) fn employ<T: Send>(
     work: impl FnOnce(&mut Team) -> Result<T, Error> + Send,
 ) -> Result<(T, Report), Error> {
     let mut random = fastrand::Rng::with_seed(config.seed);
+    let work = |team: &mut Team| {
+        team.spans_nodes = placement.spans_nodes;
+        work(team)
+    };
     if let Transport::Pool = variants[0].transport {
         let lead = || Team::new(config, variants, vec![pool::lane()], &[], random)?.carry_out(work);
         let (result, seats) = pool::host(&placement.cpus, lead)?;
@@ -136,6 +141,7 @@ impl Team {
         let interleaved = lanes.len() > 1;
         Ok(Team {
             workers: config.threads,
+            spans_nodes: false,
             phases: 0,
             stopwatches: variants.iter().map(|it| Stopwatch::new(it.waste, &mut random)).collect(),
             echoes: variants.get(1).is_some_and(Definition::follows_protocol),
@@ -170,6 +176,11 @@ impl Team {
     /// The number of workers, and so of shares.
     pub fn workers(&self) -> usize {
         self.workers
+    }
+
+    /// Whether the workers are on more than one NUMA node.
+    pub fn spans_nodes(&self) -> bool {
+        self.spans_nodes
     }
 
     /// How often a kernel with this many steps should go through them, verifying each pass.

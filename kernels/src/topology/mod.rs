@@ -67,6 +67,9 @@ pub struct Placement {
     pub cpus: Vec<usize>,
     /// Whether there are more threads than [`Topology::cores`].
     pub oversubscribed: bool,
+    /// Whether the CPUs are on more than one NUMA node.
+    #[serde(skip)]
+    pub spans_nodes: bool,
 }
 
 impl Topology {
@@ -158,7 +161,8 @@ impl Topology {
     /// Gives each thread a CPU, starting again from the first when they run out.
     pub fn place(&self, threads: usize) -> Placement {
         let cpus = self.cpus.iter().cycle().take(threads).map(|cpu| cpu.id).collect();
-        Placement { cpus, oversubscribed: threads > self.cores }
+        let spans_nodes = self.cpus.iter().take(threads).any(|cpu| cpu.node != self.cpus[0].node);
+        Placement { cpus, oversubscribed: threads > self.cores, spans_nodes }
     }
 }
 

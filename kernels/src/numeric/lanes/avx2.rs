@@ -9,24 +9,26 @@ use std::arch::x86_64::*;
 use std::marker::PhantomData;
 use std::ops::{Add, Mul, Sub};
 
-/// Proof that this processor has AVX2 and FMA.
+/// Proof that this processor has AVX2, FMA and BMI2.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Detected(());
 
 impl Detected {
     pub(super) fn new() -> Option<Detected> {
-        let present = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        let present = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi2");
         present.then_some(Detected(()))
     }
 
     /// Calls `work` from a function that is compiled with the instructions enabled.
     #[inline(always)]
     pub(crate) fn run<T>(self, work: impl FnOnce() -> T) -> T {
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,bmi2")]
         fn enabled<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        // SAFETY: `self` proves that the processor has both features.
+        // SAFETY: `self` proves that the processor has these features.
         unsafe { enabled(work) }
     }
 }
@@ -104,31 +106,21 @@ impl<P: Proof> Lanes for Avx2<P> {
     }
 
     #[inline(always)]
-    fn left(self, before: Self) -> Self {
+    fn mul_sub(self, factor: Self, term: Self) -> Self {
         // SAFETY: the module's invariant.
-        Self::new(unsafe {
-            _mm256_shuffle_pd::<0b0101>(_mm256_permute2f128_pd::<0x21>(before.0, self.0), self.0)
-        })
+        Self::new(unsafe { _mm256_fmsub_pd(self.0, factor.0, term.0) })
     }
 
     #[inline(always)]
-    fn right(self, after: Self) -> Self {
+    fn next_lanes(self) -> Self {
         // SAFETY: the module's invariant.
-        Self::new(unsafe {
-            _mm256_shuffle_pd::<0b0101>(self.0, _mm256_permute2f128_pd::<0x21>(self.0, after.0))
-        })
+        Self::new(unsafe { _mm256_permute4x64_pd::<0b00_11_10_01>(self.0) })
     }
 
     #[inline(always)]
-    fn zip(self, other: Self) -> [Self; 2] {
-        let [even, odd] = self.zip_within_halves(other);
-        even.zip_halves(odd)
-    }
-
-    #[inline(always)]
-    fn unzip(self, other: Self) -> [Self; 2] {
-        let [low, high] = self.zip_halves(other);
-        low.zip_within_halves(high)
+    fn previous_lanes(self) -> Self {
+        // SAFETY: the module's invariant.
+        Self::new(unsafe { _mm256_permute4x64_pd::<0b10_01_00_11>(self.0) })
     }
 
     #[inline(always)]

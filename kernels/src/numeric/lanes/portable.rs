@@ -45,25 +45,18 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-    fn left(self, before: Self) -> Self {
-        Portable([before.0[3], self.0[0], self.0[1], self.0[2]])
+    fn mul_sub(self, factor: Self, term: Self) -> Self {
+        self * factor - term
     }
 
     #[inline(always)]
-    fn right(self, after: Self) -> Self {
-        Portable([self.0[1], self.0[2], self.0[3], after.0[0]])
+    fn next_lanes(self) -> Self {
+        Portable([self.0[1], self.0[2], self.0[3], self.0[0]])
     }
 
     #[inline(always)]
-    fn zip(self, other: Self) -> [Self; 2] {
-        let (a, b) = (self.0, other.0);
-        [Portable([a[0], b[0], a[1], b[1]]), Portable([a[2], b[2], a[3], b[3]])]
-    }
-
-    #[inline(always)]
-    fn unzip(self, other: Self) -> [Self; 2] {
-        let (a, b) = (self.0, other.0);
-        [Portable([a[0], a[2], b[0], b[2]]), Portable([a[1], a[3], b[1], b[3]])]
+    fn previous_lanes(self) -> Self {
+        Portable([self.0[3], self.0[0], self.0[1], self.0[2]])
     }
 
     #[inline(always)]

@@ -21,9 +21,9 @@
 //! # Ok::<(), protoll_kernels::Error>(())
 //! ```
 
+mod admission;
 mod cg;
 mod config;
-mod definition;
 mod error;
 mod ft;
 mod guard;
@@ -42,7 +42,6 @@ mod usage;
 mod workload;
 
 pub use config::Config;
-pub use definition::{Check, Definition, Language, Part, Specification, Transport, Waste};
 pub use error::Error;
 pub use names::{Class, Shape, Variant, Workload};
 use outcome::Solution;
@@ -51,5 +50,6 @@ pub use own::{Stepper, Subject, run_own};
 pub use run::{interleave, measure, run};
 pub use system::{pin, unpin};
 pub use team::{Channels, Link, Parcel};
+pub use team::{Check, Definition, Language, Part, Specification, Transport, Waste};
 pub use topology::{Cpu, Placement, Topology, parse_cpu_list};
 pub use usage::Usage;

@@ -11,8 +11,8 @@
 //!
 //! No panic of the user's passes this wall, not even from a destructor.
 
-use super::lane::{Lane, Padding};
 use super::link::{Halt, Medium, Note};
+use super::wiring::{Padding, Wiring};
 use crate::guard::catch;
 use crate::{Config, Error};
 use fastrand::Rng;
@@ -51,7 +51,7 @@ pub struct Link<'a> {
     pub spin: Option<Duration>,
 }
 
-type Wire = dyn Fn(&Config, &mut Rng, &mut Padding) -> Result<Lane, Error> + Send + Sync;
+type Wire = dyn Fn(&Config, &mut Rng, &mut Padding) -> Result<Wiring, Error> + Send + Sync;
 
 /// A user's kind of channel.
 #[derive(Clone)]
@@ -67,7 +67,7 @@ impl Channels {
     {
         let make = Arc::new(make);
         Channels(Arc::new(move |config, random, padding| {
-            Lane::wire(&Foreign { make: make.clone(), spin: config.spin }, config, random, padding)
+            Wiring::new(&Foreign { make: make.clone(), spin: config.spin }, config, random, padding)
         }))
     }
 }

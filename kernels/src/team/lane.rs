@@ -1,15 +1,11 @@
-//! Wires one variant's channels into a star or a ring.
-//!
-//! Where a channel lies in memory changes its speed by as much as a fifth. So channels are made in
-//! shuffled order behind random padding, which turns that bias into noise from run to run.
+//! A lane is one variant's wired channels, with the monitors that watch them.
 
 use super::deadline::Deadline;
-use super::fanout::{Hub, Spokes};
-use super::link::{Medium, Plain};
-use super::roles::{Carrier, End, Master, Post, Role, Worker};
-use super::solo::Solo;
+use super::link::Plain;
+use super::roles::{Carrier, Post};
 use super::watch::Watch;
-use crate::{Config, Definition, Error, Language, Shape, Topology, Transport, Workload, system};
+use super::wiring::{Padding, Wiring};
+use crate::{Config, Definition, Error, Language, Topology, Transport, system};
 use fastrand::Rng;
 
 /// One variant's way of carrying phases.
@@ -19,33 +15,6 @@ pub(super) struct Lane {
     /// The sides of the workers from 1 up.
     pub posts: Vec<Box<dyn Post>>,
     pub watch: Watch,
-}
-
-/// Both ends of a channel.
-pub(super) type Channel<M> = (End<<M as Medium>::Tx>, End<<M as Medium>::Rx>);
-
-/// Holds memory, to move whatever is allocated after it.
-#[derive(Default)]
-pub(crate) struct Padding(Vec<Vec<u8>>);
-
-impl Padding {
-    pub fn grow(&mut self, random: &mut Rng, most_bytes: usize) {
-        self.0.push(std::hint::black_box(Vec::with_capacity(random.usize(1..=most_bytes))));
-    }
-}
-
-/// The channels of a shape. A star has each worker's inbox and then its outbox; a ring goes round.
-pub(super) fn routes(shape: Shape, workers: usize) -> Vec<(Role, Role)> {
-    let workers = (0..workers).map(Role::Worker);
-    match shape {
-        Shape::Star | Shape::Relay => {
-            workers.flat_map(|worker| [(Role::Master, worker), (worker, Role::Master)]).collect()
-        }
-        Shape::Ring => {
-            let senders = [Role::Master].into_iter().chain(workers.clone());
-            senders.zip(workers.chain([Role::Master])).collect()
-        }
-    }
 }
 
 /// A lane for each variant, made in shuffled order. Only the first records `config.trace`.
@@ -83,71 +52,23 @@ impl Lane {
         padding: &mut Padding,
     ) -> Result<Lane, Error> {
         let watch = Watch::start(config, variant)?;
-        let mut lane = match (&watch.session, &variant.transport) {
-            (Some(session), _) => Lane::wire(session, config, random, padding)?,
+        let mut wiring = match (&watch.session, &variant.transport) {
+            (Some(session), _) => Wiring::new(session, config, random, padding)?,
             (None, Transport::Foreign(channels)) => (channels.0)(config, random, padding)?,
-            (None, _) => Lane::wire(&Plain { spin: config.spin }, config, random, padding)?,
+            (None, _) => Wiring::new(&Plain { spin: config.spin }, config, random, padding)?,
         };
         let mut recording =
             watch.session.clone().filter(|_| variant.record || config.trace.is_some());
         for effect in variant.files(Language::Effect) {
-            lane.carrier = Box::new(Deadline::start(effect, lane.carrier, recording.take())?);
+            wiring.carrier = Box::new(Deadline::start(effect, wiring.carrier, recording.take())?);
         }
-        Ok(Lane { watch, ..lane })
-    }
-
-    /// A lane over `medium`, with nothing watching it yet.
-    pub fn wire<M: Medium>(
-        medium: &M,
-        config: &Config,
-        random: &mut Rng,
-        padding: &mut Padding,
-    ) -> Result<Lane, Error> {
-        let shape = config.protocol;
-        let mut routes: Vec<_> = routes(shape, config.threads).into_iter().enumerate().collect();
-        random.shuffle(&mut routes);
-        let mut channels = Vec::with_capacity(routes.len());
-        for (index, (from, to)) in routes {
-            padding.grow(random, 512);
-            let (tx, rx) = medium.channel(&from.to_string(), &to.to_string())?;
-            channels.push((index, (End { end: tx, from, to }, End { end: rx, from, to })));
-        }
-        channels.sort_by_key(|(index, _)| *index);
-        let channels: Vec<Channel<M>> = channels.into_iter().map(|(_, ends)| ends).collect();
-        let (carrier, posts): (Box<dyn Carrier>, _) = match config.workload {
-            Workload::Solo => (Box::new(Solo::<M>::new(channels, shape, config.seed)), Vec::new()),
-            workload => cast::<M>(channels, shape, workload),
-        };
-        Ok(Lane {
-            actions_per_phase: shape.actions(config.threads),
-            carrier,
-            posts,
-            watch: Watch::default(),
-        })
+        Ok(Lane { watch, ..wiring.into() })
     }
 }
 
-/// Deals the ends of [`routes`] to their roles.
-fn cast<M: Medium>(
-    channels: Vec<Channel<M>>,
-    shape: Shape,
-    workload: Workload,
-) -> (Box<dyn Carrier>, Vec<Box<dyn Post>>) {
-    let (senders, receivers): (Vec<_>, Vec<_>) = channels.into_iter().unzip();
-    let (outboxes, senders): (Vec<_>, Vec<_>) =
-        senders.into_iter().partition(|end| end.from == Role::Master);
-    let (inboxes, receivers): (Vec<_>, Vec<_>) =
-        receivers.into_iter().partition(|end| end.to == Role::Master);
-    let ends = receivers.into_iter().zip(senders).enumerate();
-    let mut workers =
-        ends.map(|(index, (inbox, outbox))| Worker::<M> { index, shape, inbox, outbox });
-    if workload == Workload::Fanout {
-        return (
-            Box::new(Hub::<M> { outboxes, inboxes }),
-            vec![Box::new(Spokes(workers.collect()))],
-        );
+/// A lane with nothing watching it yet.
+impl From<Wiring> for Lane {
+    fn from(Wiring { actions_per_phase, carrier, posts }: Wiring) -> Lane {
+        Lane { actions_per_phase, carrier, posts, watch: Watch::default() }
     }
-    let first = workers.next().expect("a team has a worker");
-    let posts = workers.map(|worker| Box::new(worker) as Box<dyn Post>).collect();
-    (Box::new(Master { outboxes, inboxes, first }), posts)
 }

@@ -9,6 +9,7 @@
 
 mod crew;
 mod deadline;
+mod definition;
 mod fanout;
 mod foreign;
 mod job;
@@ -22,13 +23,15 @@ mod solo;
 mod tests;
 mod waste;
 mod watch;
+mod wiring;
 
+pub use definition::{Check, Definition, Language, Part, Specification, Transport, Waste};
 pub use foreign::{Channels, Link, Parcel};
-pub(crate) use {lane::Padding, pairs::Pairs, waste::Stopwatch, watch::check_files};
+pub(crate) use {pairs::Pairs, waste::Stopwatch, watch::check_files, wiring::Padding};
 
 use crate::guard::Pulse;
 use crate::system::Seat;
-use crate::{Config, Definition, Error, Placement, Sample, Transport, Usage};
+use crate::{Config, Error, Placement, Sample, Usage};
 use crew::Crew;
 use job::{Job, Sums};
 use lane::Lane;

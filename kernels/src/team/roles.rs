@@ -32,6 +32,9 @@ pub(super) struct End<T> {
     pub to: Role,
 }
 
+/// Both ends of a channel.
+pub(super) type Channel<M> = (End<<M as Medium>::Tx>, End<<M as Medium>::Rx>);
+
 impl<T> End<T> {
     #[cold]
     pub fn halted(&self, halt: Halt, due: &str) -> Error {

@@ -4,9 +4,8 @@
 //! of the workers' exchanges; a ring and a relay allow only one order.
 
 use super::job::Sums;
-use super::lane::Channel;
 use super::link::{Medium, Note, Task};
-use super::roles::{self, Carrier};
+use super::roles::{self, Carrier, Channel};
 use crate::{Error, Shape};
 use fastrand::Rng;
 
@@ -20,7 +19,7 @@ enum Act {
     Receive,
 }
 
-/// An action, on a channel numbered as in `lane::routes`.
+/// An action, on a channel numbered as in `wiring::routes`.
 type Move = (u32, Act);
 
 pub(super) struct Solo<M: Medium> {

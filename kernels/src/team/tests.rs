@@ -1,9 +1,10 @@
 //! Tests in which a worker misbehaves. Each run must end, say who did what, and leave no thread behind.
 
 use super::deadline::Deadline;
-use super::lane::{Lane, Padding};
+use super::lane::Lane;
 use super::link::{Halt, Medium, Note, Plain, Task};
 use super::watch::Watch;
+use super::wiring::{Padding, Wiring};
 use super::{Team, employ};
 use crate::{Config, Error, Language, Shape, Specification, Variant, Workload};
 use std::sync::Mutex;
@@ -115,7 +116,8 @@ fn work(team: &mut Team, panicking: Option<usize>) -> Result<(), Error> {
 
 fn run_with<M: Medium>(medium: Faulty<M>, watch: Watch, config: &Config) -> String {
     let mut random = fastrand::Rng::with_seed(1);
-    let lane = Lane::wire(&medium, config, &mut random, &mut Padding::default()).unwrap();
+    let lane =
+        Lane::from(Wiring::new(&medium, config, &mut random, &mut Padding::default()).unwrap());
     let cpus = config.placement().unwrap().cpus;
     let team = Team::new(
         config,
@@ -187,7 +189,8 @@ fn a_late_phase_ends_a_timed_run() {
     let config = config(Shape::Star, Variant::Timed);
     let mut random = fastrand::Rng::with_seed(1);
     let medium = Plain { spin: None };
-    let mut lane = Lane::wire(&medium, &config, &mut random, &mut Padding::default()).unwrap();
+    let mut lane =
+        Lane::from(Wiring::new(&medium, &config, &mut random, &mut Padding::default()).unwrap());
     // The slow worker takes twice this long.
     let text = "t < 10 : ({Phase}#t)*".into();
     let effect = Specification { file: "brisk.effect".into(), language: Language::Effect, text };

@@ -1,6 +1,6 @@
 //! What a variant is made of. The built-in variants, a plan's and a user's are all [`Definition`]s.
 
-use crate::team::Channels;
+use super::foreign::Channels;
 use crate::{Error, Variant};
 use protoll_monitor::Checker;
 use std::sync::Arc;
@@ -181,7 +181,7 @@ impl Variant {
                 monitor(Check::File(Specification {
                     file: $file.into(),
                     language: Language::$language,
-                    text: include_str!(concat!("../properties/", $file)).into(),
+                    text: include_str!(concat!("../../properties/", $file)).into(),
                 }))
             };
         }

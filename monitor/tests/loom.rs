@@ -62,8 +62,8 @@ fn an_action_is_judged_in_one_step_with_its_effect() {
 #[test]
 fn a_refused_message_is_never_seen() {
     let seen = outcomes("a -> b: u16;", |builder| {
-        let (tx, rx) =
-            builder.policy(Policy::Refuse).build().unwrap().channel("a", "b", 1).unwrap();
+        let builder = builder.policy(Policy::Refuse).on_error(|_| {});
+        let (tx, rx) = builder.build().unwrap().channel("a", "b", 1).unwrap();
         let sender = spawn(move || tx.send(1u8).is_ok());
         (rx.recv().is_ok(), sender.join().unwrap())
     });
@@ -392,12 +392,15 @@ fn the_journal_puts_a_refusal_where_it_happened() {
     let protocol = Protocol::parse(&format!("protocol main {{ {body} }}")).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     let verdicts = outcomes(body, move |builder| {
-        let session = builder.policy(Policy::Refuse).record(file.path()).build().unwrap();
-        let open = |from, to| &keep(session.channel::<u8>(from, to, 1).unwrap()).0;
-        let (first, second) = (open("a", "b"), open("c", "d"));
-        open("b", "a").close().unwrap();
-        let other = spawn(move || first.close().unwrap());
-        let is_refused = second.close().is_err();
+        let builder = builder.policy(Policy::Refuse).on_error(|_| {});
+        let session = builder.record(file.path()).build().unwrap();
+        // No end is leaked, since the next run records to the same file.
+        let open = |from, to| Arc::new(session.channel::<u8>(from, to, 1).unwrap());
+        let (first, second, third) = (open("a", "b"), open("c", "d"), open("b", "a"));
+        third.0.close().unwrap();
+        let own = first.clone();
+        let other = spawn(move || own.0.close().unwrap());
+        let is_refused = second.0.close().is_err();
         other.join().unwrap();
         let _ = session.finish();
 

@@ -33,7 +33,8 @@ const STRONG: bool = false;
 
 pub(super) struct Graph<'a> {
     waits: &'a BTreeMap<WaitId, Blocked>,
-    by_actor: FxHashMap<ActorId, Vec<(WaitId, &'a Blocked)>>,
+    /// In order, since loom needs every run to read the signals alike.
+    by_actor: BTreeMap<ActorId, Vec<(WaitId, &'a Blocked)>>,
     /// For each role, the one that stands for all those that share its thread.
     groups: &'a FxHashMap<Arc<str>, Arc<str>>,
     edges: FxHashMap<Node<'a>, Vec<(Node<'a>, bool)>>,

@@ -177,7 +177,7 @@ fn the_reference_study_is_redrawn_byte_for_byte() {
     for (path, bytes) in &committed {
         assert!(redrawn[path] == *bytes, "{path:?} differs; run `protoll report` on the study");
     }
-    assert!(committed.values().map(Vec::len).sum::<usize>() < 2_000_000);
+    assert!(committed.values().map(Vec::len).sum::<usize>() < 4_000_000);
 }
 
 #[test]

@@ -132,6 +132,7 @@ impl Scale {
             Quantity::Overhead | Quantity::PlainOverhead => {
                 match round_number((value - 1.0) * 100.0) {
                     zero if zero == "0" => zero,
+                    _ if value >= 10.0 => format!("{}×", round_number(value)),
                     above if value > 1.0 => format!("+{above}%"),
                     below => format!("{}%", below.replace('-', "−")),
                 }

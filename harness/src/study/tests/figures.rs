@@ -125,5 +125,6 @@ fn a_ring_s_band_reaches_from_near_cores_to_far_ones() {
         .for_each(|it| it.round_trip_ns = Some(if is_far(it.run) { 300 } else { 60 }));
     let both = at_twelve(&study);
     let edges = [both.model_low, both.model_high].map(|ratio| ((ratio - 1.0) * 7200.0).round());
-    assert_eq!((edges, both.has_near, both.has_far), ([300.0, 900.0], true, true));
+    // The lower edge is 300 ns, less what slow drift allows for in the ten further workers.
+    assert_eq!((edges, both.has_near, both.has_far), ([294.0, 900.0], true, true));
 }

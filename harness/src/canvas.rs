@@ -120,11 +120,6 @@ impl Canvas {
         self.shape("polygon", &corners, &format!("fill='{colour}'"));
     }
 
-    /// A polygon that lets what is under it show.
-    pub fn tint(&mut self, corners: Vec<Point>, colour: Colour) {
-        self.shape("polygon", &corners, &format!("fill='{colour}' fill-opacity='0.18'"));
-    }
-
     pub fn dot(&mut self, (x, y): Point, colour: Colour) {
         self.shapes += &format!("<circle cx='{x:.1}' cy='{y:.1}' r='3' fill='{colour}'/>");
     }

@@ -153,8 +153,7 @@ fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
             draw_marker(canvas, (x + 12.0, y), look, false);
         }
         Key::Model(look) => {
-            let corners = [(0.0, -6.0), (24.0, -6.0), (24.0, 6.0), (0.0, 6.0)];
-            canvas.tint(corners.map(|(dx, dy)| (x + dx, y + dy)).into(), ink(look, false));
+            canvas.block((x, y - 6.0), (x + 24.0, y + 6.0), tint(look));
             draw_dashes(canvas, &[(x, y), (x + 24.0, y)], look);
         }
         Key::Line => canvas.dashes((x - 2.0, y), (x + 26.0, y), 1.5, INK),
@@ -217,6 +216,12 @@ impl Row {
 fn draw_dashes(canvas: &mut Canvas, points: &[Point], look: usize) {
     let width = 0.8 + (look % 2) as f64;
     points.windows(2).for_each(|ends| canvas.dashes(ends[0], ends[1], width, ink(look, false)));
+}
+
+/// The colour of a band. It is opaque, since a PDF's transparencies come out in a different order each time.
+fn tint(look: usize) -> Colour {
+    let Colour(red, green, blue) = ink(look, false);
+    Colour(red / 5 + 204, green / 5 + 204, blue / 5 + 204)
 }
 
 /// A series' colour, paler where it is shaded.

@@ -1,8 +1,8 @@
 //! One panel: its shading, frame, labels and series.
 
-use super::draw_dashes;
 use super::scale::{Quantity, Scale};
 use super::{FRAME, LABEL, Mark, PLOT_HEIGHT, Panel, SHADE, Series, TICK, draw_marker, ink};
+use super::{draw_dashes, tint};
 use crate::canvas::{Canvas, Colour, Lettering};
 use crate::stats::Estimate;
 
@@ -28,6 +28,11 @@ impl Plot<'_> {
 
     pub fn y(&self, value: f64) -> f64 {
         self.top + PLOT_HEIGHT * (1.0 - self.scale.height(value))
+    }
+
+    /// The points of one of the three figures of each mark.
+    fn along(&self, marks: &[Mark], figure: fn(&Estimate) -> f64) -> Vec<(f64, f64)> {
+        marks.iter().map(|mark| (self.x(mark.slot), self.y(figure(&mark.estimate)))).collect()
     }
 
     pub fn across(&self, canvas: &mut Canvas, y: f64, colour: Colour) {
@@ -60,6 +65,11 @@ impl Panel {
             let (left, right) = (plot.edges[run[0]], plot.edges[run[0] + run.len()]);
             canvas.block((left, plot.top), (right, plot.top + PLOT_HEIGHT), SHADE);
         }
+        for Series { marks, look, .. } in self.series.iter().filter(|series| series.is_model) {
+            let mut corners = plot.along(marks, |it| it.low);
+            corners.extend(plot.along(marks, |it| it.high).into_iter().rev());
+            canvas.polygon(corners, tint(*look));
+        }
     }
 
     pub(super) fn draw_frame(&self, canvas: &mut Canvas, plot: &Plot, x_label: &str) {
@@ -90,14 +100,10 @@ impl Panel {
     pub(super) fn draw_series(&self, canvas: &mut Canvas, plot: &Plot) {
         let (models, measured): (Vec<_>, Vec<_>) = self.series.iter().partition(|it| it.is_model);
         for Series { marks, look, .. } in models {
-            let edge = |end: fn(&Estimate) -> f64| {
-                marks.iter().map(move |mark| (plot.x(mark.slot), plot.y(end(&mark.estimate))))
-            };
-            canvas.tint(
-                edge(|it| it.low).chain(edge(|it| it.high).rev()).collect(),
-                ink(*look, false),
-            );
-            draw_dashes(canvas, &Vec::from_iter(edge(|it| it.value)), *look);
+            // One band may hide another, but not its edges.
+            canvas.path(plot.along(marks, |it| it.low), 0.5, ink(*look, true));
+            canvas.path(plot.along(marks, |it| it.high), 0.5, ink(*look, true));
+            draw_dashes(canvas, &plot.along(marks, |it| it.value), *look);
         }
         // Each series is set to one side, so that intervals do not hide each other. Along a steep
         // curve of times that would look like a difference, so there it is only a little.

@@ -1,6 +1,5 @@
 //! What the engines are asked, and what they answer.
 
-use super::terms::Pattern;
 use crate::SourceError;
 use crate::limit::Limit;
 
@@ -17,13 +16,6 @@ pub enum Kind {
     Recv,
     Sync,
     Close,
-}
-
-/// An action that the protocol allows now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Offer {
-    pub kind: Kind,
-    pub pattern: Pattern,
 }
 
 /// Why an engine has no answer.

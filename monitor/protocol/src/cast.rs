@@ -5,39 +5,13 @@
 //! for all the others.
 
 use super::family::Family;
-use super::terms::{Node, RoleId, TermId, Terms};
-use super::view::Viewer;
-use crate::source::Span;
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::Value;
+use super::terms::{Cast, Casts, Node, RangeKey, RoleId, TermId, Terms, Viewer};
+use rustc_hash::FxHashSet;
 
 /// A range with fewer rounds is expanded whole.
 pub(super) const LONG: usize = 16;
 /// How many terms are looked at for each statement. Recursion can lead every round to all of them.
 const WORK: usize = 16;
-
-/// A range, and the parameters and indices with which it is expanded.
-pub(super) type RangeKey = (Span, Vec<Value>);
-pub(super) type Casts = FxHashMap<RangeKey, Cast>;
-
-#[derive(Default)]
-pub(super) struct Cast {
-    parts: FxHashMap<RoleId, Vec<usize>>,
-    /// The rounds that never end for a role with no part in them, and those that may.
-    kinds: [Vec<usize>; 2],
-}
-
-impl Cast {
-    /// The rounds that the view of `role` needs, in order.
-    pub fn rounds(&self, role: RoleId) -> Vec<usize> {
-        let mut rounds = self.parts.get(&role).cloned().unwrap_or_default();
-        let is_foreign = |round: &&usize| rounds.binary_search(round).is_err();
-        let others = self.kinds.each_ref().map(|kind| kind.iter().find(is_foreign));
-        rounds.extend(others.into_iter().flatten());
-        rounds.sort_unstable();
-        rounds
-    }
-}
 
 /// The casts of the long ranges of a whole protocol, as far as they are quick to find.
 pub(super) fn casts(whole: &mut Terms) -> Casts {

@@ -1,8 +1,7 @@
 //! What the compiled engine needs of a message, found without building its value.
 
-use super::compiled::OTHER_LABEL;
 use super::expr::Expr;
-use super::terms::LabelId;
+use super::terms::{LabelId, OTHER_LABEL};
 use crate::Message;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use super::action::Fault;
 use super::expr::{Expr, Operator};
-use super::reference::list::List;
+use super::list::List;
 use protoll_core::value::{Arithmetic, Number, show};
 use rustc_hash::FxHashMap;
 use serde_json::Value;

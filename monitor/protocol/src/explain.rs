@@ -1,20 +1,15 @@
-//! Words for actions, and the reports of a refused action and of an unfinished run.
+//! Words for actions, and for where a run stands.
 
-use super::action::{Kind, Offer};
+use super::action::Kind;
 use super::eval::{self, Bindings};
 use super::expr::Expr;
-use super::plan::Plan;
-use super::terms::{GuardId, Pattern, Terms};
-use crate::source::{Span, printable};
+use super::terms::{GuardId, Offer, Pattern, Terms};
 use protoll_core::value::show;
-use rustc_hash::FxHashMap;
 use serde_json::Value;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 /// The most allowed actions, and the most conversations, that a report lists.
 pub(super) const SHOWN: usize = 8;
-/// The most reports that a run remembers.
-const REMEMBERED: usize = 256;
 
 /// An action by name, for a person.
 #[derive(Clone, Copy)]
@@ -76,13 +71,13 @@ pub(super) fn conversation<'a>(keys: impl IntoIterator<Item = (&'a str, &'a Valu
 /// An action that is allowed now, by name. The order of the fields is that of a report.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Allowed {
-    pattern: Pattern,
+    pub(super) pattern: Pattern,
     kind: Kind,
     from: Arc<str>,
     to: Arc<str>,
     label: Option<Arc<str>>,
     guarded: bool,
-    conversation: Option<String>,
+    pub(super) conversation: Option<String>,
 }
 
 impl Allowed {
@@ -111,13 +106,19 @@ impl Allowed {
         }
     }
 
-    fn deed(&self) -> Deed<'_> {
+    pub(super) fn deed(&self) -> Deed<'_> {
         let Allowed { kind, from, to, label, .. } = self;
         Deed { kind: *kind, from, to, label: label.as_deref(), value: None }
     }
 
+    /// Whether it would allow `deed`, but for its guard and its conversation.
+    pub(super) fn is_like(&self, deed: Deed<'_>) -> bool {
+        (self.kind, &*self.from, &*self.to) == (deed.kind, deed.from, deed.to)
+            && self.label.as_deref().is_none_or(|label| Some(label) == deed.label)
+    }
+
     /// As in `a may send X to b`. It names its conversation unless that is the one at `hand`.
-    fn line(&self, hand: Option<&str>) -> String {
+    pub(super) fn line(&self, hand: Option<&str>) -> String {
         let mut line = format!("{} may {}", self.deed().role(), self.deed().phrase());
         if let Some(name) = self.conversation.as_deref().filter(|&name| Some(name) != hand) {
             line += &format!(" for {name}");
@@ -152,134 +153,6 @@ pub struct Refusal {
     pub guard: Option<GuardId>,
 }
 
-/// The marked statements and the notes of a report.
-type Body = (Vec<(Span, String)>, Vec<String>);
-
-/// Writes the reports of one run.
-pub struct Reporter {
-    plan: Arc<Plan>,
-    /// Drawing the source takes most of a refusal's time, and a program that goes on after a
-    /// violation may repeat it a million times, with only the value in the title changed.
-    drawn: Mutex<FxHashMap<Body, String>>,
-}
-
-impl Reporter {
-    pub(super) fn new(plan: Arc<Plan>) -> Reporter {
-        Reporter { plan, drawn: Mutex::default() }
-    }
-
-    /// The phrase of `deed`, with only those parts of its message that the protocol reads.
-    pub fn phrase(&self, deed: Deed<'_>) -> String {
-        let value = self.plan.reads_between(deed.from, deed.to).shown(deed.label, deed.value);
-        Deed { value: value.as_ref(), ..deed }.phrase()
-    }
-
-    /// `viewer` is the role whose view refused `deed`, if the protocol is causal.
-    pub fn refusal(
-        &self,
-        mut outlook: Outlook,
-        (deed, viewer): (Deed<'_>, Option<&str>),
-        mut notes: Vec<String>,
-    ) -> Refusal {
-        const TITLE: &str = "{title}";
-        let mut title = format!("{} may not {} now", deed.role(), self.phrase(deed));
-        if let Some(name) = &outlook.named {
-            title += &format!(", in the conversation {name}");
-        }
-        if let Some(viewer) = viewer.filter(|&viewer| viewer != deed.role()) {
-            notes.push(format!("{viewer} may not take it"));
-        }
-        notes.extend(outlook.obstacle(deed).map(|why| printable(&why).into_owned()));
-        // What concerns the same conversation comes first, then the same channel, then the same role.
-        outlook.allowed.sort();
-        outlook.allowed.sort_by_key(|it| {
-            let (same, other) = (it.conversation == outlook.named, it.deed());
-            (!same, (other.from, other.to) != (deed.from, deed.to), other.role() != deed.role())
-        });
-        let body = self.body(&mut outlook, "allowed instead", viewer, notes);
-        let mut drawn = self.drawn.lock().unwrap_or_else(PoisonError::into_inner);
-        if drawn.len() == REMEMBERED {
-            drawn.clear();
-        }
-        let draw = |body: &Body| self.draw("protocol violation", TITLE, body);
-        // Control characters in a message must not reach a terminal.
-        let title = title.replace(char::is_control, "\u{fffd}");
-        let report = drawn.entry(body).or_insert_with_key(draw).replacen(TITLE, &title, 1);
-        let allowed = outlook.allowed.iter().take(SHOWN).map(|it| it.line(None)).collect();
-        let is_alike = |it: &&Allowed| {
-            let other = it.deed();
-            (other.kind, other.from, other.to) == (deed.kind, deed.from, deed.to)
-                && other.label.is_none_or(|label| Some(label) == deed.label)
-        };
-        let guard = outlook.allowed.iter().find(is_alike).and_then(|it| it.pattern.guard);
-        Refusal { report, conversation: outlook.named, allowed, guard }
-    }
-
-    /// The report of a run that stops where the protocol may not end.
-    pub fn unfinished(&self, mut outlook: Outlook, notes: Vec<String>) -> String {
-        outlook
-            .allowed
-            .sort_by(|a, b| (a.conversation.is_none(), a).cmp(&(b.conversation.is_none(), b)));
-        let body = self.body(&mut outlook, "still owed", None, notes);
-        self.draw("protocol unfinished", "the run may not end here", &body)
-    }
-
-    /// What may come next in a run that goes on.
-    pub fn pending(&self, mut outlook: Outlook, notes: Vec<String>) -> String {
-        let (kind, title) = match outlook.may_end {
-            true => ("protocol kept", "the run may end here"),
-            false => ("protocol unfinished", "nothing is broken, but more must follow"),
-        };
-        outlook.allowed.sort();
-        self.draw(kind, title, &self.body(&mut outlook, "next", None, notes))
-    }
-
-    fn body(
-        &self,
-        outlook: &mut Outlook,
-        heading: &str,
-        viewer: Option<&str>,
-        mut notes: Vec<String>,
-    ) -> Body {
-        outlook.allowed.dedup();
-        let Outlook { allowed, named, .. } = &*outlook;
-        // One statement can stand for many actions: label it once, and list the others below.
-        let (mut marks, mut others) = (Vec::<(Span, String)>::new(), Vec::new());
-        for it in allowed.iter().take(SHOWN) {
-            let (span, line) = (it.pattern.span, it.line(named.as_deref()));
-            match marks.iter().any(|mark| mark.0 == span) {
-                true => others.push(line),
-                false => marks.push((span, format!("{heading}: {line}"))),
-            }
-        }
-        if allowed.len() > SHOWN {
-            others.push(format!("and {} more", allowed.len() - SHOWN));
-        }
-        if !others.is_empty() {
-            notes.push(format!("also {heading}: {}", others.join("\n")));
-        }
-        if outlook.open > 0 && named.is_none() {
-            notes.push(outlook.conversations());
-        }
-        let name = self.plan.whole.terms.file.source.name();
-        notes.extend(match (viewer, outlook.may_end) {
-            _ if !allowed.is_empty() || outlook.is_partial => None,
-            _ if named.is_some() => Some("this conversation allows no action here".to_owned()),
-            (Some(role), _) => Some(format!("{name} has nothing more for {role} to do")),
-            (None, true) => Some(format!("{name} has ended, so no action is allowed")),
-            (None, false) => Some(format!(
-                "{name} is in a `loop` with no action, so none is allowed and it never ends"
-            )),
-        });
-        (marks, notes)
-    }
-
-    fn draw(&self, kind: &str, title: &str, (marks, notes): &Body) -> String {
-        let marks: Vec<_> = marks.iter().map(|(span, label)| (*span, label.as_str())).collect();
-        self.plan.whole.terms.file.source.report(kind, title, &marks, notes)
-    }
-}
-
 impl Outlook {
     pub(super) fn allows_receive(&self) -> bool {
         self.allowed.iter().any(|it| it.kind == Kind::Recv)
@@ -295,16 +168,15 @@ impl Outlook {
     }
 
     /// Why a guard that `deed` had to pass could not judge it, if one could not.
-    fn obstacle(&self, deed: Deed<'_>) -> Option<String> {
+    pub(super) fn obstacle(&self, deed: Deed<'_>) -> Option<String> {
         self.guards.iter().find_map(|(index, guard, bindings)| {
-            let own = self.allowed[*index].deed();
-            let fits = (own.kind, own.from, own.to) == (deed.kind, deed.from, deed.to)
-                && own.label.is_none_or(|label| Some(label) == deed.label);
-            fits.then(|| eval::obstacle(guard, deed.value, bindings))?
+            self.allowed[*index]
+                .is_like(deed)
+                .then(|| eval::obstacle(guard, deed.value, bindings))?
         })
     }
 
-    fn conversations(&self) -> String {
+    pub(super) fn conversations(&self) -> String {
         let mut names: Vec<_> =
             self.allowed.iter().filter_map(|it| it.conversation.as_deref()).collect();
         names.sort_by_key(|name| (name.len(), *name));

@@ -26,8 +26,10 @@ pub mod explain;
 pub mod expr;
 mod family;
 mod labels;
+mod list;
 mod machine;
 mod monitor;
+mod opening;
 mod parse;
 mod plan;
 #[doc(hidden)]
@@ -36,11 +38,13 @@ mod reads;
 #[doc(hidden)]
 pub mod reference;
 mod replay;
+mod report;
 mod resync;
 #[doc(hidden)]
 pub mod run;
 #[doc(hidden)]
 pub mod setup;
+mod strays;
 #[doc(hidden)]
 pub mod syntax;
 #[doc(hidden)]

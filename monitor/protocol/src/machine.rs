@@ -11,13 +11,14 @@ use super::terms::Terms;
 use crate::primitive::{Mutex, lock};
 use std::sync::{Arc, PoisonError};
 
-#[allow(clippy::large_enum_variant, reason = "each is alone in an `Arc`")]
-#[repr(align(128))]
+/// Clones share their state.
+#[derive(Clone)]
 pub(super) enum Machine {
-    Compiled(Compiled),
-    Reference(Mutex<Rewriting>),
+    Compiled(Arc<Compiled>),
+    Reference(Arc<Mutex<Rewriting>>),
 }
 
+#[repr(align(128))]
 pub(super) struct Rewriting {
     pub engine: Reference,
     judged: u64,
@@ -29,15 +30,11 @@ impl Machine {
     pub fn new(Blueprint { terms, tables }: Blueprint, setup: &Setup) -> Machine {
         let (predicates, witnessed) = (setup.predicates.clone(), setup.witnessed.clone());
         match tables.ok().filter(|_| !setup.reference) {
-            Some(tables) => Machine::Compiled(Compiled::new(terms, tables, predicates)),
+            Some(tables) => Machine::Compiled(Compiled::new(terms, tables, predicates).into()),
             None => {
                 let engine = Reference::new(Terms { predicates, ..Arc::unwrap_or_clone(terms) });
-                Machine::Reference(Mutex::new(Rewriting {
-                    engine,
-                    judged: 0,
-                    balance: 0,
-                    witnessed,
-                }))
+                let state = Rewriting { engine, judged: 0, balance: 0, witnessed };
+                Machine::Reference(Arc::new(Mutex::new(state)))
             }
         }
     }
@@ -78,14 +75,14 @@ impl Machine {
 
 /// Where the actions from one role to another reach one machine.
 pub(super) struct End {
-    pub machine: Arc<Machine>,
+    pub machine: Machine,
     /// Present if the machine is compiled.
     pub route: Option<Route>,
 }
 
 impl End {
-    pub fn new(machine: Arc<Machine>, from: &str, to: &str) -> End {
-        let route = match &*machine {
+    pub fn new(machine: Machine, from: &str, to: &str) -> End {
+        let route = match &machine {
             Machine::Compiled(engine) => Some(engine.route(from, to)),
             Machine::Reference(_) => None,
         };
@@ -94,7 +91,7 @@ impl End {
 
     #[inline]
     pub fn compiled(&self) -> Option<(&Compiled, &Route)> {
-        match (&*self.machine, &self.route) {
+        match (&self.machine, &self.route) {
             (Machine::Compiled(engine), Some(route)) => Some((engine, route)),
             _ => None,
         }
@@ -113,7 +110,7 @@ impl End {
         counts: fn(&Step<'_>) -> bool,
         gate: &mut dyn FnMut() -> bool,
     ) -> Step<'_> {
-        let Machine::Reference(state) = &*self.machine else {
+        let Machine::Reference(state) = &self.machine else {
             let (engine, route) = self.compiled().expect("a compiled machine has routes");
             return engine.take(route, (deed.kind, digest, deed.value), counts, gate);
         };
@@ -140,7 +137,7 @@ impl End {
     /// Forgets the conversation that `deed` belongs to, if it is open. One whose key is a role's
     /// index counts only if `over_roles` do.
     pub fn forget(&self, (deed, digest): (Deed<'_>, &Digest), over_roles: bool) -> Step<'_> {
-        let Machine::Reference(state) = &*self.machine else {
+        let Machine::Reference(state) = &self.machine else {
             let (engine, route) = self.compiled().expect("a compiled machine has routes");
             return engine.forget((route, deed.kind, digest, deed.value), over_roles);
         };
@@ -152,7 +149,7 @@ impl End {
 
     /// Notes a receive that was refused and happens all the same.
     pub fn overlook(&self, digest: &Digest) {
-        match (&*self.machine, self.compiled()) {
+        match (&self.machine, self.compiled()) {
             (Machine::Reference(state), _) => lock(state).balance -= 1,
             (_, compiled) => {
                 compiled.into_iter().for_each(|(engine, route)| engine.overlook(route, digest))
@@ -168,7 +165,7 @@ impl End {
         is_strict: bool,
     ) -> Result<(Outlook, bool), Fault> {
         let may_await = is_strict && deed.kind != Kind::Recv;
-        let Machine::Reference(state) = &*self.machine else {
+        let Machine::Reference(state) = &self.machine else {
             let (engine, route) = self.compiled().expect("a compiled machine has routes");
             let standing = standing.map_or_else(|| engine.standing(), |standing| *standing);
             let refused = (route, deed.kind, digest, deed.value);

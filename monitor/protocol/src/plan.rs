@@ -1,11 +1,10 @@
 //! What all runs of a protocol share: its terms, its views, and the choice of an engine for each.
 
 use super::cast::casts;
-use super::compiled::{OTHER_LABEL, Obstacle, Tables, compile};
-use super::labels::LabelCache;
+use super::compiled::{Obstacle, Tables, compile};
+use super::labels::Labels;
 use super::reads::ChannelReads;
-use super::terms::{LabelId, RoleId, Terms};
-use super::view::Viewer;
+use super::terms::{RoleId, Terms, Viewer};
 use crate::SourceError;
 use protoll_core::Reads;
 use rustc_hash::FxHashMap;
@@ -28,7 +27,7 @@ pub(super) struct Plan {
     pub whole: Blueprint,
     /// The views of the roles and families that are written in one way only.
     views: FxHashMap<RoleId, Blueprint>,
-    labels: LabelCache,
+    pub labels: Arc<Labels>,
     pub reads: ChannelReads,
     /// Why it, or one of its views, needs the reference engine.
     pub obstacle: Option<Obstacle>,
@@ -36,7 +35,8 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn new(mut terms: Terms) -> Result<Plan, SourceError> {
-        let (mut views, labels) = (FxHashMap::default(), LabelCache::default());
+        let (mut views, labels) =
+            (FxHashMap::default(), Arc::new(Labels::new(terms.labels.clone())));
         let reads = ChannelReads::new(&terms);
         if !terms.causal {
             let tables = compile(&mut terms).map(Arc::new);
@@ -85,16 +85,6 @@ impl Plan {
     /// What the protocol reads of the messages from one role to another.
     pub fn reads_between(&self, from: &str, to: &str) -> Reads {
         self.reads.between(&self.whole.terms, from, to)
-    }
-
-    /// The number of a live message's label.
-    #[inline(always)]
-    pub fn label(&self, text: &'static str) -> LabelId {
-        self.labels.number(text, move || self.label_of(Some(text)))
-    }
-
-    pub fn label_of(&self, text: Option<&str>) -> LabelId {
-        text.and_then(|text| self.whole.terms.labels.find(text)).unwrap_or(OTHER_LABEL)
     }
 
     /// The view of `role`, in a causal protocol.

@@ -1,15 +1,13 @@
 //! The way into a run for the actions from one role to another.
 
 use super::action::{Fault, Kind};
-use super::compiled::{
-    Compiled, Hopper, Lane, OTHER_LABEL, Region, Route, Shortcut, Standing, Step,
-};
+use super::compiled::{Compiled, Hopper, Lane, Region, Route, Shortcut, Standing, Step};
 use super::digest::{Digest, Probe};
 use super::explain::{Deed, Refusal};
-use super::machine::End;
-use super::plan::Plan;
+use super::labels::Labels;
+use super::machine::{End, Machine};
 use super::run::Run;
-use super::terms::LabelId;
+use super::terms::{LabelId, OTHER_LABEL};
 use crate::Message;
 use crate::source::printable;
 use protoll_core::Reads;
@@ -44,7 +42,7 @@ pub struct Port {
     compares_values: bool,
     /// What its patterns and guards read.
     pub reads: Reads,
-    plan: Arc<Plan>,
+    labels: Arc<Labels>,
     pub(super) run: Arc<Run>,
     pub(super) from: Box<str>,
     pub(super) to: Box<str>,
@@ -53,8 +51,15 @@ pub struct Port {
 /// The label and the value of a message.
 pub(super) type Shown<'m> = (Option<&'m str>, Option<Value>);
 
+impl Run {
+    /// The way in for all actions from one role to another.
+    pub fn port(self: &Arc<Self>, from: &str, to: &str) -> Port {
+        Port::new(self, from, to)
+    }
+}
+
 impl Port {
-    pub(super) fn new(run: &Arc<Run>, from: &str, to: &str) -> Port {
+    fn new(run: &Arc<Run>, from: &str, to: &str) -> Port {
         let ends = [from, to].map(|role| End::new(run.acquire(role), from, to));
         let strict = ends[0].compiled().filter(|_| !run.is_causal());
         let routes = ends.iter().filter_map(|end| end.route.as_ref());
@@ -72,7 +77,7 @@ impl Port {
             compares_values: run.plan.reads.has_rivals && ends[0].route.is_none(),
             reads: run.plan.reads_between(from, to),
             ends,
-            plan: run.plan.clone(),
+            labels: run.plan.labels.clone(),
             run: run.clone(),
             from: from.into(),
             to: to.into(),
@@ -98,12 +103,13 @@ impl Port {
     /// The shortcut for all its actions, if they have a home and need no value.
     pub fn shortcut(&self) -> Option<Shortcut> {
         let lane = self.direct.clone().filter(|lane| !lane.guarded)?;
-        Some(Shortcut::new(lane, self.plan.clone(), self.ends[0].machine.clone()))
+        let Machine::Compiled(engine) = &self.ends[0].machine else { return None };
+        Some(Shortcut::new(lane, self.labels.clone(), engine.clone()))
     }
 
     /// Whether any conversation of the protocol has a key.
     pub fn has_keys(&self) -> bool {
-        self.plan.whole.terms.eaches.iter().any(|each| each.key.is_some())
+        self.run.plan.whole.terms.eaches.iter().any(|each| each.key.is_some())
     }
 
     /// Whether an empty digest will do for a receive.
@@ -139,7 +145,7 @@ impl Port {
         if !is_wanted && let Some(digest) = self.digest(text, message) {
             return (digest, None);
         }
-        let label = self.plan.label(text);
+        let label = self.labels.number(text);
         let value = reads.take(message, is_recorded || self.compares_values);
         (Digest::of_value(label, self.probe(label), value.as_ref()), value)
     }
@@ -147,7 +153,7 @@ impl Port {
     /// The digest of a live message, if its send and its receive need no more, and its value need not be built.
     #[inline(always)]
     pub fn digest(&self, text: &'static str, message: &impl Message) -> Option<Digest> {
-        let label = self.plan.label(text);
+        let label = self.labels.number(text);
         if self.reads_only_labels {
             return Some(Digest::of_label(label));
         }
@@ -157,12 +163,12 @@ impl Port {
 
     #[inline]
     pub fn digest_of_label(&self, text: &'static str) -> Digest {
-        Digest::of_label(self.plan.label(text))
+        Digest::of_label(self.labels.number(text))
     }
 
     /// The digest of a message in a trace.
     pub(super) fn digest_of(&self, label: Option<&str>, value: Option<&Value>) -> Digest {
-        let label = self.plan.label_of(label);
+        let label = self.labels.by_text(label);
         Digest::of_value(label, self.probe(label), value)
     }
 
@@ -181,7 +187,7 @@ impl Port {
     /// Whether an action needs the consent of two views.
     #[inline]
     pub(super) fn is_joint(&self, kind: Kind) -> bool {
-        kind == Kind::Sync && !Arc::ptr_eq(&self.ends[0].machine, &self.ends[1].machine)
+        kind == Kind::Sync && self.run.is_causal() && self.from != self.to
     }
 
     #[inline(always)]

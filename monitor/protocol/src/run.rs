@@ -4,13 +4,14 @@
 //! first names the role and dropped when none does and the view is back at its start.
 
 use super::action::Fault;
-use super::explain::{Outlook, Reporter, SHOWN};
+use super::explain::{Outlook, SHOWN};
 use super::machine::Machine;
 use super::plan::Plan;
-use super::port::Port;
-use super::resync::Strays;
+use super::report::Reporter;
 use super::setup::{Engine, Setup};
+use super::strays::Strays;
 use crate::primitive::{Mutex, lock};
+use crate::{Protocol, SourceError};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ pub struct Run {
     pub(super) reporter: Reporter,
     setup: Setup,
     /// The machine of a strict protocol.
-    whole: Option<Arc<Machine>>,
+    whole: Option<Machine>,
     views: Mutex<Views>,
     pub(super) strays: Mutex<Strays>,
 }
@@ -28,15 +29,34 @@ pub struct Run {
 #[derive(Default)]
 struct Views {
     /// The machine of each role, and how many ends of ports use it.
-    live: FxHashMap<Box<str>, (Arc<Machine>, usize)>,
+    live: FxHashMap<Box<str>, (Machine, usize)>,
     /// The [counts](Machine::counts) of the views that are gone.
     gone: (u64, i64),
 }
 
+impl Setup {
+    /// Starts a run on the fastest engine that can take the protocol.
+    pub fn start(&self, protocol: &Protocol) -> Result<Arc<Run>, SourceError> {
+        let plan = self.plan(protocol)?;
+        let file = &protocol.file;
+        if let Some((name, span)) =
+            file.predicates.iter().find(|(name, _)| !self.predicates.contains_key(name))
+        {
+            let message =
+                format!("the predicate `{name}` is not registered; only a program can supply it");
+            return Err(file.source.error(*span, message));
+        }
+        let entry = file.definitions[plan.whole.terms.calls[0].0].span;
+        let run = Run::new(plan, self.clone());
+        let checked = self.plays.iter().try_for_each(|role| run.check_lone_role(role));
+        checked.map_err(|why| file.source.error(entry, why))?;
+        Ok(Arc::new(run))
+    }
+}
+
 impl Run {
-    pub(super) fn new(plan: Arc<Plan>, setup: Setup) -> Run {
-        let whole =
-            (!plan.whole.terms.causal).then(|| Machine::new(plan.whole.clone(), &setup).into());
+    fn new(plan: Arc<Plan>, setup: Setup) -> Run {
+        let whole = (!plan.whole.terms.causal).then(|| Machine::new(plan.whole.clone(), &setup));
         let reporter = Reporter::new(plan.clone());
         Run { plan, reporter, setup, whole, views: Mutex::default(), strays: Mutex::default() }
     }
@@ -76,17 +96,12 @@ impl Run {
         self.check_role(role)
     }
 
-    /// The way in for all actions from one role to another.
-    pub fn port(self: &Arc<Self>, from: &str, to: &str) -> Port {
-        Port::new(self, from, to)
-    }
-
     /// The machine that judges `role`, until [`Run::release`].
-    pub(super) fn acquire(&self, role: &str) -> Arc<Machine> {
+    pub(super) fn acquire(&self, role: &str) -> Machine {
         self.whole.clone().unwrap_or_else(|| {
             let live = &mut lock(&self.views).live;
             if !live.contains_key(role) {
-                live.insert(role.into(), (Arc::new(self.new_view(role)), 0));
+                live.insert(role.into(), (self.new_view(role), 0));
             }
             let (machine, users) = live.get_mut(role).expect("just inserted");
             *users += 1;
@@ -114,7 +129,7 @@ impl Run {
 
     /// Every machine that decides whether the run may end, with its role. Those of roles that have
     /// not acted are made as they are asked for, and left out if another process plays them.
-    fn machines(&self) -> impl Iterator<Item = (Box<str>, Arc<Machine>)> {
+    fn machines(&self) -> impl Iterator<Item = (Box<str>, Machine)> {
         let terms = &self.plan.whole.terms;
         let live = &lock(&self.views).live;
         let named =
@@ -134,9 +149,7 @@ impl Run {
             plays.is_empty() || plays.iter().any(|it| *it == **role) || view.counts().0 > 0
         });
         running.extend(self.whole.clone().map(|whole| (Box::default(), whole)));
-        running
-            .into_iter()
-            .chain(named.into_iter().map(|name| (name.into(), self.new_view(name).into())))
+        running.into_iter().chain(named.into_iter().map(|name| (name.into(), self.new_view(name))))
     }
 
     /// The actions judged so far, and the messages in flight if the protocol is causal.

@@ -4,7 +4,6 @@ use super::Protocol;
 use super::eval::Predicates;
 use super::plan::Plan;
 use super::reference::Taken;
-use super::run::Run;
 use super::terms::{Purpose, Terms};
 use crate::SourceError;
 use rustc_hash::FxHashSet;
@@ -150,7 +149,7 @@ impl Setup {
         Terms::expand(file.clone(), entry, args.collect::<Result<_, _>>()?, purpose)
     }
 
-    fn plan(&self, protocol: &Protocol) -> Result<Arc<Plan>, SourceError> {
+    pub(super) fn plan(&self, protocol: &Protocol) -> Result<Arc<Plan>, SourceError> {
         let mut plans = protocol.plans.0.lock().unwrap_or_else(PoisonError::into_inner);
         let start = (self.entry.clone(), self.params.clone());
         let plan = match plans.iter().position(|(known, _)| *known == start) {
@@ -160,24 +159,6 @@ impl Setup {
         plans.insert(0, (start, plan.clone()));
         plans.truncate(KEPT_PLANS);
         Ok(plan)
-    }
-
-    /// Starts a run on the fastest engine that can take the protocol.
-    pub fn start(&self, protocol: &Protocol) -> Result<Arc<Run>, SourceError> {
-        let plan = self.plan(protocol)?;
-        let file = &protocol.file;
-        if let Some((name, span)) =
-            file.predicates.iter().find(|(name, _)| !self.predicates.contains_key(name))
-        {
-            let message =
-                format!("the predicate `{name}` is not registered; only a program can supply it");
-            return Err(file.source.error(*span, message));
-        }
-        let entry = file.definitions[plan.whole.terms.calls[0].0].span;
-        let run = Run::new(plan, self.clone());
-        let checked = self.plays.iter().try_for_each(|role| run.check_lone_role(role));
-        checked.map_err(|why| file.source.error(entry, why))?;
-        Ok(Arc::new(run))
     }
 }
 
@@ -191,7 +172,7 @@ mod tests {
             Protocol::parse("protocol p(k) { par i in 0..k { m -> w[i]: X; } }").unwrap();
         let plan = |protocol: &Protocol, k: u32| {
             let setup = Setup { params: vec![("k".into(), k.into())], ..Setup::default() };
-            setup.start(protocol).unwrap().plan.clone()
+            setup.plan(protocol).unwrap()
         };
         let (first, other) = (plan(&protocol, 2), plan(&protocol, 3));
         assert!(Arc::ptr_eq(&first, &plan(&protocol.clone(), 2)));

@@ -4,15 +4,12 @@
 //! expanded once for each list of arguments, so recursion is a cycle and not an endless tree.
 
 use super::action::{Fault, Kind};
-use super::cast::{Casts, RangeKey};
 use super::eval::{self, Bindings, Predicates};
 use super::expr::{BinderId, Expr};
 use super::family::{self, Family, Indices};
-use super::reference::Index;
 use super::syntax::File;
-use super::view::Viewer;
 use crate::interner::Interner;
-use crate::source::{MAX_NESTING, SourceError, Span};
+use crate::source::{SourceError, Span};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::sync::Arc;
@@ -27,8 +24,8 @@ pub type EachId = u32;
 
 /// The term that does nothing and may end.
 pub const DONE: TermId = 0;
-/// How many blocks and calls may open before an action. It bounds every recursion over terms.
-const MAX_HEIGHT: u16 = 2 * MAX_NESTING as u16;
+/// On an action, no label or one that the protocol never names.
+pub const OTHER_LABEL: LabelId = LabelId::MAX - 1;
 
 /// The messages that one statement allows. That of a `close` has no label and no guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -38,6 +35,13 @@ pub struct Pattern {
     pub label: Option<LabelId>,
     pub guard: Option<GuardId>,
     pub span: Span,
+}
+
+/// An action that the protocol allows now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Offer {
+    pub kind: Kind,
+    pub pattern: Pattern,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -112,6 +116,42 @@ pub enum Purpose {
     Unrolled,
 }
 
+/// Whose actions an expansion keeps.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Viewer {
+    /// A role that no family can spell.
+    Role(Arc<str>),
+    /// Any role that only this family spells. All of them have one view.
+    Family(Family),
+    /// A role that is written in several ways, as in `w[x] -> w[y]`. The conversations whose keys
+    /// are its indices are expanded apart from the rest, in which no family can mean it.
+    Member(Arc<str>),
+}
+
+/// A range, and the parameters and indices with which it is expanded.
+pub(super) type RangeKey = (Span, Vec<Value>);
+pub(super) type Casts = FxHashMap<RangeKey, Cast>;
+
+/// Who takes part in each round of a range. See [`cast`](super::cast).
+#[derive(Default)]
+pub(super) struct Cast {
+    pub parts: FxHashMap<RoleId, Vec<usize>>,
+    /// The rounds that never end for a role with no part in them, and those that may.
+    pub kinds: [Vec<usize>; 2],
+}
+
+impl Cast {
+    /// The rounds that the view of `role` needs, in order.
+    pub fn rounds(&self, role: RoleId) -> Vec<usize> {
+        let mut rounds = self.parts.get(&role).cloned().unwrap_or_default();
+        let is_foreign = |round: &&usize| rounds.binary_search(round).is_err();
+        let others = self.kinds.each_ref().map(|kind| kind.iter().find(is_foreign));
+        rounds.extend(others.into_iter().flatten());
+        rounds.sort_unstable();
+        rounds
+    }
+}
+
 /// What is known of the actions with which a term can start.
 #[derive(Clone, Copy)]
 pub(super) enum Opening {
@@ -156,7 +196,6 @@ pub struct Terms {
     pub(super) ranges: FxHashMap<RangeKey, Vec<TermId>>,
     /// In a view, those casts and its role's number in them.
     pub(super) casts: Option<(Arc<Casts>, RoleId)>,
-    pub(super) index: Index,
     /// Actions, and statements of every kind, expanded so far.
     pub(super) actions: usize,
     pub(super) statements: usize,
@@ -208,143 +247,6 @@ impl Terms {
     /// Whether a guard holds. One that uses a key or a lasting name does not.
     pub fn holds(&self, guard: GuardId, value: Option<&Value>) -> Result<bool, Fault> {
         eval::holds(&self.guards[guard], value, &Bindings::EMPTY, &self.predicates)
-    }
-
-    /// Whether `term` may end and can never act, such as a call of an empty protocol. The engines
-    /// drop such terms, which would otherwise pile up in a recursion. A `false` is always safe.
-    pub fn is_empty(&mut self, term: TermId) -> bool {
-        self.is_empty_within(term, MAX_NESTING)
-    }
-
-    fn is_empty_within(&mut self, term: TermId, depth: usize) -> bool {
-        let parts = match self.nodes[term].clone() {
-            Node::Done => return true,
-            _ if depth == 0 => return false,
-            Node::Call(_)
-            | Node::Choice(_)
-            | Node::Par(_)
-            | Node::Sequence(..)
-            | Node::Repeat(_)
-                if self.emptiness.contains_key(&term) =>
-            {
-                return self.emptiness[&term];
-            }
-            Node::Call(call) => match self.written_body(call) {
-                Ok(body) => vec![body],
-                // The error is raised if the run gets there.
-                Err(_) => return false,
-            },
-            Node::Choice(branches) | Node::Par(branches) => branches.to_vec(),
-            Node::Sequence(head, tail) => vec![head, tail],
-            Node::Repeat(body) => vec![body],
-            _ => return false,
-        };
-        self.emptiness.insert(term, false);
-        let empty = parts.into_iter().all(|part| self.is_empty_within(part, depth - 1));
-        self.emptiness.insert(term, empty);
-        empty
-    }
-
-    /// Whether `term` may end before any action.
-    pub fn may_end(&mut self, term: TermId) -> Result<bool, SourceError> {
-        match self.openings.get(term as usize) {
-            Some(Opening::Known { may_end, .. }) => Ok(*may_end),
-            _ => Ok(self.open(term, None, self.unfolding)?.0),
-        }
-    }
-
-    /// Explores everything that can come first in `term`, inside the call `within`.
-    fn open(
-        &mut self,
-        term: TermId,
-        within: Option<CallId>,
-        depth: u16,
-    ) -> Result<(bool, u16), SourceError> {
-        // The links of a sequence whose heads may all end, with each head's height.
-        let mut links = Vec::new();
-        let mut rest = term;
-        let (may_end, mut height) = loop {
-            self.openings.resize(self.nodes.len(), Opening::Unseen);
-            match (self.openings[rest as usize], &self.nodes[rest]) {
-                (Opening::Known { may_end, height }, _) => break (may_end, height),
-                (_, &Node::Sequence(head, tail)) => {
-                    let nested = matches!(self.nodes[head], Node::Sequence(..)) as u16;
-                    let (may_end, height) = self.open(head, within, depth + nested)?;
-                    links.push((rest, height + nested));
-                    if !may_end {
-                        break (false, 0);
-                    }
-                    rest = tail;
-                }
-                _ => break self.open_block(rest, within, depth)?,
-            }
-        };
-        for (link, head) in links.into_iter().rev() {
-            height = height.max(head);
-            self.openings[link as usize] = Opening::Known { may_end, height };
-        }
-        if height > MAX_HEIGHT { Err(self.too_deep(within)) } else { Ok((may_end, height)) }
-    }
-
-    fn open_block(
-        &mut self,
-        term: TermId,
-        within: Option<CallId>,
-        depth: u16,
-    ) -> Result<(bool, u16), SourceError> {
-        if depth > MAX_HEIGHT {
-            return Err(self.too_deep(within));
-        }
-        let (may_end, below) = match self.nodes[term].clone() {
-            Node::Done | Node::Stream(_, None) => (true, 0),
-            Node::Send(_) | Node::Sync(_) | Node::Close(_) | Node::Stream(_, Some(_)) => (false, 0),
-            Node::Half(..) | Node::Bind(..) => (false, 0),
-            Node::Each(each) => {
-                (true, self.open(self.eaches[each as usize].body, within, depth + 1)?.1)
-            }
-            Node::Acting(inner) => (false, self.open(inner, within, depth + 1)?.1),
-            Node::Sequence(..) => unreachable!("`open` follows sequences"),
-            Node::Repeat(body) => (true, self.open(body, within, depth + 1)?.1),
-            Node::Loop(body) => (false, self.open(body, within, depth + 1)?.1),
-            ref node @ (Node::Choice(ref branches) | Node::Par(ref branches)) => {
-                let (mut ending, mut below) = (0, 0);
-                for &branch in branches.iter() {
-                    let (may_end, height) = self.open(branch, within, depth + 1)?;
-                    (ending, below) = (ending + may_end as usize, below.max(height));
-                }
-                (
-                    if matches!(node, Node::Par(_)) {
-                        ending == branches.len()
-                    } else {
-                        ending > 0
-                    },
-                    below,
-                )
-            }
-            Node::Call(call) => {
-                if let Opening::Exploring = self.openings[term as usize] {
-                    return Err(
-                        self.call_error(call, "reaches itself again with no action between")
-                    );
-                }
-                self.openings[term as usize] = Opening::Exploring;
-                let outer = std::mem::replace(&mut self.unfolding, depth + 1);
-                let body = self.body(call);
-                self.unfolding = outer;
-                let opened = body.and_then(|body| self.open(body, Some(call), depth + 1));
-                self.openings[term as usize] = Opening::Unseen;
-                opened?
-            }
-        };
-        self.openings[term as usize] = Opening::Known { may_end, height: below + 1 };
-        Ok((may_end, below + 1))
-    }
-
-    fn too_deep(&self, within: Option<CallId>) -> SourceError {
-        let what = format!(
-            "opens more than the limit of {MAX_HEIGHT} blocks and calls with no action between"
-        );
-        self.call_error(within.unwrap_or(0), &what)
     }
 
     pub(super) fn call_error(&self, call: CallId, what: &str) -> SourceError {

@@ -4,28 +4,14 @@
 //! its [`Viewer`] which actions to keep. That can leave a recursion with no action in it. Since
 //! recursion is in last place, such calls are only jumps, and [`Terms::without_jumps`] follows them.
 
-use super::family::Family;
 use super::syntax::{Block, Combine, File, Form};
 use super::terms::{CallId, DONE, Node, TermId, Terms};
 use crate::source::{SourceError, Span};
 use protoll_core::graph::{components, reachable};
 use rustc_hash::FxHashSet;
-use std::sync::Arc;
 
 /// The most calls through which a view may pass without acting.
 const MAX_JUMPS: usize = 100_000;
-
-/// Whose actions an expansion keeps.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Viewer {
-    /// A role that no family can spell.
-    Role(Arc<str>),
-    /// Any role that only this family spells. All of them have one view.
-    Family(Family),
-    /// A role that is written in several ways, as in `w[x] -> w[y]`. The conversations whose keys
-    /// are its indices are expanded apart from the rest, in which no family can mean it.
-    Member(Arc<str>),
-}
 
 impl Terms {
     /// A term that behaves as the body of `call`, and reaches no call in last place before it acts.

@@ -10,7 +10,8 @@
 //!   writes nothing to it. So a round of a star takes one lock more, not one for each worker.
 //! - An idle region has only idle descendants, and a state is published after its descendants'.
 
-use super::tables::{DECISION, IDLE, Inside, Key, NOWHERE, ParId, ROOT, RegionId, StateId};
+use super::edge::{DECISION, IDLE, Key, NOWHERE, ParId, ROOT, RegionId, StateId};
+use super::tables::Inside;
 use super::{Compiled, Lane, Standing};
 use crate::action::Fault;
 use crate::terms::LabelId;

@@ -1,18 +1,16 @@
 //! Builds the tree of regions, or says why a protocol has none.
 
-use super::determinise::Automata;
+use super::compiler::{Automata, Compiler};
+use super::edge::{LaneId, ParId, ROOT, RegionId, StateId};
 use super::lanes::{Lanes, Survey};
-use super::moves::{Frame, Stacks};
-use super::tables::{Branch, LaneId, ParId, ROOT, RegionId, Row, StateId, Tables};
-use crate::SourceError;
+use super::obstacle::Obstacle;
+use super::tables::{Branch, Row, Tables};
 use crate::action::Kind;
 use crate::interner::Interner;
 use crate::limit::{Limit, Meter};
 use crate::syntax::Combine;
-use crate::terms::{ChannelId, Node, Purpose, TermId, Terms};
-use crate::view::Viewer;
+use crate::terms::{ChannelId, Node, Purpose, TermId, Terms, Viewer};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::fmt;
 
 const MAX_DEPTH: usize = 32;
 /// A `par` of at most so many actions may be multiplied out into one automaton. That has room for
@@ -20,67 +18,6 @@ const MAX_DEPTH: usize = 32;
 const FLAT_SIZES: [usize; 2] = [12, 64];
 /// The work that such a second attempt may take, beyond its share for each term.
 const FLAT_BUDGET: usize = 100_000;
-
-/// Why a protocol runs on the reference engine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    Overlap,
-    Regrouped,
-    Rivals,
-    OpenEnded,
-    Unbounded,
-    TooManyGuards,
-    TooLarge,
-    LastingName,
-    SharedLabel,
-    Unnamed,
-    Lingering,
-    StreamInEach,
-    Aliased,
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Obstacle::Overlap => "two branches of a `par` use the same label on one channel",
-            Obstacle::Regrouped => "its `par`s divide the same channels among their branches in ways that cross",
-            Obstacle::Rivals => "a `par` and something else that may come at the same point begin with the same action",
-            Obstacle::OpenEnded => "an action may either continue a `par` or begin what follows it",
-            Obstacle::Unbounded => "its recursion has no bound, or a very large one",
-            Obstacle::TooManyGuards => "too many guards compete for one message",
-            Obstacle::TooLarge => "its tables would be too large",
-            Obstacle::LastingName => "a guard uses a name that an earlier message bound",
-            Obstacle::SharedLabel => "one label on one channel is used both in an `each` and outside it",
-            Obstacle::Unnamed => "an action may belong to more than one conversation of an `each`",
-            Obstacle::Lingering => "an `each` can be entered again while its conversations may either end or go on",
-            Obstacle::StreamInEach => "a strict `each` holds a `stream`",
-            Obstacle::Aliased => "one role may be written in two ways, such as `w[x]` and `w[0]`",
-        })
-    }
-}
-
-/// Only a call that is expanded late can be in error here, and the reference engine reports it.
-impl From<SourceError> for Obstacle {
-    fn from(_: SourceError) -> Obstacle {
-        Obstacle::Unbounded
-    }
-}
-
-pub(super) struct Compiler<'a> {
-    pub terms: &'a mut Terms,
-    pub tables: Tables,
-    /// Each is a frame, the stack below it, and its height.
-    pub stacks: Interner<(Frame, u32, u16)>,
-    /// The branches of each `par` that is multiplied out, as it runs.
-    pub products: Interner<Stacks>,
-    /// The size up to which a `par` is, and above zero, that any is.
-    flat_size: usize,
-    pub flat: usize,
-    flat_pars: FxHashMap<(TermId, bool), bool>,
-    /// The lanes on which a region with children has edges of its own.
-    direct: Vec<(LaneId, RegionId)>,
-    pub budget: Meter,
-}
 
 /// Compiles a strict protocol or a view.
 pub fn compile(terms: &mut Terms) -> Result<Tables, Obstacle> {

@@ -5,11 +5,12 @@
 //! Nothing is written until the protocol around the outermost has agreed.
 
 use super::Compiled;
-use super::each::{Body, Path};
+use super::edge::{DECISION, IDLE, Key, NOWHERE, StateId};
 use super::numbered::Numbered;
-use super::tables::{DECISION, IDLE, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
+use super::path::{Body, Path};
+use super::tables::Tables;
 use crate::action::{CONVERSATIONS, Fault, Kind};
-use crate::terms::{GuardId, LabelId};
+use crate::terms::{GuardId, LabelId, OTHER_LABEL};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 

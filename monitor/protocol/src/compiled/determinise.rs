@@ -1,32 +1,15 @@
 //! The subset construction for one region, with each `par` as a single symbol.
 
-use super::build::{Compiler, Obstacle};
-use super::moves::{EMPTY, Move, Stack, Stacks};
-use super::tables::{
-    ANY_LABEL, DECISION, Decision, Edge, Entry, IDLE, Inside, NOWHERE, ParId, Row, StateId,
-};
+use super::compiler::{Automata, Built, Compiler, EMPTY, Move, Stack, Stacks};
+use super::edge::{ANY_LABEL, DECISION, Decision, Edge, IDLE, NOWHERE, ParId, StateId};
+use super::obstacle::Obstacle;
+use super::tables::{Entry, Inside, Row};
 use crate::terms::{GuardId, TermId};
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 const MAX_STATES: usize = 1 << 20;
 /// The guards on one action in one state. Each doubles the states that may follow.
 const MAX_GUARDS: usize = 10;
-
-/// The automata of one region while they are built.
-#[derive(Default)]
-pub(super) struct Automata {
-    numbers: FxHashMap<Stacks, StateId>,
-    unexplored: Vec<(StateId, Stacks)>,
-    /// The distinct `par`s that its states can begin.
-    pub pars: Vec<(TermId, ParId)>,
-    par_numbers: FxHashMap<TermId, ParId>,
-    // The moves of the state being explored.
-    pub moves: Vec<Move>,
-    pub par_moves: Vec<(TermId, Stacks)>,
-}
-
-pub(super) type Built<T> = Result<T, Obstacle>;
 
 impl Compiler<'_> {
     /// Builds an automaton for each of `terms`, and gives their first states.

@@ -4,8 +4,10 @@
 //! its own. So no action may begin two rivals, nor both continue a `par` that may end and follow it.
 //! The one exception is a `par` whose branches are all optional, which [restarts](Tables::can_restart).
 
-use super::build::{Compiler, Obstacle};
-use super::tables::{ANY_LABEL, IDLE, Inside, Key, ParId, StateId, Tables};
+use super::compiler::Compiler;
+use super::edge::{ANY_LABEL, IDLE, Key, ParId, StateId};
+use super::obstacle::Obstacle;
+use super::tables::{Inside, Tables};
 use crate::terms::LabelId;
 use rustc_hash::{FxHashMap, FxHashSet};
 

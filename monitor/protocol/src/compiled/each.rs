@@ -4,42 +4,17 @@
 //! search. To the automaton around it, an `each` is like a stream: it sees only that a conversation
 //! acted, and whether any is left that may not end.
 
-use super::build::{Compiler, Obstacle};
-use super::determinise::Automata;
-use super::hops::Hops;
+use super::compiler::{Automata, Compiler};
+use super::edge::{DECISION, IDLE, LaneId, NOWHERE, StateId};
 use super::lanes::Survey;
-use super::tables::{DECISION, IDLE, LaneId, NOWHERE, StateId, Tables};
+use super::obstacle::Obstacle;
+use super::path::{Body, Path};
+use super::tables::Tables;
 use crate::digest::Probe;
 use crate::expr::Expr;
-use crate::terms::{EachId, Pattern};
+use crate::terms::Pattern;
 use rustc_hash::FxHashMap;
 use std::{ops::Range, sync::Arc};
-
-/// The automaton of one `each`.
-#[derive(Clone, Default)]
-pub(super) struct Body {
-    /// The first is its start.
-    pub states: Range<StateId>,
-    pub lane: LaneId,
-    /// Its position among the `each`es of the same conversation, or among the outermost.
-    pub place: usize,
-    /// How many `each`es it holds directly.
-    pub nested: usize,
-}
-
-/// The way to the conversation of an action on one lane.
-pub(super) struct Path {
-    pub lane: LaneId,
-    /// The `each`es around it, outermost first. All have names, but perhaps the last.
-    pub eaches: Vec<EachId>,
-    /// For each name, the part of the message that is its key. `None` if a role's index is.
-    pub parts: Vec<Option<Expr>>,
-    /// What a digest must know to stand in for the message, if one can.
-    pub probe: Option<Probe>,
-    /// In an `each` with no name, the one state that takes each kind of action.
-    pub sources: [Option<StateId>; 4],
-    pub hops: Option<Hops>,
-}
 
 impl Compiler<'_> {
     pub(super) fn compile_eaches(&mut self, survey: &Survey) -> Result<(), Obstacle> {

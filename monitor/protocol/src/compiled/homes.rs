@@ -4,7 +4,8 @@
 //! unless that region only winds a run down: a ring that ends in a `par` of closes is at home in
 //! the root. The choice affects speed alone.
 
-use super::tables::{Inside, LaneId, RegionId, StateId, Tables};
+use super::edge::{LaneId, RegionId, StateId};
+use super::tables::{Inside, Tables};
 
 /// `direct` lists the lanes on which a region with children has edges of its own.
 pub(super) fn choose(tables: &Tables, direct: &[(LaneId, RegionId)]) -> Vec<RegionId> {

@@ -5,39 +5,20 @@
 //! the facts about both states looked up beforehand.
 
 use super::conversations::{Conversation, Open};
-use super::each::Path;
+use super::edge::{DECISION, IDLE, Key, NOWHERE, StateId};
+use super::path::{Hop, Hops, Path};
 use super::route::Way;
-use super::tables::{DECISION, IDLE, Key, NOWHERE, OTHER_LABEL, StateId, Tables};
+use super::tables::Tables;
 use super::{Compiled, Lane, Route};
 use crate::action::Kind;
 use crate::digest::{Digest, Probe};
 use crate::primitive::{Guard, Guarded};
-use crate::terms::LabelId;
+use crate::terms::{LabelId, OTHER_LABEL};
 use crossbeam_utils::CachePadded;
 use std::sync::Arc;
 
 /// A larger automaton gets no shortcut, which would take memory for each state and each lane.
 const MAX_STATES: usize = 64;
-
-/// What one label does to a conversation in each state.
-#[derive(Clone)]
-pub(super) struct Hops {
-    start: StateId,
-    /// For a send and for a receive, from the start state on.
-    by_state: Arc<[[Option<Hop>; 2]]>,
-}
-
-#[derive(Clone, Copy)]
-struct Hop {
-    target: StateId,
-    /// The fewest and the most items that the value may have.
-    lengths: [u16; 2],
-    /// What it adds to the number of conversations that may not end.
-    unfinished: i8,
-    /// Whether its target may not end.
-    owes: bool,
-    is_over: bool,
-}
 
 /// All that the actions with one label touch, on one route. They run under their queue's lock, for
 /// which another core may be waiting, so this saves them a dozen loads that depend on each other.

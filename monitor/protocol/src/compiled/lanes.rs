@@ -4,10 +4,10 @@
 //! its `close`. That lets heartbeats and requests on one channel run in different regions. An
 //! `each` has a lane too, on which the automaton around it learns that a conversation has acted.
 
-use super::build::Obstacle;
-use super::tables::{CLOSE, LaneId, OTHER_LABEL};
+use super::edge::{CLOSE, LaneId};
+use super::obstacle::Obstacle;
 use crate::action::Kind;
-use crate::terms::{ChannelId, EachId, LabelId, Node, Pattern, TermId, Terms};
+use crate::terms::{ChannelId, EachId, LabelId, Node, OTHER_LABEL, Pattern, TermId, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 

@@ -8,16 +8,20 @@
 
 mod attempt;
 mod build;
+mod compiler;
 mod conversations;
 mod determinise;
 mod determinism;
 mod each;
+mod edge;
 mod homes;
 mod hops;
 mod lanes;
 mod moves;
 mod numbered;
+mod obstacle;
 mod outlook;
+mod path;
 mod queued;
 mod resync;
 mod round;
@@ -25,12 +29,13 @@ mod route;
 mod shortcut;
 mod tables;
 
-pub use build::{Obstacle, compile};
+pub use build::compile;
 pub use hops::Hopper;
+pub use obstacle::Obstacle;
 pub use outlook::Standing;
 pub use route::Route;
 pub use shortcut::Shortcut;
-pub use tables::{OTHER_LABEL, Tables};
+pub use tables::Tables;
 
 use super::action::{Fault, Kind};
 use super::eval::Predicates;
@@ -40,10 +45,9 @@ use crate::primitive::{Guard, Guarded, SpinLock};
 use attempt::{Attempt, Climb, Full, Outcome, Plain, Reach};
 use conversations::Open;
 use crossbeam_utils::CachePadded;
+use edge::{COUNTERS, DECISION, FirstEdges, IDLE, Key, LaneId, ROOT, RegionId, StateId};
 use serde_json::Value;
-use shortcut::FirstEdges;
 use std::sync::Arc;
-use tables::{COUNTERS, DECISION, IDLE, Key, LaneId, ROOT, RegionId, StateId};
 
 /// A lock and the state that it guards, alone on a pair of cache lines.
 #[derive(Debug, Default)]
@@ -90,6 +94,7 @@ impl Region {
 }
 
 /// The state of one run. The terms and the tables are shared with every other.
+#[repr(align(128))]
 pub struct Compiled {
     pub terms: Arc<Terms>,
     tables: Arc<Tables>,

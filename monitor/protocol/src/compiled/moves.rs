@@ -1,45 +1,16 @@
 //! The moves of a term, from which [`determinise`](super::determinise) builds states.
 
-use super::build::{Compiler, Obstacle};
-use super::determinise::{Automata, Built};
-use super::tables::{ANY_LABEL, Key, LaneId};
-use crate::action::{Kind, Offer};
+use super::compiler::{Automata, Built, Compiler, EMPTY, Frame, Move, Stack, Stacks};
+use super::edge::{ANY_LABEL, Key, LaneId};
+use super::obstacle::Obstacle;
+use crate::action::Kind;
 use crate::reference::rewrite::closing;
 use crate::syntax::Combine;
-use crate::terms::{GuardId, LabelId, Node, Pattern, TermId};
-use smallvec::{SmallVec, smallvec};
+use crate::terms::{Node, Offer, Pattern, TermId};
+use smallvec::smallvec;
 
 /// Recursion that is not in last place deepens the stack without end.
 const MAX_STACK: u16 = 400;
-
-/// What is still to do: a [`Frame`] on top of another stack, by number.
-pub(super) type Stack = u32;
-pub(super) const EMPTY: Stack = Stack::MAX;
-pub(super) type Stacks = SmallVec<[Stack; 4]>;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Frame {
-    Term(TermId),
-    /// The receive that this send owes, on the lane that it took.
-    Receive(TermId, LaneId),
-    /// This stream, with messages in flight.
-    Flowing {
-        stream: TermId,
-        closed: bool,
-    },
-    /// This `each`, with a conversation that may not end.
-    Busy(TermId),
-    /// A `par` that has no regions of its own: the number of its list of branches.
-    Product(u32),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Move {
-    pub key: Key,
-    pub label: LabelId,
-    pub guard: Option<GuardId>,
-    pub to: Stack,
-}
 
 impl Move {
     fn new(lane: LaneId, kind: Kind, pattern: Pattern, to: Stack) -> Move {

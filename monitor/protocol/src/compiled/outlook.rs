@@ -2,8 +2,8 @@
 
 use super::Compiled;
 use super::conversations::{Name, Open};
+use super::edge::{RegionId, StateId};
 use super::route::{Names, Route, key_in};
-use super::tables::{RegionId, StateId};
 use crate::action::Kind;
 use crate::digest::Digest;
 use crate::eval::Bindings;

@@ -4,12 +4,12 @@
 //! would take long it is no.
 
 use super::conversations::Open;
-use super::each::Path;
+use super::edge::{DECISION, Key, NOWHERE, StateId};
 use super::outlook::{Refused, Standing, conversation_of};
-use super::tables::{DECISION, Key, NOWHERE, OTHER_LABEL, StateId};
+use super::path::Path;
 use super::{Compiled, Step};
 use crate::action::Kind;
-use crate::terms::EachId;
+use crate::terms::{EachId, OTHER_LABEL};
 
 /// The most conversations of one `each` that are looked at.
 const MAX_CONVERSATIONS: usize = 64;

@@ -3,10 +3,12 @@
 use super::Compiled;
 use super::attempt::{Attempt, Climb, Full, Outcome, Reach};
 use super::conversations::{Descent, How};
+use super::edge::{Key, StateId};
 use super::outlook::Refused;
 use super::route::key_in;
-use super::tables::{Key, OTHER_LABEL, StateId, Tables};
+use super::tables::Tables;
 use crate::action::Kind;
+use crate::terms::OTHER_LABEL;
 use rustc_hash::FxHashSet;
 use std::cell::Cell;
 

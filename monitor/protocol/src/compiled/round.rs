@@ -3,26 +3,11 @@
 //! It does what an [attempt](super::attempt) would, under the same locking rules, when every branch
 //! of the running `par` has run out and the action is the first edge of a branch of the next.
 
-use super::tables::{IDLE, Key, RegionId, StateId, Tables};
+use super::edge::{IDLE, Key, RegionId, StateId};
+use super::tables::{Next, Round, Tables};
 use super::{Compiled, Lane, Region};
 use crate::terms::LabelId;
-use std::ops::Range;
 use std::sync::Arc;
-
-/// What can follow a running `par`. Only `par`s with consecutive regions take part, and those are
-/// the ones with no `par` between their branches.
-pub(super) struct Round {
-    regions: Range<usize>,
-    next: Arc<[Next]>,
-}
-
-struct Next {
-    first: RegionId,
-    /// The first state of each branch.
-    starts: Arc<[StateId]>,
-    /// The parent's state while it runs.
-    inside: StateId,
-}
 
 impl Tables {
     /// The round of each state.

@@ -1,15 +1,15 @@
 //! The lanes from one role to another, for a caller that holds none of the engine's locks.
 
 use super::conversations::{Descent, How, Name};
-use super::each::Path;
-use super::tables::{CLOSE, Key, OTHER_LABEL};
+use super::edge::{CLOSE, Key};
+use super::path::Path;
 use super::{Compiled, Lane, Step};
 use crate::action::{Fault, Kind};
 use crate::digest::{Digest, Probe};
 use crate::eval::{self, Bindings};
 use crate::expr::Expr;
 use crate::family::Indices;
-use crate::terms::{GuardId, LabelId};
+use crate::terms::{GuardId, LabelId, OTHER_LABEL};
 use serde_json::Value;
 use smallvec::SmallVec;
 use std::{cell::Cell, sync::Arc};

@@ -3,48 +3,13 @@
 //! Every instruction here counts twice. It takes its own time, and it takes room in the processor's
 //! window, which could otherwise reach the next action and overlap the two cache misses.
 
-use super::tables::{ANY_LABEL, Edge, IDLE, Key, OTHER_LABEL, StateId};
+use super::edge::{ANY_LABEL, IDLE, Key, StateId};
 use super::{Compiled, Lane, Region};
 use crate::action::Kind;
-use crate::machine::Machine;
-use crate::plan::Plan;
-use crate::terms::LabelId;
+use crate::labels::Labels;
+use crate::terms::{LabelId, OTHER_LABEL};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
-
-/// The first edge of a state for each [column](Key::column), unless it has a guard. Most states have
-/// no others. It fills one cache line.
-#[repr(align(64))]
-pub(super) struct FirstEdges {
-    edges: [Edge; 3],
-    /// Where the program keeps the text of the send's label and of the receive's, once a message has
-    /// shown that. A label is a `&'static str`, so its address and length stand for it. Threads that
-    /// race to fill these in write the same length, so any mixture of their stores is right.
-    addresses: [AtomicUsize; 2],
-    lengths: [AtomicU32; 2],
-}
-
-impl FirstEdges {
-    pub fn new(edges: [Edge; 3]) -> FirstEdges {
-        FirstEdges {
-            edges,
-            addresses: Default::default(),
-            lengths: [u32::MAX; 2].map(AtomicU32::new),
-        }
-    }
-
-    #[inline(always)]
-    fn is_spelt(&self, column: usize, text: &'static str) -> bool {
-        self.addresses[column].load(Relaxed) == text.as_ptr().addr()
-            && self.lengths[column].load(Relaxed) as usize == text.len()
-    }
-
-    #[inline(always)]
-    pub fn target(&self, key: Key, label: LabelId) -> Option<StateId> {
-        let edge = &self.edges[key.column()];
-        edge.matches(key, label).then_some(edge.target)
-    }
-}
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The lane of all the actions along a channel of a strict protocol.
 /// What the usual action reads comes first.
@@ -53,14 +18,14 @@ pub struct Shortcut {
     /// A send's and a receive's.
     keys: [Key; 2],
     lane: Lane,
-    plan: Arc<Plan>,
-    machine: Arc<Machine>,
+    labels: Arc<Labels>,
+    engine: Arc<Compiled>,
 }
 
 impl Shortcut {
-    pub(crate) fn new(lane: Lane, plan: Arc<Plan>, machine: Arc<Machine>) -> Shortcut {
+    pub(crate) fn new(lane: Lane, labels: Arc<Labels>, engine: Arc<Compiled>) -> Shortcut {
         let keys = [Kind::Send, Kind::Recv].map(|kind| Key::new(lane.id, kind, false));
-        Shortcut { keys, lane, plan, machine }
+        Shortcut { keys, lane, labels, engine }
     }
 
     /// Its lane's home. The caller locks it and hands it back, since a load after a locked
@@ -111,8 +76,8 @@ impl Shortcut {
 
     #[cold]
     fn try_beyond(&self, kind: Kind, text: Option<&'static str>) -> bool {
-        let Machine::Compiled(engine) = &*self.machine else { return false };
-        let label = text.map_or(OTHER_LABEL, |text| self.plan.label(text));
+        let engine = &*self.engine;
+        let label = text.map_or(OTHER_LABEL, |text| self.labels.number(text));
         let lane = &self.lane;
         if kind == Kind::Send
             && lane.region.state() == IDLE

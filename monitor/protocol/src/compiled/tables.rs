@@ -3,93 +3,16 @@
 //! A `par` whose branches use different [lanes](super::lanes) is one state of its region, and each branch runs
 //! in a child region. The states of all regions are numbered together.
 
-use super::each::{Body, Path};
+use super::edge::{
+    ANY_LABEL, COUNTERS, DECISION, Decision, Edge, FirstEdges, Key, LaneId, NOWHERE, ParId,
+    RegionId, StateId,
+};
 use super::lanes::Lanes;
-use super::round::Round;
-use super::shortcut::FirstEdges;
-use crate::action::{Kind, Offer};
-use crate::terms::{GuardId, LabelId};
+use super::path::{Body, Path};
+use crate::action::Kind;
+use crate::terms::{LabelId, Offer};
 use rustc_hash::FxHashMap;
 use std::{ops::Range, sync::Arc};
-
-pub(super) type LaneId = u32;
-pub(super) type StateId = u32;
-pub(super) type RegionId = u32;
-pub(super) type ParId = u32;
-
-pub(super) const ROOT: RegionId = 0;
-/// The state of a region that has ended or has not begun. It allows nothing and may end.
-pub(super) const IDLE: StateId = 0;
-/// On an edge, any label. It sorts last, so an edge for the very label is found first.
-pub(super) const ANY_LABEL: LabelId = LabelId::MAX;
-/// On an action, no label or one that the protocol never names.
-pub const OTHER_LABEL: LabelId = LabelId::MAX - 1;
-/// Stands for the label of a `close` where a channel is split.
-pub(super) const CLOSE: LabelId = LabelId::MAX - 2;
-/// How many lanes can count their messages on the cache line of one region.
-pub(super) const COUNTERS: usize = 4;
-/// Set in a target that is a [`Decision`], not a state.
-pub(super) const DECISION: u32 = 1 << 31;
-/// The target where the guards allow nothing.
-pub(super) const NOWHERE: u32 = u32::MAX;
-
-/// A lane and what is done on it, in one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key(u32);
-
-impl Key {
-    const NONE: Key = Key(u32::MAX);
-
-    /// `more` marks a receive that leaves messages in the channel, which only a stream allows.
-    /// That one bit is all that an automaton needs to know of a stream's length. On the lane of an
-    /// `each`, every action is a receive, and the bit says that a conversation is left unfinished.
-    #[inline]
-    pub fn new(lane: LaneId, kind: Kind, more: bool) -> Key {
-        Key(lane << 3 | (kind as u32) << 1 | more as u32)
-    }
-
-    pub fn lane(self) -> LaneId {
-        self.0 >> 3
-    }
-
-    pub fn kind_number(self) -> usize {
-        (self.0 >> 1 & 3) as usize
-    }
-
-    pub fn is_last_receive(self) -> bool {
-        self == Key::new(self.lane(), Kind::Recv, false)
-    }
-
-    /// Sends and rendezvous, last receives and closes, and other receives.
-    #[inline(always)]
-    pub fn column(self) -> usize {
-        (self.0 & 3).saturating_sub(1) as usize
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Edge {
-    pub key: Key,
-    pub label: LabelId,
-    /// A state, or a [`Decision`].
-    pub target: u32,
-}
-
-impl Edge {
-    pub const NONE: Edge = Edge { key: Key::NONE, label: ANY_LABEL, target: NOWHERE };
-
-    #[inline]
-    pub fn matches(&self, key: Key, label: LabelId) -> bool {
-        (self.key == key) & ((self.label == label) | (self.label == ANY_LABEL))
-    }
-}
-
-/// A fork on whether a guard holds.
-pub(super) struct Decision {
-    pub guard: GuardId,
-    pub yes: u32,
-    pub no: u32,
-}
 
 /// A state. Its ranges index the lists of the same names in [`Tables`].
 #[derive(Clone, Default)]
@@ -128,6 +51,21 @@ pub(super) struct Entry {
 pub(super) struct Branch {
     pub region: RegionId,
     pub start: StateId,
+}
+
+/// What can follow a running `par`. Only `par`s with consecutive regions take part, and those are
+/// the ones with no `par` between their branches.
+pub(super) struct Round {
+    pub regions: Range<usize>,
+    pub next: Arc<[Next]>,
+}
+
+pub(super) struct Next {
+    pub first: RegionId,
+    /// The first state of each branch.
+    pub starts: Arc<[StateId]>,
+    /// The parent's state while it runs.
+    pub inside: StateId,
 }
 
 #[derive(Default)]

@@ -7,8 +7,7 @@ use crate::expr::Expr;
 use crate::family::Family;
 use crate::source::Span;
 use crate::syntax::{Combine, Form, Located, Passing, Statement};
-use crate::terms::{DONE, Namer, Node, Pattern, Purpose, RoleId, TermId, Terms};
-use crate::view::Viewer;
+use crate::terms::{DONE, Namer, Node, Pattern, Purpose, RoleId, TermId, Terms, Viewer};
 use smallvec::SmallVec;
 use std::sync::Arc;
 

@@ -3,8 +3,7 @@
 use super::{Expanded, Scope};
 use crate::family::indices_in;
 use crate::syntax::{Block, Combine};
-use crate::terms::{DONE, Each, EachId, Keyed, Namer, Node, Purpose, TermId, Terms};
-use crate::view::Viewer;
+use crate::terms::{DONE, Each, EachId, Keyed, Namer, Node, Purpose, TermId, Terms, Viewer};
 use serde_json::Value;
 
 impl Terms {

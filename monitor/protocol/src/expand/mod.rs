@@ -7,8 +7,8 @@ use super::cast::LONG;
 use super::eval::{Context, Predicates, Stuck};
 use super::expr::{BinderId, Expr};
 use super::syntax::{Block, Combine, File, Form, Located, Statement};
-use super::terms::{CallId, DONE, Namer, Node, Pattern, Purpose, TermId, Terms};
-use super::view::{self, Viewer};
+use super::terms::{CallId, DONE, Namer, Node, Pattern, Purpose, TermId, Terms, Viewer};
+use super::view;
 use crate::interner::Interner;
 use crate::source::{SourceError, Span};
 use action::Role;
@@ -63,7 +63,6 @@ impl Terms {
             openings: Vec::new(),
             ranges: Default::default(),
             casts: None,
-            index: Default::default(),
             actions: 0,
             statements: 0,
             bytes: 0,

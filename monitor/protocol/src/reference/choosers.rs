@@ -1,14 +1,14 @@
 //! What the reference engine asks of a state: to take an action, or to list those it allows.
 
-use super::each::{Conversations, Name};
 use super::index::candidates;
-use super::rewrite::{Chooser, Sent};
-use crate::action::{Fault, Kind, Offer};
+use super::rewrite::{Chooser, Index};
+use super::state::{Conversations, Name, Sent};
+use crate::action::{Fault, Kind};
 use crate::eval::{self, Bindings};
 use crate::explain::{Deed, Outlook, SHOWN, conversation};
 use crate::expr::Expr;
 use crate::source::Span;
-use crate::terms::{DONE, EachId, Keyed, LabelId, Node, Pattern, Terms};
+use crate::terms::{DONE, EachId, Keyed, LabelId, Node, Offer, Pattern, Terms};
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 use std::sync::Arc;
@@ -84,10 +84,15 @@ impl Chooser for Matcher<'_> {
         Ok(true)
     }
 
-    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(
+        &mut self,
+        terms: &Terms,
+        index: &Index,
+        all: &Conversations,
+    ) -> Vec<Option<Name>> {
         match all.key(terms) {
             Some(keyed) => named(terms, keyed, self.deed),
-            None => candidates(terms, all, self.deed),
+            None => candidates(terms, index, all, self.deed),
         }
     }
 }
@@ -125,7 +130,12 @@ impl Chooser for Lister<'_> {
         Ok(false)
     }
 
-    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(
+        &mut self,
+        terms: &Terms,
+        _: &Index,
+        all: &Conversations,
+    ) -> Vec<Option<Name>> {
         let only_owed = self.only_owed;
         let runs = all.open.iter().filter(|(_, run)| !(only_owed && run.may_end));
         if all.term == DONE {
@@ -216,7 +226,12 @@ impl Chooser for Forgetter<'_> {
         Ok(false)
     }
 
-    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(
+        &mut self,
+        terms: &Terms,
+        _: &Index,
+        all: &Conversations,
+    ) -> Vec<Option<Name>> {
         all.key(terms).map_or_else(|| all.all_and_new(), |keyed| named(terms, keyed, self.deed))
     }
 
@@ -242,7 +257,7 @@ impl Chooser for FirstReceive {
         Ok(owed.is_some() && !std::mem::replace(&mut self.found, true))
     }
 
-    fn conversations(&mut self, _: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(&mut self, _: &Terms, _: &Index, all: &Conversations) -> Vec<Option<Name>> {
         let most = if all.term == DONE { all.runs } else { SHOWN };
         all.open.iter().take(most).map(|(name, _)| Some(name.clone())).collect()
     }

@@ -1,82 +1,15 @@
 //! Rewrites an `each`. Every conversation has its own set of live states, so that their open
 //! choices never multiply.
 
-use super::index::{Triggers, triggers};
-use super::map::Map;
-use super::rewrite::{MAX_STATES, Rewrite, State, Todo, may_end, too_many_states};
+use super::index::triggers;
+use super::rewrite::Rewrite;
+use super::state::{
+    Conversation, Conversations, MAX_STATES, Name, State, Triggers, may_end, too_many_states,
+};
 use crate::action::{CONVERSATIONS, Fault};
 use crate::eval::Bindings;
 use crate::expr::Expr;
-use crate::terms::{Each, Keyed, Node, TermId, Terms};
-use serde_json::Value;
-use std::sync::Arc;
-
-/// Live states in a canonical order.
-type States = Arc<[State]>;
-
-/// The conversations of one `each` that are not at their start, or the branches of a wide `par`.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Conversations {
-    /// That of the `each`, if it is one.
-    pub term: TermId,
-    pub open: Map<Name, Conversation>,
-    /// How many runs there are, and how many of them may not end.
-    pub runs: usize,
-    pub unfinished: usize,
-    /// The runs with no key, by their [triggers](super::index).
-    pub(super) filed: Map<u64, Map<Name, ()>>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Name {
-    Key(Value),
-    /// Runs with no key are told apart only by their states.
-    States(States),
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Conversation {
-    pub(super) states: States,
-    triggers: Triggers,
-    /// How many runs are in these states. With a key, one.
-    pub runs: usize,
-    pub may_end: bool,
-}
-
-impl Conversations {
-    pub fn none(term: TermId) -> Conversations {
-        Conversations { term, open: Map::EMPTY, runs: 0, unfinished: 0, filed: Map::EMPTY }
-    }
-
-    /// How they are told apart, if they have keys.
-    pub(super) fn key<'t>(&self, terms: &'t Terms) -> Option<&'t Keyed> {
-        let Node::Each(each) = terms.nodes[self.term] else { return None };
-        terms.eaches[each as usize].key.as_ref()
-    }
-
-    /// Every open run, and one that has not begun.
-    pub(super) fn all_and_new(&self) -> Vec<Option<Name>> {
-        self.open.iter().map(|(name, _)| Some(name.clone())).chain([None]).collect()
-    }
-
-    fn into_todo(self) -> Todo {
-        if self.open.len() == 0 { Todo::Term(self.term) } else { Todo::Each(Arc::new(self)) }
-    }
-
-    /// Adds one run to those called `name`, or takes one away.
-    pub(super) fn count(&mut self, name: &Name, run: &Conversation, change: isize) {
-        let runs = self.open.get(name).map_or(0, |open| open.runs).wrapping_add_signed(change);
-        self.open = self.open.with(name, (runs > 0).then(|| Conversation { runs, ..run.clone() }));
-        // Only the first run in these states is filed, and only the last is taken out.
-        for trigger in run.triggers.iter().filter(|_| runs == usize::from(change > 0)) {
-            let names = self.filed.get(trigger).cloned().unwrap_or(Map::EMPTY);
-            let names = names.with(name, (runs > 0).then_some(()));
-            self.filed = self.filed.with(trigger, (names.len() > 0).then_some(names));
-        }
-        self.runs = self.runs.wrapping_add_signed(change);
-        self.unfinished = self.unfinished.wrapping_add_signed(if run.may_end { 0 } else { change });
-    }
-}
+use crate::terms::{Each, Node};
 
 impl Rewrite<'_> {
     /// The runs that the chooser wants to be shown. `None` is one that has not begun.
@@ -85,7 +18,7 @@ impl Rewrite<'_> {
         if (self.overtakes || self.skips.is_some()) && all.key(self.terms).is_none() {
             return all.all_and_new();
         }
-        self.chooser.conversations(self.terms, all)
+        self.chooser.conversations(self.terms, self.index, all)
     }
 
     pub(super) fn each(
@@ -156,7 +89,8 @@ impl Rewrite<'_> {
         let may_end = states
             .iter()
             .try_fold(false, |any, state| Ok::<_, Fault>(any || may_end(self.terms, state)?))?;
-        let triggers = if is_filed { triggers(self.terms, &states) } else { Triggers::default() };
+        let triggers =
+            if is_filed { triggers(self.terms, self.index, &states) } else { Triggers::default() };
         Ok(Conversation { states: states.into(), triggers, runs: 1, may_end })
     }
 }

@@ -5,23 +5,21 @@
 //! A trigger is a hash, so a run that is found may still refuse the action, but none that would
 //! take it is missed.
 
-use super::each::{Conversations, Name};
-use super::rewrite::{Chooser, Rewrite, Sent, State};
-use crate::action::{Fault, Kind, Offer};
+use super::rewrite::{Chooser, Index, Rewrite};
+use super::state::{Conversations, Name, Sent, State, Triggers};
+use crate::action::{Fault, Kind};
 use crate::eval::{Bindings, Context, Predicates, Stuck};
 use crate::explain::Deed;
 use crate::expr::{Expr, Operator};
-use crate::terms::{ChannelId, LabelId, TermId, Terms};
+use crate::terms::{ChannelId, LabelId, Offer, Terms};
 use protoll_core::value::Number;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde_json::Value;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 /// A run that allows more actions than this is tried for every action.
 const MOST: usize = 64;
-
-pub(super) type Triggers = Arc<[u64]>;
 
 #[derive(Hash)]
 enum Trigger<'a> {
@@ -31,15 +29,6 @@ enum Trigger<'a> {
     /// With an expression of the message, and the hash of what it must equal.
     Equal(Kind, ChannelId, Option<LabelId>, &'a Expr, u64),
     Owed(ChannelId, Option<&'a str>, Option<&'a Value>),
-}
-
-/// What the engine has worked out about its terms.
-#[derive(Clone, Default)]
-pub struct Index {
-    /// The expressions of a message by which some run has been filed.
-    compared: FxHashMap<ChannelId, Vec<Expr>>,
-    /// Each wide `par` before its first action, under the names that it last had.
-    pub(super) starts: FxHashMap<TermId, (Bindings, State)>,
 }
 
 fn hash(it: impl Hash) -> u64 {
@@ -105,7 +94,12 @@ impl Chooser for Collector {
         if self.triggers.len() > MOST { Err(Fault::Limit(String::new())) } else { Ok(false) }
     }
 
-    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(
+        &mut self,
+        terms: &Terms,
+        _: &Index,
+        all: &Conversations,
+    ) -> Vec<Option<Name>> {
         match all.key(terms) {
             Some(key) => {
                 self.triggers.extend(key.namers.iter().map(|it| hash(Trigger::Channel(it.channel))))
@@ -118,15 +112,15 @@ impl Chooser for Collector {
 }
 
 /// The triggers of a run that is in these `states`.
-pub(super) fn triggers(terms: &mut Terms, states: &[State]) -> Triggers {
+pub(super) fn triggers(terms: &mut Terms, index: &mut Index, states: &[State]) -> Triggers {
     let mut found = Collector::default();
-    let mut rewrite = Rewrite::new(terms, Arc::default(), &mut found);
+    let mut rewrite = Rewrite::new(terms, index, &mut found);
     // An error in the protocol is raised again when the run is tried.
     if states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new())).is_err() {
         return Arc::new([hash(Trigger::Any)]);
     }
     for (channel, expr) in found.compared {
-        let known = terms.index.compared.entry(channel).or_default();
+        let known = index.compared.entry(channel).or_default();
         known.extend((!known.contains(&expr)).then_some(expr));
     }
     found.triggers.sort_unstable();
@@ -135,14 +129,19 @@ pub(super) fn triggers(terms: &mut Terms, states: &[State]) -> Triggers {
 }
 
 /// The runs that may take `deed`, and one that has not begun.
-pub(super) fn candidates(terms: &Terms, all: &Conversations, deed: Deed<'_>) -> Vec<Option<Name>> {
+pub(super) fn candidates(
+    terms: &Terms,
+    index: &Index,
+    all: &Conversations,
+    deed: Deed<'_>,
+) -> Vec<Option<Name>> {
     let mut triggers = vec![Trigger::Any];
     let own = deed.label.and_then(|label| terms.labels.find(label));
     for channel in terms.channels_between(deed.from, deed.to) {
         triggers
             .extend([Trigger::Channel(channel), Trigger::Owed(channel, deed.label, deed.value)]);
         triggers.extend([None, own].map(|label| Trigger::Label(deed.kind, channel, label)));
-        for expr in terms.index.compared.get(&channel).into_iter().flatten() {
+        for expr in index.compared.get(&channel).into_iter().flatten() {
             match evaluate(expr, deed.value, &Bindings::EMPTY) {
                 Ok(value) => triggers.extend(
                     [None, own].map(|label| Trigger::Equal(deed.kind, channel, label, expr, value)),

@@ -6,21 +6,22 @@
 mod choosers;
 mod each;
 mod index;
-pub mod list;
 mod map;
 mod par;
 pub mod rewrite;
+pub mod state;
 
 pub use choosers::Taken;
 pub(crate) use choosers::named_by;
-pub(crate) use index::Index;
 
 use super::action::{Fault, Kind};
+use super::eval::Bindings;
 use super::explain::{Deed, Outlook};
 use super::terms::{Node, TermId, Terms};
 use choosers::{FirstReceive, Forgetter, Lister, Matcher};
-use rewrite::{MAX_STATES, Rewrite, Sent, State, Todo};
+use rewrite::{Index, Rewrite};
 use rustc_hash::FxHashSet;
+use state::{MAX_STATES, Sent, State, Todo};
 use std::sync::Arc;
 
 /// Comparing every two live states pays only while they are few.
@@ -30,6 +31,7 @@ const DRAINED_MESSAGES: usize = 64;
 
 pub struct Reference {
     pub terms: Terms,
+    index: Index,
     states: Vec<State>,
 }
 
@@ -42,24 +44,27 @@ pub struct Successor {
 
 impl Reference {
     pub fn new(terms: Terms) -> Reference {
-        Reference { states: vec![rewrite::initial(&terms)], terms }
+        Reference { states: vec![state::initial(&terms)], terms, index: Index::default() }
     }
 
     /// Where `deed` would lead, if the protocol allows it. A receive must show its message.
     pub fn prepare(&mut self, deed: Deed<'_>) -> Result<Option<Successor>, Fault> {
-        successor(&mut self.terms, &self.states, deed, false)
+        let states = std::mem::take(&mut self.states);
+        let next = self.successor(&states, deed, false);
+        self.states = states;
+        next
     }
 
     /// Takes `deed` at every later place that allows it, or failing that at every place, with any
     /// receive that it owes. Says whether there is one.
     pub fn resync(&mut self, deed: Deed<'_>, may_restart: bool) -> Result<bool, Fault> {
-        let terms = &mut self.terms;
-        let mut next = successor(terms, &self.states, deed, true)?;
+        let mut next = self.successor(&self.states.clone(), deed, true)?;
         if next.is_none() && may_restart {
-            next = successor(terms, &[rewrite::initial(terms)], deed, true)?;
+            next = self.successor(&[state::initial(&self.terms)], deed, true)?;
         }
-        if let Some(sent) = next.as_ref().filter(|_| deed.kind == Kind::Send && !terms.causal) {
-            next = successor(terms, &sent.states, Deed { kind: Kind::Recv, ..deed }, false)?;
+        if let Some(sent) = next.as_ref().filter(|_| deed.kind == Kind::Send && !self.terms.causal)
+        {
+            next = self.successor(&sent.states, Deed { kind: Kind::Recv, ..deed }, false)?;
         }
         Ok(next.map(|next| self.commit(next)).is_some())
     }
@@ -72,7 +77,7 @@ impl Reference {
     pub fn forget(&mut self, deed: Deed<'_>, over_roles: bool) -> Result<bool, Fault> {
         let (mut forgetter, mut next) =
             (Forgetter::new(&mut self.terms, deed, over_roles)?, Vec::new());
-        let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut forgetter);
+        let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut forgetter);
         self.states.iter().try_for_each(|state| rewrite.state(state, &mut next))?;
         let next = FxHashSet::from_iter(next);
         let is_open = !next.is_empty();
@@ -89,10 +94,8 @@ impl Reference {
         while *state != State::EMPTY.push(Todo::Term(term)) {
             let Node::Call(call) = self.terms.nodes[term] else {
                 let mut nothing = FirstReceive::default();
-                let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut nothing);
-                return rewrite
-                    .unfolded(term, &list::List::EMPTY)
-                    .is_ok_and(|start| start == *state);
+                let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut nothing);
+                return rewrite.unfolded(term, &Bindings::EMPTY).is_ok_and(|start| start == *state);
             };
             let Ok(body) = self.terms.body(call) else { return false };
             term = body;
@@ -103,7 +106,7 @@ impl Reference {
     /// What may come next. Of many conversations it shows those that `near` names, or else a few.
     pub fn outlook(&mut self, near: Option<Deed<'_>>, only_owed: bool) -> Result<Outlook, Fault> {
         let mut lister = Lister::new(near, only_owed);
-        let mut rewrite = Rewrite::new(&mut self.terms, Arc::default(), &mut lister);
+        let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut lister);
         self.states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new()))?;
         Ok(Outlook { may_end: self.may_end()?, ..lister.outlook })
     }
@@ -111,7 +114,7 @@ impl Reference {
     pub fn may_end(&mut self) -> Result<bool, Fault> {
         self.states
             .iter()
-            .try_fold(false, |any, state| Ok(any || rewrite::may_end(&mut self.terms, state)?))
+            .try_fold(false, |any, state| Ok(any || state::may_end(&mut self.terms, state)?))
     }
 
     /// Whether `deed` would be allowed once the messages in flight are received.
@@ -122,42 +125,44 @@ impl Reference {
         for state in &mut states {
             for _ in 0..share {
                 let (mut first, mut next) = (FirstReceive::default(), Vec::new());
-                Rewrite::new(&mut self.terms, Arc::default(), &mut first)
+                Rewrite::new(&mut self.terms, &mut self.index, &mut first)
                     .state(state, &mut next)?;
                 let Some(received) = next.pop() else { break };
                 *state = received;
             }
         }
-        Ok(successor(&mut self.terms, &states, deed, false)?.is_some())
+        Ok(self.successor(&states, deed, false)?.is_some())
     }
-}
 
-fn successor(
-    terms: &mut Terms,
-    states: &[State],
-    deed: Deed<'_>,
-    skips: bool,
-) -> Result<Option<Successor>, Fault> {
-    let message = Arc::new(Sent { label: deed.label.map(Box::from), value: deed.value.cloned() });
-    let mut matcher = Matcher { deed, taken: Vec::new() };
-    let mut rewrite = Rewrite::new(terms, message, &mut matcher);
-    let (mut found, mut distinct) = (Vec::new(), FxHashSet::default());
-    for state in states {
-        rewrite.skips = skips.then(Vec::new);
-        rewrite.state(state, &mut found)?;
-        if found.is_empty() && deed.kind == Kind::Recv {
-            rewrite.overtaking(state, &mut found)?;
+    fn successor(
+        &mut self,
+        states: &[State],
+        deed: Deed<'_>,
+        skips: bool,
+    ) -> Result<Option<Successor>, Fault> {
+        let message =
+            Arc::new(Sent { label: deed.label.map(Box::from), value: deed.value.cloned() });
+        let mut matcher = Matcher { deed, taken: Vec::new() };
+        let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut matcher);
+        rewrite.message = message;
+        let (mut found, mut distinct) = (Vec::new(), FxHashSet::default());
+        for state in states {
+            rewrite.skips = skips.then(Vec::new);
+            rewrite.state(state, &mut found)?;
+            if found.is_empty() && deed.kind == Kind::Recv {
+                rewrite.overtaking(state, &mut found)?;
+            }
+            distinct.extend(found.drain(..));
+            if distinct.len() > MAX_STATES {
+                return Err(state::too_many_states());
+            }
         }
-        distinct.extend(found.drain(..));
-        if distinct.len() > MAX_STATES {
-            return Err(rewrite::too_many_states());
+        let mut states: Vec<_> = distinct.into_iter().collect();
+        if states.len() <= COMPARED_STATES {
+            drop_covered(&mut self.terms, &mut states)?;
         }
+        Ok((!states.is_empty()).then_some(Successor { states, taken: matcher.taken }))
     }
-    let mut states: Vec<_> = distinct.into_iter().collect();
-    if states.len() <= COMPARED_STATES {
-        drop_covered(terms, &mut states)?;
-    }
-    Ok((!states.is_empty()).then_some(Successor { states, taken: matcher.taken }))
 }
 
 /// Drops each state whose runs are all runs of another. Without this, a `repeat` around a `par` of
@@ -185,7 +190,7 @@ fn covers(terms: &mut Terms, wide: &State, narrow: &State) -> Result<bool, Fault
     let (wide, narrow) = (wide.branches(), narrow.branches());
     let mut narrow = narrow.iter().peekable();
     for branch in wide.iter() {
-        if narrow.next_if(|&next| next == branch).is_none() && !rewrite::may_end(terms, branch)? {
+        if narrow.next_if(|&next| next == branch).is_none() && !state::may_end(terms, branch)? {
             return Ok(false);
         }
     }

@@ -1,8 +1,8 @@
 //! Rewrites a `par`. A narrow one is a list of its branches. A wide one is kept as the runs of an
 //! `each` are, so that an action costs no more for the branches that it does not concern.
 
-use super::each::{Conversations, Name};
-use super::rewrite::{Rewrite, State, Todo, may_end};
+use super::rewrite::Rewrite;
+use super::state::{Conversations, Name, State, Todo, may_end};
 use crate::action::Fault;
 use crate::eval::Bindings;
 use crate::source::MAX_NESTING;
@@ -12,32 +12,6 @@ use std::sync::Arc;
 
 /// The most branches of a narrow `par`.
 const NARROW: usize = 16;
-
-impl Todo {
-    /// How many branches it has, if it is a `par` that has begun.
-    pub(super) fn width(&self) -> Option<usize> {
-        match self {
-            Todo::Par(branches, _) => Some(branches.len()),
-            Todo::Wide(all) => Some(all.runs),
-            _ => None,
-        }
-    }
-
-    /// Those branches, in a canonical order.
-    pub(super) fn branches(&self) -> Cow<'_, [State]> {
-        match self {
-            Todo::Par(branches, _) => Cow::Borrowed(branches),
-            Todo::Wide(all) => {
-                let runs =
-                    all.open.iter().map(|(_, run)| std::iter::repeat_n(&run.states[0], run.runs));
-                let mut branches: Vec<_> = runs.flatten().cloned().collect();
-                branches.sort_by_key(State::digest);
-                branches.into()
-            }
-            _ => Cow::Borrowed(&[]),
-        }
-    }
-}
 
 /// What a branch adds to its `par`: nothing if it is over, and its own branches if it is only a `par`.
 fn flattened(branch: &State) -> Cow<'_, [State]> {
@@ -56,15 +30,14 @@ impl Rewrite<'_> {
         branches: &[TermId],
         bindings: &Bindings,
     ) -> Result<State, Fault> {
-        if let Some((_, start)) = self.terms.index.starts.get(&term).filter(|it| it.0 == *bindings)
-        {
+        if let Some((_, start)) = self.index.starts.get(&term).filter(|it| it.0 == *bindings) {
             return Ok(start.clone());
         }
         let starts = branches.iter().map(|&branch| self.before(branch, bindings, &State::EMPTY));
         let starts = starts.filter(|start| start.split().is_some()).collect();
         let start = self.join(starts, &State::EMPTY)?;
         if let Some((Todo::Wide(_), _)) = start.split() {
-            self.terms.index.starts.insert(term, (bindings.clone(), start.clone()));
+            self.index.starts.insert(term, (bindings.clone(), start.clone()));
         }
         Ok(start)
     }

@@ -1,97 +1,23 @@
-//! One state of a protocol, and the states that an action turns it into.
+//! The states that an action turns a state into.
 
-use super::each::{Conversations, Name};
-use super::list::{List, Queue};
-use crate::action::{Fault, Kind, Offer};
+use super::state::{Conversations, Name, Sent, State, Todo, todo_may_end};
+use crate::action::{Fault, Kind};
 use crate::eval::{self, Bindings};
 use crate::expr::Expr;
 use crate::limit::{Limit, Meter};
+use crate::list::Queue;
 use crate::source::{MAX_NESTING, Span};
-use crate::terms::{CallId, EachId, Node, Pattern, TermId, Terms};
-use serde_json::Value;
+use crate::terms::{CallId, ChannelId, EachId, Node, Offer, Pattern, TermId, Terms};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// The most terms that one action may make the engine look at.
 const VISITS: Limit = Limit::new(8_000_000, "rewriting steps");
-/// The most states that are alive at once.
-pub const MAX_STATES: usize = 10_000;
 
 /// The most calls that are entered in skipping ahead, which recursion would do without end.
 const SKIPPED_CALLS: usize = 100;
 
 const NESTING: Limit = Limit::new(2 * MAX_NESTING, "nested `par`s and `each`es");
-
-/// A message in flight.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Sent {
-    pub label: Option<Box<str>>,
-    pub value: Option<Value>,
-}
-
-/// What is still to do, first to last.
-pub type State = List<Todo>;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Todo {
-    Term(TermId),
-    /// The receive of a message that has been sent.
-    Receive(Pattern, Arc<Sent>),
-    /// A stream with messages in flight. It takes no more once `closed`.
-    Stream {
-        term: TermId,
-        in_flight: Queue<Arc<Sent>>,
-        closed: bool,
-    },
-    /// A `par` that has begun: its unfinished branches in a canonical order, and how deep `par`s nest in it.
-    Par(Arc<[State]>, usize),
-    /// The same, with many branches.
-    Wide(Arc<Conversations>),
-    /// An `each` with conversations open.
-    Each(Arc<Conversations>),
-    /// Something whose guards and roles may use these names.
-    Bound(Arc<Todo>, Bindings),
-}
-
-impl Todo {
-    pub(super) fn within(self, bindings: &Bindings) -> Todo {
-        if bindings.split().is_none() {
-            self
-        } else {
-            Todo::Bound(Arc::new(self), bindings.clone())
-        }
-    }
-}
-
-pub fn initial(terms: &Terms) -> State {
-    State::EMPTY.push(Todo::Term(terms.root))
-}
-
-pub fn may_end(terms: &mut Terms, state: &State) -> Result<bool, Fault> {
-    for todo in state.iter() {
-        if !todo_may_end(terms, todo)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-fn todo_may_end(terms: &mut Terms, todo: &Todo) -> Result<bool, Fault> {
-    match todo {
-        Todo::Term(term) => Ok(terms.may_end(*term)?),
-        Todo::Receive(..) | Todo::Stream { .. } => Ok(false),
-        Todo::Each(all) | Todo::Wide(all) => Ok(all.unfinished == 0),
-        Todo::Bound(inner, _) => todo_may_end(terms, inner),
-        Todo::Par(branches, _) => {
-            branches.iter().try_fold(true, |all, branch| Ok(all && may_end(terms, branch)?))
-        }
-    }
-}
-
-pub fn too_many_states() -> Fault {
-    Fault::Limit(format!(
-        "the run fits more than the limit of {MAX_STATES} states of the protocol at once"
-    ))
-}
 
 /// Says which actions a [`Rewrite`] takes.
 pub trait Chooser {
@@ -105,7 +31,12 @@ pub trait Chooser {
     ) -> Result<bool, Fault>;
 
     /// The conversations, or the branches of a wide `par`, whose actions it wants to be shown. `None` is one that has not begun.
-    fn conversations(&mut self, terms: &Terms, all: &Conversations) -> Vec<Option<Name>>;
+    fn conversations(
+        &mut self,
+        terms: &Terms,
+        index: &Index,
+        all: &Conversations,
+    ) -> Vec<Option<Name>>;
 
     /// Whether it ends those conversations of this `each`, instead of acting in them.
     fn forgets(&self, _each: EachId) -> bool {
@@ -130,17 +61,27 @@ impl<F: FnMut(&Terms, Offer, Option<&Sent>) -> Result<bool, Fault>> Chooser for 
         self(terms, offer, owed)
     }
 
-    fn conversations(&mut self, _: &Terms, _: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(&mut self, _: &Terms, _: &Index, _: &Conversations) -> Vec<Option<Name>> {
         unreachable!("unrolled terms have no `each`")
     }
+}
+
+/// What the engine has worked out about its terms.
+#[derive(Default)]
+pub struct Index {
+    /// The expressions of a message by which some run has been filed.
+    pub(super) compared: FxHashMap<ChannelId, Vec<Expr>>,
+    /// Each wide `par` before its first action, under the names that it last had.
+    pub(super) starts: FxHashMap<TermId, (Bindings, State)>,
 }
 
 /// Rewrites states by the actions that a [`Chooser`] takes.
 pub struct Rewrite<'a> {
     pub(super) terms: &'a mut Terms,
+    pub(super) index: &'a mut Index,
     pub(super) chooser: &'a mut dyn Chooser,
     /// What a send that is taken puts in flight.
-    message: Arc<Sent>,
+    pub message: Arc<Sent>,
     /// Whether a stream may give up `message` although it is not its oldest.
     pub(super) overtakes: bool,
     /// Present if an action may be taken without those before it. It holds the calls entered so far.
@@ -151,11 +92,12 @@ pub struct Rewrite<'a> {
 }
 
 impl<'a> Rewrite<'a> {
-    pub fn new(terms: &'a mut Terms, message: Arc<Sent>, chooser: &'a mut dyn Chooser) -> Self {
+    pub fn new(terms: &'a mut Terms, index: &'a mut Index, chooser: &'a mut dyn Chooser) -> Self {
         Rewrite {
             terms,
+            index,
             chooser,
-            message,
+            message: Arc::default(),
             overtakes: false,
             skips: None,
             visits: Meter::new(VISITS),

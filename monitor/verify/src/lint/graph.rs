@@ -6,8 +6,8 @@
 use super::Linter;
 use super::symbols::{Alphabet, Symbol};
 use crate::interner::Interner;
-use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::{ChannelId, GuardId, Pattern, RoleId, Terms};
+use crate::protocol::action::{Fault, Kind};
+use crate::protocol::terms::{ChannelId, GuardId, Offer, Pattern, RoleId, Terms};
 use crate::search::{self, Budget, Options, Search};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};

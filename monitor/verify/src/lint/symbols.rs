@@ -6,9 +6,9 @@
 //! assumed to hold for some value.
 
 use super::values::{candidates, is_plain};
-use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::reference::rewrite::Sent;
-use crate::protocol::terms::{ChannelId, GuardId, LabelId, Terms};
+use crate::protocol::action::{Fault, Kind};
+use crate::protocol::reference::state::Sent;
+use crate::protocol::terms::{ChannelId, GuardId, LabelId, Offer, Terms};
 use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;

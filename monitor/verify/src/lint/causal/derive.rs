@@ -3,8 +3,8 @@
 use super::parts::{DONE, Part, PartId, Parts, bit};
 use crate::lint::graph::{Graph, actors};
 use crate::lint::symbols::matches;
-use crate::protocol::action::{Kind, Offer};
-use crate::protocol::terms::{ChannelId, Pattern, RoleId};
+use crate::protocol::action::Kind;
+use crate::protocol::terms::{ChannelId, Offer, Pattern, RoleId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 

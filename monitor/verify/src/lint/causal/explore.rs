@@ -7,8 +7,8 @@ use super::state::{Move, State};
 use super::translate;
 use crate::lint::graph::{Channels, Graph, Sort, sort};
 use crate::lint::symbols::Symbol;
-use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::Pattern;
+use crate::protocol::action::{Fault, Kind};
+use crate::protocol::terms::{Offer, Pattern};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 

@@ -8,9 +8,9 @@ use super::explore::{Explorer, Stray};
 use crate::lint::FaultKind;
 use crate::lint::faults::{Found, Worded};
 use crate::lint::graph::{Edge, actors};
-use crate::protocol::action::{Kind, Offer};
+use crate::protocol::action::Kind;
 use crate::protocol::explain::Deed;
-use crate::protocol::terms::RoleId;
+use crate::protocol::terms::{Offer, RoleId};
 use rustc_hash::FxHashSet;
 
 /// The most runs that are looked at, shortest first. Most are reorderings of a few.

@@ -8,8 +8,8 @@
 //! Invariants: equal parts have one number, a sequence's head is no sequence, and a choice is a set.
 
 use crate::interner::Interner;
-use crate::protocol::action::{Fault, Offer};
-use crate::protocol::terms::{Pattern, RoleId};
+use crate::protocol::action::Fault;
+use crate::protocol::terms::{Offer, Pattern, RoleId};
 use crate::search::Budget;
 use std::rc::Rc;
 

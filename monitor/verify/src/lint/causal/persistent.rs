@@ -9,8 +9,8 @@ use super::derive::Derivatives;
 use super::parts::{Part, PartId};
 use super::state::{Move, State};
 use crate::lint::graph::may_overlap;
-use crate::protocol::action::{Kind, Offer};
-use crate::protocol::terms::{ChannelId, RoleId, Terms};
+use crate::protocol::action::Kind;
+use crate::protocol::terms::{ChannelId, Offer, RoleId, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 

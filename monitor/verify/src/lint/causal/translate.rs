@@ -9,9 +9,9 @@
 
 use super::parts::{DONE, NEVER, Part, PartId, Parts};
 use crate::limit::Limit;
-use crate::protocol::action::{Fault, Kind, Offer};
+use crate::protocol::action::{Fault, Kind};
 use crate::protocol::reference::rewrite::closing;
-use crate::protocol::terms::{CallId, Node, Pattern, RoleId, TermId, Terms};
+use crate::protocol::terms::{CallId, Node, Offer, Pattern, RoleId, TermId, Terms};
 use crate::search::Budget;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;

@@ -4,20 +4,21 @@ use super::independence::{Plan, Reduction};
 use crate::limit::Limit;
 use crate::lint::graph::{self, Channels, Graph, Sort, sort};
 use crate::lint::symbols::{Symbol, matches};
-use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::reference::rewrite::{self, Rewrite, Sent, Todo};
-use crate::protocol::terms::{ChannelId, Node, Pattern, Terms};
+use crate::protocol::action::{Fault, Kind};
+use crate::protocol::reference::rewrite::{Index, Rewrite};
+use crate::protocol::reference::state::{self, Sent, Todo};
+use crate::protocol::terms::{ChannelId, Node, Offer, Pattern, Terms};
 use crate::search::Search;
 use rustc_hash::FxHashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-const ALIVE: Limit = Limit::new(rewrite::MAX_STATES, "states alive at once");
+const ALIVE: Limit = Limit::new(state::MAX_STATES, "states alive at once");
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct State {
     /// Every state of the protocol that fits the run so far, in a fixed order.
-    pub alive: Vec<rewrite::State>,
+    pub alive: Vec<state::State>,
     pub channels: Channels<Arc<Sent>>,
 }
 
@@ -57,7 +58,7 @@ impl Explorer {
 
     /// Finds every state. After an error, what was found so far is still true.
     pub fn explore(&mut self) -> Result<(), Fault> {
-        let alive = vec![rewrite::initial(&self.graph.terms)];
+        let alive = vec![state::initial(&self.graph.terms)];
         self.graph.number(State { alive, channels: Channels::NEW })?;
         while let Some(source) = self.graph.search.next_state() {
             let Graph { terms, alphabet, search, .. } = &mut self.graph;
@@ -135,7 +136,7 @@ impl Explorer {
         }
         let mut may_end = false;
         for state in &state.alive {
-            may_end |= rewrite::may_end(&mut self.graph.terms, state)?;
+            may_end |= state::may_end(&mut self.graph.terms, state)?;
         }
         self.graph.describe(source, offers, may_end)
     }
@@ -146,7 +147,7 @@ impl Explorer {
         state: &State,
         message: Arc<Sent>,
         mut pick: impl FnMut(&Terms, Offer) -> bool,
-    ) -> Result<Vec<(Offer, rewrite::State)>, Fault> {
+    ) -> Result<Vec<(Offer, state::State)>, Fault> {
         let (budget, widest) = (&mut self.graph.alphabet.budget, self.widest);
         let mut picked = Vec::new();
         let mut show = |terms: &Terms, offer: Offer, owed: Option<&Sent>| {
@@ -157,7 +158,9 @@ impl Explorer {
             budget.spend(if taken { widest } else { 1 })?;
             Ok(taken)
         };
-        let mut rewrite = Rewrite::new(&mut self.graph.terms, message, &mut show);
+        let mut index = Index::default();
+        let mut rewrite = Rewrite::new(&mut self.graph.terms, &mut index, &mut show);
+        rewrite.message = message;
         let mut next = Vec::new();
         state.alive.iter().try_for_each(|state| rewrite.state(state, &mut next))?;
         Ok(picked.into_iter().zip(next).collect())
@@ -166,10 +169,10 @@ impl Explorer {
     /// The state in its normal form.
     fn settle(
         &mut self,
-        mut alive: Vec<rewrite::State>,
+        mut alive: Vec<state::State>,
         channels: Channels<Arc<Sent>>,
     ) -> Result<State, Fault> {
-        alive.sort_by_key(rewrite::State::digest);
+        alive.sort_by_key(state::State::digest);
         alive.dedup();
         ALIVE.check(alive.len())?;
         let size = alive.len() + channels.in_flight.len() + channels.closed.len();
@@ -180,7 +183,7 @@ impl Explorer {
 
 /// Roughly the bytes that a state does not share with the one before it. An action adds a few
 /// links, and copies the branches of the `par`s around it.
-fn unshared(state: &rewrite::State) -> usize {
+fn unshared(state: &state::State) -> usize {
     let Some((Todo::Par(branches, depth), _)) = state.split() else { return 256 };
     let inner = branches.iter().filter(|_| *depth > 1).map(unshared).max();
     128 + size_of_val(&**branches) + inner.unwrap_or(256)

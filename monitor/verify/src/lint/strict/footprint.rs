@@ -1,7 +1,7 @@
 //! What a branch of a `par` can still do, read off its terms without running it.
 
 use crate::protocol::action::{Fault, Kind};
-use crate::protocol::reference::rewrite::{self, State, Todo};
+use crate::protocol::reference::state::{self, State, Todo};
 use crate::protocol::terms::{ChannelId, Node, Pattern, TermId, Terms};
 use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,7 +38,7 @@ impl Footprints {
         walk.state(branch, true)?;
         budget.spend(walk.terms()?)?;
         let mut found = walk.found;
-        found.may_end = rewrite::may_end(terms, branch)?;
+        found.may_end = state::may_end(terms, branch)?;
         found.channels.sort_unstable();
         found.channels.dedup();
         found.last.sort_unstable();
@@ -58,7 +58,7 @@ struct Walk<'t> {
 impl Walk<'_> {
     fn state(&mut self, mut state: &State, is_last: bool) -> Result<(), Fault> {
         while let Some((todo, rest)) = state.split() {
-            let is_last = is_last && rewrite::may_end(self.terms, rest)?;
+            let is_last = is_last && state::may_end(self.terms, rest)?;
             match todo {
                 Todo::Term(term) | Todo::Stream { term, .. } => self.pending.push((*term, is_last)),
                 Todo::Receive(pattern, _) => {

@@ -16,9 +16,10 @@
 use super::footprint::{Footprint, Footprints};
 use crate::interner::Interner;
 use crate::lint::graph::{Channels, may_overlap, notices};
-use crate::protocol::action::{Fault, Offer};
-use crate::protocol::reference::rewrite::{self, Rewrite, Sent, State, Todo};
-use crate::protocol::terms::{ChannelId, Terms};
+use crate::protocol::action::Fault;
+use crate::protocol::reference::rewrite::{Index, Rewrite};
+use crate::protocol::reference::state::{self, Sent, State, Todo};
+use crate::protocol::terms::{ChannelId, Offer, Terms};
 use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -109,7 +110,7 @@ impl Planner<'_> {
         let mut reaches_beyond = false;
         for rest in &rests {
             exits.extend_from_slice(&self.offers(rest)?);
-            reaches_beyond |= rewrite::may_end(self.terms, rest)?;
+            reaches_beyond |= state::may_end(self.terms, rest)?;
         }
         let mut owing = (0..groups.len()).filter(|&index| !groups[index].may_end);
         let (first, second) = (owing.next(), owing.next());
@@ -236,7 +237,7 @@ impl Planner<'_> {
             offers.push(offer);
             Ok(false)
         };
-        Rewrite::new(self.terms, Arc::default(), &mut note).state(state, &mut Vec::new())?;
+        Rewrite::new(self.terms, &mut Index::default(), &mut note).state(state, &mut Vec::new())?;
         self.budget.store(64 + size_of_val(&*offers))?;
         Ok(Rc::clone(self.known.offers.entry(state.clone()).or_insert(offers.into())))
     }

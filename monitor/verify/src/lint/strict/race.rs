@@ -12,8 +12,8 @@
 use super::explore::Explorer;
 use crate::lint::graph::{Edge, notices, sort, takes_part};
 use crate::lint::symbols::{Symbol, matches};
-use crate::protocol::action::{Fault, Kind, Offer};
-use crate::protocol::terms::Pattern;
+use crate::protocol::action::{Fault, Kind};
+use crate::protocol::terms::{Offer, Pattern};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;

@@ -23,6 +23,7 @@ enum Owner {
 
 impl Signal {
     pub fn thread() -> Arc<Signal> {
+        protoll_core::callback::forbid_waiting();
         Arc::new(Signal { state: WAITING.into(), owner: Owner::Thread(thread::current()) })
     }
 

@@ -9,7 +9,9 @@ use loom::{future::block_on, thread};
 use protoll_monitor::property::ltl::Ltl;
 use protoll_monitor::trace::Reader;
 use protoll_monitor::{Checker, Verdict};
-use protoll_monitor::{Policy, Protocol, RecvError, SendError, Session, SessionBuilder, select};
+use protoll_monitor::{
+    ErrorKind, Policy, Protocol, RecvError, SendError, Session, SessionBuilder, select,
+};
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -208,6 +210,28 @@ fn a_violation_wakes_every_waiter() {
             (receiver.join().unwrap(), sender.join().unwrap())
         });
     assert_eq!(woken, [(true, true)]);
+}
+
+#[test]
+fn a_deadlock_is_found_and_a_wake_up_in_flight_is_not_one() {
+    for stuck in [true, false] {
+        let deadlocked = outcomes("a -> b: u8; b -> a: u8;", move |builder| {
+            let builder = builder.detect_deadlocks().deadlock_grace(std::time::Duration::ZERO);
+            let session = builder.on_error(|_| {}).build().unwrap();
+            let open = |from, to| keep(session.channel::<u8>(from, to, 1).unwrap());
+            let (there, back) = (open("a", "b"), open("b", "a"));
+            let b = spawn(move || back.0.send(there.1.recv().unwrap()).unwrap());
+            let mut answer = back.1.recv_async();
+            let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+            assert!(stuck || std::pin::pin!(there.0.send_async(1)).poll(&mut context).is_ready());
+            let is_pending = std::pin::Pin::new(&mut answer).poll(&mut context).is_pending();
+            let is_found = session.finish().is_err_and(|error| error.kind() == ErrorKind::Deadlock);
+            assert!(!stuck || (is_pending && there.0.send(1).is_ok()));
+            b.join().unwrap();
+            is_found
+        });
+        assert_eq!(deadlocked.contains(&true), stuck);
+    }
 }
 
 #[test]

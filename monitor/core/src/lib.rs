@@ -4,6 +4,8 @@
 // The hidden modules are public only for the other crates, and their comments are for developers.
 #![allow(rustdoc::private_intra_doc_links)]
 
+#[doc(hidden)]
+pub mod callback;
 mod checker;
 #[doc(hidden)]
 pub mod derived;

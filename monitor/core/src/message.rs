@@ -13,8 +13,13 @@ use std::{borrow::Cow, ffi::OsString, sync::Arc};
 ///
 /// When derived, the label is the name of the variant or struct. The value is made of the fields
 /// that implement [`serde::Serialize`]: one such field is the value, and several make an array.
-/// Other fields, and those marked `#[message(skip)]`, are left out. A lock, a cell or an atomic keeps
-/// its place, but is never looked into.
+/// Other fields, and those marked `#[message(skip)]`, are left out.
+///
+/// Numbers, texts and the collections of `std` are looked into. Any other type's `Serialize` might
+/// take a lock that the sender holds, so it runs only in a field marked `#[message(serialize)]`.
+/// A part that is not looked into keeps its place, and a check that reads it gives `unknown`. That is
+/// always so for a lock, a cell and an atomic, and for a generic field with no `Serialize` bound
+/// that is no number or `String`.
 ///
 /// ```
 /// use protoll_monitor::{Message, Value};
@@ -133,8 +138,8 @@ plain_messages!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool
 plain_messages!(str: "String");
 
 macro_rules! pointer_messages {
-    ($($pointer:ty),*) => {$(
-        impl<T: Message + ?Sized> Message for $pointer {
+    ($($pointer:ty $(: $bound:path)?),*) => {$(
+        impl<T: Message + ?Sized $(+ $bound)?> Message for $pointer {
             fn label(&self) -> &'static str {
                 T::label(self)
             }
@@ -154,21 +159,7 @@ macro_rules! pointer_messages {
     )*};
 }
 
-pointer_messages!(&T, &mut T, Box<T>, Arc<T>);
-
-/// The label is `Unit`.
-impl Message for () {
-    fn label(&self) -> &'static str {
-        "Unit"
-    }
-}
-
-/// The label is `Vec`, and there is no value.
-impl<T> Message for Vec<T> {
-    fn label(&self) -> &'static str {
-        "Vec"
-    }
-}
+pointer_messages!(&T, &mut T, Box<T>, Arc<T>, Cow<'_, T>: ToOwned);
 
 /// The label is `Some` or `None`.
 impl<T: Message> Message for Option<T> {
@@ -191,6 +182,11 @@ impl<T: Message, E> Message for Result<T, E> {
     }
 
     value!(|it, taker| it.as_ref().ok()?.read(taker));
+
+    #[inline]
+    fn carried(&self) -> Carried<'_> {
+        self.as_ref().map_or(Carried::Nothing, T::carried)
+    }
 }
 
 /// Types whose label is their name, and whose value is this text or number, if they have one.
@@ -220,7 +216,9 @@ named_messages! {
     "File": std::fs::File,
     "Error": std::io::Error => to_string,
     "Range"<T>: Range<T>,
+    "Vec"<T>: Vec<T>,
     "Vec"<T>: [T],
+    "Unit": (),
     "VecDeque"<T>: VecDeque<T>,
     "HashMap"<K, V, S>: HashMap<K, V, S>,
     "HashSet"<T, S>: HashSet<T, S>,
@@ -233,14 +231,6 @@ impl<T, const N: usize> Message for [T; N] {
     fn label(&self) -> &'static str {
         "Array"
     }
-}
-
-impl<T: Message + ToOwned + ?Sized> Message for Cow<'_, T> {
-    fn label(&self) -> &'static str {
-        T::label(self)
-    }
-
-    value!(|it, taker| T::read(it, taker));
 }
 
 impl Reads {

@@ -11,22 +11,39 @@ pub use std::{
     thread, thread_local,
 };
 
+use crate::callback;
 use atomic::{AtomicBool, Ordering};
 use crossbeam_utils::CachePadded;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
-use std::sync::Arc;
-
-/// What a caught panic said.
-pub fn panic_message(payload: &(dyn std::any::Any + Send)) -> &str {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
-}
+use std::sync::{Arc, TryLockError};
 
 /// Locks `mutex`, poisoned or not: a panic in one thread must not spread through the monitor.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    if callback::is_running() {
+        poll_while(|| matches!(mutex.try_lock(), Err(TryLockError::WouldBlock)));
+    }
     unpoisoned(mutex.lock())
+}
+
+/// Waits for a lock, ever more slowly. A callback that has slept for a second most likely holds it itself.
+#[cold]
+fn poll_while(is_held: impl Fn() -> bool) {
+    const SPINS: u32 = if cfg!(protoll_loom) { 0 } else { 128 };
+    const YIELDS: u32 = 64;
+    const SLEEPS: u32 = 20_000;
+    let mut tries = 0u32;
+    while is_held() {
+        match tries.checked_sub(SPINS) {
+            None => std::hint::spin_loop(),
+            Some(..YIELDS) => thread::yield_now(),
+            Some(SLEEPS) => callback::forbid_waiting(),
+            // The holder is in a slow checker, or has a lower priority than this thread.
+            Some(_) => std::thread::sleep(std::time::Duration::from_micros(50)),
+        }
+        tries = tries.saturating_add(1);
+    }
 }
 
 /// The value of a lock's result, poisoned or not.
@@ -87,18 +104,7 @@ impl SpinLock {
 
     #[cold]
     pub fn wait_until_free(&self) {
-        const SPINS: u32 = if cfg!(protoll_loom) { 0 } else { 128 };
-        const YIELDS: u32 = 64;
-        let mut tries = 0u32;
-        while self.0.load(Ordering::Relaxed) {
-            match tries.checked_sub(SPINS) {
-                None => std::hint::spin_loop(),
-                Some(..YIELDS) => thread::yield_now(),
-                // The holder is in a slow checker, or has a lower priority than this thread.
-                Some(_) => std::thread::sleep(std::time::Duration::from_micros(50)),
-            }
-            tries = tries.saturating_add(1);
-        }
+        poll_while(|| self.0.load(Ordering::Relaxed));
     }
 }
 

@@ -7,8 +7,9 @@ use syn::{Attribute, Data, DeriveInput, Error, Fields, Ident, LitStr, Result};
 
 /// Implements `Message`: the label is the name of the variant or struct, and the value is its fields.
 ///
-/// `#[message(label = "Name")]` on a variant or struct changes the label, and `#[message(skip)]` on
-/// a field keeps it out of the value.
+/// `#[message(label = "Name")]` on a variant or struct changes the label. On a field,
+/// `#[message(skip)]` keeps it out of the value, and `#[message(serialize)]` says that the `Serialize`
+/// of its types takes no lock, and so may be run.
 #[proc_macro_derive(Message, attributes(message))]
 pub fn derive_message(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     expand(&syn::parse_macro_input!(input as DeriveInput))
@@ -39,45 +40,41 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         [0, 1, 2, 3].map(|method| arms.iter().map(move |arms| &arms[method]));
     let (generics, arguments, bounds) = input.generics.split_for_impl();
     Ok(quote! {
-        #[automatically_derived]
-        impl #generics ::protoll_monitor::Message for #name #arguments #bounds {
-            #[inline]
-            fn label(&self) -> &'static str {
-                match *self { #(#labels)* }
-            }
+        const _: () = {
+            use ::core::option::Option as __Option;
+            use ::protoll_monitor::__private as __private;
+            #[allow(unused_imports)]
+            use __private::{Carrier as _, Opaque as _, Visible as _};
 
-            #[inline]
-            fn value(&self) -> ::core::option::Option<::protoll_monitor::Value> {
-                ::protoll_monitor::Message::read(self, ::protoll_monitor::__private::Taker::whole())
-            }
+            #[automatically_derived]
+            impl #generics ::protoll_monitor::Message for #name #arguments #bounds {
+                #[inline]
+                fn label(&self) -> &'static str {
+                    match *self { #(#labels)* }
+                }
 
-            #[inline]
-            fn read(
-                &self,
-                __taker: ::protoll_monitor::__private::Taker<'_>,
-            ) -> ::core::option::Option<::protoll_monitor::Value> {
-                #[allow(unused_imports)]
-                use ::protoll_monitor::__private::{Opaque as _, Visible as _};
-                match *self { #(#values)* }
-            }
+                #[inline]
+                fn value(&self) -> __Option<::protoll_monitor::Value> {
+                    ::protoll_monitor::Message::read(self, __private::Taker::whole())
+                }
 
-            #[inline]
-            fn item(
-                &self,
-                __index: usize,
-            ) -> ::core::option::Option<(usize, ::core::option::Option<i64>)> {
-                #[allow(unused_imports)]
-                use ::protoll_monitor::__private::{Opaque as _, Visible as _};
-                match *self { #(#items)* }
-            }
+                #[inline]
+                fn read(&self, __taker: __private::Taker<'_>) -> __Option<::protoll_monitor::Value> {
+                    match *self { #(#values)* }
+                }
 
-            #[inline]
-            fn carried(&self) -> ::protoll_monitor::__private::Carried<'_> {
-                #[allow(unused_imports)]
-                use ::protoll_monitor::__private::Carrier as _;
-                match *self { #(#replies)* }
+                #[inline]
+                fn item(&self, __index: usize) -> __Option<(usize, __Option<i64>)> {
+                    let __taker = __private::Taker::key();
+                    match *self { #(#items)* }
+                }
+
+                #[inline]
+                fn carried(&self) -> __private::Carried<'_> {
+                    match *self { #(#replies)* }
+                }
             }
-        }
+        };
     })
 }
 
@@ -98,46 +95,42 @@ fn arms(
             Ok(())
         })?;
     }
-    let (all, mut members): (Vec<_>, _) = (fields.members().collect(), Vec::new());
-    let parts: Vec<_> = (0..all.len()).map(|index| format_ident!("__field{index}")).collect();
-    let reply = quote! {
-        #path { #(#all: ref #parts,)* } => ::protoll_monitor::__private::Carried::Nothing
-            #(.or((&&&::protoll_monitor::__private::Field(#parts)).carried_reply()))*,
-    };
-    for (field, member) in fields.iter().zip(fields.members()) {
+    let (mut bound, mut all, mut shown, mut takes) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (index, (field, member)) in fields.iter().zip(fields.members()).enumerate() {
+        let (mut is_skipped, mut taker) = (false, quote!(__taker));
         for attribute in ours(&field.attrs) {
             attribute.parse_nested_meta(|meta| {
-                meta.path.is_ident("skip").then_some(()).ok_or(meta.error("expected `skip`"))
+                match meta.path.get_ident() {
+                    Some(word) if word == "skip" => is_skipped = true,
+                    Some(word) if word == "serialize" => taker = quote!(__taker.trusting()),
+                    _ => return Err(meta.error("expected `skip` or `serialize`")),
+                }
+                Ok(())
             })?;
         }
-        members.extend(ours(&field.attrs).next().is_none().then_some(member));
+        let name = format_ident!("__field{index}");
+        bound.push(quote!(#member: ref #name));
+        all.push(quote!(__private::Field(#name)));
+        if !is_skipped {
+            shown.push(quote!((&__private::Field(#name)).is_visible()));
+            takes.push(quote!((&__private::Field(#name)).field_value(#taker)));
+        }
     }
-    let bound: Vec<_> = (0..members.len()).map(|index| format_ident!("__field{index}")).collect();
-    let pattern = quote!(#path { #(#members: ref #bound,)* .. });
-    let fields: Vec<_> =
-        bound.iter().map(|field| quote!((&::protoll_monitor::__private::Field(#field)))).collect();
-    let numbers: Vec<_> = (0..fields.len()).collect();
+    let (pattern, numbers) = (quote!(#path { #(#bound,)* }), Vec::from_iter(0..shown.len()));
     let value = quote! {
-        #pattern => ::protoll_monitor::__private::gather(
-            [#(#fields.is_visible()),*],
-            __taker,
-            |__field, __taker| match __field {
-                #(#numbers => #fields.field_value(__taker),)*
-                _ => ::protoll_monitor::Value::Null,
-            },
-        ),
+        #pattern => __private::gather([#(#shown),*], __taker, |__field, __taker| match __field {
+            #(#numbers => #takes,)*
+            _ => ::protoll_monitor::Value::Null,
+        }),
     };
     let item = quote! {
-        #pattern => ::protoll_monitor::__private::locate([#(#fields.is_visible()),*], __index).map(
-            |(__length, __field)| (__length, match __field {
-                #(::core::option::Option::Some(#numbers) =>
-                    ::protoll_monitor::__private::integer(::core::option::Option::Some(
-                        #fields.field_value(::protoll_monitor::__private::Taker::key()),
-                    )),)*
-                _ => ::core::option::Option::None,
-            })
-        ),
+        #pattern => __private::locate([#(#shown),*], __index).map(|(__length, __field)| match __field {
+            #(__Option::Some(#numbers) => (__length, __private::integer(__Option::Some(#takes))),)*
+            _ => (__length, __Option::None),
+        }),
     };
+    let reply = quote!(#pattern => __private::Carried::Nothing #(.or((&&&#all).carried_reply()))*,);
     Ok([quote!(#path { .. } => #label,), value, item, reply])
 }
 

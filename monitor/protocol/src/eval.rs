@@ -9,7 +9,6 @@ use serde_json::Value;
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub type Predicates = FxHashMap<String, Arc<dyn Fn(&[Value]) -> bool + Send + Sync>>;
@@ -239,9 +238,7 @@ impl<'a> Context<'a> {
         let Some(predicate) = self.predicates.and_then(|all| all.get(name)) else {
             return wrong("a registered predicate", &name.into());
         };
-        // The engine's locks are held here, so a panic must not unwind through them.
-        catch_unwind(AssertUnwindSafe(|| predicate(&args))).map_err(|panic| {
-            let said = crate::primitive::panic_message(&*panic);
+        protoll_core::callback::run(|| predicate(&args)).map_err(|said| {
             Stuck::Fault(Fault::Panic(format!("the predicate `{name}` panicked: {said}")))
         })
     }

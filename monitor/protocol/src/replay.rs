@@ -8,6 +8,7 @@ use super::port::{Port, Ruling};
 use super::run::Run;
 use crate::Verdict;
 use crate::trace::Event;
+use protoll_core::{limit::Limit, value::heap_bytes};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::collections::VecDeque;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 const RECALLED: usize = 4;
 /// Up to this many pairs of roles, idle ones are kept.
 const KEPT_PAIRS: usize = 4096;
+const IN_FLIGHT: Limit = Limit::new(512 << 20, "bytes of messages that are sent and not received");
 
 pub(super) struct Replay {
     pub run: Arc<Run>,
@@ -25,6 +27,8 @@ pub(super) struct Replay {
     /// How many pairs may be added before the idle ones are dropped.
     room: usize,
     pub actions: u64,
+    /// The bytes of the messages that have been sent since those in flight were last weighed.
+    growth: usize,
     /// The calls that are owed an answer, by its channel.
     calls: FxHashMap<u64, Call>,
 }
@@ -77,6 +81,7 @@ impl Replay {
             pairs: FxHashMap::default(),
             room: KEPT_PAIRS,
             actions: 0,
+            growth: 0,
             calls: FxHashMap::default(),
         }
     }
@@ -111,7 +116,22 @@ impl Replay {
             requests.truncate(1);
             requests.push(request(&self.run));
         }
-        Ok(())
+        self.growth += weight(label, value);
+        self.check_memory().map_err(|limit| (Verdict::Unknown, format!("reached {limit}")))
+    }
+
+    /// Weighs what is kept only once it may have grown by much, so that a send pays little for it.
+    fn check_memory(&mut self) -> Result<(), Limit> {
+        if self.growth < IN_FLIGHT.most / 8 {
+            return Ok(());
+        }
+        self.growth = 0;
+        let pairs = self.pairs.values().flat_map(FxHashMap::values);
+        let queued = pairs.flat_map(|pair| &pair.queues).flat_map(FxHashMap::values).flatten();
+        let queued = queued.map(|(_, label, value)| weight(label.as_deref(), value.as_ref()));
+        let requests = self.calls.values().flat_map(|call| &call.requests);
+        let requests = requests.map(|it| weight(it.label.as_deref(), it.value.as_ref()));
+        IN_FLIGHT.check(queued.chain(requests).sum())
     }
 
     /// Ends a call for its caller and, unless it is the caller that cancels, for the other role too.
@@ -276,6 +296,10 @@ impl Pair {
     fn last(&self) -> u64 {
         self.recent.iter().filter_map(|recent| Some(recent.back()?.number)).max().unwrap_or(0)
     }
+}
+
+fn weight(label: Option<&str>, value: Option<&Value>) -> usize {
+    size_of::<Queued>() + label.map_or(0, str::len) + value.map_or(0, heap_bytes)
 }
 
 fn pop(queues: &mut FxHashMap<u64, VecDeque<Queued>>, channel: u64) -> Option<Queued> {

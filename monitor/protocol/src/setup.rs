@@ -73,7 +73,8 @@ macro_rules! setup_methods {
         $crate::setup_methods!(start);
 
         /// Registers a predicate that guards may call. It may run under a channel's lock, and more
-        /// than once for a message, so it should be quick and pure and must not use the session.
+        /// than once for a message, so it should be quick and pure. If it uses the session and so
+        /// waits for itself, it panics.
         pub fn predicate(
             mut self,
             name: &str,

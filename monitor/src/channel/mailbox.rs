@@ -42,7 +42,7 @@ impl<T> Mailbox<T> {
         let edge = link.edge.between([role.into(), link.edge.roles()[1].clone()]);
         let link = Arc::new(Link::new(edge, Usage::Mailbox));
         queue.lock(Side::Send).connected[Side::Send as usize] += 1;
-        self.0.0.note_clone(Side::Send);
+        self.0.0.handle.iter().for_each(|handle| handle.note_clone(true));
         Ok(Sender::new(End { handle: None, queue: queue.clone(), link, reader: *reader }))
     }
 }

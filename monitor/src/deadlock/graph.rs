@@ -9,6 +9,7 @@
 
 use super::users::{ActorId, Claim, Cloned, Handle, SideId, User};
 use super::{Blocked, Need, PATROLS, Target, WaitId, WaitKind};
+use protoll_core::graph::reachable;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -42,6 +43,8 @@ pub(super) struct Graph<'a> {
     pub roles: FxHashMap<ActorId, Vec<&'a Arc<str>>>,
     /// The waiters that hold each lock.
     holders: FxHashMap<u64, Vec<(ActorId, &'a Claim)>>,
+    /// The sides that are only kept open by ends that others were made from.
+    spares: FxHashSet<Node<'a>>,
     now: Instant,
     grace: Duration,
 }
@@ -53,9 +56,10 @@ impl<'a> Graph<'a> {
         groups: &'a FxHashMap<Arc<str>, Arc<str>>,
         grace: Duration,
     ) -> Self {
-        let (by_actor, edges, roles, holders) = Default::default();
+        let (by_actor, edges, roles, holders, spares) = Default::default();
         let now = Instant::now();
-        let mut graph = Graph { waits, by_actor, groups, edges, roles, holders, now, grace };
+        let mut graph =
+            Graph { waits, by_actor, groups, edges, roles, holders, spares, now, grace };
         for (&id, wait) in waits {
             graph.by_actor.entry(wait.actor).or_default().push((id, wait));
             for claim in &wait.held {
@@ -155,20 +159,23 @@ impl<'a> Graph<'a> {
                 self.link_users(side, &users);
                 continue;
             }
+            let has_only_spares = handles
+                .iter()
+                .all(|it| self.played(&it.role).is_none() && it.cloned.lock().is_some());
+            self.spares.extend(has_only_spares.then_some(side));
             for handle in handles {
                 let players = self.played(&handle.role);
                 players.inspect(|&players| self.link(side, players, STRONG));
                 let cloned = handle.cloned.lock().clone();
-                let owner = match cloned {
-                    Cloned::Never if players.is_none() => Node::Stranger,
-                    // What is left over from making the ends in use is a spare, which nobody will use.
-                    Cloned::Never | Cloned::InSetup => continue,
-                    Cloned::InService(thread) => match thread.upgrade() {
-                        Some(thread) if !thread.polls_tasks() => self.actor(thread.id()),
-                        _ => Node::Stranger,
-                    },
+                let keeper = match cloned {
+                    None if players.is_none() => None,
+                    Some(Cloned { by, is_in_service }) if is_in_service || has_only_spares => {
+                        by.upgrade().and_then(|thread| thread.keeper())
+                    }
+                    // What is left over from making the ends in use will not be used while they are.
+                    _ => continue,
                 };
-                self.link(side, owner, WEAK);
+                self.link(side, keeper.map_or(Node::Stranger, |it| self.actor(it)), WEAK);
             }
         }
     }
@@ -294,7 +301,7 @@ impl<'a> Graph<'a> {
                 sources.entry(to).or_default().push(from);
             }
         }
-        reach(goals, |node| sources.remove(&node).unwrap_or_default())
+        reachable(goals, |node| sources.remove(&node).unwrap_or_default())
     }
 
     /// The waits that have been stuck for the grace period, oldest first, with the unpolled futures
@@ -336,7 +343,7 @@ impl<'a> Graph<'a> {
     /// Whether nothing but a spare end keeps this wait's channel open.
     pub fn waits_for_spare(&self, id: WaitId) -> bool {
         let mut next = self.edges.get(&Node::Wait(id)).into_iter().flatten();
-        next.any(|(to, _)| matches!(to, Node::Side(_)) && self.edges[to].is_empty())
+        next.any(|(to, _)| self.spares.contains(to))
     }
 
     fn reached_from(
@@ -345,19 +352,6 @@ impl<'a> Graph<'a> {
         enters: impl Fn(&Node<'a>) -> bool,
     ) -> FxHashSet<Node<'a>> {
         let next = |node| self.edges.get(&node).into_iter().flatten().map(|&(to, _)| to);
-        reach(starts, |node| next(node).filter(&enters).collect())
+        reachable(starts, |node| next(node).filter(&enters))
     }
-}
-
-fn reach<'a>(
-    mut todo: Vec<Node<'a>>,
-    mut next: impl FnMut(Node<'a>) -> Vec<Node<'a>>,
-) -> FxHashSet<Node<'a>> {
-    let mut seen = FxHashSet::default();
-    while let Some(node) = todo.pop() {
-        if seen.insert(node) {
-            todo.extend(next(node));
-        }
-    }
-    seen
 }

@@ -41,12 +41,11 @@ const SPARE: &str =
     "\nhelp: only an end or a `Mailbox` that others were made from keeps the channel open: drop it";
 
 /// What a builder has been told about deadlocks.
+#[derive(Default)]
 pub(crate) struct Settings {
     pub same_thread: Vec<Vec<String>>,
     pub grace: Duration,
     pub fails_suspected: bool,
-    /// Whether reports go to standard error, because there is no handler.
-    pub prints: bool,
 }
 
 pub(crate) struct Detector {
@@ -137,7 +136,8 @@ impl Detector {
     }
 
     fn insert(self: &Arc<Self>, state: &mut State, wait: Blocked) -> WaitId {
-        if !std::mem::replace(&mut state.is_patrolled, true) {
+        // Loom knows nothing of the alarm's thread.
+        if !std::mem::replace(&mut state.is_patrolled, true) && !cfg!(protoll_loom) {
             self.schedule_patrol(state);
         }
         state.insert(wait)
@@ -176,16 +176,12 @@ impl Detector {
 
     /// Reports what is newly stuck, and withdraws what has moved. Gives a suspicion that stands.
     fn patrol(&self) -> Option<Error> {
-        let Settings { grace, fails_suspected, prints, .. } = self.settings;
+        let Settings { grace, fails_suspected, .. } = self.settings;
         let mut guard = lock(&self.state);
         let state = &mut *guard;
         let (mut stuck, mut fresh, mut news) = (Vec::new(), Vec::new(), None);
-        if state
-            .waits
-            .values()
-            .next()
-            .is_some_and(|oldest| oldest.since.elapsed() >= grace / PATROLS)
-        {
+        let oldest = state.waits.values().next();
+        if oldest.is_some_and(|wait| wait.since.elapsed() >= grace / PATROLS) {
             self.with_graph(state, |state, graph| {
                 stuck = graph.suspects();
                 fresh = graph.unreported(&stuck);
@@ -223,9 +219,8 @@ impl Detector {
         }
         drop(guard);
         failed.iter().for_each(|signal| signal.wake());
-        for at in
-            withdrawn.iter().filter_map(|it| it.0.facts.at).filter(|_| prints && !fails_suspected)
-        {
+        let prints = self.log.handler.is_none() && !fails_suspected;
+        for at in withdrawn.iter().filter_map(|it| it.0.facts.at).filter(|_| prints) {
             let _ = writeln!(std::io::stderr(), "withdrawn: the wait at {} has moved", place(at));
         }
         news.inspect(|error| self.log.tell(error, true));

@@ -20,7 +20,11 @@ pub(crate) struct Thread {
     pub(super) name: Arc<str>,
     /// The task that it polled last, or 0.
     task: AtomicUsize,
+    /// Who has used ends and locks on it: nobody (0), itself, one task, or `SEVERAL`.
+    user: AtomicUsize,
 }
+
+const SEVERAL: ActorId = ActorId::MAX;
 
 /// A lock as a thread holds it or asks for it.
 #[derive(Clone, Copy)]
@@ -66,7 +70,7 @@ thread_local!(static LOCAL: Local = Local::default());
 
 impl Thread {
     pub fn new(name: Arc<str>) -> Arc<Thread> {
-        Arc::new(Thread { name, task: AtomicUsize::new(0) })
+        Arc::new(Thread { name, task: AtomicUsize::new(0), user: AtomicUsize::new(0) })
     }
 
     /// Makes this the calling thread, which has just started.
@@ -90,6 +94,11 @@ impl Thread {
     /// A thread that polls tasks stands for its latest: if either is blocked, so is the other.
     pub(super) fn actor(&self) -> ActorId {
         if self.polls_tasks() { self.task.load(Relaxed) } else { self.id() }
+    }
+
+    /// Who keeps an end that was cloned on this thread, unless any of several tasks may.
+    pub(super) fn keeper(&self) -> Option<ActorId> {
+        (!self.polls_tasks() || self.user.load(Relaxed) == self.actor()).then(|| self.actor())
     }
 
     /// Who makes a call on this thread: the task that has this waker, or else the thread.
@@ -127,6 +136,8 @@ impl Users {
             let caller = thread.caller(task);
             let is_new = latest.load(Relaxed) != caller || place.load(Relaxed) != address;
             if is_new {
+                let is_sole = [0, caller].contains(&thread.user.load(Relaxed));
+                thread.user.store(if is_sole { caller } else { SEVERAL }, Relaxed);
                 self.add(caller, task.is_none().then_some(thread), address);
             }
             is_new
@@ -168,26 +179,23 @@ pub(crate) struct Handle {
     /// `None` for a thread, which plays the role that it is named after.
     pub side: Option<SideId>,
     pub users: Users,
-    pub(super) cloned: Spin<Cloned>,
+    /// `None` until another end is made from it.
+    pub(super) cloned: Spin<Option<Cloned>>,
 }
 
-/// Whether other ends have been made from an end.
-#[derive(Clone, Default)]
-pub(super) enum Cloned {
-    #[default]
-    Never,
-    /// Only before the other side began to use the channel.
-    InSetup,
-    /// Also later, and last by this thread, which may go on handing out ends.
-    InService(Weak<Thread>),
+/// How the latest end was made from another.
+#[derive(Clone)]
+pub(super) struct Cloned {
+    pub by: Weak<Thread>,
+    /// Whether more are likely to follow: the other side was in use by then, or this is a `Mailbox`.
+    pub is_in_service: bool,
 }
 
 impl Handle {
     /// Notes that the calling thread has made another end from this one.
     pub fn note_clone(&self, is_in_service: bool) {
-        let thread = || LOCAL.try_with(|local| Arc::downgrade(local.thread())).unwrap_or_default();
-        let cloned = if is_in_service { Cloned::InService(thread()) } else { Cloned::InSetup };
-        *self.cloned.lock() = cloned;
+        let by = LOCAL.try_with(|local| Arc::downgrade(local.thread())).unwrap_or_default();
+        *self.cloned.lock() = Some(Cloned { by, is_in_service });
     }
 
     pub(super) fn of_thread(thread: &Arc<Thread>) -> Handle {

@@ -84,7 +84,7 @@ impl Violation {
 pub(crate) struct ErrorLog {
     mode: AtomicU8,
     pub policy: Policy,
-    handler: Option<Handler>,
+    pub handler: Option<Handler>,
     pub errors: CachePadded<Mutex<Errors>>,
     pub stoppables: Stoppables,
 }
@@ -103,6 +103,8 @@ pub(crate) struct Errors {
     pub verdict: Option<ErrorKind>,
     /// The roles whose ends of channels were dropped by a panic.
     pub panicked: BTreeSet<Arc<str>>,
+    /// Where the first cancelled call was made whose request is not known, so that the protocol was not told.
+    pub untold_cancel: Option<At>,
 }
 
 impl Errors {
@@ -152,22 +154,19 @@ impl ErrorLog {
         self.is_stopped().then(|| lock(&self.errors).stop.clone()).flatten()
     }
 
-    /// Applies the policy to an event that was refused, or could not be judged or recorded.
+    /// Applies the policy to an event that was refused, or could not be judged.
     #[cold]
     pub fn apply_policy(&self, error: Error) -> Violation {
         let mut errors = lock(&self.errors);
-        let is_verdict = error.0.kind != ErrorKind::Recording;
         let is_repeat = errors.note(&error);
-        if is_verdict {
-            errors.verdict.get_or_insert(error.0.kind);
-        }
-        if !is_verdict || self.policy != Policy::Refuse {
+        errors.verdict.get_or_insert(error.0.kind);
+        if self.policy != Policy::Refuse {
             errors.failure.get_or_insert_with(|| error.clone());
         }
         drop(errors);
         match self.policy {
             Policy::Stop => self.stop(&error),
-            Policy::Report if is_verdict => self.mode.store(UNCHECKED, Ordering::Release),
+            Policy::Report => self.mode.store(UNCHECKED, Ordering::Release),
             _ => {}
         }
         let is_skipped = self.policy == Policy::Continue;

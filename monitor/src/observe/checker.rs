@@ -1,14 +1,10 @@
-//! One checker in a session.
-//!
-//! It may be a user's own, and runs where unwinding would leave the protocol half-way through a
-//! step. So a panic is caught, and becomes that checker's last word.
+//! One checker in a session. It may be a user's own, so a panic is caught, and becomes its last word.
 
 use crate::error::log::{ErrorLog, Policy, Violation};
 use crate::error::{Error, ErrorKind, Facts, place};
 use crate::trace::Event;
 use crate::{Checker, Verdict};
 use std::ops::ControlFlow;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What a checker has against an event.
 pub(super) struct Finding {
@@ -61,8 +57,8 @@ impl Finding {
 /// Runs a checker's code.
 #[inline(always)]
 pub(super) fn caught<T>(work: impl FnOnce() -> T) -> Result<T, Box<Finding>> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
-        let text = format!("a checker panicked: {}", crate::primitive::panic_message(&*payload));
+    protoll_core::callback::run(work).map_err(|said| {
+        let text = format!("a checker panicked: {said}");
         Box::new(Finding { kind: ErrorKind::Panic, text, is_last_word: true })
     })
 }

@@ -11,7 +11,7 @@ use crate::primitive::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use crate::primitive::{Guard, STRIPES, Striped, own_stripe, unpoisoned};
 use crate::trace::{Event, Op};
 use crossbeam_utils::CachePadded;
-use protoll_core::value::heap_bytes;
+use protoll_core::{callback, value::heap_bytes};
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex};
@@ -175,7 +175,8 @@ impl Feed {
     #[cold]
     fn await_room(&self, task: Option<&Waker>) -> bool {
         let mut tasks = unpoisoned(self.tasks.lock());
-        while self.holds(self.capacity, BYTES) && !self.is_closed() && !IS_READER.get() {
+        let may_wait = !IS_READER.get() && !callback::is_running();
+        while may_wait && self.holds(self.capacity, BYTES) && !self.is_closed() {
             self.work.notify_one();
             let Some(task) = task else {
                 let (events, bytes) = OVERDRAFT;

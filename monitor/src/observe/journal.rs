@@ -10,7 +10,7 @@ use crate::alarm::spawn;
 use crate::error::log::ErrorLog;
 use crate::error::{Error, ErrorKind};
 use crate::primitive::{Held, SpinLock, unpoisoned};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::{Duration, Instant};
@@ -59,12 +59,12 @@ impl Journal {
 
     /// Writes every event so far. The caller holds no lock.
     pub fn flush(&self) {
-        self.write(None, false).inspect(|error| self.log.announce(error));
+        self.write(None, false).inspect(|error| self.log.tell(error, true));
     }
 
     /// Writes every event so far, and says in the file that they are the whole run.
     pub fn finish(&self) {
-        self.write(None, true).inspect(|error| self.log.announce(error));
+        self.write(None, true).inspect(|error| self.log.tell(error, true));
     }
 
     /// Writes every event so far, and ends the recording.
@@ -83,8 +83,10 @@ impl Journal {
             *file = None;
             self.feed.close();
         }
-        // Under the writer's lock, so that `finish` cannot miss it.
-        Some(self.log.apply_policy(cannot_record(&self.path, &written.err()?)).error)
+        let error = cannot_record(&self.path, &written.err()?);
+        // Under the writer's lock, so that `finish` cannot miss it. The program has done no wrong, and goes on.
+        self.log.fail(&error);
+        Some(error)
     }
 }
 
@@ -109,7 +111,10 @@ fn close_at_exit(journal: &Arc<Journal>) {
         let own = open.iter().filter(|(process, _)| *process == std::process::id());
         for journal in own.filter_map(|(_, journal)| journal.upgrade()) {
             // A checker that calls `exit` never frees its stripe.
-            let _ = journal.write(Some(Instant::now() + Duration::from_secs(1)), true);
+            if let Some(error) = journal.write(Some(Instant::now() + Duration::from_secs(1)), true)
+            {
+                let _ = writeln!(io::stderr(), "{error}");
+            }
         }
     }
 

@@ -41,6 +41,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 /// The observers that a builder has been asked for.
+#[derive(Default)]
 pub(crate) struct Attachments {
     pub trace: Option<PathBuf>,
     pub inline: Vec<Attached>,

@@ -13,7 +13,7 @@ use std::{fmt, path::Path, sync::Arc, time::Duration};
 impl Session {
     /// Starts to build a session that keeps to `protocol`.
     pub fn builder(protocol: &Protocol) -> SessionBuilder {
-        SessionBuilder::new(Some(protocol))
+        SessionBuilder { protocol: Some(protocol.clone()), ..Session::unchecked() }
     }
 
     /// Starts to build a session with no protocol, to switch checks off without changing other code.
@@ -27,7 +27,17 @@ impl Session {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn unchecked() -> SessionBuilder {
-        SessionBuilder::new(None)
+        SessionBuilder {
+            protocol: None,
+            setup: Setup::default(),
+            policy: Policy::default(),
+            handler: None,
+            spin: None,
+            yields: false,
+            detect_deadlocks: false,
+            deadlocks: deadlock::Settings { grace: Duration::from_secs(1), ..Default::default() },
+            attachments: Attachments { outline_capacity: 4096, ..Default::default() },
+        }
     }
 }
 
@@ -60,30 +70,6 @@ pub struct SessionBuilder {
 }
 
 impl SessionBuilder {
-    fn new(protocol: Option<&Protocol>) -> Self {
-        SessionBuilder {
-            protocol: protocol.cloned(),
-            setup: Setup::default(),
-            policy: Policy::default(),
-            handler: None,
-            spin: None,
-            yields: false,
-            detect_deadlocks: false,
-            deadlocks: deadlock::Settings {
-                same_thread: Vec::new(),
-                grace: Duration::from_secs(1),
-                fails_suspected: false,
-                prints: true,
-            },
-            attachments: Attachments {
-                trace: None,
-                inline: Vec::new(),
-                outline: Vec::new(),
-                outline_capacity: 4096,
-            },
-        }
-    }
-
     protoll_protocol::setup_methods!(start, run);
 
     /// Says that this process plays `roles` of a `causal` protocol, and that others play the rest.
@@ -104,7 +90,6 @@ impl SessionBuilder {
     /// that met it and with no lock held.
     pub fn on_error(mut self, handler: impl Fn(&Error) + Send + Sync + 'static) -> Self {
         self.handler = Some(Box::new(handler));
-        self.deadlocks.prints = false;
         self
     }
 
@@ -159,8 +144,7 @@ impl SessionBuilder {
     /// Streams the trace to the file at `path`, replacing it. A refused action is recorded too.
     ///
     /// Only its owner may read the file, and [`build`](Self::build) fails while another session records to it.
-    /// If it cannot be written, recording ends and [`Session::finish`](crate::Session::finish) says
-    /// so; under [`Policy::Stop`](crate::Policy::Stop) the session also stops.
+    /// If it cannot be written, that is reported and [`Session::finish`] fails, but the program goes on.
     pub fn record(mut self, path: impl AsRef<Path>) -> Self {
         self.attachments.trace = Some(path.as_ref().to_owned());
         self
@@ -169,7 +153,7 @@ impl SessionBuilder {
     /// Has `checker` judge every event as it happens, so that an offending action is treated as one
     /// that breaks the protocol. Attach any number.
     ///
-    /// The checker runs under a lock of the session, and must not use the session.
+    /// The checker runs under a lock of the session. If it uses the session and so waits for itself, it panics.
     ///
     /// ```
     /// use protoll_monitor::{Session, property::ltl::Ltl};
@@ -224,7 +208,7 @@ impl SessionBuilder {
         let (log, alarm) = (&shared.log, &shared.alarm);
         shared.detector = self.detect_deadlocks.then(|| Detector::new(self.deadlocks, log, alarm));
         shared.observers = Observers::start(self.attachments, log, alarm)?;
-        Ok(Session::new(Arc::new(shared)))
+        Ok(Session { shared: Arc::new(shared), edges: Arc::default() })
     }
 }
 

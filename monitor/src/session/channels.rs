@@ -145,12 +145,8 @@ impl<T> Labeller<'_, T> {
         capacity: Option<usize>,
     ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
         self.session.shared.check_role(role)?;
-        let end = End::new(
-            self.session.edges.inlet(&self.session.shared, role.into()),
-            Usage::Mailbox,
-            capacity,
-            self.reader,
-        );
+        let inlet = self.session.edges.inlet(&self.session.shared, role.into());
+        let end = End::new(inlet, Usage::Mailbox, capacity, self.reader);
         Ok((Mailbox::new(end.clone()), Receiver::new(end)))
     }
 }

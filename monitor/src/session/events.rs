@@ -22,6 +22,13 @@ pub(crate) enum Unheard {
     Stopped(Error),
 }
 
+impl Unheard {
+    /// Whether a lock's method fails. One that is not checked does so by a panic, and a second would abort.
+    pub fn fails(&self, is_checked: bool) -> bool {
+        is_checked || (matches!(self, Unheard::Refused(_)) && !std::thread::panicking())
+    }
+}
+
 impl From<Unheard> for Error {
     fn from((Unheard::Refused(error) | Unheard::Stopped(error)): Unheard) -> Error {
         error
@@ -92,12 +99,12 @@ impl Session {
 
     /// Gives a `formulas` event to the first checker that takes one.
     pub(crate) fn give_formulas(&self, formulas: Op<'_>) -> Result<(), Error> {
-        let (session, event) = (&self.shared.log, Event::new(formulas));
+        let (log, event) = (&self.shared.log, Event::new(formulas));
         let added =
             self.shared.observers.as_ref().is_some_and(|observers| observers.add_formulas(event));
-        match session.stopped() {
+        match log.stopped() {
             Some(error) => Err(error),
-            None if added || !session.is_checking() => Ok(()),
+            None if added || !log.is_checking() => Ok(()),
             None => Err(Error::new(
                 ErrorKind::Setup,
                 "no LTL monitor is running; attach one with `.inline(LtlMonitor::new())`",

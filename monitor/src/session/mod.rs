@@ -13,7 +13,7 @@ pub use role::Role;
 use crate::channel::edge::Edges;
 use crate::channel::request::finish_calls;
 use crate::channel::shared::Shared;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, place};
 use crate::primitive::{lock, unpoisoned};
 use crate::{Engine, Verdict, Waits};
 use std::fmt;
@@ -54,10 +54,6 @@ impl WeakSession {
 }
 
 impl Session {
-    pub(crate) fn new(shared: Arc<Shared>) -> Session {
-        Session { shared, edges: Arc::default() }
-    }
-
     /// Declares the run over. It is an error unless the protocol may end here and nothing failed
     /// on the way. It also waits for outline checkers, has every checker judge the run as
     /// complete, and flushes the trace. If the run goes on all the same, so does the checking.
@@ -66,9 +62,9 @@ impl Session {
         let open_calls = finish_calls(&self.shared);
         observers.iter().for_each(|observers| observers.finish());
         self.shared.detector.iter().for_each(|detector| detector.finish());
-        let (failure, panicked) = {
+        let (failure, panicked, untold_cancel) = {
             let errors = lock(&log.errors);
-            (errors.failure.clone(), errors.panicked.first().cloned())
+            (errors.failure.clone(), errors.panicked.first().cloned(), errors.untold_cancel)
         };
         // It speaks for the run: what the run outlived is not printed later as if nobody knew.
         self.error();
@@ -81,11 +77,17 @@ impl Session {
             .as_ref()
             .map(|run| run.unfinished(panic.iter().cloned().chain(open_calls).collect()));
         match (owed.transpose().map_err(Error::from_fault)?.flatten(), panic) {
+            (Some(report), None) if let Some(at) = untold_cancel => {
+                let why =
+                    "was cancelled, and its request is not known; make its `ReplySender` a field";
+                let report = format!("no verdict: the call at {} {why}\n{report}", place(at));
+                Err(Error::new(ErrorKind::Limit, report))
+            }
             (Some(report), None) => Err(Error::new(ErrorKind::Unfinished, report)),
             (Some(report), Some(_)) | (None, Some(report)) => {
                 Err(Error::new(ErrorKind::Panic, report))
             }
-            (None, None) => Ok(()),
+            (None, None) => self.missed_global_lock().map_or(Ok(()), Err),
         }
     }
 
@@ -116,6 +118,7 @@ impl Session {
         match (verdict, run.as_ref().map(|run| run.may_end())) {
             (Some(ErrorKind::Violation), _) => Verdict::Violated,
             (Some(_), _) | (_, Some(Err(_))) => Verdict::Unknown,
+            _ if self.missed_global_lock().is_some() => Verdict::Unknown,
             (None, Some(Ok(false))) => Verdict::Pending,
             (None, _) if pending => Verdict::Pending,
             (None, Some(Ok(true)) | None) => Verdict::Satisfied,

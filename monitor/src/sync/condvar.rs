@@ -1,12 +1,11 @@
 //! The monitored condition variable.
 
 use super::MutexGuard;
-use super::tracker::{Held, Release, Take, Tracked, Tracker, is_refusal, map, refused};
+use super::tracker::{Held, Release, Take, Tracked, Tracker, map, or_panic};
 use crate::deadlock::{Target, WaitKind};
 use crate::error::At;
 use crate::observe::Stage;
 use crate::primitive::unpoisoned;
-use crate::session::Unheard;
 use crate::trace::Op;
 use crate::wake::Signal;
 use crate::{Error, Session};
@@ -69,10 +68,7 @@ impl Condvar {
     /// With the report, if this call is refused or a deadlock fails it. The mutex is released first.
     #[track_caller]
     pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> LockResult<MutexGuard<'a, T>> {
-        match self.sleep(guard, None, is_refusal, Location::caller()) {
-            Ok(woken) => map(woken, |(guard, _)| guard),
-            Err(unheard) => refused(&unheard.into()),
-        }
+        map(or_panic(self.sleep(guard, None, false, Location::caller())), |(guard, _)| guard)
     }
 
     /// As [`Condvar::wait`], but releases the mutex and returns the error if the call is refused, or
@@ -82,7 +78,7 @@ impl Condvar {
         &self,
         guard: MutexGuard<'a, T>,
     ) -> Result<LockResult<MutexGuard<'a, T>>, Error> {
-        Ok(map(self.sleep(guard, None, |_| true, Location::caller())?, |(guard, _)| guard))
+        Ok(map(self.sleep(guard, None, true, Location::caller())?, |(guard, _)| guard))
     }
 
     /// As [`std::sync::Condvar::wait_while`]. It panics as [`Condvar::wait`] does.
@@ -105,10 +101,8 @@ impl Condvar {
         guard: MutexGuard<'a, T>,
         timeout: Duration,
     ) -> LockResult<(MutexGuard<'a, T>, WaitTimeoutResult)> {
-        match self.sleep(guard, Some(timeout), is_refusal, Location::caller()) {
-            Ok(woken) => map(woken, |(guard, result)| (guard, result.expect("it had a timeout"))),
-            Err(unheard) => refused(&unheard.into()),
-        }
+        let woken = or_panic(self.sleep(guard, Some(timeout), false, Location::caller()));
+        map(woken, |(guard, result)| (guard, result.expect("it had a timeout")))
     }
 
     /// As [`std::sync::Condvar::wait_timeout_while`]. It panics as [`Condvar::wait`] does.
@@ -156,14 +150,14 @@ impl Condvar {
         waiting.take(count).for_each(|signal| signal.wake());
     }
 
-    /// Waits, with its events. It gives up if one of them is unheard in a way that it `heeds`.
+    /// Waits, with its events. It fails as [`Tracker::lock`] does.
     fn sleep<'a, T>(
         &self,
         MutexGuard(held, mutex): MutexGuard<'a, T>,
         timeout: Option<Duration>,
-        heeds: fn(&Unheard) -> bool,
+        is_checked: bool,
         at: At,
-    ) -> Result<Woken<MutexGuard<'a, T>>, Unheard> {
+    ) -> Result<Woken<MutexGuard<'a, T>>, Error> {
         let wrap = |release, (guard, result)| (MutexGuard(Held { release, guard }, mutex), result);
         let Some(Release { lock, caller, .. }) = &held.release else {
             return Ok(map(self.park(held.guard, timeout), |woken| wrap(None, woken)));
@@ -172,24 +166,24 @@ impl Condvar {
         let own = self.tracker.get().filter(|own| own.is_in_session_of(lock));
         if let Some(own) = own {
             let op = || Op::wait(&*caller.name, own.name(), lock.name(), timeout.is_some());
-            lock.observe(&caller, op, at).err().filter(heeds).map_or(Ok(()), Err)?;
+            if let Err(unheard) = lock.observe(&caller, op, at)
+                && unheard.fails(is_checked)
+            {
+                return Err(unheard.into());
+            }
         }
         let Held { release, guard } = held;
         drop(release);
         let woken = match own.filter(|own| own.watched().is_some() && timeout.is_none()) {
             None => self.park(guard, timeout),
             Some(own) => {
-                let deadlock = self.sleep_watched(own, lock, guard, at).map(Unheard::Refused);
-                deadlock.filter(heeds).map_or(Ok(()), Err)?;
+                let deadlock = self.sleep_watched(own, lock, guard, at);
+                deadlock.filter(|_| is_checked || !std::thread::panicking()).map_or(Ok(()), Err)?;
                 let take = Take(|| mutex.lock(), || mutex.try_lock());
-                let taken = lock.take(&caller, false, (at, false), take);
-                map(taken.map_err(Unheard::Refused)?, |guard| (guard, None))
+                map(lock.take(&caller, false, (at, false), take)?, |guard| (guard, None))
             }
         };
-        let release = match lock.acquire(caller, false, false, at) {
-            Err(unheard) if heeds(&unheard) => return Err(unheard),
-            release => release.ok(),
-        };
+        let release = lock.acquire(caller, false, (at, is_checked))?;
         Ok(map(woken, |woken| wrap(release, woken)))
     }
 

@@ -20,6 +20,7 @@
 
 mod caller;
 mod condvar;
+mod global;
 mod mutex;
 mod names;
 mod rw_lock;

@@ -1,6 +1,6 @@
 //! The monitored mutex.
 
-use super::tracker::{Take, Tracker, guard, map, map_tried};
+use super::tracker::{Take, Tracker, guard, map, map_tried, or_panic};
 use crate::{Error, Session};
 use std::fmt;
 use std::panic::Location;
@@ -68,23 +68,21 @@ impl<T: ?Sized> Mutex<T> {
     #[inline]
     #[track_caller]
     pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
-        let taken = self.tracker.or_panic(
-            false,
-            Location::caller(),
-            Take(|| self.inner.lock(), || self.inner.try_lock()),
-        );
-        map(taken, |held| MutexGuard(held, &self.inner))
+        or_panic(self.take(false))
     }
 
     /// As [`Mutex::lock`], but returns the error if the call is refused, or if an observed session
     /// has stopped.
     #[track_caller]
     pub fn checked_lock(&self) -> Result<LockResult<MutexGuard<'_, T>>, Error> {
-        let taken = self.tracker.checked(
-            false,
-            Location::caller(),
-            Take(|| self.inner.lock(), || self.inner.try_lock()),
-        )?;
+        self.take(true)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn take(&self, is_checked: bool) -> Result<LockResult<MutexGuard<'_, T>>, Error> {
+        let take = Take(|| self.inner.lock(), || self.inner.try_lock());
+        let taken = self.tracker.lock(false, (Location::caller(), is_checked), take)?;
         Ok(map(taken, |held| MutexGuard(held, &self.inner)))
     }
 

@@ -1,6 +1,6 @@
 //! The monitored reader-writer lock.
 
-use super::tracker::{Take, Tracker, guard, map, map_tried};
+use super::tracker::{Take, Tracker, guard, map, map_tried, or_panic};
 use crate::{Error, Session};
 use std::fmt;
 use std::panic::Location;
@@ -75,7 +75,7 @@ impl<T: ?Sized> RwLock<T> {
     #[track_caller]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
         let take = Take(|| self.inner.read(), || self.inner.try_read());
-        map(self.tracker.or_panic(true, Location::caller(), take), RwLockReadGuard)
+        map(or_panic(self.tracker.lock(true, (Location::caller(), false), take)), RwLockReadGuard)
     }
 
     /// Waits for exclusive access. Panics if this call is refused.
@@ -83,39 +83,35 @@ impl<T: ?Sized> RwLock<T> {
     #[track_caller]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
         let take = Take(|| self.inner.write(), || self.inner.try_write());
-        map(self.tracker.or_panic(false, Location::caller(), take), RwLockWriteGuard)
+        map(or_panic(self.tracker.lock(false, (Location::caller(), false), take)), RwLockWriteGuard)
     }
 
     /// As [`RwLock::read`], but returns a refusal as an error.
     #[track_caller]
     pub fn checked_read(&self) -> Result<LockResult<RwLockReadGuard<'_, T>>, Error> {
         let take = Take(|| self.inner.read(), || self.inner.try_read());
-        Ok(map(self.tracker.checked(true, Location::caller(), take)?, RwLockReadGuard))
+        Ok(map(self.tracker.lock(true, (Location::caller(), true), take)?, RwLockReadGuard))
     }
 
     /// As [`RwLock::write`], but returns a refusal as an error.
     #[track_caller]
     pub fn checked_write(&self) -> Result<LockResult<RwLockWriteGuard<'_, T>>, Error> {
         let take = Take(|| self.inner.write(), || self.inner.try_write());
-        Ok(map(self.tracker.checked(false, Location::caller(), take)?, RwLockWriteGuard))
+        Ok(map(self.tracker.lock(false, (Location::caller(), true), take)?, RwLockWriteGuard))
     }
 
     /// Takes shared access if that needs no wait.
     #[track_caller]
     pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
-        map_tried(
-            self.tracker.tried(true, Location::caller(), self.inner.try_read()),
-            RwLockReadGuard,
-        )
+        let tried = self.tracker.tried(true, Location::caller(), self.inner.try_read());
+        map_tried(tried, RwLockReadGuard)
     }
 
     /// Takes exclusive access if that needs no wait.
     #[track_caller]
     pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
-        map_tried(
-            self.tracker.tried(false, Location::caller(), self.inner.try_write()),
-            RwLockWriteGuard,
-        )
+        let tried = self.tracker.tried(false, Location::caller(), self.inner.try_write());
+        map_tried(tried, RwLockWriteGuard)
     }
 
     /// As [`std::sync::RwLock::get_mut`]. It makes no event.

@@ -4,7 +4,7 @@
 
 use super::caller::SPAWNER;
 use super::names::{Register, Reservation};
-use super::tracker::refused;
+use super::tracker::or_panic;
 use crate::deadlock::{Need, Target, Thread, WaitKind};
 use crate::error::At;
 use crate::primitive::unpoisoned;
@@ -209,10 +209,8 @@ macro_rules! join_handle {
             /// With the report, if the wait would close a deadlock.
             #[track_caller]
             pub fn join(self) -> thread::Result<T> {
-                match self.child.join(Location::caller(), !thread::panicking(), || self.inner.join()) {
-                    Ok(result) => result,
-                    Err(error) => refused(&error),
-                }
+                let may_refuse = !thread::panicking();
+                or_panic(self.child.join(Location::caller(), may_refuse, || self.inner.join()))
             }
 
             /// The thread itself.

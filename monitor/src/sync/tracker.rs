@@ -10,33 +10,10 @@ use crate::error::At;
 use crate::observe::{Locking, Stage};
 use crate::session::Unheard;
 use crate::trace::Op;
-use crate::{Error, ErrorKind, Session, thread_name};
+use crate::{Error, Session, thread_name};
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LockResult, OnceLock, PoisonError, TryLockError, TryLockResult};
-
-static GLOBAL: OnceLock<Session> = OnceLock::new();
-
-impl Session {
-    /// Makes this the session of every lock and condition variable that was made by `global`, for
-    /// the rest of the process. Until then they make no events. It is an error if there already is one.
-    ///
-    /// ```
-    /// use protoll_monitor::{Session, property::lock_order::LockOrderMonitor, sync::Mutex};
-    ///
-    /// static COUNT: Mutex<u32> = Mutex::global("count", 0);
-    ///
-    /// Session::unchecked().inline(LockOrderMonitor::new()).build()?.make_global()?;
-    /// let _held = COUNT.lock().unwrap();
-    /// assert!(COUNT.checked_lock().is_err(), "this would wait for ever");
-    /// # Ok::<(), protoll_monitor::Error>(())
-    /// ```
-    pub fn make_global(&self) -> Result<(), Error> {
-        GLOBAL
-            .set(self.clone())
-            .map_err(|_| Error::new(ErrorKind::Setup, "there is already a global session"))
-    }
-}
 
 pub(super) struct Tracker {
     /// Unset while a global lock has no session, and `None` if nothing watches its session.
@@ -97,52 +74,28 @@ impl Tracker {
 
     #[cold]
     fn join_global(&self) -> Option<&Option<Box<Tracked>>> {
-        let (session, (name, at)) = (GLOBAL.get()?, self.global);
+        let (session, (name, at)) = (super::global::session_of(self.global)?, self.global);
         Some(self.tracked.get_or_init(|| Tracked::new(session, name, at)))
     }
 
-    /// Requests the lock, waits for it, and acquires it.
-    #[inline]
-    pub fn checked<G>(
-        &self,
-        shared: bool,
-        at: At,
-        take: Take<impl Fn() -> LockResult<G>, impl Fn() -> TryLockResult<G>>,
-    ) -> Result<LockResult<Held<'_, G>>, Unheard> {
-        let Some(lock) = self.get() else { return Ok(hold(take.0(), None)) };
-        let caller = lock.request(shared, at)?;
-        let taken = lock.take(&caller, shared, (at, true), take).map_err(Unheard::Refused)?;
-        Ok(hold(taken, Some(lock.acquire(caller, shared, false, at)?)))
-    }
-
-    /// As [`Tracker::checked`], for a method of `std` that cannot return an error.
+    /// Requests the lock, waits for it, and acquires it. A call that is not `checked` fails only if
+    /// it is refused and can panic, and otherwise goes on unwatched.
     #[inline(always)]
-    #[track_caller]
-    pub fn or_panic<G>(
+    pub fn lock<G>(
         &self,
         shared: bool,
-        at: At,
+        (at, is_checked): (At, bool),
         take: Take<impl Fn() -> LockResult<G>, impl Fn() -> TryLockResult<G>>,
-    ) -> LockResult<Held<'_, G>> {
-        let Some(lock) = self.get() else { return hold(take.0(), None) };
-        let caller = match lock.request(shared, at) {
-            Ok(caller) => caller,
-            Err(unheard) if is_refusal(&unheard) => refused(&unheard.into()),
-            Err(_) => return hold(take.0(), None),
-        };
-        let taken = match lock.take(&caller, shared, (at, false), take) {
-            Ok(taken) => taken,
-            Err(error) => refused(&error),
-        };
-        match lock.announce(&caller, Stage::Acquire, shared, at) {
-            Ok(()) => hold(taken, Some(lock.held(caller, shared, at))),
-            Err(unheard) if is_refusal(&unheard) => {
-                // A panic that went through the guard would poison the lock.
-                drop(taken);
-                refused(&unheard.into())
-            }
-            Err(_) => hold(taken, None),
+    ) -> Result<LockResult<Held<'_, G>>, Error> {
+        let Some(lock) = self.get() else { return Ok(hold(take.0(), None)) };
+        let caller = lock.caller(at);
+        match lock.announce(&caller, Stage::Request, shared, at) {
+            Ok(()) => {}
+            Err(unheard) if unheard.fails(is_checked) => return Err(unheard.into()),
+            Err(_) => return Ok(hold(take.0(), None)),
         }
+        let taken = lock.take(&caller, shared, (at, is_checked), take)?;
+        Ok(hold(taken, lock.acquire(caller, shared, (at, is_checked))?))
     }
 
     /// Acquires the lock if `tried` got it. A refusal looks like a lock that was busy.
@@ -157,9 +110,12 @@ impl Tracker {
             Err(TryLockError::Poisoned(poisoned)) => Err(poisoned),
             Err(TryLockError::WouldBlock) => return Err(TryLockError::WouldBlock),
         };
-        match self.get().map(|lock| lock.acquire(lock.caller(at), shared, true, at)) {
-            Some(Err(Unheard::Refused(_))) => Err(TryLockError::WouldBlock),
-            release => Ok(hold(taken, release.and_then(Result::ok))?),
+        let Some(lock) = self.get() else { return Ok(hold(taken, None)?) };
+        let caller = lock.caller(at);
+        match lock.observe(&caller, || Op::acquire(&*caller.name, lock.name(), shared, true), at) {
+            Ok(()) => Ok(hold(taken, Some(lock.held(caller, shared, at)))?),
+            Err(Unheard::Refused(_)) => Err(TryLockError::WouldBlock),
+            Err(Unheard::Stopped(_)) => Ok(hold(taken, None)?),
         }
     }
 }
@@ -274,26 +230,19 @@ impl Tracked {
         Release { lock: self, caller, shared, at }
     }
 
-    fn request(&self, shared: bool, at: At) -> Result<Arc<Caller>, Unheard> {
-        let caller = self.caller(at);
-        self.announce(&caller, Stage::Request, shared, at)?;
-        Ok(caller)
-    }
-
+    /// Makes the `acquire` event of a lock that has been taken. `None` if the session has stopped.
+    #[inline(always)]
     pub fn acquire(
         &self,
         caller: Arc<Caller>,
         shared: bool,
-        is_try: bool,
-        at: At,
-    ) -> Result<Release<'_>, Unheard> {
-        match is_try {
-            true => {
-                self.observe(&caller, || Op::acquire(&*caller.name, self.name(), shared, true), at)
-            }
-            false => self.announce(&caller, Stage::Acquire, shared, at),
-        }?;
-        Ok(self.held(caller, shared, at))
+        (at, is_checked): (At, bool),
+    ) -> Result<Option<Release<'_>>, Error> {
+        match self.announce(&caller, Stage::Acquire, shared, at) {
+            Ok(()) => Ok(Some(self.held(caller, shared, at))),
+            Err(unheard) if unheard.fails(is_checked) => Err(unheard.into()),
+            Err(_) => Ok(None),
+        }
     }
 }
 
@@ -305,22 +254,18 @@ impl Drop for Tracked {
     }
 }
 
-/// Whether a method of `std` should panic. A second panic would abort the process.
-pub(super) fn is_refusal(unheard: &Unheard) -> bool {
-    matches!(unheard, Unheard::Refused(_)) && !std::thread::panicking()
-}
-
-#[cold]
+/// For a method of `std` that cannot return an error. No guard is left for the panic to poison.
+#[inline(always)]
 #[track_caller]
-pub(super) fn refused(error: &Error) -> ! {
-    panic!("{error}")
+pub(super) fn or_panic<T>(result: Result<T, Error>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
 }
 
 #[inline(always)]
-pub(super) fn hold<G>(
-    taken: LockResult<G>,
-    release: Option<Release<'_>>,
-) -> LockResult<Held<'_, G>> {
+fn hold<G>(taken: LockResult<G>, release: Option<Release<'_>>) -> LockResult<Held<'_, G>> {
     map(taken, |guard| Held { release, guard })
 }
 

@@ -1,7 +1,7 @@
 //! A recording survives the end of its process, and is always a trace that can be judged.
 
 use crate::{Msg, assert_says, builder, child, child_role, events};
-use protoll_monitor::trace::{Op, Reader};
+use protoll_monitor::trace::{Event, Op, Reader};
 use protoll_monitor::{Checker, ErrorKind, Message, Policy, Protocol, Session, Value, Verdict};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -160,6 +160,18 @@ fn a_path_takes_one_session_at_a_time_and_only_its_owner_may_read_it() {
     assert_eq!(events(&path).len(), 0);
 }
 
+#[test]
+fn a_replay_keeps_only_so_many_bytes_of_messages_in_flight() {
+    let protocol = Protocol::parse("causal protocol main { stream a -> b: X; }").unwrap();
+    let send = Event::new(Op::send("a", "b", Some("X".into()), Some("x".repeat(1 << 20).into())));
+    let mut replay = protocol.monitor().build().unwrap();
+    let pair = [&send, &Event::new(Op::recv("a", "b"))];
+    assert!(pair.iter().cycle().take(1200).all(|event| replay.step(event).is_continue()));
+    let kept = (0..600).take_while(|_| replay.step(&send).is_continue()).count();
+    assert!(kept >= 511 && replay.verdict() == Verdict::Unknown, "{kept}");
+    assert!(replay.explain().contains("sent and not received"));
+}
+
 /// The sender must wait for a slow checker long before it is 4096 events ahead.
 #[test]
 fn a_queue_of_events_is_bounded_in_bytes() {
@@ -167,10 +179,7 @@ fn a_queue_of_events_is_bounded_in_bytes() {
     static SENT: AtomicUsize = AtomicUsize::new(0);
     struct Slow(usize);
     impl Checker for Slow {
-        fn step(
-            &mut self,
-            event: &protoll_monitor::trace::Event<'_>,
-        ) -> std::ops::ControlFlow<Verdict> {
+        fn step(&mut self, event: &Event<'_>) -> std::ops::ControlFlow<Verdict> {
             if self.0 == 0 {
                 thread::sleep(std::time::Duration::from_millis(300));
             }

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, RwLock};
 
 #[derive(Message)]
-struct One<T: Serialize>(T);
+struct One<T: Serialize>(#[message(serialize)] T);
 #[derive(Message)]
-struct Two<A: Serialize, B: Serialize>(A, B);
+struct Two<A: Serialize, B: Serialize>(#[message(serialize)] A, #[message(serialize)] B);
 #[derive(Message)]
 struct Unbounded<T>(T);
 
@@ -121,6 +121,45 @@ fn no_lock_cell_or_atomic_is_looked_into() {
     let message = || Two(AtomicCell(1), (&mutex, AtomicU64::new(1), inner()));
     gives("Two(n, _) if n > 0", message, Verdict::Satisfied, "");
     assert_eq!(message().value().unwrap().to_string().matches("$omitted").count(), 4);
+}
+
+#[test]
+fn no_serialize_of_the_programs_own_runs_unless_its_field_is_marked() {
+    #[derive(Serialize)]
+    #[serde(transparent)]
+    struct Transparent(Mutex<u8>);
+    #[derive(Serialize)]
+    struct Flattened {
+        #[serde(flatten)]
+        inner: Mutex<BTreeMap<u8, u8>>,
+    }
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Clone)]
+    struct ByHand;
+    impl Serialize for ByHand {
+        fn serialize<S: serde::Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+            panic!("it might have taken a lock")
+        }
+    }
+    #[derive(Message)]
+    struct Job<T: Serialize>(u8, T);
+    #[track_caller]
+    fn is_left_out<T: Serialize>(field: T) {
+        gives("Job(n, _) if n > 0", || Job(1, &field), Verdict::Satisfied, "");
+        gives("Job(_, it) if it == 1", || Job(1, &field), Verdict::Unknown, "left out");
+    }
+    let (transparent, flattened) = (Transparent(1.into()), Flattened { inner: Mutex::default() });
+    let _held = (transparent.0.lock(), flattened.inner.lock());
+    is_left_out(&transparent);
+    is_left_out(vec![Some(Box::new(&flattened))]);
+    is_left_out((1, [std::borrow::Cow::Borrowed(&ByHand)]));
+    is_left_out(std::cmp::Reverse(ByHand));
+    is_left_out(BTreeMap::from([(ByHand, 1)]));
+    gives("Job(_, it) if it > 0", || Job(1, ByHand), Verdict::Unknown, "`#[message(serialize)]`");
+
+    let texts = (String::from("é"), std::borrow::Cow::from("b"), std::path::Path::new("c"), 'd');
+    let others = (Box::new(true), Ok::<_, ()>(1..2), std::time::Duration::ZERO, Value::from([1]));
+    let plain = (texts, others, std::collections::HashMap::from([(1usize, vec![Some(0.5)])]));
+    assert_eq!(Job(1, &plain).value(), Some(serde_json::json!([1, plain])));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Threads at channels.
 
-use crate::{assert_says, builder, detecting, eventually, listening, open, stuck};
+use crate::{assert_says, builder, detecting, eventually, listening, open, stuck, stuck_among};
 use protoll_monitor::{ErrorKind, RecvError, Session, WaitKind, never, select};
 use std::{sync::mpsc, thread, time::Duration};
 
@@ -119,16 +119,34 @@ fn the_original_of_a_cloned_sender_is_no_reason_to_wait_but_an_unused_clone_is()
     let session = detecting();
     let (tx, rx) = open(&session, "worker", "collector", 4);
     let (quick, slow) = (tx.clone(), tx.clone());
+    let (report, reported) = open(&session, "collector", "worker", 1);
     thread::spawn(move || quick.send(1)).join().unwrap().unwrap();
-    let collector = thread::spawn(move || rx.iter().count());
+    let collector = thread::spawn(move || (rx.iter().count(), report).0);
     assert_eq!(stuck(&session, 1), "");
-    thread::spawn(move || slow.send(1)).join().unwrap().unwrap();
-    assert_eq!(stuck(&session, 1), "collector");
+    thread::spawn(move || (slow.send(1), reported.recv()));
+    eventually(&session, |waits| (stuck_among(waits) == ["collector", "worker"]).then_some(()));
     // Whoever hands out senders while the channel is in service may hand out more.
     drop(tx.clone());
-    assert_eq!(stuck(&session, 1), "");
-    drop(tx);
-    assert_eq!(collector.join().unwrap(), 2);
+    assert_eq!(stuck(&session, 2), "");
+    drop((tx, collector));
+}
+
+#[test]
+fn a_receiver_that_only_a_spare_keeps_waiting_is_stuck_only_if_the_spares_keeper_is() {
+    let session = detecting();
+    let ((mailbox, inbox), (tx, rx)) =
+        (session.mailbox::<u8>("server", 1).unwrap(), open(&session, "a", "b", 1));
+    drop((mailbox.sender("client"), tx.clone()));
+    thread::spawn(move || inbox.recv());
+    thread::spawn(move || rx.recv());
+    assert_eq!((stuck(&session, 2), session.finish()), (String::new(), Ok(())));
+
+    let session = builder().fail_suspected_deadlocks().build().unwrap();
+    let (tx, rx) = open(&session, "worker", "collector", 1);
+    let own = tx.clone();
+    thread::spawn(move || own.send(1));
+    assert_eq!(rx.iter().count(), 1);
+    assert_says(&session.finish().unwrap_err(), &["collector waits to receive", "drop it"]);
 }
 
 #[test]

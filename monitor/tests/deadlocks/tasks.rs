@@ -95,26 +95,33 @@ fn a_request_that_is_passed_on_waits_for_whoever_has_it_now() {
 }
 
 #[test]
-fn a_collector_that_keeps_the_only_mailbox_is_stuck_and_an_idle_server_is_not() {
+fn an_idle_server_is_not_stuck_while_another_task_may_keep_its_mailbox() {
     let session = detecting();
-    let (mailbox, inbox) = session.mailbox::<u8>("collector", 1).unwrap();
-    let (collector, worker) = (Task::new(), Task::new());
-    let mut first = collector.begin(inbox.recv_async());
-    assert_eq!(stuck(&session, 1), "");
-    worker.run(mailbox.sender("connection").unwrap().send_async(0)).unwrap();
-    assert!(collector.poll(&mut first).is_some());
-    let idle = collector.begin(inbox.recv_async());
-    assert_eq!(stuck(&session, 1), "");
-    drop(idle);
+    let (mailbox, inbox) = session.mailbox::<u8>("server", 1).unwrap();
+    let (main, server) = (Task::new(), Task::new());
+    main.run(mailbox.sender("client").unwrap().send_async(0)).unwrap();
+    server.run(inbox.recv_async()).unwrap();
+    let _idle = server.begin(inbox.recv_async());
+    assert_eq!((stuck(&session, 1), session.finish()), (String::new(), Ok(())));
+}
 
-    let (mailbox, inbox) = session.mailbox::<u8>("collector", 1).unwrap();
-    let sender = mailbox.sender("worker").unwrap();
-    worker.run(sender.send_async(0)).unwrap();
-    collector.run(inbox.recv_async()).unwrap();
-    let _waits = collector.begin(inbox.recv_async());
-    assert_eq!(stuck(&session, 1), "");
-    drop(sender);
-    assert_says(&session.finish().unwrap_err(), &["collector waits to receive", "drop it"]);
+#[test]
+fn a_collector_that_keeps_the_only_mailbox_is_stuck() {
+    // A thread of its own, on which no other task has run.
+    let collect = || {
+        let (session, collector) = (detecting(), Task::new());
+        let (mailbox, inbox) = session.mailbox::<u8>("collector", 1).unwrap();
+        let sender = mailbox.sender("worker").unwrap();
+        std::thread::scope(|scope| scope.spawn(|| Task::new().run(sender.send_async(0))).join())
+            .unwrap()
+            .unwrap();
+        collector.run(inbox.recv_async()).unwrap();
+        let _waits = collector.begin(inbox.recv_async());
+        assert_eq!(stuck(&session, 1), "");
+        drop(sender);
+        assert_says(&session.finish().unwrap_err(), &["collector waits to receive", "drop it"]);
+    };
+    std::thread::spawn(collect).join().unwrap();
 }
 
 #[test]
@@ -128,7 +135,8 @@ fn the_grace_period_starts_when_the_last_hope_goes_and_a_later_waiter_is_no_news
     drop(last);
     assert_says(&heard.recv().unwrap(), &["for 100ms"]);
     assert!(gone.elapsed() >= grace * 3 / 4);
-    let _second = Task::new().begin(rx.recv_async());
+    let elsewhere = || Task::new().begin(rx.recv_async());
+    let _second = std::thread::scope(|scope| scope.spawn(elsewhere).join().unwrap());
     eventually(&session, |waits| waits.iter().all(|wait| wait.is_stuck).then_some(()));
     assert!(session.finish().is_err() && heard.try_recv().is_err());
 }

@@ -337,11 +337,10 @@ fn static_locks_join_the_global_session() {
     static A: Mutex<u8> = Mutex::global("a", 0);
     static B: RwLock<u8> = RwLock::global("b", 0);
     static CHANGED: Condvar = Condvar::global("changed");
-    let early = A.lock().unwrap();
     let session = watched(Policy::Stop);
     session.make_global().unwrap();
     assert_eq!(session.make_global().unwrap_err().kind(), ErrorKind::Setup);
-    drop(CHANGED.wait_timeout(early, Duration::ZERO));
+    drop(CHANGED.wait_timeout(A.lock().unwrap(), Duration::ZERO));
     std::thread::spawn(|| drop((A.lock(), B.write()))).join().unwrap();
     let _b = B.read();
     assert!(A.checked_lock().unwrap_err().to_string().contains("holds b for reading"));

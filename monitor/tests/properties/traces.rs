@@ -38,12 +38,20 @@ fn what_version_2_adds_is_written_and_read_back() {
 }
 
 #[test]
-fn version_1_ignores_the_keys_of_version_2_whatever_they_hold() {
+fn without_a_header_no_later_key_is_ignored_that_could_change_a_verdict() {
     let line = r#"{"op": "recv", "from": "a", "to": "b", "channel": "#;
     for rest in ["3}", r#""x", "thread": 17, "name": {}, "text": [], "timed": 1}"#] {
         assert_eq!(read_trace(format!("{line}{rest}").as_bytes()), trace("recv a b"));
     }
-    assert!(fault(br#"{"op": "drop", "by": "p", "lock": "m"}"#).0.contains(r#""version":3"#));
+    let later = r#"{"op": "sync", "from": "a", "to": "b", "thread": "p", "peer_thread": "q", "reply": 1}
+        {"op": "recv", "from": "a", "to": "b", "label": "X", "external": true}
+        {"op": "drop", "by": "p", "lock": "m"}"#;
+    let headed = format!("{}\n{later}", SECOND.replace('2', "3"));
+    assert_eq!(read_trace(later.as_bytes()), read_trace(headed.as_bytes()));
+    for [first, second] in [[("send", 0), ("send", 1)], [("send", 1), ("recv", 2)]] {
+        let lines = [first, second].map(|(op, n)| format!("{}{n}}}\n", line.replace("recv", op)));
+        assert!(fault(lines.concat().as_bytes()).0.contains(r#"`channel` needs {"format""#));
+    }
     assert!(fault(format!("{SECOND}\n{line}-1}}").as_bytes()).0.contains("`channel`"));
 }
 

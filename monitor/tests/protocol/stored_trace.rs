@@ -1,5 +1,5 @@
-//! A trace as the first release wrote it, with every kind of event and every key. Never edit that
-//! file: each later release must read it as it is.
+//! Traces as releases wrote them: version 1 with every kind of event and every key, and version 2
+//! with all that it added. Never edit those files: each later release must read them as they are.
 
 use protoll_monitor::trace::{Event, Op, Reader, Writer};
 use serde_json::{Value, json};
@@ -50,4 +50,15 @@ fn its_events_are_written_as_they_were() {
     let mut writer = Writer::new(&mut file).unwrap();
     expected().iter().for_each(|event| writer.write(event).unwrap());
     assert!(str::from_utf8(&file).unwrap().lines().skip(1).eq(STORED.lines().skip(1)));
+}
+
+/// No key is lost, since each event gives its line back.
+#[test]
+fn the_stored_trace_of_version_2_is_read_whole() {
+    let stored = include_str!("version-2.jsonl");
+    let mut reader = Reader::new("version-2.jsonl", stored.as_bytes());
+    let events = Vec::from_iter(std::iter::from_fn(|| reader.read().unwrap().map(|it| json!(it))));
+    let lines = stored.lines().skip(1).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    assert_eq!((events.len(), reader.truncation()), (22, None));
+    assert_eq!(events, Vec::from_iter(lines));
 }

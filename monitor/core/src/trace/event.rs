@@ -292,43 +292,35 @@ impl<'a> Event<'a> {
         }
         let all = |texts: Vec<Text<'_>>| texts.into_iter().map(own).collect();
         let op = match self.op {
-            Op::Send { from, to, label, value } => Op::Send {
-                from: own(from),
-                to: own(to),
-                label: label.map(own),
-                value: value.map(own),
-            },
-            Op::Sync { from, to, label, value } => Op::Sync {
-                from: own(from),
-                to: own(to),
-                label: label.map(own),
-                value: value.map(own),
-            },
-            Op::Recv { from, to } => Op::Recv { from: own(from), to: own(to) },
-            Op::Close { from, to } => Op::Close { from: own(from), to: own(to) },
-            Op::Spawn { parent, child, entry, args } => {
-                Op::Spawn { parent: own(parent), child: own(child), entry: entry.map(own), args }
+            Op::Send { from, to, label, value } => {
+                Op::send(own(from), own(to), label.map(own), value.map(Cow::into_owned))
             }
-            Op::Exit { by, reason } => Op::Exit { by: own(by), reason },
-            Op::Join { by, child } => Op::Join { by: own(by), child: own(child) },
-            Op::Props { set, release } => Op::Props { set: all(set), release: all(release) },
+            Op::Sync { from, to, label, value } => {
+                Op::sync(own(from), own(to), label.map(own), value.map(Cow::into_owned))
+            }
+            Op::Recv { from, to } => Op::recv(own(from), own(to)),
+            Op::Close { from, to } => Op::close(own(from), own(to)),
+            Op::Spawn { parent, child, entry, args } => {
+                Op::spawn(own(parent), own(child), entry.map(own), args)
+            }
+            Op::Exit { by, reason } => Op::exit(own(by), reason),
+            Op::Join { by, child } => Op::join(own(by), own(child)),
+            Op::Props { set, release } => Op::props(all(set), all(release)),
             Op::Request { by, lock, shared, is_try } => {
-                Op::Request { by: own(by), lock: own(lock), shared, is_try }
+                Op::request(own(by), own(lock), shared, is_try)
             }
             Op::Acquire { by, lock, shared, is_try } => {
-                Op::Acquire { by: own(by), lock: own(lock), shared, is_try }
+                Op::acquire(own(by), own(lock), shared, is_try)
             }
-            Op::Release { by, lock, shared } => {
-                Op::Release { by: own(by), lock: own(lock), shared }
-            }
-            Op::Instant { signals } => Op::Instant { signals: all(signals) },
-            Op::Formulas { name, text } => Op::Formulas { name: own(name), text: own(text) },
-            Op::Drop { by, lock } => Op::Drop { by: own(by), lock: own(lock) },
+            Op::Release { by, lock, shared } => Op::release(own(by), own(lock), shared),
+            Op::Instant { signals } => Op::instant(all(signals)),
+            Op::Formulas { name, text } => Op::formulas(own(name), own(text)),
+            Op::Drop { by, lock } => Op::drop(own(by), own(lock)),
             Op::Wait { by, condvar, lock, timed } => {
-                Op::Wait { by: own(by), condvar: own(condvar), lock: own(lock), timed }
+                Op::wait(own(by), own(condvar), own(lock), timed)
             }
-            Op::Notify { by, condvar } => Op::Notify { by: own(by), condvar: own(condvar) },
-            Op::Cancel { by, unread } => Op::Cancel { by: own(by), unread },
+            Op::Notify { by, condvar } => Op::notify(own(by), own(condvar)),
+            Op::Cancel { by, unread } => Op::cancel(own(by), unread),
         };
         Event {
             op,

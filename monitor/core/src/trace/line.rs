@@ -1,6 +1,6 @@
 //! One line of a trace file, as JSON gives it.
 
-use super::{Event, FORMAT, Op, Received, VERSION};
+use super::{Event, Op, Received};
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
@@ -33,7 +33,7 @@ enum Kind {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// A key that version 2 added. In version 1 it is an unknown key, which may hold anything.
+/// A key that a later version added. Before that it was an unknown key, which may hold anything.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Added<T> {
@@ -42,11 +42,9 @@ enum Added<T> {
 }
 
 /// What keeps a line of valid JSON from being an event.
-#[derive(Clone, Copy)]
-enum Fault {
+pub(super) enum Fault {
     Missing(&'static str),
     Expected(&'static str, &'static str),
-    Version,
 }
 
 impl From<&'static str> for Fault {
@@ -55,15 +53,25 @@ impl From<&'static str> for Fault {
     }
 }
 
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Fault::Missing(key) => write!(f, "this event needs the key `{key}`"),
+            Fault::Expected(key, kind) => write!(f, "expected `{key}` to be {kind}"),
+        }
+    }
+}
+
+/// What fits is read in any version. Anything else is an error where the key `is_known`.
 fn added<T>(
     found: Option<Added<T>>,
-    key: &'static str,
-    kind: &'static str,
+    is_known: bool,
+    [key, kind]: [&'static str; 2],
 ) -> Result<Option<T>, Fault> {
     match found {
         Some(Added::Fitting(value)) => Ok(Some(value)),
-        Some(Added::Other(_)) => Err(Fault::Expected(key, kind)),
-        None => Ok(None),
+        Some(Added::Other(_)) if is_known => Err(Fault::Expected(key, kind)),
+        _ => Ok(None),
     }
 }
 
@@ -163,20 +171,16 @@ impl<'a> Line<'a> {
     }
 
     /// The event that it is in a trace of this `version`, or why it is none.
-    pub fn event(self, version: u8) -> Result<Event<'a>, String> {
-        self.convert(version).map_err(|fault| match fault {
-            Fault::Missing(key) => format!("this event needs the key `{key}`"),
-            Fault::Expected(key, kind) => format!("expected `{key}` to be {kind}"),
-            Fault::Version => {
-                format!(r#"this event needs the header {{"format":"{FORMAT}","version":{VERSION}}} as the first line"#)
-            }
-        })
-    }
-
-    fn convert(self, version: u8) -> Result<Event<'a>, Fault> {
+    pub fn event(self, version: u8) -> Result<Event<'a>, Fault> {
         let text = |text: Option<Text<'a>>| text.map(|text| text.0);
-        let optional = |found, key| added(found, key, "a string").map(text);
-        let needed = |found, key| optional(found, key)?.ok_or(Fault::Missing(key));
+        let optional = |found, is_known, key| added(found, is_known, [key, "a string"]).map(text);
+        let needed = |found, key| optional(found, true, key)?.ok_or(Fault::Missing(key));
+        let flag = |found, is_known, key| {
+            added(found, is_known, [key, "true or false"]).map(Option::unwrap_or_default)
+        };
+        let number = |found, is_known, key| {
+            added(found, is_known, [key, "an integer from 0"]).map(Option::unwrap_or_default)
+        };
         let texts = |texts: Option<Vec<Text<'a>>>| {
             texts.unwrap_or_default().into_iter().map(|text| text.0).collect()
         };
@@ -185,8 +189,7 @@ impl<'a> Line<'a> {
         let child = text(self.child).ok_or("child");
         let (label, value) = (text(self.label), self.value.map(Cow::Owned));
         let (shared, is_try) = (self.shared.unwrap_or(false), self.r#try.unwrap_or(false));
-        let is_external =
-            version >= 3 && added(self.external, "external", "true or false")?.unwrap_or(false);
+        let is_external = flag(self.external, version >= 3, "external")?;
         let mut received = None;
         let op = match self.op {
             Kind::Send => Op::Send { from: from?, to: to?, label, value },
@@ -212,38 +215,27 @@ impl<'a> Line<'a> {
             Kind::Instant if self.t.is_none() => return Err("t".into()),
             Kind::Instant if self.signals.is_none() => return Err("signals".into()),
             Kind::Instant => Op::Instant { signals: texts(self.signals) },
-            Kind::Formulas | Kind::Drop | Kind::Wait | Kind::Notify if version < 2 => {
-                return Err(Fault::Version);
-            }
-            Kind::Cancel if version < 3 => return Err(Fault::Version),
-            Kind::Cancel => {
-                Op::cancel(by?, added(self.unread, "unread", "true or false")?.unwrap_or(false))
-            }
+            Kind::Cancel => Op::cancel(by?, flag(self.unread, true, "unread")?),
             Kind::Formulas => {
                 Op::Formulas { name: needed(self.name, "name")?, text: needed(self.text, "text")? }
             }
             Kind::Drop => Op::Drop { by: by?, lock: lock? },
-            Kind::Wait => Op::Wait {
-                by: by?,
-                condvar: needed(self.condvar, "condvar")?,
-                lock: lock?,
-                timed: added(self.timed, "timed", "true or false")?.unwrap_or(false),
-            },
+            Kind::Wait => {
+                let condvar = needed(self.condvar, "condvar")?;
+                Op::wait(by?, condvar, lock?, flag(self.timed, true, "timed")?)
+            }
             Kind::Notify => Op::Notify { by: by?, condvar: needed(self.condvar, "condvar")? },
         };
-        let mut event = Event::new(op);
-        (event.t, event.at) = (self.t, text(self.at));
-        if version >= 2 {
-            event.channel = added(self.channel, "channel", "an integer from 0")?.unwrap_or(0);
-            event.thread = optional(self.thread, "thread")?;
-            event.peer_thread = optional(self.peer_thread, "peer_thread")?;
-        }
-        if version >= 3 {
-            event.reply = added(self.reply, "reply", "an integer from 0")?.unwrap_or(0);
-        }
-        if is_external {
-            (event.channel, event.received) = (Event::EXTERNAL, received);
-        }
-        Ok(event)
+        let channel = number(self.channel, version >= 2, "channel")?;
+        Ok(Event {
+            op,
+            t: self.t,
+            at: text(self.at),
+            channel: if is_external { Event::EXTERNAL } else { channel },
+            reply: number(self.reply, version >= 3, "reply")?,
+            thread: optional(self.thread, version >= 2, "thread")?,
+            peer_thread: optional(self.peer_thread, version >= 2, "peer_thread")?,
+            received,
+        })
     }
 }

@@ -52,6 +52,8 @@ pub struct Reader<R> {
     is_over: bool,
     /// When the latest instant ended.
     clock: u64,
+    /// In version 1, the `channel` of the first message.
+    only_channel: Option<u64>,
     buffer: Vec<u8>,
 }
 
@@ -68,6 +70,7 @@ impl<R: BufRead> Reader<R> {
             truncation: None,
             is_over: false,
             clock: 0,
+            only_channel: None,
             buffer: Vec::new(),
         }
     }
@@ -85,7 +88,7 @@ impl<R: BufRead> Reader<R> {
         }
         self.truncation = self.is_recording.then_some(NO_END.into());
         let mut event = match Line::parse(&self.buffer) {
-            Ok(line) => line.event(self.version).map_err(|message| self.error(1, message))?,
+            Ok(line) => line.event(self.version).map_err(|why| self.error(1, why))?,
             Err(error) => {
                 self.is_over = error.is_eof() && !self.buffer.ends_with(b"\n") && !self.is_wide();
                 self.truncation = Some(CUT.into());
@@ -97,12 +100,21 @@ impl<R: BufRead> Reader<R> {
             let line = Line::parse(text.as_bytes()).map_err(|error| self.malformed(&error))?;
             event = line.event(self.version).map_err(|why| self.error(1, why))?.into_owned();
         }
+        if self.version < 2 && event.channel != Event::EXTERNAL {
+            // Version 1 has one queue between two roles, which is sound while the numbers agree.
+            let channel = std::mem::take(&mut event.channel);
+            let names_one = channel != 0 || matches!(event.op, Op::Send { .. });
+            if names_one && *self.only_channel.get_or_insert(channel) != channel {
+                let header = format!(r#"{{"format":"{FORMAT}","version":{VERSION}}}"#);
+                let message = format!("a second `channel` needs {header} as the first line");
+                return Err(self.error(1, message));
+            }
+        }
         if let (Op::Instant { .. }, Some(t)) = (&event.op, event.t) {
             if t < self.clock {
-                let message = format!(
-                    "expected `t` to be at least {}, that of the instant before",
-                    self.clock
-                );
+                let least = self.clock;
+                let message =
+                    format!("expected `t` to be at least {least}, that of the instant before");
                 return Err(self.error(1, message));
             }
             self.clock = t;
@@ -143,9 +155,8 @@ impl<R: BufRead> Reader<R> {
             || self.buffer.iter().rev().take(2).take_while(|b| b"\r\n".contains(b)).count();
         if read > MAX_LINE && self.buffer.len() - ending() > MAX_LINE {
             self.buffer.clear();
-            return Err(
-                self.error(1, format!("this line is longer than the limit of {MAX_LINE} bytes"))
-            );
+            let message = format!("this line is longer than the limit of {MAX_LINE} bytes");
+            return Err(self.error(1, message));
         }
         Ok(read > 0)
     }
@@ -201,11 +212,11 @@ impl<R: BufRead> Reader<R> {
         }
         if let Some(at) = self.buffer.windows(3).position(|bytes| bytes == b"}\r{") {
             let message = "this line ends in CR alone; save the trace with LF or CRLF";
-            return self.error(at + 2, message.to_owned());
+            return self.error(at + 2, message);
         }
         if let Ok(Header { op: None, .. }) = serde_json::from_slice(&self.buffer) {
             let message = "a header may only be the first line; check each run's trace by itself";
-            return self.error(1, message.to_owned());
+            return self.error(1, message);
         }
         let message = error.to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
@@ -213,13 +224,8 @@ impl<R: BufRead> Reader<R> {
         self.error(column, format!("expected one JSON event on this line: {message}"))
     }
 
-    fn error(&self, column: usize, message: String) -> SourceError {
-        SourceError::on_line(
-            &self.name,
-            self.line,
-            column,
-            &String::from_utf8_lossy(&self.buffer),
-            message,
-        )
+    fn error(&self, column: usize, message: impl ToString) -> SourceError {
+        let text = String::from_utf8_lossy(&self.buffer);
+        SourceError::on_line(&self.name, self.line, column, &text, message.to_string())
     }
 }

@@ -7,6 +7,7 @@
 mod number;
 mod reads;
 mod take;
+mod types;
 
 pub use number::{Arithmetic, Number};
 pub use reads::{Key, Reads};

@@ -1,11 +1,10 @@
 //! Turns the fields of a message into a value, and does no more than that needs.
 //!
 //! It passes over a part that nothing reads, which becomes `null` in an array and is absent from an
-//! object. It never looks into a lock, a cell or an atomic: that could block the sender for ever,
-//! and what it found might no longer be true when the message arrives.
+//! object. A part that cannot be taken safely, or has no room in a trace, becomes a marker.
 
 use super::reads::ALL;
-use super::{Key, Number, Reads, TOO_LARGE, omitted};
+use super::{Key, Number, Reads, TOO_LARGE, omitted, types};
 use crate::trace::MAX_LINE;
 use serde::ser::{self, Serialize};
 use serde_json::{Map, Value};
@@ -18,26 +17,6 @@ const MAX_DEPTH: u8 = 100;
 const MAX_FIELDS: usize = 256;
 /// The bytes of a part that was left out, at most.
 const MARKER: usize = 64;
-/// Where the types with shared mutable state are, in `std` and in the crates that serde users have.
-const SHARED: [&str; 8] = [
-    "std::sync::",
-    "core::sync::",
-    "core::cell::",
-    "lock_api::",
-    "arc_swap::",
-    "dashmap::",
-    "once_cell::",
-    "portable_atomic::",
-];
-const POINTERS: [&str; 7] = [
-    "&mut ",
-    "&",
-    "alloc::boxed::Box<",
-    "alloc::sync::Arc<",
-    "alloc::sync::Weak<",
-    "alloc::rc::Rc<",
-    "alloc::rc::Weak<",
-];
 
 /// Takes one part of a message.
 #[derive(Clone, Copy)]
@@ -47,6 +26,8 @@ pub struct Taker<'a> {
     /// For a recording, how many more bytes the other parts may fill.
     room: Option<&'a Cell<usize>>,
     depth: u8,
+    /// Whether the program has said that its own types in this part take no lock.
+    is_trusted: bool,
 }
 
 /// Why a part is left out. A field's own error is not kept, since it may quote the field.
@@ -75,7 +56,14 @@ impl<'a> Taker<'a> {
     /// Takes what `reads` does, and other parts while there is `room`.
     #[inline]
     pub fn new(reads: Option<&'a Reads>, room: Option<&'a Cell<usize>>) -> Self {
-        Taker { reads, room, depth: 0 }
+        Taker { reads, room, depth: 0, is_trusted: false }
+    }
+
+    /// The taker of a field that is marked `#[message(serialize)]`.
+    #[inline]
+    #[must_use]
+    pub fn trusting(self) -> Self {
+        Taker { is_trusted: true, ..self }
     }
 
     /// The taker of the part at `key`.
@@ -105,8 +93,8 @@ impl<'a> Taker<'a> {
     fn try_take<T: Serialize + ?Sized>(self, part: &T) -> Taken {
         if !self.is_wanted() {
             Ok(Value::Null)
-        } else if is_shared(std::any::type_name::<T>()) {
-            self.spend(MARKER).map(|()| omitted("a lock, a cell or an atomic"))
+        } else if let Some(what) = types::objection(std::any::type_name::<T>(), self.is_trusted) {
+            self.spend(MARKER).map(|()| omitted(what))
         } else if self.depth > MAX_DEPTH {
             Err(Omitted("nested too deeply"))
         } else {
@@ -157,19 +145,6 @@ impl<'a> Taker<'a> {
             key: String::new(),
         })
     }
-}
-
-/// Whether the type of this name is a lock, a cell or an atomic, or points to one.
-#[inline]
-fn is_shared(mut name: &str) -> bool {
-    // No path is this short, so for a number the compiler drops the whole test.
-    if name.len() < "lock_api".len() {
-        return false;
-    }
-    while let Some(inner) = POINTERS.iter().find_map(|pointer| name.strip_prefix(pointer)) {
-        name = inner;
-    }
-    SHARED.iter().any(|module| name.starts_with(module))
 }
 
 /// An array or an object that is being taken.
@@ -247,7 +222,11 @@ impl ser::SerializeMap for Compound<'_> {
 
     /// A key that is no string is written as its JSON.
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Omitted> {
-        self.key = match (Taker { depth: self.taker.depth, ..Taker::whole() }).try_take(key)? {
+        self.key = match (Taker { reads: Some(&ALL), room: None, ..self.taker }).try_take(key)? {
+            // Keys that were left out would all be one.
+            key if ALL.omission(&key).is_some() => {
+                return Err(Omitted("a map with a key that was left out"));
+            }
             Value::String(key) => key,
             key => super::show(&key),
         };

@@ -3,7 +3,7 @@
 use super::shared::Shared;
 use crate::error::log::{ErrorLog, Violation};
 use crate::error::{At, Error, ErrorKind, Facts, place};
-use crate::observe::action::{Action, Roles};
+use crate::observe::action::{Action, Roles, Threads};
 use crate::observe::{Holder, Observers, Overtaken};
 use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
@@ -304,11 +304,21 @@ impl Edge {
     }
 
     /// As [`Edge::try_step`] on a channel of its own, if the acting role's shares take the action too.
-    #[inline(never)]
+    #[inline(always)]
     pub fn try_observed(&self, step: Step<'_>) -> bool {
+        match step.kind {
+            Kind::Recv => self.try_observed_as::<true>(step),
+            _ => self.try_observed_as::<false>(step),
+        }
+    }
+
+    /// With its kind fixed and no thread to name, most of an event is constant.
+    #[inline(never)]
+    fn try_observed_as<const IS_RECV: bool>(&self, step: Step<'_>) -> bool {
+        let step = Step { kind: if IS_RECV { Kind::Recv } else { Kind::Send }, ..step };
         let observers = self.session.observers.as_deref().filter(|it| it.are_quick());
         let Some(observers) = observers else { return false };
-        let (action, digest) = (self.action(&step), &step.digest);
+        let (action, digest) = (self.action(&step, &[None, None]), &step.digest);
         let holder = self.holders[usize::from(action.kind == Kind::Recv)].as_deref();
         let mut entry = observers.entry();
         let gate = &mut || observers.try_admit(&action, holder, &mut entry);
@@ -317,14 +327,14 @@ impl Edge {
             None => gate(),
         };
         if is_taken {
-            observers.record(action, entry, false);
+            observers.record(&action, entry, false);
         }
         is_taken
     }
 
     /// An action as the observers see it.
     #[inline(always)]
-    fn action(&self, step: &Step<'_>) -> Action<&Roles> {
+    fn action<'a>(&'a self, step: &Step<'a>, threads: &'a Threads) -> Action<'a> {
         let (&Step { kind, channel, reply, label, at, .. }, side) =
             (step, usize::from(step.kind == Kind::Recv));
         let observers = self.session.observers.as_deref();
@@ -336,13 +346,10 @@ impl Edge {
             channel,
             reply,
             label,
-            value: step
-                .value
-                .filter(|_| self.sees_values[if is_external { 0 } else { side }])
-                .cloned(),
+            value: step.value.filter(|_| self.sees_values[if is_external { 0 } else { side }]),
             shows_received: side == 1
                 && observers.is_some_and(|it| it.shows_received || is_external),
-            threads: [self.sees_threads().then(thread_name::current), None],
+            threads,
             at,
         }
     }
@@ -351,10 +358,9 @@ impl Edge {
     /// prepares its step and calls a gate, in which the checkers judge; it commits if they agree.
     /// The caller holds its queue's lock, and settles any violation once that is free.
     pub fn judge(&self, step: Step<'_>, terms: Terms) -> Result<Option<Violation>, Busy<'_>> {
-        let mut action = self.action(&step);
-        if let Some(threads) = terms.threads {
-            action.threads = threads;
-        }
+        let own_thread = || [self.sees_threads().then(thread_name::current), None];
+        let threads = terms.threads.unwrap_or_else(own_thread);
+        let action = self.action(&step, &threads);
         let observers = self.session.observers.as_deref();
         let holder = (action.kind != Kind::Sync).then(|| usize::from(action.kind == Kind::Recv));
         let holder = holder.and_then(|side| self.holders[side].as_ref());
@@ -415,7 +421,7 @@ impl Edge {
             observers.inspect(|observers| observers.overlook(&action));
         }
         if let Some((observers, (entry, refused))) = observers.zip(entry) {
-            observers.record(action, entry, refused);
+            observers.record(&action, entry, refused);
         }
         Ok(violation)
     }
@@ -425,7 +431,7 @@ impl Edge {
     fn ask<'a>(
         &self,
         port: &'a Port,
-        action: &Action<&Roles>,
+        action: &Action<'_>,
         step: &Step<'_>,
         gate: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Error>, Busy<'a>> {

@@ -6,7 +6,7 @@
 //! An append never waits, since locks are held. Callers wait for room beforehand, so a feed passes
 //! its capacity by at most one event for each of them, or by [`OVERDRAFT`].
 
-use crate::observe::action::{Action, Roles};
+use crate::observe::action::Kept;
 use crate::primitive::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use crate::primitive::{Guard, STRIPES, Striped, own_stripe, unpoisoned};
 use crate::trace::{Event, Op};
@@ -35,9 +35,9 @@ thread_local! {
 
 pub(super) enum Item {
     /// With its time, if the reader wants it.
-    Action(Action<Roles>, u64),
+    Action(Kept, u64),
     /// An action that happened although the protocol or an inline checker objected.
-    Overlooked(Action<Roles>),
+    Overlooked(Kept),
     Event(Box<Event<'static>>, Option<crate::error::At>),
     /// A deadline has come.
     Elapse(u64),
@@ -45,7 +45,7 @@ pub(super) enum Item {
 
 impl Item {
     /// The bytes that it holds beyond those of any event.
-    #[inline]
+    #[inline(always)]
     fn bytes(&self) -> usize {
         match self {
             Item::Action(action, _) | Item::Overlooked(action) => {
@@ -107,18 +107,17 @@ impl Stripe<'_> {
     }
 
     /// Appends the event, if it has been numbered.
-    #[inline]
+    #[inline(always)]
     pub fn append(self, item: impl FnOnce() -> Item) {
         let Stripe { feed, mut items, number: Some(number) } = self else { return };
-        if feed.closed.load(Ordering::Relaxed) {
+        if feed.is_closed() {
             return;
         }
-        let item = item();
+        let (_, item) = items.push_back_mut((number, item()));
         let (before, bytes) = match item.bytes() {
             0 => (0, 0),
             bytes => (feed.bytes.fetch_add(bytes, Ordering::Relaxed), bytes),
         };
-        items.push_back((number, item));
         // Read while the stripe is locked, so that the reader has not passed this event.
         let waiting = number + 1 - feed.taken.load(Ordering::Relaxed);
         drop(items);
@@ -197,17 +196,16 @@ impl Feed {
         true
     }
 
-    /// Takes every event that was numbered before this call. A stripe that stays locked until
-    /// `deadline` is passed over, which ends the events at its first.
-    pub fn take<'a>(
+    /// Has `reader` take every event that was numbered before this call, up to its first error. A
+    /// stripe that stays locked until `deadline` is passed over, which ends the events at its first.
+    pub fn take<E>(
         &self,
-        backlog: &'a mut Backlog,
+        backlog: &mut Backlog,
         deadline: Option<Instant>,
-    ) -> impl Iterator<Item = Item> + use<'a> {
+        mut reader: impl FnMut(&Item) -> Result<(), E>,
+    ) -> Result<(), E> {
         let Backlog { stripes, turns, read } = backlog;
         self.bytes.store(0, Ordering::Relaxed);
-        // A reader that broke off has left the rest of its batch.
-        stripes.iter_mut().for_each(|own| own.retain(|(number, _)| number >= read));
         for (stripe, own) in self.stripes.0.iter().zip(stripes.iter_mut()) {
             let items = match deadline {
                 None => Some(stripe.lock()),
@@ -221,7 +219,7 @@ impl Feed {
                 None => {}
             }
         }
-        // The events are large, so only their numbers are merged, and each event is moved once.
+        // The events are large, so only their numbers are merged, and each is read where it lies.
         let numbers = stripes.iter().zip(0..).filter(|(own, _)| !own.is_empty());
         let mut numbers: Vec<_> =
             numbers.map(|(own, turn)| (own.iter().peekable(), turn)).collect();
@@ -235,7 +233,13 @@ impl Feed {
         }
         self.taken.store(*read, Ordering::SeqCst);
         self.make_room();
-        turns.iter().filter_map(|&turn| Some(stripes[usize::from(turn)].pop_front()?.1))
+        let mut events = stripes.each_ref().map(|own| own.iter());
+        let mut batch = turns.iter().filter_map(|&turn| events[usize::from(turn)].next());
+        let result = batch.try_for_each(|(_, item)| reader(item));
+        for own in stripes {
+            own.drain(..own.partition_point(|(number, _)| number < read));
+        }
+        result
     }
 
     /// Calls `read` for each batch until the feed is closed: when it is half full or has waited.

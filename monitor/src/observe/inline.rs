@@ -88,6 +88,10 @@ impl Holder {
 /// Has `shares` take `event` if all of them can.
 #[inline(always)]
 fn step(shares: &mut [Box<dyn Share>], event: &Event<'_>) -> bool {
+    // Most sessions have one checker, and loops would cost as much as its step.
+    if let [only] = shares {
+        return only.prepare(event).then(|| only.commit(event)).is_some();
+    }
     let usual = !shares.is_empty() && shares.iter_mut().all(|share| share.prepare(event));
     shares.iter_mut().filter(|_| usual).for_each(|share| share.commit(event));
     usual

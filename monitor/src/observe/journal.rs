@@ -78,7 +78,9 @@ impl Journal {
     /// With a deadline, this is the last write: a later one might be cut short by the exit.
     fn write(&self, deadline: Option<Instant>, is_end: bool) -> Option<Error> {
         let (backlog, file) = &mut *unpoisoned(self.writer.lock());
-        let written = file.as_mut()?.write(self.feed.take(backlog, deadline), is_end);
+        let open = file.as_mut()?;
+        let added = self.feed.take(backlog, deadline, |item| open.add_item(item));
+        let written = open.end_batch(added, is_end);
         if written.is_err() || deadline.is_some() {
             *file = None;
             self.feed.close();

@@ -23,7 +23,7 @@ use crate::Reads;
 use crate::alarm::{Alarm, spawn};
 use crate::error::log::{ErrorLog, Policy, Violation};
 use crate::error::{At, Error, ErrorKind, Facts};
-use crate::observe::action::{Action, Roles};
+use crate::observe::action::Action;
 use crate::primitive::{Guard, Held, Spin, SpinLock, lock, unpoisoned};
 use crate::registry::Registry;
 use crate::trace::{Event, Op};
@@ -33,7 +33,6 @@ use feed::{Item, Stripe};
 use inline::Inline;
 use journal::Journal;
 use outline::{News, Outline, Reader};
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
@@ -175,7 +174,7 @@ impl Observers {
     #[inline(always)]
     pub fn admit(
         &self,
-        action: &Action<&Roles>,
+        action: &Action<'_>,
         holder: Option<&Arc<Holder>>,
         entry: &mut Entry<'_>,
         (checked, has_freeze): (bool, bool),
@@ -189,15 +188,14 @@ impl Observers {
             entry.number();
             return Ok(None);
         }
-        // It borrows everything, so dropping it would only be a slow way of doing nothing.
-        let event = &mut *ManuallyDrop::new(action.event());
-        let keep = |_: &Event<'_>| Item::Action(action.clone().into_owned(), 0);
-        self.pass(event, true, holder, entry, keep, || action.facts())
+        let keep = |_: &Event<'_>| Item::Action(action.keep(), 0);
+        self.pass(&mut action.event(), true, holder, entry, keep, || action.facts())
     }
 
-    /// Whether usual events need no common lock.
+    /// Whether usual actions need no common lock, and no thread's name.
+    #[inline]
     pub fn are_quick(&self) -> bool {
-        self.is_divided || !self.has_checkers
+        (self.is_divided || !self.has_checkers) && !self.sees_threads.load(Ordering::Relaxed)
     }
 
     /// As [`Observers::admit`], if that needs no wait and no whole checker. A `false` is no verdict,
@@ -205,7 +203,7 @@ impl Observers {
     #[inline(always)]
     pub fn try_admit(
         &self,
-        action: &Action<&Roles>,
+        action: &Action<'_>,
         holder: Option<&Holder>,
         entry: &mut Entry<'_>,
     ) -> bool {
@@ -217,26 +215,30 @@ impl Observers {
             entry.number();
             return true;
         };
-        holder.try_take(&ManuallyDrop::new(action.event()), || entry.number())
+        let event = action.event();
+        let is_taken = holder.try_take(&event, || entry.number());
+        // It borrows everything, and a `ManuallyDrop` would copy it.
+        std::mem::forget(event);
+        is_taken
     }
 
     /// Tells the checkers of an action that happens without moving them.
     #[cold]
-    pub fn overlook(&self, action: &Action<&Roles>) {
+    pub fn overlook(&self, action: &Action<'_>) {
         let (mut inline, event) = (self.whole(), action.event());
         inline.checkers.iter_mut().for_each(|checker| checker.overlook(&event));
-        let keep = || Item::Overlooked(action.clone().into_owned());
+        let keep = || Item::Overlooked(action.keep());
         self.outlines.iter().for_each(|outline| outline.feed.push(keep));
     }
 
     /// Records an action that has its place. One that the protocol has just `refused` gets it here.
     #[inline(always)]
-    pub fn record(&self, action: Action<&Roles>, mut entry: Entry<'_>, refused: bool) {
+    pub fn record(&self, action: &Action<'_>, mut entry: Entry<'_>, refused: bool) {
         if refused {
             entry.number();
         }
         if let Some(stripe) = entry.0 {
-            stripe.append(|| Item::Action(action.into_owned(), self.now()));
+            stripe.append(|| Item::Action(action.keep(), self.now()));
         }
     }
 
@@ -412,7 +414,7 @@ impl Observers {
 
     fn catch_up<'a>(&self, outline: &'a Outline) -> Option<MutexGuard<'a, Reader>> {
         outline.catch_up(self.log.policy == Policy::Continue, |news| match news {
-            News::Deadline(deadline) => self.arm(deadline),
+            News::Deadline(deadline) => self.arm(Some(deadline)),
             News::Finding { finding, facts, in_silence } => self.fail(*finding, facts, in_silence),
         })
     }

@@ -135,6 +135,7 @@ impl Nesting {
     }
 
     /// Brings the shares of the thread `by` up to date.
+    #[inline(never)]
     pub fn tell(&mut self, by: &str, shares: &mut [Box<dyn Share>]) {
         let mut tell = |stage: Stage, &node: &u32| {
             let Node { name, shared, place, .. } = &self.nodes[node as usize];
@@ -168,6 +169,7 @@ impl Nesting {
         }
     }
 
+    #[inline(never)]
     pub fn clear(&mut self) {
         (self.held, self.latest, self.requested, self.untold_held) = (None, None, None, 0);
         self.notifications.clear();

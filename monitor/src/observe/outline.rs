@@ -5,7 +5,7 @@ use super::feed::{Backlog, Feed, IS_READER, Item};
 use crate::error::Facts;
 use crate::primitive::unpoisoned;
 use crate::trace::Op;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 
 pub(super) struct Outline {
     pub feed: Feed,
@@ -22,7 +22,7 @@ pub(super) struct Reader {
 
 /// What an outline checker has to tell its session.
 pub(super) enum News {
-    Deadline(Option<u64>),
+    Deadline(u64),
     Finding { finding: Box<Finding>, facts: Facts, in_silence: bool },
 }
 
@@ -42,40 +42,36 @@ impl Outline {
     ) -> Option<MutexGuard<'_, Reader>> {
         let in_handler = IS_READER.get();
         let mut reader = match self.reader.try_lock() {
-            Err(std::sync::TryLockError::WouldBlock) if in_handler => return None,
             Ok(reader) => reader,
-            Err(error) => {
-                drop(error);
-                unpoisoned(self.reader.lock())
-            }
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) if in_handler => return None,
+            Err(TryLockError::WouldBlock) => unpoisoned(self.reader.lock()),
         };
         IS_READER.set(true);
         let Reader { backlog, checker: running } = &mut *reader;
-        for item in self.feed.take(backlog, None) {
-            let Some(checker) = running else { break };
-            match give(&item, checker, goes_on) {
-                Ok(None) => {}
-                Ok(deadline) => tell(News::Deadline(deadline)),
-                Err(finding) => {
-                    if finding.is_last_word {
-                        *running = None;
-                        self.feed.close();
-                    } else {
-                        tell(News::Deadline(checker.ask(|checker| checker.deadline())));
-                    }
-                    let facts = match &item {
-                        Item::Action(action, _) | Item::Overlooked(action) => action.facts(),
-                        Item::Event(_, at) => Facts { at: *at, ..Facts::default() },
-                        Item::Elapse(_) => Facts::default(),
-                    };
-                    tell(News::Finding {
-                        finding,
-                        facts,
-                        in_silence: matches!(item, Item::Elapse(_)),
-                    });
+        let _: Result<(), ()> = self.feed.take(backlog, None, |item| {
+            let checker = running.as_mut().ok_or(())?;
+            let finding = match give(item, checker, goes_on) {
+                Ok(deadline) => {
+                    deadline.into_iter().for_each(|it| tell(News::Deadline(it)));
+                    return Ok(());
                 }
+                Err(finding) => finding,
+            };
+            if finding.is_last_word {
+                *running = None;
+                self.feed.close();
+            } else if let Some(deadline) = checker.ask(|checker| checker.deadline()) {
+                tell(News::Deadline(deadline));
             }
-        }
+            let facts = match item {
+                Item::Action(kept, _) | Item::Overlooked(kept) => kept.action().facts(),
+                Item::Event(_, at) => Facts { at: *at, ..Facts::default() },
+                Item::Elapse(_) => Facts::default(),
+            };
+            tell(News::Finding { finding, facts, in_silence: matches!(item, Item::Elapse(_)) });
+            Ok(())
+        });
         IS_READER.set(in_handler);
         Some(reader)
     }
@@ -86,12 +82,12 @@ fn give(item: &Item, checker: &mut Attached, goes_on: bool) -> Result<Option<u64
     let action;
     let event = match item {
         Item::Action(kept, _) => {
-            action = kept.event();
+            action = kept.action().event();
             &action
         }
         Item::Event(event, _) => event,
-        Item::Overlooked(action) => {
-            checker.overlook(&action.event());
+        Item::Overlooked(kept) => {
+            checker.overlook(&kept.action().event());
             return Ok(None);
         }
         Item::Elapse(now) => {

@@ -30,17 +30,20 @@ impl TraceFile {
         Ok(TraceFile { file, lines, is_ended: false, beginnings: FxHashMap::default() })
     }
 
-    /// Writes `items` up to the first that a reader would refuse, and then says whether they are all.
-    pub fn write(&mut self, mut items: impl Iterator<Item = Item>, is_end: bool) -> io::Result<()> {
-        let added = items.try_for_each(|item| {
-            self.is_ended = false;
-            match item {
-                Item::Action(action, t) => self.add_action(&action, t)?,
-                Item::Event(event, _) => self.add(&event)?,
-                Item::Overlooked(_) | Item::Elapse(_) => {}
-            }
-            if self.lines.len() < 1 << 16 { Ok(()) } else { self.flush() }
-        });
+    /// It is an error if a reader would refuse its line.
+    #[inline]
+    pub fn add_item(&mut self, item: &Item) -> io::Result<()> {
+        self.is_ended = false;
+        match item {
+            Item::Action(kept, t) => self.add_action(&kept.action(), *t)?,
+            Item::Event(event, _) => self.add(event)?,
+            Item::Overlooked(_) | Item::Elapse(_) => {}
+        }
+        if self.lines.len() < 1 << 16 { Ok(()) } else { self.flush() }
+    }
+
+    /// Writes what has been `added`, and at the end or after an error says whether that is the whole run.
+    pub fn end_batch(&mut self, added: io::Result<()>, is_end: bool) -> io::Result<()> {
         match &added {
             Ok(()) if !is_end || std::mem::replace(&mut self.is_ended, true) => {}
             Ok(()) => self.lines.extend(trace::recording_end(None).bytes()),
@@ -55,9 +58,10 @@ impl TraceFile {
         trace::encode(event, &mut self.lines).map_err(io::Error::other)
     }
 
-    fn add_action(&mut self, action: &Action<Roles>, t: u64) -> io::Result<()> {
+    #[inline]
+    fn add_action(&mut self, action: &Action<'_>, t: u64) -> io::Result<()> {
         let located = |t| Event { t, at: Some(place(action.at).into()), ..action.event() };
-        let value = action.value.as_ref().filter(|_| !action.shows_received);
+        let value = action.value.filter(|_| !action.shows_received);
         let is_plain = matches!(value, None | Some(Value::Bool(_) | Value::Number(_)));
         let label = action.label.unwrap_or_default();
         let length = label.len() + action.roles[0].len() + action.roles[1].len();
@@ -66,12 +70,12 @@ impl TraceFile {
         if !is_plain || length > 1024 || !is_usual {
             return self.add(&located(Some(t)));
         }
-        let (roles, at) = (Arc::as_ptr(&action.roles).addr(), std::ptr::from_ref(action.at).addr());
+        let (roles, at) = (Arc::as_ptr(action.roles).addr(), std::ptr::from_ref(action.at).addr());
         let key = [roles, at, label.as_ptr().addr(), label.len(), action.kind as usize];
         if let Some((_, beginning)) = self.beginnings.get(&key) {
             self.lines.extend_from_slice(beginning);
         } else {
-            let bare = Action { value: None, channel: 0, reply: 0, ..action.clone() };
+            let bare = Action { value: None, channel: 0, reply: 0, ..*action };
             let (start, at) = (self.lines.len(), Some(place(action.at).into()));
             self.add(&Event { at, ..bare.event() })?;
             self.lines.truncate(self.lines.len() - "}\n".len());

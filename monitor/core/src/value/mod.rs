@@ -56,6 +56,7 @@ pub fn as_omitted(value: &Value) -> Option<&str> {
 }
 
 /// Roughly the bytes that `value` holds on the heap.
+#[inline]
 pub fn heap_bytes(value: &Value) -> usize {
     /// A map takes room for about this many entries at a time.
     const NODE: usize = 11;

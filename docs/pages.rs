@@ -21,6 +21,5 @@ pages! {
     moving: "docs/moving.md",
     own: "docs/own.md",
     schedules: "docs/schedules.md",
-    tokio_programs: "docs/tokio.md",
     transports: "docs/transports.md",
 }

@@ -6,9 +6,8 @@ use crate::error::log::{ErrorLog, Violation};
 use crate::error::{Error, ErrorKind};
 use crate::observe::Observers;
 use crate::protocol::Run;
-use std::any::Any;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) struct Shared {
@@ -21,8 +20,6 @@ pub(crate) struct Shared {
     pub spin: Option<Duration>,
     /// Whether every async call yields first.
     pub yields: bool,
-    /// What other parts of the library keep for each session, by type.
-    pub locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     /// The protocol's rulings that were set aside and asked for again, which it has counted twice.
     pub retried: AtomicU64,
     /// The last number given to a channel that is not the first between its roles.
@@ -34,22 +31,10 @@ pub(crate) struct Shared {
 impl Shared {
     /// A session that nothing observes.
     pub fn new(run: Option<Arc<Run>>, log: ErrorLog) -> Shared {
-        let (observers, detector, alarm, spin, yields, locals, retried, channels, discarded) =
+        let (observers, detector, alarm, spin, yields, retried, channels, discarded) =
             Default::default();
         let log = Arc::new(log);
-        Shared {
-            log,
-            run,
-            observers,
-            detector,
-            alarm,
-            spin,
-            yields,
-            locals,
-            retried,
-            channels,
-            discarded,
-        }
+        Shared { log, run, observers, detector, alarm, spin, yields, retried, channels, discarded }
     }
 
     /// Catches a misspelt role where the program names it, and not at its first action.

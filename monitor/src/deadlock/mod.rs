@@ -79,7 +79,9 @@ impl Detector {
 
     /// Learns of a thread that is about to start.
     pub fn add_thread(&self, thread: &Arc<Thread>) -> Arc<Handle> {
-        self.add(Handle::of_thread(thread))
+        let handle = Handle::new(thread.name.clone(), None);
+        handle.users.add(thread.id(), Some(thread), 0);
+        self.add(handle)
     }
 
     fn add(&self, handle: Handle) -> Arc<Handle> {

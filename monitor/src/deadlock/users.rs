@@ -146,7 +146,7 @@ impl Users {
     }
 
     #[cold]
-    fn add(&self, caller: ActorId, thread: Option<&Arc<Thread>>, address: usize) {
+    pub(super) fn add(&self, caller: ActorId, thread: Option<&Arc<Thread>>, address: usize) {
         let (mut all, [latest, place]) = (self.all.lock(), &self.latest);
         if place.load(Relaxed) != address {
             // Only an owner can move it, so those who used it before have given it up.
@@ -196,12 +196,6 @@ impl Handle {
     pub fn note_clone(&self, is_in_service: bool) {
         let by = LOCAL.try_with(|local| Arc::downgrade(local.thread())).unwrap_or_default();
         *self.cloned.lock() = Some(Cloned { by, is_in_service });
-    }
-
-    pub(super) fn of_thread(thread: &Arc<Thread>) -> Handle {
-        let handle = Handle::new(thread.name.clone(), None);
-        handle.users.add(thread.id(), Some(thread), 0);
-        handle
     }
 
     pub(super) fn new(role: Arc<str>, side: Option<SideId>) -> Handle {

@@ -208,7 +208,7 @@ impl SessionBuilder {
         let (log, alarm) = (&shared.log, &shared.alarm);
         shared.detector = self.detect_deadlocks.then(|| Detector::new(self.deadlocks, log, alarm));
         shared.observers = Observers::start(self.attachments, log, alarm)?;
-        Ok(Session { shared: Arc::new(shared), edges: Arc::default() })
+        Ok(Session { shared: Arc::new(shared), edges: Arc::default(), names: Arc::default() })
     }
 }
 

@@ -12,9 +12,6 @@ use std::panic::Location;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-/// A thread, or anything else that makes events under one name, and so can hold shares of the checkers.
-pub(crate) struct Actor(Option<Arc<Holder>>);
-
 /// Why an event did not become part of the run.
 pub(crate) enum Unheard {
     Refused(Error),
@@ -115,20 +112,21 @@ impl Session {
     /// Has an event judged and recorded. `op` is called only if something observes the session.
     #[inline]
     pub(crate) fn observe<'a>(&self, op: impl FnOnce() -> Op<'a>, at: At) -> Result<(), Unheard> {
-        self.observe_as(&Actor(None), op, at)
+        self.observe_as(None, op, at)
     }
 
-    /// As [`Session::observe`], but tries the shares of `actor` first.
+    /// As [`Session::observe`], but tries the shares of `holder` first.
     #[inline]
     pub(crate) fn observe_as<'a>(
         &self,
-        actor: &Actor,
+        holder: Option<&Arc<Holder>>,
         op: impl FnOnce() -> Op<'a>,
         at: At,
     ) -> Result<(), Unheard> {
         if let Some(observers) = &self.shared.observers {
             let event = Event { at: Some(cached_place(at).into()), ..Event::new(op()) };
-            if let Ok(violation) = observers.observe(event, actor.0.as_ref(), at) {
+            observers.has_room(None);
+            if let Ok(violation) = observers.observe_at_once(event, holder, at) {
                 return self.shared.settle(violation).map_err(Unheard::Refused);
             }
         }
@@ -139,37 +137,33 @@ impl Session {
     #[inline(always)]
     pub(crate) fn observe_locking(
         &self,
-        actor: &Actor,
+        holder: Option<&Arc<Holder>>,
         by: &str,
         stage: Stage,
         locking: Locking<'_>,
     ) -> Result<(), Unheard> {
-        let holder = actor.0.as_ref().filter(|_| self.shared.log.is_checking());
+        let holder = holder.filter(|_| self.shared.log.is_checking());
         if holder.is_some_and(|holder| holder.repeat(stage, locking)) {
             return Ok(());
         }
-        self.observe_new_locking(actor, by, stage, locking)
+        self.observe_new_locking(holder, by, stage, locking)
     }
 
     #[inline(never)]
     fn observe_new_locking(
         &self,
-        actor: &Actor,
+        holder: Option<&Arc<Holder>>,
         by: &str,
         stage: Stage,
         locking: Locking<'_>,
     ) -> Result<(), Unheard> {
         // A trace has every event, so a session that records one learns no repeats.
         let is_recorded = self.shared.observers.as_ref().is_some_and(|own| own.is_recorded());
-        let holder = actor.0.as_ref().filter(|_| !is_recorded && self.shared.log.is_checking());
-        if holder.is_some_and(|holder| holder.learn(stage, locking, cached_place(locking.at))) {
+        let learner = holder.filter(|_| !is_recorded);
+        if learner.is_some_and(|holder| holder.learn(stage, locking, cached_place(locking.at))) {
             return Ok(());
         }
-        self.observe_as(actor, || stage.op(by, locking.name, locking.shared), locking.at)
-    }
-
-    pub(crate) fn actor(&self, name: &str) -> Actor {
-        Actor(self.shared.observers.as_ref().and_then(|observers| observers.holder(&name.into())))
+        self.observe_as(holder, || stage.op(by, locking.name, locking.shared), locking.at)
     }
 
     /// Has a recording say which thread performs each action of a channel, from now on.

@@ -7,14 +7,15 @@ mod role;
 
 pub use builder::SessionBuilder;
 pub use channels::Labeller;
-pub(crate) use events::{Actor, Unheard};
+pub(crate) use events::Unheard;
 pub use role::Role;
 
 use crate::channel::edge::Edges;
 use crate::channel::request::finish_calls;
 use crate::channel::shared::Shared;
 use crate::error::{Error, ErrorKind, place};
-use crate::primitive::{lock, unpoisoned};
+use crate::primitive::lock;
+use crate::sync::names::Register;
 use crate::{Engine, Verdict, Waits};
 use std::fmt;
 use std::sync::atomic::Ordering;
@@ -41,15 +42,20 @@ use std::sync::{Arc, Weak};
 pub struct Session {
     pub(crate) shared: Arc<Shared>,
     pub(crate) edges: Arc<Edges>,
+    pub(crate) names: Arc<Register>,
 }
 
 /// Finds a session for as long as it or any of its channels exists, without keeping it alive.
-#[derive(Clone)]
-pub(crate) struct WeakSession(Weak<Shared>, Arc<Edges>);
+pub(crate) struct WeakSession(Weak<Shared>, Arc<Edges>, Arc<Register>);
 
 impl WeakSession {
+    #[inline]
+    pub fn is(&self, session: &Session) -> bool {
+        self.0.as_ptr() == Arc::as_ptr(&session.shared)
+    }
+
     pub fn upgrade(&self) -> Option<Session> {
-        Some(Session { shared: self.0.upgrade()?, edges: self.1.clone() })
+        Some(Session { shared: self.0.upgrade()?, edges: self.1.clone(), names: self.2.clone() })
     }
 }
 
@@ -179,22 +185,12 @@ impl Session {
     }
 
     pub(crate) fn downgrade(&self) -> WeakSession {
-        WeakSession(Arc::downgrade(&self.shared), self.edges.clone())
+        WeakSession(Arc::downgrade(&self.shared), self.edges.clone(), self.names.clone())
     }
 
     /// Whether it has a checker or a recording.
     pub(crate) fn is_observed(&self) -> bool {
         self.shared.observers.is_some()
-    }
-
-    /// The session's one value of type `T`.
-    pub(crate) fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
-        let mut locals = unpoisoned(self.shared.locals.lock());
-        locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
-            let local = Arc::<T>::default();
-            locals.push(local.clone());
-            local
-        })
     }
 }
 

@@ -3,9 +3,10 @@
 //! A thread that the session did not spawn has nobody to make its `exit` event, and a checker would
 //! remember it for ever. So its caller makes one, when the thread has ended and its last guard is gone.
 
-use super::names::Register;
+use crate::channel::shared::Shared;
 use crate::error::At;
-use crate::session::{Actor, WeakSession};
+use crate::observe::Holder;
+use crate::session::WeakSession;
 use crate::trace::Op;
 use crate::{Session, thread_name};
 use std::cell::{Cell, RefCell};
@@ -13,41 +14,39 @@ use std::sync::Arc;
 
 thread_local! {
     static CALLERS: RefCell<Vec<Arc<Caller>>> = const { RefCell::new(Vec::new()) };
-    /// The register of the session that spawned this thread.
-    pub(super) static SPAWNER: Cell<*const Register> = const { Cell::new(std::ptr::null()) };
+    /// The session that spawned this thread.
+    pub(super) static SPAWNER: Cell<*const Shared> = const { Cell::new(std::ptr::null()) };
 }
 
 /// Each guard counts a reference to it, so it keeps other threads' data off its cache lines.
 #[repr(align(128))]
 pub(super) struct Caller {
     pub name: Arc<str>,
-    pub actor: Actor,
-    /// Tells sessions apart, without keeping one alive until its threads end.
-    register: Arc<Register>,
+    /// Who holds its shares, if the checkers are divided.
+    pub holder: Option<Arc<Holder>>,
     session: WeakSession,
     /// Where it first used a lock, if it is to make an `exit`.
     exit: Option<At>,
 }
 
 impl Caller {
-    /// The calling thread, in the session that has this `register`.
+    /// The calling thread, in `session`.
     #[inline]
-    pub fn current(session: &Session, register: &Arc<Register>, at: At) -> Arc<Caller> {
-        let is_own = |caller: &&Arc<Caller>| Arc::ptr_eq(&caller.register, register);
+    pub fn current(session: &Session, at: At) -> Arc<Caller> {
+        let is_own = |caller: &&Arc<Caller>| caller.session.is(session);
         match CALLERS.try_with(|callers| callers.borrow().iter().find(is_own).cloned()) {
             Ok(Some(caller)) => caller,
-            _ => Caller::first(session, register, at),
+            _ => Caller::first(session, at),
         }
     }
 
     #[cold]
-    fn first(session: &Session, register: &Arc<Register>, at: At) -> Arc<Caller> {
+    fn first(session: &Session, at: At) -> Arc<Caller> {
         let name = thread_name::current();
-        let is_announced = &*name == "main" || SPAWNER.get() == Arc::as_ptr(register);
+        let is_announced = &*name == "main" || SPAWNER.get() == Arc::as_ptr(&session.shared);
         let caller = Arc::new(Caller {
-            actor: session.actor(&name),
+            holder: session.shared.observers.as_ref().and_then(|it| it.holder(&name)),
             name,
-            register: register.clone(),
             session: session.downgrade(),
             exit: (!is_announced).then_some(at),
         });

@@ -22,7 +22,7 @@ mod caller;
 mod condvar;
 mod global;
 mod mutex;
-mod names;
+pub(crate) mod names;
 mod rw_lock;
 mod scope;
 mod thread;

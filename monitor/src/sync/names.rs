@@ -13,7 +13,7 @@ const SPARE: usize = 10_000;
 
 /// The names in use in one session.
 #[derive(Default)]
-pub(super) struct Register {
+pub(crate) struct Register {
     locks: Mutex<Locks>,
     threads: Mutex<FxHashSet<Arc<str>>>,
 }
@@ -28,7 +28,7 @@ struct Locks {
 
 /// Keeps a lock's name from being given again.
 pub(super) struct LockName {
-    pub register: Arc<Register>,
+    register: Arc<Register>,
     pub text: Arc<str>,
     /// The length of the name that it asked for.
     wanted: usize,
@@ -45,7 +45,7 @@ impl Drop for LockName {
 
 impl Register {
     /// `wanted` the first time, then `wanted#2`, `wanted#3` and so on.
-    pub(super) fn lock(self: Arc<Self>, wanted: &str) -> LockName {
+    pub(super) fn lock(self: &Arc<Self>, wanted: &str) -> LockName {
         let mut locks = unpoisoned(self.locks.lock());
         if locks.counts.len() > 2 * locks.kept + SPARE {
             locks.counts.retain(|_, (_, existing)| *existing > 0);
@@ -56,7 +56,7 @@ impl Register {
         let number = *asked;
         drop(locks);
         let text = if number == 1 { wanted.into() } else { format!("{wanted}#{number}").into() };
-        LockName { register: self, text, wanted: wanted.len() }
+        LockName { register: self.clone(), text, wanted: wanted.len() }
     }
 
     pub(super) fn thread(self: &Arc<Self>, name: &Arc<str>) -> Result<Reservation, Error> {
@@ -72,7 +72,7 @@ impl Register {
 
 /// Keeps a thread's name from being given again.
 pub(super) struct Reservation {
-    pub register: Arc<Register>,
+    register: Arc<Register>,
     name: Arc<str>,
 }
 

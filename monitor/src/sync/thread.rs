@@ -3,7 +3,7 @@
 //! Invariant: `spawn` comes before every event of the child, `exit` after them all, and `join` after `exit`.
 
 use super::caller::SPAWNER;
-use super::names::{Register, Reservation};
+use super::names::Reservation;
 use super::tracker::or_panic;
 use crate::deadlock::{Need, Target, Thread, WaitKind};
 use crate::error::At;
@@ -41,13 +41,8 @@ impl Session {
     /// Name it after the role that it plays.
     pub fn thread(&self, name: &str) -> ThreadBuilder {
         let builder = thread::Builder::new().name(name.replace('\0', " "));
-        ThreadBuilder {
-            session: self.clone(),
-            name: name.into(),
-            entry: None,
-            args: Vec::new(),
-            builder,
-        }
+        let (session, name) = (self.clone(), name.into());
+        ThreadBuilder { session, name, entry: None, args: Vec::new(), builder }
     }
 }
 
@@ -121,15 +116,10 @@ impl ThreadBuilder {
         at: At,
     ) -> Result<(thread::Builder, Arc<Child>, impl FnOnce() -> T), Error> {
         let ThreadBuilder { session, name, entry, args, builder } = self;
-        let reservation =
-            session.is_observed().then(|| session.local::<Register>().thread(&name)).transpose()?;
+        let reservation = session.is_observed().then(|| session.names.thread(&name)).transpose()?;
         let (parent, entry) = (thread_name::current(), entry.map(Into::into));
-        session.observe(
-            || Op::Spawn { parent: (*parent).into(), child: (*name).into(), entry, args },
-            at,
-        )?;
-        let (own, spawner) =
-            (Thread::new(name.clone()), reservation.as_ref().map(|it| it.register.clone()));
+        session.observe(|| Op::spawn(&*parent, &*name, entry, args), at)?;
+        let own = Thread::new(name.clone());
         let role = session.shared.detector.as_ref().map(|detector| detector.add_thread(&own));
         let (thread, reservation) = (Arc::downgrade(&own), reservation.into());
         let (exited, is_joined) = Default::default();
@@ -138,7 +128,7 @@ impl ThreadBuilder {
         let work = move || {
             thread_name::set(running.name.clone());
             own.enter();
-            SPAWNER.set(spawner.as_ref().map_or(std::ptr::null(), Arc::as_ptr));
+            SPAWNER.set(Arc::as_ptr(&running.session.shared));
             let _until_the_end = (role, Exit(running));
             work()
         };
@@ -164,7 +154,7 @@ impl Drop for Exit {
     fn drop(&mut self) {
         let Child { session, name, at, exited, .. } = &*self.0;
         let reason = if thread::panicking() { "panic" } else { "normal" };
-        let exit = || Op::Exit { by: (**name).into(), reason: Some(reason.into()) };
+        let exit = || Op::exit(&**name, Some(reason.into()));
         // An exit cannot be refused; the session keeps any error.
         let _ = session.observe(exit, at);
         let _ = exited.set(());

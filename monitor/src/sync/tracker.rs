@@ -4,7 +4,7 @@
 //! trace shows two threads holding a lock that excludes one of them.
 
 use super::caller::Caller;
-use super::names::{LockName, Register};
+use super::names::LockName;
 use crate::deadlock::{Blocking, Claim, Detector, Need, Target, Users, WaitKind};
 use crate::error::At;
 use crate::observe::{Locking, Stage};
@@ -128,7 +128,7 @@ impl Tracked {
             let watched = detects.then(|| (LOCKS.fetch_add(1, Ordering::Relaxed), Arc::default()));
             // A replay needs to know which threads a message puts in order.
             session.record_threads();
-            let name = session.local::<Register>().lock(name);
+            let name = session.names.lock(name);
             Box::new(Tracked { session: session.clone(), name, made_at, watched })
         })
     }
@@ -188,12 +188,12 @@ impl Tracked {
     }
 
     pub fn is_in_session_of(&self, other: &Tracked) -> bool {
-        Arc::ptr_eq(&self.name.register, &other.name.register)
+        Arc::ptr_eq(&self.session.shared, &other.session.shared)
     }
 
     #[inline]
     pub fn caller(&self, at: At) -> Arc<Caller> {
-        Caller::current(&self.session, &self.name.register, at)
+        Caller::current(&self.session, at)
     }
 
     #[inline]
@@ -203,7 +203,7 @@ impl Tracked {
         op: impl FnOnce() -> Op<'a>,
         at: At,
     ) -> Result<(), Unheard> {
-        self.session.observe_as(&caller.actor, op, at)
+        self.session.observe_as(caller.holder.as_ref(), op, at)
     }
 
     #[inline(always)]
@@ -218,7 +218,7 @@ impl Tracked {
             return Ok(());
         }
         let locking = Locking { name: &self.name.text, shared, at };
-        self.session.observe_locking(&caller.actor, &caller.name, stage, locking)
+        self.session.observe_locking(caller.holder.as_ref(), &caller.name, stage, locking)
     }
 
     #[inline(always)]

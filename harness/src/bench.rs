@@ -32,7 +32,6 @@ use std::{fmt, process::ExitCode, sync::Arc};
 #[must_use]
 pub struct Bench {
     catalog: Catalog,
-    plan: Option<PathBuf>,
 }
 
 impl Bench {
@@ -96,8 +95,9 @@ impl Bench {
 
     /// Names the plan file to measure when the command line names none. `cargo bench` starts in the
     /// package's folder. Without a plan, all that was added is measured for 2 s a cell.
-    pub fn plan(self, file: impl Into<PathBuf>) -> Bench {
-        Bench { plan: Some(file.into()), ..self }
+    pub fn plan(mut self, file: impl Into<PathBuf>) -> Bench {
+        self.catalog.plan = Some(file.into());
+        self
     }
 
     /// Does what the process's arguments say, and gives the status to exit with.
@@ -109,13 +109,13 @@ impl Bench {
     /// A study starts the program again for each batch of runs, so all that comes before this call
     /// must be fit to be done many times.
     pub fn main(self) -> ExitCode {
-        commands::bench_main(&self.catalog, self.plan.as_deref())
+        commands::bench_main(self.catalog)
     }
 }
 
 impl fmt::Debug for Bench {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Bench").field("plan", &self.plan).finish_non_exhaustive()
+        f.debug_struct("Bench").field("plan", &self.catalog.plan).finish_non_exhaustive()
     }
 }
 

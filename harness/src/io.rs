@@ -2,6 +2,7 @@
 
 use crate::text::printable;
 use anyhow::{Context, Result, ensure};
+use protoll_core::source::MAX_BYTES;
 use protoll_monitor::Verdict;
 use std::fmt::Display;
 use std::fs::File;
@@ -43,12 +44,15 @@ pub fn open(path: &Path) -> Result<BufReader<Box<dyn Read>>> {
 
 /// Reads a specification or a plan, without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
-    const LIMIT: usize = 1 << 20;
     let cannot_read = || format!("cannot read {}", path.display());
     let mut bytes = Vec::new();
-    open(path)?.take(LIMIT as u64 + 4).read_to_end(&mut bytes).with_context(cannot_read)?;
+    open(path)?.take(MAX_BYTES as u64 + 4).read_to_end(&mut bytes).with_context(cannot_read)?;
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    ensure!(bytes.len() <= LIMIT, "{} is larger than the limit of {LIMIT} bytes", path.display());
+    ensure!(
+        bytes.len() <= MAX_BYTES,
+        "{} is larger than the limit of {MAX_BYTES} bytes",
+        path.display()
+    );
     let text =
         str::from_utf8(bytes).with_context(|| format!("{} is not UTF-8 text", path.display()))?;
     Ok(text.to_owned())

@@ -247,9 +247,8 @@ fn a_workload_has_axes_and_no_flag_is_passed_over_in_silence(dir: &Path) {
         run(ours(), dir, "--workloads;a sum;--threads;1,2,4", 2)
             .contains("--threads would have no effect")
     );
-    assert!(
-        run(ours(), dir, "--list;--threads;1,2,4", 0).contains("--threads has no effect on a sum")
-    );
+    let printed = run(ours(), dir, "idle;--workloads;a sum,idle;--threads;1;--dry-run;--bench", 0);
+    assert_eq!(printed.matches("--threads has no effect on a sum").count(), 1, "{printed}");
 }
 
 fn it_behaves_like_any_other_bench_target(dir: &Path) {

@@ -57,7 +57,7 @@ fn bad_usage_exits_2_and_names_the_cause() {
         ("run idle --threads 1025", "limit is 1024"),
         ("run cg --cpus 60000", "CPU 60000 is not available"),
         ("run cg --protocol relay", "relay"),
-        ("run cg --rounds 5", "--rounds is for idle and solo"),
+        ("run cg --rounds 5", "--rounds is for idle, solo, fanout and grain"),
         ("run cg --spin 5", "such as 1ms"),
         ("run idle --trace -", "--trace needs a file"),
         ("run idle --trace no/such/folder/trace", "no/such/folder"),

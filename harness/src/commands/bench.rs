@@ -1,10 +1,10 @@
 //! A user's bench target: `protoll study`, with the arguments that cargo and nextest give any benchmark.
 
 use super::compare::Judging;
-use super::study::{self, Choice, Options};
+use super::study::{self, Job, Options};
 use crate::io::{self, Exit};
 use crate::regression::Side;
-use crate::study::{Catalog, Cell, Children, Host, Settings, Shard, Study};
+use crate::study::{Catalog, Cell, Children, Settings};
 use anyhow::{Context, Result};
 use regex_lite::Regex;
 use std::path::Path;
@@ -62,13 +62,7 @@ pub struct Args {
     options: Options,
 }
 
-/// `target` is the benchmark's name, and `default` its plan for when the arguments name none.
-pub fn run(
-    mut args: Args,
-    target: &str,
-    catalog: &Catalog,
-    default: Option<&Path>,
-) -> Result<Exit> {
+pub fn run(mut args: Args, catalog: &Catalog) -> Result<Exit> {
     let named = args.words.first().filter(|word| Settings::is_plan(word)).cloned();
     let filters = args.words.split_off(usize::from(named.is_some()));
     let is_for_tests = |arg: String| {
@@ -76,6 +70,7 @@ pub fn run(
     };
     let is_test = args.test || named.is_none() && std::env::args().skip(1).all(is_for_tests);
 
+    let target = catalog.target.as_deref().unwrap_or_default();
     let id = |cell: &Cell| format!("{target}/{}", cell.path());
     let pattern = |text: &String| {
         let text =
@@ -91,45 +86,38 @@ pub fn run(
             && (wanted.is_empty() || wanted.iter().any(matches))
             && !skipped.iter().any(matches)
     };
-    let default = || default.map_or_else(|| Ok(Settings::named(target)), Settings::load);
-    let named = named.map(|plan| Settings::load(Path::new(&plan))).transpose()?;
-    let mut plan =
-        named.clone().map_or_else(default, Ok)?.declare(catalog)?.resolve(&args.options.flags)?;
-    plan.retain(keeps);
+    let mut settings = Settings::choose(named.as_deref().map(Path::new), catalog)?;
+    let plan_name = settings.name.clone().unwrap_or_default();
+    let saved_as = |name: &String| format!("{plan_name} {name}");
+    settings.name = args.save_baseline.as_ref().map(saved_as).or(settings.name);
+    let mut job = Job::new(&args.options, catalog, settings, named.is_some())?;
+    job.plan.retain(keeps);
 
     if args.list {
-        plan.cells()
-            .iter()
-            .try_for_each(|(cell, _)| io::print(format_args!("{}: benchmark", id(cell))))?;
+        for (cell, _) in job.plan.cells() {
+            io::print(format_args!("{}: benchmark", id(&cell)))?;
+        }
         return Ok(Exit::Fine);
     }
-    if plan.matrices.is_empty() {
+    if job.plan.matrices.is_empty() {
         io::note("No cell matches; --list prints their names.");
         return Ok(Exit::Fine);
     }
     if is_test {
-        let study = Study::new(plan.clone(), vec![Host::here(&plan, Shard::ONLY)?]);
+        let study = job.study()?;
         crate::study::check_runnable(&study, catalog)?;
         let passed = |cell: &Cell| io::print(format_args!("test {} ... ok", id(cell)));
-        return study::finish(
-            crate::study::try_out(&study, &mut Children::new(&plan), passed).map(|()| None),
-        );
+        crate::study::try_out(&study, &mut Children::new(&study.plan), passed)?;
+        return Ok(Exit::Fine);
     }
 
-    let saved_as = |name: &String| format!("{} {name}", plan.name);
     let find = |name| {
         study::newest_named(&saved_as(name))
             .with_context(|| format!("no study was saved as {name}"))
     };
     let old = args.baseline.as_ref().map(find).transpose()?;
-    let choice = Choice {
-        default: Some(&default),
-        keeps: Some(&keeps),
-        name: args.save_baseline.as_ref().map(saved_as),
-    };
-    let measured = study::measure(&args.options, named, catalog, choice);
-    let new = measured.as_ref().ok().cloned().flatten();
-    let exit = study::finish(measured)?;
+    let new = job.measure()?;
+    let exit = study::report(new.as_deref())?;
     let Some((old, new)) = old.zip(new) else { return Ok(exit) };
     Judging::default().print(&Side::open(&old)?, &Side::open(&new)?, &Default::default())
 }

@@ -42,14 +42,14 @@ impl Judging {
 
     /// Compares two sides, and prints what it finds.
     pub fn print(&self, old: &Side, new: &Side, rules: &Rules) -> Result<Exit> {
-        let gate = regression::compare(old, new, rules)?;
-        gate.warnings.iter().for_each(|warning| io::warn(printable(warning)));
+        let findings = regression::compare(old, new, rules)?;
+        findings.warnings.iter().for_each(|warning| io::warn(printable(warning)));
         if self.json {
-            io::print_json(&gate)?;
+            io::print_json(&findings)?;
         } else {
-            io::print(gate.document(old, new, rules).markdown(3).trim_end())?;
+            io::print(findings.document(old, new, rules).markdown(3).trim_end())?;
         }
-        Ok(gate.verdict.into())
+        Ok(findings.verdict.into())
     }
 }
 

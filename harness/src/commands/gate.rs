@@ -1,8 +1,8 @@
 //! `protoll gate`: build a revision and the working tree, measure them in turns, and compare.
 
 use super::compare::Judging;
-use crate::gate::{self, Broken, Options, Repository};
-use crate::io::{self, Exit, Ticker};
+use crate::gate::{self, Options, Repository};
+use crate::io::Exit;
 use crate::regression::{Outcome, Side, compare};
 use anyhow::Result;
 
@@ -23,10 +23,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let repository = Repository::open(args.options.bench.clone())?;
     let revisions = [repository.revision(&args.revision)?, repository.working_tree()?];
-    repository.keep_only(&revisions)?;
     let mut sides = Vec::new();
-    for (revision, name) in revisions.iter().zip(["old", "new"]) {
-        sides.push((repository.build(revision, &Ticker::default())?, repository.work.join(name)));
+    for (built, name) in repository.build(&revisions)?.zip(["old", "new"]) {
+        sides.push((built?, repository.work.join(name)));
     }
     if args.build_only {
         return Ok(Exit::Fine);
@@ -35,13 +34,6 @@ pub fn run(args: Args) -> Result<Exit> {
     let can_tell = |sides: &[Side]| {
         Ok(compare(&sides[0], &sides[1], &rules)?.verdict != Outcome::Inconclusive)
     };
-    match gate::measure(&repository, &sides, &args.options, can_tell) {
-        Ok(sides) => args.judging.print(&sides[0], &sides[1], &rules),
-        // A working tree that gives wrong answers fails. An old revision that does leaves no verdict.
-        Err(error) if error.downcast_ref().is_some_and(|broken: &Broken| broken.side == 1) => {
-            io::note(format_args!("error: {error}"));
-            Ok(Exit::Failed)
-        }
-        Err(error) => Err(error),
-    }
+    let sides = gate::measure(&repository, &sides, &args.options, can_tell)?;
+    args.judging.print(&sides[0], &sides[1], &rules)
 }

@@ -1,7 +1,7 @@
 //! `protoll history`: the monitor's cost across studies or commits, and its drift from the first.
 
 use crate::gate::{self, Options, Repository};
-use crate::io::{self, Exit, Ticker};
+use crate::io::{self, Exit};
 use crate::regression::history::History;
 use crate::regression::{Bound, Rules, Side};
 use anyhow::{Result, ensure};
@@ -43,10 +43,9 @@ pub fn run(args: Args) -> Result<Exit> {
 fn measure(range: &str, options: &Options, rules: &Rules) -> Result<Vec<Side>> {
     let repository = Repository::open(options.bench.clone())?;
     let revisions = repository.range(range)?;
-    repository.keep_only(&revisions)?;
     let mut built = Vec::new();
-    for revision in &revisions {
-        match repository.build(revision, &Ticker::default()) {
+    for (result, revision) in repository.build(&revisions)?.zip(&revisions) {
+        match result {
             Ok(it) => built.push((it, repository.work.join("history").join(&revision.commit))),
             Err(error) if built.is_empty() => return Err(error),
             Err(error) => {

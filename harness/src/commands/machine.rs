@@ -1,15 +1,16 @@
 //! `protoll machine`: the cores, where threads will go, and what will add noise.
 
-use super::options::Seats;
+use super::options::Threads;
 use crate::io::{self, Exit};
 use crate::machine::Machine;
+use crate::text::join;
 use anyhow::Result;
 use protoll_kernels::{Placement, Workload};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    seats: Seats,
+    threads: Threads,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -25,7 +26,7 @@ struct Description {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let config = args.seats.config(Workload::Idle)?;
+    let config = args.threads.config(Workload::Idle)?;
     let machine = Machine::detect();
     let description = Description {
         placement: config.placement()?,
@@ -40,14 +41,13 @@ fn table(Description { machine, placement, warnings }: &Description) -> String {
     let known = |value: Option<String>| value.unwrap_or_else(|| "unknown".into());
     let packages: std::collections::HashSet<_> =
         machine.topology.iter().map(|it| it.package).collect();
-    let cpus: Vec<String> = placement.cpus.iter().map(usize::to_string).collect();
     let mark = if placement.oversubscribed { " (oversubscribed)" } else { "" };
     let gibibytes = |bytes: u64| format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30));
     let rows = [
         ("Processor", machine.cpu.clone()),
         ("Packages", packages.len().to_string()),
         ("Cores", format!("{} ({} logical)", machine.cores, machine.topology.len())),
-        ("Placement", format!("CPUs {}{mark}", cpus.join(", "))),
+        ("Placement", format!("CPUs {}{mark}", join(&placement.cpus, ", "))),
         ("Memory", known(machine.memory_bytes.map(gibibytes))),
         ("Huge pages", known(machine.huge_pages.clone())),
         ("Governor", known(machine.governor.clone())),

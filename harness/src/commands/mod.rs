@@ -23,7 +23,7 @@ mod verify;
 mod versus;
 
 use crate::io::{self, Exit};
-use crate::study::{BATCH, Catalog, Settings, serve};
+use crate::study::{BATCH, Catalog, Failure, serve};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use protoll_monitor::SourceError;
@@ -92,28 +92,23 @@ pub fn main() -> ExitCode {
 }
 
 /// The same for a benchmark that adds `catalog`, whose command is `study` unless it names another.
-pub(crate) fn bench_main(catalog: &Catalog, plan: Option<&Path>) -> ExitCode {
+pub(crate) fn bench_main(mut catalog: Catalog) -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // Cargo's name for the program is the target's, and then a hash.
-    let program =
-        Path::new(&args[0]).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let name = program.rsplit_once('-').map_or(&*program, |(name, _)| name);
+    let program = Path::new(&args[0]).file_stem().unwrap_or_default().to_string_lossy();
+    catalog.target = Some(program.rsplit_once('-').map_or(&*program, |(name, _)| name).to_owned());
     if args.get(1).is_none_or(|word| Command::command().find_subcommand(word).is_none()) {
-        return status(bench::run(bench::Args::parse_from(args), name, catalog, plan));
+        return status(bench::run(bench::Args::parse_from(args), &catalog));
     }
     // `cargo bench` adds this last.
     args.pop_if(|arg| arg == "--bench");
-    let default = || plan.map_or_else(|| Ok(Settings::named(name)), Settings::load);
-    status(match Command::parse_from(args) {
-        Command::Study(args) => study::run(args, catalog, &default),
-        other => run(other, catalog),
-    })
+    status(run(Command::parse_from(args), &catalog))
 }
 
 fn run(command: Command, catalog: &Catalog) -> Result<Exit> {
     match command {
         Command::Run(args) => run::run(args),
-        Command::Study(args) => study::run(args, catalog, &|| Settings::load(Path::new("quick"))),
+        Command::Study(args) => study::run(args, catalog),
         Command::Versus(args) => versus::run(args),
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
@@ -143,7 +138,7 @@ fn status(ended: Result<Exit>) -> ExitCode {
                 Some(located) => io::note(located),
                 None => io::note(format_args!("error: {error:#}")),
             }
-            2
+            if error.is::<Failure>() { Exit::Failed as u8 } else { 2 }
         }
     })
 }

@@ -1,16 +1,14 @@
 //! Options and values that several commands take, so that each reads the same everywhere.
 
+use crate::study::MOST_THREADS;
 use anyhow::{Context, Result};
 use protoll_kernels::{Config, Topology, Workload, parse_cpu_list};
 use protoll_monitor::{Protocol, ProtocolMonitorBuilder, Value};
 use std::time::Duration;
 
-/// The default number of threads stops here, as a study's does.
-const MOST_THREADS: usize = 16;
-
 // The options that say how many threads there are, and where.
 #[derive(clap::Args)]
-pub struct Seats {
+pub struct Threads {
     /// The number of threads [default: the cores, up to 16]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
@@ -19,14 +17,11 @@ pub struct Seats {
     cpus: Option<String>,
 }
 
-impl Seats {
+impl Threads {
     pub fn config(&self, workload: Workload) -> Result<Config> {
         let mut config = Config::new(workload);
         config.cpus = self.cpus.as_deref().map(parse_cpu_list).transpose()?;
-        let cores = match &config.cpus {
-            Some(cpus) => Topology::detect().restrict(cpus)?.cores(),
-            None => Topology::detect().cores(),
-        };
+        let cores = Topology::detect().choose(config.cpus.as_deref(), false)?.cores();
         config.threads = self.threads.unwrap_or(cores.min(MOST_THREADS));
         Ok(config)
     }

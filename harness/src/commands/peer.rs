@@ -1,16 +1,15 @@
 //! `protoll peer`: a study of other NPB binaries, with our monitored kernels as their baselines.
 
-use super::options::{Seats, time};
-use super::study::{self, Options};
+use super::options::Threads;
+use super::study::{self, Job, Options};
 use crate::io::{self, Exit};
 use crate::npb_block::{self, Block};
 use crate::stats::BLOCKS;
-use crate::study::{Catalog, Failure, Program, Settings, plain_names};
+use crate::study::{Catalog, Failure, Program, Seconds, Settings, plain_names};
 use crate::{group::groups, process, report};
 use anyhow::{Context, Result, ensure};
 use protoll_kernels::{Config, Workload};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 /// How OpenMP, Rayon and NPB-Rust are told the number of threads.
 const THREAD_VARIABLES: [&str; 3] = ["OMP_NUM_THREADS", "RAYON_NUM_THREADS", "RAY_NUM_THREADS"];
@@ -24,13 +23,13 @@ pub struct Args {
     #[arg(required = true, value_name = "BINARY")]
     binaries: Vec<PathBuf>,
     #[command(flatten)]
-    seats: Seats,
+    threads: Threads,
     /// Runs of each program, of which an interval needs 6
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// Stop a run that takes longer than this, such as 90 (seconds) or 5m
-    #[arg(long, alias = "deadline", value_name = "TIME", default_value = "1h", value_parser = time)]
-    timeout: Duration,
+    #[arg(long, alias = "deadline", value_name = "TIME", default_value = "1h")]
+    timeout: Seconds,
     /// Seeds the order of the runs
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: u64,
@@ -43,24 +42,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let config = args.seats.config(Workload::Idle)?;
+    let config = args.threads.config(Workload::Idle)?;
     config.validate()?;
     if args.runs < BLOCKS as u32 {
         io::warn(format_args!("an interval needs {BLOCKS} runs, so there will be that many"));
     }
-    let flags = Settings::of_runs(&config, args.runs.max(BLOCKS as u32), args.timeout, args.seed)?;
-    let measured = programs(&args.binaries, &config, &flags).and_then(|programs| {
-        let names = programs.iter().map(|program| program.name.clone()).collect();
-        let settings = Settings::of_commands("peer", programs, Some(names));
-        let options = Options { out: args.out, flags, ..Options::default() };
-        study::measure(&options, Some(settings), &Catalog::default(), Default::default())
-    });
-    match measured {
-        Ok(Some(dir)) if args.json => {
+    let flags = Settings::of_runs(&config, args.runs.max(BLOCKS as u32), args.timeout, args.seed);
+    let programs = programs(&args.binaries, &config, &flags)?;
+    let names = programs.iter().map(|program| program.name.clone()).collect();
+    let settings = Settings::of_commands("peer", programs, Some(names));
+    let options = Options { out: args.out, flags, ..Options::default() };
+    match Job::new(&options, &Catalog::default(), settings, true)?.measure()? {
+        Some(dir) if args.json => {
             report::write(&dir, &[])?;
             io::print_json(&crate::study::Study::open(&dir)?.summary()).map(|()| Exit::Fine)
         }
-        other => study::finish(other),
+        measured => study::report(measured.as_deref()),
     }
 }
 

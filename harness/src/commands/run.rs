@@ -1,9 +1,10 @@
 //! `protoll run`: one verified run, reported in the form of NASA's result block.
 
-use super::options::Seats;
+use super::options::Threads;
 use crate::io::{self, Exit};
-use crate::study::{Grain, Spin};
-use anyhow::{Result, ensure};
+use crate::study::{Failure, Grain, Spin};
+use crate::text::join;
+use anyhow::{Result, bail, ensure};
 use protoll_kernels::{Answer, Class, Config, Error, Outcome, Shape, Variant, Workload};
 use std::path::{Path, PathBuf};
 
@@ -15,8 +16,8 @@ pub struct Args {
     #[arg(long)]
     class: Option<Class>,
     #[command(flatten)]
-    seats: Seats,
-    /// star, ring, or (for idle and solo) relay
+    threads: Threads,
+    /// star, ring, or (for idle, solo and grain) relay
     #[arg(long, default_value = "star")]
     protocol: Shape,
     /// rayon, baseline, unchecked, monitored, causal, control, delayed, paused, ltl, hml, recorded or timed
@@ -59,11 +60,10 @@ pub fn run(args: Args) -> Result<Exit> {
     let outcome = match protoll_kernels::run(&config) {
         Ok(outcome) => outcome,
         Err(Error::Failed(report)) => {
-            io::note(format_args!("error: {report}"));
             if json {
                 io::print_json(&serde_json::json!({ "verified": false, "error": report }))?;
             }
-            return Ok(Exit::Failed);
+            bail!(Failure(report));
         }
         Err(error) => return Err(error.into()),
     };
@@ -91,7 +91,7 @@ fn configure(args: Args) -> Result<Config> {
     let workload = args.workload;
     ensure!(
         args.rounds.is_none() || !workload.has_class(),
-        "--rounds is for idle and solo; {workload} is sized by --class"
+        "--rounds is for idle, solo, fanout and grain; {workload} is sized by --class"
     );
     ensure!(
         args.grain.is_none() || workload == Workload::Grain,
@@ -104,7 +104,7 @@ fn configure(args: Args) -> Result<Config> {
         args.trace.as_deref() != Some(Path::new("-")),
         "--trace needs a file, because the result goes to standard output"
     );
-    let mut config = args.seats.config(workload)?;
+    let mut config = args.threads.config(workload)?;
     config.class = args.class.unwrap_or(config.class);
     config.protocol = args.protocol;
     config.variant = args.variant;
@@ -118,7 +118,6 @@ fn configure(args: Args) -> Result<Config> {
 
 fn result_block(config: &Config, outcome: &Outcome) -> String {
     let Config { workload, class, .. } = *config;
-    let cpus: Vec<String> = outcome.cpus.iter().map(usize::to_string).collect();
     let mark = if outcome.oversubscribed { " (oversubscribed)" } else { "" };
     let operation = match workload {
         Workload::Is => "keys ranked",
@@ -144,7 +143,7 @@ fn result_block(config: &Config, outcome: &Outcome) -> String {
         ("Checked", Some(outcome.checked.to_string())),
         ("ns per action", (!workload.has_class() && outcome.actions > 0).then_some(per_action)),
         ("Serial fraction", outcome.serial_fraction.map(|share| format!("{:.3}%", 100.0 * share))),
-        ("CPUs", Some(cpus.join(",")).filter(|list| !list.is_empty())),
+        ("CPUs", Some(join(&outcome.cpus, ",")).filter(|list| !list.is_empty())),
     ];
     let lines = rows
         .into_iter()

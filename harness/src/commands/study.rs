@@ -1,7 +1,7 @@
 //! `protoll study`: measure a plan, or what is left of one, and report.
 
 use crate::io::{self, Exit};
-use crate::study::{self, Catalog, Cell, Children, Failure, Host, Plan, ROUND_VARIABLE};
+use crate::study::{self, Catalog, Children, Failure, Host, Plan, ROUND_VARIABLE};
 use crate::study::{Settings, Shard, Study, Writer};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -36,42 +36,18 @@ pub struct Options {
     pub flags: Settings,
 }
 
-/// How a benchmark chooses its plan.
-#[derive(Default)]
-pub struct Choice<'a> {
-    /// The plan for when none is named, and none is resumed.
-    pub default: Option<&'a dyn Fn() -> Result<Settings>>,
-    /// The cells to measure, if not all.
-    pub keeps: Option<&'a dyn Fn(&Cell) -> bool>,
-    /// The study's name, if not the plan's.
-    pub name: Option<String>,
-}
-
 /// `catalog` is what a benchmark's code adds.
-pub fn run(args: Args, catalog: &Catalog, default: &dyn Fn() -> Result<Settings>) -> Result<Exit> {
-    let named = args.plan.as_deref().map(Settings::load).transpose()?;
-    finish(measure(
-        &args.options,
-        named,
-        catalog,
-        Choice { default: Some(default), ..Choice::default() },
-    ))
+pub fn run(args: Args, catalog: &Catalog) -> Result<Exit> {
+    let settings = Settings::choose(args.plan.as_deref(), catalog)?;
+    let job = Job::new(&args.options, catalog, settings, args.plan.is_some())?;
+    report(job.measure()?.as_deref())
 }
 
-/// Reports on the study that was measured, if one was, and tells a failed run from bad input.
-pub fn finish(measured: Result<Option<PathBuf>>) -> Result<Exit> {
-    match measured {
-        // The gate reads its rounds together, and drawing each would take longer than measuring it.
-        Ok(Some(dir)) if std::env::var_os(ROUND_VARIABLE).is_none() => {
-            super::report::show(&dir, &[])
-        }
-        Ok(_) => Ok(Exit::Fine),
-        Err(error) if error.is::<Failure>() => {
-            io::note(format_args!("error: {error:#}"));
-            Ok(Exit::Failed)
-        }
-        Err(error) => Err(error),
-    }
+/// Reports on the study that was measured, if one was.
+pub fn report(measured: Option<&Path>) -> Result<Exit> {
+    // The gate reads its rounds together, and drawing each would take longer than measuring it.
+    let wanted = measured.filter(|_| std::env::var_os(ROUND_VARIABLE).is_none());
+    wanted.map_or(Ok(Exit::Fine), |dir| super::report::show(dir, &[]))
 }
 
 /// The newest finished study of this name under `./results`.
@@ -79,90 +55,107 @@ pub fn newest_named(name: &str) -> Option<PathBuf> {
     study::newest(Path::new(RESULTS), |study, is_done| is_done && study.plan.name == name)
 }
 
-/// Measures the `named` plan or another, and gives its folder unless this is a dry run.
-pub fn measure(
-    args: &Options,
-    named: Option<Settings>,
-    catalog: &Catalog,
-    choice: Choice,
-) -> Result<Option<PathBuf>> {
-    ensure!(
-        args.dry_run || args.flags.cores.is_none(),
-        "--cores needs --dry-run: it measures nothing"
-    );
-    let resolve = |settings: Settings| -> Result<Plan> {
-        let mut plan = settings.declare(catalog)?.resolve(&args.flags)?;
-        choice.keeps.into_iter().for_each(|keeps| plan.retain(keeps));
-        Ok(Plan { name: choice.name.clone().unwrap_or(plan.name), ..plan })
-    };
-    let beside = named.as_ref().and_then(|settings| settings.dir.clone());
-    let named = named.map(resolve).transpose()?;
-    let stored = if args.resume { find_stored(args, named.as_ref())? } else { None };
-    let plan = match (named, &stored) {
-        (Some(plan), _) => plan,
-        (None, Some((_, plan_file))) => resolve(Settings::load(plan_file)?)?,
-        (None, None) => resolve(choice.default.context("there is no plan")?()?)?,
-    };
-    let mut host = Host::here(&plan, args.shard.unwrap_or(Shard::ONLY))?;
-    let has_code = !catalog.variants.is_empty() || !catalog.workloads.is_empty();
-    host.note_source(&plan, has_code, beside.as_deref());
-    host.usable_cores = args.flags.cores.map_or(host.usable_cores, |cores| cores.0);
-    let asked = Study::new(plan, vec![host]);
-    let accept = |stored: &Study| {
-        check_same(stored, &asked, args.shard).context("cannot resume")?;
-        study::check_runnable(&Study::new(asked.plan.clone(), stored.hosts.clone()), catalog)
-    };
-    if stored.is_none() {
-        study::check_runnable(&asked, catalog)?;
-    }
-    if args.dry_run {
-        let study = match &stored {
-            Some((dir, _)) => &Study::open(dir).and_then(|study| accept(&study).map(|()| study))?,
-            None => &asked,
-        };
-        warn_of_the_plan(study);
-        io::print(study::dry_run(study, &mut Children::new(&asked.plan))?)?;
-        return Ok(None);
+/// A study to begin or to resume.
+pub struct Job<'a> {
+    options: &'a Options,
+    catalog: &'a Catalog,
+    pub plan: Plan,
+    /// The folder of the plan's file.
+    plan_dir: Option<PathBuf>,
+    /// The folder of the study that it resumes.
+    resumed: Option<PathBuf>,
+}
+
+impl<'a> Job<'a> {
+    /// Unless the user named these `settings`, a study that is resumed keeps its own plan.
+    pub fn new(
+        options: &'a Options,
+        catalog: &'a Catalog,
+        mut settings: Settings,
+        is_named: bool,
+    ) -> Result<Job<'a>> {
+        ensure!(
+            options.dry_run || options.flags.cores.is_none(),
+            "--cores needs --dry-run: it measures nothing"
+        );
+        let name = settings.name.as_deref().filter(|_| is_named);
+        let resumed = if options.resume { find_stored(options, name)? } else { None };
+        if !is_named && let Some(file) = resumed.as_deref().and_then(Study::plan_file) {
+            settings = Settings::load(&file)?;
+        }
+        let plan_dir = settings.dir.clone();
+        let plan = settings.declare(catalog)?.resolve(&options.flags)?;
+        Ok(Job { options, catalog, plan, plan_dir, resumed })
     }
 
-    let dir = match stored.as_ref().map(|(dir, _)| dir).or(args.out.as_ref()) {
-        Some(dir) => dir.clone(),
-        None => study::fresh_dir(Path::new(RESULTS), &asked.plan)?,
-    };
-    let (mut writer, study) = match stored {
-        Some(_) => Writer::resume(&dir, accept)?,
-        None => (Writer::create(&dir, &asked)?, asked.clone()),
-    };
-    asked.hosts[0].machine.warnings(asked.plan.cpus.as_deref()).into_iter().for_each(io::warn);
-    warn_of_the_plan(&study);
-    io::note(format_args!("Measuring into {}. If it stops, --resume finishes it.", dir.display()));
-    let measured = study::measure(&study, &mut writer, &mut Children::new(&asked.plan));
-    match measured {
-        Ok(()) => Ok(Some(dir)),
-        Err(error) if error.is::<Failure>() => Err(error),
-        Err(error) => bail!("{error:#}\nThe samples so far are kept: --resume finishes the study."),
+    /// The study that is asked for, with no samples.
+    pub fn study(&self) -> Result<Study> {
+        let mut host = Host::here(&self.plan, self.options.shard.unwrap_or(Shard::ONLY))?;
+        host.note_source(&self.plan, self.catalog.has_code(), self.plan_dir.as_deref());
+        host.usable_cores = self.options.flags.cores.map_or(host.usable_cores, |cores| cores.0);
+        Ok(Study::new(self.plan.clone(), vec![host]))
+    }
+
+    /// Measures it, and gives its folder unless this is a dry run.
+    pub fn measure(&self) -> Result<Option<PathBuf>> {
+        let Job { options, catalog, plan, resumed, .. } = self;
+        let (asked, runner) = (self.study()?, &mut Children::new(plan));
+        let accept = |stored: &Study| {
+            check_same(stored, &asked, options.shard).context("cannot resume")?;
+            study::check_runnable(&Study::new(plan.clone(), stored.hosts.clone()), catalog)
+        };
+        if resumed.is_none() {
+            study::check_runnable(&asked, catalog)?;
+        }
+        if options.dry_run {
+            let stored = resumed.as_deref().map(Study::open).transpose()?;
+            stored.iter().try_for_each(accept)?;
+            let study = stored.as_ref().unwrap_or(&asked);
+            warn_of_the_plan(study);
+            io::print(study::dry_run(study, runner)?)?;
+            return Ok(None);
+        }
+
+        let dir = match resumed.as_ref().or(options.out.as_ref()) {
+            Some(dir) => dir.clone(),
+            None => study::fresh_dir(Path::new(RESULTS), plan)?,
+        };
+        let (mut writer, study) = match resumed {
+            Some(_) => Writer::resume(&dir, accept)?,
+            None => (Writer::create(&dir, &asked)?, asked.clone()),
+        };
+        asked.hosts[0].machine.warnings(plan.cpus.as_deref()).into_iter().for_each(io::warn);
+        warn_of_the_plan(&study);
+        io::note(format_args!(
+            "Measuring into {}. If it stops, --resume finishes it.",
+            dir.display()
+        ));
+        match study::measure(&study, &mut writer, runner) {
+            Ok(()) => Ok(Some(dir)),
+            Err(error) if error.is::<Failure>() => Err(error),
+            Err(error) => {
+                bail!("{error:#}\nThe samples so far are kept: --resume finishes the study.")
+            }
+        }
     }
 }
 
-/// The folder and plan file of the study to resume. With a plan and an `--out` that holds no study
-/// there is none and the study begins, so that a job script can always pass `--resume`.
-fn find_stored(args: &Options, named: Option<&Plan>) -> Result<Option<(PathBuf, PathBuf)>> {
-    let dir = match &args.out {
-        Some(dir) => dir.clone(),
-        None => {
-            let wanted = |study: &Study, is_done: bool| {
-                !is_done
-                    && named.is_none_or(|plan| plan.name == study.plan.name)
-                    && args.shard.is_none_or(|shard| shard.number == study.hosts[0].shard)
-            };
-            study::newest(Path::new(RESULTS), wanted).with_context(|| {
-                format!("./{RESULTS} has no unfinished study to resume: name one with --out")
-            })?
-        }
+/// The folder of the study to resume. With a plan's `name` and an `--out` that holds no study there is
+/// none and the study begins, so that a job script can always pass `--resume`.
+fn find_stored(options: &Options, name: Option<&str>) -> Result<Option<PathBuf>> {
+    if let Some(dir) = &options.out {
+        let is_study = Study::plan_file(dir).is_some();
+        ensure!(is_study || name.is_some(), "{} holds no study to resume", dir.display());
+        return Ok(is_study.then(|| dir.clone()));
+    }
+    let wanted = |study: &Study, is_done: bool| {
+        !is_done
+            && name.is_none_or(|name| name == study.plan.name)
+            && options.shard.is_none_or(|shard| shard.number == study.hosts[0].shard)
     };
-    let plan_file = Study::plan_file(&dir);
-    ensure!(plan_file.is_some() || named.is_some(), "{} holds no study to resume", dir.display());
-    Ok(plan_file.map(|file| (dir, file)))
+    study::newest(Path::new(RESULTS), wanted).map(Some).with_context(|| {
+        format!("./{RESULTS} has no unfinished study to resume: name one with --out")
+    })
 }
 
 /// Refuses to mix samples that would not be alike.

@@ -1,6 +1,6 @@
 //! `protoll versus`: a study of commands, the first being the baseline.
 
-use super::study::{self, Options};
+use super::study::{self, Job, Options};
 use crate::io::Exit;
 use crate::study::{Catalog, Program, Settings, plain_names};
 use anyhow::{Result, ensure};
@@ -45,5 +45,5 @@ pub fn run(args: Args) -> Result<Exit> {
         Program { name, run, expect, time, pin, ..Program::default() }
     });
     let settings = Settings::of_commands("versus", programs.collect(), None);
-    study::finish(study::measure(&options, Some(settings), &Catalog::default(), Default::default()))
+    study::report(Job::new(&options, &Catalog::default(), settings, true)?.measure()?.as_deref())
 }

@@ -9,6 +9,7 @@ use crate::process::tie_to_caller;
 use crate::stats::BLOCKS;
 use anyhow::{Context, Result, anyhow, ensure};
 use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -26,14 +27,15 @@ const BUILD_VARIABLES: [&str; 6] = [
 /// Sources to measure.
 #[derive(Clone)]
 pub struct Revision {
-    /// A commit's hash, with `-dirty` if the sources differ from it.
+    /// A commit's hash. If the sources differ from it, `-dirty-` and the start of their own hash follow.
     pub commit: String,
     tree: String,
+    pub is_working_tree: bool,
 }
 
 /// A revision's programs: one for each block of rounds, or one in all if the linker has one order.
 pub struct Built {
-    pub commit: String,
+    pub revision: Revision,
     pub programs: Vec<PathBuf>,
 }
 
@@ -81,7 +83,7 @@ impl Repository {
                     anyhow!("no revision {name} here; a shallow clone must fetch it first")
                 })
         };
-        Ok(Revision { commit: find("commit")?, tree: find("tree")? })
+        Ok(Revision { commit: find("commit")?, tree: find("tree")?, is_working_tree: false })
     }
 
     /// `A`, and the commits after it up to `B` along first parents. An end that is left out is `HEAD`.
@@ -107,35 +109,44 @@ impl Repository {
         git(&["read-tree", "HEAD"])?;
         git(&["add", "--all"])?;
         let (head, tree) = (self.revision("HEAD")?, git(&["write-tree"])?);
-        let commit = if tree == head.tree { head.commit } else { head.commit + "-dirty" };
-        Ok(Revision { commit, tree })
+        let dirty = if tree == head.tree { String::new() } else { format!("-dirty-{tree:.8}") };
+        Ok(Revision { commit: head.commit + &dirty, tree, is_working_tree: true })
     }
 
-    /// The folder of the package, with the sources of the revision that was last built.
-    fn package(&self) -> PathBuf {
-        self.work.join("source").join(&self.prefix)
-    }
-
-    /// The folder that holds, or will hold, a revision's programs.
-    fn folder(&self, revision: &Revision) -> Result<PathBuf> {
+    /// Builds each revision when it is asked for, unless its programs are there from an earlier gate.
+    /// Those of all other revisions are removed.
+    pub fn build(&self, revisions: &[Revision]) -> Result<impl Iterator<Item = Result<Built>>> {
         let compiler = Command::new("rustc").arg("-vV").current_dir(&self.root).output();
-        let mut variables = Vec::from_iter(std::env::vars_os().filter(|(name, _)| {
+        let compiler = compiler.context("cannot run rustc")?.stdout;
+        let variables = BTreeMap::from_iter(std::env::vars_os().filter(|(name, _)| {
             let is_ours = |start| name.to_string_lossy().starts_with(start);
             name != "CARGO_TARGET_DIR" && BUILD_VARIABLES.into_iter().any(is_ours)
         }));
-        variables.sort();
-        let compiler = compiler.context("cannot run rustc")?.stdout;
-        let key = format!("{:?}", (&revision.tree, &self.prefix, &self.bench, compiler, variables));
-        Ok(self.work.join("bin").join(&format!("{:x}", Sha256::digest(key))[..16]))
+        // A user's package may depend on what git does not hold: an ignored lock file, or a path outside.
+        // That may change between two gates, so its revisions are only ever built together.
+        let together =
+            self.bench.as_ref().map(|_| Vec::from_iter(revisions.iter().map(|it| &it.tree)));
+        let setting = format!("{:?}", (&self.prefix, &self.bench, compiler, variables, together));
+        let folders = Vec::from_iter(revisions.iter().map(|revision| {
+            let digest = Sha256::digest(format!("{setting} {}", revision.tree));
+            self.work.join("bin").join(&format!("{digest:x}")[..16])
+        }));
+        let entries = self.work.join("bin").read_dir()?.flatten().map(|entry| entry.path());
+        for path in entries.filter(|path| !folders.contains(path)) {
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+        }
+        Ok(revisions
+            .iter()
+            .zip(folders)
+            .map(|(revision, folder)| self.build_one(revision, &folder)))
     }
 
-    /// Builds a revision, unless its programs are there from an earlier gate.
-    pub fn build(&self, revision: &Revision, ticker: &Ticker) -> Result<Built> {
-        let folder = self.folder(revision)?;
+    fn build_one(&self, revision: &Revision, folder: &Path) -> Result<Built> {
         let program = |order: usize| folder.join(order.to_string()).join(self.program_name());
         if !folder.exists() {
+            let ticker = Ticker::default();
             ticker.say(format_args!("Building {}", revision.commit));
-            self.build_into(&folder, revision)
+            self.build_into(folder, revision)
                 .with_context(|| format!("cannot build {}", revision.commit))?;
         }
         let programs = Vec::from_iter((0..BLOCKS).map(program).take_while(|it| it.exists()));
@@ -146,7 +157,7 @@ impl Repository {
                 revision.commit
             ));
         }
-        Ok(Built { commit: revision.commit.clone(), programs })
+        Ok(Built { revision: revision.clone(), programs })
     }
 
     /// A bench target is named after the file that it runs from, less what follows the last hyphen.
@@ -190,7 +201,7 @@ impl Repository {
         let mut cargo = Command::new("cargo");
         cargo
             .args(["rustc", "--message-format=json-render-diagnostics"])
-            .current_dir(self.package());
+            .current_dir(self.work.join("source").join(&self.prefix));
         cargo.arg("--target-dir").arg(self.work.join("build")).stdin(Stdio::null());
         match &self.bench {
             Some(name) => cargo.arg("--profile=bench").arg(format!("--bench={name}")),
@@ -210,15 +221,5 @@ impl Repository {
             message["executable"].as_str().filter(|_| is_wanted).map(PathBuf::from)
         });
         programs.last().context("cargo built no program")
-    }
-
-    /// Removes the programs of all revisions but these.
-    pub fn keep_only(&self, revisions: &[Revision]) -> Result<()> {
-        let kept: Vec<_> = revisions.iter().map(|it| self.folder(it)).collect::<Result<_>>()?;
-        let entries = self.work.join("bin").read_dir()?.flatten().map(|entry| entry.path());
-        for path in entries.filter(|path| !kept.contains(path)) {
-            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
-        }
-        Ok(())
     }
 }

@@ -5,14 +5,14 @@
 
 mod build;
 
-pub use build::{Built, Repository};
+pub use build::{Built, Repository, Revision};
 
 use crate::io::{self, Ticker};
 use crate::process::tie_to_caller;
 use crate::regression::{Rules, Side};
 use crate::stats::BLOCKS;
-use crate::study::{ROUND_VARIABLE, Seconds};
-use anyhow::{Context, Result, bail};
+use crate::study::{Failure, ROUND_VARIABLE, Seconds, Study};
+use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -63,7 +63,7 @@ impl Options {
 
     /// What follows `study --out DIR`.
     fn arguments(&self, work: &Path) -> Result<Vec<std::ffi::OsString>> {
-        let mut plan = self.plan.as_deref().map(std::path::absolute).transpose()?;
+        let mut plan = self.plan.clone();
         if self.has_own_plan() {
             fs::write(plan.insert(work.join("gate.toml")), PLAN)?;
         }
@@ -72,22 +72,6 @@ impl Options {
         Ok(seconds.into_iter().chain(plan.map(PathBuf::into_os_string)).collect())
     }
 }
-
-/// A program that gave a wrong answer, crashed or hung, as opposed to one that was used wrongly.
-#[derive(Debug)]
-pub struct Broken {
-    /// Its place among the revisions.
-    pub side: usize,
-    commit: String,
-}
-
-impl std::fmt::Display for Broken {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "a run of {} failed", self.commit)
-    }
-}
-
-impl std::error::Error for Broken {}
 
 /// Measures each revision into its folder of rounds, which is emptied first, and opens those.
 /// `can_tell` says whether the first look is enough.
@@ -109,23 +93,24 @@ pub fn measure(
             let block = round * BLOCKS / count;
             let name = format!("{}-{taken:04}", block + 1);
             // The revision that goes first alternates.
-            let mut turns = Vec::from_iter(revisions.iter().enumerate());
+            let mut turns = Vec::from_iter(revisions);
             if taken % 2 == 0 {
                 turns.reverse();
             }
-            for (side, (built, dir)) in turns {
-                ticker.set(format_args!("Round {taken}, of {}", built.commit));
-                let mut study = Command::new(&built.programs[block % built.programs.len()]);
-                study.arg("study").arg("--out").arg(dir.join(&name)).args(&arguments);
-                run_round(study, &repository.work.join("log"), side, built)?;
+            for (Built { revision, programs }, dir) in turns {
+                ticker.set(format_args!("Round {taken}, of {}", revision.commit));
+                let (mut study, out) =
+                    (Command::new(&programs[block % programs.len()]), dir.join(&name));
+                study.arg("study").arg("--out").arg(&out).args(&arguments);
+                run_round(study, &repository.work.join("log"), revision)?;
+                // A program that was built outside its checkout does not know its commit.
+                Study::set_commit(&out, &revision.commit)?;
             }
         }
         Ok(())
     };
-    let open = || -> Result<Vec<Side>> {
-        let open = |(built, dir): &(Built, PathBuf)| Ok(Side::open(dir)?.of_commit(&built.commit));
-        revisions.iter().map(open).collect()
-    };
+    let open =
+        || -> Result<Vec<Side>> { revisions.iter().map(|(_, dir)| Side::open(dir)).collect() };
 
     let rounds = options.rounds.map_or(ROUNDS, usize::from);
     ticker.say(format_args!("Measuring {rounds} rounds into {}", repository.work.display()));
@@ -145,20 +130,16 @@ pub fn measure(
 }
 
 /// A study's own output is shown only if it fails.
-fn run_round(mut study: Command, log: &Path, side: usize, built: &Built) -> Result<()> {
-    let file = File::create(log)?;
-    study
-        .env(ROUND_VARIABLE, &built.commit)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(file);
+fn run_round(mut study: Command, log: &Path, revision: &Revision) -> Result<()> {
+    study.env(ROUND_VARIABLE, "1").stdin(Stdio::null()).stdout(Stdio::null());
+    study.stderr(File::create(log)?);
     let status = tie_to_caller(&mut study).status().context("cannot start a round")?;
-    if !status.success() {
-        io::note(String::from_utf8_lossy(&fs::read(log)?).trim_end());
-        match status.code() {
-            Some(1) => bail!(Broken { side, commit: built.commit.clone() }),
-            _ => bail!("{} could not measure: its study ended with {status}", built.commit),
-        }
+    if status.success() {
+        return Ok(());
     }
-    Ok(())
+    io::note(String::from_utf8_lossy(&fs::read(log)?).trim_end());
+    let message = format!("{} could not measure: its study ended with {status}", revision.commit);
+    // A working tree that gives wrong answers fails. An old revision that does leaves no verdict.
+    ensure!(!revision.is_working_tree || status.code() != Some(1), Failure(message));
+    bail!(message)
 }

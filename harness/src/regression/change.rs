@@ -1,12 +1,11 @@
 //! One ratio of the new study beside the old study's: its figures, and the tests that it must pass.
 
 use super::evidence::Test;
-use super::ratio::{Figures, Ratio};
+use super::rise::{Figures, Rise};
 use super::rules::THRESHOLD;
 use super::{Outcome, Rules};
-use crate::report::select::Key;
 use crate::stats::{Estimate, Mean};
-use crate::study::{Budget, Cell, Method, Metric, Reason};
+use crate::study::{Cell, Comparison, Measured, Method, Metric, Reason, Verdict};
 use serde::Serialize;
 
 /// By default memory may also rise by this many bytes, which one huge page can add by chance.
@@ -37,7 +36,7 @@ pub struct Change {
     /// What the variant adds to a step.
     pub old_extra_ns: Option<f64>,
     pub new_extra_ns: f64,
-    /// `new / old`; `None` if there are too few rounds for an interval.
+    /// `new / old`.
     pub change: Option<Estimate>,
     /// The same for the total time.
     pub total_change: Option<Estimate>,
@@ -54,13 +53,18 @@ pub struct Change {
     pub reason: Option<Reason>,
     /// In percent.
     pub budget: Option<f64>,
-    pub budget_verdict: Option<Budget>,
+    pub budget_verdict: Option<Verdict>,
     pub budget_reason: Option<Reason>,
 }
 
 impl Change {
     pub fn name(&self) -> String {
         format!("{} {}/{}", self.cell, self.variant, self.against)
+    }
+
+    /// The worse of the verdicts on the threshold and on the budget.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.verdict.max(self.budget_verdict.map(Outcome::from))
     }
 
     /// A change of the ratio, in points of overhead. Those of `change` are `new − old`.
@@ -82,11 +86,11 @@ pub struct Meeting {
 
 /// One pair of variants in one new cell, by the best method that both sides have.
 pub struct Match<'a> {
-    pub old: Option<&'a Ratio>,
-    pub new: &'a Ratio,
+    pub old: Option<&'a Comparison>,
+    pub new: &'a Comparison,
     /// If `new` is interleaved, the same pair's whole runs on each side.
-    pub old_whole: Option<&'a Ratio>,
-    pub new_whole: Option<&'a Ratio>,
+    pub old_whole: Option<&'a Comparison>,
+    pub new_whole: Option<&'a Comparison>,
 }
 
 /// A percentage as the logarithm of a ratio.
@@ -94,86 +98,82 @@ fn log(percent: f64) -> f64 {
     (percent / 100.0).ln_1p()
 }
 
-impl Match<'_> {
+impl<'a> Match<'a> {
     /// Its row, without verdicts yet, and the tests of whether its cost has risen too far.
     pub fn change(&self, rules: &Rules, meeting: Meeting) -> (Change, Vec<Test>) {
         let Match { old, new, .. } = *self;
-        let threshold = rules.threshold(&new.key, old.unwrap_or(new).value);
-        let rise = old.and_then(|old| new.rise_from(old, meeting.by_rounds));
-        let whole = self.new_whole.zip(self.old_whole);
-        let whole = whole.and_then(|(new, old)| new.rise_from(old, meeting.by_rounds));
+        let rise_to = |new: &'a Comparison, old: &'a Comparison| Rise {
+            old: &old.values,
+            new: &new.values,
+            by_rounds: meeting.by_rounds,
+        };
+        let threshold = rules.threshold(new, old.unwrap_or(new).values.ratio());
+        let rise = old.map(|old| rise_to(new, old));
+        let figures = rise.map(Rise::figures);
+        let whole =
+            self.new_whole.zip(self.old_whole).map(|(new, old)| rise_to(new, old).figures());
         // A variant that is ahead adds no time, and its lead shrinks whenever the program gets faster.
-        let adds_time = meeting.in_turn && new.extra_ns() > 0.0;
-        let extra = rise.filter(|_| adds_time).map(|rise| rise.extra_ns);
+        let extra =
+            rise.filter(|_| meeting.in_turn && new.values.added_ns() > 0.0).map(Rise::extra_ns);
+        let metric_rise =
+            |metric| Some(rise?.of(new.metric(metric)?.blocks, old?.metric(metric)?.blocks));
         let oversubscribed = new.oversubscribed || old.is_some_and(|old| old.oversubscribed);
 
-        let metric_rise = |metric| {
-            let old = old?;
-            Some(new.rise(
-                old,
-                meeting.by_rounds,
-                [new.metric(metric)?.blocks, old.metric(metric)?.blocks],
-            ))
-        };
-
         let mut tests = Vec::new();
-        if let Some(old) = old.filter(|_| !oversubscribed) {
-            tests.extend((self.is_blind() && old != new).then_some(Test::BLIND));
-            tests.extend(against(rise, whole, log(threshold.rise), log(threshold.noisy)));
-            if adds_time {
-                let bound = old.variant_ns() * threshold.rise / 100.0;
+        if let Some((old, figures)) = old.zip(figures).filter(|_| !oversubscribed) {
+            let was = old.values.ratio();
+            tests.extend((new.is_blind() && old.values != new.values).then_some(Test::BLIND));
+            tests.extend(against(figures, whole, log(threshold.rise), log(threshold.noisy)));
+            if extra.is_some() {
+                let bound = old.values.step_ns * was * threshold.rise / 100.0;
                 tests.push(Test::needed(Some(Reason::ExtraTime), extra, bound, bound));
             }
             for metric in Metric::ALL {
                 let (figure, rise) = (Reason::Metric(metric), metric_rise(metric));
-                if let Some(bound) = rules.given_threshold(&new.key, Some(metric)).map(log) {
+                if let Some(bound) = rules.given_threshold(new, Some(metric)).map(log) {
                     tests.push(Test::needed(Some(figure), rise, bound, bound));
-                } else if let Some((was, rise)) =
-                    old.metric(metric).zip(rise).filter(|_| metric == Metric::Memory)
+                } else if let (Metric::Memory, Some(was), Some(rise)) =
+                    (metric, old.metric(metric), rise)
                 {
                     let bound = log(THRESHOLD.max(100.0 * HUGE_PAGE / was.value));
                     tests.push(Test::cross_check(figure, rise, bound, bound));
                 }
             }
             // An overhead that sits at the budget crosses it by chance, so it must also have risen.
-            if threshold.keeps_budget
-                && old.value.ln() <= log(meeting.budget)
-                && let Some((now, rise)) = new.means().zip(rise)
-            {
+            if threshold.keeps_budget && was.ln() <= log(meeting.budget) {
                 let above = |mean, bound| Test::cross_check(Reason::Budget, mean, bound, bound);
-                tests.push(above(now.typical, log(meeting.budget)).and(above(rise.typical, 0.0)));
+                let now = new.values.typical.mean();
+                tests.push(above(now, log(meeting.budget)).and(above(figures.typical, 0.0)));
             }
         }
 
         let as_ratio = |mean: Mean| mean.estimate().map(f64::exp);
         let whole = whole.into_iter().flat_map(|whole| [whole.typical, whole.total]).map(as_ratio);
-        let Key { cell, variant, against, method } = new.key.clone();
+        let metrics = new.metrics.iter().map(|&Measured { metric, ratio, .. }| MetricChange {
+            metric,
+            old: old.and_then(|old| old.metric(metric)).map(|it| it.ratio.value),
+            new: ratio.value,
+            change: metric_rise(metric).map(as_ratio),
+        });
         let change = Change {
-            cell,
-            variant,
-            against,
-            method,
+            cell: new.cell.clone(),
+            variant: new.variant.clone(),
+            against: new.against.clone(),
+            method: new.method,
             oversubscribed,
-            old: old.map(|old| old.value),
-            new: new.value,
-            old_extra_ns: old.map(Ratio::extra_ns),
-            new_extra_ns: new.extra_ns(),
-            change: rise.map(|rise| as_ratio(rise.typical)),
-            total_change: rise.map(|rise| as_ratio(rise.total)),
+            old: old.map(|old| old.values.ratio()),
+            new: new.values.ratio(),
+            old_extra_ns: old.map(|old| old.values.added_ns()),
+            new_extra_ns: new.values.added_ns(),
+            change: figures.map(|rise| as_ratio(rise.typical)),
+            total_change: figures.map(|rise| as_ratio(rise.total)),
             whole_change: whole.max_by(|a, b| a.low.total_cmp(&b.low)),
             extra_change_ns: extra.map(Mean::estimate),
-            metrics: Vec::from_iter(Metric::ALL.into_iter().filter_map(|metric| {
-                Some(MetricChange {
-                    metric,
-                    old: old.and_then(|old| old.metric(metric)).map(|it| it.ratio.value),
-                    new: new.metric(metric)?.ratio.value,
-                    change: metric_rise(metric).map(as_ratio),
-                })
-            })),
+            metrics: metrics.collect(),
             threshold: threshold.rise,
             verdict: None,
             reason: None,
-            budget: rules.budget(&new.key, None),
+            budget: rules.budget(new, None),
             budget_verdict: None,
             budget_reason: None,
         };
@@ -182,9 +182,8 @@ impl Match<'_> {
 
     /// The tests of whether the new ratio is over a budget that the rules give it.
     pub fn excess(&self, rules: &Rules) -> Vec<Test> {
-        let bound = |metric| {
-            rules.budget(&self.new.key, metric).filter(|_| !self.new.oversubscribed).map(log)
-        };
+        let bound =
+            |metric| rules.budget(self.new, metric).filter(|_| !self.new.oversubscribed).map(log);
         let beside = Metric::ALL.into_iter().filter_map(|metric| {
             let (bound, mean) =
                 (bound(Some(metric))?, self.new.metric(metric).map(|it| it.blocks.mean()));
@@ -194,33 +193,26 @@ impl Match<'_> {
     }
 
     fn time_over(&self, bound: f64) -> Vec<Test> {
-        match self.new_whole.and_then(Ratio::means) {
+        match self.new_whole.map(|whole| whole.values.figures()) {
             // A budget needs only the new side's whole runs.
-            Some(whole) if self.is_blind() => against(Some(whole), None, bound, bound),
+            Some(whole) if self.new.is_blind() => against(whole, None, bound, bound),
             whole => {
-                let blind = self.is_blind().then_some(Test::BLIND);
-                blind.into_iter().chain(against(self.new.means(), whole, bound, bound)).collect()
+                let blind = self.new.is_blind().then_some(Test::BLIND);
+                blind
+                    .into_iter()
+                    .chain(against(self.new.values.figures(), whole, bound, bound))
+                    .collect()
             }
         }
-    }
-
-    fn is_blind(&self) -> bool {
-        self.new.background && self.new.key.method == Method::Interleaved
     }
 }
 
 /// Any figure fails above `bound`. All but the typical step are noisy, and pass up to `noisy`.
-fn against(
-    figures: Option<Figures<Mean>>,
-    whole: Option<Figures<Mean>>,
-    bound: f64,
-    noisy: f64,
-) -> Vec<Test> {
-    let total = |mean| Test::needed(Some(Reason::Total), mean, bound, noisy);
-    let [total, at_most] =
-        [figures.map(|it| it.total), figures.map(|it| it.total_at_most)].map(total);
+fn against(figures: Figures, whole: Option<Figures>, bound: f64, noisy: f64) -> Vec<Test> {
+    let [total, at_most] = [figures.total, figures.total_at_most]
+        .map(|mean| Test::needed(Some(Reason::Total), Some(mean), bound, noisy));
     let needed = [
-        Test::needed(None, figures.map(|it| it.typical), bound, bound),
+        Test::needed(None, Some(figures.typical), bound, bound),
         Test { is_clear: total.is_clear || at_most.is_clear, ..total },
     ];
     let whole = whole.into_iter().flat_map(|whole| [whole.typical, whole.total]);

@@ -3,9 +3,8 @@
 //! A regression needs any one figure to be shown above its bound, after Holm's correction for the
 //! number of tests. A pass needs every figure to be clear, and no correction, because all must be.
 
-use super::Outcome;
 use crate::stats::{self, Mean};
-use crate::study::Reason;
+use crate::study::{Reason, Verdict};
 
 /// The one-sided level of every test, which matches the 95% intervals shown beside them.
 const LEVEL: f64 = 0.025;
@@ -22,8 +21,8 @@ pub struct Test {
 }
 
 impl Test {
-    /// A figure that fails above `bound`, and must be shown to be at most `tolerated`. Without a
-    /// mean, which needs enough runs, it shows neither.
+    /// A figure that fails above `bound`, and must be shown to be at most `tolerated`. One that
+    /// was not measured shows neither.
     pub fn needed(figure: Option<Reason>, mean: Option<Mean>, bound: f64, tolerated: f64) -> Test {
         Test {
             figure,
@@ -51,7 +50,7 @@ impl Test {
 }
 
 /// The verdict on each ratio that has tests, and the first figure that decided it.
-pub fn judge(ratios: &[Vec<Test>]) -> Vec<Option<(Outcome, Option<Reason>)>> {
+pub fn judge(ratios: &[Vec<Test>]) -> Vec<Option<(Verdict, Option<Reason>)>> {
     // The typical steps are a family of their own, so that the noisier figures take no power from them.
     let mut adjusted = [true, false].map(|is_typical| {
         let family = ratios.iter().flatten().filter(|test| test.figure.is_none() == is_typical);
@@ -63,9 +62,9 @@ pub fn judge(ratios: &[Vec<Test>]) -> Vec<Option<(Outcome, Option<Reason>)>> {
         };
         let risen = Vec::from_iter(tests.iter().filter(&mut is_shown));
         match (risen.first(), tests.iter().find(|test| !test.is_clear)) {
-            (Some(test), _) => Some((Outcome::Regressed, test.figure)),
-            (None, Some(test)) => Some((Outcome::Inconclusive, test.figure)),
-            (None, None) => (!tests.is_empty()).then_some((Outcome::Passed, None)),
+            (Some(test), _) => Some((Verdict::Over, test.figure)),
+            (None, Some(test)) => Some((Verdict::Inconclusive, test.figure)),
+            (None, None) => (!tests.is_empty()).then_some((Verdict::Within, None)),
         }
     };
     ratios.iter().map(verdict).collect()

@@ -3,11 +3,12 @@
 //! Every study is compared with the first, which is pinned. A gate that compares neighbours passes
 //! any number of small rises; this shows when they add up to more than the threshold.
 
-use super::{Change, Gate, Outcome, Rules, Side, compare, match_ratios};
+use super::{Change, Findings, Outcome, Rules, Side, compare, match_ratios};
 use crate::group::groups;
 use crate::report::Pages;
-use crate::report::curves::{self, Trend};
-use crate::report::document::{ABSENT, Document, Table, Tone};
+use crate::report::curves::{self, Point, Trend};
+use crate::report::document::{Document, Table, Tone};
+use crate::report::figure::Figure;
 use crate::report::words::{self, optional};
 use crate::stats::Estimate;
 use crate::study::Reason;
@@ -17,7 +18,7 @@ use std::path::Path;
 pub struct History<'a> {
     sides: &'a [Side],
     /// Each study against the first.
-    gates: Vec<Gate>,
+    findings: Vec<Findings>,
     /// In words.
     threshold: String,
 }
@@ -25,16 +26,16 @@ pub struct History<'a> {
 impl History<'_> {
     /// There must be a side.
     pub fn new<'a>(sides: &'a [Side], rules: &Rules) -> Result<History<'a>> {
-        let gate = |(side, number): (&Side, usize)| {
+        let judge = |(side, number): (&Side, usize)| {
             compare(&sides[0], side, rules).with_context(|| format!("study {number} against 1"))
         };
-        let gates = sides.iter().zip(1..).map(gate).collect::<Result<_>>()?;
-        Ok(History { sides, gates, threshold: rules.describe_thresholds() })
+        let findings = sides.iter().zip(1..).map(judge).collect::<Result<_>>()?;
+        Ok(History { sides, findings, threshold: rules.describe_thresholds() })
     }
 
     /// Whether every study has a verdict.
     pub fn can_tell(&self) -> bool {
-        self.gates.iter().all(|gate| gate.verdict != Outcome::Inconclusive)
+        self.findings.iter().all(|found| found.verdict != Outcome::Inconclusive)
     }
 
     /// Writes `history.md`, `history.html` and their figures, and returns the tables as text.
@@ -44,35 +45,28 @@ impl History<'_> {
         self.describe_drift(&mut pages.document);
         let text = pages.document.text();
         let pinned = match_ratios(&self.sides[0], &self.sides[0]).into_iter().map(|it| it.new);
-        for ratios in groups(pinned, |ratio| words::workload(&ratio.key.cell)) {
-            let name = words::workload(&ratios[0].key.cell);
-            pages.document.heading(&name);
+        for ratios in groups(pinned, |ratio| words::workload(&ratio.cell)) {
+            let title = words::workload(&ratios[0].cell);
+            pages.document.heading(&title);
             let caption = "Each ratio in each study, in the order given. Bars are 95% intervals.";
-            let file = format!("history {}", name.replace(" class", ""));
+            let file = format!("history {}", words::short_workload(&ratios[0].cell));
             let slots = Vec::from_iter(self.sides.iter().map(Side::commit));
             let trends = ratios.iter().map(|pinned| {
-                let found = self.sides.iter().map(|side| side.find(&pinned.key));
-                Trend {
-                    key: pinned.key.clone(),
-                    points: found.clone().map(|ratio| Some(ratio?.estimate())).collect(),
-                    oversubscribed: found
-                        .map(|it| it.is_some_and(|it| it.oversubscribed))
-                        .collect(),
-                }
+                let marks = self.sides.iter().enumerate().filter_map(|(slot, side)| {
+                    Some(Point::of(side.find(pinned, pinned.method)?).mark(slot))
+                });
+                Trend { cell: &pinned.cell, pair: pinned.pair(), marks: marks.collect() }
             });
-            if let Some(figure) =
-                curves::figure(name, "commit", curves::trends(&slots, trends.collect()))
-            {
-                pages.figure(&file, caption, &figure)?;
-            }
+            let rows = curves::trends(&slots, trends.collect());
+            pages.figure(&file, caption, Figure { title, x_label: "commit", rows })?;
         }
         pages.save("history.md", "history.html")?;
         Ok(text)
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.gates.iter().zip(1..).flat_map(|(gate, number)| {
-            gate.warnings.iter().map(move |warning| format!("study {number} against 1: {warning}"))
+    fn warnings(&self) -> impl Iterator<Item = String> {
+        self.findings.iter().zip(1..).flat_map(|(found, number)| {
+            found.warnings.iter().map(move |warning| format!("study {number} against 1: {warning}"))
         })
     }
 
@@ -82,11 +76,12 @@ impl History<'_> {
             &["largest change in points [95%]"],
             &["in", "against the first"],
         );
-        for (index, (side, gate)) in self.sides.iter().zip(&self.gates).enumerate() {
-            let judged = gate.changes.iter().filter(|change| index > 0 && change.verdict.is_some());
+        for (index, (side, found)) in self.sides.iter().zip(&self.findings).enumerate() {
+            let judged =
+                found.changes.iter().filter(|change| index > 0 && change.verdict.is_some());
             let sizes = judged.filter_map(|change| Some((change, change.deciding_change()?)));
             let largest = sizes.max_by(|a, b| a.1.value.total_cmp(&b.1.value));
-            let (tone, verdict) = match gate.verdict {
+            let (tone, verdict) = match found.verdict {
                 _ if index == 0 => (Tone::Plain, "pinned"),
                 Outcome::Passed => (Tone::Good, "steady"),
                 Outcome::Inconclusive => (Tone::Unsure, "cannot tell"),
@@ -95,8 +90,8 @@ impl History<'_> {
             let values = [
                 (index + 1).to_string(),
                 side.commit(),
-                side.name().to_owned(),
-                side.hosts().map(|host| host.started.as_str()).min().unwrap_or(ABSENT).to_owned(),
+                side.study.plan.name.clone(),
+                optional(side.study.hosts.iter().map(|host| &host.started).min(), String::clone),
                 optional(largest, |(_, size)| words::signed(size)),
                 optional(largest, |(change, _)| change.name()),
                 verdict.to_owned(),
@@ -108,7 +103,7 @@ impl History<'_> {
 
     fn describe_drift(&self, document: &mut Document) {
         let has_drifted = |change: &&Change| change.verdict == Some(Outcome::Regressed);
-        let last = &self.gates[self.gates.len() - 1];
+        let last = &self.findings[self.findings.len() - 1];
         let drifted: Vec<_> = last.changes.iter().filter(has_drifted).collect();
         let threshold = &self.threshold;
         document.paragraph(match last.verdict {
@@ -125,7 +120,8 @@ impl History<'_> {
     /// Says since when a ratio has been flagged, and which commit raised it most on the way there.
     fn blame(&self, last: &Change) -> String {
         let same = |other: &&Change| other.name() == last.name();
-        let rows = Vec::from_iter(self.gates.iter().map(|gate| gate.changes.iter().find(same)));
+        let rows =
+            Vec::from_iter(self.findings.iter().map(|found| found.changes.iter().find(same)));
         let has_drifted = |row: &&Option<&Change>| row.is_some_and(|it| it.verdict == last.verdict);
         let since = rows.len() - rows.iter().rev().take_while(has_drifted).count();
         // A rise near the threshold is flagged only by some later study, which is not its cause.

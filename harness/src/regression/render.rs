@@ -1,14 +1,14 @@
 //! A comparison as a comment for a pull request: the verdict, then the worst rows first.
 
-use super::{Change, Gate, Outcome, Rules, Side};
+use super::{Change, Findings, Outcome, Rules, Side};
 use crate::report::document::{Document, Table, Tone};
 use crate::report::words::{self, optional};
 use crate::stats::Estimate;
-use crate::study::{Budget, Metric, Reason};
+use crate::study::{Metric, Reason};
 use crate::text;
 use std::cmp::Reverse;
 
-impl Gate {
+impl Findings {
     pub fn document(&self, old: &Side, new: &Side, rules: &Rules) -> Document {
         let mut document = Document::new(match self.verdict {
             Outcome::Passed => "protoll: no regression",
@@ -16,7 +16,7 @@ impl Gate {
             Outcome::Regressed => "protoll: regression",
         });
         let count = |outcome| self.changes.iter().filter(|c| c.outcome() == outcome).count();
-        let rounds = match new.rounds() {
+        let rounds = match new.study.rounds.len() {
             0 => String::new(),
             rounds => format!(" in {}", text::count(rounds, "paired round")),
         };
@@ -24,9 +24,9 @@ impl Gate {
             "Commit {} (study {}) against {} (study {}){rounds}: {} passed, {} failed, {} \
              inconclusive.",
             new.commit(),
-            new.name(),
+            new.study.plan.name,
             old.commit(),
-            old.name(),
+            old.study.plan.name,
             count(Some(Outcome::Passed)),
             count(Some(Outcome::Regressed)),
             count(Some(Outcome::Inconclusive)),
@@ -85,15 +85,6 @@ impl Gate {
 }
 
 impl Change {
-    /// The worse of the verdicts on the threshold and on the budget.
-    fn outcome(&self) -> Option<Outcome> {
-        self.verdict.max(self.budget_verdict.map(|verdict| match verdict {
-            Budget::Within => Outcome::Passed,
-            Budget::Inconclusive => Outcome::Inconclusive,
-            Budget::Over => Outcome::Regressed,
-        }))
-    }
-
     fn values(&self) -> [String; 14] {
         let verdict = match self.verdict {
             Some(Outcome::Passed) => "passed",
@@ -101,9 +92,6 @@ impl Change {
             Some(Outcome::Regressed) => "REGRESSED",
             None if self.oversubscribed => "oversubscribed",
             None => "new",
-        };
-        let why = |reason: Option<Reason>| {
-            reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default()
         };
         let whole = self.whole_change.filter(|_| self.reason == Some(Reason::WholeRuns));
         [
@@ -121,14 +109,14 @@ impl Change {
             optional(self.extra_change_ns, |Estimate { value, low, high }| {
                 format!("{value:+.0} [{low:+.0}, {high:+.0}]")
             }),
-            format!("{verdict}{}", why(self.reason)),
+            format!("{verdict}{}", words::why(self.reason)),
             optional(self.budget_verdict, |verdict| {
                 let percent = self.budget.map(|percent| words::setting(percent) + ": ");
                 format!(
                     "{}{}{}",
                     percent.unwrap_or_default(),
                     verdict.name(),
-                    why(self.budget_reason)
+                    words::why(self.budget_reason)
                 )
             }),
         ]

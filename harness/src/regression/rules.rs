@@ -1,8 +1,8 @@
 //! What a comparison is held to: thresholds and budgets, each everywhere or in some cells.
 
-use crate::report::select::{Key, Words};
+use crate::report::select::Words;
 use crate::report::words;
-use crate::study::Metric;
+use crate::study::{Comparison, Metric, Percent};
 use anyhow::{Error, Result, ensure};
 use std::fmt;
 use std::str::FromStr;
@@ -48,9 +48,9 @@ pub struct Bound {
 
 impl Rules {
     /// The threshold of a ratio that was `old`.
-    pub fn threshold(&self, key: &Key, old: f64) -> Threshold {
-        let given = self.given_threshold(key, None);
-        match given.or((!key.cell.has_work()).then_some(THRESHOLD)) {
+    pub fn threshold(&self, ratio: &Comparison, old: f64) -> Threshold {
+        let given = self.given_threshold(ratio, None);
+        match given.or((!ratio.cell.has_work()).then_some(THRESHOLD)) {
             Some(rise) => Threshold { rise, noisy: rise, keeps_budget: false },
             None => {
                 let rise = (SHARE * 100.0 * (old - 1.0)).max(POINTS) / old;
@@ -60,17 +60,17 @@ impl Rules {
     }
 
     /// The threshold that was given for a ratio's time, or for another of its figures.
-    pub fn given_threshold(&self, key: &Key, metric: Option<Metric>) -> Option<f64> {
-        last_to_pick(&self.thresholds, key, metric)
+    pub fn given_threshold(&self, ratio: &Comparison, metric: Option<Metric>) -> Option<f64> {
+        last_to_pick(&self.thresholds, ratio, metric)
     }
 
     /// The same for a budget.
-    pub fn budget(&self, key: &Key, metric: Option<Metric>) -> Option<f64> {
-        last_to_pick(&self.budgets, key, metric)
+    pub fn budget(&self, ratio: &Comparison, metric: Option<Metric>) -> Option<f64> {
+        last_to_pick(&self.budgets, ratio, metric)
     }
 
-    pub fn has_budget(&self, key: &Key) -> bool {
-        self.budgets.iter().any(|bound| bound.words.pick(key))
+    pub fn has_budget(&self, ratio: &Comparison) -> bool {
+        self.budgets.iter().any(|bound| bound.words.pick(ratio))
     }
 
     /// The threshold that was given for all ratios, or else that of cells with only messages.
@@ -91,22 +91,22 @@ impl Rules {
         common + &own.collect::<String>()
     }
 
-    /// Refuses a bound that picks none of `keys`, since it is probably misspelt.
-    pub fn check(&self, keys: &[&Key]) -> Result<()> {
+    /// Refuses a bound that picks none of `ratios`, since it is probably misspelt.
+    pub fn check(&self, ratios: &[&Comparison]) -> Result<()> {
         let thresholds = self.thresholds.iter().filter(|bound| !bound.words.is_empty());
         let budgets = self.budgets.iter().map(|bound| ("budget", bound));
         for (noun, bound) in budgets.chain(thresholds.map(|bound| ("threshold", bound))) {
-            let picks = keys.iter().any(|key| bound.words.pick(key));
+            let picks = ratios.iter().any(|ratio| bound.words.pick(ratio));
             ensure!(picks, "the {noun} `{bound}` matches no cell of the new study");
         }
         Ok(())
     }
 }
 
-fn last_to_pick(bounds: &[Bound], key: &Key, metric: Option<Metric>) -> Option<f64> {
+fn last_to_pick(bounds: &[Bound], ratio: &Comparison, metric: Option<Metric>) -> Option<f64> {
     bounds
         .iter()
-        .rfind(|bound| bound.metric == metric && bound.words.pick(key))
+        .rfind(|bound| bound.metric == metric && bound.words.pick(ratio))
         .map(|bound| bound.percent)
 }
 
@@ -135,11 +135,7 @@ impl FromStr for Bound {
 
     fn from_str(text: &str) -> Result<Bound> {
         let (words, number) = text.rsplit_once('=').unwrap_or(("", text));
-        let percent = number.trim().trim_end_matches('%').trim_end().parse().unwrap_or(f64::NAN);
-        ensure!(
-            percent.is_finite() && percent > -100.0,
-            "expected a percentage above -100, such as 10 or 2.5%"
-        );
+        let Percent(percent) = number.parse()?;
         let (metrics, words): (Vec<_>, Vec<_>) =
             words.split(',').partition(|it| Metric::named(it).is_some());
         ensure!(metrics.len() <= 1, "expected one figure, such as memory, for each bound");

@@ -3,24 +3,20 @@
 //! A side keeps only what its ratios need, and no samples, so that a history can hold hundreds.
 
 use super::change::Meeting;
-use super::ratio::Ratio;
-use crate::group::distinct;
-use crate::report::select::Key;
+use crate::group::groups;
 use crate::report::{setup, words};
-use crate::stats::BLOCKS;
-use crate::study::{Host, Method, Plan, Round, Study};
+use crate::study::{Cell, Comparison, Method, Study};
+use crate::text::join;
 use anyhow::{Result, ensure};
-use std::collections::HashMap;
-use std::path::Path;
+use indexmap::IndexMap;
+use std::{collections::BTreeSet, path::Path};
 
 pub struct Side {
-    plan: Plan,
-    hosts: Vec<Host>,
-    /// Empty for a single study.
-    rounds: Vec<Round>,
-    ratios: Vec<Ratio>,
-    places: HashMap<Key, usize>,
-    is_finished: bool,
+    /// Without its samples.
+    pub study: Study,
+    ratios: IndexMap<Cell, Vec<Comparison>>,
+    /// Whether its hosts have nothing left to measure.
+    pub is_finished: bool,
     is_batched: bool,
 }
 
@@ -30,89 +26,58 @@ impl Side {
     }
 
     pub fn new(study: Study) -> Side {
-        let is_by_round = !study.rounds.is_empty();
-        let (mut ratios, mut finished) = (Vec::new(), 0);
-        for (task, samples) in study.work() {
-            finished += usize::from(task.is_finished(&samples));
-            let all = task.pairings(&samples);
-            let pairings = all.iter().filter(|it| is_by_round || it.runs.len() >= BLOCKS);
-            ratios.extend(pairings.map(|pairing| Ratio::new(&task, pairing, &all)));
-        }
+        let by_cell = groups(study.summary().comparisons, |ratio| ratio.cell.clone());
         Side {
-            is_finished: finished == study.plan.cells().len(),
-            places: ratios.iter().map(|ratio| ratio.key.clone()).zip(0..).collect(),
-            ratios,
+            ratios: by_cell.into_iter().map(|ratios| (ratios[0].cell.clone(), ratios)).collect(),
+            is_finished: study.is_finished(),
             is_batched: study.is_batched(),
-            plan: study.plan,
-            hosts: study.hosts,
-            rounds: study.rounds,
+            study: Study { samples: Vec::new(), ..study },
         }
-    }
-
-    /// Whoever built the program knows its commit better than it does.
-    pub fn of_commit(mut self, commit: &str) -> Side {
-        self.hosts.iter_mut().for_each(|host| host.source = Some(commit.to_owned()));
-        self
-    }
-
-    pub fn rounds(&self) -> usize {
-        self.rounds.len()
     }
 
     /// How this side stands to an `old` one.
     pub fn meet(&self, old: &Side) -> Result<Meeting> {
-        let [ours, theirs] = [self, old].map(|side| side.rounds.iter().map(|round| &round.name));
+        let both @ [new, old] = [&self.study, &old.study];
+        let [ours, theirs] = both.map(|study| study.rounds.iter().map(|round| &round.name));
         ensure!(
             ours.eq(theirs),
             "expected two studies, or two folders of rounds with the same names"
         );
-        let [ours, theirs] = [self, old].map(|side| side.rounds.iter().map(|round| &round.started));
+        let [ours, theirs] = both.map(|study| study.rounds.iter().map(|round| &round.started));
         let overlap = ours.clone().min() <= theirs.clone().max() && theirs.min() <= ours.max();
-        let by_rounds = self.rounds() > 0;
-        let is_one_machine = self.hosts[0].machine_difference(&old.hosts[0]).is_none();
-        Ok(Meeting {
-            by_rounds,
-            in_turn: by_rounds && overlap && is_one_machine,
-            budget: self.plan.budget,
-        })
+        let by_rounds = !new.rounds.is_empty();
+        let in_turn =
+            by_rounds && overlap && new.hosts[0].machine_difference(&old.hosts[0]).is_none();
+        Ok(Meeting { by_rounds, in_turn, budget: new.plan.budget })
     }
 
-    pub fn ratios(&self) -> &[Ratio] {
-        &self.ratios
+    pub fn ratios(&self) -> impl Iterator<Item = &Comparison> {
+        self.ratios.values().flatten()
     }
 
-    pub fn find(&self, key: &Key) -> Option<&Ratio> {
-        self.places.get(key).map(|&place| &self.ratios[place])
+    /// Its ratio of the same cell and variants as `like`, by a method.
+    pub fn find(&self, like: &Comparison, method: Method) -> Option<&Comparison> {
+        self.ratios.get(&like.cell)?.iter().find(|it| it.method == method && it.is_same_pair(like))
     }
 
-    pub fn is_finished(&self) -> bool {
-        self.is_finished
+    pub fn lacks_shards(&self) -> bool {
+        self.study.hosts.len() < self.study.hosts[0].shards
     }
 
     /// How many of our cells have a pair of variants that `other` lacks: it has it by none of our
     /// methods, or only oversubscribed where we had cores enough.
     pub fn cells_missing_from(&self, other: &Side) -> usize {
-        let is_shared = |ratio: &Ratio, method| {
-            let key = Key { method, ..ratio.key.clone() };
-            let fits = |theirs: &Ratio| ratio.oversubscribed || !theirs.oversubscribed;
-            self.find(&key).is_some() && other.find(&key).is_some_and(fits)
+        let is_shared = |ratio: &Comparison, method| {
+            let fits = |theirs: &Comparison| ratio.oversubscribed || !theirs.oversubscribed;
+            self.find(ratio, method).is_some() && other.find(ratio, method).is_some_and(fits)
         };
-        let missing = self.ratios.iter().filter(|ratio| {
-            !is_shared(ratio, Method::Interleaved) && !is_shared(ratio, Method::Whole)
-        });
-        distinct(missing.map(|ratio| &ratio.key.cell)).len()
-    }
-
-    pub fn hosts(&self) -> impl Iterator<Item = &Host> {
-        self.hosts.iter()
-    }
-
-    pub fn name(&self) -> &str {
-        &self.plan.name
+        let is_missing =
+            |ratio| !is_shared(ratio, Method::Interleaved) && !is_shared(ratio, Method::Whole);
+        self.ratios.values().filter(|ratios| ratios.iter().any(is_missing)).count()
     }
 
     pub fn commit(&self) -> String {
-        distinct(self.hosts().map(words::commit)).join(" and ")
+        words::commits(&self.study)
     }
 }
 
@@ -120,21 +85,17 @@ impl Side {
 pub fn differences(old: &Side, new: &Side) -> Vec<String> {
     let mut warnings = Vec::from_iter(machine_differences(old, new));
     let placement = |side: &Side| {
-        let cpus = side.plan.cpus.iter().flatten().map(usize::to_string);
+        let order = if side.study.plan.is_spread() { "spread" } else { "packed" };
         let cpus =
-            side.plan.cpus.as_ref().map(|_| format!(" on CPUs {}", Vec::from_iter(cpus).join(",")));
-        format!(
-            "{}{}",
-            if side.plan.is_spread() { "spread" } else { "packed" },
-            cpus.unwrap_or_default()
-        )
+            side.study.plan.cpus.as_ref().map(|cpus| format!(" on CPUs {}", join(cpus, ",")));
+        format!("{order}{}", cpus.unwrap_or_default())
     };
     let [was, is] = [old, new].map(placement);
     if was != is {
         warnings.push(format!("placement was {was} and is {is}, which moves a ratio by itself"));
     }
     for (name, side) in [("old", old), ("new", new)] {
-        if !side.is_batched && side.rounds.is_empty() {
+        if !side.is_batched && side.study.rounds.is_empty() {
             warnings.push(format!(
                 "the {name} study measured each cell in one stretch of time, so its intervals are \
                  too narrow"
@@ -146,21 +107,15 @@ pub fn differences(old: &Side, new: &Side) -> Vec<String> {
 
 /// Names every way in which the two sides' machines and builds differ, if any.
 fn machine_differences(old: &Side, new: &Side) -> Option<String> {
-    let values = |side: &Side, index: usize| {
-        let mut values =
-            distinct(side.hosts().map(|host| setup::describe(host).swap_remove(index).1));
-        values.sort();
-        values.join(" and ")
-    };
-    let names = setup::describe(&old.hosts[0]).into_iter().map(|(name, _)| name);
-    let difference = |(index, name)| {
-        let (old, new) = (values(old, index), values(new, index));
-        (old != new).then(|| format!("{name} was “{old}” and is “{new}”"))
-    };
-    let differences: Vec<_> = names.enumerate().filter_map(difference).collect();
-    let warning = format!(
-        "the machines differ, which can move a ratio by itself: {}",
-        differences.join("; ")
-    );
-    (!differences.is_empty()).then_some(warning)
+    let [old, new] = [old, new].map(|side| {
+        let properties = side.study.hosts.iter().flat_map(setup::describe);
+        groups(properties, |(name, _)| *name).into_iter().map(|same| {
+            (same[0].0, join(BTreeSet::from_iter(same.iter().map(|(_, value)| value)), " and "))
+        })
+    });
+    let differing = old.zip(new).filter(|(old, new)| old != new);
+    let said =
+        differing.map(|((name, old), (_, new))| format!("{name} was “{old}” and is “{new}”"));
+    let said = Some(join(said, "; ")).filter(|said| !said.is_empty())?;
+    Some(format!("the machines differ, which can move a ratio by itself: {said}"))
 }

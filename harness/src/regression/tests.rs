@@ -149,7 +149,10 @@ fn oversubscribed_and_unfinished_studies_cannot_pass() {
     let (mut crowded, mut unfinished) = (study(2, 2.0, 0.01), study(2, 1.0, 0.01));
     crowded.hosts[0].usable_cores = 1;
     unfinished.samples.retain(|sample| sample.cell.workload == "mg");
-    for new in [crowded, unfinished] {
+    // Cells take turns, so one that failed halfway has every ratio.
+    let mut halfway = study(2, 1.0, 0.001);
+    halfway.samples.retain(|sample| sample.run <= 30);
+    for new in [crowded, unfinished, halfway] {
         assert_eq!(verdict(study(1, 1.0, 0.01), new, &[]), Outcome::Inconclusive);
     }
 }
@@ -174,10 +177,10 @@ fn budgets_count_only_when_given_and_the_last_match_wins() {
 fn many_cells_do_not_add_up_to_a_false_alarm() {
     let [near, clear] = [(0.01, false), (0.999, true)]
         .map(|(p_value, is_clear)| vec![Test { figure: None, p_value, is_clear }]);
-    assert_eq!(judge(&[near.clone(), Vec::new()]), [Some((Outcome::Regressed, None)), None]);
+    assert_eq!(judge(&[near.clone(), Vec::new()]), [Some((Verdict::Over, None)), None]);
     assert_eq!(
         judge(&[near, clear.clone(), clear])[..2],
-        [Some((Outcome::Inconclusive, None)), Some((Outcome::Passed, None))]
+        [Some((Verdict::Inconclusive, None)), Some((Verdict::Within, None))]
     );
 }
 
@@ -196,6 +199,33 @@ fn rounds_cancel_drift_that_both_sides_share() {
     assert_eq!(judge(10, 1.2), Outcome::Regressed);
     assert_eq!(judge(3, 1.2), Outcome::Inconclusive);
     assert!(compare(&rounds(0, 6, 1.0), &rounds(0, 7, 1.0), &Rules::default()).is_err());
+}
+
+#[test]
+fn rounds_of_different_binaries_need_the_same_known_commit() {
+    for (commits, are_rounds) in [
+        ([Some("1a"), Some("1a")], true),
+        ([Some("1a-dirty-2b"), Some("1a-dirty-2b")], true),
+        ([Some("1a"), Some("2b")], false),
+        ([Some("1a-dirty"), Some("1a-dirty")], false),
+        ([Some("unknown"), Some("unknown")], false),
+        ([None, None], false),
+    ] {
+        let rounds = commits.into_iter().zip(["one", "other"]).map(|(commit, binary)| {
+            let mut round = study(1, 1.0, 0.01);
+            let host = &mut round.hosts[0];
+            (host.binary, host.machine.commit) = (binary.into(), commit.map(Into::into));
+            Ok((round, binary.into()))
+        });
+        assert_eq!(Study::from_rounds("rounds", rounds).is_ok(), are_rounds, "{commits:?}");
+    }
+}
+
+#[test]
+fn rounds_are_finished_whatever_time_their_plan_asks_of_a_series() {
+    let plan = Plan::parse("timed.toml", &format!("{PLAN}min_timed = 1")).unwrap();
+    let rounds = in_rounds((0..6).map(|_| Study::simulate(plan.clone(), |_, _, _| 0.01)));
+    assert!(rounds.is_finished && rounds.ratios().all(|it| it.verdict == Some(Verdict::Within)));
 }
 
 fn in_rounds(studies: impl Iterator<Item = Study>) -> Side {

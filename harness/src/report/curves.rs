@@ -1,7 +1,6 @@
 //! Turning a summary's figures into curves against the number of threads.
 
-use super::figure::{Figure, GREY, Mark, Panel, Quantity, Row, Series};
-use super::select::Key;
+use super::figure::{GREY, Mark, Panel, Quantity, Row, Series};
 use super::words;
 use crate::group::{distinct, groups};
 use crate::stats::Estimate;
@@ -21,7 +20,7 @@ impl Point<'_> {
     pub fn of(comparison: &Comparison) -> Point<'_> {
         Point {
             cell: &comparison.cell,
-            curve: words::pair(comparison),
+            curve: comparison.pair(),
             look: look(&comparison.variant, comparison.custom),
             estimate: comparison.estimate(),
             oversubscribed: comparison.oversubscribed,
@@ -84,12 +83,6 @@ pub fn panels(points: &[Point], title: impl Fn(&Cell) -> String) -> Vec<Panel> {
     groups(points, |point| title(point.cell)).into_iter().map(panel).collect()
 }
 
-/// A figure of the rows that have anything to show, if any has.
-pub fn figure(title: String, x_label: &'static str, mut rows: Vec<Row>) -> Option<Figure> {
-    rows.retain(|row| !row.panels.is_empty());
-    (!rows.is_empty()).then_some(Figure { title, x_label, shading: "oversubscribed", rows })
-}
-
 /// The axis for a cell's ratios. With work they lie near 1; those of `idle` and `solo` need not.
 pub fn axis(cell: &Cell) -> (&'static str, Quantity) {
     match cell.has_work() {
@@ -106,44 +99,37 @@ pub fn budget_line(percent: f64) -> Option<(f64, String)> {
 }
 
 /// One ratio along an axis of times or of commits.
-pub struct Trend {
-    pub key: Key,
-    /// One for each slot.
-    pub points: Vec<Option<Estimate>>,
-    pub oversubscribed: Vec<bool>,
+pub struct Trend<'a> {
+    pub cell: &'a Cell,
+    /// Its variants, if it is a ratio.
+    pub pair: String,
+    pub marks: Vec<Mark>,
 }
 
 /// The trends of one workload: a row for each pair of variants, a panel for each protocol, and a
 /// series for each thread count and grain.
 pub fn trends(slots: &[String], trends: Vec<Trend>) -> Vec<Row> {
-    let name = |Trend { key: Key { cell, .. }, .. }: &Trend| match &cell.class {
+    let name = |Trend { cell, .. }: &Trend| match &cell.class {
         Some(grain) if cell.grain().is_some() => format!("{grain}, k = {}", cell.threads),
         _ => format!("k = {}", cell.threads),
     };
     let names = distinct(trends.iter().map(name));
     let series = |trend: &Trend| {
-        let points = trend.points.iter().zip(&trend.oversubscribed).enumerate();
-        let marks = points.filter_map(|(slot, (point, &shaded))| {
-            Some(Mark { slot, estimate: (*point)?, shaded })
-        });
         let look = names.iter().position(|known| *known == name(trend)).unwrap_or(0);
-        Series { name: name(trend), look, marks: marks.collect(), is_model: false }
+        Series { name: name(trend), look, marks: trend.marks.clone(), is_model: false }
     };
-    let panel = |same: Vec<&Trend>| {
-        let Key { cell, variant, against, .. } = &same[0].key;
-        let title = format!("{}, {variant}/{against}", cell.protocol);
-        Panel {
-            title: title.trim_matches([',', ' ', '/']).to_owned(),
-            slots: slots.to_vec(),
-            joined: true,
-            series: same.into_iter().map(series).collect(),
-        }
+    let panel = |same: Vec<&Trend>| Panel {
+        title: format!("{}, {}", same[0].cell.protocol, same[0].pair)
+            .trim_matches([',', ' '])
+            .into(),
+        slots: slots.to_vec(),
+        joined: true,
+        series: same.into_iter().map(series).collect(),
     };
     let row = |same: Vec<&Trend>| {
-        let (y_label, quantity) = axis(&same[0].key.cell);
-        let panels =
-            groups(same, |trend| &trend.key.cell.protocol).into_iter().map(panel).collect();
+        let (y_label, quantity) = axis(same[0].cell);
+        let panels = groups(same, |trend| &trend.cell.protocol).into_iter().map(panel).collect();
         Row { y_label, quantity, line: None, panels }
     };
-    groups(&trends, |trend| (&trend.key.variant, &trend.key.against)).into_iter().map(row).collect()
+    groups(&trends, |trend| &trend.pair).into_iter().map(row).collect()
 }

@@ -43,7 +43,7 @@ pub fn export(study: &Study, summary: &Summary, format: Format) -> Result<String
 
 fn name(found: &Comparison) -> String {
     let mark = if found.oversubscribed { " oversubscribed" } else { "" };
-    format!("{} {} {}{mark}", found.cell, words::pair(found), found.method.name())
+    format!("{} {} {}{mark}", found.cell, found.pair(), found.method.name())
 }
 
 fn host<'a>(study: &'a Study, found: &Comparison) -> &'a Host {
@@ -92,8 +92,8 @@ fn latex(summary: &Summary) -> String {
         r"Overhead in \% & \multicolumn{2}{c}{Typical step} & \multicolumn{2}{c}{Total time} & Verdict \\"
             .to_owned(),
     ];
-    for pair in groups(best(&summary.comparisons), |found| words::pair(found)) {
-        let heading = latex_text(&words::pair(pair[0]));
+    for pair in groups(best(&summary.comparisons), |found| found.pair()) {
+        let heading = latex_text(&pair[0].pair());
         lines.push(format!(r"\midrule\multicolumn{{6}}{{@{{}}l}}{{\emph{{{heading}}}}} \\"));
         for found in pair {
             let [typical, total] = found.figures().map(figure);

@@ -2,16 +2,23 @@
 
 use super::curves::{self, Point, THREADS};
 use super::figure::{Figure, Quantity, Row};
-use super::words;
+use super::{Pages, words};
 use crate::study::{Summary, best};
+use anyhow::Result;
 use protoll_kernels::Part;
 
-pub const CAPTION: &str = "Against the same channels unchecked is what the checks cost. Against \
+const CAPTION: &str = "Against the same channels unchecked is what the checks cost. Against \
     crossbeam is what a program pays to move from plain channels. Bars are 95% intervals of the typical \
     step. Only thread counts with a core each are drawn as measured; a band is a model of the checks' cost.";
 
 /// A panel for each kernel. `line` is the bound to draw across them.
-pub fn figure(summary: &Summary, monitor: &str, line: Option<(f64, String)>) -> Option<Figure> {
+pub fn figure(
+    pages: &mut Pages,
+    file: &str,
+    summary: &Summary,
+    monitor: &str,
+    line: Option<(f64, String)>,
+) -> Result<()> {
     let mut shown = best(&summary.comparisons);
     shown.retain(|found| {
         found.variant == monitor && found.cell.is_kernel() && !found.oversubscribed
@@ -44,5 +51,6 @@ pub fn figure(summary: &Summary, monitor: &str, line: Option<(f64, String)>) -> 
         line: line.clone(),
         panels: panels.by_ref().take(2).collect(),
     });
-    curves::figure("Overhead of monitoring the NAS kernels".to_owned(), THREADS, rows.collect())
+    let title = "Overhead of monitoring the NAS kernels".to_owned();
+    pages.figure(file, CAPTION, Figure { title, x_label: THREADS, rows: rows.collect() })
 }

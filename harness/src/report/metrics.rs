@@ -2,12 +2,12 @@
 
 use super::Pages;
 use super::curves::{self, Point};
-use super::document::{ABSENT, Table, Tone};
-use super::figure::{Panel, Quantity, Row};
+use super::document::Table;
+use super::figure::{Figure, Panel, Quantity, Row};
 use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
 use crate::group::{distinct, groups};
-use crate::study::{Budget, Measured, Metric, Summary, best};
+use crate::study::{Measured, Metric, Summary, Verdict, best};
 use anyhow::Result;
 use protoll_kernels::Part;
 
@@ -19,7 +19,7 @@ pub fn figure_and_ratio(found: &Measured) -> String {
         _ => words::time(found.value),
     };
     let verdict =
-        found.verdict.filter(|it| *it != Budget::Within).map(|it| format!(", {}", it.name()));
+        found.verdict.filter(|it| *it != Verdict::Within).map(|it| format!(", {}", it.name()));
     format!("{value} ({}×{})", words::amount(found.ratio.value), verdict.unwrap_or_default())
 }
 
@@ -38,8 +38,7 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
     let widest = Vec::from_iter(
         widest.filter(|found| !found.oversubscribed && found.cell.grain().is_none()),
     );
-    let slots =
-        distinct(widest.iter().map(|found| words::workload(&found.cell).replace(" class", "")));
+    let slots = distinct(widest.iter().map(|found| words::short_workload(&found.cell)));
     let is_one_protocol = distinct(widest.iter().map(|found| &found.cell.protocol)).len() == 1;
     let panel = |metric: Metric| {
         let points = Vec::from_iter(widest.iter().filter_map(|found| {
@@ -49,7 +48,7 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
             Some(Point { curve, look: point.look + 8 * usize::from(is_ring), ..point })
         }));
         let slot = |point: &Point| {
-            slots.iter().position(|slot| *slot == words::workload(point.cell).replace(" class", ""))
+            slots.iter().position(|slot| *slot == words::short_workload(point.cell))
         };
         let series = curves::series(&points, slot);
         let title = metric.title().to_owned();
@@ -66,10 +65,9 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
         line: None,
         panels: pair.into_iter().filter_map(panel).collect(),
     });
-    if let Some(figure) = curves::figure("More than time".to_owned(), "workload", rows.into()) {
-        let caption = "Each variant over the baseline, at the most threads that had a core each. Bars are 95% intervals.";
-        pages.figure("metrics", caption, &figure)?;
-    }
+    let caption = "Each variant over the baseline, at the most threads that had a core each. Bars are 95% intervals.";
+    let title = "More than time".to_owned();
+    pages.figure("metrics", caption, Figure { title, x_label: "workload", rows: rows.into() })?;
 
     pages.document.paragraph(
         "Each variant's own figure, and its ratio to the baseline's. Memory, CPU time and counters are from \
@@ -81,13 +79,9 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
     for found in shown {
         let memory = optional(found.metric(Metric::Memory), |it| words::bytes(it.against));
         let figures = Metric::ALL.map(|metric| optional(found.metric(metric), figure_and_ratio));
-        let (tone, note) = if found.oversubscribed {
-            (Tone::Muted, "oversubscribed")
-        } else {
-            (Tone::Plain, ABSENT)
-        };
+        let (tone, note) = words::note(found.oversubscribed);
         let names = [found.cell.to_string(), found.variant.clone(), memory];
-        table.row(tone, names.into_iter().chain(figures).chain([note.to_owned()]));
+        table.row(tone, names.into_iter().chain(figures).chain([note]));
     }
     pages.document.table(table);
     Ok(())

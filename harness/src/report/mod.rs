@@ -21,6 +21,7 @@ mod workload;
 
 use crate::group::distinct;
 use crate::study::{Study, Summary};
+use crate::text::join;
 use anyhow::{Context, Result};
 use document::Document;
 use figure::Figure;
@@ -39,7 +40,7 @@ pub fn write(dir: &Path, only: &[Words]) -> Result<String> {
     save(&dir.join("summary.json"), json)?;
     let mut pages = Pages::new(dir, format!("protoll study: {}", summary.name));
     if !only.is_empty() {
-        let only = Vec::from_iter(only.iter().map(Words::to_string)).join(" or ");
+        let only = join(only, " or ");
         pages.document.paragraph(format!("This shows only the ratios with {only}."));
     }
     compose(&mut pages, &study, &summary)?;
@@ -64,17 +65,14 @@ fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
     setup::opening(&mut pages.document, study, summary);
     timeline::sentence(&mut pages.document, study, summary);
     let subjects = summary.comparisons.iter().filter(|found| select::is_subject(found));
-    let lead = match distinct(subjects.map(|found| found.variant.as_str()))[..] {
-        _ if is_paper => lead::figure(summary, paper::MONITOR, paper::claim_line()),
-        [only] => lead::figure(summary, only, curves::budget_line(summary.budget)),
-        _ => None,
-    };
-    if let Some(figure) = lead {
-        pages.figure(
-            if is_paper { "paper-kernels" } else { "overhead" },
-            lead::CAPTION,
-            &figure,
-        )?;
+    match distinct(subjects.map(|found| found.variant.as_str()))[..] {
+        _ if is_paper => {
+            lead::figure(pages, "paper-kernels", summary, paper::MONITOR, paper::claim_line())?
+        }
+        [only] => {
+            lead::figure(pages, "overhead", summary, only, curves::budget_line(summary.budget))?
+        }
+        _ => {}
     }
     monitors::figure(pages, summary)?;
     let is_all = overview::short_table(&mut pages.document, summary);
@@ -110,8 +108,12 @@ impl Pages<'_> {
         Pages { dir, document: Document::new(title), figures: HashSet::new() }
     }
 
-    /// Saves a figure as SVG, PNG and PDF, and adds it to the document.
-    pub fn figure(&mut self, name: &str, caption: &str, figure: &Figure) -> Result<()> {
+    /// Saves a figure as SVG, PNG and PDF, and adds it to the document, unless it has no panel.
+    pub fn figure(&mut self, name: &str, caption: &str, mut figure: Figure) -> Result<()> {
+        figure.rows.retain(|row| !row.panels.is_empty());
+        if figure.rows.is_empty() {
+            return Ok(());
+        }
         let mut name = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         // Two workloads' names may differ only in what that leaves out.
         if self.figures.contains(&name) {

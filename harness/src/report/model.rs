@@ -3,7 +3,7 @@
 use super::Pages;
 use super::curves;
 use super::document::{Table, Tone};
-use super::figure::{Mark, Panel, Quantity, Row, Series};
+use super::figure::{Figure, Mark, Panel, Quantity, Row, Series};
 use super::words::{self, optional};
 use crate::group::groups;
 use crate::study::{Comparison, FAR_NS, Summary, best};
@@ -79,11 +79,10 @@ pub fn grain(pages: &mut Pages, summary: &Summary) -> Result<()> {
         rows.push(Row { y_label: "overhead", quantity: Quantity::Overhead, line, panels });
     }
     let title = "Overhead against the length of a phase".to_owned();
-    if let Some(figure) = curves::figure(title, "time between a worker's tasks, log scale", rows) {
-        let caption = "The lines are phases of chosen length, and the single points are the kernels \
-                       under the first monitor. Bars are 95% intervals of the typical step.";
-        pages.figure("grain", caption, &figure)?;
-    }
+    let caption = "The lines are phases of chosen length, and the single points are the kernels \
+                   under the first monitor. Bars are 95% intervals of the typical step.";
+    let x_label = "time between a worker's tasks, log scale";
+    pages.figure("grain", caption, Figure { title, x_label, rows })?;
 
     pages.document.paragraph(
         "The shortest measured phase from which on the typical step's whole interval stays under \
@@ -134,8 +133,8 @@ fn panel(all: &[&Comparison]) -> Option<Panel> {
         Series { name, look, marks, is_model: false }
     };
     let curves = groups(grains.iter().copied(), |found| &found.variant).into_iter();
-    let curves = curves
-        .map(|it| series(words::pair(it[0]), curves::look(&it[0].variant, it[0].custom), &it));
+    let curves =
+        curves.map(|it| series(it[0].pair(), curves::look(&it[0].variant, it[0].custom), &it));
     let points = kernels
         .iter()
         .enumerate()

@@ -2,8 +2,8 @@
 
 use super::Pages;
 use super::curves::{self, Point};
-use super::document::{ABSENT, Table, Tone};
-use super::figure::{Panel, Row};
+use super::document::Table;
+use super::figure::{Figure, Panel, Row};
 use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
 use crate::group::{distinct, groups};
@@ -36,12 +36,9 @@ pub fn figure(pages: &mut Pages, summary: &Summary) -> Result<()> {
     };
     let rows = [kernels, others].iter().filter_map(row).collect();
     let title = "Each variant against plain crossbeam channels".to_owned();
-    if let Some(figure) = curves::figure(title, "workload and threads", rows) {
-        let caption = "Each variant over baseline, by the typical step, at the most threads that had a core each. Bars \
-                       are 95% intervals.";
-        pages.figure("monitors", caption, &figure)?;
-    }
-    Ok(())
+    let caption = "Each variant over baseline, by the typical step, at the most threads that had a core each. Bars \
+                   are 95% intervals.";
+    pages.figure("monitors", caption, Figure { title, x_label: "workload and threads", rows })
 }
 
 pub fn section(pages: &mut Pages, summary: &Summary) {
@@ -56,20 +53,15 @@ pub fn section(pages: &mut Pages, summary: &Summary) {
             let found = cell.iter().find(|found| found.variant == *name);
             optional(found, |found| words::percent(found.estimate()))
         });
-        let (tone, note) = match cell[0].oversubscribed {
-            true => (Tone::Muted, "oversubscribed"),
-            false => (Tone::Plain, ABSENT),
-        };
+        let (tone, note) = words::note(cell[0].oversubscribed);
         let name = [cell[0].cell.to_string()].into_iter();
-        table.row(tone, name.chain(overheads).chain([note.to_owned()]));
+        table.row(tone, name.chain(overheads).chain([note]));
     }
     pages.document.table(table);
 }
 
 fn panels(comparisons: &[&Comparison]) -> Vec<Panel> {
-    let label = |cell: &Cell| {
-        format!("{}, k={}", words::workload(cell).replace(" class", ""), cell.threads)
-    };
+    let label = |cell: &Cell| format!("{}, k={}", words::short_workload(cell), cell.threads);
     let points: Vec<_> = comparisons
         .iter()
         .map(|found| Point { curve: found.variant.clone(), ..Point::of(found) })

@@ -1,10 +1,10 @@
 //! What opens a report and closes a study: the verdicts counted, and one line for each cell.
 
-use super::document::{Document, Table, Tone};
+use super::document::{Document, Table};
 use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
 use crate::group::{distinct, groups};
-use crate::study::{Budget, Comparison, Metric, Study, Summary, best};
+use crate::study::{Comparison, Metric, Study, Summary, Verdict, best};
 use crate::text;
 use protoll_kernels::Part;
 
@@ -23,12 +23,9 @@ fn lines(mut shown: Vec<&Comparison>) -> Vec<Line<'_>> {
 
 /// The ratio with the worse verdict, so that a fast channel cannot hide a slow check.
 fn deciding<'a>(line: &Line<'a>) -> &'a Comparison {
-    let severity = |found: &&Comparison| match found.verdict {
-        None => (0, 0),
-        Some(Budget::Within) => (1, 0),
-        Some(Budget::Inconclusive) => (2, found.needs_seconds.map_or(u64::MAX, |s| s as u64)),
-        Some(Budget::Over) => (3, 0),
-    };
+    // Of two that are inconclusive, the worse needs more time.
+    let severity =
+        |found: &&Comparison| (found.verdict, found.needs_seconds.map_or(u64::MAX, |it| it as u64));
     line.iter().copied().max_by_key(severity).expect("no group is empty")
 }
 
@@ -92,14 +89,11 @@ fn table_of(document: &mut Document, summary: &Summary, lines: Vec<Line>) {
     document.table(table);
 
     if lines.is_empty() {
-        let mut table = Table::new(&["cell", "variant"], &["time (ms) [95%]"], &["threads"]);
+        let mut table = Table::new(&["cell", "variant"], &["time (ms) [95%]"], &["note"]);
         for timing in &summary.times {
             let time = words::amounts(timing.seconds.map(|time| time * 1e3));
-            let (tone, threads) = match timing.oversubscribed {
-                true => (Tone::Muted, "oversubscribed"),
-                false => (Tone::Plain, "a core each"),
-            };
-            table.row(tone, [&timing.cell.to_string(), &timing.variant, &time, threads]);
+            let (tone, note) = words::note(timing.oversubscribed);
+            table.row(tone, [&timing.cell.to_string(), &timing.variant, &time, &note]);
         }
         document.table(table);
     }
@@ -141,9 +135,9 @@ pub fn tally(document: &mut Document, summary: &Summary) {
     let mut text = format!(
         "Against a budget of {}: {} within, {} over, {} inconclusive.",
         words::setting(summary.budget),
-        count(Budget::Within),
-        count(Budget::Over),
-        count(Budget::Inconclusive),
+        count(Verdict::Within),
+        count(Verdict::Over),
+        count(Verdict::Inconclusive),
     );
     if deciding.is_empty() {
         text = "There is no ratio to judge: one needs six paired runs of two variants.".to_owned();

@@ -4,11 +4,11 @@
 
 use super::Pages;
 use super::curves::{self, Point};
-use super::document::{ABSENT, Document, Table, Tone};
+use super::document::{Document, Table, Tone};
 use super::figure::{Figure, Quantity, Row};
 use super::{setup, words};
 use crate::group::{distinct, groups};
-use crate::study::{Budget, Comparison, Study, Summary, best};
+use crate::study::{Comparison, Study, Summary, Verdict, best};
 use crate::text;
 use anyhow::Result;
 use protoll_kernels::{Shape, Workload};
@@ -34,19 +34,14 @@ const DIFFERENCES: [&str; 7] = [
 /// One of the monitor's ratios, and the verdict on the claim.
 struct Overhead<'a> {
     found: &'a Comparison,
-    holds: Option<Budget>,
+    holds: Option<Verdict>,
 }
 
 /// One sentence on whether the claim holds.
 pub fn finding(document: &mut Document, summary: &Summary) {
     let mut overheads = overheads(summary);
     overheads.retain(|overhead| overhead.found.cell.is_kernel());
-    let worst = |cell: Vec<&Overhead>| {
-        let verdicts = || cell.iter().map(|overhead| overhead.holds);
-        [Budget::Over, Budget::Inconclusive, Budget::Within]
-            .into_iter()
-            .find(|&it| verdicts().any(|holds| holds == Some(it)))
-    };
+    let worst = |cell: Vec<&Overhead>| cell.iter().filter_map(|overhead| overhead.holds).max();
     let cells =
         Vec::from_iter(groups(&overheads, |it| &it.found.cell).into_iter().filter_map(worst));
     let count = |holds| cells.iter().filter(|&&cell| cell == holds).count();
@@ -54,10 +49,10 @@ pub fn finding(document: &mut Document, summary: &Summary) {
         "The Discourje paper's claim, that monitoring can cost under 5%, holds in {} of the {} that \
          can be judged, fails in {} and is inconclusive in {}. That counts the NAS kernels in a star, as \
          the paper ran them, and none of its four other programs.",
-        count(Budget::Within),
+        count(Verdict::Within),
         text::count(cells.len(), "kernel cell"),
-        count(Budget::Over),
-        count(Budget::Inconclusive),
+        count(Verdict::Over),
+        count(Verdict::Inconclusive),
     ));
 }
 
@@ -69,11 +64,9 @@ pub fn section(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()
          5% in real concurrent programs. We have that claim but not its data points, so the \
          figures show the claim as a line, and only our own measurements.",
     );
-    if let Some(figure) = micro_figure(&overheads) {
-        let caption = "Monitored over plain channels with no arithmetic between the messages: the \
-                       worst case. The 5% claim is about real programs. Bars are 95% intervals.";
-        pages.figure("paper-micro", caption, &figure)?;
-    }
+    let caption = "Monitored over plain channels with no arithmetic between the messages: the \
+                   worst case. The 5% claim is about real programs. Bars are 95% intervals.";
+    pages.figure("paper-micro", caption, micro_figure(&overheads))?;
     pages.document.subheading("Where “under 5%” holds");
     pages.document.paragraph(
         "It holds where the 95% intervals of both the typical step and the total time lie at or \
@@ -122,7 +115,7 @@ fn rounds(summary: &Summary) -> Table {
     table
 }
 
-fn micro_figure(overheads: &[Overhead]) -> Option<Figure> {
+fn micro_figure(overheads: &[Overhead]) -> Figure {
     let micro = overheads.iter().map(|overhead| overhead.found).filter(|it| !it.cell.is_kernel());
     let points = micro.map(|found| {
         let (curve, look) = match found.cell.built_in() {
@@ -142,7 +135,8 @@ fn micro_figure(overheads: &[Overhead]) -> Option<Figure> {
     });
     let y_label = "monitored/baseline";
     let row = Row { y_label, quantity: Quantity::Ratio, line: claim_line(), panels };
-    curves::figure("Cost of monitoring pure communication".to_owned(), "workers, k", vec![row])
+    let title = "Cost of monitoring pure communication".to_owned();
+    Figure { title, x_label: "workers, k", rows: vec![row] }
 }
 
 fn claim_table(overheads: &[Overhead]) -> Table {
@@ -158,17 +152,16 @@ fn claim_table(overheads: &[Overhead]) -> Table {
             let chosen = curve
                 .iter()
                 .filter(|o| (o.holds, o.found.oversubscribed) == (holds, oversubscribed));
-            let threads: Vec<_> = chosen.map(|o| o.found.cell.threads.to_string()).collect();
-            if threads.is_empty() { ABSENT.to_owned() } else { threads.join(", ") }
+            words::list(chosen.map(|o| o.found.cell.threads))
         };
         let Comparison { cell, against, .. } = curve[0].found;
         let values = [
             words::workload(cell),
             cell.protocol.clone(),
             against.to_owned(),
-            threads(Some(Budget::Within), false),
-            threads(Some(Budget::Over), false),
-            threads(Some(Budget::Inconclusive), false),
+            threads(Some(Verdict::Within), false),
+            threads(Some(Verdict::Over), false),
+            threads(Some(Verdict::Inconclusive), false),
             threads(None, true),
             threads(None, false),
         ];

@@ -1,6 +1,6 @@
 //! Picking comparisons out of a summary. Everything keeps the plan's order.
 
-use crate::study::{Cell, Comparison, Method, Summary};
+use crate::study::{Comparison, Summary};
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use protoll_kernels::Part;
@@ -20,22 +20,6 @@ pub fn at_full_width(mut comparisons: Vec<&Comparison>) -> Vec<&Comparison> {
     comparisons
 }
 
-/// What tells one ratio from another.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
-    pub cell: Cell,
-    pub variant: String,
-    pub against: String,
-    pub method: Method,
-}
-
-impl Key {
-    pub fn of(found: &Comparison) -> Key {
-        let Comparison { cell, variant, against, method, .. } = found.clone();
-        Key { cell, variant, against, method }
-    }
-}
-
 /// Words that pick ratios, such as `cg,ring`. Each must be the workload, class, thread count,
 /// protocol, variant, pair of variants or method. No words pick every ratio.
 #[derive(Clone, Debug)]
@@ -46,8 +30,9 @@ impl Words {
         self.0.is_empty()
     }
 
-    pub fn pick(&self, Key { cell, variant, against, method }: &Key) -> bool {
-        let (threads, pair) = (cell.threads.to_string(), format!("{variant}/{against}"));
+    pub fn pick(&self, ratio: &Comparison) -> bool {
+        let Comparison { cell, variant, method, .. } = ratio;
+        let (threads, pair) = (cell.threads.to_string(), ratio.pair());
         let names = [&*cell.workload, &cell.protocol, &threads, variant, &pair, method.name()];
         let is_name = |word: &str| {
             let word = word.strip_prefix("k=").unwrap_or(word);
@@ -67,10 +52,10 @@ pub fn keep_only(summary: &mut Summary, only: &[Words]) -> Result<()> {
         return Ok(());
     }
     for words in only {
-        let picks = summary.comparisons.iter().any(|found| words.pick(&Key::of(found)));
+        let picks = summary.comparisons.iter().any(|found| words.pick(found));
         ensure!(picks, "`--only {words}` matches no ratio of the study");
     }
-    summary.comparisons.retain(|found| only.iter().any(|words| words.pick(&Key::of(found))));
+    summary.comparisons.retain(|found| only.iter().any(|words| words.pick(found)));
     let cells: IndexSet<_> = summary.comparisons.iter().map(|found| &found.cell).collect();
     let problems: IndexSet<_> = cells.iter().map(|cell| (&cell.workload, &cell.class)).collect();
     summary.times.retain(|timing| cells.contains(&timing.cell));

@@ -6,7 +6,7 @@ use crate::group::distinct;
 use crate::machine::Machine;
 use crate::study::{Host, Program, Study, Summary};
 use crate::text;
-use protoll_kernels::{Cpu, Topology};
+use protoll_kernels::Cpu;
 use std::collections::BTreeSet;
 
 const COLUMNS: [&str; 7] = [
@@ -26,13 +26,14 @@ const COLUMNS: [&str; 7] = [
 ];
 
 pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
-    let hosts = || study.hosts.iter();
-    let machines = hosts()
+    let machines = study
+        .hosts
+        .iter()
         .map(|host| format!("{} of {}", text::count(host.usable_cores, "core"), host.machine.cpu));
     let mut text = format!(
         "Measured on {}, at commit {}: {} in {}.",
         distinct(machines).join(" and "),
-        distinct(hosts().map(words::commit)).join(" and "),
+        words::commits(study),
         match study.rounds.len() {
             0 => text::count(study.samples.len(), "sample"),
             rounds => format!("{}, each counted as one run,", text::count(rounds, "round")),
@@ -100,17 +101,18 @@ pub fn section(document: &mut Document, study: &Study) {
 fn placements(study: &Study, host: &Host) -> Table {
     let mut table =
         Table::new(&["threads", "CPUs", "sockets", "NUMA nodes", "shared caches"], &[], &[]);
-    let machine = Topology::new(host.machine.topology.iter().copied());
-    let chosen =
-        machine.and_then(|it| it.choose(study.plan.cpus.as_deref(), study.plan.is_spread()));
-    let Ok(chosen) = chosen else { return table };
+    let find = |id: &usize| host.machine.topology.iter().find(|cpu| cpu.id == *id);
+    // The first two releases stored only the order of all CPUs, and placed threads by other rules than ours.
+    let cpus: Vec<&Cpu> = match &host.cpus[..] {
+        [] if study.plan.cpus.is_some() || study.plan.is_spread() => return table,
+        [] => host.machine.topology.iter().collect(),
+        ids => ids.iter().filter_map(find).collect(),
+    };
     let tasks =
         study.tasks().into_iter().filter(|task| task.shard == host.shard && !task.cell.is_own());
     for threads in BTreeSet::from_iter(tasks.map(|task| task.cell.real_threads())) {
         let used = |part: fn(&Cpu) -> Option<usize>| {
-            let parts = BTreeSet::from_iter(chosen.cpus().iter().take(threads).filter_map(part));
-            let parts = Vec::from_iter(parts.iter().map(usize::to_string));
-            optional(Some(parts).filter(|parts| !parts.is_empty()), |parts| parts.join(", "))
+            words::list(BTreeSet::from_iter(cpus.iter().copied().take(threads).filter_map(part)))
         };
         let values = [
             threads.to_string(),

@@ -3,8 +3,8 @@
 use super::Pages;
 use super::curves::{self, Trend};
 use super::document::Document;
-use super::figure::{Quantity, Row};
-use super::select::{Key, is_subject};
+use super::figure::{Figure, Mark, Quantity, Row};
+use super::select::is_subject;
 use super::words;
 use crate::group::groups;
 use crate::stats::{BLOCKS, Estimate};
@@ -40,7 +40,7 @@ fn change(found: &Comparison) -> String {
         let trip = round_trip_ns.map(|ns| format!(", with a round trip of {}", words::time(ns)));
         format!("{} at {}{}", words::overhead(ratio), roughly(seconds), trip.unwrap_or_default())
     });
-    format!("{} {} was {before}, and {after}", found.cell, words::pair(found))
+    format!("{} {} was {before}, and {after}", found.cell, found.pair())
 }
 
 /// Those whose blocks disagree, the most first.
@@ -77,7 +77,7 @@ pub fn sentence(document: &mut Document, study: &Study, summary: &Summary) {
 }
 
 /// A figure for each workload.
-pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
+pub fn section<'a>(pages: &mut Pages, summary: &'a Summary) -> Result<()> {
     let workloads = groups(shown(summary), |found| words::workload(&found.cell));
     if !workloads.is_empty() {
         pages.document.heading("Over time");
@@ -90,29 +90,27 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
         };
         let places = usize::from(middle(BLOCKS - 1) < 20.0);
         let slots = Vec::from_iter((0..BLOCKS).map(|block| format!("{:.places$}", middle(block))));
-        let trend = |found: &Comparison, figure: fn(&Block) -> Option<f64>| Trend {
-            key: Key::of(found),
-            points: found.blocks.iter().map(|it| figure(it).map(Estimate::exactly)).collect(),
-            oversubscribed: vec![false; BLOCKS],
+        let trend = |found: &'a Comparison, pair, figure: fn(&Block) -> Option<f64>| {
+            let marks = found.blocks.iter().enumerate().filter_map(|(slot, block)| {
+                Some(Mark { slot, estimate: Estimate::exactly(figure(block)?), shaded: false })
+            });
+            Trend { cell: &found.cell, pair, marks: marks.collect() }
         };
-        let trends = ratios.iter().map(|found| trend(found, |block| Some(block.ratio)));
+        let trends =
+            ratios.iter().map(|found| trend(found, found.pair(), |block| Some(block.ratio)));
         let mut rows = curves::trends(&slots, trends.collect());
         // All of a cell's ratios share its batches, so one of them has the round trips.
         let cells = groups(&ratios, |found| &found.cell);
-        let trips = cells.iter().map(|same| Trend {
-            key: Key { variant: String::new(), against: String::new(), ..Key::of(same[0]) },
-            ..trend(same[0], |block| block.round_trip_ns)
-        });
-        let trips = trips.filter(|trend| trend.points.iter().any(Option::is_some));
+        let trips =
+            cells.iter().map(|same| trend(same[0], String::new(), |block| block.round_trip_ns));
+        let trips = trips.filter(|trend| !trend.marks.is_empty());
         let (y_label, quantity) = ("round trip (ns)", Quantity::Amount);
         let trips = curves::trends(&slots, trips.collect()).into_iter();
         rows.extend(trips.map(|row| Row { y_label, quantity, ..row }));
 
-        let name = words::workload(&ratios[0].cell);
-        let file = format!("time {}", name.replace(" class", ""));
-        if let Some(figure) = curves::figure(name + " over time", "seconds into the study", rows) {
-            pages.figure(&file, CAPTION, &figure)?;
-        }
+        let title = words::workload(&ratios[0].cell) + " over time";
+        let file = format!("time {}", words::short_workload(&ratios[0].cell));
+        pages.figure(&file, CAPTION, Figure { title, x_label: "seconds into the study", rows })?;
     }
     Ok(())
 }

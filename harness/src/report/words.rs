@@ -2,8 +2,10 @@
 
 use super::document::{ABSENT, Tone};
 use super::figure::round_number;
+use crate::group::distinct;
 use crate::stats::Estimate;
-use crate::study::{Budget, Cell, Comparison, Host, Reason, Spin};
+use crate::study::{Cell, Comparison, Host, Reason, Spin, Study, Verdict};
+use crate::text::join;
 
 /// `CG class W`, or `idle`.
 pub fn workload(cell: &Cell) -> String {
@@ -16,9 +18,9 @@ pub fn workload(cell: &Cell) -> String {
     }
 }
 
-/// `monitored/baseline`.
-pub fn pair(comparison: &Comparison) -> String {
-    format!("{}/{}", comparison.variant, comparison.against)
+/// `CG W`, or `idle`.
+pub fn short_workload(cell: &Cell) -> String {
+    workload(cell).replace(" class", "")
 }
 
 /// `1.0021 [0.9990, 1.0050]`.
@@ -79,10 +81,29 @@ pub fn optional<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String 
     value.map_or_else(|| ABSENT.to_owned(), write)
 }
 
+/// `2, 4, 6`, if there are any.
+pub fn list(numbers: impl IntoIterator<Item = usize>) -> String {
+    optional(Some(join(numbers, ", ")).filter(|list| !list.is_empty()), |list| list)
+}
+
+/// What follows a verdict, such as ` (by total time)`.
+pub fn why(reason: Option<Reason>) -> String {
+    reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default()
+}
+
+/// The tone of a row that has no verdict, and its note.
+pub fn note(oversubscribed: bool) -> (Tone, String) {
+    if oversubscribed {
+        (Tone::Muted, "oversubscribed".into())
+    } else {
+        (Tone::Plain, ABSENT.into())
+    }
+}
+
 /// The verdict against the budget, or why there is none.
 pub fn verdict(comparison: &Comparison) -> (Tone, String) {
     let Comparison { verdict, reason, needs_factor, needs_seconds, .. } = *comparison;
-    let why = reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default();
+    let why = why(reason);
     let needs = match (needs_factor, needs_seconds) {
         _ if matches!(reason, Some(Reason::Metric(it)) if comparison.metric(it).is_none()) => {
             ": it was not measured".to_owned()
@@ -93,11 +114,10 @@ pub fn verdict(comparison: &Comparison) -> (Tone, String) {
         (None, _) => ": needs over 1000× longer".to_owned(),
     };
     match verdict {
-        None if comparison.oversubscribed => (Tone::Muted, "oversubscribed".to_owned()),
-        None => (Tone::Plain, ABSENT.to_owned()),
-        Some(Budget::Within) => (Tone::Good, "within".to_owned()),
-        Some(Budget::Over) => (Tone::Bad, format!("over{why}")),
-        Some(Budget::Inconclusive) => (Tone::Unsure, format!("inconclusive{why}{needs}")),
+        None => note(comparison.oversubscribed),
+        Some(Verdict::Within) => (Tone::Good, "within".to_owned()),
+        Some(Verdict::Over) => (Tone::Bad, format!("over{why}")),
+        Some(Verdict::Inconclusive) => (Tone::Unsure, format!("inconclusive{why}{needs}")),
     }
 }
 
@@ -109,9 +129,12 @@ pub fn waiting(spin: Spin) -> String {
     }
 }
 
-/// The commit that a host measured, with a full hash cut to eight digits.
-pub fn commit(host: &Host) -> String {
-    let commit = host.commit().unwrap_or("unknown");
-    let digits = commit.bytes().take_while(u8::is_ascii_hexdigit).count();
-    format!("{}{}", &commit[..digits.min(8)], &commit[digits..])
+/// The commits that a study measured, with a full hash cut to eight digits.
+pub fn commits(study: &Study) -> String {
+    let short = |host: &Host| {
+        let commit = host.commit().unwrap_or("unknown");
+        let digits = commit.bytes().take_while(u8::is_ascii_hexdigit).count();
+        format!("{}{}", &commit[..digits.min(8)], &commit[digits..])
+    };
+    distinct(study.hosts.iter().map(short)).join(" and ")
 }

@@ -2,7 +2,7 @@
 
 use super::Pages;
 use super::curves::{self, Point, THREADS};
-use super::document::{ABSENT, Table, Tone};
+use super::document::{ABSENT, Table};
 use super::figure::{Figure, Mark, Panel, Quantity, Row, Series};
 use super::select::is_subject;
 use super::words::{self, optional};
@@ -24,15 +24,15 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
         let times: Vec<_> = summary.times.iter().filter(|timing| here(&timing.cell)).collect();
 
         pages.document.heading(words::workload(first));
-        let figure =
-            match first.is_own() && distinct(cells.iter().map(|cell| cell.threads)).len() == 1 {
-                // The grains have their figure in a section of their own.
-                _ if first.grain().is_some() => None,
-                true => own_figure(first, &best, summary.budget),
-                false => figure(first, &best, &times, summary.budget),
+        // The grains have their figure in a section of their own.
+        if first.grain().is_none() {
+            let is_one_count = distinct(cells.iter().map(|cell| cell.threads)).len() == 1;
+            let (x_label, rows) = match first.is_own() && is_one_count {
+                true => ("variant", Vec::from_iter(own_row(&best, summary.budget))),
+                false => (THREADS, rows(first, &best, &times, summary.budget)),
             };
-        if let Some(figure) = figure {
-            pages.figure(&words::workload(first).replace(" class", ""), caption(first), &figure)?;
+            let figure = Figure { title: words::workload(first), x_label, rows };
+            pages.figure(&words::short_workload(first), caption(first), figure)?;
         }
         let merged = study.hosts.len() > 1;
         pages.document.table(ratio_table(&ratios, merged));
@@ -57,7 +57,7 @@ fn caption(cell: &Cell) -> &'static str {
 }
 
 /// Where a user's workload has one thread count, its variants stand side by side.
-fn own_figure(cell: &Cell, best: &[&Comparison], budget: f64) -> Option<Figure> {
+fn own_row(best: &[&Comparison], budget: f64) -> Option<Row> {
     let series = ["typical step", "total time"].into_iter().enumerate().map(|(look, name)| {
         let marks = best.iter().enumerate();
         let marks =
@@ -71,11 +71,10 @@ fn own_figure(cell: &Cell, best: &[&Comparison], budget: f64) -> Option<Figure> 
         series: series.collect(),
     };
     let line = curves::budget_line(budget);
-    let row = Row { y_label: "overhead", quantity: Quantity::Overhead, line, panels: vec![panel] };
-    curves::figure(words::workload(cell), "variant", vec![row])
+    Some(Row { y_label: "overhead", quantity: Quantity::Overhead, line, panels: vec![panel] })
 }
 
-fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> Option<Figure> {
+fn rows(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> Vec<Row> {
     let by_protocol = |points: &[Point]| curves::panels(points, |cell| cell.protocol.clone());
     let time_row = |y_label, value: fn(&Timing) -> Option<Estimate>| {
         // `control` is a second `baseline`, and would only hide it.
@@ -121,7 +120,7 @@ fn figure(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> 
         let line = curves::budget_line(budget);
         rows.push(Row { y_label, quantity, line, panels: by_protocol(&points) });
     }
-    curves::figure(words::workload(cell), THREADS, rows)
+    rows
 }
 
 fn ratio_table(ratios: &[&Comparison], merged: bool) -> Table {
@@ -149,7 +148,7 @@ fn ratio_table(ratios: &[&Comparison], merged: bool) -> Table {
             protocol,
             threads,
             shard(found.shard, merged),
-            words::pair(found),
+            found.pair(),
             found.method.name().to_owned(),
             words::ratio(found.estimate()),
             words::ratio(found.total()),
@@ -183,11 +182,7 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
     );
     for timing in times {
         let [protocol, threads] = place(&timing.cell);
-        let (tone, note) = if timing.oversubscribed {
-            (Tone::Muted, "oversubscribed")
-        } else {
-            (Tone::Plain, ABSENT)
-        };
+        let (tone, note) = words::note(timing.oversubscribed);
         let values = [
             protocol,
             threads,
@@ -199,7 +194,7 @@ fn time_table(times: &[&Timing], merged: bool) -> Table {
             optional(timing.peak_bytes, words::bytes),
             timing.runs.to_string(),
             optional(timing.context_switches, |switches| format!("{switches:.1}")),
-            note.to_owned(),
+            note,
         ];
         table.row(tone, values);
     }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use std::{fmt, time::Duration};
 
 /// One point of the matrix. All its variants are measured together, on one machine.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cell {
     /// A built-in workload, or a benchmark's own.
     pub workload: String,
-    /// `S`, `W`, `A`, `B` or `C`; for `grain` its time, such as `10us`; for a user's workload its size, if it has one.
+    /// A kernel's class; for `grain` its time, such as `10us`; for a user's workload its size, if it has one.
     pub class: Option<String>,
     /// How many workers there are.
     pub threads: usize,
@@ -105,7 +105,7 @@ impl<'de> Deserialize<'de> for Method {
 }
 
 /// A sequence of like runs within a cell.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Series {
     /// Runs that alternate two variants.
     Interleaved {
@@ -115,6 +115,7 @@ pub enum Series {
         against: String,
     },
     /// Rounds that hold one complete run of each variant.
+    #[default]
     Whole,
 }
 
@@ -124,16 +125,6 @@ impl Series {
         match self {
             Series::Interleaved { .. } => Method::Interleaved,
             Series::Whole => Method::Whole,
-        }
-    }
-
-    /// Whether it displays as `name`.
-    pub fn is_named(&self, name: &str) -> bool {
-        match self {
-            Series::Interleaved { variant, against } => {
-                name.split_once('/') == Some((variant, against))
-            }
-            Series::Whole => name == "whole",
         }
     }
 }

@@ -11,8 +11,8 @@ use super::workloads::{Catalog, Request};
 use super::{Host, Plan, Program, Series, Settings, Shard, Study};
 use crate::io;
 use crate::process::{self, Line, Tail};
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use protoll_kernels::{Topology, Usage};
+use anyhow::{Context, Result, bail, ensure};
+use protoll_kernels::Usage;
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, BufReader, Write};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -56,8 +56,7 @@ impl Runner for Children<'_> {
     fn start(&mut self, task: &Task) -> Result<Started> {
         let start = Instant::now();
         self.current = None;
-        let cores = Topology::detect().choose(self.plan.cpus.as_deref(), self.plan.is_spread())?;
-        let round_trip = cores.round_trip(task.cell.real_threads());
+        let round_trip = self.plan.topology()?.round_trip(task.cell.real_threads());
         if task.series.iter().any(|series| *series != Series::Whole) {
             self.current = Some(Process::start(&[], task.deadline(&[]))?);
         }
@@ -193,7 +192,7 @@ impl Process {
             }
         }
         let deadline = humantime::format_duration(deadline);
-        Err(anyhow!(Failure(format!("its process did not respond for {deadline}, and was ended"))))
+        bail!(Failure(format!("its process did not respond for {deadline}, and was ended")))
     }
 }
 

@@ -3,7 +3,7 @@
 //! The typical step passes over a monitor's pauses, the total time counts them, and whole runs also
 //! count what falls outside the steps or on another thread. Each of the three can fail a variant.
 
-use super::{Block, Budget, Cell, Measured, Method, Metric, Reason, Spin};
+use super::{Block, BlockValues, Cell, Measured, Method, Metric, Reason, Spin, Verdict};
 use crate::group::groups;
 use crate::stats::Estimate;
 use protoll_kernels::Part;
@@ -67,7 +67,7 @@ pub struct Comparison {
     pub context_switches: Option<f64>,
     /// `None` if the cell is oversubscribed or unfinished, for `rayon` and `control`, and for empty
     /// phases against `unchecked`.
-    pub verdict: Option<Budget>,
+    pub verdict: Option<Verdict>,
     /// Why the verdict is not the one that `ratio` alone would give.
     pub reason: Option<Reason>,
     /// If inconclusive, about how many times longer a study must measure to decide. `None` there
@@ -85,6 +85,8 @@ pub struct Comparison {
     /// The variant's place among those that are not built in.
     #[serde(skip)]
     pub custom: Option<usize>,
+    #[serde(skip)]
+    pub(crate) values: BlockValues,
 }
 
 impl Comparison {
@@ -108,6 +110,21 @@ impl Comparison {
         self.metrics.iter().find(|found| found.metric == metric)
     }
 
+    /// `monitored/baseline`.
+    pub fn pair(&self) -> String {
+        format!("{}/{}", self.variant, self.against)
+    }
+
+    /// Whether `other` is of the same variants in the same cell, by either method.
+    pub(crate) fn is_same_pair(&self, other: &Comparison) -> bool {
+        (&self.cell, &self.variant, &self.against) == (&other.cell, &other.variant, &other.against)
+    }
+
+    /// Whether it is interleaved, and so cannot see what a background thread costs.
+    pub(crate) fn is_blind(&self) -> bool {
+        self.background && self.method == Method::Interleaved
+    }
+
     /// Whether it sets checking against an empty phase, where only nanoseconds mean anything.
     pub fn is_bare_checking(&self) -> bool {
         self.cell.class.is_none() && self.against_part == Part::Unchecked
@@ -115,13 +132,8 @@ impl Comparison {
 
     /// The same pair of variants by whole runs, among `all`, if this one is interleaved.
     pub(crate) fn cross_check<'a>(&self, all: &'a [Comparison]) -> Option<&'a Comparison> {
-        let is_same = |other: &&Comparison| {
-            (&other.cell, &other.variant, &other.against)
-                == (&self.cell, &self.variant, &self.against)
-        };
-        all.iter()
-            .filter(is_same)
-            .find(|other| other.method != self.method && other.method == Method::Whole)
+        let whole = all.iter().find(|it| it.method == Method::Whole && self.is_same_pair(it));
+        whole.filter(|_| self.method == Method::Interleaved)
     }
 
     /// Judges it against a budget in percent. `whole` is its [`Comparison::cross_check`].
@@ -129,14 +141,15 @@ impl Comparison {
         &self,
         whole: Option<&Comparison>,
         percent: f64,
-    ) -> (Budget, Option<Reason>) {
-        let own = Budget::judge_both(self.figures(), percent);
-        let by_total = (own != Budget::judge(self.estimate(), percent)).then_some(Reason::Total);
-        let is_blind = self.background && self.method == Method::Interleaved;
-        match whole.map(|whole| Budget::judge_both(whole.figures(), percent)) {
-            _ if own == Budget::Over => (own, by_total),
-            Some(whole) if is_blind || whole == Budget::Over => (whole, Some(Reason::WholeRuns)),
-            None if is_blind => (Budget::Inconclusive, Some(Reason::Background)),
+    ) -> (Verdict, Option<Reason>) {
+        let own = Verdict::judge_both(self.figures(), percent);
+        let by_total = (own != Verdict::judge(self.estimate(), percent)).then_some(Reason::Total);
+        match whole.map(|whole| Verdict::judge_both(whole.figures(), percent)) {
+            _ if own == Verdict::Over => (own, by_total),
+            Some(whole) if self.is_blind() || whole == Verdict::Over => {
+                (whole, Some(Reason::WholeRuns))
+            }
+            None if self.is_blind() => (Verdict::Inconclusive, Some(Reason::Background)),
             _ => (own, by_total),
         }
     }
@@ -146,11 +159,9 @@ impl Comparison {
     pub(super) fn judge_metrics(&mut self, budgets: &BTreeMap<Metric, f64>) {
         for (&metric, &percent) in budgets {
             let measured = self.metrics.iter_mut().find(|it| it.metric == metric);
-            let verdict = measured.map(|it| *it.verdict.insert(Budget::judge(it.ratio, percent)));
-            if let (Some(Budget::Within), verdict @ Budget::Inconclusive)
-            | (Some(Budget::Within | Budget::Inconclusive), verdict @ Budget::Over) =
-                (self.verdict, verdict.unwrap_or(Budget::Inconclusive))
-            {
+            let verdict = measured.map(|it| *it.verdict.insert(Verdict::judge(it.ratio, percent)));
+            let verdict = verdict.unwrap_or(Verdict::Inconclusive);
+            if Some(verdict) > self.verdict {
                 (self.verdict, self.reason) = (Some(verdict), Some(Reason::Metric(metric)));
                 (self.needs_factor, self.needs_seconds) = (None, None);
             }

@@ -5,7 +5,7 @@
 
 use super::host::SHARD_LIMIT;
 use super::sample_file::{self, HEADER};
-use super::{FORMAT, Host, Plan, Sample, Study, check_format, located};
+use super::{FORMAT, Host, Plan, Sample, Study, check_format, mistakes};
 use crate::io;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -29,8 +29,8 @@ struct Machines<H> {
 impl Study {
     /// Reads and checks a study folder. The study may be unfinished, or still being measured.
     pub fn open(dir: &Path) -> Result<Study> {
-        let (study, is_cut) = read(dir).map(|(study, kept, all)| (study, kept < all))?;
-        if is_cut {
+        let (study, kept, all) = read(dir)?;
+        if kept < all {
             let file = dir.join(SAMPLES);
             io::warn(format_args!("{} ends in part of a run, which is left out", file.display()));
         }
@@ -42,6 +42,13 @@ impl Study {
         let mut writer = Writer::create(dir, self)?;
         writer.append(&self.samples)?;
         writer.sync()
+    }
+
+    /// Records the commit that the study in `dir` measured.
+    pub(crate) fn set_commit(dir: &Path, commit: &str) -> Result<()> {
+        let mut hosts = read_hosts(&dir.join(MACHINE))?;
+        hosts.iter_mut().for_each(|host| host.source = Some(commit.to_owned()));
+        write_hosts(dir, &hosts)
     }
 
     /// The plan file of the study in `dir`, if there is one.
@@ -70,10 +77,11 @@ fn read_hosts(file: &Path) -> Result<Vec<Host>> {
     let text = fs::read_to_string(file).with_context(|| format!("cannot read {name}"))?;
     let text = text.trim_start_matches('\u{feff}');
     let place = |error: serde_json::Error| {
-        let shown = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let earlier = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset = earlier.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
         let message = error.to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
-        located(&name, error.line(), error.column(), shown, message)
+        mistakes::at(&name, text, offset, message)
     };
     let header: Machines<Option<serde::de::IgnoredAny>> =
         serde_json::from_str(text).map_err(place)?;
@@ -87,6 +95,11 @@ fn read_hosts(file: &Path) -> Result<Vec<Host>> {
         "{name}: expected the hosts' shards to rise from 1 to {shards}"
     );
     Ok(hosts)
+}
+
+fn write_hosts(dir: &Path, hosts: &[Host]) -> Result<()> {
+    let text = serde_json::to_string_pretty(&Machines { format: FORMAT, hosts })?;
+    write_at_once(&dir.join(MACHINE), &(text + "\n"))
 }
 
 /// The sole right to add samples to a study.
@@ -107,24 +120,18 @@ impl Writer {
                 "{} already holds a study: choose another --out, or finish that one with --resume",
                 dir.display()
             );
-            let mut stored = if restart() { Vec::new() } else { vec![MACHINE, SAMPLES] };
-            stored.extend(study.plan.specs.keys().map(String::as_str).filter(|_| !restart()));
-            match stored
-                .iter()
-                .chain(&DERIVED)
-                .map(|name| dir.join(name))
-                .find(|file| file.exists())
-            {
-                Some(file) => bail!("{} already exists: choose another --out", file.display()),
-                None => Ok(()),
+            let begun =
+                [MACHINE, SAMPLES].into_iter().chain(study.plan.specs.keys().map(String::as_str));
+            for file in begun.filter(|_| !restart()).chain(DERIVED).map(|name| dir.join(name)) {
+                ensure!(!file.exists(), "{} already exists: choose another --out", file.display());
             }
+            Ok(())
         };
         refuse_to_overwrite()?;
         let mut writer = Writer::lock(dir, true)?;
         // Another process may have got in first, and finished.
         refuse_to_overwrite()?;
-        let machines = Machines { format: FORMAT, hosts: &study.hosts };
-        write_at_once(&dir.join(MACHINE), &(serde_json::to_string_pretty(&machines)? + "\n"))?;
+        write_hosts(dir, &study.hosts)?;
         study.plan.write_specs(dir)?;
         write_at_once(&dir.join(PLAN), &study.plan.to_toml()?)?;
         writer.write(HEADER)?;
@@ -172,7 +179,7 @@ impl Writer {
 
     /// Hands the samples to the system in one write, so that they outlive this process.
     pub fn append(&mut self, samples: &[Sample]) -> Result<()> {
-        self.write(&samples.iter().map(Sample::to_string).collect::<String>())
+        self.write(&sample_file::rows(samples)?)
     }
 
     /// Waits until they are on the disk, so that it is not written during a later run.

@@ -1,6 +1,6 @@
 //! Who measured a study: the shard, machine and binary that `machine.json` records.
 
-use super::{Plan, settings::usable_cores};
+use super::Plan;
 use crate::git;
 use crate::machine::Machine;
 use anyhow::{Context, Result, bail, ensure};
@@ -11,12 +11,11 @@ use std::{collections::BTreeMap, env, fs::File, str::FromStr, time::SystemTime};
 
 /// The most shards that a study may be split into.
 pub const SHARD_LIMIT: usize = 10_000;
-
-/// The gate sets this for each of its rounds, to the commit that the program was built from.
-pub const ROUND_VARIABLE: &str = "PROTOLL_ROUND";
+/// The commit of sources that are in no checkout.
+const UNKNOWN: &str = "unknown";
 
 /// The machine and binary that measured one shard of a study.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Host {
     /// The shard's number, from 1.
     pub shard: usize,
@@ -38,6 +37,9 @@ pub struct Host {
     pub seed: u64,
     /// How many threads can run without being oversubscribed.
     pub usable_cores: usize,
+    /// The CPUs that it used, in the order in which threads got them. The first two releases lack this.
+    #[serde(default)]
+    pub cpus: Vec<usize>,
     /// The hardware, system and build.
     pub machine: Machine,
     /// The SHA-256 of each specification file that it measured with, by its path in the study.
@@ -72,6 +74,7 @@ impl FromStr for Shard {
 impl Host {
     /// This machine and this binary, about to measure a shard of `plan`.
     pub(crate) fn here(plan: &Plan, shard: Shard) -> Result<Host> {
+        let topology = plan.topology()?;
         Ok(Host {
             shard: shard.number,
             shards: shard.of,
@@ -80,7 +83,8 @@ impl Host {
             binary: own_digest().context("cannot read the running binary")?,
             source: None,
             seed: plan.seed.unwrap_or_else(|| fastrand::u32(..).into()),
-            usable_cores: usable_cores(plan.cpus.as_deref())?,
+            usable_cores: topology.cores(),
+            cpus: topology.cpus().iter().map(|cpu| cpu.id).collect(),
             machine: Machine::detect(),
             specs: plan.spec_digests(),
         })
@@ -92,10 +96,8 @@ impl Host {
         let here = Path::new(".");
         // Cargo names the package that it runs a program of.
         let package = env::var_os("CARGO_MANIFEST_DIR").map_or(here.into(), PathBuf::from);
-        let users = |dir: &Path| Some(git::commit(dir).unwrap_or_else(|| "unknown".to_owned()));
-        self.source = if let Ok(commit) = env::var(ROUND_VARIABLE) {
-            Some(commit)
-        } else if has_code {
+        let users = |dir: &Path| Some(git::commit(dir).unwrap_or_else(|| UNKNOWN.to_owned()));
+        self.source = if has_code {
             users(&package)
         } else if !plan.commands.is_empty() {
             users(here)
@@ -112,6 +114,13 @@ impl Host {
     /// The commit of what was measured.
     pub fn commit(&self) -> Option<&str> {
         self.source.as_deref().or(self.machine.commit.as_deref())
+    }
+
+    /// Whether `other` ran the same code: the same binary, or sources that are known to be the same.
+    pub(crate) fn has_same_code(&self, other: &Host) -> bool {
+        let is_known = |commit: &str| commit != UNKNOWN && !commit.ends_with("-dirty");
+        self.binary == other.binary
+            || self.commit() == other.commit() && self.commit().is_some_and(is_known)
     }
 
     /// The first specification file that `other` has in another version.

@@ -95,14 +95,24 @@ impl Work<'_> {
                 turns.retain(|(turn, _)| !begun().any(|old| old.variant == turn[0].name));
             }
             for (variants, seed) in &turns {
-                let mut ran = run_verified(runner, task, variants, *seed)?;
+                let mut ran = runner.run_named(task, variants, *seed)?;
+                ensure!(
+                    ran.samples.iter().all(|part| part.steps > 0 && part.step_seconds >= 1e-9),
+                    "a run of `{}` is too short to time: give it more `rounds`",
+                    task.cell
+                );
                 ran.wall_seconds += std::mem::take(&mut unpaid);
                 spent += ran.wall_seconds;
-                let mut samples = samples(&ran, &task.cell, (series, run), variants);
-                for sample in &mut samples {
-                    (sample.batch, sample.round_trip_ns) = (Some(batch), started.round_trip_ns);
-                    tally.add_time(sample);
-                }
+                let place = Sample {
+                    cell: task.cell.clone(),
+                    series: series.clone(),
+                    run,
+                    batch: Some(batch),
+                    round_trip_ns: started.round_trip_ns,
+                    ..Sample::default()
+                };
+                let samples = samples(&ran, variants, &place);
+                samples.iter().for_each(|sample| tally.add_time(sample));
                 writer.append(&samples)?;
             }
             *tally = Tally { runs: run, begun: false, ..*tally };
@@ -134,34 +144,11 @@ fn rng_for(seed: u64, cell: &Cell, series: &Series, run: u32) -> fastrand::Rng {
     fastrand::Rng::with_seed(digest.iter().fold(0, |seed, &byte| seed << 8 | u64::from(byte)))
 }
 
-fn run_verified(
-    runner: &mut dyn Runner,
-    task: &Task,
-    variants: &[&Variant],
-    seed: u64,
-) -> Result<Run> {
-    let run = runner.run_named(task, variants, seed)?;
-    ensure!(
-        run.samples.iter().all(|part| part.steps > 0 && part.step_seconds >= 1e-9),
-        "a run of `{}` is too short to time: give it more `rounds`",
-        task.cell
-    );
-    Ok(run)
-}
-
-/// One for each variant of a run.
-fn samples(
-    ran: &Run,
-    cell: &Cell,
-    (series, run): (&Series, u32),
-    variants: &[&Variant],
-) -> Vec<Sample> {
+/// One for each variant of a run. `place` says where in the study the run belongs.
+fn samples(ran: &Run, variants: &[&Variant], place: &Sample) -> Vec<Sample> {
     let (shares, usage) = (ran.samples.len(), ran.usage.unwrap_or_default());
     let ns = |seconds: f64| (seconds * 1e9).round() as u64;
     let samples = ran.samples.iter().zip(variants).map(|(part, variant)| Sample {
-        cell: cell.clone(),
-        series: series.clone(),
-        run,
         variant: variant.name.clone(),
         total_ns: ns(part.total_seconds),
         step_ns: shorten(part.step_seconds * 1e9),
@@ -172,13 +159,12 @@ fn samples(
         cpu_ns: usage.cpu.map(|time| time.as_nanos() as u64),
         background_ns: ran.background.map(|time| time.as_nanos() as u64),
         stolen_us: ran.stolen.map(|time| time.as_micros() as u64 / shares as u64),
-        batch: None,
-        round_trip_ns: None,
         peak_bytes: ran.peak_bytes,
         p99_ns: part.p99_seconds.map(ns),
         longest_ns: part.longest_seconds.map(ns),
         instructions: usage.instructions,
         cycles: usage.cycles,
+        ..place.clone()
     });
     samples.collect()
 }

@@ -1,7 +1,7 @@
 //! A figure beside time, from the samples of two variants.
 
 use super::pairing::Pairing;
-use super::{Budget, Method, Metric, Sample, round};
+use super::{Method, Metric, Sample, Verdict, round};
 use crate::stats::{self, Blocks, Estimate};
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ pub struct Measured {
     /// Their ratio.
     pub ratio: Estimate,
     /// Against the plan's budget for the figure, if it has one.
-    pub verdict: Option<Budget>,
+    pub verdict: Option<Verdict>,
     /// The logarithm of each block's ratio.
     #[serde(skip)]
     pub blocks: Blocks,

@@ -1,19 +1,15 @@
-//! Helping with a mistake in a plan: where it is in the file, the name that was meant, and flags that
-//! would have no effect.
+//! Helping with a mistake in a plan: where it is in the file, and the name that was meant.
 
-use super::{Cell, Plan};
-use crate::group::distinct;
-use crate::io;
-use anyhow::{Error, Result, ensure};
+use crate::text::printable;
+use anyhow::Error;
+use protoll_core::source::{Source, Span};
 use regex_lite::Regex;
 
-/// An error at a byte of a plan's text.
+/// An error at a byte of a file's text.
 pub fn at(file: &str, text: &str, offset: usize, message: &str) -> Error {
-    let at = text.floor_char_boundary(offset);
-    let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
-    let (line, column) = (text[..at].matches('\n').count(), text[start..at].chars().count());
-    let shown = text[start..].lines().next().unwrap_or_default();
-    super::located(file, line + 1, column + 1, shown, message)
+    let start = text.floor_char_boundary(offset) as u32;
+    let message = printable(message.trim_end());
+    Source::join([(file, text)]).error(Span { start, end: start }, message).into()
 }
 
 /// Points an error at the first key or value, from byte `from` on, that it names in backquotes.
@@ -46,22 +42,4 @@ pub fn suggest(message: &str) -> String {
     nearest().map_or(message.to_owned(), |name| {
         format!("{}. Did you mean `{name}`?", message.trim_end())
     })
-}
-
-/// Refuses a flag that no cell heeds, and warns of a workload of the user's that passes it over.
-/// `remedy` follows either message.
-pub fn check_heeded(
-    plan: &Plan,
-    flag: &str,
-    heeds: impl Fn(&Cell) -> bool,
-    remedy: &str,
-) -> Result<()> {
-    let cells = Vec::from_iter(plan.cells().into_iter().map(|(cell, _)| cell));
-    ensure!(cells.iter().any(&heeds), "--{flag} would have no effect: {remedy}");
-    let deaf =
-        cells.iter().filter(|cell| cell.is_own() && !heeds(cell)).map(|cell| &*cell.workload);
-    if let names @ [_, ..] = &distinct(deaf)[..] {
-        io::warn(format_args!("--{flag} has no effect on {}: {remedy}", names.join(", ")));
-    }
-    Ok(())
 }

@@ -52,28 +52,28 @@ pub use summary::{Summary, Timing};
 pub use timeline::{Block, FAR_NS};
 pub use values::{Grain, Spin};
 pub use variant::{Code, Custom, Own};
-pub use verdict::{Budget, Reason};
+pub use verdict::{Reason, Verdict};
 pub use workloads::Case;
 
 pub(crate) use child::{COMMAND as BATCH, Children, output_of, serve};
 pub(crate) use comparison::best;
 pub(crate) use folder::{Writer, fresh_dir, newest};
 pub(crate) use forecast::{dry_run, roughly};
-pub(crate) use host::{ROUND_VARIABLE, Shard};
+pub(crate) use host::Shard;
 pub(crate) use measure::{measure, try_out};
-pub(crate) use measured::metrics;
 pub(crate) use merge::merge;
-pub(crate) use pairing::{Pairing, log_ratio, totals};
+pub(crate) use pairing::BlockValues;
+pub(crate) use rounds::ROUND_VARIABLE;
 pub(crate) use runner::Failure;
-pub(crate) use settings::Settings;
-pub(crate) use task::Task;
-pub(crate) use values::{Seconds, seconds};
+pub(crate) use settings::{MOST_THREADS, Settings};
+pub(crate) use values::{Percent, Seconds, seconds};
 pub(crate) use variant::plain_names;
 pub(crate) use workloads::{Catalog, OwnCode, SetUp, check_runnable};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use std::collections::HashMap;
+use task::Task;
 
 /// The format of the study folders that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -109,10 +109,10 @@ impl Study {
     pub(crate) fn tasks(&self) -> Vec<Task> {
         let hosts: HashMap<usize, &Host> =
             self.hosts.iter().map(|host| (host.shard, host)).collect();
-        let (Host { shards, by_curve, .. }, mut hands) = (&self.hosts[0], IndexSet::new());
+        let (Host { shards, by_curve, .. }, mut curves) = (&self.hosts[0], IndexSet::new());
         let task = |(cell, matrix): (Cell, _)| {
-            let hand = Cell { threads: if *by_curve { 0 } else { cell.threads }, ..cell.clone() };
-            let shard = hands.insert_full(hand).0 % shards + 1;
+            let curve = Cell { threads: if *by_curve { 0 } else { cell.threads }, ..cell.clone() };
+            let shard = curves.insert_full(curve).0 % shards + 1;
             Some(Task::new(cell, &self.plan, matrix, hosts.get(&shard)?))
         };
         self.plan.cells().into_iter().filter_map(task).collect()
@@ -156,13 +156,4 @@ fn check_format(format: u32, file: &str) -> Result<()> {
          upgrade protoll to read it"
     );
     Ok(())
-}
-
-/// An error at a place in a file, which shows the line `text`.
-fn located(file: &str, line: usize, column: usize, text: &str, message: &str) -> anyhow::Error {
-    let skipped = column.saturating_sub(100);
-    let blank = |c: char| if c.is_control() { ' ' } else { c };
-    let shown: String = text.chars().skip(skipped).take(200).map(blank).collect();
-    let caret = " ".repeat((column - skipped).saturating_sub(1)) + "^";
-    anyhow!("{}\n --> {file}:{line}:{column}\n  | {shown}\n  | {caret}", message.trim_end())
 }

@@ -1,8 +1,9 @@
-//! The paired runs behind one ratio. Summaries and `compare` both start from these.
+//! The paired runs behind one ratio.
 
 use super::task::Task;
 use super::variant::Variant;
 use super::{Method, Sample, Series};
+use crate::stats::{self, Blocks};
 use std::collections::BTreeMap;
 
 /// Threads outside the team count as a monitor's own once they take this share of the runs' time,
@@ -24,6 +25,36 @@ pub struct Pairing<'a> {
 impl Pairing<'_> {
     pub fn method(&self) -> Method {
         self.series.method()
+    }
+}
+
+/// The values that a ratio's intervals come from, one for each block. `compare` tests these.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BlockValues {
+    /// The logarithm of the ratio of typical steps.
+    pub typical: Blocks,
+    /// The logarithm of the ratio of totals.
+    pub total: Blocks,
+    /// The nanoseconds that the variant adds to a step.
+    pub extra_ns: Blocks,
+    /// The typical step of the variant that it is against, over all runs.
+    pub step_ns: f64,
+    /// The numbers of the runs, or rounds.
+    pub runs: Vec<u32>,
+}
+
+impl BlockValues {
+    /// `None` if there are too few runs.
+    pub fn of(Pairing { runs, .. }: &Pairing) -> Option<BlockValues> {
+        let typical = Blocks::typical(&Vec::from_iter(runs.iter().map(log_ratio)))?;
+        let steps = Vec::from_iter(runs.iter().map(|[_, against]| against.step_ns));
+        Some(BlockValues {
+            typical,
+            total: Blocks::total(&Vec::from_iter(runs.iter().map(totals)))?,
+            extra_ns: typical.with(Blocks::typical(&steps)?, |log, step| step * log.exp_m1()),
+            step_ns: stats::typical(&steps),
+            runs: runs.iter().map(|run| run[0].run).collect(),
+        })
     }
 }
 
@@ -85,7 +116,8 @@ fn is_in_background(variant: &Variant, samples: &[&Sample]) -> bool {
     let count = own().count() as f64;
     let time: f64 = own().map(|sample| sample.total_ns as f64).sum();
     let outside: f64 = own().filter_map(|sample| sample.background_ns).map(|ns| ns as f64).sum();
-    // Samples without CPU times are from a recorder that had no thread.
-    let is_declared = variant.background && own().any(|sample| sample.cpu_ns.is_some());
+    // The first release, whose recorder had no thread, stored neither CPU times nor batches.
+    let is_declared =
+        variant.background && own().any(|it| it.cpu_ns.is_some() || it.batch.is_some());
     is_declared || outside > (BACKGROUND_SHARE * time).max(BACKGROUND_NS * count)
 }

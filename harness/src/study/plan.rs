@@ -6,12 +6,13 @@
 use super::variant::{Custom, Own};
 use super::{Cell, FORMAT, Method, Metric, Program, Spin};
 use anyhow::{Result, ensure};
-use protoll_kernels::Workload;
+use protoll_kernels::{Topology, Workload};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashSet};
 
-/// The most cells that a plan may have.
+/// The most cells and matrices that a plan may have.
 const CELL_LIMIT: usize = 100_000;
+pub const MATRIX_LIMIT: usize = 1000;
 
 /// What a study measures.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -50,7 +51,7 @@ pub struct Plan {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Placement {
-    /// Fill one socket before the next
+    /// Fill a shared cache, a NUMA node and a socket before the next
     Packed,
     /// Take each socket, NUMA node and shared cache in turn
     Spread,
@@ -85,7 +86,7 @@ pub struct Matrix {
     pub max_runs: Option<u32>,
     /// The seconds inside its steps that a series needs before `max_runs` ends it.
     pub min_timed: Option<f64>,
-    /// Phases in a run of `idle` or `solo`, or steps in a run of a benchmark's own workload.
+    /// Phases in a run of a workload with no class, or steps in a run of a benchmark's own workload.
     pub rounds: Option<u64>,
     /// How threads wait, if not by spinning for 1 ms.
     pub spin: Option<Spin>,
@@ -184,6 +185,11 @@ impl Plan {
         self.placement == Some(Placement::Spread)
     }
 
+    /// The CPUs of this machine that it uses, in the order in which threads get them.
+    pub(super) fn topology(&self) -> Result<Topology> {
+        Ok(Topology::detect().choose(self.cpus.as_deref(), self.is_spread())?)
+    }
+
     /// Whether some cell is in more than one matrix.
     pub fn repeats_cells(&self) -> bool {
         self.matrices.iter().map(|matrix| matrix.cells(&self.own).len()).sum::<usize>()
@@ -202,7 +208,7 @@ impl Plan {
             for workload in &matrix.workloads {
                 ensure!(
                     cells.iter().any(|cell| cell.workload == *workload),
-                    "`{workload}` can run none of these protocols: `relay` is only for idle and solo and \
+                    "`{workload}` can run none of these protocols: `relay` is only for idle, solo and \
                      grain, and fanout needs `star`"
                 );
             }

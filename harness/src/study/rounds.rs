@@ -5,11 +5,14 @@
 
 use super::pairing::{log_ratio, runs};
 use super::task::Task;
-use super::{Host, Metric, Sample, Study};
+use super::{Metric, Sample, Study};
 use crate::stats;
 use anyhow::{Result, ensure};
 use std::ffi::OsString;
 use std::path::Path;
+
+/// The gate sets this for each of its rounds, which then draws no report.
+pub const ROUND_VARIABLE: &str = "PROTOLL_ROUND";
 
 /// One study in a folder of rounds.
 #[derive(Clone, Debug)]
@@ -46,14 +49,11 @@ impl Study {
             let (round, name) = round?;
             let all =
                 joined.get_or_insert_with(|| Study::new(round.plan.clone(), round.hosts.clone()));
-            let first = &all.hosts[0];
-            // The gate links one commit in several orders.
-            let is_alike =
-                |host: &Host| host.binary == first.binary || host.commit() == first.commit();
+            // The gate links one commit in several orders, so the binaries may differ.
             ensure!(
-                round.hosts.iter().all(is_alike),
-                "the studies in {folder} are of different commits, so they are not rounds of one \
-                 study"
+                round.hosts.iter().all(|host| host.has_same_code(&all.hosts[0])),
+                "the studies in {folder} are not known to be of the same code, so they are not \
+                 rounds of one study"
             );
             let shards = |study: &Study| Vec::from_iter(study.hosts.iter().map(|host| host.shard));
             ensure!(
@@ -75,7 +75,7 @@ impl Study {
         // A cell is finished when every round has it.
         for matrix in &mut all.plan.matrices {
             matrix.min_runs = all.rounds.len() as u32;
-            matrix.max_runs = Some(matrix.min_runs);
+            (matrix.max_runs, matrix.min_timed) = (Some(matrix.min_runs), None);
         }
         Ok(all)
     }

@@ -41,7 +41,7 @@ pub struct Run {
     /// What the process used in the timed section, and how much of its CPU time was outside the team.
     pub usage: Option<protoll_kernels::Usage>,
     pub background: Option<Duration>,
-    /// From the start of set-up to the end of verification.
+    /// All the time that the study spent on it, set-up included.
     pub wall_seconds: f64,
     /// What the host took from the run's CPUs in that time.
     pub stolen: Option<Duration>,

@@ -1,13 +1,16 @@
 //! One variant's figures in one run.
 
 use super::{Cell, Series};
+use serde::{Deserialize, Serialize};
 
-/// One variant's share of one verified run.
-#[derive(Clone, Debug, PartialEq)]
+/// One variant's share of one verified run. Its fields are the columns of `samples.csv`, in order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     /// What ran.
+    #[serde(skip)]
     pub cell: Cell,
     /// The series that the run belongs to.
+    #[serde(skip)]
     pub series: Series,
     /// The run within the series, from 1. Samples that share it are a pair.
     pub run: u32,

@@ -3,10 +3,9 @@
 //! A row ends in the word `true`, so one that was cut short can be told from one that only lacks
 //! its newline. Only the file's very end may be cut; any other fault is an error.
 
-use super::{Cell, Sample, Series, Task};
-use anyhow::{Result, bail, ensure};
+use super::{Cell, Sample, Series, Task, mistakes};
+use anyhow::{Result, anyhow, bail, ensure};
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 
 pub const HEADER: &str = "workload,class,threads,protocol,series,run,variant,\
                           total_ns,step_ns,steps,actions,switches,wall_us,\
@@ -15,61 +14,13 @@ pub const HEADER: &str = "workload,class,threads,protocol,series,run,variant,\
 /// The first of the columns that a study may lack. They reach to the last but one.
 const OPTIONAL: &str = "cpu_ns";
 
-/// The row. No field needs quoting, since a name has no comma or quote.
-impl fmt::Display for Sample {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Sample { cell, series, run, variant, total_ns, step_ns, steps, actions, .. } = self;
-        let Cell { workload, class, threads, protocol } = cell;
-        let class = class.as_deref().unwrap_or_default();
-        write!(f, "{workload},{class},{threads},{protocol},{series},{run},{variant},")?;
-        write!(f, "{total_ns},{step_ns},{steps},{actions},")?;
-        let counts = [
-            self.switches,
-            Some(self.wall_us),
-            self.cpu_ns,
-            self.background_ns,
-            self.stolen_us,
-            self.batch.map(u64::from),
-            self.round_trip_ns,
-            self.peak_bytes,
-            self.p99_ns,
-            self.longest_ns,
-            self.instructions,
-            self.cycles,
-        ];
-        for count in counts {
-            write!(f, "{},", count.map(|count| count.to_string()).unwrap_or_default())?;
-        }
-        writeln!(f, "true")
+/// The samples' rows.
+pub fn rows(samples: &[Sample]) -> Result<String> {
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+    for sample in samples {
+        writer.serialize((&sample.cell, sample.series.to_string(), sample, true))?;
     }
-}
-
-#[derive(serde::Deserialize)]
-struct Row {
-    workload: String,
-    class: Option<String>,
-    threads: usize,
-    protocol: String,
-    series: String,
-    run: u32,
-    variant: String,
-    total_ns: u64,
-    step_ns: f64,
-    steps: u64,
-    actions: u64,
-    switches: Option<u64>,
-    wall_us: u64,
-    cpu_ns: Option<u64>,
-    background_ns: Option<u64>,
-    stolen_us: Option<u64>,
-    batch: Option<u32>,
-    round_trip_ns: Option<u64>,
-    peak_bytes: Option<u64>,
-    p99_ns: Option<u64>,
-    longest_ns: Option<u64>,
-    instructions: Option<u64>,
-    cycles: Option<u64>,
-    verified: String,
+    Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
 /// Reads the file, and gives its samples and how many of its bytes hold them. The rest is what an
@@ -83,9 +34,7 @@ pub fn parse(file: &str, bytes: &[u8], tasks: &[Task]) -> Result<(Vec<Sample>, u
     let located = |position: Option<&csv::Position>, message: &str| {
         let offset = position.map_or(0, |at| at.byte() as usize).min(bytes.len());
         let start = bytes.len() - bytes[offset..].trim_ascii_start().len();
-        let line = bytes[..start].iter().filter(|&&byte| byte == b'\n').count() + 1;
-        let text = bytes[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-        super::located(file, line, 1, String::from_utf8_lossy(text).trim_end(), message)
+        mistakes::at(file, &String::from_utf8_lossy(bytes), start, message)
     };
 
     let mut reader =
@@ -123,50 +72,31 @@ fn read_row(
 ) -> Result<Sample> {
     let (found, expected) = (record.len(), header.len());
     ensure!(found == expected, "expected {expected} fields, found {found}");
-    let row: Row = record.deserialize(Some(header)).or_else(|error| {
-        if let csv::ErrorKind::Deserialize { err, .. } = error.kind()
-            && let Some(field) = err.field()
-        {
-            bail!("`{}`: {}", String::from_utf8_lossy(&header[field as usize]), err.kind())
+    let explain = |error: csv::Error| match error.kind() {
+        csv::ErrorKind::Deserialize { err, .. } if let Some(field) = err.field() => {
+            anyhow!("`{}`: {}", String::from_utf8_lossy(&header[field as usize]), err.kind())
         }
-        bail!(error)
-    })?;
-    let Row { workload, class, threads, protocol, variant, .. } = row;
-    let cell = Cell { workload, class, threads, protocol };
-    let Some(task) = tasks.get(&cell) else { bail!("this study has no cell `{cell}`") };
-    let Some(series) = task.series.iter().find(|series| series.is_named(&row.series)) else {
-        bail!("the plan has no series `{}` in `{cell}`", row.series)
+        _ => error.into(),
     };
-    let is_listed = task.variants_of(series).iter().any(|listed| listed.name == variant);
-    ensure!(is_listed, "`{series}` has no variant `{variant}`");
-    ensure!(row.verified.eq_ignore_ascii_case("true"), "expected `true`: only verified runs count");
+    let cell: Cell = record.deserialize(Some(header)).map_err(explain)?;
+    let row: Sample = record.deserialize(Some(header)).map_err(explain)?;
+    let [name, verified] = ["series", "verified"].map(|column| {
+        let field = header.iter().zip(record).find(|(name, _)| *name == column.as_bytes());
+        String::from_utf8_lossy(field.expect("the header was checked").1)
+    });
+    let Some(task) = tasks.get(&cell) else { bail!("this study has no cell `{cell}`") };
+    let Some(series) = task.series.iter().find(|series| series.to_string() == name) else {
+        bail!("the plan has no series `{name}` in `{cell}`")
+    };
+    let is_listed = task.variants_of(series).iter().any(|listed| listed.name == row.variant);
+    ensure!(is_listed, "`{series}` has no variant `{}`", row.variant);
+    ensure!(verified.eq_ignore_ascii_case("true"), "expected `true`: only verified runs count");
     ensure!(row.run > 0, "expected a run number from 1");
     ensure!(
         row.total_ns > 0 && row.steps > 0 && (1e-3..1e19).contains(&row.step_ns),
         "expected `total_ns`, `step_ns` and `steps` above 0"
     );
-    Ok(Sample {
-        cell,
-        series: series.clone(),
-        run: row.run,
-        variant,
-        total_ns: row.total_ns,
-        step_ns: row.step_ns,
-        steps: row.steps,
-        actions: row.actions,
-        switches: row.switches,
-        wall_us: row.wall_us,
-        cpu_ns: row.cpu_ns,
-        background_ns: row.background_ns,
-        stolen_us: row.stolen_us,
-        batch: row.batch,
-        round_trip_ns: row.round_trip_ns,
-        peak_bytes: row.peak_bytes,
-        p99_ns: row.p99_ns,
-        longest_ns: row.longest_ns,
-        instructions: row.instructions,
-        cycles: row.cycles,
-    })
+    Ok(Sample { cell, series: series.clone(), ..row })
 }
 
 fn ends_in_half_a_run(samples: &[Sample]) -> bool {

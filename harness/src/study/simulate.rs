@@ -14,11 +14,10 @@ impl Study {
             by_curve: true,
             started: "2000-01-01T00:00:00Z".into(),
             binary: "simulated".into(),
-            source: None,
-            seed: 0,
             usable_cores: 16,
             machine: Machine::detect(),
             specs: plan.spec_digests(),
+            ..Host::default()
         };
         let mut study = Study::new(plan, vec![host]);
         for task in study.tasks() {
@@ -42,16 +41,8 @@ impl Study {
                             actions: if variant.part == Part::Reference { 0 } else { actions },
                             switches: Some(0),
                             wall_us: (task.share * 1e6 / count) as u64 + 1,
-                            cpu_ns: None,
-                            background_ns: None,
-                            stolen_us: None,
                             batch: Some(run),
-                            round_trip_ns: None,
-                            peak_bytes: None,
-                            p99_ns: None,
-                            longest_ns: None,
-                            instructions: None,
-                            cycles: None,
+                            ..Sample::default()
                         }
                     }));
                 }

@@ -1,12 +1,13 @@
 //! What follows from a study's samples: the contents of `summary.json`.
 
+use super::measured::metrics;
 use super::model::{Projection, ShortestPhase, projections, shortest_phases};
-use super::pairing::{Pairing, log_ratio, runs, totals};
+use super::pairing::{BlockValues, Pairing, runs, totals};
 use super::task::Task;
 use super::timeline::{self, Clock};
 use super::variant::Variant;
 use super::{
-    Budget, Cell, Comparison, FORMAT, Method, Metric, Reason, Sample, Series, Study, metrics, round,
+    Cell, Comparison, FORMAT, Method, Metric, Reason, Sample, Series, Study, Verdict, round,
 };
 use crate::stats::{self, Blocks, Estimate, Mean};
 use protoll_kernels::Part;
@@ -136,8 +137,8 @@ fn add_noise_floors(all: &mut [Comparison]) {
 fn compare(task: &Task, pairing: &Pairing, all: &[Pairing], clock: &Clock) -> Option<Comparison> {
     let Pairing { variant, against, runs, background, .. } = pairing;
     let (ours, theirs): (Vec<&Sample>, Vec<&Sample>) = runs.iter().map(|&[a, b]| (a, b)).unzip();
-    let logs = Vec::from_iter(runs.iter().map(log_ratio));
-    let Mean { value, error } = Blocks::typical(&logs)?.mean();
+    let values = BlockValues::of(pairing)?;
+    let Mean { value, error } = values.typical.mean();
     let drift = if task.cell.has_work() { 0.0 } else { SLOW_DRIFT };
     let ratio = Mean { value, error: error.hypot(drift) }.estimate().map(f64::exp);
     let total = stats::total(&Vec::from_iter(runs.iter().map(totals)))?.map(round);
@@ -181,8 +182,9 @@ fn compare(task: &Task, pairing: &Pairing, all: &[Pairing], clock: &Clock) -> Op
         needs_seconds: None,
         blocks: clock.blocks(task, pairing).unwrap_or_default(),
         extra_by_distance: timeline::extra_by_distance(&task.cell, pairing),
-        blocks_disagree: timeline::disagree(&task.cell, &logs) == Some(true),
+        blocks_disagree: timeline::disagree(&task.cell, pairing) == Some(true),
         custom: variant.custom,
+        values,
     })
 }
 
@@ -204,10 +206,10 @@ fn judge(
         let whole = found.cross_check(all);
         let (verdict, mut reason) = found.judge(whole, budget);
         let needs = match (verdict, reason, whole) {
-            (Budget::Inconclusive, Some(Reason::WholeRuns), Some(whole)) => {
+            (Verdict::Inconclusive, Some(Reason::WholeRuns), Some(whole)) => {
                 (whole.needs_factor, whole.needs_seconds)
             }
-            (Budget::Inconclusive, None | Some(Reason::Total), _) => {
+            (Verdict::Inconclusive, None | Some(Reason::Total), _) => {
                 reason = pairing.is_blurred_by_theft(budget).then_some(Reason::Stolen).or(reason);
                 let factor = found.longer(budget);
                 let seconds = factor.map(|factor| (factor * cell_seconds(pairing.series)).ceil());
@@ -257,7 +259,8 @@ fn add_speedups(times: &mut [Timing]) {
         curve.sort_by_key(|point| point.cell.threads);
         let Some((first, rest)) = curve.split_first_mut() else { continue };
         first.speedup = Some(Estimate::exactly(1.0));
-        for point in rest {
+        // The first two releases dealt a curve to several machines, whose times do not compare.
+        for point in rest.iter_mut().filter(|point| point.shard == first.shard) {
             let gain = first.log_seconds.minus(point.log_seconds).estimate();
             point.speedup = Some(gain.map(|log| round(log.exp())));
         }

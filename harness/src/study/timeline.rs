@@ -71,8 +71,9 @@ impl Clock {
 
 /// Whether the highest block and the lowest are further apart than the noise within them explains,
 /// and far enough to matter.
-pub fn disagree(cell: &Cell, logs: &[f64]) -> Option<bool> {
-    let mut blocks = stats::cut(logs)?;
+pub fn disagree(cell: &Cell, pairing: &Pairing) -> Option<bool> {
+    let logs = Vec::from_iter(pairing.runs.iter().map(log_ratio));
+    let mut blocks = stats::cut(&logs)?;
     blocks.sort_by(|a, b| stats::typical(a).total_cmp(&stats::typical(b)));
     let [lowest, .., highest] = blocks.map(|block| Some(Blocks::typical(block)?.mean().estimate()));
     let (lowest, highest) = (lowest?, highest?);

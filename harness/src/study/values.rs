@@ -52,18 +52,21 @@ impl Serialize for Spin {
     }
 }
 
-/// Reads a value of a file as its flag is read, so that a number may be bare or in a string.
-fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(input: D) -> Result<T, D::Error> {
-    let written = toml::Value::deserialize(input)?;
-    let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
-    text.parse().map_err(D::Error::custom)
+/// Has a plan file's value read as its flag is, so that a number may be bare or in a string.
+macro_rules! read_as_flag {
+    ($name:ident) => {
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let written = toml::Value::deserialize(input)?;
+                let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+                text.parse().map_err(D::Error::custom)
+            }
+        }
+    };
 }
 
-impl<'de> Deserialize<'de> for Spin {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        as_flag(input)
-    }
-}
+read_as_flag!(Spin);
+read_as_flag!(Grain);
 
 /// Reads a number of seconds, or a time with units such as `1.5ms` or `2h 30m`.
 pub fn seconds(text: &str) -> Option<f64> {
@@ -71,8 +74,7 @@ pub fn seconds(text: &str) -> Option<f64> {
 }
 
 /// How long each worker is busy in a phase of `grain`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grain(pub Duration);
 
 /// One word, since it stands for a cell's class.
@@ -96,32 +98,6 @@ impl FromStr for Grain {
     }
 }
 
-impl TryFrom<String> for Grain {
-    type Error = anyhow::Error;
-
-    fn try_from(text: String) -> Result<Grain> {
-        text.parse()
-    }
-}
-
-/// A name in any letter case.
-#[derive(Clone)]
-pub struct Name<T>(pub T);
-
-impl<T: FromStr> FromStr for Name<T> {
-    type Err = T::Err;
-
-    fn from_str(text: &str) -> Result<Self, T::Err> {
-        text.trim().parse().map(Name)
-    }
-}
-
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Name<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(D::Error::custom)
-    }
-}
-
 /// Declares a number that is read and checked alike in a file and in a flag.
 macro_rules! checked {
     ($name:ident($number:ty), $read:expr, $is_valid:expr, $($expected:tt)*) => {
@@ -137,11 +113,7 @@ macro_rules! checked {
             }
         }
 
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                as_flag(input)
-            }
-        }
+        read_as_flag!($name);
     };
 }
 

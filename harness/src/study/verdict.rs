@@ -8,16 +8,16 @@ use serde::Serialize;
 /// Stolen time that is in nearly every run is blamed for a wide interval from this share up.
 const STOLEN_SHARE: f64 = 0.01;
 
-/// Where a ratio's interval lies against the budget.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// Where a ratio's interval lies against the budget, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Budget {
+pub enum Verdict {
     /// All of it is at or below the budget.
     Within,
-    /// All of it is above the budget.
-    Over,
     /// It holds the budget.
     Inconclusive,
+    /// All of it is above the budget.
+    Over,
 }
 
 /// Why a verdict is not the one that the typical step alone would give.
@@ -41,34 +41,30 @@ pub enum Reason {
     Metric(Metric),
 }
 
-impl Budget {
+impl Verdict {
     /// Judges a ratio against a budget in percent.
-    pub fn judge(ratio: Estimate, percent: f64) -> Budget {
+    pub fn judge(ratio: Estimate, percent: f64) -> Verdict {
         let allowed = 1.0 + percent / 100.0;
         if ratio.high <= allowed {
-            Budget::Within
+            Verdict::Within
         } else if ratio.low > allowed {
-            Budget::Over
+            Verdict::Over
         } else {
-            Budget::Inconclusive
+            Verdict::Inconclusive
         }
     }
 
     /// Within needs both figures, and over needs either.
-    pub(crate) fn judge_both([typical, total]: [Estimate; 2], percent: f64) -> Budget {
-        match [typical, total].map(|ratio| Budget::judge(ratio, percent)) {
-            [Budget::Over, _] | [_, Budget::Over] => Budget::Over,
-            [Budget::Within, Budget::Within] => Budget::Within,
-            _ => Budget::Inconclusive,
-        }
+    pub(crate) fn judge_both([typical, total]: [Estimate; 2], percent: f64) -> Verdict {
+        Verdict::judge(typical, percent).max(Verdict::judge(total, percent))
     }
 
     /// The word for it.
     pub fn name(self) -> &'static str {
         match self {
-            Budget::Within => "within",
-            Budget::Over => "over",
-            Budget::Inconclusive => "inconclusive",
+            Verdict::Within => "within",
+            Verdict::Over => "over",
+            Verdict::Inconclusive => "inconclusive",
         }
     }
 }
@@ -106,7 +102,8 @@ impl Pairing<'_> {
         let typical = stats::paired(&Vec::from_iter(clean.iter().map(log_ratio)));
         match typical.zip(stats::total(&Vec::from_iter(clean.iter().map(totals)))) {
             Some((typical, total)) => {
-                Budget::judge_both([typical.map(f64::exp), total], percent) != Budget::Inconclusive
+                Verdict::judge_both([typical.map(f64::exp), total], percent)
+                    != Verdict::Inconclusive
             }
             None => self.stolen_share().is_some_and(|share| share >= STOLEN_SHARE),
         }

@@ -1,22 +1,33 @@
 //! Doing one run of a study for real: finding the code behind its names, and timing it.
 
+use super::plan::MATRIX_LIMIT;
 use super::runner::{Failure, Run};
 use super::task::Task;
 use super::variant::{Code, Custom, Own, Variant, built_in};
 use super::{Cell, Plan, Program, Spin, Study};
 use anyhow::{Context, Result, anyhow, ensure};
+use protoll_core::source::MAX_BYTES;
 use protoll_kernels::{self as kernels, Check, Config, Definition, Language, Part};
 use protoll_kernels::{Specification, Stepper, Subject, Topology, Usage};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 /// What a benchmark's code adds to the built-in variants and workloads.
 #[derive(Default)]
 pub struct Catalog {
     pub variants: Vec<(Code, Definition)>,
     pub workloads: Vec<OwnCode>,
+    /// The name of the bench target, if this program is one.
+    pub target: Option<String>,
+    /// Its plan file, for when the command line names none.
+    pub plan: Option<PathBuf>,
+}
+
+impl Catalog {
+    pub fn has_code(&self) -> bool {
+        !self.variants.is_empty() || !self.workloads.is_empty()
+    }
 }
 
 /// A user's workload.
@@ -91,7 +102,7 @@ impl Request {
         if is_whole {
             Usage::start_counting();
         }
-        let (stolen_before, start) = (stolen(), Instant::now());
+        let stolen_before = stolen();
         let (mut run, cpus) = match self.cell.is_own() {
             true => self.run_users(catalog)?,
             false => self.run_built_in(catalog)?,
@@ -100,12 +111,11 @@ impl Request {
             run.peak_bytes =
                 Usage::peak_bytes(std::process::id()).max(Usage::peak_bytes_of_children());
         }
-        let wall_seconds = start.elapsed().as_secs_f64();
         let stolen = stolen_before.zip(stolen()).map(|(before, after)| {
             let used = before.iter().zip(after).filter(|((cpu, _), _)| cpus.contains(cpu));
             used.map(|((_, before), (_, after))| after.saturating_sub(*before)).sum()
         });
-        Ok(Run { wall_seconds, stolen, ..run })
+        Ok(Run { stolen, ..run })
     }
 
     /// The run, and the CPUs that it used.
@@ -128,13 +138,13 @@ impl Request {
     /// The same for a command or a benchmark's workload. What it starts inherits this thread's CPUs.
     fn run_users(&self, catalog: &Catalog) -> Result<(Run, Vec<usize>)> {
         let chosen = Topology::detect().choose(self.cpus.as_deref(), self.spread)?;
-        let seats = chosen.place(self.cell.threads).cpus;
+        let worker_cpus = chosen.place(self.cell.threads).cpus;
         let all = chosen.cpus().iter().map(|cpu| cpu.id).collect();
-        let cpus = if self.cell.protocol == "pinned" { seats.clone() } else { all };
+        let cpus = if self.cell.protocol == "pinned" { worker_cpus.clone() } else { all };
         kernels::unpin(cpus.iter().copied());
         let run = match &self.program {
             Some(program) => program.time_once(self.cell.threads, self.deadline)?,
-            None => self.run_own(catalog, seats)?,
+            None => self.run_own(catalog, worker_cpus)?,
         };
         Ok((run, cpus))
     }
@@ -204,7 +214,7 @@ impl Request {
             variant.checks.push(Check::File(Specification {
                 file,
                 language,
-                text: (**text).into(),
+                text: text.as_str().into(),
             }));
         }
         variant.checks.extend(lock_order.then_some(Check::LockOrder));
@@ -248,6 +258,10 @@ fn stolen() -> Option<Vec<(usize, Duration)>> {
 
 /// Refuses, before any work, a study with a cell that this program or machine cannot run.
 pub fn check_runnable(study: &Study, catalog: &Catalog) -> Result<()> {
+    // With its defaults filled in or its cells filtered, a plan may outgrow what can be read back.
+    let is_small =
+        study.plan.matrices.len() <= MATRIX_LIMIT && study.plan.to_toml()?.len() <= MAX_BYTES;
+    ensure!(is_small, "the plan is too large to store: measure fewer cells in one study");
     for task in study.tasks() {
         let Task { cell, variants, .. } = &task;
         let is_apart = |variant: &Variant| variant.part == Part::Reference || variant.is_wrapped;

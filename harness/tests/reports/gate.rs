@@ -101,7 +101,22 @@ fn the_sides_take_turns_in_each_link_order_and_a_dearer_monitor_fails() {
     assert_eq!(checkout.log(), "build\n".repeat(12) + &String::from_iter(turns));
     assert_eq!(checkout.run("git", &["status", "--short"]).1, " M program\n");
     checkout.protoll("gate --bench cost --threshold 10", 0);
-    checkout.protoll("compare target/gate/old target/gate/new", 1);
+    // The rounds themselves name their commit, though this program knows none.
+    let compared = checkout.protoll("compare target/gate/old target/gate/new", 1);
+    assert!(compared.contains("-dirty-") && printed.starts_with(&compared), "{compared}");
+
+    // What lies outside git may have changed since, so the old side is not kept for another new one.
+    checkout.costs("newer", [1.09; 2]);
+    checkout.protoll("gate --bench cost --build-only", 0);
+    assert_eq!(checkout.log().matches("build").count(), 24);
+}
+
+#[test]
+fn a_round_may_be_a_built_in_plan() {
+    let checkout = Checkout::new("gate-plan");
+    let program = read(&checkout.0, "program") + "[ \"$4\" = micro ] || exit 2\n";
+    fs::write(checkout.0.join("program"), program).unwrap();
+    checkout.protoll("gate --bench cost --plan micro", 0);
 }
 
 #[test]

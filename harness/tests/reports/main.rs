@@ -4,6 +4,7 @@
 
 #[cfg(unix)]
 mod gate;
+mod releases;
 
 use protoll::study::{Cell, Plan, Study};
 use serde_json::Value;
@@ -113,37 +114,25 @@ fn paper(name: &str, cores: usize) -> PathBuf {
     dir
 }
 
-/// A new study with the stored files of the one in `source`, and its report.
-fn redrawn(name: &str, source: &str) -> (PathBuf, PathBuf) {
-    let (source, dir) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(source), scratch(name));
-    fs::create_dir_all(&dir).unwrap();
-    for stored in ["plan.toml", "machine.json", "samples.csv"] {
-        fs::copy(source.join(stored), dir.join(stored)).unwrap();
-    }
-    succeed(&["report"], &[&dir]);
-    (source, dir)
-}
-
-/// The releases stored these files, and they are never rewritten. The second's are two cells of its
-/// reference study.
 #[test]
-fn the_studies_of_both_releases_open_whole() {
-    for (release, samples, ratios, finished, released) in [
-        ("first", "138 samples in 3 cells", 16, 3, [0.9801316, 0.9741107]),
-        ("second", "420 samples", 9, 2, [1.176549, 1.168237]),
+fn a_report_names_the_cpus_that_its_study_used() {
+    // Two NUMA nodes take turns at the numbers, and the second release gave them out in that order.
+    let cpus = [0, 1, 2, 3].map(|id| {
+        let mut cpu = protoll_kernels::Cpu::new(id, 0, id, 1);
+        cpu.node = Some(id % 2);
+        cpu
+    });
+    for (stored, keys, expected) in [
+        (vec![], "", Some("| 2 | 0, 1 | 0 | 0, 1 |")),
+        (vec![1, 3, 0, 2], "placement = 'spread'", Some("| 2 | 1, 3 | 0 | 1 |")),
+        (vec![], "placement = 'spread'", None),
     ] {
-        let (_, dir) = redrawn(release, &format!("tests/reports/{release}-release"));
-        let report = read(&dir, "report.md");
-        assert!(report.contains(samples) && report.contains("in one stretch of time"), "{report}");
-        let summary: Value = serde_json::from_str(&read(&dir, "summary.json")).unwrap();
-        let comparisons = summary["comparisons"].as_array().unwrap();
-        assert_eq!((comparisons.len(), &summary["finished_cells"]), (ratios, &finished.into()));
-        // The release's own estimate of the typical step, and its ratio of totals.
-        let figure = |key: &str| comparisons[0][key].as_f64().unwrap();
-        assert!((figure("low")..figure("high")).contains(&released[0]));
-        assert_eq!(figure("total_ratio"), released[1]);
-        let compared = protoll(&["compare"], &[&dir, &dir]);
-        assert!(compared.status == 0 && compared.err.contains("in one stretch of time"));
+        let mut study = simulate(&format!("{SMALL}{keys}"), 2, 1, monitored(1.0));
+        (study.hosts[0].machine.topology, study.hosts[0].cpus) = (cpus.to_vec(), stored);
+        let dir = save("cpus", &study);
+        succeed(&["report"], &[&dir]);
+        let rows = rows(&read(&dir, "report.md"));
+        assert_eq!(rows.iter().find(|row| row.starts_with("| 2 |")).map(String::as_str), expected);
     }
 }
 
@@ -171,7 +160,13 @@ fn a_report_says_when_the_machine_changed() {
 
 #[test]
 fn the_reference_study_is_redrawn_byte_for_byte() {
-    let (reference, dir) = redrawn("reference", "../results/reference");
+    let reference = Path::new(env!("CARGO_MANIFEST_DIR")).join("../results/reference");
+    let dir = scratch("reference");
+    fs::create_dir_all(&dir).unwrap();
+    for stored in ["plan.toml", "machine.json", "samples.csv"] {
+        fs::copy(reference.join(stored), dir.join(stored)).unwrap();
+    }
+    succeed(&["report"], &[&dir]);
     let (committed, redrawn) = (files(&reference), files(&dir));
     assert_eq!(committed.keys().collect::<Vec<_>>(), redrawn.keys().collect::<Vec<_>>());
     for (path, bytes) in &committed {

@@ -63,7 +63,7 @@ fn bad_input_exits_2_before_any_work() {
         ("--seconds -1", "above 0"),
         ("--cores 16", "needs --dry-run"),
         ("--shard 0/2", "from 1"),
-        ("--protocols relay", "only for idle and solo"),
+        ("--protocols relay", "only for idle, solo and grain"),
         ("--out tiny.toml/study", "cannot create tiny.toml/study"),
         ("--resume", "no unfinished study"),
         ("--resume --out nowhere", "holds no study"),

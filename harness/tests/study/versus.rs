@@ -1,7 +1,7 @@
 //! Commands as variants, and variants under a wrapper, with shell scripts for both.
 
 use super::{PROTOLL, TINY, ended, protoll, scratch};
-use protoll::study::{Budget, Metric, Reason, Study};
+use protoll::study::{Metric, Reason, Study, Verdict};
 use std::{fs, path::Path, process::Command};
 
 /// Arguments are separated by `;`.
@@ -57,7 +57,7 @@ fn a_plan_gives_commands_threads_cores_and_an_environment() {
     assert!(memory.against < 10e6 && (33e6..40e6).contains(&memory.value), "{memory:?}");
     assert_eq!(
         (found.verdict, found.reason),
-        (Some(Budget::Over), Some(Reason::Metric(Metric::Memory)))
+        (Some(Verdict::Over), Some(Reason::Metric(Metric::Memory)))
     );
     assert!(found.metric(Metric::Cpu).is_some() && found.metric(Metric::P99).is_some());
 }

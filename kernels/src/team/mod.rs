@@ -7,6 +7,7 @@
 //! Invariants: results are added in worker order on every lane, so answers agree to the bit; and a
 //! phase neither returns nor unwinds while a worker holds its share.
 
+mod clocks;
 mod crew;
 mod deadline;
 mod definition;
@@ -32,6 +33,7 @@ pub(crate) use {pairs::Pairs, waste::Stopwatch, watch::check_files, wiring::Padd
 use crate::guard::Pulse;
 use crate::system::Seat;
 use crate::{Config, Error, Placement, Sample, Usage};
+use clocks::Clocks;
 use crew::Crew;
 use job::{Job, Sums};
 use lane::Lane;
@@ -274,23 +276,17 @@ impl Team {
         self.in_phases = self.in_phases.map(|_| Duration::ZERO);
         self.pairs.iter_mut().for_each(|pairs| pairs.set_recording(true));
         self.stopwatches.iter_mut().for_each(Stopwatch::end_warm_up);
-        let (own_before, before) = (self.crew.cpu_time(), Usage::now());
+        let clocks = Clocks::start(|| self.crew.cpu_time(), Usage::now);
         let start = Instant::now();
         let value = section(self)?;
         // An interleaved run was delayed step by step.
         let elapsed =
             if self.pairs.is_some() { start.elapsed() } else { self.stopwatches[0].run(start) };
-        // Workers spin while the clocks are read. So the team's clocks are read outside the process's at
-        // both ends, or that time would count as a background thread's. The first reading here only
-        // brings the process's clock up to date.
-        self.crew.cpu_time();
-        let usage = Usage::now().since(before);
-        let own =
-            self.crew.cpu_time().zip(own_before).map(|(now, before)| now.saturating_sub(before));
+        let (usage, background) = clocks.stop(|| self.crew.cpu_time(), Usage::now);
         self.section = Section {
             elapsed,
             usage,
-            background: usage.cpu.zip(own).map(|(all, own)| all.saturating_sub(own)),
+            background,
             in_phases: self.in_phases,
             phases: self.phases - phases,
             actions: (self.phases - phases) * self.actions_per_phase,

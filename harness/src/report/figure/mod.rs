@@ -49,8 +49,6 @@ const TICK: Lettering = Lettering { size: 12.0, ..LABEL };
 pub struct Figure {
     pub title: String,
     pub x_label: &'static str,
-    /// What shading and hollow markers mean.
-    pub shading: &'static str,
     pub rows: Vec<Row>,
 }
 
@@ -82,11 +80,12 @@ pub struct Series {
     pub is_model: bool,
 }
 
-/// A value and its interval. An end that is zero or infinite is drawn as an arrow.
+/// A value and its interval.
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub slot: usize,
     pub estimate: Estimate,
+    /// Whether its cell is oversubscribed. Its slot is then shaded, and its marker hollow.
     pub shaded: bool,
 }
 
@@ -114,7 +113,7 @@ impl Figure {
 
     fn draw_rows(&self, mut canvas: Canvas, mut top: f64) -> Canvas {
         let panels = || self.rows.iter().flat_map(|row| &row.panels);
-        let shading = panels().flat_map(Panel::marks).any(|m| m.shaded).then_some(self.shading);
+        let shading = panels().flat_map(Panel::marks).any(|m| m.shaded).then_some("oversubscribed");
         let pitch = (canvas.width() - LEFT)
             / self.rows.iter().map(|r| r.panels.len()).max().unwrap_or(1) as f64;
         let mut legend = Vec::new();

@@ -144,9 +144,4 @@ fn draw_interval(canvas: &mut Canvas, plot: &Plot, x: f64, interval: Estimate, c
     let (left, right) = (x - 2.5, x + 2.5);
     let bar = vec![(left, low), (right, low), (x, low), (x, high), (left, high), (right, high)];
     canvas.path(bar, 1.0, colour);
-    for (end, y, inwards) in [(interval.low, low, -7.0), (interval.high, high, 7.0)] {
-        if !end.is_normal() {
-            canvas.polygon(vec![(x, y), (x - 3.5, y + inwards), (x + 3.5, y + inwards)], colour);
-        }
-    }
 }

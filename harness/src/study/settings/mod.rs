@@ -4,11 +4,12 @@
 
 mod resolve;
 
+pub use resolve::MOST_THREADS;
 #[cfg(test)]
 pub(super) use resolve::default_threads;
-pub(super) use resolve::usable_cores;
 
-use super::values::{Allowance, Cpus, Grain, Name, Percent, Seconds, Spin, Threads, tables};
+use super::plan::MATRIX_LIMIT;
+use super::values::{Allowance, Cpus, Grain, Percent, Seconds, Spin, Threads, tables};
 use super::variant::{Custom, Own, check_names};
 use super::workloads::Catalog;
 use super::{FORMAT, Method, Metric, Placement, Plan, Program, mistakes};
@@ -18,7 +19,6 @@ use protoll_kernels::{Class, Config, Shape};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("quick", include_str!("../plans/quick.toml")),
@@ -26,7 +26,6 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("micro", include_str!("../plans/micro.toml")),
     ("monitors", include_str!("../plans/monitors.toml")),
 ];
-const MATRIX_LIMIT: usize = 1000;
 
 /// The keys of a plan file or of one of its `[[matrix]]` tables. Some are also flags.
 #[derive(Clone, Default, Deserialize, clap::Args)]
@@ -37,7 +36,7 @@ pub struct Settings {
     workloads: Option<Vec<String>>,
     /// Classes of the kernels: S, W, A, B, C, or P for the paper's sizes
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    classes: Option<Vec<Name<Class>>>,
+    classes: Option<Vec<Class>>,
     /// How long a worker is busy in a phase of grain [default: 200ns,500ns,1us and so on to 100us]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     grains: Option<Vec<Grain>>,
@@ -49,7 +48,7 @@ pub struct Settings {
     threads: Option<Vec<Threads>>,
     /// Protocols: star, ring, relay
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
-    protocols: Option<Vec<Name<Shape>>>,
+    protocols: Option<Vec<Shape>>,
     /// Variants: rayon, baseline, unchecked, monitored, causal, control, delayed, paused, ltl, hml, timed,
     /// recorded, or one that the plan defines
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
@@ -87,7 +86,7 @@ pub struct Settings {
     #[arg(skip)]
     format: Option<u32>,
     #[arg(skip)]
-    name: Option<String>,
+    pub name: Option<String>,
     #[arg(skip)]
     min_runs: Option<u32>,
     #[arg(skip)]
@@ -132,6 +131,14 @@ impl Plan {
 }
 
 impl Settings {
+    /// The plan that was `named`, or else the bench target's own, or else `quick`.
+    pub fn choose(named: Option<&Path>, catalog: &Catalog) -> Result<Settings> {
+        match (named.or(catalog.plan.as_deref()), &catalog.target) {
+            (None, Some(target)) => Ok(Settings::named(target)),
+            (plan, _) => Settings::load(plan.unwrap_or(Path::new("quick"))),
+        }
+    }
+
     /// A built-in plan, or the plan in a file.
     pub fn load(plan: &Path) -> Result<Settings> {
         let name = plan.display().to_string();
@@ -163,20 +170,20 @@ impl Settings {
     }
 
     /// The flags for exactly so many runs, on the threads and CPUs of `config`.
-    pub fn of_runs(config: &Config, runs: u32, deadline: Duration, seed: u64) -> Result<Settings> {
-        Ok(Settings {
+    pub fn of_runs(config: &Config, runs: u32, deadline: Seconds, seed: u64) -> Settings {
+        Settings {
             threads: Some(vec![Threads(config.threads)]),
             cpus: config.cpus.clone().map(Cpus),
             min_runs: Some(runs),
             max_runs: Some(runs),
-            deadline: Some(deadline.as_secs_f64().to_string().parse()?),
+            deadline: Some(deadline),
             seed: Some(seed),
             ..Settings::default()
-        })
+        }
     }
 
     /// A plan with only a name. It measures whatever is declared in it.
-    pub fn named(name: &str) -> Settings {
+    fn named(name: &str) -> Settings {
         Settings { name: Some(name.to_owned()), ..Settings::default() }
     }
 

@@ -2,16 +2,18 @@
 
 use super::Settings;
 use crate::group::distinct;
-use crate::stats;
-use crate::study::values::{Allowance, Grain, Name, Spin};
+use crate::study::values::{Allowance, Spin};
 use crate::study::{Cell, Code, Matrix, Plan, mistakes, program};
+use crate::{io, stats};
 use anyhow::{Context, Result, ensure};
-use protoll_kernels::{Part, Topology, Variant, Workload};
+use protoll_kernels::{Part, Variant, Workload};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
 const GRAINS: [&str; 9] = ["200ns", "500ns", "1us", "2us", "5us", "10us", "20us", "50us", "100us"];
 const MIN_RUNS: u32 = 10;
+/// The default number of threads stops here.
+pub const MOST_THREADS: usize = 16;
 
 impl Settings {
     /// Applies the flags and the defaults.
@@ -32,40 +34,33 @@ impl Settings {
 
     /// Refuses each of these flags that would have no effect on the plan.
     fn check_heeded(&self, plan: &Plan) -> Result<()> {
+        let cells = plan.cells();
+        // A flag that some cell heeds may still pass over a workload of the user's.
+        let check = |flag: &str, is_given: bool, heeds: &dyn Fn(&Cell) -> bool, remedy: &str| {
+            let deaf =
+                Vec::from_iter(cells.iter().map(|it| &it.0).filter(|it| is_given && !heeds(it)));
+            ensure!(deaf.len() < cells.len(), "--{flag} would have no effect: {remedy}");
+            let own =
+                distinct(deaf.iter().filter(|cell| cell.is_own()).map(|cell| &*cell.workload));
+            if !own.is_empty() {
+                io::warn(format_args!("--{flag} has no effect on {}: {remedy}", own.join(", ")));
+            }
+            Ok(())
+        };
         let is_built_in = |cell: &Cell| !cell.is_own();
         let takes_threads =
             |cell: &Cell| plan.own.get(&cell.workload).is_none_or(|own| own.threaded);
+        let has_size = |cell: &Cell| cell.is_own() && cell.class.is_some();
+        let is_placed = |cell: &Cell| is_built_in(cell) || cell.protocol == "pinned";
         let threads =
             "a workload of yours needs `Workload::threaded`, and a command {threads} or pinning";
-        type Heeds<'a> = &'a dyn Fn(&Cell) -> bool;
-        let flags: [(_, _, Heeds, _); 7] = [
-            ("threads", self.threads.is_some(), &takes_threads, threads),
-            ("classes", self.classes.is_some(), &Cell::is_kernel, "only the kernels have a class"),
-            ("grains", self.grains.is_some(), &|cell| cell.grain().is_some(), "only grain has one"),
-            (
-                "sizes",
-                self.sizes.is_some(),
-                &|cell| cell.is_own() && cell.class.is_some(),
-                "a workload needs `Workload::sizes`",
-            ),
-            (
-                "protocols",
-                self.protocols.is_some(),
-                &is_built_in,
-                "only built-in workloads have a protocol",
-            ),
-            ("spin", self.spin.is_some(), &is_built_in, "only built-in workloads wait as we say"),
-            (
-                "placement",
-                self.placement.is_some(),
-                &|cell| is_built_in(cell) || cell.protocol == "pinned",
-                "only pinned threads are placed",
-            ),
-        ];
-        for (flag, _, heeds, remedy) in flags.into_iter().filter(|(_, is_given, ..)| *is_given) {
-            mistakes::check_heeded(plan, flag, heeds, remedy)?;
-        }
-        let cells = plan.cells();
+        check("threads", self.threads.is_some(), &takes_threads, threads)?;
+        check("classes", self.classes.is_some(), &Cell::is_kernel, "only kernels have a class")?;
+        check("grains", self.grains.is_some(), &|it| it.grain().is_some(), "only grain has one")?;
+        check("sizes", self.sizes.is_some(), &has_size, "a workload needs `Workload::sizes`")?;
+        check("protocols", self.protocols.is_some(), &is_built_in, "it is for built-in workloads")?;
+        check("spin", self.spin.is_some(), &is_built_in, "it is for built-in workloads")?;
+        check("placement", self.placement.is_some(), &is_placed, "only pinned threads are placed")?;
         for name in self.variants.iter().flatten().map(|name| name.trim()) {
             let has = |(cell, matrix): &(Cell, &Matrix)| {
                 plan.variants_of(matrix, cell).iter().any(|it| it.name.eq_ignore_ascii_case(name))
@@ -132,11 +127,8 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
             $layers.iter().find_map(|layer| layer.$key.as_ref())
         };
     }
-    let or = |listed: Option<Vec<String>>, default: &[&str]| {
-        listed.unwrap_or_else(|| default.iter().map(|&name| name.to_owned()).collect())
-    };
     let cores =
-        || layers[0].cores.map_or_else(|| usable_cores(plan.cpus.as_deref()), |it| Ok(it.0));
+        || layers[0].cores.map_or_else(|| plan.topology().map(|it| it.cores()), |it| Ok(it.0));
     let mut threads = match first!(threads) {
         Some(listed) => listed.iter().map(|count| count.0).collect(),
         None => default_threads(cores()?),
@@ -158,11 +150,11 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
         },
         spin: first!(spin).copied().or(variants.iter().any(is_foreign).then_some(Spin(None))),
         deadline: first!(deadline).map(|seconds| seconds.0),
-        classes: or(first!(classes).map(names), &["S"]),
-        grains: Vec::new(),
+        classes: names(first!(classes), &["S"]),
+        grains: names(first!(grains), &GRAINS),
         sizes: distinct(first!(sizes).into_iter().flatten().copied()),
         threads,
-        protocols: or(first!(protocols).map(names), &["star", "ring"]),
+        protocols: names(first!(protocols), &["star", "ring"]),
         variants,
         method: first!(method).copied(),
         seconds: first!(seconds).map_or(2.0, |seconds| seconds.0),
@@ -173,8 +165,6 @@ fn matrix(layers: [&Settings; 3], plan: &Plan) -> Result<Matrix> {
         rounds: first!(rounds).copied(),
         brief_when_oversubscribed: first!(brief_when_oversubscribed) == Some(&true),
     };
-    let listed = first!(grains).map(|all| distinct(all.iter().map(Grain::to_string)));
-    matrix.grains = or(listed, &GRAINS);
     for (key, count) in [
         ("grains", matrix.grains.len()),
         ("workloads", matrix.workloads.len()),
@@ -264,22 +254,16 @@ fn choose_workloads(matrices: &mut Vec<Matrix>, wanted: Vec<String>) {
     matrices.retain(|matrix| !matrix.workloads.is_empty());
 }
 
-/// How many physical cores these CPUs, or all that are allowed, come to.
-pub fn usable_cores(cpus: Option<&[usize]>) -> Result<usize> {
-    let topology = Topology::detect();
-    Ok(match cpus {
-        Some(cpus) => topology.restrict(cpus)?.cores(),
-        None => topology.cores(),
-    })
-}
-
 /// Powers of two, and then all the cores, up to 16.
 pub fn default_threads(cores: usize) -> Vec<usize> {
-    let most = cores.clamp(1, 16);
+    let most = cores.clamp(1, MOST_THREADS);
     [1, 2, 4, 8].into_iter().filter(|&count| count < most).chain([most]).collect()
 }
 
-/// The names in their usual spelling, without repeats.
-fn names<'a, T: Display + 'a>(listed: impl IntoIterator<Item = &'a Name<T>>) -> Vec<String> {
-    distinct(listed.into_iter().map(|name| name.0.to_string()))
+/// The listed values in their usual spelling and without repeats, or else the default.
+fn names(listed: Option<&Vec<impl Display>>, default: &[&str]) -> Vec<String> {
+    match listed {
+        Some(listed) => distinct(listed.iter().map(ToString::to_string)),
+        None => default.iter().map(ToString::to_string).collect(),
+    }
 }

@@ -19,8 +19,8 @@ fn a_comparison_has_every_figure() {
     let [switch, check, control, ..] = &summary.comparisons[..] else { panic!("too few") };
     assert_eq!((switch.ratio, switch.total_ratio, switch.pairs), (1.02, 1.52, 20));
     assert_eq!((check.against.as_str(), check.ratio), ("unchecked", 1.2));
-    assert_eq!((switch.verdict, switch.total().covers(1.02)), (Some(Budget::Inconclusive), true));
-    assert_eq!((check.verdict, control.verdict), (Some(Budget::Over), None));
+    assert_eq!((switch.verdict, switch.total().covers(1.02)), (Some(Verdict::Inconclusive), true));
+    assert_eq!((check.verdict, control.verdict), (Some(Verdict::Over), None));
     assert_eq!(switch.noise_floor, Some(control.estimate()));
     assert_eq!((switch.actions, switch.ns_per_action), (16_000, Some(127_500.0)));
     assert_eq!(switch.extra_ns_per_action, Some(2500.0));
@@ -42,11 +42,11 @@ fn an_inconclusive_cell_says_how_long_would_decide_it() {
         .map(|seed| verdicts(10, seed))
         .find(|found| found.figures().iter().all(|it| (it.value - 1.0).abs() < 0.01));
     let unsure = unsure.unwrap();
-    assert_eq!(unsure.verdict, Some(Budget::Inconclusive));
+    assert_eq!(unsure.verdict, Some(Verdict::Inconclusive));
     let factor = unsure.needs_factor.unwrap();
     assert!((unsure.needs_seconds.unwrap() - 3.0 * factor).abs() <= 1.0);
     let longer = (0..20).map(|seed| verdicts(10 * factor as u32, seed).verdict);
-    assert!(longer.filter(|verdict| *verdict == Some(Budget::Within)).count() >= 14, "{factor}");
+    assert!(longer.filter(|verdict| *verdict == Some(Verdict::Within)).count() >= 14, "{factor}");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn oversubscribed_and_unfinished_cells_get_no_verdict() {
         let firsts = study.summary().comparisons.into_iter().step_by(7);
         firsts.map(|found| (found.oversubscribed, found.verdict)).collect()
     };
-    let within = (false, Some(Budget::Within));
+    let within = (false, Some(Verdict::Within));
     assert_eq!(verdicts(&study), [within, (true, None), within, within]);
     study.samples.pop();
     assert_eq!((verdicts(&study)[3], study.summary().finished_cells), ((false, None), 3));
@@ -72,6 +72,17 @@ fn speedups_are_against_the_fewest_threads() {
         times.iter().map(|t| (t.seconds.value, t.speedup.unwrap().value)).collect();
     assert_eq!(points, [(0.5, 1.0), (0.5, 1.0), (0.125, 4.0), (0.125, 4.0)]);
     assert_eq!(times[1].ns_per_action, None);
+}
+
+#[test]
+fn a_speedup_is_never_over_another_machine_s_time() {
+    let plan = plan("workloads = ['mg']\nthreads = [2, 4, 8]\nprotocols = ['ring']");
+    let mut study = Study::simulate(plan, |cell, _, _| 1.0 / cell.threads as f64);
+    let first = Host { shards: 2, by_curve: false, ..study.hosts.remove(0) };
+    study.hosts = vec![first.clone(), Host { shard: 2, ..first }];
+    let baselines = study.summary().times.into_iter().filter(|it| it.variant == "baseline");
+    let speedups = Vec::from_iter(baselines.map(|it| it.speedup.map(|it| it.value)));
+    assert_eq!(speedups, [Some(1.0), None, Some(4.0)]);
 }
 
 /// A round takes 100 ns for each worker, to which checking adds 10. FT has 64 planes to deal.

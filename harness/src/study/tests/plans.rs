@@ -122,7 +122,7 @@ fn a_bad_plan_is_refused_with_its_cause() {
         ("[own.a]\nvariants = ['control']", "is built in"),
         ("min_runs = 5", "needs 6 runs"),
         ("max_runs = 9", "less than 10"),
-        ("protocols = ['relay']", "only for idle and solo"),
+        ("protocols = ['relay']", "only for idle, solo and grain"),
         ("[[matrix]]\nbudget = 1", "whole plan"),
         ("format = 2\nnew_key = 1", "upgrade protoll"),
         (&"[[matrix]]\n".repeat(1001), "limit of 1000"),
@@ -153,6 +153,14 @@ fn a_plan_keeps_any_choice_of_its_cells_as_they_were() {
         assert!(!chosen.is_empty() && cells(&kept) == chosen);
         assert_eq!(plan(&kept.to_toml().unwrap()), kept);
     }
+}
+
+#[test]
+fn a_plan_that_could_not_be_read_back_is_refused_before_any_work() {
+    let mut study = unmeasured("workloads = ['solo']\nthreads = [2]");
+    study.plan.matrices[0].threads = Vec::from_iter(1..=600);
+    study.plan.retain(|cell| cell.threads > 1);
+    assert!(message(check_runnable(&study, &Catalog::default())).contains("too large to store"));
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn study(variant: &str, keys: &str, change: impl Fn(&mut Sample)) -> Study {
     study
 }
 
-fn verdict(study: Study) -> (Budget, Option<Reason>) {
+fn verdict(study: Study) -> (Verdict, Option<Reason>) {
     let dir = tempfile::tempdir().unwrap();
     study.save(dir.path()).unwrap();
     let found = Study::open(dir.path()).unwrap().summary().comparisons.remove(0);
@@ -34,12 +34,12 @@ fn slow_whole_runs(factor: f64) -> impl Fn(&mut Sample) {
 
 #[test]
 fn pauses_and_whole_runs_each_put_a_monitor_over() {
-    assert_eq!(verdict(study("monitored", "", |_| ())), (Budget::Within, None));
+    assert_eq!(verdict(study("monitored", "", |_| ())), (Verdict::Within, None));
     let pausing = study("monitored", "", |sample| sample.total_ns *= 3);
-    assert_eq!(verdict(pausing), (Budget::Over, Some(Reason::Total)));
+    assert_eq!(verdict(pausing), (Verdict::Over, Some(Reason::Total)));
     let elsewhere = study("monitored", "", slow_whole_runs(1.2));
-    assert_eq!(verdict(elsewhere), (Budget::Over, Some(Reason::WholeRuns)));
-    assert_eq!(verdict(study("monitored", "budget = -20", |_| ())), (Budget::Over, None));
+    assert_eq!(verdict(elsewhere), (Verdict::Over, Some(Reason::WholeRuns)));
+    assert_eq!(verdict(study("monitored", "budget = -20", |_| ())), (Verdict::Over, None));
 }
 
 #[test]
@@ -47,13 +47,16 @@ fn a_background_thread_is_judged_by_whole_runs() {
     const ONLY: &str = "method = 'interleaved'";
     let busy = |sample: &mut Sample| sample.background_ns = Some(sample.total_ns / 10);
     for blind in [study("monitored", ONLY, busy), study("recorded", ONLY, |_| ())] {
-        assert_eq!(verdict(blind), (Budget::Inconclusive, Some(Reason::Background)));
+        assert_eq!(verdict(blind), (Verdict::Inconclusive, Some(Reason::Background)));
     }
     let cheap = study("recorded", "", slow_whole_runs(1.01));
-    assert_eq!(verdict(cheap), (Budget::Within, Some(Reason::WholeRuns)));
+    assert_eq!(verdict(cheap), (Verdict::Within, Some(Reason::WholeRuns)));
     let mut without_cpu_times = study("recorded", ONLY, |_| ());
     without_cpu_times.samples.iter_mut().for_each(|sample| sample.cpu_ns = None);
-    assert_eq!(verdict(without_cpu_times), (Budget::Within, None));
+    let mut first_release = without_cpu_times.clone();
+    assert_eq!(verdict(without_cpu_times), (Verdict::Inconclusive, Some(Reason::Background)));
+    first_release.samples.iter_mut().for_each(|sample| sample.batch = None);
+    assert_eq!(verdict(first_release), (Verdict::Within, None));
 }
 
 #[test]
@@ -63,7 +66,7 @@ fn stolen_time_is_named_only_when_it_is_the_cause() {
             sample.total_ns *= if sample.run == 3 { 10 } else { 1 };
             sample.stolen_us = Some(if sample.run == robbed_run { 10_000 } else { 0 });
         });
-        assert_eq!(verdict(stalled), (Budget::Inconclusive, Some(reason)));
+        assert_eq!(verdict(stalled), (Verdict::Inconclusive, Some(reason)));
     }
 }
 
@@ -73,7 +76,7 @@ fn empty_phases_are_judged_only_against_the_baseline() {
     let study =
         Study::simulate(plan, |_, variant, _| if variant == "unchecked" { 0.5 } else { 1.0 });
     let [switch, check, ..] = &study.summary().comparisons[..] else { panic!("too few") };
-    assert_eq!((switch.verdict, check.ratio, check.verdict), (Some(Budget::Within), 2.0, None));
+    assert_eq!((switch.verdict, check.ratio, check.verdict), (Some(Verdict::Within), 2.0, None));
 }
 
 #[test]
@@ -87,7 +90,8 @@ fn a_figure_beside_time_can_fail_a_budget_and_one_that_was_not_measured_cannot_p
         verdict(study)
     };
     let memory = Some(Reason::Metric(Metric::Memory));
-    let expected = [(Budget::Within, None), (Budget::Over, memory), (Budget::Inconclusive, memory)];
+    let expected =
+        [(Verdict::Within, None), (Verdict::Over, memory), (Verdict::Inconclusive, memory)];
     assert_eq!([Some(140), Some(160), None].map(holding), expected);
 }
 

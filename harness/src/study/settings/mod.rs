@@ -31,46 +31,48 @@ const BUILT_IN: [(&str, &str); 4] = [
 #[derive(Clone, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Workloads to run: cg, ft, is, mg, idle, solo, fanout, grain
+    /// Workloads to run: cg, ft, is, mg, idle, solo, fanout, grain [default: the first four]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     workloads: Option<Vec<String>>,
-    /// Classes of the kernels: S, W, A, B, C, or P for the paper's sizes
+    /// Classes of the kernels: S, W, A, B, C, or P for the paper's sizes [default: S]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     classes: Option<Vec<Class>>,
     /// How long a worker is busy in a phase of grain [default: 200ns,500ns,1us and so on to 100us]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     grains: Option<Vec<Grain>>,
-    /// Sizes of your own workloads
+    /// Sizes of your own workloads [default: the workload's]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     sizes: Option<Vec<u64>>,
-    /// Thread counts
+    /// Thread counts [default: 1,2,4 and so on, up to the cores or 16]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     threads: Option<Vec<Threads>>,
-    /// Protocols: star, ring, relay
+    /// Protocols: star, ring, relay [default: star,ring]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     protocols: Option<Vec<Shape>>,
     /// Variants: rayon, baseline, unchecked, monitored, causal, control, delayed, paused, ltl, hml, timed,
-    /// recorded, or one that the plan defines
+    /// recorded, or one that the plan defines [default: baseline,unchecked,monitored,control and all
+    /// that it defines]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     variants: Option<Vec<String>>,
     /// Use one method instead of both
     #[arg(long, ignore_case = true)]
     method: Option<Method>,
-    /// Time for each cell; it takes longer if it must to get its fewest runs
+    /// Time for each cell, set-up included; it takes longer if it must to get its fewest runs [default: 2]
     #[arg(long, allow_negative_numbers = true)]
     seconds: Option<Seconds>,
     /// How long a waiting thread spins, such as 50us; `default` leaves it to each library [default: 1ms]
     #[arg(long, value_name = "TIME")]
     spin: Option<Spin>,
     /// Overhead that verdicts allow in time, or in memory, p99, longest, cpu, instructions or cycles, as
-    /// in memory=50; may be repeated [default: 5 for time]
+    /// in memory=50; a negative one demands a lead; may be repeated [default: 5 for time]
     #[arg(long = "budget", value_name = "[FIGURE=]PERCENT", allow_negative_numbers = true)]
     #[serde(skip)]
     allowances: Vec<Allowance>,
-    /// How long a run may go without ending a step, or a command without ending
+    /// How long a run may go without ending a step, or a command without ending [default: 10s; 2m for
+    /// classes A to C and for the trial of your own workload, and then at least ten times that trial]
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     deadline: Option<Seconds>,
-    /// CPUs to use, such as 0-7,16
+    /// CPUs to use, such as 0-7,16 [default: all that are allowed]
     #[arg(long, value_name = "LIST")]
     cpus: Option<Cpus>,
     /// Where threads go on a machine with several sockets or caches [default: packed]

@@ -41,21 +41,17 @@ fn roles_in(terms: &Terms, term: TermId, work: &mut usize) -> Option<FxHashSet<R
         (FxHashSet::default(), FxHashSet::default(), vec![term]);
     while let Some(term) = unseen.pop() {
         *work = work.checked_sub(1)?;
-        let mut note = |channel| roles.extend(<[_; 2]>::from(terms.channels[channel]));
-        match &terms.nodes[term] {
-            _ if !seen.insert(term) => {}
-            Node::Done => {}
-            Node::Send(it) | Node::Sync(it) | Node::Close(it) | Node::Half(_, it) => {
-                note(it.channel)
-            }
-            Node::Stream(patterns, _) => note(patterns[0].channel),
-            Node::Bind(first, _, rest) | Node::Sequence(first, rest) => {
-                unseen.extend([first, rest])
-            }
-            Node::Each(each) => unseen.push(terms.eaches[*each as usize].body),
-            Node::Acting(body) | Node::Repeat(body) | Node::Loop(body) => unseen.push(*body),
-            Node::Choice(branches) | Node::Par(branches) => unseen.extend_from_slice(branches),
-            Node::Call(call) => unseen.push(terms.bodies[*call as usize]?),
+        if !seen.insert(term) {
+            continue;
+        }
+        let node = &terms.nodes[term];
+        roles.extend(
+            node.patterns().iter().flat_map(|it| <[_; 2]>::from(terms.channels[it.channel])),
+        );
+        match *node {
+            Node::Each(each) => unseen.push(terms.eaches[each as usize].body),
+            Node::Call(call) => unseen.push(terms.bodies[call as usize]?),
+            _ => unseen.extend(node.parts()),
         }
     }
     Some(roles)

@@ -24,9 +24,9 @@ pub(super) fn is_key(value: &Value) -> bool {
     value.is_string() || value.is_boolean() || Number::of(value).is_some_and(|it| !it.is_float())
 }
 
-/// The value of an expression that uses only literals and the message, if it has one.
-pub(super) fn part<'a>(expr: &'a Expr, message: Option<&'a Value>) -> Option<Cow<'a, Value>> {
-    Context { message, ..Context::of(&[]) }.value(expr).ok()
+/// The value of an expression in a guard, if it has one with no names bound and no predicates.
+pub fn part<'a>(expr: &'a Expr, message: Option<&'a Value>) -> Option<Cow<'a, Value>> {
+    Context::of_guard(message, &UNBOUND).value(expr).ok()
 }
 
 /// Why an expression has no value.
@@ -138,6 +138,12 @@ impl<'a> Context<'a> {
     /// For an expression outside a guard.
     pub fn of(slots: &'a [Value]) -> Self {
         Context { slots, message: None, predicates: None, bindings: &UNBOUND }
+    }
+
+    /// For a part of a guard that calls no predicate.
+    pub fn of_guard(message: Option<&'a Value>, bindings: &'a Bindings) -> Self {
+        static NONE: Predicates = Predicates::with_hasher(rustc_hash::FxBuildHasher);
+        Context { slots: &[], message, predicates: Some(&NONE), bindings }
     }
 
     pub fn truth(&self, expr: &'a Expr) -> Result<bool, Stuck> {

@@ -24,13 +24,7 @@ pub struct Deed<'a> {
 impl<'a> Deed<'a> {
     pub fn of(terms: &'a Terms, offer: Offer) -> Deed<'a> {
         let (from, to) = terms.ends(offer.pattern.channel);
-        Deed {
-            kind: offer.kind,
-            from,
-            to,
-            label: offer.pattern.label.map(|label| &*terms.labels[label]),
-            value: None,
-        }
+        Deed { kind: offer.kind, from, to, label: terms.label(offer.pattern.label), value: None }
     }
 
     /// The role that acts.
@@ -41,14 +35,14 @@ impl<'a> Deed<'a> {
     /// What follows "may" or "tried to", such as `send Cell(4) to bob`.
     pub fn phrase(&self) -> String {
         let Deed { from, to, .. } = self;
-        let message = match (self.label, self.value.map(show)) {
-            (Some(label), Some(value)) if value.chars().count() > 60 => {
-                format!("{label}({value:.60}…)")
-            }
+        let value = self.value.map(show).map(|value| match value.chars().count() {
+            ..=60 => value,
+            _ => format!("{value:.60}…"),
+        });
+        let message = match (self.label, value) {
             (Some(label), Some(value)) => format!("{label}({value})"),
             (Some(label), None) => label.to_owned(),
-            (None, Some(value)) => format!("{value:.60}"),
-            (None, None) => "a message".to_owned(),
+            (None, value) => value.unwrap_or_else(|| "a message".to_owned()),
         };
         match self.kind {
             Kind::Send => format!("send {message} to {to}"),

@@ -1,7 +1,6 @@
-//! Expressions: their tree and their grammar.
+//! Expressions, in guards and wherever a statement takes a number, a role or a label.
 
-use crate::source::{Cursor, SourceError, Span};
-use protoll_core::value::{Number, heap_bytes};
+use protoll_core::value::heap_bytes;
 use serde_json::Value;
 
 pub type BinderId = usize;
@@ -58,26 +57,6 @@ pub enum Operator {
     Divide,
     Remainder,
 }
-
-/// Loosest first. A token comes before those that it starts with.
-const LEVELS: [&[(&str, Operator)]; 5] = {
-    use Operator::*;
-    [
-        &[("||", Or)],
-        &[("&&", And)],
-        &[
-            ("==", Equal),
-            ("!=", Unequal),
-            ("<=", AtMost),
-            (">=", AtLeast),
-            ("<", Less),
-            (">", Greater),
-        ],
-        &[("+", Add), ("-", Subtract)],
-        &[("*", Multiply), ("/", Divide), ("%", Remainder)],
-    ]
-};
-const COMPARISONS: usize = 2;
 
 impl Expr {
     /// The expressions directly inside it.
@@ -136,12 +115,22 @@ impl Expr {
 
     /// The same expression with each slot replaced by its value, and each key that has one.
     pub fn close_over(&self, slots: &[Value], keys: &[Option<i64>]) -> Expr {
-        let one = |expr: &Expr| Box::new(expr.close_over(slots, keys));
-        let all = |exprs: &[Expr]| exprs.iter().map(|expr| expr.close_over(slots, keys)).collect();
+        self.substitute(&|part| match *part {
+            Expr::Slot(slot) => Some(slots[slot].clone()),
+            Expr::Key(depth) => keys[depth].map(Value::from),
+            _ => None,
+        })
+    }
+
+    /// The same expression with each variable replaced by its value, if `value_of` gives one.
+    pub fn substitute(&self, value_of: &impl Fn(&Expr) -> Option<Value>) -> Expr {
+        let one = |expr: &Expr| Box::new(expr.substitute(value_of));
+        let all = |exprs: &[Expr]| exprs.iter().map(|expr| expr.substitute(value_of)).collect();
         match self {
-            Expr::Slot(slot) => Expr::Const(slots[*slot].clone()),
-            Expr::Key(depth) => keys[*depth].map_or(self.clone(), |key| Expr::Const(key.into())),
-            Expr::Const(_) | Expr::Message | Expr::Name(_) | Expr::Shape { .. } => self.clone(),
+            Expr::Slot(_) | Expr::Key(_) | Expr::Name(_) => {
+                value_of(self).map_or_else(|| self.clone(), Expr::Const)
+            }
+            Expr::Const(_) | Expr::Message | Expr::Shape { .. } => self.clone(),
             Expr::Part(whole, index) => Expr::Part(one(whole), one(index)),
             Expr::Same(value, key) => Expr::Same(one(value), one(key)),
             Expr::Member(family, indices) => Expr::Member(one(family), all(indices)),
@@ -153,158 +142,4 @@ impl Expr {
             Expr::Predicate(name, args) => Expr::Predicate(name.clone(), all(args)),
         }
     }
-}
-
-/// The names that an expression may use.
-pub(super) struct Scope<'a> {
-    pub slots: &'a [&'a str],
-    /// The slots that name conversations, outermost first.
-    pub keys: &'a [usize],
-    pub guard: Option<GuardScope<'a>>,
-}
-
-pub(super) struct GuardScope<'a> {
-    /// The names in this message's pattern.
-    pub own: &'a [(&'a str, Expr)],
-    /// Those that earlier messages bound, the latest last.
-    pub lasting: &'a [BinderId],
-    pub binders: &'a mut [Binder],
-    pub predicates: &'a mut Vec<(String, Span)>,
-}
-
-impl Scope<'_> {
-    pub fn parse(&mut self, cursor: &mut Cursor<'_>) -> Result<Expr, SourceError> {
-        self.level(cursor, 0)
-    }
-
-    /// A slot if `name` is one, and otherwise the role or label of that name.
-    pub fn resolve(&self, name: &str) -> Expr {
-        let Some(slot) = self.slots.iter().rposition(|slot| *slot == name) else {
-            return Expr::Const(name.into());
-        };
-        self.keys.iter().position(|&key| key == slot).map_or(Expr::Slot(slot), Expr::Key)
-    }
-
-    /// Any `[index]` after the name of a role.
-    pub fn member(&mut self, cursor: &mut Cursor<'_>, family: Expr) -> Result<Expr, SourceError> {
-        let mut indices = Vec::new();
-        while cursor.eat("[") {
-            indices.push(self.nested(cursor, Self::parse)?);
-            cursor.expect("]")?;
-        }
-        Ok(if indices.is_empty() { family } else { Expr::Member(Box::new(family), indices) })
-    }
-
-    fn nested<T>(
-        &mut self,
-        cursor: &mut Cursor<'_>,
-        parse: impl FnOnce(&mut Self, &mut Cursor<'_>) -> Result<T, SourceError>,
-    ) -> Result<T, SourceError> {
-        cursor.enter()?;
-        let parsed = parse(self, cursor)?;
-        cursor.leave();
-        Ok(parsed)
-    }
-
-    fn level(&mut self, cursor: &mut Cursor<'_>, level: usize) -> Result<Expr, SourceError> {
-        let Some(operators) = LEVELS.get(level) else { return self.operand(cursor) };
-        let first = self.level(cursor, level + 1)?;
-        let mut rest = Vec::new();
-        while let Some(&(token, operator)) = operators.iter().find(|(token, _)| cursor.peek(token))
-        {
-            if level == COMPARISONS && !rest.is_empty() {
-                return Err(cursor.error("comparisons do not chain; join them with `&&`"));
-            }
-            cursor.eat(token);
-            rest.push((operator, self.level(cursor, level + 1)?));
-        }
-        Ok(if rest.is_empty() { first } else { Expr::Chain(Box::new(first), rest) })
-    }
-
-    fn operand(&mut self, cursor: &mut Cursor<'_>) -> Result<Expr, SourceError> {
-        let start = cursor.here();
-        let negative = cursor.eat("-");
-        if let Some(digits) = cursor.number() {
-            let number = number(&format!("{}{digits}", if negative { "-" } else { "" }));
-            let fits = |number: &Value| self.guard.is_some() || number.is_i64() || number.is_f64();
-            return number.filter(fits).map(Expr::Const).ok_or_else(|| {
-                cursor.error_at(cursor.since(start), "this number does not fit in 64 bits")
-            });
-        }
-        if negative {
-            Ok(Expr::Negate(Box::new(self.nested(cursor, Self::operand)?)))
-        } else if cursor.eat("!") {
-            Ok(Expr::Not(Box::new(self.nested(cursor, Self::operand)?)))
-        } else if cursor.eat("(") {
-            let inner = self.nested(cursor, Self::parse)?;
-            cursor.expect(")")?;
-            self.selections(cursor, inner)
-        } else if let Some(text) = cursor.quoted('"')? {
-            Ok(Expr::Const(text.into()))
-        } else {
-            self.named(cursor)
-        }
-    }
-
-    fn named(&mut self, cursor: &mut Cursor<'_>) -> Result<Expr, SourceError> {
-        let span = cursor.here();
-        let name = cursor.name().ok_or_else(|| cursor.expected("an expression"))?;
-        if let Ok(truth) = name.parse::<bool>() {
-            return Ok(Expr::Const(truth.into()));
-        }
-        if cursor.eat("(") {
-            let Some(guard) = &mut self.guard else {
-                return Err(cursor.error_at(
-                    span,
-                    format!("only a guard may call a predicate such as `{name}`"),
-                ));
-            };
-            guard.predicates.push((name.to_owned(), span));
-            let args = self
-                .nested(cursor, |scope, cursor| cursor.list(")", |cursor| scope.parse(cursor)))?;
-            return Ok(Expr::Predicate(name.to_owned(), args));
-        }
-        let resolved = self.resolve(name);
-        let Some(guard) = &mut self.guard else { return self.member(cursor, resolved) };
-        let own = guard.own.iter().find(|(own, _)| *own == name);
-        let lasting = guard.lasting.iter().rfind(|&&binder| guard.binders[binder].name == name);
-        let whole = match (own, resolved, lasting) {
-            (Some((_, part)), ..) => part.clone(),
-            (None, Expr::Const(_), Some(&binder)) => {
-                guard.binders[binder].used = true;
-                Expr::Name(binder)
-            }
-            // A misspelt name would make the guard false for every message.
-            (None, Expr::Const(_), None) => {
-                let message = format!(
-                    "unknown name `{name}`; expected a parameter, an index, or a value bound as in \
-                     `Label({name})`, here or earlier in an enclosing block"
-                );
-                return Err(cursor.error_at(span, message));
-            }
-            (None, slot, _) => slot,
-        };
-        self.selections(cursor, whole)
-    }
-
-    /// In a guard, any `.field` and `[index]` after `whole`.
-    fn selections(&mut self, cursor: &mut Cursor<'_>, whole: Expr) -> Result<Expr, SourceError> {
-        let index = if self.guard.is_some() && cursor.eat(".") {
-            let field = cursor.name().ok_or_else(|| cursor.expected("the name of a field"))?;
-            Expr::Const(field.into())
-        } else if self.guard.is_some() && cursor.eat("[") {
-            let index = self.nested(cursor, Self::parse)?;
-            cursor.expect("]")?;
-            index
-        } else {
-            return Ok(whole);
-        };
-        let part = Expr::Part(Box::new(whole), Box::new(index));
-        self.nested(cursor, |scope, cursor| scope.selections(cursor, part))
-    }
-}
-
-fn number(text: &str) -> Option<Value> {
-    let float = || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Number::Float);
-    Number::integer(text).or_else(float).map(Value::from)
 }

@@ -18,7 +18,8 @@ mod cast;
 pub mod compiled;
 #[doc(hidden)]
 pub mod digest;
-mod eval;
+#[doc(hidden)]
+pub mod eval;
 mod expand;
 #[doc(hidden)]
 pub mod explain;

@@ -14,26 +14,18 @@ impl Terms {
     }
 
     fn is_empty_within(&mut self, term: TermId, depth: usize) -> bool {
-        let parts = match self.nodes[term].clone() {
+        let parts = match self.nodes[term] {
             Node::Done => return true,
             _ if depth == 0 => return false,
-            Node::Call(_)
-            | Node::Choice(_)
-            | Node::Par(_)
-            | Node::Sequence(..)
-            | Node::Repeat(_)
-                if self.emptiness.contains_key(&term) =>
-            {
-                return self.emptiness[&term];
-            }
+            _ if let Some(&known) = self.emptiness.get(&term) => return known,
             Node::Call(call) => match self.written_body(call) {
                 Ok(body) => vec![body],
                 // The error is raised if the run gets there.
                 Err(_) => return false,
             },
-            Node::Choice(branches) | Node::Par(branches) => branches.to_vec(),
-            Node::Sequence(head, tail) => vec![head, tail],
-            Node::Repeat(body) => vec![body],
+            Node::Choice(_) | Node::Par(_) | Node::Sequence(..) | Node::Repeat(_) => {
+                self.nodes[term].parts()
+            }
             _ => return false,
         };
         self.emptiness.insert(term, false);
@@ -109,14 +101,8 @@ impl Terms {
                     let (may_end, height) = self.open(branch, within, depth + 1)?;
                     (ending, below) = (ending + may_end as usize, below.max(height));
                 }
-                (
-                    if matches!(node, Node::Par(_)) {
-                        ending == branches.len()
-                    } else {
-                        ending > 0
-                    },
-                    below,
-                )
+                let needed = if matches!(node, Node::Par(_)) { branches.len() } else { 1 };
+                (ending >= needed, below)
             }
             Node::Call(call) => {
                 if let Opening::Exploring = self.openings[term as usize] {

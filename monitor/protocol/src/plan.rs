@@ -71,8 +71,7 @@ impl Plan {
                      causal protocol; roles that behave alike can be written with `each`",
                     roles.len(),
                 );
-                let entry = &terms.file.definitions[terms.calls[0].0];
-                return Err(terms.file.source.error(entry.span, message));
+                return Err(terms.file.source.error(terms.entry().span, message));
             }
             obstacle = obstacle.or(tables.as_ref().err().copied());
             let terms = Arc::new(if tables.is_ok() { expanded } else { view });

@@ -1,7 +1,7 @@
 //! Which parts of which messages a protocol's patterns and guards read.
 
 use super::expr::{BinderId, Expr};
-use super::syntax::{Block, Form, Statement};
+use super::syntax::Form;
 use super::terms::{ChannelId, Node, Terms};
 use protoll_core::value::{Key, Reads};
 use rustc_hash::FxHashMap;
@@ -19,12 +19,11 @@ pub(super) struct ChannelReads {
 
 impl ChannelReads {
     pub fn new(terms: &Terms) -> ChannelReads {
-        let mut messages = Vec::new();
-        terms.file.definitions.iter().for_each(|it| messages_in(&it.body, &mut messages));
+        let statements: Vec<_> = terms.file.statements().collect();
         // A name is used after the message that binds it, so going backwards meets its uses first.
         let (mut all, mut names, mut by_span) =
             (ChannelReads::default(), FxHashMap::default(), FxHashMap::default());
-        for statement in messages.into_iter().rev() {
+        for statement in statements.into_iter().rev() {
             let Form::Message { labels, guard, binds, .. } = &statement.form else { continue };
             let mut own = None;
             guard.iter().for_each(|guard| note(guard, Reads::ALL, &mut own, &mut names));
@@ -41,21 +40,12 @@ impl ChannelReads {
             by_span.insert(statement.span, own);
         }
         let is_concurrent = |node: &Node| matches!(node, Node::Par(_) | Node::Each(_));
-        all.has_rivals = !terms.causal && terms.nodes.iter().any(is_concurrent);
-        for node in terms.nodes.iter().filter(|_| terms.complete) {
-            let patterns = match node {
-                Node::Send(pattern) | Node::Sync(pattern) => std::slice::from_ref(pattern),
-                Node::Stream(patterns, _) => patterns,
-                _ => &[],
-            };
-            for pattern in patterns {
-                let Some(own) = by_span.get(&pattern.span) else { continue };
-                let label = pattern.label.map(|label| &*terms.labels[label]);
-                all.by_channel
-                    .entry(pattern.channel)
-                    .or_default()
-                    .add(&own.clone().labelled(label));
-            }
+        all.has_rivals =
+            !terms.causal && (!terms.complete || terms.nodes.iter().any(is_concurrent));
+        for pattern in terms.patterns().filter(|_| terms.complete) {
+            let Some(own) = by_span.get(&pattern.span) else { continue };
+            let reads = own.clone().labelled(terms.label(pattern.label));
+            all.by_channel.entry(pattern.channel).or_default().add(&reads);
         }
         all
     }
@@ -74,24 +64,6 @@ impl ChannelReads {
         let mut all = self.anywhere.clone();
         channels.for_each(|reads| all.add(reads));
         all
-    }
-}
-
-fn messages_in<'a>(block: &'a Block, messages: &mut Vec<&'a Statement>) {
-    for statement in block {
-        match &statement.form {
-            Form::Message { .. } => messages.push(statement),
-            Form::Close { .. } | Form::Call { .. } => {}
-            Form::Blocks(_, blocks) => blocks.iter().for_each(|it| messages_in(it, messages)),
-            Form::If { then, otherwise, .. } => {
-                messages_in(then, messages);
-                messages_in(otherwise, messages);
-            }
-            Form::Range { body, .. }
-            | Form::Each { body, .. }
-            | Form::Repeat(body)
-            | Form::Loop(body) => messages_in(body, messages),
-        }
     }
 }
 

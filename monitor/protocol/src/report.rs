@@ -4,6 +4,7 @@ use super::explain::{Deed, Outlook, Refusal, SHOWN};
 use super::plan::Plan;
 use crate::source::{Span, printable};
 use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// The most reports that a run remembers.
@@ -18,11 +19,13 @@ pub struct Reporter {
     /// Drawing the source takes most of a refusal's time, and a program that goes on after a
     /// violation may repeat it a million times, with only the value in the title changed.
     drawn: Mutex<FxHashMap<Body, String>>,
+    /// Whether the run has been [moved](super::resync) to where the program seemed to be.
+    pub(super) has_resynced: AtomicBool,
 }
 
 impl Reporter {
     pub(super) fn new(plan: Arc<Plan>) -> Reporter {
-        Reporter { plan, drawn: Mutex::default() }
+        Reporter { plan, drawn: Mutex::default(), has_resynced: false.into() }
     }
 
     /// The phrase of `deed`, with only those parts of its message that the protocol reads.
@@ -47,6 +50,12 @@ impl Reporter {
             notes.push(format!("{viewer} may not take it"));
         }
         notes.extend(outlook.obstacle(deed).map(|why| printable(&why).into_owned()));
+        if self.has_resynced.load(Ordering::Relaxed) {
+            notes.push(
+                "checking has moved on from earlier violations, so this may follow from them"
+                    .into(),
+            );
+        }
         // What concerns the same conversation comes first, then the same channel, then the same role.
         outlook.allowed.sort();
         outlook.allowed.sort_by_key(|it| {

@@ -11,6 +11,7 @@ use super::digest::Digest;
 use super::machine::Machine;
 use super::port::{Port, Shown};
 use crate::primitive::lock;
+use std::sync::atomic::Ordering;
 
 impl Port {
     /// Learns of an action that happened and moved nothing, and follows it if the run is lost. The
@@ -55,6 +56,7 @@ impl Port {
             };
             if has_moved {
                 lock(&self.run.strays).forget(&scope);
+                self.run.reporter.has_resynced.store(true, Ordering::Relaxed);
             }
         }
     }

@@ -46,7 +46,7 @@ impl Setup {
                 format!("the predicate `{name}` is not registered; only a program can supply it");
             return Err(file.source.error(*span, message));
         }
-        let entry = file.definitions[plan.whole.terms.calls[0].0].span;
+        let entry = plan.whole.terms.entry().span;
         let run = Run::new(plan, self.clone());
         let checked = self.plays.iter().try_for_each(|role| run.check_lone_role(role));
         checked.map_err(|why| file.source.error(entry, why))?;
@@ -78,12 +78,9 @@ impl Run {
         if !terms.complete || terms.spellings(role).next().is_some() {
             return Ok(());
         }
-        let roles = &terms.roles;
-        let more = if roles.len() > 8 { ", …" } else { "" };
-        let (file, known) = (
-            terms.file.source.name(),
-            roles.iter().take(8).map(|role| &**role).collect::<Vec<_>>().join(", "),
-        );
+        let more = if terms.roles.len() > SHOWN { ", …" } else { "" };
+        let known: Vec<&str> = terms.roles.iter().take(SHOWN).map(|role| &**role).collect();
+        let (file, known) = (terms.file.source.name(), known.join(", "));
         Err(format!("{file} has no role `{role}`; its roles are: {known}{more}"))
     }
 
@@ -217,15 +214,11 @@ impl Run {
         let roles: Vec<_> =
             shown.iter().map(|(role, _)| &**role).filter(|role| !role.is_empty()).collect();
         if !all.may_end && !roles.is_empty() {
-            let more = if roles.len() > SHOWN {
-                format!(" and {} more", roles.len() - SHOWN)
-            } else {
-                String::new()
-            };
-            notes.push(format!(
-                "not finished: {}{more}",
-                roles[..roles.len().min(SHOWN)].join(", ")
-            ));
+            let mut note = format!("not finished: {}", roles[..roles.len().min(SHOWN)].join(", "));
+            if roles.len() > SHOWN {
+                note += &format!(" and {} more", roles.len() - SHOWN);
+            }
+            notes.push(note);
         }
         match self.counts().1 {
             ..=0 => {}

@@ -1,10 +1,11 @@
 //! The choices that turn a protocol file into something that can run, and the choice of engine.
 
 use super::Protocol;
+use super::compiled::Obstacle;
 use super::eval::Predicates;
 use super::plan::Plan;
 use super::reference::Taken;
-use super::terms::{Purpose, Terms};
+use super::terms::Terms;
 use crate::SourceError;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
@@ -105,20 +106,19 @@ const KEPT_PLANS: usize = 16;
 
 impl Setup {
     /// Expands the entry for a static check. Guards may name predicates that are not registered.
-    pub fn terms(&self, protocol: &Protocol) -> Result<Terms, SourceError> {
-        let terms = self.expand(protocol, Purpose::Unrolled)?;
-        Ok(Terms { predicates: self.predicates.clone(), ..terms })
+    pub fn unrolled(&self, protocol: &Protocol) -> Result<Terms, SourceError> {
+        self.expand(protocol, true)
     }
 
-    /// Why a run would use the reference engine, if it would.
-    pub fn obstacle(
+    /// The terms that a run would have, and why it would use the reference engine, if it would.
+    pub fn whole(
         &self,
         protocol: &Protocol,
-    ) -> Result<Option<super::compiled::Obstacle>, SourceError> {
-        Ok(self.plan(protocol)?.obstacle)
+    ) -> Result<(Arc<Terms>, Option<Obstacle>), SourceError> {
+        self.plan(protocol).map(|plan| (plan.whole.terms.clone(), plan.obstacle))
     }
 
-    fn expand(&self, protocol: &Protocol, purpose: Purpose) -> Result<Terms, SourceError> {
+    fn expand(&self, protocol: &Protocol, is_unrolled: bool) -> Result<Terms, SourceError> {
         let file = &protocol.file;
         let wanted = self.entry.as_deref().unwrap_or("main");
         let named = file.definitions.iter().position(|definition| definition.name == wanted);
@@ -147,7 +147,7 @@ impl Setup {
                 .map(|(_, value)| value.clone())
                 .ok_or_else(|| error(format!("needs a value for its parameter `{param}`")))
         });
-        Terms::expand(file.clone(), entry, args.collect::<Result<_, _>>()?, purpose)
+        Terms::expand(file.clone(), entry, args.collect::<Result<_, _>>()?, is_unrolled)
     }
 
     pub(super) fn plan(&self, protocol: &Protocol) -> Result<Arc<Plan>, SourceError> {
@@ -155,7 +155,7 @@ impl Setup {
         let start = (self.entry.clone(), self.params.clone());
         let plan = match plans.iter().position(|(known, _)| *known == start) {
             Some(index) => plans.remove(index).1,
-            None => Arc::new(Plan::new(self.expand(protocol, Purpose::Whole)?)?),
+            None => Arc::new(Plan::new(self.expand(protocol, false)?)?),
         };
         plans.insert(0, (start, plan.clone()));
         plans.truncate(KEPT_PLANS);

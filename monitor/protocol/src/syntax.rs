@@ -22,6 +22,25 @@ pub struct Definition {
     pub body: Block,
 }
 
+impl File {
+    /// The statements of all its protocols.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        self.definitions.iter().flat_map(Definition::statements)
+    }
+}
+
+impl Definition {
+    /// Its statements at every depth, in the order of the file.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        let mut pending: Vec<&Statement> = self.body.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let statement = pending.pop()?;
+            pending.extend(statement.blocks().into_iter().flatten().rev());
+            Some(statement)
+        })
+    }
+}
+
 pub type Block = Vec<Statement>;
 
 /// An expression, and where to point if it has no value.
@@ -33,6 +52,19 @@ pub struct Located {
 pub struct Statement {
     pub form: Form,
     pub span: Span,
+}
+
+impl Statement {
+    /// The blocks directly inside it.
+    pub fn blocks(&self) -> Vec<&Block> {
+        match &self.form {
+            Form::Message { .. } | Form::Close { .. } | Form::Call { .. } => Vec::new(),
+            Form::Blocks(_, blocks) => blocks.iter().collect(),
+            Form::Range { body, .. } | Form::Each { body, .. } => vec![body],
+            Form::Repeat(body) | Form::Loop(body) => vec![body],
+            Form::If { then, otherwise, .. } => vec![then, otherwise],
+        }
+    }
 }
 
 pub enum Form {
@@ -83,7 +115,7 @@ pub enum Passing {
     Stream,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Combine {
     Sequence,
     Choice,

@@ -3,11 +3,11 @@
 //! Equal nodes from one place in the source are one node. A call stays a node and its body is
 //! expanded once for each list of arguments, so recursion is a cycle and not an endless tree.
 
-use super::action::{Fault, Kind};
-use super::eval::{self, Bindings, Predicates};
+use super::action::Kind;
+use super::eval::Predicates;
 use super::expr::{BinderId, Expr};
 use super::family::{self, Family, Indices};
-use super::syntax::File;
+use super::syntax::{Definition, File};
 use crate::interner::Interner;
 use crate::source::{SourceError, Span};
 use rustc_hash::FxHashMap;
@@ -69,6 +69,29 @@ pub enum Node {
     Call(CallId),
 }
 
+impl Node {
+    /// The actions that it is itself. The `close` that ends a stream is a node of its own too.
+    pub fn patterns(&self) -> &[Pattern] {
+        match self {
+            Node::Send(it) | Node::Sync(it) | Node::Close(it) | Node::Half(_, it) => {
+                std::slice::from_ref(it)
+            }
+            Node::Stream(patterns, _) => patterns,
+            _ => &[],
+        }
+    }
+
+    /// The terms directly inside it. The bodies of calls and of `each`es are not.
+    pub fn parts(&self) -> Vec<TermId> {
+        match *self {
+            Node::Bind(first, _, rest) | Node::Sequence(first, rest) => vec![first, rest],
+            Node::Choice(ref branches) | Node::Par(ref branches) => branches.to_vec(),
+            Node::Acting(body) | Node::Repeat(body) | Node::Loop(body) => vec![body],
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// Any number of conversations.
 #[derive(Clone, Debug)]
 pub struct Each {
@@ -105,15 +128,11 @@ pub struct Namer {
     pub part: Option<Expr>,
 }
 
-/// What the terms are for.
+/// What the terms stand for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// The whole protocol, to be run.
     Whole,
     View(Viewer),
-    /// The whole protocol for a static check, with two conversations for each `each`, and no names
-    /// bound. It has no [`Node::Each`] and no [`Node::Bind`].
-    Unrolled,
 }
 
 /// Whose actions an expansion keeps.
@@ -171,6 +190,9 @@ pub struct Terms {
     /// Whether the entry is marked `causal`.
     pub causal: bool,
     pub purpose: Purpose,
+    /// Whether they are for a static check, which takes two conversations for each `each` and binds
+    /// no names. There is then no [`Node::Each`] and no [`Node::Bind`].
+    pub is_unrolled: bool,
     pub eaches: Vec<Each>,
     /// The roles that are families, both ways round.
     pub families: FxHashMap<RoleId, Family>,
@@ -198,12 +220,25 @@ pub struct Terms {
     pub(super) casts: Option<(Arc<Casts>, RoleId)>,
     /// Actions, and statements of every kind, expanded so far.
     pub(super) actions: usize,
-    pub(super) statements: usize,
+    pub statements: usize,
     /// The bytes of the names, arguments and guards in them.
     pub(super) bytes: usize,
 }
 
 impl Terms {
+    pub fn entry(&self) -> &Definition {
+        &self.file.definitions[self.calls[0].0]
+    }
+
+    /// Every action that has been expanded so far.
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.nodes.iter().flat_map(Node::patterns)
+    }
+
+    pub fn label(&self, label: Option<LabelId>) -> Option<&str> {
+        label.map(|label| &*self.labels[label])
+    }
+
     /// The sender and the receiver of a channel.
     pub fn ends(&self, channel: ChannelId) -> (&str, &str) {
         let (from, to) = self.channels[channel];
@@ -242,11 +277,6 @@ impl Terms {
         !self.families.is_empty()
             && (!self.families.values().all(|family| outlines.insert(family.outline()))
                 || self.roles.iter().any(spelt))
-    }
-
-    /// Whether a guard holds. One that uses a key or a lasting name does not.
-    pub fn holds(&self, guard: GuardId, value: Option<&Value>) -> Result<bool, Fault> {
-        eval::holds(&self.guards[guard], value, &Bindings::EMPTY, &self.predicates)
     }
 
     pub(super) fn call_error(&self, call: CallId, what: &str) -> SourceError {

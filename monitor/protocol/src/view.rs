@@ -100,23 +100,17 @@ struct Call {
 fn calls_in(block: &Block, is_last: bool, calls: &mut Vec<Call>) {
     for (index, statement) in block.iter().enumerate() {
         let is_last = is_last && index + 1 == block.len();
-        let chooses = |combine: &Combine| is_last && matches!(combine, Combine::Choice);
-        match &statement.form {
-            Form::Message { .. } | Form::Close { .. } => {}
+        let stays_last = match statement.form {
             Form::Call { definition, .. } => {
-                calls.push(Call { callee: *definition, is_last, span: statement.span })
+                calls.push(Call { callee: definition, is_last, span: statement.span });
+                continue;
             }
-            Form::Blocks(combine, blocks) => {
-                blocks.iter().for_each(|block| calls_in(block, chooses(combine), calls))
-            }
-            Form::Range { combine, body, .. } => calls_in(body, chooses(combine), calls),
-            Form::If { then, otherwise, .. } => {
-                calls_in(then, is_last, calls);
-                calls_in(otherwise, is_last, calls);
-            }
-            Form::Each { body, .. } | Form::Repeat(body) | Form::Loop(body) => {
-                calls_in(body, false, calls)
-            }
+            Form::Blocks(combine, _) | Form::Range { combine, .. } => combine == Combine::Choice,
+            Form::If { .. } => true,
+            _ => false,
+        };
+        for block in statement.blocks() {
+            calls_in(block, is_last && stays_last, calls);
         }
     }
 }

@@ -3,14 +3,12 @@
 //! A monitor says that a run broke no rule, not that it tried them. A statement that no run takes
 //! is a missing test, or a mistake such as a misspelt label.
 
-use super::statements;
 use crate::protocol::expr::Expr;
 use crate::protocol::syntax::{File, Form};
-use crate::protocol::terms::Node;
-use crate::source::Span;
-use crate::source::count;
+use crate::source::{Span, count};
 use crate::trace::{Event, Op};
 use crate::{Checker, ProtocolMonitor, ProtocolMonitorBuilder, SourceError, Verdict};
+use protoll_core::Needs;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -93,23 +91,13 @@ pub struct Statement {
 impl Coverage {
     /// Counts runs of the monitor that `builder` describes. It is an error if that cannot be built.
     pub fn new(builder: ProtocolMonitorBuilder) -> Result<Coverage, SourceError> {
-        let terms = builder.setup.terms(&builder.protocol)?;
+        let (terms, _) = builder.setup.whole(&builder.protocol)?;
         let mut counts = BTreeMap::<Span, BTreeMap<Label, u64>>::new();
-        for node in terms.nodes.iter() {
-            let (patterns, close) = match node {
-                Node::Send(one) | Node::Sync(one) | Node::Close(one) => {
-                    (std::slice::from_ref(one), None)
-                }
-                Node::Stream(patterns, close) => (&**patterns, *close),
-                _ => continue,
-            };
-            for pattern in patterns {
-                let label = pattern.label.map(|label| Arc::clone(&terms.labels[label]));
-                counts.entry(pattern.span).or_default().insert(label, 0);
-            }
-            counts.extend(close.map(|span| (span, BTreeMap::new())));
+        for pattern in terms.patterns() {
+            let label = terms.label(pattern.label).map(Arc::from);
+            counts.entry(pattern.span).or_default().insert(label, 0);
         }
-        let named = terms.labels.into_all().into_iter().collect();
+        let named = terms.labels.iter().cloned().collect();
         Ok(Coverage { builder, counts, named, unnamed: BTreeSet::new() })
     }
 
@@ -148,8 +136,7 @@ fn marks<'a>(
     file: &File,
     counted: impl Iterator<Item = (Span, &'a Statement)>,
 ) -> Vec<(Span, String)> {
-    let all = file.definitions.iter().flat_map(|definition| statements(&definition.body));
-    let forms: FxHashMap<Span, &Form> = all.map(|it| (it.span, &it.form)).collect();
+    let forms: FxHashMap<Span, &Form> = file.statements().map(|it| (it.span, &it.form)).collect();
     let mut marks = Vec::new();
     for (span, statement) in counted {
         let mut missed: Vec<&str> =
@@ -193,8 +180,7 @@ impl Checker for Run<'_> {
         let Coverage { counts, named, unnamed, .. } = self.coverage;
         let flow = self.monitor.step(event);
         let mut matched = self.matched.lock().expect("nothing panics with it locked");
-        // A receive matches the statement of its send a second time.
-        for (span, label) in matched.drain().filter(|_| !matches!(event.op, Op::Recv { .. })) {
+        for (span, label) in matched.drain() {
             *counts.entry(span).or_default().entry(label).or_default() += 1;
         }
         if let Op::Send { label: Some(label), .. } | Op::Sync { label: Some(label), .. } = &event.op
@@ -220,6 +206,10 @@ impl Checker for Run<'_> {
 
     fn vacuity(&self) -> Option<String> {
         self.monitor.vacuity()
+    }
+
+    fn needs(&self) -> Needs {
+        self.monitor.needs()
     }
 }
 

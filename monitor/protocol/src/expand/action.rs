@@ -126,7 +126,7 @@ impl Terms {
                 let parts = guard.conjuncts().into_iter().filter(|part| part.is_pattern()).cloned();
                 return Ok(Expr::all(parts).map(Arc::new));
             }
-            Purpose::Whole | Purpose::Unrolled if self.causal => {
+            Purpose::Whole if self.causal => {
                 if let [Some(name), Some(_)] =
                     ends.each_ref().map(|end| unseen(&|role| role == end))
                 {

@@ -10,7 +10,7 @@ impl Terms {
     /// `each name { body }`.
     pub(super) fn each(&mut self, name: &str, body: &Block, scope: &mut Scope) -> Expanded<TermId> {
         let apart = match &self.purpose {
-            Purpose::Unrolled => vec![0, 1],
+            _ if self.is_unrolled => vec![0, 1],
             Purpose::View(Viewer::Member(role)) => indices_in(role),
             _ => Vec::new(),
         };
@@ -19,7 +19,7 @@ impl Terms {
             let (rounds, namers) = self.conversation(name, Some(key), body, scope)?;
             parts.extend((!namers.is_empty()).then_some(rounds));
         }
-        if self.purpose != Purpose::Unrolled {
+        if !self.is_unrolled {
             let (body, namers) = self.conversation(name, None, body, scope)?;
             if !namers.is_empty() {
                 let key =
@@ -33,9 +33,14 @@ impl Terms {
     /// `each { body }`.
     pub(super) fn counted(&mut self, body: &Block, scope: &mut Scope) -> Expanded<TermId> {
         let body = self.block(body, scope)?;
-        Ok(if self.purpose == Purpose::Unrolled {
-            let rounds = self.repeat(body);
-            self.combine(Combine::Par, &[rounds, rounds])
+        Ok(if self.is_unrolled {
+            // In strict order, a third run that had to wait for one of these two would look like a
+            // race. Views must repeat instead: each role counts only the runs that it has a part in.
+            let run = match self.causal {
+                true => self.repeat(body),
+                false => self.combine(Combine::Choice, &[body, DONE]),
+            };
+            self.combine(Combine::Par, &[run, run])
         } else if body == DONE {
             DONE
         } else {

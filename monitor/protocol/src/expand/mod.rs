@@ -7,7 +7,7 @@ use super::cast::LONG;
 use super::eval::{Context, Predicates, Stuck};
 use super::expr::{BinderId, Expr};
 use super::syntax::{Block, Combine, File, Form, Located, Statement};
-use super::terms::{CallId, DONE, Namer, Node, Pattern, Purpose, TermId, Terms, Viewer};
+use super::terms::{CallId, DONE, Namer, Node, Pattern, Purpose, RoleId, TermId, Terms, Viewer};
 use super::view;
 use crate::interner::Interner;
 use crate::source::{SourceError, Span};
@@ -45,6 +45,7 @@ impl Terms {
             file,
             root: DONE,
             purpose,
+            is_unrolled: false,
             eaches: Vec::new(),
             families: Default::default(),
             family_roles: Default::default(),
@@ -80,13 +81,22 @@ impl Terms {
         Terms { labels: self.labels.clone(), complete: self.complete, ..view }
     }
 
+    /// Turns unrolled terms into the view of `role`, in which everything keeps its number. Only
+    /// [`Terms::written_body`] may be asked of them after that.
+    pub fn project(&mut self, role: RoleId) {
+        self.purpose = Purpose::View(Viewer::Role(self.roles[role].clone()));
+        self.bodies.fill(None);
+        (self.actions, self.statements, self.bytes) = (0, 0, 0);
+    }
+
     pub(super) fn expand(
         file: Arc<File>,
         entry: usize,
         args: Vec<Value>,
-        purpose: Purpose,
+        is_unrolled: bool,
     ) -> Expanded<Terms> {
-        let mut terms = Terms::new(file, entry, args.into(), purpose);
+        let mut terms =
+            Terms { is_unrolled, ..Terms::new(file, entry, args.into(), Purpose::Whole) };
         if terms.causal {
             view::check_recursion(&terms.file, entry)?;
         }
@@ -124,7 +134,8 @@ impl Terms {
         Ok(self.unfolded[&call])
     }
 
-    pub(super) fn written_body(&mut self, call: CallId) -> Expanded<TermId> {
+    /// The same, where in a view a call may reach itself again with no action between.
+    pub fn written_body(&mut self, call: CallId) -> Expanded<TermId> {
         if let Some(body) = self.bodies[call as usize] {
             return Ok(body);
         }
@@ -160,7 +171,7 @@ impl Terms {
                         term = self.nodes.add(Node::Stream(stream, Some(close.span)));
                     }
                 }
-                (Form::Message { binds, .. }, _) if self.purpose != Purpose::Unrolled => {
+                (Form::Message { binds, .. }, _) if !self.is_unrolled => {
                     let used = binds.iter().filter(|(binder, _)| self.file.binders[*binder].used);
                     if term != DONE && used.clone().next().is_some() {
                         binding.push((parts.len(), used.cloned().collect()));
@@ -237,8 +248,7 @@ impl Terms {
     }
 
     fn repeat(&mut self, body: TermId) -> TermId {
-        let needless = self.purpose != Purpose::Unrolled && self.repeats(body);
-        if needless { body } else { self.nodes.add(Node::Repeat(body)) }
+        if self.repeats(body) { body } else { self.nodes.add(Node::Repeat(body)) }
     }
 
     /// Whether `repeat { term }` allows no more than `term`.

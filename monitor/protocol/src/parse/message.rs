@@ -1,7 +1,8 @@
 //! The grammar of a message, and the rule that it names its conversation.
 
+use super::expr::{GuardScope, Scope};
 use super::{MAX_PARAMETERS, Parsed, Parser};
-use crate::expr::{Binder, Expr, GuardScope, Operator, Scope};
+use crate::expr::{Binder, Expr, Operator};
 use crate::source::Span;
 use crate::syntax::{Form, Located, Passing};
 

@@ -1,10 +1,12 @@
 //! The grammar of a protocol file.
 
+mod expr;
 mod message;
 
-use super::expr::{Binder, BinderId, Expr, Scope};
+use super::expr::{Binder, BinderId, Expr};
 use super::syntax::{Block, Combine, Definition, File, Form, Located, Passing, Statement};
 use crate::source::{Cursor, Source, SourceError, Span};
+use expr::Scope;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -69,20 +71,17 @@ impl<'s> Parser<'s> {
         self.slots.clear();
         if self.cursor.eat("(") {
             let mut seen = rustc_hash::FxHashSet::default();
-            self.slots =
-                self.cursor.list(")", |cursor| {
-                    let span = cursor.here();
-                    match cursor.name() {
-                        Some(_) if seen.len() == MAX_PARAMETERS => Err(cursor.error_at(
-                            span,
-                            format!("more parameters than the limit of {MAX_PARAMETERS}"),
-                        )),
-                        Some(param) if seen.insert(param) => Ok(param),
-                        Some(param) => Err(cursor
-                            .error_at(span, format!("the parameter `{param}` is named twice"))),
-                        None => Err(cursor.expected("the name of a parameter")),
-                    }
-                })?;
+            self.slots = self.cursor.list(")", |cursor| {
+                let span = cursor.here();
+                let param =
+                    cursor.name().ok_or_else(|| cursor.expected("the name of a parameter"))?;
+                let message = match seen.insert(param) {
+                    false => format!("the parameter `{param}` is named twice"),
+                    true if seen.len() <= MAX_PARAMETERS => return Ok(param),
+                    true => format!("more parameters than the limit of {MAX_PARAMETERS}"),
+                };
+                Err(cursor.error_at(span, message))
+            })?;
         }
         let params = self.slots.iter().map(|&param| param.to_owned()).collect();
         let body = self.block()?;

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub type Taken = (Span, Option<Arc<str>>);
 
 fn has_label(terms: &Terms, label: Option<LabelId>, deed: Deed<'_>) -> bool {
-    label.is_none_or(|label| Some(&*terms.labels[label]) == deed.label)
+    label.is_none() || terms.label(label) == deed.label
 }
 
 fn named(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Option<Name>> {
@@ -184,31 +184,17 @@ impl<'a> Forgetter<'a> {
             let mut seen = FxHashSet::default();
             while let Some(term) = unseen.pop() {
                 let node = terms.nodes[term].clone();
-                let patterns: &[_] = match &node {
+                match node {
                     _ if !seen.insert(term) => continue,
-                    Node::Done | Node::Close(_) | Node::Each(_) => continue,
-                    &(Node::Send(it) | Node::Sync(it) | Node::Half(_, it)) => &[it],
-                    Node::Stream(patterns, _) => patterns,
-                    node => {
-                        match *node {
-                            Node::Bind(head, _, tail) | Node::Sequence(head, tail) => {
-                                unseen.extend([head, tail])
-                            }
-                            Node::Choice(ref parts) | Node::Par(ref parts) => {
-                                unseen.extend(&**parts)
-                            }
-                            Node::Acting(it) | Node::Repeat(it) | Node::Loop(it) => unseen.push(it),
-                            Node::Call(call) => unseen.push(terms.body(call)?),
-                            _ => {}
-                        }
-                        continue;
-                    }
-                };
+                    Node::Close(_) => continue,
+                    Node::Call(call) => unseen.push(terms.body(call)?),
+                    _ => unseen.extend(node.parts()),
+                }
                 let is_own = |it: &Pattern| {
                     has_label(terms, it.label, deed)
                         && terms.route(it.channel, deed.from, deed.to).is_some()
                 };
-                eaches.extend(patterns.iter().any(is_own).then_some(each as EachId));
+                eaches.extend(node.patterns().iter().any(is_own).then_some(each as EachId));
             }
         }
         Ok(Forgetter { deed, eaches })

@@ -8,7 +8,7 @@
 use super::rewrite::{Chooser, Index, Rewrite};
 use super::state::{Conversations, Name, Sent, State, Triggers};
 use crate::action::{Fault, Kind};
-use crate::eval::{Bindings, Context, Predicates, Stuck};
+use crate::eval::{Bindings, Context, Stuck};
 use crate::explain::Deed;
 use crate::expr::{Expr, Operator};
 use crate::terms::{ChannelId, LabelId, Offer, Terms};
@@ -37,9 +37,7 @@ fn hash(it: impl Hash) -> u64 {
 
 /// A hash on which values that are `==` agree.
 fn evaluate(expr: &Expr, message: Option<&Value>, bindings: &Bindings) -> Result<u64, Stuck> {
-    let predicates = Predicates::default();
-    let value =
-        Context { slots: &[], message, predicates: Some(&predicates), bindings }.value(expr)?;
+    let value = Context::of_guard(message, bindings).value(expr)?;
     Ok(Number::of(&value)
         .map_or_else(|| hash(&value), |it| it.whole().map_or(it.to_f64().to_bits(), hash)))
 }

@@ -49,10 +49,7 @@ impl Reference {
 
     /// Where `deed` would lead, if the protocol allows it. A receive must show its message.
     pub fn prepare(&mut self, deed: Deed<'_>) -> Result<Option<Successor>, Fault> {
-        let states = std::mem::take(&mut self.states);
-        let next = self.successor(&states, deed, false);
-        self.states = states;
-        next
+        self.successor(&self.states.clone(), deed, false)
     }
 
     /// Takes `deed` at every later place that allows it, or failing that at every place, with any

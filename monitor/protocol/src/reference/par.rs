@@ -6,7 +6,7 @@ use super::state::{Conversations, Name, State, Todo, may_end};
 use crate::action::Fault;
 use crate::eval::Bindings;
 use crate::source::MAX_NESTING;
-use crate::terms::{DONE, Purpose, TermId};
+use crate::terms::{DONE, TermId};
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -107,7 +107,7 @@ impl Rewrite<'_> {
     /// `branches` side by side, then `rest`.
     fn join(&mut self, mut branches: Vec<State>, rest: &State) -> Result<State, Fault> {
         // A static check looks into the branches, and takes every action anyway.
-        if branches.len() > NARROW && self.terms.purpose != Purpose::Unrolled {
+        if branches.len() > NARROW && !self.terms.is_unrolled {
             let mut all = Conversations::none(DONE);
             self.add_branches(&mut all, &branches)?;
             return Ok(rest.push(Todo::Wide(Arc::new(all))));

@@ -49,7 +49,7 @@ pub trait Chooser {
     }
 }
 
-/// A function will do for terms that are [unrolled](crate::terms::Purpose::Unrolled).
+/// A function will do for terms that are [unrolled](Terms::is_unrolled).
 impl<F: FnMut(&Terms, Offer, Option<&Sent>) -> Result<bool, Fault>> Chooser for F {
     fn takes(
         &mut self,

@@ -219,7 +219,7 @@ fn the_lint_finds_the_same_faults_at_the_same_distance() {
         }
         assert_eq!(shortest[..known], search.shortest[..known], "{context}");
         assert!(report.limit.is_none(), "{context}");
-        // Lint makes its views with other code than the monitor, which must allow the same runs.
+        // Lint runs the views with other code than the monitor, which must allow the same runs.
         for fault in &report.faults {
             let mut monitor = Protocol::parse(&text).unwrap().monitor().build().unwrap();
             assert!(fault.run.iter().all(|event| monitor.step(event).is_continue()), "{context}");

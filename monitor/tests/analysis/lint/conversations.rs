@@ -36,10 +36,9 @@ fn what_every_role_can_follow_is_clean_at_any_capacity() {
         "loop { a -> b: X; b -> c: Y; c -> a: Z; }",
         "stream a -> b: X; a -> b: Stop; b -> a: Total;",
         "each { boss -> pool: Job; pool -> boss: Result; } boss -> pool: Stop;",
-        "each w { boss -> worker[w]: Job if w > 5; worker[w] -> boss: Done; }",
+        "each w { boss -> worker[w]: Job; worker[w] -> boss: Done; }",
         "each id { c -> s: Ask(r) if r.id == id; s -> c: Yes | No(r) if r.id == id && r.n > 3; }",
         "each f { each n { c -> s: Read(f, n); s -> c: Data(f, n, ..); } }",
-        "a -> b: Ask(n); b -> a: Twice(m) if m == 2 * n;",
     ] {
         for capacity in [1, 1 << 30] {
             let report = linter(&causal(body)).capacity(capacity).run().unwrap();

@@ -4,6 +4,7 @@ mod brute_force;
 mod causal_brute_force;
 mod conversations;
 mod reduction;
+mod soundness;
 
 use protoll_monitor::analysis::lint::{FaultKind, Linter, Report};
 use protoll_monitor::{Checker, Engine, Protocol, Verdict};

@@ -4,32 +4,19 @@
 //! `if` leaves out for these parameters is not dead, unless the condition is the same for all.
 //! Only the first statement of a dead stretch is reported.
 
+use super::faults::Found;
 use super::graph::Graph;
-use super::values::is_constant;
+use super::report::FaultKind;
+use super::values::constant;
 use crate::protocol::syntax::{Block, Combine, File, Form, Statement};
-use crate::protocol::terms::Node;
 use crate::source::Span;
-use crate::{blocks, statements};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::Arc;
 
-pub(super) struct Dead {
-    pub span: Span,
-    pub cause: Cause,
-    /// The state in which a run gets closest.
-    pub state: usize,
-}
-
-pub(super) enum Cause {
-    /// No value passes its guard.
-    Guard,
-    /// The condition at this place rules it out.
-    Condition(Span),
-    /// The statement at this place never ends.
-    After(Span),
-    /// Its guard compares a value with the argument at this place, which only spells a bound name.
-    Argument(Span),
-    Unreached,
+/// The statement at `span` is dead, perhaps because of another. A run gets closest in `state`.
+pub(super) fn found(span: Span, why: &str, cause: Option<(Span, &str)>, state: usize) -> Found {
+    let marks = [(span, "never taken")].into_iter().chain(cause);
+    let marks = marks.map(|(span, label)| (span, label.to_owned())).collect();
+    Found::new(FaultKind::DeadBranch, format!("this can never be taken: {why}"), marks, state)
 }
 
 /// What is known of a statement, a block or a definition.
@@ -53,28 +40,23 @@ impl Summary {
 }
 
 /// Needs a graph that has every state.
-pub(super) fn search(graph: &mut Graph<impl Sized>) -> Vec<Dead> {
-    let file = Arc::clone(&graph.terms.file);
-    let written = graph.terms.nodes.iter().flat_map(|node| match *node {
-        Node::Send(at) | Node::Sync(at) | Node::Close(at) => [Some(at.span), None],
-        Node::Stream(ref at, close) => [Some(at[0].span), close],
-        _ => [None, None],
-    });
-    let written = written.flatten().collect();
+pub(super) fn search(graph: &Graph<impl Sized>) -> Vec<Found> {
+    let file = &graph.terms.file;
     let mut offered = FxHashMap::default();
     for (state, vertex) in graph.vertices.iter().enumerate().rev() {
         offered.extend(vertex.offers.iter().map(|offer| (offer.pattern.span, state)));
     }
     let (entry, _) = graph.terms.calls[0];
     let mut search = Walk {
-        graph,
-        written,
+        acts: &graph.acts,
+        written: graph.terms.patterns().map(|pattern| pattern.span).collect(),
         offered,
         definitions: vec![Summary::default(); file.definitions.len()],
         reached: vec![entry],
         found: Vec::new(),
+        unreached: None,
     };
-    search.summarise_definitions(&file);
+    search.summarise_definitions(file);
     let mut walked = FxHashSet::default();
     while let Some(definition) = search.reached.pop() {
         if walked.insert(definition) {
@@ -82,33 +64,28 @@ pub(super) fn search(graph: &mut Graph<impl Sized>) -> Vec<Dead> {
         }
     }
     // A statement that is merely not reached is the result of any other fault.
-    let is_cause = |dead: &Dead| !matches!(dead.cause, Cause::Unreached);
-    let mut found = search.found;
-    if found.iter().any(is_cause) {
-        found.retain(is_cause);
-    } else {
-        found.truncate(1);
-    }
-    found
+    if search.found.is_empty() { Vec::from_iter(search.unreached) } else { search.found }
 }
 
-struct Walk<'g, S> {
-    graph: &'g mut Graph<S>,
+struct Walk<'g> {
+    acts: &'g FxHashMap<Span, usize>,
     /// The actions that exist for these parameters.
     written: FxHashSet<Span>,
     /// The first state in which each is on offer, whether or not its guard can hold.
     offered: FxHashMap<Span, usize>,
     definitions: Vec<Summary>,
     reached: Vec<usize>,
-    found: Vec<Dead>,
+    found: Vec<Found>,
+    /// The first statement that is not reached, with no cause of its own.
+    unreached: Option<Found>,
 }
 
-impl<S> Walk<'_, S> {
+impl Walk<'_> {
     /// The least fixed point, so a recursion with no way out does not end.
     fn summarise_definitions(&mut self, file: &File) {
         let mut callers = vec![FxHashSet::default(); file.definitions.len()];
         for (caller, definition) in file.definitions.iter().enumerate() {
-            for statement in statements(&definition.body) {
+            for statement in definition.statements() {
                 if let Form::Call { definition, .. } = statement.form {
                     callers[definition].insert(caller);
                 }
@@ -131,12 +108,12 @@ impl<S> Walk<'_, S> {
     }
 
     fn of_statement(&self, statement: &Statement) -> Summary {
-        let parts = blocks(statement).into_iter().map(|block| self.of_block(block));
+        let parts = statement.blocks().into_iter().map(|block| self.of_block(block));
         let either = |a: Summary, b: Summary| a.with(b, a.ends || b.ends);
         match &statement.form {
             Form::Message { .. } | Form::Close { .. } => Summary {
                 has_action: self.written.contains(&statement.span),
-                acts: self.graph.acts.get(&statement.span).copied(),
+                acts: self.acts.get(&statement.span).copied(),
                 ends: true,
             },
             Form::Call { definition, .. } => self.definitions[*definition],
@@ -157,36 +134,45 @@ impl<S> Walk<'_, S> {
         for statement in block {
             let (span, summary) = (statement.span, self.of_statement(statement));
             if let (Some(before), true) = (endless, summary.has_action) {
-                return self.found.push(Dead { span, cause: Cause::After(before), state });
+                let cause = Some((before, "this never ends"));
+                return self.found.push(found(
+                    span,
+                    "what comes before it never ends",
+                    cause,
+                    state,
+                ));
             }
             state = summary.acts.unwrap_or(state);
             match &statement.form {
                 Form::Message { .. } | Form::Close { .. }
                     if summary.has_action && summary.acts.is_none() =>
                 {
-                    self.found.push(match self.offered.get(&span) {
-                        Some(&state) => Dead { span, cause: Cause::Guard, state },
-                        None => Dead { span, cause: Cause::Unreached, state },
-                    });
+                    if let Some(&state) = self.offered.get(&span) {
+                        self.found.push(found(span, "no value passes its guard", None, state));
+                    } else {
+                        self.unreached.get_or_insert(found(
+                            span,
+                            "no run gets this far",
+                            None,
+                            state,
+                        ));
+                    }
                 }
                 Form::Call { definition, .. } if summary.has_action => {
                     self.reached.push(*definition)
                 }
-                Form::If { condition, then, otherwise } if is_constant(&condition.expr) => {
-                    let terms = &mut self.graph.terms;
-                    let guard = terms.guards.add(Arc::new(condition.expr.clone()));
-                    let holds = terms.holds(guard, None).unwrap_or(false);
+                Form::If { condition, then, otherwise }
+                    if let Some(holds) = constant(&condition.expr) =>
+                {
                     let (taken, skipped) =
-                        if holds { (then, otherwise) } else { (otherwise, then) };
+                        if holds == true { (then, otherwise) } else { (otherwise, then) };
                     self.walk(taken, state);
-                    let cause = Cause::Condition(condition.span);
-                    self.found.extend(skipped.first().map(|first| Dead {
-                        span: first.span,
-                        cause,
-                        state,
-                    }));
+                    let cause = Some((condition.span, "the same for all parameters"));
+                    let dead =
+                        |it: &Statement| found(it.span, "its condition rules it out", cause, state);
+                    self.found.extend(skipped.first().map(dead));
                 }
-                _ => blocks(statement).into_iter().for_each(|block| self.walk(block, state)),
+                _ => statement.blocks().into_iter().for_each(|block| self.walk(block, state)),
             }
             endless = endless.or((!summary.ends).then_some(span));
         }

@@ -1,10 +1,13 @@
 //! What one search found, and how a reduced search and a whole one add up.
 
+use super::cutoff::Eaches;
 use super::faults::{self, Found};
 use super::graph::{Graph, State};
-use super::{Fault, Linter, dead, names};
+use super::report::{Fault, FaultKind};
+use super::{Linter, dead, names};
 use crate::SourceError;
 use crate::protocol::action;
+use crate::source::Span;
 
 /// The most faults that a report holds.
 pub(super) const MAX_FAULTS: usize = 50;
@@ -13,6 +16,8 @@ pub(super) struct Findings {
     /// The first [`MAX_FAULTS`], in the order of the file.
     pub faults: Vec<Fault>,
     pub count: usize,
+    /// Why finding no fault is no proof, if none was found.
+    pub unproved: Vec<String>,
     pub notes: Vec<String>,
     pub states: usize,
     pub limit: Option<String>,
@@ -36,23 +41,40 @@ impl Findings {
     pub fn new(
         mut graph: Graph<impl State>,
         mut found: Vec<Found>,
-        has_every_state: bool,
-        limit: Option<String>,
+        (has_every_state, limit): (bool, Option<String>),
+        eaches: &Eaches,
         linter: &Linter,
     ) -> Findings {
         found.splice(..0, faults::misuses(&graph));
         let mut dead = names::mistaken(&graph);
-        if has_every_state {
-            let known: Vec<_> = dead.iter().map(|dead| dead.span).collect();
-            dead.extend(
-                dead::search(&mut graph).into_iter().filter(|it| !known.contains(&it.span)),
-            );
+        // What no conversation 0 or 1 takes, another may.
+        if has_every_state && !eaches.reads_keys {
+            let known: Vec<_> = dead.iter().map(Found::span).collect();
+            dead.extend(dead::search(&graph).into_iter().filter(|it| !known.contains(&it.span())));
         }
-        found.extend(dead.into_iter().map(Found::Dead));
+        found.extend(dead);
         found.sort_by_key(Found::span);
+
+        let cutoff = eaches.doubt(&graph);
+        let is_real = real_runs(&graph, |span| cutoff.is_some() && eaches.is_counted(span));
+        let (real, possible): (Vec<_>, Vec<_>) = found.iter().partition(|found| {
+            found.kind == FaultKind::DeadBranch
+                || is_real[found.state]
+                    && !found.is_doubtful
+                    && !found.last.as_ref().is_some_and(|last| last.sample.is_doubtful)
+        });
+        let mut unproved = Vec::new();
+        if real.is_empty() {
+            unproved.extend(
+                possible.iter().take(1).map(|found| format!("possible {}", graph.fault(found))),
+            );
+            unproved.extend(cutoff);
+            unproved.extend(names::doubt(&mut graph));
+        }
         Findings {
-            faults: found.iter().take(MAX_FAULTS).map(|found| graph.fault(found)).collect(),
-            count: found.len(),
+            faults: real.iter().take(MAX_FAULTS).map(|found| graph.fault(found)).collect(),
+            count: real.len(),
+            unproved,
             notes: Vec::new(),
             states: graph.vertices.len(),
             limit,
@@ -63,24 +85,38 @@ impl Findings {
 
     /// These findings of a reduced search, with the shorter runs of a `whole` one.
     pub fn shortened(mut self, whole: Findings) -> Findings {
-        if whole.limit.is_none() {
+        if whole.limit.is_none() && whole.count > 0 {
             return whole;
         }
         let place = |fault: &Fault| (fault.line, fault.column, fault.kind);
-        let mut unproven = 0;
+        let mut are_shortest = true;
         for fault in &mut self.faults {
             match whole.faults.iter().find(|other| place(other) == place(fault)) {
                 Some(other) if other.run.len() <= fault.run.len() => *fault = other.clone(),
                 _ => {
                     fault.shown = fault.shown.replace("\nA shortest run", "\nA run");
-                    unproven += 1;
+                    are_shortest = false;
                 }
             }
         }
-        if unproven > 0 {
+        if !are_shortest {
             let advice = "there are too many interleavings to find the shortest runs";
             self.notes.push(format!("note: {advice}; smaller parameters will show them"));
         }
         self
     }
+}
+
+/// For each state, whether a monitor can stand there after its shortest run. That is not known past a
+/// message that may not exist, nor past one for which a monitor `may_start_a_run` that lint lacks.
+fn real_runs(graph: &Graph<impl State>, may_start_a_run: impl Fn(Span) -> bool) -> Vec<bool> {
+    let mut is_real = vec![true; graph.vertices.len()];
+    for state in 0..is_real.len() {
+        is_real[state] = graph.search.origin(state).is_none_or(|edge| {
+            is_real[edge.source]
+                && !graph.symbols[edge.symbol].sample.is_doubtful
+                && !may_start_a_run(edge.pattern.span)
+        });
+    }
+    is_real
 }

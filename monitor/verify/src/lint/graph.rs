@@ -1,13 +1,13 @@
 //! A search of a protocol's states, and what each of them allows.
 //!
-//! A send or a close on a closed channel is
-//! followed like any other action, so that one fault does not make all that comes after it look dead.
+//! A send or a close on a closed channel is followed like any other action, so that one fault does
+//! not make all that comes after it look dead.
 
 use super::Linter;
 use super::symbols::{Alphabet, Symbol};
 use crate::interner::Interner;
 use crate::protocol::action::{Fault, Kind};
-use crate::protocol::terms::{ChannelId, GuardId, Offer, Pattern, RoleId, Terms};
+use crate::protocol::terms::{ChannelId, Offer, Pattern, RoleId, Terms};
 use crate::search::{self, Budget, Options, Search};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -53,6 +53,11 @@ pub(super) struct Graph<S> {
     pub acts: FxHashMap<Span, usize>,
     /// Whether some interleavings were left out.
     pub is_reduced: bool,
+    /// Whether some action can be read in two ways.
+    pub is_ambiguous: bool,
+    /// The queues whose oldest message is at some time not allowed yet: each by its receiver, and by
+    /// its sender unless it is a mailbox.
+    pub waiting: FxHashSet<(RoleId, Option<RoleId>)>,
 }
 
 impl Vertex {
@@ -155,13 +160,12 @@ impl<M: Clone + PartialEq> Channels<M> {
 }
 
 impl<S: State> Graph<S> {
-    /// The `assumed` guards are taken to hold for some value.
-    pub fn new(terms: Terms, assumed: FxHashSet<GuardId>, linter: &Linter) -> Self {
+    pub fn new(terms: Terms, linter: &Linter) -> Self {
         // With no time limit, the same protocol always gets the same verdict.
         let options = Options::new().max_states(linter.max_states).timeout(Duration::MAX);
         let steps = linter.max_states.max(1000).saturating_mul(STEPS_PER_STATE);
         Graph {
-            alphabet: Alphabet::new(Budget::with_steps(options, steps), assumed),
+            alphabet: Alphabet::new(Budget::with_steps(options, steps)),
             terms,
             capacity: linter.capacity,
             symbols: Interner::default(),
@@ -169,6 +173,8 @@ impl<S: State> Graph<S> {
             search: Search::new(),
             acts: FxHashMap::default(),
             is_reduced: false,
+            is_ambiguous: false,
+            waiting: FxHashSet::default(),
         }
     }
 

@@ -17,6 +17,7 @@
 //! ```
 
 mod causal;
+mod cutoff;
 mod dead;
 mod faults;
 mod findings;
@@ -32,6 +33,7 @@ pub use report::{Fault, FaultKind, Report};
 use crate::protocol::setup::Setup;
 use crate::protocol::terms::{Node, Terms};
 use crate::{Engine, Protocol, SourceError};
+use cutoff::Eaches;
 use findings::{Findings, MAX_FAULTS};
 
 /// Chooses what to lint, as a session's builder chooses what to run.
@@ -97,21 +99,27 @@ impl Linter {
     /// Searches. It is an error if the protocol does not expand with these parameters, or has a
     /// buffered message while the capacity is 0.
     pub fn run(&self) -> Result<Report, SourceError> {
-        let terms = self.setup.terms(&self.protocol)?;
+        let terms = self.setup.unrolled(&self.protocol)?;
         self.check_capacity(&terms)?;
         self.check_mailboxes(&terms)?;
-        let slow = self.setup.obstacle(&self.protocol)?;
+        let (whole, slow) = self.setup.whole(&self.protocol)?;
+        let eaches = Eaches::new(&whole, slow, self);
 
         // The reduced search says whether there is a fault. Only the whole one draws every state,
         // and finds the shortest runs.
         let search = if terms.causal { causal::search } else { strict::search };
-        let mut found = search(terms, self, !self.dot)?;
+        let mut found = search(terms, &eaches, self, !self.dot)?;
         if found.is_reduced && found.count > 0 {
             // The verdict is known, and shorter runs are not worth as long a wait.
             let brief = self.clone().max_states(self.max_states.div_ceil(4));
-            found = found.shortened(search(self.setup.terms(&self.protocol)?, &brief, false)?);
+            found = found.shortened(search(
+                self.setup.unrolled(&self.protocol)?,
+                &eaches,
+                &brief,
+                false,
+            )?);
         }
-        let Findings { faults, count, mut notes, states, limit, dot, .. } = found;
+        let Findings { faults, count, unproved, mut notes, states, limit, dot, .. } = found;
         if count > MAX_FAULTS {
             notes.push(format!(
                 "note: of {count} faults, those past the limit of {MAX_FAULTS} are left out"
@@ -124,8 +132,9 @@ impl Linter {
             ));
         }
         Ok(Report {
-            verdict: crate::verdict(!faults.is_empty(), limit.is_none()),
+            verdict: crate::verdict(!faults.is_empty(), limit.is_none() && unproved.is_empty()),
             faults,
+            unproved,
             notes,
             engine: if slow.is_some() { Engine::Reference } else { Engine::Compiled },
             capacity: self.capacity,
@@ -144,17 +153,14 @@ impl Linter {
                 "mailboxes are for a `causal` protocol; in strict order they add no fault".into()
             }
         };
-        Err(terms.file.source.error(terms.file.definitions[terms.calls[0].0].span, message))
+        Err(terms.file.source.error(terms.entry().span, message))
     }
 
     fn check_capacity(&self, terms: &Terms) -> Result<(), SourceError> {
-        let buffered = terms.nodes.iter().find_map(|node| match node {
-            Node::Stream(patterns, _) if self.capacity == 0 => Some(patterns[0].span),
-            Node::Send(pattern) if self.capacity == 0 => Some(pattern.span),
-            _ => None,
-        });
+        let is_buffered = |node: &&Node| matches!(node, Node::Send(_) | Node::Stream(..));
+        let buffered = terms.nodes.iter().find(is_buffered).filter(|_| self.capacity == 0);
         let message = "this message needs a capacity of at least 1; a rendezvous is written `<->`";
-        buffered.map_or(Ok(()), |span| Err(terms.file.source.error(span, message)))
+        buffered.map_or(Ok(()), |it| Err(terms.file.source.error(it.patterns()[0].span, message)))
     }
 }
 

@@ -6,6 +6,8 @@ use crate::{Engine, Verdict};
 use serde::{Serialize, Serializer};
 use std::fmt;
 
+pub(super) const LOST_TRACK: &str = "the limit on how far a role may run ahead in a loop";
+
 /// What [`Linter::run`](super::Linter::run) found. It displays as `protoll lint` prints it, and
 /// serialises as `--json` does.
 ///
@@ -20,10 +22,13 @@ use std::fmt;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Violated if there is a fault. Otherwise satisfied, or unknown if a limit was reached.
+    /// Violated if there is a fault. Otherwise satisfied, or unknown if there is a `limit` or something is
+    /// `unproved`.
     pub verdict: Verdict,
     /// In the order of the file: at most one of each kind for a statement, and at most 50 in all.
     pub faults: Vec<Fault>,
+    /// If no fault was found, each reason why that is no proof, other than a limit.
+    pub unproved: Vec<String>,
     /// Remarks that are not faults.
     pub notes: Vec<String>,
     /// The engine on which a session would run the protocol.
@@ -76,7 +81,7 @@ pub struct Fault {
 /// assert_eq!(Linter::new(&protocol).run()?.faults[0].kind, FaultKind::SendOnClosed);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
     /// A role can attempt an action too early, with nothing to hold it back.
@@ -120,9 +125,9 @@ impl Serialize for FaultKind {
 impl Report {
     /// The verdict, on one line.
     pub fn summary(&self) -> String {
-        let faults = match (self.faults.len(), &self.limit) {
-            (0, Some(_)) => "no fault so far".to_owned(),
-            (0, None) => "no fault".to_owned(),
+        let faults = match (self.faults.len(), self.verdict) {
+            (0, Verdict::Unknown) => "no fault so far".to_owned(),
+            (0, _) => "no fault".to_owned(),
             (faults, _) => count(faults, "fault"),
         };
         let Report { verdict, states, capacity, engine, .. } = self;
@@ -140,9 +145,9 @@ impl fmt::Display for Fault {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.faults.iter().try_for_each(|fault| writeln!(f, "{fault}\n"))?;
-        self.notes.iter().try_for_each(|note| writeln!(f, "{note}\n"))?;
+        self.unproved.iter().chain(&self.notes).try_for_each(|note| writeln!(f, "{note}\n"))?;
         if let Some(limit) = &self.limit {
-            let advice = match limit == super::causal::LOST_TRACK {
+            let advice = match limit == LOST_TRACK {
                 true => "put statements that share no role in a `par`",
                 false if self.capacity > 1 => "try smaller parameters, or a smaller capacity",
                 false => "try smaller parameters",

@@ -1,22 +1,25 @@
-//! Stands a few concrete actions in for the endlessly many that a protocol allows.
+//! Stands a few actions in for the endlessly many that a protocol allows.
 //!
-//! Two messages that match the same statements lead to the same states, so one of each class is
-//! enough. Values are tried at and around the constants of the guards. That finds every class when
-//! guards only compare the value with constants. Any other guard for which no value is found is
-//! assumed to hold for some value.
+//! Two messages that pass the same guards lead to the same states, so one of each such *class* is
+//! enough. No class is left out: [`candidates`] covers the plain atoms, and every other atom is taken
+//! to be true, false and stuck in turn. A pass therefore holds for all values. But a class for which
+//! no value was found may be empty, so a fault that needs one is not certain.
 
-use super::values::{candidates, is_plain};
+use super::values::{atoms, candidates, is_plain, truth};
+use crate::interner::Interner;
 use crate::protocol::action::{Fault, Kind};
+use crate::protocol::expr::{Expr, Operator};
 use crate::protocol::reference::state::Sent;
 use crate::protocol::terms::{ChannelId, GuardId, LabelId, Offer, Terms};
 use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 /// A concrete action.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Symbol {
     pub kind: Kind,
     pub channel: ChannelId,
@@ -25,39 +28,49 @@ pub(super) struct Symbol {
     pub sample: Sample,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Sample {
-    NoValue,
-    Value(Value),
-    /// Some value for which this guard holds.
-    Satisfying(GuardId),
+/// A member of a class. The default is a message with no value.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Sample {
+    pub value: Option<Value>,
+    /// The guards that hold, if `value` is not known to pass just those.
+    assumed: Option<Vec<GuardId>>,
+    /// Whether the class may be empty although each of its guards can hold.
+    pub is_doubtful: bool,
 }
 
 impl Symbol {
-    pub fn value(&self) -> Option<&Value> {
-        match &self.sample {
-            Sample::Value(value) => Some(value),
-            _ => None,
-        }
+    pub fn message(&self, terms: &Terms) -> Arc<Sent> {
+        let label = terms.label(self.label).map(Box::from);
+        Arc::new(Sent { label, value: self.sample.value.clone() })
     }
 
-    pub fn message(&self, terms: &Terms) -> Arc<Sent> {
-        let label = self.label.map(|label| Box::from(&*terms.labels[label]));
-        Arc::new(Sent { label, value: self.value().cloned() })
+    /// Whether `offer` allows it. A receive is on offer only for the oldest message.
+    pub fn matches(&self, terms: &Terms, offer: &Offer) -> bool {
+        let holds = |guard| match &self.sample.assumed {
+            Some(assumed) => assumed.contains(&guard),
+            None => truth(&terms.guards[guard], self.sample.value.as_ref()) == Some(true),
+        };
+        (offer.kind, offer.pattern.channel) == (self.kind, self.channel)
+            && (offer.kind == Kind::Recv
+                || fits(self.label, offer) && offer.pattern.guard.is_none_or(holds))
     }
+}
+
+fn fits(label: Option<LabelId>, offer: &Offer) -> bool {
+    offer.pattern.label.is_none() || offer.pattern.label == label
 }
 
 /// Remembers the classes of values, and counts the work of the search that asks for them.
 pub(super) struct Alphabet {
-    classes: FxHashMap<Vec<GuardId>, Rc<[Sample]>>,
-    /// Guards that are assumed to hold for some value, however plain they are.
-    assumed: FxHashSet<GuardId>,
+    classes: FxHashMap<BTreeSet<GuardId>, Rc<[Sample]>>,
+    /// The guards that the search takes to hold for some value, though none was found.
+    pub unwitnessed: BTreeSet<GuardId>,
     pub budget: Budget<'static>,
 }
 
 impl Alphabet {
-    pub fn new(budget: Budget<'static>, assumed: FxHashSet<GuardId>) -> Alphabet {
-        Alphabet { classes: FxHashMap::default(), assumed, budget }
+    pub fn new(budget: Budget<'static>) -> Alphabet {
+        Alphabet { classes: FxHashMap::default(), unwitnessed: BTreeSet::new(), budget }
     }
 
     /// One symbol for each way to match some of `offers`, which are of one kind on one channel.
@@ -65,14 +78,18 @@ impl Alphabet {
         let Offer { kind, pattern } = offers[0];
         let symbol = |label, sample| Symbol { kind, channel: pattern.channel, label, sample };
         if kind == Kind::Recv {
-            return Ok(vec![symbol(pattern.label, Sample::NoValue)]);
+            return Ok(vec![symbol(pattern.label, Sample::default())]);
         }
         let mut symbols = Vec::new();
-        for label in distinct(offers.iter().map(|offer| offer.pattern.label)) {
+        for label in BTreeSet::from_iter(offers.iter().map(|offer| offer.pattern.label)) {
             self.budget.spend(offers.len())?;
             let fitting = offers.iter().filter(|offer| fits(label, offer));
-            let guards = distinct(fitting.filter_map(|offer| offer.pattern.guard));
-            for sample in self.classes(terms, guards)?.iter() {
+            let guards: BTreeSet<_> = fitting.filter_map(|offer| offer.pattern.guard).collect();
+            if !self.classes.contains_key(&guards) {
+                let classes = self.classify(terms, &guards)?;
+                self.classes.insert(guards.clone(), classes.into());
+            }
+            for sample in Rc::clone(&self.classes[&guards]).iter() {
                 let symbol = symbol(label, sample.clone());
                 if self.allows(terms, offers, &symbol)? {
                     symbols.push(symbol);
@@ -89,59 +106,98 @@ impl Alphabet {
         symbol: &Symbol,
     ) -> Result<bool, Fault> {
         self.budget.spend(offers.len())?;
-        Ok(offers.iter().any(|offer| matches(terms, offer, symbol)))
+        Ok(offers.iter().any(|offer| symbol.matches(terms, offer)))
     }
 
-    fn classes(&mut self, terms: &Terms, guards: Vec<GuardId>) -> Result<Rc<[Sample]>, Fault> {
-        if let Some(classes) = self.classes.get(&guards) {
-            return Ok(Rc::clone(classes));
-        }
-        let exprs: Vec<_> = guards.iter().map(|&guard| &*terms.guards[guard]).collect();
-        let values = candidates(&exprs).take_while(|_| !exprs.is_empty());
-        let (mut classes, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut satisfied = FxHashSet::default();
-        for sample in std::iter::once(Sample::NoValue).chain(values.map(Sample::Value)) {
-            self.budget.spend(guards.len())?;
-            let holding: Vec<GuardId> =
-                guards.iter().copied().filter(|&guard| holds(terms, guard, &sample)).collect();
-            satisfied.extend(holding.iter().copied());
-            if seen.insert(holding) {
-                classes.push(sample);
+    fn classify(
+        &mut self,
+        terms: &Terms,
+        guards: &BTreeSet<GuardId>,
+    ) -> Result<Vec<Sample>, Fault> {
+        let exprs: Vec<&Expr> = guards.iter().map(|&guard| &*terms.guards[guard]).collect();
+        let values = candidates(&exprs, &mut self.budget)?;
+        let mut others = Interner::default();
+        exprs
+            .iter()
+            .flat_map(|it| atoms(it))
+            .filter(|it| !is_plain(it))
+            .for_each(|it| _ = others.add(it));
+        let others = others.into_all();
+        let (mut classes, mut samples) = (Interner::default(), Vec::new());
+
+        // A value is a witness of its class if that is the same whatever the program's predicates
+        // say, and whatever earlier messages held.
+        let mut witnessed = FxHashSet::default();
+        for value in &values {
+            let mut unknown = others.clone();
+            unknown.retain(|atom| {
+                atom.mentions(&mut |it| matches!(it, Expr::Predicate(..) | Expr::Name(_)))
+                    && (value.is_some() || !atom.mentions(&mut |it| *it == Expr::Message))
+            });
+            let mut found = self.outcomes(terms, guards, value, &unknown)?;
+            witnessed.extend(found.iter().flatten().copied());
+            let only = found.pop_first().filter(|_| found.is_empty());
+            if only.is_some_and(|class| classes.add(class) as usize == samples.len()) {
+                samples.push(Sample { value: value.clone(), ..Sample::default() });
             }
         }
-        let is_exact = |guard| is_plain(&terms.guards[guard]) && !self.assumed.contains(&guard);
-        let undecided = |guard: &GuardId| !satisfied.contains(guard) && !is_exact(*guard);
-        classes.extend(guards.iter().copied().filter(undecided).map(Sample::Satisfying));
-        Ok(Rc::clone(self.classes.entry(guards).or_insert(classes.into())))
+        for value in values.iter().filter(|_| !others.is_empty()) {
+            for class in self.outcomes(terms, guards, value, &others)? {
+                self.unwitnessed.extend(class.iter().filter(|it| !witnessed.contains(*it)));
+                if classes.add(class.clone()) as usize == samples.len() {
+                    samples.push(Sample {
+                        value: value.clone(),
+                        assumed: Some(class),
+                        is_doubtful: true,
+                    });
+                }
+            }
+        }
+        // If a guard is in one class only, then that has a member, or else the guard is dead.
+        let mut counts = FxHashMap::<GuardId, usize>::default();
+        classes.iter().flatten().for_each(|&guard| *counts.entry(guard).or_default() += 1);
+        for (sample, class) in samples.iter_mut().zip(classes.iter()) {
+            sample.is_doubtful &= class.iter().all(|guard| counts[guard] > 1);
+        }
+        Ok(samples)
+    }
+
+    /// Each set of `guards` that can hold for `value`, if the `free` atoms can come out in any way.
+    fn outcomes(
+        &mut self,
+        terms: &Terms,
+        guards: &BTreeSet<GuardId>,
+        value: &Option<Value>,
+        free: &[&Expr],
+    ) -> Result<BTreeSet<Vec<GuardId>>, Fault> {
+        let mut found = BTreeSet::new();
+        for choice in 0..3usize.saturating_pow(free.len() as u32) {
+            self.budget.spend(guards.len() * (1 + free.len()))?;
+            let of_atom = |atom: &Expr| match free.iter().position(|it| *it == atom) {
+                Some(at) => {
+                    [Some(true), Some(false), None][choice / 3usize.saturating_pow(at as u32) % 3]
+                }
+                None => truth(atom, value.as_ref()),
+            };
+            let holds = |guard: &GuardId| decide(&terms.guards[*guard], &of_atom) == Some(true);
+            found.insert(guards.iter().copied().filter(holds).collect());
+            if found.len().ilog2() as usize == guards.len() {
+                break;
+            }
+        }
+        Ok(found)
     }
 }
 
-/// Whether `offer` allows `symbol`. A receive is on offer only for the oldest message.
-pub(super) fn matches(terms: &Terms, offer: &Offer, symbol: &Symbol) -> bool {
-    let fitting = || {
-        fits(symbol.label, offer)
-            && offer.pattern.guard.is_none_or(|guard| holds(terms, guard, &symbol.sample))
-    };
-    (offer.kind, offer.pattern.channel) == (symbol.kind, symbol.channel)
-        && (offer.kind == Kind::Recv || fitting())
-}
-
-fn fits(label: Option<LabelId>, offer: &Offer) -> bool {
-    offer.pattern.label.is_none() || offer.pattern.label == label
-}
-
-fn holds(terms: &Terms, guard: GuardId, sample: &Sample) -> bool {
-    let evaluate = |value| terms.holds(guard, value).unwrap_or(false);
-    match sample {
-        Sample::Satisfying(assumed) if *assumed == guard => true,
-        Sample::Value(value) => evaluate(Some(value)),
-        _ => evaluate(None),
+/// The truth of `guard`, from that of its atoms.
+fn decide(guard: &Expr, of_atom: &impl Fn(&Expr) -> Option<bool>) -> Option<bool> {
+    match guard {
+        Expr::Not(inner) => decide(inner, of_atom).map(|truth| !truth),
+        Expr::Chain(_, rest) if matches!(rest[0].0, Operator::And | Operator::Or) => {
+            let neutral = Some(rest[0].0 == Operator::And);
+            let mut truths = guard.parts().into_iter().map(|part| decide(part, of_atom));
+            truths.find(|truth| *truth != neutral).unwrap_or(neutral)
+        }
+        _ => of_atom(guard),
     }
-}
-
-fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut items: Vec<T> = items.collect();
-    items.sort();
-    items.dedup();
-    items
 }

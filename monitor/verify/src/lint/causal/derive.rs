@@ -2,7 +2,6 @@
 
 use super::parts::{DONE, Part, PartId, Parts, bit};
 use crate::lint::graph::{Graph, actors};
-use crate::lint::symbols::matches;
 use crate::protocol::action::Kind;
 use crate::protocol::terms::{ChannelId, Offer, Pattern, RoleId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,7 +22,7 @@ impl Action {
     pub fn fits(self, offer: &Offer, graph: &Graph<impl Sized>) -> bool {
         let symbol = &graph.symbols[self.symbol];
         offer.kind == self.kind
-            && matches(&graph.terms, &Offer { kind: symbol.kind, ..*offer }, symbol)
+            && symbol.matches(&graph.terms, &Offer { kind: symbol.kind, ..*offer })
     }
 
     pub fn roles(self, graph: &Graph<impl Sized>) -> [RoleId; 2] {
@@ -34,7 +33,9 @@ impl Action {
 /// Parts, and the answers about them that have been worked out.
 pub(super) struct Derivatives {
     pub parts: Parts,
-    after: FxHashMap<(PartId, Action), Option<PartId>>,
+    /// Set by [`Derivatives::after`] when it reads an action in two ways.
+    pub has_forked: bool,
+    after: FxHashMap<(PartId, Action), (Option<PartId>, bool)>,
     without: FxHashMap<(PartId, RoleId), Option<PartId>>,
     offers: FxHashMap<PartId, Rc<[Offer]>>,
 }
@@ -42,7 +43,7 @@ pub(super) struct Derivatives {
 impl Derivatives {
     pub fn new(parts: Parts) -> Derivatives {
         let (after, without, offers) = Default::default();
-        Derivatives { parts, after, without, offers }
+        Derivatives { parts, has_forked: false, after, without, offers }
     }
 
     /// What is left of `id` after `action`, if it allows that.
@@ -69,9 +70,11 @@ impl Derivatives {
             }
             part => part,
         };
-        if let Some(&known) = self.after.get(&(id, action)) {
+        if let Some(&(known, forks)) = self.after.get(&(id, action)) {
+            self.has_forked |= forks;
             return known;
         }
+        let had_forked = std::mem::take(&mut self.has_forked);
         let mut found = Vec::new();
         match part {
             Part::Choice(branches) => {
@@ -87,13 +90,13 @@ impl Derivatives {
             }
             Part::Repeat(body) => {
                 let earlier = self.overtaken(id, action.roles(graph));
-                self.inside(earlier.as_slice(), (body, id), action, graph, &mut found);
+                found.extend(self.inside(earlier.as_slice(), (body, id), action, graph));
             }
             _ => {
                 let (mut earlier, mut rest) = (Vec::new(), id);
                 while self.parts.facts(rest).roles & bit(role) != 0 {
                     let (link, tail) = self.parts.split(rest);
-                    self.inside(&earlier, (link, tail), action, graph, &mut found);
+                    found.extend(self.inside(&earlier, (link, tail), action, graph));
                     let Some(left) = self.overtaken(link, action.roles(graph)) else { break };
                     earlier.push(left);
                     rest = tail;
@@ -102,24 +105,27 @@ impl Derivatives {
         }
         let left = self.parts.choice(&found);
         self.parts.bytes += ENTRY;
-        self.after.insert((id, action), left);
+        let forks = self.has_forked || found.iter().any(|&reading| reading != found[0]);
+        self.after.insert((id, action), (left, forks));
+        self.has_forked = had_forked || forks;
         left
     }
 
-    /// Adds the sequences in which `link` takes the action, between `earlier` and `tail`.
+    /// What is left if `link` takes the action, between `earlier` and `tail`.
     fn inside(
         &mut self,
         earlier: &[PartId],
         (link, tail): (PartId, PartId),
         action: Action,
         graph: &Graph<impl Sized>,
-        found: &mut Vec<PartId>,
-    ) {
-        let Some(moved) = self.after(link, action, graph) else { return };
-        for &reading in self.parts.branches(moved).iter() {
-            let rest = self.parts.sequence(&[reading], tail);
-            found.push(self.parts.sequence(earlier, rest));
+    ) -> Option<PartId> {
+        let moved = self.after(link, action, graph)?;
+        let mut readings = self.parts.branches(moved).to_vec();
+        for reading in &mut readings {
+            let rest = self.parts.sequence(&[*reading], tail);
+            *reading = self.parts.sequence(earlier, rest);
         }
+        self.parts.choice(&readings)
     }
 
     fn overtaken(&mut self, id: PartId, [one, other]: [RoleId; 2]) -> Option<PartId> {

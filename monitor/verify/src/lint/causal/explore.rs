@@ -9,7 +9,7 @@ use crate::lint::graph::{Channels, Graph, Sort, sort};
 use crate::lint::symbols::Symbol;
 use crate::protocol::action::{Fault, Kind};
 use crate::protocol::terms::{Offer, Pattern};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
 /// An action that its role's view allows, and that fits no run of the whole protocol.
@@ -78,18 +78,27 @@ impl Explorer {
             return Err(Fault::Limit("the limit on calls with ever new arguments".to_owned()));
         }
         let parts = &mut self.derivatives.parts;
-        let whole = translate::whole(terms, parts, &mut alphabet.budget)?;
-        let mut views = Vec::new();
+        let whole = translate::root(terms, parts, &mut alphabet.budget)?;
+        let (mut views, mut view) = (Vec::new(), terms.clone());
         for role in 0..terms.roles.len() as u32 {
-            views.push(parts.view(whole, role));
-            parts.charge(&mut alphabet.budget)?;
+            view.project(role);
+            views.push(translate::root(&mut view, parts, &mut alphabet.budget)?);
+            alphabet.budget.spend(view.statements / 4)?;
         }
+        // A role that cannot check all of a guard has a shorter one.
+        terms.guards = view.guards;
         // Each role that is ahead may leave a copy of a loop behind, and so may each open block.
         self.largest = parts.facts(whole).size.saturating_mul(views.len() + 4).saturating_add(32);
 
         // The receiver may be elsewhere than the sender, so all statements on a channel count.
         let mut statements = self.derivatives.statements(whole, false);
+        for &view in &views {
+            statements.extend(self.derivatives.statements(view, false));
+        }
+        let receives = statements.iter_mut().filter(|offer| offer.kind == Kind::Recv);
+        receives.for_each(|offer| offer.kind = Kind::Send);
         statements.sort();
+        statements.dedup();
         for group in statements.chunk_by(|a, b| sort(a) == sort(b)) {
             let found = alphabet.symbols(terms, group)?.into_iter().map(|it| symbols.add(it));
             self.symbols.insert(sort(&group[0]), found.collect());
@@ -102,6 +111,7 @@ impl Explorer {
         let state = Rc::clone(&self.graph.search[source]);
         let (mut offers, moves) = self.moves(&state);
         self.derivatives.parts.steps += offers.len() + moves.len();
+        self.note_waiting(&state, &moves);
         let threads = self.threads.as_mut().filter(|_| may_reduce);
         let chosen = threads
             .and_then(|it| it.choose(&state, &moves, &mut self.derivatives, &self.graph.terms));
@@ -121,6 +131,18 @@ impl Explorer {
         parts.charge(&mut self.graph.alphabet.budget)?;
         offers.sort();
         self.graph.describe(source, offers, may_end && state.channels.in_flight.is_empty())
+    }
+
+    /// Notes each queue whose oldest message none of `moves` receives.
+    fn note_waiting(&mut self, state: &State, moves: &[Move]) {
+        let queue = |channel| {
+            let (from, to) = self.graph.terms.channels[channel];
+            (to, (!self.has_mailbox[to as usize]).then_some(from))
+        };
+        let receives = moves.iter().filter(|it| it.action.kind == Kind::Recv);
+        let served: FxHashSet<_> = receives.map(|it| queue(it.action.channel)).collect();
+        let busy = state.channels.in_flight.iter().map(|(channel, _)| queue(*channel));
+        self.graph.waiting.extend(busy.filter(|queue| !served.contains(queue)));
     }
 
     /// What the views offer, and which of that the queues and the partners allow.
@@ -161,10 +183,12 @@ impl Explorer {
         let before = Rc::clone(&self.graph.search[source]);
         let Action { kind, channel, symbol } = action;
         let mut views = before.views.clone();
+        self.derivatives.has_forked = false;
         for role in action.roles(&self.graph) {
             let left = self.derivatives.after(before.views[role as usize], action, &self.graph);
             views[role as usize] = left.expect("a move is on offer in its roles' views");
         }
+        self.graph.is_ambiguous |= self.derivatives.has_forked;
         // As for a stream in strict order, a third equal message in a row shows nothing new.
         let (_, to) = self.graph.terms.channels[channel];
         let is_mail = self.has_mailbox[to as usize] && matches!(kind, Kind::Send | Kind::Recv);

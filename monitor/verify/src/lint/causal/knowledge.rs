@@ -6,7 +6,7 @@
 
 use super::explore::{Explorer, Stray};
 use crate::lint::FaultKind;
-use crate::lint::faults::{Found, Worded};
+use crate::lint::faults::Found;
 use crate::lint::graph::{Edge, actors};
 use crate::protocol::action::Kind;
 use crate::protocol::explain::Deed;
@@ -42,7 +42,7 @@ pub(super) fn search(explorer: &mut Explorer) -> Vec<Found> {
         let other = found.rival.map_or(role, |rival| explorer.role_of(&rival));
         pairs.insert((role.min(other), role.max(other))) && spans.insert(found.offer.pattern.span)
     });
-    all.iter().map(|found| Found::Worded(explorer.worded(found))).collect()
+    all.iter().map(|found| explorer.worded(found)).collect()
 }
 
 impl Explorer {
@@ -91,7 +91,7 @@ impl Explorer {
         })
     }
 
-    fn worded(&self, &Disagreement { state, offer, stray, rival, .. }: &Disagreement) -> Worded {
+    fn worded(&self, &Disagreement { state, offer, stray, rival, .. }: &Disagreement) -> Found {
         let last = stray.map(|stray| self.symbol(stray.action));
         let deed =
             last.as_ref().map_or(Deed::of(&self.graph.terms, offer), |it| self.graph.deed(it));
@@ -117,6 +117,6 @@ impl Explorer {
             notes.push("a close is not in its receiver's view, so it tells nothing".to_owned());
         }
         let message = format!("{role} is not told which branch was taken, and {outcome}");
-        Worded { kind: FaultKind::UntoldChoice, message, marks, notes, state, last }
+        Found { notes, last, ..Found::new(FaultKind::UntoldChoice, message, marks, state) }
     }
 }

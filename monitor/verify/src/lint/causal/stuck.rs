@@ -2,7 +2,7 @@
 
 use super::explore::Explorer;
 use crate::lint::FaultKind;
-use crate::lint::faults::{Found, Worded};
+use crate::lint::faults::Found;
 use crate::lint::graph::Edge;
 use crate::protocol::action::Kind;
 use crate::protocol::explain::Deed;
@@ -35,7 +35,7 @@ pub(super) fn search(explorer: &mut Explorer) -> Vec<Found> {
         Some(channel) => explorer.orphan(state, channel),
         None => explorer.unfinished(state),
     });
-    worded.filter(|it| spans.insert(it.marks[0].0)).map(Found::Worded).collect()
+    worded.filter(|it| spans.insert(it.span())).collect()
 }
 
 impl Explorer {
@@ -71,7 +71,7 @@ impl Explorer {
         all.filter(|it| !taken.contains(it) && is_oldest(it)).collect()
     }
 
-    fn orphan(&mut self, state: usize, channel: ChannelId) -> Worded {
+    fn orphan(&mut self, state: usize, channel: ChannelId) -> Found {
         let (graph, here) = (&self.graph, &self.graph.search[state]);
         let is_send = |edge: &Edge| {
             (graph.symbols[edge.symbol].kind, edge.pattern.channel) == (Kind::Send, channel)
@@ -94,10 +94,10 @@ impl Explorer {
             let deed = Deed::of(&graph.terms, offer);
             marks.push((offer.pattern.span, format!("{} is to {}", deed.role(), deed.phrase())));
         }
-        Worded { kind: FaultKind::Stuck, message, marks, notes, state, last: None }
+        Found { notes, ..Found::new(FaultKind::Stuck, message, marks, state) }
     }
 
-    fn unfinished(&mut self, state: usize) -> Worded {
+    fn unfinished(&mut self, state: usize) -> Found {
         let (terms, here) = (&self.graph.terms, &self.graph.search[state]);
         let (mut marks, mut waiting) = (Vec::new(), None);
         for (role, &view) in terms.roles.iter().zip(&here.views) {
@@ -115,14 +115,13 @@ impl Explorer {
             }
         }
         if marks.is_empty() {
-            let (entry, _) = terms.calls[0];
-            marks.push((terms.file.definitions[entry].span, String::new()));
+            marks.push((terms.entry().span, String::new()));
         }
         let message =
             waiting.unwrap_or_else(|| "the roles may stop before the run may end".to_owned());
         let note = "a role need not send once its own view may end";
         let may_send = self.graph.search.edges().any(|edge| edge.source == state);
         let notes = Vec::from_iter(may_send.then(|| note.to_owned()));
-        Worded { kind: FaultKind::Stuck, message, marks, notes, state, last: None }
+        Found { notes, ..Found::new(FaultKind::Stuck, message, marks, state) }
     }
 }

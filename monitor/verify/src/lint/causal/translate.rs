@@ -1,17 +1,14 @@
-//! Turns a protocol's terms into one [`Part`], and that into each role's view.
+//! Turns the terms of a protocol, or of a view of it, into one [`Part`].
 //!
 //! Recursion is in last place, so calls are a system of linear equations, `X = A; X or B`, which
 //! Arden's rule solves: `X = repeat { A } B`.
-//!
-//! The monitor's `view` cannot serve here. It expands the syntax again for each role, with numbers
-//! of its own and with any number of conversations, where lint needs one numbering and two. A seeded
-//! test has the monitor follow lint's runs.
 
 use super::parts::{DONE, NEVER, Part, PartId, Parts};
 use crate::limit::Limit;
+use crate::lint::graph::actors;
 use crate::protocol::action::{Fault, Kind};
 use crate::protocol::reference::rewrite::closing;
-use crate::protocol::terms::{CallId, Node, Offer, Pattern, RoleId, TermId, Terms};
+use crate::protocol::terms::{CallId, Node, Offer, Pattern, TermId, Terms};
 use crate::search::Budget;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -31,7 +28,7 @@ struct Translation<'a> {
     depth: usize,
 }
 
-pub(super) fn whole(
+pub(super) fn root(
     terms: &mut Terms,
     parts: &mut Parts,
     budget: &mut Budget<'static>,
@@ -70,12 +67,12 @@ impl Translation<'_> {
     fn block(&mut self, node: Node) -> Result<PartId, Fault> {
         Ok(match node {
             Node::Done => DONE,
-            Node::Send(pattern) => self.action(Kind::Send, pattern),
+            Node::Send(pattern) => self.message(pattern),
+            Node::Half(kind, pattern) => self.action(kind, pattern),
             Node::Sync(pattern) => self.action(Kind::Sync, pattern),
             Node::Close(pattern) => self.action(Kind::Close, pattern),
             Node::Stream(patterns, close) => {
-                let sends: Vec<_> =
-                    patterns.iter().map(|&it| self.action(Kind::Send, it)).collect();
+                let sends: Vec<_> = patterns.iter().map(|&it| self.message(it)).collect();
                 let round = self.parts.choice(&sends).unwrap_or(DONE);
                 let rounds = self.parts.repeat(round);
                 let close = close.map(|span| self.action(Kind::Close, closing(patterns[0], span)));
@@ -97,12 +94,12 @@ impl Translation<'_> {
     }
 
     fn action(&mut self, kind: Kind, pattern: Pattern) -> PartId {
-        let (from, to) = self.terms.channels[pattern.channel];
-        self.parts.add(match kind {
-            Kind::Send => Part::Message(pattern, [from, to]),
-            Kind::Close => Part::Action(Offer { kind, pattern }, [from, from]),
-            _ => Part::Action(Offer { kind, pattern }, [from, to]),
-        })
+        let roles = actors(self.terms, (kind, pattern.channel));
+        self.parts.add(Part::Action(Offer { kind, pattern }, roles))
+    }
+
+    fn message(&mut self, pattern: Pattern) -> PartId {
+        self.parts.add(Part::Message(pattern, self.terms.channels[pattern.channel].into()))
     }
 
     fn call(&mut self, call: CallId) -> Result<Paths, Fault> {
@@ -111,7 +108,7 @@ impl Translation<'_> {
             Some(Some(paths)) => self.substitute(paths)?,
             None => {
                 self.calls.insert(call, None);
-                let body = self.terms.body(call)?;
+                let body = self.terms.written_body(call)?;
                 let mut paths = self.paths(body)?;
                 let again = paths.remove(&Some(call)).map(|round| self.parts.repeat(round));
                 if paths.is_empty() {
@@ -150,58 +147,5 @@ impl Translation<'_> {
         }
         let merge = |(target, paths): (_, Vec<_>)| Some((target, self.parts.choice(&paths)?));
         by_target.into_iter().filter_map(merge).collect()
-    }
-}
-
-impl Parts {
-    /// `whole` with everyone's actions but `role`'s left out.
-    pub fn view(&mut self, whole: PartId, role: RoleId) -> PartId {
-        self.project(whole, role, &mut FxHashMap::default())
-    }
-
-    fn project(
-        &mut self,
-        id: PartId,
-        role: RoleId,
-        known: &mut FxHashMap<PartId, PartId>,
-    ) -> PartId {
-        if let Some(&view) = known.get(&id) {
-            return view;
-        }
-        self.steps += 1;
-        let mut each = |parts: &mut Parts, inner: &[PartId]| -> Vec<PartId> {
-            inner.iter().map(|&inner| parts.project(inner, role, known)).collect()
-        };
-        let view = match self.get(id).clone() {
-            Part::Done | Part::Never => id,
-            Part::Action(_, roles) if roles.contains(&role) => id,
-            Part::Action(..) | Part::Owed(..) => DONE,
-            Part::Message(pattern, [from, to]) => {
-                let own = [(Kind::Send, from), (Kind::Recv, to)].into_iter();
-                let own = own.filter(|(_, actor)| *actor == role);
-                let own = own.map(|(kind, _)| Part::Action(Offer { kind, pattern }, [role; 2]));
-                let own: Vec<_> = own.map(|part| self.add(part)).collect();
-                self.sequence(&own, DONE)
-            }
-            Part::Sequence(..) => {
-                let links: Vec<_> = self.links(id).collect();
-                let links = each(self, &links);
-                self.sequence(&links, DONE)
-            }
-            Part::Choice(branches) => {
-                let branches = each(self, &branches);
-                self.choice(&branches).unwrap_or(NEVER)
-            }
-            Part::Par(branches) => {
-                let branches = each(self, &branches);
-                self.par(&branches)
-            }
-            Part::Repeat(body) => {
-                let body = each(self, &[body])[0];
-                self.repeat(body)
-            }
-        };
-        known.insert(id, view);
-        view
     }
 }

@@ -3,7 +3,7 @@
 use super::independence::{Plan, Reduction};
 use crate::limit::Limit;
 use crate::lint::graph::{self, Channels, Graph, Sort, sort};
-use crate::lint::symbols::{Symbol, matches};
+use crate::lint::symbols::Symbol;
 use crate::protocol::action::{Fault, Kind};
 use crate::protocol::reference::rewrite::{Index, Rewrite};
 use crate::protocol::reference::state::{self, Sent, Todo};
@@ -115,13 +115,13 @@ impl Explorer {
                     sends = self.rewrite(&state, Arc::clone(&message), |terms, offer| {
                         let channel = offer.pattern.channel;
                         plan.follows(&offer)
-                            && matches(terms, &offer, &Symbol { channel, ..symbol.clone() })
+                            && Symbol { channel, ..symbol.clone() }.matches(terms, &offer)
                     })?;
                     latest = key;
                 }
                 let taken = if kind == Kind::Send { &sends } else { &others };
                 self.graph.alphabet.budget.spend(taken.len())?;
-                let taken = taken.iter().filter(|(it, _)| matches(&self.graph.terms, it, &symbol));
+                let taken = taken.iter().filter(|(it, _)| symbol.matches(&self.graph.terms, it));
                 let (by, alive): (Vec<Pattern>, _) =
                     taken.map(|(offer, state)| (offer.pattern, state.clone())).unzip();
                 // After a third equal message of a stream the protocol allows the same as before,
@@ -175,6 +175,7 @@ impl Explorer {
         alive.sort_by_key(state::State::digest);
         alive.dedup();
         ALIVE.check(alive.len())?;
+        self.graph.is_ambiguous |= alive.len() > 1;
         let size = alive.len() + channels.in_flight.len() + channels.closed.len();
         self.graph.alphabet.budget.spend(size)?;
         Ok(State { alive, channels })

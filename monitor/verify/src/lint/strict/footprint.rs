@@ -96,10 +96,9 @@ impl Walk<'_> {
                     let head_is_last = is_last && self.terms.may_end(tail)?;
                     self.pending.extend([(head, head_is_last), (tail, is_last)]);
                 }
-                Node::Choice(parts) | Node::Par(parts) => {
-                    self.pending.extend(parts.iter().map(|&part| (part, is_last)))
+                Node::Choice(_) | Node::Par(_) | Node::Repeat(_) => {
+                    self.pending.extend(node.parts().into_iter().map(|part| (part, is_last)))
                 }
-                Node::Repeat(body) => self.pending.push((body, is_last)),
                 Node::Loop(body) => {
                     self.found.may_hang = true;
                     self.pending.push((body, false));

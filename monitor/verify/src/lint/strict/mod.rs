@@ -5,10 +5,8 @@ mod footprint;
 mod independence;
 mod race;
 
-pub(super) use race::{Race, Rivalry};
-
 use super::Linter;
-use super::faults::Found;
+use super::cutoff::Eaches;
 use super::findings::{self, Findings};
 use super::graph::Graph;
 use crate::SourceError;
@@ -19,15 +17,19 @@ use race::Races;
 /// The most notes on choices.
 const MAX_RIVALRIES: usize = 3;
 
-pub(super) fn search(terms: Terms, linter: &Linter, reduce: bool) -> Result<Findings, SourceError> {
-    let assumed = super::names::keyed_guards(&terms);
-    let mut explorer = Explorer::new(Graph::new(terms, assumed, linter), reduce);
+pub(super) fn search(
+    terms: Terms,
+    eaches: &Eaches,
+    linter: &Linter,
+    reduce: bool,
+) -> Result<Findings, SourceError> {
+    let mut explorer = Explorer::new(Graph::new(terms, linter), reduce);
     let mut races = Races::default();
     let explored = explorer.explore();
     explorer.graph.alphabet.budget.renew();
     let limit = findings::limit(explored.and(races.search(&mut explorer)))?;
-    let found = races.shortest(&explorer).into_iter().map(Found::Race).collect();
+    let found = races.shortest(&explorer);
     let graph = explorer.graph;
-    let notes = races.rivalries().take(MAX_RIVALRIES).map(|it| graph.rivalry(it)).collect();
-    Ok(Findings { notes, ..Findings::new(graph, found, limit.is_none(), limit, linter) })
+    let notes = races.rivalries().take(MAX_RIVALRIES).map(|it| it.note(&graph)).collect();
+    Ok(Findings { notes, ..Findings::new(graph, found, (limit.is_none(), limit), eaches, linter) })
 }

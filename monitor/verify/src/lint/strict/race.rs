@@ -9,10 +9,13 @@
 //! right one nothing starts to hold the action back. It is therefore enough to look at single
 //! edges. A receive is never early: it is allowed from the moment of its send.
 
-use super::explore::Explorer;
-use crate::lint::graph::{Edge, notices, sort, takes_part};
-use crate::lint::symbols::{Symbol, matches};
+use super::explore::{Explorer, State};
+use crate::lint::faults::Found;
+use crate::lint::graph::{Edge, Graph, notices, sort, takes_part};
+use crate::lint::report::FaultKind;
+use crate::lint::symbols::Symbol;
 use crate::protocol::action::{Fault, Kind};
+use crate::protocol::explain::Deed;
 use crate::protocol::terms::{Offer, Pattern};
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,19 +24,63 @@ use std::collections::BTreeMap;
 /// The most states looked at to make the runs of all races shortest.
 const MAX_SHORTENING: usize = 5_000_000;
 
-pub(in crate::lint) struct Race {
+struct Race {
     /// Where the action is early.
-    pub state: usize,
-    pub symbol: Symbol,
-    pub pattern: Pattern,
+    state: usize,
+    symbol: Symbol,
+    pattern: Pattern,
     /// The action that it has to wait for.
-    pub awaited: Edge,
+    awaited: Edge,
 }
 
 /// An action that another role can rule out unnoticed, by choosing another branch.
-pub(in crate::lint) struct Rivalry {
-    pub loser: Offer,
-    pub winner: Edge,
+pub(super) struct Rivalry {
+    loser: Offer,
+    winner: Edge,
+}
+
+impl Race {
+    fn found(&self, graph: &Graph<State>) -> Found {
+        let awaited = &graph.symbols[self.awaited.symbol];
+        let (early, first) = (graph.deed(&self.symbol), graph.deed(awaited));
+        let (role, other) = (early.role(), first.role());
+        let message = format!(
+            "{role} can {} too early: it cannot wait for {other} to {}",
+            early.phrase(),
+            first.phrase()
+        );
+        let marks = match (self.pattern.span, self.awaited.pattern.span) {
+            (own, first) if own == first => {
+                vec![(own, "this must wait for its own last use, and nothing holds it back".into())]
+            }
+            (own, first) => vec![
+                (own, "nothing holds this back".into()),
+                (first, "this must come first".into()),
+            ],
+        };
+        let note = format!(
+            "let {role} hear of it by a message, a rendezvous or a close, or allow both orders with `par` or `stream`"
+        );
+        Found {
+            notes: vec![note],
+            last: Some(self.symbol.clone()),
+            is_doubtful: awaited.sample.is_doubtful,
+            ..Found::new(FaultKind::Race, message, marks, self.state)
+        }
+    }
+}
+
+impl Rivalry {
+    pub fn note(&self, graph: &Graph<State>) -> String {
+        let Rivalry { loser, winner } = self;
+        let (one, other) =
+            (Deed::of(&graph.terms, *loser), graph.deed(&graph.symbols[winner.symbol]));
+        let title = format!("{} and {} both make this choice", one.role(), other.role());
+        let labels = [one, other].map(|deed| format!("{} may {}", deed.role(), deed.phrase()));
+        let marks = [(loser.pattern.span, &*labels[0]), (winner.pattern.span, &*labels[1])];
+        let advice = "only one may act, so the program must make them agree, for instance by data that both hold";
+        graph.terms.file.source.report("note", &title, &marks, &[advice.to_owned()])
+    }
 }
 
 #[derive(Default)]
@@ -79,7 +126,7 @@ impl Races {
     }
 
     /// For each statement that can act early, the race with the shortest run.
-    pub fn shortest(&self, explorer: &Explorer) -> Vec<Race> {
+    pub fn shortest(&self, explorer: &Explorer) -> Vec<Found> {
         let graph = &explorer.graph;
         let mut effort = MAX_SHORTENING;
         let mut best_of = |races: &Vec<Race>| {
@@ -93,7 +140,7 @@ impl Races {
                     effort -= 1;
                     let offers = graph.vertices[state].offers_like(kind, channel);
                     let allowed =
-                        offers.iter().any(|offer| matches(&graph.terms, offer, &race.symbol));
+                        offers.iter().any(|offer| race.symbol.matches(&graph.terms, offer));
                     let known = state < graph.search.expanded();
                     if !known
                         || allowed
@@ -111,7 +158,7 @@ impl Races {
                     pending.extend(unnoticed.map(|edge| edge.source));
                 }
             }
-            Race { state: best.0, symbol: best.1.symbol.clone(), ..*best.1 }
+            Found { state: best.0, ..best.1.found(graph) }
         };
         self.found.values().map(&mut best_of).collect()
     }

@@ -150,6 +150,18 @@ fn strays_move_nothing_and_a_wrong_guess_is_put_right() {
 }
 
 #[test]
+fn a_violation_after_the_way_back_says_that_it_may_follow_from_earlier_ones() {
+    let (session, _) = continuing(builder("a -> b: H; stream a -> b: X;"));
+    let (tx, rx) = session.unbounded("a", "b").unwrap();
+    for message in [Msg::X(0), Msg::X(1), Msg::X(2), Msg::X(3), Msg::Y(0)] {
+        tx.send(message).unwrap();
+        rx.recv().unwrap();
+    }
+    let says_so = |error: &protoll_monitor::Error| error.to_string().contains("may follow from");
+    assert!(session.errors().iter().map(says_so).eq([false, true]));
+}
+
+#[test]
 fn a_receive_that_strict_order_still_owes_is_never_skipped() {
     let (session, _) = continuing(builder("repeat { a -> b: X; }"));
     let (tx, rx) = session.unbounded("a", "b").unwrap();

@@ -133,7 +133,7 @@ fn a_role_that_has_not_seen_a_name_does_not_check_the_guard() {
         choice { a -> b: X(m) if m > 0 && m != n; b -> d: High; }
         or     { a -> b: X(m) if m <= 0 && m != n; b -> d: Low; }
     }";
-    assert_ne!(linter(blind_receiver).run().unwrap().verdict, Verdict::Satisfied);
+    assert_fault(blind_receiver, UntoldChoice);
     assert_fault("causal protocol main { c -> b: Key(n); a -> b: X(m) if m == n; }", Stuck);
 }
 
@@ -185,6 +185,11 @@ fn three_conversations_can_block_each_other_where_two_cannot() {
 #[test]
 fn a_third_run_with_no_name_need_not_wait_for_the_first_two() {
     assert_eq!(lint("each { a -> b: X; b -> c: Y; }", 1).verdict, Verdict::Satisfied);
+    // Each role is in two runs, and there are three in all.
+    let pairs = ["a <-> b", "b <-> c", "c <-> a"].map(|pair| format!("{pair}: X; {pair}: Y;"));
+    let text =
+        format!("causal protocol main {{ each {{ choice {{ {} }} }} }}", pairs.join("} or {"));
+    assert_unknown(&text, "possible untold choice");
 }
 
 #[test]

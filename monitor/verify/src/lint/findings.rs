@@ -6,8 +6,7 @@ use super::graph::{Graph, State};
 use super::report::{Fault, FaultKind};
 use super::{Linter, dead, names};
 use crate::SourceError;
-use crate::protocol::action;
-use crate::source::Span;
+use crate::protocol::action::{self, Kind};
 
 /// The most faults that a report holds.
 pub(super) const MAX_FAULTS: usize = 50;
@@ -56,12 +55,19 @@ impl Findings {
         found.sort_by_key(Found::span);
 
         let cutoff = eaches.doubt(&graph);
-        let is_real = real_runs(&graph, |span| cutoff.is_some() && eaches.is_counted(span));
+        let starts = possible_starts(&graph, eaches);
         let (real, possible): (Vec<_>, Vec<_>) = found.iter().partition(|found| {
-            found.kind == FaultKind::DeadBranch
-                || is_real[found.state]
-                    && !found.is_doubtful
-                    && !found.last.as_ref().is_some_and(|last| last.sample.is_doubtful)
+            // Lint has room for two runs of an `each` with no name, and the monitor for any number.
+            let most_starts = match found.kind {
+                FaultKind::DeadBranch => return true,
+                FaultKind::UntoldChoice => 2 - usize::from(found.last.is_some()),
+                FaultKind::Race if cutoff.is_some() => 1,
+                FaultKind::Stuck if cutoff.is_some() => 0,
+                _ => usize::MAX,
+            };
+            starts[found.state].is_some_and(|starts| starts <= most_starts)
+                && !found.is_doubtful
+                && !found.last.as_ref().is_some_and(|last| last.sample.is_doubtful)
         });
         let mut unproved = Vec::new();
         if real.is_empty() {
@@ -107,16 +113,16 @@ impl Findings {
     }
 }
 
-/// For each state, whether a monitor can stand there after its shortest run. That is not known past a
-/// message that may not exist, nor past one for which a monitor `may_start_a_run` that lint lacks.
-fn real_runs(graph: &Graph<impl State>, may_start_a_run: impl Fn(Span) -> bool) -> Vec<bool> {
-    let mut is_real = vec![true; graph.vertices.len()];
-    for state in 0..is_real.len() {
-        is_real[state] = graph.search.origin(state).is_none_or(|edge| {
-            is_real[edge.source]
-                && !graph.symbols[edge.symbol].sample.is_doubtful
-                && !may_start_a_run(edge.pattern.span)
-        });
+/// For each state, how many actions of its shortest run may start a run of an `each` with no name.
+/// `None` if it has a message that may not exist.
+fn possible_starts(graph: &Graph<impl State>, eaches: &Eaches) -> Vec<Option<usize>> {
+    let mut starts = vec![Some(0); graph.vertices.len()];
+    for state in 0..starts.len() {
+        let Some(edge) = graph.search.origin(state) else { continue };
+        let symbol = &graph.symbols[edge.symbol];
+        let may_start = symbol.kind != Kind::Recv && eaches.is_counted(edge.pattern.span);
+        let before = starts[edge.source].filter(|_| !symbol.sample.is_doubtful);
+        starts[state] = before.map(|before| before + usize::from(may_start));
     }
-    is_real
+    starts
 }

@@ -54,11 +54,7 @@ fn every_recorded_case_has_its_verdict() {
 
 #[test]
 fn the_example_programs_are_judged() {
-    assert_says(
-        &["verify", "cooking.hh"],
-        0,
-        &["inferred: t1 < d : ", "does not cut its body short"],
-    );
+    assert_says(&["verify", "cooking.hh"], 0, &["inferred: t1 < d : "]);
     assert_says(&["verify", "abro.hh"], 0, &["module abro: satisfied"]);
     assert_says(
         &["verify", "broken_chain.hh"],

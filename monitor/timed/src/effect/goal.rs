@@ -6,7 +6,7 @@
 use super::limit::{self, Limit, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
-use super::prover::{Goal, Link, Member, Prover, Rule, Search, Shape, Slot};
+use super::prover::{Goal, Member, Origin, Prover, Rule, Search, Shape, Slot};
 use super::term::Term;
 
 /// How many pairings of members are tried when one goal is matched with another.
@@ -98,7 +98,7 @@ impl Prover<'_> {
         left: Term,
         mut relation: Region,
         members: Vec<Member>,
-        from: Option<Link>,
+        from: Option<Origin>,
     ) -> Limited<()> {
         limit::GOALS.check(self.goals.len())?;
         self.store.solver.spend(8 + 8 * members.len())?;
@@ -124,7 +124,7 @@ impl Prover<'_> {
             _ => None,
         });
         let facts = self.store.solver.simplify(facts, &Region::default())?;
-        let from = from.map(|link| Link { relation, ..link });
+        let from = from.map(|origin| Origin { relation, ..origin });
         self.goals.push(Goal { left, facts, right, slots, from, rule: Rule::Unfold, growth: 0 });
         let new = self.goals.len() - 1;
         self.goals[new].rule = self.rule(new)?;

@@ -15,7 +15,7 @@ use super::guard::{Guard, Signal};
 use super::limit::{Limit, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
-use super::solver::{Point, Solver, Taste};
+use super::solver::{Point, Preference, Solver};
 use super::term::{Action, Node, Step, Store, Term};
 use crate::interner::Interner;
 use rustc_hash::FxHashMap;
@@ -54,7 +54,7 @@ pub(crate) struct Goal {
     pub right: Vec<Member>,
     /// One for each member, sorted by shape.
     pub slots: Vec<Slot>,
-    pub from: Option<Link>,
+    pub from: Option<Origin>,
     pub rule: Rule,
     /// How many goals, each implying the one before, lead up to this one.
     pub growth: usize,
@@ -62,7 +62,7 @@ pub(crate) struct Goal {
 
 /// How a goal came from its parent.
 #[derive(Clone, Debug)]
-pub(crate) struct Link {
+pub(crate) struct Origin {
     pub parent: usize,
     pub guard: Guard,
     pub actions: Vec<Action>,
@@ -167,8 +167,8 @@ impl<'s> Prover<'s> {
                     // Widened facts have points that no trace reaches, so there is none to pick.
                     return Ok(Some(Counterexample::default()));
                 }
-                let link = Link { parent: index, guard: Guard::NEVER, actions, relation };
-                return self.counterexample(link).map(Some);
+                let origin = Origin { parent: index, guard: Guard::NEVER, actions, relation };
+                return self.counterexample(origin).map(Some);
             }
         }
         Ok(None)
@@ -215,8 +215,8 @@ impl<'s> Prover<'s> {
             open = self.store.guards.and_not(open, covered)?;
             for (facts, members) in self.split(facts.clone(), members)? {
                 let (actions, relation) = (step.actions.clone(), Region::default());
-                let link = Link { parent, guard, actions, relation };
-                self.add_goal(step.target, facts, members, Some(link))?;
+                let origin = Origin { parent, guard, actions, relation };
+                self.add_goal(step.target, facts, members, Some(origin))?;
             }
         }
         Ok(())
@@ -230,33 +230,33 @@ impl<'s> Prover<'s> {
                 || matches!(*self.store.node(member.term), Node::Star(body) if anything(body)))
     }
 
-    fn counterexample(&mut self, ending: Link) -> Limited<Counterexample> {
+    fn counterexample(&mut self, ending: Origin) -> Limited<Counterexample> {
         // The search is over, and what it spent should not cost it its answer.
         self.store.solver = Solver::default();
         let whole_nanos = |ms: &Number| ms.in_nanos().floor() == ms.in_nanos();
-        for taste in [Taste::Round, Taste::Long, Taste::Short] {
-            if let Some(found) = self.trace_back(&ending, taste, whole_nanos)? {
+        for preference in [Preference::Round, Preference::Long, Preference::Short] {
+            if let Some(found) = self.trace_back(&ending, preference, whole_nanos)? {
                 return Ok(found);
             }
         }
-        Ok(self.trace_back(&ending, Taste::Round, |_| true)?.expect("any duration will do"))
+        Ok(self.trace_back(&ending, Preference::Round, |_| true)?.expect("any duration will do"))
     }
 
-    /// Picks values link by link, from the ending back to the first goal. It gives up at the first
+    /// Picks values goal by goal, from the ending back to the first goal. It gives up at the first
     /// duration that is not `wanted`.
     fn trace_back(
         &mut self,
-        ending: &Link,
-        taste: Taste,
+        ending: &Origin,
+        preference: Preference,
         wanted: fn(&Number) -> bool,
     ) -> Limited<Option<Counterexample>> {
         self.store.solver.refill();
-        let (mut found, mut link) = (Counterexample::default(), Some(ending));
-        // The values at the far end of the link: the parameters, the clocks, and `Past` as `Twin`.
+        let (mut found, mut origin) = (Counterexample::default(), Some(ending));
+        // The values after the step at hand: the parameters, the clocks, and `Past` as `Twin`.
         let mut point = Point::new();
-        while let Some(Link { parent, guard, actions, relation }) = link {
+        while let Some(Origin { parent, guard, actions, relation }) = origin {
             let parent = &self.goals[*parent];
-            self.store.solver.sample(relation.clone(), &mut point, taste)?;
+            self.store.solver.sample(relation.clone(), &mut point, preference)?;
             let duration = point.entry(Var::Duration).or_default().clone();
             if *guard != Guard::NEVER {
                 if !wanted(&duration) {
@@ -270,14 +270,14 @@ impl<'s> Prover<'s> {
                 earlier.add(Constraint::new(Var::Twin(clock), Relation::Equal, Var::Clock(clock)));
             }
             let earlier = self.store.after(earlier, actions, &duration.into())?;
-            self.store.solver.sample(earlier, &mut point, taste)?;
+            self.store.solver.sample(earlier, &mut point, preference)?;
             let moved = point.into_iter().filter_map(|(var, value)| match var {
                 Var::Twin(clock) => Some((Var::Clock(clock), value)),
                 Var::Past(index) => Some((Var::Twin(index), value)),
                 Var::Param(_) => Some((var, value)),
                 _ => None,
             });
-            (point, link) = (moved.collect(), parent.from.as_ref());
+            (point, origin) = (moved.collect(), parent.from.as_ref());
         }
         found.instants.reverse();
         point.retain(|var, _| matches!(var, Var::Param(_)));

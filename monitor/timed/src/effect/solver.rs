@@ -14,7 +14,7 @@ pub(crate) type Point = BTreeMap<Var, Number>;
 /// Which durations a sample prefers. Round ones read best, but along a tight trace each takes one
 /// more decimal place than the last, and a trace file has only whole nanoseconds.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Taste {
+pub(crate) enum Preference {
     Round,
     Long,
     Short,
@@ -176,7 +176,12 @@ impl Solver {
     }
 
     /// Extends `point` to a point of `region`, which must have such a point.
-    pub fn sample(&mut self, region: Region, point: &mut Point, taste: Taste) -> Limited<()> {
+    pub fn sample(
+        &mut self,
+        region: Region,
+        point: &mut Point,
+        preference: Preference,
+    ) -> Limited<()> {
         let known = |point: &Point, var| point.get(&var).cloned().map(Form::from);
         let mut region = region.substituted(|var| known(point, var));
         let mut stages = Vec::new();
@@ -193,9 +198,9 @@ impl Solver {
                 point.entry(other).or_default();
             }
             let interval = Interval::of(&bounds.substituted(|other| known(point, other)));
-            let value = match (taste, var) {
-                (Taste::Long, Var::Duration) => interval.whole_nanos(&interval.high, 1),
-                (Taste::Long | Taste::Short, Var::Duration | Var::Past(_)) => {
+            let value = match (preference, var) {
+                (Preference::Long, Var::Duration) => interval.whole_nanos(&interval.high, 1),
+                (Preference::Long | Preference::Short, Var::Duration | Var::Past(_)) => {
                     interval.whole_nanos(&interval.low, -1)
                 }
                 _ => None,

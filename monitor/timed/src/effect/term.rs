@@ -205,6 +205,13 @@ impl Store {
         }
     }
 
+    /// `{}*`.
+    #[cfg(feature = "hiphop")]
+    pub fn anything(&mut self) -> Term {
+        let instant = self.instant(Guard::ALWAYS);
+        self.star(instant)
+    }
+
     pub fn timed(&mut self, body: Term, clock: u32) -> Term {
         if body == Term::BOT { body } else { self.intern(Node::Timed(body, clock)) }
     }

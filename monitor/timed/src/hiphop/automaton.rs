@@ -3,11 +3,12 @@
 //! A state is where the branches have paused. Its edges are the reactions in which every output is
 //! present exactly when it is emitted. Clocks stay symbolic, as actions on the edges.
 
-use super::code::{COPY_BITS, Code, Kind, Unit, is_copy};
-use super::react::{Completion, Outcome, Pause, Reaction, Reactor};
+use super::code::{COPY_BITS, Code, SignalKind, Unit, is_copy};
+use super::react::{Completion, Control, Pause, Reaction, Reactor};
 use crate::effect::guard::{Guard, Signal};
 use crate::effect::limit::{self, Limit, Limited};
 use crate::effect::term::{Action, Step, Store, Term, Traits};
+use protoll_core::graph::reachable;
 use rustc_hash::FxHashMap;
 
 const STATES: Limit = Limit::new(100_000, "states of a module");
@@ -55,9 +56,9 @@ impl Unit {
         for (index, (_, kind)) in self.signals.iter().enumerate().rev() {
             let signal = (index as Signal) << COPY_BITS;
             let key = match kind {
-                Kind::Input => continue,
-                Kind::Output => signal,
-                Kind::Local | Kind::Hidden => signal + 1,
+                SignalKind::Input | SignalKind::Timeout => continue,
+                SignalKind::Output => signal,
+                SignalKind::Local | SignalKind::Hidden => signal + 1,
             };
             let emitted = reaction.emits.get(&key).copied().unwrap_or(Guard::NEVER);
             let (present, absent) = (guards.literal(signal, true), guards.literal(signal, false));
@@ -69,8 +70,7 @@ impl Unit {
 
     /// The inputs for which none of `edges` can be taken.
     fn uncovered(&mut self, edges: &[Edge]) -> Limited<Guard> {
-        let is_input =
-            |signal: Signal| self.signals[(signal >> COPY_BITS) as usize].1 == Kind::Input;
+        let is_input = |signal: Signal| self.signals[(signal >> COPY_BITS) as usize].1.is_free();
         edges.iter().try_fold(Guard::ALWAYS, |open, edge| {
             let inputs = self.store.guards.map(edge.guard, &|s| is_input(s).then_some(s))?;
             self.store.guards.and_not(open, inputs)
@@ -97,7 +97,7 @@ impl Automaton {
                 if guard == Guard::NEVER {
                     continue;
                 }
-                let Outcome { completion, mut pauses, actions, entered, looped } = reaction.outcome;
+                let Control { completion, mut pauses, actions, entered, looped } = reaction.control;
                 let waiting =
                     pauses.iter().filter(|p| p.waiting && p.still).map(|p| p.at).collect();
                 pauses.iter_mut().for_each(|pause| pause.still = false);
@@ -140,16 +140,10 @@ impl Automaton {
     }
 
     /// The states from which one of `goals` can be reached.
-    pub fn reaching(&self, mut goals: States) -> States {
-        let mut open: Vec<usize> = (0..goals.len()).filter(|&state| goals[state]).collect();
-        while let Some(state) = open.pop() {
-            for &source in &self.states[state].sources {
-                if !std::mem::replace(&mut goals[source], true) {
-                    open.push(source);
-                }
-            }
-        }
-        goals
+    pub fn reaching(&self, goals: States) -> States {
+        let goals = (0..goals.len()).filter(|&state| goals[state]);
+        let found = reachable(goals, |state| self.states[state].sources.iter().copied());
+        self.select(|state, _| found.contains(&state))
     }
 
     /// The states that are not a wrong guess about a callee: some run goes on from them for ever,

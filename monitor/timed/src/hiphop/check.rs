@@ -1,7 +1,7 @@
 //! The obligations of one module. Each is an inclusion, so each failure comes with a witness.
 
 use super::automaton::{Automaton, END, START, States};
-use super::code::{COPY_BITS, Code, Ending, Kind, Unit};
+use super::code::{COPY_BITS, Code, Ending, SignalKind, Unit};
 use super::print;
 use super::react::{Completion, Reactor};
 use super::report::{Fault, FaultKind, ModuleReport};
@@ -10,7 +10,7 @@ use super::usage::Modules;
 use crate::Verdict;
 use crate::effect::Witness;
 use crate::effect::derivative::First;
-use crate::effect::guard;
+use crate::effect::guard::{self, Guard, Signal};
 use crate::effect::limit::{self, Limit, Limited};
 use crate::effect::prover::Counterexample;
 use crate::effect::strategy::{Answer, Inclusion};
@@ -26,6 +26,8 @@ const MOST_SHOWN: usize = 50;
 
 const UNFINISHED: &str = ": a loop counts by every prefix, and this one stops in an unfinished round; \
     allow that, as in `({A} . {B})* . (emp + {A})`";
+const CUT_SHORT: &str = ", if `abort count` cuts its body short; the verifier counts no ticks, \
+    so it cannot tell whether that can happen so soon";
 
 struct Checks<'a> {
     source: &'a Source,
@@ -88,7 +90,7 @@ impl Checks<'_> {
         for (statement, span) in code.iter() {
             if let Code::Loop(body) = statement {
                 let reactions = Reactor::new(store, code, sites).react(*body, &[])?;
-                if reactions.iter().any(|reaction| reaction.outcome.completion == Completion::Done)
+                if reactions.iter().any(|reaction| reaction.control.completion == Completion::Done)
                 {
                     return Ok(Some(*span));
                 }
@@ -123,13 +125,8 @@ impl Checks<'_> {
         for (index, clause) in self.module.ensures.iter().enumerate() {
             let message =
                 format!("has a run that its `ensures` clause {} does not allow", index + 1);
-            self.prove(
-                runs,
-                self.unit.ensures[index],
-                FaultKind::Ensures,
-                &[(clause.span, "")],
-                &message,
-            );
+            let (ensures, marks) = (self.unit.ensures[index], [(clause.span, "")]);
+            self.prove(runs, ensures, FaultKind::Ensures, &marks, &message);
         }
         Ok(Ending { may_end: ending[START], may_loop: looping[START] })
     }
@@ -181,7 +178,7 @@ impl Checks<'_> {
         for at in 0..self.unit.code.len() {
             let (Code::Await(signal), span) = self.unit.code[at] else { continue };
             let (name, kind) = self.unit.signal(signal);
-            if *kind == Kind::Input {
+            if *kind == SignalKind::Input {
                 continue;
             }
             let message = format!("waits for ever for `{name}`, which nothing can emit any more");
@@ -235,21 +232,48 @@ impl Checks<'_> {
         if self.faults.len() >= MOST_FAULTS {
             return false;
         }
-        let inclusion =
-            Inclusion { assumptions: &self.unit.assumptions, left, right, signals: None };
-        match inclusion.decide(&mut self.unit.store, limit::WORK) {
-            Ok(Answer::Proved(_)) => return true,
-            Ok(Answer::Refuted(found)) => {
-                let witness =
-                    Witness::new(&found, &|signal| self.unit.name(signal), &self.unit.parameters);
+        let (kind, found, cause) = match self.refute(left, right) {
+            Ok(None) => return true,
+            Ok(Some((found, true))) => (FaultKind::Limit, found, CUT_SHORT),
+            Ok(Some((found, false))) => {
                 let is_unfinished =
                     kind == FaultKind::Ensures && self.is_unfinished(&found, right) == Ok(true);
-                let cause = if is_unfinished { UNFINISHED } else { "" };
-                self.file(kind, marks, &format!("{message}{cause}"), Some(witness));
+                (kind, found, if is_unfinished { UNFINISHED } else { "" })
             }
-            Err(limit) => self.gave_up(marks[0].0, limit),
-        }
+            Err(limit) => {
+                self.gave_up(marks[0].0, limit);
+                return false;
+            }
+        };
+        let witness = Witness::new(&found, &|signal| self.unit.name(signal), &self.unit.parameters);
+        self.file(kind, marks, &format!("{message}{cause}"), Some(witness));
         false
+    }
+
+    /// A counterexample to `left ⊑ right`, and whether every one has a timeout. Ticks are not
+    /// counted, so such a run may have its timeout sooner than a real one can.
+    fn refute(&mut self, left: Term, right: Term) -> Limited<Option<(Counterexample, bool)>> {
+        let Unit { store, assumptions, signals, .. } = &mut self.unit;
+        let decide = |store: &mut _, right| {
+            Inclusion { assumptions, left, right, signals: None }.decide(store, limit::WORK)
+        };
+        let Answer::Refuted(found) = decide(store, right)? else { return Ok(None) };
+        let mut timeout = Guard::NEVER;
+        for (index, _) in signals.iter().enumerate().filter(|it| it.1.1 == SignalKind::Timeout) {
+            let present = store.guards.literal((index as Signal) << COPY_BITS, true);
+            timeout = store.guards.or(timeout, present)?;
+        }
+        if timeout == Guard::NEVER {
+            return Ok(Some((found, false)));
+        }
+        let (timeout, anything) = (store.instant(timeout), store.anything());
+        let from_timeout = store.sequence(timeout, anything);
+        let cut_short = store.sequence(anything, from_timeout);
+        let excused = store.union(&[right, cut_short]);
+        Ok(Some(match decide(store, excused)? {
+            Answer::Proved(_) => (found, true),
+            Answer::Refuted(uncut) => (uncut, false),
+        }))
     }
 
     /// Whether `run` is only the start of one that loops for ever, and `clause` could take more of it.
@@ -277,12 +301,8 @@ impl Checks<'_> {
     }
 
     fn gave_up(&mut self, span: Span, limit: Limit) {
-        self.file(
-            FaultKind::Limit,
-            &[(span, "")],
-            &format!("was not decided within {limit}"),
-            None,
-        );
+        let message = format!("was not decided within {limit}");
+        self.file(FaultKind::Limit, &[(span, "")], &message, None);
     }
 
     fn file(

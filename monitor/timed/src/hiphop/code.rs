@@ -16,12 +16,25 @@ pub(super) fn is_copy(signal: Signal) -> bool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum SignalKind {
     Input,
     Output,
     Local,
     /// A local signal that no clause can name: a callee's, or one that shadows another.
     Hidden,
+    /// An input that no clause can name, by which one `abort count` cuts its body short.
+    Timeout,
+}
+
+impl SignalKind {
+    /// Whether the module has no say in it.
+    pub fn is_free(self) -> bool {
+        matches!(self, SignalKind::Input | SignalKind::Timeout)
+    }
+
+    pub fn is_hidden(self) -> bool {
+        matches!(self, SignalKind::Hidden | SignalKind::Timeout)
+    }
 }
 
 #[derive(Debug)]
@@ -86,7 +99,7 @@ pub(super) struct Unit {
     pub store: Store,
     pub code: Vec<(Code, Span)>,
     pub sites: Vec<Site>,
-    pub signals: Vec<(String, Kind)>,
+    pub signals: Vec<(String, SignalKind)>,
     pub parameters: Vec<String>,
     /// What the module's `requires` says of its parameters.
     pub assumptions: Vec<Region>,
@@ -96,14 +109,14 @@ pub(super) struct Unit {
 }
 
 impl Unit {
-    pub fn signal(&self, signal: Signal) -> &(String, Kind) {
+    pub fn signal(&self, signal: Signal) -> &(String, SignalKind) {
         &self.signals[(signal >> COPY_BITS) as usize]
     }
 
     /// A hidden signal is told apart from others of its name by its number.
     pub fn name(&self, signal: Signal) -> String {
         match self.signal(signal) {
-            (name, Kind::Hidden) => format!("{name}_{}", signal >> COPY_BITS),
+            (name, kind) if kind.is_hidden() => format!("{name}_{}", signal >> COPY_BITS),
             (name, _) => name.clone(),
         }
     }

@@ -36,7 +36,7 @@ pub(super) struct Pause {
 
 /// All of a reaction but its signals.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Outcome {
+pub(super) struct Control {
     pub completion: Completion,
     /// Sorted by statement, and empty unless the completion is `Paused`.
     pub pauses: Vec<Pause>,
@@ -52,15 +52,15 @@ pub(super) struct Reaction {
     /// The condition under which each signal is emitted. Copy 1 of a local signal gathers its
     /// incarnations, for the clauses that name it.
     pub emits: BTreeMap<Signal, Guard>,
-    pub outcome: Outcome,
+    pub control: Control,
 }
 
 type Reactions = Limited<Vec<Reaction>>;
 
 impl Reaction {
     fn new(completion: Completion, pauses: Vec<Pause>) -> Reaction {
-        let outcome = Outcome { completion, pauses, ..Outcome::default() };
-        Reaction { guard: Guard::ALWAYS, emits: BTreeMap::new(), outcome }
+        let control = Control { completion, pauses, ..Control::default() };
+        Reaction { guard: Guard::ALWAYS, emits: BTreeMap::new(), control }
     }
 
     fn done() -> Reaction {
@@ -112,7 +112,7 @@ impl<'a> Reactor<'a> {
         let mut done = Reaction::done();
         match (&self.code[at].0, pauses.first()) {
             (Code::Emit(signal), _) => done.emits = [(*signal, Guard::ALWAYS)].into(),
-            (Code::Exit(depth), _) => done.outcome.completion = Completion::Exit(*depth),
+            (Code::Exit(depth), _) => done.control.completion = Completion::Exit(*depth),
             (Code::Yield, None) => return Ok(vec![Reaction::paused(at, false, false)]),
             (Code::Await(_), None) => return Ok(vec![Reaction::paused(at, true, false)]),
             (Code::Await(signal), Some(Pause { waiting: true, .. })) => {
@@ -121,7 +121,7 @@ impl<'a> Reactor<'a> {
                 return self.split(*signal, vec![came], vec![waits]);
             }
             (Code::Enter(site), _) => {
-                done.outcome.entered.push(*site);
+                done.control.entered.push(*site);
                 if self.sites[*site].doubtful.is_some() {
                     let mut probe = Reaction::new(Completion::Probed(*site), Vec::new());
                     let copy = self.new_copies(1)? + 1;
@@ -165,10 +165,10 @@ impl<'a> Reactor<'a> {
     fn merged(&mut self, mut reactions: Vec<Reaction>) -> Reactions {
         self.store.solver.spend(1 + reactions.len())?;
         reactions.retain(|reaction| reaction.guard != Guard::NEVER);
-        reactions.sort_by(|a, b| a.outcome.cmp(&b.outcome));
+        reactions.sort_by(|a, b| a.control.cmp(&b.control));
         let (guards, mut merged) = (&mut self.store.guards, Vec::<Reaction>::new());
         for new in reactions {
-            let Some(old) = merged.last_mut().filter(|old| old.outcome == new.outcome) else {
+            let Some(old) = merged.last_mut().filter(|old| old.control == new.control) else {
                 merged.push(new);
                 continue;
             };
@@ -194,26 +194,26 @@ impl<'a> Reactor<'a> {
     fn together(&mut self, these: &[Reaction], those: &[Reaction]) -> Reactions {
         let mut all = Vec::new();
         for (this, that) in these.iter().flat_map(|a| those.iter().map(move |b| (a, b))) {
-            let size = this.emits.len() + this.outcome.pauses.len() + this.outcome.actions.len();
-            self.store.solver.spend(2 + size + this.outcome.entered.len())?;
+            let size = this.emits.len() + this.control.pauses.len() + this.control.actions.len();
+            self.store.solver.spend(2 + size + this.control.entered.len())?;
             let guard = self.store.guards.and(this.guard, that.guard)?;
             if guard == Guard::NEVER {
                 continue;
             }
-            let Reaction { mut emits, mut outcome, .. } = this.clone();
+            let Reaction { mut emits, mut control, .. } = this.clone();
             for (&signal, &when) in &that.emits {
                 let known = emits.entry(signal).or_insert(Guard::NEVER);
                 *known = self.store.guards.or(*known, when)?;
             }
-            outcome.completion = outcome.completion.max(that.outcome.completion);
-            outcome.pauses.extend_from_slice(&that.outcome.pauses);
-            if outcome.completion != Completion::Paused {
-                outcome.pauses.clear();
+            control.completion = control.completion.max(that.control.completion);
+            control.pauses.extend_from_slice(&that.control.pauses);
+            if control.completion != Completion::Paused {
+                control.pauses.clear();
             }
-            outcome.actions.extend(&that.outcome.actions);
-            outcome.entered.extend(&that.outcome.entered);
-            outcome.looped |= that.outcome.looped;
-            all.push(Reaction { guard, emits, outcome });
+            control.actions.extend(&that.control.actions);
+            control.entered.extend(&that.control.entered);
+            control.looped |= that.control.looped;
+            all.push(Reaction { guard, emits, control });
             Limit::STATES.check(all.len())?;
         }
         self.merged(all)
@@ -225,7 +225,7 @@ impl<'a> Reactor<'a> {
         for &statement in &body[first..] {
             let next = self.react(statement, std::mem::take(&mut pauses))?;
             going = self.together(&going, &next)?;
-            all.extend(going.extract_if(.., |r| r.outcome.completion != Completion::Done));
+            all.extend(going.extract_if(.., |r| r.control.completion != Completion::Done));
             Limit::STATES.check(all.len())?;
             if going.is_empty() {
                 break;
@@ -293,30 +293,32 @@ impl<'a> Reactor<'a> {
     fn repeat(&mut self, body: usize, pauses: &[Pause]) -> Reactions {
         let mut all = self.react(body, pauses)?;
         let mut ended: Vec<_> =
-            all.extract_if(.., |r| r.outcome.completion == Completion::Done).collect();
+            all.extract_if(.., |r| r.control.completion == Completion::Done).collect();
         if !ended.is_empty() {
-            ended.iter_mut().for_each(|reaction| reaction.outcome.looped = true);
+            ended.iter_mut().for_each(|reaction| reaction.control.looped = true);
             let again = self.react(body, &[])?;
             all.extend(self.together(&ended, &again)?);
         }
         Ok(all)
     }
 
-    /// The clock is never stopped: that it has not run out is all that `t < d` says.
+    /// The clock is never stopped: that it has not run out is all that `t < d` says. A loop inside
+    /// is cut short in the end, so it does not make a run go on for ever.
     fn count(&mut self, choice: u32, clock: u32, body: usize, pauses: &[Pause]) -> Reactions {
         let mut counts = Reaction::done();
-        counts.outcome.actions.extend(pauses.is_empty().then_some(Action::Choose(choice)));
-        counts.outcome.actions.push(Action::Elapse(clock));
-        let body = self.react(body, pauses)?;
+        counts.control.actions.extend(pauses.is_empty().then_some(Action::Choose(choice)));
+        counts.control.actions.push(Action::Elapse(clock));
+        let mut body = self.react(body, pauses)?;
+        body.iter_mut().for_each(|reaction| reaction.control.looped = false);
         self.together(&[counts], &body)
     }
 
     fn abort(&mut self, signal: Signal, body: usize, pauses: &[Pause]) -> Reactions {
         let spared = self.react(body, pauses)?;
         let mut aborted = spared.clone();
-        for Reaction { outcome, .. } in &mut aborted {
-            if outcome.completion == Completion::Paused {
-                (outcome.completion, outcome.pauses) = (Completion::Done, Vec::new());
+        for Reaction { control, .. } in &mut aborted {
+            if control.completion == Completion::Paused {
+                (control.completion, control.pauses) = (Completion::Done, Vec::new());
             }
         }
         self.split(signal, aborted, spared)
@@ -330,9 +332,9 @@ impl<'a> Reactor<'a> {
 
     fn trap(&mut self, body: usize, pauses: &[Pause]) -> Reactions {
         let mut all = self.react(body, pauses)?;
-        for Reaction { outcome, .. } in &mut all {
-            if let Completion::Exit(depth) = outcome.completion {
-                outcome.completion =
+        for Reaction { control, .. } in &mut all {
+            if let Completion::Exit(depth) = control.completion {
+                control.completion =
                     depth.checked_sub(1).map_or(Completion::Done, Completion::Exit);
             }
         }
@@ -379,21 +381,21 @@ impl<'a> Reactor<'a> {
                 let mut step =
                     Reaction { guard: self.store.guards.map(guard, &rename)?, ..Reaction::done() };
                 for ending in self.store.endings(target)? {
-                    step.outcome.actions = [&actions[..], &ending].concat();
+                    step.control.actions = [&actions[..], &ending].concat();
                     ends.push(step.clone());
                 }
                 if target != Term::EMP {
                     let pauses =
                         vec![Pause { at, waiting: false, terms: vec![target], still: false }];
                     let (completion, looped) = (Completion::Paused, callee.ending.may_loop);
-                    step.outcome =
-                        Outcome { completion, pauses, actions, looped, entered: Vec::new() };
+                    step.control =
+                        Control { completion, pauses, actions, looped, entered: Vec::new() };
                     goes.push(step);
                 }
             }
             (going, ended) = (self.together(&going, &goes)?, self.together(&ended, &ends)?);
         }
-        for Reaction { outcome: Outcome { pauses, .. }, .. } in &mut going {
+        for Reaction { control: Control { pauses, .. }, .. } in &mut going {
             pauses[0].terms = pauses.iter().map(|pause| pause.terms[0]).collect();
             pauses.truncate(1);
         }

@@ -10,11 +10,14 @@ use std::fmt;
 /// prints it, and serialises as `--json` does.
 ///
 /// ```
-/// use protoll_monitor::analysis::hiphop::Program;
+/// use protoll_monitor::analysis::hiphop::{FaultKind, Program};
 ///
 /// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
 /// let report = Program::parse(mute)?.verify()?;
 /// assert_eq!(report.summary(), "violated: 0 of 1 module proved");
+/// let (module, fault) = (&report.modules[0], &report.modules[0].faults[0]);
+/// assert_eq!((&*module.name, fault.kind), ("mute", FaultKind::Ensures));
+/// assert!(fault.witness.is_some());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Serialize)]
@@ -27,15 +30,6 @@ pub struct Report {
 }
 
 /// The result for one module, on the assumption that its callees keep their `ensures`.
-///
-/// ```
-/// use protoll_monitor::analysis::hiphop::Program;
-///
-/// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
-/// let report = Program::parse(mute)?.verify()?;
-/// assert_eq!(report.modules[0].name, "mute");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ModuleReport {
@@ -45,22 +39,13 @@ pub struct ModuleReport {
     pub verdict: Verdict,
     /// The inferred effect, which has every run of the module. `None` if it is too large to print.
     pub effect: Option<String>,
-    /// What the result assumes, and what the printed effect leaves out.
+    /// What the printed effect means or leaves out, and where a callee's body was used.
     pub notes: Vec<String>,
     /// The obligations that failed or were not decided.
     pub faults: Vec<Fault>,
 }
 
 /// An obligation that was not proved. It displays with its source lines and its witness.
-///
-/// ```
-/// use protoll_monitor::analysis::hiphop::Program;
-///
-/// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
-/// let report = Program::parse(mute)?.verify()?;
-/// assert!(report.modules[0].faults[0].witness.is_some());
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Fault {
@@ -72,22 +57,13 @@ pub struct Fault {
     pub column: usize,
     /// What is wrong, with the module's name.
     pub message: String,
-    /// The run up to the fault. Only a [`FaultKind::Limit`] has none.
+    /// The run up to the fault. Only a [`FaultKind::Limit`] may have none.
     pub witness: Option<Witness>,
     #[serde(skip)]
     pub(super) shown: String,
 }
 
 /// The kinds of [`Fault`].
-///
-/// ```
-/// use protoll_monitor::analysis::hiphop::{FaultKind, Program};
-///
-/// let mute = "module mute(out A) /*@ requires true : emp @*/ /*@ ensures true : {A} @*/ { yield; }";
-/// let report = Program::parse(mute)?.verify()?;
-/// assert_eq!(report.modules[0].faults[0].kind, FaultKind::Ensures);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -100,7 +76,7 @@ pub enum FaultKind {
     Stuck,
     /// No choice of signals for an instant agrees with what it emits.
     Causality,
-    /// A limit stopped the check, so this is no violation.
+    /// Not decided, so no violation: a limit was reached, or it depends on when a timeout comes.
     Limit,
 }
 

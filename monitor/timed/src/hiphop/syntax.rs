@@ -4,6 +4,8 @@ use crate::effect::number::Number;
 use crate::effect::syntax::{self, Parsed, Syntax};
 use crate::source::{Cursor, Source, Span};
 
+pub(super) const NO_TIME: &str = "no `abort count` takes less than 0 ms; expected a longer time";
+
 #[derive(Clone, Debug)]
 pub(super) struct Name {
     pub text: String,
@@ -276,7 +278,7 @@ fn count(cursor: &mut Cursor<'_>) -> Parsed<Statement> {
     }
     let length = argument(cursor)?;
     if let Argument::Number(Number::ZERO, span) = length {
-        return Err(cursor.error_at(span, "nothing takes less than 0 ms; expected a longer time"));
+        return Err(cursor.error_at(span, NO_TIME));
     }
     cursor.expect(",")?;
     let tick = signal(cursor)?;

@@ -3,14 +3,16 @@
 use super::syntax::{Argument, Block, Module, Name, Role, Statement};
 use crate::effect::syntax::Parsed;
 use crate::source::Source;
+use protoll_core::graph::postorder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// What a module, or a module that it runs, does with the signals of one name.
+/// What a module, or a module that it runs, does with the signals or the `var` of one name.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Usage {
     /// Its place in the order of first use.
     pub rank: usize,
     pub emitters: usize,
+    /// For a `var`, whether it is the time of an `abort count`.
     pub tested: bool,
     pub awaited: bool,
 }
@@ -24,6 +26,8 @@ pub(super) struct Modules {
     /// Each module comes after those that it runs.
     pub order: Vec<usize>,
     usages: Vec<Usages>,
+    /// The [`Modules::most_pauses`] of each body.
+    pauses: Vec<Option<u32>>,
 }
 
 fn visit<'a>(block: &'a Block, each: &mut dyn FnMut(&'a Statement)) {
@@ -48,11 +52,12 @@ impl Modules {
                 return Err(twice(name));
             }
         }
-        let usages = vec![Usages::default(); all.len()];
-        let mut modules = Modules { all, index, order: Vec::new(), usages };
+        let (usages, pauses) = (vec![Usages::default(); all.len()], vec![None; all.len()]);
+        let mut modules = Modules { all, index, order: Vec::new(), usages, pauses };
         modules.order = modules.callees_first(source)?;
         for number in modules.order.clone() {
             modules.usages[number] = modules.survey(&modules.all[number]);
+            modules.pauses[number] = modules.most_pauses(&modules.all[number].body);
         }
         Ok(modules)
     }
@@ -60,6 +65,21 @@ impl Modules {
     pub fn usage(&self, module: usize, signal: &str) -> Usage {
         let unused = Usage { rank: usize::MAX, ..Usage::default() };
         self.usages[module].get(signal).copied().unwrap_or(unused)
+    }
+
+    /// A bound on the instants in which `block` runs after its first, if its text gives one.
+    pub fn most_pauses(&self, block: &Block) -> Option<u32> {
+        block.iter().try_fold(0_u32, |sum, (statement, _)| {
+            let mut blocks = statement.blocks().into_iter();
+            let inside = blocks
+                .try_fold(0, |most, block| self.most_pauses(block).map(|own| own.max(most)))?;
+            sum.checked_add(match statement {
+                Statement::Await(_) | Statement::Loop(_) | Statement::Suspend(..) => return None,
+                Statement::Yield | Statement::Async(..) => inside.checked_add(1)?,
+                Statement::Run(callee, _) => self.pauses[self.index[&callee.text]]?,
+                _ => inside,
+            })
+        })
     }
 
     fn calls<'a>(&self, module: &'a Module, source: &Source) -> Parsed<Vec<(usize, &'a Name)>> {
@@ -86,25 +106,16 @@ impl Modules {
 
     fn callees_first(&self, source: &Source) -> Parsed<Vec<usize>> {
         let calls = self.all.iter().map(|module| self.calls(module, source));
-        let mut calls = calls.collect::<Parsed<Vec<_>>>()?;
-        let mut order = Vec::new();
-        let (mut entered, mut done) = (vec![false; calls.len()], vec![false; calls.len()]);
-        let mut path: Vec<usize> = (0..calls.len()).rev().collect();
-        while let Some(&module) = path.last() {
-            entered[module] = true;
-            match calls[module].pop() {
-                Some((callee, name)) if entered[callee] && !done[callee] => {
-                    let message = format!("`{}` runs itself; expected a `loop` instead", name.text);
-                    return Err(source.error(name.span, message));
-                }
-                Some((callee, _)) => path.push(callee),
-                None => {
-                    path.pop();
-                    if !std::mem::replace(&mut done[module], true) {
-                        order.push(module);
-                    }
-                }
+        let calls = calls.collect::<Parsed<Vec<_>>>()?;
+        let callees = |module: usize| calls[module].iter().map(|call| call.0);
+        let order = postorder(0..calls.len(), &mut FxHashSet::default(), callees);
+        let mut is_done = vec![false; calls.len()];
+        for &module in &order {
+            if let Some((_, name)) = calls[module].iter().find(|call| !is_done[call.0]) {
+                let message = format!("`{}` runs itself; expected a `loop` instead", name.text);
+                return Err(source.error(name.span, message));
             }
+            is_done[module] = true;
         }
         Ok(order)
     }
@@ -123,7 +134,8 @@ impl Modules {
             Statement::Await(name) => note(name, false, true, true),
             Statement::Present(name, ..)
             | Statement::Abort(name, _)
-            | Statement::Suspend(name, _) => {
+            | Statement::Suspend(name, _)
+            | Statement::Count(Argument::Name(name), ..) => {
                 note(name, false, true, false);
             }
             Statement::Run(callee, arguments) => {

@@ -94,7 +94,7 @@ impl Entailment {
         const DEEPEST_INDENT: usize = 24;
         let mut children = vec![Vec::new(); self.goals.len()];
         for (index, goal) in self.goals.iter().enumerate() {
-            goal.from.iter().for_each(|link| children[link.parent].push(index));
+            goal.from.iter().for_each(|origin| children[origin.parent].push(index));
         }
         let signal = |signal: Signal| self.signals[signal as usize].clone();
         let printer = Printer { store: &self.store, signal: &signal, parameters: &self.parameters };
@@ -115,7 +115,7 @@ impl Entailment {
                 (Rule::Unfold, false, false) => "unfold".to_owned(),
             };
             let after =
-                goal.from.as_ref().map(|link| format!("after {}: ", printer.guard(link.guard)));
+                goal.from.as_ref().map(|origin| format!("after {}: ", printer.guard(origin.guard)));
             lines.push(format!(
                 "{}({}) {}{}  ⊑  {right}  [{rule}]",
                 "  ".repeat(depth.min(DEEPEST_INDENT)),

@@ -18,10 +18,10 @@ pub(super) struct Exact {
 
 fn outlook(futures: &mut Futures, term: Term, region: &Region, waited: u64) -> Limited<Outlook> {
     let ends = futures.ending(term, region)?.is_some();
-    let Some(way) = futures.onward_path(term, region, waited)? else {
+    let Some(path) = futures.onward_path(term, region, waited)? else {
         return Ok(Outlook { ends, longest_wait: None });
     };
-    let waits = futures.store.solver.project(way.and(region), |var| var == Var::Waited)?;
+    let waits = futures.store.solver.project(path.and(region), |var| var == Var::Waited)?;
     let longest = Interval::of(&waits).high.map(|(ms, strict)| ms.in_nanos().integer_below(strict));
     Ok(Outlook { ends, longest_wait: longest.and_then(|ns| ns.try_into().ok()).or(Some(u64::MAX)) })
 }

@@ -280,14 +280,14 @@ impl Place {
         let ends = self.endings.iter().any(|ending| clocks.run(self, state, ending, 0));
         let known = self.paths.iter().map(|path| longest_wait(path, &state.counts)).max().flatten();
         let longest_wait = match known.filter(|&longest| longest >= waited) {
-            None if self.term != Term::EMP => self.learn_way(clocks, futures, state, waited)?,
+            None if self.term != Term::EMP => self.learn_path(clocks, futures, state, waited)?,
             known => known,
         };
         Ok(Outlook { ends, longest_wait })
     }
 
     #[cold]
-    fn learn_way(
+    fn learn_path(
         &mut self,
         clocks: &Clocks,
         futures: &mut Futures,

@@ -1,6 +1,6 @@
 //! Whether any continuation fits a state of the monitor, and for how long it can wait.
 //!
-//! A search finds one run to the end of the effect. The weakest precondition of that run is a
+//! A search finds one run to the end of the effect. The weakest precondition of that run is an
 //! *onward path*: a region of clocks and [`Var::Waited`] that is kept, so that a monitor stops searching
 //! once it is warm. Invariant: an onward path bounds `Waited` only from above.
 
@@ -113,7 +113,7 @@ impl Futures {
         Ok(None)
     }
 
-    /// A path for `term` to end at once, with its clocks in `region`.
+    /// The actions by which `term` can end at once, with its clocks in `region`.
     pub fn ending(&mut self, term: Term, region: &Region) -> Limited<Option<Vec<Action>>> {
         for ending in self.store.endings(term)? {
             let ended = self.store.after(region.clone(), &ending, &Number::ZERO.into())?;

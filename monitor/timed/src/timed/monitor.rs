@@ -116,10 +116,6 @@ impl EffectMonitor {
     ) -> ControlFlow<Verdict> {
         self.status()?;
         signals.into_iter().for_each(|signal| self.emit(signal));
-        self.end_instant(now)
-    }
-
-    fn end_instant(&mut self, now: u64) -> ControlFlow<Verdict> {
         let nanos = self.duration(now);
         match self.try_instant(nanos) {
             Ok(outlook) if outlook.fits() => self.outlook = outlook,
@@ -282,10 +278,15 @@ impl EffectMonitor {
 impl Checker for EffectMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         match &event.op {
+            _ if self.stopped.is_some() => self.status(),
+            Op::Instant { .. } if event.t.is_none() && !self.fresh.clocks.is_empty() => {
+                let why = format!("no verdict: instant {} has no time `t`", self.instants + 1);
+                self.stop(Verdict::Unknown, why)
+            }
             Op::Instant { signals } => {
                 self.instant(signals.iter().map(|signal| &**signal), event.t.unwrap_or(0))
             }
-            _ => self.status(),
+            _ => ControlFlow::Continue(()),
         }
     }
 

@@ -22,8 +22,8 @@ pub enum Stmt {
     Loop(Box<Stmt>),
     Local(Box<Stmt>),
     Async(usize, Box<Stmt>),
-    /// With the milliseconds that it has left.
-    Count(u64, Box<Stmt>),
+    /// With the milliseconds and the ticks, which are `I`, that it has left.
+    Count(u64, u64, Box<Stmt>),
     /// With whether its first instant is over.
     Abort(usize, bool, Box<Stmt>),
     Suspend(usize, bool, Box<Stmt>),
@@ -78,7 +78,7 @@ impl Stmt {
             20 => Loop(Box::new(Then(Box::new(Yield), part(scope)))),
             21 => Local(part(Scope { local: true, ..scope })),
             22 => Async(output, part(scope)),
-            23 => Count(3 + any as u64, part(scope)),
+            23 => Count(3 + any as u64, 3 + any as u64, part(scope)),
             24 => Abort(tested, false, part(scope)),
             25 => Suspend(tested, false, part(scope)),
             _ => Trap(part(Scope { traps: scope.traps + 1, ..scope })),
@@ -86,7 +86,7 @@ impl Stmt {
     }
 
     /// The ways through an instant that lasts `ms`, if exactly `signals` are present. There are none
-    /// if an `abort count` runs out, which the verifier assumes that it does not.
+    /// if an `abort count` would last longer than it may.
     pub fn step(&self, signals: u8, ms: u64) -> Vec<Way> {
         let is_present = |signal: usize| signals >> signal & 1 == 1;
         let only = |emitted, code, rest| vec![Way { emitted, code, rest }];
@@ -147,8 +147,12 @@ impl Stmt {
                 }
                 ways
             }
-            Count(left, _) if *left <= ms => Vec::new(),
-            Count(left, body) => inside(body, &|rest| Count(left - ms, rest)),
+            Count(left, ..) if *left <= ms => Vec::new(),
+            Count(left, ticks, body) => {
+                let ticks = ticks - u64::from(is_present(0));
+                let ways = inside(body, &|rest| Count(left - ms, ticks, rest));
+                recode(ways, &|code| if ticks == 0 && code == 1 { 0 } else { code })
+            }
             Abort(signal, started, body) => {
                 let fires = *started && is_present(*signal);
                 let ways = inside(body, &|rest| Abort(*signal, true, rest));
@@ -186,7 +190,7 @@ impl fmt::Display for Stmt {
             Loop(body) => write!(f, "loop {{ {body} }}"),
             Local(body) => write!(f, "fork {{ signal L; {body} }}"),
             Async(signal, body) => write!(f, "async {} {{ {body} }}", NAMES[*signal]),
-            Count(ms, body) => write!(f, "abort count({ms}, I) {{ {body} }}"),
+            Count(ms, _, body) => write!(f, "abort count({ms}, I) {{ {body} }}"),
             Abort(signal, _, body) => write!(f, "abort {} {{ {body} }}", NAMES[*signal]),
             Suspend(signal, _, body) => write!(f, "suspend {} {{ {body} }}", NAMES[*signal]),
             Trap(body) => write!(f, "trap {{ {body} }}"),

@@ -79,6 +79,42 @@ fn nothing_holds_vacuously() {
 }
 
 #[test]
+fn abort_count_may_cut_short_a_body_that_can_see_all_its_ticks() {
+    use Verdict::{Satisfied, Unknown, Violated};
+    let slow =
+        "module slow() /*@ requires true : {}* @*/ /*@ ensures true : {}* @*/ { yield; yield; }";
+    for (body, ensures, expected) in [
+        ("abort count(5, J) { await I; emit A; }", "true : {}* . {A}", Unknown),
+        ("abort count(5, J) { await I; emit A; }", "t < 5 : ({}*)#t", Satisfied),
+        ("abort count(5, J) { await I; emit A; }", "true : {!A}*", Violated),
+        ("abort count(5, J) { await I; emit A; }", "true : {}* . {B}", Violated),
+        ("abort count(3, J) { yield; yield; emit A; }", "true : {}* . {A}", Unknown),
+        ("abort count(4, J) { yield; yield; emit A; }", "true : {}* . {A}", Satisfied),
+        ("abort count(3, J) { run slow(); emit A; }", "true : {}* . {A}", Unknown),
+        ("abort count(4, J) { run slow(); emit A; }", "true : {}* . {A}", Satisfied),
+        ("abort count(5, J) { loop { yield; } } emit A;", "true : {!A}*", Unknown),
+        ("abort count(5, J) { loop { yield; } } emit A;", "true : {!A}* . {A}", Satisfied),
+        ("abort count(5, J) { await B; } emit A;", "true : {!A}* . {A}", Satisfied),
+    ] {
+        let report = verify(&(module("m", ensures, body) + slow)).unwrap();
+        assert_eq!(report.verdict, expected, "{body} {ensures}\n{report}");
+        assert_eq!(report.to_string().contains("if `abort count` cuts"), expected == Unknown);
+    }
+}
+
+#[test]
+fn a_count_of_no_time_proves_nothing_of_a_caller() {
+    let clauses = "/*@ requires true : {}* @*/ /*@ ensures t < d : {}#t @*/";
+    let callees = format!(
+        "module nap(var d, in S) {clauses} {{ abort count(d, S) {{ }} }}
+         module rest(var d, in S) {clauses} {{ run nap(d, S); }}"
+    );
+    let verify = |body| verify(&(module("m", "true : bot", body) + &callees));
+    assert!(verify("run rest(0, I);").unwrap_err().message().contains("a longer time"));
+    assert_eq!(verify("run rest(1, I);").unwrap().verdict, Verdict::Violated);
+}
+
+#[test]
 fn errors_say_what_was_expected() {
     for (body, expected) in [
         ("emit C;", "declared signal"),
@@ -159,12 +195,13 @@ fn check_run(rng: &mut Rng, program: &Stmt, effect: &Effect, exact: bool, contex
     false
 }
 
-/// The text of an effect, with the local signals left unsaid.
+/// The text of an effect, with the local signals and the timeouts left unsaid.
 fn without_locals(effect: &str) -> String {
     let instant = |piece: &str| match piece.split_once('}') {
         None => piece.to_owned(),
         Some((literals, after)) => {
-            let visible: Vec<_> = literals.split(", ").filter(|l| !l.contains('L')).collect();
+            let visible: Vec<_> =
+                literals.split(", ").filter(|l| !l.contains(['L', 'T'])).collect();
             format!("{{{}}}{after}", visible.join(", "))
         }
     };
@@ -202,6 +239,7 @@ fn every_run_of_a_random_program_is_in_its_inferred_effect() {
         let tests_output = ["present", "await", "abort", "suspend"].iter().any(|test| {
             ["A", "B", "L"].iter().any(|name| text.contains(&format!("{test} {name}")))
         });
+        let tests_output = tests_output || own.to_string().contains("Timeout");
         let effect = Effect::parse(&effect).unwrap();
         for _ in 0..8 {
             ended +=

@@ -255,3 +255,13 @@ fn long_and_deep_effects_fit_the_stack() {
         assert_eq!(effect(&text).entails(&effect("true : {}*")).verdict(), Satisfied);
     }
 }
+
+#[test]
+fn an_instant_without_a_time_meets_no_deadline() {
+    let instant = crate::trace::Event::new(crate::trace::Op::Instant { signals: vec!["A".into()] });
+    for (text, verdict) in [("t < 5 : {A}#t", crate::Verdict::Unknown), ("true : {A}", Satisfied)] {
+        let mut monitor = Effect::parse(text).unwrap().monitor().unwrap();
+        let _ = monitor.step(&instant);
+        assert_eq!(monitor.verdict(), verdict);
+    }
+}

@@ -1,16 +1,15 @@
-//! Resolves the names of one module, and compiles its clauses and those of its callees.
-//!
-//! A callee is normally known only by its `ensures`. Those were proved with the callee as the sole
-//! emitter of its `out` signals, and with every `in` signal free to come. Where a caller breaks
-//! either premise in a way that the callee can notice, the callee's body is used instead.
+//! Resolves the names of one module, and compiles its clauses.
 
-use super::code::{COPY_BITS, Callee, Code, Ending, Kind, Site, Unit};
+mod call;
+
+use super::code::{COPY_BITS, Code, Ending, SignalKind, Unit};
 use super::syntax::{Argument, Block, Module, Name, Role, Statement};
 use super::usage::Modules;
 use crate::effect::compile::Meaning;
-use crate::effect::guard::{Guard, Signal};
-use crate::effect::limit::{self, Limit};
+use crate::effect::guard::Signal;
+use crate::effect::limit::{self, Limit, Limited};
 use crate::effect::linear::{Constraint, Form, Region, Relation, Var};
+use crate::effect::number::Number;
 use crate::effect::position;
 use crate::effect::syntax::{Parsed, Syntax};
 use crate::effect::term::Term;
@@ -70,8 +69,8 @@ impl<'a> Lowering<'a> {
         parameters.sort_by_key(|(_, name)| modules.usage(module, &name.text).rank);
         for (role, name) in parameters {
             let binding = match role {
-                Role::In => Binding::Signal(this.new_signal(name, Kind::Input)?),
-                Role::Out => Binding::Signal(this.new_signal(name, Kind::Output)?),
+                Role::In => Binding::Signal(this.new_signal(name, SignalKind::Input)?),
+                Role::Out => Binding::Signal(this.new_signal(name, SignalKind::Output)?),
                 Role::Var => Binding::Number(this.parameter(&name.text, name.span)?),
             };
             this.scope.push((name.text.clone(), binding));
@@ -89,7 +88,7 @@ impl<'a> Lowering<'a> {
                 let is_callers = requires.signals.iter().any(|signal| signal.0 == *text);
                 signals.push(match this.visible(text) {
                     Some(signal) => signal,
-                    None if is_callers => this.new_signal(&name, Kind::Input)?,
+                    None if is_callers => this.new_signal(&name, SignalKind::Input)?,
                     None => return Err(this.undeclared(&name)),
                 });
             }
@@ -115,7 +114,7 @@ impl<'a> Lowering<'a> {
         effect.compile(&mut self.unit.store, meaning).map_err(self.past(effect.span))
     }
 
-    fn new_signal(&mut self, name: &Name, kind: Kind) -> Parsed<Signal> {
+    fn new_signal(&mut self, name: &Name, kind: SignalKind) -> Parsed<Signal> {
         self.unit.signals.push((name.text.clone(), kind));
         limit::SIGNALS.check(self.unit.signals.len()).map_err(self.past(name.span))?;
         Ok((self.unit.signals.len() as Signal - 1) << COPY_BITS)
@@ -123,7 +122,7 @@ impl<'a> Lowering<'a> {
 
     /// The signal that a clause means by `name`.
     fn visible(&self, name: &str) -> Option<Signal> {
-        let index = self.unit.signals.iter().position(|s| s.0 == name && s.1 != Kind::Hidden)?;
+        let index = self.unit.signals.iter().position(|s| s.0 == name && !s.1.is_hidden())?;
         Some((index as Signal) << COPY_BITS)
     }
 
@@ -160,7 +159,7 @@ impl<'a> Lowering<'a> {
 
     fn output(&self, name: &Name) -> Parsed<Signal> {
         let signal = self.signal(name)?;
-        if self.unit.signal(signal).1 == Kind::Input {
+        if self.unit.signal(signal).1 == SignalKind::Input {
             let message =
                 format!("`{}` is an `in` signal; expected an `out` or local one", name.text);
             return Err(self.source.error(name.span, message));
@@ -232,11 +231,11 @@ impl<'a> Lowering<'a> {
     fn declare(&mut self, name: &Name) -> Parsed<Signal> {
         let signal = match self.visible(&name.text) {
             _ if self.inlined || find(&self.scope, &name.text).is_some() => {
-                self.new_signal(name, Kind::Hidden)?
+                self.new_signal(name, SignalKind::Hidden)?
             }
-            Some(known) if self.unit.signal(known).1 == Kind::Local => known,
-            Some(_) => self.new_signal(name, Kind::Hidden)?,
-            None => self.new_signal(name, Kind::Local)?,
+            Some(known) if self.unit.signal(known).1 == SignalKind::Local => known,
+            Some(_) => self.new_signal(name, SignalKind::Hidden)?,
+            None => self.new_signal(name, SignalKind::Local)?,
         };
         self.scope.push((name.text.clone(), Binding::Signal(signal)));
         Ok(signal)
@@ -279,16 +278,26 @@ impl<'a> Lowering<'a> {
                 );
                 return Err(self.source.error(span, message));
             }
-            Statement::Count(length, tick, _) => {
+            Statement::Count(length, tick, body) => {
                 self.signal(tick)?;
                 let length = self.number(length)?;
-                self.note(span, "assumes that `abort count` does not cut its body short");
+                let mut inner = blocks[0];
+                if self.may_run_out(&length, body).map_err(self.past(span))? {
+                    let name = Name { text: "Timeout".to_owned(), span };
+                    let timeout = self.new_signal(&name, SignalKind::Timeout)?;
+                    let name = self.unit.name(timeout);
+                    self.note(
+                        span,
+                        &format!("`{name}` is present when `abort count` cuts its body short"),
+                    );
+                    inner = self.push(Code::Abort(timeout, inner), span);
+                }
                 let clock = self.unit.store.new_clock("t".to_owned(), span);
                 let region = Region::default()
                     .with(Constraint::not_negative(Var::Clock(clock)))
                     .with(Constraint::new(Var::Clock(clock), Relation::Less, length));
                 let choice = self.unit.store.new_choice(vec![clock], region);
-                Code::Count { choice, clock, first, body: blocks[0] }
+                Code::Count { choice, clock, first, body: inner }
             }
             Statement::Signal(_)
             | Statement::Block(_)
@@ -299,124 +308,17 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn call(
-        &mut self,
-        name: &Name,
-        arguments: &[Argument],
-        span: Span,
-        body: &mut Vec<usize>,
-    ) -> Parsed<()> {
-        let (modules, number) = (self.modules, self.modules.index[&name.text]);
-        let (mut scope, mut outputs, mut inline) = (Scope::new(), Vec::new(), self.inlined);
-        for ((role, parameter), argument) in modules.all[number].parameters.iter().zip(arguments) {
-            let binding = self.argument(*role, argument)?;
-            if let (&Binding::Signal(signal), Argument::Name(name)) = (&binding, argument) {
-                let inside = modules.usage(number, &parameter.text);
-                let emitters = modules.usage(self.module, &name.text).emitters;
-                if *role == Role::Out {
-                    inline |= inside.tested && (emitters > 1 || self.loops > 0);
-                    outputs.push(signal);
-                } else {
-                    inline |= inside.awaited
-                        && emitters == 0
-                        && self.unit.signal(signal).1 != Kind::Input;
-                }
-            }
-            scope.push((parameter.text.clone(), binding));
-        }
-        if !self.inlined {
-            let site = self.site(number, &scope, outputs, span)?;
-            self.unit.sites.push(site);
-            body.push(self.push(Code::Enter(self.unit.sites.len() - 1), span));
-        }
-        if inline {
-            self.note(
-                span,
-                "uses the callee's body, as its `ensures` may not hold with these signals",
-            );
-            let outer = (std::mem::replace(&mut self.scope, scope), self.inlined);
-            self.inlined = true;
-            body.push(self.block(&modules.all[number].body, span)?);
-            (self.scope, self.inlined) = outer;
-        } else {
-            let callee = self.callee(number, &scope)?;
-            body.push(self.push(Code::Call(callee), span));
-        }
-        Ok(())
-    }
-
-    fn site(
-        &mut self,
-        module: usize,
-        scope: &Scope,
-        outputs: Vec<Signal>,
-        span: Span,
-    ) -> Parsed<Site> {
-        let Module { name, requires: effect, .. } = &self.modules.all[module];
-        let mut signals = Vec::new();
-        for (text, span) in &effect.signals {
-            let nearest = find(scope, text).or(find(&self.scope, text));
-            signals.push(match (nearest, self.visible(text)) {
-                (Some(&Binding::Signal(signal)), _) | (_, Some(signal)) => signal,
-                _ => self.new_signal(&Name { text: text.clone(), span: *span }, Kind::Input)?,
-            });
-        }
-        let parameters = self.quantities(effect, scope, &format!("{}_", name.text))?;
-        let meaning = Meaning { signals, parameters, suffix: "" };
-        let (requires, past) = (self.compile(effect, &meaning)?, self.past(span));
-        let store = &mut self.unit.store;
-        let allowed = effect.assumption(store, &meaning).map_err(&past)?;
-        let mut doubtful = None;
+    /// Whether `body` may see `length` ticks. An instant has at most one.
+    fn may_run_out(&mut self, length: &Form, body: &Block) -> Limited<bool> {
+        let Some(pauses) = self.modules.most_pauses(body) else { return Ok(true) };
+        let instants = Number::from(i64::from(pauses) + 1);
+        let suffices =
+            Region::default().with(Constraint::new(instants, Relation::Less, length.clone()));
         for assumed in &self.unit.assumptions {
-            if store.solver.escape(assumed.clone(), &allowed).map_err(&past)?.is_some() {
-                let instant = store.instant(Guard::ALWAYS);
-                let anything = store.star(instant);
-                let cases =
-                    allowed.iter().map(|case| store.choose(Vec::new(), case.clone(), anything));
-                let cases: Vec<Term> = cases.collect();
-                doubtful = Some(store.union(&cases));
-                break;
+            if !self.unit.store.solver.within(assumed, &suffices)? {
+                return Ok(true);
             }
         }
-        Ok(Site { span, module, requires, doubtful, outputs })
-    }
-
-    fn callee(&mut self, number: usize, scope: &Scope) -> Parsed<Callee> {
-        let module = &self.modules.all[number];
-        let mut callee = Callee {
-            ensures: Vec::new(),
-            outputs: Vec::new(),
-            copies: 0,
-            ending: self.endings[number],
-        };
-        let mut meanings = Vec::new();
-        for ((role, _), (name, binding)) in module.parameters.iter().zip(scope) {
-            match (role, binding) {
-                (Role::Out, &Binding::Signal(signal)) => {
-                    callee.copies += 1;
-                    callee.outputs.push((signal, signal + callee.copies));
-                    meanings.push((name, signal + callee.copies));
-                }
-                (_, &Binding::Signal(signal)) => meanings.push((name, signal)),
-                (_, Binding::Number(_)) => {}
-            }
-        }
-        for effect in &module.ensures {
-            let mut signals = Vec::new();
-            for (name, _) in &effect.signals {
-                let known = meanings.iter().find(|meaning| meaning.0 == name).map(|m| m.1);
-                signals.push(known.unwrap_or_else(|| {
-                    // The caller cannot see it, so a copy of any signal will do.
-                    callee.copies += 1;
-                    meanings.push((name, callee.copies));
-                    callee.copies
-                }));
-            }
-            let parameters = self.quantities(effect, scope, &format!("{}_", module.name.text))?;
-            callee
-                .ensures
-                .push(self.compile(effect, &Meaning { signals, parameters, suffix: "" })?);
-        }
-        Ok(callee)
+        Ok(false)
     }
 }

@@ -1,147 +1,190 @@
-//! The messages in flight on one channel. A `recv` event does not say what it took, so a monitor
-//! remembers what was sent.
+//! The messages in flight. A `recv` event does not say what it took, so a monitor remembers what
+//! was sent.
 //!
 //! A trace may record sends whose receives it leaves out. So a backlog forgets its oldest messages
 //! once it is long, and keeps only their number. That costs a verdict only if one is then needed.
 
 use super::limit::{Limit, Limited};
+use crate::name::{Name, Names};
 use crate::trace::Event;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
+use std::hash::Hash;
 
 /// How many messages are kept for a receiver that some property looks at.
-pub(super) const WATCHED: &Limit = &Limit::new(1_000_000, "messages in one channel");
+const WATCHED: &Limit = &Limit::new(1_000_000, "messages in one channel");
 /// How many are kept in case a property or a thread that starts later looks at them.
-pub(super) const UNWATCHED: &Limit =
-    &Limit::new(10_000, "messages in a channel that no property watched yet");
+const UNWATCHED: &Limit = &Limit::new(10_000, "messages in a channel that no property watched yet");
+/// Unit tests cross a small one.
+const BYTES: &Limit =
+    &Limit::new(if cfg!(test) { 1 << 20 } else { 512 << 20 }, "bytes of messages in flight");
+const CHANNELS: &Limit = &Limit::new(1_000_000, "channels with messages in flight");
 /// Nobody can tell what such a receive took.
 pub(super) const UNSENT: &Limit =
     &Limit::new(0, "receives of a message whose send is not in the trace");
-const CHANNELS: &Limit = &Limit::new(1_000_000, "channels with messages between two roles");
+/// How many empty channels are kept before a sweep.
+const SPARE: usize = 4096;
 
-/// In order: the forgotten messages, `oldest`, then `others`. A channel of capacity 1 never
-/// touches the heap.
-#[derive(Clone, Debug)]
-struct Backlog<T> {
-    oldest: Option<T>,
-    forgotten: u64,
-    limit: &'static Limit,
-    others: VecDeque<T>,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Channel {
+    pub from: Name,
+    pub to: Name,
+    /// Which of the channels between those two roles.
+    pub number: u64,
 }
 
-impl<T> Default for Backlog<T> {
-    fn default() -> Self {
-        Backlog { oldest: None, forgotten: 0, limit: UNWATCHED, others: VecDeque::new() }
+impl Channel {
+    #[inline(always)]
+    pub fn new(from: &str, to: &str, event: &Event<'_>, names: &mut Names) -> Channel {
+        Channel { from: names.get(from), to: names.get(to), number: event.channel }
     }
+}
+
+/// Names a channel.
+pub(super) trait Key: Clone + Eq + Hash {
+    fn number(&self) -> u64;
+}
+
+impl Key for Channel {
+    fn number(&self) -> u64 {
+        self.number
+    }
+}
+
+/// The number is enough where the backlogs are those of one pair of roles.
+impl Key for u64 {
+    fn number(&self) -> u64 {
+        *self
+    }
+}
+
+/// What a monitor remembers of a message.
+pub(super) trait Remembered {
+    /// The memory that it alone holds, beyond its own size.
+    fn bytes(&self) -> usize;
+}
+
+impl Remembered for Name {
+    fn bytes(&self) -> usize {
+        if let Name::Long(text) = self { text.len() } else { 0 }
+    }
+}
+
+/// One channel's messages: first those that were forgotten, then those that are kept.
+#[derive(Clone, Debug)]
+struct Backlog<T> {
+    forgotten: u64,
+    /// The limit at which the last of them was forgotten.
+    limit: &'static Limit,
+    kept: VecDeque<T>,
 }
 
 impl<T> Backlog<T> {
-    #[inline(always)]
-    pub fn push(&mut self, message: T, watched: impl FnOnce() -> bool) {
-        if self.oldest.is_none() {
-            self.oldest = Some(message);
-        } else {
-            self.queue(message, watched);
-        }
-    }
-
-    #[inline(never)]
-    fn queue(&mut self, message: T, watched: impl FnOnce() -> bool) {
-        if self.others.len() + 1 >= UNWATCHED.most {
-            let limit = if watched() { WATCHED } else { UNWATCHED };
-            if self.others.len() + 1 >= limit.most {
-                self.oldest = self.others.pop_front();
-                self.forgotten += 1;
-                self.limit = limit;
-            }
-        }
-        self.others.push_back(message);
-    }
-
-    /// The next message to be received, or the limit at which it was forgotten.
-    #[inline]
-    pub fn front(&self) -> Result<Option<&T>, &'static Limit> {
-        if self.forgotten > 0 { Err(self.limit) } else { Ok(self.oldest.as_ref()) }
-    }
-
-    /// Drops what [`Backlog::front`] shows.
-    #[inline(always)]
-    pub fn pop(&mut self) {
-        if self.forgotten > 0 {
-            self.forgotten -= 1;
-        } else if self.others.is_empty() {
-            self.oldest = None;
-        } else {
-            self.oldest = self.others.pop_front();
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.oldest.is_none()
+    fn is_empty(&self) -> bool {
+        self.forgotten == 0 && self.kept.is_empty()
     }
 }
 
-/// The backlogs of the channels from one role to another. Most pairs have only channel 0, and each
-/// other one takes memory only while it has a message.
 #[derive(Clone, Debug)]
-pub(super) struct Backlogs<T> {
-    first: Backlog<T>,
-    others: FxHashMap<u64, Backlog<T>>,
+pub(super) struct Backlogs<K, T> {
+    channels: FxHashMap<K, Backlog<T>>,
+    /// The number of channels at which the empty ones are dropped.
+    sweep_at: usize,
+    bytes: usize,
 }
 
-impl<T> Default for Backlogs<T> {
+impl<K, T> Default for Backlogs<K, T> {
     fn default() -> Self {
-        Backlogs { first: Backlog::default(), others: FxHashMap::default() }
+        Backlogs { channels: FxHashMap::default(), sweep_at: SPARE, bytes: 0 }
     }
 }
 
-impl<T> Backlogs<T> {
-    #[inline(always)]
-    pub fn push(
-        &mut self,
-        channel: u64,
-        message: T,
-        watched: impl FnOnce() -> bool,
-    ) -> Limited<()> {
-        if channel == 0 {
-            self.first.push(message, watched);
-            return Ok(());
-        } else if channel == Event::EXTERNAL {
+impl<K: Key, T: Remembered> Backlogs<K, T> {
+    #[inline]
+    pub fn push(&mut self, channel: &K, message: T, is_watched: impl Fn() -> bool) -> Limited<()> {
+        if channel.number() == Event::EXTERNAL {
             return Ok(());
         }
-        self.others.entry(channel).or_default().push(message, watched);
-        CHANNELS.admit(self.others.len())
-    }
-
-    /// The next message to be received from `channel`, or the limit at which it was forgotten.
-    #[inline(always)]
-    pub fn front(&self, channel: u64) -> Limited<Option<&T>> {
-        match channel {
-            0 => self.first.front(),
-            _ => self.others.get(&channel).map_or(Ok(None), Backlog::front),
-        }
-    }
-
-    /// Drops what [`Backlogs::front`] shows.
-    #[inline(always)]
-    pub fn pop(&mut self, channel: u64) {
-        if channel == 0 {
-            self.first.pop();
-        } else if let Some(backlog) = self.others.get_mut(&channel) {
-            backlog.pop();
-            if backlog.is_empty() {
-                self.others.remove(&channel);
+        let backlog = match self.channels.get_mut(channel) {
+            Some(backlog) => backlog,
+            None => {
+                self.sweep()?;
+                let empty = Backlog { forgotten: 0, limit: UNWATCHED, kept: VecDeque::new() };
+                self.channels.entry(channel.clone()).or_insert(empty)
             }
+        };
+        self.bytes += message.bytes();
+        backlog.kept.push_back(message);
+        loop {
+            backlog.limit = match backlog.kept.len() {
+                _ if self.bytes > BYTES.most => BYTES,
+                length if length > WATCHED.most => WATCHED,
+                length if length > UNWATCHED.most && !is_watched() => UNWATCHED,
+                _ => return Ok(()),
+            };
+            // The bytes were within their limit before this message, so the loop ends with it.
+            self.bytes -= backlog.kept.pop_front().map_or(0, |oldest| oldest.bytes());
+            backlog.forgotten += 1;
         }
+    }
+
+    #[cold]
+    fn sweep(&mut self) -> Limited<()> {
+        if self.channels.len() < self.sweep_at {
+            return Ok(());
+        }
+        self.channels.retain(|_, backlog| !backlog.is_empty());
+        self.sweep_at = (2 * self.channels.len()).min(CHANNELS.most) + SPARE;
+        CHANNELS.admit(self.channels.len())
+    }
+
+    /// The next message to be received, or why it is not known.
+    pub fn front(&self, channel: &K) -> Limited<&T> {
+        let backlog = self.channels.get(channel).ok_or(UNSENT)?;
+        if backlog.forgotten > 0 { Err(backlog.limit) } else { backlog.kept.front().ok_or(UNSENT) }
+    }
+
+    /// Takes what [`Backlogs::front`] shows.
+    #[inline]
+    pub fn pop(&mut self, channel: &K) -> Limited<T> {
+        let backlog = self.channels.get_mut(channel).ok_or(UNSENT)?;
+        if backlog.forgotten > 0 {
+            backlog.forgotten -= 1;
+            return Err(backlog.limit);
+        }
+        backlog.kept.pop_front().inspect(|message| self.bytes -= message.bytes()).ok_or(UNSENT)
     }
 
     /// The messages that are remembered.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        let all = [&mut self.first].into_iter().chain(self.others.values_mut());
-        all.flat_map(|backlog| backlog.oldest.iter_mut().chain(&mut backlog.others))
+        self.channels.values_mut().flat_map(|backlog| &mut backlog.kept)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.first.is_empty() && self.others.is_empty()
+        self.channels.values().all(Backlog::is_empty)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::hml::Hml;
+    use crate::trace::{Event, Op};
+    use crate::{Checker, Verdict};
+
+    #[test]
+    fn messages_past_the_limit_in_bytes_cost_a_verdict_only_if_they_are_needed() {
+        let script = "with m:f() check [{_ <- _, m:f()}] max X.([{_ ? _}] X).";
+        let mut monitor = Hml::parse(script).unwrap().monitor();
+        let large = |from| Op::send(from, "t", None, Some(vec!["x".repeat(100_000)].into()));
+        let mut step = |op| monitor.step(&Event::new(op)).break_value();
+        step(Op::spawn("main", "t", Some("m:f".into()), vec![]));
+        for _ in 0..30 {
+            assert_eq!([step(large("a")), step(Op::recv("a", "t"))], [None; 2]);
+        }
+        assert!((0..30).all(|_| step(large("b")).is_none()));
+        let small = Op::send("a", "t", None, Some(1.into()));
+        assert_eq!([step(small), step(Op::recv("a", "t"))], [None; 2]);
+        assert_eq!(step(Op::recv("b", "t")), Some(Verdict::Unknown));
+        assert!(monitor.explain().contains("bytes of messages in flight"));
     }
 }

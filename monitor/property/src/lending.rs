@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum Direction {
     Send,
     Recv,
     Close,
@@ -17,7 +17,7 @@ pub(super) enum Kind {
 
 /// A send, receive or close, as the role that does it sees it.
 pub(super) struct OwnAction<'a> {
-    pub kind: Kind,
+    pub direction: Direction,
     pub peer: &'a str,
     pub label: Option<&'a str>,
     pub value: Option<&'a Value>,
@@ -27,18 +27,18 @@ impl<'a> OwnAction<'a> {
     /// `None` for other events, and for a receive that does not show its message.
     #[inline(always)]
     pub fn of(event: &'a Event<'_>) -> Option<OwnAction<'a>> {
-        let (kind, peer, label, value) = match &event.op {
+        let (direction, peer, label, value) = match &event.op {
             Op::Send { to, label, value, .. } => {
-                (Kind::Send, to, label.as_deref(), value.as_deref())
+                (Direction::Send, to, label.as_deref(), value.as_deref())
             }
             Op::Recv { from, .. } => {
                 let message = event.received.as_ref()?;
-                (Kind::Recv, from, Some(&*message.label), message.value.as_deref())
+                (Direction::Recv, from, Some(&*message.label), message.value.as_deref())
             }
-            Op::Close { to, .. } => (Kind::Close, to, None, None),
+            Op::Close { to, .. } => (Direction::Close, to, None, None),
             _ => return None,
         };
-        Some(OwnAction { kind, peer, label, value })
+        Some(OwnAction { direction, peer, label, value })
     }
 }
 

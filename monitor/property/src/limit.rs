@@ -3,6 +3,7 @@
 use crate::Verdict;
 pub(super) use protoll_core::limit::Limit;
 use std::cell::Cell;
+use std::fmt::Display;
 use std::ops::ControlFlow;
 
 pub(super) type Limited<T> = Result<T, &'static Limit>;
@@ -48,8 +49,12 @@ impl Decided {
     }
 
     #[cold]
-    pub fn unknown(limit: &Limit, event: u64) -> Box<Decided> {
-        let why = format!("no verdict: at event {event} the monitor went past {limit}");
-        Decided::new(Verdict::Unknown, why)
+    pub fn unknown(why: impl Display, event: u64) -> Box<Decided> {
+        Decided::new(Verdict::Unknown, format!("no verdict: at event {event} {why}"))
+    }
+
+    #[cold]
+    pub fn past(limit: &Limit, event: u64) -> Box<Decided> {
+        Decided::unknown(format_args!("the monitor went past {limit}"), event)
     }
 }

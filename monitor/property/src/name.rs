@@ -57,7 +57,7 @@ impl Name {
     }
 
     #[inline(always)]
-    pub fn short(text: &str) -> Option<Name> {
+    fn short(text: &str) -> Option<Name> {
         Name::pack(text).map(|(low, high)| Name::Short(low, high))
     }
 

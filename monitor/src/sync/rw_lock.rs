@@ -1,9 +1,11 @@
 //! The monitored reader-writer lock.
 
 use super::tracker::{Take, Tracker, guard, map, map_tried, or_panic};
+use crate::trace::Op;
 use crate::{Error, Session};
 use std::fmt;
 use std::panic::Location;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LockResult, TryLockResult};
 
 /// A [`std::sync::RwLock`] that makes `request`, `acquire` and `release` events. Names, refusals and
@@ -21,6 +23,7 @@ use std::sync::{LockResult, TryLockResult};
 /// ```
 pub struct RwLock<T: ?Sized> {
     tracker: Tracker,
+    is_introduced: AtomicBool,
     inner: std::sync::RwLock<T>,
 }
 
@@ -54,13 +57,21 @@ impl<T> RwLock<T> {
     /// Makes a lock that events call `name`.
     #[track_caller]
     pub fn new(session: &Session, name: &str, value: T) -> RwLock<T> {
-        RwLock { tracker: Tracker::new(session, name), inner: value.into() }
+        RwLock::with(Tracker::new(session, name), value)
     }
 
     /// Makes a lock that belongs to the [global session](Session::make_global), and can be a `static`.
     #[track_caller]
     pub const fn global(name: &'static str, value: T) -> RwLock<T> {
-        RwLock { tracker: Tracker::global(name), inner: std::sync::RwLock::new(value) }
+        RwLock::with(Tracker::global(name), value)
+    }
+
+    const fn with(tracker: Tracker, value: T) -> RwLock<T> {
+        RwLock {
+            tracker,
+            is_introduced: AtomicBool::new(false),
+            inner: std::sync::RwLock::new(value),
+        }
     }
 
     /// As [`std::sync::RwLock::into_inner`].
@@ -70,6 +81,22 @@ impl<T> RwLock<T> {
 }
 
 impl<T: ?Sized> RwLock<T> {
+    /// A checker takes a lock for a mutex until somebody asks to read it, and would not note that
+    /// an earlier write can keep readers out. So the first write follows a request that only tries.
+    #[inline]
+    #[track_caller]
+    fn introduce(&self) {
+        if !self.is_introduced.load(Ordering::Acquire)
+            && let Some(lock) = self.tracker.get()
+        {
+            let (caller, at) = (lock.caller(Location::caller()), Location::caller());
+            // If the session has stopped, the write itself hears of that.
+            let _ =
+                lock.observe(&caller, || Op::request(&*caller.name, lock.name(), true, true), at);
+            self.is_introduced.store(true, Ordering::Release);
+        }
+    }
+
     /// Waits for shared access. Panics if this call is refused.
     #[inline]
     #[track_caller]
@@ -82,6 +109,7 @@ impl<T: ?Sized> RwLock<T> {
     #[inline]
     #[track_caller]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
+        self.introduce();
         let take = Take(|| self.inner.write(), || self.inner.try_write());
         map(or_panic(self.tracker.lock(false, (Location::caller(), false), take)), RwLockWriteGuard)
     }
@@ -96,6 +124,7 @@ impl<T: ?Sized> RwLock<T> {
     /// As [`RwLock::write`], but returns a refusal as an error.
     #[track_caller]
     pub fn checked_write(&self) -> Result<LockResult<RwLockWriteGuard<'_, T>>, Error> {
+        self.introduce();
         let take = Take(|| self.inner.write(), || self.inner.try_write());
         Ok(map(self.tracker.lock(false, (Location::caller(), true), take)?, RwLockWriteGuard))
     }

@@ -234,6 +234,29 @@ fn a_part_that_was_left_out_gives_no_verdict_only_if_it_is_read() {
 }
 
 #[test]
+fn a_label_without_its_quotes_gives_no_verdict() {
+    for (pattern, event, verdict) in [
+        ("Ask", "send t u Ask", Unknown),
+        ("{Ask, _}", "send t u Ask 1", Unknown),
+        ("{'Ask', Ask}", "send t u Ask 1", Satisfied),
+        ("{Ask, _} when Ask /= 1", "send t u Ask 1", Satisfied),
+        ("{Ask, Ask}", r#"send t u Ask "Ask""#, Satisfied),
+        ("{Label, _}", "send t u Ask 1", Satisfied),
+    ] {
+        gives(&format!("<{{_:_ ! {pattern}}}> tt"), event, verdict);
+    }
+    let mut monitor = started("max X.([{_:_ ! {Ask, _}}] X)");
+    let mut share = monitor.lend("t").unwrap();
+    assert!(share.prepare(&event("send t u Tell 1")) && !share.prepare(&event("send t u Ask 1")));
+}
+
+#[test]
+fn an_integer_past_the_limit_does_not_make_a_guard_false() {
+    let huge = format!("1{}", "0".repeat(600));
+    gives(&format!("[{{_:_ ! N when N * {huge} * {huge} > 0}}] ff"), "send t u _ 1", Unknown);
+}
+
+#[test]
 fn a_with_that_matched_no_thread_has_no_verdict_at_the_end() {
     let script = Hml::parse("with m:f() check tt, with m:loop(_) check ff.").unwrap();
     let mut monitor = script.monitor();

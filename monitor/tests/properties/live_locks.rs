@@ -287,6 +287,19 @@ fn a_second_read_behind_a_writer_is_refused() {
 }
 
 #[test]
+fn a_write_before_the_first_read_could_have_come_between_two() {
+    let session = watched(Policy::Refuse);
+    let lock = RwLock::new(&session, "config", ());
+    let (wrote, written) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        scope.spawn(|| wrote.send(lock.write().is_ok()));
+        assert!(written.recv().unwrap());
+        let _reading = lock.read();
+        assert!(lock.checked_read().unwrap_err().to_string().starts_with("possible deadlock"));
+    });
+}
+
+#[test]
 fn a_condvar_has_the_meaning_of_stds() {
     let detecting = Session::unchecked().detect_deadlocks().build().unwrap();
     for session in [watched(Policy::Stop), Session::unchecked().build().unwrap(), detecting] {

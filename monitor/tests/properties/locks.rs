@@ -189,6 +189,32 @@ fn joining_one_old_thread_never_excuses_another() {
 }
 
 #[test]
+fn forgetting_raises_no_false_alarm() {
+    let rows = crowd(|i| format!("{} drop m r{i};", nested("m", "table", &format!("r{i}"))));
+    let verdict = |events: String| judge(&mut LockOrderMonitor::new(), &trace(&events)).0;
+    let under = |gate: &str, by: &str, outer, inner| {
+        format!("acquire {by} {gate}; {} release {by} {gate};", nested(by, outer, inner))
+    };
+    for (second_gate, expected) in [("g", Verdict::Unknown), ("h", Verdict::Violated)] {
+        let gated = under("g", "p", "a", "b") + &under(second_gate, "q", "b", "c");
+        let events = format!("{gated} drop m g; drop m h; {rows} {rows} {}", nested("r", "c", "a"));
+        assert_eq!(verdict(events), expected);
+    }
+
+    // A thread with no `spawn` is joined long after its end.
+    let (first, second) = (nested("p", "a", "b"), nested("q", "b", "a"));
+    let strangers: String = (0..10_000).map(|i| format!("exit t{i};")).collect();
+    assert_eq!(
+        verdict(format!("{first} exit p; {strangers} join q p; {second}")),
+        Verdict::Unknown
+    );
+
+    // A thread that has only listened acts again after very many others.
+    let listeners: String = (0..40_000).map(|i| format!("sync p t{i};")).collect();
+    assert_eq!(verdict(format!("{first} sync p q; {listeners} {second}")), Verdict::Unknown);
+}
+
+#[test]
 fn accounts_may_be_taken_in_any_order_under_a_gate() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut events = String::new();

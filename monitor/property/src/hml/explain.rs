@@ -1,8 +1,8 @@
 //! Explains a verdict by taking a monitor's latest steps again, and noting each rule applied.
 
 use super::expr::Scope;
-use super::rewrite::{self, Fit, State, Witness};
-use super::script::{Act, Action, Kind, NO, NodeId, Script, YES};
+use super::rewrite::{self, Fit, State, Tracer};
+use super::script::{Act, ActKind, Action, NO, NodeId, Script, YES};
 use super::term::{Term, joined};
 use super::watch::{Ended, Step, UNNUMBERED, Watch};
 use crate::source::{Span, printable};
@@ -57,7 +57,7 @@ impl Rules<'_> {
     }
 }
 
-impl Witness for Rules<'_> {
+impl Tracer for Rules<'_> {
     fn unfolds(&mut self, name: Span) {
         self.note(false, |rules| format!("max {} unfolds", text(rules.script, name)));
     }
@@ -141,8 +141,8 @@ pub(super) fn summary<'a>(
     lines.extend(self::unmatched(script, ended));
     if unmatched > 0 {
         lines.push(format!(
-            "warning: {unmatched} said yes only because of an unmatched event. \
-             Such a monitor checks nothing more, so it can hide a later violation"
+            "note: {unmatched} said yes only because of an unmatched event, as `[a]` does to \
+             whatever is not `a`; write `<a>` to require it"
         ));
     }
     let with = |watch: &Watch| text(script, script.specs[watch.spec].with.span);
@@ -187,11 +187,11 @@ fn act(script: &Script, own: &Term, Act { kind, peer, body, .. }: &Act) -> Strin
         _ => String::new(),
     };
     match kind {
-        Kind::Send => format!("{own}:{peer} ! {}", cut(body.shown(&script.reads))),
-        Kind::Receive => format!("{own} ? {}", cut(body.shown(&script.reads))),
-        Kind::Exit => format!("{own} ** {}", cut(body.to_term())),
-        Kind::Fork => format!("{own} -> {peer}, {}", entry()),
-        Kind::Init => format!("{peer} <- {own}, {}", entry()),
+        ActKind::Send => format!("{own}:{peer} ! {}", cut(body.shown(&script.reads))),
+        ActKind::Receive => format!("{own} ? {}", cut(body.shown(&script.reads))),
+        ActKind::Exit => format!("{own} ** {}", cut(body.to_term())),
+        ActKind::Fork => format!("{own} -> {peer}, {}", entry()),
+        ActKind::Init => format!("{peer} <- {own}, {}", entry()),
     }
 }
 

@@ -4,10 +4,11 @@
 //! and going back to an outer scope drops the slots above it.
 
 use super::term::{Array, Body, Parts, Term};
+use crate::limit::Limited;
 use protoll_core::value::{Arithmetic, Number};
 use smallvec::SmallVec;
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Comparison {
@@ -80,6 +81,8 @@ pub(super) struct Scope<'a> {
     bound: SmallVec<[Option<&'a Term>; 6]>,
     /// The rest of a list is no part of the event, so it is made and kept here, with its index in `bound`.
     tails: Vec<(usize, Term)>,
+    /// Whether a computed integer was past the limit, so that the `None` for it means nothing.
+    has_overflowed: Cell<bool>,
 }
 
 /// An event's body as one term, made only if a variable takes all of it.
@@ -88,7 +91,8 @@ pub(super) type Whole = OnceCell<Term>;
 impl<'a> Scope<'a> {
     #[inline]
     pub fn new(outer: &'a [Term], base: usize) -> Scope<'a> {
-        Scope { outer, base, bound: SmallVec::new(), tails: Vec::new() }
+        let has_overflowed = Cell::new(false);
+        Scope { outer, base, bound: SmallVec::new(), tails: Vec::new(), has_overflowed }
     }
 
     #[inline]
@@ -97,6 +101,12 @@ impl<'a> Scope<'a> {
             Some(index) => self.bound[index].unwrap_or_else(|| self.tail(index)),
             None => &self.outer[slot],
         }
+    }
+
+    /// Fails if what has been matched and tested so far cannot be trusted.
+    #[inline]
+    pub fn within_limits(&self) -> Limited<()> {
+        if self.has_overflowed.get() { Err(&Number::DIGITS) } else { Ok(()) }
     }
 
     #[cold]
@@ -252,7 +262,7 @@ impl<'a> Scope<'a> {
             }
             Expr::Chain(first, rest) => {
                 rest.iter().try_fold(self.value(first)?.into_owned(), |left, (operator, right)| {
-                    apply(*operator, &left, &*self.value(right)?)
+                    self.apply(*operator, &left, &*self.value(right)?)
                 })
             }
             Expr::Not(_) | Expr::Compare(..) | Expr::AndAlso(_) | Expr::OrElse(_) => {
@@ -260,23 +270,26 @@ impl<'a> Scope<'a> {
             }
         }
     }
-}
 
-fn apply(operator: Operator, left: &Term, right: &Term) -> Option<Term> {
-    let operation = match operator {
-        Operator::And => return Some(Term::boolean(left.as_boolean()? & right.as_boolean()?)),
-        Operator::Or => return Some(Term::boolean(left.as_boolean()? | right.as_boolean()?)),
-        Operator::Add => Arithmetic::Add,
-        Operator::Subtract => Arithmetic::Subtract,
-        Operator::Multiply => Arithmetic::Multiply,
-        Operator::Divide | Operator::Div => Arithmetic::TruncatedDivide,
-        Operator::Rem => Arithmetic::TruncatedRemainder,
-    };
-    let (mut left, right) = (left.as_number()?, right.as_number()?);
-    match operator {
-        Operator::Div | Operator::Rem if left.is_float() || right.is_float() => return None,
-        Operator::Divide => left = Number::Float(left.to_f64()),
-        _ => {}
+    fn apply(&self, operator: Operator, left: &Term, right: &Term) -> Option<Term> {
+        let operation = match operator {
+            Operator::And => return Some(Term::boolean(left.as_boolean()? & right.as_boolean()?)),
+            Operator::Or => return Some(Term::boolean(left.as_boolean()? | right.as_boolean()?)),
+            Operator::Add => Arithmetic::Add,
+            Operator::Subtract => Arithmetic::Subtract,
+            Operator::Multiply => Arithmetic::Multiply,
+            Operator::Divide | Operator::Div => Arithmetic::TruncatedDivide,
+            Operator::Rem => Arithmetic::TruncatedRemainder,
+        };
+        let (mut left, right) = (left.as_number()?, right.as_number()?);
+        match operator {
+            Operator::Div | Operator::Rem if left.is_float() || right.is_float() => return None,
+            Operator::Divide => left = Number::Float(left.to_f64()),
+            _ => {}
+        }
+        let result = left.apply(operation, &right);
+        // Of these operations, the only other one that fails is a division by zero.
+        self.has_overflowed.update(|before| before || result.is_none() && right.to_f64() != 0.0);
+        result.map(Term::number)
     }
-    left.apply(operation, &right).map(Term::number)
 }

@@ -1,7 +1,7 @@
 //! Which parts of which messages a script reads.
 
 use super::expr::Expr;
-use super::script::{Action, Kind, Node, Slots};
+use super::script::{ActKind, Action, Node, Slots};
 use super::term::Term;
 use protoll_core::value::{Key, Reads};
 
@@ -10,7 +10,7 @@ pub(super) fn of_script(nodes: &[Node], live: &[Slots]) -> Reads {
     let mut all = Reads::NOTHING;
     for node in nodes {
         if let Node::Modal { action, next, .. } = node
-            && matches!(action.kind, Kind::Send | Kind::Receive)
+            && matches!(action.kind, ActKind::Send | ActKind::Receive)
         {
             let used = action.uses | live[*next as usize];
             Patterns { slot: action.base, used }.action(action, &mut all);

@@ -1,6 +1,6 @@
 //! One step of one monitor: every branch takes the event, and the results simplify as Booleans.
 //!
-//! The same code explains a step, by telling a [`Witness`] of each rule that it applies.
+//! The same code explains a step, by telling a [`Tracer`] of each rule that it applies.
 
 use super::expr::{Scope, Whole};
 use super::script::{Act, Action, NO, Node, NodeId, Script, YES};
@@ -30,13 +30,13 @@ pub(super) enum Fit<'s, 'a> {
     Matches(&'s Scope<'a>),
 }
 
-pub(super) trait Witness {
+pub(super) trait Tracer {
     fn unfolds(&mut self, _name: Span) {}
     /// `result` is what the modality leaves.
     fn tries(&mut self, _action: &Action, _fit: Fit<'_, '_>, _result: NodeId) {}
 }
 
-impl Witness for () {}
+impl Tracer for () {}
 
 struct Rewrite<'a, W> {
     script: &'a Script,
@@ -45,7 +45,7 @@ struct Rewrite<'a, W> {
     act: &'a Act,
     whole: &'a Whole,
     work: &'a Work,
-    witness: &'a mut W,
+    tracer: &'a mut W,
 }
 
 /// Puts in `next` what `state` of the thread `own` becomes at `act`.
@@ -56,13 +56,13 @@ pub(super) fn step(
     act: &Act,
     state: &State,
     next: &mut State,
-    witness: &mut impl Witness,
+    tracer: &mut impl Tracer,
 ) -> Limited<()> {
     let (whole, work) = (&Whole::new(), &Work::default());
-    Rewrite { script, own, act, whole, work, witness }.step(state, next)
+    Rewrite { script, own, act, whole, work, tracer }.step(state, next)
 }
 
-impl<W: Witness> Rewrite<'_, W> {
+impl<W: Tracer> Rewrite<'_, W> {
     #[inline(always)]
     fn step(&mut self, state: &State, next: &mut State) -> Limited<()> {
         next.clear();
@@ -108,10 +108,9 @@ impl<W: Witness> Rewrite<'_, W> {
         };
         if action.kind != self.act.kind {
             self.misses(action, Fit::WrongShape, *otherwise, out);
-        } else {
-            self.take_modal(action, [*next, *otherwise], bindings, out);
+            return Ok(());
         }
-        Ok(())
+        self.take_modal(action, [*next, *otherwise], bindings, out)
     }
 
     fn take_compound(
@@ -134,7 +133,7 @@ impl<W: Witness> Rewrite<'_, W> {
                 self.take_any(parts.iter().map(|&part| (part, bindings)), depth, out)?
             }
             Node::Max(body, name) => {
-                self.witness.unfolds(*name);
+                self.tracer.unfolds(*name);
                 self.take(*body, bindings, depth, out)?;
             }
         }
@@ -148,21 +147,22 @@ impl<W: Witness> Rewrite<'_, W> {
         [next, otherwise]: [NodeId; 2],
         bindings: &[Term],
         out: &mut State,
-    ) {
+    ) -> Limited<()> {
         let mut scope = Scope::new(bindings, action.base);
         if !action.bind(&mut scope, self.own, self.act, self.whole) {
             self.misses(action, Fit::WrongShape, otherwise, out);
         } else if !action.allows(&scope) {
             self.misses(action, Fit::GuardFails(&scope), otherwise, out);
         } else {
-            self.witness.tries(action, Fit::Matches(&scope), next);
+            self.tracer.tries(action, Fit::Matches(&scope), next);
             owe(self.script, next, &scope, out);
         }
+        scope.within_limits()
     }
 
     #[inline(always)]
     fn misses(&mut self, action: &Action, fit: Fit<'_, '_>, otherwise: NodeId, out: &mut State) {
-        self.witness.tries(action, fit, otherwise);
+        self.tracer.tries(action, fit, otherwise);
         if otherwise == NO {
             out.push(Clause::new());
         }

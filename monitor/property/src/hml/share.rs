@@ -1,10 +1,10 @@
 //! The monitors of one thread, while that thread steps them itself.
 
-use super::script::{Kind, Script};
+use super::script::{ActKind, Script};
 use super::term::Body;
 use super::walker::Walker;
 use super::watch::{Seen, UNNUMBERED, Watch};
-use crate::lending::{self, OwnAction, Returns};
+use crate::lending::{Direction, OwnAction, Returns};
 use crate::name::{Name, Names};
 use crate::trace::{Event, Op};
 use protoll_core::Share;
@@ -17,6 +17,8 @@ pub(super) struct HmlShare {
     events: u64,
     /// For a thread with one monitor.
     walker: Option<Walker>,
+    /// The script's, here so that the usual step does not touch the script.
+    unquoted: Arc<[Name]>,
     script: Arc<Script>,
     names: Names,
     thread: Name,
@@ -44,11 +46,14 @@ impl Share for HmlShare {
                     | Op::Notify { .. }
             );
         };
-        let kind = match action.kind {
+        let kind = match action.direction {
             _ if self.watches.is_empty() => return true,
-            lending::Kind::Close => return true,
-            lending::Kind::Recv => Kind::Receive,
-            lending::Kind::Send => Kind::Send,
+            Direction::Close => return true,
+            _ if self.unquoted.iter().any(|name| name.is(action.label.unwrap_or(""))) => {
+                return false;
+            }
+            Direction::Recv => ActKind::Receive,
+            Direction::Send => ActKind::Send,
         };
         self.is_seen = true;
         self.walker.as_mut().and_then(|walker| walker.prepare(kind, &action)).is_some()
@@ -83,16 +88,26 @@ impl HmlShare {
         returns: Returns<Returned>,
     ) -> HmlShare {
         let walker = if let [only] = &watches[..] { Walker::new(script, only) } else { None };
-        let (script, names) = (script.clone(), Names::default());
-        HmlShare { watches, is_seen: false, events: 0, walker, script, names, thread, returns }
+        let (unquoted, script, names) = (script.unquoted.clone(), script.clone(), Names::default());
+        HmlShare {
+            watches,
+            is_seen: false,
+            events: 0,
+            walker,
+            unquoted,
+            script,
+            names,
+            thread,
+            returns,
+        }
     }
 
     #[inline(never)]
-    fn prepare_rewriting(&mut self, kind: Kind, action: &OwnAction<'_>) -> bool {
+    fn prepare_rewriting(&mut self, kind: ActKind, action: &OwnAction<'_>) -> bool {
         self.stop_walking();
         let body = &Body::message(action.label, action.value, &mut self.names);
         let seen = Seen { kind, number: UNNUMBERED, peer: &self.names.get(action.peer), body };
-        seen.omission(&self.script).is_none()
+        seen.obstacle(&self.script).is_none()
             && self.watches.iter_mut().all(|watch| watch.prepare(&self.script, &seen) == Ok(false))
     }
 
@@ -165,8 +180,16 @@ mod tests {
 
     #[test]
     fn walking_the_table_leaves_the_state_and_history_that_rewriting_does() {
-        let values =
-            [json!(1), json!(2), json!(-1), json!("a"), json!([1, "b"]), json!([2]), json!(1.0)];
+        let values = [
+            json!(1),
+            json!(2),
+            json!(-1),
+            json!("a"),
+            json!([1, "b"]),
+            json!([null, 1]),
+            json!([2]),
+            json!(1.0),
+        ];
         let (mut walked, mut long_walks) = (0, 0);
         for seed in 0..4000 {
             let random = &mut Rng::with_seed(seed);
@@ -180,7 +203,7 @@ mod tests {
                 ended: Ended::default(),
             };
             let body = &Body::entry(Some("w:run"), &[], &mut Names::default());
-            let init = Seen { kind: Kind::Init, number: 1, peer: &Name::new("p"), body };
+            let init = Seen { kind: ActKind::Init, number: 1, peer: &Name::new("p"), body };
             assert!(threads.start(&own, &init).is_ok());
             let watches = threads.running.remove(&own).unwrap();
             let share = || HmlShare::new(&script, own.clone(), watches.clone(), Returns::default());

@@ -2,10 +2,10 @@
 //!
 //! A JSON array is a tuple, and also passes for a list. Atoms and strings are both texts, and so are `true`, `false` and `null`.
 
+use crate::backlog::Remembered;
 use crate::name::{Name, Names};
 use protoll_core::value::{Key, Number, Reads, TOO_LARGE, as_omitted};
 use serde_json::Value;
-
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
@@ -176,6 +176,18 @@ impl Term {
     }
 }
 
+impl Remembered for Term {
+    fn bytes(&self) -> usize {
+        match self {
+            Term::Integer(_) | Term::Float(_) => 0,
+            Term::Wide(name) | Term::Text(name) | Term::Omitted(name) => name.bytes(),
+            Term::Tuple(items) | Term::Map(items) | Term::List(items) => {
+                size_of_val(&**items) + items.iter().map(Term::bytes).sum::<usize>()
+            }
+        }
+    }
+}
+
 #[inline(never)]
 fn all_same(left: &[Term], right: &[Term]) -> bool {
     left.len() == right.len() && left.iter().zip(right).all(|(left, right)| left.is_same(right))
@@ -242,6 +254,12 @@ pub(super) enum Array {
     Unlabelled,
 }
 
+impl Remembered for Body {
+    fn bytes(&self) -> usize {
+        self.terms().iter().map(Term::bytes).sum()
+    }
+}
+
 impl Body {
     #[inline(always)]
     pub fn plain(parts: Parts) -> Body {
@@ -267,11 +285,8 @@ impl Body {
 
     /// `{'module:function', Args…}`.
     pub fn entry(entry: Option<&str>, args: &[Value], names: &mut Names) -> Body {
-        Body::plain(Body::tuple(
-            Some(Term::Text(names.get(entry.unwrap_or_default()))),
-            args,
-            names,
-        ))
+        let entry = Term::Text(names.get(entry.unwrap_or_default()));
+        Body::plain(Body::tuple(Some(entry), args, names))
     }
 
     fn tuple(head: Option<Term>, values: &[Value], names: &mut Names) -> Parts {
@@ -287,14 +302,30 @@ impl Body {
         }
     }
 
+    #[inline]
+    fn terms(&self) -> &[Term] {
+        match &self.parts {
+            Parts::Whole(term) => std::slice::from_ref(term),
+            Parts::Pair(items) => items,
+            Parts::Triple(items) => items,
+        }
+    }
+
     /// The items, if it is a tuple.
     #[inline]
     pub fn items(&self) -> Option<&[Term]> {
         match &self.parts {
             Parts::Whole(Term::Tuple(items)) => Some(items),
             Parts::Whole(_) => None,
-            Parts::Pair(items) => Some(items),
-            Parts::Triple(items) => Some(items),
+            _ => Some(self.terms()),
+        }
+    }
+
+    /// The label of a message that has one.
+    pub fn label(&self) -> Option<&Name> {
+        match (&self.parts, self.array) {
+            (Parts::Whole(Term::Text(label)), Array::None) => Some(label),
+            _ => Some(self.labelled()?.0),
         }
     }
 
@@ -312,11 +343,7 @@ impl Body {
     #[inline]
     pub fn omission(&self, reads: &Reads) -> Option<Name> {
         let is_plain = |term: &Term| matches!(term, Term::Integer(_) | Term::Text(_));
-        let items = match &self.parts {
-            Parts::Whole(whole) => std::slice::from_ref(whole),
-            _ => self.items()?,
-        };
-        if items.iter().all(is_plain) {
+        if self.terms().iter().all(is_plain) {
             return None;
         }
         let Some((label, values)) = self.labelled() else {
@@ -349,7 +376,7 @@ impl Body {
     pub fn to_term(&self) -> Term {
         match &self.parts {
             Parts::Whole(term) => term.clone(),
-            _ => Term::Tuple(self.items().unwrap_or_default().into()),
+            _ => Term::Tuple(self.terms().into()),
         }
     }
 }

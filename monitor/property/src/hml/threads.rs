@@ -2,7 +2,7 @@
 
 use super::explain;
 use super::expr::{Scope, Whole};
-use super::rewrite::{self, State, owe};
+use super::rewrite::{State, owe};
 use super::script::Script;
 use super::term::Term;
 use super::watch::{Ended, HISTORY, Seen, Watch};
@@ -20,8 +20,8 @@ const THREADS: &Limit = &Limit::new(10_000, "monitored threads at one time");
 pub(super) enum Stop {
     No(Box<Watch>),
     Past(&'static Limit),
-    /// A part of a message that the script reads was left out, because it is this.
-    Omitted(Name),
+    /// See [`Seen::obstacle`].
+    Obstacle(String),
 }
 
 impl From<&'static Limit> for Stop {
@@ -58,6 +58,7 @@ impl Threads {
                     Watch { state, history: Vec::new(), steps: 0, own: own.clone(), spec: index };
                 self.running.entry(child.clone()).or_default().push(watch);
             }
+            scope.within_limits()?;
         }
         self.deliver(child, init)?;
         Ok(THREADS.admit(self.running.len())?)
@@ -65,7 +66,7 @@ impl Threads {
 
     pub fn deliver(&mut self, thread: &Name, seen: &Seen<'_>) -> Result<(), Stop> {
         let Some(watches) = self.running.get_mut(thread) else { return Ok(()) };
-        seen.omission(&self.script).map_or(Ok(()), |what| Err(Stop::Omitted(what)))?;
+        seen.obstacle(&self.script).map_or(Ok(()), |why| Err(Stop::Obstacle(why)))?;
         let mut any_decided = false;
         for watch in watches {
             any_decided |= watch.prepare(&self.script, seen)?;
@@ -109,11 +110,9 @@ impl Threads {
         }
     }
 
-    /// Whether some monitor of `thread` would say no to `seen`.
-    pub fn would_refuse(&self, thread: &Name, seen: Seen<'_>, scratch: &mut State) -> bool {
-        self.running.get(thread).into_iter().flatten().any(|Watch { own, state, .. }| {
-            let stepped = rewrite::step(&self.script, own, &seen.to_act(), state, scratch, &mut ());
-            stepped.is_ok() && is_false(scratch)
-        })
+    /// Whether `seen` would bring some monitor of `thread` to a verdict.
+    pub fn would_decide(&mut self, thread: &Name, seen: &Seen<'_>) -> bool {
+        let mut watches = self.running.get_mut(thread).into_iter().flatten();
+        watches.any(|watch| watch.prepare(&self.script, seen) == Ok(true))
     }
 }

@@ -4,7 +4,7 @@ use super::rewrite::{Branch, State};
 use super::script::flat::{
     self, ITEM, ITEMS, NOT_FLAT, OWN, PEER, Rule, SLOT, SLOTS, Shape, Start, Word,
 };
-use super::script::{Act, Kind, Script};
+use super::script::{Act, ActKind, Script};
 use super::term::{Array, Body, Parts};
 use super::watch::{HISTORY, UNNUMBERED, Watch};
 use crate::clauses::Clause;
@@ -19,7 +19,7 @@ type Position = (Start, [Word; SLOTS]);
 #[derive(Clone, Copy)]
 struct Footprint {
     before: Position,
-    kind: Kind,
+    kind: ActKind,
     shape: Shape,
     array: Array,
     peer: Word,
@@ -42,7 +42,7 @@ impl Walker {
         let (nowhere, zero) = ((NOT_FLAT, Default::default()), Word::default());
         let blank = Footprint {
             before: nowhere,
-            kind: Kind::Init,
+            kind: ActKind::Init,
             shape: 0,
             array: Array::None,
             peer: zero,
@@ -79,7 +79,7 @@ impl Walker {
 
     /// Works out the step, if it leads from a flat state to another.
     #[inline(always)]
-    pub fn prepare(&mut self, kind: Kind, action: &OwnAction<'_>) -> Option<()> {
+    pub fn prepare(&mut self, kind: ActKind, action: &OwnAction<'_>) -> Option<()> {
         let rules = self.rules.get(self.at.0 as usize..)?;
         let ((shape, items), peer) = (message(action)?, Word::packed(Name::pack(action.peer)?));
         let mut words = flat::Words::default();
@@ -143,6 +143,8 @@ impl Footprint {
 fn message(action: &OwnAction<'_>) -> Option<(Shape, [Word; ITEMS])> {
     let word = |value: &Value| match value {
         Value::String(text) => Name::pack(text).map(Word::packed),
+        // A live message has this for each part that nothing reads.
+        Value::Null => Name::pack("null").map(Word::packed),
         _ => value.as_i64().map(Word::integer),
     };
     let (label, zero) = (Word::packed(Name::pack(action.label?)?), Word::default());

@@ -1,10 +1,11 @@
 //! One `with` at work on one thread, and the steps that it remembers.
 
 use super::rewrite::{self, State};
-use super::script::{Act, Kind, Script};
+use super::script::{Act, ActKind, Script};
 use super::term::{Body, Parts, Term};
 use crate::limit::Limited;
 use crate::name::Name;
+use crate::source::printable;
 use protoll_core::Reads;
 use std::collections::BTreeSet;
 
@@ -18,19 +19,30 @@ pub(super) const UNNUMBERED: u64 = 0;
 /// An [`Act`] that borrows its parts.
 #[derive(Clone, Copy)]
 pub(super) struct Seen<'a> {
-    pub kind: Kind,
+    pub kind: ActKind,
     pub number: u64,
     pub peer: &'a Name,
     pub body: &'a Body,
 }
 
 impl Seen<'_> {
-    /// What was left out of the event although `script` may read it, if anything was.
+    /// Why `script` cannot judge the event, if it cannot.
     #[inline(always)]
-    pub fn omission(&self, script: &Script) -> Option<Name> {
+    pub fn obstacle(&self, script: &Script) -> Option<String> {
         static ALL: Reads = Reads::ALL;
-        let is_message = matches!(self.kind, Kind::Send | Kind::Receive);
-        self.body.omission(if is_message { &script.reads } else { &ALL })
+        let is_message = matches!(self.kind, ActKind::Send | ActKind::Receive);
+        if let Some(what) = self.body.omission(if is_message { &script.reads } else { &ALL }) {
+            let what = what.with_text(|what| printable(what).into_owned());
+            return Some(format!(
+                "the script reads a part of a value that was left out, because it is {what}"
+            ));
+        }
+        let name =
+            script.unquoted.iter().find(|&name| is_message && self.body.label() == Some(name))?;
+        Some(format!(
+            "a message has the label {name}, but `{name}` in the script is a variable, which \
+             matches anything; write `'{name}'` for the label, or `_` for anything"
+        ))
     }
 
     #[inline(always)]
@@ -99,7 +111,7 @@ impl Watch {
     #[cold]
     fn lengthen_history(&mut self) {
         let (peer, body) = (Term::Integer(0), Body::plain(Parts::Whole(Term::Integer(0))));
-        let act = Act { kind: Kind::Init, number: 0, peer, body };
+        let act = Act { kind: ActKind::Init, number: 0, peer, body };
         let len = SLOTS.min(self.steps + 1);
         self.history.resize(len, Step { before: State::new(), act });
     }

@@ -4,7 +4,7 @@ use crate::name::Name;
 
 /// What a thread can be kept waiting by. Each is a node of the lock graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
+pub(super) enum Resource {
     Lock,
     /// The queue of a reader-writer lock. A writer holds it while it waits, and a new reader has to
     /// pass through it.
@@ -17,7 +17,7 @@ pub(super) enum Kind {
 #[derive(Clone, Debug)]
 pub(super) struct Claim {
     pub name: Name,
-    pub kind: Kind,
+    pub kind: Resource,
     pub shared: bool,
     pub is_try: bool,
     pub at: Option<Name>,
@@ -28,18 +28,18 @@ impl Claim {
     pub fn blocks(&self, request: &Claim) -> bool {
         self.name == request.name
             && match (self.kind, request.kind) {
-                (Kind::Lock, Kind::Lock) => !(self.shared && request.shared),
-                (Kind::Queue, Kind::Lock) => request.shared,
+                (Resource::Lock, Resource::Lock) => !(self.shared && request.shared),
+                (Resource::Queue, Resource::Lock) => request.shared,
                 _ => false,
             }
     }
 
     /// The same claim on the queue of its lock.
     pub fn in_queue(&self) -> Claim {
-        Claim { kind: Kind::Queue, ..self.clone() }
+        Claim { kind: Resource::Queue, ..self.clone() }
     }
 
     pub fn is_write(&self) -> bool {
-        self.kind == Kind::Lock && !self.shared
+        self.kind == Resource::Lock && !self.shared
     }
 }

@@ -3,6 +3,7 @@
 //! A thread gets a number only when it first makes an edge, and clocks forget the numbers that no
 //! edge has any more. So they stay short however many threads come and go.
 
+use crate::backlog::Remembered;
 use std::sync::Arc;
 
 /// The number of a thread. None is given twice, and 0 is not given.
@@ -25,6 +26,13 @@ pub(super) struct Clock {
     pub past: Past,
 }
 
+impl Remembered for Clock {
+    /// Its past is shared with the thread that sent it.
+    fn bytes(&self) -> usize {
+        0
+    }
+}
+
 impl Clock {
     /// The moment that the thread is in. `ids` counts the numbers given out.
     pub fn now(&mut self, ids: &mut ThreadId) -> Moment {
@@ -34,7 +42,8 @@ impl Clock {
         }
         self.time += u64::from(!std::mem::replace(&mut self.ticked, true));
         let Clock { id, time, .. } = *self;
-        Moment { id, time, since: time, span: Span::Thread, past: self.past.clone() }
+        let (past, own_past) = (self.past.clone(), self.past.clone());
+        Moment { id, time, since: time, span: Span::Thread, past, own_past }
     }
 
     /// Ends the current moment, because another thread learns of it. Says whether there was one.
@@ -98,6 +107,8 @@ pub(super) struct Moment {
     since: u64,
     span: Span,
     pub past: Past,
+    /// What came before the stretch that `id` and `time` name. Merging leaves it as it is.
+    pub own_past: Past,
 }
 
 impl Moment {
@@ -111,6 +122,12 @@ impl Moment {
 
     pub fn is_concurrent_with(&self, other: &Moment) -> bool {
         !self.is_in_thread_of(other) && !self.is_not_after(other) && !other.is_not_after(self)
+    }
+
+    /// The same, of the two stretches alone that the moments are named after.
+    pub fn is_itself_concurrent_with(&self, other: &Moment) -> bool {
+        let is_unknown = |one: &Moment, to: &Moment| time_in(&to.own_past, one.id) < one.time;
+        self.id != other.id && is_unknown(self, other) && is_unknown(other, self)
     }
 
     fn is_in_thread_of(&self, other: &Moment) -> bool {

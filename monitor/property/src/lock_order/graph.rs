@@ -2,7 +2,7 @@
 //!
 //! Invariant: levels never fall along an edge, so an edge that climbs closes no cycle.
 
-use super::claim::{Claim, Kind};
+use super::claim::{Claim, Resource};
 use super::clock::Moment;
 use crate::limit::{Limited, Work};
 use crate::name::Name;
@@ -88,7 +88,7 @@ impl Shape {
     }
 }
 
-/// Who made an edge, when and where.
+/// Who made an edge, when and where. One that has absorbed others still describes its own edge.
 #[derive(Clone, Debug)]
 pub(super) struct Witness {
     pub moment: Moment,
@@ -96,6 +96,10 @@ pub(super) struct Witness {
     pub event: u64,
     pub held_at: Option<Name>,
     pub requested_at: Option<Name>,
+    /// The [`Node::serial`] of the lock held and of the one requested, whatever they are merged with.
+    pub locks: [u32; 2],
+    /// A bit for the serial of each gate that has been dropped, and so is not in the shape any more.
+    pub dropped_gates: u64,
 }
 
 /// The edges of one shape, oldest first.
@@ -125,8 +129,10 @@ pub(super) enum Life {
 #[derive(Clone, Debug)]
 pub(super) struct Node {
     pub name: Name,
-    pub kind: Kind,
+    pub kind: Resource,
     pub life: Life,
+    /// Tells it from other nodes, even when they are renumbered.
+    pub serial: u32,
     /// `None` until it has an edge.
     pub level: Option<i64>,
     pub out: SmallVec<[Group; 1]>,
@@ -135,8 +141,9 @@ pub(super) struct Node {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Graph {
     /// The nodes that are alive.
-    pub ids: FxHashMap<(Name, Kind), u32>,
+    pub ids: FxHashMap<(Name, Resource), u32>,
     pub nodes: Vec<Node>,
+    last_serial: u32,
     pub shapes: FxHashMap<Shape, u32>,
     pub orders: Vec<Order>,
     /// The number of witnesses.
@@ -153,14 +160,10 @@ impl Graph {
 
     pub fn end(&mut self, claim: &Claim) -> End {
         let node = *self.ids.entry((claim.name.clone(), claim.kind)).or_insert_with(|| {
-            let (name, kind) = (claim.name.clone(), claim.kind);
-            self.nodes.push(Node {
-                name,
-                kind,
-                life: Life::Alive,
-                level: None,
-                out: SmallVec::new(),
-            });
+            self.last_serial = self.last_serial.wrapping_add(1);
+            let (name, kind, serial) = (claim.name.clone(), claim.kind, self.last_serial);
+            let (life, out) = (Life::Alive, SmallVec::new());
+            self.nodes.push(Node { name, kind, life, serial, level: None, out });
             self.nodes.len() as u32 - 1
         });
         End { node, shared: claim.shared }
@@ -168,7 +171,7 @@ impl Graph {
 
     /// Notes the end of a lock, whose name is then free for another. Says whether it was a node.
     pub fn drop_lock(&mut self, name: &Name) -> bool {
-        let ids = [Kind::Lock, Kind::Queue, Kind::Condvar]
+        let ids = [Resource::Lock, Resource::Queue, Resource::Condvar]
             .map(|kind| self.ids.remove(&(name.clone(), kind)));
         ids.iter().flatten().for_each(|&id| self.nodes[id as usize].life = Life::Dropped);
         ids.iter().any(Option::is_some)
@@ -254,7 +257,8 @@ impl Graph {
     /// How many locks have been nested, and in how many orders. Forgotten ones do not count.
     pub fn size(&self) -> (usize, usize) {
         let pairs = self.orders.iter().map(|order| [order.shape.held, order.shape.requested]);
-        let pairs = pairs.filter(|ends| ends.iter().all(|&end| self.node(end).kind == Kind::Lock));
+        let pairs =
+            pairs.filter(|ends| ends.iter().all(|&end| self.node(end).kind == Resource::Lock));
         let pairs: FxHashSet<_> = pairs.map(|ends| ends.map(|end| end.node)).collect();
         (pairs.iter().flatten().collect::<FxHashSet<_>>().len(), pairs.len())
     }

@@ -7,12 +7,12 @@
 //! | a wait | from each other lock held to the mutex, which is taken again, and to the condvar |
 //! | a notification | from the condvar to each lock that was needed for it |
 
-use super::claim::{Claim, Kind};
+use super::claim::{Claim, Resource};
 use super::forget::EDGES;
-use super::graph::{End, Gates, Graph, Order, Shape, Witness};
+use super::graph::{End, Gates, Graph, Node, Order, Shape, Witness};
 use super::monitor::LockOrderMonitor;
 use super::report::{Cycle, Deadlock, Wait};
-use super::search::{Edge, Found, Search};
+use super::search::{Edge, Evidence, Found, Search};
 use super::thread::HELD;
 use super::waiting;
 use crate::limit::{Limit, Limited, Work};
@@ -66,51 +66,31 @@ impl LockOrderMonitor {
         let mut edges = Edges { graph: &mut self.graph, all: SmallVec::new() };
         match &event.op {
             Op::Request { lock, shared, is_try, .. } | Op::Acquire { lock, shared, is_try, .. } => {
-                let request = self.scratch.claim(lock, Kind::Lock, *shared, event);
-                let is_request = matches!(event.op, Op::Request { .. });
-                HELD.admit(thread.held.len() + usize::from(!is_request))?;
-                if let Some(held) = thread.held.iter().find(|held| !is_try && held.blocks(&request))
-                {
-                    let waits = vec![Wait::new(by, held, &request, number)];
-                    return Ok(Some(Cycle::new(Deadlock::Actual, waits)));
-                }
-                let is_read = self.read.contains(&request.name);
-                let is_nested = !is_try && !thread.held.is_empty();
-                let is_new_queue =
-                    !edges.graph.ids.contains_key(&(request.name.clone(), Kind::Queue));
-                if is_nested {
-                    edges.add(&thread.held, &request, &thread.held);
-                }
-                if *shared && is_nested {
-                    edges.add(&thread.held, &request.in_queue(), &thread.held);
-                } else if !shared && !is_try && is_read {
-                    edges.add([&request.in_queue()], &request, &thread.held);
-                }
-                let all = edges.all;
-                if *shared && !is_read && commit {
-                    READ.admit(self.read.len() + 1)?;
-                    Arc::make_mut(&mut self.read).insert(request.name.clone());
-                    self.epoch += 1;
-                }
-                if *shared && is_nested && is_new_queue {
-                    self.add_waiting_writers(&request.name)?;
-                }
-                return self.add_edges(by, all, is_request.then_some(request), number, commit);
+                let claim = self.scratch.claim(lock, Resource::Lock, *shared, event);
+                let blocks = matches!(event.op, Op::Request { .. });
+                return self.judge_request(
+                    by,
+                    Claim { is_try: *is_try, ..claim },
+                    blocks,
+                    number,
+                    commit,
+                );
             }
             Op::Wait { condvar, lock, timed, .. } => {
                 let others: Vec<Claim> =
                     thread.held.iter().filter(|held| !held.name.is(lock)).cloned().collect();
-                edges.add(&others, &self.scratch.claim(lock, Kind::Lock, false, event), &others);
+                edges.add(
+                    &others,
+                    &self.scratch.claim(lock, Resource::Lock, false, event),
+                    &others,
+                );
                 if !timed {
-                    edges.add(
-                        &others,
-                        &self.scratch.claim(condvar, Kind::Condvar, false, event),
-                        &others,
-                    );
+                    let condvar = self.scratch.claim(condvar, Resource::Condvar, false, event);
+                    edges.add(&others, &condvar, &others);
                 }
             }
             Op::Notify { condvar, .. } => {
-                let condvar = self.scratch.claim(condvar, Kind::Condvar, false, event);
+                let condvar = self.scratch.claim(condvar, Resource::Condvar, false, event);
                 let needs: Vec<Claim> = thread.needs().cloned().collect();
                 for (index, need) in needs.iter().enumerate().filter(|(_, need)| !need.is_try) {
                     edges.add([&condvar], need, &needs[..index]);
@@ -120,6 +100,43 @@ impl LockOrderMonitor {
         }
         let all = edges.all;
         self.add_edges(by, all, None, number, commit)
+    }
+
+    /// The same for a `request`, in which the thread `blocks`, or for an `acquire` that had none.
+    fn judge_request(
+        &mut self,
+        by: &Name,
+        request: Claim,
+        blocks: bool,
+        number: u64,
+        commit: bool,
+    ) -> Limited<Option<Cycle>> {
+        let (held, Claim { name, shared, is_try, .. }) = (&self.threads.get(by).held, &request);
+        HELD.admit(held.len() + usize::from(!blocks))?;
+        if let Some(own) = held.iter().find(|own| !is_try && own.blocks(&request)) {
+            return Ok(Some(Cycle::actual(vec![Wait::new(by, own, &request, number)])));
+        }
+        let (is_read, is_nested) = (self.read.contains(name), !is_try && !held.is_empty());
+        let is_new_queue = !self.graph.ids.contains_key(&(name.clone(), Resource::Queue));
+        let mut edges = Edges { graph: &mut self.graph, all: SmallVec::new() };
+        if is_nested {
+            edges.add(held, &request, held);
+        }
+        if *shared && is_nested {
+            edges.add(held, &request.in_queue(), held);
+        } else if !shared && !is_try && is_read {
+            edges.add([&request.in_queue()], &request, held);
+        }
+        let all = edges.all;
+        if *shared && !is_read && commit {
+            READ.admit(self.read.len() + 1)?;
+            Arc::make_mut(&mut self.read).insert(name.clone());
+            self.epoch += 1;
+        }
+        if *shared && is_nested && is_new_queue {
+            self.add_waiting_writers(name)?;
+        }
+        self.add_edges(by, all, blocks.then_some(request), number, commit)
     }
 
     /// Gives their edges to the writers that asked for `lock` before anybody had read it.
@@ -162,28 +179,35 @@ impl LockOrderMonitor {
                 event,
                 held_at,
                 requested_at,
+                locks: [shape.held, shape.requested].map(|end| self.graph.node(end).serial),
+                dropped_gates: 0,
             };
             let order = Order { shape, witnesses: smallvec![witness], is_partial: false };
             let new = Edge { order: &order, witness: &order.witnesses[0] };
-            let search = |supposing| Search { graph: &self.graph, new, supposing, work }.run();
-            let found = search(false)?;
+            let search = |evidence| Search { graph: &self.graph, new, evidence, work }.run();
+            let found = search(Evidence::Merged)?;
             if let Found::Cycle(cycle) = &found {
-                let actual = blocks_in
-                    .and_then(|request| waiting::cycle(&self.threads, by, &request, event));
-                if actual.is_none() {
-                    cycle
-                        .iter()
-                        .try_for_each(|edge| self.threads.vouch_for(&edge.witness.moment))?;
+                if let Some(actual) =
+                    blocks_in.and_then(|request| waiting::cycle(&self.threads, by, &request, event))
+                {
+                    return Ok(Some(actual));
                 }
-                return Ok(Some(actual.unwrap_or_else(|| self.possible(cycle))));
-            } else if self.graph.has_partial && matches!(search(true)?, Found::Cycle(_)) {
+                // Merging invents no cycle of two edges. A longer one has to be confirmed.
+                return Ok(Some(match cycle.len() {
+                    2 => self.possible(cycle, true),
+                    _ if let Found::Cycle(own) = search(Evidence::Own)? => {
+                        self.possible(&own, true)
+                    }
+                    _ => self.possible(cycle, false),
+                }));
+            } else if self.graph.has_partial && matches!(search(Evidence::Lost)?, Found::Cycle(_)) {
                 return Err(EDGES);
             }
             let climb = matches!(found, Found::Nothing);
             fresh.push((order, climb));
         }
         for (order, climb) in fresh.into_iter().filter(|_| commit) {
-            if climb || self.graph.renew(&order, self.thrift.witnesses).is_none() {
+            if climb || self.graph.renew(&order, self.retention.witnesses).is_none() {
                 self.graph.add(order, climb, work)?;
                 self.threads.growth += 1;
             }
@@ -191,12 +215,12 @@ impl LockOrderMonitor {
         Ok(None)
     }
 
-    fn possible(&self, cycle: &[Edge<'_>]) -> Cycle {
+    fn possible(&self, cycle: &[Edge<'_>], is_confirmed: bool) -> Cycle {
         let claim = |end: End, at: &Option<Name>| {
-            let node = self.graph.node(end);
+            let Node { name, kind, .. } = self.graph.node(end);
             Claim {
-                name: node.name.clone(),
-                kind: node.kind,
+                name: name.clone(),
+                kind: *kind,
                 shared: end.shared,
                 is_try: false,
                 at: at.clone(),
@@ -207,6 +231,10 @@ impl LockOrderMonitor {
             let requested = claim(order.shape.requested, &witness.requested_at);
             Wait::new(&witness.thread, &held, &requested, witness.event)
         });
-        Cycle::new(Deadlock::Possible, waits.collect())
+        let is_lost = |Edge { witness, .. }: &Edge<'_>| {
+            self.threads.may_have_lost(&witness.moment, witness.event)
+        };
+        let is_certain = is_confirmed && !cycle.iter().any(is_lost);
+        Cycle { deadlock: Deadlock::Possible, waits: waits.collect(), is_certain }
     }
 }

@@ -1,11 +1,12 @@
 //! Gives each event to its thread, or to the order among threads.
 
-use super::forget::{self, Thrift};
+use super::forget::{self, Retention};
 use super::graph::Graph;
 use super::report::{Cycle, Deadlock, Wait};
 use super::share::{Lent, ThreadShare};
 use super::thread::{ReadLocks, Scratch};
 use super::threads::Threads;
+use crate::backlog::Channel;
 use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
 use crate::trace::{Event, Op};
@@ -16,7 +17,7 @@ use std::sync::Arc;
 
 /// After an event that no share could take, this many that one could must pass before the next loan.
 /// Lending and calling in for every other event would cost more than the common lock.
-const CALM: u32 = 32;
+const LOAN_DELAY: u32 = 32;
 
 /// The lock-order checker. It needs no specification.
 ///
@@ -38,11 +39,11 @@ pub struct LockOrderMonitor {
     /// Changes whenever an event that a thread has had judged could make other edges than it did.
     pub(super) epoch: u64,
     pub(super) scratch: Scratch,
-    pub(super) thrift: Thrift,
+    pub(super) retention: Retention,
     /// The growth at which the next sweep is due.
     pub(super) allowance: usize,
     /// How many usual events are still to pass before the next loan.
-    pub(super) unrest: u32,
+    pub(super) until_loan: u32,
     returns: Returns<Lent>,
 }
 
@@ -62,10 +63,26 @@ impl LockOrderMonitor {
         self.cycle.as_ref().map_or(&[], |cycle| &cycle.waits)
     }
 
-    /// Takes an event, or gives the cycle that it closes. One that `is_overlooked` is taken even
+    #[inline(always)]
+    fn decide(&mut self, event: &Event<'_>, is_skipped: bool) {
+        if !Decided::is_open(&mut self.decided) {
+            return;
+        }
+        self.events += 1;
+        self.decided = Some(match self.take(event, is_skipped) {
+            Ok(None) => return,
+            Ok(Some(cycle)) if !cycle.is_certain => Decided::unknown(cycle, self.events),
+            Ok(Some(cycle)) => {
+                Decided::new(Verdict::Violated, self.cycle.insert(cycle).to_string())
+            }
+            Err(limit) => Decided::past(limit, self.events),
+        });
+    }
+
+    /// Takes an event, or gives the cycle that it closes. One that `is_skipped` is taken even
     /// then, but without its edges: every search relies on a graph that has no cycle yet.
     #[inline(always)]
-    fn take(&mut self, event: &Event<'_>, is_overlooked: bool) -> Limited<Option<Cycle>> {
+    fn take(&mut self, event: &Event<'_>, is_skipped: bool) -> Limited<Option<Cycle>> {
         match locker(&event.op) {
             Some(by) => {
                 self.has_locks = true;
@@ -73,15 +90,15 @@ impl LockOrderMonitor {
                 let mut thread = self.threads.get(&by);
                 thread.enter(self.epoch);
                 if thread.is_usual(&event.op, &self.read, &mut self.scratch) {
-                    self.unrest = self.unrest.saturating_sub(1);
+                    self.until_loan = self.until_loan.saturating_sub(1);
                 } else {
-                    self.unrest = CALM;
+                    self.until_loan = LOAN_DELAY;
                     let cycle = self.judge(&by, event, self.events, true)?;
                     thread = self.threads.get(&by);
                     thread.enter(self.epoch);
                     match cycle {
                         None => thread.remember(&self.scratch),
-                        Some(_) if is_overlooked => {}
+                        Some(cycle) if is_skipped && cycle.is_certain => {}
                         Some(cycle) => return Ok(Some(cycle)),
                     }
                 }
@@ -89,15 +106,15 @@ impl LockOrderMonitor {
             }
             None => self.take_other(event)?,
         }
-        if self.threads.growth > self.allowance.max(self.thrift.growth) {
-            self.allowance = forget::sweep(&mut self.graph, &mut self.threads, &self.thrift)?;
+        if self.threads.growth > self.allowance.max(self.retention.growth) {
+            self.allowance = forget::sweep(&mut self.graph, &mut self.threads, &self.retention)?;
         }
         Ok(None)
     }
 
     #[inline(never)]
     fn take_other(&mut self, event: &Event<'_>) -> Limited<()> {
-        self.unrest = CALM;
+        self.until_loan = LOAN_DELAY;
         let (threads, number) = (&mut self.threads, self.events);
         let mut name = |text: &str| self.scratch.names.get(text);
         // A trace that does not say which thread is behind a role has threads named after their roles.
@@ -107,10 +124,12 @@ impl LockOrderMonitor {
             Op::Exit { by, .. } => threads.exit(&name(by)),
             Op::Join { by, child } => threads.join(&name(by), &name(child), number),
             Op::Send { from, to, .. } => {
-                threads.send(&name(thread(from)), (name(from), name(to)), event.channel, number)?;
+                let channel = Channel { from: name(from), to: name(to), number: event.channel };
+                threads.send(&name(thread(from)), &channel, number)?;
             }
             Op::Recv { from, to } => {
-                threads.receive(&name(thread(to)), &(name(from), name(to)), event.channel, number);
+                let channel = Channel { from: name(from), to: name(to), number: event.channel };
+                threads.receive(&name(thread(to)), &channel, number);
             }
             Op::Sync { from, to, .. } => {
                 let receiver = event.peer_thread.as_deref().unwrap_or(to);
@@ -142,16 +161,7 @@ fn locker<'e>(op: &'e Op<'_>) -> Option<&'e str> {
 
 impl Checker for LockOrderMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        if Decided::is_open(&mut self.decided) {
-            self.events += 1;
-            self.decided = Some(match self.take(event, false) {
-                Ok(None) => return ControlFlow::Continue(()),
-                Ok(Some(cycle)) => {
-                    Decided::new(Verdict::Violated, self.cycle.insert(cycle).to_string())
-                }
-                Err(limit) => Decided::unknown(limit, self.events),
-            });
-        }
+        self.decide(event, false);
         Decided::flow(&self.decided)
     }
 
@@ -185,15 +195,12 @@ impl Checker for LockOrderMonitor {
         if thread.is_usual(&event.op, &self.read, &mut self.scratch) {
             return None;
         }
-        Some(self.judge(&by, event, self.events + 1, false).ok()??.to_string())
+        let cycle = self.judge(&by, event, self.events + 1, false).ok()??;
+        cycle.is_certain.then(|| cycle.to_string())
     }
 
     fn overlook(&mut self, event: &Event<'_>) {
-        if Decided::is_open(&mut self.decided) {
-            self.events += 1;
-            let past = self.take(event, true).err();
-            self.decided = past.map(|limit| Decided::unknown(limit, self.events));
-        }
+        self.decide(event, true);
     }
 
     fn vacuity(&self) -> Option<String> {
@@ -205,7 +212,7 @@ impl Checker for LockOrderMonitor {
     }
 
     fn is_divisible(&self) -> bool {
-        self.decided.is_none() && self.unrest == 0
+        self.decided.is_none() && self.until_loan == 0
     }
 
     fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {

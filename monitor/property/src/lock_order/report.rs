@@ -1,22 +1,12 @@
 //! What a deadlock report holds, and its wording.
 
-use super::claim::{Claim, Kind};
+use super::claim::{Claim, Resource};
 use crate::name::Name;
 use crate::source::printable;
 use serde::Serialize;
 use std::fmt;
 
 /// Whether the threads of a cycle were all waiting.
-///
-/// ```
-/// use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor};
-/// use protoll_monitor::{Checker, trace::{Event, Op}};
-///
-/// let mut locks = LockOrderMonitor::new();
-/// let _ = locks.step(&Event::new(Op::acquire("p", "a", false, false)));
-/// let _ = locks.step(&Event::new(Op::request("p", "a", false, false)));
-/// assert_eq!(locks.deadlock(), Some(Deadlock::Actual));
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -28,17 +18,6 @@ pub enum Deadlock {
 }
 
 /// What one edge of a cycle stands for.
-///
-/// ```
-/// use protoll_monitor::property::lock_order::{LockOrderMonitor, WaitKind};
-/// use protoll_monitor::{Checker, trace::{Event, Op}};
-///
-/// let mut locks = LockOrderMonitor::new();
-/// let _ = locks.step(&Event::new(Op::acquire("p", "a", true, false)));
-/// let _ = locks.step(&Event::new(Op::request("q", "a", false, false)));
-/// let _ = locks.step(&Event::new(Op::request("p", "a", true, false)));
-/// assert_eq!(locks.cycle()[0].kind, WaitKind::Writer);
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -56,13 +35,14 @@ pub enum WaitKind {
 /// One edge of a cycle: a thread that held one lock and asked for another.
 ///
 /// ```
-/// use protoll_monitor::property::lock_order::LockOrderMonitor;
+/// use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor, WaitKind};
 /// use protoll_monitor::{Checker, trace::{Event, Op}};
 ///
 /// let mut locks = LockOrderMonitor::new();
 /// let _ = locks.step(&Event::new(Op::acquire("p", "a", false, false)));
 /// let _ = locks.step(&Event::new(Op::request("p", "a", false, false)));
 /// assert_eq!(locks.cycle()[0].to_string(), "event 2: p holds a and requests a");
+/// assert_eq!((locks.deadlock(), locks.cycle()[0].kind), (Some(Deadlock::Actual), WaitKind::Lock));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -99,9 +79,9 @@ impl Wait {
             requests_at: requested.at.as_ref().map(Name::to_string),
             event,
             kind: match (held.kind, requested.kind) {
-                (Kind::Queue, _) => WaitKind::Writer,
-                (Kind::Condvar, _) => WaitKind::Notify,
-                (_, Kind::Condvar) => WaitKind::Wait,
+                (Resource::Queue, _) => WaitKind::Writer,
+                (Resource::Condvar, _) => WaitKind::Notify,
+                (_, Resource::Condvar) => WaitKind::Wait,
                 _ => WaitKind::Lock,
             },
         }
@@ -131,11 +111,13 @@ impl fmt::Display for Wait {
 pub(super) struct Cycle {
     pub deadlock: Deadlock,
     pub waits: Vec<Wait>,
+    /// False if something that the monitor has merged or forgotten may rule it out.
+    pub is_certain: bool,
 }
 
 impl Cycle {
-    pub fn new(deadlock: Deadlock, waits: Vec<Wait>) -> Cycle {
-        Cycle { deadlock, waits }
+    pub fn actual(waits: Vec<Wait>) -> Cycle {
+        Cycle { deadlock: Deadlock::Actual, waits, is_certain: true }
     }
 }
 
@@ -143,23 +125,22 @@ impl fmt::Display for Cycle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = self.waits.len();
         let has = |kind| self.waits.iter().any(|wait| wait.kind == kind);
+        let in_a_cycle = format!("{count} locks are taken in a cycle");
         let (possible, help) = if has(WaitKind::Wait) {
             let cause =
                 "a thread waits on a condition variable, and holds a lock that the notifier needs";
-            (cause.to_owned(), "release the other locks before the wait")
+            (cause, "release the other locks before the wait")
         } else if has(WaitKind::Writer) {
-            let cause = "a reader can queue behind a writer that waits for a reader";
-            (
-                cause.to_owned(),
-                "read a lock once, and take it in the same order as other locks even for reading",
-            )
+            let help =
+                "read a lock once, and take it in the same order as other locks even for reading";
+            ("a reader can queue behind a writer that waits for a reader", help)
         } else {
-            (
-                format!("{count} locks are taken in a cycle"),
-                "take these locks in the same order in every thread",
-            )
+            (&*in_a_cycle, "take these locks in the same order in every thread")
         };
         match self.deadlock {
+            _ if !self.is_certain => {
+                write!(f, "{possible}, but the monitor has had to forget what may rule this out")
+            }
             _ if count == 1 => write!(f, "actual deadlock: a thread requests a lock that it holds"),
             Deadlock::Actual => write!(f, "actual deadlock: {count} threads wait for each other"),
             Deadlock::Possible => write!(f, "possible deadlock: {possible}"),

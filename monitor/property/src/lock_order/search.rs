@@ -2,7 +2,7 @@
 //!
 //! The graph had no such cycle before, so it looks only for one through the new edge.
 
-use super::claim::Kind;
+use super::claim::Resource;
 use super::graph::{Graph, Order, Shape, Witness};
 use crate::limit::{Limited, Work};
 use rustc_hash::FxHashMap;
@@ -14,6 +14,15 @@ pub(super) struct Edge<'a> {
     pub witness: &'a Witness,
 }
 
+impl Edge<'_> {
+    /// Whether it leads to `next` only because two dropped locks have been merged.
+    fn only_seems_to_wait_for(self, next: Edge<'_>) -> bool {
+        let (requested, held) = (self.order.shape.requested, next.order.shape.held);
+        requested.node == held.node
+            && (self.witness.locks[1] != next.witness.locks[0] || requested.shared && held.shared)
+    }
+}
+
 pub(super) enum Found<'a> {
     /// No edge that can meet the new one leads on from it.
     DeadEnd,
@@ -22,16 +31,27 @@ pub(super) enum Found<'a> {
     Cycle(Vec<Edge<'a>>),
 }
 
+/// What a search takes a witness to stand for.
+#[derive(Clone, Copy)]
+pub(super) enum Evidence {
+    /// Only its own edge, just as it was made. A cycle of these is never due to forgetting.
+    Own,
+    /// Also all that has been merged with it. No cycle is lost, but one of three edges or more may
+    /// be made of parts that do not fit.
+    Merged,
+    /// Also the lost witnesses of a partial order, which are supposed to meet every other.
+    Lost,
+}
+
 pub(super) struct Search<'a> {
     pub graph: &'a Graph,
     pub new: Edge<'a>,
-    /// Whether to suppose that the lost witnesses of a partial order met every other.
-    pub supposing: bool,
+    pub evidence: Evidence,
     pub work: &'a Work,
 }
 
-/// For each node on some way back to the new edge, the orders from it, the shortest way first.
-type Ways<'a> = FxHashMap<u32, Vec<&'a Order>>;
+/// For each node on some path back to the new edge, the orders from it, the shortest path first.
+type Paths<'a> = FxHashMap<u32, Vec<&'a Order>>;
 
 /// The choice of one edge of the path.
 struct Frame<'w, 'a> {
@@ -59,13 +79,13 @@ impl<'a> Search<'a> {
         if into.is_empty() {
             return Ok(Found::DeadEnd);
         }
-        Ok(self.walk(&ways(into, held.node))?.map_or(Found::Nothing, Found::Cycle))
+        Ok(self.walk(&paths(into, held.node))?.map_or(Found::Nothing, Found::Cycle))
     }
 
     /// The orders that can be reached by edges that each can meet the new one, by where they lead.
-    fn reach(&self) -> Limited<Ways<'a>> {
+    fn reach(&self) -> Limited<Paths<'a>> {
         let (graph, new) = (self.graph, &self.new.order.shape);
-        let (mut into, mut todo) = (Ways::default(), vec![new.requested]);
+        let (mut into, mut todo) = (Paths::default(), vec![new.requested]);
         while let Some(end) = todo.pop() {
             let groups = graph.node(end).out.iter();
             let open =
@@ -95,10 +115,10 @@ impl<'a> Search<'a> {
     }
 
     /// Depth first, with a stack of its own, since a cycle may be as long as the graph.
-    fn walk(&self, ways: &Ways<'a>) -> Limited<Option<Vec<Edge<'a>>>> {
+    fn walk(&self, paths: &Paths<'a>) -> Limited<Option<Vec<Edge<'a>>>> {
         let new = &self.new.order.shape;
         let frame = |node| {
-            let untried = ways.get(&node).map_or(&[][..], Vec::as_slice);
+            let untried = paths.get(&node).map_or(&[][..], Vec::as_slice);
             Frame { untried, witness: 0, is_blamed: false }
         };
         // `path[i + 1]` is the choice of `frames[i]`.
@@ -158,27 +178,36 @@ impl<'a> Search<'a> {
     }
 
     fn can_meet(&self, one: Edge<'_>, other: Edge<'_>) -> bool {
-        one.witness.moment.is_concurrent_with(&other.witness.moment)
-            || self.supposing && (one.order.is_partial || other.order.is_partial)
+        let (first, second) = (one.witness, other.witness);
+        match self.evidence {
+            Evidence::Own => {
+                first.moment.is_itself_concurrent_with(&second.moment)
+                    && first.dropped_gates & second.dropped_gates == 0
+                    && !one.only_seems_to_wait_for(other)
+                    && !other.only_seems_to_wait_for(one)
+            }
+            Evidence::Lost if one.order.is_partial || other.order.is_partial => true,
+            _ => first.moment.is_concurrent_with(&second.moment),
+        }
     }
 
     /// Whether a notifier asks for a lock at the very place at which the next thread took it. It is
     /// then one of the waiters, queueing for its turn, and they all wait for somebody else.
     fn is_peer(&self, first: Edge<'_>, next: Edge<'_>) -> bool {
-        self.graph.node(first.order.shape.held).kind == Kind::Condvar
+        self.graph.node(first.order.shape.held).kind == Resource::Condvar
             && first.witness.requested_at.is_some()
             && first.witness.requested_at == next.witness.held_at
     }
 }
 
 /// Keeps the orders that lead to `goal`, breadth first from there.
-fn ways(mut into: Ways<'_>, goal: u32) -> Ways<'_> {
-    let (mut ways, mut queue) = (Ways::default(), VecDeque::from([goal]));
+fn paths(mut into: Paths<'_>, goal: u32) -> Paths<'_> {
+    let (mut paths, mut queue) = (Paths::default(), VecDeque::from([goal]));
     while let Some(node) = queue.pop_front() {
         for order in into.remove(&node).unwrap_or_default() {
-            ways.entry(order.shape.held.node).or_default().push(order);
+            paths.entry(order.shape.held.node).or_default().push(order);
             queue.push_back(order.shape.held.node);
         }
     }
-    ways
+    paths
 }

@@ -1,9 +1,9 @@
 //! Compares the monitor, with and without forgetting, with a search of every cycle.
 
-use super::forget::Thrift;
+use super::forget::Retention;
 use super::{LockOrderMonitor, WaitKind};
-use crate::Checker;
 use crate::trace::{Event, Op};
+use crate::{Checker, Verdict};
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -253,7 +253,7 @@ fn threads_that_step_their_own_shares_find_the_same_cycle() {
             if let Op::Acquire { by, .. } | Op::Release { by, .. } | Op::Notify { by, .. } =
                 &event.op
             {
-                locks.unrest = 0;
+                locks.until_loan = 0;
                 let share = shares.entry(by).or_insert_with(|| locks.lend(by).unwrap());
                 if share.prepare(event) {
                     share.commit(event);
@@ -271,13 +271,13 @@ fn threads_that_step_their_own_shares_find_the_same_cycle() {
 }
 
 #[test]
-fn forgetting_all_the_time_loses_no_cycle_and_invents_none_of_two_edges() {
-    let (mut edges, mut found, mut invented) = ([0, 0], 0, 0);
-    // In the last one, a thread makes edges on both sides of a `join`.
-    for seed in (0..1000).chain([1924]) {
+fn forgetting_all_the_time_loses_no_cycle_and_invents_none() {
+    let (mut edges, mut found, mut invented, mut doubted) = ([0, 0], 0, 0, 0);
+    // In seed 1924, a thread makes edges on both sides of a `join`.
+    for seed in 0..2000 {
         let events = random_trace(&mut Rng::with_seed(seed));
         let (mut locks, mut plain) = (LockOrderMonitor::new(), LockOrderMonitor::new());
-        locks.thrift = Thrift { growth: 0, witnesses: 1, ended: 1, ..Thrift::default() };
+        locks.retention = Retention { growth: 0, witnesses: 1, ended: 1, ..Retention::default() };
         let stopped = events.iter().position(|event| {
             locks.allowance = 0;
             let _ = plain.step(event);
@@ -289,13 +289,15 @@ fn forgetting_all_the_time_loses_no_cycle_and_invents_none_of_two_edges() {
                 stopped.is_some_and(|early| exact.is_none_or(|exact| early < exact)),
                 "seed {seed}"
             );
-            assert!(locks.cycle().len() > 2, "seed {seed}: {}", locks.explain());
+            assert_eq!(locks.verdict(), Verdict::Unknown, "seed {seed}: {}", locks.explain());
             invented += 1;
         }
+        doubted += usize::from(locks.verdict() == Verdict::Unknown);
         found += usize::from(exact.is_some());
         edges = [edges[0] + locks.graph.edges, edges[1] + plain.graph.edges];
     }
-    assert!(found > 200 && invented * 50 < found, "{invented} invented, {found} found");
+    println!("{found} cycles; {doubted} in doubt, of which {invented} were none");
+    assert!(found > 400 && invented > 0 && doubted * 20 < found);
     assert!(edges[0] * 4 < edges[1] * 3, "{edges:?}");
 }
 
@@ -307,12 +309,12 @@ fn a_full_graph_keeps_one_witness_of_a_gated_order_and_never_guesses() {
         acquire.chain(release).try_for_each(|op| locks.step(&Event::new(op))).break_value()
     };
     let mut locks = LockOrderMonitor::new();
-    locks.thrift = Thrift { growth: 0, edges: 8, ..Thrift::default() };
+    locks.retention = Retention { growth: 0, edges: 8, ..Retention::default() };
     for by in ["p", "q", "r", "s", "t", "u"] {
         assert_eq!(nest(&mut locks, by, &["g", "a", "b"]), None);
         assert_eq!(nest(&mut locks, by, &["g", "b", "a"]), None);
     }
     assert!(locks.graph.has_partial);
-    assert_eq!(nest(&mut locks.clone(), "p", &["b", "a"]), Some(crate::Verdict::Violated));
-    assert_eq!(nest(&mut locks, "u", &["b", "a"]), Some(crate::Verdict::Unknown));
+    assert_eq!(nest(&mut locks.clone(), "p", &["b", "a"]), Some(Verdict::Violated));
+    assert_eq!(nest(&mut locks, "u", &["b", "a"]), Some(Verdict::Unknown));
 }

@@ -1,6 +1,6 @@
 //! What one thread holds and waits for, and which of its events need nobody else's state.
 
-use super::claim::{Claim, Kind};
+use super::claim::{Claim, Resource};
 use super::clock::Clock;
 use crate::limit::Limit;
 use crate::name::{Name, Names};
@@ -48,7 +48,7 @@ pub(super) struct Scratch {
 
 impl Scratch {
     #[inline(always)]
-    pub fn claim(&mut self, name: &str, kind: Kind, shared: bool, event: &Event<'_>) -> Claim {
+    pub fn claim(&mut self, name: &str, kind: Resource, shared: bool, event: &Event<'_>) -> Claim {
         let at = event.at.as_deref().map(|at| self.names.get(at));
         Claim { name: self.names.get(name), kind, shared, is_try: false, at }
     }
@@ -148,13 +148,13 @@ impl Thread {
     #[inline(always)]
     fn is_waiting_for(&self, lock: &str, shared: bool) -> bool {
         let is_it = |claim: &Claim| {
-            claim.kind == Kind::Lock && claim.shared == shared && claim.name.is(lock)
+            claim.kind == Resource::Lock && claim.shared == shared && claim.name.is(lock)
         };
         self.waiting.as_ref().is_some_and(|waiting| is_it(&waiting.claim))
     }
 
     fn is_waiting_on(&self, condvar: &str) -> bool {
-        let is_it = |claim: &Claim| claim.kind == Kind::Condvar && claim.name.is(condvar);
+        let is_it = |claim: &Claim| claim.kind == Resource::Condvar && claim.name.is(condvar);
         self.waiting.as_ref().is_some_and(|waiting| is_it(&waiting.claim))
     }
 
@@ -168,36 +168,23 @@ impl Thread {
                 self.waiting = None;
             }
             Op::Request { lock, shared, .. } => {
-                self.waiting = waiting(scratch.claim(lock, Kind::Lock, *shared, event));
+                self.waiting = waiting(scratch.claim(lock, Resource::Lock, *shared, event));
             }
             Op::Acquire { lock, shared, is_try, .. } => {
-                // A live `acquire` repeats its `request`, which spares looking the texts up again.
-                let is_same = |claim: &Claim| match (&claim.at, &event.at) {
-                    (Some(own), Some(at)) => own.is(at),
-                    (own, at) => own.is_none() && at.is_none(),
-                };
-                let was_waiting = self.is_waiting_for(lock, *shared);
-                let asked = self.waiting.take().map(|waiting| waiting.claim);
-                let claim = asked.filter(|claim| was_waiting && is_same(claim));
-                let claim =
-                    claim.unwrap_or_else(|| scratch.claim(lock, Kind::Lock, *shared, event));
+                self.waiting = None;
+                let claim = scratch.claim(lock, Resource::Lock, *shared, event);
                 self.held.push(Claim { is_try: *is_try, ..claim });
                 self.released.clear();
             }
             Op::Release { lock, shared, .. } => {
                 // A trace need not repeat `shared` on the release.
                 let same = self.held.iter().rposition(|c| c.shared == *shared && c.name.is(lock));
-                match same.or_else(|| self.held.iter().rposition(|c| c.name.is(lock))) {
-                    Some(last) if last + 1 == self.held.len() => {
-                        self.released.extend(self.held.pop())
-                    }
-                    Some(index) => self.released.push(self.held.remove(index)),
-                    None => {}
-                }
-                self.waiting.take_if(|waiting| waiting.claim.kind != Kind::Condvar);
+                let index = same.or_else(|| self.held.iter().rposition(|c| c.name.is(lock)));
+                self.released.extend(index.map(|index| self.held.remove(index)));
+                self.waiting.take_if(|waiting| waiting.claim.kind != Resource::Condvar);
             }
             Op::Wait { condvar, .. } if !self.is_waiting_on(condvar) => {
-                self.waiting = waiting(scratch.claim(condvar, Kind::Condvar, false, event));
+                self.waiting = waiting(scratch.claim(condvar, Resource::Condvar, false, event));
             }
             _ => {}
         }

@@ -2,15 +2,13 @@
 
 use super::clock::{Clock, Moment, ThreadId};
 use super::thread::Thread;
-use crate::backlog::Backlogs;
+use crate::backlog::{Backlogs, Channel, UNSENT};
 use crate::limit::{Limit, Limited};
 use crate::name::Name;
 use rustc_hash::FxHashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 const THREADS: &Limit = &Limit::new(100_000, "threads that nest locks and have not ended");
-const CHANNELS: &Limit = &Limit::new(1_000_000, "pairs of roles with messages in flight");
-pub(super) const ENDED: &Limit = &Limit::new(1024, "threads that have ended and are joined later");
 /// How many idle threads are remembered only for what they have heard of others.
 const LISTENERS: usize = 16_384;
 /// So many entries of a clock weigh as much as an edge.
@@ -22,11 +20,13 @@ struct Ended {
     clock: Clock,
     /// Whether it was spawned, and nobody has joined it.
     is_awaited: bool,
+    /// Its place among the threads that have ended, and the number of its latest event.
     number: u64,
+    active: u64,
 }
 
 /// The awaited threads that ended too long ago to be kept apart. Joining them all teaches all that
-/// they had done. Joining only some teaches nothing, which hides no cycle but may invent one.
+/// they had done. Joining only some teaches nothing, so a cycle with their edges is in doubt.
 #[derive(Clone, Debug, Default)]
 struct Forgotten {
     clock: Clock,
@@ -34,6 +34,8 @@ struct Forgotten {
     names: u64,
     /// Who last joined a thread that is not kept, and the same sum of those that it has joined.
     joined: Option<(Name, u64)>,
+    /// The latest event of any other ended thread that is not kept.
+    others: u64,
 }
 
 fn hash(name: &Name) -> u64 {
@@ -48,7 +50,9 @@ pub(super) struct Threads {
     ends: u64,
     forgotten: Forgotten,
     /// What each message in flight knows.
-    channels: FxHashMap<(Name, Name), Backlogs<Clock>>,
+    messages: Backlogs<Channel, Clock>,
+    /// An edge up to this event may be in an order that the monitor has not kept.
+    lost_until: u64,
     ids: ThreadId,
     /// How much has been added since the last sweep.
     pub growth: usize,
@@ -111,8 +115,8 @@ impl Threads {
         let Some(mut thread) = self.running.remove(name) else { return };
         thread.clock.publish();
         self.ends += 1;
-        let ended =
-            Ended { clock: thread.clock, is_awaited: thread.was_spawned, number: self.ends };
+        let Thread { clock, was_spawned, active, .. } = *thread;
+        let ended = Ended { clock, is_awaited: was_spawned, number: self.ends, active };
         self.ended.insert(name.clone(), ended);
     }
 
@@ -126,7 +130,8 @@ impl Threads {
                 ended.clock.clone()
             }
             None => {
-                let Forgotten { clock, names, joined } = &mut self.forgotten;
+                let Forgotten { clock, names, joined, others } = &mut self.forgotten;
+                self.lost_until = self.lost_until.max(*others);
                 let before = joined.take().filter(|(joiner, _)| joiner == by).map_or(0, |it| it.1);
                 let (_, sum) = joined.insert((by.clone(), before.wrapping_add(hash(child))));
                 if sum == names { clock.clone() } else { Clock::default() }
@@ -135,26 +140,24 @@ impl Threads {
         self.learn(by, &news, event);
     }
 
-    /// Fails if a join that was not followed may have put `moment` before the rest of a cycle.
-    pub fn vouch_for(&self, moment: &Moment) -> Limited<()> {
+    /// Whether an order that was not followed may have put the edge of `moment` and `event` before
+    /// the rest of a cycle.
+    pub fn may_have_lost(&self, moment: &Moment, event: u64) -> bool {
         let Forgotten { clock, joined, .. } = &self.forgotten;
-        if joined.is_some() && clock.knows(moment) { Err(ENDED) } else { Ok(()) }
+        event <= self.lost_until || joined.is_some() && clock.knows(moment)
     }
 
-    pub fn send(&mut self, by: &Name, ends: (Name, Name), channel: u64, event: u64) -> Limited<()> {
+    pub fn send(&mut self, by: &Name, channel: &Channel, event: u64) -> Limited<()> {
         let news = self.publish(by, event);
-        let backlogs = self.channels.entry(ends).or_insert_with(|| {
-            self.growth += 1;
-            Backlogs::default()
-        });
-        backlogs.push(channel, news, || true)
+        self.messages.push(channel, news, || true)
     }
 
-    pub fn receive(&mut self, by: &Name, ends: &(Name, Name), channel: u64, event: u64) {
-        let Some(backlogs) = self.channels.get_mut(ends) else { return };
-        let news = backlogs.front(channel).ok().flatten().cloned();
-        backlogs.pop(channel);
-        news.inspect(|news| self.learn(by, news, event));
+    pub fn receive(&mut self, by: &Name, channel: &Channel, event: u64) {
+        match self.messages.pop(channel) {
+            Ok(news) => self.learn(by, &news, event),
+            Err(limit) if limit == UNSENT => {}
+            Err(_) => self.lost_until = event - 1,
+        }
     }
 
     pub fn rendezvous(&mut self, one: &Name, other: &Name, event: u64) {
@@ -167,13 +170,13 @@ impl Threads {
     pub fn each_clock(&mut self, mut visit: impl FnMut(&mut Clock, bool)) {
         self.running.values_mut().for_each(|thread| visit(&mut thread.clock, true));
         self.ended.values_mut().for_each(|ended| visit(&mut ended.clock, true));
-        let messages = self.channels.values_mut().flat_map(Backlogs::iter_mut);
+        let messages = self.messages.iter_mut();
         messages.chain([&mut self.forgotten.clock]).for_each(|clock| visit(clock, false));
     }
 
     /// What a sweep has to look through.
     pub fn size(&mut self) -> usize {
-        let (mut size, mut last) = (self.channels.len(), std::ptr::null());
+        let (mut size, mut last) = (0, std::ptr::null());
         self.each_clock(|clock, _| {
             let is_new = std::mem::replace(&mut last, clock.past.as_ptr()) != clock.past.as_ptr();
             size += 1 + if is_new { clock.past.len() / ENTRIES } else { 0 };
@@ -181,13 +184,14 @@ impl Threads {
         size
     }
 
-    /// Forgets the empty channels, all but the `kept` latest threads that ended, and idle threads
-    /// that have made no edge. One that only used a channel has no `exit` to say that it is gone.
     pub fn sweep(&mut self, kept: usize) -> Limited<()> {
         self.growth = 0;
-        self.channels.retain(|_, backlogs| !backlogs.is_empty());
-        CHANNELS.admit(self.channels.len())?;
+        self.forget_ended(kept);
+        self.forget_idle()
+    }
 
+    /// Keeps the `kept` latest threads that ended, and as many that nobody has joined yet.
+    fn forget_ended(&mut self, kept: usize) {
         let awaited = self.ended.values().filter(|ended| ended.is_awaited);
         let mut awaited: Vec<u64> = awaited.map(|ended| ended.number).collect();
         let extra = awaited.len().checked_sub(kept + 1);
@@ -197,7 +201,11 @@ impl Threads {
             ended.number <= if ended.is_awaited { last_awaited } else { last_other }
         });
         let mut times = FxHashMap::default();
-        for (name, ended) in old.filter(|(_, ended)| ended.is_awaited) {
+        for (name, ended) in old {
+            if !ended.is_awaited {
+                self.forgotten.others = self.forgotten.others.max(ended.active);
+                continue;
+            }
             self.forgotten.names = self.forgotten.names.wrapping_add(hash(&name));
             for (id, time) in ended.clock.times() {
                 let latest = times.entry(id).or_insert(time);
@@ -205,19 +213,22 @@ impl Threads {
             }
         }
         self.forgotten.clock.learn(times.into_iter());
+    }
 
+    /// Forgets the oldest idle threads that have made no edge. One that only used a channel has no
+    /// `exit` to say that it is gone.
+    fn forget_idle(&mut self) -> Limited<()> {
         let is_idle = |thread: &Thread| {
             thread.clock.id == 0 && thread.held.is_empty() && thread.waiting.is_none()
         };
-        let mut idle: Vec<u64> = self
-            .running
-            .values()
-            .filter(|thread| is_idle(thread))
-            .map(|thread| thread.active)
-            .collect();
+        let idle = self.running.values().filter(|thread| is_idle(thread));
+        let mut idle: Vec<u64> = idle.map(|thread| thread.active).collect();
         if let Some(extra) = idle.len().checked_sub(LISTENERS + 1) {
-            let oldest_kept = *idle.select_nth_unstable(extra).1;
-            self.running.retain(|_, thread| !is_idle(thread) || thread.active > oldest_kept);
+            let last = *idle.select_nth_unstable(extra).1;
+            let old = self.running.extract_if(|_, thread| is_idle(thread) && thread.active <= last);
+            if old.filter(|(_, thread)| !thread.clock.is_blank()).count() > 0 {
+                self.lost_until = self.lost_until.max(last);
+            }
         }
         THREADS.admit(self.running.len().saturating_sub(idle.len().min(LISTENERS)))
     }

@@ -1,7 +1,7 @@
 //! Tells whether a cycle is actual: whether its threads are all blocked right now.
 
 use super::claim::Claim;
-use super::report::{Cycle, Deadlock, Wait};
+use super::report::{Cycle, Wait};
 use super::thread::{Thread, Waiting};
 use super::threads::Threads;
 use crate::name::Name;
@@ -28,7 +28,7 @@ pub(super) fn cycle(threads: &Threads, by: &Name, request: &Claim, event: u64) -
             let mut waits: Vec<Wait> = chain.map(|index| found[index].0.clone()).collect();
             waits.reverse();
             waits.push(Wait::new(by, &held, request, event));
-            return Some(Cycle::new(Deadlock::Actual, waits));
+            return Some(Cycle::actual(waits));
         }
         blocked.retain(|&(name, thread, Waiting { claim, event })| {
             let Some(held) = obstacle(thread, claim, wanted) else { return true };

@@ -26,9 +26,9 @@ pub(super) type FactId = u32;
 /// Stands for the label of a message that has none. It is the name of no text.
 pub(super) const NO_LABEL: Name = Name::Short(0, std::num::NonZeroU64::MIN);
 
-/// The facts about a pair of names.
+/// The atoms that events other than `props` make true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum Predicate {
     Send,
     Recv,
     Sync,
@@ -77,20 +77,12 @@ pub(super) struct Entry {
     pub fact: Arc<Fact>,
 }
 
-/// A channel, or a thread and a lock.
+/// Two roles, or a thread and a lock. One look-up finds all that an event needs of them.
 #[derive(Clone, Debug, Default)]
-#[repr(C, align(64))]
 pub(super) struct Link {
-    /// Sender and receiver both write this, so it comes first and leaves the rest unshared.
-    pub labels: Backlogs<Name>,
-    seen: Vec<(Kind, FactId, Name)>,
-}
-
-impl Link {
-    #[inline(always)]
-    pub fn fact(&self, kind: Kind, label: &Name) -> Option<FactId> {
-        self.seen.iter().find(|seen| seen.0 == kind && seen.2 == *label).map(|seen| seen.1)
-    }
+    /// The labels of the messages in flight, by the number of their channel.
+    pub labels: Backlogs<u64, Name>,
+    seen: Vec<(Predicate, FactId, Name)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -132,15 +124,33 @@ impl Facts {
         link as usize
     }
 
-    /// The fact `kind(ends[0], ends[1], label)`, where `link` is the link of `ends`.
+    /// The fact `predicate(ends[0], ends[1], label)`, where `link` is the link of `ends`.
+    #[inline(always)]
+    pub fn on_link(
+        &mut self,
+        link: usize,
+        predicate: Predicate,
+        ends: [&str; 2],
+        label: Name,
+    ) -> FactId {
+        let seen = self.links[link].seen.iter().find(|seen| seen.0 == predicate && seen.2 == label);
+        seen.map(|seen| seen.1).unwrap_or_else(|| self.new_on_link(link, predicate, ends, label))
+    }
+
     #[cold]
-    pub fn new_on_link(&mut self, link: usize, kind: Kind, ends: [&str; 2], label: Name) -> FactId {
-        let name = match kind {
-            Kind::Send => "send",
-            Kind::Recv => "recv",
-            Kind::Sync => "sync",
-            Kind::Close => "close",
-            Kind::Holds => "holds",
+    fn new_on_link(
+        &mut self,
+        link: usize,
+        predicate: Predicate,
+        ends: [&str; 2],
+        label: Name,
+    ) -> FactId {
+        let name = match predicate {
+            Predicate::Send => "send",
+            Predicate::Recv => "recv",
+            Predicate::Sync => "sync",
+            Predicate::Close => "close",
+            Predicate::Holds => "holds",
         };
         let mut args = Vec::from(ends.map(|end| Some(self.names.get(end))));
         if event_arity(name) == Some(3) {
@@ -148,7 +158,7 @@ impl Facts {
         }
         let id = self.id(Fact { name: Name::new(name), args });
         if self.links[link].seen.len() < SEEN {
-            self.links[link].seen.push((kind, id, label));
+            self.links[link].seen.push((predicate, id, label));
         }
         id
     }
@@ -156,24 +166,16 @@ impl Facts {
     /// The proposition that a program spelt as `text`.
     #[inline(always)]
     pub fn proposition(&mut self, text: &str) -> FactId {
-        if let Some(spelling) = Name::short(text)
-            && let Some(&id) = self.spellings.get(&spelling)
-        {
-            return id;
-        }
-        self.other_proposition(text)
+        let known = self.spellings.get(&self.names.get(text));
+        known.copied().unwrap_or_else(|| self.new_proposition(text))
     }
 
-    #[inline(never)]
-    fn other_proposition(&mut self, text: &str) -> FactId {
-        let spelling = self.names.get(text);
-        if let Some(&id) = self.spellings.get(&spelling) {
-            return id;
-        }
+    #[cold]
+    fn new_proposition(&mut self, text: &str) -> FactId {
         // A text that is no atom is still held and released, though no formula can name it.
         let opaque = || Fact { name: Name::new(text.trim()), args: Vec::new() };
         let id = self.id(read_proposition(text).unwrap_or_else(opaque));
-        self.spellings.insert(spelling, id);
+        self.spellings.insert(self.names.get(text), id);
         self.grown();
         id
     }

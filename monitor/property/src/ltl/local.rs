@@ -4,9 +4,9 @@
 //! and an event at which all of them are false leaves each reachable remainder as it is. The second
 //! condition is checked on the automaton, so `X` is allowed wherever it makes no such difference.
 
-use super::automaton::{Automaton, DENSE_ATOMS, SATISFIED, State, VIOLATED};
-use super::rule::{Atom, Place, Rule};
-use crate::lending::{Kind, OwnAction};
+use super::automaton::{Automaton, DENSE_ATOMS, SATISFIED, State, VIOLATED, Valuation};
+use super::rule::{Place, Rule};
+use crate::lending::{Direction, OwnAction};
 use crate::name::Name;
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -14,41 +14,22 @@ use std::sync::Arc;
 /// A formula with more subformulas or remainders than this is not explored, and so is not local.
 const MOST: usize = 64;
 
-/// An atom about the role's own action. `None` matches anything.
+/// A constant in an atom. The atom is false of an action that has another text there.
 #[derive(Debug)]
-struct OwnAtom {
-    kind: Kind,
-    peer: Option<Name>,
-    label: Option<Name>,
-}
-
-impl OwnAtom {
-    fn new(atom: &Atom) -> Option<OwnAtom> {
-        let (kind, peer, label) = match (&*atom.name.to_string(), &atom.places[..]) {
-            ("send", [Place::Variable(_), to, label]) => (Kind::Send, to, label),
-            ("recv", [from, Place::Variable(_), label]) => (Kind::Recv, from, label),
-            ("close", [Place::Variable(_), to]) => (Kind::Close, to, &Place::Any),
-            _ => return None,
-        };
-        let constant = |place: &Place| match place {
-            Place::Variable(_) => None,
-            _ => Some(place.value(&[]).cloned()),
-        };
-        Some(OwnAtom { kind, peer: constant(peer)?, label: constant(label)? })
-    }
-
-    #[inline(always)]
-    fn holds(&self, action: &OwnAction<'_>) -> bool {
-        self.kind == action.kind
-            && self.peer.as_ref().is_none_or(|peer| peer.is(action.peer))
-            && self.label.as_ref().is_none_or(|own| action.label.is_some_and(|label| own.is(label)))
-    }
+struct Constant {
+    atom: Valuation,
+    /// Whether it is the label, and not the other role.
+    is_label: bool,
+    text: Name,
 }
 
 /// Every step of a local formula, with the states numbered as in its automaton.
 #[derive(Debug)]
 pub(super) struct Table {
-    atoms: SmallVec<[OwnAtom; 4]>,
+    /// The atoms about each [`Direction`].
+    atoms: [Valuation; 3],
+    constants: SmallVec<[Constant; 2]>,
+    row: usize,
     /// A row for each state and a column for each valuation. [`VIOLATED`] also fills the gaps.
     steps: Vec<u8>,
 }
@@ -60,13 +41,27 @@ impl Table {
         if rule.variables.len() != 1 || rule.atoms.len() > DENSE_ATOMS || rule.nodes.len() > MOST {
             return None;
         }
-        let atoms: SmallVec<[_; 4]> = rule.atoms.iter().map(OwnAtom::new).collect::<Option<_>>()?;
-        let row = 1 << atoms.len();
-        let of_one_kind = |valuation: &usize| {
-            let mut kinds =
-                (0..atoms.len()).filter(|i| valuation >> i & 1 == 1).map(|i| atoms[i].kind);
-            kinds.next().is_none_or(|first| kinds.all(|kind| kind == first))
-        };
+        let (mut atoms, mut constants) = ([0; 3], SmallVec::new());
+        for (index, atom) in rule.atoms.iter().enumerate() {
+            let (direction, peer, label) = match (&*atom.name.to_string(), &atom.places[..]) {
+                ("send", [Place::Variable(_), to, label]) => (Direction::Send, to, label),
+                ("recv", [from, Place::Variable(_), label]) => (Direction::Recv, from, label),
+                ("close", [Place::Variable(_), to]) => (Direction::Close, to, &Place::Any),
+                _ => return None,
+            };
+            let atom = 1 << index;
+            atoms[direction as usize] |= atom;
+            for (place, is_label) in [(peer.clone(), false), (label.clone(), true)] {
+                match place {
+                    Place::Any => {}
+                    Place::Value(text) => constants.push(Constant { atom, is_label, text }),
+                    Place::Variable(_) => return None,
+                }
+            }
+        }
+        let row = 1 << rule.atoms.len();
+        let of_one_action =
+            |valuation: &usize| atoms.iter().any(|own| *valuation as u8 & !own == 0);
 
         let mut steps = vec![VIOLATED as u8; MOST * row];
         // A copy starts at an event that makes one of its atoms true, so it never idles at the start.
@@ -75,9 +70,9 @@ impl Table {
         let mut done = 0;
         while let Some(&(state, may_idle)) = reached.get(done) {
             done += 1;
-            for valuation in (usize::from(!may_idle)..row).filter(of_one_kind) {
+            for valuation in (usize::from(!may_idle)..row).filter(of_one_action) {
                 let counts: Vec<u32> =
-                    (0..atoms.len()).map(|i| (valuation >> i & 1) as u32).collect();
+                    (0..rule.atoms.len()).map(|i| (valuation >> i & 1) as u32).collect();
                 let next = automaton.explore(rule, state, &counts).ok()?;
                 let too_big = next as usize >= MOST || automaton.is_crowded();
                 if too_big || (valuation == 0 && next != state) {
@@ -89,7 +84,7 @@ impl Table {
                 }
             }
         }
-        Some(Table { atoms, steps })
+        Some(Table { atoms, constants, row, steps })
     }
 }
 
@@ -102,25 +97,30 @@ pub(super) struct Part {
     pub state: State,
     pub next: State,
     /// The atoms that have never been true, which the whole monitor must hear of.
-    never_true: usize,
+    never_true: Valuation,
 }
 
 impl Part {
-    pub fn new(table: &Arc<Table>, copy: Option<(usize, State)>, never_true: usize) -> Part {
+    pub fn new(table: &Arc<Table>, copy: Option<(usize, State)>, never_true: Valuation) -> Part {
         let state = copy.map_or(VIOLATED, |(_, state)| state);
         Part { table: table.clone(), copy: copy.map(|(id, _)| id), state, next: state, never_true }
     }
 
     #[inline(always)]
     pub fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
-        let Table { atoms, steps } = &*self.table;
-        let valuation =
-            atoms.iter().rfold(0, |bits, atom| bits << 1 | usize::from(atom.holds(action)));
+        let Table { atoms, constants, row, steps } = &*self.table;
+        let mut valuation = atoms[action.direction as usize];
+        for Constant { atom, is_label, text } in constants {
+            let own = if *is_label { action.label } else { Some(action.peer) };
+            if valuation & atom != 0 && !own.is_some_and(|own| text.is(own)) {
+                valuation &= !atom;
+            }
+        }
         if valuation == 0 {
             self.next = self.state;
             return true;
         }
-        self.next = steps[(self.state as usize) << atoms.len() | valuation].into();
+        self.next = steps[self.state as usize * row + usize::from(valuation)].into();
         self.next > SATISFIED && valuation & self.never_true == 0
     }
 }

@@ -29,9 +29,8 @@ pub(super) type Values = Arc<[Name]>;
 /// A set of variables.
 type Mask = u32;
 
-/// One copy of a formula. Threads that move different copies share no cache line.
+/// One copy of a formula.
 #[derive(Clone, Debug)]
-#[repr(align(64))]
 pub(super) struct Instance {
     /// For each atom, how many facts make it true.
     pub counts: SmallVec<[u32; 6]>,

@@ -3,6 +3,7 @@
 
 use super::explain::{LISTED, atom_text, fact_text};
 use super::facts::built_in_arity;
+use super::parse::as_operators;
 use super::rule::{Atom, Fact, Place, Rule};
 use crate::name::Name;
 use indexmap::IndexMap;
@@ -88,11 +89,9 @@ impl Usage {
     }
 
     fn suggestion(&self, rule: &Rule, atom: &Atom) -> Option<String> {
-        let name = atom.name.to_string();
-        let bare = name.trim_start_matches(['F', 'G', 'X']);
-        if bare != name && self.facts.contains_key(&Name::new(bare)) {
-            let operators = name[..name.len() - bare.len()].chars().map(|it| format!("{it} "));
-            return Some(operators.chain([bare.to_owned()]).collect());
+        let is_true = |operand: &str| self.facts.contains_key(&Name::new(operand));
+        if let Some(apart) = atom.name.with_text(|name| as_operators(name, is_true)) {
+            return Some(apart);
         }
         // What another atom names is no misspelling of this one.
         let is_named =

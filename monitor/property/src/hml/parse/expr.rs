@@ -209,6 +209,7 @@ impl Parser<'_> {
         let slot = self.scope.iter().rposition(|&id| self.variables[id].name == name);
         if let Some(slot) = slot.filter(|&slot| slot >= self.pattern.unwrap_or(0)) {
             self.uses |= 1 << slot;
+            self.variables[self.scope[slot]].may_be_label = false;
             return Ok(Expr::Variable(slot));
         }
         if self.pattern.is_none() {
@@ -226,7 +227,7 @@ impl Parser<'_> {
             return Err(self.cursor.error_at(span, message));
         }
         self.scope.push(self.variables.len());
-        self.variables.push(Variable { name: name.to_owned(), slot, outer });
+        self.variables.push(Variable { name: name.to_owned(), slot, outer, may_be_label: false });
         Ok(Expr::Bind)
     }
 }

@@ -4,16 +4,17 @@ mod expr;
 
 use super::expr::Expr;
 use super::script::{
-    Action, Kind, NO, Node, NodeId, Script, Slots, Spec, Variable, YES, live_slots,
+    ActKind, Action, NO, Node, NodeId, Script, Slots, Spec, Variable, YES, live_slots,
 };
 use super::term::Term;
 use crate::SourceError;
+use crate::name::Name;
 use crate::source::{Cursor, Source, Span};
 
 pub(super) type Parsed<T> = Result<T, SourceError>;
 
 /// The kind of event, its threads and its body.
-type Pattern = (Kind, [Expr; 2], Expr);
+type Pattern = (ActKind, [Expr; 2], Expr);
 
 /// A `max` whose body is being read.
 struct Recursion<'s> {
@@ -61,7 +62,9 @@ pub(super) fn script(source: &Source) -> Parsed<Script> {
     let Parser { nodes, variables, .. } = parser;
     let (live, table) = (live_slots(&nodes), Default::default());
     let reads = super::reads::of_script(&nodes, &live);
-    Ok(Script { live, reads, nodes, specs, variables, source: source.clone(), table })
+    let unquoted = variables.iter().filter(|variable| variable.may_be_label);
+    let unquoted = unquoted.map(|variable| Name::new(&variable.name)).collect();
+    Ok(Script { live, reads, nodes, specs, variables, unquoted, source: source.clone(), table })
 }
 
 impl<'s> Parser<'s> {
@@ -85,7 +88,7 @@ impl<'s> Parser<'s> {
         self.cursor.expect("with")?;
         self.scope.clear();
         let mut with =
-            *self.action(|p| Ok((Kind::Init, [Expr::Wildcard, Expr::Wildcard], p.entry()?)))?;
+            *self.action(|p| Ok((ActKind::Init, [Expr::Wildcard, Expr::Wildcard], p.entry()?)))?;
         with.span = self.cursor.since(start);
         let is_branching = self.cursor.eat("monitor");
         if !is_branching && !self.cursor.eat("check") {
@@ -228,18 +231,29 @@ impl<'s> Parser<'s> {
 
     fn event(&mut self) -> Parsed<Pattern> {
         let first = self.variable("a variable or `_` for the thread")?;
-        let alone = [("?", Kind::Receive), ("**", Kind::Exit)];
+        let alone = [("?", ActKind::Receive), ("**", ActKind::Exit)];
         if let Some((_, kind)) = alone.into_iter().find(|(sign, _)| self.cursor.eat(sign)) {
-            return Ok((kind, [first, Expr::Wildcard], self.expression()?));
+            return Ok((kind, [first, Expr::Wildcard], self.message()?));
         }
-        let paired = [(":", Kind::Send), ("->", Kind::Fork), ("<-", Kind::Init)];
+        let paired = [(":", ActKind::Send), ("->", ActKind::Fork), ("<-", ActKind::Init)];
         let Some((_, kind)) = paired.into_iter().find(|(sign, _)| self.cursor.eat(sign)) else {
             return Err(self.cursor.expected("`:`, `?`, `->`, `<-` or `**`"));
         };
         let second = self.variable("a variable or `_` for the other thread")?;
-        self.cursor.expect(if kind == Kind::Send { "!" } else { "," })?;
-        let body = if kind == Kind::Send { self.expression() } else { self.entry() }?;
+        self.cursor.expect(if kind == ActKind::Send { "!" } else { "," })?;
+        let body = if kind == ActKind::Send { self.message() } else { self.entry() }?;
         Ok((kind, [first, second], body))
+    }
+
+    fn message(&mut self) -> Parsed<Expr> {
+        let first = self.variables.len();
+        let body = self.expression()?;
+        let label = if let Expr::Tuple(items) = &body { items.first() } else { Some(&body) };
+        if let Some(Expr::Bind) = label {
+            let variable = &mut self.variables[first];
+            variable.may_be_label = self.uses >> variable.slot & 1 == 0;
+        }
+        Ok(body)
     }
 
     /// `module:function(Args…)`, as the pattern `{'module:function', Args…}`.

@@ -4,7 +4,7 @@
 //! cache at every node. A state is flat if it is a conjunction of a few modalities that only compare
 //! small integers and short texts. Each of those becomes a rule of one cache line.
 
-use super::{Action, Kind, NO, Node, NodeId, Script, YES};
+use super::{ActKind, Action, NO, Node, NodeId, Script, YES};
 use crate::hml::expr::{Comparison, Expr};
 use crate::hml::term::Term;
 use crate::name::{Name, Packed};
@@ -79,7 +79,7 @@ pub struct Rule {
     constants: [Word; 2],
     tests: [(Comparison, [Place; 2]); 4],
     test_count: u8,
-    kind: Kind,
+    kind: ActKind,
     /// `None` takes any.
     shape: Option<Shape>,
     is_required: bool,
@@ -124,7 +124,7 @@ fn read(words: &Words, place: Place) -> Word {
 #[inline(always)]
 pub fn step(
     rules: &[Rule],
-    kind: Kind,
+    kind: ActKind,
     shape: Shape,
     words: &mut Words,
 ) -> Option<(Start, [Word; SLOTS])> {
@@ -213,7 +213,7 @@ struct Draft {
 
 impl Draft {
     fn finish(mut self, script: &Script, action: &Action) -> Option<Rule> {
-        if !matches!(action.kind, Kind::Send | Kind::Receive) {
+        if !matches!(action.kind, ActKind::Send | ActKind::Receive) {
             return Some(self.rule);
         }
         for (pattern, place) in action.threads.iter().flat_map(|both| both.iter().zip([OWN, PEER]))

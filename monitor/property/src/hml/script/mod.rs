@@ -7,10 +7,11 @@ pub(super) mod flat;
 
 use super::expr::{Expr, Scope, Whole};
 use super::term::{Body, Term};
+use crate::name::Name;
 use crate::source::{Source, Span};
 use flat::Table;
 use protoll_core::Reads;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub(super) type NodeId = u32;
 pub(super) const NO: NodeId = 0;
@@ -20,7 +21,7 @@ pub(super) const YES: NodeId = 1;
 pub(super) type Slots = u128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ActKind {
     Send,
     Receive,
     /// A spawn, as the parent sees it.
@@ -33,7 +34,7 @@ pub(super) enum Kind {
 /// An event as one thread sees it.
 #[derive(Clone, Debug)]
 pub(super) struct Act {
-    pub kind: Kind,
+    pub kind: ActKind,
     /// The event's number in the trace.
     pub number: u64,
     /// The thread at the other end.
@@ -44,7 +45,7 @@ pub(super) struct Act {
 /// A pattern and its guard.
 #[derive(Debug)]
 pub(super) struct Action {
-    pub kind: Kind,
+    pub kind: ActKind,
     /// The threads in the order written, unless both are `_`.
     pub threads: Option<Box<[Expr; 2]>>,
     pub body: Expr,
@@ -69,7 +70,7 @@ impl Action {
         act: &'a Act,
         whole: &'a Whole,
     ) -> bool {
-        let threads = if act.kind == Kind::Init { [&act.peer, own] } else { [own, &act.peer] };
+        let threads = if act.kind == ActKind::Init { [&act.peer, own] } else { [own, &act.peer] };
         let mut named =
             |patterns: &[Expr; 2]| patterns.iter().zip(threads).all(|(p, t)| scope.matches(p, t));
         self.kind == act.kind
@@ -112,6 +113,8 @@ pub(super) struct Variable {
     pub slot: usize,
     /// The variable in the slot below.
     pub outer: Option<usize>,
+    /// Whether it stands where a message's label does, and nothing reads it.
+    pub may_be_label: bool,
 }
 
 #[derive(Debug)]
@@ -124,6 +127,8 @@ pub(super) struct Script {
     pub reads: Reads,
     pub specs: Vec<Spec>,
     pub variables: Vec<Variable>,
+    /// The names of the variables that may be labels whose quotes were left out.
+    pub unquoted: Arc<[Name]>,
     pub source: Source,
     pub table: OnceLock<Table>,
 }

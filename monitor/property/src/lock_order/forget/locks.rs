@@ -28,6 +28,12 @@ pub(super) fn forget(graph: &mut Graph) -> Limited<()> {
             }
         }
     }
+    for Order { shape, witnesses, .. } in &mut graph.orders {
+        let gates = shape.gates.ends().iter().map(|gate| &graph.nodes[gate.node as usize]);
+        for gate in gates.filter(|gate| gate.life != Life::Alive) {
+            witnesses.iter_mut().for_each(|it| it.dropped_gates |= 1 << (gate.serial % 64));
+        }
+    }
     let gone = trim(graph, &mut sides);
     // Two rounds, so that a dropped neighbour is told apart by its own neighbours.
     let kinds = (0..2).fold(vec![0; graph.nodes.len()], |kinds, _| classify(graph, &sides, &kinds));
@@ -45,7 +51,9 @@ pub(super) fn forget(graph: &mut Graph) -> Limited<()> {
             node.out.clear();
             nodes.push(node);
         } else {
-            nodes[number as usize].life = Life::Merged;
+            // The witnesses that are kept are the latest, so a report should name the latest lock.
+            let merged = &mut nodes[number as usize];
+            (merged.life, merged.name) = (Life::Merged, node.name);
         }
     }
     graph.nodes.append(&mut nodes);

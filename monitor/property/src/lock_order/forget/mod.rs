@@ -7,14 +7,14 @@ mod locks;
 mod witnesses;
 
 use super::graph::Graph;
-use super::threads::{ENDED, Threads};
+use super::threads::Threads;
 use crate::limit::{Limit, Limited};
 
 pub(super) const EDGES: &Limit = &Limit::new(1_500_000, "edges in the lock graph");
 
 /// When the monitor forgets, and how much it spares. Tests make these small.
 #[derive(Clone, Debug)]
-pub(super) struct Thrift {
+pub(super) struct Retention {
     /// The least growth between two sweeps, in edges, threads and the like.
     pub growth: usize,
     /// An order with no more witnesses than this keeps them apart.
@@ -24,19 +24,23 @@ pub(super) struct Thrift {
     pub edges: usize,
 }
 
-impl Default for Thrift {
-    fn default() -> Thrift {
-        Thrift { growth: 4096, witnesses: 8, ended: ENDED.most, edges: EDGES.most }
+impl Default for Retention {
+    fn default() -> Retention {
+        Retention { growth: 4096, witnesses: 8, ended: 1024, edges: EDGES.most }
     }
 }
 
 /// Forgets what it can, and says how much the monitor may grow before the next time.
 #[cold]
-pub(super) fn sweep(graph: &mut Graph, threads: &mut Threads, thrift: &Thrift) -> Limited<usize> {
-    threads.sweep(thrift.ended)?;
+pub(super) fn sweep(
+    graph: &mut Graph,
+    threads: &mut Threads,
+    retention: &Retention,
+) -> Limited<usize> {
+    threads.sweep(retention.ended)?;
     locks::forget(graph)?;
-    witnesses::merge(graph, threads, thrift.witnesses);
-    if graph.edges > thrift.edges {
+    witnesses::merge(graph, threads, retention.witnesses);
+    if graph.edges > retention.edges {
         // Which threads took two locks under a gate matters only to an edge from outside that gate.
         for order in graph.orders.iter_mut().filter(|order| order.shape.gate().is_some()) {
             let extra = order.witnesses.len() - 1;
@@ -48,6 +52,6 @@ pub(super) fn sweep(graph: &mut Graph, threads: &mut Threads, thrift: &Thrift) -
         EDGES.admit(graph.edges)?;
     }
     let size = graph.edges + graph.nodes.len() + threads.size();
-    let room = thrift.edges.saturating_sub(graph.edges).max(thrift.edges / 8);
-    Ok(size.min(room).max(thrift.growth))
+    let room = retention.edges.saturating_sub(graph.edges).max(retention.edges / 8);
+    Ok(size.min(room).max(retention.growth))
 }

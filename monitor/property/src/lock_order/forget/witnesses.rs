@@ -41,7 +41,10 @@ pub(super) fn merge(graph: &mut Graph, threads: &mut Threads, few: usize) {
         }
     };
     let witnesses = graph.orders.iter_mut().flat_map(|order| &mut order.witnesses);
-    witnesses.for_each(|witness| shorten(&mut witness.moment.past));
+    for Witness { moment, .. } in witnesses {
+        shorten(&mut moment.past);
+        shorten(&mut moment.own_past);
+    }
     threads.each_clock(|clock, _| shorten(&mut clock.past));
 }
 

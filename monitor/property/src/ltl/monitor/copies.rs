@@ -25,7 +25,6 @@ impl LtlMonitor {
             }
             self.usage.watch(rule);
             let template = self.templates.insert(Template::new(rule.clone()));
-            self.unstarted += 1;
             STATES.admit(self.templates.len())?;
             let seed = self.templates[template].seed(template);
             self.start(seed)?;
@@ -121,10 +120,7 @@ impl LtlMonitor {
         // The limit itself is applied once the event is over, when copies at rest can be forgotten.
         COPIES.admit(self.copies.len() / 2)?;
         let template = &mut self.templates[copy.template];
-        if template.may_count(&copy) {
-            self.unstarted -= usize::from(template.started == 0);
-            template.started += 1;
-        }
+        template.started += u64::from(template.may_count(&copy));
         self.open += usize::from(copy.is_complete());
         let id = self.copies.insert(copy);
         template.list(id, &self.copies[id]);
@@ -187,10 +183,7 @@ impl LtlMonitor {
             let copy = self.copies.remove(id);
             let template = &mut self.templates[copy.template];
             template.unlist(id, &copy.values, false);
-            if template.may_count(&copy) {
-                template.started -= 1;
-                self.unstarted += usize::from(template.started == 0);
-            }
+            template.started -= u64::from(template.may_count(&copy));
             self.open -= usize::from(copy.is_complete());
         }
         self.awake.retain(|id| self.copies.contains(*id));

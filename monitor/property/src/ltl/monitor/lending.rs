@@ -51,7 +51,7 @@ impl LtlMonitor {
                 None => return None,
             };
             let atoms = template.rule.atoms.iter().map(|atom| self.usage.is_never_true(atom));
-            let never_true = atoms.rfold(0, |bits, never| bits << 1 | usize::from(never));
+            let never_true = atoms.rfold(0, |bits, never| bits << 1 | u8::from(never));
             let copy = copy.map(|id| (id, self.copies[id].state));
             Some(Part::new(template.local.as_ref()?, copy, never_true))
         });

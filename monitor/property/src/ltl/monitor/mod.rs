@@ -7,25 +7,31 @@
 //! Invariant: each copy's `counts` agree with the facts that hold, and the epoch changes whenever
 //! the set of copies does.
 
+mod checker;
 mod copies;
 mod lending;
-mod objection;
 
+use super::Ltl;
 use super::automaton::{SATISFIED, VIOLATED};
-use super::facts::{FactId, Facts, Kind, NO_LABEL, Reach};
+use super::facts::{FactId, Facts, NO_LABEL, Predicate, Reach};
 use super::template::{Instance, Template};
 use super::usage::{Family, Usage};
-use super::{Ltl, explain};
 use crate::backlog::UNSENT;
 use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
 use crate::name::Name;
 use crate::trace::{Event, Op};
-use crate::{Checker, Needs, Verdict};
-use protoll_core::Share;
 use slab::Slab;
 use smallvec::SmallVec;
-use std::ops::ControlFlow;
+
+/// An action of a channel.
+struct Action<'e> {
+    predicate: Predicate,
+    roles: [&'e str; 2],
+    link: usize,
+    /// Or why it is not known, as for a receive until its backlog has been asked.
+    label: Limited<Name>,
+}
 
 /// A copy that an event makes false, and the values with which it counts.
 type Falsified = (usize, Vec<Name>);
@@ -45,8 +51,6 @@ type Falsified = (usize, Vec<Name>);
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-// The fields that every event writes come first, and share one cache line.
-#[repr(C, align(64))]
 pub struct LtlMonitor {
     events: u64,
     awake: SmallVec<[usize; 4]>,
@@ -56,13 +60,11 @@ pub struct LtlMonitor {
     labels_matter: bool,
     /// Whether something other than the copies' states needs attention at the next `commit`.
     untidy: bool,
-    /// From the first loan on, a receive shows its message, so no send is remembered.
-    has_lent: bool,
     copies: Slab<Instance>,
     templates: Slab<Template>,
     facts: Facts,
-    /// The templates that have had no copy yet.
-    unstarted: usize,
+    /// From the first loan on, a receive shows its message, so no send is remembered.
+    has_lent: bool,
     /// How many complete copies are undecided, and how many have been satisfied.
     open: usize,
     satisfied: u64,
@@ -88,43 +90,21 @@ impl LtlMonitor {
         if Decided::is_open(&mut self.decided)
             && let Err(limit) = self.try_add(formulas)
         {
-            self.decided = Some(Decided::unknown(limit, self.events));
+            self.decided = Some(Decided::past(limit, self.events));
         }
     }
 
     /// Takes an event, or gives the copy that it makes false.
     #[inline(always)]
     fn take(&mut self, event: &Event<'_>) -> Limited<Option<Falsified>> {
-        let Some((kind, ends, label)) = channel_action(event) else {
-            return self.take_other(&event.op);
-        };
-        let label = label.map(|label| self.facts.names.get(label));
-        let (link, pulse) = self.pulse(kind, ends, event.channel, label.as_ref())?;
-        self.carry(kind, link, event.channel, label)?;
-        self.advance(Some(pulse))
-    }
-
-    /// Keeps the labels of the messages in flight.
-    #[inline(always)]
-    fn carry(&mut self, kind: Kind, link: usize, channel: u64, label: Option<Name>) -> Limited<()> {
-        let labels = &mut self.facts.links[link].labels;
-        match kind {
-            Kind::Send if !self.has_lent => {
-                labels.push(channel, label.unwrap_or(NO_LABEL), || self.labels_matter)?
-            }
-            Kind::Recv => labels.pop(channel),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn take_other(&mut self, op: &Op<'_>) -> Limited<Option<Falsified>> {
-        if is_step(op) {
-            self.apply_lasting(op, &mut |_, _| {})?;
+        if let Some(mut action) = self.action(event) {
+            self.carry(&mut action, event.channel)?;
+            let pulse = self.pulse(action)?;
+            return self.advance(Some(pulse));
+        } else if is_step(&event.op) {
+            self.apply_lasting(&event.op, &mut |_, _| {})?;
             return self.advance(None);
-        }
-        if let Op::Formulas { name, text } = op {
+        } else if let Op::Formulas { name, text } = &event.op {
             self.add_text(name, text);
         }
         Ok(None)
@@ -135,41 +115,52 @@ impl LtlMonitor {
         match Ltl::parse_named(name, text) {
             Ok(formulas) => self.add(&formulas),
             Err(error) => {
-                let event = self.events;
-                let why = format!("no verdict: cannot read the formulas of event {event}\n{error}");
-                self.decided = Some(Decided::new(Verdict::Unknown, why));
+                let why = format_args!("the monitor cannot read the formulas\n{error}");
+                self.decided = Some(Decided::unknown(why, self.events));
             }
         }
     }
 
-    /// The link of a channel's action, and the fact that holds only at it.
     #[inline(always)]
-    fn pulse(
-        &mut self,
-        kind: Kind,
-        ends: [&str; 2],
-        channel: u64,
-        label: Option<&Name>,
-    ) -> Limited<(usize, FactId)> {
-        let link = self.facts.link(ends[0], ends[1]);
-        let label = match (kind, label) {
-            _ if !self.labels_matter => None,
-            (Kind::Recv, None) => {
-                Some(self.facts.links[link].labels.front(channel)?.ok_or(UNSENT)?)
-            }
-            _ => label,
+    fn action<'e>(&mut self, event: &'e Event<'_>) -> Option<Action<'e>> {
+        let received = || event.received.as_ref().map(|message| Some(&*message.label));
+        let (predicate, from, to, label) = match &event.op {
+            Op::Send { from, to, label, .. } => (Predicate::Send, from, to, Some(label.as_deref())),
+            Op::Sync { from, to, label, .. } => (Predicate::Sync, from, to, Some(label.as_deref())),
+            Op::Recv { from, to } => (Predicate::Recv, from, to, received()),
+            Op::Close { from, to } => (Predicate::Close, from, to, Some(None)),
+            _ => return None,
         };
-        let label = label.unwrap_or(&NO_LABEL);
-        let fact = match self.facts.links[link].fact(kind, label) {
-            Some(fact) => fact,
-            None => {
-                let label = label.clone();
-                self.usage.see(Family::Channels);
-                self.facts.new_on_link(link, kind, ends, label)
-            }
+        let label = match label {
+            Some(Some(label)) => Ok(self.facts.names.get(label)),
+            Some(None) => Ok(NO_LABEL),
+            None => Err(UNSENT),
         };
-        self.refresh(fact)?;
-        Ok((link, fact))
+        Some(Action { predicate, roles: [from, to], link: self.facts.link(from, to), label })
+    }
+
+    /// Keeps the label of a send, and gives a receive its own.
+    #[inline(always)]
+    fn carry(&mut self, action: &mut Action<'_>, channel: u64) -> Limited<()> {
+        let labels = &mut self.facts.links[action.link].labels;
+        match (action.predicate, &action.label) {
+            (Predicate::Send, Ok(label)) if !self.has_lent => {
+                labels.push(&channel, label.clone(), || self.labels_matter)?;
+            }
+            (Predicate::Recv, Ok(_)) => _ = labels.pop(&channel),
+            (Predicate::Recv, Err(_)) => action.label = labels.pop(&channel),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The fact that holds only at an action.
+    #[inline(always)]
+    fn pulse(&mut self, Action { predicate, roles, link, label }: Action<'_>) -> Limited<FactId> {
+        self.usage.see(Family::Channels);
+        let label = if self.labels_matter { label? } else { NO_LABEL };
+        let fact = self.facts.on_link(link, predicate, roles, label);
+        self.refresh(fact).map(|()| fact)
     }
 
     /// Moves the copies on, once the lasting facts are up to date.
@@ -253,12 +244,9 @@ impl LtlMonitor {
                 }
             }
             Op::Acquire { by, lock, .. } | Op::Release { by, lock, .. } => {
+                self.usage.see(Family::Locks);
                 let link = self.facts.link(by, lock);
-                let known = self.facts.links[link].fact(Kind::Holds, &NO_LABEL);
-                let fact = known.unwrap_or_else(|| {
-                    self.usage.see(Family::Locks);
-                    self.facts.new_on_link(link, Kind::Holds, [by, lock], NO_LABEL)
-                });
+                let fact = self.facts.on_link(link, Predicate::Holds, [by, lock], NO_LABEL);
                 let held = self.facts.entries[fact as usize].held;
                 log(fact, held);
                 let change = if matches!(op, Op::Acquire { .. }) { 1 } else { -1 };
@@ -328,17 +316,6 @@ impl LtlMonitor {
         }
         if self.untidy || self.facts.crowded { self.tidy() } else { Ok(()) }
     }
-
-    #[cold]
-    fn violation(&self, (id, values): Falsified, number: u64, event: &Event<'_>) -> String {
-        let copy = Instance { values: values.into(), ..self.copies[id].clone() };
-        self.usage.noted_in(explain::violation(
-            &self.templates[copy.template],
-            &copy,
-            number,
-            event,
-        ))
-    }
 }
 
 /// Whether `X` counts the event. The others make no atom true, and only serve other monitors.
@@ -352,107 +329,4 @@ fn is_step(op: &Op<'_>) -> bool {
             | Op::Notify { .. }
             | Op::Cancel { .. }
     )
-}
-
-#[inline(always)]
-fn channel_action<'e>(event: &'e Event<'_>) -> Option<(Kind, [&'e str; 2], Option<&'e str>)> {
-    match &event.op {
-        Op::Send { from, to, label, .. } => Some((Kind::Send, [from, to], label.as_deref())),
-        Op::Sync { from, to, label, .. } => Some((Kind::Sync, [from, to], label.as_deref())),
-        Op::Recv { from, to } => {
-            Some((Kind::Recv, [from, to], event.received.as_ref().map(|message| &*message.label)))
-        }
-        Op::Close { from, to } => Some((Kind::Close, [from, to], None)),
-        _ => None,
-    }
-}
-
-impl Checker for LtlMonitor {
-    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        if Decided::is_open(&mut self.decided) {
-            self.events += 1;
-            match self.take(event) {
-                Ok(None) => {}
-                Ok(Some(found)) => {
-                    self.decided = Some(Decided::new(
-                        Verdict::Violated,
-                        self.violation(found, self.events, event),
-                    ));
-                }
-                Err(limit) => self.decided = Some(Decided::unknown(limit, self.events)),
-            }
-        }
-        Decided::flow(&self.decided)
-    }
-
-    fn verdict(&self) -> Verdict {
-        match &self.decided {
-            Some(decided) => decided.verdict,
-            None if self.satisfied > 0
-                && self.open + self.unstarted == 0
-                && !self.templates.iter().any(|(_, it)| it.has_forgotten || it.is_lazy) =>
-            {
-                Verdict::Satisfied
-            }
-            None => Verdict::Pending,
-        }
-    }
-
-    fn finish(&mut self) -> Verdict {
-        if self.decided.is_none() {
-            self.decided = Some(match explain::end(&self.templates, &self.copies) {
-                Ok((verdict, why)) => Decided::new(verdict, self.usage.noted_in(why)),
-                Err(limit) => Decided::unknown(limit, self.events),
-            });
-        }
-        self.verdict()
-    }
-
-    fn explain(&self) -> String {
-        self.usage.noted_in(match &self.decided {
-            Some(decided) => return decided.why.clone(),
-            None if self.verdict() == Verdict::Satisfied => "every formula is satisfied".to_owned(),
-            None => explain::pending(&self.templates, &self.copies),
-        })
-    }
-
-    fn vacuity(&self) -> Option<String> {
-        self.usage.vacuity()
-    }
-
-    fn objection(&mut self, event: &Event<'_>) -> Option<String> {
-        if !Decided::is_open(&mut self.decided) || !is_step(&event.op) {
-            return None;
-        }
-        self.rehearse(event).unwrap_or_else(|limit| {
-            self.decided = Some(Decided::unknown(limit, self.events + 1));
-            None
-        })
-    }
-
-    fn overlook(&mut self, event: &Event<'_>) {
-        if Decided::is_open(&mut self.decided) {
-            self.events += 1;
-            let past = self.pass_over(event).err();
-            self.decided = past.map(|limit| Decided::unknown(limit, self.events));
-        }
-    }
-
-    fn needs(&self) -> Needs {
-        Needs { formulas: true, ..Needs::default() }
-    }
-
-    fn is_divisible(&self) -> bool {
-        self.decided.is_none()
-            && self.templates.iter().all(|(_, template)| template.local.is_some())
-    }
-
-    fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
-        let role = self.facts.names.get(role);
-        self.is_divisible().then(|| self.share(&role))
-    }
-
-    fn reunite(&mut self) {
-        self.take_back();
-    }
 }

@@ -1,0 +1,140 @@
+//! The verdicts, and looking at an event before it happens.
+
+use super::{Falsified, LtlMonitor, is_step};
+use crate::limit::{Decided, Limited};
+use crate::ltl::explain;
+use crate::ltl::facts::FactId;
+use crate::ltl::template::{Instance, Template};
+use crate::trace::Event;
+use crate::{Checker, Needs, Verdict};
+use protoll_core::Share;
+use smallvec::SmallVec;
+use std::ops::ControlFlow;
+
+impl Checker for LtlMonitor {
+    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
+        if Decided::is_open(&mut self.decided) {
+            self.events += 1;
+            match self.take(event) {
+                Ok(None) => {}
+                Ok(Some(found)) => {
+                    let why = self.violation(found, self.events, event);
+                    self.decided = Some(Decided::new(Verdict::Violated, why));
+                }
+                Err(limit) => self.decided = Some(Decided::past(limit, self.events)),
+            }
+        }
+        Decided::flow(&self.decided)
+    }
+
+    fn verdict(&self) -> Verdict {
+        let may_still_fail = |it: &Template| it.started == 0 || it.has_forgotten || it.is_lazy;
+        match &self.decided {
+            Some(decided) => decided.verdict,
+            None if self.satisfied == 0 || self.open > 0 => Verdict::Pending,
+            None if self.templates.iter().any(|(_, it)| may_still_fail(it)) => Verdict::Pending,
+            None => Verdict::Satisfied,
+        }
+    }
+
+    fn finish(&mut self) -> Verdict {
+        if self.decided.is_none() {
+            self.decided = Some(match explain::end(&self.templates, &self.copies) {
+                Ok((verdict, why)) => Decided::new(verdict, self.usage.noted_in(why)),
+                Err(limit) => Decided::past(limit, self.events),
+            });
+        }
+        self.verdict()
+    }
+
+    fn explain(&self) -> String {
+        self.usage.noted_in(match &self.decided {
+            Some(decided) => return decided.why.clone(),
+            None if self.verdict() == Verdict::Satisfied => "every formula is satisfied".to_owned(),
+            None => explain::pending(&self.templates, &self.copies),
+        })
+    }
+
+    fn vacuity(&self) -> Option<String> {
+        self.usage.vacuity()
+    }
+
+    fn objection(&mut self, event: &Event<'_>) -> Option<String> {
+        if !Decided::is_open(&mut self.decided) || !is_step(&event.op) {
+            return None;
+        }
+        self.rehearse(event).unwrap_or_else(|limit| {
+            self.decided = Some(Decided::past(limit, self.events + 1));
+            None
+        })
+    }
+
+    fn overlook(&mut self, event: &Event<'_>) {
+        if Decided::is_open(&mut self.decided) {
+            self.events += 1;
+            let past = self.skip(event).err();
+            self.decided = past.map(|limit| Decided::past(limit, self.events));
+        }
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { formulas: true, ..Needs::default() }
+    }
+
+    fn is_divisible(&self) -> bool {
+        self.decided.is_none()
+            && self.templates.iter().all(|(_, template)| template.local.is_some())
+    }
+
+    fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
+        let role = self.facts.names.get(role);
+        self.is_divisible().then(|| self.share(&role))
+    }
+
+    fn reunite(&mut self) {
+        self.take_back();
+    }
+}
+
+impl LtlMonitor {
+    /// The explanation of the violation that `event` would be. It changes nothing that can be seen:
+    /// copies that it wakes stay awake, which is harmless.
+    fn rehearse(&mut self, event: &Event<'_>) -> Limited<Option<String>> {
+        let (mut log, mut pulse) = (SmallVec::<[(FactId, u32); 4]>::new(), None);
+        if let Some(mut action) = self.action(event) {
+            let labels = &self.facts.links[action.link].labels;
+            action.label = action.label.or_else(|_| labels.front(&event.channel).cloned());
+            let fact = *pulse.insert(self.pulse(action)?);
+            self.count(fact, 1)?;
+        } else {
+            self.apply_lasting(&event.op, &mut |fact, held| log.push((fact, held)))?;
+        }
+        let why = self.evaluate()?.map(|found| self.violation(found, self.events + 1, event));
+        pulse.map_or(Ok(()), |fact| self.count(fact, -1))?;
+        log.iter().rev().try_for_each(|&(fact, held)| self.hold(fact, held))?;
+        self.unstart();
+        self.facts.crowded.then(|| self.facts.sweep()).transpose()?;
+        Ok(why)
+    }
+
+    /// Goes on after an event that happened in spite of an objection. A channel's action moves no
+    /// copy. Any other event changes what holds from then on, so it is a step for the copies that
+    /// can take it, and the rest are excused.
+    fn skip(&mut self, event: &Event<'_>) -> Limited<()> {
+        if let Some(mut action) = self.action(event) {
+            self.carry(&mut action, event.channel)?;
+        } else if is_step(&event.op) {
+            self.apply_lasting(&event.op, &mut |_, _| {})?;
+            self.awake.iter().for_each(|&id| self.copies[id].is_excused = true);
+            self.advance_all(None)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn violation(&self, (id, values): Falsified, number: u64, event: &Event<'_>) -> String {
+        let copy = Instance { values: values.into(), ..self.copies[id].clone() };
+        let report = explain::violation(&self.templates[copy.template], &copy, number, event);
+        self.usage.noted_in(report)
+    }
+}

@@ -1,9 +1,9 @@
 //! Programs that run for days, in which threads, locks and jobs come and go.
 //!
 //! Each run is made once. It gives the time and memory of its first tenth and of the whole, and then
-//! must find a fault that is planted at its very end.
+//! must find a fault that is planted at its very end. `PROTOLL_ROUNDS=10` makes it ten times as long.
 
-use super::{Memory, ltl};
+use super::{Memory, ltl, scaled};
 use criterion::Criterion;
 use protoll_monitor::property::lock_order::LockOrderMonitor;
 use protoll_monitor::trace::{Event, Op};
@@ -41,7 +41,7 @@ struct Program {
 
 const THREADS: Program = Program {
     name: "threads-of-std",
-    rounds: 1_000_000,
+    rounds: 100_000,
     monitor: || Box::new(LockOrderMonitor::new()),
     round: |run, number| {
         let thread = &format!("thread#{number}");
@@ -90,7 +90,7 @@ const PROGRAMS: [Program; 8] = [
     },
     Program {
         name: "row-locks",
-        rounds: 10_000_000,
+        rounds: 500_000,
         round: |run, number| {
             let row = &format!("row#{number}");
             run.nest("main", &["table", row]);
@@ -114,7 +114,7 @@ const PROGRAMS: [Program; 8] = [
     },
     Program {
         name: "accounts-under-a-gate",
-        rounds: 200_000,
+        rounds: 50_000,
         round: transfer,
         fault: |run| {
             run.nest("p", &["bank", "account#1", "account#2"]);
@@ -125,7 +125,7 @@ const PROGRAMS: [Program; 8] = [
     },
     Program {
         name: "accounts-in-order",
-        rounds: 200_000,
+        rounds: 50_000,
         round: |run, number| {
             let mut random = fastrand::Rng::with_seed(number);
             let from = random.usize(..999);
@@ -138,7 +138,7 @@ const PROGRAMS: [Program; 8] = [
     },
     Program {
         name: "jobs",
-        rounds: 10_000_000,
+        rounds: 500_000,
         monitor: || ltl("answered: forall job: G (asked(job) -> F done(job));"),
         round: |run, number| {
             let (asked, done) = (&format!("asked({number})"), &format!("done({number})"));
@@ -154,8 +154,8 @@ const PROGRAMS: [Program; 8] = [
 fn measure(program: &Program) {
     let mut memory = Memory::default();
     let (mut run, start) = (Run(memory.during(program.monitor)), Instant::now());
-    let tenth = program.rounds / 10;
-    let [early, late] = [0..tenth, tenth..program.rounds].map(|rounds| {
+    let all = scaled(program.rounds);
+    let [early, late] = [0..all / 10, all / 10..all].map(|rounds| {
         let end = rounds.end;
         for number in rounds {
             memory.during(|| (program.round)(&mut run, number));

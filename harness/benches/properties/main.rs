@@ -1,5 +1,5 @@
 //! What a step of each property monitor costs, what `check` adds to parsing, and whether memory
-//! stays flat over ten million events.
+//! stays flat over a million events. `PROTOLL_ROUNDS` multiplies that number.
 //!
 //! Criterion times one side of each comparison. Each of its samples is followed at once by a sample
 //! of the other side, and the ratio of those pairs is printed with its 95% interval.
@@ -214,11 +214,16 @@ impl Memory {
     }
 }
 
-/// The most bytes that a monitor holds in its first hundred thousand events, and in ten million.
+fn scaled(rounds: u64) -> u64 {
+    let factor = std::env::var("PROTOLL_ROUNDS").map_or(Ok(1), |factor| factor.parse());
+    rounds * factor.expect("PROTOLL_ROUNDS is a whole number")
+}
+
+/// The most bytes that a monitor holds in its first hundred thousand events, and in all of them.
 fn peaks(subject: &Subject) -> [i64; 2] {
     let mut memory = Memory::default();
     let mut monitor = memory.during(subject.monitor);
-    [0..25_000, 25_000..2_500_000].map(|rounds| {
+    [0..25_000, 25_000..scaled(250_000)].map(|rounds| {
         for round in rounds {
             let takes = |event: &Event<'_>| monitor.step(event).is_continue();
             assert!(memory.during(|| (subject.round)(round).iter().all(takes)));
@@ -237,7 +242,10 @@ fn memory(criterion: &mut Criterion, subject: &Subject) {
     });
     if chosen {
         let [early, late] = peaks(subject);
-        println!("{name}: {early} bytes in 100,000 events, {late} bytes in 10,000,000\n");
+        println!(
+            "{name}: {early} bytes in 100,000 events, {late} bytes in {}\n",
+            scaled(1_000_000)
+        );
         assert!(late <= early, "memory grew");
     }
 }
@@ -246,8 +254,8 @@ fn main() {
     let mut criterion = Criterion::default()
         .sample_size(20)
         .nresamples(10_000)
-        .warm_up_time(Duration::from_millis(100))
-        .measurement_time(Duration::from_millis(400))
+        .warm_up_time(Duration::from_millis(50))
+        .measurement_time(Duration::from_millis(200))
         .configure_from_args();
     SUBJECTS.iter().for_each(|subject| steps(&mut criterion, subject));
     SUBJECTS.iter().for_each(|subject| check(&mut criterion, subject));

@@ -21,5 +21,6 @@ pages! {
     moving: "docs/moving.md",
     own: "docs/own.md",
     schedules: "docs/schedules.md",
+    timed: "docs/timed.md",
     transports: "docs/transports.md",
 }

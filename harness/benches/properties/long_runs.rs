@@ -1,6 +1,6 @@
 //! Programs that run for days, in which threads, locks and jobs come and go.
 //!
-//! Each run is made once. It gives the time and memory of its first tenth and of the whole, and then
+//! Each run is made once. It gives the time and memory of its first half and of the whole, and then
 //! must find a fault that is planted at its very end. `PROTOLL_ROUNDS=10` makes it ten times as long.
 
 use super::{Memory, ltl, scaled};
@@ -155,7 +155,7 @@ fn measure(program: &Program) {
     let mut memory = Memory::default();
     let (mut run, start) = (Run(memory.during(program.monitor)), Instant::now());
     let all = scaled(program.rounds);
-    let [early, late] = [0..all / 10, all / 10..all].map(|rounds| {
+    let [early, late] = [0..all / 2, all / 2..all].map(|rounds| {
         let end = rounds.end;
         for number in rounds {
             memory.during(|| (program.round)(&mut run, number));

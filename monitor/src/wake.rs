@@ -68,7 +68,7 @@ impl Signal {
 /// system call, and the last waker of a task may drop that task's channels.
 pub(crate) enum Wake {
     /// With the index of the operation in its select.
-    Signal(Arc<Signal>, u32),
+    Signal(Arc<Signal>, usize),
     /// A task whose wait only this queue can end, so that there is nothing to share or to allocate.
     Task(Waker),
 }

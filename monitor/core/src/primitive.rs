@@ -16,8 +16,7 @@ use atomic::{AtomicBool, Ordering};
 use crossbeam_utils::CachePadded;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::ptr::NonNull;
-use std::sync::{Arc, TryLockError};
+use std::sync::TryLockError;
 
 /// Locks `mutex`, poisoned or not: a panic in one thread must not spread through the monitor.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -118,29 +117,6 @@ impl Drop for Held<'_> {
     }
 }
 
-/// A [`SpinLock`] that lies inside some other shared value.
-pub struct SharedLock {
-    lock: NonNull<SpinLock>,
-    _owner: Arc<dyn Send + Sync>,
-}
-
-// SAFETY: it is a shared reference to a lock, which `_owner` keeps alive.
-unsafe impl Send for SharedLock {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for SharedLock {}
-
-impl SharedLock {
-    pub fn new<T: Send + Sync + 'static>(owner: &Arc<T>, lock: fn(&T) -> &SpinLock) -> SharedLock {
-        SharedLock { lock: lock(owner).into(), _owner: owner.clone() }
-    }
-
-    #[inline]
-    pub fn get(&self) -> &SpinLock {
-        // SAFETY: the lock lives as long as `_owner`, which does not move.
-        unsafe { self.lock.as_ref() }
-    }
-}
-
 /// Data that a [`SpinLock`] elsewhere guards.
 pub struct Guarded<T> {
     #[cfg(protoll_loom)]
@@ -209,6 +185,7 @@ impl<T> DerefMut for Guard<'_, T> {
 }
 
 /// A value with a [`SpinLock`] of its own.
+#[repr(C)]
 pub struct Spin<T> {
     lock: SpinLock,
     value: Guarded<T>,

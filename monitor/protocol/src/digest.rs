@@ -5,14 +5,11 @@ use super::terms::{LabelId, OTHER_LABEL};
 use crate::Message;
 use serde_json::Value;
 
-/// What the protocol needs of one message.
+/// What the protocol needs of one message. It is two words, so that it is copied whole.
 #[derive(Clone, Copy, Debug)]
 pub struct Digest {
-    pub(super) label: LabelId,
-    /// Which of the fields below are known.
-    pub(super) probe: Probe,
-    /// How many items the value has, or `u16::MAX` for more.
-    pub(super) length: u16,
+    /// The label, the length and the probe, from the lowest bits up.
+    packed: u64,
     pub(super) key: i64,
 }
 
@@ -62,7 +59,40 @@ impl Default for Digest {
 impl Digest {
     #[inline]
     pub(super) fn of_label(label: LabelId) -> Digest {
-        Digest { label, probe: Probe::Nothing, length: 0, key: 0 }
+        Digest { packed: label.into(), key: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_parts(label: LabelId, probe: Probe, length: u16, key: i64) -> Digest {
+        let probe = match probe {
+            Probe::Nothing => 0,
+            Probe::Whole => 1,
+            Probe::Length => 2,
+            Probe::Item(index) => 3 + u64::from(index),
+        };
+        Digest { packed: u64::from(label) | u64::from(length) << 32 | probe << 48, key }
+    }
+
+    #[inline(always)]
+    pub(super) fn label(&self) -> LabelId {
+        self.packed as LabelId
+    }
+
+    /// How many items the value has, or `u16::MAX` for more.
+    #[inline(always)]
+    pub(super) fn length(&self) -> u16 {
+        (self.packed >> 32) as u16
+    }
+
+    /// Which of the length and the key are known.
+    #[inline(always)]
+    pub(super) fn probe(&self) -> Probe {
+        match self.packed >> 48 {
+            0 => Probe::Nothing,
+            1 => Probe::Whole,
+            2 => Probe::Length,
+            item => Probe::Item((item - 3) as u8),
+        }
     }
 
     /// The digest of a message, unless its value must be built for that.
@@ -84,23 +114,23 @@ impl Digest {
     /// Whether two messages with no values are known not to have different keys.
     #[inline]
     pub fn agrees_with(&self, other: &Digest) -> bool {
-        let has_key = |digest: &Digest| matches!(digest.probe, Probe::Whole | Probe::Item(_));
-        !has_key(self) || !has_key(other) || self.key == other.key
+        let has_key = |digest: &Digest| matches!(digest.probe(), Probe::Whole | Probe::Item(_));
+        self.key == other.key || !has_key(self) || !has_key(other)
     }
 
     /// A value with this digest, for a report on a message whose own value was never built.
     pub(super) fn outline(&self) -> Option<Value> {
         let item = |at| {
-            if self.probe == Probe::Item(at as u8) && at < 256 {
+            if self.probe() == Probe::Item(at as u8) && at < 256 {
                 self.key.into()
             } else {
                 Value::Null
             }
         };
-        match self.probe {
+        match self.probe() {
             Probe::Nothing => None,
             Probe::Whole => Some(self.key.into()),
-            Probe::Length | Probe::Item(_) => Some((0..self.length).map(item).collect()),
+            Probe::Length | Probe::Item(_) => Some((0..self.length()).map(item).collect()),
         }
     }
 
@@ -121,7 +151,7 @@ impl Digest {
         match found {
             Some((length, key)) if key.is_some() || probe == Probe::Length => {
                 let length = length.try_into().unwrap_or(u16::MAX);
-                Digest { label, probe, length, key: key.unwrap_or(0) }
+                Digest::of_parts(label, probe, length, key.unwrap_or(0))
             }
             _ => Digest::of_label(label),
         }

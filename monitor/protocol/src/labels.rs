@@ -1,48 +1,73 @@
-//! Numbers the labels of live messages without comparing their text.
+//! A cache by the labels of live messages, which compares no text.
 //!
-//! A label is a `&'static str`, so its address and length stand for it. The table fills as labels
+//! A label is a `&'static str`, so its address and length stand for it. The cache fills as labels
 //! are first seen and is then only read, so every core keeps its own copy.
 
-use crate::interner::Interner;
-use crate::terms::{LabelId, OTHER_LABEL};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-const SLOTS: usize = 256;
-/// How many slots a label may try. Past that it is looked up by its text each time.
-const PROBES: usize = 8;
+const BUCKETS: usize = 16;
+/// The most labels in a bucket. It bounds the cost of a program that leaks a new label each time.
+const CHAIN: usize = 8;
 
-pub(crate) struct Labels {
-    seen: [OnceLock<(usize, usize, LabelId)>; SLOTS],
-    names: Interner<Arc<str>>,
+pub(crate) struct ByLabel<V> {
+    /// Most channels have only one label, which is then found with no hash and no pointer to follow.
+    first: OnceLock<Entry<V>>,
+    buckets: [Slot<V>; BUCKETS],
 }
 
-impl Labels {
-    pub fn new(names: Interner<Arc<str>>) -> Labels {
-        Labels { seen: [const { OnceLock::new() }; SLOTS], names }
+type Slot<V> = OnceLock<Box<Entry<V>>>;
+
+#[repr(C)]
+struct Entry<V> {
+    label: &'static str,
+    value: V,
+    next: Slot<V>,
+}
+
+impl<V> ByLabel<V> {
+    pub fn new() -> Self {
+        ByLabel { first: OnceLock::new(), buckets: [const { OnceLock::new() }; BUCKETS] }
     }
 
-    pub fn by_text(&self, label: Option<&str>) -> LabelId {
-        label.and_then(|label| self.names.find(label)).unwrap_or(OTHER_LABEL)
-    }
-
+    /// `None` if there is no room for `label`. A closure for `make` would be built on every call.
     #[inline(always)]
-    pub fn number(&self, label: &'static str) -> LabelId {
-        // Literals lie side by side, so the low bits of their addresses already spread them.
-        match self.seen[label.as_ptr().addr() % SLOTS].get() {
-            Some(&(at, length, number)) if at == label.as_ptr().addr() && length == label.len() => {
-                number
-            }
-            _ => self.probe(label),
+    pub fn get<O>(&self, label: &'static str, owner: &O, make: fn(&O, &str) -> V) -> Option<&V> {
+        match self.first.get() {
+            Some(entry) if std::ptr::eq(entry.label, label) => Some(&entry.value),
+            _ => self.search(label, owner, make),
         }
     }
 
-    #[cold]
-    fn probe(&self, label: &'static str) -> LabelId {
-        let by_text = || self.by_text(Some(label));
-        let (address, length) = (label.as_ptr().addr(), label.len());
-        let mut slots = (0..PROBES).map(|probe| {
-            self.seen[(address + probe) % SLOTS].get_or_init(|| (address, length, by_text()))
-        });
-        slots.find(|slot| (slot.0, slot.1) == (address, length)).map_or_else(by_text, |slot| slot.2)
+    #[inline(never)]
+    fn search<O>(&self, label: &'static str, owner: &O, make: fn(&O, &str) -> V) -> Option<&V> {
+        let new = || Entry { label, value: make(owner, label), next: OnceLock::new() };
+        // Literals of one length are aligned alike, so the low bits alone would not spread them.
+        let hash = (label.as_ptr().addr() as u32).wrapping_mul(0x9e37_79b9);
+        let mut slot = &self.buckets[(hash >> (32 - BUCKETS.ilog2())) as usize];
+        let mut entry = self.first.get_or_init(new);
+        for _ in 0..CHAIN {
+            if std::ptr::eq(entry.label, label) {
+                break;
+            }
+            entry = slot.get_or_init(|| Box::new(new()));
+            slot = &entry.next;
+        }
+        std::ptr::eq(entry.label, label).then_some(&entry.value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_tells_labels_apart_until_it_is_full() {
+        let (text, cache) = (&*"x".repeat(600).leak(), ByLabel::new());
+        let labels = || (0..400).map(|n| (n, &text[n / 2..n / 2 + 1 + n % 2]));
+        let kept = labels().filter(|&(n, label)| cache.get(label, &n, |&n, _| n).is_some()).count();
+        assert_eq!(kept, 1 + BUCKETS * CHAIN);
+        assert!(
+            labels().all(|(n, label)| cache.get(label, &0, |&n, _| n).is_none_or(|&it| it == n))
+        );
     }
 }

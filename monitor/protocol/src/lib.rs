@@ -58,10 +58,10 @@ pub use setup::Engine;
 pub use {
     action::{Fault, Kind},
     call::Leg,
-    compiled::Region,
     compiled::Shortcut,
+    compiled::{Region, Room},
     digest::Digest,
-    port::{Port, Ruling},
+    port::{Dispatch, Port, Ruling},
     run::Run,
     serde_json::Value,
     setup::Setup,

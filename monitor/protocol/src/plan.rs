@@ -2,7 +2,6 @@
 
 use super::cast::casts;
 use super::compiled::{Obstacle, Tables, compile};
-use super::labels::Labels;
 use super::reads::ChannelReads;
 use super::terms::{RoleId, Terms, Viewer};
 use crate::SourceError;
@@ -27,7 +26,6 @@ pub(super) struct Plan {
     pub whole: Blueprint,
     /// The views of the roles and families that are written in one way only.
     views: FxHashMap<RoleId, Blueprint>,
-    pub labels: Arc<Labels>,
     pub reads: ChannelReads,
     /// Why it, or one of its views, needs the reference engine.
     pub obstacle: Option<Obstacle>,
@@ -35,8 +33,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn new(mut terms: Terms) -> Result<Plan, SourceError> {
-        let (mut views, labels) =
-            (FxHashMap::default(), Arc::new(Labels::new(terms.labels.clone())));
+        let mut views = FxHashMap::default();
         let reads = ChannelReads::new(&terms);
         if !terms.causal {
             let tables = compile(&mut terms).map(Arc::new);
@@ -44,7 +41,6 @@ impl Plan {
             return Ok(Plan {
                 whole: Blueprint { terms: Arc::new(terms), tables },
                 views,
-                labels,
                 reads,
                 obstacle,
             });
@@ -78,7 +74,7 @@ impl Plan {
             views.insert(role, Blueprint { terms, tables });
         }
         let whole = Blueprint { terms: Arc::new(terms), tables: Err(Obstacle::Unbounded) };
-        Ok(Plan { whole, views, labels, reads, obstacle })
+        Ok(Plan { whole, views, reads, obstacle })
     }
 
     /// What the protocol reads of the messages from one role to another.

@@ -4,7 +4,7 @@ use super::action::{Fault, Kind};
 use super::compiled::{Compiled, Hopper, Lane, Region, Route, Shortcut, Standing, Step};
 use super::digest::{Digest, Probe};
 use super::explain::{Deed, Refusal};
-use super::labels::Labels;
+use super::labels::ByLabel;
 use super::machine::{End, Machine};
 use super::run::Run;
 use super::terms::{LabelId, OTHER_LABEL};
@@ -24,25 +24,54 @@ pub enum Ruling<'a> {
     Fault(Fault),
 }
 
-/// Nothing in a port changes, so every core keeps its own copy.
+/// What the live messages with one label need of a port, looked up when the first is seen.
+#[repr(C)]
+pub struct Dispatch {
+    /// That of a message of which only the label is known.
+    pub bare: Digest,
+    /// What a digest must know to stand in for a message, if one can.
+    probe: Option<Probe>,
+    /// For the send and for the receive.
+    hoppers: [Option<Hopper>; 2],
+}
+
+impl Dispatch {
+    /// The digest of a message, if its send and its receive need no more, and its value need not be built.
+    #[inline(always)]
+    pub fn digest(&self, message: &impl Message) -> Option<Digest> {
+        if self.probe == Some(Probe::Nothing) {
+            return Some(self.bare);
+        }
+        let probe = self.probe?;
+        Digest::of_message(self.bare.label(), probe, message)
+            .filter(|digest| digest.probe() == probe)
+    }
+
+    /// Takes an action by its shortcut, or changes nothing. If not, ask [`Port::try_route`].
+    #[inline(always)]
+    pub fn try_hop(&self, kind: Kind, digest: &Digest) -> bool {
+        match (kind, &self.hoppers) {
+            (Kind::Send, [Some(hopper), _]) | (Kind::Recv, [_, Some(hopper)]) => {
+                hopper.try_hop(kind, digest).is_some()
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Nothing in a port changes once its labels have been seen, so every core keeps its own copy.
 pub struct Port {
     /// Present if one lock, which the caller holds, serves all of its actions.
     direct: Option<Lane>,
-    /// The shortcuts of each end, by label.
-    hoppers: [Box<[Hopper]>; 2],
+    dispatches: ByLabel<Dispatch>,
     /// The sender's and the receiver's. In a strict protocol both reach one machine.
     pub(super) ends: [End; 2],
     /// The labels of which a digest must know more.
     probes: Box<[(LabelId, Probe)]>,
-    /// The labels for which a digest is enough, if it has what their probe asks for.
-    sufficient: Box<[(LabelId, Probe)]>,
-    /// Whether no action needs more of a message than its label.
-    reads_only_labels: bool,
     /// Whether it tells messages in flight apart by their whole values, as a replay does.
     compares_values: bool,
     /// What its patterns and guards read.
     pub reads: Reads,
-    labels: Arc<Labels>,
     pub(super) run: Arc<Run>,
     pub(super) from: Box<str>,
     pub(super) to: Box<str>,
@@ -63,35 +92,40 @@ impl Port {
         let ends = [from, to].map(|role| End::new(run.acquire(role), from, to));
         let strict = ends[0].compiled().filter(|_| !run.is_causal());
         let routes = ends.iter().filter_map(|end| end.route.as_ref());
-        let mut port = Port {
-            sufficient: Box::default(),
+        Port {
             direct: strict.and_then(|(engine, route)| engine.direct(route)),
-            hoppers: ends.each_ref().map(|end| {
-                let all = end.compiled().into_iter().flat_map(|(it, route)| it.hoppers(route));
-                all.collect()
-            }),
+            dispatches: ByLabel::new(),
             probes: routes.flat_map(|route| route.probes()).collect(),
-            reads_only_labels: ends
-                .iter()
-                .all(|end| end.route.as_ref().is_some_and(Route::reads_only_labels)),
             compares_values: run.plan.reads.has_rivals && ends[0].route.is_none(),
             reads: run.plan.reads_between(from, to),
             ends,
-            labels: run.plan.labels.clone(),
             run: run.clone(),
             from: from.into(),
             to: to.into(),
-        };
-        let labels = (0..run.plan.whole.terms.labels.len() as LabelId).chain([OTHER_LABEL]);
-        let suffices = |&(label, probe): &(LabelId, Probe)| {
-            let digest = Digest { probe, ..Digest::of_label(label) };
-            ![Kind::Send, Kind::Recv].iter().any(|&kind| port.needs_value(kind, &digest))
-        };
-        if !port.reads_only_labels {
-            port.sufficient =
-                labels.map(|label| (label, port.probe(label))).filter(suffices).collect();
         }
-        port
+    }
+
+    /// `None` for a label beyond the hundred or so that a port keeps.
+    #[inline(always)]
+    pub fn dispatch(&self, text: &'static str) -> Option<&Dispatch> {
+        self.dispatches.get(text, self, |port, text| port.new_dispatch(port.label(Some(text))))
+    }
+
+    pub(super) fn new_dispatch(&self, label: LabelId) -> Dispatch {
+        let kinds = [Kind::Send, Kind::Recv];
+        let digest = Digest::of_parts(label, self.probe(label), 0, 0);
+        let suffices = !kinds.iter().any(|&kind| self.needs_value(kind, &digest));
+        // A hopper takes the home's lock, which the caller of a direct port may hold.
+        let hopper = |kind| {
+            let (engine, route) = self.end(kind).compiled().filter(|_| self.direct.is_none())?;
+            engine.hopper(route, kind, label)
+        };
+        let bare = Digest::of_label(label);
+        Dispatch { bare, probe: suffices.then_some(digest.probe()), hoppers: kinds.map(hopper) }
+    }
+
+    fn label(&self, text: Option<&str>) -> LabelId {
+        text.and_then(|text| self.run.plan.whole.terms.labels.find(text)).unwrap_or(OTHER_LABEL)
     }
 
     /// The region whose lock the caller holds around each step. Without one, the port locks for itself.
@@ -100,11 +134,16 @@ impl Port {
         self.direct.as_ref().map(|lane| &lane.region)
     }
 
+    /// Whether the queue of its channel should lie in the cache line of its home.
+    pub fn is_guest(&self) -> bool {
+        self.direct.as_ref().is_some_and(|lane| lane.is_guest)
+    }
+
     /// The shortcut for all its actions, if they have a home and need no value.
     pub fn shortcut(&self) -> Option<Shortcut> {
         let lane = self.direct.clone().filter(|lane| !lane.guarded)?;
         let Machine::Compiled(engine) = &self.ends[0].machine else { return None };
-        Some(Shortcut::new(lane, self.labels.clone(), engine.clone()))
+        Some(Shortcut::new(lane, engine.clone()))
     }
 
     /// Whether any conversation of the protocol has a key.
@@ -119,7 +158,8 @@ impl Port {
 
     /// Whether the label of a message may not be enough to judge its receive.
     pub fn receive_needs_more(&self) -> bool {
-        self.direct.is_none() && !self.reads_only_labels
+        let is_enough = |end: &End| end.route.as_ref().is_some_and(Route::reads_only_labels);
+        self.direct.is_none() && !self.ends.iter().all(is_enough)
     }
 
     /// Whether the digest is not enough to judge an action.
@@ -142,33 +182,25 @@ impl Port {
         is_wanted: bool,
         (reads, is_recorded): (&Reads, bool),
     ) -> (Digest, Option<Value>) {
-        if !is_wanted && let Some(digest) = self.digest(text, message) {
+        let dispatch = self.dispatch(text);
+        if !is_wanted && let Some(digest) = dispatch.and_then(|it| it.digest(message)) {
             return (digest, None);
         }
-        let label = self.labels.number(text);
+        let label = dispatch.map_or_else(|| self.label(Some(text)), |it| it.bare.label());
         let value = reads.take(message, is_recorded || self.compares_values);
         (Digest::of_value(label, self.probe(label), value.as_ref()), value)
     }
 
-    /// The digest of a live message, if its send and its receive need no more, and its value need not be built.
-    #[inline(always)]
-    pub fn digest(&self, text: &'static str, message: &impl Message) -> Option<Digest> {
-        let label = self.labels.number(text);
-        if self.reads_only_labels {
-            return Some(Digest::of_label(label));
-        }
-        let (_, probe) = *self.sufficient.iter().find(|it| it.0 == label)?;
-        Digest::of_message(label, probe, message).filter(|digest| digest.probe == probe)
-    }
-
     #[inline]
     pub fn digest_of_label(&self, text: &'static str) -> Digest {
-        Digest::of_label(self.labels.number(text))
+        Digest::of_label(
+            self.dispatch(text).map_or_else(|| self.label(Some(text)), |it| it.bare.label()),
+        )
     }
 
     /// The digest of a message in a trace.
     pub(super) fn digest_of(&self, label: Option<&str>, value: Option<&Value>) -> Digest {
-        let label = self.labels.by_text(label);
+        let label = self.label(label);
         Digest::of_value(label, self.probe(label), value)
     }
 
@@ -196,40 +228,21 @@ impl Port {
         Some((self.ends[0].compiled()?.0, lane))
     }
 
-    /// Takes the action if it is plainly allowed. A `false` is no verdict, and changes nothing.
-    #[inline(always)]
-    pub fn try_step(&self, kind: Kind, digest: &Digest) -> bool {
-        match self.direct() {
-            Some((engine, lane)) => engine.try_step(lane, kind, digest.label),
-            None => self.try_locking(kind, digest),
-        }
-    }
-
-    /// As [`Port::try_step`], for a caller that holds none of the protocol's locks.
-    #[inline(always)]
-    pub fn try_locking(&self, kind: Kind, digest: &Digest) -> bool {
-        let hopper = || {
-            let (others, own) = self.hoppers[(kind == Kind::Recv) as usize].split_last()?;
-            Some(own.iter().find(|it| it.label == digest.label).unwrap_or(others))
-        };
-        let hopped = match kind {
-            Kind::Send => hopper().and_then(|it| it.try_hop::<false>(digest)),
-            Kind::Recv => hopper().and_then(|it| it.try_hop::<true>(digest)),
-            Kind::Sync | Kind::Close => None,
-        };
-        hopped.is_some() || self.try_route(kind, digest)
-    }
-
+    /// Takes an action if it is plainly allowed. A `false` is no verdict, and changes nothing.
+    /// `holds_home` says whether the caller holds the lock of the port's home, if it has one.
     #[cold]
-    fn try_route(&self, kind: Kind, digest: &Digest) -> bool {
+    pub fn try_route(&self, kind: Kind, digest: Digest, holds_home: bool) -> bool {
+        if let Some((engine, lane)) = self.direct().filter(|_| holds_home) {
+            return engine.try_step(lane, kind, digest.label());
+        }
         let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
-        compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, digest))
+        compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, &digest))
     }
 
-    /// As [`Port::try_step`] for a port with a home, but only if `gate` agrees, as in [`Port::step`].
+    /// As [`Port::try_route`] for a caller that holds the home, but only if `gate` agrees, as in [`Port::step`].
     #[inline(always)]
-    pub fn try_gated(&self, kind: Kind, digest: &Digest, gate: &mut dyn FnMut() -> bool) -> bool {
-        self.direct().is_some_and(|(engine, lane)| engine.try_gated(lane, kind, digest.label, gate))
+    pub fn try_gated(&self, kind: Kind, digest: &Digest, gate: impl FnOnce() -> bool) -> bool {
+        self.direct.as_ref().is_some_and(|lane| lane.try_gated(kind, digest.label(), gate))
     }
 
     /// Judges an action. If the protocol allows it, calls `gate` once, with every lock held that
@@ -272,7 +285,7 @@ impl Port {
             return Ruling::Fault(Fault::Limit(printable(&why).into_owned()));
         }
         let step = if let Some((engine, lane)) = self.direct() {
-            let step = engine.step(lane, kind, digest.label, deed.value, gate);
+            let step = engine.step(lane, kind, digest.label(), deed.value, gate);
             if is_verdict(&step) {
                 lane.region.count();
             }

@@ -4,8 +4,9 @@ use super::action::Kind;
 use super::call::Leg;
 use super::digest::{Digest, Probe};
 use super::explain::Deed;
-use super::port::{Port, Ruling};
+use super::port::{Dispatch, Port, Ruling};
 use super::run::Run;
+use super::terms::LabelId;
 use crate::Verdict;
 use crate::trace::Event;
 use protoll_core::{limit::Limit, value::heap_bytes};
@@ -54,6 +55,7 @@ impl Request {
 
 struct Pair {
     port: Port,
+    dispatches: FxHashMap<LabelId, Dispatch>,
     /// The messages in flight on each channel, unless the port never asks to see one again.
     queues: Option<FxHashMap<u64, VecDeque<Queued>>>,
     /// Otherwise, how many are in flight on each channel that has any.
@@ -184,7 +186,9 @@ impl Replay {
         };
         // The same order as a live channel's, so that a trace exercises the same paths. No other
         // action is under way, so the home needs no lock.
-        if pair.port.try_step(kind, &digest) {
+        let dispatch = pair.dispatches.entry(digest.label());
+        let dispatch = dispatch.or_insert_with(|| pair.port.new_dispatch(digest.label()));
+        if dispatch.try_hop(kind, &digest) || pair.port.try_route(kind, digest, true) {
             pair.note(deed, (number, digest, channel));
             return Ok(());
         }
@@ -219,8 +223,8 @@ impl Replay {
             self.room -= 1;
             let port = self.run.port(from, to);
             let queues = port.home().is_none().then(FxHashMap::default);
-            let pair =
-                Pair { port, queues, counts: FxHashMap::default(), recent: Default::default() };
+            let (dispatches, counts, recent) = Default::default();
+            let pair = Pair { port, dispatches, queues, counts, recent };
             self.pairs.entry(from.into()).or_default().insert(to.into(), pair);
         }
         self.pairs.get_mut(from).and_then(|pairs| pairs.get_mut(to)).expect("just inserted")
@@ -287,7 +291,7 @@ impl Pair {
             let mut text = oldest.map_or_else(String::new, |past| past.label);
             label.unwrap_or_default().clone_into(&mut text);
             let value = value.filter(|value| value.is_number() || value.is_boolean()).cloned();
-            let key = matches!(digest.probe, Probe::Item(_)).then_some(digest.key);
+            let key = matches!(digest.probe(), Probe::Item(_)).then_some(digest.key);
             recent.push_back(Past { number, kind, label: text, value, key });
         }
     }

@@ -29,7 +29,7 @@ impl Port {
         for side in first..=first + usize::from(self.is_joint(kind)) {
             // With a home locked, only a refused step can say where the run stands.
             let step = self.direct().map(|(engine, lane)| {
-                engine.step(lane, kind, digest.label, deed.value, &mut || false)
+                engine.step(lane, kind, digest.label(), deed.value, &mut || false)
             });
             let Step::Refused(standing) = step.unwrap_or(Step::Refused(None)) else { return };
             let end = &self.ends[side];

@@ -17,28 +17,29 @@ thread_local! {
     static SPENT: Cell<(usize, u32)> = const { Cell::new((0, 0)) };
 }
 
-/// Counts a call. If it says no, the task has been woken to try again.
+/// Counts a call, and says whether it is within the budget.
 #[inline(always)]
-pub(super) fn spend(waker: &Waker, must_yield: bool) -> bool {
-    if must_yield {
-        waker.wake_by_ref();
-        return false;
+pub(super) fn spend(waker: &Waker) -> bool {
+    // Loom runs a test many times on one thread, and each run must start alike.
+    if cfg!(protoll_loom) {
+        return true;
     }
     let (task, (last, spent)) = (waker.data().addr(), SPENT.get());
     let spent = if task == last { spent + 1 } else { 1 };
     SPENT.set((task, spent));
-    spent <= CALLS || overdraw(waker, spent)
+    spent <= CALLS
 }
 
-#[cold]
-fn overdraw(waker: &Waker, spent: u32) -> bool {
+/// Whether the call that was last counted must yield.
+#[inline]
+pub(super) fn refuses(waker: &Waker) -> bool {
+    let spent = SPENT.get().1;
     // A waker with no data wakes nobody, as in `now_or_never`.
-    if waker.data().is_null() || spent > CALLS + REFUSALS {
+    let is_excused = spent > CALLS && (waker.data().is_null() || spent > CALLS + REFUSALS);
+    if is_excused {
         refill();
-        return true;
     }
-    waker.wake_by_ref();
-    false
+    spent > CALLS && !is_excused
 }
 
 #[inline]

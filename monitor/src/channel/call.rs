@@ -3,13 +3,14 @@
 //! A call is one allocation, which its two ends hold. So does the link that made it, to use it again.
 //! Its lock is taken after a queue's, and before any of the protocol's.
 
-use super::edge::{Edge, Note, Terms};
+use super::call_state::{Answer, Details, Request, State};
+use super::edge::{Edge, Note, Terms, Usage};
 use super::queue::status::Status;
 use crate::error::log::Violation;
 use crate::error::stop::Stoppable;
 use crate::error::{At, Error, place};
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use crate::primitive::{Guard, Spin};
+use crate::primitive::{Guard, Spin, lock};
 use crate::protocol::Kind;
 use crate::trace::{Event, Op};
 use crate::wake::{Wake, Woken};
@@ -24,16 +25,15 @@ use std::sync::Arc;
 pub(crate) struct Call {
     /// It says whether a receive would return.
     pub status: Status,
-    pub state: Spin<State>,
-    /// The way of the answer, unless the request has been passed on.
-    pub edge: Arc<Edge>,
     /// Whether the program has named the role that answers.
     pub is_named: bool,
     /// Whether a send of its request has begun and has not succeeded.
     pub is_offered: AtomicBool,
-    /// What `state` says too, for a send that has no lock yet.
-    pub is_forwarded: AtomicBool,
+    /// Whether its caller has gone. It changes under the lock.
     pub is_abandoned: AtomicBool,
+    pub state: Spin<State>,
+    /// The way of the answer, unless the request has been passed on.
+    pub edge: Arc<Edge>,
     /// Its key among the session's stoppables.
     pub key: AtomicUsize,
     /// Its whole allocation, in which room for the answer follows it.
@@ -46,69 +46,6 @@ struct Allocation(NonNull<Call>, Layout);
 unsafe impl Send for Allocation {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Allocation {}
-
-pub(crate) struct State {
-    holders: u32,
-    pub channel: u64,
-    /// Where the channel was made.
-    pub at: At,
-    pub answer: Answer,
-    /// The request as the caller sent it, and as it was last passed on.
-    pub request: Option<Request>,
-    pub passed_on: Option<Box<Request>>,
-    pub forwarded: Option<Arc<Edge>>,
-    /// Whether the caller's view has been told that it no longer waits.
-    pub is_given_up: bool,
-    /// For the sender that waits for the caller to go, and for the receiver.
-    pub wakes: [Option<Wake>; 2],
-    pub failure: Option<Error>,
-}
-
-pub(crate) enum Answer {
-    Owed,
-    /// It lies after the call. The flag says that its send was a violation that the session went on from.
-    Sent(Note, bool),
-    /// The sender was dropped while it was awaited.
-    Dropped,
-    /// It has been received, declined, refused or cancelled.
-    Over,
-}
-
-pub(crate) struct Request {
-    /// `None` for the reverse of the call's edge, which saves counting a reference.
-    pub edge: Option<Arc<Edge>>,
-    pub note: Note,
-    /// Whether the message only may have held the reply channel, as a closure does.
-    pub is_guess: bool,
-}
-
-impl State {
-    #[inline(always)]
-    pub fn add_request(&mut self, request: Request) {
-        match &mut self.request {
-            free @ None => std::mem::forget(free.replace(request)),
-            Some(_) => self.passed_on = Some(request.into()),
-        }
-    }
-
-    #[inline]
-    fn new(edge: &Edge, holders: u32, at: At) -> State {
-        let (request, passed_on, forwarded, is_given_up, wakes, failure) = Default::default();
-        let (channel, answer) = (edge.number_reply(), Answer::Owed);
-        State {
-            holders,
-            channel,
-            at,
-            answer,
-            request,
-            passed_on,
-            forwarded,
-            is_given_up,
-            wakes,
-            failure,
-        }
-    }
-}
 
 /// A counted reference. The count lies under the call's lock, so that an end's last step costs no more.
 pub(crate) struct CallRef(NonNull<Call>);
@@ -131,7 +68,7 @@ impl CallRef {
         let this = NonNull::new(unsafe { alloc::alloc(layout) });
         let this = this.unwrap_or_else(|| alloc::handle_alloc_error(layout)).cast::<Call>();
         let (status, state) = (Status::new(0, 0), Spin::new(State::new(&edge, N as u32, at)));
-        let (is_offered, is_forwarded, is_abandoned, key) = Default::default();
+        let (is_offered, is_abandoned, key) = Default::default();
         let allocation = Allocation(this, layout);
         // SAFETY: it fits there, and is removed from the stoppables before it is freed.
         unsafe {
@@ -141,7 +78,6 @@ impl CallRef {
                 edge,
                 is_named,
                 is_offered,
-                is_forwarded,
                 is_abandoned,
                 key,
                 this: allocation,
@@ -153,17 +89,15 @@ impl CallRef {
     }
 
     /// Two references to this call made new, if nobody else holds it and `layout` fits in it.
-    #[inline]
+    #[inline(always)]
     pub fn reuse(&self, layout: Layout, at: At) -> Option<[CallRef; 2]> {
         let mut state = self.fits(layout).then(|| self.state.lock())?;
-        if state.holders > 1 || state.failure.is_some() {
+        if state.holders > 1 || !state.renew(&self.edge, 3, at) {
             return None;
         }
-        *state = State::new(&self.edge, 3, at);
-        self.status.set_flags(0);
-        for flag in [&self.is_offered, &self.is_forwarded, &self.is_abandoned] {
-            flag.store(false, Relaxed);
-        }
+        self.status.reset(0);
+        self.is_offered.store(false, Relaxed);
+        self.is_abandoned.store(false, Relaxed);
         Some([CallRef(self.0), CallRef(self.0)])
     }
 
@@ -252,51 +186,35 @@ impl Call {
     }
 
     /// The way from the role that owes the answer to the caller.
-    #[inline]
-    pub fn answer_edge<'a>(&'a self, state: &'a State) -> &'a Arc<Edge> {
-        state.forwarded.as_ref().unwrap_or(&self.edge)
+    pub fn answer_edge<'a>(&'a self, details: &'a Details) -> &'a Arc<Edge> {
+        details.forwarded.as_ref().unwrap_or(&self.edge)
     }
 
     /// Has an action judged, unless every call now fails. The caller settles it once the lock is free.
-    #[inline(always)]
     pub fn judge(
         &self,
-        state: &State,
+        details: &Details,
         (kind, note): (Kind, &Note),
         is_skipped: bool,
         at: At,
     ) -> Result<Option<Violation>, Error> {
-        let edge = self.answer_edge(state);
-        let is_usual = edge.is_unobserved && !is_skipped && state.failure.is_none();
-        let has_no_key = kind != Kind::Send || !edge.has_keys;
-        if is_usual && has_no_key && edge.try_step(kind, &note.digest, false) {
-            return Ok(None);
-        }
-        self.judge_fully(state, (kind, note), (is_usual && !has_no_key, is_skipped), at)
-    }
-
-    #[inline(never)]
-    fn judge_fully(
-        &self,
-        state: &State,
-        (kind, note): (Kind, &Note),
-        (is_untried, is_skipped): (bool, bool),
-        at: At,
-    ) -> Result<Option<Violation>, Error> {
-        let edge = self.answer_edge(state);
-        let request = state.passed_on.as_deref().or(state.request.as_ref());
+        let edge = self.answer_edge(details);
+        let request = details.passed_on.as_deref().or(details.request.as_ref());
         let request = request.filter(|it| kind == Kind::Send && edge.has_keys && !it.is_guess);
         let mismatch = request.and_then(|request| self.mismatch(edge, request, note));
-        if is_untried && mismatch.is_none() && edge.try_step(kind, &note.digest, false) {
+        let is_plain = edge.is_unobserved && !is_skipped && details.failure.is_none();
+        if let Some(label) = note.label.filter(|_| is_plain && mismatch.is_none())
+            && edge.try_step(kind, label, Some(&note.digest), &Usage::Reply)
+        {
             return Ok(None);
         }
         loop {
-            if let Some(error) = state.failure.clone().or_else(|| edge.log.stopped()) {
+            if let Some(error) = details.failure.clone().or_else(|| edge.log.stopped()) {
                 return Err(error);
             }
             // Nobody who holds a lock of the protocol waits for this call's, so it can stay locked.
             let terms = Terms { is_skipped, objection: mismatch.clone(), ..Terms::default() };
-            match edge.judge(note.step(kind, state.channel, at), terms) {
+            match edge.judge(note.step(kind, details.channel, at), terms) {
                 Ok(violation) => return Ok(violation),
                 Err(busy) => busy.wait(),
             }
@@ -317,22 +235,27 @@ impl Call {
 
     /// Tells the caller's view, if it has one, that the caller no longer waits for an answer.
     pub fn give_up(&self, state: &mut State) -> Option<Violation> {
-        let request = state.request.as_ref().filter(|_| !state.is_given_up)?;
-        let [holder, caller] = self.answer_edge(state).roles();
+        let (at, details) = (state.at, state.details());
+        let request = details.request.as_ref().filter(|_| !details.is_given_up)?;
+        let [holder, caller] = self.answer_edge(details).roles();
         let way = self.way(request);
         let leg = way.leg(&request.note).filter(|_| self.edge.log.is_checking())?;
         let announced =
-            leg.give_up(holder).then(|| self.record(caller, false, state.channel, state.at))?;
-        state.is_given_up = true;
+            leg.give_up(holder).then(|| self.record(caller, false, details.channel, at))?;
+        details.is_given_up = true;
         announced
     }
 
     /// Ends the call for both roles, if it has a request, and then wakes the caller.
     #[cold]
     pub fn cancel(&self, mut state: Guard<'_, State>, is_unread: bool) {
+        if state.details().request.is_none() && !self.is_named && !self.is_offered.load(Relaxed) {
+            lock(&self.edge.log.errors).untold_cancel.get_or_insert(state.at);
+        }
         let given_up = self.give_up(&mut state);
-        let (first, channel, at) = (state.request.take(), state.channel, state.at);
-        let last = state.passed_on.take().map(|it| *it).or(first);
+        let (at, details) = (state.at, state.details());
+        let (first, channel) = (details.request.take(), details.channel);
+        let last = details.passed_on.take().map(|it| *it).or(first);
         state.answer = Answer::Over;
         // In strict order the protocol's lock may be a queue's, which comes before this one.
         drop(state);
@@ -344,8 +267,8 @@ impl Call {
             leg.inspect(|leg| leg.decline(&self.edge.roles()[1], is_unread));
             announced
         });
-        let woken = self.conclude(&mut self.state.lock(), Answer::Over);
-        woken.wake();
+        let caller = self.conclude(&mut self.state.lock(), Answer::Over);
+        wake(caller);
         let _ = [given_up, declined].map(|violation| self.edge.session.settle(violation));
     }
 
@@ -358,21 +281,19 @@ impl Call {
 
     /// Records what has become of the answer, and gives the receiver to wake.
     #[inline(always)]
-    pub fn conclude(&self, state: &mut State, answer: Answer) -> Woken {
-        let mut woken = Woken::default();
-        // What it replaces owns nothing.
-        std::mem::forget(std::mem::replace(&mut state.answer, answer));
-        self.status.set_flags(Status::LOOK);
-        woken.notify(state.wakes[1].take());
-        woken
+    pub fn conclude(&self, state: &mut State, answer: Answer) -> Option<Wake> {
+        state.answer = answer;
+        self.status.reset(Status::LOOK);
+        state.caller.take()
     }
 
     /// At the end of a run, cancels the call if its caller has gone, or else says what is open.
     pub fn finish(&self, is_unread: bool) -> Option<String> {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
+        let (answer, at, details) = (state.answer, state.at, &*state.details());
         let (request, [holder, caller]) =
-            (state.request.as_ref()?, self.answer_edge(&state).roles());
-        let what = match state.answer {
+            (details.request.as_ref()?, self.answer_edge(details).roles());
+        let what = match answer {
             Answer::Over => return None,
             Answer::Owed if self.is_abandoned.load(Relaxed) => {
                 self.cancel(state, is_unread);
@@ -381,24 +302,34 @@ impl Call {
             Answer::Owed if is_unread => format!("{holder} has not received it"),
             Answer::Owed => format!("{holder} has not answered"),
             Answer::Dropped => format!("{holder} has dropped its reply channel"),
-            Answer::Sent(..) => "the answer has not been received".to_owned(),
+            Answer::Sent => "the answer has not been received".to_owned(),
         };
-        let (label, at) = (request.note.label.unwrap_or_default(), place(state.at));
+        let (label, at) = (request.note.label.unwrap_or_default(), place(at));
         Some(format!("the call {label} of {caller}, at {at}, is open: {what}"))
+    }
+}
+
+/// Ends the wait that [`Call::conclude`] gave, now that the lock is free.
+#[inline(always)]
+pub(super) fn wake(caller: Option<Wake>) {
+    match caller {
+        Some(Wake::Task(waker)) => waker.wake(),
+        other => other.filter(Wake::notify).into_iter().for_each(Wake::wake),
     }
 }
 
 impl Stoppable for Call {
     fn fail(&self, error: &Error) -> Woken {
         let (mut state, mut woken) = (self.state.lock(), Woken::default());
-        state.failure.get_or_insert_with(|| error.clone());
-        self.status.set_flags(Status::LOOK);
-        state.wakes.iter_mut().for_each(|wake| woken.notify(wake.take()));
+        state.details().failure.get_or_insert_with(|| error.clone());
+        self.status.reset(Status::LOOK);
+        woken.notify(state.details().answerer.take());
+        woken.notify(state.caller.take());
         woken
     }
 
     fn answerer(&self) -> Option<Arc<str>> {
-        Some(self.answer_edge(&self.state.lock()).roles()[0].clone())
+        Some(self.answer_edge(self.state.lock().details()).roles()[0].clone())
     }
 
     fn as_any(&self) -> Option<&dyn Any> {

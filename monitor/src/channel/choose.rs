@@ -27,7 +27,7 @@ impl<T> Selectable for End<T> {
     fn reserve(&self, side: Side, hold: &mut Hold) -> bool {
         let mut queue = self.queue.lock(side);
         *hold = queue.redeem(side, *hold);
-        if queue.status(side).is_open() {
+        if queue.status(side).is_open(0) {
             *hold = queue.reserve(side);
             return true;
         } else if side == Side::Send {
@@ -36,7 +36,7 @@ impl<T> Selectable for End<T> {
         } else if !self.queue.is_rendezvous() {
             queue.fire_timer();
             let is_ready = queue.is_ready(side, Intent::Retry, None);
-            if queue.status(side).is_open() {
+            if queue.status(side).is_open(0) {
                 queue.status(side).take(1);
                 *hold = Hold::Reserved;
             }

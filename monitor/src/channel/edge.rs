@@ -5,9 +5,9 @@ use crate::error::log::{ErrorLog, Violation};
 use crate::error::{At, Error, ErrorKind, Facts, place};
 use crate::observe::action::{Action, Roles, Threads};
 use crate::observe::{Holder, Observers, Overtaken};
-use crate::primitive::{Mutex, SharedLock, SpinLock, lock, thread};
+use crate::primitive::{Mutex, SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
-use crate::protocol::{Digest, Kind, Leg, Port, Ruling, Shortcut};
+use crate::protocol::{Digest, Dispatch, Kind, Leg, Port, Region, Ruling, Shortcut};
 use crate::registry::Registry;
 use crate::trace::Event;
 use crate::{Message, Reads, thread_name};
@@ -21,11 +21,11 @@ use std::task::Waker;
 #[repr(C)]
 pub(crate) struct Edge {
     pub log: Arc<ErrorLog>,
-    /// Whether only the protocol judges, so that an action may take the fast path.
+    /// Whether only the protocol judges.
     pub is_unobserved: bool,
     /// Whether every async call yields first.
     pub yields: bool,
-    /// Whether an observer or the deadlock detector must hear of each call.
+    /// Whether that, an observer or the deadlock detector keeps every call off the fast path.
     pub is_watched: bool,
     /// Whether the protocol needs the label of a message to judge its receive.
     pub receive_needs_label: bool,
@@ -80,7 +80,7 @@ impl Edges {
             log: session.log.clone(),
             yields: session.yields,
             is_unobserved: session.observers.is_none(),
-            is_watched: session.observers.is_some() || session.detector.is_some(),
+            is_watched: session.observers.is_some() || session.detector.is_some() || session.yields,
             receive_needs_label: port.as_ref().is_some_and(|port| !port.is_plain()),
             sees_values: session.observers.as_ref().map_or([false; 2], |it| it.sees_values),
             port,
@@ -111,6 +111,30 @@ impl Note {
         let (label, digest, value) = (self.label, self.digest, self.value.as_ref());
         Step { kind, channel, reply: self.reply, label, digest, value, at }
     }
+}
+
+/// The note of a message whose value nothing reads. Nothing in it needs dropping.
+#[derive(Clone, Copy)]
+pub(crate) struct Brief {
+    pub label: &'static str,
+    pub digest: Digest,
+}
+
+impl From<Brief> for Note {
+    fn from(Brief { label, digest }: Brief) -> Note {
+        Note { label: Some(label), digest, value: None, reply: 0 }
+    }
+}
+
+/// What an edge is used for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Usage {
+    /// A queue that has only one link, and the edge's home for its lock.
+    Channel,
+    /// One of several links into a queue.
+    Mailbox,
+    Reply,
+    Timer,
 }
 
 /// An action that is put to an edge.
@@ -173,7 +197,11 @@ pub(crate) fn is_discarding() -> bool {
 pub(crate) struct Busy<'a>(Option<&'a SpinLock>);
 
 impl Busy<'_> {
+    /// For a caller that cannot keep the lock in sight once it has let go of its queue.
+    pub const ELSEWHERE: Self = Busy(None);
+
     pub fn wait(self) {
+        protoll_core::callback::forbid_waiting();
         self.0.map_or_else(thread::yield_now, SpinLock::wait_until_free);
     }
 }
@@ -200,15 +228,15 @@ impl Edge {
         Some(Leg { port: self.port.as_ref()?, label, digest, value })
     }
 
-    /// The protocol's lock for this edge. A queue that uses it as its own gets checking with no lock more.
-    pub fn home(&self) -> Option<SharedLock> {
-        Some(SharedLock::new(self.port.as_ref()?.home()?, |region| &region.lock))
+    /// The region whose lock guards this edge's actions, and whether it should host a channel's queue.
+    pub fn home(&self) -> Option<(Arc<Region>, bool)> {
+        let port = self.port.as_ref()?;
+        Some((port.home()?.clone(), port.is_guest()))
     }
 
-    /// The inlined gate's way into the protocol, if that gate can serve: nothing with no protocol.
+    /// The way into the protocol for a queue that has its home's lock: nothing with no protocol.
     pub fn shortcut(&self) -> Option<Option<Shortcut>> {
-        let shortcut = self.port.as_ref().map_or(Some(None), |port| port.shortcut().map(Some));
-        shortcut.filter(|_| !self.is_watched)
+        self.port.as_ref().map_or(Some(None), |port| port.shortcut().map(Some))
     }
 
     /// Whether the label of a message may not be enough to judge its receive.
@@ -274,33 +302,54 @@ impl Edge {
         Note { label: Some(label), digest, value, reply: 0 }
     }
 
-    /// The digest of a message, if nothing needs more of it.
-    #[inline(always)]
-    pub fn digest(&self, label: &'static str, message: &impl Message) -> Option<Digest> {
-        match &self.port {
-            _ if !self.is_unobserved => None,
-            Some(port) => port.digest(label, message),
-            None => Some(Digest::default()),
-        }
-    }
-
     #[inline]
     pub fn digest_of_label(&self, label: &'static str) -> Digest {
         self.port.as_ref().map_or_else(Digest::default, |port| port.digest_of_label(label))
     }
 
-    /// The fast path: takes an unobserved action if it is plainly allowed. The caller holds its
-    /// queue's lock. A `false` is no verdict: ask [`Edge::judge`].
+    /// What the fast path needs of a message, unless its value is read.
     #[inline(always)]
-    pub fn try_step(&self, kind: Kind, digest: &Digest, holds_home: bool) -> bool {
-        self.log.is_checking()
-            && match &self.port {
-                None => true,
-                Some(port) if holds_home && port.home().is_some() => {
-                    try_at_home(port, kind, digest)
-                }
-                Some(port) => port.try_locking(kind, digest),
-            }
+    pub fn brief(&self, message: &impl Message) -> Option<(Brief, Option<&Dispatch>)> {
+        let label = message.label();
+        let Some(port) = &self.port else {
+            return Some((Brief { label, digest: Digest::default() }, None));
+        };
+        let dispatch = port.dispatch(label)?;
+        Some((Brief { label, digest: dispatch.digest(message)? }, Some(dispatch)))
+    }
+
+    /// Takes an unobserved action if it is plainly allowed. The caller holds its queue's lock, and
+    /// has a `digest` unless the label says all. A `false` is no verdict: ask [`Edge::judge`].
+    #[inline(always)]
+    pub fn try_step(
+        &self,
+        kind: Kind,
+        label: &'static str,
+        digest: Option<&Digest>,
+        usage: &Usage,
+    ) -> bool {
+        let Some(port) = &self.port else { return self.log.is_checking() };
+        let Some(dispatch) = port.dispatch(label) else { return false };
+        self.try_dispatch(kind, Some(dispatch), digest.unwrap_or(&dispatch.bare), usage)
+    }
+
+    /// The same for a caller that has looked the label up. There is no `dispatch` if there is no protocol.
+    #[inline(always)]
+    pub fn try_dispatch(
+        &self,
+        kind: Kind,
+        dispatch: Option<&Dispatch>,
+        digest: &Digest,
+        usage: &Usage,
+    ) -> bool {
+        let is_checking = self.log.is_checking();
+        let Some(dispatch) = dispatch else { return is_checking };
+        is_checking && (dispatch.try_hop(kind, digest) || self.try_route(kind, *digest, *usage))
+    }
+
+    #[cold]
+    fn try_route(&self, kind: Kind, digest: Digest, usage: Usage) -> bool {
+        self.port.as_ref().is_some_and(|it| it.try_route(kind, digest, usage == Usage::Channel))
     }
 
     /// As [`Edge::try_step`] on a channel of its own, if the acting role's shares take the action too.
@@ -321,7 +370,7 @@ impl Edge {
         let (action, digest) = (self.action(&step, &[None, None]), &step.digest);
         let holder = self.holders[usize::from(action.kind == Kind::Recv)].as_deref();
         let mut entry = observers.entry();
-        let gate = &mut || observers.try_admit(&action, holder, &mut entry);
+        let mut gate = || observers.try_admit(&action, holder, &mut entry);
         let is_taken = match &self.port {
             Some(port) => port.try_gated(action.kind, digest, gate),
             None => gate(),
@@ -456,10 +505,4 @@ impl Edge {
             }
         }
     }
-}
-
-/// Most such actions take the inlined gate, so this keeps them out of the way of the others.
-#[inline(never)]
-fn try_at_home(port: &Port, kind: Kind, digest: &Digest) -> bool {
-    port.try_step(kind, digest)
 }

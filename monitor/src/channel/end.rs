@@ -2,8 +2,9 @@
 
 use super::RecvError;
 use super::edge::{Edge, Terms, discarding};
+use super::gate::FastPath;
 use super::link::{Direct, Link, Usage};
-use super::queue::{Hold, Intent, Locked, Queue, Side, Status};
+use super::queue::{Hold, Intent, Locked, QueueRef, Side, Status};
 use super::reader::Reader;
 use super::wait::Waitable;
 use crate::deadlock::{Detector, Handle};
@@ -17,12 +18,13 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
+#[repr(C)]
 pub(crate) struct End<T> {
     /// What the deadlock detector knows of the sender, receiver or `Mailbox` that this is.
     pub handle: Option<Arc<Handle>>,
     /// It comes before the queue, to be dropped first.
     pub link: Arc<Link>,
-    pub queue: Arc<Queue<T>>,
+    pub queue: QueueRef<T>,
     pub reader: Reader<T>,
 }
 
@@ -46,18 +48,28 @@ impl<T> Clone for End<T> {
 }
 
 impl<T> End<T> {
-    /// A new queue, with its receivers' link. This is where a link's gate is chosen.
-    pub fn new(edge: Arc<Edge>, usage: Usage, capacity: Option<usize>, reader: Reader<T>) -> Self {
+    /// A new queue, with its receivers' link. This is where its fast path is chosen.
+    pub fn new(
+        edge: Arc<Edge>,
+        usage: Usage,
+        capacity: Option<usize>,
+        mut reader: Reader<T>,
+    ) -> Self {
         let mut link = Link::new(edge, usage);
         let (edge, is_tagged) = (&link.edge, link.needs_tags());
-        let lock = edge.home().filter(|_| usage == Usage::Channel);
-        let queue = Arc::new(Queue::new(capacity, lock, is_tagged));
-        if usage == Usage::Channel && capacity != Some(0) && !is_tagged {
+        let home = edge.home().filter(|_| usage == Usage::Channel);
+        let queue = QueueRef::new(capacity, home, is_tagged);
+        let is_fast = capacity != Some(0) && !edge.is_watched;
+        if is_fast && usage == Usage::Channel && !is_tagged {
             link.direct =
                 edge.shortcut().map(|shortcut| Direct { log: edge.log.clone(), shortcut });
         }
+        if !is_fast {
+            reader.fast_path = FastPath::NONE;
+        }
         // SAFETY: every holder of the link holds the queue, and drops the link first.
         link.stop_key = Some(unsafe { edge.log.add_stoppable(&*queue) });
+        link.is_fast = is_fast;
         End { handle: None, link: Arc::new(link), queue, reader }
     }
 
@@ -112,7 +124,7 @@ impl<T> End<T> {
     /// Whether both have one queue. Every `never()` counts as the same, since nothing tells them apart.
     pub fn is_same(&self, other: &Self) -> bool {
         let is_never = |end: &Self| end.link.usage == Usage::Timer && end.queue.is_rendezvous();
-        Arc::ptr_eq(&self.queue, &other.queue) || (is_never(self) && is_never(other))
+        std::ptr::eq(&*self.queue, &*other.queue) || (is_never(self) && is_never(other))
     }
 
     /// Makes it known to the deadlock detector, as a handle on `side`.

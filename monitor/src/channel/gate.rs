@@ -1,206 +1,240 @@
-//! The three ways in which a send or a receive asks for the protocol's consent while all goes well.
+//! The fast path: a send or a receive that need not wait, and that the protocol plainly allows.
 //!
-//! A gate never gives a verdict: it takes the action, or changes nothing.
+//! It never gives a verdict. It takes the action, or changes nothing and leaves it to the slow path.
+//! Its time goes on loads that wait for each other, and on copies of the message that are read in
+//! other pieces than they were written in. Either can cost a tenth: run `scripts/gate` on every change.
 
-use super::edge::{Note, Step};
+use super::call::Call;
+use super::edge::Brief;
 use super::link::{Direct, Link};
-use super::queue::{Locked, Oldest, Queue, Side, Tags};
-use super::request::{Brief, Outgoing};
-use crate::error::At;
-use crate::protocol::{Digest, Kind};
+use super::queue::{Locked, QueueRef, Side};
+use crate::Message;
+use crate::protocol::{Dispatch, Kind, Shortcut};
+use protoll_core::Carried;
+use std::ptr::NonNull;
 
-pub(super) trait Gate<'a>: Copy {
-    /// What it must know of a message that is sent.
-    type Note;
-
-    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T>;
-
-    fn try_send(self, note: &Self::Note, at: At) -> bool;
-
-    /// Keeps what the receive will need of a message that is about to be pushed.
-    fn tag<T>(self, queue: &mut Locked<'_, T>, note: &mut Self::Note);
-
-    /// All that the full judgement needs.
-    fn complete(note: Self::Note, link: &Link) -> Outgoing;
-
-    /// If it takes the receive, the oldest message must be popped.
-    fn try_recv<T>(self, queue: &mut Locked<'_, T>, label: fn(&T) -> &'static str, at: At) -> bool;
+/// Chosen when a channel is made, and compiled for its type of message. The last argument of each
+/// is the number of units, 0 or 1, that the call has reserved.
+pub(crate) struct FastPath<T> {
+    /// The label of a message that is known to hold no reply channel.
+    plain_label: fn(&T) -> Option<&'static str>,
+    send: fn(&Link, &QueueRef<T>, &mut Option<T>, usize),
+    recv: fn(&Link, &QueueRef<T>, usize) -> Option<T>,
 }
 
-/// The gate of a strict or unchecked channel. It is inlined into the program, where a spilled
-/// register or a copied message can cost a tenth: run `scripts/gate` on every change to it.
-#[derive(Clone, Copy)]
-pub(super) struct Inlined<'a> {
-    direct: &'a Direct,
-    /// It is loaded before the lock is taken, since a load after a locked instruction waits for that.
-    strict: Option<(&'a crate::protocol::Shortcut, &'a crate::protocol::Region)>,
-}
+impl<T> FastPath<T> {
+    pub const NONE: Self =
+        FastPath { plain_label: |_| None, send: |_, _, _, _| {}, recv: |_, _, _| None };
 
-impl<'a> Inlined<'a> {
+    pub fn of_message() -> Self
+    where
+        T: Message,
+    {
+        let plain_label = |it: &T| matches!(it.carried(), Carried::Nothing).then(|| it.label());
+        FastPath { plain_label, send: send_locking, recv: recv_locking }
+    }
+
+    /// Takes the message out of its `place` if it sends it.
+    ///
+    /// At home, the usual send is inlined but for its label. No call that it makes comes back to it,
+    /// since whatever lives across one would be spilled on every send.
     #[inline(always)]
-    pub fn new(direct: &'a Direct) -> Self {
-        Inlined { direct, strict: direct.shortcut.as_ref().map(|it| (it, it.home())) }
-    }
-}
-
-impl<'a> Gate<'a> for Inlined<'a> {
-    type Note = &'static str;
-
-    #[inline(always)]
-    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T> {
-        let lock = self.strict.map_or(&queue.own_lock, |(_, home)| &home.lock);
-        // SAFETY: a channel's queue is made with the lock of its edge's home, if that has one.
-        unsafe { queue.lock_by(lock, side) }
-    }
-
-    #[inline(always)]
-    fn try_send(self, label: &&'static str, _: At) -> bool {
-        self.direct.log.is_checking()
-            && self.strict.is_none_or(|(shortcut, home)| shortcut.try_send(home, label))
-    }
-
-    #[inline(always)]
-    fn tag<T>(self, _: &mut Locked<'_, T>, _: &mut &'static str) {}
-
-    fn complete(label: &'static str, link: &Link) -> Outgoing {
-        let digest = link.edge.digest_of_label(label);
-        Outgoing { note: Note { label: Some(label), digest, ..Note::default() }, call: None }
-    }
-
-    #[inline(always)]
-    fn try_recv<T>(self, _: &mut Locked<'_, T>, _: fn(&T) -> &'static str, _: At) -> bool {
-        self.direct.log.is_checking()
-            && self.strict.is_none_or(|(shortcut, home)| shortcut.try_recv(home))
-    }
-}
-
-/// The gate of a link that nothing observes, for a message that its digest describes: views,
-/// conversations, mailboxes and calls.
-#[derive(Clone, Copy)]
-pub(super) struct Briefly<'a>(pub &'a Link);
-
-impl<'a> Gate<'a> for Briefly<'a> {
-    type Note = Brief;
-
-    #[inline(always)]
-    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T> {
-        queue.lock(side)
-    }
-
-    #[inline(always)]
-    fn try_send(self, brief: &Brief, _: At) -> bool {
-        let Briefly(link) = self;
-        !link.is_closed() && link.edge.try_step(Kind::Send, &brief.digest, link.holds_home())
-    }
-
-    #[inline(always)]
-    fn tag<T>(self, queue: &mut Locked<'_, T>, brief: &mut Brief) {
-        let call = brief.depart();
-        if let Some(tags) = self.0.tags(queue, call) {
-            // SAFETY: as in `Link::push_tag`.
-            unsafe { tags.push_brief(self.0, brief.digest, call) };
-        }
-    }
-
-    fn complete(brief: Brief, _: &Link) -> Outgoing {
-        brief.into_outgoing()
-    }
-
-    #[inline(always)]
-    fn try_recv<T>(self, queue: &mut Locked<'_, T>, label: fn(&T) -> &'static str, _: At) -> bool {
-        let holds_home = self.0.holds_home();
-        let take =
-            |link: &Link, digest: &Digest| link.edge.try_step(Kind::Recv, digest, holds_home);
-        match &mut queue.tags {
-            Some(tags) => tags.pop_if(take),
-            None => take(self.0, &self.0.oldest(queue, label).digest),
-        }
-    }
-}
-
-/// The gate of everything else: guards, observers, closures and requests that are passed on.
-impl<'a> Gate<'a> for &'a Link {
-    type Note = Outgoing;
-
-    #[inline(always)]
-    fn lock<T>(self, queue: &'a Queue<T>, side: Side) -> Locked<'a, T> {
-        queue.lock(side)
-    }
-
-    #[inline(always)]
-    fn try_send(self, Outgoing { note, .. }: &Outgoing, at: At) -> bool {
-        let step = || note.step(Kind::Send, self.channel, at);
-        !self.is_closed() && self.try_step(Kind::Send, &note.digest, step)
-    }
-
-    #[inline(always)]
-    fn tag<T>(self, queue: &mut Locked<'_, T>, note: &mut Outgoing) {
-        self.push_tag(queue, note, false);
-    }
-
-    fn complete(note: Outgoing, _: &Link) -> Outgoing {
-        note
-    }
-
-    #[inline(always)]
-    fn try_recv<T>(self, queue: &mut Locked<'_, T>, label: fn(&T) -> &'static str, at: At) -> bool {
-        let oldest = self.oldest(queue, label);
-        let step = || oldest.step(label(queue.oldest()), at);
-        let is_taken = !oldest.is_skipped && oldest.link.try_step(Kind::Recv, &oldest.digest, step);
-        if is_taken && let Some(tags) = &mut queue.tags {
-            tags.pop();
-        }
-        is_taken
-    }
-}
-
-impl Link {
-    #[inline(always)]
-    pub(super) fn push_tag<T>(
-        &self,
-        queue: &mut Locked<'_, T>,
-        outgoing: &mut Outgoing,
-        is_skipped: bool,
-    ) {
-        let call = outgoing.depart(&self.edge, is_skipped);
-        if let Some(tags) = self.tags(queue, call) {
-            // SAFETY: `End::disconnect` retires the link of a mailbox's sender.
-            unsafe { tags.push(self, &mut outgoing.note, call, is_skipped) };
-        }
-    }
-
-    /// The queue's tags, if a message with this `call` needs one.
-    #[inline(always)]
-    fn tags<'q, T>(&self, queue: &'q mut Locked<'_, T>, call: Option<u32>) -> Option<&'q mut Tags> {
-        // Only a tag can tell `finish` that a request is unread. The inlined gate pops none.
-        if queue.tags.is_none() && call.is_some() && self.direct.is_none() {
-            queue.tags = Some(Tags::after(queue.len()));
-        }
-        queue.tags.as_mut()
-    }
-
-    /// What is known of the oldest message of this link's queue.
-    #[inline(always)]
-    pub(super) fn oldest<'q, T>(
-        &'q self,
-        queue: &'q Locked<'_, T>,
-        label: fn(&T) -> &'static str,
-    ) -> Oldest<'q> {
-        let digest = match queue.tags.as_ref().and_then(Tags::oldest) {
-            Some(oldest) => return oldest,
-            None if self.edge.receive_needs_label => {
-                self.edge.digest_of_label(label(queue.oldest()))
-            }
-            None => Digest::default(),
+    pub fn send(&self, link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+        let (Some(direct), Some(message)) = (&link.direct, place.as_ref()) else {
+            return (self.send)(link, queue, place, held);
         };
-        Oldest { link: self, digest, value: None, is_skipped: false }
+        let Some(label) = (self.plain_label)(message) else {
+            return (self.send)(link, queue, place, held);
+        };
+        // A load after a locked instruction waits for that.
+        let home = queue.home();
+        if let Some(locked) = queue.try_lock() {
+            if !locked.status(Side::Send).is_open(held) {
+                return locked.unlock_unchanged();
+            } else if !direct.allows(
+                #[inline(always)]
+                |it| it.try_send(home, label),
+            ) {
+                locked.unlock_unchanged();
+            } else if locked.is_front_free() {
+                return locked.push(place, held);
+            } else {
+                return apart(move || locked.push(place, held));
+            }
+        }
+        std::hint::cold_path();
+        send_beyond(direct, queue, place, held, label);
+    }
+
+    /// The mirror of [`FastPath::send`].
+    #[inline(always)]
+    #[allow(clippy::needless_question_mark, reason = "it keeps the usual message out of memory")]
+    pub fn recv(&self, link: &Link, queue: &QueueRef<T>, held: usize) -> Option<T> {
+        // Taking the lock of an empty queue would take its cache line from the sender.
+        if !queue.status(Side::Recv).is_open(held) {
+            return None;
+        }
+        let Some(direct) = &link.direct else { return (self.recv)(link, queue, held) };
+        let home = queue.home();
+        if let Some(locked) = queue.try_lock() {
+            if !(locked.status(Side::Recv).is_open(held)
+                && direct.allows(
+                    #[inline(always)]
+                    |it| it.try_recv(home),
+                ))
+            {
+                locked.unlock_unchanged();
+            } else if locked.has_first() {
+                return locked.pop(held);
+            } else {
+                return Some(apart(move || locked.pop(held))?);
+            }
+        }
+        std::hint::cold_path();
+        Some(recv_beyond(direct, queue, held)?)
     }
 }
 
-impl<'a> Oldest<'a> {
-    #[inline]
-    pub(super) fn step(&self, label: &'static str, at: At) -> Step<'a> {
-        let (channel, digest, value) = (self.link.channel, self.digest, self.value);
-        Step { kind: Kind::Recv, channel, reply: 0, label: Some(label), digest, value, at }
+#[inline(never)]
+fn apart<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+impl Direct {
+    #[inline(always)]
+    fn allows(&self, step: impl FnOnce(&Shortcut) -> bool) -> bool {
+        self.log.is_checking()
+            && match &self.shortcut {
+                Some(shortcut) => step(shortcut),
+                None => true,
+            }
     }
+}
+
+#[inline(never)]
+fn send_beyond<T>(
+    direct: &Direct,
+    queue: &QueueRef<T>,
+    place: &mut Option<T>,
+    held: usize,
+    label: &'static str,
+) {
+    send(queue, place, held, AtHome(direct, label));
+}
+
+#[inline(never)]
+fn recv_beyond<T>(direct: &Direct, queue: &QueueRef<T>, held: usize) -> Option<T> {
+    recv(queue, held, |_| direct.allows(Shortcut::try_any_recv))
+}
+
+impl<T> Clone for FastPath<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for FastPath<T> {}
+
+/// How a send asks for the protocol's consent. It is made before any lock is taken, so the
+/// message's own code runs under none.
+trait Gate {
+    /// If it takes the send, the message must be pushed.
+    fn try_send<T>(self, queue: &mut Locked<'_, T>) -> bool;
+}
+
+#[inline(always)]
+fn send<T>(queue: &QueueRef<T>, place: &mut Option<T>, held: usize, gate: impl Gate) {
+    let mut queue = queue.lock(Side::Send);
+    match queue.status(Side::Send).is_open(held) && gate.try_send(&mut queue) {
+        true => queue.push(place, held),
+        false => queue.unlock_unchanged(),
+    }
+}
+
+/// `gate` says whether the protocol has taken the receive of the oldest message.
+#[inline(always)]
+fn recv<T>(
+    queue: &QueueRef<T>,
+    held: usize,
+    gate: impl FnOnce(&mut Locked<'_, T>) -> bool,
+) -> Option<T> {
+    let mut queue = queue.lock(Side::Recv);
+    if queue.status(Side::Recv).is_open(held) && gate(&mut queue) {
+        return queue.pop(held);
+    }
+    queue.unlock_unchanged();
+    None
+}
+
+/// The gate of a strict or unchecked channel, whose queue's lock is the only one that it needs.
+struct AtHome<'a>(&'a Direct, &'static str);
+
+impl Gate for AtHome<'_> {
+    #[inline(always)]
+    fn try_send<T>(self, _: &mut Locked<'_, T>) -> bool {
+        self.0.allows(|shortcut| shortcut.try_any_send(self.1))
+    }
+}
+
+/// The gate of views, conversations, mailboxes and calls, where the protocol takes a lock of its own.
+struct Locking<'a> {
+    link: &'a Link,
+    brief: Brief,
+    dispatch: Option<&'a Dispatch>,
+    /// The call whose reply channel the message holds, and so keeps alive.
+    call: Option<NonNull<Call>>,
+}
+
+fn send_locking<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+    let Some(message) = place else { return };
+    let Some((brief, dispatch)) = link.edge.brief(message) else { return };
+    let call = match message.carried() {
+        Carried::Nothing => None,
+        Carried::Reply(call) if let Some(call) = link.own_call(call) => Some(call.address()),
+        _ => return,
+    };
+    send(queue, place, held, Locking { link, brief, dispatch, call });
+}
+
+impl Gate for Locking<'_> {
+    #[inline(always)]
+    fn try_send<T>(self, queue: &mut Locked<'_, T>) -> bool {
+        let Locking { link, brief, dispatch, call } = self;
+        // SAFETY: the message is not yet in the queue.
+        let call = call.map(|call| unsafe { call.as_ref() });
+        let mut request = call.map(|call| (call, call.state.lock()));
+        if link.is_closed()
+            || request.as_ref().is_some_and(|(call, state)| !call.is_unsent(state))
+            || !link.edge.try_dispatch(Kind::Send, dispatch, &brief.digest, &link.usage)
+        {
+            return false;
+        }
+        let key = request.as_mut().map(|(call, state)| call.depart_briefly(state, brief));
+        drop(request);
+        if let Some(tags) = link.tags(queue, key) {
+            // SAFETY: as in `Link::push_tag`.
+            unsafe { tags.push_brief(link, brief.digest, key) };
+        }
+        true
+    }
+}
+
+fn recv_locking<T: Message>(own: &Link, queue: &QueueRef<T>, held: usize) -> Option<T> {
+    recv(
+        queue,
+        held,
+        #[inline(always)]
+        |queue| {
+            let Some(label) = queue.oldest().map(T::label) else { return false };
+            let Some(tags) = &mut queue.tags else {
+                return own.edge.try_step(Kind::Recv, label, None, &own.usage);
+            };
+            let Some((link, digest)) = tags.oldest_if_usual() else { return false };
+            let is_taken = link.edge.try_step(Kind::Recv, label, Some(digest), &own.usage);
+            if is_taken {
+                tags.pop_usual();
+            }
+            is_taken
+        },
+    )
 }

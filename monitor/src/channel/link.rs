@@ -1,25 +1,17 @@
 //! One channel from a role to another, as a trace sees it.
 
 use super::call::CallRef;
+pub(crate) use super::edge::Usage;
 use super::edge::{Edge, Step};
 use crate::error::log::{ErrorLog, Policy};
 use crate::primitive::Spin;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
-use crate::protocol::{Digest, Kind, Shortcut};
+use crate::protocol::Shortcut;
+use crossbeam_utils::CachePadded;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Usage {
-    /// The queue has only this link, and the edge's home for its lock.
-    Channel,
-    /// One of several links into a queue.
-    Mailbox,
-    Reply,
-    Timer,
-}
-
-/// All that the inlined gate reads. A thread with many channels has them compete for its cache.
+/// All that the fast path of a strict or unchecked channel reads. A thread with many channels has them compete for its cache.
 #[repr(C)]
 pub(crate) struct Direct {
     pub log: Arc<ErrorLog>,
@@ -33,10 +25,12 @@ pub(crate) struct Link {
     /// For a buffered channel whose actions need only a label and the queue's lock to be judged.
     pub direct: Option<Direct>,
     pub edge: Arc<Edge>,
-    pub channel: u64,
     pub usage: Usage,
+    /// For the receivers' link, whether its queue has a buffer and nothing watches its calls.
+    pub is_fast: bool,
     /// It changes under the queue's lock.
     pub closed: AtomicBool,
+    pub channel: u64,
     /// Whether a send that the protocol allowed has found no receiver.
     pub has_sent_in_vain: AtomicBool,
     /// How many senders and receivers there are.
@@ -46,7 +40,7 @@ pub(crate) struct Link {
     /// The edges that answers to the requests passed on along it have lately taken.
     pub answers: Spin<VecDeque<Arc<Edge>>>,
     /// A call to use again. The last sender takes it out, since a link may be dropped under a lock.
-    pub spare: Spin<Option<CallRef>>,
+    pub spare: Box<CachePadded<Spin<Option<CallRef>>>>,
     /// For the receivers' link, the key under which a session that stops finds the queue.
     pub stop_key: Option<usize>,
 }
@@ -61,6 +55,7 @@ impl Link {
             edge,
             channel,
             usage,
+            is_fast: false,
             closed,
             has_sent_in_vain,
             handles,
@@ -97,18 +92,14 @@ impl Link {
     }
 
     /// Takes an action if it is plainly allowed. A `false` is no verdict, and changes nothing.
-    /// The caller holds the queue's lock. Only observers need the whole `step`.
+    /// The caller holds the queue's lock.
     #[inline(always)]
-    pub fn try_step<'a>(
-        &self,
-        kind: Kind,
-        digest: &Digest,
-        step: impl FnOnce() -> Step<'a>,
-    ) -> bool {
-        let holds_home = self.holds_home();
-        match self.edge.is_unobserved {
-            true => self.edge.try_step(kind, digest, holds_home),
-            false => holds_home && self.edge.try_observed(step()),
+    pub fn try_step(&self, step: Step<'_>) -> bool {
+        match (self.edge.is_unobserved, step.label) {
+            (true, Some(label)) => {
+                self.edge.try_step(step.kind, label, Some(&step.digest), &self.usage)
+            }
+            _ => self.holds_home() && self.edge.try_observed(step),
         }
     }
 }

@@ -37,13 +37,13 @@ impl<T> Mailbox<T> {
     ///
     /// It is an error to name a role that the protocol lacks.
     pub fn sender(&self, role: &str) -> Result<Sender<T>, Error> {
-        let End { queue, link, reader, .. } = &self.0.0;
+        let End { queue, link, .. } = &self.0.0;
         link.edge.session.check_role(role)?;
         let edge = link.edge.between([role.into(), link.edge.roles()[1].clone()]);
         let link = Arc::new(Link::new(edge, Usage::Mailbox));
         queue.lock(Side::Send).connected[Side::Send as usize] += 1;
         self.0.0.handle.iter().for_each(|handle| handle.note_clone(true));
-        Ok(Sender::new(End { handle: None, queue: queue.clone(), link, reader: *reader }))
+        Ok(Sender::new(End { link, ..self.0.0.clone() }))
     }
 }
 

@@ -10,21 +10,26 @@ pub(crate) mod shared;
 
 pub(crate) mod edge;
 
+mod call_state;
+
 mod call;
 
 pub(crate) mod link;
 
 pub(crate) mod request;
 
-pub(crate) mod reader;
-
 // Where messages and calls wait.
 mod budget;
-mod queue;
 mod spin;
+
+mod queue;
+
+mod tagging;
 
 mod gate;
 mod wait;
+
+pub(crate) mod reader;
 
 pub(crate) mod end;
 

@@ -57,12 +57,14 @@ impl<T> Sender<T> {
                     Error::new(ErrorKind::Setup, report),
                 )));
             }
+            let was = suspension.hold;
+            suspension.spend(waker);
             ready!(suspension.resume(*end, waker));
             loop {
                 match end.try_reserve(count, &mut suspension.hold) {
                     Err(TrySendError::Full(())) => {}
                     reserved => {
-                        return suspension.complete(reserved.map_err(TrySendError::untimed));
+                        return suspension.complete(was, reserved.map_err(TrySendError::untimed));
                     }
                 }
                 let enlist = |wake, hold: &mut _| {

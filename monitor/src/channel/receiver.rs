@@ -76,7 +76,7 @@ impl<T> Receiver<T> {
 
     #[inline(always)]
     fn recv_at(&self, at: At) -> Result<T, RecvError> {
-        self.end.recv(Hold::Nothing, || Deadline::Never, at).map_err(TryRecvError::untimed)
+        self.end.recv(&mut Hold::Nothing, || Deadline::Never, at).map_err(TryRecvError::untimed)
     }
 
     /// As [`Receiver::recv`], for a task of any runtime. Dropping the future loses no message.
@@ -127,7 +127,7 @@ impl<T> Receiver<T> {
 
     #[inline]
     fn try_recv_at(&self, at: At) -> Result<T, TryRecvError> {
-        self.end.recv(Hold::Nothing, || Deadline::Now, at)
+        self.end.recv(&mut Hold::Nothing, || Deadline::Now, at)
     }
 
     /// Receives the oldest message, waiting no longer than `timeout`.
@@ -144,7 +144,8 @@ impl<T> Receiver<T> {
 
     #[track_caller]
     fn recv_within(&self, deadline: impl FnOnce() -> Deadline) -> Result<T, RecvTimeoutError> {
-        self.end.recv(Hold::Nothing, deadline, Location::caller()).map_err(|error| match error {
+        self.end.recv(&mut Hold::Nothing, deadline, Location::caller()).map_err(|error| match error
+        {
             TryRecvError::Empty => RecvTimeoutError::Timeout,
             TryRecvError::Disconnected => RecvTimeoutError::Disconnected,
             TryRecvError::Stopped(error) => RecvTimeoutError::Stopped(error),

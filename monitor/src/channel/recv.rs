@@ -1,9 +1,8 @@
-//! Receiving. Every kind of receive is [`End::try_recv_through`] and, if that is blocked, a wait.
+//! Receiving. A receive tries its fast path, and then [`End::try_recv`] and a wait in turns.
 
-use super::edge::Terms;
+use super::edge::{Busy, Terms};
 use super::end::End;
 use super::end::NotReceived;
-use super::gate::{Briefly, Gate, Inlined};
 use super::queue::{Hold, Intent, Locked, Side};
 use super::wait::{self, Deadline, Operation, Suspension, Waitable};
 use super::{RecvError, TryRecvError};
@@ -15,51 +14,31 @@ use std::task::{Context, Poll, Waker};
 
 impl<T> End<T> {
     #[inline(always)]
-    pub(super) fn try_recv(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
-        // Taking the lock of an empty queue would take its cache line from the sender.
-        if hold == Hold::Nothing && self.is_blocked(Side::Recv) {
+    fn recv_fast(&self, hold: Hold) -> Option<T> {
+        self.reader.fast_path.recv(&self.link, &self.queue, hold.units()?)
+    }
+
+    /// One attempt on the slow path.
+    #[inline(always)]
+    fn try_recv(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
+        if hold.is_nothing() && self.is_blocked(Side::Recv) {
             return Err(NotReceived::Blocked(hold));
         }
-        match &self.link.direct {
-            Some(direct) => self.try_recv_through(Inlined::new(direct), hold, at),
-            None => self.try_recv_noted(hold, at),
-        }
-    }
-
-    #[inline(never)]
-    fn try_recv_noted(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
-        if self.link.edge.is_unobserved {
-            return self.try_recv_through(Briefly(&self.link), hold, at);
-        }
-        self.try_recv_observed(hold, at)
-    }
-
-    #[inline(never)]
-    fn try_recv_observed(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
-        self.link.edge.await_observers(None);
-        self.try_recv_through(&*self.link, hold, at)
-    }
-
-    #[inline(always)]
-    fn try_recv_through<'a>(
-        &'a self,
-        gate: impl Gate<'a>,
-        hold: Hold,
-        at: At,
-    ) -> Result<T, NotReceived> {
-        let mut queue = gate.lock(&self.queue, Side::Recv);
+        let mut queue = self.queue.lock(Side::Recv);
         let hold = queue.redeem(Side::Recv, hold);
-        if queue.status(Side::Recv).is_open() && gate.try_recv(&mut queue, self.reader.label, at) {
-            return Ok(queue.pop());
+        if queue.status(Side::Recv).is_open(0)
+            && let Some(label) = queue.oldest().map(self.reader.label)
+            && let oldest = self.link.oldest(&queue, label)
+            && !oldest.is_skipped
+            && oldest.link.try_step(oldest.step(label, at))
+        {
+            return Ok(queue.pop_with_tag());
         }
-        // Wrapping it afresh keeps the other arm's message out of memory.
-        #[allow(clippy::needless_question_mark)]
-        Ok(self.resolve_recv(queue, hold, at)?)
+        self.resolve_recv(queue, hold, at)
     }
 
-    /// Goes on under the same lock with a receive that its gate did not take.
+    /// Goes on under the same lock with a receive that needs a verdict, or cannot happen now.
     #[cold]
-    #[inline(never)]
     fn resolve_recv<'a>(
         &'a self,
         mut queue: Locked<'a, T>,
@@ -74,19 +53,21 @@ impl<T> End<T> {
             if let Some(error) = self.halted(&queue) {
                 queue.leave(Side::Recv, hold);
                 return Err(NotReceived::Failed(RecvError::Stopped(error)));
-            } else if queue.status(Side::Recv).units() == 0 {
+            }
+            let is_there = queue.status(Side::Recv).units() > 0;
+            let Some(label) = queue.oldest().filter(|_| is_there).map(self.reader.label) else {
                 return Err(match queue.is_disconnected(Side::Recv) {
                     true => NotReceived::Failed(RecvError::Disconnected),
                     false => NotReceived::Blocked(hold),
                 });
-            }
-            let oldest = self.link.oldest(&queue, self.reader.label);
-            let step = oldest.step((self.reader.label)(queue.oldest()), at);
+            };
+            let oldest = self.link.oldest(&queue, label);
+            let step = oldest.step(label, at);
             let terms = Terms { is_skipped: oldest.is_skipped, ..self.terms() };
             let Ok(violation) = oldest.link.edge.judge(step, terms) else {
                 queue.status(Side::Recv).take(1);
                 drop(queue);
-                crate::primitive::thread::yield_now();
+                Busy::ELSEWHERE.wait();
                 queue = self.queue.lock(Side::Recv);
                 queue.redeem(Side::Recv, Hold::Reserved);
                 continue;
@@ -95,8 +76,7 @@ impl<T> End<T> {
                 drop(queue);
                 None
             } else {
-                queue.tags.iter_mut().for_each(|tags| tags.pop());
-                Some(queue.pop())
+                Some(queue.pop_with_tag())
             };
             return match self.link.edge.session.settle(violation) {
                 Err(error) => Err(NotReceived::Failed(RecvError::Stopped(error))),
@@ -109,44 +89,44 @@ impl<T> End<T> {
     #[inline(always)]
     pub(super) fn recv(
         &self,
-        hold: Hold,
+        hold: &mut Hold,
         deadline: impl FnOnce() -> Deadline,
         at: At,
     ) -> Result<T, TryRecvError> {
-        if self.link.direct.is_none() {
-            self.note_use(None);
-        }
-        match self.try_recv(hold, at) {
-            Ok(message) => Ok(message),
-            Err(not_received) => Ok(self.block_recv(not_received, deadline(), at)?),
+        // Only then is it taken, so that a caller still has its reservation if the message's own code panics.
+        let (received, hold) = (self.recv_fast(*hold), std::mem::take(hold));
+        match received {
+            Some(message) => Ok(message),
+            None => {
+                std::hint::cold_path();
+                // Wrapping it afresh keeps the other arm's message out of memory.
+                #[allow(clippy::needless_question_mark)]
+                Ok(self.block_recv(hold, deadline(), at)?)
+            }
         }
     }
 
-    #[cold]
     #[inline(never)]
-    fn block_recv(
-        &self,
-        mut not_received: NotReceived,
-        deadline: Deadline,
-        at: At,
-    ) -> Result<T, TryRecvError> {
-        let mut operation = [Operation::new(self, Side::Recv, 0)];
+    fn block_recv(&self, hold: Hold, deadline: Deadline, at: At) -> Result<T, TryRecvError> {
+        self.note_use(None);
+        let mut operation = Operation { hold, ..Operation::new(self, Side::Recv, 0) };
         loop {
-            operation[0].hold = match not_received {
-                NotReceived::Failed(error) => return Err(error.into()),
-                NotReceived::Blocked(Hold::Nothing) if deadline.has_passed() => {
+            self.link.edge.await_observers(None);
+            operation.hold = match self.try_recv(operation.hold, at) {
+                Ok(message) => return Ok(message),
+                Err(NotReceived::Failed(error)) => return Err(error.into()),
+                Err(NotReceived::Blocked(Hold::Nothing)) if deadline.has_passed() => {
                     return Err(TryRecvError::Empty);
                 }
-                NotReceived::Blocked(hold) => hold,
+                Err(NotReceived::Blocked(hold)) => hold,
             };
             let intent = if self.queue.is_rendezvous() { Intent::Meet } else { Intent::Retry };
-            wait::sleep(&mut operation, deadline, at, |operation, wake| {
+            wait::sleep(std::slice::from_mut(&mut operation), deadline, at, |operation, wake| {
                 self.enlist_recv(intent, wake, &mut operation.hold)
             });
-            not_received = match self.try_recv(operation[0].hold, at) {
-                Ok(message) => return Ok(message),
-                Err(not_received) => not_received,
-            };
+            if let Some(message) = self.recv_fast(operation.hold) {
+                return Ok(message);
+            }
         }
     }
 
@@ -159,7 +139,7 @@ impl<T> End<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll_recv(
         &self,
         suspension: &mut Suspension,
@@ -167,12 +147,43 @@ impl<T> End<T> {
         waker: &Waker,
         at: At,
     ) -> Poll<Result<T, RecvError>> {
+        let was = suspension.hold;
+        // A message has woken whoever was parked, so that hold is worth nothing once there is one.
+        if let Hold::Nothing | Hold::Parked(_) = was {
+            if suspension.spend(waker)
+                && let Some(message) = self.recv_fast(Hold::Nothing)
+            {
+                return suspension.complete(was, Ok(message));
+            } else if self.park(waker, &mut suspension.hold) {
+                return Poll::Pending;
+            }
+        }
+        self.wait_recv(suspension, intent, waker, at)
+    }
+
+    #[inline(never)]
+    fn park(&self, waker: &Waker, hold: &mut Hold) -> bool {
+        self.link.is_fast && self.queue.lock(Side::Recv).park(waker, hold)
+    }
+
+    #[inline(never)]
+    fn wait_recv(
+        &self,
+        suspension: &mut Suspension,
+        intent: Intent,
+        waker: &Waker,
+        at: At,
+    ) -> Poll<Result<T, RecvError>> {
+        let was = suspension.hold;
         suspension.is_stream = intent == Intent::Watch;
         std::task::ready!(suspension.resume(self, waker));
+        if let Hold::Parked(_) = was {
+            suspension.cancel(self, Side::Recv);
+        }
         loop {
             suspension.hold = match self.try_recv(std::mem::take(&mut suspension.hold), at) {
-                Ok(message) => return suspension.complete(Ok(message)),
-                Err(NotReceived::Failed(error)) => return suspension.complete(Err(error)),
+                Ok(message) => return suspension.complete(was, Ok(message)),
+                Err(NotReceived::Failed(error)) => return suspension.complete(was, Err(error)),
                 Err(NotReceived::Blocked(hold)) => hold,
             };
             let enlist = |wake, hold: &mut _| self.enlist_recv(intent, wake, hold);
@@ -191,7 +202,7 @@ pub(super) struct Receiving<'a, T> {
 impl<T> Future for Receiving<'_, T> {
     type Output = Result<T, RecvError>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Receiving { end, suspension, at } = self.get_mut();
         end.poll_recv(suspension, Intent::Retry, context.waker(), at)
@@ -199,7 +210,7 @@ impl<T> Future for Receiving<'_, T> {
 }
 
 impl<T> Drop for Receiving<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.suspension.cancel(self.end, Side::Recv);
     }

@@ -10,7 +10,7 @@
 //! task has paired cannot take its send back. That message stays in the queue, *unclaimed*, for the
 //! task or any other receiver, and no later message passes until it is taken.
 
-use super::edge::Terms;
+use super::edge::{Busy, Terms};
 use super::end::End;
 use super::end::NotReceived;
 use super::queue::{Hold, Intent, Key, Locked, Offer, Parcel, Side, Stage};
@@ -87,7 +87,7 @@ impl<T> End<T> {
                 queue.parcels.insert(receiver, Parcel { message, offer: None });
                 queue.waiters.wake(receiver, Stage::Done);
             }
-            _ => queue.push_back(message),
+            _ => queue.push_back(&mut Some(message)),
         }
         queue.leave(Side::Send, Hold::Met(sender));
     }
@@ -111,8 +111,7 @@ impl<T> End<T> {
                 return Err(NotReceived::Failed(RecvError::Stopped(error)));
             } else if hold != Hold::Nothing {
                 return Err(NotReceived::Blocked(hold));
-            } else if queue.len() > 0 {
-                let message = queue.pop_front();
+            } else if let Some(message) = queue.pop_front() {
                 return Ok(keep(&mut queue, message));
             } else if queue.is_disconnected(Side::Recv) {
                 return Err(NotReceived::Failed(RecvError::Disconnected));
@@ -130,7 +129,7 @@ impl<T> End<T> {
             let step = note.note.step(Kind::Sync, *channel, at);
             let Ok(violation) = edge.judge(step, Terms { threads, ..self.terms() }) else {
                 drop(queue);
-                crate::primitive::thread::yield_now();
+                Busy::ELSEWHERE.wait();
                 queue = self.queue.lock(Side::Recv);
                 continue;
             };

@@ -3,16 +3,16 @@
 //! A message shows the reply channel in its fields. One that cannot be looked into, such as a
 //! closure, is taken to hold the one that its thread has just made from the same sender.
 
-use super::call::{Answer, Call, CallRef, Request};
-use super::edge::{Edge, Note};
+use super::call::{Call, CallRef};
+use super::call_state::{Answer, Request, State};
+use super::edge::{Brief, Edge, Note};
 use super::link::Link;
 use super::shared::Shared;
-use crate::Message;
 use crate::error::At;
 use crate::primitive::atomic::Ordering::Relaxed;
-use crate::protocol::Digest;
 use protoll_core::Carried;
 use std::alloc::Layout;
+use std::any::Any;
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -28,42 +28,20 @@ pub(crate) struct Outgoing {
     pub call: Option<Passenger>,
 }
 
-/// The same for a message whose value nothing reads, and that is at most the usual request: the
-/// first of a call that this link made. Nothing in it needs dropping.
-#[derive(Clone, Copy)]
-pub(crate) struct Brief {
-    label: &'static str,
-    pub digest: Digest,
-    call: Option<NonNull<Call>>,
-}
-
-impl Brief {
-    #[inline]
-    pub fn into_outgoing(self) -> Outgoing {
-        let passenger = |call| Passenger {
-            call,
-            held: None,
-            is_guess: false,
-            is_opposite: true,
-            forwarded: None,
-        };
-        Outgoing { note: self.note(), call: self.call.map(passenger) }
+impl Call {
+    /// Whether the fast path can send its request.
+    #[inline(always)]
+    pub fn is_unsent(&self, state: &State) -> bool {
+        state.is_usual() && state.request.is_none() && !self.is_abandoned.load(Relaxed)
     }
 
+    /// As [`Outgoing::depart`], on the fast path.
     #[inline(always)]
-    fn note(&self) -> Note {
-        Note { label: Some(self.label), digest: self.digest, value: None, reply: 0 }
-    }
-
-    /// As [`Outgoing::depart`].
-    #[inline(always)]
-    pub fn depart(&self) -> Option<u32> {
-        // SAFETY: the message keeps it alive.
-        let call = unsafe { self.call?.as_ref() };
-        let request = Request { edge: None, note: self.note(), is_guess: false };
-        call.state.lock().add_request(request);
-        call.is_offered.store(false, Relaxed);
-        Some(call.key.load(Relaxed) as u32)
+    pub fn depart_briefly(&self, state: &mut State, request: Brief) -> u32 {
+        state.request = Some(request);
+        FRESH.with(|fresh| fresh.set((0, 0)));
+        self.is_offered.store(false, Relaxed);
+        self.key.load(Relaxed) as u32
     }
 }
 
@@ -87,17 +65,25 @@ unsafe impl Sync for Passenger {}
 
 impl Link {
     /// Two references to a new call. One that this link has made before is used again if it is free.
-    #[inline]
+    #[inline(always)]
     pub fn call(&self, layout: Layout, at: At) -> [CallRef; 2] {
-        let spare = self.spare.try_lock();
-        if let Some(calls) = spare.as_ref().and_then(|spare| spare.as_ref()?.reuse(layout, at)) {
+        if let Some(spare) = self.spare.try_lock()
+            && let Some(calls) = spare.as_ref().and_then(|spare| spare.reuse(layout, at))
+        {
             return calls;
         }
+        self.new_call(layout, at)
+    }
+
+    fn new_call(&self, layout: Layout, at: At) -> [CallRef; 2] {
+        let spare = self.spare.try_lock();
         let edge = self.reverse.get_or_init(|| self.edge.reversed()).clone();
         let Some(mut spare) = spare.filter(|it| it.as_ref().is_none_or(|it| !it.fits(layout)))
         else {
             return CallRef::new(edge, false, layout, at);
         };
+        // It passes between cores again and again, so it shares no cache line.
+        let layout = layout.align_to(64).expect("a call is small").pad_to_align();
         let [one, other, kept] = CallRef::new(edge, false, layout, at);
         *spare = Some(kept);
         [one, other]
@@ -106,25 +92,14 @@ impl Link {
     /// Notes a call that the next message may hold.
     #[inline]
     pub fn expect_request(&self, call: &Call) {
-        FRESH.set((std::ptr::from_ref(self).addr(), call.key.load(Relaxed)));
+        FRESH.with(|fresh| fresh.set((std::ptr::from_ref(self).addr(), call.key.load(Relaxed))));
     }
 
+    /// The call of a reply channel that a message holds, if its answer goes the opposite way to this link.
     #[inline(always)]
-    pub fn brief(&self, message: &impl Message) -> Option<Brief> {
-        let label = message.label();
-        let digest = self.edge.digest(label, message)?;
-        let call: &Call = match message.carried() {
-            Carried::Nothing => return Some(Brief { label, digest, call: None }),
-            Carried::Reply(call) => call.downcast_ref()?,
-            Carried::Unknown => return None,
-        };
-        let is_usual = !call.is_abandoned.load(Relaxed) && !call.is_forwarded.load(Relaxed);
-        if !(is_usual && Arc::ptr_eq(self.reverse.get()?, &call.edge)) {
-            return None;
-        }
-        FRESH.set((0, 0));
-        call.is_offered.store(true, Relaxed);
-        Some(Brief { label, digest, call: Some(call.address()) })
+    pub fn own_call<'a>(&self, carried: &'a dyn Any) -> Option<&'a Call> {
+        let call: &Call = carried.downcast_ref()?;
+        Arc::ptr_eq(self.reverse.get()?, &call.edge).then_some(call)
     }
 
     /// Finds the call that a message is the request of, if it is one.
@@ -150,8 +125,8 @@ impl Link {
             .log
             .stoppables
             .with(key, |it| it.as_any()?.downcast_ref::<Call>()?.hold())??;
-        let state = held.state.lock();
-        let is_fresh = matches!(state.answer, Answer::Owed) && state.request.is_none();
+        let mut state = held.state.lock();
+        let is_fresh = state.answer == Answer::Owed && state.details().request.is_none();
         drop(state);
         let is_own = self.reverse.get().is_some_and(|edge| Arc::ptr_eq(edge, &held.edge));
         // SAFETY: `held` goes into the passenger.
@@ -167,7 +142,7 @@ impl Link {
         if !is_opposite {
             let ([from, to], [holder, caller]) = (self.edge.roles(), call.edge.roles());
             // Only the caller can begin a call.
-            let is_begun = from == caller || call.state.lock().request.is_some();
+            let is_begun = from == caller || call.state.lock().details().request.is_some();
             if !is_begun || !Arc::ptr_eq(&call.edge.session, &self.edge.session) {
                 return None;
             }
@@ -175,7 +150,7 @@ impl Link {
             forwarded = (!call.is_named && to != holder).then(|| self.answer_edge(caller));
         }
         if !self.edge.is_unobserved {
-            note.reply = call.state.lock().channel;
+            note.reply = call.state.lock().details().channel;
         }
         call.is_offered.store(true, Relaxed);
         let is_guess = guessed.is_some();
@@ -210,12 +185,12 @@ impl Outgoing {
         // After a wrong guess its real sender may hold this lock, and want the queue's.
         let mut state = if *is_guess { call.state.try_lock()? } else { call.state.lock() };
         call.is_offered.store(false, Relaxed);
-        call.is_forwarded.store(forwarded.is_some(), Relaxed);
-        std::mem::swap(&mut state.forwarded, forwarded);
+        let details = state.details();
+        std::mem::swap(&mut details.forwarded, forwarded);
         if !is_skipped {
             let edge = (!*is_opposite).then(|| edge.clone());
             let request = Request { edge, note: self.note.clone(), is_guess: *is_guess };
-            state.add_request(request);
+            details.add_request(request);
         }
         Some(call.key.load(Relaxed) as u32)
     }
@@ -227,7 +202,7 @@ impl Drop for Passenger {
     fn drop(&mut self) {
         if let Some(call) = self.held.as_ref().filter(|call| call.is_abandoned.load(Relaxed)) {
             let mut state = call.state.lock();
-            let violation = matches!(state.answer, Answer::Owed).then(|| call.give_up(&mut state));
+            let violation = (state.answer == Answer::Owed).then(|| call.give_up(&mut state));
             drop(state);
             let _ = call.edge.session.settle(violation.flatten());
         }

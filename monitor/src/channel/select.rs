@@ -228,13 +228,11 @@ impl SelectedOperation<'_> {
     /// Completes a receive.
     #[inline]
     #[track_caller]
-    pub fn recv<T>(self, receiver: &Receiver<T>) -> Result<T, RecvError> {
+    pub fn recv<T>(mut self, receiver: &Receiver<T>) -> Result<T, RecvError> {
         self.check(&receiver.end, Side::Recv);
-        let hold = std::mem::ManuallyDrop::new(self).0.hold;
-        receiver
-            .end
-            .recv(hold, || Deadline::Never, Location::caller())
-            .map_err(TryRecvError::untimed)
+        let received = receiver.end.recv(&mut self.0.hold, || Deadline::Never, Location::caller());
+        std::mem::forget(self);
+        received.map_err(TryRecvError::untimed)
     }
 
     #[inline]

@@ -1,63 +1,26 @@
-//! Sending and closing. Every kind of send is [`End::try_send_through`] and, if that is blocked, a wait.
+//! Sending and closing. A send tries its fast path, and then [`End::try_send`] and a wait in turns.
 
-use super::SendError;
 use super::edge::{Note, Terms};
 use super::end::End;
-use super::gate::{Briefly, Gate, Inlined};
-use super::link::Link;
 use super::queue::{Hold, Intent, Locked, Side};
 use super::request::Outgoing;
 use super::wait::{self, Deadline, Operation, Suspension, Waitable};
+use super::{SendError, budget};
 use crate::TrySendError;
 use crate::error::At;
 use crate::error::log::Violation;
 use crate::primitive::atomic::Ordering;
 use crate::protocol::Kind;
 use crate::wake::Wake;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-pub(super) enum NotSent<T> {
-    /// It must wait. The note is kept, so that the message's value is taken only once.
-    Blocked(T, Outgoing, Hold),
-    Failed(SendError<T>),
-}
+/// A message with its note, so that its value is taken only once. It is `None` while it is offered
+/// at a rendezvous.
+type Unsent<T> = Option<(T, Outgoing)>;
 
 impl<T> End<T> {
-    /// The first attempt of a send. The message's own code runs here, before any lock is taken.
-    #[inline(always)]
-    pub(super) fn try_send(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
-        if let Some(direct) = &self.link.direct
-            && let Some(label) = (self.reader.plain_label)(&message)
-        {
-            return self.try_send_through(
-                Inlined::new(direct),
-                message,
-                label,
-                std::mem::take(hold),
-                at,
-            );
-        }
-        self.try_send_noted(message, hold, at)
-    }
-
-    #[inline(never)]
-    fn try_send_noted(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
-        match (self.reader.brief)(&message, &self.link) {
-            Some(brief) => {
-                self.try_send_through(Briefly(&self.link), message, brief, std::mem::take(hold), at)
-            }
-            None => self.try_send_fully(message, hold, at),
-        }
-    }
-
-    #[inline(never)]
-    fn try_send_fully(&self, message: T, hold: &mut Hold, at: At) -> Result<(), NotSent<T>> {
-        self.link.edge.await_observers(None);
-        let note = self.reader.outgoing(&message, &self.link);
-        self.try_send_through(&*self.link, message, note, std::mem::take(hold), at)
-    }
-
     /// Sends, blocking the thread no longer than `deadline`. `Full` means that the wait ended.
     #[inline(always)]
     pub(super) fn send(
@@ -67,49 +30,90 @@ impl<T> End<T> {
         deadline: impl FnOnce() -> Deadline,
         at: At,
     ) -> Result<(), TrySendError<T>> {
-        if self.link.direct.is_none() {
-            self.note_use(None);
+        let mut place = Some(message);
+        if let Some(held) = hold.units() {
+            self.reader.fast_path.send(&self.link, &self.queue, &mut place, held);
         }
-        match self.try_send(message, hold, at) {
-            Ok(()) => Ok(()),
-            Err(not_sent) => self.block_send(not_sent, deadline(), at),
-        }
-    }
-
-    #[inline(always)]
-    fn try_send_through<'a, G: Gate<'a>>(
-        &'a self,
-        gate: G,
-        message: T,
-        mut note: G::Note,
-        hold: Hold,
-        at: At,
-    ) -> Result<(), NotSent<T>> {
-        let mut queue = gate.lock(&self.queue, Side::Send);
-        let has_permit = hold == Hold::Reserved;
-        let hold = queue.redeem(Side::Send, hold);
-        if queue.status(Side::Send).is_open() && gate.try_send(&note, at) {
-            gate.tag(&mut queue, &mut note);
-            queue.push(message);
+        let Some(message) = place else {
+            *hold = Hold::Nothing;
             return Ok(());
-        }
-        self.resolve_send::<G>(queue, message, note, (hold, has_permit), at)
+        };
+        std::hint::cold_path();
+        self.block_send(message, hold, deadline(), at)
     }
 
-    /// Goes on under the same lock with a send that its gate did not take.
-    #[cold]
     #[inline(never)]
-    fn resolve_send<'a, G: Gate<'a>>(
+    fn block_send(
+        &self,
+        message: T,
+        hold: &mut Hold,
+        deadline: Deadline,
+        at: At,
+    ) -> Result<(), TrySendError<T>> {
+        self.note_use(None);
+        self.link.edge.await_observers(None);
+        let note = self.reader.outgoing(&message, &self.link);
+        let (mut unsent, mut operation) =
+            (Some((message, note)), Operation::new(self, Side::Send, 0));
+        // Only now, so that a caller still has its reservation if the message's own code panics.
+        operation.hold = std::mem::take(hold);
+        loop {
+            if let Some(sent) = self.try_send(&mut unsent, &mut operation.hold, at) {
+                return Ok(sent?);
+            } else if let Some((message, _)) = unsent.take_if(|_| deadline.has_passed()) {
+                return Err(TrySendError::Full(message));
+            }
+            wait::sleep(std::slice::from_mut(&mut operation), deadline, at, |operation, wake| {
+                self.enlist_send(&mut unsent, wake, &mut operation.hold, at)
+            });
+        }
+    }
+
+    /// One attempt on the slow path. `None` if it must wait.
+    #[inline(always)]
+    fn try_send(
+        &self,
+        unsent: &mut Unsent<T>,
+        hold: &mut Hold,
+        at: At,
+    ) -> Option<Result<(), SendError<T>>> {
+        if unsent.is_none()
+            && let Some(sent) = self.withdraw(unsent, hold)
+        {
+            return Some(sent);
+        }
+        let (link, (_, note)) = (&*self.link, unsent.as_mut()?);
+        if hold.is_nothing() && self.is_blocked(Side::Send) && !link.is_closed() {
+            return None;
+        }
+        let mut queue = self.queue.lock(Side::Send);
+        let has_permit = *hold == Hold::Reserved;
+        *hold = queue.redeem(Side::Send, *hold);
+        if !queue.status(Side::Send).is_open(0)
+            || link.is_closed()
+            || !link.try_step(note.note.step(Kind::Send, link.channel, at))
+        {
+            return self.resolve_send(queue, unsent, (hold, has_permit), at);
+        }
+        link.push_tag(&mut queue, note, false);
+        // The note is dropped once the lock is free.
+        let (message, _note) = unsent.take()?;
+        queue.push(&mut Some(message), 0);
+        Some(Ok(()))
+    }
+
+    /// Goes on under the same lock with a send that needs a verdict, or cannot happen now.
+    #[cold]
+    fn resolve_send<'a>(
         &'a self,
         queue: Locked<'a, T>,
-        message: T,
-        note: G::Note,
-        (mut hold, has_permit): (Hold, bool),
+        unsent: &mut Unsent<T>,
+        (kept, has_permit): (&mut Hold, bool),
         at: At,
-    ) -> Result<(), NotSent<T>> {
+    ) -> Option<Result<(), SendError<T>>> {
         let (link, edge) = (&*self.link, &*self.link.edge);
         // In this order the lock is free when the note is dropped.
-        let mut note = G::complete(note, link);
+        let ((message, mut note), mut hold) = (unsent.take()?, std::mem::take(kept));
         let mut queue = queue;
         let kind = if self.queue.is_rendezvous() { Kind::Sync } else { Kind::Send };
         loop {
@@ -119,12 +123,13 @@ impl<T> End<T> {
                 && (is_promised || !queue.is_shut);
             if let Some(error) = self.halted(&queue) {
                 queue.leave(Side::Send, hold);
-                return Err(NotSent::Failed(SendError::Stopped(message, error)));
+                return Some(Err(SendError::Stopped(message, error)));
             } else if !is_open && !link.judges_in_vain() {
                 queue.leave(Side::Send, hold);
-                return Err(NotSent::Failed(SendError::Disconnected(message)));
+                return Some(Err(SendError::Disconnected(message)));
             } else if is_open && !self.find_room(&mut queue, &mut hold) {
-                return Err(NotSent::Blocked(message, note, hold));
+                (*unsent, *kept) = (Some((message, note)), hold);
+                return None;
             }
             let threads = self.meeting_threads(&mut queue, hold);
             let terms = Terms { takes_effect: is_open, threads, ..self.terms() };
@@ -142,7 +147,7 @@ impl<T> End<T> {
                 link.has_sent_in_vain.fetch_or(violation.is_none(), Ordering::Relaxed);
                 queue.leave(Side::Send, hold);
                 drop(queue);
-                return Err(NotSent::Failed(match edge.session.settle(violation) {
+                return Some(Err(match edge.session.settle(violation) {
                     Err(error) => SendError::Stopped(message, error),
                     Ok(()) => SendError::Disconnected(message),
                 }));
@@ -151,12 +156,12 @@ impl<T> End<T> {
                 self.deliver(queue, key, message);
             } else {
                 link.push_tag(&mut queue, &mut note, is_skipped);
-                queue.push_back(message);
+                queue.push_back(&mut Some(message));
                 queue.status(Side::Recv).give(1);
                 drop(queue);
             }
             let _ = edge.session.settle(violation);
-            return Ok(());
+            return Some(Ok(()));
         }
     }
 
@@ -172,60 +177,9 @@ impl<T> End<T> {
         matches!(hold, Hold::Reserved | Hold::Met(_))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn block_send(
-        &self,
-        not_sent: NotSent<T>,
-        deadline: Deadline,
-        at: At,
-    ) -> Result<(), TrySendError<T>> {
-        let mut blocked = match not_sent {
-            NotSent::Failed(error) => return Err(error.into()),
-            NotSent::Blocked(message, note, _) => Some((message, note)),
-        };
-        let mut operation = [Operation::new(self, Side::Send, 0)];
-        while !deadline.has_passed() || blocked.is_none() {
-            wait::sleep(&mut operation, deadline, at, |operation, wake| {
-                self.enlist_send(&mut blocked, wake, &mut operation.hold, at)
-            });
-            if let Some(sent) = self.retry_send(&mut blocked, &mut operation[0].hold, at) {
-                return Ok(sent?);
-            }
-        }
-        Err(TrySendError::Full(blocked.expect("a thread withdraws its offer as it wakes").0))
-    }
-
-    /// Tries a `blocked` send again, which is `None` while it is offered at a rendezvous.
-    fn retry_send(
-        &self,
-        blocked: &mut Option<(T, Outgoing)>,
-        hold: &mut Hold,
-        at: At,
-    ) -> Option<Result<(), SendError<T>>> {
-        if blocked.is_none()
-            && let Some(sent) = self.withdraw(blocked, hold)
-        {
-            return Some(sent);
-        }
-        let (message, note) = blocked.take()?;
-        let gate: &Link = &self.link;
-        keep_blocked(
-            self.try_send_through(gate, message, note, std::mem::take(hold), at),
-            blocked,
-            hold,
-        )
-    }
-
-    fn enlist_send(
-        &self,
-        blocked: &mut Option<(T, Outgoing)>,
-        wake: Wake,
-        hold: &mut Hold,
-        at: At,
-    ) -> bool {
+    fn enlist_send(&self, unsent: &mut Unsent<T>, wake: Wake, hold: &mut Hold, at: At) -> bool {
         if self.queue.is_rendezvous() {
-            return self.offer(blocked, wake, hold, at);
+            return self.offer(unsent, wake, hold, at);
         }
         let intent = if wake.is_task() { Intent::Room(1) } else { Intent::Retry };
         self.queue.lock(Side::Send).await_unit(Side::Send, intent, wake, hold)
@@ -257,37 +211,47 @@ impl<T> End<T> {
     }
 }
 
-/// The result of an attempt, unless it was blocked.
-#[inline(always)]
-fn keep_blocked<T>(
-    attempt: Result<(), NotSent<T>>,
-    blocked: &mut Option<(T, Outgoing)>,
-    hold: &mut Hold,
-) -> Option<Result<(), SendError<T>>> {
-    match attempt {
-        Ok(()) => Some(Ok(())),
-        Err(NotSent::Failed(error)) => Some(Err(error)),
-        Err(NotSent::Blocked(message, note, kept)) => {
-            (*blocked, *hold) = (Some((message, note)), kept);
-            None
-        }
-    }
-}
-
 /// The future of a send.
 pub(super) struct Sending<'a, T> {
     end: &'a End<T>,
-    /// The message, until the first attempt.
-    unsent: Option<T>,
-    blocked: Option<(T, Outgoing)>,
-    suspension: Suspension,
     at: At,
+    /// Until the first poll.
+    message: Option<T>,
+    /// From then on, unless the fast path took it. A send that need not wait then makes and drops nothing.
+    slow: ManuallyDrop<Option<(Unsent<T>, Suspension)>>,
 }
 
 impl<'a, T> Sending<'a, T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(end: &'a End<T>, message: T, at: At) -> Self {
-        Sending { end, unsent: Some(message), blocked: None, suspension: Suspension::default(), at }
+        Sending { end, at, message: Some(message), slow: ManuallyDrop::new(None) }
+    }
+
+    #[inline(never)]
+    fn wait(&mut self, waker: &Waker) -> Poll<Result<(), SendError<T>>> {
+        let Sending { end, at, message, slow } = self;
+        // The note is taken before the task may yield, while its thread knows which call it has just made.
+        let (unsent, suspension) = slow.get_or_insert_with(|| {
+            let message = message.take().expect("a send was polled after it was done");
+            let note = end.reader.outgoing(&message, &end.link);
+            (Some((message, note)), Suspension::default())
+        });
+        let was = suspension.hold;
+        std::task::ready!(suspension.resume(*end, waker));
+        loop {
+            if let Some(sent) = end.try_send(unsent, &mut suspension.hold, at) {
+                return suspension.complete(was, sent);
+            }
+            let enlist = |wake, hold: &mut _| end.enlist_send(unsent, wake, hold, at);
+            std::task::ready!(suspension.suspend(*end, Side::Send, waker, at, enlist));
+        }
+    }
+
+    #[inline(never)]
+    fn give_up(&mut self) {
+        if let Some((_unsent, mut suspension)) = self.slow.take() {
+            suspension.cancel(self.end, Side::Send);
+        }
     }
 }
 
@@ -297,44 +261,25 @@ impl<T> Unpin for Sending<'_, T> {}
 impl<T> Future for Sending<'_, T> {
     type Output = Result<(), SendError<T>>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (this, waker) = (self.get_mut(), context.waker());
-        std::task::ready!(this.suspension.resume(this.end, waker));
-        let Some(message) = this.unsent.take() else { return this.wait(None, waker) };
-        match this.end.try_send(message, &mut Hold::Nothing, this.at) {
-            Ok(()) => Poll::Ready(Ok(())),
-            Err(not_sent) => this.wait(Some(not_sent), waker),
-        }
-    }
-}
-
-impl<T> Sending<'_, T> {
-    /// Goes on after a `first` attempt that did not send, or after a wait.
-    #[inline(never)]
-    fn wait(
-        &mut self,
-        mut first: Option<NotSent<T>>,
-        waker: &Waker,
-    ) -> Poll<Result<(), SendError<T>>> {
-        let Sending { end, blocked, suspension, at, .. } = self;
-        loop {
-            let sent = match first.take() {
-                Some(not_sent) => keep_blocked(Err(not_sent), blocked, &mut suspension.hold),
-                None => end.retry_send(blocked, &mut suspension.hold, at),
-            };
-            if let Some(sent) = sent {
-                return suspension.complete(sent);
+        let End { link, queue, reader, .. } = this.end;
+        if this.message.is_some() && budget::spend(waker) {
+            reader.fast_path.send(link, queue, &mut this.message, 0);
+            if this.message.is_none() {
+                return Poll::Ready(Ok(()));
             }
-            let enlist = |wake, hold: &mut _| end.enlist_send(blocked, wake, hold, at);
-            std::task::ready!(suspension.suspend(*end, Side::Send, waker, at, enlist));
         }
+        this.wait(waker)
     }
 }
 
 impl<T> Drop for Sending<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.suspension.cancel(self.end, Side::Send);
+        if self.slow.is_some() {
+            self.give_up();
+        }
     }
 }

@@ -1,8 +1,33 @@
-//! What a blocked thread does before it sleeps.
+//! What a thread does before it sleeps, and when it finds a queue locked.
 
-use crate::primitive::thread;
+use crate::primitive::{SpinLock, thread};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
+
+/// Takes a queue's lock, which the other side has just been seen to hold.
+///
+/// Two cores that take turns at it pay for several cache misses in every operation. So the loser
+/// stays away for as long as the other side has `units` to use, and both then run in bursts. Where
+/// the other side does not use them, as one that awaits an answer will not, it stops trying for a while.
+#[cold]
+pub(super) fn contend(lock: &SpinLock, units: impl Fn() -> usize) {
+    const UNITS_PER_PAUSE: usize = 2;
+    const MOST_PAUSES: usize = 256;
+    const TURNS: usize = if cfg!(protoll_loom) { 0 } else { 4 };
+    const SKIPPED: u32 = 8;
+    thread_local!(static SKIPS: Cell<u32> = const { Cell::new(0) });
+    let skips = SKIPS.replace(SKIPS.get().saturating_sub(1));
+    for _ in (0..TURNS).filter(|_| skips == 0) {
+        let before = units();
+        let pauses = (before / UNITS_PER_PAUSE).min(MOST_PAUSES);
+        (0..pauses).for_each(|_| std::hint::spin_loop());
+        if lock.try_lock() {
+            let was_in_vain = pauses >= 32 && before.saturating_sub(units()) <= 4;
+            return SKIPS.set(if was_in_vain { SKIPPED } else { 0 });
+        }
+    }
+    lock.lock();
+}
 
 /// Spins, and then lets other threads run a few times, until `done`.
 ///

@@ -151,7 +151,7 @@ pub(super) fn sleep<E: Waitable + ?Sized>(
     }
     let signal = Signal::thread();
     for operation in operations.iter_mut() {
-        if !enlist(operation, Wake::Signal(signal.clone(), operation.index as u32)) {
+        if !enlist(operation, Wake::Signal(signal.clone(), operation.index)) {
             signal.notify();
             return signal.paired();
         }
@@ -228,7 +228,6 @@ static TIMERS: LazyLock<Arc<Alarm>> = LazyLock::new(Arc::default);
 #[derive(Default)]
 pub(super) struct Suspension {
     pub hold: Hold,
-    has_waited: bool,
     has_yielded: bool,
     /// Whether it is a receiver's own, which no future's drop cancels.
     pub is_stream: bool,
@@ -245,13 +244,20 @@ struct Watched {
 }
 
 impl Suspension {
-    /// Begins a poll, and says whether the call may make its attempt.
+    /// Begins a poll, and says whether the task's budget allows the call. One that has waited is free.
+    #[inline(always)]
+    pub fn spend(&self, waker: &Waker) -> bool {
+        !self.hold.is_nothing() || budget::spend(waker)
+    }
+
+    /// Goes on with a poll off the fast path, and says whether the call may make its attempt.
     #[inline(always)]
     pub fn resume(&mut self, end: &impl Waitable, waker: &Waker) -> Poll<()> {
         if std::mem::take(&mut self.has_yielded) {
             budget::refill();
-        } else if !self.has_waited && !budget::spend(waker, end.edge().yields) {
+        } else if self.hold.is_nothing() && (end.edge().yields || budget::refuses(waker)) {
             self.has_yielded = true;
+            waker.wake_by_ref();
             return Poll::Pending;
         }
         if self.watched.is_some() || end.edge().is_watched {
@@ -273,7 +279,7 @@ impl Suspension {
     }
 
     /// Leaves the task to be woken. If it is ready instead, the call tries again.
-    #[inline]
+    #[inline(always)]
     pub fn suspend<E: Waitable>(
         &mut self,
         end: &E,
@@ -282,19 +288,16 @@ impl Suspension {
         at: At,
         enlist: impl FnOnce(Wake, &mut Hold) -> bool,
     ) -> Poll<()> {
-        self.has_waited = true;
-        let waits = match end.edge().session.detector.is_some() || end.usage() == Usage::Timer {
-            false => enlist(Wake::Task(waker.clone()), &mut self.hold),
-            true => {
-                let signal = Signal::task(waker);
-                let waits = enlist(Wake::Signal(signal.clone(), 0), &mut self.hold);
-                if waits {
-                    self.watch(Operation::new(end, side, 0), signal, waker, at);
-                }
-                waits
-            }
-        };
-        if waits { Poll::Pending } else { Poll::Ready(()) }
+        let is_shared = end.edge().session.detector.is_some() || end.usage() == Usage::Timer;
+        let signal = is_shared.then(|| Signal::task(waker));
+        let wake =
+            signal.clone().map_or_else(|| Wake::Task(waker.clone()), |it| Wake::Signal(it, 0));
+        if !enlist(wake, &mut self.hold) {
+            return Poll::Ready(());
+        } else if let Some(signal) = signal {
+            self.watch(Operation::new(end, side, 0), signal, waker, at);
+        }
+        Poll::Pending
     }
 
     #[cold]
@@ -334,10 +337,11 @@ impl Suspension {
         }
     }
 
-    /// Ends a call that holds nothing any more.
+    /// Ends a call that holds nothing any more. `was` is what it held when this poll began.
     #[inline(always)]
-    pub fn complete<T>(&mut self, output: T) -> Poll<T> {
-        if std::mem::take(&mut self.has_waited) {
+    pub fn complete<T>(&mut self, was: Hold, output: T) -> Poll<T> {
+        if !was.is_nothing() {
+            self.hold = Hold::Nothing;
             budget::refill();
         }
         Poll::Ready(output)
@@ -346,7 +350,7 @@ impl Suspension {
     /// Gives up whatever the call waits for or has been handed.
     #[inline(always)]
     pub fn cancel(&mut self, end: &impl Waitable, side: Side) {
-        if self.hold != Hold::Nothing {
+        if !self.hold.is_nothing() {
             self.give_up(end, side);
         }
     }

@@ -11,12 +11,13 @@ use std::thread;
 fn a_dropped_receive_passes_its_wake_up_on() {
     for capacity in [1, 8, usize::MAX] {
         let (tx, rx) = session("stream a -> b: X;").channel("a", "b", capacity).unwrap();
-        let (first, mut second) = (Task::waiting(rx.recv_async()), Task::waiting(rx.recv_async()));
+        let [first, second, mut third] = [(); 3].map(|()| Task::waiting(rx.recv_async()));
         tx.send(Msg::X(1)).unwrap();
-        assert!(first.is_woken() && !second.is_woken());
-        drop(first);
-        assert!(second.is_woken());
-        assert_eq!(second.poll(), Some(Ok(Msg::X(1))));
+        // The first is parked, and so is woken beside the first in the line.
+        assert!(first.is_woken() && second.is_woken() && !third.is_woken());
+        drop((first, second));
+        assert!(third.is_woken());
+        assert_eq!(third.poll(), Some(Ok(Msg::X(1))));
     }
 }
 
@@ -148,11 +149,12 @@ fn a_receiver_is_a_stream() {
 #[test]
 fn tasks_are_woken_in_the_order_in_which_they_first_waited() {
     let (tx, rx) = Session::unchecked().build().unwrap().channel("a", "b", 4).unwrap();
-    let [mut first, second, mut third] = [(); 3].map(|()| Task::waiting(rx.recv_async()));
-    assert!(first.poll().is_none());
+    let [mut parked, mut first, second, mut third] =
+        [(); 4].map(|()| Task::waiting(rx.recv_async()));
+    assert!(first.poll().is_none() && parked.poll().is_none());
     drop(second);
     tx.send(1u8).unwrap();
-    assert_eq!([first.is_woken(), third.is_woken()], [true, false]);
+    assert_eq!([parked.is_woken(), first.is_woken(), third.is_woken()], [true, true, false]);
     tx.send(2).unwrap();
     assert!(third.is_woken());
     assert_eq!([first.poll(), third.poll()], [Some(Ok(1)), Some(Ok(2))]);

@@ -13,22 +13,25 @@ use crate::action::{CONVERSATIONS, Fault, Kind};
 use crate::terms::{GuardId, LabelId, OTHER_LABEL};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
+use smallvec::SmallVec;
 
 /// How many emptied tables an `each` keeps for its next conversations.
 const SPARES: usize = 64;
 
+/// What every action writes comes first, in one cache line.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Open {
-    /// Most keys are small integers, which need no [`Value`].
-    pub numbers: Numbered<Conversation>,
-    others: FxHashMap<Value, Conversation>,
-    /// For an `each` with no name, how many runs are in each state.
-    pub counts: Vec<usize>,
     /// How many conversations may not end.
     pub unfinished: usize,
     /// How many of the runs in `counts` are cancelled, while it is not known in which states.
     /// They are not among the `unfinished`.
     pub cancelled: usize,
+    /// For an `each` with no name, how many runs are in each state.
+    pub counts: SmallVec<[usize; 4]>,
+    /// Most keys are small integers, which need no [`Value`].
+    pub numbers: Numbered<Conversation>,
+    others: FxHashMap<Value, Conversation>,
     spares: Vec<Nested>,
 }
 

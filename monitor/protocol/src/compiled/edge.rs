@@ -2,7 +2,7 @@
 
 use crate::action::Kind;
 use crate::terms::{GuardId, LabelId};
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub(super) type LaneId = u32;
 pub(super) type StateId = u32;
@@ -70,7 +70,7 @@ impl Edge {
 
     #[inline]
     pub fn matches(&self, key: Key, label: LabelId) -> bool {
-        (self.key == key) & ((self.label == label) | (self.label == ANY_LABEL))
+        self.key == key && (self.label == label || self.label == ANY_LABEL)
     }
 }
 
@@ -86,31 +86,46 @@ pub(super) struct Decision {
 #[repr(align(64))]
 pub(super) struct FirstEdges {
     pub edges: [Edge; 3],
-    /// Where the program keeps the text of the send's label and of the receive's, once a message has
-    /// shown that. A label is a `&'static str`, so its address and length stand for it. Threads that
-    /// race to fill these in write the same length, so any mixture of their stores is right.
-    pub addresses: [AtomicUsize; 2],
-    pub lengths: [AtomicU32; 2],
+    /// Where the program keeps the text of the send's label, once a message has shown that. A label
+    /// is a `&'static str`, so its address and length stand for it. Threads that race to fill these
+    /// in write the same length, so any mixture of their stores is right.
+    address: AtomicUsize,
+    length: AtomicUsize,
 }
 
 impl FirstEdges {
     pub fn new(edges: [Edge; 3]) -> FirstEdges {
-        FirstEdges {
-            edges,
-            addresses: Default::default(),
-            lengths: [u32::MAX; 2].map(AtomicU32::new),
+        FirstEdges { edges, address: 0.into(), length: usize::MAX.into() }
+    }
+
+    /// Where a send leads, if its edge is known to take the label with this `text`.
+    #[inline(always)]
+    pub fn spelt(&self, key: Key, text: &'static str) -> Option<StateId> {
+        let is_spelt = || {
+            self.address.load(Relaxed) == text.as_ptr().addr()
+                && self.length.load(Relaxed) == text.len()
+        };
+        let edge = &self.edges[0];
+        if edge.key == key && (is_spelt() || edge.label == ANY_LABEL) {
+            Some(edge.target)
+        } else {
+            None
         }
     }
 
-    #[inline(always)]
-    pub fn is_spelt(&self, column: usize, text: &'static str) -> bool {
-        self.addresses[column].load(Relaxed) == text.as_ptr().addr()
-            && self.lengths[column].load(Relaxed) as usize == text.len()
+    /// As [`FirstEdges::target`] for a send, and learns the `text` of its label.
+    pub fn spell(&self, key: Key, label: LabelId, text: &'static str) -> Option<StateId> {
+        let target = self.target(key, label)?;
+        if self.edges[0].label == label && self.address.load(Relaxed) == 0 {
+            self.length.store(text.len(), Relaxed);
+            self.address.store(text.as_ptr().addr(), Relaxed);
+        }
+        Some(target)
     }
 
     #[inline(always)]
     pub fn target(&self, key: Key, label: LabelId) -> Option<StateId> {
         let edge = &self.edges[key.column()];
-        edge.matches(key, label).then_some(edge.target)
+        if edge.matches(key, label) { Some(edge.target) } else { None }
     }
 }

@@ -5,57 +5,58 @@
 //! the facts about both states looked up beforehand.
 
 use super::conversations::{Conversation, Open};
-use super::edge::{DECISION, IDLE, Key, NOWHERE, StateId};
+use super::edge::{DECISION, Edge, FirstEdges, IDLE, Key, NOWHERE, StateId};
 use super::path::{Hop, Hops, Path};
 use super::route::Way;
 use super::tables::Tables;
-use super::{Compiled, Lane, Route};
+use super::{Compiled, Region, Route};
 use crate::action::Kind;
 use crate::digest::{Digest, Probe};
 use crate::primitive::{Guard, Guarded};
-use crate::terms::{LabelId, OTHER_LABEL};
+use crate::terms::LabelId;
 use crossbeam_utils::CachePadded;
 use std::sync::Arc;
 
 /// A larger automaton gets no shortcut, which would take memory for each state and each lane.
 const MAX_STATES: usize = 64;
 
-/// All that the actions with one label touch, on one route. They run under their queue's lock, for
-/// which another core may be waiting, so this saves them a dozen loads that depend on each other.
+/// All that the sends, or the receives, with one label touch on one route. They run under their queue's
+/// lock, for which another core may be waiting, so this saves them a dozen loads that depend on each other.
+#[repr(C)]
 pub struct Hopper {
-    pub label: LabelId,
-    /// In a conversation, that of the `each`. The lock of its home guards what is open.
-    lane: Lane,
-    shortcut: Option<Shortcut>,
+    /// The home of its lane, which in a conversation is that of the `each`. Its lock guards what is open.
+    region: Arc<Region>,
+    first_edges: Arc<[FirstEdges]>,
+    /// Of the action itself, or of one that leaves its `each` with no unfinished conversation.
+    key: Key,
+    label: LabelId,
+    /// What the action adds to a view's messages in flight.
+    in_flight: i64,
+    each: Option<Each>,
 }
 
 type Conversations = Arc<CachePadded<Guarded<Open>>>;
 
-enum Shortcut {
-    FirstEdge,
-    /// The same in a view, which has no streams.
-    InView,
-    /// For a send and for a receive.
-    Counted {
-        open: Conversations,
-        counts: [Option<Count>; 2],
-    },
-    /// With the key, if the roles' names give it.
-    Keyed {
-        open: Conversations,
-        hops: Hops,
-        probe: Probe,
-        key: Option<i64>,
-    },
+#[repr(u8)]
+enum Each {
+    Counted(Conversations, Count),
+    Keyed(Conversations, Keyed),
 }
 
 /// What an action does to the runs of an `each` with no key.
-#[derive(Clone, Copy)]
 struct Count {
     /// The states that a run leaves and enters, counted from the start, unless it begins or ends.
-    from: Option<u32>,
-    to: Option<u32>,
-    unfinished: i8,
+    from: Option<usize>,
+    to: Option<usize>,
+    unfinished: isize,
+}
+
+struct Keyed {
+    hops: Hops,
+    kind: Kind,
+    probe: Probe,
+    /// Present if the roles' names give it.
+    key: Option<i64>,
 }
 
 impl Tables {
@@ -90,44 +91,38 @@ impl Tables {
 }
 
 impl Compiled {
-    /// One for each of the route's labels. The last takes every other.
-    pub fn hoppers(&self, route: &Route) -> impl Iterator<Item = Hopper> {
-        let shortcut = |way: &Way| {
-            let Some(path) = &way.path else {
-                return Some(if self.terms.causal {
-                    Shortcut::InView
-                } else {
-                    Shortcut::FirstEdge
-                });
-            };
-            let (hops, probe) = (path.hops.clone()?, path.probe?);
-            let open = self.open[self.tables.bodies[path.eaches[0] as usize].place].clone();
-            Some(match path.parts[..] {
-                [] if probe != Probe::Nothing => return None,
-                [] => Shortcut::Counted {
-                    open,
-                    counts: [Kind::Send, Kind::Recv]
-                        .map(|kind| hops.count(path.sources[kind as usize]?, kind)),
-                },
-                [None] => Shortcut::Keyed { open, hops, probe, key: Some(route.index(0)?) },
-                _ => Shortcut::Keyed { open, hops, probe, key: None },
-            })
+    /// The shortcut for the sends or the receives with `label`, if they have one.
+    pub fn hopper(&self, route: &Route, kind: Kind, label: LabelId) -> Option<Hopper> {
+        let Way { lane, path, .. } = route.way(kind, &Digest::of_label(label));
+        let (region, first_edges) = (lane.region.clone(), lane.first_edges.clone());
+        let sign = if kind == Kind::Send { 1 } else { -1 };
+        let (key, in_flight) =
+            (Key::new(lane.id, kind, false), sign * i64::from(self.terms.causal));
+        let hopper = Hopper { region, first_edges, key, label, in_flight, each: None };
+        let Some(path) = path else { return Some(hopper).filter(|_| !lane.streams) };
+        let (hops, probe) = (path.hops.clone()?, path.probe?);
+        let open = self.open[self.tables.bodies[path.eaches[0] as usize].place].clone();
+        let each = match path.parts[..] {
+            [] if probe != Probe::Nothing => return None,
+            [] => Each::Counted(open, hops.count(path.sources[kind as usize]?, kind)?),
+            [None] => Each::Keyed(open, Keyed { hops, kind, probe, key: Some(route.index(0)?) }),
+            _ => Each::Keyed(open, Keyed { hops, kind, probe, key: None }),
         };
-        route.ways.iter().map(move |way| Hopper {
-            label: way.label,
-            lane: way.lane.clone(),
-            shortcut: shortcut(way),
-        })
+        Some(Hopper { key: Key::new(lane.id, Kind::Recv, false), each: Some(each), ..hopper })
     }
 }
 
 impl Hops {
     fn count(&self, source: StateId, kind: Kind) -> Option<Count> {
-        let (hop, from) =
-            (self.from(source, kind)?, Some(source - self.start).filter(|&it| it > 0));
-        let to = (!hop.is_over && hop.target != IDLE).then(|| hop.target - self.start);
+        let (hop, place) = (self.from(source, kind)?, |state| (state - self.start) as usize);
+        let from = Some(place(source)).filter(|&it| it > 0);
+        let to = (!hop.is_over && hop.target != IDLE).then(|| place(hop.target));
         // A run that begins owes nothing before it does, even if the start may not end.
-        Some(Count { from, to, unfinished: from.map_or(hop.owes.into(), |_| hop.unfinished) })
+        Some(Count {
+            from,
+            to,
+            unfinished: from.map_or(hop.owes.into(), |_| hop.unfinished.into()),
+        })
     }
 
     #[inline(always)]
@@ -137,89 +132,87 @@ impl Hops {
 }
 
 impl Hopper {
-    /// Takes a send or a receive, or changes nothing.
+    /// Takes an action of the `kind` that it was made for, or changes nothing. It does not wait for
+    /// a lock, so that it calls nothing and its caller can keep everything in registers.
     #[inline(always)]
-    pub fn try_hop<const RECEIVES: bool>(&self, digest: &Digest) -> Option<()> {
-        let (Shortcut::InView, kind) = (self.shortcut.as_ref()?, kind::<RECEIVES>()) else {
-            return self.try_beyond::<RECEIVES>(digest);
-        };
-        let region = &*self.lane.region;
-        let _held = region.lock.hold();
-        let key = Key::new(self.lane.id, kind, false);
-        region.advance(self.lane.first_edges(region)?.target(key, digest.label)?);
-        super::note(&region.in_flight[0], kind);
-        Some(())
-    }
-
-    #[inline(never)]
-    fn try_beyond<const RECEIVES: bool>(&self, digest: &Digest) -> Option<()> {
-        let kind = kind::<RECEIVES>();
-        match self.shortcut.as_ref()? {
-            Shortcut::Counted { open, counts } => {
-                let count = counts[RECEIVES as usize].as_ref()?;
-                self.count(&mut self.lock(open), count, kind)
+    pub fn try_hop(&self, kind: Kind, digest: &Digest) -> Option<()> {
+        let region = &*self.region;
+        match &self.each {
+            None => {
+                let _held = region.lock.try_hold()?;
+                let edge = self.first_edge(region, usize::from(kind == Kind::Recv))?;
+                edge.matches(self.key, self.label).then(|| self.advance(region, edge))
             }
-            Shortcut::Keyed { probe, .. } if ![Probe::Nothing, digest.probe].contains(probe) => {
+            Some(Each::Counted(open, count)) => self.count(region, &mut *self.lock(open)?, count),
+            Some(Each::Keyed(_, it)) if ![Probe::Nothing, digest.probe()].contains(&it.probe) => {
                 None
             }
-            Shortcut::Keyed { open, hops, key, .. } => self.follow(
-                &mut self.lock(open),
-                hops,
-                (key.unwrap_or(digest.key), digest.length),
-                kind,
-            ),
-            _ => {
-                let _held = self.lane.region.lock.hold();
-                self.lane.try_first_edge(kind, digest.label).then_some(())
-            }
+            Some(Each::Keyed(open, keyed)) => self.follow(open, keyed, digest.key, digest.length()),
         }
     }
 
     #[inline(always)]
-    fn lock<'a>(&'a self, open: &'a Conversations) -> Guard<'a, Open> {
-        self.lane.region.lock.lock();
+    fn first_edge(&self, region: &Region, column: usize) -> Option<&Edge> {
+        Some(&self.first_edges.get(region.state() as usize)?.edges[column])
+    }
+
+    #[inline(always)]
+    fn advance(&self, region: &Region, edge: &Edge) {
+        region.advance(edge.target);
+        super::region::add(&region.in_flight[0], self.in_flight);
+    }
+
+    #[inline(always)]
+    fn lock<'a>(&'a self, open: &'a Conversations) -> Option<Guard<'a, Open>> {
+        let lock = &self.region.lock;
         // SAFETY: this is the lock that `Compiled::open` takes for them.
-        unsafe { open.enter(&self.lane.region.lock) }
+        lock.try_lock().then(|| unsafe { open.enter(lock) })
     }
 
     /// Tells the protocol around the `each` of a hop, and counts it if that agrees.
     #[inline(always)]
-    fn commit(&self, unfinished: &mut usize, change: i8, kind: Kind) -> Option<()> {
-        let left = unfinished.wrapping_add_signed(change.into());
-        let around = Key::new(self.lane.id, Kind::Recv, left > 0);
-        self.lane.commit(kind, self.lane.first_edge(around, OTHER_LABEL)?);
+    fn commit(&self, region: &Region, unfinished: &mut usize, change: isize) -> Option<()> {
+        let left = unfinished.wrapping_add_signed(change);
+        let edge = self.first_edge(region, 1 + usize::from(left > 0))?;
+        // The column has told whether any is left, and the lane of an `each` has no labels.
+        (edge.key.lane() == self.key.lane()).then(|| self.advance(region, edge))?;
         *unfinished = left;
         Some(())
     }
 
     #[inline(always)]
-    fn count(&self, open: &mut Open, count: &Count, kind: Kind) -> Option<()> {
-        let is_missing = |from| open.counts.get(from as usize).is_none_or(|&runs| runs == 0);
-        if open.counts.is_empty() || open.cancelled > 0 || count.from.is_some_and(is_missing) {
-            return None;
+    fn count(&self, region: &Region, open: &mut Open, count: &Count) -> Option<()> {
+        let Open { counts, unfinished, cancelled: 0, .. } = open else { return None };
+        let counts = counts.as_mut_slice();
+        match (count.from, count.to) {
+            (Some(from), to) => {
+                let runs = counts.get_mut(from).filter(|runs| **runs > 0)?;
+                self.commit(region, unfinished, count.unfinished)?;
+                *runs -= 1;
+                to.inspect(|&to| counts[to] += 1);
+            }
+            (None, Some(to)) => {
+                let runs = counts.get_mut(to)?;
+                self.commit(region, unfinished, count.unfinished)?;
+                *runs += 1;
+            }
+            (None, None) => self.commit(region, unfinished, count.unfinished)?,
         }
-        self.commit(&mut open.unfinished, count.unfinished, kind)?;
-        count.from.inspect(|&from| open.counts[from as usize] -= 1);
-        count.to.inspect(|&to| open.counts[to as usize] += 1);
         Some(())
     }
 
-    #[inline(always)]
-    fn follow(
-        &self,
-        open: &mut Open,
-        hops: &Hops,
-        (key, length): (i64, u16),
-        kind: Kind,
-    ) -> Option<()> {
+    #[inline(never)]
+    fn follow(&self, open: &Conversations, keyed: &Keyed, key: i64, length: u16) -> Option<()> {
+        let (Keyed { hops, kind, .. }, key) = (keyed, keyed.key.unwrap_or(key));
+        let open = &mut *self.lock(open)?;
         let has_room = open.has_room();
         let old = open.numbers.get_mut(key);
-        let hop =
-            hops.from(old.as_ref().map(|it| it.state).or(has_room.then_some(hops.start))?, kind)?;
+        let state = old.as_ref().map(|it| it.state).or(has_room.then_some(hops.start))?;
+        let hop = hops.from(state, *kind)?;
         if !(hop.lengths[0]..=hop.lengths[1]).contains(&length) {
             return None;
         }
-        self.commit(&mut open.unfinished, hop.unfinished, kind)?;
+        self.commit(&self.region, &mut open.unfinished, hop.unfinished.into())?;
         match (old, hop.is_over) {
             (Some(conversation), false) => conversation.state = hop.target,
             (Some(_), true) => drop(open.numbers.remove(key)),
@@ -230,9 +223,4 @@ impl Hopper {
         }
         Some(())
     }
-}
-
-#[inline(always)]
-const fn kind<const RECEIVES: bool>() -> Kind {
-    if RECEIVES { Kind::Recv } else { Kind::Send }
 }

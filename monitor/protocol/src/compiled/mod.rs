@@ -23,6 +23,7 @@ mod obstacle;
 mod outlook;
 mod path;
 mod queued;
+mod region;
 mod resync;
 mod round;
 mod route;
@@ -33,6 +34,7 @@ pub use build::compile;
 pub use hops::Hopper;
 pub use obstacle::Obstacle;
 pub use outlook::Standing;
+pub use region::{Region, Room};
 pub use route::Route;
 pub use shortcut::Shortcut;
 pub use tables::Tables;
@@ -40,58 +42,16 @@ pub use tables::Tables;
 use super::action::{Fault, Kind};
 use super::eval::Predicates;
 use super::terms::{EachId, LabelId, Terms};
-use crate::primitive::atomic::{AtomicU32, AtomicU64, Ordering};
-use crate::primitive::{Guard, Guarded, SpinLock};
+use crate::primitive::atomic::{AtomicU64, Ordering};
+use crate::primitive::{Guard, Guarded};
 use attempt::{Attempt, Climb, Full, Outcome, Plain, Reach};
 use conversations::Open;
 use crossbeam_utils::CachePadded;
 use edge::{COUNTERS, DECISION, FirstEdges, IDLE, Key, LaneId, ROOT, RegionId, StateId};
+use region::add;
 use serde_json::Value;
 use std::sync::Arc;
-
-/// A lock and the state that it guards, alone on a pair of cache lines.
-#[derive(Debug, Default)]
-#[repr(align(128))]
-pub struct Region {
-    pub lock: SpinLock,
-    state: AtomicU32,
-    /// The actions judged under this lock.
-    judged: AtomicU64,
-    /// Sends less receives, for the lanes that are counted here.
-    in_flight: [AtomicU64; COUNTERS],
-}
-
-impl Region {
-    #[inline(always)]
-    fn state(&self) -> StateId {
-        self.state.load(Ordering::Acquire)
-    }
-
-    #[inline]
-    fn set(&self, state: StateId) {
-        self.state.store(state, Ordering::Release);
-    }
-
-    /// Moves on, and counts the action. The caller holds the lock.
-    #[inline(always)]
-    fn advance(&self, state: StateId) {
-        self.set(state);
-        self.count();
-    }
-
-    /// Runs `work` under the lock, which a panic frees too.
-    #[inline(always)]
-    pub fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _held = self.lock.hold();
-        work()
-    }
-
-    /// Counts an action. The caller holds the lock.
-    #[inline]
-    pub(super) fn count(&self) {
-        self.judged.store(self.judged.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
-    }
-}
+use tables::Round;
 
 /// The state of one run. The terms and the tables are shared with every other.
 #[repr(align(128))]
@@ -99,7 +59,7 @@ pub struct Compiled {
     pub terms: Arc<Terms>,
     tables: Arc<Tables>,
     predicates: Predicates,
-    regions: Box<[Arc<Region>]>,
+    regions: Arc<[Arc<Region>]>,
     /// The conversations of each outermost `each`. The home of its lane guards them.
     open: Box<[Arc<CachePadded<Guarded<Open>>>]>,
 }
@@ -115,11 +75,17 @@ pub struct Lane {
     streams: bool,
     /// Whether a guard may ask for the value of a message.
     pub guarded: bool,
+    /// Whether its queue should lie in its home's cache line. That of a stream should, and so should
+    /// the last of an exchange: whoever begins the next has just taken that line.
+    pub is_guest: bool,
     id: LaneId,
     home: RegionId,
     leaf: RegionId,
     /// Its home's, unless that is the root.
     parent: Option<Arc<Region>>,
+    /// The engine's own, which the next round of a star reaches with fewer cache misses from here.
+    rounds: Arc<[Option<Round>]>,
+    regions: Arc<[Arc<Region>]>,
     /// Where its messages in flight are counted, if they are.
     counter: Option<(Arc<Region>, usize)>,
 }
@@ -166,6 +132,36 @@ impl Lane {
         self.first_edge(self.key(kind), label).map(|target| self.commit(kind, target)).is_some()
     }
 
+    /// Takes an action along the first edge that `find` gives, of this round or of the next, if `gate`
+    /// then agrees. The caller holds the home's lock. A `false` is no verdict, and changes nothing.
+    #[inline(always)]
+    fn try_first(
+        &self,
+        kind: Kind,
+        find: impl Fn(&FirstEdges) -> Option<StateId>,
+        gate: impl FnOnce() -> bool,
+    ) -> bool {
+        let taken = match self.region.state() {
+            IDLE => self.next_round(find, gate).is_some(),
+            _ => {
+                let target = self.first_edges(&self.region).and_then(find);
+                target.filter(|_| gate()).map(|target| self.region.set(target)).is_some()
+            }
+        };
+        if taken {
+            self.note(kind);
+            self.region.count();
+        }
+        taken
+    }
+
+    /// As [`Lane::try_first`], by the number of the label.
+    #[inline(always)]
+    pub fn try_gated(&self, kind: Kind, label: LabelId, gate: impl FnOnce() -> bool) -> bool {
+        let key = self.key(kind);
+        self.try_first(kind, |first| first.target(key, label), gate)
+    }
+
     #[inline(always)]
     fn commit(&self, kind: Kind, target: StateId) {
         self.region.advance(target);
@@ -176,25 +172,14 @@ impl Lane {
     #[inline(always)]
     pub fn note(&self, kind: Kind) {
         if let Some(in_flight) = self.counter() {
-            note(in_flight, kind);
+            add(in_flight, i64::from(kind == Kind::Send) - i64::from(kind == Kind::Recv));
         }
     }
 }
 
-#[inline(always)]
-fn note(in_flight: &AtomicU64, kind: Kind) {
-    let change = match kind {
-        Kind::Send => 1,
-        Kind::Recv => -1,
-        Kind::Sync | Kind::Close => return,
-    };
-    let count = in_flight.load(Ordering::Relaxed).wrapping_add_signed(change);
-    in_flight.store(count, Ordering::Relaxed);
-}
-
 impl Compiled {
     pub fn new(terms: Arc<Terms>, tables: Arc<Tables>, predicates: Predicates) -> Compiled {
-        let regions: Box<[Arc<Region>]> = (0..tables.regions).map(|_| Arc::default()).collect();
+        let regions: Arc<[Arc<Region>]> = (0..tables.regions).map(|_| Arc::default()).collect();
         regions[ROOT as usize].set(tables.start);
         let open =
             (0..tables.outermost).map(|_| Arc::new(Guarded::new(Open::default()).into())).collect();
@@ -216,8 +201,11 @@ impl Compiled {
             parent: (home != ROOT)
                 .then(|| self.regions[tables.parents[home as usize] as usize].clone()),
             counter: counter.map(|(region, place)| (self.regions[region as usize].clone(), place)),
+            rounds: tables.rounds.clone(),
+            regions: self.regions.clone(),
             streams: stream.is_some(),
             guarded: tables.guarded[index],
+            is_guest: stream.is_some() || tables.is_last[index],
             id,
             home,
             leaf: tables.leaves[index],
@@ -229,30 +217,6 @@ impl Compiled {
     #[inline(always)]
     pub fn try_step(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
         let taken = self.try_key(lane, lane.key(kind), label);
-        if taken {
-            lane.note(kind);
-            lane.region.count();
-        }
-        taken
-    }
-
-    /// Takes an action along a first edge, of this round or of the next, if `gate` then agrees.
-    /// The caller holds the home's lock. A `false` is no verdict, and changes nothing.
-    #[inline(always)]
-    pub fn try_gated(
-        &self,
-        lane: &Lane,
-        kind: Kind,
-        label: LabelId,
-        gate: &mut dyn FnMut() -> bool,
-    ) -> bool {
-        let key = lane.key(kind);
-        let taken = match lane.first_edge(key, label) {
-            Some(target) => gate().then(|| lane.region.set(target)).is_some(),
-            None => {
-                lane.region.state() == IDLE && self.next_round(lane, (key, label), gate).is_some()
-            }
-        };
         if taken {
             lane.note(kind);
             lane.region.count();
@@ -272,7 +236,7 @@ impl Compiled {
     #[inline(never)]
     fn try_other_edges(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
         let state = self.state(lane.home);
-        if state == IDLE && self.next_round(lane, (key, label), || true).is_some() {
+        if state == IDLE && lane.next_round(|first| first.target(key, label), || true).is_some() {
             return true;
         }
         match self.tables.target(state, key, label) {
@@ -364,7 +328,7 @@ impl Compiled {
     }
 
     pub fn judged(&self) -> u64 {
-        self.regions.iter().map(|region| region.judged.load(Ordering::Relaxed)).sum()
+        self.regions.iter().map(|region| region.judged()).sum()
     }
 
     /// In a view, how many more messages its role has sent than received.

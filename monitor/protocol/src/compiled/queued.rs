@@ -28,7 +28,7 @@ impl Compiled {
         let owed: Vec<_> = receives.filter(is_owed).collect();
         let (key, label) = match &way.path {
             None if owed.is_empty() => return false,
-            None => (Key::new(way.lane.id, kind, false), digest.label),
+            None => (Key::new(way.lane.id, kind, false), digest.label()),
             Some(path) if self.conversation_allows(path, refused) != Some(true) => return false,
             Some(_) => (Key::new(way.lane.id, Kind::Recv, true), OTHER_LABEL),
         };
@@ -97,7 +97,7 @@ impl Compiled {
         }
         let allows = |state| {
             let key = Key::new(path.lane, kind, false);
-            let mut target = self.tables.target(state, key, digest.label).unwrap_or(NOWHERE);
+            let mut target = self.tables.target(state, key, digest.label()).unwrap_or(NOWHERE);
             while target & DECISION != 0 && target != NOWHERE {
                 let decision = self.tables.decision(target);
                 let holds = self.holds(decision.guard, value, &names).unwrap_or(false);

@@ -45,7 +45,7 @@ impl Compiled {
     /// Moves to the nearest state that allows `action` and takes it, if there is one. It counts nothing.
     pub fn resync(&self, action: Refused<'_>, may_restart: bool, holds_home: bool) -> bool {
         let (route, kind, digest, value) = action;
-        let (way, label) = (route.way(kind, digest), digest.label);
+        let (way, label) = (route.way(kind, digest), digest.label());
         let reach = if may_restart { Reach::Anywhere } else { Reach::Ahead };
         let (lane, referee) =
             (&way.lane, &mut Full { value, gate: &mut || true, fault: None, reach });

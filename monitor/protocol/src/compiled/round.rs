@@ -3,15 +3,14 @@
 //! It does what an [attempt](super::attempt) would, under the same locking rules, when every branch
 //! of the running `par` has run out and the action is the first edge of a branch of the next.
 
-use super::edge::{IDLE, Key, RegionId, StateId};
+use super::Lane;
+use super::edge::{FirstEdges, IDLE, RegionId, StateId};
 use super::tables::{Next, Round, Tables};
-use super::{Compiled, Lane, Region};
-use crate::terms::LabelId;
 use std::sync::Arc;
 
 impl Tables {
     /// The round of each state.
-    pub(super) fn rounds(&self) -> Vec<Option<Box<Round>>> {
+    pub(super) fn rounds(&self) -> Arc<[Option<Round>]> {
         let regions = |par| {
             let branches = self.branches(par);
             let span = branches.first()?.region as usize..branches.last()?.region as usize + 1;
@@ -35,32 +34,31 @@ impl Tables {
         let rounds = self.rows.iter().map(|row| {
             let inside = row.inside?;
             let next = lists.entry(inside.then).or_insert_with(|| next(inside.then)).clone();
-            Some(Box::new(Round { regions: regions(inside.par)?, next }))
+            Some(Round { regions: regions(inside.par)?, next })
         });
         rounds.collect()
     }
 }
 
-impl Compiled {
+impl Lane {
     /// Takes the action if `gate` agrees, or changes nothing. The caller holds the home's lock.
     #[inline(always)]
     pub(super) fn next_round(
         &self,
-        lane: &Lane,
-        (key, label): (Key, LabelId),
+        find: impl Fn(&FirstEdges) -> Option<StateId>,
         gate: impl FnOnce() -> bool,
     ) -> Option<()> {
-        let (all, parent): (&[Arc<Region>], &Region) = (&self.regions, lane.parent.as_deref()?);
+        let (all, parent) = (&*self.regions, self.parent.as_deref()?);
         let _held = parent.lock.try_hold()?;
-        let round = self.tables.rounds.get(parent.state() as usize)?.as_deref()?;
+        let round = self.rounds.get(parent.state() as usize)?.as_ref()?;
         if all.get(round.regions.clone())?.iter().any(|region| region.state() != IDLE) {
             return None;
         }
         for Next { first, starts, inside } in &*round.next {
-            let Some(&start) = starts.get(lane.home.wrapping_sub(*first) as usize) else {
+            let Some(&start) = starts.get(self.home.wrapping_sub(*first) as usize) else {
                 continue;
             };
-            let Some(target) = lane.first_edges.get(start as usize)?.target(key, label) else {
+            let Some(target) = find(self.first_edges.get(start as usize)?) else {
                 continue;
             };
             let regions = all.get(*first as usize..)?;
@@ -68,7 +66,7 @@ impl Compiled {
                 return None;
             }
             regions.iter().zip(&**starts).for_each(|(region, &start)| region.set(start));
-            lane.region.set(target);
+            self.region.set(target);
             parent.set(*inside);
             return Some(());
         }

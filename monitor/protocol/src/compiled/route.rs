@@ -34,7 +34,7 @@ pub(super) type Names = SmallVec<[Name; 2]>;
 impl Route {
     #[inline]
     pub fn way(&self, kind: Kind, digest: &Digest) -> &Way {
-        let label = if kind == Kind::Close { CLOSE } else { digest.label };
+        let label = if kind == Kind::Close { CLOSE } else { digest.label() };
         let last = &self.ways[self.ways.len() - 1];
         self.ways.iter().find(|way| way.label == label).unwrap_or(last)
     }
@@ -77,7 +77,7 @@ impl Way {
     pub fn needs_value(&self, digest: &Digest) -> bool {
         match &self.path {
             Some(path) => {
-                path.probe.is_none_or(|probe| probe != Probe::Nothing && probe != digest.probe)
+                path.probe.is_none_or(|probe| probe != Probe::Nothing && probe != digest.probe())
             }
             None => self.lane.guarded,
         }
@@ -121,13 +121,13 @@ impl Compiled {
         }
         let lane = &way.lane;
         let Some(path) = &way.path else {
-            return lane.region.locked(|| self.try_step(lane, kind, digest.label));
+            return lane.region.locked(|| self.try_step(lane, kind, digest.label()));
         };
         let Some(names) = route.names(path, |_| Some(Name::Number(digest.key))) else {
             return false;
         };
         let holds = |guard| Ok(self.fits(guard, digest));
-        let (tables, label, fault) = (&*self.tables, digest.label, &Cell::new(None));
+        let (tables, label, fault) = (&*self.tables, digest.label(), &Cell::new(None));
         let mut open = self.open(path.eaches[0]);
         let descent =
             Descent { tables, path, names: &names, kind, label, holds, fault, how: How::Acts };
@@ -161,7 +161,7 @@ impl Compiled {
         let Some(path) = &way.path else {
             return lane
                 .region
-                .locked(|| counted(self.step(lane, kind, digest.label, value, gate)));
+                .locked(|| counted(self.step(lane, kind, digest.label(), value, gate)));
         };
         let by_value = way.needs_value(digest);
         let names = route.names(path, |part| match by_value {
@@ -174,7 +174,7 @@ impl Compiled {
             true => self.holds(guard, value, &names),
             false => Ok(self.fits(guard, digest)),
         };
-        let (tables, label, fault) = (&*self.tables, digest.label, &Cell::new(None));
+        let (tables, label, fault) = (&*self.tables, digest.label(), &Cell::new(None));
         let mut step = Step::Refused(None);
         let descent =
             Descent { tables, path, names: &names, kind, label, holds, fault, how: How::Acts };
@@ -204,7 +204,7 @@ impl Compiled {
         let mut step = Step::Refused(None);
         if let Some(names) = &names.filter(|_| over_roles || !each.is_over_roles()) {
             let (tables, label, fault, holds) =
-                (&*self.tables, digest.label, &Cell::new(None), |_| Ok(true));
+                (&*self.tables, digest.label(), &Cell::new(None), |_| Ok(true));
             let descent =
                 Descent { tables, path, names, kind, label, holds, fault, how: How::Forgets };
             descent.take(&mut self.open(path.eaches[0]), 0, |more| {
@@ -226,7 +226,7 @@ impl Compiled {
     #[inline]
     fn fits(&self, guard: GuardId, digest: &Digest) -> bool {
         let shape = self.tables.shapes[guard as usize];
-        shape.is_none_or(|(length, exact)| eval::has_shape(digest.length.into(), length, exact))
+        shape.is_none_or(|(length, exact)| eval::has_shape(digest.length().into(), length, exact))
     }
 
     pub(super) fn holds(

@@ -4,7 +4,7 @@
 //! in a child region. The states of all regions are numbered together.
 
 use super::edge::{
-    ANY_LABEL, COUNTERS, DECISION, Decision, Edge, FirstEdges, Key, LaneId, NOWHERE, ParId,
+    ANY_LABEL, COUNTERS, DECISION, Decision, Edge, FirstEdges, IDLE, Key, LaneId, NOWHERE, ParId,
     RegionId, StateId,
 };
 use super::lanes::Lanes;
@@ -87,13 +87,15 @@ pub struct Tables {
     pub(super) homes: Vec<RegionId>,
     /// For each lane, whether it has a guard.
     pub(super) guarded: Vec<bool>,
+    /// For each lane, whether a receive on it can end its region.
+    pub(super) is_last: Vec<bool>,
     /// For the lanes of streams, the region and the place in it that count their messages.
     pub(super) counters: FxHashMap<LaneId, (RegionId, usize)>,
     /// How many regions a run has. Those that `parents` does not list only count.
     pub(super) regions: usize,
     pub(super) first_edges: Arc<[FirstEdges]>,
     /// For each state that stands for a running `par`.
-    pub(super) rounds: Vec<Option<Box<Round>>>,
+    pub(super) rounds: Arc<[Option<Round>]>,
     /// The automaton of each `each`, and how many of them are in no other.
     pub(super) bodies: Vec<Body>,
     pub(super) outermost: usize,
@@ -122,11 +124,13 @@ impl Tables {
         self.first_edges = (0..self.rows.len() as StateId).map(first_edges).collect();
         self.rounds = self.rounds();
         self.guarded = vec![false; self.homes.len()];
+        self.is_last = vec![false; self.homes.len()];
         self.regions = self.parents.len();
         let mut taken = vec![0; self.regions];
         for edge in &self.edges {
             let lane = edge.key.lane();
             self.guarded[lane as usize] |= edge.target & DECISION != 0;
+            self.is_last[lane as usize] |= edge.key.is_last_receive() && edge.target == IDLE;
             if edge.key == Key::new(lane, Kind::Recv, true) && self.lanes.each_on(lane).is_none() {
                 self.counters.entry(lane).or_insert_with(|| {
                     let home = self.homes[lane as usize];

@@ -1,7 +1,9 @@
 //! What a call has at a queue between two attempts, and how it gets and gives up that.
 
+use super::head::Line;
 use super::{Intent, Key, Locked, Parcel, Side, Stage, Status};
 use crate::wake::Wake;
+use std::task::Waker;
 
 /// A call must [redeem](Locked::redeem) it or [leave](Locked::leave).
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -14,6 +16,25 @@ pub(crate) enum Hold {
     Listed(Key),
     /// A node that has been paired at a rendezvous. The call may no longer time out.
     Met(Key),
+    /// The ticket of a task that is, or was, [parked](super::Waiters::parked). It is only left, never redeemed.
+    Parked(u32),
+}
+
+impl Hold {
+    #[inline(always)]
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Hold::Nothing)
+    }
+
+    /// How many units it is, if the fast path can take it up.
+    #[inline(always)]
+    pub fn units(&self) -> Option<usize> {
+        match self {
+            Hold::Nothing => Some(0),
+            Hold::Reserved => Some(1),
+            _ => None,
+        }
+    }
 }
 
 impl<T> Locked<'_, T> {
@@ -30,10 +51,10 @@ impl<T> Locked<'_, T> {
     #[inline(always)]
     pub fn redeem(&mut self, side: Side, hold: Hold) -> Hold {
         match hold {
-            Hold::Nothing => {}
+            Hold::Nothing | Hold::Parked(_) => {}
             Hold::Reserved => _ = self.status(side).give(1),
             Hold::Listed(key) | Hold::Met(key) => {
-                return redeem_node(&mut self.state.waiters, &self.queue.status, side, key);
+                return redeem_node(&mut self.state.waiters, self.line, side, key);
             }
         }
         Hold::Nothing
@@ -42,6 +63,10 @@ impl<T> Locked<'_, T> {
     /// Gives back what a call holds, for others. It returns an offer, to drop once the lock is free.
     pub fn leave(&mut self, side: Side, hold: Hold) -> Option<Parcel<T>> {
         let (Hold::Listed(key) | Hold::Met(key)) = hold else {
+            let waiters = &mut self.waiters;
+            if let Some(own) = waiters.parked.take_if(|_| hold == Hold::Parked(waiters.ticket)) {
+                waiters.woken.push(Wake::Task(own), false);
+            }
             self.redeem(side, hold);
             return None;
         };
@@ -71,6 +96,27 @@ impl<T> Locked<'_, T> {
         false
     }
 
+    /// Parks a task that receives at a queue with a buffer, and unlocks. False if it need not wait,
+    /// or others do.
+    #[inline(always)]
+    pub fn park(mut self, waker: &Waker, hold: &mut Hold) -> bool {
+        let (status, waiters) = (self.line.status(Side::Recv), &mut self.state.waiters);
+        let has_place = match waiters.parked {
+            Some(_) => *hold == Hold::Parked(waiters.ticket),
+            None => !waiters.has_line(Side::Recv),
+        };
+        if !has_place || status.may_be_ready() {
+            self.unlock_unchanged();
+            return false;
+        }
+        let _old = waiters.parked.replace(waker.clone());
+        waiters.ticket = waiters.ticket.wrapping_add(1);
+        *hold = Hold::Parked(waiters.ticket);
+        status.take_awaited(0, true);
+        self.unlock_unchanged();
+        true
+    }
+
     /// As [`Locked::enlist`] at a queue with a buffer, and unlocks.
     #[inline(always)]
     pub fn await_unit(mut self, side: Side, intent: Intent, wake: Wake, hold: &mut Hold) -> bool {
@@ -92,20 +138,20 @@ impl<T> Locked<'_, T> {
             || match intent {
                 Intent::End => false,
                 Intent::Room(wanted) => self.status(side).units() >= wanted,
-                _ => self.status(side).units() > 0 || (self.queue.is_rendezvous() && meets()),
+                _ => self.status(side).units() > 0 || (self.capacity == Some(0) && meets()),
             }
     }
 }
 
 /// It takes no guard, so that a fast path can keep that in registers.
 #[inline]
-fn redeem_node(waiters: &mut super::Waiters, status: &[Status; 2], side: Side, key: Key) -> Hold {
-    let (own, node) = (&status[side as usize], waiters.node(key));
+fn redeem_node(waiters: &mut super::Waiters, line: &Line, side: Side, key: Key) -> Hold {
+    let (own, node) = (line.status(side), waiters.node(key));
     match node.stage {
         Stage::Met | Stage::Done => return Hold::Met(key),
         Stage::Waiting if node.is_task && !own.may_be_ready() => return Hold::Listed(key),
         // Its unused waker is dropped as waiters are woken, which a fast path may skip.
-        Stage::Waiting => status[side.other() as usize].add_flags(Status::AWAITED),
+        Stage::Waiting => line.status(side.other()).add_flags(Status::AWAITED),
         Stage::Notified | Stage::Woken => {}
     }
     if let room @ 1.. = waiters.remove(key) {

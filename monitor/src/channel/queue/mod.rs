@@ -5,7 +5,9 @@
 //! even if that panicked, no wake-up is lost.
 
 mod fifo;
+mod head;
 mod hold;
+mod ring;
 pub(super) mod status;
 mod tags;
 mod waiters;
@@ -17,19 +19,20 @@ pub(crate) use waiters::{Intent, Key, Stage};
 
 use super::edge::Edge;
 use super::request::Outgoing;
+use super::spin::contend;
 use crate::error::stop::Stoppable;
 use crate::error::{At, Error};
-use crate::primitive::{Guard, Guarded, SharedLock, SpinLock, prefetch_to_write};
+use crate::primitive::{Guard, Guarded, prefetch_to_write};
+use crate::protocol::Region;
 use crate::wake::Woken;
+use head::{Head, Line};
+use ring::Ring;
 use rustc_hash::FxHashMap;
-use std::cell::{Cell, UnsafeCell};
-use std::collections::VecDeque;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
-use tags::trim;
 use waiters::Waiters;
 
 /// A message at a rendezvous: one that a sender offers, or one that a receiver has been handed.
@@ -55,24 +58,6 @@ pub(crate) struct Timer<T> {
     pub message: fn(Instant) -> T,
 }
 
-/// The oldest message, if it is small. It asks for no alignment, to leave the lock a place in its line.
-#[repr(C)]
-struct Front {
-    first: UnsafeCell<MaybeUninit<[u8; Front::SIZE]>>,
-    has_first: Cell<bool>,
-    /// Whether there are other messages, so that another line need not be read to tell.
-    has_rest: Cell<bool>,
-}
-
-impl Front {
-    const SIZE: usize = 40;
-    /// That of its place in a queue.
-    const ALIGN: usize = 1 << std::mem::offset_of!(Queue<()>, front).trailing_zeros();
-}
-
-// SAFETY: only a `Locked` touches it.
-unsafe impl Sync for Front {}
-
 /// How many handles there are, for those who ask.
 #[derive(Default)]
 pub(crate) struct Senders {
@@ -80,15 +65,17 @@ pub(crate) struct Senders {
     pub weak: AtomicUsize,
 }
 
-/// The status, a small oldest message and the lock fill the first cache line. It is empty when it
-/// is dropped, since the last receiver drains it.
+/// An end's reference to its queue. It has its own copy of the head, which saves every action a load.
+pub(crate) struct QueueRef<T> {
+    head: Head,
+    queue: Arc<Queue<T>>,
+}
+
+/// It is empty when it is dropped, since the last receiver drains it.
 #[repr(C, align(128))]
 pub(crate) struct Queue<T> {
-    status: [Status; 2],
-    front: Front,
-    pub own_lock: SpinLock,
     state: Guarded<State<T>>,
-    shared_lock: Option<SharedLock>,
+    head: Head,
     /// Whether each side has been used, if the session detects deadlocks.
     pub is_used: [std::sync::atomic::AtomicBool; 2],
     /// `None` if unbounded.
@@ -99,13 +86,14 @@ pub(crate) struct Queue<T> {
 #[repr(C)]
 pub(crate) struct State<T> {
     /// The messages that are not at the front.
-    rest: VecDeque<T>,
+    rest: Ring<T>,
     /// One for each message, unless a receive needs no more than the message's label.
     pub tags: Option<Tags>,
     pub waiters: Waiters,
     /// By the key of their node.
     pub parcels: FxHashMap<Key, Parcel<T>>,
     pub timer: Option<Timer<T>>,
+    capacity: Option<usize>,
     /// How many links of senders and of receivers are connected.
     pub connected: [usize; 2],
     /// Whether a receiver has said that it takes no more than has been sent or reserved.
@@ -114,74 +102,89 @@ pub(crate) struct State<T> {
     pub failure: Option<Error>,
 }
 
-impl<T> Queue<T> {
-    pub fn new(capacity: Option<usize>, shared_lock: Option<SharedLock>, is_tagged: bool) -> Self {
+impl<T> QueueRef<T> {
+    /// With a `home`, it takes that region's lock for its own, and perhaps its cache line.
+    pub fn new(
+        capacity: Option<usize>,
+        home: Option<(Arc<Region>, bool)>,
+        is_tagged: bool,
+    ) -> Self {
         let (tags, connected) = (is_tagged.then(Tags::default), [1, 1]);
         let (rest, waiters, parcels, timer, is_shut, failure) = Default::default();
-        let state = State { rest, tags, waiters, parcels, timer, connected, is_shut, failure };
-        let status = [capacity.unwrap_or(usize::MAX), 0].map(|units| Status::new(units, 0));
-        let (has_first, has_rest, own_lock, senders) = Default::default();
-        let front = Front { first: MaybeUninit::uninit().into(), has_first, has_rest };
-        Queue {
-            status,
-            front,
-            own_lock,
-            state: Guarded::new(state),
-            shared_lock,
-            is_used: Default::default(),
-            capacity,
-            senders,
-        }
+        let state =
+            State { rest, tags, waiters, parcels, timer, capacity, connected, is_shut, failure };
+        let (state, head) = (Guarded::new(state), Head::new(capacity, home));
+        let (is_used, senders) = Default::default();
+        let queue = Arc::new(Queue { state, head: head.clone(), is_used, capacity, senders });
+        QueueRef { head, queue }
     }
 
     #[inline(always)]
     pub fn status(&self, side: Side) -> &Status {
-        &self.status[side as usize]
+        self.head.line().status(side)
     }
 
+    /// The region whose lock it takes.
+    #[inline(always)]
+    pub fn home(&self) -> &Region {
+        &self.head.home
+    }
+
+    #[inline(always)]
+    pub fn try_lock(&self) -> Option<Locked<'_, T>> {
+        let (line, lock) = (self.head.line(), &self.head.home.lock);
+        prefetch_to_write(line);
+        // SAFETY: the queue's one lock has just been taken.
+        let state = lock.try_lock().then(|| unsafe { self.queue.state.enter(lock) })?;
+        Some(Locked { line, state: ManuallyDrop::new(state) })
+    }
+
+    /// Locks on behalf of `side`.
+    #[inline(always)]
+    pub fn lock(&self, side: Side) -> Locked<'_, T> {
+        // SAFETY: it is a copy of the queue's head.
+        unsafe { self.queue.lock_by(&self.head, side) }
+    }
+}
+
+impl<T> Clone for QueueRef<T> {
+    fn clone(&self) -> Self {
+        QueueRef { head: self.head.clone(), queue: self.queue.clone() }
+    }
+}
+
+impl<T> Deref for QueueRef<T> {
+    type Target = Queue<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Queue<T> {
+        &self.queue
+    }
+}
+
+impl<T> Queue<T> {
     #[inline]
     pub fn is_rendezvous(&self) -> bool {
         self.capacity == Some(0)
     }
 
-    /// Locks on behalf of `side`.
-    #[inline]
-    pub fn lock(&self, side: Side) -> Locked<'_, T> {
-        let lock = self.shared_lock.as_ref().map_or(&self.own_lock, SharedLock::get);
-        // SAFETY: it is the queue's one lock.
-        unsafe { self.lock_by(lock, side) }
+    fn lock(&self, side: Side) -> Locked<'_, T> {
+        // SAFETY: it is its own.
+        unsafe { self.lock_by(&self.head, side) }
     }
 
-    /// As [`Queue::lock`], for a caller that has the lock at hand.
-    ///
     /// # Safety
-    /// `lock` is the one that the queue was made with, or its own if there was none.
+    /// `head` is this queue's.
     #[inline(always)]
-    pub unsafe fn lock_by<'a>(&'a self, lock: &'a SpinLock, side: Side) -> Locked<'a, T> {
-        prefetch_to_write(&self.status);
+    unsafe fn lock_by<'a>(&'a self, head: &'a Head, side: Side) -> Locked<'a, T> {
+        let (line, lock) = (head.line(), &head.home.lock);
+        prefetch_to_write(line);
         if !lock.try_lock() {
-            contend(lock, self.status(side.other()));
+            contend(lock, || line.status(side.other()).units());
         }
         // SAFETY: the queue's one lock has just been taken.
-        Locked { queue: self, state: ManuallyDrop::new(unsafe { self.state.enter(lock) }) }
+        Locked { line, state: ManuallyDrop::new(unsafe { self.state.enter(lock) }) }
     }
-}
-
-/// Two cores that take turns at the lock pay for several cache misses in every operation. So the
-/// loser stays away for as long as the `other` side has work, and both then run in bursts.
-#[cold]
-fn contend(lock: &SpinLock, other: &Status) {
-    const UNITS_PER_PAUSE: usize = 2;
-    const MOST_PAUSES: usize = 256;
-    const TURNS: usize = if cfg!(protoll_loom) { 0 } else { 4 };
-    for _ in 0..TURNS {
-        (0..(other.units() / UNITS_PER_PAUSE).min(MOST_PAUSES))
-            .for_each(|_| std::hint::spin_loop());
-        if lock.try_lock() {
-            return;
-        }
-    }
-    lock.lock();
 }
 
 impl<T> Stoppable for Queue<T> {
@@ -199,21 +202,21 @@ impl<T> Stoppable for Queue<T> {
 
 /// A queue's lock, held.
 pub(crate) struct Locked<'a, T> {
-    queue: &'a Queue<T>,
+    line: &'a Line,
     state: ManuallyDrop<Guard<'a, State<T>>>,
 }
 
 impl<'a, T> Locked<'a, T> {
     #[inline(always)]
     pub fn status(&self, side: Side) -> &Status {
-        self.queue.status(side)
+        self.line.status(side)
     }
 
     /// Whether no message will be sent any more, as far as `side` is concerned.
     pub fn is_disconnected(&self, side: Side) -> bool {
         let [senders, receivers] = self.connected;
         let has_permits = || {
-            let capacity = Status::new(self.queue.capacity.unwrap_or(usize::MAX), 0).units();
+            let capacity = Status::new(self.capacity.unwrap_or(usize::MAX), 0).units();
             self.status(Side::Send).units() + self.len() < capacity
         };
         senders == 0
@@ -223,34 +226,43 @@ impl<'a, T> Locked<'a, T> {
             }
     }
 
-    /// Takes one unit of room, of which there is some, and unlocks.
+    /// Takes the message out of its `place`, and one unit of room unless that is `held`, and unlocks.
     #[inline(always)]
-    pub fn push(mut self, message: T) {
-        self.push_back(message);
-        self.unlock_after(Side::Send);
+    pub fn push(mut self, place: &mut Option<T>, held: usize) {
+        self.push_back(place);
+        self.unlock_after(Side::Send, held);
     }
 
     /// Takes the oldest message, of which there is one, and unlocks.
     #[inline(always)]
-    pub fn pop(mut self) -> T {
+    pub fn pop(mut self, held: usize) -> Option<T> {
         let message = self.pop_front();
-        self.unlock_after(Side::Recv);
+        self.unlock_after(Side::Recv, held);
         message
+    }
+
+    #[inline(always)]
+    pub fn pop_with_tag(mut self) -> T {
+        self.tags.iter_mut().for_each(Tags::pop);
+        self.pop(0).expect("the queue has a message")
     }
 
     /// Moves a unit from `side` to the other, which is all that has changed.
     #[inline(always)]
-    fn unlock_after(self, side: Side) {
-        self.status(side).take(1);
-        if self.status(side.other()).give(1) {
-            return unlock_and_serve(self.queue, side.other(), self.into_guard());
+    fn unlock_after(self, side: Side, held: usize) {
+        self.status(side).take(1 - held);
+        match (self.status(side.other()).give(1), side) {
+            (false, _) => self.unlock_unchanged(),
+            (true, Side::Send) => unlock_and_wake(self.line.status(Side::Recv), self.into_guard()),
+            (true, Side::Recv) => {
+                unlock_and_serve(self.line.status(Side::Send), Side::Send, self.into_guard())
+            }
         }
-        self.unlock_unchanged();
     }
 
     /// Unlocks after a change that lets nobody go ahead.
     #[inline(always)]
-    fn unlock_unchanged(self) {
+    pub fn unlock_unchanged(self) {
         drop(self.into_guard());
     }
 
@@ -262,14 +274,14 @@ impl<'a, T> Locked<'a, T> {
 
     /// Lets a timer whose time has come deliver its message.
     pub fn fire_timer(&mut self) {
-        let status = self.queue.status(Side::Recv);
+        let status = self.line.status(Side::Recv);
         let Some(timer) = self.timer.as_mut().filter(|_| status.units() == 0) else { return };
         let now = Instant::now();
         if let Some(due) = timer.due.filter(|&due| due <= now) {
             // Ticks that nobody took are not made up for.
             timer.due = timer.period.and_then(|period| now.checked_add(period));
             let message = (timer.message)(due);
-            self.push_back(message);
+            self.push_back(&mut Some(message));
             status.give(1);
         }
     }
@@ -277,13 +289,13 @@ impl<'a, T> Locked<'a, T> {
     /// Hands out units, sets each side's flags, and gives those who must now be woken.
     fn publish(&mut self) -> Woken {
         for side in [Side::Send, Side::Recv] {
-            let (status, mut flags) = (self.queue.status(side), 0);
+            let (status, mut flags) = (self.line.status(side), 0);
             if self.failure.is_some() || self.is_disconnected(side) {
                 // Receivers still take what is left.
                 let is_ended = self.failure.is_some() || side == Side::Send;
                 flags = if is_ended { Status::ENDED } else { Status::LOOK };
                 self.waiters.wake_all(side);
-            } else if self.queue.is_rendezvous() {
+            } else if self.capacity == Some(0) {
                 let unclaimed = if side == Side::Recv { self.len() } else { 0 };
                 if unclaimed > 0 {
                     // No later message may be handed to a receiver before these are taken.
@@ -292,9 +304,9 @@ impl<'a, T> Locked<'a, T> {
                 let units = unclaimed + self.waiters.parties(side.other());
                 self.waiters.serve(side, units);
                 flags = if units > 0 { Status::LOOK } else { 0 };
-            } else if self.waiters.has_line(side) {
+            } else if self.waiters.is_awaited(side) {
                 status.take(self.waiters.serve(side, status.units()));
-                flags = if self.waiters.has_line(side) { Status::AWAITED } else { 0 };
+                flags = if self.waiters.is_awaited(side) { Status::AWAITED } else { 0 };
             }
             status.set_flags(if self.timer.is_some() { flags | Status::LOOK } else { flags });
         }
@@ -302,23 +314,25 @@ impl<'a, T> Locked<'a, T> {
     }
 }
 
-/// The part of [`Locked::publish`] that is needed when `side` has only gained a unit.
+/// As [`unlock_and_serve`] for receivers, who are usually one parked task.
 #[inline(never)]
-fn unlock_and_serve<T>(queue: &Queue<T>, side: Side, mut state: Guard<'_, State<T>>) {
-    let (status, waiters) = (queue.status(side), &mut state.waiters);
-    if let Some((waker, handed)) = waiters.serve_one(side, status.units()) {
-        status.take_awaited(handed, waiters.has_line(side));
-        drop(state);
-        return waker.wake();
-    }
-    serve_all(status, side, state);
+fn unlock_and_wake<T>(status: &Status, mut state: Guard<'_, State<T>>) {
+    let waiters = &mut state.waiters;
+    let is_alone = !waiters.has_line(Side::Recv) && waiters.woken.is_empty();
+    let Some(waker) = waiters.parked.take_if(|_| is_alone) else {
+        return unlock_and_serve(status, Side::Recv, state);
+    };
+    status.take_awaited(0, false);
+    drop(state);
+    waker.wake();
 }
 
+/// The part of [`Locked::publish`] that is needed when `side` has only gained a unit.
 #[inline(never)]
-fn serve_all<T>(status: &Status, side: Side, mut state: Guard<'_, State<T>>) {
+fn unlock_and_serve<T>(status: &Status, side: Side, mut state: Guard<'_, State<T>>) {
     let waiters = &mut state.waiters;
     let handed = waiters.serve(side, status.units());
-    status.take_awaited(handed, waiters.has_line(side));
+    status.take_awaited(handed, waiters.is_awaited(side));
     let woken = std::mem::take(&mut waiters.woken);
     drop(state);
     woken.wake();
@@ -329,14 +343,14 @@ impl<T> Drop for Locked<'_, T> {
     fn drop(&mut self) {
         // It takes the guard by value, so that a fast path can keep that in registers.
         #[inline(never)]
-        fn unlock<T>(queue: &Queue<T>, state: Guard<'_, State<T>>) {
-            let mut locked = Locked { queue, state: ManuallyDrop::new(state) };
+        fn unlock<T>(line: &Line, state: Guard<'_, State<T>>) {
+            let mut locked = Locked { line, state: ManuallyDrop::new(state) };
             let woken = locked.publish();
             locked.unlock_unchanged();
             woken.wake();
         }
         // SAFETY: `self` is not used again.
-        unlock(self.queue, unsafe { ManuallyDrop::take(&mut self.state) });
+        unlock(self.line, unsafe { ManuallyDrop::take(&mut self.state) });
     }
 }
 

@@ -47,10 +47,11 @@ impl Status {
         (self.get() & Status::MOST_UNITS) as usize
     }
 
-    /// Whether there is a unit, and the side has not ended. The shift makes that one test of a sign.
+    /// Whether there is a unit, counting those that are `held`, and the side has not ended. The shift
+    /// makes that one test of a sign.
     #[inline(always)]
-    pub fn is_open(&self) -> bool {
-        (self.get() << Status::ENDED.leading_zeros()) as i64 > 0
+    pub fn is_open(&self, held: usize) -> bool {
+        ((self.get() + held as u64) << Status::ENDED.leading_zeros()) as i64 > 0
     }
 
     /// False if a call could only wait.
@@ -97,6 +98,12 @@ impl Status {
             let new = (old & !Status::FLAGS | flags).wrapping_add(Status::CHANGE);
             self.0.store(new, Ordering::Release);
         }
+    }
+
+    /// For a status with no units, which no select looks at.
+    #[inline(always)]
+    pub fn reset(&self, flags: u64) {
+        self.0.store(flags, Ordering::Release);
     }
 
     #[inline]

@@ -1,10 +1,11 @@
 //! What the send of each queued message found out, kept for its receive.
 
-use crate::channel::edge::Note;
+use super::ring::Ring;
+use crate::channel::edge::{Note, Step};
 use crate::channel::link::Link;
-use crate::protocol::Digest;
+use crate::error::At;
+use crate::protocol::{Digest, Kind};
 use serde_json::Value;
-use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -12,22 +13,17 @@ struct Tag {
     /// It counts no reference, since every send and receive would then write the link's cache line.
     link: NonNull<Link>,
     digest: Digest,
-    has_value: bool,
-    is_skipped: bool,
-    /// Whether the oldest group of `retired` links is not needed after this message.
-    retires: bool,
-    is_request: bool,
-    /// If so, the key of its call.
+    /// The key of its call, if it is a request.
     call: u32,
+    flags: u32,
 }
 
-impl Tag {
-    #[inline(always)]
-    fn new(link: &Link, digest: Digest, call: Option<u32>) -> Tag {
-        let (link, is_request, call) = (link.into(), call.is_some(), call.unwrap_or(0));
-        Tag { link, digest, has_value: false, is_skipped: false, retires: false, is_request, call }
-    }
-}
+/// Its value is the oldest of the `values`.
+const HAS_VALUE: u32 = 1;
+const IS_SKIPPED: u32 = 2;
+/// The oldest group of `retired` links is not needed after it.
+const RETIRES: u32 = 4;
+const NO_CALL: u32 = u32::MAX;
 
 // SAFETY: `link` is a shared reference to a `Link`.
 unsafe impl Send for Tag {}
@@ -42,14 +38,23 @@ pub(crate) struct Oldest<'a> {
     pub is_skipped: bool,
 }
 
+impl<'a> Oldest<'a> {
+    #[inline]
+    pub fn step(&self, label: &'static str, at: At) -> Step<'a> {
+        let (channel, digest, value) = (self.link.channel, self.digest, self.value);
+        Step { kind: Kind::Recv, channel, reply: 0, label: Some(label), digest, value, at }
+    }
+}
+
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Tags {
+    tags: Ring<Tag>,
     /// How many messages came before the first that needed a tag.
     untagged: usize,
-    tags: VecDeque<Tag>,
-    values: VecDeque<Value>,
+    values: Ring<Value>,
     /// The links that have no sender any more, and that a tag may point to.
-    retired: VecDeque<Vec<Arc<Link>>>,
+    retired: Ring<Vec<Arc<Link>>>,
 }
 
 impl Tags {
@@ -67,38 +72,40 @@ impl Tags {
         call: Option<u32>,
         is_skipped: bool,
     ) {
-        let has_value = note.value.is_some() && link.edge.receive_reads_value(&note.digest);
-        if has_value {
-            self.values.extend(note.value.take());
-        }
-        self.tags.push_back(Tag { has_value, is_skipped, ..Tag::new(link, note.digest, call) });
+        let value = note.value.take_if(|_| link.edge.receive_reads_value(&note.digest));
+        let has_value = value.map(|value| self.values.push_back(value)).is_some();
+        let flags = u32::from(has_value) * HAS_VALUE + u32::from(is_skipped) * IS_SKIPPED;
+        let (link, call) = (link.into(), call.unwrap_or(NO_CALL));
+        self.tags.push_back(Tag { link, digest: note.digest, call, flags });
     }
 
     /// # Safety
     /// As for [`Tags::push`].
     #[inline(always)]
     pub unsafe fn push_brief(&mut self, link: &Link, digest: Digest, call: Option<u32>) {
-        self.tags.push_back(Tag::new(link, digest, call));
+        let (link, call) = (link.into(), call.unwrap_or(NO_CALL));
+        self.tags.push_back(Tag { link, digest, call, flags: 0 });
     }
 
-    /// Pops the oldest message's tag if it has only a link and a digest, and `take` agrees.
+    /// The link and the digest of the oldest message, if its tag has no more.
     #[inline(always)]
-    pub fn pop_if(&mut self, take: impl FnOnce(&Link, &Digest) -> bool) -> bool {
-        let is_usual = |tag: &&Tag| !(tag.has_value | tag.is_skipped | tag.retires);
-        let Some(tag) = self.tags.front().filter(is_usual).filter(|_| self.untagged == 0) else {
-            return false;
-        };
+    pub fn oldest_if_usual(&self) -> Option<(&Link, &Digest)> {
+        let tag = self.tags.get(0).filter(|tag| tag.flags == 0 && self.untagged == 0)?;
         // SAFETY: as in `oldest`.
-        let is_taken = take(unsafe { tag.link.as_ref() }, &tag.digest);
-        if is_taken && self.tags.pop_front().is_some() && self.tags.is_empty() {
-            trim(&mut self.tags);
-        }
-        is_taken
+        Some((unsafe { tag.link.as_ref() }, &tag.digest))
+    }
+
+    #[inline(always)]
+    pub fn pop_usual(&mut self) {
+        self.tags.pop_front();
     }
 
     /// The keys of the calls whose requests are here.
     pub fn requests(&self) -> impl Iterator<Item = u32> {
-        self.tags.iter().filter(|tag| tag.is_request).map(|tag| tag.call)
+        (0..)
+            .map_while(|index| self.tags.get(index))
+            .map(|tag| tag.call)
+            .filter(|&call| call != NO_CALL)
     }
 
     #[inline(always)]
@@ -106,8 +113,9 @@ impl Tags {
         if self.untagged > 0 {
             return None;
         }
-        let Tag { link, digest, has_value, is_skipped, .. } = self.tags[0];
-        let value = if has_value { self.values.front() } else { None };
+        let &Tag { link, digest, flags, .. } = self.tags.get(0)?;
+        let is_skipped = flags & IS_SKIPPED != 0;
+        let value = if flags & HAS_VALUE != 0 { self.values.get(0) } else { None };
         // SAFETY: a sender, a receiver or `retired` holds the link.
         Some(Oldest { link: unsafe { link.as_ref() }, digest, value, is_skipped })
     }
@@ -118,42 +126,23 @@ impl Tags {
             self.untagged -= 1;
             return;
         }
-        let tag = self.tags.pop_front().expect("every message has a tag");
-        if tag.has_value || tag.retires {
-            self.release(tag);
+        let flags = self.tags.pop_front().map_or(0, |tag| tag.flags);
+        if flags & HAS_VALUE != 0 {
+            self.values.pop_front();
         }
-        if self.tags.is_empty() {
-            trim(&mut self.tags);
-        }
-    }
-
-    #[cold]
-    fn release(&mut self, tag: Tag) {
-        self.values.drain(..usize::from(tag.has_value));
-        self.retired.drain(..usize::from(tag.retires));
-        if self.tags.is_empty() {
-            trim(&mut self.values);
-            trim(&mut self.retired);
+        if flags & RETIRES != 0 {
+            self.retired.pop_front();
         }
     }
 
     /// Keeps `link` until every message that is here now has been received.
     pub fn retire(&mut self, link: &Arc<Link>) {
         if let Some(youngest) = self.tags.back_mut() {
-            match self.retired.back_mut().filter(|_| youngest.retires) {
+            match self.retired.back_mut().filter(|_| youngest.flags & RETIRES != 0) {
                 Some(group) => group.push(link.clone()),
                 None => self.retired.push_back(vec![link.clone()]),
             }
-            youngest.retires = true;
+            youngest.flags |= RETIRES;
         }
-    }
-}
-
-/// Gives back the memory of a burst, but for 64 KiB.
-#[inline]
-pub(super) fn trim<T>(list: &mut VecDeque<T>) {
-    let kept = ((64 << 10) / size_of::<T>().max(1)).max(1);
-    if list.capacity() > kept {
-        list.shrink_to(kept);
     }
 }

@@ -88,7 +88,13 @@ impl Line {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Waiters {
+    /// The usual waiter: a task that found no other receiver waiting. It is woken for any message, and
+    /// stands in nobody's way, so it needs no node and has nothing to give back afterwards.
+    pub parked: Option<Waker>,
+    /// Tells that task from those that were parked before.
+    pub ticket: u32,
     nodes: Vec<Node>,
     /// The first node that is free, or the number of nodes, and how many are not.
     free: Key,
@@ -108,6 +114,16 @@ impl Waiters {
     #[inline]
     pub fn has_line(&self, side: Side) -> bool {
         self.lines[side as usize].len > 0
+    }
+
+    #[inline]
+    pub fn is_awaited(&self, side: Side) -> bool {
+        self.has_line(side) || (side == Side::Recv && self.parked.is_some())
+    }
+
+    #[inline]
+    fn wake_parked(&mut self, side: Side) {
+        self.woken.notify(self.parked.take_if(|_| side == Side::Recv).map(Wake::Task));
     }
 
     /// How many of `side` wait for a partner.
@@ -231,31 +247,12 @@ impl Waiters {
         }
     }
 
-    /// The usual case of [`Waiters::serve`], in which one task is to be woken and nobody else.
-    #[inline(always)]
-    pub fn serve_one(&mut self, side: Side, units: usize) -> Option<(Waker, usize)> {
-        let (line, notified) = (&mut self.lines[side as usize], &mut self.notified[side as usize]);
-        let is_one = units > *notified && (line.len == 1 || units == *notified + 1);
-        let node = self
-            .nodes
-            .get_mut(line.first()? as usize)
-            .filter(|_| is_one && self.woken.is_empty())?;
-        let (stage, handed) = match node.intent {
-            Intent::Retry => (Stage::Notified, 0),
-            Intent::Room(1) => (Stage::Woken, 1),
-            _ => return None,
-        };
-        let Some(Wake::Task(waker)) = node.wake.take_if(|it| matches!(it, Wake::Task(_))) else {
-            return None;
-        };
-        (node.stage, node.room, *notified) = (stage, handed, *notified + 1 - handed);
-        (line.first, line.len) = (node.next, line.len - 1);
-        Some((waker, handed))
-    }
-
     /// Wakes as many of `side` as there are `units` for, and gives the room that it handed out.
     #[inline(always)]
     pub fn serve(&mut self, side: Side, units: usize) -> usize {
+        if units > 0 {
+            self.wake_parked(side);
+        }
         let mut handed = 0;
         while let Some(key) = self.lines[side as usize].first()
             && let spare @ 1.. = (units - handed).saturating_sub(self.notified[side as usize])
@@ -291,6 +288,7 @@ impl Waiters {
 
     /// Wakes everyone of `side` who is in a line.
     pub fn wake_all(&mut self, side: Side) {
+        self.wake_parked(side);
         self.wake_line(side as usize);
         self.wake_parties(side);
         if side == Side::Send {
@@ -334,7 +332,7 @@ impl Waiters {
                 return Some(key);
             };
             // It fails if the thread has timed out, or another arm of its select has come first.
-            let is_paired = signal.pair(*index as usize);
+            let is_paired = signal.pair(*index);
             let wake = self.advance(key, if is_paired { Stage::Met } else { Stage::Woken });
             self.woken.push(wake?, is_paired);
             if is_paired {

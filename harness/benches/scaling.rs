@@ -44,10 +44,12 @@ fn shuffled_star(group: &mut BenchmarkGroup<WallTime>) {
         paired(group, &name, ["monitored / baseline"], |seed| {
             let mut config = Config::new(Workload::Solo);
             (config.threads, config.seed) = (workers, seed);
-            let run = protoll_kernels::interleave(&config, Variant::Baseline).unwrap();
-            assert!(run.run.verified && run.run.checked >= run.variant.actions);
-            let seconds = 1000.0 * run.variant.total_seconds / run.variant.actions as f64;
-            (Duration::from_secs_f64(seconds), [run.ratio()])
+            let variants = [Variant::Monitored, Variant::Baseline].map(Variant::definition);
+            let (outcome, samples) = protoll_kernels::measure(&config, &variants).unwrap();
+            let (ours, baseline) = (samples[0], samples[1]);
+            assert!(outcome.verified && outcome.checked >= ours.actions);
+            let seconds = 1000.0 * ours.total_seconds / ours.actions as f64;
+            (Duration::from_secs_f64(seconds), [ours.step_seconds / baseline.step_seconds])
         });
     }
 }

@@ -40,7 +40,7 @@ impl Config {
     }
 
     fn data_bytes(&self) -> u64 {
-        self.workload.kernel().map_or(0, |it| (it.memory)(self.class, self.threads))
+        self.workload.describe(self.class, self.threads).map_or(0, |it| it.memory)
     }
 
     /// A thread that starts with the last of the address space aborts the process, where one that

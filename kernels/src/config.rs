@@ -20,7 +20,7 @@ const THREAD_LIMIT: usize = 1024;
 pub struct Config {
     /// What to compute.
     pub workload: Workload,
-    /// The size of a kernel. `idle` and `solo` ignore it.
+    /// The size of a kernel. Other workloads ignore it.
     pub class: Class,
     /// The number of workers. Worker 0's thread also plays the master.
     pub threads: usize,
@@ -28,7 +28,7 @@ pub struct Config {
     pub protocol: Shape,
     /// What the threads talk through.
     pub variant: Variant,
-    /// The timed phases of the other workloads; by default 20,000 ÷ workers, or 20 ms of
+    /// The timed phases of a workload with no class; by default 20,000 ÷ workers, or 20 ms of
     /// `grain`. Kernels ignore it.
     pub rounds: Option<u64>,
     /// How long each worker is busy in a phase of `grain`. Other workloads ignore it.

@@ -30,9 +30,9 @@ fn message(panic: Box<dyn Any + Send>) -> String {
 /// Shows that a run is getting on, and whose turn it is. Only the run's own thread writes it.
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Pulse(AtomicU64);
+pub(crate) struct Heartbeat(AtomicU64);
 
-impl Pulse {
+impl Heartbeat {
     /// `variant` is 0 or 1.
     #[inline]
     pub fn beat(&self, variant: usize) {
@@ -40,25 +40,25 @@ impl Pulse {
     }
 }
 
-/// Runs `work` on a new thread, unless its pulse stops for `deadline`.
+/// Runs `work` on a new thread, unless its heartbeat stops for `deadline`.
 ///
 /// A thread that is stuck cannot be ended, and may wake at any time. So it is left where it is, and
 /// keeps all that it owns: the data, the channels and the workers. The caller should exit.
 pub(crate) fn within<T: Send + 'static>(
     deadline: Duration,
     variants: &[&str],
-    work: impl FnOnce(Arc<Pulse>) -> Result<T, Error> + Send + 'static,
+    work: impl FnOnce(Arc<Heartbeat>) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     /// Silent spells are counted, not timed, so that a process that was suspended is not stuck.
     const SPELLS: u32 = 8;
-    let pulse = Arc::new(Pulse::default());
-    let (theirs, (sender, result)) = (pulse.clone(), mpsc::channel());
+    let heartbeat = Arc::new(Heartbeat::default());
+    let (theirs, (sender, result)) = (heartbeat.clone(), mpsc::channel());
     let thread = thread::Builder::new()
         .name("run".into())
         .stack_size(STACK_BYTES)
         .spawn(move || drop(sender.send(catch(|| work(theirs)))))
         .map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;
-    let at_work = || variants[(pulse.0.load(Relaxed) & 1) as usize];
+    let at_work = || variants[(heartbeat.0.load(Relaxed) & 1) as usize];
     let (mut last, mut silent) = (0, 0);
     while silent < SPELLS {
         let ended = result.recv_timeout(deadline / SPELLS);
@@ -68,7 +68,7 @@ pub(crate) fn within<T: Send + 'static>(
             return ended
                 .map_err(|text| Error::Failed(format!("{} panicked: {text}", at_work())))?;
         }
-        let beats = pulse.0.load(Relaxed);
+        let beats = heartbeat.0.load(Relaxed);
         (last, silent) = (beats, if beats == last { silent + 1 } else { 0 });
     }
     Err(Error::Failed(format!(

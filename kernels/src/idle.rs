@@ -1,7 +1,7 @@
 //! The workloads with no arithmetic. Their phases count the workers who reply, who in `grain` are
 //! busy for a time first.
 
-use crate::{Config, Error, team::Team};
+use crate::{Config, Error, Solution, team::Team};
 use std::time::{Duration, Instant};
 
 /// A step is about this many replies, so that reading the clock is a small part of it.
@@ -9,8 +9,8 @@ const REPLIES_PER_STEP: u64 = 256;
 /// Or this much work, if that is fewer phases.
 const WORK_PER_STEP: Duration = Duration::from_micros(200);
 
-/// Runs the timed phases, and says whether every worker answered each one.
-pub(crate) fn run(team: &mut Team, config: &Config) -> Result<bool, Error> {
+/// Runs the timed phases, and verifies that every worker answered each one.
+pub(crate) fn run(team: &mut Team, config: &Config) -> Result<Solution, Error> {
     let (workers, rounds, work) = (team.workers(), config.round_count(), config.work());
     let per_step = (REPLIES_PER_STEP / workers as u64).min(config.phases_in(WORK_PER_STEP));
     let per_step = per_step.min(rounds / 2).max(1);
@@ -35,5 +35,5 @@ pub(crate) fn run(team: &mut Team, config: &Config) -> Result<bool, Error> {
         team.steps((rounds / per_step) as usize, |team, _| play(team, per_step))?;
         play(team, rounds % per_step)
     })?;
-    Ok(all_replied)
+    Ok(Solution { answer: None, verified: all_replied })
 }

@@ -1,6 +1,21 @@
-//! What a run reports.
+//! What is known of a run, before it and after.
 
 use serde::{Deserialize, Serialize};
+
+/// A kernel in one class, on a number of workers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Description {
+    /// The problem size, as NASA's result block shows it.
+    pub size: String,
+    /// The timed iterations.
+    pub iterations: usize,
+    /// NASA's count of the operations in them.
+    pub operations: f64,
+    /// Peak bytes.
+    pub memory: u64,
+    /// The part of its largest phases that falls to the busiest worker.
+    pub largest_share: f64,
+}
 
 /// A kernel's result, which NASA publishes for each class. In JSON it is the bare value.
 ///
@@ -22,18 +37,18 @@ pub enum Answer {
     Norm(f64),
 }
 
-/// What a kernel hands back.
+/// What a workload hands back.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Solution {
-    pub answer: Answer,
+    pub answer: Option<Answer>,
     pub verified: bool,
 }
 
 /// One complete run, as [`run`](crate::run) gives it. Times and counts cover the timed section.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// Whether the answer is NASA's. `idle` and `solo` verify that every reply came.
+    /// Whether the answer is NASA's. The workloads with no class verify that every reply came.
     pub verified: bool,
     /// Wall-clock time. In a whole run it includes the monitors' last work, such as a flush.
     pub seconds: f64,
@@ -41,9 +56,9 @@ pub struct Outcome {
     pub cpu_seconds: Option<f64>,
     /// How much of that was on threads outside the team, such as a monitor's own.
     pub background_seconds: Option<f64>,
-    /// Millions of NASA's operations a second; for `idle` and `solo`, of channel actions.
+    /// Millions of NASA's operations a second; for a workload with no class, of channel actions.
     pub mops: f64,
-    /// `None` for `idle` and `solo`.
+    /// Only a kernel has one.
     pub answer: Option<Answer>,
     /// Parallel phases.
     pub phases: u64,
@@ -66,26 +81,7 @@ pub struct Outcome {
     pub usage: crate::Usage,
 }
 
-/// One run in which two variants took turns, as [`interleave`](crate::interleave) gives it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Interleaved {
-    /// The run as a whole, both variants together.
-    pub run: Outcome,
-    /// The configured variant's steps.
-    pub variant: Sample,
-    /// The other variant's steps.
-    pub against: Sample,
-}
-
-impl Interleaved {
-    /// The median, over this run's pairs of steps, of `variant`'s time over `against`'s.
-    pub fn ratio(&self) -> f64 {
-        self.variant.step_seconds / self.against.step_seconds
-    }
-}
-
-/// One variant's half of the paired steps of an [`Interleaved`] run. A whole run is one step.
+/// One variant's half of the paired steps of an interleaved run. A whole run is one step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Sample {

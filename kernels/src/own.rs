@@ -2,10 +2,11 @@
 //!
 //! The run's thread is not pinned, because the threads that a set-up starts would inherit the pin.
 
-use crate::guard::{self, Pulse};
+use crate::guard::{self, Heartbeat};
 use crate::team::{Padding, Pairs, Stopwatch};
 use crate::{Error, Sample, Usage, Waste};
 use fastrand::Rng;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -47,9 +48,19 @@ pub fn run_own(
     assert!(matches!(subjects.len(), 1 | 2) && steps > 0, "one or two subjects take a step");
     let names: Vec<&str> = subjects.iter().map(|subject| subject.name.as_str()).collect();
     let subjects = subjects.to_vec();
-    guard::within(deadline, &names, move |pulse| {
+    guard::within(deadline, &names, move |heartbeat| {
         let mut random = Rng::with_seed(seed);
-        let mut run = Run::set_up(&subjects, &pulse, &mut random);
+        let lanes = Padding::default().scatter(
+            &mut random,
+            subjects.len(),
+            64 << 10,
+            |lane, random, _| {
+                heartbeat.beat(lane);
+                let Subject { set_up, waste, .. } = &subjects[lane];
+                Ok((ManuallyDrop::new(set_up()), Stopwatch::new(*waste, random)))
+            },
+        )?;
+        let mut run = Run { subjects: &subjects, heartbeat: &heartbeat, lanes };
         for lane in (0..subjects.len()).cycle().take(WARM_UP.min(steps) as usize * subjects.len()) {
             run.step(lane, Stopwatch::step)?;
         }
@@ -60,9 +71,9 @@ pub fn run_own(
             _ => run.interleaved(steps, Pairs::new(random))?,
         };
         let usage = Usage::now().since(before);
-        while let Some(lane) = run.lanes.pop() {
-            pulse.beat(run.lanes.len());
-            drop(lane);
+        while let Some((stepper, _)) = run.lanes.pop() {
+            heartbeat.beat(run.lanes.len());
+            drop(ManuallyDrop::into_inner(stepper));
         }
         Ok((samples, usage))
     })
@@ -70,42 +81,18 @@ pub fn run_own(
 
 struct Run<'a> {
     subjects: &'a [Subject],
-    pulse: &'a Pulse,
-    lanes: Vec<(Box<dyn Stepper>, Stopwatch)>,
+    heartbeat: &'a Heartbeat,
+    /// After a failure a destructor may wait for ever, or panic in a panic. So none is then run.
+    lanes: Vec<(ManuallyDrop<Box<dyn Stepper>>, Stopwatch)>,
 }
 
-/// After a failure a destructor may wait for ever, or panic in a panic. So none is run.
-impl Drop for Run<'_> {
-    fn drop(&mut self) {
-        std::mem::forget(std::mem::take(&mut self.lanes));
-    }
-}
-
-impl<'a> Run<'a> {
-    /// In shuffled order behind random padding, as a team's lanes are.
-    fn set_up(subjects: &'a [Subject], pulse: &'a Pulse, random: &mut Rng) -> Run<'a> {
-        let mut run = Run { subjects, pulse, lanes: Vec::new() };
-        let mut order: Vec<usize> = (0..subjects.len()).collect();
-        random.shuffle(&mut order);
-        let mut padding = Padding::default();
-        for &lane in &order {
-            padding.grow(random, 64 << 10);
-            pulse.beat(lane);
-            let Subject { set_up, waste, .. } = &subjects[lane];
-            run.lanes.push((set_up(), Stopwatch::new(*waste, random)));
-        }
-        if order[0] == 1 {
-            run.lanes.reverse();
-        }
-        run
-    }
-
+impl Run<'_> {
     fn step(
         &mut self,
         lane: usize,
         stop: fn(&mut Stopwatch, Instant) -> Duration,
     ) -> Result<Duration, Error> {
-        self.pulse.beat(lane);
+        self.heartbeat.beat(lane);
         let (stepper, stopwatch) = &mut self.lanes[lane];
         let start = Instant::now();
         stepper.step();

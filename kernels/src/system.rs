@@ -2,18 +2,18 @@
 
 use std::{fs, path::Path};
 
-/// Where a thread ran.
+/// Where a thread ran, and whether its pin held.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Seat {
+pub(crate) struct Pinning {
     pub cpu: Option<usize>,
-    pub pinned: bool,
+    pub held: bool,
 }
 
 /// Runs `work` with the calling thread pinned for good, and confirms where it was before and after.
-pub(crate) fn pinned_to<T>(cpu: usize, work: impl FnOnce() -> T) -> (T, Seat) {
+pub(crate) fn pinned_to<T>(cpu: usize, work: impl FnOnce() -> T) -> (T, Pinning) {
     let pinned = pin(cpu);
     let result = work();
-    (result, seat(cpu, pinned))
+    (result, pinning(cpu, pinned))
 }
 
 /// Pins the calling thread, and says whether it landed there.
@@ -22,9 +22,9 @@ pub fn pin(cpu: usize) -> bool {
 }
 
 /// Where the calling thread is, given where it was sent and whether [`pin`] succeeded.
-pub(crate) fn seat(sent_to: usize, pinned: bool) -> Seat {
+pub(crate) fn pinning(sent_to: usize, pinned: bool) -> Pinning {
     let cpu = current_cpu();
-    Seat { cpu, pinned: pinned && cpu == Some(sent_to) }
+    Pinning { cpu, held: pinned && cpu == Some(sent_to) }
 }
 
 fn current_cpu() -> Option<usize> {
@@ -88,12 +88,10 @@ pub(crate) fn address_space() -> Option<u64> {
     Some(left)
 }
 
-/// The bytes that a run may take: the least of free memory, the control group's room and the process's limits.
+/// The bytes that a run may take: the lesser of free memory and the control group's room.
 pub(crate) fn available_memory() -> Option<u64> {
     let free = number_after("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10);
-    let limits = ["Max address space", "Max data size"];
-    let process = limits.into_iter().filter_map(|limit| number_after("/proc/self/limits", limit));
-    free.into_iter().chain(process).chain(control_group_room()).min()
+    free.into_iter().chain(control_group_room()).min()
 }
 
 /// The least room in this process's control group and its ancestors, in either hierarchy.

@@ -1,32 +1,7 @@
 //! The one table that joins a workload's name to its code and its protocol file.
 
 use crate::team::Team;
-use crate::{Class, Error, Solution, Workload, cg, ft, is, mg};
-
-/// What each kernel's module provides.
-pub(crate) struct Kernel {
-    pub run: fn(&mut Team, Class) -> Result<Solution, Error>,
-    /// Peak bytes, for a class and a number of workers.
-    pub memory: fn(Class, usize) -> u64,
-    pub operations: fn(Class) -> f64,
-    /// The part of its largest phases that falls to the busiest of a number of workers.
-    largest_share: fn(Class, usize) -> f64,
-    size: fn(Class) -> String,
-    iterations: fn(Class) -> usize,
-}
-
-macro_rules! kernel {
-    ($module:ident) => {
-        Kernel {
-            run: $module::run,
-            memory: $module::memory,
-            operations: $module::operations,
-            largest_share: $module::largest_share,
-            size: $module::size,
-            iterations: $module::iterations,
-        }
-    };
-}
+use crate::{Class, Config, Description, Error, Solution, Workload, cg, ft, idle, is, mg};
 
 impl Workload {
     /// The text of its protocol file. The entries are named after the shapes, and take `k` workers.
@@ -50,28 +25,24 @@ impl Workload {
         }
     }
 
-    /// A kernel's problem size, as NASA's result block shows it.
-    pub fn size(self, class: Class) -> Option<String> {
-        self.kernel().map(|kernel| (kernel.size)(class))
-    }
-
-    /// A kernel's number of timed iterations.
-    pub fn iterations(self, class: Class) -> Option<usize> {
-        self.kernel().map(|kernel| (kernel.iterations)(class))
-    }
-
-    /// The part of a kernel's work that falls to the busiest of this many workers.
-    pub fn largest_share(self, class: Class, workers: usize) -> Option<f64> {
-        self.kernel().map(|kernel| (kernel.largest_share)(class, workers))
-    }
-
-    pub(crate) fn kernel(self) -> Option<Kernel> {
+    /// What is known of a kernel before it runs. `None` for the other workloads.
+    pub fn describe(self, class: Class, workers: usize) -> Option<Description> {
         match self {
-            Workload::Cg => Some(kernel!(cg)),
-            Workload::Ft => Some(kernel!(ft)),
-            Workload::Is => Some(kernel!(is)),
-            Workload::Mg => Some(kernel!(mg)),
+            Workload::Cg => Some(cg::describe(class, workers)),
+            Workload::Ft => Some(ft::describe(class, workers)),
+            Workload::Is => Some(is::describe(class, workers)),
+            Workload::Mg => Some(mg::describe(class, workers)),
             _ => None,
+        }
+    }
+
+    pub(crate) fn run(self, team: &mut Team, config: &Config) -> Result<Solution, Error> {
+        match self {
+            Workload::Cg => cg::run(team, config.class),
+            Workload::Ft => ft::run(team, config.class),
+            Workload::Is => is::run(team, config.class),
+            Workload::Mg => mg::run(team, config.class),
+            _ => idle::run(team, config),
         }
     }
 }

@@ -126,10 +126,11 @@ fn result_block(config: &Config, outcome: &Outcome) -> String {
     };
     let verification = if outcome.verified { "SUCCESSFUL" } else { "UNSUCCESSFUL" };
     let per_action = format!("{:.1}", outcome.seconds * 1e9 / outcome.actions as f64);
+    let kernel = workload.describe(class, config.threads);
     let rows = [
         ("Class", workload.has_class().then(|| class.to_string())),
-        ("Size", workload.size(class)),
-        ("Iterations", workload.iterations(class).map(|count| count.to_string())),
+        ("Size", kernel.as_ref().map(|it| it.size.clone())),
+        ("Iterations", kernel.map(|it| it.iterations.to_string())),
         ("Time in seconds", Some(format!("{:.6}", outcome.seconds))),
         ("Total threads", Some(format!("{}{mark}", config.threads))),
         ("Mop/s total", Some(format!("{:.2}", outcome.mops))),

@@ -64,7 +64,8 @@ impl Cell {
 
     /// The part of a kernel's work that falls to its busiest worker.
     pub(crate) fn largest_share(&self) -> Option<f64> {
-        self.built_in()?.largest_share(self.class.as_ref()?.parse().ok()?, self.threads)
+        let class = self.class.as_ref()?.parse().ok()?;
+        Some(self.built_in()?.describe(class, self.threads)?.largest_share)
     }
 }
 

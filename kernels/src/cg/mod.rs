@@ -9,8 +9,8 @@ mod terms;
 mod tests;
 
 use crate::numeric::{Isa, Lanes, Quad, footprint, largest_part, make_shares, with_lanes, within};
-use crate::{Answer, Class, Error, Solution, team::Team};
-use matrix::{Operand, Rows};
+use crate::{Answer, Class, Description, Error, Solution, team::Team};
+use matrix::{Operand, Rows, SLICE_ROWS};
 use terms::Terms;
 
 /// Conjugate-gradient steps in one iteration.
@@ -41,31 +41,18 @@ impl Problem {
     }
 }
 
-pub(crate) fn size(class: Class) -> String {
-    Problem::of(class).n.to_string()
-}
-
-pub(crate) fn iterations(class: Class) -> usize {
-    Problem::of(class).iterations
-}
-
-/// Rows are dealt in fours.
-pub(crate) fn largest_share(class: Class, workers: usize) -> f64 {
-    largest_part(Problem::of(class).n / 4, workers)
-}
-
-pub(crate) fn operations(class: Class) -> f64 {
+pub(crate) fn describe(class: Class, workers: usize) -> Description {
     let Problem { n, entries, iterations, .. } = Problem::of(class);
     let q = (entries * (entries + 1)) as f64;
-    2.0 * (iterations * n) as f64 * (3.0 + q + STEPS as f64 * (5.0 + q) + 3.0)
-}
-
-pub(crate) fn memory(class: Class, workers: usize) -> u64 {
-    let Problem { n, entries, .. } = Problem::of(class);
-    // Ten bytes a non-zero, and two more cover the padding and the slices' row numbers.
+    // Ten bytes a non-zero, and two more cover the padding and the segments.
     let matrix = footprint::<[u8; 12]>(n * (entries + 1).pow(2) / workers);
-    let assembly = footprint::<[u32; 2]>(n);
-    workers as u64 * (matrix + assembly) + footprint::<[u8; 16]>(n * (entries + 4))
+    Description {
+        size: n.to_string(),
+        iterations,
+        operations: 2.0 * (iterations * n) as f64 * (3.0 + q + STEPS as f64 * (5.0 + q) + 3.0),
+        memory: workers as u64 * matrix + footprint::<[u8; 16]>(n * (entries + 4)),
+        largest_share: largest_part(n / 8, workers),
+    }
 }
 
 pub(crate) fn run(team: &mut Team, class: Class) -> Result<Solution, Error> {
@@ -78,16 +65,17 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
     solver.reset(team)?;
     let (zeta, residual) = team.timed(|team| solver.iterate(team, problem.iterations))?;
     let verified = within(zeta - problem.zeta, problem.zeta, 1e-10) && residual.is_finite();
-    Ok(Solution { answer: Answer::Zeta(zeta), verified })
+    Ok(Solution { answer: Some(Answer::Zeta(zeta)), verified })
 }
 
 /// One worker's rows, and its part of the vectors that nobody else reads.
 struct Share {
     rows: Rows,
+    first_row: usize,
     x: Vec<Quad>,
     /// The residual `r` of the conjugate-gradient method.
     r: Vec<Quad>,
-    /// The latest product.
+    /// The latest product, and zeros up to a whole slice.
     q: Vec<Quad>,
 }
 
@@ -103,15 +91,15 @@ struct Solver {
 
 impl Solver {
     fn new(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solver, Error> {
-        let terms = Terms::draw(problem);
-        let rows = terms.balanced_rows(team.workers());
+        let (terms, rows) = Terms::draw(problem, team.workers());
         let shares = make_shares(team, "Assemble", |worker| {
             let quads = rows[worker].len() / 4;
             Ok(Share {
                 rows: Rows::assemble(&terms, rows[worker].clone())?,
+                first_row: rows[worker].start,
                 x: vec![Quad([1.0; 4]); quads],
                 r: vec![Quad::default(); quads],
-                q: vec![Quad::default(); quads],
+                q: vec![Quad::default(); quads.next_multiple_of(SLICE_ROWS / 4)],
             })
         })?;
         let (p, z) = (Operand::zeroed(problem.n), Operand::zeroed(problem.n));
@@ -193,8 +181,8 @@ impl Solver {
 impl Share {
     /// Sets `q` to this share's part of `A · operand`, and returns its part of the operand.
     fn multiply<'a>(&mut self, isa: Isa, operand: &'a Operand) -> &'a [Quad] {
-        self.rows.multiply(isa, operand, bytemuck::cast_slice_mut(&mut self.q));
-        &operand.quads()[self.rows.first() / 4..][..self.q.len()]
+        self.rows.multiply(isa, operand, &mut self.q);
+        &operand.quads()[self.first_row / 4..][..self.x.len()]
     }
 }
 

@@ -1,10 +1,12 @@
 //! The definition of CG's matrix: `A = Σ 0.1^(i/n) · vᵢ vᵢᵀ + (0.1 − shift)·I`, for random sparse `vᵢ`.
 //!
 //! Drawing the vectors is the one serial part of the set-up: a draw may be rejected, so nobody can
-//! know where in the sequence a vector starts.
+//! know where in the sequence a vector starts. Rows and columns are renumbered alike, which changes
+//! neither the eigenvalues nor the first vector, all ones.
 
 use super::Problem;
 use crate::numeric::{Random, unit};
+use std::cmp::Reverse;
 use std::ops::Range;
 
 /// The smallest weight of a term, and the bound on the smallest eigenvalue.
@@ -27,7 +29,9 @@ type Holder = u32;
 const MAX_ENTRIES: usize = 16;
 
 impl Terms {
-    pub(super) fn draw(Problem { n, entries, shift, .. }: Problem) -> Terms {
+    /// The terms, and each worker's run of rows.
+    pub(super) fn draw(problem: Problem, workers: usize) -> (Terms, Vec<Range<usize>>) {
+        let Problem { n, entries, shift, .. } = problem;
         assert!(entries < MAX_ENTRIES);
         let mut random = Random::after(1);
         let mut positions = Vec::with_capacity(n * (entries + 1));
@@ -52,13 +56,10 @@ impl Terms {
             vector_starts.push(positions.len() as u32);
         }
 
-        let mut row_starts = vec![0; n + 1];
-        for &position in &positions {
-            row_starts[position as usize + 1] += 1;
-        }
-        for row in 0..n {
-            row_starts[row + 1] += row_starts[row];
-        }
+        let starts = starts_by_row(&positions, n);
+        let shares = balanced_rows(&starts, workers);
+        sort_rows(&mut positions, &starts, &shares);
+        let row_starts = starts_by_row(&positions, n);
         let mut holders = vec![0; positions.len()];
         let mut next = row_starts.clone();
         for vector in 0..n {
@@ -69,38 +70,66 @@ impl Terms {
         }
         let weights = (0..n).map(|i| CONDITION.powf(i as f64 / n as f64)).collect();
         let diagonal = CONDITION - shift;
-        Terms { diagonal, weights, positions, values, vector_starts, holders, row_starts }
+        (Terms { diagonal, weights, positions, values, vector_starts, holders, row_starts }, shares)
     }
 
     pub(super) fn order(&self) -> usize {
         self.weights.len()
     }
 
-    /// A run of rows for each worker, with about as many non-zeros in each. They end on multiples
-    /// of 8, so that a share of a vector is whole pairs of quads.
-    pub(super) fn balanced_rows(&self, workers: usize) -> Vec<Range<usize>> {
-        let start = |worker: usize| {
-            let before = self.holders.len() as u64 * worker as u64 / workers as u64;
-            self.row_starts.partition_point(|&start| u64::from(start) < before).next_multiple_of(8)
-        };
-        (0..workers).map(|worker| start(worker)..start(worker + 1)).collect()
-    }
-
-    /// Calls `add(column, value)` for each contribution to `row`. A column may come more than once.
-    #[inline]
-    pub(super) fn for_each_in_row(&self, row: usize, mut add: impl FnMut(usize, f64)) {
-        for &holder in &self.holders[span(&self.row_starts, row)] {
+    /// The columns and values of a row's non-zeros, in order.
+    pub(super) fn row(&self, row: usize) -> Vec<(usize, f64)> {
+        let holders = &self.holders[span(&self.row_starts, row)];
+        let mut entries = Vec::with_capacity(holders.len() * MAX_ENTRIES);
+        for &holder in holders {
             let (vector, place) = (holder as usize / MAX_ENTRIES, holder as usize % MAX_ENTRIES);
-            let entries = span(&self.vector_starts, vector);
-            let scale = self.weights[vector] * self.values[entries.start + place];
-            for (&column, value) in
-                self.positions[entries.clone()].iter().zip(&self.values[entries])
-            {
-                add(column as usize, scale * value);
-            }
+            let own = span(&self.vector_starts, vector);
+            let scale = self.weights[vector] * self.values[own.start + place];
+            let terms = self.positions[own.clone()].iter().zip(&self.values[own]);
+            entries.extend(terms.map(|(&column, value)| (column as usize, scale * value)));
         }
-        add(row, self.diagonal);
+        entries.push((row, self.diagonal));
+        entries.sort_unstable_by_key(|entry| entry.0);
+        entries.dedup_by(|entry, kept| {
+            let same = entry.0 == kept.0;
+            kept.1 += if same { entry.1 } else { 0.0 };
+            same
+        });
+        entries
     }
+}
+
+/// Where each row's positions would start, were they sorted. The last is their number.
+fn starts_by_row(positions: &[u32], n: usize) -> Vec<u32> {
+    let mut starts = vec![0; n + 1];
+    for &position in positions {
+        starts[position as usize + 1] += 1;
+    }
+    for row in 0..n {
+        starts[row + 1] += starts[row];
+    }
+    starts
+}
+
+/// A run of rows for each worker, with about as many non-zeros in each. They end on multiples of 8,
+/// so that a share of a vector is whole pairs of quads.
+fn balanced_rows(starts: &[u32], workers: usize) -> Vec<Range<usize>> {
+    let start = |worker: usize| {
+        let before = u64::from(starts[starts.len() - 1]) * worker as u64 / workers as u64;
+        starts.partition_point(|&start| u64::from(start) < before).next_multiple_of(8)
+    };
+    (0..workers).map(|worker| start(worker)..start(worker + 1)).collect()
+}
+
+/// Renumbers the rows within each share, so that those with the most terms come first.
+fn sort_rows(positions: &mut [u32], starts: &[u32], shares: &[Range<usize>]) {
+    let mut numbers = vec![0; starts.len()];
+    for share in shares {
+        let mut rows = Vec::from_iter(share.clone());
+        rows.sort_by_key(|&row| Reverse(span(starts, row).len()));
+        rows.into_iter().zip(share.clone()).for_each(|(row, number)| numbers[row] = number as u32);
+    }
+    positions.iter_mut().for_each(|position| *position = numbers[*position as usize]);
 }
 
 #[inline]

@@ -4,24 +4,23 @@ use super::*;
 use crate::numeric::on_team;
 
 #[test]
-fn the_stored_matrix_is_the_sum_of_its_terms() {
+fn the_stored_matrix_has_the_rows_of_its_terms() {
     let mut rng = fastrand::Rng::with_seed(1);
-    // One partial slice; several passes and bands; the narrow tiles of the large classes.
-    for (n, entries, workers) in [(8, 3, 3), (5000, 6, 1), (5000, 6, 7), (40_000, 2, 1)] {
-        let terms = Terms::draw(Problem { n, entries, ..Problem::of(Class::S) });
+    // One partial slice; several passes; rows so short and wide that entries wait for extra passes.
+    for (n, entries, workers) in [(8, 3, 3), (5000, 6, 1), (5000, 6, 7), (200_000, 1, 2)] {
+        let (terms, shares) = Terms::draw(Problem { n, entries, ..Problem::of(Class::S) }, workers);
         let mut operand = Operand::zeroed(n);
         operand.quads_mut().fill_with(|| Quad([(); 4].map(|()| rng.f64() - 0.5)));
         let x: &[f64] = bytemuck::cast_slice(operand.quads());
-        let shares = terms.balanced_rows(workers);
         assert!(shares.iter().cloned().flatten().eq(0..n));
         for share in shares {
-            let mut rows = Rows::assemble(&terms, share.clone()).unwrap();
+            let rows = Rows::assemble(&terms, share.clone()).unwrap();
             for isa in Isa::all() {
-                let mut product = vec![f64::NAN; share.len()];
+                let quads = share.len().next_multiple_of(SLICE_ROWS) / 4;
+                let mut product = vec![Quad([f64::NAN; 4]); quads];
                 rows.multiply(isa, &operand, &mut product);
-                for (row, got) in share.clone().zip(product) {
-                    let mut expected = 0.0;
-                    terms.for_each_in_row(row, |column, value| expected += value * x[column]);
+                for (row, got) in share.clone().zip(bytemuck::cast_slice::<_, f64>(&product)) {
+                    let expected: f64 = terms.row(row).iter().map(|&(at, it)| it * x[at]).sum();
                     assert!((got - expected).abs() < 1e-13, "{isa:?}, row {row} of {n}");
                 }
             }
@@ -31,15 +30,11 @@ fn the_stored_matrix_is_the_sum_of_its_terms() {
 
 #[test]
 fn shares_have_about_as_many_non_zeros() {
-    let terms = Terms::draw(Problem::of(Class::W));
-    let count = |rows: std::ops::Range<usize>| {
-        let mut count = 0.0;
-        rows.for_each(|row| terms.for_each_in_row(row, |_, _| count += 1.0));
-        count
-    };
-    let even = count(0..terms.order()) / 16.0;
-    for rows in terms.balanced_rows(16) {
-        assert!(within(count(rows) - even, even, 0.03));
+    let (terms, shares) = Terms::draw(Problem::of(Class::W), 16);
+    let count = |rows: std::ops::Range<usize>| rows.map(|row| terms.row(row).len() as f64).sum();
+    let even: f64 = count(0..terms.order());
+    for rows in shares {
+        assert!(within(16.0 * count(rows) - even, even, 0.03));
     }
 }
 

@@ -1,88 +1,73 @@
 //! FT's pass along x and y: both transforms of a plane, in place, while it is in cache.
 
-use super::fft::{Cell, Complex, Fft, RowFft};
-use super::grid::Layout;
-use crate::numeric::{Isa, Lanes, Quad, Random, Upcoming, unit, with_lanes};
-use std::ops::Range;
+use super::fft::{Cell, Fft, RowFft, in_place, join_finished, places, result_cell};
+use crate::numeric::{Isa, Quad, Random, prefetcher, unit, with_lanes};
 
-/// One worker's planes.
-pub(super) struct Planes {
-    isa: Isa,
-    layout: Layout,
-    planes: Range<usize>,
-    along_x: RowFft,
-    along_y: Fft,
+/// The transforms of a plane. It comes with its rows and their cells in digit-reversed order.
+pub(super) struct PlaneFft {
+    pub(super) along_x: RowFft,
+    pub(super) along_y: Fft,
+    /// The cells in a row.
+    width: usize,
+    /// The cells from one plane to the next.
+    pub(super) stride: usize,
 }
 
-impl Planes {
-    pub(super) fn new(isa: Isa, layout: Layout, planes: Range<usize>) -> Planes {
-        let (along_x, along_y) = (RowFft::new(layout.nx), Fft::new(layout.ny));
-        Planes { isa, layout, planes, along_x, along_y }
+impl PlaneFft {
+    pub(super) fn new(nx: usize, ny: usize, stride: usize) -> PlaneFft {
+        PlaneFft { along_x: RowFft::new(nx), along_y: Fft::new(ny), width: nx / 4, stride }
     }
 
-    /// Fills the slab with random numbers and transforms it forward.
-    pub(super) fn fill_and_transform(&mut self, slab: &mut [Cell]) {
-        let layout = self.layout;
-        // Finding the roots of unity is part of the timed work.
-        (self.along_x, self.along_y) = (RowFft::new(layout.nx), Fft::new(layout.ny));
-        let mut random = Random::after(2 * layout.nx * layout.ny * self.planes.start);
-        for plane in slab.chunks_exact_mut(layout.plane_cells()) {
-            with_lanes!(self.isa, V => {
-                for row in plane.chunks_exact_mut(layout.row_cells()) {
-                    fill(&mut random, &mut row[..layout.width()]);
-                    self.transform_row::<V, false>(row);
+    /// The cell of a transformed plane that the transform back needs at `place`, modulo the plane.
+    #[inline(always)]
+    pub(super) fn result_for(&self, place: usize) -> usize {
+        let (width, rows) = (self.width, &self.along_y.order);
+        let cell = result_cell(self.along_x.lanes.order[place % width], width);
+        rows[place / width % rows.len()] * width + cell
+    }
+
+    /// Fills planes with random numbers, from plane `first` on, and transforms them.
+    pub(super) fn fill_and_transform(&self, isa: Isa, planes: &mut [Cell], first: usize) {
+        let (cells, rows) = (places(&self.along_x.lanes.order), places(&self.along_y.order));
+        let mut random = Random::after(8 * cells.len() * rows.len() * first);
+        for plane in planes.chunks_exact_mut(self.stride) {
+            with_lanes!(isa, {
+                for row in &rows {
+                    let row = &mut plane[row * self.width..][..self.width];
+                    cells.iter().for_each(|&cell| row[cell] = draw(&mut random));
                 }
             });
-            with_lanes!(self.isa, V => self.transform_columns::<V, false>(plane));
+            self.transform_plane(isa, plane, self.stride);
         }
     }
 
-    /// Transforms a slab back.
-    pub(super) fn invert(&mut self, slab: &mut [Cell]) {
-        let layout = self.layout;
-        for plane in slab.chunks_exact_mut(layout.plane_cells()) {
-            with_lanes!(self.isa, V => {
-                for row in plane.chunks_exact_mut(layout.row_cells()) {
-                    self.transform_row::<V, true>(row);
-                }
-            });
-            with_lanes!(self.isa, V => self.transform_columns::<V, true>(plane));
+    pub(super) fn transform(&self, isa: Isa, planes: &mut [Cell]) {
+        for plane in planes.chunks_exact_mut(self.stride) {
+            self.transform_plane(isa, plane, self.stride / 4);
         }
     }
 
-    #[inline(always)]
-    fn transform_row<V: Lanes, const INVERSE: bool>(&mut self, row: &mut [Cell]) {
-        let upcoming = Upcoming::new(row.as_ptr().wrapping_add(2 * row.len()), 1);
-        self.along_x.transform::<V, INVERSE>(&mut row[..self.layout.width()], upcoming);
-    }
-
-    #[inline(always)]
-    fn transform_columns<V: Lanes, const INVERSE: bool>(&mut self, plane: &mut [Cell]) {
-        let stride = self.layout.row_cells();
-        for x in 0..self.layout.width() {
-            let column = &mut plane[x..];
-            let mut upcoming = Upcoming::new(column.as_ptr().wrapping_add(1), stride);
-            self.along_y.begin::<V>(
-                #[inline(always)]
-                |y| Complex::load(&column[y * stride]).swapped_if(INVERSE),
-                &mut upcoming,
-            );
-            self.along_y.finish::<V>(
-                #[inline(always)]
-                |y, value| column[y * stride] = value.swapped_if(INVERSE).cell(),
-                &mut upcoming,
-            );
-        }
+    fn transform_plane(&self, isa: Isa, plane: &mut [Cell], lead: usize) {
+        let (width, passes) = (self.width, &self.along_y.passes);
+        // Memory is kept busy evenly: all passes together fetch one plane, from `lead` cells on.
+        let all_passes = self.along_x.lanes.passes.len() + passes.len() + 3;
+        let step = 4 * size_of::<Cell>() / all_passes;
+        let block = self.along_y.radix * width;
+        with_lanes!(isa, V => {
+            let mut fetch = prefetcher(plane.as_ptr().wrapping_add(lead), step);
+            for start in (0..width * self.along_y.order.len()).step_by(block) {
+                let rows = &mut plane[start..start + block];
+                self.along_x.transform::<V>(rows, &mut fetch);
+                self.along_y.first_pass::<V>(rows, width, &mut fetch, in_place);
+                join_finished::<V>(&mut plane[..start + block], passes, width, &mut fetch);
+            }
+        });
     }
 }
 
-/// Draws the real and then the imaginary part of each point.
+/// Draws the real and then the imaginary part of four points.
 #[inline(always)]
-fn fill(random: &mut Random, row: &mut [Cell]) {
-    for cell in row {
-        let [a, b, c, d, e, f, g, h] = random.draw();
-        let re = Quad([unit(a), unit(c), unit(e), unit(g)]);
-        let im = Quad([unit(b), unit(d), unit(f), unit(h)]);
-        *cell = [re, im];
-    }
+fn draw(random: &mut Random) -> Cell {
+    let [a, b, c, d, e, f, g, h] = random.draw();
+    [Quad([unit(a), unit(c), unit(e), unit(g)]), Quad([unit(b), unit(d), unit(f), unit(h)])]
 }

@@ -1,8 +1,8 @@
 //! FT's transforms against the defining sums, and its verdict on right and wrong answers.
 
-use super::fft::{Complex, Fft, RowFft};
+use super::fft::{RowFft, in_place, join_finished};
 use super::*;
-use crate::numeric::{Quad, Random, Upcoming, on_team, unit, with_lanes};
+use crate::numeric::{Quad, Random, on_team, unit, with_lanes};
 use std::f64::consts::{PI, TAU};
 
 type Number = [f64; 2];
@@ -24,23 +24,33 @@ fn distance(a: Number, b: Number) -> f64 {
     (a[0] - b[0]).hypot(a[1] - b[1])
 }
 
+fn random_cells(rng: &mut fastrand::Rng, count: usize) -> Vec<Cell> {
+    let mut quad = || Quad([(); 4].map(|()| rng.f64() - 0.5));
+    (0..count).map(|_| [quad(), quad()]).collect()
+}
+
 #[test]
 fn every_length_of_transform_equals_the_defining_sum() {
+    const RUN: usize = 2;
     let mut rng = fastrand::Rng::with_seed(1);
     for (n, isa) in (4..=9).flat_map(|log| Isa::all().map(|isa| (1 << log, isa))) {
-        let mut quad = || Quad([(); 4].map(|()| rng.f64() - 0.5));
-        let input: Vec<Cell> = (0..n).map(|_| [quad(), quad()]).collect();
-        let mut output = vec![Cell::default(); n];
-        let mut fft = Fft::new(n);
-        with_lanes!(isa, V => {
-            let mut upcoming = Upcoming::new(input.as_ptr(), 1);
-            fft.begin::<V>(|j| Complex::load(&input[j]), &mut upcoming);
-            fft.finish::<V>(|k, value| output[k] = value.cell(), &mut upcoming);
-        });
-        for lane in 0..4 {
-            let number = |cell: &Cell| cell.map(|part| part.0[lane]);
-            let expected = plain_transform(&input.iter().map(number).collect::<Vec<_>>(), -1.0);
-            for (got, expected) in output.iter().map(number).zip(expected) {
+        let (input, fft) = (random_cells(&mut rng, n * RUN), Fft::new(n));
+        let mut output = Vec::new();
+        for group in fft.order.chunks(fft.radix) {
+            let start = output.len();
+            output.extend(group.iter().flat_map(|j| &input[j * RUN..][..RUN]));
+            with_lanes!(isa, V => {
+                fft.first_pass::<V>(&mut output[start..], RUN, || (), in_place);
+                join_finished::<V>(&mut output, &fft.passes, RUN, || ());
+            });
+        }
+        for (i, lane) in (0..4 * RUN).map(|line| (line / 4, line % 4)) {
+            let line = |cells: &[Cell]| -> Vec<Number> {
+                cells.chunks(RUN).map(|run| run[i].map(|part| part.0[lane])).collect()
+            };
+            for (got, expected) in
+                line(&output).into_iter().zip(plain_transform(&line(&input), -1.0))
+            {
                 assert!(distance(got, expected) < 1e-12, "{isa:?}, length {n}");
             }
         }
@@ -50,16 +60,13 @@ fn every_length_of_transform_equals_the_defining_sum() {
 #[test]
 fn every_length_of_row_transform_equals_the_defining_sum() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let points = |row: &[Cell]| -> Vec<Number> {
-        (0..4 * row.len()).map(|x| row[x / 4].map(|part| part.0[x % 4])).collect()
-    };
     for (n, isa) in (6..=9).flat_map(|log| Isa::all().map(|isa| (1 << log, isa))) {
-        let mut quad = || Quad([(); 4].map(|()| rng.f64() - 0.5));
-        let mut row: Vec<Cell> = (0..n / 4).map(|_| [quad(), quad()]).collect();
-        let expected = plain_transform(&points(&row), 1.0);
-        let upcoming = Upcoming::new(row.as_ptr(), 1);
-        with_lanes!(isa, V => RowFft::new(n).transform::<V, true>(&mut row, upcoming));
-        for (got, expected) in points(&row).into_iter().zip(expected) {
+        let (input, fft) = (random_cells(&mut rng, n / 4), RowFft::new(n));
+        let points = Vec::from_iter((0..n).map(|x| input[x / 4].map(|part| part.0[x % 4])));
+        let mut row = Vec::from_iter(fft.lanes.order.iter().map(|&cell| input[cell]));
+        with_lanes!(isa, V => fft.transform::<V>(&mut row, || ()));
+        for (k, expected) in plain_transform(&points, -1.0).into_iter().enumerate() {
+            let got = row[result_cell(k / 4, n / 4)].map(|part| part.0[k % 4]);
             assert!(distance(got, expected) < 1e-12, "{isa:?}, length {n}");
         }
     }
@@ -92,15 +99,16 @@ fn a_step_leaves_every_point_of_the_solution_in_the_grid() {
     let expected = plain_solution(size, 3.0);
     for (threads, isa) in [1, 3, 19].into_iter().flat_map(|k| Isa::all().map(|isa| (k, isa))) {
         let grid = on_team(threads, |team| {
-            let mut solver = Solver::new(team, Layout::new(size), isa)?;
-            for decay in solver.start(team, 3)? {
-                solver.step(team, &decay)?;
+            let mut solver = Solver::new(team, size, isa)?;
+            let (plan, decays) = solver.start(team, 3)?;
+            for decay in &decays {
+                solver.step(team, &plan, decay)?;
             }
             Ok(solver.grid)
         });
-        for (point, &expected) in expected.iter().enumerate() {
-            let got = grid.point(point % nx, point / nx % ny, point / nx / ny);
-            assert!(distance(got, expected) < 1e-13, "{isa:?}, {threads} threads, point {point}");
+        for (at, &expected) in expected.iter().enumerate() {
+            let got = point(&grid, size, [at % nx, at / nx % ny, at / nx / ny]);
+            assert!(distance(got, expected) < 1e-13, "{isa:?}, {threads} threads, point {at}");
         }
     }
 }

@@ -13,35 +13,24 @@ mod tests;
 use crate::numeric::{
     Buffer, Isa, Random, cut_evenly, footprint, largest_part, make_shares, share,
 };
-use crate::{Answer, Class, Error, Solution, team::Team};
+use crate::{Answer, Class, Description, Error, Solution, team::Team};
 use problem::Problem;
 use tally::{BLOCK, Tally};
 
 const ITERATIONS: usize = 10;
 
-pub(crate) fn size(class: Class) -> String {
-    Problem::of(class).keys.to_string()
-}
-
-pub(crate) fn iterations(_: Class) -> usize {
-    ITERATIONS
-}
-
-/// Keys.
-pub(crate) fn largest_share(class: Class, workers: usize) -> f64 {
-    largest_part(Problem::of(class).keys, workers)
-}
-
-pub(crate) fn operations(class: Class) -> f64 {
-    (ITERATIONS * Problem::of(class).keys) as f64
-}
-
-pub(crate) fn memory(class: Class, workers: usize) -> u64 {
+pub(crate) fn describe(class: Class, workers: usize) -> Description {
     let Problem { keys, values, .. } = Problem::of(class);
     // The tallies are gone by the time the keys are placed.
     let ranking = workers as u64 * Tally::memory(values);
     let placing = workers as u64 * footprint::<u32>(keys / workers) + footprint::<u32>(values);
-    footprint::<u32>(keys) + footprint::<u32>(values) + ranking.max(placing)
+    Description {
+        size: keys.to_string(),
+        iterations: ITERATIONS,
+        operations: (ITERATIONS * keys) as f64,
+        memory: footprint::<u32>(keys) + footprint::<u32>(values) + ranking.max(placing),
+        largest_share: largest_part(keys, workers),
+    }
 }
 
 pub(crate) fn run(team: &mut Team, class: Class) -> Result<Solution, Error> {
@@ -89,7 +78,7 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
     let sorted = sort::sorts(team, &mut keys, ranks.as_flattened())?;
     let checks = probes_passed + u32::from(sorted);
     let verified = checks as usize == problem.probes.len() * ITERATIONS + 1;
-    Ok(Solution { answer: Answer::Checks(checks), verified })
+    Ok(Solution { answer: Some(Answer::Checks(checks)), verified })
 }
 
 /// Makes the keys from number `first` on. A key is `values / 4` times the sum of four draws, rounded

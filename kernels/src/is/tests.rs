@@ -69,7 +69,7 @@ fn any_one_wrong_rank_fails_the_sorting_check() {
 fn every_instruction_set_gives_the_published_answer() {
     for isa in Isa::all() {
         let solution = on_team(3, |team| solve(team, Problem::of(Class::S), isa));
-        assert_eq!((solution.verified, solution.answer), (true, Answer::Checks(51)));
+        assert_eq!((solution.verified, solution.answer), (true, Some(Answer::Checks(51))));
     }
 }
 
@@ -78,5 +78,5 @@ fn a_wrong_answer_is_not_verified() {
     let mut wrong = Problem::of(Class::S);
     wrong.probes[2].rank += 1;
     let solution = on_team(1, |team| solve(team, wrong, Isa::best()));
-    assert_eq!((solution.verified, solution.answer), (false, Answer::Checks(41)));
+    assert_eq!((solution.verified, solution.answer), (false, Some(Answer::Checks(41))));
 }

@@ -12,7 +12,7 @@ mod sweeps;
 mod tests;
 
 use crate::numeric::{Isa, largest_part, make_shares, within};
-use crate::{Answer, Class, Error, Solution, team::Team};
+use crate::{Answer, Class, Description, Error, Solution, team::Team};
 use grid::{Grid, Tile};
 use rows::Smoother;
 use sweeps::Sweeper;
@@ -56,31 +56,18 @@ impl Problem {
     }
 }
 
-pub(crate) fn size(class: Class) -> String {
-    let n = Problem::of(class).n;
-    format!("{n}x{n}x{n}")
-}
-
-pub(crate) fn iterations(class: Class) -> usize {
-    Problem::of(class).iterations
-}
-
-/// The finest residual is dealt by the planes and the pairs of rows of the level below.
-pub(crate) fn largest_share(class: Class, workers: usize) -> f64 {
-    let edge = Problem::of(class).n / 2;
-    let [slabs, across] = grid::cuts(edge, workers);
-    largest_part(edge, slabs) * largest_part(edge / 2, across)
-}
-
-pub(crate) fn operations(class: Class) -> f64 {
-    let Problem { n, iterations, .. } = Problem::of(class);
-    58.0 * iterations as f64 * n.pow(3) as f64
-}
-
-pub(crate) fn memory(class: Class, workers: usize) -> u64 {
-    let problem = Problem::of(class);
+pub(crate) fn describe(class: Class, workers: usize) -> Description {
+    let problem @ Problem { n, iterations, .. } = Problem::of(class);
     let coarse: u64 = problem.coarse_edges().map(Grid::memory).sum();
-    3 * Grid::memory(problem.n) + 2 * coarse + workers as u64 * Sweeper::memory(problem.n)
+    // The finest residual is dealt by the planes and the pairs of rows of the level below.
+    let [slabs, across] = grid::cuts(n / 2, workers);
+    Description {
+        size: format!("{n}x{n}x{n}"),
+        iterations,
+        operations: 58.0 * iterations as f64 * n.pow(3) as f64,
+        memory: 3 * Grid::memory(n) + 2 * coarse + workers as u64 * Sweeper::memory(n),
+        largest_share: largest_part(n / 2, slabs) * largest_part(n / 4, across),
+    }
 }
 
 pub(crate) fn run(team: &mut Team, class: Class) -> Result<Solution, Error> {
@@ -109,7 +96,7 @@ fn solve(team: &mut Team, problem: Problem, isa: Isa) -> Result<Solution, Error>
                 && later.last().is_none_or(|&last| last < ROUND_OFF)
         }
     };
-    let answer = Answer::Norm(norms[0][problem.iterations]);
+    let answer = Some(Answer::Norm(norms[0][problem.iterations]));
     Ok(Solution { answer, verified: norms.iter().all(is_right) })
 }
 

@@ -8,7 +8,7 @@
 use super::grid::{Cell, Grid, Tile, View, Window, width};
 use super::rows::{self, Smoother, store};
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Upcoming, footprint, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, footprint, prefetcher, with_lanes};
 use std::ops::Range;
 
 /// Pairs of rows in a band. Fewer would repeat more work at the borders; more would push the
@@ -27,11 +27,17 @@ fn bands(tile: &Tile, pairs: usize) -> impl Iterator<Item = Range<isize>> + use<
     (start..end).step_by(pairs).map(move |j| j..end.min(j + pairs as isize))
 }
 
-/// Fetches the pair of `grid` that a sweep over `pairs` reads after pair `j` of plane `z`.
+/// The pair of `grid` that a sweep over `pairs` reads after pair `j` of plane `z`.
 #[inline(always)]
-fn upcoming(grid: View, z: isize, j: isize, pairs: &Range<isize>) -> Upcoming<Cell> {
+fn upcoming<'a>(grid: View<'a>, z: isize, j: isize, pairs: &Range<isize>) -> &'a [Cell] {
     let (z, j) = if j + 1 < pairs.end { (z, j + 1) } else { (z + 1, pairs.start) };
-    Upcoming::new(grid.pair(z, j).as_ptr(), 1)
+    grid.pair(z, j)
+}
+
+/// A function that fetches the next cell of `pair`.
+#[inline(always)]
+fn fetch(pair: &[Cell]) -> impl FnMut() + use<> {
+    prefetcher(pair.as_ptr(), size_of::<Cell>())
 }
 
 /// One worker's means of sweeping.
@@ -128,17 +134,15 @@ impl Sweeper {
                 if z < planes.start || j < band.start {
                     continue;
                 }
-                let mut next_u = match u {
-                    Some(u) => upcoming(u, z, j, &w_pairs),
-                    None => Upcoming::new(base.as_ptr(), 1),
-                };
+                let next_u = u.map_or(base, |u| upcoming(u, z, j, &w_pairs));
+                let mut fetch_u = fetch(next_u);
                 rows::residual::<V>(
                     w.around(),
                     rhs.pair(z - 1, j),
                     r.push(),
                     #[inline(always)]
                     |pair, to| {
-                        next_u.fetch();
+                        fetch_u();
                         store(pair, to);
                     },
                 );
@@ -146,7 +150,7 @@ impl Sweeper {
                 if z < planes.start + 2 || j < band.start + 1 {
                     continue;
                 }
-                let mut next_rhs = upcoming(rhs, z - 1, j, &r_pairs);
+                let mut fetch_rhs = fetch(upcoming(rhs, z - 1, j, &r_pairs));
                 rows::smooth::<V>(
                     self.smoother,
                     r.around(),
@@ -154,7 +158,7 @@ impl Sweeper {
                     out.pair_mut(z - 2, j - 1),
                     #[inline(always)]
                     |pair, to| {
-                        next_rhs.fetch();
+                        fetch_rhs();
                         if STREAM {
                             // SAFETY: each cell of `out` is written once, none is read, and
                             // streaming ends below.
@@ -190,16 +194,16 @@ fn restrict_residual<V: Lanes>(
     for z in first_plane..last_plane + 1 {
         for j in pairs.clone() {
             let mut squares = [V::splat(0.0); 2];
-            let mut next_u = upcoming(u, z + 1, j, &pairs);
-            let mut next_v = upcoming(v, z, j, &pairs);
+            let mut fetch_u = fetch(upcoming(u, z + 1, j, &pairs));
+            let mut fetch_v = fetch(upcoming(v, z, j, &pairs));
             rows::residual::<V>(
                 u.around(z + 1, j),
                 v.pair(z, j),
                 r.push(),
                 #[inline(always)]
                 |pair @ [a, b], to| {
-                    next_u.fetch();
-                    next_v.fetch();
+                    fetch_u();
+                    fetch_v();
                     squares = [a.mul_add(a, squares[0]), b.mul_add(b, squares[1])];
                     store(pair, to);
                 },

@@ -121,7 +121,7 @@ mod tests {
             let config = Config { threads, spin: None, ..Config::new(Workload::Idle) };
             let work = |team: &mut Team| Buffer::<u8>::shared(team, mebibytes << 20, threads);
             let (variant, placement) = (Variant::Baseline.definition(), topology.place(threads));
-            let (buffer, _) = crate::team::employ(&config, &[variant], &placement, work).unwrap();
+            let (buffer, ..) = crate::team::run(&config, &[variant], &placement, work).unwrap();
             assert_eq!(
                 has_small_pages(buffer.as_ptr().addr()),
                 small,

@@ -8,7 +8,7 @@ mod random;
 pub(crate) use buffer::{Buffer, footprint};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use lanes::avx2;
-pub(crate) use lanes::{Isa, Lanes, Portable, Quad, Upcoming, prefetch, with_lanes};
+pub(crate) use lanes::{Isa, Lanes, Portable, Quad, prefetch, prefetcher, with_lanes};
 pub(crate) use random::{Random, unit};
 
 use crate::{Error, team::Team};
@@ -67,7 +67,7 @@ pub(crate) fn on_team<T: Send>(
     use crate::{Config, Variant, Workload};
     let config = Config { threads, spin: None, ..Config::new(Workload::Idle) };
     let placement = config.placement().unwrap();
-    crate::team::employ(&config, &[Variant::Baseline.definition()], &placement, work).unwrap().0
+    crate::team::run(&config, &[Variant::Baseline.definition()], &placement, work).unwrap().0
 }
 
 #[cfg(test)]

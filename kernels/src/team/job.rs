@@ -1,7 +1,7 @@
 //! Lends a phase's closure and `&mut` shares to threads that outlive them, as any scoped pool does.
 //!
 //! A [`Job`] has no lifetime, so that it can travel through long-lived channels. It is sound because
-//! of two rules, which `crew` and `roles` keep: each worker runs a job at most once, and the call to
+//! of two rules, which `threads` and `roles` keep: each worker runs a job at most once, and the call to
 //! which [`lend`] gave the job ends only when every worker has replied to it or has been joined.
 
 use std::ops::Add;

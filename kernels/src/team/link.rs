@@ -16,7 +16,7 @@ pub(super) struct Task {
     pub job: Job,
     /// Counts the phases of a run, wrapping round.
     pub number: u32,
-    /// The lane that brings the next task. `None` sends the worker to its gate, to be told later.
+    /// The lane that brings the next task. `None` has the worker wait to be told on its side channel.
     pub next: Option<u8>,
 }
 

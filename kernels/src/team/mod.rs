@@ -8,7 +8,6 @@
 //! phase neither returns nor unwinds while a worker holds its share.
 
 mod clocks;
-mod crew;
 mod deadline;
 mod definition;
 mod fanout;
@@ -22,6 +21,7 @@ mod roles;
 mod solo;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod waste;
 mod watch;
 mod wiring;
@@ -30,15 +30,15 @@ pub use definition::{Check, Definition, Language, Part, Specification, Transport
 pub use foreign::{Channels, Link, Parcel};
 pub(crate) use {pairs::Pairs, waste::Stopwatch, watch::check_files, wiring::Padding};
 
-use crate::guard::Pulse;
-use crate::system::Seat;
-use crate::{Config, Error, Placement, Sample, Usage};
+use crate::guard::Heartbeat;
+use crate::system::Pinning;
+use crate::{Config, Error, Outcome, Placement, Sample, Usage};
 use clocks::Clocks;
-use crew::Crew;
 use job::{Job, Sums};
 use lane::Lane;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use threads::Threads;
 
 /// An interleaved run repeats a kernel's few steps, up to this many. Set-up would otherwise take much
 /// of a study's time, and the median of two pairs is no better than their mean.
@@ -48,7 +48,7 @@ const STEPS: usize = 24;
 pub(crate) struct Team {
     workers: usize,
     spans_nodes: bool,
-    crew: Crew,
+    threads: Threads,
     /// Phases so far.
     phases: u64,
     actions_per_phase: u64,
@@ -57,13 +57,14 @@ pub(crate) struct Team {
     pairs: Option<Pairs>,
     /// Time spent inside phases, where that is measured.
     in_phases: Option<Duration>,
-    section: Section,
+    /// Of the timed section.
+    outcome: Outcome,
     /// One for each lane.
     stopwatches: Vec<Stopwatch>,
     /// Whether the second lane must be shown the phases outside the steps.
     echoes: bool,
     /// Told of each phase, if the run has a deadline.
-    pub pulse: Option<Arc<Pulse>>,
+    pub heartbeat: Option<Arc<Heartbeat>>,
 }
 
 /// The lane of the coming phases, and what their tasks say of the phase after.
@@ -82,56 +83,39 @@ impl Route {
     const BETWEEN_STEPS: Route = Route { lane: 0, until: 0, then: None };
 }
 
-/// What happened in the timed section.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Section {
-    pub elapsed: Duration,
-    pub in_phases: Option<Duration>,
-    pub phases: u64,
-    pub actions: u64,
-    pub checked: u64,
-    pub usage: Usage,
-    /// The CPU time of the threads outside the team.
-    pub background: Option<Duration>,
-}
-
-/// What the team measured.
-pub(crate) struct Report {
-    pub section: Section,
-    pub seats: Vec<Seat>,
-    /// One for each lane, if two took turns.
-    pub samples: Option<[Sample; 2]>,
-}
-
 /// Runs `work` on the master's thread of a new team, which has a lane for each of one or two variants.
-pub(crate) fn employ<T: Send>(
+///
+/// It gives what the team measured of the timed section, and a sample for each variant.
+pub(crate) fn run<T: Send>(
     config: &Config,
     variants: &[Definition],
     placement: &Placement,
     work: impl FnOnce(&mut Team) -> Result<T, Error> + Send,
-) -> Result<(T, Report), Error> {
-    let mut random = fastrand::Rng::with_seed(config.seed);
-    let work = |team: &mut Team| {
-        team.spans_nodes = placement.spans_nodes;
-        work(team)
-    };
-    if let Transport::Pool = variants[0].transport {
-        let lead = || Team::new(config, variants, vec![pool::lane()], &[], random)?.carry_out(work);
-        let (result, seats) = pool::host(&placement.cpus, lead)?;
-        let (value, report) = result?;
-        // The pool's threads are not the crew's, but they are the team.
-        let section = Section { background: None, ..report.section };
-        return Ok((value, Report { seats, section, ..report }));
-    }
+) -> Result<(T, Outcome, Vec<Sample>), Error> {
     let spin = config.spin.map(|spin| if placement.oversubscribed { Duration::ZERO } else { spin });
     let config = &Config { spin, ..config.clone() };
-    let (result, seat) = crew::host(placement.cpus[0], || {
-        let lanes = lane::lanes(config, variants, placement.cpus[0], &mut random)?;
-        Team::new(config, variants, lanes, &placement.cpus[1..], random)?.carry_out(work)
-    })?;
-    let (value, mut report) = result?;
-    report.seats.insert(0, seat);
-    Ok((value, report))
+    let is_pool = matches!(variants[0].transport, Transport::Pool);
+    let lead = || {
+        let mut random = fastrand::Rng::with_seed(config.seed);
+        let (lanes, cpus) = match is_pool {
+            true => (vec![pool::lane()], &[][..]),
+            false => (lane::lanes(config, variants, placement, &mut random)?, &placement.cpus[1..]),
+        };
+        let mut team = Team::new(config, variants, lanes, cpus, random)?;
+        team.spans_nodes = placement.spans_nodes;
+        let value = work(&mut team)?;
+        Ok::<_, Error>((value, team.finish()?))
+    };
+    let host = if is_pool { pool::host } else { threads::host };
+    let (result, mut pinnings) = host(&placement.cpus, lead)?;
+    let (value, (mut outcome, samples, workers)) = result?;
+    pinnings.extend(workers);
+    outcome.cpus = pinnings.iter().filter_map(|it| it.cpu).collect();
+    outcome.pinned = pinnings.iter().all(|it| it.held);
+    outcome.oversubscribed = placement.oversubscribed;
+    // A pool's threads are the team, though it did not start them.
+    outcome.background_seconds.take_if(|_| is_pool);
+    Ok((value, outcome, samples))
 }
 
 impl Team {
@@ -150,32 +134,34 @@ impl Team {
             phases: 0,
             stopwatches: variants.iter().map(|it| Stopwatch::new(it.waste, &mut random)).collect(),
             echoes: variants.get(1).is_some_and(Definition::follows_protocol),
-            pulse: None,
-            actions_per_phase: lanes[0].actions_per_phase,
+            heartbeat: None,
+            actions_per_phase: lanes[0].wiring.actions_per_phase,
             route: if interleaved { Route::BETWEEN_STEPS } else { Route::ONLY_LANE },
             pairs: interleaved.then(|| Pairs::new(random)),
             // Two more readings of the clock would be much of an empty phase.
             in_phases: (config.workload.has_class() && !interleaved).then_some(Duration::ZERO),
-            section: Section::default(),
-            crew: Crew::start(lanes, cpus, config.spin)?,
+            outcome: Outcome::default(),
+            threads: Threads::start(lanes, cpus, config.spin)?,
         })
     }
 
-    fn carry_out<T>(
-        mut self,
-        work: impl FnOnce(&mut Team) -> Result<T, Error>,
-    ) -> Result<(T, Report), Error> {
-        let value = work(&mut self)?;
-        let seats = self.crew.close()?;
+    /// Joins the workers, and asks the monitors for their verdict.
+    fn finish(mut self) -> Result<(Outcome, Vec<Sample>, Vec<Pinning>), Error> {
+        let (pinnings, mut outcome) = (self.threads.close()?, self.outcome);
         let (before, start) = (Usage::now(), Instant::now());
-        self.crew.finish_monitors()?;
-        // A monitor that puts its work off until the end has not saved it.
-        if self.pairs.is_none() {
-            self.section.elapsed += start.elapsed();
-            self.section.usage = self.section.usage.plus(Usage::now().since(before));
-        }
-        let samples = self.pairs.and_then(|pairs| pairs.samples(self.actions_per_phase));
-        Ok((value, Report { section: self.section, seats, samples }))
+        self.threads.finish_monitors()?;
+        let samples = if let Some(pairs) = self.pairs {
+            let too_short = || Error::Invalid("interleaving needs at least 2 rounds".into());
+            pairs.samples(self.actions_per_phase).ok_or_else(too_short)?.into()
+        } else {
+            // A monitor that puts its work off until the end has not saved it.
+            outcome.seconds += start.elapsed().as_secs_f64();
+            outcome.usage = outcome.usage.plus(Usage::now().since(before));
+            vec![Sample::whole(outcome.seconds, outcome.actions)]
+        };
+        outcome.cpu_seconds = outcome.usage.cpu.map(|cpu| cpu.as_secs_f64());
+        outcome.context_switches = outcome.usage.switches;
+        Ok((outcome, samples, pinnings))
     }
 
     /// The number of workers, and so of shares.
@@ -213,16 +199,16 @@ impl Team {
         if self.pairs.is_some() && self.echoes {
             self.echo(label)?;
         }
-        if let Some(pulse) = &self.pulse {
-            pulse.beat(0);
+        if let Some(heartbeat) = &self.heartbeat {
+            heartbeat.beat(0);
         }
         self.phases += 1;
         let Route { lane, until, then } = self.route;
         let next = if self.phases < until { Some(lane) } else { then };
         let task = link::Task { label, job, number: self.phases as u32, next };
-        let Some(in_phases) = &mut self.in_phases else { return self.crew.phase(lane, task) };
+        let Some(in_phases) = &mut self.in_phases else { return self.threads.phase(lane, task) };
         let start = Instant::now();
-        let sums = self.crew.phase(lane, task);
+        let sums = self.threads.phase(lane, task);
         *in_phases += start.elapsed();
         sums
     }
@@ -232,7 +218,7 @@ impl Team {
     fn echo(&mut self, label: &'static str) -> Result<Sums, Error> {
         self.phases += 1;
         let task = |job| link::Task { label, job, number: self.phases as u32, next: None };
-        job::lend(&mut vec![(); self.workers], |_, ()| [], |job| self.crew.phase(1, task(job)))
+        job::lend(&mut vec![(); self.workers], |_, ()| [], |job| self.threads.phase(1, task(job)))
     }
 
     /// Runs `step(team, 0..count)`: equal pieces of work, between which the variant may change.
@@ -256,7 +242,7 @@ impl Team {
                 }
                 None => Route { lane, ..Route::BETWEEN_STEPS },
             };
-            self.crew.attend(lane)?;
+            self.threads.attend(lane)?;
             let start = Instant::now();
             step(self, index)?;
             let elapsed = self.stopwatches[usize::from(lane)].step(start);
@@ -272,25 +258,26 @@ impl Team {
         &mut self,
         section: impl FnOnce(&mut Team) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (phases, checked) = (self.phases, self.crew.checked());
+        let (phases, checked) = (self.phases, self.threads.checked());
         self.in_phases = self.in_phases.map(|_| Duration::ZERO);
         self.pairs.iter_mut().for_each(|pairs| pairs.set_recording(true));
         self.stopwatches.iter_mut().for_each(Stopwatch::end_warm_up);
-        let clocks = Clocks::start(|| self.crew.cpu_time(), Usage::now);
+        let clocks = Clocks::start(|| self.threads.cpu_time(), Usage::now);
         let start = Instant::now();
         let value = section(self)?;
         // An interleaved run was delayed step by step.
         let elapsed =
             if self.pairs.is_some() { start.elapsed() } else { self.stopwatches[0].run(start) };
-        let (usage, background) = clocks.stop(|| self.crew.cpu_time(), Usage::now);
-        self.section = Section {
-            elapsed,
+        let (usage, background) = clocks.stop(|| self.threads.cpu_time(), Usage::now);
+        self.outcome = Outcome {
+            seconds: elapsed.as_secs_f64(),
             usage,
-            background,
-            in_phases: self.in_phases,
+            background_seconds: background.map(|cpu| cpu.as_secs_f64()),
+            serial_fraction: self.in_phases.map(|it| 1.0 - it.div_duration_f64(elapsed)),
             phases: self.phases - phases,
             actions: (self.phases - phases) * self.actions_per_phase,
-            checked: self.crew.checked() - checked,
+            checked: self.threads.checked() - checked,
+            ..Outcome::default()
         };
         self.pairs.iter_mut().for_each(|pairs| pairs.set_recording(false));
         Ok(value)

@@ -4,7 +4,8 @@ use super::job::Sums;
 use super::lane::Lane;
 use super::link::Task;
 use super::roles::Carrier;
-use crate::system::{self, Seat};
+use super::wiring::Wiring;
+use crate::system::{self, Pinning};
 use crate::{Error, guard::STACK_BYTES};
 use std::sync::Mutex;
 
@@ -12,15 +13,15 @@ use std::sync::Mutex;
 pub(super) fn host<T: Send>(
     cpus: &[usize],
     lead: impl FnOnce() -> T + Send,
-) -> Result<(T, Vec<Seat>), Error> {
+) -> Result<(T, Vec<Pinning>), Error> {
     let lead = Mutex::new(Some(lead));
     let take_lead = || lead.lock().ok()?.take();
     let use_pool = |pool: &rayon::ThreadPool| {
         let pinned = pool.broadcast(|thread| system::pin(cpus[thread.index()]));
         let results =
             pool.broadcast(|thread| (thread.index() == 0).then(take_lead)?.map(|it| it()));
-        let seats = pool.broadcast(|it| system::seat(cpus[it.index()], pinned[it.index()]));
-        (results.into_iter().flatten().next().expect("thread 0 leads"), seats)
+        let pinnings = pool.broadcast(|it| system::pinning(cpus[it.index()], pinned[it.index()]));
+        (results.into_iter().flatten().next().expect("thread 0 leads"), pinnings)
     };
     let builder = rayon::ThreadPoolBuilder::new().num_threads(cpus.len()).stack_size(STACK_BYTES);
     builder
@@ -30,12 +31,8 @@ pub(super) fn host<T: Send>(
 
 /// The lane of a team that [`host`] leads.
 pub(super) fn lane() -> Lane {
-    Lane {
-        actions_per_phase: 0,
-        carrier: Box::new(Pool),
-        posts: Vec::new(),
-        watch: Default::default(),
-    }
+    let wiring = Wiring { actions_per_phase: 0, carrier: Box::new(Pool), posts: Vec::new() };
+    Lane { wiring, watch: Default::default() }
 }
 
 struct Pool;

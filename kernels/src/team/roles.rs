@@ -132,7 +132,7 @@ pub(super) trait Post: Send {
 
 /// Why a worker leaves a lane.
 pub(super) enum Leave {
-    /// The next task comes on this lane, or on one that the gate will name.
+    /// The next task comes on this lane, or on one that the side channel will name.
     For(Option<u8>),
     Closed,
 }

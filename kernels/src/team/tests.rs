@@ -5,7 +5,7 @@ use super::lane::Lane;
 use super::link::{Halt, Medium, Note, Plain, Task};
 use super::watch::Watch;
 use super::wiring::{Padding, Wiring};
-use super::{Team, employ};
+use super::{Team, run};
 use crate::{Config, Error, Language, Shape, Specification, Variant, Workload};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -116,18 +116,17 @@ fn work(team: &mut Team, panicking: Option<usize>) -> Result<(), Error> {
 
 fn run_with<M: Medium>(medium: Faulty<M>, watch: Watch, config: &Config) -> String {
     let mut random = fastrand::Rng::with_seed(1);
-    let lane =
-        Lane::from(Wiring::new(&medium, config, &mut random, &mut Padding::default()).unwrap());
+    let wiring = Wiring::new(&medium, config, &mut random, &mut Padding::default()).unwrap();
     let cpus = config.placement().unwrap().cpus;
-    let team = Team::new(
+    let mut team = Team::new(
         config,
         &[config.variant.definition()],
-        vec![Lane { watch, ..lane }],
+        vec![Lane { wiring, watch }],
         &cpus[1..],
         random,
     )
     .unwrap();
-    failure(team.carry_out(|team| work(team, None)))
+    failure(work(&mut team, None).and_then(|()| team.finish()))
 }
 
 #[track_caller]
@@ -189,16 +188,24 @@ fn a_late_phase_ends_a_timed_run() {
     let config = config(Shape::Star, Variant::Timed);
     let mut random = fastrand::Rng::with_seed(1);
     let medium = Plain { spin: None };
-    let mut lane =
-        Lane::from(Wiring::new(&medium, &config, &mut random, &mut Padding::default()).unwrap());
+    let mut wiring = Wiring::new(&medium, &config, &mut random, &mut Padding::default()).unwrap();
     // The slow worker takes twice this long.
     let text = "t < 10 : ({Phase}#t)*".into();
     let effect = Specification { file: "brisk.effect".into(), language: Language::Effect, text };
-    lane.carrier = Box::new(Deadline::start(&effect, lane.carrier, None).unwrap());
+    wiring.carrier = Box::new(Deadline::start(&effect, wiring.carrier, None).unwrap());
     let cpus = config.placement().unwrap().cpus;
-    let team =
-        Team::new(&config, &[config.variant.definition()], vec![lane], &cpus[1..], random).unwrap();
-    assert_names(&failure(team.carry_out(|team| work(team, None))), &["phase Idle was late"]);
+    let mut team = Team::new(
+        &config,
+        &[config.variant.definition()],
+        vec![Lane { wiring, watch: Watch::default() }],
+        &cpus[1..],
+        random,
+    )
+    .unwrap();
+    assert_names(
+        &failure(work(&mut team, None).and_then(|()| team.finish())),
+        &["phase Idle was late"],
+    );
 }
 
 #[test]
@@ -223,7 +230,7 @@ fn a_panic_ends_the_run_in_every_variant() {
                 let placement = config.placement().unwrap();
                 let variants = &Vec::from_iter(variants.iter().map(|it| it.definition()));
                 let report =
-                    failure(employ(&config, variants, &placement, |team| work(team, Some(worker))));
+                    failure(run(&config, variants, &placement, |team| work(team, Some(worker))));
                 let (who, why) =
                     (format!("worker[{worker}] panicked"), format!("share {worker} is bad"));
                 assert_names(&report, &[&who, &why, "Done was allowed"]);
@@ -232,7 +239,7 @@ fn a_panic_ends_the_run_in_every_variant() {
     }
     let config = config(Shape::Star, Variant::Rayon);
     let result =
-        employ(&config, &[Variant::Rayon.definition()], &config.placement().unwrap(), |team| {
+        run(&config, &[Variant::Rayon.definition()], &config.placement().unwrap(), |team| {
             work(team, Some(1))
         });
     assert_names(&failure(result), &["panicked", "share 1 is bad"]);
@@ -244,7 +251,7 @@ fn a_kernel_that_leaves_its_protocol_is_stopped() {
     for (shape, variant) in SHAPES.into_iter().flat_map(variants) {
         let config = Config { workload: Workload::Cg, ..config(shape, variant) };
         let attempt = |phases: &[&'static str]| {
-            failure(employ(
+            failure(run(
                 &config,
                 &[config.variant.definition()],
                 &config.placement().unwrap(),
@@ -271,9 +278,7 @@ fn sums_are_added_in_worker_order() {
                 team.phase("Idle", &mut { terms }, |worker, term| [*term, worker as f64])
             };
             assert_eq!(
-                employ(&config, &[variant.definition()], &config.placement().unwrap(), add)
-                    .unwrap()
-                    .0,
+                run(&config, &[variant.definition()], &config.placement().unwrap(), add).unwrap().0,
                 [0.0, 3.0]
             );
         }

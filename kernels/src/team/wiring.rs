@@ -23,8 +23,23 @@ pub(super) struct Wiring {
 pub(crate) struct Padding(Vec<Vec<u8>>);
 
 impl Padding {
-    pub fn grow(&mut self, random: &mut Rng, most_bytes: usize) {
-        self.0.push(std::hint::black_box(Vec::with_capacity(random.usize(1..=most_bytes))));
+    /// Calls `make` for each index in shuffled order, each time behind up to `most_bytes` more of
+    /// padding. The results are in the order of their indices.
+    pub fn scatter<T>(
+        &mut self,
+        random: &mut Rng,
+        count: usize,
+        most_bytes: usize,
+        mut make: impl FnMut(usize, &mut Rng, &mut Padding) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        let mut order = Vec::from_iter(0..count);
+        random.shuffle(&mut order);
+        let mut made = Vec::from_iter((0..count).map(|_| None));
+        for index in order {
+            self.0.push(std::hint::black_box(Vec::with_capacity(random.usize(1..=most_bytes))));
+            made[index] = Some(make(index, random, self)?);
+        }
+        Ok(made.into_iter().flatten().collect())
     }
 }
 
@@ -50,16 +65,12 @@ impl Wiring {
         padding: &mut Padding,
     ) -> Result<Wiring, Error> {
         let shape = config.protocol;
-        let mut routes: Vec<_> = routes(shape, config.threads).into_iter().enumerate().collect();
-        random.shuffle(&mut routes);
-        let mut channels = Vec::with_capacity(routes.len());
-        for (index, (from, to)) in routes {
-            padding.grow(random, 512);
+        let routes = routes(shape, config.threads);
+        let channels = padding.scatter(random, routes.len(), 512, |index, _, _| {
+            let (from, to) = routes[index];
             let (tx, rx) = medium.channel(&from.to_string(), &to.to_string())?;
-            channels.push((index, (End { end: tx, from, to }, End { end: rx, from, to })));
-        }
-        channels.sort_by_key(|(index, _)| *index);
-        let channels: Vec<Channel<M>> = channels.into_iter().map(|(_, ends)| ends).collect();
+            Ok((End { end: tx, from, to }, End { end: rx, from, to }))
+        })?;
         let (carrier, posts): (Box<dyn Carrier>, _) = match config.workload {
             Workload::Solo => (Box::new(Solo::<M>::new(channels, shape, config.seed)), Vec::new()),
             workload => cast::<M>(channels, shape, workload),

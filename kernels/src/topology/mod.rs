@@ -8,7 +8,8 @@ mod round_trip;
 use crate::Error;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::OnceLock;
 
 /// The highest CPU number in a list, which keeps a range from filling memory.
@@ -81,20 +82,9 @@ impl Topology {
         }
         cpus.sort_by_key(|cpu| cpu.id);
         cpus.dedup_by_key(|cpu| cpu.id);
-        let mut siblings = HashMap::new();
-        let rank = |cpu: Cpu| {
-            let seen = siblings.entry((cpu.package, cpu.core)).or_insert(0);
-            *seen += 1;
-            (*seen, cpu)
-        };
-        let mut ranked: Vec<(usize, Cpu)> = cpus.into_iter().map(rank).collect();
-        ranked.sort_by_key(|&(sibling, cpu)| {
-            (sibling, cpu.package, Reverse(cpu.speed), cpu.node, cpu.cache)
-        });
-        Ok(Topology {
-            cpus: ranked.into_iter().map(|(_, cpu)| cpu).collect(),
-            cores: siblings.len(),
-        })
+        let cores = HashSet::<_>::from_iter(cpus.iter().map(|cpu| (cpu.package, cpu.core))).len();
+        let cpus = sorted(&cpus, |cpu| (cpu.package, Reverse(cpu.speed), cpu.node, cpu.cache));
+        Ok(Topology { cpus, cores })
     }
 
     /// The CPUs that this process may use. They are read once, because a pinned thread sees only its own.
@@ -134,26 +124,11 @@ impl Topology {
     /// turn, and within it to each NUMA node or shared cache in turn.
     pub fn choose(&self, ids: Option<&[usize]>, spread: bool) -> Result<Topology, Error> {
         let mut chosen = ids.map_or_else(|| Ok(self.clone()), |ids| self.restrict(ids))?;
-        let mut siblings = HashMap::new();
-        // For each socket, its nodes and caches, with how many CPUs of each have been ranked.
-        let mut sockets: HashMap<usize, Vec<(_, usize)>> = HashMap::new();
-        let rank = |cpu: &Cpu| {
-            let sibling =
-                siblings.entry((cpu.package, cpu.core)).and_modify(|it| *it += 1).or_insert(0);
-            let (domains, domain) =
-                (sockets.entry(cpu.package).or_default(), (cpu.node, cpu.cache));
-            let place =
-                domains.iter().position(|(known, _)| *known == domain).unwrap_or_else(|| {
-                    domains.push((domain, 0));
-                    domains.len() - 1
-                });
-            domains[place].1 += 1;
-            ((*sibling, Reverse(cpu.speed), domains[place].1, place, cpu.package), *cpu)
-        };
         if spread {
-            let mut ranked: Vec<_> = chosen.cpus.iter().map(rank).collect();
-            ranked.sort_by_key(|(rank, _)| *rank);
-            chosen.cpus = ranked.into_iter().map(|(_, cpu)| cpu).collect();
+            let (mut in_cache, mut in_socket) = (counter(), counter());
+            let by_cache = |cpu: &Cpu| (Reverse(cpu.speed), in_cache((cpu.node, cpu.cache)));
+            let by_socket = |cpu: &Cpu| (Reverse(cpu.speed), in_socket(cpu.package));
+            chosen.cpus = sorted(&sorted(&chosen.cpus, by_cache), by_socket);
         }
         Ok(chosen)
     }
@@ -164,6 +139,22 @@ impl Topology {
         let spans_nodes = self.cpus.iter().take(threads).any(|cpu| cpu.node != self.cpus[0].node);
         Placement { cpus, oversubscribed: threads > self.cores, spans_nodes }
     }
+}
+
+/// A function that says how often it has been given a key.
+fn counter<K: Hash + Eq>() -> impl FnMut(K) -> usize {
+    let mut counts = HashMap::new();
+    move |key| *counts.entry(key).and_modify(|count| *count += 1).or_insert(1)
+}
+
+/// Puts SMT siblings last, and otherwise sorts by `rank`, which sees each CPU once and in order.
+fn sorted<R: Ord>(cpus: &[Cpu], mut rank: impl FnMut(&Cpu) -> R) -> Vec<Cpu> {
+    let mut sibling = counter();
+    let ranks =
+        Vec::from_iter(cpus.iter().map(|cpu| (sibling((cpu.package, cpu.core)), rank(cpu))));
+    let mut order = Vec::from_iter(0..cpus.len());
+    order.sort_by_key(|&index| &ranks[index]);
+    order.into_iter().map(|index| cpus[index]).collect()
 }
 
 /// Reads a list of CPUs as `taskset -c` takes it.

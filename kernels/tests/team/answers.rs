@@ -1,7 +1,7 @@
 //! Every kernel gives NASA's answer, and the same bits in every variant and protocol.
 
-use crate::config;
-use protoll_kernels::{Class, Outcome, Shape, Variant, Workload, interleave, run};
+use crate::{config, interleave};
+use protoll_kernels::{Class, Outcome, Shape, Variant, Workload, run};
 
 const THREADS: [usize; 5] = [1, 2, 3, 7, 16];
 const SHAPES: [Shape; 2] = [Shape::Star, Shape::Ring];
@@ -20,7 +20,7 @@ fn sweep(workload: Workload, class: Class) {
             let mut config = config(workload, threads, SHAPES[(row + column) % 2], variants[0]);
             config.class = class;
             let outcome = match variants {
-                [_, against] => interleave(&config, *against).map(|paired| paired.run),
+                [_, against] => interleave(&config, *against).map(|(outcome, _)| outcome),
                 _ => run(&config),
             };
             let outcome = outcome.unwrap_or_else(|error| panic!("{config:?}: {error}"));

@@ -1,7 +1,7 @@
 //! Two variants take turns within one run.
 
-use crate::config;
-use protoll_kernels::{Shape, Variant, Workload, interleave, run};
+use crate::{config, interleave};
+use protoll_kernels::{Shape, Variant, Workload, run};
 
 #[test]
 fn each_variant_carries_half_of_the_steps() {
@@ -10,17 +10,15 @@ fn each_variant_carries_half_of_the_steps() {
             // Two workers make steps of 128 rounds, so 5 steps and 7 rounds outside them.
             let mut config = config(workload, 2, shape, Variant::Monitored);
             config.rounds = Some(5 * 128 + 7);
-            let paired = interleave(&config, Variant::Baseline).unwrap();
-            let per_round = paired.run.actions / paired.run.phases;
-            assert!(paired.run.verified);
-            for sample in [paired.variant, paired.against] {
+            let (outcome, samples) = interleave(&config, Variant::Baseline).unwrap();
+            let per_round = outcome.actions / outcome.phases;
+            assert!(outcome.verified);
+            for sample in &samples {
                 assert_eq!((sample.steps, sample.actions), (2, 2 * 128 * per_round));
             }
             // The odd step goes to either variant, and the rounds outside steps to the checking one.
-            assert!([2 * 128 + 7, 3 * 128 + 7].contains(&(paired.run.checked / per_round)));
-            assert!(
-                paired.variant.total_seconds + paired.against.total_seconds < paired.run.seconds
-            );
+            assert!([2 * 128 + 7, 3 * 128 + 7].contains(&(outcome.checked / per_round)));
+            assert!(samples[0].total_seconds + samples[1].total_seconds < outcome.seconds);
         }
     }
 }
@@ -34,7 +32,7 @@ fn every_pair_of_variants_can_take_turns() {
             config.seed = (row * column) as u64;
             let paired = interleave(&config, against);
             assert!(
-                paired.as_ref().is_ok_and(|it| it.run.verified),
+                paired.as_ref().is_ok_and(|(it, _)| it.verified),
                 "{against} {config:?}: {paired:?}"
             );
         }
@@ -50,10 +48,10 @@ fn kernels_pair_their_timed_steps_and_keep_their_answers() {
         for (seed, shape) in [Shape::Star, Shape::Ring].into_iter().enumerate() {
             let mut config = config(*workload, 2, shape, Variant::Monitored);
             config.seed = seed as u64;
-            let paired = interleave(&config, Variant::Monitored).unwrap();
-            assert_eq!((paired.variant.steps, paired.against.steps), (pairs, pairs), "{workload}");
-            assert_eq!(paired.run.answer, run(&config).unwrap().answer);
-            assert_eq!(paired.run.checked, paired.run.actions);
+            let (outcome, samples) = interleave(&config, Variant::Monitored).unwrap();
+            assert_eq!((samples[0].steps, samples[1].steps), (pairs, pairs), "{workload}");
+            assert_eq!(outcome.answer, run(&config).unwrap().answer);
+            assert_eq!(outcome.checked, outcome.actions);
         }
     }
 }

@@ -8,7 +8,7 @@ mod properties;
 mod protocols;
 mod refusals;
 
-use protoll_kernels::{Config, Outcome, Shape, Variant, Workload};
+use protoll_kernels::{Config, Error, Outcome, Sample, Shape, Variant, Workload};
 use protoll_monitor::{Checker, Verdict, trace::Reader};
 use std::time::Duration;
 
@@ -29,6 +29,11 @@ fn record(mut config: Config) -> (Outcome, String) {
     config.trace = Some(file.path().to_owned());
     let outcome = protoll_kernels::run(&config).unwrap();
     (outcome, std::fs::read_to_string(file).unwrap())
+}
+
+/// Runs `config.variant` and `against` in turns.
+fn interleave(config: &Config, against: Variant) -> Result<(Outcome, Vec<Sample>), Error> {
+    protoll_kernels::measure(config, &[config.variant, against].map(Variant::definition))
 }
 
 /// A short run that never spins, since other tests share the cores.

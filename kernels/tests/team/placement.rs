@@ -58,6 +58,8 @@ fn spreading_takes_each_socket_and_cache_in_turn_and_siblings_last() {
     assert_eq!(place(None, false), Vec::from_iter(0..9));
     assert_eq!(place(None, true), [0, 4, 2, 6, 1, 5, 3, 7, 8]);
     assert_eq!(place(Some(&[0, 1, 5]), true)[..3], [0, 5, 1]);
+    // The sockets still alternate when one has more caches than the other.
+    assert_eq!(place(Some(&[0, 1, 2, 4, 5]), true)[..5], [0, 4, 2, 5, 1]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What cannot run is refused, with its cause.
 
-use crate::config;
-use protoll_kernels::{Class, Config, Error, Shape, Variant, Workload, interleave, run};
+use crate::{config, interleave};
+use protoll_kernels::{Class, Config, Error, Shape, Variant, Workload, run};
 
 #[track_caller]
 fn refused<T: std::fmt::Debug>(result: Result<T, Error>, cause: &str) {

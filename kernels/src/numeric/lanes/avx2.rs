@@ -106,12 +106,6 @@ impl<P: Proof> Lanes for Avx2<P> {
     }
 
     #[inline(always)]
-    fn mul_sub(self, factor: Self, term: Self) -> Self {
-        // SAFETY: the module's invariant.
-        Self::new(unsafe { _mm256_fmsub_pd(self.0, factor.0, term.0) })
-    }
-
-    #[inline(always)]
     fn next_lanes(self) -> Self {
         // SAFETY: the module's invariant.
         Self::new(unsafe { _mm256_permute4x64_pd::<0b00_11_10_01>(self.0) })

@@ -27,8 +27,6 @@ pub(crate) trait Lanes:
     fn mul_add(self, factor: Self, term: Self) -> Self;
     /// `term − self · factor`, rounded once or twice.
     fn neg_mul_add(self, factor: Self, term: Self) -> Self;
-    /// `self · factor − term`, rounded once or twice.
-    fn mul_sub(self, factor: Self, term: Self) -> Self;
     /// `[self[1], self[2], self[3], self[0]]`.
     fn next_lanes(self) -> Self;
     /// `[self[3], self[0], self[1], self[2]]`.
@@ -124,30 +122,12 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// Fetches the items that are needed next one by one, while others are computed.
-pub(crate) struct Upcoming<T> {
-    next: *const T,
-    stride: usize,
-}
-
-impl<T> Upcoming<T> {
-    #[inline(always)]
-    pub(crate) fn new(first: *const T, stride: usize) -> Upcoming<T> {
-        Upcoming { next: first, stride }
-    }
-
-    #[inline(always)]
-    pub(crate) fn fetch(&mut self) {
-        prefetch(self.next);
-        self.next = self.next.wrapping_add(self.stride);
-    }
-
-    /// Fetches two items if `both`, and otherwise one, without a branch.
-    #[inline(always)]
-    pub(crate) fn fetch_one_or(&mut self, both: bool) {
-        prefetch(self.next);
-        self.next = self.next.wrapping_add(self.stride * usize::from(both));
-        self.fetch();
+/// A function that fetches `address` and moves it on by `bytes`, to spread a fetch over a loop.
+#[inline(always)]
+pub(crate) fn prefetcher<T>(mut address: *const T, bytes: usize) -> impl FnMut() {
+    move || {
+        prefetch(address);
+        address = address.wrapping_byte_add(bytes);
     }
 }
 
@@ -159,7 +139,7 @@ mod tests {
     fn every_operation<V: Lanes>(quads: &[Quad; 4]) -> Vec<Quad> {
         let [a, b, c, d] = quads.each_ref().map(V::load);
         let mut results = vec![a + b, a - b, a * b, a.mul_add(b, c), a.neg_mul_add(b, c)];
-        results.extend([a.mul_sub(b, c), a.next_lanes(), a.previous_lanes(), V::splat(a.sum())]);
+        results.extend([a.next_lanes(), a.previous_lanes(), V::splat(a.sum())]);
         results.extend(V::transpose([a, b, c, d]));
         let mut streamed = Quad::default();
         // SAFETY: streaming ends on the next line.

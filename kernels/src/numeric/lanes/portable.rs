@@ -45,11 +45,6 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-    fn mul_sub(self, factor: Self, term: Self) -> Self {
-        self * factor - term
-    }
-
-    #[inline(always)]
     fn next_lanes(self) -> Self {
         Portable([self.0[1], self.0[2], self.0[3], self.0[0]])
     }

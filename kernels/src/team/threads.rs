@@ -5,7 +5,7 @@
 //! its share.
 //!
 //! A worker waits on one lane at a time. When its last task could not say which lane comes next, as
-//! between the steps of an interleaved run, it waits at its *gate* to be told.
+//! between the steps of an interleaved run, it waits to be told on a side channel.
 
 use super::job::Sums;
 use super::lane::Lane;
@@ -14,7 +14,7 @@ use super::roles::{Carrier, Leave, Post, Role};
 use super::watch::Watch;
 use crate::Error;
 use crate::guard::{STACK_BYTES, catch};
-use crate::system::{self, Seat};
+use crate::system::{Pinning, pinned_to};
 use std::panic::resume_unwind;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
@@ -23,14 +23,14 @@ use std::time::Duration;
 /// The first thing that went wrong. All else follows from it.
 type Cause = Arc<OnceLock<Error>>;
 
-pub(super) struct Crew {
-    /// One for each lane; none once the crew is dismissed.
+pub(super) struct Threads {
+    /// One for each lane; none once the workers are joined.
     carriers: Vec<Box<dyn Carrier>>,
     watches: Vec<Watch>,
-    /// The lane on which the workers wait. `None` when they wait at their gates.
+    /// The lane on which the workers wait. `None` when they wait on their side channels.
     attending: Option<u8>,
-    gates: Vec<crossbeam_channel::Sender<u8>>,
-    threads: Vec<JoinHandle<Seat>>,
+    side_channels: Vec<crossbeam_channel::Sender<u8>>,
+    handles: Vec<JoinHandle<Pinning>>,
     cause: Cause,
 }
 
@@ -42,50 +42,55 @@ fn cannot_start(role: Role, error: std::io::Error) -> Error {
     Error::Invalid(format!("cannot start a thread for {role}: {error}"))
 }
 
-/// Runs `lead` on a new thread pinned to `cpu`, so that the caller's own thread is never pinned.
+/// Runs `lead` on a new thread pinned to the first of `cpus`. The caller's own thread is never pinned.
 pub(super) fn host<T: Send>(
-    cpu: usize,
+    cpus: &[usize],
     lead: impl FnOnce() -> T + Send,
-) -> Result<(T, Seat), Error> {
+) -> Result<(T, Vec<Pinning>), Error> {
     thread::scope(|scope| {
-        let master = builder(Role::Master).spawn_scoped(scope, || system::pinned_to(cpu, lead));
+        let master = builder(Role::Master).spawn_scoped(scope, || pinned_to(cpus[0], lead));
         let master = master.map_err(|error| cannot_start(Role::Master, error))?;
-        Ok(master.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        let (result, pinning) = master.join().unwrap_or_else(|panic| resume_unwind(panic));
+        Ok((result, vec![pinning]))
     })
 }
 
-impl Crew {
+impl Threads {
     /// Starts the workers from 1 up, one on each of `cpus`.
-    pub fn start(lanes: Vec<Lane>, cpus: &[usize], spin: Option<Duration>) -> Result<Crew, Error> {
-        let mut crew = Crew {
+    pub fn start(
+        lanes: Vec<Lane>,
+        cpus: &[usize],
+        spin: Option<Duration>,
+    ) -> Result<Threads, Error> {
+        let mut team = Threads {
             carriers: Vec::new(),
             watches: Vec::new(),
             attending: None,
-            gates: Vec::new(),
-            threads: Vec::new(),
+            side_channels: Vec::new(),
+            handles: Vec::new(),
             cause: Cause::default(),
         };
         let mut posts_by_lane = Vec::new();
         for lane in lanes {
-            crew.carriers.push(lane.carrier);
-            crew.watches.push(lane.watch);
-            posts_by_lane.push(lane.posts.into_iter());
+            team.carriers.push(lane.wiring.carrier);
+            team.watches.push(lane.watch);
+            posts_by_lane.push(lane.wiring.posts.into_iter());
         }
         for (index, &cpu) in cpus.iter().enumerate() {
             let role = Role::Worker(index + 1);
             let posts = posts_by_lane.iter_mut().map(Iterator::next).collect();
-            let (opener, gate) = patient_channel(spin);
-            let hand = Hand { role, posts, gate, cause: crew.cause.clone() };
-            let thread = builder(role).spawn(move || system::pinned_to(cpu, || hand.work()).1);
-            crew.threads.push(thread.map_err(|error| cannot_start(role, error))?);
-            crew.gates.push(opener);
+            let (sender, side_channel) = patient_channel(spin);
+            let worker = WorkerThread { role, posts, side_channel, cause: team.cause.clone() };
+            let thread = builder(role).spawn(move || pinned_to(cpu, || worker.work()).1);
+            team.handles.push(thread.map_err(|error| cannot_start(role, error))?);
+            team.side_channels.push(sender);
         }
-        Ok(crew)
+        Ok(team)
     }
 
     /// The CPU time of the master's thread, which calls this, and of the workers'.
     pub fn cpu_time(&self) -> Option<Duration> {
-        crate::usage::cpu_time_with(&self.threads)
+        crate::usage::cpu_time_with(&self.handles)
     }
 
     /// The actions that monitors have judged so far.
@@ -96,11 +101,12 @@ impl Crew {
     /// Makes sure that the workers wait on this lane.
     #[inline]
     pub fn attend(&mut self, lane: u8) -> Result<(), Error> {
-        if self.attending == Some(lane) { Ok(()) } else { self.open_gates(lane) }
+        if self.attending == Some(lane) { Ok(()) } else { self.switch_to(lane) }
     }
 
-    fn open_gates(&mut self, lane: u8) -> Result<(), Error> {
-        let opened = self.attending.is_none() && self.gates.iter().all(|it| it.send(lane).is_ok());
+    fn switch_to(&mut self, lane: u8) -> Result<(), Error> {
+        let opened =
+            self.attending.is_none() && self.side_channels.iter().all(|it| it.send(lane).is_ok());
         if !opened || self.carriers.is_empty() {
             return Err(self.fail(Error::Failed("the workers wait on another lane".into())));
         }
@@ -120,15 +126,15 @@ impl Crew {
     }
 
     /// Closes every lane, and joins the workers.
-    pub fn close(&mut self) -> Result<Vec<Seat>, Error> {
+    pub fn close(&mut self) -> Result<Vec<Pinning>, Error> {
         while let Some(last) = self.carriers.len().checked_sub(1) {
             self.attend(last as u8)?;
             self.attending = None;
             self.carriers.remove(last).close().map_err(|error| self.fail(error))?;
         }
-        let seats = self.dismiss();
+        let pinnings = self.join_all();
         self.cause.get().cloned().map_or(Ok(()), Err)?;
-        Ok(seats)
+        Ok(pinnings)
     }
 
     /// Asks each monitor whether the run may end here.
@@ -140,26 +146,26 @@ impl Crew {
     #[cold]
     fn fail(&mut self, error: Error) -> Error {
         let cause = self.cause.get_or_init(|| error).clone();
-        self.dismiss();
+        self.join_all();
         cause
     }
 
-    fn dismiss(&mut self) -> Vec<Seat> {
+    fn join_all(&mut self) -> Vec<Pinning> {
         self.attending = None;
         // Dropping an end may call a user's checker, and nothing may unwind before the join.
         while let Some(carrier) = self.carriers.pop() {
             drop(catch(|| drop(carrier)));
         }
-        self.gates.clear();
-        let joined: Vec<_> = self.threads.drain(..).map(JoinHandle::join).collect();
+        self.side_channels.clear();
+        let joined: Vec<_> = self.handles.drain(..).map(JoinHandle::join).collect();
         joined.into_iter().flatten().collect()
     }
 }
 
-impl Drop for Crew {
+impl Drop for Threads {
     fn drop(&mut self) {
         self.cause.get_or_init(|| Error::Failed("the run was abandoned".into()));
-        self.dismiss();
+        self.join_all();
     }
 }
 
@@ -168,15 +174,15 @@ fn panicked(who: &str, text: &str) -> Error {
 }
 
 /// A worker's thread.
-struct Hand {
+struct WorkerThread {
     role: Role,
     /// One for each lane, until it is closed.
     posts: Vec<Option<Box<dyn Post>>>,
-    gate: Patient<u8>,
+    side_channel: Patient<u8>,
     cause: Cause,
 }
 
-impl Hand {
+impl WorkerThread {
     /// Notes a failure before its channel ends drop, so that the hang-up is not taken for the cause.
     fn work(mut self) {
         let served = catch(|| self.serve())
@@ -188,7 +194,7 @@ impl Hand {
 
     fn serve(&mut self) -> Result<(), Error> {
         let mut next = None;
-        while let Some(lane) = next.or_else(|| self.gate.recv()) {
+        while let Some(lane) = next.or_else(|| self.side_channel.recv()) {
             let slot = &mut self.posts[usize::from(lane)];
             next = match slot.as_mut().expect("the lane is open").serve(lane)? {
                 Leave::For(lane) => lane,

@@ -1,4 +1,5 @@
-//! The chart of the first fault of a MiGo type or a Go program: its steps become the events that a program would make.
+//! The chart of the first fault of a MiGo type or a Go program. Its steps become the events that a
+//! program would make.
 
 use super::Chart;
 use anyhow::Result;
@@ -23,10 +24,7 @@ pub fn draw(report: &Report, summary: &str, name: &str, path: &Path) -> Result<(
                 chart.push(&event);
             }
             None => match (step.kind, &step.channel, &step.partner) {
-                (StepKind::Choice | StepKind::Sync, ..) => {
-                    chart.push_local(&step.thread, &step.statement, &at)
-                }
-                (StepKind::Lock | StepKind::Unlock, ..) => {
+                (StepKind::Choice | StepKind::Sync | StepKind::Lock | StepKind::Unlock, ..) => {
                     chart.push_local(&step.thread, &step.statement, &at)
                 }
                 (StepKind::Let, ..) | (_, None, _) | (_, _, Some(_)) => {}
@@ -48,12 +46,8 @@ pub fn draw(report: &Report, summary: &str, name: &str, path: &Path) -> Result<(
 
 /// The line of `step`, with its file if that is not the fault's.
 fn place(step: &Step, fault: &Fault) -> String {
-    match step
-        .file
-        .as_deref()
-        .filter(|_| step.file != fault.file)
-        .and_then(|file| Path::new(file).file_name())
-    {
+    let other = step.file.as_deref().filter(|_| step.file != fault.file);
+    match other.and_then(|file| Path::new(file).file_name()) {
         Some(file) => format!("{}:{}", file.display(), step.line),
         None => format!("line {}", step.line),
     }

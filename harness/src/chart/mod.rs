@@ -11,7 +11,9 @@ use anyhow::{Context, Result, ensure};
 use protoll_monitor::Value;
 use protoll_monitor::trace::{Event, Op};
 use std::collections::{HashMap, VecDeque};
-use std::path::Path;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// How many rows a chart keeps. Earlier ones are counted, not drawn.
@@ -55,12 +57,14 @@ enum Arrow {
 }
 
 impl Chart {
-    /// Refuses to draw to `path` if that would overwrite `input`.
-    pub fn protect(path: Option<&Path>, input: &Path) -> Result<()> {
-        let path = path.and_then(|path| path.canonicalize().ok());
-        let same = path.is_some() && path == input.canonicalize().ok();
-        ensure!(!same, "--chart would overwrite {}", input.display());
-        Ok(())
+    /// Reads `--chart`. No input is an SVG, so refusing every other file protects them all.
+    pub fn target(path: &str) -> Result<PathBuf> {
+        let mut start = Vec::new();
+        if Path::new(path).is_file() {
+            File::open(path)?.take(4).read_to_end(&mut start)?;
+        }
+        ensure!(b"<svg".starts_with(&start), "it would overwrite a file that is not a chart");
+        Ok(path.into())
     }
 
     /// Adds the run's next event. Rows are numbered from 1.

@@ -2,7 +2,6 @@
 
 use super::judge::TraceArgs;
 use super::options::Start;
-use crate::chart::Chart;
 use crate::io::{self, Exit};
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
@@ -64,7 +63,6 @@ pub fn run(args: Args) -> Result<Exit> {
         !is_logic || args.start.params.is_empty(),
         "--param is for protocols and effects, not {name}"
     );
-    Chart::protect(args.trace.chart.as_deref(), &args.spec)?;
     let text = io::read_text(&args.spec)?;
     let mut engine = None;
     let mut checker: Box<dyn Checker> = match kind {

@@ -17,7 +17,7 @@ pub struct TraceArgs {
     #[arg(long)]
     pub json: bool,
     /// Draw the last events as a message sequence chart
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = Chart::target)]
     pub chart: Option<PathBuf>,
 }
 
@@ -50,7 +50,6 @@ impl TraceArgs {
         says_yes: bool,
         complete: bool,
     ) -> Result<Judged> {
-        Chart::protect(self.chart.as_deref(), &self.trace)?;
         let mut reader = Reader::new(&self.trace.display().to_string(), io::open(&self.trace)?);
         let mut chart = self.chart.as_ref().map(|_| Chart::default());
         let reads = checker.needs().values;

@@ -31,12 +31,11 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     /// Draw the first fault's run as a message sequence chart
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = Chart::target)]
     chart: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    Chart::protect(args.chart.as_deref(), &args.spec)?;
     let name = args.spec.display().to_string();
     let protocol = Protocol::parse_named(&name, &io::read_text(&args.spec)?)?;
     let mut linter = Linter::new(&protocol).capacity(args.capacity).dot(args.dot);

@@ -22,11 +22,11 @@ pub struct Args {
     /// Start from this function [default: main, or else each test]
     #[arg(long, value_name = "FUNCTION", help_heading = "Go")]
     entry: Option<String>,
-    /// Skip the exact search, and track only the K oldest channels
+    /// Hunt for faults among the K oldest channels, in place of the exact search
     #[arg(long, value_name = "K", help_heading = "Go and MiGo")]
     bound: Option<NonZeroUsize>,
     /// Draw the run that leads to a fault as a message sequence chart
-    #[arg(long, value_name = "FILE.svg", help_heading = "Go and MiGo")]
+    #[arg(long, value_name = "FILE.svg", value_parser = Chart::target, help_heading = "Go and MiGo")]
     chart: Option<PathBuf>,
     #[command(flatten)]
     limits: Limits,
@@ -76,7 +76,7 @@ pub fn run(args: Args) -> Result<Exit> {
             let searches = args.bound.or(max_states).is_some() || timeout.is_some();
             ensure!(
                 !searches && args.chart.is_none(),
-                "--bound, --chart, --max-states and --timeout are for MiGo types, not for {name}"
+                "--bound, --chart, --max-states and --timeout are for Go and MiGo, not for {name}"
             );
             let report = Program::parse_named(&name, &io::read_text(&args.file)?)?.verify()?;
             io::print_report(&report, args.json)?;
@@ -89,7 +89,6 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 fn verify_migo(args: &Args, name: &str) -> Result<Exit> {
-    Chart::protect(args.chart.as_deref(), &args.file)?;
     let model = Model::parse_named(name, &io::read_text(&args.file)?)?;
     let report = model.verify(&args.options());
     io::print_report(&report, args.json)?;
@@ -105,9 +104,6 @@ pub fn is_go(path: &Path) -> bool {
 
 fn verify_go(args: &Args, name: &str) -> Result<Exit> {
     let packages = Sources::read_all(&args.file)?;
-    for file in packages.iter().flat_map(Sources::names) {
-        Chart::protect(args.chart.as_deref(), file.as_ref())?;
-    }
     let report = go::verify(packages, args.entry.as_deref(), &args.options())?;
     io::print_report(&report, args.json)?;
     if let Some(path) = &args.chart {

@@ -120,7 +120,7 @@ fn verify_says_how_far_its_answer_holds() {
     let verify = |rest: &str| protoll(&format!("verify monitor/examples/migo/{rest}"));
     for (rest, status, words) in [
         ("star.migo", 0, "live, safe (complete"),
-        ("sieve.migo --bound 3", 0, "bounded at k = 3"),
+        ("sieve.migo --bound 3", 0, "by induction"),
         ("ring-send-first.migo", 1, "waits for ever to send on"),
         ("star.migo --max-states 5", 3, "limit of 5 states"),
         ("star.migo --timeout 0", 3, "time limit"),
@@ -171,6 +171,8 @@ fn go_source_is_verified_drawn_and_turned_into_a_type() {
         ("verify @.", 3, "`signal.C` comes from code or data that is not in view"),
         ("verify @. --entry TestA", 0, "live, safe"),
         ("verify @. --chart @p_test.go", 2, "overwrite"),
+        ("verify @p_test.go --chart @leak.migo", 2, "overwrite"),
+        ("verify @p_test.go --entry TestA --chart @leak.svg", 0, "live, safe"),
         ("verify @leak.migo --entry TestA", 2, "--entry is for Go"),
         ("infer @.", 2, "--entry TestA"),
         ("infer @. --entry TestB", 3, "p_test.go:4"),

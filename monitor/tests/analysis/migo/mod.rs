@@ -1,6 +1,7 @@
 //! MiGo types: the stored cases, the example models, planted faults, fencing and the limits.
 
 mod errors;
+mod induction;
 mod locks;
 mod naive;
 mod random;
@@ -61,7 +62,8 @@ fn our_teams_are_live_and_safe_and_their_twins_are_not() {
     assert_eq!(answer(send_first), (false, true));
     assert_eq!(answer(&send_first.replacen("Token, 0", "Token, 1", 1)), (true, true));
     let sieve = verify(include_str!("../../../examples/migo/sieve.migo"));
-    assert_eq!((sieve.verdict, sieve.complete, sieve.bound), (Verdict::Satisfied, false, Some(2)));
+    assert_eq!((sieve.verdict, sieve.complete, sieve.bound), (Verdict::Satisfied, false, None));
+    assert!(sieve.summary().contains("by induction"));
 }
 
 #[test]
@@ -88,9 +90,9 @@ fn faults_planted_in_infinite_types_are_found() {
 }
 
 #[test]
-fn a_sieve_whose_filters_stop_is_live_at_2_but_not_at_3() {
+fn a_bound_that_hides_a_fault_gives_no_pass() {
     let at = |k| verify_with(&case("sieve-whose-filters-stop"), Options::new().bound(k));
-    assert_eq!((at(2).verdict, at(2).complete, at(2).bound), (Verdict::Satisfied, false, Some(2)));
+    assert_eq!((at(2).verdict, at(2).complete, at(2).bound), (Verdict::Unknown, false, Some(2)));
     assert!(at(2).to_string().contains("bounded at k = 2"));
     assert_eq!(at(3).live, Some(false));
 }
@@ -107,11 +109,10 @@ fn help_from_just_beyond_the_bound_is_no_false_alarm() {
 }
 
 #[test]
-fn a_fault_that_only_the_bound_shows_says_so() {
+fn a_recursion_with_no_base_case_never_answers() {
     let never_returns = case("fact").replace("if send o; else", "").replace("endif;", "");
     let report = verify(&never_returns);
-    assert_eq!((report.live, report.faults[0].certain), (Some(false), false));
-    assert!(verify(&case("fib-reads-one-result")).faults[0].certain);
+    assert_eq!(report.faults[0].message, "`main` waits for ever to receive from `a`");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use super::naive::{Line, Program, Space, Statement};
 use super::{verify, verify_with};
 use fastrand::Rng;
+use protoll_monitor::Verdict;
 use protoll_monitor::analysis::migo::{Fault, FaultKind, Options, StepKind};
 use std::collections::HashMap;
 
@@ -166,9 +167,11 @@ fn the_reduced_search_agrees_with_the_plain_one_and_its_runs_are_real_and_shorte
             report.faults.iter().map(|fault| replay(&program, &space, fault)).collect();
         assert_eq!(costs, Vec::from_iter(crash.into_iter().chain(stuck)), "{context}");
 
-        // A small bound may miss a fault, but must never invent one.
-        for fault in verify_with(&text, Options::new().bound(1)).faults {
-            replay(&program, &space, &fault);
+        // A small bound may miss a fault, but must never invent one, nor give a wrong pass.
+        let bounded = verify_with(&text, Options::new().bound(1));
+        assert!(bounded.verdict != Verdict::Satisfied || live && safe, "{context}");
+        for fault in &bounded.faults {
+            replay(&program, &space, fault);
         }
     }
     assert!(answers.len() == 4 && answers.values().all(|&count| count >= 3), "{answers:?}");

@@ -3,22 +3,21 @@
 //! 1. A brief exact search, and random runs for faults that lie deep.
 //! 2. The same without the numbers that no test depends on, which is still exact.
 //! 3. If an unknown count mattered, the same with samples in its place, which can only find faults.
-//! 4. If goroutines keep being made, the k-limited search of the inferred type.
-//! 5. Without long counts, and then without calls that do not synchronise. These allow more runs
-//!    than the program has, so a fault counts only if its run makes no guess.
-//! 6. The exact search, for as long as the limits allow.
+//! 4. If goroutines keep being made, the verdict of the inferred type, if that has lost nothing.
+//! 5. The exact search, for as long as the limits allow.
 //!
 //! Invariant: a property is reported to hold only after a search that ended, and that followed
-//! every goroutine to its end. Running out of budget is never a verdict.
+//! every goroutine to its end. A search that forgets a number which some test needs would not do:
+//! its extra runs could free a goroutine that really waits for ever.
 
 use crate::go::code::Entry;
 use crate::go::explain::Explainer;
-use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, SAMPLES, Scope};
-use crate::go::outcome::Outcome;
+use crate::go::machine::{Machine, Notes, Precision, SAMPLES, Scope};
 use crate::go::probe::{Found, probe};
-use crate::go::{Package, Unknown, gaps, infer};
+use crate::go::report::{Outcome, Unknown};
+use crate::go::{Package, gaps, infer};
 use crate::migo::Options;
-use crate::search::{Budget, Cutoff};
+use crate::search::Budget;
 use crate::threads::{Graph, GrowthBound, Liveness};
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -43,7 +42,6 @@ const BRIEF: Effort = Effort {
 const FIRST: Effort = Effort { probes: 600_000, ..BRIEF };
 /// Enough to see that a program with nothing to check always panics.
 const GLANCE: Effort = Effort { states: 200, work: 30_000, ..BRIEF };
-const COARSE: Effort = Effort { states: 60_000, work: 4_000_000, ..BRIEF };
 const FULL: Effort = Effort {
     states: usize::MAX,
     work: usize::MAX,
@@ -86,10 +84,10 @@ pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) 
     if !scope.synchronises {
         let glance = search.learn(&mut Precision::default(), GLANCE).0;
         let pass = Outcome { proved: true, complete: true, ..Outcome::default() };
-        return if glance.vacuous { glance } else { pass };
+        return if glance.complete && !glance.proved { glance } else { pass };
     }
     let mut outcome = match search.budget.options.bound {
-        Some(_) => infer::fenced(package, entry, &scope, search.budget),
+        Some(_) => infer::by_type(package, entry, &scope, search.budget),
         None => search.in_order(),
     };
     if outcome.is_decided() {
@@ -130,31 +128,11 @@ impl Verifier<'_, '_> {
         }
         let mut reasons = outcome.unknown;
         if seen.most_goroutines.get() > CROWD && reasons.is_empty() {
-            let bounded = infer::fenced(self.package, self.entry, self.scope, self.budget);
-            if bounded.is_decided() {
-                return bounded;
+            let typed = infer::by_type(self.package, self.entry, self.scope, self.budget);
+            if typed.is_decided() {
+                return typed;
             }
-            reasons = bounded.unknown;
-        }
-        let mut tried = (0, false);
-        for (count, skips_calls) in [(MANY_VALUES, false), (8, false), (8, true)] {
-            let mut coarse =
-                Precision { given_up: seen.busier_than(count), skips_calls, ..exact.clone() };
-            coarse.given_up.retain(|pc| !exact.widened.contains(pc));
-            coarse.widened.extend(&coarse.given_up);
-            if std::mem::replace(&mut tried, (coarse.given_up.len(), skips_calls)) == tried {
-                continue;
-            }
-            let (mut found, notes) = self.learn(&mut coarse, COARSE);
-            exact.written.extend(&coarse.written);
-            if found.is_decided() && found.faults.iter().all(|fault| fault.depends_on.is_empty()) {
-                found.complete = false;
-                found.notes.extend(
-                    gaps::coarse_note(self.package, &coarse, &notes)
-                        .filter(|_| found.faults.is_empty()),
-                );
-                return found;
-            }
+            reasons = typed.unknown;
         }
         let mut last = self.learn(&mut exact, FULL).0;
         if last.unknown.is_empty() {
@@ -177,24 +155,15 @@ impl Verifier<'_, '_> {
     fn learn(&mut self, precision: &mut Precision, effort: Effort) -> (Outcome, Notes) {
         loop {
             let notes = Notes::default();
-            let machine = Machine {
-                program: &self.package.program,
-                scope: self.scope,
-                precision,
-                notes: &notes,
-            };
+            let (program, scope) = (&self.package.program, self.scope);
+            let machine = Machine { program, scope, precision, notes: &notes };
             let explainer = Explainer { package: self.package, entry: self.entry, machine };
             let outcome = search_once(&explainer, effort, self.budget);
             if !precision.learn(&notes) {
                 return (outcome, notes);
             } else if self.budget.time_left().is_zero() {
-                return (
-                    Outcome {
-                        limit: Some(self.budget.time_limit().to_string()),
-                        ..Outcome::default()
-                    },
-                    notes,
-                );
+                let limit = Some(self.budget.time_limit().to_string());
+                return (Outcome { limit, ..Outcome::default() }, notes);
             }
         }
     }
@@ -210,45 +179,40 @@ fn search_once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_
     if machine.notes.is_outdated() {
         return outcome;
     }
-    let (is_whole, is_sampled) = (graph.is_whole(), machine.precision.sample.is_some());
-    outcome.limit = graph.cutoff.map(|cutoff| match cutoff {
-        Cutoff::Growth => format!("{cutoff}: its goroutines, calls or data grow without end"),
-        _ => cutoff.to_string(),
-    });
-    let liveness = Liveness::of(&graph);
-    let waiter = liveness
-        .evident()
-        .or_else(|| (!is_whole).then(|| liveness.hunt(machine, usize::MAX, budget))?);
-    let stuck = waiter
-        .map(|it| graph.locate(it))
-        .map(|(state, thread)| Found::Stuck(graph.path_to(state), thread));
-    let mut found = Vec::from_iter(
-        graph
-            .first_unsafe
-            .map(|state| Found::Unsafe(graph.path_to(state)))
-            .into_iter()
-            .chain(stuck),
-    );
-    if waiter.is_none() && !ended && effort.probes > 0 {
-        found.extend(probe(machine, effort.probes, found.is_empty(), budget).ok().flatten());
-    }
+    outcome.limit = graph.cutoff.map(|cutoff| cutoff.to_string());
+    let found = suspects(&graph, if ended { 0 } else { effort.probes }, budget);
     outcome.unknown = explainer.gaps();
-    // One test can go any way. But there is never less than one processor, so that needs a sample.
-    let trusted = usize::from(is_sampled || !machine.notes.processors.get());
-    for (fault, tests) in found.into_iter().map(|found| explainer.fault(found, budget)) {
-        if tests.len() <= trusted {
+    // One count can be anything. But there is never less than one processor, so that needs a sample.
+    let is_sampled = machine.precision.sample.is_some();
+    let trusted = u32::from(is_sampled || !machine.notes.processors.get());
+    for (fault, doubts) in found.into_iter().map(|found| explainer.fault(found, budget)) {
+        if doubts.values().sum::<u32>() <= trusted {
             outcome.faults.push(fault);
         } else if !std::mem::replace(&mut outcome.doubted, true) {
-            outcome.unknown.push(explainer.doubt(&tests));
+            outcome.unknown.push(explainer.doubt(doubts.into_keys()));
             outcome.limit = None;
         }
     }
-    outcome.complete = is_whole && !is_sampled && !outcome.doubted;
-    if outcome.complete && outcome.faults.is_empty() {
-        outcome.unknown.extend(explainer.vacuity(budget));
-        outcome.vacuous = !outcome.unknown.is_empty();
-    }
-    outcome.proved = outcome.complete && !outcome.vacuous;
-    outcome.notes.extend(explainer.panic_note().filter(|_| !outcome.vacuous && !outcome.doubted));
+    outcome.complete = graph.is_whole() && !is_sampled && !outcome.doubted;
+    let passes = outcome.complete && outcome.faults.is_empty();
+    let vacuity = passes.then(|| explainer.vacuity(budget)).flatten();
+    outcome.proved = outcome.complete && vacuity.is_none();
+    outcome.note = explainer.panic_note().filter(|_| vacuity.is_none() && !outcome.doubted);
+    outcome.unknown.extend(vacuity);
     outcome
+}
+
+/// The first unsafe state and the first stuck goroutine, in `graph` or else in random runs.
+fn suspects(graph: &Graph<Machine<'_>>, probes: usize, budget: &mut Budget<'_>) -> Vec<Found> {
+    let mut found = Vec::from_iter(graph.first_unsafe.map(|it| Found::Unsafe(graph.path_to(it))));
+    let liveness = Liveness::of(graph);
+    if let Some(it) =
+        liveness.evident().or_else(|| liveness.hunt(graph.machine, usize::MAX, budget))
+    {
+        let (state, thread) = graph.locate(it);
+        found.push(Found::Stuck(graph.path_to(state), thread));
+    } else if probes > 0 {
+        found.extend(probe(graph.machine, probes, found.is_empty(), budget).ok().flatten());
+    }
+    found
 }

@@ -13,7 +13,7 @@ use crate::search::Budget;
 use crate::source::Span;
 use crate::threads::{Label, LockOp, Semantics, UNLABELLED, number_names};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 /// The most places of one kind that a message marks.
 pub(crate) const MAX_MARKS: usize = 6;
@@ -83,13 +83,13 @@ impl Package {
             notes.push(format!("and on {more} more such tests, which the run shows"));
         }
         notes.extend(self.entry_note(entry));
-        fault.show(&self.source, &self.marks(marks), notes);
+        fault.show(&self.source, &self.marks(marks), &notes);
     }
 }
 
 impl<'m> Explainer<'m> {
-    /// The fault, and the places at which its run tests something uncounted.
-    pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> (Fault, Vec<Span>) {
+    /// The fault, and the places at which its run guesses, each with its `Event::doubt`.
+    pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> (Fault, BTreeMap<Span, u32>) {
         let (replay, stuck) = match found {
             Found::Unsafe(path) => (self.replay(&path), None),
             Found::Stuck(mut path, thread) => {
@@ -97,21 +97,17 @@ impl<'m> Explainer<'m> {
                 (self.replay(&path), Some(stuck))
             }
         };
-        let tests = replay.log.iter().filter(|event| event.uncounted && event.guess.is_some());
-        let tests = BTreeSet::from_iter(tests.map(|event| event.site.span));
-        let fault =
-            stuck.map_or_else(|| self.unsafety(&replay), |stuck| self.stuck(&replay, &stuck));
-        (fault, tests.into_iter().collect())
+        let mut doubts = BTreeMap::new();
+        for event in replay.log.iter().filter(|event| event.doubt > 0 && event.guess.is_some()) {
+            let doubt = doubts.entry(event.site.span).or_default();
+            *doubt = event.doubt.max(*doubt);
+        }
+        (stuck.map_or_else(|| self.unsafety(&replay), |stuck| self.stuck(&replay, &stuck)), doubts)
     }
 
     fn replay(&self, path: &[usize]) -> Replay<'m> {
         let (machine, mut log) = (self.machine, Vec::new());
         let mut state = machine.start(Some(&mut log));
-        let packed = |state: &State| {
-            let mut bytes = Vec::new();
-            machine.pack(state, &mut bytes);
-            bytes
-        };
         for &index in path {
             let (moves, before) = (machine.expand(&state).moves, log.len());
             let next = machine.apply(&state, moves[index], Some(&mut log));
@@ -119,9 +115,9 @@ impl<'m> Explainer<'m> {
             if let (Action::Run(1..), Some(Event { guess: Some(_), .. })) =
                 (moves[index].action, log.get(before))
             {
-                let mut branches = moves.iter().filter(|other| other.thread == moves[index].thread);
-                if branches.all(|&other| packed(&machine.successor(&state, other)) == packed(&next))
-                {
+                let branches = moves.iter().filter(|other| other.thread == moves[index].thread);
+                let mut ends = branches.map(|&other| machine.successor(&state, other));
+                if ends.all(|end| machine.packed(&end) == machine.packed(&next)) {
                     (log[before].kind, log[before].guess) = (StepKind::Tau, None);
                 }
             }
@@ -143,11 +139,8 @@ impl<'m> Explainer<'m> {
     }
 
     fn name_of(&self, replay: &Replay<'_>, value: Value, site: Site) -> String {
-        self.name(
-            replay,
-            replay.state.channel(value).map_or(UNLABELLED, |(id, _)| replay.state.object(id).label),
-            site,
-        )
+        let object = replay.state.channel(value).map(|(id, _)| replay.state.object(id));
+        self.name(replay, object.map_or(UNLABELLED, |object| object.label), site)
     }
 
     /// A fault of `thread` at `span`, still without its message.
@@ -162,10 +155,8 @@ impl<'m> Explainer<'m> {
             step.partner = partner.map(|partner| replay.names[&partner].clone());
             if let Some(outcome) = event.guess {
                 step.statement = format!("`{}` {outcome}", step.statement);
-                if !guesses
-                    .iter()
-                    .any(|seen| (seen.line, &seen.statement) == (step.line, &step.statement))
-                {
+                let same = |it: &Step| (it.line, &it.statement) == (step.line, &step.statement);
+                if !guesses.iter().any(same) {
                     guesses.push(step.clone());
                 }
             }
@@ -184,20 +175,10 @@ impl<'m> Explainer<'m> {
         let name = self.name_of(replay, subject, site);
         fault.message = kind.sentence(&fault.thread, &name);
         let mut marks = vec![(site.span, "this panics".to_owned())];
-        if replay.state.channel(subject).is_some() {
-            let closes = |event: &&Event| {
-                event.kind == StepKind::Close
-                    && event
-                        .channel
-                        .is_some_and(|label| self.name(replay, label, event.site) == name)
-            };
-            marks.extend(
-                replay
-                    .log
-                    .iter()
-                    .find(closes)
-                    .map(|event| (event.site.span, "closed here first".to_owned())),
-            );
+        if let Some((id, _)) = replay.state.channel(subject) {
+            let closed = (StepKind::Close, Some(replay.state.object(id).label));
+            let first = replay.log.iter().find(|event| (event.kind, event.channel) == closed);
+            marks.extend(first.map(|event| (event.site.span, "closed here first".to_owned())));
         }
         fault.channels = vec![name];
         self.package.present(&mut fault, self.entry, &marks);
@@ -258,10 +239,8 @@ impl<'m> Explainer<'m> {
                     let channel = thread.operand(program, 2 * index);
                     let name = self.name_of(replay, channel, case.site);
                     if !subjects.contains(&name) {
-                        shown.push(format!(
-                            "`{name}`{}",
-                            if channel == Value::Nil { " (which is nil)" } else { "" }
-                        ));
+                        let nil = if channel == Value::Nil { " (which is nil)" } else { "" };
+                        shown.push(format!("`{name}`{nil}"));
                         subjects.push(name);
                     }
                 }

@@ -2,7 +2,7 @@
 
 use crate::go::code::{Cause, Entry};
 use crate::go::explain::{Explainer, MAX_MARKS};
-use crate::go::machine::{Gap, MAX_DEPTH, Notes, Precision};
+use crate::go::machine::{Gap, MAX_DEPTH};
 use crate::go::probe::avoids_panic;
 use crate::go::value::SMALL;
 use crate::go::{Package, Unknown};
@@ -17,11 +17,11 @@ impl Explainer<'_> {
         gaps.map(|(cause, marks)| unknown(self.package, self.entry, cause, &marks)).collect()
     }
 
-    /// Why a fault whose run needs these `tests` on uncounted values is not reported.
-    pub fn doubt(&self, tests: &[Span]) -> Unknown {
-        let cause = "lengths and counts that are not known were guessed here, and a fault needs \
+    /// Why a fault whose run needs guesses at these `places` is not reported.
+    pub fn doubt(&self, places: impl Iterator<Item = Span>) -> Unknown {
+        let cause = "counts, indices, keys or large numbers were guessed here, and a fault needs \
                      guesses that may not agree";
-        let marks = Vec::from_iter(tests.iter().take(MAX_MARKS).map(|&it| (it, String::new())));
+        let marks = Vec::from_iter(places.take(MAX_MARKS).map(|it| (it, String::new())));
         unknown(self.package, self.entry, cause.to_owned(), &marks)
     }
 
@@ -66,6 +66,7 @@ pub(crate) fn describe(package: &Package, gap: Gap) -> (String, Vec<(Span, Strin
             "a function or method that synchronises is handed to code that is not in view"
                 .to_owned()
         }
+        Cause::Aliased => "what this slice holds depends on whether `append` had room".to_owned(),
         Cause::Unseen => format!("`{subject}` comes from code or data that is not in view"),
         Cause::Escaped => format!(
             "`{subject}` is handed to code that is not in view, at {}",
@@ -104,25 +105,4 @@ pub(crate) fn unknown(
     let (file, line) = (source.name_at(marks[0].0).to_owned(), source.line(marks[0].0));
     let shown = source.fault("unknown", &cause, &package.marks(marks), &notes);
     Unknown { entry: entry.name.clone(), file, line, cause, shown, is_limit: false }
-}
-
-/// What a coarse search took for unknown data.
-pub(crate) fn coarse_note(
-    package: &Package,
-    precision: &Precision,
-    notes: &Notes,
-) -> Option<String> {
-    let needed = notes.needed.borrow();
-    let counts =
-        needed.iter().take(MAX_MARKS).map(|&pc| package.place(package.program.at(pc).site.span));
-    let mut parts = Vec::from_iter(
-        (!needed.is_empty())
-            .then(|| format!("the numbers at {}", counts.collect::<Vec<_>>().join(", "))),
-    );
-    parts.extend(
-        precision.skips_calls.then(|| "the results of calls that do not synchronise".to_owned()),
-    );
-    (!parts.is_empty()).then(|| {
-        format!("there were too many states, so {} were taken as unknown data", parts.join(" and "))
-    })
 }

@@ -23,7 +23,6 @@ mod gaps;
 mod infer;
 mod library;
 mod machine;
-mod outcome;
 mod probe;
 mod reach;
 mod report;
@@ -38,10 +37,10 @@ use crate::migo::{self, Options};
 use crate::search::Budget;
 use crate::source::Source;
 use code::Program;
-use compile::{Origin, Parsed};
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
 use std::time::{Duration, Instant};
-use syntax::File;
+use syntax::{File, Origin, Parsed};
 
 /// Parsing and compiling recurse as deep as the syntax goes, so they get a stack of their own.
 const STACK_BYTES: usize = 256 << 20;
@@ -62,12 +61,6 @@ impl std::fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
-
-impl Error {
-    fn plain(message: impl std::fmt::Display) -> Error {
-        Error(message.to_string())
-    }
-}
 
 /// A package, ready to be searched from each of its entries.
 pub struct Package {
@@ -135,51 +128,32 @@ impl Package {
         let work = std::thread::Builder::new().stack_size(STACK_BYTES);
         std::thread::scope(|scope| {
             let thread = work.spawn_scoped(scope, || Package::compile(sources, entry));
-            thread
-                .map_err(|error| {
-                    Error::plain(format!("cannot make a stack of {STACK_BYTES} bytes: {error}"))
-                })?
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            let no_stack =
+                |why| Error(format!("cannot make a stack of {STACK_BYTES} bytes: {why}"));
+            thread.map_err(no_stack)?.join().unwrap_or_else(|panic| resume_unwind(panic))
         })
     }
 
     fn compile(mut sources: Sources, entry: Option<&str>) -> Result<Package, Error> {
         let mut room = syntax::MAX_TOKENS;
-        let trees = sources.files.iter().map(|file| file.parse(&mut room));
-        let trees = trees.collect::<Result<Vec<_>, _>>()?;
-        let (trees, bytes): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
-        let paths = sources.import_paths(&trees);
-        let mut parsed: Vec<Parsed> = trees
-            .into_iter()
-            .zip(bytes)
-            .zip(paths)
-            .map(|((tree, bytes), path)| Parsed {
-                tree,
-                bytes,
-                start: 0,
-                path,
-                origin: Origin::Given,
-            })
-            .collect();
-        let (mut files, mut next) = (std::mem::take(&mut sources.files), 0);
-        let mut unread = BTreeSet::new();
+        let mut files = std::mem::take(&mut sources.files);
+        let given = files.iter().map(|file| Parsed::new(file, "", Origin::Given, &mut room));
+        let mut parsed = given.collect::<Result<Vec<_>, _>>()?;
+        let paths = sources.import_paths(&Vec::from_iter(parsed.iter().map(|file| &file.tree)));
+        parsed.iter_mut().zip(paths).for_each(|(file, path)| file.path = path);
+        let (mut unread, mut next) = (BTreeSet::new(), 0);
         while let Some(importer) = parsed.get(next) {
             let is_model = importer.origin == Origin::Model;
             for path in Vec::from_iter(syntax::imports(&importer.tree).map(str::to_owned)) {
                 let model = library::source(&path, sources.predates(23));
                 let is_partial = model.is_some() && !library::is_whole(&path);
-                let origin = if model.is_some() { Origin::Model } else { Origin::Imported };
-                let found = match model {
-                    _ if parsed.iter().any(|file| file.path == path) => Vec::new(),
-                    Some(text) => vec![File::new(&format!("<{path}>"), &text)],
-                    None => sources.import(&path)?,
+                let (origin, found) = match model {
+                    _ if parsed.iter().any(|file| file.path == path) => (Origin::Given, Vec::new()),
+                    Some(text) => (Origin::Model, vec![File::new(&format!("<{path}>"), &text)]),
+                    None => (Origin::Imported, sources.import(&path)?),
                 };
                 for file in found {
-                    let mut spare = syntax::MAX_TOKENS;
-                    let room = if origin == Origin::Model { &mut spare } else { &mut room };
-                    let (tree, bytes) = file.parse(room)?;
-                    parsed.push(Parsed { tree, bytes, start: 0, path: path.clone(), origin });
+                    parsed.push(Parsed::new(&file, &path, origin, &mut room)?);
                     files.push(file);
                 }
                 if !is_model && (is_partial || parsed.iter().all(|file| file.path != path)) {
@@ -190,13 +164,10 @@ impl Package {
         }
         let source = Source::join(files.iter().map(|file| (&*file.name, &*file.text)));
         parsed.iter_mut().zip(source.starts()).for_each(|(file, start)| file.start = start);
-        let name = &sources.name;
         let mut program =
             compile::compile(&parsed, entry, sources.predates(22)).ok_or_else(|| {
-                Error::plain(format!(
-                    "{name} is larger than the limit of {} instructions",
-                    compile::MAX_INSTRUCTIONS
-                ))
+                let (name, most) = (&sources.name, compile::MAX_INSTRUCTIONS);
+                Error(format!("{name} is larger than the limit of {most} instructions"))
             })?;
         for entry in &mut program.entries {
             entry.name.insert_str(0, sources.prefix.as_deref().unwrap_or_default());

@@ -4,7 +4,7 @@
 
 use crate::go::machine::{Action, Machine, Rest, State};
 use crate::search::{Budget, Cutoff, Search};
-use crate::threads::{Answer, Semantics, ask, mix};
+use crate::threads::{Semantics, is_stuck, mix};
 use std::cmp::Reverse;
 
 /// The work, in sizes of states, that may go into showing that one thread is stuck.
@@ -53,7 +53,7 @@ pub fn probe(
         let waiters = (0..expansion.waiting.len()).filter(|&at| is_judged && expansion.waiting[at]);
         for thread in waiters.take(4) {
             let mut effort = ASK_EFFORT;
-            if ask(machine, state.clone(), thread, true, &mut effort, budget)? == Answer::Never {
+            if is_stuck(machine, state.clone(), thread, &mut effort, budget)? {
                 return Ok(Some(Found::Stuck(path, thread)));
             }
             work = work.saturating_sub(ASK_EFFORT - effort);
@@ -105,15 +105,14 @@ pub fn aftermath(
     let start = path.iter().fold(machine.initial(), |state, &index| {
         machine.successor(&state, machine.expand(&state).moves[index])
     });
-    let (mut search, mut packed) = (Search::<[u8], usize>::new(), Vec::new());
+    let mut search = Search::<[u8], usize>::new();
     let mut brief = Budget::with_steps(budget.rest(usize::MAX), AFTERMATH);
     // At the end of a test, the goroutines that leak are those left once the rest have ended.
     let leaks = machine.ends_test(&start.threads[thread]);
     // The best score so far, and its state.
     let mut best = (None, 0);
     let mut explore = || -> Result<(), Cutoff> {
-        machine.pack(&start, &mut packed);
-        search.number(&packed[..], <[u8]>::len, &mut brief)?;
+        search.number(machine.packed(&start), <[u8]>::len, &mut brief)?;
         while let Some(source) = search.next_state() {
             let state = machine.unpack(&search[source]);
             let expansion = machine.expand(&state);
@@ -128,11 +127,12 @@ pub fn aftermath(
             for (action, &step) in expansion.moves.iter().enumerate() {
                 let next = machine.successor(&state, step);
                 machine.charge(&next, &mut brief)?;
-                machine.pack(&next, &mut packed);
-                if !(next.is_over
-                    || matches!(step.action, Action::Unwind)
-                    || machine.is_unsafe(&next))
-                    && let (target, true) = search.number(&packed[..], <[u8]>::len, &mut brief)?
+                if next.is_over || matches!(step.action, Action::Unwind) || machine.is_unsafe(&next)
+                {
+                    continue;
+                }
+                if let (target, true) =
+                    search.number(machine.packed(&next), <[u8]>::len, &mut brief)?
                 {
                     search.connect(source, action, target, &mut brief)?;
                 }
@@ -144,10 +144,8 @@ pub fn aftermath(
     let _ = explore();
     let mut stuck_in = |state: &State, known: Option<usize>| -> Vec<usize> {
         let waiting = machine.expand(state).waiting;
-        let mut never = |at| {
-            let answer = ask(machine, state.clone(), at, true, &mut { ASK_EFFORT }, budget);
-            answer.is_ok_and(|answer| answer == Answer::Never)
-        };
+        let mut never =
+            |at| is_stuck(machine, state.clone(), at, &mut { ASK_EFFORT }, budget) == Ok(true);
         (0..waiting.len()).filter(|&at| known == Some(at) || waiting[at] && never(at)).collect()
     };
     let now = stuck_in(&start, Some(thread));

@@ -15,7 +15,7 @@ impl Program {
                 Op::Global(global) => found.extend(self.globals[global as usize].initialiser),
                 Op::Box(ty) if with_inert || !self.methods[&ty].inert => {
                     let methods = &self.methods[&ty];
-                    found.extend(methods.by_name.values().chain(&methods.printers));
+                    found.extend(methods.by_name.values().map(|it| &it.0).chain(&methods.printers));
                 }
                 _ => {}
             }
@@ -59,6 +59,6 @@ impl Program {
         });
         synchronising.into_iter().for_each(|id| self.functions[id as usize].synchronises = true);
         exiting.into_iter().for_each(|id| self.functions[id as usize].exits = true);
-        self.recovers = self.functions.iter().any(|it| it.recovers && !it.library);
+        self.recovers = self.functions.iter().any(|it| it.recovers);
     }
 }

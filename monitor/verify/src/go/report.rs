@@ -1,7 +1,6 @@
 //! The answer for a package, as data and as text.
 
 use crate::Verdict;
-use crate::go::outcome::Outcome;
 use crate::migo::{self, Fault};
 use crate::source::{count, printable};
 use serde::Serialize;
@@ -59,6 +58,34 @@ pub struct EntryReport {
     pub limit: Option<String>,
 }
 
+/// What is known about one entry.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub faults: Vec<Fault>,
+    pub proved: bool,
+    pub complete: bool,
+    pub fenced: bool,
+    pub bound: Option<usize>,
+    pub limit: Option<String>,
+    pub unknown: Vec<Unknown>,
+    pub note: Option<String>,
+    /// Whether the search ran out of states to visit.
+    pub ended: bool,
+    /// Whether it found a fault whose guesses no real run may bear out.
+    pub doubted: bool,
+}
+
+impl Outcome {
+    /// Whether a longer search would say the same.
+    pub fn is_final(&self) -> bool {
+        self.ended || self.doubted || self.is_decided()
+    }
+
+    pub fn is_decided(&self) -> bool {
+        self.proved || !self.faults.is_empty()
+    }
+}
+
 fn place(fault: &Fault) -> String {
     format!("{}:{}", fault.file.as_deref().unwrap_or_default(), fault.line)
 }
@@ -90,17 +117,16 @@ impl Report {
         let mut whole = migo::Report::of(faults, outcomes().all(|it| it.proved), states);
         whole.complete = outcomes().all(|it| it.complete);
         whole.bound = outcomes().filter_map(|it| it.bound).min();
-        whole.fenced =
-            whole.bound.is_some() && outcomes().all(|it| it.bound.is_none() || it.fenced);
+        whole.fenced = outcomes().any(|it| it.fenced);
         whole.limit = outcomes().find_map(|it| it.limit.clone());
-        for note in outcomes().flat_map(|outcome| &outcome.notes) {
+        for note in outcomes().flat_map(|outcome| &outcome.note) {
             if !whole.notes.contains(note) {
                 whole.notes.push(note.clone());
             }
         }
         let entries = named.iter().map(|(name, outcome)| EntryReport {
             name: name.clone(),
-            verdict: outcome.verdict(),
+            verdict: crate::verdict(!outcome.faults.is_empty(), outcome.proved),
             complete: outcome.complete,
             faults_at: outcome.faults.iter().map(place).collect(),
             limit: outcome.limit.clone().filter(|_| !outcome.is_decided()),
@@ -112,9 +138,8 @@ impl Report {
 
     /// The verdict, and how far it can be trusted, on one line.
     pub fn summary(&self) -> String {
-        // Fencing is tested only for a program that needs the k-limited search.
-        let summary = self.whole.summary();
-        if self.whole.bound.is_some() { summary } else { summary.replace(", not fenced", "") }
+        // Fencing is tested only for a program that is judged by its type.
+        self.whole.summary().replace(", not fenced", "")
     }
 }
 

@@ -95,11 +95,11 @@ impl Sources {
             .and_then(|input| input.take(self.room as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| cannot_read(path, &error))?;
         self.room = self.room.checked_sub(read).ok_or_else(|| {
-            Error::plain(format!("{} is larger than the limit of {MAX_BYTES} bytes", self.name))
+            Error(format!("{} is larger than the limit of {MAX_BYTES} bytes", self.name))
         })?;
         let name = path.display().to_string();
         let text = str::from_utf8(&bytes);
-        Ok(File::new(&name, text.map_err(|_| Error::plain(format!("{name} is not UTF-8 text")))?))
+        Ok(File::new(&name, text.map_err(|_| Error(format!("{name} is not UTF-8 text")))?))
     }
 
     /// The files of the package at the import path `path`, if that is in the same module.
@@ -111,20 +111,15 @@ impl Sources {
         folder.filter(|it| it.is_dir()).map_or(Ok(Vec::new()), |it| self.read_folder(&it, false))
     }
 
-    /// The names of its files.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().map(|file| file.name.as_str())
-    }
-
     /// Whether its module asks for a Go before 1.`minor`.
     pub(crate) fn predates(&self, minor: u32) -> bool {
         self.module.as_ref().and_then(|module| module.minor_version).is_some_and(|own| own < minor)
     }
 
     /// The import path of each file's package. A folder may hold a package `p` and its tests `p_test`.
-    pub(crate) fn import_paths(&self, trees: &[gosyn::ast::File]) -> Vec<String> {
+    pub(crate) fn import_paths(&self, trees: &[&gosyn::ast::File]) -> Vec<String> {
         let path_of = |name: &str| {
-            let mut imported = trees.iter().flat_map(imports);
+            let mut imported = trees.iter().copied().flat_map(imports);
             let guess = || imported.find(|path| path.rsplit('/').next() == Some(name));
             let path = self.module.as_ref().map(|module| &*module.package).or_else(guess);
             // A package that has a model is known to its importers by that model alone.
@@ -175,11 +170,11 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 fn cannot_read(path: &Path, error: &std::io::Error) -> Error {
-    Error::plain(format!("cannot read {}: {error}", path.display()))
+    Error(format!("cannot read {}: {error}", path.display()))
 }
 
 fn no_files(path: &Path) -> Error {
-    Error::plain(format!("{} has no .go files that are built on linux/amd64", path.display()))
+    Error(format!("{} has no .go files that are built on linux/amd64", path.display()))
 }
 
 fn file_name(path: &Path) -> String {

@@ -22,10 +22,11 @@ pub(crate) enum Value {
     Unknown,
     /// Unknown, but not nil.
     NonNil,
-    /// An unknown length or count, or one too large to follow. Nothing remembers how a test on it
-    /// went, so a fault that needs several such tests is in doubt.
+    /// An unknown length or count, or the counter of a very long loop. Nothing remembers how a test
+    /// on it went, so a fault that needs several such tests is in doubt.
     Uncounted,
-    /// Unknown only because the search gave up following what this instruction computes.
+    /// Unknown only because the search gave up following what this instruction computes. The
+    /// program decides a test on it, so a fault that needs a guess there is in doubt.
     Widened(Pc),
     /// A cell that the unseen code called here may change at any time.
     Escaped(Pc),

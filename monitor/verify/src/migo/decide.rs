@@ -1,126 +1,63 @@
-//! The order of the searches: exact first, and k-limited if the states keep growing.
+//! The order of the searches: a brief exact one, induction, and then a long exact one.
 //!
-//! Invariant: a property is reported to hold only after a search that ended, and for an infinite
-//! type only if it is fenced. Running out of budget is never a verdict.
+//! Invariant: a property is reported to hold only if every state was seen, or by induction. A
+//! search that was cut short or k-limited can only find faults.
 
-use super::bounded::Stuck;
 use super::calls::Calls;
+use super::explain::{Faults, faults, merge};
 use super::fence::{self, Fence};
+use super::induction::{Induction, prove};
 use super::machine::Machine;
 use super::program::{Op, Program};
-use super::{Fault, Options, Report, explain};
-use crate::search::{Budget, Cutoff};
-use crate::threads::{Graph, GrowthBound, Liveness};
+use super::{Options, Report};
+use crate::search::Budget;
+use crate::threads::{Graph, GrowthBound};
+
+/// The work, in sizes of states, for the brief search and for induction. The long search needs the rest.
+const BRIEF_STEPS: usize = 200_000;
+const INDUCTION_STEPS: usize = 5_000_000;
 
 pub(super) fn decide(program: &Program, options: &Options<'_>) -> Report {
-    let calls = Calls::of(program);
+    let (calls, budget) = (Calls::of(program), &mut Budget::new(*options));
     let fence = fence::test(program, &calls);
-    let fenced = !matches!(fence, Fence::Broken(_));
-    let mut search = Verifier { budget: Budget::new(*options), fenced, crash: None, stuck: None };
-
-    // A fenced type has the k-limited search to fall back on, so it is given up on sooner.
     let makers =
         program.nodes.iter().filter(|node| matches!(node.op, Op::Let { .. } | Op::Call(_)));
     let size = 2 * makers.count();
     let brief = GrowthBound { size, growth: 48, work: 20_000 };
     let long = GrowthBound { size, growth: 200, work: 3_000_000 };
-    let growth = match fence {
-        Fence::Finite => None,
-        Fence::Fenced => Some(brief),
-        Fence::Broken(_) => Some(long),
-    };
-    let machine = Machine { program, k: None, merges_loners: false };
-    let exact = options.bound.is_none().then(|| search.run(machine, growth));
-    let (extent, bound) = match exact {
-        None | Some(Extent::KeptGrowing) => {
-            let k = options.bound.unwrap_or_else(|| calls.default_bound(program));
-            let decided = search.crash.is_some() || search.stuck.is_some();
-            let growth = (decided || !fenced).then_some(long);
-            (search.run(Machine { k: Some(k), merges_loners: fenced, ..machine }, growth), Some(k))
-        }
-        Some(extent) => (extent, None),
-    };
 
-    let proved = matches!(extent, Extent::Whole | Extent::WithinBound);
-    let complete = matches!(extent, Extent::Whole) && options.bound.is_none();
-    let faults = search.crash.into_iter().chain(search.stuck).collect();
-    let races = "memory statements do nothing here, so data races are not checked";
-    Report {
-        fenced,
-        complete,
-        bound: bound.filter(|_| !complete),
-        limit: match extent {
-            Extent::Stopped(limit) => Some(limit.to_string()),
-            Extent::KeptGrowing => Some(format!(
-                "the limit on growth ({} more threads and channels, or {} steps)",
-                long.growth, long.work
-            )),
-            _ => None,
-        },
-        unfenced_call: match fence {
-            Fence::Broken(report) => Some(report),
-            _ => None,
-        },
-        notes: Vec::from_iter(program.uses_memory.then(|| races.to_owned())),
-        ..Report::of(faults, proved, search.budget.states)
+    let machine = Machine { k: options.bound, ..Machine::exact(program) };
+    let mut graph =
+        budget.capped(usize::MAX, BRIEF_STEPS, |it| Graph::search(machine, Some(brief), it));
+    let induction = match graph.is_whole() {
+        true => Induction::default(),
+        false => budget.capped(usize::MAX, INDUCTION_STEPS, |it| prove(program, &calls, brief, it)),
+    };
+    let mut found = if induction.proved { Faults::default() } else { faults(&graph, budget) };
+    found = merge(found, induction.faults);
+    // A fenced type that grows seldom stops, so a longer search would not settle the other property.
+    let is_settled =
+        induction.proved || fence == Fence::Fenced && found.iter().any(Option::is_some);
+    if graph.cutoff.is_some() && !is_settled {
+        graph = Graph::search(machine, (fence != Fence::Finite).then_some(long), budget);
+        found = merge(faults(&graph, budget), found);
     }
-}
 
-/// How much a search covered.
-enum Extent {
-    /// Every state was seen.
-    Whole,
-    /// Every state within the bound was seen, and the type is fenced.
-    WithinBound,
-    /// The same for a type that is not fenced, which proves nothing.
-    Hunted,
-    KeptGrowing,
-    Stopped(Cutoff),
-}
-
-struct Verifier<'o> {
-    budget: Budget<'o>,
-    fenced: bool,
-    crash: Option<Fault>,
-    stuck: Option<Fault>,
-}
-
-impl Verifier<'_> {
-    /// Searches, and keeps each kind of fault that is not yet known.
-    fn run(&mut self, machine: Machine<'_>, growth: Option<GrowthBound>) -> Extent {
-        let graph = Graph::search(machine, growth, &mut self.budget);
-        let mut extent = match graph.cutoff {
-            None if graph.is_whole() => Extent::Whole,
-            None if self.fenced => Extent::WithinBound,
-            None => Extent::Hunted,
-            Some(Cutoff::Growth) => Extent::KeptGrowing,
-            Some(limit) => Extent::Stopped(limit),
-        };
-        if self.crash.is_none() {
-            self.crash = graph.first_unsafe.map(|state| explain::crash(&graph, state));
-        }
-        if self.stuck.is_some() {
-            return extent;
-        }
-        let mut liveness = Liveness::of(&graph);
-        let exact = Machine { k: None, ..machine };
-        let certain = |thread| Stuck { thread, certain: true };
-        let stuck = match (liveness.evident(), &extent) {
-            // Past the edge of the graph there may be hope for a thread that is in fact stuck
-            // earlier, and so has a shorter run.
-            (Some(thread), _) => {
-                Some(certain(liveness.hunt(exact, thread, &mut self.budget).unwrap_or(thread)))
-            }
-            (None, Extent::WithinBound) => {
-                liveness.decide(&mut self.budget).unwrap_or_else(|limit| {
-                    extent = Extent::Stopped(limit);
-                    None
-                })
-            }
-            (None, Extent::KeptGrowing) if self.fenced && machine.k.is_none() => None,
-            (None, _) => liveness.hunt(exact, usize::MAX, &mut self.budget).map(certain),
-        };
-        self.stuck = stuck.map(|stuck| explain::stuck(&graph, &stuck));
-        extent
+    let (complete, found) = (graph.is_whole(), Vec::from_iter(found.into_iter().flatten()));
+    let races = "memory statements do nothing here, so data races are not checked";
+    let obstacle =
+        induction.obstacle.filter(|_| !induction.proved && !complete && found.is_empty());
+    let obstacle = obstacle.map(|def| {
+        let name = &program.defs[def].name;
+        format!("induction could not show that `{name}` acts on its parameters in one fixed way")
+    });
+    Report {
+        fenced: !matches!(fence, Fence::Broken(_)),
+        complete,
+        bound: options.bound.filter(|_| !complete && !induction.proved),
+        limit: graph.cutoff.filter(|_| !induction.proved).map(|cutoff| cutoff.to_string()),
+        unfenced_call: if let Fence::Broken(report) = fence { Some(report) } else { None },
+        notes: program.uses_memory.then(|| races.to_owned()).into_iter().chain(obstacle).collect(),
+        ..Report::of(found, complete || induction.proved, budget.states)
     }
 }

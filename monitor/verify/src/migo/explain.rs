@@ -3,14 +3,31 @@
 //! The run is played again from the start with labels on. Reduction pays no heed to labels, so the
 //! replay passes through the very states of the graph, with threads in the same order.
 
-use super::bounded::Stuck;
 use super::machine::{Entry, Machine, State};
 use super::program::{NodeId, Op, Program};
 use super::{Fault, FaultKind, Step, StepKind};
-use crate::threads::{Graph, Label, LockOp, UNLABELLED, number_names};
+use crate::search::Budget;
+use crate::threads::{Graph, Label, Liveness, LockOp, UNLABELLED, number_names};
 use rustc_hash::FxHashMap;
 
-pub(super) fn crash(graph: &Graph<Machine<'_>>, state: usize) -> Fault {
+/// The nearest fault of safety, and the nearest of liveness.
+pub(super) type Faults = [Option<Fault>; 2];
+
+pub(super) fn merge([crash, stuck]: Faults, [other_crash, other_stuck]: Faults) -> Faults {
+    [crash.or(other_crash), stuck.or(other_stuck)]
+}
+
+pub(super) fn faults(graph: &Graph<Machine<'_>>, budget: &mut Budget<'_>) -> Faults {
+    let liveness = Liveness::of(graph);
+    let evident = liveness.evident();
+    // Past the edge of the graph there may be hope for a thread that is in fact stuck earlier, and
+    // so has a shorter run.
+    let exact = Machine { k: None, ..graph.machine };
+    let waiter = liveness.hunt(exact, evident.unwrap_or(usize::MAX), budget).or(evident);
+    [graph.first_unsafe.map(|state| crash(graph, state)), waiter.map(|it| stuck(graph, it))]
+}
+
+fn crash(graph: &Graph<Machine<'_>>, state: usize) -> Fault {
     let replay = Replay::to(graph, state);
     let offer = graph.machine.unsafe_offer(&replay.state).expect("the replay ends in that state");
     let program = replay.program;
@@ -28,12 +45,12 @@ pub(super) fn crash(graph: &Graph<Machine<'_>>, state: usize) -> Fault {
     });
     let mut marks = vec![(program.node(offer.node).span, "this crashes the program")];
     marks.extend(closing.map(|entry| (program.node(entry.node).span, "closed here first")));
-    fault.show(&program.source, &marks, Vec::new());
+    fault.show(&program.source, &marks, &[]);
     fault
 }
 
-pub(super) fn stuck(graph: &Graph<Machine<'_>>, stuck: &Stuck) -> Fault {
-    let (state, thread) = graph.locate(stuck.thread);
+fn stuck(graph: &Graph<Machine<'_>>, waiter: usize) -> Fault {
+    let (state, thread) = graph.locate(waiter);
     let replay = Replay::to(graph, state);
     let (program, at) = (replay.program, *replay.state.threads[thread].at());
     let mut fault = replay.fault(FaultKind::Stuck, thread, at);
@@ -48,8 +65,7 @@ pub(super) fn stuck(graph: &Graph<Machine<'_>>, stuck: &Stuck) -> Fault {
     };
     let message = format!("`{}` waits for ever {action} {}", fault.thread, channels.join(", "));
     fault.message = message.trim_end().to_owned();
-    fault.certain = stuck.certain;
-    fault.show(&program.source, &[(program.node(at).span, "stuck here")], Vec::new());
+    fault.show(&program.source, &[(program.node(at).span, "stuck here")], &[]);
     fault
 }
 

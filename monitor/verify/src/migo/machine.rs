@@ -17,16 +17,14 @@ use smallvec::{SmallVec, smallvec};
 const UNFOLDS_PER_MOVE: usize = 4096;
 const UNFOLD_DEPTH: usize = 64;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct State {
     pub threads: Vec<Thread>,
     /// Oldest first, in a k-limited search.
     pub channels: Vec<Channel>,
-    /// How many of the oldest channels are tracked over and above the machine's k.
-    pub pinned: usize,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Thread {
     /// Where each unfinished call goes on, and last, where the thread stands.
     pub stack: SmallVec<[NodeId; 4]>,
@@ -110,6 +108,10 @@ impl Thread {
         }
     }
 
+    fn entry(&self, node: NodeId) -> Entry {
+        Entry { thread: self.label, node, channel: None, partner: None, chosen: false }
+    }
+
     fn arguments(&self, program: &Program, call: &Call) -> SmallVec<[u32; 8]> {
         call.arguments.iter().map(|&name| self.channel(program, name)).collect()
     }
@@ -132,23 +134,27 @@ pub(super) struct Machine<'p> {
     pub program: &'p Program,
     /// How many channels are tracked. `None` tracks them all, which is exact.
     pub k: Option<usize>,
-    /// Whether to keep only one of equal threads that hold no channel. They affect nobody, and no
-    /// bound on channels limits their number.
-    pub merges_loners: bool,
+    /// The stack of the first thread. A `RETURN` in it is left out.
+    pub start: [NodeId; 2],
+    /// The first so many channels stand for a caller that takes every action at once. They are
+    /// closed, since then nothing waits on them or changes them.
+    pub parameters: usize,
 }
 
-impl Machine<'_> {
+impl<'p> Machine<'p> {
+    pub fn exact(program: &'p Program) -> Self {
+        Machine { program, k: None, start: [RETURN, program.defs[0].entry], parameters: 0 }
+    }
+
     pub fn start(&self, log: Log<'_>) -> State {
-        let entry = self.program.defs[0].entry;
-        let mut state = State::default();
-        if entry != RETURN {
-            state.threads.push(Thread {
-                stack: smallvec![entry],
-                label: UNLABELLED,
-                ..<_>::default()
-            });
-            self.settle(&mut state, 0, log);
-        }
+        let stack = SmallVec::from_iter(self.start.into_iter().filter(|&node| node != RETURN));
+        let needs = stack.iter().flat_map(|&node| &*self.program.node(node).needs);
+        let channels = needs.copied().collect();
+        let mut state = State {
+            threads: vec![Thread { stack, channels, watched: false, label: UNLABELLED }],
+            channels: vec![Channel { closed: true, ..Channel::default() }; self.parameters],
+        };
+        self.settle(&mut state, 0, log);
         self.reduce(&mut state);
         state
     }
@@ -173,7 +179,7 @@ impl Machine<'_> {
                         channel.count > 0
                     }
                     (Op::Lock(_, op), Some((_, lock))) => !op.waits(lock.count),
-                    _ => !self.is_folded(state, thread),
+                    _ => !self.is_folded(thread),
                 };
                 if alone && !state.repeats(index) {
                     moves.push(Move { offer, receiver: None });
@@ -194,7 +200,7 @@ impl Machine<'_> {
     /// For each thread, whether it is held up at a send, a receive, a `select` or a lock.
     pub fn waiting(&self, state: &State, moves: &[Move]) -> Vec<bool> {
         let mut waiting: Vec<bool> =
-            state.threads.iter().map(|thread| !self.is_folded(state, thread)).collect();
+            state.threads.iter().map(|thread| !self.is_folded(thread)).collect();
         for offer in moves.iter().flat_map(|step| [Some(step.offer), step.receiver]).flatten() {
             waiting[offer.thread] = false;
         }
@@ -208,10 +214,11 @@ impl Machine<'_> {
     pub fn unsafe_offer(&self, state: &State) -> Option<Offer> {
         state.threads.iter().enumerate().find_map(|(index, thread)| {
             let node = self.program.offers(thread.at()).iter().find(|&&node| {
-                let on = || thread.subject(self.program, node).map(|at| state.channels[at]);
+                let own = thread.subject(self.program, node).filter(|&at| at >= self.parameters);
+                let on = own.map(|at| state.channels[at]);
                 match self.program.node(node).op {
-                    Op::Send(_) | Op::Close(_) => on().is_some_and(|channel| channel.closed),
-                    Op::Lock(_, op) => on().is_some_and(|lock| op.is_unsafe(lock.count)),
+                    Op::Send(_) | Op::Close(_) => on.is_some_and(|channel| channel.closed),
+                    Op::Lock(_, op) => on.is_some_and(|lock| op.is_unsafe(lock.count)),
                     _ => false,
                 }
             });
@@ -219,13 +226,25 @@ impl Machine<'_> {
         })
     }
 
+    /// The action of `offer` if it is on a parameter, which it then names by position.
+    pub fn outward_action(&self, state: &State, offer: Offer) -> Option<Op> {
+        let on = state.threads[offer.thread].subject(self.program, offer.node);
+        let name = on.filter(|&at| at < self.parameters)? as Name;
+        Some(match self.program.node(offer.node).op {
+            Op::Send(_) => Op::Send(name),
+            Op::Recv(_) => Op::Recv(name),
+            Op::Lock(_, op) => Op::Lock(name, op),
+            _ => Op::Close(name),
+        })
+    }
+
     /// Whether `thread` stands at a call with arguments, none of which is tracked.
-    pub fn is_folded(&self, state: &State, thread: &Thread) -> bool {
+    pub fn is_folded(&self, thread: &Thread) -> bool {
         let (Some(k), Op::Call(call)) = (self.k, &self.program.node(*thread.at()).op) else {
             return false;
         };
         let oldest = call.arguments.iter().map(|&name| thread.channel(self.program, name)).min();
-        oldest.is_some_and(|oldest| oldest as usize >= k.saturating_add(state.pinned))
+        oldest.is_some_and(|oldest| oldest as usize >= k)
     }
 
     /// The reduced state after `step`.
@@ -243,16 +262,8 @@ impl Machine<'_> {
             let thread = &mut state.threads[offer.thread];
             let channel = thread.subject(program, offer.node).map(|at| &mut state.channels[at]);
             let on = channel.as_ref().map(|channel| channel.label);
-            record(
-                &mut log,
-                Entry {
-                    thread: thread.label,
-                    node: offer.node,
-                    channel: on,
-                    partner,
-                    chosen: true,
-                },
-            );
+            let entry = Entry { channel: on, partner, chosen: true, ..thread.entry(offer.node) };
+            record(&mut log, entry);
             let mut next = node.next;
             match (&node.op, channel.filter(|channel| !channel.closed && partner.is_none())) {
                 (Op::Send(_), Some(channel)) => channel.count += 1,
@@ -302,7 +313,7 @@ impl Machine<'_> {
                     unfolds > UNFOLDS_PER_MOVE
                         || inside.len() == UNFOLD_DEPTH
                         || inside.iter().any(|&(def, _)| def == call.def)
-                        || self.is_folded(state, thread)
+                        || self.is_folded(thread)
                 }
                 _ => true,
             };
@@ -310,14 +321,7 @@ impl Machine<'_> {
                 turn += 1;
                 continue;
             }
-            let entry = Entry {
-                thread: thread.label,
-                node: id,
-                channel: None,
-                partner: None,
-                chosen: false,
-            };
-            let label = record(&mut log, entry);
+            let label = record(&mut log, thread.entry(id));
             let thread = &mut state.threads[*index];
             match &node.op {
                 &Op::Let { name, capacity, .. } => {

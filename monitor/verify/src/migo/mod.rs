@@ -2,8 +2,9 @@
 //! Go" (POPL 2017).
 //!
 //! A MiGo type is a model of a program's threads and channels, with the data left out. It is
-//! *safe* if no run sends on or closes a closed channel or unlocks a free lock, and *live* if, whatever has happened, each
-//! waiting thread can still move. So a deadlock of a few threads is found even while others run.
+//! *safe* if no run sends on or closes a closed channel or unlocks a free lock, and *live* if,
+//! whatever has happened, each waiting thread can still move. So a deadlock of a few threads is
+//! found even while others run.
 //!
 //! ```
 //! use protoll_monitor::Verdict;
@@ -19,19 +20,22 @@
 //! # Ok::<(), protoll_monitor::SourceError>(())
 //! ```
 
-mod bounded;
 mod calls;
 mod decide;
 mod explain;
 mod fence;
+mod induction;
 mod kinds;
 mod machine;
 mod parse;
 mod program;
 mod reduce;
+mod semantics;
 
 pub use crate::search::Options;
 pub use crate::threads::{Fault, FaultKind, Report, Step, StepKind};
+#[cfg(feature = "go")]
+pub(crate) use parse::KEYWORDS;
 
 use crate::source::{Source, SourceError};
 
@@ -55,7 +59,7 @@ impl Model {
         parse::parse(Source::new(name, text)?).map(Model)
     }
 
-    /// Checks every run: exactly if there are finitely many states, and otherwise up to a bound.
+    /// Checks every run: state by state if there are finitely many, and otherwise by induction.
     pub fn verify(&self, options: &Options<'_>) -> Report {
         decide::decide(&self.0, options)
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 /// The most channel names that one def may need at one point.
 const MAX_NAMES: usize = 256;
 
-const KEYWORDS: [&str; 15] = [
+pub(crate) const KEYWORDS: [&str; 15] = [
     "def",
     "let",
     "newchan",

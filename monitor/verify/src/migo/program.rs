@@ -22,7 +22,7 @@ pub(super) struct Program {
     /// The first is the program itself.
     pub defs: Vec<Def>,
     pub nodes: Vec<Node>,
-    /// Whether it has a `letmem`.
+    /// Whether it has a `read` or a `write`.
     pub uses_memory: bool,
 }
 
@@ -44,7 +44,7 @@ pub(super) struct Node {
     pub needs: Arc<[Name]>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Op {
     Send(Name),
     Recv(Name),
@@ -74,7 +74,7 @@ pub(super) enum Kind {
     Memory,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Call {
     pub def: usize,
     pub arguments: Vec<Name>,

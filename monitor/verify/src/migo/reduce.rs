@@ -12,17 +12,17 @@ type PerChannel<T> = SmallVec<[T; 32]>;
 
 impl Machine<'_> {
     /// Drops finished threads and unreachable channels, and orders the rest. A k-limited search
-    /// needs the channels' ages, so there they keep their order.
+    /// needs the channels' ages, so there they keep their order. Parameters always keep their places.
     pub fn reduce(&self, state: &mut State) {
         state.threads.retain(|thread| !thread.stack.is_empty());
         let mut held: PerChannel<bool> = smallvec![false; state.channels.len()];
         for &channel in state.threads.iter().flat_map(|thread| &thread.channels) {
             held[channel as usize] = true;
         }
-        state.pinned = held[..state.pinned].iter().filter(|&&held| held).count();
+        held[..self.parameters].fill(true);
         let mut order: PerChannel<usize> = (0..held.len()).filter(|&at| held[at]).collect();
-        if self.k.is_none() && order.len() > 1 {
-            sort_by_role(state, &mut order);
+        if self.k.is_none() && order.len() > self.parameters + 1 {
+            sort_by_role(state, &mut order[self.parameters..]);
         }
         let mut renamed: PerChannel<u32> = smallvec![0; held.len()];
         for (new, &old) in order.iter().enumerate() {
@@ -33,21 +33,13 @@ impl Machine<'_> {
         }
         state.channels = order.iter().map(|&old| state.channels[old]).collect();
         state.threads.sort_by(|a, b| a.identity().cmp(&b.identity()));
-        if self.merges_loners {
-            state.threads.dedup_by(|a, b| a.channels.is_empty() && a.identity() == b.identity());
-        }
-    }
-}
-
-impl Channel {
-    fn filling(&self) -> u64 {
-        u64::from(self.count) << 1 | u64::from(self.closed)
     }
 }
 
 /// Sorts `order` by the part that each channel plays in `state`, whatever its number.
 fn sort_by_role(state: &State, order: &mut [usize]) {
-    let colour = |channel: &Channel| mix(mix(1, channel.capacity.into()), channel.filling());
+    let filling = |channel: &Channel| u64::from(channel.count) << 1 | u64::from(channel.closed);
+    let colour = |channel: &Channel| mix(mix(1, channel.capacity.into()), filling(channel));
     let mut colours: PerChannel<u64> = state.channels.iter().map(colour).collect();
     let places = state.threads.iter().map(|thread| {
         thread.stack.iter().fold(thread.watched.into(), |hash, &node| mix(hash, node.into()))

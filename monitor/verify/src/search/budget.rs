@@ -135,7 +135,9 @@ impl fmt::Display for Cutoff {
         match self {
             Cutoff::Limit(limit) => limit.fmt(f),
             Cutoff::Time(timeout) => write!(f, "the time limit of {timeout:?}"),
-            Cutoff::Growth => f.write_str("the limit on growth"),
+            Cutoff::Growth => {
+                f.write_str("the limit on growth, since its states keep getting larger")
+            }
             Cutoff::Restart => f.write_str("a restart"),
         }
     }

@@ -62,12 +62,16 @@ impl<S: ?Sized + Eq + Hash, A: Copy> Search<S, A> {
         bytes: impl FnOnce(&S) -> usize,
         budget: &mut Budget<'_>,
     ) -> Result<(usize, bool), Cutoff> {
-        if let Some(number) = self.states.get_index_of(state.borrow()) {
+        if let Some(number) = self.find(state.borrow()) {
             return Ok((number, false));
         }
         budget.admit(self.len() + 1, OVERHEAD + bytes(state.borrow()))?;
         self.ends.push([NO_EDGE; 2]);
         Ok((self.states.add(state.into()) as usize, true))
+    }
+
+    pub fn find(&self, state: &S) -> Option<usize> {
+        self.states.get_index_of(state)
     }
 
     /// Keeps the edge even if it fails, since its target may have no other.

@@ -27,7 +27,7 @@ impl<'a> Options<'a> {
         Options { bound: None, max_states: 1_000_000, timeout, progress: None }
     }
 
-    /// Skips the exact search, and tracks only the `k` oldest channels of each state.
+    /// Hunts for faults among the `k` oldest channels of each state, in place of the exact search.
     #[must_use]
     pub fn bound(self, k: usize) -> Self {
         Options { bound: Some(k), ..self }

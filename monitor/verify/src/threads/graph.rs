@@ -144,6 +144,14 @@ impl<M: Semantics> Graph<M> {
         self.machine.unpack(&self.search[number])
     }
 
+    pub fn len(&self) -> usize {
+        self.search.len()
+    }
+
+    pub fn find(&self, state: &M::State) -> Option<usize> {
+        self.search.find(&self.machine.packed(state))
+    }
+
     fn threads(&self, state: usize) -> Range<usize> {
         self.first_threads[state]..self.first_threads[state + 1]
     }

@@ -12,22 +12,13 @@ use std::collections::BinaryHeap;
 /// The work, in sizes of states, that a hunt may spend on one thread and on all of them.
 const HUNT_EACH: usize = 4_000;
 const HUNT_ALL: usize = 400_000;
-/// How much larger than at its start a state may get in a search with no bound.
+/// How much larger than at its start a state may get in the search for one thread.
 const GROWTH: usize = 32;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Answer {
-    CanMove,
-    Never,
-    /// It cannot move unless an open state has moves that are not listed.
-    NotWithinBound,
-    OutOfEffort,
-}
-
 pub struct Liveness<'g, M> {
-    pub graph: &'g Graph<M>,
+    graph: &'g Graph<M>,
     /// The threads that are known to be able to move, now or later.
-    pub cleared: Vec<bool>,
+    cleared: Vec<bool>,
 }
 
 impl<'g, M: Semantics> Liveness<'g, M> {
@@ -58,7 +49,7 @@ impl<'g, M: Semantics> Liveness<'g, M> {
             let mut effort = HUNT_EACH;
             let (number, position) = self.graph.locate(thread);
             let state = self.graph.state(number);
-            if ask(exact, state, position, true, &mut effort, budget).ok()? == Answer::Never {
+            if is_stuck(exact, state, position, &mut effort, budget).ok()? {
                 return Some(thread);
             }
             left = left.checked_sub(HUNT_EACH - effort + 1)?;
@@ -67,21 +58,19 @@ impl<'g, M: Semantics> Liveness<'g, M> {
     }
 }
 
-/// Whether `thread` can still move. Small states go first, since finishing is what frees a waiter.
-/// A machine whose states `may_grow` without end is followed only so far.
-pub fn ask<M: Semantics>(
+/// Whether `thread` is shown never to move again, within the `effort`. Small states go first, since
+/// finishing is what frees a waiter.
+pub fn is_stuck<M: Semantics>(
     machine: M,
     mut start: M::State,
     thread: usize,
-    may_grow: bool,
     effort: &mut usize,
     budget: &mut Budget<'_>,
-) -> Result<Answer, Cutoff> {
+) -> Result<bool, Cutoff> {
     if !machine.watch(&mut start, thread) {
-        return Ok(Answer::Never);
+        return Ok(true);
     }
-    let largest = if may_grow { machine.size(&start)? + GROWTH } else { usize::MAX };
-    let mut answer = Answer::Never;
+    let largest = machine.size(&start)? + GROWTH;
     let (mut seen, mut queue) = (Search::<[u8], ()>::new(), BinaryHeap::new());
     let mut packed = Vec::new();
     budget.free_memory();
@@ -101,14 +90,9 @@ pub fn ask<M: Semantics>(
     while let Some((Reverse(size), number)) = queue.pop() {
         let state = machine.unpack(&seen[number]);
         let expansion = machine.expand(&state);
-        if M::watched(&state).is_none_or(|thread| !expansion.waiting[thread]) {
-            return Ok(Answer::CanMove);
-        }
-        if *effort == 0 || size > largest {
-            return Ok(Answer::OutOfEffort);
-        }
-        if expansion.open {
-            answer = Answer::NotWithinBound;
+        let can_move = M::watched(&state).is_none_or(|thread| !expansion.waiting[thread]);
+        if can_move || expansion.open || *effort == 0 || size > largest {
+            return Ok(false);
         }
         let mut leads_on = false;
         for (index, &step) in expansion.moves.iter().enumerate() {
@@ -118,5 +102,5 @@ pub fn ask<M: Semantics>(
             leads_on |= visit(machine.successor(&state, step), &mut seen, &mut queue, effort)?;
         }
     }
-    Ok(answer)
+    Ok(true)
 }

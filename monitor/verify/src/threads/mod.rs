@@ -6,7 +6,7 @@ mod lock;
 mod report;
 
 pub(crate) use graph::{Graph, GrowthBound};
-pub(crate) use liveness::{Answer, Liveness, ask};
+pub(crate) use liveness::{Liveness, is_stuck};
 pub(crate) use lock::LockOp;
 pub use report::{Fault, FaultKind, Report, Step, StepKind};
 
@@ -33,8 +33,8 @@ pub trait Semantics: Copy {
     fn size(&self, state: &Self::State) -> Result<usize, Cutoff>;
     /// The label of each thread, in order.
     fn labels(state: &Self::State) -> impl ExactSizeIterator<Item = Label>;
-    /// Labels each thread with its position, and nothing else.
-    fn relabel(state: &mut Self::State);
+    /// Fills in what packing leaves out. Each thread is labelled with its position, and nothing else is.
+    fn restore(state: &mut Self::State);
     /// Marks the thread that a liveness question is about. False if plainly nobody can release it.
     fn watch(&self, state: &mut Self::State, thread: usize) -> bool;
     /// Where the marked thread is.
@@ -53,10 +53,16 @@ pub trait Semantics: Copy {
         *bytes = postcard::to_extend(state, std::mem::take(bytes)).expect("a state is plain data");
     }
 
+    fn packed(&self, state: &Self::State) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.pack(state, &mut bytes);
+        bytes
+    }
+
     /// The state that `pack` wrote, with each thread labelled by its position.
     fn unpack(&self, bytes: &[u8]) -> Self::State {
         let mut state = postcard::from_bytes(bytes).expect("`pack` wrote a whole state");
-        Self::relabel(&mut state);
+        Self::restore(&mut state);
         state
     }
 

@@ -30,9 +30,9 @@ pub struct Report {
     pub safe: Option<bool>,
     /// Whether the type passes the fencing test.
     pub fenced: bool,
-    /// Whether every state was searched, so that the answer is exact.
+    /// Whether every state was searched. A pass that is not complete was proved by induction.
     pub complete: bool,
-    /// The k of the k-limited search, if the answer rests on one.
+    /// The k that was asked for, if the search went no further.
     pub bound: Option<usize>,
     /// How many states were visited.
     pub states: usize,
@@ -77,10 +77,10 @@ pub struct Fault {
     pub column: usize,
     /// Its text.
     pub statement: String,
-    /// False for a thread that is stuck as far as the k-limited search can tell.
+    /// Always true: a fault that is in doubt is not reported.
     pub certain: bool,
-    /// Every statement that runs before the fault. Its length is least in sends, receives, closes
-    /// and choices, a rendezvous counting once.
+    /// Every statement that runs before the fault. For a MiGo type, no run that was searched
+    /// has fewer sends, receives, closes and choices, a rendezvous counting once.
     pub run: Vec<Step>,
     /// For Go source, the function whose run this is.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -240,12 +240,9 @@ impl Fault {
     }
 
     /// Sets the text that it displays before its run.
-    pub(crate) fn show(&mut self, source: &Source, marks: &[(Span, &str)], mut notes: Vec<String>) {
-        let doubt =
-            "nothing within the bound releases it, and a longer search found nothing either";
-        notes.extend((!self.certain).then(|| doubt.to_owned()));
+    pub(crate) fn show(&mut self, source: &Source, marks: &[(Span, &str)], notes: &[String]) {
         let kind = if self.kind == FaultKind::Stuck { "not live" } else { "unsafe" };
-        self.shown = source.fault(kind, &self.message, marks, &notes);
+        self.shown = source.fault(kind, &self.message, marks, notes);
     }
 }
 
@@ -256,41 +253,43 @@ impl Report {
             let broken = faults.iter().any(|fault| (fault.kind == FaultKind::Stuck) == stuck);
             if broken { Some(false) } else { proved.then_some(true) }
         };
-        let (verdict, live, safe) =
-            (crate::verdict(!faults.is_empty(), proved), holds(true), holds(false));
-        let (fenced, complete, bound, limit, unfenced_call, notes) = Default::default();
         Report {
-            verdict,
-            live,
-            safe,
-            fenced,
-            complete,
-            bound,
+            verdict: crate::verdict(!faults.is_empty(), proved),
+            live: holds(true),
+            safe: holds(false),
+            fenced: false,
+            complete: false,
+            bound: None,
             states,
-            limit,
-            unfenced_call,
+            limit: None,
+            unfenced_call: None,
             faults,
-            notes,
+            notes: Vec::new(),
         }
+    }
+
+    /// The verdict, and what is known of each property.
+    pub(crate) fn headline(&self) -> String {
+        let [live, safe] = [(self.live, "live", "liveness"), (self.safe, "safe", "safety")].map(
+            |(holds, word, noun)| match holds {
+                Some(true) => word.to_owned(),
+                Some(false) => format!("not {word}"),
+                None => format!("{noun} unknown"),
+            },
+        );
+        format!("{}: {live}, {safe}", self.verdict)
     }
 
     /// The verdict, and how far it can be trusted, on one line.
     pub fn summary(&self) -> String {
-        let state = |holds: Option<bool>, word: &str, noun: &str| match holds {
-            Some(true) => word.to_owned(),
-            Some(false) => format!("not {word}"),
-            None => format!("{noun} unknown"),
-        };
-        let mut extent = vec![match (self.complete, self.bound) {
+        let extent = match (self.complete, self.bound) {
             (true, _) => "complete".to_owned(),
+            _ if self.verdict == Verdict::Satisfied => "by induction".to_owned(),
             (false, Some(k)) => format!("bounded at k = {k}"),
             (false, None) => "incomplete".to_owned(),
-        }];
-        extent.push(if self.fenced { "fenced" } else { "not fenced" }.to_owned());
-        extent.push(count(self.states, "state"));
-        let (live, safe) =
-            (state(self.live, "live", "liveness"), state(self.safe, "safe", "safety"));
-        format!("{}: {live}, {safe} ({})", self.verdict, extent.join(", "))
+        };
+        let fenced = if self.fenced { "fenced" } else { "not fenced" };
+        format!("{} ({extent}, {fenced}, {})", self.headline(), count(self.states, "state"))
     }
 }
 

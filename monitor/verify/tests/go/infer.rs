@@ -49,10 +49,18 @@ fn what_migo_cannot_say_is_refused_at_its_line() {
 }
 
 #[test]
-fn a_pass_by_the_fenced_search_says_that_it_is_bounded() {
-    let report = verify(include_str!("../../../examples/go/sieve.go")).whole;
+fn a_type_passes_for_its_program_only_if_it_has_lost_nothing() {
+    let sieve = include_str!("../../../examples/go/sieve.go");
+    let report = verify(sieve).whole;
     assert_eq!((report.verdict, report.fenced, report.complete), (Verdict::Satisfied, true, false));
-    assert!(report.bound.is_some());
+    // With so few numbers the primes run out, though no run of the type shows that.
+    for (endless, bounded) in
+        [("n++", "n = 2 + (n-1)%150"), ("out <- n\n\t}\n}\n\nfunc", "out <- n; n %= 150 } }\nfunc")]
+    {
+        let report = parse(&sieve.replace(endless, bounded)).verify(&patient().bound(2));
+        assert_eq!(report.whole.verdict, Verdict::Unknown, "{report}");
+        assert!(report.unknown[0].cause.contains("free choice"), "{report}");
+    }
 }
 
 #[test]

@@ -93,3 +93,24 @@ fn programs_that_go_would_refuse_do_no_harm() {
         assert_eq!(verify(&text).whole.safe, Some(false), "{declarations}");
     }
 }
+
+#[test]
+fn a_number_that_a_test_needs_is_never_forgotten_to_get_a_pass() {
+    let text = program(
+        "func spin(c chan int) { for i := 0; ; i = (i + 1) % 3000 { if i == 5000 { c <- 1 }; tick <- 1 } }
+         var tick = make(chan int)
+         func main() { c := make(chan int); go spin(c); go func() { for range tick {} }(); for range c {} }",
+    );
+    assert_ne!(parse(&text).verify(&patient().max_states(500)).whole.verdict, Verdict::Satisfied);
+}
+
+#[test]
+fn the_last_import_of_a_group_needs_no_semicolon() {
+    for imports in
+        [r#"("fmt";"sync")"#, r#"("sync" /* */ )"#, "(\n\"sync\"\n_ \"os\"\n)", r#"(sync "sync")"#]
+    {
+        let text =
+            format!("package main\nimport {imports}\nfunc main() {{ new(sync.Mutex).Unlock() }}");
+        assert_eq!(verify(&text).whole.safe, Some(false), "{imports}");
+    }
+}

@@ -27,7 +27,7 @@ fn verify(text: &str) -> Report {
 
 /// `declarations` as a file, with the same line numbers.
 fn program(declarations: &str) -> String {
-    let known = "context errors fmt io iter log maps math os runtime slices sync sync/atomic testing \
+    let known = "github.com/stretchr/testify/require context errors fmt io iter log maps math os runtime slices sync sync/atomic testing \
                  time example.com/unseen golang.org/x/sync/errgroup golang.org/x/sync/semaphore \
                  golang.org/x/sync/singleflight";
     let used =

@@ -5,6 +5,7 @@ mod needs;
 pub(crate) use crate::go::value::{FuncId, Pc, Ty};
 
 use crate::go::value::{Arithmetic, Value};
+use crate::interner::Interner;
 use crate::source::Span;
 use crate::threads::LockOp;
 use needs::Needs;
@@ -26,10 +27,10 @@ pub(crate) struct Program {
     pub globals: Vec<Global>,
     /// The methods of each type that is ever put in an interface.
     pub methods: FxHashMap<Ty, Methods>,
-    /// The length in bytes of each constant string.
-    pub text_lengths: Vec<usize>,
+    /// The constant strings.
+    pub texts: Interner<String>,
     pub entries: Vec<Entry>,
-    /// Whether any of the user's functions calls `recover`.
+    /// Whether any function calls `recover`.
     pub recovers: bool,
 }
 
@@ -49,8 +50,6 @@ pub(crate) struct Function {
     pub runs_tests: bool,
     /// Whether it gives a package variable its first value.
     pub initialises: bool,
-    /// Whether it returns only data.
-    pub returns_data: bool,
     /// Whether it, or any function that it mentions, has a synchronising operation.
     pub synchronises: bool,
     /// The same for a call that ends the run.
@@ -67,16 +66,14 @@ pub(crate) struct Global {
 
 #[derive(Default)]
 pub(crate) struct Methods {
-    /// Each takes the value in the interface as its first argument.
-    pub by_name: FxHashMap<Box<str>, FuncId>,
+    /// Each takes the value in the interface as its first argument, and comes with its type.
+    pub by_name: FxHashMap<Box<str>, (FuncId, Ty)>,
     /// Whether it may have more, from a type that is not in view.
     pub partial: bool,
     /// Whether unseen code that gets such a value can only look at it, as with a context.
     pub inert: bool,
     /// What `fmt` may call to print such a value, besides its own `Error` or `String`.
     pub printers: Vec<FuncId>,
-    /// Whether its `Unwrap` gives a list. Other methods are told apart by name alone.
-    pub unwraps_list: bool,
 }
 
 pub(crate) struct Entry {
@@ -172,6 +169,10 @@ pub(crate) enum Op {
     Not,
     /// variable → itself, or this value if it is unknown
     Assume(Value),
+    /// The same for the variable at a pointer.
+    AssumeAt(Value),
+    /// The first value of a counter that never stops → itself, but in a type it is unknown data
+    Endless,
     /// counter, bound → the same, but the counter is unknown if its bound is unknown or far away
     Bound,
     /// value → whether it is known
@@ -253,9 +254,8 @@ pub(crate) enum Target {
     Exactly(Ty),
     /// An interface with these methods, and if `partial` others that are not in view.
     Having {
-        names: Vec<Box<str>>,
+        methods: Vec<(Box<str>, Ty)>,
         partial: bool,
-        unwraps_list: Option<bool>,
     },
 }
 
@@ -295,6 +295,7 @@ pub(crate) enum Cause {
     Undeclared,
     Unmodelled,
     Printed,
+    Aliased,
     /// Only for a goroutine that is followed alone.
     Shared,
 }
@@ -371,7 +372,7 @@ impl Op {
             Move | Pack(_) | Zero(_) | Extract(..) | New(_) | Global(_) | Load(_) | List(_) => true,
             Element { .. } | Len | Cap | MakeMap { .. } | Lookup(_) | Box(_) | Assert(..) => true,
             Arithmetic(..) | Narrow(..) | Equal | Less | Not | Assume(_) | Bound | Bind(_) => true,
-            _ => false,
+            _ => matches!(self, Endless),
         }
     }
 

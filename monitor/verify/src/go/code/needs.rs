@@ -40,11 +40,9 @@ impl Needs {
                     }
                 }
                 // A panic can lead to the epilogue from anywhere.
-                function
-                    .epilogue
-                    .filter(|&at| pc < at)
-                    .into_iter()
-                    .for_each(|at| add(&mut set, at));
+                if let Some(at) = function.epilogue.filter(|&at| pc < at) {
+                    add(&mut set, at);
+                }
                 let index = (pc - first) as usize;
                 needs.idle[index] = idle;
                 changed |= needs.before(pc) != set;

@@ -1,6 +1,5 @@
 //! The code of one function while it is being written: registers, labels and captured variables.
 
-use super::types::ERROR;
 use super::{Compiler, Key, func};
 use crate::go::code::{Cause, FuncId, Function, Instruction, Op, Operand, Pc, Reg, Site, Ty};
 use crate::go::syntax;
@@ -142,6 +141,27 @@ impl<'a> Compiler<'a> {
         self.builder().labels[label as usize] != Pc::MAX
     }
 
+    /// How many instructions the current function has so far.
+    pub(super) fn here(&mut self) -> usize {
+        self.builder().code.len()
+    }
+
+    /// Whether the instructions from `first` on never write `reg`, nor jump or return out.
+    pub(super) fn keeps_to(&mut self, first: usize, reg: Reg) -> bool {
+        let Builder { code, labels, .. } = self.builder();
+        let is_inside =
+            |&to: &Label| (first..=code.len()).contains(&(labels[to as usize] as usize));
+        code[first..].iter().all(|Instruction { op, outs, .. }| {
+            !matches!(op, Op::Return | Op::Panic)
+                && !outs.contains(&reg)
+                && op.targets().iter().all(is_inside)
+        })
+    }
+
+    pub(super) fn patch(&mut self, at: usize, op: Op) {
+        self.builder().code[at].op = op;
+    }
+
     pub(super) fn jump(&mut self, to: Label) {
         self.emit(Op::Jump(to), [], []);
     }
@@ -214,7 +234,6 @@ impl<'a> Compiler<'a> {
             library,
             recovers,
             runs_tests: library && self.packages[self.unit().package].path == "testing",
-            returns_data: builder.result_types.iter().all(|&ty| ty == ERROR || self.is_data(ty)),
             name: builder.name,
             ..Function::default()
         };

@@ -33,7 +33,7 @@ impl<'a> Compiler<'a> {
                 let len = sizes.first().copied().unwrap_or(int(0));
                 self.cx.site = site;
                 let made = match self.shape(ty) {
-                    Type::Channel(_) => self.compute(Op::MakeChannel(target.into()), [len]),
+                    Type::Channel(..) => self.compute(Op::MakeChannel(target.into()), [len]),
                     Type::Slice(of) => {
                         let op = Op::MakeSlice { zero: self.cells(of), data: self.is_data(of) };
                         self.compute(op, [len, sizes.get(1).copied().unwrap_or(len)])
@@ -95,9 +95,7 @@ impl<'a> Compiler<'a> {
         let ty = if let Type::Pointer(to) = self.shape(of.ty) { to } else { of.ty };
         match (self.shape(ty), of.op) {
             (Type::Array(len, _), _) => len.try_into().map_or(Val::UNKNOWN.op, int),
-            (_, Operand::Const(Value::Text(text))) => {
-                int(self.program.text_lengths[text as usize] as i64)
-            }
+            (_, Operand::Const(Value::Text(text))) => int(self.program.texts[text].len() as i64),
             _ => self.compute(if len { Op::Len } else { Op::Cap }, [of.op]),
         }
     }

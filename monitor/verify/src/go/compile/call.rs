@@ -5,7 +5,7 @@ use super::types::{MAX_WIDTH, STRING, Type, UNSEEN};
 use super::{Compiler, Val, func};
 use crate::go::code::{Op, Operand, Site, Ty};
 use crate::go::library;
-use crate::go::syntax::{self, unparen};
+use crate::go::syntax::{self, base_name, unparen};
 use crate::go::value::Value;
 use gosyn::ast::{Call, Expression as E};
 
@@ -59,8 +59,8 @@ impl<'a> Compiler<'a> {
         let builder = self.builder();
         let name = match unparen(&call.func) {
             E::FuncLit(_) => format!("{:.80}.func{}", builder.name, builder.literals),
-            E::Call(maker) => super::resolve::base_name(&maker.func).to_owned(),
-            named => super::resolve::base_name(named).to_owned(),
+            E::Call(maker) => base_name(&maker.func).to_owned(),
+            named => base_name(named).to_owned(),
         };
         self.mark(self.span(at, call.pos.1 + 1));
         self.emit(Op::Go(name.into()), [function], []);
@@ -73,10 +73,8 @@ impl<'a> Compiler<'a> {
         }
         let outs: Vec<_> = ready.results.iter().map(|_| self.register()).collect();
         self.emit(Op::Call, ready.operands.iter().map(|value| value.op), outs.clone());
-        outs.into_iter()
-            .zip(ready.results)
-            .map(|(reg, ty)| Val::new(Operand::Reg(reg), ty))
-            .collect()
+        let results = outs.into_iter().zip(ready.results);
+        results.map(|(reg, ty)| Val::new(Operand::Reg(reg), ty)).collect()
     }
 
     fn prepare(&mut self, call: &'a Call, wanted: usize, target: &str) -> Prepared<'a> {
@@ -179,11 +177,7 @@ impl<'a> Compiler<'a> {
             parts.into_iter().for_each(|part| self.leak(part));
             return Val::constant(Value::NonNil, ty);
         }
-        let op = if parts.is_empty() {
-            Operand::Const(Value::Nil)
-        } else {
-            self.compute(Op::List(width), parts)
-        };
-        Val::new(op, ty)
+        let nil = Operand::Const(Value::Nil);
+        Val::new(if parts.is_empty() { nil } else { self.compute(Op::List(width), parts) }, ty)
     }
 }

@@ -141,7 +141,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn message_type(&mut self, channel: Val) -> Ty {
-        if let Type::Channel(of) = self.shape(channel.ty) { of } else { UNSEEN }
+        if let Type::Channel(of, _) = self.shape(channel.ty) { of } else { UNSEEN }
     }
 
     pub(super) fn sending(&mut self, send: &'a ast::SendStmt) -> (Val, Val, Site) {
@@ -177,11 +177,8 @@ impl<'a> Compiler<'a> {
     ) -> (Val, Operand) {
         let (case, ins, ty) = self.case(channel, sent, self.cx.site);
         let (next, outs) = (case.next, [self.register(), self.register()]);
-        self.emit(
-            Op::Select(Select { cases: vec![case], default: None, expiry }.into()),
-            ins,
-            outs,
-        );
+        let select = Select { cases: vec![case], default: None, expiry };
+        self.emit(Op::Select(select.into()), ins, outs);
         self.set_label(next);
         (Val::new(Operand::Reg(outs[0]), ty), Operand::Reg(outs[1]))
     }

@@ -229,11 +229,8 @@ impl<'a> Compiler<'a> {
         let whole = match self.term(left) {
             Term::GenericType => return Term::Type(self.resolve(expression)),
             Term::Func(file, function, _) => {
-                return Term::Func(
-                    file,
-                    function,
-                    indices.iter().map(|ty| self.resolve(ty)).collect(),
-                );
+                let types = indices.iter().map(|ty| self.resolve(ty)).collect();
+                return Term::Func(file, function, types);
             }
             whole => self.locate(whole),
         };

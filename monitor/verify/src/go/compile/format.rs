@@ -7,23 +7,20 @@ use crate::go::value::Value;
 use gosyn::ast::Expression as E;
 use rustc_hash::FxHashSet;
 
+/// The verb for each argument of a literal format, after one for the format itself.
+fn verbs(format: &E) -> Option<String> {
+    let E::BasicLit(format) = format else { return None };
+    let specs = format!("%s{}", format.value.replace("%%", ""));
+    let verb = |spec: &str| spec.chars().find(|&c| c.is_alphabetic() || "#*[".contains(c));
+    // With `*` or `[1]`, verbs and arguments do not pair off.
+    Some(String::from_iter(specs.split('%').filter_map(verb))).filter(|it| !it.contains(['*', '[']))
+}
+
 impl<'a> Compiler<'a> {
     /// Prints `values`, as far as the verbs of the `format`, which is the first of them, call for
     /// their methods. Gives those that have `%w`, if the verbs are known.
     pub(super) fn format(&mut self, values: Vec<Val>, format: Option<&E>) -> Option<Vec<Val>> {
-        let verbs = match format {
-            // With `*` or `[1]`, verbs and arguments do not pair off.
-            Some(E::BasicLit(format)) => {
-                let specs = format.value.replace("%%", "");
-                let verb =
-                    |spec: &str| spec.chars().find(|&c| c.is_alphabetic() || "#*[".contains(c));
-                Some(String::from_iter(
-                    ['s'].into_iter().chain(specs.split('%').skip(1).filter_map(verb)),
-                ))
-                .filter(|verbs| !verbs.contains(['*', '[']))
-            }
-            _ => None,
-        };
+        let verbs = format.and_then(verbs);
         let verb = |index| verbs.as_ref().and_then(|verbs| verbs.chars().nth(index));
         let mut wrapped = Vec::new();
         for (index, value) in values.into_iter().enumerate() {

@@ -1,10 +1,11 @@
 //! Functions: their instances, parameters, results and deferred calls.
 
 use super::builder::Local;
-use super::resolve::{applied, base_name, each, names};
+use super::resolve::{applied, each, names};
 use super::scope::{Entity, Usage, receiver};
 use super::{Compiler, Job, Key, Val};
 use crate::go::code::{Cause, FuncId, Op, Operand, Ty};
+use crate::go::syntax::base_name;
 use crate::go::value::Value;
 use gosyn::ast::{BlockStmt, Expression, FuncDecl, FuncLit, FuncType, Ident};
 
@@ -91,8 +92,7 @@ impl<'a> Compiler<'a> {
             return;
         };
         for ((name, _), (ty, reg)) in parameters.into_iter().zip(types.into_iter().zip(registers)) {
-            name.into_iter()
-                .for_each(|name| _ = self.declare(name, Val::new(Operand::Reg(reg), ty)));
+            _ = name.map(|name| self.declare(name, Val::new(Operand::Reg(reg), ty)));
         }
         let key = (self.cx.file, body.pos.0);
         self.builder().key = key;

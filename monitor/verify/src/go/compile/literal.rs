@@ -15,10 +15,8 @@ impl<'a> Compiler<'a> {
             LitKind::Integer => (integer(text).map(Value::Int), INT),
             LitKind::Char => {
                 let rune = unescape(inner).and_then(|text| text.chars().next());
-                (
-                    rune.map(|rune| Value::Int(rune as i64)),
-                    self.types.predeclared("rune", false).unwrap_or(INT),
-                )
+                let ty = self.types.predeclared("rune", false).unwrap_or(INT);
+                (rune.map(|rune| Value::Int(rune as i64)), ty)
             }
             LitKind::String if text.starts_with('`') => {
                 (Some(self.text(inner.replace('\r', ""))), STRING)
@@ -36,11 +34,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn composite(&mut self, literal: &'a CompositeLit) -> Val {
         let ty = match &*literal.typ {
             E::TypeArray(array) if matches!(*array.len, E::Ellipsis(_)) => {
-                let len = self
-                    .positions(&literal.val)
-                    .into_iter()
-                    .max()
-                    .map_or(0, |last| last.saturating_add(1));
+                let len = length(&self.positions(&literal.val));
                 let of = self.resolve(&array.typ);
                 self.types.number(Type::Array(len, of))
             }
@@ -54,11 +48,8 @@ impl<'a> Compiler<'a> {
         let mut next = 0_usize;
         let position = |key: &'a Option<Element>| {
             if let Some(Element::Expr(key)) = key {
-                next = self
-                    .fold(key)
-                    .integer()
-                    .and_then(|at| at.try_into().ok())
-                    .unwrap_or(usize::MAX);
+                let at = self.fold(key).integer();
+                next = at.and_then(|at| at.try_into().ok()).unwrap_or(usize::MAX);
             }
             let here = next;
             next = next.saturating_add(1);
@@ -105,7 +96,7 @@ impl<'a> Compiler<'a> {
             }
             shape @ (Type::Slice(of) | Type::Array(_, of)) => {
                 let (positions, width) = (self.positions(literal), self.width(of));
-                let needed = positions.iter().max().map_or(0, |last| last.saturating_add(1));
+                let needed = length(&positions);
                 let len = if let Type::Array(len, _) = shape { len } else { needed };
                 let most = if self.is_data(of) { MAX_DATA } else { MAX_WIDTH };
                 if needed > len || len > most || len * width as usize > MAX_WIDTH {
@@ -126,24 +117,18 @@ impl<'a> Compiler<'a> {
                 let data = self.is_data(key) && self.is_data(of);
                 let map = self.compute(Op::MakeMap { data }, []);
                 for element in &literal.values {
-                    let key = element
-                        .key
-                        .as_ref()
-                        .map_or(Val::UNKNOWN.op, |given| self.item(given, key, ""));
+                    let Some(given) = &element.key else { continue };
+                    let key = self.item(given, key, "");
                     let value = self.item(&element.val, of, "");
                     self.emit(Op::Insert, [map, key, value], []);
                     self.builder().top = top + 1;
                 }
                 return Val::new(map, ty);
             }
-            _ => {
-                let of = if let Type::Array(_, of) | Type::Map(_, of) = self.shape(ty) {
-                    of
-                } else {
-                    UNSEEN
-                };
-                return self.unfollowed(literal, ty, of);
-            }
+            _ => match self.shape(ty) {
+                Type::Array(_, of) | Type::Map(_, of) => return self.unfollowed(literal, ty, of),
+                _ => return self.unfollowed(literal, ty, UNSEEN),
+            },
         };
         // The parts are read before the result is written, so their registers are free for it.
         self.builder().top = top;
@@ -151,11 +136,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn or_zero(&mut self, given: Vec<Option<Operand>>, types: &[Ty]) -> Vec<Operand> {
-        given
-            .into_iter()
-            .zip(types)
-            .map(|(given, &ty)| given.unwrap_or_else(|| self.zero(ty).op))
-            .collect()
+        let parts = given.into_iter().zip(types);
+        parts.map(|(given, &ty)| given.unwrap_or_else(|| self.zero(ty).op)).collect()
     }
 
     /// A literal that is too large, or of an unseen type. Its elements go out of view.
@@ -171,6 +153,11 @@ impl<'a> Compiler<'a> {
         let is_long_list = data && matches!(self.shape(ty), Type::Slice(_));
         Val::constant(if is_long_list { Value::Uncounted } else { Value::NonNil }, ty)
     }
+}
+
+/// The least length of a list that has these positions.
+fn length(positions: &[usize]) -> usize {
+    positions.iter().max().map_or(0, |last| last.saturating_add(1))
 }
 
 fn integer(text: &str) -> Option<i64> {

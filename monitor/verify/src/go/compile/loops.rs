@@ -4,7 +4,7 @@ use super::builder::{Label, Local};
 use super::scope::Entity;
 use super::types::{INT, Type, UNSEEN};
 use super::{Compiler, Val, int};
-use crate::go::code::{Op, Operand, Site};
+use crate::go::code::{Op, Operand, Reg, Site};
 use crate::go::syntax;
 use crate::go::value::{Arithmetic, Value};
 use gosyn::ast::{Expression as E, ForStmt, Operation, RangeStmt, Statement as S};
@@ -19,6 +19,8 @@ impl<'a> Compiler<'a> {
         statement.init.iter().for_each(|init| self.statement(init, None));
         let (test, body, next) = (self.label(), self.label(), self.label());
         self.breakable(name, Some(next), |compiler, end| {
+            let (start, counter) = (compiler.here(), compiler.unbounded_counter(statement));
+            counter.into_iter().for_each(|reg| compiler.emit(Op::Move, [Operand::Reg(reg)], [reg]));
             compiler.set_label(test);
             if let Some(S::Expr(condition)) = statement.cond.as_deref() {
                 compiler.loop_test(&condition.expr, body, end);
@@ -26,6 +28,9 @@ impl<'a> Compiler<'a> {
             compiler.set_label(body);
             compiler.block(|compiler| compiler.statements(&statement.body.list));
             compiler.set_label(next);
+            if counter.is_some_and(|reg| compiler.keeps_to(start + 1, reg)) {
+                compiler.patch(start, Op::Endless);
+            }
             if let (Some(S::Assign(init)), false) =
                 (statement.init.as_deref(), compiler.shares_variables())
             {
@@ -41,6 +46,14 @@ impl<'a> Compiler<'a> {
         let E::Ident(name) = expression else { return None };
         let Entity::Local(local) = self.lookup(&name.name)? else { return None };
         self.is_in_this_block(&name.name).then_some(local)
+    }
+
+    /// The `n` of `for n := …; ; n++`. If nothing leaves the loop, it passes every small integer.
+    fn unbounded_counter(&mut self, statement: &ForStmt) -> Option<Reg> {
+        let (None, Some(S::IncDec(step))) = (&statement.cond, statement.post.as_deref()) else {
+            return None;
+        };
+        Some(self.loop_variable(&step.expr).filter(|it| !it.boxed && it.ty == INT)?.reg)
     }
 
     /// Gives the next iteration a variable of its own.
@@ -86,7 +99,7 @@ impl<'a> Compiler<'a> {
         let shape = self.shape(whole.ty);
         let cursor = self.register();
         let (at, types, bound) = match shape {
-            Type::Channel(of) => (int(0), [of, UNSEEN], int(0)),
+            Type::Channel(of, _) => (int(0), [of, UNSEEN], int(0)),
             Type::Map(key, of) => (self.compute(Op::Entries, [whole.op]), [key, of], int(0)),
             Type::Integer(..) => (int(0), [whole.ty, UNSEEN], whole.op),
             Type::Slice(of) => (int(0), [INT, of], self.length(true, whole)),
@@ -105,7 +118,7 @@ impl<'a> Compiler<'a> {
         self.breakable(name, Some(next), |compiler, end| {
             compiler.set_label(test);
             let values = match shape {
-                Type::Channel(_) => {
+                Type::Channel(..) => {
                     let (message, open) = compiler.communicate(whole, None, false);
                     compiler.emit(Op::Unless(end), [open], []);
                     vec![message]
@@ -129,7 +142,7 @@ impl<'a> Compiler<'a> {
                 compiler.block(|compiler| compiler.statements(&statement.body.list));
             });
             compiler.set_label(next);
-            if !matches!(shape, Type::Channel(_) | Type::Map(..)) {
+            if !matches!(shape, Type::Channel(..) | Type::Map(..)) {
                 compiler.cx.site = site;
                 compiler.emit(Op::Arithmetic(Arithmetic::Add, 0, i64::MAX), [at, int(1)], [cursor]);
             }

@@ -66,11 +66,8 @@ impl<'a> Compiler<'a> {
                     for &Field { name, ty, embedded } in fields.iter() {
                         owner.members.push((name, Found::Field(offset, ty)));
                         if embedded {
-                            queue.push_back((
-                                ty,
-                                [&owner.path[..], &[(offset, ty)]].concat(),
-                                behind_pointer,
-                            ));
+                            let path = [&owner.path[..], &[(offset, ty)]].concat();
+                            queue.push_back((ty, path, behind_pointer));
                         }
                         offset += self.width(ty);
                     }
@@ -127,11 +124,7 @@ impl<'a> Compiler<'a> {
     ) -> Term<'a> {
         let owners = self.owners(place.ty);
         let found = owners.iter().find_map(|owner| {
-            owner
-                .members
-                .iter()
-                .find(|member| member.0 == name)
-                .map(|member| (owner, Some(member.1)))
+            Some((owner, Some(owner.members.iter().find(|member| member.0 == name)?.1)))
         });
         let found =
             found.or_else(|| owners.iter().find(|owner| owner.partial).map(|owner| (owner, None)));
@@ -168,10 +161,8 @@ impl<'a> Compiler<'a> {
                 Term::Unseen(home, name)
             }
             _ => {
-                let (ty, value) = (
-                    if let Some(Found::Dynamic(ty)) = found { ty } else { UNSEEN },
-                    self.load(place),
-                );
+                let ty = if let Some(Found::Dynamic(ty)) = found { ty } else { UNSEEN };
+                let value = self.load(place);
                 // The `Wait` of a process needs nothing from the program.
                 let runs_processes = self.unit().imports.iter().any(|it| it.1 == "os/exec");
                 let waits = ["Lock", "Unlock", "RLock", "RUnlock", "Acquire"].contains(&name)
@@ -190,11 +181,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn as_pointer(&mut self, place: Place) -> Val {
-        if let Type::Pointer(_) = self.shape(place.ty) {
-            self.load(place)
-        } else {
-            self.address(place)
-        }
+        let Type::Pointer(_) = self.shape(place.ty) else { return self.address(place) };
+        self.load(place)
     }
 
     /// The method `name` of `ty`, as a function whose first argument is the receiver, and the
@@ -220,7 +208,6 @@ impl<'a> Compiler<'a> {
                 compiler.builder().parameters.push(reg);
                 arguments.push(Operand::Reg(reg));
             }
-            compiler.builder().result_types.clone_from(&signature.results);
             let results: Vec<_> = signature.results.iter().map(|_| compiler.register()).collect();
             compiler.emit(Op::Call, [callee.op].into_iter().chain(arguments), results.clone());
             compiler.emit(Op::Return, results.into_iter().map(Operand::Reg), []);
@@ -230,33 +217,30 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn method_set(&mut self, ty: Ty) {
         let (names, partial) = self.method_names(ty);
-        let unwraps_list = self.unwraps_list(ty, &names) == Some(true);
         let by_name =
-            names.into_iter().map(|name| (name.into(), self.method_function(ty, name).0)).collect();
+            names.into_iter().map(|it| (it.into(), self.method_function(ty, it))).collect();
         let inert = self.home(ty).is_some_and(|path| {
             ["context", "golang.org/x/net/context", "testing", "errors", "log"].contains(&path)
         });
         let printers = self.printed_parts(ty).0.into_iter();
         let printers = printers.map(|(part, name)| self.method_function(part, name).0).collect();
-        let methods = Methods { by_name, partial, inert, printers, unwraps_list };
-        self.program.methods.insert(ty, methods);
-    }
-
-    /// Whether the `Unwrap` among the `names` of the methods of `ty` gives a list.
-    fn unwraps_list(&mut self, ty: Ty, names: &[&str]) -> Option<bool> {
-        let method = names.contains(&"Unwrap").then(|| self.method_function(ty, "Unwrap").1)?;
-        let result = *self.signature_of(method).results.first()?;
-        Some(matches!(self.shape(result), Type::Slice(_)))
+        self.program.methods.insert(ty, Methods { by_name, partial, inert, printers });
     }
 
     /// Whether the interface `value` holds a `ty`, and the value as one.
     pub(super) fn assert(&mut self, value: Val, ty: Ty) -> (Val, Operand) {
         let target = match self.shape(ty) {
             Type::Interface(_) | Type::Unseen(_) => {
-                let (names, partial) = self.method_names(ty);
-                let unwraps_list = self.unwraps_list(ty, &names);
-                let names = names.into_iter().map(Box::from).collect();
-                Target::Having { names, partial, unwraps_list }
+                let owners = self.owners(ty);
+                let methods = owners.iter().flat_map(|it| &it.members).filter_map(|member| {
+                    if let (name, Found::Dynamic(ty)) = *member {
+                        Some((name.into(), ty))
+                    } else {
+                        None
+                    }
+                });
+                let partial = owners.iter().any(|owner| owner.partial);
+                Target::Having { methods: methods.collect(), partial }
             }
             _ => Target::Exactly(ty),
         };

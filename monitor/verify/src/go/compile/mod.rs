@@ -25,6 +25,7 @@ mod types;
 pub(crate) use types::{MAX_DATA, MAX_WIDTH};
 
 use crate::go::code::{Entry, FuncId, Instruction, Op, Operand, Program, Ty};
+use crate::go::syntax::{Origin, Parsed};
 use crate::go::value::{NO_OBJECT, Value};
 use crate::graph::postorder;
 use gosyn::ast::{self, FuncDecl};
@@ -32,29 +33,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use scope::{Context, Entity, Package, Unit, Usage};
 use types::Types;
 
-/// A parsed file, and the import path of its package.
-pub(crate) struct Parsed {
-    pub tree: ast::File,
-    /// The byte of the file for each position in `tree`.
-    pub bytes: Vec<u32>,
-    /// Where the file starts in its package's source.
-    pub start: u32,
-    pub path: String,
-    pub origin: Origin,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
-    /// Only these files have entries.
-    Given,
-    /// From another package of the module.
-    Imported,
-    Model,
-}
-
 /// A file's number, and a position in it, which identifies a declaration.
 type Key = (u32, usize);
 
+#[derive(Default)]
 struct Compiler<'a> {
     program: Program,
     units: Vec<Unit<'a>>,
@@ -73,7 +55,6 @@ struct Compiler<'a> {
     instances: FxHashMap<(Key, Vec<Ty>), (FuncId, Ty)>,
     /// The initialisers of each package's variables.
     initialisers: Vec<(usize, FuncId)>,
-    texts: FxHashMap<String, u32>,
     jobs: Vec<Job<'a>>,
     /// Whether a loop has one variable for all of its iterations, as before Go 1.22.
     shares_loop_variables: bool,
@@ -82,6 +63,17 @@ struct Compiler<'a> {
 enum Job<'a> {
     Body(FuncId, u32, &'a FuncDecl, Vec<Ty>),
     Methods(Ty),
+}
+
+/// The functions that run before and around an entry.
+struct Start {
+    setup: FuncId,
+    /// The parts of `setup` that matter even if nothing uses their variables.
+    always: Vec<FuncId>,
+    /// From the model of `testing`: runs a test, and makes an `M` whose `Run` runs it.
+    run: Option<(FuncId, Ty)>,
+    prepare: Option<(FuncId, Ty)>,
+    test_main: Option<(FuncId, Ty)>,
 }
 
 /// A typed operand.
@@ -124,23 +116,8 @@ pub(crate) const MAX_INSTRUCTIONS: usize = 4_000_000;
 /// test. `None` if that is too much.
 pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) -> Option<Program> {
     let (units, packages) = scope::declare(files);
-    let mut compiler = Compiler {
-        program: Program::default(),
-        units,
-        packages,
-        types: Types::new(),
-        cx: Context::default(),
-        nesting: 0,
-        depth: 0,
-        usage: FxHashMap::default(),
-        deferring: FxHashSet::default(),
-        outdated: false,
-        instances: FxHashMap::default(),
-        initialisers: Vec::new(),
-        texts: FxHashMap::default(),
-        jobs: Vec::new(),
-        shares_loop_variables: old_loops,
-    };
+    let (types, shares_loop_variables) = (Types::new(), old_loops);
+    let mut compiler = Compiler { units, packages, types, shares_loop_variables, ..<_>::default() };
     compiler.text(String::new());
     let own = || (0..).zip(files).filter(|(_, file)| file.origin != Origin::Model);
     let functions = own().flat_map(|(number, file)| {
@@ -183,19 +160,30 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
     }
     compiler.program.find_effects();
     let (setup, always) = compiler.setup(&inits);
-    for (file, name, (id, ty)) in entries {
+    let start = Start { setup, always, run, prepare, test_main };
+    for (file, name, function) in entries {
         compiler.cx.file = file;
-        let span = compiler.name_span(name);
-        let run = run.filter(|&(_, run)| compiler.signature_of(run).parameters == [ty]);
-        let is_test = is_test(&name.name);
-        // `TestMain` gets an `M` whose `Run` runs this one test.
-        let around = test_main.zip(prepare).filter(|&((_, main), (_, prepare))| {
-            let parameters = compiler.signature_of(main).parameters.clone();
-            is_test && run.is_some() && parameters == compiler.signature_of(prepare).results
+        compiler.entry(name, function, &start);
+    }
+    Some(compiler.program)
+}
+
+fn is_test(name: &str) -> bool {
+    name != "TestMain"
+        && name.strip_prefix("Test").is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+}
+
+impl<'a> Compiler<'a> {
+    fn entry(&mut self, name: &ast::Ident, (id, ty): (FuncId, Ty), start: &Start) {
+        let (span, is_test) = (self.name_span(name), is_test(&name.name));
+        let run = start.run.filter(|&(_, run)| self.signature_of(run).parameters == [ty]);
+        let around = start.test_main.zip(start.prepare).filter(|&((_, main), (_, prepare))| {
+            let fits = self.signature_of(main).parameters == self.signature_of(prepare).results;
+            is_test && run.is_some() && fits
         });
-        let root = compiler.synthesise(&name.name, true, 0, |compiler, _| {
+        let root = self.synthesise(&name.name, true, 0, |compiler, _| {
             compiler.mark(span);
-            compiler.emit(Op::Call, [func(setup)], []);
+            compiler.emit(Op::Call, [func(start.setup)], []);
             if let Some(((main, _), (prepare, _))) = around {
                 let m = compiler.compute(Op::Call, [func(prepare), func(id)]);
                 compiler.emit(Op::Call, [func(main), m], []);
@@ -209,19 +197,11 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
                 compiler.emit(Op::EndTest, [], []);
             }
         });
-        let sources = always.iter().copied().chain(around.map(|(main, _)| main.0)).chain([id]);
-        let (name, sources) = (name.name.clone(), sources.collect());
-        compiler.program.entries.push(Entry { name, span, root, sources, is_test });
+        let sources = start.always.iter().copied().chain(around.map(|(main, _)| main.0));
+        let (name, sources) = (name.name.clone(), sources.chain([id]).collect());
+        self.program.entries.push(Entry { name, span, root, sources, is_test });
     }
-    Some(compiler.program)
-}
 
-fn is_test(name: &str) -> bool {
-    name != "TestMain"
-        && name.strip_prefix("Test").is_some_and(|rest| !rest.starts_with(char::is_lowercase))
-}
-
-impl<'a> Compiler<'a> {
     /// A function of a model, even an unexported one.
     fn model_function(&mut self, path: &str, name: &str) -> Option<(FuncId, Ty)> {
         let Entity::Func(file, function) = self.member(self.package_at(path)?, name)? else {
@@ -231,8 +211,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// A function that sets up each package after those that it imports: its variables, each after
-    /// those that it depends on, and then its `inits`. Also the parts of that which matter even if
-    /// nothing uses their variables.
+    /// those that it depends on, and then its `inits`. Also `Start::always`.
     fn setup(&mut self, inits: &[(u32, FuncId)]) -> (FuncId, Vec<FuncId>) {
         let program = &self.program;
         let imported = |package| {
@@ -281,10 +260,6 @@ impl<'a> Compiler<'a> {
     }
 
     fn text(&mut self, text: String) -> Value {
-        let lengths = &mut self.program.text_lengths;
-        Value::Text(*self.texts.entry(text).or_insert_with_key(|text| {
-            lengths.push(text.len());
-            lengths.len() as u32 - 1
-        }))
+        Value::Text(self.program.texts.add(text))
     }
 }

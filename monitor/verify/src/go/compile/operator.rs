@@ -1,15 +1,18 @@
 //! Operators, conversions and conditions. Operations on constants are folded.
 
 use super::builder::Label;
-use super::place::At;
+use super::place::{At, Place};
 use super::scope::Entity;
-use super::types::{BOOL, Type};
+use super::types::{BOOL, NIL, Type, UNSEEN};
 use super::{Compiler, Val, int};
-use crate::go::code::{Check, Op, Operand, Reg, Ty};
+use crate::go::code::{Check, Op, Operand, Ty};
 use crate::go::syntax::unparen;
 use crate::go::value::{Arithmetic, Value};
 use gosyn::ast::{self, Expression as E};
 use gosyn::token::Operator as O;
+
+/// Constant strings that join to a longer one are unknown data, since each may double the last.
+const MAX_TEXT: usize = 256;
 
 /// The arithmetic of an operator, or of its assigning form.
 pub(super) fn arithmetic(operator: O) -> Option<Arithmetic> {
@@ -96,6 +99,13 @@ impl<'a> Compiler<'a> {
         {
             self.emit(Op::Check(Check::NonZero), [b.op], []);
         }
+        if let (Operand::Const(Value::Text(a)), Operand::Const(Value::Text(b))) = (a.op, b.op)
+            && let texts @ [a, b] = [a, b].map(|text| &*self.program.texts[text])
+            && op == Arithmetic::Add
+            && a.len() + b.len() <= MAX_TEXT
+        {
+            return Val { op: Operand::Const(self.text(texts.concat())), ..typed };
+        }
         let (low, high) = match self.shape(typed.ty) {
             Type::Integer(_, low, high) if !typed.untyped => (low, high),
             Type::Integer(..) => (i64::MIN, i64::MAX),
@@ -169,45 +179,49 @@ impl<'a> Compiler<'a> {
     /// Goes to `yes` or to `no`.
     pub(super) fn branch(&mut self, condition: &'a E, yes: Label, no: Label) {
         let condition = unparen(condition);
-        // What a test of one variable shows about it holds for later tests too.
-        let mut shown = (condition, Value::Bool(true), Value::Bool(false));
+        let (mut tested, mut against_nil) = (condition, None);
         if let E::Operation(ast::Operation { op, x, y, .. }) = condition {
-            let is_nil = |y: &E| matches!(y, E::Ident(name) if name.name == "nil");
-            match (op, y) {
+            match (op, y.as_deref()) {
                 (O::Not, _) => return self.branch(x, no, yes),
                 (O::AndAnd | O::OrOr, Some(y)) => {
                     let second = self.label();
-                    if *op == O::AndAnd {
-                        self.branch(x, second, no)
-                    } else {
-                        self.branch(x, yes, second)
-                    }
+                    let [holds, fails] =
+                        if *op == O::AndAnd { [second, no] } else { [yes, second] };
+                    self.branch(x, holds, fails);
                     self.set_label(second);
                     return self.branch(y, yes, no);
                 }
-                (O::Equal, Some(y)) if is_nil(y) => shown = (x, Value::Nil, Value::NonNil),
-                (O::NotEqual, Some(y)) if is_nil(y) => shown = (x, Value::NonNil, Value::Nil),
+                (O::Equal | O::NotEqual, Some(E::Ident(name))) if name.name == "nil" => {
+                    (tested, against_nil) = (x, Some(*op));
+                }
                 _ => {}
             }
         }
-        let (value, otherwise) = (self.value(condition), self.label());
+        let (place, otherwise) = (self.place_of(tested), self.label());
+        let (value, nil) = (self.load(place), Val::constant(Value::Nil, NIL));
+        let holds = against_nil.map_or(value, |op| self.compare(op, value, nil));
+        let [if_true, if_false] = match against_nil {
+            None => [true, false].map(Value::Bool),
+            Some(O::Equal) => [Value::Nil, Value::NonNil],
+            Some(_) => [Value::NonNil, Value::Nil],
+        };
         self.mark(self.extent(condition));
-        self.emit(Op::Unless(otherwise), [value.op], []);
-        let variable = self.register_named(shown.0);
-        for (known, to) in [(shown.1, yes), (shown.2, no)] {
-            variable
-                .into_iter()
-                .for_each(|reg| self.emit(Op::Assume(known), [Operand::Reg(reg)], [reg]));
-            self.jump(to);
-            if known == shown.1 {
-                self.set_label(otherwise);
-            }
-        }
+        self.emit(Op::Unless(otherwise), [holds.op], []);
+        self.assume(place, if_true);
+        self.jump(yes);
+        self.set_label(otherwise);
+        self.assume(place, if_false);
+        self.jump(no);
     }
 
-    fn register_named(&mut self, expression: &'a E) -> Option<Reg> {
-        let E::Ident(name) = expression else { return None };
-        let Entity::Local(local) = self.lookup(&name.name)? else { return None };
-        if let At::Register(_, reg, _) = self.local(local).at { Some(reg) } else { None }
+    /// What a test of one variable shows about it holds for later tests too.
+    fn assume(&mut self, place: Place, known: Value) {
+        // The methods of a type that is not in view may change it unnoticed.
+        let is_open = place.ty != UNSEEN && matches!(self.shape(place.ty), Type::Unseen(_));
+        match place.at {
+            At::Register(_, reg, None) => self.emit(Op::Assume(known), [Operand::Reg(reg)], [reg]),
+            At::Memory(pointer) if !is_open => self.emit(Op::AssumeAt(known), [pointer], []),
+            _ => {}
+        }
     }
 }

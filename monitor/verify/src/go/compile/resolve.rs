@@ -4,22 +4,9 @@ use super::Compiler;
 use super::scope::Entity;
 use super::types::{Field, Signature, Type, UNDECLARED, UNSEEN};
 use crate::go::code::Ty;
+use crate::go::syntax::base_name;
 use gosyn::ast::{self, Expression as E, FieldList, FuncType, TypeSpec};
 use gosyn::token::Operator;
-
-/// The name of the type `T`, `*T`, `p.T` or `T[A]`.
-pub(super) fn base_name(ty: &E) -> &str {
-    match ty {
-        E::Ident(name) => &name.name,
-        E::Selector(selector) => &selector.sel.name,
-        E::Paren(paren) => base_name(&paren.expr),
-        E::TypePointer(pointer) => base_name(&pointer.typ),
-        E::Operation(operation) => base_name(&operation.x),
-        E::Index(index) => base_name(&index.left),
-        E::IndexList(index) => base_name(&index.left),
-        _ => "",
-    }
-}
 
 /// `T[A, B]` as `T` and its arguments. Anything else has none.
 pub(super) fn applied(ty: &E) -> (&E, &[E]) {
@@ -75,7 +62,10 @@ impl<'a> Compiler<'a> {
                 Type::Array(len.unwrap_or(usize::MAX), self.resolve(&array.typ))
             }
             E::TypeMap(map) => Type::Map(self.resolve(&map.key), self.resolve(&map.val)),
-            E::TypeChannel(channel) => Type::Channel(self.resolve(&channel.typ)),
+            E::TypeChannel(channel) => {
+                let sends = channel.dir.as_ref().map(|dir| *dir == ast::ChanMode::Send);
+                Type::Channel(self.resolve(&channel.typ), sends)
+            }
             E::TypeFunction(function) => return self.function_type(function),
             E::TypeStruct(record) => Type::Struct(self.fields(&record.fields).into()),
             E::TypeInterface(interface) => {
@@ -102,11 +92,8 @@ impl<'a> Compiler<'a> {
         let mut resolved = Vec::new();
         for field in fields {
             let ty = self.resolve(&field.typ);
-            resolved.extend(field.name.iter().map(|name| Field {
-                name: &name.name,
-                ty,
-                embedded: false,
-            }));
+            let named = |name: &'a ast::Ident| Field { name: &name.name, ty, embedded: false };
+            resolved.extend(field.name.iter().map(named));
             if field.name.is_empty() {
                 resolved.push(Field { name: base_name(&field.typ), ty, embedded: true });
             }
@@ -210,7 +197,7 @@ impl<'a> Compiler<'a> {
             (E::Ellipsis(ast::Ellipsis { elt: Some(each), .. }), Type::Slice(of)) => {
                 vec![(each, of)]
             }
-            (E::TypeChannel(channel), Type::Channel(of)) => vec![(&channel.typ, of)],
+            (E::TypeChannel(channel), Type::Channel(of, _)) => vec![(&channel.typ, of)],
             (E::TypeMap(map), Type::Map(key, value)) => vec![(&map.key, key), (&map.val, value)],
             (E::TypeFunction(function), Type::Func(signature)) => {
                 let patterns = each(&function.params).chain(each(&function.result));

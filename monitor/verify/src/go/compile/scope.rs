@@ -2,9 +2,9 @@
 
 use super::builder::{Builder, Local};
 use super::types::UNSEEN;
-use super::{Compiler, Origin, Parsed, Val};
+use super::{Compiler, Val};
 use crate::go::code::{Global, GlobalId, Op, Operand, Site, Ty};
-use crate::go::syntax::{self, MAX_DEPTH, unparen};
+use crate::go::syntax::{self, MAX_DEPTH, Origin, Parsed, base_name, unparen};
 use crate::go::value::Value;
 use gosyn::ast::{ConstSpec, Declaration, Expression, FuncDecl, TypeSpec, VarSpec};
 use rustc_hash::FxHashMap;
@@ -87,10 +87,8 @@ pub(super) fn constants(
     let mut source = None;
     (0..).zip(specs).flat_map(move |(iota, spec)| {
         let from = *source.insert(source.filter(|_| spec.values.is_empty()).unwrap_or(spec));
-        spec.name
-            .iter()
-            .enumerate()
-            .map(move |(index, name)| (name.name.as_str(), from, index, iota))
+        let names = spec.name.iter().enumerate();
+        names.map(move |(index, name)| (name.name.as_str(), from, index, iota))
     })
 }
 
@@ -125,40 +123,36 @@ pub(super) fn declare(files: &[Parsed]) -> (Vec<Unit<'_>>, Vec<Package<'_>>) {
             imports: imports.collect(),
         });
         let package = &mut packages[number];
-        let mut members = Vec::new();
-        for declaration in &parsed.tree.decl {
-            match declaration {
-                Declaration::Function(function) => match receiver(function) {
-                    Some((ty, _)) => {
-                        let methods = package.methods.entry(super::resolve::base_name(ty));
-                        methods.or_default().push((file, function));
-                    }
-                    None => members.push((
-                        &*function.name.name,
-                        Member::Resolved(Entity::Func(file, function)),
-                    )),
-                },
-                Declaration::Type(group) => {
-                    members.extend(
-                        group.specs.iter().map(|spec| (&*spec.name.name, Member::Type(file, spec))),
-                    );
+        parsed.tree.decl.iter().for_each(|declaration| package.declare(file, declaration));
+    }
+    (units, packages)
+}
+
+impl<'a> Package<'a> {
+    fn declare(&mut self, file: u32, declaration: &'a Declaration) {
+        let mut add = |name: &'a str, member| _ = self.members.insert(name, member);
+        match declaration {
+            Declaration::Function(function) => match receiver(function) {
+                Some((ty, _)) => {
+                    self.methods.entry(base_name(ty)).or_default().push((file, function))
                 }
-                Declaration::Const(group) => {
-                    members.extend(constants(&group.specs).map(|(name, spec, index, iota)| {
-                        (name, Member::Const(file, spec, index, iota))
-                    }))
+                None => add(&function.name.name, Member::Resolved(Entity::Func(file, function))),
+            },
+            Declaration::Type(group) => {
+                group.specs.iter().for_each(|spec| add(&spec.name.name, Member::Type(file, spec)));
+            }
+            Declaration::Const(group) => {
+                for (name, spec, index, iota) in constants(&group.specs) {
+                    add(name, Member::Const(file, spec, index, iota));
                 }
-                Declaration::Variable(group) => {
-                    for spec in &group.specs {
-                        let member = Member::Variable(file, spec);
-                        members.extend(spec.name.iter().map(|name| (&*name.name, member)));
-                    }
+            }
+            Declaration::Variable(group) => {
+                for spec in &group.specs {
+                    spec.name.iter().for_each(|name| add(&name.name, Member::Variable(file, spec)));
                 }
             }
         }
-        package.members.extend(members);
     }
-    (units, packages)
 }
 
 /// The name that the package at `path` most likely has. `unseen_import` makes up for a wrong guess.
@@ -309,9 +303,8 @@ impl<'a> Compiler<'a> {
         let publish = |compiler: &mut Self, index: usize, ty| {
             let (id, name) = (first + index as GlobalId, spec.name[index].name.as_str());
             compiler.program.globals[id as usize].zero = compiler.cells(ty);
-            compiler.packages[package]
-                .members
-                .insert(name, Member::Resolved(Entity::Global(id, ty)));
+            let member = Member::Resolved(Entity::Global(id, ty));
+            compiler.packages[package].members.insert(name, member);
             id
         };
         let initialiser = (!spec.values.is_empty()).then(|| self.reserve());
@@ -327,9 +320,8 @@ impl<'a> Compiler<'a> {
             compiler.until_settled(|compiler| {
                 compiler.build(id, "init", compiler.unit().library, |compiler| {
                     let names: Vec<&str> = spec.name.iter().map(|name| &*name.name).collect();
-                    for (index, value) in
-                        compiler.values(&spec.values, &names).into_iter().enumerate()
-                    {
+                    let values = compiler.values(&spec.values, &names);
+                    for (index, value) in values.into_iter().enumerate() {
                         let value = compiler.coerce(value, declared.unwrap_or(value.ty));
                         let global = Op::Global(publish(compiler, index, value.ty));
                         let address = compiler.compute(global, []);

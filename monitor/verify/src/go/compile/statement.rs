@@ -2,12 +2,11 @@
 
 use super::operator::arithmetic;
 use super::place::{At, Place};
-use super::resolve::base_name;
 use super::scope::{Entity, constants};
 use super::types::INT;
 use super::{Compiler, Val, int};
 use crate::go::code::{Op, Operand};
-use crate::go::syntax;
+use crate::go::syntax::{self, base_name};
 use gosyn::ast::{AssignStmt, DeclStmt, DeferStmt, Expression as E, Statement as S};
 use gosyn::token::Operator;
 
@@ -97,16 +96,9 @@ impl<'a> Compiler<'a> {
         // Calls and receives happen from left to right. Plain variables on the left are read after
         // those on the right, as Go's compiler does it.
         if assignment.left.iter().any(acts) {
-            let mut places = Vec::new();
-            for target in targets {
-                let place = self.place_of(target);
-                places.push(self.pin(place));
-            }
+            let places = Vec::from_iter(targets.iter().map(|target| self.pinned(target)));
             let values = self.values(&assignment.right, &names);
-            return places
-                .into_iter()
-                .zip(values)
-                .for_each(|(place, value)| self.store(place, value));
+            return places.into_iter().zip(values).for_each(|(place, it)| self.store(place, it));
         }
         let values = self.values(&assignment.right, &names);
         self.assign(&targets, values, assignment.op == Operator::Define);
@@ -121,17 +113,16 @@ impl<'a> Compiler<'a> {
                 {
                     self.declare(name, value);
                 }
-                _ => {
-                    let place = self.place_of(target);
-                    places.push((if targets.len() > 1 { self.pin(place) } else { place }, value));
-                }
+                _ if targets.len() > 1 => places.push((self.pinned(target), value)),
+                _ => places.push((self.place_of(target), value)),
             }
         }
         places.into_iter().for_each(|(place, value)| self.store(place, value));
     }
 
-    /// The same place, whatever is now assigned to the variables that lead to it.
-    fn pin(&mut self, place: Place) -> Place {
+    /// The place of `target`, whatever is now assigned to the variables that lead to it.
+    fn pinned(&mut self, target: &'a E) -> Place {
+        let place = self.place_of(target);
         let mut copy = |operand: Operand| self.compute(Op::Move, [operand]);
         let at = match place.at {
             At::Memory(pointer) => At::Memory(copy(pointer)),

@@ -3,6 +3,7 @@
 use super::{Compiler, Key};
 use crate::go::code::{Cells, Ty};
 use crate::go::value::{SyncKind, Value};
+use crate::interner::Interner;
 use gosyn::ast::TypeSpec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -41,7 +42,8 @@ pub(super) enum Type<'a> {
     Slice(Ty),
     Array(usize, Ty),
     Map(Ty, Ty),
-    Channel(Ty),
+    /// For one with a direction, whether it sends.
+    Channel(Ty, Option<bool>),
     Func(Rc<Signature>),
     Struct(Rc<[Field<'a>]>),
     /// Its own methods, and the types that it embeds.
@@ -64,9 +66,9 @@ pub(super) struct Field<'a> {
     pub embedded: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Types<'a> {
-    list: Vec<Type<'a>>,
-    numbers: FxHashMap<Type<'a>, Ty>,
+    list: Interner<Type<'a>>,
     /// The named types that are declared at the top of a file, and so may have methods.
     pub specs: FxHashMap<Key, &'a TypeSpec>,
     /// What each named type is defined as.
@@ -77,13 +79,7 @@ pub(super) struct Types<'a> {
 
 impl<'a> Types<'a> {
     pub fn new() -> Self {
-        let mut types = Types {
-            list: Vec::new(),
-            numbers: FxHashMap::default(),
-            specs: FxHashMap::default(),
-            definitions: FxHashMap::default(),
-            zeros: FxHashMap::default(),
-        };
+        let mut types = Types::default();
         let int = Type::Integer("int", i64::MIN, i64::MAX);
         let (float, any) = (Type::Float("float64"), Type::Interface(Rc::new([])));
         for ty in
@@ -102,14 +98,11 @@ impl<'a> Types<'a> {
     }
 
     pub fn number(&mut self, ty: Type<'a>) -> Ty {
-        *self.numbers.entry(ty).or_insert_with_key(|ty| {
-            self.list.push(ty.clone());
-            self.list.len() as Ty - 1
-        })
+        self.list.add(ty)
     }
 
     pub fn get(&self, ty: Ty) -> &Type<'a> {
-        &self.list[ty as usize]
+        &self.list[ty]
     }
 
     /// The predeclared type called `name`. The `library` has some more.
@@ -200,11 +193,8 @@ impl<'a> Compiler<'a> {
             Type::String => vec![Value::Text(0)],
             Type::Sync(kind) => vec![Value::Sync { kind, word: 0, name: 0 }],
             Type::Struct(fields) => self.nested(|compiler| {
-                fields
-                    .iter()
-                    .take(MAX_WIDTH + 1)
-                    .flat_map(|field| compiler.cells(field.ty).to_vec())
-                    .collect()
+                let fields = fields.iter().take(MAX_WIDTH + 1);
+                fields.flat_map(|field| compiler.cells(field.ty).to_vec()).collect()
             })?,
             Type::Array(len, of) if len > MAX_WIDTH || len > MAX_DATA && self.is_data(of) => {
                 return None;

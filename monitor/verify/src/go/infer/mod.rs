@@ -12,17 +12,19 @@ use crate::Verdict;
 use crate::go::code::{Entry, Op};
 use crate::go::gaps;
 use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, Scope};
-use crate::go::outcome::Outcome;
+use crate::go::report::Outcome;
 use crate::go::{Error, Package};
 use crate::migo::{self, Fault, Model, Options, StepKind};
 use crate::search::Budget;
 use crate::source::Span;
 use std::collections::BTreeSet;
+use walk::Walked;
 
-/// Counts are unrolled up to the first of these. If that type is too large to search, only up to
-/// the second.
-const COUNTS: [usize; 2] = [MANY_VALUES, 3];
-const BRIEF_STATES: usize = 20_000;
+/// How far counts are unrolled, and how many states the type may have, in each try at a type.
+const TRIES: [(usize, usize); 3] =
+    [(MANY_VALUES, 20_000), (3, usize::MAX), (MANY_VALUES, usize::MAX)];
+/// The most states of a type that is searched in place of its program.
+const STAND_IN_STATES: usize = 20_000;
 
 /// A channel or a lock within one def: the parameters, and then what it makes.
 type Name = u32;
@@ -77,27 +79,27 @@ impl Loss {
                 "MiGo has no cancelling, so this is a `close`, which must not happen twice"
             }
             Loss::Group => {
-                "MiGo has no `WaitGroup`, so this receives once for each `Done` that was added before it"
+                "MiGo has no `WaitGroup`, so `Done` sends, and `Wait` receives as often as was added before it"
             }
         }
-    }
-
-    /// Whether the type still has every run of the program.
-    fn keeps_runs(self) -> bool {
-        self <= Loss::Default
     }
 }
 
 /// Why there is no type, and the places to mark.
 type Refusal = (String, Vec<(Span, String)>);
 
+fn refusal(why: impl Into<String>, span: Span) -> Refusal {
+    (why.into(), vec![(span, String::new())])
+}
+
+#[derive(Default)]
 struct Inferred {
     text: String,
     /// Where each line of the text comes from.
     spans: Vec<Span>,
     losses: BTreeSet<(Span, Loss)>,
-    /// Whether some of its free choices stand for tests on unknown counts.
-    guesses_counts: bool,
+    /// Whether some of its free choices stand for guesses that are in doubt.
+    doubts: bool,
 }
 
 fn infer(
@@ -114,54 +116,34 @@ fn infer(
             Machine { program: &package.program, scope, precision: &precision, notes: &notes };
         let walked = walk::walk(package, entry, machine, count, budget);
         let busy = notes.busier_than(count);
-        precision.given_up.extend(&busy);
         precision.widened.extend(&busy);
         if (precision.learn(&notes) || !busy.is_empty()) && !budget.time_left().is_zero() {
             continue;
         }
-        let (defs, mut losses) = walked?;
-        losses.extend(notes.needed.borrow().iter().map(|&pc| {
+        let Walked { defs, mut losses, sends_data } = walked?;
+        losses.extend(notes.needed.borrow().iter().filter_map(|&pc| {
             let instruction = package.program.at(pc);
             let loss = match instruction.op {
-                Op::Select(_) => Loss::Message,
-                Op::Arithmetic(..) | Op::Append { .. } => Loss::Count,
+                // A test on a message that is unknown data may go either way in the program too.
+                Op::Select(_) => (sends_data || scope.closes).then_some(Loss::Message)?,
+                Op::Arithmetic(..) | Op::Narrow(..) | Op::Append { .. } => Loss::Count,
                 _ => Loss::Memory,
             };
-            (instruction.site.span, loss)
+            Some((instruction.site.span, loss))
         }));
         let printed = print::print(package, entry, &simplify::simplify(defs), losses);
-        return Ok(Inferred { guesses_counts: notes.uncounted.get(), ..printed });
+        return Ok(Inferred { doubts: notes.doubts.get(), ..printed });
     }
 }
 
-/// Infers and verifies types that count less and less far, until one is `good`. Gives the last.
-fn search_types(
-    package: &Package,
-    entry: &Entry,
-    scope: &Scope,
-    budget: &mut Budget<'_>,
-    states: usize,
-    good: impl Fn(&migo::Report) -> bool,
-) -> Result<(Inferred, migo::Report), Refusal> {
-    let mut attempt = |count, states| {
-        let inferred = infer(package, entry, scope, count, budget)?;
-        let too_large = |error: crate::SourceError| {
-            (
-                format!("the type is too large: {}", error.message()),
-                vec![(entry.span, String::new())],
-            )
-        };
-        let model = Model::parse(&inferred.text).map_err(too_large)?;
+impl Inferred {
+    fn verify(&self, states: usize, budget: &mut Budget<'_>) -> Result<migo::Report, Refusal> {
+        let model = Model::parse(&self.text).map_err(|error| {
+            refusal(format!("the type is too large: {}", error.message()), self.spans[0])
+        })?;
         let report = model.verify(&budget.rest(states));
         budget.states += report.states;
-        Ok((inferred, report))
-    };
-    match attempt(COUNTS[0], BRIEF_STATES) {
-        Ok(first) if good(&first.1) => Ok(first),
-        _ => match attempt(COUNTS[1], states) {
-            Ok(second) if good(&second.1) => Ok(second),
-            _ => attempt(COUNTS[0], states),
-        },
+        Ok(report)
     }
 }
 
@@ -171,101 +153,69 @@ pub(crate) fn checked(
     wanted: &migo::Report,
     options: &Options<'_>,
 ) -> Result<String, Error> {
-    let entry = &package.program.entries[0];
+    let (entry, budget) = (&package.program.entries[0], &mut Budget::new(*options));
     let scope = Scope::of(&package.program, entry);
     if !scope.synchronises && wanted.verdict == Verdict::Satisfied {
         return Ok(print::print(package, entry, &[Def::default()], BTreeSet::new()).text);
     }
-    let agrees = |got: &migo::Report| {
+    let mut attempt = |(count, states)| {
+        let inferred = infer(package, entry, &scope, count, budget)?;
+        let got = inferred.verify(states, budget)?;
         let same = |a: Option<bool>, b: Option<bool>| a.zip(b).is_none_or(|(a, b)| a == b);
-        got.verdict == wanted.verdict && same(got.live, wanted.live) && same(got.safe, wanted.safe)
-    };
-    let (cause, marks) = match search_types(
-        package,
-        entry,
-        &scope,
-        &mut Budget::new(*options),
-        usize::MAX,
-        agrees,
-    ) {
-        Ok((inferred, report)) if agrees(&report) => return Ok(inferred.text),
-        Ok((inferred, report)) => {
-            let words = |report: &migo::Report| {
-                report.summary().split(" (").next().unwrap_or_default().to_owned()
-            };
-            let mut marks: Vec<_> =
-                inferred.losses.iter().map(|&(span, loss)| (span, loss.why().to_owned())).collect();
-            marks.extend(
-                marks.is_empty().then(|| (entry.span, report.limit.clone().unwrap_or_default())),
-            );
-            (
-                format!(
-                    "the nearest type is \"{}\", and the program is \"{}\"",
-                    words(&report),
-                    words(wanted)
-                ),
-                marks,
-            )
+        if got.verdict == wanted.verdict
+            && same(got.live, wanted.live)
+            && same(got.safe, wanted.safe)
+        {
+            return Ok(inferred.text);
         }
-        Err(refusal) => refusal,
+        let [ours, theirs] = [&got, wanted].map(migo::Report::headline);
+        let cause = format!("the nearest type is \"{ours}\", and the program is \"{theirs}\"");
+        let mut marks = Vec::from_iter(inferred.losses.iter().map(|it| (it.0, it.1.why().into())));
+        marks.extend(marks.is_empty().then(|| (entry.span, got.limit.unwrap_or_default())));
+        Err((cause, marks))
     };
-    Err(Error(package.source.fault("no MiGo type", &cause, &package.marks(&marks), &[])))
+    let found = attempt(TRIES[0]).or_else(|_| attempt(TRIES[1])).or_else(|_| attempt(TRIES[2]));
+    found.map_err(|(cause, marks): Refusal| {
+        Error(package.source.fault("no MiGo type", &cause, &package.marks(&marks), &[]))
+    })
 }
 
-/// Judges a program that has no end of states by the k-limited search of its type.
-pub(crate) fn fenced(
+/// Judges a program that has no end of states by its type. A type that has lost something shows
+/// nothing: its extra runs may hold a fault, or free a goroutine that really waits for ever.
+pub(crate) fn by_type(
     package: &Package,
     entry: &Entry,
     scope: &Scope,
     budget: &mut Budget<'_>,
 ) -> Outcome {
-    let give_up = |(cause, marks): Refusal| {
-        let cause = format!("the k-limited search needs a fenced MiGo type, but {cause}");
-        Outcome {
-            unknown: vec![gaps::unknown(package, entry, cause, &marks)],
-            ..Outcome::default()
+    let mut attempt = || {
+        let inferred = infer(package, entry, scope, MANY_VALUES, budget)?;
+        if let Some(&(span, loss)) = inferred.losses.first() {
+            return Err(refusal(loss.why(), span));
         }
-    };
-    let decided = |report: &migo::Report| report.verdict != Verdict::Unknown;
-    let states = if budget.options.bound.is_some() { usize::MAX } else { 5 * BRIEF_STATES };
-    let (inferred, report) = match search_types(package, entry, scope, budget, states, decided) {
-        Ok(found) => found,
-        Err(refusal) => return give_up(refusal),
-    };
-    // A type with more runs than the program can show that all is well, but not that it is not.
-    let spoils = |(_, loss): &&(Span, Loss)| !loss.keeps_runs() || !report.faults.is_empty();
-    if let Some(&(span, loss)) = inferred.losses.iter().find(spoils) {
-        return give_up((loss.why().to_owned(), vec![(span, String::new())]));
-    } else if !decided(&report) {
-        let cause = match report.limit.filter(|_| report.fenced) {
-            Some(limit) => format!("its search stopped at {limit}"),
-            None => "this one is not fenced: `protoll infer` prints it".to_owned(),
+        let states = budget.options.bound.map_or(STAND_IN_STATES, |_| usize::MAX);
+        let report = inferred.verify(states, budget)?;
+        let why = match report.verdict {
+            Verdict::Satisfied if entry.is_test => {
+                "MiGo cannot say that a test's goroutines must end"
+            }
+            Verdict::Violated if inferred.doubts => Loss::Count.why(),
+            Verdict::Unknown => "that type, which `protoll infer` prints, gets no verdict",
+            _ => return Ok((inferred.spans, report)),
         };
-        return give_up((cause, vec![(entry.span, String::new())]));
-    }
-    let beyond = match report.faults.is_empty() {
-        true => entry.is_test.then_some("MiGo cannot say that a test's goroutines must end"),
-        false => inferred.guesses_counts.then_some(Loss::Count.why()),
+        Err(refusal(why, entry.span))
     };
-    if let Some(why) = beyond {
-        return give_up((why.to_owned(), vec![(entry.span, String::new())]));
-    }
-    let notes = inferred
-        .losses
-        .iter()
-        .map(|&(span, loss)| format!("{}: {}", package.place(span), loss.why()));
-    Outcome {
-        proved: report.live.is_some() && report.safe.is_some() && report.limit.is_none(),
-        complete: report.complete && inferred.losses.is_empty(),
-        fenced: report.fenced,
-        bound: report.bound,
-        notes: notes.collect(),
-        faults: report
-            .faults
-            .into_iter()
-            .map(|fault| in_go(package, entry, &inferred.spans, fault))
-            .collect(),
-        ..Outcome::default()
+    match attempt() {
+        Ok((spans, migo::Report { verdict, complete, fenced, bound, faults, .. })) => {
+            let faults = faults.into_iter().map(|it| in_go(package, entry, &spans, it)).collect();
+            let proved = verdict == Verdict::Satisfied;
+            Outcome { faults, proved, complete, fenced, bound, ..Outcome::default() }
+        }
+        Err((cause, marks)) => {
+            let cause = format!("so many goroutines need an exact MiGo type, but {cause}");
+            let unknown = vec![gaps::unknown(package, entry, cause, &marks)];
+            Outcome { unknown, ..Outcome::default() }
+        }
     }
 }
 

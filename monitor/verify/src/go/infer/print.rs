@@ -3,14 +3,13 @@
 use super::{Def, Inferred, Loss, Name, Statement, simplify};
 use crate::go::Package;
 use crate::go::code::Entry;
+use crate::migo::KEYWORDS;
 use crate::source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 
 /// Deeper defs are called, since MiGo text has a limit on nesting.
 const MAX_INDENT: usize = 24;
-const KEYWORDS: &str =
-    "def let newchan send recv close tau spawn call if else endif select case endselect";
 
 struct Printer<'p> {
     package: &'p Package,
@@ -41,12 +40,7 @@ pub(super) fn print(
         names: FxHashMap::default(),
         def_names: FxHashSet::default(),
         local_names: FxHashSet::default(),
-        out: Inferred {
-            text: String::new(),
-            spans: Vec::new(),
-            losses: losses.clone(),
-            guesses_counts: false,
-        },
+        out: Inferred { losses: losses.clone(), ..Inferred::default() },
         entry: entry.span,
     };
     let mut pending = vec![0];
@@ -58,13 +52,10 @@ pub(super) fn print(
             }
         });
     }
+    let place = package.place(entry.span);
     printer.line(
         0,
-        &format!(
-            "-- The type of `{}`, at {}.",
-            entry.name,
-            package.place(entry.span).escape_debug()
-        ),
+        &format!("-- The type of `{}`, at {}.", entry.name, place.escape_debug()),
         None,
     );
     for (span, loss) in losses {
@@ -112,6 +103,10 @@ impl<'p> Printer<'p> {
         })
     }
 
+    fn call(&mut self, keyword: &str, def: usize, name: &str, arguments: &[String]) -> String {
+        format!("{keyword} {}({});", self.def_name(def, name), arguments.join(", "))
+    }
+
     /// A sequence that is not empty.
     fn branch(&mut self, body: &'p [Statement], names: Vec<String>, indent: usize) {
         if body.is_empty() {
@@ -127,7 +122,7 @@ impl<'p> Printer<'p> {
         while let Some(statement) = body.split_off_first() {
             match statement {
                 Statement::Plain(keyword, name, span) => {
-                    self.plain(indent, "", keyword, *name, &names, *span)
+                    self.line(indent, &plain(keyword, *name, &names), Some(*span))
                 }
                 Statement::Let(name, written, kind, span) => {
                     let written = unique(written, "c", &mut self.local_names);
@@ -140,11 +135,7 @@ impl<'p> Printer<'p> {
                     names[*name as usize - 1] = written;
                 }
                 Statement::Spawn(name, def, arguments, span) => {
-                    let text = format!(
-                        "spawn {}({});",
-                        self.def_name(*def, name),
-                        list(arguments, &names).join(", ")
-                    );
+                    let text = self.call("spawn", *def, name, &list(arguments, &names));
                     self.line(indent, &text, Some(*span));
                 }
                 &Statement::Call(def, ref arguments)
@@ -153,12 +144,8 @@ impl<'p> Printer<'p> {
                     (body, names) = (&self.defs[def].body, list(arguments, &names));
                 }
                 &Statement::Call(def, ref arguments) => {
-                    let name = &self.defs[def].name;
-                    let text = format!(
-                        "call {}({});",
-                        self.def_name(def, name),
-                        list(arguments, &names).join(", ")
-                    );
+                    let text =
+                        self.call("call", def, &self.defs[def].name, &list(arguments, &names));
                     self.line(indent, &text, None);
                 }
                 Statement::If(branches, span) => self.choice(branches, &names, indent, *span),
@@ -166,7 +153,8 @@ impl<'p> Printer<'p> {
                     self.line(indent, "select", Some(*span));
                     for case in cases {
                         if let [Statement::Plain(keyword, name, span), rest @ ..] = &case[..] {
-                            self.plain(indent, "case ", keyword, *name, &names, *span);
+                            let guard = plain(keyword, *name, &names);
+                            self.line(indent, &format!("case {guard}"), Some(*span));
                             self.sequence(rest, names.clone(), indent + 1);
                         }
                     }
@@ -174,19 +162,6 @@ impl<'p> Printer<'p> {
                 }
             }
         }
-    }
-
-    fn plain(
-        &mut self,
-        indent: usize,
-        prefix: &str,
-        keyword: &str,
-        name: Option<Name>,
-        names: &[String],
-        span: Span,
-    ) {
-        let subject = name.map_or(String::new(), |at| format!(" {}", names[at as usize - 1]));
-        self.line(indent, &format!("{prefix}{keyword}{subject};"), Some(span));
     }
 
     /// Any number of branches, as a tree of `if`s.
@@ -209,6 +184,13 @@ impl<'p> Printer<'p> {
     }
 }
 
+fn plain(keyword: &str, name: Option<Name>, names: &[String]) -> String {
+    name.map_or_else(
+        || format!("{keyword};"),
+        |at| format!("{keyword} {};", names[at as usize - 1]),
+    )
+}
+
 /// A MiGo name like `wanted` that is not yet `taken`.
 fn unique(wanted: &str, otherwise: &str, taken: &mut FxHashSet<String>) -> String {
     let kept: String =
@@ -219,8 +201,6 @@ fn unique(wanted: &str, otherwise: &str, taken: &mut FxHashSet<String>) -> Strin
     let mut names =
         (1..).map(|number| if number == 1 { stem.to_owned() } else { format!("{stem}#{number}") });
     names
-        .find(|name| {
-            KEYWORDS.split(' ').all(|keyword| keyword != name) && taken.insert(name.clone())
-        })
+        .find(|name| !KEYWORDS.contains(&&**name) && taken.insert(name.clone()))
         .unwrap_or_default()
 }

@@ -68,10 +68,7 @@ fn drop_unused_names(defs: &mut [Def]) {
         };
         def.parameters.retain(|&(name, _)| is_used(name));
         def.parameters.iter_mut().for_each(|(name, _)| rename(name));
-        retain(
-            &mut def.body,
-            &|statement| !matches!(*statement, Statement::Let(name, ..) if !is_used(name)),
-        );
+        retain(&mut def.body, &|it| !matches!(*it, Statement::Let(name, ..) if !is_used(name)));
         each(&mut def.body, &mut |statement| {
             if let Statement::Plain(_, Some(name), _) | Statement::Let(name, ..) = statement {
                 rename(name);
@@ -127,9 +124,8 @@ fn merge_equal(defs: &mut [Def]) -> bool {
     loop {
         let mut firsts = FxHashMap::default();
         let finer = defs.iter().enumerate().map(|(number, def)| {
-            *firsts
-                .entry((number == 0, def.parameters.len(), redirected(def, &first_alike)))
-                .or_insert(number)
+            let looks = (number == 0, def.parameters.len(), redirected(def, &first_alike));
+            *firsts.entry(looks).or_insert(number)
         });
         let finer: Vec<usize> = finer.collect();
         if std::mem::replace(&mut first_alike, finer) == first_alike {

@@ -2,7 +2,7 @@
 //!
 //! A channel's name is kept in its label, and a lock's in its cell, counted from 1.
 
-use super::{Def, Loss, Name, Refusal, Statement};
+use super::{Def, Loss, Name, Refusal, Statement, refusal};
 use crate::go::code::{Entry, Op, Select, Timer};
 use crate::go::machine::{Action, Machine, Move, ObjectKind, Rest, Run, State, Thread};
 use crate::go::value::{SMALL, SyncKind, Value};
@@ -18,16 +18,21 @@ const MAX_DEFS: usize = 2000;
 /// The label of the goroutine that is being followed.
 const OWN: u32 = 0;
 
-type Losses = BTreeSet<(Span, Loss)>;
+#[derive(Default)]
+pub(super) struct Walked {
+    pub defs: Vec<Def>,
+    pub losses: BTreeSet<(Span, Loss)>,
+    /// Whether some message is known, so that a test on it could have been decided.
+    pub sends_data: bool,
+}
 
 struct Walker<'w> {
     package: &'w Package,
     machine: Machine<'w>,
-    defs: Vec<Def>,
+    out: Walked,
     /// The state at the start of each def but the first.
     states: Vec<State>,
     numbers: FxHashMap<(Vec<u8>, Vec<Name>), usize>,
-    losses: Losses,
     /// The last name in use in the def that is being written.
     names: Name,
 }
@@ -39,20 +44,14 @@ pub(super) fn walk(
     machine: Machine<'_>,
     count: usize,
     budget: &mut Budget<'_>,
-) -> Result<(Vec<Def>, Losses), Refusal> {
-    let mut walker = Walker {
-        package,
-        machine,
-        defs: vec![Def::default()],
-        states: Vec::new(),
-        numbers: FxHashMap::default(),
-        losses: Losses::new(),
-        names: 0,
-    };
+) -> Result<Walked, Refusal> {
+    let out = Walked { defs: vec![Def::default()], ..Walked::default() };
+    let (states, numbers) = Default::default();
+    let mut walker = Walker { package, machine, out, states, numbers, names: 0 };
     let mut start = machine.start(None);
     let spawner = start.threads.iter().position(|thread| machine.is_entry(thread));
     spawner.into_iter().for_each(|at| start.threads[at].label = OWN);
-    walker.defs[0].body = walker.follow(start);
+    walker.out.defs[0].body = walker.follow(start);
     let mut done = 0;
     while let Some(state) = walker.states.get_mut(done).map(std::mem::take) {
         done += 1;
@@ -61,15 +60,13 @@ pub(super) fn walk(
         let counts =
             (done % 16 == 0 && !machine.notes.busier_than(count).is_empty()).then(String::new);
         if let Some(limit) = limit.or(many).or(counts) {
-            return Err((
-                format!("inference stopped at {limit}"),
-                vec![(walker.span(&state.threads[0]).unwrap_or(entry.span), String::new())],
-            ));
+            let span = walker.span(&state.threads[0]).unwrap_or(entry.span);
+            return Err(refusal(format!("inference stopped at {limit}"), span));
         }
-        walker.names = walker.defs[done].parameters.len() as Name;
-        walker.defs[done].body = walker.body(state, entry)?;
+        walker.names = walker.out.defs[done].parameters.len() as Name;
+        walker.out.defs[done].body = walker.body(state, entry)?;
     }
-    Ok((walker.defs, walker.losses))
+    Ok(walker.out)
 }
 
 impl Walker<'_> {
@@ -96,7 +93,7 @@ impl Walker<'_> {
                     visit(&mut name, written, Err(channel.capacity.unwrap_or(0)), span);
                     object.label = name;
                 }
-                (ObjectKind::Variable | ObjectKind::Array { .. }, _) => {
+                (ObjectKind::Variable | ObjectKind::Array(_), _) => {
                     for cell in &mut state.cells[object.range()] {
                         match cell {
                             Value::Sync { kind: SyncKind::Mutex, name, .. } => {
@@ -157,31 +154,24 @@ impl Walker<'_> {
         self.each_name(&mut state, |name, written, _, _| held.push((*name, written.to_owned())));
         held.sort();
         held.dedup_by_key(|(name, _)| *name);
-        let (mut order, mut packed) = (Vec::new(), Vec::new());
+        let mut order = Vec::new();
         self.each_name(&mut state, |name, _, _, _| {
             *name = held.partition_point(|(other, _)| other <= name) as Name;
             order.push(*name);
         });
-        self.machine.pack(&state, &mut packed);
         let (arguments, written): (Vec<Name>, Vec<String>) = held.into_iter().unzip();
-        let number = *self.numbers.entry((packed, order)).or_insert_with(|| {
-            self.states.push(state);
-            self.defs.push(Def {
-                name,
-                parameters: (1..).zip(written).collect(),
-                body: Vec::new(),
+        let number =
+            *self.numbers.entry((self.machine.packed(&state), order)).or_insert_with(|| {
+                self.states.push(state);
+                let parameters = (1..).zip(written).collect();
+                self.out.defs.push(Def { name, parameters, body: Vec::new() });
+                self.out.defs.len() - 1
             });
-            self.defs.len() - 1
-        });
         (number, arguments)
     }
 
     fn run(&mut self, state: &State, branch: u32) -> Vec<Statement> {
-        self.follow(self.machine.apply(
-            state,
-            Move { thread: 0, action: Action::Run(branch) },
-            None,
-        ))
+        self.follow(self.machine.successor(state, Move { thread: 0, action: Action::Run(branch) }))
     }
 
     /// The statements `first`, and what follows once `act` has stood in for them.
@@ -194,7 +184,7 @@ impl Walker<'_> {
         let mut state = state.clone();
         let mut run = Run::new(self.machine, &mut state, None);
         act(&mut run);
-        run.settle(&[0], None);
+        run.settle([0], None);
         first.extend(self.follow(state));
         first
     }
@@ -206,17 +196,15 @@ impl Walker<'_> {
         if let Some(gap) = self.machine.gap(&state, thread) {
             return Err(gaps::describe(self.package, gap));
         }
-        let refuse = |why: &str| Err((why.to_owned(), vec![(span, String::new())]));
+        let refuse = |why: &str| Err(refusal(why, span));
         match thread.rest {
             Rest::Turn => {}
             Rest::Choice(branches) => {
-                return Ok(vec![Statement::If(
-                    (1..=branches).map(|branch| self.run(&state, branch)).collect(),
-                    span,
-                )]);
+                let branches = (1..=branches).map(|branch| self.run(&state, branch));
+                return Ok(vec![Statement::If(branches.collect(), span)]);
             }
             Rest::Exit => {
-                self.losses.insert((span, Loss::Exit));
+                self.out.losses.insert((span, Loss::Exit));
                 return Ok(Vec::new());
             }
             _ => return Ok(self.run(&state, 0)),
@@ -235,7 +223,7 @@ impl Walker<'_> {
             }
             (Op::Close, _) => ("close", 1),
             (Op::Fire, _) if state.channel(subject).is_some_and(|(_, channel)| !channel.closed) => {
-                self.losses.insert((span, Loss::Cancel));
+                self.out.losses.insert((span, Loss::Cancel));
                 let mut statements = vec![Statement::Plain("close", name, span)];
                 statements.extend(self.run(&state, 0));
                 return Ok(statements);
@@ -245,9 +233,12 @@ impl Walker<'_> {
             (Op::Lock(LockOp::Unlock), _) => ("unlock", 1),
             (Op::Lock(LockOp::ReadLock), _) => ("rlock", 1),
             (Op::Lock(LockOp::ReadUnlock), _) => ("runlock", 1),
-            (Op::Add, Value::Int(delta @ ..0)) => ("send", delta.unsigned_abs()),
+            (Op::Add, Value::Int(delta @ ..0)) => {
+                self.out.losses.insert((span, Loss::Group));
+                ("send", delta.unsigned_abs())
+            }
             (Op::Wait, _) => {
-                self.losses.insert((span, Loss::Group));
+                self.out.losses.insert((span, Loss::Group));
                 if let Value::Pointer(object, offset, _) = subject
                     && let Value::Sync { word, .. } =
                         &mut state.contents_mut(object)[offset as usize]
@@ -281,13 +272,10 @@ impl Walker<'_> {
             };
             let span = self.machine.case_site(thread, select, index).span;
             if let Some(timer) = channel.timer {
-                self.losses.extend(state.object(id).shared.then_some((span, Loss::Timer)));
+                self.out.losses.extend(state.object(id).shared.then_some((span, Loss::Timer)));
                 if timer != Timer::Off {
-                    cases.push(self.after(
-                        state,
-                        vec![Statement::Plain("tau", None, span)],
-                        |run| run.communicate(index),
-                    ));
+                    let guard = Statement::Plain("tau", None, span);
+                    cases.push(self.after(state, vec![guard], |run| run.communicate(index)));
                 }
                 continue;
             }
@@ -295,8 +283,12 @@ impl Walker<'_> {
             let message = thread.operand(program, 2 * index + 1);
             if Run::new(self.machine, &mut state.clone(), None).carries_sync(&[message]) {
                 let why = "this sends a channel, a lock or a function that uses one, and MiGo's messages are empty";
-                return Err((why.to_owned(), vec![(span, String::new())]));
+                return Err(refusal(why, span));
             }
+            self.out.sends_data |= match message {
+                Value::Widened(pc) => !matches!(program.at(pc).op, Op::Select(_)),
+                _ => message != Value::Unknown,
+            };
             let keyword = if case.zero.is_some() { "recv" } else { "send" };
             let guard = Statement::Plain(keyword, Some(state.object(id).label), span);
             cases.push(self.after(state, vec![guard], |run| {
@@ -305,10 +297,9 @@ impl Walker<'_> {
             }));
         }
         if let Some((_, site)) = select.default {
-            self.losses.extend((!only_timers).then_some((site.span, Loss::Default)));
-            cases.push(self.after(state, vec![Statement::Plain("tau", None, site.span)], |run| {
-                run.take_default()
-            }));
+            self.out.losses.extend((!only_timers).then_some((site.span, Loss::Default)));
+            let guard = Statement::Plain("tau", None, site.span);
+            cases.push(self.after(state, vec![guard], |run| run.take_default()));
         }
         Ok(if cases.len() == 1 { cases.remove(0) } else { vec![Statement::Select(cases, span)] })
     }

@@ -13,6 +13,12 @@ pub(crate) fn source(path: &str, stale: bool) -> Option<String> {
         "golang.org/x/sync/errgroup" => include_str!("errgroup.go"),
         "golang.org/x/sync/semaphore" => include_str!("semaphore.go"),
         "golang.org/x/sync/singleflight" => include_str!("singleflight.go"),
+        "github.com/stretchr/testify/assert" => {
+            concat!("package assert\n", include_str!("testify.go"))
+        }
+        "github.com/stretchr/testify/require" => {
+            concat!("package require\n", include_str!("testify.go"))
+        }
         "io" => include_str!("io.go"),
         "iter" => include_str!("iter.go"),
         "log" => include_str!("log.go"),

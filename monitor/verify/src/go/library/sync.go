@@ -120,12 +120,25 @@ func (c *Cond) Broadcast() {
 	c.queue = nil
 }
 
-// A pool may drop what it is given, and this one always does.
-type Pool struct{ New func() any }
+// A pool may drop what it is given, or hand it out again.
+type Pool struct {
+	New  func() any
+	free []any
+}
 
-func (p *Pool) Put(any) {}
+func (p *Pool) Put(item any) {
+	step(p)
+	p.free = append(p.free, item)
+}
 
 func (p *Pool) Get() any {
+	for step(p); len(p.free) > 0; step(p) {
+		item := p.free[0]
+		p.free = append([]any(nil), p.free[1:]...)
+		if either() && item != nil {
+			return item
+		}
+	}
 	if p.New == nil {
 		return nil
 	}

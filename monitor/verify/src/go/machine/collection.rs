@@ -2,7 +2,7 @@
 
 use super::memory::cells;
 use super::run::{Flow, Run, Stop, Values};
-use super::state::ObjectKind;
+use super::state::{ObjectKind, Room};
 use crate::go::compile::{MAX_DATA, MAX_WIDTH};
 use crate::go::value::{ObjectId, Value};
 
@@ -12,15 +12,10 @@ fn fits(len: usize, width: usize, data: bool) -> bool {
 
 impl Run<'_, '_> {
     /// A slice over a new array of these cells.
-    pub(super) fn slice(&mut self, cells: &[Value], width: u16, exact: bool) -> Value {
+    pub(super) fn slice(&mut self, cells: &[Value], width: u16, room: Room) -> Value {
         let (origin, len) = (self.frame().pc, cells.len() as u16 / width);
-        Value::Slice {
-            object: self.state.allocate(ObjectKind::Array { exact }, origin, cells),
-            start: 0,
-            len,
-            cap: len,
-            width,
-        }
+        let object = self.state.allocate(ObjectKind::Array(room), origin, cells);
+        Value::Slice { object, start: 0, len, cap: len, width }
     }
 
     pub(super) fn view(&self, pointer: Value, len: u16, width: u16) -> Flow<Value> {
@@ -53,7 +48,7 @@ impl Run<'_, '_> {
             _ => return Ok(Value::NonNil),
         };
         let cells = zero.repeat(cap.unwrap_or(0).max(len));
-        let whole = self.slice(&cells, zero.len() as u16, cap.is_some());
+        let whole = self.slice(&cells, zero.len() as u16, cap.map_or(Room::Spare, |_| Room::Exact));
         self.reslice(whole, &[Value::Int(0), Value::Int(len as i64)])
     }
 
@@ -95,28 +90,21 @@ impl Run<'_, '_> {
             return Err(Stop::Panic);
         }
         let [low, high, max] = known.map(|bound| bound as u16);
-        Ok(Value::Slice {
-            object,
-            start: start + low * width,
-            len: high - low,
-            cap: max - low,
-            width,
-        })
+        let (start, len, cap) = (start + low * width, high - low, max - low);
+        Ok(Value::Slice { object, start, len, cap, width })
     }
 
     /// The cells of the elements of `list`, if they are known.
-    fn elements(&self, list: Value) -> Option<Values> {
-        match list {
-            Value::Nil => Some(Values::new()),
-            Value::Slice { object, start, len, width, .. } => {
-                Some(self.state.contents(object)[cells(start, len * width)].into())
-            }
-            _ => None,
-        }
+    fn elements(&mut self, list: Value) -> Flow<Option<Values>> {
+        let Value::Slice { object, start, len, width, .. } = list else {
+            return Ok((list == Value::Nil).then(Values::new));
+        };
+        self.use_array(object, false)?;
+        Ok(Some(self.state.contents(object)[cells(start, len * width)].into()))
     }
 
     pub(super) fn append(&mut self, list: Value, more: Value, data: bool) -> Flow<Value> {
-        let known = self.elements(list).zip(self.elements(more));
+        let known = self.elements(list)?.zip(self.elements(more)?);
         let (Some((mut all, added)), Value::Slice { len: count, width, .. }) = (known, more) else {
             if more == Value::Nil {
                 return Ok(list);
@@ -140,7 +128,10 @@ impl Run<'_, '_> {
             }
             _ => match data.then(|| self.widen(total as i64)).flatten() {
                 Some(widened) => Ok(widened),
-                None if fits(total, width.into(), data) => Ok(self.slice(&all, width, false)),
+                None if fits(total, width.into(), data) => {
+                    let grown = self.slice(&all, width, Room::Spare);
+                    self.outgrow(list, grown).map(|()| grown)
+                }
                 None => self.escape(&all).map(|()| Value::NonNil),
             },
         }
@@ -150,7 +141,7 @@ impl Run<'_, '_> {
         match (of, self.state.channel(of)) {
             (Value::Nil, _) => Value::Int(0),
             (Value::Slice { object, cap, .. }, _) => match self.state.object(object).kind {
-                ObjectKind::Array { exact: false } => Value::Uncounted,
+                ObjectKind::Array(room) if room != Room::Exact => Value::Uncounted,
                 _ => Value::Int(cap.into()),
             },
             (_, Some((_, channel))) => {
@@ -162,10 +153,10 @@ impl Run<'_, '_> {
 
     pub(super) fn copy(&mut self, to: Value, from: Value) -> Flow<Value> {
         let Value::Slice { object, start, len, width, .. } = to else {
-            let lost = self.elements(from).filter(|_| to != Value::Nil).unwrap_or_default();
+            let lost = self.elements(from)?.filter(|_| to != Value::Nil).unwrap_or_default();
             return self.escape(&lost).map(|()| Value::Unknown);
         };
-        let (room, known) = (cells(start, len * width), self.elements(from));
+        let (room, known) = (cells(start, len * width), self.elements(from)?);
         let count = known.as_ref().map(|new| new.len().min(room.len()));
         let new = known.unwrap_or_else(|| self.spread(Value::Unknown, len * width));
         self.touch(object, room.clone(), true);
@@ -176,7 +167,7 @@ impl Run<'_, '_> {
     pub(super) fn length(&mut self, of: Value) -> Flow<Value> {
         let len = match (of, self.state.channel(of)) {
             (Value::Nil, _) => 0,
-            (Value::Text(text), _) => self.machine.program.text_lengths[text as usize],
+            (Value::Text(text), _) => self.machine.program.texts[text].len(),
             (Value::Slice { len, .. }, _) => len.into(),
             (_, Some((id, channel)))
                 if channel.escaped.is_none() && !self.machine.precision.alone =>
@@ -282,42 +273,45 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    /// The keys that a loop over `map` will visit, or else how many.
+    /// Each key that a loop over `map` will visit, and true; or else how many.
     pub(super) fn entries(&mut self, map: Value) -> Flow<Value> {
         Ok(match self.open_map(map, false)? {
             _ if map == Value::Nil => map,
-            Ok(id) => {
-                let keys: Values = self.state.contents(id).iter().copied().step_by(2).collect();
-                Value::Tuple(self.state.allocate(ObjectKind::Fixed, 0, &keys))
-            }
+            Ok(id) => self.cursor(id, std::iter::repeat(Value::Bool(true))),
             Err(unknown) => self.count(unknown),
         })
     }
 
-    /// Takes any one of the `keys` that `map` still has, and gives the rest, it, and its value.
-    pub(super) fn next_entry(&mut self, map: Value, keys: Value) -> Flow<Option<[Value; 3]>> {
-        let (id, keys) = match (self.open_map(map, false)?, keys) {
+    fn cursor(&mut self, map: ObjectId, due: impl IntoIterator<Item = Value>) -> Value {
+        let keys = self.state.contents(map).iter().step_by(2);
+        let cells: Values = keys.zip(due).flat_map(|(&key, due)| [key, due]).collect();
+        Value::Tuple(self.state.allocate(ObjectKind::Fixed, 0, &cells))
+    }
+
+    /// Takes any entry of `map` that has not been visited, and gives the cursor, its key and its
+    /// value. One that was added during the loop may be visited or not, as in Go.
+    pub(super) fn next_entry(&mut self, map: Value, cursor: Value) -> Flow<Option<[Value; 3]>> {
+        let (id, cursor) = match (self.open_map(map, false)?, cursor) {
             (_, Value::Nil) => return Ok(None),
-            (Ok(id), Value::Tuple(keys)) => (id, keys),
+            (Ok(id), Value::Tuple(cursor)) => (id, cursor),
             (Err(entry), Value::Int(left)) => {
                 return Ok((left > 0).then_some([Value::Int(left - 1), entry, entry]));
             }
-            (opened, keys) => {
+            (opened, cursor) => {
                 let entry = opened.err().unwrap_or(Value::Unknown);
-                let left = keys.blur_with(entry);
+                let left = cursor.blur_with(entry);
                 return Ok((self.guess(2, left)? == 0).then_some([left, entry, entry]));
             }
         };
-        let mut wanted = self.state.contents(keys).to_vec();
-        let mut left: Vec<[Value; 2]> = self.state.contents(id).as_chunks().0.to_vec();
-        left.retain(|[key, _]| {
-            wanted.iter().position(|other| other == key).map(|at| wanted.remove(at)).is_some()
-        });
-        if left.is_empty() {
-            return Ok(None);
-        }
-        let [key, value] = left.remove(self.choose(left.len())?);
-        let rest: Values = left.iter().map(|[key, _]| *key).collect();
-        Ok(Some([Value::Tuple(self.state.allocate(ObjectKind::Fixed, 0, &rest)), key, value]))
+        let [mut known, entries] =
+            [cursor, id].map(|it| self.state.contents(it).as_chunks().0.to_vec());
+        let mut due = Vec::from_iter(entries.iter().map(|&[key, _]| {
+            known.iter().position(|it| it[0] == key).map_or(Value::Nil, |at| known.remove(at)[1])
+        }));
+        let open = Vec::from_iter((0..due.len()).filter(|&at| due[at] != Value::Bool(false)));
+        let may_end = usize::from(!due.contains(&Value::Bool(true)));
+        let Some(&at) = open.get(self.choose(open.len() + may_end)?) else { return Ok(None) };
+        due[at] = Value::Bool(false);
+        Ok(Some([self.cursor(id, due), entries[at][0], entries[at][1]]))
     }
 }

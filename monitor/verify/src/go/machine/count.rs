@@ -39,6 +39,9 @@ impl Run<'_, '_> {
         let guards = [a, b].iter().any(|it| matches!(it, Value::Int(0 | 1)));
         match [a, b].map(|it| if guards && it.is_unknown() { self.count(it) } else { it }) {
             [Value::Int(a), Value::Int(b)] => Value::Bool(a < b),
+            [Value::Text(a), Value::Text(b)] => {
+                Value::Bool(self.machine.program.texts[a] < self.machine.program.texts[b])
+            }
             [a, b] => a.blur_with(b),
         }
     }
@@ -46,12 +49,10 @@ impl Run<'_, '_> {
     /// A loop's counter and its bound. Counting towards a bound that is unknown or far away would
     /// make a state for every count, and tell nothing.
     pub(super) fn bound(&mut self, counter: Value, bound: Value) -> [Value; 2] {
-        let is_sampled = self.machine.precision.sample.is_some();
         match [counter, bound].map(|it| if it.is_unknown() { self.count(it) } else { it }) {
             near @ [Value::Int(a), Value::Int(b)] if a.abs_diff(b) <= SMALL as u64 => near,
-            [counter @ Value::Int(0..=3), Value::Int(1..)] if is_sampled => {
-                [counter, self.count(Value::Unknown)]
-            }
+            // The first turns are often special.
+            first @ [Value::Int(0..=3), Value::Int(_)] => first,
             [Value::Int(_), bound @ Value::Int(_)] => [Value::Uncounted, bound],
             [counter, bound] => [counter.blur_with(bound), bound],
         }

@@ -104,7 +104,7 @@ impl Run<'_, '_> {
             (Check::InRange, Value::Nil, _) => Value::Bool(false),
             (Check::InRange, Value::Slice { len, .. }, Value::Int(at)) => within(at, len.into()),
             (Check::InRange, Value::Text(text), Value::Int(at)) => {
-                within(at, self.machine.program.text_lengths[text as usize])
+                within(at, self.machine.program.texts[text].len())
             }
             // The index may be the counter of a loop over this list.
             (Check::InRange, _, Value::Int(_)) if self.machine.precision.sample.is_some() => {

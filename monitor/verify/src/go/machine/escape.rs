@@ -21,10 +21,14 @@ struct Exposure {
     has_callback: bool,
 }
 
+/// Whether anything can be reached through `value`.
+fn leads_on(value: Value) -> bool {
+    value.object().is_some() || matches!(value, Value::Func(..))
+}
+
 impl Run<'_, '_> {
     pub(super) fn escape(&mut self, values: &[Value]) -> Flow {
-        if values.iter().all(|value| value.object().is_none() && !matches!(value, Value::Func(..)))
-        {
+        if !values.iter().any(|&value| leads_on(value)) {
             return Ok(());
         }
         let exposure = self.expose(values);
@@ -41,30 +45,6 @@ impl Run<'_, '_> {
         exposure.has_sync || exposure.has_callback
     }
 
-    /// Takes a call as unseen, if that is allowed and it has nothing to do with synchronising.
-    pub(super) fn skip(&mut self, id: FuncId, arguments: &[Value]) -> Flow<bool> {
-        let function = self.machine.program.function(id);
-        let needed = function.synchronises
-            || function.library
-            || function.initialises
-            || !function.returns_data;
-        if needed || !self.machine.precision.skips_calls {
-            return Ok(false);
-        }
-        // It must be seen to return if its goroutine must end, or if a panic in it would be recovered.
-        let thread = &self.state.threads[self.current];
-        if thread.flags.in_test && !self.machine.is_entry(thread) || self.would_recover() {
-            return Ok(false);
-        }
-        let exposure =
-            self.expose(&[arguments, &[Value::Func(crate::go::value::NO_OBJECT, id)]].concat());
-        let idle = !exposure.has_sync && !exposure.has_callback;
-        if idle {
-            self.mark_escaped(&exposure.handles);
-        }
-        Ok(idle)
-    }
-
     fn expose(&self, values: &[Value]) -> Exposure {
         let (mut exposure, mut seen) = (Exposure::default(), FxHashSet::default());
         // Each value comes with whether it can be changed, or only looked at.
@@ -78,9 +58,7 @@ impl Run<'_, '_> {
                 other => other,
             };
             exposure.has_sync |= open && matches!(value, Value::Sync { .. } | Value::Channel(_));
-            if value.object().is_none() && !matches!(value, Value::Func(..))
-                || !seen.insert((value, open))
-            {
+            if !leads_on(value) || !seen.insert((value, open)) {
                 continue;
             }
             let callable: Vec<FuncId> = match value {
@@ -88,10 +66,8 @@ impl Run<'_, '_> {
                 Value::Boxed(_, ty) if self.machine.program.methods[&ty].inert => continue,
                 Value::Boxed(_, ty) => {
                     let methods = self.machine.program.methods[&ty].by_name.iter();
-                    methods
-                        .filter(|(name, _)| name.starts_with(char::is_uppercase))
-                        .map(|(_, &id)| id)
-                        .collect()
+                    let exported = methods.filter(|(name, _)| name.starts_with(char::is_uppercase));
+                    exported.map(|(_, &(id, _))| id).collect()
                 }
                 _ => Vec::new(),
             };
@@ -105,6 +81,7 @@ impl Run<'_, '_> {
             }
             let inside = match (value, value.object()) {
                 (Value::Pointer(object, start, width), _) => {
+                    pending.extend(self.state.copy_of(object).map(|it| (it.2, open)));
                     &self.state.contents(object)[cells(start, width)]
                 }
                 (_, Some(object)) => self.state.contents(object),
@@ -146,11 +123,7 @@ impl Run<'_, '_> {
                         ObjectKind::Map { data: true, lost: true };
                     self.state.replace(object, &[]);
                 }
-                _ => {
-                    _ = self.change_channel(handle, |channel| {
-                        channel.escaped = channel.escaped.or(Some(call))
-                    })
-                }
+                _ => _ = self.change_channel(handle, |it| it.escaped = it.escaped.or(Some(call))),
             }
         }
     }

@@ -4,7 +4,7 @@
 //! the wrong kind, which only an unseen type can bring about, counts as unknown.
 
 use super::run::{Flow, Run, Stop, Values};
-use super::state::{Channel, Frame, ObjectKind, Rest, Thread, Unwinding};
+use super::state::{Channel, Frame, ObjectKind, Rest, Room, Thread, Unwinding};
 use crate::go::code::{Cause, Op, Timer};
 use crate::go::value::{SMALL, Value};
 use crate::migo::StepKind;
@@ -24,29 +24,27 @@ impl<'m> Run<'_, 'm> {
         let result = match &instruction.op {
             Op::Move => a,
             Op::Pack(widths) => {
-                let cells: Values = ins
-                    .iter()
-                    .zip(widths)
-                    .flat_map(|(&part, &width)| self.spread(part, width))
-                    .collect();
-                self.gather(&cells)
+                let parts = ins.iter().zip(widths).flat_map(|(&it, &width)| self.spread(it, width));
+                self.gather(&parts.collect::<Values>())
             }
             Op::Zero(cells) => self.gather(cells),
             &Op::Extract(offset, width) => self.extract(a, offset, width),
-            &Op::New(width) => Value::Pointer(
-                self.state.allocate(ObjectKind::Variable, frame.pc, &self.spread(a, width)),
-                0,
-                width,
-            ),
+            &Op::New(width) => {
+                let cells = self.spread(a, width);
+                Value::Pointer(
+                    self.state.allocate(ObjectKind::Variable, frame.pc, &cells),
+                    0,
+                    width,
+                )
+            }
             Op::Global(global) => self.global(*global),
             &Op::Offset(offset, width) => self.offset(a, offset, width)?,
             &Op::Load(width) => self.load(a, width)?,
             Op::Store => self.store(a, b).map(|()| a)?,
-            &Op::List(width) => self.slice(
-                &ins.iter().flat_map(|&part| self.spread(part, width)).collect::<Values>(),
-                width,
-                true,
-            ),
+            &Op::List(width) => {
+                let cells: Values = ins.iter().flat_map(|&it| self.spread(it, width)).collect();
+                self.slice(&cells, width, Room::Exact)
+            }
             &Op::View(len, width) => self.view(a, len, width)?,
             Op::MakeSlice { zero, data } => self.make_slice(a, b, zero, *data)?,
             &Op::Element { data } => self.element(a, b, data)?,
@@ -55,11 +53,10 @@ impl<'m> Run<'_, 'm> {
             Op::Copy => self.copy(a, b)?,
             Op::Len => self.length(a)?,
             Op::Cap => self.capacity(a),
-            &Op::MakeMap { data } => Value::Map(self.state.allocate(
-                ObjectKind::Map { data, lost: false },
-                frame.pc,
-                &[],
-            )),
+            &Op::MakeMap { data } => {
+                let kind = ObjectKind::Map { data, lost: false };
+                Value::Map(self.state.allocate(kind, frame.pc, &[]))
+            }
             Op::Lookup(zero) => {
                 return self.lookup(a, b, zero).map(|results| self.finish(&results));
             }
@@ -77,33 +74,27 @@ impl<'m> Run<'_, 'm> {
                 (Value::Int(a), Value::Int(b)) => {
                     let small =
                         op.apply(a, b).filter(|n| (low.max(-SMALL)..=high.min(SMALL)).contains(n));
-                    small.map_or(Value::Uncounted, |n| self.widen(n).unwrap_or(Value::Int(n)))
+                    small.map_or(Value::Widened(frame.pc), |n| {
+                        self.widen(n).unwrap_or(Value::Int(n))
+                    })
                 }
                 _ => a.blur_with(b),
             },
-            &Op::Narrow(low, high) => {
-                if matches!(a, Value::Int(n) if (low..=high).contains(&n)) {
-                    a
-                } else {
-                    a.blur()
-                }
-            }
+            &Op::Narrow(low, high) => match a {
+                Value::Int(n) if (low..=high).contains(&n) => a,
+                Value::Int(_) => Value::Widened(frame.pc),
+                _ => a.blur(),
+            },
             Op::Equal => self.equal(a, b, 0),
             Op::Less => self.less(a, b),
-            Op::Not => {
-                if let Value::Bool(truth) = a {
-                    Value::Bool(!truth)
-                } else {
-                    a.blur()
-                }
-            }
-            &Op::Assume(known) => {
-                if a.is_unknown() {
-                    known
-                } else {
-                    a
-                }
-            }
+            Op::Not => match a {
+                Value::Bool(truth) => Value::Bool(!truth),
+                _ => a.blur(),
+            },
+            &Op::Assume(known) if a.is_unknown() => known,
+            &Op::AssumeAt(known) => self.assume(a, known),
+            Op::Endless if self.machine.precision.alone => Value::Unknown,
+            Op::Assume(_) | Op::Endless => a,
             Op::Bound => {
                 let results = self.bound(a, b);
                 self.finish(&results);
@@ -117,9 +108,8 @@ impl<'m> Run<'_, 'm> {
             Op::Processors => self.processors(),
             &Op::Box(ty) => Value::Boxed(self.state.allocate(ObjectKind::Fixed, 0, &[a]), ty),
             Op::Assert(target, zero) => {
-                let results = self
-                    .assert(a, target)
-                    .unwrap_or_else(|| [self.gather(zero), Value::Bool(false)]);
+                let found = self.assert(a, target);
+                let results = found.unwrap_or_else(|| [self.gather(zero), Value::Bool(false)]);
                 self.finish(&results);
                 return Ok(());
             }
@@ -161,11 +151,7 @@ impl<'m> Run<'_, 'm> {
             }
             Op::MakeChannel(name) => {
                 self.machine.need(a);
-                let capacity = if let Value::Int(n) = a {
-                    u32::try_from(n).ok().filter(|&n| n < u32::MAX)
-                } else {
-                    None
-                };
+                let capacity = if let Value::Int(n) = a { n.try_into().ok() } else { None };
                 let channel = Channel { capacity, closed: false, timer: None, escaped: None };
                 let id = self.state.allocate(ObjectKind::Channel(channel), frame.pc, &[]);
                 if !name.is_empty() && !program.function(frame.function).library {
@@ -216,6 +202,9 @@ impl<'m> Run<'_, 'm> {
             }
             _ => {
                 self.turn()?;
+                if let Value::Pointer(object, ..) = a {
+                    self.use_array(object, !matches!(op, Op::Step))?;
+                }
                 self.synchronise(op, a, b);
             }
         }

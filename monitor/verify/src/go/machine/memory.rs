@@ -33,11 +33,8 @@ impl Run<'_, '_> {
 
     pub(super) fn extract(&mut self, whole: Value, offset: u16, width: u16) -> Value {
         let Value::Tuple(id) = whole else {
-            return if width == 1 && offset == 0 && whole != Value::NonNil {
-                whole
-            } else {
-                whole.blur()
-            };
+            let is_all = width == 1 && offset == 0 && whole != Value::NonNil;
+            return if is_all { whole } else { whole.blur() };
         };
         let part = self.state.contents(id).get(cells(offset, width)).map(Values::from);
         part.map_or(Value::Unknown, |part| self.gather(&part))
@@ -72,12 +69,8 @@ impl Run<'_, '_> {
         let contended = self.touch(id, range.clone(), writes);
         if contended && self.machine.precision.alone {
             let program = self.machine.program;
-            let whole = self.state.contents(id);
-            if self.carries_sync(if self.state.object(id).kind == ObjectKind::Variable {
-                &whole[range]
-            } else {
-                whole
-            }) {
+            let (whole, kind) = (self.state.contents(id), self.state.object(id).kind);
+            if self.carries_sync(if kind == ObjectKind::Variable { &whole[range] } else { whole }) {
                 return Err(Stop::Rest(Rest::Halt(Cause::Shared)));
             }
             return Ok(Some(Value::Widened(self.thread().own_pc(program))));
@@ -85,7 +78,7 @@ impl Run<'_, '_> {
         if contended && !self.state.threads[self.current].in_library(self.machine.program) {
             self.turn()?;
         }
-        Ok(None)
+        self.use_array(id, false).map(|()| None)
     }
 
     /// Whether any of these cells is shared, and of a class that is written while it is.
@@ -137,8 +130,21 @@ impl Run<'_, '_> {
         Ok(())
     }
 
+    /// A test has shown the variable at `pointer` to be `known`. That holds for later tests too,
+    /// unless another goroutine may have changed it since it was read.
+    pub(super) fn assume(&mut self, pointer: Value, known: Value) -> Value {
+        if let Value::Pointer(object, start, 1) = pointer
+            && self.state.contents(object)[usize::from(start)] == Value::Unknown
+            && !self.touch(object, cells(start, 1), false)
+        {
+            self.state.contents_mut(object)[usize::from(start)] = known;
+        }
+        pointer
+    }
+
     /// Overwrites cells. What goes into one that is out of view goes out of view too.
     pub(super) fn write(&mut self, object: ObjectId, start: usize, new: &[Value]) -> Flow {
+        self.use_array(object, true)?;
         if self.state.object(object).shared {
             self.state.share(new.iter().copied());
         }

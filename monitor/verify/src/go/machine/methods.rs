@@ -9,7 +9,7 @@ use crate::graph::reachable;
 impl Run<'_, '_> {
     pub(super) fn method(&self, value: Value, name: &str) -> Option<Value> {
         let Value::Boxed(object, ty) = value else { return None };
-        Some(Value::Func(object, *self.machine.program.methods[&ty].by_name.get(name)?))
+        Some(Value::Func(object, self.machine.program.methods[&ty].by_name.get(name)?.0))
     }
 
     /// The value and whether it is one, or `None` if it surely is not.
@@ -19,12 +19,12 @@ impl Run<'_, '_> {
             (Value::Boxed(object, ty), &Target::Exactly(wanted)) => {
                 (ty == wanted).then(|| [self.state.contents(object)[0], Value::Bool(true)])
             }
-            (Value::Boxed(_, ty), Target::Having { names, partial, unwraps_list }) => {
-                let methods = &self.machine.program.methods[&ty];
-                let has_all = names.iter().all(|name| methods.by_name.contains_key(name))
-                    && unwraps_list.is_none_or(|wanted| wanted == methods.unwraps_list);
+            (Value::Boxed(_, ty), Target::Having { methods, partial }) => {
+                let own = &self.machine.program.methods[&ty];
+                let has = |(name, ty): &(_, _)| own.by_name.get(name).is_some_and(|it| it.1 == *ty);
+                let has_all = methods.iter().all(has);
                 let holds = if has_all && !partial { Value::Bool(true) } else { Value::Unknown };
-                (has_all || methods.partial).then_some([value, holds])
+                (has_all || own.partial).then_some([value, holds])
             }
             _ => Some([value, value.blur()]),
         }

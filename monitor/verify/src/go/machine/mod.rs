@@ -4,6 +4,7 @@
 //! memory that others can reach and that is ever written while they can, or at a test on unknown
 //! data. Which memory that is, is learnt during the search, which then starts again.
 
+mod alias;
 mod ample;
 mod collection;
 mod count;
@@ -66,16 +67,13 @@ pub(crate) struct Scope {
 }
 
 /// How closely one search follows the program.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Precision {
     /// The classes that are written while they are shared.
     pub written: FxHashSet<Class>,
-    /// The instructions whose results are not followed.
+    /// The instructions whose results are not followed. Outside a type, one that is needed is
+    /// followed again.
     pub widened: FxHashSet<Pc>,
-    /// Those of them that stay so even if a test depends on them.
-    pub given_up: FxHashSet<Pc>,
-    /// Whether calls that have nothing to do with synchronising are taken as unseen.
-    pub skips_calls: bool,
     /// Whether each goroutine is followed alone, to infer its type.
     pub alone: bool,
     /// The number that stands for every unknown length and count. Such a search can only find faults.
@@ -102,6 +100,8 @@ pub(crate) struct Notes {
     /// Whether an uncounted value was needed, and whether the number of processors was.
     pub uncounted: Cell<bool>,
     pub processors: Cell<bool>,
+    /// Whether any guess was in doubt.
+    pub doubts: Cell<bool>,
 }
 
 /// A place past which some goroutine could not be followed.
@@ -138,9 +138,7 @@ impl Precision {
     /// Takes in what a search has learnt, and says whether that outdates the search.
     pub fn learn(&mut self, notes: &Notes) -> bool {
         self.written.extend(notes.written.borrow().iter());
-        for pc in notes.needed.borrow().iter().filter(|pc| !self.given_up.contains(pc)) {
-            self.widened.remove(pc);
-        }
+        self.widened.retain(|pc| self.alone || !notes.needed.borrow().contains(pc));
         notes.is_outdated()
     }
 }
@@ -156,12 +154,8 @@ impl Notes {
 
     /// The instructions that made more than `count` different numbers.
     pub fn busier_than(&self, count: usize) -> FxHashSet<Pc> {
-        self.values
-            .borrow()
-            .iter()
-            .filter(|(_, values)| values.len() > count)
-            .map(|(&pc, _)| pc)
-            .collect()
+        let values = self.values.borrow();
+        values.iter().filter(|(_, made)| made.len() > count).map(|(&pc, _)| pc).collect()
     }
 }
 
@@ -203,9 +197,13 @@ impl Semantics for Machine<'_> {
         state.threads.iter().map(|thread| thread.label)
     }
 
-    fn relabel(state: &mut State) {
+    fn restore(state: &mut State) {
         (0..).zip(&mut state.threads).for_each(|(position, thread)| thread.label = position);
-        state.objects.iter_mut().for_each(|object| object.label = UNLABELLED);
+        let mut end = 0;
+        for object in &mut state.objects {
+            (object.start, object.label) = (end, UNLABELLED);
+            end += object.len;
+        }
     }
 
     fn watch(&self, state: &mut State, thread: usize) -> bool {

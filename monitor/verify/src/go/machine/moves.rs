@@ -219,12 +219,8 @@ impl<'m> Machine<'m> {
                         select.cases[case].zero.is_none() && closed(operand(2 * case))
                     };
                     let case = (0..select.cases.len()).find(sends)?;
-                    return Some((
-                        FaultKind::SendOnClosed,
-                        index,
-                        self.case_site(thread, select, case),
-                        operand(2 * case),
-                    ));
+                    let site = self.case_site(thread, select, case);
+                    return Some((FaultKind::SendOnClosed, index, site, operand(2 * case)));
                 }
                 (Op::Close, Value::Nil) => FaultKind::CloseOfNil,
                 (Op::Close, channel) if closed(channel) => FaultKind::DoubleClose,
@@ -256,38 +252,29 @@ impl<'m> Machine<'m> {
         let mut run = Run::new(*self, &mut next, log);
         let Move { thread, action } = step;
         run.current = thread;
+        let (mut granted, mut partner) = (None, None);
         match action {
             // A goroutine that only paused has not yet offered its next instruction.
-            Action::Run(_) if state.threads[thread].rest == Rest::Ready => {
-                run.settle(&[thread], None)
-            }
-            Action::Run(branch) => run.settle(&[thread], Some(branch)),
+            Action::Run(_) if state.threads[thread].rest == Rest::Ready => {}
+            Action::Run(branch) => granted = Some(branch),
             Action::Unwind => {
                 run.thread().flags.dying = true;
                 run.raise();
-                run.settle(&[thread], None);
             }
             Action::PassExit => {
                 run.state.is_over = true;
                 run.finish(&[]);
-                run.settle(&[thread], None);
             }
-            Action::Default => {
-                run.take_default();
-                run.settle(&[thread], None);
-            }
-            Action::Case(case) => {
-                run.communicate(case);
-                run.settle(&[thread], None);
-            }
+            Action::Default => run.take_default(),
+            Action::Case(case) => run.communicate(case),
             Action::Meet(case, other, its_case) => {
                 let message = run.message(case);
                 run.take_case(case, Some(other), [Value::Nil; 2]);
-                run.current = other;
+                (run.current, partner) = (other, Some(other));
                 run.take_case(its_case, Some(thread), [message, Value::Bool(true)]);
-                run.settle(&[thread, other], None);
             }
         }
+        run.settle([thread].into_iter().chain(partner), granted);
         next
     }
 }
@@ -303,11 +290,8 @@ impl<'m> Run<'_, 'm> {
     fn message(&mut self, case: usize) -> Value {
         let message = self.state.threads[self.current].operand(self.machine.program, 2 * case + 1);
         self.state.share([message]);
-        if let Value::Int(number) = message {
-            self.widen(number).unwrap_or(message)
-        } else {
-            message
-        }
+        let Value::Int(number) = message else { return message };
+        self.widen(number).unwrap_or(message)
     }
 
     /// Takes a case that needs no partner.

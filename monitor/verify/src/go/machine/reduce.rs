@@ -37,11 +37,9 @@ impl Machine<'_> {
         copy.follow();
         for thread in &mut threads {
             copy.first_own = copy.new.objects.len() as ObjectId;
-            thread
-                .registers
-                .iter_mut()
-                .filter_map(Value::object_mut)
-                .for_each(|id| copy.number(id));
+            for id in thread.registers.iter_mut().filter_map(Value::object_mut) {
+                copy.number(id);
+            }
             copy.follow();
         }
         let Copier { mut new, shared, .. } = copy;
@@ -110,7 +108,8 @@ fn shape(state: &State, thread: &Thread) -> u64 {
         value.object_mut().into_iter().for_each(|id| *id = 0);
         value
     };
-    (&thread.frames, thread.rest, thread.flags).hash(&mut hasher);
+    thread.frames.iter().for_each(|frame| frame.pc.hash(&mut hasher));
+    (thread.rest, thread.flags).hash(&mut hasher);
     for &value in thread.registers.iter().filter(|&&value| value != Value::Nil) {
         anonymous(value).hash(&mut hasher);
         if let Some(id) = value.object() {

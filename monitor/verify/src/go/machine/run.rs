@@ -37,8 +37,9 @@ pub(crate) struct Event<'m> {
     pub name: &'m str,
     /// For a guess about unknown data, how it went.
     pub guess: Option<&'static str>,
-    /// Whether that data is uncounted.
-    pub uncounted: bool,
+    /// For a guess: 1 if it may disagree with another that nothing ties it to, and 2 if it may be
+    /// wrong by itself. A fault is reported only if its doubts, one for each place, add up to 1 or less.
+    pub doubt: u32,
 }
 
 pub(crate) struct Run<'r, 'm> {
@@ -58,7 +59,7 @@ impl<'m> Machine<'m> {
         self.notes.uncounted.update(|before| before || value == Value::Uncounted);
         let Value::Widened(pc) = value else { return };
         self.notes.needed.borrow_mut().insert(pc);
-        if self.precision.widened.contains(&pc) && !self.precision.given_up.contains(&pc) {
+        if self.precision.widened.contains(&pc) && !self.precision.alone {
             self.notes.outdate();
         }
     }
@@ -68,16 +69,13 @@ impl<'m> Machine<'m> {
         for &global in &self.scope.globals {
             // No instruction makes a package variable, so its origin is past them all.
             let origin = self.program.code.len() as Pc + global;
-            state.allocate(
-                ObjectKind::Variable,
-                origin,
-                &self.program.globals[global as usize].zero,
-            );
+            let zero = &self.program.globals[global as usize].zero;
+            state.allocate(ObjectKind::Variable, origin, zero);
         }
         state.threads.push(Thread::new(UNLABELLED, false));
         let mut run = Run::new(*self, &mut state, log);
         run.push(self.scope.root, &[]);
-        run.settle(&[0], None);
+        run.settle([0], None);
         state
     }
 }
@@ -100,12 +98,12 @@ impl<'r, 'm> Run<'r, 'm> {
     }
 
     /// Runs `threads`, and those that they start, until each rests, and then reduces the state.
-    pub fn settle(mut self, threads: &[usize], granted: Option<u32>) {
+    pub fn settle(mut self, threads: impl IntoIterator<Item = usize>, granted: Option<u32>) {
         let (first_new, cells) = (self.state.threads.len(), self.state.cells.len());
         let mut spent = 0;
         self.granted = granted;
         let (program, alone) = (self.machine.program, self.machine.precision.alone);
-        for index in threads.iter().copied().chain(first_new..first_new + SPAWNS) {
+        for index in threads.into_iter().chain(first_new..first_new + SPAWNS) {
             if index >= self.state.threads.len() || alone && index >= first_new {
                 break;
             }
@@ -190,12 +188,8 @@ impl<'r, 'm> Run<'r, 'm> {
             thread.registers[base + reg as usize] =
                 arguments.get(index).copied().unwrap_or(Value::Unknown);
         }
-        thread.frames.push(Frame {
-            function: id,
-            pc: function.code.start,
-            base: base as u32,
-            unwinding: Unwinding::No,
-        });
+        let (pc, base) = (function.code.start, base as u32);
+        thread.frames.push(Frame { function: id, pc, base, unwinding: Unwinding::No });
     }
 
     pub(super) fn pop(&mut self) -> Frame {
@@ -227,9 +221,7 @@ impl<'r, 'm> Run<'r, 'm> {
         let function = program.function(id);
         let mut arguments = self.captured(object);
         arguments.extend_from_slice(given);
-        if function.initialises && !self.machine.scope.functions.contains(&id)
-            || self.skip(id, &arguments)?
-        {
+        if function.initialises && !self.machine.scope.functions.contains(&id) {
             self.resume(&[]);
             return Ok(());
         }
@@ -295,15 +287,22 @@ impl<'r, 'm> Run<'r, 'm> {
     pub(super) fn guess(&mut self, branches: usize, of: Value) -> Flow<usize> {
         self.machine.need(of);
         let branch = self.choose(branches)?;
-        let outcome = match self.machine.program.at(self.frame().pc).op {
+        let op = &self.machine.program.at(self.frame().pc).op;
+        let outcome = match op {
             Op::Unless(_) => ["is true", "is false"][branch],
             Op::Next(_) => ["goes on", "ends"][branch],
             Op::Check(_) => ["succeeds", "panics"][branch],
             _ => "picks an element",
         };
-        self.record(StepKind::Choice, |event| {
-            (event.guess, event.uncounted) = (Some(outcome), of == Value::Uncounted)
-        });
+        let doubt = match (op, of) {
+            (_, Value::Widened(_)) => 2,
+            // The last branch misses, though this may be the very key that was put in.
+            (Op::Lookup(_) | Op::Delete, _) => 1 + u32::from(branch + 1 == branches),
+            (Op::Element { .. }, _) | (_, Value::Uncounted) => 1,
+            _ => 0,
+        };
+        self.machine.notes.doubts.update(|before| before || doubt > 0);
+        self.record(StepKind::Choice, |event| (event.guess, event.doubt) = (Some(outcome), doubt));
         self.note_server();
         Ok(branch)
     }
@@ -335,7 +334,7 @@ impl<'r, 'm> Run<'r, 'm> {
             partner: None,
             name: "",
             guess: None,
-            uncounted: false,
+            doubt: 0,
         };
         detail(&mut event);
         log.push(event);

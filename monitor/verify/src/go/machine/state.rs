@@ -24,6 +24,7 @@ pub(crate) struct State {
 pub(crate) struct Thread {
     pub frames: SmallVec<[Frame; 4]>,
     /// Those of each frame, one frame after another.
+    #[serde(with = "sparse")]
     pub registers: Vec<Value>,
     pub rest: Rest,
     pub flags: Flags,
@@ -43,7 +44,7 @@ pub(crate) struct Flags {
     pub dying: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub function: FuncId,
     /// The instruction to run, or the call that has yet to return.
@@ -53,7 +54,7 @@ pub(crate) struct Frame {
     pub unwinding: Unwinding,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Unwinding {
     No,
     Panic,
@@ -81,6 +82,8 @@ pub(crate) struct Object {
     pub kind: ObjectKind,
     /// The instruction that made it, if it can change.
     pub origin: Pc,
+    /// In a reduced state it follows from the objects before.
+    #[serde(skip)]
     pub start: u32,
     pub len: u32,
     /// Whether more than one goroutine can reach it.
@@ -94,10 +97,7 @@ pub(crate) enum ObjectKind {
     /// The parts of a value, which never change.
     Fixed,
     Variable,
-    /// Go may have given one that is not `exact` more room than it has here.
-    Array {
-        exact: bool,
-    },
+    Array(Room),
     /// Its cells are keys and values in turn. Once it is `lost` it has none, and may hold anything.
     Map {
         data: bool,
@@ -105,6 +105,17 @@ pub(crate) enum ObjectKind {
     },
     /// Its cells are its messages.
     Channel(Channel),
+}
+
+/// Whether Go may have given an array more room than it has here: see `alias`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Room {
+    Exact,
+    Spare,
+    /// `append` has copied it. Two more cells say from which offset, and point at the copy.
+    Outgrown,
+    /// It is such a copy, and the old array has since been written or appended to.
+    Stale,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -115,6 +126,27 @@ pub(crate) struct Channel {
     pub timer: Option<Timer>,
     /// The call that took it out of view.
     pub escaped: Option<Pc>,
+}
+
+/// Most registers are nil, so only the others are packed, each with its position, after the count.
+mod sparse {
+    use super::{Deserialize, SmallVec, Value};
+    use serde::ser::SerializeSeq;
+
+    pub fn serialize<S: serde::Serializer>(all: &[Value], to: S) -> Result<S::Ok, S::Error> {
+        let mut used = (0_u32..).zip(all).filter(|it| !matches!(it.1, Value::Nil));
+        let mut packed = to.serialize_seq(Some(1 + used.clone().count()))?;
+        packed.serialize_element(&(all.len() as u32, Value::Nil))?;
+        used.try_for_each(|register| packed.serialize_element(&register))?;
+        packed.end()
+    }
+
+    pub fn deserialize<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Vec<Value>, D::Error> {
+        let packed = SmallVec::<[(u32, Value); 16]>::deserialize(from)?;
+        let mut all = vec![Value::Nil; packed[0].0 as usize];
+        packed[1..].iter().for_each(|&(position, value)| all[position as usize] = value);
+        Ok(all)
+    }
 }
 
 impl Thread {
@@ -145,10 +177,8 @@ impl Thread {
 
     /// The operand at `index` of the instruction that it stands at.
     pub fn operand(&self, program: &Program, index: usize) -> Value {
-        self.instruction(program)
-            .ins
-            .get(index)
-            .map_or(Value::Unknown, |&operand| self.read(operand))
+        let operand = self.instruction(program).ins.get(index);
+        operand.map_or(Value::Unknown, |&operand| self.read(operand))
     }
 
     /// The innermost instruction of the user's own code, or else of the library's.
@@ -194,14 +224,8 @@ impl State {
     }
 
     pub fn allocate(&mut self, kind: ObjectKind, origin: Pc, cells: &[Value]) -> ObjectId {
-        self.objects.push(Object {
-            kind,
-            origin,
-            start: 0,
-            len: 0,
-            shared: false,
-            label: UNLABELLED,
-        });
+        let object = Object { kind, origin, start: 0, len: 0, shared: false, label: UNLABELLED };
+        self.objects.push(object);
         let id = self.objects.len() as ObjectId - 1;
         self.replace(id, cells);
         id
@@ -214,13 +238,24 @@ impl State {
         self.cells.extend(cells.iter().map(|cell| cell.copy()));
     }
 
+    pub fn extend(&mut self, id: ObjectId, more: [Value; 2]) {
+        let (object, start) = (&mut self.objects[id as usize], self.cells.len() as u32);
+        self.cells.extend_from_within(object.range());
+        self.cells.extend(more);
+        (object.start, object.len) = (start, object.len + 2);
+    }
+
+    /// For an outgrown array, its own cells, the first that was copied, and a pointer to the copy.
+    pub fn copy_of(&self, id: ObjectId) -> Option<(&[Value], usize, Value)> {
+        let [ref own @ .., Value::Int(start), copy] = *self.contents(id) else { return None };
+        let is_outgrown = self.object(id).kind == ObjectKind::Array(Room::Outgrown);
+        is_outgrown.then_some((own, start as usize, copy))
+    }
+
     pub fn channel(&self, value: Value) -> Option<(ObjectId, Channel)> {
         let Value::Channel(id) = value else { return None };
-        if let ObjectKind::Channel(channel) = self.object(id).kind {
-            Some((id, channel))
-        } else {
-            None
-        }
+        let ObjectKind::Channel(channel) = self.object(id).kind else { return None };
+        Some((id, channel))
     }
 
     /// The cell of the lock or the `WaitGroup` at `pointer`.
@@ -239,7 +274,10 @@ impl State {
             values.into_iter().filter_map(Value::object).collect();
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut self.objects[id as usize].shared, true) {
-                pending.extend(self.contents(id).iter().filter_map(|cell| cell.object()));
+                self.contents(id)
+                    .iter()
+                    .filter_map(|it| it.object())
+                    .for_each(|it| pending.push(it));
             }
         }
     }

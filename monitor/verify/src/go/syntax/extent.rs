@@ -1,4 +1,5 @@
-//! Where an expression starts and ends. The parser keeps only the places of some of its tokens.
+//! What an expression is called, and where it starts and ends. The parser keeps only the places of
+//! some of its tokens.
 
 use gosyn::ast::Expression as E;
 
@@ -7,6 +8,20 @@ pub(crate) fn unparen(mut expression: &E) -> &E {
         expression = &paren.expr;
     }
     expression
+}
+
+/// The name of the type `T`, `*T`, `p.T` or `T[A]`.
+pub(crate) fn base_name(ty: &E) -> &str {
+    match ty {
+        E::Ident(name) => &name.name,
+        E::Selector(selector) => &selector.sel.name,
+        E::Paren(paren) => base_name(&paren.expr),
+        E::TypePointer(pointer) => base_name(&pointer.typ),
+        E::Operation(operation) => base_name(&operation.x),
+        E::Index(index) => base_name(&index.left),
+        E::IndexList(index) => base_name(&index.left),
+        _ => "",
+    }
 }
 
 pub(crate) fn start(mut expression: &E) -> usize {

@@ -4,7 +4,7 @@ mod constraint;
 mod extent;
 
 pub(crate) use constraint::is_built;
-pub(crate) use extent::{end, start, unparen};
+pub(crate) use extent::{base_name, end, start, unparen};
 
 use crate::go::Error;
 use crate::source::{Source, Span};
@@ -22,27 +22,53 @@ pub(crate) struct File {
     pub text: String,
 }
 
+/// A parsed file, and the import path of its package.
+pub(crate) struct Parsed {
+    pub tree: gosyn::ast::File,
+    /// The byte of the file for each position in `tree`.
+    pub bytes: Vec<u32>,
+    /// Where the file starts in its package's source.
+    pub start: u32,
+    pub path: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Only these files have entries.
+    Given,
+    /// From another package of the module.
+    Imported,
+    Model,
+}
+
+impl Parsed {
+    /// `room` is how many more tokens the package may have. A model takes none of it.
+    pub fn new(file: &File, path: &str, origin: Origin, room: &mut usize) -> Result<Parsed, Error> {
+        let mut spare = MAX_TOKENS;
+        let (tree, bytes) = file.parse(if origin == Origin::Model { &mut spare } else { room })?;
+        Ok(Parsed { tree, bytes, start: 0, path: path.to_owned(), origin })
+    }
+}
+
 impl File {
     pub fn new(name: &str, text: &str) -> File {
-        File {
-            name: name.to_owned(),
-            text: text.strip_prefix('\u{feff}').unwrap_or(text).to_owned(),
-        }
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+        File { name: name.to_owned(), text }
     }
 
     /// The tree, and the byte of the file for each position in it, up to the end. The parser counts
-    /// characters, of a text with added semicolons. `room` is how many more tokens its package may have.
-    pub fn parse(&self, room: &mut usize) -> Result<(gosyn::ast::File, Vec<u32>), Error> {
+    /// characters, of a text with added semicolons.
+    fn parse(&self, room: &mut usize) -> Result<(gosyn::ast::File, Vec<u32>), Error> {
         // Such a file may well parse, with all that follows its first comment unread.
         if !self.text.contains('\n') && self.text.contains('\r') {
-            return Err(
-                self.error(0, "the lines of this file end in CR alone; Go needs LF or CRLF")
-            );
+            let message = "the lines of this file end in CR alone; Go needs LF or CRLF";
+            return Err(self.error(0, message));
         }
         let tokens = gosyn::tokenize_source(&self.text).ok();
         *room = room.checked_sub(tokens.as_ref().map_or(0, Vec::len)).ok_or_else(|| {
             let name = &self.name;
-            Error::plain(format!("{name} takes its package past the limit of {MAX_TOKENS} tokens"))
+            Error(format!("{name} takes its package past the limit of {MAX_TOKENS} tokens"))
         })?;
         // Where each line starts, in characters and in bytes.
         let breaks = (1..).zip(self.text.char_indices()).filter(|(_, (_, c))| *c == '\n');
@@ -74,23 +100,7 @@ impl File {
                 read(&text[..end]).err().is_none_or(|e| e.to_string() != said)
             };
             let line = lines[1..].partition_point(differs);
-            let (column, message) = match error.downcast_ref() {
-                Some(gosyn::Error::UnexpectedToken { location, expect, actual, .. }) => {
-                    (location.1, unexpected(expect, actual.as_ref()))
-                }
-                Some(gosyn::Error::Else { reason, location, .. }) if reason == "too many depth" => {
-                    (location.1, "this is nested deeper than the limit of 64 levels".to_owned())
-                }
-                Some(gosyn::Error::Else { reason, location, .. })
-                    if reason.ends_with("after go") =>
-                {
-                    (location.1, "`go` and `defer` need a call".to_owned())
-                }
-                Some(gosyn::Error::Else { location, reason, .. }) => {
-                    (location.1, reason.replace("expect ", "expected "))
-                }
-                _ => (0, said),
-            };
+            let (column, message) = reword(error.downcast_ref()).unwrap_or((0, said));
             let last = lines.get(line + 1).map_or(usize::MAX, |next| next.0 - 1);
             self.error((lines[line].0 + column).min(last), &message)
         })
@@ -158,7 +168,7 @@ impl File {
         let start = self.text.char_indices().nth(at).map_or(self.text.len(), |it| it.0) as u32;
         let error =
             Source::join([(&*self.name, &*self.text)]).error(Span { start, end: start }, message);
-        Error::plain(error.to_string().trim_start_matches("error: "))
+        Error(error.to_string().trim_start_matches("error: ").to_owned())
     }
 }
 
@@ -167,23 +177,46 @@ pub(crate) fn imports(tree: &gosyn::ast::File) -> impl Iterator<Item = &str> {
     tree.imports.iter().map(|import| import.path.value.trim_matches(['"', '`']))
 }
 
-/// Go lets the `;` before a `}` be left out, but the parser insists on it after a `defer` or an
-/// `else` block. These are the positions of the `}`s of the blocks that have either.
+/// Go lets the `;` before a `}` or a `)` be left out, but the parser insists on it after a `defer`,
+/// an `else` block or an import. These are the positions at which to add one.
 fn wanting_semicolons(tokens: &[gosyn::LexicalToken]) -> Vec<usize> {
     let (mut blocks, mut positions) = (Vec::new(), Vec::new());
+    let (mut in_imports, mut path_end) = (false, None);
     for token in tokens {
-        match token.token {
-            Token::Operator(Operator::BraceLeft) => blocks.push(false),
+        match &token.token {
+            Token::Comment(_) => continue,
             Token::Keyword(Keyword::Defer | Keyword::Else) => {
                 blocks.last_mut().into_iter().for_each(|wants| *wants = true)
             }
+            Token::Keyword(keyword) => in_imports = *keyword == Keyword::Import,
+            Token::Operator(Operator::ParenRight) if in_imports => positions.extend(path_end),
+            Token::Operator(Operator::BraceLeft) => blocks.push(false),
             Token::Operator(Operator::BraceRight) if blocks.pop() == Some(true) => {
                 positions.push(token.start)
             }
             _ => {}
         }
+        path_end = matches!(token.token, Token::Literal(..)).then_some(token.end);
     }
     positions
+}
+
+/// The column of an error of the parser, and what to say of it.
+fn reword(error: Option<&gosyn::Error>) -> Option<(usize, String)> {
+    match error? {
+        gosyn::Error::UnexpectedToken { location, expect, actual, .. } => {
+            Some((location.1, unexpected(expect, actual.as_ref())))
+        }
+        gosyn::Error::Else { location, reason, .. } => {
+            let words = match &**reason {
+                "too many depth" => "this is nested deeper than the limit of 64 levels",
+                reason if reason.ends_with("after go") => "`go` and `defer` need a call",
+                reason => reason,
+            };
+            Some((location.1, words.replace("expect ", "expected ")))
+        }
+        _ => None,
+    }
 }
 
 fn unexpected(expected: &[TokenKind], found: Option<&Token>) -> String {

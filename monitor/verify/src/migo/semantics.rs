@@ -1,22 +1,14 @@
-//! A MiGo type as the search sees it, and the liveness of its k-limited states.
+//! A MiGo type as the search sees it, and which threads can help one that waits.
 
 use super::machine::{Machine, Move, State};
 use super::program::{NodeId, Op, Program};
 use crate::limit::Limit;
-use crate::search::{Budget, Cutoff};
-use crate::threads::{Answer, Expansion, Label, Liveness, Semantics, ask};
+use crate::search::Cutoff;
+use crate::threads::{Expansion, Label, Semantics};
 use rustc_hash::FxHashSet;
 
 const THREADS: Limit = Limit::new(1024, "threads");
 const SIZE: Limit = Limit::new(4096, "channels and calls in one state");
-/// The work that may go into refuting a fault that the bound may have caused.
-const SECOND_OPINION: usize = 200_000;
-
-pub(super) struct Stuck {
-    pub thread: usize,
-    /// False if only the k-limited search says so.
-    pub certain: bool,
-}
 
 impl Semantics for Machine<'_> {
     type State = State;
@@ -28,7 +20,7 @@ impl Semantics for Machine<'_> {
 
     fn expand(&self, state: &State) -> Expansion<Move> {
         let moves = self.moves(state);
-        let open = state.threads.iter().any(|thread| self.is_folded(state, thread));
+        let open = state.threads.iter().any(|thread| self.is_folded(thread));
         Expansion { ample: moves.len(), waiting: self.waiting(state, &moves), open, moves }
     }
 
@@ -50,14 +42,12 @@ impl Semantics for Machine<'_> {
         state.threads.iter().map(|thread| thread.label)
     }
 
-    fn relabel(state: &mut State) {
+    fn restore(state: &mut State) {
         (0..).zip(&mut state.threads).for_each(|(position, thread)| thread.label = position);
     }
 
-    /// A k-limited machine then tracks all of the state's channels as well.
     fn watch(&self, state: &mut State, thread: usize) -> bool {
         state.threads[thread].watched = true;
-        state.pinned = if self.k.is_some() { state.channels.len() } else { 0 };
         anyone_may_answer(self.program, state, thread)
     }
 
@@ -67,43 +57,6 @@ impl Semantics for Machine<'_> {
 
     fn keep_helpers(&self, state: &mut State) {
         keep_helpers(*self, state);
-    }
-}
-
-impl Liveness<'_, Machine<'_>> {
-    /// Decides k-liveness, for a k-limited search that ended.
-    pub(super) fn decide(&mut self, budget: &mut Budget<'_>) -> Result<Option<Stuck>, Cutoff> {
-        // Going backwards, one answer clears many threads. Going forwards finds the shortest run.
-        let threads = self.graph.expanded_threads();
-        let Some(last) = self.first_stuck(threads.rev(), budget)? else { return Ok(None) };
-        Ok(Some(self.first_stuck(0..last.thread, budget).ok().flatten().unwrap_or(last)))
-    }
-
-    fn first_stuck(
-        &mut self,
-        threads: impl Iterator<Item = usize>,
-        budget: &mut Budget<'_>,
-    ) -> Result<Option<Stuck>, Cutoff> {
-        let tracking = |k| Machine { k, ..self.graph.machine };
-        for thread in threads {
-            if self.cleared[thread] {
-                continue;
-            }
-            let (number, position) = self.graph.locate(thread);
-            let mut track = |k: Option<usize>, mut effort| {
-                let state = self.graph.state(number);
-                ask(tracking(k), state, position, k.is_none(), &mut effort, budget)
-            };
-            let mut answer = track(Some(0), usize::MAX)?;
-            if answer == Answer::NotWithinBound {
-                answer = track(None, SECOND_OPINION)?;
-            }
-            if answer != Answer::CanMove {
-                return Ok(Some(Stuck { thread, certain: answer == Answer::Never }));
-            }
-            self.graph.mark_back_from(thread, &mut self.cleared);
-        }
-        Ok(None)
     }
 }
 

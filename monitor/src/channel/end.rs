@@ -2,7 +2,7 @@
 
 use super::RecvError;
 use super::edge::{Edge, Terms, discarding};
-use super::gate::FastPath;
+use super::fast::FastPath;
 use super::link::{Direct, Link, Usage};
 use super::queue::{Hold, Intent, Locked, QueueRef, Side, Status};
 use super::reader::Reader;

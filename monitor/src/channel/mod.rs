@@ -26,7 +26,7 @@ mod queue;
 
 mod tagging;
 
-mod gate;
+mod fast;
 mod wait;
 
 pub(crate) mod reader;

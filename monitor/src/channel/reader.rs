@@ -1,7 +1,7 @@
 //! How a channel reads its messages: through their [`Message`], or by a label that it was given.
 
 use super::edge::{Edge, Note};
-use super::gate::FastPath;
+use super::fast::FastPath;
 use super::link::Link;
 use super::request::Outgoing;
 use crate::Message;

@@ -241,6 +241,16 @@ impl<'a, T> Locked<'a, T> {
         message
     }
 
+    /// As [`Locked::pop`] if the receive `is_taken`, and otherwise only unlocks.
+    #[inline(always)]
+    pub fn pop_if(self, is_taken: bool, held: usize) -> Option<T> {
+        if !is_taken {
+            self.unlock_unchanged();
+            return None;
+        }
+        self.pop(held)
+    }
+
     #[inline(always)]
     pub fn pop_with_tag(mut self) -> T {
         self.tags.iter_mut().for_each(Tags::pop);

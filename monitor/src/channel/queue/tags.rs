@@ -96,8 +96,8 @@ impl Tags {
     }
 
     #[inline(always)]
-    pub fn pop_usual(&mut self) {
-        self.tags.pop_front();
+    pub fn pop_usual(&mut self) -> bool {
+        self.tags.pop_front().is_some()
     }
 
     /// The keys of the calls whose requests are here.

@@ -239,6 +239,19 @@ fn a_closure_carries_the_reply_channel_that_was_made_for_it() {
 }
 
 #[test]
+fn a_cancelled_call_whose_request_is_not_known_leaves_no_verdict() {
+    let text = "causal protocol main { each { c -> s: Vec; s -> c: u32; } }";
+    let session = Session::builder(&Protocol::parse(text).unwrap()).build().unwrap();
+    let (tx, rx) = session.unbounded("c", "s").unwrap();
+    let (reply, answer) = tx.reply_channel::<u32>();
+    tx.send(vec![reply]).unwrap();
+    drop((answer, rx.recv()));
+    let error = session.finish().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+    assert_says(&error, &["was cancelled, and its request is not known", file!()]);
+}
+
+#[test]
 fn pairs_reply_channels_and_closures_are_messages() {
     let (tx, _rx) = Session::unchecked().build().unwrap().unbounded::<u8>("c", "s").unwrap();
     let job: Box<dyn FnOnce() + Send> = Box::new(|| {});

@@ -6,7 +6,9 @@ mod lock;
 mod report;
 
 pub(crate) use graph::{Graph, GrowthBound};
-pub(crate) use liveness::{Liveness, is_stuck};
+pub(crate) use liveness::Liveness;
+#[cfg(feature = "go")]
+pub(crate) use liveness::is_stuck;
 pub(crate) use lock::LockOp;
 pub use report::{Fault, FaultKind, Report, Step, StepKind};
 

@@ -72,7 +72,7 @@ impl<T> Ring<T> {
     #[inline(always)]
     pub fn pop_front(&mut self) -> Option<T> {
         if self.len() == 1 && self.slots.len() > Self::KEPT {
-            self.resize(Self::KEPT);
+            self.shrink();
         }
         // SAFETY: the head moves past the item, so it is not read again.
         let item = unsafe { std::ptr::read(self.get(0)?) };
@@ -83,19 +83,35 @@ impl<T> Ring<T> {
     #[inline(always)]
     fn make_room(&mut self) {
         if self.len() == self.slots.len() {
-            self.resize((2 * self.slots.len()).max(Self::KEPT.min(4)));
+            self.grow();
         }
     }
 
-    /// Items are moved and dropped where they lie, since one may be too large for the stack.
+    /// Doubles a full ring. Reallocating lets the system move whole pages, and copies no item to the stack.
     #[cold]
     #[inline(never)]
-    fn resize(&mut self, size: usize) {
-        let (mut slots, len) = (Box::new_uninit_slice(size), self.len());
-        for (index, new) in slots[..len].iter_mut().enumerate() {
-            std::mem::swap(new, &mut self.slots[self.slot(self.head.wrapping_add(index))]);
+    fn grow(&mut self) {
+        let (len, head) = (self.len(), self.slot(self.head));
+        let (mut slots, added) = (std::mem::take(&mut self.slots).into_vec(), len.max(1));
+        slots.reserve_exact(added);
+        // SAFETY: a slot needs no value. The items before the head wrapped round, and now follow the others.
+        unsafe {
+            slots.set_len(len + added);
+            let start = slots.as_mut_ptr();
+            start.copy_to_nonoverlapping(start.add(len), head);
         }
-        (self.head, self.tail, self.slots) = (0, len, slots);
+        (self.head, self.tail, self.slots) = (head, head + len, slots.into());
+    }
+
+    /// Gives back the memory of a burst, of which one item is left.
+    #[cold]
+    #[inline(never)]
+    fn shrink(&mut self) {
+        let head = self.slot(self.head);
+        let mut slots = std::mem::take(&mut self.slots).into_vec();
+        slots.swap(0, head);
+        slots.truncate(Self::KEPT);
+        (self.head, self.tail, self.slots) = (0, 1, slots.into());
     }
 }
 

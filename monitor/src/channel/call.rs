@@ -4,7 +4,9 @@
 //! Its lock is taken after a queue's, and before any of the protocol's.
 
 use super::call_state::{Answer, Details, Request, State};
-use super::edge::{Edge, Note, Terms, Usage};
+use super::edge::Edge;
+use super::judge::Terms;
+use super::note::{Note, Usage};
 use super::queue::status::Status;
 use crate::error::log::Violation;
 use crate::error::stop::Stoppable;

@@ -1,6 +1,7 @@
 //! What a call knows under its lock.
 
-use super::edge::{Brief, Edge, Note};
+use super::edge::Edge;
+use super::note::{Brief, Note};
 use crate::error::{At, Error};
 use crate::wake::Wake;
 use std::sync::Arc;

@@ -1,9 +1,11 @@
 //! What a sender and a receiver are made of: a queue, and a link that says whose actions theirs are.
 
 use super::RecvError;
-use super::edge::{Edge, Terms, discarding};
+use super::edge::{Edge, discarding};
 use super::fast::FastPath;
-use super::link::{Direct, Link, Usage};
+use super::judge::Terms;
+use super::link::{Direct, Link};
+use super::note::Usage;
 use super::queue::{Hold, Intent, Locked, QueueRef, Side, Status};
 use super::reader::Reader;
 use super::wait::Waitable;

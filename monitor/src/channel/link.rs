@@ -1,8 +1,8 @@
 //! One channel from a role to another, as a trace sees it.
 
 use super::call::CallRef;
-pub(crate) use super::edge::Usage;
-use super::edge::{Edge, Step};
+use super::edge::Edge;
+use super::note::{Step, Usage};
 use crate::error::log::{ErrorLog, Policy};
 use crate::primitive::Spin;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};

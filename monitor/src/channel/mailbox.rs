@@ -2,7 +2,8 @@
 
 use super::Sender;
 use super::end::End;
-use super::link::{Link, Usage};
+use super::link::Link;
+use super::note::Usage;
 use super::queue::Side;
 use crate::error::Error;
 use std::{fmt, sync::Arc};

@@ -6,9 +6,12 @@
 
 // Who judges an action.
 mod call_error;
+pub(crate) mod note;
 pub(crate) mod shared;
 
 pub(crate) mod edge;
+
+pub(crate) mod judge;
 
 mod call_state;
 

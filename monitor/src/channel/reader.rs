@@ -1,8 +1,9 @@
 //! How a channel reads its messages: through their [`Message`], or by a label that it was given.
 
-use super::edge::{Edge, Note};
+use super::edge::Edge;
 use super::fast::FastPath;
 use super::link::Link;
+use super::note::Note;
 use super::request::Outgoing;
 use crate::Message;
 use protoll_core::Carried;

@@ -1,8 +1,8 @@
 //! Receiving. A receive tries its fast path, and then [`End::try_recv`] and a wait in turns.
 
-use super::edge::{Busy, Terms};
 use super::end::End;
 use super::end::NotReceived;
+use super::judge::{Busy, Terms};
 use super::queue::{Hold, Intent, Locked, Side};
 use super::wait::{self, Deadline, Operation, Suspension, Waitable};
 use super::{RecvError, TryRecvError};

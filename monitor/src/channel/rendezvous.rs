@@ -10,9 +10,9 @@
 //! task has paired cannot take its send back. That message stays in the queue, *unclaimed*, for the
 //! task or any other receiver, and no later message passes until it is taken.
 
-use super::edge::{Busy, Terms};
 use super::end::End;
 use super::end::NotReceived;
+use super::judge::{Busy, Terms};
 use super::queue::{Hold, Intent, Key, Locked, Offer, Parcel, Side, Stage};
 use super::request::Outgoing;
 use super::{RecvError, SendError};

@@ -5,8 +5,9 @@
 
 use super::call::{Call, CallRef};
 use super::call_state::{Answer, Request, State};
-use super::edge::{Brief, Edge, Note};
+use super::edge::Edge;
 use super::link::Link;
+use super::note::{Brief, Note};
 use super::shared::Shared;
 use crate::error::At;
 use crate::primitive::atomic::Ordering::Relaxed;

@@ -1,7 +1,8 @@
 //! Sending and closing. A send tries its fast path, and then [`End::try_send`] and a wait in turns.
 
-use super::edge::{Note, Terms};
 use super::end::End;
+use super::judge::Terms;
+use super::note::Note;
 use super::queue::{Hold, Intent, Locked, Side};
 use super::request::Outgoing;
 use super::wait::{self, Deadline, Operation, Suspension, Waitable};

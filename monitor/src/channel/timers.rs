@@ -3,7 +3,7 @@
 use super::Receiver;
 use super::edge::{Edge, Edges};
 use super::end::End;
-use super::link::Usage;
+use super::note::Usage;
 use super::queue::{Side, Timer};
 use super::reader::Reader;
 use super::shared::Shared;

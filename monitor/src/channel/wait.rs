@@ -3,7 +3,7 @@
 //! Both go through [`Watch::begin`], which is the one place where the deadlock detector learns of a wait.
 
 use super::edge::Edge;
-use super::link::Usage;
+use super::note::Usage;
 use super::queue::{Hold, Side, Status};
 use super::{budget, spin::spin};
 use crate::alarm::{self, Alarm};

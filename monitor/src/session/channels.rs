@@ -3,7 +3,7 @@
 use super::Session;
 use crate::channel::edge::Edge;
 use crate::channel::end::End;
-use crate::channel::link::Usage;
+use crate::channel::note::Usage;
 use crate::channel::reader::Reader;
 use crate::channel::reply;
 use crate::error::{Error, ErrorKind};

@@ -4,7 +4,9 @@
 
 use super::Session;
 use crate::Message;
-use crate::channel::edge::{Edge, Note, Terms};
+use crate::channel::edge::Edge;
+use crate::channel::judge::Terms;
+use crate::channel::note::Note;
 use crate::error::{At, Error, ErrorKind};
 use crate::primitive::{Mutex, lock};
 use crate::protocol::Kind;

@@ -1,8 +1,8 @@
 //! What the send of each queued message found out, kept for its receive.
 
 use super::ring::Ring;
-use crate::channel::edge::{Note, Step};
 use crate::channel::link::Link;
+use crate::channel::note::{Note, Step};
 use crate::error::At;
 use crate::protocol::{Digest, Kind};
 use serde_json::Value;

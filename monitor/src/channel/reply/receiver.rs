@@ -3,7 +3,8 @@
 use super::slot::{finish, show, take_answer};
 use crate::channel::call::{Call, CallRef, Last, wake};
 use crate::channel::call_state::Answer;
-use crate::channel::edge::{Usage, discarding};
+use crate::channel::edge::discarding;
+use crate::channel::note::Usage;
 use crate::channel::queue::{Hold, Side, Status};
 use crate::channel::wait::{self, Deadline, Operation, Suspension};
 use crate::error::{At, Error, ErrorKind, Facts, place};

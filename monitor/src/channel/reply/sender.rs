@@ -3,7 +3,8 @@
 use super::slot::{finish, put_answer, show, slot};
 use crate::channel::call::{Call, CallRef, wake};
 use crate::channel::call_state::Answer;
-use crate::channel::edge::{Note, is_discarding};
+use crate::channel::edge::is_discarding;
+use crate::channel::note::Note;
 use crate::channel::queue::Side;
 use crate::error::At;
 use crate::error::log::Violation;

@@ -3,7 +3,8 @@
 use crate::Message;
 use crate::channel::call::{Call, CallRef, Last, wake};
 use crate::channel::call_state::{Answer, State};
-use crate::channel::edge::{Edge, Note, Usage};
+use crate::channel::edge::Edge;
+use crate::channel::note::{Note, Usage};
 use crate::channel::queue::{Hold, Side, Status};
 use crate::channel::reader::{Label, describe_by};
 use crate::channel::wait::Waitable;

@@ -228,7 +228,7 @@ impl Edge {
                 let (conversation, allowed) = (refusal.conversation, refusal.allowed);
                 let rule = refusal.guard.map(|guard| guard.to_string());
                 let facts = Facts { conversation, allowed, rule, ..action.facts() };
-                Ok(Some(Error::with(ErrorKind::Violation, refusal.report, facts)))
+                Ok(Some(self.log.of_protocol(ErrorKind::Violation, refusal.report, facts)))
             }
             Ruling::Fault(fault) => {
                 let (cause, (label, value)) = (Error::from_fault(fault), shown());

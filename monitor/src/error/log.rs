@@ -154,6 +154,16 @@ impl ErrorLog {
         self.is_stopped().then(|| lock(&self.errors).stop.clone()).flatten()
     }
 
+    /// An error of this `kind` from the protocol. It is no verdict if the protocol has missed a cancellation.
+    pub fn of_protocol(&self, kind: ErrorKind, report: String, facts: Facts) -> Error {
+        let Some(at) = lock(&self.errors).untold_cancel else {
+            return Error::with(kind, report, facts);
+        };
+        let why = "was cancelled, and its request is not known; make its `ReplySender` a field";
+        let report = format!("no verdict: the call at {} {why}\n{report}", super::place(at));
+        Error::with(ErrorKind::Limit, report, facts)
+    }
+
     /// Applies the policy to an event that was refused, or could not be judged.
     #[cold]
     pub fn apply_policy(&self, error: Error) -> Violation {

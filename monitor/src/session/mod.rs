@@ -13,7 +13,7 @@ pub use role::Role;
 use crate::channel::edge::Edges;
 use crate::channel::request::finish_calls;
 use crate::channel::shared::Shared;
-use crate::error::{Error, ErrorKind, place};
+use crate::error::{Error, ErrorKind, Facts};
 use crate::primitive::lock;
 use crate::sync::names::Register;
 use crate::{Engine, Verdict, Waits};
@@ -68,9 +68,9 @@ impl Session {
         let open_calls = finish_calls(&self.shared);
         observers.iter().for_each(|observers| observers.finish());
         self.shared.detector.iter().for_each(|detector| detector.finish());
-        let (failure, panicked, untold_cancel) = {
+        let (failure, panicked) = {
             let errors = lock(&log.errors);
-            (errors.failure.clone(), errors.panicked.first().cloned(), errors.untold_cancel)
+            (errors.failure.clone(), errors.panicked.first().cloned())
         };
         // It speaks for the run: what the run outlived is not printed later as if nobody knew.
         self.error();
@@ -83,13 +83,9 @@ impl Session {
             .as_ref()
             .map(|run| run.unfinished(panic.iter().cloned().chain(open_calls).collect()));
         match (owed.transpose().map_err(Error::from_fault)?.flatten(), panic) {
-            (Some(report), None) if let Some(at) = untold_cancel => {
-                let why =
-                    "was cancelled, and its request is not known; make its `ReplySender` a field";
-                let report = format!("no verdict: the call at {} {why}\n{report}", place(at));
-                Err(Error::new(ErrorKind::Limit, report))
+            (Some(report), None) => {
+                Err(log.of_protocol(ErrorKind::Unfinished, report, Facts::default()))
             }
-            (Some(report), None) => Err(Error::new(ErrorKind::Unfinished, report)),
             (Some(report), Some(_)) | (None, Some(report)) => {
                 Err(Error::new(ErrorKind::Panic, report))
             }

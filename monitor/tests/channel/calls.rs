@@ -252,6 +252,18 @@ fn a_cancelled_call_whose_request_is_not_known_leaves_no_verdict() {
 }
 
 #[test]
+fn the_request_after_such_a_call_is_no_violation() {
+    let text = "causal protocol main { repeat { c -> s: Vec; s -> c: u32; } }";
+    let session = Session::builder(&Protocol::parse(text).unwrap()).build().unwrap();
+    let (tx, rx) = session.unbounded("c", "s").unwrap();
+    let (reply, answer) = tx.reply_channel::<u32>();
+    tx.send(vec![reply]).unwrap();
+    drop((answer, rx.recv()));
+    assert!(tx.send(Vec::new()).is_err());
+    assert_eq!(session.finish().unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
 fn pairs_reply_channels_and_closures_are_messages() {
     let (tx, _rx) = Session::unchecked().build().unwrap().unbounded::<u8>("c", "s").unwrap();
     let job: Box<dyn FnOnce() + Send> = Box::new(|| {});

@@ -72,3 +72,10 @@ fn only_what_the_entry_reaches_and_the_monitor_accepts_is_counted() {
     assert_eq!(counts(&cover(text, &[&["a w[0] X", "a w[1] X", "a b Z"]])), [2, 1]);
     assert_eq!(counts(&cover(text, &[&["a w[0] X", "a b Z", "a w[1] X"]])), [1, 0]);
 }
+
+#[test]
+fn a_run_asks_for_the_values_that_its_guards_read() {
+    let protocol = Protocol::parse("protocol main { a -> b: X(_, n) if n > 0; }").unwrap();
+    let mut coverage = Coverage::new(protocol.monitor()).unwrap();
+    assert_eq!(coverage.run().unwrap().needs().values, protoll_monitor::Reads::item("X", 1));
+}

@@ -210,15 +210,27 @@ fn a_value_is_taken_once_and_an_unread_field_never() {
 /// No guard reads the values, but they say which branch's message has been received.
 #[test]
 fn rival_receives_are_told_apart_live_as_in_a_replay() {
-    let session =
-        builder("par { a -> b: u8; b -> c: u8; } and { a -> d: u8; a -> b: u8; b -> d: u8; }")
-            .build()
-            .unwrap();
-    let [ab, ad, bd] = [("a", "b"), ("a", "d"), ("b", "d")]
-        .map(|(from, to)| session.channel::<u8>(from, to, 2).unwrap());
-    assert!(ab.0.send(1).is_ok() && ad.0.send(0).is_ok() && ad.1.recv().is_ok());
-    assert!(ab.0.send(2).is_ok() && ab.1.recv().is_ok());
-    assert_eq!(stopped_send(bd.0.send(0)).kind(), ErrorKind::Violation);
+    let par = "par { a -> b: u8; b -> c: u8; } and { a -> d: u8; a -> b: u8; b -> d: u8; }";
+    // So many statements come first that the `par` is expanded only when the run gets there.
+    let late = format!(
+        "protocol main {{ step(0); }}
+         protocol step(n) {{
+             if n < 4 {{ for i in 0..60000 {{ }} x -> a: u8; step(n + 1); }} else {{ {par} }}
+         }}"
+    );
+    let late = Session::builder(&protoll_monitor::Protocol::parse(&late).unwrap());
+    for (builder, steps) in [(builder(par), 0), (late, 4)] {
+        let session = builder.build().unwrap();
+        for _ in 0..steps {
+            let (tx, rx) = session.channel::<u8>("x", "a", 1).unwrap();
+            assert!(tx.send(0).is_ok() && rx.recv().is_ok());
+        }
+        let [ab, ad, bd] = [("a", "b"), ("a", "d"), ("b", "d")]
+            .map(|(from, to)| session.channel::<u8>(from, to, 2).unwrap());
+        assert!(ab.0.send(1).is_ok() && ad.0.send(0).is_ok() && ad.1.recv().is_ok());
+        assert!(ab.0.send(2).is_ok() && ab.1.recv().is_ok());
+        assert_eq!(stopped_send(bd.0.send(0)).kind(), ErrorKind::Violation);
+    }
 }
 
 #[test]

@@ -129,6 +129,15 @@ fn a_replay_shows_the_last_actions_of_the_role_at_fault() {
 }
 
 #[test]
+fn a_long_value_with_no_label_is_shown_as_cut() {
+    let protocol = Protocol::parse("protocol main { a -> b: _(text) if text == \"\"; }").unwrap();
+    let mut monitor = protocol.monitor().build().unwrap();
+    let long = Event::new(Op::send("a", "b", None, Some("x".repeat(70).into())));
+    assert!(monitor.step(&long).is_break());
+    assert!(monitor.explain().contains("xxx… to b now"), "{}", monitor.explain());
+}
+
+#[test]
 fn a_recording_tells_two_channels_between_the_same_roles_apart() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("trace.jsonl");

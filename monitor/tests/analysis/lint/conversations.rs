@@ -167,7 +167,7 @@ fn a_bound_name_does_not_reach_into_a_call() {
         };
         let compared = report("y == x");
         assert_eq!((kinds(&compared), compared.faults[0].line), (vec![DeadBranch], 2));
-        for guard in ["y > 0", "y == \"id\""] {
+        for guard in ["y > 0", "y == \"id\"", "y > 0 || y == x"] {
             let noted = report(guard);
             assert_eq!(noted.verdict, Verdict::Satisfied, "{noted}");
             assert!(noted.notes[0].contains("`id` is a label or a role here"), "{noted}");

@@ -52,8 +52,11 @@ fn a_fault_for_which_no_value_is_known_has_no_verdict() {
 
 #[test]
 fn guards_that_cannot_be_decided_pass_where_nothing_depends_on_them() {
-    for (one, other) in [("p(v)", "q(v)"), ("v % 2 == 0", "v % 2 == 1"), ("v.a < v.b", "v.a > v.b")]
-    {
+    for (one, other) in [
+        ("v > 0 || p(v)", "v < 0 || q(v)"),
+        ("v % 2 == 0", "v % 2 == 1"),
+        ("v.a < v.b", "v.a > v.b"),
+    ] {
         let body = format!(
             "choice {{ a -> b: X(v) if {one}; }} or {{ a -> b: X(v) if {other}; }} b -> a: Y;"
         );
@@ -65,6 +68,28 @@ fn guards_that_cannot_be_decided_pass_where_nothing_depends_on_them() {
     let wide: Vec<_> = (0..30).map(|field| format!("r.f{field} > {field}")).collect();
     let report = lint(&format!("a -> b: X(r) if {};", wide.join(" && ")), 1);
     assert_eq!(report.verdict, Verdict::Satisfied, "{report}");
+}
+
+#[test]
+fn a_predicate_may_never_hold() {
+    // The second guard is false whatever `p` means.
+    for (order, guard) in [("", "p(v)"), ("causal", "p(v)"), ("", "p(v) && !p(v + 0)")] {
+        let text = format!("{order} protocol main {{ a -> b: X(v) if {guard}; }}");
+        assert_unknown(&text, "cannot call predicates");
+    }
+}
+
+#[test]
+fn a_key_that_a_message_gives_may_be_no_index() {
+    let text = "causal protocol main { each x { a <-> b: Ask(x); b -> w[x]: Job; } }";
+    assert_unknown(text, "may be a string");
+    // The monitor takes this, and then no role can get the job.
+    let mut monitor = Protocol::parse(text).unwrap().monitor().build().unwrap();
+    let (label, value) = (Some("Ask".into()), Some(std::borrow::Cow::Owned(json!("s"))));
+    let ask = Event::new(Op::Sync { from: "a".into(), to: "b".into(), label, value });
+    assert!(monitor.step(&ask).is_continue() && monitor.verdict() == Verdict::Pending);
+    let by_role = linter(&text.replace("a <-> b: Ask(x)", "a[x] <-> b: Ask")).run().unwrap();
+    assert_eq!(by_role.verdict, Verdict::Satisfied, "{by_role}");
 }
 
 fn guard(random: &mut Rng, parts: &[&str], size: usize) -> String {

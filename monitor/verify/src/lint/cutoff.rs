@@ -5,7 +5,8 @@
 //! these hold:
 //!
 //! 1. Every action belongs to one conversation, or to none. The compiled engine needs that too.
-//! 2. Keys only name conversations, so that any two behave as 0 and 1 do.
+//! 2. Keys only name conversations, so that any two behave as 0 and 1 do. A string does not, if a
+//!    role is to have it as its index: the conversation is then stuck.
 //! 3. No action can be read in two ways. An action is then refused because of its own conversation,
 //!    or because one other is unfinished or has moved the protocol on. Keep those two.
 //! 4. Conversations do not wait for each other in a circle of queues, which can take as many of them
@@ -19,7 +20,7 @@ use super::graph::Graph;
 use crate::protocol::compiled::Obstacle;
 use crate::protocol::expr::Expr;
 use crate::protocol::syntax::Form;
-use crate::protocol::terms::Terms;
+use crate::protocol::terms::{Keyed, Terms};
 use crate::source::Span;
 use std::collections::BTreeSet;
 
@@ -30,6 +31,8 @@ pub(super) struct Eaches {
     obstacle: Option<Obstacle>,
     /// Whether a guard does more with a key than name a conversation.
     pub reads_keys: bool,
+    /// Whether a role must take for its index a key that a message gave, which may be no integer.
+    may_lack_a_role: bool,
     share_a_queue: bool,
 }
 
@@ -57,9 +60,14 @@ impl Eaches {
                 _ => reads_key(test, &tests),
             })
         });
+        let is_mixed = |key: &Keyed| {
+            key.namers.iter().any(|it| it.part.is_some() != key.namers[0].part.is_some())
+        };
+        let may_lack_a_role =
+            whole.causal && whole.eaches.iter().flat_map(|it| &it.key).any(is_mixed);
         let share_a_channel = !whole.eaches.iter().all(|each| each.is_over_roles());
         let share_a_queue = share_a_channel || !linter.mailboxes.is_empty();
-        Eaches { written: written.collect(), obstacle, reads_keys, share_a_queue }
+        Eaches { written: written.collect(), obstacle, reads_keys, may_lack_a_role, share_a_queue }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,6 +90,9 @@ impl Eaches {
             Some(obstacle) => obstacle.to_string(),
             None if self.reads_keys => {
                 "a guard does more with a key than name its conversation".into()
+            }
+            None if self.may_lack_a_role => {
+                "a key in a message may be a string, which cannot be a role's index".into()
             }
             None if graph.is_ambiguous => "an action can be read in two ways".into(),
             None if self.share_a_queue && graph.waiting.len() > may_wait => {

@@ -21,8 +21,12 @@ pub(super) fn doubt(graph: &mut Graph<impl Sized>) -> Option<String> {
     let examples = examples(terms, &mut alphabet.budget);
     let mut why = |pattern: &Pattern| {
         let guard = pattern.guard?;
-        let unwitnessed = "lint found no value that passes this guard, and cannot rule one out";
-        if !terms.guards[guard].mentions(&mut |part| matches!(part, Expr::Name(_))) {
+        let has = |test: fn(&Expr) -> bool| terms.guards[guard].mentions(&mut |part| test(part));
+        let unwitnessed = match has(|part| matches!(part, Expr::Predicate(..))) {
+            true => "lint cannot call predicates, so it knows no value that passes this guard",
+            false => "lint found no value that passes this guard, and cannot rule one out",
+        };
+        if !has(|part| matches!(part, Expr::Name(_))) {
             return alphabet.unwitnessed.contains(&guard).then_some(unwitnessed);
         }
         if terms.causal {

@@ -12,7 +12,7 @@ use crate::protocol::expr::{Expr, Operator};
 use crate::protocol::reference::state::Sent;
 use crate::protocol::terms::{ChannelId, GuardId, LabelId, Offer, Terms};
 use crate::search::Budget;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -127,7 +127,6 @@ impl Alphabet {
 
         // A value is a witness of its class if that is the same whatever the program's predicates
         // say, and whatever earlier messages held.
-        let mut witnessed = FxHashSet::default();
         for value in &values {
             let mut unknown = others.clone();
             unknown.retain(|atom| {
@@ -135,15 +134,18 @@ impl Alphabet {
                     && (value.is_some() || !atom.mentions(&mut |it| *it == Expr::Message))
             });
             let mut found = self.outcomes(terms, guards, value, &unknown)?;
-            witnessed.extend(found.iter().flatten().copied());
             let only = found.pop_first().filter(|_| found.is_empty());
             if only.is_some_and(|class| classes.add(class) as usize == samples.len()) {
                 samples.push(Sample { value: value.clone(), ..Sample::default() });
             }
         }
+        // A guard that needs a predicate to hold has no witness, since that may never hold.
+        let passes = |guard, value: &Option<_>| truth(&terms.guards[guard], value.as_ref());
+        let mut unwitnessed = guards.clone();
+        unwitnessed.retain(|&guard| values.iter().all(|value| passes(guard, value) != Some(true)));
         for value in values.iter().filter(|_| !others.is_empty()) {
             for class in self.outcomes(terms, guards, value, &others)? {
-                self.unwitnessed.extend(class.iter().filter(|it| !witnessed.contains(*it)));
+                self.unwitnessed.extend(class.iter().filter(|it| unwitnessed.contains(*it)));
                 if classes.add(class.clone()) as usize == samples.len() {
                     samples.push(Sample {
                         value: value.clone(),

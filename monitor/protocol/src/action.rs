@@ -19,32 +19,20 @@ pub enum Kind {
 }
 
 /// Why an engine has no answer.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Fault {
+    #[error("{0}")]
     Limit(String),
+    #[error("{0}")]
     Panic(String),
     /// A call that is expanded only when a run reaches it turned out to be wrong.
-    Source(SourceError),
-}
-
-impl From<SourceError> for Fault {
-    fn from(error: SourceError) -> Fault {
-        Fault::Source(error)
-    }
+    #[error(transparent)]
+    Source(#[from] SourceError),
 }
 
 impl From<Limit> for Fault {
     fn from(limit: Limit) -> Fault {
         Fault::Limit(format!("{NEEDS_MORE}{limit}"))
-    }
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Fault::Limit(text) | Fault::Panic(text) => f.write_str(text),
-            Fault::Source(error) => error.fmt(f),
-        }
     }
 }
 

@@ -47,7 +47,7 @@ impl Leg<'_> {
         }
         run.count_in_flight(-i64::from(is_unread));
         // A view that has not seen the request needs to only if it is waiting for one.
-        let waits = || self.port.ends[1].machine.may_end().is_ok_and(|may_end| !may_end);
+        let waits = || self.port.ends[1].machine().may_end().is_ok_and(|may_end| !may_end);
         if !is_unread || (waits() && self.pretend(Kind::Recv)) {
             self.end_conversation(Kind::Recv, || self.pretend_answer(roles, &[Kind::Send]));
         }
@@ -117,15 +117,10 @@ impl Leg<'_> {
     /// as a heartbeat does, so those that are written next after the request are preferred.
     fn answers(&self, terms: &Terms, roles: [&str; 2]) -> Vec<Pattern> {
         let sent = |[from, to]: [&str; 2]| {
-            let patterns = terms.nodes.iter().flat_map(|node| match node {
-                Node::Send(pattern) | Node::Sync(pattern) => std::slice::from_ref(pattern),
-                Node::Stream(patterns, _) => patterns,
-                _ => &[],
-            });
-            let mut all: Vec<_> = patterns
-                .filter(|it| terms.route(it.channel, from, to).is_some())
-                .copied()
-                .collect();
+            let offers = terms.nodes.iter().flat_map(Node::offers);
+            let messages = offers.filter(|it| it.kind != Kind::Close).map(|it| it.pattern);
+            let mut all: Vec<_> =
+                messages.filter(|it| terms.route(it.channel, from, to).is_some()).collect();
             all.sort_by_key(|pattern| pattern.span);
             all
         };

@@ -45,9 +45,8 @@ fn roles_in(terms: &Terms, term: TermId, work: &mut usize) -> Option<FxHashSet<R
             continue;
         }
         let node = &terms.nodes[term];
-        roles.extend(
-            node.patterns().iter().flat_map(|it| <[_; 2]>::from(terms.channels[it.channel])),
-        );
+        let channels = node.offers().iter().map(|offer| terms.channels[offer.pattern.channel]);
+        roles.extend(channels.flat_map(<[_; 2]>::from));
         match *node {
             Node::Each(each) => unseen.push(terms.eaches[each as usize].body),
             Node::Call(call) => unseen.push(terms.bodies[call as usize]?),

@@ -188,9 +188,6 @@ impl<'a> Context<'a> {
             Expr::Same(value, key) => (self.value(value)? == self.value(key)?).into(),
             Expr::Member(family, indices) => self.member(family, indices)?.into(),
             Expr::Not(inner) => (!self.truth(inner)?).into(),
-            Expr::Negate(inner) => {
-                self.arithmetic(Operator::Subtract, &0.into(), &*self.value(inner)?)?
-            }
             Expr::Chain(first, rest) => self.chain(first, rest)?,
             Expr::Predicate(name, args) => self.call(name, args)?.into(),
         }))
@@ -232,7 +229,8 @@ impl<'a> Context<'a> {
                 Operator::AtMost => order(&left, &right)?.is_some_and(Ordering::is_le).into(),
                 Operator::Greater => order(&left, &right)?.is_some_and(Ordering::is_gt).into(),
                 Operator::AtLeast => order(&left, &right)?.is_some_and(Ordering::is_ge).into(),
-                _ => self.arithmetic(*operator, &left, &right)?,
+                Operator::Arithmetic(operation) => self.arithmetic(*operation, &left, &right)?,
+                Operator::And | Operator::Or => unreachable!("they have chains of their own"),
             });
         }
         Ok(left.into_owned())
@@ -249,18 +247,11 @@ impl<'a> Context<'a> {
         })
     }
 
-    fn arithmetic(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value, Stuck> {
+    fn arithmetic(&self, how: Arithmetic, left: &Value, right: &Value) -> Result<Value, Stuck> {
         let number = |value| Number::of(value).map_or_else(|| wrong("a number", value), Ok);
         let (a, b) = (number(left)?, number(right)?);
-        let operation = match operator {
-            Operator::Add => Arithmetic::Add,
-            Operator::Subtract => Arithmetic::Subtract,
-            Operator::Multiply => Arithmetic::Multiply,
-            Operator::Divide => Arithmetic::Divide,
-            _ => Arithmetic::Remainder,
-        };
         let is_guard = self.predicates.is_some();
-        match a.apply(operation, &b).map(Value::from) {
+        match a.apply(how, &b).map(Value::from) {
             Some(result) if is_guard || result.is_number() => Ok(result),
             None if b.to_f64() == 0.0 => wrong("a divisor other than zero", right),
             None if is_guard => Err(Stuck::Fault(Number::DIGITS.into())),

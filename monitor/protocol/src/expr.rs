@@ -1,6 +1,6 @@
 //! Expressions, in guards and wherever a statement takes a number, a role or a label.
 
-use protoll_core::value::heap_bytes;
+use protoll_core::value::{Arithmetic, heap_bytes};
 use serde_json::Value;
 
 pub type BinderId = usize;
@@ -35,7 +35,6 @@ pub enum Expr {
     /// A member of a family of roles.
     Member(Box<Expr>, Vec<Expr>),
     Not(Box<Expr>),
-    Negate(Box<Expr>),
     /// Operators of one precedence, from the left. It is flat so that a long sum is not deep.
     Chain(Box<Expr>, Vec<(Operator, Expr)>),
     Predicate(String, Vec<Expr>),
@@ -51,11 +50,7 @@ pub enum Operator {
     AtMost,
     Greater,
     AtLeast,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
+    Arithmetic(Arithmetic),
 }
 
 impl Expr {
@@ -64,7 +59,7 @@ impl Expr {
         match self {
             Expr::Const(_) | Expr::Slot(_) | Expr::Message | Expr::Shape { .. } => Vec::new(),
             Expr::Key(_) | Expr::Name(_) => Vec::new(),
-            Expr::Not(inner) | Expr::Negate(inner) => vec![inner],
+            Expr::Not(inner) => vec![inner],
             Expr::Part(left, right) | Expr::Same(left, right) => vec![left, right],
             Expr::Member(family, indices) => [&**family].into_iter().chain(indices).collect(),
             Expr::Chain(first, rest) => {
@@ -135,7 +130,6 @@ impl Expr {
             Expr::Same(value, key) => Expr::Same(one(value), one(key)),
             Expr::Member(family, indices) => Expr::Member(one(family), all(indices)),
             Expr::Not(inner) => Expr::Not(one(inner)),
-            Expr::Negate(inner) => Expr::Negate(one(inner)),
             Expr::Chain(first, rest) => {
                 Expr::Chain(one(first), rest.iter().map(|(op, expr)| (*op, *one(expr))).collect())
             }

@@ -61,7 +61,7 @@ pub use {
     compiled::Shortcut,
     compiled::{Region, Room},
     digest::Digest,
-    port::{Dispatch, Port, Ruling},
+    port::{Dispatch, Port, StepVerdict},
     run::Run,
     serde_json::Value,
     setup::Setup,
@@ -104,7 +104,7 @@ impl Protocol {
     /// Starts to build a monitor that judges recorded events. To check a running program, use
     /// `Session::builder`.
     pub fn monitor(&self) -> ProtocolMonitorBuilder {
-        ProtocolMonitorBuilder::new(self)
+        ProtocolMonitorBuilder { protocol: self.clone(), setup: Setup::default() }
     }
 }
 

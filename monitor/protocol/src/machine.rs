@@ -74,32 +74,34 @@ impl Machine {
 }
 
 /// Where the actions from one role to another reach one machine.
-pub(super) struct End {
-    pub machine: Machine,
-    /// Present if the machine is compiled.
-    pub route: Option<Route>,
+pub(super) enum End {
+    Compiled(Arc<Compiled>, Route),
+    Reference(Arc<Mutex<Rewriting>>),
 }
 
 impl End {
     pub fn new(machine: Machine, from: &str, to: &str) -> End {
-        let route = match &machine {
-            Machine::Compiled(engine) => Some(engine.route(from, to)),
-            Machine::Reference(_) => None,
-        };
-        End { machine, route }
+        match machine {
+            Machine::Compiled(engine) => End::Compiled(engine.clone(), engine.route(from, to)),
+            Machine::Reference(state) => End::Reference(state),
+        }
+    }
+
+    pub fn machine(&self) -> Machine {
+        match self {
+            End::Compiled(engine, _) => Machine::Compiled(engine.clone()),
+            End::Reference(state) => Machine::Reference(state.clone()),
+        }
     }
 
     #[inline]
-    pub fn compiled(&self) -> Option<(&Compiled, &Route)> {
-        match (&self.machine, &self.route) {
-            (Machine::Compiled(engine), Some(route)) => Some((engine, route)),
-            _ => None,
-        }
+    pub fn route(&self) -> Option<&Route> {
+        if let End::Compiled(_, route) = self { Some(route) } else { None }
     }
 
     /// Whether the digest is not enough to judge an action.
     pub fn needs_message(&self, kind: Kind, digest: &Digest) -> bool {
-        self.route.as_ref().is_none_or(|route| route.way(kind, digest).needs_value(digest))
+        self.route().is_none_or(|route| route.way(kind, digest).needs_value(digest))
     }
 
     /// Takes `deed` if the machine allows it and then `gate` does. `counts` says whether an outcome
@@ -110,11 +112,12 @@ impl End {
         counts: fn(&Step<'_>) -> bool,
         gate: &mut dyn FnMut() -> bool,
     ) -> Step<'_> {
-        let Machine::Reference(state) = &self.machine else {
-            let (engine, route) = self.compiled().expect("a compiled machine has routes");
-            return engine.take(route, (deed.kind, digest, deed.value), counts, gate);
+        let mut state = match self {
+            End::Compiled(engine, route) => {
+                return engine.take(&route.action(deed.kind, digest, deed.value), counts, gate);
+            }
+            End::Reference(state) => lock(state),
         };
-        let state = &mut *lock(state);
         let step = match state.engine.prepare(deed) {
             Err(fault) => Step::Fault(fault),
             Ok(None) => Step::Refused(None),
@@ -137,23 +140,22 @@ impl End {
     /// Forgets the conversation that `deed` belongs to, if it is open. One whose key is a role's
     /// index counts only if `over_roles` do.
     pub fn forget(&self, (deed, digest): (Deed<'_>, &Digest), over_roles: bool) -> Step<'_> {
-        let Machine::Reference(state) = &self.machine else {
-            let (engine, route) = self.compiled().expect("a compiled machine has routes");
-            return engine.forget((route, deed.kind, digest, deed.value), over_roles);
-        };
-        match lock(state).engine.forget(deed, over_roles) {
-            Ok(true) => Step::Taken,
-            _ => Step::Refused(None),
+        match self {
+            End::Compiled(engine, route) => {
+                engine.forget(&route.action(deed.kind, digest, deed.value), over_roles)
+            }
+            End::Reference(state) => match lock(state).engine.forget(deed, over_roles) {
+                Ok(true) => Step::Taken,
+                _ => Step::Refused(None),
+            },
         }
     }
 
     /// Notes a receive that was refused and happens all the same.
-    pub fn overlook(&self, digest: &Digest) {
-        match (&self.machine, self.compiled()) {
-            (Machine::Reference(state), _) => lock(state).balance -= 1,
-            (_, compiled) => {
-                compiled.into_iter().for_each(|(engine, route)| engine.overlook(route, digest))
-            }
+    pub fn skip(&self, digest: &Digest) {
+        match self {
+            End::Compiled(_, route) => route.skip(digest),
+            End::Reference(state) => lock(state).balance -= 1,
         }
     }
 
@@ -165,17 +167,18 @@ impl End {
         is_strict: bool,
     ) -> Result<(Outlook, bool), Fault> {
         let may_await = is_strict && deed.kind != Kind::Recv;
-        let Machine::Reference(state) = &self.machine else {
-            let (engine, route) = self.compiled().expect("a compiled machine has routes");
-            let standing = standing.map_or_else(|| engine.standing(), |standing| *standing);
-            let refused = (route, deed.kind, digest, deed.value);
-            let awaits = may_await && engine.awaits_receives(&standing, refused);
-            return Ok((engine.outlook(&standing, Some(refused), false), awaits));
-        };
-        let engine = &mut lock(state).engine;
-        Ok((
-            engine.outlook(Some(deed), false)?,
-            may_await && engine.awaits_receives(deed).unwrap_or(false),
-        ))
+        match self {
+            End::Compiled(engine, route) => {
+                let standing = standing.map_or_else(|| engine.standing(), |standing| *standing);
+                let action = route.action(deed.kind, digest, deed.value);
+                let awaits = may_await && engine.awaits_receives(&standing, &action);
+                Ok((engine.outlook(&standing, Some(&action), false), awaits))
+            }
+            End::Reference(state) => {
+                let engine = &mut lock(state).engine;
+                let outlook = engine.outlook(Some(deed), false)?;
+                Ok((outlook, may_await && engine.awaits_receives(deed).unwrap_or(false)))
+            }
+        }
     }
 }

@@ -19,7 +19,7 @@ use std::{fmt, ops::ControlFlow};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use]
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct ProtocolMonitorBuilder {
     #[doc(hidden)]
     pub protocol: Protocol,
@@ -28,10 +28,6 @@ pub struct ProtocolMonitorBuilder {
 }
 
 impl ProtocolMonitorBuilder {
-    pub(super) fn new(protocol: &Protocol) -> Self {
-        ProtocolMonitorBuilder { protocol: protocol.clone(), setup: Setup::default() }
-    }
-
     crate::setup_methods!(start, run);
 
     /// Says that the events are those of a process that plays only `roles`, as `SessionBuilder::plays` does.
@@ -51,14 +47,6 @@ impl ProtocolMonitorBuilder {
     pub fn build(self) -> Result<ProtocolMonitor, SourceError> {
         let run = self.setup.start(&self.protocol)?;
         Ok(ProtocolMonitor { replay: Replay::new(run), ended: None })
-    }
-}
-
-impl fmt::Debug for ProtocolMonitorBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ProtocolMonitorBuilder")
-            .field("protocol", &self.protocol)
-            .finish_non_exhaustive()
     }
 }
 

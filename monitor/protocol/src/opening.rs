@@ -85,9 +85,9 @@ impl Terms {
             return Err(self.too_deep(within));
         }
         let (may_end, below) = match self.nodes[term].clone() {
-            Node::Done | Node::Stream(_, None) => (true, 0),
-            Node::Send(_) | Node::Sync(_) | Node::Close(_) | Node::Stream(_, Some(_)) => (false, 0),
-            Node::Half(..) | Node::Bind(..) => (false, 0),
+            Node::Done => (true, 0),
+            Node::Stream { has_close, .. } => (!has_close, 0),
+            Node::Message(_) | Node::Action(_) | Node::Bind(..) => (false, 0),
             Node::Each(each) => {
                 (true, self.open(self.eaches[each as usize].body, within, depth + 1)?.1)
             }

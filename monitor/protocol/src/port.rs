@@ -5,7 +5,7 @@ use super::compiled::{Compiled, Hopper, Lane, Region, Route, Shortcut, Standing,
 use super::digest::{Digest, Probe};
 use super::explain::{Deed, Refusal};
 use super::labels::ByLabel;
-use super::machine::{End, Machine};
+use super::machine::End;
 use super::run::Run;
 use super::terms::{LabelId, OTHER_LABEL};
 use crate::Message;
@@ -15,7 +15,7 @@ use serde_json::Value;
 use std::sync::Arc;
 
 /// The protocol's answer to an action.
-pub enum Ruling<'a> {
+pub enum StepVerdict<'a> {
     /// The gate was called.
     Allowed,
     /// Nothing happened. Let go of the home, wait until this region is free, and ask again.
@@ -83,28 +83,26 @@ pub(super) type Shown<'m> = (Option<&'m str>, Option<Value>);
 impl Run {
     /// The way in for all actions from one role to another.
     pub fn port(self: &Arc<Self>, from: &str, to: &str) -> Port {
-        Port::new(self, from, to)
-    }
-}
-
-impl Port {
-    fn new(run: &Arc<Run>, from: &str, to: &str) -> Port {
-        let ends = [from, to].map(|role| End::new(run.acquire(role), from, to));
-        let strict = ends[0].compiled().filter(|_| !run.is_causal());
-        let routes = ends.iter().filter_map(|end| end.route.as_ref());
+        let ends = [from, to].map(|role| End::new(self.acquire(role), from, to));
+        let direct = match &ends[0] {
+            End::Compiled(engine, route) if !self.is_causal() => engine.direct(route),
+            _ => None,
+        };
         Port {
-            direct: strict.and_then(|(engine, route)| engine.direct(route)),
+            direct,
             dispatches: ByLabel::new(),
-            probes: routes.flat_map(|route| route.probes()).collect(),
-            compares_values: run.plan.reads.has_rivals && ends[0].route.is_none(),
-            reads: run.plan.reads_between(from, to),
+            probes: ends.iter().filter_map(End::route).flat_map(Route::probes).collect(),
+            compares_values: self.plan.reads.has_rivals && ends[0].route().is_none(),
+            reads: self.plan.reads_between(from, to),
             ends,
-            run: run.clone(),
+            run: self.clone(),
             from: from.into(),
             to: to.into(),
         }
     }
+}
 
+impl Port {
     /// `None` for a label beyond the hundred or so that a port keeps.
     #[inline(always)]
     pub fn dispatch(&self, text: &'static str) -> Option<&Dispatch> {
@@ -116,9 +114,11 @@ impl Port {
         let digest = Digest::of_parts(label, self.probe(label), 0, 0);
         let suffices = !kinds.iter().any(|&kind| self.needs_value(kind, &digest));
         // A hopper takes the home's lock, which the caller of a direct port may hold.
-        let hopper = |kind| {
-            let (engine, route) = self.end(kind).compiled().filter(|_| self.direct.is_none())?;
-            engine.hopper(route, kind, label)
+        let hopper = |kind| match self.end(kind) {
+            End::Compiled(engine, route) if self.direct.is_none() => {
+                engine.hopper(route, kind, label)
+            }
+            _ => None,
         };
         let bare = Digest::of_label(label);
         Dispatch { bare, probe: suffices.then_some(digest.probe()), hoppers: kinds.map(hopper) }
@@ -142,7 +142,7 @@ impl Port {
     /// The shortcut for all its actions, if they have a home and need no value.
     pub fn shortcut(&self) -> Option<Shortcut> {
         let lane = self.direct.clone().filter(|lane| !lane.guarded)?;
-        let Machine::Compiled(engine) = &self.ends[0].machine else { return None };
+        let End::Compiled(engine, _) = &self.ends[0] else { return None };
         Some(Shortcut::new(lane, engine.clone()))
     }
 
@@ -153,12 +153,12 @@ impl Port {
 
     /// Whether an empty digest will do for a receive.
     pub fn is_plain(&self) -> bool {
-        self.direct.is_some() || self.ends[1].route.is_none()
+        self.direct.is_some() || self.ends[1].route().is_none()
     }
 
     /// Whether the label of a message may not be enough to judge its receive.
     pub fn receive_needs_more(&self) -> bool {
-        let is_enough = |end: &End| end.route.as_ref().is_some_and(Route::reads_only_labels);
+        let is_enough = |end: &End| end.route().is_some_and(Route::reads_only_labels);
         self.direct.is_none() && !self.ends.iter().all(is_enough)
     }
 
@@ -224,8 +224,8 @@ impl Port {
 
     #[inline(always)]
     pub(super) fn direct(&self) -> Option<(&Compiled, &Lane)> {
-        let lane = self.direct.as_ref()?;
-        Some((self.ends[0].compiled()?.0, lane))
+        let End::Compiled(engine, _) = &self.ends[0] else { return None };
+        Some((engine, self.direct.as_ref()?))
     }
 
     /// Takes an action if it is plainly allowed. A `false` is no verdict, and changes nothing.
@@ -235,8 +235,8 @@ impl Port {
         if let Some((engine, lane)) = self.direct().filter(|_| holds_home) {
             return engine.try_step(lane, kind, digest.label());
         }
-        let compiled = self.end(kind).compiled().filter(|_| !self.is_joint(kind));
-        compiled.is_some_and(|(engine, route)| engine.try_take(route, kind, &digest))
+        let End::Compiled(engine, route) = self.end(kind) else { return false };
+        !self.is_joint(kind) && engine.try_take(&route.action(kind, &digest, None))
     }
 
     /// As [`Port::try_route`] for a caller that holds the home, but only if `gate` agrees, as in [`Port::step`].
@@ -254,7 +254,7 @@ impl Port {
         shown: &dyn Fn() -> Shown<'static>,
         at: &dyn Fn() -> String,
         gate: &mut dyn FnMut() -> bool,
-    ) -> Ruling<'_> {
+    ) -> StepVerdict<'_> {
         let notes = |role: &str| {
             let history = format!(
                 "to see what {role} did before, record the session and run `protoll check` on the trace"
@@ -276,13 +276,13 @@ impl Port {
         shown: &dyn Fn() -> Shown<'m>,
         notes: &dyn Fn(&str) -> Vec<String>,
         gate: &mut dyn FnMut() -> bool,
-    ) -> Ruling<'_> {
+    ) -> StepVerdict<'_> {
         let (mut side, joint) = ((kind == Kind::Recv) as usize, self.is_joint(kind));
         let message = self.needs_value(kind, digest).then(shown);
         let deed = self.deed(kind, message.as_ref().unwrap_or(&(None, None)));
         if let Some(what) = deed.value.and_then(|it| self.reads.of(deed.label)?.omission(it)) {
             let why = format!("the protocol reads a part that was left out, because it is {what}");
-            return Ruling::Fault(Fault::Limit(printable(&why).into_owned()));
+            return StepVerdict::Fault(Fault::Limit(printable(&why).into_owned()));
         }
         let step = if let Some((engine, lane)) = self.direct() {
             let step = engine.step(lane, kind, digest.label(), deed.value, gate);
@@ -305,14 +305,14 @@ impl Port {
             self.ends[side].take((deed, digest), is_verdict, gate)
         };
         match step {
-            Step::Taken | Step::Vetoed => Ruling::Allowed,
-            Step::Busy(region) => Ruling::Busy(region),
-            Step::Fault(fault) => Ruling::Fault(fault),
+            Step::Taken | Step::Vetoed => StepVerdict::Allowed,
+            Step::Busy(region) => StepVerdict::Busy(region),
+            Step::Fault(fault) => StepVerdict::Fault(fault),
             Step::Refused(standing) => {
                 let message = message.unwrap_or_else(shown);
                 let refusal =
                     self.refusal(side, (self.deed(kind, &message), digest), standing, notes);
-                refusal.map_or_else(Ruling::Fault, Ruling::Refused)
+                refusal.map_or_else(StepVerdict::Fault, StepVerdict::Refused)
             }
         }
     }
@@ -347,11 +347,11 @@ impl Port {
     }
 
     /// Learns of a refused action that happens all the same. The caller holds the home's lock.
-    pub fn overlook(&self, kind: Kind, digest: &Digest) {
+    pub fn skip(&self, kind: Kind, digest: &Digest) {
         match self.direct() {
             _ if kind != Kind::Recv => {}
             Some((_, lane)) => lane.note(kind),
-            None => self.ends[1].overlook(digest),
+            None => self.ends[1].skip(digest),
         }
     }
 

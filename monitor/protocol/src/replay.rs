@@ -4,7 +4,7 @@ use super::action::Kind;
 use super::call::Leg;
 use super::digest::{Digest, Probe};
 use super::explain::Deed;
-use super::port::{Dispatch, Port, Ruling};
+use super::port::{Dispatch, Port, StepVerdict};
 use super::run::Run;
 use super::terms::LabelId;
 use crate::Verdict;
@@ -200,10 +200,10 @@ impl Replay {
                 .collect()
         };
         match self.pairs[from][to].port.judge(kind, &digest, &shown, &notes, &mut || true) {
-            Ruling::Allowed => {}
-            Ruling::Busy(_) => unreachable!("no other action is under way"),
-            Ruling::Refused(refusal) => return Err((Verdict::Violated, refusal.report)),
-            Ruling::Fault(fault) => {
+            StepVerdict::Allowed => {}
+            StepVerdict::Busy(_) => unreachable!("no other action is under way"),
+            StepVerdict::Refused(refusal) => return Err((Verdict::Violated, refusal.report)),
+            StepVerdict::Fault(fault) => {
                 let (role, phrase) = (deed.role(), self.run.reporter.phrase(deed));
                 return Err((
                     Verdict::Unknown,

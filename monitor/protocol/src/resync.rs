@@ -8,7 +8,7 @@
 use super::action::Kind;
 use super::compiled::Step;
 use super::digest::Digest;
-use super::machine::Machine;
+use super::machine::End;
 use super::port::{Port, Shown};
 use crate::primitive::lock;
 use std::sync::atomic::Ordering;
@@ -39,20 +39,20 @@ impl Port {
                 return;
             }
             let view = if is_strict { "" } else { [deed.from, deed.to][side] };
-            let (scope, judged) = ((view.to_owned(), outlook.named), end.machine.counts().0);
+            let (scope, judged) = ((view.to_owned(), outlook.named), end.machine().counts().0);
             if !lock(&self.run.strays).note(&scope, judged, was_judged) {
                 continue;
             }
             // Starting again would make a violation of every action that open conversations owe.
             let may_restart = outlook.open == 0;
-            let has_moved = match (&end.machine, end.compiled()) {
-                (Machine::Reference(state), _) => {
+            let has_moved = match end {
+                End::Compiled(engine, route) => {
+                    let action = route.action(kind, digest, deed.value);
+                    engine.resync(&action, may_restart, self.home().is_some())
+                }
+                End::Reference(state) => {
                     lock(state).engine.resync(deed, may_restart).unwrap_or(false)
                 }
-                (_, compiled) => compiled.is_some_and(|(engine, route)| {
-                    let action = (route, kind, digest, deed.value);
-                    engine.resync(action, may_restart, self.home().is_some())
-                }),
             };
             if has_moved {
                 lock(&self.run.strays).forget(&scope);

@@ -47,7 +47,9 @@ impl Setup {
             return Err(file.source.error(*span, message));
         }
         let entry = plan.whole.terms.entry().span;
-        let run = Run::new(plan, self.clone());
+        let whole = (!plan.whole.terms.causal).then(|| Machine::new(plan.whole.clone(), self));
+        let (reporter, (views, strays)) = (Reporter::new(plan.clone()), Default::default());
+        let run = Run { plan, reporter, setup: self.clone(), whole, views, strays };
         let checked = self.plays.iter().try_for_each(|role| run.check_lone_role(role));
         checked.map_err(|why| file.source.error(entry, why))?;
         Ok(Arc::new(run))
@@ -55,12 +57,6 @@ impl Setup {
 }
 
 impl Run {
-    fn new(plan: Arc<Plan>, setup: Setup) -> Run {
-        let whole = (!plan.whole.terms.causal).then(|| Machine::new(plan.whole.clone(), &setup));
-        let reporter = Reporter::new(plan.clone());
-        Run { plan, reporter, setup, whole, views: Mutex::default(), strays: Mutex::default() }
-    }
-
     pub fn engine(&self) -> Engine {
         match self.plan.obstacle {
             None if !self.setup.reference => Engine::Compiled,

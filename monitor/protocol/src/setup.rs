@@ -53,6 +53,16 @@ pub struct Setup {
     pub witnessed: Option<Witnessed>,
 }
 
+impl fmt::Debug for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Setup { entry, params, .. } = self;
+        f.debug_struct("Setup")
+            .field("entry", entry)
+            .field("params", params)
+            .finish_non_exhaustive()
+    }
+}
+
 /// The methods of a builder that has a field `setup`: where to `start`, and how to `run`.
 #[doc(hidden)]
 #[macro_export]

@@ -3,6 +3,7 @@
 use super::expr::{Binder, BinderId, Expr};
 use crate::source::{Source, Span};
 
+#[derive(Default)]
 pub struct File {
     pub source: Source,
     pub definitions: Vec<Definition>,

@@ -47,13 +47,15 @@ pub struct Offer {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     Done,
-    Send(Pattern),
-    Sync(Pattern),
-    Close(Pattern),
-    /// A pattern for each label, with the `close` of the channel if that is written directly after it.
-    Stream(Arc<[Pattern]>, Option<Span>),
-    /// In a view, a send or a receive on its own.
-    Half(Kind, Pattern),
+    /// A send, and then the receive of that message.
+    Message(Offer),
+    /// A rendezvous, a `close`, or in a view a send or a receive on its own.
+    Action(Offer),
+    /// A send for each label, and last the `close` of the channel if that is written directly after it.
+    Stream {
+        offers: Arc<[Offer]>,
+        has_close: bool,
+    },
     /// A message, the names that it binds, and the rest of its block, which uses them.
     Bind(TermId, Arc<[(BinderId, Expr)]>, TermId),
     Each(EachId),
@@ -70,13 +72,11 @@ pub enum Node {
 }
 
 impl Node {
-    /// The actions that it is itself. The `close` that ends a stream is a node of its own too.
-    pub fn patterns(&self) -> &[Pattern] {
+    /// The actions that it is itself, but for the receives that its sends owe.
+    pub fn offers(&self) -> &[Offer] {
         match self {
-            Node::Send(it) | Node::Sync(it) | Node::Close(it) | Node::Half(_, it) => {
-                std::slice::from_ref(it)
-            }
-            Node::Stream(patterns, _) => patterns,
+            Node::Message(offer) | Node::Action(offer) => std::slice::from_ref(offer),
+            Node::Stream { offers, .. } => offers,
             _ => &[],
         }
     }
@@ -128,13 +128,6 @@ pub struct Namer {
     pub part: Option<Expr>,
 }
 
-/// What the terms stand for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Whole,
-    View(Viewer),
-}
-
 /// Whose actions an expansion keeps.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Viewer {
@@ -183,13 +176,14 @@ pub(super) enum Opening {
     },
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Terms {
     pub file: Arc<File>,
     pub root: TermId,
     /// Whether the entry is marked `causal`.
     pub causal: bool,
-    pub purpose: Purpose,
+    /// `None` for the whole protocol.
+    pub viewer: Option<Viewer>,
     /// Whether they are for a static check, which takes two conversations for each `each` and binds
     /// no names. There is then no [`Node::Each`] and no [`Node::Bind`].
     pub is_unrolled: bool,
@@ -232,7 +226,7 @@ impl Terms {
 
     /// Every action that has been expanded so far.
     pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
-        self.nodes.iter().flat_map(Node::patterns)
+        self.nodes.iter().flat_map(Node::offers).map(|offer| &offer.pattern)
     }
 
     pub fn label(&self, label: Option<LabelId>) -> Option<&str> {

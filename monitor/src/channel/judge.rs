@@ -8,7 +8,7 @@ use crate::observe::action::{Action, Threads};
 use crate::observe::{Observers, Overtaken};
 use crate::primitive::{SpinLock, lock, thread};
 use crate::protocol::explain::Deed;
-use crate::protocol::{Digest, Dispatch, Kind, Port, Ruling};
+use crate::protocol::{Digest, Dispatch, Kind, Port, StepVerdict};
 use crate::thread_name;
 use crate::trace::Event;
 use std::sync::Arc;
@@ -196,7 +196,7 @@ impl Edge {
         };
         let is_skipped = violation.as_ref().is_some_and(|violation| violation.is_skipped);
         if let Some(port) = self.port.as_ref().filter(|_| is_skipped) {
-            port.overlook(action.kind, &step.digest);
+            port.skip(action.kind, &step.digest);
         }
         if (is_skipped || terms.is_skipped) && terms.takes_effect {
             if let Some(port) = &self.port {
@@ -222,15 +222,15 @@ impl Edge {
     ) -> Result<Option<Error>, Busy<'a>> {
         let shown = || (step.label, step.value.cloned());
         match port.step(action.kind, &step.digest, &shown, &|| place(action.at), gate) {
-            Ruling::Allowed => Ok(None),
-            Ruling::Busy(region) => Err(Busy(region.map(|region| &region.lock))),
-            Ruling::Refused(refusal) => {
+            StepVerdict::Allowed => Ok(None),
+            StepVerdict::Busy(region) => Err(Busy(region.map(|region| &region.lock))),
+            StepVerdict::Refused(refusal) => {
                 let (conversation, allowed) = (refusal.conversation, refusal.allowed);
                 let rule = refusal.guard.map(|guard| guard.to_string());
                 let facts = Facts { conversation, allowed, rule, ..action.facts() };
                 Ok(Some(self.log.of_protocol(ErrorKind::Violation, refusal.report, facts)))
             }
-            Ruling::Fault(fault) => {
+            StepVerdict::Fault(fault) => {
                 let (cause, (label, value)) = (Error::from_fault(fault), shown());
                 let [from, to] = self.roles();
                 let deed = Deed { kind: action.kind, from, to, label, value: value.as_ref() };

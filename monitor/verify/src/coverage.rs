@@ -41,6 +41,7 @@ type Label = Option<Arc<str>>;
 /// assert_eq!((report.taken, report.total, report.statements[0].count), (1, 2, 0));
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
+#[derive(Debug)]
 pub struct Coverage {
     builder: ProtocolMonitorBuilder,
     /// For each statement that exists with these parameters, the actions with each of its labels.
@@ -228,11 +229,5 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.shown, self.summary())
-    }
-}
-
-impl fmt::Debug for Coverage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Coverage").field("builder", &self.builder).finish_non_exhaustive()
     }
 }

@@ -43,10 +43,10 @@ impl Span {
 }
 
 /// The text of one named file, or of several end to end. Clones share it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Source(Arc<Files>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Files {
     text: String,
     /// The name of each file, and where it lies in the text.

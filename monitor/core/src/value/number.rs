@@ -20,7 +20,7 @@ pub enum Number {
 }
 
 /// An operation on two numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Arithmetic {
     Add,

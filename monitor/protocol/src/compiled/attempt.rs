@@ -10,28 +10,11 @@
 //!   writes nothing to it. So a round of a star takes one lock more, not one for each worker.
 //! - An idle region has only idle descendants, and a state is published after its descendants'.
 
-use super::edge::{DECISION, IDLE, Key, NOWHERE, ParId, ROOT, RegionId, StateId};
+use super::edge::{IDLE, Key, ParId, ROOT, RegionId, StateId};
 use super::tables::Inside;
-use super::{Compiled, Lane, Standing};
-use crate::action::Fault;
+use super::{Compiled, Lane, Standing, Step};
 use crate::terms::LabelId;
 use serde_json::Value;
-
-/// How an attempt ended, short of a refusal.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
-    Taken,
-    Vetoed,
-    /// It met a guard that it was not to evaluate, or one that failed.
-    Undecided,
-}
-
-pub(super) enum Climb<R> {
-    Settled(Outcome),
-    /// Another action holds this ancestor.
-    Busy(RegionId),
-    Refused(R),
-}
 
 /// From which states an action may be taken. All but the first are for [`Compiled::resync`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,86 +24,48 @@ pub(super) enum Reach {
     Anywhere,
 }
 
-/// What decides the guards and has the last word on an action that the protocol allows.
-pub(super) trait Referee {
-    fn holds(&mut self, engine: &Compiled, guard: u32) -> Option<bool>;
-    fn admits(&mut self) -> bool;
-
-    fn reach(&self) -> Reach {
-        Reach::Here
-    }
-}
-
-/// For an action whose message has not been looked at.
-pub(super) struct Plain;
-
-impl Referee for Plain {
-    fn holds(&mut self, _: &Compiled, _: u32) -> Option<bool> {
-        None
-    }
-
-    fn admits(&mut self) -> bool {
-        true
-    }
-}
-
-pub(super) struct Full<'a> {
-    pub value: Option<&'a Value>,
-    pub gate: &'a mut dyn FnMut() -> bool,
-    pub fault: Option<Fault>,
-    pub reach: Reach,
-}
-
-impl Referee for &mut Full<'_> {
-    fn holds(&mut self, engine: &Compiled, guard: u32) -> Option<bool> {
-        engine.holds(guard, self.value, &[]).map_err(|fault| self.fault = Some(fault)).ok()
-    }
-
-    fn admits(&mut self) -> bool {
-        (self.gate)()
-    }
-
-    fn reach(&self) -> Reach {
-        self.reach
-    }
-}
-
-pub(super) struct Attempt<'a, R> {
-    pub engine: &'a Compiled,
+pub(super) struct Attempt<'e, 'a> {
+    pub engine: &'e Compiled,
     pub lane: &'a Lane,
     pub key: Key,
     pub label: LabelId,
-    pub referee: R,
+    pub value: Option<&'a Value>,
+    /// Has the last word on an action that the protocol allows.
+    pub gate: &'a mut dyn FnMut() -> bool,
+    pub reach: Reach,
 }
 
-impl<R: Referee> Attempt<'_, R> {
+/// What one region says to an action. With `None`, another may still take it.
+type Answer<'e> = Option<Step<'e>>;
+
+impl<'e> Attempt<'e, '_> {
     /// Offers the action to the home, then to each ancestor. If the root refuses it, calls
     /// `refused` with the whole path still locked.
     #[inline]
-    pub fn climb<T>(&mut self, refused: impl FnOnce() -> T) -> Climb<T> {
+    pub fn climb(&mut self, refused: impl FnOnce() -> Step<'e>) -> Step<'e> {
         let (engine, home) = (self.engine, self.lane.home);
         let parent = |region: RegionId| engine.tables.parents[region as usize];
         let mut top = home;
-        let climb = loop {
+        let step = loop {
             // Each offer starts afresh, since a `par` may have begun before its lock was free.
             let state = engine.state(top);
             if state != IDLE
                 && !engine.tables.row(state).defers
-                && let Some(outcome) = self.offer(top)
+                && let Some(step) = self.offer(top)
             {
-                break Climb::Settled(outcome);
+                break step;
             }
             if top == ROOT {
-                if self.referee.reach() == Reach::Anywhere {
+                if self.reach == Reach::Anywhere {
                     let leaving = engine.tables.row(state).inside.map(|inside| inside.par);
-                    if let Some(outcome) = self.begin(ROOT, engine.tables.start, leaving) {
-                        break Climb::Settled(outcome);
+                    if let Some(step) = self.begin(ROOT, engine.tables.start, leaving) {
+                        break step;
                     }
                 }
-                break Climb::Refused(refused());
+                break refused();
             }
             if !engine.region(parent(top)).lock.try_lock() {
-                break Climb::Busy(parent(top));
+                break Step::Busy(Some(engine.region(parent(top))));
             }
             top = parent(top);
         };
@@ -129,27 +74,27 @@ impl<R: Referee> Attempt<'_, R> {
             region = parent(region);
             engine.region(region).lock.unlock();
         }
-        climb
+        step
     }
 
     /// Offers the action to `region`, which is locked.
-    fn offer(&mut self, region: RegionId) -> Option<Outcome> {
+    fn offer(&mut self, region: RegionId) -> Answer<'e> {
         let engine = self.engine;
         let state = engine.state(region);
         let Some(Inside { par, then, restarts }) = engine.tables.row(state).inside else {
             return self.begin(region, state, None);
         };
-        if restarts && let Some(outcome) = self.begin(region, then, Some(par)) {
-            return Some(outcome);
+        if restarts && let Some(step) = self.begin(region, then, Some(par)) {
+            return Some(step);
         }
         if let Some(child) = engine.tables.toward(region, self.lane.leaf)
             && engine.state(child) != IDLE
         {
             engine.lock(child, self.lane.home);
-            let outcome = self.offer(child);
+            let step = self.offer(child);
             engine.unlock(child, self.lane.home);
-            if outcome.is_some() {
-                return outcome;
+            if step.is_some() {
+                return step;
             }
         }
         self.begin(region, then, Some(par))
@@ -157,13 +102,8 @@ impl<R: Referee> Attempt<'_, R> {
 
     /// As [`Attempt::begin_at`], from the first state within reach that can.
     #[inline]
-    fn begin(
-        &mut self,
-        region: RegionId,
-        state: StateId,
-        leaving: Option<ParId>,
-    ) -> Option<Outcome> {
-        if self.referee.reach() == Reach::Here {
+    fn begin(&mut self, region: RegionId, state: StateId, leaving: Option<ParId>) -> Answer<'e> {
+        if self.reach == Reach::Here {
             return self.begin_at(region, state, leaving);
         }
         let mut ahead = self.engine.tables.ahead(state).into_iter();
@@ -171,12 +111,7 @@ impl<R: Referee> Attempt<'_, R> {
     }
 
     /// Takes the action as the first from `state`, if the `par` that it would be `leaving` may end.
-    fn begin_at(
-        &mut self,
-        region: RegionId,
-        state: StateId,
-        leaving: Option<ParId>,
-    ) -> Option<Outcome> {
+    fn begin_at(&mut self, region: RegionId, state: StateId, leaving: Option<ParId>) -> Answer<'e> {
         let (engine, tables) = (self.engine, &self.engine.tables);
         if let Some(target) = tables.target(state, self.key, self.label) {
             return self.follow(region, target, leaving);
@@ -187,51 +122,41 @@ impl<R: Referee> Attempt<'_, R> {
             let Ok(own) = branches.binary_search_by_key(&child, |branch| branch.region) else {
                 continue;
             };
-            let Some(outcome) = self.begin(child, branches[own].start, leaving) else { continue };
-            if outcome == Outcome::Taken {
+            let Some(step) = self.begin(child, branches[own].start, leaving) else { continue };
+            if let Step::Taken = step {
                 for sibling in branches.iter().filter(|branch| branch.region != child) {
                     engine.region(sibling.region).set(sibling.start);
                 }
                 engine.region(region).set(entry.inside);
             }
-            return Some(outcome);
+            return Some(step);
         }
         None
     }
 
     #[inline]
-    fn follow(
-        &mut self,
-        region: RegionId,
-        mut target: u32,
-        leaving: Option<ParId>,
-    ) -> Option<Outcome> {
+    fn follow(&mut self, region: RegionId, target: u32, leaving: Option<ParId>) -> Answer<'e> {
         let (engine, home) = (self.engine, self.lane.home);
-        while target & DECISION != 0 {
-            if target == NOWHERE {
-                return None;
-            }
-            let decision = engine.tables.decision(target);
-            let Some(holds) = self.referee.holds(engine, decision.guard) else {
-                return Some(Outcome::Undecided);
-            };
-            target = if holds { decision.yes } else { decision.no };
-        }
+        let mut target = match engine.tables.decide(target, |it| engine.holds(it, self.value, &[]))
+        {
+            Ok(target) => target?,
+            Err(fault) => return Some(Step::Fault(fault)),
+        };
         let running = leaving.filter(|&par| {
             engine.tables.branches(par).iter().any(|b| engine.state(b.region) != IDLE)
         });
         let mut may_end = running.is_none_or(|par| engine.freeze(par, home));
-        if self.referee.reach() != Reach::Here {
+        if self.reach != Reach::Here {
             (may_end, target) = (true, engine.landing(self.key, target));
         }
-        let taken = may_end && self.referee.admits();
+        let taken = may_end && (self.gate)();
         if let Some(par) = running {
             engine.thaw(par, home, taken);
         }
         if taken {
             engine.region(region).set(target);
         }
-        may_end.then_some(if taken { Outcome::Taken } else { Outcome::Vetoed })
+        may_end.then_some(if taken { Step::Taken } else { Step::Vetoed })
     }
 }
 

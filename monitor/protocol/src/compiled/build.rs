@@ -5,11 +5,11 @@ use super::edge::{LaneId, ParId, ROOT, RegionId, StateId};
 use super::lanes::{Lanes, Survey};
 use super::obstacle::Obstacle;
 use super::tables::{Branch, Row, Tables};
-use crate::action::Kind;
 use crate::interner::Interner;
 use crate::limit::{Limit, Meter};
 use crate::syntax::Combine;
-use crate::terms::{ChannelId, Node, Purpose, TermId, Terms, Viewer};
+use crate::terms::{ChannelId, Node, TermId, Terms, Viewer};
+use protoll_core::graph::components;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 const MAX_DEPTH: usize = 32;
@@ -25,14 +25,14 @@ pub fn compile(terms: &mut Terms) -> Result<Tables, Obstacle> {
         return Err(Obstacle::Unbounded);
     }
     // The survey also expands a view. A plain protocol can do without.
-    let is_plain = terms.purpose == Purpose::Whole && terms.eaches.is_empty();
+    let is_plain = terms.viewer.is_none() && terms.eaches.is_empty();
     let mut survey = if is_plain { Survey::default() } else { Survey::new(terms)? };
     if terms.has_aliases() {
         return Err(Obstacle::Aliased);
     }
     let mut lanes = Lanes::new(terms, &survey, &FxHashSet::default());
     // One automaton shows when a view is back at its start, so that its role can be forgotten.
-    if matches!(terms.purpose, Purpose::View(Viewer::Family(_)))
+    if matches!(terms.viewer, Some(Viewer::Family(_)))
         && let Ok(tables) = Compiler::new(terms, &lanes, usize::MAX).compile(&survey)
     {
         return Ok(tables);
@@ -174,13 +174,11 @@ impl<'a> Compiler<'a> {
             let (mut pars, mut terms) = (Vec::new(), Vec::new());
             for together in group.branches.chunk_by(|a, b| a.0 == b.0) {
                 pars.push(together[0].0);
-                terms.push(match together {
-                    [(_, only)] => *only,
+                let branches: Vec<_> = together.iter().map(|one| one.1).collect();
+                terms.push(match branches[..] {
+                    [only] => only,
                     _ if groups.len() == 1 => return Err(Obstacle::Regrouped),
-                    _ => self.terms.combine(
-                        Combine::Par,
-                        &together.iter().map(|one| one.1).collect::<Vec<_>>(),
-                    ),
+                    _ => self.terms.combine(Combine::Par, &branches),
                 });
             }
             for (par, start) in pars.into_iter().zip(self.region(child, &terms, depth + 1)?) {
@@ -193,44 +191,41 @@ impl<'a> Compiler<'a> {
     /// Divides the branches of `pars` into the most groups that share no lane.
     fn group(&mut self, pars: &[(TermId, ParId)]) -> Result<Vec<Group>, Obstacle> {
         let mut branches = Vec::new();
-        // A forest over the branches, in which each tree is a group.
-        let mut leaders: Vec<usize> = Vec::new();
+        // For each branch, others with which it shares a lane.
+        let mut sharers: Vec<Vec<usize>> = Vec::new();
         let mut last_user = FxHashMap::<LaneId, usize>::default();
         let mut lanes = Vec::new();
         for &(term, par) in pars {
-            let Node::Par(terms) = self.terms.nodes[term].clone() else {
-                unreachable!("not a par")
-            };
             let first = branches.len();
-            for &term in terms.iter() {
+            for term in self.terms.nodes[term].parts() {
                 self.lanes_of(term, &mut lanes)?;
                 if lanes.is_empty() && self.terms.may_end(term)? {
                     continue;
                 }
                 let branch = branches.len();
                 branches.push((par, term));
-                leaders.push(branch);
+                sharers.push(Vec::new());
                 for lane in lanes.drain(..) {
                     match last_user.insert(lane, branch) {
                         Some(other) if (first..branch).contains(&other) => {
                             return Err(Obstacle::Overlap);
                         }
                         Some(other) => {
-                            let (a, b) =
-                                (leader(&mut leaders, other), leader(&mut leaders, branch));
-                            leaders[a.max(b)] = a.min(b);
+                            sharers[branch].push(other);
+                            sharers[other].push(branch);
                         }
                         None => {}
                     }
                 }
             }
         }
+        let leaders = components(&sharers);
         let mut groups: Vec<Group> = branches.iter().map(|_| Group::default()).collect();
         for (index, branch) in branches.into_iter().enumerate() {
-            groups[leader(&mut leaders, index)].branches.push(branch);
+            groups[leaders[index]].branches.push(branch);
         }
         for (lane, branch) in last_user {
-            groups[leader(&mut leaders, branch)].lanes.push(lane);
+            groups[leaders[branch]].lanes.push(lane);
         }
         groups.retain(|group| !group.branches.is_empty());
         Ok(groups)
@@ -242,33 +237,15 @@ impl<'a> Compiler<'a> {
         let mut calls = FxHashSet::default();
         while let Some(term) = unseen.pop() {
             self.spend(1)?;
-            match &self.terms.nodes[term] {
-                Node::Done => {}
-                &Node::Send(pattern) | &Node::Sync(pattern) | &Node::Half(_, pattern) => {
-                    lanes.extend(self.tables.lanes.of(Kind::Send, pattern))
-                }
-                &Node::Close(pattern) => lanes.extend(self.tables.lanes.of(Kind::Close, pattern)),
-                Node::Stream(patterns, close) => {
-                    let kinds = [Kind::Send].into_iter().chain(close.map(|_| Kind::Close));
-                    lanes.extend(kinds.flat_map(|kind| self.tables.lanes.of(kind, patterns[0])))
-                }
-                &Node::Each(each) => lanes.push(self.tables.lanes.of_each(each)),
+            let node = &self.terms.nodes[term];
+            lanes.extend(node.offers().iter().flat_map(|&offer| self.tables.lanes.of(offer)));
+            match *node {
+                Node::Each(each) => lanes.push(self.tables.lanes.of_each(each)),
                 Node::Bind(..) => return Err(Obstacle::LastingName),
-                Node::Sequence(head, tail) => unseen.extend([*tail, *head]),
-                Node::Choice(branches) | Node::Par(branches) => unseen.extend_from_slice(branches),
-                Node::Repeat(body) | Node::Loop(body) | Node::Acting(body) => unseen.push(*body),
-                &Node::Call(call) if calls.insert(call) => unseen.push(self.terms.body(call)?),
-                Node::Call(_) => {}
+                Node::Call(call) if calls.insert(call) => unseen.push(self.terms.body(call)?),
+                _ => unseen.extend(node.parts()),
             }
         }
         Ok(())
     }
-}
-
-fn leader(leaders: &mut [usize], mut member: usize) -> usize {
-    while leaders[member] != member {
-        leaders[member] = leaders[leaders[member]];
-        member = leaders[member];
-    }
-    member
 }

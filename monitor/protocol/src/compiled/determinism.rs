@@ -9,7 +9,8 @@ use super::edge::{ANY_LABEL, IDLE, Key, ParId, StateId};
 use super::obstacle::Obstacle;
 use super::tables::{Inside, Tables};
 use crate::terms::LabelId;
-use rustc_hash::{FxHashMap, FxHashSet};
+use protoll_core::graph::reachable;
+use rustc_hash::FxHashMap;
 
 /// An action, and which rival can take it.
 type Claim = (Key, LabelId, u32);
@@ -85,42 +86,28 @@ impl Tables {
             .entries(then)
             .iter()
             .any(|next| next.par == par && sequel(next.inside) == Some(then));
-        repeats
-            && self.branches(par).iter().all(|branch| {
-                let (mut unseen, mut seen) = (vec![branch.start], FxHashSet::default());
-                while let Some(state) = unseen.pop() {
-                    let is_end = state == branch.start || self.edges(state).is_empty();
-                    if !self.entries(state).is_empty() || (self.row(state).may_end && !is_end) {
-                        return false;
-                    }
-                    self.successors(state, &mut |next| {
-                        unseen.extend(seen.insert(next).then_some(next))
-                    });
-                }
-                self.row(branch.start).may_end
-            })
+        let is_optional = |start| {
+            let is_midway = |state| state != start && !self.edges(state).is_empty();
+            let is_plain = |state| {
+                self.entries(state).is_empty() && !(self.row(state).may_end && is_midway(state))
+            };
+            let states = reachable([start], |state| self.successors(state, |_| true));
+            self.row(start).may_end && states.into_iter().all(is_plain)
+        };
+        repeats && self.branches(par).iter().all(|branch| is_optional(branch.start))
     }
 
     /// The actions that `par` may still take at a point where it may end.
     fn lingering(&self, par: ParId) -> Vec<Claim> {
+        let starts = |par| self.branches(par).iter().map(|branch| branch.start);
+        let states = reachable(starts(par), |state| {
+            let last = self.row(state).inside.filter(|inside| self.row(inside.then).may_end);
+            let inner = last.into_iter().flat_map(|inside| starts(inside.par));
+            self.successors(state, |_| true).into_iter().chain(inner)
+        });
         let mut claims = Vec::new();
-        let mut unseen: Vec<_> = self.branches(par).iter().map(|branch| branch.start).collect();
-        let mut seen = FxHashSet::default();
-        while let Some(state) = unseen.pop() {
-            if !seen.insert(state) {
-                continue;
-            }
-            self.successors(state, &mut |next| unseen.push(next));
-            unseen.extend(self.entries(state).iter().map(|entry| entry.inside));
-            if self.row(state).may_end {
-                self.openings(state, &mut |state| self.claim(state, 0, &mut claims));
-            }
-            if let Some(Inside { par, then, .. }) = self.row(state).inside {
-                unseen.push(then);
-                if self.row(then).may_end {
-                    unseen.extend(self.branches(par).iter().map(|branch| branch.start));
-                }
-            }
+        for state in states.into_iter().filter(|&state| self.row(state).may_end) {
+            self.openings(state, &mut |state| self.claim(state, 0, &mut claims));
         }
         claims
     }

@@ -12,7 +12,7 @@ use super::path::{Body, Path};
 use super::tables::Tables;
 use crate::digest::Probe;
 use crate::expr::Expr;
-use crate::terms::Pattern;
+use crate::terms::{Each, Offer, Pattern};
 use rustc_hash::FxHashMap;
 use std::{ops::Range, sync::Arc};
 
@@ -32,10 +32,8 @@ impl Compiler<'_> {
             };
             *siblings += 1;
             let place = *siblings - 1;
-            let (term, is_named) = (
-                self.terms.eaches[each as usize].body,
-                self.terms.eaches[each as usize].key.is_some(),
-            );
+            let Each { body: term, ref key } = self.terms.eaches[each as usize];
+            let is_named = key.is_some();
             let start = self.tables.rows.len() as StateId;
             if self.determinise(&mut Automata::default(), &[term])? == [IDLE] {
                 self.tables.rows.push(self.tables.row(IDLE).clone());
@@ -64,7 +62,7 @@ impl Compiler<'_> {
 
     fn paths(&mut self, survey: &Survey) -> Result<FxHashMap<LaneId, Path>, Obstacle> {
         let (mut owners, mut paths) = (FxHashMap::default(), FxHashMap::<_, Path>::default());
-        for &(kind, pattern, within) in &survey.actions {
+        for &(offer @ Offer { kind, pattern }, within) in &survey.actions {
             let mut eaches: Vec<_> =
                 std::iter::successors(within, |each| survey.eaches[each]).collect();
             eaches.reverse();
@@ -82,7 +80,7 @@ impl Compiler<'_> {
                 }
             }
             let probe = self.probe(pattern, &parts);
-            for lane in self.tables.lanes.of(kind, pattern) {
+            for lane in self.tables.lanes.of(offer) {
                 if *owners.entry(lane).or_insert(within) != within {
                     return Err(Obstacle::SharedLabel);
                 }
@@ -161,8 +159,7 @@ impl Tables {
         let start = states.start;
         let is_over = |state| state != start && self.row(state).fresh && self.row(state).may_end;
         for state in states.filter(|&state| !is_over(state)) {
-            let mut restarts = false;
-            self.successors(state, &mut |next| restarts |= next == start);
+            let restarts = self.successors(state, |_| true).contains(&start);
             for edge in self.edges(state) {
                 let path = paths.get_mut(&edge.key.lane()).expect("an `each` owns its lanes");
                 let source = path.sources[edge.key.kind_number()].get_or_insert(state);

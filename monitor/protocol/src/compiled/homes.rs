@@ -6,6 +6,7 @@
 
 use super::edge::{LaneId, RegionId, StateId};
 use super::tables::{Inside, Tables};
+use protoll_core::graph::postorder;
 
 /// `direct` lists the lanes on which a region with children has edges of its own.
 pub(super) fn choose(tables: &Tables, direct: &[(LaneId, RegionId)]) -> Vec<RegionId> {
@@ -31,30 +32,16 @@ pub(super) fn choose(tables: &Tables, direct: &[(LaneId, RegionId)]) -> Vec<Regi
     homes
 }
 
-/// For each state, whether a run from it can go on for ever. Peels off the states that cannot.
+/// For each state, whether a run from it can go on for ever.
 fn reach_a_cycle(tables: &Tables) -> Vec<bool> {
-    let mut arcs = Vec::new();
-    for state in 0..tables.rows.len() as StateId {
-        tables.successors(state, &mut |next| arcs.push((next, state)));
-        arcs.extend(tables.entries(state).iter().map(|entry| (entry.inside, state)));
-        if let Some(Inside { par, then, .. }) = tables.row(state).inside {
-            arcs.push((then, state));
-            arcs.extend(tables.branches(par).iter().map(|branch| (branch.start, state)));
-        }
+    let next = |state| {
+        let branches = tables.row(state).inside.into_iter().flat_map(|it| tables.branches(it.par));
+        tables.successors(state, |_| true).into_iter().chain(branches.map(|branch| branch.start))
+    };
+    // Each state comes after its successors, except round a cycle, where they are still `true`.
+    let mut endless = vec![true; tables.rows.len()];
+    for state in postorder(0..tables.rows.len() as StateId, &mut Default::default(), next) {
+        endless[state as usize] = next(state).any(|next| endless[next as usize]);
     }
-    arcs.sort_unstable();
-    let mut ways_on = vec![0u32; tables.rows.len()];
-    arcs.iter().for_each(|&(_, from)| ways_on[from as usize] += 1);
-    let mut peeled: Vec<_> =
-        (0..).zip(&ways_on).filter(|(_, ways)| **ways == 0).map(|(state, _)| state).collect();
-    while let Some(state) = peeled.pop() {
-        for &(_, from) in arcs[arcs.partition_point(|arc| arc.0 < state)..]
-            .iter()
-            .take_while(|arc| arc.0 == state)
-        {
-            ways_on[from as usize] -= 1;
-            peeled.extend((ways_on[from as usize] == 0).then_some(from));
-        }
-    }
-    ways_on.into_iter().map(|ways| ways > 0).collect()
+    endless
 }

@@ -7,21 +7,22 @@
 use super::edge::{CLOSE, LaneId};
 use super::obstacle::Obstacle;
 use crate::action::Kind;
-use crate::terms::{ChannelId, EachId, LabelId, Node, OTHER_LABEL, Pattern, TermId, Terms};
+use crate::terms::{ChannelId, EachId, LabelId, Node, OTHER_LABEL, Offer, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
+use std::sync::Arc;
 
 /// Where everything stands in a protocol.
 #[derive(Default)]
 pub(super) struct Survey {
     /// Each action, with the innermost `each` around it.
-    pub actions: Vec<(Kind, Pattern, Option<EachId>)>,
+    pub actions: Vec<(Offer, Option<EachId>)>,
     /// Each `each` that can be reached, with the one around it.
     pub eaches: FxHashMap<EachId, Option<EachId>>,
     /// Those that a run can enter more than once.
     pub repeated: FxHashSet<EachId>,
-    /// The streams that have several labels, or any.
-    streams: Vec<TermId>,
+    /// The actions of each stream.
+    streams: Vec<Arc<[Offer]>>,
 }
 
 impl Survey {
@@ -36,27 +37,13 @@ impl Survey {
             }
             let again = again || earlier.is_some();
             seen.insert((term, within), again);
-            let mut act = |kind, pattern| survey.actions.push((kind, pattern, within));
-            match terms.nodes[term].clone() {
-                Node::Done => {}
-                Node::Send(pattern) => act(Kind::Send, pattern),
-                Node::Sync(pattern) => act(Kind::Sync, pattern),
-                Node::Close(pattern) => act(Kind::Close, pattern),
-                Node::Half(kind, pattern) => act(kind, pattern),
-                Node::Stream(..) if within.is_some() => return Err(Obstacle::StreamInEach),
-                Node::Stream(patterns, _) => {
-                    patterns.iter().for_each(|&pattern| act(Kind::Send, pattern));
-                    survey.streams.push(term);
-                }
+            let node = terms.nodes[term].clone();
+            survey.actions.extend(node.offers().iter().map(|&offer| (offer, within)));
+            match node {
+                Node::Stream { .. } if within.is_some() => return Err(Obstacle::StreamInEach),
+                Node::Stream { offers, .. } => survey.streams.push(offers),
                 Node::Bind(..) => return Err(Obstacle::LastingName),
-                Node::Sequence(head, tail) => {
-                    unseen.extend([(tail, within, again), (head, within, again)])
-                }
-                Node::Choice(branches) | Node::Par(branches) => {
-                    unseen.extend(branches.iter().map(|&branch| (branch, within, again)))
-                }
                 Node::Repeat(body) | Node::Loop(body) => unseen.push((body, within, true)),
-                Node::Acting(inner) => unseen.push((inner, within, again)),
                 Node::Call(call) => unseen.push((terms.body(call)?, within, again)),
                 Node::Each(each) => {
                     let in_counted = within
@@ -67,6 +54,7 @@ impl Survey {
                     survey.repeated.extend(again.then_some(each));
                     unseen.push((terms.eaches[each as usize].body, Some(each), true));
                 }
+                _ => unseen.extend(node.parts().into_iter().rev().map(|it| (it, within, again))),
             }
         }
         Ok(survey)
@@ -89,11 +77,11 @@ impl Lanes {
     pub fn new(terms: &Terms, survey: &Survey, shared: &FxHashSet<ChannelId>) -> Lanes {
         let first_each = terms.channels.len() as LaneId;
         let first_part = first_each + terms.eaches.len() as LaneId;
-        let in_each = survey.actions.iter().filter(|action| action.2.is_some());
-        let channels = in_each.map(|action| action.1.channel).chain(shared.iter().copied());
+        let in_each = survey.actions.iter().filter(|action| action.1.is_some());
+        let channels = in_each.map(|action| action.0.pattern.channel).chain(shared.iter().copied());
         let mut labels: FxHashMap<_, _> =
             channels.map(|channel| (channel, vec![CLOSE, OTHER_LABEL])).collect();
-        for (_, pattern, _) in &survey.actions {
+        for (Offer { pattern, .. }, _) in &survey.actions {
             labels.entry(pattern.channel).and_modify(|labels| labels.extend(pattern.label));
         }
         let mut numbers = first_part..;
@@ -105,19 +93,17 @@ impl Lanes {
         let split = split.collect();
         let mut lanes = Lanes { first_each, first_part, unused: numbers.start, split };
         // The messages of one stream are counted together, so they keep to one lane.
-        for &stream in &survey.streams {
-            let Node::Stream(patterns, _) = &terms.nodes[stream] else {
-                unreachable!("not a stream")
-            };
-            let own: Vec<_> = patterns.iter().flat_map(|&it| lanes.of(Kind::Send, it)).collect();
-            let parts = lanes.split.get_mut(&patterns[0].channel).into_iter().flatten();
+        for stream in &survey.streams {
+            let sends = stream.iter().filter(|it| it.kind == Kind::Send);
+            let own: Vec<_> = sends.flat_map(|&send| lanes.of(send)).collect();
+            let parts = lanes.split.get_mut(&stream[0].pattern.channel).into_iter().flatten();
             parts.filter(|part| own.contains(&part.1)).for_each(|part| part.1 = own[0]);
         }
         lanes
     }
 
-    /// The lanes on which an action can match `pattern`.
-    pub fn of(&self, kind: Kind, pattern: Pattern) -> SmallVec<[LaneId; 2]> {
+    /// The lanes on which an action can match this offer.
+    pub fn of(&self, Offer { kind, pattern }: Offer) -> SmallVec<[LaneId; 2]> {
         let Some(parts) = self.split.get(&pattern.channel) else {
             return smallvec![pattern.channel];
         };

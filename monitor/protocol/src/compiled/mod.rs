@@ -10,6 +10,7 @@ mod attempt;
 mod build;
 mod compiler;
 mod conversations;
+mod descent;
 mod determinise;
 mod determinism;
 mod each;
@@ -44,7 +45,7 @@ use super::eval::Predicates;
 use super::terms::{EachId, LabelId, Terms};
 use crate::primitive::atomic::{AtomicU64, Ordering};
 use crate::primitive::{Guard, Guarded};
-use attempt::{Attempt, Climb, Full, Outcome, Plain, Reach};
+use attempt::{Attempt, Reach};
 use conversations::Open;
 use crossbeam_utils::CachePadded;
 use edge::{COUNTERS, DECISION, FirstEdges, IDLE, Key, LaneId, ROOT, RegionId, StateId};
@@ -186,10 +187,6 @@ impl Compiled {
         Compiled { terms, tables, predicates, regions, open }
     }
 
-    fn restarted(&self) -> Compiled {
-        Compiled::new(self.terms.clone(), self.tables.clone(), self.predicates.clone())
-    }
-
     fn lane(&self, id: LaneId) -> Lane {
         let (tables, index) = (&self.tables, id as usize);
         let (home, stream) = (tables.homes[index], tables.counters.get(&id).copied());
@@ -250,8 +247,13 @@ impl Compiled {
 
     #[inline(never)]
     fn try_climbing(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
-        let mut attempt = Attempt { engine: self, lane, key, label, referee: Plain };
-        matches!(attempt.climb(|| ()), Climb::Settled(Outcome::Taken))
+        // A guard would need the message. Only a strict receive is sure to meet none.
+        if lane.guarded && (self.terms.causal || key.kind_number() != Kind::Recv as usize) {
+            return false;
+        }
+        let (value, gate, reach) = (None, &mut || true, Reach::Here);
+        let mut attempt = Attempt { engine: self, lane, key, label, value, gate, reach };
+        matches!(attempt.climb(|| Step::Refused(None)), Step::Taken)
     }
 
     /// Takes an action if the protocol allows it and then `gate` does. The caller holds the home's
@@ -286,20 +288,17 @@ impl Compiled {
             lane.region.set(target);
             return Step::Taken;
         }
-        let mut referee = Full { value, gate, fault: None, reach: Reach::Here };
-        let climb = Attempt { engine: self, lane, key, label, referee: &mut referee }
-            .climb(|| self.snapshot(lane.home));
         let fits = |&state: &StateId| {
             self.tables.target(state, key, label).is_some_and(|target| target & DECISION == 0)
         };
-        match climb {
-            Climb::Settled(Outcome::Taken) => Step::Taken,
-            Climb::Settled(_) => referee.fault.map_or(Step::Vetoed, Step::Fault),
-            Climb::Busy(region) => Step::Busy(Some(self.region(region))),
+        Attempt { engine: self, lane, key, label, value, gate, reach: Reach::Here }.climb(|| {
+            let standing = self.snapshot(lane.home);
             // A sibling finished just after it held the action back. No report should list the refused action as allowed.
-            Climb::Refused(standing) if standing.openings.iter().any(fits) => Step::Busy(None),
-            Climb::Refused(standing) => Step::Refused(Some(Box::new(standing))),
-        }
+            if standing.openings.iter().any(fits) {
+                return Step::Busy(None);
+            }
+            Step::Refused(Some(Box::new(standing)))
+        })
     }
 
     /// Locks the conversations of an outermost `each`, and with them the home of its lane.

@@ -4,18 +4,24 @@ use super::compiler::{Automata, Built, Compiler, EMPTY, Frame, Move, Stack, Stac
 use super::edge::{ANY_LABEL, Key, LaneId};
 use super::obstacle::Obstacle;
 use crate::action::Kind;
-use crate::reference::rewrite::closing;
+use crate::source::Span;
 use crate::syntax::Combine;
 use crate::terms::{Node, Offer, Pattern, TermId};
 use smallvec::smallvec;
+use std::mem::discriminant;
 
 /// Recursion that is not in last place deepens the stack without end.
 const MAX_STACK: u16 = 400;
 
 impl Move {
-    fn new(lane: LaneId, kind: Kind, pattern: Pattern, to: Stack) -> Move {
+    fn new(lane: LaneId, Offer { kind, pattern }: Offer, to: Stack) -> Move {
         let label = pattern.label.unwrap_or(ANY_LABEL);
         Move { key: Key::new(lane, kind, false), label, guard: pattern.guard, to }
+    }
+
+    /// A strict receive, or an action of an `each`. See [`Key::new`] for `more`.
+    fn receive(lane: LaneId, more: bool, to: Stack) -> Move {
+        Move { key: Key::new(lane, Kind::Recv, more), label: ANY_LABEL, guard: None, to }
     }
 }
 
@@ -32,12 +38,7 @@ impl Compiler<'_> {
                         continue;
                     }
                 }
-                Frame::Receive(send, lane) => {
-                    let Node::Send(pattern) = self.terms.nodes[send] else {
-                        unreachable!("not a send")
-                    };
-                    self.add_receive(automata, lane, &[pattern], rest);
-                }
+                Frame::Receive(send, lane) => self.add_receive(automata, lane, send, rest),
                 Frame::Busy(each) => self.each_moves(automata, each, rest)?,
                 Frame::Product(branches) => {
                     if self.product_moves(automata, self.products[branches].clone(), rest)? {
@@ -61,23 +62,21 @@ impl Compiler<'_> {
             self.spend(1)?;
             match self.terms.nodes[term].clone() {
                 Node::Done => {}
-                Node::Send(pattern) => {
-                    self.tables.offers.push(Offer { kind: Kind::Send, pattern });
-                    for lane in self.tables.lanes.of(Kind::Send, pattern) {
+                Node::Message(offer) => {
+                    self.tables.offers.push(offer);
+                    for lane in self.tables.lanes.of(offer) {
                         let owing = self.push(Frame::Receive(term, lane), rest)?;
-                        automata.moves.push(Move::new(lane, Kind::Send, pattern, owing));
+                        automata.moves.push(Move::new(lane, offer, owing));
                     }
                 }
-                Node::Half(kind, pattern) => self.add_move(automata, kind, pattern, rest),
+                Node::Action(offer) => self.add_move(automata, offer, rest),
                 Node::Bind(..) => return Err(Obstacle::LastingName),
                 Node::Each(_) => self.each_moves(automata, term, rest)?,
                 Node::Acting(inner) => {
                     term = inner;
                     continue;
                 }
-                Node::Sync(pattern) => self.add_move(automata, Kind::Sync, pattern, rest),
-                Node::Close(pattern) => self.add_move(automata, Kind::Close, pattern, rest),
-                Node::Stream(..) => self.stream_moves(automata, term, None, rest)?,
+                Node::Stream { .. } => self.stream_moves(automata, term, None, rest)?,
                 Node::Sequence(head, tail) => {
                     let after = self.push_term(tail, rest)?;
                     self.term_moves(automata, head, after)?;
@@ -119,13 +118,8 @@ impl Compiler<'_> {
     fn each_moves(&mut self, automata: &mut Automata, term: TermId, rest: Stack) -> Built<()> {
         let Node::Each(each) = self.terms.nodes[term] else { unreachable!("not an each") };
         for (more, frame) in [(false, Frame::Term(term)), (true, Frame::Busy(term))] {
-            let key = Key::new(self.tables.lanes.of_each(each), Kind::Recv, more);
-            automata.moves.push(Move {
-                key,
-                label: ANY_LABEL,
-                guard: None,
-                to: self.push(frame, rest)?,
-            });
+            let to = self.push(frame, rest)?;
+            automata.moves.push(Move::receive(self.tables.lanes.of_each(each), more, to));
         }
         Ok(())
     }
@@ -169,48 +163,41 @@ impl Compiler<'_> {
         flowing: Option<bool>,
         rest: Stack,
     ) -> Built<()> {
-        let Node::Stream(patterns, close) = self.terms.nodes[stream].clone() else {
-            unreachable!("not a stream")
-        };
-        let lane = self.tables.lanes.of(Kind::Send, patterns[0])[0];
-        let closed = flowing == Some(true);
+        let (node, closed) = (self.terms.nodes[stream].clone(), flowing == Some(true));
         let same = self.push(Frame::Flowing { stream, closed }, rest)?;
-        for &pattern in patterns.iter().filter(|_| !closed) {
-            self.add_move(automata, Kind::Send, pattern, same);
+        for &offer in node.offers().iter().filter(|_| !closed) {
+            let to = match (offer.kind, flowing) {
+                (Kind::Send, _) => same,
+                (_, Some(_)) => self.push(Frame::Flowing { stream, closed: true }, rest)?,
+                (_, None) => rest,
+            };
+            self.add_move(automata, offer, to);
         }
         if flowing.is_some() {
+            let lane = self.tables.lanes.of(node.offers()[0])[0];
             let drained = if closed { rest } else { self.push_term(stream, rest)? };
-            self.add_receive(automata, lane, &patterns, drained);
-            let key = Key::new(lane, Kind::Recv, true);
-            automata.moves.push(Move { key, label: ANY_LABEL, guard: None, to: same });
-        }
-        if let Some(span) = close.filter(|_| !closed) {
-            let to = if flowing.is_some() {
-                self.push(Frame::Flowing { stream, closed: true }, rest)?
-            } else {
-                rest
-            };
-            self.add_move(automata, Kind::Close, closing(patterns[0], span), to);
+            self.add_receive(automata, lane, stream, drained);
+            automata.moves.push(Move::receive(lane, true, same));
         }
         Ok(())
     }
 
-    fn add_move(&mut self, automata: &mut Automata, kind: Kind, pattern: Pattern, to: Stack) {
-        let lanes = self.tables.lanes.of(kind, pattern);
-        automata.moves.extend(lanes.into_iter().map(|lane| Move::new(lane, kind, pattern, to)));
-        self.tables.offers.push(Offer { kind, pattern });
+    fn add_move(&mut self, automata: &mut Automata, offer: Offer, to: Stack) {
+        let lanes = self.tables.lanes.of(offer);
+        automata.moves.extend(lanes.into_iter().map(|lane| Move::new(lane, offer, to)));
+        self.tables.offers.push(offer);
     }
 
-    /// No two branches share a lane, so the message that a strict receive takes is the one that it owes.
-    fn add_receive(&mut self, automata: &mut Automata, lane: LaneId, sent: &[Pattern], to: Stack) {
-        let key = Key::new(lane, Kind::Recv, false);
-        automata.moves.push(Move { key, label: ANY_LABEL, guard: None, to });
-        self.tables.offers.extend(sent.iter().map(|&pattern| Offer { kind: Kind::Recv, pattern }));
+    /// No two branches share a lane, so the message that a strict receive takes is one that `term` sent.
+    fn add_receive(&mut self, automata: &mut Automata, lane: LaneId, term: TermId, to: Stack) {
+        automata.moves.push(Move::receive(lane, false, to));
+        let sends = self.terms.nodes[term].offers().iter().filter(|it| it.kind == Kind::Send);
+        self.tables.offers.extend(sends.map(|&send| Offer { kind: Kind::Recv, ..send }));
     }
 
     fn add_par_move(&mut self, automata: &mut Automata, par: TermId, rest: Stack) -> Built<()> {
         for (rival, stacks) in &mut automata.par_moves {
-            if self.alike(*rival, par, 0)? {
+            if *rival == par || self.alike(*rival, par)? {
                 stacks.push(rest);
                 return Ok(());
             }
@@ -220,40 +207,20 @@ impl Compiler<'_> {
     }
 
     /// Whether two terms are equal but for where they are written. A `false` is always safe.
-    fn alike(&mut self, mut left: TermId, mut right: TermId, depth: usize) -> Built<bool> {
-        let same = |a: &Pattern, b: &Pattern| {
-            (a.channel, a.label, a.guard) == (b.channel, b.label, b.guard)
-        };
-        while left != right {
+    fn alike(&mut self, left: TermId, right: TermId) -> Built<bool> {
+        let unplaced = |it: &Offer| (it.kind, Pattern { span: Span::default(), ..it.pattern });
+        let mut pairs = vec![(left, right)];
+        while let Some((left, right)) = pairs.pop() {
             self.spend(1)?;
-            (left, right) = match (self.terms.nodes[left].clone(), self.terms.nodes[right].clone())
+            let (left, right) = (&self.terms.nodes[left], &self.terms.nodes[right]);
+            if matches!(left, Node::Call(_) | Node::Each(_) | Node::Bind(..))
+                || discriminant(left) != discriminant(right)
+                || left.parts().len() != right.parts().len()
+                || !left.offers().iter().map(unplaced).eq(right.offers().iter().map(unplaced))
             {
-                _ if depth > 64 => return Ok(false),
-                (Node::Send(a), Node::Send(b))
-                | (Node::Sync(a), Node::Sync(b))
-                | (Node::Close(a), Node::Close(b)) => {
-                    return Ok(same(&a, &b));
-                }
-                (Node::Stream(a, x), Node::Stream(b, y)) => {
-                    let labels =
-                        a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b));
-                    return Ok(labels && x.is_some() == y.is_some());
-                }
-                (Node::Half(x, a), Node::Half(y, b)) => return Ok(x == y && same(&a, &b)),
-                (Node::Choice(a), Node::Choice(b)) | (Node::Par(a), Node::Par(b))
-                    if a.len() == b.len() =>
-                {
-                    return a
-                        .iter()
-                        .zip(b.iter())
-                        .try_fold(true, |all, (&a, &b)| Ok(all && self.alike(a, b, depth + 1)?));
-                }
-                (Node::Repeat(a), Node::Repeat(b)) | (Node::Loop(a), Node::Loop(b)) => (a, b),
-                (Node::Sequence(a, x), Node::Sequence(b, y)) if self.alike(a, b, depth + 1)? => {
-                    (x, y)
-                }
-                _ => return Ok(false),
-            };
+                return Ok(false);
+            }
+            pairs.extend(left.parts().into_iter().zip(right.parts()).filter(|(a, b)| a != b));
         }
         Ok(true)
     }

@@ -3,9 +3,7 @@
 use super::Compiled;
 use super::conversations::{Name, Open};
 use super::edge::{RegionId, StateId};
-use super::route::{Names, Route, key_in};
-use crate::action::Kind;
-use crate::digest::Digest;
+use super::route::Action;
 use crate::eval::Bindings;
 use crate::explain::{Outlook, SHOWN, conversation};
 use crate::expr::Expr;
@@ -23,14 +21,11 @@ pub struct Standing {
     pub may_end: bool,
 }
 
-/// A refused action.
-pub type Refused<'a> = (&'a Route, Kind, &'a Digest, Option<&'a Value>);
-
 struct Listing<'a> {
     engine: &'a Compiled,
     only_owed: bool,
     /// The conversation of the refused action, which is then the only one listed.
-    focus: Vec<(EachId, Name)>,
+    focus: Vec<(&'a EachId, &'a Name)>,
     keys: Vec<(usize, Arc<str>, Value)>,
     outlook: Outlook,
 }
@@ -40,11 +35,11 @@ impl Compiled {
     pub fn outlook(
         &self,
         standing: &Standing,
-        refused: Option<Refused<'_>>,
+        refused: Option<&Action<'_>>,
         only_owed: bool,
     ) -> Outlook {
-        let focus = refused.and_then(conversation_of).into_iter();
-        let focus = focus.flat_map(|(eaches, names)| eaches.iter().copied().zip(names)).collect();
+        let focus = refused.and_then(Action::conversation).into_iter();
+        let focus = focus.flat_map(|(path, names)| path.eaches.iter().zip(names)).collect();
         let outlook = Outlook { may_end: standing.may_end, ..Outlook::default() };
         let mut listing = Listing { engine: self, only_owed, focus, keys: Vec::new(), outlook };
         let is_listed = |&&state: &&StateId| !(only_owed && self.tables.row(state).may_end);
@@ -55,13 +50,6 @@ impl Compiled {
         }
         listing.outlook
     }
-}
-
-pub(super) fn conversation_of<'a>(
-    (route, kind, digest, value): Refused<'a>,
-) -> Option<(&'a [EachId], Names)> {
-    let path = route.way(kind, digest).path.as_deref()?;
-    Some((&path.eaches, route.names(path, |part| key_in(part, value))?))
 }
 
 impl Listing<'_> {
@@ -99,8 +87,8 @@ impl Listing<'_> {
             let start = (!self.only_owed).then_some(start);
             return states.chain(start).for_each(|state| self.conversation(state, None));
         };
-        let focus = self.focus.iter().find(|focus| focus.0 == each).map(|focus| focus.1.clone());
-        let listed: Vec<_> = match &focus {
+        let focus = self.focus.iter().find(|focus| *focus.0 == each).map(|focus| focus.1);
+        let listed: Vec<_> = match focus {
             Some(name) => vec![(name.value(), open.and_then(|open| open.get(name)))],
             None => {
                 // Nested conversations would otherwise multiply the list.

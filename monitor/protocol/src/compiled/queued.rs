@@ -4,9 +4,9 @@
 //! would take long it is no.
 
 use super::conversations::Open;
-use super::edge::{DECISION, Key, NOWHERE, StateId};
-use super::outlook::{Refused, Standing, conversation_of};
-use super::path::Path;
+use super::edge::{Key, StateId};
+use super::outlook::Standing;
+use super::route::Action;
 use super::{Compiled, Step};
 use crate::action::Kind;
 use crate::terms::{EachId, OTHER_LABEL};
@@ -17,9 +17,8 @@ const MAX_CONVERSATIONS: usize = 64;
 impl Compiled {
     /// Whether the action would be allowed once the messages in flight are received. The caller
     /// holds no lock, unless the protocol has no `each`.
-    pub fn awaits_receives(&self, standing: &Standing, refused: Refused<'_>) -> bool {
-        let (route, kind, digest, value) = refused;
-        let way = route.way(kind, digest);
+    pub fn awaits_receives(&self, standing: &Standing, action: &Action<'_>) -> bool {
+        let &Action { way, kind, digest, value, .. } = action;
         let is_owed = |key: &Key| {
             let each = self.tables.lanes.each_on(key.lane());
             each.is_none_or(|each| self.is_finished_by_receives(each, &self.open(each)))
@@ -29,10 +28,10 @@ impl Compiled {
         let (key, label) = match &way.path {
             None if owed.is_empty() => return false,
             None => (Key::new(way.lane.id, kind, false), digest.label()),
-            Some(path) if self.conversation_allows(path, refused) != Some(true) => return false,
+            Some(_) if self.conversation_allows(action) != Some(true) => return false,
             Some(_) => (Key::new(way.lane.id, Kind::Recv, true), OTHER_LABEL),
         };
-        let copy = self.restarted();
+        let copy = Compiled::new(self.terms.clone(), self.tables.clone(), self.predicates.clone());
         standing.regions.iter().for_each(|&(region, state)| copy.region(region).set(state));
         for key in owed {
             copy.try_key(&copy.lane(key.lane()), key, OTHER_LABEL);
@@ -73,12 +72,13 @@ impl Compiled {
     }
 
     /// Whether the action's own conversation, and those around it, would allow it by then.
-    fn conversation_allows(&self, path: &Path, refused: Refused<'_>) -> Option<bool> {
-        let ((_, kind, digest, value), (eaches, names)) = (refused, conversation_of(refused)?);
-        let body = |level: usize| eaches.get(level).map(|&it| &self.tables.bodies[it as usize]);
-        let outermost = self.open(eaches[0]);
+    fn conversation_allows(&self, action: &Action<'_>) -> Option<bool> {
+        let (path, names) = action.conversation()?;
+        let body =
+            |level: usize| path.eaches.get(level).map(|&it| &self.tables.bodies[it as usize]);
+        let outermost = self.open(path.eaches[0]);
         let (mut open, mut states) = (Some(&*outermost), Vec::new());
-        for level in 0..eaches.len() {
+        for level in 0..path.eaches.len() {
             let own = body(level)?;
             let found = open.zip(names.get(level)).and_then(|(open, name)| open.get(name));
             let nested = found.and_then(|found| found.nested.as_deref());
@@ -87,24 +87,14 @@ impl Compiled {
                 open.iter().flat_map(|it| it.counted(own)).map(|it| self.drained(it, None)),
             );
             if let Some(inner) = body(level + 1) {
-                self.tables.target(
-                    states[0],
-                    Key::new(inner.lane, Kind::Recv, true),
-                    OTHER_LABEL,
-                )?;
+                let acts = Key::new(inner.lane, Kind::Recv, true);
+                self.tables.target(states[0], acts, OTHER_LABEL)?;
                 open = nested.map(|all| &all[inner.place]);
             }
         }
-        let allows = |state| {
-            let key = Key::new(path.lane, kind, false);
-            let mut target = self.tables.target(state, key, digest.label()).unwrap_or(NOWHERE);
-            while target & DECISION != 0 && target != NOWHERE {
-                let decision = self.tables.decision(target);
-                let holds = self.holds(decision.guard, value, &names).unwrap_or(false);
-                target = if holds { decision.yes } else { decision.no };
-            }
-            target != NOWHERE
-        };
-        Some(states.into_iter().any(allows))
+        let (key, label) = (Key::new(path.lane, action.kind, false), action.digest.label());
+        let decide = |target| self.tables.decide(target, |guard| self.passes(guard, action));
+        let mut targets = states.into_iter().filter_map(|it| self.tables.target(it, key, label));
+        Some(targets.any(|target| matches!(decide(target), Ok(Some(_)))))
     }
 }

@@ -1,9 +1,9 @@
 //! The lanes from one role to another, for a caller that holds none of the engine's locks.
 
-use super::conversations::{Descent, How, Name};
-use super::edge::{CLOSE, Key};
+use super::conversations::Name;
+use super::edge::CLOSE;
 use super::path::Path;
-use super::{Compiled, Lane, Step};
+use super::{Compiled, Lane};
 use crate::action::{Fault, Kind};
 use crate::digest::{Digest, Probe};
 use crate::eval::{self, Bindings};
@@ -12,7 +12,7 @@ use crate::family::Indices;
 use crate::terms::{GuardId, LabelId, OTHER_LABEL};
 use serde_json::Value;
 use smallvec::SmallVec;
-use std::{cell::Cell, sync::Arc};
+use std::sync::Arc;
 
 pub struct Route {
     /// The last takes every other label.
@@ -29,7 +29,23 @@ pub struct Way {
     pub(super) path: Option<Arc<Path>>,
 }
 
-pub(super) type Names = SmallVec<[Name; 2]>;
+/// An action that has found its way.
+pub struct Action<'a> {
+    pub(super) way: &'a Way,
+    pub(super) kind: Kind,
+    pub(super) digest: &'a Digest,
+    /// It is looked at only if the way [needs it](Way::needs_value).
+    pub(super) value: Option<&'a Value>,
+    names: Option<SmallVec<[Name; 2]>>,
+}
+
+impl Action<'_> {
+    /// The path to its conversation and the keys along it, if it names one.
+    #[inline]
+    pub(super) fn conversation(&self) -> Option<(&Path, &[Name])> {
+        self.way.path.as_deref().zip(self.names.as_deref())
+    }
+}
 
 impl Route {
     #[inline]
@@ -57,17 +73,31 @@ impl Route {
         Some(self.indices.iter().find(|index| index.0 == depth)?.1)
     }
 
-    /// The keys of an action, where `find` reads one from the message.
     #[inline]
-    pub(super) fn names(&self, path: &Path, find: impl Fn(&Expr) -> Option<Name>) -> Option<Names> {
-        let mut names = Names::new();
-        for (depth, part) in path.parts.iter().enumerate() {
-            names.push(match part {
-                Some(part) => find(part)?,
-                None => Name::Number(self.index(depth)?),
-            });
-        }
-        Some(names)
+    pub fn action<'a>(
+        &'a self,
+        kind: Kind,
+        digest: &'a Digest,
+        value: Option<&'a Value>,
+    ) -> Action<'a> {
+        let way = self.way(kind, digest);
+        let name = |(depth, part): (usize, &Option<Expr>)| match part {
+            None => self.index(depth).map(Name::Number),
+            Some(_) if !way.needs_value(digest) => Some(Name::Number(digest.key)),
+            Some(part) => {
+                let key = eval::part(part, value).filter(|key| eval::is_key(key))?;
+                Some(Name::new(key.into_owned()))
+            }
+        };
+        let names =
+            way.path.as_ref().and_then(|it| it.parts.iter().enumerate().map(name).collect());
+        Action { way, kind, digest, value, names }
+    }
+
+    /// Notes a receive that was refused and happens all the same.
+    pub fn skip(&self, digest: &Digest) {
+        let lane = &self.way(Kind::Recv, digest).lane;
+        lane.region.locked(|| lane.note(Kind::Recv));
     }
 }
 
@@ -82,10 +112,6 @@ impl Way {
             None => self.lane.guarded,
         }
     }
-}
-
-pub(super) fn key_in(part: &Expr, value: Option<&Value>) -> Option<Name> {
-    eval::part(part, value).filter(|key| eval::is_key(key)).map(|key| Name::new(key.into_owned()))
 }
 
 impl Compiled {
@@ -112,121 +138,15 @@ impl Compiled {
         (self.tables.outermost == 0).then(|| only.lane.clone())
     }
 
-    /// Takes an action if the digest shows that it is plainly allowed. A `false` is no verdict.
+    /// Decides a guard of `action`. The digest will do for one that is only a pattern, since its
+    /// key is the conversation's, which was found by it.
     #[inline]
-    pub fn try_take(&self, route: &Route, kind: Kind, digest: &Digest) -> bool {
-        let way = route.way(kind, digest);
-        if way.needs_value(digest) {
-            return false;
+    pub(super) fn passes(&self, guard: GuardId, action: &Action<'_>) -> Result<bool, Fault> {
+        if action.way.needs_value(action.digest) {
+            return self.holds(guard, action.value, action.names.as_deref().unwrap_or_default());
         }
-        let lane = &way.lane;
-        let Some(path) = &way.path else {
-            return lane.region.locked(|| self.try_step(lane, kind, digest.label()));
-        };
-        let Some(names) = route.names(path, |_| Some(Name::Number(digest.key))) else {
-            return false;
-        };
-        let holds = |guard| Ok(self.fits(guard, digest));
-        let (tables, label, fault) = (&*self.tables, digest.label(), &Cell::new(None));
-        let mut open = self.open(path.eaches[0]);
-        let descent =
-            Descent { tables, path, names: &names, kind, label, holds, fault, how: How::Acts };
-        let taken = descent.take(&mut open, 0, |more| {
-            self.try_key(lane, Key::new(lane.id, Kind::Recv, more), OTHER_LABEL)
-        });
-        if taken {
-            lane.note(kind);
-            lane.region.count();
-        }
-        taken
-    }
-
-    /// Takes an action if the protocol allows it and then `gate` does. It looks at `value` only if
-    /// the way [needs it](Way::needs_value). `counts` says whether an outcome adds to those judged.
-    pub fn take(
-        &self,
-        route: &Route,
-        (kind, digest, value): (Kind, &Digest, Option<&Value>),
-        counts: fn(&Step<'_>) -> bool,
-        gate: &mut dyn FnMut() -> bool,
-    ) -> Step<'_> {
-        let way = route.way(kind, digest);
-        let lane = &way.lane;
-        let counted = |step| {
-            if counts(&step) {
-                lane.region.count();
-            }
-            step
-        };
-        let Some(path) = &way.path else {
-            return lane
-                .region
-                .locked(|| counted(self.step(lane, kind, digest.label(), value, gate)));
-        };
-        let by_value = way.needs_value(digest);
-        let names = route.names(path, |part| match by_value {
-            true => key_in(part, value),
-            false => Some(Name::Number(digest.key)),
-        });
-        let mut open = self.open(path.eaches[0]);
-        let Some(names) = names else { return counted(Step::Refused(None)) };
-        let holds = |guard| match by_value {
-            true => self.holds(guard, value, &names),
-            false => Ok(self.fits(guard, digest)),
-        };
-        let (tables, label, fault) = (&*self.tables, digest.label(), &Cell::new(None));
-        let mut step = Step::Refused(None);
-        let descent =
-            Descent { tables, path, names: &names, kind, label, holds, fault, how: How::Acts };
-        let taken = descent.take(&mut open, 0, |more| {
-            step =
-                self.step_key(lane, (Key::new(lane.id, Kind::Recv, more), OTHER_LABEL), None, gate);
-            matches!(step, Step::Taken)
-        });
-        if taken {
-            lane.note(kind);
-        }
-        counted(fault.take().map_or(step, Step::Fault))
-    }
-
-    /// Forgets the conversation of an action. See [`End::forget`](crate::machine::End::forget).
-    pub fn forget(
-        &self,
-        action: (&Route, Kind, &Digest, Option<&Value>),
-        over_roles: bool,
-    ) -> Step<'_> {
-        let (route, kind, digest, value) = action;
-        let Way { lane, path: Some(path), .. } = route.way(kind, digest) else {
-            return Step::Refused(None);
-        };
-        let each = &self.terms.eaches[path.eaches[path.eaches.len() - 1] as usize];
-        let names = route.names(path, |part| key_in(part, value));
-        let mut step = Step::Refused(None);
-        if let Some(names) = &names.filter(|_| over_roles || !each.is_over_roles()) {
-            let (tables, label, fault, holds) =
-                (&*self.tables, digest.label(), &Cell::new(None), |_| Ok(true));
-            let descent =
-                Descent { tables, path, names, kind, label, holds, fault, how: How::Forgets };
-            descent.take(&mut self.open(path.eaches[0]), 0, |more| {
-                let key = Key::new(lane.id, Kind::Recv, more);
-                step = self.step_key(lane, (key, OTHER_LABEL), None, &mut || true);
-                matches!(step, Step::Taken)
-            });
-        }
-        step
-    }
-
-    /// Notes a receive that was refused and happens all the same.
-    pub fn overlook(&self, route: &Route, digest: &Digest) {
-        let lane = &route.way(Kind::Recv, digest).lane;
-        lane.region.locked(|| lane.note(Kind::Recv));
-    }
-
-    /// Decides a guard that is only a pattern. Its key is the conversation's, which was found by it.
-    #[inline]
-    fn fits(&self, guard: GuardId, digest: &Digest) -> bool {
-        let shape = self.tables.shapes[guard as usize];
-        shape.is_none_or(|(length, exact)| eval::has_shape(digest.length().into(), length, exact))
+        let (shape, items) = (self.tables.shapes[guard as usize], action.digest.length().into());
+        Ok(shape.is_none_or(|(length, exact)| eval::has_shape(items, length, exact)))
     }
 
     pub(super) fn holds(

@@ -9,8 +9,8 @@ use super::edge::{
 };
 use super::lanes::Lanes;
 use super::path::{Body, Path};
-use crate::action::Kind;
-use crate::terms::{LabelId, Offer};
+use crate::action::{Fault, Kind};
+use crate::terms::{GuardId, LabelId, Offer};
 use rustc_hash::FxHashMap;
 use std::{ops::Range, sync::Arc};
 
@@ -186,6 +186,20 @@ impl Tables {
         edges.iter().find(|edge| edge.matches(key, label)).map(|edge| edge.target)
     }
 
+    /// The state to which the guards of an edge's `target` lead, if they allow any.
+    #[inline]
+    pub(super) fn decide(
+        &self,
+        mut target: u32,
+        holds: impl Fn(GuardId) -> Result<bool, Fault>,
+    ) -> Result<Option<StateId>, Fault> {
+        while target & DECISION != 0 && target != NOWHERE {
+            let decision = self.decision(target);
+            target = if holds(decision.guard)? { decision.yes } else { decision.no };
+        }
+        Ok((target != NOWHERE).then_some(target))
+    }
+
     /// The child of `region` under which `below` lies, if it lies under `region` at all.
     #[inline]
     pub(super) fn toward(&self, region: RegionId, mut below: RegionId) -> Option<RegionId> {
@@ -208,18 +222,25 @@ impl Tables {
         }
     }
 
-    /// Calls `visit` on each state to which an edge of `state` leads.
-    pub(super) fn successors(&self, state: StateId, visit: &mut impl FnMut(StateId)) {
-        self.edges(state).iter().for_each(|edge| self.outcomes(edge.target, visit));
+    /// The states of its own region that can follow `state`. That steps into a `par` and over it,
+    /// but along only the edges that are `wanted`.
+    pub(super) fn successors(&self, state: StateId, wanted: impl Fn(Key) -> bool) -> Vec<StateId> {
+        let mut all = Vec::new();
+        for edge in self.edges(state).iter().filter(|edge| wanted(edge.key)) {
+            self.outcomes(edge.target, &mut all);
+        }
+        all.extend(self.entries(state).iter().map(|entry| entry.inside));
+        all.extend(self.row(state).inside.map(|inside| inside.then));
+        all
     }
 
-    pub(super) fn outcomes(&self, target: u32, visit: &mut impl FnMut(StateId)) {
+    fn outcomes(&self, target: u32, all: &mut Vec<StateId>) {
         if target & DECISION == 0 {
-            visit(target);
+            all.push(target);
         } else if target != NOWHERE {
             let decision = self.decision(target);
-            self.outcomes(decision.yes, visit);
-            self.outcomes(decision.no, visit);
+            self.outcomes(decision.yes, all);
+            self.outcomes(decision.no, all);
         }
     }
 }

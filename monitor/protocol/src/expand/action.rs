@@ -1,13 +1,13 @@
 //! Expands a message or a `close`, for the whole protocol or for one view.
 
-use super::{Expanded, MAX_ACTIONS, Scope};
+use super::{Expanded, Scope};
 use crate::action::Kind;
 use crate::eval::Context;
 use crate::expr::Expr;
 use crate::family::Family;
 use crate::source::Span;
 use crate::syntax::{Combine, Form, Located, Passing, Statement};
-use crate::terms::{DONE, Namer, Node, Pattern, Purpose, RoleId, TermId, Terms, Viewer};
+use crate::terms::{DONE, Namer, Node, Offer, Pattern, RoleId, TermId, Terms, Viewer};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -39,23 +39,17 @@ impl Terms {
             unreachable!("not an action")
         };
         self.actions += if let Form::Message { labels, .. } = form { labels.len() } else { 1 };
-        if self.actions > MAX_ACTIONS {
-            let message =
-                format!("the protocol expands to more than the limit of {MAX_ACTIONS} actions");
-            return Err(self.file.source.error(span, message));
-        }
+        self.spend(0, 0, span)?;
         let ends = [self.role(from, scope)?, self.role(to, scope)?];
-        let [sends, receives] = match &self.purpose {
-            Purpose::View(viewer) => ends.each_ref().map(|role| role.is(viewer)),
-            _ => [true; 2],
-        };
+        let acts = |role: &Role| self.viewer.as_ref().is_none_or(|viewer| role.is(viewer));
+        let [sends, receives] = ends.each_ref().map(acts);
         let Form::Message { passing, labels, guard, binds, .. } = form else {
             if !sends {
                 return Ok(DONE);
             }
             let pattern = self.pattern(&ends, span, scope);
             note_namers(scope, &ends, pattern, None, true);
-            return Ok(self.nodes.add(Node::Close(pattern)));
+            return Ok(self.nodes.add(Node::Action(Offer { kind: Kind::Close, pattern })));
         };
         let mut term = DONE;
         if sends || receives {
@@ -78,20 +72,21 @@ impl Terms {
 
     /// `acts` says whether the viewer, if there is one, sends and whether it receives.
     fn message(&mut self, passing: Passing, patterns: &[Pattern], acts: [bool; 2]) -> TermId {
-        let is_view = matches!(self.purpose, Purpose::View(_));
-        let mut any = |node: &dyn Fn(Pattern) -> Node| {
-            let ways: SmallVec<[_; 2]> =
-                patterns.iter().map(|&one| self.nodes.add(node(one))).collect();
+        let is_view = self.viewer.is_some();
+        let offers = |kind| patterns.iter().map(move |&pattern| Offer { kind, pattern });
+        let mut any = |node: fn(Offer) -> Node, kind| {
+            let ways: SmallVec<[_; 2]> = offers(kind).map(|it| self.nodes.add(node(it))).collect();
             if let [only] = ways[..] { only } else { self.combine(Combine::Choice, &ways) }
         };
         match passing {
-            Passing::Rendezvous => any(&Node::Sync),
-            Passing::Buffered if !is_view => any(&Node::Send),
-            Passing::Stream if !is_view => self.nodes.add(Node::Stream(patterns.into(), None)),
+            Passing::Rendezvous => any(Node::Action, Kind::Sync),
+            Passing::Buffered if !is_view => any(Node::Message, Kind::Send),
+            Passing::Stream if !is_view => self
+                .nodes
+                .add(Node::Stream { offers: offers(Kind::Send).collect(), has_close: false }),
             _ => {
-                let halves = [(Kind::Send, acts[0]), (Kind::Recv, acts[1])].map(|(kind, acts)| {
-                    if acts { any(&|pattern| Node::Half(kind, pattern)) } else { DONE }
-                });
+                let halves = [(Kind::Send, acts[0]), (Kind::Recv, acts[1])]
+                    .map(|(kind, acts)| if acts { any(Node::Action, kind) } else { DONE });
                 let once = self.combine(Combine::Sequence, &halves);
                 if passing == Passing::Stream { self.repeat(once) } else { once }
             }
@@ -108,7 +103,7 @@ impl Terms {
         scope: &Scope,
     ) -> Expanded<Option<Arc<Expr>>> {
         let Some(guard) = guard else { return Ok(None) };
-        self.spend_bytes(guard.bytes(&scope.slots, size_of::<Expr>()), span)?;
+        self.spend(0, guard.bytes(&scope.slots, size_of::<Expr>()), span)?;
         let guard = guard.close_over(&scope.slots, &scope.keys);
         let unseen = |is_witness: &dyn Fn(&Role) -> bool| {
             let mut unseen = None;
@@ -121,12 +116,12 @@ impl Terms {
             });
             unseen
         };
-        match &self.purpose {
-            Purpose::View(viewer) if unseen(&|role| role.is(viewer)).is_some() => {
+        match &self.viewer {
+            Some(viewer) if unseen(&|role| role.is(viewer)).is_some() => {
                 let parts = guard.conjuncts().into_iter().filter(|part| part.is_pattern()).cloned();
                 return Ok(Expr::all(parts).map(Arc::new));
             }
-            Purpose::Whole if self.causal => {
+            None if self.causal => {
                 if let [Some(name), Some(_)] =
                     ends.each_ref().map(|end| unseen(&|role| role == end))
                 {

@@ -3,15 +3,15 @@
 use super::{Expanded, Scope};
 use crate::family::indices_in;
 use crate::syntax::{Block, Combine};
-use crate::terms::{DONE, Each, EachId, Keyed, Namer, Node, Purpose, TermId, Terms, Viewer};
+use crate::terms::{DONE, Each, EachId, Keyed, Namer, Node, TermId, Terms, Viewer};
 use serde_json::Value;
 
 impl Terms {
     /// `each name { body }`.
     pub(super) fn each(&mut self, name: &str, body: &Block, scope: &mut Scope) -> Expanded<TermId> {
-        let apart = match &self.purpose {
+        let apart = match &self.viewer {
             _ if self.is_unrolled => vec![0, 1],
-            Purpose::View(Viewer::Member(role)) => indices_in(role),
+            Some(Viewer::Member(role)) => indices_in(role),
             _ => Vec::new(),
         };
         let mut parts = Vec::new();

@@ -4,10 +4,10 @@ mod action;
 mod each;
 
 use super::cast::LONG;
-use super::eval::{Context, Predicates, Stuck};
+use super::eval::{Context, Stuck};
 use super::expr::{BinderId, Expr};
 use super::syntax::{Block, Combine, File, Form, Located, Statement};
-use super::terms::{CallId, DONE, Namer, Node, Pattern, Purpose, RoleId, TermId, Terms, Viewer};
+use super::terms::{CallId, DONE, Namer, Node, Offer, RoleId, TermId, Terms, Viewer};
 use super::view;
 use crate::interner::Interner;
 use crate::source::{SourceError, Span};
@@ -39,35 +39,9 @@ struct Scope {
 }
 
 impl Terms {
-    fn new(file: Arc<File>, entry: usize, args: Arc<[Value]>, purpose: Purpose) -> Terms {
-        let mut terms = Terms {
-            causal: file.definitions[entry].causal,
-            file,
-            root: DONE,
-            purpose,
-            is_unrolled: false,
-            eaches: Vec::new(),
-            families: Default::default(),
-            family_roles: Default::default(),
-            nodes: Default::default(),
-            roles: Default::default(),
-            channels: Default::default(),
-            labels: Default::default(),
-            guards: Default::default(),
-            calls: Default::default(),
-            complete: false,
-            bodies: Vec::new(),
-            unfolded: Default::default(),
-            unfolding: 0,
-            emptiness: Default::default(),
-            predicates: Predicates::default(),
-            openings: Vec::new(),
-            ranges: Default::default(),
-            casts: None,
-            actions: 0,
-            statements: 0,
-            bytes: 0,
-        };
+    fn new(file: Arc<File>, entry: usize, args: Arc<[Value]>, viewer: Option<Viewer>) -> Terms {
+        let causal = file.definitions[entry].causal;
+        let mut terms = Terms { file, causal, viewer, ..Terms::default() };
         terms.nodes.add(Node::Done);
         terms.root = terms.call(entry, args);
         terms
@@ -77,14 +51,14 @@ impl Terms {
     /// they are first asked for.
     pub(super) fn view(&self, viewer: Viewer) -> Terms {
         let (entry, args) = self.calls[0].clone();
-        let view = Terms::new(self.file.clone(), entry, args, Purpose::View(viewer));
+        let view = Terms::new(self.file.clone(), entry, args, Some(viewer));
         Terms { labels: self.labels.clone(), complete: self.complete, ..view }
     }
 
     /// Turns unrolled terms into the view of `role`, in which everything keeps its number. Only
     /// [`Terms::written_body`] may be asked of them after that.
     pub fn project(&mut self, role: RoleId) {
-        self.purpose = Purpose::View(Viewer::Role(self.roles[role].clone()));
+        self.viewer = Some(Viewer::Role(self.roles[role].clone()));
         self.bodies.fill(None);
         (self.actions, self.statements, self.bytes) = (0, 0, 0);
     }
@@ -95,8 +69,7 @@ impl Terms {
         args: Vec<Value>,
         is_unrolled: bool,
     ) -> Expanded<Terms> {
-        let mut terms =
-            Terms { is_unrolled, ..Terms::new(file, entry, args.into(), Purpose::Whole) };
+        let mut terms = Terms { is_unrolled, ..Terms::new(file, entry, args.into(), None) };
         if terms.causal {
             view::check_recursion(&terms.file, entry)?;
         }
@@ -124,7 +97,7 @@ impl Terms {
 
     /// The body of a call, which is expanded when it is first asked for.
     pub fn body(&mut self, call: CallId) -> Expanded<TermId> {
-        if !matches!(self.purpose, Purpose::View(_)) {
+        if self.viewer.is_none() {
             return self.written_body(call);
         }
         if !self.unfolded.contains_key(&call) {
@@ -156,19 +129,21 @@ impl Terms {
         let mut parts = SmallVec::<[TermId; 4]>::new();
         // Which parts bind names for those after them.
         let mut binding = Vec::new();
-        let (outer_names, mut open_stream) = (scope.bound.len(), None::<Arc<[_]>>);
+        let (outer_names, mut open_stream) = (scope.bound.len(), None::<Arc<[Offer]>>);
         for statement in block {
             let mut term = self.statement(statement, scope)?;
             let stream = open_stream.take();
             match (&statement.form, &self.nodes[term]) {
-                (Form::Message { .. }, Node::Stream(patterns, None)) => {
-                    open_stream = Some(patterns.clone())
+                (Form::Message { .. }, Node::Stream { offers, .. }) => {
+                    open_stream = Some(offers.clone())
                 }
-                (Form::Close { .. }, &Node::Close(close)) => {
-                    let same = |stream: &Arc<[Pattern]>| stream[0].channel == close.channel;
-                    if let Some(stream) = stream.filter(same) {
+                (Form::Close { .. }, &Node::Action(close)) => {
+                    if let Some(sends) =
+                        stream.filter(|it| it[0].pattern.channel == close.pattern.channel)
+                    {
+                        let offers = sends.iter().copied().chain([close]).collect();
                         parts.pop();
-                        term = self.nodes.add(Node::Stream(stream, Some(close.span)));
+                        term = self.nodes.add(Node::Stream { offers, has_close: true });
                     }
                 }
                 (Form::Message { binds, .. }, _) if !self.is_unrolled => {
@@ -194,11 +169,11 @@ impl Terms {
 
     fn statement(&mut self, statement: &Statement, scope: &mut Scope) -> Expanded<TermId> {
         let span = statement.span;
-        self.spend(1, span)?;
+        self.spend(1, 0, span)?;
         match &statement.form {
             Form::Message { .. } | Form::Close { .. } => self.action(statement, scope),
             Form::Blocks(combine, blocks) => {
-                self.spend(blocks.iter().filter(|block| block.is_empty()).count(), span)?;
+                self.spend(blocks.iter().filter(|block| block.is_empty()).count(), 0, span)?;
                 let parts = blocks
                     .iter()
                     .map(|block| self.block(block, scope))
@@ -213,7 +188,7 @@ impl Terms {
                 let own = self.casts.as_ref().zip(key.as_ref());
                 let own = own.and_then(|((casts, role), key)| Some(casts.get(key)?.rounds(*role)));
                 let rounds = own.as_ref().map_or(range.size_hint().0, Vec::len);
-                self.spend(rounds, span)?;
+                self.spend(rounds, 0, span)?;
                 let mut parts = Vec::new();
                 for round in 0..rounds {
                     let round = own.as_ref().map_or(round, |own| own[round]);
@@ -237,7 +212,7 @@ impl Terms {
                 self.block(if holds { then } else { otherwise }, scope)
             }
             Form::Call { definition, args } => {
-                self.spend(args.len() / 4, span)?;
+                self.spend(args.len() / 4, 0, span)?;
                 let args = args
                     .iter()
                     .map(|arg| Ok(self.evaluate(arg, &scope.slots, Context::value)?.into_owned()));
@@ -254,7 +229,10 @@ impl Terms {
     /// Whether `repeat { term }` allows no more than `term`.
     fn repeats(&self, term: TermId) -> bool {
         match &self.nodes[term] {
-            Node::Done | Node::Repeat(_) | Node::Each(_) | Node::Stream(_, None) => true,
+            Node::Done
+            | Node::Repeat(_)
+            | Node::Each(_)
+            | Node::Stream { has_close: false, .. } => true,
             Node::Par(branches) => branches.iter().all(|&branch| self.repeats(branch)),
             _ => false,
         }
@@ -279,7 +257,8 @@ impl Terms {
                     match &self.nodes[part] {
                         Node::Par(inner) => branches.extend_from_slice(inner),
                         // Many senders of one role on one channel are one stream.
-                        Node::Stream(_, None) if branches.last() == Some(&part) => {}
+                        Node::Stream { has_close: false, .. } if branches.last() == Some(&part) => {
+                        }
                         _ => branches.push(part),
                     }
                 }
@@ -293,27 +272,20 @@ impl Terms {
         }
     }
 
-    fn spend(&mut self, statements: usize, span: Span) -> Expanded<()> {
+    /// Counts more `statements` and `bytes`, and checks every limit on the size.
+    fn spend(&mut self, statements: usize, bytes: usize, span: Span) -> Expanded<()> {
         self.statements = self.statements.saturating_add(statements);
-        if self.statements <= MAX_STATEMENTS {
-            return Ok(());
-        }
-        let limits = format!("{MAX_ACTIONS} actions or {MAX_STATEMENTS} statements");
-        Err(self
-            .file
-            .source
-            .error(span, format!("the protocol expands to more than the limit of {limits}")))
-    }
-
-    fn spend_bytes(&mut self, bytes: usize, span: Span) -> Expanded<()> {
         self.bytes = self.bytes.saturating_add(bytes);
-        if self.bytes <= MAX_MEBIBYTES << 20 {
+        let limit = if self.actions > MAX_ACTIONS {
+            format!("{MAX_ACTIONS} actions")
+        } else if self.statements > MAX_STATEMENTS {
+            format!("{MAX_ACTIONS} actions or {MAX_STATEMENTS} statements")
+        } else if self.bytes > MAX_MEBIBYTES << 20 {
+            format!("{MAX_MEBIBYTES} MiB of names, arguments and guards")
+        } else {
             return Ok(());
-        }
-        let message = format!(
-            "the protocol expands to more than the limit of {MAX_MEBIBYTES} MiB of names, \
-             arguments and guards"
-        );
+        };
+        let message = format!("the protocol expands to more than the limit of {limit}");
         Err(self.file.source.error(span, message))
     }
 
@@ -323,8 +295,7 @@ impl Terms {
         slots: &'a [Value],
         how: impl FnOnce(&Context<'a>, &'a Expr) -> Result<T, Stuck>,
     ) -> Expanded<T> {
-        self.spend(located.span.range().len() / 64, located.span)?;
-        self.spend_bytes(located.expr.bytes(slots, 0), located.span)?;
+        self.spend(located.span.range().len() / 64, located.expr.bytes(slots, 0), located.span)?;
         let result = how(&Context::of(slots), &located.expr);
         result.map_err(|stuck| self.file.source.error(located.span, stuck.to_string()))
     }

@@ -2,7 +2,8 @@
 
 use crate::expr::{Binder, BinderId, Expr, Operator};
 use crate::source::{Cursor, SourceError, Span};
-use protoll_core::value::Number;
+use crate::syntax::Located;
+use protoll_core::value::{Arithmetic::*, Number};
 use serde_json::Value;
 
 /// Loosest first. A token comes before those that it starts with.
@@ -19,32 +20,36 @@ const LEVELS: [&[(&str, Operator)]; 5] = {
             ("<", Less),
             (">", Greater),
         ],
-        &[("+", Add), ("-", Subtract)],
-        &[("*", Multiply), ("/", Divide), ("%", Remainder)],
+        &[("+", Arithmetic(Add)), ("-", Arithmetic(Subtract))],
+        &[("*", Arithmetic(Multiply)), ("/", Arithmetic(Divide)), ("%", Arithmetic(Remainder))],
     ]
 };
 const COMPARISONS: usize = 2;
 
 /// The names that an expression may use.
-pub(super) struct Scope<'a> {
-    pub slots: &'a [&'a str],
-    /// The slots that name conversations, outermost first.
-    pub keys: &'a [usize],
-    pub guard: Option<GuardScope<'a>>,
-}
-
-pub(super) struct GuardScope<'a> {
-    /// The names in this message's pattern.
-    pub own: &'a [(&'a str, Expr)],
-    /// Those that earlier messages bound, the latest last.
-    pub lasting: &'a [BinderId],
-    pub binders: &'a mut [Binder],
-    pub predicates: &'a mut Vec<(String, Span)>,
+#[derive(Default)]
+pub(super) struct Scope<'s> {
+    /// The parameters and indices.
+    pub slots: Vec<&'s str>,
+    /// Those of them that name conversations, outermost first.
+    pub keys: Vec<usize>,
+    /// Only in a guard: the names in its message's pattern.
+    pub guard: Option<Vec<(&'s str, Expr)>>,
+    /// The names that earlier messages of the enclosing blocks have bound, the latest last.
+    pub lasting: Vec<BinderId>,
+    /// Every such name so far, and every call of a predicate.
+    pub binders: Vec<Binder>,
+    pub predicates: Vec<(String, Span)>,
 }
 
 impl Scope<'_> {
     pub fn parse(&mut self, cursor: &mut Cursor<'_>) -> Result<Expr, SourceError> {
         self.level(cursor, 0)
+    }
+
+    pub fn located(&mut self, cursor: &mut Cursor<'_>) -> Result<Located, SourceError> {
+        let start = cursor.here();
+        Ok(Located { expr: self.parse(cursor)?, span: cursor.since(start) })
     }
 
     /// A slot if `name` is one, and otherwise the role or label of that name.
@@ -102,7 +107,8 @@ impl Scope<'_> {
             });
         }
         if negative {
-            Ok(Expr::Negate(Box::new(self.nested(cursor, Self::operand)?)))
+            let minus = (Operator::Arithmetic(Subtract), self.nested(cursor, Self::operand)?);
+            Ok(Expr::Chain(Box::new(Expr::Const(0.into())), vec![minus]))
         } else if cursor.eat("!") {
             Ok(Expr::Not(Box::new(self.nested(cursor, Self::operand)?)))
         } else if cursor.eat("(") {
@@ -123,25 +129,23 @@ impl Scope<'_> {
             return Ok(Expr::Const(truth.into()));
         }
         if cursor.eat("(") {
-            let Some(guard) = &mut self.guard else {
-                return Err(cursor.error_at(
-                    span,
-                    format!("only a guard may call a predicate such as `{name}`"),
-                ));
-            };
-            guard.predicates.push((name.to_owned(), span));
+            if self.guard.is_none() {
+                let message = format!("only a guard may call a predicate such as `{name}`");
+                return Err(cursor.error_at(span, message));
+            }
+            self.predicates.push((name.to_owned(), span));
             let args = self
                 .nested(cursor, |scope, cursor| cursor.list(")", |cursor| scope.parse(cursor)))?;
             return Ok(Expr::Predicate(name.to_owned(), args));
         }
         let resolved = self.resolve(name);
-        let Some(guard) = &mut self.guard else { return self.member(cursor, resolved) };
-        let own = guard.own.iter().find(|(own, _)| *own == name);
-        let lasting = guard.lasting.iter().rfind(|&&binder| guard.binders[binder].name == name);
+        let Some(own) = &self.guard else { return self.member(cursor, resolved) };
+        let own = own.iter().find(|(own, _)| *own == name);
+        let lasting = self.lasting.iter().rfind(|&&binder| self.binders[binder].name == name);
         let whole = match (own, resolved, lasting) {
             (Some((_, part)), ..) => part.clone(),
             (None, Expr::Const(_), Some(&binder)) => {
-                guard.binders[binder].used = true;
+                self.binders[binder].used = true;
                 Expr::Name(binder)
             }
             // A misspelt name would make the guard false for every message.

@@ -1,6 +1,5 @@
 //! The grammar of a message, and the rule that it names its conversation.
 
-use super::expr::{GuardScope, Scope};
 use super::{MAX_PARAMETERS, Parsed, Parser};
 use crate::expr::{Binder, Expr, Operator};
 use crate::source::Span;
@@ -18,27 +17,18 @@ impl<'s> Parser<'s> {
             self.pattern(&mut tests, &mut own)?;
         }
         if self.cursor.eat("if") {
-            let guard = GuardScope {
-                own: &own,
-                lasting: &self.lasting,
-                binders: &mut self.binders,
-                predicates: &mut self.predicates,
-            };
-            let mut scope = Scope { slots: &self.slots, keys: &self.keys, guard: Some(guard) };
-            let guard = scope.parse(&mut self.cursor)?;
-            tests.extend(
-                guard
-                    .conjuncts()
-                    .into_iter()
-                    .map(|part| naming(part).unwrap_or_else(|| part.clone())),
-            );
+            self.scope.guard = Some(own.clone());
+            let guard = self.scope.parse(&mut self.cursor)?;
+            self.scope.guard = None;
+            let parts = guard.conjuncts().into_iter();
+            tests.extend(parts.map(|part| naming(part).unwrap_or_else(|| part.clone())));
         }
         let mut binds = Vec::new();
         for (name, part) in own {
             if passing != Passing::Stream && name != "_" {
-                binds.push((self.binders.len(), part));
-                self.lasting.push(self.binders.len());
-                self.binders.push(Binder { name: name.to_owned(), used: false });
+                binds.push((self.scope.binders.len(), part));
+                self.scope.lasting.push(self.scope.binders.len());
+                self.scope.binders.push(Binder { name: name.to_owned(), used: false });
             }
         }
         Ok(Form::Message { passing, from, to, labels, guard: Expr::all(tests), binds })
@@ -47,13 +37,9 @@ impl<'s> Parser<'s> {
     fn label(&mut self) -> Parsed<Located> {
         let span = self.cursor.here();
         let label = self.name("a label or `_`")?;
-        let expr = self.resolve(label);
+        let expr = self.scope.resolve(label);
         self.check_no_key(&expr, span)?;
         Ok(Located { expr, span })
-    }
-
-    fn resolve(&self, name: &str) -> Expr {
-        Scope { slots: &self.slots, keys: &self.keys, guard: None }.resolve(name)
     }
 
     /// Adds what the pattern `tests`, and the names that it binds.
@@ -79,7 +65,7 @@ impl<'s> Parser<'s> {
             };
             if name == "_" && !whole {
                 continue;
-            } else if let key @ Expr::Key(_) = self.resolve(name) {
+            } else if let key @ Expr::Key(_) = self.scope.resolve(name) {
                 tests.push(Expr::Same(Box::new(part), Box::new(key)));
             } else if own.iter().any(|(earlier, _)| *earlier == name) {
                 let message = format!("`{name}` is bound twice; compare two names in a guard");
@@ -103,8 +89,10 @@ impl<'s> Parser<'s> {
                 _ => None,
             }));
         }
-        let unnamed = (0..self.keys.len()).find(|&depth| !named.contains(&&Expr::Key(depth)));
-        let Some(name) = unnamed.map(|depth| self.slots[self.keys[depth]]) else { return Ok(()) };
+        let unnamed = (0..self.scope.keys.len()).find(|&depth| !named.contains(&&Expr::Key(depth)));
+        let Some(name) = unnamed.map(|depth| self.scope.slots[self.scope.keys[depth]]) else {
+            return Ok(());
+        };
         let others = match form {
             Form::Close { .. } => String::new(),
             _ => format!(", `Label({name}, ..)` or `Label(m) if m.id == {name}`"),
@@ -119,11 +107,13 @@ impl<'s> Parser<'s> {
     /// Checks an expression that needs its value before the run, when no conversation has a name.
     pub(super) fn check_no_key(&self, expr: &Expr, span: Span) -> Parsed<()> {
         let is_used = |depth| expr.mentions(&mut |part| *part == Expr::Key(depth));
-        let Some(depth) = (0..self.keys.len()).find(|&depth| is_used(depth)) else { return Ok(()) };
+        let Some(depth) = (0..self.scope.keys.len()).find(|&depth| is_used(depth)) else {
+            return Ok(());
+        };
         let message = format!(
             "`{}` names a conversation, so it may stand only as a whole index of a role, in a \
              pattern or in a guard",
-            self.slots[self.keys[depth]]
+            self.scope.slots[self.scope.keys[depth]]
         );
         Err(self.cursor.error_at(span, message))
     }

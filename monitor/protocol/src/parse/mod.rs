@@ -3,7 +3,7 @@
 mod expr;
 mod message;
 
-use super::expr::{Binder, BinderId, Expr};
+use super::expr::Expr;
 use super::syntax::{Block, Combine, Definition, File, Form, Located, Passing, Statement};
 use crate::source::{Cursor, Source, SourceError, Span};
 use expr::Scope;
@@ -16,44 +16,28 @@ const MAX_PARAMETERS: usize = 256;
 type Parsed<T> = Result<T, SourceError>;
 
 pub(super) fn file(source: Source) -> Parsed<File> {
-    let mut parser = Parser {
-        cursor: Cursor::new(&source, "//"),
-        slots: Vec::new(),
-        keys: Vec::new(),
-        lasting: Vec::new(),
-        binders: Vec::new(),
-        shadowed: Vec::new(),
-        numbers: FxHashMap::default(),
-        definitions: Vec::new(),
-        calls: Vec::new(),
-        predicates: Vec::new(),
-    };
+    let (scope, shadowed, numbers, definitions, calls) = Default::default();
+    let cursor = Cursor::new(&source, "//");
+    let mut parser = Parser { cursor, scope, shadowed, numbers, definitions, calls };
     parser.definition()?;
     while !parser.cursor.at_end() {
         parser.definition()?;
     }
     parser.check_calls()?;
-    let Parser { definitions, predicates, binders, shadowed, .. } = parser;
+    let Parser { definitions, scope: Scope { predicates, binders, .. }, shadowed, .. } = parser;
     let definitions = definitions.into_iter().flatten().collect();
     Ok(File { definitions, predicates, binders, shadowed, source })
 }
 
 struct Parser<'s> {
     cursor: Cursor<'s>,
-    /// The parameters and indices in scope.
-    slots: Vec<&'s str>,
-    /// Those of them that name conversations.
-    keys: Vec<usize>,
-    /// The names that earlier messages of the enclosing blocks have bound.
-    lasting: Vec<BinderId>,
-    binders: Vec<Binder>,
+    scope: Scope<'s>,
     shadowed: Vec<(String, Span)>,
     /// A protocol is numbered where it is first named, which may be before its definition.
     numbers: FxHashMap<&'s str, usize>,
     definitions: Vec<Option<Definition>>,
     /// The name, number of arguments and place of each call.
     calls: Vec<(&'s str, usize, Span)>,
-    predicates: Vec<(String, Span)>,
 }
 
 impl<'s> Parser<'s> {
@@ -68,10 +52,10 @@ impl<'s> Parser<'s> {
                 .cursor
                 .error_at(span, format!("the protocol `{name}` is defined twice")));
         }
-        self.slots.clear();
+        self.scope.slots.clear();
         if self.cursor.eat("(") {
             let mut seen = rustc_hash::FxHashSet::default();
-            self.slots = self.cursor.list(")", |cursor| {
+            self.scope.slots = self.cursor.list(")", |cursor| {
                 let span = cursor.here();
                 let param =
                     cursor.name().ok_or_else(|| cursor.expected("the name of a parameter"))?;
@@ -83,7 +67,7 @@ impl<'s> Parser<'s> {
                 Err(cursor.error_at(span, message))
             })?;
         }
-        let params = self.slots.iter().map(|&param| param.to_owned()).collect();
+        let params = self.scope.slots.iter().map(|&param| param.to_owned()).collect();
         let body = self.block()?;
         self.definitions[number] =
             Some(Definition { name: name.to_owned(), span, causal, params, body });
@@ -118,7 +102,7 @@ impl<'s> Parser<'s> {
     fn block(&mut self) -> Parsed<Block> {
         self.cursor.enter()?;
         self.cursor.expect("{")?;
-        let (mut statements, outer_names) = (Vec::new(), self.lasting.len());
+        let (mut statements, outer_names) = (Vec::new(), self.scope.lasting.len());
         while !self.cursor.eat("}") {
             let start = self.cursor.here();
             let form = self.statement()?;
@@ -130,7 +114,7 @@ impl<'s> Parser<'s> {
             }
             statements.push(Statement { form, span });
         }
-        self.lasting.truncate(outer_names);
+        self.scope.lasting.truncate(outer_names);
         self.cursor.leave();
         Ok(statements)
     }
@@ -183,11 +167,11 @@ impl<'s> Parser<'s> {
         let Some(name) = self.cursor.name() else {
             return Ok(Form::Each { name: None, body: self.block()? });
         };
-        self.keys.push(self.slots.len());
-        self.slots.push(name);
+        self.scope.keys.push(self.scope.slots.len());
+        self.scope.slots.push(name);
         let body = self.block()?;
-        self.slots.pop();
-        self.keys.pop();
+        self.scope.slots.pop();
+        self.scope.keys.pop();
         Ok(Form::Each { name: Some(name.to_owned()), body })
     }
 
@@ -210,9 +194,9 @@ impl<'s> Parser<'s> {
         let low = self.expression()?;
         self.cursor.expect("..")?;
         let high = self.expression()?;
-        self.slots.push(index);
+        self.scope.slots.push(index);
         let body = self.block()?;
-        self.slots.pop();
+        self.scope.slots.pop();
         Ok(Form::Range { combine, low, high, body })
     }
 
@@ -224,21 +208,21 @@ impl<'s> Parser<'s> {
     fn call(&mut self) -> Parsed<Form> {
         let span = self.cursor.here();
         let name = self.name("a protocol")?;
-        if let Some(&key) = self.keys.last() {
+        if let Some(&key) = self.scope.keys.last() {
             let message = format!(
                 "`each {0}` cannot call `{name}`, since every message in it must name `{0}`; \
                  write its statements here",
-                self.slots[key]
+                self.scope.slots[key]
             );
             return Err(self.cursor.error_at(span, message));
         }
         self.cursor.expect("(")?;
-        let args = self.cursor.list(")", |cursor| expression(cursor, &self.slots, &[]))?;
+        let args = self.cursor.list(")", |cursor| self.scope.located(cursor))?;
         for Located { expr, span } in &args {
             // A string in quotes is longer than its text.
             if let Expr::Const(Value::String(word)) = expr
                 && word.len() == span.range().len()
-                && self.lasting.iter().any(|&binder| self.binders[binder].name == *word)
+                && self.scope.lasting.iter().any(|&binder| self.scope.binders[binder].name == *word)
             {
                 self.shadowed.push((word.clone(), *span));
             }
@@ -275,8 +259,7 @@ impl<'s> Parser<'s> {
     fn role(&mut self) -> Parsed<Located> {
         let start = self.cursor.here();
         let name = self.name("a role")?;
-        let mut scope = Scope { slots: &self.slots, keys: &self.keys, guard: None };
-        let expr = scope.member(&mut self.cursor, scope.resolve(name))?;
+        let expr = self.scope.member(&mut self.cursor, self.scope.resolve(name))?;
         let span = self.cursor.since(start);
         let parts = if let Expr::Member(..) = expr { expr.parts() } else { vec![&expr] };
         for (position, part) in parts.into_iter().enumerate() {
@@ -288,7 +271,7 @@ impl<'s> Parser<'s> {
     }
 
     fn expression(&mut self) -> Parsed<Located> {
-        let located = expression(&mut self.cursor, &self.slots, &self.keys)?;
+        let located = self.scope.located(&mut self.cursor)?;
         self.check_no_key(&located.expr, located.span)?;
         Ok(located)
     }
@@ -296,10 +279,4 @@ impl<'s> Parser<'s> {
     fn name(&mut self, what: &str) -> Parsed<&'s str> {
         self.cursor.name().ok_or_else(|| self.cursor.expected(what))
     }
-}
-
-fn expression(cursor: &mut Cursor<'_>, slots: &[&str], keys: &[usize]) -> Parsed<Located> {
-    let start = cursor.here();
-    let expr = Scope { slots, keys, guard: None }.parse(cursor)?;
-    Ok(Located { expr, span: cursor.since(start) })
 }

@@ -1,15 +1,15 @@
 //! What the reference engine asks of a state: to take an action, or to list those it allows.
 
 use super::index::candidates;
-use super::rewrite::{Chooser, Index};
-use super::state::{Conversations, Name, Sent};
+use super::rewrite::{Chooser, Index, Offered};
+use super::state::{Conversations, Name, Runs};
 use crate::action::{Fault, Kind};
-use crate::eval::{self, Bindings};
+use crate::eval;
 use crate::explain::{Deed, Outlook, SHOWN, conversation};
 use crate::expr::Expr;
 use crate::source::Span;
-use crate::terms::{DONE, EachId, Keyed, LabelId, Node, Offer, Pattern, Terms};
-use rustc_hash::FxHashSet;
+use crate::terms::{DONE, EachId, Keyed, LabelId, Node, Offer, Terms};
+use protoll_core::graph::reachable;
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ fn has_label(terms: &Terms, label: Option<LabelId>, deed: Deed<'_>) -> bool {
     label.is_none() || terms.label(label) == deed.label
 }
 
-fn named(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Vec<Option<Name>> {
+fn named(terms: &Terms, keyed: &Keyed, deed: Deed<'_>) -> Runs {
     named_by(terms, keyed, deed).into_iter().map(|key| Some(Name::Key(key))).collect()
 }
 
@@ -52,13 +52,8 @@ pub(super) struct Matcher<'a> {
 }
 
 impl Chooser for Matcher<'_> {
-    fn takes(
-        &mut self,
-        terms: &Terms,
-        Offer { kind, pattern }: Offer,
-        owed: Option<&Sent>,
-        bindings: &Bindings,
-    ) -> Result<bool, Fault> {
+    fn takes(&mut self, offered: Offered<'_>) -> Result<bool, Fault> {
+        let Offered { terms, offer: Offer { kind, pattern }, owed, bindings } = offered;
         let deed = self.deed;
         if kind != deed.kind || (owed.is_none() && !has_label(terms, pattern.label, deed)) {
             return Ok(false);
@@ -84,12 +79,7 @@ impl Chooser for Matcher<'_> {
         Ok(true)
     }
 
-    fn conversations(
-        &mut self,
-        terms: &Terms,
-        index: &Index,
-        all: &Conversations,
-    ) -> Vec<Option<Name>> {
+    fn conversations(&mut self, terms: &Terms, index: &Index, all: &Conversations) -> Runs {
         match all.key(terms) {
             Some(keyed) => named(terms, keyed, self.deed),
             None => candidates(terms, index, all, self.deed),
@@ -113,13 +103,8 @@ impl<'a> Lister<'a> {
 }
 
 impl Chooser for Lister<'_> {
-    fn takes(
-        &mut self,
-        terms: &Terms,
-        offer: Offer,
-        _: Option<&Sent>,
-        bindings: &Bindings,
-    ) -> Result<bool, Fault> {
+    fn takes(&mut self, offered: Offered<'_>) -> Result<bool, Fault> {
+        let Offered { terms, offer, bindings, .. } = offered;
         let mut keys = Vec::new();
         for (name, key) in bindings.iter() {
             if let Expr::Key(depth) = *name {
@@ -130,12 +115,7 @@ impl Chooser for Lister<'_> {
         Ok(false)
     }
 
-    fn conversations(
-        &mut self,
-        terms: &Terms,
-        _: &Index,
-        all: &Conversations,
-    ) -> Vec<Option<Name>> {
+    fn conversations(&mut self, terms: &Terms, _: &Index, all: &Conversations) -> Runs {
         let only_owed = self.only_owed;
         let runs = all.open.iter().filter(|(_, run)| !(only_owed && run.may_end));
         if all.term == DONE {
@@ -176,48 +156,28 @@ pub(super) struct Forgetter<'a> {
 }
 
 impl<'a> Forgetter<'a> {
-    pub fn new(terms: &mut Terms, deed: Deed<'a>, over_roles: bool) -> Result<Self, Fault> {
-        let mut eaches = Vec::new();
-        for each in 0..terms.eaches.len() {
-            let is_wanted = over_roles || !terms.eaches[each].is_over_roles();
-            let mut unseen = Vec::from_iter(is_wanted.then_some(terms.eaches[each].body));
-            let mut seen = FxHashSet::default();
-            while let Some(term) = unseen.pop() {
-                let node = terms.nodes[term].clone();
-                match node {
-                    _ if !seen.insert(term) => continue,
-                    Node::Close(_) => continue,
-                    Node::Call(call) => unseen.push(terms.body(call)?),
-                    _ => unseen.extend(node.parts()),
-                }
-                let is_own = |it: &Pattern| {
-                    has_label(terms, it.label, deed)
-                        && terms.route(it.channel, deed.from, deed.to).is_some()
-                };
-                eaches.extend(node.patterns().iter().any(is_own).then_some(each as EachId));
-            }
-        }
-        Ok(Forgetter { deed, eaches })
+    pub fn new(terms: &mut Terms, deed: Deed<'a>, over_roles: bool) -> Self {
+        let mut eaches = Vec::from_iter(0..terms.eaches.len() as EachId);
+        eaches.retain(|&each| {
+            let each = &terms.eaches[each as usize];
+            let body = (over_roles || !each.is_over_roles()).then_some(each.body);
+            // An error in a call is raised if the run gets there.
+            let inside = reachable(body, |term| match terms.nodes[term] {
+                Node::Call(call) => Vec::from_iter(terms.body(call).ok()),
+                ref node => node.parts(),
+            });
+            inside.into_iter().flat_map(|term| terms.nodes[term].offers()).any(|offer| {
+                offer.kind != Kind::Close
+                    && has_label(terms, offer.pattern.label, deed)
+                    && terms.route(offer.pattern.channel, deed.from, deed.to).is_some()
+            })
+        });
+        Forgetter { deed, eaches }
     }
 }
 
 impl Chooser for Forgetter<'_> {
-    fn takes(
-        &mut self,
-        _: &Terms,
-        _: Offer,
-        _: Option<&Sent>,
-        _: &Bindings,
-    ) -> Result<bool, Fault> {
-        Ok(false)
-    }
-
-    fn conversations(
-        &mut self,
-        terms: &Terms,
-        _: &Index,
-        all: &Conversations,
-    ) -> Vec<Option<Name>> {
+    fn conversations(&mut self, terms: &Terms, _: &Index, all: &Conversations) -> Runs {
         all.key(terms).map_or_else(|| all.all_and_new(), |keyed| named(terms, keyed, self.deed))
     }
 
@@ -233,17 +193,11 @@ pub(super) struct FirstReceive {
 }
 
 impl Chooser for FirstReceive {
-    fn takes(
-        &mut self,
-        _: &Terms,
-        _: Offer,
-        owed: Option<&Sent>,
-        _: &Bindings,
-    ) -> Result<bool, Fault> {
-        Ok(owed.is_some() && !std::mem::replace(&mut self.found, true))
+    fn takes(&mut self, offered: Offered<'_>) -> Result<bool, Fault> {
+        Ok(offered.owed.is_some() && !std::mem::replace(&mut self.found, true))
     }
 
-    fn conversations(&mut self, _: &Terms, _: &Index, all: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(&mut self, _: &Terms, _: &Index, all: &Conversations) -> Runs {
         let most = if all.term == DONE { all.runs } else { SHOWN };
         all.open.iter().take(most).map(|(name, _)| Some(name.clone())).collect()
     }

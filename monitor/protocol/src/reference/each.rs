@@ -4,7 +4,8 @@
 use super::index::triggers;
 use super::rewrite::Rewrite;
 use super::state::{
-    Conversation, Conversations, MAX_STATES, Name, State, Triggers, may_end, too_many_states,
+    Conversation, Conversations, MAX_STATES, Name, Runs, State, Triggers, any_may_end,
+    too_many_states,
 };
 use crate::action::{CONVERSATIONS, Fault};
 use crate::eval::Bindings;
@@ -12,8 +13,8 @@ use crate::expr::Expr;
 use crate::terms::{Each, Node};
 
 impl Rewrite<'_> {
-    /// The runs that the chooser wants to be shown. `None` is one that has not begun.
-    pub(super) fn candidates(&mut self, all: &Conversations) -> Vec<Option<Name>> {
+    /// The runs that the chooser wants to be shown.
+    pub(super) fn candidates(&mut self, all: &Conversations) -> Runs {
         // A stream is filed only under its oldest message, and a run only under what it may do next.
         if (self.overtakes || self.skips.is_some()) && all.key(self.terms).is_none() {
             return all.all_and_new();
@@ -26,7 +27,6 @@ impl Rewrite<'_> {
         all: &Conversations,
         bindings: &Bindings,
         rest: &State,
-        next: &mut Vec<State>,
     ) -> Result<(), Fault> {
         let Node::Each(each) = self.terms.nodes[all.term] else { unreachable!("not an each") };
         let (forgets, each) = (self.chooser.forgets(each), &self.terms.eaches[each as usize]);
@@ -42,7 +42,7 @@ impl Rewrite<'_> {
                 };
                 let mut all = all.clone();
                 all.count(name, old, -1);
-                next.push(rest.push(all.into_todo().within(bindings)));
+                self.next.push(rest.push(all.into_todo().within(bindings)));
                 continue;
             }
             let inner = match (&name, depth) {
@@ -52,10 +52,7 @@ impl Rewrite<'_> {
                 _ => bindings.clone(),
             };
             let start = [self.unfolded(body, &inner)?];
-            let mut states = Vec::new();
-            for state in old.map_or(&start[..], |(_, old)| &old.states) {
-                self.state(state, &mut states)?;
-            }
+            let states = self.after(old.map_or(&start[..], |(_, old)| &old.states))?;
             if states.is_empty() {
                 continue;
             }
@@ -70,7 +67,7 @@ impl Rewrite<'_> {
                 all.count(&name.unwrap_or_else(|| Name::States(run.states.clone())), &run, 1);
                 CONVERSATIONS.check(all.open.len())?;
             }
-            next.push(rest.push(all.into_todo().within(bindings)));
+            self.next.push(rest.push(all.into_todo().within(bindings)));
         }
         self.depth -= 1;
         Ok(())
@@ -86,9 +83,7 @@ impl Rewrite<'_> {
         if states.len() > MAX_STATES {
             return Err(too_many_states());
         }
-        let may_end = states
-            .iter()
-            .try_fold(false, |any, state| Ok::<_, Fault>(any || may_end(self.terms, state)?))?;
+        let may_end = any_may_end(self.terms, &states)?;
         let triggers =
             if is_filed { triggers(self.terms, self.index, &states) } else { Triggers::default() };
         Ok(Conversation { states: states.into(), triggers, runs: 1, may_end })

@@ -5,13 +5,13 @@
 //! A trigger is a hash, so a run that is found may still refuse the action, but none that would
 //! take it is missed.
 
-use super::rewrite::{Chooser, Index, Rewrite};
-use super::state::{Conversations, Name, Sent, State, Triggers};
+use super::rewrite::{Chooser, Index, Offered, Rewrite};
+use super::state::{Conversations, Name, Runs, Sent, State, Triggers};
 use crate::action::{Fault, Kind};
 use crate::eval::{Bindings, Context, Stuck};
 use crate::explain::Deed;
 use crate::expr::{Expr, Operator};
-use crate::terms::{ChannelId, LabelId, Offer, Terms};
+use crate::terms::{ChannelId, LabelId, Terms};
 use protoll_core::value::Number;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde_json::Value;
@@ -69,13 +69,8 @@ struct Collector {
 }
 
 impl Chooser for Collector {
-    fn takes(
-        &mut self,
-        terms: &Terms,
-        offer: Offer,
-        owed: Option<&Sent>,
-        bindings: &Bindings,
-    ) -> Result<bool, Fault> {
+    fn takes(&mut self, offered: Offered<'_>) -> Result<bool, Fault> {
+        let Offered { terms, offer, owed, bindings } = offered;
         let (kind, channel, label) = (offer.kind, offer.pattern.channel, offer.pattern.label);
         let fixed = || {
             let (own, other) = equality(&terms.guards[offer.pattern.guard?])?;
@@ -92,12 +87,7 @@ impl Chooser for Collector {
         if self.triggers.len() > MOST { Err(Fault::Limit(String::new())) } else { Ok(false) }
     }
 
-    fn conversations(
-        &mut self,
-        terms: &Terms,
-        _: &Index,
-        all: &Conversations,
-    ) -> Vec<Option<Name>> {
+    fn conversations(&mut self, terms: &Terms, _: &Index, all: &Conversations) -> Runs {
         match all.key(terms) {
             Some(key) => {
                 self.triggers.extend(key.namers.iter().map(|it| hash(Trigger::Channel(it.channel))))
@@ -112,9 +102,8 @@ impl Chooser for Collector {
 /// The triggers of a run that is in these `states`.
 pub(super) fn triggers(terms: &mut Terms, index: &mut Index, states: &[State]) -> Triggers {
     let mut found = Collector::default();
-    let mut rewrite = Rewrite::new(terms, index, &mut found);
     // An error in the protocol is raised again when the run is tried.
-    if states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new())).is_err() {
+    if Rewrite::new(terms, index, &mut found).after(states).is_err() {
         return Arc::new([hash(Trigger::Any)]);
     }
     for (channel, expr) in found.compared {
@@ -132,7 +121,7 @@ pub(super) fn candidates(
     index: &Index,
     all: &Conversations,
     deed: Deed<'_>,
-) -> Vec<Option<Name>> {
+) -> Runs {
     let mut triggers = vec![Trigger::Any];
     let own = deed.label.and_then(|label| terms.labels.find(label));
     for channel in terms.channels_between(deed.from, deed.to) {

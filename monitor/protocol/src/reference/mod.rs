@@ -72,11 +72,9 @@ impl Reference {
 
     /// Forgets the conversation that `deed` belongs to, and says whether one was open.
     pub fn forget(&mut self, deed: Deed<'_>, over_roles: bool) -> Result<bool, Fault> {
-        let (mut forgetter, mut next) =
-            (Forgetter::new(&mut self.terms, deed, over_roles)?, Vec::new());
+        let mut forgetter = Forgetter::new(&mut self.terms, deed, over_roles);
         let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut forgetter);
-        self.states.iter().try_for_each(|state| rewrite.state(state, &mut next))?;
-        let next = FxHashSet::from_iter(next);
+        let next = FxHashSet::from_iter(rewrite.after(&self.states)?);
         let is_open = !next.is_empty();
         if is_open {
             self.states = next.into_iter().collect();
@@ -103,15 +101,12 @@ impl Reference {
     /// What may come next. Of many conversations it shows those that `near` names, or else a few.
     pub fn outlook(&mut self, near: Option<Deed<'_>>, only_owed: bool) -> Result<Outlook, Fault> {
         let mut lister = Lister::new(near, only_owed);
-        let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut lister);
-        self.states.iter().try_for_each(|state| rewrite.state(state, &mut Vec::new()))?;
+        Rewrite::new(&mut self.terms, &mut self.index, &mut lister).after(&self.states)?;
         Ok(Outlook { may_end: self.may_end()?, ..lister.outlook })
     }
 
     pub fn may_end(&mut self) -> Result<bool, Fault> {
-        self.states
-            .iter()
-            .try_fold(false, |any, state| Ok(any || state::may_end(&mut self.terms, state)?))
+        state::any_may_end(&mut self.terms, &self.states)
     }
 
     /// Whether `deed` would be allowed once the messages in flight are received.
@@ -119,13 +114,12 @@ impl Reference {
         let mut states = self.states.clone();
         states.truncate(COMPARED_STATES);
         let share = DRAINED_MESSAGES / states.len();
-        for state in &mut states {
+        for state in states.chunks_mut(1) {
             for _ in 0..share {
-                let (mut first, mut next) = (FirstReceive::default(), Vec::new());
-                Rewrite::new(&mut self.terms, &mut self.index, &mut first)
-                    .state(state, &mut next)?;
-                let Some(received) = next.pop() else { break };
-                *state = received;
+                let mut first = FirstReceive::default();
+                let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut first);
+                let Some(received) = rewrite.after(state)?.pop() else { break };
+                state[0] = received;
             }
         }
         Ok(self.successor(&states, deed, false)?.is_some())
@@ -142,14 +136,16 @@ impl Reference {
         let mut matcher = Matcher { deed, taken: Vec::new() };
         let mut rewrite = Rewrite::new(&mut self.terms, &mut self.index, &mut matcher);
         rewrite.message = message;
-        let (mut found, mut distinct) = (Vec::new(), FxHashSet::default());
-        for state in states {
-            rewrite.skips = skips.then(Vec::new);
-            rewrite.state(state, &mut found)?;
+        let mut distinct = FxHashSet::default();
+        for state in states.chunks(1) {
+            (rewrite.skips, rewrite.overtakes) = (skips.then(Vec::new), false);
+            let mut found = rewrite.after(state)?;
+            // The message may have overtaken others, on a channel of its own.
             if found.is_empty() && deed.kind == Kind::Recv {
-                rewrite.overtaking(state, &mut found)?;
+                rewrite.overtakes = true;
+                found = rewrite.after(state)?;
             }
-            distinct.extend(found.drain(..));
+            distinct.extend(found);
             if distinct.len() > MAX_STATES {
                 return Err(state::too_many_states());
             }

@@ -42,13 +42,7 @@ impl Rewrite<'_> {
         Ok(start)
     }
 
-    pub(super) fn par(
-        &mut self,
-        branches: &[State],
-        rest: &State,
-        next: &mut Vec<State>,
-    ) -> Result<(), Fault> {
-        let mut moved = Vec::new();
+    pub(super) fn par(&mut self, branches: &[State], rest: &State) -> Result<(), Fault> {
         self.descend()?;
         for (index, branch) in branches.iter().enumerate() {
             // Equal branches lead to equal states.
@@ -57,38 +51,32 @@ impl Rewrite<'_> {
             {
                 continue;
             }
-            self.state(branch, &mut moved)?;
-            for branch in moved.drain(..) {
+            for branch in self.after(std::slice::from_ref(branch))? {
                 self.spend(branches.len())?;
                 let all =
                     [&branches[..index], &branches[index + 1..], &flattened(&branch)].concat();
-                next.push(self.join(all, rest)?);
+                let state = self.join(all, rest)?;
+                self.next.push(state);
             }
         }
         self.depth -= 1;
         Ok(())
     }
 
-    pub(super) fn wide(
-        &mut self,
-        all: &Conversations,
-        rest: &State,
-        next: &mut Vec<State>,
-    ) -> Result<(), Fault> {
-        let mut moved = Vec::new();
+    pub(super) fn wide(&mut self, all: &Conversations, rest: &State) -> Result<(), Fault> {
         self.descend()?;
         for name in self.candidates(all).into_iter().flatten() {
             let old = all.open.get(&name).expect("only open runs are chosen");
-            self.state(&old.states[0], &mut moved)?;
-            for branch in moved.drain(..) {
+            for branch in self.after(&old.states)? {
                 let mut all = all.clone();
                 all.count(&name, old, -1);
                 self.add_branches(&mut all, &flattened(&branch))?;
                 let todo = Todo::Wide(Arc::new(all));
-                next.push(match todo.width() > Some(NARROW) {
+                let state = match todo.width() > Some(NARROW) {
                     true => rest.push(todo),
                     false => self.join(todo.branches().into_owned(), rest)?,
-                });
+                };
+                self.next.push(state);
             }
         }
         self.depth -= 1;

@@ -1,13 +1,13 @@
 //! The states that an action turns a state into.
 
-use super::state::{Conversations, Name, Sent, State, Todo, todo_may_end};
+use super::state::{Conversations, Runs, Sent, State, Todo, todo_may_end};
 use crate::action::{Fault, Kind};
 use crate::eval::{self, Bindings};
 use crate::expr::Expr;
 use crate::limit::{Limit, Meter};
 use crate::list::Queue;
-use crate::source::{MAX_NESTING, Span};
-use crate::terms::{CallId, ChannelId, EachId, Node, Offer, Pattern, TermId, Terms};
+use crate::source::MAX_NESTING;
+use crate::terms::{CallId, ChannelId, EachId, Node, Offer, TermId, Terms};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -19,24 +19,23 @@ const SKIPPED_CALLS: usize = 100;
 
 const NESTING: Limit = Limit::new(2 * MAX_NESTING, "nested `par`s and `each`es");
 
+/// An action that a state allows.
+pub struct Offered<'a> {
+    pub terms: &'a Terms,
+    pub offer: Offer,
+    /// The message that is owed, if it is a strict receive.
+    pub owed: Option<&'a Sent>,
+    pub bindings: &'a Bindings,
+}
+
 /// Says which actions a [`Rewrite`] takes.
 pub trait Chooser {
-    /// Shown each action that a state allows, with the message owed if it is a strict receive.
-    fn takes(
-        &mut self,
-        terms: &Terms,
-        offer: Offer,
-        owed: Option<&Sent>,
-        bindings: &Bindings,
-    ) -> Result<bool, Fault>;
+    fn takes(&mut self, _: Offered<'_>) -> Result<bool, Fault> {
+        Ok(false)
+    }
 
-    /// The conversations, or the branches of a wide `par`, whose actions it wants to be shown. `None` is one that has not begun.
-    fn conversations(
-        &mut self,
-        terms: &Terms,
-        index: &Index,
-        all: &Conversations,
-    ) -> Vec<Option<Name>>;
+    /// The conversations, or the branches of a wide `par`, whose actions it wants to be shown.
+    fn conversations(&mut self, terms: &Terms, index: &Index, all: &Conversations) -> Runs;
 
     /// Whether it ends those conversations of this `each`, instead of acting in them.
     fn forgets(&self, _each: EachId) -> bool {
@@ -50,18 +49,12 @@ pub trait Chooser {
 }
 
 /// A function will do for terms that are [unrolled](Terms::is_unrolled).
-impl<F: FnMut(&Terms, Offer, Option<&Sent>) -> Result<bool, Fault>> Chooser for F {
-    fn takes(
-        &mut self,
-        terms: &Terms,
-        offer: Offer,
-        owed: Option<&Sent>,
-        _: &Bindings,
-    ) -> Result<bool, Fault> {
-        self(terms, offer, owed)
+impl<F: FnMut(Offered<'_>) -> Result<bool, Fault>> Chooser for F {
+    fn takes(&mut self, offered: Offered<'_>) -> Result<bool, Fault> {
+        self(offered)
     }
 
-    fn conversations(&mut self, _: &Terms, _: &Index, _: &Conversations) -> Vec<Option<Name>> {
+    fn conversations(&mut self, _: &Terms, _: &Index, _: &Conversations) -> Runs {
         unreachable!("unrolled terms have no `each`")
     }
 }
@@ -86,6 +79,8 @@ pub struct Rewrite<'a> {
     pub(super) overtakes: bool,
     /// Present if an action may be taken without those before it. It holds the calls entered so far.
     pub(super) skips: Option<Vec<CallId>>,
+    /// The states that the actions taken so far lead to.
+    pub(super) next: Vec<State>,
     visits: Meter,
     /// How many `par`s and `each`es enclose the part being rewritten.
     pub(super) depth: usize,
@@ -100,64 +95,53 @@ impl<'a> Rewrite<'a> {
             message: Arc::default(),
             overtakes: false,
             skips: None,
+            next: Vec::new(),
             visits: Meter::new(VISITS),
             depth: 0,
         }
     }
 
-    /// Adds to `next` one state for each time that the chooser says yes, in that order. The states
-    /// of one conversation count as one.
-    pub fn state(&mut self, mut state: &State, next: &mut Vec<State>) -> Result<(), Fault> {
-        while let Some((todo, rest)) = state.split() {
-            self.todo(todo, &Bindings::EMPTY, rest, next)?;
-            if self.skips.is_none() && !todo_may_end(self.terms, todo)? {
-                break;
+    /// One state for each time that the chooser says yes, in that order. The states of one
+    /// conversation count as one.
+    pub fn after(&mut self, states: &[State]) -> Result<Vec<State>, Fault> {
+        let first = self.next.len();
+        for mut state in states {
+            while let Some((todo, rest)) = state.split() {
+                self.todo(todo, &Bindings::EMPTY, rest)?;
+                if self.skips.is_none() && !todo_may_end(self.terms, todo)? {
+                    break;
+                }
+                state = rest;
             }
-            state = rest;
         }
-        Ok(())
+        Ok(self.next.split_off(first))
     }
 
-    /// As [`Rewrite::state`], for a message that has overtaken others on a channel of its own.
-    pub(super) fn overtaking(&mut self, state: &State, next: &mut Vec<State>) -> Result<(), Fault> {
-        self.overtakes = true;
-        self.state(state, next)?;
-        self.overtakes = false;
-        Ok(())
-    }
-
-    fn todo(
-        &mut self,
-        todo: &Todo,
-        bindings: &Bindings,
-        rest: &State,
-        next: &mut Vec<State>,
-    ) -> Result<(), Fault> {
+    fn todo(&mut self, todo: &Todo, bindings: &Bindings, rest: &State) -> Result<(), Fault> {
         match todo {
-            Todo::Term(term) => self.term(*term, bindings, rest, next),
-            Todo::Receive(pattern, sent) => {
-                let taken = self.takes(Kind::Recv, *pattern, Some(sent), bindings)?;
-                next.extend(taken.then(|| rest.clone()));
-                Ok(())
-            }
+            Todo::Term(term) => self.term(*term, bindings, rest),
+            Todo::Receive(offer, sent) => self.offer(*offer, Some(sent), bindings, || rest.clone()),
             Todo::Stream { term, in_flight, closed } => {
-                self.stream((*term, in_flight, *closed), bindings, rest, next)
+                self.stream((*term, in_flight, *closed), bindings, rest)
             }
-            Todo::Par(branches, _) => self.par(branches, rest, next),
-            Todo::Wide(all) => self.wide(all, rest, next),
-            Todo::Each(all) => self.each(all, bindings, rest, next),
-            Todo::Bound(inner, bindings) => self.todo(inner, bindings, rest, next),
+            Todo::Par(branches, _) => self.par(branches, rest),
+            Todo::Wide(all) => self.wide(all, rest),
+            Todo::Each(all) => self.each(all, bindings, rest),
+            Todo::Bound(inner, bindings) => self.todo(inner, bindings, rest),
         }
     }
 
-    fn takes(
+    /// Shows an action to the chooser. If that takes it, it leads to the state that `then` makes.
+    fn offer(
         &mut self,
-        kind: Kind,
-        pattern: Pattern,
+        offer: Offer,
         owed: Option<&Sent>,
         bindings: &Bindings,
-    ) -> Result<bool, Fault> {
-        self.chooser.takes(self.terms, Offer { kind, pattern }, owed, bindings)
+        then: impl FnOnce() -> State,
+    ) -> Result<(), Fault> {
+        let is_taken = self.chooser.takes(Offered { terms: self.terms, offer, owed, bindings })?;
+        self.next.extend(is_taken.then(then));
+        Ok(())
     }
 
     /// Enters a `par` or an `each`, through which a recursion can nest without end.
@@ -194,50 +178,36 @@ impl<'a> Rewrite<'a> {
         mut term: TermId,
         mut bindings: &Bindings,
         rest: &State,
-        next: &mut Vec<State>,
     ) -> Result<(), Fault> {
         // This also expands what comes first, and bounds the depth of the recursion below.
         self.terms.may_end(term)?;
         loop {
             self.spend(1)?;
-            let mut only = |this: &mut Self, kind, pattern| {
-                next.extend(this.takes(kind, pattern, None, bindings)?.then(|| rest.clone()));
-                Ok(())
-            };
             return match self.terms.nodes[term].clone() {
                 Node::Done => Ok(()),
-                Node::Send(pattern) => {
-                    if self.takes(Kind::Send, pattern, None, bindings)? {
-                        let owed = Todo::Receive(pattern, self.message.clone());
-                        next.push(rest.push(owed.within(bindings)));
-                    }
-                    Ok(())
+                Node::Message(send) => {
+                    let owed =
+                        Todo::Receive(Offer { kind: Kind::Recv, ..send }, self.message.clone());
+                    self.offer(send, None, bindings, || rest.push(owed.within(bindings)))
                 }
-                Node::Half(kind, pattern) => only(self, kind, pattern),
-                Node::Sync(pattern) => only(self, Kind::Sync, pattern),
-                Node::Close(pattern) => only(self, Kind::Close, pattern),
-                Node::Stream(..) => self.stream((term, &Queue::EMPTY, false), bindings, rest, next),
+                Node::Action(offer) => self.offer(offer, None, bindings, || rest.clone()),
+                Node::Stream { .. } => self.stream((term, &Queue::EMPTY, false), bindings, rest),
                 Node::Bind(message, names, tail) => {
                     if self.skips.is_some() {
-                        self.term(tail, bindings, rest, next)?;
+                        self.term(tail, bindings, rest)?;
                     }
-                    let bound =
-                        names.iter().fold(
-                            bindings.clone(),
-                            |bound, (name, part)| match eval::part(
-                                part,
-                                self.message.value.as_ref(),
-                            ) {
-                                Some(value) => bound.push((Expr::Name(*name), value.into_owned())),
-                                None => bound,
-                            },
-                        );
+                    let mut bound = bindings.clone();
+                    for (name, part) in names.iter() {
+                        if let Some(value) = eval::part(part, self.message.value.as_ref()) {
+                            bound = bound.push((Expr::Name(*name), value.into_owned()));
+                        }
+                    }
                     let rest = self.before(tail, &bound, rest);
-                    self.term(message, bindings, &rest, next)
+                    self.term(message, bindings, &rest)
                 }
                 Node::Sequence(head, tail) => {
                     let after = self.before(tail, bindings, rest);
-                    self.term(head, bindings, &after, next)?;
+                    self.term(head, bindings, &after)?;
                     if self.skips.is_none() && !self.terms.may_end(head)? {
                         return Ok(());
                     }
@@ -245,17 +215,17 @@ impl<'a> Rewrite<'a> {
                     continue;
                 }
                 Node::Choice(branches) => {
-                    branches.iter().try_for_each(|&branch| self.term(branch, bindings, rest, next))
+                    branches.iter().try_for_each(|&branch| self.term(branch, bindings, rest))
                 }
                 Node::Par(branches) => match self.start(term, &branches, bindings)?.split() {
-                    Some((par, _)) => self.todo(par, bindings, rest, next),
+                    Some((par, _)) => self.todo(par, bindings, rest),
                     None => Ok(()),
                 },
-                Node::Each(_) => self.each(&Conversations::none(term), bindings, rest, next),
+                Node::Each(_) => self.each(&Conversations::none(term), bindings, rest),
                 Node::Repeat(body) | Node::Loop(body) => {
-                    self.term(body, bindings, &rest.push(Todo::Term(term).within(bindings)), next)
+                    self.term(body, bindings, &rest.push(Todo::Term(term).within(bindings)))
                 }
-                Node::Acting(inner) => self.term(inner, bindings, rest, next),
+                Node::Acting(inner) => self.term(inner, bindings, rest),
                 Node::Call(call) => {
                     if let Some(entered) = &mut self.skips {
                         if entered.len() == SKIPPED_CALLS || entered.contains(&call) {
@@ -275,40 +245,28 @@ impl<'a> Rewrite<'a> {
         (term, in_flight, closed): (TermId, &Queue<Arc<Sent>>, bool),
         bindings: &Bindings,
         rest: &State,
-        next: &mut Vec<State>,
     ) -> Result<(), Fault> {
-        let Node::Stream(patterns, close) = self.terms.nodes[term].clone() else {
-            unreachable!("not a stream")
-        };
+        let (node, message) = (self.terms.nodes[term].clone(), self.message.clone());
         let becomes = |in_flight: Queue<Arc<Sent>>, closed| match (in_flight.oldest(), closed) {
             (None, true) => rest.clone(),
             (None, false) => rest.push(Todo::Term(term).within(bindings)),
             (Some(_), _) => rest.push(Todo::Stream { term, in_flight, closed }.within(bindings)),
         };
-        for &pattern in patterns.iter().filter(|_| !closed) {
-            if self.takes(Kind::Send, pattern, None, bindings)? {
-                next.push(becomes(in_flight.push(self.message.clone()), false));
-            }
+        for &offer in node.offers().iter().filter(|_| !closed) {
+            self.offer(offer, None, bindings, || match offer.kind {
+                Kind::Close => becomes(in_flight.clone(), true),
+                _ => becomes(in_flight.push(message.clone()), false),
+            })?;
         }
-        let overtaken = self.overtakes.then(|| in_flight.without(&self.message)).flatten();
-        let message = self.message.clone();
-        if let Some(owed) = overtaken.as_ref().map(|_| &message).or(in_flight.oldest()) {
-            let label = owed.label.as_deref().and_then(|label| self.terms.labels.find(label));
-            let pattern = patterns.iter().find(|pattern| pattern.label == label);
-            if self.takes(Kind::Recv, *pattern.unwrap_or(&patterns[0]), Some(owed), bindings)? {
-                next.push(becomes(overtaken.unwrap_or_else(|| in_flight.pop()), closed));
-            }
-        }
-        if let Some(span) = close.filter(|_| !closed)
-            && self.takes(Kind::Close, closing(patterns[0], span), None, bindings)?
-        {
-            next.push(becomes(in_flight.clone(), true));
-        }
-        Ok(())
+        let overtaken = self.overtakes.then(|| in_flight.without(&message)).flatten();
+        let Some(owed) = overtaken.as_ref().map(|_| &message).or(in_flight.oldest()) else {
+            return Ok(());
+        };
+        let label = owed.label.as_deref().and_then(|label| self.terms.labels.find(label));
+        let send =
+            node.offers().iter().find(|it| it.kind == Kind::Send && it.pattern.label == label);
+        let receive = Offer { kind: Kind::Recv, ..*send.unwrap_or(&node.offers()[0]) };
+        let left = || overtaken.unwrap_or_else(|| in_flight.pop());
+        self.offer(receive, Some(owed), bindings, || becomes(left(), closed))
     }
-}
-
-/// The `close` at `span` that ends a stream.
-pub fn closing(stream: Pattern, span: Span) -> Pattern {
-    Pattern { label: None, guard: None, span, ..stream }
 }

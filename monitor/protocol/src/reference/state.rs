@@ -4,7 +4,7 @@ use super::map::Map;
 use crate::action::Fault;
 use crate::eval::Bindings;
 use crate::list::{List, Queue};
-use crate::terms::{Keyed, Node, Pattern, TermId, Terms};
+use crate::terms::{Keyed, Node, Offer, TermId, Terms};
 use serde_json::Value;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ pub type State = List<Todo>;
 pub enum Todo {
     Term(TermId),
     /// The receive of a message that has been sent.
-    Receive(Pattern, Arc<Sent>),
+    Receive(Offer, Arc<Sent>),
     /// A stream with messages in flight. It takes no more once `closed`.
     Stream {
         term: TermId,
@@ -82,12 +82,11 @@ pub fn initial(terms: &Terms) -> State {
 }
 
 pub fn may_end(terms: &mut Terms, state: &State) -> Result<bool, Fault> {
-    for todo in state.iter() {
-        if !todo_may_end(terms, todo)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    state.iter().try_fold(true, |all, todo| Ok(all && todo_may_end(terms, todo)?))
+}
+
+pub fn any_may_end(terms: &mut Terms, states: &[State]) -> Result<bool, Fault> {
+    states.iter().try_fold(false, |any, state| Ok(any || may_end(terms, state)?))
 }
 
 pub(super) fn todo_may_end(terms: &mut Terms, todo: &Todo) -> Result<bool, Fault> {
@@ -110,6 +109,8 @@ pub fn too_many_states() -> Fault {
 
 /// Live states in a canonical order.
 type States = Arc<[State]>;
+/// Some runs of an `each`, by name. `None` is one that has not begun.
+pub type Runs = Vec<Option<Name>>;
 /// See [`index`](super::index).
 pub(super) type Triggers = Arc<[u64]>;
 
@@ -154,7 +155,7 @@ impl Conversations {
     }
 
     /// Every open run, and one that has not begun.
-    pub(super) fn all_and_new(&self) -> Vec<Option<Name>> {
+    pub(super) fn all_and_new(&self) -> Runs {
         self.open.iter().map(|(name, _)| Some(name.clone())).chain([None]).collect()
     }
 

@@ -54,7 +54,7 @@ pub(super) fn misuses(graph: &Graph<impl State>) -> Vec<Found> {
         for &Offer { kind: action, pattern } in &vertex.offers {
             let (channel, label) = (pattern.channel, pattern.label);
             let (from, to) = graph.terms.channels[channel];
-            let kind = match (action, vertex.is_closed(channel)) {
+            let kind = match (action, graph.is_closed(state, channel)) {
                 (Kind::Close, true) => FaultKind::DoubleClose,
                 (Kind::Send | Kind::Sync, true) => FaultKind::SendOnClosed,
                 (Kind::Send | Kind::Sync, false) if from == to => FaultKind::SendToSelf,
@@ -92,7 +92,7 @@ impl<S: State> Graph<S> {
         }
         let symbols: Vec<&Symbol> =
             edges.iter().map(|edge| &self.symbols[edge.symbol]).chain(last).collect();
-        let mut shown = source.fault(&kind.name().replace('-', " "), message, &marks, &found.notes);
+        let mut shown = source.fault(&kind.words(), message, &marks, &found.notes);
         shown += match kind {
             _ if symbols.is_empty() => "",
             FaultKind::DeadBranch => "\nA shortest run that gets close:",

@@ -17,9 +17,8 @@ use std::time::Duration;
 /// The work allowed for each state that the limit on states allows.
 const STEPS_PER_STATE: usize = 200;
 
+#[derive(Default)]
 pub(super) struct Vertex {
-    /// In order.
-    closed: Box<[ChannelId]>,
     /// What the protocol allows here, by kind and channel. Empty until it is expanded.
     pub offers: Box<[Offer]>,
     pub may_end: bool,
@@ -37,6 +36,7 @@ pub(super) type Edge = search::Edge<Step>;
 
 /// A protocol's state, together with its channels.
 pub(super) trait State: Eq + Hash {
+    /// In order.
     fn closed(&self) -> &[ChannelId];
     /// What keeping it costs, roughly.
     fn bytes(&self) -> usize;
@@ -61,10 +61,6 @@ pub(super) struct Graph<S> {
 }
 
 impl Vertex {
-    pub fn is_closed(&self, channel: ChannelId) -> bool {
-        self.closed.binary_search(&channel).is_ok()
-    }
-
     /// The offers of one kind on one channel.
     pub fn offers_like(&self, kind: Kind, channel: ChannelId) -> &[Offer] {
         let start = self.offers.partition_point(|offer| sort(offer) < (kind, channel));
@@ -180,12 +176,9 @@ impl<S: State> Graph<S> {
 
     /// The number of `state`, which is added if it is new.
     pub fn number(&mut self, state: S) -> Result<usize, Fault> {
-        let bytes = |state: &S| size_of::<Vertex>() + size_of_val(state.closed()) + state.bytes();
-        let (number, is_new) = self.search.number(state, bytes, &mut self.alphabet.budget)?;
-        if is_new {
-            let closed = self.search[number].closed().into();
-            self.vertices.push(Vertex { closed, offers: Box::default(), may_end: false });
-        }
+        let bytes = |state: &S| size_of::<Vertex>() + state.bytes();
+        let (number, _) = self.search.number(state, bytes, &mut self.alphabet.budget)?;
+        self.vertices.resize_with(self.search.len(), Vertex::default);
         Ok(number)
     }
 
@@ -196,8 +189,7 @@ impl<S: State> Graph<S> {
         may_end: bool,
     ) -> Result<(), Fault> {
         self.alphabet.budget.store(size_of_val(&*offers))?;
-        let vertex = &mut self.vertices[state];
-        (vertex.offers, vertex.may_end) = (offers.into(), may_end);
+        self.vertices[state] = Vertex { offers: offers.into(), may_end };
         Ok(())
     }
 
@@ -215,6 +207,10 @@ impl<S: State> Graph<S> {
         }
         let action = Step { target, symbol: self.symbols.add(symbol), pattern: by[0] };
         Ok(self.search.connect(source, action, target, &mut self.alphabet.budget)?)
+    }
+
+    pub fn is_closed(&self, state: usize, channel: ChannelId) -> bool {
+        self.search[state].closed().binary_search(&channel).is_ok()
     }
 
     pub fn sort_of(&self, edge: &Edge) -> Sort {

@@ -47,7 +47,7 @@ use findings::{Findings, MAX_FAULTS};
 /// assert_eq!(Linter::new(&protocol).param("k", 2).run()?.states, 25);
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Linter {
     protocol: Protocol,
@@ -112,12 +112,8 @@ impl Linter {
         if found.is_reduced && found.count > 0 {
             // The verdict is known, and shorter runs are not worth as long a wait.
             let brief = self.clone().max_states(self.max_states.div_ceil(4));
-            found = found.shortened(search(
-                self.setup.unrolled(&self.protocol)?,
-                &eaches,
-                &brief,
-                false,
-            )?);
+            let terms = self.setup.unrolled(&self.protocol)?;
+            found = found.shortened(search(terms, &eaches, &brief, false)?);
         }
         let Findings { faults, count, unproved, mut notes, states, limit, dot, .. } = found;
         if count > MAX_FAULTS {
@@ -157,23 +153,15 @@ impl Linter {
     }
 
     fn check_capacity(&self, terms: &Terms) -> Result<(), SourceError> {
-        let is_buffered = |node: &&Node| matches!(node, Node::Send(_) | Node::Stream(..));
+        let is_buffered = |node: &&Node| matches!(node, Node::Message(_) | Node::Stream { .. });
         let buffered = terms.nodes.iter().find(is_buffered).filter(|_| self.capacity == 0);
         let message = "this message needs a capacity of at least 1; a rendezvous is written `<->`";
-        buffered.map_or(Ok(()), |it| Err(terms.file.source.error(it.patterns()[0].span, message)))
+        let span = buffered.map(|node| node.offers()[0].pattern.span);
+        span.map_or(Ok(()), |span| Err(terms.file.source.error(span, message)))
     }
 }
 
 /// Whether `name` is `role`, perhaps without its last indices.
 fn is_called(role: &str, name: &str) -> bool {
     role.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
-}
-
-impl std::fmt::Debug for Linter {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Linter")
-            .field("protocol", &self.protocol)
-            .field("capacity", &self.capacity)
-            .finish_non_exhaustive()
-    }
 }

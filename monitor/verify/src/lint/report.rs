@@ -3,7 +3,7 @@
 use crate::source::count;
 use crate::trace::Event;
 use crate::{Engine, Verdict};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use std::fmt;
 
 pub(super) const LOST_TRACK: &str = "the limit on how far a role may run ahead in a loop";
@@ -81,7 +81,8 @@ pub struct Fault {
 /// assert_eq!(Linter::new(&protocol).run()?.faults[0].kind, FaultKind::SendOnClosed);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FaultKind {
     /// A role can attempt an action too early, with nothing to hold it back.
@@ -103,22 +104,9 @@ pub enum FaultKind {
 }
 
 impl FaultKind {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            FaultKind::Race => "race",
-            FaultKind::SendOnClosed => "send-on-closed",
-            FaultKind::DoubleClose => "double-close",
-            FaultKind::SendToSelf => "send-to-self",
-            FaultKind::DeadBranch => "dead-branch",
-            FaultKind::UntoldChoice => "untold-choice",
-            FaultKind::Stuck => "stuck",
-        }
-    }
-}
-
-impl Serialize for FaultKind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+    /// Its name in JSON, with spaces, as in `double close`.
+    pub(super) fn words(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().replace('-', " ")
     }
 }
 

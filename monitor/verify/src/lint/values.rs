@@ -44,7 +44,6 @@ pub(super) fn constant(expr: &Expr) -> Option<Value> {
 }
 
 pub(super) fn is_plain(atom: &Expr) -> bool {
-    use Operator::*;
     // Larger numbers have neighbours that `scalars` does not know.
     let is_small =
         |it: Value| !it.is_object() && (it.is_i64() || it.as_f64().is_none_or(|x| x.abs() < 1e15));
@@ -52,11 +51,7 @@ pub(super) fn is_plain(atom: &Expr) -> bool {
     match (atom, &atom.parts()[..]) {
         (Expr::Shape { .. }, _) => true,
         _ if path(atom).is_some() || constant(atom).is_some() => true,
-        (Expr::Chain(_, rest), _)
-            if matches!(rest[0].0, Add | Subtract | Multiply | Divide | Remainder) =>
-        {
-            false
-        }
+        (Expr::Chain(_, rest), _) if matches!(rest[0].0, Operator::Arithmetic(_)) => false,
         (Expr::Chain(..) | Expr::Same(..), &[left, right]) => {
             compares(left, right) || compares(right, left)
         }

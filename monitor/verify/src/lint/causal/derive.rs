@@ -3,7 +3,7 @@
 use super::parts::{DONE, Part, PartId, Parts, bit};
 use crate::lint::graph::{Graph, actors};
 use crate::protocol::action::Kind;
-use crate::protocol::terms::{ChannelId, Offer, Pattern, RoleId};
+use crate::protocol::terms::{ChannelId, Offer, RoleId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
@@ -31,6 +31,7 @@ impl Action {
 }
 
 /// Parts, and the answers about them that have been worked out.
+#[derive(Default)]
 pub(super) struct Derivatives {
     pub parts: Parts,
     /// Set by [`Derivatives::after`] when it reads an action in two ways.
@@ -41,11 +42,6 @@ pub(super) struct Derivatives {
 }
 
 impl Derivatives {
-    pub fn new(parts: Parts) -> Derivatives {
-        let (after, without, offers) = Default::default();
-        Derivatives { parts, has_forked: false, after, without, offers }
-    }
-
     /// What is left of `id` after `action`, if it allows that.
     pub fn after(
         &mut self,
@@ -58,12 +54,11 @@ impl Derivatives {
         if self.parts.facts(id).roles & bit(role) == 0 {
             return None;
         }
-        let fits = |kind, pattern: Pattern| action.fits(&Offer { kind, pattern }, graph);
         let part = match self.parts.get(id).clone() {
-            Part::Action(Offer { kind, pattern }, _) => return fits(kind, pattern).then_some(DONE),
-            Part::Message(pattern, [_, to]) => {
+            Part::Action(offer, _) => return action.fits(&offer, graph).then_some(DONE),
+            Part::Message(send, [_, to]) => {
                 let owed = Part::Owed(action.symbol, to);
-                return fits(Kind::Send, pattern).then(|| self.parts.add(owed));
+                return action.fits(&send, graph).then(|| self.parts.add(owed));
             }
             Part::Owed(symbol, _) => {
                 return (action.kind == Kind::Recv && action.symbol == symbol).then_some(DONE);
@@ -188,8 +183,7 @@ impl Derivatives {
             match self.parts.get(id) {
                 _ if !seen.insert(id) => {}
                 Part::Done | Part::Never | Part::Owed(..) => {}
-                &Part::Action(offer, _) => found.push(offer),
-                &Part::Message(pattern, _) => found.push(Offer { kind: Kind::Send, pattern }),
+                &Part::Action(offer, _) | &Part::Message(offer, _) => found.push(offer),
                 &Part::Sequence(head, tail) => {
                     pending.push(head);
                     pending.extend((!only_first || self.parts.facts(head).may_end).then_some(tail));

@@ -1,10 +1,10 @@
 //! Every state of the roles' views and their queues, with the whole protocol following along.
 
 use super::derive::{Action, Derivatives};
-use super::parts::Parts;
 use super::persistent::Threads;
 use super::state::{Move, State};
 use super::translate;
+use crate::graph::postorder;
 use crate::lint::graph::{Channels, Graph, Sort, sort};
 use crate::lint::symbols::Symbol;
 use crate::protocol::action::{Fault, Kind};
@@ -44,7 +44,7 @@ impl Explorer {
     pub fn new(graph: Graph<State>, has_mailbox: Vec<bool>, reduce: bool) -> Explorer {
         Explorer {
             graph,
-            derivatives: Derivatives::new(Parts::new()),
+            derivatives: Derivatives::default(),
             strays: Vec::new(),
             rests: Vec::new(),
             has_lost_track: false,
@@ -229,18 +229,11 @@ impl Explorer {
     /// could go round one role's loop for ever, and never let the others act.
     fn neglected(&mut self) -> Result<Vec<usize>, Fault> {
         self.graph.alphabet.budget.spend(self.graph.search.edges().len())?;
-        let mut is_served = vec![false; self.graph.search.len()];
-        let (mut neglected, states) = (Vec::new(), 0..self.graph.search.len());
-        let full = states.clone().filter(|&state| !self.is_partial[state]);
-        for state in full.chain(states.rev()) {
-            let mut pending = vec![state];
-            neglected.extend((self.is_partial[state] && !is_served[state]).then_some(state));
-            while let Some(state) = pending.pop() {
-                if !std::mem::replace(&mut is_served[state], true) {
-                    pending.extend(self.graph.search.incoming(state).map(|edge| edge.source));
-                }
-            }
-        }
-        Ok(neglected)
+        let (search, mut served) = (&self.graph.search, FxHashSet::default());
+        let sources = |state| search.incoming(state).map(|edge| edge.source);
+        postorder((0..search.len()).filter(|&state| !self.is_partial[state]), &mut served, sources);
+        // Each that is chosen serves all those that lead to it.
+        let is_neglected = |&state: &usize| !postorder([state], &mut served, sources).is_empty();
+        Ok((0..search.len()).rev().filter(is_neglected).collect())
     }
 }

@@ -9,7 +9,7 @@
 
 use crate::interner::Interner;
 use crate::protocol::action::Fault;
-use crate::protocol::terms::{Offer, Pattern, RoleId};
+use crate::protocol::terms::{Offer, RoleId};
 use crate::search::Budget;
 use std::rc::Rc;
 
@@ -27,7 +27,7 @@ pub(super) enum Part {
     /// One action, of these roles.
     Action(Offer, [RoleId; 2]),
     /// A send from the first role, and then the second's receive of that message.
-    Message(Pattern, [RoleId; 2]),
+    Message(Offer, [RoleId; 2]),
     /// This role's receive of the message that has this symbol.
     Owed(u32, RoleId),
     Sequence(PartId, PartId),
@@ -59,14 +59,16 @@ pub(super) struct Parts {
     pub bytes: usize,
 }
 
-impl Parts {
-    pub fn new() -> Parts {
+impl Default for Parts {
+    fn default() -> Parts {
         let mut parts = Parts { all: Interner::default(), facts: Vec::new(), steps: 0, bytes: 0 };
         parts.add(Part::Done);
         parts.add(Part::Never);
         parts
     }
+}
 
+impl Parts {
     pub fn get(&self, id: PartId) -> &Part {
         &self.all[id.0]
     }

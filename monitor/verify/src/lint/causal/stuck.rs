@@ -1,6 +1,7 @@
 //! Runs that keep to every view, and then leave a message untaken or come to rest unfinished.
 
 use super::explore::Explorer;
+use crate::graph::reachable;
 use crate::lint::FaultKind;
 use crate::lint::faults::Found;
 use crate::lint::graph::Edge;
@@ -51,17 +52,11 @@ impl Explorer {
         let open = (graph.search.expanded()..self.graph.search.len()).chain(cut).flat_map(waiting);
         let receives =
             graph.search.edges().filter(|edge| graph.symbols[edge.symbol].kind == Kind::Recv);
-        let mut pending: Vec<_> =
-            receives.map(|edge| (edge.source, edge.pattern.channel)).collect();
-        pending.extend(open);
-        let mut taken = FxHashSet::default();
-        while let Some((state, channel)) = pending.pop() {
-            if !self.graph.search[state].channels.queue(channel).is_empty()
-                && taken.insert((state, channel))
-            {
-                pending.extend(graph.search.incoming(state).map(|edge| (edge.source, channel)));
-            }
-        }
+        let receives = receives.map(|edge| (edge.source, edge.pattern.channel));
+        let taken = reachable(receives.chain(open), |(state, channel)| {
+            let earlier = graph.search.incoming(state).map(move |edge| (edge.source, channel));
+            earlier.filter(|&(state, on)| !graph.search[state].channels.queue(on).is_empty())
+        });
         // In a mailbox, the message that blocks the others is the one at fault.
         let is_oldest = |&(state, channel): &(usize, ChannelId)| {
             let mailbox = graph.search[state].mailboxes.queue(graph.terms.channels[channel].1);
@@ -73,9 +68,7 @@ impl Explorer {
 
     fn orphan(&mut self, state: usize, channel: ChannelId) -> Found {
         let (graph, here) = (&self.graph, &self.graph.search[state]);
-        let is_send = |edge: &Edge| {
-            (graph.symbols[edge.symbol].kind, edge.pattern.channel) == (Kind::Send, channel)
-        };
+        let is_send = |edge: &Edge| graph.sort_of(edge) == (Kind::Send, channel);
         let sends: Vec<Edge> = graph.search.path_to(state).into_iter().filter(is_send).collect();
         let send = sends[sends.len() - here.channels.queue(channel).len()];
         let deed = Deed { kind: Kind::Recv, ..graph.deed(&graph.symbols[send.symbol]) };

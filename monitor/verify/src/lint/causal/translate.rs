@@ -5,10 +5,9 @@
 
 use super::parts::{DONE, NEVER, Part, PartId, Parts};
 use crate::limit::Limit;
-use crate::lint::graph::actors;
-use crate::protocol::action::{Fault, Kind};
-use crate::protocol::reference::rewrite::closing;
-use crate::protocol::terms::{CallId, Node, Offer, Pattern, TermId, Terms};
+use crate::lint::graph::{actors, sort};
+use crate::protocol::action::Fault;
+use crate::protocol::terms::{CallId, Node, Offer, TermId, Terms};
 use crate::search::Budget;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -67,16 +66,15 @@ impl Translation<'_> {
     fn block(&mut self, node: Node) -> Result<PartId, Fault> {
         Ok(match node {
             Node::Done => DONE,
-            Node::Send(pattern) => self.message(pattern),
-            Node::Half(kind, pattern) => self.action(kind, pattern),
-            Node::Sync(pattern) => self.action(Kind::Sync, pattern),
-            Node::Close(pattern) => self.action(Kind::Close, pattern),
-            Node::Stream(patterns, close) => {
-                let sends: Vec<_> = patterns.iter().map(|&it| self.message(it)).collect();
+            Node::Message(send) => self.message(send),
+            Node::Action(offer) => self.action(offer),
+            Node::Stream { offers, has_close } => {
+                let (sends, close) = offers.split_at(offers.len() - usize::from(has_close));
+                let sends: Vec<_> = sends.iter().map(|&send| self.message(send)).collect();
                 let round = self.parts.choice(&sends).unwrap_or(DONE);
                 let rounds = self.parts.repeat(round);
-                let close = close.map(|span| self.action(Kind::Close, closing(patterns[0], span)));
-                self.parts.sequence(&[rounds], close.unwrap_or(DONE))
+                let close = close.first().map_or(DONE, |&close| self.action(close));
+                self.parts.sequence(&[rounds], close)
             }
             Node::Par(branches) => {
                 let branches = branches.iter().map(|&branch| self.part(branch));
@@ -93,13 +91,12 @@ impl Translation<'_> {
         })
     }
 
-    fn action(&mut self, kind: Kind, pattern: Pattern) -> PartId {
-        let roles = actors(self.terms, (kind, pattern.channel));
-        self.parts.add(Part::Action(Offer { kind, pattern }, roles))
+    fn action(&mut self, offer: Offer) -> PartId {
+        self.parts.add(Part::Action(offer, actors(self.terms, sort(&offer))))
     }
 
-    fn message(&mut self, pattern: Pattern) -> PartId {
-        self.parts.add(Part::Message(pattern, self.terms.channels[pattern.channel].into()))
+    fn message(&mut self, send: Offer) -> PartId {
+        self.parts.add(Part::Message(send, self.terms.channels[send.pattern.channel].into()))
     }
 
     fn call(&mut self, call: CallId) -> Result<Paths, Fault> {

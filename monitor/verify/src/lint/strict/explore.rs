@@ -5,7 +5,7 @@ use crate::limit::Limit;
 use crate::lint::graph::{self, Channels, Graph, Sort, sort};
 use crate::lint::symbols::Symbol;
 use crate::protocol::action::{Fault, Kind};
-use crate::protocol::reference::rewrite::{Index, Rewrite};
+use crate::protocol::reference::rewrite::{Index, Offered, Rewrite};
 use crate::protocol::reference::state::{self, Sent, Todo};
 use crate::protocol::terms::{ChannelId, Node, Offer, Pattern, Terms};
 use crate::search::Search;
@@ -46,7 +46,7 @@ impl Explorer {
         let (mut streams, mut widest) = (FxHashSet::default(), 1);
         for node in graph.terms.nodes.iter() {
             match node {
-                Node::Stream(patterns, _) => streams.extend(patterns.iter()),
+                Node::Stream { offers, .. } => streams.extend(offers.iter().map(|it| it.pattern)),
                 Node::Par(branches) => widest = widest.max(branches.len()),
                 _ => {}
             }
@@ -134,10 +134,7 @@ impl Explorer {
                 }
             }
         }
-        let mut may_end = false;
-        for state in &state.alive {
-            may_end |= state::may_end(&mut self.graph.terms, state)?;
-        }
+        let may_end = state::any_may_end(&mut self.graph.terms, &state.alive)?;
         self.graph.describe(source, offers, may_end)
     }
 
@@ -150,7 +147,7 @@ impl Explorer {
     ) -> Result<Vec<(Offer, state::State)>, Fault> {
         let (budget, widest) = (&mut self.graph.alphabet.budget, self.widest);
         let mut picked = Vec::new();
-        let mut show = |terms: &Terms, offer: Offer, owed: Option<&Sent>| {
+        let mut show = |Offered { terms, offer, owed, .. }: Offered<'_>| {
             let queue = state.channels.queue(offer.pattern.channel);
             let oldest = queue.first().map(|(_, sent)| &**sent);
             let taken = (owed.is_none() || owed == oldest) && pick(terms, offer);
@@ -161,8 +158,7 @@ impl Explorer {
         let mut index = Index::default();
         let mut rewrite = Rewrite::new(&mut self.graph.terms, &mut index, &mut show);
         rewrite.message = message;
-        let mut next = Vec::new();
-        state.alive.iter().try_for_each(|state| rewrite.state(state, &mut next))?;
+        let next = rewrite.after(&state.alive)?;
         Ok(picked.into_iter().zip(next).collect())
     }
 

@@ -2,7 +2,7 @@
 
 use crate::protocol::action::{Fault, Kind};
 use crate::protocol::reference::state::{self, State, Todo};
-use crate::protocol::terms::{ChannelId, Node, Pattern, TermId, Terms};
+use crate::protocol::terms::{ChannelId, Node, Offer, TermId, Terms};
 use crate::search::Budget;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -61,9 +61,7 @@ impl Walk<'_> {
             let is_last = is_last && state::may_end(self.terms, rest)?;
             match todo {
                 Todo::Term(term) | Todo::Stream { term, .. } => self.pending.push((*term, is_last)),
-                Todo::Receive(pattern, _) => {
-                    self.action(Kind::Recv, Pattern { guard: None, ..*pattern }, is_last)
-                }
+                Todo::Receive(offer, _) => self.action(*offer, is_last),
                 Todo::Par(branches, _) => {
                     branches.iter().try_for_each(|branch| self.state(branch, is_last))?
                 }
@@ -84,13 +82,11 @@ impl Walk<'_> {
                 continue;
             }
             match node {
-                Node::Done => {}
-                Node::Send(pattern) => self.action(Kind::Recv, pattern, is_last),
-                Node::Sync(pattern) => self.action(Kind::Sync, pattern, is_last),
-                Node::Close(pattern) => self.action(Kind::Close, pattern, is_last),
-                Node::Stream(patterns, close) => {
-                    self.action(Kind::Recv, patterns[0], is_last);
-                    self.action(Kind::Close, patterns[0], is_last && close.is_some());
+                Node::Done | Node::Message(_) | Node::Action(_) | Node::Stream { .. } => {
+                    for &offer in node.offers() {
+                        self.found.may_hang |= offer.pattern.guard.is_some();
+                        self.action(offer, is_last);
+                    }
                 }
                 Node::Sequence(head, tail) => {
                     let head_is_last = is_last && self.terms.may_end(tail)?;
@@ -110,9 +106,10 @@ impl Walk<'_> {
         Ok(seen.len())
     }
 
-    fn action(&mut self, kind: Kind, pattern: Pattern, is_last: bool) {
+    fn action(&mut self, Offer { kind, pattern }: Offer, is_last: bool) {
+        // A message is over only once it is received.
+        let kind = if kind == Kind::Send { Kind::Recv } else { kind };
         self.found.channels.push(pattern.channel);
         self.found.last.extend(is_last.then_some((kind, pattern.channel)));
-        self.found.may_hang |= pattern.guard.is_some();
     }
 }

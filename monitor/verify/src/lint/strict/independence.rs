@@ -17,7 +17,7 @@ use super::footprint::{Footprint, Footprints};
 use crate::interner::Interner;
 use crate::lint::graph::{Channels, may_overlap, notices};
 use crate::protocol::action::Fault;
-use crate::protocol::reference::rewrite::{Index, Rewrite};
+use crate::protocol::reference::rewrite::{Index, Offered, Rewrite};
 use crate::protocol::reference::state::{self, Sent, State, Todo};
 use crate::protocol::terms::{ChannelId, Offer, Terms};
 use crate::search::Budget;
@@ -107,17 +107,15 @@ impl Planner<'_> {
     fn par(&mut self, alive: &[State], outer: Option<u32>, beyond: &[Offer]) -> Result<(), Fault> {
         let Some((groups, rests)) = self.divide(alive)? else { return Ok(()) };
         let mut exits = Vec::new();
-        let mut reaches_beyond = false;
         for rest in &rests {
             exits.extend_from_slice(&self.offers(rest)?);
-            reaches_beyond |= state::may_end(self.terms, rest)?;
         }
         let mut owing = (0..groups.len()).filter(|&index| !groups[index].may_end);
         let (first, second) = (owing.next(), owing.next());
         if first.is_none() {
             self.open(&groups, &exits)?;
         }
-        if reaches_beyond {
+        if state::any_may_end(self.terms, &rests)? {
             exits.extend_from_slice(beyond);
         }
         let leading = || first.iter().flat_map(|&first| &groups[first].footprints);
@@ -233,11 +231,12 @@ impl Planner<'_> {
             return Ok(Rc::clone(known));
         }
         let mut offers = Vec::new();
-        let mut note = |_: &Terms, offer: Offer, _: Option<&Sent>| {
+        let mut note = |Offered { offer, .. }: Offered<'_>| {
             offers.push(offer);
             Ok(false)
         };
-        Rewrite::new(self.terms, &mut Index::default(), &mut note).state(state, &mut Vec::new())?;
+        Rewrite::new(self.terms, &mut Index::default(), &mut note)
+            .after(std::slice::from_ref(state))?;
         self.budget.store(64 + size_of_val(&*offers))?;
         Ok(Rc::clone(self.known.offers.entry(state.clone()).or_insert(offers.into())))
     }

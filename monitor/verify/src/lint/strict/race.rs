@@ -184,7 +184,7 @@ fn only_in(
             continue;
         }
         let others = graph.vertices[without].offers_like(kind, channel);
-        let moot = is_blocked || graph.vertices[edge.source].is_closed(channel);
+        let moot = is_blocked || graph.is_closed(edge.source, channel);
         if moot || others.binary_search(&offer).is_ok() {
             continue;
         }

@@ -75,31 +75,6 @@ pub struct Allowed {
 }
 
 impl Allowed {
-    fn new(terms: &Terms, offer: Offer, keys: &Keys) -> Allowed {
-        let name = |role| {
-            let key = |depth| keys.iter().find(|key| key.0 == depth).map(|key| key.2.to_string());
-            match terms.families.get(&role) {
-                Some(family) if family.gaps.iter().all(|gap| key(gap.1).is_some()) => {
-                    family.spell(|depth| key(depth).unwrap_or_default()).into()
-                }
-                _ => terms.roles[role].clone(),
-            }
-        };
-        let (from, to) = terms.channels[offer.pattern.channel];
-        let is_checked = offer.kind != Kind::Recv || terms.causal;
-        let guard = offer.pattern.guard.filter(|_| is_checked).map(|guard| &terms.guards[guard]);
-        let keys = keys.iter().map(|(_, name, key)| (&**name, key));
-        Allowed {
-            pattern: offer.pattern,
-            kind: offer.kind,
-            from: name(from),
-            to: name(to),
-            label: offer.pattern.label.map(|label| terms.labels[label].clone()),
-            guarded: guard.is_some_and(|guard| !guard.conjuncts().iter().all(|it| it.is_pattern())),
-            conversation: Some(conversation(keys)).filter(|name| !name.is_empty()),
-        }
-    }
-
     pub(super) fn deed(&self) -> Deed<'_> {
         let Allowed { kind, from, to, label, .. } = self;
         Deed { kind: *kind, from, to, label: label.as_deref(), value: None }
@@ -154,11 +129,25 @@ impl Outlook {
 
     /// Notes an action that is allowed in the conversation of `keys`.
     pub(super) fn allow(&mut self, terms: &Terms, offer: Offer, keys: &Keys, bindings: &Bindings) {
-        let guard = offer.pattern.guard.filter(|_| offer.kind != Kind::Recv || terms.causal);
-        let index = self.allowed.len();
-        self.guards
-            .extend(guard.map(|guard| (index, terms.guards[guard].clone(), bindings.clone())));
-        self.allowed.push(Allowed::new(terms, offer, keys));
+        let name = |role| {
+            let key = |depth| keys.iter().find(|key| key.0 == depth).map(|key| key.2.to_string());
+            match terms.families.get(&role) {
+                Some(family) if family.gaps.iter().all(|gap| key(gap.1).is_some()) => {
+                    family.spell(|depth| key(depth).unwrap_or_default()).into()
+                }
+                _ => terms.roles[role].clone(),
+            }
+        };
+        let (Offer { kind, pattern }, index) = (offer, self.allowed.len());
+        let is_checked = kind != Kind::Recv || terms.causal;
+        let guard = pattern.guard.filter(|_| is_checked).map(|guard| &terms.guards[guard]);
+        self.guards.extend(guard.map(|guard| (index, guard.clone(), bindings.clone())));
+        let guarded = guard.is_some_and(|it| !it.conjuncts().into_iter().all(Expr::is_pattern));
+        let [from, to] = <[_; 2]>::from(terms.channels[pattern.channel]).map(name);
+        let label = pattern.label.map(|label| terms.labels[label].clone());
+        let keys = keys.iter().map(|(_, name, key)| (&**name, key));
+        let conversation = Some(conversation(keys)).filter(|name| !name.is_empty());
+        self.allowed.push(Allowed { pattern, kind, from, to, label, guarded, conversation });
     }
 
     /// Why a guard that `deed` had to pass could not judge it, if one could not.

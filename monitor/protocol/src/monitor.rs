@@ -2,7 +2,7 @@
 
 use super::explain::Deed;
 use super::replay::Replay;
-use super::{Engine, Fault, Kind, Protocol, Setup};
+use super::{Engine, Kind, Protocol, Setup};
 use crate::trace::{Event, Op};
 use crate::{Checker, SourceError, Verdict};
 use protoll_core::Needs;
@@ -129,20 +129,18 @@ impl Checker for ProtocolMonitor {
 
     fn finish(&mut self) -> Verdict {
         let run = &self.replay.run;
-        let judge = || match run.unfinished(Vec::new())? {
-            Some(report) => Ok((Verdict::Violated, report)),
-            None => {
-                Ok((Verdict::Satisfied, run.pending().unwrap_or_else(|fault| fault.to_string())))
-            }
+        let judge = || match run.unfinished(Vec::new()) {
+            Ok(Some(report)) => (Verdict::Violated, report),
+            Ok(None) => (Verdict::Satisfied, run.pending()),
+            Err(fault) => (Verdict::Unknown, fault.to_string()),
         };
-        let unknown = |fault: Fault| (Verdict::Unknown, fault.to_string());
-        self.ended.get_or_insert_with(|| judge().unwrap_or_else(unknown)).0
+        self.ended.get_or_insert_with(judge).0
     }
 
     fn explain(&self) -> String {
         match &self.ended {
             Some((_, why)) => why.clone(),
-            None => self.replay.run.pending().unwrap_or_else(|fault| fault.to_string()),
+            None => self.replay.run.pending(),
         }
     }
 

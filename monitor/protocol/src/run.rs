@@ -180,10 +180,10 @@ impl Run {
     }
 
     /// What may come next.
-    pub(super) fn pending(&self) -> Result<String, Fault> {
+    pub(super) fn pending(&self) -> String {
         let mut notes = Vec::new();
-        let outlook = self.outlook(&mut notes, false)?;
-        Ok(self.reporter.pending(outlook, notes))
+        let outlook = self.outlook(&mut notes, false);
+        outlook.map_or_else(|fault| fault.to_string(), |it| self.reporter.pending(it, notes))
     }
 
     /// Of a causal run that may not end, this shows only the views that hold it back.

@@ -1,6 +1,6 @@
 //! Builds the tree of regions, or says why a protocol has none.
 
-use super::compiler::{Automata, Compiler};
+use super::compiler::{Automata, Built, Compiler};
 use super::edge::{LaneId, ParId, ROOT, RegionId, StateId};
 use super::lanes::{Lanes, Survey};
 use super::obstacle::Obstacle;
@@ -74,6 +74,7 @@ impl<'a> Compiler<'a> {
             budget: Meter::new(Limit::new((base + 32 * terms.nodes.len()).min(8_000_000), "steps")),
             terms,
             tables,
+            automata: Automata::default(),
             stacks: Interner::default(),
             products: Interner::default(),
             flat_size,
@@ -83,7 +84,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn compile(mut self, survey: &Survey) -> Result<Tables, Obstacle> {
+    fn compile(mut self, survey: &Survey) -> Built<Tables> {
         let start = self.region(ROOT, &[self.terms.root], 0)?[0];
         self.check_determinism()?;
         if self.tables.pars.is_empty() {
@@ -98,7 +99,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The whole channels that two branches of some `par` use.
-    fn shared_channels(&mut self) -> Result<FxHashSet<ChannelId>, Obstacle> {
+    fn shared_channels(&mut self) -> Built<FxHashSet<ChannelId>> {
         let mut shared = FxHashSet::default();
         for term in 0..self.terms.nodes.len() as TermId {
             if let Node::Par(branches) = self.terms.nodes[term].clone() {
@@ -110,7 +111,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The lanes that two of `branches` use, and how many actions all of them have.
-    fn shared_lanes(&mut self, branches: &[TermId]) -> Result<(Vec<LaneId>, usize), Obstacle> {
+    fn shared_lanes(&mut self, branches: &[TermId]) -> Built<(Vec<LaneId>, usize)> {
         let (mut users, mut shared, mut lanes) = (FxHashMap::default(), Vec::new(), Vec::new());
         for (index, &branch) in branches.iter().enumerate() {
             let first = lanes.len();
@@ -123,7 +124,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Whether the `par` of these `branches` is multiplied out.
-    pub fn is_flat(&mut self, par: TermId, branches: &[TermId]) -> Result<bool, Obstacle> {
+    pub fn is_flat(&mut self, par: TermId, branches: &[TermId]) -> Built<bool> {
         let forced = self.flat > 0;
         if self.flat_size == 0 && !forced {
             return Ok(false);
@@ -143,21 +144,16 @@ impl<'a> Compiler<'a> {
         Ok(forced || size <= self.flat_size)
     }
 
-    pub fn spend(&mut self, work: usize) -> Result<(), Obstacle> {
+    pub fn spend(&mut self, work: usize) -> Built<()> {
         self.budget.spend(work).map_err(|_| Obstacle::TooLarge)
     }
 
     /// Builds `region` and its descendants to run each of `terms`, and gives their first states.
-    fn region(
-        &mut self,
-        region: RegionId,
-        terms: &[TermId],
-        depth: usize,
-    ) -> Result<Vec<StateId>, Obstacle> {
+    fn region(&mut self, region: RegionId, terms: &[TermId], depth: usize) -> Built<Vec<StateId>> {
         let first_edge = self.tables.edges.len();
-        let mut automata = Automata::default();
-        let starts = self.determinise(&mut automata, terms)?;
-        if automata.pars.is_empty() {
+        let starts = self.determinise(terms)?;
+        let pars = std::mem::take(&mut self.automata.pars);
+        if pars.is_empty() {
             return Ok(starts);
         }
         if depth == MAX_DEPTH {
@@ -165,7 +161,7 @@ impl<'a> Compiler<'a> {
         }
         self.direct
             .extend(self.tables.edges[first_edge..].iter().map(|edge| (edge.key.lane(), region)));
-        let groups = self.group(&automata.pars)?;
+        let groups = self.group(&pars)?;
         for group in &groups {
             let child = self.tables.parents.len() as RegionId;
             self.tables.parents.push(region);
@@ -189,7 +185,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Divides the branches of `pars` into the most groups that share no lane.
-    fn group(&mut self, pars: &[(TermId, ParId)]) -> Result<Vec<Group>, Obstacle> {
+    fn group(&mut self, pars: &[(TermId, ParId)]) -> Built<Vec<Group>> {
         let mut branches = Vec::new();
         // For each branch, others with which it shares a lane.
         let mut sharers: Vec<Vec<usize>> = Vec::new();
@@ -232,7 +228,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds the lane of every action in `term`.
-    fn lanes_of(&mut self, term: TermId, lanes: &mut Vec<LaneId>) -> Result<(), Obstacle> {
+    fn lanes_of(&mut self, term: TermId, lanes: &mut Vec<LaneId>) -> Built<()> {
         let mut unseen = smallvec::SmallVec::<[TermId; 8]>::from_slice(&[term]);
         let mut calls = FxHashSet::default();
         while let Some(term) = unseen.pop() {

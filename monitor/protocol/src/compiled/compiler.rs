@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 pub(super) struct Compiler<'a> {
     pub terms: &'a mut Terms,
     pub tables: Tables,
+    pub automata: Automata,
     /// Each is a frame, the stack below it, and its height.
     pub stacks: Interner<(Frame, u32, u16)>,
     /// The branches of each `par` that is multiplied out, as it runs.

@@ -13,34 +13,33 @@ const MAX_GUARDS: usize = 10;
 
 impl Compiler<'_> {
     /// Builds an automaton for each of `terms`, and gives their first states.
-    pub(super) fn determinise(
-        &mut self,
-        automata: &mut Automata,
-        terms: &[TermId],
-    ) -> Built<Vec<StateId>> {
+    pub(super) fn determinise(&mut self, terms: &[TermId]) -> Built<Vec<StateId>> {
+        self.automata = Automata::default();
         let mut starts = Vec::with_capacity(terms.len());
         for &term in terms {
             let stack = self.push_term(term, EMPTY)?;
-            starts.push(self.state(automata, smallvec![stack])?);
+            starts.push(self.state(smallvec![stack])?);
         }
-        while let Some((state, stacks)) = automata.unexplored.pop() {
-            self.tables.rows[state as usize] = self.explore(automata, &stacks)?;
+        while let Some((state, stacks)) = self.automata.unexplored.pop() {
+            self.tables.rows[state as usize] = self.explore(&stacks)?;
         }
         Ok(starts)
     }
 
-    fn state(&mut self, automata: &mut Automata, mut stacks: Stacks) -> Built<StateId> {
+    fn state(&mut self, mut stacks: Stacks) -> Built<StateId> {
         self.spend(stacks.len())?;
         stacks.sort_unstable();
         stacks.dedup();
         if stacks[..] == [EMPTY] {
             return Ok(IDLE);
         }
-        Ok(*automata.numbers.entry(stacks).or_insert_with_key(|stacks| {
-            let state = self.add_row(Row::default());
-            automata.unexplored.push((state, stacks.clone()));
-            state
-        }))
+        if let Some(&known) = self.automata.numbers.get(&stacks) {
+            return Ok(known);
+        }
+        let state = self.add_row(Row::default());
+        self.automata.numbers.insert(stacks.clone(), state);
+        self.automata.unexplored.push((state, stacks));
+        Ok(state)
     }
 
     fn add_row(&mut self, row: Row) -> StateId {
@@ -48,7 +47,7 @@ impl Compiler<'_> {
         self.tables.rows.len() as StateId - 1
     }
 
-    fn explore(&mut self, automata: &mut Automata, stacks: &[Stack]) -> Built<Row> {
+    fn explore(&mut self, stacks: &[Stack]) -> Built<Row> {
         if self.tables.rows.len() > MAX_STATES {
             return Err(Obstacle::TooLarge);
         }
@@ -60,17 +59,17 @@ impl Compiler<'_> {
         let before = lengths(self);
         let mut may_end = false;
         for &stack in stacks {
-            may_end |= self.stack_moves(automata, stack)?;
+            may_end |= self.stack_moves(stack)?;
         }
-        self.add_edges(automata)?;
-        self.add_entries(automata)?;
+        self.add_edges()?;
+        self.add_entries()?;
         let after = lengths(self);
         let [edges, entries, offers] = [0, 1, 2].map(|list| before[list]..after[list]);
         Ok(Row { edges, entries, offers, may_end, ..Row::default() })
     }
 
-    fn add_edges(&mut self, automata: &mut Automata) -> Built<()> {
-        let mut moves = std::mem::take(&mut automata.moves);
+    fn add_edges(&mut self) -> Built<()> {
+        let mut moves = std::mem::take(&mut self.automata.moves);
         moves.sort_unstable();
         for same_key in moves.chunk_by(|a, b| a.key == b.key) {
             let wild = &same_key[same_key.partition_point(|step| step.label != ANY_LABEL)..];
@@ -85,46 +84,39 @@ impl Compiler<'_> {
                 if guards.len() > MAX_GUARDS {
                     return Err(Obstacle::TooManyGuards);
                 }
-                let target = self.decide(automata, &fitting, &guards)?;
+                let target = self.decide(&fitting, &guards)?;
                 self.tables.edges.push(Edge { key, label, target });
             }
         }
         moves.clear();
-        automata.moves = moves;
+        self.automata.moves = moves;
         Ok(())
     }
 
     /// Where `moves` lead, by which of `guards` hold.
-    fn decide(
-        &mut self,
-        automata: &mut Automata,
-        moves: &[Move],
-        guards: &[GuardId],
-    ) -> Built<u32> {
+    fn decide(&mut self, moves: &[Move], guards: &[GuardId]) -> Built<u32> {
+        if moves.is_empty() && guards.is_empty() {
+            return Ok(NOWHERE);
+        }
         let Some((&guard, guards)) = guards.split_first() else {
-            return if moves.is_empty() {
-                Ok(NOWHERE)
-            } else {
-                self.state(automata, moves.iter().map(|m| m.to).collect())
-            };
+            return self.state(moves.iter().map(|step| step.to).collect());
         };
         let without: Vec<_> =
             moves.iter().copied().filter(|step| step.guard != Some(guard)).collect();
-        let (yes, no) =
-            (self.decide(automata, moves, guards)?, self.decide(automata, &without, guards)?);
+        let (yes, no) = (self.decide(moves, guards)?, self.decide(&without, guards)?);
         self.tables.decisions.push(Decision { guard, yes, no });
         Ok(DECISION | (self.tables.decisions.len() as u32 - 1))
     }
 
-    fn add_entries(&mut self, automata: &mut Automata) -> Built<()> {
-        for (term, stacks) in std::mem::take(&mut automata.par_moves) {
-            let par = *automata.par_numbers.entry(term).or_insert_with(|| {
+    fn add_entries(&mut self) -> Built<()> {
+        for (term, stacks) in std::mem::take(&mut self.automata.par_moves) {
+            let par = *self.automata.par_numbers.entry(term).or_insert_with(|| {
                 let par = self.tables.pars.len() as ParId;
                 self.tables.pars.push(Vec::new());
-                automata.pars.push((term, par));
+                self.automata.pars.push((term, par));
                 par
             });
-            let then = self.state(automata, stacks)?;
+            let then = self.state(stacks)?;
             let inside = self.add_row(Row {
                 inside: Some(Inside { par, then, restarts: false }),
                 ..Row::default()

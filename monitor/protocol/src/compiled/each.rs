@@ -4,7 +4,7 @@
 //! search. To the automaton around it, an `each` is like a stream: it sees only that a conversation
 //! acted, and whether any is left that may not end.
 
-use super::compiler::{Automata, Compiler};
+use super::compiler::{Built, Compiler};
 use super::edge::{DECISION, IDLE, LaneId, NOWHERE, StateId};
 use super::lanes::Survey;
 use super::obstacle::Obstacle;
@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use std::{ops::Range, sync::Arc};
 
 impl Compiler<'_> {
-    pub(super) fn compile_eaches(&mut self, survey: &Survey) -> Result<(), Obstacle> {
+    pub(super) fn compile_eaches(&mut self, survey: &Survey) -> Built<()> {
         if survey.eaches.is_empty() {
             return Ok(());
         }
@@ -35,7 +35,7 @@ impl Compiler<'_> {
             let Each { body: term, ref key } = self.terms.eaches[each as usize];
             let is_named = key.is_some();
             let start = self.tables.rows.len() as StateId;
-            if self.determinise(&mut Automata::default(), &[term])? == [IDLE] {
+            if self.determinise(&[term])? == [IDLE] {
                 self.tables.rows.push(self.tables.row(IDLE).clone());
             }
             let states = start..self.tables.rows.len() as StateId;
@@ -60,7 +60,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn paths(&mut self, survey: &Survey) -> Result<FxHashMap<LaneId, Path>, Obstacle> {
+    fn paths(&mut self, survey: &Survey) -> Built<FxHashMap<LaneId, Path>> {
         let (mut owners, mut paths) = (FxHashMap::default(), FxHashMap::<_, Path>::default());
         for &(offer @ Offer { kind, pattern }, within) in &survey.actions {
             let mut eaches: Vec<_> =
@@ -155,7 +155,7 @@ impl Tables {
         &self,
         states: Range<StateId>,
         paths: &mut FxHashMap<LaneId, Path>,
-    ) -> Result<(), Obstacle> {
+    ) -> Built<()> {
         let start = states.start;
         let is_over = |state| state != start && self.row(state).fresh && self.row(state).may_end;
         for state in states.filter(|&state| !is_over(state)) {

@@ -1,6 +1,6 @@
 //! The moves of a term, from which [`determinise`](super::determinise) builds states.
 
-use super::compiler::{Automata, Built, Compiler, EMPTY, Frame, Move, Stack, Stacks};
+use super::compiler::{Built, Compiler, EMPTY, Frame, Move, Stack, Stacks};
 use super::edge::{ANY_LABEL, Key, LaneId};
 use super::obstacle::Obstacle;
 use crate::action::Kind;
@@ -27,27 +27,27 @@ impl Move {
 
 impl Compiler<'_> {
     /// Collects the moves of `stack`, and says whether it may end.
-    pub(super) fn stack_moves(&mut self, automata: &mut Automata, mut stack: Stack) -> Built<bool> {
+    pub(super) fn stack_moves(&mut self, mut stack: Stack) -> Built<bool> {
         while stack != EMPTY {
             let (frame, rest, _) = self.stacks[stack];
             match frame {
                 Frame::Term(term) => {
-                    self.term_moves(automata, term, rest)?;
+                    self.term_moves(term, rest)?;
                     if self.terms.may_end(term)? {
                         stack = rest;
                         continue;
                     }
                 }
-                Frame::Receive(send, lane) => self.add_receive(automata, lane, send, rest),
-                Frame::Busy(each) => self.each_moves(automata, each, rest)?,
+                Frame::Receive(send, lane) => self.add_receive(lane, send, rest),
+                Frame::Busy(each) => self.each_moves(each, rest)?,
                 Frame::Product(branches) => {
-                    if self.product_moves(automata, self.products[branches].clone(), rest)? {
+                    if self.product_moves(self.products[branches].clone(), rest)? {
                         stack = rest;
                         continue;
                     }
                 }
                 Frame::Flowing { stream, closed } => {
-                    self.stream_moves(automata, stream, Some(closed), rest)?
+                    self.stream_moves(stream, Some(closed), rest)?
                 }
             }
             return Ok(false);
@@ -55,7 +55,7 @@ impl Compiler<'_> {
         Ok(true)
     }
 
-    fn term_moves(&mut self, automata: &mut Automata, mut term: TermId, rest: Stack) -> Built<()> {
+    fn term_moves(&mut self, mut term: TermId, rest: Stack) -> Built<()> {
         // This also bounds the depth of the recursion below.
         self.terms.may_end(term)?;
         loop {
@@ -66,27 +66,27 @@ impl Compiler<'_> {
                     self.tables.offers.push(offer);
                     for lane in self.tables.lanes.of(offer) {
                         let owing = self.push(Frame::Receive(term, lane), rest)?;
-                        automata.moves.push(Move::new(lane, offer, owing));
+                        self.automata.moves.push(Move::new(lane, offer, owing));
                     }
                 }
-                Node::Action(offer) => self.add_move(automata, offer, rest),
+                Node::Action(offer) => self.add_move(offer, rest),
                 Node::Bind(..) => return Err(Obstacle::LastingName),
-                Node::Each(_) => self.each_moves(automata, term, rest)?,
+                Node::Each(_) => self.each_moves(term, rest)?,
                 Node::Acting(inner) => {
                     term = inner;
                     continue;
                 }
-                Node::Stream { .. } => self.stream_moves(automata, term, None, rest)?,
+                Node::Stream { .. } => self.stream_moves(term, None, rest)?,
                 Node::Sequence(head, tail) => {
                     let after = self.push_term(tail, rest)?;
-                    self.term_moves(automata, head, after)?;
+                    self.term_moves(head, after)?;
                     if self.terms.may_end(head)? {
                         term = tail;
                         continue;
                     }
                 }
                 Node::Choice(branches) => {
-                    branches.iter().try_for_each(|&one| self.term_moves(automata, one, rest))?
+                    branches.iter().try_for_each(|&one| self.term_moves(one, rest))?
                 }
                 Node::Par(branches) => {
                     let mut acting = branches.to_vec();
@@ -97,14 +97,14 @@ impl Compiler<'_> {
                     } else if self.is_flat(term, &branches)? {
                         let starts = branches.iter().map(|&branch| self.push_term(branch, EMPTY));
                         let starts = starts.collect::<Built<_>>()?;
-                        self.product_moves(automata, starts, rest)?;
+                        self.product_moves(starts, rest)?;
                     } else {
-                        self.add_par_move(automata, term, rest)?
+                        self.add_par_move(term, rest)?
                     }
                 }
                 Node::Repeat(body) | Node::Loop(body) => {
                     let again = self.push_term(term, rest)?;
-                    self.term_moves(automata, body, again)?;
+                    self.term_moves(body, again)?;
                 }
                 Node::Call(call) => {
                     term = self.terms.body(call)?;
@@ -115,34 +115,29 @@ impl Compiler<'_> {
         }
     }
 
-    fn each_moves(&mut self, automata: &mut Automata, term: TermId, rest: Stack) -> Built<()> {
+    fn each_moves(&mut self, term: TermId, rest: Stack) -> Built<()> {
         let Node::Each(each) = self.terms.nodes[term] else { unreachable!("not an each") };
         for (more, frame) in [(false, Frame::Term(term)), (true, Frame::Busy(term))] {
             let to = self.push(frame, rest)?;
-            automata.moves.push(Move::receive(self.tables.lanes.of_each(each), more, to));
+            self.automata.moves.push(Move::receive(self.tables.lanes.of_each(each), more, to));
         }
         Ok(())
     }
 
     /// Collects the moves of `branches` side by side, and says whether all of them may end.
-    fn product_moves(
-        &mut self,
-        automata: &mut Automata,
-        branches: Stacks,
-        rest: Stack,
-    ) -> Built<bool> {
+    fn product_moves(&mut self, branches: Stacks, rest: Stack) -> Built<bool> {
         let mut may_end = true;
         self.flat += 1;
         for (index, &branch) in branches.iter().enumerate() {
-            let first = automata.moves.len();
-            may_end &= self.stack_moves(automata, branch)?;
-            for step in &mut automata.moves[first..] {
+            let first = self.automata.moves.len();
+            may_end &= self.stack_moves(branch)?;
+            for step in first..self.automata.moves.len() {
                 self.spend(branches.len())?;
                 let mut after = branches.clone();
-                after[index] = step.to;
+                after[index] = self.automata.moves[step].to;
                 after.retain(|branch| *branch != EMPTY);
                 after.sort_unstable();
-                step.to = match after.is_empty() {
+                self.automata.moves[step].to = match after.is_empty() {
                     true => rest,
                     false => {
                         let product = Frame::Product(self.products.add(after));
@@ -156,13 +151,7 @@ impl Compiler<'_> {
     }
 
     /// `flowing` is `None` with nothing in flight, and otherwise says whether the stream is closed.
-    fn stream_moves(
-        &mut self,
-        automata: &mut Automata,
-        stream: TermId,
-        flowing: Option<bool>,
-        rest: Stack,
-    ) -> Built<()> {
+    fn stream_moves(&mut self, stream: TermId, flowing: Option<bool>, rest: Stack) -> Built<()> {
         let (node, closed) = (self.terms.nodes[stream].clone(), flowing == Some(true));
         let same = self.push(Frame::Flowing { stream, closed }, rest)?;
         for &offer in node.offers().iter().filter(|_| !closed) {
@@ -171,38 +160,39 @@ impl Compiler<'_> {
                 (_, Some(_)) => self.push(Frame::Flowing { stream, closed: true }, rest)?,
                 (_, None) => rest,
             };
-            self.add_move(automata, offer, to);
+            self.add_move(offer, to);
         }
         if flowing.is_some() {
             let lane = self.tables.lanes.of(node.offers()[0])[0];
             let drained = if closed { rest } else { self.push_term(stream, rest)? };
-            self.add_receive(automata, lane, stream, drained);
-            automata.moves.push(Move::receive(lane, true, same));
+            self.add_receive(lane, stream, drained);
+            self.automata.moves.push(Move::receive(lane, true, same));
         }
         Ok(())
     }
 
-    fn add_move(&mut self, automata: &mut Automata, offer: Offer, to: Stack) {
+    fn add_move(&mut self, offer: Offer, to: Stack) {
         let lanes = self.tables.lanes.of(offer);
-        automata.moves.extend(lanes.into_iter().map(|lane| Move::new(lane, offer, to)));
+        self.automata.moves.extend(lanes.into_iter().map(|lane| Move::new(lane, offer, to)));
         self.tables.offers.push(offer);
     }
 
     /// No two branches share a lane, so the message that a strict receive takes is one that `term` sent.
-    fn add_receive(&mut self, automata: &mut Automata, lane: LaneId, term: TermId, to: Stack) {
-        automata.moves.push(Move::receive(lane, false, to));
+    fn add_receive(&mut self, lane: LaneId, term: TermId, to: Stack) {
+        self.automata.moves.push(Move::receive(lane, false, to));
         let sends = self.terms.nodes[term].offers().iter().filter(|it| it.kind == Kind::Send);
         self.tables.offers.extend(sends.map(|&send| Offer { kind: Kind::Recv, ..send }));
     }
 
-    fn add_par_move(&mut self, automata: &mut Automata, par: TermId, rest: Stack) -> Built<()> {
-        for (rival, stacks) in &mut automata.par_moves {
-            if *rival == par || self.alike(*rival, par)? {
-                stacks.push(rest);
+    fn add_par_move(&mut self, par: TermId, rest: Stack) -> Built<()> {
+        for index in 0..self.automata.par_moves.len() {
+            let rival = self.automata.par_moves[index].0;
+            if rival == par || self.alike(rival, par)? {
+                self.automata.par_moves[index].1.push(rest);
                 return Ok(());
             }
         }
-        automata.par_moves.push((par, smallvec![rest]));
+        self.automata.par_moves.push((par, smallvec![rest]));
         Ok(())
     }
 

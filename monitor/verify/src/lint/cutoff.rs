@@ -28,7 +28,8 @@ use std::collections::BTreeSet;
 pub(super) struct Eaches {
     /// Each of them, and whether it has a name.
     written: Vec<(Span, bool)>,
-    obstacle: Option<Obstacle>,
+    /// Why the protocol does not compile.
+    pub obstacle: Option<Obstacle>,
     /// Whether a guard does more with a key than name a conversation.
     pub reads_keys: bool,
     /// Whether a role must take for its index a key that a message gave, which may be no integer.

@@ -134,13 +134,8 @@ impl Walk<'_> {
         for statement in block {
             let (span, summary) = (statement.span, self.of_statement(statement));
             if let (Some(before), true) = (endless, summary.has_action) {
-                let cause = Some((before, "this never ends"));
-                return self.found.push(found(
-                    span,
-                    "what comes before it never ends",
-                    cause,
-                    state,
-                ));
+                let (why, cause) = ("what comes before it never ends", (before, "this never ends"));
+                return self.found.push(found(span, why, Some(cause), state));
             }
             state = summary.acts.unwrap_or(state);
             match &statement.form {
@@ -150,12 +145,8 @@ impl Walk<'_> {
                     if let Some(&state) = self.offered.get(&span) {
                         self.found.push(found(span, "no value passes its guard", None, state));
                     } else {
-                        self.unreached.get_or_insert(found(
-                            span,
-                            "no run gets this far",
-                            None,
-                            state,
-                        ));
+                        let unreached = found(span, "no run gets this far", None, state);
+                        self.unreached.get_or_insert(unreached);
                     }
                 }
                 Form::Call { definition, .. } if summary.has_action => {

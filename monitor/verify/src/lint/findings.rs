@@ -3,26 +3,20 @@
 use super::cutoff::Eaches;
 use super::faults::{self, Found};
 use super::graph::{Graph, State};
-use super::report::{Fault, FaultKind};
+use super::report::{Fault, FaultKind, Report};
 use super::{Linter, dead, names};
-use crate::SourceError;
 use crate::protocol::action::{self, Kind};
+use crate::{Engine, SourceError};
 
 /// The most faults that a report holds.
 pub(super) const MAX_FAULTS: usize = 50;
 
 pub(super) struct Findings {
-    /// The first [`MAX_FAULTS`], in the order of the file.
-    pub faults: Vec<Fault>,
+    pub report: Report,
+    /// How many faults there are. The report has only the first [`MAX_FAULTS`].
     pub count: usize,
-    /// Why finding no fault is no proof, if none was found.
-    pub unproved: Vec<String>,
-    pub notes: Vec<String>,
-    pub states: usize,
-    pub limit: Option<String>,
     /// Whether interleavings were left out, so that a run may not be the shortest.
     pub is_reduced: bool,
-    pub dot: Option<String>,
 }
 
 /// The limit that stopped a search, in words. A fault of the file is an error instead.
@@ -77,27 +71,29 @@ impl Findings {
             unproved.extend(cutoff);
             unproved.extend(names::doubt(&mut graph));
         }
-        Findings {
+        let report = Report {
+            verdict: crate::verdict(!real.is_empty(), limit.is_none() && unproved.is_empty()),
             faults: real.iter().take(MAX_FAULTS).map(|found| graph.fault(found)).collect(),
-            count: real.len(),
             unproved,
             notes: Vec::new(),
+            engine: if eaches.obstacle.is_some() { Engine::Reference } else { Engine::Compiled },
+            capacity: linter.capacity,
             states: graph.vertices.len(),
             limit,
-            is_reduced: graph.is_reduced,
             dot: linter.dot.then(|| graph.dot()),
-        }
+        };
+        Findings { report, count: real.len(), is_reduced: graph.is_reduced }
     }
 
     /// These findings of a reduced search, with the shorter runs of a `whole` one.
     pub fn shortened(mut self, whole: Findings) -> Findings {
-        if whole.limit.is_none() && whole.count > 0 {
+        if whole.report.limit.is_none() && whole.count > 0 {
             return whole;
         }
         let place = |fault: &Fault| (fault.line, fault.column, fault.kind);
         let mut are_shortest = true;
-        for fault in &mut self.faults {
-            match whole.faults.iter().find(|other| place(other) == place(fault)) {
+        for fault in &mut self.report.faults {
+            match whole.report.faults.iter().find(|other| place(other) == place(fault)) {
                 Some(other) if other.run.len() <= fault.run.len() => *fault = other.clone(),
                 _ => {
                     fault.shown = fault.shown.replace("\nA shortest run", "\nA run");
@@ -107,7 +103,7 @@ impl Findings {
         }
         if !are_shortest {
             let advice = "there are too many interleavings to find the shortest runs";
-            self.notes.push(format!("note: {advice}; smaller parameters will show them"));
+            self.report.notes.push(format!("note: {advice}; smaller parameters will show them"));
         }
         self
     }

@@ -32,7 +32,7 @@ pub use report::{Fault, FaultKind, Report};
 
 use crate::protocol::setup::Setup;
 use crate::protocol::terms::{Node, Terms};
-use crate::{Engine, Protocol, SourceError};
+use crate::{Protocol, SourceError};
 use cutoff::Eaches;
 use findings::{Findings, MAX_FAULTS};
 
@@ -115,7 +115,8 @@ impl Linter {
             let terms = self.setup.unrolled(&self.protocol)?;
             found = found.shortened(search(terms, &eaches, &brief, false)?);
         }
-        let Findings { faults, count, unproved, mut notes, states, limit, dot, .. } = found;
+        let Findings { mut report, count, .. } = found;
+        let notes = &mut report.notes;
         if count > MAX_FAULTS {
             notes.push(format!(
                 "note: of {count} faults, those past the limit of {MAX_FAULTS} are left out"
@@ -127,17 +128,7 @@ impl Linter {
                 "note: this protocol will run on the slow reference engine: {reason}"
             ));
         }
-        Ok(Report {
-            verdict: crate::verdict(!faults.is_empty(), limit.is_none() && unproved.is_empty()),
-            faults,
-            unproved,
-            notes,
-            engine: if slow.is_some() { Engine::Reference } else { Engine::Compiled },
-            capacity: self.capacity,
-            states,
-            limit,
-            dot,
-        })
+        Ok(report)
     }
 
     fn check_mailboxes(&self, terms: &Terms) -> Result<(), SourceError> {

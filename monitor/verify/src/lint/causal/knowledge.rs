@@ -4,10 +4,11 @@
 //! Either a role acts as in one branch while another is in a second, or all roles may stop while
 //! the branch that one of them took still owes an action.
 
+use super::derive::Action;
 use super::explore::{Explorer, Stray};
 use crate::lint::FaultKind;
 use crate::lint::faults::Found;
-use crate::lint::graph::{Edge, actors};
+use crate::lint::graph::{Edge, actors, sort};
 use crate::protocol::action::Kind;
 use crate::protocol::explain::Deed;
 use crate::protocol::terms::{Offer, RoleId};
@@ -20,7 +21,7 @@ struct Disagreement {
     state: usize,
     offer: Offer,
     /// `None` if the fault is to stop without taking `offer`.
-    stray: Option<Stray>,
+    stray: Option<Action>,
     /// The action of another role that decided for the other branch.
     rival: Option<Edge>,
     /// The length of the run, and whether the protocol lets the role begin the branch.
@@ -37,8 +38,7 @@ pub(super) fn search(explorer: &mut Explorer) -> Vec<Found> {
     all.sort_by_key(|found| found.rank);
     let (mut pairs, mut spans) = (FxHashSet::default(), FxHashSet::default());
     all.retain(|found| {
-        let role =
-            actors(&explorer.graph.terms, (found.offer.kind, found.offer.pattern.channel))[0];
+        let role = actors(&explorer.graph.terms, sort(&found.offer))[0];
         let other = found.rival.map_or(role, |rival| explorer.role_of(&rival));
         pairs.insert((role.min(other), role.max(other))) && spans.insert(found.offer.pattern.span)
     });
@@ -50,26 +50,20 @@ impl Explorer {
         actors(&self.graph.terms, self.graph.sort_of(edge))[0]
     }
 
-    fn acting(&mut self, stray @ Stray { state, action, pattern }: Stray) -> Disagreement {
+    fn acting(&mut self, Stray { state, action, pattern }: Stray) -> Disagreement {
         let (run, roles) = (self.graph.search.path_to(state), action.roles(&self.graph));
         let offer = Offer { kind: action.kind, pattern };
-        let mut found = Disagreement {
-            state,
-            offer,
-            stray: Some(stray),
-            rival: None,
-            rank: (run.len() + 1, true),
-        };
+        let (mut rival, mut rank) = (None, (run.len() + 1, true));
         for edge in run.iter().rev() {
             let whole = self.graph.search[edge.source].whole;
             let Some(whole) = whole.filter(|_| !roles.contains(&self.role_of(edge))) else { break };
             if self.derivatives.after(whole, action, &self.graph).is_some() {
-                found.rival = Some(*edge);
-                found.rank.1 = self.derivatives.offers(whole).contains(&offer);
+                rival = Some(*edge);
+                rank.1 = self.derivatives.offers(whole).contains(&offer);
                 break;
             }
         }
-        found
+        Disagreement { state, offer, stray: Some(action), rival, rank }
     }
 
     fn stopping(&mut self, state: usize) -> Option<Disagreement> {
@@ -81,18 +75,12 @@ impl Explorer {
         // Of the actions that could come next, one that is owed stands latest in the file.
         let offer = *self.derivatives.offers(whole).iter().max_by_key(|it| it.pattern.span)?;
         let run = self.graph.search.path_to(state);
-        let rival = run.iter().rfind(|edge| self.graph.symbols[edge.symbol].kind != Kind::Recv);
-        Some(Disagreement {
-            state,
-            offer,
-            stray: None,
-            rival: rival.copied(),
-            rank: (run.len(), false),
-        })
+        let rival = run.iter().rfind(|edge| self.graph.sort_of(edge).0 != Kind::Recv).copied();
+        Some(Disagreement { state, offer, stray: None, rival, rank: (run.len(), false) })
     }
 
     fn worded(&self, &Disagreement { state, offer, stray, rival, .. }: &Disagreement) -> Found {
-        let last = stray.map(|stray| self.symbol(stray.action));
+        let last = stray.map(|stray| self.symbol(stray));
         let deed =
             last.as_ref().map_or(Deed::of(&self.graph.terms, offer), |it| self.graph.deed(it));
         let (role, phrase) = (deed.role(), deed.phrase());

@@ -31,5 +31,7 @@ pub(super) fn search(
     let found = races.shortest(&explorer);
     let graph = explorer.graph;
     let notes = races.rivalries().take(MAX_RIVALRIES).map(|it| it.note(&graph)).collect();
-    Ok(Findings { notes, ..Findings::new(graph, found, (limit.is_none(), limit), eaches, linter) })
+    let mut findings = Findings::new(graph, found, (limit.is_none(), limit), eaches, linter);
+    findings.report.notes = notes;
+    Ok(findings)
 }

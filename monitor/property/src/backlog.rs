@@ -25,10 +25,11 @@ pub(super) const UNSENT: &Limit =
 /// How many empty channels are kept before a sweep.
 const SPARE: usize = 4096;
 
+/// `Role` is `()` where the backlogs are those of one pair of roles.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Channel {
-    pub from: Name,
-    pub to: Name,
+pub(super) struct Channel<Role = Name> {
+    pub from: Role,
+    pub to: Role,
     /// Which of the channels between those two roles.
     pub number: u64,
 }
@@ -37,24 +38,6 @@ impl Channel {
     #[inline(always)]
     pub fn new(from: &str, to: &str, event: &Event<'_>, names: &mut Names) -> Channel {
         Channel { from: names.get(from), to: names.get(to), number: event.channel }
-    }
-}
-
-/// Names a channel.
-pub(super) trait Key: Clone + Eq + Hash {
-    fn number(&self) -> u64;
-}
-
-impl Key for Channel {
-    fn number(&self) -> u64 {
-        self.number
-    }
-}
-
-/// The number is enough where the backlogs are those of one pair of roles.
-impl Key for u64 {
-    fn number(&self) -> u64 {
-        *self
     }
 }
 
@@ -86,23 +69,28 @@ impl<T> Backlog<T> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Backlogs<K, T> {
-    channels: FxHashMap<K, Backlog<T>>,
+pub(super) struct Backlogs<Role, T> {
+    channels: FxHashMap<Channel<Role>, Backlog<T>>,
     /// The number of channels at which the empty ones are dropped.
     sweep_at: usize,
     bytes: usize,
 }
 
-impl<K, T> Default for Backlogs<K, T> {
+impl<Role, T> Default for Backlogs<Role, T> {
     fn default() -> Self {
         Backlogs { channels: FxHashMap::default(), sweep_at: SPARE, bytes: 0 }
     }
 }
 
-impl<K: Key, T: Remembered> Backlogs<K, T> {
+impl<Role: Clone + Eq + Hash, T: Remembered> Backlogs<Role, T> {
     #[inline]
-    pub fn push(&mut self, channel: &K, message: T, is_watched: impl Fn() -> bool) -> Limited<()> {
-        if channel.number() == Event::EXTERNAL {
+    pub fn push(
+        &mut self,
+        channel: &Channel<Role>,
+        message: T,
+        is_watched: impl Fn() -> bool,
+    ) -> Limited<()> {
+        if channel.number == Event::EXTERNAL {
             return Ok(());
         }
         let backlog = match self.channels.get_mut(channel) {
@@ -139,14 +127,14 @@ impl<K: Key, T: Remembered> Backlogs<K, T> {
     }
 
     /// The next message to be received, or why it is not known.
-    pub fn front(&self, channel: &K) -> Limited<&T> {
+    pub fn front(&self, channel: &Channel<Role>) -> Limited<&T> {
         let backlog = self.channels.get(channel).ok_or(UNSENT)?;
         if backlog.forgotten > 0 { Err(backlog.limit) } else { backlog.kept.front().ok_or(UNSENT) }
     }
 
     /// Takes what [`Backlogs::front`] shows.
     #[inline]
-    pub fn pop(&mut self, channel: &K) -> Limited<T> {
+    pub fn pop(&mut self, channel: &Channel<Role>) -> Limited<T> {
         let backlog = self.channels.get_mut(channel).ok_or(UNSENT)?;
         if backlog.forgotten > 0 {
             backlog.forgotten -= 1;

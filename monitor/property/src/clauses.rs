@@ -9,6 +9,7 @@
 //! finitely many states.
 
 use super::limit::{Limited, STATES, Work};
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 pub(super) type Clause<T> = SmallVec<[T; 1]>;
@@ -56,10 +57,7 @@ fn multiply<T: Ord + Clone>(
     for one in left {
         for other in right {
             work.spend(one.len() + other.len())?;
-            let mut both: Clause<T> = one.iter().chain(other).cloned().collect();
-            both.sort();
-            both.dedup();
-            product.push(both);
+            product.push(one.iter().merge(other).dedup().cloned().collect());
         }
         if product.len() > 2 * STATES.most {
             normalise(&mut product, work)?;

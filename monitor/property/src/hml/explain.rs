@@ -2,11 +2,12 @@
 
 use super::expr::Scope;
 use super::rewrite::{self, Fit, State, Tracer};
-use super::script::{Act, ActKind, Action, NO, NodeId, Script, YES};
-use super::term::{Term, joined};
+use super::script::{Act, ActKind, Action, NO, NodeId, Script, Slots, YES};
+use super::term::Term;
 use super::watch::{Ended, Step, UNNUMBERED, Watch};
 use crate::source::{Span, printable};
 use crate::trace::Event;
+use itertools::Itertools;
 
 /// The most rules shown for one event.
 const RULES: usize = 12;
@@ -41,10 +42,8 @@ impl Rules<'_> {
 
     /// The variables that `action` reads, or binds for `next` to read.
     fn bindings(&self, action: &Action, next: NodeId, scope: &Scope<'_>) -> String {
-        let read = action.uses
-            | self.script.live[next as usize]
-                .unbounded_shr(action.base as u32)
-                .unbounded_shl(action.base as u32);
+        let own = Slots::MAX.unbounded_shl(action.base as u32);
+        let read = action.uses | self.script.live[next as usize] & own;
         let variables = &self.script.variables;
         let in_scope = std::iter::successors(action.scope, |&id| variables[id].outer);
         let mut shown: Vec<String> = in_scope
@@ -116,14 +115,13 @@ pub(super) fn violation(script: &Script, watch: &Watch, event: &Event<'_>) -> St
 /// Names the `with`s that have matched no thread, if there are any.
 pub(super) fn unmatched(script: &Script, ended: &Ended) -> Option<String> {
     let specs = script.specs.iter().enumerate().filter(|(index, _)| !ended.matched.contains(index));
-    let withs: Vec<_> =
-        specs.take(LISTED).map(|(_, it)| format!("`{}`", text(script, it.with.span))).collect();
-    let entries: Vec<_> = ended.entries.iter().map(|entry| printable(entry)).collect();
-    let seen = match entries.join(", ") {
+    let withs =
+        specs.take(LISTED).map(|(_, it)| format!("`{}`", text(script, it.with.span))).join(" or ");
+    let seen = match ended.entries.iter().map(|entry| printable(entry)).join(", ") {
         entries if entries.is_empty() => "no thread has an entry".to_owned(),
         entries => format!("threads began at {entries}"),
     };
-    (!withs.is_empty()).then(|| format!("no thread has matched {}; {seen}", withs.join(" or ")))
+    (!withs.is_empty()).then(|| format!("no thread has matched {withs}; {seen}"))
 }
 
 pub(super) fn summary<'a>(
@@ -131,8 +129,7 @@ pub(super) fn summary<'a>(
     ended: &Ended,
     running: impl Iterator<Item = &'a Watch>,
 ) -> String {
-    let mut running: Vec<_> = running.map(|watch| (watch.own.to_string(), watch)).collect();
-    running.sort_by(|a, b| a.0.cmp(&b.0));
+    let running = running.sorted_by_cached_key(|watch| watch.own.to_string());
     let Ended { said_yes, unmatched, undecided, .. } = *ended;
     let mut lines = vec![format!(
         "monitors: {said_yes} said yes, {undecided} stopped without a verdict, {} still running",
@@ -155,8 +152,8 @@ pub(super) fn summary<'a>(
         };
         lines.push(format!("{} ({}) {end}; {}", watch.own, with(watch), history(script, watch)));
     }
-    lines.extend(running.iter().take(LISTED).map(|(name, watch)| {
-        format!("{name} ({}) is undecided after {} of its events", with(watch), watch.steps)
+    lines.extend(running.take(LISTED).map(|watch @ Watch { own, steps, .. }| {
+        format!("{own} ({}) is undecided after {steps} of its events", with(watch))
     }));
     lines.join("\n")
 }
@@ -183,7 +180,9 @@ fn history(script: &Script, watch: &Watch) -> String {
 /// An event in the notation of patterns.
 fn act(script: &Script, own: &Term, Act { kind, peer, body, .. }: &Act) -> String {
     let entry = || match body.items().unwrap_or_default() {
-        [Term::Text(entry), args @ ..] => cut(printable(&format!("{entry}({})", joined(args)))),
+        [Term::Text(entry), args @ ..] => {
+            cut(printable(&format!("{entry}({})", args.iter().format(", "))))
+        }
         _ => String::new(),
     };
     match kind {
@@ -197,7 +196,7 @@ fn act(script: &Script, own: &Term, Act { kind, peer, body, .. }: &Act) -> Strin
 
 /// A stretch of the script on one line.
 fn text(script: &Script, span: Span) -> String {
-    cut(script.source.text()[span.range()].split_whitespace().collect::<Vec<_>>().join(" "))
+    cut(script.source.text()[span.range()].split_whitespace().join(" "))
 }
 
 fn cut(shown: impl ToString) -> String {

@@ -5,13 +5,15 @@
 
 use super::term::{Array, Body, Parts, Term};
 use crate::limit::Limited;
+use itertools::Itertools;
 use protoll_core::value::{Arithmetic, Number};
 use smallvec::SmallVec;
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Comparison {
+    #[default]
     Equal,
     Unequal,
     Same,
@@ -77,28 +79,26 @@ pub(super) struct Scope<'a> {
     outer: &'a [Term],
     /// The slot of the first variable in `bound`.
     base: usize,
-    /// `None` for one that is in `tails`.
+    /// `None` for one that is in `made`.
     bound: SmallVec<[Option<&'a Term>; 6]>,
-    /// The rest of a list is no part of the event, so it is made and kept here, with its index in `bound`.
-    tails: Vec<(usize, Term)>,
+    /// The values that are not one term of the event, such as the rest of a list, each with its
+    /// index in `bound`.
+    made: Vec<(usize, Term)>,
     /// Whether a computed integer was past the limit, so that the `None` for it means nothing.
     has_overflowed: Cell<bool>,
 }
-
-/// An event's body as one term, made only if a variable takes all of it.
-pub(super) type Whole = OnceCell<Term>;
 
 impl<'a> Scope<'a> {
     #[inline]
     pub fn new(outer: &'a [Term], base: usize) -> Scope<'a> {
         let has_overflowed = Cell::new(false);
-        Scope { outer, base, bound: SmallVec::new(), tails: Vec::new(), has_overflowed }
+        Scope { outer, base, bound: SmallVec::new(), made: Vec::new(), has_overflowed }
     }
 
     #[inline]
     pub fn get(&self, slot: usize) -> &Term {
         match slot.checked_sub(self.base) {
-            Some(index) => self.bound[index].unwrap_or_else(|| self.tail(index)),
+            Some(index) => self.bound[index].unwrap_or_else(|| self.made(index)),
             None => &self.outer[slot],
         }
     }
@@ -110,8 +110,15 @@ impl<'a> Scope<'a> {
     }
 
     #[cold]
-    fn tail(&self, index: usize) -> &Term {
-        &self.tails.iter().rfind(|tail| tail.0 == index).expect("it was bound").1
+    fn made(&self, index: usize) -> &Term {
+        &self.made.iter().rfind(|made| made.0 == index).expect("it was bound").1
+    }
+
+    /// Gives `value` to a new variable, which matches anything.
+    fn bind_made(&mut self, value: Term) -> bool {
+        self.made.push((self.bound.len(), value));
+        self.bound.push(None);
+        true
     }
 
     #[inline(always)]
@@ -148,11 +155,7 @@ impl<'a> Scope<'a> {
     fn matches_list(&mut self, pattern: &Expr, items: &'a [Term]) -> bool {
         match pattern {
             Expr::Wildcard => true,
-            Expr::Bind => {
-                self.tails.push((self.bound.len(), Term::List(items.into())));
-                self.bound.push(None);
-                true
-            }
+            Expr::Bind => self.bind_made(Term::List(items.into())),
             Expr::List(patterns, None) | Expr::Tuple(patterns) => self.matches_all(patterns, items),
             Expr::List(patterns, Some(tail)) => {
                 items.split_at_checked(patterns.len()).is_some_and(|(first, rest)| {
@@ -178,7 +181,7 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
-    pub fn matches_body(&mut self, pattern: &Expr, body: &'a Body, whole: &'a Whole) -> bool {
+    pub fn matches_body(&mut self, pattern: &Expr, body: &'a Body) -> bool {
         match (pattern, &body.parts) {
             (Expr::Wildcard, _) => true,
             (Expr::Tuple(patterns), _) => body.items().is_some_and(|items| {
@@ -192,7 +195,7 @@ impl<'a> Scope<'a> {
                     && body.items().is_some_and(|items| self.matches_list(pattern, items))
             }
             (_, Parts::Whole(term)) => self.matches(pattern, term),
-            (Expr::Bind, _) => self.matches(pattern, whole.get_or_init(|| body.to_term())),
+            (Expr::Bind, _) => self.bind_made(body.to_term()),
             // Anything else is a map, a number, a text or a thread's name.
             _ => false,
         }
@@ -202,10 +205,7 @@ impl<'a> Scope<'a> {
     pub fn test(&self, expr: &Expr) -> Option<bool> {
         match expr {
             Expr::Compare(comparison, sides) => {
-                Some(match (self.plain(&sides[0]), self.plain(&sides[1])) {
-                    (Some(left), Some(right)) => comparison.holds(left, right),
-                    _ => comparison.holds(&*self.value(&sides[0])?, &*self.value(&sides[1])?),
-                })
+                Some(comparison.holds(&*self.value(&sides[0])?, &*self.value(&sides[1])?))
             }
             Expr::Not(inner) => self.test(inner).map(|value| !value),
             Expr::AndAlso(parts) => self.first_that_is(false, parts),
@@ -219,30 +219,21 @@ impl<'a> Scope<'a> {
         values.find(|&value| value != Some(!decisive)).unwrap_or(Some(!decisive))
     }
 
-    /// The value of a variable or a constant.
     #[inline(always)]
-    fn plain<'s>(&'s self, expr: &'s Expr) -> Option<&'s Term> {
+    fn value<'s>(&'s self, expr: &'s Expr) -> Option<Cow<'s, Term>> {
         match expr {
-            Expr::Variable(slot) => Some(self.get(*slot)),
-            Expr::Constant(term) => Some(term),
-            _ => None,
+            Expr::Variable(slot) => Some(Cow::Borrowed(self.get(*slot))),
+            Expr::Constant(term) => Some(Cow::Borrowed(term)),
+            _ => self.compute(expr).map(Cow::Owned),
         }
     }
 
-    fn value<'s>(&'s self, expr: &'s Expr) -> Option<Cow<'s, Term>> {
-        self.plain(expr).map(Cow::Borrowed).or_else(|| self.compute(expr).map(Cow::Owned))
-    }
-
     fn compute(&self, expr: &Expr) -> Option<Term> {
-        let all = |items: &[Expr]| {
-            items
-                .iter()
-                .map(|item| self.value(item).map(Cow::into_owned))
-                .collect::<Option<Vec<_>>>()
-        };
+        let owned = |expr: &Expr| self.value(expr).map(Cow::into_owned);
+        let all = |items: &[Expr]| items.iter().map(owned).collect::<Option<Vec<_>>>();
         match expr {
             Expr::Wildcard | Expr::Bind => None,
-            Expr::Variable(_) | Expr::Constant(_) => self.value(expr).map(Cow::into_owned),
+            Expr::Variable(_) | Expr::Constant(_) => owned(expr),
             Expr::Tuple(items) => Some(Term::Tuple(all(items)?.into())),
             Expr::List(items, tail) => {
                 let mut items = all(items)?;
@@ -252,16 +243,12 @@ impl<'a> Scope<'a> {
                 Some(Term::List(items.into()))
             }
             Expr::Map(entries) => {
-                let mut entries: Vec<_> = entries.iter().collect();
-                entries.sort_by(|left, right| left.0.compare(&right.0));
-                let pair = |(key, value): &(Term, Expr)| {
-                    Some([key.clone(), self.value(value)?.into_owned()])
-                };
-                let pairs = entries.into_iter().map(pair).collect::<Option<Vec<_>>>()?;
-                Some(Term::Map(pairs.concat().into()))
+                let entries = entries.iter().sorted_by(|left, right| left.0.compare(&right.0));
+                let items = entries.flat_map(|(key, value)| [Some(key.clone()), owned(value)]);
+                items.collect::<Option<_>>().map(Term::Map)
             }
             Expr::Chain(first, rest) => {
-                rest.iter().try_fold(self.value(first)?.into_owned(), |left, (operator, right)| {
+                rest.iter().try_fold(owned(first)?, |left, (operator, right)| {
                     self.apply(*operator, &left, &*self.value(right)?)
                 })
             }

@@ -1,15 +1,15 @@
 //! Turns each event into what its threads see, and keeps the messages in flight.
 
 use super::explain;
-use super::script::{ActKind, Script};
-use super::share::{HmlShare, Returned};
+use super::script::{Act, ActKind, Script};
+use super::share::{HmlShare, Lent};
 use super::term::Body;
 use super::threads::{Stop, Threads};
-use super::watch::{Ended, Seen};
+use super::watch::Ended;
 use crate::backlog::{Backlogs, Channel};
 use crate::lending::Returns;
 use crate::limit::Decided;
-use crate::name::Names;
+use crate::name::{Name, Names};
 use crate::trace::{Event, Op};
 use crate::{Checker, Needs, Verdict};
 use protoll_core::Share;
@@ -31,11 +31,11 @@ pub struct HmlMonitor {
     events: u64,
     decided: Option<Box<Decided>>,
     threads: Threads,
-    messages: Backlogs<Channel, Body>,
+    messages: Backlogs<Name, Body>,
     /// From the first loan on, a receive shows its message, so no send is remembered.
     has_lent: bool,
     names: Names,
-    returns: Returns<Returned>,
+    returns: Returns<Lent>,
 }
 
 impl HmlMonitor {
@@ -57,41 +57,39 @@ impl HmlMonitor {
     fn apply(&mut self, event: &Event<'_>, is_skipped: bool) -> Result<(), Stop> {
         self.events += 1;
         let HmlMonitor { events, threads, messages, has_lent, names, .. } = self;
-        let number = *events;
-        let mut deliver = |thread, kind, peer, body| match is_skipped {
-            true => Ok(()),
-            false => threads.deliver(thread, &Seen { kind, number, peer, body }),
-        };
+        let act = |kind, peer, body| Act::new(kind, *events, peer, body);
+        let mut deliver =
+            |thread, act: &Act| if is_skipped { Ok(()) } else { threads.deliver(thread, act) };
         match &event.op {
             Op::Send { from, to, label, value } | Op::Sync { from, to, label, value } => {
-                let channel = Channel::new(from, to, event, names);
+                let channel @ Channel { from, to, .. } = &Channel::new(from, to, event, names);
                 let body = Body::message(label.as_deref(), value.as_deref(), names);
-                deliver(&channel.from, ActKind::Send, &channel.to, &body)?;
+                let sent = act(ActKind::Send, to, body);
+                deliver(from, &sent)?;
                 if matches!(event.op, Op::Sync { .. }) {
-                    return deliver(&channel.to, ActKind::Receive, &channel.from, &body);
+                    deliver(to, &act(ActKind::Receive, from, sent.body))?;
                 } else if !*has_lent {
-                    messages.push(&channel, body, || threads.running.contains_key(&channel.to))?;
+                    messages.push(channel, sent.body, || threads.running.contains_key(to))?;
                 }
             }
             Op::Recv { from, to } => {
-                let channel = Channel::new(from, to, event, names);
-                let oldest = messages.pop(&channel);
+                let channel @ Channel { from, to, .. } = &Channel::new(from, to, event, names);
+                let oldest = messages.pop(channel);
                 match received(event, names).map_or(oldest, Ok) {
-                    Ok(body) => deliver(&channel.to, ActKind::Receive, &channel.from, &body)?,
-                    Err(limit) if threads.running.contains_key(&channel.to) => Err(limit)?,
+                    Ok(body) => deliver(to, &act(ActKind::Receive, from, body))?,
+                    Err(limit) if threads.running.contains_key(to) => Err(limit)?,
                     Err(_) => {}
                 }
             }
             Op::Spawn { parent, child, entry, args } => {
                 let (parent, child) = (&names.get(parent), &names.get(child));
-                let body = &Body::entry(entry.as_deref(), args, names);
-                deliver(parent, ActKind::Fork, child, body)?;
-                threads.start(child, &Seen { kind: ActKind::Init, number, peer: parent, body })?;
+                let fork = act(ActKind::Fork, child, Body::entry(entry.as_deref(), args, names));
+                deliver(parent, &fork)?;
+                threads.start(child, &act(ActKind::Init, parent, fork.body))?;
             }
             Op::Exit { by, reason } => {
                 let (by, label) = (&names.get(by), reason.is_none().then_some("normal"));
-                let body = &Body::message(label, reason.as_ref(), names);
-                deliver(by, ActKind::Exit, by, body)?;
+                deliver(by, &act(ActKind::Exit, by, Body::message(label, reason.as_ref(), names)))?;
                 threads.abandon(by);
             }
             _ => {}
@@ -104,7 +102,7 @@ impl HmlMonitor {
     fn may_decide(&mut self, ends: &Channel, event: &Event<'_>) -> bool {
         let HmlMonitor { threads, messages, names, .. } = self;
         let mut decides = |thread, kind, peer, body: &Body| {
-            threads.would_decide(thread, &Seen { kind, number: 0, peer, body })
+            threads.would_decide(thread, || Act::new(kind, 0, peer, body.clone()))
         };
         let Channel { from, to, .. } = ends;
         match &event.op {
@@ -241,11 +239,12 @@ impl Checker for HmlMonitor {
         (self.has_lent, self.messages) = (true, Backlogs::default());
         let thread = self.names.get(role);
         let watches = self.threads.running.remove(&thread).unwrap_or_default();
-        Some(Box::new(HmlShare::new(&self.threads.script, thread, watches, self.returns.address())))
+        let lent = Lent { thread, watches, events: 0 };
+        Some(Box::new(HmlShare::new(&self.threads.script, lent, self.returns.address())))
     }
 
     fn reunite(&mut self) {
-        while let Some(Returned { thread, watches, events }) = self.returns.take() {
+        while let Some(Lent { thread, watches, events }) = self.returns.take() {
             self.events += events;
             if !watches.is_empty() {
                 self.threads.running.insert(thread, watches);

@@ -29,7 +29,7 @@ struct Patterns {
 
 impl Patterns {
     fn action(mut self, action: &Action, all: &mut Reads) {
-        action.threads.iter().flat_map(|threads| &**threads).for_each(|it| _ = self.term(it));
+        action.threads.iter().for_each(|it| _ = self.term(it));
         let mut unlabelled = self;
         let whole = unlabelled.term(&action.body);
         // A message with no label is its value, and only a trace has those.

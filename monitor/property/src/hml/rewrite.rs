@@ -2,7 +2,7 @@
 //!
 //! The same code explains a step, by telling a [`Tracer`] of each rule that it applies.
 
-use super::expr::{Scope, Whole};
+use super::expr::Scope;
 use super::script::{Act, Action, NO, Node, NodeId, Script, YES};
 use super::term::Term;
 use crate::clauses::{Clause, conjoin_any, normalise};
@@ -43,7 +43,6 @@ struct Rewrite<'a, W> {
     /// The name of the monitored thread.
     own: &'a Term,
     act: &'a Act,
-    whole: &'a Whole,
     work: &'a Work,
     tracer: &'a mut W,
 }
@@ -58,114 +57,60 @@ pub(super) fn step(
     next: &mut State,
     tracer: &mut impl Tracer,
 ) -> Limited<()> {
-    let (whole, work) = (&Whole::new(), &Work::default());
-    Rewrite { script, own, act, whole, work, tracer }.step(state, next)
+    let work = &Work::default();
+    let mut rewrite = Rewrite { script, own, act, work, tracer };
+    next.clear();
+    for clause in state {
+        match &clause[..] {
+            [only] => rewrite.take(only.node, &only.bindings, 0, next)?,
+            branches => conjoin_any(branches, next, work, |branch, out| {
+                rewrite.take(branch.node, &branch.bindings, 0, out)
+            })?,
+        }
+    }
+    if next.len() > 1 || next.first().is_some_and(|clause| clause.len() > 1) {
+        normalise(next, work)?;
+    }
+    Ok(())
 }
 
 impl<W: Tracer> Rewrite<'_, W> {
-    #[inline(always)]
-    fn step(&mut self, state: &State, next: &mut State) -> Limited<()> {
-        next.clear();
-        for clause in state {
-            match &clause[..] {
-                [only] => self.take(only.node, &only.bindings, 0, next)?,
-                branches => {
-                    self.take_any(branches.iter().map(|b| (b.node, &b.bindings[..])), 0, next)?
-                }
-            }
-        }
-        if next.len() > 1 || next.first().is_some_and(|clause| clause.len() > 1) {
-            normalise(next, self.work)?;
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn take_any<'b>(
-        &mut self,
-        parts: impl Iterator<Item = (NodeId, &'b [Term])>,
-        depth: usize,
-        out: &mut State,
-    ) -> Limited<()> {
-        conjoin_any(parts, out, self.work, |(node, bindings), out| {
-            self.take(node, bindings, depth, out)
-        })
-    }
-
-    /// A modality is taken in place, which spares most steps any recursion.
-    #[inline(always)]
-    fn take(
-        &mut self,
-        id: NodeId,
-        bindings: &[Term],
-        depth: usize,
-        out: &mut State,
-    ) -> Limited<()> {
+    /// Adds to `out` what the node `id` leaves after the event.
+    fn take(&mut self, id: NodeId, slots: &[Term], depth: usize, out: &mut State) -> Limited<()> {
         self.work.spend(1)?;
         let node = &self.script.nodes[id as usize];
-        let Node::Modal { action, next, otherwise } = node else {
-            return self.take_compound(node, bindings, depth + 1, out);
-        };
-        if action.kind != self.act.kind {
-            self.misses(action, Fit::WrongShape, *otherwise, out);
-            return Ok(());
-        }
-        self.take_modal(action, [*next, *otherwise], bindings, out)
-    }
-
-    fn take_compound(
-        &mut self,
-        node: &Node,
-        bindings: &[Term],
-        depth: usize,
-        out: &mut State,
-    ) -> Limited<()> {
+        let depth = depth + usize::from(!matches!(node, Node::Modal { .. }));
         DEPTH.admit(depth)?;
         match node {
             Node::Verdict(false) => out.push(Clause::new()),
-            Node::Verdict(true) | Node::Modal { .. } => {}
+            Node::Verdict(true) => {}
             Node::And(parts) => {
                 for &part in parts {
-                    self.take(part, bindings, depth, out)?;
+                    self.take(part, slots, depth, out)?;
                 }
             }
             Node::Or(parts) => {
-                self.take_any(parts.iter().map(|&part| (part, bindings)), depth, out)?
+                conjoin_any(parts, out, self.work, |&part, out| self.take(part, slots, depth, out))?
             }
             Node::Max(body, name) => {
                 self.tracer.unfolds(*name);
-                self.take(*body, bindings, depth, out)?;
+                self.take(*body, slots, depth, out)?;
+            }
+            Node::Modal { action, next, otherwise } => {
+                let scope = &mut Scope::new(slots, action.base);
+                let (fit, result) = if !action.bind(scope, self.own, self.act) {
+                    (Fit::WrongShape, *otherwise)
+                } else if !action.allows(scope) {
+                    (Fit::GuardFails(scope), *otherwise)
+                } else {
+                    (Fit::Matches(scope), *next)
+                };
+                self.tracer.tries(action, fit, result);
+                owe(self.script, result, scope, out);
+                scope.within_limits()?;
             }
         }
         Ok(())
-    }
-
-    #[inline(never)]
-    fn take_modal(
-        &mut self,
-        action: &Action,
-        [next, otherwise]: [NodeId; 2],
-        bindings: &[Term],
-        out: &mut State,
-    ) -> Limited<()> {
-        let mut scope = Scope::new(bindings, action.base);
-        if !action.bind(&mut scope, self.own, self.act, self.whole) {
-            self.misses(action, Fit::WrongShape, otherwise, out);
-        } else if !action.allows(&scope) {
-            self.misses(action, Fit::GuardFails(&scope), otherwise, out);
-        } else {
-            self.tracer.tries(action, Fit::Matches(&scope), next);
-            owe(self.script, next, &scope, out);
-        }
-        scope.within_limits()
-    }
-
-    #[inline(always)]
-    fn misses(&mut self, action: &Action, fit: Fit<'_, '_>, otherwise: NodeId, out: &mut State) {
-        self.tracer.tries(action, fit, otherwise);
-        if otherwise == NO {
-            out.push(Clause::new());
-        }
     }
 }
 
@@ -181,12 +126,8 @@ pub(super) fn owe(script: &Script, node: NodeId, scope: &Scope<'_>, out: &mut St
             let clause = out.last_mut().expect("it has just been pushed");
             let (bindings, mut live) = (&mut clause[0].bindings, script.live[node as usize]);
             while live != 0 {
-                let read = live & 1 == 1;
-                bindings.push(if read {
-                    scope.get(bindings.len()).clone()
-                } else {
-                    Term::Integer(0)
-                });
+                let read = (live & 1 == 1).then(|| scope.get(bindings.len()).clone());
+                bindings.push(read.unwrap_or(Term::Integer(0)));
                 live >>= 1;
             }
         }

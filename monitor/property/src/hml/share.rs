@@ -1,9 +1,9 @@
 //! The monitors of one thread, while that thread steps them itself.
 
-use super::script::{ActKind, Script};
+use super::script::{Act, ActKind, Script};
 use super::term::Body;
 use super::walker::Walker;
-use super::watch::{Seen, UNNUMBERED, Watch};
+use super::watch::{UNNUMBERED, Watch};
 use crate::lending::{Direction, OwnAction, Returns};
 use crate::name::{Name, Names};
 use crate::trace::{Event, Op};
@@ -11,21 +11,19 @@ use protoll_core::Share;
 use std::sync::Arc;
 
 pub(super) struct HmlShare {
-    watches: Vec<Watch>,
+    lent: Lent,
     /// Whether the monitors see the event that was prepared.
     is_seen: bool,
-    events: u64,
     /// For a thread with one monitor.
     walker: Option<Walker>,
     /// The script's, here so that the usual step does not touch the script.
     unquoted: Arc<[Name]>,
     script: Arc<Script>,
     names: Names,
-    thread: Name,
-    returns: Returns<Returned>,
+    returns: Returns<Lent>,
 }
 
-pub(super) struct Returned {
+pub(super) struct Lent {
     pub thread: Name,
     pub watches: Vec<Watch>,
     pub events: u64,
@@ -47,7 +45,7 @@ impl Share for HmlShare {
             );
         };
         let kind = match action.direction {
-            _ if self.watches.is_empty() => return true,
+            _ if self.lent.watches.is_empty() => return true,
             Direction::Close => return true,
             _ if self.unquoted.iter().any(|name| name.is(action.label.unwrap_or(""))) => {
                 return false;
@@ -61,7 +59,7 @@ impl Share for HmlShare {
     }
 
     fn commit(&mut self, _event: &Event<'_>) {
-        self.events += 1;
+        self.lent.events += 1;
         match &mut self.walker {
             _ if !self.is_seen => {}
             Some(walker) if walker.is_walking() => walker.commit(),
@@ -75,53 +73,37 @@ impl Share for HmlShare {
 
     fn give_back(mut self: Box<Self>) {
         self.stop_walking();
-        let HmlShare { thread, watches, events, returns, .. } = *self;
-        returns.leave(Returned { thread, watches, events });
+        self.returns.leave(self.lent);
     }
 }
 
 impl HmlShare {
-    pub fn new(
-        script: &Arc<Script>,
-        thread: Name,
-        watches: Vec<Watch>,
-        returns: Returns<Returned>,
-    ) -> HmlShare {
-        let walker = if let [only] = &watches[..] { Walker::new(script, only) } else { None };
+    pub fn new(script: &Arc<Script>, lent: Lent, returns: Returns<Lent>) -> HmlShare {
+        let walker = if let [only] = &lent.watches[..] { Walker::new(script, only) } else { None };
         let (unquoted, script, names) = (script.unquoted.clone(), script.clone(), Names::default());
-        HmlShare {
-            watches,
-            is_seen: false,
-            events: 0,
-            walker,
-            unquoted,
-            script,
-            names,
-            thread,
-            returns,
-        }
+        HmlShare { lent, is_seen: false, walker, unquoted, script, names, returns }
     }
 
     #[inline(never)]
     fn prepare_rewriting(&mut self, kind: ActKind, action: &OwnAction<'_>) -> bool {
         self.stop_walking();
-        let body = &Body::message(action.label, action.value, &mut self.names);
-        let seen = Seen { kind, number: UNNUMBERED, peer: &self.names.get(action.peer), body };
-        seen.obstacle(&self.script).is_none()
-            && self.watches.iter_mut().all(|watch| watch.prepare(&self.script, &seen) == Ok(false))
+        let body = Body::message(action.label, action.value, &mut self.names);
+        let act = &Act::new(kind, UNNUMBERED, &self.names.get(action.peer), body);
+        let is_usual = |watch: &mut Watch| watch.prepare(&self.script, act) == Ok(false);
+        self.script.obstacle(act).is_none() && self.lent.watches.iter_mut().all(is_usual)
     }
 
     #[inline(never)]
     fn commit_rewriting(&mut self) {
-        self.watches.iter_mut().for_each(Watch::commit);
+        self.lent.watches.iter_mut().for_each(Watch::commit);
         if let Some(walker) = &mut self.walker {
-            walker.take_over(&self.script, &self.watches[0]);
+            walker.take_over(&self.script, &self.lent.watches[0]);
         }
     }
 
     fn stop_walking(&mut self) {
         if let Some(walker) = &mut self.walker {
-            walker.hand_back(&self.script, &mut self.watches[0]);
+            walker.hand_back(&self.script, &mut self.lent.watches[0]);
         }
     }
 }
@@ -202,11 +184,12 @@ mod tests {
                 running: <_>::default(),
                 ended: Ended::default(),
             };
-            let body = &Body::entry(Some("w:run"), &[], &mut Names::default());
-            let init = Seen { kind: ActKind::Init, number: 1, peer: &Name::new("p"), body };
+            let body = Body::entry(Some("w:run"), &[], &mut Names::default());
+            let init = Act::new(ActKind::Init, 1, &Name::new("p"), body);
             assert!(threads.start(&own, &init).is_ok());
             let watches = threads.running.remove(&own).unwrap();
-            let share = || HmlShare::new(&script, own.clone(), watches.clone(), Returns::default());
+            let lent = || Lent { thread: own.clone(), watches: watches.clone(), events: 0 };
+            let share = || HmlShare::new(&script, lent(), Returns::default());
             let (mut quick, mut plain) = (share(), HmlShare { walker: None, ..share() });
             let mut run = 0;
             for _ in 0..random.usize(..40) {
@@ -230,7 +213,7 @@ mod tests {
             }
             let [quick, plain] = [quick, plain].map(|mut share| {
                 share.stop_walking();
-                let watch = &share.watches[0];
+                let watch = &share.lent.watches[0];
                 format!("{:?}", (&watch.state, watch.steps, watch.history().collect::<Vec<_>>()))
             });
             assert_eq!(quick, plain, "seed {seed}: {text}");

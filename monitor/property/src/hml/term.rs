@@ -4,6 +4,7 @@
 
 use crate::backlog::Remembered;
 use crate::name::{Name, Names};
+use itertools::Itertools;
 use protoll_core::value::{Key, Number, Reads, TOO_LARGE, as_omitted};
 use serde_json::Value;
 use std::cmp::Ordering;
@@ -68,11 +69,10 @@ impl Term {
                 Term::Omitted(names.get(what))
             }
             Value::Object(map) => {
-                let mut entries: Vec<_> = map.iter().collect();
-                entries.sort_by_key(|&(key, _)| key);
+                let entries = map.iter().sorted_by_key(|&(key, _)| key);
                 let pair =
                     |(key, value): (&String, _)| [Term::text(key), Term::from_json(value, names)];
-                Term::Map(entries.into_iter().flat_map(pair).collect())
+                Term::Map(entries.flat_map(pair).collect())
             }
             _ => Term::text("null"),
         }
@@ -125,7 +125,7 @@ impl Term {
                     let reads = reads.part(&Key::Name(key.to_string().into()))?;
                     Some(format!("{} => {}", pair[0], pair[1].shown(Some(reads))))
                 });
-                format!("#{{{}}}", pairs.collect::<Vec<_>>().join(", "))
+                format!("#{{{}}}", pairs.format(", "))
             }
             _ => "_".to_owned(),
         }
@@ -206,11 +206,11 @@ impl fmt::Display for Term {
                     && text.chars().all(crate::source::is_word);
                 if bare { f.write_str(&text) } else { write!(f, "'{}'", text.escape_debug()) }
             }
-            Term::Tuple(items) => write!(f, "{{{}}}", joined(items)),
-            Term::List(items) => write!(f, "[{}]", joined(items)),
+            Term::Tuple(items) => write!(f, "{{{}}}", items.iter().format(", ")),
+            Term::List(items) => write!(f, "[{}]", items.iter().format(", ")),
             Term::Map(items) => {
                 let pairs = items.chunks(2).map(|pair| format!("{} => {}", pair[0], pair[1]));
-                write!(f, "#{{{}}}", pairs.collect::<Vec<_>>().join(", "))
+                write!(f, "#{{{}}}", pairs.format(", "))
             }
         }
     }
@@ -221,12 +221,7 @@ fn omission_in<'t>(items: &'t [Term], reads: &Reads) -> Option<&'t Name> {
 }
 
 fn shown_items(items: &[Term], reads: &Reads) -> String {
-    let shown = (0..).zip(items).map(|(index, item)| item.shown(reads.part(&Key::Index(index))));
-    shown.collect::<Vec<_>>().join(", ")
-}
-
-pub(super) fn joined(terms: &[Term]) -> String {
-    terms.iter().map(Term::to_string).collect::<Vec<_>>().join(", ")
+    (0..).zip(items).map(|(index, item)| item.shown(reads.part(&Key::Index(index)))).join(", ")
 }
 
 /// A message, an exit reason, or an entry point and its arguments: one term.
@@ -245,8 +240,9 @@ pub(super) enum Parts {
 }
 
 /// Which items of a body's outer tuple were one JSON array, and so can match a list pattern.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Array {
+    #[default]
     None,
     All,
     AfterLabel,
@@ -261,32 +257,30 @@ impl Remembered for Body {
 }
 
 impl Body {
-    #[inline(always)]
-    pub fn plain(parts: Parts) -> Body {
-        Body { parts, array: Array::None }
-    }
-
     /// Label `add` with `[1, 2]` is `{add, 1, 2}`; with `1`, `{add, 1}`; with nothing, `add`.
     #[inline(always)]
     pub fn message(label: Option<&str>, value: Option<&Value>, names: &mut Names) -> Body {
-        Body::plain(match (label.map(|label| Term::Text(names.get(label))), value) {
+        let (parts, array) = match (label.map(|label| Term::Text(names.get(label))), value) {
+            (None, Some(Value::Array(values))) => (Body::tuple(None, values, names), Array::All),
             (label, Some(Value::Array(values))) => {
-                let array = if label.is_some() { Array::AfterLabel } else { Array::All };
-                return Body { parts: Body::tuple(label, values, names), array };
+                (Body::tuple(label, values, names), Array::AfterLabel)
             }
-            (Some(label), Some(value)) => Parts::Pair([label, Term::from_json(value, names)]),
-            (Some(label), None) => Parts::Whole(label),
+            (Some(label), Some(value)) => {
+                (Parts::Pair([label, Term::from_json(value, names)]), Array::None)
+            }
+            (Some(label), None) => (Parts::Whole(label), Array::None),
             (None, value) => {
                 let whole = Term::from_json(value.unwrap_or(&Value::Null), names);
-                return Body { parts: Parts::Whole(whole), array: Array::Unlabelled };
+                (Parts::Whole(whole), Array::Unlabelled)
             }
-        })
+        };
+        Body { parts, array }
     }
 
     /// `{'module:function', Args…}`.
     pub fn entry(entry: Option<&str>, args: &[Value], names: &mut Names) -> Body {
         let entry = Term::Text(names.get(entry.unwrap_or_default()));
-        Body::plain(Body::tuple(Some(entry), args, names))
+        Body { parts: Body::tuple(Some(entry), args, names), array: Array::None }
     }
 
     fn tuple(head: Option<Term>, values: &[Value], names: &mut Names) -> Parts {

@@ -1,11 +1,11 @@
 //! The monitors of the threads that a `with` has matched.
 
 use super::explain;
-use super::expr::{Scope, Whole};
+use super::expr::Scope;
 use super::rewrite::{State, owe};
-use super::script::Script;
+use super::script::{Act, Script};
 use super::term::Term;
-use super::watch::{Ended, HISTORY, Seen, Watch};
+use super::watch::{Ended, HISTORY, Watch};
 use crate::clauses::is_false;
 use crate::limit::Limit;
 use crate::name::Name;
@@ -20,7 +20,7 @@ const THREADS: &Limit = &Limit::new(10_000, "monitored threads at one time");
 pub(super) enum Stop {
     No(Box<Watch>),
     Past(&'static Limit),
-    /// See [`Seen::obstacle`].
+    /// See [`Script::obstacle`].
     Obstacle(String),
 }
 
@@ -39,9 +39,9 @@ pub(super) struct Threads {
 
 impl Threads {
     /// Starts the monitors of `child`, and gives them its first event.
-    pub fn start(&mut self, child: &Name, init: &Seen<'_>) -> Result<(), Stop> {
+    pub fn start(&mut self, child: &Name, init: &Act) -> Result<(), Stop> {
         self.abandon(child);
-        let (own, act, whole) = (Term::Text(child.clone()), init.to_act(), Whole::new());
+        let own = Term::Text(child.clone());
         if let Some([Term::Text(entry), args @ ..]) = init.body.items()
             && self.ended.entries.len() < HISTORY
             && !entry.is("")
@@ -50,7 +50,7 @@ impl Threads {
         }
         for (index, spec) in self.script.specs.iter().enumerate() {
             let mut scope = Scope::new(&[], 0);
-            if spec.with.bind(&mut scope, &own, &act, &whole) && spec.with.allows(&scope) {
+            if spec.with.bind(&mut scope, &own, init) && spec.with.allows(&scope) {
                 self.ended.matched.insert(index);
                 let mut state = State::new();
                 owe(&self.script, spec.root, &scope, &mut state);
@@ -64,12 +64,12 @@ impl Threads {
         Ok(THREADS.admit(self.running.len())?)
     }
 
-    pub fn deliver(&mut self, thread: &Name, seen: &Seen<'_>) -> Result<(), Stop> {
+    pub fn deliver(&mut self, thread: &Name, act: &Act) -> Result<(), Stop> {
         let Some(watches) = self.running.get_mut(thread) else { return Ok(()) };
-        seen.obstacle(&self.script).map_or(Ok(()), |why| Err(Stop::Obstacle(why)))?;
+        self.script.obstacle(act).map_or(Ok(()), |why| Err(Stop::Obstacle(why)))?;
         let mut any_decided = false;
         for watch in watches {
-            any_decided |= watch.prepare(&self.script, seen)?;
+            any_decided |= watch.prepare(&self.script, act)?;
             watch.commit();
         }
         if any_decided { self.settle(thread) } else { Ok(()) }
@@ -110,9 +110,9 @@ impl Threads {
         }
     }
 
-    /// Whether `seen` would bring some monitor of `thread` to a verdict.
-    pub fn would_decide(&mut self, thread: &Name, seen: &Seen<'_>) -> bool {
+    /// Whether `act` would bring some monitor of `thread` to a verdict.
+    pub fn would_decide(&mut self, thread: &Name, act: impl Fn() -> Act) -> bool {
         let mut watches = self.running.get_mut(thread).into_iter().flatten();
-        watches.any(|watch| watch.prepare(&self.script, seen) == Ok(true))
+        watches.any(|watch| watch.prepare(&self.script, &act()) == Ok(true))
     }
 }

@@ -9,14 +9,13 @@ use super::term::{Array, Body, Parts};
 use super::watch::{HISTORY, UNNUMBERED, Watch};
 use crate::clauses::Clause;
 use crate::lending::OwnAction;
-use crate::name::Name;
 use serde_json::Value;
 use std::sync::Arc;
 
 type Position = (Start, [Word; SLOTS]);
 
 /// What a monitor needs of a step to explain it.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 struct Footprint {
     before: Position,
     kind: ActKind,
@@ -39,22 +38,14 @@ pub(super) struct Walker {
 
 impl Walker {
     pub fn new(script: &Script, watch: &Watch) -> Option<Walker> {
-        let (nowhere, zero) = ((NOT_FLAT, Default::default()), Word::default());
-        let blank = Footprint {
-            before: nowhere,
-            kind: ActKind::Init,
-            shape: 0,
-            array: Array::None,
-            peer: zero,
-            items: [zero; ITEMS],
-        };
+        let nowhere = (NOT_FLAT, Default::default());
         let mut walker = Walker {
             rules: script.table().rules.clone(),
             own: Word::of(&watch.own)?,
             at: nowhere,
             next: nowhere,
             steps: 0,
-            trail: Box::new([blank; _]),
+            trail: Box::default(),
         };
         walker.take_over(script, watch);
         Some(walker)
@@ -81,7 +72,7 @@ impl Walker {
     #[inline(always)]
     pub fn prepare(&mut self, kind: ActKind, action: &OwnAction<'_>) -> Option<()> {
         let rules = self.rules.get(self.at.0 as usize..)?;
-        let ((shape, items), peer) = (message(action)?, Word::packed(Name::pack(action.peer)?));
+        let ((shape, items), peer) = (message(action)?, Word::text(action.peer)?);
         let mut words = flat::Words::default();
         (words[OWN], words[PEER]) = (self.own, peer);
         words[ITEM..][..ITEMS].copy_from_slice(&items);
@@ -108,7 +99,8 @@ impl Walker {
         for step in forgotten..steps {
             let footprint = &self.trail[step % (HISTORY + 1)];
             self.restore(script, footprint.before, &mut watch.state);
-            watch.remember(footprint.act());
+            watch.note(&footprint.act());
+            watch.commit();
         }
         if steps > 0 {
             self.restore(script, self.at, &mut watch.state);
@@ -142,12 +134,12 @@ impl Footprint {
 #[inline(always)]
 fn message(action: &OwnAction<'_>) -> Option<(Shape, [Word; ITEMS])> {
     let word = |value: &Value| match value {
-        Value::String(text) => Name::pack(text).map(Word::packed),
+        Value::String(text) => Word::text(text),
         // A live message has this for each part that nothing reads.
-        Value::Null => Name::pack("null").map(Word::packed),
+        Value::Null => Word::text("null"),
         _ => value.as_i64().map(Word::integer),
     };
-    let (label, zero) = (Word::packed(Name::pack(action.label?)?), Word::default());
+    let (label, zero) = (Word::text(action.label?)?, Word::default());
     let values = match action.value {
         None => return Some((0, [label, zero, zero])),
         Some(Value::Array(values)) => &values[..],

@@ -6,6 +6,7 @@ use super::claim::{Claim, Resource};
 use super::clock::Moment;
 use crate::limit::{Limited, Work};
 use crate::name::Name;
+use protoll_core::graph::reachable;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -238,17 +239,12 @@ impl Graph {
         if *self.nodes[to].level.get_or_insert(floor + 1) >= ceiling {
             return Ok(());
         }
-        let (mut low, mut todo) = (FxHashSet::from_iter([to]), vec![to]);
-        while let Some(id) = todo.pop() {
-            for Group { orders, .. } in &self.nodes[id].out {
-                work.spend(orders.len())?;
-                let ends =
-                    orders.iter().map(|&id| self.orders[id as usize].shape.requested.node as usize);
-                todo.extend(
-                    ends.filter(|&id| self.nodes[id].level < Some(ceiling) && low.insert(id)),
-                );
-            }
-        }
+        let orders = |id: usize| self.nodes[id].out.iter().flat_map(|group| &group.orders);
+        let low = reachable([to], |id| {
+            let ends = orders(id).map(|&id| self.orders[id as usize].shape.requested.node as usize);
+            ends.filter(|&id| self.nodes[id].level < Some(ceiling))
+        });
+        work.spend(low.iter().map(|&id| orders(id).count()).sum())?;
         let level = if low.contains(&from) { floor } else { ceiling };
         low.into_iter().for_each(|id| self.nodes[id].level = Some(level));
         Ok(())

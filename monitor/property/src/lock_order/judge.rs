@@ -13,11 +13,12 @@ use super::graph::{End, Gates, Graph, Node, Order, Shape, Witness};
 use super::monitor::LockOrderMonitor;
 use super::report::{Cycle, Deadlock, Wait};
 use super::search::{Edge, Evidence, Found, Search};
-use super::thread::HELD;
+use super::thread::{HELD, Waiting};
 use super::waiting;
 use crate::limit::{Limit, Limited, Work};
 use crate::name::Name;
 use crate::trace::{Event, Op};
+use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
@@ -26,91 +27,70 @@ const READ: &Limit = &Limit::new(1_000_000, "locks that have been read and not d
 /// The edges of one event, each with the places of its two ends.
 type Drafts = SmallVec<[(Shape, [Option<Name>; 2]); 2]>;
 
-struct Edges<'a> {
-    graph: &'a mut Graph,
-    all: Drafts,
+/// The event that is being judged.
+#[derive(Clone, Copy)]
+pub(super) struct Turn<'a> {
+    /// Its thread.
+    pub by: &'a Name,
+    pub number: u64,
+    /// Whether its edges are added to the graph, if they close no cycle.
+    pub commit: bool,
 }
 
-impl Edges<'_> {
+impl Graph {
     /// An edge from each of `held` to `requested`, made under the locks `gates`.
-    fn add<'c>(
-        &mut self,
-        held: impl IntoIterator<Item = &'c Claim>,
-        requested: &Claim,
-        gates: &[Claim],
-    ) {
-        let gates = Gates::new(gates.iter().map(|claim| self.graph.end(claim)));
+    fn drafts(&mut self, held: &[Claim], requested: &Claim, gates: &[Claim]) -> Drafts {
+        let gates = Gates::new(gates.iter().map(|claim| self.end(claim)));
         let is_other = |held: &&Claim| (&held.name, held.kind) != (&requested.name, requested.kind);
-        for held in held.into_iter().filter(is_other) {
-            let shape = Shape {
-                held: self.graph.end(held),
-                requested: self.graph.end(requested),
-                gates: gates.clone(),
-            };
-            self.all.push((shape, [held.at.clone(), requested.at.clone()]));
-        }
+        let draft = |held: &Claim| {
+            let places = [held.at.clone(), requested.at.clone()];
+            let (held, requested) = (self.end(held), self.end(requested));
+            (Shape { held, requested, gates: gates.clone() }, places)
+        };
+        held.iter().filter(is_other).map(draft).collect()
     }
 }
 
 impl LockOrderMonitor {
-    /// The cycle that `event` of the thread `by` closes. If none, and with `commit`, adds its edges.
+    /// The cycle that `event` closes.
     #[cold]
-    pub(super) fn judge(
-        &mut self,
-        by: &Name,
-        event: &Event<'_>,
-        number: u64,
-        commit: bool,
-    ) -> Limited<Option<Cycle>> {
-        let thread = &**self.threads.get(by);
-        let mut edges = Edges { graph: &mut self.graph, all: SmallVec::new() };
+    pub(super) fn judge(&mut self, turn: Turn<'_>, event: &Event<'_>) -> Limited<Option<Cycle>> {
+        let (thread, mut edges) = (&**self.threads.get(turn.by), Drafts::new());
+        let mut claim = |name, kind, shared| self.scratch.claim(name, kind, shared, event);
         match &event.op {
             Op::Request { lock, shared, is_try, .. } | Op::Acquire { lock, shared, is_try, .. } => {
-                let claim = self.scratch.claim(lock, Resource::Lock, *shared, event);
-                let blocks = matches!(event.op, Op::Request { .. });
-                return self.judge_request(
-                    by,
-                    Claim { is_try: *is_try, ..claim },
-                    blocks,
-                    number,
-                    commit,
-                );
+                let request = Claim { is_try: *is_try, ..claim(lock, Resource::Lock, *shared) };
+                return self.judge_request(turn, request, matches!(event.op, Op::Request { .. }));
             }
             Op::Wait { condvar, lock, timed, .. } => {
-                let others: Vec<Claim> =
-                    thread.held.iter().filter(|held| !held.name.is(lock)).cloned().collect();
-                edges.add(
-                    &others,
-                    &self.scratch.claim(lock, Resource::Lock, false, event),
-                    &others,
-                );
+                let others =
+                    thread.held.iter().filter(|it| !it.name.is(lock)).cloned().collect_vec();
+                edges = self.graph.drafts(&others, &claim(lock, Resource::Lock, false), &others);
                 if !timed {
-                    let condvar = self.scratch.claim(condvar, Resource::Condvar, false, event);
-                    edges.add(&others, &condvar, &others);
+                    let condvar = claim(condvar, Resource::Condvar, false);
+                    edges.extend(self.graph.drafts(&others, &condvar, &others));
                 }
             }
             Op::Notify { condvar, .. } => {
-                let condvar = self.scratch.claim(condvar, Resource::Condvar, false, event);
-                let needs: Vec<Claim> = thread.needs().cloned().collect();
+                let condvar = [claim(condvar, Resource::Condvar, false)];
+                let needs = thread.needs().cloned().collect_vec();
                 for (index, need) in needs.iter().enumerate().filter(|(_, need)| !need.is_try) {
-                    edges.add([&condvar], need, &needs[..index]);
+                    edges.extend(self.graph.drafts(&condvar, need, &needs[..index]));
                 }
             }
             _ => {}
         }
-        let all = edges.all;
-        self.add_edges(by, all, None, number, commit)
+        self.add_edges(turn, edges, None)
     }
 
     /// The same for a `request`, in which the thread `blocks`, or for an `acquire` that had none.
     fn judge_request(
         &mut self,
-        by: &Name,
+        turn: Turn<'_>,
         request: Claim,
         blocks: bool,
-        number: u64,
-        commit: bool,
     ) -> Limited<Option<Cycle>> {
+        let Turn { by, number, commit } = turn;
         let (held, Claim { name, shared, is_try, .. }) = (&self.threads.get(by).held, &request);
         HELD.admit(held.len() + usize::from(!blocks))?;
         if let Some(own) = held.iter().find(|own| !is_try && own.blocks(&request)) {
@@ -118,16 +98,15 @@ impl LockOrderMonitor {
         }
         let (is_read, is_nested) = (self.read.contains(name), !is_try && !held.is_empty());
         let is_new_queue = !self.graph.ids.contains_key(&(name.clone(), Resource::Queue));
-        let mut edges = Edges { graph: &mut self.graph, all: SmallVec::new() };
+        let mut edges = Drafts::new();
         if is_nested {
-            edges.add(held, &request, held);
+            edges = self.graph.drafts(held, &request, held);
         }
         if *shared && is_nested {
-            edges.add(held, &request.in_queue(), held);
+            edges.extend(self.graph.drafts(held, &request.in_queue(), held));
         } else if !shared && !is_try && is_read {
-            edges.add([&request.in_queue()], &request, held);
+            edges.extend(self.graph.drafts(&[request.in_queue()], &request, held));
         }
-        let all = edges.all;
         if *shared && !is_read && commit {
             READ.admit(self.read.len() + 1)?;
             Arc::make_mut(&mut self.read).insert(name.clone());
@@ -136,21 +115,20 @@ impl LockOrderMonitor {
         if *shared && is_nested && is_new_queue {
             self.add_waiting_writers(name)?;
         }
-        self.add_edges(by, all, blocks.then_some(request), number, commit)
+        self.add_edges(turn, edges, blocks.then_some(request))
     }
 
     /// Gives their edges to the writers that asked for `lock` before anybody had read it.
     fn add_waiting_writers(&mut self, lock: &Name) -> Limited<()> {
         let writers = self.threads.running.iter().filter_map(|(name, thread)| {
-            let waiting =
-                thread.waiting.as_ref().filter(|w| w.claim.is_write() && w.claim.name == *lock)?;
-            let mut edges = Edges { graph: &mut self.graph, all: SmallVec::new() };
-            edges.add([&waiting.claim.in_queue()], &waiting.claim, &thread.held);
-            Some((name.clone(), edges.all, waiting.event))
+            let Waiting { claim, event } = thread.waiting.as_ref()?;
+            (claim.is_write() && claim.name == *lock).then(|| {
+                (name.clone(), self.graph.drafts(&[claim.in_queue()], claim, &thread.held), *event)
+            })
         });
-        for (name, edges, event) in writers.collect::<Vec<_>>() {
+        for (name, edges, number) in writers.collect::<Vec<_>>() {
             // Nothing leads into the queue yet, so these close no cycle.
-            self.add_edges(&name, edges, None, event, true)?;
+            self.add_edges(Turn { by: &name, number, commit: true }, edges, None)?;
         }
         Ok(())
     }
@@ -158,11 +136,9 @@ impl LockOrderMonitor {
     /// `blocks_in` is the request that the thread is about to wait in, which may make the cycle actual.
     fn add_edges(
         &mut self,
-        by: &Name,
+        Turn { by, number: event, commit }: Turn<'_>,
         edges: Drafts,
         blocks_in: Option<Claim>,
-        event: u64,
-        commit: bool,
     ) -> Limited<Option<Cycle>> {
         if edges.is_empty() {
             return Ok(None);
@@ -187,10 +163,9 @@ impl LockOrderMonitor {
             let search = |evidence| Search { graph: &self.graph, new, evidence, work }.run();
             let found = search(Evidence::Merged)?;
             if let Found::Cycle(cycle) = &found {
-                if let Some(actual) =
-                    blocks_in.and_then(|request| waiting::cycle(&self.threads, by, &request, event))
-                {
-                    return Ok(Some(actual));
+                let actual = blocks_in.and_then(|it| waiting::cycle(&self.threads, by, &it, event));
+                if actual.is_some() {
+                    return Ok(actual);
                 }
                 // Merging invents no cycle of two edges. A longer one has to be confirmed.
                 return Ok(Some(match cycle.len() {
@@ -218,13 +193,8 @@ impl LockOrderMonitor {
     fn possible(&self, cycle: &[Edge<'_>], is_confirmed: bool) -> Cycle {
         let claim = |end: End, at: &Option<Name>| {
             let Node { name, kind, .. } = self.graph.node(end);
-            Claim {
-                name: name.clone(),
-                kind: *kind,
-                shared: end.shared,
-                is_try: false,
-                at: at.clone(),
-            }
+            let (name, at) = (name.clone(), at.clone());
+            Claim { name, kind: *kind, shared: end.shared, is_try: false, at }
         };
         let waits = cycle.iter().map(|Edge { order, witness }| {
             let held = claim(order.shape.held, &witness.held_at);

@@ -2,6 +2,7 @@
 
 use super::forget::{self, Retention};
 use super::graph::Graph;
+use super::judge::Turn;
 use super::report::{Cycle, Deadlock, Wait};
 use super::share::{Lent, ThreadShare};
 use super::thread::{ReadLocks, Scratch};
@@ -93,7 +94,8 @@ impl LockOrderMonitor {
                     self.until_loan = self.until_loan.saturating_sub(1);
                 } else {
                     self.until_loan = LOAN_DELAY;
-                    let cycle = self.judge(&by, event, self.events, true)?;
+                    let cycle =
+                        self.judge(Turn { by: &by, number: self.events, commit: true }, event)?;
                     thread = self.threads.get(&by);
                     thread.enter(self.epoch);
                     match cycle {
@@ -195,7 +197,8 @@ impl Checker for LockOrderMonitor {
         if thread.is_usual(&event.op, &self.read, &mut self.scratch) {
             return None;
         }
-        let cycle = self.judge(&by, event, self.events + 1, false).ok()??;
+        let turn = Turn { by: &by, number: self.events + 1, commit: false };
+        let cycle = self.judge(turn, event).ok()??;
         cycle.is_certain.then(|| cycle.to_string())
     }
 

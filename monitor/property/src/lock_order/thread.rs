@@ -1,5 +1,6 @@
 //! What one thread holds and waits for, and which of its events need nobody else's state.
 
+use super::claim::Resource::{Condvar, Lock};
 use super::claim::{Claim, Resource};
 use super::clock::Clock;
 use crate::limit::Limit;
@@ -93,7 +94,7 @@ impl Thread {
         match op {
             Op::Release { .. } => return true,
             Op::Acquire { .. } if self.held.len() >= HELD.most => return false,
-            Op::Acquire { lock, shared, .. } if self.is_waiting_for(lock, *shared) => return true,
+            Op::Acquire { lock, shared, .. } if self.waits_for(Lock, lock, *shared) => return true,
             Op::Request { lock, shared, is_try, .. } | Op::Acquire { lock, shared, is_try, .. } => {
                 let is_read = !read.is_empty() && read.contains(&names.get(lock));
                 if *shared && !is_read {
@@ -105,7 +106,7 @@ impl Thread {
                 key.push((names.get(lock), Part::of(*shared)));
             }
             // A trace of version 2 repeats a long wait.
-            Op::Wait { condvar, .. } if self.is_waiting_on(condvar) => return true,
+            Op::Wait { condvar, .. } if self.waits_for(Condvar, condvar, false) => return true,
             Op::Wait { lock, .. } if self.held.iter().all(|claim| claim.name.is(lock)) => {
                 return true;
             }
@@ -146,15 +147,8 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn is_waiting_for(&self, lock: &str, shared: bool) -> bool {
-        let is_it = |claim: &Claim| {
-            claim.kind == Resource::Lock && claim.shared == shared && claim.name.is(lock)
-        };
-        self.waiting.as_ref().is_some_and(|waiting| is_it(&waiting.claim))
-    }
-
-    fn is_waiting_on(&self, condvar: &str) -> bool {
-        let is_it = |claim: &Claim| claim.kind == Resource::Condvar && claim.name.is(condvar);
+    fn waits_for(&self, kind: Resource, name: &str, shared: bool) -> bool {
+        let is_it = |it: &Claim| it.kind == kind && it.shared == shared && it.name.is(name);
         self.waiting.as_ref().is_some_and(|waiting| is_it(&waiting.claim))
     }
 
@@ -168,11 +162,11 @@ impl Thread {
                 self.waiting = None;
             }
             Op::Request { lock, shared, .. } => {
-                self.waiting = waiting(scratch.claim(lock, Resource::Lock, *shared, event));
+                self.waiting = waiting(scratch.claim(lock, Lock, *shared, event));
             }
             Op::Acquire { lock, shared, is_try, .. } => {
                 self.waiting = None;
-                let claim = scratch.claim(lock, Resource::Lock, *shared, event);
+                let claim = scratch.claim(lock, Lock, *shared, event);
                 self.held.push(Claim { is_try: *is_try, ..claim });
                 self.released.clear();
             }
@@ -181,10 +175,10 @@ impl Thread {
                 let same = self.held.iter().rposition(|c| c.shared == *shared && c.name.is(lock));
                 let index = same.or_else(|| self.held.iter().rposition(|c| c.name.is(lock)));
                 self.released.extend(index.map(|index| self.held.remove(index)));
-                self.waiting.take_if(|waiting| waiting.claim.kind != Resource::Condvar);
+                self.waiting.take_if(|waiting| waiting.claim.kind != Condvar);
             }
-            Op::Wait { condvar, .. } if !self.is_waiting_on(condvar) => {
-                self.waiting = waiting(scratch.claim(condvar, Resource::Condvar, false, event));
+            Op::Wait { condvar, .. } if !self.waits_for(Condvar, condvar, false) => {
+                self.waiting = waiting(scratch.claim(condvar, Condvar, false, event));
             }
             _ => {}
         }

@@ -50,7 +50,7 @@ pub(super) struct Threads {
     ends: u64,
     forgotten: Forgotten,
     /// What each message in flight knows.
-    messages: Backlogs<Channel, Clock>,
+    messages: Backlogs<Name, Clock>,
     /// An edge up to this event may be in an order that the monitor has not kept.
     lost_until: u64,
     ids: ThreadId,

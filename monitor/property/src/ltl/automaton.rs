@@ -6,7 +6,8 @@
 use super::rule::{FALSE, Node, NodeId, Rule, TRUE};
 use crate::clauses::{Clause, conjoin_any, normalise};
 use crate::limit::{Limited, Work};
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
@@ -25,12 +26,11 @@ pub(super) type Valuation = u8;
 
 pub(super) type Remainder = Arc<[Clause<NodeId>]>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Automaton {
     dense: Vec<State>,
     sparse: FxHashMap<(State, SmallVec<[u64; 2]>), State>,
-    remainders: Vec<Remainder>,
-    states: FxHashMap<Remainder, State>,
+    remainders: IndexSet<Remainder, FxBuildHasher>,
     row: usize,
     size: usize,
     /// The size that the states in use had when the memory was last dropped.
@@ -39,15 +39,8 @@ pub(super) struct Automaton {
 
 impl Automaton {
     pub fn new(rule: &Rule) -> Automaton {
-        let mut automaton = Automaton {
-            dense: Vec::new(),
-            sparse: FxHashMap::default(),
-            remainders: Vec::new(),
-            states: FxHashMap::default(),
-            row: if rule.atoms.len() <= DENSE_ATOMS { 1 << rule.atoms.len() } else { 0 },
-            size: 0,
-            base: 0,
-        };
+        let row = if rule.atoms.len() <= DENSE_ATOMS { 1 << rule.atoms.len() } else { 0 };
+        let mut automaton = Automaton { row, ..Automaton::default() };
         automaton.state(Arc::new([Clause::new()]));
         automaton.state(Arc::new([]));
         automaton
@@ -115,12 +108,13 @@ impl Automaton {
     }
 
     fn state(&mut self, remainder: Remainder) -> State {
-        *self.states.entry(remainder).or_insert_with_key(|remainder| {
-            self.size += 8 + self.row / 2 + remainder.iter().map(|c| 3 + c.len()).sum::<usize>();
+        let size = 8 + self.row / 2 + remainder.iter().map(|c| 3 + c.len()).sum::<usize>();
+        let (state, is_new) = self.remainders.insert_full(remainder);
+        if is_new {
+            self.size += size;
             self.dense.resize(self.dense.len() + self.row, UNEXPLORED);
-            self.remainders.push(remainder.clone());
-            self.remainders.len() as State - 1
-        })
+        }
+        state as State
     }
 }
 
@@ -146,6 +140,14 @@ impl Rewrite<'_> {
         conjoin_any(parts, out, self.work, |&part, out| self.now(part, out))
     }
 
+    /// One of two ways, each of which is `now && X next`.
+    fn either(&self, ways: [(NodeId, NodeId); 2], out: &mut Vec<Clause<NodeId>>) -> Limited<()> {
+        conjoin_any(ways, out, self.work, |(now, next), out| {
+            later(next, out);
+            self.now(now, out)
+        })
+    }
+
     fn now(&self, id: NodeId, out: &mut Vec<Clause<NodeId>>) -> Limited<()> {
         self.work.spend(1)?;
         match self.nodes[id as usize] {
@@ -156,19 +158,11 @@ impl Rewrite<'_> {
             Node::Or(ref parts) => self.any(parts, out)?,
             Node::Next(next) => later(next, out),
             // `g || (f && X (f U g))`
-            Node::Until(f, g) => {
-                conjoin_any([(g, TRUE), (f, id)], out, self.work, |(now, next), out| {
-                    later(next, out);
-                    self.now(now, out)
-                })?;
-            }
+            Node::Until(f, g) => self.either([(g, TRUE), (f, id)], out)?,
             // `g && (f || X (f R g))`
             Node::Release(f, g) => {
                 self.now(g, out)?;
-                conjoin_any([(f, TRUE), (TRUE, id)], out, self.work, |(now, next), out| {
-                    later(next, out);
-                    self.now(now, out)
-                })?;
+                self.either([(f, TRUE), (TRUE, id)], out)?;
             }
         }
         Ok(())

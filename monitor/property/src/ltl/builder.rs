@@ -2,6 +2,7 @@
 //! cannot differ in meaning, limits or errors.
 
 use super::parse::{KEYWORDS, as_operators, is_plain};
+use itertools::Itertools;
 use std::fmt;
 use std::ops::Not;
 
@@ -85,8 +86,7 @@ impl Formula {
         let is_ambiguous = as_operators(name, |_| true).is_some();
         let mut text = if is_ambiguous { quoted(name) } else { identifier(name) };
         if !args.is_empty() {
-            let args: Vec<&str> = args.iter().map(|arg| &*arg.text).collect();
-            text.extend(["(", &args.join(", "), ")"]);
+            text += &format!("({})", args.iter().map(|arg| &arg.text).format(", "));
         }
         let variables = args.into_iter().filter(|arg| arg.is_variable).map(|arg| arg.text);
         Formula::leaf(text, variables.collect())
@@ -140,12 +140,10 @@ impl Formula {
     }
 
     /// One line of an `.ltl` file.
-    pub(super) fn rule(mut self, name: &str) -> String {
+    pub(super) fn rule(self, name: &str) -> String {
         let mut line = format!("{}: ", identifier(name));
-        self.variables.sort();
-        self.variables.dedup();
         if !self.variables.is_empty() {
-            line.extend(["forall ", &self.variables.join(", "), ": "]);
+            line.extend(["forall ", &self.variables.iter().sorted().dedup().join(", "), ": "]);
         }
         line += &self.text;
         if !self.distinct.is_empty() {

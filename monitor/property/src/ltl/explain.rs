@@ -4,7 +4,7 @@ use super::automaton::VIOLATED;
 use super::builder::quoted;
 use super::facts::canonical_integer;
 use super::parse::is_plain;
-use super::rule::{Atom, FALSE, Fact, Node, NodeId, Place, Rule, TRUE, UNBOUND};
+use super::rule::{Atom, FALSE, Fact, Node, NodeId, Place, Rule, TRUE, UNBOUND, bound};
 use super::template::{Instance, Template};
 use crate::Verdict;
 use crate::clauses::Clause;
@@ -12,6 +12,7 @@ use crate::limit::Limited;
 use crate::name::Name;
 use crate::source::printable;
 use crate::trace::Event;
+use itertools::Itertools;
 use protoll_core::Reads;
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -39,9 +40,8 @@ pub(super) fn violation(
     }
     for (truth, label) in [(true, "true at it"), (false, "false at it")] {
         let atoms = rule.atoms.iter().zip(&copy.counts).filter(|(_, count)| (**count > 0) == truth);
-        let atoms: Vec<_> =
-            atoms.take(LISTED).map(|(a, _)| atom_text(rule, a, &copy.values)).collect();
-        notes.extend((!atoms.is_empty()).then(|| format!("{label}: {}", atoms.join(", "))));
+        let atoms = atoms.take(LISTED).map(|(a, _)| atom_text(rule, a, &copy.values)).join(", ");
+        notes.extend((!atoms.is_empty()).then(|| format!("{label}: {atoms}")));
     }
     let title = format!("{} is false at event {number}", title(rule, copy));
     rule.source.report("violation", &title, &[(rule.span, "")], &notes)
@@ -79,9 +79,8 @@ pub(super) fn pending(templates: &Slab<Template>, copies: &Slab<Instance>) -> St
         format!("{} still owes: {}", title(rule, copy), remainder(rule, copy, owed))
     });
     let mut lines: Vec<String> = listed.collect();
-    lines.extend(
-        Some(owing.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")),
-    );
+    let more = owing.count();
+    lines.extend((more > 0).then(|| format!("and {more} more")));
     let resting = templates.iter().filter(|(_, template)| template.has_forgotten);
     lines.extend(resting.take(LISTED).map(|(_, Template { rule, .. })| {
         let variables = rule.variables.join(", ");
@@ -96,10 +95,9 @@ pub(super) fn pending(templates: &Slab<Template>, copies: &Slab<Instance>) -> St
 }
 
 fn title(rule: &Rule, copy: &Instance) -> String {
-    let bound = rule.variables.iter().zip(&*copy.values).filter(|(_, it)| **it != UNBOUND);
-    let bound: Vec<_> = bound.map(|(name, v)| format!("{name} = {}", value(v))).collect();
-    let joint = if bound.is_empty() { "" } else { " with " };
-    format!("`{}`{joint}{}", rule.name, bound.join(", "))
+    let shown = |(at, it): (usize, _)| format!("{} = {}", rule.variables[at], value(it));
+    let values = bound(&copy.values).map(shown).join(", ");
+    format!("`{}`{}{values}", rule.name, if values.is_empty() { "" } else { " with " })
 }
 
 fn value(name: &Name) -> String {
@@ -130,9 +128,9 @@ pub(super) fn fact_text(fact: &Fact, like: &Atom) -> String {
     applied(&fact.name, args)
 }
 
-fn applied(name: &Name, args: impl Iterator<Item = String>) -> String {
+fn applied(name: &Name, mut args: impl Iterator<Item = String>) -> String {
     let name = printable(&name.to_string()).into_owned();
-    match args.collect::<Vec<_>>().join(", ") {
+    match args.join(", ") {
         args if args.is_empty() => name,
         args => format!("{name}({args})"),
     }

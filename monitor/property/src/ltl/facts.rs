@@ -9,7 +9,8 @@ use crate::backlog::Backlogs;
 use crate::limit::{Limit, Limited};
 use crate::name::{Name, Names, Packed};
 use crate::source::{Cursor, Source};
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ const SPARE: usize = 7000;
 /// How many facts a link lists; others take the slower look-up.
 const SEEN: usize = 32;
 
-pub(super) type FactId = u32;
+pub(super) type FactId = usize;
 
 /// Stands for the label of a message that has none. It is the name of no text.
 pub(super) const NO_LABEL: Name = Name::Short(0, std::num::NonZeroU64::MIN);
@@ -36,18 +37,23 @@ pub(super) enum Predicate {
     Holds,
 }
 
-/// The number of arguments, if `name` is an atom that holds only at its own event.
-pub(super) fn event_arity(name: &str) -> Option<usize> {
-    match name {
-        "send" | "recv" | "sync" => Some(3),
-        "close" => Some(2),
-        _ => None,
-    }
+/// The name and parameters of each [`Predicate`], in their order.
+const BUILT_IN: [(&str, &[&str]); 5] = [
+    ("send", &["from", "to", "Label"]),
+    ("recv", &["from", "to", "Label"]),
+    ("sync", &["from", "to", "Label"]),
+    ("close", &["from", "to"]),
+    ("holds", &["thread", "lock"]),
+];
+
+/// The parameters of `name`, if that is a [`Predicate`].
+pub(super) fn parameters(name: &str) -> Option<&'static [&'static str]> {
+    BUILT_IN.iter().find(|known| known.0 == name).map(|known| known.1)
 }
 
-/// The number of arguments, if `name` is an atom that events other than `props` make true.
-pub(super) fn built_in_arity(name: &str) -> Option<usize> {
-    event_arity(name).or((name == "holds").then_some(2))
+/// The number of arguments, if `name` is a [`Predicate`].
+pub(super) fn arity(name: &str) -> Option<usize> {
+    parameters(name).map(<[_]>::len)
 }
 
 /// One atom of one copy of a formula.
@@ -58,15 +64,16 @@ pub(super) struct Hit {
 }
 
 /// A summary of an entry's hits.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) enum Reach {
+    #[default]
     Nobody,
     /// These atoms of one copy, which has a dense table.
     One(usize, Valuation),
     Many,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Entry {
     /// The atoms that the fact makes true, as of the monitor's epoch `hits_at`.
     pub hits: SmallVec<[Hit; 2]>,
@@ -74,27 +81,25 @@ pub(super) struct Entry {
     pub reach: Reach,
     /// A thread may hold a shared lock several times over.
     pub held: u32,
-    pub fact: Arc<Fact>,
 }
 
 /// Two roles, or a thread and a lock. One look-up finds all that an event needs of them.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Link {
     /// The labels of the messages in flight, by the number of their channel.
-    pub labels: Backlogs<u64, Name>,
+    pub labels: Backlogs<(), Name>,
     seen: Vec<(Predicate, FactId, Name)>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
     pub names: Names,
-    pub entries: Vec<Entry>,
-    pub links: Vec<Link>,
-    /// A quicker copy of part of `link_ids`.
-    short_links: FxHashMap<(Packed, Packed), u32>,
-    link_ids: FxHashMap<(Name, Name), u32>,
+    /// By [`FactId`].
+    pub entries: IndexMap<Arc<Fact>, Entry, FxBuildHasher>,
+    pub links: IndexMap<(Name, Name), Link, FxBuildHasher>,
+    /// A quicker index of part of `links`.
+    short_links: FxHashMap<(Packed, Packed), usize>,
     spellings: FxHashMap<Name, FactId>,
-    ids: FxHashMap<Arc<Fact>, FactId>,
     /// The size that the last sweep left.
     kept: usize,
     /// Whether a sweep is due.
@@ -107,55 +112,34 @@ impl Facts {
         if let (Some(first), Some(second)) = (Name::pack(first), Name::pack(second))
             && let Some(&link) = self.short_links.get(&(first, second))
         {
-            return link as usize;
+            return link;
         }
         self.other_link(first, second)
     }
 
     #[inline(never)]
     fn other_link(&mut self, first: &str, second: &str) -> usize {
-        let key = (self.names.get(first), self.names.get(second));
-        let link = *self.link_ids.entry(key).or_insert_with(|| {
-            self.links.push(Link::default());
-            self.links.len() as u32 - 1
-        });
+        let entry = self.links.entry((self.names.get(first), self.names.get(second)));
+        let link = entry.index();
+        entry.or_default();
         self.short_links.extend(Name::pack(first).zip(Name::pack(second)).map(|key| (key, link)));
         self.grown();
-        link as usize
+        link
     }
 
-    /// The fact `predicate(ends[0], ends[1], label)`, where `link` is the link of `ends`.
+    /// The fact `predicate(first, second, label)`, about the two ends of `link`.
     #[inline(always)]
-    pub fn on_link(
-        &mut self,
-        link: usize,
-        predicate: Predicate,
-        ends: [&str; 2],
-        label: Name,
-    ) -> FactId {
+    pub fn on_link(&mut self, link: usize, predicate: Predicate, label: Name) -> FactId {
         let seen = self.links[link].seen.iter().find(|seen| seen.0 == predicate && seen.2 == label);
-        seen.map(|seen| seen.1).unwrap_or_else(|| self.new_on_link(link, predicate, ends, label))
+        seen.map(|seen| seen.1).unwrap_or_else(|| self.new_on_link(link, predicate, label))
     }
 
     #[cold]
-    fn new_on_link(
-        &mut self,
-        link: usize,
-        predicate: Predicate,
-        ends: [&str; 2],
-        label: Name,
-    ) -> FactId {
-        let name = match predicate {
-            Predicate::Send => "send",
-            Predicate::Recv => "recv",
-            Predicate::Sync => "sync",
-            Predicate::Close => "close",
-            Predicate::Holds => "holds",
-        };
-        let mut args = Vec::from(ends.map(|end| Some(self.names.get(end))));
-        if event_arity(name) == Some(3) {
-            args.push((label != NO_LABEL).then(|| label.clone()));
-        }
+    fn new_on_link(&mut self, link: usize, predicate: Predicate, label: Name) -> FactId {
+        let (name, parameters) = BUILT_IN[predicate as usize];
+        let (first, second) = self.links.keys()[link].clone();
+        let mut args = vec![Some(first), Some(second), (label != NO_LABEL).then(|| label.clone())];
+        args.truncate(parameters.len());
         let id = self.id(Fact { name: Name::new(name), args });
         if self.links[link].seen.len() < SEEN {
             self.links[link].seen.push((predicate, id, label));
@@ -181,17 +165,9 @@ impl Facts {
     }
 
     fn id(&mut self, fact: Fact) -> FactId {
-        let id = *self.ids.entry(Arc::new(fact)).or_insert_with_key(|fact| {
-            let entry = Entry {
-                hits: SmallVec::new(),
-                hits_at: 0,
-                reach: Reach::Nobody,
-                held: 0,
-                fact: fact.clone(),
-            };
-            self.entries.push(entry);
-            self.entries.len() as FactId - 1
-        });
+        let entry = self.entries.entry(Arc::new(fact));
+        let id = entry.index();
+        entry.or_default();
         self.grown();
         id
     }
@@ -204,19 +180,11 @@ impl Facts {
     /// Forgets the facts that do not hold and the channels that are empty. Renumbers the rest.
     #[cold]
     pub fn sweep(&mut self) -> Limited<()> {
-        self.entries.retain(|entry| entry.held > 0);
+        self.entries.retain(|_, entry| entry.held > 0);
         self.spellings.clear();
         self.short_links.clear();
-        self.ids.clear();
-        self.ids.extend(self.entries.iter().map(|entry| entry.fact.clone()).zip(0..));
-        let mut old = std::mem::take(&mut self.links);
-        self.link_ids.retain(|_, link| {
-            let labels = std::mem::take(&mut old[*link as usize].labels);
-            *link = self.links.len() as u32;
-            let busy = !labels.is_empty();
-            self.links.extend(busy.then(|| Link { seen: Vec::new(), labels }));
-            busy
-        });
+        self.links.retain(|_, link| !link.labels.is_empty());
+        self.links.values_mut().for_each(|link| link.seen.clear());
         self.kept = self.entries.len() + self.links.len();
         self.crowded = false;
         IN_USE.admit(self.kept)
@@ -242,7 +210,9 @@ fn read_proposition(text: &str) -> Option<Fact> {
         };
         rest = if end == rest.len() { "" } else { rest[end..].strip_prefix(',')?.trim_start() };
     }
-    (event_arity(name) != Some(args.len())).then(|| Fact { name: Name::new(name), args })
+    // An action of a channel holds only at its own event, so no proposition can pass for one.
+    (name == "holds" || arity(name) != Some(args.len()))
+        .then(|| Fact { name: Name::new(name), args })
 }
 
 /// An integer of any size without its leading zeros.

@@ -23,15 +23,14 @@ struct Constant {
     text: Name,
 }
 
-/// Every step of a local formula, with the states numbered as in its automaton.
+/// Every step of a local formula.
 #[derive(Debug)]
 pub(super) struct Table {
     /// The atoms about each [`Direction`].
     atoms: [Valuation; 3],
     constants: SmallVec<[Constant; 2]>,
-    row: usize,
-    /// A row for each state and a column for each valuation. [`VIOLATED`] also fills the gaps.
-    steps: Vec<u8>,
+    /// It knows every step that a run can take.
+    automaton: Automaton,
 }
 
 impl Table {
@@ -63,7 +62,6 @@ impl Table {
         let of_one_action =
             |valuation: &usize| atoms.iter().any(|own| *valuation as u8 & !own == 0);
 
-        let mut steps = vec![VIOLATED as u8; MOST * row];
         // A copy starts at an event that makes one of its atoms true, so it never idles at the start.
         let start = Some(automaton.start(rule)).filter(|&start| (start as usize) < MOST)?;
         let mut reached = vec![(start, false)];
@@ -78,13 +76,12 @@ impl Table {
                 if too_big || (valuation == 0 && next != state) {
                     return None;
                 }
-                steps[state as usize * row + valuation] = next as u8;
                 if next > SATISFIED && !reached.contains(&(next, true)) {
                     reached.push((next, true));
                 }
             }
         }
-        Some(Table { atoms, constants, row, steps })
+        Some(Table { atoms, constants, automaton: automaton.clone() })
     }
 }
 
@@ -108,7 +105,7 @@ impl Part {
 
     #[inline(always)]
     pub fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
-        let Table { atoms, constants, row, steps } = &*self.table;
+        let Table { atoms, constants, automaton } = &*self.table;
         let mut valuation = atoms[action.direction as usize];
         for Constant { atom, is_label, text } in constants {
             let own = if *is_label { action.label } else { Some(action.peer) };
@@ -120,8 +117,8 @@ impl Part {
             self.next = self.state;
             return true;
         }
-        self.next = steps[self.state as usize * row + usize::from(valuation)].into();
-        self.next > SATISFIED && valuation & self.never_true == 0
+        self.next = automaton.undecided(self.state, valuation).unwrap_or(VIOLATED);
+        self.next != VIOLATED && valuation & self.never_true == 0
     }
 }
 

@@ -1,11 +1,12 @@
 //! Reads `.ltl` text. Each subformula is built with its negation, so no pass pushes `!` inwards.
 
-use super::facts::{built_in_arity, canonical_integer};
+use super::facts::{canonical_integer, parameters};
 use super::rule::{Atom, FALSE, Node, NodeId, Place, Rule, TRUE};
 use crate::SourceError;
 use crate::interner::Interner;
 use crate::name::Name;
 use crate::source::{Cursor, Source, Span, is_word};
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
@@ -19,7 +20,9 @@ pub(super) fn file(source: &Source) -> Parsed<Vec<Arc<Rule>>> {
     let mut cursor = Cursor::new(source, "//");
     let mut rules = Vec::new();
     while rules.is_empty() || !cursor.at_end() {
-        rules.push(Arc::new(Parser::new(&mut cursor).rule(source)?));
+        let (variables, atoms, names, nodes) = Default::default();
+        let parser = Parser { cursor: &mut cursor, variables, atoms, names, nodes };
+        rules.push(Arc::new(parser.rule(source)?));
     }
     Ok(rules)
 }
@@ -71,29 +74,15 @@ struct Parser<'c, 's> {
     nodes: Interner<Node>,
 }
 
-impl<'c, 's> Parser<'c, 's> {
-    fn new(cursor: &'c mut Cursor<'s>) -> Self {
-        let mut nodes = Interner::default();
-        nodes.add(Node::Constant(false));
-        nodes.add(Node::Constant(true));
-        Parser {
-            cursor,
-            variables: Vec::new(),
-            atoms: Interner::default(),
-            names: Vec::new(),
-            nodes,
-        }
-    }
-
+impl Parser<'_, '_> {
     fn rule(mut self, source: &Source) -> Parsed<Rule> {
+        // The constants come first, so that they get the ids `FALSE` and `TRUE`.
+        self.pair(Node::Constant(false), Node::Constant(true));
         let start = self.cursor.here();
-        let name = match self.cursor.quoted('"')? {
-            Some(name) => name,
-            None => self
-                .cursor
-                .token(is_word, |c| is_word(c) || c == '-')
-                .ok_or_else(|| self.cursor.expected("a formula's name, as in `safe: G !error;`"))?
-                .to_owned(),
+        let quoted = self.cursor.quoted('"')?;
+        let word = || self.cursor.token(is_word, |c| is_word(c) || c == '-').map(str::to_owned);
+        let Some(name) = quoted.or_else(word) else {
+            return Err(self.cursor.expected("a formula's name, as in `safe: G !error;`"));
         };
         if !self.cursor.eat(":") {
             return Err(self.cursor.expected("`:` after the name, as in `safe: G !error;`"));
@@ -289,14 +278,10 @@ impl<'c, 's> Parser<'c, 's> {
                 }
             }
         }
-        if let Some(arity) =
-            built_in_arity(&name).filter(|&it| quoted.is_none() && places.len() != it)
+        if let Some(wanted) =
+            parameters(&name).filter(|it| quoted.is_none() && it.len() != places.len())
         {
-            let arguments = match arity {
-                _ if name == "holds" => "thread, lock",
-                2 => "from, to",
-                _ => "from, to, Label",
-            };
+            let arguments = wanted.join(", ");
             let message = format!(
                 "expected `{name}({arguments})`, where `_` matches anything; a proposition of this name is written `\"{name}\"`"
             );
@@ -353,8 +338,7 @@ impl<'c, 's> Parser<'c, 's> {
         if let [only] = parts {
             return *only;
         }
-        let mut seen = FxHashSet::default();
-        let kept = parts.iter().filter(|part| part.yes != TRUE && seen.insert(part.yes));
+        let kept = parts.iter().filter(|part| part.yes != TRUE).unique_by(|part| part.yes);
         let (yes, no): (Vec<_>, Vec<_>) = kept.map(|part| (part.yes, part.no)).unzip();
         match yes.len() {
             _ if yes.contains(&FALSE) => Both::TRUE.not(),

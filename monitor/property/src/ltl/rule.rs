@@ -14,6 +14,11 @@ pub(super) const TRUE: NodeId = 1;
 /// Stands for the value of a variable that a copy does not bind. It is the name of no text.
 pub(super) const UNBOUND: Name = Name::Short(1, std::num::NonZeroU64::MIN);
 
+/// The variables that have one of `values`, each with its value.
+pub(super) fn bound(values: &[Name]) -> impl Iterator<Item = (usize, &Name)> {
+    values.iter().enumerate().filter(|(_, value)| **value != UNBOUND)
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Node {
     Constant(bool),

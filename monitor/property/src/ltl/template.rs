@@ -12,7 +12,7 @@
 use super::automaton::{Automaton, SATISFIED, State, Valuation};
 use super::local::Table;
 use super::rest::Rest;
-use super::rule::{Place, Rule, UNBOUND};
+use super::rule::{Place, Rule, UNBOUND, bound};
 use crate::limit::{Limit, Limited, Work};
 use crate::name::Name;
 use indexmap::IndexSet;
@@ -30,7 +30,7 @@ pub(super) type Values = Arc<[Name]>;
 type Mask = u32;
 
 /// One copy of a formula.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Instance {
     /// For each atom, how many facts make it true.
     pub counts: SmallVec<[u32; 6]>,
@@ -132,9 +132,8 @@ impl Template {
             next: state,
             template,
             awake: true,
-            is_excused: false,
-            valuation: 0,
             values,
+            ..Instance::default()
         }
     }
 
@@ -226,9 +225,10 @@ impl Template {
         if !values.contains(&UNBOUND) {
             return self.find(values).flatten().into_iter().collect();
         }
-        let bound = || values.iter().enumerate().filter(|(_, value)| **value != UNBOUND);
-        let fewest = bound().map(|(at, value)| self.with(at, value)).min_by_key(|all| all.len());
-        let has_all = |id: &usize| bound().all(|(at, value)| copies[*id].values[at] == *value);
+        let fewest =
+            bound(values).map(|(at, value)| self.with(at, value)).min_by_key(|all| all.len());
+        let has_all =
+            |id: &usize| bound(values).all(|(at, value)| copies[*id].values[at] == *value);
         fewest.unwrap_or(&self.live).iter().copied().filter(has_all).collect()
     }
 
@@ -257,8 +257,8 @@ impl Template {
         }
         let mut unions = IndexSet::<Values, FxBuildHasher>::from_iter([values.into()]);
         if values.contains(&UNBOUND) {
-            let bound = values.iter().enumerate().filter(|(_, value)| **value != UNBOUND);
-            let lists = bound.map(|(at, value)| [self.with(at, value), self.with(at, &UNBOUND)]);
+            let lists =
+                bound(values).map(|(at, value)| [self.with(at, value), self.with(at, &UNBOUND)]);
             let fewest = lists.min_by_key(|[same, unbound]| same.len() + unbound.len());
             for &other in fewest.into_iter().flatten().flatten() {
                 work.spend(1 + self.rule.distinct.len())?;

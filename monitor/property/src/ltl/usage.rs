@@ -2,11 +2,12 @@
 //! such as `G !Faild` holds without having checked anything.
 
 use super::explain::{LISTED, atom_text, fact_text};
-use super::facts::built_in_arity;
+use super::facts::arity;
 use super::parse::as_operators;
 use super::rule::{Atom, Fact, Place, Rule};
 use crate::name::Name;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use std::sync::Arc;
 
 /// The most atoms that are watched, and the most names of facts that are kept to suggest one.
@@ -34,7 +35,7 @@ pub(super) struct Usage {
 impl Usage {
     pub fn watch(&mut self, rule: &Arc<Rule>) {
         for (index, atom) in rule.atoms.iter().enumerate() {
-            self.wanted |= match atom.name.with_text(built_in_arity) == Some(atom.places.len()) {
+            self.wanted |= match atom.name.with_text(arity) == Some(atom.places.len()) {
                 false => Family::Propositions,
                 true if atom.name.is("holds") => Family::Locks,
                 true => Family::Channels,
@@ -71,9 +72,8 @@ impl Usage {
     pub fn vacuity(&self) -> Option<String> {
         let kinds = ["sets a proposition", "is an action of a channel", "takes a lock"];
         let wanted = (0..).zip(kinds).filter(|(bit, _)| self.wanted >> bit & 1 == 1);
-        let wanted: Vec<_> = wanted.map(|(_, kind)| kind).collect();
-        (self.wanted != 0 && self.wanted & self.seen == 0)
-            .then(|| format!("no event {}", wanted.join(" or ")))
+        let wanted = wanted.map(|(_, kind)| kind).join(" or ");
+        (self.wanted != 0 && self.wanted & self.seen == 0).then(|| format!("no event {wanted}"))
     }
 
     /// `report`, with a line for each atom that was never true.
@@ -81,9 +81,8 @@ impl Usage {
         for (rule, atom) in self.never_true.iter().take(LISTED) {
             let atom = &rule.atoms[*atom];
             report += &format!("\nnever true: {}", atom_text(rule, atom, &[]));
-            report.extend(
-                self.suggestion(rule, atom).map(|near| format!("; did you mean `{near}`?")),
-            );
+            let near = self.suggestion(rule, atom);
+            report.extend(near.map(|near| format!("; did you mean `{near}`?")));
         }
         report
     }

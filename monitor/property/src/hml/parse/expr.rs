@@ -158,9 +158,8 @@ impl Parser<'_> {
                 number => Term::text(&number.to_string()),
             };
             if !keys.insert(key.clone()) {
-                return Err(self
-                    .cursor
-                    .error_at(self.cursor.since(start), "this key is in the map twice"));
+                let key = self.cursor.since(start);
+                return Err(self.cursor.error_at(key, "this key is in the map twice"));
             } else if !(self.cursor.eat(":=") || self.cursor.eat("=>")) {
                 return Err(self.cursor.expected("`:=` or `=>`"));
             }

@@ -10,6 +10,7 @@ use super::term::Term;
 use crate::SourceError;
 use crate::name::Name;
 use crate::source::{Cursor, Source, Span};
+use itertools::Itertools;
 
 pub(super) type Parsed<T> = Result<T, SourceError>;
 
@@ -224,8 +225,6 @@ impl<'s> Parser<'s> {
         self.pattern = None;
         let guard = if self.cursor.eat("when") { self.guard()? } else { Vec::new() };
         let (uses, span, scope) = (self.uses, Span::default(), self.scope.last().copied());
-        let threads =
-            threads.iter().any(|t| !matches!(t, Expr::Wildcard)).then(|| Box::new(threads));
         Ok(Box::new(Action { kind, threads, body, guard, base, uses, span, scope }))
     }
 
@@ -270,14 +269,13 @@ impl<'s> Parser<'s> {
     /// `and` or `or`, where the constant `decisive` decides it and the other drops out.
     fn junction(
         &mut self,
-        mut parts: Vec<NodeId>,
+        parts: Vec<NodeId>,
         decisive: NodeId,
         node: fn(Vec<NodeId>) -> Node,
     ) -> NodeId {
         let neutral = if decisive == NO { YES } else { NO };
-        parts.sort_unstable();
-        parts.dedup();
-        parts.retain(|&part| part != neutral);
+        let parts =
+            parts.into_iter().filter(|&part| part != neutral).sorted().dedup().collect_vec();
         match parts[..] {
             [] => neutral,
             [only] => only,

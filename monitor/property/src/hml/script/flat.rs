@@ -7,7 +7,7 @@
 use super::{ActKind, Action, NO, Node, NodeId, Script, YES};
 use crate::hml::expr::{Comparison, Expr};
 use crate::hml::term::Term;
-use crate::name::{Name, Packed};
+use crate::name::Name;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -22,22 +22,14 @@ impl Word {
     }
 
     #[inline(always)]
-    pub fn packed((low, high): Packed) -> Word {
-        Word(low, high.get())
-    }
-
-    #[inline(always)]
-    pub fn name(name: &Name) -> Option<Word> {
-        match *name {
-            Name::Short(low, high) => Some(Word::packed((low, high))),
-            Name::Long(_) => None,
-        }
+    pub fn text(text: &str) -> Option<Word> {
+        Name::pack(text).map(|(low, high)| Word(low, high.get()))
     }
 
     pub fn of(term: &Term) -> Option<Word> {
         match term {
             Term::Integer(integer) => i64::try_from(*integer).ok().map(Word::integer),
-            Term::Text(name) => Word::name(name),
+            Term::Text(Name::Short(low, high)) => Some(Word(*low, high.get())),
             _ => None,
         }
     }
@@ -73,7 +65,7 @@ pub type Start = u32;
 pub const NOT_FLAT: Start = Start::MAX;
 const OWES_NOTHING: Start = Start::MAX - 1;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[repr(align(64))]
 pub struct Rule {
     constants: [Word; 2],
@@ -181,18 +173,8 @@ fn flatten(script: &Script, state: NodeId) -> Option<Vec<Rule>> {
             Node::And(parts) if parts.len() <= MOST_RULES => open.extend(parts),
             Node::Max(body, _) => open.push(*body),
             Node::Modal { action, next, otherwise } if rules.len() < MOST_RULES => {
-                let rule = Rule {
-                    constants: Default::default(),
-                    tests: [(Comparison::Same, [0; 2]); 4],
-                    test_count: 0,
-                    kind: action.kind,
-                    shape: None,
-                    is_required: *otherwise == NO,
-                    is_last: false,
-                    keeps: [0; SLOTS],
-                    next: *next,
-                    node: state,
-                };
+                let (kind, is_required) = (action.kind, *otherwise == NO);
+                let rule = Rule { kind, is_required, next: *next, node: state, ..Rule::default() };
                 let outer = (0..action.base).map(|slot| (slot < SLOTS).then_some(SLOT + slot));
                 let draft = Draft { rule, constants: 0, variables: outer.collect() };
                 rules.push(draft.finish(script, action)?);
@@ -216,8 +198,7 @@ impl Draft {
         if !matches!(action.kind, ActKind::Send | ActKind::Receive) {
             return Some(self.rule);
         }
-        for (pattern, place) in action.threads.iter().flat_map(|both| both.iter().zip([OWN, PEER]))
-        {
+        for (pattern, place) in action.threads.iter().zip([OWN, PEER]) {
             self.pattern(pattern, place)?;
         }
         match &action.body {

@@ -5,10 +5,10 @@
 
 pub(super) mod flat;
 
-use super::expr::{Expr, Scope, Whole};
+use super::expr::{Expr, Scope};
 use super::term::{Body, Term};
 use crate::name::Name;
-use crate::source::{Source, Span};
+use crate::source::{Source, Span, printable};
 use flat::Table;
 use protoll_core::Reads;
 use std::sync::{Arc, OnceLock};
@@ -20,8 +20,9 @@ pub(super) const YES: NodeId = 1;
 /// A set of variable slots.
 pub(super) type Slots = u128;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum ActKind {
+    #[default]
     Send,
     Receive,
     /// A spawn, as the parent sees it.
@@ -42,12 +43,19 @@ pub(super) struct Act {
     pub body: Body,
 }
 
+impl Act {
+    #[inline(always)]
+    pub fn new(kind: ActKind, number: u64, peer: &Name, body: Body) -> Act {
+        Act { kind, number, peer: Term::Text(peer.clone()), body }
+    }
+}
+
 /// A pattern and its guard.
 #[derive(Debug)]
 pub(super) struct Action {
     pub kind: ActKind,
-    /// The threads in the order written, unless both are `_`.
-    pub threads: Option<Box<[Expr; 2]>>,
+    /// The threads in the order written.
+    pub threads: [Expr; 2],
     pub body: Expr,
     /// Alternatives, of which one must be true. None at all means no guard.
     pub guard: Vec<Expr>,
@@ -63,19 +71,15 @@ pub(super) struct Action {
 impl Action {
     /// Whether `act` of the thread `own` matches the pattern, which fills `scope`. The guard is not tried.
     #[inline(always)]
-    pub fn bind<'a>(
-        &self,
-        scope: &mut Scope<'a>,
-        own: &'a Term,
-        act: &'a Act,
-        whole: &'a Whole,
-    ) -> bool {
+    pub fn bind<'a>(&self, scope: &mut Scope<'a>, own: &'a Term, act: &'a Act) -> bool {
         let threads = if act.kind == ActKind::Init { [&act.peer, own] } else { [own, &act.peer] };
-        let mut named =
-            |patterns: &[Expr; 2]| patterns.iter().zip(threads).all(|(p, t)| scope.matches(p, t));
         self.kind == act.kind
-            && self.threads.as_deref().is_none_or(&mut named)
-            && scope.matches_body(&self.body, &act.body, whole)
+            && self
+                .threads
+                .iter()
+                .zip(threads)
+                .all(|(pattern, thread)| scope.matches(pattern, thread))
+            && scope.matches_body(&self.body, &act.body)
     }
 
     #[inline]
@@ -136,6 +140,24 @@ pub(super) struct Script {
 impl Script {
     pub fn table(&self) -> &Table {
         self.table.get_or_init(|| Table::new(self))
+    }
+
+    /// Why the script cannot judge `act`, if it cannot.
+    #[inline(always)]
+    pub fn obstacle(&self, Act { kind, body, .. }: &Act) -> Option<String> {
+        static ALL: Reads = Reads::ALL;
+        let is_message = matches!(kind, ActKind::Send | ActKind::Receive);
+        if let Some(what) = body.omission(if is_message { &self.reads } else { &ALL }) {
+            let what = what.with_text(|what| printable(what).into_owned());
+            return Some(format!(
+                "the script reads a part of a value that was left out, because it is {what}"
+            ));
+        }
+        let name = self.unquoted.iter().find(|&name| is_message && body.label() == Some(name))?;
+        Some(format!(
+            "a message has the label {name}, but `{name}` in the script is a variable, which \
+             matches anything; write `'{name}'` for the label, or `_` for anything"
+        ))
     }
 }
 

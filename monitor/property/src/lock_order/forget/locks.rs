@@ -6,6 +6,7 @@
 
 use crate::limit::{Limited, Work};
 use crate::lock_order::graph::{End, Gates, Graph, Life, Order, Shape};
+use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -79,13 +80,8 @@ fn trim(graph: &Graph, sides: &mut [Sides]) -> Vec<bool> {
             if !gone[node] && !is_passable(graph, &sides[node]) {
                 gone[node] = true;
                 let orders = std::mem::take(&mut sides[node]);
-                todo.extend(
-                    orders
-                        .iter()
-                        .flatten()
-                        .flat_map(ends)
-                        .filter(|end| !gone[*end] && is_dropped(end)),
-                );
+                let neighbours = orders.iter().flatten().flat_map(ends);
+                todo.extend(neighbours.filter(|end| !gone[*end] && is_dropped(end)));
             }
         }
         todo.sort_unstable();
@@ -99,10 +95,7 @@ fn is_passable(graph: &Graph, [into, out]: &Sides) -> bool {
         let order = &graph.orders[id as usize];
         order.witnesses.iter().map(move |witness| (order, &witness.moment))
     };
-    let pairs = into
-        .iter()
-        .flat_map(edges)
-        .flat_map(|one| out.iter().flat_map(edges).map(move |other| (one, other)));
+    let pairs = iproduct!(into.iter().flat_map(edges), out.iter().flat_map(edges));
     pairs.enumerate().any(|(tried, ((first, now), (next, then)))| {
         tried == PAIRS
             || graph.blocks(&first.shape, &next.shape)
@@ -124,10 +117,7 @@ fn classify(graph: &Graph, sides: &[Sides], kinds: &[u64]) -> Vec<u64> {
     let classify = |sides: &Sides| {
         let mut hasher = DefaultHasher::new();
         for side in sides {
-            let mut edges: Vec<_> = side.iter().map(describe).collect();
-            edges.sort_unstable();
-            edges.dedup();
-            edges.hash(&mut hasher);
+            side.iter().map(describe).sorted_unstable().dedup().collect_vec().hash(&mut hasher);
         }
         hasher.finish()
     };

@@ -70,13 +70,11 @@ fn absorb(
 
 /// Merges each witness into one that came after it.
 fn merge_ordered(witnesses: &mut Witnesses) -> usize {
-    let (mut latest, mut read) =
-        (FxHashMap::<ThreadId, (u64, usize)>::default(), FxHashMap::default());
+    let mut latest = FxHashMap::<ThreadId, (u64, usize)>::default();
+    let mut read = FxHashMap::default();
     absorb(witnesses, true, |moment, next| {
-        let absorber = latest
-            .get(&moment.id)
-            .filter(|(time, _)| *time >= moment.time)
-            .map(|&(_, index)| index);
+        let later = latest.get(&moment.id).filter(|(time, _)| *time >= moment.time);
+        let absorber = later.map(|&(_, index)| index);
         if absorber.is_none() {
             // Threads that were spawned together share one past.
             let is_new = read.insert(moment.past.as_ptr(), moment.past.clone()).is_none();

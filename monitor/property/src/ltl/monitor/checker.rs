@@ -103,7 +103,7 @@ impl LtlMonitor {
         let (mut log, mut pulse) = (SmallVec::<[(FactId, u32); 4]>::new(), None);
         if let Some(mut action) = self.action(event) {
             let labels = &self.facts.links[action.link].labels;
-            action.label = action.label.or_else(|_| labels.front(&event.channel).cloned());
+            action.label = action.label.or_else(|_| labels.front(&action.channel).cloned());
             let fact = *pulse.insert(self.pulse(action)?);
             self.count(fact, 1)?;
         } else {
@@ -122,7 +122,7 @@ impl LtlMonitor {
     /// can take it, and the rest are excused.
     fn skip(&mut self, event: &Event<'_>) -> Limited<()> {
         if let Some(mut action) = self.action(event) {
-            self.carry(&mut action, event.channel)?;
+            self.carry(&mut action)?;
         } else if is_step(&event.op) {
             self.apply_lasting(&event.op, &mut |_, _| {})?;
             self.awake.iter().for_each(|&id| self.copies[id].is_excused = true);

@@ -4,8 +4,8 @@ use super::LtlMonitor;
 use crate::limit::{Limit, Limited, STATES, Work};
 use crate::ltl::Ltl;
 use crate::ltl::automaton::{DENSE_ATOMS, VIOLATED};
-use crate::ltl::facts::{FactId, Hit, Reach, event_arity};
-use crate::ltl::rule::{Fact, Place, UNBOUND};
+use crate::ltl::facts::{FactId, Hit, Reach, arity};
+use crate::ltl::rule::{self, Fact, Place, UNBOUND};
 use crate::ltl::template::{Instance, Template};
 use crate::name::Name;
 use smallvec::{SmallVec, smallvec};
@@ -20,7 +20,7 @@ impl LtlMonitor {
     pub(super) fn try_add(&mut self, formulas: &Ltl) -> Limited<()> {
         for rule in &formulas.rules {
             for atom in &rule.atoms {
-                self.labels_matter |= atom.name.with_text(event_arity) == Some(3)
+                self.labels_matter |= atom.name.with_text(arity) == Some(3)
                     && atom.places.get(2).is_some_and(|label| *label != Place::Any);
             }
             self.usage.watch(rule);
@@ -28,8 +28,8 @@ impl LtlMonitor {
             STATES.admit(self.templates.len())?;
             let seed = self.templates[template].seed(template);
             self.start(seed)?;
-            let held = self.facts.entries.iter().filter(|entry| entry.held > 0);
-            for fact in held.map(|entry| entry.fact.clone()).collect::<Vec<_>>() {
+            let held = self.facts.entries.iter().filter(|(_, entry)| entry.held > 0);
+            for fact in held.map(|(fact, _)| fact.clone()).collect::<Vec<_>>() {
                 self.usage.note(&fact);
                 for Hit { copy, atom } in self.hits(template, &fact)? {
                     self.copies[copy].count(atom, 1);
@@ -44,7 +44,7 @@ impl LtlMonitor {
     /// Starts the copies that a fact calls for, and lists the atoms that it makes true.
     #[cold]
     pub(super) fn find_hits(&mut self, id: FactId) -> Limited<()> {
-        let fact = self.facts.entries[id as usize].fact.clone();
+        let fact = self.facts.entries.keys()[id].clone();
         self.usage.note(&fact);
         let mut hits = SmallVec::<[Hit; 2]>::new();
         let templates: SmallVec<[usize; 8]> = self.templates.iter().map(|(id, _)| id).collect();
@@ -61,7 +61,7 @@ impl LtlMonitor {
             }
             Some(_) => Reach::Many,
         };
-        let entry = &mut self.facts.entries[id as usize];
+        let entry = &mut self.facts.entries[id];
         (entry.hits, entry.reach, entry.hits_at) = (hits, reach, self.epoch);
         Ok(())
     }
@@ -74,7 +74,7 @@ impl LtlMonitor {
             .filter_map(|(atom, it)| Some((atom, it.bind(fact, rule.variables.len())?)))
             .collect();
         for (_, values) in &bound {
-            for (variable, value) in values.iter().enumerate().filter(|(_, it)| **it != UNBOUND) {
+            for (variable, value) in rule::bound(values) {
                 self.meet(template, variable, value, work)?;
             }
             self.ensure(template, values, work)?;

@@ -41,7 +41,7 @@ impl Share for LtlShare {
 impl LtlMonitor {
     pub(super) fn share(&mut self, role: &Name) -> Box<dyn Share> {
         if !std::mem::replace(&mut self.has_lent, true) {
-            self.facts.links.iter_mut().for_each(|link| link.labels = Backlogs::default());
+            self.facts.links.values_mut().for_each(|link| link.labels = Backlogs::default());
         }
         let parts = self.templates.iter().filter_map(|(_, template)| {
             let role = std::slice::from_ref(role);

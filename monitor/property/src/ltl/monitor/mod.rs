@@ -16,7 +16,7 @@ use super::automaton::{SATISFIED, VIOLATED};
 use super::facts::{FactId, Facts, NO_LABEL, Predicate, Reach};
 use super::template::{Instance, Template};
 use super::usage::{Family, Usage};
-use crate::backlog::UNSENT;
+use crate::backlog::{Channel, UNSENT};
 use crate::lending::Returns;
 use crate::limit::{Decided, Limited};
 use crate::name::Name;
@@ -25,10 +25,10 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 /// An action of a channel.
-struct Action<'e> {
+struct Action {
     predicate: Predicate,
-    roles: [&'e str; 2],
     link: usize,
+    channel: Channel<()>,
     /// Or why it is not known, as for a receive until its backlog has been asked.
     label: Limited<Name>,
 }
@@ -98,7 +98,7 @@ impl LtlMonitor {
     #[inline(always)]
     fn take(&mut self, event: &Event<'_>) -> Limited<Option<Falsified>> {
         if let Some(mut action) = self.action(event) {
-            self.carry(&mut action, event.channel)?;
+            self.carry(&mut action)?;
             let pulse = self.pulse(action)?;
             return self.advance(Some(pulse));
         } else if is_step(&event.op) {
@@ -122,7 +122,7 @@ impl LtlMonitor {
     }
 
     #[inline(always)]
-    fn action<'e>(&mut self, event: &'e Event<'_>) -> Option<Action<'e>> {
+    fn action(&mut self, event: &Event<'_>) -> Option<Action> {
         let received = || event.received.as_ref().map(|message| Some(&*message.label));
         let (predicate, from, to, label) = match &event.op {
             Op::Send { from, to, label, .. } => (Predicate::Send, from, to, Some(label.as_deref())),
@@ -136,19 +136,20 @@ impl LtlMonitor {
             Some(None) => Ok(NO_LABEL),
             None => Err(UNSENT),
         };
-        Some(Action { predicate, roles: [from, to], link: self.facts.link(from, to), label })
+        let channel = Channel { from: (), to: (), number: event.channel };
+        Some(Action { predicate, link: self.facts.link(from, to), channel, label })
     }
 
     /// Keeps the label of a send, and gives a receive its own.
     #[inline(always)]
-    fn carry(&mut self, action: &mut Action<'_>, channel: u64) -> Limited<()> {
+    fn carry(&mut self, action: &mut Action) -> Limited<()> {
         let labels = &mut self.facts.links[action.link].labels;
         match (action.predicate, &action.label) {
             (Predicate::Send, Ok(label)) if !self.has_lent => {
-                labels.push(&channel, label.clone(), || self.labels_matter)?;
+                labels.push(&action.channel, label.clone(), || self.labels_matter)?;
             }
-            (Predicate::Recv, Ok(_)) => _ = labels.pop(&channel),
-            (Predicate::Recv, Err(_)) => action.label = labels.pop(&channel),
+            (Predicate::Recv, Ok(_)) => _ = labels.pop(&action.channel),
+            (Predicate::Recv, Err(_)) => action.label = labels.pop(&action.channel),
             _ => {}
         }
         Ok(())
@@ -156,17 +157,17 @@ impl LtlMonitor {
 
     /// The fact that holds only at an action.
     #[inline(always)]
-    fn pulse(&mut self, Action { predicate, roles, link, label }: Action<'_>) -> Limited<FactId> {
+    fn pulse(&mut self, Action { predicate, link, label, .. }: Action) -> Limited<FactId> {
         self.usage.see(Family::Channels);
         let label = if self.labels_matter { label? } else { NO_LABEL };
-        let fact = self.facts.on_link(link, predicate, roles, label);
+        let fact = self.facts.on_link(link, predicate, label);
         self.refresh(fact).map(|()| fact)
     }
 
     /// Moves the copies on, once the lasting facts are up to date.
     #[inline(always)]
     fn advance(&mut self, pulse: Option<FactId>) -> Limited<Option<Falsified>> {
-        let reach = pulse.map_or(Reach::Nobody, |fact| self.facts.entries[fact as usize].reach);
+        let reach = pulse.map_or(Reach::Nobody, |fact| self.facts.entries[fact].reach);
         if self.untidy || self.facts.crowded || self.advance_one(reach).is_none() {
             return self.advance_all(pulse);
         }
@@ -238,7 +239,7 @@ impl LtlMonitor {
                 for (texts, held) in [(release, 0), (set, 1)] {
                     for text in texts {
                         let fact = self.facts.proposition(text);
-                        log(fact, self.facts.entries[fact as usize].held);
+                        log(fact, self.facts.entries[fact].held);
                         self.hold(fact, held)?;
                     }
                 }
@@ -246,8 +247,8 @@ impl LtlMonitor {
             Op::Acquire { by, lock, .. } | Op::Release { by, lock, .. } => {
                 self.usage.see(Family::Locks);
                 let link = self.facts.link(by, lock);
-                let fact = self.facts.on_link(link, Predicate::Holds, [by, lock], NO_LABEL);
-                let held = self.facts.entries[fact as usize].held;
+                let fact = self.facts.on_link(link, Predicate::Holds, NO_LABEL);
+                let held = self.facts.entries[fact].held;
                 log(fact, held);
                 let change = if matches!(op, Op::Acquire { .. }) { 1 } else { -1 };
                 self.hold(fact, held.saturating_add_signed(change))?;
@@ -260,10 +261,10 @@ impl LtlMonitor {
     #[inline(always)]
     fn hold(&mut self, fact: FactId, held: u32) -> Limited<()> {
         // Copies that this fact starts count what held before it, so `held` changes last.
-        if (self.facts.entries[fact as usize].held > 0) != (held > 0) {
+        if (self.facts.entries[fact].held > 0) != (held > 0) {
             self.count(fact, if held > 0 { 1 } else { -1 })?;
         }
-        self.facts.entries[fact as usize].held = held;
+        self.facts.entries[fact].held = held;
         Ok(())
     }
 
@@ -271,7 +272,7 @@ impl LtlMonitor {
     #[inline(always)]
     fn count(&mut self, fact: FactId, change: i32) -> Limited<()> {
         self.refresh(fact)?;
-        for hit in &self.facts.entries[fact as usize].hits {
+        for hit in &self.facts.entries[fact].hits {
             let copy = &mut self.copies[hit.copy];
             copy.count(hit.atom, change);
             if !std::mem::replace(&mut copy.awake, true) {
@@ -283,7 +284,7 @@ impl LtlMonitor {
 
     #[inline(always)]
     fn refresh(&mut self, fact: FactId) -> Limited<()> {
-        let fresh = self.facts.entries[fact as usize].hits_at == self.epoch;
+        let fresh = self.facts.entries[fact].hits_at == self.epoch;
         if fresh { Ok(()) } else { self.find_hits(fact) }
     }
 

@@ -4,13 +4,14 @@
 //! of its scope, which is the whole effect or one round of the innermost star. A group of one clock
 //! with one `#` is chosen at that `#` instead, which keeps it out of every state before.
 
-use super::guard::{Guard, Signal, insert};
+use super::guard::{Signal, insert};
 use super::limit::{self, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
 use super::syntax::{Alternative, Events, Length, Parsed, Pure, Syntax};
 use super::term::{Store, Term};
 use crate::source::{Source, Span};
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What the names of an effect stand for.
@@ -151,12 +152,11 @@ impl Syntax {
     }
 
     pub fn compile(&self, store: &mut Store, meaning: &Meaning) -> Limited<Term> {
-        let mut terms = Vec::new();
-        for alternative in &self.alternatives {
-            let groups = self.groups(alternative);
-            let mut compiler = Compiler { syntax: self, meaning, groups: &groups, store };
-            terms.push(compiler.scope(&alternative.events, true)?);
-        }
+        let compile = |alternative| {
+            let groups = &self.groups(alternative);
+            Compiler { syntax: self, meaning, groups, store }.scope(&alternative.events, true)
+        };
+        let terms: Vec<Term> = self.alternatives.iter().map(compile).try_collect()?;
         Ok(store.union(&terms))
     }
 
@@ -196,15 +196,13 @@ impl Compiler<'_> {
     /// The conjunction of two unions of regions.
     fn both(&mut self, these: &[Region], those: &[Region]) -> Limited<Vec<Region>> {
         let mut cases = Vec::new();
-        for this in these {
-            for that in those {
-                let case = this.clone().and(that);
-                self.store.solver.spend(1 + case.constraints().len())?;
-                if these.len() * those.len() == 1 || self.store.solver.feasible(case.clone())? {
-                    cases.push(case);
-                }
-                limit::CASES.check(cases.len())?;
+        for (this, that) in these.iter().cartesian_product(those) {
+            let case = this.clone().and(that);
+            self.store.solver.spend(1 + case.constraints().len())?;
+            if these.len() * those.len() == 1 || self.store.solver.feasible(case.clone())? {
+                cases.push(case);
             }
+            limit::CASES.check(cases.len())?;
         }
         Ok(cases)
     }
@@ -320,11 +318,8 @@ impl Compiler<'_> {
     }
 
     fn instant(&mut self, literals: &[(usize, bool)]) -> Limited<Term> {
-        let mut guard = Guard::ALWAYS;
-        for &(signal, present) in literals.iter().rev() {
-            let literal = self.store.guards.literal(self.meaning.signals[signal], present);
-            guard = self.store.guards.and(literal, guard)?;
-        }
+        let cube = literals.iter().map(|&(name, present)| (self.meaning.signals[name], present));
+        let guard = self.store.guards.cube(cube.collect())?;
         Ok(self.store.instant(guard))
     }
 

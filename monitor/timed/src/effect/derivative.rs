@@ -4,6 +4,7 @@
 use super::guard::{Guard, has};
 use super::limit::{self, Limit, Limited};
 use super::term::{Action, Node, Step, Store, Term};
+use itertools::Itertools;
 
 /// The first instants of interest.
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ struct Lockstep {
 /// Each of `firsts` followed by each of `seconds`.
 fn product(firsts: &[Vec<Action>], seconds: &[Vec<Action>]) -> Limited<Vec<Vec<Action>>> {
     Limit::STATES.check(firsts.len() * seconds.len())?;
-    Ok(firsts.iter().flat_map(|a| seconds.iter().map(move |b| [&a[..], b].concat())).collect())
+    Ok(firsts.iter().cartesian_product(seconds).map(|(a, b)| [&a[..], b].concat()).collect())
 }
 
 impl Store {
@@ -46,10 +47,8 @@ impl Store {
                 Node::Let(choice, body) => (vec![vec![Action::Choose(choice)]], body),
                 Node::Timed(body, clock) => (vec![vec![Action::Stop(clock)]], body),
                 Node::Union(parts) => {
-                    let mut own = Vec::new();
-                    for &part in parts.iter() {
-                        own.extend(self.endings(part)?);
-                    }
+                    let own = parts.iter().map(|&part| self.endings(part)).flatten_ok();
+                    let mut own: Vec<_> = own.try_collect()?;
                     own.sort_unstable();
                     own.dedup();
                     if own[0].is_empty() {
@@ -158,11 +157,7 @@ impl Store {
     }
 
     fn union_steps(&mut self, parts: &[Term], first: First<'_>) -> Limited<Vec<Step>> {
-        let mut steps = Vec::new();
-        for &part in parts {
-            steps.extend(self.steps(part, first)?);
-        }
-        Ok(steps)
+        parts.iter().map(|&part| self.steps(part, first)).flatten_ok().collect()
     }
 
     fn let_steps(&mut self, choice: u32, body: Term, first: First<'_>) -> Limited<Vec<Step>> {

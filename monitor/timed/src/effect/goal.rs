@@ -8,6 +8,7 @@ use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
 use super::prover::{Goal, Member, Origin, Prover, Rule, Search, Shape, Slot};
 use super::term::Term;
+use itertools::Itertools;
 
 /// How many pairings of members are tried when one goal is matched with another.
 const PAIRINGS: usize = 12;
@@ -102,11 +103,8 @@ impl Prover<'_> {
     ) -> Limited<()> {
         limit::GOALS.check(self.goals.len())?;
         self.store.solver.spend(8 + 8 * members.len())?;
-        let mut shaped = Vec::new();
-        for (shape, pasts) in members.iter().map(shape) {
-            shaped.push((self.shapes.add(shape.clone()) as usize, shape, pasts));
-        }
-        shaped.sort_by_key(|entry| entry.0);
+        let numbered = |(shape, pasts): (Shape, _)| (self.shapes.add(shape.clone()), shape, pasts);
+        let shaped = members.iter().map(shape).map(numbered).sorted_by_key(|entry| entry.0);
         let (mut right, mut slots, mut next) = (Vec::new(), Vec::new(), 0);
         for (shape, (term, mut constraints), pasts) in shaped {
             slots.push(Slot { shape, first: next, count: pasts.len() as u32 });

@@ -4,7 +4,8 @@
 //! Invariant: equal conditions are the same [`Guard`].
 
 use super::limit::{self, Limited};
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Guard(u32);
@@ -24,15 +25,14 @@ type Node = (Signal, Guard, Guard);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Guards {
-    nodes: Vec<Node>,
-    known: FxHashMap<Node, Guard>,
+    nodes: IndexSet<Node, FxBuildHasher>,
     selected: FxHashMap<[Guard; 3], Guard>,
 }
 
 impl Default for Guards {
     fn default() -> Guards {
-        let nodes = [Guard::NEVER, Guard::ALWAYS].map(|leaf| (Signal::MAX, leaf, leaf)).to_vec();
-        Guards { nodes, known: FxHashMap::default(), selected: FxHashMap::default() }
+        let nodes = [Guard::NEVER, Guard::ALWAYS].map(|leaf| (Signal::MAX, leaf, leaf));
+        Guards { nodes: nodes.into_iter().collect(), selected: FxHashMap::default() }
     }
 }
 
@@ -47,13 +47,7 @@ pub(crate) fn insert(set: &mut [u64], signal: Signal) {
 
 impl Guards {
     fn node(&mut self, node: Node) -> Guard {
-        if node.1 == node.2 {
-            return node.1;
-        }
-        *self.known.entry(node).or_insert_with(|| {
-            self.nodes.push(node);
-            Guard(self.nodes.len() as u32 - 1)
-        })
+        if node.1 == node.2 { node.1 } else { Guard(self.nodes.insert_full(node).0 as u32) }
     }
 
     pub fn literal(&mut self, signal: Signal, present: bool) -> Guard {
@@ -88,6 +82,14 @@ impl Guards {
 
     pub fn and(&mut self, a: Guard, b: Guard) -> Limited<Guard> {
         self.select(a, b, Guard::NEVER)
+    }
+
+    /// The condition that each of `literals` holds. It is quickest if they are in order.
+    pub fn cube(&mut self, literals: Cube) -> Limited<Guard> {
+        literals.into_iter().try_rfold(Guard::ALWAYS, |rest, (signal, present)| {
+            let literal = self.literal(signal, present);
+            self.and(literal, rest)
+        })
     }
 
     pub fn or(&mut self, a: Guard, b: Guard) -> Limited<Guard> {

@@ -112,29 +112,24 @@ impl Constraint {
         Constraint::new(Number::ZERO, Relation::AtMost, var)
     }
 
-    fn flipped(&self, relation: Relation) -> Constraint {
-        Constraint { form: self.form.times(&Number::from(-1)), relation }
+    /// The same form, or with `sign` -1 its negative, in another relation to zero.
+    fn signed(&self, sign: i64, relation: Relation) -> Constraint {
+        Constraint { form: self.form.times(&sign.into()), relation }
     }
 
     /// Disjoint constraints, one of which holds exactly when this one fails.
     pub fn negations(&self) -> Vec<Constraint> {
         match self.relation {
-            Relation::Less => vec![self.flipped(Relation::AtMost)],
-            Relation::AtMost => vec![self.flipped(Relation::Less)],
-            Relation::Equal => vec![
-                Constraint { form: self.form.clone(), relation: Relation::Less },
-                self.flipped(Relation::Less),
-            ],
+            Relation::Less => vec![self.signed(-1, Relation::AtMost)],
+            Relation::AtMost => vec![self.signed(-1, Relation::Less)],
+            Relation::Equal => [1, -1].map(|sign| self.signed(sign, Relation::Less)).into(),
         }
     }
 
     /// Inequalities that together say the same.
     pub fn inequalities(&self) -> Vec<Constraint> {
         match self.relation {
-            Relation::Equal => vec![
-                Constraint { form: self.form.clone(), relation: Relation::AtMost },
-                self.flipped(Relation::AtMost),
-            ],
+            Relation::Equal => [1, -1].map(|sign| self.signed(sign, Relation::AtMost)).into(),
             _ => vec![self.clone()],
         }
     }

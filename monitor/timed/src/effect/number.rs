@@ -4,6 +4,7 @@
 //! hold it), so derived equality and hashing are right.
 
 use num_bigint::BigInt;
+use num_integer::Integer;
 use num_rational::BigRational;
 use num_traits::{One, Signed, ToPrimitive};
 use std::cmp::Ordering;
@@ -28,11 +29,7 @@ impl Number {
 
     fn ratio(mut above: i128, mut below: i128) -> Number {
         if below != 1 {
-            let (mut a, mut b) = (above.abs(), below.abs());
-            while b != 0 {
-                (a, b) = (b, a % b);
-            }
-            let divisor = a * below.signum();
+            let divisor = above.gcd(&below) * below.signum();
             (above, below) = (above / divisor, below / divisor);
         }
         match (i64::try_from(above), i64::try_from(below)) {

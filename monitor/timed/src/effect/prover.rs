@@ -18,7 +18,9 @@ use super::number::Number;
 use super::solver::{Point, Preference, Solver};
 use super::term::{Action, Node, Step, Store, Term};
 use crate::interner::Interner;
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 #[derive(Clone, Copy)]
 pub(super) enum Search<'a> {
@@ -41,7 +43,7 @@ pub(crate) struct Member {
 /// A member, but for the values of its `Past` variables.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot {
-    pub shape: usize,
+    pub shape: u32,
     /// Its variables are numbered from here.
     pub first: u32,
     pub count: u32,
@@ -135,15 +137,13 @@ impl<'s> Prover<'s> {
     }
 
     fn left_steps(&mut self, left: Term) -> Limited<Vec<Step>> {
+        let mut steps = |first| self.store.steps(left, first);
         match self.search {
-            Search::Exact | Search::Widening => {
-                self.store.steps(left, First::Within(Guard::ALWAYS))
+            Search::Exact | Search::Widening => steps(First::Within(Guard::ALWAYS)),
+            Search::Hiding(visible) => steps(First::Contested(visible)),
+            Search::Probing(probes) => {
+                probes.iter().map(|&probe| steps(First::Within(probe))).flatten_ok().collect()
             }
-            Search::Hiding(visible) => self.store.steps(left, First::Contested(visible)),
-            Search::Probing(probes) => probes.iter().try_fold(Vec::new(), |mut steps, &probe| {
-                steps.extend(self.store.steps(left, First::Within(probe))?);
-                Ok(steps)
-            }),
         }
     }
 
@@ -182,18 +182,14 @@ impl<'s> Prover<'s> {
         if !store.solver.feasible(facts.clone())? {
             return Ok(());
         }
-        let mut offers: Vec<(Member, Guard)> = Vec::new();
-        let mut known: FxHashMap<Member, usize> = FxHashMap::default();
+        let mut offers = IndexMap::<Member, Guard, FxBuildHasher>::default();
         for member in &goal.right {
             for own in store.steps(member.term, First::Within(step.guard))? {
                 let bounds = store.after(member.bounds.clone(), &own.actions, &duration)?;
                 let bounds = store.narrow(bounds, own.target, |_| true)?;
-                let member = Member { term: own.target, bounds };
-                let at = *known.entry(member.clone()).or_insert(offers.len());
-                match offers.get_mut(at) {
-                    Some(offer) => offer.1 = store.guards.or(offer.1, own.guard)?,
-                    None => offers.push((member, own.guard)),
-                }
+                let offered =
+                    offers.entry(Member { term: own.target, bounds }).or_insert(Guard::NEVER);
+                *offered = store.guards.or(*offered, own.guard)?;
             }
             Limit::STATES.check(offers.len())?;
         }

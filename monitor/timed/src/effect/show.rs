@@ -4,6 +4,7 @@ use super::guard::{Guard, Signal};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
 use super::term::{Node, Store, Term};
+use itertools::Itertools;
 
 /// How many bytes of a term are shown, and how many cases of a guard.
 const ROOM: usize = 240;
@@ -62,8 +63,8 @@ impl Printer<'_> {
             c.form.vars().any(|var| var.is_clock() && *c == Constraint::not_negative(var))
         };
         let shown = region.constraints().iter().filter(|c| !obvious(c));
-        let shown: Vec<String> = shown.map(|c| constraint(c, &|var| self.var(var))).collect();
-        if shown.is_empty() { "true".to_owned() } else { shown.join(" && ") }
+        let shown = shown.map(|c| constraint(c, &|var| self.var(var))).join(" && ");
+        if shown.is_empty() { "true".to_owned() } else { shown }
     }
 
     /// The instants whose union is `guard`, or `None` if there are more than `most`.
@@ -72,8 +73,7 @@ impl Printer<'_> {
             format!("{}{}", if present { "" } else { "!" }, (self.signal)(signal))
         };
         let cubes = self.store.guards.cubes(guard, most)?.into_iter();
-        let cubes = cubes.map(|cube| cube.iter().map(literal).collect::<Vec<_>>().join(", "));
-        Some(cubes.map(|cube| format!("{{{cube}}}")).collect())
+        Some(cubes.map(|cube| format!("{{{}}}", cube.iter().map(literal).format(", "))).collect())
     }
 
     pub fn guard(&self, guard: Guard) -> String {

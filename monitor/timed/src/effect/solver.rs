@@ -72,21 +72,17 @@ impl Solver {
         if region.is_contradictory() {
             return Ok(None);
         }
-        let mut bounds: Vec<(Var, [usize; 2])> = Vec::new();
+        let mut bounds = BTreeMap::<Var, [usize; 2]>::new();
         for constraint in region.constraints() {
             self.spend(constraint.form.terms.len())?;
             for (var, factor) in constraint.form.terms.iter().filter(|term| !keep(term.0)) {
                 if constraint.relation == Relation::Equal {
                     return Ok(Some(*var));
                 }
-                let at = bounds.binary_search_by_key(var, |entry| entry.0).unwrap_or_else(|at| {
-                    bounds.insert(at, (*var, [0, 0]));
-                    at
-                });
-                bounds[at].1[usize::from(factor.sign().is_gt())] += 1;
+                bounds.entry(*var).or_default()[usize::from(factor.sign().is_gt())] += 1;
             }
         }
-        Ok(bounds.iter().min_by_key(|(_, [lower, upper])| lower * upper).map(|entry| entry.0))
+        Ok(bounds.into_iter().min_by_key(|(_, [lower, upper])| lower * upper).map(|entry| entry.0))
     }
 
     /// What `region` says of the variables that pass `keep`.

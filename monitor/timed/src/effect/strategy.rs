@@ -9,6 +9,7 @@ use super::linear::Region;
 use super::prover::{Counterexample, Goal, Prover, Search};
 use super::solver::Solver;
 use super::term::{Store, Term};
+use itertools::Itertools;
 
 pub(crate) enum Answer {
     Proved(Vec<Goal>),
@@ -27,14 +28,10 @@ pub(crate) struct Inclusion<'a> {
 
 /// The instants with no signal or one, and those with all or all but one.
 fn probes(store: &mut Store, signals: Signal) -> Limited<Vec<Guard>> {
-    let mut probes = Vec::new();
-    for (odd, usual) in (0..=signals).rev().flat_map(|odd| [(odd, true), (odd, false)]) {
-        probes.push((0..signals).rev().try_fold(Guard::ALWAYS, |rest, signal| {
-            let literal = store.guards.literal(signal, usual != (signal == odd));
-            store.guards.and(literal, rest)
-        })?);
-    }
-    Ok(probes)
+    let probe = |(odd, usual): (Signal, bool)| {
+        store.guards.cube((0..signals).map(|signal| (signal, usual != (signal == odd))).collect())
+    };
+    (0..=signals).rev().cartesian_product([true, false]).map(probe).collect()
 }
 
 impl Inclusion<'_> {

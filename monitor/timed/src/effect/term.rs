@@ -12,7 +12,8 @@ use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
 use super::solver::Solver;
 use crate::source::Span;
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -85,22 +86,15 @@ pub(crate) struct Store {
     pub clocks: Vec<(String, Span)>,
     /// The steps of each [`Node::State`].
     pub states: Vec<Vec<Step>>,
-    terms: Vec<(Node, Traits)>,
-    known: FxHashMap<Node, Term>,
+    terms: IndexMap<Node, Traits, FxBuildHasher>,
 }
 
 impl Default for Store {
     fn default() -> Store {
         let emp = Traits { may_end: true, ..Traits::default() };
-        Store {
-            guards: Guards::default(),
-            solver: Solver::default(),
-            choices: Vec::new(),
-            clocks: Vec::new(),
-            states: Vec::new(),
-            terms: vec![(Node::Bot, Traits::default()), (Node::Emp, emp)],
-            known: FxHashMap::default(),
-        }
+        let terms = [(Node::Bot, Traits::default()), (Node::Emp, emp)].into_iter().collect();
+        let (guards, solver, choices, clocks, states) = Default::default();
+        Store { guards, solver, choices, clocks, states, terms }
     }
 }
 
@@ -110,16 +104,16 @@ impl Store {
     }
 
     pub fn node(&self, term: Term) -> &Node {
-        &self.terms[term.0 as usize].0
+        self.terms.get_index(term.0 as usize).expect("it is a term of this store").0
     }
 
     pub fn traits(&self, term: Term) -> &Traits {
-        &self.terms[term.0 as usize].1
+        &self.terms[term.0 as usize]
     }
 
     fn intern(&mut self, node: Node) -> Term {
-        if let Some(&term) = self.known.get(&node) {
-            return term;
+        if let Some(known) = self.terms.get_index_of(&node) {
+            return Term(known as u32);
         }
         let parts: &[Term] = match &node {
             Node::Sequence(first, rest) => &[*first, *rest],
@@ -133,9 +127,8 @@ impl Store {
             live.push(clock);
         } else if let Node::Let(choice, _) = node {
             let Choice { clocks, region } = &self.choices[choice as usize];
-            live.extend(
-                region.vars().filter_map(|v| if let Var::Clock(c) = v { Some(c) } else { None }),
-            );
+            let clock = |var| if let Var::Clock(clock) = var { Some(clock) } else { None };
+            live.extend(region.vars().filter_map(clock));
             live.retain(|clock| !clocks.contains(clock));
         }
         live.sort_unstable();
@@ -147,10 +140,7 @@ impl Store {
             _ => parts().all(|part| part.may_end),
         };
         let timed = matches!(node, Node::Timed(..) | Node::Let(..)) || parts().any(|p| p.timed);
-        let term = Term(self.terms.len() as u32);
-        self.terms.push((node.clone(), Traits { may_end, timed, live }));
-        self.known.insert(node, term);
-        term
+        Term(self.terms.insert_full(node, Traits { may_end, timed, live }).0 as u32)
     }
 
     pub fn instant(&mut self, guard: Guard) -> Term {
@@ -237,7 +227,7 @@ impl Store {
     /// A state with no steps yet, and its index in [`Store::states`].
     #[cfg(feature = "hiphop")]
     pub fn new_state(&mut self, traits: Traits) -> (Term, usize) {
-        self.terms.push((Node::State(self.states.len() as u32), traits));
+        self.terms.insert(Node::State(self.states.len() as u32), traits);
         self.states.push(Vec::new());
         (Term(self.terms.len() as u32 - 1), self.states.len() - 1)
     }
@@ -283,10 +273,7 @@ impl Store {
                     let choice = &self.choices[choice as usize];
                     self.solver.project(region, |var| !choice.sets(var))?.and(&choice.region)
                 }
-                Action::Elapse(clock) => {
-                    let clock = Var::Clock(clock);
-                    region.less(clock, duration)
-                }
+                Action::Elapse(clock) => region.less(Var::Clock(clock), duration),
                 Action::Stop(clock) => region.replaced(Var::Clock(clock), &Form::default()),
             };
         }
@@ -322,7 +309,7 @@ impl Store {
         term: Term,
         keep: impl Fn(Var) -> bool,
     ) -> Limited<Region> {
-        let live = &self.terms[term.0 as usize].1.live;
+        let live = &self.terms[term.0 as usize].live;
         self.solver.project(region, |var| match var {
             Var::Clock(clock) => live.binary_search(&clock).is_ok(),
             other => keep(other),

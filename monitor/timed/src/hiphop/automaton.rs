@@ -8,6 +8,7 @@ use super::react::{Completion, Control, Pause, Reaction, Reactor};
 use crate::effect::guard::{Guard, Signal};
 use crate::effect::limit::{self, Limit, Limited};
 use crate::effect::term::{Action, Step, Store, Term, Traits};
+use itertools::Itertools;
 use protoll_core::graph::reachable;
 use rustc_hash::FxHashMap;
 
@@ -109,22 +110,14 @@ impl Automaton {
                         counts.iter().filter(|c| pauses.iter().any(|p| c.1.contains(&p.at)));
                     let terms = pauses.iter().flat_map(|pause| &pause.terms);
                     let chosen = terms.flat_map(|&term| &unit.store.traits(term).live).copied();
-                    let mut live: Vec<u32> = running.map(|count| count.0).chain(chosen).collect();
-                    live.sort_unstable();
+                    let live = running.map(|count| count.0).chain(chosen).sorted().collect();
                     states.push(State { pauses: pauses.clone(), live, ..State::default() });
                     states.len() - 1
                 });
                 let target = probed.is_none().then_some(target);
                 target.iter().for_each(|&target| states[target].sources.push(at));
-                states[at].edges.push(Edge {
-                    guard,
-                    actions,
-                    target,
-                    entered,
-                    probed,
-                    looped,
-                    waiting,
-                });
+                let edge = Edge { guard, actions, target, entered, probed, looped, waiting };
+                states[at].edges.push(edge);
             }
             if !guessed {
                 states[at].paradox = unit.uncovered(&states[at].edges)? != Guard::NEVER;
@@ -141,7 +134,7 @@ impl Automaton {
 
     /// The states from which one of `goals` can be reached.
     pub fn reaching(&self, goals: States) -> States {
-        let goals = (0..goals.len()).filter(|&state| goals[state]);
+        let goals = goals.into_iter().positions(|is_goal| is_goal);
         let found = reachable(goals, |state| self.states[state].sources.iter().copied());
         self.select(|state, _| found.contains(&state))
     }
@@ -196,11 +189,8 @@ impl Automaton {
             for edge in &state.edges {
                 let onward = edge.target.and_then(|target| terms[target]).map(|term| term.0);
                 for target in onward.into_iter().chain(last(edge).then_some(Term::EMP)) {
-                    store.states[index].push(Step {
-                        guard: edge.guard,
-                        actions: edge.actions.clone(),
-                        target,
-                    });
+                    let (guard, actions) = (edge.guard, edge.actions.clone());
+                    store.states[index].push(Step { guard, actions, target });
                 }
             }
         }

@@ -4,6 +4,7 @@ use super::automaton::{Automaton, END, START, States};
 use super::code::{COPY_BITS, Code, Ending, SignalKind, Unit};
 use super::print;
 use super::react::{Completion, Reactor};
+use super::report::FaultKind::{Causality, Ensures, Requires, Stuck};
 use super::report::{Fault, FaultKind, ModuleReport};
 use super::syntax::Module;
 use super::usage::Modules;
@@ -17,6 +18,7 @@ use crate::effect::strategy::{Answer, Inclusion};
 use crate::effect::syntax::Parsed;
 use crate::effect::term::Term;
 use crate::source::{Source, Span};
+use itertools::Itertools;
 use std::collections::BTreeSet;
 
 /// A module's checks stop once they have found this many faults.
@@ -28,6 +30,14 @@ const UNFINISHED: &str = ": a loop counts by every prefix, and this one stops in
     allow that, as in `({A} . {B})* . (emp + {A})`";
 const CUT_SHORT: &str = ", if `abort count` cuts its body short; the verifier counts no ticks, \
     so it cannot tell whether that can happen so soon";
+
+/// An obligation, and how its failure is reported.
+#[derive(Clone, Copy)]
+struct Obligation<'a> {
+    kind: FaultKind,
+    marks: &'a [(Span, &'a str)],
+    message: &'a str,
+}
 
 struct Checks<'a> {
     source: &'a Source,
@@ -50,17 +60,9 @@ pub(super) fn module(
     unit: Unit,
     earlier: usize,
 ) -> Parsed<(ModuleReport, Ending)> {
-    let module = &modules.all[number];
-    let mut checks = Checks {
-        source,
-        modules,
-        module,
-        unit,
-        faults: Vec::new(),
-        earlier,
-        effect: None,
-        ends: None,
-    };
+    let (module, faults) = (&modules.all[number], Vec::new());
+    let mut checks =
+        Checks { source, modules, module, unit, faults, earlier, effect: None, ends: None };
     let ending = match checks.instantaneous_loop() {
         Ok(Some(span)) => {
             let message = "the body of this loop can take no time; expected a `yield` or an \
@@ -124,9 +126,9 @@ impl Checks<'_> {
         }
         for (index, clause) in self.module.ensures.iter().enumerate() {
             let message =
-                format!("has a run that its `ensures` clause {} does not allow", index + 1);
-            let (ensures, marks) = (self.unit.ensures[index], [(clause.span, "")]);
-            self.prove(runs, ensures, FaultKind::Ensures, &marks, &message);
+                &format!("has a run that its `ensures` clause {} does not allow", index + 1);
+            let obligation = Obligation { kind: Ensures, marks: &[(clause.span, "")], message };
+            self.prove(runs, self.unit.ensures[index], obligation);
         }
         Ok(Ending { may_end: ending[START], may_loop: looping[START] })
     }
@@ -137,13 +139,17 @@ impl Checks<'_> {
             let site = &self.unit.sites[index];
             let (callee, requires, doubtful) =
                 (&self.modules.all[site.module], site.requires, site.doubtful);
-            let marks = [(site.span, "this call"), (callee.requires.span, "needs this")];
+            let marks = &[(site.span, "this call"), (callee.requires.span, "needs this")];
             let mut message =
                 format!("runs `{}` where its `requires` does not hold", callee.name.text);
             if let Some(constraint) = doubtful {
                 let probes =
                     automaton.term(&mut self.unit.store, &nowhere, |e| e.probed == Some(index))?;
-                if !self.prove(probes, constraint, FaultKind::Requires, &marks, &message) {
+                if !self.prove(
+                    probes,
+                    constraint,
+                    Obligation { kind: Requires, marks, message: &message },
+                ) {
                     continue;
                 }
             }
@@ -153,7 +159,11 @@ impl Checks<'_> {
             }
             let histories =
                 automaton.term(&mut self.unit.store, &nowhere, |e| e.entered.contains(&index))?;
-            self.prove(histories, requires, FaultKind::Requires, &marks, &message);
+            self.prove(
+                histories,
+                requires,
+                Obligation { kind: Requires, marks, message: &message },
+            );
         }
         Ok(())
     }
@@ -162,12 +172,12 @@ impl Checks<'_> {
     fn consistency(&mut self, automaton: &Automaton) -> Limited<()> {
         let message = "has no consistent next instant: a signal is emitted only if it is absent";
         let paradoxes = automaton.select(|_, state| state.paradox);
-        let marks = [(self.module.name.span, "")];
-        self.unreachable(automaton, &paradoxes, FaultKind::Causality, &marks, message)?;
+        let (kind, marks) = (Causality, &[(self.module.name.span, "")]);
+        self.unreachable(automaton, &paradoxes, Obligation { kind, marks, message })?;
         if self.faults.is_empty() && !automaton.real()[START] {
             let start = automaton.select(|state, _| state == START);
             let message = "has no run that is consistent with the `ensures` of its callees";
-            self.unreachable(automaton, &start, FaultKind::Causality, &marks, message)?;
+            self.unreachable(automaton, &start, Obligation { kind, marks, message })?;
         }
         Ok(())
     }
@@ -181,54 +191,45 @@ impl Checks<'_> {
             if *kind == SignalKind::Input {
                 continue;
             }
-            let message = format!("waits for ever for `{name}`, which nothing can emit any more");
+            let message = &format!("waits for ever for `{name}`, which nothing can emit any more");
             self.unit.store.solver.spend(automaton.states.len())?;
             let freed = automaton.reaching(automaton.select(|index, state| {
                 let real_edges = state.edges.iter().filter(|e| e.target.is_some_and(|to| real[to]));
                 index == END || real_edges.into_iter().any(|edge| !edge.waiting.contains(&at))
             }));
             let stuck = automaton.select(|state, _| real[state] && !freed[state]);
-            self.unreachable(automaton, &stuck, FaultKind::Stuck, &[(span, "")], &message)?;
+            self.unreachable(
+                automaton,
+                &stuck,
+                Obligation { kind: Stuck, marks: &[(span, "")], message },
+            )?;
         }
         if self.faults.len() == faults {
             let stuck = automaton.select(|state, _| real[state] && !goes_on[state]);
-            let paused = automaton
-                .states
-                .iter()
-                .zip(&stuck)
-                .find(|(s, stuck)| **stuck && !s.pauses.is_empty());
-            let span = paused
-                .map_or(self.module.name.span, |(state, _)| self.unit.code[state.pauses[0].at].1);
+            let mut states = automaton.states.iter().zip(&stuck).filter(|(_, stuck)| **stuck);
+            let pause = states.find_map(|(state, _)| state.pauses.first());
+            let span = pause.map_or(self.module.name.span, |pause| self.unit.code[pause.at].1);
             let message = "waits for ever for a signal that nothing can emit any more";
-            self.unreachable(automaton, &stuck, FaultKind::Stuck, &[(span, "")], message)?;
+            self.unreachable(
+                automaton,
+                &stuck,
+                Obligation { kind: Stuck, marks: &[(span, "")], message },
+            )?;
         }
         Ok(())
     }
 
-    fn unreachable(
-        &mut self,
-        automaton: &Automaton,
-        states: &[bool],
-        kind: FaultKind,
-        marks: &[(Span, &str)],
-        message: &str,
-    ) -> Limited<()> {
+    fn unreachable(&mut self, all: &Automaton, states: &[bool], why: Obligation) -> Limited<()> {
         if states.contains(&true) {
-            let arrivals = automaton.term(&mut self.unit.store, states, |_| false)?;
-            self.prove(arrivals, Term::BOT, kind, marks, message);
+            let arrivals = all.term(&mut self.unit.store, states, |_| false)?;
+            self.prove(arrivals, Term::BOT, why);
         }
         Ok(())
     }
 
     /// Returns whether `left ⊑ right` was proved, and files a fault if it was not.
-    fn prove(
-        &mut self,
-        left: Term,
-        right: Term,
-        kind: FaultKind,
-        marks: &[(Span, &str)],
-        message: &str,
-    ) -> bool {
+    fn prove(&mut self, left: Term, right: Term, obligation: Obligation) -> bool {
+        let Obligation { kind, marks, message } = obligation;
         if self.faults.len() >= MOST_FAULTS {
             return false;
         }
@@ -237,7 +238,7 @@ impl Checks<'_> {
             Ok(Some((found, true))) => (FaultKind::Limit, found, CUT_SHORT),
             Ok(Some((found, false))) => {
                 let is_unfinished =
-                    kind == FaultKind::Ensures && self.is_unfinished(&found, right) == Ok(true);
+                    kind == Ensures && self.is_unfinished(&found, right) == Ok(true);
                 (kind, found, if is_unfinished { UNFINISHED } else { "" })
             }
             Err(limit) => {
@@ -246,7 +247,7 @@ impl Checks<'_> {
             }
         };
         let witness = Witness::new(&found, &|signal| self.unit.name(signal), &self.unit.parameters);
-        self.file(kind, marks, &format!("{message}{cause}"), Some(witness));
+        self.file(Obligation { kind, marks, message: &format!("{message}{cause}") }, Some(witness));
         false
     }
 
@@ -259,7 +260,7 @@ impl Checks<'_> {
         };
         let Answer::Refuted(found) = decide(store, right)? else { return Ok(None) };
         let mut timeout = Guard::NEVER;
-        for (index, _) in signals.iter().enumerate().filter(|it| it.1.1 == SignalKind::Timeout) {
+        for index in signals.iter().positions(|(_, kind)| *kind == SignalKind::Timeout) {
             let present = store.guards.literal((index as Signal) << COPY_BITS, true);
             timeout = store.guards.or(timeout, present)?;
         }
@@ -301,20 +302,13 @@ impl Checks<'_> {
     }
 
     fn gave_up(&mut self, span: Span, limit: Limit) {
-        let message = format!("was not decided within {limit}");
-        self.file(FaultKind::Limit, &[(span, "")], &message, None);
+        let message = &format!("was not decided within {limit}");
+        self.file(Obligation { kind: FaultKind::Limit, marks: &[(span, "")], message }, None);
     }
 
-    fn file(
-        &mut self,
-        kind: FaultKind,
-        marks: &[(Span, &str)],
-        message: &str,
-        witness: Option<Witness>,
-    ) {
+    fn file(&mut self, Obligation { kind, marks, message }: Obligation, witness: Option<Witness>) {
         let message = format!("module `{}` {message}", self.module.name.text);
-        let mut notes: Vec<String> =
-            witness.iter().map(|witness| format!("witness: {witness}")).collect();
+        let mut notes = witness.iter().map(|witness| format!("witness: {witness}")).collect_vec();
         let level = if kind == FaultKind::Limit { "unknown" } else { "violation" };
         let shown = if self.earlier + self.faults.len() < MOST_SHOWN {
             self.source.fault(level, &message, marks, &notes)

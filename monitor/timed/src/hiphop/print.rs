@@ -12,6 +12,7 @@ use crate::effect::linear::{Constraint, Form, Region, Var};
 use crate::effect::number::Number;
 use crate::effect::show::{self, Printer};
 use crate::effect::term::Action;
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 const BYTES: Limit = Limit::new(20_000, "bytes");
@@ -32,7 +33,7 @@ impl Text {
         let sequence = |items: &Vec<String>| {
             if items.is_empty() { "emp".to_owned() } else { items.join(" . ") }
         };
-        self.0.iter().map(sequence).collect::<Vec<_>>().join(" + ")
+        self.0.iter().map(sequence).join(" + ")
     }
 
     fn items(&self) -> Vec<String> {
@@ -74,9 +75,7 @@ fn eliminate(edges: &mut Edges, mut nodes: BTreeSet<usize>) -> Limited<()> {
             .extract_if(.., |&(from, to), _| from == node || to == node)
             .partition(|((_, to), _)| *to == node);
         BYTES.check(edges.len() + into.len() * out.len())?;
-        for (((from, _), before), ((_, to), after)) in
-            into.iter().flat_map(|i| out.iter().map(move |o| (i, o)))
-        {
+        for (((from, _), before), ((_, to), after)) in into.iter().cartesian_product(&out) {
             let path = match &round {
                 None if *before == Text::emp() => after.clone(),
                 None if *after == Text::emp() => before.clone(),
@@ -220,27 +219,18 @@ impl Writer<'_> {
         let shown =
             region.constraints().iter().filter(|c| **c != Constraint::not_negative(Var::Past(0)));
         let var = |var| if var == Var::Past(0) { name.to_owned() } else { self.printer.var(var) };
-        shown.map(|c| show::constraint(c, &var)).collect::<Vec<_>>().join(" && ")
+        shown.map(|c| show::constraint(c, &var)).join(" && ")
     }
 
     /// Gives each `#` a clock of its own, since a name that stood twice would equate two durations.
     fn named(&self, text: &str) -> String {
-        let mut names =
-            (1..).map(|n| format!("t{n}")).filter(|n| !self.printer.parameters.contains(n));
-        let (mut bounds, mut named) = (Vec::new(), String::new());
-        for (index, piece) in text.split(MARK).enumerate() {
-            match piece
-                .parse()
-                .ok()
-                .filter(|_| index % 2 == 1)
-                .and_then(|c| Some((c, names.next()?)))
-            {
-                Some((clock, name)) => {
-                    bounds.push(self.bound(&self.bounds[&clock], &name));
-                    named += &name;
-                }
-                None => named += piece,
-            }
+        let names = (1..).map(|n| format!("t{n}")).filter(|n| !self.printer.parameters.contains(n));
+        let mut pieces = text.split(MARK);
+        let (mut bounds, mut named) = (Vec::new(), pieces.next().unwrap_or_default().to_owned());
+        for ((clock, after), name) in pieces.tuples().zip(names) {
+            let clock = clock.parse().expect("a clock's number stands between two marks");
+            bounds.push(self.bound(&self.bounds[&clock], &name));
+            named.extend([&name, after]);
         }
         bounds.retain(|bound| !bound.is_empty());
         let bounds = if bounds.is_empty() { "true".to_owned() } else { bounds.join(" && ") };
@@ -256,9 +246,8 @@ fn leaders(automaton: &Automaton, stops: &[bool]) -> Vec<usize> {
         let finer = automaton.states.iter().enumerate().map(|(index, state)| {
             let edges =
                 state.edges.iter().map(|e| (e.guard, &e.actions, e.target.map(|to| leaders[to])));
-            *known
-                .entry((stops[index], &state.live, edges.collect::<BTreeSet<_>>()))
-                .or_insert(index)
+            let behaviour = (stops[index], &state.live, edges.collect::<BTreeSet<_>>());
+            *known.entry(behaviour).or_insert(index)
         });
         let finer: Vec<usize> = finer.collect();
         if finer == leaders {
@@ -275,9 +264,7 @@ fn is_cut(automaton: &Automaton, stops: &[bool], clock: u32) -> bool {
             let (counts, ends) = (Action::Elapse(clock), Action::Stop(clock));
             let last = edge.actions.iter().rfind(|&&action| action == counts || action == ends);
             let runs = last.map_or(state.live.contains(&clock), |&last| last == counts);
-            runs && edge
-                .target
-                .is_some_and(|target| !automaton.states[target].live.contains(&clock))
+            runs && edge.target.is_some_and(|to| !automaton.states[to].live.contains(&clock))
         };
         (stops && state.live.contains(&clock)) || state.edges.iter().any(drops)
     })
@@ -315,15 +302,8 @@ pub(super) fn effect(
     }
     let signal = |signal: Signal| unit.name(signal);
     let printer = Printer { store: &unit.store, signal: &signal, parameters: &unit.parameters };
-    let useful = automaton.reaching(stops.to_vec());
-    let mut writer = Writer {
-        automaton,
-        stops,
-        useful,
-        leaders: leaders(automaton, stops),
-        printer,
-        bounds: BTreeMap::new(),
-    };
+    let (useful, leaders) = (automaton.reaching(stops.to_vec()), leaders(automaton, stops));
+    let mut writer = Writer { automaton, stops, useful, leaders, printer, bounds: BTreeMap::new() };
     // The language has neither products nor fractions.
     bounds.retain(|_, region| !writer.bound(region, "t").contains(['·', '/']));
     writer.bounds = bounds;

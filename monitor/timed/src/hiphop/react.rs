@@ -9,6 +9,7 @@ use crate::effect::guard::{Guard, Signal};
 use crate::effect::limit::{Limit, Limited};
 use crate::effect::term::{Action, Step, Store, Term};
 use crate::source::Span;
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// How a statement leaves an instant. Of parallel branches, the greatest counts.
@@ -94,7 +95,11 @@ impl<'a> Reactor<'a> {
         let starts = pauses.is_empty();
         let reactions = match self.code[at].0 {
             Code::Block { ref locals, ref body } => self.block(locals, body, pauses),
-            Code::Present(signal, then, otherwise) => self.present(signal, then, otherwise, pauses),
+            Code::Present(signal, then, otherwise) if starts => {
+                self.present(signal, then, otherwise)
+            }
+            Code::Present(_, then, _) if pauses[0].at <= then => self.react(then, pauses),
+            Code::Present(_, _, otherwise) => self.react(otherwise, pauses),
             Code::Fork(ref branches) => self.fork(branches, pauses),
             Code::Loop(body) => self.repeat(body, pauses),
             Code::Count { choice, clock, body, .. } => self.count(choice, clock, body, pauses),
@@ -144,15 +149,10 @@ impl<'a> Reactor<'a> {
         COPIES.check(self.copies as usize).map(|()| self.copies - count)
     }
 
-    fn split(
-        &mut self,
-        signal: Signal,
-        present: Vec<Reaction>,
-        absent: Vec<Reaction>,
-    ) -> Reactions {
+    fn split(&mut self, on: Signal, present: Vec<Reaction>, absent: Vec<Reaction>) -> Reactions {
         let mut all = Vec::new();
         for (reactions, is_present) in [(present, true), (absent, false)] {
-            let literal = self.store.guards.literal(signal, is_present);
+            let literal = self.store.guards.literal(on, is_present);
             for reaction in reactions {
                 let guard = self.store.guards.and(reaction.guard, literal)?;
                 all.push(Reaction { guard, ..reaction });
@@ -193,7 +193,7 @@ impl<'a> Reactor<'a> {
     /// Each of `these` in the same instant as each of `those`.
     fn together(&mut self, these: &[Reaction], those: &[Reaction]) -> Reactions {
         let mut all = Vec::new();
-        for (this, that) in these.iter().flat_map(|a| those.iter().map(move |b| (a, b))) {
+        for (this, that) in these.iter().cartesian_product(those) {
             let size = this.emits.len() + this.control.pauses.len() + this.control.actions.len();
             self.store.solver.spend(2 + size + this.control.entered.len())?;
             let guard = self.store.guards.and(this.guard, that.guard)?;
@@ -261,20 +261,9 @@ impl<'a> Reactor<'a> {
         Ok(())
     }
 
-    fn present(
-        &mut self,
-        signal: Signal,
-        then: usize,
-        otherwise: usize,
-        pauses: &[Pause],
-    ) -> Reactions {
-        match pauses.first() {
-            Some(pause) => self.react(if pause.at <= then { then } else { otherwise }, pauses),
-            None => {
-                let (then, otherwise) = (self.react(then, &[])?, self.react(otherwise, &[])?);
-                self.split(signal, then, otherwise)
-            }
-        }
+    fn present(&mut self, signal: Signal, then: usize, otherwise: usize) -> Reactions {
+        let (then, otherwise) = (self.react(then, &[])?, self.react(otherwise, &[])?);
+        self.split(signal, then, otherwise)
     }
 
     fn fork(&mut self, branches: &[usize], mut pauses: &[Pause]) -> Reactions {

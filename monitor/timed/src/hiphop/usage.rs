@@ -5,6 +5,7 @@ use crate::effect::syntax::Parsed;
 use crate::source::Source;
 use protoll_core::graph::postorder;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::iter::zip;
 
 /// What a module, or a module that it runs, does with the signals or the `var` of one name.
 #[derive(Clone, Copy, Debug, Default)]
@@ -140,9 +141,7 @@ impl Modules {
             }
             Statement::Run(callee, arguments) => {
                 let callee = self.index[&callee.text];
-                for ((role, parameter), argument) in
-                    self.all[callee].parameters.iter().zip(arguments)
-                {
+                for ((role, parameter), argument) in zip(&self.all[callee].parameters, arguments) {
                     if let Argument::Name(name) = argument {
                         let inner = self.usage(callee, &parameter.text);
                         note(name, *role == Role::Out, inner.tested, inner.awaited);

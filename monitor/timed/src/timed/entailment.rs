@@ -38,18 +38,11 @@ impl Entailment {
         let (mut signals, mut parameters) = (Vec::new(), Vec::new());
         let mut store = Store::default();
         let terms = [(left, "_L"), (right, "_R")].map(|(effect, suffix)| {
-            let meaning = Meaning {
-                signals: effect
-                    .syntax
-                    .signals
-                    .iter()
-                    .map(|s| position(&mut signals, &s.0))
-                    .collect(),
-                parameters: effect
-                    .values(|name| Var::Param(position(&mut parameters, name)).into()),
-                suffix,
-            };
-            effect.syntax.compile(&mut store, &meaning)
+            let names = effect.syntax.signals.iter();
+            let signals = names.map(|(name, _)| position(&mut signals, name)).collect();
+            let parameters =
+                effect.values(|name| Var::Param(position(&mut parameters, name)).into());
+            effect.syntax.compile(&mut store, &Meaning { signals, parameters, suffix })
         });
         let mut visible = left.syntax.contested();
         visible.resize(signals.len().div_ceil(64), 0);

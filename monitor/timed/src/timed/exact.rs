@@ -2,9 +2,9 @@
 //!
 //! It follows any effect, and is the reference for the fast engine.
 
-use super::future::{Futures, Outlook, RECENT};
+use super::future::{Futures, Outlook, drop_covered, drop_unfit};
 use crate::effect::derivative::First;
-use crate::effect::limit::{Limit, Limited};
+use crate::effect::limit::Limited;
 use crate::effect::linear::{Region, Var};
 use crate::effect::number::Number;
 use crate::effect::solver::Interval;
@@ -45,41 +45,21 @@ impl Exact {
         nanos: u64,
     ) -> Limited<Outlook> {
         let (store, duration) = (&mut futures.store, Number::from_nanos(nanos).into());
-        let mut moved = Vec::new();
+        self.next.clear();
         for (term, region) in &self.states {
             for step in store.steps(*term, First::Exactly(signals))? {
                 let region = store.after(region.clone(), &step.actions, &duration)?;
                 let region = store.narrow(region, step.target, |_| false)?;
                 if store.solver.feasible(region.clone())? {
-                    moved.push((step.target, region));
+                    self.next.push((step.target, region));
                 }
             }
         }
-        moved.sort_by_key(|state| state.0);
-        self.next.clear();
-        'states: for (term, region) in moved {
-            for index in (self.next.len().saturating_sub(RECENT)..self.next.len()).rev() {
-                let (other_term, other) = &self.next[index];
-                if *other_term != term {
-                    break;
-                } else if store.solver.within(&region, other)? {
-                    continue 'states;
-                } else if store.solver.within(other, &region)? {
-                    self.next.remove(index);
-                }
-            }
-            self.next.push((term, region));
-            Limit::STATES.check(self.next.len())?;
-        }
-        let mut all = Outlook::default();
-        for (term, region) in std::mem::take(&mut self.next) {
-            let own = outlook(futures, term, &region, 0)?;
-            if own.fits() {
-                all = all.or(own);
-                self.next.push((term, region));
-            }
-        }
-        Ok(all)
+        self.next.sort_by_key(|state| state.0);
+        drop_covered(&mut self.next, |(term, region), (other_term, other)| {
+            Ok(term == other_term && store.solver.within(other, region)?)
+        })?;
+        drop_unfit(&mut self.next, |(term, region)| outlook(futures, *term, region, 0))
     }
 
     pub fn commit(&mut self) {

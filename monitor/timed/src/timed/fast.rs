@@ -6,14 +6,16 @@
 //!
 //! Invariant: a clock's count is within the upper end of its window.
 
-use super::future::{Futures, Outlook, RECENT, remember};
+use super::future::{Futures, Outlook, drop_covered, drop_unfit, remember};
 use crate::effect::derivative::First;
 use crate::effect::limit::{self, Limit, Limited};
 use crate::effect::linear::{Constraint, Form, Region, Relation, Var};
 use crate::effect::number::Number;
 use crate::effect::solver::Interval;
 use crate::effect::term::{Action, Store, Term};
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use itertools::izip;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 /// The nanoseconds, both ends included, that a clock may have counted when it stops.
@@ -92,6 +94,13 @@ impl Clocks {
         })
     }
 
+    /// Whether every future of `other` is also one of `state`, which is at `place`.
+    fn covers(&self, place: &Place, state: &State, other: &State) -> bool {
+        let mut counts = izip!(&place.clocks, &state.counts, &other.counts);
+        state.place == other.place
+            && counts.all(|(&clock, &own, &other)| self.windows[clock as usize].covers(own, other))
+    }
+
     /// The time that each clock of `place` may have left, given what it has counted.
     fn remaining(&self, store: &Store, place: &Place, counted: impl Fn(usize) -> Form) -> Region {
         place.clocks.iter().enumerate().fold(Region::default(), |all, (index, &clock)| {
@@ -104,8 +113,7 @@ impl Clocks {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Fast {
     clocks: Clocks,
-    places: Vec<Place>,
-    known: FxHashMap<Term, usize>,
+    places: IndexMap<Term, Place, FxBuildHasher>,
     /// The steps of one place in one instant: their actions, and the places that they lead to.
     moves: Vec<Vec<(Vec<Action>, usize)>>,
     states: Vec<State>,
@@ -137,14 +145,12 @@ impl Fast {
     }
 
     fn place(&mut self, store: &mut Store, term: Term) -> Limited<usize> {
-        if let Some(&place) = self.known.get(&term) {
+        if let Some(place) = self.places.get_index_of(&term) {
             return Ok(place);
         }
         let (clocks, endings) = (store.traits(term).live.clone(), store.endings(term)?);
         let (paths, moves) = Default::default();
-        self.places.push(Place { term, clocks, endings, paths, moves });
-        self.known.insert(term, self.places.len() - 1);
-        Ok(self.places.len() - 1)
+        Ok(self.places.insert_full(term, Place { term, clocks, endings, paths, moves }).0)
     }
 
     pub fn terms(&self) -> impl Iterator<Item = Term> {
@@ -157,7 +163,7 @@ impl Fast {
 
     /// Forgets all that has been worked out. `terms` replace those of the states, in order.
     pub fn restart(&mut self, store: &mut Store, terms: &[Term]) -> Limited<()> {
-        (self.places, self.known, self.moves) = Default::default();
+        (self.places, self.moves) = Default::default();
         for (index, &term) in terms.iter().enumerate() {
             self.states[index].place = self.place(store, term)?;
         }
@@ -195,21 +201,14 @@ impl Fast {
             limit::GOALS.check(self.next.len())?;
         }
         if self.next.len() > 1 {
-            self.drop_covered();
-            Limit::STATES.check(self.next.len())?;
+            self.next.sort_unstable();
+            drop_covered(&mut self.next, |state, other| {
+                Ok(self.clocks.covers(&self.places[state.place], state, other))
+            })?;
         }
-        let (mut all, mut kept) = (Outlook::default(), 0);
-        for index in 0..self.next.len() {
-            let state = &self.next[index];
-            let own = self.places[state.place].outlook(&mut self.clocks, futures, state, 0)?;
-            if own.fits() {
-                all = all.or(own);
-                self.next.swap(kept, index);
-                kept += 1;
-            }
-        }
-        self.next.truncate(kept);
-        Ok(all)
+        drop_unfit(&mut self.next, |state| {
+            self.places[state.place].outlook(&mut self.clocks, futures, state, 0)
+        })
     }
 
     pub fn commit(&mut self) {
@@ -225,33 +224,6 @@ impl Fast {
         self.places[place].moves.insert(signals.into(), self.moves.len());
         self.moves.push(moves);
         Ok(self.moves.len() - 1)
-    }
-
-    /// Sorting brings a state next to those that cover it.
-    fn drop_covered(&mut self) {
-        let covers = |state: &State, other: &State| {
-            let clocks = self.places[state.place].clocks.iter();
-            let mut counts = clocks.zip(state.counts.iter().zip(&other.counts));
-            state.place == other.place
-                && counts.all(|(&c, (&a, &b))| self.clocks.windows[c as usize].covers(a, b))
-        };
-        self.next.sort_unstable();
-        let mut kept: usize = 0;
-        for index in 0..self.next.len() {
-            let recent = kept.saturating_sub(RECENT)..kept;
-            if self.next[recent.clone()].iter().any(|old| covers(old, &self.next[index])) {
-                continue;
-            }
-            for old in recent.rev() {
-                if covers(&self.next[index], &self.next[old]) {
-                    self.next[old..kept].rotate_left(1);
-                    kept -= 1;
-                }
-            }
-            self.next.swap(kept, index);
-            kept += 1;
-        }
-        self.next.truncate(kept);
     }
 }
 
@@ -301,9 +273,8 @@ impl Place {
         let path = path.and(&clocks.remaining(&futures.store, self, |index| count(index).into()));
         let path = futures.store.solver.project(path, |var| !var.is_clock())?;
         let mut tests = Vec::new();
-        for Constraint { mut form, relation } in
-            path.constraints().iter().flat_map(Constraint::inequalities)
-        {
+        let inequalities = path.constraints().iter().flat_map(Constraint::inequalities);
+        for Constraint { mut form, relation } in inequalities {
             for index in 0..form.terms.len() {
                 form = form.times(&form.terms[index].1.denominator());
             }

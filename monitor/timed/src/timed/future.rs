@@ -5,20 +5,61 @@
 //! once it is warm. Invariant: an onward path bounds `Waited` only from above.
 
 use crate::effect::derivative::First;
-use crate::effect::limit::{self, Limited};
+use crate::effect::limit::{self, Limit, Limited};
 use crate::effect::linear::{Constraint, Region, Relation, Var};
 use crate::effect::number::Number;
 use crate::effect::term::{Action, Store, Term};
 use rustc_hash::FxHashMap;
 
 /// How many onward paths are kept for a term, and with how many earlier states a new one is compared.
-pub(super) const RECENT: usize = 16;
+const RECENT: usize = 16;
 
 pub(super) fn remember<T>(recent: &mut Vec<T>, item: T) {
     if recent.len() == RECENT {
         recent.remove(0);
     }
     recent.push(item);
+}
+
+/// Drops each of the sorted `states` whose futures are all those of a neighbour, which `covers` it.
+pub(super) fn drop_covered<S>(
+    states: &mut Vec<S>,
+    mut covers: impl FnMut(&S, &S) -> Limited<bool>,
+) -> Limited<()> {
+    let mut kept: usize = 0;
+    'states: for new in 0..states.len() {
+        for old in (kept.saturating_sub(RECENT)..kept).rev() {
+            if covers(&states[old], &states[new])? {
+                continue 'states;
+            } else if covers(&states[new], &states[old])? {
+                states[old..kept].rotate_left(1);
+                kept -= 1;
+            }
+        }
+        states.swap(kept, new);
+        kept += 1;
+        Limit::STATES.check(kept)?;
+    }
+    states.truncate(kept);
+    Ok(())
+}
+
+/// Drops the `states` that no continuation fits, and gives the outlook of the rest.
+pub(super) fn drop_unfit<S>(
+    states: &mut Vec<S>,
+    mut outlook: impl FnMut(&S) -> Limited<Outlook>,
+) -> Limited<Outlook> {
+    let (mut all, mut kept) = (Outlook::default(), 0);
+    for index in 0..states.len() {
+        let own = outlook(&states[index])?;
+        if own.fits() {
+            all = all.or(own);
+            states.swap(kept, index);
+            kept += 1;
+        }
+    }
+    states.truncate(kept);
+    Ok(all)
 }
 
 /// What the trace so far can become.

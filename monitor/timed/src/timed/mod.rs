@@ -18,13 +18,12 @@ pub use entailment::Entailment;
 pub use monitor::EffectMonitor;
 pub use watchdog::Watchdog;
 
-use crate::effect::compile::Meaning;
 use crate::effect::limit;
 use crate::effect::linear::Form;
 use crate::effect::number::Number;
 use crate::effect::syntax::Syntax;
-use crate::effect::term::Store;
 use crate::source::{Cursor, Source, SourceError, Span};
+use itertools::Itertools;
 use std::{fmt, sync::Arc};
 
 /// A set of traces, each a list of instants that have signals and a duration in milliseconds.
@@ -82,9 +81,8 @@ impl Effect {
     /// If the effect has no such parameter, or the value is not a number.
     pub fn param(&self, name: &str, value: impl fmt::Display) -> Result<Effect, SourceError> {
         let Some((index, (_, span))) = self.syntax.parameters().find(|(_, p)| p.0 == name) else {
-            let names: Vec<_> =
-                self.syntax.parameters().map(|(_, p)| format!("`{}`", p.0)).collect();
-            let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            let names = self.syntax.parameters().map(|(_, p)| format!("`{}`", p.0)).join(", ");
+            let names = if names.is_empty() { "none" } else { &names };
             let message = format!("this effect has no parameter `{name}`; it has {names}");
             return Err(self.source.error(self.syntax.span, message));
         };
@@ -116,14 +114,9 @@ impl Effect {
             );
             return Err(self.source.error(*span, message));
         }
-        let mut store = Store::default();
-        let parameters = self.values(|_| Form::default());
-        let meaning = Meaning { parameters, ..self.syntax.own_meaning() };
-        let (source, syntax) = (self.source.clone(), Arc::clone(&self.syntax));
-        let start = self.syntax.compile(&mut store, &meaning);
-        start.and_then(|start| EffectMonitor::new(source, syntax, store, start, general)).map_err(
-            |limit| self.source.error(self.syntax.span, format!("this effect is past {limit}")),
-        )
+        let past =
+            |limit| self.source.error(self.syntax.span, format!("this effect is past {limit}"));
+        EffectMonitor::new(self, general).map_err(past)
     }
 
     /// Decides whether every trace of this effect is in `other`, for all values of the parameters

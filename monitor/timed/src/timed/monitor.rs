@@ -3,33 +3,35 @@
 //! Invariant: an engine moves only to states that some continuation fits, so after a violation it
 //! still holds what was expected.
 
+use super::Effect;
 use super::exact::Exact;
 use super::fast::Fast;
 use super::future::{Futures, Outlook};
+use crate::effect::compile::Meaning;
 use crate::effect::derivative::First;
 use crate::effect::guard::{self, Signal};
 use crate::effect::limit::{Limit, Limited};
+use crate::effect::linear::Form;
 use crate::effect::number::Number;
 use crate::effect::show::Printer;
-use crate::effect::syntax::Syntax;
 use crate::effect::term::{Action, Store, Term};
-use crate::source::Source;
 use crate::trace::{Event, Op};
 use crate::{Checker, Verdict};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use std::{fmt, ops::ControlFlow, sync::Arc};
+use std::{ops::ControlFlow, sync::Arc};
 
 /// How many terms and steps a monitor works out before it forgets them and starts again.
 const REMEMBERED: usize = if cfg!(test) { 40 } else { 50_000 };
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Engine {
     Fast(Fast),
     Exact(Exact),
 }
 
-/// Judges a run, instant by instant, against an [`Effect`](super::Effect).
+/// Judges a run, instant by instant, against an [`Effect`].
 ///
 /// Times are nanoseconds from the start, and are always given by the caller. [`Watchdog`](super::Watchdog)
 /// adds a real clock.
@@ -45,10 +47,9 @@ enum Engine {
 /// assert!(monitor.explain().contains("missed a deadline"));
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct EffectMonitor {
-    source: Source,
-    syntax: Arc<Syntax>,
+    effect: Effect,
     numbers: FxHashMap<String, Signal>,
     /// The store as it was before any instant.
     fresh: Arc<Store>,
@@ -68,20 +69,16 @@ pub struct EffectMonitor {
 
 impl EffectMonitor {
     /// `general` asks for the general engine even where the fast one would do.
-    pub(super) fn new(
-        source: Source,
-        syntax: Arc<Syntax>,
-        mut store: Store,
-        start: Term,
-        general: bool,
-    ) -> Limited<Self> {
+    pub(super) fn new(effect: &Effect, general: bool) -> Limited<Self> {
+        let (syntax, mut store) = (&effect.syntax, Store::default());
+        let parameters = effect.values(|_| Form::default());
+        let start = syntax.compile(&mut store, &Meaning { parameters, ..syntax.own_meaning() })?;
         let fresh = Arc::new(store.clone());
         let fast = if general { None } else { Fast::new(&mut store, start)? };
         let contested = syntax.contested();
         let mut monitor = EffectMonitor {
-            source,
+            effect: effect.clone(),
             numbers: syntax.signals.iter().map(|name| name.0.clone()).zip(0..).collect(),
-            syntax,
             fresh,
             engine: fast.map_or_else(|| Engine::Exact(Exact::new(start)), Engine::Fast),
             signals: vec![0; contested.len()],
@@ -125,16 +122,11 @@ impl EffectMonitor {
             }
             Err(limit) => return self.give_up(limit),
         }
-        let remembered = match &mut self.engine {
-            Engine::Fast(fast) => {
-                fast.commit();
-                fast.remembered()
-            }
-            Engine::Exact(exact) => {
-                exact.commit();
-                0
-            }
-        };
+        match &mut self.engine {
+            Engine::Fast(fast) => fast.commit(),
+            Engine::Exact(exact) => exact.commit(),
+        }
+        let remembered = if let Engine::Fast(fast) = &self.engine { fast.remembered() } else { 0 };
         self.begin_instant(now);
         if remembered + self.futures.store.size() > REMEMBERED + 3 * self.fresh.size()
             && let Err(limit) = self.forget()
@@ -218,12 +210,12 @@ impl EffectMonitor {
     /// What is left of the effect.
     fn expected(&self) -> String {
         const SHOWN: usize = 4;
-        let signal = |signal: Signal| self.syntax.signals[signal as usize].0.clone();
+        let signal = |signal: Signal| self.effect.syntax.signals[signal as usize].0.clone();
         let printer = Printer { store: &self.futures.store, signal: &signal, parameters: &[] };
         let mut terms = self.terms();
         terms.dedup();
-        let shown: Vec<String> = terms.iter().take(SHOWN).map(|&term| printer.term(term)).collect();
-        shown.join(" or ") + if terms.len() > SHOWN { " or …" } else { "" }
+        let shown = terms.iter().take(SHOWN).map(|&term| printer.term(term)).join(" or ");
+        shown + if terms.len() > SHOWN { " or …" } else { "" }
     }
 
     /// A report that marks each `#` that counts the current instant, if `late` is given as a label.
@@ -239,9 +231,14 @@ impl EffectMonitor {
         }
         let mut marks: Vec<_> = marks.into_iter().take(8).collect();
         if marks.is_empty() {
-            marks.push((self.syntax.span, ""));
+            marks.push((self.effect.syntax.span, ""));
         }
-        self.source.report("violation", title, &marks, &[format!("expected {}", self.expected())])
+        self.effect.source.report(
+            "violation",
+            title,
+            &marks,
+            &[format!("expected {}", self.expected())],
+        )
     }
 
     /// Why the current instant cannot end after `nanos`.
@@ -250,13 +247,12 @@ impl EffectMonitor {
         if !self.outlook.fits() {
             return self.explain();
         }
-        let names = self.syntax.signals.iter().zip(0..);
+        let names = self.effect.syntax.signals.iter().zip(0..);
         let present = names.filter(|(_, signal)| guard::has(&self.signals, *signal));
-        let present: Vec<&str> = present.map(|(name, _)| &name.0[..]).collect();
         let instant = format!(
             "instant {}, {{{}}}, from {} ms to {} ms,",
             self.instants + 1,
-            present.join(", "),
+            present.map(|(name, _)| &name.0).format(", "),
             Number::from_nanos(self.began),
             Number::from_nanos(self.began + nanos),
         );
@@ -314,7 +310,7 @@ impl Checker for EffectMonitor {
             (None, Verdict::Pending) => format!("still expected: {}", self.expected()),
             (None, _) => {
                 let title = "no trace at all is in this effect";
-                self.source.report("violation", title, &[(self.syntax.span, "")], &[])
+                self.effect.source.report("violation", title, &[(self.effect.syntax.span, "")], &[])
             }
         }
     }
@@ -384,15 +380,5 @@ impl Checker for EffectMonitor {
             }
             Err(limit) => self.give_up(limit),
         }
-    }
-}
-
-impl fmt::Debug for EffectMonitor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EffectMonitor")
-            .field("effect", &self.source.name())
-            .field("instants", &self.instants)
-            .field("verdict", &self.verdict())
-            .finish_non_exhaustive()
     }
 }

@@ -24,7 +24,7 @@ impl Lowering<'_> {
     ) -> Parsed<()> {
         let (modules, number) = (self.modules, self.modules.index[&name.text]);
         let mut no_time = None;
-        let (mut scope, mut outputs, mut inline) = (Scope::new(), Vec::new(), self.inlined);
+        let (mut scope, mut outputs, mut inline) = (Scope::new(), Vec::new(), self.around.inlined);
         for ((role, parameter), argument) in modules.all[number].parameters.iter().zip(arguments) {
             let binding = self.argument(*role, argument)?;
             let inside = modules.usage(number, &parameter.text);
@@ -35,7 +35,7 @@ impl Lowering<'_> {
             } else if let (&Binding::Signal(signal), Argument::Name(name)) = (&binding, argument) {
                 let emitters = modules.usage(self.module, &name.text).emitters;
                 if *role == Role::Out {
-                    inline |= inside.tested && (emitters > 1 || self.loops > 0);
+                    inline |= inside.tested && (emitters > 1 || self.around.in_loop);
                     outputs.push(signal);
                 } else {
                     inline |= inside.awaited
@@ -45,7 +45,7 @@ impl Lowering<'_> {
             }
             scope.push((parameter.text.clone(), binding));
         }
-        if !self.inlined {
+        if !self.around.inlined {
             let site = self.site(number, &scope, outputs, span)?;
             // The callee would have no run, and that would prove anything of its caller. If its
             // `requires` refuses the call, that is the fault instead.
@@ -56,14 +56,12 @@ impl Lowering<'_> {
             body.push(self.push(Code::Enter(self.unit.sites.len() - 1), span));
         }
         if inline {
-            self.note(
-                span,
-                "uses the callee's body, as its `ensures` may not hold with these signals",
-            );
-            let outer = (std::mem::replace(&mut self.scope, scope), self.inlined);
-            self.inlined = true;
+            let note = "uses the callee's body, as its `ensures` may not hold with these signals";
+            self.note(span, note);
+            let outer = (std::mem::replace(&mut self.scope, scope), self.around.inlined);
+            self.around.inlined = true;
             body.push(self.block(&modules.all[number].body, span)?);
-            (self.scope, self.inlined) = outer;
+            (self.scope, self.around.inlined) = outer;
         } else {
             let callee = self.callee(number, &scope)?;
             body.push(self.push(Code::Call(callee), span));
@@ -110,12 +108,8 @@ impl Lowering<'_> {
 
     fn callee(&mut self, number: usize, scope: &Scope) -> Parsed<Callee> {
         let module = &self.modules.all[number];
-        let mut callee = Callee {
-            ensures: Vec::new(),
-            outputs: Vec::new(),
-            copies: 0,
-            ending: self.endings[number],
-        };
+        let (ensures, outputs, copies) = Default::default();
+        let mut callee = Callee { ensures, outputs, copies, ending: self.endings[number] };
         let mut meanings = Vec::new();
         for ((role, _), (name, binding)) in module.parameters.iter().zip(scope) {
             match (role, binding) {
@@ -140,9 +134,8 @@ impl Lowering<'_> {
                 }));
             }
             let parameters = self.quantities(effect, scope, &format!("{}_", module.name.text))?;
-            callee
-                .ensures
-                .push(self.compile(effect, &Meaning { signals, parameters, suffix: "" })?);
+            let meaning = Meaning { signals, parameters, suffix: "" };
+            callee.ensures.push(self.compile(effect, &meaning)?);
         }
         Ok(callee)
     }

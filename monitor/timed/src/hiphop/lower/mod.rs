@@ -15,6 +15,7 @@ use crate::effect::syntax::{Parsed, Syntax};
 use crate::effect::term::Term;
 use crate::source::{MAX_NESTING, Source, SourceError, Span};
 
+const NESTING: Limit = Limit::new(MAX_NESTING, "levels of nesting");
 const STATEMENTS: Limit = Limit::new(1_000_000, "statements after expanding calls");
 
 #[derive(Clone)]
@@ -37,9 +38,15 @@ pub(super) struct Lowering<'a> {
     module: usize,
     unit: Unit,
     scope: Scope,
-    depth: usize,
+    around: Around,
+}
+
+/// What stands around the statement at hand.
+#[derive(Clone, Copy, Default)]
+struct Around {
+    blocks: usize,
     traps: u32,
-    loops: u32,
+    in_loop: bool,
     /// Whether this is the body of a callee.
     inlined: bool,
 }
@@ -51,19 +58,8 @@ impl<'a> Lowering<'a> {
         endings: &'a [Ending],
         module: usize,
     ) -> Parsed<Unit> {
-        let (unit, scope, depth, traps, loops, inlined) = Default::default();
-        let mut this = Lowering {
-            source,
-            modules,
-            endings,
-            module,
-            unit,
-            scope,
-            depth,
-            traps,
-            loops,
-            inlined,
-        };
+        let (unit, scope, around) = Default::default();
+        let mut this = Lowering { source, modules, endings, module, unit, scope, around };
         let Module { name, parameters, requires, ensures, body } = &modules.all[module];
         let mut parameters: Vec<_> = parameters.iter().collect();
         parameters.sort_by_key(|(_, name)| modules.usage(module, &name.text).rank);
@@ -89,7 +85,7 @@ impl<'a> Lowering<'a> {
                 signals.push(match this.visible(text) {
                     Some(signal) => signal,
                     None if is_callers => this.new_signal(&name, SignalKind::Input)?,
-                    None => return Err(this.undeclared(&name)),
+                    None => return Err(this.expected("a declared signal", &name)),
                 });
             }
             let meaning =
@@ -105,9 +101,8 @@ impl<'a> Lowering<'a> {
         move |limit| source.error(span, format!("this is past {limit}"))
     }
 
-    fn undeclared(&self, name: &Name) -> SourceError {
-        let message = format!("expected a declared signal, found `{}`", name.text);
-        self.source.error(name.span, message)
+    fn expected(&self, what: &str, Name { text, span }: &Name) -> SourceError {
+        self.source.error(*span, format!("expected {what}, found `{text}`"))
     }
 
     fn compile(&mut self, effect: &Syntax, meaning: &Meaning) -> Parsed<Term> {
@@ -153,7 +148,7 @@ impl<'a> Lowering<'a> {
     fn signal(&self, name: &Name) -> Parsed<Signal> {
         match find(&self.scope, &name.text) {
             Some(Binding::Signal(signal)) => Ok(*signal),
-            _ => Err(self.undeclared(name)),
+            _ => Err(self.expected("a declared signal", name)),
         }
     }
 
@@ -181,11 +176,9 @@ impl<'a> Lowering<'a> {
     fn number(&self, argument: &Argument) -> Parsed<Form> {
         match argument {
             Argument::Number(number, _) => Ok(number.clone().into()),
-            Argument::Name(Name { text, span }) => match find(&self.scope, text) {
+            Argument::Name(name) => match find(&self.scope, &name.text) {
                 Some(Binding::Number(value)) => Ok(value.clone()),
-                _ => Err(self
-                    .source
-                    .error(*span, format!("expected a number or a `var`, found `{text}`"))),
+                _ => Err(self.expected("a number or a `var`", name)),
             },
         }
     }
@@ -203,8 +196,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn block(&mut self, block: &Block, span: Span) -> Parsed<usize> {
-        self.depth += 1;
-        Limit::new(MAX_NESTING, "levels of nesting").check(self.depth).map_err(self.past(span))?;
+        self.around.blocks += 1;
+        NESTING.check(self.around.blocks).map_err(self.past(span))?;
         let (outer, mut locals, mut body) = (self.scope.len(), Vec::new(), Vec::new());
         for (statement, span) in block {
             STATEMENTS.check(self.unit.code.len()).map_err(self.past(*span))?;
@@ -224,32 +217,30 @@ impl<'a> Lowering<'a> {
             }
         }
         self.scope.truncate(outer);
-        self.depth -= 1;
+        self.around.blocks -= 1;
         Ok(self.push(Code::Block { locals, body }, span))
     }
 
     fn declare(&mut self, name: &Name) -> Parsed<Signal> {
+        let is_shadow = self.around.inlined || find(&self.scope, &name.text).is_some();
         let signal = match self.visible(&name.text) {
-            _ if self.inlined || find(&self.scope, &name.text).is_some() => {
-                self.new_signal(name, SignalKind::Hidden)?
-            }
-            Some(known) if self.unit.signal(known).1 == SignalKind::Local => known,
-            Some(_) => self.new_signal(name, SignalKind::Hidden)?,
-            None => self.new_signal(name, SignalKind::Local)?,
+            Some(known) if !is_shadow && self.unit.signal(known).1 == SignalKind::Local => known,
+            None if !is_shadow => self.new_signal(name, SignalKind::Local)?,
+            _ => self.new_signal(name, SignalKind::Hidden)?,
         };
         self.scope.push((name.text.clone(), Binding::Signal(signal)));
         Ok(signal)
     }
 
     fn statement(&mut self, statement: &Statement, span: Span) -> Parsed<Code> {
-        let (first, outer) = (self.unit.code.len(), (self.loops, self.traps));
-        self.loops += u32::from(matches!(statement, Statement::Loop(_)));
-        self.traps += u32::from(matches!(statement, Statement::Trap(_)));
+        let (first, outer) = (self.unit.code.len(), self.around);
+        self.around.in_loop |= matches!(statement, Statement::Loop(_));
+        self.around.traps += u32::from(matches!(statement, Statement::Trap(_)));
         let mut blocks = Vec::new();
         for block in statement.blocks() {
             blocks.push(self.block(block, span)?);
         }
-        (self.loops, self.traps) = outer;
+        self.around = outer;
         self.assemble(statement, span, first, blocks)
     }
 
@@ -270,11 +261,11 @@ impl<'a> Lowering<'a> {
             Statement::Abort(name, _) => Code::Abort(self.signal(name)?, blocks[0]),
             Statement::Suspend(name, _) => Code::Suspend(self.signal(name)?, blocks[0]),
             Statement::Trap(_) => Code::Trap(blocks[0]),
-            Statement::Exit(depth) if *depth < self.traps => Code::Exit(*depth),
+            Statement::Exit(depth) if *depth < self.around.traps => Code::Exit(*depth),
             Statement::Exit(depth) => {
                 let message = format!(
                     "`exit {depth}` has no trap to leave: {} stand around it, and `exit 0` leaves the innermost",
-                    self.traps
+                    self.around.traps
                 );
                 return Err(self.source.error(span, message));
             }
@@ -286,10 +277,9 @@ impl<'a> Lowering<'a> {
                     let name = Name { text: "Timeout".to_owned(), span };
                     let timeout = self.new_signal(&name, SignalKind::Timeout)?;
                     let name = self.unit.name(timeout);
-                    self.note(
-                        span,
-                        &format!("`{name}` is present when `abort count` cuts its body short"),
-                    );
+                    let note =
+                        format!("`{name}` is present when `abort count` cuts its body short");
+                    self.note(span, &note);
                     inner = self.push(Code::Abort(timeout, inner), span);
                 }
                 let clock = self.unit.store.new_clock("t".to_owned(), span);
@@ -299,12 +289,7 @@ impl<'a> Lowering<'a> {
                 let choice = self.unit.store.new_choice(vec![clock], region);
                 Code::Count { choice, clock, first, body: inner }
             }
-            Statement::Signal(_)
-            | Statement::Block(_)
-            | Statement::Run(..)
-            | Statement::Async(..) => {
-                unreachable!("their block lowers them")
-            }
+            _ => unreachable!("its block lowers it"),
         })
     }
 

@@ -42,8 +42,9 @@ pub(super) fn spin(
     done: impl Fn() -> bool,
 ) -> bool {
     const USUAL: Duration = Duration::from_micros(2);
-    const FIRST_SPINS: usize = 6;
-    const SPINS_PER_CLOCK: usize = 16;
+    // Each poll takes the queue's cache line from a peer that may be writing it.
+    const PAUSES_PER_POLL: usize = 3;
+    const POLLS_PER_CLOCK: usize = 6;
     thread_local!(static MISSES: Cell<u32> = const { Cell::new(0) });
     if cfg!(protoll_loom) {
         return false;
@@ -53,16 +54,14 @@ pub(super) fn spin(
     // so they try often before they try seldom.
     let is_worth_trying = misses < 2 || misses.is_multiple_of(if misses < 64 { 2 } else { 8 });
     let limit = asked.unwrap_or(if is_worth_trying { USUAL } else { Duration::ZERO });
-    // The peer may be at this very queue, and each look would take the cache line from under it.
-    (0..FIRST_SPINS).filter(|_| !limit.is_zero()).for_each(|_| std::hint::spin_loop());
     let mut started = None;
     while !limit.is_zero() {
-        for _ in 0..SPINS_PER_CLOCK {
+        for _ in 0..POLLS_PER_CLOCK {
             if done() {
                 MISSES.set(0);
                 return true;
             }
-            std::hint::spin_loop();
+            (0..PAUSES_PER_POLL).for_each(|_| std::hint::spin_loop());
         }
         if started.get_or_insert_with(Instant::now).elapsed() >= limit || is_late() {
             break;

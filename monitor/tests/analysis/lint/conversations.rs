@@ -93,6 +93,19 @@ fn a_causal_fault_comes_with_a_shortest_run_that_the_monitor_accepts() {
 }
 
 #[test]
+fn the_role_that_makes_a_choice_is_not_blamed_for_the_one_that_is_not_told() {
+    // A worker may close as soon as it has replied, which is before the boss hears the reply.
+    let round = "par i in 0..k { boss -> w[i]: Job; w[i] -> boss: Done; }";
+    let end = "par i in 0..k { close boss -> w[i]; close w[i] -> boss; }";
+    let text = format!("causal protocol main(k) {{ {round} repeat {{ {round} }} {end} }}");
+    for k in 1..=3 {
+        let report = linter(&text).param("k", k).run().unwrap();
+        let untold = Vec::from_iter(report.faults.iter().filter(|it| it.kind == UntoldChoice));
+        assert!(matches!(untold[..], [only] if only.message.starts_with("w[")), "{report}");
+    }
+}
+
+#[test]
 fn recursion_among_several_protocols_is_followed() {
     let game = |told| {
         format!(

@@ -6,16 +6,19 @@
 
 use super::derive::Action;
 use super::explore::{Explorer, Stray};
+use super::parts::PartId;
 use crate::lint::FaultKind;
 use crate::lint::faults::Found;
 use crate::lint::graph::{Edge, actors, sort};
 use crate::protocol::action::Kind;
 use crate::protocol::explain::Deed;
 use crate::protocol::terms::{Offer, RoleId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most runs that are looked at, shortest first. Most are reorderings of a few.
 const MAX_RUNS: usize = 2000;
+/// The most actions that are played again for one of them, in search of the rival.
+const MAX_REPLAYED: usize = 1000;
 
 struct Disagreement {
     state: usize,
@@ -51,19 +54,45 @@ impl Explorer {
     }
 
     fn acting(&mut self, Stray { state, action, pattern }: Stray) -> Disagreement {
-        let (run, roles) = (self.graph.search.path_to(state), action.roles(&self.graph));
-        let offer = Offer { kind: action.kind, pattern };
-        let (mut rival, mut rank) = (None, (run.len() + 1, true));
+        let (run, offer) = (self.graph.search.path_to(state), Offer { kind: action.kind, pattern });
+        let (rival, whole) = self.rival(&run, action).unzip();
+        let may_begin = whole.is_none_or(|whole| self.derivatives.offers(whole).contains(&offer));
+        Disagreement { state, offer, stray: Some(action), rival, rank: (run.len() + 1, may_begin) }
+    }
+
+    /// The latest action of `run` that `stray`'s role cannot know of, and without which the protocol
+    /// allows `stray`; and what is then left of the protocol. The role may have acted since, so what
+    /// it does know of is played again.
+    fn rival(&mut self, run: &[Edge], stray: Action) -> Option<(Edge, PartId)> {
+        let (graph, mut heard) = (&self.graph, FxHashSet::from_iter(stray.roles(&self.graph)));
+        // For each channel, how many sends back the last one is that was heard of.
+        let (mut sends_back, mut known, mut replayed) = (FxHashMap::default(), Vec::new(), 0);
         for edge in run.iter().rev() {
-            let whole = self.graph.search[edge.source].whole;
-            let Some(whole) = whole.filter(|_| !roles.contains(&self.role_of(edge))) else { break };
-            if self.derivatives.after(whole, action, &self.graph).is_some() {
-                rival = Some(*edge);
-                rank.1 = self.derivatives.offers(whole).contains(&offer);
-                break;
+            let (before, (kind, channel)) = (&graph.search[edge.source], graph.sort_of(edge));
+            let (queue, roles) =
+                (before.channels.queue(channel), actors(&graph.terms, (kind, channel)));
+            let back = sends_back.get_mut(&channel).filter(|_| kind == Kind::Send);
+            let is_received =
+                back.is_some_and(|back: &mut isize| std::mem::replace(back, *back - 1) == 1);
+            if is_received || roles.iter().any(|role| heard.contains(role)) {
+                heard.extend(roles);
+                let symbol = if kind == Kind::Recv { queue[0].1 } else { edge.symbol };
+                known.push(Action { kind, channel, symbol });
+                if kind == Kind::Recv {
+                    sends_back.entry(channel).or_insert(queue.len() as isize);
+                }
+                continue;
+            }
+            replayed += known.len();
+            let whole = before.whole.filter(|_| replayed <= MAX_REPLAYED)?;
+            let mut after = |whole, &action: &Action| self.derivatives.after(whole, action, graph);
+            if let Some(whole) = known.iter().rev().try_fold(whole, &mut after)
+                && after(whole, &stray).is_some()
+            {
+                return Some((*edge, whole));
             }
         }
-        Disagreement { state, offer, stray: Some(action), rival, rank }
+        None
     }
 
     fn stopping(&mut self, state: usize) -> Option<Disagreement> {

@@ -35,24 +35,8 @@ enum Task {
 }
 
 pub(super) fn test(program: &Program, calls: &Calls) -> Fence {
-    let mut walker = Walker { program, calls, work: 0, finite: true };
-    match (0..program.defs.len()).try_for_each(|def| walker.walk(def)) {
-        Err(report) => Fence::Broken(report),
-        Ok(()) if walker.finite => Fence::Finite,
-        Ok(()) => Fence::Fenced,
-    }
-}
-
-struct Walker<'p> {
-    program: &'p Program,
-    calls: &'p Calls,
-    work: usize,
-    finite: bool,
-}
-
-impl Walker<'_> {
-    fn walk(&mut self, root: usize) -> Result<(), String> {
-        let program = self.program;
+    let (mut work, mut fence) = (0, Fence::Finite);
+    for root in 0..program.defs.len() {
         let point = |node: NodeId, free: bool, meaning: &dyn Fn(Name) -> Option<Name>| {
             let names = program.node(node).needs.iter().map(|&name| meaning(name)).collect();
             Task::Visit(Point { node, names, free })
@@ -69,9 +53,9 @@ impl Walker<'_> {
                 }
             };
             let node = program.node(here.node);
-            self.work += 1 + here.names.len() + node.successors().len();
-            if self.work > MAX_WORK {
-                return Err(format!(
+            work += 1 + here.names.len() + node.successors().len();
+            if work > MAX_WORK {
+                return Fence::Broken(format!(
                     "note: the fencing test stopped at its limit of {MAX_WORK} steps, so this \
                      type counts as not fenced"
                 ));
@@ -79,7 +63,7 @@ impl Walker<'_> {
             let meaning = |name| node.needs.binary_search(&name).ok().and_then(|at| here.names[at]);
             let spawned = match &node.op {
                 Op::Spawn(_) => true,
-                Op::Call(call) => self.calls.spawning.contains(&call.def),
+                Op::Call(call) => calls.spawning.contains(&call.def),
                 _ => false,
             };
             let after = node.successors().iter().rev();
@@ -88,13 +72,13 @@ impl Walker<'_> {
             let Some(call) = node.op.call() else { continue };
             let free = here.free && matches!(node.op, Op::Call(_)) && node.next == RETURN;
             if call.def == root && !free {
-                self.finite = false;
+                fence = Fence::Fenced;
                 let arguments: Vec<_> = call.arguments.iter().map(|&name| meaning(name)).collect();
                 if !is_shifted(&arguments) {
-                    return Err(self.explain(here.node, call));
+                    return Fence::Broken(explain(program, here.node, call));
                 }
             } else if call.def != root
-                && self.calls.group[call.def] == self.calls.group[root]
+                && calls.group[call.def] == calls.group[root]
                 && entered.insert(call.def)
             {
                 tasks.push(Task::Leave(call.def));
@@ -102,35 +86,29 @@ impl Walker<'_> {
                 tasks.push(point(program.defs[call.def].entry, free, &passed));
             }
         }
-        Ok(())
     }
+    fence
+}
 
-    fn explain(&self, id: NodeId, call: &Call) -> String {
-        let (node, def) = (self.program.node(id), &self.program.defs[call.def]);
-        let why = match node.op {
-            Op::Spawn(_) => "is a `spawn`",
-            _ if node.next != RETURN => "is not in last place",
-            _ => "follows a `spawn`, or a call that has yet to return",
-        };
-        let parameters: Vec<&str> =
-            def.parameters.iter().map(|&at| self.program.text(at)).collect();
-        let rule = match parameters.split_first() {
-            None => format!("it would have to drop a parameter, and `{}` has none", def.name),
-            Some((first, kept)) => format!(
-                "it must drop at least `{first}`, shift the other parameters left and add new \
+fn explain(program: &Program, id: NodeId, call: &Call) -> String {
+    let (node, def) = (program.node(id), &program.defs[call.def]);
+    let why = match node.op {
+        Op::Spawn(_) => "is a `spawn`",
+        _ if node.next != RETURN => "is not in last place",
+        _ => "follows a `spawn`, or a call that has yet to return",
+    };
+    let parameters: Vec<&str> = def.parameters.iter().map(|&at| program.text(at)).collect();
+    let rule = match parameters.split_first() {
+        None => format!("it would have to drop a parameter, and `{}` has none", def.name),
+        Some((first, kept)) => format!(
+            "it must drop at least `{first}`, shift the other parameters left and add new \
                  channels, as in `{}({})`",
-                def.name,
-                [kept, &["new"]].concat().join(", ")
-            ),
-        };
-        let label = format!("this call back to `{}` {why}", def.name);
-        self.program.source.report(
-            "note",
-            "the type is not fenced",
-            &[(node.span, &label)],
-            &[rule],
-        )
-    }
+            def.name,
+            [kept, &["new"]].concat().join(", ")
+        ),
+    };
+    let label = format!("this call back to `{}` {why}", def.name);
+    program.source.report("note", "the type is not fenced", &[(node.span, &label)], &[rule])
 }
 
 /// Whether `arguments` are the parameters without the first j ≥ 1, and then j other names.

@@ -118,11 +118,6 @@ impl Thread {
 }
 
 impl State {
-    /// Grows with threads, channels and unfinished calls.
-    pub fn size(&self) -> usize {
-        self.channels.len() + self.threads.iter().map(|thread| thread.stack.len()).sum::<usize>()
-    }
-
     /// Whether `thread` is interchangeable with the one before it.
     pub fn repeats(&self, thread: usize) -> bool {
         thread > 0 && self.threads[thread].identity() == self.threads[thread - 1].identity()

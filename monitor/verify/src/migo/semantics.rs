@@ -33,7 +33,8 @@ impl Semantics for Machine<'_> {
     }
 
     fn size(&self, state: &State) -> Result<usize, Cutoff> {
-        let size = state.size();
+        let calls: usize = state.threads.iter().map(|thread| thread.stack.len()).sum();
+        let size = state.channels.len() + calls;
         THREADS.check(state.threads.len()).and(SIZE.check(size))?;
         Ok(size)
     }
@@ -55,35 +56,31 @@ impl Semantics for Machine<'_> {
         state.threads.iter().position(|thread| thread.watched)
     }
 
+    /// Drops the threads that no chain of shared channels links to what the watched thread waits on.
+    /// Channels are never sent over channels, so no such link can appear later.
     fn keep_helpers(&self, state: &mut State) {
-        keep_helpers(*self, state);
-    }
-}
-
-/// Drops the threads that no chain of shared channels links to what the watched thread waits on.
-/// Channels are never sent over channels, so no such link can appear later.
-fn keep_helpers(machine: Machine<'_>, state: &mut State) {
-    let mut linked = vec![false; state.channels.len()];
-    let (mut kept, mut others): (Vec<_>, Vec<_>) =
-        state.threads.drain(..).partition(|thread| thread.watched);
-    for &node in machine.program.offers(kept[0].at()) {
-        kept[0].subject(machine.program, node).into_iter().for_each(|at| linked[at] = true);
-    }
-    loop {
-        let before = kept.len();
-        kept.extend(others.extract_if(.., |thread| {
-            let helps = thread.channels.iter().any(|&at| linked[at as usize]);
-            if helps {
-                thread.channels.iter().for_each(|&at| linked[at as usize] = true);
-            }
-            helps
-        }));
-        if kept.len() == before {
-            break;
+        let mut linked = vec![false; state.channels.len()];
+        let (mut kept, mut others): (Vec<_>, Vec<_>) =
+            state.threads.drain(..).partition(|thread| thread.watched);
+        for &node in self.program.offers(kept[0].at()) {
+            kept[0].subject(self.program, node).into_iter().for_each(|at| linked[at] = true);
         }
+        loop {
+            let before = kept.len();
+            kept.extend(others.extract_if(.., |thread| {
+                let helps = thread.channels.iter().any(|&at| linked[at as usize]);
+                if helps {
+                    thread.channels.iter().for_each(|&at| linked[at as usize] = true);
+                }
+                helps
+            }));
+            if kept.len() == before {
+                break;
+            }
+        }
+        state.threads = kept;
+        self.reduce(state);
     }
-    state.threads = kept;
-    machine.reduce(state);
 }
 
 /// Whether the text ahead of any other thread holds a statement that could release `waiter`.

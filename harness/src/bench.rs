@@ -2,11 +2,11 @@
 
 use crate::commands;
 use crate::study::{Case, Catalog, Code, Own, OwnCode, STEP_LIMIT, SetUp};
-use protoll_kernels::{Channels, Check, Definition, Link, Parcel, Part, Stepper, Transport};
+use protoll_kernels::{Channels, Check, Definition, Link, Parcel, Part, Transport};
 use protoll_monitor::Checker;
 use std::hint::black_box;
 use std::path::PathBuf;
-use std::{fmt, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
 /// The `main` of a `cargo bench` target: `protoll study`, with your variants and workloads added.
 ///
@@ -28,7 +28,8 @@ use std::{fmt, process::ExitCode, sync::Arc};
 ///
 /// A name has up to 40 letters, digits, spaces and `- _ . +`, and starts with a letter or a digit.
 /// [`Bench::main`] refuses any other, and one that is taken.
-#[derive(Default)]
+#[derive(Default, derive_more::Debug)]
+#[debug("Bench {{ plan: {:?}, .. }}", catalog.plan)]
 #[must_use]
 pub struct Bench {
     catalog: Catalog,
@@ -87,7 +88,12 @@ impl Bench {
     pub fn workload<T: 'static>(mut self, workload: Workload<T>) -> Bench {
         let Workload { name, own, set_up, verify, events, .. } = workload;
         let set_up: Arc<SetUp> = Arc::new(move |case| {
-            Box::new(Steps { step: set_up(case), verify: verify.clone(), answer: None })
+            let (mut step, verify) = (set_up(case), verify.clone());
+            Box::new(move |stop_clock| {
+                let answer = black_box(step());
+                stop_clock();
+                verify(answer)
+            })
         });
         self.catalog.workloads.push(OwnCode { name, own, set_up, events });
         self
@@ -113,17 +119,13 @@ impl Bench {
     }
 }
 
-impl fmt::Debug for Bench {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Bench").field("plan", &self.catalog.plan).finish_non_exhaustive()
-    }
-}
-
 type Step<T> = Box<dyn FnMut() -> T>;
 type MakeStep<T> = Box<dyn Fn(&Case) -> Step<T> + Send + Sync>;
 type Verify<T> = Arc<dyn Fn(T) -> bool + Send + Sync>;
 
 /// A workload of your own, whose steps give answers of type `T`. See [`Bench`] for an example.
+#[derive(derive_more::Debug)]
+#[debug("Workload {{ name: {name:?}, .. }}")]
 #[must_use]
 pub struct Workload<T> {
     name: String,
@@ -227,27 +229,5 @@ impl<T> Workload<T> {
     pub fn background(mut self, variant: &str) -> Workload<T> {
         self.own.background.push(variant.to_owned());
         self
-    }
-}
-
-impl<T> fmt::Debug for Workload<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Workload").field("name", &self.name).finish_non_exhaustive()
-    }
-}
-
-struct Steps<T> {
-    step: Step<T>,
-    verify: Verify<T>,
-    answer: Option<T>,
-}
-
-impl<T> Stepper for Steps<T> {
-    fn step(&mut self) {
-        self.answer = Some(black_box((self.step)()));
-    }
-
-    fn verify(&mut self) -> bool {
-        self.answer.take().is_some_and(&*self.verify)
     }
 }

@@ -6,7 +6,7 @@
 use crate::text::printable;
 use anyhow::{Context, Result, anyhow};
 use resvg::{tiny_skia, usvg};
-use std::{cmp::Reverse, collections::BTreeMap, fmt};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 pub type Point = (f64, f64);
 
@@ -18,16 +18,11 @@ pub const PAGE_WIDTH: f64 = 12.0 / 2.54 * 72.0;
 const ZOOM: u32 = 2;
 
 /// Red, green and blue.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Display)]
+#[display("#{_0:02x}{_1:02x}{_2:02x}")]
 pub struct Colour(pub u8, pub u8, pub u8);
 
 pub const WHITE: Colour = Colour(255, 255, 255);
-
-impl fmt::Display for Colour {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "#{:02x}{:02x}{:02x}", self.0, self.1, self.2)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Align {

@@ -58,6 +58,12 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(text.to_owned())
 }
 
+/// Writes a file, and makes its folder if need be.
+pub fn save(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+    Ok(fs_err::write(path, contents)?)
+}
+
 /// Prints a result and a newline. A closed pipe is no error, so the exit status still tells the verdict.
 pub fn print(text: impl Display) -> Result<()> {
     match writeln!(io::stdout().lock(), "{text}") {

@@ -3,10 +3,8 @@
 //! This program is the benchmark when `BENCH` is set, and otherwise tests it.
 
 use protoll::{Bench, Workload};
-use protoll_monitor::property::ltl::Ltl;
-use protoll_monitor::{Checker, Verdict, trace::Event};
+use protoll_monitor::{Checker, property::ltl::Ltl};
 use serde_json::Value;
-use std::ops::ControlFlow;
 use std::process::{Command, ExitCode};
 use std::{env, fs, path::Path, sync::mpsc};
 
@@ -26,33 +24,23 @@ fn misbehave(variant: &str) {
     }
 }
 
+fn calm() -> impl Checker {
+    Ltl::parse("calm: G !alarm;").unwrap().monitor()
+}
+
 /// A checker that holds 256 MiB, and a workload that shows what it is given.
 fn with_axes() -> ExitCode {
-    struct Hoard(Vec<u8>);
-    impl Checker for Hoard {
-        fn step(&mut self, _: &Event<'_>) -> ControlFlow<Verdict> {
-            ControlFlow::Continue(())
-        }
-        fn verdict(&self) -> Verdict {
-            Verdict::Satisfied
-        }
-        fn finish(&mut self) -> Verdict {
-            Verdict::Satisfied
-        }
-        fn explain(&self) -> String {
-            self.0.len().to_string()
-        }
-    }
+    let hoard = || {
+        std::hint::black_box(vec![1u8; 256 << 20].leak());
+        calm()
+    };
     let count = Workload::with_axes("count", ["off", "on"], |case| {
         let cores = std::thread::available_parallelism().unwrap().get();
         let (is_placed, size) = (cores <= case.threads && case.pin(0), case.size);
         move || (is_placed || !cfg!(target_os = "linux")) && (0..size).count() > 0
     });
     let count = count.threaded().pinned().sizes([10, 20]).events(|case| 3 * case.size);
-    Bench::new()
-        .checker("hoard", || Hoard(std::hint::black_box(vec![1; 256 << 20])))
-        .workload(count.verify(|is_right| is_right))
-        .main()
+    Bench::new().checker("hoard", hoard).workload(count.verify(|is_right| is_right)).main()
 }
 
 fn bench(odd_name: &str) -> ExitCode {
@@ -75,7 +63,7 @@ fn bench(odd_name: &str) -> ExitCode {
         }
     };
     Bench::new()
-        .checker(odd_name, || Ltl::parse("calm: G !alarm;").unwrap().monitor())
+        .checker(odd_name, calm)
         .checker("strict", || Ltl::parse("mute: G !send(_, _, Done);").unwrap().monitor())
         .channels("std", channels(false))
         .channels("lossy", channels(true))
@@ -146,6 +134,17 @@ fn all_three_kinds_have_the_whole_harness(dir: &Path) {
     assert!(run(installed(), dir, "study;all/plan.toml", 2).contains("not in this program"));
 }
 
+/// Measures into a folder named after the variant, which must fail for this cause.
+#[track_caller]
+fn fails(dir: &Path, workload: &str, variant: &str, cause: &str) {
+    let args = format!("plan.toml;--workloads;{workload};--variants;{variant};--out;{variant}");
+    let printed = run(ours(), dir, &args, 1);
+    assert!(
+        printed.contains(&format!("failed as {variant}")) && printed.contains(cause),
+        "{printed}"
+    );
+}
+
 fn a_failure_names_its_variant_and_is_no_sample(dir: &Path) {
     fs::write(dir.join("plan.toml"), format!("{TINY}deadline = 0.3\n")).unwrap();
     for (workload, variant, cause) in [
@@ -153,12 +152,7 @@ fn a_failure_names_its_variant_and_is_no_sample(dir: &Path) {
         ("idle", "strict", "mute"),
         ("a sum", "wrong", "a step of wrong gave a wrong answer"),
     ] {
-        let args = format!("plan.toml;--workloads;{workload};--variants;{variant};--out;{variant}");
-        let printed = run(ours(), dir, &args, 1);
-        assert!(
-            printed.contains(&format!("failed as {variant}")) && printed.contains(cause),
-            "{printed}"
-        );
+        fails(dir, workload, variant, cause);
         assert!(
             !fs::read_to_string(dir.join(variant).join("samples.csv")).unwrap().contains(variant)
         );
@@ -168,12 +162,7 @@ fn a_failure_names_its_variant_and_is_no_sample(dir: &Path) {
 fn a_crash_or_a_hang_is_named_and_costs_no_sample(dir: &Path) {
     fs::write(dir.join("plan.toml"), format!("{TINY}deadline = 0.5\n")).unwrap();
     for (variant, cause) in [("aborts", "its process ended early"), ("hangs", "made no progress")] {
-        let args = format!("plan.toml;--workloads;a sum;--variants;{variant};--out;{variant}");
-        let printed = run(ours(), dir, &args, 1);
-        assert!(
-            printed.contains(&format!("failed as {variant}")) && printed.contains(cause),
-            "{printed}"
-        );
+        fails(dir, "a sum", variant, cause);
         assert!(!protoll::study::Study::open(&dir.join(variant)).unwrap().samples.is_empty());
     }
 }

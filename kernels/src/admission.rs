@@ -4,15 +4,14 @@ use crate::guard::STACK_BYTES;
 use crate::{Config, Definition, Error, Transport, system, team};
 
 const ROUND_LIMIT: u64 = 1_000_000_000;
+/// A thread that starts with the last of the address space aborts the process, where one that cannot
+/// start is only an error. So a run is refused unless it leaves these bytes to spare.
+const SPARE: usize = 32 << 20;
+const BESIDE_A_STACK: usize = 256 << 10;
 
 impl Config {
-    /// Says why this cannot run on this machine, without running it.
-    pub fn validate(&self) -> Result<(), Error> {
-        self.admit(&self.variant.definition())
-    }
-
-    /// The same with `variant` in place of [`Config::variant`]. It also reads the variant's files.
-    pub fn validate_as(&self, variant: &Definition) -> Result<(), Error> {
+    /// Says why `variant` cannot run on this machine, without running it. It reads the variant's files.
+    pub fn validate(&self, variant: &Definition) -> Result<(), Error> {
         self.admit(variant)?;
         team::check_files(self, variant)
     }
@@ -35,45 +34,22 @@ impl Config {
         if !workload.has_class() && !(1..=ROUND_LIMIT).contains(&self.round_count()) {
             return refuse(format!("rounds must be between 1 and the limit of {ROUND_LIMIT}"));
         }
-        system::available_memory().map_or(Ok(()), |available| self.fit_in(available))?;
-        system::address_space().map_or(Ok(()), |left| self.fit_stacks_in(threads, left))
+        let data = workload.describe(self.class, self.threads).map_or(0, |it| it.memory);
+        let what = format!("{workload} class {}", self.class);
+        fit(&what, data, system::available_memory(), "that is available")?;
+        let stacks = (threads * (STACK_BYTES + BESIDE_A_STACK) + SPARE) as u64;
+        let what = format!("{workload} on {threads} threads with their stacks");
+        fit(&what, data + stacks, system::address_space(), "that the process's limit leaves")
     }
+}
 
-    fn data_bytes(&self) -> u64 {
-        self.workload.describe(self.class, self.threads).map_or(0, |it| it.memory)
-    }
-
-    /// A thread that starts with the last of the address space aborts the process, where one that
-    /// cannot start is only an error. So the run is refused with room to spare.
-    fn fit_stacks_in(&self, threads: usize, left: u64) -> Result<(), Error> {
-        const BESIDE_A_STACK: usize = 256 << 10;
-        const SPARE: usize = 32 << 20;
-        let needed = self.data_bytes() + (threads * (STACK_BYTES + BESIDE_A_STACK) + SPARE) as u64;
-        if needed <= left {
-            return Ok(());
-        }
-        Err(Error::Invalid(format!(
-            "{} on {threads} threads needs {} MiB of memory with their stacks, over the {} MiB \
-             that the process's limit leaves",
-            self.workload,
-            needed.div_ceil(1 << 20),
-            left >> 20
-        )))
-    }
-
-    fn fit_in(&self, available: u64) -> Result<(), Error> {
-        let needed = self.data_bytes();
-        if needed <= available {
-            return Ok(());
-        }
-        Err(Error::Invalid(format!(
-            "{} class {} needs {} MiB of memory, over the limit of {} MiB that is available",
-            self.workload,
-            self.class,
-            needed.div_ceil(1 << 20),
-            available >> 20
-        )))
-    }
+/// Refuses `what` if it needs more bytes than the system says there are.
+fn fit(what: &str, needed: u64, limit: Option<u64>, which: &str) -> Result<(), Error> {
+    let Some(limit) = limit.filter(|&limit| needed > limit) else { return Ok(()) };
+    let (needed, limit) = (needed.div_ceil(1 << 20), limit >> 20);
+    Err(Error::Invalid(format!(
+        "{what} needs {needed} MiB of memory, over the limit of {limit} MiB {which}"
+    )))
 }
 
 #[cfg(test)]
@@ -83,9 +59,10 @@ mod tests {
 
     #[test]
     fn a_class_must_fit_in_memory() {
-        let config = Config { class: Class::C, ..Config::new(Workload::Ft) };
-        assert_eq!(config.fit_in(16 << 30), Ok(()));
-        let refusal = config.fit_in(1 << 30).unwrap_err().to_string();
+        let data = Workload::Ft.describe(Class::C, 1).unwrap().memory;
+        let fit_in = |limit| fit("ft class C", data, limit, "");
+        assert_eq!([Some(16 << 30), None].map(fit_in), [Ok(()), Ok(())]);
+        let refusal = fit_in(Some(1 << 30)).unwrap_err().to_string();
         assert!(
             refusal.contains("ft class C") && refusal.contains("limit of 1024 MiB"),
             "{refusal}"

@@ -11,9 +11,9 @@ const THREAD_LIMIT: usize = 1024;
 /// use protoll_kernels::{Config, Workload};
 ///
 /// let mut config = Config::new(Workload::Cg);
-/// assert!(config.validate().is_ok());
+/// assert!(config.placement().is_ok());
 /// config.threads = 0;
-/// assert!(config.validate().is_err());
+/// assert!(config.placement().is_err());
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -1,6 +1,7 @@
 //! Why a run gave no outcome.
 
 use protoll_monitor::{ErrorKind, SourceError};
+use serde::{Deserialize, Serialize};
 
 /// Why a run gave no outcome. A wrong answer is no error: it is an outcome that is not verified.
 ///
@@ -8,13 +9,13 @@ use protoll_monitor::{ErrorKind, SourceError};
 /// use protoll_kernels::{Class, Error};
 /// assert!(matches!("Z".parse::<Class>(), Err(Error::Invalid(_))));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The request cannot be met: a bad name or number, or a CPU, file or memory that is not to be had.
     #[error("{0}")]
     Invalid(String),
-    /// The run broke off: a monitor refused an action, or a worker panicked or hung up.
+    /// The run broke off: a refused action, a crash or a hang. In a study, also a wrong answer.
     #[error("{0}")]
     Failed(String),
 }

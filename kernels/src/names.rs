@@ -1,8 +1,7 @@
 //! The named axes of a measurement. A name is read in any letter case, and written in one.
 
-use crate::Error;
-use std::{fmt, str::FromStr};
-
+/// Declares an enum whose values have names, which `Display`, `FromStr` and serde all use.
+#[macro_export]
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident, $noun:literal { $($(#[$about:meta])* $item:ident = $name:literal,)+ }) => {
         $(#[$doc])*
@@ -20,20 +19,20 @@ macro_rules! named {
             }
         }
 
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
             }
         }
 
-        impl FromStr for $type {
-            type Err = Error;
+        impl std::str::FromStr for $type {
+            type Err = $crate::Error;
 
-            fn from_str(text: &str) -> Result<Self, Error> {
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
                 let found = Self::ALL.iter().find(|item| item.name().eq_ignore_ascii_case(text.trim()));
                 found.copied().ok_or_else(|| {
                     let known = [$($name),+].join(", ");
-                    Error::Invalid(format!("unknown {} `{text}`; expected one of {known}", $noun))
+                    $crate::Error::Invalid(format!("unknown {} `{text}`; expected one of {known}", $noun))
                 })
             }
         }

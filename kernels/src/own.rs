@@ -17,13 +17,9 @@ const WARM_UP: u64 = 2;
 /// something such as a planted cost came between, and that wake-up would count as overhead.
 const GAP: Duration = Duration::from_micros(50);
 
-/// A workload that has been set up in one variant.
-pub trait Stepper {
-    /// Does one step.
-    fn step(&mut self);
-    /// Whether the last step's answer is right. It is not timed.
-    fn verify(&mut self) -> bool;
-}
+/// A workload that has been set up in one variant. It does one step, calls its argument to stop the
+/// clock, and then says whether the step's answer is right.
+pub type Stepper = Box<dyn FnMut(&mut dyn FnMut()) -> bool>;
 
 /// One variant of a user's workload.
 #[derive(Clone)]
@@ -31,7 +27,7 @@ pub struct Subject {
     /// The name that messages give it.
     pub name: String,
     /// Called anew for each run.
-    pub set_up: Arc<dyn Fn() -> Box<dyn Stepper> + Send + Sync>,
+    pub set_up: Arc<dyn Fn() -> Stepper + Send + Sync>,
     /// The cost that is planted in it.
     pub waste: Option<Waste>,
 }
@@ -83,7 +79,7 @@ struct Run<'a> {
     subjects: &'a [Subject],
     heartbeat: &'a Heartbeat,
     /// After a failure a destructor may wait for ever, or panic in a panic. So none is then run.
-    lanes: Vec<(ManuallyDrop<Box<dyn Stepper>>, Stopwatch)>,
+    lanes: Vec<(ManuallyDrop<Stepper>, Stopwatch)>,
 }
 
 impl Run<'_> {
@@ -94,10 +90,8 @@ impl Run<'_> {
     ) -> Result<Duration, Error> {
         self.heartbeat.beat(lane);
         let (stepper, stopwatch) = &mut self.lanes[lane];
-        let start = Instant::now();
-        stepper.step();
-        let elapsed = stop(stopwatch, start);
-        if !stepper.verify() {
+        let (mut elapsed, start) = (Duration::ZERO, Instant::now());
+        if !stepper(&mut || elapsed = stop(stopwatch, start)) {
             let name = &self.subjects[lane].name;
             return Err(Error::Failed(format!("a step of {name} gave a wrong answer")));
         }

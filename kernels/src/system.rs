@@ -29,9 +29,7 @@ pub(crate) fn pinning(sent_to: usize, pinned: bool) -> Pinning {
 
 fn current_cpu() -> Option<usize> {
     #[cfg(target_os = "linux")]
-    // SAFETY: the call takes no arguments and touches no memory of ours. Rustix's reads the vDSO, which
-    // valgrind unmaps.
-    return usize::try_from(unsafe { libc::sched_getcpu() }).ok();
+    return nix::sched::sched_getcpu().ok();
     #[cfg(windows)]
     return Some(windows::GetCurrentProcessorNumber() as usize);
     #[cfg(not(any(target_os = "linux", windows)))]
@@ -52,10 +50,9 @@ mod windows {
 pub fn unpin(cpus: impl Iterator<Item = usize>) {
     #[cfg(target_os = "linux")]
     {
-        use rustix::thread::{CpuSet, sched_setaffinity};
-        let mut set = CpuSet::new();
-        cpus.filter(|&cpu| cpu < CpuSet::MAX_CPU).for_each(|cpu| set.set(cpu));
-        let _ = sched_setaffinity(None, &set);
+        let mut set = nix::sched::CpuSet::new();
+        cpus.for_each(|cpu| _ = set.set(cpu));
+        let _ = nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(0), &set);
     }
     #[cfg(windows)]
     {

@@ -1,6 +1,12 @@
 //! What a process has used. Where the system has no answer, neither has this module.
 
 use crate::system::number_after;
+#[cfg(unix)]
+use nix::{
+    sys::resource::{UsageWho, getrusage},
+    sys::time::TimeValLike,
+    time::ClockId,
+};
 use serde::{Deserialize, Serialize};
 use std::{thread::JoinHandle, time::Duration};
 
@@ -32,19 +38,17 @@ impl Usage {
         #[cfg(not(target_os = "linux"))]
         let [instructions, cycles] = [None; 2];
         #[cfg(unix)]
+        if let [Ok(own), Ok(children)] =
+            [UsageWho::RUSAGE_SELF, UsageWho::RUSAGE_CHILDREN].map(getrusage)
         {
-            let all @ [_, children] = [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].map(rusage);
-            let time =
-                |it: libc::timeval| Duration::new(it.tv_sec as u64, 1000 * it.tv_usec as u32);
-            let in_children = time(children.ru_utime) + time(children.ru_stime);
-            Usage {
-                switches: all.iter().map(|it| (it.ru_nvcsw + it.ru_nivcsw) as u64).sum(),
-                cpu: clock(libc::CLOCK_PROCESS_CPUTIME_ID).map(|own| own + in_children),
-                instructions,
-                cycles,
-            }
+            let switches = [own, children].map(|it| {
+                (it.voluntary_context_switches() + it.involuntary_context_switches()) as u64
+            });
+            let in_children = (children.user_time() + children.system_time()).num_microseconds();
+            let own = clock(ClockId::CLOCK_PROCESS_CPUTIME_ID);
+            let cpu = own.map(|own| own + Duration::from_micros(in_children as u64));
+            return Usage { switches: switches.iter().sum(), cpu, instructions, cycles };
         }
-        #[cfg(not(unix))]
         Usage { instructions, cycles, ..Usage::default() }
     }
 
@@ -80,7 +84,8 @@ impl Usage {
     /// The same for the largest child that this process has waited for.
     pub fn peak_bytes_of_children() -> Option<u64> {
         #[cfg(target_os = "linux")]
-        return Some((rusage(libc::RUSAGE_CHILDREN).ru_maxrss as u64) << 10).filter(|&it| it > 0);
+        return Some((getrusage(UsageWho::RUSAGE_CHILDREN).ok()?.max_rss() as u64) << 10)
+            .filter(|&it| it > 0);
         #[cfg(not(target_os = "linux"))]
         None
     }
@@ -127,23 +132,8 @@ mod counters {
 }
 
 #[cfg(unix)]
-fn rusage(who: libc::c_int) -> libc::rusage {
-    // SAFETY: `rusage` is plain integers, so zero is valid, and the call writes only to it.
-    unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(who, &mut usage);
-        usage
-    }
-}
-
-#[cfg(unix)]
-fn clock(id: libc::clockid_t) -> Option<Duration> {
-    // SAFETY: `timespec` is plain integers, so zero is valid, and the call writes only to it.
-    let (failed, time) = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        (libc::clock_gettime(id, &mut time) != 0, time)
-    };
-    (!failed).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+fn clock(id: ClockId) -> Option<Duration> {
+    id.now().ok().map(Duration::from)
 }
 
 /// The CPU time of `others` and the calling thread together.
@@ -159,10 +149,10 @@ pub(crate) fn cpu_time_with<T>(others: &[JoinHandle<T>]) -> Option<Duration> {
             // SAFETY: a thread that has a handle has been neither joined nor detached.
             let status =
                 unsafe { libc::pthread_getcpuclockid(thread.as_pthread_t() as _, &mut id) };
-            if status == 0 { clock(id) } else { None }
+            if status == 0 { clock(id.into()) } else { None }
         };
         let others: Duration = others.iter().map(time).sum::<Option<_>>()?;
-        Some(others + clock(libc::CLOCK_THREAD_CPUTIME_ID)?)
+        Some(others + clock(ClockId::CLOCK_THREAD_CPUTIME_ID)?)
     }
     #[cfg(not(target_os = "linux"))]
     others.first().and(None)

@@ -11,17 +11,12 @@ impl Workload {
 
     /// The file's name and text.
     pub(crate) fn protocol_file(self) -> (&'static str, &'static str) {
-        macro_rules! file {
-            ($name:literal) => {
-                ($name, include_str!(concat!("../protocols/", $name)))
-            };
-        }
         match self {
-            Workload::Cg => file!("cg.protocol"),
-            Workload::Ft => file!("ft.protocol"),
-            Workload::Is => file!("is.protocol"),
-            Workload::Mg => file!("mg.protocol"),
-            _ => file!("idle.protocol"),
+            Workload::Cg => ("cg.protocol", include_str!("../protocols/cg.protocol")),
+            Workload::Ft => ("ft.protocol", include_str!("../protocols/ft.protocol")),
+            Workload::Is => ("is.protocol", include_str!("../protocols/is.protocol")),
+            Workload::Mg => ("mg.protocol", include_str!("../protocols/mg.protocol")),
+            _ => ("idle.protocol", include_str!("../protocols/idle.protocol")),
         }
     }
 

@@ -1,10 +1,9 @@
 //! Message sequence charts: the last events of a run, one to a row, drawn as SVG.
 //!
 //! Invariant: a chart's memory is bounded however many events pass through it, apart from one
-//! counter for each channel that still holds a message sent before the first row.
+//! counter for each channel that holds a message.
 
-pub mod lint;
-pub mod migo;
+pub mod fault;
 mod svg;
 
 use anyhow::{Context, Result, ensure};
@@ -25,8 +24,8 @@ pub struct Chart {
     rows: VecDeque<Row>,
     /// How many rows have left the top of the chart.
     dropped: u64,
-    /// For each channel, how many messages were in flight before the first row.
-    earlier: HashMap<(String, String), u64>,
+    /// For each channel, how many messages are in flight.
+    in_flight: HashMap<(String, String), usize>,
 }
 
 struct Row {
@@ -35,8 +34,11 @@ struct Row {
     /// The time and the source line, for the right margin.
     margin: String,
     marked: bool,
+    /// For a receive, how many later sends there were between its own and it.
+    behind: Option<usize>,
 }
 
+#[derive(PartialEq)]
 enum Shape {
     /// Something that passes from one lane to another.
     Between(Arrow, String, String),
@@ -72,13 +74,7 @@ impl Chart {
         let time = event.t.map(|t| format!("{:?}", Duration::from_nanos(t)));
         let margin: Vec<&str> = time.as_deref().into_iter().chain(event.at.as_deref()).collect();
         let (shape, text) = describe(&event.op);
-        self.add(Row { shape, text, margin: margin.join("  "), marked: false });
-    }
-
-    /// Adds a step that has no kind of event, as a box on `lane`.
-    pub fn push_local(&mut self, lane: &str, text: &str, at: &str) {
-        let shape = Shape::Local(lane.to_owned());
-        self.add(Row { shape, text: text.to_owned(), margin: at.to_owned(), marked: false });
+        self.add(shape, &text, &margin.join("  "));
     }
 
     /// Marks the last row as one that decided the verdict.
@@ -94,54 +90,43 @@ impl Chart {
             .with_context(|| format!("cannot write the chart {}", path.display()))
     }
 
-    fn add(&mut self, row: Row) {
-        self.rows.push_back(row);
-        if self.rows.len() <= ROWS {
-            return;
+    fn add(&mut self, shape: Shape, text: &str, margin: &str) {
+        let mut behind = None;
+        if let Shape::Between(arrow @ (Arrow::Send | Arrow::Recv), from, to) = &shape {
+            let channel = (from.clone(), to.clone());
+            let before = self.in_flight.remove(&channel).unwrap_or(0);
+            behind = before.checked_sub(1).filter(|_| *arrow == Arrow::Recv);
+            let after = if *arrow == Arrow::Send { before + 1 } else { before.saturating_sub(1) };
+            self.in_flight.extend((after > 0).then_some((channel, after)));
         }
-        self.dropped += 1;
-        match self.rows.pop_front().map(|row| row.shape) {
-            Some(Shape::Between(Arrow::Send, from, to)) => {
-                *self.earlier.entry((from, to)).or_default() += 1;
-            }
-            Some(Shape::Between(Arrow::Recv, from, to)) => {
-                let channel = (from, to);
-                if let Some(count @ 2..) = self.earlier.remove(&channel) {
-                    self.earlier.insert(channel, count - 1);
-                }
-            }
-            _ => {}
+        let (text, margin) = (text.to_owned(), margin.to_owned());
+        self.rows.push_back(Row { shape, text, margin, marked: false, behind });
+        if self.rows.len() > ROWS {
+            self.rows.pop_front();
+            self.dropped += 1;
         }
     }
 
     /// For each row that sends or receives, the row at the message's other end, if it is drawn.
     fn partners(&self) -> Vec<Option<usize>> {
         let mut partners = vec![None; self.rows.len()];
-        let mut channels: HashMap<(&str, &str), (u64, VecDeque<usize>)> = HashMap::new();
-        for ((from, to), &count) in &self.earlier {
-            channels.insert((from, to), (count, VecDeque::new()));
-        }
         for (index, row) in self.rows.iter().enumerate() {
-            let Shape::Between(arrow, from, to) = &row.shape else { continue };
-            let (earlier, sent) = channels.entry((from, to)).or_default();
-            match arrow {
-                Arrow::Send => sent.push_back(index),
-                Arrow::Recv if *earlier > 0 => *earlier -= 1,
-                Arrow::Recv => {
-                    if let Some(send) = sent.pop_front() {
-                        partners[send] = Some(index);
-                        partners[index] = Some(send);
-                    }
-                }
-                _ => {}
+            let Shape::Between(_, from, to) = &row.shape else { continue };
+            let send = between(Arrow::Send, from, to);
+            let mut sends = (0..index).rev().filter(|&earlier| self.rows[earlier].shape == send);
+            if let Some(sent) = row.behind.and_then(|later| sends.nth(later)) {
+                (partners[sent], partners[index]) = (Some(index), Some(sent));
             }
         }
         partners
     }
 }
 
+fn between(arrow: Arrow, from: &str, to: &str) -> Shape {
+    Shape::Between(arrow, from.into(), to.into())
+}
+
 fn describe(op: &Op<'_>) -> (Shape, String) {
-    let between = |arrow, from: &str, to: &str| Shape::Between(arrow, from.into(), to.into());
     let on_lock = |by: &str, verb: &str, lock: &str, shared: bool, is_try: bool| {
         let attempt = if is_try { "try " } else { "" };
         let mode = if shared { " (shared)" } else { "" };
@@ -212,7 +197,7 @@ mod tests {
         for event in [send("taken"), recv(), send("old")] {
             chart.push(&event);
         }
-        (3..ROWS).for_each(|_| chart.push_local("a", "tau", ""));
+        (3..ROWS).for_each(|_| chart.add(Shape::Local("a".into()), "tau", ""));
         for event in [send("new"), recv(), recv()] {
             chart.push(&event);
         }
@@ -224,7 +209,7 @@ mod tests {
     fn text_from_the_trace_stays_text() {
         let mut chart = Chart::default();
         chart.push(&send("<script>\u{1}&"));
-        chart.push_local("<b>", "]]>", "<i>");
+        chart.add(Shape::Local("<b>".into()), "]]>", "<i>");
         let drawn = svg::draw(&chart, "<u>", "</text>\u{ffff}");
         for raw in ["<script>", "<b>", "<i>", "<u>", "]]>", "\u{1}", "\u{ffff}"] {
             assert!(!drawn.contains(raw), "{raw:?} in {drawn}");

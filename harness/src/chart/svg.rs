@@ -4,6 +4,7 @@
 
 use super::{Arrow, Chart, Row, Shape};
 use crate::canvas::{Align, Canvas, Colour, Lettering, Point, WHITE};
+use indexmap::IndexSet;
 
 const FONT: &str = "DejaVu Sans Mono, Menlo, Consolas, monospace";
 const INK: Colour = Colour(0x1f, 0x29, 0x33);
@@ -86,7 +87,7 @@ fn wrap(line: &str) -> Vec<String> {
 /// Where the lanes are.
 struct Layout<'c> {
     /// In order of first appearance.
-    lanes: Vec<&'c str>,
+    lanes: IndexSet<&'c str>,
     spacing: f64,
     left: f64,
     right: f64,
@@ -94,7 +95,7 @@ struct Layout<'c> {
 
 impl<'c> Layout<'c> {
     fn of(chart: &'c Chart) -> Self {
-        let mut lanes: Vec<&str> = Vec::new();
+        let mut lanes = IndexSet::new();
         let (mut widest, mut widest_band) = (90.0_f64, 0.0_f64);
         for row in &chart.rows {
             let named = match &row.shape {
@@ -107,9 +108,7 @@ impl<'c> Layout<'c> {
             };
             for lane in named {
                 widest = widest.max(width(lane, LABEL)).max(width(&row.text, LABEL));
-                if !lanes.contains(&lane.as_str()) {
-                    lanes.push(lane);
-                }
+                lanes.insert(lane.as_str());
             }
         }
         let last_number = (chart.dropped + chart.rows.len() as u64).to_string();
@@ -120,7 +119,7 @@ impl<'c> Layout<'c> {
     }
 
     fn x(&self, lane: &str) -> f64 {
-        let index = self.lanes.iter().take_while(|&&name| name != lane).count();
+        let index = self.lanes.get_index_of(lane).unwrap_or(0);
         self.left + (index as f64 + 0.5) * self.spacing
     }
 
@@ -143,6 +142,9 @@ impl<'c> Layout<'c> {
             (1.0, Align::Left, Align::Right)
         };
         let mut label = ((from + heading * 10.0, y - 5.0), ahead);
+        if !matches!(arrow, Arrow::Recv | Arrow::Control) {
+            canvas.dot((from, y), colour);
+        }
         match (arrow, partner) {
             (Arrow::Recv, sent) => {
                 if sent.is_none() {
@@ -153,23 +155,19 @@ impl<'c> Layout<'c> {
                 label = ((to + heading * 10.0, y + 4.0), ahead);
             }
             (Arrow::Send, Some(received)) => {
-                canvas.dot((from, y), colour);
                 canvas.arrow((from, y), (to, received), colour, false);
             }
             (Arrow::Send, None) => {
                 // Still in flight, so it stops short of its receiver.
-                canvas.dot((from, y), colour);
                 canvas.arrow((from, y), (to - heading * self.spacing / 4.0, y + 8.0), colour, true);
             }
             (Arrow::Sync, _) => {
-                canvas.dot((from, y), colour);
                 canvas.arrow((from, y), (to, y), colour, false);
             }
             (Arrow::Control, _) => {
                 canvas.arrow((from, y), (to, y), if row.marked { ALARM } else { FAINT }, true);
             }
             (Arrow::Close, _) => {
-                canvas.dot((from, y), colour);
                 canvas.stroke((from, y), (to, y), colour, true);
                 canvas.stroke((to - 5.0, y - 5.0), (to + 5.0, y + 5.0), colour, false);
                 canvas.stroke((to - 5.0, y + 5.0), (to + 5.0, y - 5.0), colour, false);

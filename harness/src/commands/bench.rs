@@ -6,27 +6,16 @@ use crate::io::{self, Exit};
 use crate::regression::Side;
 use crate::study::{Catalog, Cell, Children, Settings};
 use anyhow::{Context, Result};
+use clap::{CommandFactory, FromArgMatches, parser::ValueSource::CommandLine};
 use regex_lite::Regex;
 use std::path::Path;
 
-/// The flags that a test runner passes. With no others, and no `--bench`, this is a test.
-const TEST_FLAGS: [&str; 11] = [
-    "--exact",
-    "--skip",
-    "--nocapture",
-    "--no-capture",
-    "--include-ignored",
-    "--ignored",
-    "--format",
-    "--test-threads",
-    "--color",
-    "--quiet",
-    "-q",
-];
+/// The arguments that a test runner passes. With no others, and no `--bench`, this is a test.
+const FOR_TESTS: [&str; 6] = ["words", "exact", "skip", "ignored", "nocapture", "format"];
 
 /// Measure what this benchmark adds to protoll. The first word may also be any command of protoll's.
 #[derive(clap::Parser)]
-pub struct Args {
+struct Args {
     /// A plan, and patterns of which a cell's name must match one
     #[arg(value_name = "PLAN or FILTER")]
     words: Vec<String>,
@@ -62,13 +51,15 @@ pub struct Args {
     options: Options,
 }
 
-pub fn run(mut args: Args, catalog: &Catalog) -> Result<Exit> {
+pub fn run(catalog: &Catalog) -> Result<Exit> {
+    let mut command = Args::command();
+    let given = command.get_matches_mut();
+    let mut args = Args::from_arg_matches(&given)?;
     let named = args.words.first().filter(|word| Settings::is_plan(word)).cloned();
     let filters = args.words.split_off(usize::from(named.is_some()));
-    let is_for_tests = |arg: String| {
-        !arg.starts_with('-') || arg.split('=').next().is_some_and(|it| TEST_FLAGS.contains(&it))
-    };
-    let is_test = args.test || named.is_none() && std::env::args().skip(1).all(is_for_tests);
+    let mut flags = command.get_arguments().map(|arg| arg.get_id().as_str());
+    let is_for_tests = |id| FOR_TESTS.contains(&id) || given.value_source(id) != Some(CommandLine);
+    let is_test = args.test || named.is_none() && flags.all(is_for_tests);
 
     let target = catalog.target.as_deref().unwrap_or_default();
     let id = |cell: &Cell| format!("{target}/{}", cell.path());

@@ -7,7 +7,6 @@ use crate::text::count;
 use anyhow::{Result, ensure};
 use protoll_monitor::analysis::coverage::{Coverage, Report};
 use protoll_monitor::{Protocol, Verdict};
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -25,7 +24,8 @@ pub struct Args {
 }
 
 /// Its fields are the keys of `--json`.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, derive_more::Display)]
+#[display("{report} ({}, {})", count(*traces, "trace"), count(*events as usize, "event"))]
 struct Outcome {
     /// The worst of the traces' verdicts.
     verdict: Verdict,
@@ -61,11 +61,4 @@ pub fn run(args: Args) -> Result<Exit> {
     let verdict = worst_first.find(|it| verdicts.contains(it)).unwrap_or(Verdict::Satisfied);
     io::print_report(&Outcome { verdict, traces, events, report: coverage.report() }, args.json)?;
     Ok(verdict.into())
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (traces, events) = (count(self.traces, "trace"), count(self.events as usize, "event"));
-        write!(f, "{} ({traces}, {events})", self.report)
-    }
 }

@@ -21,9 +21,9 @@ pub struct Args {
     /// This role of a causal protocol has one queue for all its senders; may be repeated
     #[arg(long, value_name = "ROLE")]
     mailbox: Vec<String>,
-    /// Stop after this many states [default: 200000]
-    #[arg(long, value_name = "N")]
-    max_states: Option<NonZeroUsize>,
+    /// Stop after this many states
+    #[arg(long, value_name = "N", default_value = "200000")]
+    max_states: NonZeroUsize,
     /// Print the state graph for Graphviz; the report then goes to standard error
     #[arg(long)]
     dot: bool,
@@ -48,10 +48,7 @@ pub fn run(args: Args) -> Result<Exit> {
     if let Some(entry) = &args.start.entry {
         linter = linter.entry(entry);
     }
-    if let Some(states) = args.max_states {
-        linter = linter.max_states(states.get());
-    }
-    let report = linter.run()?;
+    let report = linter.max_states(args.max_states.get()).run()?;
     match &report.dot {
         Some(dot) if !args.json => {
             io::print(dot)?;
@@ -60,7 +57,7 @@ pub fn run(args: Args) -> Result<Exit> {
         _ => io::print_report(&report, args.json)?,
     }
     if let Some(path) = &args.chart {
-        chart::lint::draw(&report, &name, path)?;
+        chart::fault::of_protocol(&report, &name, path)?;
     }
     Ok(report.verdict.into())
 }

@@ -5,12 +5,6 @@ use crate::io::Exit;
 use anyhow::Result;
 use protoll_monitor::property::lock_order::{Deadlock, LockOrderMonitor, Wait};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    trace: TraceArgs,
-}
-
 #[derive(serde::Serialize)]
 struct Json<'a> {
     #[serde(flatten)]
@@ -19,9 +13,9 @@ struct Json<'a> {
     cycle: &'a [Wait],
 }
 
-pub fn run(args: Args) -> Result<Exit> {
+pub fn run(args: TraceArgs) -> Result<Exit> {
     let mut locks = LockOrderMonitor::new();
-    let judged = args.trace.judge(&mut locks, false, false)?;
+    let judged = args.judge(&mut locks, false, false)?;
     let json = Json { judged: &judged, deadlock: locks.deadlock(), cycle: locks.cycle() };
-    args.trace.report(&judged, &json)
+    args.report(&judged, &json)
 }

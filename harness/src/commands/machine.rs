@@ -3,7 +3,8 @@
 use super::options::Threads;
 use crate::io::{self, Exit};
 use crate::machine::Machine;
-use crate::text::join;
+use crate::report::{setup, words::optional};
+use crate::{group::distinct, text::join};
 use anyhow::Result;
 use protoll_kernels::{Placement, Workload};
 
@@ -38,27 +39,12 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 fn table(Description { machine, placement, warnings }: &Description) -> String {
-    let known = |value: Option<String>| value.unwrap_or_else(|| "unknown".into());
-    let packages: std::collections::HashSet<_> =
-        machine.topology.iter().map(|it| it.package).collect();
+    let packages = distinct(machine.topology.iter().map(|cpu| cpu.package));
     let mark = if placement.oversubscribed { " (oversubscribed)" } else { "" };
-    let gibibytes = |bytes: u64| format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30));
-    let rows = [
-        ("Processor", machine.cpu.clone()),
-        ("Packages", packages.len().to_string()),
-        ("Cores", format!("{} ({} logical)", machine.cores, machine.topology.len())),
-        ("Placement", format!("CPUs {}{mark}", join(&placement.cpus, ", "))),
-        ("Memory", known(machine.memory_bytes.map(gibibytes))),
-        ("Huge pages", known(machine.huge_pages.clone())),
-        ("Governor", known(machine.governor.clone())),
-        ("Turbo", known(machine.turbo.map(|on| if on { "on" } else { "off" }.into()))),
-        ("System", format!("{} {}", machine.os, machine.kernel)),
-        ("Compiler", machine.compiler.clone()),
-        ("Build", format!("{} {}", machine.profile, machine.flags)),
-        ("Commit", known(machine.commit.clone())),
-    ];
-    let noise = warnings.iter().map(|warning| ("Noise", warning.clone()));
-    let lines =
-        rows.into_iter().chain(noise).map(|(name, value)| format!("{name:<11} {}", value.trim()));
-    lines.collect::<Vec<_>>().join("\n")
+    let mut rows = setup::describe(machine, machine.cores);
+    rows.insert(1, ("sockets", packages.len().to_string()));
+    rows.push(("commit", optional(machine.commit.as_deref(), str::to_owned)));
+    rows.push(("placement", format!("CPUs {}{mark}", join(&placement.cpus, ", "))));
+    rows.extend(warnings.iter().map(|warning| ("noise", warning.clone())));
+    join(rows.iter().map(|(name, value)| format!("{name:<17} {value}").trim_end().to_owned()), "\n")
 }

@@ -23,7 +23,7 @@ mod verify;
 mod versus;
 
 use crate::io::{self, Exit};
-use crate::study::{BATCH, Catalog, Failure, serve};
+use crate::study::{BATCH, Catalog, is_failure, serve};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use protoll_monitor::SourceError;
@@ -63,7 +63,7 @@ enum Command {
     /// Mark the statements of a protocol that no trace took
     Coverage(coverage::Args),
     /// Find possible and actual lock deadlocks in a trace
-    Locks(locks::Args),
+    Locks(judge::TraceArgs),
     /// Find faults in a protocol itself
     Lint(lint::Args),
     /// Check every run of a .go, .migo, .cgo or .hh file, or of a Go package
@@ -98,7 +98,7 @@ pub(crate) fn bench_main(mut catalog: Catalog) -> ExitCode {
     let program = Path::new(&args[0]).file_stem().unwrap_or_default().to_string_lossy();
     catalog.target = Some(program.rsplit_once('-').map_or(&*program, |(name, _)| name).to_owned());
     if args.get(1).is_none_or(|word| Command::command().find_subcommand(word).is_none()) {
-        return status(bench::run(bench::Args::parse_from(args), &catalog));
+        return status(bench::run(&catalog));
     }
     // `cargo bench` adds this last.
     args.pop_if(|arg| arg == "--bench");
@@ -138,7 +138,7 @@ fn status(ended: Result<Exit>) -> ExitCode {
                 Some(located) => io::note(located),
                 None => io::note(format_args!("error: {error:#}")),
             }
-            if error.is::<Failure>() { Exit::Failed as u8 } else { 2 }
+            if is_failure(&error) { Exit::Failed as u8 } else { 2 }
         }
     })
 }

@@ -5,10 +5,10 @@ use super::study::{self, Job, Options};
 use crate::io::{self, Exit};
 use crate::npb_block::{self, Block};
 use crate::stats::BLOCKS;
-use crate::study::{Catalog, Failure, Program, Seconds, Settings, plain_names};
+use crate::study::{Catalog, Program, Seconds, Settings, plain_names};
 use crate::{group::groups, process, report};
 use anyhow::{Context, Result, ensure};
-use protoll_kernels::{Config, Workload};
+use protoll_kernels::{Config, Error::Failed, Workload};
 use std::path::{Path, PathBuf};
 
 /// How OpenMP, Rayon and NPB-Rust are told the number of threads.
@@ -43,7 +43,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let config = args.threads.config(Workload::Idle)?;
-    config.validate()?;
+    config.placement()?;
     if args.runs < BLOCKS as u32 {
         io::warn(format_args!("an interval needs {BLOCKS} runs, so there will be that many"));
     }
@@ -74,7 +74,7 @@ fn programs(binaries: &[PathBuf], config: &Config, flags: &Settings) -> Result<V
         let (path, wanted) = (path.display().to_string(), config.threads);
         ensure!(
             block.is_verified,
-            Failure(format!("{path} did not verify{}", process::last_lines(&output)))
+            Failed(format!("{path} did not verify{}", process::last_lines(&output)))
         );
         match block.threads {
             Some(used) => ensure!(used == wanted, "{path}: it used {used} threads, not {wanted}"),

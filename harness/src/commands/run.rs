@@ -2,9 +2,9 @@
 
 use super::options::Threads;
 use crate::io::{self, Exit};
-use crate::study::{Failure, Grain, Spin};
+use crate::study::{Grain, Spin};
 use crate::text::join;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use protoll_kernels::{Answer, Class, Config, Error, Outcome, Shape, Variant, Workload};
 use std::path::{Path, PathBuf};
 
@@ -57,16 +57,11 @@ struct Record<'a> {
 pub fn run(args: Args) -> Result<Exit> {
     let json = args.json;
     let config = configure(args)?;
-    let outcome = match protoll_kernels::run(&config) {
-        Ok(outcome) => outcome,
-        Err(Error::Failed(report)) => {
-            if json {
-                io::print_json(&serde_json::json!({ "verified": false, "error": report }))?;
-            }
-            bail!(Failure(report));
-        }
-        Err(error) => return Err(error.into()),
-    };
+    let outcome = protoll_kernels::run(&config);
+    if json && let Err(Error::Failed(report)) = &outcome {
+        io::print_json(&serde_json::json!({ "verified": false, "error": report }))?;
+    }
+    let outcome = outcome?;
     if outcome.oversubscribed {
         io::warn("threads outnumber cores, so this time says nothing of a machine that has enough");
     }

@@ -1,7 +1,7 @@
 //! `protoll study`: measure a plan, or what is left of one, and report.
 
 use crate::io::{self, Exit};
-use crate::study::{self, Catalog, Children, Failure, Host, Plan, ROUND_VARIABLE};
+use crate::study::{self, Catalog, Children, Host, Plan, ROUND_VARIABLE};
 use crate::study::{Settings, Shard, Study, Writer};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -132,7 +132,7 @@ impl<'a> Job<'a> {
         ));
         match study::measure(&study, &mut writer, runner) {
             Ok(()) => Ok(Some(dir)),
-            Err(error) if error.is::<Failure>() => Err(error),
+            Err(error) if study::is_failure(&error) => Err(error),
             Err(error) => {
                 bail!("{error:#}\nThe samples so far are kept: --resume finishes the study.")
             }

@@ -56,58 +56,46 @@ impl Limits {
     }
 }
 
-impl Args {
-    fn options(&self) -> Options<'static> {
-        let options = self.limits.options();
-        self.bound.map_or(options, |k| options.bound(k.get()))
-    }
-}
-
 pub fn run(args: Args) -> Result<Exit> {
     let name = args.file.display().to_string();
     let extension = args.file.extension().map(|text| text.to_string_lossy().to_lowercase());
-    if is_go(&args.file) || args.file.ends_with("...") {
-        return verify_go(&args, &name);
-    }
-    ensure!(args.entry.is_none(), "--entry is for Go source, not for {name}");
-    match extension.as_deref() {
-        Some("hh") => {
-            let Limits { max_states, timeout } = args.limits;
-            let searches = args.bound.or(max_states).is_some() || timeout.is_some();
-            ensure!(
-                !searches && args.chart.is_none(),
-                "--bound, --chart, --max-states and --timeout are for Go and MiGo, not for {name}"
-            );
-            let report = Program::parse_named(&name, &io::read_text(&args.file)?)?.verify()?;
+    let is_go = is_go(&args.file) || args.file.ends_with("...");
+    ensure!(is_go || args.entry.is_none(), "--entry is for Go source, not for {name}");
+    let options = args.limits.options();
+    let options = args.bound.map_or(options, |k| options.bound(k.get()));
+    let (summary, report) = match extension.as_deref() {
+        _ if is_go => {
+            let report =
+                go::verify(Sources::read_all(&args.file)?, args.entry.as_deref(), &options)?;
             io::print_report(&report, args.json)?;
-            Ok(report.verdict.into())
+            (report.summary(), report.whole)
         }
-        Some("migo" | "cgo" | "cfgo") | None => verify_migo(&args, &name),
+        Some("migo" | "cgo" | "cfgo") | None => {
+            let report = Model::parse_named(&name, &io::read_text(&args.file)?)?.verify(&options);
+            io::print_report(&report, args.json)?;
+            (report.summary(), report)
+        }
+        Some("hh") => return verify_hiphop(&args, &name),
         Some("protocol") => bail!("{name} is a protocol; `protoll lint` finds its faults"),
         Some(_) => bail!("cannot tell what {name} is; expected a .go, .migo, .cgo or .hh file"),
+    };
+    if let Some(path) = &args.chart {
+        chart::fault::of_program(&report, &summary, &name, path)?;
     }
+    Ok(report.verdict.into())
 }
 
-fn verify_migo(args: &Args, name: &str) -> Result<Exit> {
-    let model = Model::parse_named(name, &io::read_text(&args.file)?)?;
-    let report = model.verify(&args.options());
+fn verify_hiphop(args: &Args, name: &str) -> Result<Exit> {
+    let Limits { max_states, timeout } = args.limits;
+    ensure!(
+        args.bound.or(max_states).is_none() && timeout.is_none() && args.chart.is_none(),
+        "--bound, --chart, --max-states and --timeout are for Go and MiGo, not for {name}"
+    );
+    let report = Program::parse_named(name, &io::read_text(&args.file)?)?.verify()?;
     io::print_report(&report, args.json)?;
-    if let Some(path) = &args.chart {
-        chart::migo::draw(&report, &report.summary(), name, path)?;
-    }
     Ok(report.verdict.into())
 }
 
 pub fn is_go(path: &Path) -> bool {
     path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("go"))
-}
-
-fn verify_go(args: &Args, name: &str) -> Result<Exit> {
-    let packages = Sources::read_all(&args.file)?;
-    let report = go::verify(packages, args.entry.as_deref(), &args.options())?;
-    io::print_report(&report, args.json)?;
-    if let Some(path) = &args.chart {
-        chart::migo::draw(&report.whole, &report.summary(), name, path)?;
-    }
-    Ok(report.whole.verdict.into())
 }

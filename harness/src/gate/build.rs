@@ -8,9 +8,9 @@ use crate::io::{self, Ticker};
 use crate::process::tie_to_caller;
 use crate::stats::BLOCKS;
 use anyhow::{Context, Result, anyhow, ensure};
+use fs_err::{self as fs, File};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -61,14 +61,11 @@ impl Repository {
         );
         let prefix = if bench.is_some() { ask("--show-prefix")? } else { String::new() };
         let work = root.join("target/gate");
-        let prepare = || {
-            fs::create_dir_all(work.join("source"))?;
-            fs::create_dir_all(work.join("bin"))?;
-            fs::write(work.join(".gitignore"), "*\n")?;
-            File::create(work.join("lock"))
-        };
-        let lock = prepare().with_context(|| format!("cannot write in {}", work.display()))?;
-        lock.try_lock().map_err(|_| anyhow!("another gate is using {}", work.display()))?;
+        fs::create_dir_all(work.join("source"))?;
+        fs::create_dir_all(work.join("bin"))?;
+        fs::write(work.join(".gitignore"), "*\n")?;
+        let lock = File::create(work.join("lock"))?;
+        lock.file().try_lock().map_err(|_| anyhow!("another gate is using {}", work.display()))?;
         Ok(Repository { root, prefix, bench, work, _lock: lock })
     }
 
@@ -173,18 +170,15 @@ impl Repository {
         self.check_out(revision)?;
         // The folder appears whole or not at all.
         let partial = tempfile::tempdir_in(self.work.join("bin"))?;
-        let keep = |order: usize, program: &Path| {
+        for order in 0..BLOCKS {
+            let program = match self.compile((order > 0).then_some(order)) {
+                // The sources compile, so a failure now is the linker's refusal of the flag.
+                Err(_) if order > 0 => break,
+                program => program?,
+            };
             let folder = partial.path().join(order.to_string());
             fs::create_dir(&folder)?;
-            fs::copy(program, folder.join(self.program_name()))
-        };
-        keep(0, &self.compile(None)?)?;
-        // The sources compile, so a failure now is the linker's refusal of the flag.
-        let shuffled: Result<Vec<_>> =
-            (1..BLOCKS).map(|order| Ok(keep(order, &self.compile(Some(order))?)?)).collect();
-        if shuffled.is_err() {
-            (1..BLOCKS)
-                .for_each(|it| drop(fs::remove_dir_all(partial.path().join(it.to_string()))));
+            fs::copy(program, folder.join(self.program_name()))?;
         }
         Ok(fs::rename(partial.keep(), folder)?)
     }

@@ -11,9 +11,10 @@ use crate::io::{self, Ticker};
 use crate::process::tie_to_caller;
 use crate::regression::{Rules, Side};
 use crate::stats::BLOCKS;
-use crate::study::{Failure, ROUND_VARIABLE, Seconds, Study};
+use crate::study::{ROUND_VARIABLE, Seconds, Study};
 use anyhow::{Context, Result, bail, ensure};
-use std::fs::{self, File};
+use fs_err::{self as fs, File};
+use protoll_kernels::Error::Failed;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -83,7 +84,7 @@ pub fn measure(
 ) -> Result<Vec<Side>> {
     let (arguments, ticker) = (options.arguments(&repository.work)?, Ticker::default());
     for (_, dir) in revisions.iter().filter(|(_, dir)| dir.exists()) {
-        fs::remove_dir_all(dir).with_context(|| format!("cannot empty {}", dir.display()))?;
+        fs::remove_dir_all(dir)?;
     }
     let mut taken = 0;
     let mut take = |count: usize| -> Result<()> {
@@ -132,7 +133,7 @@ pub fn measure(
 /// A study's own output is shown only if it fails.
 fn run_round(mut study: Command, log: &Path, revision: &Revision) -> Result<()> {
     study.env(ROUND_VARIABLE, "1").stdin(Stdio::null()).stdout(Stdio::null());
-    study.stderr(File::create(log)?);
+    study.stderr(File::create(log)?.into_file());
     let status = tie_to_caller(&mut study).status().context("cannot start a round")?;
     if status.success() {
         return Ok(());
@@ -140,6 +141,6 @@ fn run_round(mut study: Command, log: &Path, revision: &Revision) -> Result<()> 
     io::note(String::from_utf8_lossy(&fs::read(log)?).trim_end());
     let message = format!("{} could not measure: its study ended with {status}", revision.commit);
     // A working tree that gives wrong answers fails. An old revision that does leaves no verdict.
-    ensure!(!revision.is_working_tree || status.code() != Some(1), Failure(message));
+    ensure!(!revision.is_working_tree || status.code() != Some(1), Failed(message));
     bail!(message)
 }

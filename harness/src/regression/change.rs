@@ -128,7 +128,7 @@ impl<'a> Match<'a> {
                 let bound = old.values.step_ns * was * threshold.rise / 100.0;
                 tests.push(Test::needed(Some(Reason::ExtraTime), extra, bound, bound));
             }
-            for metric in Metric::ALL {
+            for &metric in Metric::ALL {
                 let (figure, rise) = (Reason::Metric(metric), metric_rise(metric));
                 if let Some(bound) = rules.given_threshold(new, Some(metric)).map(log) {
                     tests.push(Test::needed(Some(figure), rise, bound, bound));
@@ -184,7 +184,7 @@ impl<'a> Match<'a> {
     pub fn excess(&self, rules: &Rules) -> Vec<Test> {
         let bound =
             |metric| rules.budget(self.new, metric).filter(|_| !self.new.oversubscribed).map(log);
-        let beside = Metric::ALL.into_iter().filter_map(|metric| {
+        let beside = Metric::ALL.iter().filter_map(|&metric| {
             let (bound, mean) =
                 (bound(Some(metric))?, self.new.metric(metric).map(|it| it.blocks.mean()));
             Some(Test::needed(Some(Reason::Metric(metric)), mean, bound, bound))

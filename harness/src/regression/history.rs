@@ -7,7 +7,7 @@ use super::{Change, Findings, Outcome, Rules, Side, compare, match_ratios};
 use crate::group::groups;
 use crate::report::Pages;
 use crate::report::curves::{self, Point, Trend};
-use crate::report::document::{Document, Table, Tone};
+use crate::report::document::{Document, Record, Tone};
 use crate::report::figure::Figure;
 use crate::report::words::{self, optional};
 use crate::stats::Estimate;
@@ -64,41 +64,32 @@ impl History<'_> {
         Ok(text)
     }
 
-    fn warnings(&self) -> impl Iterator<Item = String> {
-        self.findings.iter().zip(1..).flat_map(|(found, number)| {
-            found.warnings.iter().map(move |warning| format!("study {number} against 1: {warning}"))
-        })
-    }
-
     fn describe_studies(&self, document: &mut Document) {
-        let mut table = Table::new(
-            &["study", "commit", "name", "started"],
-            &["largest change in points [95%]"],
-            &["in", "against the first"],
-        );
-        for (index, (side, found)) in self.sides.iter().zip(&self.findings).enumerate() {
-            let judged =
-                found.changes.iter().filter(|change| index > 0 && change.verdict.is_some());
-            let sizes = judged.filter_map(|change| Some((change, change.deciding_change()?)));
-            let largest = sizes.max_by(|a, b| a.1.value.total_cmp(&b.1.value));
-            let (tone, verdict) = match found.verdict {
-                _ if index == 0 => (Tone::Plain, "pinned"),
-                Outcome::Passed => (Tone::Good, "steady"),
-                Outcome::Inconclusive => (Tone::Unsure, "cannot tell"),
-                Outcome::Regressed => (Tone::Bad, "DRIFT"),
-            };
-            let values = [
-                (index + 1).to_string(),
-                side.commit(),
-                side.study.plan.name.clone(),
-                optional(side.study.hosts.iter().map(|host| &host.started).min(), String::clone),
-                optional(largest, |(_, size)| words::signed(size)),
-                optional(largest, |(change, _)| change.name()),
-                verdict.to_owned(),
-            ];
-            table.row(tone, values);
-        }
-        document.table(table);
+        document.table(self.sides.iter().zip(&self.findings).enumerate().map(
+            |(index, (side, found))| {
+                let judged =
+                    found.changes.iter().filter(|change| index > 0 && change.verdict.is_some());
+                let sizes = judged.filter_map(|change| Some((change, change.deciding_change()?)));
+                let largest = sizes.max_by(|a, b| a.1.value.total_cmp(&b.1.value));
+                let verdict = match found.verdict {
+                    _ if index == 0 => (Tone::Plain, "pinned"),
+                    Outcome::Passed => (Tone::Good, "steady"),
+                    Outcome::Inconclusive => (Tone::Unsure, "cannot tell"),
+                    Outcome::Regressed => (Tone::Bad, "DRIFT"),
+                };
+                let started = side.study.hosts.iter().map(|host| &host.started).min();
+                Record::of("study", index + 1)
+                    .name("commit", side.commit())
+                    .name("name", &side.study.plan.name)
+                    .name("started", optional(started, String::clone))
+                    .number(
+                        "largest change in points [95%]",
+                        optional(largest, |it| words::signed(it.1)),
+                    )
+                    .name("in", optional(largest, |(change, _)| change.name()))
+                    .remark("against the first", verdict)
+            },
+        ));
     }
 
     fn describe_drift(&self, document: &mut Document) {
@@ -114,7 +105,9 @@ impl History<'_> {
             Outcome::Regressed => "These have drifted since the first study:".to_owned(),
         });
         document.list(drifted.iter().map(|change| self.blame(change)));
-        document.list(self.warnings().map(|warning| format!("Warning: {warning}.")));
+        document.list(self.findings.iter().zip(1..).flat_map(|(found, number)| {
+            found.warnings.iter().map(move |it| format!("Warning: study {number} against 1: {it}."))
+        }));
     }
 
     /// Says since when a ratio has been flagged, and which commit raised it most on the way there.

@@ -1,11 +1,12 @@
 //! A comparison as a comment for a pull request: the verdict, then the worst rows first.
 
 use super::{Change, Findings, Outcome, Rules, Side};
-use crate::report::document::{Document, Table, Tone};
+use crate::report::document::{Document, Record};
 use crate::report::words::{self, optional};
 use crate::stats::Estimate;
 use crate::study::{Metric, Reason};
 use crate::text;
+use itertools::Itertools;
 use std::cmp::Reverse;
 
 impl Findings {
@@ -37,43 +38,15 @@ impl Findings {
         document.paragraph(text);
         document.list(self.warnings.iter().map(|warning| format!("Warning: {warning}.")));
 
-        let mut table = Table::new(
-            &["cell", "ratio of", "method"],
-            &[
-                "old",
-                "new",
-                "change [95%]",
-                "allowed",
-                "in total [95%]",
-                "whole runs [95%]",
-                "old ns",
-                "new ns",
-                "change in ns [95%]",
-            ],
-            &["verdict", "budget"],
-        );
-        let mut changes: Vec<_> = self.changes.iter().collect();
-        changes.sort_by_key(|change| Reverse(change.outcome()));
-        for change in changes {
-            table.row(Tone::Plain, change.values());
-        }
-        document.table(table);
+        let changes = self.changes.iter().sorted_by_key(|change| Reverse(change.outcome()));
+        document.table(changes.map(Change::row));
         document.paragraph(format!(
             "Old and new are overheads: in percent, and in nanoseconds a step. Changes are in points \
              of overhead. The allowed rise is {}.",
             rules.describe_thresholds()
         ));
-        let mut table = Table::new(&["cell", "ratio of"], &Metric::ALL.map(Metric::title), &[]);
-        for change in self.changes.iter().filter(|change| !change.metrics.is_empty()) {
-            let figures = Metric::ALL.map(|metric| {
-                optional(change.metrics.iter().find(|it| it.metric == metric), |it| {
-                    format!("{}× → {}×", optional(it.old, words::amount), words::amount(it.new))
-                })
-            });
-            let names = [change.cell.to_string(), format!("{}/{}", change.variant, change.against)];
-            table.row(Tone::Plain, names.into_iter().chain(figures));
-        }
-        document.table(table);
+        let measured = self.changes.iter().filter(|change| !change.metrics.is_empty());
+        document.table(measured.map(Change::metrics_row));
         if count(Some(Outcome::Inconclusive)) > 0 {
             document.paragraph(
                 "An inconclusive row is too noisy, or too near its bound, to decide. Measure both \
@@ -85,7 +58,21 @@ impl Findings {
 }
 
 impl Change {
-    fn values(&self) -> [String; 14] {
+    fn names(&self) -> Record {
+        Record::of("cell", &self.cell)
+            .name("ratio of", format!("{}/{}", self.variant, self.against))
+    }
+
+    fn metrics_row(&self) -> Record {
+        Metric::ALL.iter().fold(self.names(), |row, &metric| {
+            let figure = optional(self.metrics.iter().find(|it| it.metric == metric), |it| {
+                format!("{}× → {}×", optional(it.old, words::amount), words::amount(it.new))
+            });
+            row.number(metric.title(), figure)
+        })
+    }
+
+    fn row(&self) -> Record {
         let verdict = match self.verdict {
             Some(Outcome::Passed) => "passed",
             Some(Outcome::Inconclusive) => "inconclusive",
@@ -94,31 +81,23 @@ impl Change {
             None => "new",
         };
         let whole = self.whole_change.filter(|_| self.reason == Some(Reason::WholeRuns));
-        [
-            self.cell.to_string(),
-            format!("{}/{}", self.variant, self.against),
-            self.method.name().to_owned(),
-            optional(self.old, words::overhead),
-            words::overhead(self.new),
-            optional(self.points(self.change), words::signed),
-            optional(self.old, |old| format!("{:+.2}", old * self.threshold)),
-            optional(self.points(self.total_change), words::signed),
-            optional(self.points(whole), words::signed),
-            optional(self.old_extra_ns, |ns| format!("{ns:+.0}")),
-            format!("{:+.0}", self.new_extra_ns),
-            optional(self.extra_change_ns, |Estimate { value, low, high }| {
-                format!("{value:+.0} [{low:+.0}, {high:+.0}]")
-            }),
-            format!("{verdict}{}", words::why(self.reason)),
-            optional(self.budget_verdict, |verdict| {
-                let percent = self.budget.map(|percent| words::setting(percent) + ": ");
-                format!(
-                    "{}{}{}",
-                    percent.unwrap_or_default(),
-                    verdict.name(),
-                    words::why(self.budget_reason)
-                )
-            }),
-        ]
+        let extra = optional(self.extra_change_ns, |Estimate { value, low, high }| {
+            format!("{value:+.0} [{low:+.0}, {high:+.0}]")
+        });
+        let percent = self.budget.map_or(String::new(), |percent| words::setting(percent) + ": ");
+        let budget = |verdict| format!("{percent}{verdict}{}", words::why(self.budget_reason));
+        self.names()
+            .name("method", self.method)
+            .number("old", optional(self.old, words::overhead))
+            .number("new", words::overhead(self.new))
+            .number("change [95%]", optional(self.points(self.change), words::signed))
+            .number("allowed", optional(self.old, |old| format!("{:+.2}", old * self.threshold)))
+            .number("in total [95%]", optional(self.points(self.total_change), words::signed))
+            .number("whole runs [95%]", optional(self.points(whole), words::signed))
+            .number("old ns", optional(self.old_extra_ns, |ns| format!("{ns:+.0}")))
+            .number("new ns", format!("{:+.0}", self.new_extra_ns))
+            .number("change in ns [95%]", extra)
+            .name("verdict", format!("{verdict}{}", words::why(self.reason)))
+            .name("budget", optional(self.budget_verdict, budget))
     }
 }

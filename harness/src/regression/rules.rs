@@ -4,7 +4,6 @@ use crate::report::select::Words;
 use crate::report::words;
 use crate::study::{Comparison, Metric, Percent};
 use anyhow::{Error, Result, ensure};
-use std::fmt;
 use std::str::FromStr;
 
 /// By default an overhead may rise by this share of itself,
@@ -38,12 +37,15 @@ pub struct Rules {
 }
 
 /// `[WORDS=]PERCENT`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{picks}{}{percent}", if picks.is_empty() { "" } else { "=" })]
 pub struct Bound {
     pub words: Words,
     /// The figure beside time that it is for, if one of its words names one.
     metric: Option<Metric>,
     percent: f64,
+    /// All that comes before its `=`.
+    picks: String,
 }
 
 impl Rules {
@@ -87,7 +89,7 @@ impl Rules {
             );
         }
         let own = self.thresholds.iter().filter(|bound| !bound.is_common());
-        let own = own.map(|it| format!(" ({} in {})", words::setting(it.percent), it.picks()));
+        let own = own.map(|it| format!(" ({} in {})", words::setting(it.percent), it.picks));
         common + &own.collect::<String>()
     }
 
@@ -116,12 +118,6 @@ impl Bound {
         self.words.is_empty() && self.metric.is_none()
     }
 
-    /// All that comes before its `=`.
-    fn picks(&self) -> String {
-        let metric = self.metric.map_or("", Metric::name);
-        format!("{},{metric}", self.words).trim_matches(',').to_owned()
-    }
-
     /// Reads a threshold, which unlike a budget cannot be negative.
     pub fn threshold(text: &str) -> Result<Bound> {
         let bound: Bound = text.parse()?;
@@ -134,19 +130,12 @@ impl FromStr for Bound {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Bound> {
-        let (words, number) = text.rsplit_once('=').unwrap_or(("", text));
+        let (picks, number) = text.rsplit_once('=').unwrap_or(("", text));
         let Percent(percent) = number.parse()?;
         let (metrics, words): (Vec<_>, Vec<_>) =
-            words.split(',').partition(|it| Metric::named(it).is_some());
+            picks.split(',').partition(|it| it.parse::<Metric>().is_ok());
         ensure!(metrics.len() <= 1, "expected one figure, such as memory, for each bound");
-        let metric = metrics.first().and_then(|name| Metric::named(name));
-        Ok(Bound { words: words.join(",").as_str().into(), metric, percent })
-    }
-}
-
-impl fmt::Display for Bound {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let equals = if self.is_common() { "" } else { "=" };
-        write!(f, "{}{equals}{}", self.picks(), self.percent)
+        let metric = metrics.first().and_then(|name| name.parse().ok());
+        Ok(Bound { words: words.join(",").as_str().into(), metric, percent, picks: picks.into() })
     }
 }

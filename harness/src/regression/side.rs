@@ -108,7 +108,8 @@ pub fn differences(old: &Side, new: &Side) -> Vec<String> {
 /// Names every way in which the two sides' machines and builds differ, if any.
 fn machine_differences(old: &Side, new: &Side) -> Option<String> {
     let [old, new] = [old, new].map(|side| {
-        let properties = side.study.hosts.iter().flat_map(setup::describe);
+        let properties =
+            side.study.hosts.iter().flat_map(|it| setup::describe(&it.machine, it.usable_cores));
         groups(properties, |(name, _)| *name).into_iter().map(|same| {
             (same[0].0, join(BTreeSet::from_iter(same.iter().map(|(_, value)| value)), " and "))
         })

@@ -5,6 +5,7 @@ use super::words;
 use crate::group::{distinct, groups};
 use crate::stats::Estimate;
 use crate::study::{Cell, Comparison};
+use itertools::Itertools;
 
 /// One point of one curve.
 pub struct Point<'a> {
@@ -17,15 +18,14 @@ pub struct Point<'a> {
 }
 
 impl Point<'_> {
-    pub fn of(comparison: &Comparison) -> Point<'_> {
-        Point {
-            cell: &comparison.cell,
-            curve: comparison.pair(),
-            look: look(&comparison.variant, comparison.custom),
-            estimate: comparison.estimate(),
-            oversubscribed: comparison.oversubscribed,
-            is_model: false,
-        }
+    /// One that was measured with a core for each thread.
+    pub fn new(cell: &Cell, curve: String, look: usize, estimate: Estimate) -> Point<'_> {
+        Point { cell, curve, look, estimate, oversubscribed: false, is_model: false }
+    }
+
+    pub fn of(found: &Comparison) -> Point<'_> {
+        let (look, oversubscribed) = (look(&found.variant, found.custom), found.oversubscribed);
+        Point { oversubscribed, ..Point::new(&found.cell, found.pair(), look, found.estimate()) }
     }
 
     pub fn mark(&self, slot: usize) -> Mark {
@@ -60,20 +60,18 @@ pub fn series<'a>(
     slot: impl Fn(&Point) -> Option<usize>,
 ) -> Vec<Series> {
     let curve = |points: Vec<&Point>| {
-        let mut marks: Vec<_> = points.iter().filter_map(|p| Some(p.mark(slot(p)?))).collect();
-        marks.sort_by_key(|mark| mark.slot);
+        let marks = points.iter().filter_map(|point| Some(point.mark(slot(point)?)));
+        let marks = marks.sorted_by_key(|mark| mark.slot).collect();
         let Point { ref curve, look, is_model, .. } = *points[0];
         Series { name: curve.clone(), look, marks, is_model }
     };
-    let mut series: Vec<_> = groups(points, |point| &point.curve).into_iter().map(curve).collect();
-    series.sort_by_key(|series| series.look);
-    series
+    let series = groups(points, |point| &point.curve).into_iter().map(curve);
+    series.sorted_by_key(|series| series.look).collect()
 }
 
 /// One panel against threads for each title that `title` gives, in order of first appearance.
 pub fn panels(points: &[Point], title: impl Fn(&Cell) -> String) -> Vec<Panel> {
-    let mut threads = distinct(points.iter().map(|point| point.cell.threads));
-    threads.sort_unstable();
+    let threads = points.iter().map(|point| point.cell.threads).sorted().dedup().collect_vec();
     let panel = |points: Vec<&Point>| Panel {
         title: title(points[0].cell),
         slots: threads.iter().map(usize::to_string).collect(),

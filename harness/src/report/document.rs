@@ -1,26 +1,25 @@
 //! One document, rendered as Markdown, as a self-contained HTML page, or for a terminal.
 //!
-//! A document holds plain text only. Each renderer escapes all of it, so a name that came from a
+//! A document is given plain text only. Each form escapes all of it, so a name that came from a
 //! plan, a commit or a machine can never become markup or a terminal control sequence.
 
-use crate::text::printable;
+use crate::text::{join, printable};
 use html_escape::{encode_double_quoted_attribute, encode_text};
+use std::fmt::Display;
 
-/// A titled sequence of blocks.
+/// A title, and the blocks so far in each of the three forms.
+#[derive(Default)]
 pub struct Document {
     title: String,
-    blocks: Vec<Block>,
-    /// From this block on, HTML folds each section under its heading.
-    folded_from: Option<usize>,
-}
-
-enum Block {
-    Heading(String),
-    Subheading(String),
-    Paragraph(String),
-    List(Vec<String>),
-    Table(Table),
-    Figure { path: String, caption: String, svg: String },
+    text: Vec<String>,
+    markdown: Vec<String>,
+    html: String,
+    /// The page's links to its sections.
+    contents: String,
+    /// Whether the page folds each further section under its heading,
+    is_folding: bool,
+    /// and what must close the last of those.
+    unclosed: &'static str,
 }
 
 /// What a value means for the reader. It adds colour in HTML; the words always say it too.
@@ -34,223 +33,195 @@ pub enum Tone {
     Muted,
 }
 
-/// One row of a table. The tone colours the last value, or the whole row if it is `Muted`.
-struct Row {
-    values: Vec<String>,
-    tone: Tone,
-}
-
-/// A table whose first columns are names, set flush left, followed by numbers, set flush right.
-pub struct Table {
-    headings: Vec<String>,
-    numbers: std::ops::Range<usize>,
-    rows: Vec<Row>,
-}
-
 /// What a table shows where there is no value.
 pub const ABSENT: &str = "–";
 
-impl Table {
-    /// A table with columns of `names`, then of `numbers`, then of `remarks`.
-    pub fn new(names: &[&str], numbers: &[&str], remarks: &[&str]) -> Table {
-        Table {
-            headings: [names, numbers, remarks].concat().into_iter().map(printable).collect(),
-            numbers: names.len()..names.len() + numbers.len(),
-            rows: Vec::new(),
-        }
+/// One row of a table, each value with its column's heading.
+#[derive(Clone, Default)]
+pub struct Record {
+    fields: Vec<Field>,
+    tone: Tone,
+}
+
+#[derive(Clone)]
+struct Field {
+    heading: String,
+    value: String,
+    is_number: bool,
+}
+
+impl Record {
+    /// A row that starts with this name.
+    pub fn of(heading: &str, name: impl Display) -> Record {
+        Record::default().name(heading, name)
     }
 
-    pub fn row(&mut self, tone: Tone, values: impl IntoIterator<Item = impl AsRef<str>>) {
-        let values: Vec<_> = values.into_iter().map(|value| printable(value.as_ref())).collect();
-        assert_eq!(values.len(), self.headings.len(), "a row has one value for each column");
-        self.rows.push(Row { values, tone });
+    /// Adds a value that is set flush left.
+    pub fn name(self, heading: &str, value: impl Display) -> Record {
+        self.with(heading, value, false)
     }
 
-    /// The columns worth showing: those with a value in some row.
-    fn columns(&self) -> Vec<usize> {
-        let filled = |&column: &usize| self.rows.iter().any(|row| row.values[column] != ABSENT);
-        (0..self.headings.len()).filter(filled).collect()
+    /// Adds a value that is set flush right.
+    pub fn number(self, heading: &str, value: impl Display) -> Record {
+        self.with(heading, value, true)
     }
 
-    /// The headings and then each row, escaped and padded to the width of each column.
-    fn padded(&self, escape: fn(&str) -> String) -> Vec<Vec<String>> {
-        let lines = || std::iter::once(&self.headings).chain(self.rows.iter().map(|r| &r.values));
-        let mut padded = vec![Vec::new(); self.rows.len() + 1];
-        for column in self.columns() {
-            let values: Vec<_> = lines().map(|line| escape(&line[column])).collect();
-            let widest = values.iter().map(|value| value.chars().count()).max();
-            let width = widest.unwrap_or(0).clamp(2, 100);
-            for (line, value) in padded.iter_mut().zip(values) {
-                line.push(if self.numbers.contains(&column) {
-                    format!("{value:>width$}")
-                } else {
-                    format!("{value:<width$}")
-                });
-            }
-        }
-        padded
+    /// Adds the last value. Its tone colours it, or the whole row if that is `Muted`.
+    pub fn remark(self, heading: &str, (tone, value): (Tone, impl Display)) -> Record {
+        Record { tone, ..self.name(heading, value) }
     }
 
-    fn text(&self) -> String {
-        let line = |values: &Vec<String>| values.join("  ").trim_end().to_owned();
-        self.padded(str::to_owned).iter().map(line).collect::<Vec<_>>().join("\n")
+    fn with(mut self, heading: &str, value: impl Display, is_number: bool) -> Record {
+        let (heading, value) = (printable(heading), printable(&value.to_string()));
+        self.fields.push(Field { heading, value, is_number });
+        self
     }
 
-    fn markdown(&self) -> String {
-        let mut lines = self.padded(markdown_text);
-        let rule = self.columns().into_iter().zip(&lines[0]).map(|(column, heading)| {
-            let end = if self.numbers.contains(&column) { ':' } else { '-' };
-            format!("{}{end}", "-".repeat(heading.chars().count() - 1))
-        });
-        lines.insert(1, rule.collect());
-        lines.iter().map(|line| format!("| {} |", line.join(" | "))).collect::<Vec<_>>().join("\n")
-    }
-
-    fn html(&self) -> String {
-        let columns = self.columns();
-        let line = |tag: &str, values: &[String]| -> String {
-            let value = |&column: &usize| {
-                let (mut text, is_number) =
-                    (encode_text(&values[column]), self.numbers.contains(&column));
-                // In a narrow window an interval goes under its figure, so that the verdicts stay in view.
-                if is_number && tag == "td" {
-                    text = text.replace(' ', "\u{a0}").replace("\u{a0}[", " [").into();
-                }
-                format!("<{tag}{}>{text}</{tag}>", if is_number { " class=n" } else { "" })
-            };
-            columns.iter().map(value).collect()
+    fn html(&self, tag: &str) -> String {
+        let class = match self.tone {
+            Tone::Plain => "",
+            Tone::Good => " class=good",
+            Tone::Bad => " class=bad",
+            Tone::Unsure => " class=unsure",
+            Tone::Muted => " class=muted",
         };
-        let mut html = format!(
-            "<div class=scroll><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n",
-            line("th", &self.headings)
-        );
-        for row in &self.rows {
-            let class = match row.tone {
-                Tone::Plain => "",
-                Tone::Good => " class=good",
-                Tone::Bad => " class=bad",
-                Tone::Unsure => " class=unsure",
-                Tone::Muted => " class=muted",
-            };
-            html += &format!("<tr{class}>{}</tr>\n", line("td", &row.values));
-        }
-        html + "</tbody></table></div>"
+        let field = |Field { value, is_number, .. }: &Field| {
+            let mut text = encode_text(value);
+            // In a narrow window an interval goes under its figure, so that the verdicts stay in view.
+            if *is_number && tag == "td" {
+                text = text.replace(' ', "\u{a0}").replace("\u{a0}[", " [").into();
+            }
+            format!("<{tag}{}>{text}</{tag}>", if *is_number { " class=n" } else { "" })
+        };
+        format!("<tr{class}>{}</tr>", String::from_iter(self.fields.iter().map(field)))
     }
+}
+
+/// Each row's values, escaped and padded to the width of their column.
+fn padded(rows: &[Record], escape: fn(&str) -> String) -> Vec<Vec<String>> {
+    let mut lines = vec![Vec::new(); rows.len()];
+    for (column, Field { is_number, .. }) in rows[0].fields.iter().enumerate() {
+        let values = Vec::from_iter(rows.iter().map(|row| escape(&row.fields[column].value)));
+        let width = values.iter().map(|value| value.chars().count()).fold(2, usize::max).min(100);
+        for (line, it) in lines.iter_mut().zip(values) {
+            line.push(if *is_number { format!("{it:>width$}") } else { format!("{it:<width$}") });
+        }
+    }
+    lines
 }
 
 impl Document {
     pub fn new(title: impl AsRef<str>) -> Document {
-        Document { title: printable(title.as_ref()), blocks: Vec::new(), folded_from: None }
+        Document { title: printable(title.as_ref()), ..Document::default() }
+    }
+
+    fn add(&mut self, text: Option<&str>, markdown: String, html: String) {
+        self.text.extend(text.map(str::to_owned));
+        self.markdown.push(markdown);
+        self.html += &(html + "\n");
     }
 
     /// Makes the sections that follow details, which a page shows when they are asked for.
     pub fn fold_sections(&mut self) {
-        self.folded_from = Some(self.blocks.len());
+        self.is_folding = true;
     }
 
     pub fn heading(&mut self, text: impl AsRef<str>) {
-        self.blocks.push(Block::Heading(printable(text.as_ref())));
+        let (text, index) = (printable(text.as_ref()), self.markdown.len());
+        let title = encode_text(&text);
+        let html = if self.is_folding {
+            let close = std::mem::replace(&mut self.unclosed, "</details>\n");
+            format!("{close}<details><summary><h2>{title}</h2></summary>")
+        } else {
+            self.contents += &format!("<a href=\"#s{index}\">{title}</a>\n");
+            format!("<h2 id=s{index}>{title}</h2>")
+        };
+        self.add(Some(&text), format!("## {}", markdown_text(&text)), html);
     }
 
     pub fn subheading(&mut self, text: impl AsRef<str>) {
-        self.blocks.push(Block::Subheading(printable(text.as_ref())));
+        let text = printable(text.as_ref());
+        let html = format!("<h3>{}</h3>", encode_text(&text));
+        self.add(Some(&text), format!("### {}", markdown_text(&text)), html);
     }
 
     pub fn paragraph(&mut self, text: impl AsRef<str>) {
-        self.blocks.push(Block::Paragraph(printable(text.as_ref())));
+        let text = printable(text.as_ref());
+        self.add(Some(&text), markdown_line(&text), format!("<p>{}</p>", encode_text(&text)));
     }
 
     /// Adds a list, unless it is empty.
     pub fn list(&mut self, items: impl IntoIterator<Item = impl AsRef<str>>) {
         let items: Vec<_> = items.into_iter().map(|item| printable(item.as_ref())).collect();
+        let lines = |line: fn(&str) -> String| join(items.iter().map(|item| line(item)), "\n");
         if !items.is_empty() {
-            self.blocks.push(Block::List(items));
+            let text = lines(|item| format!("- {item}"));
+            let markdown = lines(|item| format!("- {}", markdown_line(item)));
+            let html = lines(|item| format!("<li>{}</li>", encode_text(item)));
+            self.add(Some(&text), markdown, format!("<ul>\n{html}\n</ul>"));
         }
     }
 
-    /// Adds a table, unless it is empty.
-    pub fn table(&mut self, table: Table) {
-        if !table.rows.is_empty() {
-            self.blocks.push(Block::Table(table));
+    /// Adds a table, unless it is empty. A column with no value in any row is left out.
+    pub fn table(&mut self, rows: impl IntoIterator<Item = Record>) {
+        let mut rows = Vec::from_iter(rows);
+        let Some(Record { mut fields, .. }) = rows.first().cloned() else { return };
+        fields.iter_mut().for_each(|field| field.value = field.heading.clone());
+        rows.insert(0, Record { fields, tone: Tone::Plain });
+        for column in (0..rows[0].fields.len()).rev() {
+            if rows[1..].iter().all(|row| row.fields[column].value == ABSENT) {
+                rows.iter_mut().for_each(|row| drop(row.fields.remove(column)));
+            }
         }
+        let text = padded(&rows, str::to_owned).into_iter().map(|line| line.join("  "));
+        let text = join(text.map(|line| line.trim_end().to_owned()), "\n");
+
+        let mut lines = padded(&rows, markdown_text);
+        let rule = rows[0].fields.iter().zip(&lines[0]).map(|(field, heading)| {
+            "-".repeat(heading.chars().count() - 1) + if field.is_number { ":" } else { "-" }
+        });
+        lines.insert(1, rule.collect());
+        let markdown = join(lines.iter().map(|line| format!("| {} |", line.join(" | "))), "\n");
+
+        let html = format!(
+            "<div class=scroll><table>\n<thead>{}</thead>\n<tbody>\n{}\n</tbody></table></div>",
+            rows[0].html("th"),
+            join(rows[1..].iter().map(|row| row.html("td")), "\n")
+        );
+        self.add(Some(&text), markdown, html);
     }
 
     /// Adds a figure. Markdown links to `path`, which must need no escaping; HTML embeds `svg`.
-    pub fn figure(&mut self, path: String, caption: &str, svg: String) {
-        self.blocks.push(Block::Figure { path, caption: printable(caption), svg });
+    pub fn figure(&mut self, path: &str, caption: &str, svg: &str) {
+        let caption = printable(caption);
+        let html = format!(
+            "<figure><div role=img aria-label=\"{}\">\n{svg}</div>\
+             <figcaption>{}</figcaption></figure>",
+            encode_double_quoted_attribute(&caption),
+            encode_text(&caption)
+        );
+        self.add(None, format!("![Figure]({path})\n\n{}", markdown_line(&caption)), html);
     }
 
     /// The blocks without the title and the figures, for a terminal.
     pub fn text(&self) -> String {
-        let blocks = self.blocks.iter().filter_map(|block| match block {
-            Block::Heading(text) | Block::Subheading(text) | Block::Paragraph(text) => {
-                Some(text.clone())
-            }
-            Block::List(items) => Some(format!("- {}", items.join("\n- "))),
-            Block::Table(table) => Some(table.text()),
-            Block::Figure { .. } => None,
-        });
-        blocks.collect::<Vec<_>>().join("\n\n")
+        self.text.join("\n\n")
     }
 
     /// GitHub's Markdown, with the title as a heading of the given level.
     pub fn markdown(&self, level: usize) -> String {
-        let heading =
-            |below, text| format!("{} {}", "#".repeat(level + below), markdown_text(text));
-        let mut parts = vec![heading(0, &self.title)];
-        parts.extend(self.blocks.iter().map(|block| match block {
-            Block::Heading(text) => heading(1, text),
-            Block::Subheading(text) => heading(2, text),
-            Block::Paragraph(text) => markdown_line(text),
-            Block::List(items) => {
-                let items: Vec<_> = items.iter().map(|item| markdown_line(item)).collect();
-                format!("- {}", items.join("\n- "))
-            }
-            Block::Table(table) => table.markdown(),
-            Block::Figure { path, caption, .. } => {
-                format!("![Figure]({path})\n\n{}", markdown_line(caption))
-            }
-        }));
-        parts.join("\n\n") + "\n"
+        let title = markdown_text(&self.title);
+        format!("{} {title}\n\n{}\n", "#".repeat(level), self.markdown.join("\n\n"))
     }
 
     /// A page that needs no other file and runs no script.
     pub fn html(&self) -> String {
-        let title = encode_text(&self.title);
-        let mut contents = String::new();
-        let (mut body, mut unclosed) = (String::new(), "");
-        for (index, block) in self.blocks.iter().enumerate() {
-            body += &match block {
-                Block::Heading(text) if self.folded_from.is_some_and(|first| index >= first) => {
-                    let close = std::mem::replace(&mut unclosed, "</details>\n");
-                    format!("{close}<details><summary><h2>{}</h2></summary>", encode_text(text))
-                }
-                Block::Heading(text) => {
-                    let text = encode_text(text);
-                    contents += &format!("<a href=\"#s{index}\">{text}</a>\n");
-                    format!("<h2 id=s{index}>{text}</h2>")
-                }
-                Block::Subheading(text) => format!("<h3>{}</h3>", encode_text(text)),
-                Block::Paragraph(text) => format!("<p>{}</p>", encode_text(text)),
-                Block::List(items) => {
-                    let item = |item| format!("<li>{}</li>\n", encode_text(item));
-                    format!("<ul>\n{}</ul>", items.iter().map(item).collect::<String>())
-                }
-                Block::Table(table) => table.html(),
-                Block::Figure { caption, svg, .. } => format!(
-                    "<figure><div role=img aria-label=\"{}\">\n{svg}</div>\
-                     <figcaption>{}</figcaption></figure>",
-                    encode_double_quoted_attribute(caption),
-                    encode_text(caption)
-                ),
-            };
-            body.push('\n');
-        }
+        let (title, Document { contents, html, unclosed, .. }) = (encode_text(&self.title), self);
         format!(
             "<!doctype html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n\
              <meta name=viewport content=\"width=device-width, initial-scale=1\">\n\
              <title>{title}</title>\n<style>\n{}</style>\n</head>\n<body>\n<h1>{title}</h1>\n\
-             <nav>\n{contents}</nav>\n{body}{unclosed}</body>\n</html>\n",
+             <nav>\n{contents}</nav>\n{html}{unclosed}</body>\n</html>\n",
             include_str!("style.css")
         )
     }
@@ -290,11 +261,10 @@ mod tests {
     use super::*;
 
     fn sample(name: &str) -> Document {
-        let mut table = Table::new(&["name"], &["ratio", "unused"], &[]);
-        table.row(Tone::Good, [name, "1.5 [1, 2]", ABSENT]);
+        let row = Record::of("name", name).number("ratio", "1.5 [1, 2]").number("unused", ABSENT);
         let mut document = Document::new("Title");
         document.paragraph(name);
-        document.table(table);
+        document.table([row]);
         document
     }
 

@@ -43,7 +43,7 @@ pub fn export(study: &Study, summary: &Summary, format: Format) -> Result<String
 
 fn name(found: &Comparison) -> String {
     let mark = if found.oversubscribed { " oversubscribed" } else { "" };
-    format!("{} {} {}{mark}", found.cell, found.pair(), found.method.name())
+    format!("{} {} {}{mark}", found.cell, found.pair(), found.method)
 }
 
 fn host<'a>(study: &'a Study, found: &Comparison) -> &'a Host {
@@ -52,7 +52,7 @@ fn host<'a>(study: &'a Study, found: &Comparison) -> &'a Host {
 
 fn bencher(found: &Comparison) -> (String, Value) {
     let [ratio, total] = found.figures();
-    let metrics = found.metrics.iter().map(|it| (format!("{}_ratio", it.metric.name()), it.ratio));
+    let metrics = found.metrics.iter().map(|it| (format!("{}_ratio", it.metric), it.ratio));
     let all =
         [("ratio".to_owned(), ratio), ("total_ratio".to_owned(), total)].into_iter().chain(metrics);
     let measure =
@@ -112,77 +112,45 @@ fn latex_text(name: &str) -> String {
     name.replace('_', r"\_").replace('-', "{-}")
 }
 
-/// A column's heading, and how to fill it.
-type Column = (&'static str, fn(&Comparison) -> String);
-
-const COLUMNS: [Column; 23] = [
-    ("workload", |c| text(&c.cell.workload)),
-    ("class", |c| text(c.cell.class.as_deref().unwrap_or(""))),
-    ("threads", |c| c.cell.threads.to_string()),
-    ("protocol", |c| text(&c.cell.protocol)),
-    ("variant", |c| text(&c.variant)),
-    ("against", |c| text(&c.against)),
-    ("method", |c| text(c.method.name())),
-    ("ratio", |c| c.ratio.to_string()),
-    ("low", |c| c.low.to_string()),
-    ("high", |c| c.high.to_string()),
-    ("total_ratio", |c| c.total_ratio.to_string()),
-    ("pairs", |c| c.pairs.to_string()),
-    ("oversubscribed", |c| c.oversubscribed.to_string()),
-    ("noise_floor", |c| number(c.noise_floor.map(|floor| floor.value))),
-    ("noise_floor_low", |c| number(c.noise_floor.map(|floor| floor.low))),
-    ("noise_floor_high", |c| number(c.noise_floor.map(|floor| floor.high))),
-    ("actions", |c| c.actions.to_string()),
-    ("ns_per_action", |c| number(c.ns_per_action)),
-    ("extra_ns_per_action", |c| number(c.extra_ns_per_action)),
-    ("context_switches", |c| number(c.context_switches)),
-    ("verdict", |c| text(c.verdict.map_or("", |verdict| verdict.name()))),
-    ("needs_seconds", |c| number(c.needs_seconds)),
-    ("shard", |c| c.shard.to_string()),
-];
-
-/// These follow the study, commit and processor, so that every other column keeps its place.
-const LAST_COLUMNS: [Column; 13] = [
-    ("total_low", |c| c.total_low.to_string()),
-    ("total_high", |c| c.total_high.to_string()),
-    ("cpu_ratio", |c| ratio(c, Metric::Cpu)),
-    ("background", |c| c.background.to_string()),
-    ("stolen_share", |c| number(c.stolen_share)),
-    ("spin", |c| c.spin.map(|spin| spin.to_string()).unwrap_or_default()),
-    ("reason", |c| text(&c.reason.map(|reason| reason.words()).unwrap_or_default())),
-    ("peak_bytes", |c| number(c.metric(Metric::Memory).map(|it| it.value))),
-    ("memory_ratio", |c| ratio(c, Metric::Memory)),
-    ("p99_ratio", |c| ratio(c, Metric::P99)),
-    ("longest_ratio", |c| ratio(c, Metric::Longest)),
-    ("instructions_ratio", |c| ratio(c, Metric::Instructions)),
-    ("cycles_ratio", |c| ratio(c, Metric::Cycles)),
-];
+/// Most are keys of `summary.json`. New ones go last, so that every other keeps its place.
+const COLUMNS: &str = "workload,class,threads,protocol,variant,against,method,ratio,low,high,\
+    total_ratio,pairs,oversubscribed,noise_floor,noise_floor_low,noise_floor_high,actions,\
+    ns_per_action,extra_ns_per_action,context_switches,verdict,needs_seconds,shard,study,commit,cpu,\
+    total_low,total_high,cpu_ratio,background,stolen_share,spin,reason,peak_bytes,memory_ratio,\
+    p99_ratio,longest_ratio,instructions_ratio,cycles_ratio";
 
 fn csv(study: &Study, summary: &Summary) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    let [first, last] = [&COLUMNS[..], &LAST_COLUMNS].map(|all| all.iter().map(|(name, _)| *name));
-    writer.write_record(first.chain(["study", "commit", "cpu"]).chain(last))?;
+    writer.write_record(COLUMNS.split(','))?;
     for found in &summary.comparisons {
-        let host = host(study, found);
-        let source = [&summary.name, host.commit().unwrap_or(""), &host.machine.cpu];
-        let [first, last] =
-            [&COLUMNS[..], &LAST_COLUMNS].map(|all| all.iter().map(|(_, fill)| fill(found)));
-        writer.write_record(first.chain(source.map(text)).chain(last))?;
+        let (keys, host) = (json!(found), host(study, found));
+        let others = json!({
+            "noise_floor": keys["noise_floor"]["value"],
+            "noise_floor_low": keys["noise_floor"]["low"],
+            "noise_floor_high": keys["noise_floor"]["high"],
+            "study": summary.name,
+            "commit": host.commit(),
+            "cpu": host.machine.cpu,
+            "reason": found.reason.map(|reason| reason.words()),
+            "peak_bytes": found.metric(Metric::Memory).map(|it| it.value),
+        });
+        let values = COLUMNS.split(',').map(|column| others.get(column).unwrap_or(&keys[column]));
+        writer.write_record(values.map(field))?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n').to_owned())
 }
 
 /// Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text.
-fn text(text: &str) -> String {
-    let text = printable(text);
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { format!("'{text}") } else { text }
-}
-
-fn ratio(found: &Comparison, metric: Metric) -> String {
-    number(found.metric(metric).map(|it| it.ratio.value))
-}
-
-fn number(value: Option<f64>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
+fn field(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => {
+            let text = printable(text);
+            let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+            if is_formula { format!("'{text}") } else { text }
+        }
+        // JSON would give some an exponent.
+        _ if let Some(number) = value.as_f64().filter(|_| value.is_f64()) => number.to_string(),
+        _ => value.to_string(),
+    }
 }

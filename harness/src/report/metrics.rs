@@ -2,7 +2,7 @@
 
 use super::Pages;
 use super::curves::{self, Point};
-use super::document::Table;
+use super::document::Record;
 use super::figure::{Figure, Panel, Quantity, Row};
 use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
@@ -73,16 +73,14 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
         "Each variant's own figure, and its ratio to the baseline's. Memory, CPU time and counters are from \
          whole runs, each in a process of its own. A stall of the host's is often the longest step.",
     );
-    let titles =
-        Vec::from_iter(["baseline's memory"].into_iter().chain(Metric::ALL.map(Metric::title)));
-    let mut table = Table::new(&["cell", "variant"], &titles, &["note"]);
-    for found in shown {
+    pages.document.table(shown.iter().map(|found| {
         let memory = optional(found.metric(Metric::Memory), |it| words::bytes(it.against));
-        let figures = Metric::ALL.map(|metric| optional(found.metric(metric), figure_and_ratio));
-        let (tone, note) = words::note(found.oversubscribed);
-        let names = [found.cell.to_string(), found.variant.clone(), memory];
-        table.row(tone, names.into_iter().chain(figures).chain([note]));
-    }
-    pages.document.table(table);
+        let row = Record::of("cell", &found.cell).name("variant", &found.variant);
+        let row =
+            Metric::ALL.iter().fold(row.number("baseline's memory", memory), |row, &metric| {
+                row.number(metric.title(), optional(found.metric(metric), figure_and_ratio))
+            });
+        row.remark("note", words::note(found.oversubscribed))
+    }));
     Ok(())
 }

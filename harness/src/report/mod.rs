@@ -10,7 +10,6 @@ pub mod figure;
 mod lead;
 mod metrics;
 mod model;
-mod monitors;
 mod overview;
 mod paper;
 pub mod select;
@@ -20,14 +19,14 @@ pub mod words;
 mod workload;
 
 use crate::group::distinct;
+use crate::io::save;
 use crate::study::{Study, Summary};
 use crate::text::join;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use document::Document;
 use figure::Figure;
 use select::Words;
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
 
 /// Writes the derived files of the study in `dir`, and returns its closing table. With `only`,
@@ -67,14 +66,14 @@ fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
     let subjects = summary.comparisons.iter().filter(|found| select::is_subject(found));
     match distinct(subjects.map(|found| found.variant.as_str()))[..] {
         _ if is_paper => {
-            lead::figure(pages, "paper-kernels", summary, paper::MONITOR, paper::claim_line())?
+            lead::of_one(pages, "paper-kernels", summary, paper::MONITOR, paper::claim_line())?
         }
         [only] => {
-            lead::figure(pages, "overhead", summary, only, curves::budget_line(summary.budget))?
+            lead::of_one(pages, "overhead", summary, only, curves::budget_line(summary.budget))?
         }
         _ => {}
     }
-    monitors::figure(pages, summary)?;
+    lead::of_several(pages, summary)?;
     let is_all = overview::short_table(&mut pages.document, summary);
 
     pages.document.fold_sections();
@@ -83,7 +82,7 @@ fn compose(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()> {
     }
     model::projection(pages, summary);
     model::grain(pages, summary)?;
-    monitors::section(pages, summary);
+    lead::side_by_side(pages, summary);
     if is_paper || !is_all {
         pages.document.heading("Verdicts");
         overview::tally(&mut pages.document, summary);
@@ -126,7 +125,7 @@ impl Pages<'_> {
         save(&self.dir.join(path("svg")), &svg)?;
         save(&self.dir.join(path("png")), canvas.png()?)?;
         save(&self.dir.join(path("pdf")), figure.draw_for_print().pdf()?)?;
-        self.document.figure(path("svg"), caption, svg);
+        self.document.figure(&path("svg"), caption, &svg);
         Ok(())
     }
 
@@ -134,10 +133,4 @@ impl Pages<'_> {
         save(&self.dir.join(markdown), self.document.markdown(1))?;
         save(&self.dir.join(html), self.document.html())
     }
-}
-
-fn save(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    let written = folder.and_then(|()| fs::write(path, contents));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }

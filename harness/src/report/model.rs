@@ -2,7 +2,7 @@
 
 use super::Pages;
 use super::curves;
-use super::document::{Table, Tone};
+use super::document::Record;
 use super::figure::{Figure, Mark, Panel, Quantity, Row, Series};
 use super::words::{self, optional};
 use crate::group::groups;
@@ -26,37 +26,25 @@ pub fn projection(pages: &mut Pages, summary: &Summary) {
          as the study met them. Far cores have a round trip of {FAR_NS} ns or more. The model leaves out \
          contention among workers, memory bandwidth and serial work.",
     ));
-    let mut table = Table::new(
-        &["cell", "over unchecked"],
-        &[
-            "model: phase",
-            "model: extra ns",
-            "model: overhead [band]",
-            "measured: extra ns",
-            "measured: overhead",
-        ],
-        &["cores met"],
-    );
-    for found in &summary.projections {
-        let values = [
-            found.cell.to_string(),
-            found.variant.clone(),
-            words::time(found.phase_ns),
-            format!("{:.0}", found.extra_ns),
-            words::percent(found.band()),
-            optional(found.measured_extra_ns, |extra| format!("{extra:.0}")),
-            optional(found.measured_ratio, words::overhead),
-            match (found.has_near, found.has_far) {
-                (true, true) => "near and far",
-                (true, false) => "only near",
-                (false, true) => "only far",
-                (false, false) => "unknown",
-            }
-            .to_owned(),
-        ];
-        table.row(Tone::Plain, values);
-    }
-    pages.document.table(table);
+    pages.document.table(summary.projections.iter().map(|found| {
+        let cores = match (found.has_near, found.has_far) {
+            (true, true) => "near and far",
+            (true, false) => "only near",
+            (false, true) => "only far",
+            (false, false) => "unknown",
+        };
+        Record::of("cell", &found.cell)
+            .name("over unchecked", &found.variant)
+            .number("model: phase", words::time(found.phase_ns))
+            .number("model: extra ns", format!("{:.0}", found.extra_ns))
+            .number("model: overhead [band]", words::percent(found.band()))
+            .number(
+                "measured: extra ns",
+                optional(found.measured_extra_ns, |it| format!("{it:.0}")),
+            )
+            .number("measured: overhead", optional(found.measured_ratio, words::overhead))
+            .name("cores met", cores)
+    }));
 }
 
 pub fn grain(pages: &mut Pages, summary: &Summary) -> Result<()> {
@@ -88,19 +76,14 @@ pub fn grain(pages: &mut Pages, summary: &Summary) -> Result<()> {
         "The shortest measured phase from which on the typical step's whole interval stays under \
          each bound. A program whose threads exchange messages less often pays less.",
     );
-    let mut table = Table::new(&["protocol", "k", "ratio of"], &["under 5%", "under 1%"], &[]);
-    for found in &summary.shortest_phases {
+    pages.document.table(summary.shortest_phases.iter().map(|found| {
         let phase = |ns: Option<f64>| ns.map_or("none measured".to_owned(), words::time);
-        let values = [
-            found.protocol.clone(),
-            found.threads.to_string(),
-            format!("{}/{}", found.variant, found.against),
-            phase(found.under_5_percent_ns),
-            phase(found.under_1_percent_ns),
-        ];
-        table.row(Tone::Plain, values);
-    }
-    pages.document.table(table);
+        Record::of("protocol", &found.protocol)
+            .name("k", found.threads)
+            .name("ratio of", format!("{}/{}", found.variant, found.against))
+            .number("under 5%", phase(found.under_5_percent_ns))
+            .number("under 1%", phase(found.under_1_percent_ns))
+    }));
     Ok(())
 }
 

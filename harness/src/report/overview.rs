@@ -1,6 +1,7 @@
 //! What opens a report and closes a study: the verdicts counted, and one line for each cell.
 
-use super::document::{Document, Table};
+use super::document::{Document, Record};
+use super::metrics::figure_and_ratio;
 use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
 use crate::group::{distinct, groups};
@@ -48,20 +49,7 @@ pub fn table(document: &mut Document, summary: &Summary) {
 }
 
 fn table_of(document: &mut Document, summary: &Summary, lines: Vec<Line>) {
-    let mut table = Table::new(
-        &["cell", "variant", "method"],
-        &[
-            "over baseline [95%]",
-            "in total [95%]",
-            "over unchecked [95%]",
-            "in total [95%]",
-            "noise floor [95%]",
-            "extra ns an event",
-            "peak memory",
-        ],
-        &["verdict"],
-    );
-    for line in &lines {
+    document.table(lines.iter().map(|line| {
         let [switch, check] = [Part::Baseline, Part::Unchecked]
             .map(|part| line.iter().find(|found| found.against_part == part));
         let typical = |found: &&Comparison| match found.extra_ns_per_action {
@@ -69,34 +57,26 @@ fn table_of(document: &mut Document, summary: &Summary, lines: Vec<Line>) {
             _ => words::percent(found.estimate()),
         };
         let total = |found: &&Comparison| words::percent(found.total());
-        let (tone, verdict) = words::verdict(deciding(line));
-        let first = line[0];
-        let values = [
-            first.cell.to_string(),
-            first.variant.clone(),
-            first.method.name().to_owned(),
-            optional(switch, typical),
-            optional(switch, total),
-            optional(check, typical),
-            optional(check.filter(|found| !found.is_bare_checking()), total),
-            optional(first.noise_floor, words::percent),
-            optional(first.extra_ns_per_action.filter(|_| first.cell.is_own()), words::amount),
-            optional(first.metric(Metric::Memory), super::metrics::figure_and_ratio),
-            verdict,
-        ];
-        table.row(tone, values);
-    }
-    document.table(table);
-
-    if lines.is_empty() {
-        let mut table = Table::new(&["cell", "variant"], &["time (ms) [95%]"], &["note"]);
-        for timing in &summary.times {
-            let time = words::amounts(timing.seconds.map(|time| time * 1e3));
-            let (tone, note) = words::note(timing.oversubscribed);
-            table.row(tone, [&timing.cell.to_string(), &timing.variant, &time, &note]);
-        }
-        document.table(table);
-    }
+        let (first, work) = (line[0], check.filter(|found| !found.is_bare_checking()));
+        let extra = first.extra_ns_per_action.filter(|_| first.cell.is_own());
+        Record::of("cell", &first.cell)
+            .name("variant", &first.variant)
+            .name("method", first.method)
+            .number("over baseline [95%]", optional(switch, typical))
+            .number("in total [95%]", optional(switch, total))
+            .number("over unchecked [95%]", optional(check, typical))
+            .number("in total [95%]", optional(work, total))
+            .number("noise floor [95%]", optional(first.noise_floor, words::percent))
+            .number("extra ns an event", optional(extra, words::amount))
+            .number("peak memory", optional(first.metric(Metric::Memory), figure_and_ratio))
+            .remark("verdict", words::verdict(deciding(line)))
+    }));
+    document.table(summary.times.iter().filter(|_| lines.is_empty()).map(|timing| {
+        Record::of("cell", &timing.cell)
+            .name("variant", &timing.variant)
+            .number("time (ms) [95%]", words::amounts(timing.seconds.map(|time| time * 1e3)))
+            .remark("note", words::note(timing.oversubscribed))
+    }));
 }
 
 /// Says of each command whether it differs from its baseline. It does if both of its intervals, and the

@@ -4,11 +4,11 @@
 
 use super::Pages;
 use super::curves::{self, Point};
-use super::document::{Document, Table, Tone};
+use super::document::{Document, Record};
 use super::figure::{Figure, Quantity, Row};
 use super::{setup, words};
 use crate::group::{distinct, groups};
-use crate::study::{Comparison, Study, Summary, Verdict, best};
+use crate::study::{Comparison, Host, Study, Summary, Verdict, best};
 use crate::text;
 use anyhow::Result;
 use protoll_kernels::{Shape, Workload};
@@ -31,19 +31,12 @@ const DIFFERENCES: [&str; 7] = [
      paper. Its threads sleep sooner than ours, so we claim nothing against it.",
 ];
 
-/// One of the monitor's ratios, and the verdict on the claim.
-struct Overhead<'a> {
-    found: &'a Comparison,
-    holds: Option<Verdict>,
-}
-
 /// One sentence on whether the claim holds.
 pub fn finding(document: &mut Document, summary: &Summary) {
-    let mut overheads = overheads(summary);
-    overheads.retain(|overhead| overhead.found.cell.is_kernel());
-    let worst = |cell: Vec<&Overhead>| cell.iter().filter_map(|overhead| overhead.holds).max();
-    let cells =
-        Vec::from_iter(groups(&overheads, |it| &it.found.cell).into_iter().filter_map(worst));
+    let kernels = overheads(summary).into_iter().filter(|found| found.cell.is_kernel());
+    let cells = groups(kernels, |found| found.cell.clone());
+    let worst = |cell: &Vec<Comparison>| cell.iter().filter_map(|found| found.verdict).max();
+    let cells = Vec::from_iter(cells.iter().filter_map(worst));
     let count = |holds| cells.iter().filter(|&&cell| cell == holds).count();
     document.paragraph(format!(
         "The Discourje paper's claim, that monitoring can cost under 5%, holds in {} of the {} that \
@@ -82,8 +75,9 @@ pub fn section(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<()
     Ok(())
 }
 
-/// The ratios that the paper has: those of the kernels in a star, and of empty phases.
-fn overheads(summary: &Summary) -> Vec<Overhead<'_>> {
+/// The ratios that the paper has: those of the kernels in a star, and of empty phases. Their verdicts
+/// are on its claim.
+fn overheads(summary: &Summary) -> Vec<Comparison> {
     let is_wanted = |found: &&Comparison| {
         let is_ours = matches!(found.cell.built_in(), Some(Workload::Fanout | Workload::Grain));
         let is_ours =
@@ -92,7 +86,8 @@ fn overheads(summary: &Summary) -> Vec<Overhead<'_>> {
     };
     let all = best(&summary.comparisons).into_iter().filter(is_wanted);
     let holds = |found: &Comparison| found.judge(found.cross_check(&summary.comparisons), CLAIM).0;
-    all.map(|found| Overhead { found, holds: found.verdict.map(|_| holds(found)) }).collect()
+    all.map(|found| Comparison { verdict: found.verdict.map(|_| holds(found)), ..found.clone() })
+        .collect()
 }
 
 pub fn claim_line() -> Option<(f64, String)> {
@@ -100,23 +95,20 @@ pub fn claim_line() -> Option<(f64, String)> {
 }
 
 /// Fewer rounds for the same work would make monitoring look cheaper than it is in the paper.
-fn rounds(summary: &Summary) -> Table {
-    let mut table = Table::new(&["kernel"], &["our rounds in a run", "Discourje's"], &[]);
+fn rounds(summary: &Summary) -> impl Iterator<Item = Record> {
     let monitored = summary.times.iter().filter(|it| it.variant == MONITOR && it.cell.is_kernel());
-    for timings in groups(monitored, |timing| words::workload(&timing.cell)) {
+    groups(monitored, |timing| words::workload(&timing.cell)).into_iter().map(|timings| {
         let (cell, actions) = (&timings[0].cell, timings[0].actions);
         let ours = words::optional(cell.actions_per_phase(), |each| (actions / each).to_string());
         let theirs = ROUNDS.iter().find(|(kernel, _)| *kernel == cell.workload);
-        table.row(
-            Tone::Plain,
-            [words::workload(cell), ours, words::optional(theirs, |it| it.1.to_string())],
-        );
-    }
-    table
+        Record::of("kernel", words::workload(cell))
+            .number("our rounds in a run", ours)
+            .number("Discourje's", words::optional(theirs, |it| it.1.to_string()))
+    })
 }
 
-fn micro_figure(overheads: &[Overhead]) -> Figure {
-    let micro = overheads.iter().map(|overhead| overhead.found).filter(|it| !it.cell.is_kernel());
+fn micro_figure(overheads: &[Comparison]) -> Figure {
+    let micro = overheads.iter().filter(|found| !found.cell.is_kernel());
     let points = micro.map(|found| {
         let (curve, look) = match found.cell.built_in() {
             Some(Workload::Solo) => ("one thread plays all workers (solo)", 1),
@@ -139,53 +131,39 @@ fn micro_figure(overheads: &[Overhead]) -> Figure {
     Figure { title, x_label: "workers, k", rows: vec![row] }
 }
 
-fn claim_table(overheads: &[Overhead]) -> Table {
-    let verdicts =
-        ["holds at k", "fails at k", "inconclusive at k", "oversubscribed at k", "unfinished at k"];
-    let mut table = Table::new(&["workload", "protocol", "over"], &[], &verdicts);
-    let mut curves = groups(overheads, |o| {
-        (words::workload(&o.found.cell), &o.found.cell.protocol, &o.found.against)
-    });
-    curves.sort_by_key(|curve| &curve[0].found.against);
-    for curve in curves {
-        let threads = |holds, oversubscribed| {
-            let chosen = curve
-                .iter()
-                .filter(|o| (o.holds, o.found.oversubscribed) == (holds, oversubscribed));
-            words::list(chosen.map(|o| o.found.cell.threads))
+fn claim_table(overheads: &[Comparison]) -> impl Iterator<Item = Record> {
+    let mut curves =
+        groups(overheads, |it| (words::workload(&it.cell), &it.cell.protocol, &it.against));
+    curves.sort_by_key(|curve| &curve[0].against);
+    curves.into_iter().map(|curve| {
+        let threads = |wanted| {
+            let chosen = curve.iter().filter(|it| (it.verdict, it.oversubscribed) == wanted);
+            words::list(chosen.map(|found| found.cell.threads))
         };
-        let Comparison { cell, against, .. } = curve[0].found;
-        let values = [
-            words::workload(cell),
-            cell.protocol.clone(),
-            against.to_owned(),
-            threads(Some(Verdict::Within), false),
-            threads(Some(Verdict::Over), false),
-            threads(Some(Verdict::Inconclusive), false),
-            threads(None, true),
-            threads(None, false),
-        ];
-        table.row(Tone::Plain, values);
-    }
-    table
+        Record::of("workload", words::workload(&curve[0].cell))
+            .name("protocol", &curve[0].cell.protocol)
+            .name("over", &curve[0].against)
+            .name("holds at k", threads((Some(Verdict::Within), false)))
+            .name("fails at k", threads((Some(Verdict::Over), false)))
+            .name("inconclusive at k", threads((Some(Verdict::Inconclusive), false)))
+            .name("oversubscribed at k", threads((None, true)))
+            .name("unfinished at k", threads((None, false)))
+    })
 }
 
-fn hardware(study: &Study) -> Table {
-    let mut table =
-        Table::new(&["machine", "processor", "cores", "hyper-threading", "memory"], &[], &[]);
-    table.row(Tone::Plain, ["the paper's", "2.1 GHz", "16", "no", "96 GB"]);
-    let ours = study.hosts.iter().map(|host| {
-        let machine = &host.machine;
+fn hardware(study: &Study) -> impl Iterator<Item = Record> {
+    let theirs = ["the paper's", "2.1 GHz", "16", "no", "96 GB"].map(str::to_owned);
+    let ours = study.hosts.iter().map(|Host { machine, usable_cores, .. }| {
         [
             if machine.virtualised { "ours (virtual)" } else { "ours" }.to_owned(),
             machine.cpu.clone(),
-            setup::cores(host),
+            setup::cores(machine, *usable_cores),
             if machine.topology.len() > machine.cores { "yes" } else { "no" }.to_owned(),
             setup::memory(machine),
         ]
     });
-    for values in distinct(ours) {
-        table.row(Tone::Plain, values);
-    }
-    table
+    let headings = ["machine", "processor", "cores", "hyper-threading", "memory"];
+    [theirs].into_iter().chain(distinct(ours)).map(move |values| {
+        headings.iter().zip(values).fold(Record::default(), |row, (it, value)| row.name(it, value))
+    })
 }

@@ -4,7 +4,6 @@ use crate::study::{Comparison, Summary};
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use protoll_kernels::Part;
-use std::fmt;
 
 /// Whether a study is about this variant, where others only put its cost in context.
 pub fn is_subject(found: &Comparison) -> bool {
@@ -22,7 +21,8 @@ pub fn at_full_width(mut comparisons: Vec<&Comparison>) -> Vec<&Comparison> {
 
 /// Words that pick ratios, such as `cg,ring`. Each must be the workload, class, thread count,
 /// protocol, variant, pair of variants or method. No words pick every ratio.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{}", _0.join(","))]
 pub struct Words(Vec<String>);
 
 impl Words {
@@ -68,11 +68,5 @@ impl From<&str> for Words {
     fn from(text: &str) -> Words {
         let parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
         Words(parts.map(str::to_owned).collect())
-    }
-}
-
-impl fmt::Display for Words {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0.join(","))
     }
 }

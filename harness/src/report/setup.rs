@@ -1,6 +1,6 @@
 //! Where a study was measured, and how to read its tables.
 
-use super::document::{ABSENT, Document, Table, Tone};
+use super::document::{ABSENT, Document, Record};
 use super::words::{self, optional};
 use crate::group::distinct;
 use crate::machine::Machine;
@@ -58,81 +58,66 @@ pub fn opening(document: &mut Document, study: &Study, summary: &Summary) {
 pub fn section(document: &mut Document, study: &Study) {
     if !study.plan.commands.is_empty() {
         document.heading("Commands");
-        let mut table = Table::new(&["workload", "variant", "command"], &[], &[]);
-        for Program { workload, name, run, .. } in &study.plan.commands {
-            table.row(Tone::Plain, [workload.as_deref().unwrap_or(ABSENT), name, run]);
-        }
-        document.table(table);
+        document.table(study.plan.commands.iter().map(
+            |Program { workload, name, run, .. }| {
+                let row = Record::of("workload", workload.as_deref().unwrap_or(ABSENT));
+                row.name("variant", name).name("command", run)
+            },
+        ));
     }
     document.heading(if study.hosts.len() > 1 { "Machines" } else { "Machine" });
     for host in &study.hosts {
         if host.shards > 1 {
             document.subheading(format!("Shard {} of {}", host.shard, host.shards));
         }
-        let mut table = Table::new(&["property", "value"], &[], &[]);
+        let ours = host.source.as_ref().and(host.machine.commit.as_deref());
         let run = [
             ("commit", optional(host.commit(), str::to_owned)),
-            (
-                "protoll's commit",
-                optional(host.source.as_ref().and(host.machine.commit.clone()), |it| it),
-            ),
+            ("protoll's commit", optional(ours, str::to_owned)),
             ("started", host.started.clone()),
             ("seed", host.seed.to_string()),
         ];
-        for (name, value) in describe(host).into_iter().chain(run) {
-            if value != ABSENT && !value.is_empty() {
-                table.row(Tone::Plain, [name, &value]);
-            }
-        }
-        document.table(table);
+        let properties = describe(&host.machine, host.usable_cores).into_iter().chain(run);
+        let known = properties.filter(|(_, value)| value != ABSENT && !value.is_empty());
+        document.table(known.map(|(name, it)| Record::of("property", name).name("value", it)));
         document.table(placements(study, host));
-        document.list(
-            host.machine
-                .warnings(study.plan.cpus.as_deref())
-                .iter()
-                .map(|warning| format!("Warning: {warning}")),
-        );
+        let warnings = host.machine.warnings(study.plan.cpus.as_deref());
+        document.list(warnings.iter().map(|warning| format!("Warning: {warning}")));
     }
     document.heading("Reading the tables");
     document.list(COLUMNS);
 }
 
 /// For each number of threads that a host ran, the parts of its machine that they used.
-fn placements(study: &Study, host: &Host) -> Table {
-    let mut table =
-        Table::new(&["threads", "CPUs", "sockets", "NUMA nodes", "shared caches"], &[], &[]);
+fn placements(study: &Study, host: &Host) -> Vec<Record> {
     let find = |id: &usize| host.machine.topology.iter().find(|cpu| cpu.id == *id);
     // The first two releases stored only the order of all CPUs, and placed threads by other rules than ours.
     let cpus: Vec<&Cpu> = match &host.cpus[..] {
-        [] if study.plan.cpus.is_some() || study.plan.is_spread() => return table,
+        [] if study.plan.cpus.is_some() || study.plan.is_spread() => return Vec::new(),
         [] => host.machine.topology.iter().collect(),
         ids => ids.iter().filter_map(find).collect(),
     };
     let tasks =
         study.tasks().into_iter().filter(|task| task.shard == host.shard && !task.cell.is_own());
-    for threads in BTreeSet::from_iter(tasks.map(|task| task.cell.real_threads())) {
+    let row = |threads: usize| {
         let used = |part: fn(&Cpu) -> Option<usize>| {
             words::list(BTreeSet::from_iter(cpus.iter().copied().take(threads).filter_map(part)))
         };
-        let values = [
-            threads.to_string(),
-            used(|cpu| Some(cpu.id)),
-            used(|cpu| Some(cpu.package)),
-            used(|cpu| cpu.node),
-            used(|cpu| cpu.cache),
-        ];
-        table.row(Tone::Plain, values);
-    }
-    table
+        Record::of("threads", threads)
+            .name("CPUs", used(|cpu| Some(cpu.id)))
+            .name("sockets", used(|cpu| Some(cpu.package)))
+            .name("NUMA nodes", used(|cpu| cpu.node))
+            .name("shared caches", used(|cpu| cpu.cache))
+    };
+    BTreeSet::from_iter(tasks.map(|task| task.cell.real_threads())).into_iter().map(row).collect()
 }
 
 /// What two hosts must share for their ratios to be comparable.
-pub fn describe(host: &Host) -> Vec<(&'static str, String)> {
-    let machine = &host.machine;
+pub fn describe(machine: &Machine, usable_cores: usize) -> Vec<(&'static str, String)> {
     let yes_or_no = |is| if is { "yes" } else { "no" }.to_owned();
     vec![
         ("processor", machine.cpu.clone()),
-        ("cores", cores(host)),
+        ("cores", cores(machine, usable_cores)),
         ("hardware threads", machine.topology.len().to_string()),
         ("memory", memory(machine)),
         ("virtual machine", yes_or_no(machine.virtualised)),
@@ -146,10 +131,11 @@ pub fn describe(host: &Host) -> Vec<(&'static str, String)> {
     ]
 }
 
-pub fn cores(host: &Host) -> String {
-    match host.machine.cores {
-        all if all > host.usable_cores => format!("{} of {all}", host.usable_cores),
-        _ => host.usable_cores.to_string(),
+pub fn cores(machine: &Machine, usable: usize) -> String {
+    if machine.cores > usable {
+        format!("{usable} of {}", machine.cores)
+    } else {
+        usable.to_string()
     }
 }
 

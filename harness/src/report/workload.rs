@@ -2,7 +2,7 @@
 
 use super::Pages;
 use super::curves::{self, Point, THREADS};
-use super::document::{ABSENT, Table};
+use super::document::{ABSENT, Record};
 use super::figure::{Figure, Mark, Panel, Quantity, Row, Series};
 use super::select::is_subject;
 use super::words::{self, optional};
@@ -18,7 +18,7 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
     for cells in groups(distinct(cells), |cell| words::workload(cell)) {
         let first = cells[0];
         let here = |cell: &Cell| cells.contains(&cell);
-        let ratios: Vec<_> = summary.comparisons.iter().filter(|c| here(&c.cell)).collect();
+        let ratios = summary.comparisons.iter().filter(|c| here(&c.cell));
         let best: Vec<_> =
             best(&summary.comparisons).into_iter().filter(|c| here(&c.cell)).collect();
         let times: Vec<_> = summary.times.iter().filter(|timing| here(&timing.cell)).collect();
@@ -34,9 +34,8 @@ pub fn sections(pages: &mut Pages, study: &Study, summary: &Summary) -> Result<(
             let figure = Figure { title: words::workload(first), x_label, rows };
             pages.figure(&words::short_workload(first), caption(first), figure)?;
         }
-        let merged = study.hosts.len() > 1;
-        pages.document.table(ratio_table(&ratios, merged));
-        pages.document.table(time_table(&times, merged));
+        pages.document.table(ratios.map(|it| ratio_row(place(study, &it.cell, it.shard), it)));
+        pages.document.table(times.iter().map(|it| time_row(place(study, &it.cell, it.shard), it)));
     }
     Ok(())
 }
@@ -76,31 +75,26 @@ fn own_row(best: &[&Comparison], budget: f64) -> Option<Row> {
 
 fn rows(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> Vec<Row> {
     let by_protocol = |points: &[Point]| curves::panels(points, |cell| cell.protocol.clone());
-    let time_row = |y_label, value: fn(&Timing) -> Option<Estimate>| {
+    let curves_of = |y_label, value: fn(&Timing) -> Option<Estimate>| {
         // `control` is a second `baseline`, and would only hide it.
         let shown = times.iter().filter(|timing| timing.part != Part::Control);
         let points = shown.filter_map(|timing| {
-            Some(Point {
-                cell: &timing.cell,
-                curve: timing.variant.clone(),
-                look: curves::look(&timing.variant, timing.custom),
-                estimate: value(timing)?,
-                oversubscribed: timing.oversubscribed,
-                is_model: false,
-            })
+            let look = curves::look(&timing.variant, timing.custom);
+            let point = Point::new(&timing.cell, timing.variant.clone(), look, value(timing)?);
+            Some(Point { oversubscribed: timing.oversubscribed, ..point })
         });
         let panels = by_protocol(&points.collect::<Vec<_>>());
         Row { y_label, quantity: Quantity::Amount, line: None, panels }
     };
     let mut rows = Vec::new();
     if cell.is_kernel() || cell.is_own() {
-        rows.push(time_row("time (ms)", |timing| Some(timing.seconds.map(|time| time * 1e3))));
+        rows.push(curves_of("time (ms)", |timing| Some(timing.seconds.map(|time| time * 1e3))));
         let real = times.iter().filter(|timing| !timing.oversubscribed);
         if distinct(real.map(|timing| timing.cell.threads)).len() > 2 {
-            rows.push(time_row("speed-up over the fewest threads", |timing| timing.speedup));
+            rows.push(curves_of("speed-up over the fewest threads", |timing| timing.speedup));
         }
     } else {
-        rows.push(time_row("time per action (ns)", |timing| timing.ns_per_action));
+        rows.push(curves_of("time per action (ns)", |timing| timing.ns_per_action));
     }
 
     // One monitor has both its ratios in one row. Several need a row for each ratio.
@@ -123,92 +117,41 @@ fn rows(cell: &Cell, best: &[&Comparison], times: &[&Timing], budget: f64) -> Ve
     rows
 }
 
-fn ratio_table(ratios: &[&Comparison], merged: bool) -> Table {
-    let mut table = Table::new(
-        &["protocol", "k", "shard", "ratio of", "method"],
-        &[
-            "ratio [95%]",
-            "ratio of totals [95%]",
-            "CPU ratio",
-            "noise floor [95%]",
-            "pairs",
-            "actions per run",
-            "ns per action",
-            "extra ns",
-            "context switches",
-            "stolen",
-        ],
-        &["verdict"],
-    );
-    for found in ratios {
-        let (tone, verdict) = words::verdict(found);
-        let cpu = found.metric(Metric::Cpu).filter(|_| found.method == Method::Whole);
-        let [protocol, threads] = place(&found.cell);
-        let values = [
-            protocol,
-            threads,
-            shard(found.shard, merged),
-            found.pair(),
-            found.method.name().to_owned(),
-            words::ratio(found.estimate()),
-            words::ratio(found.total()),
-            optional(cpu, |cpu| format!("{:.3}", cpu.ratio.value)),
-            optional(found.noise_floor, words::ratio),
-            found.pairs.to_string(),
-            optional(Some(found.actions).filter(|&all| all > 0), |all| all.to_string()),
-            optional(found.ns_per_action, words::amount),
-            optional(found.extra_ns_per_action, words::amount),
-            optional(found.context_switches, |switches| format!("{switches:.1}")),
-            optional(found.stolen_share, |share| format!("{:.1}%", 100.0 * share)),
-            verdict,
-        ];
-        table.row(tone, values);
-    }
-    table
+/// The columns that both tables start with.
+fn place(study: &Study, cell: &Cell, shard: usize) -> Record {
+    let grain = cell.grain().and(cell.class.as_ref()).map(|time| format!(", {time}"));
+    let protocol = cell.protocol.clone() + &grain.unwrap_or_default();
+    let shown = |is_shown: bool, value: String| if is_shown { value } else { ABSENT.to_owned() };
+    Record::of("protocol", shown(cell.has_threads(), protocol))
+        .name("k", shown(cell.has_threads(), cell.threads.to_string()))
+        .name("shard", shown(study.hosts.len() > 1, shard.to_string()))
 }
 
-fn time_table(times: &[&Timing], merged: bool) -> Table {
-    let mut table = Table::new(
-        &["protocol", "k", "shard", "variant"],
-        &[
-            "time (ms) [95%]",
-            "speed-up [95%]",
-            "ns per action [95%]",
-            "peak memory",
-            "runs",
-            "context switches",
-        ],
-        &["note"],
-    );
-    for timing in times {
-        let [protocol, threads] = place(&timing.cell);
-        let (tone, note) = words::note(timing.oversubscribed);
-        let values = [
-            protocol,
-            threads,
-            shard(timing.shard, merged),
-            timing.variant.clone(),
-            words::amounts(timing.seconds.map(|time| time * 1e3)),
-            optional(timing.speedup, words::amounts),
-            optional(timing.ns_per_action, words::amounts),
-            optional(timing.peak_bytes, words::bytes),
-            timing.runs.to_string(),
-            optional(timing.context_switches, |switches| format!("{switches:.1}")),
-            note,
-        ];
-        table.row(tone, values);
-    }
-    table
+fn ratio_row(row: Record, found: &Comparison) -> Record {
+    let cpu = found.metric(Metric::Cpu).filter(|_| found.method == Method::Whole);
+    let actions = Some(found.actions).filter(|&all| all > 0);
+    row.name("ratio of", found.pair())
+        .name("method", found.method)
+        .number("ratio [95%]", words::ratio(found.estimate()))
+        .number("ratio of totals [95%]", words::ratio(found.total()))
+        .number("CPU ratio", optional(cpu, |cpu| format!("{:.3}", cpu.ratio.value)))
+        .number("noise floor [95%]", optional(found.noise_floor, words::ratio))
+        .number("pairs", found.pairs)
+        .number("actions per run", optional(actions, |all| all.to_string()))
+        .number("ns per action", optional(found.ns_per_action, words::amount))
+        .number("extra ns", optional(found.extra_ns_per_action, words::amount))
+        .number("context switches", optional(found.context_switches, |it| format!("{it:.1}")))
+        .number("stolen", optional(found.stolen_share, |share| format!("{:.1}%", 100.0 * share)))
+        .remark("verdict", words::verdict(found))
 }
 
-/// A cell's protocol and threads.
-fn place(cell: &Cell) -> [String; 2] {
-    let grain =
-        cell.class.iter().filter(|_| cell.grain().is_some()).map(|time| format!(", {time}"));
-    let place = [cell.protocol.clone() + &grain.collect::<String>(), cell.threads.to_string()];
-    if cell.has_threads() { place } else { [ABSENT; 2].map(str::to_owned) }
-}
-
-fn shard(shard: usize, merged: bool) -> String {
-    optional(merged.then_some(shard), |shard| shard.to_string())
+fn time_row(row: Record, timing: &Timing) -> Record {
+    row.name("variant", &timing.variant)
+        .number("time (ms) [95%]", words::amounts(timing.seconds.map(|time| time * 1e3)))
+        .number("speed-up [95%]", optional(timing.speedup, words::amounts))
+        .number("ns per action [95%]", optional(timing.ns_per_action, words::amounts))
+        .number("peak memory", optional(timing.peak_bytes, words::bytes))
+        .number("runs", timing.runs)
+        .number("context switches", optional(timing.context_switches, |it| format!("{it:.1}")))
+        .remark("note", words::note(timing.oversubscribed))
 }

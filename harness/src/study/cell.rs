@@ -1,8 +1,8 @@
 //! A cell of a study's matrix, and the series of runs that it may have.
 
 use super::Grain;
-use protoll_kernels::{Shape, Workload};
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use protoll_kernels::{Shape, Workload, named};
+use serde::{Deserialize, Serialize};
 use std::{fmt, time::Duration};
 
 /// One point of the matrix. All its variants are measured together, on one machine.
@@ -77,38 +77,22 @@ impl fmt::Display for Cell {
     }
 }
 
-/// How two variants are paired.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Method {
-    /// Two variants take turns at the steps of one run
-    Interleaved,
-    /// Complete runs of each variant, in shuffled order
-    Whole,
-}
-
-impl Method {
-    /// The word for it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Method::Interleaved => "interleaved",
-            Method::Whole => "whole",
-        }
-    }
-}
-
-/// In any letter case, as the flag is.
-impl<'de> Deserialize<'de> for Method {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        clap::ValueEnum::from_str(&String::deserialize(input)?, true)
-            .map_err(|_| D::Error::custom("expected the method `interleaved` or `whole`"))
+named! {
+    /// How two variants are paired.
+    #[derive(clap::ValueEnum)]
+    Method, "method" {
+        /// Two variants take turns at the steps of one run
+        Interleaved = "interleaved",
+        /// Complete runs of each variant, in shuffled order
+        Whole = "whole",
     }
 }
 
 /// A sequence of like runs within a cell.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, derive_more::Display)]
 pub enum Series {
     /// Runs that alternate two variants.
+    #[display("{variant}/{against}")]
     Interleaved {
         /// The numerator of their ratio.
         variant: String,
@@ -117,24 +101,6 @@ pub enum Series {
     },
     /// Rounds that hold one complete run of each variant.
     #[default]
+    #[display("whole")]
     Whole,
-}
-
-impl Series {
-    /// The method that it belongs to.
-    pub fn method(&self) -> Method {
-        match self {
-            Series::Interleaved { .. } => Method::Interleaved,
-            Series::Whole => Method::Whole,
-        }
-    }
-}
-
-impl fmt::Display for Series {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Series::Interleaved { variant, against } => write!(f, "{variant}/{against}"),
-            Series::Whole => f.write_str("whole"),
-        }
-    }
 }

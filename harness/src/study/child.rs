@@ -4,7 +4,7 @@
 //! line asks whether the child is still alive. The line closes when the study ends, however it ends,
 //! and the child then ends too, with all that it has started.
 
-use super::runner::{Failure, Run, Runner, Started};
+use super::runner::{Run, Runner, Started, is_failure};
 use super::task::Task;
 use super::variant::Variant;
 use super::workloads::{Catalog, Request};
@@ -12,6 +12,7 @@ use super::{Host, Plan, Program, Series, Settings, Shard, Study};
 use crate::io;
 use crate::process::{self, Line, Tail};
 use anyhow::{Context, Result, bail, ensure};
+use protoll_kernels::Error::{self, Failed};
 use protoll_kernels::Usage;
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, BufReader, Write};
@@ -33,9 +34,7 @@ enum Answer {
     Alive,
     /// With its process id.
     Ready(u32),
-    Ran(Box<Run>),
-    Failed(String),
-    Refused(String),
+    Ran(Result<Box<Run>, Error>),
 }
 
 /// Does each batch's interleaved runs in one process, and each whole run in one of its own, so that its
@@ -127,9 +126,7 @@ impl Process {
     fn run(&mut self, request: &Request, deadline: Duration) -> Result<Run> {
         self.send(&serde_json::to_string(request)?);
         match self.answer(deadline)? {
-            Answer::Ran(run) => Ok(*run),
-            Answer::Failed(why) => bail!(Failure(why)),
-            Answer::Refused(why) => bail!(why),
+            Answer::Ran(run) => Ok(*run?),
             Answer::Alive | Answer::Ready(_) => bail!("its process answered out of turn"),
         }
     }
@@ -151,14 +148,14 @@ impl Process {
             thread::sleep(Duration::from_millis(2));
         }
         let status = process::end(&mut self.child)?;
-        ensure!(status.success(), Failure(format!("its wrapper ended with {status}")));
+        ensure!(status.success(), Failed(format!("its wrapper ended with {status}")));
         Ok(run)
     }
 
     /// Adds what a wrapper last printed to a failure.
     fn explain(&self, error: anyhow::Error) -> anyhow::Error {
-        match self.tail.as_ref().filter(|_| error.is::<Failure>()) {
-            Some(tail) => Failure(format!("{error:#}{}", process::last_lines(&tail.text()))).into(),
+        match self.tail.as_ref().filter(|_| is_failure(&error)) {
+            Some(tail) => Failed(format!("{error:#}{}", process::last_lines(&tail.text()))).into(),
             None => error,
         }
     }
@@ -178,7 +175,7 @@ impl Process {
             match self.answers.recv_timeout(ASK_AFTER) {
                 Ok(Answer::Alive) => silences = 0,
                 Ok(answer) => {
-                    self.is_idle = matches!(answer, Answer::Ready(_) | Answer::Ran(_));
+                    self.is_idle = matches!(answer, Answer::Ready(_) | Answer::Ran(Ok(_)));
                     return Ok(answer);
                 }
                 Err(RecvTimeoutError::Timeout) => {
@@ -187,12 +184,12 @@ impl Process {
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let status = process::end(&mut self.child)?;
-                    bail!(Failure(format!("its process ended early, with {status}")));
+                    bail!(Failed(format!("its process ended early, with {status}")));
                 }
             }
         }
         let deadline = humantime::format_duration(deadline);
-        bail!(Failure(format!("its process did not respond for {deadline}, and was ended")))
+        bail!(Failed(format!("its process did not respond for {deadline}, and was ended")))
     }
 }
 
@@ -241,11 +238,10 @@ pub fn serve(catalog: &Catalog) -> Result<()> {
         let ran = serde_json::from_str::<Request>(&request)?.run(catalog);
         // After a failure threads may be stuck, so the process is ended as if it were in a run.
         is_busy.store(ran.is_err(), SeqCst);
-        answer(&match ran {
-            Ok(run) => Answer::Ran(Box::new(run)),
-            Err(error) if error.is::<Failure>() => Answer::Failed(format!("{error:#}")),
-            Err(error) => Answer::Refused(format!("{error:#}")),
-        });
+        answer(&Answer::Ran(ran.map(Box::new).map_err(|error| {
+            let kind = if is_failure(&error) { Failed } else { Error::Invalid };
+            kind(format!("{error:#}"))
+        })));
     }
     Ok(())
 }

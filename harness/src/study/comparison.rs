@@ -81,7 +81,7 @@ pub struct Comparison {
     pub blocks_disagree: bool,
     /// What the variant adds to a round with near cores, and with far ones, if the study met them.
     #[serde(skip)]
-    pub(super) extra_by_distance: [Option<Estimate>; 2],
+    pub(crate) extra_by_distance: [Option<Estimate>; 2],
     /// The variant's place among those that are not built in.
     #[serde(skip)]
     pub custom: Option<usize>,
@@ -188,9 +188,9 @@ impl Comparison {
 /// `metrics`, and a key such as `memory_ratio` for every figure, whether or not it was measured.
 fn with_ratios<S: Serializer>(metrics: &[Measured], output: S) -> Result<S::Ok, S::Error> {
     let mut map = output.serialize_map(None)?;
-    for metric in Metric::ALL {
+    for &metric in Metric::ALL {
         let ratio = metrics.iter().find(|it| it.metric == metric).map(|it| it.ratio.value);
-        map.serialize_entry(&format!("{}_ratio", metric.name()), &ratio)?;
+        map.serialize_entry(&format!("{metric}_ratio"), &ratio)?;
     }
     map.serialize_entry("metrics", metrics)?;
     map.end()

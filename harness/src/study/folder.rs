@@ -8,8 +8,10 @@ use super::sample_file::{self, HEADER};
 use super::{FORMAT, Host, Plan, Sample, Study, check_format, mistakes};
 use crate::io;
 use anyhow::{Context, Result, bail, ensure};
+use fs_err::{self as fs, File};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File, TryLockError};
+use std::fs::TryLockError;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -66,7 +68,7 @@ fn read(dir: &Path) -> Result<(Study, usize, usize)> {
     let plan = Plan::parse(&plan_file.display().to_string(), &io::read_text(&plan_file)?)?;
     let mut study = Study::new(plan, read_hosts(&dir.join(MACHINE))?);
     let file = dir.join(SAMPLES);
-    let bytes = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    let bytes = fs::read(&file)?;
     let (samples, kept) = sample_file::parse(&file.display().to_string(), &bytes, &study.tasks())?;
     study.samples = samples;
     Ok((study, kept, bytes.len()))
@@ -74,7 +76,7 @@ fn read(dir: &Path) -> Result<(Study, usize, usize)> {
 
 fn read_hosts(file: &Path) -> Result<Vec<Host>> {
     let name = file.display().to_string();
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read {name}"))?;
+    let text = fs::read_to_string(file)?;
     let text = text.trim_start_matches('\u{feff}');
     let place = |error: serde_json::Error| {
         let earlier = text.split_inclusive('\n').take(error.line().saturating_sub(1));
@@ -103,15 +105,12 @@ fn write_hosts(dir: &Path, hosts: &[Host]) -> Result<()> {
 }
 
 /// The sole right to add samples to a study.
-pub struct Writer {
-    file: File,
-    path: PathBuf,
-}
+pub struct Writer(File);
 
 impl Writer {
     /// Starts `study` in `dir`, without its samples. Nothing that is there is overwritten.
     pub fn create(dir: &Path, study: &Study) -> Result<Writer> {
-        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        fs::create_dir_all(dir)?;
         // An empty samples.csv with no plan is what a start that was cut short leaves.
         let restart = || fs::metadata(dir.join(SAMPLES)).is_ok_and(|file| file.len() == 0);
         let refuse_to_overwrite = || {
@@ -132,7 +131,7 @@ impl Writer {
         // Another process may have got in first, and finished.
         refuse_to_overwrite()?;
         write_hosts(dir, &study.hosts)?;
-        study.plan.write_specs(dir)?;
+        study.plan.specs.iter().try_for_each(|(file, text)| io::save(&dir.join(file), text))?;
         write_at_once(&dir.join(PLAN), &study.plan.to_toml()?)?;
         writer.write(HEADER)?;
         Ok(writer)
@@ -143,15 +142,15 @@ impl Writer {
         let mut writer = Writer::lock(dir, false)?;
         let (study, kept, _) = read(dir)?;
         accept(&study)?;
-        let bytes = fs::read(&writer.path)?;
+        let bytes = fs::read(writer.0.path())?;
         let text = String::from_utf8_lossy(&bytes[..kept]);
         ensure!(
             kept == 0
                 || text.trim_start_matches('\u{feff}').lines().next() == HEADER.lines().next(),
             "cannot add to {}: its columns have been changed",
-            writer.path.display()
+            writer.0.path().display()
         );
-        writer.file.set_len(kept as u64).with_context(|| writer.cannot_write())?;
+        writer.0.set_len(kept as u64)?;
         match text.chars().last() {
             None => writer.write(HEADER)?,
             Some('\n') => {}
@@ -161,20 +160,18 @@ impl Writer {
     }
 
     fn lock(dir: &Path, create: bool) -> Result<Writer> {
-        let path = dir.join(SAMPLES);
-        let file = File::options().append(true).create(create).open(&path);
-        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-        match file.try_lock() {
+        let file = File::options().append(true).create(create).open(dir.join(SAMPLES))?;
+        match file.file().try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
                 bail!("another process is writing the study in {}", dir.display())
             }
             Err(TryLockError::Error(error)) => io::warn(format_args!(
                 "cannot lock {} ({error}): see to it that no other process writes this study",
-                path.display()
+                file.path().display()
             )),
         }
-        Ok(Writer { file, path })
+        Ok(Writer(file))
     }
 
     /// Hands the samples to the system in one write, so that they outlive this process.
@@ -184,26 +181,19 @@ impl Writer {
 
     /// Waits until they are on the disk, so that it is not written during a later run.
     pub fn sync(&mut self) -> Result<()> {
-        self.file.sync_data().with_context(|| self.cannot_write())
+        Ok(self.0.sync_data()?)
     }
 
     fn write(&mut self, text: &str) -> Result<()> {
-        self.file.write_all(text.as_bytes()).with_context(|| self.cannot_write())
-    }
-
-    fn cannot_write(&self) -> String {
-        format!("cannot write {}", self.path.display())
+        Ok(self.0.write_all(text.as_bytes())?)
     }
 }
 
 fn write_at_once(path: &Path, text: &str) -> Result<()> {
-    let partial = path.with_extension("partial");
-    let written = File::create(&partial).and_then(|mut file| {
-        file.write_all(text.as_bytes())?;
-        file.sync_data()?;
-        fs::rename(&partial, path)
-    });
-    written.with_context(|| format!("cannot write {}", path.display()))
+    let mut partial = File::create(path.with_extension("partial"))?;
+    partial.write_all(text.as_bytes())?;
+    partial.sync_data()?;
+    Ok(fs::rename(partial.into_path(), path)?)
 }
 
 /// Makes a new folder in `root`, named after the plan and the time.
@@ -213,16 +203,12 @@ pub fn fresh_dir(root: &Path, plan: &Plan) -> Result<PathBuf> {
     let words = plan.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let name: String = words.collect::<Vec<_>>().join("-").chars().take(40).collect();
     let name = if name.is_empty() { "study" } else { &name };
-    fs::create_dir_all(root).with_context(|| format!("cannot create {}", root.display()))?;
-    let mut dir = root.join(format!("{name}-{time}"));
-    for attempt in 2.. {
-        match fs::create_dir(&dir) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                dir = root.join(format!("{name}-{time}-{attempt}"));
-            }
-            Err(error) => return Err(error).context(format!("cannot create {}", dir.display())),
-            Ok(()) => break,
-        }
+    fs::create_dir_all(root)?;
+    let (mut dir, mut attempt) = (root.join(format!("{name}-{time}")), 1);
+    while let Err(error) = fs::create_dir(&dir) {
+        ensure!(error.kind() == ErrorKind::AlreadyExists, error);
+        attempt += 1;
+        dir = root.join(format!("{name}-{time}-{attempt}"));
     }
     Ok(dir)
 }
@@ -230,10 +216,9 @@ pub fn fresh_dir(root: &Path, plan: &Plan) -> Result<PathBuf> {
 /// The study in `root` that was last written to, of those that `wanted` picks. It is also told whether
 /// the study has all its samples and its report.
 pub fn newest(root: &Path, wanted: impl Fn(&Study, bool) -> bool) -> Option<PathBuf> {
-    let mut dirs: Vec<PathBuf> =
-        root.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
-    dirs.sort_by_cached_key(|dir| fs::metadata(dir.join(SAMPLES)).and_then(|m| m.modified()).ok());
-    dirs.into_iter().rev().find(|dir| {
+    let dirs = root.read_dir().ok()?.flatten().map(|entry| entry.path());
+    let written = |dir: &PathBuf| fs::metadata(dir.join(SAMPLES)).and_then(|it| it.modified()).ok();
+    dirs.sorted_by_cached_key(written).rfind(|dir| {
         let reported = DERIVED.iter().all(|name| dir.join(name).exists());
         read(dir).is_ok_and(|(study, ..)| wanted(&study, study.is_finished() && reported))
     })

@@ -42,7 +42,7 @@ pub fn unfinished<'a>(
     ticker: &Ticker,
 ) -> Result<Vec<(Task, Vec<&'a Sample>)>> {
     let mut work = study.work();
-    work.retain(|(task, samples)| !task.is_finished(samples));
+    work.retain(|(task, _)| !task.is_finished());
     for (task, stored) in work.iter_mut().filter(|(task, _)| task.cell.is_own()) {
         // The runs of a resumed study stay alike.
         task.rounds = task.rounds.or(stored.first().map(|sample| sample.steps));
@@ -110,12 +110,12 @@ fn guess_run(task: &Task, cores: usize) -> f64 {
 }
 
 /// The seconds that a cell still needs.
-pub fn seconds_left(task: &Task, tallies: &[Tally], cores: usize) -> f64 {
-    let series = || task.series.iter().zip(tallies);
+pub fn seconds_left(task: &Task, cores: usize) -> f64 {
+    let series = || task.series.iter().zip(&task.tallies);
     // A series that has not run yet is as much slower than guessed as the others were.
     let guessed: f64 =
         series().map(|(it, tally)| f64::from(tally.runs) * guess(task, it, cores)).sum();
-    let spent: f64 = tallies.iter().map(|tally| tally.seconds()).sum();
+    let spent: f64 = task.tallies.iter().map(|tally| tally.seconds()).sum();
     let slowness = if guessed > 0.0 { spent / guessed } else { 1.0 };
     let left = |(series, &tally): (&Series, &Tally)| {
         let each = match tally.runs {
@@ -131,8 +131,8 @@ pub fn seconds_left(task: &Task, tallies: &[Tally], cores: usize) -> f64 {
 }
 
 /// Whether [`seconds_left`] rests on timing every variant of the cell.
-pub fn is_timed(task: &Task, tallies: &[Tally]) -> bool {
-    task.trial.is_some() || tallies.iter().all(|tally| tally.runs > 0)
+pub fn is_timed(task: &Task) -> bool {
+    task.trial.is_some() || task.tallies.iter().all(|tally| tally.runs > 0)
 }
 
 /// The seconds for a series to gain a run, before it has had one.
@@ -163,12 +163,11 @@ pub fn roughly(seconds: f64) -> String {
 /// a plan may be anybody's, and so knows nothing of how long one takes.
 pub fn dry_run(study: &Study, runner: &mut dyn Runner) -> Result<String> {
     let mut text = format!("{:<22}{:>9}  series\n", "cell", "seconds");
-    let (mut cells, mut crowded, mut total, mut about) = (0, 0, 0.0, "about");
-    for (task, samples) in &unfinished(study, runner, |task| !task.is_command, &Ticker::default())?
-    {
-        let tallies = task.tallies(samples);
-        let seconds = seconds_left(task, &tallies, study.hosts[0].usable_cores);
-        if task.variants.iter().any(|it| it.custom.is_some()) && !is_timed(task, &tallies) {
+    let (mut total, mut about) = (0.0, "about");
+    let work = unfinished(study, runner, |task| !task.is_command, &Ticker::default())?;
+    for (task, _) in &work {
+        let seconds = seconds_left(task, study.hosts[0].usable_cores);
+        if task.variants.iter().any(|it| it.custom.is_some()) && !is_timed(task) {
             about = "at least";
         }
         let describe = |series: &Series| match series {
@@ -178,10 +177,9 @@ pub fn dry_run(study: &Study, runner: &mut dyn Runner) -> Result<String> {
         let series: Vec<String> = task.series.iter().map(describe).collect();
         let mark = if task.oversubscribed { "  oversubscribed" } else { "" };
         let _ = writeln!(text, "{:<22}{seconds:>9.1}  {}{mark}", task.cell, series.join(" "));
-        cells += 1;
-        crowded += usize::from(task.oversubscribed);
         total += seconds;
     }
-    let cells = count(cells, "cell");
+    let crowded = work.iter().filter(|(task, _)| task.oversubscribed).count();
+    let cells = count(work.len(), "cell");
     Ok(format!("{text}\n{cells}, {crowded} oversubscribed: {about} {}", roughly(total)))
 }

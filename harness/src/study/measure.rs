@@ -22,34 +22,23 @@ const SHORTEST_BATCH: f64 = 0.02;
 /// up to this many.
 const LONGEST_BATCH: f64 = 0.25;
 
-/// A cell that is being measured.
-struct Work<'a> {
-    task: Task,
-    stored: Vec<&'a Sample>,
-    tallies: Vec<Tally>,
-    /// How much of it is done, from 0 to 1.
-    done: f64,
-}
-
 /// Measures whatever `study` lacks, and appends each run's samples as soon as it ends.
 pub fn measure(study: &Study, writer: &mut Writer, runner: &mut dyn Runner) -> Result<()> {
     let mut progress = Progress::new(study.hosts[0].usable_cores);
-    let mut cells = Vec::new();
-    for (task, stored) in forecast::unfinished(study, runner, |_| true, &progress.ticker)? {
-        let tallies = task.tallies(&stored);
-        progress.update(cells.len(), &task, &tallies);
-        cells.push(Work { done: task.progress(&tallies), task, stored, tallies });
-    }
+    let mut cells = forecast::unfinished(study, runner, |_| true, &progress.ticker)?;
+    cells.iter().enumerate().for_each(|(index, (task, _))| progress.update(index, task));
     let mut batch = study.samples.iter().filter_map(|sample| sample.batch).max().unwrap_or(0);
     loop {
-        let unfinished = cells.iter_mut().enumerate().filter(|(_, work)| work.done < 1.0);
-        let Some((index, work)) = unfinished.min_by(|a, b| a.1.done.total_cmp(&b.1.done)) else {
+        let unfinished = cells.iter().enumerate().filter(|(_, (task, _))| !task.is_finished());
+        let shares = unfinished.map(|(index, (task, _))| (index, task.progress()));
+        let Some((index, _)) = shares.min_by(|a, b| a.1.total_cmp(&b.1)) else {
             return writer.sync();
         };
+        let (task, stored) = &mut cells[index];
         batch = batch.saturating_add(1);
-        progress.show(&work.task.cell);
-        work.batch(batch, study.hosts[0].seed, writer, runner)?;
-        progress.update(index, &work.task, &work.tallies);
+        progress.show(&task.cell);
+        take_batch(task, stored, (batch, study.hosts[0].seed), writer, runner)?;
+        progress.update(index, task);
     }
 }
 
@@ -69,60 +58,56 @@ pub fn try_out(
     Ok(())
 }
 
-impl Work<'_> {
-    /// Takes some runs in a fresh process. Only the clock and their number say how many.
-    fn batch(
-        &mut self,
-        batch: u32,
-        seed: u64,
-        writer: &mut Writer,
-        runner: &mut dyn Runner,
-    ) -> Result<()> {
-        let Work { task, stored, tallies, done } = self;
-        let started = runner.start(task).with_context(|| format!("`{}` failed", task.cell))?;
-        // A benchmark whose `main` is slow to start would otherwise spend its time starting.
-        let length = (task.seconds() * BATCH_SHARE).clamp(SHORTEST_BATCH, LONGEST_BATCH);
-        let length = length.max(4.0 * started.seconds);
-        // A cell whose runs are capped ends long before its time, and must still be in every block.
-        let enough = *done + 0.5 / BLOCKS as f64;
-        let (mut spent, mut unpaid) = (0.0, started.seconds);
-        while let Some(next) = task.pick(tallies) {
-            let (series, tally) = (&task.series[next], &mut tallies[next]);
-            let run = tally.runs + 1;
-            let mut turns = turns(task, series, &mut rng_for(seed, &task.cell, series, run));
-            if tally.begun {
-                let begun = || stored.iter().filter(|old| old.series == *series && old.run == run);
-                turns.retain(|(turn, _)| !begun().any(|old| old.variant == turn[0].name));
-            }
-            for (variants, seed) in &turns {
-                let mut ran = runner.run_named(task, variants, *seed)?;
-                ensure!(
-                    ran.samples.iter().all(|part| part.steps > 0 && part.step_seconds >= 1e-9),
-                    "a run of `{}` is too short to time: give it more `rounds`",
-                    task.cell
-                );
-                ran.wall_seconds += std::mem::take(&mut unpaid);
-                spent += ran.wall_seconds;
-                let place = Sample {
-                    cell: task.cell.clone(),
-                    series: series.clone(),
-                    run,
-                    batch: Some(batch),
-                    round_trip_ns: started.round_trip_ns,
-                    ..Sample::default()
-                };
-                let samples = samples(&ran, variants, &place);
-                samples.iter().for_each(|sample| tally.add_time(sample));
-                writer.append(&samples)?;
-            }
-            *tally = Tally { runs: run, begun: false, ..*tally };
-            *done = task.progress(tallies);
-            if spent >= length || spent >= SHORTEST_BATCH && *done >= enough {
-                break;
-            }
+/// Takes some runs in a fresh process. Only the clock and their number say how many.
+fn take_batch(
+    task: &mut Task,
+    stored: &[&Sample],
+    (batch, seed): (u32, u64),
+    writer: &mut Writer,
+    runner: &mut dyn Runner,
+) -> Result<()> {
+    let started = runner.start(task).with_context(|| format!("`{}` failed", task.cell))?;
+    // A benchmark whose `main` is slow to start would otherwise spend its time starting.
+    let length = (task.seconds() * BATCH_SHARE).clamp(SHORTEST_BATCH, LONGEST_BATCH);
+    let length = length.max(4.0 * started.seconds);
+    // A cell whose runs are capped ends long before its time, and must still be in every block.
+    let enough = task.progress() + 0.5 / BLOCKS as f64;
+    let (mut spent, mut unpaid) = (0.0, started.seconds);
+    while let Some(next) = task.pick() {
+        let (series, mut tally) = (&task.series[next], task.tallies[next]);
+        let run = tally.runs + 1;
+        let mut turns = turns(task, series, &mut rng_for(seed, &task.cell, series, run));
+        if tally.begun {
+            let begun = || stored.iter().filter(|old| old.series == *series && old.run == run);
+            turns.retain(|(turn, _)| !begun().any(|old| old.variant == turn[0].name));
         }
-        Ok(())
+        for (variants, seed) in &turns {
+            let mut ran = runner.run_named(task, variants, *seed)?;
+            ensure!(
+                ran.samples.iter().all(|part| part.steps > 0 && part.step_seconds >= 1e-9),
+                "a run of `{}` is too short to time: give it more `rounds`",
+                task.cell
+            );
+            ran.wall_seconds += std::mem::take(&mut unpaid);
+            spent += ran.wall_seconds;
+            let place = Sample {
+                cell: task.cell.clone(),
+                series: series.clone(),
+                run,
+                batch: Some(batch),
+                round_trip_ns: started.round_trip_ns,
+                ..Sample::default()
+            };
+            let samples = samples(&ran, variants, &place);
+            samples.iter().for_each(|sample| tally.add_time(sample));
+            writer.append(&samples)?;
+        }
+        task.tallies[next] = Tally { runs: run, begun: false, ..tally };
+        if spent >= length || spent >= SHORTEST_BATCH && task.progress() >= enough {
+            break;
+        }
     }
+    Ok(())
 }
 
 /// The variants and seed of each run in the next round of a series, in the order to run them.

@@ -55,7 +55,7 @@ impl Metric {
     fn of(self, pairing: &Pairing) -> Option<Measured> {
         // Interleaved variants share a process, and have only their steps to themselves.
         let is_of_steps = matches!(self, Metric::P99 | Metric::Longest);
-        (is_of_steps || pairing.method() == Method::Whole).then_some(())?;
+        (is_of_steps || pairing.method == Method::Whole).then_some(())?;
         let both = |runs: &[[&Sample; 2]]| {
             let side = |side: usize| self.over(&Vec::from_iter(runs.iter().map(|run| run[side])));
             side(0).zip(side(1))
@@ -79,5 +79,5 @@ impl Metric {
 pub fn metrics(pairing: &Pairing, all: &[Pairing]) -> Vec<Measured> {
     let same =
         || all.iter().filter(|it| (it.variant, it.against) == (pairing.variant, pairing.against));
-    Metric::ALL.into_iter().filter_map(|metric| same().find_map(|it| metric.of(it))).collect()
+    Metric::ALL.iter().filter_map(|metric| same().find_map(|it| metric.of(it))).collect()
 }

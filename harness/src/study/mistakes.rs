@@ -12,15 +12,15 @@ pub fn at(file: &str, text: &str, offset: usize, message: &str) -> Error {
     Source::join([(file, text)]).error(Span { start, end: start }, message).into()
 }
 
-/// Points an error at the first key or value, from byte `from` on, that it names in backquotes.
-pub fn locate(file: &str, text: &str, from: usize, error: Error) -> Error {
+/// Points an error at the first key or value that it names in backquotes.
+pub fn locate(file: &str, text: &str, error: Error) -> Error {
     let message = format!("{error:#}");
     let place = |name: &str| {
         let name = regex_lite::escape(name);
         let word =
             Regex::new(&format!(r#"(?m)^[^#\n]*?(?:^|[\s"'.\[{{,])({name})(?:["'\]]|\s*=)"#))
                 .ok()?;
-        Some(word.captures_at(text, from)?.get(1)?.start())
+        Some(word.captures(text)?.get(1)?.start())
     };
     match message.split('`').skip(1).step_by(2).find_map(place) {
         Some(offset) => at(file, text, offset, &message),

@@ -64,7 +64,7 @@ pub(crate) use measure::{measure, try_out};
 pub(crate) use merge::merge;
 pub(crate) use pairing::BlockValues;
 pub(crate) use rounds::ROUND_VARIABLE;
-pub(crate) use runner::Failure;
+pub(crate) use runner::is_failure;
 pub(crate) use settings::{MOST_THREADS, Settings};
 pub(crate) use values::{Percent, Seconds, seconds};
 pub(crate) use variant::plain_names;
@@ -118,14 +118,15 @@ impl Study {
         self.plan.cells().into_iter().filter_map(task).collect()
     }
 
-    /// Each task with the samples that it has so far.
+    /// Each task with the samples that it has so far, and their tallies.
     pub(crate) fn work(&self) -> Vec<(Task, Vec<&Sample>)> {
         let mut by_cell: HashMap<&Cell, Vec<&Sample>> = HashMap::new();
         for sample in &self.samples {
             by_cell.entry(&sample.cell).or_default().push(sample);
         }
-        let with_samples = |task: Task| {
+        let with_samples = |mut task: Task| {
             let samples = by_cell.remove(&task.cell).unwrap_or_default();
+            task.count(&samples);
             (task, samples)
         };
         self.tasks().into_iter().map(with_samples).collect()
@@ -138,7 +139,7 @@ impl Study {
 
     /// Whether its hosts have nothing left to measure.
     pub(crate) fn is_finished(&self) -> bool {
-        self.work().iter().all(|(task, samples)| task.is_finished(samples))
+        self.work().iter().all(|(task, _)| task.is_finished())
     }
 }
 

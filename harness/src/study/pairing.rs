@@ -4,6 +4,7 @@ use super::task::Task;
 use super::variant::Variant;
 use super::{Method, Sample, Series};
 use crate::stats::{self, Blocks};
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// Threads outside the team count as a monitor's own once they take this share of the runs' time,
@@ -15,17 +16,13 @@ const BACKGROUND_NS: f64 = 50_000.0;
 pub struct Pairing<'a> {
     pub variant: &'a Variant,
     pub against: &'a Variant,
-    pub series: &'a Series,
+    pub method: Method,
+    /// The time that the cell would have taken if all its series were like this one's.
+    pub cell_seconds: f64,
     /// The variant's sample and then the other's, in the order of their runs. Never empty.
     pub runs: Vec<[&'a Sample; 2]>,
     /// Whether either works on a thread of its own, which interleaving cannot see.
     pub background: bool,
-}
-
-impl Pairing<'_> {
-    pub fn method(&self) -> Method {
-        self.series.method()
-    }
 }
 
 /// The values that a ratio's intervals come from, one for each block. `compare` tests these.
@@ -82,13 +79,12 @@ impl Task {
     /// Every pairing that the cell's samples give, the interleaved ones first.
     pub fn pairings<'a>(&'a self, samples: &[&'a Sample]) -> Vec<Pairing<'a>> {
         let mut all = Vec::new();
-        for series in &self.series {
-            let pairs = match series {
-                Series::Whole => self.whole_pairs(),
-                Series::Interleaved { .. } => {
-                    let both = self.variants_of(series);
-                    vec![(both[0], both[1])]
-                }
+        for (series, tally) in self.series.iter().zip(&self.tallies) {
+            // Every series gets an equal share of a cell's time.
+            let cell_seconds = tally.seconds() * self.series.len() as f64;
+            let (method, pairs) = match series {
+                Series::Whole => (Method::Whole, self.whole_pairs()),
+                _ => (Method::Interleaved, self.variants_of(series).into_iter().tuples().collect()),
             };
             for (variant, against) in pairs {
                 let others = runs(samples, series, &against.name);
@@ -97,7 +93,7 @@ impl Task {
                     ours.filter_map(|(run, sample)| Some([sample, *others.get(&run)?])).collect();
                 let background = [variant, against].iter().any(|it| is_in_background(it, samples));
                 if !runs.is_empty() {
-                    all.push(Pairing { variant, against, series, runs, background });
+                    all.push(Pairing { variant, against, method, cell_seconds, runs, background });
                 }
             }
         }

@@ -6,9 +6,10 @@
 use super::variant::{Custom, Own};
 use super::{Cell, FORMAT, Method, Metric, Program, Spin};
 use anyhow::{Result, ensure};
+use itertools::{Itertools, iproduct};
 use protoll_kernels::{Topology, Workload};
 use serde::Serialize;
-use std::collections::{BTreeMap, HashSet};
+use std::{collections::BTreeMap, iter::repeat};
 
 /// The most cells and matrices that a plan may have.
 const CELL_LIMIT: usize = 100_000;
@@ -47,14 +48,15 @@ pub struct Plan {
     pub specs: BTreeMap<String, String>,
 }
 
-/// Where threads go on a machine with several sockets or caches.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Placement {
-    /// Fill a shared cache, a NUMA node and a socket before the next
-    Packed,
-    /// Take each socket, NUMA node and shared cache in turn
-    Spread,
+protoll_kernels::named! {
+    /// Where threads go on a machine with several sockets or caches.
+    #[derive(clap::ValueEnum)]
+    Placement, "placement" {
+        /// Fill a shared cache, a NUMA node and a socket before the next
+        Packed = "packed",
+        /// Take each socket, NUMA node and shared cache in turn
+        Spread = "spread",
+    }
 }
 
 /// Every combination of some workloads, classes, thread counts and protocols.
@@ -97,52 +99,33 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    fn own_cells(&self, workload: &str, own: &Own) -> Vec<Cell> {
-        let sizes =
-            if own.sizes.is_empty() || self.sizes.is_empty() { &own.sizes } else { &self.sizes };
-        let classes =
-            sizes.iter().map(|size| Some(size.to_string())).chain(sizes.is_empty().then_some(None));
-        let protocol = if own.pinned {
-            "pinned"
-        } else if own.threaded {
-            "unpinned"
-        } else {
-            ""
+    /// The classes, protocols and thread counts of one workload. It may have no classes.
+    fn axes(&self, workload: &str, own: Option<&Own>) -> (Vec<String>, Vec<&str>, &[usize]) {
+        if let Some(Own { sizes, pinned, threaded, .. }) = own {
+            let sizes = if sizes.is_empty() || self.sizes.is_empty() { sizes } else { &self.sizes };
+            let unpinned = if *threaded { "unpinned" } else { "" };
+            let protocols = vec![if *pinned { "pinned" } else { unpinned }];
+            let threads = if *threaded { &self.threads[..] } else { &[1] };
+            return (sizes.iter().map(u64::to_string).collect(), protocols, threads);
+        }
+        let known = workload.parse::<Workload>().ok();
+        let classes = match known {
+            Some(Workload::Grain) => self.grains.clone(),
+            Some(known) if known.has_class() => self.classes.clone(),
+            _ => Vec::new(),
         };
-        let threads = if own.threaded { &self.threads[..] } else { &[1] };
-        let cell = |class: &Option<String>, &threads: &usize| Cell {
-            workload: workload.to_owned(),
-            class: class.clone(),
-            threads,
-            protocol: protocol.to_owned(),
-        };
-        classes.flat_map(|class| threads.iter().map(move |count| cell(&class, count))).collect()
+        let runs = |it: &&str| known.zip(it.parse().ok()).is_some_and(|(w, it)| w.has_shape(it));
+        (classes, self.protocols.iter().map(String::as_str).filter(runs).collect(), &self.threads)
     }
 
     fn cells(&self, own: &BTreeMap<String, Own>) -> Vec<Cell> {
         let mut cells = Vec::new();
         for workload in &self.workloads {
-            let Ok(known) = workload.parse::<Workload>() else {
-                cells.extend(
-                    own.get(workload).into_iter().flat_map(|it| self.own_cells(workload, it)),
-                );
-                continue;
-            };
-            let classes = match known {
-                Workload::Grain => self.grains.iter().cloned().map(Some).collect(),
-                _ if known.has_class() => self.classes.iter().cloned().map(Some).collect(),
-                _ => vec![None],
-            };
-            let runs = |protocol: &&String| protocol.parse().is_ok_and(|it| known.has_shape(it));
-            for class in classes {
-                for protocol in self.protocols.iter().filter(runs) {
-                    cells.extend(self.threads.iter().map(|&threads| Cell {
-                        workload: workload.clone(),
-                        class: class.clone(),
-                        threads,
-                        protocol: protocol.clone(),
-                    }));
-                }
+            let (classes, protocols, threads) = self.axes(workload, own.get(workload));
+            let classes = classes.iter().map(Some).chain(classes.is_empty().then_some(None));
+            for (class, protocol, &threads) in iproduct!(classes, protocols, threads) {
+                let (workload, class) = (workload.clone(), class.cloned());
+                cells.push(Cell { workload, class, threads, protocol: protocol.to_owned() });
             }
         }
         cells
@@ -152,12 +135,9 @@ impl Matrix {
 impl Plan {
     /// Every cell once, with the matrix that it belongs to.
     pub fn cells(&self) -> Vec<(Cell, &Matrix)> {
-        let mut seen = HashSet::new();
-        let all = self
-            .matrices
-            .iter()
-            .flat_map(|matrix| matrix.cells(&self.own).into_iter().map(move |cell| (cell, matrix)));
-        all.filter(|(cell, _)| seen.insert(cell.clone())).collect()
+        let all =
+            self.matrices.iter().flat_map(|it| it.cells(&self.own).into_iter().zip(repeat(it)));
+        all.unique_by(|(cell, _)| cell.clone()).collect()
     }
 
     /// Keeps only the cells that `keeps` picks. There may then be no matrix.

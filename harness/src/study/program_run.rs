@@ -1,10 +1,10 @@
 //! One timed run of a command.
 
 use super::program::{Program, THREADS, pattern};
-use super::runner::{Failure, Run};
+use super::runner::Run;
 use crate::process::{self, Tail};
 use anyhow::{Context, Result, bail, ensure};
-use protoll_kernels::{Sample, Usage};
+use protoll_kernels::{Error::Failed, Sample, Usage};
 use regex_lite::Regex;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -33,7 +33,7 @@ impl Program {
 
         let output = tail.text();
         let fail =
-            |why: String| Failure(format!("{:?} {why}{}", self.run, process::last_lines(&output)));
+            |why: String| Failed(format!("{:?} {why}{}", self.run, process::last_lines(&output)));
         let Ok((status, elapsed)) = ended else {
             let deadline = humantime::format_duration(deadline);
             bail!(fail(format!("did not end within the deadline of {deadline}")));

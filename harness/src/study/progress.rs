@@ -2,15 +2,15 @@
 
 use super::Cell;
 use super::forecast::{is_timed, roughly, seconds_left};
-use super::task::{Tally, Task};
+use super::task::Task;
 use crate::io::Ticker;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Instant;
 
 const BAR_STEPS: u64 = 1000;
 
 pub struct Progress {
-    /// It is drawn only between batches. A thread that drew it all the time would add noise to them.
+    /// It is drawn only between batches, since a thread that drew it would add noise. Dropping clears it.
     bar: ProgressBar,
     pub ticker: Ticker,
     start: Instant,
@@ -25,9 +25,8 @@ impl Progress {
     pub fn new(cores: usize) -> Progress {
         let style = ProgressStyle::with_template("{prefix:24} [{wide_bar}] {msg:32}");
         let style = style.expect("the template is valid").progress_chars("=> ");
-        let target = ProgressDrawTarget::stderr_with_hz(4);
         Progress {
-            bar: ProgressBar::with_draw_target(Some(BAR_STEPS), target).with_style(style),
+            bar: ProgressBar::new(BAR_STEPS).with_style(style),
             ticker: Ticker::default(),
             start: Instant::now(),
             cores,
@@ -37,9 +36,9 @@ impl Progress {
     }
 
     /// Takes note of how far the cell at `index` has come. Cells are first noted in order.
-    pub fn update(&mut self, index: usize, task: &Task, tallies: &[Tally]) {
+    pub fn update(&mut self, index: usize, task: &Task) {
         self.left.resize(self.left.len().max(index + 1), (0.0, false));
-        self.left[index] = (seconds_left(task, tallies, self.cores), is_timed(task, tallies));
+        self.left[index] = (seconds_left(task, self.cores), is_timed(task));
     }
 
     /// Announces a batch of `cell`.
@@ -57,11 +56,5 @@ impl Progress {
         self.bar.set_prefix(cell.to_string());
         self.bar.set_message(text);
         self.bar.set_position((spent / (spent + left) * BAR_STEPS as f64) as u64);
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
     }
 }

@@ -8,6 +8,7 @@ use super::task::Task;
 use super::{Metric, Sample, Study};
 use crate::stats;
 use anyhow::{Result, ensure};
+use protoll_kernels::Part;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -84,15 +85,16 @@ impl Study {
 /// For each series with enough runs, one run that has their typical ratios and their mean totals.
 fn as_one_run(task: &Task, samples: &[&Sample], run: u32) -> Vec<Sample> {
     let mut all = Vec::new();
-    for series in &task.series {
-        let complete = task.tally(series, samples).runs as usize;
+    for (series, tally) in task.series.iter().zip(&task.tallies) {
+        let complete = tally.runs as usize;
         if complete < stats::BLOCKS {
             continue;
         }
         let of =
             |name: &str| Vec::from_iter(runs(samples, series, name).into_values().take(complete));
         let variants = task.variants_of(series);
-        let base = variants.iter().min_by_key(|variant| !variant.is_reference());
+        let base =
+            variants.iter().min_by_key(|it| !matches!(it.part, Part::Baseline | Part::Unchecked));
         let base = of(&base.expect("a series has a variant").name);
         let level = stats::typical(&Vec::from_iter(base.iter().map(|sample| sample.step_ns)));
         for own in variants.iter().map(|variant| of(&variant.name)) {

@@ -3,16 +3,17 @@
 use super::task::Task;
 use super::variant::Variant;
 use anyhow::{Context, Result};
+use protoll_kernels::Error::Failed;
 use serde::{Deserialize, Serialize};
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 /// Something that runs workloads.
 pub trait Runner {
     /// Ends the last batch, and starts one of this cell.
     fn start(&mut self, task: &Task) -> Result<Started>;
 
-    /// One run of a cell: whole with one variant, or interleaved with two. A wrong answer is a
-    /// [`Failure`].
+    /// One run of a cell: whole with one variant, or interleaved with two. A wrong answer is
+    /// [`Failed`].
     fn run(&mut self, task: &Task, variants: &[&Variant], seed: u64) -> Result<Run>;
 
     /// The same, with an error that names the cell and the variants.
@@ -53,14 +54,7 @@ pub struct Run {
     pub is_unpinned: bool,
 }
 
-/// A wrong answer, a refused action, a crash or a hang, as opposed to bad input.
-#[derive(Debug)]
-pub struct Failure(pub String);
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
+/// Whether it is a wrong answer, a refused action, a crash or a hang, as opposed to bad input.
+pub fn is_failure(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Failed(_)))
 }
-
-impl std::error::Error for Failure {}

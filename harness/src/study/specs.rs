@@ -5,7 +5,7 @@ use crate::io;
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
-use std::{fs, path::Path};
+use std::path::Path;
 
 /// Where a study keeps them, in a folder for each variant.
 pub const FOLDER: &str = "specs";
@@ -25,16 +25,6 @@ impl Plan {
                 let is_new = self.specs.insert(file.clone(), text).is_none();
                 ensure!(is_new, "the variant `{name}` checks two files named {last}");
             }
-        }
-        Ok(())
-    }
-
-    pub(super) fn write_specs(&self, dir: &Path) -> Result<()> {
-        for (file, text) in &self.specs {
-            let path = dir.join(file);
-            let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-            let written = folder.and_then(|()| fs::write(&path, text.as_bytes()));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ use std::collections::HashMap;
 const SLOW_DRIFT: f64 = 0.002;
 
 /// Every figure of a study, in the plan's order.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
     /// The study's format number.
     pub format: u32,
@@ -92,30 +92,21 @@ pub(super) fn derive(study: &Study) -> Summary {
         name: study.plan.name.clone(),
         budget: study.plan.budget,
         cells: study.plan.cells().len(),
-        finished_cells: 0,
         watched_seconds: clock.watched(),
-        comparisons: Vec::new(),
-        times: Vec::new(),
-        projections: Vec::new(),
-        shortest_phases: Vec::new(),
+        ..Summary::default()
     };
     for (task, samples) in study.work() {
-        let samples = &samples[..];
-        let finished = task.is_finished(samples);
-        summary.finished_cells += usize::from(finished);
-        let pairings = task.pairings(samples);
+        summary.finished_cells += usize::from(task.is_finished());
+        let pairings = task.pairings(&samples);
         let compared =
             pairings.iter().filter_map(|it| Some((compare(&task, it, &pairings, &clock)?, it)));
         let (mut comparisons, pairings): (Vec<_>, Vec<_>) = compared.unzip();
         add_noise_floors(&mut comparisons);
-        if finished && !task.oversubscribed {
-            judge(&mut comparisons, &pairings, study, |series| {
-                // Every series gets an equal share of a cell's time.
-                task.tally(series, samples).seconds() * task.series.len() as f64
-            });
+        if task.is_finished() && !task.oversubscribed {
+            judge(&mut comparisons, &pairings, study);
         }
         summary.comparisons.extend(comparisons);
-        summary.times.extend(task.variants.iter().filter_map(|it| timing(&task, samples, it)));
+        summary.times.extend(task.variants.iter().filter_map(|it| timing(&task, &samples, it)));
     }
     add_speedups(&mut summary.times);
     summary.projections = projections(&summary.comparisons);
@@ -147,14 +138,14 @@ fn compare(task: &Task, pairing: &Pairing, all: &[Pairing], clock: &Clock) -> Op
             ours.iter().map(|run| run.step_ns * run.steps as f64 / run.actions.max(1) as f64);
         stats::typical(&Vec::from_iter(each))
     });
-    let shared = pairing.method() == Method::Interleaved;
+    let shared = pairing.method == Method::Interleaved;
     Some(Comparison {
         cell: task.cell.clone(),
         variant: variant.name.clone(),
         against: against.name.clone(),
         part: variant.part,
         against_part: against.part,
-        method: pairing.method(),
+        method: pairing.method,
         ratio: round(ratio.value),
         low: round(ratio.low),
         high: round(ratio.high),
@@ -188,14 +179,8 @@ fn compare(task: &Task, pairing: &Pairing, all: &[Pairing], clock: &Clock) -> Op
     })
 }
 
-/// Gives a cell's comparisons their verdicts. `cell_seconds` is the time that the cell would have
-/// taken if all its series were like the given one.
-fn judge(
-    all: &mut [Comparison],
-    pairings: &[&Pairing],
-    study: &Study,
-    cell_seconds: impl Fn(&Series) -> f64,
-) {
+/// Gives a cell's comparisons their verdicts.
+fn judge(all: &mut [Comparison], pairings: &[&Pairing], study: &Study) {
     let budget = study.plan.budget;
     // The whole runs come last, and an interleaved ratio may take over what they need.
     for (index, pairing) in pairings.iter().enumerate().rev() {
@@ -212,7 +197,7 @@ fn judge(
             (Verdict::Inconclusive, None | Some(Reason::Total), _) => {
                 reason = pairing.is_blurred_by_theft(budget).then_some(Reason::Stolen).or(reason);
                 let factor = found.longer(budget);
-                let seconds = factor.map(|factor| (factor * cell_seconds(pairing.series)).ceil());
+                let seconds = factor.map(|factor| (factor * pairing.cell_seconds).ceil());
                 (factor, seconds.filter(|_| study.rounds.is_empty()))
             }
             _ => (None, None),

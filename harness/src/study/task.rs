@@ -21,6 +21,8 @@ pub struct Task {
     pub is_command: bool,
     pub variants: Vec<Variant>,
     pub series: Vec<Series>,
+    /// How far each series has come.
+    pub tallies: Vec<Tally>,
     /// The time for each series.
     pub share: f64,
     pub min_runs: u32,
@@ -75,6 +77,7 @@ impl Task {
             oversubscribed,
             variants,
             series: Vec::new(),
+            tallies: Vec::new(),
             share: 0.0,
             min_runs: matrix.min_runs,
             max_runs: if brief { Some(matrix.min_runs) } else { matrix.max_runs }
@@ -149,15 +152,18 @@ impl Task {
         }
     }
 
-    /// How far a series has come, given the cell's samples.
-    pub fn tally(&self, series: &Series, samples: &[&Sample]) -> Tally {
-        let (mut tally, mut count) = (Tally::default(), 0);
-        for sample in samples.iter().filter(|sample| sample.series == *series) {
-            tally.add_time(sample);
-            count += 1;
-        }
-        let each = self.variants_of(series).len().max(1) as u32;
-        Tally { runs: count / each, begun: count % each != 0, ..tally }
+    /// Takes note of all the samples that the cell has.
+    pub fn count(&mut self, samples: &[&Sample]) {
+        let tally = |series: &Series| {
+            let (mut tally, mut count) = (Tally::default(), 0);
+            for sample in samples.iter().filter(|sample| sample.series == *series) {
+                tally.add_time(sample);
+                count += 1;
+            }
+            let each = self.variants_of(series).len().max(1) as u32;
+            Tally { runs: count / each, begun: count % each != 0, ..tally }
+        };
+        self.tallies = self.series.iter().map(tally).collect();
     }
 
     /// The runs after which a series ends though it has time left. Short runs must be more, or many
@@ -175,32 +181,20 @@ impl Task {
     }
 
     /// The share of the cell's work that is done.
-    pub fn progress(&self, tallies: &[Tally]) -> f64 {
-        match self.pick(tallies) {
-            None => 1.0,
-            Some(_) => {
-                let sum: f64 = tallies.iter().map(|&tally| self.done(tally)).sum();
-                (sum / tallies.len() as f64).min(1f64.next_down())
-            }
-        }
+    pub fn progress(&self) -> f64 {
+        self.tallies.iter().map(|&tally| self.done(tally)).sum::<f64>() / self.tallies.len() as f64
     }
 
     /// The series to run next, if any is unfinished. They advance together, so that all of them
     /// meet the same noise.
-    pub fn pick(&self, tallies: &[Tally]) -> Option<usize> {
-        let done =
-            |index: usize| if tallies[index].begun { -1.0 } else { self.done(tallies[index]) };
-        let unfinished = (0..tallies.len()).filter(|&index| done(index) < 1.0);
-        unfinished.min_by(|&a, &b| done(a).total_cmp(&done(b)))
+    pub fn pick(&self) -> Option<usize> {
+        let done = self.tallies.iter().map(|&it| if it.begun { -1.0 } else { self.done(it) });
+        let unfinished = done.enumerate().filter(|(_, done)| *done < 1.0);
+        unfinished.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(series, _)| series)
     }
 
-    /// The tally of each series.
-    pub fn tallies(&self, samples: &[&Sample]) -> Vec<Tally> {
-        self.series.iter().map(|series| self.tally(series, samples)).collect()
-    }
-
-    /// Whether the cell's samples are all that it needs.
-    pub fn is_finished(&self, samples: &[&Sample]) -> bool {
-        self.pick(&self.tallies(samples)).is_none()
+    /// Whether the cell has all the samples that it needs.
+    pub fn is_finished(&self) -> bool {
+        self.pick().is_none()
     }
 }

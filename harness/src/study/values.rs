@@ -3,10 +3,10 @@
 use super::Metric;
 use anyhow::{Result, anyhow, ensure};
 use protoll_kernels::{Config, parse_cpu_list};
-use serde::de::{self, Error};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt::{self, Display};
-use std::{marker::PhantomData, str::FromStr, time::Duration};
+use std::{str::FromStr, time::Duration};
 
 const THREAD_LIMIT: usize = 1024;
 const SECONDS_LIMIT: f64 = 1e6;
@@ -144,38 +144,9 @@ impl FromStr for Allowance {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Allowance> {
-        let Some((name, percent)) = text.split_once('=') else {
-            return Ok(Allowance(None, text.parse()?));
-        };
-        let names = Metric::ALL.map(Metric::name).join(", ");
-        let metric =
-            Metric::named(name).ok_or_else(|| anyhow!("expected one of {names} before `=`"))?;
-        Ok(Allowance(Some(metric), percent.parse()?))
+        let (name, percent) = text.split_once('=').unzip();
+        Ok(Allowance(name.map(str::parse).transpose()?, percent.unwrap_or(text).parse()?))
     }
-}
-
-/// Reads `[[tables]]`, or a single `[table]`.
-pub fn tables<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    input: D,
-) -> Result<Vec<T>, D::Error> {
-    // An untagged enum would lose the place and the cause of a mistake inside a table.
-    struct Tables<T>(PhantomData<T>);
-    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Tables<T> {
-        type Value = Vec<T>;
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("a table, or an array of tables")
-        }
-
-        fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Vec<T>, A::Error> {
-            Ok(vec![T::deserialize(de::value::MapAccessDeserializer::new(table))?])
-        }
-
-        fn visit_seq<A: de::SeqAccess<'de>>(self, tables: A) -> Result<Vec<T>, A::Error> {
-            Vec::deserialize(de::value::SeqAccessDeserializer::new(tables))
-        }
-    }
-    input.deserialize_any(Tables(PhantomData))
 }
 
 /// CPU numbers: `0-3,8`, or in a file also `[0, 1, 2, 3, 8]`.
@@ -190,18 +161,14 @@ impl FromStr for Cpus {
     }
 }
 
+/// A bare number is refused: `cpus = 4` would be read as a count by some.
 impl<'de> Deserialize<'de> for Cpus {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected CPUs, such as \"0-3,8\" or [0, 1]")]
-        enum Written {
-            Text(String),
-            List(Vec<usize>),
-        }
-        match Written::deserialize(input)? {
-            Written::Text(text) => text.parse().map_err(D::Error::custom),
-            Written::List(cpus) if cpus.is_empty() => Err(D::Error::custom("expected a CPU")),
-            Written::List(cpus) => Ok(Cpus(cpus)),
-        }
+        let text = match toml::Value::deserialize(input)? {
+            toml::Value::String(text) => text,
+            toml::Value::Array(cpus) if !cpus.is_empty() => itertools::join(cpus, ","),
+            _ => return Err(D::Error::custom("expected CPUs, such as \"0-3,8\" or [0, 1]")),
+        };
+        text.parse().map_err(D::Error::custom)
     }
 }

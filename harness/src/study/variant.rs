@@ -22,13 +22,6 @@ pub struct Variant {
     pub custom: Option<usize>,
 }
 
-impl Variant {
-    /// Whether others are compared with it.
-    pub fn is_reference(&self) -> bool {
-        matches!(self.part, Part::Baseline | Part::Unchecked)
-    }
-}
-
 /// A plan's `[variant.NAME]` table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

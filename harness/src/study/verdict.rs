@@ -8,16 +8,16 @@ use serde::Serialize;
 /// Stolen time that is in nearly every run is blamed for a wide interval from this share up.
 const STOLEN_SHARE: f64 = 0.01;
 
-/// Where a ratio's interval lies against the budget, from the best to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// All of it is at or below the budget.
-    Within,
-    /// It holds the budget.
-    Inconclusive,
-    /// All of it is above the budget.
-    Over,
+protoll_kernels::named! {
+    /// Where a ratio's interval lies against the budget, from the best to the worst.
+    Verdict, "verdict" {
+        /// All of it is at or below the budget.
+        Within = "within",
+        /// It holds the budget.
+        Inconclusive = "inconclusive",
+        /// All of it is above the budget.
+        Over = "over",
+    }
 }
 
 /// Why a verdict is not the one that the typical step alone would give.
@@ -57,15 +57,6 @@ impl Verdict {
     /// Within needs both figures, and over needs either.
     pub(crate) fn judge_both([typical, total]: [Estimate; 2], percent: f64) -> Verdict {
         Verdict::judge(typical, percent).max(Verdict::judge(total, percent))
-    }
-
-    /// The word for it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Verdict::Within => "within",
-            Verdict::Over => "over",
-            Verdict::Inconclusive => "inconclusive",
-        }
     }
 }
 

@@ -1,14 +1,14 @@
 //! Doing one run of a study for real: finding the code behind its names, and timing it.
 
 use super::plan::MATRIX_LIMIT;
-use super::runner::{Failure, Run};
+use super::runner::Run;
 use super::task::Task;
 use super::variant::{Code, Custom, Own, Variant, built_in};
 use super::{Cell, Plan, Program, Spin, Study};
 use anyhow::{Context, Result, anyhow, ensure};
 use protoll_core::source::MAX_BYTES;
 use protoll_kernels::{self as kernels, Check, Config, Definition, Language, Part};
-use protoll_kernels::{Specification, Stepper, Subject, Topology, Usage};
+use protoll_kernels::{Error::Failed, Specification, Stepper, Subject, Topology, Usage};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -39,7 +39,7 @@ pub struct OwnCode {
     pub events: Box<dyn Fn(&Case) -> u64>,
 }
 
-pub type SetUp = dyn Fn(&Case) -> Box<dyn Stepper> + Send + Sync;
+pub type SetUp = dyn Fn(&Case) -> Stepper + Send + Sync;
 
 /// What to set a [`Workload`](crate::Workload) up as.
 #[derive(Clone, Debug)]
@@ -122,9 +122,11 @@ impl Request {
     fn run_built_in(&self, catalog: &Catalog) -> Result<(Run, Vec<usize>)> {
         let variants = self.variants.iter().map(|name| self.definition(name, catalog));
         let variants: Vec<_> = variants.collect::<Result<_>>()?;
-        let (outcome, samples) = kernels::measure(&self.config()?, &variants).map_err(classify)?;
-        let wrong = || Failure("its answer was wrong, so its time is not a sample".into());
-        ensure!(outcome.verified, wrong());
+        let (outcome, samples) = kernels::measure(&self.config()?, &variants)?;
+        ensure!(
+            outcome.verified,
+            Failed("its answer was wrong, so its time is not a sample".into())
+        );
         let run = Run {
             samples,
             usage: Some(outcome.usage),
@@ -168,8 +170,7 @@ impl Request {
         };
         let subjects: Vec<_> = self.variants.iter().map(subject).collect();
         let steps = self.rounds.context("the run has not been given its steps")?;
-        let (mut samples, usage) =
-            kernels::run_own(&subjects, steps, self.seed, self.deadline).map_err(classify)?;
+        let (mut samples, usage) = kernels::run_own(&subjects, steps, self.seed, self.deadline)?;
         let events = (code.events)(&baseline).saturating_mul(steps);
         samples.iter_mut().for_each(|sample| sample.actions = events);
         Ok(Run { samples, usage: Some(usage), ..Run::default() })
@@ -236,13 +237,6 @@ fn not_here(noun: &str, name: &str) -> anyhow::Error {
     )
 }
 
-fn classify(error: kernels::Error) -> anyhow::Error {
-    match error {
-        kernels::Error::Invalid(_) => anyhow::Error::new(error),
-        _ => Failure(error.to_string()).into(),
-    }
-}
-
 /// For each CPU, how long the host of this virtual machine has kept it from running.
 fn stolen() -> Option<Vec<(usize, Duration)>> {
     /// The unit of `/proc/stat`.
@@ -287,7 +281,7 @@ pub fn check_runnable(study: &Study, catalog: &Catalog) -> Result<()> {
         }
         let config = request.config()?;
         for name in task.names() {
-            let admitted = config.validate_as(&request.definition(name, catalog)?);
+            let admitted = config.validate(&request.definition(name, catalog)?);
             admitted.with_context(|| format!("cannot run `{cell}` as {name}"))?;
         }
     }

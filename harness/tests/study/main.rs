@@ -64,7 +64,7 @@ fn bad_input_exits_2_before_any_work() {
         ("--cores 16", "needs --dry-run"),
         ("--shard 0/2", "from 1"),
         ("--protocols relay", "only for idle, solo and grain"),
-        ("--out tiny.toml/study", "cannot create tiny.toml/study"),
+        ("--out tiny.toml/study", "create directory `tiny.toml/study`"),
         ("--resume", "no unfinished study"),
         ("--resume --out nowhere", "holds no study"),
         ("--workloads solo --classes W", "--classes would have no effect"),

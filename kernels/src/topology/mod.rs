@@ -104,8 +104,9 @@ impl Topology {
         self.cores
     }
 
-    /// Keeps only these CPUs, all of which must be present.
-    pub fn restrict(&self, ids: &[usize]) -> Result<Topology, Error> {
+    /// Keeps only the CPUs `ids`, if any are given, all of which must be present. With `spread`, threads
+    /// then go to each socket in turn, and within it to each NUMA node or shared cache in turn.
+    pub fn choose(&self, ids: Option<&[usize]>, spread: bool) -> Result<Topology, Error> {
         let find = |id: &usize| {
             self.cpus.iter().copied().find(|cpu| cpu.id == *id).ok_or_else(|| {
                 let present: Vec<String> = self.cpus.iter().map(|cpu| cpu.id.to_string()).collect();
@@ -116,14 +117,11 @@ impl Topology {
                 ))
             })
         };
-        let kept = Topology::new(ids.iter().map(find).collect::<Result<Vec<_>, _>>()?)?;
-        Ok(Topology { cores: kept.cores.min(self.cores), ..kept })
-    }
-
-    /// Keeps only the CPUs `ids`, if any are given. With `spread`, threads then go to each socket in
-    /// turn, and within it to each NUMA node or shared cache in turn.
-    pub fn choose(&self, ids: Option<&[usize]>, spread: bool) -> Result<Topology, Error> {
-        let mut chosen = ids.map_or_else(|| Ok(self.clone()), |ids| self.restrict(ids))?;
+        let mut chosen = match ids {
+            Some(ids) => Topology::new(ids.iter().map(find).collect::<Result<Vec<_>, _>>()?)?,
+            None => self.clone(),
+        };
+        chosen.cores = chosen.cores.min(self.cores);
         if spread {
             let (mut in_cache, mut in_socket) = (counter(), counter());
             let by_cache = |cpu: &Cpu| (Reverse(cpu.speed), in_cache((cpu.node, cpu.cache)));

@@ -158,24 +158,21 @@ fn a_thread_that_a_monitor_starts_is_not_pinned() {
 }
 
 /// Its fifth step does this, and gives it as the answer.
-struct Fifth(u32, fn() -> bool, bool);
-
-impl Stepper for Fifth {
-    fn step(&mut self) {
-        self.0 += 1;
-        self.2 = self.0 != 5 || self.1();
-    }
-
-    fn verify(&mut self) -> bool {
-        self.2
-    }
+fn on_fifth_step(fifth: fn() -> bool) -> Stepper {
+    let mut steps = 0;
+    Box::new(move |stop_clock| {
+        steps += 1;
+        let answer = steps != 5 || fifth();
+        stop_clock();
+        answer
+    })
 }
 
 #[test]
 fn a_step_that_fails_is_named_whichever_turn_it_has() {
     let subject = |name: &str, fifth: fn() -> bool| Subject {
         name: name.into(),
-        set_up: Arc::new(move || Box::new(Fifth(0, fifth, false))),
+        set_up: Arc::new(move || on_fifth_step(fifth)),
         waste: None,
     };
     let sound = subject("sound", || true);

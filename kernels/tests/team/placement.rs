@@ -82,11 +82,11 @@ fn fast_cores_come_before_efficient_ones_and_both_before_siblings() {
 #[test]
 fn a_mask_makes_a_lone_sibling_a_core() {
     let machine = topology(8, |id| (0, id / 2, 1));
-    let masked = machine.restrict(&[7, 3, 2, 3]).unwrap();
+    let masked = machine.choose(Some(&[7, 3, 2, 3]), false).unwrap();
     assert_eq!((masked.cores(), masked.place(4).cpus), (2, vec![2, 7, 3, 2]));
-    let refusal = machine.restrict(&[8]).unwrap_err().to_string();
+    let refusal = machine.choose(Some(&[8]), false).unwrap_err().to_string();
     assert!(refusal.contains("CPU 8 is not available") && refusal.contains("taskset"));
-    assert!(machine.restrict(&[]).is_err());
+    assert!(machine.choose(Some(&[]), false).is_err());
 }
 
 #[test]

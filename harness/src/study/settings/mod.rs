@@ -9,16 +9,17 @@ pub use resolve::MOST_THREADS;
 pub(super) use resolve::default_threads;
 
 use super::plan::MATRIX_LIMIT;
-use super::values::{Allowance, Cpus, Grain, Percent, Seconds, Spin, Threads, tables};
+use super::values::{Allowance, Cpus, Grain, Percent, Seconds, Spin, Threads};
 use super::variant::{Custom, Own, check_names};
 use super::workloads::Catalog;
 use super::{FORMAT, Method, Metric, Placement, Plan, Program, mistakes};
 use crate::io;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use protoll_kernels::{Class, Config, Shape};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use toml::de::{DeTable, DeValue};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("quick", include_str!("../plans/quick.toml")),
@@ -26,6 +27,10 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("micro", include_str!("../plans/micro.toml")),
     ("monitors", include_str!("../plans/monitors.toml")),
 ];
+
+/// The keys that a `[[matrix]]` table cannot have.
+const WHOLE_PLAN: &str =
+    "name format budget budgets command seed cpus placement variant own matrix";
 
 /// The keys of a plan file or of one of its `[[matrix]]` tables. Some are also flags.
 #[derive(Clone, Default, Deserialize, clap::Args)]
@@ -106,14 +111,12 @@ pub struct Settings {
     #[arg(skip)]
     budgets: BTreeMap<Metric, Percent>,
     #[arg(skip)]
-    #[serde(deserialize_with = "tables")]
     command: Vec<Program>,
     #[arg(skip)]
     variant: BTreeMap<String, Custom>,
     #[arg(skip)]
     own: BTreeMap<String, Own>,
     #[arg(skip)]
-    #[serde(deserialize_with = "tables")]
     matrix: Vec<Settings>,
     /// The name and text of its file, to show where a mistake is.
     #[arg(skip)]
@@ -201,44 +204,34 @@ impl Settings {
     }
 
     fn parse(file: &str, text: &str) -> Result<Settings> {
-        /// A newer format may have any keys, so its number is read first and alone.
-        #[derive(Deserialize)]
-        struct Header {
-            format: Option<u32>,
-        }
         let located = |error: toml::de::Error| {
             let offset = error.span().map_or(0, |span| span.start);
             mistakes::at(file, text, offset, &mistakes::suggest(error.message()))
         };
         ensure!(!text.trim().is_empty(), "{file} is empty: expected a plan");
-        let header: Header = toml::from_str(text).map_err(located)?;
-        super::check_format(header.format.unwrap_or(FORMAT), file)?;
-        let mut settings: Settings = toml::from_str(text).map_err(located)?;
-        let tables = settings.matrix.len();
-        ensure!(
-            tables <= MATRIX_LIMIT,
-            "{file} has more matrices than the limit of {MATRIX_LIMIT}"
-        );
-        for inner in &settings.matrix {
-            let misplaced = [
-                ("name", inner.name.is_some()),
-                ("format", inner.format.is_some()),
-                ("budget", inner.budget.is_some()),
-                ("budgets", !inner.budgets.is_empty()),
-                ("command", !inner.command.is_empty()),
-                ("seed", inner.seed.is_some()),
-                ("cpus", inner.cpus.is_some()),
-                ("placement", inner.placement.is_some()),
-                ("variant", !inner.variant.is_empty()),
-                ("own", !inner.own.is_empty()),
-                ("matrix", !inner.matrix.is_empty()),
-            ];
-            if let Some((key, _)) = misplaced.iter().find(|(_, present)| *present) {
-                let error =
-                    anyhow!("`{key}` is for the whole plan: put it above the first [[matrix]]");
-                return Err(mistakes::locate(file, text, text.find("[matrix").unwrap_or(0), error));
+        let mut keys = DeTable::parse(text).map_err(located)?;
+        // A newer format may have any keys, so its number is read first and alone.
+        let format = keys.get_ref().get("format").and_then(|it| it.get_ref().as_integer());
+        let format = format.and_then(|it| u32::from_str_radix(it.as_str(), it.radix()).ok());
+        super::check_format(format.unwrap_or(FORMAT), file)?;
+        // A single `[matrix]` is read as `[[matrix]]`.
+        for (key, value) in keys.get_mut().iter_mut() {
+            if matches!(&**key.get_ref(), "matrix" | "command") && value.get_ref().is_table() {
+                *value.get_mut() = DeValue::Array([value.clone()].into_iter().collect());
             }
         }
+        let tables = keys.get_ref().get("matrix").and_then(|it| it.get_ref().as_array());
+        let is_few = tables.is_none_or(|tables| tables.len() <= MATRIX_LIMIT);
+        ensure!(is_few, "{file} has more matrices than the limit of {MATRIX_LIMIT}");
+        let tables = tables.into_iter().flatten().filter_map(|it| it.get_ref().as_table());
+        let mut inner = tables.flat_map(|table| table.keys());
+        if let Some(key) = inner.find(|key| WHOLE_PLAN.split(' ').any(|it| it == key.get_ref())) {
+            let advice =
+                format!("`{key}` is for the whole plan: put it above the first [[matrix]]");
+            return Err(mistakes::at(file, text, key.span().start, &advice));
+        }
+        let mut settings =
+            Settings::deserialize(toml::Deserializer::from(keys)).map_err(located)?;
         let stem = Path::new(file).file_stem().filter(|&stem| stem != "-");
         settings.name.get_or_insert(stem.map_or("study".into(), |stem| stem.display().to_string()));
         Ok(Settings { source: Some((file.to_owned(), text.to_owned())), ..settings })

@@ -23,7 +23,7 @@ impl Settings {
             let is_same = |other: anyhow::Error| other.to_string() == error.to_string();
             match &self.source {
                 Some((file, text)) if self.fill(&Settings::default()).is_err_and(is_same) => {
-                    mistakes::locate(file, text, 0, error)
+                    mistakes::locate(file, text, error)
                 }
                 _ => error,
             }

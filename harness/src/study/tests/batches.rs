@@ -49,7 +49,7 @@ impl Runner for Stepping {
 
     fn run(&mut self, task: &Task, variants: &[&Variant], _: u64) -> Result<Run> {
         let steps = task.rounds.unwrap();
-        ensure!(self.0 < task.deadline(variants).as_secs_f64(), Failure("stuck".into()));
+        ensure!(self.0 < task.deadline(variants).as_secs_f64(), Failed("stuck".into()));
         self.1 = (steps, task.deadline(variants));
         let mut sample = protoll_kernels::Sample::whole(self.0 * steps as f64, 0);
         (sample.steps, sample.step_seconds) = (steps, self.0);

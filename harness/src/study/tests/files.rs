@@ -40,7 +40,7 @@ fn a_wrong_answer_is_a_failure_and_no_sample() {
     let dir = tempfile::tempdir().unwrap();
     unmeasured(&format!("{SMALL}\nmethod = 'whole'")).save(dir.path()).unwrap();
     let error = resume(dir.path(), &mut Mock { runs: 0, wrong_at: Some(4) }).unwrap_err();
-    assert!(error.is::<Failure>() && format!("{error:#}").contains("cg S star k=2"), "{error:#}");
+    assert!(is_failure(&error) && format!("{error:#}").contains("cg S star k=2"), "{error:#}");
     assert_eq!(Study::open(dir.path()).unwrap().samples.len(), 3);
 }
 

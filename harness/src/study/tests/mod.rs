@@ -9,6 +9,7 @@ mod verdicts;
 use super::runner::{Run, Runner, Started};
 use super::variant::Variant;
 use super::*;
+use protoll_kernels::Error::Failed;
 use std::{fs, path::Path};
 
 /// Runs take 10 ms of wall time. `monitored` is 3% slower, and the noise follows from the seed.
@@ -25,7 +26,7 @@ impl Runner for Mock {
 
     fn run(&mut self, _: &Task, variants: &[&Variant], seed: u64) -> Result<Run> {
         self.runs += 1;
-        ensure!(self.wrong_at != Some(self.runs), Failure("its answer was wrong".into()));
+        ensure!(self.wrong_at != Some(self.runs), Failed("its answer was wrong".into()));
         let mut rng = fastrand::Rng::with_seed(seed);
         let part = |variant: &&Variant| {
             let cost = if variant.name == "monitored" { 1.03 } else { 1.0 };

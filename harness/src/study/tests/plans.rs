@@ -97,7 +97,10 @@ fn a_bad_plan_is_refused_with_its_cause() {
         ("[[matrix]]\nclases = []", "unknown field `clases`"),
         ("name = 'é'\nclasses = ['W', 'Z']", "test.toml:2:"),
         ("\r\n", "is empty"),
-        ("method = 'both'", "`interleaved` or `whole`"),
+        ("method = 'both'", "expected one of interleaved, whole"),
+        ("cpus = []", "expected CPUs"),
+        ("cpus = 4", "expected CPUs"),
+        ("cpus = [0, -1]", "is not a CPU"),
         ("threads = [0]", "from 1"),
         ("threads = [1025]", "limit of 1024"),
         ("threads = []", "`threads` is empty"),
@@ -136,6 +139,12 @@ fn a_bad_plan_is_refused_with_its_cause() {
 fn units_and_a_single_table_mean_what_they_say() {
     let typed = plan("budget = '2.5%'\n[matrix]\nseconds = '1m 5s'\ndeadline = '500ms'");
     assert_eq!(typed, plan("budget = 2.5\n[[matrix]]\nseconds = 65\ndeadline = 0.5"));
+}
+
+#[test]
+fn names_are_read_in_any_letter_case_and_cpus_in_either_form() {
+    let typed = plan("threads = [1]\nplacement = 'Spread'\nbudgets = { CPU = 9 }\ncpus = '0-1'");
+    assert_eq!(typed, plan("threads = [1]\nplacement = 'spread'\nbudgets.cpu = 9\ncpus = [1, 0]"));
 }
 
 #[test]

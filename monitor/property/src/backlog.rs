@@ -140,7 +140,9 @@ impl<Role: Clone + Eq + Hash, T: Remembered> Backlogs<Role, T> {
             backlog.forgotten -= 1;
             return Err(backlog.limit);
         }
-        backlog.kept.pop_front().inspect(|message| self.bytes -= message.bytes()).ok_or(UNSENT)
+        let message = backlog.kept.pop_front().ok_or(UNSENT)?;
+        self.bytes -= if self.bytes > 0 { message.bytes() } else { 0 };
+        Ok(message)
     }
 
     /// The messages that are remembered.

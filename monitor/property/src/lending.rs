@@ -42,7 +42,18 @@ impl<'a> OwnAction<'a> {
     }
 }
 
-/// Where a monitor's shares leave their state for it.
+/// The thread of an event that may make it wait for a lock, or end such a wait.
+#[inline(always)]
+pub(super) fn locker<'e>(op: &'e Op<'_>) -> Option<&'e str> {
+    match op {
+        Op::Request { by, .. } | Op::Acquire { by, .. } | Op::Release { by, .. } => Some(by),
+        Op::Wait { by, .. } | Op::Notify { by, .. } => Some(by),
+        _ => None,
+    }
+}
+
+/// Where a monitor's shares are left for it. A share takes its own address out first, or the two
+/// would keep each other alive.
 pub(super) struct Returns<T>(Arc<Mutex<Vec<T>>>);
 
 impl<T> Returns<T> {
@@ -51,8 +62,8 @@ impl<T> Returns<T> {
         Returns(self.0.clone())
     }
 
-    pub fn leave(&self, state: T) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(state);
+    pub fn leave(&self, share: T) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(share);
     }
 
     pub fn take(&self) -> Option<T> {

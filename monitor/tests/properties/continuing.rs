@@ -1,6 +1,7 @@
 //! `Policy::Continue`: each monitor reports a fault once, is not misled by it, and finds the next.
 
-use crate::live::{attach, custom, ltl};
+use crate::custom::custom;
+use crate::live::{attach, ltl};
 use protoll_monitor::property::{hml::Hml, lock_order::LockOrderMonitor, timed::Effect};
 use protoll_monitor::sync::{Condvar, Mutex};
 use protoll_monitor::trace::{Event, Op};

@@ -1,6 +1,7 @@
 //! Sessions whose checkers are divided among the roles, against the same sessions under one lock.
 
-use crate::live::{custom, ltl};
+use crate::custom::custom;
+use crate::live::ltl;
 use crate::memory::allocations_when_warm;
 use fastrand::Rng;
 use protoll_monitor::property::{hml::Hml, ltl::Ltl};

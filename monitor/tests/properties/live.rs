@@ -1,5 +1,6 @@
 //! Checkers in live sessions: inline and outline, under each policy, and against replayed traces.
 
+use crate::custom::custom;
 use crate::memory::allocations_when_warm;
 use crate::{judge, read_trace};
 use fastrand::Rng;
@@ -22,33 +23,6 @@ pub fn attach(
     checker: impl Checker + 'static,
 ) -> SessionBuilder {
     if inline { builder.inline(checker) } else { builder.outline(checker) }
-}
-
-/// A user's own checker, which cannot look ahead.
-struct Custom<F>(F);
-
-impl<F: FnMut(&Event<'_>) -> ControlFlow<Verdict> + Send> Checker for Custom<F> {
-    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        self.0(event)
-    }
-
-    fn verdict(&self) -> Verdict {
-        Verdict::Satisfied
-    }
-
-    fn finish(&mut self) -> Verdict {
-        Verdict::Satisfied
-    }
-
-    fn explain(&self) -> String {
-        "custom".to_owned()
-    }
-}
-
-pub fn custom(
-    step: impl FnMut(&Event<'_>) -> ControlFlow<Verdict> + Send + 'static,
-) -> Box<dyn Checker> {
-    Box::new(Custom(step))
 }
 
 #[test]

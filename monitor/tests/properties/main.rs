@@ -2,6 +2,8 @@
 
 mod cases;
 mod continuing;
+#[path = "../support/custom.rs"]
+mod custom;
 mod divided;
 mod examples;
 mod finishing;

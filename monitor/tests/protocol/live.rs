@@ -1,5 +1,6 @@
 //! Random conversations, judged live and from a trace, on both engines, in both orders.
 
+use crate::custom::custom;
 use crate::random_conversations::{Action, BUFFERED, Msg, RENDEZVOUS, Script};
 use fastrand::Rng;
 use protoll_monitor::trace::{Event, Op};
@@ -8,7 +9,7 @@ use protoll_monitor::{
     SessionBuilder, TryRecvError, Verdict,
 };
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc;
 use std::task::{Context, Poll, Waker};
 use std::{collections::BTreeMap, fs, pin::pin, thread, time::Duration};
 
@@ -168,28 +169,6 @@ fn all_ways_to_judge_agree_in_causal_order() {
     compare("causal");
 }
 
-/// Keeps the events that the protocol lets through, in the order in which they take effect.
-struct Log(Arc<Mutex<Vec<Event<'static>>>>);
-
-impl Checker for Log {
-    fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
-        self.0.lock().unwrap().push(event.clone().into_owned());
-        ControlFlow::Continue(())
-    }
-
-    fn verdict(&self) -> Verdict {
-        Verdict::Satisfied
-    }
-
-    fn finish(&mut self) -> Verdict {
-        Verdict::Satisfied
-    }
-
-    fn explain(&self) -> String {
-        "a log allows everything".into()
-    }
-}
-
 #[test]
 fn racing_threads_get_nothing_past_the_compiled_engine() {
     let mut taken = 0;
@@ -198,8 +177,13 @@ fn racing_threads_get_nothing_past_the_compiled_engine() {
         let script = Script::new(rng);
         let text = format!("{} {}", ["", "causal"][seed as usize % 2], script.text);
         let protocol = Protocol::parse(&text).unwrap();
-        let log = Arc::default();
-        let stage = Stage::new(Session::builder(&protocol).inline(Log(Arc::clone(&log))));
+        // The events that the protocol lets through, in the order in which they take effect.
+        let (events, log) = mpsc::channel();
+        let logger = custom(move |event| {
+            _ = events.send(event.clone().into_owned());
+            ControlFlow::Continue(())
+        });
+        let stage = Stage::new(Session::builder(&protocol).inline(logger));
         if stage.session.engine() != Some(Engine::Compiled) {
             continue;
         }
@@ -221,7 +205,7 @@ fn racing_threads_get_nothing_past_the_compiled_engine() {
             taken += threads.map(|thread| thread.join().unwrap()).iter().sum::<usize>();
         });
         let mut replay = protocol.monitor().reference_engine().build().unwrap();
-        log.lock().unwrap().iter().for_each(|event| _ = replay.step(event));
+        log.try_iter().for_each(|event| _ = replay.step(&event));
         assert_ne!(replay.verdict(), Verdict::Violated, "{text}\n{}", replay.explain());
         let may_end = replay.verdict() == Verdict::Satisfied;
         assert_eq!(stage.session.finish().is_ok(), may_end, "{text}");

@@ -2,6 +2,8 @@
 
 mod cases;
 mod conversations;
+#[path = "../support/custom.rs"]
+mod custom;
 mod engines;
 mod growth;
 mod language;

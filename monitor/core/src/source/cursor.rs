@@ -76,6 +76,11 @@ impl<'s> Cursor<'s> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
+    /// As [`Cursor::expect`], where an error says in other words what was `expected`.
+    pub fn expect_as(&mut self, token: &str, expected: &str) -> Result<(), SourceError> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(expected)) }
+    }
+
     /// Takes a token whose first character passes `first` and whose others pass `more`.
     pub fn token(
         &mut self,

@@ -29,6 +29,17 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(shown).collect::<String>().into()
 }
 
+/// The first `most` characters of `shown`, and `…` if it has more. The rest is never formatted, so
+/// a term that shares its parts cannot take exponential time.
+pub fn cut(shown: impl fmt::Display, most: usize) -> String {
+    let mut bytes = vec![0; 4 * (most + 1)];
+    let mut room = &mut bytes[..];
+    let _ = std::io::Write::write_fmt(&mut room, format_args!("{shown}"));
+    let unused = room.len();
+    let text = String::from_utf8_lossy(&bytes[..bytes.len() - unused]);
+    if text.chars().count() > most { format!("{text:.most$}…") } else { text.into() }
+}
+
 /// A stretch of a [`Source`], in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {

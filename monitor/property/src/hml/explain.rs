@@ -3,9 +3,9 @@
 use super::expr::Scope;
 use super::rewrite::{self, Fit, State, Tracer};
 use super::script::{Act, ActKind, Action, NO, NodeId, Script, Slots, YES};
-use super::term::Term;
+use super::term::{ALL, Term};
 use super::watch::{Ended, Step, UNNUMBERED, Watch};
-use crate::source::{Span, printable};
+use crate::source::{self, Span, printable};
 use crate::trace::Event;
 use itertools::Itertools;
 
@@ -179,7 +179,7 @@ fn history(script: &Script, watch: &Watch) -> String {
 
 /// An event in the notation of patterns.
 fn act(script: &Script, own: &Term, Act { kind, peer, body, .. }: &Act) -> String {
-    let entry = || match body.items().unwrap_or_default() {
+    let entry = || match body.terms() {
         [Term::Text(entry), args @ ..] => {
             cut(printable(&format!("{entry}({})", args.iter().format(", "))))
         }
@@ -188,7 +188,7 @@ fn act(script: &Script, own: &Term, Act { kind, peer, body, .. }: &Act) -> Strin
     match kind {
         ActKind::Send => format!("{own}:{peer} ! {}", cut(body.shown(&script.reads))),
         ActKind::Receive => format!("{own} ? {}", cut(body.shown(&script.reads))),
-        ActKind::Exit => format!("{own} ** {}", cut(body.to_term())),
+        ActKind::Exit => format!("{own} ** {}", cut(body.shown(&ALL))),
         ActKind::Fork => format!("{own} -> {peer}, {}", entry()),
         ActKind::Init => format!("{peer} <- {own}, {}", entry()),
     }
@@ -199,10 +199,6 @@ fn text(script: &Script, span: Span) -> String {
     cut(script.source.text()[span.range()].split_whitespace().join(" "))
 }
 
-fn cut(shown: impl ToString) -> String {
-    let text = shown.to_string();
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
+fn cut(shown: impl std::fmt::Display) -> String {
+    source::cut(shown, LONGEST)
 }

@@ -3,7 +3,7 @@
 //! A variable is a slot: its position among the variables in scope. So shadowing takes a new slot,
 //! and going back to an outer scope drops the slots above it.
 
-use super::term::{Array, Body, Parts, Term};
+use super::term::{Body, Term};
 use crate::limit::Limited;
 use itertools::Itertools;
 use protoll_core::value::{Arithmetic, Number};
@@ -45,12 +45,8 @@ impl Comparison {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Div,
-    Rem,
+    /// `Divide` is `/`, whose result is a float. The truncated two are `div` and `rem`, for integers.
+    Arithmetic(Arithmetic),
     And,
     Or,
 }
@@ -79,11 +75,8 @@ pub(super) struct Scope<'a> {
     outer: &'a [Term],
     /// The slot of the first variable in `bound`.
     base: usize,
-    /// `None` for one that is in `made`.
-    bound: SmallVec<[Option<&'a Term>; 6]>,
-    /// The values that are not one term of the event, such as the rest of a list, each with its
-    /// index in `bound`.
-    made: Vec<(usize, Term)>,
+    /// Owned if it is not one term of the event, as the rest of a list is not.
+    bound: SmallVec<[Cow<'a, Term>; 4]>,
     /// Whether a computed integer was past the limit, so that the `None` for it means nothing.
     has_overflowed: Cell<bool>,
 }
@@ -91,16 +84,12 @@ pub(super) struct Scope<'a> {
 impl<'a> Scope<'a> {
     #[inline]
     pub fn new(outer: &'a [Term], base: usize) -> Scope<'a> {
-        let has_overflowed = Cell::new(false);
-        Scope { outer, base, bound: SmallVec::new(), made: Vec::new(), has_overflowed }
+        Scope { outer, base, bound: SmallVec::new(), has_overflowed: Cell::new(false) }
     }
 
     #[inline]
     pub fn get(&self, slot: usize) -> &Term {
-        match slot.checked_sub(self.base) {
-            Some(index) => self.bound[index].unwrap_or_else(|| self.made(index)),
-            None => &self.outer[slot],
-        }
+        slot.checked_sub(self.base).map_or_else(|| &self.outer[slot], |index| &self.bound[index])
     }
 
     /// Fails if what has been matched and tested so far cannot be trusted.
@@ -109,15 +98,10 @@ impl<'a> Scope<'a> {
         if self.has_overflowed.get() { Err(&Number::DIGITS) } else { Ok(()) }
     }
 
-    #[cold]
-    fn made(&self, index: usize) -> &Term {
-        &self.made.iter().rfind(|made| made.0 == index).expect("it was bound").1
-    }
-
     /// Gives `value` to a new variable, which matches anything.
-    fn bind_made(&mut self, value: Term) -> bool {
-        self.made.push((self.bound.len(), value));
-        self.bound.push(None);
+    #[inline(always)]
+    fn bind(&mut self, value: Cow<'a, Term>) -> bool {
+        self.bound.push(value);
         true
     }
 
@@ -125,10 +109,7 @@ impl<'a> Scope<'a> {
     pub fn matches(&mut self, pattern: &Expr, term: &'a Term) -> bool {
         match pattern {
             Expr::Wildcard => true,
-            Expr::Bind => {
-                self.bound.push(Some(term));
-                true
-            }
+            Expr::Bind => self.bind(Cow::Borrowed(term)),
             Expr::Constant(constant) => constant == term,
             _ => self.matches_rarer(pattern, term),
         }
@@ -155,7 +136,7 @@ impl<'a> Scope<'a> {
     fn matches_list(&mut self, pattern: &Expr, items: &'a [Term]) -> bool {
         match pattern {
             Expr::Wildcard => true,
-            Expr::Bind => self.bind_made(Term::List(items.into())),
+            Expr::Bind => self.bind(Cow::Owned(Term::List(items.into()))),
             Expr::List(patterns, None) | Expr::Tuple(patterns) => self.matches_all(patterns, items),
             Expr::List(patterns, Some(tail)) => {
                 items.split_at_checked(patterns.len()).is_some_and(|(first, rest)| {
@@ -182,20 +163,18 @@ impl<'a> Scope<'a> {
 
     #[inline]
     pub fn matches_body(&mut self, pattern: &Expr, body: &'a Body) -> bool {
-        match (pattern, &body.parts) {
-            (Expr::Wildcard, _) => true,
-            (Expr::Tuple(patterns), _) => body.items().is_some_and(|items| {
-                let bound = self.bound.len();
+        let (items, bound) = (body.terms(), self.bound.len());
+        match pattern {
+            _ if let Some(term) = body.bare() => self.matches(pattern, term),
+            Expr::Wildcard => true,
+            Expr::Tuple(patterns) => {
                 self.matches_all(patterns, items)
-                    || body.array == Array::AfterLabel
+                    || body.has_label
+                        && body.is_array
                         && self.matches_spread(patterns, items, bound)
-            }),
-            (Expr::List(..), _) => {
-                body.array == Array::All
-                    && body.items().is_some_and(|items| self.matches_list(pattern, items))
             }
-            (_, Parts::Whole(term)) => self.matches(pattern, term),
-            (Expr::Bind, _) => self.bind_made(body.to_term()),
+            Expr::List(..) => !body.has_label && self.matches_list(pattern, items),
+            Expr::Bind => self.bind(Cow::Owned(Term::Tuple(items.into()))),
             // Anything else is a map, a number, a text or a thread's name.
             _ => false,
         }
@@ -262,16 +241,13 @@ impl<'a> Scope<'a> {
         let operation = match operator {
             Operator::And => return Some(Term::boolean(left.as_boolean()? & right.as_boolean()?)),
             Operator::Or => return Some(Term::boolean(left.as_boolean()? | right.as_boolean()?)),
-            Operator::Add => Arithmetic::Add,
-            Operator::Subtract => Arithmetic::Subtract,
-            Operator::Multiply => Arithmetic::Multiply,
-            Operator::Divide | Operator::Div => Arithmetic::TruncatedDivide,
-            Operator::Rem => Arithmetic::TruncatedRemainder,
+            Operator::Arithmetic(operation) => operation,
         };
         let (mut left, right) = (left.as_number()?, right.as_number()?);
-        match operator {
-            Operator::Div | Operator::Rem if left.is_float() || right.is_float() => return None,
-            Operator::Divide => left = Number::Float(left.to_f64()),
+        match operation {
+            Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply => {}
+            Arithmetic::Divide => left = Number::Float(left.to_f64()),
+            _ if left.is_float() || right.is_float() => return None,
             _ => {}
         }
         let result = left.apply(operation, &right);

@@ -1,8 +1,8 @@
 //! Turns each event into what its threads see, and keeps the messages in flight.
 
 use super::explain;
-use super::script::{Act, ActKind, Script};
-use super::share::{HmlShare, Lent};
+use super::script::{ActKind, Script, Seen};
+use super::share::HmlShare;
 use super::term::Body;
 use super::threads::{Stop, Threads};
 use super::watch::Ended;
@@ -35,7 +35,7 @@ pub struct HmlMonitor {
     /// From the first loan on, a receive shows its message, so no send is remembered.
     has_lent: bool,
     names: Names,
-    returns: Returns<Lent>,
+    returns: Returns<HmlShare>,
 }
 
 impl HmlMonitor {
@@ -57,39 +57,43 @@ impl HmlMonitor {
     fn apply(&mut self, event: &Event<'_>, is_skipped: bool) -> Result<(), Stop> {
         self.events += 1;
         let HmlMonitor { events, threads, messages, has_lent, names, .. } = self;
-        let act = |kind, peer, body| Act::new(kind, *events, peer, body);
-        let mut deliver =
-            |thread, act: &Act| if is_skipped { Ok(()) } else { threads.deliver(thread, act) };
+        let number = *events;
+        let mut deliver = |thread: &Name, kind, peer: &Name, body: &Body| {
+            if is_skipped {
+                Ok(())
+            } else {
+                threads.deliver(thread, Seen { kind, number, peer, body })
+            }
+        };
         match &event.op {
             Op::Send { from, to, label, value } | Op::Sync { from, to, label, value } => {
                 let channel @ Channel { from, to, .. } = &Channel::new(from, to, event, names);
                 let body = Body::message(label.as_deref(), value.as_deref(), names);
-                let sent = act(ActKind::Send, to, body);
-                deliver(from, &sent)?;
+                deliver(from, ActKind::Send, to, &body)?;
                 if matches!(event.op, Op::Sync { .. }) {
-                    deliver(to, &act(ActKind::Receive, from, sent.body))?;
+                    deliver(to, ActKind::Receive, from, &body)?;
                 } else if !*has_lent {
-                    messages.push(channel, sent.body, || threads.running.contains_key(to))?;
+                    messages.push(channel, body, || threads.running.contains_key(to))?;
                 }
             }
             Op::Recv { from, to } => {
                 let channel @ Channel { from, to, .. } = &Channel::new(from, to, event, names);
                 let oldest = messages.pop(channel);
-                match received(event, names).map_or(oldest, Ok) {
-                    Ok(body) => deliver(to, &act(ActKind::Receive, from, body))?,
-                    Err(limit) if threads.running.contains_key(to) => Err(limit)?,
-                    Err(_) => {}
+                match (&received(event, names), &oldest) {
+                    (Some(body), _) | (_, Ok(body)) => deliver(to, ActKind::Receive, from, body)?,
+                    (_, Err(limit)) if threads.running.contains_key(to) => Err(*limit)?,
+                    _ => {}
                 }
             }
             Op::Spawn { parent, child, entry, args } => {
                 let (parent, child) = (&names.get(parent), &names.get(child));
-                let fork = act(ActKind::Fork, child, Body::entry(entry.as_deref(), args, names));
-                deliver(parent, &fork)?;
-                threads.start(child, &act(ActKind::Init, parent, fork.body))?;
+                let body = &Body::entry(entry.as_deref(), args, names);
+                deliver(parent, ActKind::Fork, child, body)?;
+                threads.start(child, Seen { kind: ActKind::Init, number, peer: parent, body })?;
             }
             Op::Exit { by, reason } => {
                 let (by, label) = (&names.get(by), reason.is_none().then_some("normal"));
-                deliver(by, &act(ActKind::Exit, by, Body::message(label, reason.as_ref(), names)))?;
+                deliver(by, ActKind::Exit, by, &Body::message(label, reason.as_ref(), names))?;
                 threads.abandon(by);
             }
             _ => {}
@@ -101,8 +105,8 @@ impl HmlMonitor {
     /// copying monitors is slow and seldom needed.
     fn may_decide(&mut self, ends: &Channel, event: &Event<'_>) -> bool {
         let HmlMonitor { threads, messages, names, .. } = self;
-        let mut decides = |thread, kind, peer, body: &Body| {
-            threads.would_decide(thread, || Act::new(kind, 0, peer, body.clone()))
+        let mut decides = |thread, kind, peer: &Name, body: &Body| {
+            threads.would_decide(thread, Seen { kind, number: 0, peer, body })
         };
         let Channel { from, to, .. } = ends;
         match &event.op {
@@ -138,8 +142,7 @@ impl HmlMonitor {
     #[cold]
     fn stop(&mut self, stop: Stop, event: &Event<'_>) {
         self.decided = Some(match stop {
-            Stop::Past(limit) => Decided::past(limit, self.events),
-            Stop::Obstacle(why) => Decided::unknown(why, self.events),
+            Stop::Unknown(why) => Decided::unknown(why, self.events),
             Stop::No(watch) => {
                 let why = explain::violation(&self.threads.script, &watch, event);
                 Decided::new(Verdict::Violated, why)
@@ -222,7 +225,7 @@ impl Checker for HmlMonitor {
 
     fn overlook(&mut self, event: &Event<'_>) {
         if Decided::is_open(&mut self.decided)
-            && let Err(stop @ (Stop::Past(_) | Stop::Obstacle(_))) = self.apply(event, true)
+            && let Err(stop @ Stop::Unknown(_)) = self.apply(event, true)
         {
             self.stop(stop, event);
         }
@@ -239,12 +242,11 @@ impl Checker for HmlMonitor {
         (self.has_lent, self.messages) = (true, Backlogs::default());
         let thread = self.names.get(role);
         let watches = self.threads.running.remove(&thread).unwrap_or_default();
-        let lent = Lent { thread, watches, events: 0 };
-        Some(Box::new(HmlShare::new(&self.threads.script, lent, self.returns.address())))
+        Some(Box::new(HmlShare::new(&self.threads.script, thread, watches, self.returns.address())))
     }
 
     fn reunite(&mut self) {
-        while let Some(Lent { thread, watches, events }) = self.returns.take() {
+        while let Some(HmlShare { thread, watches, events, .. }) = self.returns.take() {
             self.events += events;
             if !watches.is_empty() {
                 self.threads.running.insert(thread, watches);

@@ -75,19 +75,43 @@ pub(super) fn step(
 }
 
 impl<W: Tracer> Rewrite<'_, W> {
-    /// Adds to `out` what the node `id` leaves after the event.
+    /// Adds to `out` what the node `id` leaves after the event. A modality is taken in place, which
+    /// spares most steps any recursion.
+    #[inline(always)]
     fn take(&mut self, id: NodeId, slots: &[Term], depth: usize, out: &mut State) -> Limited<()> {
         self.work.spend(1)?;
         let node = &self.script.nodes[id as usize];
-        let depth = depth + usize::from(!matches!(node, Node::Modal { .. }));
+        let Node::Modal { action, next, otherwise } = node else {
+            return self.take_compound(node, slots, depth + 1, out);
+        };
+        let scope = &mut Scope::new(slots, action.base);
+        let (fit, result) = if !action.bind(scope, self.own, self.act) {
+            (Fit::WrongShape, *otherwise)
+        } else if !action.allows(scope) {
+            (Fit::GuardFails(scope), *otherwise)
+        } else {
+            (Fit::Matches(scope), *next)
+        };
+        self.tracer.tries(action, fit, result);
+        if result != YES {
+            owe(self.script, result, scope, out);
+        }
+        scope.within_limits()
+    }
+
+    fn take_compound(
+        &mut self,
+        node: &Node,
+        slots: &[Term],
+        depth: usize,
+        out: &mut State,
+    ) -> Limited<()> {
         DEPTH.admit(depth)?;
         match node {
             Node::Verdict(false) => out.push(Clause::new()),
-            Node::Verdict(true) => {}
+            Node::Verdict(true) | Node::Modal { .. } => {}
             Node::And(parts) => {
-                for &part in parts {
-                    self.take(part, slots, depth, out)?;
-                }
+                parts.iter().try_for_each(|&part| self.take(part, slots, depth, out))?
             }
             Node::Or(parts) => {
                 conjoin_any(parts, out, self.work, |&part, out| self.take(part, slots, depth, out))?
@@ -95,19 +119,6 @@ impl<W: Tracer> Rewrite<'_, W> {
             Node::Max(body, name) => {
                 self.tracer.unfolds(*name);
                 self.take(*body, slots, depth, out)?;
-            }
-            Node::Modal { action, next, otherwise } => {
-                let scope = &mut Scope::new(slots, action.base);
-                let (fit, result) = if !action.bind(scope, self.own, self.act) {
-                    (Fit::WrongShape, *otherwise)
-                } else if !action.allows(scope) {
-                    (Fit::GuardFails(scope), *otherwise)
-                } else {
-                    (Fit::Matches(scope), *next)
-                };
-                self.tracer.tries(action, fit, result);
-                owe(self.script, result, scope, out);
-                scope.within_limits()?;
             }
         }
         Ok(())

@@ -1,17 +1,19 @@
 //! The monitors of one thread, while that thread steps them itself.
 
-use super::script::{Act, ActKind, Script};
+use super::script::{ActKind, Script, Seen};
 use super::term::Body;
 use super::walker::Walker;
 use super::watch::{UNNUMBERED, Watch};
-use crate::lending::{Direction, OwnAction, Returns};
+use crate::lending::{Direction, OwnAction, Returns, locker};
 use crate::name::{Name, Names};
 use crate::trace::{Event, Op};
 use protoll_core::Share;
 use std::sync::Arc;
 
 pub(super) struct HmlShare {
-    lent: Lent,
+    pub thread: Name,
+    pub watches: Vec<Watch>,
+    pub events: u64,
     /// Whether the monitors see the event that was prepared.
     is_seen: bool,
     /// For a thread with one monitor.
@@ -20,13 +22,7 @@ pub(super) struct HmlShare {
     unquoted: Arc<[Name]>,
     script: Arc<Script>,
     names: Names,
-    returns: Returns<Lent>,
-}
-
-pub(super) struct Lent {
-    pub thread: Name,
-    pub watches: Vec<Watch>,
-    pub events: u64,
+    returns: Returns<HmlShare>,
 }
 
 impl Share for HmlShare {
@@ -34,18 +30,10 @@ impl Share for HmlShare {
         self.is_seen = false;
         let Some(action) = OwnAction::of(event) else {
             // A monitor sees nothing of its thread's locking.
-            return matches!(
-                event.op,
-                Op::Request { .. }
-                    | Op::Acquire { .. }
-                    | Op::Release { .. }
-                    | Op::Drop { .. }
-                    | Op::Wait { .. }
-                    | Op::Notify { .. }
-            );
+            return locker(&event.op).is_some() || matches!(event.op, Op::Drop { .. });
         };
         let kind = match action.direction {
-            _ if self.lent.watches.is_empty() => return true,
+            _ if self.watches.is_empty() => return true,
             Direction::Close => return true,
             _ if self.unquoted.iter().any(|name| name.is(action.label.unwrap_or(""))) => {
                 return false;
@@ -59,7 +47,7 @@ impl Share for HmlShare {
     }
 
     fn commit(&mut self, _event: &Event<'_>) {
-        self.lent.events += 1;
+        self.events += 1;
         match &mut self.walker {
             _ if !self.is_seen => {}
             Some(walker) if walker.is_walking() => walker.commit(),
@@ -73,37 +61,52 @@ impl Share for HmlShare {
 
     fn give_back(mut self: Box<Self>) {
         self.stop_walking();
-        self.returns.leave(self.lent);
+        std::mem::take(&mut self.returns).leave(*self);
     }
 }
 
 impl HmlShare {
-    pub fn new(script: &Arc<Script>, lent: Lent, returns: Returns<Lent>) -> HmlShare {
-        let walker = if let [only] = &lent.watches[..] { Walker::new(script, only) } else { None };
+    pub fn new(
+        script: &Arc<Script>,
+        thread: Name,
+        watches: Vec<Watch>,
+        returns: Returns<Self>,
+    ) -> Self {
+        let walker = if let [only] = &watches[..] { Walker::new(script, only) } else { None };
         let (unquoted, script, names) = (script.unquoted.clone(), script.clone(), Names::default());
-        HmlShare { lent, is_seen: false, walker, unquoted, script, names, returns }
+        HmlShare {
+            thread,
+            watches,
+            events: 0,
+            is_seen: false,
+            walker,
+            unquoted,
+            script,
+            names,
+            returns,
+        }
     }
 
     #[inline(never)]
     fn prepare_rewriting(&mut self, kind: ActKind, action: &OwnAction<'_>) -> bool {
         self.stop_walking();
-        let body = Body::message(action.label, action.value, &mut self.names);
-        let act = &Act::new(kind, UNNUMBERED, &self.names.get(action.peer), body);
+        let body = &Body::message(action.label, action.value, &mut self.names);
+        let act = Seen { kind, number: UNNUMBERED, peer: &self.names.get(action.peer), body };
         let is_usual = |watch: &mut Watch| watch.prepare(&self.script, act) == Ok(false);
-        self.script.obstacle(act).is_none() && self.lent.watches.iter_mut().all(is_usual)
+        self.script.obstacle(act).is_none() && self.watches.iter_mut().all(is_usual)
     }
 
     #[inline(never)]
     fn commit_rewriting(&mut self) {
-        self.lent.watches.iter_mut().for_each(Watch::commit);
+        self.watches.iter_mut().for_each(Watch::commit);
         if let Some(walker) = &mut self.walker {
-            walker.take_over(&self.script, &self.lent.watches[0]);
+            walker.take_over(&self.script, &self.watches[0]);
         }
     }
 
     fn stop_walking(&mut self) {
         if let Some(walker) = &mut self.walker {
-            walker.hand_back(&self.script, &mut self.lent.watches[0]);
+            walker.hand_back(&self.script, &mut self.watches[0]);
         }
     }
 }
@@ -185,11 +188,10 @@ mod tests {
                 ended: Ended::default(),
             };
             let body = Body::entry(Some("w:run"), &[], &mut Names::default());
-            let init = Act::new(ActKind::Init, 1, &Name::new("p"), body);
-            assert!(threads.start(&own, &init).is_ok());
+            let init = Seen { kind: ActKind::Init, number: 1, peer: &Name::new("p"), body: &body };
+            assert!(threads.start(&own, init).is_ok());
             let watches = threads.running.remove(&own).unwrap();
-            let lent = || Lent { thread: own.clone(), watches: watches.clone(), events: 0 };
-            let share = || HmlShare::new(&script, lent(), Returns::default());
+            let share = || HmlShare::new(&script, own.clone(), watches.clone(), Returns::default());
             let (mut quick, mut plain) = (share(), HmlShare { walker: None, ..share() });
             let mut run = 0;
             for _ in 0..random.usize(..40) {
@@ -213,7 +215,7 @@ mod tests {
             }
             let [quick, plain] = [quick, plain].map(|mut share| {
                 share.stop_walking();
-                let watch = &share.lent.watches[0];
+                let watch = &share.watches[0];
                 format!("{:?}", (&watch.state, watch.steps, watch.history().collect::<Vec<_>>()))
             });
             assert_eq!(quick, plain, "seed {seed}: {text}");

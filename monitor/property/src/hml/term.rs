@@ -4,6 +4,7 @@
 
 use crate::backlog::Remembered;
 use crate::name::{Name, Names};
+use crate::source::is_word;
 use itertools::Itertools;
 use protoll_core::value::{Key, Number, Reads, TOO_LARGE, as_omitted};
 use serde_json::Value;
@@ -115,32 +116,36 @@ impl Term {
     }
 
     /// For a report: the term, with `_` for each part that is not read.
-    pub fn shown(&self, reads: Option<&Reads>) -> String {
-        match (self, reads) {
-            (_, Some(reads)) if reads.is_whole() => self.to_string(),
-            (Term::Tuple(items), Some(reads)) => format!("{{{}}}", shown_items(items, reads)),
-            (Term::Map(items), Some(reads)) => {
-                let pairs = items.chunks(2).filter_map(|pair| {
-                    let Term::Text(key) = &pair[0] else { return None };
-                    let reads = reads.part(&Key::Name(key.to_string().into()))?;
-                    Some(format!("{} => {}", pair[0], pair[1].shown(Some(reads))))
-                });
+    fn shown(&self, reads: Option<&Reads>) -> String {
+        let Some(reads) = reads else { return "_".to_owned() };
+        let items = |items| read_items(items, Some(reads)).map(|(it, reads)| it.shown(reads));
+        match self {
+            Term::Tuple(parts) => format!("{{{}}}", items(parts).format(", ")),
+            Term::List(parts) => format!("[{}]", items(parts).format(", ")),
+            Term::Map(pairs) => {
+                let pairs = read_pairs(pairs, reads)
+                    .map(|(pair, reads)| format!("{} => {}", pair[0], pair[1].shown(Some(reads))));
                 format!("#{{{}}}", pairs.format(", "))
             }
-            _ => "_".to_owned(),
+            Term::Text(name) if reads.is_whole() => {
+                let text = name.to_string();
+                let bare = text.starts_with(char::is_lowercase) && text.chars().all(is_word);
+                if bare { text } else { format!("'{}'", text.escape_debug()) }
+            }
+            _ => {
+                self.as_number().filter(|_| reads.is_whole()).map_or("_".into(), |n| n.to_string())
+            }
         }
     }
 
     /// What was left out of it although it is read, if anything was.
-    #[inline]
-    fn omission(&self, reads: &Reads) -> Option<&Name> {
-        match self {
-            Term::Omitted(what) => Some(what),
-            Term::Tuple(items) => omission_in(items, reads),
-            Term::Map(items) => items.chunks(2).find_map(|pair| {
-                let Term::Text(key) = &pair[0] else { return None };
-                pair[1].omission(key.with_text(|key| reads.part(&Key::Name(key.into())))?)
-            }),
+    fn omission(&self, reads: Option<&Reads>) -> Option<&Name> {
+        match (self, reads?) {
+            (Term::Omitted(what), _) => Some(what),
+            (Term::Tuple(items), _) => read_items(items, reads).find_map(|it| it.0.omission(it.1)),
+            (Term::Map(pairs), reads) => {
+                read_pairs(pairs, reads).find_map(|(pair, reads)| pair[1].omission(Some(reads)))
+            }
             _ => None,
         }
     }
@@ -176,16 +181,17 @@ impl Term {
     }
 }
 
-impl Remembered for Term {
-    fn bytes(&self) -> usize {
-        match self {
-            Term::Integer(_) | Term::Float(_) => 0,
-            Term::Wide(name) | Term::Text(name) | Term::Omitted(name) => name.bytes(),
-            Term::Tuple(items) | Term::Map(items) | Term::List(items) => {
-                size_of_val(&**items) + items.iter().map(Term::bytes).sum::<usize>()
-            }
+/// The memory that `terms` hold, beyond their own size.
+#[inline]
+fn bytes(terms: &[Term]) -> usize {
+    let held = |term: &Term| match term {
+        Term::Integer(_) | Term::Float(_) => 0,
+        Term::Wide(name) | Term::Text(name) | Term::Omitted(name) => name.bytes(),
+        Term::Tuple(items) | Term::Map(items) | Term::List(items) => {
+            size_of_val(&**items) + bytes(items)
         }
-    }
+    };
+    terms.iter().map(held).sum()
 }
 
 #[inline(never)]
@@ -195,182 +201,152 @@ fn all_same(left: &[Term], right: &[Term]) -> bool {
 
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Term::Integer(integer) => write!(f, "{integer}"),
-            Term::Wide(digits) => digits.fmt(f),
-            Term::Omitted(_) => f.write_str("_"),
-            Term::Float(bits) => write!(f, "{:?}", f64::from_bits(*bits)),
-            Term::Text(name) => {
-                let text = name.to_string();
-                let bare = text.starts_with(char::is_lowercase)
-                    && text.chars().all(crate::source::is_word);
-                if bare { f.write_str(&text) } else { write!(f, "'{}'", text.escape_debug()) }
-            }
-            Term::Tuple(items) => write!(f, "{{{}}}", items.iter().format(", ")),
-            Term::List(items) => write!(f, "[{}]", items.iter().format(", ")),
-            Term::Map(items) => {
-                let pairs = items.chunks(2).map(|pair| format!("{} => {}", pair[0], pair[1]));
-                write!(f, "#{{{}}}", pairs.format(", "))
-            }
-        }
+        f.write_str(&self.shown(Some(&ALL)))
     }
 }
 
-fn omission_in<'t>(items: &'t [Term], reads: &Reads) -> Option<&'t Name> {
-    (0..).zip(items).find_map(|(index, item)| item.omission(reads.part(&Key::Index(index))?))
+pub(super) static ALL: Reads = Reads::ALL;
+
+/// Each item of a tuple, with what is read of it.
+fn read_items<'t, 'r>(
+    items: &'t [Term],
+    reads: Option<&'r Reads>,
+) -> impl Iterator<Item = (&'t Term, Option<&'r Reads>)> {
+    items.iter().zip((0..).map(move |index| reads?.part(&Key::Index(index))))
 }
 
-fn shown_items(items: &[Term], reads: &Reads) -> String {
-    (0..).zip(items).map(|(index, item)| item.shown(reads.part(&Key::Index(index)))).join(", ")
+/// Each key and value of a map that is read, with what is read of it.
+fn read_pairs<'t, 'r>(
+    pairs: &'t [Term],
+    reads: &'r Reads,
+) -> impl Iterator<Item = (&'t [Term], &'r Reads)> {
+    pairs.chunks(2).filter_map(|pair| {
+        let Term::Text(key) = &pair[0] else { return None };
+        Some((pair, key.with_text(|key| reads.part(&Key::Name(key.into())))?))
+    })
 }
 
 /// A message, an exit reason, or an entry point and its arguments: one term.
+///
+/// Label `add` with `[1, 2]` is `{add, 1, 2}`; with `1`, `{add, 1}`; with nothing, `add`.
 #[derive(Clone, Debug)]
 pub(super) struct Body {
-    pub parts: Parts,
-    pub array: Array,
+    /// The label if it has one, and then the value or its items.
+    terms: Terms,
+    pub has_label: bool,
+    /// Whether the value was a JSON array, whose items can match a list pattern too.
+    pub is_array: bool,
 }
 
-/// Keeping a short outer tuple inline saves an allocation for each message.
+/// Keeping a few inline saves an allocation for each message. A `SmallVec` makes a step a sixth slower.
 #[derive(Clone, Debug)]
-pub(super) enum Parts {
-    Whole(Term),
-    Pair([Term; 2]),
-    Triple([Term; 3]),
-}
-
-/// Which items of a body's outer tuple were one JSON array, and so can match a list pattern.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Array {
-    #[default]
-    None,
-    All,
-    AfterLabel,
-    /// None, and the body has no label either.
-    Unlabelled,
+enum Terms {
+    One([Term; 1]),
+    Two([Term; 2]),
+    Three([Term; 3]),
+    Other(Arc<[Term]>),
 }
 
 impl Remembered for Body {
     fn bytes(&self) -> usize {
-        self.terms().iter().map(Term::bytes).sum()
+        let own = if let Terms::Other(terms) = &self.terms { size_of_val(&**terms) } else { 0 };
+        own + bytes(self.terms())
     }
 }
 
 impl Body {
-    /// Label `add` with `[1, 2]` is `{add, 1, 2}`; with `1`, `{add, 1}`; with nothing, `add`.
     #[inline(always)]
     pub fn message(label: Option<&str>, value: Option<&Value>, names: &mut Names) -> Body {
-        let (parts, array) = match (label.map(|label| Term::Text(names.get(label))), value) {
-            (None, Some(Value::Array(values))) => (Body::tuple(None, values, names), Array::All),
-            (label, Some(Value::Array(values))) => {
-                (Body::tuple(label, values, names), Array::AfterLabel)
-            }
-            (Some(label), Some(value)) => {
-                (Parts::Pair([label, Term::from_json(value, names)]), Array::None)
-            }
-            (Some(label), None) => (Parts::Whole(label), Array::None),
-            (None, value) => {
-                let whole = Term::from_json(value.unwrap_or(&Value::Null), names);
-                (Parts::Whole(whole), Array::Unlabelled)
-            }
+        let values = match value {
+            Some(Value::Array(values)) => values,
+            Some(value) => std::slice::from_ref(value),
+            None if label.is_some() => &[],
+            None => &[Value::Null],
         };
-        Body { parts, array }
+        let (label, is_array) =
+            (label.map(|it| Term::Text(names.get(it))), value.is_some_and(Value::is_array));
+        Body::new(label, values, is_array, |value| Term::from_json(value, names))
     }
 
     /// `{'module:function', Args…}`.
     pub fn entry(entry: Option<&str>, args: &[Value], names: &mut Names) -> Body {
         let entry = Term::Text(names.get(entry.unwrap_or_default()));
-        Body { parts: Body::tuple(Some(entry), args, names), array: Array::None }
+        Body {
+            has_label: false,
+            ..Body::new(Some(entry), args, true, |it| Term::from_json(it, names))
+        }
     }
 
-    fn tuple(head: Option<Term>, values: &[Value], names: &mut Names) -> Parts {
-        let mut term = |value| Term::from_json(value, names);
-        match (head, values) {
-            (Some(head), [only]) => Parts::Pair([head, term(only)]),
-            (Some(head), [first, second]) => Parts::Triple([head, term(first), term(second)]),
-            (None, [first, second]) => Parts::Pair([first, second].map(term)),
-            (None, [first, second, third]) => Parts::Triple([first, second, third].map(term)),
-            (head, _) => {
-                Parts::Whole(Term::Tuple(head.into_iter().chain(values.iter().map(term)).collect()))
-            }
-        }
+    #[inline(always)]
+    pub fn new<V>(
+        label: Option<Term>,
+        values: &[V],
+        is_array: bool,
+        mut term: impl FnMut(&V) -> Term,
+    ) -> Body {
+        let has_label = label.is_some();
+        let terms = match (label, values) {
+            (Some(label), []) => Terms::One([label]),
+            (Some(label), [only]) => Terms::Two([label, term(only)]),
+            (Some(label), [first, second]) => Terms::Three([label, term(first), term(second)]),
+            (None, [only]) => Terms::One([term(only)]),
+            (None, [first, second]) => Terms::Two([first, second].map(term)),
+            (None, [first, second, third]) => Terms::Three([first, second, third].map(term)),
+            (label, _) => Terms::Other(label.into_iter().chain(values.iter().map(term)).collect()),
+        };
+        Body { terms, has_label, is_array }
     }
 
     #[inline]
-    fn terms(&self) -> &[Term] {
-        match &self.parts {
-            Parts::Whole(term) => std::slice::from_ref(term),
-            Parts::Pair(items) => items,
-            Parts::Triple(items) => items,
+    pub fn terms(&self) -> &[Term] {
+        match &self.terms {
+            Terms::One(terms) => terms,
+            Terms::Two(terms) => terms,
+            Terms::Three(terms) => terms,
+            Terms::Other(terms) => terms,
         }
     }
 
-    /// The items, if it is a tuple.
+    /// The term that it is, unless that is a tuple.
     #[inline]
-    pub fn items(&self) -> Option<&[Term]> {
-        match &self.parts {
-            Parts::Whole(Term::Tuple(items)) => Some(items),
-            Parts::Whole(_) => None,
-            _ => Some(self.terms()),
-        }
+    pub fn bare(&self) -> Option<&Term> {
+        if let ([only], false) = (self.terms(), self.is_array) { Some(only) } else { None }
     }
 
-    /// The label of a message that has one.
     pub fn label(&self) -> Option<&Name> {
-        match (&self.parts, self.array) {
-            (Parts::Whole(Term::Text(label)), Array::None) => Some(label),
-            _ => Some(self.labelled()?.0),
+        if let ([Term::Text(it), ..], true) = (self.terms(), self.has_label) {
+            Some(it)
+        } else {
+            None
         }
     }
 
-    /// The label of a message that has a value too, and the items after it.
-    fn labelled(&self) -> Option<(&Name, &[Term])> {
-        match (self.array, self.items()?) {
-            (Array::None | Array::AfterLabel, [Term::Text(label), values @ ..]) => {
-                Some((label, values))
-            }
-            _ => None,
-        }
+    /// Each of its terms, with what is read of it.
+    fn read<'r>(&self, reads: &'r Reads) -> impl Iterator<Item = (&Term, Option<&'r Reads>)> {
+        let reads = self.label().map_or(reads.of(None), |it| it.with_text(|it| reads.of(Some(it))));
+        let (label, values) = self.terms().split_at(self.has_label.into());
+        let values = read_items(values, reads)
+            .map(move |(value, of_item)| (value, if self.is_array { of_item } else { reads }));
+        label.iter().map(|label| (label, Some(&ALL))).chain(values)
     }
 
     /// What was left out of it although it is read, if anything was.
     #[inline]
-    pub fn omission(&self, reads: &Reads) -> Option<Name> {
-        let is_plain = |term: &Term| matches!(term, Term::Integer(_) | Term::Text(_));
-        if self.terms().iter().all(is_plain) {
+    pub fn omission(&self, reads: &Reads) -> Option<&Name> {
+        if self.terms().iter().all(|term| matches!(term, Term::Integer(_) | Term::Text(_))) {
             return None;
         }
-        let Some((label, values)) = self.labelled() else {
-            return self.to_term().omission(reads.of(None)?).cloned();
-        };
-        let reads = label.with_text(|label| reads.of(Some(label)))?;
-        match values {
+        let is_whole_value = self.has_label && !self.is_array;
+        self.read(reads).find_map(|(term, reads)| match (term, *reads? == Reads::NOTHING) {
             // What was too large may have been an array. A lock is one item, whatever it holds.
-            [Term::Omitted(what)] if *reads == Reads::NOTHING && !what.is(TOO_LARGE) => None,
-            [value] if self.array == Array::None => value.omission(reads).cloned(),
-            _ => omission_in(values, reads).cloned(),
-        }
+            (Term::Omitted(what), true) if is_whole_value && !what.is(TOO_LARGE) => None,
+            _ => term.omission(reads),
+        })
     }
 
-    /// For a report: a message, with `_` for each part that is not read.
+    /// For a report: the term, with `_` for each part that is not read.
     pub fn shown(&self, reads: &Reads) -> String {
-        let Some((label, values @ [first, ..])) = self.labelled() else {
-            let is_bare_label = matches!(self.array, Array::None | Array::AfterLabel);
-            let term = self.to_term();
-            return if is_bare_label { term.to_string() } else { term.shown(reads.of(None)) };
-        };
-        let reads = label.with_text(|label| reads.of(Some(label)));
-        let values = match self.array {
-            Array::None => first.shown(reads),
-            _ => shown_items(values, reads.unwrap_or(&Reads::NOTHING)),
-        };
-        format!("{{{}, {values}}}", Term::Text(label.clone()))
-    }
-
-    pub fn to_term(&self) -> Term {
-        match &self.parts {
-            Parts::Whole(term) => term.clone(),
-            _ => Term::Tuple(self.terms().into()),
-        }
+        let terms = self.read(reads).map(|(term, reads)| term.shown(reads)).join(", ");
+        if self.bare().is_some() { terms } else { format!("{{{terms}}}") }
     }
 }

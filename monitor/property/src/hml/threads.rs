@@ -3,7 +3,7 @@
 use super::explain;
 use super::expr::Scope;
 use super::rewrite::{State, owe};
-use super::script::{Act, Script};
+use super::script::{Script, Seen};
 use super::term::Term;
 use super::watch::{Ended, HISTORY, Watch};
 use crate::clauses::is_false;
@@ -19,14 +19,13 @@ const THREADS: &Limit = &Limit::new(10_000, "monitored threads at one time");
 /// Why a step ends the whole check.
 pub(super) enum Stop {
     No(Box<Watch>),
-    Past(&'static Limit),
-    /// See [`Script::obstacle`].
-    Obstacle(String),
+    /// It went past a limit, or met an [obstacle](Script::obstacle).
+    Unknown(String),
 }
 
 impl From<&'static Limit> for Stop {
     fn from(limit: &'static Limit) -> Stop {
-        Stop::Past(limit)
+        Stop::Unknown(format!("the monitor went past {limit}"))
     }
 }
 
@@ -39,10 +38,10 @@ pub(super) struct Threads {
 
 impl Threads {
     /// Starts the monitors of `child`, and gives them its first event.
-    pub fn start(&mut self, child: &Name, init: &Act) -> Result<(), Stop> {
+    pub fn start(&mut self, child: &Name, init: Seen<'_>) -> Result<(), Stop> {
         self.abandon(child);
-        let own = Term::Text(child.clone());
-        if let Some([Term::Text(entry), args @ ..]) = init.body.items()
+        let (own, act) = (Term::Text(child.clone()), init.to_act());
+        if let [Term::Text(entry), args @ ..] = init.body.terms()
             && self.ended.entries.len() < HISTORY
             && !entry.is("")
         {
@@ -50,7 +49,7 @@ impl Threads {
         }
         for (index, spec) in self.script.specs.iter().enumerate() {
             let mut scope = Scope::new(&[], 0);
-            if spec.with.bind(&mut scope, &own, init) && spec.with.allows(&scope) {
+            if spec.with.bind(&mut scope, &own, &act) && spec.with.allows(&scope) {
                 self.ended.matched.insert(index);
                 let mut state = State::new();
                 owe(&self.script, spec.root, &scope, &mut state);
@@ -64,9 +63,9 @@ impl Threads {
         Ok(THREADS.admit(self.running.len())?)
     }
 
-    pub fn deliver(&mut self, thread: &Name, act: &Act) -> Result<(), Stop> {
+    pub fn deliver(&mut self, thread: &Name, act: Seen<'_>) -> Result<(), Stop> {
         let Some(watches) = self.running.get_mut(thread) else { return Ok(()) };
-        self.script.obstacle(act).map_or(Ok(()), |why| Err(Stop::Obstacle(why)))?;
+        self.script.obstacle(act).map_or(Ok(()), |why| Err(Stop::Unknown(why)))?;
         let mut any_decided = false;
         for watch in watches {
             any_decided |= watch.prepare(&self.script, act)?;
@@ -111,8 +110,8 @@ impl Threads {
     }
 
     /// Whether `act` would bring some monitor of `thread` to a verdict.
-    pub fn would_decide(&mut self, thread: &Name, act: impl Fn() -> Act) -> bool {
+    pub fn would_decide(&mut self, thread: &Name, act: Seen<'_>) -> bool {
         let mut watches = self.running.get_mut(thread).into_iter().flatten();
-        watches.any(|watch| watch.prepare(&self.script, &act()) == Ok(true))
+        watches.any(|watch| watch.prepare(&self.script, act) == Ok(true))
     }
 }

@@ -5,7 +5,7 @@ use super::script::flat::{
     self, ITEM, ITEMS, NOT_FLAT, OWN, PEER, Rule, SLOT, SLOTS, Shape, Start, Word,
 };
 use super::script::{Act, ActKind, Script};
-use super::term::{Array, Body, Parts};
+use super::term::Body;
 use super::watch::{HISTORY, UNNUMBERED, Watch};
 use crate::clauses::Clause;
 use crate::lending::OwnAction;
@@ -20,7 +20,7 @@ struct Footprint {
     before: Position,
     kind: ActKind,
     shape: Shape,
-    array: Array,
+    is_array: bool,
     peer: Word,
     items: [Word; ITEMS],
 }
@@ -79,9 +79,8 @@ impl Walker {
         words[SLOT..][..SLOTS].copy_from_slice(&self.at.1);
         self.next = flat::step(rules, kind, shape, &mut words)?;
         let is_array = action.value.is_some_and(Value::is_array);
-        let array = if is_array { Array::AfterLabel } else { Array::None };
         self.trail[self.steps % (HISTORY + 1)] =
-            Footprint { before: self.at, kind, shape, array, peer, items };
+            Footprint { before: self.at, kind, shape, is_array, peer, items };
         Some(())
     }
 
@@ -99,7 +98,7 @@ impl Walker {
         for step in forgotten..steps {
             let footprint = &self.trail[step % (HISTORY + 1)];
             self.restore(script, footprint.before, &mut watch.state);
-            watch.note(&footprint.act());
+            watch.note(footprint.act());
             watch.commit();
         }
         if steps > 0 {
@@ -119,13 +118,8 @@ impl Walker {
 
 impl Footprint {
     fn act(&self) -> Act {
-        let [first, second, third] = self.items.map(Word::term);
-        let parts = match self.shape {
-            0 => Parts::Whole(first),
-            2 => Parts::Pair([first, second]),
-            _ => Parts::Triple([first, second, third]),
-        };
-        let body = Body { parts, array: self.array };
+        let values = &self.items[1..self.shape.max(1).into()];
+        let body = Body::new(Some(self.items[0].term()), values, self.is_array, |it| it.term());
         Act { kind: self.kind, number: UNNUMBERED, peer: self.peer.term(), body }
     }
 }

@@ -1,7 +1,7 @@
 //! One `with` at work on one thread, and the steps that it remembers.
 
 use super::rewrite::{self, State};
-use super::script::{Act, Script};
+use super::script::{Act, Script, Seen};
 use super::term::Term;
 use crate::limit::Limited;
 use std::collections::BTreeSet;
@@ -39,9 +39,9 @@ impl Watch {
     /// Works out the next state in the spare slot, so a warm step allocates nothing, and says
     /// whether it is a verdict.
     #[inline(always)]
-    pub fn prepare(&mut self, script: &Script, act: &Act) -> Limited<bool> {
-        let spare = self.note(act);
-        let next = &mut self.history[spare].before;
+    pub fn prepare(&mut self, script: &Script, seen: Seen<'_>) -> Limited<bool> {
+        let spare = self.note(seen.to_act());
+        let Step { before: next, act } = &mut self.history[spare];
         rewrite::step(script, &self.own, act, &self.state, next, &mut ())?;
         // A state in canonical form that is *no* has that one clause.
         Ok(next.first().is_none_or(|clause| clause.is_empty()))
@@ -55,11 +55,11 @@ impl Watch {
 
     /// Puts `act` in the spare slot, and says which that is.
     #[inline(always)]
-    pub fn note(&mut self, act: &Act) -> usize {
+    pub fn note(&mut self, act: Act) -> usize {
         let spare = self.steps % SLOTS;
         match self.history.get_mut(spare) {
-            Some(step) => step.act = act.clone(),
-            None => self.history.resize(spare + 1, Step { before: State::new(), act: act.clone() }),
+            Some(step) => step.act = act,
+            None => self.history.resize(spare + 1, Step { before: State::new(), act }),
         }
         spare
     }

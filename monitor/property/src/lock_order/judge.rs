@@ -13,7 +13,7 @@ use super::graph::{End, Gates, Graph, Node, Order, Shape, Witness};
 use super::monitor::LockOrderMonitor;
 use super::report::{Cycle, Deadlock, Wait};
 use super::search::{Edge, Evidence, Found, Search};
-use super::thread::{HELD, Waiting};
+use super::thread::HELD;
 use super::waiting;
 use crate::limit::{Limit, Limited, Work};
 use crate::name::Name;
@@ -121,7 +121,7 @@ impl LockOrderMonitor {
     /// Gives their edges to the writers that asked for `lock` before anybody had read it.
     fn add_waiting_writers(&mut self, lock: &Name) -> Limited<()> {
         let writers = self.threads.running.iter().filter_map(|(name, thread)| {
-            let Waiting { claim, event } = thread.waiting.as_ref()?;
+            let (claim, event) = thread.waiting.as_ref()?;
             (claim.is_write() && claim.name == *lock).then(|| {
                 (name.clone(), self.graph.drafts(&[claim.in_queue()], claim, &thread.held), *event)
             })

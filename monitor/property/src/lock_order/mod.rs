@@ -29,7 +29,6 @@ mod judge;
 mod monitor;
 mod report;
 mod search;
-mod share;
 #[cfg(test)]
 mod tests;
 mod thread;

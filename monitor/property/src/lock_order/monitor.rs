@@ -4,11 +4,10 @@ use super::forget::{self, Retention};
 use super::graph::Graph;
 use super::judge::Turn;
 use super::report::{Cycle, Deadlock, Wait};
-use super::share::{Lent, ThreadShare};
-use super::thread::{ReadLocks, Scratch};
+use super::thread::{ReadLocks, Scratch, ThreadShare};
 use super::threads::Threads;
 use crate::backlog::Channel;
-use crate::lending::Returns;
+use crate::lending::{Returns, locker};
 use crate::limit::{Decided, Limited};
 use crate::trace::{Event, Op};
 use crate::{Checker, Needs, Verdict};
@@ -45,7 +44,7 @@ pub struct LockOrderMonitor {
     pub(super) allowance: usize,
     /// How many usual events are still to pass before the next loan.
     pub(super) until_loan: u32,
-    returns: Returns<Lent>,
+    returns: Returns<ThreadShare>,
 }
 
 impl LockOrderMonitor {
@@ -148,19 +147,6 @@ impl LockOrderMonitor {
     }
 }
 
-/// The thread of an event that may make edges.
-#[inline(always)]
-fn locker<'e>(op: &'e Op<'_>) -> Option<&'e str> {
-    match op {
-        Op::Request { by, .. }
-        | Op::Acquire { by, .. }
-        | Op::Release { by, .. }
-        | Op::Wait { by, .. }
-        | Op::Notify { by, .. } => Some(by),
-        _ => None,
-    }
-}
-
 impl Checker for LockOrderMonitor {
     fn step(&mut self, event: &Event<'_>) -> ControlFlow<Verdict> {
         self.decide(event, false);
@@ -224,17 +210,13 @@ impl Checker for LockOrderMonitor {
         }
         let name = self.scratch.names.get(role);
         self.threads.get(&name).enter(self.epoch);
-        Some(Box::new(ThreadShare {
-            lent: Lent { thread: self.threads.running.remove(&name)?, name, events: 0 },
-            start: self.events,
-            read: self.read.clone(),
-            scratch: Scratch::default(),
-            returns: self.returns.address(),
-        }))
+        let (thread, returns) = (self.threads.running.remove(&name)?, self.returns.address());
+        let (start, read, scratch) = (self.events, self.read.clone(), Scratch::default());
+        Some(Box::new(ThreadShare { name, thread, events: 0, start, read, scratch, returns }))
     }
 
     fn reunite(&mut self) {
-        while let Some(Lent { name, thread, events }) = self.returns.take() {
+        while let Some(ThreadShare { name, thread, events, .. }) = self.returns.take() {
             self.events += events;
             self.has_locks |= events > 0;
             self.threads.running.insert(name, thread);

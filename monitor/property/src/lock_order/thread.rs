@@ -3,9 +3,11 @@
 use super::claim::Resource::{Condvar, Lock};
 use super::claim::{Claim, Resource};
 use super::clock::Clock;
+use crate::lending::Returns;
 use crate::limit::Limit;
 use crate::name::{Name, Names};
 use crate::trace::{Event, Op};
+use protoll_core::Share;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -15,13 +17,6 @@ const SEEN: usize = 8192;
 
 /// The locks that have been read. Only for those is a waiting writer an edge, so a mutex costs nothing.
 pub(super) type ReadLocks = Arc<FxHashSet<Name>>;
-
-/// What a thread is blocked in.
-#[derive(Clone, Debug)]
-pub(super) struct Waiting {
-    pub claim: Claim,
-    pub event: u64,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Part {
@@ -60,7 +55,8 @@ pub(super) struct Thread {
     pub held: Vec<Claim>,
     /// What it has released since it last acquired a lock. A notification often follows at once.
     pub released: Vec<Claim>,
-    pub waiting: Option<Waiting>,
+    /// What it is blocked in, and since which event.
+    pub waiting: Option<(Claim, u64)>,
     /// The keys of the events that it has had judged, and in which round. Only this round's count.
     seen: FxHashMap<Box<[(Name, Part)]>, u64>,
     round: u64,
@@ -149,13 +145,13 @@ impl Thread {
     #[inline(always)]
     fn waits_for(&self, kind: Resource, name: &str, shared: bool) -> bool {
         let is_it = |it: &Claim| it.kind == kind && it.shared == shared && it.name.is(name);
-        self.waiting.as_ref().is_some_and(|waiting| is_it(&waiting.claim))
+        self.waiting.as_ref().is_some_and(|(claim, _)| is_it(claim))
     }
 
     /// Takes one of its own events, whose edges are in the graph.
     #[inline(always)]
     pub fn apply(&mut self, event: &Event<'_>, number: u64, scratch: &mut Scratch) {
-        let waiting = |claim| Some(Waiting { claim, event: number });
+        let waiting = |claim| Some((claim, number));
         self.active = number;
         match &event.op {
             Op::Request { is_try: true, .. } | Op::Wait { timed: true, .. } | Op::Notify { .. } => {
@@ -175,12 +171,47 @@ impl Thread {
                 let same = self.held.iter().rposition(|c| c.shared == *shared && c.name.is(lock));
                 let index = same.or_else(|| self.held.iter().rposition(|c| c.name.is(lock)));
                 self.released.extend(index.map(|index| self.held.remove(index)));
-                self.waiting.take_if(|waiting| waiting.claim.kind != Condvar);
+                self.waiting.take_if(|(claim, _)| claim.kind != Condvar);
             }
             Op::Wait { condvar, .. } if !self.waits_for(Condvar, condvar, false) => {
                 self.waiting = waiting(scratch.claim(condvar, Condvar, false, event));
             }
             _ => {}
         }
+    }
+}
+
+/// A thread that follows its own locking. While it repeats what it has done in this moment it adds
+/// no edge, so it needs nobody else's state.
+#[repr(align(128))]
+pub(super) struct ThreadShare {
+    pub name: Name,
+    pub thread: Box<Thread>,
+    /// How many events the share has taken.
+    pub events: u64,
+    /// The monitor's count of events at the loan. A blocked request is numbered from there, since
+    /// no thread counts the events of all.
+    pub start: u64,
+    pub read: ReadLocks,
+    pub scratch: Scratch,
+    pub returns: Returns<ThreadShare>,
+}
+
+impl Share for ThreadShare {
+    fn prepare(&mut self, event: &Event<'_>) -> bool {
+        self.thread.is_usual(&event.op, &self.read, &mut self.scratch)
+    }
+
+    fn commit(&mut self, event: &Event<'_>) {
+        self.events += 1;
+        self.thread.apply(event, self.start + self.events, &mut self.scratch);
+    }
+
+    fn ignores_repeats(&self) -> bool {
+        true
+    }
+
+    fn give_back(mut self: Box<Self>) {
+        std::mem::take(&mut self.returns).leave(*self);
     }
 }

@@ -5,8 +5,9 @@ use super::thread::Thread;
 use crate::backlog::{Backlogs, Channel, UNSENT};
 use crate::limit::{Limit, Limited};
 use crate::name::Name;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 const THREADS: &Limit = &Limit::new(100_000, "threads that nest locks and have not ended");
 /// How many idle threads are remembered only for what they have heard of others.
@@ -38,8 +39,9 @@ struct Forgotten {
     others: u64,
 }
 
-fn hash(name: &Name) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(name.to_string())
+/// A hash that is good enough to stand for what it is taken of, even in a sum.
+pub(super) fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -133,7 +135,8 @@ impl Threads {
                 let Forgotten { clock, names, joined, others } = &mut self.forgotten;
                 self.lost_until = self.lost_until.max(*others);
                 let before = joined.take().filter(|(joiner, _)| joiner == by).map_or(0, |it| it.1);
-                let (_, sum) = joined.insert((by.clone(), before.wrapping_add(hash(child))));
+                let (_, sum) =
+                    joined.insert((by.clone(), before.wrapping_add(hash(child.to_string()))));
                 if sum == names { clock.clone() } else { Clock::default() }
             }
         };
@@ -193,9 +196,7 @@ impl Threads {
     /// Keeps the `kept` latest threads that ended, and as many that nobody has joined yet.
     fn forget_ended(&mut self, kept: usize) {
         let awaited = self.ended.values().filter(|ended| ended.is_awaited);
-        let mut awaited: Vec<u64> = awaited.map(|ended| ended.number).collect();
-        let extra = awaited.len().checked_sub(kept + 1);
-        let last_awaited = extra.map_or(0, |extra| *awaited.select_nth_unstable(extra).1);
+        let last_awaited = awaited.map(|it| it.number).k_largest(kept + 1).nth(kept).unwrap_or(0);
         let last_other = self.ends.saturating_sub(kept as u64);
         let old = self.ended.extract_if(|_, ended| {
             ended.number <= if ended.is_awaited { last_awaited } else { last_other }
@@ -206,7 +207,7 @@ impl Threads {
                 self.forgotten.others = self.forgotten.others.max(ended.active);
                 continue;
             }
-            self.forgotten.names = self.forgotten.names.wrapping_add(hash(&name));
+            self.forgotten.names = self.forgotten.names.wrapping_add(hash(name.to_string()));
             for (id, time) in ended.clock.times() {
                 let latest = times.entry(id).or_insert(time);
                 *latest = time.max(*latest);

@@ -2,7 +2,7 @@
 
 use super::claim::Claim;
 use super::report::{Cycle, Wait};
-use super::thread::{Thread, Waiting};
+use super::thread::Thread;
 use super::threads::Threads;
 use crate::name::Name;
 
@@ -30,7 +30,7 @@ pub(super) fn cycle(threads: &Threads, by: &Name, request: &Claim, event: u64) -
             waits.push(Wait::new(by, &held, request, event));
             return Some(Cycle::actual(waits));
         }
-        blocked.retain(|&(name, thread, Waiting { claim, event })| {
+        blocked.retain(|&(name, thread, (claim, event))| {
             let Some(held) = obstacle(thread, claim, wanted) else { return true };
             found.push((Wait::new(name, &held, claim, *event), claim, current));
             false

@@ -10,12 +10,13 @@ use crate::Verdict;
 use crate::clauses::Clause;
 use crate::limit::Limited;
 use crate::name::Name;
-use crate::source::printable;
+use crate::source::{cut, printable};
 use crate::trace::Event;
 use itertools::Itertools;
 use protoll_core::Reads;
 use rustc_hash::FxHashMap;
 use slab::Slab;
+use std::fmt::{self, Display};
 
 /// The most copies or atoms that one explanation lists.
 pub(super) const LISTED: usize = 20;
@@ -141,64 +142,43 @@ fn remainder<'a>(
     copy: &Instance,
     clauses: impl Iterator<Item = &'a Clause<NodeId>>,
 ) -> String {
-    let clauses: Vec<_> = clauses.collect();
-    let mut printer = Printer { rule, values: &copy.values, text: String::new() };
-    for (index, clause) in clauses.iter().enumerate() {
-        printer.put(if index == 0 { "" } else { " && " });
-        match (&clause[..], clauses.len() > 1) {
-            ([], _) => printer.put("false"),
-            ([only], several) => printer.node(*only, several),
-            (parts, several) => printer.chain(parts, " || ", several),
-        }
-    }
-    if printer.text.len() >= LONGEST { printer.text + " …" } else { printer.text }
+    let (clauses, printer) = (clauses.collect_vec(), Printer { rule, values: &copy.values });
+    let shown = clauses.iter().map(|clause| printer.chain(clause, " || ", clauses.len() > 1));
+    cut(shown.format(" && "), LONGEST)
 }
 
 struct Printer<'a> {
     rule: &'a Rule,
     values: &'a [Name],
-    text: String,
 }
 
 impl Printer<'_> {
-    fn put(&mut self, text: &str) {
-        if self.text.len() < LONGEST {
-            self.text += text;
-        }
+    /// `inner` says that they are an operand, so an infix operator needs brackets.
+    fn chain(&self, parts: &[NodeId], operator: &str, inner: bool) -> impl Display {
+        let operands =
+            move || parts.iter().map(move |&part| fmt::from_fn(move |f| self.node(f, part, true)));
+        fmt::from_fn(move |f| match parts {
+            [] => f.write_str("false"),
+            [only] => self.node(f, *only, inner),
+            _ if inner => write!(f, "({})", operands().format(operator)),
+            _ => operands().format(operator).fmt(f),
+        })
     }
 
-    /// `inner` says that the node is an operand, so an infix operator needs brackets.
-    fn node(&mut self, id: NodeId, inner: bool) {
-        if self.text.len() >= LONGEST {
-            return;
-        }
+    fn node(&self, f: &mut fmt::Formatter<'_>, id: NodeId, inner: bool) -> fmt::Result {
         match self.rule.nodes[id as usize] {
-            Node::Constant(value) => self.put(&value.to_string()),
-            Node::Atom { atom: index, holds } => {
-                self.put(if holds { "" } else { "!" });
-                self.put(&atom_text(self.rule, &self.rule.atoms[index as usize], self.values));
+            Node::Constant(value) => value.fmt(f),
+            Node::Atom { atom, holds } => {
+                let atom = atom_text(self.rule, &self.rule.atoms[atom as usize], self.values);
+                write!(f, "{}{atom}", if holds { "" } else { "!" })
             }
-            Node::And(ref parts) => self.chain(parts, " && ", inner),
-            Node::Or(ref parts) => self.chain(parts, " || ", inner),
-            Node::Next(next) => self.prefix("X ", next),
-            Node::Until(TRUE, goal) => self.prefix("F ", goal),
-            Node::Release(FALSE, invariant) => self.prefix("G ", invariant),
-            Node::Until(left, right) => self.chain(&[left, right], " U ", inner),
-            Node::Release(left, right) => self.chain(&[left, right], " R ", inner),
+            Node::And(ref parts) => self.chain(parts, " && ", inner).fmt(f),
+            Node::Or(ref parts) => self.chain(parts, " || ", inner).fmt(f),
+            Node::Next(next) => f.write_str("X ").and_then(|()| self.node(f, next, true)),
+            Node::Until(TRUE, goal) => f.write_str("F ").and_then(|()| self.node(f, goal, true)),
+            Node::Release(FALSE, kept) => f.write_str("G ").and_then(|()| self.node(f, kept, true)),
+            Node::Until(left, right) => self.chain(&[left, right], " U ", inner).fmt(f),
+            Node::Release(left, right) => self.chain(&[left, right], " R ", inner).fmt(f),
         }
-    }
-
-    fn prefix(&mut self, operator: &str, operand: NodeId) {
-        self.put(operator);
-        self.node(operand, true);
-    }
-
-    fn chain(&mut self, parts: &[NodeId], operator: &str, inner: bool) {
-        self.put(if inner { "(" } else { "" });
-        for (index, &part) in parts.iter().enumerate() {
-            self.put(if index == 0 { "" } else { operator });
-            self.node(part, true);
-        }
-        self.put(if inner { ")" } else { "" });
     }
 }

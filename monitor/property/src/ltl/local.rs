@@ -6,8 +6,10 @@
 
 use super::automaton::{Automaton, DENSE_ATOMS, SATISFIED, State, VIOLATED, Valuation};
 use super::rule::{Place, Rule};
-use crate::lending::{Direction, OwnAction};
+use crate::lending::{Direction, OwnAction, Returns};
 use crate::name::Name;
+use crate::trace::Event;
+use protoll_core::Share;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -85,6 +87,30 @@ impl Table {
     }
 }
 
+/// One role's copies that are undecided or still to start.
+pub(super) struct LtlShare {
+    pub parts: SmallVec<[Part; 1]>,
+    pub events: u64,
+    pub returns: Returns<LtlShare>,
+}
+
+impl Share for LtlShare {
+    /// Locking is left to the whole, since a formula that is added later sees which locks are held.
+    fn prepare(&mut self, event: &Event<'_>) -> bool {
+        let Some(action) = OwnAction::of(event) else { return false };
+        self.parts.iter_mut().all(|part| part.prepare(&action))
+    }
+
+    fn commit(&mut self, _event: &Event<'_>) {
+        self.parts.iter_mut().for_each(|part| part.state = part.next);
+        self.events += 1;
+    }
+
+    fn give_back(mut self: Box<Self>) {
+        std::mem::take(&mut self.returns).leave(*self);
+    }
+}
+
 /// One role's copy of one formula.
 pub(super) struct Part {
     table: Arc<Table>,
@@ -92,7 +118,7 @@ pub(super) struct Part {
     /// whose row has no usual step.
     pub copy: Option<usize>,
     pub state: State,
-    pub next: State,
+    next: State,
     /// The atoms that have never been true, which the whole monitor must hear of.
     never_true: Valuation,
 }
@@ -104,7 +130,7 @@ impl Part {
     }
 
     #[inline(always)]
-    pub fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
+    fn prepare(&mut self, action: &OwnAction<'_>) -> bool {
         let Table { atoms, constants, automaton } = &*self.table;
         let mut valuation = atoms[action.direction as usize];
         for Constant { atom, is_label, text } in constants {

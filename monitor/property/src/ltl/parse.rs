@@ -84,9 +84,7 @@ impl Parser<'_, '_> {
         let Some(name) = quoted.or_else(word) else {
             return Err(self.cursor.expected("a formula's name, as in `safe: G !error;`"));
         };
-        if !self.cursor.eat(":") {
-            return Err(self.cursor.expected("`:` after the name, as in `safe: G !error;`"));
-        }
+        self.cursor.expect_as(":", "`:` after the name, as in `safe: G !error;`")?;
         if self.cursor.eat("forall") {
             self.declarations()?;
         }
@@ -96,9 +94,7 @@ impl Parser<'_, '_> {
         let root = root?.yes;
         let distinct = if self.cursor.eat("where") { self.conditions()? } else { Vec::new() };
         let span = self.cursor.since(start);
-        if !self.cursor.eat(";") {
-            return Err(self.cursor.expected("an operator or `;`"));
-        }
+        self.cursor.expect_as(";", "an operator or `;`")?;
         for (number, &(variable, span)) in self.variables.iter().enumerate() {
             if !self.atoms.iter().any(|atom| atom.places.contains(&Place::Variable(number))) {
                 let message = format!("`{variable}` is in no atom, so it would never get a value");
@@ -208,20 +204,19 @@ impl Parser<'_, '_> {
 
     fn binary(&mut self) -> Parsed<Both> {
         let left = self.unary()?;
-        if self.cursor.eat("U") {
-            let right = self.nested(Self::binary)?;
-            Ok(self.until(left, right))
-        } else if self.cursor.eat("R") {
-            let right = self.nested(Self::binary)?;
-            Ok(self.until(left.not(), right.not()).not())
-        } else if self.cursor.eat("W") {
+        let Some(operator) = ["U", "R", "W"].into_iter().find(|&op| self.cursor.eat(op)) else {
+            return Ok(left);
+        };
+        let right = self.nested(Self::binary)?;
+        Ok(match operator {
+            "U" => self.until(left, right),
+            "R" => self.until(left.not(), right.not()).not(),
             // `g R (f || g)`
-            let right = self.nested(Self::binary)?;
-            let neither = self.all(&[left.not(), right.not()]);
-            Ok(self.until(right.not(), neither).not())
-        } else {
-            Ok(left)
-        }
+            _ => {
+                let neither = self.all(&[left.not(), right.not()]);
+                self.until(right.not(), neither).not()
+            }
+        })
     }
 
     fn unary(&mut self) -> Parsed<Both> {
@@ -243,10 +238,7 @@ impl Parser<'_, '_> {
     fn primary(&mut self) -> Parsed<Both> {
         if self.cursor.eat("(") {
             let formula = self.nested(Self::implication)?;
-            if !self.cursor.eat(")") {
-                return Err(self.cursor.expected("an operator or `)`"));
-            }
-            Ok(formula)
+            self.cursor.expect_as(")", "an operator or `)`").map(|()| formula)
         } else if self.cursor.eat("true") {
             Ok(Both::TRUE)
         } else if self.cursor.eat("false") {

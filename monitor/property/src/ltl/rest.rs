@@ -39,41 +39,35 @@ impl Rest {
     pub fn lasts(&self, rule: &Rule, variables: u32) -> bool {
         let is_own =
             |place: &Place| matches!(place, Place::Variable(at) if variables >> at & 1 == 1);
-        let atom =
-            |index: u32| rule.atoms[index as usize].places.iter().any(is_own).then_some(false);
-        // What each node leaves after one event, if that is `true` or `false` whatever else holds.
-        // A node's parts come before it.
-        let mut known: Vec<Option<bool>> = Vec::with_capacity(rule.nodes.len());
+        let is_false = |atom: u32| rule.atoms[atom as usize].places.iter().any(is_own);
+        let truth = |value| if value { Truth::True } else { Truth::False };
+        // What each node leaves after one event. A node's parts come before it.
+        let mut known: Vec<Truth> = Vec::with_capacity(rule.nodes.len());
         for node in &rule.nodes {
             let of = |id: &NodeId| known[*id as usize];
             known.push(match node {
-                Node::Constant(value) => Some(*value),
-                Node::Atom { atom: index, holds } => atom(*index).map(|value| value == *holds),
-                Node::And(parts) => join(false, parts.iter().map(of)),
-                Node::Or(parts) => join(true, parts.iter().map(of)),
-                Node::Next(next) => [FALSE, TRUE].contains(next).then_some(*next == TRUE),
-                Node::Until(f, g) => join(true, [of(g), join(false, [of(f), None])]),
-                Node::Release(f, g) => join(false, [of(g), join(true, [of(f), None])]),
+                Node::Constant(value) => truth(*value),
+                Node::Atom { atom, holds } if is_false(*atom) => truth(!holds),
+                Node::And(parts) => parts.iter().map(of).fold(Truth::True, Truth::min),
+                Node::Or(parts) => parts.iter().map(of).fold(Truth::False, Truth::max),
+                Node::Next(next) if [FALSE, TRUE].contains(next) => of(next),
+                Node::Atom { .. } | Node::Next(_) => Truth::Open,
+                Node::Until(f, g) => of(g).max(of(f).min(Truth::Open)),
+                Node::Release(f, g) => of(g).min(of(f).max(Truth::Open)),
             });
         }
-        self.0.iter().all(|&id| match rule.nodes[id as usize] {
-            Node::Release(f, g) => {
-                known[f as usize] == Some(false) && known[g as usize] == Some(true)
-            }
-            _ => false,
-        })
+        let stays =
+            |f, g| [f, g].map(|it: NodeId| known[it as usize]) == [Truth::False, Truth::True];
+        self.0
+            .iter()
+            .all(|&id| matches!(rule.nodes[id as usize], Node::Release(f, g) if stays(f, g)))
     }
 }
 
-/// Kleene's *or* if `decisive` is true, and otherwise his *and*.
-fn join(decisive: bool, parts: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let mut result = Some(!decisive);
-    for part in parts {
-        match part {
-            Some(value) if value == decisive => return part,
-            Some(_) => {}
-            None => result = None,
-        }
-    }
-    result
+/// Kleene's values, in the order that makes *and* the minimum and *or* the maximum.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Truth {
+    False,
+    Open,
+    True,
 }

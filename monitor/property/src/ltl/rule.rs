@@ -89,7 +89,7 @@ impl Atom {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Rule {
     pub name: String,
     pub source: Source,

@@ -71,7 +71,7 @@ fn mask(values: &[Name]) -> Mask {
     values.iter().rfold(0, |mask, value| mask << 1 | Mask::from(*value != UNBOUND))
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Template {
     pub automaton: Automaton,
     pub rule: Arc<Rule>,
@@ -105,36 +105,16 @@ impl Template {
         let (rest, variables) = (Rest::of(&rule), rule.variables.len());
         let lazy = rest.as_ref().filter(|rest| variables > 1 && rest.is_endless(&rule));
         let domain = |variable: usize| lazy.filter(|rest| !rest.lasts(&rule, 1 << variable));
-        Template {
-            domains: (0..variables).map(|it| domain(it).map(|_| IndexSet::default())).collect(),
-            is_lazy: lazy.is_some(),
-            automaton,
-            rule,
-            started: 0,
-            has_forgotten: false,
-            rest,
-            copies: FxHashMap::default(),
-            masks: Vec::new(),
-            live: BTreeSet::new(),
-            with_value: FxHashMap::default(),
-            awaited: 0,
-            local,
-        }
+        let domains = (0..variables).map(|it| domain(it).map(|_| IndexSet::default())).collect();
+        let is_lazy = lazy.is_some();
+        Template { automaton, rule, is_lazy, rest, domains, local, ..Template::default() }
     }
 
     pub fn seed(&mut self, template: usize) -> Instance {
         let values: Values = vec![UNBOUND; self.rule.variables.len()].into();
         let state = if values.is_empty() { self.automaton.start(&self.rule) } else { SATISFIED };
         let counts = vec![0; self.rule.atoms.len()].into();
-        Instance {
-            counts,
-            state,
-            next: state,
-            template,
-            awake: true,
-            values,
-            ..Instance::default()
-        }
+        Instance { counts, state, template, awake: true, values, ..Instance::default() }
     }
 
     /// The copy that `parent` becomes with more `values`.

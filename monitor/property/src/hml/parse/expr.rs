@@ -1,10 +1,10 @@
 //! Reads Erlang terms and guard expressions, with Erlang's precedence.
 
 use super::{Parsed, Parser};
-use crate::hml::expr::{Comparison, Expr, Operator};
+use crate::hml::expr::{Comparison, Expr, Operator, Operator::Arithmetic};
 use crate::hml::script::{Slots, Variable};
 use crate::hml::term::Term;
-use protoll_core::value::Number;
+use protoll_core::value::{Arithmetic::*, Number};
 use std::collections::BTreeSet;
 
 const COMPARISONS: [(&str, Comparison); 8] = [
@@ -18,12 +18,12 @@ const COMPARISONS: [(&str, Comparison); 8] = [
     (">", Comparison::Greater),
 ];
 const SUMS: [(&str, Operator); 3] =
-    [("+", Operator::Add), ("-", Operator::Subtract), ("or", Operator::Or)];
+    [("+", Arithmetic(Add)), ("-", Arithmetic(Subtract)), ("or", Operator::Or)];
 const PRODUCTS: [(&str, Operator); 5] = [
-    ("*", Operator::Multiply),
-    ("/", Operator::Divide),
-    ("div", Operator::Div),
-    ("rem", Operator::Rem),
+    ("*", Arithmetic(Multiply)),
+    ("/", Arithmetic(Divide)),
+    ("div", Arithmetic(TruncatedDivide)),
+    ("rem", Arithmetic(TruncatedRemainder)),
     ("and", Operator::And),
 ];
 const RESERVED: [&str; 8] = ["when", "andalso", "orelse", "and", "or", "not", "div", "rem"];
@@ -128,11 +128,7 @@ impl Parser<'_> {
             return Ok(Vec::new());
         }
         let items = self.nested(|parser| parser.separated(",", Self::expression))?;
-        if self.cursor.eat(close) {
-            Ok(items)
-        } else {
-            Err(self.cursor.expected(&format!("`,` or `{close}`")))
-        }
+        self.cursor.expect_as(close, &format!("`,` or `{close}`")).map(|()| items)
     }
 
     fn list(&mut self) -> Parsed<Expr> {
@@ -160,8 +156,8 @@ impl Parser<'_> {
             if !keys.insert(key.clone()) {
                 let key = self.cursor.since(start);
                 return Err(self.cursor.error_at(key, "this key is in the map twice"));
-            } else if !(self.cursor.eat(":=") || self.cursor.eat("=>")) {
-                return Err(self.cursor.expected("`:=` or `=>`"));
+            } else if !self.cursor.eat(":=") {
+                self.cursor.expect_as("=>", "`:=` or `=>`")?;
             }
             entries.push((key, self.expression()?));
         }

@@ -42,21 +42,12 @@ pub(super) struct Parser<'s> {
 }
 
 pub(super) fn script(source: &Source) -> Parsed<Script> {
-    let mut parser = Parser {
-        cursor: Cursor::new(source, "%"),
-        variables: Vec::new(),
-        scope: Vec::new(),
-        pattern: None,
-        holes: 0,
-        uses: 0,
-        nodes: vec![Node::Verdict(false), Node::Verdict(true)],
-        recursions: Vec::new(),
-        modalities: 0,
-    };
+    let (variables, scope, pattern, holes, uses, recursions, modalities) = Default::default();
+    let (cursor, nodes) = (Cursor::new(source, "%"), [false, true].map(Node::Verdict).into());
+    let mut parser =
+        Parser { cursor, variables, scope, pattern, holes, uses, nodes, recursions, modalities };
     let specs = parser.separated(",", Parser::spec)?;
-    if !parser.cursor.eat(".") {
-        return Err(parser.cursor.expected("`.` to end the file, or `,` and another `with`"));
-    }
+    parser.cursor.expect_as(".", "`.` to end the file, or `,` and another `with`")?;
     if !parser.cursor.at_end() {
         return Err(parser.cursor.expected("nothing after `.`; a comma separates two `with`s"));
     }
@@ -130,11 +121,7 @@ impl<'s> Parser<'s> {
     fn bracketed(&mut self) -> Parsed<NodeId> {
         self.cursor.expect("(")?;
         let formula = self.nested(Self::disjunction)?;
-        if self.cursor.eat(")") {
-            Ok(formula)
-        } else {
-            Err(self.cursor.expected("`and`, `or` or `)`"))
-        }
+        self.cursor.expect_as(")", "`and`, `or` or `)`").map(|()| formula)
     }
 
     fn braced_modal(&mut self, start: Span, close: &str, otherwise: NodeId) -> Parsed<NodeId> {

@@ -6,7 +6,7 @@
 pub(super) mod flat;
 
 use super::expr::{Expr, Scope};
-use super::term::{Body, Term};
+use super::term::{ALL, Body, Term};
 use crate::name::Name;
 use crate::source::{Source, Span, printable};
 use flat::Table;
@@ -43,10 +43,20 @@ pub(super) struct Act {
     pub body: Body,
 }
 
-impl Act {
+/// An [`Act`] that borrows its parts, since only a thread with monitors needs a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Seen<'a> {
+    pub kind: ActKind,
+    pub number: u64,
+    pub peer: &'a Name,
+    pub body: &'a Body,
+}
+
+impl Seen<'_> {
     #[inline(always)]
-    pub fn new(kind: ActKind, number: u64, peer: &Name, body: Body) -> Act {
-        Act { kind, number, peer: Term::Text(peer.clone()), body }
+    pub fn to_act(self) -> Act {
+        let Seen { kind, number, peer, body } = self;
+        Act { kind, number, peer: Term::Text(peer.clone()), body: body.clone() }
     }
 }
 
@@ -72,13 +82,11 @@ impl Action {
     /// Whether `act` of the thread `own` matches the pattern, which fills `scope`. The guard is not tried.
     #[inline(always)]
     pub fn bind<'a>(&self, scope: &mut Scope<'a>, own: &'a Term, act: &'a Act) -> bool {
-        let threads = if act.kind == ActKind::Init { [&act.peer, own] } else { [own, &act.peer] };
+        let [first, second] =
+            if act.kind == ActKind::Init { [&act.peer, own] } else { [own, &act.peer] };
         self.kind == act.kind
-            && self
-                .threads
-                .iter()
-                .zip(threads)
-                .all(|(pattern, thread)| scope.matches(pattern, thread))
+            && scope.matches(&self.threads[0], first)
+            && scope.matches(&self.threads[1], second)
             && scope.matches_body(&self.body, &act.body)
     }
 
@@ -144,8 +152,7 @@ impl Script {
 
     /// Why the script cannot judge `act`, if it cannot.
     #[inline(always)]
-    pub fn obstacle(&self, Act { kind, body, .. }: &Act) -> Option<String> {
-        static ALL: Reads = Reads::ALL;
+    pub fn obstacle(&self, Seen { kind, body, .. }: Seen<'_>) -> Option<String> {
         let is_message = matches!(kind, ActKind::Send | ActKind::Receive);
         if let Some(what) = body.omission(if is_message { &self.reads } else { &ALL }) {
             let what = what.with_text(|what| printable(what).into_owned());

@@ -6,10 +6,10 @@
 
 use crate::limit::{Limited, Work};
 use crate::lock_order::graph::{End, Gates, Graph, Life, Order, Shape};
+use crate::lock_order::threads::hash;
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// How many pairs of edges are compared for one lock. One that has more stays.
 const PAIRS: usize = 1024;
@@ -114,14 +114,12 @@ fn classify(graph: &Graph, sides: &[Sides], kinds: &[u64]) -> Vec<u64> {
         let gates: Vec<End> = gates.ends().iter().copied().filter(is_alive).collect();
         (name(*held), name(*requested), gates)
     };
-    let classify = |sides: &Sides| {
-        let mut hasher = DefaultHasher::new();
-        for side in sides {
-            side.iter().map(describe).sorted_unstable().dedup().collect_vec().hash(&mut hasher);
-        }
-        hasher.finish()
-    };
-    sides.iter().map(|sides| if sides[0].is_empty() { 0 } else { classify(sides) }).collect()
+    let side =
+        |side: &SmallVec<_>| side.iter().map(describe).sorted_unstable().dedup().collect_vec();
+    sides
+        .iter()
+        .map(|sides| if sides[0].is_empty() { 0 } else { hash(sides.each_ref().map(side)) })
+        .collect()
 }
 
 /// Adds the orders again, between the nodes' new `numbers`. A dropped lock is no longer a gate, since

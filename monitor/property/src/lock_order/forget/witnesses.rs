@@ -6,10 +6,9 @@
 
 use crate::lock_order::clock::{Clock, Moment, Past, ThreadId};
 use crate::lock_order::graph::{Graph, Witness};
-use crate::lock_order::threads::Threads;
+use crate::lock_order::threads::{Threads, hash};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 type Witnesses = SmallVec<[Witness; 1]>;
 
@@ -104,7 +103,7 @@ impl Knowers {
         let (mut times, mut count) = (FxHashMap::<_, Vec<_>>::default(), 0_u64);
         let mut note = |entries: &[(ThreadId, u64)]| {
             count += 1;
-            let token = BuildHasherDefault::<DefaultHasher>::default().hash_one(count);
+            let token = hash(count);
             entries.iter().for_each(|&(id, time)| times.entry(id).or_default().push((time, token)));
         };
         let (mut pasts, mut own) = (FxHashMap::default(), FxHashSet::default());

@@ -1,10 +1,13 @@
-//! The verdicts, and looking at an event before it happens.
+//! The verdicts, looking at an event before it happens, and lending copies to their roles.
 
 use super::{Falsified, LtlMonitor, is_step};
+use crate::backlog::Backlogs;
 use crate::limit::{Decided, Limited};
 use crate::ltl::explain;
 use crate::ltl::facts::FactId;
+use crate::ltl::local::{LtlShare, Part};
 use crate::ltl::template::{Instance, Template};
+use crate::ltl::usage::Family;
 use crate::trace::Event;
 use crate::{Checker, Needs, Verdict};
 use protoll_core::Share;
@@ -87,12 +90,37 @@ impl Checker for LtlMonitor {
     }
 
     fn lend(&mut self, role: &str) -> Option<Box<dyn Share>> {
-        let role = self.facts.names.get(role);
-        self.is_divisible().then(|| self.share(&role))
+        if !self.is_divisible() {
+            return None;
+        } else if !std::mem::replace(&mut self.has_lent, true) {
+            self.facts.links.values_mut().for_each(|link| link.labels = Backlogs::default());
+        }
+        let role = &[self.facts.names.get(role)];
+        let parts = self.templates.iter().filter_map(|(_, template)| {
+            let copy = match template.find(role) {
+                Some(copy) => Some(copy?),
+                None if template.allows(role) => None,
+                None => return None,
+            };
+            let atoms = template.rule.atoms.iter().map(|atom| self.usage.is_never_true(atom));
+            let never_true = atoms.rfold(0, |bits, never| bits << 1 | u8::from(never));
+            let copy = copy.map(|id| (id, self.copies[id].state));
+            Some(Part::new(template.local.as_ref()?, copy, never_true))
+        });
+        let returns = self.returns.address();
+        Some(Box::new(LtlShare { parts: parts.collect(), events: 0, returns }))
     }
 
     fn reunite(&mut self) {
-        self.take_back();
+        while let Some(LtlShare { parts, events, .. }) = self.returns.take() {
+            self.events += events;
+            if events > 0 {
+                self.usage.see(Family::Channels);
+            }
+            for (id, state) in parts.iter().filter_map(|part| Some((part.copy?, part.state))) {
+                self.copies[id].state = state;
+            }
+        }
     }
 }
 

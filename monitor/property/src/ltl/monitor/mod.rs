@@ -9,11 +9,11 @@
 
 mod checker;
 mod copies;
-mod lending;
 
 use super::Ltl;
 use super::automaton::{SATISFIED, VIOLATED};
 use super::facts::{FactId, Facts, NO_LABEL, Predicate, Reach};
+use super::local::LtlShare;
 use super::template::{Instance, Template};
 use super::usage::{Family, Usage};
 use crate::backlog::{Channel, UNSENT};
@@ -75,7 +75,7 @@ pub struct LtlMonitor {
     /// What the event being judged has added, as (template, variable) and as copies.
     new_values: Vec<(usize, usize)>,
     new_copies: Vec<usize>,
-    returns: Returns<lending::Copies>,
+    returns: Returns<LtlShare>,
 }
 
 impl LtlMonitor {
@@ -322,12 +322,6 @@ impl LtlMonitor {
 /// Whether `X` counts the event. The others make no atom true, and only serve other monitors.
 #[inline(always)]
 fn is_step(op: &Op<'_>) -> bool {
-    !matches!(
-        op,
-        Op::Formulas { .. }
-            | Op::Drop { .. }
-            | Op::Wait { .. }
-            | Op::Notify { .. }
-            | Op::Cancel { .. }
-    )
+    use Op::{Cancel, Drop, Formulas, Notify, Wait};
+    !matches!(op, Formulas { .. } | Drop { .. } | Wait { .. } | Notify { .. } | Cancel { .. })
 }

@@ -234,6 +234,17 @@ fn a_part_that_was_left_out_gives_no_verdict_only_if_it_is_read() {
 }
 
 #[test]
+fn an_argument_that_was_left_out_does_not_excuse_its_thread() {
+    for with in ["m:f([_ | _])", "m:f(L) when L == [1]"] {
+        let script = Hml::parse(&format!("with {with} check tt.")).unwrap();
+        for (entry, verdict) in [("m:f", Unknown), ("m:g", Satisfied)] {
+            let events = format!(r#"spawn p a m:f [1]; spawn p b {entry} {{"$omitted":"large"}}"#);
+            assert_eq!(judge(&mut script.monitor(), &trace(&events)).0, verdict, "{with}");
+        }
+    }
+}
+
+#[test]
 fn a_label_without_its_quotes_gives_no_verdict() {
     for (pattern, event, verdict) in [
         ("Ask", "send t u Ask", Unknown),

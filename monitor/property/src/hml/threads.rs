@@ -48,6 +48,10 @@ impl Threads {
             self.ended.entries.insert(format!("{:.60}/{}", entry.to_string(), args.len()));
         }
         for (index, spec) in self.script.specs.iter().enumerate() {
+            // Nobody can tell whether an argument that was left out would match.
+            if spec.is_about(init.body) {
+                self.script.obstacle(init).map_or(Ok(()), |why| Err(Stop::Unknown(why)))?;
+            }
             let mut scope = Scope::new(&[], 0);
             if spec.with.bind(&mut scope, &own, &act) && spec.with.allows(&scope) {
                 self.ended.matched.insert(index);

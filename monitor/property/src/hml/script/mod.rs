@@ -119,6 +119,14 @@ pub(super) struct Spec {
     pub is_branching: bool,
 }
 
+impl Spec {
+    /// Whether it names this entry point, with so many arguments.
+    pub fn is_about(&self, entry: &Body) -> bool {
+        let (Expr::Tuple(items), terms) = (&self.with.body, entry.terms()) else { return false };
+        items.len() == terms.len() && matches!(&items[0], Expr::Constant(name) if *name == terms[0])
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Variable {
     pub name: String,

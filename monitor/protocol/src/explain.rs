@@ -4,6 +4,7 @@ use super::action::Kind;
 use super::eval::{self, Bindings};
 use super::expr::Expr;
 use super::terms::{GuardId, Offer, Pattern, Terms};
+use crate::source::cut;
 use protoll_core::value::show;
 use serde_json::Value;
 use std::sync::Arc;
@@ -35,10 +36,7 @@ impl<'a> Deed<'a> {
     /// What follows "may" or "tried to", such as `send Cell(4) to bob`.
     pub fn phrase(&self) -> String {
         let Deed { from, to, .. } = self;
-        let value = self.value.map(show).map(|value| match value.chars().count() {
-            ..=60 => value,
-            _ => format!("{value:.60}…"),
-        });
+        let value = self.value.map(|value| cut(show(value), 60));
         let message = match (self.label, value) {
             (Some(label), Some(value)) => format!("{label}({value})"),
             (Some(label), None) => label.to_owned(),

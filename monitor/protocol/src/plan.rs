@@ -38,12 +38,8 @@ impl Plan {
         if !terms.causal {
             let tables = compile(&mut terms).map(Arc::new);
             let obstacle = tables.as_ref().err().copied();
-            return Ok(Plan {
-                whole: Blueprint { terms: Arc::new(terms), tables },
-                views,
-                reads,
-                obstacle,
-            });
+            let whole = Blueprint { terms: Arc::new(terms), tables };
+            return Ok(Plan { whole, views, reads, obstacle });
         }
         let casts = Arc::new(if terms.complete { casts(&mut terms) } else { Default::default() });
         let roles = if terms.complete { terms.roles.as_slice() } else { Default::default() };

@@ -34,6 +34,10 @@ impl<'s> Cursor<'s> {
         cursor
     }
 
+    pub fn source(&self) -> &'s Source {
+        self.source
+    }
+
     /// The text from the next token on.
     pub fn rest(&self) -> &'s str {
         &self.source.text()[self.at..]

@@ -7,8 +7,7 @@
 use super::guard::{Signal, insert};
 use super::limit::{self, Limited};
 use super::linear::{Constraint, Form, Region, Relation, Var};
-use super::number::Number;
-use super::syntax::{Alternative, Events, Length, Parsed, Pure, Syntax};
+use super::syntax::{Alternative, Events, Length, Parsed, Pure, Syntax, past};
 use super::term::{Store, Term};
 use crate::source::{Source, Span};
 use itertools::Itertools;
@@ -29,6 +28,15 @@ pub(crate) struct Meaning {
 struct Group<'a> {
     clocks: BTreeSet<usize>,
     conjuncts: Vec<&'a (Pure, Span)>,
+}
+
+/// The quantity that a variable of a [`Pure`] stands for.
+fn quantity(var: Var) -> usize {
+    if let Var::Param(name) = var {
+        name as usize
+    } else {
+        unreachable!("a constraint has no other")
+    }
 }
 
 /// How many `#` of each clock one scope has.
@@ -89,15 +97,14 @@ impl Syntax {
         }
     }
 
-    fn clocks_in(&self, sum: &[(Option<usize>, Number)]) -> BTreeSet<usize> {
-        sum.iter().filter_map(|term| term.0).filter(|&name| self.is_clock[name]).collect()
+    fn clocks_in(&self, form: &Form) -> impl Iterator<Item = usize> {
+        form.vars().map(quantity).filter(|&name| self.is_clock[name])
     }
 
     fn groups<'a>(&self, alternative: &'a Alternative) -> Vec<Group<'a>> {
         let mut groups: Vec<Group<'a>> = Vec::new();
         for conjunct in &alternative.conjuncts {
-            let mut clocks = BTreeSet::new();
-            conjunct.0.sums(&mut |sum| clocks.extend(self.clocks_in(sum)));
+            let clocks = conjunct.0.forms().into_iter().flat_map(|it| self.clocks_in(it)).collect();
             let linked = |g: &mut Group<'_>| g.clocks == clocks || !g.clocks.is_disjoint(&clocks);
             let mut linked = groups.extract_if(.., linked);
             let mut group = linked.next().unwrap_or_default();
@@ -129,12 +136,10 @@ impl Syntax {
                 let Some(&starred) = scopes[1..].iter().find_map(used) else { continue };
                 let spread = scopes.iter().filter_map(used).count() > 1;
                 for (pure, span) in &group.conjuncts {
-                    let (mut compared, mut named) = (false, BTreeSet::new());
-                    pure.sums(&mut |sum| {
-                        compared |= self.clocks_in(sum).len() > 1;
-                        named.extend(self.clocks_in(sum));
-                    });
-                    if compared || (spread && named.len() > 1) {
+                    let clocks =
+                        pure.forms().into_iter().map(|it| self.clocks_in(it).collect_vec());
+                    let is_compared = clocks.clone().any(|clocks| clocks.len() > 1);
+                    if is_compared || (spread && !clocks.flatten().all_equal()) {
                         let message = format!(
                             "`{}` is a clock under a star, so it is chosen afresh in each round; \
                              expected it to be compared only with numbers and parameters",
@@ -145,10 +150,9 @@ impl Syntax {
                 }
             }
         }
-        match self.compile(&mut Store::default(), &self.own_meaning()) {
-            Ok(_) => Ok(()),
-            Err(limit) => Err(source.error(self.span, format!("this effect is past {limit}"))),
-        }
+        self.compile(&mut Store::default(), &self.own_meaning())
+            .map_err(past(source, self.span))?;
+        Ok(())
     }
 
     pub fn compile(&self, store: &mut Store, meaning: &Meaning) -> Limited<Term> {
@@ -209,16 +213,12 @@ impl Compiler<'_> {
 
     fn cases(&mut self, pure: &Pure, clock: &dyn Fn(usize) -> u32) -> Limited<Vec<Region>> {
         match pure {
-            Pure::Compare(sum, relation) => {
-                let form = sum.iter().fold(Form::default(), |form, (quantity, factor)| {
-                    let value = match *quantity {
-                        None => Number::ONE.into(),
-                        Some(name) if self.syntax.is_clock[name] => Var::Clock(clock(name)).into(),
-                        Some(name) => self.meaning.parameters[name].clone(),
-                    };
-                    form.plus(factor, &value)
+            Pure::Compare(Constraint { form, relation }) => {
+                let form = form.substituted(|var| match quantity(var) {
+                    name if self.syntax.is_clock[name] => Some(Var::Clock(clock(name)).into()),
+                    name => Some(self.meaning.parameters[name].clone()),
                 });
-                Ok(vec![Region::default().with(Constraint { form, relation: *relation })])
+                Ok(vec![Region::from_iter([Constraint { form, relation: *relation }])])
             }
             Pure::All(parts) => parts.iter().try_fold(vec![Region::default()], |cases, part| {
                 let more = self.cases(part, clock)?;
@@ -327,7 +327,7 @@ impl Compiler<'_> {
         // Each case gets a clock of its own, so that a clock has only one region.
         const ANY: Var = Var::Clock(u32::MAX);
         let equal_to =
-            |value: Form| Region::default().with(Constraint::new(ANY, Relation::Equal, value));
+            |value: Form| Region::from_iter([Constraint::new(ANY, Relation::Equal, value)]);
         let cases = match length {
             Length::Exactly(number) => vec![equal_to(number.clone().into())],
             Length::Clock(name) => match chosen.get(name) {
@@ -338,7 +338,7 @@ impl Compiler<'_> {
                 Some(&(clock, _)) => vec![equal_to(Var::Clock(clock).into())],
                 None => match self.groups.iter().find(|group| group.clocks.contains(name)) {
                     Some(group) => self.group(group, &|_| u32::MAX)?,
-                    None => vec![Region::default().with(Constraint::not_negative(ANY))],
+                    None => vec![Region::from_iter([Constraint::not_negative(ANY)])],
                 },
             },
         };

@@ -4,9 +4,11 @@ use super::guard::{Guard, Signal};
 use super::linear::{Constraint, Form, Region, Relation, Var};
 use super::number::Number;
 use super::term::{Node, Store, Term};
+use crate::source::cut;
 use itertools::Itertools;
+use std::fmt::{self, Display};
 
-/// How many bytes of a term are shown, and how many cases of a guard.
+/// How many characters of a term are shown, and how many cases of a guard.
 const ROOM: usize = 240;
 const CUBES: usize = 32;
 
@@ -25,8 +27,16 @@ pub(crate) struct Printer<'a> {
     pub parameters: &'a [String],
 }
 
+/// The constraints of `region`, leaving out that clocks are not negative.
+pub(crate) fn bounds(region: &Region, name: &dyn Fn(Var) -> String) -> String {
+    let obvious = |c: &Constraint| {
+        c.form.vars().any(|var| var.is_clock() && *c == Constraint::not_negative(var))
+    };
+    region.constraints().iter().filter(|c| !obvious(c)).map(|c| constraint(c, name)).join(" && ")
+}
+
 /// A constraint with every coefficient positive, such as `a + b < d + 3`.
-pub(crate) fn constraint(constraint: &Constraint, name: &dyn Fn(Var) -> String) -> String {
+fn constraint(constraint: &Constraint, name: &dyn Fn(Var) -> String) -> String {
     let side = |form: &Form| {
         let mut parts = Vec::new();
         for (var, factor) in form.terms.iter().filter(|term| term.1.sign().is_gt()) {
@@ -57,13 +67,8 @@ impl Printer<'_> {
         }
     }
 
-    /// Leaves out that clocks are not negative.
     pub fn region(&self, region: &Region) -> String {
-        let obvious = |c: &Constraint| {
-            c.form.vars().any(|var| var.is_clock() && *c == Constraint::not_negative(var))
-        };
-        let shown = region.constraints().iter().filter(|c| !obvious(c));
-        let shown = shown.map(|c| constraint(c, &|var| self.var(var))).join(" && ");
+        let shown = bounds(region, &|var| self.var(var));
         if shown.is_empty() { "true".to_owned() } else { shown }
     }
 
@@ -82,13 +87,7 @@ impl Printer<'_> {
 
     /// A choice of clocks stands in square brackets before the term that it is made for.
     pub fn term(&self, term: Term) -> String {
-        let mut text = String::new();
-        self.write(term, Binding::Parallel, &mut text);
-        if text.len() > ROOM {
-            text.truncate(text.floor_char_boundary(ROOM));
-            text.push('…');
-        }
-        text
+        cut(self.shown(term, Binding::Parallel), ROOM)
     }
 
     /// The signal of a term that is `Signal?`.
@@ -107,44 +106,33 @@ impl Printer<'_> {
         }
     }
 
-    fn write(&self, term: Term, context: Binding, text: &mut String) {
-        if text.len() > ROOM {
-            return;
-        }
-        let mut list = |parts: &[Term], own: Binding, between: &str| {
-            text.push_str(if own < context { "(" } else { "" });
-            for (index, &part) in parts.iter().enumerate() {
-                text.push_str(if index == 0 { "" } else { between });
-                self.write(part, own, text);
-            }
-            text.push_str(if own < context { ")" } else { "" });
+    /// `term` as an operand of something that binds as `context` does.
+    fn shown(&self, term: Term, context: Binding) -> Box<dyn Display + '_> {
+        let list = move |f: &mut fmt::Formatter<'_>, parts: &[Term], own: Binding, between| {
+            let parts = parts.iter().map(|&part| self.shown(part, own)).format(between);
+            if own < context { write!(f, "({parts})") } else { parts.fmt(f) }
         };
-        match *self.store.node(term) {
-            Node::Bot => text.push_str("bot"),
-            Node::Emp => text.push_str("emp"),
-            Node::State(state) => text.push_str(&format!("state {state}")),
-            Node::Instant(guard) => text.push_str(&self.guard(guard)),
+        let operand = |body| self.shown(body, Binding::Postfix);
+        Box::new(fmt::from_fn(move |f| match *self.store.node(term) {
+            Node::Bot => f.write_str("bot"),
+            Node::Emp => f.write_str("emp"),
+            Node::State(state) => write!(f, "state {state}"),
+            Node::Instant(guard) => self.guard(guard).fmt(f),
             Node::Sequence(first, rest) => match self.awaited(first, rest) {
-                Some(signal) => text.push_str(&((self.signal)(signal) + "?")),
-                None => list(&[first, rest], Binding::Sequence, " . "),
+                Some(signal) => write!(f, "{}?", (self.signal)(signal)),
+                None => list(f, &[first, rest], Binding::Sequence, " . "),
             },
-            Node::Union(ref parts) => list(parts, Binding::Union, " + "),
-            Node::Parallel(ref parts) => list(parts, Binding::Parallel, " || "),
-            Node::Star(body) => {
-                self.write(body, Binding::Postfix, text);
-                text.push('*');
-            }
+            Node::Union(ref parts) => list(f, parts, Binding::Union, " + "),
+            Node::Parallel(ref parts) => list(f, parts, Binding::Parallel, " || "),
+            Node::Star(body) => write!(f, "{}*", operand(body)),
             Node::Timed(body, clock) => {
-                self.write(body, Binding::Postfix, text);
-                text.push_str(&format!("#{}", self.var(Var::Clock(clock))));
+                write!(f, "{}#{}", operand(body), self.var(Var::Clock(clock)))
             }
+            Node::Let(..) if context == Binding::Postfix => list(f, &[term], Binding::Sequence, ""),
             Node::Let(choice, body) => {
                 let region = self.region(&self.store.choices[choice as usize].region);
-                text.push_str(if context == Binding::Postfix { "(" } else { "" });
-                text.push_str(&format!("[{region}] "));
-                self.write(body, Binding::Sequence, text);
-                text.push_str(if context == Binding::Postfix { ")" } else { "" });
+                write!(f, "[{region}] {}", self.shown(body, Binding::Sequence))
             }
-        }
+        }))
     }
 }

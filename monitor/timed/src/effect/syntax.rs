@@ -3,9 +3,9 @@
 //! Chains of one operator are lists, so the depth of a tree is bounded by the nesting limit.
 
 use super::limit::{self, Limit};
-use super::linear::Relation;
+use super::linear::{Constraint, Form, Relation, Var};
 use super::number::{MAX_DIGITS, Number};
-use crate::source::{Cursor, SourceError, Span};
+use crate::source::{Cursor, Source, SourceError, Span};
 
 pub(crate) type Parsed<T> = Result<T, SourceError>;
 
@@ -33,14 +33,11 @@ pub(crate) struct Alternative {
 /// A constraint, with its negations pushed down to the comparisons.
 #[derive(Clone, Debug)]
 pub(crate) enum Pure {
-    /// A sum, compared with zero.
-    Compare(Sum, Relation),
+    /// Each quantity is a [`Var::Param`] here, even a clock.
+    Compare(Constraint),
     All(Vec<Pure>),
     Any(Vec<Pure>),
 }
-
-/// Multiples of quantities, and of 1 (`None`).
-pub(crate) type Sum = Vec<(Option<usize>, Number)>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Events {
@@ -60,22 +57,15 @@ pub(crate) enum Length {
     Exactly(Number),
 }
 
-fn negative(sum: &Sum) -> Sum {
-    sum.iter().map(|(quantity, factor)| (*quantity, -factor)).collect()
-}
-
 impl Pure {
     fn negated(self) -> Pure {
         let all = |parts: Vec<Pure>| parts.into_iter().map(Pure::negated).collect();
         match self {
             Pure::All(parts) => Pure::Any(all(parts)),
             Pure::Any(parts) => Pure::All(all(parts)),
-            Pure::Compare(sum, Relation::Less) => Pure::Compare(negative(&sum), Relation::AtMost),
-            Pure::Compare(sum, Relation::AtMost) => Pure::Compare(negative(&sum), Relation::Less),
-            Pure::Compare(sum, Relation::Equal) => Pure::Any(vec![
-                Pure::Compare(negative(&sum), Relation::Less),
-                Pure::Compare(sum, Relation::Less),
-            ]),
+            Pure::Compare(it) => {
+                Pure::Any(it.negations().into_iter().map(Pure::Compare).rev().collect())
+            }
         }
     }
 
@@ -87,11 +77,11 @@ impl Pure {
         }
     }
 
-    /// Visits each comparison.
-    pub fn sums(&self, visit: &mut dyn FnMut(&Sum)) {
+    /// What each of its comparisons compares with zero.
+    pub fn forms(&self) -> Vec<&Form> {
         match self {
-            Pure::Compare(sum, _) => visit(sum),
-            Pure::All(parts) | Pure::Any(parts) => parts.iter().for_each(|part| part.sums(visit)),
+            Pure::Compare(constraint) => vec![&constraint.form],
+            Pure::All(parts) | Pure::Any(parts) => parts.iter().flat_map(Pure::forms).collect(),
         }
     }
 }
@@ -103,9 +93,7 @@ impl Syntax {
         let mut parser = Parser { cursor, syntax: Syntax::default(), timed: 0 };
         loop {
             let conjuncts = parser.conjuncts()?;
-            if !parser.cursor.eat(":") {
-                return Err(parser.cursor.expected("`&&` or `:`"));
-            }
+            parser.cursor.expect_as(":", "`&&` or `:`")?;
             let events = parser.events()?.0;
             parser.syntax.alternatives.push(Alternative { conjuncts, events });
             if !parser.cursor.eat("or") {
@@ -118,6 +106,11 @@ impl Syntax {
     pub fn parameters(&self) -> impl Iterator<Item = (usize, &(String, Span))> {
         self.quantities.iter().enumerate().filter(|(index, _)| !self.is_clock[*index])
     }
+}
+
+/// The error for what stands at `span`, if that goes past a limit.
+pub(crate) fn past(source: &Source, span: Span) -> impl Fn(Limit) -> SourceError {
+    move |limit| source.error(span, format!("this is past {limit}"))
 }
 
 /// Takes a number, if one is next.
@@ -136,7 +129,7 @@ fn name(cursor: &mut Cursor<'_>, names: &mut Names, limit: Limit) -> Parsed<Opti
         names.push((name.to_owned(), span));
         names.len() - 1
     });
-    limit.check(names.len()).map_err(|limit| cursor.error_at(span, format!("past {limit}")))?;
+    limit.check(names.len()).map_err(past(cursor.source(), span))?;
     Ok(Some(index))
 }
 
@@ -194,9 +187,8 @@ impl Parser<'_, '_> {
         let (mut left, mut parts) = (self.sum()?, Vec::new());
         while let Some(&(_, relation, flip)) = COMPARISONS.iter().find(|c| self.cursor.eat(c.0)) {
             let right = self.sum()?;
-            let difference = [left, negative(&right)].concat();
-            let difference = if flip { negative(&difference) } else { difference };
-            parts.push(Pure::Compare(difference, relation));
+            let (low, high) = if flip { (right.clone(), left) } else { (left, right.clone()) };
+            parts.push(Pure::Compare(Constraint::new(low, relation, high)));
             left = right;
         }
         if parts.is_empty() {
@@ -205,14 +197,14 @@ impl Parser<'_, '_> {
         Ok(Pure::All(parts))
     }
 
-    fn sum(&mut self) -> Parsed<Sum> {
-        let (mut sum, mut minus) = (Sum::new(), self.cursor.eat("-"));
+    fn sum(&mut self) -> Parsed<Form> {
+        let (mut sum, mut minus) = (Form::default(), self.cursor.eat("-"));
         loop {
-            let (quantity, factor) = match self.length()? {
-                Length::Clock(quantity) => (Some(quantity), Number::ONE),
-                Length::Exactly(number) => (None, number),
+            let part = match self.length()? {
+                Length::Clock(quantity) => Var::Param(quantity as u32).into(),
+                Length::Exactly(number) => number.into(),
             };
-            sum.push((quantity, if minus { -&factor } else { factor }));
+            sum = sum.plus(&Number::from(if minus { -1 } else { 1 }), &part);
             minus = self.cursor.eat("-");
             if !minus && !self.cursor.eat("+") {
                 return Ok(sum);
@@ -267,9 +259,7 @@ impl Parser<'_, '_> {
                 }
                 let span = self.cursor.since(start);
                 self.timed += 1;
-                if let Err(limit) = limit::CLOCKS.check(self.timed) {
-                    return Err(self.cursor.error_at(span, format!("past {limit}")));
-                }
+                limit::CLOCKS.check(self.timed).map_err(past(self.cursor.source(), span))?;
                 events = Events::Timed(Box::new(events), length, span);
             } else {
                 return Ok((events, height));
@@ -289,9 +279,7 @@ impl Parser<'_, '_> {
         self.cursor.enter()?;
         self.cursor.advance(1);
         let inner = self.events()?;
-        if !self.cursor.eat(")") {
-            return Err(self.cursor.expected("`.`, `+`, `||`, `*`, `#` or `)`"));
-        }
+        self.cursor.expect_as(")", "`.`, `+`, `||`, `*`, `#` or `)`")?;
         self.cursor.leave();
         Ok(inner)
     }

@@ -42,6 +42,17 @@ pub(crate) enum Node {
     State(u32),
 }
 
+impl Node {
+    fn parts(&self) -> Vec<Term> {
+        match *self {
+            Node::Sequence(first, rest) => vec![first, rest],
+            Node::Union(ref parts) | Node::Parallel(ref parts) => parts.to_vec(),
+            Node::Star(body) | Node::Timed(body, _) | Node::Let(_, body) => vec![body],
+            Node::Bot | Node::Emp | Node::Instant(_) | Node::State(_) => Vec::new(),
+        }
+    }
+}
+
 /// New values for some clocks, anywhere in a region.
 #[derive(Clone, Debug)]
 pub(crate) struct Choice {
@@ -115,12 +126,7 @@ impl Store {
         if let Some(known) = self.terms.get_index_of(&node) {
             return Term(known as u32);
         }
-        let parts: &[Term] = match &node {
-            Node::Sequence(first, rest) => &[*first, *rest],
-            Node::Union(parts) | Node::Parallel(parts) => parts,
-            Node::Star(body) | Node::Timed(body, _) | Node::Let(_, body) => &[*body],
-            Node::Bot | Node::Emp | Node::Instant(_) | Node::State(_) => &[],
-        };
+        let parts = node.parts();
         let parts = || parts.iter().map(|&part| self.traits(part));
         let mut live: Vec<u32> = parts().flat_map(|part| &part.live).copied().collect();
         if let Node::Timed(_, clock) = node {
@@ -156,28 +162,25 @@ impl Store {
     }
 
     pub fn union(&mut self, parts: &[Term]) -> Term {
-        let flat = parts.iter().flat_map(|part| match self.node(*part) {
-            Node::Union(inner) => inner,
-            Node::Bot => &[][..],
-            _ => std::slice::from_ref(part),
-        });
-        self.list(flat.copied().collect(), Term::BOT, Node::Union)
+        self.list(parts, Term::BOT, Node::Union)
     }
 
     /// Branches with clocks are never equal, and for the others `e || e` is `e`.
     pub fn parallel(&mut self, parts: &[Term]) -> Term {
         if parts.contains(&Term::BOT) {
-            return Term::BOT;
+            Term::BOT
+        } else {
+            self.list(parts, Term::EMP, Node::Parallel)
         }
-        let flat = parts.iter().flat_map(|part| match self.node(*part) {
-            Node::Parallel(inner) => inner,
-            Node::Emp => &[][..],
-            _ => std::slice::from_ref(part),
-        });
-        self.list(flat.copied().collect(), Term::EMP, Node::Parallel)
     }
 
-    fn list(&mut self, mut parts: Vec<Term>, none: Term, node: fn(Arc<[Term]>) -> Node) -> Term {
+    /// The flat, sorted list of `parts` under an operator whose unit is `none`.
+    fn list(&mut self, parts: &[Term], none: Term, node: fn(Arc<[Term]>) -> Node) -> Term {
+        let flat = parts.iter().flat_map(|part| match (self.node(*part), none) {
+            (Node::Union(inner), Term::BOT) | (Node::Parallel(inner), Term::EMP) => inner,
+            _ => std::slice::from_ref(part),
+        });
+        let mut parts: Vec<Term> = flat.copied().filter(|&part| part != none).collect();
         parts.sort_unstable();
         parts.dedup();
         match parts[..] {
@@ -237,24 +240,13 @@ impl Store {
         if (term.0 as usize) < shared {
             return term;
         }
-        let mut adopt = |part: &Term| self.adopt(from, shared, *part);
+        let parts = from.node(term).parts().into_iter().map(|part| self.adopt(from, shared, part));
+        let parts: Vec<Term> = parts.collect();
         match from.node(term) {
-            Node::Sequence(first, rest) => {
-                let (first, rest) = (adopt(first), adopt(rest));
-                self.sequence(first, rest)
-            }
-            Node::Timed(body, clock) => {
-                let body = adopt(body);
-                self.timed(body, *clock)
-            }
-            Node::Union(parts) => {
-                let parts: Vec<Term> = parts.iter().map(adopt).collect();
-                self.union(&parts)
-            }
-            Node::Parallel(parts) => {
-                let parts: Vec<Term> = parts.iter().map(adopt).collect();
-                self.parallel(&parts)
-            }
+            Node::Sequence(..) => self.sequence(parts[0], parts[1]),
+            Node::Timed(_, clock) => self.timed(parts[0], *clock),
+            Node::Union(_) => self.union(&parts),
+            Node::Parallel(_) => self.parallel(&parts),
             other => unreachable!("no derivative makes {other:?}"),
         }
     }
@@ -294,8 +286,7 @@ impl Store {
                     region.with(Constraint::not_negative(clock)).replaced(clock, &later)
                 }
                 Action::Stop(clock) => {
-                    let zero = Constraint::new(Var::Clock(clock), Relation::Equal, Number::ZERO);
-                    region.with(zero)
+                    region.with(Constraint::new(Var::Clock(clock), Relation::Equal, Number::ZERO))
                 }
             };
         }

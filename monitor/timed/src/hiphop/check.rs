@@ -1,6 +1,6 @@
 //! The obligations of one module. Each is an inclusion, so each failure comes with a witness.
 
-use super::automaton::{Automaton, END, START, States};
+use super::automaton::{Automaton, END, START};
 use super::code::{COPY_BITS, Code, Ending, SignalKind, Unit};
 use super::print;
 use super::react::{Completion, Reactor};
@@ -31,13 +31,8 @@ const UNFINISHED: &str = ": a loop counts by every prefix, and this one stops in
 const CUT_SHORT: &str = ", if `abort count` cuts its body short; the verifier counts no ticks, \
     so it cannot tell whether that can happen so soon";
 
-/// An obligation, and how its failure is reported.
-#[derive(Clone, Copy)]
-struct Obligation<'a> {
-    kind: FaultKind,
-    marks: &'a [(Span, &'a str)],
-    message: &'a str,
-}
+/// The kind of an obligation, the places to mark if it fails, and what the module then does wrong.
+type Obligation<'a> = (FaultKind, &'a [(Span, &'a str)], &'a str);
 
 struct Checks<'a> {
     source: &'a Source,
@@ -118,7 +113,7 @@ impl Checks<'_> {
         }
         self.calls(&automaton)?;
         self.consistency(&automaton)?;
-        self.progress(&automaton, automaton.select(|state, _| ending[state] || looping[state]))?;
+        self.progress(&automaton, |state| ending[state] || looping[state])?;
         let runs = automaton.term(&mut self.unit.store, &stops, |_| false)?;
         if looping[START] {
             let end = automaton.select(|state, _| state == END);
@@ -127,8 +122,7 @@ impl Checks<'_> {
         for (index, clause) in self.module.ensures.iter().enumerate() {
             let message =
                 &format!("has a run that its `ensures` clause {} does not allow", index + 1);
-            let obligation = Obligation { kind: Ensures, marks: &[(clause.span, "")], message };
-            self.prove(runs, self.unit.ensures[index], obligation);
+            self.prove(runs, self.unit.ensures[index], (Ensures, &[(clause.span, "")], message));
         }
         Ok(Ending { may_end: ending[START], may_loop: looping[START] })
     }
@@ -145,11 +139,7 @@ impl Checks<'_> {
             if let Some(constraint) = doubtful {
                 let probes =
                     automaton.term(&mut self.unit.store, &nowhere, |e| e.probed == Some(index))?;
-                if !self.prove(
-                    probes,
-                    constraint,
-                    Obligation { kind: Requires, marks, message: &message },
-                ) {
+                if !self.prove(probes, constraint, (Requires, marks, &message)) {
                     continue;
                 }
             }
@@ -159,11 +149,7 @@ impl Checks<'_> {
             }
             let histories =
                 automaton.term(&mut self.unit.store, &nowhere, |e| e.entered.contains(&index))?;
-            self.prove(
-                histories,
-                requires,
-                Obligation { kind: Requires, marks, message: &message },
-            );
+            self.prove(histories, requires, (Requires, marks, &message));
         }
         Ok(())
     }
@@ -172,18 +158,18 @@ impl Checks<'_> {
     fn consistency(&mut self, automaton: &Automaton) -> Limited<()> {
         let message = "has no consistent next instant: a signal is emitted only if it is absent";
         let paradoxes = automaton.select(|_, state| state.paradox);
-        let (kind, marks) = (Causality, &[(self.module.name.span, "")]);
-        self.unreachable(automaton, &paradoxes, Obligation { kind, marks, message })?;
+        let marks = &[(self.module.name.span, "")];
+        self.unreachable(automaton, &paradoxes, (Causality, marks, message))?;
         if self.faults.is_empty() && !automaton.real()[START] {
             let start = automaton.select(|state, _| state == START);
             let message = "has no run that is consistent with the `ensures` of its callees";
-            self.unreachable(automaton, &start, Obligation { kind, marks, message })?;
+            self.unreachable(automaton, &start, (Causality, marks, message))?;
         }
         Ok(())
     }
 
     /// No `await` may be left with no way out, and every run must be able to end or to loop.
-    fn progress(&mut self, automaton: &Automaton, goes_on: States) -> Limited<()> {
+    fn progress(&mut self, automaton: &Automaton, goes_on: impl Fn(usize) -> bool) -> Limited<()> {
         let (real, faults) = (automaton.real(), self.faults.len());
         for at in 0..self.unit.code.len() {
             let (Code::Await(signal), span) = self.unit.code[at] else { continue };
@@ -198,23 +184,15 @@ impl Checks<'_> {
                 index == END || real_edges.into_iter().any(|edge| !edge.waiting.contains(&at))
             }));
             let stuck = automaton.select(|state, _| real[state] && !freed[state]);
-            self.unreachable(
-                automaton,
-                &stuck,
-                Obligation { kind: Stuck, marks: &[(span, "")], message },
-            )?;
+            self.unreachable(automaton, &stuck, (Stuck, &[(span, "")], message))?;
         }
         if self.faults.len() == faults {
-            let stuck = automaton.select(|state, _| real[state] && !goes_on[state]);
+            let stuck = automaton.select(|state, _| real[state] && !goes_on(state));
             let mut states = automaton.states.iter().zip(&stuck).filter(|(_, stuck)| **stuck);
             let pause = states.find_map(|(state, _)| state.pauses.first());
             let span = pause.map_or(self.module.name.span, |pause| self.unit.code[pause.at].1);
             let message = "waits for ever for a signal that nothing can emit any more";
-            self.unreachable(
-                automaton,
-                &stuck,
-                Obligation { kind: Stuck, marks: &[(span, "")], message },
-            )?;
+            self.unreachable(automaton, &stuck, (Stuck, &[(span, "")], message))?;
         }
         Ok(())
     }
@@ -228,8 +206,7 @@ impl Checks<'_> {
     }
 
     /// Returns whether `left ⊑ right` was proved, and files a fault if it was not.
-    fn prove(&mut self, left: Term, right: Term, obligation: Obligation) -> bool {
-        let Obligation { kind, marks, message } = obligation;
+    fn prove(&mut self, left: Term, right: Term, (kind, marks, message): Obligation) -> bool {
         if self.faults.len() >= MOST_FAULTS {
             return false;
         }
@@ -247,7 +224,7 @@ impl Checks<'_> {
             }
         };
         let witness = Witness::new(&found, &|signal| self.unit.name(signal), &self.unit.parameters);
-        self.file(Obligation { kind, marks, message: &format!("{message}{cause}") }, Some(witness));
+        self.file((kind, marks, &format!("{message}{cause}")), Some(witness));
         false
     }
 
@@ -303,10 +280,10 @@ impl Checks<'_> {
 
     fn gave_up(&mut self, span: Span, limit: Limit) {
         let message = &format!("was not decided within {limit}");
-        self.file(Obligation { kind: FaultKind::Limit, marks: &[(span, "")], message }, None);
+        self.file((FaultKind::Limit, &[(span, "")], message), None);
     }
 
-    fn file(&mut self, Obligation { kind, marks, message }: Obligation, witness: Option<Witness>) {
+    fn file(&mut self, (kind, marks, message): Obligation, witness: Option<Witness>) {
         let message = format!("module `{}` {message}", self.module.name.text);
         let mut notes = witness.iter().map(|witness| format!("witness: {witness}")).collect_vec();
         let level = if kind == FaultKind::Limit { "unknown" } else { "violation" };

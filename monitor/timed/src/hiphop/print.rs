@@ -142,7 +142,7 @@ struct Writer<'a> {
     /// For each state, the one that is written in its place.
     leaders: Vec<usize>,
     printer: Printer<'a>,
-    /// The clocks that are written, each with what is known of it over `Var::Past(0)`.
+    /// The clocks that are written, each with what is known of it.
     bounds: BTreeMap<u32, Region>,
 }
 
@@ -215,13 +215,6 @@ impl Writer<'_> {
         Ok(Ok(graph))
     }
 
-    fn bound(&self, region: &Region, name: &str) -> String {
-        let shown =
-            region.constraints().iter().filter(|c| **c != Constraint::not_negative(Var::Past(0)));
-        let var = |var| if var == Var::Past(0) { name.to_owned() } else { self.printer.var(var) };
-        shown.map(|c| show::constraint(c, &var)).join(" && ")
-    }
-
     /// Gives each `#` a clock of its own, since a name that stood twice would equate two durations.
     fn named(&self, text: &str) -> String {
         let names = (1..).map(|n| format!("t{n}")).filter(|n| !self.printer.parameters.contains(n));
@@ -229,7 +222,8 @@ impl Writer<'_> {
         let (mut bounds, mut named) = (Vec::new(), pieces.next().unwrap_or_default().to_owned());
         for ((clock, after), name) in pieces.tuples().zip(names) {
             let clock = clock.parse().expect("a clock's number stands between two marks");
-            bounds.push(self.bound(&self.bounds[&clock], &name));
+            let var = |var: Var| if var.is_clock() { name.clone() } else { self.printer.var(var) };
+            bounds.push(show::bounds(&self.bounds[&clock], &var));
             named.extend([&name, after]);
         }
         bounds.retain(|bound| !bound.is_empty());
@@ -285,15 +279,15 @@ pub(super) fn effect(
     for &choice in &choices {
         let choice = &unit.store.choices[choice as usize];
         let [clock] = choice.clocks[..] else { continue };
-        let mut region = choice.region.clone().replaced(Var::Clock(clock), &Var::Past(0).into());
-        if region.vars().any(Var::is_clock) {
+        let (own, mut region) = (Var::Clock(clock), choice.region.clone());
+        if region.vars().any(|var| var.is_clock() && var != own) {
             continue;
         } else if is_cut(automaton, stops, clock) {
-            let planned = Form::from(Var::Past(0)).plus(&Number::ONE, &Var::Waited.into());
-            let sooner = region.clone().replaced(Var::Past(0), &planned);
+            let planned = Form::from(own).plus(&Number::ONE, &Var::Waited.into());
+            let sooner = region.clone().replaced(own, &planned);
             let sooner = sooner.with(Constraint::not_negative(Var::Waited));
             let sooner = unit.store.solver.project(sooner, |var| var != Var::Waited)?;
-            let sooner = sooner.with(Constraint::not_negative(Var::Past(0)));
+            let sooner = sooner.with(Constraint::not_negative(own));
             let sooner = unit.store.solver.simplify(sooner, &Region::default())?;
             whole &= unit.store.solver.within(&sooner, &region)?;
             region = sooner;
@@ -303,10 +297,9 @@ pub(super) fn effect(
     let signal = |signal: Signal| unit.name(signal);
     let printer = Printer { store: &unit.store, signal: &signal, parameters: &unit.parameters };
     let (useful, leaders) = (automaton.reaching(stops.to_vec()), leaders(automaton, stops));
-    let mut writer = Writer { automaton, stops, useful, leaders, printer, bounds: BTreeMap::new() };
     // The language has neither products nor fractions.
-    bounds.retain(|_, region| !writer.bound(region, "t").contains(['·', '/']));
-    writer.bounds = bounds;
+    bounds.retain(|_, region| !show::bounds(region, &|_| String::new()).contains(['·', '/']));
+    let mut writer = Writer { automaton, stops, useful, leaders, printer, bounds };
     loop {
         match writer.graph()? {
             Ok(graph) => {

@@ -72,7 +72,7 @@ pub(super) fn parse(source: &Source) -> Parsed<Vec<Module>> {
     let (cursor, mut modules) = (&mut Cursor::new(source, "//"), Vec::new());
     skip_comments(cursor)?;
     while modules.is_empty() || !cursor.at_end() {
-        modules.push(module(cursor, source)?);
+        modules.push(module(cursor)?);
         skip_comments(cursor)?;
     }
     Ok(modules)
@@ -127,7 +127,7 @@ fn argument(cursor: &mut Cursor<'_>) -> Parsed<Argument> {
     }
 }
 
-fn module(cursor: &mut Cursor<'_>, source: &Source) -> Parsed<Module> {
+fn module(cursor: &mut Cursor<'_>) -> Parsed<Module> {
     cursor.eat("hiphop");
     cursor.expect("module")?;
     let module = name(cursor, "the name of the module")?;
@@ -139,21 +139,21 @@ fn module(cursor: &mut Cursor<'_>, source: &Source) -> Parsed<Module> {
         Ok((role, name(cursor, "a name")?))
     })?;
     skip_comments(cursor)?;
-    let requires = clause(cursor, source, "requires")?;
+    let requires = clause(cursor, "requires")?;
     let mut ensures = Vec::new();
     while ensures.is_empty() || cursor.peek("/*@") {
-        ensures.push(clause(cursor, source, "ensures")?);
+        ensures.push(clause(cursor, "ensures")?);
     }
     Ok(Module { name: module, parameters, requires, ensures, body: block(cursor)? })
 }
 
-fn clause(cursor: &mut Cursor<'_>, source: &Source, keyword: &str) -> Parsed<Syntax> {
+fn clause(cursor: &mut Cursor<'_>, keyword: &str) -> Parsed<Syntax> {
     if !(cursor.eat("/*@") && cursor.eat(keyword)) {
         return Err(cursor.expected(&format!("`/*@ {keyword} … @*/`")));
     }
     let effect = Syntax::parse(cursor)?;
     cursor.expect("@*/")?;
-    effect.validate(source)?;
+    effect.validate(cursor.source())?;
     skip_comments(cursor)?;
     Ok(effect)
 }

@@ -21,7 +21,7 @@ pub use watchdog::Watchdog;
 use crate::effect::limit;
 use crate::effect::linear::Form;
 use crate::effect::number::Number;
-use crate::effect::syntax::Syntax;
+use crate::effect::syntax::{Syntax, past};
 use crate::source::{Cursor, Source, SourceError, Span};
 use itertools::Itertools;
 use std::{fmt, sync::Arc};
@@ -114,9 +114,7 @@ impl Effect {
             );
             return Err(self.source.error(*span, message));
         }
-        let past =
-            |limit| self.source.error(self.syntax.span, format!("this effect is past {limit}"));
-        EffectMonitor::new(self, general).map_err(past)
+        EffectMonitor::new(self, general).map_err(past(&self.source, self.syntax.span))
     }
 
     /// Decides whether every trace of this effect is in `other`, for all values of the parameters

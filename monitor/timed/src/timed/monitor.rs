@@ -233,12 +233,8 @@ impl EffectMonitor {
         if marks.is_empty() {
             marks.push((self.effect.syntax.span, ""));
         }
-        self.effect.source.report(
-            "violation",
-            title,
-            &marks,
-            &[format!("expected {}", self.expected())],
-        )
+        let notes = [format!("expected {}", self.expected())];
+        self.effect.source.report("violation", title, &marks, &notes)
     }
 
     /// Why the current instant cannot end after `nanos`.

@@ -100,7 +100,6 @@ impl<'s> Parser<'s> {
 
     /// A formula of `check` with no `and` or `or` outside brackets.
     fn linear(&mut self) -> Parsed<NodeId> {
-        let start = self.cursor.here();
         if self.cursor.eat("tt") {
             Ok(YES)
         } else if self.cursor.eat("ff") {
@@ -109,10 +108,10 @@ impl<'s> Parser<'s> {
             self.bracketed()
         } else if self.cursor.eat("max") {
             self.max(Self::bracketed)
-        } else if self.cursor.eat("[") {
-            self.braced_modal(start, "]", YES)
-        } else if self.cursor.eat("<") {
-            self.braced_modal(start, ">", NO)
+        } else if self.cursor.peek("[") {
+            self.modal([&["[", "{"], &["}", "]"]], YES, Self::operand)
+        } else if self.cursor.peek("<") {
+            self.modal([&["<", "{"], &["}", ">"]], NO, Self::operand)
         } else {
             self.recursion("`tt`, `ff`, `max`, `[`, `<`, `(` or a variable")
         }
@@ -124,15 +123,9 @@ impl<'s> Parser<'s> {
         self.cursor.expect_as(")", "`and`, `or` or `)`").map(|()| formula)
     }
 
-    fn braced_modal(&mut self, start: Span, close: &str, otherwise: NodeId) -> Parsed<NodeId> {
-        self.cursor.expect("{")?;
-        let action = self.action(Self::event)?;
-        self.cursor.expect("}")?;
-        self.cursor.expect(close)?;
-        self.modal(start, action, otherwise, |parser| {
-            // `[a](…)` is one level of nesting, not two.
-            if parser.cursor.peek("(") { parser.bracketed() } else { parser.nested(Self::linear) }
-        })
+    /// What follows a modality. `[a](…)` is one level of nesting, not two.
+    fn operand(&mut self) -> Parsed<NodeId> {
+        if self.cursor.peek("(") { self.bracketed() } else { self.nested(Self::linear) }
     }
 
     /// A formula of `monitor`.
@@ -144,7 +137,8 @@ impl<'s> Parser<'s> {
             self.max(|parser| parser.nested(Self::safety))?
         } else if self.cursor.eat("and") {
             self.cursor.expect("(")?;
-            let parts = self.nested(|parser| parser.separated(",", Self::necessity))?;
+            let necessity = |parser: &mut Self| parser.modal([&["["], &["]"]], YES, Self::safety);
+            let parts = self.nested(|parser| parser.separated(",", necessity))?;
             self.junction(parts, NO, Node::And)
         } else {
             return self.recursion("`ff`, `max(`, `and(` or a variable");
@@ -153,21 +147,17 @@ impl<'s> Parser<'s> {
         Ok(formula)
     }
 
-    fn necessity(&mut self) -> Parsed<NodeId> {
-        let start = self.cursor.here();
-        self.cursor.expect("[")?;
-        let action = self.action(Self::event)?;
-        self.cursor.expect("]")?;
-        self.modal(start, action, YES, Self::safety)
-    }
-
+    /// An action between the tokens that `open` and `close` it, and the `next` formula.
     fn modal(
         &mut self,
-        start: Span,
-        mut action: Box<Action>,
+        [open, close]: [&[&str]; 2],
         otherwise: NodeId,
         next: fn(&mut Self) -> Parsed<NodeId>,
     ) -> Parsed<NodeId> {
+        let start = self.cursor.here();
+        open.iter().try_for_each(|token| self.cursor.expect(token))?;
+        let mut action = self.action(Self::event)?;
+        close.iter().try_for_each(|token| self.cursor.expect(token))?;
         action.span = self.cursor.since(start);
         self.modalities += 1;
         let next = next(self)?;

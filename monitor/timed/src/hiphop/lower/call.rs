@@ -8,7 +8,7 @@ use super::{Binding, Lowering, Scope, find};
 use crate::effect::compile::Meaning;
 use crate::effect::guard::Signal;
 use crate::effect::number::Number;
-use crate::effect::syntax::Parsed;
+use crate::effect::syntax::{Parsed, past};
 use crate::effect::term::Term;
 use crate::hiphop::code::{Callee, Code, SignalKind, Site};
 use crate::hiphop::syntax::{Argument, Module, NO_TIME, Name, Role};
@@ -89,7 +89,7 @@ impl Lowering<'_> {
         }
         let parameters = self.quantities(effect, scope, &format!("{}_", name.text))?;
         let meaning = Meaning { signals, parameters, suffix: "" };
-        let (requires, past) = (self.compile(effect, &meaning)?, self.past(span));
+        let (requires, past) = (self.compile(effect, &meaning)?, past(self.source, span));
         let store = &mut self.unit.store;
         let allowed = effect.assumption(store, &meaning).map_err(&past)?;
         let mut doubtful = None;

@@ -11,7 +11,7 @@ use crate::effect::limit::{self, Limit, Limited};
 use crate::effect::linear::{Constraint, Form, Region, Relation, Var};
 use crate::effect::number::Number;
 use crate::effect::position;
-use crate::effect::syntax::{Parsed, Syntax};
+use crate::effect::syntax::{Parsed, Syntax, past};
 use crate::effect::term::Term;
 use crate::source::{MAX_NESTING, Source, SourceError, Span};
 
@@ -75,7 +75,7 @@ impl<'a> Lowering<'a> {
         let quantities = this.quantities(requires, &own, "")?;
         let meaning = Meaning { signals: Vec::new(), parameters: quantities, suffix: "" };
         let assumptions = requires.assumption(&mut this.unit.store, &meaning);
-        this.unit.assumptions = assumptions.map_err(this.past(requires.span))?;
+        this.unit.assumptions = assumptions.map_err(past(source, requires.span))?;
         this.block(body, name.span)?;
         for effect in ensures {
             let mut signals = Vec::new();
@@ -96,22 +96,17 @@ impl<'a> Lowering<'a> {
         Ok(this.unit)
     }
 
-    fn past(&self, span: Span) -> impl Fn(Limit) -> SourceError + use<'a> {
-        let source = self.source;
-        move |limit| source.error(span, format!("this is past {limit}"))
-    }
-
     fn expected(&self, what: &str, Name { text, span }: &Name) -> SourceError {
         self.source.error(*span, format!("expected {what}, found `{text}`"))
     }
 
     fn compile(&mut self, effect: &Syntax, meaning: &Meaning) -> Parsed<Term> {
-        effect.compile(&mut self.unit.store, meaning).map_err(self.past(effect.span))
+        effect.compile(&mut self.unit.store, meaning).map_err(past(self.source, effect.span))
     }
 
     fn new_signal(&mut self, name: &Name, kind: SignalKind) -> Parsed<Signal> {
         self.unit.signals.push((name.text.clone(), kind));
-        limit::SIGNALS.check(self.unit.signals.len()).map_err(self.past(name.span))?;
+        limit::SIGNALS.check(self.unit.signals.len()).map_err(past(self.source, name.span))?;
         Ok((self.unit.signals.len() as Signal - 1) << COPY_BITS)
     }
 
@@ -123,7 +118,7 @@ impl<'a> Lowering<'a> {
 
     fn parameter(&mut self, name: &str, span: Span) -> Parsed<Form> {
         let index = position(&mut self.unit.parameters, name);
-        limit::CLOCKS.check(self.unit.parameters.len()).map_err(self.past(span))?;
+        limit::CLOCKS.check(self.unit.parameters.len()).map_err(past(self.source, span))?;
         Ok(Var::Param(index).into())
     }
 
@@ -197,10 +192,10 @@ impl<'a> Lowering<'a> {
 
     fn block(&mut self, block: &Block, span: Span) -> Parsed<usize> {
         self.around.blocks += 1;
-        NESTING.check(self.around.blocks).map_err(self.past(span))?;
+        NESTING.check(self.around.blocks).map_err(past(self.source, span))?;
         let (outer, mut locals, mut body) = (self.scope.len(), Vec::new(), Vec::new());
         for (statement, span) in block {
-            STATEMENTS.check(self.unit.code.len()).map_err(self.past(*span))?;
+            STATEMENTS.check(self.unit.code.len()).map_err(past(self.source, *span))?;
             match statement {
                 Statement::Signal(name) => locals.push(self.declare(name)?),
                 Statement::Run(name, arguments) => self.call(name, arguments, *span, &mut body)?,
@@ -273,7 +268,7 @@ impl<'a> Lowering<'a> {
                 self.signal(tick)?;
                 let length = self.number(length)?;
                 let mut inner = blocks[0];
-                if self.may_run_out(&length, body).map_err(self.past(span))? {
+                if self.may_run_out(&length, body).map_err(past(self.source, span))? {
                     let name = Name { text: "Timeout".to_owned(), span };
                     let timeout = self.new_signal(&name, SignalKind::Timeout)?;
                     let name = self.unit.name(timeout);
@@ -283,9 +278,9 @@ impl<'a> Lowering<'a> {
                     inner = self.push(Code::Abort(timeout, inner), span);
                 }
                 let clock = self.unit.store.new_clock("t".to_owned(), span);
-                let region = Region::default()
-                    .with(Constraint::not_negative(Var::Clock(clock)))
-                    .with(Constraint::new(Var::Clock(clock), Relation::Less, length));
+                let bound = Constraint::new(Var::Clock(clock), Relation::Less, length);
+                let region =
+                    Region::from_iter([Constraint::not_negative(Var::Clock(clock)), bound]);
                 let choice = self.unit.store.new_choice(vec![clock], region);
                 Code::Count { choice, clock, first, body: inner }
             }
@@ -297,10 +292,9 @@ impl<'a> Lowering<'a> {
     fn may_run_out(&mut self, length: &Form, body: &Block) -> Limited<bool> {
         let Some(pauses) = self.modules.most_pauses(body) else { return Ok(true) };
         let instants = Number::from(i64::from(pauses) + 1);
-        let suffices =
-            Region::default().with(Constraint::new(instants, Relation::Less, length.clone()));
+        let suffices = Constraint::new(instants, Relation::Less, length.clone());
         for assumed in &self.unit.assumptions {
-            if !self.unit.store.solver.within(assumed, &suffices)? {
+            if !self.unit.store.solver.implies(assumed, &suffices)? {
                 return Ok(true);
             }
         }

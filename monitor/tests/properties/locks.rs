@@ -232,3 +232,26 @@ fn accounts_may_be_taken_in_any_order_under_a_gate() {
         (trace(&(events + "acquire t1 a2; acquire t1 a1")), LockOrderMonitor::new());
     assert_eq!(judge(&mut locks, &events), (Verdict::Violated, events.len()));
 }
+
+#[test]
+fn a_write_before_the_first_read_is_not_overlooked() {
+    use Verdict::{Pending, Unknown, Violated};
+    let (write, twice) = ("acquire w m; release w m;", "acquire r m shared; acquire r m shared;");
+    let read =
+        |by, first, second| format!("acquire {by} {first} shared; acquire {by} {second} shared;");
+    let crossed = read("p", "m", "n") + &read("q", "n", "m");
+    for (events, verdict) in [
+        (format!("{write} {twice}"), Unknown),
+        (format!("acquire w g; {write} release w g; {twice}"), Unknown),
+        (format!("{write} acquire w n; release w n; {crossed}"), Unknown),
+        (format!("{write} {crossed}"), Pending),
+        (format!("{write} acquire r g; acquire r m shared"), Pending),
+        (format!("{write} drop w m; {twice}"), Pending),
+        (format!("acquire w m try; release w m; {twice}"), Pending),
+        (format!("request w m shared try; {write} {twice}"), Violated),
+        (format!("{write} acquire r m shared; release r m; {write} {twice}"), Violated),
+        (format!("request w m; acquire r m shared; release r m; {write} {twice}"), Violated),
+    ] {
+        assert_eq!(judge(&mut LockOrderMonitor::new(), &trace(&events)).0, verdict, "{events}");
+    }
+}

@@ -85,8 +85,9 @@ impl Clock {
 }
 
 /// Whose stretches of time a [`Moment`] stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Span {
+    #[default]
     Thread,
     /// Also those of other threads, which came before it.
     Chain,
@@ -98,8 +99,8 @@ enum Span {
 ///
 /// Invariant: a clock of another thread that knows `time` knows of all the stretches, and `since`
 /// and `past` hold only what came before all of them. So two moments that are ordered really are,
-/// and merging can only make a moment concurrent with more.
-#[derive(Clone, Debug)]
+/// and merging can only make a moment concurrent with more. The default is that of no known thread.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Moment {
     pub id: ThreadId,
     pub time: u64,

@@ -108,7 +108,7 @@ pub(super) struct Witness {
 pub(super) struct Order {
     pub shape: Shape,
     pub witnesses: SmallVec<[Witness; 1]>,
-    /// Whether the graph was full, so that only the latest witness is kept.
+    /// Whether it lacks witnesses, as when the graph was full and only the latest was kept.
     pub is_partial: bool,
 }
 

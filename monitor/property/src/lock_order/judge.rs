@@ -8,6 +8,7 @@
 //! | a notification | from the condvar to each lock that was needed for it |
 
 use super::claim::{Claim, Resource};
+use super::clock::Moment;
 use super::forget::EDGES;
 use super::graph::{End, Gates, Graph, Node, Order, Shape, Witness};
 use super::monitor::LockOrderMonitor;
@@ -22,10 +23,12 @@ use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
-const READ: &Limit = &Limit::new(1_000_000, "locks that have been read and not dropped");
+/// So many locks that have been written are told apart too. Past that, any may have been.
+pub(super) const READ: &Limit = &Limit::new(1_000_000, "locks that have been read and not dropped");
 
-/// The edges of one event, each with the places of its two ends.
-type Drafts = SmallVec<[(Shape, [Option<Name>; 2]); 2]>;
+/// An edge, with the places of its two ends.
+type Draft = (Shape, [Option<Name>; 2]);
+type Drafts = SmallVec<[Draft; 2]>;
 
 /// The event that is being judged.
 #[derive(Clone, Copy)]
@@ -48,6 +51,14 @@ impl Graph {
             (Shape { held, requested, gates: gates.clone() }, places)
         };
         held.iter().filter(is_other).map(draft).collect()
+    }
+
+    fn order(&self, draft: Draft, moment: Moment, by: &Name, event: u64) -> Order {
+        let ((shape, [held_at, requested_at]), thread) = (draft, by.clone());
+        let locks = [shape.held, shape.requested].map(|end| self.node(end).serial);
+        let witness =
+            Witness { moment, thread, event, held_at, requested_at, locks, dropped_gates: 0 };
+        Order { shape, witnesses: smallvec![witness], is_partial: false }
     }
 }
 
@@ -111,6 +122,10 @@ impl LockOrderMonitor {
             READ.admit(self.read.len() + 1)?;
             Arc::make_mut(&mut self.read).insert(name.clone());
             self.epoch += 1;
+            if self.written.contains(name) || self.written.len() >= READ.most {
+                self.add_waiting_writers(name)?;
+                self.add_earlier_writers(&request, number)?;
+            }
         }
         if *shared && is_nested && is_new_queue {
             self.add_waiting_writers(name)?;
@@ -133,6 +148,17 @@ impl LockOrderMonitor {
         Ok(())
     }
 
+    /// Adds one partial order for all who wrote a lock before its first `read`, while it passed for
+    /// a mutex. Its queue is its own gate, which keeps it apart from the orders of later writers.
+    fn add_earlier_writers(&mut self, read: &Claim, event: u64) -> Limited<()> {
+        let write = Claim { shared: false, at: None, ..read.clone() };
+        let (queue, by) = (&[write.in_queue()], &Name::new("an earlier writer"));
+        let draft = self.graph.drafts(queue, &write, queue).remove(0);
+        let order = self.graph.order(draft, Moment::default(), by, event);
+        self.graph.has_partial = true;
+        self.graph.add(Order { is_partial: true, ..order }, false, &Work::default())
+    }
+
     /// `blocks_in` is the request that the thread is about to wait in, which may make the cycle actual.
     fn add_edges(
         &mut self,
@@ -145,20 +171,11 @@ impl LockOrderMonitor {
         }
         let (moment, work) = (self.threads.now(by), &Work::default());
         let mut fresh = SmallVec::<[(Order, bool); 2]>::new();
-        for (shape, [held_at, requested_at]) in edges {
-            if self.graph.has(&shape, &moment) {
+        for draft in edges {
+            if self.graph.has(&draft.0, &moment) {
                 continue;
             }
-            let witness = Witness {
-                moment: moment.clone(),
-                thread: by.clone(),
-                event,
-                held_at,
-                requested_at,
-                locks: [shape.held, shape.requested].map(|end| self.graph.node(end).serial),
-                dropped_gates: 0,
-            };
-            let order = Order { shape, witnesses: smallvec![witness], is_partial: false };
+            let order = self.graph.order(draft, moment.clone(), by, event);
             let new = Edge { order: &order, witness: &order.witnesses[0] };
             let search = |evidence| Search { graph: &self.graph, new, evidence, work }.run();
             let found = search(Evidence::Merged)?;
@@ -175,8 +192,11 @@ impl LockOrderMonitor {
                     }
                     _ => self.possible(cycle, false),
                 }));
-            } else if self.graph.has_partial && matches!(search(Evidence::Lost)?, Found::Cycle(_)) {
-                return Err(EDGES);
+            } else if self.graph.has_partial
+                && let Found::Cycle(cycle) = search(Evidence::Lost)?
+            {
+                let is_supposed = cycle.iter().any(Edge::is_supposed);
+                return is_supposed.then(|| Some(self.possible(&cycle, false))).ok_or(EDGES);
             }
             let climb = matches!(found, Found::Nothing);
             fresh.push((order, climb));

@@ -1,17 +1,20 @@
 //! Gives each event to its thread, or to the order among threads.
 
+use super::claim::Resource;
 use super::forget::{self, Retention};
 use super::graph::Graph;
-use super::judge::Turn;
+use super::judge::{READ, Turn};
 use super::report::{Cycle, Deadlock, Wait};
 use super::thread::{ReadLocks, Scratch, ThreadShare};
 use super::threads::Threads;
 use crate::backlog::Channel;
 use crate::lending::{Returns, locker};
 use crate::limit::{Decided, Limited};
+use crate::name::Name;
 use crate::trace::{Event, Op};
 use crate::{Checker, Needs, Verdict};
 use protoll_core::Share;
+use rustc_hash::FxHashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -36,6 +39,8 @@ pub struct LockOrderMonitor {
     pub(super) threads: Threads,
     pub(super) graph: Graph,
     pub(super) read: ReadLocks,
+    /// The locks that have been written. In a trace, any of them may turn out to have readers.
+    pub(super) written: FxHashSet<Name>,
     /// Changes whenever an event that a thread has had judged could make other edges than it did.
     pub(super) epoch: u64,
     pub(super) scratch: Scratch,
@@ -89,7 +94,17 @@ impl LockOrderMonitor {
                 let by = self.scratch.names.get(by);
                 let mut thread = self.threads.get(&by);
                 thread.enter(self.epoch);
-                if thread.is_usual(&event.op, &self.read, &mut self.scratch) {
+                let is_usual = thread.is_usual(&event.op, &self.read, &mut self.scratch);
+                // A usual nesting has been noted before, and so has a request that now ends.
+                if (!is_usual || thread.held.is_empty())
+                    && let Op::Request { lock, shared: false, is_try: false, .. }
+                    | Op::Acquire { lock, shared: false, is_try: false, .. } = &event.op
+                    && !thread.waits_for(Resource::Lock, lock, false)
+                    && self.written.len() < READ.most
+                {
+                    self.written.insert(self.scratch.names.get(lock));
+                }
+                if is_usual {
                     self.until_loan = self.until_loan.saturating_sub(1);
                 } else {
                     self.until_loan = LOAN_DELAY;
@@ -138,6 +153,9 @@ impl LockOrderMonitor {
             }
             Op::Drop { lock, .. } => {
                 let lock = name(lock);
+                if self.written.len() < READ.most {
+                    self.written.remove(&lock);
+                }
                 let was_read = !self.read.is_empty() && Arc::make_mut(&mut self.read).remove(&lock);
                 self.epoch += u64::from(self.graph.drop_lock(&lock) || was_read);
             }

@@ -15,6 +15,11 @@ pub(super) struct Edge<'a> {
 }
 
 impl Edge<'_> {
+    /// Whether it only stands for writers of which the monitor kept nothing.
+    pub fn is_supposed(&self) -> bool {
+        self.witness.moment.id == 0
+    }
+
     /// Whether it leads to `next` only because two dropped locks have been merged.
     fn only_seems_to_wait_for(self, next: Edge<'_>) -> bool {
         let (requested, held) = (self.order.shape.requested, next.order.shape.held);
@@ -180,13 +185,14 @@ impl<'a> Search<'a> {
     fn can_meet(&self, one: Edge<'_>, other: Edge<'_>) -> bool {
         let (first, second) = (one.witness, other.witness);
         match self.evidence {
+            Evidence::Lost if one.order.is_partial || other.order.is_partial => true,
+            _ if one.is_supposed() || other.is_supposed() => false,
             Evidence::Own => {
                 first.moment.is_itself_concurrent_with(&second.moment)
                     && first.dropped_gates & second.dropped_gates == 0
                     && !one.only_seems_to_wait_for(other)
                     && !other.only_seems_to_wait_for(one)
             }
-            Evidence::Lost if one.order.is_partial || other.order.is_partial => true,
             _ => first.moment.is_concurrent_with(&second.moment),
         }
     }

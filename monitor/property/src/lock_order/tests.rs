@@ -48,7 +48,6 @@ struct Model<'a> {
     past: BTreeMap<&'a str, BTreeSet<usize>>,
     messages: BTreeMap<(&'a str, &'a str, u64), VecDeque<BTreeSet<usize>>>,
     drops: BTreeMap<&'a str, usize>,
-    read: BTreeSet<String>,
     edges: Vec<Edge>,
 }
 
@@ -101,11 +100,10 @@ impl<'a> Model<'a> {
                     new = from_each(held, claim.clone());
                     if *shared {
                         new.extend(from_each(held, queue));
-                    } else if self.read.contains(&claim.0) {
+                    } else {
                         new.push((queue, claim.clone(), held.clone()));
                     }
                 }
-                self.read.extend(shared.then(|| claim.0.clone()));
                 held.push(claim);
                 actor = by;
             }
@@ -172,7 +170,7 @@ fn nest(random: &mut Rng, by: &str, locks: usize, is_closed: bool) -> Vec<Op<'st
 }
 
 /// The ring of locks stays open for a while, so that there is much to forget before a cycle can come.
-fn random_trace(random: &mut Rng) -> Vec<Event<'static>> {
+fn foreign_trace(random: &mut Rng) -> Vec<Event<'static>> {
     let (mut running, mut events) = (vec!["t0".to_owned()], Vec::new());
     let (locks, rounds) = (random.usize(3..7), random.usize(5..70));
     let (open, strangers) = (random.usize(..rounds), random.bool());
@@ -214,6 +212,27 @@ fn random_trace(random: &mut Rng) -> Vec<Event<'static>> {
     events
 }
 
+/// The same, where each lock that has readers says so before it is first taken, as an `RwLock` does.
+fn random_trace(random: &mut Rng) -> Vec<Event<'static>> {
+    let (events, mut announced, mut all) = (foreign_trace(random), BTreeSet::new(), Vec::new());
+    let is_read = |name| {
+        events
+            .iter()
+            .any(|it| matches!(&it.op, Op::Acquire { lock, shared: true, .. } if lock == name))
+    };
+    for event in &events {
+        match &event.op {
+            Op::Acquire { by, lock, .. } if announced.insert(lock) && is_read(lock) => {
+                all.push(Event::new(Op::request(by.clone(), lock.clone(), true, true)));
+            }
+            Op::Drop { lock, .. } => _ = announced.remove(lock),
+            _ => {}
+        }
+        all.push(event.clone());
+    }
+    all
+}
+
 fn first_cycle(events: &[Event<'_>]) -> Option<usize> {
     let mut model = Model::default();
     events.iter().enumerate().position(|(number, event)| model.step(number, event))
@@ -241,6 +260,31 @@ fn cycles_come_at_the_event_that_a_full_search_gives() {
     }
     assert!([0, 2, 3, 4].iter().all(|length| lengths.contains(length)), "{lengths:?}");
     assert!([WaitKind::Writer, WaitKind::Wait].iter().all(|kind| kinds.contains(kind)));
+}
+
+#[test]
+fn writes_before_a_first_read_hide_no_cycle() {
+    let (mut doubted, mut real) = (0, 0);
+    for seed in 0..800 {
+        let (events, mut locks) =
+            (foreign_trace(&mut Rng::with_seed(seed)), LockOrderMonitor::new());
+        if seed % 2 == 0 {
+            locks.retention = Retention { growth: 0, witnesses: 1, ..Retention::default() };
+        }
+        let stopped = events.iter().position(|event| {
+            locks.allowance = 0;
+            locks.step(event).is_break()
+        });
+        let exact = first_cycle(&events);
+        if locks.verdict() == Verdict::Unknown {
+            assert!(exact.is_none() || stopped <= exact, "seed {seed}");
+            (doubted, real) = (doubted + 1, real + usize::from(stopped == exact));
+        } else {
+            assert_eq!(stopped, exact, "seed {seed}");
+        }
+    }
+    println!("{doubted} in doubt, of which {real} were cycles");
+    assert!(real > 10 && doubted < 200);
 }
 
 #[test]

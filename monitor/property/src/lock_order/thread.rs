@@ -143,7 +143,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn waits_for(&self, kind: Resource, name: &str, shared: bool) -> bool {
+    pub fn waits_for(&self, kind: Resource, name: &str, shared: bool) -> bool {
         let is_it = |it: &Claim| it.kind == kind && it.shared == shared && it.name.is(name);
         self.waiting.as_ref().is_some_and(|(claim, _)| is_it(claim))
     }

@@ -140,9 +140,7 @@ impl<Role: Clone + Eq + Hash, T: Remembered> Backlogs<Role, T> {
             backlog.forgotten -= 1;
             return Err(backlog.limit);
         }
-        let message = backlog.kept.pop_front().ok_or(UNSENT)?;
-        self.bytes -= if self.bytes > 0 { message.bytes() } else { 0 };
-        Ok(message)
+        backlog.kept.pop_front().inspect(|message| self.bytes -= message.bytes()).ok_or(UNSENT)
     }
 
     /// The messages that are remembered.

@@ -250,7 +250,8 @@ enum Terms {
 impl Remembered for Body {
     fn bytes(&self) -> usize {
         let own = if let Terms::Other(terms) = &self.terms { size_of_val(&**terms) } else { 0 };
-        own + bytes(self.terms())
+        let is_flat = |term: &Term| matches!(term, Term::Integer(_) | Term::Text(Name::Short(..)));
+        if self.terms().iter().all(is_flat) { own } else { own + bytes(self.terms()) }
     }
 }
 

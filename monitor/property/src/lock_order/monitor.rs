@@ -92,7 +92,11 @@ impl LockOrderMonitor {
             Some(by) => {
                 self.has_locks = true;
                 let by = self.scratch.names.get(by);
-                let mut thread = self.threads.get(&by);
+                // A plain look-up is a tenth of a step cheaper than an entry.
+                let mut thread = match self.threads.running.get_mut(&by) {
+                    Some(thread) => thread,
+                    None => self.threads.get(&by),
+                };
                 thread.enter(self.epoch);
                 let is_usual = thread.is_usual(&event.op, &self.read, &mut self.scratch);
                 // A usual nesting has been noted before, and so has a request that now ends.

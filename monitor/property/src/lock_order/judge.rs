@@ -11,34 +11,21 @@ use super::claim::{Claim, Resource};
 use super::clock::Moment;
 use super::forget::EDGES;
 use super::graph::{End, Gates, Graph, Node, Order, Shape, Witness};
-use super::monitor::LockOrderMonitor;
+use super::monitor::{LockOrderMonitor, READ, Turn};
 use super::report::{Cycle, Deadlock, Wait};
 use super::search::{Edge, Evidence, Found, Search};
 use super::thread::HELD;
 use super::waiting;
-use crate::limit::{Limit, Limited, Work};
+use crate::limit::{Limited, Work};
 use crate::name::Name;
 use crate::trace::{Event, Op};
 use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
-/// So many locks that have been written are told apart too. Past that, any may have been.
-pub(super) const READ: &Limit = &Limit::new(1_000_000, "locks that have been read and not dropped");
-
 /// An edge, with the places of its two ends.
 type Draft = (Shape, [Option<Name>; 2]);
 type Drafts = SmallVec<[Draft; 2]>;
-
-/// The event that is being judged.
-#[derive(Clone, Copy)]
-pub(super) struct Turn<'a> {
-    /// Its thread.
-    pub by: &'a Name,
-    pub number: u64,
-    /// Whether its edges are added to the graph, if they close no cycle.
-    pub commit: bool,
-}
 
 impl Graph {
     /// An edge from each of `held` to `requested`, made under the locks `gates`.

@@ -3,13 +3,12 @@
 use super::claim::Resource;
 use super::forget::{self, Retention};
 use super::graph::Graph;
-use super::judge::{READ, Turn};
 use super::report::{Cycle, Deadlock, Wait};
 use super::thread::{ReadLocks, Scratch, ThreadShare};
 use super::threads::Threads;
 use crate::backlog::Channel;
 use crate::lending::{Returns, locker};
-use crate::limit::{Decided, Limited};
+use crate::limit::{Decided, Limit, Limited};
 use crate::name::Name;
 use crate::trace::{Event, Op};
 use crate::{Checker, Needs, Verdict};
@@ -21,6 +20,19 @@ use std::sync::Arc;
 /// After an event that no share could take, this many that one could must pass before the next loan.
 /// Lending and calling in for every other event would cost more than the common lock.
 const LOAN_DELAY: u32 = 32;
+
+/// So many locks that have been written are told apart too. Past that, any may have been.
+pub(super) const READ: &Limit = &Limit::new(1_000_000, "locks that have been read and not dropped");
+
+/// The event that is being judged.
+#[derive(Clone, Copy)]
+pub(super) struct Turn<'a> {
+    /// Its thread.
+    pub by: &'a Name,
+    pub number: u64,
+    /// Whether its edges are added to the graph, if they close no cycle.
+    pub commit: bool,
+}
 
 /// The lock-order checker. It needs no specification.
 ///

@@ -15,6 +15,7 @@ mod gate;
 mod git;
 mod group;
 mod io;
+mod locked;
 #[doc(hidden)]
 pub mod machine;
 mod npb_block;

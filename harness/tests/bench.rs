@@ -259,21 +259,23 @@ fn it_behaves_like_any_other_bench_target(dir: &Path) {
     assert!(run(ours(), dir, "nothing;--bench", 0).contains("No cell matches"));
     assert_eq!(dir.read_dir().unwrap().count(), 0);
 
-    let short = "count/10;--threads;1;--seconds;1ms;--method;interleaved;--bench";
+    let short = "--threads;1;--seconds;1ms;--method;interleaved;--bench";
     assert!(
-        run(named("axes"), dir, &format!("{short};--save-baseline;before"), 0)
+        run(named("axes"), dir, &format!("count;{short};--save-baseline;before"), 0)
             .contains("results/bench-before-")
     );
     assert!(
-        run(named("axes"), dir, &format!("{short};--baseline;other"), 2)
+        run(named("axes"), dir, &format!("count;{short};--baseline;other"), 2)
             .contains("no study was saved")
     );
-    let compared = named("axes")
-        .args(short.split(';'))
-        .args(["--baseline", "before"])
-        .current_dir(dir)
-        .output();
-    assert!(String::from_utf8(compared.unwrap().stdout).unwrap().contains("(study bench before)"));
+    // What a filter leaves out is not missing, but what the plan has lost is.
+    for (fewer, is_missing) in [("count/10", false), ("count;--sizes;10", true)] {
+        let args = format!("{fewer};{short};--baseline;before");
+        let compared = named("axes").args(args.split(';')).current_dir(dir).output();
+        let printed = String::from_utf8(compared.unwrap().stdout).unwrap();
+        assert!(printed.contains("(study bench before)"), "{printed}");
+        assert_eq!(printed.contains("--only-shared: count 20"), is_missing, "{printed}");
+    }
 }
 
 fn names_are_plain(dir: &Path) {

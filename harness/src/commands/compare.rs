@@ -1,7 +1,7 @@
 //! `protoll compare`: the regression gate between two studies.
 
 use crate::io::{self, Exit};
-use crate::regression::{self, Bound, Rules, Side};
+use crate::regression::{self, Bound, Leeway, Rules, Side};
 use crate::text::printable;
 use anyhow::Result;
 use std::path::PathBuf;
@@ -14,8 +14,8 @@ pub struct Args {
     new: PathBuf,
     #[command(flatten)]
     judging: Judging,
-    /// Do not pass if NEW lacks some of OLD's ratios
-    #[arg(long)]
+    /// Also require those ratios of OLD that get no verdict: rayon's, control's and oversubscribed ones
+    #[arg(long, conflicts_with = "only_shared")]
     require_all: bool,
 }
 
@@ -30,6 +30,8 @@ pub struct Judging {
     /// beside time (memory=50); the last match counts
     #[arg(long, value_name = "[WORDS=]PERCENT", allow_hyphen_values = true)]
     budget: Vec<Bound>,
+    #[command(flatten)]
+    leeway: Leeway,
     /// Print one JSON object instead of Markdown
     #[arg(long)]
     json: bool,
@@ -37,7 +39,8 @@ pub struct Judging {
 
 impl Judging {
     pub fn rules(&self, require_all: bool) -> Rules {
-        Rules { thresholds: self.threshold.clone(), budgets: self.budget.clone(), require_all }
+        let (thresholds, budgets) = (self.threshold.clone(), self.budget.clone());
+        Rules { thresholds, budgets, require_all, is_of_revisions: false, leeway: self.leeway }
     }
 
     /// Compares two sides, and prints what it finds.

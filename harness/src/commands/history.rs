@@ -3,7 +3,7 @@
 use crate::gate::{self, Options, Repository};
 use crate::io::{self, Exit};
 use crate::regression::history::History;
-use crate::regression::{Bound, Rules, Side};
+use crate::regression::{Bound, Leeway, Rules, Side};
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
@@ -19,6 +19,8 @@ pub struct Args {
     /// How far a ratio may rise above the first study's before it is flagged, as for `compare`
     #[arg(long, value_name = "[WORDS=]PERCENT", value_parser = Bound::threshold)]
     threshold: Vec<Bound>,
+    #[command(flatten)]
+    leeway: Leeway,
     /// Where to write history.md, history.html and their figures
     #[arg(long, value_name = "DIR", default_value = "history")]
     out: PathBuf,
@@ -27,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let mut rules = Rules { thresholds: args.threshold, ..Rules::default() };
+    let mut rules = Rules { thresholds: args.threshold, leeway: args.leeway, ..Rules::default() };
     let sides = match &args.revisions {
         Some(range) => {
             rules = args.options.adjust(rules);

@@ -4,7 +4,8 @@
 //! memory moves a hot loop by several percent, so no one binary stands for a revision.
 
 use crate::git::{git, output};
-use crate::io::{self, Ticker};
+use crate::io::Ticker;
+use crate::locked::Locked;
 use crate::process::tie_to_caller;
 use crate::stats::BLOCKS;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -47,7 +48,7 @@ pub struct Repository {
     bench: Option<String>,
     pub work: PathBuf,
     /// Two gates would build over each other, and time each other.
-    _lock: File,
+    _lock: Locked,
 }
 
 impl Repository {
@@ -64,8 +65,7 @@ impl Repository {
         fs::create_dir_all(work.join("source"))?;
         fs::create_dir_all(work.join("bin"))?;
         fs::write(work.join(".gitignore"), "*\n")?;
-        let lock = File::create(work.join("lock"))?;
-        lock.file().try_lock().map_err(|_| anyhow!("another gate is using {}", work.display()))?;
+        let lock = Locked::new(File::create(work.join("lock"))?)?;
         Ok(Repository { root, prefix, bench, work, _lock: lock })
     }
 
@@ -147,13 +147,6 @@ impl Repository {
                 .with_context(|| format!("cannot build {}", revision.commit))?;
         }
         let programs = Vec::from_iter((0..BLOCKS).map(program).take_while(|it| it.exists()));
-        if programs.len() < BLOCKS {
-            io::warn(format_args!(
-                "the linker cannot shuffle sections, as lld can, so {} is measured in one link \
-                 order: a change that only moves code may show as a few percent",
-                revision.commit
-            ));
-        }
         Ok(Built { revision: revision.clone(), programs })
     }
 

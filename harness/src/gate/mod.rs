@@ -54,7 +54,7 @@ impl Options {
         if self.has_own_plan() {
             rules.thresholds.insert(0, "idle=20".parse().expect("it is a threshold"));
         }
-        rules
+        Rules { is_of_revisions: true, ..rules }
     }
 
     /// Whether a round is the gate's own plan.
@@ -105,7 +105,7 @@ pub fn measure(
                 study.arg("study").arg("--out").arg(&out).args(&arguments);
                 run_round(study, &repository.work.join("log"), revision)?;
                 // A program that was built outside its checkout does not know its commit.
-                Study::set_commit(&out, &revision.commit)?;
+                Study::set_build(&out, &revision.commit, programs.len() < BLOCKS)?;
             }
         }
         Ok(())

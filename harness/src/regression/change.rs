@@ -1,6 +1,6 @@
 //! One ratio of the new study beside the old study's: its figures, and the tests that it must pass.
 
-use super::evidence::Test;
+use super::evidence::{Judged, Test};
 use super::rise::{Figures, Rise};
 use super::rules::THRESHOLD;
 use super::{Outcome, Rules};
@@ -80,6 +80,8 @@ pub struct Meeting {
     pub by_rounds: bool,
     /// Whether those ran in turn on one machine, so that their times compare.
     pub in_turn: bool,
+    /// Whether their programs differ, and the gate could link one of them in only one order.
+    pub has_one_link_order: bool,
     /// The new study's own budget, in percent.
     pub budget: f64,
 }
@@ -99,68 +101,85 @@ fn log(percent: f64) -> f64 {
 }
 
 impl<'a> Match<'a> {
-    /// Its row, without verdicts yet, and the tests of whether its cost has risen too far.
-    pub fn change(&self, rules: &Rules, meeting: Meeting) -> (Change, Vec<Test>) {
-        let Match { old, new, .. } = *self;
-        let rise_to = |new: &'a Comparison, old: &'a Comparison| Rise {
-            old: &old.values,
-            new: &new.values,
-            by_rounds: meeting.by_rounds,
-        };
-        let threshold = rules.threshold(new, old.unwrap_or(new).values.ratio());
-        let rise = old.map(|old| rise_to(new, old));
-        let figures = rise.map(Rise::figures);
-        let whole =
-            self.new_whole.zip(self.old_whole).map(|(new, old)| rise_to(new, old).figures());
+    fn is_oversubscribed(&self) -> bool {
+        self.new.oversubscribed || self.old.is_some_and(|old| old.oversubscribed)
+    }
+
+    fn rise(&self, meeting: Meeting) -> Option<Rise<'a>> {
+        Some(Rise { old: &self.old?.values, new: &self.new.values, by_rounds: meeting.by_rounds })
+    }
+
+    fn whole_rise(&self, meeting: Meeting) -> Option<Figures> {
+        let whole = Match { old: self.old_whole, new: self.new_whole?, ..*self };
+        whole.rise(meeting).map(Rise::figures)
+    }
+
+    fn extra_rise(&self, meeting: Meeting) -> Option<Mean> {
         // A variant that is ahead adds no time, and its lead shrinks whenever the program gets faster.
-        let extra =
-            rise.filter(|_| meeting.in_turn && new.values.added_ns() > 0.0).map(Rise::extra_ns);
-        let metric_rise =
-            |metric| Some(rise?.of(new.metric(metric)?.blocks, old?.metric(metric)?.blocks));
-        let oversubscribed = new.oversubscribed || old.is_some_and(|old| old.oversubscribed);
+        let counts = meeting.in_turn && self.new.values.added_ns() > 0.0;
+        self.rise(meeting).filter(|_| counts).map(Rise::extra_ns)
+    }
+
+    fn metric_rise(&self, meeting: Meeting, metric: Metric) -> Option<Mean> {
+        let (new, old) = (self.new.metric(metric)?, self.old?.metric(metric)?);
+        Some(self.rise(meeting)?.of(new.blocks, old.blocks))
+    }
+
+    /// The tests of whether its cost has risen too far. Every bound but memory's is higher by `slack`,
+    /// which is a share of the ratio.
+    pub fn rise_tests(&self, rules: &Rules, meeting: Meeting, slack: f64) -> Vec<Test> {
+        let both = self.old.zip(self.rise(meeting)).filter(|_| !self.is_oversubscribed());
+        let Some((old, rise)) = both else { return Vec::new() };
+        let (new, figures, was) = (self.new, rise.figures(), old.values.ratio());
+        let (threshold, loose) = (rules.threshold(new, was), |percent| log(percent) + slack);
 
         let mut tests = Vec::new();
-        if let Some((old, figures)) = old.zip(figures).filter(|_| !oversubscribed) {
-            let was = old.values.ratio();
-            tests.extend((new.is_blind() && old.values != new.values).then_some(Test::BLIND));
-            tests.extend(against(figures, whole, log(threshold.rise), log(threshold.noisy)));
-            if extra.is_some() {
-                let bound = old.values.step_ns * was * threshold.rise / 100.0;
-                tests.push(Test::needed(Some(Reason::ExtraTime), extra, bound, bound));
-            }
-            for &metric in Metric::ALL {
-                let (figure, rise) = (Reason::Metric(metric), metric_rise(metric));
-                if let Some(bound) = rules.given_threshold(new, Some(metric)).map(log) {
-                    tests.push(Test::needed(Some(figure), rise, bound, bound));
-                } else if let (Metric::Memory, Some(was), Some(rise)) =
-                    (metric, old.metric(metric), rise)
-                {
-                    let bound = log(THRESHOLD.max(100.0 * HUGE_PAGE / was.value));
-                    tests.push(Test::cross_check(figure, rise, bound, bound));
-                }
-            }
-            // An overhead that sits at the budget crosses it by chance, so it must also have risen.
-            if threshold.keeps_budget && was.ln() <= log(meeting.budget) {
-                let above = |mean, bound| Test::cross_check(Reason::Budget, mean, bound, bound);
-                let now = new.values.typical.mean();
-                tests.push(above(now, log(meeting.budget)).and(above(figures.typical, 0.0)));
+        tests.extend((new.is_blind() && old.values != new.values).then_some(Test::BLIND));
+        let whole = self.whole_rise(meeting);
+        tests.extend(against(figures, whole, loose(threshold.rise), loose(threshold.noisy)));
+        if let extra @ Some(_) = self.extra_rise(meeting) {
+            let bound = old.values.step_ns * was * (threshold.rise / 100.0 + slack);
+            tests.push(Test::needed(Some(Reason::ExtraTime), extra, bound, bound));
+        }
+        for &metric in Metric::ALL {
+            let (figure, rise) = (Reason::Metric(metric), self.metric_rise(meeting, metric));
+            if let Some(given) = rules.given_threshold(new, Some(metric)) {
+                let bound = if metric == Metric::Memory { log(given) } else { loose(given) };
+                tests.push(Test::needed(Some(figure), rise, bound, bound));
+            } else if let (Metric::Memory, Some(was), Some(rise)) =
+                (metric, old.metric(metric), rise)
+            {
+                let bound = log(THRESHOLD.max(100.0 * HUGE_PAGE / was.value));
+                tests.push(Test::cross_check(figure, rise, bound, bound));
             }
         }
+        // An overhead that sits at the budget crosses it by chance, so it must also have risen.
+        if threshold.keeps_budget && was.ln() <= log(meeting.budget) {
+            let above = |mean, bound| Test::cross_check(Reason::Budget, mean, bound, bound);
+            let now = new.values.typical.mean();
+            tests.push(above(now, loose(meeting.budget)).and(above(figures.typical, slack)));
+        }
+        tests
+    }
 
+    /// Its row, with the verdicts on its `rise` and on its `excess` over a budget.
+    pub fn change(&self, rules: &Rules, meeting: Meeting, rise: Judged, excess: Judged) -> Change {
+        let Match { old, new, .. } = *self;
+        let (figures, whole) = (self.rise(meeting).map(Rise::figures), self.whole_rise(meeting));
         let as_ratio = |mean: Mean| mean.estimate().map(f64::exp);
         let whole = whole.into_iter().flat_map(|whole| [whole.typical, whole.total]).map(as_ratio);
         let metrics = new.metrics.iter().map(|&Measured { metric, ratio, .. }| MetricChange {
             metric,
             old: old.and_then(|old| old.metric(metric)).map(|it| it.ratio.value),
             new: ratio.value,
-            change: metric_rise(metric).map(as_ratio),
+            change: self.metric_rise(meeting, metric).map(as_ratio),
         });
-        let change = Change {
+        Change {
             cell: new.cell.clone(),
             variant: new.variant.clone(),
             against: new.against.clone(),
             method: new.method,
-            oversubscribed,
+            oversubscribed: self.is_oversubscribed(),
             old: old.map(|old| old.values.ratio()),
             new: new.values.ratio(),
             old_extra_ns: old.map(|old| old.values.added_ns()),
@@ -168,16 +187,15 @@ impl<'a> Match<'a> {
             change: figures.map(|rise| as_ratio(rise.typical)),
             total_change: figures.map(|rise| as_ratio(rise.total)),
             whole_change: whole.max_by(|a, b| a.low.total_cmp(&b.low)),
-            extra_change_ns: extra.map(Mean::estimate),
+            extra_change_ns: self.extra_rise(meeting).map(Mean::estimate),
             metrics: metrics.collect(),
-            threshold: threshold.rise,
-            verdict: None,
-            reason: None,
+            threshold: rules.threshold(new, old.unwrap_or(new).values.ratio()).rise,
+            verdict: rise.map(|(verdict, _)| verdict.into()),
+            reason: rise.and_then(|(_, reason)| reason),
             budget: rules.budget(new, None),
-            budget_verdict: None,
-            budget_reason: None,
-        };
-        (change, tests)
+            budget_verdict: excess.map(|(verdict, _)| verdict),
+            budget_reason: excess.and_then(|(_, reason)| reason),
+        }
     }
 
     /// The tests of whether the new ratio is over a budget that the rules give it.

@@ -49,8 +49,10 @@ impl Test {
         Test { figure: Some(Reason::Background), p_value: 1.0, is_clear: false };
 }
 
-/// The verdict on each ratio that has tests, and the first figure that decided it.
-pub fn judge(ratios: &[Vec<Test>]) -> Vec<Option<(Verdict, Option<Reason>)>> {
+/// The verdict on a ratio that has tests, and the first figure that decided it.
+pub type Judged = Option<(Verdict, Option<Reason>)>;
+
+pub fn judge(ratios: &[Vec<Test>]) -> Vec<Judged> {
     // The typical steps are a family of their own, so that the noisier figures take no power from them.
     let mut adjusted = [true, false].map(|is_typical| {
         let family = ratios.iter().flatten().filter(|test| test.figure.is_none() == is_typical);

@@ -2,7 +2,8 @@
 //!
 //! Paired ratios are compared, so a machine that is slower today raises no alarm. Times are compared
 //! only where both sides ran in turn on one machine. A regression must be shown, and so must a pass.
-//! Anything else is inconclusive, and that includes a comparison in which nothing could be judged.
+//! Anything else is inconclusive. That includes a ratio that the new side lacks, one that the sides
+//! measured under different conditions, and a comparison in which nothing could be judged.
 
 mod change;
 mod evidence;
@@ -14,17 +15,22 @@ mod side;
 #[cfg(test)]
 mod tests;
 
-pub use rules::{Bound, Rules};
+pub use rules::{Bound, Leeway, Rules};
 pub use side::Side;
 
-use crate::group::groups;
+use crate::group::{distinct, groups};
 use crate::io::Exit;
-use crate::study::{Comparison, Method, Verdict};
+use crate::study::{Comparison, Method, Reason, Verdict};
 use anyhow::{Result, ensure};
 use change::{Change, Match};
 use evidence::judge;
 use protoll_kernels::Part;
 use serde::Serialize;
+
+/// One link order can move a ratio by about this share of itself, as it does `solo`'s.
+const LINK_ORDER: f64 = 0.06;
+/// The most missing ratios that a comparison names.
+const MOST_NAMED: usize = 20;
 
 /// The verdict on one ratio or on all, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -74,46 +80,64 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
         "the studies share no cell with a ratio of the same variants by the same method"
     );
     rules.check(&Vec::from_iter(matched.iter().map(|found| found.new)))?;
-    let mut gaps = gaps(&matched, rules);
+    let mut gaps = gaps(old, new, &matched, rules);
     matched.retain(|found| found.old.is_some() || rules.has_budget(found.new));
 
-    let (mut changes, rises): (Vec<_>, Vec<_>) =
-        matched.iter().map(|it| it.change(rules, meeting)).unzip();
-    let excesses: Vec<_> = matched.iter().map(|found| found.excess(rules)).collect();
-    let (rises, excesses) = (judge(&rises), judge(&excesses));
-    for ((change, rise), excess) in changes.iter_mut().zip(&rises).zip(&excesses) {
-        change.verdict = rise.map(|(verdict, _)| verdict.into());
-        change.reason = rise.and_then(|(_, reason)| reason);
-        change.budget_verdict = excess.map(|(verdict, _)| verdict);
-        change.budget_reason = excess.and_then(|(_, reason)| reason);
+    let mut warnings = Vec::new();
+    let mut slack = 0.0;
+    if meeting.has_one_link_order {
+        slack = if rules.leeway.anyway { 0.0 } else { LINK_ORDER };
+        warnings.push(format!(
+            "the linker cannot shuffle sections, and one link order can move a ratio by about {:.0}%, \
+             so a rise within that of what is allowed has no verdict without --anyway; lld can shuffle",
+            100.0 * LINK_ORDER
+        ));
     }
-    if !is_itself && rises.iter().all(Option::is_none) {
+    // A verdict must hold whichever side the link order favoured.
+    let [lenient, strict] = [slack, -slack].map(|slack| {
+        judge(&Vec::from_iter(matched.iter().map(|found| found.rise_tests(rules, meeting, slack))))
+    });
+    let excesses = judge(&Vec::from_iter(matched.iter().map(|found| found.excess(rules))));
+    let mut changes = Vec::new();
+    for (found, lenient, strict, excess) in itertools::izip!(&matched, lenient, strict, excesses) {
+        let differences = side::differences(old, new, found, rules);
+        let rise = lenient.zip(strict).map(|(lenient, strict)| {
+            if !differences.is_empty() && !rules.leeway.anyway {
+                (Verdict::Inconclusive, Some(Reason::Conditions))
+            } else if lenient.0 != strict.0 {
+                (Verdict::Inconclusive, Some(Reason::LinkOrder))
+            } else {
+                lenient
+            }
+        });
+        changes.push(found.change(rules, meeting, rise, excess));
+        warnings
+            .extend(differences.iter().map(|it| format!("{it}, which can move a ratio by itself")));
+    }
+    if changes.iter().any(|change| change.reason == Some(Reason::Conditions)) {
+        gaps.push("measure both studies alike, or judge them as they are with --anyway".into());
+    }
+    if !is_itself && changes.iter().all(|change| change.verdict.is_none()) {
         gaps.push("every shared cell has more threads than cores, so nothing was judged".into());
     }
     // Cells take turns, so a study that failed or was stopped may well have every ratio.
-    let missing = old.cells_missing_from(new);
-    if !is_itself && !new.is_finished || missing > 0 && new.lacks_shards() {
+    if !is_itself && !new.is_finished {
         gaps.push("the new study is unfinished, so it cannot pass".to_owned());
-    } else if missing > 0 && rules.require_all {
-        gaps.push("all of the old study's ratios are required, so it cannot pass".to_owned());
+    }
+    for (name, _) in [("old", old), ("new", new)].iter().filter(|(_, side)| !side.is_batched) {
+        warnings.push(format!(
+            "the {name} study measured each cell in one stretch of time, so its intervals are too narrow"
+        ));
     }
 
-    let outcomes = changes.iter().filter_map(Change::outcome);
     let best = if gaps.is_empty() { Outcome::Passed } else { Outcome::Inconclusive };
-    let mut warnings = side::differences(old, new);
-    if matched.iter().any(|found| found.old.is_some_and(|old| old.spin != found.new.spin)) {
-        warnings.push("the studies differ in `spin`, which moves a ratio by itself".into());
-    }
-    if missing > 0 {
-        warnings.push(format!("the new study lacks ratios in {missing} of the old study's cells"));
-    }
-    warnings.extend(gaps);
-    let (verdict, threshold) = (outcomes.fold(best, Outcome::max), rules.common_threshold());
-    Ok(Findings { verdict, threshold, changes, warnings })
+    let verdict = changes.iter().filter_map(Change::outcome).fold(best, Outcome::max);
+    let warnings = distinct(warnings.into_iter().chain(gaps));
+    Ok(Findings { verdict, threshold: rules.common_threshold(), changes, warnings })
 }
 
 /// What was asked for and cannot be checked. Each keeps the comparison from passing.
-fn gaps(matched: &[Match], rules: &Rules) -> Vec<String> {
+fn gaps(old: &Side, new: &Side, matched: &[Match], rules: &Rules) -> Vec<String> {
     let mut gaps = Vec::new();
     if matched.is_empty() {
         gaps.push("nothing was judged: a ratio needs six runs, or six rounds".to_owned());
@@ -122,6 +146,24 @@ fn gaps(matched: &[Match], rules: &Rules) -> Vec<String> {
         if !matched.iter().any(|it| !it.new.oversubscribed && budget.words.pick(it.new)) {
             gaps.push(format!("the budget `{budget}` has only cells with more threads than cores"));
         }
+    }
+    let required = match rules.require_all {
+        true => Vec::from_iter(old.ratios()),
+        false => {
+            match_ratios(old, old).iter().map(|it| it.new).filter(|it| !it.oversubscribed).collect()
+        }
+    };
+    let missing = required.into_iter().filter(|ratio| !old.shares(ratio, new));
+    let mut missing = distinct(missing.map(|ratio| format!("{} {}", ratio.cell, ratio.pair())));
+    if !missing.is_empty() && !rules.leeway.only_shared {
+        if missing.len() > MOST_NAMED {
+            let rest = missing.split_off(MOST_NAMED);
+            missing.push(format!("and {} more", rest.len()));
+        }
+        gaps.push(format!(
+            "the new study lacks ratios of the old, so it cannot pass without --only-shared: {}",
+            missing.join(", ")
+        ));
     }
     gaps
 }

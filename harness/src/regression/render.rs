@@ -47,7 +47,11 @@ impl Findings {
         ));
         let measured = self.changes.iter().filter(|change| !change.metrics.is_empty());
         document.table(measured.map(Change::metrics_row));
-        if count(Some(Outcome::Inconclusive)) > 0 {
+        let is_noisy = |change: &Change| {
+            change.outcome() == Some(Outcome::Inconclusive)
+                && !matches!(change.reason, Some(Reason::Conditions | Reason::LinkOrder))
+        };
+        if self.changes.iter().any(is_noisy) {
             document.paragraph(
                 "An inconclusive row is too noisy, or too near its bound, to decide. Measure both \
                  sides for longer, or in more rounds.",

@@ -32,8 +32,23 @@ pub struct Rules {
     pub thresholds: Vec<Bound>,
     /// The most overhead that the new side may have.
     pub budgets: Vec<Bound>,
-    /// Whether the new side must have every ratio of the old.
+    /// Whether the new side must also have those ratios of the old that get no verdict.
     pub require_all: bool,
+    /// Whether the sides were just built and measured here. Then they share a machine, and how each
+    /// is built is part of the change that is judged.
+    pub is_of_revisions: bool,
+    pub leeway: Leeway,
+}
+
+// The options that ask for a verdict where by default there is none.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Leeway {
+    /// Judge the ratios that both sides have, though the new one lacks others
+    #[arg(long)]
+    pub only_shared: bool,
+    /// Judge though the machine, build, placement or spin differ, or the linker cannot shuffle
+    #[arg(long)]
+    pub anyway: bool,
 }
 
 /// `[WORDS=]PERCENT`.

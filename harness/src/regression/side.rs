@@ -2,14 +2,15 @@
 //!
 //! A side keeps only what its ratios need, and no samples, so that a history can hold hundreds.
 
-use super::change::Meeting;
+use super::Rules;
+use super::change::{Match, Meeting};
 use crate::group::groups;
 use crate::report::{setup, words};
-use crate::study::{Cell, Comparison, Method, Study};
+use crate::study::{Cell, Comparison, Host, Method, Study};
 use crate::text::join;
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
 pub struct Side {
     /// Without its samples.
@@ -17,7 +18,8 @@ pub struct Side {
     ratios: IndexMap<Cell, Vec<Comparison>>,
     /// Whether its hosts have nothing left to measure.
     pub is_finished: bool,
-    is_batched: bool,
+    /// Whether its cells took turns, as they do from round to round.
+    pub is_batched: bool,
 }
 
 impl Side {
@@ -30,25 +32,36 @@ impl Side {
         Side {
             ratios: by_cell.into_iter().map(|ratios| (ratios[0].cell.clone(), ratios)).collect(),
             is_finished: study.is_finished(),
-            is_batched: study.is_batched(),
+            is_batched: study.is_batched() || !study.rounds.is_empty(),
             study: Study { samples: Vec::new(), ..study },
         }
     }
 
     /// How this side stands to an `old` one.
     pub fn meet(&self, old: &Side) -> Result<Meeting> {
-        let both @ [new, old] = [&self.study, &old.study];
+        let both = [&self.study, &old.study];
         let [ours, theirs] = both.map(|study| study.rounds.iter().map(|round| &round.name));
         ensure!(
             ours.eq(theirs),
             "expected two studies, or two folders of rounds with the same names"
         );
-        let [ours, theirs] = both.map(|study| study.rounds.iter().map(|round| &round.started));
+        let [ours, theirs] =
+            both.map(|study| study.rounds.iter().map(|round| &round.hosts[0].started));
         let overlap = ours.clone().min() <= theirs.clone().max() && theirs.min() <= ours.max();
-        let by_rounds = !new.rounds.is_empty();
-        let in_turn =
-            by_rounds && overlap && new.hosts[0].machine_difference(&old.hosts[0]).is_none();
-        Ok(Meeting { by_rounds, in_turn, budget: new.plan.budget })
+        let by_rounds = !self.study.rounds.is_empty();
+        let [ours, theirs] = both.map(|study| &study.hosts[0]);
+        Ok(Meeting {
+            by_rounds,
+            in_turn: by_rounds && overlap && ours.machine_difference(theirs).is_none(),
+            has_one_link_order: (ours.one_link_order || theirs.one_link_order)
+                && ours.binary != theirs.binary,
+            budget: self.study.plan.budget,
+        })
+    }
+
+    /// Forgets the cells that `keeps` does not pick.
+    pub fn retain(&mut self, keeps: impl Fn(&Cell) -> bool) {
+        self.ratios.retain(|cell, _| keeps(cell));
     }
 
     pub fn ratios(&self) -> impl Iterator<Item = &Comparison> {
@@ -60,63 +73,39 @@ impl Side {
         self.ratios.get(&like.cell)?.iter().find(|it| it.method == method && it.is_same_pair(like))
     }
 
-    pub fn lacks_shards(&self) -> bool {
-        self.study.hosts.len() < self.study.hosts[0].shards
-    }
-
-    /// How many of our cells have a pair of variants that `other` lacks: it has it by none of our
-    /// methods, or only oversubscribed where we had cores enough.
-    pub fn cells_missing_from(&self, other: &Side) -> usize {
-        let is_shared = |ratio: &Comparison, method| {
-            let fits = |theirs: &Comparison| ratio.oversubscribed || !theirs.oversubscribed;
+    /// Whether `other` has a ratio of ours by one of our methods, and with cores enough if we had.
+    pub fn shares(&self, ratio: &Comparison, other: &Side) -> bool {
+        let fits = |theirs: &Comparison| ratio.oversubscribed || !theirs.oversubscribed;
+        Method::ALL.iter().any(|&method| {
             self.find(ratio, method).is_some() && other.find(ratio, method).is_some_and(fits)
-        };
-        let is_missing =
-            |ratio| !is_shared(ratio, Method::Interleaved) && !is_shared(ratio, Method::Whole);
-        self.ratios.values().filter(|ratios| ratios.iter().any(is_missing)).count()
+        })
     }
 
     pub fn commit(&self) -> String {
         words::commits(&self.study)
     }
+
+    /// The conditions under which it measured a ratio, in every round.
+    fn conditions(&self, ratio: &Comparison, rules: &Rules) -> Vec<(&str, String)> {
+        let Study { plan, hosts, rounds, .. } = &self.study;
+        let hosts = hosts.iter().chain(rounds.iter().flat_map(|round| &round.hosts));
+        let hosts = hosts.filter(|host| host.shard == ratio.shard && !rules.is_of_revisions);
+        let describe = |host: &Host| setup::describe(&host.machine, host.usable_cores);
+        let order = if plan.is_spread() { "spread" } else { "packed" };
+        let cpus = plan.cpus.as_ref().map(|cpus| format!(" on CPUs {}", join(cpus, ",")));
+        let of_plan = [
+            ("placement", format!("{order}{}", cpus.unwrap_or_default())),
+            ("spin", words::optional(ratio.spin, |spin| spin.to_string())),
+        ];
+        // Memory that a run does not use moves nothing.
+        hosts.flat_map(describe).filter(|(name, _)| *name != "memory").chain(of_plan).collect()
+    }
 }
 
-/// A warning for each way in which two sides were measured differently, or cannot be trusted to repeat.
-pub fn differences(old: &Side, new: &Side) -> Vec<String> {
-    let mut warnings = Vec::from_iter(machine_differences(old, new));
-    let placement = |side: &Side| {
-        let order = if side.study.plan.is_spread() { "spread" } else { "packed" };
-        let cpus =
-            side.study.plan.cpus.as_ref().map(|cpus| format!(" on CPUs {}", join(cpus, ",")));
-        format!("{order}{}", cpus.unwrap_or_default())
-    };
-    let [was, is] = [old, new].map(placement);
-    if was != is {
-        warnings.push(format!("placement was {was} and is {is}, which moves a ratio by itself"));
-    }
-    for (name, side) in [("old", old), ("new", new)] {
-        if !side.is_batched && side.study.rounds.is_empty() {
-            warnings.push(format!(
-                "the {name} study measured each cell in one stretch of time, so its intervals are \
-                 too narrow"
-            ));
-        }
-    }
-    warnings
-}
-
-/// Names every way in which the two sides' machines and builds differ, if any.
-fn machine_differences(old: &Side, new: &Side) -> Option<String> {
-    let [old, new] = [old, new].map(|side| {
-        let properties =
-            side.study.hosts.iter().flat_map(|it| setup::describe(&it.machine, it.usable_cores));
-        groups(properties, |(name, _)| *name).into_iter().map(|same| {
-            (same[0].0, join(BTreeSet::from_iter(same.iter().map(|(_, value)| value)), " and "))
-        })
-    });
-    let differing = old.zip(new).filter(|(old, new)| old != new);
-    let said =
-        differing.map(|((name, old), (_, new))| format!("{name} was “{old}” and is “{new}”"));
-    let said = Some(join(said, "; ")).filter(|said| !said.is_empty())?;
-    Some(format!("the machines differ, which can move a ratio by itself: {said}"))
+/// Each way in which two sides measured a ratio differently.
+pub fn differences(old: &Side, new: &Side, found: &Match, rules: &Rules) -> Vec<String> {
+    let Some(earlier) = found.old else { return Vec::new() };
+    let both = old.conditions(earlier, rules).into_iter().zip(new.conditions(found.new, rules));
+    let differing = both.filter(|(old, new)| old != new);
+    differing.map(|((name, old), (_, new))| format!("{name} was “{old}” and is “{new}”")).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::evidence::Test;
 use super::*;
-use crate::study::{Plan, Reason, Sample, Series, Study};
+use crate::study::{Placement, Plan, Sample, Series, Spin, Study};
 
 const PLAN: &str = "workloads = ['cg', 'mg']\nclasses = ['S']\nthreads = [2]\n\
                     protocols = ['star', 'ring']\nvariants = ['baseline', 'monitored']\n\
@@ -25,7 +25,7 @@ fn side(study: Study) -> Side {
 fn rules(thresholds: &[&str], budgets: &[&str]) -> Rules {
     let [thresholds, budgets] =
         [thresholds, budgets].map(|all| all.iter().map(|it| it.parse().unwrap()).collect());
-    Rules { thresholds, budgets, require_all: false }
+    Rules { thresholds, budgets, ..Rules::default() }
 }
 
 fn verdict(old: Study, new: Study, budgets: &[&str]) -> Outcome {
@@ -106,30 +106,110 @@ fn the_columns_of_a_row_agree() {
     }
 }
 
-#[test]
-fn placement_and_huge_pages_are_warned_of() {
-    let mut new = study(2, 1.0, 0.01);
-    new.plan.placement = Some(crate::study::Placement::Spread);
-    new.hosts[0].machine.huge_pages = Some("sometimes".into());
-    let warnings =
-        compare(&side(study(1, 1.0, 0.01)), &side(new), &Rules::default()).unwrap().warnings;
-    assert!(warnings[0].contains("huge pages") && warnings[1].contains("was packed and is spread"));
+fn leeway(only_shared: bool, anyway: bool) -> Rules {
+    Rules { leeway: Leeway { only_shared, anyway }, ..Rules::default() }
 }
 
 #[test]
-fn a_slower_machine_is_a_warning_and_no_regression() {
-    let mut new = study(2, 1.0, 0.01);
+fn other_conditions_give_no_verdict_unless_it_is_asked_for() {
+    let old = side(study(1, 1.0, 0.001));
+    type Edit = fn(&mut Study);
+    let changes: [(&str, Edit); 6] = [
+        ("is “Abacus”", |it| it.hosts[0].machine.cpu = "Abacus".into()),
+        ("huge pages", |it| it.hosts[0].machine.huge_pages = Some("sometimes".into())),
+        ("compiler", |it| it.hosts[0].machine.compiler = "rustc 9".into()),
+        ("flags", |it| it.hosts[0].machine.flags = "-Cfast".into()),
+        ("placement", |it| it.plan.placement = Some(Placement::Spread)),
+        ("spin was “1ms”", |it| it.plan.matrices[0].spin = Some(Spin(None))),
+    ];
+    for (word, change) in changes {
+        for (cost, outcome) in [(1.0, Outcome::Passed), (1.2, Outcome::Regressed)] {
+            let mut new = study(2, cost, 0.001);
+            change(&mut new);
+            let new = side(new);
+            let unknown = (Outcome::Inconclusive, Some(Reason::Conditions));
+            assert_eq!(first(&old, &new, &Rules::default()), unknown, "{word}");
+            let asked = compare(&old, &new, &leeway(false, true)).unwrap();
+            assert_eq!(asked.verdict, outcome, "{word}");
+            assert!(asked.warnings.len() == 1 && asked.warnings[0].contains(word), "{word}");
+            // A revision's build is part of its change, but how it is measured is not.
+            let gated = first(&old, &new, &Rules { is_of_revisions: true, ..Rules::default() });
+            assert_eq!(gated == unknown, word.starts_with("spin") || word == "placement");
+            // A budget asks nothing of the old side.
+            let capped = first(&old, &new, &rules(&[], &["5"])).0;
+            assert_eq!(capped, outcome.max(Outcome::Inconclusive), "{word}");
+        }
+    }
+}
+
+#[test]
+fn each_shard_and_each_round_is_held_to_its_own_machine() {
+    let on = |seed, cpus: &[&str]| {
+        let mut study = study(seed, 1.0, 0.001);
+        let first = study.hosts.remove(0);
+        for (cpu, shard) in cpus.iter().zip(1..) {
+            let mut host = crate::study::Host { shard, shards: cpus.len(), ..first.clone() };
+            host.machine.cpu = cpu.to_string();
+            study.hosts.push(host);
+        }
+        study
+    };
+    assert_eq!(verdict(on(1, &["a", "b"]), on(2, &["a", "b"]), &[]), Outcome::Passed);
+    assert_eq!(verdict(on(1, &["a", "b"]), on(2, &["b", "a"]), &[]), Outcome::Inconclusive);
+    let rounds = |last| in_rounds((0..6).map(|it| on(it, &[if it == 5 { last } else { "a" }])));
+    let judge = |last| first(&rounds("b"), &rounds(last), &Rules::default()).0;
+    assert_eq!(["b", "c"].map(judge), [Outcome::Passed, Outcome::Inconclusive]);
+}
+
+#[test]
+fn a_machine_that_is_slower_today_is_no_regression() {
+    let mut new = study(2, 1.0, 0.001);
     new.samples.iter_mut().for_each(|sample| sample.step_ns *= 3.0);
-    assert!(
-        compare(&side(study(1, 1.0, 0.01)), &side(new.clone()), &Rules::default())
-            .unwrap()
-            .warnings
-            .is_empty()
-    );
-    new.hosts[0].machine.cpu = "Abacus".into();
-    let gate = compare(&side(study(1, 1.0, 0.01)), &side(new), &Rules::default()).unwrap();
-    assert_eq!(gate.verdict, Outcome::Passed);
-    assert!(gate.warnings[0].contains("machines differ") && gate.warnings[0].contains("Abacus"));
+    new.hosts[0].machine.memory_bytes = Some(1);
+    let gate = compare(&side(study(1, 1.0, 0.001)), &side(new), &Rules::default()).unwrap();
+    assert_eq!((gate.verdict, gate.warnings.len()), (Outcome::Passed, 0));
+}
+
+#[test]
+fn with_one_link_order_a_verdict_must_hold_for_any() {
+    let built = |seed, cost, binary: &str| {
+        let mut study = study(seed, cost, 0.001);
+        (study.hosts[0].one_link_order, study.hosts[0].binary) = (true, binary.into());
+        side(study)
+    };
+    let judge =
+        |cost, binary, rules: &Rules| first(&built(1, 1.0, "a"), &built(2, cost, binary), rules);
+    let (passed, regressed) = ((Outcome::Passed, None), (Outcome::Regressed, None));
+    let unknown = (Outcome::Inconclusive, Some(Reason::LinkOrder));
+    let found = [1.03, 1.05, 1.15, 1.18].map(|cost| judge(cost, "b", &rules(&["10"], &[])));
+    assert_eq!(found, [passed, unknown, unknown, regressed]);
+    assert_eq!(judge(1.03, "b", &leeway(false, true)), regressed);
+    assert_eq!(judge(1.0, "a", &Rules::default()), passed);
+}
+
+#[test]
+fn a_ratio_that_the_new_side_lacks_is_named_and_is_no_pass() {
+    let planned = |seed: f64, from, to| {
+        let plan = Plan::parse("gate.toml", &PLAN.replace(from, to)).unwrap();
+        side(Study::simulate(plan, |_, _, _| seed))
+    };
+    let (old, fewer) = (planned(1.0, "", ""), planned(2.0, ", 'mg'", ""));
+    let gate = compare(&old, &fewer, &Rules::default()).unwrap();
+    assert_eq!(gate.verdict, Outcome::Inconclusive);
+    let named = ": mg S star k=2 monitored/baseline, mg S ring k=2 monitored/baseline";
+    assert!(gate.warnings[0].ends_with(named), "{:?}", gate.warnings);
+    assert_eq!(first(&old, &fewer, &leeway(true, false)).0, Outcome::Passed);
+    assert_eq!(first(&fewer, &old, &Rules::default()).0, Outcome::Passed);
+
+    for (from, to, by_default) in [
+        ("'monitored'", "'monitored', 'causal'", Outcome::Inconclusive),
+        ("'monitored'", "'monitored', 'control'", Outcome::Passed),
+        ("[2]", "[2, 32]", Outcome::Passed),
+    ] {
+        let more = planned(2.0, from, to);
+        let judge = |require_all| first(&more, &old, &Rules { require_all, ..Rules::default() }).0;
+        assert_eq!([false, true].map(judge), [by_default, Outcome::Inconclusive], "{to}");
+    }
 }
 
 #[test]
@@ -313,13 +393,6 @@ fn a_gate_that_checked_nothing_does_not_pass() {
     crowded.hosts[0].usable_cores = 1;
     assert_eq!(verdict(empty.clone(), empty, &[]), Outcome::Inconclusive);
     assert_eq!(verdict(crowded.clone(), crowded, &["5"]), Outcome::Inconclusive);
-
-    let mut fewer = study(2, 1.0, 0.01);
-    fewer.plan.matrices[0].workloads.pop();
-    let (old, new) = (side(study(1, 1.0, 0.01)), side(fewer));
-    for (require_all, expected) in [(false, Outcome::Passed), (true, Outcome::Inconclusive)] {
-        assert_eq!(first(&old, &new, &Rules { require_all, ..Rules::default() }).0, expected);
-    }
 }
 
 #[test]

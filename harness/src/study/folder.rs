@@ -1,17 +1,16 @@
 //! The study folder: reading it, and writing it so that no interruption loses a sample.
 //!
-//! A writer holds the system's lock on `samples.csv`, which ends with its process however that
-//! ends. `plan.toml` appears last and all at once, so a folder either is a study or holds no sample.
+//! A writer holds the lock of `samples.csv`. `plan.toml` appears last and all at once, so a folder
+//! either is a study or holds no sample.
 
 use super::host::SHARD_LIMIT;
 use super::sample_file::{self, HEADER};
 use super::{FORMAT, Host, Plan, Sample, Study, check_format, mistakes};
-use crate::io;
+use crate::{io, locked::Locked};
 use anyhow::{Context, Result, bail, ensure};
 use fs_err::{self as fs, File};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use std::fs::TryLockError;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -46,10 +45,12 @@ impl Study {
         writer.sync()
     }
 
-    /// Records the commit that the study in `dir` measured.
-    pub(crate) fn set_commit(dir: &Path, commit: &str) -> Result<()> {
+    /// Records how the gate built the program that measured the study in `dir`.
+    pub(crate) fn set_build(dir: &Path, commit: &str, one_link_order: bool) -> Result<()> {
         let mut hosts = read_hosts(&dir.join(MACHINE))?;
-        hosts.iter_mut().for_each(|host| host.source = Some(commit.to_owned()));
+        for host in &mut hosts {
+            (host.source, host.one_link_order) = (Some(commit.to_owned()), one_link_order);
+        }
         write_hosts(dir, &hosts)
     }
 
@@ -105,7 +106,7 @@ fn write_hosts(dir: &Path, hosts: &[Host]) -> Result<()> {
 }
 
 /// The sole right to add samples to a study.
-pub struct Writer(File);
+pub struct Writer(Locked);
 
 impl Writer {
     /// Starts `study` in `dir`, without its samples. Nothing that is there is overwritten.
@@ -142,15 +143,15 @@ impl Writer {
         let mut writer = Writer::lock(dir, false)?;
         let (study, kept, _) = read(dir)?;
         accept(&study)?;
-        let bytes = fs::read(writer.0.path())?;
+        let bytes = fs::read(writer.0.file.path())?;
         let text = String::from_utf8_lossy(&bytes[..kept]);
         ensure!(
             kept == 0
                 || text.trim_start_matches('\u{feff}').lines().next() == HEADER.lines().next(),
             "cannot add to {}: its columns have been changed",
-            writer.0.path().display()
+            writer.0.file.path().display()
         );
-        writer.0.set_len(kept as u64)?;
+        writer.0.file.set_len(kept as u64)?;
         match text.chars().last() {
             None => writer.write(HEADER)?,
             Some('\n') => {}
@@ -161,17 +162,7 @@ impl Writer {
 
     fn lock(dir: &Path, create: bool) -> Result<Writer> {
         let file = File::options().append(true).create(create).open(dir.join(SAMPLES))?;
-        match file.file().try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                bail!("another process is writing the study in {}", dir.display())
-            }
-            Err(TryLockError::Error(error)) => io::warn(format_args!(
-                "cannot lock {} ({error}): see to it that no other process writes this study",
-                file.path().display()
-            )),
-        }
-        Ok(Writer(file))
+        Locked::new(file).map(Writer)
     }
 
     /// Hands the samples to the system in one write, so that they outlive this process.
@@ -181,11 +172,11 @@ impl Writer {
 
     /// Waits until they are on the disk, so that it is not written during a later run.
     pub fn sync(&mut self) -> Result<()> {
-        Ok(self.0.sync_data()?)
+        Ok(self.0.file.sync_data()?)
     }
 
     fn write(&mut self, text: &str) -> Result<()> {
-        Ok(self.0.write_all(text.as_bytes())?)
+        Ok(self.0.file.write_all(text.as_bytes())?)
     }
 }
 

@@ -33,6 +33,9 @@ pub struct Host {
     /// commit is the machine's, which is protoll's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// Whether this is a round of the gate's, whose linker could not shuffle the binary.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_link_order: bool,
     /// The seed of the order of runs.
     pub seed: u64,
     /// How many threads can run without being oversubscribed.
@@ -81,12 +84,12 @@ impl Host {
             by_curve: true,
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             binary: own_digest().context("cannot read the running binary")?,
-            source: None,
             seed: plan.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             usable_cores: topology.cores(),
             cpus: topology.cpus().iter().map(|cpu| cpu.id).collect(),
             machine: Machine::detect(),
             specs: plan.spec_digests(),
+            ..Host::default()
         })
     }
 

@@ -5,7 +5,7 @@
 
 use super::pairing::{log_ratio, runs};
 use super::task::Task;
-use super::{Metric, Sample, Study};
+use super::{Host, Metric, Sample, Study};
 use crate::stats;
 use anyhow::{Result, ensure};
 use protoll_kernels::Part;
@@ -20,8 +20,8 @@ pub const ROUND_VARIABLE: &str = "PROTOLL_ROUND";
 pub struct Round {
     /// The name of its folder.
     pub name: OsString,
-    /// When it began, as its host says.
-    pub started: String,
+    /// Where and when it was measured.
+    pub hosts: Vec<Host>,
 }
 
 impl Study {
@@ -69,8 +69,7 @@ impl Study {
             for (task, samples) in round.work() {
                 all.samples.extend(as_one_run(&task, &samples, run));
             }
-            let started = round.hosts.iter().map(|host| host.started.clone());
-            all.rounds.push(Round { name, started: started.min().unwrap_or_default() });
+            all.rounds.push(Round { name, hosts: round.hosts });
         }
         let mut all = joined.expect("there is a round");
         // A cell is finished when every round has it.

@@ -36,6 +36,10 @@ pub enum Reason {
     ExtraTime,
     /// In a comparison, the overhead crossed the study's own budget.
     Budget,
+    /// In a comparison, the sides measured it on different machines or builds, or waited differently.
+    Conditions,
+    /// In a comparison, another link order could have given another verdict.
+    LinkOrder,
     /// A figure beside time decided it, or was not measured.
     #[serde(untagged)]
     Metric(Metric),
@@ -70,6 +74,8 @@ impl Reason {
             Reason::Stolen => "the host stole time",
             Reason::ExtraTime => "by extra time",
             Reason::Budget => "crossed the study's budget",
+            Reason::Conditions => "measured differently",
+            Reason::LinkOrder => "one link order",
             Reason::Metric(metric) => return format!("by {}", metric.title()),
         };
         words.to_owned()

@@ -38,7 +38,9 @@ impl Checkout {
     fn costs(&self, name: &str, costs: [f64; 2]) {
         let test = self.0.parent().unwrap().file_name().unwrap().display();
         let [low, high] = [0, 1].map(|half| {
-            let study = simulate(SMALL, 2, half as u64, monitored(costs[half]));
+            let mut study = simulate(SMALL, 2, half as u64, monitored(costs[half]));
+            // Each revision may choose its compiler.
+            (study.hosts[0].binary, study.hosts[0].machine.compiler) = (name.into(), name.into());
             save(&format!("{test}-{name}-{half}"), &study).display().to_string()
         });
         let program = format!(
@@ -102,8 +104,9 @@ fn the_sides_take_turns_in_each_link_order_and_a_dearer_monitor_fails() {
     assert_eq!(checkout.run("git", &["status", "--short"]).1, " M program\n");
     checkout.protoll("gate --bench cost --threshold 10", 0);
     // The rounds themselves name their commit, though this program knows none.
-    let compared = checkout.protoll("compare target/gate/old target/gate/new", 1);
-    assert!(compared.contains("-dirty-") && printed.starts_with(&compared), "{compared}");
+    let compared = checkout.protoll("compare --anyway target/gate/old target/gate/new", 1);
+    let row = printed.lines().find(|line| line.contains("REGRESSED")).unwrap();
+    assert!(compared.contains("-dirty-") && compared.contains(row), "{compared}");
 
     // What lies outside git may have changed since, so the old side is not kept for another new one.
     checkout.costs("newer", [1.09; 2]);
@@ -127,9 +130,18 @@ fn a_rise_in_some_link_orders_cannot_be_told_however_many_rounds_follow() {
     assert_eq!(checkout.log().matches("old").count(), 6);
     assert!(checkout.protoll("gate --bench cost", 3).contains("more follow"));
     assert!(checkout.log().matches("old").count() >= 6 + 18);
+}
 
+#[test]
+fn a_linker_that_cannot_shuffle_leaves_a_small_rise_open() {
+    let checkout = Checkout::new("gate-one-order");
     fs::remove_file(checkout.0.join("shuffles")).unwrap();
-    assert!(checkout.protoll("gate --bench cost", 1).contains("in one link order"));
+    checkout.costs("new", [1.15; 2]);
+    let printed = checkout.protoll("gate --bench cost --rounds 6", 3);
+    assert!(printed.contains("inconclusive (one link order)"), "{printed}");
+    checkout.protoll("gate --bench cost --anyway", 1);
+    checkout.costs("dear", [1.3; 2]);
+    checkout.protoll("gate --bench cost", 1);
 }
 
 #[test]

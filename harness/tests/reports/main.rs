@@ -285,6 +285,13 @@ fn compare_exits_by_its_verdict() {
     assert_eq!(status(&study("crowded", SMALL, 1, 3, 1.0), &[]), 3);
     assert_eq!(status(&study("other", &SMALL.replace("cg", "ft"), 2, 4, 1.0), &[]), 2);
     assert_eq!(status(&scratch("absent"), &[]), 2);
+    let spinning = study("spinning", &format!("spin = '5us'\n{SMALL}"), 2, 2, 1.2);
+    assert_eq!([status(&spinning, &[]), status(&spinning, &["--anyway"])], [3, 1]);
+    let more = study("more", &SMALL.replace("'cg'", "'cg', 'ft'"), 2, 1, 1.0);
+    for (flags, status) in [("", 3), ("--only-shared", 0), ("--only-shared --require-all", 2)] {
+        let words = Vec::from_iter(["compare"].into_iter().chain(flags.split_whitespace()));
+        assert_eq!(protoll(&words, &[&more, &old]).status, status, "{flags}");
+    }
 
     let json: Value =
         serde_json::from_str(&protoll(&["compare", "--json"], &[&old, &slower]).out).unwrap();
@@ -355,7 +362,7 @@ fn names_stay_text_in_every_output() {
     }
     let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     assert_eq!(json(&read(&dir, "summary.json"))["name"], NAME);
-    let gate = json(&succeed(&["compare", "--json"], &[&plain, &dir]));
+    let gate = json(&succeed(&["compare", "--json", "--anyway"], &[&plain, &dir]));
     assert!(gate["warnings"][0].as_str().unwrap().contains(NAME));
 
     let export = |format, dir: &Path| succeed(&["export", "--format", format], &[dir]);

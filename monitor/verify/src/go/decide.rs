@@ -6,6 +6,9 @@
 //! 4. If goroutines keep being made, the verdict of the inferred type, if that has lost nothing.
 //! 5. The exact search, for as long as the limits allow.
 //!
+//! A search lets unknown data go either way, and unread calls return. So a fault needs a `witness`,
+//! and a pass for liveness needs one more search, in which data and calls do their worst.
+//!
 //! Invariant: a property is reported to hold only after a search that ended, and that followed
 //! every goroutine to its end. A search that forgets a number which some test needs would not do:
 //! its extra runs could free a goroutine that really waits for ever.
@@ -16,7 +19,7 @@ use crate::go::machine::{Machine, Notes, Precision, SAMPLES, Scope};
 use crate::go::probe::{Found, probe};
 use crate::go::report::{Outcome, Unknown};
 use crate::go::{Package, gaps, infer};
-use crate::migo::Options;
+use crate::migo::{FaultKind, Options};
 use crate::search::Budget;
 use crate::threads::{Graph, GrowthBound, Liveness};
 use std::collections::VecDeque;
@@ -48,8 +51,16 @@ const FULL: Effort = Effort {
     growth: GrowthBound { size: 256, growth: 8192, work: 20_000_000 },
     probes: 4_000_000,
 };
+/// The work for random runs after a fault that has no witness.
+const RETRIES: usize = 50_000;
 /// A program that has had so many goroutines at once may be making them without end.
 const CROWD: usize = 24;
+
+impl Effort {
+    fn search<'m>(self, machine: Machine<'m>, budget: &mut Budget<'_>) -> Graph<Machine<'m>> {
+        budget.capped(self.states, self.work, |it| Graph::search(machine, Some(self.growth), it))
+    }
+}
 
 /// The outcome of each entry, and the number of states in all. Each gets a fair share of the time
 /// that is left. Most need little, so one that ran out starts again if its share has since doubled.
@@ -158,8 +169,18 @@ impl Verifier<'_, '_> {
             let (program, scope) = (&self.package.program, self.scope);
             let machine = Machine { program, scope, precision, notes: &notes };
             let explainer = Explainer { package: self.package, entry: self.entry, machine };
-            let outcome = search_once(&explainer, effort, self.budget);
+            let mut outcome = search_once(&explainer, effort, self.budget);
             if !precision.learn(&notes) {
+                let is_live = outcome.faults.iter().all(|fault| fault.kind != FaultKind::Stuck);
+                let relies = notes.guesses.get() || notes.calls_out.get();
+                if outcome.proved
+                    && is_live
+                    && relies
+                    && self.scope.synchronises
+                    && !self.budget.options.assume_progress
+                {
+                    self.confirm(precision, &mut outcome);
+                }
                 return (outcome, notes);
             } else if self.budget.time_left().is_zero() {
                 let limit = Some(self.budget.time_limit().to_string());
@@ -167,32 +188,57 @@ impl Verifier<'_, '_> {
             }
         }
     }
+
+    /// Takes back a pass, unless each waiter can go on whatever unknown data and unread calls do.
+    fn confirm(&mut self, exact: &Precision, outcome: &mut Outcome) {
+        let (precision, notes) = (&Precision { adverse: true, ..exact.clone() }, &Notes::default());
+        let machine =
+            Machine { program: &self.package.program, scope: self.scope, precision, notes };
+        let explainer = Explainer { package: self.package, entry: self.entry, machine };
+        for effort in [BRIEF, FULL] {
+            let graph = effort.search(machine, self.budget);
+            let reliance = explainer.reliance(&graph);
+            outcome.safe_only = true;
+            outcome.proved = graph.is_whole() && reliance.is_none();
+            outcome.limit = graph.cutoff.filter(|_| reliance.is_none()).map(|it| it.to_string());
+            outcome.unknown.extend(reliance);
+            if outcome.limit.is_none() {
+                break;
+            }
+        }
+    }
 }
 
 fn search_once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_>) -> Outcome {
     let machine = explainer.machine;
-    let graph = budget.capped(effort.states, effort.work, |budget| {
-        Graph::search(machine, Some(effort.growth), budget)
-    });
+    let graph = effort.search(machine, budget);
     let ended = graph.cutoff.is_none();
     let mut outcome = Outcome { ended, ..Outcome::default() };
     if machine.notes.is_outdated() {
         return outcome;
     }
     outcome.limit = graph.cutoff.map(|cutoff| cutoff.to_string());
-    let found = suspects(&graph, if ended { 0 } else { effort.probes }, budget);
-    outcome.unknown = explainer.gaps();
-    // One count can be anything. But there is never less than one processor, so that needs a sample.
-    let is_sampled = machine.precision.sample.is_some();
-    let trusted = u32::from(is_sampled || !machine.notes.processors.get());
-    for (fault, doubts) in found.into_iter().map(|found| explainer.fault(found, budget)) {
-        if doubts.values().sum::<u32>() <= trusted {
-            outcome.faults.push(fault);
-        } else if !std::mem::replace(&mut outcome.doubted, true) {
-            outcome.unknown.push(explainer.doubt(doubts.into_keys()));
-            outcome.limit = None;
-        }
+    let (mut faults, mut doubts) = (Vec::new(), None);
+    let mut accept = |found, budget: &mut Budget<'_>| {
+        let fault = explainer.fault(found, budget);
+        fault.map(|it| faults.push(it)).map_err(|it| _ = doubts.get_or_insert(it)).is_ok()
+    };
+    let crashes = graph.first_unsafe.map(|it| accept(Found::Unsafe(graph.path_to(it)), budget));
+    let liveness = Liveness::of(&graph);
+    let stuck = liveness.evident().or_else(|| liveness.hunt(machine, usize::MAX, budget));
+    let stuck = stuck.map(|it| graph.locate(it));
+    let sticks = stuck.map(|(at, thread)| accept(Found::Stuck(graph.path_to(at), thread), budget));
+    // Where the first run to a fault has no witness, another may.
+    let retries = if [crashes, sticks].contains(&Some(false)) { RETRIES } else { 0 };
+    if sticks != Some(true) {
+        let work = if ended { retries } else { retries.max(effort.probes) };
+        _ = probe(machine, work, crashes != Some(true), budget, accept);
     }
+    (outcome.faults, outcome.doubted) = (faults, doubts.is_some());
+    outcome.unknown = explainer.gaps();
+    outcome.unknown.extend(doubts.map(|places| explainer.doubt(places.into_iter())));
+    outcome.limit.take_if(|_| outcome.doubted);
+    let is_sampled = machine.precision.sample.is_some();
     outcome.complete = graph.is_whole() && !is_sampled && !outcome.doubted;
     let passes = outcome.complete && outcome.faults.is_empty();
     let vacuity = passes.then(|| explainer.vacuity(budget)).flatten();
@@ -200,19 +246,4 @@ fn search_once(explainer: &Explainer<'_>, effort: Effort, budget: &mut Budget<'_
     outcome.note = explainer.panic_note().filter(|_| vacuity.is_none() && !outcome.doubted);
     outcome.unknown.extend(vacuity);
     outcome
-}
-
-/// The first unsafe state and the first stuck goroutine, in `graph` or else in random runs.
-fn suspects(graph: &Graph<Machine<'_>>, probes: usize, budget: &mut Budget<'_>) -> Vec<Found> {
-    let mut found = Vec::from_iter(graph.first_unsafe.map(|it| Found::Unsafe(graph.path_to(it))));
-    let liveness = Liveness::of(graph);
-    if let Some(it) =
-        liveness.evident().or_else(|| liveness.hunt(graph.machine, usize::MAX, budget))
-    {
-        let (state, thread) = graph.locate(it);
-        found.push(Found::Stuck(graph.path_to(state), thread));
-    } else if probes > 0 {
-        found.extend(probe(graph.machine, probes, found.is_empty(), budget).ok().flatten());
-    }
-    found
 }

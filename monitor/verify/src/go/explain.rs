@@ -5,15 +5,15 @@
 
 use crate::go::Package;
 use crate::go::code::{Entry, Op, Site};
-use crate::go::machine::{Action, Event, Machine, State, Thread};
-use crate::go::probe::{Found, aftermath};
+use crate::go::machine::{Action, Event, Log, Machine, State, Thread};
+use crate::go::probe::{Found, aftermath, can_skip_turns};
 use crate::go::value::Value;
 use crate::migo::{Fault, FaultKind, Step, StepKind};
 use crate::search::Budget;
 use crate::source::Span;
 use crate::threads::{Label, LockOp, Semantics, UNLABELLED, number_names};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 /// The most places of one kind that a message marks.
 pub(crate) const MAX_MARKS: usize = 6;
@@ -88,40 +88,49 @@ impl Package {
 }
 
 impl<'m> Explainer<'m> {
-    /// The fault, and the places at which its run guesses, each with its `Event::doubt`.
-    pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> (Fault, BTreeMap<Span, u32>) {
-        let (replay, stuck) = match found {
-            Found::Unsafe(path) => (self.replay(&path), None),
+    /// The fault, or else the places of guesses that no data was found to bear out.
+    pub fn fault(&self, found: Found, budget: &mut Budget<'_>) -> Result<Fault, BTreeSet<Span>> {
+        match found {
+            Found::Unsafe(path) => Ok(self.unsafety(&self.replay(&path)?)),
             Found::Stuck(mut path, thread) => {
+                let first = self.replay(&path)?;
                 let stuck = aftermath(self.machine, &mut path, thread, budget);
-                (self.replay(&path), Some(stuck))
+                let later = self.replay(&path).map(|replay| self.stuck(&replay, &stuck));
+                Ok(later.unwrap_or_else(|_| self.stuck(&first, &[thread])))
             }
-        };
-        let mut doubts = BTreeMap::new();
-        for event in replay.log.iter().filter(|event| event.doubt > 0 && event.guess.is_some()) {
-            let doubt = doubts.entry(event.site.span).or_default();
-            *doubt = event.doubt.max(*doubt);
         }
-        (stuck.map_or_else(|| self.unsafety(&replay), |stuck| self.stuck(&replay, &stuck)), doubts)
     }
 
-    fn replay(&self, path: &[usize]) -> Replay<'m> {
-        let (machine, mut log) = (self.machine, Vec::new());
+    fn replay(&self, path: &[usize]) -> Result<Replay<'m>, BTreeSet<Span>> {
+        let machine = self.machine;
+        let mut log = Log::new(machine.program, self.package.source.text());
         let mut state = machine.start(Some(&mut log));
         for &index in path {
-            let (moves, before) = (machine.expand(&state).moves, log.len());
+            let (moves, before) = (machine.expand(&state).moves, log.events.len());
             let next = machine.apply(&state, moves[index], Some(&mut log));
             // A guess after which every branch leads to the same state makes no difference.
             if let (Action::Run(1..), Some(Event { guess: Some(_), .. })) =
-                (moves[index].action, log.get(before))
+                (moves[index].action, log.events.get(before))
             {
                 let branches = moves.iter().filter(|other| other.thread == moves[index].thread);
                 let mut ends = branches.map(|&other| machine.successor(&state, other));
                 if ends.all(|end| machine.packed(&end) == machine.packed(&next)) {
-                    (log[before].kind, log[before].guess) = (StepKind::Tau, None);
+                    let event = &mut log.events[before];
+                    (event.kind, event.guess, event.claims) = (StepKind::Tau, None, Vec::new());
+                } else if matches!(moves[index].action, Action::Run(2))
+                    && can_skip_turns(machine, &state, moves[index].thread)
+                {
+                    log.events[before].claims.clear();
                 }
             }
             state = next;
+        }
+        let Log { events: log, terms, .. } = log;
+        let claims = log.iter().flat_map(|it| it.claims.iter().map(|&claim| (claim, it.site.span)));
+        let (claims, places): (Vec<_>, Vec<_>) = claims.unzip();
+        let doubts = BTreeSet::from_iter(terms.conflict(&claims).into_iter().map(|at| places[at]));
+        if !doubts.is_empty() {
+            return Err(doubts);
         }
         let made = (0..)
             .zip(&log)
@@ -129,7 +138,7 @@ impl<'m> Explainer<'m> {
         let made = made.map(|(label, event)| (label, event.kind == StepKind::Spawn, event.name));
         let names =
             number_names([(UNLABELLED, true, self.entry.name.as_str())].into_iter().chain(made));
-        Replay { state, log, names }
+        Ok(Replay { state, log, names })
     }
 
     /// A channel is called after what it was first assigned to, and anything else as it is written.

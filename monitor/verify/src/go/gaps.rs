@@ -1,13 +1,17 @@
 //! Says what a search could not follow or did not show, at lines of Go.
 
-use crate::go::code::{Cause, Entry};
+use crate::go::code::{Cause, Entry, Op};
 use crate::go::explain::{Explainer, MAX_MARKS};
-use crate::go::machine::{Gap, MAX_DEPTH};
+use crate::go::machine::{Gap, MAX_DEPTH, Machine, Rest};
 use crate::go::probe::avoids_panic;
 use crate::go::value::SMALL;
 use crate::go::{Package, Unknown};
 use crate::search::Budget;
 use crate::source::Span;
+use crate::threads::{Graph, Liveness};
+
+/// How many waiters that may never go on are looked at, to find the cause.
+const MAX_RISKS: usize = 64;
 
 impl Explainer<'_> {
     pub fn gaps(&self) -> Vec<Unknown> {
@@ -19,10 +23,31 @@ impl Explainer<'_> {
 
     /// Why a fault whose run needs guesses at these `places` is not reported.
     pub fn doubt(&self, places: impl Iterator<Item = Span>) -> Unknown {
-        let cause = "counts, indices, keys or large numbers were guessed here, and a fault needs \
-                     guesses that may not agree";
+        let cause = "a fault needs these guesses about unknown data or unread calls, and nothing \
+                     shows that they can all be right";
         let marks = Vec::from_iter(places.take(MAX_MARKS).map(|it| (it, String::new())));
         unknown(self.package, self.entry, cause.to_owned(), &marks)
+    }
+
+    /// What some waiter in the `graph` of an adverse search depends on, if any may never go on.
+    pub fn reliance(&self, graph: &Graph<Machine<'_>>) -> Option<Unknown> {
+        let (program, liveness) = (self.machine.program, Liveness::of(graph));
+        let risks = liveness.at_risk().take(MAX_RISKS).map(|(waiter, chooser)| {
+            let (state, waiter) = graph.locate(waiter);
+            let threads = graph.state(state).threads;
+            let hung = threads.iter().position(|thread| thread.rest == Rest::Hung);
+            let culprit = chooser.or(hung).unwrap_or(waiter);
+            let is_test = !matches!(threads[culprit].instruction(program).op, Op::Call);
+            (is_test, [culprit, waiter].map(|at| threads[at].site(program).span))
+        });
+        // A test often matters only because one of its branches leads to a call.
+        let (is_test, [culprit, waiter]) = risks.min_by_key(|risk| risk.0)?;
+        let need =
+            if is_test { "test on unknown data goes one way" } else { "unread code returns" };
+        let cause =
+            format!("a wait ends only if this {need}, which --assume-progress takes for granted");
+        let marks = [(culprit, String::new()), (waiter, "this waits".to_owned())];
+        Some(unknown(self.package, self.entry, cause, &marks))
     }
 
     /// Why a search that found no fault has shown nothing, if that is so.

@@ -29,6 +29,7 @@ mod report;
 mod sources;
 mod syntax;
 mod value;
+mod witness;
 
 pub use report::{EntryReport, Report, Unknown};
 pub use sources::Sources;

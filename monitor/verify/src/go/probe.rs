@@ -2,10 +2,11 @@
 //!
 //! A *path* is the index of the move taken from each state, from the start.
 
+use crate::go::code::Op;
 use crate::go::machine::{Action, Machine, Rest, State};
 use crate::search::{Budget, Cutoff, Search};
 use crate::threads::{Semantics, is_stuck, mix};
-use std::cmp::Reverse;
+use std::{cmp::Reverse, iter::successors};
 
 /// The work, in sizes of states, that may go into showing that one thread is stuck.
 const ASK_EFFORT: usize = 30_000;
@@ -13,6 +14,8 @@ const ASK_EFFORT: usize = 30_000;
 const AFTERMATH: usize = 200_000;
 /// A run of so many steps counts as one that never ends.
 const ENDLESS: u64 = 2_000;
+/// The most steps in a turn of a loop that may be skipped.
+const TURN: usize = 200;
 
 pub enum Found {
     Unsafe(Vec<usize>),
@@ -20,21 +23,28 @@ pub enum Found {
     Stuck(Vec<usize>, usize),
 }
 
-/// Takes seeded random runs of several lengths until one ends in a fault or `work` is spent.
-/// Unsafe states count only `with_unsafe`.
+/// Takes seeded random runs of several lengths, and hands each fault to `accept`, until that takes
+/// one or `work` is spent. Unsafe states count only `with_unsafe`.
 pub fn probe(
     machine: Machine<'_>,
     mut work: usize,
     with_unsafe: bool,
     budget: &mut Budget<'_>,
-) -> Result<Option<Found>, Cutoff> {
-    for round in 0..1000 {
+    mut accept: impl FnMut(Found, &mut Budget<'_>) -> bool,
+) -> Result<(), Cutoff> {
+    'rounds: for round in 0..1000 {
+        if work == 0 {
+            break;
+        }
         let (mut state, mut path) = (machine.initial(), Vec::new());
         let length = 32 << (2 * (round % 7));
         let expansion = loop {
             work = work.saturating_sub(machine.charge(&state, budget)? + 4);
             if with_unsafe && machine.is_unsafe(&state) {
-                return Ok(Some(Found::Unsafe(path)));
+                if accept(Found::Unsafe(path), budget) {
+                    return Ok(());
+                }
+                continue 'rounds;
             }
             let expansion = machine.expand(&state);
             if expansion.moves.is_empty() || path.len() == length || work == 0 {
@@ -54,15 +64,31 @@ pub fn probe(
         for thread in waiters.take(4) {
             let mut effort = ASK_EFFORT;
             if is_stuck(machine, state.clone(), thread, &mut effort, budget)? {
-                return Ok(Some(Found::Stuck(path, thread)));
+                if accept(Found::Stuck(path, thread), budget) {
+                    return Ok(());
+                }
+                continue 'rounds;
             }
             work = work.saturating_sub(ASK_EFFORT - effort);
         }
-        if work == 0 {
-            break;
-        }
     }
-    Ok(None)
+    Ok(())
+}
+
+/// Whether `thread` is at the test of a loop that ends, and can take a turn alone that changes
+/// nothing. It may then as well leave at once, however many turns its count asks for.
+pub fn can_skip_turns(machine: Machine<'_>, start: &State, thread: usize) -> bool {
+    let (own, program) = (&start.threads[thread], machine.program);
+    let step = |state: &State| {
+        let moves = machine.expand(state).moves;
+        let step = moves.into_iter().find(|it| state.threads[it.thread].label == own.label)?;
+        Some((machine.successor(state, step), step.action))
+    };
+    let rest = |(state, _): &(State, _)| step(state).filter(|it| !matches!(it.1, Action::Run(1..)));
+    matches!(program.at(own.frame().pc.saturating_sub(1)).op, Op::Finite(true))
+        && successors(step(start), rest)
+            .take(TURN)
+            .any(|(state, _)| machine.packed(&state) == machine.packed(start))
 }
 
 /// Whether random runs find one in which no panic is fatal. The entry moves whenever it can, so

@@ -19,7 +19,7 @@ pub struct Report {
     pub unknown: Vec<Unknown>,
     /// The verdict of each entry.
     pub entries: Vec<EntryReport>,
-    /// The imported packages whose calls were taken to return without synchronising.
+    /// The imported packages whose code was not read, and so not judged.
     pub unread: BTreeSet<String>,
 }
 
@@ -63,6 +63,8 @@ pub struct EntryReport {
 pub(crate) struct Outcome {
     pub faults: Vec<Fault>,
     pub proved: bool,
+    /// Whether it is shown to be safe, although liveness rests on unknown data or unread calls.
+    pub safe_only: bool,
     pub complete: bool,
     pub fenced: bool,
     pub bound: Option<usize>,
@@ -115,6 +117,7 @@ impl Report {
         let outcomes = || named.iter().map(|(_, outcome)| outcome);
         let faults = distinct(outcomes().flat_map(|outcome| &outcome.faults));
         let mut whole = migo::Report::of(faults, outcomes().all(|it| it.proved), states);
+        whole.safe = whole.safe.or(outcomes().all(|it| it.proved || it.safe_only).then_some(true));
         whole.complete = outcomes().all(|it| it.complete);
         whole.bound = outcomes().filter_map(|it| it.bound).min();
         whole.fenced = outcomes().any(|it| it.fenced);
@@ -161,7 +164,7 @@ impl fmt::Display for Report {
         if passes && !self.unread.is_empty() {
             let names = Vec::from_iter(self.unread.iter().map(|path| printable(path))).join(", ");
             let packages = count(self.unread.len(), "unread package");
-            writeln!(f, "note: a pass takes the calls into {packages} to be harmless: {names}")?;
+            writeln!(f, "note: the verdict does not cover the code in {packages}: {names}")?;
         }
         for entry in self.entries.iter().filter(|_| is_table) {
             let limit = entry.limit.iter().map(|limit| format!("  (stopped at {limit})"));

@@ -17,6 +17,7 @@ pub struct Options<'a> {
     pub(crate) bound: Option<usize>,
     pub(super) max_states: usize,
     pub(crate) timeout: Duration,
+    pub(crate) assume_progress: bool,
     pub(super) progress: Option<&'a dyn Fn(usize)>,
 }
 
@@ -24,7 +25,13 @@ impl<'a> Options<'a> {
     /// The exact search first, for at most a million states and 60 seconds.
     pub fn new() -> Self {
         let timeout = Duration::from_secs(60);
-        Options { bound: None, max_states: 1_000_000, timeout, progress: None }
+        Options {
+            bound: None,
+            max_states: 1_000_000,
+            timeout,
+            assume_progress: false,
+            progress: None,
+        }
     }
 
     /// Hunts for faults among the `k` oldest channels of each state, in place of the exact search.
@@ -43,6 +50,12 @@ impl<'a> Options<'a> {
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Options { timeout, ..self }
+    }
+
+    /// For Go source, takes unread calls to return, and tests on unknown data to go each way in the end.
+    #[must_use]
+    pub fn assume_progress(self, assume_progress: bool) -> Self {
+        Options { assume_progress, ..self }
     }
 
     /// Calls `report` about once a second, with the number of states so far.

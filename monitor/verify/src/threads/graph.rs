@@ -6,6 +6,7 @@
 use super::{Expansion, Label, Semantics};
 use crate::interner::Interner;
 use crate::search::{Budget, Cutoff, OVERHEAD, Search};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// When to give up on a search whose states keep growing.
@@ -19,11 +20,19 @@ pub struct GrowthBound {
     pub work: usize,
 }
 
+/// Some of a graph's threads.
+#[derive(Clone, Default)]
+pub struct Marks {
+    pub threads: Vec<bool>,
+    /// For a thread and the position of one that has a contest, how many branches lead to a mark.
+    pub branches: BTreeMap<(usize, usize), Label>,
+}
+
 pub struct Graph<M> {
     pub machine: M,
     /// Packed states. An action is the number of a permutation.
     search: Search<[u8], u32>,
-    /// For each thread of an edge's target, its position in the source.
+    /// For each thread of an edge's target, its position in the source. Then any `contest`.
     permutations: Interner<Box<[Label]>>,
     /// The number of each state's first thread, and then the count of all.
     first_threads: Vec<usize>,
@@ -72,21 +81,24 @@ impl<M: Semantics> Graph<M> {
         while let Some(source) = self.search.next_state() {
             let state = self.state(source);
             let Expansion { moves, ample, waiting, open } = machine.expand(&state);
-            let mut leads_on = false;
+            let contest = moves.first().and_then(|&step| machine.contest(&state, step));
+            let mut onward = 0;
             for (index, &step) in moves.iter().enumerate() {
-                // A state that is still to be expanded will take up the moves that are put off.
-                if index == ample && leads_on {
+                // A state that is still to be expanded will take up the moves that are put off. Each
+                // branch of a contest must lead to one, since any of them may always be taken.
+                if index == ample && onward >= contest.map_or(1, |[_, branches]| branches) {
                     break;
                 }
                 let next = machine.successor(&state, step);
                 let size = machine.charge(&next, budget)?;
                 let (target, is_new) = self.number(&next, &mut packed, budget)?;
                 self.first_moves.extend(is_new.then_some(index as u32));
-                leads_on |= target > source;
+                onward += Label::from(target > source);
                 // Only paths and waiting threads need edges.
                 if is_new || waiting.contains(&true) {
                     permutation.clear();
                     permutation.extend(M::labels(&next));
+                    permutation.extend(machine.contest(&state, step).into_iter().flatten());
                     self.connect(source, target, &permutation, budget)?;
                 }
                 work += size;
@@ -178,17 +190,25 @@ impl<M: Semantics> Graph<M> {
     }
 
     /// Marks `thread`, and the same thread in every state from which it can get there while it waits.
-    pub fn mark_back_from(&self, thread: usize, marks: &mut [bool]) {
-        marks[thread] = true;
+    pub fn mark_back_from(&self, thread: usize, marks: &mut Marks) {
+        marks.threads[thread] = true;
         let mut pending = vec![self.locate(thread)];
         while let Some((state, position)) = pending.pop() {
             for edge in self.search.incoming(state) {
-                let was = self.permutations[edge.action][position] as usize;
+                let permutation = &self.permutations[edge.action];
+                let was = permutation[position] as usize;
                 // A thread that the move started is not in the source.
-                if let Some(thread) = self.threads(edge.source).nth(was).filter(|&it| !marks[it]) {
-                    marks[thread] = true;
-                    pending.push((edge.source, was));
+                let thread = self.threads(edge.source).nth(was);
+                let Some(thread) = thread.filter(|&it| !marks.threads[it]) else { continue };
+                if let [chooser, branches] = permutation[self.threads(state).len()..] {
+                    let marked = marks.branches.entry((thread, chooser as usize)).or_default();
+                    *marked += 1;
+                    if *marked < branches {
+                        continue;
+                    }
                 }
+                marks.threads[thread] = true;
+                pending.push((edge.source, was));
             }
         }
     }

@@ -4,6 +4,7 @@
 //! graph the rest are stuck. Otherwise each of the rest gets a search of its own, over the threads
 //! that could help it.
 
+use super::graph::Marks;
 use super::{Graph, Semantics};
 use crate::search::{Budget, Cutoff, Search};
 use std::cmp::Reverse;
@@ -18,12 +19,12 @@ const GROWTH: usize = 32;
 pub struct Liveness<'g, M> {
     graph: &'g Graph<M>,
     /// The threads that are known to be able to move, now or later.
-    cleared: Vec<bool>,
+    cleared: Marks,
 }
 
 impl<'g, M: Semantics> Liveness<'g, M> {
     pub fn of(graph: &'g Graph<M>) -> Self {
-        let mut cleared = graph.moving.clone();
+        let mut cleared = Marks { threads: graph.moving.clone(), ..Marks::default() };
         for thread in graph.expanded_threads().filter(|&thread| graph.moving[thread]) {
             graph.mark_back_from(thread, &mut cleared);
         }
@@ -32,19 +33,28 @@ impl<'g, M: Semantics> Liveness<'g, M> {
 
     /// The first thread that the graph alone shows to be stuck.
     pub fn evident(&self) -> Option<usize> {
+        self.at_risk().next().map(|(thread, _)| thread)
+    }
+
+    /// All such threads. Those whose fate a contest decides come first, with its chooser's position.
+    pub fn at_risk(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
         let mut hopeful = self.cleared.clone();
         for thread in self.graph.open_threads() {
-            if !hopeful[thread] {
+            if !hopeful.threads[thread] {
                 self.graph.mark_back_from(thread, &mut hopeful);
             }
         }
-        (0..hopeful.len()).find(|&thread| !hopeful[thread] && !self.graph.spared[thread])
+        let Marks { threads, branches } = hopeful;
+        let contested = branches.into_keys().map(|(thread, chooser)| (thread, Some(chooser)));
+        let all = contested.chain((0..threads.len()).map(|thread| (thread, None)));
+        all.filter(move |&(thread, _)| !threads[thread] && !self.graph.spared[thread])
     }
 
     /// Spends a fixed effort on finding a thread, before `end`, that is certainly stuck.
     pub fn hunt(&self, exact: M, end: usize, budget: &mut Budget<'_>) -> Option<usize> {
         let mut left = HUNT_ALL;
-        let is_suspect = |&thread: &usize| !self.cleared[thread] && !self.graph.spared[thread];
+        let is_suspect =
+            |&thread: &usize| !self.cleared.threads[thread] && !self.graph.spared[thread];
         for thread in self.graph.expanded_threads().take(end).filter(is_suspect) {
             let mut effort = HUNT_EACH;
             let (number, position) = self.graph.locate(thread);

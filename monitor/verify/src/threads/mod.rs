@@ -49,6 +49,12 @@ pub trait Semantics: Copy {
         true
     }
 
+    /// If `step` is one branch of a choice that no schedule can steer: whose choice, and how many
+    /// branches it has. It helps a waiter only if all of them do.
+    fn contest(&self, _state: &Self::State, _step: Self::Move) -> Option<[Label; 2]> {
+        None
+    }
+
     /// Replaces `bytes` with the identity of `state`.
     fn pack(&self, state: &Self::State, bytes: &mut Vec<u8>) {
         bytes.clear();

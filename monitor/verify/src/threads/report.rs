@@ -85,7 +85,7 @@ pub struct Fault {
     /// For Go source, the function whose run this is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<String>,
-    /// For Go source, the steps of the run that are tests on unknown data.
+    /// For Go source, the tests on unknown data in the run, and its unread calls that have no result.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Step>,
     /// For Go source, where other goroutines are stuck at the end of the run.
@@ -181,7 +181,7 @@ pub struct Step {
 /// assert_eq!(fault.run.last().unwrap().kind, StepKind::Close);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepKind {
@@ -194,6 +194,7 @@ pub enum StepKind {
     /// Taking the `if` or the `else` branch, or a `case tau`.
     Choice,
     /// A silent step.
+    #[default]
     Tau,
     /// Making a channel.
     Let,

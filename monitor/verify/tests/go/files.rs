@@ -61,7 +61,7 @@ fn a_module_is_read_whole_and_each_faulty_place_is_reported_once() {
     let [fault] = &report.whole.faults[..] else { panic!("{report}") };
     assert!(fault.line == 4 && !fault.message.contains("nil"), "{report}");
     assert_eq!(report.entries[0].faults_at, report.entries[1].faults_at);
-    assert!(report.to_string().contains("1 unread package to be harmless: os"), "{report}");
+    assert!(report.to_string().contains("the code in 1 unread package: os"), "{report}");
     assert_eq!(verdicts(&within(&files, "main.go", None).unwrap()), wanted[..1]);
     assert!(within(&files, "no/...", None).unwrap_err().to_string().contains("--entry"));
 }

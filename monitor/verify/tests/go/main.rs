@@ -2,6 +2,7 @@
 
 mod files;
 mod infer;
+mod inputs;
 mod limits;
 mod plain;
 mod random;
@@ -27,7 +28,7 @@ fn verify(text: &str) -> Report {
 
 /// `declarations` as a file, with the same line numbers.
 fn program(declarations: &str) -> String {
-    let known = "github.com/stretchr/testify/require context errors fmt io iter log maps math os runtime slices sync sync/atomic testing \
+    let known = "github.com/stretchr/testify/require context errors fmt io iter log maps math math/rand os runtime slices sync sync/atomic testing \
                  time example.com/unseen golang.org/x/sync/errgroup golang.org/x/sync/semaphore \
                  golang.org/x/sync/singleflight";
     let used =
@@ -65,13 +66,15 @@ fn twins(text: &str) -> [String; 2] {
     })
 }
 
-/// Each case starts with `== ` and its name. Its first reading must pass. The second must be
-/// `// stuck`, `// unsafe` or `// unknown` at the line with that comment.
-fn check_twins(file: &str) {
+/// Each case starts with `== ` and its name. Its second reading must be `// stuck`, `// unsafe` or
+/// `// unknown` at the line with that comment. The first must pass, unless that is `// stuck, unknown`.
+fn check_twins(file: &str, options: Options<'_>) {
     let mut failures = Vec::new();
     for case in format!("\n{file}").split("\n== ").skip(1) {
         let (name, text) = case.split_once('\n').unwrap();
-        let [sound, faulty] = twins(text).map(|text| verify(&text));
+        let [sound, faulty] = twins(text).map(|text| parse(&text).verify(&options));
+        let is_stuck = text.contains("// stuck, ");
+        let text = text.replace("// stuck, ", "// ");
         let mut comments = (1..).zip(text.lines());
         let wanted = comments.find_map(|(line, text)| Some((line, text.split_once("// ")?.1)));
         let got = match (faulty.whole.faults.first(), faulty.unknown.first()) {
@@ -79,8 +82,8 @@ fn check_twins(file: &str) {
             (Some(fault), _) => Some((fault.line, "unsafe")),
             (None, gap) => gap.map(|gap| (gap.line, "unknown")),
         };
-        if sound.whole.verdict != Verdict::Satisfied {
-            failures.push(format!("{name}: the sound twin gives\n{sound}"));
+        if sound.whole.verdict != if is_stuck { Verdict::Violated } else { Verdict::Satisfied } {
+            failures.push(format!("{name}: the first twin gives\n{sound}"));
         }
         if got != Some(wanted.expect(name)) {
             failures.push(format!("{name}: wanted {wanted:?}, got\n{faulty}"));
@@ -91,27 +94,32 @@ fn check_twins(file: &str) {
 
 #[test]
 fn values_are_followed_through_the_language() {
-    check_twins(include_str!("language.txt"));
+    check_twins(include_str!("language.txt"), patient());
 }
 
 #[test]
 fn the_models_of_the_library_keep_its_rules() {
-    check_twins(include_str!("library.txt"));
+    check_twins(include_str!("library.txt"), patient().assume_progress(true));
 }
 
 #[test]
 fn what_is_out_of_view_is_never_guessed() {
-    check_twins(include_str!("unseen.txt"));
+    check_twins(include_str!("unseen.txt"), patient());
+}
+
+#[test]
+fn no_verdict_rests_on_data_that_cannot_occur_or_a_call_that_may_not_return() {
+    check_twins(include_str!("data.txt"), patient());
 }
 
 #[test]
 fn exits_and_panics_hide_nothing_and_tests_leave_nothing() {
-    check_twins(include_str!("endings.txt"));
+    check_twins(include_str!("endings.txt"), patient().assume_progress(true));
 }
 
 #[test]
 fn programs_with_many_or_endless_states_are_judged() {
-    check_twins(include_str!("endless.txt"));
+    check_twins(include_str!("endless.txt"), patient().assume_progress(true));
 }
 
 #[test]
@@ -154,4 +162,24 @@ fn a_fault_names_the_tests_on_unknown_data_that_it_needs() {
     let lines = Vec::from_iter(report.whole.faults[0].depends_on.iter().map(|step| step.line));
     assert_eq!(lines, [4]);
     assert!(report.to_string().contains("unknown data at main.go:4: `unseen.Ready()` is true"));
+}
+
+#[test]
+fn a_pass_that_needs_an_unread_call_is_given_only_on_request() {
+    let source = "func main() { c := make(chan int); go func() { c <- unseen.Ask() }()\n<-c }";
+    let package = parse(&program(source));
+    let said = package.verify(&patient()).to_string();
+    assert!(
+        said.contains("only if this unread code returns") && said.contains("this waits"),
+        "{said}"
+    );
+    assert!(said.contains("unknown: liveness unknown, safe"), "{said}");
+    assert_eq!(package.verify(&patient().assume_progress(true)).whole.verdict, Verdict::Satisfied);
+}
+
+#[test]
+fn a_fault_names_the_unread_calls_that_it_takes_to_return() {
+    let report = verify(&program("func main() { fmt.Println(); unseen.Report(); select {} }"));
+    let steps = Vec::from_iter(report.whole.faults[0].depends_on.iter().map(|it| &it.statement));
+    assert_eq!(steps, ["`unseen.Report()` returns"]);
 }

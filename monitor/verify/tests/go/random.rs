@@ -64,7 +64,7 @@ fn source(written: &Program) -> (String, Vec<usize>) {
                 Statement::Lock(method, m) => format!("m{m}.{method}()"),
                 Statement::Set(flag, to) => format!("f{flag} = {to}"),
                 Statement::If(Some(flag), to) => format!("if f{flag} {{ goto L{to} }}"),
-                Statement::If(None, to) => format!("if unseen.Coin() {{ goto L{to} }}"),
+                Statement::If(None, to) => format!("if rand.Intn(2) == 0 {{ goto L{to} }}"),
             };
             lines.push(format!("L{at}: {text}"));
         }

@@ -29,6 +29,8 @@ pub(crate) struct Program {
     pub methods: FxHashMap<Ty, Methods>,
     /// The constant strings.
     pub texts: Interner<String>,
+    /// The names of unread variables and constants. The tag of each is its number here, plus one.
+    pub inputs: Interner<String>,
     pub entries: Vec<Entry>,
     /// Whether any function calls `recover`.
     pub recovers: bool,
@@ -175,6 +177,9 @@ pub(crate) enum Op {
     Endless,
     /// counter, bound → the same, but the counter is unknown if its bound is unknown or far away
     Bound,
+    /// A loop's test → whether any turn may follow this one. If the loop is known to end, the data
+    /// may choose how many turns it has, but not that they go on for ever.
+    Finite(bool),
     /// value → whether it is known
     Known,
     /// → true or false, as the scheduler likes
@@ -197,6 +202,8 @@ pub(crate) enum Op {
     },
     /// function, arguments → results
     Call,
+    /// a value that goes out of view, and perhaps an index → that part of it
+    Leak,
     /// Calls the `Error` or `String` method of its operand, as `fmt` does.
     Show,
     /// Starts a goroutine of this name.
@@ -220,7 +227,7 @@ pub(crate) enum Op {
     EndTest,
     Halt(Cause),
     Jump(Pc),
-    /// Jumps if its operand is false.
+    /// Jumps if its operand is false. It has a second if the first comes from a fresh `Unread::Draws`.
     Unless(Pc),
     /// capacity → a channel of this name
     MakeChannel(Box<str>),
@@ -322,6 +329,11 @@ impl Program {
 }
 
 impl Instruction {
+    /// Whether each of its branches is taken in the end, if it runs often enough.
+    pub fn is_fair(&self) -> bool {
+        matches!((&self.op, self.ins.len()), (Op::Either | Op::Finite(_), _) | (Op::Unless(_), 2))
+    }
+
     /// The functions that it names.
     pub fn functions(&self) -> impl Iterator<Item = FuncId> {
         self.ins.iter().filter_map(|operand| match *operand {

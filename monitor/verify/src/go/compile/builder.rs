@@ -7,6 +7,7 @@ use crate::go::value::Value;
 use crate::source::Span;
 use gosyn::ast::{Expression, Ident};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// A function that needs more is not followed.
 const MAX_REGISTERS: Reg = 4096;
@@ -114,7 +115,7 @@ impl<'a> Compiler<'a> {
     /// Hands `operand` to code that is not in view.
     pub(super) fn leak(&mut self, operand: Operand) {
         if matches!(operand, Operand::Reg(_) | Operand::Const(Value::Func(..))) {
-            self.emit(Op::Call, [Operand::Const(Value::Unknown), operand], []);
+            self.emit(Op::Leak, [operand], []);
         }
     }
 
@@ -155,6 +156,23 @@ impl<'a> Compiler<'a> {
             !matches!(op, Op::Return | Op::Panic)
                 && !outs.contains(&reg)
                 && op.targets().iter().all(is_inside)
+        })
+    }
+
+    /// Whether the instructions after `test` may change what it reads from variables.
+    /// Those are captured, or in registers below `first_temporary`.
+    pub(super) fn may_change(&mut self, test: Range<usize>, first_temporary: Reg) -> bool {
+        let (before, body) = self.builder().code.split_at(test.end);
+        let changes = |operand: &Operand| {
+            let &Operand::Reg(reg) = operand else { return false };
+            let writes = |it: &Instruction| {
+                it.outs.contains(&reg) || matches!(it.op, Op::Store) && it.ins[0] == *operand
+            };
+            !(first_temporary..CAPTURED).contains(&reg) && body.iter().any(writes)
+        };
+        before[test.start..].iter().any(|it| {
+            let has_variables = || it.ins.iter().any(|it| matches!(it, Operand::Reg(_)));
+            it.ins.iter().any(changes) || matches!(it.op, Op::Call) && has_variables()
         })
     }
 

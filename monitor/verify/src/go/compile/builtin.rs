@@ -12,7 +12,7 @@ const BUILT_IN: &str = "append cap clear close complex copy delete imag len make
 
 impl<'a> Compiler<'a> {
     pub(super) fn is_builtin(&self, name: &str) -> bool {
-        BUILT_IN.split(' ').any(|known| known == name) || self.unit().library && name != "unknown"
+        BUILT_IN.split(' ').any(|known| known == name) || self.unit().library
     }
 
     /// The built-in functions that need more than the values of their arguments.
@@ -42,7 +42,7 @@ impl<'a> Compiler<'a> {
                         let data = self.is_data(ty);
                         self.compute(Op::MakeMap { data }, [])
                     }
-                    _ => Operand::Const(Value::NonNil),
+                    _ => Operand::Const(Value::NON_NIL),
                 };
                 Val::new(made, ty)
             }
@@ -81,10 +81,10 @@ impl<'a> Compiler<'a> {
                     (Op::Delete, vec![first.op, self.coerce(second, key).op], ANY)
                 }
                 Type::Map(..) => (Op::Delete, vec![first.op], ANY),
-                _ => return self.lose(first),
+                _ => (Op::Leak, vec![first.op], ANY),
             },
             "complex" | "real" | "imag" | "print" | "println" => {
-                return Val::constant(Value::Unknown, FLOAT);
+                return Val::constant(Value::UNKNOWN, FLOAT);
             }
             _ => return self.primitive(name, values),
         };
@@ -128,6 +128,7 @@ impl<'a> Compiler<'a> {
             "catchexit" => Op::Recover { goexit: true },
             "detach" => Op::Detach,
             "begintest" => Op::BeginTest,
+            "unknown" => Op::Leak,
             "known" => Op::Known,
             "either" => Op::Either,
             "processors" => return Val::new(self.compute(Op::Processors, []), INT),

@@ -6,7 +6,7 @@ use super::{Compiler, Val, func};
 use crate::go::code::{Op, Operand, Site, Ty};
 use crate::go::library;
 use crate::go::syntax::{self, base_name, unparen};
-use crate::go::value::Value;
+use crate::go::value::{Unread, Value};
 use gosyn::ast::{Call, Expression as E};
 
 /// A call whose operands have been evaluated.
@@ -120,6 +120,19 @@ impl<'a> Compiler<'a> {
             let types = self.infer_types(&function.typ, &given, &types, call.dots.is_some());
             operands.push(self.evaluate(Term::Func(file, function, types)));
         }
+        let printed_to = arguments.first().filter(|_| name.1.starts_with("Fprint"));
+        let home = self.unseen_home(printed_to.unwrap_or(&operands[0]).ty);
+        let unread = library::unread(home, base_name(unparen(&call.func)));
+        self.cx.has_drawn &= unread == Some(Unread::Returns);
+        self.cx.has_drawn |= unread == Some(Unread::Draws);
+        let is_named = operands[0].op == Val::UNKNOWN.op;
+        if let Some(unread) = unread.map(Value::Unread) {
+            operands[0].op = match operands[0].op {
+                _ if is_named => Operand::Const(unread),
+                method @ Operand::Reg(_) => self.compute(Op::Assume(unread), [method]),
+                known => known,
+            };
+        }
         let mut wrapped = None;
         if let Some(kept) = library::formats(name.0, name.1) {
             let shown = arguments.split_off(kept.min(arguments.len()));
@@ -130,9 +143,9 @@ impl<'a> Compiler<'a> {
         match name {
             ("fmt", "Errorf") => return Prepared::Done(self.formatted_error(wrapped)),
             ("fmt", "Sprint" | "Sprintf" | "Sprintln") => {
-                return Prepared::Done(Val::constant(Value::Unknown, STRING));
+                return Prepared::Done(Val::constant(Value::UNKNOWN, STRING));
             }
-            (path, name) if library::only_reads(path, name) => return Prepared::Done(Val::UNKNOWN),
+            (path, name) if library::only_reads(path, name) => arguments.clear(),
             _ => {}
         }
         let Type::Func(signature) = self.shape(operands[0].ty) else {
@@ -141,11 +154,11 @@ impl<'a> Compiler<'a> {
                     self.shape(argument.ty),
                     Type::Bool | Type::Integer(..) | Type::String | Type::Float(_)
                 );
-                if !scalar || operands[0].op != Val::UNKNOWN.op {
+                if !scalar || !is_named {
                     operands.push(self.coerce(argument, UNSEEN));
                 }
             }
-            return ready(None, operands, vec![UNSEEN; wanted]);
+            return ready(None, operands, vec![self.unseen_type(home, ""); wanted]);
         };
         if let (Some((&last, fixed)), true, None) =
             (signature.parameters.split_last(), signature.variadic, call.dots)
@@ -175,7 +188,7 @@ impl<'a> Compiler<'a> {
         let width = self.width(of);
         if parts.len() * width as usize > MAX_WIDTH {
             parts.into_iter().for_each(|part| self.leak(part));
-            return Val::constant(Value::NonNil, ty);
+            return Val::constant(Value::NON_NIL, ty);
         }
         let nil = Operand::Const(Value::Nil);
         Val::new(if parts.is_empty() { nil } else { self.compute(Op::List(width), parts) }, ty)

@@ -56,6 +56,7 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn switch(&mut self, statement: &'a ast::SwitchStmt, name: Option<&'a str>) {
         statement.init.iter().for_each(|init| self.statement(init, None));
+        self.cx.has_drawn = false;
         let tag = statement.tag.as_ref().map(|tag| self.value(tag));
         let test = |compiler: &mut Self, case, yes, no| {
             let Some(tag) = tag else { return compiler.branch(case, yes, no) };
@@ -79,6 +80,7 @@ impl<'a> Compiler<'a> {
         };
         let Some(E::TypeAssert(guard)) = guard.map(unparen) else { return };
         let tag = self.value(&guard.left);
+        self.cx.has_drawn = false;
         let is_nil = |case: &E| matches!(case, E::Ident(name) if name.name == "nil");
         let test = |compiler: &mut Self, case, yes, no| {
             let holds = if is_nil(case) {
@@ -103,8 +105,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn case_test(&mut self, case: &E, holds: Operand, yes: Label, no: Label) {
-        self.mark(self.extent(case));
-        self.emit(Op::Unless(no), [holds], []);
+        self.test(case, holds, no);
         self.jump(yes);
     }
 

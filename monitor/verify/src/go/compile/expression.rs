@@ -3,7 +3,7 @@
 use super::place::{At, Place};
 use super::resolve::applied;
 use super::scope::Entity;
-use super::types::{BOOL, INT, NIL, STRING, Signature, Type, UNSEEN};
+use super::types::{BOOL, INT, NIL, Signature, Type, UNSEEN};
 use super::{Compiler, Val, func, int};
 use crate::go::code::{Cause, Check, FuncId, Op, Operand, Ty};
 use crate::go::library;
@@ -54,6 +54,7 @@ impl<'a> Compiler<'a> {
             Term::Method { id, ty, receiver, .. } => {
                 Val::new(self.closure(id, vec![receiver.op]), ty)
             }
+            Term::Unseen(path, name) if !path.is_empty() => self.input(path, name),
             _ => Val::UNKNOWN,
         }
     }
@@ -148,7 +149,7 @@ impl<'a> Compiler<'a> {
             E::TypeAssert(assertion) => {
                 let (value, mut ok) = self.assertion(assertion);
                 // Nothing says what a type that is not in view is, so no doubt about it counts.
-                if let Type::Unseen(_) = self.shape(value.ty) {
+                if let Type::Unseen(..) = self.shape(value.ty) {
                     ok = self.compute(Op::Assume(Value::Bool(true)), [ok]);
                 }
                 self.mark(self.extent(expression));
@@ -171,7 +172,7 @@ impl<'a> Compiler<'a> {
             (_, "true" | "false") => untyped(Value::Bool(name == "true"), BOOL),
             (_, "nil") => untyped(Value::Nil, NIL),
             (_, "iota") => untyped(Value::Int(self.cx.iota), INT),
-            (_, "nonnil") if self.unit().library => untyped(Value::NonNil, UNSEEN),
+            (_, "nonnil") if self.unit().library => untyped(Value::NON_NIL, UNSEEN),
             _ if self.unit().library || self.is_builtin(name) => Term::Unseen("", name),
             _ => match self.unseen_import(name) {
                 Some(path) if name.starts_with(char::is_uppercase) => Term::Unseen(path, name),
@@ -242,7 +243,7 @@ impl<'a> Compiler<'a> {
         }
         let list = self.view(whole);
         // A value whose type is not in view may be a map, unless its index is a number.
-        if !matches!(self.shape(list.ty), Type::Unseen(_)) || index.ty == INT {
+        if !matches!(self.shape(list.ty), Type::Unseen(..)) || index.ty == INT {
             self.emit(Op::Check(Check::InRange), [list.op, index.op], []);
         }
         Term::Place(self.element(list, index.op))
@@ -253,8 +254,8 @@ impl<'a> Compiler<'a> {
         let target = if let Type::Pointer(to) = self.shape(place.ty) { to } else { place.ty };
         let Type::Array(len, of) = self.shape(target) else { return self.load(place) };
         let ty = self.types.number(Type::Slice(of));
-        if let Type::Unseen(_) = self.underlying(target) {
-            return Val::constant(Value::Unknown, ty);
+        if let Type::Unseen(..) = self.underlying(target) {
+            return Val::constant(Value::UNKNOWN, ty);
         }
         let array = self.through_pointer(place);
         let (pointer, width) = (self.address(array), self.width(of));
@@ -267,8 +268,8 @@ impl<'a> Compiler<'a> {
                 let data = self.is_data(ty);
                 Place { at: At::Memory(self.compute(Op::Element { data }, [list.op, index])), ty }
             }
-            Type::String | Type::Integer(..) => Val::constant(Value::Unknown, INT).into(),
-            _ => self.lose(list).into(),
+            Type::String | Type::Integer(..) => Val::constant(Value::UNKNOWN, INT).into(),
+            _ => self.look_into(list, index).into(),
         }
     }
 
@@ -278,12 +279,6 @@ impl<'a> Compiler<'a> {
         let [low, high, max] =
             slice.index.each_ref().map(|bound| bound.as_ref().map(|at| self.value(at).op));
         let bounds = [Some(list.op), low.or(Some(int(0))), high, max].into_iter().flatten();
-        match self.shape(list.ty) {
-            Type::Slice(_) => Val::new(self.compute(Op::Reslice, bounds), list.ty),
-            Type::String => {
-                Val::constant(Value::Unknown, if list.untyped { STRING } else { list.ty })
-            }
-            _ => self.lose(list),
-        }
+        Val::new(self.compute(Op::Reslice, bounds), list.ty)
     }
 }

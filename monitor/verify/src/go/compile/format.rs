@@ -39,7 +39,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn formatted_error(&mut self, wrapped: Option<Vec<Val>>) -> Val {
         let Some((wrapped, (wrap, _))) = wrapped.zip(self.model_function("errors", "errorf"))
         else {
-            return Val::constant(Value::NonNil, ERROR);
+            return Val::constant(Value::NON_NIL, ERROR);
         };
         let ty = self.types.number(Type::Slice(ERROR));
         let list = self.list(wrapped, ty);
@@ -58,7 +58,7 @@ impl<'a> Compiler<'a> {
             let names = self.method_names(part).0;
             let own = ["Format", "Error", "String"].into_iter().find(|name| names.contains(name));
             match (self.shape(part), own) {
-                (Type::Interface(_) | Type::Unseen(_), _) => is_open = true,
+                (Type::Interface(_) | Type::Unseen(..), _) => is_open = true,
                 (_, Some(name)) => parts.push((part, name)),
                 // Further down, a pointer is printed as its address.
                 (Type::Pointer(to), _) if part == ty => pending.push(to),

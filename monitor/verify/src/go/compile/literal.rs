@@ -28,7 +28,7 @@ impl<'a> Compiler<'a> {
                 (whole.map(|n| Value::Int(n as i64)), FLOAT)
             }
         };
-        Val { untyped: true, ..Val::constant(value.unwrap_or(Value::Unknown), ty) }
+        Val { untyped: true, ..Val::constant(value.unwrap_or(Value::UNKNOWN), ty) }
     }
 
     pub(super) fn composite(&mut self, literal: &'a CompositeLit) -> Val {
@@ -151,7 +151,7 @@ impl<'a> Compiler<'a> {
             self.builder().top = top;
         }
         let is_long_list = data && matches!(self.shape(ty), Type::Slice(_));
-        Val::constant(if is_long_list { Value::Uncounted } else { Value::NonNil }, ty)
+        Val::constant(if is_long_list { Value::UNCOUNTED } else { Value::NON_NIL }, ty)
     }
 }
 

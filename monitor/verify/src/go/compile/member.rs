@@ -82,7 +82,7 @@ impl<'a> Compiler<'a> {
                         }
                     }
                 }
-                Type::Unseen(_) => owner.partial = true,
+                Type::Unseen(..) => owner.partial = true,
                 _ => {}
             }
             owners.push(owner);
@@ -128,7 +128,7 @@ impl<'a> Compiler<'a> {
         });
         let found =
             found.or_else(|| owners.iter().find(|owner| owner.partial).map(|owner| (owner, None)));
-        let undeclared = Type::Unseen(UNDECLARED.to_owned());
+        let undeclared = Type::Unseen("", UNDECLARED);
         let Some((owner, found)) = found.filter(|(owner, _)| self.shape(owner.ty) != undeclared)
         else {
             self.halt(Cause::Undeclared, span);
@@ -157,17 +157,21 @@ impl<'a> Compiler<'a> {
                 let (id, ty) = self.instance(file, method, arguments);
                 Term::Method { id, ty, receiver, name: (home, name) }
             }
-            None if !matches!(self.underlying(owner.ty), Type::Unseen(_)) => {
+            None if !matches!(self.underlying(owner.ty), Type::Unseen(..)) => {
                 Term::Unseen(home, name)
             }
             _ => {
-                let ty = if let Some(Found::Dynamic(ty)) = found { ty } else { UNSEEN };
+                let home = self.unseen_home(owner.ty);
+                let (ty, strict) = match found {
+                    Some(Found::Dynamic(ty)) => (ty, true),
+                    _ => (self.unseen_type(home, ""), false),
+                };
                 let value = self.load(place);
                 // The `Wait` of a process needs nothing from the program.
                 let runs_processes = self.unit().imports.iter().any(|it| it.1 == "os/exec");
                 let waits = ["Lock", "Unlock", "RLock", "RUnlock", "Acquire"].contains(&name)
                     || name == "Wait" && !runs_processes;
-                let op = Op::Method { name: name.into(), strict: ty != UNSEEN, waits };
+                let op = Op::Method { name: name.into(), strict, waits };
                 let method = self.compute(op, [value.op]);
                 Term::Place(Val::new(method, ty).into())
             }
@@ -230,7 +234,7 @@ impl<'a> Compiler<'a> {
     /// Whether the interface `value` holds a `ty`, and the value as one.
     pub(super) fn assert(&mut self, value: Val, ty: Ty) -> (Val, Operand) {
         let target = match self.shape(ty) {
-            Type::Interface(_) | Type::Unseen(_) => {
+            Type::Interface(_) | Type::Unseen(..) => {
                 let owners = self.owners(ty);
                 let methods = owners.iter().flat_map(|it| &it.members).filter_map(|member| {
                     if let (name, Found::Dynamic(ty)) = *member {

@@ -26,7 +26,7 @@ pub(crate) use types::{MAX_DATA, MAX_WIDTH};
 
 use crate::go::code::{Entry, FuncId, Instruction, Op, Operand, Program, Ty};
 use crate::go::syntax::{Origin, Parsed};
-use crate::go::value::{NO_OBJECT, Value};
+use crate::go::value::{NO_OBJECT, Tag, Value};
 use crate::graph::postorder;
 use gosyn::ast::{self, FuncDecl};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -86,7 +86,7 @@ struct Val {
 }
 
 impl Val {
-    const UNKNOWN: Val = Val::constant(Value::Unknown, types::UNSEEN);
+    const UNKNOWN: Val = Val::constant(Value::UNKNOWN, types::UNSEEN);
 
     const fn new(op: Operand, ty: Ty) -> Val {
         Val { op, ty, untyped: false }
@@ -191,7 +191,13 @@ impl<'a> Compiler<'a> {
                 if is_test {
                     compiler.emit(Op::BeginTest, [], []);
                 }
-                compiler.emit(Op::Call, run.map(|it| func(it.0)).into_iter().chain([func(id)]), []);
+                let mut call = Vec::from_iter(run.iter().map(|it| func(it.0)).chain([func(id)]));
+                for index in
+                    (0..compiler.signature_of(ty).parameters.len()).filter(|_| run.is_none())
+                {
+                    call.push(compiler.input("", &index.to_string()).op);
+                }
+                compiler.emit(Op::Call, call, []);
             }
             if is_test {
                 compiler.emit(Op::EndTest, [], []);
@@ -227,7 +233,7 @@ impl<'a> Compiler<'a> {
             order.extend(own.map(|it| it.1));
         }
         let acts = |&id: &FuncId| {
-            let calls = |it: &Instruction| matches!(it.op, Op::Call | Op::Select(_));
+            let calls = |it: &Instruction| matches!(it.op, Op::Call | Op::Leak | Op::Select(_));
             let uses_others = || {
                 let mut reached = program.reach(&[id]);
                 reached.retain(|&it| !program.function(it).library);
@@ -257,6 +263,12 @@ impl<'a> Compiler<'a> {
                 None => self.package_variables(file, spec),
             }
         }
+    }
+
+    /// The unread variable, constant or function `name` of the package at `path`.
+    fn input(&mut self, path: &'a str, name: &str) -> Val {
+        let tag = Tag(1 + self.program.inputs.add(format!("{path}.{name}")));
+        Val::constant(Value::Unknown(tag), self.unseen_type(path, ""))
     }
 
     fn text(&mut self, text: String) -> Value {

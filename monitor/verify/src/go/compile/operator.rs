@@ -3,11 +3,11 @@
 use super::builder::Label;
 use super::place::{At, Place};
 use super::scope::Entity;
-use super::types::{BOOL, NIL, Type, UNSEEN};
+use super::types::{BOOL, NIL, Type};
 use super::{Compiler, Val, int};
 use crate::go::code::{Check, Op, Operand, Ty};
 use crate::go::syntax::unparen;
-use crate::go::value::{Arithmetic, Value};
+use crate::go::value::{Arithmetic, Unread, Value};
 use gosyn::ast::{self, Expression as E};
 use gosyn::token::Operator as O;
 
@@ -109,6 +109,8 @@ impl<'a> Compiler<'a> {
         let (low, high) = match self.shape(typed.ty) {
             Type::Integer(_, low, high) if !typed.untyped => (low, high),
             Type::Integer(..) => (i64::MIN, i64::MAX),
+            // It may be a number of any range, so no result is known, though it has a term.
+            Type::Unseen(..) => (1, 0),
             _ => return Val { op: Val::UNKNOWN.op, ..typed },
         };
         let op = match (a.op, b.op) {
@@ -123,7 +125,7 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn compare(&mut self, operator: O, mut a: Val, mut b: Val) -> Val {
         let is_open = |compiler: &mut Self, ty| {
-            matches!(compiler.shape(ty), Type::Interface(_) | Type::Unseen(_))
+            matches!(compiler.shape(ty), Type::Interface(_) | Type::Unseen(..))
         };
         if is_open(self, a.ty) {
             b = self.coerce(b, a.ty);
@@ -152,25 +154,26 @@ impl<'a> Compiler<'a> {
             && let Some(Entity::Import("unsafe")) = self.lookup(&package.name)
         {
             self.value(pointer);
-            return Val::constant(Value::Unknown, ty);
+            let address = Operand::Const(Value::Unread(Unread::Returns));
+            return Val::new(self.compute(Op::Call, [address]), ty);
         }
         let value = self.value(expression);
         let op = match (to, self.shape(value.ty)) {
-            (Type::Integer(..), Type::Float(_) | Type::Unseen(_)) if value.integer().is_none() => {
-                Operand::Const(Value::Uncounted)
-            }
-            (Type::Integer(_, low, high), Type::Integer(..) | Type::Float(_)) => {
-                match (value.op, value.integer()) {
-                    (Operand::Reg(_), _) => self.compute(Op::Narrow(low, high), [value.op]),
-                    (_, Some(number)) if (low..=high).contains(&number) => value.op,
-                    _ => Val::UNKNOWN.op,
-                }
-            }
+            (
+                Type::Integer(_, low, high),
+                Type::Integer(..) | Type::Float(_) | Type::Unseen(..),
+            ) => match (value.op, value.integer()) {
+                (Operand::Reg(_), _) => self.compute(Op::Narrow(low, high), [value.op]),
+                (_, Some(number)) if (low..=high).contains(&number) => value.op,
+                _ => Val::UNKNOWN.op,
+            },
             (Type::String, Type::String) => value.op,
             (Type::Integer(..) | Type::String, _) | (Type::Slice(_), Type::String) => {
                 Val::UNKNOWN.op
             }
-            (Type::Array(..) | Type::Pointer(_), Type::Slice(_)) => self.lose(value).op,
+            (Type::Array(..) | Type::Pointer(_), Type::Slice(_)) => {
+                self.compute(Op::Leak, [value.op])
+            }
             _ => self.coerce(value, ty).op,
         };
         Val::new(op, ty)
@@ -197,16 +200,16 @@ impl<'a> Compiler<'a> {
                 _ => {}
             }
         }
+        self.cx.has_drawn = false;
         let (place, otherwise) = (self.place_of(tested), self.label());
         let (value, nil) = (self.load(place), Val::constant(Value::Nil, NIL));
         let holds = against_nil.map_or(value, |op| self.compare(op, value, nil));
         let [if_true, if_false] = match against_nil {
             None => [true, false].map(Value::Bool),
-            Some(O::Equal) => [Value::Nil, Value::NonNil],
-            Some(_) => [Value::NonNil, Value::Nil],
+            Some(O::Equal) => [Value::Nil, Value::NON_NIL],
+            Some(_) => [Value::NON_NIL, Value::Nil],
         };
-        self.mark(self.extent(condition));
-        self.emit(Op::Unless(otherwise), [holds.op], []);
+        self.test(condition, holds.op, otherwise);
         self.assume(place, if_true);
         self.jump(yes);
         self.set_label(otherwise);
@@ -214,10 +217,17 @@ impl<'a> Compiler<'a> {
         self.jump(no);
     }
 
+    /// Goes to `no` unless `holds`, which is the value of `condition`.
+    pub(super) fn test(&mut self, condition: &E, holds: Operand, no: Label) {
+        self.mark(self.extent(condition));
+        let fair = self.cx.has_drawn.then_some(int(0));
+        self.emit(Op::Unless(no), [holds].into_iter().chain(fair), []);
+    }
+
     /// What a test of one variable shows about it holds for later tests too.
     fn assume(&mut self, place: Place, known: Value) {
         // The methods of a type that is not in view may change it unnoticed.
-        let is_open = place.ty != UNSEEN && matches!(self.shape(place.ty), Type::Unseen(_));
+        let is_open = matches!(self.shape(place.ty), Type::Unseen(_, name) if !name.is_empty());
         match place.at {
             At::Register(_, reg, None) => self.emit(Op::Assume(known), [Operand::Reg(reg)], [reg]),
             At::Memory(pointer) if !is_open => self.emit(Op::AssumeAt(known), [pointer], []),

@@ -2,7 +2,7 @@
 
 use super::builder::Local;
 use super::types::Type;
-use super::{Compiler, Job, Key, Val};
+use super::{Compiler, Job, Key, Val, int};
 use crate::go::code::{Methods, Op, Operand, Reg, Ty};
 use crate::go::value::Value;
 use std::collections::hash_map::Entry;
@@ -82,7 +82,8 @@ impl Compiler<'_> {
                 self.emit(Op::Store, [pointer, value], []);
             }
             At::Entry(map, key) => self.emit(Op::Insert, [map, key, value], []),
-            At::Nowhere(_) | At::Blank => self.leak(value),
+            At::Nowhere(unknown) => self.emit(Op::Store, [unknown, value], []),
+            At::Blank => {}
         }
     }
 
@@ -106,14 +107,14 @@ impl Compiler<'_> {
     pub(super) fn dereference(&mut self, pointer: Val) -> Place {
         match self.shape(pointer.ty) {
             Type::Pointer(ty) => Place { at: At::Memory(pointer.op), ty },
-            _ => self.lose(pointer).into(),
+            _ => self.look_into(pointer, int(0)).into(),
         }
     }
 
-    /// The result of looking into `value`, whose type is not known.
-    pub(super) fn lose(&mut self, value: Val) -> Val {
-        self.leak(value.op);
-        Val::UNKNOWN
+    /// What `index` selects in `whole`, whose type is not known.
+    pub(super) fn look_into(&mut self, whole: Val, index: Operand) -> Val {
+        let home = self.unseen_home(whole.ty);
+        Val::new(self.compute(Op::Leak, [whole.op, index]), self.unseen_type(home, ""))
     }
 
     /// The part of the struct `whole` that has type `ty` and starts at `offset`.
@@ -135,12 +136,12 @@ impl Compiler<'_> {
     /// `value` as it is assigned to something of type `to`.
     pub(super) fn coerce(&mut self, value: Val, to: Ty) -> Val {
         let concrete =
-            !matches!(self.shape(value.ty), Type::Interface(_) | Type::Unseen(_) | Type::Nil);
+            !matches!(self.shape(value.ty), Type::Interface(_) | Type::Unseen(..) | Type::Nil);
         let boxes = match self.shape(to) {
-            Type::Float(_) => return Val::constant(Value::Unknown, to),
+            Type::Float(_) => return Val::constant(Value::UNKNOWN, to),
             Type::Interface(_) => concrete,
             // An unseen type that accepts a type with methods can only be an interface.
-            Type::Unseen(_) => concrete && !self.method_names(value.ty).0.is_empty(),
+            Type::Unseen(..) => concrete && !self.method_names(value.ty).0.is_empty(),
             _ => false,
         };
         if !boxes {

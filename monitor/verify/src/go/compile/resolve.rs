@@ -77,12 +77,19 @@ impl<'a> Compiler<'a> {
                     let arguments = applied(expression).1.iter().map(|ty| self.resolve(ty));
                     Type::Named((file, spec.name.pos), arguments.collect())
                 }
-                None if matches!(applied(expression).0, E::Ident(name) if self.unseen_import(&name.name).is_none())
-                    && !self.unit().library =>
-                {
-                    Type::Unseen(UNDECLARED.to_owned())
+                _ => {
+                    let (name, unit) = (base_name(expression), self.unit());
+                    let path = match applied(expression).0 {
+                        E::Selector(selector) => match self.named(&selector.x) {
+                            Some(Entity::Import(path)) => Some(path),
+                            _ => Some(""),
+                        },
+                        E::Ident(_) if unit.library => Some(self.packages[unit.package].path),
+                        E::Ident(_) => self.unseen_import(name),
+                        _ => Some(""),
+                    };
+                    path.map_or(Type::Unseen("", UNDECLARED), |path| Type::Unseen(path, name))
                 }
-                _ => Type::Unseen(base_name(expression).to_owned()),
             },
         };
         self.types.number(ty)

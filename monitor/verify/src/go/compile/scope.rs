@@ -78,6 +78,8 @@ pub(super) struct Context<'a> {
     pub type_arguments: Vec<Ty>,
     pub iota: i64,
     pub site: Site,
+    /// Whether the condition at hand is computed from a fresh `Unread::Draws`.
+    pub has_drawn: bool,
 }
 
 /// Each constant of a group, with the spec that has its value, its index there, and `iota`.
@@ -284,7 +286,7 @@ impl<'a> Compiler<'a> {
         self.cx.builders.pop();
         match value.op {
             Operand::Const(_) => value,
-            Operand::Reg(_) => Val { op: Operand::Const(Value::Unknown), ..value },
+            Operand::Reg(_) => Val { op: Operand::Const(Value::UNKNOWN), ..value },
         }
     }
 
@@ -293,7 +295,7 @@ impl<'a> Compiler<'a> {
         let value = spec.values.get(index).map_or(Val::UNKNOWN, |value| self.fold(value));
         let Some(ty) = spec.typ.as_ref().map(|ty| self.resolve(ty)) else { return value };
         let follows = !matches!(self.shape(ty), super::types::Type::Float(_));
-        Val::new(if follows { value.op } else { Operand::Const(Value::Unknown) }, ty)
+        Val::new(if follows { value.op } else { Operand::Const(Value::UNKNOWN) }, ty)
     }
 
     /// Makes the variables of `spec`, and their initialiser, which is what tells their types.
@@ -309,7 +311,7 @@ impl<'a> Compiler<'a> {
         };
         let initialiser = (!spec.values.is_empty()).then(|| self.reserve());
         self.initialisers.extend(initialiser.map(|id| (package, id)));
-        let blank = || Global { zero: [Value::Unknown].into(), initialiser };
+        let blank = || Global { zero: [Value::UNKNOWN].into(), initialiser };
         self.program.globals.extend(spec.name.iter().map(|_| blank()));
         (0..spec.name.len()).for_each(|index| _ = publish(self, index, UNSEEN));
         self.in_file(file, |compiler| {

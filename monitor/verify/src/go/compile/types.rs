@@ -28,8 +28,9 @@ pub(crate) const MAX_WIDTH: usize = 1024;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Type<'a> {
-    /// Declared out of view, under this name. One that no import accounts for is `UNDECLARED`.
-    Unseen(String),
+    /// Declared out of view: the path of its package and its name, either of which may be empty.
+    /// One that no import accounts for is called `UNDECLARED`.
+    Unseen(&'a str, &'a str),
     Nil,
     Bool,
     /// A name, the least value and the greatest.
@@ -82,9 +83,7 @@ impl<'a> Types<'a> {
         let mut types = Types::default();
         let int = Type::Integer("int", i64::MIN, i64::MAX);
         let (float, any) = (Type::Float("float64"), Type::Interface(Rc::new([])));
-        for ty in
-            [Type::Unseen(String::new()), Type::Nil, Type::Bool, int, Type::String, float, any]
-        {
+        for ty in [Type::Unseen("", ""), Type::Nil, Type::Bool, int, Type::String, float, any] {
             types.number(ty);
         }
         let signature = Signature { results: vec![STRING], ..Signature::default() };
@@ -150,17 +149,25 @@ impl<'a> Compiler<'a> {
                 shape => return shape.clone(),
             }
         }
-        Type::Unseen(String::new())
+        Type::Unseen("", "")
     }
 
     /// The same, but a struct or an array that is too large to follow counts as unseen.
     pub(super) fn underlying(&mut self, ty: Ty) -> Type<'a> {
         match self.shape(ty) {
-            Type::Struct(_) | Type::Array(..) if self.layout(ty).is_none() => {
-                Type::Unseen(String::new())
-            }
+            Type::Struct(_) | Type::Array(..) if self.layout(ty).is_none() => Type::Unseen("", ""),
             shape => shape,
         }
+    }
+
+    pub(super) fn unseen_type(&mut self, path: &'a str, name: &'a str) -> Ty {
+        self.types.number(Type::Unseen(path, name))
+    }
+
+    /// The unread package that `ty`, or what it points to, comes from. Empty if that is not known.
+    pub(super) fn unseen_home(&mut self, ty: Ty) -> &'a str {
+        let ty = if let Type::Pointer(to) = self.shape(ty) { to } else { ty };
+        if let Type::Unseen(path, _) = self.shape(ty) { path } else { "" }
     }
 
     pub(super) fn pointer_to(&mut self, ty: Ty) -> Ty {
@@ -173,7 +180,7 @@ impl<'a> Compiler<'a> {
 
     /// The zero value. Even an empty struct has one cell.
     pub(super) fn cells(&mut self, ty: Ty) -> Cells {
-        self.layout(ty).unwrap_or_else(|| [Value::Unknown].into())
+        self.layout(ty).unwrap_or_else(|| [Value::UNKNOWN].into())
     }
 
     pub(super) fn width(&mut self, ty: Ty) -> u16 {
@@ -187,7 +194,7 @@ impl<'a> Compiler<'a> {
         // This stops a type that contains itself.
         self.types.zeros.insert(ty, None);
         let mut cells = match self.shape(ty) {
-            Type::Unseen(_) | Type::Float(_) => vec![Value::Unknown],
+            Type::Unseen(..) | Type::Float(_) => vec![Value::UNKNOWN],
             Type::Bool => vec![Value::Bool(false)],
             Type::Integer(..) => vec![Value::Int(0)],
             Type::String => vec![Value::Text(0)],

@@ -287,7 +287,7 @@ impl Walker<'_> {
             }
             self.out.sends_data |= match message {
                 Value::Widened(pc) => !matches!(program.at(pc).op, Op::Select(_)),
-                _ => message != Value::Unknown,
+                _ => message != Value::UNKNOWN,
             };
             let keyword = if case.zero.is_some() { "recv" } else { "send" };
             let guard = Statement::Plain(keyword, Some(state.object(id).label), span);

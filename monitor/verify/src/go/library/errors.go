@@ -74,7 +74,7 @@ func Unwrap(err error) error {
 
 func Is(err, target error) bool {
 	if !known(err) {
-		return unknown
+		return err == target
 	} else if err == nil {
 		return known(target) && target == nil
 	} else if known(target) && err == target {

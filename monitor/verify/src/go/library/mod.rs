@@ -4,6 +4,8 @@
 //! machine's own operations as if they were built in: see `Compiler::primitive`. Whatever a model
 //! does not declare is code that is not in view.
 
+use crate::go::value::Unread;
+
 /// The source of the model of the package at `path`. Timers have `stale` ticks before Go 1.23.
 pub(crate) fn source(path: &str, stale: bool) -> Option<String> {
     let text = match path {
@@ -76,5 +78,30 @@ pub(crate) fn only_reads(path: &str, name: &str) -> bool {
         "slices" => name == "Equal",
         "unsafe" => ["Sizeof", "Alignof", "Offsetof"].contains(&name),
         _ => false,
+    }
+}
+
+/// The packages, and those below them, that only compute, print or use files.
+const SELF_CONTAINED: &str = "bytes cmp container context crypto/md5 crypto/sha1 crypto/sha256 \
+    encoding/base64 encoding/hex encoding/json errors flag fmt hash log maps math net/url os path \
+    reflect regexp runtime slices sort strconv strings sync testing time unicode unsafe \
+    github.com/stretchr/testify/assert github.com/stretchr/testify/require";
+/// Their functions and methods that may wait for something else all the same.
+const WAITING: &str = "Call Decode Encode Fscan Fscanf Fscanln More Read ReadFrom Recv Scan Scanf Scanln \
+    Select Send Token Wait WriteTo";
+
+/// What is known of the unread function or method `name`, from the package at `path` if that is known.
+pub(crate) fn unread(path: &str, name: &str) -> Option<Unread> {
+    let within =
+        |top: &str| path.strip_prefix(top).is_some_and(|it| it.is_empty() || it.starts_with('/'));
+    let exits = ["Exit", "Exitf", "Exitln", "Die", "Abort", "FailNow", "CheckErr"];
+    if name.starts_with("Fatal") || name.starts_with("Panic") || exits.contains(&name) {
+        Some(Unread::MayExit)
+    } else if within("math/rand") || path == "time" && ["Now", "Since", "Until"].contains(&name) {
+        Some(Unread::Draws)
+    } else {
+        let is_contained = SELF_CONTAINED.split(' ').any(within) && !within("os/exec");
+        let returns = is_contained && !WAITING.split(' ').any(|it| it == name);
+        (returns || ["Error", "String"].contains(&name)).then_some(Unread::Returns)
     }
 }

@@ -44,8 +44,8 @@ impl Run<'_, '_> {
         let (len, cap) = match (len, fitting(len)) {
             (Value::Int(..0), _) => return Err(Stop::Panic),
             (_, Some(len)) => (len, fitting(cap)),
-            (Value::Int(_), None) => return Ok(Value::Uncounted),
-            _ => return Ok(Value::NonNil),
+            (Value::Int(_), None) => return Ok(Value::UNCOUNTED),
+            _ => return Ok(Value::NON_NIL),
         };
         let cells = zero.repeat(cap.unwrap_or(0).max(len));
         let whole = self.slice(&cells, zero.len() as u16, cap.map_or(Room::Spare, |_| Room::Exact));
@@ -56,7 +56,7 @@ impl Run<'_, '_> {
         let (object, start, len, width) = match list {
             Value::Nil | Value::Slice { len: 0, .. } => return Err(Stop::Panic),
             Value::Slice { object, start, len, width, .. } => (object, start, len, width),
-            Value::Somewhere(..) | Value::Escaped(_) => return Ok(list),
+            Value::Somewhere(..) | Value::Escaped(..) => return Ok(list),
             _ => return Ok(list.blur()),
         };
         let index = match index {
@@ -73,19 +73,21 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn reslice(&mut self, list: Value, bounds: &[Value]) -> Flow<Value> {
-        let Value::Slice { object, start, len, cap, width } = list else { return Ok(list) };
+        let Value::Slice { object, start, len, cap, width } = list else {
+            return Ok(if let Value::Text(_) = list { Value::UNKNOWN } else { list });
+        };
         let mut known = [0, len.into(), cap.into()];
         for (slot, &bound) in known.iter_mut().zip(bounds) {
             self.machine.need(bound);
             let Value::Int(bound) = bound else {
-                return self.escape(&[list]).map(|()| Value::NonNil);
+                return self.escape(&[list]).map(|()| Value::NON_NIL);
             };
             *slot = bound;
         }
         let [low, high, max] = known;
         let overruns = high.max(max) > cap.into();
         if overruns && self.capacity(list).is_unknown() {
-            return self.escape(&[list]).map(|()| Value::NonNil);
+            return self.escape(&[list]).map(|()| Value::NON_NIL);
         } else if overruns || low < 0 || !known.is_sorted() {
             return Err(Stop::Panic);
         }
@@ -132,7 +134,7 @@ impl Run<'_, '_> {
                     let grown = self.slice(&all, width, Room::Spare);
                     self.outgrow(list, grown).map(|()| grown)
                 }
-                None => self.escape(&all).map(|()| Value::NonNil),
+                None => self.escape(&all).map(|()| Value::NON_NIL),
             },
         }
     }
@@ -141,11 +143,11 @@ impl Run<'_, '_> {
         match (of, self.state.channel(of)) {
             (Value::Nil, _) => Value::Int(0),
             (Value::Slice { object, cap, .. }, _) => match self.state.object(object).kind {
-                ObjectKind::Array(room) if room != Room::Exact => Value::Uncounted,
+                ObjectKind::Array(room) if room != Room::Exact => Value::UNCOUNTED,
                 _ => Value::Int(cap.into()),
             },
             (_, Some((_, channel))) => {
-                channel.capacity.map_or(Value::Unknown, |room| Value::Int(room.into()))
+                channel.capacity.map_or(Value::UNKNOWN, |room| Value::Int(room.into()))
             }
             _ => of.blur(),
         }
@@ -154,14 +156,14 @@ impl Run<'_, '_> {
     pub(super) fn copy(&mut self, to: Value, from: Value) -> Flow<Value> {
         let Value::Slice { object, start, len, width, .. } = to else {
             let lost = self.elements(from)?.filter(|_| to != Value::Nil).unwrap_or_default();
-            return self.escape(&lost).map(|()| Value::Unknown);
+            return self.escape(&lost).map(|()| Value::UNKNOWN);
         };
         let (room, known) = (cells(start, len * width), self.elements(from)?);
         let count = known.as_ref().map(|new| new.len().min(room.len()));
-        let new = known.unwrap_or_else(|| self.spread(Value::Unknown, len * width));
+        let new = known.unwrap_or_else(|| self.spread(Value::UNKNOWN, len * width));
         self.touch(object, room.clone(), true);
         self.write(object, room.start, &new[..count.unwrap_or(room.len())])?;
-        Ok(count.map_or(Value::Unknown, |count| Value::Int(count as i64 / i64::from(width))))
+        Ok(count.map_or(Value::UNKNOWN, |count| Value::Int(count as i64 / i64::from(width))))
     }
 
     pub(super) fn length(&mut self, of: Value) -> Flow<Value> {
@@ -189,14 +191,14 @@ impl Run<'_, '_> {
         let Value::Map(id) = map else { return Ok(Err(map.blur())) };
         Ok(match (self.access(id, 0..1, writes)?, self.state.object(id).kind) {
             (Some(unknowable), _) => Err(unknowable),
-            (_, ObjectKind::Map { lost: true, .. }) => Err(Value::Unknown),
+            (_, ObjectKind::Map { lost: true, .. }) => Err(Value::UNKNOWN),
             _ => Ok(id),
         })
     }
 
     /// Which entry has `key`. An unknown key of a map of data gives what is read instead.
     fn find(&mut self, map: ObjectId, key: Value) -> Flow<Result<Option<usize>, Value>> {
-        let (mut candidates, mut doubt) = (Vec::new(), Value::Unknown);
+        let (mut candidates, mut doubt) = (Vec::new(), Value::UNKNOWN);
         for (index, entry) in self.state.contents(map).chunks(2).enumerate() {
             match self.equal(entry[0], key, 0) {
                 Value::Bool(true) => return Ok(Ok(Some(index))),
@@ -210,7 +212,14 @@ impl Run<'_, '_> {
         Ok(match self.state.object(map).kind {
             _ if candidates.is_empty() => Ok(None),
             ObjectKind::Map { data: true, .. } => Err(doubt),
-            _ => Ok(candidates.get(self.guess(candidates.len() + 1, doubt)?).copied()),
+            _ => {
+                let found = candidates.get(self.guess(candidates.len() + 1, doubt)?).copied();
+                for &index in &candidates {
+                    let keys = [key, self.state.contents(map)[2 * index]];
+                    self.logging(|run, log| run.claim_key(log, keys, found == Some(index)));
+                }
+                Ok(found)
+            }
         })
     }
 
@@ -298,7 +307,7 @@ impl Run<'_, '_> {
                 return Ok((left > 0).then_some([Value::Int(left - 1), entry, entry]));
             }
             (opened, cursor) => {
-                let entry = opened.err().unwrap_or(Value::Unknown);
+                let entry = opened.err().unwrap_or(Value::UNKNOWN);
                 let left = cursor.blur_with(entry);
                 return Ok((self.guess(2, left)? == 0).then_some([left, entry, entry]));
             }

@@ -16,21 +16,21 @@ impl Run<'_, '_> {
     pub(super) fn count(&mut self, unknown: Value) -> Value {
         match (unknown, self.machine.precision.sample) {
             // These have a value that the program decides, so no sample may stand for it.
-            (Value::Widened(_) | Value::Uncounted, _) => unknown,
+            (Value::Widened(_) | Value::Uncounted(_), _) => unknown,
             (_, Some(sample)) => self.take_sample(sample),
-            (_, None) => Value::Uncounted,
+            (_, None) => Value::UNCOUNTED,
         }
     }
 
     pub(super) fn processors(&mut self) -> Value {
-        self.machine.notes.processors.set(true);
         let sample = self.machine.precision.sample;
-        sample.map_or(Value::Uncounted, |sample| self.take_sample(sample.max(1)))
+        sample.map_or(Value::UNCOUNTED, |sample| self.take_sample(sample.max(1)))
     }
 
     fn take_sample(&mut self, sample: i64) -> Value {
         let words = SAMPLES.iter().find(|it| it.0 == sample).map(|it| it.1);
         self.record(StepKind::Choice, |event| event.guess = words);
+        self.logging(|_, log| log.sampled = true);
         Value::Int(sample)
     }
 
@@ -53,7 +53,7 @@ impl Run<'_, '_> {
             near @ [Value::Int(a), Value::Int(b)] if a.abs_diff(b) <= SMALL as u64 => near,
             // The first turns are often special.
             first @ [Value::Int(0..=3), Value::Int(_)] => first,
-            [Value::Int(_), bound @ Value::Int(_)] => [Value::Uncounted, bound],
+            [Value::Int(_), bound @ Value::Int(_)] => [Value::UNCOUNTED, bound],
             [counter, bound] => [counter.blur_with(bound), bound],
         }
     }

@@ -115,7 +115,7 @@ impl Run<'_, '_> {
         let fails = match holds {
             Value::Bool(holds) => !holds,
             // Such a count is the bound of a loop, or too large to be zero.
-            Value::Uncounted if !matches!(check, Check::NonZero) => false,
+            Value::Uncounted(_) if !matches!(check, Check::NonZero) => false,
             // A panic that would end the run adds nothing to it.
             _ => self.would_recover() && self.guess(2, holds)? == 1,
         };
@@ -167,7 +167,7 @@ impl Run<'_, '_> {
         let thread = self.thread();
         let value = match (&thread.instruction(program).op, thread.operand(program, 0)) {
             (Op::Panic, value) if value != Value::Nil && !value.is_unknown() => value,
-            _ => Value::NonNil,
+            _ => Value::NON_NIL,
         };
         self.unwind(Unwinding::Panic, value);
     }
@@ -201,7 +201,7 @@ impl Run<'_, '_> {
         match &mut frames[at..] {
             [unwinding, _, between @ .., _] if between.iter().all(passes_on) => {
                 (unwinding.unwinding, flags.dying) = (Unwinding::No, false);
-                epilogue_registers(program, unwinding).map_or(Value::NonNil, |[_, kept]| {
+                epilogue_registers(program, unwinding).map_or(Value::NON_NIL, |[_, kept]| {
                     std::mem::replace(&mut registers[kept], Value::Nil)
                 })
             }

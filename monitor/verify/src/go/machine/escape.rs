@@ -8,7 +8,7 @@ use super::memory::cells;
 use super::run::{Flow, Run, Stop};
 use super::state::{ObjectKind, Rest};
 use crate::go::code::{Cause, FuncId, GlobalId, Op};
-use crate::go::value::Value;
+use crate::go::value::{Tag, Value};
 use rustc_hash::FxHashSet;
 use std::rc::Rc;
 
@@ -114,8 +114,8 @@ impl Run<'_, '_> {
                 Value::Pointer(object, start, width) => {
                     self.touch(object, cells(start, width), true);
                     let kept = self.state.contents_mut(object)[cells(start, width)].iter_mut();
-                    kept.filter(|cell| !matches!(cell, Value::Escaped(_)))
-                        .for_each(|cell| *cell = Value::Escaped(call));
+                    kept.filter(|cell| !matches!(cell, Value::Escaped(..)))
+                        .for_each(|cell| *cell = Value::Escaped(call, Tag::default()));
                 }
                 Value::Map(object) => {
                     self.touch(object, 0..1, true);

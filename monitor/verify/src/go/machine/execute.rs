@@ -20,7 +20,7 @@ impl<'m> Run<'_, 'm> {
         }
         let thread = self.thread();
         let ins: Values = instruction.ins.iter().map(|&operand| thread.read(operand)).collect();
-        let [a, b, c] = [0, 1, 2].map(|index| ins.get(index).copied().unwrap_or(Value::Unknown));
+        let [a, b, c] = [0, 1, 2].map(|index| ins.get(index).copied().unwrap_or(Value::UNKNOWN));
         let result = match &instruction.op {
             Op::Move => a,
             Op::Pack(widths) => {
@@ -93,7 +93,7 @@ impl<'m> Run<'_, 'm> {
             },
             &Op::Assume(known) if a.is_unknown() => known,
             &Op::AssumeAt(known) => self.assume(a, known),
-            Op::Endless if self.machine.precision.alone => Value::Unknown,
+            Op::Endless if self.machine.precision.alone => Value::UNKNOWN,
             Op::Assume(_) | Op::Endless => a,
             Op::Bound => {
                 let results = self.bound(a, b);
@@ -105,6 +105,11 @@ impl<'m> Run<'_, 'm> {
                 Value::Bool(!a.is_unknown())
             }
             Op::Either => Value::Bool(self.choose(2)? == 0),
+            &Op::Finite(ends) => {
+                let counts = ends && self.machine.precision.adverse && a.is_unknown();
+                Value::Bool(!counts || self.choose(2)? == 0)
+            }
+            Op::Leak => self.escape(&[a]).map(|()| Value::UNKNOWN)?,
             Op::Processors => self.processors(),
             &Op::Box(ty) => Value::Boxed(self.state.allocate(ObjectKind::Fixed, 0, &[a]), ty),
             Op::Assert(target, zero) => {
@@ -121,7 +126,7 @@ impl<'m> Run<'_, 'm> {
             Op::Method { name, waits, .. } => match self.method(a, name) {
                 Some(method) => method,
                 None if *waits => return Err(Stop::Rest(Rest::Halt(Cause::Unseen))),
-                None => self.escape(&[a]).map(|()| Value::Unknown)?,
+                None => self.escape(&[a]).map(|()| Value::UNKNOWN)?,
             },
             Op::Call => return self.call(a, &ins[1..]),
             Op::Show => match self.printer(a)? {
@@ -194,7 +199,7 @@ impl<'m> Run<'_, 'm> {
                 let before = self.change_channel(a, |channel| channel.timer = Some(timer));
                 let running =
                     before.map(|channel| channel.timer.is_some_and(|timer| timer != Timer::Off));
-                self.finish(&[running.map_or(Value::Unknown, Value::Bool)]);
+                self.finish(&[running.map_or(Value::UNKNOWN, Value::Bool)]);
             }
             Op::Fire if self.granted.is_some() || !self.machine.precision.alone => {
                 self.change_channel(a, |channel| channel.closed = true);

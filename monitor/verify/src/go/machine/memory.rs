@@ -33,16 +33,16 @@ impl Run<'_, '_> {
 
     pub(super) fn extract(&mut self, whole: Value, offset: u16, width: u16) -> Value {
         let Value::Tuple(id) = whole else {
-            let is_all = width == 1 && offset == 0 && whole != Value::NonNil;
+            let is_all = width == 1 && offset == 0 && whole != Value::NON_NIL;
             return if is_all { whole } else { whole.blur() };
         };
         let part = self.state.contents(id).get(cells(offset, width)).map(Values::from);
-        part.map_or(Value::Unknown, |part| self.gather(&part))
+        part.map_or(Value::UNKNOWN, |part| self.gather(&part))
     }
 
     pub(super) fn global(&self, global: GlobalId) -> Value {
         let found = self.machine.scope.globals.binary_search(&global);
-        found.map_or(Value::Unknown, |id| {
+        found.map_or(Value::UNKNOWN, |id| {
             Value::Pointer(id as ObjectId, 0, self.state.objects[id].len as u16)
         })
     }
@@ -53,7 +53,7 @@ impl Run<'_, '_> {
             Value::Pointer(object, start, whole) if offset + width <= whole => {
                 Value::Pointer(object, start + offset, width)
             }
-            Value::Somewhere(..) | Value::Escaped(_) => pointer,
+            Value::Somewhere(..) | Value::Escaped(..) => pointer,
             _ => pointer.blur(),
         })
     }
@@ -108,7 +108,7 @@ impl Run<'_, '_> {
                 let cells = Values::from(&self.state.contents(object)[cells(start, width)]);
                 Ok(unknowable.unwrap_or_else(|| self.gather(&cells)))
             }
-            Value::Escaped(_) => Ok(pointer),
+            Value::Escaped(..) => Ok(pointer),
             _ => Ok(pointer.blur()),
         }
     }
@@ -118,7 +118,7 @@ impl Run<'_, '_> {
             Value::Nil => return Err(Stop::Panic),
             Value::Pointer(object, start, width) => (object, start, self.spread(value, width)),
             Value::Somewhere(object, start, width) => {
-                (object, start, self.spread(Value::Unknown, width))
+                (object, start, self.spread(Value::UNKNOWN, width))
             }
             _ => return self.escape(&[value]),
         };
@@ -134,10 +134,11 @@ impl Run<'_, '_> {
     /// unless another goroutine may have changed it since it was read.
     pub(super) fn assume(&mut self, pointer: Value, known: Value) -> Value {
         if let Value::Pointer(object, start, 1) = pointer
-            && self.state.contents(object)[usize::from(start)] == Value::Unknown
+            && self.state.contents(object)[usize::from(start)] == Value::UNKNOWN
             && !self.touch(object, cells(start, 1), false)
         {
-            self.state.contents_mut(object)[usize::from(start)] = known;
+            let cell = &mut self.state.contents_mut(object)[usize::from(start)];
+            *cell = known.tagged(cell.tag());
         }
         pointer
     }
@@ -151,7 +152,7 @@ impl Run<'_, '_> {
         let mut lost = Values::new();
         for (cell, &value) in self.state.contents_mut(object)[start..].iter_mut().zip(new) {
             match cell {
-                Value::Escaped(_) => lost.push(value),
+                Value::Escaped(..) => lost.push(value),
                 _ => *cell = value.copy(),
             }
         }
@@ -162,7 +163,7 @@ impl Run<'_, '_> {
     pub(super) fn equal(&self, a: Value, b: Value, depth: usize) -> Value {
         use Value::{Bool, Boxed, Nil, NonNil, Pointer, Somewhere, Tuple};
         let same_contents = |a, b| {
-            let mut verdict = if depth < EQUAL_DEPTH { Bool(true) } else { return Value::Unknown };
+            let mut verdict = if depth < EQUAL_DEPTH { Bool(true) } else { return Value::UNKNOWN };
             for (&a, &b) in self.state.contents(a).iter().zip(self.state.contents(b)) {
                 match self.equal(a, b, depth + 1) {
                     Bool(true) => {}
@@ -173,15 +174,15 @@ impl Run<'_, '_> {
             verdict
         };
         match (a, b) {
-            (Nil, NonNil) | (NonNil, Nil) => Bool(false),
+            (Nil, NonNil(_)) | (NonNil(_), Nil) => Bool(false),
             _ if a.is_unknown() || b.is_unknown() => a.blur_with(b),
             (Nil, _) | (_, Nil) => Bool(a == b),
             (Boxed(_, a), Boxed(_, b)) if a != b => Bool(false),
             (Boxed(a, _), Boxed(b, _)) | (Tuple(a), Tuple(b)) => same_contents(a, b),
             (Pointer(a, at, _), Pointer(b, other, _)) => Bool((a, at) == (b, other)),
-            (Somewhere(..), _) => Value::Unknown,
+            (Somewhere(..), _) => Value::UNKNOWN,
             _ if std::mem::discriminant(&a) == std::mem::discriminant(&b) => Bool(a == b),
-            _ => Value::Unknown,
+            _ => Value::UNKNOWN,
         }
     }
 }

@@ -23,7 +23,7 @@ impl Run<'_, '_> {
                 let own = &self.machine.program.methods[&ty];
                 let has = |(name, ty): &(_, _)| own.by_name.get(name).is_some_and(|it| it.1 == *ty);
                 let has_all = methods.iter().all(has);
-                let holds = if has_all && !partial { Value::Bool(true) } else { Value::Unknown };
+                let holds = if has_all && !partial { Value::Bool(true) } else { Value::UNKNOWN };
                 (has_all || own.partial).then_some([value, holds])
             }
             _ => Some([value, value.blur()]),

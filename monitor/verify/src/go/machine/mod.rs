@@ -11,6 +11,7 @@ mod count;
 mod ending;
 mod escape;
 mod execute;
+mod log;
 mod memory;
 mod methods;
 mod moves;
@@ -19,8 +20,9 @@ mod run;
 mod state;
 
 pub(crate) use count::SAMPLES;
+pub(crate) use log::{Event, Log};
 pub(crate) use moves::{Action, Move};
-pub(crate) use run::{Event, MAX_DEPTH, Run};
+pub(crate) use run::{MAX_DEPTH, Run};
 pub(crate) use state::{ObjectKind, Rest, State, Thread};
 
 use crate::go::code::{Cause, Entry, FuncId, GlobalId, Op, Pc, Program, Site};
@@ -62,12 +64,14 @@ pub(crate) struct Scope {
     idles: bool,
     tries_locks: bool,
     pub closes: bool,
+    /// Whether it has a counter that passes every integer, as the numbers of a sieve do.
+    pub counts_for_ever: bool,
     /// For a function, the package variables that it may change, and those that it only reads.
     footprints: RefCell<FxHashMap<FuncId, Rc<[Vec<GlobalId>; 2]>>>,
 }
 
 /// How closely one search follows the program.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Precision {
     /// The classes that are written while they are shared.
     pub written: FxHashSet<Class>,
@@ -78,6 +82,8 @@ pub(crate) struct Precision {
     pub alone: bool,
     /// The number that stands for every unknown length and count. Such a search can only find faults.
     pub sample: Option<i64>,
+    /// Whether unknown data does its worst, and an unread call may never return.
+    pub adverse: bool,
 }
 
 /// What a search learns on its way.
@@ -97,11 +103,11 @@ pub(crate) struct Notes {
     /// Whether the entry has returned or exited in some run, and whether a test has begun.
     pub entry_ends: Cell<bool>,
     pub test_begins: Cell<bool>,
-    /// Whether an uncounted value was needed, and whether the number of processors was.
+    /// Whether an uncounted value was needed.
     pub uncounted: Cell<bool>,
-    pub processors: Cell<bool>,
-    /// Whether any guess was in doubt.
-    pub doubts: Cell<bool>,
+    /// Whether unknown data was tested, and whether an unread call was taken to return.
+    pub guesses: Cell<bool>,
+    pub calls_out: Cell<bool>,
 }
 
 /// A place past which some goroutine could not be followed.
@@ -128,6 +134,7 @@ impl Scope {
             idles: any(ending::waits_for_ever) && any(|op| matches!(op, Op::Exit | Op::Panic)),
             tries_locks: any(|op| matches!(op, Op::TryLock(_))),
             closes: any(|op| matches!(op, Op::Close | Op::Fire)),
+            counts_for_ever: any(|op| matches!(op, Op::Endless)),
             functions: functions.into_iter().collect(),
             footprints: RefCell::default(),
         }
@@ -182,6 +189,13 @@ impl Semantics for Machine<'_> {
     fn is_judged(&self, state: &State, waiting: &[bool]) -> bool {
         let mut threads = state.threads.iter().zip(waiting);
         !state.is_over && threads.all(|(thread, &waits)| waits || !thread.flags.dying)
+    }
+
+    fn contest(&self, state: &State, step: Move) -> Option<[Label; 2]> {
+        let thread = &state.threads[step.thread];
+        let Rest::Choice(branches) = thread.rest else { return None };
+        let is_fair = thread.instruction(self.program).is_fair();
+        (self.precision.adverse && !state.is_over && !is_fair).then_some([thread.label, branches])
     }
 
     fn size(&self, state: &State) -> Result<usize, Cutoff> {

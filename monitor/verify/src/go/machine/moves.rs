@@ -3,9 +3,9 @@
 //! An unsafe action, such as a send on a closed channel, changes nothing but its goroutine. The
 //! search reports it, and can go on to judge liveness separately.
 
-use super::run::{Event, Run};
+use super::run::Run;
 use super::state::{Rest, State, Thread};
-use super::{Gap, Machine};
+use super::{Gap, Log, Machine};
 use crate::go::code::{Cause, Op, Select, Site, Timer};
 use crate::go::value::{SMALL, Value};
 use crate::migo::{FaultKind, StepKind};
@@ -77,7 +77,7 @@ impl<'m> Machine<'m> {
                     offer(Action::PassExit);
                 }
                 Rest::Exit | Rest::Panic => offer(Action::PassExit),
-                Rest::Halt(_) => {}
+                Rest::Halt(_) | Rest::Hung => {}
                 Rest::Turn => {
                     let Op::Select(select) = &thread.instruction(self.program).op else {
                         if !blind[index] && !self.waits(state, thread) {
@@ -123,8 +123,9 @@ impl<'m> Machine<'m> {
         }
         let may_idle = state.is_over || state.has_server;
         let threads = state.threads.iter().zip(&blind);
-        let mut waiting: Vec<bool> =
-            threads.map(|(thread, &blind)| !(blind || may_idle && self.idles(thread))).collect();
+        let mut waiting = Vec::from_iter(threads.map(|(thread, &blind)| {
+            !(blind || thread.rest == Rest::Hung || may_idle && self.idles(thread))
+        }));
         for step in &moves {
             waiting[step.thread] = false;
             if let Action::Meet(_, other, _) = step.action {
@@ -157,7 +158,7 @@ impl<'m> Machine<'m> {
     pub fn gap(&self, state: &State, thread: &Thread) -> Option<Gap> {
         let gap = |site, cause, origin| Some(Gap { site, cause, origin });
         let unknown = |site, value| match value {
-            Value::Escaped(call) => gap(site, Cause::Escaped, Some(call)),
+            Value::Escaped(call, _) => gap(site, Cause::Escaped, Some(call)),
             Value::Widened(pc) => gap(site, Cause::Unseen, Some(pc)),
             _ => gap(site, Cause::Unseen, None),
         };
@@ -247,7 +248,7 @@ impl<'m> Machine<'m> {
     }
 
     /// The reduced state after `step`.
-    pub fn apply(&self, state: &State, step: Move, log: Option<&mut Vec<Event<'m>>>) -> State {
+    pub fn apply(&self, state: &State, step: Move, log: Option<&mut Log<'m>>) -> State {
         let mut next = state.clone();
         let mut run = Run::new(*self, &mut next, log);
         let Move { thread, action } = step;
@@ -310,7 +311,7 @@ impl<'m> Run<'_, 'm> {
                 if channel.timer == Some(Timer::Once) {
                     self.change_channel(subject, |channel| channel.timer = Some(Timer::Off));
                 }
-                [Value::Unknown, Value::Bool(true)]
+                [Value::UNKNOWN, Value::Bool(true)]
             }
         };
         self.state.replace(id, &held);

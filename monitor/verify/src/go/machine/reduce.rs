@@ -16,6 +16,8 @@ impl Machine<'_> {
         threads.retain(|thread| thread.rest == Rest::Exit || !self.has_ended(state, thread));
         if threads.len() > 1 {
             threads.sort_by_cached_key(|thread| shape(state, thread));
+            // One goroutine that hangs in a call tells as much as many.
+            threads.dedup_by(|a, b| a.rest == Rest::Hung && a.is_like(b));
         }
         let mut copy = Copier {
             new: State {

@@ -1,11 +1,12 @@
-//! Running goroutines until they rest: calls and returns, and the log of what happened.
+//! Running goroutines until they rest: calls, returns and guesses.
 
 use super::state::{Frame, ObjectKind, Rest, State, Thread, Unwinding};
-use super::{MANY_VALUES, MAX_GOROUTINES, Machine};
-use crate::go::code::{Cause, FuncId, Op, Pc, Site};
-use crate::go::value::{NO_OBJECT, ObjectId, Value};
+use super::{Log, MANY_VALUES, MAX_GOROUTINES, Machine};
+use crate::go::code::{Cause, FuncId, Op, Pc};
+use crate::go::value::{NO_OBJECT, ObjectId, Unread, Value};
+use crate::go::witness::OPAQUE;
 use crate::migo::StepKind;
-use crate::threads::{Label, UNLABELLED};
+use crate::threads::UNLABELLED;
 use smallvec::SmallVec;
 
 /// The most unfinished calls of one goroutine.
@@ -26,26 +27,10 @@ pub(super) enum Stop {
 
 pub(super) type Flow<T = ()> = Result<T, Stop>;
 
-/// Something that happened. A goroutine or a channel is labelled with the number of the event that made it.
-pub(crate) struct Event<'m> {
-    pub kind: StepKind,
-    pub thread: Label,
-    pub site: Site,
-    pub channel: Option<Label>,
-    pub partner: Option<Label>,
-    /// The name of what it makes.
-    pub name: &'m str,
-    /// For a guess about unknown data, how it went.
-    pub guess: Option<&'static str>,
-    /// For a guess: 1 if it may disagree with another that nothing ties it to, and 2 if it may be
-    /// wrong by itself. A fault is reported only if its doubts, one for each place, add up to 1 or less.
-    pub doubt: u32,
-}
-
 pub(crate) struct Run<'r, 'm> {
     pub(super) machine: Machine<'m>,
     pub state: &'r mut State,
-    log: Option<&'r mut Vec<Event<'m>>>,
+    pub(super) log: Option<&'r mut Log<'m>>,
     /// The goroutine that is running.
     pub(super) current: usize,
     /// Whether the move was for the instruction at hand, and which branch it chose.
@@ -56,7 +41,7 @@ pub(crate) struct Run<'r, 'm> {
 impl<'m> Machine<'m> {
     /// Notes that the run depends on `value`, in case it was widened.
     pub(super) fn need(&self, value: Value) {
-        self.notes.uncounted.update(|before| before || value == Value::Uncounted);
+        self.notes.uncounted.update(|before| before || value == Value::UNCOUNTED);
         let Value::Widened(pc) = value else { return };
         self.notes.needed.borrow_mut().insert(pc);
         if self.precision.widened.contains(&pc) && !self.precision.alone {
@@ -64,7 +49,7 @@ impl<'m> Machine<'m> {
         }
     }
 
-    pub fn start(&self, log: Option<&mut Vec<Event<'m>>>) -> State {
+    pub fn start(&self, log: Option<&mut Log<'m>>) -> State {
         let mut state = State::default();
         for &global in &self.scope.globals {
             // No instruction makes a package variable, so its origin is past them all.
@@ -81,11 +66,7 @@ impl<'m> Machine<'m> {
 }
 
 impl<'r, 'm> Run<'r, 'm> {
-    pub fn new(
-        machine: Machine<'m>,
-        state: &'r mut State,
-        log: Option<&'r mut Vec<Event<'m>>>,
-    ) -> Self {
+    pub fn new(machine: Machine<'m>, state: &'r mut State, log: Option<&'r mut Log<'m>>) -> Self {
         Run { machine, state, log, current: 0, granted: None, laps: 0 }
     }
 
@@ -163,9 +144,16 @@ impl<'r, 'm> Run<'r, 'm> {
     /// Gives the instruction at hand its results, of which any that are missing are unknown.
     pub(super) fn set(&mut self, results: &[Value]) {
         let frame = *self.frame();
-        for (index, &reg) in self.machine.program.at(frame.pc).outs.iter().enumerate() {
+        let outs = &self.machine.program.at(frame.pc).outs;
+        let tagged = self.logging(|run, log| {
+            let mut tagged = Vec::from_iter(results.iter().copied().take(outs.len()));
+            run.follow(log, &mut tagged);
+            tagged
+        });
+        let results = tagged.as_deref().unwrap_or(results);
+        for (index, &reg) in outs.iter().enumerate() {
             self.thread().registers[(frame.base + reg) as usize] =
-                results.get(index).copied().unwrap_or(Value::Unknown);
+                results.get(index).copied().unwrap_or(Value::UNKNOWN);
         }
     }
 
@@ -186,7 +174,7 @@ impl<'r, 'm> Run<'r, 'm> {
         thread.registers.resize(base + function.registers as usize, Value::Nil);
         for (index, &reg) in function.parameters.iter().enumerate() {
             thread.registers[base + reg as usize] =
-                arguments.get(index).copied().unwrap_or(Value::Unknown);
+                arguments.get(index).copied().unwrap_or(Value::UNKNOWN);
         }
         let (pc, base) = (function.code.start, base as u32);
         thread.frames.push(Frame { function: id, pc, base, unwinding: Unwinding::No });
@@ -212,11 +200,7 @@ impl<'r, 'm> Run<'r, 'm> {
         let (object, id) = match callee {
             Value::Func(object, id) => (object, id),
             Value::Nil => return Err(Stop::Panic),
-            _ => {
-                self.escape(given)?;
-                self.resume(&[]);
-                return Ok(());
-            }
+            _ => return self.call_out(callee, given),
         };
         let function = program.function(id);
         let mut arguments = self.captured(object);
@@ -236,6 +220,29 @@ impl<'r, 'm> Run<'r, 'm> {
             return Err(Stop::Rest(Rest::Halt(Cause::Depth)));
         }
         self.push(id, &arguments);
+        Ok(())
+    }
+
+    fn call_out(&mut self, callee: Value, given: &[Value]) -> Flow {
+        let may_exit = callee == Value::Unread(Unread::MayExit);
+        if may_exit || callee.is_unknown() {
+            self.machine.notes.calls_out.set(true);
+            if self.machine.precision.adverse && !self.state.is_over && self.guess(2, callee)? == 1
+            {
+                self.thread().registers.fill(Value::Nil);
+                return Err(Stop::Rest(Rest::Hung));
+            }
+            // Nothing in the source shows that a call without results is meant to return.
+            if may_exit || self.machine.program.at(self.frame().pc).outs.is_empty() {
+                let claims = Vec::from_iter(may_exit.then_some(OPAQUE));
+                self.record(StepKind::Choice, |it| {
+                    (it.guess, it.claims) = (Some("returns"), claims)
+                });
+            }
+        }
+        self.escape(given)?;
+        let results = self.logging(|run, log| run.inputs(log, callee));
+        self.resume(&results.unwrap_or_default());
         Ok(())
     }
 
@@ -287,22 +294,18 @@ impl<'r, 'm> Run<'r, 'm> {
     pub(super) fn guess(&mut self, branches: usize, of: Value) -> Flow<usize> {
         self.machine.need(of);
         let branch = self.choose(branches)?;
-        let op = &self.machine.program.at(self.frame().pc).op;
-        let outcome = match op {
+        let instruction = self.machine.program.at(self.frame().pc);
+        let outcome = match instruction.op {
             Op::Unless(_) => ["is true", "is false"][branch],
             Op::Next(_) => ["goes on", "ends"][branch],
             Op::Check(_) => ["succeeds", "panics"][branch],
             _ => "picks an element",
         };
-        let doubt = match (op, of) {
-            (_, Value::Widened(_)) => 2,
-            // The last branch misses, though this may be the very key that was put in.
-            (Op::Lookup(_) | Op::Delete, _) => 1 + u32::from(branch + 1 == branches),
-            (Op::Element { .. }, _) | (_, Value::Uncounted) => 1,
-            _ => 0,
-        };
-        self.machine.notes.doubts.update(|before| before || doubt > 0);
-        self.record(StepKind::Choice, |event| (event.guess, event.doubt) = (Some(outcome), doubt));
+        self.record(StepKind::Choice, |event| event.guess = Some(outcome));
+        if !instruction.is_fair() {
+            self.machine.notes.guesses.set(true);
+            self.logging(|run, log| run.claim_branch(log, branch));
+        }
         self.note_server();
         Ok(branch)
     }
@@ -319,25 +322,5 @@ impl<'r, 'm> Run<'r, 'm> {
             seen.insert(number);
         }
         None
-    }
-
-    /// Logs an event of the current goroutine, and returns its number.
-    pub(super) fn record(&mut self, kind: StepKind, detail: impl FnOnce(&mut Event<'m>)) -> Label {
-        let Some(log) = &mut self.log else { return UNLABELLED };
-        let thread = &self.state.threads[self.current];
-        let site = thread.site(self.machine.program);
-        let mut event = Event {
-            kind,
-            thread: thread.label,
-            site,
-            channel: None,
-            partner: None,
-            name: "",
-            guess: None,
-            doubt: 0,
-        };
-        detail(&mut event);
-        log.push(event);
-        log.len() as Label - 1
     }
 }

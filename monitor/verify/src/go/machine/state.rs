@@ -75,6 +75,8 @@ pub(crate) enum Rest {
     /// The same by a panic that it will not recover.
     Panic,
     Halt(Cause),
+    /// It is in an unread call that never returns.
+    Hung,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -160,6 +162,11 @@ impl Thread {
         (self.rest == Rest::Turn).then(|| &self.instruction(program).op)
     }
 
+    pub fn is_like(&self, other: &Thread) -> bool {
+        (&self.frames, self.rest, self.flags, &self.registers)
+            == (&other.frames, other.rest, other.flags, &other.registers)
+    }
+
     pub fn frame(&self) -> Frame {
         *self.frames.last().expect("a goroutine with no frame has ended")
     }
@@ -178,7 +185,7 @@ impl Thread {
     /// The operand at `index` of the instruction that it stands at.
     pub fn operand(&self, program: &Program, index: usize) -> Value {
         let operand = self.instruction(program).ins.get(index);
-        operand.map_or(Value::Unknown, |&operand| self.read(operand))
+        operand.map_or(Value::UNKNOWN, |&operand| self.read(operand))
     }
 
     /// The innermost instruction of the user's own code, or else of the library's.
@@ -262,7 +269,7 @@ impl State {
     pub fn sync_cell(&self, pointer: Value) -> Value {
         match pointer {
             Value::Pointer(object, offset, _) => {
-                self.contents(object).get(offset as usize).copied().unwrap_or(Value::Unknown)
+                self.contents(object).get(offset as usize).copied().unwrap_or(Value::UNKNOWN)
             }
             other => other,
         }
@@ -284,9 +291,6 @@ impl State {
 
     /// Whether `thread` is interchangeable with the one before it.
     pub fn repeats(&self, thread: usize) -> bool {
-        let [a, b] = [thread, thread.saturating_sub(1)].map(|at| &self.threads[at]);
-        thread > 0
-            && (&a.frames, a.rest, a.flags, &a.registers)
-                == (&b.frames, b.rest, b.flags, &b.registers)
+        thread > 0 && self.threads[thread].is_like(&self.threads[thread - 1])
     }
 }

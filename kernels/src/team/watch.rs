@@ -119,22 +119,13 @@ impl Start {
 
     /// A user's file need not have an entry for each shape, nor the parameter `k`.
     fn of_file(config: &Config, file: &Specification) -> Result<Start, SourceError> {
-        let mut start = Start {
-            protocol: Protocol::parse_named(&file.file, &file.text)?,
-            entry: Some(config.protocol.to_string()),
-            k: Some(config.threads),
-        };
-        while let Err(error) = start.checker(true) {
-            let lacks = |what: String| error.message().contains(&what);
-            if start.entry.is_some() && lacks(format!("no protocol `{}`", config.protocol)) {
-                start.entry = None;
-            } else if start.k.is_some() && lacks("no parameter `k`".into()) {
-                start.k = None;
-            } else {
-                return Err(error);
-            }
-        }
-        Ok(start)
+        let protocol = Protocol::parse_named(&file.file, &file.text)?;
+        let (all, shape) = (&protocol.file.definitions, config.protocol.to_string());
+        let named = |name: &str| all.iter().find(|it| it.name == name);
+        let first = named(&shape).or(named("main")).or(all.first());
+        let k = first.is_some_and(|it| it.params.contains(&"k".into())).then_some(config.threads);
+        let start = Start { entry: named(&shape).map(|it| it.name.clone()), k, protocol };
+        start.checker(true).map(|_| start)
     }
 
     fn session(&self) -> SessionBuilder {

@@ -1,6 +1,6 @@
 //! What a monitor sees of a message.
 
-use crate::value::{Key, Reads, Taker, integer};
+use crate::value::{Key, Reads, Taker, integer, omitted};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::net::{IpAddr, SocketAddr, TcpStream};
@@ -191,30 +191,35 @@ impl<T: Message, E> Message for Result<T, E> {
 
 /// Types whose label is their name, and whose value is this text or number, if they have one.
 macro_rules! named_messages {
-    ($($label:literal $(<$($parameter:ident),*>)?: $type:ty $(=> $value:ident)?,)*) => {$(
+    ($($label:literal $(<$($parameter:ident),*>)?: $type:ty $(=> $value:path)?,)*) => {$(
         #[doc = concat!("The label is `", $label, "`.")]
         impl$(<$($parameter),*>)? Message for $type {
             fn label(&self) -> &'static str {
                 $label
             }
 
-            $(value!(|it, taker| Some(taker.take(&it.$value())));)?
+            $(value!(|it, taker| Some(taker.take(&$value(it))));)?
         }
     )*};
 }
 
+/// The `Display` of an error that it wraps is the program's own code, which may take a lock.
+fn error_text(error: &std::io::Error) -> Value {
+    error.get_ref().map_or_else(|| error.to_string().into(), |_| omitted("a custom `io::Error`"))
+}
+
 named_messages! {
-    "Duration": Duration => as_nanos,
+    "Duration": Duration => Duration::as_nanos,
     "Instant": Instant,
     "SystemTime": SystemTime,
-    "Path": Path => to_string_lossy,
-    "Path": PathBuf => to_string_lossy,
-    "OsString": OsString => to_string_lossy,
-    "IpAddr": IpAddr => to_string,
-    "SocketAddr": SocketAddr => to_string,
+    "Path": Path => Path::new,
+    "Path": PathBuf => Path::new,
+    "OsString": OsString => Path::new,
+    "IpAddr": IpAddr => IpAddr::to_string,
+    "SocketAddr": SocketAddr => SocketAddr::to_string,
     "TcpStream": TcpStream,
     "File": std::fs::File,
-    "Error": std::io::Error => to_string,
+    "Error": std::io::Error => error_text,
     "Range"<T>: Range<T>,
     "Vec"<T>: Vec<T>,
     "Vec"<T>: [T],

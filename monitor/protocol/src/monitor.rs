@@ -109,11 +109,10 @@ impl Checker for ProtocolMonitor {
         };
         self.ended = None;
         let deed = Deed { kind, from, to, label, value };
-        let Err((verdict, why)) = self.replay.take_in_call(deed, event) else {
+        let Err(end) = self.replay.take_in_call(deed, event) else {
             return ControlFlow::Continue(());
         };
-        self.ended = Some((verdict, why));
-        ControlFlow::Break(verdict)
+        ControlFlow::Break(self.ended.insert(self.replay.conclude(end)).0)
     }
 
     fn verdict(&self) -> Verdict {
@@ -134,7 +133,7 @@ impl Checker for ProtocolMonitor {
             Ok(None) => (Verdict::Satisfied, run.pending()),
             Err(fault) => (Verdict::Unknown, fault.to_string()),
         };
-        self.ended.get_or_insert_with(judge).0
+        self.ended.get_or_insert_with(|| self.replay.conclude(judge())).0
     }
 
     fn explain(&self) -> String {

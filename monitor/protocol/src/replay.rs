@@ -32,6 +32,8 @@ pub(super) struct Replay {
     growth: usize,
     /// The calls that are owed an answer, by its channel.
     calls: FxHashMap<u64, Call>,
+    /// Whether a call was cancelled whose request is not known, so that its answer is still expected.
+    missed_cancel: bool,
 }
 
 struct Call {
@@ -78,14 +80,17 @@ struct Past {
 
 impl Replay {
     pub fn new(run: Arc<Run>) -> Replay {
-        Replay {
-            run,
-            pairs: FxHashMap::default(),
-            room: KEPT_PAIRS,
-            actions: 0,
-            growth: 0,
-            calls: FxHashMap::default(),
+        let (pairs, actions, growth, calls, missed_cancel) = Default::default();
+        Replay { run, pairs, room: KEPT_PAIRS, actions, growth, calls, missed_cancel }
+    }
+
+    /// The final `verdict` and its reason. A violation is none if a cancellation was missed.
+    pub fn conclude(&self, (verdict, why): (Verdict, String)) -> (Verdict, String) {
+        if verdict != Verdict::Violated || !self.missed_cancel {
+            return (verdict, why);
         }
+        let cause = "no verdict: a call was cancelled, and its request is not known";
+        (Verdict::Unknown, format!("{cause}\n{why}"))
     }
 
     /// As [`Replay::take`], for an action that may be the request or the answer of a call.
@@ -138,6 +143,7 @@ impl Replay {
 
     /// Ends a call for its caller and, unless it is the caller that cancels, for the other role too.
     pub fn cancel(&mut self, channel: u64, by: &str, is_unread: bool) {
+        self.missed_cancel |= channel == 0;
         let Some(Call { requests, is_given_up }) = self.calls.get_mut(&channel) else { return };
         let (first, last) = (&requests[0], &requests[requests.len() - 1]);
         let is_caller = *by == *first.port.from && !*is_given_up;

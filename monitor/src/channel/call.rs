@@ -251,10 +251,14 @@ impl Call {
     /// Ends the call for both roles, if it has a request, and then wakes the caller.
     #[cold]
     pub fn cancel(&self, mut state: Guard<'_, State>, is_unread: bool) {
-        if state.details().request.is_none() && !self.is_named && !self.is_offered.load(Relaxed) {
+        let is_untold =
+            state.details().request.is_none() && !self.is_named && !self.is_offered.load(Relaxed);
+        let given_up = if is_untold {
             lock(&self.edge.log.errors).untold_cancel.get_or_insert(state.at);
-        }
-        let given_up = self.give_up(&mut state);
+            self.record(&self.edge.roles()[1], false, 0, state.at)
+        } else {
+            self.give_up(&mut state)
+        };
         let (at, details) = (state.at, state.details());
         let (first, channel) = (details.request.take(), details.channel);
         let last = details.passed_on.take().map(|it| *it).or(first);

@@ -18,8 +18,8 @@ use std::time::{Duration, Instant};
 /// How many events may wait for the writer.
 const CAPACITY: usize = 8192;
 
-pub(super) struct Journal {
-    pub feed: Feed,
+pub(crate) struct Journal {
+    pub(super) feed: Feed,
     /// While it is held, only its holder's action can take effect.
     pub frozen: SpinLock,
     /// The file is `None` once a write has failed, or the recording is over.
@@ -65,6 +65,11 @@ impl Journal {
     /// Writes every event so far, and says in the file that they are the whole run.
     pub fn finish(&self) {
         self.write(None, true).inspect(|error| self.log.tell(error, true));
+    }
+
+    /// Has the file say, at its end, that it lacks some of the run.
+    pub fn note_gap(&self, why: &str) {
+        unpoisoned(self.writer.lock()).1.iter_mut().for_each(|file| file.note_gap(why));
     }
 
     /// Writes every event so far, and ends the recording.

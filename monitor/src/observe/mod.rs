@@ -50,7 +50,7 @@ pub(crate) struct Attachments {
 pub(crate) struct Observers {
     inline: CachePadded<Spin<Inline>>,
     outlines: Vec<Outline>,
-    journal: Option<Arc<Journal>>,
+    pub journal: Option<Arc<Journal>>,
     holders: Mutex<Registry<Arc<str>, Holder>>,
     log: Arc<ErrorLog>,
     has_checkers: bool,

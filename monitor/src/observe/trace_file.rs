@@ -19,6 +19,8 @@ pub(super) struct TraceFile {
     lines: Vec<u8>,
     /// Whether the last line is an `end`.
     is_ended: bool,
+    /// What the run has done that is not in the file.
+    gap: Option<String>,
     /// A program repeats a few actions, so each is encoded once, but for its time, channel and plain value.
     /// The key is made of addresses, which the roles that are kept here stop from being used again.
     beginnings: FxHashMap<[usize; 5], (Roles, Vec<u8>)>,
@@ -27,7 +29,11 @@ pub(super) struct TraceFile {
 impl TraceFile {
     pub fn create(path: &Path) -> io::Result<TraceFile> {
         let (file, lines) = (open_privately(path)?, trace::recording_header().into());
-        Ok(TraceFile { file, lines, is_ended: false, beginnings: FxHashMap::default() })
+        Ok(TraceFile { file, lines, is_ended: false, gap: None, beginnings: FxHashMap::default() })
+    }
+
+    pub fn note_gap(&mut self, why: &str) {
+        self.is_ended &= self.gap.replace(why.to_owned()).is_some();
     }
 
     /// It is an error if a reader would refuse its line.
@@ -46,7 +52,7 @@ impl TraceFile {
     pub fn end_batch(&mut self, added: io::Result<()>, is_end: bool) -> io::Result<()> {
         match &added {
             Ok(()) if !is_end || std::mem::replace(&mut self.is_ended, true) => {}
-            Ok(()) => self.lines.extend(trace::recording_end(None).bytes()),
+            Ok(()) => self.lines.extend(trace::recording_end(self.gap.as_deref()).bytes()),
             // After a failed write the file may stop in the middle of a line, so nothing can follow.
             Err(error) if error.raw_os_error().is_some() => {}
             Err(error) => self.lines.extend(trace::recording_end(Some(&error.to_string())).bytes()),

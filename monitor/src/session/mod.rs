@@ -65,7 +65,7 @@ impl Session {
     /// complete, and flushes the trace. If the run goes on all the same, so does the checking.
     pub fn finish(&self) -> Result<(), Error> {
         let Shared { log, run, observers, .. } = &*self.shared;
-        let open_calls = finish_calls(&self.shared);
+        let (open_calls, missed_lock) = (finish_calls(&self.shared), self.missed_global_lock());
         observers.iter().for_each(|observers| observers.finish());
         self.shared.detector.iter().for_each(|detector| detector.finish());
         let (failure, panicked) = {
@@ -89,7 +89,7 @@ impl Session {
             (Some(report), Some(_)) | (None, Some(report)) => {
                 Err(Error::new(ErrorKind::Panic, report))
             }
-            (None, None) => self.missed_global_lock().map_or(Ok(()), Err),
+            (None, None) => missed_lock.map_or(Ok(()), Err),
         }
     }
 

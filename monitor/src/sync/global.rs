@@ -36,10 +36,13 @@ impl Session {
     /// ```
     pub fn make_global(&self) -> Result<(), Error> {
         let taken = |_| Error::new(ErrorKind::Setup, "there is already a global session");
-        SESSION.set(self.clone()).map_err(taken)
+        SESSION.set(self.clone()).map_err(taken)?;
+        self.missed_global_lock();
+        Ok(())
     }
 
     /// Why its observers cannot vouch for the global locks, if they should have seen one and did not.
+    /// It tells a recording so, too.
     pub(crate) fn missed_global_lock(&self) -> Option<Error> {
         let ((name, at), observers) = (UNCHECKED.get()?, self.shared.observers.as_ref()?);
         let is_concerned = match SESSION.get() {
@@ -51,6 +54,9 @@ impl Session {
             "no verdict: the global lock {name} ({}) was used unchecked; call `make_global` first",
             place(at)
         );
-        is_concerned.then(|| Error::new(ErrorKind::Limit, report))
+        is_concerned.then(|| {
+            observers.journal.iter().for_each(|journal| journal.note_gap(&report));
+            Error::new(ErrorKind::Limit, report)
+        })
     }
 }

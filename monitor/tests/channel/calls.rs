@@ -36,12 +36,12 @@ fn finish(text: &str, story: impl Fn(&Session)) -> Result<(), Error> {
     assert!(kinds.iter().all(|kind| *kind == kinds[0]), "{text}: {ends:?}");
     let mut replay = protocol.monitor().build().unwrap();
     let _ = events(file.path()).iter().try_for_each(|event| replay.step(event));
-    assert_eq!(
-        replay.finish() == Verdict::Satisfied,
-        kinds[0].is_none(),
-        "{text}: {}",
-        replay.explain()
-    );
+    let live = match kinds[0] {
+        None => Verdict::Satisfied,
+        Some(ErrorKind::Limit) => Verdict::Unknown,
+        Some(_) => Verdict::Violated,
+    };
+    assert_eq!(replay.finish(), live, "{text}: {}", replay.explain());
     ends.into_iter().next_back().unwrap()
 }
 
@@ -241,26 +241,58 @@ fn a_closure_carries_the_reply_channel_that_was_made_for_it() {
 #[test]
 fn a_cancelled_call_whose_request_is_not_known_leaves_no_verdict() {
     let text = "causal protocol main { each { c -> s: Vec; s -> c: u32; } }";
-    let session = Session::builder(&Protocol::parse(text).unwrap()).build().unwrap();
+    let error = finish(text, |session| drop(cancel_a_hidden_call(session))).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+    assert_says(&error, &["was cancelled, and its request is not known", file!()]);
+}
+
+fn cancel_a_hidden_call(session: &Session) -> impl FnOnce() -> bool + use<> {
     let (tx, rx) = session.unbounded("c", "s").unwrap();
     let (reply, answer) = tx.reply_channel::<u32>();
     tx.send(vec![reply]).unwrap();
     drop((answer, rx.recv()));
-    let error = session.finish().unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Limit);
-    assert_says(&error, &["was cancelled, and its request is not known", file!()]);
+    move || tx.send(Vec::new()).is_ok() && rx.recv().is_ok()
 }
 
 #[test]
 fn the_request_after_such_a_call_is_no_violation() {
     let text = "causal protocol main { repeat { c -> s: Vec; s -> c: u32; } }";
-    let session = Session::builder(&Protocol::parse(text).unwrap()).build().unwrap();
-    let (tx, rx) = session.unbounded("c", "s").unwrap();
-    let (reply, answer) = tx.reply_channel::<u32>();
-    tx.send(vec![reply]).unwrap();
-    drop((answer, rx.recv()));
-    assert!(tx.send(Vec::new()).is_err());
-    assert_eq!(session.finish().unwrap_err().kind(), ErrorKind::Limit);
+    let error = finish(text, |session| assert!(!cancel_a_hidden_call(session)())).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn a_reply_channel_inside_a_result_belongs_to_its_request() {
+    let story = |session: &Session| {
+        let (tx, rx) = session.unbounded("c", "s").unwrap();
+        let (reply, answer) = tx.reply_channel::<u32>();
+        tx.send(Ok::<_, ()>(reply)).unwrap();
+        drop((answer, rx.recv()));
+    };
+    assert_eq!(finish("causal protocol main { each { c -> s: Ok; s -> c: u32; } }", story), Ok(()));
+}
+
+#[test]
+fn a_closure_that_does_not_hold_the_new_reply_channel_gives_no_wrong_verdict() {
+    let text = "causal protocol main {
+        par { repeat { c -> s: Run; } } and { each { c -> s: Get; s -> c: u32; } }
+    }";
+    for is_answered in [true, false] {
+        let story = |session: &Session| {
+            let (tx, rx) = open(session, "c", "s");
+            let (reply, answer) = tx.reply_channel();
+            tx.send(Ask::Run(Box::new(|_| {}))).unwrap();
+            tx.send(Ask::Get(1, reply)).unwrap();
+            let (_job, (_, reply)) = (rx.recv(), next(&rx));
+            if is_answered {
+                reply.send(7).unwrap();
+                assert_eq!(answer.recv(), Ok(7));
+            } else {
+                drop((answer, reply));
+            }
+        };
+        assert_eq!(finish(text, story), Ok(()));
+    }
 }
 
 #[test]

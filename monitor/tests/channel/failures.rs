@@ -88,13 +88,16 @@ fn a_global_lock_that_was_used_unchecked_leaves_no_verdict() {
         return assert!(ended.status.success(), "{ended:?}");
     }
     let watching = || Session::unchecked().inline(LockOrderMonitor::new()).build().unwrap();
-    let (global, other) = (watching(), watching());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let recorded = Session::unchecked().inline(LockOrderMonitor::new()).record(file.path());
+    let (global, other) = (recorded.build().unwrap(), watching());
     global.finish().unwrap();
     drop(EARLY.lock());
     assert_eq!((other.verdict(), session("").finish()), (Verdict::Unknown, Ok(())));
     global.make_global().unwrap();
     assert_says(&global.finish().unwrap_err(), &["global lock early", "call `make_global` first"]);
     assert_eq!((global.verdict(), other.finish()), (Verdict::Unknown, Ok(())));
+    assert!(crate::recording::truncation(file.path()).unwrap().contains("global lock early"));
 }
 
 #[test]

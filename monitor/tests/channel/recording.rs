@@ -86,7 +86,7 @@ fn idle_threads_actions_reach_the_file_before_a_kill() {
 }
 
 /// Why the trace at `path` is not a whole run, if it is not.
-fn truncation(path: &Path) -> Option<String> {
+pub fn truncation(path: &Path) -> Option<String> {
     let bytes = fs::read(path).unwrap();
     let mut reader = Reader::new("trace", &bytes[..]);
     while reader.read().unwrap().is_some() {}
@@ -248,4 +248,18 @@ fn a_refusal_that_races_with_what_would_allow_it_replays_as_it_happened() {
         events(file.path()).iter().for_each(|event| _ = replay.step(event));
         assert_eq!(replay.verdict() == Verdict::Violated, is_refused);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_write_that_fails_at_exit_is_reported() {
+    if child_role().is_some() {
+        // With no event, the header is first written at the exit. A handler would hear of an earlier failure.
+        let _session = builder("").record("/dev/full").on_error(|_| {}).build().unwrap();
+        std::process::exit(0);
+    }
+    let name = "recording::a_write_that_fails_at_exit_is_reported";
+    let said = || String::from_utf8(child(name, "").output().unwrap().stderr).unwrap();
+    // The writer's own thread may get there first.
+    assert!((0..20).any(|_| said().contains("cannot write the trace to /dev/full")));
 }

@@ -249,3 +249,27 @@ fn every_unread_message_is_dropped_even_if_each_drop_panics() {
     assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(rx))).is_err());
     assert_eq!(DROPS.load(Relaxed), 5);
 }
+
+#[test]
+fn an_io_error_does_not_run_the_display_of_what_it_wraps() {
+    #[derive(Debug)]
+    struct Locking;
+    impl std::error::Error for Locking {}
+    impl std::fmt::Display for Locking {
+        fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            panic!("this could wait for the sender's lock");
+        }
+    }
+    let statement = r#"Error(e) if e == "entity not found""#;
+    gives(statement, || std::io::Error::other(Locking), Verdict::Unknown, "a custom `io::Error`");
+    gives(statement, || std::io::Error::from(std::io::ErrorKind::NotFound), Verdict::Satisfied, "");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_path_that_is_not_text_does_not_pass_for_one_that_is() {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::PathBuf};
+    let statement = "Path(p) if p == \"\u{fffd}\"";
+    gives(statement, || PathBuf::from("\u{fffd}"), Verdict::Satisfied, "");
+    gives(statement, || PathBuf::from(OsStr::from_bytes(&[255])), Verdict::Unknown, "");
+}

@@ -52,6 +52,10 @@ fn without_a_header_no_later_key_is_ignored_that_could_change_a_verdict() {
         let lines = [first, second].map(|(op, n)| format!("{}{n}}}\n", line.replace("recv", op)));
         assert!(fault(lines.concat().as_bytes()).0.contains(r#"`channel` needs {"format""#));
     }
+    // Dropping the answer's number would part it from its request.
+    let call = r#"{"op": "sync", "from": "a", "to": "b", "reply": 1}
+        {"op": "send", "from": "b", "to": "a", "channel": 1}"#;
+    assert!(fault(call.as_bytes()).0.contains(r#"`channel` needs {"format""#));
     assert!(fault(format!("{SECOND}\n{line}-1}}").as_bytes()).0.contains("`channel`"));
 }
 

@@ -173,7 +173,7 @@ pub enum Op<'a> {
     /// A thread wakes one or all of those that wait on a condition variable.
     Notify { by: Text<'a>, condvar: Text<'a> },
     /// A role gives up the call that the event's `channel` names: its caller, or the role that its
-    /// request last went to, perhaps `unread`.
+    /// request last went to, perhaps `unread`. With no `channel`, its request is not known.
     Cancel {
         by: Text<'a>,
         #[serde(skip_serializing_if = "is_false")]

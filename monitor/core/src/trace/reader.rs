@@ -103,7 +103,8 @@ impl<R: BufRead> Reader<R> {
         if self.version < 2 && event.channel != Event::EXTERNAL {
             // Version 1 has one queue between two roles, which is sound while the numbers agree.
             let channel = std::mem::take(&mut event.channel);
-            let names_one = channel != 0 || matches!(event.op, Op::Send { .. });
+            // A `reply` names a call by its answer's number, which must then be kept.
+            let names_one = channel != 0 || event.reply != 0 || matches!(event.op, Op::Send { .. });
             if names_one && *self.only_channel.get_or_insert(channel) != channel {
                 let header = format!(r#"{{"format":"{FORMAT}","version":{VERSION}}}"#);
                 let message = format!("a second `channel` needs {header} as the first line");

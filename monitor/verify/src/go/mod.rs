@@ -188,9 +188,10 @@ impl Package {
         self.program.entries.iter().map(|entry| entry.name.as_str())
     }
 
-    /// The MiGo type of the first entry, which gets the same verdict as the source. The error says
-    /// where and why there is no such type.
+    /// The MiGo type of the first entry, which gets the verdict that the source does if progress is
+    /// assumed. The error says where and why there is no such type.
     pub fn infer(&self, options: &Options<'_>) -> Result<String, Error> {
+        let options = &options.assume_progress(true);
         let outcome = decide::decide(self, &self.program.entries[0], &mut Budget::new(*options));
         infer::checked(self, &migo::Report::of(outcome.faults, outcome.proved, 0), options)
     }

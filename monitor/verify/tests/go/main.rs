@@ -174,6 +174,7 @@ fn a_pass_that_needs_an_unread_call_is_given_only_on_request() {
         "{said}"
     );
     assert!(said.contains("unknown: liveness unknown, safe"), "{said}");
+    assert!(package.infer(&patient()).unwrap().contains("recv c;"));
     assert_eq!(package.verify(&patient().assume_progress(true)).whole.verdict, Verdict::Satisfied);
 }
 

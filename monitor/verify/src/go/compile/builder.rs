@@ -159,8 +159,8 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    /// Whether the instructions after `test` may change what it reads from variables.
-    /// Those are captured, or in registers below `first_temporary`.
+    /// Whether the loop's `test` may see another counter or bound than its header gives it. Its
+    /// variables are captured, or in registers below `first_temporary`.
     pub(super) fn may_change(&mut self, test: Range<usize>, first_temporary: Reg) -> bool {
         let (before, body) = self.builder().code.split_at(test.end);
         let changes = |operand: &Operand| {
@@ -170,9 +170,13 @@ impl<'a> Compiler<'a> {
             };
             !(first_temporary..CAPTURED).contains(&reg) && body.iter().any(writes)
         };
-        before[test.start..].iter().any(|it| {
-            let has_variables = || it.ins.iter().any(|it| matches!(it, Operand::Reg(_)));
-            it.ins.iter().any(changes) || matches!(it.op, Op::Call) && has_variables()
+        let test = &before[test.start..];
+        let counter = test.iter().find(|it| matches!(it.op, Op::Bound)).map(|it| it.ins[0]);
+        test.iter().any(|it| match it.op {
+            // Any callee or goroutine may write a bound that is in memory.
+            Op::Load(_) if Some(Operand::Reg(it.outs[0])) != counter => true,
+            Op::Call | Op::Lookup(_) => true,
+            _ => it.ins.iter().any(changes),
         })
     }
 

@@ -174,6 +174,7 @@ fn go_source_is_verified_drawn_and_turned_into_a_type() {
         ("verify @p_test.go --chart @leak.migo", 2, "overwrite"),
         ("verify @p_test.go --entry TestA --chart @leak.svg", 0, "live, safe"),
         ("verify @leak.migo --entry TestA", 2, "--entry is for Go"),
+        ("verify @leak.migo --assume-progress", 2, "--assume-progress is for Go"),
         ("infer @.", 2, "--entry TestA"),
         ("infer @. --entry TestB", 3, "p_test.go:4"),
     ] {

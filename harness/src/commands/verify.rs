@@ -22,6 +22,9 @@ pub struct Args {
     /// Start from this function [default: main, or else each test]
     #[arg(long, value_name = "FUNCTION", help_heading = "Go")]
     entry: Option<String>,
+    /// Take unread calls to return, and tests on unknown data to go each way in the end
+    #[arg(long, help_heading = "Go")]
+    assume_progress: bool,
     /// Hunt for faults among the K oldest channels, in place of the exact search
     #[arg(long, value_name = "K", help_heading = "Go and MiGo")]
     bound: Option<NonZeroUsize>,
@@ -61,7 +64,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let extension = args.file.extension().map(|text| text.to_string_lossy().to_lowercase());
     let is_go = is_go(&args.file) || args.file.ends_with("...");
     ensure!(is_go || args.entry.is_none(), "--entry is for Go source, not for {name}");
-    let options = args.limits.options();
+    ensure!(is_go || !args.assume_progress, "--assume-progress is for Go source, not for {name}");
+    let options = args.limits.options().assume_progress(args.assume_progress);
     let options = args.bound.map_or(options, |k| options.bound(k.get()));
     let (summary, report) = match extension.as_deref() {
         _ if is_go => {

@@ -172,10 +172,9 @@ impl Verifier<'_, '_> {
             let mut outcome = search_once(&explainer, effort, self.budget);
             if !precision.learn(&notes) {
                 let is_live = outcome.faults.iter().all(|fault| fault.kind != FaultKind::Stuck);
-                let relies = notes.guesses.get() || notes.calls_out.get();
                 if outcome.proved
                     && is_live
-                    && relies
+                    && notes.relies.get()
                     && self.scope.synchronises
                     && !self.budget.options.assume_progress
                 {

@@ -64,6 +64,14 @@ fn a_type_passes_for_its_program_only_if_it_has_lost_nothing() {
 }
 
 #[test]
+fn a_sieve_that_drops_all_large_numbers_does_not_pass() {
+    let sieve = include_str!("../../../examples/go/sieve.go").replace("!= 0", "!= 0 && n < 500");
+    let report = parse(&sieve).verify(&patient().max_states(2000));
+    assert_eq!(report.whole.verdict, Verdict::Unknown, "{report}");
+    assert!(report.unknown[0].cause.contains("a test on unknown data to go one way"), "{report}");
+}
+
+#[test]
 fn an_entry_that_panics_at_once_has_no_type() {
     let source = "package main\nfunc main() {\n\tvar all [0]chan int\n\ti := 0\n\tall[i] <- 1\n}\n";
     let said = parse(source).infer(&patient()).unwrap_err().to_string();

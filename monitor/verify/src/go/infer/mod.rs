@@ -98,10 +98,8 @@ struct Inferred {
     /// Where each line of the text comes from.
     spans: Vec<Span>,
     losses: BTreeSet<(Span, Loss)>,
-    /// Whether some of its free choices stand for unknown data, and whether it has left out an
-    /// unread call that may not return.
-    guesses: bool,
-    calls_out: bool,
+    /// Whether it has a free choice for a test on unknown data, or leaves out a call that may hang.
+    relies: bool,
 }
 
 fn infer(
@@ -134,8 +132,7 @@ fn infer(
             Some((instruction.site.span, loss))
         }));
         let printed = print::print(package, entry, &simplify::simplify(defs), losses);
-        let (guesses, calls_out) = (notes.guesses.get(), notes.calls_out.get());
-        return Ok(Inferred { guesses, calls_out, ..printed });
+        return Ok(Inferred { relies: notes.relies.get(), ..printed });
     }
 }
 
@@ -198,31 +195,26 @@ pub(crate) fn by_type(
         }
         let states = budget.options.bound.map_or(STAND_IN_STATES, |_| usize::MAX);
         let report = inferred.verify(states, budget)?;
-        let relies = inferred.calls_out || inferred.guesses && !scope.counts_for_ever;
         let why = match report.verdict {
             Verdict::Satisfied if entry.is_test => {
                 "MiGo cannot say that a test's goroutines must end"
             }
-            Verdict::Satisfied if relies && !budget.options.assume_progress => {
+            Verdict::Satisfied if inferred.relies && !budget.options.assume_progress => {
                 "its pass may need an unread call to return, or a test on unknown data to go one way"
             }
-            Verdict::Violated if inferred.guesses || inferred.calls_out => {
+            Verdict::Violated if inferred.relies || scope.counts_for_ever => {
                 "its fault may need unknown data that never occurs"
             }
             Verdict::Unknown => "that type, which `protoll infer` prints, gets no verdict",
-            _ => return Ok((inferred, report)),
+            _ => return Ok((inferred.spans, report)),
         };
         Err(refusal(why, entry.span))
     };
     match attempt() {
-        Ok((Inferred { spans, guesses, .. }, report)) => {
-            let migo::Report { verdict, complete, fenced, bound, faults, .. } = report;
+        Ok((spans, migo::Report { verdict, complete, fenced, bound, faults, .. })) => {
             let faults = faults.into_iter().map(|it| in_go(package, entry, &spans, it)).collect();
             let proved = verdict == Verdict::Satisfied;
-            let note =
-                "this is the verdict of the MiGo type, in which a test on data is a free choice";
-            let note = guesses.then(|| note.to_owned());
-            Outcome { faults, proved, complete, fenced, bound, note, ..Outcome::default() }
+            Outcome { faults, proved, complete, fenced, bound, ..Outcome::default() }
         }
         Err((cause, marks)) => {
             let cause = format!("so many goroutines need an exact MiGo type, but {cause}");

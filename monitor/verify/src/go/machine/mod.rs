@@ -105,9 +105,8 @@ pub(crate) struct Notes {
     pub test_begins: Cell<bool>,
     /// Whether an uncounted value was needed.
     pub uncounted: Cell<bool>,
-    /// Whether unknown data was tested, and whether an unread call was taken to return.
-    pub guesses: Cell<bool>,
-    pub calls_out: Cell<bool>,
+    /// Whether unknown data was tested, or an unread call was taken to return.
+    pub relies: Cell<bool>,
 }
 
 /// A place past which some goroutine could not be followed.

@@ -2,8 +2,8 @@
 
 use super::state::{Frame, ObjectKind, Rest, State, Thread, Unwinding};
 use super::{Log, MANY_VALUES, MAX_GOROUTINES, Machine};
-use crate::go::code::{Cause, FuncId, Op, Pc};
-use crate::go::value::{NO_OBJECT, ObjectId, Unread, Value};
+use crate::go::code::{Cause, FuncId, Op, Operand, Pc};
+use crate::go::value::{Arithmetic, NO_OBJECT, ObjectId, Unread, Value};
 use crate::go::witness::OPAQUE;
 use crate::migo::StepKind;
 use crate::threads::UNLABELLED;
@@ -226,7 +226,7 @@ impl<'r, 'm> Run<'r, 'm> {
     fn call_out(&mut self, callee: Value, given: &[Value]) -> Flow {
         let may_exit = callee == Value::Unread(Unread::MayExit);
         if may_exit || callee.is_unknown() {
-            self.machine.notes.calls_out.set(true);
+            self.machine.notes.relies.set(true);
             if self.machine.precision.adverse && !self.state.is_over && self.guess(2, callee)? == 1
             {
                 self.thread().registers.fill(Value::Nil);
@@ -302,12 +302,25 @@ impl<'r, 'm> Run<'r, 'm> {
             _ => "picks an element",
         };
         self.record(StepKind::Choice, |event| event.guess = Some(outcome));
-        if !instruction.is_fair() {
-            self.machine.notes.guesses.set(true);
+        if !instruction.is_fair() && !self.sifts() {
+            self.machine.notes.relies.set(true);
             self.logging(|run, log| run.claim_branch(log, branch));
         }
         self.note_server();
         Ok(branch)
+    }
+
+    /// Whether a type's test at hand is whether one variable divides another, in a program that
+    /// counts through every integer. As in a sieve, that keeps going each way.
+    fn sifts(&mut self) -> bool {
+        let (Machine { program, scope, precision, .. }, pc) = (self.machine, self.frame().pc);
+        let mut before = program.code[..pc as usize].iter().rev();
+        let test = before.find(|it| !matches!(it.op, Op::Not)).zip(before.next());
+        test.filter(|_| precision.alone && scope.counts_for_ever).is_some_and(|(test, rest)| {
+            matches!((&test.op, &rest.op), (Op::Equal, Op::Arithmetic(Arithmetic::Remainder, ..)))
+                && test.ins[..] == [Operand::Reg(rest.outs[0]), Operand::Const(Value::Int(0))]
+                && matches!(rest.ins[..], [Operand::Reg(a), Operand::Reg(b)] if a != b)
+        })
     }
 
     /// `None` if the instruction at hand may make `number`, or else what it makes instead.

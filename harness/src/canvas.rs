@@ -24,11 +24,13 @@ pub struct Colour(pub u8, pub u8, pub u8);
 
 pub const WHITE: Colour = Colour(255, 255, 255);
 
-#[derive(Clone, Copy)]
+/// It displays as SVG's `text-anchor`.
+#[derive(Clone, Copy, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub enum Align {
-    Left,
-    Center,
-    Right,
+    Start,
+    Middle,
+    End,
 }
 
 /// One line of text, placed by the middle of its lower-case letters.
@@ -127,18 +129,13 @@ impl Canvas {
 
     pub fn text(&mut self, (x, y): Point, text: &str, lettering: Lettering) {
         let Lettering { size, colour, bold, align, upright } = lettering;
-        let anchor = match align {
-            Align::Left => "start",
-            Align::Center => "middle",
-            Align::Right => "end",
-        };
         let weight = if bold { " font-weight='bold'" } else { "" };
         let turn =
             if upright { format!(" transform='rotate(-90 {x:.1} {y:.1})'") } else { "".into() };
         let baseline = y + 0.27 * size;
         self.texts += &format!(
             "<text x='{x:.1}' y='{baseline:.1}' font-size='{size}' fill='{colour}' \
-             text-anchor='{anchor}' xml:space='preserve'{weight}{turn}>{}</text>",
+             text-anchor='{align}' xml:space='preserve'{weight}{turn}>{}</text>",
             html_escape::encode_text(&printable(text))
         );
     }

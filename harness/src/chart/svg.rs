@@ -40,7 +40,7 @@ pub(super) fn draw(chart: &Chart, title: &str, notes: &str) -> String {
 
     let mut canvas = Canvas::with_font(right, FONT);
     canvas.end_at(height);
-    canvas.label((PADDING, 26.0), Align::Left, INK, &title, LINE);
+    canvas.label((PADDING, 26.0), Align::Start, INK, &title, LINE);
     for (index, row) in chart.rows.iter().enumerate() {
         let y = row_y(index);
         if row.marked {
@@ -48,8 +48,8 @@ pub(super) fn draw(chart: &Chart, title: &str, notes: &str) -> String {
         }
         let number = (chart.dropped + index as u64 + 1).to_string();
         let colour = if row.marked { ALARM } else { FAINT };
-        canvas.label((layout.left - 8.0, y), Align::Right, colour, &number, LABEL);
-        canvas.label((layout.right, y), Align::Left, colour, &row.margin, LINE);
+        canvas.label((layout.left - 8.0, y), Align::End, colour, &number, LABEL);
+        canvas.label((layout.right, y), Align::Start, colour, &row.margin, LINE);
     }
     for lane in &layout.lanes {
         let x = layout.x(lane);
@@ -62,7 +62,7 @@ pub(super) fn draw(chart: &Chart, title: &str, notes: &str) -> String {
     }
     for (index, line) in notes.iter().enumerate() {
         let y = bottom + PADDING + (index + 1) as f64 * NOTE_HEIGHT;
-        canvas.label((PADDING, y), Align::Left, INK, line, LINE);
+        canvas.label((PADDING, y), Align::Start, INK, line, LINE);
     }
     canvas.svg()
 }
@@ -133,13 +133,13 @@ impl<'c> Layout<'c> {
             }
             Shape::Band => {
                 canvas.frame((self.left, y), self.right - self.left - PADDING, PANEL, RULE);
-                return canvas.label((self.left + 8.0, y), Align::Left, colour, &row.text, LINE);
+                return canvas.label((self.left + 8.0, y), Align::Start, colour, &row.text, LINE);
             }
         };
         let (heading, ahead, behind) = if to < from {
-            (-1.0, Align::Right, Align::Left)
+            (-1.0, Align::End, Align::Start)
         } else {
-            (1.0, Align::Left, Align::Right)
+            (1.0, Align::Start, Align::End)
         };
         let mut label = ((from + heading * 10.0, y - 5.0), ahead);
         if !matches!(arrow, Arrow::Recv | Arrow::Control) {
@@ -207,7 +207,7 @@ impl Canvas {
     fn boxed(&mut self, (x, y): Point, colour: Colour, fill: Colour, text: &str, most: usize) {
         let width = width(text, most) + PADDING;
         self.frame((x - width / 2.0, y), width, fill, colour);
-        self.label((x, y), Align::Center, colour, text, most);
+        self.label((x, y), Align::Middle, colour, text, most);
     }
 
     /// Shows at most `most` characters.

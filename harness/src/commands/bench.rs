@@ -3,7 +3,7 @@
 use super::compare::Judging;
 use super::study::{self, Job, Options};
 use crate::io::{self, Exit};
-use crate::regression::{Leeway, Rules, Side};
+use crate::regression::{Rules, Side};
 use crate::study::{Catalog, Cell, Children, Settings};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches, parser::ValueSource::CommandLine};
@@ -15,7 +15,7 @@ const FOR_TESTS: [&str; 6] = ["words", "exact", "skip", "ignored", "nocapture", 
 
 /// Measure what this benchmark adds to protoll. The first word may also be any command of protoll's.
 #[derive(clap::Parser)]
-#[command(mut_group("Leeway", |group| group.requires("baseline")))]
+#[command(mut_group("Rules", |group| group.requires("baseline")))]
 struct Args {
     /// A plan, and patterns of which a cell's name must match one
     #[arg(value_name = "PLAN or FILTER")]
@@ -39,7 +39,7 @@ struct Args {
     #[arg(long, short, value_name = "NAME")]
     baseline: Option<String>,
     #[command(flatten)]
-    leeway: Leeway,
+    rules: Rules,
     #[arg(long, hide = true, overrides_with = "bench")]
     bench: bool,
     /// No cell is ignored.
@@ -116,6 +116,5 @@ pub fn run(catalog: &Catalog) -> Result<Exit> {
     // A cell that a filter leaves out is not missing.
     let mut old = Side::open(&old)?;
     old.retain(keeps);
-    let rules = Rules { leeway: args.leeway, ..Rules::default() };
-    Judging::default().print(&old, &Side::open(&new)?, &rules)
+    Judging::default().print(&old, &Side::open(&new)?, &args.rules)
 }

@@ -1,7 +1,7 @@
 //! `protoll compare`: the regression gate between two studies.
 
 use crate::io::{self, Exit};
-use crate::regression::{self, Bound, Leeway, Rules, Side};
+use crate::regression::{self, Bound, Rules, Side};
 use crate::text::printable;
 use anyhow::Result;
 use std::path::PathBuf;
@@ -22,16 +22,12 @@ pub struct Args {
 // The options that `gate` shares.
 #[derive(Default, clap::Args)]
 pub struct Judging {
-    /// How far a ratio may rise, everywhere (10) or in some cells (idle=20); the last match counts
-    /// [default: a quarter of the overhead and at least 1 point; 10 for cells with only messages]
-    #[arg(long, value_name = "[WORDS=]PERCENT", value_parser = Bound::threshold)]
-    threshold: Vec<Bound>,
+    #[command(flatten)]
+    rules: Rules,
     /// Also cap the new overhead, everywhere (5) or in some cells (cg,ring=1), or a figure
     /// beside time (memory=50); the last match counts
     #[arg(long, value_name = "[WORDS=]PERCENT", allow_hyphen_values = true)]
     budget: Vec<Bound>,
-    #[command(flatten)]
-    leeway: Leeway,
     /// Print one JSON object instead of Markdown
     #[arg(long)]
     json: bool,
@@ -39,8 +35,7 @@ pub struct Judging {
 
 impl Judging {
     pub fn rules(&self, require_all: bool) -> Rules {
-        let (thresholds, budgets) = (self.threshold.clone(), self.budget.clone());
-        Rules { thresholds, budgets, require_all, is_of_revisions: false, leeway: self.leeway }
+        Rules { budgets: self.budget.clone(), require_all, ..self.rules.clone() }
     }
 
     /// Compares two sides, and prints what it finds.

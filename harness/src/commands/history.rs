@@ -3,7 +3,7 @@
 use crate::gate::{self, Options, Repository};
 use crate::io::{self, Exit};
 use crate::regression::history::History;
-use crate::regression::{Bound, Leeway, Rules, Side};
+use crate::regression::{Rules, Side};
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
@@ -16,11 +16,8 @@ pub struct Args {
     /// Build and measure A and each commit after it up to B, instead of reading studies
     #[arg(long, value_name = "A..B", conflicts_with = "dirs")]
     revisions: Option<String>,
-    /// How far a ratio may rise above the first study's before it is flagged, as for `compare`
-    #[arg(long, value_name = "[WORDS=]PERCENT", value_parser = Bound::threshold)]
-    threshold: Vec<Bound>,
     #[command(flatten)]
-    leeway: Leeway,
+    rules: Rules,
     /// Where to write history.md, history.html and their figures
     #[arg(long, value_name = "DIR", default_value = "history")]
     out: PathBuf,
@@ -29,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let mut rules = Rules { thresholds: args.threshold, leeway: args.leeway, ..Rules::default() };
+    let mut rules = args.rules;
     let sides = match &args.revisions {
         Some(range) => {
             rules = args.options.adjust(rules);

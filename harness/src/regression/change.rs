@@ -1,7 +1,7 @@
 //! One ratio of the new study beside the old study's: its figures, and the tests that it must pass.
 
 use super::evidence::{Judged, Test};
-use super::rise::{Figures, Rise};
+use super::rise::{Figures, Meeting, Rise};
 use super::rules::THRESHOLD;
 use super::{Outcome, Rules};
 use crate::stats::{Estimate, Mean};
@@ -73,19 +73,6 @@ impl Change {
     }
 }
 
-/// What two sides have in common beyond their ratios.
-#[derive(Clone, Copy)]
-pub struct Meeting {
-    /// Whether they are folders of rounds.
-    pub by_rounds: bool,
-    /// Whether those ran in turn on one machine, so that their times compare.
-    pub in_turn: bool,
-    /// Whether their programs differ, and the gate could link one of them in only one order.
-    pub has_one_link_order: bool,
-    /// The new study's own budget, in percent.
-    pub budget: f64,
-}
-
 /// One pair of variants in one new cell, by the best method that both sides have.
 pub struct Match<'a> {
     pub old: Option<&'a Comparison>,
@@ -105,31 +92,15 @@ impl<'a> Match<'a> {
         self.new.oversubscribed || self.old.is_some_and(|old| old.oversubscribed)
     }
 
-    fn rise(&self, meeting: Meeting) -> Option<Rise<'a>> {
-        Some(Rise { old: &self.old?.values, new: &self.new.values, by_rounds: meeting.by_rounds })
-    }
-
     fn whole_rise(&self, meeting: Meeting) -> Option<Figures> {
-        let whole = Match { old: self.old_whole, new: self.new_whole?, ..*self };
-        whole.rise(meeting).map(Rise::figures)
-    }
-
-    fn extra_rise(&self, meeting: Meeting) -> Option<Mean> {
-        // A variant that is ahead adds no time, and its lead shrinks whenever the program gets faster.
-        let counts = meeting.in_turn && self.new.values.added_ns() > 0.0;
-        self.rise(meeting).filter(|_| counts).map(Rise::extra_ns)
-    }
-
-    fn metric_rise(&self, meeting: Meeting, metric: Metric) -> Option<Mean> {
-        let (new, old) = (self.new.metric(metric)?, self.old?.metric(metric)?);
-        Some(self.rise(meeting)?.of(new.blocks, old.blocks))
+        Some(Rise { old: self.old_whole?, new: self.new_whole?, meeting }.figures())
     }
 
     /// The tests of whether its cost has risen too far. Every bound but memory's is higher by `slack`,
     /// which is a share of the ratio.
     pub fn rise_tests(&self, rules: &Rules, meeting: Meeting, slack: f64) -> Vec<Test> {
-        let both = self.old.zip(self.rise(meeting)).filter(|_| !self.is_oversubscribed());
-        let Some((old, rise)) = both else { return Vec::new() };
+        let Some(old) = self.old.filter(|_| !self.is_oversubscribed()) else { return Vec::new() };
+        let rise = Rise { old, new: self.new, meeting };
         let (new, figures, was) = (self.new, rise.figures(), old.values.ratio());
         let (threshold, loose) = (rules.threshold(new, was), |percent| log(percent) + slack);
 
@@ -137,12 +108,12 @@ impl<'a> Match<'a> {
         tests.extend((new.is_blind() && old.values != new.values).then_some(Test::BLIND));
         let whole = self.whole_rise(meeting);
         tests.extend(against(figures, whole, loose(threshold.rise), loose(threshold.noisy)));
-        if let extra @ Some(_) = self.extra_rise(meeting) {
+        if let extra @ Some(_) = rise.extra_ns() {
             let bound = old.values.step_ns * was * (threshold.rise / 100.0 + slack);
             tests.push(Test::needed(Some(Reason::ExtraTime), extra, bound, bound));
         }
         for &metric in Metric::ALL {
-            let (figure, rise) = (Reason::Metric(metric), self.metric_rise(meeting, metric));
+            let (figure, rise) = (Reason::Metric(metric), rise.metric(metric));
             if let Some(given) = rules.given_threshold(new, Some(metric)) {
                 let bound = if metric == Metric::Memory { log(given) } else { loose(given) };
                 tests.push(Test::needed(Some(figure), rise, bound, bound));
@@ -165,14 +136,15 @@ impl<'a> Match<'a> {
     /// Its row, with the verdicts on its `rise` and on its `excess` over a budget.
     pub fn change(&self, rules: &Rules, meeting: Meeting, rise: Judged, excess: Judged) -> Change {
         let Match { old, new, .. } = *self;
-        let (figures, whole) = (self.rise(meeting).map(Rise::figures), self.whole_rise(meeting));
+        let moved = old.map(|old| Rise { old, new, meeting });
+        let (figures, whole) = (moved.map(Rise::figures), self.whole_rise(meeting));
         let as_ratio = |mean: Mean| mean.estimate().map(f64::exp);
         let whole = whole.into_iter().flat_map(|whole| [whole.typical, whole.total]).map(as_ratio);
         let metrics = new.metrics.iter().map(|&Measured { metric, ratio, .. }| MetricChange {
             metric,
             old: old.and_then(|old| old.metric(metric)).map(|it| it.ratio.value),
             new: ratio.value,
-            change: self.metric_rise(meeting, metric).map(as_ratio),
+            change: moved.and_then(|it| it.metric(metric)).map(as_ratio),
         });
         Change {
             cell: new.cell.clone(),
@@ -187,7 +159,7 @@ impl<'a> Match<'a> {
             change: figures.map(|rise| as_ratio(rise.typical)),
             total_change: figures.map(|rise| as_ratio(rise.total)),
             whole_change: whole.max_by(|a, b| a.low.total_cmp(&b.low)),
-            extra_change_ns: self.extra_rise(meeting).map(Mean::estimate),
+            extra_change_ns: moved.and_then(Rise::extra_ns).map(Mean::estimate),
             metrics: metrics.collect(),
             threshold: rules.threshold(new, old.unwrap_or(new).values.ratio()).rise,
             verdict: rise.map(|(verdict, _)| verdict.into()),

@@ -129,7 +129,7 @@ impl History<'_> {
             last.name(),
             optional(last.old.zip(last.old_extra_ns), |(old, ns)| ends(old, ns)),
             ends(last.new, last.new_extra_ns),
-            last.reason.map(|reason| format!(", {}", reason.words())).unwrap_or_default(),
+            last.reason.map(|reason| format!(", {reason}")).unwrap_or_default(),
             since + 1,
             self.sides[raiser].commit(),
         )

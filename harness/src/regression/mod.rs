@@ -15,7 +15,7 @@ mod side;
 #[cfg(test)]
 mod tests;
 
-pub use rules::{Bound, Leeway, Rules};
+pub use rules::{Bound, Rules};
 pub use side::Side;
 
 use crate::group::{distinct, groups};
@@ -86,7 +86,7 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
     let mut warnings = Vec::new();
     let mut slack = 0.0;
     if meeting.has_one_link_order {
-        slack = if rules.leeway.anyway { 0.0 } else { LINK_ORDER };
+        slack = if rules.anyway { 0.0 } else { LINK_ORDER };
         warnings.push(format!(
             "the linker cannot shuffle sections, and one link order can move a ratio by about {:.0}%, \
              so a rise within that of what is allowed has no verdict without --anyway; lld can shuffle",
@@ -102,7 +102,7 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
     for (found, lenient, strict, excess) in itertools::izip!(&matched, lenient, strict, excesses) {
         let differences = side::differences(old, new, found, rules);
         let rise = lenient.zip(strict).map(|(lenient, strict)| {
-            if !differences.is_empty() && !rules.leeway.anyway {
+            if !differences.is_empty() && !rules.anyway {
                 (Verdict::Inconclusive, Some(Reason::Conditions))
             } else if lenient.0 != strict.0 {
                 (Verdict::Inconclusive, Some(Reason::LinkOrder))
@@ -155,7 +155,7 @@ fn gaps(old: &Side, new: &Side, matched: &[Match], rules: &Rules) -> Vec<String>
     };
     let missing = required.into_iter().filter(|ratio| !old.shares(ratio, new));
     let mut missing = distinct(missing.map(|ratio| format!("{} {}", ratio.cell, ratio.pair())));
-    if !missing.is_empty() && !rules.leeway.only_shared {
+    if !missing.is_empty() && !rules.only_shared {
         if missing.len() > MOST_NAMED {
             let rest = missing.split_off(MOST_NAMED);
             missing.push(format!("and {} more", rest.len()));

@@ -1,7 +1,7 @@
 //! How far a ratio has moved from one side to the other, block by block.
 
 use crate::stats::{Blocks, Mean};
-use crate::study::BlockValues;
+use crate::study::{BlockValues, Comparison, Metric};
 
 /// The logarithms of a ratio's figures of time, or of their rises.
 #[derive(Clone, Copy)]
@@ -33,27 +33,40 @@ impl BlockValues {
     }
 }
 
+/// What two sides have in common beyond their ratios.
+#[derive(Clone, Copy)]
+pub struct Meeting {
+    /// Whether they are folders of rounds.
+    pub by_rounds: bool,
+    /// Whether those ran in turn on one machine, so that their times compare.
+    pub in_turn: bool,
+    /// Whether their programs differ, and the gate could link one of them in only one order.
+    pub has_one_link_order: bool,
+    /// The new study's own budget, in percent.
+    pub budget: f64,
+}
+
 /// The same ratio on both sides.
 #[derive(Clone, Copy)]
 pub struct Rise<'a> {
-    pub old: &'a BlockValues,
-    pub new: &'a BlockValues,
-    /// Whether the sides are folders of rounds, so that blocks of the same rounds are pairs.
-    pub by_rounds: bool,
+    pub old: &'a Comparison,
+    pub new: &'a Comparison,
+    pub meeting: Meeting,
 }
 
 impl Rise<'_> {
-    /// Any figure of the new side, less the old side's.
-    pub fn of(self, new: Blocks, old: Blocks) -> Mean {
+    /// Any figure of the new side, less the old side's. Blocks of the same rounds are pairs.
+    fn of(self, new: Blocks, old: Blocks) -> Mean {
+        let (ours, theirs) = (&self.new.values, &self.old.values);
         // The same measurements, as opposed to two that happen to agree, differ by exactly nothing.
-        match self.by_rounds && self.new.runs == self.old.runs || self.new == self.old {
+        match self.meeting.by_rounds && ours.runs == theirs.runs || ours == theirs {
             true => new.with(old, |new, old| new - old).mean(),
             false => new.mean().minus(old.mean()),
         }
     }
 
     pub fn figures(self) -> Figures {
-        let Rise { old, new, .. } = self;
+        let (old, new) = (&self.old.values, &self.new.values);
         // What the new totals would be if they had risen from the old ones just as the typical step has.
         let rises = new.typical.with(old.typical, |new, old| new - old);
         let in_step = rises.with(old.total, |rise, old| old + rise);
@@ -65,8 +78,15 @@ impl Rise<'_> {
     }
 
     /// In nanoseconds a step, and centred on the two figures that are printed beside it.
-    pub fn extra_ns(self) -> Mean {
-        let Rise { old, new, .. } = self;
-        Mean { value: new.added_ns() - old.added_ns(), ..self.of(new.extra_ns, old.extra_ns) }
+    pub fn extra_ns(self) -> Option<Mean> {
+        let (old, new) = (&self.old.values, &self.new.values);
+        let value = new.added_ns() - old.added_ns();
+        // A variant that is ahead adds no time, and its lead shrinks whenever the program gets faster.
+        (self.meeting.in_turn && new.added_ns() > 0.0)
+            .then(|| Mean { value, ..self.of(new.extra_ns, old.extra_ns) })
+    }
+
+    pub fn metric(self, metric: Metric) -> Option<Mean> {
+        Some(self.of(self.new.metric(metric)?.blocks, self.old.metric(metric)?.blocks))
     }
 }

@@ -25,30 +25,29 @@ pub struct Threshold {
     pub keeps_budget: bool,
 }
 
-/// Of the bounds that pick a ratio, the last counts.
-#[derive(Default)]
+// The options of every command that compares. Of the bounds that pick a ratio, the last counts.
+#[derive(Clone, Default, clap::Args)]
 pub struct Rules {
-    /// How far a ratio may rise.
+    /// How far a ratio may rise, everywhere (10) or in some cells (idle=20); the last match counts
+    /// [default: a quarter of the overhead and at least 1 point; 10 for cells with only messages]
+    #[arg(long = "threshold", value_name = "[WORDS=]PERCENT", value_parser = Bound::threshold)]
     pub thresholds: Vec<Bound>,
-    /// The most overhead that the new side may have.
-    pub budgets: Vec<Bound>,
-    /// Whether the new side must also have those ratios of the old that get no verdict.
-    pub require_all: bool,
-    /// Whether the sides were just built and measured here. Then they share a machine, and how each
-    /// is built is part of the change that is judged.
-    pub is_of_revisions: bool,
-    pub leeway: Leeway,
-}
-
-// The options that ask for a verdict where by default there is none.
-#[derive(Clone, Copy, Default, clap::Args)]
-pub struct Leeway {
     /// Judge the ratios that both sides have, though the new one lacks others
     #[arg(long)]
     pub only_shared: bool,
     /// Judge though the machine, build, placement or spin differ, or the linker cannot shuffle
     #[arg(long)]
     pub anyway: bool,
+    /// The most overhead that the new side may have.
+    #[arg(skip)]
+    pub budgets: Vec<Bound>,
+    /// Whether the new side must also have those ratios of the old that get no verdict.
+    #[arg(skip)]
+    pub require_all: bool,
+    /// Whether the sides were just built and measured here. Then they share a machine, and how each
+    /// is built is part of the change that is judged.
+    #[arg(skip)]
+    pub is_of_revisions: bool,
 }
 
 /// `[WORDS=]PERCENT`.

@@ -2,8 +2,7 @@
 //!
 //! A side keeps only what its ratios need, and no samples, so that a history can hold hundreds.
 
-use super::Rules;
-use super::change::{Match, Meeting};
+use super::{Rules, change::Match, rise::Meeting};
 use crate::group::groups;
 use crate::report::{setup, words};
 use crate::study::{Cell, Comparison, Host, Method, Study};

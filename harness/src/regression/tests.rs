@@ -107,7 +107,7 @@ fn the_columns_of_a_row_agree() {
 }
 
 fn leeway(only_shared: bool, anyway: bool) -> Rules {
-    Rules { leeway: Leeway { only_shared, anyway }, ..Rules::default() }
+    Rules { only_shared, anyway, ..Rules::default() }
 }
 
 #[test]

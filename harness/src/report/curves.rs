@@ -54,11 +54,14 @@ pub fn look(variant: &str, custom: Option<usize>) -> usize {
     }
 }
 
-/// Gathers points into series. `slot` places each along the horizontal axis.
-pub fn series<'a>(
+/// Gathers points into series. Each stands in the slot that has its cell's `label`.
+pub fn panel<'a>(
+    title: String,
     points: impl IntoIterator<Item = &'a Point<'a>>,
-    slot: impl Fn(&Point) -> Option<usize>,
-) -> Vec<Series> {
+    slots: &[String],
+    label: impl Fn(&Cell) -> String,
+) -> Panel {
+    let slot = |point: &Point| slots.iter().position(|slot| *slot == label(point.cell));
     let curve = |points: Vec<&Point>| {
         let marks = points.iter().filter_map(|point| Some(point.mark(slot(point)?)));
         let marks = marks.sorted_by_key(|mark| mark.slot).collect();
@@ -66,17 +69,17 @@ pub fn series<'a>(
         Series { name: curve.clone(), look, marks, is_model }
     };
     let series = groups(points, |point| &point.curve).into_iter().map(curve);
-    series.sorted_by_key(|series| series.look).collect()
+    let series = series.sorted_by_key(|series| series.look).collect();
+    Panel { title, slots: slots.to_vec(), joined: false, series }
 }
 
 /// One panel against threads for each title that `title` gives, in order of first appearance.
 pub fn panels(points: &[Point], title: impl Fn(&Cell) -> String) -> Vec<Panel> {
-    let threads = points.iter().map(|point| point.cell.threads).sorted().dedup().collect_vec();
+    let threads = points.iter().map(|point| point.cell.threads).sorted().dedup();
+    let slots = Vec::from_iter(threads.map(|threads| threads.to_string()));
     let panel = |points: Vec<&Point>| Panel {
-        title: title(points[0].cell),
-        slots: threads.iter().map(usize::to_string).collect(),
         joined: true,
-        series: series(points, |point| threads.binary_search(&point.cell.threads).ok()),
+        ..panel(title(points[0].cell), points, &slots, |cell| cell.threads.to_string())
     };
     groups(points, |point| title(point.cell)).into_iter().map(panel).collect()
 }

@@ -131,7 +131,7 @@ fn csv(study: &Study, summary: &Summary) -> Result<String> {
             "study": summary.name,
             "commit": host.commit(),
             "cpu": host.machine.cpu,
-            "reason": found.reason.map(|reason| reason.words()),
+            "reason": found.reason.map(|reason| reason.to_string()),
             "peak_bytes": found.metric(Metric::Memory).map(|it| it.value),
         });
         let values = COLUMNS.split(',').map(|column| others.get(column).unwrap_or(&keys[column]));

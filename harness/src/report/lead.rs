@@ -56,24 +56,20 @@ pub fn of_one(
     pages.figure(file, CAPTION, Figure { title, x_label: THREADS, rows: rows.collect() })
 }
 
-/// The ratios over the baseline, and their variants.
-fn subjects(summary: &Summary) -> (Vec<&Comparison>, Vec<&str>) {
+/// The ratios over the baseline, and their variants, if those are several.
+fn subjects(summary: &Summary) -> Option<(Vec<&Comparison>, Vec<&str>)> {
     let mut shown = best(&summary.comparisons);
     shown.retain(|found| is_subject(found) && found.against_part == Part::Baseline);
     shown.retain(|found| !found.cell.is_own() && found.cell.grain().is_none());
     let names = distinct(shown.iter().map(|found| found.variant.as_str()));
-    (shown, names)
+    (names.len() > 1).then_some((shown, names))
 }
 
 /// Adds the figure, if there are several variants.
 pub fn of_several(pages: &mut Pages, summary: &Summary) -> Result<()> {
-    let (shown, monitors) = subjects(summary);
-    if monitors.len() < 2 {
-        return Ok(());
-    }
-    let workloads = groups(shown.iter().copied(), |found| words::workload(&found.cell));
+    let Some((shown, _)) = subjects(summary) else { return Ok(()) };
     let (kernels, others): (Vec<_>, Vec<_>) =
-        workloads.into_iter().flat_map(at_full_width).partition(|found| found.cell.class.is_some());
+        at_full_width(shown).into_iter().partition(|found| found.cell.class.is_some());
     let row = |shown: &Vec<&Comparison>| {
         let (y_label, quantity) = curves::axis(&shown.first()?.cell);
         let line = curves::budget_line(summary.budget);
@@ -87,10 +83,7 @@ pub fn of_several(pages: &mut Pages, summary: &Summary) -> Result<()> {
 }
 
 pub fn side_by_side(pages: &mut Pages, summary: &Summary) {
-    let (shown, monitors) = subjects(summary);
-    if monitors.len() < 2 {
-        return;
-    }
+    let Some((shown, monitors)) = subjects(summary) else { return };
     pages.document.heading("The variants side by side");
     pages.document.table(groups(shown, |found| &found.cell).iter().map(|cell| {
         let row = monitors.iter().fold(Record::of("cell", &cell[0].cell), |row, name| {
@@ -108,11 +101,7 @@ fn panels(comparisons: &[&Comparison]) -> Vec<Panel> {
         .map(|found| Point { curve: found.variant.clone(), ..Point::of(found) })
         .collect();
     let slots = distinct(points.iter().map(|point| label(point.cell)));
-    let panel = |points: Vec<&Point>| Panel {
-        title: points[0].cell.protocol.clone(),
-        slots: slots.clone(),
-        joined: false,
-        series: curves::series(points, |p| slots.iter().position(|slot| *slot == label(p.cell))),
-    };
+    let panel =
+        |same: Vec<&Point>| curves::panel(same[0].cell.protocol.clone(), same, &slots, label);
     groups(&points, |point| &point.cell.protocol).into_iter().map(panel).collect()
 }

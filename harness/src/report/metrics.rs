@@ -3,10 +3,10 @@
 use super::Pages;
 use super::curves::{self, Point};
 use super::document::Record;
-use super::figure::{Figure, Panel, Quantity, Row};
+use super::figure::{Figure, Quantity, Row};
 use super::select::{at_full_width, is_subject};
 use super::words::{self, optional};
-use crate::group::{distinct, groups};
+use crate::group::distinct;
 use crate::study::{Measured, Metric, Summary, Verdict, best};
 use anyhow::Result;
 use protoll_kernels::Part;
@@ -33,11 +33,8 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
     pages.document.heading("More than time");
 
     let subjects = shown.iter().copied().filter(|found| is_subject(found) && found.cell.has_work());
-    let widest =
-        groups(subjects, |found| words::workload(&found.cell)).into_iter().flat_map(at_full_width);
-    let widest = Vec::from_iter(
-        widest.filter(|found| !found.oversubscribed && found.cell.grain().is_none()),
-    );
+    let mut widest = at_full_width(subjects);
+    widest.retain(|found| !found.oversubscribed && found.cell.grain().is_none());
     let slots = distinct(widest.iter().map(|found| words::short_workload(&found.cell)));
     let is_one_protocol = distinct(widest.iter().map(|found| &found.cell.protocol)).len() == 1;
     let panel = |metric: Metric| {
@@ -47,12 +44,8 @@ pub fn section(pages: &mut Pages, summary: &Summary) -> Result<()> {
             let curve = format!("{}{}", found.variant, if is_ring { ", ring" } else { "" });
             Some(Point { curve, look: point.look + 8 * usize::from(is_ring), ..point })
         }));
-        let slot = |point: &Point| {
-            slots.iter().position(|slot| *slot == words::short_workload(point.cell))
-        };
-        let series = curves::series(&points, slot);
         let title = metric.title().to_owned();
-        (!points.is_empty()).then(|| Panel { title, slots: slots.clone(), joined: false, series })
+        (!points.is_empty()).then(|| curves::panel(title, &points, &slots, words::short_workload))
     };
     let pairs = [
         [Metric::Memory, Metric::Cpu],

@@ -2,7 +2,7 @@
 
 use super::document::{Document, Record};
 use super::metrics::figure_and_ratio;
-use super::select::{at_full_width, is_subject};
+use super::select::{at_full_width, is_subject, main_ones};
 use super::words::{self, optional};
 use crate::group::{distinct, groups};
 use crate::study::{Comparison, Metric, Study, Summary, Verdict, best};
@@ -12,14 +12,8 @@ use protoll_kernels::Part;
 /// A variant's best comparisons in one cell: against `baseline`, and perhaps `unchecked`.
 type Line<'a> = Vec<&'a Comparison>;
 
-/// `control` has a column of its own, and `unchecked` and `rayon` are only steps on the way to a
-/// monitor's cost. They get lines when there is nothing else to show.
-fn lines(mut shown: Vec<&Comparison>) -> Vec<Line<'_>> {
-    let is_main = |found: &&Comparison| is_subject(found) || found.part == Part::Planted;
-    if shown.iter().any(|found| is_subject(found)) {
-        shown.retain(is_main);
-    }
-    groups(shown, |found| (&found.cell, &found.variant))
+fn lines(shown: Vec<&Comparison>) -> Vec<Line<'_>> {
+    groups(main_ones(shown), |found| (&found.cell, &found.variant))
 }
 
 /// The ratio with the worse verdict, so that a fast channel cannot hide a slow check.
@@ -37,8 +31,7 @@ pub fn short_table(document: &mut Document, summary: &Summary) -> bool {
     let has_work = |found: &&Comparison| found.cell.is_kernel() || found.cell.is_own();
     let any_has_work = all.iter().any(has_work);
     let wanted = all.iter().copied().filter(|found| has_work(found) || !any_has_work);
-    let workloads = groups(wanted, |found| words::workload(&found.cell));
-    let shown = Vec::from_iter(workloads.into_iter().flat_map(at_full_width));
+    let shown = at_full_width(wanted);
     let is_all = shown.len() == all.len();
     table_of(document, summary, lines(shown));
     is_all

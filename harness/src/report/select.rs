@@ -1,5 +1,7 @@
 //! Picking comparisons out of a summary. Everything keeps the plan's order.
 
+use super::words;
+use crate::group::groups;
 use crate::study::{Comparison, Summary};
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
@@ -10,13 +12,24 @@ pub fn is_subject(found: &Comparison) -> bool {
     matches!(found.part, Part::Monitor | Part::Alternative)
 }
 
-/// Those of a workload's comparisons with the most threads that fit, or else with the fewest.
-pub fn at_full_width(mut comparisons: Vec<&Comparison>) -> Vec<&Comparison> {
-    let fitting = comparisons.iter().filter(|found| !found.oversubscribed);
-    let most = fitting.map(|found| found.cell.threads).max();
-    let threads = most.or(comparisons.iter().map(|found| found.cell.threads).min());
-    comparisons.retain(|found| Some(found.cell.threads) == threads);
-    comparisons
+/// The subjects and the planted costs. `control` has a column of its own, and `unchecked` and `rayon`
+/// are only steps on the way to a monitor's cost, so they stay only if there is no subject.
+pub fn main_ones(mut all: Vec<&Comparison>) -> Vec<&Comparison> {
+    if all.iter().any(|found| is_subject(found)) {
+        all.retain(|found| is_subject(found) || found.part == Part::Planted);
+    }
+    all
+}
+
+/// Of each workload, those with the most threads that fit, or else with the fewest.
+pub fn at_full_width<'a>(all: impl IntoIterator<Item = &'a Comparison>) -> Vec<&'a Comparison> {
+    let widest = |same: Vec<&'a Comparison>| {
+        let fitting = same.iter().filter(|found| !found.oversubscribed);
+        let most = fitting.map(|found| found.cell.threads).max();
+        let threads = most.or(same.iter().map(|found| found.cell.threads).min());
+        same.into_iter().filter(move |found| Some(found.cell.threads) == threads)
+    };
+    groups(all, |found| words::workload(&found.cell)).into_iter().flat_map(widest).collect()
 }
 
 /// Words that pick ratios, such as `cg,ring`. Each must be the workload, class, thread count,

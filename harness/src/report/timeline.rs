@@ -4,14 +4,13 @@ use super::Pages;
 use super::curves::{self, Trend};
 use super::document::Document;
 use super::figure::{Figure, Mark, Quantity, Row};
-use super::select::is_subject;
+use super::select::main_ones;
 use super::words;
 use crate::group::groups;
 use crate::stats::{BLOCKS, Estimate};
 use crate::study::{Block, Comparison, Study, Summary, best, roughly};
 use crate::text;
 use anyhow::Result;
-use protoll_kernels::Part;
 
 const CAPTION: &str = "Each ratio of typical steps in each block of time, and below it the time for a \
     cache line to go to another core and back. A longer trip means that the cores were further apart.";
@@ -20,10 +19,7 @@ const CAPTION: &str = "Each ratio of typical steps in each block of time, and be
 fn shown(summary: &Summary) -> Vec<&Comparison> {
     let mut shown = best(&summary.comparisons);
     shown.retain(|found| !found.oversubscribed && !found.blocks.is_empty());
-    if shown.iter().any(|found| is_subject(found)) {
-        shown.retain(|found| is_subject(found) || found.part == Part::Planted);
-    }
-    shown
+    main_ones(shown)
 }
 
 /// The lowest block and the highest, in the order in which they came.

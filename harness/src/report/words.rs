@@ -88,7 +88,7 @@ pub fn list(numbers: impl IntoIterator<Item = usize>) -> String {
 
 /// What follows a verdict, such as ` (by total time)`.
 pub fn why(reason: Option<Reason>) -> String {
-    reason.map(|reason| format!(" ({})", reason.words())).unwrap_or_default()
+    reason.map(|reason| format!(" ({reason})")).unwrap_or_default()
 }
 
 /// The tone of a row that has no verdict, and its note.

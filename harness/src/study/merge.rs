@@ -3,7 +3,7 @@
 use super::{Host, Study};
 use crate::io;
 use anyhow::{Context, Result, bail, ensure};
-use std::collections::BTreeMap;
+use itertools::Itertools;
 use std::path::PathBuf;
 
 /// Opens the shards and joins them. Every shard must be there once, and finished; the error lists
@@ -12,8 +12,7 @@ pub fn merge(dirs: &[PathBuf]) -> Result<Study> {
     let studies: Vec<Study> = dirs.iter().map(|dir| Study::open(dir)).collect::<Result<_>>()?;
     let first = studies.first().context("there are no shards to merge")?;
     let (first_dir, shards) = (dirs[0].display(), first.hosts[0].shards);
-    let mut places: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-    let mut faults = Vec::new();
+    let (mut places, mut faults) = (Vec::new(), Vec::new());
     for (study, dir) in studies.iter().zip(dirs) {
         let dir = dir.display();
         if let Some((ours, theirs)) = first.plan.difference(&study.plan)? {
@@ -31,10 +30,9 @@ pub fn merge(dirs: &[PathBuf]) -> Result<Study> {
         if !study.is_finished() {
             faults.push(format!("{dir} is unfinished: go on with `protoll study --resume --out`"));
         }
-        for host in &study.hosts {
-            places.entry(host.shard).or_default().push(dir.to_string());
-        }
+        places.extend(study.hosts.iter().map(|host| (host.shard, dir.to_string())));
     }
+    let places = places.into_iter().into_group_map();
     for shard in 1..=shards {
         match places.get(&shard).map(Vec::as_slice) {
             None => faults.push(format!("shard {shard}/{shards} is missing")),
@@ -52,9 +50,7 @@ pub fn merge(dirs: &[PathBuf]) -> Result<Study> {
         merged.plan.spec_digests() == first.hosts[0].specs,
         "the specification files in {first_dir} have changed since it was measured"
     );
-    let mut studies = studies;
-    studies.sort_by_key(|study| study.hosts[0].shard);
-    for study in studies {
+    for study in studies.into_iter().sorted_by_key(|study| study.hosts[0].shard) {
         merged.hosts.extend(study.hosts);
         merged.samples.extend(study.samples);
     }

@@ -20,28 +20,37 @@ protoll_kernels::named! {
     }
 }
 
-/// Why a verdict is not the one that the typical step alone would give.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// Why a verdict is not the one that the typical step alone would give. It displays as a table words it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// The total time decided it.
+    #[display("by total time")]
     Total,
     /// The whole runs decided it.
+    #[display("by whole runs")]
     WholeRuns,
     /// The variant works on a thread of its own, and there are no whole runs to show its cost.
+    #[display("a background thread needs whole runs")]
     Background,
     /// It is inconclusive because the host took the CPUs away.
+    #[display("the host stole time")]
     Stolen,
     /// In a comparison, the time that the variant adds to a step decided it.
+    #[display("by extra time")]
     ExtraTime,
     /// In a comparison, the overhead crossed the study's own budget.
+    #[display("crossed the study's budget")]
     Budget,
     /// In a comparison, the sides measured it on different machines or builds, or waited differently.
+    #[display("measured differently")]
     Conditions,
     /// In a comparison, another link order could have given another verdict.
+    #[display("one link order")]
     LinkOrder,
     /// A figure beside time decided it, or was not measured.
     #[serde(untagged)]
+    #[display("by {}", _0.title())]
     Metric(Metric),
 }
 
@@ -61,24 +70,6 @@ impl Verdict {
     /// Within needs both figures, and over needs either.
     pub(crate) fn judge_both([typical, total]: [Estimate; 2], percent: f64) -> Verdict {
         Verdict::judge(typical, percent).max(Verdict::judge(total, percent))
-    }
-}
-
-impl Reason {
-    /// What follows the verdict in a table.
-    pub fn words(self) -> String {
-        let words = match self {
-            Reason::Total => "by total time",
-            Reason::WholeRuns => "by whole runs",
-            Reason::Background => "a background thread needs whole runs",
-            Reason::Stolen => "the host stole time",
-            Reason::ExtraTime => "by extra time",
-            Reason::Budget => "crossed the study's budget",
-            Reason::Conditions => "measured differently",
-            Reason::LinkOrder => "one link order",
-            Reason::Metric(metric) => return format!("by {}", metric.title()),
-        };
-        words.to_owned()
     }
 }
 

@@ -43,7 +43,7 @@ const PALETTE: [Colour; 8] = [
 pub const GREY: usize = 6;
 
 const LABEL: Lettering =
-    Lettering { size: 13.0, colour: INK, bold: false, align: Align::Center, upright: false };
+    Lettering { size: 13.0, colour: INK, bold: false, align: Align::Middle, upright: false };
 const TICK: Lettering = Lettering { size: 12.0, ..LABEL };
 
 pub struct Figure {
@@ -101,7 +101,7 @@ impl Figure {
     /// For a screen.
     pub fn draw(&self) -> Canvas {
         let mut canvas = Canvas::new(WIDTH);
-        let title = Lettering { size: 16.0, bold: true, align: Align::Left, ..LABEL };
+        let title = Lettering { size: 16.0, bold: true, align: Align::Start, ..LABEL };
         canvas.text((LEFT, 18.0), &title.fit(&self.title, WIDTH - LEFT - GUTTER), title);
         self.draw_rows(canvas, 34.0)
     }
@@ -161,7 +161,7 @@ fn draw_key(canvas: &mut Canvas, key: Key, name: &str, (x, y): Point) {
             draw_marker(canvas, (x + 12.0, y), PALETTE.len() - 1, true);
         }
     }
-    canvas.text((x + 30.0, y), name, Lettering { align: Align::Left, ..TICK });
+    canvas.text((x + 30.0, y), name, Lettering { align: Align::Start, ..TICK });
 }
 
 impl Row {
@@ -198,7 +198,7 @@ impl Row {
                 let is_unity = self.quantity != Quantity::Amount && (value - 1.0).abs() < 1e-9;
                 plot.across(canvas, plot.y(*value), if is_unity { FRAME } else { GRID });
                 if index == 0 {
-                    let lettering = Lettering { align: Align::Right, ..TICK };
+                    let lettering = Lettering { align: Align::End, ..TICK };
                     canvas.text((left - 6.0, plot.y(*value)), label, lettering);
                 }
             }

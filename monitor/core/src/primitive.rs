@@ -52,9 +52,9 @@ pub fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
 
 /// Asks for the cache line of `value` in order to write it. Reading it first would cost two misses.
 #[inline(always)]
-pub fn prefetch_to_write<T>(value: &T) {
+pub fn prefetch_to_write<T>(value: *const T) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
-    // SAFETY: it is only a hint, which processors that lack it ignore.
+    // SAFETY: it is only a hint, for any address, which processors that lack it ignore.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, preserves_flags, readonly));
     }
@@ -69,7 +69,7 @@ pub struct SpinLock(AtomicBool);
 impl SpinLock {
     #[inline]
     pub fn try_lock(&self) -> bool {
-        self.0.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed).is_ok()
+        !self.0.swap(true, Ordering::Acquire)
     }
 
     #[inline]
@@ -125,7 +125,7 @@ pub struct Guarded<T> {
     cell: std::cell::UnsafeCell<T>,
 }
 
-// SAFETY: the only access is through `enter`, whose callers hold the lock, as with a mutex.
+// SAFETY: whoever uses the pointer that `get` gives holds the lock, as with a mutex.
 unsafe impl<T: Send> Sync for Guarded<T> {}
 
 impl<T> Guarded<T> {
@@ -133,37 +133,28 @@ impl<T> Guarded<T> {
         Guarded { cell: value.into() }
     }
 
+    /// Loom counts this call as an access.
+    #[inline(always)]
+    pub fn get(&self) -> *mut T {
+        #[cfg(protoll_loom)]
+        return self.cell.with_mut(|pointer| pointer);
+        #[cfg(not(protoll_loom))]
+        self.cell.get()
+    }
+
     /// # Safety
     /// The caller has just taken `lock`, which is the one that always guards this value. The guard frees it.
     #[inline]
     pub unsafe fn enter<'a>(&'a self, lock: &'a SpinLock) -> Guard<'a, T> {
-        #[cfg(protoll_loom)]
-        let pointer = self.cell.get_mut();
-        #[cfg(not(protoll_loom))]
-        let pointer = self.cell.get();
-        Guard { pointer, _held: Held(lock), _borrow: PhantomData }
+        Guard { value: self, _held: Held(lock), _borrow: PhantomData }
     }
 }
 
-/// Access to a [`Guarded`] value. Loom counts the whole life of the pointer as one access, so a race
-/// anywhere in it fails a test. The fields drop in this order.
+/// Access to a [`Guarded`] value.
 pub struct Guard<'a, T> {
-    #[cfg(protoll_loom)]
-    pointer: loom::cell::MutPtr<T>,
-    #[cfg(not(protoll_loom))]
-    pointer: *mut T,
+    value: &'a Guarded<T>,
     _held: Held<'a>,
-    _borrow: PhantomData<&'a mut T>,
-}
-
-impl<T> Guard<'_, T> {
-    #[inline]
-    fn pointer(&self) -> *mut T {
-        #[cfg(protoll_loom)]
-        return self.pointer.with(|pointer| pointer);
-        #[cfg(not(protoll_loom))]
-        self.pointer
-    }
+    _borrow: PhantomData<*mut T>,
 }
 
 impl<T> Deref for Guard<'_, T> {
@@ -172,7 +163,7 @@ impl<T> Deref for Guard<'_, T> {
     #[inline]
     fn deref(&self) -> &T {
         // SAFETY: the lock is held for as long as `self` lives.
-        unsafe { &*self.pointer() }
+        unsafe { &*self.value.get() }
     }
 }
 
@@ -180,7 +171,7 @@ impl<T> DerefMut for Guard<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as in `deref`, and `self` is borrowed mutably.
-        unsafe { &mut *self.pointer() }
+        unsafe { &mut *self.value.get() }
     }
 }
 

@@ -25,9 +25,12 @@ pub(super) fn spend(waker: &Waker) -> bool {
         return true;
     }
     let (task, (last, spent)) = (waker.data().addr(), SPENT.get());
-    let spent = if task == last { spent + 1 } else { 1 };
-    SPENT.set((task, spent));
-    spent <= CALLS
+    if task != last {
+        SPENT.set((task, 1));
+        return true;
+    }
+    SPENT.set((task, spent + 1));
+    spent < CALLS
 }
 
 /// Whether the call that was last counted must yield.

@@ -12,7 +12,7 @@ use crate::error::log::Violation;
 use crate::error::stop::Stoppable;
 use crate::error::{At, Error, place};
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use crate::primitive::{Guard, Spin, lock};
+use crate::primitive::{Guard, Spin, lock, prefetch_to_write};
 use crate::protocol::Kind;
 use crate::trace::{Event, Op};
 use crate::wake::{Wake, Woken};
@@ -178,6 +178,14 @@ impl Call {
     #[inline]
     pub fn address(&self) -> NonNull<Call> {
         self.this.0
+    }
+
+    /// Asks at once for the cache lines that the usual call writes: its first two, and its answer's.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        for offset in [0, 64, size_of::<Call>()] {
+            prefetch_to_write(std::ptr::from_ref(self).wrapping_byte_add(offset));
+        }
     }
 
     /// One more reference, unless the last has gone.

@@ -6,7 +6,7 @@ use crate::error::log::ErrorLog;
 use crate::observe::Holder;
 use crate::observe::action::Roles;
 use crate::primitive::{Mutex, lock};
-use crate::protocol::{Digest, Dispatch, Kind, Leg, Port, Region, Shortcut};
+use crate::protocol::{Digest, Dispatch, Kind, Leg, Port, Region};
 use crate::registry::Registry;
 use crate::{Message, Reads};
 use std::cell::Cell;
@@ -136,11 +136,6 @@ impl Edge {
     pub fn home(&self) -> Option<(Arc<Region>, bool)> {
         let port = self.port.as_ref()?;
         Some((port.home()?.clone(), port.is_guest()))
-    }
-
-    /// The way into the protocol for a queue that has its home's lock: nothing with no protocol.
-    pub fn shortcut(&self) -> Option<Option<Shortcut>> {
-        self.port.as_ref().map_or(Some(None), |port| port.shortcut().map(Some))
     }
 
     /// Whether the label of a message may not be enough to judge its receive.

@@ -2,9 +2,8 @@
 
 use super::RecvError;
 use super::edge::{Edge, discarding};
-use super::fast::FastPath;
 use super::judge::Terms;
-use super::link::{Direct, Link};
+use super::link::Link;
 use super::note::Usage;
 use super::queue::{Hold, Intent, Locked, QueueRef, Side, Status};
 use super::reader::Reader;
@@ -13,6 +12,7 @@ use crate::deadlock::{Detector, Handle};
 use crate::error::Error;
 use crate::error::stop::Stoppable;
 use crate::primitive::atomic::Ordering;
+use crate::protocol::Port;
 use crate::thread_name;
 use crate::wake::{Wake, Woken};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -63,11 +63,11 @@ impl<T> End<T> {
         let queue = QueueRef::new(capacity, home, is_tagged);
         let is_fast = capacity != Some(0) && !edge.is_watched;
         if is_fast && usage == Usage::Channel && !is_tagged {
-            link.direct =
-                edge.shortcut().map(|shortcut| Direct { log: edge.log.clone(), shortcut });
+            link.shortcut = edge.port.as_ref().and_then(Port::shortcut);
+            link.is_at_home = link.shortcut.is_some() || edge.port.is_none();
         }
-        if !is_fast {
-            reader.fast_path = FastPath::NONE;
+        if is_fast {
+            reader.fast_path = (reader.choose_fast_path)(&link);
         }
         // SAFETY: every holder of the link holds the queue, and drops the link first.
         link.stop_key = Some(unsafe { edge.log.add_stoppable(&*queue) });

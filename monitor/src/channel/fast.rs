@@ -4,94 +4,39 @@
 //! A strict or unchecked channel is *at home*: its queue's lock is the only one that it needs. For
 //! views, conversations, mailboxes and calls, the protocol takes a lock of its own.
 //!
-//! Its time goes on loads that wait for each other, and on registers that are spilled round calls.
-//! Either can cost a tenth: run `scripts/gate` on every change.
+//! Ten instructions are a tenth of an action's time. So the `_first` functions save no registers:
+//! whatever they call is their last step. Run `scripts/gate` on every change.
 
-use super::link::{Direct, Link};
-use super::queue::{QueueRef, Side};
+use super::link::Link;
+use super::queue::{Locked, QueueRef, Side};
 use crate::Message;
-use crate::protocol::{Kind, Region, Shortcut};
+use crate::protocol::Kind;
 use protoll_core::Carried;
+use std::hint::cold_path;
 
-/// Chosen when a channel is made, and compiled for its type of message. The last argument of each
-/// is the number of units, 0 or 1, that the call has reserved.
+/// Moves a message between a place and the queue, or leaves both as they are. The last argument is
+/// the number of units, 0 or 1, that the call has reserved.
+type Move<T> = fn(&Link, &QueueRef<T>, &mut Option<T>, usize);
+
+/// Chosen when a channel is made, and compiled for its type of message.
 pub(crate) struct FastPath<T> {
-    /// The label of a message that is known to hold no reply channel.
-    plain_label: fn(&T) -> Option<&'static str>,
-    send: fn(&Link, &QueueRef<T>, &mut Option<T>, usize),
-    recv: fn(&Link, &QueueRef<T>, usize) -> Option<T>,
+    pub send: Move<T>,
+    pub recv: Move<T>,
 }
 
 impl<T> FastPath<T> {
-    pub const NONE: Self =
-        FastPath { plain_label: |_| None, send: |_, _, _, _| {}, recv: |_, _, _| None };
+    pub const NONE: Self = FastPath { send: |_, _, _, _| {}, recv: |_, _, _, _| {} };
 
-    pub fn of_message() -> Self
+    pub fn of_message(link: &Link) -> Self
     where
         T: Message,
     {
-        let plain_label = |it: &T| matches!(it.carried(), Carried::Nothing).then(|| it.label());
-        FastPath { plain_label, send: send_locking, recv: recv_locking }
-    }
-
-    /// Takes the message out of its `place` if it sends it. At home, the usual send is inlined but
-    /// for its label, and whatever else it calls is its last step.
-    #[inline(always)]
-    pub fn send(&self, link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
-        let (Some(direct), Some(message)) = (&link.direct, place.as_ref()) else {
-            return (self.send)(link, queue, place, held);
-        };
-        let Some(label) = (self.plain_label)(message) else {
-            return (self.send)(link, queue, place, held);
-        };
-        // A load after a locked instruction waits for that.
-        let home = queue.home();
-        if let Some(locked) = queue.try_lock() {
-            if !locked.status(Side::Send).is_open(held) {
-                return locked.unlock_unchanged();
-            } else if !direct.try_first_edge(home, Some(label)) {
-                locked.unlock_unchanged();
-            } else if locked.is_front_free() {
-                return locked.push(place, held);
-            } else {
-                return out_of_line(move || locked.push(place, held));
-            }
+        match &link.shortcut {
+            _ if !link.is_at_home => FastPath { send: send_locking, recv: recv_locking },
+            Some(it) if it.streams() => FastPath { send: send_at_home, recv: recv_at_home },
+            Some(_) => FastPath { send: send_first::<T, true>, recv: recv_first::<T, true> },
+            None => FastPath { send: send_first::<T, false>, recv: recv_first::<T, false> },
         }
-        std::hint::cold_path();
-        out_of_line(move || {
-            let locked = queue.lock(Side::Send);
-            match locked.status(Side::Send).is_open(held) && direct.try_any(Some(label)) {
-                true => locked.push(place, held),
-                false => locked.unlock_unchanged(),
-            }
-        });
-    }
-
-    /// The mirror of [`FastPath::send`].
-    #[inline(always)]
-    #[allow(clippy::needless_question_mark, reason = "it keeps the usual message out of memory")]
-    pub fn recv(&self, link: &Link, queue: &QueueRef<T>, held: usize) -> Option<T> {
-        // Taking the lock of an empty queue would take its cache line from the sender.
-        if !queue.status(Side::Recv).is_open(held) {
-            return None;
-        }
-        let Some(direct) = &link.direct else { return (self.recv)(link, queue, held) };
-        let home = queue.home();
-        if let Some(locked) = queue.try_lock() {
-            if !(locked.status(Side::Recv).is_open(held) && direct.try_first_edge(home, None)) {
-                locked.unlock_unchanged();
-            } else if locked.has_first() {
-                return locked.pop(held);
-            } else {
-                return Some(out_of_line(move || locked.pop(held))?);
-            }
-        }
-        std::hint::cold_path();
-        Some(out_of_line(move || {
-            let locked = queue.lock(Side::Recv);
-            let is_taken = locked.status(Side::Recv).is_open(held) && direct.try_any(None);
-            locked.pop_if(is_taken, held)
-        })?)
     }
 }
 
@@ -103,32 +48,97 @@ impl<T> Clone for FastPath<T> {
 
 impl<T> Copy for FastPath<T> {}
 
-#[inline(never)]
-fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
-    work()
-}
-
-/// Each takes the send of a message with this `label`, or else a receive, which needs none.
-impl Direct {
-    #[inline(always)]
-    fn try_first_edge(&self, home: &Region, label: Option<&'static str>) -> bool {
-        self.log.is_checking()
-            && match (&self.shortcut, label) {
-                (Some(shortcut), Some(label)) => shortcut.try_send(home, label),
-                (Some(shortcut), None) => shortcut.try_recv(home),
-                (None, _) => true,
-            }
-    }
-
-    #[inline]
-    fn try_any(&self, label: Option<&'static str>) -> bool {
-        let step = |it: &Shortcut| label.map_or_else(|| it.try_any_recv(), |l| it.try_any_send(l));
-        self.log.is_checking() && self.shortcut.as_ref().is_none_or(step)
-    }
-}
-
-fn send_locking<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+/// The usual send at home finds the queue empty, and takes the first edge of the protocol's state.
+fn send_first<T: Message, const IS_CHECKED: bool>(
+    link: &Link,
+    queue: &QueueRef<T>,
+    place: &mut Option<T>,
+    held: usize,
+) {
     // The message's own code runs before any lock is taken.
+    let Some(message) = place.as_ref() else { return };
+    let (home, label) = (queue.home(), message.label());
+    let is_usual = held == 0 && matches!(message.carried(), Carried::Nothing);
+    let Some(locked) = (if is_usual { queue.try_lock() } else { None }) else {
+        cold_path();
+        return send_at_home(link, queue, place, held);
+    };
+    if locked.status(Side::Send).is_open(0)
+        && locked.is_front_free()
+        && link.log.is_checking()
+        && (!IS_CHECKED || matches!(&link.shortcut, Some(it) if it.try_first_send(home, label)))
+    {
+        // SAFETY: the place is full, and the front is free.
+        return unsafe { locked.push_first(place) };
+    }
+    cold_path();
+    send_locked(link, locked, place, 0, if IS_CHECKED { label } else { "" });
+}
+
+#[inline(never)]
+fn send_at_home<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+    match place.as_ref().filter(|it| matches!(it.carried(), Carried::Nothing)).map(T::label) {
+        Some(label) => send_locked(link, queue.lock(Side::Send), place, held, label),
+        None => send_locking(link, queue, place, held),
+    }
+}
+
+#[inline(never)]
+fn send_locked<T>(
+    link: &Link,
+    queue: Locked<'_, T>,
+    place: &mut Option<T>,
+    held: usize,
+    label: &'static str,
+) {
+    let is_open = queue.status(Side::Send).is_open(held) && link.log.is_checking();
+    match &link.shortcut {
+        _ if !is_open => queue.unlock_unchanged(),
+        Some(shortcut) if !shortcut.try_send(label) => queue.unlock_unchanged(),
+        _ => queue.push(place, held),
+    }
+}
+
+fn recv_first<T, const IS_CHECKED: bool>(
+    link: &Link,
+    queue: &QueueRef<T>,
+    place: &mut Option<T>,
+    held: usize,
+) {
+    let home = queue.home();
+    let Some(locked) = (if held == 0 { queue.try_lock() } else { None }) else {
+        cold_path();
+        return recv_at_home(link, queue, place, held);
+    };
+    if locked.status(Side::Recv).is_open(0)
+        && locked.has_first()
+        && link.log.is_checking()
+        && (!IS_CHECKED || matches!(&link.shortcut, Some(it) if it.try_first_recv(home)))
+    {
+        // SAFETY: there is a first.
+        return unsafe { locked.pop_first(place) };
+    }
+    cold_path();
+    recv_locked(link, locked, place, 0);
+}
+
+#[inline(never)]
+fn recv_at_home<T>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+    recv_locked(link, queue.lock(Side::Recv), place, held);
+}
+
+#[inline(never)]
+fn recv_locked<T>(link: &Link, queue: Locked<'_, T>, place: &mut Option<T>, held: usize) {
+    let is_open = queue.status(Side::Recv).is_open(held) && link.log.is_checking();
+    match &link.shortcut {
+        _ if !is_open => queue.unlock_unchanged(),
+        Some(shortcut) if !shortcut.try_recv() => queue.unlock_unchanged(),
+        _ => queue.pop(place, held),
+    }
+}
+
+#[inline(never)]
+fn send_locking<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
     let Some(message) = place.as_ref() else { return };
     let Some((brief, dispatch)) = link.edge.brief(message) else { return };
     let call = match message.carried() {
@@ -136,6 +146,7 @@ fn send_locking<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option
         Carried::Reply(call) if let Some(call) = link.own_call(call) => Some(call),
         _ => return,
     };
+    queue.prefetch_rings();
     let mut queue = queue.lock(Side::Send);
     let mut request = call.map(|call| (call, call.state.lock()));
     let is_taken = queue.status(Side::Send).is_open(held)
@@ -155,7 +166,8 @@ fn send_locking<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option
     queue.push(place, held);
 }
 
-fn recv_locking<T: Message>(own: &Link, queue: &QueueRef<T>, held: usize) -> Option<T> {
+fn recv_locking<T: Message>(own: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+    queue.prefetch_rings();
     let mut queue = queue.lock(Side::Recv);
     let oldest = queue.oldest().filter(|_| queue.status(Side::Recv).is_open(held));
     let is_taken = match (oldest.map(T::label), &mut queue.tags) {
@@ -165,5 +177,5 @@ fn recv_locking<T: Message>(own: &Link, queue: &QueueRef<T>, held: usize) -> Opt
         }
         _ => false,
     };
-    queue.pop_if(is_taken, held)
+    if is_taken { queue.pop(place, held) } else { queue.unlock_unchanged() }
 }

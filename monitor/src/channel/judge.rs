@@ -78,9 +78,12 @@ impl Edge {
         digest: &Digest,
         usage: &Usage,
     ) -> bool {
-        let is_checking = self.log.is_checking();
-        let Some(dispatch) = dispatch else { return is_checking };
-        is_checking && (dispatch.try_hop(kind, digest) || self.try_route(kind, *digest, *usage))
+        if !self.log.is_checking() {
+            std::hint::cold_path();
+            return false;
+        }
+        let Some(dispatch) = dispatch else { return true };
+        dispatch.try_hop(kind, digest) || self.try_route(kind, *digest, *usage)
     }
 
     #[cold]

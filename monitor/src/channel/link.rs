@@ -11,19 +11,15 @@ use crossbeam_utils::CachePadded;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
-/// All that the fast path of a strict or unchecked channel reads. A thread with many channels has them compete for its cache.
-#[repr(C)]
-pub(crate) struct Direct {
-    pub log: Arc<ErrorLog>,
-    /// `None` if there is no protocol.
-    pub shortcut: Option<Shortcut>,
-}
-
 /// The clones of a sender share one. So do the receivers, unless they read a mailbox.
 #[repr(C)]
 pub(crate) struct Link {
-    /// For a buffered channel whose actions need only a label and the queue's lock to be judged.
-    pub direct: Option<Direct>,
+    /// The edge's. What the usual action reads comes first, since a thread's channels compete for its cache.
+    pub log: Arc<ErrorLog>,
+    /// Present if it is at home and has a protocol.
+    pub shortcut: Option<Shortcut>,
+    /// Whether it is a buffered channel whose actions need only a label and the queue's lock.
+    pub is_at_home: bool,
     pub edge: Arc<Edge>,
     pub usage: Usage,
     /// For the receivers' link, whether its queue has a buffer and nothing watches its calls.
@@ -47,11 +43,13 @@ pub(crate) struct Link {
 
 impl Link {
     pub fn new(edge: Arc<Edge>, usage: Usage) -> Link {
-        let (direct, closed, has_sent_in_vain, reverse, answers, spare, stop_key) =
+        let (shortcut, closed, has_sent_in_vain, reverse, answers, spare, stop_key) =
             Default::default();
         let (channel, handles) = (edge.number_channel(), [1, 1].map(AtomicUsize::new));
         Link {
-            direct,
+            log: edge.log.clone(),
+            shortcut,
+            is_at_home: false,
             edge,
             channel,
             usage,

@@ -14,6 +14,7 @@ pub(super) type Label<T> = fn(&T) -> &'static str;
 #[repr(C)]
 pub(crate) struct Reader<T> {
     pub fast_path: FastPath<T>,
+    pub choose_fast_path: fn(&Link) -> FastPath<T>,
     pub label: Label<T>,
     outgoing: fn(Label<T>, &T, &Link) -> Outgoing,
 }
@@ -25,7 +26,8 @@ impl<T> Reader<T> {
     {
         Reader {
             label: T::label,
-            fast_path: FastPath::of_message(),
+            fast_path: FastPath::NONE,
+            choose_fast_path: FastPath::of_message,
             outgoing: |_, it, link| link.outgoing(link.edge.describe(it), it.carried()),
         }
     }
@@ -34,7 +36,7 @@ impl<T> Reader<T> {
         let outgoing = |label, it: &T, link: &Link| {
             link.outgoing(describe_by(label, it, &link.edge), Carried::Unknown)
         };
-        Reader { label, fast_path: FastPath::NONE, outgoing }
+        Reader { label, fast_path: FastPath::NONE, choose_fast_path: |_| FastPath::NONE, outgoing }
     }
 
     #[inline(always)]

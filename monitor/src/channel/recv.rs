@@ -15,7 +15,12 @@ use std::task::{Context, Poll, Waker};
 impl<T> End<T> {
     #[inline(always)]
     fn recv_fast(&self, hold: Hold) -> Option<T> {
-        self.reader.fast_path.recv(&self.link, &self.queue, hold.units()?)
+        let (mut place, held) = (None, hold.units()?);
+        // Taking the lock of an empty queue would take its cache line from the sender.
+        if self.queue.status(Side::Recv).is_open(held) {
+            (self.reader.fast_path.recv)(&self.link, &self.queue, &mut place, held);
+        }
+        place
     }
 
     /// One attempt on the slow path.

@@ -65,17 +65,17 @@ unsafe impl Send for Passenger {}
 unsafe impl Sync for Passenger {}
 
 impl Link {
-    /// Two references to a new call. One that this link has made before is used again if it is free.
-    #[inline(always)]
-    pub fn call(&self, layout: Layout, at: At) -> [CallRef; 2] {
-        if let Some(spare) = self.spare.try_lock()
-            && let Some(calls) = spare.as_ref().and_then(|spare| spare.reuse(layout, at))
-        {
-            return calls;
-        }
-        self.new_call(layout, at)
+    /// Two references to a new call, which the next message may hold. One that this link has made
+    /// before is used again if it is free. Out of line, it lets its callers build the ends in place.
+    #[inline(never)]
+    pub fn call(&self, layout: Layout, at: At) -> (CallRef, CallRef) {
+        let reused = self.spare.try_lock().and_then(|spare| spare.as_ref()?.reuse(layout, at));
+        let [one, other] = reused.unwrap_or_else(|| self.new_call(layout, at));
+        FRESH.set((std::ptr::from_ref(self).addr(), one.key.load(Relaxed)));
+        (one, other)
     }
 
+    #[inline(never)]
     fn new_call(&self, layout: Layout, at: At) -> [CallRef; 2] {
         let spare = self.spare.try_lock();
         let edge = self.reverse.get_or_init(|| self.edge.reversed()).clone();
@@ -88,12 +88,6 @@ impl Link {
         let [one, other, kept] = CallRef::new(edge, false, layout, at);
         *spare = Some(kept);
         [one, other]
-    }
-
-    /// Notes a call that the next message may hold.
-    #[inline]
-    pub fn expect_request(&self, call: &Call) {
-        FRESH.with(|fresh| fresh.set((std::ptr::from_ref(self).addr(), call.key.load(Relaxed))));
     }
 
     /// The call of a reply channel that a message holds, if its answer goes the opposite way to this link.

@@ -33,7 +33,7 @@ impl<T> End<T> {
     ) -> Result<(), TrySendError<T>> {
         let mut place = Some(message);
         if let Some(held) = hold.units() {
-            self.reader.fast_path.send(&self.link, &self.queue, &mut place, held);
+            (self.reader.fast_path.send)(&self.link, &self.queue, &mut place, held);
         }
         let Some(message) = place else {
             *hold = Hold::Nothing;
@@ -267,7 +267,7 @@ impl<T> Future for Sending<'_, T> {
         let (this, waker) = (self.get_mut(), context.waker());
         let End { link, queue, reader, .. } = this.end;
         if this.message.is_some() && budget::spend(waker) {
-            reader.fast_path.send(link, queue, &mut this.message, 0);
+            (reader.fast_path.send)(link, queue, &mut this.message, 0);
             if this.message.is_none() {
                 return Poll::Ready(Ok(()));
             }

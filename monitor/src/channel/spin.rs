@@ -1,5 +1,6 @@
 //! What a thread does before it sleeps, and when it finds a queue locked.
 
+use super::queue::status::Status;
 use crate::primitive::{SpinLock, thread};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -7,23 +8,29 @@ use std::time::{Duration, Instant};
 /// Takes a queue's lock, which the other side has just been seen to hold.
 ///
 /// Two cores that take turns at it pay for several cache misses in every operation. So the loser
-/// stays away for as long as the other side has `units` to use, and both then run in bursts. Where
-/// the other side does not use them, as one that awaits an answer will not, it stops trying for a while.
+/// stays away for as long as the other side has units to use, and both then run in bursts. Where
+/// the other side does not use them, as one that awaits an answer will not, it tries ever less often.
 #[cold]
-pub(super) fn contend(lock: &SpinLock, units: impl Fn() -> usize) {
+pub(super) fn contend(lock: &SpinLock, other: &Status) {
     const UNITS_PER_PAUSE: usize = 2;
     const MOST_PAUSES: usize = 256;
     const TURNS: usize = if cfg!(protoll_loom) { 0 } else { 4 };
-    const SKIPPED: u32 = 8;
-    thread_local!(static SKIPS: Cell<u32> = const { Cell::new(0) });
-    let skips = SKIPS.replace(SKIPS.get().saturating_sub(1));
+    const MOST_SKIPPED: u32 = 1024;
+    // How many times it is still to skip, and how many it last skipped.
+    thread_local!(static SKIPS: Cell<(u32, u32)> = const { Cell::new((0, 0)) });
+    let (skips, skipped) = SKIPS.get();
+    SKIPS.set((skips.saturating_sub(1), skipped));
     for _ in (0..TURNS).filter(|_| skips == 0) {
-        let before = units();
+        let before = other.units();
         let pauses = (before / UNITS_PER_PAUSE).min(MOST_PAUSES);
         (0..pauses).for_each(|_| std::hint::spin_loop());
         if lock.try_lock() {
-            let was_in_vain = pauses >= 32 && before.saturating_sub(units()) <= 4;
-            return SKIPS.set(if was_in_vain { SKIPPED } else { 0 });
+            if pauses >= 32 {
+                let was_in_vain = before.saturating_sub(other.units()) <= 4;
+                let skips = if was_in_vain { (skipped + 8).min(MOST_SKIPPED) } else { 0 };
+                SKIPS.set((skips, skips));
+            }
+            return;
         }
     }
     lock.lock();

@@ -28,7 +28,7 @@ impl Link {
         call: Option<u32>,
     ) -> Option<&'q mut Tags> {
         // Only a tag can tell `finish` that a request is unread. The fast path at home pops none.
-        if call.is_some() && queue.tags.is_none() && self.direct.is_none() {
+        if call.is_some() && queue.tags.is_none() && !self.is_at_home {
             queue.tags = Some(Tags::after(queue.len()));
         }
         queue.tags.as_mut()

@@ -12,7 +12,7 @@ use super::tables::Tables;
 use super::{Compiled, Region, Route};
 use crate::action::Kind;
 use crate::digest::{Digest, Probe};
-use crate::primitive::{Guard, Guarded};
+use crate::primitive::{Guard, Guarded, prefetch_to_write};
 use crate::terms::LabelId;
 use crossbeam_utils::CachePadded;
 use std::sync::Arc;
@@ -30,8 +30,6 @@ pub struct Hopper {
     /// Of the action itself, or of one that leaves its `each` with no unfinished conversation.
     key: Key,
     label: LabelId,
-    /// What the action adds to a view's messages in flight.
-    in_flight: i64,
     each: Option<Each>,
 }
 
@@ -45,9 +43,10 @@ enum Each {
 
 /// What an action does to the runs of an `each` with no key.
 struct Count {
-    /// The states that a run leaves and enters, counted from the start, unless it begins or ends.
-    from: Option<usize>,
-    to: Option<usize>,
+    /// The states that a run leaves and enters, counted from the start. No run is counted there, so
+    /// 0 says that one begins or ends.
+    from: usize,
+    to: usize,
     unfinished: isize,
 }
 
@@ -95,10 +94,8 @@ impl Compiled {
     pub fn hopper(&self, route: &Route, kind: Kind, label: LabelId) -> Option<Hopper> {
         let Way { lane, path, .. } = route.way(kind, &Digest::of_label(label));
         let (region, first_edges) = (lane.region.clone(), lane.first_edges.clone());
-        let sign = if kind == Kind::Send { 1 } else { -1 };
-        let (key, in_flight) =
-            (Key::new(lane.id, kind, false), sign * i64::from(self.terms.causal));
-        let hopper = Hopper { region, first_edges, key, label, in_flight, each: None };
+        let key = Key::new(lane.id, kind, false);
+        let hopper = Hopper { region, first_edges, key, label, each: None };
         let Some(path) = path else { return Some(hopper).filter(|_| !lane.streams) };
         let (hops, probe) = (path.hops.clone()?, path.probe?);
         let open = self.open[self.tables.bodies[path.eaches[0] as usize].place].clone();
@@ -115,14 +112,11 @@ impl Compiled {
 impl Hops {
     fn count(&self, source: StateId, kind: Kind) -> Option<Count> {
         let (hop, place) = (self.from(source, kind)?, |state| (state - self.start) as usize);
-        let from = Some(place(source)).filter(|&it| it > 0);
-        let to = (!hop.is_over && hop.target != IDLE).then(|| place(hop.target));
+        let from = place(source);
+        let to = if hop.is_over || hop.target == IDLE { 0 } else { place(hop.target) };
         // A run that begins owes nothing before it does, even if the start may not end.
-        Some(Count {
-            from,
-            to,
-            unfinished: from.map_or(hop.owes.into(), |_| hop.unfinished.into()),
-        })
+        let unfinished = if from == 0 { hop.owes.into() } else { hop.unfinished.into() };
+        Some(Count { from, to, unfinished })
     }
 
     #[inline(always)]
@@ -141,9 +135,9 @@ impl Hopper {
             None => {
                 let _held = region.lock.try_hold()?;
                 let edge = self.first_edge(region, usize::from(kind == Kind::Recv))?;
-                edge.matches(self.key, self.label).then(|| self.advance(region, edge))
+                edge.matches(self.key, self.label).then(|| Self::advance(region, kind, edge))
             }
-            Some(Each::Counted(open, count)) => self.count(region, &mut *self.lock(open)?, count),
+            Some(Each::Counted(open, count)) => self.count(kind, &mut *self.lock(open)?, count),
             Some(Each::Keyed(_, it)) if ![Probe::Nothing, digest.probe()].contains(&it.probe) => {
                 None
             }
@@ -157,47 +151,43 @@ impl Hopper {
     }
 
     #[inline(always)]
-    fn advance(&self, region: &Region, edge: &Edge) {
-        region.advance(edge.target);
-        super::region::add(&region.in_flight[0], self.in_flight);
+    fn advance(region: &Region, kind: Kind, edge: &Edge) {
+        region.set(edge.target);
+        super::region::add(&region.hops[usize::from(kind == Kind::Recv)], 1);
     }
 
     #[inline(always)]
     fn lock<'a>(&'a self, open: &'a Conversations) -> Option<Guard<'a, Open>> {
         let lock = &self.region.lock;
+        // A task that has moved to another core then waits for the three lines at once.
+        prefetch_to_write(Arc::as_ptr(open));
+        prefetch_to_write(&self.region.hops);
         // SAFETY: this is the lock that `Compiled::open` takes for them.
         lock.try_lock().then(|| unsafe { open.enter(lock) })
     }
 
     /// Tells the protocol around the `each` of a hop, and counts it if that agrees.
     #[inline(always)]
-    fn commit(&self, region: &Region, unfinished: &mut usize, change: isize) -> Option<()> {
-        let left = unfinished.wrapping_add_signed(change);
+    fn commit(&self, kind: Kind, unfinished: &mut usize, change: isize) -> Option<()> {
+        let (region, left) = (&*self.region, unfinished.wrapping_add_signed(change));
         let edge = self.first_edge(region, 1 + usize::from(left > 0))?;
         // The column has told whether any is left, and the lane of an `each` has no labels.
-        (edge.key.lane() == self.key.lane()).then(|| self.advance(region, edge))?;
+        (edge.key.lane() == self.key.lane()).then(|| Self::advance(region, kind, edge))?;
         *unfinished = left;
         Some(())
     }
 
     #[inline(always)]
-    fn count(&self, region: &Region, open: &mut Open, count: &Count) -> Option<()> {
+    fn count(&self, kind: Kind, open: &mut Open, count: &Count) -> Option<()> {
         let Open { counts, unfinished, cancelled: 0, .. } = open else { return None };
         let counts = counts.as_mut_slice();
-        match (count.from, count.to) {
-            (Some(from), to) => {
-                let runs = counts.get_mut(from).filter(|runs| **runs > 0)?;
-                self.commit(region, unfinished, count.unfinished)?;
-                *runs -= 1;
-                to.inspect(|&to| counts[to] += 1);
-            }
-            (None, Some(to)) => {
-                let runs = counts.get_mut(to)?;
-                self.commit(region, unfinished, count.unfinished)?;
-                *runs += 1;
-            }
-            (None, None) => self.commit(region, unfinished, count.unfinished)?,
+        let Count { from, to, .. } = *count;
+        if from >= counts.len() || to >= counts.len() || (from > 0 && counts[from] == 0) {
+            return None;
         }
+        self.commit(kind, unfinished, count.unfinished)?;
+        counts[from] -= usize::from(from > 0);
+        counts[to] += usize::from(to > 0);
         Some(())
     }
 
@@ -212,7 +202,7 @@ impl Hopper {
         if !(hop.lengths[0]..=hop.lengths[1]).contains(&length) {
             return None;
         }
-        self.commit(&self.region, &mut open.unfinished, hop.unfinished.into())?;
+        self.commit(*kind, &mut open.unfinished, hop.unfinished.into())?;
         match (old, hop.is_over) {
             (Some(conversation), false) => conversation.state = hop.target,
             (Some(_), true) => drop(open.numbers.remove(key)),

@@ -127,12 +127,6 @@ impl Lane {
         self.first_edges(&self.region)?.target(key, label)
     }
 
-    /// Takes an action along a first edge, as most go. The caller holds the home's lock.
-    #[inline(always)]
-    fn try_first_edge(&self, kind: Kind, label: LabelId) -> bool {
-        self.first_edge(self.key(kind), label).map(|target| self.commit(kind, target)).is_some()
-    }
-
     /// Takes an action along the first edge that `find` gives, of this round or of the next, if `gate`
     /// then agrees. The caller holds the home's lock. A `false` is no verdict, and changes nothing.
     #[inline(always)]
@@ -161,12 +155,6 @@ impl Lane {
     pub fn try_gated(&self, kind: Kind, label: LabelId, gate: impl FnOnce() -> bool) -> bool {
         let key = self.key(kind);
         self.try_first(kind, |first| first.target(key, label), gate)
-    }
-
-    #[inline(always)]
-    fn commit(&self, kind: Kind, target: StateId) {
-        self.region.advance(target);
-        self.note(kind);
     }
 
     /// Counts the message of an action that happens. The caller holds the home's lock.
@@ -332,7 +320,9 @@ impl Compiled {
 
     /// In a view, how many more messages its role has sent than received.
     pub fn balance(&self) -> i64 {
-        self.regions.iter().map(|region| region.in_flight[0].load(Ordering::Relaxed) as i64).sum()
+        let get = |count: &AtomicU64| count.load(Ordering::Relaxed) as i64;
+        let of = |it: &Arc<Region>| get(&it.in_flight[0]) + get(&it.hops[0]) - get(&it.hops[1]);
+        self.regions.iter().map(of).sum()
     }
 
     #[inline]

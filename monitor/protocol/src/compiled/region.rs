@@ -19,6 +19,8 @@ pub struct Region {
     judged: AtomicU64,
     /// Sends less receives, for the lanes that are counted here.
     pub(super) in_flight: [AtomicU64; COUNTERS],
+    /// The sends and the receives that [hoppers](super::Hopper) have taken, which count nowhere else.
+    pub(super) hops: [AtomicU64; 2],
     has_lent: AtomicBool,
 }
 
@@ -89,7 +91,9 @@ impl Region {
     /// It needs no lock, since the low byte can be a carry ahead of the rest and still tell the count.
     pub(super) fn judged(&self) -> u64 {
         let carried = self.judged.load(Ordering::Acquire);
-        carried + u64::from(self.lately_judged.load(Ordering::Relaxed).wrapping_sub(carried as u8))
+        let hops: u64 = self.hops.iter().map(|hops| hops.load(Ordering::Relaxed)).sum();
+        hops + carried
+            + u64::from(self.lately_judged.load(Ordering::Relaxed).wrapping_sub(carried as u8))
     }
 }
 

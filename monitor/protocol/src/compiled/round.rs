@@ -51,7 +51,9 @@ impl Lane {
         let (all, parent) = (&*self.regions, self.parent.as_deref()?);
         let _held = parent.lock.try_hold()?;
         let round = self.rounds.get(parent.state() as usize)?.as_ref()?;
-        if all.get(round.regions.clone())?.iter().any(|region| region.state() != IDLE) {
+        let states = all.get(round.regions.clone())?.iter().map(|region| region.state());
+        // With no early exit, the loop is unrolled.
+        if states.fold(IDLE, |any, state| any | state) != IDLE {
             return None;
         }
         for Next { first, starts, inside } in &*round.next {

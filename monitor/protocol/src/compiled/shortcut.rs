@@ -25,29 +25,27 @@ impl Shortcut {
         Shortcut { send, recv, lane, engine }
     }
 
+    /// Whether messages may queue on it. Those are counted, which the `try_first` methods do not do.
+    pub fn streams(&self) -> bool {
+        self.lane.streams
+    }
+
     /// Takes a send along the first edge of its home's state. A `false` is no verdict, and changes nothing. The caller
     /// holds the lock of `home`, and passes it to save a load.
     #[inline(always)]
-    pub fn try_send(&self, home: &Region, text: &'static str) -> bool {
+    pub fn try_first_send(&self, home: &Region, text: &'static str) -> bool {
         let first = self.lane.first_edges(home);
         let Some(target) = first.and_then(|first| first.spelt(self.send, text)) else {
             return false;
         };
         home.advance(target);
-        if self.lane.streams {
-            self.lane.note(Kind::Send);
-        }
         true
     }
 
-    /// As [`Shortcut::try_send`]. In strict order the send has settled the label.
+    /// As [`Shortcut::try_first_send`]. In strict order the send has settled the label.
     #[inline(always)]
-    pub fn try_recv(&self, home: &Region) -> bool {
-        let lane = &self.lane;
-        if lane.streams {
-            return lane.try_first_edge(Kind::Recv, OTHER_LABEL);
-        }
-        match lane.first_edges(home).map(|first| &first.edges[1]) {
+    pub fn try_first_recv(&self, home: &Region) -> bool {
+        match self.lane.first_edges(home).map(|first| &first.edges[1]) {
             Some(edge) if edge.key == self.recv => home.advance(edge.target),
             _ => return false,
         }
@@ -56,8 +54,18 @@ impl Shortcut {
 
     /// Takes any send that needs no guard. The first of a star's round does not look its label up,
     /// since the table for that is cold after a phase of work.
-    #[inline]
-    pub fn try_any_send(&self, text: &'static str) -> bool {
+    #[inline(always)]
+    pub fn try_send(&self, text: &'static str) -> bool {
+        let lane = &self.lane;
+        if self.try_first_send(&lane.region, text) {
+            lane.note(Kind::Send);
+            return true;
+        }
+        self.try_next_round(text)
+    }
+
+    #[inline(never)]
+    fn try_next_round(&self, text: &'static str) -> bool {
         self.lane.try_first(Kind::Send, |first| first.spelt(self.send, text), || true)
             || self.try_by_number(text)
     }
@@ -70,7 +78,9 @@ impl Shortcut {
             || self.engine.try_step(&self.lane, Kind::Send, label)
     }
 
-    pub fn try_any_recv(&self) -> bool {
+    /// Takes any receive.
+    #[inline(always)]
+    pub fn try_recv(&self) -> bool {
         self.engine.try_step(&self.lane, Kind::Recv, OTHER_LABEL)
     }
 }

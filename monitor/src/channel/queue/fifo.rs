@@ -11,12 +11,12 @@ impl<T> Locked<'_, T> {
 
     #[inline(always)]
     pub fn has_first(&self) -> bool {
-        Self::FITS && self.line.front().has_first.get()
+        Self::FITS && self.line().front().has_first.get()
     }
 
     #[inline(always)]
     fn first(&self) -> *mut T {
-        self.line.front().first.get().cast()
+        self.line().front().first.get().cast()
     }
 
     #[inline]
@@ -26,7 +26,7 @@ impl<T> Locked<'_, T> {
 
     #[inline(always)]
     pub fn is_front_free(&self) -> bool {
-        Self::FITS && !self.line.front().has_first.get() && !self.line.front().has_rest.get()
+        Self::FITS && !self.line().front().has_first.get() && !self.line().front().has_rest.get()
     }
 
     #[inline(always)]
@@ -38,7 +38,7 @@ impl<T> Locked<'_, T> {
     /// Moves the message here from its `place`, and leaves the status as it is.
     #[inline(always)]
     pub fn push_back(&mut self, place: &mut Option<T>) {
-        let (front, Some(message)) = (self.line.front(), place.as_ref()) else { return };
+        let (front, Some(message)) = (self.line().front(), place.as_ref()) else { return };
         let slot = if self.is_front_free() {
             front.has_first.set(true);
             self.first()
@@ -55,24 +55,52 @@ impl<T> Locked<'_, T> {
         }
     }
 
+    /// As [`Locked::push`] with nothing held.
+    ///
+    /// # Safety
+    /// `place` is full, and the front is free.
+    #[inline(always)]
+    pub unsafe fn push_first(self, place: &mut Option<T>) {
+        self.line().front().has_first.set(true);
+        // SAFETY: the caller's promise, and as in `push_back`.
+        unsafe {
+            self.first().copy_from_nonoverlapping(place.as_ref().unwrap_unchecked(), 1);
+            std::ptr::write(place, None);
+        }
+        self.unlock_after(Side::Send, 0);
+    }
+
+    /// As [`Locked::pop`] with nothing held.
+    ///
+    /// # Safety
+    /// It [has a first](Locked::has_first).
+    #[inline(always)]
+    pub unsafe fn pop_first(self, place: &mut Option<T>) {
+        self.line().front().has_first.set(false);
+        // SAFETY: a `T` was there, and `has_first` no longer says so.
+        unsafe { std::ptr::write(place, Some(self.first().read())) };
+        self.unlock_after(Side::Recv, 0);
+    }
+
     pub fn push_front(&mut self, message: T) {
         if self.has_first() {
             self.spill();
         }
         self.rest.push_front(message);
-        self.line.front().has_rest.set(true);
+        self.line().front().has_rest.set(true);
     }
 
     /// Takes the oldest message, and leaves the status as it is.
     #[inline(always)]
     pub fn pop_front(&mut self) -> Option<T> {
         if self.has_first() {
-            self.line.front().has_first.set(false);
+            self.line().front().has_first.set(false);
             // SAFETY: a `T` was there, and `has_first` no longer says so.
             return Some(unsafe { self.first().read() });
         }
-        self.line.front().has_rest.set(self.rest.len() > 1);
-        self.rest.pop_front()
+        let (front, rest) = (self.line().front(), &mut self.rest);
+        front.has_rest.set(rest.len() > 1);
+        rest.pop_front()
     }
 
     #[inline(never)]
@@ -85,7 +113,7 @@ impl<T> Locked<'_, T> {
         if self.has_first() {
             self.spill();
         }
-        self.line.front().has_rest.set(false);
+        self.line().front().has_rest.set(false);
         self.status(Side::Recv).take(self.status(Side::Recv).units());
         (std::mem::take(&mut self.rest), self.tags.as_mut().map(std::mem::take))
     }

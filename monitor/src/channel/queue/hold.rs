@@ -1,6 +1,5 @@
 //! What a call has at a queue between two attempts, and how it gets and gives up that.
 
-use super::head::Line;
 use super::{Intent, Key, Locked, Parcel, Side, Stage, Status};
 use crate::wake::Wake;
 use std::task::Waker;
@@ -54,8 +53,25 @@ impl<T> Locked<'_, T> {
             Hold::Nothing | Hold::Parked(_) => {}
             Hold::Reserved => _ = self.status(side).give(1),
             Hold::Listed(key) | Hold::Met(key) => {
-                return redeem_node(&mut self.state.waiters, self.line, side, key);
+                return self.redeem_node(side, key);
             }
+        }
+        Hold::Nothing
+    }
+
+    #[inline]
+    fn redeem_node(&mut self, side: Side, key: Key) -> Hold {
+        let (own, other, node) =
+            (self.status(side), self.status(side.other()), self.waiters.node(key));
+        match node.stage {
+            Stage::Met | Stage::Done => return Hold::Met(key),
+            Stage::Waiting if node.is_task && !own.may_be_ready() => return Hold::Listed(key),
+            // Its unused waker is dropped as waiters are woken, which a fast path may skip.
+            Stage::Waiting => other.add_flags(Status::AWAITED),
+            Stage::Notified | Stage::Woken => {}
+        }
+        if let room @ 1.. = self.waiters.remove(key) {
+            own.give(room);
         }
         Hold::Nothing
     }
@@ -100,7 +116,7 @@ impl<T> Locked<'_, T> {
     /// or others do.
     #[inline(always)]
     pub fn park(mut self, waker: &Waker, hold: &mut Hold) -> bool {
-        let (status, waiters) = (self.line.status(Side::Recv), &mut self.state.waiters);
+        let (status, waiters) = (self.status(Side::Recv), &mut self.waiters);
         let has_place = match waiters.parked {
             Some(_) => *hold == Hold::Parked(waiters.ticket),
             None => !waiters.has_line(Side::Recv),
@@ -141,21 +157,4 @@ impl<T> Locked<'_, T> {
                 _ => self.status(side).units() > 0 || (self.capacity == Some(0) && meets()),
             }
     }
-}
-
-/// It takes no guard, so that a fast path can keep that in registers.
-#[inline]
-fn redeem_node(waiters: &mut super::Waiters, line: &Line, side: Side, key: Key) -> Hold {
-    let (own, node) = (line.status(side), waiters.node(key));
-    match node.stage {
-        Stage::Met | Stage::Done => return Hold::Met(key),
-        Stage::Waiting if node.is_task && !own.may_be_ready() => return Hold::Listed(key),
-        // Its unused waker is dropped as waiters are woken, which a fast path may skip.
-        Stage::Waiting => line.status(side.other()).add_flags(Status::AWAITED),
-        Stage::Notified | Stage::Woken => {}
-    }
-    if let room @ 1.. = waiters.remove(key) {
-        own.give(room);
-    }
-    Hold::Nothing
 }

@@ -22,16 +22,15 @@ use super::request::Outgoing;
 use super::spin::contend;
 use crate::error::stop::Stoppable;
 use crate::error::{At, Error};
-use crate::primitive::{Guard, Guarded, prefetch_to_write};
+use crate::primitive::{Guarded, prefetch_to_write};
 use crate::protocol::Region;
 use crate::wake::Woken;
 use head::{Head, Line};
 use ring::Ring;
 use rustc_hash::FxHashMap;
-use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use waiters::Waiters;
 
@@ -76,6 +75,7 @@ pub(crate) struct QueueRef<T> {
 pub(crate) struct Queue<T> {
     state: Guarded<State<T>>,
     head: Head,
+    this: Weak<Queue<T>>,
     /// Whether each side has been used, if the session detects deadlocks.
     pub is_used: [std::sync::atomic::AtomicBool; 2],
     /// `None` if unbounded.
@@ -115,7 +115,14 @@ impl<T> QueueRef<T> {
             State { rest, tags, waiters, parcels, timer, capacity, connected, is_shut, failure };
         let (state, head) = (Guarded::new(state), Head::new(capacity, home));
         let (is_used, senders) = Default::default();
-        let queue = Arc::new(Queue { state, head: head.clone(), is_used, capacity, senders });
+        let queue = Arc::new_cyclic(|this| Queue {
+            state,
+            head: head.clone(),
+            this: this.clone(),
+            is_used,
+            capacity,
+            senders,
+        });
         QueueRef { head, queue }
     }
 
@@ -132,18 +139,23 @@ impl<T> QueueRef<T> {
 
     #[inline(always)]
     pub fn try_lock(&self) -> Option<Locked<'_, T>> {
-        let (line, lock) = (self.head.line(), &self.head.home.lock);
-        prefetch_to_write(line);
-        // SAFETY: the queue's one lock has just been taken.
-        let state = lock.try_lock().then(|| unsafe { self.queue.state.enter(lock) })?;
-        Some(Locked { line, state: ManuallyDrop::new(state) })
+        prefetch_to_write(self.head.line());
+        if self.home().lock.try_lock() { Some(Locked(self)) } else { None }
+    }
+
+    /// Asks for the cache line of the rings' positions, so that it comes with the lock and not after it.
+    #[inline(always)]
+    pub fn prefetch_rings(&self) {
+        prefetch_to_write(&self.state);
     }
 
     /// Locks on behalf of `side`.
     #[inline(always)]
     pub fn lock(&self, side: Side) -> Locked<'_, T> {
-        // SAFETY: it is a copy of the queue's head.
-        unsafe { self.queue.lock_by(&self.head, side) }
+        self.try_lock().unwrap_or_else(|| {
+            contend(&self.home().lock, self.status(side.other()));
+            Locked(self)
+        })
     }
 }
 
@@ -168,48 +180,38 @@ impl<T> Queue<T> {
         self.capacity == Some(0)
     }
 
-    fn lock(&self, side: Side) -> Locked<'_, T> {
-        // SAFETY: it is its own.
-        unsafe { self.lock_by(&self.head, side) }
-    }
-
-    /// # Safety
-    /// `head` is this queue's.
-    #[inline(always)]
-    unsafe fn lock_by<'a>(&'a self, head: &'a Head, side: Side) -> Locked<'a, T> {
-        let (line, lock) = (head.line(), &head.home.lock);
-        prefetch_to_write(line);
-        if !lock.try_lock() {
-            contend(lock, || line.status(side.other()).units());
-        }
-        // SAFETY: the queue's one lock has just been taken.
-        Locked { line, state: ManuallyDrop::new(unsafe { self.state.enter(lock) }) }
+    fn to_ref(&self) -> QueueRef<T> {
+        let queue = self.this.upgrade().expect("an end holds it while it can be stopped");
+        QueueRef { head: self.head.clone(), queue }
     }
 }
 
 impl<T> Stoppable for Queue<T> {
     fn fail(&self, error: &Error) -> Woken {
-        let mut queue = self.lock(Side::Recv);
+        let queue = self.to_ref();
+        let mut queue = queue.lock(Side::Recv);
         queue.failure.get_or_insert_with(|| error.clone());
         queue.waiters.wake_paired();
         queue.publish()
     }
 
     fn requests(&self) -> Vec<u32> {
-        self.lock(Side::Recv).tags.iter().flat_map(Tags::requests).collect()
+        self.to_ref().lock(Side::Recv).tags.iter().flat_map(Tags::requests).collect()
     }
 }
 
-/// A queue's lock, held.
-pub(crate) struct Locked<'a, T> {
-    line: &'a Line,
-    state: ManuallyDrop<Guard<'a, State<T>>>,
-}
+/// A queue's lock, held. It is one word, so that a fast path can hand it on in a register.
+pub(crate) struct Locked<'a, T>(&'a QueueRef<T>);
 
 impl<'a, T> Locked<'a, T> {
     #[inline(always)]
-    pub fn status(&self, side: Side) -> &Status {
-        self.line.status(side)
+    fn line(&self) -> &'a Line {
+        self.0.head.line()
+    }
+
+    #[inline(always)]
+    pub fn status(&self, side: Side) -> &'a Status {
+        self.0.status(side)
     }
 
     /// Whether no message will be sent any more, as far as `side` is concerned.
@@ -233,28 +235,19 @@ impl<'a, T> Locked<'a, T> {
         self.unlock_after(Side::Send, held);
     }
 
-    /// Takes the oldest message, of which there is one, and unlocks.
+    /// Moves the oldest message, of which there is one, to `place`, and unlocks.
     #[inline(always)]
-    pub fn pop(mut self, held: usize) -> Option<T> {
-        let message = self.pop_front();
+    pub fn pop(mut self, place: &mut Option<T>, held: usize) {
+        *place = self.pop_front();
         self.unlock_after(Side::Recv, held);
-        message
-    }
-
-    /// As [`Locked::pop`] if the receive `is_taken`, and otherwise only unlocks.
-    #[inline(always)]
-    pub fn pop_if(self, is_taken: bool, held: usize) -> Option<T> {
-        if !is_taken {
-            self.unlock_unchanged();
-            return None;
-        }
-        self.pop(held)
     }
 
     #[inline(always)]
     pub fn pop_with_tag(mut self) -> T {
         self.tags.iter_mut().for_each(Tags::pop);
-        self.pop(0).expect("the queue has a message")
+        let message = self.pop_front().expect("the queue has a message");
+        self.unlock_after(Side::Recv, 0);
+        message
     }
 
     /// Moves a unit from `side` to the other, which is all that has changed.
@@ -263,28 +256,45 @@ impl<'a, T> Locked<'a, T> {
         self.status(side).take(1 - held);
         match (self.status(side.other()).give(1), side) {
             (false, _) => self.unlock_unchanged(),
-            (true, Side::Send) => unlock_and_wake(self.line.status(Side::Recv), self.into_guard()),
-            (true, Side::Recv) => {
-                unlock_and_serve(self.line.status(Side::Send), Side::Send, self.into_guard())
-            }
+            (true, Side::Send) => self.unlock_and_wake(),
+            (true, Side::Recv) => self.unlock_and_serve(Side::Send),
         }
+    }
+
+    /// As [`Locked::unlock_and_serve`] for receivers, who are usually one parked task.
+    #[inline(never)]
+    fn unlock_and_wake(mut self) {
+        let waiters = &mut self.waiters;
+        let is_alone = !waiters.has_line(Side::Recv) && waiters.woken.is_empty();
+        let Some(waker) = waiters.parked.take_if(|_| is_alone) else {
+            return self.unlock_and_serve(Side::Recv);
+        };
+        self.status(Side::Recv).take_awaited(0, false);
+        self.unlock_unchanged();
+        waker.wake();
+    }
+
+    /// The part of [`Locked::publish`] that is needed when `side` has only gained a unit.
+    #[inline(never)]
+    fn unlock_and_serve(mut self, side: Side) {
+        let (status, waiters) = (self.status(side), &mut self.waiters);
+        let handed = waiters.serve(side, status.units());
+        status.take_awaited(handed, waiters.is_awaited(side));
+        let woken = std::mem::take(&mut waiters.woken);
+        self.unlock_unchanged();
+        woken.wake();
     }
 
     /// Unlocks after a change that lets nobody go ahead.
     #[inline(always)]
     pub fn unlock_unchanged(self) {
-        drop(self.into_guard());
-    }
-
-    #[inline(always)]
-    fn into_guard(self) -> Guard<'a, State<T>> {
-        // SAFETY: `self` is not dropped, so its guard is taken only here.
-        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).state) }
+        self.0.home().lock.unlock();
+        std::mem::forget(self);
     }
 
     /// Lets a timer whose time has come deliver its message.
     pub fn fire_timer(&mut self) {
-        let status = self.line.status(Side::Recv);
+        let status = self.status(Side::Recv);
         let Some(timer) = self.timer.as_mut().filter(|_| status.units() == 0) else { return };
         let now = Instant::now();
         if let Some(due) = timer.due.filter(|&due| due <= now) {
@@ -299,7 +309,7 @@ impl<'a, T> Locked<'a, T> {
     /// Hands out units, sets each side's flags, and gives those who must now be woken.
     fn publish(&mut self) -> Woken {
         for side in [Side::Send, Side::Recv] {
-            let (status, mut flags) = (self.line.status(side), 0);
+            let (status, mut flags) = (self.status(side), 0);
             if self.failure.is_some() || self.is_disconnected(side) {
                 // Receivers still take what is left.
                 let is_ended = self.failure.is_some() || side == Side::Send;
@@ -324,43 +334,18 @@ impl<'a, T> Locked<'a, T> {
     }
 }
 
-/// As [`unlock_and_serve`] for receivers, who are usually one parked task.
-#[inline(never)]
-fn unlock_and_wake<T>(status: &Status, mut state: Guard<'_, State<T>>) {
-    let waiters = &mut state.waiters;
-    let is_alone = !waiters.has_line(Side::Recv) && waiters.woken.is_empty();
-    let Some(waker) = waiters.parked.take_if(|_| is_alone) else {
-        return unlock_and_serve(status, Side::Recv, state);
-    };
-    status.take_awaited(0, false);
-    drop(state);
-    waker.wake();
-}
-
-/// The part of [`Locked::publish`] that is needed when `side` has only gained a unit.
-#[inline(never)]
-fn unlock_and_serve<T>(status: &Status, side: Side, mut state: Guard<'_, State<T>>) {
-    let waiters = &mut state.waiters;
-    let handed = waiters.serve(side, status.units());
-    status.take_awaited(handed, waiters.is_awaited(side));
-    let woken = std::mem::take(&mut waiters.woken);
-    drop(state);
-    woken.wake();
-}
-
 impl<T> Drop for Locked<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        // It takes the guard by value, so that a fast path can keep that in registers.
+        // It takes no reference to the guard, so that a fast path can keep that in a register.
         #[inline(never)]
-        fn unlock<T>(line: &Line, state: Guard<'_, State<T>>) {
-            let mut locked = Locked { line, state: ManuallyDrop::new(state) };
+        fn unlock<T>(queue: &QueueRef<T>) {
+            let mut locked = std::mem::ManuallyDrop::new(Locked(queue));
             let woken = locked.publish();
-            locked.unlock_unchanged();
+            queue.home().lock.unlock();
             woken.wake();
         }
-        // SAFETY: `self` is not used again.
-        unlock(self.line, unsafe { ManuallyDrop::take(&mut self.state) });
+        unlock(self.0);
     }
 }
 
@@ -369,13 +354,15 @@ impl<T> Deref for Locked<'_, T> {
 
     #[inline(always)]
     fn deref(&self) -> &State<T> {
-        &self.state
+        // SAFETY: the queue's one lock is held for as long as `self` lives.
+        unsafe { &*self.0.state.get() }
     }
 }
 
 impl<T> DerefMut for Locked<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut State<T> {
-        &mut self.state
+        // SAFETY: as in `deref`, and `self` is borrowed mutably.
+        unsafe { &mut *self.0.state.get() }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Its size is a power of two, so a push or a pop takes half the instructions of `VecDeque`'s.
 
+use crate::primitive::prefetch_to_write;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -51,10 +52,9 @@ impl<T> Ring<T> {
     #[inline(always)]
     pub unsafe fn add_back(&mut self) -> *mut T {
         self.make_room();
-        let slot = self.slot(self.tail);
+        let (room, slot) = (self.slots.len() - self.len(), self.slot(self.tail));
         self.tail = self.tail.wrapping_add(1);
-        // SAFETY: there are slots.
-        unsafe { self.slots.get_unchecked_mut(slot) }.as_mut_ptr()
+        self.fetch(slot, room)
     }
 
     #[inline(always)]
@@ -71,13 +71,28 @@ impl<T> Ring<T> {
 
     #[inline(always)]
     pub fn pop_front(&mut self) -> Option<T> {
-        if self.len() == 1 && self.slots.len() > Self::KEPT {
-            self.shrink();
+        if self.slots.len() > Self::KEPT {
+            std::hint::cold_path();
+            if self.len() == 1 {
+                return self.pop_last();
+            }
         }
-        // SAFETY: the head moves past the item, so it is not read again.
-        let item = unsafe { std::ptr::read(self.get(0)?) };
+        let (len @ 1.., slot) = (self.len(), self.slot(self.head)) else { return None };
         self.head = self.head.wrapping_add(1);
-        Some(item)
+        // SAFETY: that position held an item, and the head has moved past it.
+        Some(unsafe { self.fetch(slot, len).read() })
+    }
+
+    /// Gives a slot, and asks for one some cache lines on if enough of the slots from there are the
+    /// caller's `own`. Another core has used that last, and would be waited for under the queue's lock.
+    #[inline(always)]
+    fn fetch(&mut self, slot: usize, own: usize) -> *mut T {
+        let ahead = 512 / (size_of::<T>() + 1) + 1;
+        let slot = self.slots.as_mut_ptr().wrapping_add(slot);
+        if own > 2 * ahead {
+            prefetch_to_write(slot.wrapping_add(ahead));
+        }
+        slot.cast()
     }
 
     #[inline(always)]
@@ -103,15 +118,16 @@ impl<T> Ring<T> {
         (self.head, self.tail, self.slots) = (head, head + len, slots.into());
     }
 
-    /// Gives back the memory of a burst, of which one item is left.
+    /// Takes the last item of a burst, and gives back its memory.
     #[cold]
     #[inline(never)]
-    fn shrink(&mut self) {
-        let head = self.slot(self.head);
+    fn pop_last(&mut self) -> Option<T> {
+        // SAFETY: the ring is then empty, so it is not read again.
+        let last = self.get(0).map(|last| unsafe { std::ptr::read(last) });
         let mut slots = std::mem::take(&mut self.slots).into_vec();
-        slots.swap(0, head);
         slots.truncate(Self::KEPT);
-        (self.head, self.tail, self.slots) = (0, 1, slots.into());
+        (self.head, self.tail, self.slots) = (0, 0, slots.into());
+        last
     }
 }
 

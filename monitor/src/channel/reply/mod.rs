@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 #[inline(always)]
 fn ends<T>(
-    [one, other]: [CallRef; 2],
+    (one, other): (CallRef, CallRef),
     reader: Reader<T>,
     at: At,
 ) -> (ReplySender<T>, ReplyReceiver<T>) {
@@ -31,7 +31,7 @@ fn ends<T>(
 
 /// A reply channel along an edge that the program has named.
 pub(crate) fn open<T: Message>(edge: Arc<Edge>, at: At) -> (ReplySender<T>, ReplyReceiver<T>) {
-    ends(CallRef::new(edge, true, Layout::new::<Slot<T>>(), at), Reader::of_message(), at)
+    ends(CallRef::new(edge, true, Layout::new::<Slot<T>>(), at).into(), Reader::of_message(), at)
 }
 
 impl<T> Sender<T> {
@@ -53,9 +53,6 @@ impl<T> Sender<T> {
 
     #[inline]
     fn call<R>(&self, reader: Reader<R>, at: At) -> (ReplySender<R>, ReplyReceiver<R>) {
-        let (link, layout) = (&*self.end.link, Layout::new::<Slot<R>>());
-        let calls = link.call(layout, at);
-        link.expect_request(&calls[0]);
-        ends(calls, reader, at)
+        ends(self.end.link.call(Layout::new::<Slot<R>>(), at), reader, at)
     }
 }

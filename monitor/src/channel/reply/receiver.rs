@@ -130,7 +130,7 @@ impl<T> ReplyReceiver<T> {
                 return self.suspension.complete(was, received);
             }
             let call = &**self.call.as_ref().expect("it must wait");
-            let enlist = |wake, hold: &mut _| enlist(call, wake, hold);
+            let enlist = |wake, hold: &mut _| enlist(call, || wake, hold);
             ready!(self.suspension.suspend(call, Side::Recv, waker, self.at, enlist));
         }
     }
@@ -154,19 +154,21 @@ impl<T> ReplyReceiver<T> {
             let call = &**self.call.as_ref()?;
             self.suspension.cancel(call, Side::Recv);
             let mut operation = [Operation::new(call, Side::Recv, 0)];
-            wait::sleep(&mut operation, deadline, at, |it, wake| enlist(call, wake, &mut it.hold));
+            wait::sleep(&mut operation, deadline, at, |it, wake| {
+                enlist(call, || wake, &mut it.hold)
+            });
             operation[0].leave();
         }
     }
 }
 
 #[inline(always)]
-fn enlist(call: &Call, wake: Wake, hold: &mut Hold) -> bool {
+fn enlist(call: &Call, wake: impl FnOnce() -> Wake, hold: &mut Hold) -> bool {
     let mut state = call.state.lock();
     if call.status.may_be_ready() {
         return false;
     }
-    let _old = state.caller.replace(wake);
+    let _old = state.caller.replace(wake());
     drop(state);
     *hold = Hold::Listed(0);
     true
@@ -206,13 +208,18 @@ impl<T> Future for ReplyReceiver<T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (this, waker) = (self.get_mut(), context.waker());
+        if this.suspension.hold != Hold::Nothing
+            && let Some(call) = &this.call
+        {
+            call.prefetch();
+        }
         let (was, is_paid) = (this.suspension.hold, this.suspension.spend(waker));
         let Some(call) = this.call.as_deref().filter(|call| is_paid && !call.edge.is_watched)
         else {
             return this.poll_watched(waker);
         };
         let hold = &mut this.suspension.hold;
-        if !call.status.may_be_ready() && enlist(call, Wake::Task(waker.clone()), hold) {
+        if !call.status.may_be_ready() && enlist(call, || Wake::Task(waker.clone()), hold) {
             return Poll::Pending;
         }
         let received = this.attempt(this.at).expect("it need not wait");

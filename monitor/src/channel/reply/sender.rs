@@ -58,6 +58,7 @@ impl<T> ReplySender<T> {
     #[track_caller]
     pub fn send(self, message: T) -> Result<(), SendError<T>> {
         let call = self.call();
+        call.prefetch();
         // SAFETY: `ends` wrote the reader for this type, and the reference is forgotten if it is used up.
         match unsafe { ((*slot::<T>(call)).reader.send)(call.address(), message) } {
             Some(message) => self.resolve(message, Location::caller()),

@@ -130,6 +130,44 @@ fn one_branch_begins_the_next_round_while_another_ends_the_last() {
 }
 
 #[test]
+fn a_state_that_travels_is_taken_once_and_only_in_turn() {
+    let body = "a -> b: u8; b -> c: u8; c -> a: u8; close a -> b;";
+    let early = outcomes(body, |builder| {
+        let session = builder.policy(Policy::Refuse).on_error(|_| {}).build().unwrap();
+        let open = |from, to| keep(session.channel::<u8>(from, to, 2).unwrap());
+        let (ab, bc, ca) = (open("a", "b"), open("b", "c"), open("c", "a"));
+        ab.0.send(1).unwrap();
+        let rival = spawn(move || bc.0.send(2).is_ok());
+        assert_eq!(ab.1.try_recv(), Ok(1));
+        let (own, rival) = (bc.0.send(2).is_ok(), rival.join().unwrap());
+        assert!(own != rival && bc.1.try_recv() == Ok(2) && ca.0.send(3).is_ok());
+        assert!(ca.1.try_recv() == Ok(3) && ab.0.close().is_ok() && session.finish().is_ok());
+        rival
+    });
+    assert_eq!(early, [false, true]);
+}
+
+#[test]
+fn a_round_does_not_begin_while_a_state_is_on_its_way() {
+    let body = "repeat { par i in 0..2 { m -> w[i]: u8; w[i] -> m: u8; } }";
+    let began = outcomes(body, |builder| {
+        let session = builder.policy(Policy::Refuse).on_error(|_| {}).build().unwrap();
+        let open = |from, to| keep(session.channel::<u8>(from, to, 1).unwrap());
+        let pass = |(tx, rx): &(protoll_monitor::Sender<u8>, protoll_monitor::Receiver<u8>)| {
+            assert!(tx.send(1).is_ok() && rx.try_recv().is_ok());
+        };
+        let [first, second] = ["w[0]", "w[1]"].map(|it| [open("m", it), open(it, "m")]);
+        first.into_iter().for_each(pass);
+        let other = spawn(move || second.into_iter().for_each(pass));
+        let began = first[0].0.send(2).is_ok();
+        other.join().unwrap();
+        assert!(began || first[0].0.send(2).is_ok());
+        began
+    });
+    assert_eq!(began, [false, true]);
+}
+
+#[test]
 fn rival_pars_begin_one_at_a_time() {
     let body = "choice { par { a -> b: u8; } and { c -> d: u8; } } or { par { a -> b: u16; } and { c -> d: u16; } }";
     let won = outcomes(body, |builder| {

@@ -69,7 +69,7 @@ pub struct SpinLock(AtomicBool);
 impl SpinLock {
     #[inline]
     pub fn try_lock(&self) -> bool {
-        !self.0.swap(true, Ordering::Acquire)
+        self.0.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed).is_ok()
     }
 
     #[inline]

@@ -30,7 +30,9 @@ impl Machine {
     pub fn new(Blueprint { terms, tables }: Blueprint, setup: &Setup) -> Machine {
         let (predicates, witnessed) = (setup.predicates.clone(), setup.witnessed.clone());
         match tables.ok().filter(|_| !setup.reference) {
-            Some(tables) => Machine::Compiled(Compiled::new(terms, tables, predicates).into()),
+            Some(tables) => {
+                Machine::Compiled(Compiled::new(terms, tables, predicates, setup.travels).into())
+            }
             None => {
                 let engine = Reference::new(Terms { predicates, ..Arc::unwrap_or_clone(terms) });
                 let state = Rewriting { engine, judged: 0, balance: 0, witnessed };

@@ -131,7 +131,7 @@ impl Port {
     /// The region whose lock the caller holds around each step. Without one, the port locks for itself.
     #[inline(always)]
     pub fn home(&self) -> Option<&Arc<Region>> {
-        self.direct.as_ref().map(|lane| &lane.region)
+        self.direct.as_ref().map(|lane| &lane.line)
     }
 
     /// Whether the queue of its channel should lie in the cache line of its home.
@@ -287,7 +287,7 @@ impl Port {
         let step = if let Some((engine, lane)) = self.direct() {
             let step = engine.step(lane, kind, digest.label(), deed.value, gate);
             if is_verdict(&step) {
-                lane.region.count();
+                lane.line.count();
             }
             step
         } else if joint {

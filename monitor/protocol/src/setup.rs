@@ -49,6 +49,9 @@ pub struct Setup {
     pub plays: Vec<String>,
     /// Whether to use the reference engine even if the protocol compiles.
     pub reference: bool,
+    /// Whether states may travel with their messages. That pays only if most actions take a shortcut,
+    /// and it rules out `resync`.
+    pub travels: bool,
     /// Where the reference engine notes the statements that actions match.
     pub witnessed: Option<Witnessed>,
 }

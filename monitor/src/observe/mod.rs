@@ -47,6 +47,12 @@ pub(crate) struct Attachments {
     pub outline_capacity: usize,
 }
 
+impl Attachments {
+    pub fn is_empty(&self) -> bool {
+        self.trace.is_none() && self.inline.is_empty() && self.outline.is_empty()
+    }
+}
+
 pub(crate) struct Observers {
     inline: CachePadded<Spin<Inline>>,
     outlines: Vec<Outline>,
@@ -74,14 +80,15 @@ pub(crate) struct Observers {
 impl Observers {
     /// The observers, if there are any.
     pub fn start(
-        Attachments { trace, inline: checkers, mut outline, outline_capacity }: Attachments,
+        attachments: Attachments,
         log: &Arc<ErrorLog>,
         alarm: &Arc<Alarm>,
     ) -> Result<Option<Arc<Observers>>, Error> {
-        let has_checkers = !checkers.is_empty() || !outline.is_empty();
-        if trace.is_none() && !has_checkers {
+        if attachments.is_empty() {
             return Ok(None);
         }
+        let Attachments { trace, inline: checkers, mut outline, outline_capacity } = attachments;
+        let has_checkers = !checkers.is_empty() || !outline.is_empty();
         let journal = trace.map(|path| Journal::start(path, log)).transpose()?;
         let mut inline = Inline::default();
         inline.checkers = checkers;

@@ -197,10 +197,12 @@ impl SessionBuilder {
     }
 
     /// Starts the session. The first with a protocol and its parameters also compiles them.
-    pub fn build(self) -> Result<Session, Error> {
+    pub fn build(mut self) -> Result<Session, Error> {
         if self.attachments.outline_capacity == 0 {
             return Err(Error::new(ErrorKind::Setup, "the outline capacity must be at least 1"));
         }
+        let is_watched = self.detect_deadlocks || self.yields || !self.attachments.is_empty();
+        self.setup.travels = !is_watched && self.policy != Policy::Continue;
         let run = self.protocol.map(|protocol| self.setup.start(&protocol)).transpose()?;
         let mut shared = Shared::new(run, ErrorLog::new(self.policy, self.handler));
         (shared.spin, shared.yields) = (self.spin, self.yields);

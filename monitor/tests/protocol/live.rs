@@ -212,3 +212,84 @@ fn racing_threads_get_nothing_past_the_compiled_engine() {
     }
     assert!(taken > 200, "{taken}");
 }
+
+/// With no observer the state travels with the message, and no log shows the order. So each role passes
+/// on one more than it heard, and also sends before it has heard: only its turn may get through.
+#[test]
+fn a_state_that_travels_lets_no_early_send_through_and_refuses_none_in_turn() {
+    const LAPS: u32 = 300;
+    let ring = "for i in 0..3 { r[i] -> r[(i + 1) % 3]: u32; }";
+    for body in [
+        format!("repeat {{ {ring} }}"),
+        format!("repeat {{ {ring} }} close r[0] -> r[1];"),
+        format!("repeat {{ par {{ {ring} }} and {{ stream x -> y: u32; }} }}"),
+    ] {
+        let protocol = Protocol::parse(&format!("protocol main {{ {body} }}")).unwrap();
+        let builder = Session::builder(&protocol).policy(Policy::Refuse).on_error(|_| ());
+        let (session, name) = (builder.build().unwrap(), |i: u32| format!("r[{}]", i % 3));
+        let ends = [0, 1, 2].map(|i| session.channel::<u32>(&name(i), &name(i + 1), 2).unwrap());
+        let play = |role: usize| {
+            let (tx, rx, rng) = (&ends[role].0, &ends[(role + 2) % 3].1, &mut Rng::with_seed(1));
+            for turn in (role as u32..=3 * LAPS).step_by(3) {
+                if turn > 0 {
+                    assert!((0..rng.u8(..3)).all(|_| tx.send(0).is_err()), "{body}");
+                    let heard = match rng.bool() {
+                        true => rx.recv(),
+                        false => protoll_monitor::select!(recv(rx) -> heard => heard),
+                    };
+                    assert_eq!(heard, Ok(turn), "{body}");
+                }
+                assert!(turn == 3 * LAPS || tx.send(turn + 1).is_ok(), "{body}");
+            }
+        };
+        thread::scope(|scope| (0..3).for_each(|role| _ = scope.spawn(move || play(role))));
+        assert_eq!(ends[0].0.close().is_ok(), body.contains("close"));
+        session.finish().unwrap();
+    }
+}
+
+/// Statements with no guard, few of which may end a run, so that most of their states travel.
+fn plain_block(rng: &mut Rng, channels: &[Channel], depth: u8) -> String {
+    let statement = |_| {
+        let ((from, to), inner) = (channels[rng.usize(..channels.len())], depth.saturating_sub(1));
+        let (choice, label) =
+            (if depth == 0 { 9 } else { rng.u8(..10) }, ["X", "Y"][rng.usize(..2)]);
+        let mut block = |channels| plain_block(rng, channels, inner);
+        let (left, right) = channels.split_at(channels.len() / 2);
+        match choice {
+            0 => format!("repeat {{ {} }}", block(channels)),
+            1 => format!("choice {{ {} }} or {{ {} }}", block(channels), block(channels)),
+            2 | 3 if !left.is_empty() => {
+                format!("par {{ {} }} and {{ {} }}", block(left), block(right))
+            }
+            _ => format!("{from} -> {to}: {label};"),
+        }
+    };
+    [(); 2].map(statement).join(" ")
+}
+
+#[test]
+fn states_that_travel_agree_with_the_reference_engine() {
+    let (seeds, mut ended) = (seeds(200), 0);
+    for seed in 0..seeds {
+        let rng = &mut Rng::with_seed(seed);
+        let (body, last) = (plain_block(rng, &BUFFERED, 2), plain_block(rng, &BUFFERED, 0));
+        let all_roles = "choice { } or { w[0] <-> w[1]: U; a <-> b: U; b <-> c: U; }";
+        let body = if rng.bool() { format!("repeat {{ {body} }}") } else { body };
+        let text = format!("protocol main {{ {body} {last} {all_roles} }}");
+        let protocol = Protocol::parse(&text).unwrap();
+        let stages = [Session::builder(&protocol), Session::builder(&protocol).reference_engine()];
+        let [fast, slow] = stages.map(Stage::new);
+        for _ in 0..200 {
+            let channel = BUFFERED[rng.usize(..BUFFERED.len())];
+            let actions = [Action::Send(Msg::X(0)), Action::Send(Msg::Y(0)), Action::Receive];
+            let action = &actions[rng.usize(..3)];
+            assert_eq!(fast.play(channel, action), slow.play(channel, action), "{text}");
+        }
+        let [fast, slow] =
+            [fast, slow].map(|it| (it.session.checked(), it.session.finish().is_ok()));
+        assert_eq!(fast, slow, "{text}");
+        ended += u64::from(fast.1);
+    }
+    assert!(ended > seeds / 20 && ended < seeds, "{ended}");
+}

@@ -227,7 +227,7 @@ impl Compiled {
 
     /// Adds what `region` allows, and says whether it may end.
     fn collect(&self, region: RegionId, standing: &mut Standing) -> bool {
-        let mut state = self.state(region);
+        let mut state = self.find(region);
         standing.regions.push((region, state));
         if let Some(Inside { par, then, .. }) = self.tables.row(state).inside {
             let unfinished = self

@@ -63,7 +63,7 @@ struct Group {
 impl<'a> Compiler<'a> {
     fn new(terms: &'a mut Terms, lanes: &Lanes, flat_size: usize) -> Self {
         let tables = Tables {
-            rows: vec![Row { may_end: true, ..Row::default() }],
+            rows: vec![Row { may_end: true, ..Row::default() }, Row::default()],
             leaves: vec![ROOT; lanes.unused as usize + 1],
             parents: vec![ROOT],
             lanes: lanes.clone(),
@@ -95,6 +95,9 @@ impl<'a> Compiler<'a> {
         tables.start = start;
         tables.homes = super::homes::choose(&tables, &direct);
         tables.finish();
+        if !self.terms.causal && tables.outermost == 0 {
+            tables.travel = tables.plan_travel();
+        }
         Ok(tables)
     }
 

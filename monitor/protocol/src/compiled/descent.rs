@@ -36,7 +36,7 @@ impl Compiled {
             return false;
         }
         let Some(path) = path else {
-            return lane.region.locked(|| self.try_step(lane, kind, digest.label()));
+            return lane.line.locked(|| self.try_step(lane, kind, digest.label()));
         };
         let mut open = self.open(path.eaches[0]);
         let around = |key| self.try_key(lane, key, OTHER_LABEL);
@@ -59,12 +59,12 @@ impl Compiled {
         let &Action { way: Way { lane, path, .. }, kind, digest, value, .. } = action;
         let counted = |step| {
             if counts(&step) {
-                lane.region.count();
+                lane.line.count();
             }
             step
         };
         let Some(path) = path else {
-            let _home = lane.region.lock.hold();
+            let _held = lane.line.lock.hold();
             return counted(self.step(lane, kind, digest.label(), value, gate));
         };
         let (mut open, mut step) = (self.open(path.eaches[0]), Step::Refused(None));

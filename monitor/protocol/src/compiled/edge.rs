@@ -12,6 +12,8 @@ pub(super) type ParId = u32;
 pub(super) const ROOT: RegionId = 0;
 /// The state of a region that has ended or has not begun. It allows nothing and may end.
 pub(super) const IDLE: StateId = 0;
+/// The state of a region whose real one is [travelling](super::travel), and that of an empty line.
+pub(super) const AWAY: StateId = 1;
 /// On an edge, any label. It sorts last, so an edge for the very label is found first.
 pub(super) const ANY_LABEL: LabelId = LabelId::MAX;
 /// Stands for the label of a `close` where a channel is split.

@@ -30,6 +30,7 @@ mod round;
 mod route;
 mod shortcut;
 mod tables;
+mod travel;
 
 pub use build::compile;
 pub use hops::Hopper;
@@ -60,6 +61,7 @@ pub struct Compiled {
     pub terms: Arc<Terms>,
     tables: Arc<Tables>,
     predicates: Predicates,
+    travels: bool,
     regions: Arc<[Arc<Region>]>,
     /// The conversations of each outermost `each`. The home of its lane guards them.
     open: Box<[Arc<CachePadded<Guarded<Open>>>]>,
@@ -69,15 +71,19 @@ pub struct Compiled {
 #[derive(Clone)]
 #[repr(C)]
 pub struct Lane {
-    /// Its home.
-    pub region: Arc<Region>,
     first_edges: Arc<[FirstEdges]>,
+    /// Where a send looks for the state first. This and the next are its home, unless states [`travel`].
+    source: Arc<Region>,
+    /// Whose lock its actions take.
+    pub line: Arc<Region>,
+    /// Its home.
+    region: Arc<Region>,
     /// Whether a receive must say that it leaves messages behind, since a stream may be flowing.
     streams: bool,
     /// Whether a guard may ask for the value of a message.
     pub guarded: bool,
-    /// Whether its queue should lie in its home's cache line. That of a stream should, and so should
-    /// the last of an exchange: whoever begins the next has just taken that line.
+    /// Whether its queue should lie in the cache line of its lock. It should if that is its own, or
+    /// if it streams, or if it ends an exchange: whoever begins the next has just taken that line.
     pub is_guest: bool,
     id: LaneId,
     home: RegionId,
@@ -116,9 +122,8 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn first_edges(&self, home: &Region) -> Option<&FirstEdges> {
-        debug_assert!(std::ptr::eq(home, &*self.region));
-        self.first_edges.get(home.state() as usize)
+    fn first_edges(&self, place: &Region) -> Option<&FirstEdges> {
+        self.first_edges.get(place.state() as usize)
     }
 
     /// Where the first edge of its kind leads from the home's state, if that edge fits.
@@ -137,7 +142,7 @@ impl Lane {
         gate: impl FnOnce() -> bool,
     ) -> bool {
         let taken = match self.region.state() {
-            IDLE => self.next_round(find, gate).is_some(),
+            IDLE => self.next_round(&self.region, find, gate).is_some(),
             _ => {
                 let target = self.first_edges(&self.region).and_then(find);
                 target.filter(|_| gate()).map(|target| self.region.set(target)).is_some()
@@ -167,12 +172,19 @@ impl Lane {
 }
 
 impl Compiled {
-    pub fn new(terms: Arc<Terms>, tables: Arc<Tables>, predicates: Predicates) -> Compiled {
-        let regions: Arc<[Arc<Region>]> = (0..tables.regions).map(|_| Arc::default()).collect();
+    pub fn new(
+        terms: Arc<Terms>,
+        tables: Arc<Tables>,
+        predicates: Predicates,
+        travels: bool,
+    ) -> Compiled {
+        let lines = if travels { tables.travel.lines.len() } else { 0 };
+        let regions: Arc<[Arc<Region>]> =
+            (0..tables.regions + lines).map(|_| Arc::default()).collect();
         regions[ROOT as usize].set(tables.start);
         let open =
             (0..tables.outermost).map(|_| Arc::new(Guarded::new(Open::default()).into())).collect();
-        Compiled { terms, tables, predicates, regions, open }
+        Compiled { terms, tables, predicates, travels, regions, open }
     }
 
     fn lane(&self, id: LaneId) -> Lane {
@@ -180,7 +192,11 @@ impl Compiled {
         let (home, stream) = (tables.homes[index], tables.counters.get(&id).copied());
         // A view has no streams, and counts all that its role sends and receives.
         let counter = stream.or(self.terms.causal.then_some((home, 0)));
+        let [line, source] = [&tables.travel.lines, &tables.travel.sources]
+            .map(|places| places.get(&id).filter(|_| self.travels).map_or(home, |&it| it));
         Lane {
+            line: self.regions[line as usize].clone(),
+            source: self.regions[source as usize].clone(),
             region: self.regions[home as usize].clone(),
             first_edges: tables.first_edges.clone(),
             parent: (home != ROOT)
@@ -190,21 +206,21 @@ impl Compiled {
             regions: self.regions.clone(),
             streams: stream.is_some(),
             guarded: tables.guarded[index],
-            is_guest: stream.is_some() || tables.is_last[index],
+            is_guest: line != home || stream.is_some() || tables.is_last[index],
             id,
             home,
             leaf: tables.leaves[index],
         }
     }
 
-    /// Takes an action if that needs no guard and no wait. The caller holds the home's lock.
+    /// Takes an action if that needs no guard and no wait. The caller holds the lane's lock.
     /// A `false` is no verdict: ask [`Compiled::step`].
     #[inline(always)]
     pub fn try_step(&self, lane: &Lane, kind: Kind, label: LabelId) -> bool {
-        let taken = self.try_key(lane, lane.key(kind), label);
+        let taken = self.at_home(lane, || self.try_key(lane, lane.key(kind), label));
         if taken {
             lane.note(kind);
-            lane.region.count();
+            lane.line.count();
         }
         taken
     }
@@ -221,7 +237,9 @@ impl Compiled {
     #[inline(never)]
     fn try_other_edges(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
         let state = self.state(lane.home);
-        if state == IDLE && lane.next_round(|first| first.target(key, label), || true).is_some() {
+        if state == IDLE
+            && lane.next_round(&lane.region, |first| first.target(key, label), || true).is_some()
+        {
             return true;
         }
         match self.tables.target(state, key, label) {
@@ -244,7 +262,7 @@ impl Compiled {
         matches!(attempt.climb(|| Step::Refused(None)), Step::Taken)
     }
 
-    /// Takes an action if the protocol allows it and then `gate` does. The caller holds the home's
+    /// Takes an action if the protocol allows it and then `gate` does. The caller holds the lane's
     /// lock. Other locks are held around `gate`, so it must not unwind.
     #[inline]
     pub fn step(
@@ -255,7 +273,7 @@ impl Compiled {
         value: Option<&Value>,
         gate: &mut dyn FnMut() -> bool,
     ) -> Step<'_> {
-        let step = self.step_key(lane, (lane.key(kind), label), value, gate);
+        let step = self.at_home(lane, || self.step_key(lane, (lane.key(kind), label), value, gate));
         if let Step::Taken = step {
             lane.note(kind);
         }

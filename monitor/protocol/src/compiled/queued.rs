@@ -31,7 +31,8 @@ impl Compiled {
             Some(_) if self.conversation_allows(action) != Some(true) => return false,
             Some(_) => (Key::new(way.lane.id, Kind::Recv, true), OTHER_LABEL),
         };
-        let copy = Compiled::new(self.terms.clone(), self.tables.clone(), self.predicates.clone());
+        let copy =
+            Compiled::new(self.terms.clone(), self.tables.clone(), self.predicates.clone(), false);
         standing.regions.iter().for_each(|&(region, state)| copy.region(region).set(state));
         for key in owed {
             copy.try_key(&copy.lane(key.lane()), key, OTHER_LABEL);

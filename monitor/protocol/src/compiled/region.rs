@@ -1,6 +1,6 @@
 //! A lock and the state that it guards.
 
-use super::edge::{COUNTERS, StateId};
+use super::edge::{AWAY, COUNTERS, StateId};
 use crate::primitive::SpinLock;
 use crate::primitive::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use std::cell::UnsafeCell;
@@ -61,6 +61,14 @@ impl Region {
     #[inline]
     pub(super) fn set(&self, state: StateId) {
         self.state.store(state, Ordering::Release);
+    }
+
+    /// Has `state` be in `to` and no longer here. In this order it is never in two places, and this
+    /// store cannot come after the next time that a state is here.
+    #[inline(always)]
+    pub(super) fn hand(&self, state: StateId, to: &Region) {
+        self.set(AWAY);
+        to.set(state);
     }
 
     /// Moves on, and counts the action. The caller holds the lock.

@@ -3,9 +3,9 @@
 //! It does what an [attempt](super::attempt) would, under the same locking rules, when every branch
 //! of the running `par` has run out and the action is the first edge of a branch of the next.
 
-use super::Lane;
 use super::edge::{FirstEdges, IDLE, RegionId, StateId};
 use super::tables::{Next, Round, Tables};
+use super::{Lane, Region};
 use std::sync::Arc;
 
 impl Tables {
@@ -41,10 +41,12 @@ impl Tables {
 }
 
 impl Lane {
-    /// Takes the action if `gate` agrees, or changes nothing. The caller holds the home's lock.
+    /// Takes the action if `gate` agrees, and leaves its target in `place`, or else changes nothing.
+    /// The caller holds that place's lock, and needs no other, since its home is idle.
     #[inline(always)]
     pub(super) fn next_round(
         &self,
+        place: &Region,
         find: impl Fn(&FirstEdges) -> Option<StateId>,
         gate: impl FnOnce() -> bool,
     ) -> Option<()> {
@@ -68,7 +70,7 @@ impl Lane {
                 return None;
             }
             regions.iter().zip(&**starts).for_each(|(region, &start)| region.set(start));
-            self.region.set(target);
+            self.region.hand(target, place);
             parent.set(*inside);
             return Some(());
         }

@@ -3,84 +3,92 @@
 //! Every instruction here counts twice. It takes its own time, and it takes room in the processor's
 //! window, which could otherwise reach the next action and overlap the two cache misses.
 
-use super::edge::Key;
+use super::edge::{FirstEdges, IDLE, Key};
 use super::{Compiled, Lane, Region};
 use crate::action::Kind;
 use crate::terms::OTHER_LABEL;
 use std::sync::Arc;
 
-/// The lane of all the actions along a channel of a strict protocol.
-/// What the usual action reads comes first.
-#[repr(C)]
+/// The lane of all the actions along a channel of a strict protocol. The caller of each method holds
+/// the lane's lock. A `false` is no verdict, and changes nothing.
 pub struct Shortcut {
     send: Key,
     recv: Key,
-    lane: Lane,
-    engine: Arc<Compiled>,
+    first_edges: Arc<[FirstEdges]>,
+    source: Arc<Region>,
+    /// The usual action reads none of this, so it is kept out of that action's cache line.
+    rest: Box<(Lane, Arc<Compiled>)>,
 }
 
 impl Shortcut {
     pub(crate) fn new(lane: Lane, engine: Arc<Compiled>) -> Shortcut {
         let [send, recv] = [Kind::Send, Kind::Recv].map(|kind| Key::new(lane.id, kind, false));
-        Shortcut { send, recv, lane, engine }
+        let (first_edges, source) = (lane.first_edges.clone(), lane.source.clone());
+        Shortcut { send, recv, first_edges, source, rest: Box::new((lane, engine)) }
     }
 
     /// Whether messages may queue on it. Those are counted, which the `try_first` methods do not do.
     pub fn streams(&self) -> bool {
-        self.lane.streams
+        self.rest.0.streams
     }
 
-    /// Takes a send along the first edge of its home's state. A `false` is no verdict, and changes nothing. The caller
-    /// holds the lock of `home`, and passes it to save a load.
+    /// Takes a send along the first edge of the state, if the state is where it usually is. The
+    /// caller passes the lane's `line`, to save a load.
     #[inline(always)]
-    pub fn try_first_send(&self, home: &Region, text: &'static str) -> bool {
-        let first = self.lane.first_edges(home);
-        let Some(target) = first.and_then(|first| first.spelt(self.send, text)) else {
-            return false;
-        };
-        home.advance(target);
+    pub fn try_first_send(&self, line: &Region, text: &'static str) -> bool {
+        let (source, first_edges) = (&*self.source, &*self.first_edges);
+        let Some(first) = first_edges.get(source.state() as usize) else { return false };
+        let Some(target) = first.spelt(self.send, text) else { return false };
+        source.hand(target, line);
+        line.count();
         true
     }
 
     /// As [`Shortcut::try_first_send`]. In strict order the send has settled the label.
     #[inline(always)]
-    pub fn try_first_recv(&self, home: &Region) -> bool {
-        match self.lane.first_edges(home).map(|first| &first.edges[1]) {
-            Some(edge) if edge.key == self.recv => home.advance(edge.target),
+    pub fn try_first_recv(&self, line: &Region) -> bool {
+        match self.first_edges.get(line.state() as usize).map(|first| &first.edges[1]) {
+            Some(edge) if edge.key == self.recv => line.advance(edge.target),
             _ => return false,
         }
         true
     }
 
-    /// Takes any send that needs no guard. The first of a star's round does not look its label up,
-    /// since the table for that is cold after a phase of work.
+    /// Takes any send that needs no guard.
     #[inline(always)]
     pub fn try_send(&self, text: &'static str) -> bool {
-        let lane = &self.lane;
-        if self.try_first_send(&lane.region, text) {
-            lane.note(Kind::Send);
-            return true;
+        let (lane, _) = &*self.rest;
+        if !self.try_first_send(&lane.line, text) && !self.try_next_round(text) {
+            return self.try_by_number(text);
         }
-        self.try_next_round(text)
+        lane.note(Kind::Send);
+        true
     }
 
+    /// The first send of a star's round does not look its label up, since the table for that is cold
+    /// after a phase of work.
     #[inline(never)]
     fn try_next_round(&self, text: &'static str) -> bool {
-        self.lane.try_first(Kind::Send, |first| first.spelt(self.send, text), || true)
-            || self.try_by_number(text)
+        let ((lane, _), find) = (&*self.rest, |first: &FirstEdges| first.spelt(self.send, text));
+        lane.region.state() == IDLE
+            && lane.next_round(&lane.line, find, || true).inspect(|()| lane.line.count()).is_some()
     }
 
     #[cold]
     #[inline(never)]
     fn try_by_number(&self, text: &'static str) -> bool {
-        let label = self.engine.terms.labels.find(text).unwrap_or(OTHER_LABEL);
-        self.lane.try_first(Kind::Send, |first| first.spell(self.send, label, text), || true)
-            || self.engine.try_step(&self.lane, Kind::Send, label)
+        let (lane, engine) = &*self.rest;
+        let label = engine.terms.labels.find(text).unwrap_or(OTHER_LABEL);
+        let find = |first: &FirstEdges| first.spell(self.send, label, text);
+        engine.at_home(lane, || lane.try_first(Kind::Send, find, || true))
+            || engine.try_step(lane, Kind::Send, label)
     }
 
     /// Takes any receive.
     #[inline(always)]
     pub fn try_recv(&self) -> bool {
-        self.engine.try_step(&self.lane, Kind::Recv, OTHER_LABEL)
+        let (lane, engine) = &*self.rest;
+        (!lane.streams && self.try_first_recv(&lane.line))
+            || engine.try_step(lane, Kind::Recv, OTHER_LABEL)
     }
 }

@@ -9,6 +9,7 @@ use super::edge::{
 };
 use super::lanes::Lanes;
 use super::path::{Body, Path};
+use super::travel::Travel;
 use crate::action::{Fault, Kind};
 use crate::terms::{GuardId, LabelId, Offer};
 use rustc_hash::FxHashMap;
@@ -96,6 +97,7 @@ pub struct Tables {
     pub(super) first_edges: Arc<[FirstEdges]>,
     /// For each state that stands for a running `par`.
     pub(super) rounds: Arc<[Option<Round>]>,
+    pub(super) travel: Travel,
     /// The automaton of each `each`, and how many of them are in no other.
     pub(super) bodies: Vec<Body>,
     pub(super) outermost: usize,

@@ -26,7 +26,7 @@ impl<T> Locked<'_, T> {
 
     #[inline(always)]
     pub fn is_front_free(&self) -> bool {
-        Self::FITS && !self.line().front().has_first.get() && !self.line().front().has_rest.get()
+        Self::FITS && !(self.line().front().has_first.get() | self.line().front().has_rest.get())
     }
 
     #[inline(always)]

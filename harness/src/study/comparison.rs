@@ -3,6 +3,7 @@
 //! The typical step passes over a monitor's pauses, the total time counts them, and whole runs also
 //! count what falls outside the steps or on another thread. Each of the three can fail a variant.
 
+use super::timeline::Round;
 use super::{Block, BlockValues, Cell, Measured, Method, Metric, Reason, Spin, Verdict};
 use crate::group::groups;
 use crate::stats::Estimate;
@@ -79,9 +80,9 @@ pub struct Comparison {
     pub blocks: Vec<Block>,
     /// Whether the blocks differ by more than the noise within them, so that the machine changed.
     pub blocks_disagree: bool,
-    /// What the variant adds to a round with near cores, and with far ones, if the study met them.
+    /// A round of messages with near cores, and with far ones, if the study met them.
     #[serde(skip)]
-    pub(crate) extra_by_distance: [Option<Estimate>; 2],
+    pub(crate) by_distance: [Option<Round>; 2],
     /// The variant's place among those that are not built in.
     #[serde(skip)]
     pub custom: Option<usize>,

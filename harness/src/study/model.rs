@@ -3,7 +3,8 @@
 //! Checking costs about the same in every round of messages, whatever work lies between the rounds.
 //! So its share of a program's time is the cost of a round over the length of a phase.
 
-use super::{Cell, Comparison, best};
+use super::timeline::Round;
+use super::{Cell, Comparison, best, round};
 use crate::group::groups;
 use crate::stats::Estimate;
 use protoll_kernels::{Part, Shape, Workload};
@@ -67,15 +68,12 @@ fn usable(all: &[Comparison]) -> Vec<(&Comparison, f64)> {
     fitting.filter_map(|found| Some((found, found.phase_ns?))).collect()
 }
 
-/// What checking adds to a round, from the least that the study allows to the most.
-fn extra((found, phase): (&Comparison, f64)) -> Estimate {
-    let all = found.estimate().map(|ratio| phase * (ratio - 1.0));
-    let widen = |all: Estimate, it: &Estimate| Estimate {
-        low: all.low.min(it.low),
-        high: all.high.max(it.high),
-        ..all
-    };
-    found.extra_by_distance.iter().flatten().fold(all, widen)
+/// A cell's round over all its runs, with near cores, and with far ones. The first stands in for a
+/// distance that the study did not meet.
+fn rounds((found, phase): (&Comparison, f64)) -> [Round; 3] {
+    let all = Round { phase, extra: found.estimate().map(|ratio| phase * (ratio - 1.0)) };
+    let [near, far] = found.by_distance.map(|it| it.unwrap_or(all));
+    [all, near, far]
 }
 
 pub(super) fn projections(all: &[Comparison]) -> Vec<Projection> {
@@ -102,10 +100,8 @@ pub(super) fn projections(all: &[Comparison]) -> Vec<Projection> {
                     == (&base.cell.protocol, base.cell.threads)
             }),
         };
-        let round = |threads: usize| {
-            messages(threads).map(|(found, ns)| ns * threads as f64 / found.cell.threads as f64)
-        };
-        let work = (base_phase - round(base.cell.threads).unwrap_or(0.0)).max(0.0);
+        let own_messages = messages(base.cell.threads).map_or(0.0, |(_, phase)| phase);
+        let work = (base_phase - own_messages).max(0.0);
         for threads in cells_of(Workload::Fanout).map(|(found, _)| found.cell.threads) {
             let cell = Cell { threads, ..base.cell.clone() };
             let real = measured.iter().find(|(found, _)| found.cell == cell);
@@ -116,31 +112,37 @@ pub(super) fn projections(all: &[Comparison]) -> Vec<Projection> {
                 None => continue,
             };
             let further = threads.checked_sub(base.cell.threads);
-            let Some(((source, round), further)) =
-                messages(threads).zip(round(threads)).zip(further)
-            else {
-                continue;
-            };
-            let share = further as f64 / source.0.cell.threads as f64;
-            let (first, more) = (extra((base, base_phase)), extra(source));
-            // Checking saves no time, so a figure below zero is noise.
-            let [value, low, high] =
-                [(first.value, more.value), (first.low, more.low), (first.high, more.high)]
-                    .map(|(first, more)| first.max(0.0) + share * more.max(0.0));
-            let phase_ns = work * scale + round;
-            let [has_near, has_far] = source.0.extra_by_distance.map(|it| it.is_some());
-            let ratio = |extra: f64| super::round(1.0 + extra / phase_ns);
+            let Some((source, further)) = messages(threads).zip(further) else { continue };
+            let per_worker = |ns: f64| ns / source.0.cell.threads as f64;
+            // Far cores make the messages slower as well as the checks, so each distance has its own phase.
+            let [all, near, far] = [0, 1, 2].map(|distance| {
+                let (first, more) =
+                    (rounds((base, base_phase))[distance].extra, rounds(source)[distance]);
+                // Checking saves no time, so a figure below zero is noise.
+                let add = |first: f64, more: f64| {
+                    first.max(0.0) + further as f64 * per_worker(more.max(0.0))
+                };
+                let Estimate { value, low, high } = more.extra;
+                let extra = Estimate {
+                    value: add(first.value, value),
+                    low: add(first.low, low),
+                    high: add(first.high, high),
+                };
+                Round { phase: work * scale + threads as f64 * per_worker(more.phase), extra }
+            });
+            let ratios = [all, near, far].map(|it| it.extra.map(|ns| round(1.0 + ns / it.phase)));
+            let [has_near, has_far] = source.0.by_distance.map(|it| it.is_some());
             projections.push(Projection {
                 cell,
                 variant: base.variant.clone(),
-                phase_ns: super::round(phase_ns),
-                extra_ns: super::round(value),
-                model_ratio: ratio(value),
-                model_low: ratio(low),
-                model_high: ratio(high),
+                phase_ns: round(all.phase),
+                extra_ns: round(all.extra.value),
+                model_ratio: ratios[0].value,
+                model_low: ratios.iter().map(|it| it.low).fold(f64::INFINITY, f64::min),
+                model_high: ratios.iter().map(|it| it.high).fold(1.0, f64::max),
                 has_near,
                 has_far,
-                measured_extra_ns: real.map(|&&real| super::round(extra(real).value)),
+                measured_extra_ns: real.map(|&&real| round(rounds(real)[0].extra.value)),
                 measured_ratio: real.map(|(found, _)| found.ratio),
             });
         }

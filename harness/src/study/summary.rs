@@ -172,7 +172,7 @@ fn compare(task: &Task, pairing: &Pairing, all: &[Pairing], clock: &Clock) -> Op
         needs_factor: None,
         needs_seconds: None,
         blocks: clock.blocks(task, pairing).unwrap_or_default(),
-        extra_by_distance: timeline::extra_by_distance(&task.cell, pairing),
+        by_distance: timeline::by_distance(&task.cell, pairing),
         blocks_disagree: timeline::disagree(&task.cell, pairing) == Some(true),
         custom: variant.custom,
         values,

@@ -81,17 +81,29 @@ pub fn disagree(cell: &Cell, pairing: &Pairing) -> Option<bool> {
     Some(highest.low > lowest.high && highest.value - lowest.value > notable)
 }
 
-/// What a variant adds to a round of messages: in the runs with near cores, and in those with far ones.
-pub fn extra_by_distance(cell: &Cell, pairing: &Pairing) -> [Option<Estimate>; 2] {
+/// A round of messages, in nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Round {
+    /// Its phase in the variant that is compared with.
+    pub phase: f64,
+    /// What the other adds.
+    pub extra: Estimate,
+}
+
+/// The round in the runs with near cores, and in those with far ones.
+pub fn by_distance(cell: &Cell, pairing: &Pairing) -> [Option<Round>; 2] {
     [false, true].map(|is_far| {
         let is_wanted =
             |run: &&[&Sample; 2]| run[0].round_trip_ns.is_some_and(|ns| (ns >= FAR_NS) == is_far);
-        let extra = |[ours, theirs]: &[&Sample; 2]| {
+        let times = |[ours, theirs]: &[&Sample; 2]| {
             let rounds = ours.actions as f64 / cell.actions_per_phase()? as f64 / ours.steps as f64;
-            (rounds > 0.0).then(|| (ours.step_ns - theirs.step_ns) / rounds)
+            (rounds > 0.0)
+                .then(|| (theirs.step_ns / rounds, (ours.step_ns - theirs.step_ns) / rounds))
         };
-        let extras: Option<Vec<f64>> = pairing.runs.iter().filter(is_wanted).map(extra).collect();
+        let runs = pairing.runs.iter().filter(is_wanted);
+        let (phases, extras): (Vec<f64>, Vec<f64>) = runs.map(times).collect::<Option<_>>()?;
         // A few runs may have met the very moment at which the cores moved.
-        stats::paired(&extras.filter(|extras| extras.len() >= 2 * stats::BLOCKS)?)
+        let extra = stats::paired(&extras).filter(|_| extras.len() >= 2 * stats::BLOCKS)?;
+        Some(Round { phase: stats::typical(&phases), extra })
     })
 }

@@ -138,4 +138,13 @@ fn a_ring_s_band_reaches_from_near_cores_to_far_ones() {
     let edges = [both.model_low, both.model_high].map(|ratio| ((ratio - 1.0) * 7200.0).round());
     // The lower edge is 300 ns, less what slow drift allows for in the ten further workers.
     assert_eq!((edges, both.has_near, both.has_far), ([294.0, 900.0], true, true));
+
+    // If far cores also add 200 ns to each unchecked worker, their 900 ns are of a phase of 9,600.
+    let far_idle = |it: &&mut Sample| is_far(it.run) && it.cell.workload == "idle";
+    for sample in study.samples.iter_mut().filter(far_idle) {
+        let rounds = sample.actions / sample.cell.actions_per_phase().unwrap() / sample.steps;
+        sample.step_ns += 400.0 * rounds as f64;
+    }
+    let slower = at_twelve(&study);
+    assert_eq!((slower.phase_ns, ((slower.model_high - 1.0) * 9600.0).round()), (7200.0, 900.0));
 }

@@ -4,15 +4,16 @@ use super::RecvError;
 use super::edge::{Edge, discarding};
 use super::judge::Terms;
 use super::link::Link;
-use super::note::Usage;
+use super::note::{Step, Usage};
 use super::queue::{Hold, Intent, Locked, QueueRef, Side, Status};
 use super::reader::Reader;
 use super::wait::Waitable;
 use crate::deadlock::{Detector, Handle};
 use crate::error::Error;
+use crate::error::log::ErrorLog;
 use crate::error::stop::Stoppable;
 use crate::primitive::atomic::Ordering;
-use crate::protocol::Port;
+use crate::protocol::{Kind, Port, Shortcut};
 use crate::thread_name;
 use crate::wake::{Wake, Woken};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -20,14 +21,24 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
+/// Moves a message between a place and the queue, or leaves both as they are. The last argument is
+/// the number of units, 0 or 1, that the call has reserved.
+type FastPath<T> = fn(&End<T>, &mut Option<T>, usize);
+
+/// It has its own copy of all that the usual action reads, which saves that action a load.
 #[repr(C)]
 pub(crate) struct End<T> {
+    pub reader: Reader<T>,
     /// What the deadlock detector knows of the sender, receiver or `Mailbox` that this is.
     pub handle: Option<Arc<Handle>>,
     /// It comes before the queue, to be dropped first.
     pub link: Arc<Link>,
     pub queue: QueueRef<T>,
-    pub reader: Reader<T>,
+    pub send_fast: FastPath<T>,
+    pub recv_fast: FastPath<T>,
+    pub log: Arc<ErrorLog>,
+    /// Present if its link is at home and has a protocol.
+    pub shortcut: Option<Shortcut>,
 }
 
 impl<T> UnwindSafe for End<T> {}
@@ -44,47 +55,74 @@ impl<T> Clone for End<T> {
             handle: None,
             link: self.link.clone(),
             queue: self.queue.clone(),
-            reader: self.reader,
+            log: self.log.clone(),
+            shortcut: self.shortcut.clone(),
+            ..*self
         }
     }
 }
 
 impl<T> End<T> {
-    /// A new queue, with its receivers' link. This is where its fast path is chosen.
-    pub fn new(
-        edge: Arc<Edge>,
-        usage: Usage,
-        capacity: Option<usize>,
-        mut reader: Reader<T>,
-    ) -> Self {
+    /// A new queue, with its receivers' link. It has no fast path yet.
+    pub fn new(edge: Arc<Edge>, usage: Usage, capacity: Option<usize>, reader: Reader<T>) -> Self {
         let mut link = Link::new(edge, usage);
         let (edge, is_tagged) = (&link.edge, link.needs_tags());
         let home = edge.home().filter(|_| usage == Usage::Channel);
         let queue = QueueRef::new(capacity, home, is_tagged);
         let is_fast = capacity != Some(0) && !edge.is_watched;
-        if is_fast && usage == Usage::Channel && !is_tagged {
-            link.shortcut = edge.port.as_ref().and_then(Port::shortcut);
-            link.is_at_home = link.shortcut.is_some() || edge.port.is_none();
-        }
-        if is_fast {
-            reader.fast_path = (reader.choose_fast_path)(&link);
-        }
+        let may_be_at_home = is_fast && usage == Usage::Channel && !is_tagged;
+        let shortcut = edge.port.as_ref().filter(|_| may_be_at_home).and_then(Port::shortcut);
+        link.is_at_home = shortcut.is_some() || (may_be_at_home && edge.port.is_none());
         // SAFETY: every holder of the link holds the queue, and drops the link first.
         link.stop_key = Some(unsafe { edge.log.add_stoppable(&*queue) });
         link.is_fast = is_fast;
-        End { handle: None, link: Arc::new(link), queue, reader }
+        let (log, none) = (edge.log.clone(), |_: &Self, _: &mut Option<T>, _| {});
+        End {
+            reader,
+            handle: None,
+            link: link.into(),
+            queue,
+            send_fast: none,
+            recv_fast: none,
+            log,
+            shortcut,
+        }
+    }
+
+    /// Takes an action at home if it is plainly allowed. The caller holds the queue's lock.
+    #[inline(always)]
+    pub fn try_at_home(&self, kind: Kind, label: &'static str) -> bool {
+        match &self.shortcut {
+            _ if !self.log.is_checking() => false,
+            Some(shortcut) if kind == Kind::Send => shortcut.try_send(label),
+            Some(shortcut) => shortcut.try_recv(),
+            None => true,
+        }
+    }
+
+    /// The same for any action that comes along `link`. A `false` is no verdict, and changes nothing.
+    #[inline(always)]
+    pub fn try_step(&self, link: &Link, step: Step<'_>) -> bool {
+        let edge = &link.edge;
+        match step.label {
+            Some(label) if link.is_at_home => self.try_at_home(step.kind, label),
+            Some(label) if edge.is_unobserved => {
+                edge.try_step(step.kind, label, Some(&step.digest), &link.usage)
+            }
+            _ => link.holds_home() && edge.try_observed(step),
+        }
     }
 
     /// The error that every call now returns, if there is one.
     #[inline]
     pub fn halted(&self, queue: &Locked<'_, T>) -> Option<Error> {
-        queue.failure.clone().or_else(|| self.link.edge.log.stopped())
+        queue.failure.clone().or_else(|| self.log.stopped())
     }
 
     /// Whether a call on `side` would only wait, which needs no lock to tell.
     #[inline(always)]
     pub fn is_blocked(&self, side: Side) -> bool {
-        !self.queue.status(side).may_be_ready() && !self.link.edge.log.is_stopped()
+        !self.queue.status(side).may_be_ready() && !self.log.is_stopped()
     }
 
     /// As [`Locked::enlist`], and notes the thread that waits at a rendezvous if an observer looks.

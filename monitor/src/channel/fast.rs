@@ -7,138 +7,121 @@
 //! Ten instructions are a tenth of an action's time. So the `_first` functions save no registers:
 //! whatever they call is their last step. Run `scripts/gate` on every change.
 
-use super::link::Link;
-use super::queue::{Locked, QueueRef, Side};
+use super::end::End;
+use super::queue::{Locked, Side};
 use crate::Message;
 use crate::protocol::Kind;
 use protoll_core::Carried;
 use std::hint::cold_path;
 
-/// Moves a message between a place and the queue, or leaves both as they are. The last argument is
-/// the number of units, 0 or 1, that the call has reserved.
-type Move<T> = fn(&Link, &QueueRef<T>, &mut Option<T>, usize);
-
-/// Chosen when a channel is made, and compiled for its type of message.
-pub(crate) struct FastPath<T> {
-    pub send: Move<T>,
-    pub recv: Move<T>,
+/// Gives a new end the fast path for its channel, compiled for its type of message.
+pub(crate) fn choose<T: Message>(end: &mut End<T>) {
+    (end.send_fast, end.recv_fast) = match &end.shortcut {
+        _ if !end.link.is_fast => return,
+        _ if !end.link.is_at_home => (send_locking as _, recv_locking as _),
+        Some(it) if it.streams() => (send_at_home as _, recv_at_home as _),
+        Some(_) => (send_first::<T, true> as _, recv_first::<T, true> as _),
+        None => (send_first::<T, false> as _, recv_first::<T, false> as _),
+    };
 }
-
-impl<T> FastPath<T> {
-    pub const NONE: Self = FastPath { send: |_, _, _, _| {}, recv: |_, _, _, _| {} };
-
-    pub fn of_message(link: &Link) -> Self
-    where
-        T: Message,
-    {
-        match &link.shortcut {
-            _ if !link.is_at_home => FastPath { send: send_locking, recv: recv_locking },
-            Some(it) if it.streams() => FastPath { send: send_at_home, recv: recv_at_home },
-            Some(_) => FastPath { send: send_first::<T, true>, recv: recv_first::<T, true> },
-            None => FastPath { send: send_first::<T, false>, recv: recv_first::<T, false> },
-        }
-    }
-}
-
-impl<T> Clone for FastPath<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for FastPath<T> {}
 
 /// The usual send at home finds the queue empty, and takes the first edge of the protocol's state.
 fn send_first<T: Message, const IS_CHECKED: bool>(
-    link: &Link,
-    queue: &QueueRef<T>,
+    end: &End<T>,
     place: &mut Option<T>,
     held: usize,
 ) {
-    // The message's own code runs before any lock is taken.
     let Some(message) = place.as_ref() else { return };
-    let (home, label) = (queue.home(), message.label());
-    let is_usual = held == 0 && matches!(message.carried(), Carried::Nothing);
-    let Some(locked) = (if is_usual { queue.try_lock() } else { None }) else {
-        cold_path();
-        return send_at_home(link, queue, place, held);
+    let (home, label) = (end.queue.home(), message.label());
+    end.queue.prefetch();
+    // A receiver that polls takes the queue's cache line back within nanoseconds, and a send that is
+    // not over by then must fetch it again. So all that needs no lock comes first.
+    let first = match &end.shortcut {
+        Some(shortcut) if IS_CHECKED => shortcut.first_send(label),
+        _ => None,
     };
-    if locked.status(Side::Send).is_open(0)
-        && locked.is_front_free()
-        && link.log.is_checking()
-        && (!IS_CHECKED || matches!(&link.shortcut, Some(it) if it.try_first_send(home, label)))
+    if (first.is_some() || !IS_CHECKED)
+        && held == 0
+        && matches!(message.carried(), Carried::Nothing)
+        && end.log.is_checking()
+        && let Some(queue) = end.queue.try_lock()
     {
-        // SAFETY: the place is full, and the front is free.
-        return unsafe { locked.push_first(place) };
+        if queue.status(Side::Send).is_open(0)
+            && queue.is_front_free()
+            && (!IS_CHECKED || matches!(first, Some(first) if first.take(home)))
+        {
+            // SAFETY: the place is full, and the front is free.
+            return unsafe { queue.push_first(place) };
+        }
+        cold_path();
+        return if IS_CHECKED {
+            queue.unlock_unchanged()
+        } else {
+            send_locked(end, queue, place, 0, "")
+        };
     }
     cold_path();
-    send_locked(link, locked, place, 0, if IS_CHECKED { label } else { "" });
+    send_at_home(end, place, held);
 }
 
 #[inline(never)]
-fn send_at_home<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+fn send_at_home<T: Message>(end: &End<T>, place: &mut Option<T>, held: usize) {
+    // The message's own code runs before any lock is taken.
     match place.as_ref().filter(|it| matches!(it.carried(), Carried::Nothing)).map(T::label) {
-        Some(label) => send_locked(link, queue.lock(Side::Send), place, held, label),
-        None => send_locking(link, queue, place, held),
+        Some(label) => send_locked(end, end.queue.lock(Side::Send), place, held, label),
+        None => send_locking(end, place, held),
     }
 }
 
 #[inline(never)]
 fn send_locked<T>(
-    link: &Link,
+    end: &End<T>,
     queue: Locked<'_, T>,
     place: &mut Option<T>,
     held: usize,
     label: &'static str,
 ) {
-    let is_open = queue.status(Side::Send).is_open(held) && link.log.is_checking();
-    match &link.shortcut {
-        _ if !is_open => queue.unlock_unchanged(),
-        Some(shortcut) if !shortcut.try_send(label) => queue.unlock_unchanged(),
-        _ => queue.push(place, held),
+    if queue.status(Side::Send).is_open(held) && end.try_at_home(Kind::Send, label) {
+        return queue.push(place, held);
     }
+    queue.unlock_unchanged();
 }
 
-fn recv_first<T, const IS_CHECKED: bool>(
-    link: &Link,
-    queue: &QueueRef<T>,
-    place: &mut Option<T>,
-    held: usize,
-) {
-    let home = queue.home();
-    let Some(locked) = (if held == 0 { queue.try_lock() } else { None }) else {
+fn recv_first<T, const IS_CHECKED: bool>(end: &End<T>, place: &mut Option<T>, held: usize) {
+    let home = end.queue.home();
+    end.queue.prefetch();
+    let Some(queue) = (if held == 0 { end.queue.try_lock() } else { None }) else {
         cold_path();
-        return recv_at_home(link, queue, place, held);
+        return recv_at_home(end, place, held);
     };
-    if locked.status(Side::Recv).is_open(0)
-        && locked.has_first()
-        && link.log.is_checking()
-        && (!IS_CHECKED || matches!(&link.shortcut, Some(it) if it.try_first_recv(home)))
+    if queue.status(Side::Recv).is_open(0)
+        && queue.has_first()
+        && end.log.is_checking()
+        && (!IS_CHECKED || matches!(&end.shortcut, Some(it) if it.try_first_recv(home)))
     {
         // SAFETY: there is a first.
-        return unsafe { locked.pop_first(place) };
+        return unsafe { queue.pop_first(place) };
     }
     cold_path();
-    recv_locked(link, locked, place, 0);
+    recv_locked(end, queue, place, 0);
 }
 
 #[inline(never)]
-fn recv_at_home<T>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
-    recv_locked(link, queue.lock(Side::Recv), place, held);
+fn recv_at_home<T>(end: &End<T>, place: &mut Option<T>, held: usize) {
+    recv_locked(end, end.queue.lock(Side::Recv), place, held);
 }
 
 #[inline(never)]
-fn recv_locked<T>(link: &Link, queue: Locked<'_, T>, place: &mut Option<T>, held: usize) {
-    let is_open = queue.status(Side::Recv).is_open(held) && link.log.is_checking();
-    match &link.shortcut {
-        _ if !is_open => queue.unlock_unchanged(),
-        Some(shortcut) if !shortcut.try_recv() => queue.unlock_unchanged(),
-        _ => queue.pop(place, held),
+fn recv_locked<T>(end: &End<T>, queue: Locked<'_, T>, place: &mut Option<T>, held: usize) {
+    if queue.status(Side::Recv).is_open(held) && end.try_at_home(Kind::Recv, "") {
+        return queue.pop(place, held);
     }
+    queue.unlock_unchanged();
 }
 
 #[inline(never)]
-fn send_locking<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+fn send_locking<T: Message>(end: &End<T>, place: &mut Option<T>, held: usize) {
+    let End { link, queue, .. } = end;
     let Some(message) = place.as_ref() else { return };
     let Some((brief, dispatch)) = link.edge.brief(message) else { return };
     let call = match message.carried() {
@@ -166,7 +149,8 @@ fn send_locking<T: Message>(link: &Link, queue: &QueueRef<T>, place: &mut Option
     queue.push(place, held);
 }
 
-fn recv_locking<T: Message>(own: &Link, queue: &QueueRef<T>, place: &mut Option<T>, held: usize) {
+fn recv_locking<T: Message>(end: &End<T>, place: &mut Option<T>, held: usize) {
+    let End { link: own, queue, .. } = end;
     queue.prefetch_rings();
     let mut queue = queue.lock(Side::Recv);
     let oldest = queue.oldest().filter(|_| queue.status(Side::Recv).is_open(held));

@@ -2,22 +2,16 @@
 
 use super::call::CallRef;
 use super::edge::Edge;
-use super::note::{Step, Usage};
-use crate::error::log::{ErrorLog, Policy};
+use super::note::Usage;
+use crate::error::log::Policy;
 use crate::primitive::Spin;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
-use crate::protocol::Shortcut;
 use crossbeam_utils::CachePadded;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 /// The clones of a sender share one. So do the receivers, unless they read a mailbox.
-#[repr(C)]
 pub(crate) struct Link {
-    /// The edge's. What the usual action reads comes first, since a thread's channels compete for its cache.
-    pub log: Arc<ErrorLog>,
-    /// Present if it is at home and has a protocol.
-    pub shortcut: Option<Shortcut>,
     /// Whether it is a buffered channel whose actions need only a label and the queue's lock.
     pub is_at_home: bool,
     pub edge: Arc<Edge>,
@@ -43,12 +37,9 @@ pub(crate) struct Link {
 
 impl Link {
     pub fn new(edge: Arc<Edge>, usage: Usage) -> Link {
-        let (shortcut, closed, has_sent_in_vain, reverse, answers, spare, stop_key) =
-            Default::default();
+        let (closed, has_sent_in_vain, reverse, answers, spare, stop_key) = Default::default();
         let (channel, handles) = (edge.number_channel(), [1, 1].map(AtomicUsize::new));
         Link {
-            log: edge.log.clone(),
-            shortcut,
             is_at_home: false,
             edge,
             channel,
@@ -87,18 +78,6 @@ impl Link {
     pub fn judges_in_vain(&self) -> bool {
         let is_causal = self.edge.session.run.as_ref().is_some_and(|run| run.is_causal());
         self.is_closed() || (is_causal && !self.has_sent_in_vain.load(Ordering::Relaxed))
-    }
-
-    /// Takes an action if it is plainly allowed. A `false` is no verdict, and changes nothing.
-    /// The caller holds the queue's lock.
-    #[inline(always)]
-    pub fn try_step(&self, step: Step<'_>) -> bool {
-        match (self.edge.is_unobserved, step.label) {
-            (true, Some(label)) => {
-                self.edge.try_step(step.kind, label, Some(&step.digest), &self.usage)
-            }
-            _ => self.holds_home() && self.edge.try_observed(step),
-        }
     }
 }
 

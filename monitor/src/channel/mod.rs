@@ -29,7 +29,6 @@ mod queue;
 
 mod tagging;
 
-mod fast;
 mod wait;
 
 pub(crate) mod reader;
@@ -37,6 +36,7 @@ pub(crate) mod reader;
 pub(crate) mod end;
 
 // The actions.
+pub(crate) mod fast;
 mod rendezvous;
 
 mod recv;

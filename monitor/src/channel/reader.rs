@@ -1,7 +1,6 @@
 //! How a channel reads its messages: through their [`Message`], or by a label that it was given.
 
 use super::edge::Edge;
-use super::fast::FastPath;
 use super::link::Link;
 use super::note::Note;
 use super::request::Outgoing;
@@ -11,10 +10,7 @@ use protoll_core::Carried;
 pub(super) type Label<T> = fn(&T) -> &'static str;
 
 /// Chosen when a channel is made, so that its ends ask nothing of `T`.
-#[repr(C)]
 pub(crate) struct Reader<T> {
-    pub fast_path: FastPath<T>,
-    pub choose_fast_path: fn(&Link) -> FastPath<T>,
     pub label: Label<T>,
     outgoing: fn(Label<T>, &T, &Link) -> Outgoing,
 }
@@ -26,8 +22,6 @@ impl<T> Reader<T> {
     {
         Reader {
             label: T::label,
-            fast_path: FastPath::NONE,
-            choose_fast_path: FastPath::of_message,
             outgoing: |_, it, link| link.outgoing(link.edge.describe(it), it.carried()),
         }
     }
@@ -36,7 +30,7 @@ impl<T> Reader<T> {
         let outgoing = |label, it: &T, link: &Link| {
             link.outgoing(describe_by(label, it, &link.edge), Carried::Unknown)
         };
-        Reader { label, fast_path: FastPath::NONE, choose_fast_path: |_| FastPath::NONE, outgoing }
+        Reader { label, outgoing }
     }
 
     #[inline(always)]

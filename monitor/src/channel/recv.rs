@@ -14,11 +14,11 @@ use std::task::{Context, Poll, Waker};
 
 impl<T> End<T> {
     #[inline(always)]
-    fn recv_fast(&self, hold: Hold) -> Option<T> {
+    fn try_fast(&self, hold: Hold) -> Option<T> {
         let (mut place, held) = (None, hold.units()?);
         // Taking the lock of an empty queue would take its cache line from the sender.
         if self.queue.status(Side::Recv).is_open(held) {
-            (self.reader.fast_path.recv)(&self.link, &self.queue, &mut place, held);
+            (self.recv_fast)(self, &mut place, held);
         }
         place
     }
@@ -35,7 +35,7 @@ impl<T> End<T> {
             && let Some(label) = queue.oldest().map(self.reader.label)
             && let oldest = self.link.oldest(&queue, label)
             && !oldest.is_skipped
-            && oldest.link.try_step(oldest.step(label, at))
+            && self.try_step(oldest.link, oldest.step(label, at))
         {
             return Ok(queue.pop_with_tag());
         }
@@ -99,7 +99,7 @@ impl<T> End<T> {
         at: At,
     ) -> Result<T, TryRecvError> {
         // Only then is it taken, so that a caller still has its reservation if the message's own code panics.
-        let (received, hold) = (self.recv_fast(*hold), std::mem::take(hold));
+        let (received, hold) = (self.try_fast(*hold), std::mem::take(hold));
         match received {
             Some(message) => Ok(message),
             None => {
@@ -129,7 +129,7 @@ impl<T> End<T> {
             wait::sleep(std::slice::from_mut(&mut operation), deadline, at, |operation, wake| {
                 self.enlist_recv(intent, wake, &mut operation.hold)
             });
-            if let Some(message) = self.recv_fast(operation.hold) {
+            if let Some(message) = self.try_fast(operation.hold) {
                 return Ok(message);
             }
         }
@@ -156,7 +156,7 @@ impl<T> End<T> {
         // A message has woken whoever was parked, so that hold is worth nothing once there is one.
         if let Hold::Nothing | Hold::Parked(_) = was {
             if suspension.spend(waker)
-                && let Some(message) = self.recv_fast(Hold::Nothing)
+                && let Some(message) = self.try_fast(Hold::Nothing)
             {
                 return suspension.complete(was, Ok(message));
             } else if self.park(waker, &mut suspension.hold) {

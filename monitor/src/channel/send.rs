@@ -33,7 +33,7 @@ impl<T> End<T> {
     ) -> Result<(), TrySendError<T>> {
         let mut place = Some(message);
         if let Some(held) = hold.units() {
-            (self.reader.fast_path.send)(&self.link, &self.queue, &mut place, held);
+            (self.send_fast)(self, &mut place, held);
         }
         let Some(message) = place else {
             *hold = Hold::Nothing;
@@ -92,7 +92,7 @@ impl<T> End<T> {
         *hold = queue.redeem(Side::Send, *hold);
         if !queue.status(Side::Send).is_open(0)
             || link.is_closed()
-            || !link.try_step(note.note.step(Kind::Send, link.channel, at))
+            || !self.try_step(link, note.note.step(Kind::Send, link.channel, at))
         {
             return self.resolve_send(queue, unsent, (hold, has_permit), at);
         }
@@ -265,9 +265,8 @@ impl<T> Future for Sending<'_, T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (this, waker) = (self.get_mut(), context.waker());
-        let End { link, queue, reader, .. } = this.end;
         if this.message.is_some() && budget::spend(waker) {
-            (reader.fast_path.send)(link, queue, &mut this.message, 0);
+            (this.end.send_fast)(this.end, &mut this.message, 0);
             if this.message.is_none() {
                 return Poll::Ready(Ok(()));
             }

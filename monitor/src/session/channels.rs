@@ -3,6 +3,7 @@
 use super::Session;
 use crate::channel::edge::Edge;
 use crate::channel::end::End;
+use crate::channel::fast;
 use crate::channel::note::Usage;
 use crate::channel::reader::Reader;
 use crate::channel::reply;
@@ -49,11 +50,11 @@ impl Session {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn labelled<T>(&self, label: fn(&T) -> &'static str) -> Labeller<'_, T> {
-        Labeller { session: self, reader: Reader::of_label(label) }
+        Labeller { session: self, reader: Reader::of_label(label), choose_fast_path: |_| {} }
     }
 
     fn of_message<T: Message>(&self) -> Labeller<'_, T> {
-        Labeller { session: self, reader: Reader::of_message() }
+        Labeller { session: self, reader: Reader::of_message(), choose_fast_path: fast::choose }
     }
 
     pub(super) fn edge(&self, from: &str, to: &str) -> Result<Arc<Edge>, Error> {
@@ -95,6 +96,7 @@ impl Session {
 pub struct Labeller<'a, T> {
     session: &'a Session,
     reader: Reader<T>,
+    choose_fast_path: fn(&mut End<T>),
 }
 
 impl<T> Labeller<'_, T> {
@@ -135,7 +137,8 @@ impl<T> Labeller<'_, T> {
             let report = format!("the channel {from} -> {to} already exists: {why}");
             return Err(Error::new(ErrorKind::Setup, report));
         }
-        let end = End::new(edge, Usage::Channel, capacity, self.reader);
+        let mut end = End::new(edge, Usage::Channel, capacity, self.reader);
+        (self.choose_fast_path)(&mut end);
         Ok((Sender::new(end.clone()), Receiver::new(end)))
     }
 
@@ -146,7 +149,8 @@ impl<T> Labeller<'_, T> {
     ) -> Result<(Mailbox<T>, Receiver<T>), Error> {
         self.session.shared.check_role(role)?;
         let inlet = self.session.edges.inlet(&self.session.shared, role.into());
-        let end = End::new(inlet, Usage::Mailbox, capacity, self.reader);
+        let mut end = End::new(inlet, Usage::Mailbox, capacity, self.reader);
+        (self.choose_fast_path)(&mut end);
         Ok((Mailbox::new(end.clone()), Receiver::new(end)))
     }
 }

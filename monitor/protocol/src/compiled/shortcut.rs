@@ -3,48 +3,65 @@
 //! Every instruction here counts twice. It takes its own time, and it takes room in the processor's
 //! window, which could otherwise reach the next action and overlap the two cache misses.
 
-use super::edge::{FirstEdges, IDLE, Key};
+use super::edge::{FirstEdges, IDLE, Key, StateId};
 use super::{Compiled, Lane, Region};
 use crate::action::Kind;
 use crate::terms::OTHER_LABEL;
 use std::sync::Arc;
 
-/// The lane of all the actions along a channel of a strict protocol. The caller of each method holds
+/// The lane of all the actions along a channel of a strict protocol. To take an action, the caller holds
 /// the lane's lock. A `false` is no verdict, and changes nothing.
+#[derive(Clone)]
 pub struct Shortcut {
     send: Key,
     recv: Key,
     first_edges: Arc<[FirstEdges]>,
     source: Arc<Region>,
     /// The usual action reads none of this, so it is kept out of that action's cache line.
-    rest: Box<(Lane, Arc<Compiled>)>,
+    rest: Arc<(Lane, Arc<Compiled>)>,
+}
+
+/// A send that has been looked up.
+pub struct FirstSend<'a> {
+    source: &'a Region,
+    state: StateId,
+    target: StateId,
+}
+
+impl FirstSend<'_> {
+    /// Takes it, unless another has come first. The caller holds the lock of `line`, the lane's.
+    #[inline(always)]
+    pub fn take(&self, line: &Region) -> bool {
+        if self.source.state() != self.state {
+            return false;
+        }
+        self.source.hand(self.target, line);
+        line.count();
+        true
+    }
 }
 
 impl Shortcut {
     pub(crate) fn new(lane: Lane, engine: Arc<Compiled>) -> Shortcut {
         let [send, recv] = [Kind::Send, Kind::Recv].map(|kind| Key::new(lane.id, kind, false));
         let (first_edges, source) = (lane.first_edges.clone(), lane.source.clone());
-        Shortcut { send, recv, first_edges, source, rest: Box::new((lane, engine)) }
+        Shortcut { send, recv, first_edges, source, rest: Arc::new((lane, engine)) }
     }
 
-    /// Whether messages may queue on it. Those are counted, which the `try_first` methods do not do.
+    /// Whether messages may queue on it. Those are counted, which a first send or receive does not do.
     pub fn streams(&self) -> bool {
         self.rest.0.streams
     }
 
-    /// Takes a send along the first edge of the state, if the state is where it usually is. The
-    /// caller passes the lane's `line`, to save a load.
+    /// The first edge of the state, if the state is where it usually is and that edge fits. It needs no lock.
     #[inline(always)]
-    pub fn try_first_send(&self, line: &Region, text: &'static str) -> bool {
-        let (source, first_edges) = (&*self.source, &*self.first_edges);
-        let Some(first) = first_edges.get(source.state() as usize) else { return false };
-        let Some(target) = first.spelt(self.send, text) else { return false };
-        source.hand(target, line);
-        line.count();
-        true
+    pub fn first_send(&self, text: &'static str) -> Option<FirstSend<'_>> {
+        let (source, state) = (&*self.source, self.source.state());
+        let target = self.first_edges.get(state as usize)?.spelt(self.send, text)?;
+        Some(FirstSend { source, state, target })
     }
 
-    /// As [`Shortcut::try_first_send`]. In strict order the send has settled the label.
+    /// Takes a receive along the first edge. In strict order the send has settled the label.
     #[inline(always)]
     pub fn try_first_recv(&self, line: &Region) -> bool {
         match self.first_edges.get(line.state() as usize).map(|first| &first.edges[1]) {
@@ -58,7 +75,9 @@ impl Shortcut {
     #[inline(always)]
     pub fn try_send(&self, text: &'static str) -> bool {
         let (lane, _) = &*self.rest;
-        if !self.try_first_send(&lane.line, text) && !self.try_next_round(text) {
+        if !self.first_send(text).is_some_and(|it| it.take(&lane.line))
+            && !self.try_next_round(text)
+        {
             return self.try_by_number(text);
         }
         lane.note(Kind::Send);

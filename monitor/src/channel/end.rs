@@ -28,7 +28,6 @@ type FastPath<T> = fn(&End<T>, &mut Option<T>, usize);
 /// It has its own copy of all that the usual action reads, which saves that action a load.
 #[repr(C)]
 pub(crate) struct End<T> {
-    pub reader: Reader<T>,
     /// What the deadlock detector knows of the sender, receiver or `Mailbox` that this is.
     pub handle: Option<Arc<Handle>>,
     /// It comes before the queue, to be dropped first.
@@ -68,7 +67,7 @@ impl<T> End<T> {
         let mut link = Link::new(edge, usage);
         let (edge, is_tagged) = (&link.edge, link.needs_tags());
         let home = edge.home().filter(|_| usage == Usage::Channel);
-        let queue = QueueRef::new(capacity, home, is_tagged);
+        let queue = QueueRef::new(capacity, home, is_tagged, reader);
         let is_fast = capacity != Some(0) && !edge.is_watched;
         let may_be_at_home = is_fast && usage == Usage::Channel && !is_tagged;
         let shortcut = edge.port.as_ref().filter(|_| may_be_at_home).and_then(Port::shortcut);
@@ -78,7 +77,6 @@ impl<T> End<T> {
         link.is_fast = is_fast;
         let (log, none) = (edge.log.clone(), |_: &Self, _: &mut Option<T>, _| {});
         End {
-            reader,
             handle: None,
             link: link.into(),
             queue,

@@ -10,16 +10,17 @@
 use super::end::End;
 use super::queue::{Locked, Side};
 use crate::Message;
-use crate::protocol::Kind;
+use crate::protocol::{Kind, Shortcut};
 use protoll_core::Carried;
 use std::hint::cold_path;
 
 /// Gives a new end the fast path for its channel, compiled for its type of message.
 pub(crate) fn choose<T: Message>(end: &mut End<T>) {
+    let never_first = !Locked::<T>::FITS || end.shortcut.as_ref().is_some_and(Shortcut::streams);
     (end.send_fast, end.recv_fast) = match &end.shortcut {
         _ if !end.link.is_fast => return,
         _ if !end.link.is_at_home => (send_locking as _, recv_locking as _),
-        Some(it) if it.streams() => (send_at_home as _, recv_at_home as _),
+        _ if never_first => (send_at_home as _, recv_at_home as _),
         Some(_) => (send_first::<T, true> as _, recv_first::<T, true> as _),
         None => (send_first::<T, false> as _, recv_first::<T, false> as _),
     };

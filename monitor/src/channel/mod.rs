@@ -21,6 +21,8 @@ pub(crate) mod link;
 
 pub(crate) mod request;
 
+pub(crate) mod reader;
+
 // Where messages and calls wait.
 mod budget;
 mod spin;
@@ -30,8 +32,6 @@ mod queue;
 mod tagging;
 
 mod wait;
-
-pub(crate) mod reader;
 
 pub(crate) mod end;
 

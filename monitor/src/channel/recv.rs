@@ -32,7 +32,7 @@ impl<T> End<T> {
         let mut queue = self.queue.lock(Side::Recv);
         let hold = queue.redeem(Side::Recv, hold);
         if queue.status(Side::Recv).is_open(0)
-            && let Some(label) = queue.oldest().map(self.reader.label)
+            && let Some(label) = queue.oldest().map(self.queue.reader.label)
             && let oldest = self.link.oldest(&queue, label)
             && !oldest.is_skipped
             && self.try_step(oldest.link, oldest.step(label, at))
@@ -60,7 +60,8 @@ impl<T> End<T> {
                 return Err(NotReceived::Failed(RecvError::Stopped(error)));
             }
             let is_there = queue.status(Side::Recv).units() > 0;
-            let Some(label) = queue.oldest().filter(|_| is_there).map(self.reader.label) else {
+            let Some(label) = queue.oldest().filter(|_| is_there).map(self.queue.reader.label)
+            else {
                 return Err(match queue.is_disconnected(Side::Recv) {
                     true => NotReceived::Failed(RecvError::Disconnected),
                     false => NotReceived::Blocked(hold),

@@ -53,7 +53,7 @@ impl<T> End<T> {
     ) -> Result<(), TrySendError<T>> {
         self.note_use(None);
         self.link.edge.await_observers(None);
-        let note = self.reader.outgoing(&message, &self.link);
+        let note = self.queue.reader.outgoing(&message, &self.link);
         let (mut unsent, mut operation) =
             (Some((message, note)), Operation::new(self, Side::Send, 0));
         // Only now, so that a caller still has its reservation if the message's own code panics.
@@ -234,7 +234,7 @@ impl<'a, T> Sending<'a, T> {
         // The note is taken before the task may yield, while its thread knows which call it has just made.
         let (unsent, suspension) = slow.get_or_insert_with(|| {
             let message = message.take().expect("a send was polled after it was done");
-            let note = end.reader.outgoing(&message, &end.link);
+            let note = end.queue.reader.outgoing(&message, &end.link);
             (Some((message, note)), Suspension::default())
         });
         let was = suspension.hold;

@@ -9,7 +9,6 @@ use super::edge::{
 };
 use super::lanes::Lanes;
 use super::path::{Body, Path};
-use super::travel::Travel;
 use crate::action::{Fault, Kind};
 use crate::terms::{GuardId, LabelId, Offer};
 use rustc_hash::FxHashMap;
@@ -67,6 +66,19 @@ pub(super) struct Next {
     pub starts: Arc<[StateId]>,
     /// The parent's state while it runs.
     pub inside: StateId,
+}
+
+/// Where states [travel](super::travel).
+#[derive(Default)]
+pub(super) struct Travel {
+    /// For each state.
+    pub owners: Vec<Option<LaneId>>,
+    /// The line of each lane that has one. Lines are numbered after the regions.
+    pub lines: FxHashMap<LaneId, RegionId>,
+    /// The line in which a lane's states wait for it, unless they wait at home.
+    pub sources: FxHashMap<LaneId, RegionId>,
+    /// The lines in which the state of a region may be.
+    pub by_home: FxHashMap<RegionId, Vec<RegionId>>,
 }
 
 #[derive(Default)]

@@ -10,25 +10,14 @@
 //! any other lane [`AWAY`] looks like what it stands for: a state that allows it nothing, and may not end.
 
 use super::edge::{AWAY, DECISION, LaneId, RegionId, StateId};
-use super::tables::Tables;
+use super::tables::{Tables, Travel};
 use super::{Compiled, Lane};
 use crate::action::Kind;
 use crate::primitive::thread;
-use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-#[derive(Default)]
-pub(super) struct Travel {
-    owners: Vec<Option<LaneId>>,
-    /// The line of each lane that has one. Lines are numbered after the regions.
-    pub lines: FxHashMap<LaneId, RegionId>,
-    /// The line in which a lane's states wait for it, unless they wait at home.
-    pub sources: FxHashMap<LaneId, RegionId>,
-    by_home: FxHashMap<RegionId, Vec<RegionId>>,
-}
-
 impl Tables {
-    /// For a strict protocol with no `each`, whose other lanes' actions all take their lane's lock.
+    /// Only for a strict protocol with no `each`: in any other, actions take their home's lock alone.
     pub(super) fn plan_travel(&self) -> Travel {
         let states = 0..self.rows.len() as StateId;
         let owners: Vec<_> = states.clone().map(|state| self.owner(state)).collect();
@@ -111,14 +100,12 @@ impl Compiled {
     pub(super) fn find(&self, region: RegionId) -> StateId {
         let mut state = self.state(region);
         while state == AWAY {
-            let mut lines = self.tables.travel.by_home[&region].iter();
-            state = lines
-                .find_map(|&it| Some(self.state(it)).filter(|&it| it > AWAY))
-                .unwrap_or_else(|| {
-                    // It is between two lines.
-                    thread::yield_now();
-                    AWAY
-                });
+            let lines = self.tables.travel.by_home[&region].iter();
+            match lines.map(|&line| self.state(line)).find(|&state| state > AWAY) {
+                Some(found) => state = found,
+                // It is between two lines.
+                None => thread::yield_now(),
+            }
         }
         state
     }

@@ -7,7 +7,7 @@ use super::head::Front;
 use super::{Locked, Side};
 
 impl<T> Locked<'_, T> {
-    const FITS: bool = size_of::<T>() <= Front::SIZE && align_of::<T>() <= Front::ALIGN;
+    pub const FITS: bool = size_of::<T>() <= Front::SIZE && align_of::<T>() <= Front::ALIGN;
 
     #[inline(always)]
     pub fn has_first(&self) -> bool {

@@ -18,6 +18,7 @@ pub(crate) use tags::{Oldest, Tags};
 pub(crate) use waiters::{Intent, Key, Stage};
 
 use super::edge::Edge;
+use super::reader::Reader;
 use super::request::Outgoing;
 use super::spin::contend;
 use crate::error::stop::Stoppable;
@@ -80,6 +81,7 @@ pub(crate) struct Queue<T> {
     pub is_used: [std::sync::atomic::AtomicBool; 2],
     /// `None` if unbounded.
     pub capacity: Option<usize>,
+    pub reader: Reader<T>,
     pub senders: crossbeam_utils::CachePadded<Senders>,
 }
 
@@ -108,6 +110,7 @@ impl<T> QueueRef<T> {
         capacity: Option<usize>,
         home: Option<(Arc<Region>, bool)>,
         is_tagged: bool,
+        reader: Reader<T>,
     ) -> Self {
         let (tags, connected) = (is_tagged.then(Tags::default), [1, 1]);
         let (rest, waiters, parcels, timer, is_shut, failure) = Default::default();
@@ -121,6 +124,7 @@ impl<T> QueueRef<T> {
             this: this.clone(),
             is_used,
             capacity,
+            reader,
             senders,
         });
         QueueRef { head, queue }

@@ -6,6 +6,7 @@
 
 mod alias;
 mod ample;
+mod claims;
 mod collection;
 mod count;
 mod ending;

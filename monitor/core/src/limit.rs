@@ -1,9 +1,8 @@
 //! A stated limit, and the words in which a refusal names it. Reaching one is never a verdict.
 
-use std::fmt;
-
 /// A bound on something that an input can make grow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the limit of {most} {what}")]
 pub struct Limit {
     pub most: usize,
     /// What is counted, in the plural.
@@ -49,11 +48,5 @@ impl Meter {
 
     pub fn reset(&mut self) {
         self.spent = 0;
-    }
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the limit of {} {}", self.most, self.what)
     }
 }

@@ -12,7 +12,6 @@ use protoll_core::Needs;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
@@ -59,7 +58,8 @@ struct Run<'c> {
 }
 
 /// What [`Coverage`] counted. It displays and serialises as `protoll coverage` prints it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, derive_more::Display)]
+#[display("{shown}{}", self.summary())]
 #[non_exhaustive]
 pub struct Report {
     /// How many messages and closes are written, leaving out those that the entry does not reach
@@ -223,11 +223,5 @@ impl Report {
             partial => format!(", {partial} of them not with every label"),
         };
         format!("{} of {} taken{partial}", self.taken, count(self.total, "statement"))
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.shown, self.summary())
     }
 }

@@ -4,7 +4,7 @@ mod cursor;
 
 pub use cursor::{Cursor, is_word};
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet, Title};
 use std::sync::{Arc, OnceLock};
 use std::{borrow::Cow, fmt, ops::Range};
 
@@ -52,6 +52,9 @@ impl Span {
         self.start as usize..self.end as usize
     }
 }
+
+/// A place in a report, and what is said of it there.
+pub type Mark<'a> = (Span, &'a str);
 
 /// The text of one named file, or of several end to end. Clones share it.
 #[derive(Clone, Debug, Default)]
@@ -154,36 +157,24 @@ impl Source {
     }
 
     /// Text in the shape of a compiler's message: `kind: title`, the marked lines, then notes.
-    pub fn report(
-        &self,
-        kind: &str,
-        title: &str,
-        marks: &[(Span, &str)],
-        notes: &[String],
-    ) -> String {
-        self.render((kind, title), marks, marks.len(), notes)
+    pub fn report(&self, kind: &str, title: &str, marks: &[Mark<'_>], notes: &[String]) -> String {
+        self.render(Level::ERROR.with_name(kind).primary_title(title), marks, marks.len(), notes)
     }
 
     /// The same for a fault at the first mark. The others only explain it.
-    pub fn fault(
-        &self,
-        kind: &str,
-        title: &str,
-        marks: &[(Span, &str)],
-        notes: &[String],
-    ) -> String {
-        self.render((kind, title), marks, 1, notes)
+    pub fn fault(&self, kind: &str, title: &str, marks: &[Mark<'_>], notes: &[String]) -> String {
+        self.render(Level::ERROR.with_name(kind).primary_title(title), marks, 1, notes)
     }
 
     /// The heading names the earliest place among the first so many `primary` marks.
     fn render(
         &self,
-        (kind, title): (&str, &str),
-        marks: &[(Span, &str)],
+        title: Title<'_>,
+        marks: &[Mark<'_>],
         primary: usize,
         notes: &[String],
     ) -> String {
-        let mut group = Group::with_title(Level::ERROR.with_name(kind).primary_title(title));
+        let mut group = Group::with_title(title);
         let mut files: Vec<_> = Vec::new();
         for file @ (name, range) in marks.iter().map(|mark| self.file(mark.0)) {
             if files.contains(&file) {
@@ -212,7 +203,8 @@ impl Source {
 /// let error = protoll_monitor::trace::Reader::new("t.jsonl", &b"{"[..]).read().unwrap_err();
 /// assert_eq!(error.line(), 1);
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.shown)]
 pub struct SourceError(Box<Located>);
 
 #[derive(Clone, PartialEq, Eq)]
@@ -263,17 +255,9 @@ impl SourceError {
     }
 }
 
-impl fmt::Display for SourceError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.shown)
-    }
-}
-
 /// The same text as `Display`, so that `unwrap` and `?` in `main` show the marked line.
 impl fmt::Debug for SourceError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\n{self}")
     }
 }
-
-impl std::error::Error for SourceError {}

@@ -42,24 +42,12 @@ enum Added<T> {
 }
 
 /// What keeps a line of valid JSON from being an event.
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
+    #[error("this event needs the key `{0}`")]
     Missing(&'static str),
+    #[error("expected `{0}` to be {1}")]
     Expected(&'static str, &'static str),
-}
-
-impl From<&'static str> for Fault {
-    fn from(key: &'static str) -> Fault {
-        Fault::Missing(key)
-    }
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Fault::Missing(key) => write!(f, "this event needs the key `{key}`"),
-            Fault::Expected(key, kind) => write!(f, "expected `{key}` to be {kind}"),
-        }
-    }
 }
 
 /// What fits is read in any version. Anything else is an error where the key `is_known`.
@@ -173,6 +161,7 @@ impl<'a> Line<'a> {
     /// The event that it is in a trace of this `version`, or why it is none.
     pub fn event(self, version: u8) -> Result<Event<'a>, Fault> {
         let text = |text: Option<Text<'a>>| text.map(|text| text.0);
+        let named = |found, key| text(found).ok_or(Fault::Missing(key));
         let optional = |found, is_known, key| added(found, is_known, [key, "a string"]).map(text);
         let needed = |found, key| optional(found, true, key)?.ok_or(Fault::Missing(key));
         let flag = |found, is_known, key| {
@@ -184,9 +173,9 @@ impl<'a> Line<'a> {
         let texts = |texts: Option<Vec<Text<'a>>>| {
             texts.unwrap_or_default().into_iter().map(|text| text.0).collect()
         };
-        let (from, to) = (text(self.from).ok_or("from"), text(self.to).ok_or("to"));
-        let (by, lock) = (text(self.by).ok_or("by"), text(self.lock).ok_or("lock"));
-        let child = text(self.child).ok_or("child");
+        let (from, to) = (named(self.from, "from"), named(self.to, "to"));
+        let (by, lock) = (named(self.by, "by"), named(self.lock, "lock"));
+        let child = named(self.child, "child");
         let (label, value) = (text(self.label), self.value.map(Cow::Owned));
         let (shared, is_try) = (self.shared.unwrap_or(false), self.r#try.unwrap_or(false));
         let is_external = flag(self.external, version >= 3, "external")?;
@@ -195,30 +184,26 @@ impl<'a> Line<'a> {
             Kind::Send => Op::Send { from: from?, to: to?, label, value },
             Kind::Sync => Op::Sync { from: from?, to: to?, label, value },
             Kind::Recv if is_external => {
-                received = Some(Received { label: label.ok_or("label")?, value });
+                received = Some(Received { label: label.ok_or(Fault::Missing("label"))?, value });
                 Op::Recv { from: from?, to: to? }
             }
             Kind::Recv => Op::Recv { from: from?, to: to? },
             Kind::Close => Op::Close { from: from?, to: to? },
-            Kind::Spawn => Op::Spawn {
-                parent: text(self.parent).ok_or("parent")?,
-                child: child?,
-                entry: text(self.entry),
-                args: self.args.unwrap_or_default(),
-            },
+            Kind::Spawn => {
+                let args = self.args.unwrap_or_default();
+                Op::spawn(named(self.parent, "parent")?, child?, text(self.entry), args)
+            }
             Kind::Exit => Op::Exit { by: by?, reason: self.reason },
             Kind::Join => Op::Join { by: by?, child: child? },
             Kind::Props => Op::Props { set: texts(self.set), release: texts(self.release) },
             Kind::Request => Op::Request { by: by?, lock: lock?, shared, is_try },
             Kind::Acquire => Op::Acquire { by: by?, lock: lock?, shared, is_try },
             Kind::Release => Op::Release { by: by?, lock: lock?, shared },
-            Kind::Instant if self.t.is_none() => return Err("t".into()),
-            Kind::Instant if self.signals.is_none() => return Err("signals".into()),
+            Kind::Instant if self.t.is_none() => return Err(Fault::Missing("t")),
+            Kind::Instant if self.signals.is_none() => return Err(Fault::Missing("signals")),
             Kind::Instant => Op::Instant { signals: texts(self.signals) },
             Kind::Cancel => Op::cancel(by?, flag(self.unread, true, "unread")?),
-            Kind::Formulas => {
-                Op::Formulas { name: needed(self.name, "name")?, text: needed(self.text, "text")? }
-            }
+            Kind::Formulas => Op::formulas(needed(self.name, "name")?, needed(self.text, "text")?),
             Kind::Drop => Op::Drop { by: by?, lock: lock? },
             Kind::Wait => {
                 let condvar = needed(self.condvar, "condvar")?;

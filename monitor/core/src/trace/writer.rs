@@ -110,11 +110,10 @@ fn encode_whole(event: &Event<'_>, line: &mut Vec<u8>) -> Result<(), String> {
 }
 
 fn nests_within(value: &Value, levels: usize) -> bool {
+    let fits = |item| nests_within(item, levels - 1);
     match value {
-        Value::Array(items) => {
-            levels > 0 && items.iter().all(|item| nests_within(item, levels - 1))
-        }
-        Value::Object(map) => levels > 0 && map.values().all(|item| nests_within(item, levels - 1)),
+        Value::Array(items) => levels > 0 && items.iter().all(fits),
+        Value::Object(map) => levels > 0 && map.values().all(fits),
         _ => true,
     }
 }

@@ -14,7 +14,7 @@ pub use reads::{Key, Reads};
 pub use take::Taker;
 
 use serde_json::Value;
-use std::{fmt, mem::ManuallyDrop};
+use std::mem::ManuallyDrop;
 
 const NUMBER: &str = "$number";
 const OMITTED: &str = "$omitted";
@@ -76,32 +76,15 @@ pub fn heap_bytes(value: &Value) -> usize {
 
 /// `value` for a person: JSON, with every number as a number, and `_` for what was left out.
 pub fn show(value: &Value) -> String {
-    fn write(value: &Value, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let comma = |index: usize| if index == 0 { "" } else { "," };
-        if let Some(text) = marked(value, NUMBER).or(as_omitted(value).map(|_| "_")) {
-            return f.write_str(text);
-        }
-        match value {
-            Value::Array(items) => {
-                f.write_str("[")?;
-                for (index, item) in items.iter().enumerate() {
-                    f.write_str(comma(index))?;
-                    write(item, f)?;
-                }
-                f.write_str("]")
-            }
-            Value::Object(fields) => {
-                f.write_str("{")?;
-                for (index, (key, field)) in fields.iter().enumerate() {
-                    write!(f, "{}{}:", comma(index), Value::from(&**key))?;
-                    write(field, f)?;
-                }
-                f.write_str("}")
-            }
-            _ => write!(f, "{value}"),
-        }
+    if let Some(text) = marked(value, NUMBER).or(as_omitted(value).map(|_| "_")) {
+        return text.to_owned();
     }
-    fmt::from_fn(|f| write(value, f)).to_string()
+    let field = |(key, field): (&String, _)| format!("{}:{}", Value::from(&**key), show(field));
+    match value {
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(show)).join(",")),
+        Value::Object(all) => format!("{{{}}}", Vec::from_iter(all.iter().map(field)).join(",")),
+        _ => value.to_string(),
+    }
 }
 
 /// Whether `value` has a float that may have been an integer past 64 bits in its text.

@@ -31,7 +31,8 @@ pub struct Taker<'a> {
 }
 
 /// Why a part is left out. A field's own error is not kept, since it may quote the field.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Omitted(&'static str);
 
 type Taken = Result<Value, Omitted>;
@@ -312,13 +313,5 @@ impl<'a> ser::Serializer for Taker<'a> {
 impl ser::Error for Omitted {
     fn custom<T: fmt::Display>(_: T) -> Omitted {
         Omitted("a field whose `Serialize` failed")
-    }
-}
-
-impl std::error::Error for Omitted {}
-
-impl fmt::Display for Omitted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
     }
 }

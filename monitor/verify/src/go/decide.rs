@@ -18,7 +18,7 @@ use crate::go::explain::Explainer;
 use crate::go::machine::{Machine, Notes, Precision, SAMPLES, Scope};
 use crate::go::probe::{Found, probe};
 use crate::go::report::{Outcome, Unknown};
-use crate::go::{Package, gaps, infer};
+use crate::go::{Package, Verifier, gaps, infer};
 use crate::migo::{FaultKind, Options};
 use crate::search::Budget;
 use crate::threads::{Graph, GrowthBound, Liveness};
@@ -98,24 +98,17 @@ pub(crate) fn decide(package: &Package, entry: &Entry, budget: &mut Budget<'_>) 
         return if glance.complete && !glance.proved { glance } else { pass };
     }
     let mut outcome = match search.budget.options.bound {
-        Some(_) => infer::by_type(package, entry, &scope, search.budget),
+        Some(_) => infer::by_type(&mut search),
         None => search.in_order(),
     };
     if outcome.is_decided() {
         outcome.unknown.clear();
     } else if let Some(limit) = &outcome.limit {
         let cause = format!("the search of `{}` stopped at {limit}", entry.name);
-        let stop = gaps::unknown(package, entry, cause, &[(entry.span, String::new())]);
+        let stop = gaps::unknown(package, entry, gaps::reason(cause, entry.span));
         outcome.unknown.push(Unknown { is_limit: true, ..stop });
     }
     outcome
-}
-
-struct Verifier<'s, 'o> {
-    package: &'s Package,
-    entry: &'s Entry,
-    scope: &'s Scope,
-    budget: &'s mut Budget<'o>,
 }
 
 impl Verifier<'_, '_> {
@@ -139,7 +132,7 @@ impl Verifier<'_, '_> {
         }
         let mut reasons = outcome.unknown;
         if seen.most_goroutines.get() > CROWD && reasons.is_empty() {
-            let typed = infer::by_type(self.package, self.entry, self.scope, self.budget);
+            let typed = infer::by_type(self);
             if typed.is_decided() {
                 return typed;
             }

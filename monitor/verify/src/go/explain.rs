@@ -12,6 +12,7 @@ use crate::migo::{Fault, FaultKind, Step, StepKind};
 use crate::search::Budget;
 use crate::source::Span;
 use crate::threads::{Label, LockOp, Semantics, UNLABELLED, number_names};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -154,7 +155,7 @@ impl<'m> Explainer<'m> {
 
     /// A fault of `thread` at `span`, still without its message.
     fn fault_at(&self, replay: &Replay<'_>, kind: FaultKind, thread: &Thread, span: Span) -> Fault {
-        let (mut run, mut guesses) = (Vec::<Step>::new(), Vec::<Step>::new());
+        let (mut run, mut guesses) = (Vec::new(), Vec::new());
         for (label, event) in (0..).zip(&replay.log) {
             let mut step =
                 self.package.step(event.kind, replay.names[&event.thread].clone(), event.site.span);
@@ -164,16 +165,14 @@ impl<'m> Explainer<'m> {
             step.partner = partner.map(|partner| replay.names[&partner].clone());
             if let Some(outcome) = event.guess {
                 step.statement = format!("`{}` {outcome}", step.statement);
-                let same = |it: &Step| (it.line, &it.statement) == (step.line, &step.statement);
-                if !guesses.iter().any(same) {
-                    guesses.push(step.clone());
-                }
+                guesses.push(step.clone());
             }
             run.push(step);
         }
         let last = self.package.step(StepKind::Tau, replay.names[&thread.label].clone(), span);
         let mut fault = Fault::new(kind, last, self.package.source.position(span).1, run);
-        fault.depends_on = guesses;
+        fault.depends_on =
+            guesses.into_iter().unique_by(|it| (it.line, it.statement.clone())).collect();
         fault
     }
 
@@ -243,16 +242,13 @@ impl<'m> Explainer<'m> {
         let (call, subject) = (self.package.excerpt(site.span), self.package.excerpt(site.subject));
         let (rank, kind, words) = match op {
             Op::Select(select) if !thread.in_library(program) => {
-                let (mut subjects, mut shown) = (Vec::new(), Vec::new());
-                for (index, case) in select.cases.iter().enumerate() {
+                let named = select.cases.iter().enumerate().map(|(index, case)| {
                     let channel = thread.operand(program, 2 * index);
                     let name = self.name_of(replay, channel, case.site);
-                    if !subjects.contains(&name) {
-                        let nil = if channel == Value::Nil { " (which is nil)" } else { "" };
-                        shown.push(format!("`{name}`{nil}"));
-                        subjects.push(name);
-                    }
-                }
+                    let nil = if channel == Value::Nil { " (which is nil)" } else { "" };
+                    (format!("`{name}`{nil}"), name)
+                });
+                let (shown, subjects): (Vec<_>, _) = named.unique_by(|it| it.1.clone()).unzip();
                 let (rank, kind, words) = match &select.cases[..] {
                     [] => (3, StepKind::Choice, "in an empty `select`"),
                     [only] if only.zero.is_none() => (1, StepKind::Send, "to send on "),

@@ -13,12 +13,19 @@ use crate::threads::{Graph, Liveness};
 /// How many waiters that may never go on are looked at, to find the cause.
 const MAX_RISKS: usize = 64;
 
+/// Why there is no verdict, or no type, in a sentence; and the places to mark.
+pub(crate) type Reason = (String, Vec<(Span, String)>);
+
+pub(crate) fn reason(why: impl Into<String>, span: Span) -> Reason {
+    (why.into(), vec![(span, String::new())])
+}
+
 impl Explainer<'_> {
     pub fn gaps(&self) -> Vec<Unknown> {
         let mut gaps = Vec::from_iter(self.machine.notes.gaps.borrow().iter().copied());
         gaps.dedup_by_key(|gap| gap.site);
         let gaps = gaps.into_iter().take(MAX_MARKS).map(|gap| describe(self.package, gap));
-        gaps.map(|(cause, marks)| unknown(self.package, self.entry, cause, &marks)).collect()
+        gaps.map(|reason| unknown(self.package, self.entry, reason)).collect()
     }
 
     /// Why a fault whose run needs guesses at these `places` is not reported.
@@ -26,7 +33,7 @@ impl Explainer<'_> {
         let cause = "a fault needs these guesses about unknown data or unread calls, and nothing \
                      shows that they can all be right";
         let marks = Vec::from_iter(places.take(MAX_MARKS).map(|it| (it, String::new())));
-        unknown(self.package, self.entry, cause.to_owned(), &marks)
+        unknown(self.package, self.entry, (cause.to_owned(), marks))
     }
 
     /// What some waiter in the `graph` of an adverse search depends on, if any may never go on.
@@ -46,8 +53,8 @@ impl Explainer<'_> {
             if is_test { "test on unknown data goes one way" } else { "unread code returns" };
         let cause =
             format!("a wait ends only if this {need}, which --assume-progress takes for granted");
-        let marks = [(culprit, String::new()), (waiter, "this waits".to_owned())];
-        Some(unknown(self.package, self.entry, cause, &marks))
+        let marks = vec![(culprit, String::new()), (waiter, "this waits".to_owned())];
+        Some(unknown(self.package, self.entry, (cause, marks)))
     }
 
     /// Why a search that found no fault has shown nothing, if that is so.
@@ -65,7 +72,7 @@ impl Explainer<'_> {
             }
             _ => return None,
         };
-        Some(unknown(self.package, self.entry, cause, &[(span, String::new())]))
+        Some(unknown(self.package, self.entry, reason(cause, span)))
     }
 
     pub fn panic_note(&self) -> Option<String> {
@@ -77,8 +84,7 @@ impl Explainer<'_> {
     }
 }
 
-/// The cause of `gap` in a sentence, and the places to mark.
-pub(crate) fn describe(package: &Package, gap: Gap) -> (String, Vec<(Span, String)>) {
+pub(crate) fn describe(package: &Package, gap: Gap) -> Reason {
     let subject = package.excerpt(gap.site.subject);
     let mut marks = vec![(gap.site.span, String::new())];
     let mut origin = |label: &str| {
@@ -89,45 +95,37 @@ pub(crate) fn describe(package: &Package, gap: Gap) -> (String, Vec<(Span, Strin
     let cause = match gap.cause {
         Cause::Callback => {
             "a function or method that synchronises is handed to code that is not in view"
-                .to_owned()
         }
-        Cause::Aliased => "what this slice holds depends on whether `append` had room".to_owned(),
-        Cause::Unseen => format!("`{subject}` comes from code or data that is not in view"),
-        Cause::Escaped => format!(
+        Cause::Aliased => "what this slice holds depends on whether `append` had room",
+        Cause::Unseen => &format!("`{subject}` comes from code or data that is not in view"),
+        Cause::Escaped => &format!(
             "`{subject}` is handed to code that is not in view, at {}",
             origin("handed over here")
         ),
         Cause::Capacity => {
-            format!("the capacity of `{subject}` is unknown data, at {}", origin("made here"))
+            &format!("the capacity of `{subject}` is unknown data, at {}", origin("made here"))
         }
-        Cause::Delta => format!("what is added to `{subject}` is unknown data, or over {SMALL}"),
-        Cause::Depth => format!("calls are nested deeper than the limit of {MAX_DEPTH}"),
-        Cause::Size => "this function holds more values at once than the limit of 4096".to_owned(),
-        Cause::Defer => "a `defer` in a loop over a function is not modelled".to_owned(),
-        Cause::Undeclared => format!(
+        Cause::Delta => &format!("what is added to `{subject}` is unknown data, or over {SMALL}"),
+        Cause::Depth => &format!("calls are nested deeper than the limit of {MAX_DEPTH}"),
+        Cause::Size => "this function holds more values at once than the limit of 4096",
+        Cause::Defer => "a `defer` in a loop over a function is not modelled",
+        Cause::Undeclared => &format!(
             "`{subject}` is not declared in the files that were read; if its package has more, give the folder"
         ),
-        Cause::Unmodelled => format!("`{subject}` synchronises, and is not modelled"),
+        Cause::Unmodelled => &format!("`{subject}` synchronises, and is not modelled"),
         Cause::Printed => {
             "a part of what is printed has a method that synchronises, which `fmt` may call"
-                .to_owned()
         }
         Cause::Shared => {
             "this variable holds a channel or a lock, and changes while goroutines share it"
-                .to_owned()
         }
     };
-    (cause, marks)
+    (cause.to_owned(), marks)
 }
 
-pub(crate) fn unknown(
-    package: &Package,
-    entry: &Entry,
-    cause: String,
-    marks: &[(Span, String)],
-) -> Unknown {
+pub(crate) fn unknown(package: &Package, entry: &Entry, (cause, marks): Reason) -> Unknown {
     let (source, notes) = (&package.source, Vec::from_iter(package.entry_note(entry)));
     let (file, line) = (source.name_at(marks[0].0).to_owned(), source.line(marks[0].0));
-    let shown = source.fault("unknown", &cause, &package.marks(marks), &notes);
+    let shown = source.fault("unknown", &cause, &package.marks(&marks), &notes);
     Unknown { entry: entry.name.clone(), file, line, cause, shown, is_limit: false }
 }

@@ -37,29 +37,21 @@ pub use sources::Sources;
 use crate::migo::{self, Options};
 use crate::search::Budget;
 use crate::source::Source;
-use code::Program;
+use code::{Entry, Program};
+use machine::Scope;
 use std::collections::BTreeSet;
 use std::panic::resume_unwind;
 use std::time::{Duration, Instant};
-use syntax::{File, Origin, Parsed};
+use syntax::{File, Origin};
 
 /// Parsing and compiling recurse as deep as the syntax goes, so they get a stack of their own.
 const STACK_BYTES: usize = 256 << 20;
 
 /// Why a package cannot be read, or has no MiGo type. It shows the place, if there is one.
+#[derive(derive_more::Debug, derive_more::Display)]
+#[debug("\n{self}")]
+#[display("{}", report::printable_lines(_0))]
 pub struct Error(String);
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&report::printable_lines(&self.0))
-    }
-}
-
-impl std::fmt::Debug for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "\n{self}")
-    }
-}
 
 impl std::error::Error for Error {}
 
@@ -71,6 +63,14 @@ pub struct Package {
     /// The imported packages that were neither read nor wholly modelled.
     unread: BTreeSet<String>,
     is_one_of_many: bool,
+}
+
+/// One entry of a package, what it can reach, and what its searches may spend.
+struct Verifier<'s, 'o> {
+    package: &'s Package,
+    entry: &'s Entry,
+    scope: &'s Scope,
+    budget: &'s mut Budget<'o>,
 }
 
 /// Checks every entry of `packages`, which share the time. Those that have none are passed over.
@@ -138,7 +138,7 @@ impl Package {
     fn compile(mut sources: Sources, entry: Option<&str>) -> Result<Package, Error> {
         let mut room = syntax::MAX_TOKENS;
         let mut files = std::mem::take(&mut sources.files);
-        let given = files.iter().map(|file| Parsed::new(file, "", Origin::Given, &mut room));
+        let given = files.iter().map(|file| file.parse("", Origin::Given, &mut room));
         let mut parsed = given.collect::<Result<Vec<_>, _>>()?;
         let paths = sources.import_paths(&Vec::from_iter(parsed.iter().map(|file| &file.tree)));
         parsed.iter_mut().zip(paths).for_each(|(file, path)| file.path = path);
@@ -154,7 +154,7 @@ impl Package {
                     None => (Origin::Imported, sources.import(&path)?),
                 };
                 for file in found {
-                    parsed.push(Parsed::new(&file, &path, origin, &mut room)?);
+                    parsed.push(file.parse(&path, origin, &mut room)?);
                     files.push(file);
                 }
                 if !is_model && (is_partial || parsed.iter().all(|file| file.path != path)) {

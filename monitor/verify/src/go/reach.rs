@@ -2,6 +2,7 @@
 
 use crate::go::code::{FuncId, Function, GlobalId, Op, Program};
 use crate::graph::{postorder, reachable};
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 impl Program {
@@ -36,10 +37,7 @@ impl Program {
             Op::Global(global) if counts(&self.at(pc + 1).op) => Some(global),
             _ => None,
         });
-        let mut used: Vec<GlobalId> = used.collect();
-        used.sort_unstable();
-        used.dedup();
-        used
+        used.sorted_unstable().dedup().collect()
     }
 
     /// Finds the functions that may synchronise or end the run.

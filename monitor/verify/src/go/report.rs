@@ -3,6 +3,7 @@
 use crate::Verdict;
 use crate::migo::{self, Fault};
 use crate::source::{count, printable};
+use itertools::Itertools;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -93,19 +94,10 @@ fn place(fault: &Fault) -> String {
 }
 
 /// One fault of each kind for each place: the one that needs the fewest guesses.
-fn distinct<'f>(all: impl Iterator<Item = &'f Fault>) -> Vec<Fault> {
-    let mut kept: Vec<&Fault> = Vec::new();
-    for fault in all {
-        let same = |it: &&mut &Fault| {
-            (it.kind, it.line, &it.file) == (fault.kind, fault.line, &fault.file)
-        };
-        match kept.iter_mut().find(same) {
-            Some(other) if fault.depends_on.len() < other.depends_on.len() => *other = fault,
-            Some(_) => {}
-            None => kept.push(fault),
-        }
-    }
-    kept.into_iter().cloned().collect()
+fn distinct<'f>(all: impl Iterator<Item = &'f Fault> + Clone) -> Vec<Fault> {
+    let key = |fault: &&'f Fault| (fault.kind, fault.line, &fault.file);
+    let best = all.clone().into_grouping_map_by(key).min_by_key(|_, it| it.depends_on.len());
+    all.unique_by(key).map(|first| best[&key(&first)].clone()).collect()
 }
 
 impl Report {
@@ -122,11 +114,7 @@ impl Report {
         whole.bound = outcomes().filter_map(|it| it.bound).min();
         whole.fenced = outcomes().any(|it| it.fenced);
         whole.limit = outcomes().find_map(|it| it.limit.clone());
-        for note in outcomes().flat_map(|outcome| &outcome.note) {
-            if !whole.notes.contains(note) {
-                whole.notes.push(note.clone());
-            }
-        }
+        whole.notes = outcomes().filter_map(|it| it.note.clone()).unique().collect();
         let entries = named.iter().map(|(name, outcome)| EntryReport {
             name: name.clone(),
             verdict: crate::verdict(!outcome.faults.is_empty(), outcome.proved),
@@ -151,18 +139,17 @@ impl fmt::Display for Report {
         for fault in &self.whole.faults {
             writeln!(f, "{}\n", printable_lines(&fault.to_string()))?;
         }
-        let (is_table, mut shown) = (self.entries.len() > 1, BTreeSet::new());
-        for unknown in self.unknown.iter().filter(|it| !(is_table && it.is_limit)) {
-            if shown.insert((&unknown.file, unknown.line, &unknown.cause)) {
-                writeln!(f, "{}\n", printable_lines(&unknown.shown))?;
-            }
+        let is_table = self.entries.len() > 1;
+        let unknown = self.unknown.iter().filter(|it| !(is_table && it.is_limit));
+        for unknown in unknown.unique_by(|&it| (&it.file, it.line, &it.cause)) {
+            writeln!(f, "{}\n", printable_lines(&unknown.shown))?;
         }
         for note in &self.whole.notes {
             writeln!(f, "note: {}", printable(note))?;
         }
         let passes = self.entries.iter().any(|entry| entry.verdict == Verdict::Satisfied);
         if passes && !self.unread.is_empty() {
-            let names = Vec::from_iter(self.unread.iter().map(|path| printable(path))).join(", ");
+            let names = self.unread.iter().map(|path| printable(path)).join(", ");
             let packages = count(self.unread.len(), "unread package");
             writeln!(f, "note: the verdict does not cover the code in {packages}: {names}")?;
         }
@@ -178,5 +165,5 @@ impl fmt::Display for Report {
 
 /// A Go string may hold characters that would steer a terminal.
 pub(super) fn printable_lines(text: &str) -> String {
-    Vec::from_iter(text.split('\n').map(printable)).join("\n")
+    text.split('\n').map(printable).join("\n")
 }

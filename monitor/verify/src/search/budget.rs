@@ -3,20 +3,22 @@
 use super::Options;
 use crate::limit::{Limit, Meter};
 use crate::protocol::action::{Fault, NEEDS_MORE};
-use std::fmt;
 use std::time::{Duration, Instant};
 
 const MEMORY: Limit = Limit::new(512, "MiB of memory");
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
 /// Why a search was cut short. It displays as the name of the limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display, derive_more::From)]
 pub(crate) enum Cutoff {
+    #[from]
     Limit(Limit),
+    #[display("the time limit of {_0:?}")]
     Time(Duration),
-    /// Its states keep growing.
+    #[display("the limit on growth, since its states keep getting larger")]
     Growth,
     /// It has learnt that it must start again.
+    #[display("a restart")]
     Restart,
 }
 
@@ -118,28 +120,9 @@ impl<'o> Budget<'o> {
     }
 }
 
-impl From<Limit> for Cutoff {
-    fn from(limit: Limit) -> Cutoff {
-        Cutoff::Limit(limit)
-    }
-}
-
 impl From<Cutoff> for Fault {
     fn from(cutoff: Cutoff) -> Fault {
         Fault::Limit(format!("{NEEDS_MORE}{cutoff}"))
-    }
-}
-
-impl fmt::Display for Cutoff {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Cutoff::Limit(limit) => limit.fmt(f),
-            Cutoff::Time(timeout) => write!(f, "the time limit of {timeout:?}"),
-            Cutoff::Growth => {
-                f.write_str("the limit on growth, since its states keep getting larger")
-            }
-            Cutoff::Restart => f.write_str("a restart"),
-        }
     }
 }
 

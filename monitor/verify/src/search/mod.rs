@@ -16,7 +16,7 @@ pub use options::Options;
 use crate::interner::Interner;
 use std::borrow::Borrow;
 use std::hash::Hash;
-use std::ops::{Deref, Index};
+use std::ops::Index;
 use std::rc::Rc;
 
 /// What a stored value costs beyond its own bytes, roughly: its allocation and its place in a table.
@@ -42,9 +42,10 @@ struct Stored<A> {
 }
 
 /// It reads as its action. It is found from its target, so it need not spend bytes on that.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Deref)]
 pub(crate) struct Edge<A> {
     pub source: usize,
+    #[deref]
     pub action: A,
 }
 
@@ -139,13 +140,5 @@ impl<S: ?Sized, A> Index<usize> for Search<S, A> {
 
     fn index(&self, number: usize) -> &Rc<S> {
         &self.states[number as u32]
-    }
-}
-
-impl<A> Deref for Edge<A> {
-    type Target = A;
-
-    fn deref(&self) -> &A {
-        &self.action
     }
 }

@@ -12,12 +12,13 @@ use std::time::Duration;
 /// assert_eq!(report.limit.as_deref(), Some("the limit of 2 states"));
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Debug)]
 pub struct Options<'a> {
     pub(crate) bound: Option<usize>,
     pub(super) max_states: usize,
     pub(crate) timeout: Duration,
     pub(crate) assume_progress: bool,
+    #[debug(skip)]
     pub(super) progress: Option<&'a dyn Fn(usize)>,
 }
 
@@ -68,15 +69,5 @@ impl<'a> Options<'a> {
 impl Default for Options<'_> {
     fn default() -> Self {
         Options::new()
-    }
-}
-
-impl std::fmt::Debug for Options<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Options")
-            .field("bound", &self.bound)
-            .field("max_states", &self.max_states)
-            .field("timeout", &self.timeout)
-            .finish_non_exhaustive()
     }
 }

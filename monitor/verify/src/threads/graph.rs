@@ -99,7 +99,10 @@ impl<M: Semantics> Graph<M> {
                     permutation.clear();
                     permutation.extend(M::labels(&next));
                     permutation.extend(machine.contest(&state, step).into_iter().flatten());
-                    self.connect(source, target, &permutation, budget)?;
+                    let known = self.permutations.find(&permutation[..]);
+                    let id = known.unwrap_or_else(|| self.permutations.add(permutation[..].into()));
+                    self.search.connect(source, id, target, budget)?;
+                    budget.store(known.map_or(OVERHEAD + size_of_val(&permutation[..]), |_| 0))?;
                 }
                 work += size;
                 if let (Some(bound), true) = (bound, size > largest) {
@@ -137,19 +140,6 @@ impl<M: Semantics> Graph<M> {
             }
         }
         Ok((number, is_new))
-    }
-
-    fn connect(
-        &mut self,
-        source: usize,
-        target: usize,
-        permutation: &[Label],
-        budget: &mut Budget<'_>,
-    ) -> Result<(), Cutoff> {
-        let known = self.permutations.find(permutation);
-        let action = known.unwrap_or_else(|| self.permutations.add(permutation.into()));
-        self.search.connect(source, action, target, budget)?;
-        budget.store(known.map_or(OVERHEAD + size_of_val(permutation), |_| 0))
     }
 
     pub fn state(&self, number: usize) -> M::State {

@@ -13,6 +13,7 @@ pub(crate) use lock::LockOp;
 pub use report::{Fault, FaultKind, Report, Step, StepKind};
 
 use crate::search::{Budget, Cutoff};
+use itertools::Itertools;
 use serde::{Serialize, de::DeserializeOwned};
 
 /// Follows a thread or a channel through the renamings. It is no part of a state's identity.
@@ -98,12 +99,9 @@ pub struct Expansion<M> {
 pub fn number_names<'n>(
     named: impl IntoIterator<Item = (Label, bool, &'n str)>,
 ) -> rustc_hash::FxHashMap<Label, String> {
-    let mut bearers = rustc_hash::FxHashMap::<_, Vec<Label>>::default();
-    for (label, is_thread, name) in named {
-        bearers.entry((is_thread, name)).or_default().push(label);
-    }
+    let keyed = named.into_iter().map(|(label, is_thread, name)| ((is_thread, name), label));
     let mut names = rustc_hash::FxHashMap::default();
-    for ((_, name), labels) in bearers {
+    for ((_, name), labels) in keyed.into_group_map() {
         for (number, &label) in (1..).zip(&labels) {
             let only = labels.len() == 1;
             names.insert(label, if only { name.to_owned() } else { format!("{name}[{number}]") });

@@ -57,7 +57,7 @@ pub struct Report {
 /// assert_eq!(fault.run.last().unwrap().statement, "close c");
 /// # Ok::<(), protoll_monitor::SourceError>(())
 /// ```
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Fault {
     /// What goes wrong.
@@ -105,11 +105,12 @@ pub struct Fault {
 /// assert_eq!(fault.kind, FaultKind::DoubleClose);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FaultKind {
     /// A thread waits, and nothing can release it.
+    #[default]
     Stuck,
     /// A thread offers a send on a closed channel.
     SendOnClosed,
@@ -221,23 +222,7 @@ impl Fault {
     /// A fault at the step `last`, which would follow `run`. It has no message yet.
     pub(crate) fn new(kind: FaultKind, last: Step, column: usize, run: Vec<Step>) -> Fault {
         let Step { thread, file, line, statement, .. } = last;
-        let (message, channels, entry, depends_on, also_stuck, shown) = Default::default();
-        Fault {
-            kind,
-            message,
-            thread,
-            channels,
-            file,
-            line,
-            column,
-            statement,
-            certain: true,
-            run,
-            entry,
-            depends_on,
-            also_stuck,
-            shown,
-        }
+        Fault { kind, thread, file, line, column, statement, certain: true, run, ..<_>::default() }
     }
 
     /// Sets the text that it displays before its run.

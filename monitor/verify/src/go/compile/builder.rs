@@ -69,8 +69,8 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn span(&self, start: usize, end: usize) -> Span {
-        let unit = self.unit();
-        let byte = |at: usize| unit.start + unit.bytes[at.min(unit.bytes.len() - 1)];
+        let file = self.unit().parsed;
+        let byte = |at: usize| file.start + file.bytes[at.min(file.bytes.len() - 1)];
         Span { start: byte(start), end: byte(end.max(start)) }
     }
 
@@ -92,6 +92,13 @@ impl<'a> Compiler<'a> {
         builder.top += 1;
         builder.registers = builder.registers.max(builder.top);
         builder.top - 1
+    }
+
+    /// Gives the current function one more parameter.
+    pub(super) fn parameter(&mut self) -> Operand {
+        let reg = self.register();
+        self.builder().parameters.push(reg);
+        Operand::Reg(reg)
     }
 
     pub(super) fn emit(
@@ -272,9 +279,8 @@ impl<'a> Compiler<'a> {
     ) -> FuncId {
         let id = self.reserve();
         self.build(id, name, library, |compiler| {
-            let parameters: Vec<Reg> = (0..arity).map(|_| compiler.register()).collect();
-            compiler.builder().parameters.clone_from(&parameters);
-            body(compiler, parameters.into_iter().map(Operand::Reg).collect());
+            let parameters = (0..arity).map(|_| compiler.parameter()).collect();
+            body(compiler, parameters);
         });
         id
     }

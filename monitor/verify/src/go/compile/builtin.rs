@@ -108,7 +108,7 @@ impl<'a> Compiler<'a> {
                 Op::Lock(LockOp::Drain)
             }
             "expire" => {
-                self.communicate(values[0], None, true);
+                self.communicate((values[0], None, self.cx.site), true);
                 return Val::UNKNOWN;
             }
             "unlock" => Op::Lock(LockOp::Unlock),

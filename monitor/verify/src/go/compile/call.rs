@@ -18,28 +18,16 @@ struct Ready<'a> {
     site: Site,
 }
 
-enum Prepared<'a> {
-    Ready(Ready<'a>),
-    /// It needed no call.
-    Done(Val),
-}
-
 impl<'a> Compiler<'a> {
     /// The results of `call`, which are as many as are `wanted` if its type is not known. A channel
     /// that it makes is named after `target`.
     pub(super) fn call(&mut self, call: &'a Call, wanted: usize, target: &str) -> Vec<Val> {
-        match self.prepare(call, wanted, target) {
-            Prepared::Ready(ready) => self.perform(ready),
-            Prepared::Done(value) => vec![value],
-        }
+        self.prepare(call, wanted, target).map_or_else(|value| vec![value], |it| self.perform(it))
     }
 
     /// Evaluates the operands of `call`, and gives a function that does the rest.
     pub(super) fn postpone(&mut self, call: &'a Call) -> Operand {
-        let ready = match self.prepare(call, 0, "") {
-            Prepared::Ready(ready) => Some(ready),
-            Prepared::Done(_) => None,
-        };
+        let ready = self.prepare(call, 0, "").ok();
         let operands = ready.iter().flat_map(|ready| &ready.operands).map(|value| value.op);
         let given: Vec<Operand> = operands.filter(|op| matches!(op, Operand::Reg(_))).collect();
         let (name, library) = (self.builder().name.clone(), self.unit().library);
@@ -77,7 +65,8 @@ impl<'a> Compiler<'a> {
         results.map(|(reg, ty)| Val::new(Operand::Reg(reg), ty)).collect()
     }
 
-    fn prepare(&mut self, call: &'a Call, wanted: usize, target: &str) -> Prepared<'a> {
+    /// Evaluates the operands. A conversion, or anything else that needs no call, gives its value instead.
+    fn prepare(&mut self, call: &'a Call, wanted: usize, target: &str) -> Result<Ready<'a>, Val> {
         let span = self.span(syntax::start(&call.func), call.pos.1 + 1);
         let subject = match (unparen(&call.func), call.args.first()) {
             (E::Selector(selector), _) => self.extent(&selector.x),
@@ -85,19 +74,18 @@ impl<'a> Compiler<'a> {
         };
         let site = Site { span, subject };
         self.cx.site = site;
-        let ready = |builtin, operands, results| {
-            Prepared::Ready(Ready { builtin, operands, results, site })
-        };
+        let ready = |builtin, operands, results| Ok(Ready { builtin, operands, results, site });
         let callee = self.term(&call.func);
         let name = match callee {
             Term::Type(ty) => {
-                return Prepared::Done(
-                    call.args.first().map_or(Val::UNKNOWN, |value| self.convert(value, ty)),
-                );
+                return Err(call
+                    .args
+                    .first()
+                    .map_or(Val::UNKNOWN, |value| self.convert(value, ty)));
             }
             Term::Unseen("", name) if self.is_builtin(name) => {
                 return match self.constructor(name, call, target) {
-                    Some(value) => Prepared::Done(value),
+                    Some(value) => Err(value),
                     None => ready(Some(name), self.arguments(call), Vec::new()),
                 };
             }
@@ -141,9 +129,9 @@ impl<'a> Compiler<'a> {
             wrapped = self.format(shown, format);
         }
         match name {
-            ("fmt", "Errorf") => return Prepared::Done(self.formatted_error(wrapped)),
+            ("fmt", "Errorf") => return Err(self.formatted_error(wrapped)),
             ("fmt", "Sprint" | "Sprintf" | "Sprintln") => {
-                return Prepared::Done(Val::constant(Value::UNKNOWN, STRING));
+                return Err(Val::constant(Value::UNKNOWN, STRING));
             }
             (path, name) if library::only_reads(path, name) => arguments.clear(),
             _ => {}

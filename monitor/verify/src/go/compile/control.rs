@@ -9,6 +9,9 @@ use crate::go::value::Value;
 use gosyn::ast::{self, CaseClause, Expression as E, Statement as S};
 use gosyn::token::{Keyword, Operator};
 
+/// A send or a receive: its channel, any message that it sends, and where it is.
+type Communication = (Val, Option<Val>, Site);
+
 impl<'a> Compiler<'a> {
     pub(super) fn named_label(&mut self, name: &'a str) -> Label {
         let fresh = self.label();
@@ -62,7 +65,8 @@ impl<'a> Compiler<'a> {
             let Some(tag) = tag else { return compiler.branch(case, yes, no) };
             let value = compiler.value(case);
             let equal = compiler.compare(Operator::Equal, tag, value);
-            compiler.case_test(case, equal.op, yes, no);
+            compiler.test(case, equal.op, no);
+            compiler.jump(yes);
         };
         self.clauses(&statement.block.body, name, test, |_, _| {});
     }
@@ -89,7 +93,8 @@ impl<'a> Compiler<'a> {
                 let ty = compiler.resolve(case);
                 compiler.assert(tag, ty).1
             };
-            compiler.case_test(case, holds, yes, no);
+            compiler.test(case, holds, no);
+            compiler.jump(yes);
         };
         self.clauses(&statement.block.body, name, test, |compiler, clause| {
             let Some(E::Ident(variable)) = variable else { return };
@@ -102,11 +107,6 @@ impl<'a> Compiler<'a> {
             };
             compiler.declare(variable, value);
         });
-    }
-
-    fn case_test(&mut self, case: &E, holds: Operand, yes: Label, no: Label) {
-        self.test(case, holds, no);
-        self.jump(yes);
     }
 
     fn clauses(
@@ -145,38 +145,33 @@ impl<'a> Compiler<'a> {
         if let Type::Channel(of, _) = self.shape(channel.ty) { of } else { UNSEEN }
     }
 
-    pub(super) fn sending(&mut self, send: &'a ast::SendStmt) -> (Val, Val, Site) {
+    pub(super) fn sending(&mut self, send: &'a ast::SendStmt) -> Communication {
         let channel = self.value(&send.chan);
-        let ty = self.message_type(channel);
+        let (ty, value) = (self.message_type(channel), self.value(&send.value));
         let span = self.span(syntax::start(&send.chan), syntax::end(&send.value));
-        (channel, self.value_as(&send.value, ty), Site { span, subject: self.extent(&send.chan) })
+        (channel, Some(self.coerce(value, ty)), Site { span, subject: self.extent(&send.chan) })
     }
 
-    fn receiving(&mut self, receive: &'a ast::Operation) -> (Val, Site) {
+    fn receiving(&mut self, receive: &'a ast::Operation) -> Communication {
         let span = self.span(receive.pos, syntax::end(&receive.x));
-        (self.value(&receive.x), Site { span, subject: self.extent(&receive.x) })
+        (self.value(&receive.x), None, Site { span, subject: self.extent(&receive.x) })
     }
 
     pub(super) fn receive(&mut self, receive: &'a ast::Operation) -> (Val, Operand) {
-        let (channel, site) = self.receiving(receive);
-        self.cx.site = site;
-        self.communicate(channel, None, false)
+        let communication = self.receiving(receive);
+        self.communicate(communication, false)
     }
 
-    fn case(&mut self, channel: Val, sent: Option<Val>, site: Site) -> (Case, [Operand; 2], Ty) {
+    fn case(&mut self, (channel, sent, site): Communication) -> (Case, [Operand; 2], Ty) {
         let ty = self.message_type(channel);
         let case = Case { zero: sent.is_none().then(|| self.cells(ty)), next: self.label(), site };
         (case, [channel.op, sent.unwrap_or(Val::UNKNOWN).op], ty)
     }
 
     /// A send or a receive is a `select` with one case. Gives the message, and whether it was sent.
-    pub(super) fn communicate(
-        &mut self,
-        channel: Val,
-        sent: Option<Val>,
-        expiry: bool,
-    ) -> (Val, Operand) {
-        let (case, ins, ty) = self.case(channel, sent, self.cx.site);
+    pub(super) fn communicate(&mut self, what: Communication, expiry: bool) -> (Val, Operand) {
+        self.cx.site = what.2;
+        let (case, ins, ty) = self.case(what);
         let (next, outs) = (case.next, [self.register(), self.register()]);
         let select = Select { cases: vec![case], default: None, expiry };
         self.emit(Op::Select(select.into()), ins, outs);
@@ -196,15 +191,9 @@ impl<'a> Compiler<'a> {
                 Some(S::Expr(statement)) => (None, Some(&statement.expr)),
                 _ => (None, None),
             };
-            let (channel, sent, site) = match (clause.comm.as_deref(), received.map(unparen)) {
-                (Some(S::Send(send)), _) => {
-                    let (channel, value, site) = self.sending(send);
-                    (channel, Some(value), site)
-                }
-                (_, Some(E::Operation(receive))) => {
-                    let (channel, site) = self.receiving(receive);
-                    (channel, None, site)
-                }
+            let communication = match (clause.comm.as_deref(), received.map(unparen)) {
+                (Some(S::Send(send)), _) => self.sending(send),
+                (_, Some(E::Operation(receive))) => self.receiving(receive),
                 _ => {
                     let (label, span) = (self.label(), self.span(clause.pos.0, clause.pos.1));
                     select.default = Some((label, Site { span, subject: span }));
@@ -212,7 +201,7 @@ impl<'a> Compiler<'a> {
                     continue;
                 }
             };
-            let (case, operands, ty) = self.case(channel, sent, site);
+            let (case, operands, ty) = self.case(communication);
             bodies.push((case.next, assignment, ty, clause));
             select.cases.push(case);
             ins.extend(operands);
@@ -225,10 +214,8 @@ impl<'a> Compiler<'a> {
                 compiler.set_label(label);
                 compiler.block(|compiler| {
                     if let Some(assignment) = assignment {
-                        let values = vec![
-                            Val::new(Operand::Reg(outs[0]), ty),
-                            Val::new(Operand::Reg(outs[1]), BOOL),
-                        ];
+                        let [message, open] = outs.map(Operand::Reg);
+                        let values = vec![Val::new(message, ty), Val::new(open, BOOL)];
                         let targets: Vec<&E> = assignment.left.iter().collect();
                         compiler.assign(&targets, values, assignment.op == Operator::Define);
                     }

@@ -38,11 +38,6 @@ impl<'a> Compiler<'a> {
         self.evaluate(term)
     }
 
-    pub(super) fn value_as(&mut self, expression: &'a E, ty: Ty) -> Val {
-        let value = self.value(expression);
-        self.coerce(value, ty)
-    }
-
     pub(super) fn evaluate(&mut self, term: Term<'a>) -> Val {
         match term {
             Term::Value(value) => value,
@@ -216,7 +211,7 @@ impl<'a> Compiler<'a> {
                 let (id, ty) = self.method_function(receiver, name);
                 let mut signature = Signature::clone(&self.signature_of(ty));
                 signature.parameters.insert(0, receiver);
-                Term::Value(Val::new(func(id), self.types.number(Type::Func(signature.into()))))
+                Term::Value(Val::new(func(id), self.types.list.add(Type::Func(signature.into()))))
             }
             whole => {
                 let whole = self.locate(whole);
@@ -253,7 +248,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn view(&mut self, place: Place) -> Val {
         let target = if let Type::Pointer(to) = self.shape(place.ty) { to } else { place.ty };
         let Type::Array(len, of) = self.shape(target) else { return self.load(place) };
-        let ty = self.types.number(Type::Slice(of));
+        let ty = self.types.list.add(Type::Slice(of));
         if let Type::Unseen(..) = self.underlying(target) {
             return Val::constant(Value::UNKNOWN, ty);
         }

@@ -41,7 +41,7 @@ impl<'a> Compiler<'a> {
         else {
             return Val::constant(Value::NON_NIL, ERROR);
         };
-        let ty = self.types.number(Type::Slice(ERROR));
+        let ty = self.types.list.add(Type::Slice(ERROR));
         let list = self.list(wrapped, ty);
         Val::new(self.compute(Op::Call, [func(wrap), list.op]), ERROR)
     }

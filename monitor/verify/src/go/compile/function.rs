@@ -7,7 +7,7 @@ use super::{Compiler, Job, Key, Val};
 use crate::go::code::{Cause, FuncId, Op, Operand, Ty};
 use crate::go::syntax::base_name;
 use crate::go::value::Value;
-use gosyn::ast::{BlockStmt, Expression, FuncDecl, FuncLit, FuncType, Ident};
+use gosyn::ast::{BlockStmt, Call, Expression, FuncDecl, FuncLit, FuncType, Ident};
 
 impl<'a> Compiler<'a> {
     /// The function for these type arguments, and its type without any receiver.
@@ -84,15 +84,11 @@ impl<'a> Compiler<'a> {
         // Every type is resolved before any name is declared, since a name may hide a type.
         let types: Vec<Ty> = parameters.iter().map(|&(_, ty)| self.resolve(ty)).collect();
         let results: Vec<Ty> = each(&ty.result).map(|(_, ty)| self.resolve(ty)).collect();
-        let registers: Vec<_> = parameters.iter().map(|_| self.register()).collect();
-        self.builder().parameters.clone_from(&registers);
+        let values = Vec::from_iter(types.into_iter().map(|ty| Val::new(self.parameter(), ty)));
         self.builder().result_types.clone_from(&results);
-        let Some(body) = body else {
-            registers.into_iter().for_each(|reg| self.leak(Operand::Reg(reg)));
-            return;
-        };
-        for ((name, _), (ty, reg)) in parameters.into_iter().zip(types.into_iter().zip(registers)) {
-            _ = name.map(|name| self.declare(name, Val::new(Operand::Reg(reg), ty)));
+        let Some(body) = body else { return values.iter().for_each(|value| self.leak(value.op)) };
+        for ((name, _), value) in parameters.into_iter().zip(values) {
+            _ = name.map(|name| self.declare(name, value));
         }
         let key = (self.cx.file, body.pos.0);
         self.builder().key = key;
@@ -169,7 +165,8 @@ impl<'a> Compiler<'a> {
         self.emit(Op::Return, results, []);
     }
 
-    pub(super) fn defer(&mut self, call: Operand) {
+    pub(super) fn defer(&mut self, call: &'a Call) {
+        let call = self.postpone(call);
         self.need_epilogue();
         match self.builder().deferred {
             Some((list, _)) => {

@@ -11,12 +11,6 @@ use crate::go::value::Value;
 use gosyn::ast::RangeStmt;
 use gosyn::token::Operator;
 
-/// A place outside the body.
-enum Target<'a> {
-    Label(Label),
-    Named(&'a str),
-}
-
 impl<'a> Compiler<'a> {
     pub(super) fn iterate(&mut self, statement: &'a RangeStmt, over: Val, name: Option<&'a str>) {
         self.need_epilogue();
@@ -34,11 +28,7 @@ impl<'a> Compiler<'a> {
             compiler.cx.site = site;
             compiler.emit(Op::Call, [over.op, body], []);
             let taken = compiler.compute(Op::Load(1), [Operand::Reg(reg)]);
-            for (number, target) in (1..).zip(targets) {
-                let to = match target {
-                    Target::Label(label) => label,
-                    Target::Named(name) => compiler.named_label(name),
-                };
+            for (number, to) in (1..).zip(targets) {
                 let same = compiler.compute(Op::Equal, [taken, int(number)]);
                 let differs = compiler.compute(Op::Not, [same]);
                 compiler.emit(Op::Unless(to), [differs], []);
@@ -47,7 +37,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Emits `yield`. It sets `wanted` to the number, from 1, of one of the targets that are returned.
-    fn loop_body(&mut self, statement: &'a RangeStmt, over: Val, wanted: Local) -> Vec<Target<'a>> {
+    fn loop_body(&mut self, statement: &'a RangeStmt, over: Val, wanted: Local) -> Vec<Label> {
         let [.., outer, inner] = &mut self.cx.builders[..] else { return Vec::new() };
         (inner.key, inner.literals) = (outer.key, outer.literals);
         (inner.results, inner.result_types) = (outer.results.clone(), outer.result_types.clone());
@@ -56,7 +46,7 @@ impl<'a> Compiler<'a> {
         let mut jumps = Vec::new();
         let mut stand_in = |compiler: &mut Self, outside| {
             let inside = compiler.label();
-            jumps.push((inside, Target::Label(outside)));
+            jumps.push((inside, outside));
             inside
         };
         self.builder().returns = returns.map(|label| stand_in(self, label));
@@ -68,12 +58,8 @@ impl<'a> Compiler<'a> {
         self.builder().exits.last_mut().expect("this loop is the innermost").next = Some(next);
 
         let callback = self.signature_of(over.ty).parameters.first().copied().unwrap_or(UNSEEN);
-        let mut values = Vec::new();
-        for &ty in &self.signature_of(callback).parameters {
-            let reg = self.register();
-            self.builder().parameters.push(reg);
-            values.push(Val::new(Operand::Reg(reg), ty));
-        }
+        let types = &self.signature_of(callback).parameters;
+        let values = types.iter().map(|&ty| Val::new(self.parameter(), ty)).collect();
         let variables = Vec::from_iter(statement.key.iter().chain(&statement.value));
         self.assign(&variables, values, matches!(statement.op, Some((_, Operator::Define))));
         self.block(|compiler| compiler.statements(&statement.body.list));
@@ -81,8 +67,11 @@ impl<'a> Compiler<'a> {
         self.emit(Op::Return, [Operand::Const(Value::Bool(true))], []);
 
         let named = self.builder().named_labels.clone().into_iter();
-        let outside = named.filter(|&(_, label)| !self.is_placed(label));
-        jumps.extend(outside.map(|(name, label)| (label, Target::Named(name))));
+        let missing = Vec::from_iter(named.filter(|&(_, label)| !self.is_placed(label)));
+        // A label that the body lacks belongs to the function around it.
+        let inner = self.cx.builders.pop();
+        jumps.extend(missing.into_iter().map(|(name, label)| (label, self.named_label(name))));
+        self.cx.builders.extend(inner);
         for (number, &(label, _)) in (1..).zip(&jumps) {
             self.set_label(label);
             let place = self.local(wanted);

@@ -36,7 +36,7 @@ impl<'a> Compiler<'a> {
             E::TypeArray(array) if matches!(*array.len, E::Ellipsis(_)) => {
                 let len = length(&self.positions(&literal.val));
                 let of = self.resolve(&array.typ);
-                self.types.number(Type::Array(len, of))
+                self.types.list.add(Type::Array(len, of))
             }
             ty => self.resolve(ty),
         };

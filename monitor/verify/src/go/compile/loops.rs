@@ -151,7 +151,8 @@ impl<'a> Compiler<'a> {
             compiler.set_label(test);
             let values = match shape {
                 Type::Channel(..) => {
-                    let (message, open) = compiler.communicate(whole, None, false);
+                    let (message, open) =
+                        compiler.communicate((whole, None, compiler.cx.site), false);
                     compiler.emit(Op::Unless(end), [open], []);
                     vec![message]
                 }

@@ -47,7 +47,7 @@ impl<'a> Compiler<'a> {
                 continue;
             }
             let mut owner = Owner { ty, path, behind_pointer, members: Vec::new(), partial: false };
-            if let Type::Named(key, _) = self.types.get(ty)
+            if let Type::Named(key, _) = &self.types.list[ty]
                 && let Some(spec) = self.types.specs.get(key)
             {
                 let unit = &self.units[key.0 as usize];
@@ -73,12 +73,10 @@ impl<'a> Compiler<'a> {
                     }
                 }
                 Type::Interface(methods) => {
-                    for method in methods.iter() {
-                        match method.embedded {
-                            true => {
-                                queue.push_front((method.ty, owner.path.clone(), behind_pointer))
-                            }
-                            false => owner.members.push((method.name, Found::Dynamic(method.ty))),
+                    for &Field { name, ty, embedded } in methods.iter() {
+                        match embedded {
+                            true => queue.push_front((ty, owner.path.clone(), behind_pointer)),
+                            false => owner.members.push((name, Found::Dynamic(ty))),
                         }
                     }
                 }
@@ -96,13 +94,11 @@ impl<'a> Compiler<'a> {
         for owner in self.owners(ty) {
             partial |= owner.partial;
             for (name, found) in owner.members.into_iter().filter(|&(name, _)| seen.insert(name)) {
-                names.extend(match found {
-                    Found::Field(..) => None,
-                    Found::Method(_, method) if wants_pointer(method) && !owner.behind_pointer => {
-                        None
-                    }
-                    _ => Some(name),
-                });
+                match found {
+                    Found::Field(..) => {}
+                    Found::Method(_, method) if wants_pointer(method) && !owner.behind_pointer => {}
+                    _ => names.push(name),
+                }
             }
         }
         (names, partial)
@@ -110,8 +106,8 @@ impl<'a> Compiler<'a> {
 
     /// The import path of the package that declares `ty`, or what it points to.
     pub(super) fn home(&self, ty: Ty) -> Option<&'a str> {
-        let ty = if let &Type::Pointer(to) = self.types.get(ty) { to } else { ty };
-        let Type::Named((file, _), _) = *self.types.get(ty) else { return None };
+        let ty = if let Type::Pointer(to) = self.types.list[ty] { to } else { ty };
+        let Type::Named((file, _), _) = self.types.list[ty] else { return None };
         Some(self.packages[self.units[file as usize].package].path)
     }
 
@@ -151,7 +147,7 @@ impl<'a> Compiler<'a> {
                     place = self.through_pointer(place);
                     self.load(place)
                 };
-                let Type::Named(_, arguments) = self.types.get(owner.ty).clone() else {
+                let Type::Named(_, arguments) = self.types.list[owner.ty].clone() else {
                     return Term::Value(Val::UNKNOWN);
                 };
                 let (id, ty) = self.instance(file, method, arguments);
@@ -207,11 +203,7 @@ impl<'a> Compiler<'a> {
             };
             method_type = callee.ty;
             let signature = compiler.signature_of(callee.ty);
-            for _ in &signature.parameters {
-                let reg = compiler.register();
-                compiler.builder().parameters.push(reg);
-                arguments.push(Operand::Reg(reg));
-            }
+            arguments.extend(signature.parameters.iter().map(|_| compiler.parameter()));
             let results: Vec<_> = signature.results.iter().map(|_| compiler.register()).collect();
             compiler.emit(Op::Call, [callee.op].into_iter().chain(arguments), results.clone());
             compiler.emit(Op::Return, results.into_iter().map(Operand::Reg), []);
@@ -236,12 +228,10 @@ impl<'a> Compiler<'a> {
         let target = match self.shape(ty) {
             Type::Interface(_) | Type::Unseen(..) => {
                 let owners = self.owners(ty);
-                let methods = owners.iter().flat_map(|it| &it.members).filter_map(|member| {
-                    if let (name, Found::Dynamic(ty)) = *member {
-                        Some((name.into(), ty))
-                    } else {
-                        None
-                    }
+                let members = owners.iter().flat_map(|it| &it.members);
+                let methods = members.filter_map(|&(name, found)| match found {
+                    Found::Dynamic(ty) => Some((name.into(), ty)),
+                    _ => None,
                 });
                 let partial = owners.iter().any(|owner| owner.partial);
                 Target::Having { methods: methods.collect(), partial }

@@ -119,16 +119,12 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
     let (types, shares_loop_variables) = (Types::new(), old_loops);
     let mut compiler = Compiler { units, packages, types, shares_loop_variables, ..<_>::default() };
     compiler.text(String::new());
-    let own = || (0..).zip(files).filter(|(_, file)| file.origin != Origin::Model);
-    let functions = own().flat_map(|(number, file)| {
-        file.tree.decl.iter().filter_map(move |declaration| match declaration {
-            ast::Declaration::Function(f) if f.recv.is_none() && f.body.is_some() => {
-                Some((number, f))
-            }
-            _ => None,
-        })
-    });
-    let functions: Vec<(u32, &FuncDecl)> = functions.collect();
+    let own = (0..).zip(files).filter(|(_, file)| file.origin != Origin::Model);
+    let all = own.flat_map(|(number, file)| file.tree.decl.iter().map(move |it| (number, it)));
+    let functions = Vec::from_iter(all.clone().filter_map(|(file, it)| match it {
+        ast::Declaration::Function(f) if f.recv.is_none() && f.body.is_some() => Some((file, f)),
+        _ => None,
+    }));
     let given =
         || functions.iter().filter(|(file, _)| files[*file as usize].origin == Origin::Given);
     let named = |name: &str| Vec::from_iter(given().filter(|(_, f)| f.name.name == name));
@@ -145,7 +141,7 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
     let inits: Vec<(u32, FuncId)> = inits.map(|f| (f.0, instantiate(f).0)).collect();
     let entries: Vec<_> = chosen.iter().map(|f| (f.0, &f.1.name, instantiate(f))).collect();
     let test_main = named("TestMain").first().map(|f| instantiate(f));
-    own().for_each(|(number, file)| compiler.resolve_variables(number, &file.tree));
+    all.for_each(|(file, declaration)| compiler.resolve_variables(file, declaration));
     let [run, prepare] = ["test", "prepare"].map(|name| compiler.model_function("testing", name));
     while let Some(job) = compiler.jobs.pop() {
         match job {
@@ -154,7 +150,7 @@ pub(crate) fn compile(files: &[Parsed], entry: Option<&str>, old_loops: bool) ->
             }
             Job::Methods(ty) => compiler.method_set(ty),
         }
-        if compiler.program.code.len() + compiler.types.len() > MAX_INSTRUCTIONS {
+        if compiler.program.code.len() + compiler.types.list.len() > MAX_INSTRUCTIONS {
             return None;
         }
     }
@@ -251,13 +247,10 @@ impl<'a> Compiler<'a> {
         (setup, always)
     }
 
-    fn resolve_variables(&mut self, file: u32, tree: &'a ast::File) {
+    fn resolve_variables(&mut self, file: u32, declaration: &'a ast::Declaration) {
+        let ast::Declaration::Variable(group) = declaration else { return };
         let package = self.units[file as usize].package;
-        let specs = tree.decl.iter().filter_map(|declaration| match declaration {
-            ast::Declaration::Variable(group) => Some(&group.specs),
-            _ => None,
-        });
-        for spec in specs.flatten() {
+        for spec in &group.specs {
             match spec.name.iter().find(|name| name.name != "_") {
                 Some(name) => _ = self.member(package, &name.name),
                 None => self.package_variables(file, spec),

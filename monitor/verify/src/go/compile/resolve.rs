@@ -92,7 +92,7 @@ impl<'a> Compiler<'a> {
                 }
             },
         };
-        self.types.number(ty)
+        self.types.list.add(ty)
     }
 
     fn fields(&mut self, fields: &'a [ast::Field]) -> Vec<Field<'a>> {
@@ -114,7 +114,7 @@ impl<'a> Compiler<'a> {
             results: each(&function.result).map(|(_, ty)| self.resolve(ty)).collect(),
             variadic: each(&function.params).any(|(_, ty)| matches!(ty, E::Ellipsis(_))),
         };
-        self.types.number(Type::Func(signature.into()))
+        self.types.list.add(Type::Func(signature.into()))
     }
 
     pub(super) fn package_type(&mut self, spec: &'a TypeSpec) -> Entity<'a> {
@@ -125,13 +125,13 @@ impl<'a> Compiler<'a> {
         } else if spec.alias {
             Entity::Type(self.resolve(&spec.typ))
         } else {
-            Entity::Type(self.types.number(Type::Named(key, Vec::new())))
+            Entity::Type(self.types.list.add(Type::Named(key, Vec::new())))
         }
     }
 
     pub(super) fn local_type(&mut self, spec: &'a TypeSpec) {
         let named = Type::Named((self.cx.file, spec.name.pos), self.cx.type_arguments.clone());
-        let ty = if spec.alias { self.resolve(&spec.typ) } else { self.types.number(named) };
+        let ty = if spec.alias { self.resolve(&spec.typ) } else { self.types.list.add(named) };
         self.bind(&spec.name.name, Entity::Type(ty));
         if !spec.alias {
             let definition = self.resolve(&spec.typ);
@@ -144,7 +144,7 @@ impl<'a> Compiler<'a> {
         if let Some(&known) = self.types.definitions.get(&ty) {
             return known;
         }
-        let Type::Named(key, arguments) = self.types.get(ty).clone() else { return ty };
+        let Type::Named(key, arguments) = self.types.list[ty].clone() else { return ty };
         let Some(&spec) = self.types.specs.get(&key) else { return UNSEEN };
         self.types.definitions.insert(ty, UNSEEN);
         let definition = self.in_file(key.0, |compiler| {
@@ -178,7 +178,7 @@ impl<'a> Compiler<'a> {
                 each(&function.params).zip(arguments).filter(|(_, given)| given.1 == untyped);
             for ((_, pattern), &(ty, _)) in pairs {
                 let one = matches!(pattern, E::Ellipsis(_)) && !spread;
-                let ty = if one { self.types.number(Type::Slice(ty)) } else { ty };
+                let ty = if one { self.types.list.add(Type::Slice(ty)) } else { ty };
                 self.unify(pattern, ty, &mut found);
             }
             for (index, (_, constraint)) in each(&function.typ_params).enumerate() {
@@ -211,7 +211,7 @@ impl<'a> Compiler<'a> {
                 let types = signature.parameters.iter().chain(&signature.results).copied();
                 patterns.map(|(_, pattern)| pattern).zip(types).collect()
             }
-            _ => match self.types.get(ty) {
+            _ => match &self.types.list[ty] {
                 Type::Named(_, arguments) => {
                     applied(pattern).1.iter().zip(arguments.clone()).collect()
                 }

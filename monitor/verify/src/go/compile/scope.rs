@@ -15,8 +15,7 @@ const MAX_NESTING: usize = 200;
 pub(super) struct Unit<'a> {
     pub package: usize,
     pub library: bool,
-    pub bytes: &'a [u32],
-    pub start: u32,
+    pub parsed: &'a Parsed,
     /// The path of each import, by its name here. All dot imports are called `.`.
     pub imports: Vec<(&'a str, &'a str)>,
 }
@@ -117,13 +116,8 @@ pub(super) fn declare(files: &[Parsed]) -> (Vec<Unit<'_>>, Vec<Package<'_>>) {
             let given = import.name.as_ref().or(own).map(|name| name.name.as_str());
             (given.unwrap_or_else(|| usual_name(path)), path)
         });
-        units.push(Unit {
-            package: number,
-            library: parsed.origin == Origin::Model,
-            bytes: &parsed.bytes,
-            start: parsed.start,
-            imports: imports.collect(),
-        });
+        let library = parsed.origin == Origin::Model;
+        units.push(Unit { package: number, library, parsed, imports: imports.collect() });
         let package = &mut packages[number];
         parsed.tree.decl.iter().for_each(|declaration| package.declare(file, declaration));
     }

@@ -7,7 +7,7 @@ use super::types::INT;
 use super::{Compiler, Val, int};
 use crate::go::code::{Op, Operand};
 use crate::go::syntax::{self, base_name};
-use gosyn::ast::{AssignStmt, DeclStmt, DeferStmt, Expression as E, Statement as S};
+use gosyn::ast::{AssignStmt, DeclStmt, Expression as E, Statement as S};
 use gosyn::token::Operator;
 
 impl<'a> Compiler<'a> {
@@ -35,9 +35,8 @@ impl<'a> Compiler<'a> {
                 }
             }
             S::Send(send) => {
-                let (channel, value, site) = self.sending(send);
-                self.cx.site = site;
-                self.communicate(channel, Some(value), false);
+                let communication = self.sending(send);
+                self.communicate(communication, false);
             }
             S::IncDec(step) => {
                 self.mark(self.extent(&step.expr));
@@ -46,10 +45,7 @@ impl<'a> Compiler<'a> {
             S::Assign(assignment) => self.assignment(assignment),
             S::Declaration(declaration) => self.declaration(declaration),
             S::Go(go) => self.go(&go.call, go.pos),
-            S::Defer(DeferStmt { call, .. }) => {
-                let call = self.postpone(call);
-                self.defer(call);
-            }
+            S::Defer(statement) => self.defer(&statement.call),
             S::Return(statement) => {
                 self.mark(self.span(statement.pos, statement.pos + "return".len()));
                 self.return_statement(&statement.ret);

@@ -69,7 +69,7 @@ pub(super) struct Field<'a> {
 
 #[derive(Default)]
 pub(super) struct Types<'a> {
-    list: Interner<Type<'a>>,
+    pub list: Interner<Type<'a>>,
     /// The named types that are declared at the top of a file, and so may have methods.
     pub specs: FxHashMap<Key, &'a TypeSpec>,
     /// What each named type is defined as.
@@ -84,24 +84,12 @@ impl<'a> Types<'a> {
         let int = Type::Integer("int", i64::MIN, i64::MAX);
         let (float, any) = (Type::Float("float64"), Type::Interface(Rc::new([])));
         for ty in [Type::Unseen("", ""), Type::Nil, Type::Bool, int, Type::String, float, any] {
-            types.number(ty);
+            types.list.add(ty);
         }
         let signature = Signature { results: vec![STRING], ..Signature::default() };
-        let ty = types.number(Type::Func(signature.into()));
-        types.number(Type::Interface(Rc::new([Field { name: "Error", ty, embedded: false }])));
+        let ty = types.list.add(Type::Func(signature.into()));
+        types.list.add(Type::Interface(Rc::new([Field { name: "Error", ty, embedded: false }])));
         types
-    }
-
-    pub fn len(&self) -> usize {
-        self.list.len()
-    }
-
-    pub fn number(&mut self, ty: Type<'a>) -> Ty {
-        self.list.add(ty)
-    }
-
-    pub fn get(&self, ty: Ty) -> &Type<'a> {
-        &self.list[ty]
     }
 
     /// The predeclared type called `name`. The `library` has some more.
@@ -135,7 +123,7 @@ impl<'a> Types<'a> {
             "waitgroup" if library => Type::Sync(SyncKind::WaitGroup),
             _ => return None,
         };
-        Some(self.number(ty))
+        Some(self.list.add(ty))
     }
 }
 
@@ -144,7 +132,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn shape(&mut self, mut ty: Ty) -> Type<'a> {
         // Only a cycle of names, which is not Go, outlasts the loop.
         for _ in 0..32 {
-            match self.types.get(ty) {
+            match &self.types.list[ty] {
                 Type::Named(..) => ty = self.definition(ty),
                 shape => return shape.clone(),
             }
@@ -161,7 +149,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn unseen_type(&mut self, path: &'a str, name: &'a str) -> Ty {
-        self.types.number(Type::Unseen(path, name))
+        self.types.list.add(Type::Unseen(path, name))
     }
 
     /// The unread package that `ty`, or what it points to, comes from. Empty if that is not known.
@@ -171,7 +159,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn pointer_to(&mut self, ty: Ty) -> Ty {
-        self.types.number(Type::Pointer(ty))
+        self.types.list.add(Type::Pointer(ty))
     }
 
     pub(super) fn signature_of(&mut self, ty: Ty) -> Rc<Signature> {

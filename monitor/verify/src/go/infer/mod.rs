@@ -10,10 +10,11 @@ mod walk;
 
 use crate::Verdict;
 use crate::go::code::{Entry, Op};
-use crate::go::gaps;
+use crate::go::explain::Explainer;
+use crate::go::gaps::{self, Reason, reason};
 use crate::go::machine::{MANY_VALUES, Machine, Notes, Precision, Scope};
 use crate::go::report::Outcome;
-use crate::go::{Error, Package};
+use crate::go::{Error, Package, Verifier};
 use crate::migo::{self, Fault, Model, Options, StepKind};
 use crate::search::Budget;
 use crate::source::Span;
@@ -52,44 +53,28 @@ enum Statement {
 }
 
 /// Something that the type does not say as the program does.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 enum Loss {
+    #[display(
+        "MiGo cannot test a message, or whether its channel is closed, so such a test is a free choice"
+    )]
     Message,
+    #[display("MiGo has no shared variables, so a test on this one is a free choice")]
     Memory,
+    #[display("MiGo has no numbers, so a test on this count is a free choice")]
     Count,
+    #[display("MiGo's `case tau` can be taken even when another case is ready")]
     Default,
+    #[display("MiGo has no timers, so one goroutine cannot stop this one for another")]
     Timer,
+    #[display("MiGo cannot end the whole run, so this ends only its own goroutine")]
     Exit,
+    #[display("MiGo has no cancelling, so this is a `close`, which must not happen twice")]
     Cancel,
+    #[display(
+        "MiGo has no `WaitGroup`, so `Done` sends, and `Wait` receives as often as was added before it"
+    )]
     Group,
-}
-
-impl Loss {
-    fn why(self) -> &'static str {
-        match self {
-            Loss::Message => {
-                "MiGo cannot test a message, or whether its channel is closed, so such a test is a free choice"
-            }
-            Loss::Memory => "MiGo has no shared variables, so a test on this one is a free choice",
-            Loss::Count => "MiGo has no numbers, so a test on this count is a free choice",
-            Loss::Default => "MiGo's `case tau` can be taken even when another case is ready",
-            Loss::Timer => "MiGo has no timers, so one goroutine cannot stop this one for another",
-            Loss::Exit => "MiGo cannot end the whole run, so this ends only its own goroutine",
-            Loss::Cancel => {
-                "MiGo has no cancelling, so this is a `close`, which must not happen twice"
-            }
-            Loss::Group => {
-                "MiGo has no `WaitGroup`, so `Done` sends, and `Wait` receives as often as was added before it"
-            }
-        }
-    }
-}
-
-/// Why there is no type, and the places to mark.
-type Refusal = (String, Vec<(Span, String)>);
-
-fn refusal(why: impl Into<String>, span: Span) -> Refusal {
-    (why.into(), vec![(span, String::new())])
 }
 
 #[derive(Default)]
@@ -102,19 +87,14 @@ struct Inferred {
     relies: bool,
 }
 
-fn infer(
-    package: &Package,
-    entry: &Entry,
-    scope: &Scope,
-    count: usize,
-    budget: &mut Budget<'_>,
-) -> Result<Inferred, Refusal> {
+fn infer(verifier: &mut Verifier<'_, '_>, count: usize) -> Result<Inferred, Reason> {
+    let Verifier { package, entry, scope, ref mut budget } = *verifier;
     let mut precision = Precision { alone: true, ..Precision::default() };
     loop {
         let notes = Notes::default();
         let machine =
             Machine { program: &package.program, scope, precision: &precision, notes: &notes };
-        let walked = walk::walk(package, entry, machine, count, budget);
+        let walked = walk::walk(&Explainer { package, entry, machine }, count, budget);
         let busy = notes.busier_than(count);
         precision.widened.extend(&busy);
         if (precision.learn(&notes) || !busy.is_empty()) && !budget.time_left().is_zero() {
@@ -137,9 +117,9 @@ fn infer(
 }
 
 impl Inferred {
-    fn verify(&self, states: usize, budget: &mut Budget<'_>) -> Result<migo::Report, Refusal> {
+    fn verify(&self, states: usize, budget: &mut Budget<'_>) -> Result<migo::Report, Reason> {
         let model = Model::parse(&self.text).map_err(|error| {
-            refusal(format!("the type is too large: {}", error.message()), self.spans[0])
+            reason(format!("the type is too large: {}", error.message()), self.spans[0])
         })?;
         let report = model.verify(&budget.rest(states));
         budget.states += report.states;
@@ -158,9 +138,10 @@ pub(crate) fn checked(
     if !scope.synchronises && wanted.verdict == Verdict::Satisfied {
         return Ok(print::print(package, entry, &[Def::default()], BTreeSet::new()).text);
     }
+    let mut verifier = Verifier { package, entry, scope: &scope, budget };
     let mut attempt = |(count, states)| {
-        let inferred = infer(package, entry, &scope, count, budget)?;
-        let got = inferred.verify(states, budget)?;
+        let inferred = infer(&mut verifier, count)?;
+        let got = inferred.verify(states, verifier.budget)?;
         let same = |a: Option<bool>, b: Option<bool>| a.zip(b).is_none_or(|(a, b)| a == b);
         if got.verdict == wanted.verdict
             && same(got.live, wanted.live)
@@ -170,28 +151,24 @@ pub(crate) fn checked(
         }
         let [ours, theirs] = [&got, wanted].map(migo::Report::headline);
         let cause = format!("the nearest type is \"{ours}\", and the program is \"{theirs}\"");
-        let mut marks = Vec::from_iter(inferred.losses.iter().map(|it| (it.0, it.1.why().into())));
+        let mut marks = Vec::from_iter(inferred.losses.iter().map(|it| (it.0, it.1.to_string())));
         marks.extend(marks.is_empty().then(|| (entry.span, got.limit.unwrap_or_default())));
         Err((cause, marks))
     };
     let found = attempt(TRIES[0]).or_else(|_| attempt(TRIES[1])).or_else(|_| attempt(TRIES[2]));
-    found.map_err(|(cause, marks): Refusal| {
+    found.map_err(|(cause, marks): Reason| {
         Error(package.source.fault("no MiGo type", &cause, &package.marks(&marks), &[]))
     })
 }
 
 /// Judges a program that has no end of states by its type. A type that has lost something shows
 /// nothing: its extra runs may hold a fault, or free a goroutine that really waits for ever.
-pub(crate) fn by_type(
-    package: &Package,
-    entry: &Entry,
-    scope: &Scope,
-    budget: &mut Budget<'_>,
-) -> Outcome {
+pub(super) fn by_type(verifier: &mut Verifier<'_, '_>) -> Outcome {
+    let Verifier { package, entry, scope, .. } = *verifier;
     let mut attempt = || {
-        let inferred = infer(package, entry, scope, MANY_VALUES, budget)?;
+        let (inferred, budget) = (infer(verifier, MANY_VALUES)?, &mut *verifier.budget);
         if let Some(&(span, loss)) = inferred.losses.first() {
-            return Err(refusal(loss.why(), span));
+            return Err(reason(loss.to_string(), span));
         }
         let states = budget.options.bound.map_or(STAND_IN_STATES, |_| usize::MAX);
         let report = inferred.verify(states, budget)?;
@@ -208,7 +185,7 @@ pub(crate) fn by_type(
             Verdict::Unknown => "that type, which `protoll infer` prints, gets no verdict",
             _ => return Ok((inferred.spans, report)),
         };
-        Err(refusal(why, entry.span))
+        Err(reason(why, entry.span))
     };
     match attempt() {
         Ok((spans, migo::Report { verdict, complete, fenced, bound, faults, .. })) => {
@@ -218,7 +195,7 @@ pub(crate) fn by_type(
         }
         Err((cause, marks)) => {
             let cause = format!("so many goroutines need an exact MiGo type, but {cause}");
-            let unknown = vec![gaps::unknown(package, entry, cause, &marks)];
+            let unknown = vec![gaps::unknown(package, entry, (cause, marks))];
             Outcome { unknown, ..Outcome::default() }
         }
     }

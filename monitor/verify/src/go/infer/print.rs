@@ -23,7 +23,8 @@ struct Printer<'p> {
     /// The names in the def that is being written.
     local_names: FxHashSet<String>,
     out: Inferred,
-    entry: Span,
+    /// That of the entry.
+    span: Span,
 }
 
 pub(super) fn print(
@@ -32,34 +33,24 @@ pub(super) fn print(
     defs: &[Def],
     losses: BTreeSet<(Span, Loss)>,
 ) -> Inferred {
-    let mut printer = Printer {
-        package,
-        defs,
-        calls: vec![0; defs.len()],
-        queue: Vec::new(),
-        names: FxHashMap::default(),
-        def_names: FxHashSet::default(),
-        local_names: FxHashSet::default(),
-        out: Inferred { losses: losses.clone(), ..Inferred::default() },
-        entry: entry.span,
-    };
+    let mut calls = vec![0; defs.len()];
     let mut pending = vec![0];
     while let Some(def) = pending.pop() {
         simplify::each(&mut defs[def].body.clone(), &mut |statement| {
             if let Statement::Call(callee, _) | Statement::Spawn(_, callee, ..) = *statement {
-                pending.extend((printer.calls[callee] == 0).then_some(callee));
-                printer.calls[callee] += if let Statement::Call(..) = statement { 1 } else { 2 };
+                pending.extend((calls[callee] == 0).then_some(callee));
+                calls[callee] += if let Statement::Call(..) = statement { 1 } else { 2 };
             }
         });
     }
-    let place = package.place(entry.span);
-    printer.line(
-        0,
-        &format!("-- The type of `{}`, at {}.", entry.name, place.escape_debug()),
-        None,
-    );
-    for (span, loss) in losses {
-        printer.line(0, &format!("-- {}: {}.", printer.place(span), loss.why()), None);
+    let (queue, names, def_names, local_names) = Default::default();
+    let (out, span) = (Inferred::default(), entry.span);
+    let mut printer =
+        Printer { package, defs, calls, queue, names, def_names, local_names, out, span };
+    let place = package.place(span).escape_debug().to_string();
+    printer.line(0, &format!("-- The type of `{}`, at {place}.", entry.name), None);
+    for &(span, loss) in &losses {
+        printer.line(0, &format!("-- {}: {loss}.", printer.place(span)), None);
     }
     printer.def_name(0, &entry.name);
     let mut done = 0;
@@ -73,14 +64,14 @@ pub(super) fn print(
         printer.line(0, &format!("def {}({}):", printer.names[&number], names.join(", ")), None);
         printer.branch(&defs[number].body, names, 1);
     }
-    printer.out
+    Inferred { losses, ..printer.out }
 }
 
 impl<'p> Printer<'p> {
     fn place(&self, span: Span) -> String {
         let source = &self.package.source;
         let (file, line) = (source.name_at(span), source.line(span));
-        if file == source.name_at(self.entry) {
+        if file == source.name_at(self.span) {
             format!("line {line}")
         } else {
             format!("{}:{line}", file.escape_debug())
@@ -93,7 +84,7 @@ impl<'p> Printer<'p> {
             Some(span) => format!("{text:47} -- {}\n", self.place(span)),
             None => text + "\n",
         };
-        self.out.spans.push(span.unwrap_or(self.entry));
+        self.out.spans.push(span.unwrap_or(self.span));
     }
 
     fn def_name(&mut self, def: usize, wanted: &str) -> &str {
@@ -185,10 +176,8 @@ impl<'p> Printer<'p> {
 }
 
 fn plain(keyword: &str, name: Option<Name>, names: &[String]) -> String {
-    name.map_or_else(
-        || format!("{keyword};"),
-        |at| format!("{keyword} {};", names[at as usize - 1]),
-    )
+    let Some(at) = name else { return format!("{keyword};") };
+    format!("{keyword} {};", names[at as usize - 1])
 }
 
 /// A MiGo name like `wanted` that is not yet `taken`.

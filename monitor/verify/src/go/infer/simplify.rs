@@ -20,20 +20,18 @@ pub(super) fn simplify(mut defs: Vec<Def>) -> Vec<Def> {
 /// Calls `visit` on each statement, inner ones first.
 pub(super) fn each(body: &mut Vec<Statement>, visit: &mut impl FnMut(&mut Statement)) {
     for statement in body {
-        if let Statement::If(branches, _) | Statement::Select(branches, _) = statement {
-            branches.iter_mut().for_each(|branch| each(branch, visit));
-        }
+        branches(statement).iter_mut().for_each(|branch| each(branch, visit));
         visit(statement);
     }
 }
 
 fn retain(body: &mut Vec<Statement>, keep: &impl Fn(&Statement) -> bool) {
     body.retain(keep);
-    each(body, &mut |statement| {
-        if let Statement::If(branches, _) | Statement::Select(branches, _) = statement {
-            branches.iter_mut().for_each(|branch| branch.retain(keep));
-        }
-    });
+    body.iter_mut().flat_map(branches).for_each(|branch| retain(branch, keep));
+}
+
+fn branches(statement: &mut Statement) -> &mut [Vec<Statement>] {
+    if let Statement::If(all, _) | Statement::Select(all, _) = statement { all } else { &mut [] }
 }
 
 fn target(statement: &mut Statement) -> Option<(&mut usize, &mut Vec<Name>)> {

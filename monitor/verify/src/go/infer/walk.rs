@@ -2,11 +2,12 @@
 //!
 //! A channel's name is kept in its label, and a lock's in its cell, counted from 1.
 
-use super::{Def, Loss, Name, Refusal, Statement, refusal};
-use crate::go::code::{Entry, Op, Select, Timer};
+use super::{Def, Loss, Name, Statement};
+use crate::go::code::{Op, Select, Timer};
+use crate::go::explain::Explainer;
+use crate::go::gaps::{self, Reason, reason};
 use crate::go::machine::{Action, Machine, Move, ObjectKind, Rest, Run, State, Thread};
 use crate::go::value::{SMALL, SyncKind, Value};
-use crate::go::{Package, gaps};
 use crate::search::Budget;
 use crate::source::Span;
 use crate::threads::{LockOp, Semantics, UNLABELLED};
@@ -27,7 +28,7 @@ pub(super) struct Walked {
 }
 
 struct Walker<'w> {
-    package: &'w Package,
+    of: &'w Explainer<'w>,
     machine: Machine<'w>,
     out: Walked,
     /// The state at the start of each def but the first.
@@ -39,15 +40,14 @@ struct Walker<'w> {
 
 /// Stops early, with no use for its result, once some instruction has made over `count` numbers.
 pub(super) fn walk(
-    package: &Package,
-    entry: &Entry,
-    machine: Machine<'_>,
+    of: &Explainer<'_>,
     count: usize,
     budget: &mut Budget<'_>,
-) -> Result<Walked, Refusal> {
+) -> Result<Walked, Reason> {
+    let machine = of.machine;
     let out = Walked { defs: vec![Def::default()], ..Walked::default() };
     let (states, numbers) = Default::default();
-    let mut walker = Walker { package, machine, out, states, numbers, names: 0 };
+    let mut walker = Walker { of, machine, out, states, numbers, names: 0 };
     let mut start = machine.start(None);
     let spawner = start.threads.iter().position(|thread| machine.is_entry(thread));
     spawner.into_iter().for_each(|at| start.threads[at].label = OWN);
@@ -60,18 +60,19 @@ pub(super) fn walk(
         let counts =
             (done % 16 == 0 && !machine.notes.busier_than(count).is_empty()).then(String::new);
         if let Some(limit) = limit.or(many).or(counts) {
-            let span = walker.span(&state.threads[0]).unwrap_or(entry.span);
-            return Err(refusal(format!("inference stopped at {limit}"), span));
+            let span = walker.span(&state.threads[0]);
+            return Err(reason(format!("inference stopped at {limit}"), span));
         }
         walker.names = walker.out.defs[done].parameters.len() as Name;
-        walker.out.defs[done].body = walker.body(state, entry)?;
+        walker.out.defs[done].body = walker.body(state)?;
     }
     Ok(walker.out)
 }
 
 impl Walker<'_> {
-    fn span(&self, thread: &Thread) -> Option<Span> {
-        (!thread.frames.is_empty()).then(|| thread.site(self.machine.program).span)
+    fn span(&self, thread: &Thread) -> Span {
+        let has_ended = thread.frames.is_empty();
+        if has_ended { self.of.entry.span } else { thread.site(self.machine.program).span }
     }
 
     /// Calls `visit` with the name of each channel and lock, which is 0 if it has none yet, with
@@ -95,15 +96,11 @@ impl Walker<'_> {
                 }
                 (ObjectKind::Variable | ObjectKind::Array(_), _) => {
                     for cell in &mut state.cells[object.range()] {
-                        match cell {
-                            Value::Sync { kind: SyncKind::Mutex, name, .. } => {
-                                visit(name, "mu", Ok("mutex"), span)
-                            }
-                            Value::Sync { kind: SyncKind::RwMutex, name, .. } => {
-                                visit(name, "rw", Ok("rwmutex"), span)
-                            }
-                            Value::Sync { name, .. } => visit(name, "wg", Err(SMALL as u32), span),
-                            _ => {}
+                        let Value::Sync { kind, name, .. } = cell else { continue };
+                        match kind {
+                            SyncKind::Mutex => visit(name, "mu", Ok("mutex"), span),
+                            SyncKind::RwMutex => visit(name, "rw", Ok("rwmutex"), span),
+                            SyncKind::WaitGroup => visit(name, "wg", Err(SMALL as u32), span),
                         }
                     }
                 }
@@ -129,11 +126,8 @@ impl Walker<'_> {
             // A goroutine that is followed alone rests just after its `go`.
             let go = self.machine.program.at(parent.frame().pc - 1);
             let name = if let Op::Go(name) = &go.op { name.to_string() } else { String::new() };
-            let span = if parent.in_library(self.machine.program) {
-                parent.site(self.machine.program).span
-            } else {
-                go.site.span
-            };
+            let in_library = parent.in_library(self.machine.program);
+            let span = if in_library { self.span(parent) } else { go.site.span };
             let (def, arguments) = self.def_of(&state, Thread { label: OWN, ..child });
             statements.push(Statement::Spawn(name, def, arguments, span));
         }
@@ -189,14 +183,14 @@ impl Walker<'_> {
         first
     }
 
-    fn body(&mut self, mut state: State, entry: &Entry) -> Result<Vec<Statement>, Refusal> {
+    fn body(&mut self, mut state: State) -> Result<Vec<Statement>, Reason> {
         let program = self.machine.program;
         let Some(thread) = state.threads.first() else { return Ok(Vec::new()) };
-        let span = self.span(thread).unwrap_or(entry.span);
+        let span = self.span(thread);
         if let Some(gap) = self.machine.gap(&state, thread) {
-            return Err(gaps::describe(self.package, gap));
+            return Err(gaps::describe(self.of.package, gap));
         }
-        let refuse = |why: &str| Err(refusal(why, span));
+        let refuse = |why: &str| Err(reason(why, span));
         match thread.rest {
             Rest::Turn => {}
             Rest::Choice(branches) => {
@@ -239,12 +233,7 @@ impl Walker<'_> {
             }
             (Op::Wait, _) => {
                 self.out.losses.insert((span, Loss::Group));
-                if let Value::Pointer(object, offset, _) = subject
-                    && let Value::Sync { word, .. } =
-                        &mut state.contents_mut(object)[offset as usize]
-                {
-                    *word = 0;
-                }
+                state.set_word(subject, 0);
                 ("recv", count.into())
             }
             _ => return Ok(self.run(&state, 0)),
@@ -261,7 +250,7 @@ impl Walker<'_> {
         state: &State,
         select: &Select,
         span: Span,
-    ) -> Result<Vec<Statement>, Refusal> {
+    ) -> Result<Vec<Statement>, Reason> {
         let (program, thread) = (self.machine.program, &state.threads[0]);
         let unknowable = Value::Widened(thread.own_pc(program));
         let open = if self.machine.scope.closes { unknowable } else { Value::Bool(true) };
@@ -283,7 +272,7 @@ impl Walker<'_> {
             let message = thread.operand(program, 2 * index + 1);
             if Run::new(self.machine, &mut state.clone(), None).carries_sync(&[message]) {
                 let why = "this sends a channel, a lock or a function that uses one, and MiGo's messages are empty";
-                return Err(refusal(why, span));
+                return Err(reason(why, span));
             }
             self.out.sends_data |= match message {
                 Value::Widened(pc) => !matches!(program.at(pc).op, Op::Select(_)),

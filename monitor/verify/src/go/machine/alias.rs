@@ -4,7 +4,7 @@
 //! copies an array here, Go may have gone on in the old one. That matters only once the two differ,
 //! and a goroutine that could then tell them apart is followed no further.
 
-use super::run::{Flow, Run, Stop};
+use super::run::{Flow, Run};
 use super::state::{ObjectKind, Rest, Room};
 use crate::go::code::Cause;
 use crate::go::value::{ObjectId, Value};
@@ -43,7 +43,7 @@ impl Run<'_, '_> {
             at = copy;
         }
         if in_doubt {
-            return Err(Stop::Rest(Rest::Halt(Cause::Aliased)));
+            return Err(Rest::Halt(Cause::Aliased));
         }
         if writes && !copies.is_empty() {
             for copy in copies {

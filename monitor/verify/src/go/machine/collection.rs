@@ -1,8 +1,8 @@
 //! Slices and maps. One that holds only data becomes unknown when it gets long.
 
 use super::memory::cells;
-use super::run::{Flow, Run, Stop, Values};
-use super::state::{ObjectKind, Room};
+use super::run::{Flow, Run, Values};
+use super::state::{ObjectKind, Rest, Room};
 use crate::go::compile::{MAX_DATA, MAX_WIDTH};
 use crate::go::value::{ObjectId, Value};
 
@@ -42,7 +42,7 @@ impl Run<'_, '_> {
             _ => None,
         };
         let (len, cap) = match (len, fitting(len)) {
-            (Value::Int(..0), _) => return Err(Stop::Panic),
+            (Value::Int(..0), _) => return Err(Rest::Panic),
             (_, Some(len)) => (len, fitting(cap)),
             (Value::Int(_), None) => return Ok(Value::UNCOUNTED),
             _ => return Ok(Value::NON_NIL),
@@ -54,14 +54,14 @@ impl Run<'_, '_> {
 
     pub(super) fn element(&mut self, list: Value, index: Value, data: bool) -> Flow<Value> {
         let (object, start, len, width) = match list {
-            Value::Nil | Value::Slice { len: 0, .. } => return Err(Stop::Panic),
+            Value::Nil | Value::Slice { len: 0, .. } => return Err(Rest::Panic),
             Value::Slice { object, start, len, width, .. } => (object, start, len, width),
             Value::Somewhere(..) | Value::Escaped(..) => return Ok(list),
             _ => return Ok(list.blur()),
         };
         let index = match index {
             Value::Int(index) => {
-                u16::try_from(index).ok().filter(|&index| index < len).ok_or(Stop::Panic)?
+                u16::try_from(index).ok().filter(|&index| index < len).ok_or(Rest::Panic)?
             }
             _ if data => {
                 self.machine.need(index);
@@ -89,7 +89,7 @@ impl Run<'_, '_> {
         if overruns && self.capacity(list).is_unknown() {
             return self.escape(&[list]).map(|()| Value::NON_NIL);
         } else if overruns || low < 0 || !known.is_sorted() {
-            return Err(Stop::Panic);
+            return Err(Rest::Panic);
         }
         let [low, high, max] = known.map(|bound| bound as u16);
         let (start, len, cap) = (start + low * width, high - low, max - low);
@@ -240,7 +240,7 @@ impl Run<'_, '_> {
 
     pub(super) fn insert(&mut self, map: Value, key: Value, value: Value) -> Flow {
         let id = match self.open_map(map, true)? {
-            _ if map == Value::Nil => return Err(Stop::Panic),
+            _ if map == Value::Nil => return Err(Rest::Panic),
             Ok(id) => id,
             Err(_) => return self.escape(&[key, value]),
         };

@@ -7,7 +7,7 @@
 
 use super::Machine;
 use super::moves::{Action, Offers};
-use super::run::{Flow, Run, Stop};
+use super::run::{Flow, Run};
 use super::state::{Frame, Rest, State, Thread, Unwinding};
 use crate::go::code::{Check, Op, Operand, Program};
 use crate::go::value::Value;
@@ -60,8 +60,8 @@ impl Machine<'_> {
         let trips = |thread: &Thread| {
             thread.rest == Rest::Panic && !matches!(thread.instruction(self.program).op, Op::Panic)
         };
-        if state.is_over && (offers.blind.contains(&true) || state.threads.iter().any(trips)) {
-            offers.blind.fill(false);
+        if state.is_over && (offers.open || state.threads.iter().any(trips)) {
+            offers.open = false;
             offers.waiting.fill(false);
         }
         if !offers.waiting.contains(&true) {
@@ -81,7 +81,7 @@ impl Run<'_, '_> {
                 self.pop();
             }
         } else if !self.state.is_over {
-            return Err(Stop::Rest(Rest::Exit));
+            return Err(Rest::Exit);
         }
         self.finish(&[]);
         Ok(())
@@ -119,7 +119,7 @@ impl Run<'_, '_> {
             // A panic that would end the run adds nothing to it.
             _ => self.would_recover() && self.guess(2, holds)? == 1,
         };
-        if fails { Err(Stop::Panic) } else { Ok(()) }
+        if fails { Err(Rest::Panic) } else { Ok(()) }
     }
 
     /// Whether the current goroutine has deferred a function that calls `recover`.
@@ -146,7 +146,7 @@ impl Run<'_, '_> {
     }
 
     /// The instruction at hand panics. If that ends the run, others may go first.
-    pub(super) fn panic(&mut self) -> Result<(), Rest> {
+    pub(super) fn panic(&mut self) -> Flow {
         let (machine, thread) = (self.machine, &self.state.threads[self.current]);
         if !self.would_recover() {
             if !self.state.is_over {

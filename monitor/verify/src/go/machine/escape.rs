@@ -5,7 +5,7 @@
 //! a function which synchronises, since nobody can say when or how often it will be called.
 
 use super::memory::cells;
-use super::run::{Flow, Run, Stop};
+use super::run::{Flow, Run};
 use super::state::{ObjectKind, Rest};
 use crate::go::code::{Cause, FuncId, GlobalId, Op};
 use crate::go::value::{Tag, Value};
@@ -33,7 +33,7 @@ impl Run<'_, '_> {
         }
         let exposure = self.expose(values);
         if exposure.has_callback {
-            return Err(Stop::Rest(Rest::Halt(Cause::Callback)));
+            return Err(Rest::Halt(Cause::Callback));
         }
         self.mark_escaped(&exposure.handles);
         Ok(())

@@ -3,7 +3,7 @@
 //! Invariant: an instruction that rests has changed nothing that it cannot do again. An operand of
 //! the wrong kind, which only an unseen type can bring about, counts as unknown.
 
-use super::run::{Flow, Run, Stop, Values};
+use super::run::{Flow, Run, Values};
 use super::state::{Channel, Frame, ObjectKind, Rest, Room, Thread, Unwinding};
 use crate::go::code::{Cause, Op, Timer};
 use crate::go::value::{SMALL, Value};
@@ -31,11 +31,8 @@ impl<'m> Run<'_, 'm> {
             &Op::Extract(offset, width) => self.extract(a, offset, width),
             &Op::New(width) => {
                 let cells = self.spread(a, width);
-                Value::Pointer(
-                    self.state.allocate(ObjectKind::Variable, frame.pc, &cells),
-                    0,
-                    width,
-                )
+                let id = self.state.allocate(ObjectKind::Variable, frame.pc, &cells);
+                Value::Pointer(id, 0, width)
             }
             Op::Global(global) => self.global(*global),
             &Op::Offset(offset, width) => self.offset(a, offset, width)?,
@@ -57,19 +54,9 @@ impl<'m> Run<'_, 'm> {
                 let kind = ObjectKind::Map { data, lost: false };
                 Value::Map(self.state.allocate(kind, frame.pc, &[]))
             }
-            Op::Lookup(zero) => {
-                return self.lookup(a, b, zero).map(|results| self.finish(&results));
-            }
             Op::Insert => self.insert(a, b, c).map(|()| a)?,
             Op::Delete => self.delete(a, ins.get(1).copied()).map(|()| a)?,
             Op::Entries => self.entries(a)?,
-            &Op::Next(end) => {
-                match self.next_entry(a, b)? {
-                    Some(results) => self.finish(&results),
-                    None => self.jump(end),
-                }
-                return Ok(());
-            }
             &Op::Arithmetic(op, low, high) => match (a, b) {
                 (Value::Int(a), Value::Int(b)) => {
                     let small =
@@ -95,11 +82,6 @@ impl<'m> Run<'_, 'm> {
             &Op::AssumeAt(known) => self.assume(a, known),
             Op::Endless if self.machine.precision.alone => Value::UNKNOWN,
             Op::Assume(_) | Op::Endless => a,
-            Op::Bound => {
-                let results = self.bound(a, b);
-                self.finish(&results);
-                return Ok(());
-            }
             Op::Known => {
                 self.machine.need(if let Value::Widened(_) = a { a } else { Value::Nil });
                 Value::Bool(!a.is_unknown())
@@ -112,20 +94,14 @@ impl<'m> Run<'_, 'm> {
             Op::Leak => self.escape(&[a]).map(|()| Value::UNKNOWN)?,
             Op::Processors => self.processors(),
             &Op::Box(ty) => Value::Boxed(self.state.allocate(ObjectKind::Fixed, 0, &[a]), ty),
-            Op::Assert(target, zero) => {
-                let found = self.assert(a, target);
-                let results = found.unwrap_or_else(|| [self.gather(zero), Value::Bool(false)]);
-                self.finish(&results);
-                return Ok(());
-            }
             &Op::Check(check) => self.check(check, a, b).map(|()| a)?,
             &Op::Bind(function) => {
                 Value::Func(self.state.allocate(ObjectKind::Fixed, 0, &ins), function)
             }
-            Op::Method { strict: true, .. } if a == Value::Nil => return Err(Stop::Panic),
+            Op::Method { strict: true, .. } if a == Value::Nil => return Err(Rest::Panic),
             Op::Method { name, waits, .. } => match self.method(a, name) {
                 Some(method) => method,
-                None if *waits => return Err(Stop::Rest(Rest::Halt(Cause::Unseen))),
+                None if *waits => return Err(Rest::Halt(Cause::Unseen)),
                 None => self.escape(&[a]).map(|()| Value::UNKNOWN)?,
             },
             Op::Call => return self.call(a, &ins[1..]),
@@ -134,23 +110,6 @@ impl<'m> Run<'_, 'm> {
                 None => a,
             },
             Op::Go(name) => self.spawn(a, name),
-            Op::Detach => {
-                self.detach();
-                return Ok(());
-            }
-            Op::Unwind => match a {
-                Value::Tuple(list) => {
-                    let [call, rest] = [0, 1].map(|index| self.state.contents(list)[index]);
-                    self.set(&[rest]);
-                    return self.call(call, &[]);
-                }
-                _ if frame.unwinding == Unwinding::No => a,
-                _ => {
-                    self.pop();
-                    self.unwind(frame.unwinding, b);
-                    return Ok(());
-                }
-            },
             &Op::Recover { goexit } => {
                 self.recover(if goexit { Unwinding::Goexit } else { Unwinding::Panic })
             }
@@ -171,11 +130,38 @@ impl<'m> Run<'_, 'm> {
         Ok(())
     }
 
-    /// The instructions that change the flow of control, or synchronise.
+    /// The instructions that have several results, change the flow of control, or synchronise.
     fn control(&mut self, op: &Op, ins: &[Value], a: Value, b: Value) -> Flow {
         match *op {
+            Op::Lookup(ref zero) => self.lookup(a, b, zero).map(|results| self.finish(&results))?,
+            Op::Next(end) => match self.next_entry(a, b)? {
+                Some(results) => self.finish(&results),
+                None => self.jump(end),
+            },
+            Op::Bound => {
+                let results = self.bound(a, b);
+                self.finish(&results);
+            }
+            Op::Assert(ref target, ref zero) => {
+                let found = self.assert(a, target);
+                let results = found.unwrap_or_else(|| [self.gather(zero), Value::Bool(false)]);
+                self.finish(&results);
+            }
+            Op::Detach => self.detach(),
+            Op::Unwind => match (a, self.frame().unwinding) {
+                (Value::Tuple(list), _) => {
+                    let [call, rest] = [0, 1].map(|index| self.state.contents(list)[index]);
+                    self.set(&[rest]);
+                    self.call(call, &[])?;
+                }
+                (_, Unwinding::No) => self.finish(&[a]),
+                (_, cause) => {
+                    self.pop();
+                    self.unwind(cause, b);
+                }
+            },
             Op::Return => self.leave(ins),
-            Op::Panic => return Err(Stop::Panic),
+            Op::Panic => return Err(Rest::Panic),
             Op::Goexit => self.unwind(Unwinding::Goexit, Value::Nil),
             Op::Exit => self.exit()?,
             Op::BeginTest => {
@@ -183,13 +169,11 @@ impl<'m> Run<'_, 'm> {
                 self.thread().flags.in_test = true;
                 self.finish(&[]);
             }
-            Op::EndTest => {
-                if self.machine.left_by_test(self.state).next().is_some() {
-                    return Err(Stop::Rest(Rest::Turn));
-                }
-                self.finish(&[]);
+            Op::EndTest if self.machine.left_by_test(self.state).next().is_some() => {
+                return Err(Rest::Turn);
             }
-            Op::Halt(cause) => return Err(Stop::Rest(Rest::Halt(cause))),
+            Op::EndTest => self.finish(&[]),
+            Op::Halt(cause) => return Err(Rest::Halt(cause)),
             Op::Jump(to) => self.jump(to),
             Op::Unless(to) => {
                 let holds = if let Value::Bool(truth) = a { truth } else { self.guess(2, a)? == 0 };
@@ -249,11 +233,7 @@ impl<'m> Run<'_, 'm> {
             Op::Wait => self.thread().flags.woken = false,
             _ => {}
         }
-        if let (Value::Pointer(object, offset, _), true) = (a, after != word)
-            && let Value::Sync { word, .. } = &mut self.state.contents_mut(object)[offset as usize]
-        {
-            *word = after;
-        }
+        self.state.set_word(a, after);
         let channel =
             self.state.channel(a).map_or(UNLABELLED, |(id, _)| self.state.object(id).label);
         self.record(kind, |event| event.channel = (kind != StepKind::Sync).then_some(channel));

@@ -1,6 +1,6 @@
 //! Structs, pointers, and the equality of values.
 
-use super::run::{Flow, Run, Stop, Values};
+use super::run::{Flow, Run, Values};
 use super::state::{ObjectKind, Rest};
 use crate::go::code::{Cause, GlobalId};
 use crate::go::value::{ObjectId, Value};
@@ -49,7 +49,7 @@ impl Run<'_, '_> {
 
     pub(super) fn offset(&self, pointer: Value, offset: u16, width: u16) -> Flow<Value> {
         Ok(match pointer {
-            Value::Nil => return Err(Stop::Panic),
+            Value::Nil => return Err(Rest::Panic),
             Value::Pointer(object, start, whole) if offset + width <= whole => {
                 Value::Pointer(object, start + offset, width)
             }
@@ -71,7 +71,7 @@ impl Run<'_, '_> {
             let program = self.machine.program;
             let (whole, kind) = (self.state.contents(id), self.state.object(id).kind);
             if self.carries_sync(if kind == ObjectKind::Variable { &whole[range] } else { whole }) {
-                return Err(Stop::Rest(Rest::Halt(Cause::Shared)));
+                return Err(Rest::Halt(Cause::Shared));
             }
             return Ok(Some(Value::Widened(self.thread().own_pc(program))));
         }
@@ -102,7 +102,7 @@ impl Run<'_, '_> {
 
     pub(super) fn load(&mut self, pointer: Value, width: u16) -> Flow<Value> {
         match pointer {
-            Value::Nil => Err(Stop::Panic),
+            Value::Nil => Err(Rest::Panic),
             Value::Pointer(object, start, whole) if whole == width => {
                 let unknowable = self.access(object, cells(start, width), false)?;
                 let cells = Values::from(&self.state.contents(object)[cells(start, width)]);
@@ -115,7 +115,7 @@ impl Run<'_, '_> {
 
     pub(super) fn store(&mut self, pointer: Value, value: Value) -> Flow {
         let (object, start, new) = match pointer {
-            Value::Nil => return Err(Stop::Panic),
+            Value::Nil => return Err(Rest::Panic),
             Value::Pointer(object, start, width) => (object, start, self.spread(value, width)),
             Value::Somewhere(object, start, width) => {
                 (object, start, self.spread(Value::UNKNOWN, width))
@@ -125,7 +125,7 @@ impl Run<'_, '_> {
         if self.access(object, cells(start, new.len() as u16), true)?.is_none() {
             self.write(object, start.into(), &new)?;
         } else if self.carries_sync(&new) {
-            return Err(Stop::Rest(Rest::Halt(Cause::Shared)));
+            return Err(Rest::Halt(Cause::Shared));
         }
         Ok(())
     }

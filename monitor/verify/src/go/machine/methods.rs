@@ -1,6 +1,6 @@
 //! Values in interfaces: their methods, assertions on them, and what printing them calls.
 
-use super::run::{Flow, Run, Stop};
+use super::run::{Flow, Run};
 use super::state::Rest;
 use crate::go::code::{Cause, FuncId, Target};
 use crate::go::value::Value;
@@ -54,7 +54,7 @@ impl Run<'_, '_> {
             _ => false,
         };
         if reachable([value], inside).into_iter().any(is_risky) {
-            return Err(Stop::Rest(Rest::Halt(Cause::Printed)));
+            return Err(Rest::Halt(Cause::Printed));
         }
         Ok(None)
     }

@@ -175,7 +175,10 @@ impl Semantics for Machine<'_> {
     }
 
     fn expand(&self, state: &State) -> Expansion<Move> {
-        self.moves(state)
+        let mut offers = self.offers(state);
+        self.prune_ending(state, &mut offers);
+        offers.ample = self.put_ample_first(state, &mut offers);
+        offers
     }
 
     fn successor(&self, state: &State, step: Move) -> State {

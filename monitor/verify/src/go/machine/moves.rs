@@ -31,13 +31,7 @@ pub(crate) enum Action {
     PassExit,
 }
 
-/// The moves of all goroutines, before any are put off.
-pub(super) struct Offers {
-    pub moves: Vec<Move>,
-    pub waiting: Vec<bool>,
-    /// Whether each goroutine may have moves that are not known.
-    pub blind: Vec<bool>,
-}
+pub(super) type Offers = Expansion<Move>;
 
 /// A `WaitGroup`'s count after `delta`, unless that is below zero.
 pub(super) fn count_after(count: u32, delta: Value) -> Option<u32> {
@@ -46,17 +40,10 @@ pub(super) fn count_after(count: u32, delta: Value) -> Option<u32> {
 }
 
 impl<'m> Machine<'m> {
-    pub(super) fn moves(&self, state: &State) -> Expansion<Move> {
-        let mut offers = self.offers(state);
-        self.prune_ending(state, &mut offers);
-        let ample = self.put_ample_first(state, &mut offers);
-        let open = offers.blind.contains(&true);
-        Expansion { moves: offers.moves, ample, waiting: offers.waiting, open }
-    }
-
     /// Every move, but only for the first of goroutines that are interchangeable.
     pub(super) fn offers(&self, state: &State) -> Offers {
         let count = state.threads.len();
+        // A goroutine is blind if it may have moves that are not known.
         let (mut moves, mut blind) = (Vec::new(), vec![false; count]);
         let (mut senders, mut receivers) = (Vec::new(), Vec::new());
         let repeats: Vec<bool> = (0..count).map(|thread| state.repeats(thread)).collect();
@@ -135,7 +122,7 @@ impl<'m> Machine<'m> {
         (1..count)
             .filter(|&thread| repeats[thread])
             .for_each(|thread| waiting[thread] = waiting[thread - 1]);
-        Offers { moves, waiting, blind }
+        Offers { ample: moves.len(), moves, waiting, open: blind.contains(&true) }
     }
 
     fn waits(&self, state: &State, thread: &Thread) -> bool {

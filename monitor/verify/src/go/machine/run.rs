@@ -19,13 +19,8 @@ const SPAWNS: usize = MAX_GOROUTINES;
 
 pub(super) type Values = SmallVec<[Value; 8]>;
 
-/// Why an instruction did not complete.
-pub(super) enum Stop {
-    Rest(Rest),
-    Panic,
-}
-
-pub(super) type Flow<T = ()> = Result<T, Stop>;
+/// An error says why an instruction did not complete. A panic may yet be recovered.
+pub(super) type Flow<T = ()> = Result<T, Rest>;
 
 pub(crate) struct Run<'r, 'm> {
     pub(super) machine: Machine<'m>,
@@ -99,10 +94,10 @@ impl<'r, 'm> Run<'r, 'm> {
                     break;
                 }
                 spent += 1;
-                let flow = self.execute().or_else(|stop| match stop {
-                    Stop::Panic => self.panic(),
-                    Stop::Rest(rest) => Err(rest),
-                });
+                let flow = match self.execute() {
+                    Err(Rest::Panic) => self.panic(),
+                    flow => flow,
+                };
                 self.granted = None;
                 match flow {
                     Ok(()) if alone && self.state.threads.len() > first_new => break,
@@ -199,7 +194,7 @@ impl<'r, 'm> Run<'r, 'm> {
         }
         let (object, id) = match callee {
             Value::Func(object, id) => (object, id),
-            Value::Nil => return Err(Stop::Panic),
+            Value::Nil => return Err(Rest::Panic),
             _ => return self.call_out(callee, given),
         };
         let function = program.function(id);
@@ -217,7 +212,7 @@ impl<'r, 'm> Run<'r, 'm> {
             }
         }
         if self.thread().frames.len() >= MAX_DEPTH {
-            return Err(Stop::Rest(Rest::Halt(Cause::Depth)));
+            return Err(Rest::Halt(Cause::Depth));
         }
         self.push(id, &arguments);
         Ok(())
@@ -230,7 +225,7 @@ impl<'r, 'm> Run<'r, 'm> {
             if self.machine.precision.adverse && !self.state.is_over && self.guess(2, callee)? == 1
             {
                 self.thread().registers.fill(Value::Nil);
-                return Err(Stop::Rest(Rest::Hung));
+                return Err(Rest::Hung);
             }
             // Nothing in the source shows that a call without results is meant to return.
             if may_exit || self.machine.program.at(self.frame().pc).outs.is_empty() {
@@ -278,7 +273,7 @@ impl<'r, 'm> Run<'r, 'm> {
 
     /// Rests, unless this move is for the instruction at hand.
     pub(super) fn turn(&self) -> Flow {
-        self.granted.map(drop).ok_or(Stop::Rest(Rest::Turn))
+        self.granted.map(drop).ok_or(Rest::Turn)
     }
 
     /// One of so many `branches`, once the goroutine has rested to have it chosen.
@@ -286,7 +281,7 @@ impl<'r, 'm> Run<'r, 'm> {
         match self.granted {
             _ if branches == 1 => Ok(0),
             Some(branch @ 1..) => Ok((branch as usize - 1) % branches),
-            _ => Err(Stop::Rest(Rest::Choice(branches as u32))),
+            _ => Err(Rest::Choice(branches as u32)),
         }
     }
 

@@ -275,6 +275,13 @@ impl State {
         }
     }
 
+    pub fn set_word(&mut self, pointer: Value, new: u32) {
+        let Value::Pointer(object, offset, _) = pointer else { return };
+        if let Some(Value::Sync { word, .. }) = self.contents_mut(object).get_mut(offset as usize) {
+            *word = new;
+        }
+    }
+
     /// Marks all that `values` lead to as shared.
     pub fn share(&mut self, values: impl IntoIterator<Item = Value>) {
         let mut pending: SmallVec<[ObjectId; 16]> =

@@ -9,6 +9,7 @@ pub(crate) use extent::{base_name, end, start, unparen};
 use crate::go::Error;
 use crate::source::{Source, Span};
 use gosyn::token::{Keyword, Operator, Token, TokenKind};
+use itertools::Itertools;
 
 /// How deep the syntax tree may get. Each operator of a chain such as `a + b + c` is one level.
 pub(crate) const MAX_DEPTH: usize = 10_000;
@@ -25,7 +26,8 @@ pub(crate) struct File {
 /// A parsed file, and the import path of its package.
 pub(crate) struct Parsed {
     pub tree: gosyn::ast::File,
-    /// The byte of the file for each position in `tree`.
+    /// The byte of the file for each position in `tree`, up to the end. The parser counts
+    /// characters, of a text with added semicolons.
     pub bytes: Vec<u32>,
     /// Where the file starts in its package's source.
     pub start: u32,
@@ -42,24 +44,15 @@ pub(crate) enum Origin {
     Model,
 }
 
-impl Parsed {
-    /// `room` is how many more tokens the package may have. A model takes none of it.
-    pub fn new(file: &File, path: &str, origin: Origin, room: &mut usize) -> Result<Parsed, Error> {
-        let mut spare = MAX_TOKENS;
-        let (tree, bytes) = file.parse(if origin == Origin::Model { &mut spare } else { room })?;
-        Ok(Parsed { tree, bytes, start: 0, path: path.to_owned(), origin })
-    }
-}
-
 impl File {
     pub fn new(name: &str, text: &str) -> File {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
         File { name: name.to_owned(), text }
     }
 
-    /// The tree, and the byte of the file for each position in it, up to the end. The parser counts
-    /// characters, of a text with added semicolons.
-    fn parse(&self, room: &mut usize) -> Result<(gosyn::ast::File, Vec<u32>), Error> {
+    /// `room` is how many more tokens the package may have. A model takes none of it.
+    pub fn parse(&self, path: &str, origin: Origin, room: &mut usize) -> Result<Parsed, Error> {
+        let room = if origin == Origin::Model { &mut { MAX_TOKENS } } else { room };
         // Such a file may well parse, with all that follows its first comment unread.
         if !self.text.contains('\n') && self.text.contains('\r') {
             let message = "the lines of this file end in CR alone; Go needs LF or CRLF";
@@ -91,7 +84,8 @@ impl File {
             Some(_) => gosyn::parse_source(text),
             None => gosyn::tokenize_source(text).map(|_| gosyn::ast::File::default()),
         };
-        read(&text).map(|tree| (tree, bytes)).map_err(|error| {
+        let parsed = |tree| Parsed { tree, bytes, start: 0, path: path.to_owned(), origin };
+        read(&text).map(parsed).map_err(|error| {
             // The parser's line numbers drift, so the line is found as the shortest beginning of
             // the file that fails in the same way.
             let said = error.to_string();
@@ -112,14 +106,14 @@ impl File {
         tokens: &[gosyn::LexicalToken],
         lines: &[(usize, usize)],
     ) -> Result<(), Error> {
+        use Operator::*;
         // How many levels each open bracket has added since its last comma or statement.
         let (mut levels, mut depth) = (vec![0], 0);
         let mut ended_on = None;
         for token in tokens.iter().filter(|token| !matches!(token.token, Token::Comment(_))) {
             let line = lines.partition_point(|line| line.0 <= token.start);
             let level = levels.last_mut().expect("the outermost level stays");
-            let separates =
-                matches!(token.token, Token::Operator(Operator::Comma | Operator::SemiColon));
+            let separates = matches!(token.token, Token::Operator(Comma | SemiColon));
             let chains = matches!(token.token, Token::Keyword(Keyword::Else));
             if ended_on.is_some_and(|ended| ended < line) {
                 depth -= std::mem::take(level);
@@ -131,10 +125,8 @@ impl File {
             ended_on = None;
             let weight = match token.token {
                 Token::Literal(..) => 0,
-                Token::Operator(Operator::Inc | Operator::Dec) => 0,
-                Token::Operator(
-                    Operator::ParenRight | Operator::BarackRight | Operator::BraceRight,
-                ) => {
+                Token::Operator(Inc | Dec) => 0,
+                Token::Operator(ParenRight | BarackRight | BraceRight) => {
                     if levels.len() > 1 {
                         depth -= levels.pop().unwrap_or(0);
                     }
@@ -149,10 +141,7 @@ impl File {
             }
             *levels.last_mut().expect("the outermost level stays") += weight;
             depth += weight;
-            if let Token::Operator(
-                Operator::ParenLeft | Operator::BarackLeft | Operator::BraceLeft,
-            ) = token.token
-            {
+            if let Token::Operator(ParenLeft | BarackLeft | BraceLeft) = token.token {
                 levels.push(0);
             }
             if depth % ELSE + depth / ELSE > MAX_DEPTH {
@@ -226,10 +215,9 @@ fn unexpected(expected: &[TokenKind], found: Option<&Token>) -> String {
         Some(Token::Literal(_, text)) => format!("`{text:.40}`"),
         Some(token) => spell(token.kind()),
     };
-    let expected: Vec<String> = expected.iter().map(|&kind| spell(kind)).collect();
-    match expected.as_slice() {
-        [] => format!("did not expect {found}"),
-        _ => format!("expected {}, found {found}", expected.join(" or ")),
+    match expected.iter().map(|&kind| spell(kind)).join(" or ").as_str() {
+        "" => format!("did not expect {found}"),
+        expected => format!("expected {expected}, found {found}"),
     }
 }
 

@@ -57,6 +57,12 @@ pub(super) struct Blocked {
     pub signal: Option<Arc<Signal>>,
     pub at: At,
     pub since: Instant,
+    pub seen: Seen,
+}
+
+/// What the detector has found out about a wait since it began.
+#[derive(Default)]
+pub(super) struct Seen {
     /// When it was first seen to have been woken.
     pub woken: Option<Instant>,
     /// Since when it has been stuck at every look.
@@ -80,21 +86,7 @@ impl Blocked {
         let (thread, held) = Thread::current()?;
         let actor = if task.is_some() { thread.caller(task) } else { thread.actor() };
         let (thread, since) = (task.is_none().then_some(thread), Instant::now());
-        let (woken, stuck, is_kept, report, verdict) = Default::default();
-        Some(Blocked {
-            actor,
-            thread,
-            needs,
-            held,
-            signal,
-            at,
-            since,
-            woken,
-            stuck,
-            is_kept,
-            report,
-            verdict,
-        })
+        Some(Blocked { actor, thread, needs, held, signal, at, since, seen: Seen::default() })
     }
 
     pub fn is_on(&self, thread: &Thread) -> bool {
@@ -111,19 +103,19 @@ impl Blocked {
 
     /// Whether it is a future that has been woken, and so may hold what another call waits for.
     pub fn is_unpolled(&self) -> bool {
-        self.woken.is_some() && self.thread.is_none() && !self.is_stream()
+        self.seen.woken.is_some() && self.thread.is_none() && !self.is_stream()
     }
 
     /// Whether its task has most likely gone on to other work, as a worker does that keeps a
     /// receive on a shutdown channel.
     pub fn is_set_aside(&self) -> bool {
-        self.thread.is_none() && self.is_kept && (self.needs[0].is_quiet() || self.is_stream())
+        self.thread.is_none() && self.seen.is_kept && (self.needs[0].is_quiet() || self.is_stream())
     }
 
     /// Whether it has work outstanding, and does not just idle until some comes.
     pub fn demands(&self) -> bool {
         use WaitKind::{Mailbox, Reply, Send};
-        self.woken.is_none()
+        self.seen.woken.is_none()
             && self.needs.iter().any(|it| matches!(it.kind, Send | Mailbox | Reply))
     }
 

@@ -81,7 +81,7 @@ impl<'a> Graph<'a> {
 
     /// Whether a wait has lasted as long as from one patrol to the next, and so is no passing one.
     fn has_stood(&self, wait: &Blocked) -> bool {
-        self.now - wait.woken.unwrap_or(wait.since) >= self.grace / PATROLS
+        self.now - wait.seen.woken.unwrap_or(wait.since) >= self.grace / PATROLS
     }
 
     fn actor(&self, actor: ActorId) -> Node<'a> {
@@ -190,7 +190,7 @@ impl<'a> Graph<'a> {
                 unpolled.insert(*own, id);
             }
         }
-        for (&id, wait) in self.waits.iter().filter(|(_, wait)| wait.woken.is_none()) {
+        for (&id, wait) in self.waits.iter().filter(|(_, wait)| wait.seen.woken.is_none()) {
             wait.needs.iter().for_each(|need| self.link_need(id, need, &unpolled));
         }
     }
@@ -271,7 +271,7 @@ impl<'a> Graph<'a> {
                 waits.retain(|(_, wait)| wait.thread.is_some());
             }
             waits.retain(|(_, wait)| {
-                !(wait.is_stream() && wait.woken.is_some() && self.has_stood(wait))
+                !(wait.is_stream() && wait.seen.woken.is_some() && self.has_stood(wait))
             });
             let is_moving = |wait: &Blocked| {
                 !self.has_stood(wait) || (wait.has_been_woken() && !wait.is_unpolled())
@@ -284,7 +284,7 @@ impl<'a> Graph<'a> {
             }
             let demands = waits.iter().any(|(_, wait)| wait.demands());
             for (id, wait) in waits {
-                let is_weak = wait.woken.is_some()
+                let is_weak = wait.seen.woken.is_some()
                     || (demands && wait.is_stream())
                     || wait.needs.iter().all(|it| self.is_weak(it, demands));
                 self.link(Node::Actor(actor), Node::Wait(id), is_weak);
@@ -311,15 +311,15 @@ impl<'a> Graph<'a> {
             [true, false].map(|it| self.leading_to(vec![Node::Running], it));
         let is_stuck = |wait: &&Blocked| {
             let hopeful = if wait.demands() { &will_move } else { &may_move };
-            wait.woken.is_none() && !hopeful.contains(&Node::Actor(wait.actor))
+            wait.seen.woken.is_none() && !hopeful.contains(&Node::Actor(wait.actor))
         };
         let stuck = self.waits.values().filter(is_stuck).map(|wait| Node::Actor(wait.actor));
         let stuck = self.reached_from(stuck.collect(), |node| !will_move.contains(node));
         let (mut suspects, mut recent) = (Vec::new(), Vec::new());
         for (&id, wait) in self.waits {
-            let since = wait.stuck.get().unwrap_or(self.now);
-            wait.stuck.set(stuck.contains(&Node::Wait(id)).then_some(since));
-            match wait.stuck.get().map(|since| self.now - since + self.grace / PATROLS) {
+            let since = wait.seen.stuck.get().unwrap_or(self.now);
+            wait.seen.stuck.set(stuck.contains(&Node::Wait(id)).then_some(since));
+            match wait.seen.stuck.get().map(|since| self.now - since + self.grace / PATROLS) {
                 Some(stood) if stood >= self.grace => suspects.push(id),
                 Some(_) => recent.push(Node::Wait(id)),
                 None => {}
@@ -332,7 +332,7 @@ impl<'a> Graph<'a> {
 
     /// Those of `suspects` whose cause has not been reported.
     pub fn unreported(&self, suspects: &[WaitId]) -> Vec<WaitId> {
-        let reported = suspects.iter().filter(|id| self.waits[id].report.is_some());
+        let reported = suspects.iter().filter(|id| self.waits[id].seen.report.is_some());
         let hopeful = self.leading_to(vec![Node::Running], false);
         let causes = self
             .reached_from(reported.map(|&id| Node::Wait(id)).collect(), |it| !hopeful.contains(it));

@@ -129,7 +129,7 @@ impl Detector {
             // It goes before the lock does, or another thread could be refused for the same cycle.
             state.remove(id);
         } else if let Some(wait) = state.waits.get_mut(&id) {
-            (wait.report, wait.verdict) = (Some(error.clone()), Some(error.clone()));
+            (wait.seen.report, wait.seen.verdict) = (Some(error.clone()), Some(error.clone()));
         }
         drop(state);
         let blocking = Blocking(self, id);
@@ -149,7 +149,7 @@ impl Detector {
     pub fn end(&self, id: WaitId) -> Option<Error> {
         // It is dropped once the lock is free: the last waker of a task may drop that task's channels.
         let wait = lock(&self.state).remove(id);
-        wait?.verdict
+        wait?.seen.verdict
     }
 
     /// Looking at a wait or an end takes about a microsecond, so a large graph is patrolled less often.
@@ -196,14 +196,14 @@ impl Detector {
         }
         for (id, wait) in &mut state.waits {
             if fresh.binary_search(id).is_ok() {
-                wait.report.clone_from(&news);
-            } else if stuck.binary_search(id).is_err() && wait.verdict.is_none() {
-                wait.report = None;
+                wait.seen.report.clone_from(&news);
+            } else if stuck.binary_search(id).is_err() && wait.seen.verdict.is_none() {
+                wait.seen.report = None;
             }
         }
         state.standing.extend(news.clone());
         let stands = |error: &Error| {
-            let mut reports = stuck.iter().filter_map(|id| state.waits[id].report.as_ref());
+            let mut reports = stuck.iter().filter_map(|id| state.waits[id].seen.report.as_ref());
             reports.any(|report| Arc::ptr_eq(&report.0, &error.0))
         };
         let withdrawn = Vec::from_iter(state.standing.extract_if(.., |error| !stands(error)));
@@ -214,7 +214,7 @@ impl Detector {
             for id in &stuck {
                 let wait = state.waits.get_mut(id).expect("it was just found");
                 if let Some(signal) = wait.signal.clone().filter(|signal| signal.notify()) {
-                    wait.verdict = Some(error.clone());
+                    wait.seen.verdict = Some(error.clone());
                     failed.push(signal);
                 }
             }
@@ -238,7 +238,7 @@ impl Detector {
         self.with_graph(&mut lock(&self.state), |state, graph| {
             // A thread that has been woken is running.
             let waits =
-                state.waits.iter().filter(|(_, it)| it.woken.is_none() || it.thread.is_none());
+                state.waits.iter().filter(|(_, it)| it.seen.woken.is_none() || it.thread.is_none());
             let (ids, stuck) = (Vec::from_iter(waits.map(|(&id, _)| id)), graph.suspects());
             let mut waits = state.show(&ids, Some(graph));
             for (wait, id) in waits.iter_mut().zip(&ids) {

@@ -6,8 +6,8 @@ use super::users::{ActorId, Claim};
 use super::{Wait, WaitId};
 use crate::Error;
 use crate::error::stop::Stoppables;
-use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -40,8 +40,8 @@ impl State {
     pub fn refresh(&mut self, calls: &Stoppables) {
         let now = Instant::now();
         for (id, wait) in &mut self.waits {
-            wait.woken = wait.woken.or(wait.has_been_woken().then_some(now));
-            wait.is_kept = self.tasks.get(&wait.actor).is_some_and(|(_, ended)| ended >= id);
+            wait.seen.woken = wait.seen.woken.or(wait.has_been_woken().then_some(now));
+            wait.seen.is_kept = self.tasks.get(&wait.actor).is_some_and(|(_, ended)| ended >= id);
             // A request may have been passed on since.
             if let Target::Reply(key) = wait.needs[0].target
                 && let Some(Some(role)) = calls.with(key, |call| call.answerer())
@@ -67,21 +67,15 @@ impl State {
 
     /// The shortest cycle of locks and joins through the wait `first`, from there on.
     pub fn cycle(&self, first: WaitId) -> Option<Vec<WaitId>> {
-        // Each entry: a wait, and the entry of the one that it keeps waiting.
-        let (mut found, mut next) = (vec![(first, None)], 0);
-        while let Some(&(id, _)) = found.get(next) {
-            let wait = &self.waits[&id];
+        let (mut paths, mut seen) = (VecDeque::from([vec![first]]), FxHashSet::default());
+        while let Some(path) = paths.pop_front() {
+            let wait = &self.waits[path.last()?];
             for &other in self.certain.iter().filter(|other| self.waits[other].blocks(wait)) {
                 if other == first {
-                    let chain = std::iter::successors(Some(next), |&index| found[index].1);
-                    let mut cycle = Vec::from_iter(chain.map(|index| found[index].0));
-                    cycle.reverse();
-                    return Some(cycle);
-                } else if found.iter().all(|&(known, _)| known != other) {
-                    found.push((other, Some(next)));
+                    return Some(path);
                 }
+                paths.extend(seen.insert(other).then(|| [&path[..], &[other]].concat()));
             }
-            next += 1;
         }
         None
     }
@@ -107,7 +101,7 @@ impl State {
                 holds: wait.held.iter().filter_map(hold).collect(),
                 at: wait.at,
                 waited: wait.since.elapsed(),
-                is_woken: wait.woken.is_some(),
+                is_woken: wait.seen.woken.is_some(),
                 is_stuck: true,
             }
         };

@@ -29,7 +29,8 @@ pub(crate) fn place(at: At) -> String {
 /// assert!(error.to_string().contains("still owed: a may send Ping to b"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, thiserror::Error)]
+#[error("{}", self.fetch().text)]
 pub struct Error(pub(crate) Arc<Report>);
 
 pub(crate) struct Report {
@@ -174,17 +175,9 @@ impl PartialEq for Error {
 
 impl Eq for Error {}
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.fetch().text)
-    }
-}
-
 /// The same text as `Display`, so that `unwrap` and `?` in `main` show the report.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\n{self}\n")
     }
 }
-
-impl std::error::Error for Error {}

@@ -13,35 +13,27 @@ pub(crate) type Roles = Arc<[Arc<str>; 2]>;
 /// The acting thread and, at a rendezvous, the receiving one. Only if an observer looks at them.
 pub(crate) type Threads = [Option<Arc<str>>; 2];
 
-/// It owns nothing, so that one which is only judged costs no copy and no drop.
+/// An action that owns nothing, so that one which is only judged costs no copy and no drop.
+pub(crate) type Action<'a> = Parts<&'a Roles, &'a Value, &'a Threads>;
+
+/// An action that waits in a feed.
+pub(super) type Kept = Parts<Roles, Value, Threads>;
+
 #[derive(Clone, Copy)]
-pub(crate) struct Action<'a> {
+pub(crate) struct Parts<R, V, T> {
     pub kind: Kind,
-    pub roles: &'a Roles,
+    pub roles: R,
     /// Which of the channels between those roles.
     pub channel: u64,
     /// For a request, the channel of its reply.
     pub reply: u64,
     /// For a receive, that of the message that it takes.
     pub label: Option<&'static str>,
-    pub value: Option<&'a Value>,
+    pub value: Option<V>,
     /// Whether the event of a receive shows that message.
     pub shows_received: bool,
-    pub threads: &'a Threads,
+    pub threads: T,
     pub at: At,
-}
-
-/// An action that waits in a feed.
-pub(super) struct Kept {
-    kind: Kind,
-    roles: Roles,
-    channel: u64,
-    reply: u64,
-    label: Option<&'static str>,
-    pub value: Option<Value>,
-    shows_received: bool,
-    threads: Threads,
-    at: At,
 }
 
 impl Kept {

@@ -31,10 +31,10 @@ use crossbeam_utils::CachePadded;
 use feed::Item;
 use inline::Inline;
 use journal::Journal;
-use outline::{News, Outline, Reader};
+use outline::Outline;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -165,6 +165,7 @@ impl Observers {
 
     /// Makes sure that the checkers are told the time no later than `deadline`. The alarm may ring
     /// for one that has since been met; each checker then just names its next.
+    #[inline]
     fn arm(&self, deadline: Option<u64>) {
         let Some(due) = deadline.filter(|&due| due < self.due.fetch_min(due, Ordering::AcqRel))
         else {
@@ -197,13 +198,6 @@ impl Observers {
         if let Err(finding) = told {
             self.fail(*finding, Facts::default(), true);
         }
-    }
-
-    fn catch_up<'a>(&self, outline: &'a Outline) -> Option<MutexGuard<'a, Reader>> {
-        outline.catch_up(self.log.policy == Policy::Continue, |news| match news {
-            News::Deadline(deadline) => self.arm(Some(deadline)),
-            News::Finding { finding, facts, in_silence } => self.fail(*finding, facts, in_silence),
-        })
     }
 
     /// Has the outline checkers catch up, and says whether any checker is still owed something.

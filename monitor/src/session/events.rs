@@ -1,8 +1,9 @@
 //! The events that a program makes itself: propositions, instants, threads and locks.
 
 use super::Session;
+use crate::channel::shared::Shared;
 use crate::error::{At, Error, ErrorKind, place};
-use crate::observe::{Holder, Locking, Stage};
+use crate::observe::Holder;
 use crate::primitive::unpoisoned;
 use crate::trace::{Event, Op};
 use std::borrow::Cow;
@@ -67,13 +68,13 @@ impl Session {
         release: impl IntoIterator<Item = &'a str>,
     ) -> Result<(), Error> {
         let op = || Op::Props { set: texts(set), release: texts(release) };
-        Ok(self.observe(op, Location::caller())?)
+        Ok(self.shared.observe(op, Location::caller())?)
     }
 
     /// Ends the current instant of a timed effect, now, with these signals present in it.
     #[track_caller]
     pub fn instant<'a>(&self, signals: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
-        Ok(self.observe(|| Op::Instant { signals: texts(signals) }, Location::caller())?)
+        Ok(self.shared.observe(|| Op::Instant { signals: texts(signals) }, Location::caller())?)
     }
 
     /// Makes any event but a channel's, such as the `spawn` of a role that a thread pool plays.
@@ -91,7 +92,7 @@ impl Session {
         if matches!(op, Op::Send { .. } | Op::Sync { .. } | Op::Recv { .. } | Op::Close { .. }) {
             return Err(Error::new(ErrorKind::Setup, "only a channel can make a channel's events"));
         }
-        Ok(self.observe(|| op, Location::caller())?)
+        Ok(self.shared.observe(|| op, Location::caller())?)
     }
 
     /// Gives a `formulas` event to the first checker that takes one.
@@ -108,6 +109,14 @@ impl Session {
             )),
         }
     }
+}
+
+impl Shared {
+    /// Whether it has a checker or a recording.
+    #[inline]
+    pub(crate) fn is_observed(&self) -> bool {
+        self.observers.is_some()
+    }
 
     /// Has an event judged and recorded. `op` is called only if something observes the session.
     #[inline]
@@ -115,7 +124,7 @@ impl Session {
         self.observe_as(None, op, at)
     }
 
-    /// As [`Session::observe`], but tries the shares of `holder` first.
+    /// As [`Shared::observe`], but tries the shares of `holder` first.
     #[inline]
     pub(crate) fn observe_as<'a>(
         &self,
@@ -123,52 +132,19 @@ impl Session {
         op: impl FnOnce() -> Op<'a>,
         at: At,
     ) -> Result<(), Unheard> {
-        if let Some(observers) = &self.shared.observers {
+        if let Some(observers) = &self.observers {
             let event = Event { at: Some(cached_place(at).into()), ..Event::new(op()) };
             observers.has_room(None);
             if let Ok(violation) = observers.observe_at_once(event, holder, at) {
-                return self.shared.settle(violation).map_err(Unheard::Refused);
+                return self.settle(violation).map_err(Unheard::Refused);
             }
         }
-        self.shared.log.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))
-    }
-
-    /// As [`Session::observe_as`], for the locking of the thread `by`. A repeat may make no event.
-    #[inline(always)]
-    pub(crate) fn observe_locking(
-        &self,
-        holder: Option<&Arc<Holder>>,
-        by: &str,
-        stage: Stage,
-        locking: Locking<'_>,
-    ) -> Result<(), Unheard> {
-        let holder = holder.filter(|_| self.shared.log.is_checking());
-        if holder.is_some_and(|holder| holder.repeat(stage, locking)) {
-            return Ok(());
-        }
-        self.observe_new_locking(holder, by, stage, locking)
-    }
-
-    #[inline(never)]
-    fn observe_new_locking(
-        &self,
-        holder: Option<&Arc<Holder>>,
-        by: &str,
-        stage: Stage,
-        locking: Locking<'_>,
-    ) -> Result<(), Unheard> {
-        // A trace has every event, so a session that records one learns no repeats.
-        let is_recorded = self.shared.observers.as_ref().is_some_and(|own| own.is_recorded());
-        let learner = holder.filter(|_| !is_recorded);
-        if learner.is_some_and(|holder| holder.learn(stage, locking, cached_place(locking.at))) {
-            return Ok(());
-        }
-        self.observe_as(holder, || stage.op(by, locking.name, locking.shared), locking.at)
+        self.log.stopped().map_or(Ok(()), |error| Err(Unheard::Stopped(error)))
     }
 
     /// Has a recording say which thread performs each action of a channel, from now on.
     pub(crate) fn record_threads(&self) {
-        let recorded = self.shared.observers.iter().filter(|observers| observers.is_recorded());
+        let recorded = self.observers.iter().filter(|observers| observers.is_recorded());
         recorded.for_each(|observers| observers.sees_threads.store(true, Ordering::Relaxed));
     }
 }
@@ -179,7 +155,7 @@ fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Cow<'a, str>> {
 
 /// `file:line`, formatted once for each place. A program has only so many, so they are never freed.
 #[inline]
-fn cached_place(at: At) -> &'static str {
+pub(crate) fn cached_place(at: At) -> &'static str {
     static PLACES: Mutex<BTreeMap<usize, &str>> = Mutex::new(BTreeMap::new());
     thread_local! {
         static RECENT: [Cell<(usize, &'static str)>; 64] = const { [const { Cell::new((0, "")) }; 64] };

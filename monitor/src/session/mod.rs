@@ -7,7 +7,7 @@ mod role;
 
 pub use builder::SessionBuilder;
 pub use channels::Labeller;
-pub(crate) use events::Unheard;
+pub(crate) use events::{Unheard, cached_place};
 pub use role::Role;
 
 use crate::channel::edge::Edges;
@@ -18,8 +18,8 @@ use crate::primitive::lock;
 use crate::sync::names::Register;
 use crate::{Engine, Verdict, Waits};
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Weak};
 
 /// One run of a protocol. It makes the channels, and judges every action on them. Clones share it.
 ///
@@ -43,20 +43,6 @@ pub struct Session {
     pub(crate) shared: Arc<Shared>,
     pub(crate) edges: Arc<Edges>,
     pub(crate) names: Arc<Register>,
-}
-
-/// Finds a session for as long as it or any of its channels exists, without keeping it alive.
-pub(crate) struct WeakSession(Weak<Shared>, Arc<Edges>, Arc<Register>);
-
-impl WeakSession {
-    #[inline]
-    pub fn is(&self, session: &Session) -> bool {
-        self.0.as_ptr() == Arc::as_ptr(&session.shared)
-    }
-
-    pub fn upgrade(&self) -> Option<Session> {
-        Some(Session { shared: self.0.upgrade()?, edges: self.1.clone(), names: self.2.clone() })
-    }
 }
 
 impl Session {
@@ -178,15 +164,6 @@ impl Session {
             (Some(run), _) => run.judged().saturating_sub(retried),
             (None, observers) => observers.as_ref().map_or(0, |observers| observers.judged()),
         }
-    }
-
-    pub(crate) fn downgrade(&self) -> WeakSession {
-        WeakSession(Arc::downgrade(&self.shared), self.edges.clone(), self.names.clone())
-    }
-
-    /// Whether it has a checker or a recording.
-    pub(crate) fn is_observed(&self) -> bool {
-        self.shared.observers.is_some()
     }
 }
 

@@ -6,11 +6,10 @@
 use crate::channel::shared::Shared;
 use crate::error::At;
 use crate::observe::Holder;
-use crate::session::WeakSession;
+use crate::thread_name;
 use crate::trace::Op;
-use crate::{Session, thread_name};
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 thread_local! {
     static CALLERS: RefCell<Vec<Arc<Caller>>> = const { RefCell::new(Vec::new()) };
@@ -24,7 +23,7 @@ pub(super) struct Caller {
     pub name: Arc<str>,
     /// Who holds its shares, if the checkers are divided.
     pub holder: Option<Arc<Holder>>,
-    session: WeakSession,
+    session: Weak<Shared>,
     /// Where it first used a lock, if it is to make an `exit`.
     exit: Option<At>,
 }
@@ -32,8 +31,8 @@ pub(super) struct Caller {
 impl Caller {
     /// The calling thread, in `session`.
     #[inline]
-    pub fn current(session: &Session, at: At) -> Arc<Caller> {
-        let is_own = |caller: &&Arc<Caller>| caller.session.is(session);
+    pub fn current(session: &Arc<Shared>, at: At) -> Arc<Caller> {
+        let is_own = |caller: &&Arc<Caller>| caller.session.as_ptr() == Arc::as_ptr(session);
         match CALLERS.try_with(|callers| callers.borrow().iter().find(is_own).cloned()) {
             Ok(Some(caller)) => caller,
             _ => Caller::first(session, at),
@@ -41,13 +40,13 @@ impl Caller {
     }
 
     #[cold]
-    fn first(session: &Session, at: At) -> Arc<Caller> {
+    fn first(session: &Arc<Shared>, at: At) -> Arc<Caller> {
         let name = thread_name::current();
-        let is_announced = &*name == "main" || SPAWNER.get() == Arc::as_ptr(&session.shared);
+        let is_announced = &*name == "main" || SPAWNER.get() == Arc::as_ptr(session);
         let caller = Arc::new(Caller {
-            holder: session.shared.observers.as_ref().and_then(|it| it.holder(&name)),
+            holder: session.observers.as_ref().and_then(|it| it.holder(&name)),
             name,
-            session: session.downgrade(),
+            session: Arc::downgrade(session),
             exit: (!is_announced).then_some(at),
         });
         // The list is taken out, since dropping a session may run a handler that takes a lock. In

@@ -165,7 +165,7 @@ impl Condvar {
         let (lock, caller) = (*lock, caller.clone());
         let own = self.tracker.get().filter(|own| own.is_in_session_of(lock));
         if let Some(own) = own {
-            let op = || Op::wait(&*caller.name, own.name(), lock.name(), timeout.is_some());
+            let op = || Op::wait(&*caller.name, &*own.name, &*lock.name, timeout.is_some());
             if let Err(unheard) = lock.observe(&caller, op, at)
                 && unheard.fails(is_checked)
             {

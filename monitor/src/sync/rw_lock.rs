@@ -92,7 +92,7 @@ impl<T: ?Sized> RwLock<T> {
             let (caller, at) = (lock.caller(Location::caller()), Location::caller());
             // If the session has stopped, the write itself hears of that.
             let _ =
-                lock.observe(&caller, || Op::request(&*caller.name, lock.name(), true, true), at);
+                lock.observe(&caller, || Op::request(&*caller.name, &*lock.name, true, true), at);
             self.is_introduced.store(true, Ordering::Release);
         }
     }

@@ -5,6 +5,7 @@
 use super::caller::SPAWNER;
 use super::names::Reservation;
 use super::tracker::or_panic;
+use crate::channel::shared::Shared;
 use crate::deadlock::{Need, Target, Thread, WaitKind};
 use crate::error::At;
 use crate::primitive::unpoisoned;
@@ -116,11 +117,12 @@ impl ThreadBuilder {
         at: At,
     ) -> Result<(thread::Builder, Arc<Child>, impl FnOnce() -> T), Error> {
         let ThreadBuilder { session, name, entry, args, builder } = self;
-        let reservation = session.is_observed().then(|| session.names.thread(&name)).transpose()?;
+        let Session { shared: session, names, .. } = session;
+        let reservation = session.is_observed().then(|| names.thread(&name)).transpose()?;
         let (parent, entry) = (thread_name::current(), entry.map(Into::into));
         session.observe(|| Op::spawn(&*parent, &*name, entry, args), at)?;
         let own = Thread::new(name.clone());
-        let role = session.shared.detector.as_ref().map(|detector| detector.add_thread(&own));
+        let role = session.detector.as_ref().map(|detector| detector.add_thread(&own));
         let (thread, reservation) = (Arc::downgrade(&own), reservation.into());
         let (exited, is_joined) = Default::default();
         let child = Arc::new(Child { session, name, at, reservation, thread, exited, is_joined });
@@ -128,7 +130,7 @@ impl ThreadBuilder {
         let work = move || {
             thread_name::set(running.name.clone());
             own.enter();
-            SPAWNER.set(Arc::as_ptr(&running.session.shared));
+            SPAWNER.set(Arc::as_ptr(&running.session));
             let _until_the_end = (role, Exit(running));
             work()
         };
@@ -138,7 +140,7 @@ impl ThreadBuilder {
 
 /// What a thread and its handle share.
 pub(super) struct Child {
-    session: Session,
+    session: Arc<Shared>,
     name: Arc<str>,
     at: At,
     reservation: Mutex<Option<Reservation>>,
@@ -165,7 +167,7 @@ impl Child {
     /// Calls `wait`, which lasts until the thread has ended, and makes the `join` event. It is an
     /// error if that would close a cycle of locks and joins, and the call `may_refuse`.
     pub fn join<R>(&self, at: At, may_refuse: bool, wait: impl FnOnce() -> R) -> Result<R, Error> {
-        let detector = self.session.shared.detector.as_ref();
+        let detector = self.session.detector.as_ref();
         let (name, target) = (self.name.clone(), Target::Join(self.thread.clone()));
         let need = Need { kind: WaitKind::Join, name, role: None, target };
         let blocking = detector.map(|it| it.block(need, at, may_refuse)).transpose()?;

@@ -4,11 +4,12 @@
 //! trace shows two threads holding a lock that excludes one of them.
 
 use super::caller::Caller;
-use super::names::LockName;
+use super::names::Reservation;
+use crate::channel::shared::Shared;
 use crate::deadlock::{Blocking, Claim, Detector, Need, Target, Users, WaitKind};
 use crate::error::At;
 use crate::observe::{Locking, Stage};
-use crate::session::Unheard;
+use crate::session::{Unheard, cached_place};
 use crate::trace::Op;
 use crate::{Error, Session, thread_name};
 use std::panic::Location;
@@ -23,8 +24,9 @@ pub(super) struct Tracker {
 }
 
 pub(super) struct Tracked {
-    session: Session,
-    name: LockName,
+    session: Arc<Shared>,
+    pub name: Arc<str>,
+    _reserved: Reservation,
     made_at: At,
     /// Its number and its users, if the session detects deadlocks.
     watched: Option<(u64, Arc<Users>)>,
@@ -105,14 +107,10 @@ impl Tracker {
         at: At,
         tried: TryLockResult<G>,
     ) -> TryLockResult<Held<'_, G>> {
-        let taken = match tried {
-            Ok(guard) => Ok(guard),
-            Err(TryLockError::Poisoned(poisoned)) => Err(poisoned),
-            Err(TryLockError::WouldBlock) => return Err(TryLockError::WouldBlock),
-        };
+        let taken = if_free(tried).ok_or(TryLockError::WouldBlock)?;
         let Some(lock) = self.get() else { return Ok(hold(taken, None)?) };
         let caller = lock.caller(at);
-        match lock.observe(&caller, || Op::acquire(&*caller.name, lock.name(), shared, true), at) {
+        match lock.observe(&caller, || Op::acquire(&*caller.name, &*lock.name, shared, true), at) {
             Ok(()) => Ok(hold(taken, Some(lock.held(caller, shared, at)))?),
             Err(Unheard::Refused(_)) => Err(TryLockError::WouldBlock),
             Err(Unheard::Stopped(_)) => Ok(hold(taken, None)?),
@@ -124,28 +122,23 @@ impl Tracked {
     fn new(session: &Session, name: &str, made_at: At) -> Option<Box<Tracked>> {
         static LOCKS: AtomicU64 = AtomicU64::new(0);
         let detects = session.shared.detector.is_some();
-        (session.is_observed() || detects).then(|| {
+        (session.shared.is_observed() || detects).then(|| {
             let watched = detects.then(|| (LOCKS.fetch_add(1, Ordering::Relaxed), Arc::default()));
             // A replay needs to know which threads a message puts in order.
-            session.record_threads();
-            let name = session.names.lock(name);
-            Box::new(Tracked { session: session.clone(), name, made_at, watched })
+            session.shared.record_threads();
+            let (name, _reserved) = session.names.lock(name);
+            Box::new(Tracked { session: session.shared.clone(), name, _reserved, made_at, watched })
         })
-    }
-
-    #[inline]
-    pub fn name(&self) -> &str {
-        &self.name.text
     }
 
     /// The session's detector, and who has used this.
     #[inline]
     pub fn watched(&self) -> Option<(&Arc<Detector>, &Arc<Users>)> {
-        Some((self.session.shared.detector.as_ref()?, &self.watched.as_ref()?.1))
+        Some((self.session.detector.as_ref()?, &self.watched.as_ref()?.1))
     }
 
     pub fn need(&self, kind: WaitKind, target: Target) -> Need {
-        Need { kind, name: self.name.text.clone(), role: None, target }
+        Need { kind, name: self.name.clone(), role: None, target }
     }
 
     #[inline(always)]
@@ -165,15 +158,11 @@ impl Tracked {
         Take(wait, attempt): Take<impl Fn() -> LockResult<G>, impl Fn() -> TryLockResult<G>>,
     ) -> Result<LockResult<G>, Error> {
         let Some(claim) = self.claim(shared, at) else { return Ok(wait()) };
-        match attempt() {
-            Ok(guard) => Ok(Ok(guard)),
-            Err(TryLockError::Poisoned(poisoned)) => Ok(Err(poisoned)),
-            Err(TryLockError::WouldBlock) => {
-                let _blocking =
-                    self.block(caller, claim, is_checked || !std::thread::panicking())?;
-                Ok(wait())
-            }
+        if let Some(taken) = if_free(attempt()) {
+            return Ok(taken);
         }
+        let _blocking = self.block(caller, claim, is_checked || !std::thread::panicking())?;
+        Ok(wait())
     }
 
     #[cold]
@@ -182,13 +171,13 @@ impl Tracked {
         let need = self.need(WaitKind::Lock, Target::Lock(claim));
         detector.block(need, claim.at, may_refuse).inspect_err(|_| {
             // A checker has heard the request. One that only tries tells it that nobody waits.
-            let op = || Op::request(&*by.name, self.name(), claim.shared, true);
+            let op = || Op::request(&*by.name, &*self.name, claim.shared, true);
             let _ = self.observe(by, op, claim.at);
         })
     }
 
     pub fn is_in_session_of(&self, other: &Tracked) -> bool {
-        Arc::ptr_eq(&self.session.shared, &other.session.shared)
+        Arc::ptr_eq(&self.session, &other.session)
     }
 
     #[inline]
@@ -206,19 +195,30 @@ impl Tracked {
         self.session.observe_as(caller.holder.as_ref(), op, at)
     }
 
+    /// Makes the event of a `stage` of locking, unless it is a repeat that no checker needs.
     #[inline(always)]
-    pub fn announce(
-        &self,
-        caller: &Caller,
-        stage: Stage,
-        shared: bool,
-        at: At,
-    ) -> Result<(), Unheard> {
+    pub fn announce(&self, by: &Caller, stage: Stage, shared: bool, at: At) -> Result<(), Unheard> {
         if !self.session.is_observed() {
             return Ok(());
         }
-        let locking = Locking { name: &self.name.text, shared, at };
-        self.session.observe_locking(caller.holder.as_ref(), &caller.name, stage, locking)
+        let locking = Locking { name: &self.name, shared, at };
+        let holder = by.holder.as_ref().filter(|_| self.session.log.is_checking());
+        if holder.is_some_and(|holder| holder.repeat(stage, locking)) {
+            return Ok(());
+        }
+        self.announce_new(by, stage, locking)
+    }
+
+    #[inline(never)]
+    fn announce_new(&self, by: &Caller, stage: Stage, locking: Locking<'_>) -> Result<(), Unheard> {
+        let (session, at) = (&self.session, locking.at);
+        // A trace has every event, so a session that records one learns no repeats.
+        let is_recorded = session.observers.as_ref().is_some_and(|own| own.is_recorded());
+        let learner = by.holder.as_ref().filter(|_| !is_recorded && session.log.is_checking());
+        if learner.is_some_and(|holder| holder.learn(stage, locking, cached_place(at))) {
+            return Ok(());
+        }
+        self.observe(by, || stage.op(&by.name, locking.name, locking.shared), at)
     }
 
     #[inline(always)]
@@ -250,7 +250,7 @@ impl Tracked {
 impl Drop for Tracked {
     fn drop(&mut self) {
         let by = thread_name::current();
-        let _ = self.session.observe(|| Op::drop(&*by, self.name()), self.made_at);
+        let _ = self.session.observe(|| Op::drop(&*by, &*self.name), self.made_at);
     }
 }
 
@@ -282,10 +282,16 @@ pub(super) fn map_tried<G, H>(
     result: TryLockResult<G>,
     wrap: impl FnOnce(G) -> H,
 ) -> TryLockResult<H> {
-    match result {
-        Ok(guard) => Ok(wrap(guard)),
-        Err(TryLockError::Poisoned(poisoned)) => Ok(map(Err(poisoned), wrap)?),
-        Err(TryLockError::WouldBlock) => Err(TryLockError::WouldBlock),
+    Ok(map(if_free(result).ok_or(TryLockError::WouldBlock)?, wrap)?)
+}
+
+/// The guard, poisoned or not, unless the lock was busy.
+#[inline(always)]
+fn if_free<G>(tried: TryLockResult<G>) -> Option<LockResult<G>> {
+    match tried {
+        Ok(guard) => Some(Ok(guard)),
+        Err(TryLockError::Poisoned(poisoned)) => Some(Err(poisoned)),
+        Err(TryLockError::WouldBlock) => None,
     }
 }
 

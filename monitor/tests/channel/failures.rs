@@ -1,8 +1,9 @@
 //! Panics, dropped ends and full disks end in a clear error, and nothing hangs.
 
+use crate::custom::custom;
 use crate::{Msg, assert_says, builder, child, child_role, session, stopped_recv, stopped_send};
-use protoll_monitor::{Checker, ErrorKind, Receiver, RecvError, Sender, Session, Verdict};
-use protoll_monitor::{property::lock_order::LockOrderMonitor, sync::Mutex, trace::Event};
+use protoll_monitor::{ErrorKind, Receiver, RecvError, Sender, Session, Verdict};
+use protoll_monitor::{property::lock_order::LockOrderMonitor, sync::Mutex};
 use std::sync::{Arc, OnceLock};
 use std::{ops::ControlFlow, thread};
 
@@ -36,25 +37,6 @@ fn a_predicate_that_panics_stops_the_session_without_a_verdict() {
 fn a_predicate_or_a_checker_that_uses_the_session_gives_no_verdict_and_does_not_hang() {
     type Ends = (Session, Sender<Msg>, Receiver<Msg>);
     type Use = Box<dyn Fn() + Send + Sync>;
-    struct Meddler(Use);
-    impl Checker for Meddler {
-        fn step(&mut self, _: &Event<'_>) -> ControlFlow<Verdict> {
-            self.0();
-            ControlFlow::Continue(())
-        }
-
-        fn verdict(&self) -> Verdict {
-            Verdict::Satisfied
-        }
-
-        fn finish(&mut self) -> Verdict {
-            Verdict::Satisfied
-        }
-
-        fn explain(&self) -> String {
-            String::new()
-        }
-    }
     let uses: [fn(&Ends); 3] =
         [|it| _ = it.0.finish(), |it| _ = it.1.send(Msg::X(1)), |it| _ = it.2.recv()];
     let run = |way: usize, using: fn(&Ends)| {
@@ -63,7 +45,10 @@ fn a_predicate_or_a_checker_that_uses_the_session_gives_no_verdict_and_does_not_
         let meddle: Use = Box::new(move || using(own.get().unwrap()));
         let guarded = builder("stream a -> b: X(v) if fine(v);");
         let builder = match way {
-            0 => builder("stream a -> b: X;").inline(Meddler(meddle)),
+            0 => builder("stream a -> b: X;").inline(custom(move |_| {
+                meddle();
+                ControlFlow::Continue(())
+            })),
             1 => guarded.predicate("fine", move |_| (meddle(), true).1),
             _ => guarded.predicate("fine", move |_| (meddle(), true).1).reference_engine(),
         };

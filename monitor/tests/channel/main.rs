@@ -3,6 +3,8 @@
 mod actors;
 mod calls;
 mod continuing;
+#[path = "../support/custom.rs"]
+mod custom;
 mod failures;
 mod flavours;
 mod mailbox;

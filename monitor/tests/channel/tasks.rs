@@ -1,8 +1,8 @@
 //! Async ends: waking, cancelling, and cycles among tasks. The futures are polled by hand.
 
+use crate::custom::custom;
 use crate::{Msg, Task, builder, session, stopped_recv, stopped_send};
-use protoll_monitor::trace::Event;
-use protoll_monitor::{Checker, Policy, Select, Session, Verdict};
+use protoll_monitor::{Policy, Select, Session};
 use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::thread;
@@ -93,33 +93,15 @@ fn a_violation_wakes_waiting_tasks() {
     );
 }
 
-/// Takes an event only when it is let.
-struct Slow(mpsc::Receiver<()>);
-
-impl Checker for Slow {
-    fn step(&mut self, _: &Event<'_>) -> ControlFlow<Verdict> {
-        let _ = self.0.recv();
-        ControlFlow::Continue(())
-    }
-
-    fn verdict(&self) -> Verdict {
-        Verdict::Satisfied
-    }
-
-    fn finish(&mut self) -> Verdict {
-        Verdict::Satisfied
-    }
-
-    fn explain(&self) -> String {
-        String::new()
-    }
-}
-
 #[test]
 fn a_full_outline_queue_suspends_the_task_and_not_its_thread() {
-    let (permits, permitted) = mpsc::channel();
-    let session =
-        Session::unchecked().outline(Slow(permitted)).outline_capacity(2).build().unwrap();
+    let (permits, permitted) = mpsc::channel::<()>();
+    // It takes an event only when it is let.
+    let slow = custom(move |_| {
+        let _ = permitted.recv();
+        ControlFlow::Continue(())
+    });
+    let session = Session::unchecked().outline(slow).outline_capacity(2).build().unwrap();
     let (tx, rx) = session.unbounded("a", "b").unwrap();
     let mut sends = (0..5).map(|n| Task::new(tx.send_async(n)));
     let suspended = sends.find_map(|mut send| send.poll().is_none().then_some(send)).unwrap();

@@ -70,7 +70,11 @@ pub(super) fn spin(
             }
             (0..PAUSES_PER_POLL).for_each(|_| std::hint::spin_loop());
         }
-        if started.get_or_insert_with(Instant::now).elapsed() >= limit || is_late() {
+        // With no yields to follow, it must outlast a peer that is waking another. Otherwise each
+        // wake-up sends the next thread to sleep.
+        let now = Instant::now();
+        let limit = if asked.is_none() && is_resting(now) { 5 * limit } else { limit };
+        if now - *started.get_or_insert(now) >= limit || is_late() {
             break;
         }
     }
@@ -78,22 +82,25 @@ pub(super) fn spin(
     misses % 16 != 15 && yield_until(done)
 }
 
+thread_local!(static RESTS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+
+fn is_resting(now: Instant) -> bool {
+    RESTS_UNTIL.get().is_some_and(|until| now < until)
+}
+
 /// Lets other threads run a few times, until `done`.
 ///
 /// Beside a busy process a yield gives away a whole time slice, whereas a sleeper that is woken runs
-/// at once. So a thread that has lost two slices close together does not yield for a while. One
+/// at once. So a thread that has lost two slices close together rests from yielding for a while. One
 /// slow yield alone is more likely a stall of the machine.
 fn yield_until(done: impl Fn() -> bool) -> bool {
     const YIELDS: usize = 8;
     const SLICE: Duration = Duration::from_micros(500);
     const LONGEST_SLICE: Duration = Duration::from_millis(10);
     const SLICES_OF_REST: u32 = 16;
-    thread_local! {
-        static SLOW_AT: Cell<Option<Instant>> = const { Cell::new(None) };
-        static RESTS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
-    }
+    thread_local!(static SLOW_AT: Cell<Option<Instant>> = const { Cell::new(None) });
     let start = Instant::now();
-    if RESTS_UNTIL.get().is_some_and(|until| start < until) {
+    if is_resting(start) {
         return false;
     }
     let is_done = (0..YIELDS).any(|_| {

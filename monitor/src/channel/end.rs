@@ -4,7 +4,7 @@ use super::RecvError;
 use super::edge::{Edge, discarding};
 use super::judge::Terms;
 use super::link::Link;
-use super::note::{Step, Usage};
+use super::note::Usage;
 use super::queue::{Hold, Intent, Locked, QueueRef, Side, Status};
 use super::reader::Reader;
 use super::wait::Waitable;
@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::error::log::ErrorLog;
 use crate::error::stop::Stoppable;
 use crate::primitive::atomic::Ordering;
-use crate::protocol::{Kind, Port, Shortcut};
+use crate::protocol::{Port, Shortcut};
 use crate::thread_name;
 use crate::wake::{Wake, Woken};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -84,30 +84,6 @@ impl<T> End<T> {
             recv_fast: none,
             log,
             shortcut,
-        }
-    }
-
-    /// Takes an action at home if it is plainly allowed. The caller holds the queue's lock.
-    #[inline(always)]
-    pub fn try_at_home(&self, kind: Kind, label: &'static str) -> bool {
-        match &self.shortcut {
-            _ if !self.log.is_checking() => false,
-            Some(shortcut) if kind == Kind::Send => shortcut.try_send(label),
-            Some(shortcut) => shortcut.try_recv(),
-            None => true,
-        }
-    }
-
-    /// The same for any action that comes along `link`. A `false` is no verdict, and changes nothing.
-    #[inline(always)]
-    pub fn try_step(&self, link: &Link, step: Step<'_>) -> bool {
-        let edge = &link.edge;
-        match step.label {
-            Some(label) if link.is_at_home => self.try_at_home(step.kind, label),
-            Some(label) if edge.is_unobserved => {
-                edge.try_step(step.kind, label, Some(&step.digest), &link.usage)
-            }
-            _ => link.holds_home() && edge.try_observed(step),
         }
     }
 

@@ -34,35 +34,21 @@ fn send_first<T: Message, const IS_CHECKED: bool>(
 ) {
     let Some(message) = place.as_ref() else { return };
     let (home, label) = (end.queue.home(), message.label());
-    end.queue.prefetch();
-    // A receiver that polls takes the queue's cache line back within nanoseconds, and a send that is
-    // not over by then must fetch it again. So all that needs no lock comes first.
-    let first = match &end.shortcut {
-        Some(shortcut) if IS_CHECKED => shortcut.first_send(label),
-        _ => None,
-    };
-    if (first.is_some() || !IS_CHECKED)
-        && held == 0
-        && matches!(message.carried(), Carried::Nothing)
-        && end.log.is_checking()
-        && let Some(queue) = end.queue.try_lock()
-    {
-        if queue.status(Side::Send).is_open(0)
-            && queue.is_front_free()
-            && (!IS_CHECKED || matches!(first, Some(first) if first.take(home)))
-        {
-            // SAFETY: the place is full, and the front is free.
-            return unsafe { queue.push_first(place) };
-        }
+    let is_usual = held == 0 && matches!(message.carried(), Carried::Nothing);
+    let Some(queue) = (if is_usual { end.queue.try_lock() } else { None }) else {
         cold_path();
-        return if IS_CHECKED {
-            queue.unlock_unchanged()
-        } else {
-            send_locked(end, queue, place, 0, "")
-        };
+        return send_at_home(end, place, held);
+    };
+    if queue.status(Side::Send).is_open(0)
+        && queue.is_front_free()
+        && end.log.is_checking()
+        && (!IS_CHECKED || matches!(&end.shortcut, Some(it) if it.try_first_send(home, label)))
+    {
+        // SAFETY: the place is full, and the front is free.
+        return unsafe { queue.push_first(place) };
     }
     cold_path();
-    send_at_home(end, place, held);
+    send_locked(end, queue, place, 0, if IS_CHECKED { label } else { "" });
 }
 
 #[inline(never)]
@@ -90,7 +76,6 @@ fn send_locked<T>(
 
 fn recv_first<T, const IS_CHECKED: bool>(end: &End<T>, place: &mut Option<T>, held: usize) {
     let home = end.queue.home();
-    end.queue.prefetch();
     let Some(queue) = (if held == 0 { end.queue.try_lock() } else { None }) else {
         cold_path();
         return recv_at_home(end, place, held);
@@ -118,6 +103,19 @@ fn recv_locked<T>(end: &End<T>, queue: Locked<'_, T>, place: &mut Option<T>, hel
         return queue.pop(place, held);
     }
     queue.unlock_unchanged();
+}
+
+impl<T> End<T> {
+    /// Takes an action at home if it is plainly allowed. The caller holds the queue's lock.
+    #[inline(always)]
+    fn try_at_home(&self, kind: Kind, label: &'static str) -> bool {
+        match &self.shortcut {
+            _ if !self.log.is_checking() => false,
+            Some(shortcut) if kind == Kind::Send => shortcut.try_send(label),
+            Some(shortcut) => shortcut.try_recv(),
+            None => true,
+        }
+    }
 }
 
 #[inline(never)]

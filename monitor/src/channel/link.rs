@@ -2,7 +2,7 @@
 
 use super::call::CallRef;
 use super::edge::Edge;
-use super::note::Usage;
+use super::note::{Step, Usage};
 use crate::error::log::Policy;
 use crate::primitive::Spin;
 use crate::primitive::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -78,6 +78,18 @@ impl Link {
     pub fn judges_in_vain(&self) -> bool {
         let is_causal = self.edge.session.run.as_ref().is_some_and(|run| run.is_causal());
         self.is_closed() || (is_causal && !self.has_sent_in_vain.load(Ordering::Relaxed))
+    }
+
+    /// Takes an action if it is plainly allowed. A `false` is no verdict, and changes nothing.
+    /// The caller holds the queue's lock.
+    #[inline(always)]
+    pub fn try_step(&self, step: Step<'_>) -> bool {
+        match (self.edge.is_unobserved, step.label) {
+            (true, Some(label)) => {
+                self.edge.try_step(step.kind, label, Some(&step.digest), &self.usage)
+            }
+            _ => self.holds_home() && self.edge.try_observed(step),
+        }
     }
 }
 

@@ -35,7 +35,7 @@ impl<T> End<T> {
             && let Some(label) = queue.oldest().map(self.queue.reader.label)
             && let oldest = self.link.oldest(&queue, label)
             && !oldest.is_skipped
-            && self.try_step(oldest.link, oldest.step(label, at))
+            && oldest.link.try_step(oldest.step(label, at))
         {
             return Ok(queue.pop_with_tag());
         }

@@ -92,7 +92,7 @@ impl<T> End<T> {
         *hold = queue.redeem(Side::Send, *hold);
         if !queue.status(Side::Send).is_open(0)
             || link.is_closed()
-            || !self.try_step(link, note.note.step(Kind::Send, link.channel, at))
+            || !link.try_step(note.note.step(Kind::Send, link.channel, at))
         {
             return self.resolve_send(queue, unsent, (hold, has_permit), at);
         }

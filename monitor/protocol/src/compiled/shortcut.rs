@@ -3,7 +3,7 @@
 //! Every instruction here counts twice. It takes its own time, and it takes room in the processor's
 //! window, which could otherwise reach the next action and overlap the two cache misses.
 
-use super::edge::{FirstEdges, IDLE, Key, StateId};
+use super::edge::{FirstEdges, IDLE, Key};
 use super::{Compiled, Lane, Region};
 use crate::action::Kind;
 use crate::terms::OTHER_LABEL;
@@ -21,26 +21,6 @@ pub struct Shortcut {
     rest: Arc<(Lane, Arc<Compiled>)>,
 }
 
-/// A send that has been looked up.
-pub struct FirstSend<'a> {
-    source: &'a Region,
-    state: StateId,
-    target: StateId,
-}
-
-impl FirstSend<'_> {
-    /// Takes it, unless another has come first. The caller holds the lock of `line`, the lane's.
-    #[inline(always)]
-    pub fn take(&self, line: &Region) -> bool {
-        if self.source.state() != self.state {
-            return false;
-        }
-        self.source.hand(self.target, line);
-        line.count();
-        true
-    }
-}
-
 impl Shortcut {
     pub(crate) fn new(lane: Lane, engine: Arc<Compiled>) -> Shortcut {
         let [send, recv] = [Kind::Send, Kind::Recv].map(|kind| Key::new(lane.id, kind, false));
@@ -48,17 +28,21 @@ impl Shortcut {
         Shortcut { send, recv, first_edges, source, rest: Arc::new((lane, engine)) }
     }
 
-    /// Whether messages may queue on it. Those are counted, which a first send or receive does not do.
+    /// Whether messages may queue on it. Those are counted, which the `try_first` methods do not do.
     pub fn streams(&self) -> bool {
         self.rest.0.streams
     }
 
-    /// The first edge of the state, if the state is where it usually is and that edge fits. It needs no lock.
+    /// Takes a send along the first edge of the state, if the state is where it usually is. The
+    /// caller passes the lane's `line`, to save a load.
     #[inline(always)]
-    pub fn first_send(&self, text: &'static str) -> Option<FirstSend<'_>> {
-        let (source, state) = (&*self.source, self.source.state());
-        let target = self.first_edges.get(state as usize)?.spelt(self.send, text)?;
-        Some(FirstSend { source, state, target })
+    pub fn try_first_send(&self, line: &Region, text: &'static str) -> bool {
+        let (source, first_edges) = (&*self.source, &*self.first_edges);
+        let Some(first) = first_edges.get(source.state() as usize) else { return false };
+        let Some(target) = first.spelt(self.send, text) else { return false };
+        source.hand(target, line);
+        line.count();
+        true
     }
 
     /// Takes a receive along the first edge. In strict order the send has settled the label.
@@ -75,9 +59,7 @@ impl Shortcut {
     #[inline(always)]
     pub fn try_send(&self, text: &'static str) -> bool {
         let (lane, _) = &*self.rest;
-        if !self.first_send(text).is_some_and(|it| it.take(&lane.line))
-            && !self.try_next_round(text)
-        {
+        if !self.try_first_send(&lane.line, text) && !self.try_next_round(text) {
             return self.try_by_number(text);
         }
         lane.note(Kind::Send);

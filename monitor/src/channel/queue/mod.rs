@@ -141,14 +141,9 @@ impl<T> QueueRef<T> {
         &self.head.home
     }
 
-    /// Asks for its cache line, which a lock does not do until all that comes before it is over.
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch_to_write(self.head.line());
-    }
-
     #[inline(always)]
     pub fn try_lock(&self) -> Option<Locked<'_, T>> {
+        prefetch_to_write(self.head.line());
         if self.home().lock.try_lock() { Some(Locked(self)) } else { None }
     }
 
@@ -161,7 +156,6 @@ impl<T> QueueRef<T> {
     /// Locks on behalf of `side`.
     #[inline(always)]
     pub fn lock(&self, side: Side) -> Locked<'_, T> {
-        self.prefetch();
         self.try_lock().unwrap_or_else(|| {
             contend(&self.home().lock, self.status(side.other()));
             Locked(self)

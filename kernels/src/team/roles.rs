@@ -2,6 +2,9 @@
 //!
 //! A phase succeeds only when a reply with its own number has come from, or through, every worker. So
 //! a stray message can fail a run, but cannot end a phase while a worker is still computing.
+//!
+//! The steps are always inlined. Out of line they copy each note again, and a round of any variant
+//! takes a fifth longer.
 
 use super::job::Sums;
 use super::link::{Halt, Medium, Note, Task};
@@ -58,12 +61,12 @@ impl<T> End<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn send<M: Medium>(outbox: &End<M::Tx>, note: Note) -> Result<(), Error> {
     M::send(&outbox.end, note).map_err(|halt| outbox.halted(halt, "a send"))
 }
 
-#[inline]
+#[inline(always)]
 fn recv_task<M: Medium>(inbox: &End<M::Rx>) -> Result<Task, Error> {
     match M::recv(&inbox.end) {
         Ok(Note::Task(task)) => Ok(task),
@@ -72,7 +75,7 @@ fn recv_task<M: Medium>(inbox: &End<M::Rx>) -> Result<Task, Error> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn recv_done<M: Medium>(inbox: &End<M::Rx>, phase: u32) -> Result<Sums, Error> {
     let due = || format!("Done of phase {phase}");
     match M::recv(&inbox.end) {
@@ -82,13 +85,13 @@ fn recv_done<M: Medium>(inbox: &End<M::Rx>, phase: u32) -> Result<Sums, Error> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn scatter<M: Medium>(outboxes: &[End<M::Tx>], task: Task) -> Result<(), Error> {
     outboxes.iter().try_for_each(|outbox| send::<M>(outbox, Note::Task(task)))
 }
 
 /// Adds the replies to a phase, in the order of their inboxes.
-#[inline]
+#[inline(always)]
 pub(super) fn gather<M: Medium>(inboxes: &[End<M::Rx>], phase: u32) -> Result<Sums, Error> {
     inboxes.iter().try_fold(Sums::default(), |sums, inbox| Ok(sums + recv_done::<M>(inbox, phase)?))
 }
@@ -146,7 +149,7 @@ pub(super) struct Worker<M: Medium> {
 
 impl<M: Medium> Worker<M> {
     /// Computes this worker's share. In a ring, the others get the task first.
-    #[inline]
+    #[inline(always)]
     fn compute(&self, task: Task) -> Result<Sums, Error> {
         if self.shape == Shape::Ring {
             send::<M>(&self.outbox, Note::Task(task))?;
@@ -157,7 +160,7 @@ impl<M: Medium> Worker<M> {
     }
 
     /// Passes this worker's sums on. In a ring, they are added to those of the workers before it.
-    #[inline]
+    #[inline(always)]
     fn reply(&self, number: u32, mut sums: Sums) -> Result<(), Error> {
         if self.shape == Shape::Ring {
             sums = recv_done::<M>(&self.inbox, number)? + sums;
@@ -166,7 +169,7 @@ impl<M: Medium> Worker<M> {
     }
 
     /// Takes one task and replies to it. `None` if the inbox is closed.
-    #[inline]
+    #[inline(always)]
     pub fn serve_one(&self) -> Result<Option<Task>, Error> {
         let task = match M::recv(&self.inbox.end) {
             Ok(Note::Task(task)) => task,
@@ -204,7 +207,7 @@ pub(super) struct Master<M: Medium> {
 
 impl<M: Medium> Master<M> {
     /// Hands worker 0 the task, and plays that worker as far as its sums.
-    #[inline]
+    #[inline(always)]
     fn start_first(&self, task: Task) -> Result<Sums, Error> {
         send::<M>(&self.outboxes[0], Note::Task(task))?;
         self.first.compute(recv_task::<M>(&self.first.inbox)?)

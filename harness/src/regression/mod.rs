@@ -29,6 +29,9 @@ use serde::Serialize;
 
 /// One link order can move a ratio by about this share of itself, as it does `solo`'s.
 const LINK_ORDER: f64 = 0.06;
+/// Studies that each measure a cell in one stretch of time were seen to differ by up to these shares
+/// of a ratio, whatever their intervals: with work, and with only messages.
+const STRETCH: (f64, f64) = (0.01, 0.35);
 /// The most missing ratios that a comparison names.
 const MOST_NAMED: usize = 20;
 
@@ -84,18 +87,30 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
     matched.retain(|found| found.old.is_some() || rules.has_budget(found.new));
 
     let mut warnings = Vec::new();
-    let mut slack = 0.0;
+    let (mut doubt, mut slack) = (None, (0.0, 0.0));
     if meeting.has_one_link_order {
-        slack = if rules.anyway { 0.0 } else { LINK_ORDER };
+        (doubt, slack) = (Some(Reason::LinkOrder), (LINK_ORDER, LINK_ORDER));
         warnings.push(format!(
             "the linker cannot shuffle sections, and one link order can move a ratio by about {:.0}%, \
              so a rise within that of what is allowed has no verdict without --anyway; lld can shuffle",
             100.0 * LINK_ORDER
         ));
     }
-    // A verdict must hold whichever side the link order favoured.
-    let [lenient, strict] = [slack, -slack].map(|slack| {
-        judge(&Vec::from_iter(matched.iter().map(|found| found.rise_tests(rules, meeting, slack))))
+    for (name, _) in [("old", old), ("new", new)].iter().filter(|(_, side)| !side.is_batched) {
+        if !is_itself {
+            (doubt, slack) = (Some(Reason::Stretch), STRETCH);
+        }
+        warnings.push(format!(
+            "the {name} study measured each cell in one stretch of time, so its intervals are too \
+             narrow, and a rise near what is allowed has no verdict without --anyway"
+        ));
+    }
+    // A verdict must hold whichever side chance favoured.
+    let [lenient, strict] = [1.0, -1.0].map(|sign| {
+        judge(&Vec::from_iter(matched.iter().map(|found| {
+            let slack = if found.new.cell.has_work() { slack.0 } else { slack.1 };
+            found.rise_tests(rules, meeting, if rules.anyway { 0.0 } else { sign * slack })
+        })))
     });
     let excesses = judge(&Vec::from_iter(matched.iter().map(|found| found.excess(rules))));
     let mut changes = Vec::new();
@@ -105,7 +120,7 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
             if !differences.is_empty() && !rules.anyway {
                 (Verdict::Inconclusive, Some(Reason::Conditions))
             } else if lenient.0 != strict.0 {
-                (Verdict::Inconclusive, Some(Reason::LinkOrder))
+                (Verdict::Inconclusive, doubt)
             } else {
                 lenient
             }
@@ -123,11 +138,6 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
     // Cells take turns, so a study that failed or was stopped may well have every ratio.
     if !is_itself && !new.is_finished {
         gaps.push("the new study is unfinished, so it cannot pass".to_owned());
-    }
-    for (name, _) in [("old", old), ("new", new)].iter().filter(|(_, side)| !side.is_batched) {
-        warnings.push(format!(
-            "the {name} study measured each cell in one stretch of time, so its intervals are too narrow"
-        ));
     }
 
     let best = if gaps.is_empty() { Outcome::Passed } else { Outcome::Inconclusive };

@@ -49,7 +49,10 @@ impl Findings {
         document.table(measured.map(Change::metrics_row));
         let is_noisy = |change: &Change| {
             change.outcome() == Some(Outcome::Inconclusive)
-                && !matches!(change.reason, Some(Reason::Conditions | Reason::LinkOrder))
+                && !matches!(
+                    change.reason,
+                    Some(Reason::Conditions | Reason::LinkOrder | Reason::Stretch)
+                )
         };
         if self.changes.iter().any(is_noisy) {
             document.paragraph(

@@ -35,7 +35,8 @@ pub struct Rules {
     /// Judge the ratios that both sides have, though the new one lacks others
     #[arg(long)]
     pub only_shared: bool,
-    /// Judge though the machine, build, placement or spin differ, or the linker cannot shuffle
+    /// Judge though the machine, build, placement or spin differ, the linker cannot shuffle, or a
+    /// study's cells did not take turns
     #[arg(long)]
     pub anyway: bool,
     /// The most overhead that the new side may have.

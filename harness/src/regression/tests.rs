@@ -188,6 +188,25 @@ fn with_one_link_order_a_verdict_must_hold_for_any() {
 }
 
 #[test]
+fn a_study_from_one_stretch_of_time_shows_only_what_would_hold_at_any() {
+    let judge = |workload, cost: f64, rules: &Rules| {
+        let [mut old, new] = [1.0, cost].map(|cost| {
+            let plan = Plan::parse("gate.toml", &PLAN.replace("'cg', 'mg'", workload)).unwrap();
+            side(Study::simulate(plan, |_, it, _| if it == "monitored" { cost } else { 1.0 }))
+        });
+        old.is_batched = false;
+        first(&old, &new, rules)
+    };
+    let (passed, regressed) = ((Outcome::Passed, None), (Outcome::Regressed, None));
+    let unknown = (Outcome::Inconclusive, Some(Reason::Stretch));
+    let found = [0.99, 1.005, 1.015, 1.03].map(|cost| judge("'cg'", cost, &Rules::default()));
+    assert_eq!(found, [passed, unknown, unknown, regressed]);
+    let found = [0.7, 1.01, 1.36, 1.7].map(|cost| judge("'solo'", cost, &Rules::default()));
+    assert_eq!(found, [passed, unknown, unknown, regressed]);
+    assert_eq!(judge("'solo'", 1.36, &leeway(false, true)), regressed);
+}
+
+#[test]
 fn a_ratio_that_the_new_side_lacks_is_named_and_is_no_pass() {
     let planned = |seed: f64, from, to| {
         let plan = Plan::parse("gate.toml", &PLAN.replace(from, to)).unwrap();

@@ -48,6 +48,9 @@ pub enum Reason {
     /// In a comparison, another link order could have given another verdict.
     #[display("one link order")]
     LinkOrder,
+    /// In a comparison, a side's cells did not take turns, and another time could have given another verdict.
+    #[display("one stretch of time")]
+    Stretch,
     /// A figure beside time decided it, or was not measured.
     #[serde(untagged)]
     #[display("by {}", _0.title())]

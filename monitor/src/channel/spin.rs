@@ -5,11 +5,12 @@ use crate::primitive::{SpinLock, thread};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-/// Takes a queue's lock, which the other side has just been seen to hold.
+/// Takes a queue's lock, which has just been seen to be held.
 ///
 /// Two cores that take turns at it pay for several cache misses in every operation. So the loser
-/// stays away for as long as the other side has units to use, and both then run in bursts. Where
-/// the other side does not use them, as one that awaits an answer will not, it tries ever less often.
+/// stays away for as long as the other side has units to use, and both then run in bursts. The winner
+/// may be of either side, and so use units or add them. Where it does neither, as one that awaits an
+/// answer will not, the loser stays away ever less often.
 #[cold]
 pub(super) fn contend(lock: &SpinLock, other: &Status) {
     const UNITS_PER_PAUSE: usize = 2;
@@ -26,7 +27,7 @@ pub(super) fn contend(lock: &SpinLock, other: &Status) {
         (0..pauses).for_each(|_| std::hint::spin_loop());
         if lock.try_lock() {
             if pauses >= 32 {
-                let was_in_vain = before.saturating_sub(other.units()) <= 4;
+                let was_in_vain = before.abs_diff(other.units()) <= 4;
                 let skips = if was_in_vain { (skipped + 8).min(MOST_SKIPPED) } else { 0 };
                 SKIPS.set((skips, skips));
             }

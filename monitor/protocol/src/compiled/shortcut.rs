@@ -48,8 +48,13 @@ impl Shortcut {
     /// Takes a receive along the first edge. In strict order the send has settled the label.
     #[inline(always)]
     pub fn try_first_recv(&self, line: &Region) -> bool {
-        match self.first_edges.get(line.state() as usize).map(|first| &first.edges[1]) {
-            Some(edge) if edge.key == self.recv => line.advance(edge.target),
+        self.try_recv_by(line, 1, self.recv)
+    }
+
+    #[inline(always)]
+    fn try_recv_by(&self, line: &Region, column: usize, key: Key) -> bool {
+        match self.first_edges.get(line.state() as usize).map(|first| &first.edges[column]) {
+            Some(edge) if edge.key == key => line.advance(edge.target),
             _ => return false,
         }
         true
@@ -88,8 +93,22 @@ impl Shortcut {
     /// Takes any receive.
     #[inline(always)]
     pub fn try_recv(&self) -> bool {
+        let (lane, _) = &*self.rest;
+        // A branch, so that the lookup need not wait for the stream's count.
+        let is_taken = match lane.key(Kind::Recv) {
+            key if key == self.recv => self.try_first_recv(&lane.line),
+            more => self.try_recv_by(&lane.line, 2, more),
+        };
+        if !is_taken {
+            return self.try_other_recv();
+        }
+        lane.note(Kind::Recv);
+        true
+    }
+
+    #[inline(never)]
+    fn try_other_recv(&self) -> bool {
         let (lane, engine) = &*self.rest;
-        (!lane.streams && self.try_first_recv(&lane.line))
-            || engine.try_step(lane, Kind::Recv, OTHER_LABEL)
+        engine.try_step(lane, Kind::Recv, OTHER_LABEL)
     }
 }

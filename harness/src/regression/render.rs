@@ -73,7 +73,8 @@ impl Change {
     fn metrics_row(&self) -> Record {
         Metric::ALL.iter().fold(self.names(), |row, &metric| {
             let figure = optional(self.metrics.iter().find(|it| it.metric == metric), |it| {
-                format!("{}× → {}×", optional(it.old, words::amount), words::amount(it.new))
+                let times = |ratio| words::amount(ratio) + "×";
+                format!("{} → {}", optional(it.old, times), times(it.new))
             });
             row.number(metric.title(), figure)
         })

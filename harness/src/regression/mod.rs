@@ -87,9 +87,7 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
     matched.retain(|found| found.old.is_some() || rules.has_budget(found.new));
 
     let mut warnings = Vec::new();
-    let (mut doubt, mut slack) = (None, (0.0, 0.0));
     if meeting.has_one_link_order {
-        (doubt, slack) = (Some(Reason::LinkOrder), (LINK_ORDER, LINK_ORDER));
         warnings.push(format!(
             "the linker cannot shuffle sections, and one link order can move a ratio by about {:.0}%, \
              so a rise within that of what is allowed has no verdict without --anyway; lld can shuffle",
@@ -97,19 +95,25 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
         ));
     }
     for (name, _) in [("old", old), ("new", new)].iter().filter(|(_, side)| !side.is_batched) {
-        if !is_itself {
-            (doubt, slack) = (Some(Reason::Stretch), STRETCH);
-        }
         warnings.push(format!(
             "the {name} study measured each cell in one stretch of time, so its intervals are too \
              narrow, and a rise near what is allowed has no verdict without --anyway"
         ));
     }
+    let has_one_stretch = !(is_itself || (old.is_batched && new.is_batched));
+    // How far chance may have moved a ratio beyond its interval, and the greater cause.
+    let slack = |found: &Match| {
+        let link_order = if meeting.has_one_link_order { LINK_ORDER } else { 0.0 };
+        let stretch = if found.new.cell.has_work() { STRETCH.0 } else { STRETCH.1 };
+        match has_one_stretch && stretch > link_order {
+            true => (stretch, Reason::Stretch),
+            false => (link_order, Reason::LinkOrder),
+        }
+    };
     // A verdict must hold whichever side chance favoured.
     let [lenient, strict] = [1.0, -1.0].map(|sign| {
         judge(&Vec::from_iter(matched.iter().map(|found| {
-            let slack = if found.new.cell.has_work() { slack.0 } else { slack.1 };
-            found.rise_tests(rules, meeting, if rules.anyway { 0.0 } else { sign * slack })
+            found.rise_tests(rules, meeting, if rules.anyway { 0.0 } else { sign * slack(found).0 })
         })))
     });
     let excesses = judge(&Vec::from_iter(matched.iter().map(|found| found.excess(rules))));
@@ -120,7 +124,7 @@ pub fn compare(old: &Side, new: &Side, rules: &Rules) -> Result<Findings> {
             if !differences.is_empty() && !rules.anyway {
                 (Verdict::Inconclusive, Some(Reason::Conditions))
             } else if lenient.0 != strict.0 {
-                (Verdict::Inconclusive, doubt)
+                (Verdict::Inconclusive, Some(slack(found).1))
             } else {
                 lenient
             }

@@ -185,6 +185,11 @@ fn with_one_link_order_a_verdict_must_hold_for_any() {
     assert_eq!(found, [passed, unknown, unknown, regressed]);
     assert_eq!(judge(1.03, "b", &leeway(false, true)), regressed);
     assert_eq!(judge(1.0, "a", &Rules::default()), passed);
+
+    // The smaller margin for one stretch of time does not replace it.
+    let mut old = built(1, 1.0, "a");
+    old.is_batched = false;
+    assert_eq!(first(&old, &built(2, 1.05, "b"), &rules(&["10"], &[])), unknown);
 }
 
 #[test]

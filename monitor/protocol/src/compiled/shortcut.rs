@@ -51,6 +51,7 @@ impl Shortcut {
         self.try_recv_by(line, 1, self.recv)
     }
 
+    /// `column` is [`Key::column`], which the caller gives as a constant.
     #[inline(always)]
     fn try_recv_by(&self, line: &Region, column: usize, key: Key) -> bool {
         match self.first_edges.get(line.state() as usize).map(|first| &first.edges[column]) {

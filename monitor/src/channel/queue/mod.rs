@@ -143,6 +143,7 @@ impl<T> QueueRef<T> {
 
     #[inline(always)]
     pub fn try_lock(&self) -> Option<Locked<'_, T>> {
+        // A lock does not ask for its cache line until all that comes before it is over.
         prefetch_to_write(self.head.line());
         if self.home().lock.try_lock() { Some(Locked(self)) } else { None }
     }

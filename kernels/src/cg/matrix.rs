@@ -6,12 +6,12 @@
 //!
 //! The product makes several passes, each of which takes the next *segment* of every slice. A row's
 //! entries are in order, so a pass mostly reads a part of the operand that stays in cache, and a
-//! segment's columns can be counted from its first in 16 bits. All blocks are read once, in the
-//! order they lie in memory.
+//! segment's columns can be counted from its first in 16 bits. A *block* is one entry from each row
+//! of a slice. All blocks are read once, in the order they lie in memory.
 
 use super::terms::Terms;
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Quad, prefetch, with_lanes};
+use crate::numeric::{Buffer, Gather, Isa, Lanes, Quad, REACH, prefetch, with_lanes};
 use std::ops::Range;
 
 pub(super) const SLICE_ROWS: usize = 16;
@@ -19,10 +19,8 @@ pub(super) const SLICE_ROWS: usize = 16;
 const PASS_COLUMNS: usize = 1800;
 /// More passes would leave the segments of the large classes too short.
 const MOST_PASSES: usize = 24;
-/// How far ahead of the product the matrix is fetched.
-const BLOCKS_AHEAD: usize = 24;
-/// How many values a 16-bit column number can reach.
-const REACH: usize = 1 << 16;
+/// A matrix up to this order stays in cache, from which a processor with AVX-512 fetches it in time by itself.
+const CACHED_ORDER: usize = 8000;
 
 /// A vector to multiply by. It is followed by zeros, so that any 16-bit offset from any of its
 /// entries is in bounds, and the product needs no check.
@@ -49,16 +47,6 @@ impl Operand {
     }
 }
 
-/// One entry from each row of a slice.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Block {
-    /// Counted from the segment's first column. Beside the values, they make the matrix a single
-    /// stream. Four share a word, the first lowest, because loads are what the product is short of.
-    columns: [u64; SLICE_ROWS / 4],
-    values: [Quad; SLICE_ROWS / 4],
-}
-
 /// The blocks of one slice that one pass takes.
 struct Segment {
     pass: u16,
@@ -72,7 +60,9 @@ type Entry = (usize, f64);
 
 pub(super) struct Rows {
     segments: Vec<Segment>,
-    blocks: Buffer<Block>,
+    /// Four quads of values for each block, which is two whole cache lines. Then a quad's worth of
+    /// columns for each, counted from its segment's first.
+    blocks: Buffer<Quad>,
 }
 
 impl Rows {
@@ -86,14 +76,16 @@ impl Rows {
             next_blocks.push(total);
             total += pass.iter().map(|segment| usize::from(segment.blocks)).sum::<usize>();
         }
-        let mut blocks = Buffer::<Block>::zeroed(total)?;
+        let mut blocks = Buffer::<Quad>::zeroed(5 * total)?;
+        let (values, columns) = blocks.split_at_mut(4 * total);
+        let columns: &mut [[u64; 4]] = bytemuck::cast_slice_mut(columns);
         for_each_segment(terms, rows, |segment, lanes| {
             let next = &mut next_blocks[usize::from(segment.pass)];
             for (lane, entries) in lanes.into_iter().enumerate() {
-                for (block, &(column, value)) in blocks[*next..].iter_mut().zip(entries) {
+                for (block, &(column, value)) in (*next..).zip(entries) {
                     let offset = column as u64 - u64::from(segment.first_column);
-                    block.columns[lane / 4] |= offset << (16 * (lane % 4));
-                    block.values[lane / 4].0[lane % 4] = value;
+                    columns[block][lane / 4] |= offset << (16 * (lane % 4));
+                    values[4 * block + lane / 4].0[lane % 4] = value;
                 }
             }
             *next += usize::from(segment.blocks);
@@ -106,34 +98,24 @@ impl Rows {
         // Other cores have just written most of it. In order, its lines arrive side by side.
         operand.quads().iter().step_by(2).for_each(|quad| prefetch(quad));
         product.fill(Quad::default());
-        let (sums, mut blocks) = (product.as_chunks_mut().0, &*self.blocks);
+        let sums = product.as_chunks_mut().0;
+        let (values, columns) = self.blocks.split_at(self.blocks.len() / 5 * 4);
+        let (mut values, mut columns) = (values.as_chunks().0, bytemuck::cast_slice(columns));
         with_lanes!(isa, V => {
+            let prefetches = !V::HAS_AVX512 || operand.quads().len() * 4 > CACHED_ORDER;
             for segment in &self.segments {
-                let own;
-                (own, blocks) = blocks.split_at(segment.blocks.into());
+                let (places, factors);
+                (places, columns) = columns.split_at(segment.blocks.into());
+                (factors, values) = values.split_at(segment.blocks.into());
                 let operand = operand.starting_at(segment.first_column as usize);
-                multiply_slice::<V>(own, operand, &mut sums[segment.slice as usize]);
+                let sums = &mut sums[segment.slice as usize];
+                match prefetches {
+                    true => V::gather(Gather::<true> { places, factors }, operand, sums),
+                    false => V::gather(Gather::<false> { places, factors }, operand, sums),
+                }
             }
         });
     }
-}
-
-#[inline(always)]
-fn multiply_slice<V: Lanes>(blocks: &[Block], operand: &[f64; REACH], partial: &mut [Quad; 4]) {
-    let [a, b, c, d] = &*partial;
-    let mut sums = [V::load(a), V::load(b), V::load(c), V::load(d)];
-    for block in blocks {
-        let ahead = std::ptr::from_ref(block).wrapping_add(BLOCKS_AHEAD).cast::<[u8; 64]>();
-        for line in 0..size_of::<Block>().div_ceil(64) {
-            prefetch(ahead.wrapping_add(line));
-        }
-        for ((sum, values), columns) in sums.iter_mut().zip(&block.values).zip(&block.columns) {
-            let [a, b, c, d] = [0, 16, 32, 48].map(|shift| usize::from((columns >> shift) as u16));
-            let gathered = V::load(&Quad([operand[a], operand[b], operand[c], operand[d]]));
-            *sum = V::load(values).mul_add(gathered, *sum);
-        }
-    }
-    *partial = [sums[0].quad(), sums[1].quad(), sums[2].quad(), sums[3].quad()];
 }
 
 /// Cuts the slices of `rows` into segments, and hands each over with the entries of its lanes.

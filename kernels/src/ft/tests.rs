@@ -33,7 +33,7 @@ fn random_cells(rng: &mut fastrand::Rng, count: usize) -> Vec<Cell> {
 fn every_length_of_transform_equals_the_defining_sum() {
     const RUN: usize = 2;
     let mut rng = fastrand::Rng::with_seed(1);
-    for (n, isa) in (4..=9).flat_map(|log| Isa::all().map(|isa| (1 << log, isa))) {
+    for (n, isa) in (4..=9).flat_map(|log| Isa::all().map(move |isa| (1 << log, isa))) {
         let (input, fft) = (random_cells(&mut rng, n * RUN), Fft::new(n));
         let mut output = Vec::new();
         for group in fft.order.chunks(fft.radix) {
@@ -60,7 +60,7 @@ fn every_length_of_transform_equals_the_defining_sum() {
 #[test]
 fn every_length_of_row_transform_equals_the_defining_sum() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for (n, isa) in (6..=9).flat_map(|log| Isa::all().map(|isa| (1 << log, isa))) {
+    for (n, isa) in (6..=9).flat_map(|log| Isa::all().map(move |isa| (1 << log, isa))) {
         let (input, fft) = (random_cells(&mut rng, n / 4), RowFft::new(n));
         let points = Vec::from_iter((0..n).map(|x| input[x / 4].map(|part| part.0[x % 4])));
         let mut row = Vec::from_iter(fft.lanes.order.iter().map(|&cell| input[cell]));
@@ -97,7 +97,7 @@ fn plain_solution(size: [usize; 3], time: f64) -> Vec<Number> {
 fn a_step_leaves_every_point_of_the_solution_in_the_grid() {
     let size @ [nx, ny, _] = [64, 32, 16];
     let expected = plain_solution(size, 3.0);
-    for (threads, isa) in [1, 3, 19].into_iter().flat_map(|k| Isa::all().map(|isa| (k, isa))) {
+    for (threads, isa) in [1, 3, 19].into_iter().flat_map(|k| Isa::all().map(move |isa| (k, isa))) {
         let grid = on_team(threads, |team| {
             let mut solver = Solver::new(team, size, isa)?;
             let (plan, decays) = solver.start(team, 3)?;

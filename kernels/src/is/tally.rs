@@ -7,15 +7,23 @@
 //! 2. Those counts are added to a byte for each value. If they do not add up to the size of the
 //!    batch, one overflowed, and the batch is counted again straight into the bytes.
 //! 3. A byte that reaches [`CARRY`] gives that many keys to a list of carries.
+//!
+//! Where bytes alone are faster, all keys are first counted in those, and the three steps follow only
+//! if one overflowed.
 
 use crate::Error;
-use crate::numeric::{Buffer, Isa, footprint, prefetch, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, footprint, prefetch, with_lanes};
 use std::ops::Range;
 
 /// Values are summed and dealt out in blocks of this many.
 pub(super) const BLOCK: usize = 1024;
 /// Between batches every byte is below this, so adding four bits cannot overflow it.
 const CARRY: u8 = 128;
+/// With AVX-512, this many bytes are counted directly. Such a processor stores a byte as fast as a word,
+/// and has a level-2 cache that holds them.
+const MOST_BYTES: usize = 1 << 19;
+/// The values whose counts are added up in registers.
+const STRIP: usize = 64;
 /// Keys in a cache line.
 const LINE: usize = 16;
 /// How far ahead of the counting the keys are fetched.
@@ -49,12 +57,38 @@ impl Tally {
     /// Forgets the previous keys and counts these.
     pub(super) fn count(&mut self, isa: Isa, keys: &[u32]) {
         self.carries.clear();
+        let fits = self.counts.len() * BLOCK <= MOST_BYTES;
+        if fits && with_lanes!(isa, V => V::HAS_AVX512 && self.try_bytes(keys)) {
+            return;
+        }
         self.sums.fill(0);
         // With one key for each value, the commonest of NASA's values expect 2.7 keys in a batch.
         let mut batches = keys.chunks(self.counts.len() * BLOCK);
         self.add_batch(isa, batches.next().unwrap_or_default(), true);
         batches.for_each(|batch| self.add_batch(isa, batch, false));
         self.carries.sort_unstable();
+    }
+
+    /// Counts straight into the bytes, with no check. False if one overflowed.
+    #[inline(always)]
+    fn try_bytes(&mut self, keys: &[u32]) -> bool {
+        let counts = self.counts.as_flattened_mut();
+        counts.fill(0);
+        let top = counts.len().checked_sub(1).expect("there are values");
+        let mut increment = |&key: &u32| {
+            let count = &mut counts[key as usize & top];
+            *count = count.wrapping_add(1);
+        };
+        let (lines, rest) = keys.as_chunks::<LINE>();
+        for line in lines {
+            prefetch(line.as_ptr().wrapping_add(KEYS_AHEAD));
+            line.iter().for_each(&mut increment);
+        }
+        rest.iter().for_each(increment);
+        for (sum, block) in self.sums.iter_mut().zip(&*self.counts) {
+            *sum = block.iter().map(|&count| u32::from(count)).sum();
+        }
+        self.sums.iter().sum::<u32>() as usize == keys.len()
     }
 
     fn add_batch(&mut self, isa: Isa, keys: &[u32], is_first: bool) {
@@ -173,29 +207,37 @@ fn move_nibbles(block: &mut [u32; BLOCK / 8], counts: &mut [u8; BLOCK], replace:
 
 /// Sets each of `ranks`, which are those of the values in `blocks`, to the number of smaller keys.
 pub(super) fn rank(isa: Isa, tallies: &[Tally], blocks: Range<usize>, ranks: &mut [[u32; BLOCK]]) {
-    with_lanes!(isa, {
+    let counts = Vec::from_iter(tallies.iter().map(|it| it.counts.as_flattened().as_chunks().0));
+    with_lanes!(isa, V => {
         let mut smaller: u32 = tallies.iter().flat_map(|it| &it.sums[..blocks.start]).sum();
         for (block, ranks) in blocks.zip(ranks) {
-            let mut totals = [0; BLOCK];
-            // This many bytes add up within 16 bits, and narrow sums take fewer instructions.
-            for group in tallies.chunks(256) {
-                let mut narrow = [0; BLOCK];
-                for tally in group {
-                    for (sum, &count) in narrow.iter_mut().zip(&tally.counts[block]) {
-                        *sum += u16::from(count);
-                    }
-                    for &value in tally.carries_in(block) {
-                        totals[value as usize % BLOCK] += u32::from(CARRY);
-                    }
-                }
-                for (total, &sum) in totals.iter_mut().zip(&narrow) {
-                    *total += u32::from(sum);
-                }
+            for (strip, ranks) in (block * BLOCK / STRIP..).zip(ranks.as_chunks_mut::<STRIP>().0) {
+                let totals = add_strip(&counts, strip);
+                smaller = V::scan(smaller, totals.as_chunks().0, ranks.as_chunks_mut().0);
             }
-            for (rank, total) in ranks.iter_mut().zip(&totals) {
-                *rank = smaller;
-                smaller += total;
+            for &value in tallies.iter().flat_map(|tally| tally.carries_in(block)) {
+                let above = &mut ranks[value as usize % BLOCK + 1..];
+                above.iter_mut().for_each(|rank| *rank += u32::from(CARRY));
+                smaller += u32::from(CARRY);
             }
         }
     });
+}
+
+#[inline(always)]
+fn add_strip(counts: &[&[[u8; STRIP]]], strip: usize) -> [u32; STRIP] {
+    let mut totals = [0; STRIP];
+    // This many bytes add up within 16 bits, and narrow sums take fewer instructions.
+    for group in counts.chunks(256) {
+        let mut narrow = [0; STRIP];
+        for counts in group {
+            for (sum, &count) in narrow.iter_mut().zip(&counts[strip]) {
+                *sum += u16::from(count);
+            }
+        }
+        for (total, &sum) in totals.iter_mut().zip(&narrow) {
+            *total += u32::from(sum);
+        }
+    }
+    totals
 }

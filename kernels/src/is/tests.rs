@@ -22,7 +22,7 @@ fn a_rank_is_the_number_of_smaller_keys() {
     let mut rng = fastrand::Rng::with_seed(1);
     // More workers than blocks, or than add up in 16 bits; one batch or many.
     let shapes = [(1 << 10, 1), (1 << 10, 7), (1 << 10, 600), (1 << 13, 3), (1 << 17, 2)];
-    // With no crowding, bytes carry but nibbles do not overflow. With some, both happen.
+    // With no crowding, bytes carry but nibbles do not overflow. With some, bytes and nibbles do.
     for ((values, workers), crowding) in
         shapes.into_iter().flat_map(|it| [(it, 0), (it, 1), (it, 70)])
     {
@@ -32,8 +32,8 @@ fn a_rank_is_the_number_of_smaller_keys() {
             false => rng.u32(..=top),
         };
         let mut keys: Vec<u32> = (0..200_001).map(key).collect();
-        let all_ranks = Isa::all().map(|isa| ranks_of(isa, &keys, values, workers));
-        assert!(all_ranks[0] == all_ranks[1]);
+        let all_ranks = Vec::from_iter(Isa::all().map(|isa| ranks_of(isa, &keys, values, workers)));
+        assert!(all_ranks.iter().all(|ranks| *ranks == all_ranks[0]));
         let mut placed = keys.clone();
         assert!(on_team(workers.min(7), |team| sort::sorts(team, &mut placed, &all_ranks[0])));
         keys.sort_unstable();

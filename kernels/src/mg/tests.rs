@@ -84,7 +84,7 @@ fn every_point_equals_that_of_the_plain_cycle() {
         let squares: f64 = v.plus(-1.0, &u.apply(A)).points.iter().map(|r| r * r).sum();
         let expected = (squares / n.pow(3) as f64).sqrt();
         for (threads, isa) in
-            [1, 3, 6, 16, 37].into_iter().flat_map(|k| Isa::all().map(|isa| (k, isa)))
+            [1, 3, 6, 16, 37].into_iter().flat_map(|k| Isa::all().map(move |isa| (k, isa)))
         {
             let (norm, grid) = on_team(threads, |team| {
                 let mut solver = Solver::new(team, problem, isa)?;

@@ -8,7 +8,9 @@ mod random;
 pub(crate) use buffer::{Buffer, footprint};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use lanes::avx2;
-pub(crate) use lanes::{Isa, Lanes, Portable, Quad, prefetch, prefetcher, with_lanes};
+pub(crate) use lanes::{
+    Gather, Isa, Lanes, Portable, Quad, REACH, prefetch, prefetcher, with_lanes,
+};
 pub(crate) use random::{Random, unit};
 
 use crate::{Error, team::Team};

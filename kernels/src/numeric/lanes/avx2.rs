@@ -4,20 +4,21 @@
 //! processor that has these instructions, which is all that the `unsafe` blocks here need.
 //! They gain a default build the speed of one for the native processor.
 
-use super::{Lanes, Quad};
+use super::{Gather, Lanes, Quad, REACH, avx512, portable};
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
 use std::ops::{Add, Mul, Sub};
 
-/// Proof that this processor has AVX2, FMA and BMI2.
+/// Proof that this processor has AVX2, FMA and BMI2, and perhaps AVX-512.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Detected(());
+pub(crate) struct Detected<const HAS_AVX512: bool>(());
 
-impl Detected {
-    pub(super) fn new() -> Option<Detected> {
+impl<const HAS_AVX512: bool> Detected<HAS_AVX512> {
+    pub(super) fn new() -> Option<Self> {
         let present = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
-            && is_x86_feature_detected!("bmi2");
+            && is_x86_feature_detected!("bmi2")
+            && (!HAS_AVX512 || avx512::is_present());
         present.then_some(Detected(()))
     }
 
@@ -29,13 +30,15 @@ impl Detected {
             work()
         }
         // SAFETY: `self` proves that the processor has these features.
-        unsafe { enabled(work) }
+        unsafe { if HAS_AVX512 { avx512::run(work) } else { enabled(work) } }
     }
 }
 
 /// # Safety
-/// The type can be named only by code that holds a [`Detected`].
-pub(crate) unsafe trait Proof: Copy {}
+/// The type can be named only by code that holds a [`Detected`], and that has found AVX-512 if it says so.
+pub(crate) unsafe trait Proof: Copy {
+    const HAS_AVX512: bool;
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2<P: Proof>(__m256d, PhantomData<P>);
@@ -83,6 +86,8 @@ impl<P: Proof> Avx2<P> {
 }
 
 impl<P: Proof> Lanes for Avx2<P> {
+    const HAS_AVX512: bool = P::HAS_AVX512;
+
     #[inline(always)]
     fn load(from: &Quad) -> Self {
         Self::new(bytemuck::cast(*from))
@@ -124,6 +129,24 @@ impl<P: Proof> Lanes for Avx2<P> {
         let [first, third] = ab_even.zip_halves(cd_even);
         let [second, fourth] = ab_odd.zip_halves(cd_odd);
         [first, second, third, fourth]
+    }
+
+    #[inline(always)]
+    fn scan(first: u32, terms: &[[u32; 16]], sums: &mut [[u32; 16]]) -> u32 {
+        if !P::HAS_AVX512 {
+            return portable::scan(first, terms, sums);
+        }
+        // SAFETY: the proof.
+        unsafe { avx512::scan(first, terms, sums) }
+    }
+
+    #[inline(always)]
+    fn gather<const F: bool>(gather: Gather<F>, table: &[f64; REACH], sums: &mut [Quad; 4]) {
+        if !P::HAS_AVX512 {
+            return portable::gather::<Self, F>(gather, table, sums);
+        }
+        // SAFETY: the proof.
+        unsafe { avx512::gather(gather, table, sums) }
     }
 
     #[inline(always)]

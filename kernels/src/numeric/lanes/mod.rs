@@ -6,6 +6,8 @@
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod portable;
 
 pub(crate) use portable::Portable;
@@ -17,10 +19,36 @@ use std::ops::{Add, Mul, Sub};
 #[repr(C, align(32))]
 pub(crate) struct Quad(pub(crate) [f64; 4]);
 
+/// How many entries of a table 16 bits can reach.
+pub(crate) const REACH: usize = 1 << 16;
+
+/// The terms of 16 sums. A term is a factor times the entry at some place in a table.
+///
+/// If it `PREFETCHES` the terms that follow in memory, it takes three loads more for each 16.
+pub(crate) struct Gather<'a, const PREFETCHES: bool> {
+    /// Four share a word, the first lowest, which saves loads.
+    pub(crate) places: &'a [[u64; 4]],
+    pub(crate) factors: &'a [[Quad; 4]],
+}
+
+impl<const PREFETCHES: bool> Gather<'_, PREFETCHES> {
+    #[inline(always)]
+    fn prefetch(&self, places: &[u64; 4], factors: &[Quad; 4]) {
+        const AHEAD: usize = 24;
+        if PREFETCHES {
+            prefetch(std::ptr::from_ref(places).wrapping_add(AHEAD));
+            prefetch(factors.as_ptr().wrapping_add(4 * AHEAD));
+            prefetch(factors.as_ptr().wrapping_add(4 * AHEAD + 2));
+        }
+    }
+}
+
 /// Four numbers in registers.
 pub(crate) trait Lanes:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
+    const HAS_AVX512: bool = false;
+
     fn load(from: &Quad) -> Self;
     fn quad(self) -> Quad;
     /// `self · factor + term`, rounded once or twice.
@@ -44,6 +72,18 @@ pub(crate) trait Lanes:
         (a + b) + (c + d)
     }
 
+    /// Sets each of `sums` to `first` plus the `terms` before its own, and returns the whole sum.
+    #[inline(always)]
+    fn scan(first: u32, terms: &[[u32; 16]], sums: &mut [[u32; 16]]) -> u32 {
+        portable::scan(first, terms, sums)
+    }
+
+    /// Adds its terms to each of `sums`.
+    #[inline(always)]
+    fn gather<const F: bool>(gather: Gather<F>, table: &[f64; REACH], sums: &mut [Quad; 4]) {
+        portable::gather::<Self, F>(gather, table, sums);
+    }
+
     /// Stores past the caches, which saves reading memory that is about to be overwritten.
     ///
     /// # Safety
@@ -62,21 +102,24 @@ pub(crate) trait Lanes:
 pub(crate) enum Isa {
     Portable,
     #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Detected),
+    Avx2(avx2::Detected<false>),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx2::Detected<true>),
 }
 
 impl Isa {
     pub(crate) fn best() -> Isa {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(detected) = avx2::Detected::new() {
-            return Isa::Avx2(detected);
-        }
-        Isa::Portable
+        Isa::all().last().unwrap_or(Isa::Portable)
     }
 
-    #[cfg(test)]
-    pub(crate) fn all() -> [Isa; 2] {
-        [Isa::Portable, Isa::best()]
+    /// The slowest comes first.
+    pub(crate) fn all() -> impl Iterator<Item = Isa> {
+        let all = std::iter::once(Isa::Portable);
+        #[cfg(target_arch = "x86_64")]
+        let all = all.chain(avx2::Detected::new().map(Isa::Avx2));
+        #[cfg(target_arch = "x86_64")]
+        let all = all.chain(avx2::Detected::new().map(Isa::Avx512));
+        all
     }
 }
 
@@ -90,20 +133,26 @@ macro_rules! with_lanes {
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::numeric::Isa::Avx2(detected) => {
-                #[allow(dead_code)]
-                #[derive(Clone, Copy)]
-                struct Here;
-                // SAFETY: only this arm can name `Here`, and it holds `detected`.
-                unsafe impl $crate::numeric::avx2::Proof for Here {}
-                type $lanes = $crate::numeric::avx2::Avx2<Here>;
-                detected.run(
-                    #[inline(always)]
-                    || $body,
-                )
-            }
+            $crate::numeric::Isa::Avx2(it) => $crate::numeric::with_lanes!(it, false, $lanes => $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::numeric::Isa::Avx512(it) => $crate::numeric::with_lanes!(it, true, $lanes => $body),
         }
     };
+    ($detected:ident, $has_avx512:literal, $lanes:ident => $body:expr) => {{
+        #[allow(dead_code)]
+        #[derive(Clone, Copy)]
+        struct Here;
+        // SAFETY: only this block can name `Here`, and it holds a `Detected` that says the same.
+        unsafe impl $crate::numeric::avx2::Proof for Here {
+            const HAS_AVX512: bool = $has_avx512;
+        }
+        type $lanes = $crate::numeric::avx2::Avx2<Here>;
+        $crate::numeric::avx2::Detected::<$has_avx512>::run(
+            $detected,
+            #[inline(always)]
+            || $body,
+        )
+    }};
     ($isa:expr, $body:expr) => {
         $crate::numeric::with_lanes!($isa, _Unused => $body)
     };
@@ -153,8 +202,10 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..100 {
             let quads = [(); 4].map(|()| Quad([(); 4].map(|()| f64::from(rng.i16(..)))));
-            let best = with_lanes!(Isa::best(), V => every_operation::<V>(&quads));
-            assert_eq!(best, every_operation::<Portable>(&quads));
+            for isa in Isa::all() {
+                let fast = with_lanes!(isa, V => every_operation::<V>(&quads));
+                assert_eq!(fast, every_operation::<Portable>(&quads), "{isa:?}");
+            }
         }
     }
 }

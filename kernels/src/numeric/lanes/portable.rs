@@ -1,7 +1,7 @@
 //! [`Lanes`] in plain Rust: the definition that vector code is tested against, and the path for
 //! every processor without AVX2.
 
-use super::{Lanes, Quad};
+use super::{Gather, Lanes, Quad, REACH};
 use std::ops::{Add, Mul, Sub};
 
 #[derive(Clone, Copy)]
@@ -58,4 +58,33 @@ impl Lanes for Portable {
     fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
         std::array::from_fn(|lane| Portable([a.0[lane], b.0[lane], c.0[lane], d.0[lane]]))
     }
+}
+
+#[inline(always)]
+pub(super) fn scan(first: u32, terms: &[[u32; 16]], sums: &mut [[u32; 16]]) -> u32 {
+    let mut before = first;
+    for (sum, term) in sums.as_flattened_mut().iter_mut().zip(terms.as_flattened()) {
+        *sum = before;
+        before += term;
+    }
+    before
+}
+
+#[inline(always)]
+pub(super) fn gather<V: Lanes, const F: bool>(
+    gather: Gather<F>,
+    table: &[f64; REACH],
+    partial: &mut [Quad; 4],
+) {
+    let [a, b, c, d] = &*partial;
+    let mut sums = [V::load(a), V::load(b), V::load(c), V::load(d)];
+    for (places, factors) in gather.places.iter().zip(gather.factors) {
+        gather.prefetch(places, factors);
+        for ((sum, factors), places) in sums.iter_mut().zip(factors).zip(places) {
+            let [a, b, c, d] = [0, 16, 32, 48].map(|shift| usize::from((places >> shift) as u16));
+            let entries = V::load(&Quad([table[a], table[b], table[c], table[d]]));
+            *sum = V::load(factors).mul_add(entries, *sum);
+        }
+    }
+    *partial = [sums[0].quad(), sums[1].quad(), sums[2].quad(), sums[3].quad()];
 }

@@ -168,6 +168,23 @@ fn a_round_does_not_begin_while_a_state_is_on_its_way() {
 }
 
 #[test]
+fn a_round_does_not_begin_once_its_rival_has_come_and_gone() {
+    let par = |left: &str, right: &str| format!("par {{ {left}: u8; }} and {{ {right}: u8; }}");
+    let (ours, theirs) = (par("a -> b", "c -> d"), par("e -> f", "g -> h"));
+    let won = outcomes(&format!("{theirs} choice {{ {ours} }} or {{ {theirs} }}"), |builder| {
+        let session = builder.policy(Policy::Refuse).on_error(|_| {}).build().unwrap();
+        let open = |from, to| keep(session.channel::<u8>(from, to, 1).unwrap());
+        let (own, rivals) = (open("a", "b"), [open("e", "f"), open("g", "h")]);
+        let round =
+            move || rivals.iter().all(|(tx, rx)| tx.send(1).is_ok() && rx.try_recv().is_ok());
+        assert!(round());
+        let other = spawn(round);
+        (own.0.send(2).is_ok(), other.join().unwrap())
+    });
+    assert_eq!(won, [(false, true), (true, false)]);
+}
+
+#[test]
 fn rival_pars_begin_one_at_a_time() {
     let body = "choice { par { a -> b: u8; } and { c -> d: u8; } } or { par { a -> b: u16; } and { c -> d: u16; } }";
     let won = outcomes(body, |builder| {

@@ -2,6 +2,7 @@
 
 use super::RecvError;
 use super::edge::{Edge, discarding};
+use super::fast::PlainLabel;
 use super::judge::Terms;
 use super::link::Link;
 use super::note::Usage;
@@ -33,8 +34,11 @@ pub(crate) struct End<T> {
     /// It comes before the queue, to be dropped first.
     pub link: Arc<Link>,
     pub queue: QueueRef<T>,
-    pub send_fast: FastPath<T>,
-    pub recv_fast: FastPath<T>,
+    /// Present if it has a [usual](super::fast) action. It gives `None` for a message that is not usual.
+    pub usual_label: Option<PlainLabel<T>>,
+    /// The rest of the fast path.
+    pub send_other: FastPath<T>,
+    pub recv_other: FastPath<T>,
     pub log: Arc<ErrorLog>,
     /// Present if its link is at home and has a protocol.
     pub shortcut: Option<Shortcut>,
@@ -80,8 +84,9 @@ impl<T> End<T> {
             handle: None,
             link: link.into(),
             queue,
-            send_fast: none,
-            recv_fast: none,
+            usual_label: None,
+            send_other: none,
+            recv_other: none,
             log,
             shortcut,
         }

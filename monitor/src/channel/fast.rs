@@ -4,58 +4,131 @@
 //! A strict or unchecked channel is *at home*: its queue's lock is the only one that it needs. For
 //! views, conversations, mailboxes and calls, the protocol takes a lock of its own.
 //!
-//! Ten instructions are a tenth of an action's time. So the `_first` functions save no registers:
-//! whatever they call is their last step. Run `scripts/gate` on every change.
+//! The *usual* action is at home, on a queue that holds at most this message, and takes the first edge
+//! of the protocol's state. What is inlined here was settled by measuring: a receive gains a tenth by
+//! it, and a send nothing. Run `scripts/gate` on every change.
 
 use super::end::End;
-use super::queue::{Locked, Side};
+use super::queue::{Hold, Locked, Side};
 use crate::Message;
 use crate::protocol::{Kind, Shortcut};
 use protoll_core::Carried;
 use std::hint::cold_path;
 
+pub(super) type PlainLabel<T> = fn(&T) -> Option<&'static str>;
+
 /// Gives a new end the fast path for its channel, compiled for its type of message.
 pub(crate) fn choose<T: Message>(end: &mut End<T>) {
-    let never_first = !Locked::<T>::FITS || end.shortcut.as_ref().is_some_and(Shortcut::streams);
-    (end.send_fast, end.recv_fast) = match &end.shortcut {
+    (end.send_other, end.recv_other) = match end.link.is_at_home {
         _ if !end.link.is_fast => return,
-        _ if !end.link.is_at_home => (send_locking as _, recv_locking as _),
-        _ if never_first => (send_at_home as _, recv_at_home as _),
-        Some(_) => (send_first::<T, true> as _, recv_first::<T, true> as _),
-        None => (send_first::<T, false> as _, recv_first::<T, false> as _),
+        true => (send_at_home as _, recv_at_home as _),
+        false => (send_locking as _, recv_locking as _),
     };
-}
-
-/// The usual send at home finds the queue empty, and takes the first edge of the protocol's state.
-fn send_first<T: Message, const IS_CHECKED: bool>(
-    end: &End<T>,
-    place: &mut Option<T>,
-    held: usize,
-) {
-    let Some(message) = place.as_ref() else { return };
-    let (home, label) = (end.queue.home(), message.label());
-    let is_usual = held == 0 && matches!(message.carried(), Carried::Nothing);
-    let Some(queue) = (if is_usual { end.queue.try_lock() } else { None }) else {
-        cold_path();
-        return send_at_home(end, place, held);
-    };
-    if queue.status(Side::Send).is_open(0)
-        && queue.is_front_free()
-        && end.log.is_checking()
-        && (!IS_CHECKED || matches!(&end.shortcut, Some(it) if it.try_first_send(home, label)))
-    {
-        // SAFETY: the place is full, and the front is free.
-        return unsafe { queue.push_first(place) };
+    let streams = end.shortcut.as_ref().is_some_and(Shortcut::streams);
+    if end.link.is_at_home && Locked::<T>::FITS && !streams {
+        end.usual_label = Some(plain_label);
     }
-    cold_path();
-    send_locked(end, queue, place, 0, if IS_CHECKED { label } else { "" });
 }
 
+/// The label of a message that carries nothing. This is the message's own code, so it runs under no lock.
+fn plain_label<T: Message>(message: &T) -> Option<&'static str> {
+    matches!(message.carried(), Carried::Nothing).then(|| message.label())
+}
+
+impl<T> End<T> {
+    /// Sends the message in `place`, into the room that is `held` if any is. False if it is still there.
+    #[inline(always)]
+    pub(super) fn send_fast(&self, place: &mut Option<T>, held: usize) -> bool {
+        match self.usual_label {
+            Some(label) if held == 0 => self.send_usual(place, label),
+            _ => self.send_unusual(place, held),
+        }
+    }
+
+    #[inline(always)]
+    fn send_unusual(&self, place: &mut Option<T>, held: usize) -> bool {
+        (self.send_other)(self, place, held);
+        place.is_none()
+    }
+
+    #[inline(never)]
+    fn send_usual(&self, place: &mut Option<T>, label: PlainLabel<T>) -> bool {
+        let Some(label) = place.as_ref().and_then(label) else {
+            cold_path();
+            return self.send_unusual(place, 0);
+        };
+        let (status, home) = (self.queue.status(Side::Send), self.queue.home());
+        let Some(queue) = self.queue.try_lock() else {
+            cold_path();
+            return self.send_unusual(place, 0);
+        };
+        if !(status.is_open(0) && queue.is_front_free() && self.log.is_checking()) {
+            cold_path();
+            send_locked(self, queue, place, 0, label)
+        } else if self.shortcut.as_ref().is_none_or(|it| it.try_first_send(home, label)) {
+            // SAFETY: the place is full, and the front is free.
+            unsafe { queue.push_first(place) };
+            true
+        } else {
+            cold_path();
+            // SAFETY: the same.
+            unsafe { send_opening(self, queue, place, label) }
+        }
+    }
+
+    /// Receives the oldest message, which `hold` may have reserved.
+    #[inline(always)]
+    pub(super) fn recv_fast(&self, hold: Hold) -> Option<T> {
+        let held = hold.units()?;
+        let (status, home) = (self.queue.status(Side::Recv), self.queue.home());
+        // Taking the lock of an empty queue would take its cache line from the sender.
+        if !status.is_open(held) {
+            return None;
+        }
+        let is_usual = self.usual_label.is_some() && held == 0;
+        let Some(queue) = (if is_usual { self.queue.try_lock() } else { None }) else {
+            cold_path();
+            let mut place = None;
+            (self.recv_other)(self, &mut place, held);
+            return place;
+        };
+        if status.is_open(0)
+            && queue.has_first()
+            && self.log.is_checking()
+            && self.shortcut.as_ref().is_none_or(|it| it.try_first_recv(home))
+        {
+            // SAFETY: there is a first.
+            return Some(unsafe { queue.pop_first() });
+        }
+        cold_path();
+        let mut place = None;
+        recv_locked(self, queue, &mut place, 0);
+        place
+    }
+}
+
+/// Goes on with a send that would be usual, except that it may begin a round of a star.
+///
+/// # Safety
+/// `place` is full, and the front is free.
 #[inline(never)]
+unsafe fn send_opening<T>(
+    end: &End<T>,
+    queue: Locked<'_, T>,
+    place: &mut Option<T>,
+    label: &'static str,
+) -> bool {
+    if end.shortcut.as_ref().is_some_and(|it| it.try_next_round(label)) {
+        // SAFETY: the caller's promise.
+        unsafe { queue.push_first(place) };
+        return true;
+    }
+    send_locked(end, queue, place, 0, label)
+}
+
 fn send_at_home<T: Message>(end: &End<T>, place: &mut Option<T>, held: usize) {
-    // The message's own code runs before any lock is taken.
-    match place.as_ref().filter(|it| matches!(it.carried(), Carried::Nothing)).map(T::label) {
-        Some(label) => send_locked(end, end.queue.lock(Side::Send), place, held, label),
+    match place.as_ref().and_then(plain_label) {
+        Some(label) => _ = send_locked(end, end.queue.lock(Side::Send), place, held, label),
         None => send_locking(end, place, held),
     }
 }
@@ -67,32 +140,15 @@ fn send_locked<T>(
     place: &mut Option<T>,
     held: usize,
     label: &'static str,
-) {
+) -> bool {
     if queue.status(Side::Send).is_open(held) && end.try_at_home(Kind::Send, label) {
-        return queue.push(place, held);
+        queue.push(place, held);
+        return true;
     }
     queue.unlock_unchanged();
+    false
 }
 
-fn recv_first<T, const IS_CHECKED: bool>(end: &End<T>, place: &mut Option<T>, held: usize) {
-    let home = end.queue.home();
-    let Some(queue) = (if held == 0 { end.queue.try_lock() } else { None }) else {
-        cold_path();
-        return recv_at_home(end, place, held);
-    };
-    if queue.status(Side::Recv).is_open(0)
-        && queue.has_first()
-        && end.log.is_checking()
-        && (!IS_CHECKED || matches!(&end.shortcut, Some(it) if it.try_first_recv(home)))
-    {
-        // SAFETY: there is a first.
-        return unsafe { queue.pop_first(place) };
-    }
-    cold_path();
-    recv_locked(end, queue, place, 0);
-}
-
-#[inline(never)]
 fn recv_at_home<T>(end: &End<T>, place: &mut Option<T>, held: usize) {
     recv_locked(end, end.queue.lock(Side::Recv), place, held);
 }

@@ -13,16 +13,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 impl<T> End<T> {
-    #[inline(always)]
-    fn try_fast(&self, hold: Hold) -> Option<T> {
-        let (mut place, held) = (None, hold.units()?);
-        // Taking the lock of an empty queue would take its cache line from the sender.
-        if self.queue.status(Side::Recv).is_open(held) {
-            (self.recv_fast)(self, &mut place, held);
-        }
-        place
-    }
-
     /// One attempt on the slow path.
     #[inline(always)]
     fn try_recv(&self, hold: Hold, at: At) -> Result<T, NotReceived> {
@@ -100,7 +90,7 @@ impl<T> End<T> {
         at: At,
     ) -> Result<T, TryRecvError> {
         // Only then is it taken, so that a caller still has its reservation if the message's own code panics.
-        let (received, hold) = (self.try_fast(*hold), std::mem::take(hold));
+        let (received, hold) = (self.recv_fast(*hold), std::mem::take(hold));
         match received {
             Some(message) => Ok(message),
             None => {
@@ -130,7 +120,7 @@ impl<T> End<T> {
             wait::sleep(std::slice::from_mut(&mut operation), deadline, at, |operation, wake| {
                 self.enlist_recv(intent, wake, &mut operation.hold)
             });
-            if let Some(message) = self.try_fast(operation.hold) {
+            if let Some(message) = self.recv_fast(operation.hold) {
                 return Ok(message);
             }
         }
@@ -157,7 +147,7 @@ impl<T> End<T> {
         // A message has woken whoever was parked, so that hold is worth nothing once there is one.
         if let Hold::Nothing | Hold::Parked(_) = was {
             if suspension.spend(waker)
-                && let Some(message) = self.try_fast(Hold::Nothing)
+                && let Some(message) = self.recv_fast(Hold::Nothing)
             {
                 return suspension.complete(was, Ok(message));
             } else if self.park(waker, &mut suspension.hold) {

@@ -32,14 +32,16 @@ impl<T> End<T> {
         at: At,
     ) -> Result<(), TrySendError<T>> {
         let mut place = Some(message);
-        if let Some(held) = hold.units() {
-            (self.send_fast)(self, &mut place, held);
-        }
-        let Some(message) = place else {
+        if let Some(held) = hold.units()
+            && self.send_fast(&mut place, held)
+        {
+            // It is empty, which the compiler cannot see.
+            std::mem::forget(place);
             *hold = Hold::Nothing;
             return Ok(());
-        };
+        }
         std::hint::cold_path();
+        let message = place.expect("the fast path has left it");
         self.block_send(message, hold, deadline(), at)
     }
 
@@ -265,11 +267,11 @@ impl<T> Future for Sending<'_, T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (this, waker) = (self.get_mut(), context.waker());
-        if this.message.is_some() && budget::spend(waker) {
-            (this.end.send_fast)(this.end, &mut this.message, 0);
-            if this.message.is_none() {
-                return Poll::Ready(Ok(()));
-            }
+        if this.message.is_some()
+            && budget::spend(waker)
+            && this.end.send_fast(&mut this.message, 0)
+        {
+            return Poll::Ready(Ok(()));
         }
         this.wait(waker)
     }

@@ -51,9 +51,10 @@ use conversations::Open;
 use crossbeam_utils::CachePadded;
 use edge::{COUNTERS, DECISION, FirstEdges, IDLE, Key, LaneId, ROOT, RegionId, StateId};
 use region::add;
+use round::Round;
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 use std::sync::Arc;
-use tables::Round;
 
 /// The state of one run. The terms and the tables are shared with every other.
 #[repr(align(128))]
@@ -62,7 +63,8 @@ pub struct Compiled {
     tables: Arc<Tables>,
     predicates: Predicates,
     travels: bool,
-    regions: Arc<[Arc<Region>]>,
+    regions: Box<[Arc<Region>]>,
+    children: FxHashMap<RegionId, Arc<[Arc<Region>]>>,
     /// The conversations of each outermost `each`. The home of its lane guards them.
     open: Box<[Arc<CachePadded<Guarded<Open>>>]>,
 }
@@ -90,9 +92,10 @@ pub struct Lane {
     leaf: RegionId,
     /// Its home's, unless that is the root.
     parent: Option<Arc<Region>>,
-    /// The engine's own, which the next round of a star reaches with fewer cache misses from here.
-    rounds: Arc<[Option<Round>]>,
-    regions: Arc<[Arc<Region>]>,
+    /// That parent's children, and which of them its home is.
+    siblings: Arc<[Arc<Region>]>,
+    sibling: usize,
+    rounds: Arc<[Arc<[Round]>]>,
     /// Where its messages in flight are counted, if they are.
     counter: Option<(Arc<Region>, usize)>,
 }
@@ -179,12 +182,14 @@ impl Compiled {
         travels: bool,
     ) -> Compiled {
         let lines = if travels { tables.travel.lines.len() } else { 0 };
-        let regions: Arc<[Arc<Region>]> =
+        let regions: Box<[Arc<Region>]> =
             (0..tables.regions + lines).map(|_| Arc::default()).collect();
         regions[ROOT as usize].set(tables.start);
         let open =
             (0..tables.outermost).map(|_| Arc::new(Guarded::new(Open::default()).into())).collect();
-        Compiled { terms, tables, predicates, travels, regions, open }
+        let own = |ids: &[RegionId]| ids.iter().map(|&id| regions[id as usize].clone()).collect();
+        let children = tables.children.iter().map(|(&parent, ids)| (parent, own(ids))).collect();
+        Compiled { terms, tables, predicates, travels, regions, children, open }
     }
 
     fn lane(&self, id: LaneId) -> Lane {
@@ -194,16 +199,17 @@ impl Compiled {
         let counter = stream.or(self.terms.causal.then_some((home, 0)));
         let [line, source] = [&tables.travel.lines, &tables.travel.sources]
             .map(|places| places.get(&id).filter(|_| self.travels).map_or(home, |&it| it));
+        let parent = (home != ROOT).then(|| tables.parents[home as usize]);
         Lane {
             line: self.regions[line as usize].clone(),
             source: self.regions[source as usize].clone(),
             region: self.regions[home as usize].clone(),
             first_edges: tables.first_edges.clone(),
-            parent: (home != ROOT)
-                .then(|| self.regions[tables.parents[home as usize] as usize].clone()),
+            parent: parent.map(|it| self.regions[it as usize].clone()),
+            siblings: parent.map_or_else(Arc::default, |it| self.children[&it].clone()),
+            sibling: parent.map_or(0, |it| tables.children[&it].partition_point(|&id| id < home)),
             counter: counter.map(|(region, place)| (self.regions[region as usize].clone(), place)),
             rounds: tables.rounds.clone(),
-            regions: self.regions.clone(),
             streams: stream.is_some(),
             guarded: tables.guarded[index],
             is_guest: line != home || stream.is_some() || tables.is_last[index],

@@ -1,42 +1,55 @@
 //! A shortcut for the commonest way to cross regions: the first action of a star's next round.
 //!
-//! It does what an [attempt](super::attempt) would, under the same locking rules, when every branch
-//! of the running `par` has run out and the action is the first edge of a branch of the next.
+//! It does what an [attempt](super::attempt) would, under the same locking rules, when every child of
+//! the parent is idle and the action is the first edge of a branch of the next `par`.
 
 use super::edge::{FirstEdges, IDLE, RegionId, StateId};
-use super::tables::{Next, Round, Tables};
+use super::tables::{Branch, Tables};
 use super::{Lane, Region};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
+/// A `par` that can follow a running one.
+pub(super) struct Round {
+    /// The first state of each child of the parent, which is [`IDLE`] if it has no branch.
+    starts: Arc<[StateId]>,
+    /// The parent's state while it runs.
+    inside: StateId,
+}
+
 impl Tables {
-    /// The round of each state.
-    pub(super) fn rounds(&self) -> Arc<[Option<Round>]> {
-        let regions = |par| {
-            let branches = self.branches(par);
-            let span = branches.first()?.region as usize..branches.last()?.region as usize + 1;
-            (span.len() == branches.len()).then_some(span)
+    /// The children of each region that has any, in order.
+    pub(super) fn children(&self) -> FxHashMap<RegionId, Vec<RegionId>> {
+        let mut children = FxHashMap::<_, Vec<_>>::default();
+        for (child, &parent) in (0..).zip(&self.parents).skip(1) {
+            children.entry(parent).or_default().push(child);
+        }
+        children
+    }
+
+    /// The rounds that can follow each state.
+    pub(super) fn rounds(&self) -> Arc<[Arc<[Round]>]> {
+        let starts = |branches: &Vec<Branch>| {
+            let children = &self.children[&self.parents[branches.first()?.region as usize]];
+            let start = |child: &RegionId| {
+                let own = branches.binary_search_by_key(child, |branch| branch.region);
+                own.map_or(IDLE, |own| branches[own].start)
+            };
+            // A round visits every child, so a `par` that leaves most of them out is left to an attempt.
+            (children.len() <= 4 * branches.len()).then(|| children.iter().map(start).collect())
         };
-        let starts: Vec<Arc<[StateId]>> =
-            self.pars.iter().map(|par| par.iter().map(|branch| branch.start).collect()).collect();
-        let next = |state| {
-            let entries = self.entries(state).iter().filter_map(|entry| {
-                let (first, starts) = (regions(entry.par)?.start, &starts[entry.par as usize]);
-                Some(Next {
-                    first: first as RegionId,
-                    starts: starts.clone(),
-                    inside: entry.inside,
-                })
+        let starts: Vec<Option<Arc<[StateId]>>> = self.pars.iter().map(starts).collect();
+        let next = |then: Option<StateId>| {
+            let entries = then.into_iter().flat_map(|then| self.entries(then));
+            let rounds = entries.filter_map(|entry| {
+                Some(Round { starts: starts[entry.par as usize].clone()?, inside: entry.inside })
             });
-            entries.collect::<Arc<[Next]>>()
+            rounds.collect::<Arc<[Round]>>()
         };
         // A choice among n rounds in a loop would otherwise be listed n times.
-        let mut lists = rustc_hash::FxHashMap::default();
-        let rounds = self.rows.iter().map(|row| {
-            let inside = row.inside?;
-            let next = lists.entry(inside.then).or_insert_with(|| next(inside.then)).clone();
-            Some(Round { regions: regions(inside.par)?, next })
-        });
-        rounds.collect()
+        let mut lists = FxHashMap::default();
+        let thens = self.rows.iter().map(|row| row.inside.map(|inside| inside.then));
+        thens.map(|then| lists.entry(then).or_insert_with(|| next(then)).clone()).collect()
     }
 }
 
@@ -50,30 +63,22 @@ impl Lane {
         find: impl Fn(&FirstEdges) -> Option<StateId>,
         gate: impl FnOnce() -> bool,
     ) -> Option<()> {
-        let (all, parent) = (&*self.regions, self.parent.as_deref()?);
+        let parent = self.parent.as_deref()?;
+        let state = parent.state();
+        let (round, target) = self.rounds.get(state as usize)?.iter().find_map(|round| {
+            let start = *round.starts.get(self.sibling)?;
+            Some((round, find(self.first_edges.get(start as usize)?)?))
+        })?;
+        // So far it has read only the tables, by a state that may since have changed.
         let _held = parent.lock.try_hold()?;
-        let round = self.rounds.get(parent.state() as usize)?.as_ref()?;
-        let states = all.get(round.regions.clone())?.iter().map(|region| region.state());
-        // With no early exit, the loop is unrolled.
-        if states.fold(IDLE, |any, state| any | state) != IDLE {
+        if parent.state() != state || self.siblings.iter().any(|it| it.state() != IDLE) || !gate() {
             return None;
         }
-        for Next { first, starts, inside } in &*round.next {
-            let Some(&start) = starts.get(self.home.wrapping_sub(*first) as usize) else {
-                continue;
-            };
-            let Some(target) = find(self.first_edges.get(start as usize)?) else {
-                continue;
-            };
-            let regions = all.get(*first as usize..)?;
-            if !gate() {
-                return None;
-            }
-            regions.iter().zip(&**starts).for_each(|(region, &start)| region.set(start));
-            self.region.hand(target, place);
-            parent.set(*inside);
-            return Some(());
+        for (sibling, &start) in round.starts.iter().enumerate() {
+            self.siblings[sibling].set(start);
         }
-        None
+        self.region.hand(target, place);
+        parent.set(round.inside);
+        Some(())
     }
 }

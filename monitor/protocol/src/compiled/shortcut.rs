@@ -28,7 +28,7 @@ impl Shortcut {
         Shortcut { send, recv, first_edges, source, rest: Arc::new((lane, engine)) }
     }
 
-    /// Whether messages may queue on it. Those are counted, which the `try_first` methods do not do.
+    /// Whether messages may queue on it. Those are counted, which only `try_send` and `try_recv` do.
     pub fn streams(&self) -> bool {
         self.rest.0.streams
     }
@@ -65,8 +65,8 @@ impl Shortcut {
     #[inline(always)]
     pub fn try_send(&self, text: &'static str) -> bool {
         let (lane, _) = &*self.rest;
-        if !self.try_first_send(&lane.line, text) && !self.try_next_round(text) {
-            return self.try_by_number(text);
+        if !self.try_first_send(&lane.line, text) {
+            return self.try_other_send(text);
         }
         lane.note(Kind::Send);
         true
@@ -74,17 +74,20 @@ impl Shortcut {
 
     /// The first send of a star's round does not look its label up, since the table for that is cold
     /// after a phase of work.
-    #[inline(never)]
-    fn try_next_round(&self, text: &'static str) -> bool {
+    #[inline(always)]
+    pub fn try_next_round(&self, text: &'static str) -> bool {
         let ((lane, _), find) = (&*self.rest, |first: &FirstEdges| first.spelt(self.send, text));
         lane.region.state() == IDLE
             && lane.next_round(&lane.line, find, || true).inspect(|()| lane.line.count()).is_some()
     }
 
-    #[cold]
     #[inline(never)]
-    fn try_by_number(&self, text: &'static str) -> bool {
+    fn try_other_send(&self, text: &'static str) -> bool {
         let (lane, engine) = &*self.rest;
+        if self.try_next_round(text) {
+            lane.note(Kind::Send);
+            return true;
+        }
         let label = engine.terms.labels.find(text).unwrap_or(OTHER_LABEL);
         let find = |first: &FirstEdges| first.spell(self.send, label, text);
         engine.at_home(lane, || lane.try_first(Kind::Send, find, || true))

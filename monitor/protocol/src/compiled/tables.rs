@@ -9,6 +9,7 @@ use super::edge::{
 };
 use super::lanes::Lanes;
 use super::path::{Body, Path};
+use super::round::Round;
 use crate::action::{Fault, Kind};
 use crate::terms::{GuardId, LabelId, Offer};
 use rustc_hash::FxHashMap;
@@ -53,21 +54,6 @@ pub(super) struct Branch {
     pub start: StateId,
 }
 
-/// What can follow a running `par`. Only `par`s with consecutive regions take part, and those are
-/// the ones with no `par` between their branches.
-pub(super) struct Round {
-    pub regions: Range<usize>,
-    pub next: Arc<[Next]>,
-}
-
-pub(super) struct Next {
-    pub first: RegionId,
-    /// The first state of each branch.
-    pub starts: Arc<[StateId]>,
-    /// The parent's state while it runs.
-    pub inside: StateId,
-}
-
 /// Where states [travel](super::travel).
 #[derive(Default)]
 pub(super) struct Travel {
@@ -107,8 +93,8 @@ pub struct Tables {
     /// How many regions a run has. Those that `parents` does not list only count.
     pub(super) regions: usize,
     pub(super) first_edges: Arc<[FirstEdges]>,
-    /// For each state that stands for a running `par`.
-    pub(super) rounds: Arc<[Option<Round>]>,
+    pub(super) children: FxHashMap<RegionId, Vec<RegionId>>,
+    pub(super) rounds: Arc<[Arc<[Round]>]>,
     pub(super) travel: Travel,
     /// The automaton of each `each`, and how many of them are in no other.
     pub(super) bodies: Vec<Body>,
@@ -136,6 +122,7 @@ impl Tables {
             FirstEdges::new(first)
         };
         self.first_edges = (0..self.rows.len() as StateId).map(first_edges).collect();
+        self.children = self.children();
         self.rounds = self.rounds();
         self.guarded = vec![false; self.homes.len()];
         self.is_last = vec![false; self.homes.len()];

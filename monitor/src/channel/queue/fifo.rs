@@ -75,11 +75,12 @@ impl<T> Locked<'_, T> {
     /// # Safety
     /// It [has a first](Locked::has_first).
     #[inline(always)]
-    pub unsafe fn pop_first(self, place: &mut Option<T>) {
+    pub unsafe fn pop_first(self) -> T {
         self.line().front().has_first.set(false);
         // SAFETY: a `T` was there, and `has_first` no longer says so.
-        unsafe { std::ptr::write(place, Some(self.first().read())) };
+        let message = unsafe { self.first().read() };
         self.unlock_after(Side::Recv, 0);
+        message
     }
 
     pub fn push_front(&mut self, message: T) {

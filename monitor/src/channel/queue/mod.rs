@@ -258,8 +258,9 @@ impl<'a, T> Locked<'a, T> {
     /// Moves a unit from `side` to the other, which is all that has changed.
     #[inline(always)]
     fn unlock_after(self, side: Side, held: usize) {
-        self.status(side).take(1 - held);
-        match (self.status(side.other()).give(1), side) {
+        let line = self.line();
+        line.status(side).take(1 - held);
+        match (line.status(side.other()).give(1), side) {
             (false, _) => self.unlock_unchanged(),
             (true, Side::Send) => self.unlock_and_wake(),
             (true, Side::Recv) => self.unlock_and_serve(Side::Send),

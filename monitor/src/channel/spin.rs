@@ -80,7 +80,7 @@ pub(super) fn spin(
         }
     }
     MISSES.set(misses.wrapping_add(1));
-    misses % 16 != 15 && yield_until(done)
+    misses % 16 != 15 && yield_until(done, is_late)
 }
 
 thread_local!(static RESTS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
@@ -91,25 +91,36 @@ fn is_resting(now: Instant) -> bool {
 
 /// Lets other threads run a few times, until `done`.
 ///
+/// Waking a thread can take longer than these few yields. Its peer then falls asleep too, and the two
+/// go on waking each other. So a thread whose last sleep was over within a `NAP` yields for that long.
+///
 /// Beside a busy process a yield gives away a whole time slice, whereas a sleeper that is woken runs
 /// at once. So a thread that has lost two slices close together rests from yielding for a while. One
 /// slow yield alone is more likely a stall of the machine.
-fn yield_until(done: impl Fn() -> bool) -> bool {
+fn yield_until(done: impl Fn() -> bool, is_late: impl Fn() -> bool) -> bool {
     const YIELDS: usize = 8;
+    const NAP: Duration = Duration::from_micros(100);
     const SLICE: Duration = Duration::from_micros(500);
     const LONGEST_SLICE: Duration = Duration::from_millis(10);
     const SLICES_OF_REST: u32 = 16;
     thread_local!(static SLOW_AT: Cell<Option<Instant>> = const { Cell::new(None) });
+    thread_local!(static FAILED_AT: Cell<Option<Instant>> = const { Cell::new(None) });
     let start = Instant::now();
     if is_resting(start) {
         return false;
     }
-    let is_done = (0..YIELDS).any(|_| {
+    let has_napped = FAILED_AT.get().is_some_and(|at| start < at + NAP);
+    let goes_on =
+        |&yields: &usize| yields < YIELDS || (has_napped && start.elapsed() < NAP && !is_late());
+    let is_done = (0..).take_while(goes_on).any(|_| {
         done() || {
             thread::yield_now();
             done()
         }
     });
+    if !is_done {
+        FAILED_AT.set(Some(start));
+    }
     let end = Instant::now();
     let lost = (end - start).min(LONGEST_SLICE);
     if lost > SLICE {

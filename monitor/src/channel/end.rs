@@ -2,7 +2,6 @@
 
 use super::RecvError;
 use super::edge::{Edge, discarding};
-use super::fast::PlainLabel;
 use super::judge::Terms;
 use super::link::Link;
 use super::note::Usage;
@@ -34,10 +33,10 @@ pub(crate) struct End<T> {
     /// It comes before the queue, to be dropped first.
     pub link: Arc<Link>,
     pub queue: QueueRef<T>,
-    /// Present if it has a [usual](super::fast) action. It gives `None` for a message that is not usual.
-    pub usual_label: Option<PlainLabel<T>>,
-    /// The rest of the fast path.
-    pub send_other: FastPath<T>,
+    /// Whether it has a [usual](super::fast) action.
+    pub has_usual: bool,
+    pub fast_send: FastPath<T>,
+    /// For a receive that is not usual.
     pub recv_other: FastPath<T>,
     pub log: Arc<ErrorLog>,
     /// Present if its link is at home and has a protocol.
@@ -84,8 +83,8 @@ impl<T> End<T> {
             handle: None,
             link: link.into(),
             queue,
-            usual_label: None,
-            send_other: none,
+            has_usual: false,
+            fast_send: none,
             recv_other: none,
             log,
             shortcut,

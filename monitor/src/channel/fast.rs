@@ -6,7 +6,8 @@
 //!
 //! The *usual* action is at home, on a queue that holds at most this message, and takes the first edge
 //! of the protocol's state. What is inlined here was settled by measuring: a receive gains a tenth by
-//! it, and a send nothing. Run `scripts/gate` on every change.
+//! it. A send is one call, since only [`choose`] knows the message's type well enough to inline its label.
+//! Run `scripts/gate` on every change.
 
 use super::end::End;
 use super::queue::{Hold, Locked, Side};
@@ -15,22 +16,21 @@ use crate::protocol::{Kind, Shortcut};
 use protoll_core::Carried;
 use std::hint::cold_path;
 
-pub(super) type PlainLabel<T> = fn(&T) -> Option<&'static str>;
-
 /// Gives a new end the fast path for its channel, compiled for its type of message.
 pub(crate) fn choose<T: Message>(end: &mut End<T>) {
-    (end.send_other, end.recv_other) = match end.link.is_at_home {
+    (end.fast_send, end.recv_other) = match end.link.is_at_home {
         _ if !end.link.is_fast => return,
         true => (send_at_home as _, recv_at_home as _),
         false => (send_locking as _, recv_locking as _),
     };
     let streams = end.shortcut.as_ref().is_some_and(Shortcut::streams);
     if end.link.is_at_home && Locked::<T>::FITS && !streams {
-        end.usual_label = Some(plain_label);
+        (end.fast_send, end.has_usual) = (send_usual, true);
     }
 }
 
 /// The label of a message that carries nothing. This is the message's own code, so it runs under no lock.
+#[inline(always)]
 fn plain_label<T: Message>(message: &T) -> Option<&'static str> {
     matches!(message.carried(), Carried::Nothing).then(|| message.label())
 }
@@ -39,41 +39,8 @@ impl<T> End<T> {
     /// Sends the message in `place`, into the room that is `held` if any is. False if it is still there.
     #[inline(always)]
     pub(super) fn send_fast(&self, place: &mut Option<T>, held: usize) -> bool {
-        match self.usual_label {
-            Some(label) if held == 0 => self.send_usual(place, label),
-            _ => self.send_unusual(place, held),
-        }
-    }
-
-    #[inline(always)]
-    fn send_unusual(&self, place: &mut Option<T>, held: usize) -> bool {
-        (self.send_other)(self, place, held);
+        (self.fast_send)(self, place, held);
         place.is_none()
-    }
-
-    #[inline(never)]
-    fn send_usual(&self, place: &mut Option<T>, label: PlainLabel<T>) -> bool {
-        let Some(label) = place.as_ref().and_then(label) else {
-            cold_path();
-            return self.send_unusual(place, 0);
-        };
-        let (status, home) = (self.queue.status(Side::Send), self.queue.home());
-        let Some(queue) = self.queue.try_lock() else {
-            cold_path();
-            return self.send_unusual(place, 0);
-        };
-        if !(status.is_open(0) && queue.is_front_free() && self.log.is_checking()) {
-            cold_path();
-            send_locked(self, queue, place, 0, label)
-        } else if self.shortcut.as_ref().is_none_or(|it| it.try_first_send(home, label)) {
-            // SAFETY: the place is full, and the front is free.
-            unsafe { queue.push_first(place) };
-            true
-        } else {
-            cold_path();
-            // SAFETY: the same.
-            unsafe { send_opening(self, queue, place, label) }
-        }
     }
 
     /// Receives the oldest message, which `hold` may have reserved.
@@ -85,18 +52,14 @@ impl<T> End<T> {
         if !status.is_open(held) {
             return None;
         }
-        let is_usual = self.usual_label.is_some() && held == 0;
+        let is_usual = self.has_usual && held == 0;
         let Some(queue) = (if is_usual { self.queue.try_lock() } else { None }) else {
             cold_path();
             let mut place = None;
             (self.recv_other)(self, &mut place, held);
             return place;
         };
-        if status.is_open(0)
-            && queue.has_first()
-            && self.log.is_checking()
-            && self.shortcut.as_ref().is_none_or(|it| it.try_first_recv(home))
-        {
+        if status.is_open(0) && queue.has_first() && self.allows(|it| it.try_first_recv(home)) {
             // SAFETY: there is a first.
             return Some(unsafe { queue.pop_first() });
         }
@@ -104,6 +67,26 @@ impl<T> End<T> {
         let mut place = None;
         recv_locked(self, queue, &mut place, 0);
         place
+    }
+}
+
+fn send_usual<T: Message>(end: &End<T>, place: &mut Option<T>, held: usize) {
+    let (status, home) = (end.queue.status(Side::Send), end.queue.home());
+    let label = place.as_ref().and_then(plain_label).filter(|_| held == 0);
+    let Some((label, queue)) = label.and_then(|label| Some((label, end.queue.try_lock()?))) else {
+        cold_path();
+        return send_at_home(end, place, held);
+    };
+    if !(status.is_open(0) && queue.is_front_free() && end.log.is_checking()) {
+        cold_path();
+        send_locked(end, queue, place, 0, label);
+    } else if end.shortcut.as_ref().is_none_or(|it| it.try_first_send(home, label)) {
+        // SAFETY: the place is full, and the front is free.
+        unsafe { queue.push_first(place) };
+    } else {
+        cold_path();
+        // SAFETY: the same.
+        unsafe { send_opening(end, queue, place, label) };
     }
 }
 
@@ -117,20 +100,26 @@ unsafe fn send_opening<T>(
     queue: Locked<'_, T>,
     place: &mut Option<T>,
     label: &'static str,
-) -> bool {
+) {
     if end.shortcut.as_ref().is_some_and(|it| it.try_next_round(label)) {
         // SAFETY: the caller's promise.
-        unsafe { queue.push_first(place) };
-        return true;
+        return unsafe { queue.push_first(place) };
     }
-    send_locked(end, queue, place, 0, label)
+    send_locked(end, queue, place, 0, label);
 }
 
+#[inline(never)]
 fn send_at_home<T: Message>(end: &End<T>, place: &mut Option<T>, held: usize) {
-    match place.as_ref().and_then(plain_label) {
-        Some(label) => _ = send_locked(end, end.queue.lock(Side::Send), place, held, label),
-        None => send_locking(end, place, held),
+    let Some(label) = place.as_ref().and_then(plain_label) else {
+        return send_locking(end, place, held);
+    };
+    let (status, home) = (end.queue.status(Side::Send), end.queue.home());
+    let queue = end.queue.lock(Side::Send);
+    if status.is_open(held) && end.allows(|it| it.try_counted_send(home, label)) {
+        return queue.push(place, held);
     }
+    cold_path();
+    send_locked(end, queue, place, held, label);
 }
 
 #[inline(never)]
@@ -140,37 +129,37 @@ fn send_locked<T>(
     place: &mut Option<T>,
     held: usize,
     label: &'static str,
-) -> bool {
-    if queue.status(Side::Send).is_open(held) && end.try_at_home(Kind::Send, label) {
-        queue.push(place, held);
-        return true;
+) {
+    if queue.status(Side::Send).is_open(held) && end.allows(|it| it.try_send(label)) {
+        return queue.push(place, held);
     }
     queue.unlock_unchanged();
-    false
 }
 
 fn recv_at_home<T>(end: &End<T>, place: &mut Option<T>, held: usize) {
-    recv_locked(end, end.queue.lock(Side::Recv), place, held);
+    let (status, home) = (end.queue.status(Side::Recv), end.queue.home());
+    let queue = end.queue.lock(Side::Recv);
+    if status.is_open(held) && end.allows(|it| it.try_counted_recv(home)) {
+        return queue.pop(place, held);
+    }
+    cold_path();
+    recv_locked(end, queue, place, held);
 }
 
 #[inline(never)]
 fn recv_locked<T>(end: &End<T>, queue: Locked<'_, T>, place: &mut Option<T>, held: usize) {
-    if queue.status(Side::Recv).is_open(held) && end.try_at_home(Kind::Recv, "") {
+    if queue.status(Side::Recv).is_open(held) && end.allows(Shortcut::try_recv) {
         return queue.pop(place, held);
     }
     queue.unlock_unchanged();
 }
 
 impl<T> End<T> {
-    /// Takes an action at home if it is plainly allowed. The caller holds the queue's lock.
+    /// Whether an action at home may go ahead: it is unchecked, or `take` has taken it. The caller holds
+    /// the queue's lock.
     #[inline(always)]
-    fn try_at_home(&self, kind: Kind, label: &'static str) -> bool {
-        match &self.shortcut {
-            _ if !self.log.is_checking() => false,
-            Some(shortcut) if kind == Kind::Send => shortcut.try_send(label),
-            Some(shortcut) => shortcut.try_recv(),
-            None => true,
-        }
+    fn allows(&self, take: impl FnOnce(&Shortcut) -> bool) -> bool {
+        self.log.is_checking() && self.shortcut.as_ref().is_none_or(take)
     }
 }
 

@@ -28,7 +28,7 @@ impl Shortcut {
         Shortcut { send, recv, first_edges, source, rest: Arc::new((lane, engine)) }
     }
 
-    /// Whether messages may queue on it. Those are counted, which only `try_send` and `try_recv` do.
+    /// Whether messages may queue on it. Those are counted, which the `try_first_` methods do not do.
     pub fn streams(&self) -> bool {
         self.rest.0.streams
     }
@@ -61,15 +61,29 @@ impl Shortcut {
         true
     }
 
-    /// Takes any send that needs no guard.
+    /// As [`Shortcut::try_first_send`], also in a stream.
     #[inline(always)]
-    pub fn try_send(&self, text: &'static str) -> bool {
-        let (lane, _) = &*self.rest;
-        if !self.try_first_send(&lane.line, text) {
-            return self.try_other_send(text);
+    pub fn try_counted_send(&self, line: &Region, text: &'static str) -> bool {
+        let is_taken = self.try_first_send(line, text);
+        if is_taken {
+            self.rest.0.note(Kind::Send);
         }
-        lane.note(Kind::Send);
-        true
+        is_taken
+    }
+
+    /// As [`Shortcut::try_first_recv`], also in a stream.
+    #[inline(always)]
+    pub fn try_counted_recv(&self, line: &Region) -> bool {
+        let (lane, _) = &*self.rest;
+        // A branch, so that the lookup need not wait for the stream's count.
+        let is_taken = match lane.key(Kind::Recv) {
+            key if key == self.recv => self.try_first_recv(line),
+            more => self.try_recv_by(line, 2, more),
+        };
+        if is_taken {
+            lane.note(Kind::Recv);
+        }
+        is_taken
     }
 
     /// The first send of a star's round does not look its label up, since the table for that is cold
@@ -81,10 +95,11 @@ impl Shortcut {
             && lane.next_round(&lane.line, find, || true).inspect(|()| lane.line.count()).is_some()
     }
 
+    /// Takes any send that needs no guard.
     #[inline(never)]
-    fn try_other_send(&self, text: &'static str) -> bool {
+    pub fn try_send(&self, text: &'static str) -> bool {
         let (lane, engine) = &*self.rest;
-        if self.try_next_round(text) {
+        if self.try_first_send(&lane.line, text) || self.try_next_round(text) {
             lane.note(Kind::Send);
             return true;
         }
@@ -95,24 +110,9 @@ impl Shortcut {
     }
 
     /// Takes any receive.
-    #[inline(always)]
-    pub fn try_recv(&self) -> bool {
-        let (lane, _) = &*self.rest;
-        // A branch, so that the lookup need not wait for the stream's count.
-        let is_taken = match lane.key(Kind::Recv) {
-            key if key == self.recv => self.try_first_recv(&lane.line),
-            more => self.try_recv_by(&lane.line, 2, more),
-        };
-        if !is_taken {
-            return self.try_other_recv();
-        }
-        lane.note(Kind::Recv);
-        true
-    }
-
     #[inline(never)]
-    fn try_other_recv(&self) -> bool {
+    pub fn try_recv(&self) -> bool {
         let (lane, engine) = &*self.rest;
-        engine.try_step(lane, Kind::Recv, OTHER_LABEL)
+        self.try_counted_recv(&lane.line) || engine.try_step(lane, Kind::Recv, OTHER_LABEL)
     }
 }

@@ -293,3 +293,24 @@ fn states_that_travel_agree_with_the_reference_engine() {
     }
     assert!(ended > seeds / 20 && ended < seeds, "{ended}");
 }
+
+/// A channel keeps a round that repeats. That must not let in another label, a round before
+/// its time, or the first loop's round in the second.
+#[test]
+fn a_round_that_repeats_agrees_with_the_reference_engine() {
+    let round = |reply| format!("par {{ a -> b: X; b -> a: {reply}; }} and {{ a -> c: X; }}");
+    let body = format!("repeat {{ {} }} b -> a: X; repeat {{ {} }}", round("X"), round("Y"));
+    let all_roles = "choice { } or { w[0] <-> w[1]: U; b <-> c: U; }";
+    let protocol = Protocol::parse(&format!("protocol main {{ {body} {all_roles} }}")).unwrap();
+    for seed in 0..seeds(16) {
+        let stages = [Session::builder(&protocol), Session::builder(&protocol).reference_engine()];
+        let ([fast, slow], rng) = (stages.map(Stage::new), &mut Rng::with_seed(seed));
+        for _ in 0..2000 {
+            let channel = BUFFERED[rng.usize(..3)];
+            let actions = [Action::Send(Msg::X(0)), Action::Send(Msg::Y(0)), Action::Receive];
+            let action = &actions[rng.usize(..3)];
+            assert_eq!(fast.play(channel, action), slow.play(channel, action), "seed {seed}");
+        }
+        assert_eq!(fast.session.checked(), slow.session.checked(), "seed {seed}");
+    }
+}

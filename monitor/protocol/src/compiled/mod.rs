@@ -145,7 +145,7 @@ impl Lane {
         gate: impl FnOnce() -> bool,
     ) -> bool {
         let taken = match self.region.state() {
-            IDLE => self.next_round(&self.region, find, gate).is_some(),
+            IDLE => self.next_round(find, gate),
             _ => {
                 let target = self.first_edges(&self.region).and_then(find);
                 target.filter(|_| gate()).map(|target| self.region.set(target)).is_some()
@@ -243,9 +243,7 @@ impl Compiled {
     #[inline(never)]
     fn try_other_edges(&self, lane: &Lane, key: Key, label: LabelId) -> bool {
         let state = self.state(lane.home);
-        if state == IDLE
-            && lane.next_round(&lane.region, |first| first.target(key, label), || true).is_some()
-        {
+        if state == IDLE && lane.next_round(|first| first.target(key, label), || true) {
             return true;
         }
         match self.tables.target(state, key, label) {

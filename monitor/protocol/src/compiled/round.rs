@@ -10,11 +10,12 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// A `par` that can follow a running one.
+#[derive(Clone)]
 pub(super) struct Round {
     /// The first state of each child of the parent, which is [`IDLE`] if it has no branch.
     starts: Arc<[StateId]>,
     /// The parent's state while it runs.
-    inside: StateId,
+    pub inside: StateId,
 }
 
 impl Tables {
@@ -54,31 +55,51 @@ impl Tables {
 }
 
 impl Lane {
-    /// Takes the action if `gate` agrees, and leaves its target in `place`, or else changes nothing.
-    /// The caller holds that place's lock, and needs no other, since its home is idle.
+    /// Takes the action if `gate` agrees, and leaves its target in its home, or else changes nothing.
+    /// The caller holds that home's lock, and needs no other, since the home is idle.
     #[inline(always)]
     pub(super) fn next_round(
         &self,
-        place: &Region,
         find: impl Fn(&FirstEdges) -> Option<StateId>,
         gate: impl FnOnce() -> bool,
-    ) -> Option<()> {
-        let parent = self.parent.as_deref()?;
-        let state = parent.state();
-        let (round, target) = self.rounds.get(state as usize)?.iter().find_map(|round| {
+    ) -> bool {
+        let begin = |(from, round, target)| self.begin(from, round, (target, &self.region), gate);
+        self.find_round(find).is_some_and(begin)
+    }
+
+    /// The parent's state, a round that the action can begin from it, and the action's target.
+    #[inline(always)]
+    pub(super) fn find_round(
+        &self,
+        find: impl Fn(&FirstEdges) -> Option<StateId>,
+    ) -> Option<(StateId, &Round, StateId)> {
+        let from = self.parent.as_deref()?.state();
+        self.rounds.get(from as usize)?.iter().find_map(|round| {
             let start = *round.starts.get(self.sibling)?;
-            Some((round, find(self.first_edges.get(start as usize)?)?))
-        })?;
-        // So far it has read only the tables, by a state that may since have changed.
-        let _held = parent.lock.try_hold()?;
-        if parent.state() != state || self.siblings.iter().any(|it| it.state() != IDLE) || !gate() {
-            return None;
+            Some((from, round, find(self.first_edges.get(start as usize)?)?))
+        })
+    }
+
+    /// Begins `round` if the parent is still at `from`, and leaves the `target` in a `place` whose
+    /// lock the caller holds.
+    #[inline(always)]
+    pub(super) fn begin(
+        &self,
+        from: StateId,
+        round: &Round,
+        (target, place): (StateId, &Region),
+        gate: impl FnOnce() -> bool,
+    ) -> bool {
+        let (Some(parent), siblings) = (self.parent.as_deref(), &*self.siblings) else {
+            return false;
+        };
+        let Some(_held) = parent.lock.try_hold() else { return false };
+        if parent.state() != from || siblings.iter().any(|it| it.state() != IDLE) || !gate() {
+            return false;
         }
-        for (sibling, &start) in round.starts.iter().enumerate() {
-            self.siblings[sibling].set(start);
-        }
+        siblings.iter().zip(&*round.starts).for_each(|(sibling, &start)| sibling.set(start));
         self.region.hand(target, place);
         parent.set(round.inside);
-        Some(())
+        true
     }
 }

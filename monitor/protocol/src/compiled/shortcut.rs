@@ -3,11 +3,12 @@
 //! Every instruction here counts twice. It takes its own time, and it takes room in the processor's
 //! window, which could otherwise reach the next action and overlap the two cache misses.
 
-use super::edge::{FirstEdges, IDLE, Key};
+use super::edge::{FirstEdges, IDLE, Key, StateId};
+use super::round::Round;
 use super::{Compiled, Lane, Region};
 use crate::action::Kind;
 use crate::terms::OTHER_LABEL;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The lane of all the actions along a channel of a strict protocol. To take an action, the caller holds
 /// the lane's lock. A `false` is no verdict, and changes nothing.
@@ -18,14 +19,27 @@ pub struct Shortcut {
     first_edges: Arc<[FirstEdges]>,
     source: Arc<Region>,
     /// The usual action reads none of this, so it is kept out of that action's cache line.
-    rest: Arc<(Lane, Arc<Compiled>)>,
+    rest: Arc<(Lane, Arc<Compiled>, OnceLock<Repeat>)>,
+}
+
+/// A round that follows itself, as in `repeat { par … }`, and the send that has begun it.
+struct Repeat {
+    round: Round,
+    text: &'static str,
+    target: StateId,
 }
 
 impl Shortcut {
     pub(crate) fn new(lane: Lane, engine: Arc<Compiled>) -> Shortcut {
         let [send, recv] = [Kind::Send, Kind::Recv].map(|kind| Key::new(lane.id, kind, false));
         let (first_edges, source) = (lane.first_edges.clone(), lane.source.clone());
-        Shortcut { send, recv, first_edges, source, rest: Arc::new((lane, engine)) }
+        Shortcut {
+            send,
+            recv,
+            first_edges,
+            source,
+            rest: Arc::new((lane, engine, OnceLock::new())),
+        }
     }
 
     /// Whether messages may queue on it. Those are counted, which the `try_first_` methods do not do.
@@ -74,7 +88,7 @@ impl Shortcut {
     /// As [`Shortcut::try_first_recv`], also in a stream.
     #[inline(always)]
     pub fn try_counted_recv(&self, line: &Region) -> bool {
-        let (lane, _) = &*self.rest;
+        let (lane, ..) = &*self.rest;
         // A branch, so that the lookup need not wait for the stream's count.
         let is_taken = match lane.key(Kind::Recv) {
             key if key == self.recv => self.try_first_recv(line),
@@ -86,19 +100,42 @@ impl Shortcut {
         is_taken
     }
 
-    /// The first send of a star's round does not look its label up, since the table for that is cold
-    /// after a phase of work.
+    /// Takes the first send of a star's round. A round that repeats is kept at hand, since finding it
+    /// takes seven loads, each of which waits for the last.
     #[inline(always)]
     pub fn try_next_round(&self, text: &'static str) -> bool {
-        let ((lane, _), find) = (&*self.rest, |first: &FirstEdges| first.spelt(self.send, text));
-        lane.region.state() == IDLE
-            && lane.next_round(&lane.line, find, || true).inspect(|()| lane.line.count()).is_some()
+        let (lane, _, repeat) = &*self.rest;
+        let repeat = repeat.get().filter(|it| std::ptr::eq(it.text, text));
+        repeat.is_some_and(|it| self.begin(it.round.inside, &it.round, it.target))
+            || (lane.region.state() == IDLE && self.try_any_round(text))
+    }
+
+    /// It does not look the label up, since the table for that is cold after a phase of work.
+    #[inline(never)]
+    fn try_any_round(&self, text: &'static str) -> bool {
+        let (lane, _, repeat) = &*self.rest;
+        let found = lane.find_round(|first| first.spelt(self.send, text));
+        let Some((from, round, target)) = found else { return false };
+        if round.inside == from {
+            repeat.get_or_init(|| Repeat { round: round.clone(), text, target });
+        }
+        self.begin(from, round, target)
+    }
+
+    #[inline(always)]
+    fn begin(&self, from: StateId, round: &Round, target: StateId) -> bool {
+        let (lane, ..) = &*self.rest;
+        let is_taken = lane.begin(from, round, (target, &lane.line), || true);
+        if is_taken {
+            lane.line.count();
+        }
+        is_taken
     }
 
     /// Takes any send that needs no guard.
     #[inline(never)]
     pub fn try_send(&self, text: &'static str) -> bool {
-        let (lane, engine) = &*self.rest;
+        let (lane, engine, _) = &*self.rest;
         if self.try_first_send(&lane.line, text) || self.try_next_round(text) {
             lane.note(Kind::Send);
             return true;
@@ -112,7 +149,7 @@ impl Shortcut {
     /// Takes any receive.
     #[inline(never)]
     pub fn try_recv(&self) -> bool {
-        let (lane, engine) = &*self.rest;
+        let (lane, engine, _) = &*self.rest;
         self.try_counted_recv(&lane.line) || engine.try_step(lane, Kind::Recv, OTHER_LABEL)
     }
 }

@@ -108,6 +108,8 @@ unsafe fn send_opening<T>(
     send_locked(end, queue, place, 0, label);
 }
 
+/// This and [`recv_at_home`] try the first edge themselves, though the general case does that too. The
+/// call that it saves is a tenth of a stream's time.
 #[inline(never)]
 fn send_at_home<T: Message>(end: &End<T>, place: &mut Option<T>, held: usize) {
     let Some(label) = place.as_ref().and_then(plain_label) else {

@@ -268,6 +268,25 @@ fn plain_block(rng: &mut Rng, channels: &[Channel], depth: u8) -> String {
     [(); 2].map(statement).join(" ")
 }
 
+/// Plays the same random actions on the compiled engine and the reference engine, which must agree on each.
+fn play_both(
+    protocol: &Protocol,
+    channels: &[Channel],
+    steps: usize,
+    rng: &mut Rng,
+    case: &str,
+) -> [Stage; 2] {
+    let stages = [Session::builder(protocol), Session::builder(protocol).reference_engine()];
+    let [fast, slow] = stages.map(Stage::new);
+    for _ in 0..steps {
+        let channel = channels[rng.usize(..channels.len())];
+        let actions = [Action::Send(Msg::X(0)), Action::Send(Msg::Y(0)), Action::Receive];
+        let action = &actions[rng.usize(..3)];
+        assert_eq!(fast.play(channel, action), slow.play(channel, action), "{case}");
+    }
+    [fast, slow]
+}
+
 #[test]
 fn states_that_travel_agree_with_the_reference_engine() {
     let (seeds, mut ended) = (seeds(200), 0);
@@ -278,16 +297,8 @@ fn states_that_travel_agree_with_the_reference_engine() {
         let body = if rng.bool() { format!("repeat {{ {body} }}") } else { body };
         let text = format!("protocol main {{ {body} {last} {all_roles} }}");
         let protocol = Protocol::parse(&text).unwrap();
-        let stages = [Session::builder(&protocol), Session::builder(&protocol).reference_engine()];
-        let [fast, slow] = stages.map(Stage::new);
-        for _ in 0..200 {
-            let channel = BUFFERED[rng.usize(..BUFFERED.len())];
-            let actions = [Action::Send(Msg::X(0)), Action::Send(Msg::Y(0)), Action::Receive];
-            let action = &actions[rng.usize(..3)];
-            assert_eq!(fast.play(channel, action), slow.play(channel, action), "{text}");
-        }
-        let [fast, slow] =
-            [fast, slow].map(|it| (it.session.checked(), it.session.finish().is_ok()));
+        let stages = play_both(&protocol, &BUFFERED, 200, rng, &text);
+        let [fast, slow] = stages.map(|it| (it.session.checked(), it.session.finish().is_ok()));
         assert_eq!(fast, slow, "{text}");
         ended += u64::from(fast.1);
     }
@@ -303,14 +314,8 @@ fn a_round_that_repeats_agrees_with_the_reference_engine() {
     let all_roles = "choice { } or { w[0] <-> w[1]: U; b <-> c: U; }";
     let protocol = Protocol::parse(&format!("protocol main {{ {body} {all_roles} }}")).unwrap();
     for seed in 0..seeds(16) {
-        let stages = [Session::builder(&protocol), Session::builder(&protocol).reference_engine()];
-        let ([fast, slow], rng) = (stages.map(Stage::new), &mut Rng::with_seed(seed));
-        for _ in 0..2000 {
-            let channel = BUFFERED[rng.usize(..3)];
-            let actions = [Action::Send(Msg::X(0)), Action::Send(Msg::Y(0)), Action::Receive];
-            let action = &actions[rng.usize(..3)];
-            assert_eq!(fast.play(channel, action), slow.play(channel, action), "seed {seed}");
-        }
+        let (rng, case) = (&mut Rng::with_seed(seed), format!("seed {seed}"));
+        let [fast, slow] = play_both(&protocol, &BUFFERED[..3], 2000, rng, &case);
         assert_eq!(fast.session.checked(), slow.session.checked(), "seed {seed}");
     }
 }

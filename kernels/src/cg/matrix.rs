@@ -19,7 +19,7 @@ pub(super) const SLICE_ROWS: usize = 16;
 const PASS_COLUMNS: usize = 1800;
 /// More passes would leave the segments of the large classes too short.
 const MOST_PASSES: usize = 24;
-/// A matrix up to this order stays in cache, from which a processor with AVX-512 fetches it in time by itself.
+/// A matrix up to this order stays in cache, from which the processor fetches it in time by itself.
 const CACHED_ORDER: usize = 8000;
 
 /// A vector to multiply by. It is followed by zeros, so that any 16-bit offset from any of its
@@ -102,7 +102,7 @@ impl Rows {
         let (values, columns) = self.blocks.split_at(self.blocks.len() / 5 * 4);
         let (mut values, mut columns) = (values.as_chunks().0, bytemuck::cast_slice(columns));
         with_lanes!(isa, V => {
-            let prefetches = !V::HAS_AVX512 || operand.quads().len() * 4 > CACHED_ORDER;
+            let prefetches = operand.quads().len() * 4 > CACHED_ORDER;
             for segment in &self.segments {
                 let (places, factors);
                 (places, columns) = columns.split_at(segment.blocks.into());

@@ -5,14 +5,14 @@
 //!
 //! 1. A batch of keys is counted in four bits a value, with no check.
 //! 2. Those counts are added to a byte for each value. If they do not add up to the size of the
-//!    batch, one overflowed, and the batch is counted again straight into the bytes.
+//!    batch, one overflowed: they are taken back, and the batch is counted straight into the bytes.
 //! 3. A byte that reaches [`CARRY`] gives that many keys to a list of carries.
 //!
 //! Where bytes alone are faster, all keys are first counted in those, and the three steps follow only
 //! if one overflowed.
 
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, footprint, prefetch, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, Quad, footprint, prefetch, with_lanes};
 use std::ops::Range;
 
 /// Values are summed and dealt out in blocks of this many.
@@ -92,32 +92,30 @@ impl Tally {
     }
 
     fn add_batch(&mut self, isa: Isa, keys: &[u32], is_first: bool) {
-        let nibbles = &mut *self.nibbles;
-        with_lanes!(isa, count_in_nibbles(keys, nibbles));
-        let blocks = nibbles.as_chunks_mut::<{ BLOCK / 8 }>().0;
-        let mut counted = 0;
+        with_lanes!(isa, count_in_nibbles(keys, &mut self.nibbles));
+        let blocks = self.nibbles.as_chunks_mut().0.iter_mut();
+        let (mut counted, mut bits) = (0, 0);
         with_lanes!(isa, {
-            for (sum, block) in self.sums.iter_mut().zip(&*blocks) {
-                let in_block = sum_nibbles(block);
+            for ((block, counts), sum) in blocks.zip(&mut *self.counts).zip(&mut self.sums) {
+                let (in_block, its_bits) = move_nibbles(block, counts, is_first);
+                bits |= its_bits;
                 *sum += in_block;
                 counted += in_block as usize;
             }
         });
         // An overflow takes 16 from one count and adds at most 1 to another, so none can hide.
         let overflowed = counted != keys.len();
-        if overflowed {
-            for (sum, block) in self.sums.iter_mut().zip(&mut *blocks) {
-                *sum -= sum_nibbles(block);
-                block.fill(0);
-            }
-        }
-        let mut bits = 0;
-        with_lanes!(isa, {
-            for (counts, block) in self.counts.iter_mut().zip(blocks) {
-                bits |= move_nibbles(block, counts, is_first);
-            }
-        });
         let counts = self.counts.as_flattened_mut();
+        if overflowed {
+            // The same keys give the same wrong counts, which are taken back.
+            count_in_nibbles(keys, &mut self.nibbles);
+            for (value, count) in counts.iter_mut().enumerate() {
+                let wrong = self.nibbles[value / 8] >> (value % 8 * 4) & 15;
+                *count -= wrong as u8;
+                self.sums[value / BLOCK] -= wrong;
+            }
+            self.nibbles.fill(0);
+        }
         if bits >= CARRY {
             (0..)
                 .zip(&mut *counts)
@@ -152,7 +150,9 @@ fn carry(value: u32, count: &mut u8, carries: &mut Vec<u32>) {
 fn count_in_nibbles(keys: &[u32], nibbles: &mut [u32]) {
     let top = u32::try_from(8 * nibbles.len()).ok().and_then(|values| values.checked_sub(1));
     let top = top.expect("there are between 8 and 2^30 values");
-    let mut bits = [0; 16 * LINE];
+    // Quads, for their alignment.
+    let mut space = [Quad::default(); 32];
+    let bits: &mut [u32] = bytemuck::cast_slice_mut(&mut space);
     for keys in keys.chunks(bits.len()) {
         // Vector instructions find the bit at which each count starts, which leaves four for a key.
         for (bit, key) in bits.iter_mut().zip(keys) {
@@ -172,37 +172,27 @@ fn count_in_nibbles(keys: &[u32], nibbles: &mut [u32]) {
     }
 }
 
+/// Adds a block of nibbles to its counts, or replaces them, and clears it. Returns the nibbles' sum,
+/// and the bits that are set in any count.
 #[inline(always)]
-fn sum_nibbles(block: &[u32; BLOCK / 8]) -> u32 {
-    let mut sum = 0;
-    // Eight words at a time add up within each byte.
-    let (rows, _) = block.as_chunks::<{ BLOCK / 64 }>();
-    for column in 0..BLOCK / 64 {
-        let mut bytes = 0;
-        for row in rows {
-            bytes += (row[column] & 0x0f0f_0f0f) + (row[column] >> 4 & 0x0f0f_0f0f);
-        }
-        sum += (bytes & 0x00ff_00ff) + (bytes >> 8 & 0x00ff_00ff);
-    }
-    (sum & 0xffff) + (sum >> 16)
-}
-
-/// Adds a block of nibbles to its counts, or replaces them, and clears it. Returns the counts' bits.
-#[inline(always)]
-fn move_nibbles(block: &mut [u32; BLOCK / 8], counts: &mut [u8; BLOCK], replace: bool) -> u8 {
+fn move_nibbles(
+    block: &mut [u32; BLOCK / 8],
+    counts: &mut [u8; BLOCK],
+    replace: bool,
+) -> (u32, u8) {
     let keep = if replace { 0 } else { u16::MAX };
     block.iter_mut().for_each(|word| *word = word.to_le());
-    let mut bits = 0;
-    for (two, &byte) in
-        counts.as_chunks_mut().0.iter_mut().zip(bytemuck::cast_slice::<_, u8>(block))
-    {
-        let spread = (u16::from(byte) | u16::from(byte) << 4) & 0x0f0f;
+    let (mut bits, mut total) = (0, 0u16);
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(block);
+    for (two, byte) in counts.as_chunks_mut().0.iter_mut().zip(bytes) {
+        let both = u16::from(std::mem::take(byte));
+        let spread = (both | both << 4) & 0x0f0f;
         let sums = (u16::from_le_bytes(*two) & keep) + spread;
         bits |= sums;
+        total += (both & 15) + (both >> 4);
         *two = sums.to_le_bytes();
     }
-    block.fill(0);
-    (bits | bits >> 8) as u8
+    (total.into(), (bits | bits >> 8) as u8)
 }
 
 /// Sets each of `ranks`, which are those of the values in `blocks`, to the number of smaller keys.

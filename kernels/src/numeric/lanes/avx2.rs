@@ -131,13 +131,23 @@ impl<P: Proof> Lanes for Avx2<P> {
         [first, second, third, fourth]
     }
 
+    /// Hillis and Steele's scan: each of three steps shifts a vector, and adds it.
     #[inline(always)]
-    fn scan(first: u32, terms: &[[u32; 16]], sums: &mut [[u32; 16]]) -> u32 {
-        if !P::HAS_AVX512 {
-            return portable::scan(first, terms, sums);
+    fn scan(first: u32, terms: &[[u32; 8]], sums: &mut [[u32; 8]]) -> u32 {
+        // SAFETY: the module's invariant.
+        unsafe {
+            let (mut before, last) = (_mm256_set1_epi32(first as i32), _mm256_set1_epi32(7));
+            for (sums, &terms) in sums.iter_mut().zip(terms) {
+                let terms = bytemuck::cast(terms);
+                let twos = _mm256_add_epi32(terms, _mm256_slli_si256::<4>(terms));
+                let fours = _mm256_add_epi32(twos, _mm256_slli_si256::<8>(twos));
+                let halves = _mm256_shuffle_epi32::<0xff>(fours);
+                let all = _mm256_add_epi32(fours, _mm256_permute2x128_si256::<8>(halves, halves));
+                *sums = bytemuck::cast(_mm256_add_epi32(before, _mm256_sub_epi32(all, terms)));
+                before = _mm256_add_epi32(before, _mm256_permutevar8x32_epi32(all, last));
+            }
+            _mm256_cvtsi256_si32(before) as u32
         }
-        // SAFETY: the proof.
-        unsafe { avx512::scan(first, terms, sums) }
     }
 
     #[inline(always)]

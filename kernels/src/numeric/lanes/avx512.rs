@@ -1,4 +1,4 @@
-//! The two loops that are written for AVX-512. All others keep four lanes, and gain its 32 registers.
+//! The one loop that is written for AVX-512. All others keep four lanes, and gain its 32 registers.
 
 use super::{Gather, Quad, REACH};
 use std::arch::{asm, x86_64::*};
@@ -12,23 +12,6 @@ pub(super) fn is_present() -> bool {
 #[target_feature(enable = "avx512bw,avx512dq,avx512vl,bmi2")]
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
-}
-
-/// Hillis and Steele's scan: each of four steps shifts a vector, and adds it.
-#[inline]
-#[target_feature(enable = "avx512f")]
-pub(super) fn scan(first: u32, terms: &[[u32; 16]], sums: &mut [[u32; 16]]) -> u32 {
-    let (mut before, zero) = (_mm512_set1_epi32(first as i32), _mm512_setzero_si512());
-    for (sums, &terms) in sums.iter_mut().zip(terms) {
-        let terms = bytemuck::cast(terms);
-        let twos = _mm512_add_epi32(terms, _mm512_alignr_epi32::<15>(terms, zero));
-        let fours = _mm512_add_epi32(twos, _mm512_alignr_epi32::<14>(twos, zero));
-        let eights = _mm512_add_epi32(fours, _mm512_alignr_epi32::<12>(fours, zero));
-        let all = _mm512_add_epi32(eights, _mm512_alignr_epi32::<8>(eights, zero));
-        *sums = bytemuck::cast(_mm512_add_epi32(before, _mm512_sub_epi32(all, terms)));
-        before = _mm512_add_epi32(before, _mm512_permutexvar_epi32(_mm512_set1_epi32(15), all));
-    }
-    _mm512_cvtsi512_si32(before) as u32
 }
 
 /// It is bound by its loads, and the gather instruction is slower still. Only two loads a cycle go to

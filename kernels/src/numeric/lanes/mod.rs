@@ -74,8 +74,13 @@ pub(crate) trait Lanes:
 
     /// Sets each of `sums` to `first` plus the `terms` before its own, and returns the whole sum.
     #[inline(always)]
-    fn scan(first: u32, terms: &[[u32; 16]], sums: &mut [[u32; 16]]) -> u32 {
-        portable::scan(first, terms, sums)
+    fn scan(first: u32, terms: &[[u32; 8]], sums: &mut [[u32; 8]]) -> u32 {
+        let mut before = first;
+        for (sum, term) in sums.as_flattened_mut().iter_mut().zip(terms.as_flattened()) {
+            *sum = before;
+            before += term;
+        }
+        before
     }
 
     /// Adds its terms to each of `sums`.

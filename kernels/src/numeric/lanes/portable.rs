@@ -61,16 +61,6 @@ impl Lanes for Portable {
 }
 
 #[inline(always)]
-pub(super) fn scan(first: u32, terms: &[[u32; 16]], sums: &mut [[u32; 16]]) -> u32 {
-    let mut before = first;
-    for (sum, term) in sums.as_flattened_mut().iter_mut().zip(terms.as_flattened()) {
-        *sum = before;
-        before += term;
-    }
-    before
-}
-
-#[inline(always)]
 pub(super) fn gather<V: Lanes, const F: bool>(
     gather: Gather<F>,
     table: &[f64; REACH],

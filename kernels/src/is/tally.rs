@@ -163,10 +163,13 @@ fn count_in_nibbles(keys: &[u32], nibbles: &mut [u32]) {
             let word = unsafe { nibbles.get_unchecked_mut(bit as usize / 32) };
             *word = word.wrapping_add(1 << (bit % 32));
         };
-        let (lines, rest) = bits[..keys.len()].as_chunks::<LINE>();
-        for (number, line) in lines.iter().enumerate() {
-            prefetch(keys.as_ptr().wrapping_add(number * LINE + KEYS_AHEAD));
-            line.iter().for_each(&mut increment);
+        // Four lines a turn, since a shorter loop is a tenth slower at some addresses.
+        let (lines, rest) = bits[..keys.len()].as_chunks::<{ 4 * LINE }>();
+        for (turn, lines) in lines.iter().enumerate() {
+            for (number, line) in (4 * turn..).zip(lines.as_chunks::<LINE>().0) {
+                prefetch(keys.as_ptr().wrapping_add(number * LINE + KEYS_AHEAD));
+                line.iter().for_each(&mut increment);
+            }
         }
         rest.iter().for_each(increment);
     }

@@ -10,7 +10,9 @@
 use super::fft::{Cell, Complex, Fft, butterfly, join, places, quarters};
 use super::planes::PlaneFft;
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, Quad, prefetch, prefetcher, with_lanes};
+use crate::numeric::{
+    Buffer, Isa, Lanes, Quad, prefetch, prefetch_to_write, prefetcher, with_lanes,
+};
 use ndarray::{ArrayViewMut1, ArrayViewMut2};
 use std::f64::consts::PI;
 use std::ops::Range;
@@ -93,7 +95,7 @@ impl Pencils {
             for (run, mut column) in grid.columns_mut().into_iter().enumerate() {
                 for i in 0..RUN {
                     let store = |z: usize, value| {
-                        prefetch(column[z].as_ptr().wrapping_add(i + AHEAD));
+                        prefetch_to_write(column[z].as_ptr().wrapping_add(i + AHEAD));
                         column[z][i] = value;
                     };
                     self.invert::<V>(fft, decay, run * RUN + i, store, || ());
@@ -180,7 +182,7 @@ fn transform<V: Lanes>(
 ) {
     // With two fetches for each butterfly, all passes together fetch one line of the spectrum.
     let step = 2 * size_of::<Cell>() / (fft.passes.len() + 1);
-    let mut fetch = prefetcher(line.wrapping_add(AHEAD * scratch.len()), step);
+    let mut fetch = prefetcher(prefetch, line.wrapping_add(AHEAD * scratch.len()), step);
     let mut each_time = {
         #[inline(always)]
         || {

@@ -1,7 +1,7 @@
 //! FT's pass along x and y: both transforms of a plane, in place, while it is in cache.
 
 use super::fft::{Cell, Fft, RowFft, in_place, join_finished, places, result_cell};
-use crate::numeric::{Isa, Quad, Random, prefetcher, unit, with_lanes};
+use crate::numeric::{Isa, Quad, Random, prefetch_to_write, prefetcher, unit, with_lanes};
 
 /// The transforms of a plane. It comes with its rows and their cells in digit-reversed order.
 pub(super) struct PlaneFft {
@@ -54,7 +54,7 @@ impl PlaneFft {
         let step = 4 * size_of::<Cell>() / all_passes;
         let block = self.along_y.radix * width;
         with_lanes!(isa, V => {
-            let mut fetch = prefetcher(plane.as_ptr().wrapping_add(lead), step);
+            let mut fetch = prefetcher(prefetch_to_write, plane.as_ptr().wrapping_add(lead), step);
             for start in (0..width * self.along_y.order.len()).step_by(block) {
                 let rows = &mut plane[start..start + block];
                 self.along_x.transform::<V>(rows, &mut fetch);

@@ -8,7 +8,7 @@
 use super::grid::{Cell, Grid, Tile, View, Window, width};
 use super::rows::{self, Smoother, store};
 use crate::Error;
-use crate::numeric::{Buffer, Isa, Lanes, footprint, prefetcher, with_lanes};
+use crate::numeric::{Buffer, Isa, Lanes, footprint, prefetch, prefetcher, with_lanes};
 use std::ops::Range;
 
 /// Pairs of rows in a band. Fewer would repeat more work at the borders; more would push the
@@ -37,7 +37,7 @@ fn upcoming<'a>(grid: View<'a>, z: isize, j: isize, pairs: &Range<isize>) -> &'a
 /// A function that fetches the next cell of `pair`.
 #[inline(always)]
 fn fetch(pair: &[Cell]) -> impl FnMut() + use<> {
-    prefetcher(pair.as_ptr(), size_of::<Cell>())
+    prefetcher(prefetch, pair.as_ptr(), size_of::<Cell>())
 }
 
 /// One worker's means of sweeping.

@@ -9,7 +9,7 @@ pub(crate) use buffer::{Buffer, footprint};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use lanes::avx2;
 pub(crate) use lanes::{
-    Gather, Isa, Lanes, Portable, Quad, REACH, prefetch, prefetcher, with_lanes,
+    Gather, Isa, Lanes, Portable, Quad, REACH, prefetch, prefetch_to_write, prefetcher, with_lanes,
 };
 pub(crate) use random::{Random, unit};
 

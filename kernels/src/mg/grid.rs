@@ -15,9 +15,6 @@ use crate::{Error, team::Team};
 use ndarray::{ArrayViewMut2, Axis};
 use std::ops::Range;
 
-/// Cells after each plane, so that the same row of nearby planes falls into different cache sets.
-const PADDING: usize = 11;
-
 /// A quad from each row of a pair: one cache line.
 pub(super) type Cell = [Quad; 2];
 
@@ -30,9 +27,11 @@ pub(super) fn width(edge: usize) -> usize {
     edge.div_ceil(4)
 }
 
+/// A plane is padded, so that the same row of nearby planes falls into different cache sets. The padding
+/// is a whole pair: a load that runs just behind a store, modulo 4 KiB, is held up by it.
 #[inline(always)]
 fn plane_cells(edge: usize) -> usize {
-    edge / 2 * width(edge) + PADDING
+    (edge / 2 + 1) * width(edge)
 }
 
 /// Into how many parts the planes and the rows are cut. Square tiles have the least border.
@@ -157,9 +156,9 @@ impl Tile<'_> {
 
 /// The latest pairs of a band of a grid that is never stored whole.
 ///
-/// It is a ring of little over two planes, so a new pair replaces one that has just been read for
-/// the last time, and is still in the nearest cache.
-pub(super) struct Window<'a> {
+/// It is a ring of two planes and the `N` pairs that a sweep reads. So a new pair replaces one that has just
+/// been read for the last time, and is still in the nearest cache.
+pub(super) struct Window<'a, const N: usize> {
     width: usize,
     /// The pairs in a plane of the band.
     pairs: usize,
@@ -168,15 +167,15 @@ pub(super) struct Window<'a> {
     ring: &'a mut [Cell],
 }
 
-impl<'a> Window<'a> {
+impl<'a, const N: usize> Window<'a, N> {
     #[inline(always)]
     pub(super) fn cells(edge: usize, pairs: usize) -> usize {
-        (2 * pairs + 3) * width(edge)
+        (2 * pairs + N) * width(edge)
     }
 
     #[inline(always)]
-    pub(super) fn new(space: &'a mut [Cell], edge: usize, pairs: usize) -> Window<'a> {
-        let ring = &mut space[..Window::cells(edge, pairs)];
+    pub(super) fn new(space: &'a mut [Cell], edge: usize, pairs: usize) -> Self {
+        let ring = &mut space[..Self::cells(edge, pairs)];
         Window { width: width(edge), pairs, newest: 0, ring }
     }
 
@@ -200,7 +199,7 @@ impl<'a> Window<'a> {
 
     /// The last `N` pairs of the last three planes.
     #[inline(always)]
-    pub(super) fn around<const N: usize>(&self) -> Around<'_, N> {
+    pub(super) fn around(&self) -> Around<'_, N> {
         around(
             #[inline(always)]
             |planes, pairs| self.back(planes, pairs),

@@ -19,7 +19,7 @@ const STREAM_FROM: usize = 128;
 
 /// The cells of a window that is wide enough for any level up to `edge`.
 fn window_cells(edge: usize) -> usize {
-    Window::cells(edge, BAND_PAIRS + 2)
+    Window::<3>::cells(edge, BAND_PAIRS + 2)
 }
 
 fn bands(tile: &Tile, pairs: usize) -> impl Iterator<Item = Range<isize>> + use<> {

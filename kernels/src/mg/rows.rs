@@ -70,19 +70,18 @@ fn sums<V: Lanes>(around: &Around<2>, x: usize) -> [Sums<V>; 2] {
     ]
 }
 
-/// Hands `base` plus an operator on `around` to `emit`, cell by cell. From the sums and the base at
-/// some x, `weigh` gives what they add to that point, and what they add `scale` times to each of its
-/// neighbours.
+/// Hands `base` plus an operator on `around` to `emit`, each cell with its x: from 1 up, and then 0.
+/// From the sums and the base at some x, `weigh` gives what they add to that point, and what they add
+/// `scale` times to each of its neighbours.
 #[inline(always)]
 fn apply<V: Lanes>(
     around: Around<2>,
     base: &[Cell],
-    out: &mut [Cell],
+    width: usize,
     scale: V,
     weigh: impl Fn(Sums<V>, V) -> (V, V),
-    mut emit: impl FnMut(Pair<V>, &mut Cell),
+    mut emit: impl FnMut(Pair<V>, usize),
 ) {
-    let width = out.len();
     let (around, base) = (trim(around, width), &base[..width]);
     let at = {
         #[inline(always)]
@@ -104,12 +103,12 @@ fn apply<V: Lanes>(
         side = second;
         for x in 2..width {
             let (own, after) = at(x);
-            emit(both!(y => after[y].mul_add(scale, pending[y])), &mut out[x - 1]);
+            emit(both!(y => after[y].mul_add(scale, pending[y])), x - 1);
             (pending, side) = (both!(y => side[y].mul_add(scale, own[y])), after);
         }
-        emit(both!(y => first[y].next_lanes().mul_add(scale, pending[y])), &mut out[width - 1]);
+        emit(both!(y => first[y].next_lanes().mul_add(scale, pending[y])), width - 1);
     }
-    emit(both!(y => side[y].previous_lanes().mul_add(scale, head[y])), &mut out[0]);
+    emit(both!(y => side[y].previous_lanes().mul_add(scale, head[y])), 0);
 }
 
 /// `rhs − A u`, where `A` weighs the centre −8/3, a face 0, an edge 1/6 and a corner 1/12.
@@ -117,8 +116,8 @@ fn apply<V: Lanes>(
 pub(super) fn residual<V: Lanes>(
     u: Around<2>,
     rhs: &[Cell],
-    out: &mut [Cell],
-    emit: impl FnMut(Pair<V>, &mut Cell),
+    width: usize,
+    emit: impl FnMut(Pair<V>, usize),
 ) {
     // The compiler would load known constants again for each cell, and loads are what is short.
     let [centre, edge, half] = *std::hint::black_box(&[8.0 / 3.0, -1.0 / 6.0, 0.5]);
@@ -126,7 +125,7 @@ pub(super) fn residual<V: Lanes>(
     apply(
         u,
         rhs,
-        out,
+        width,
         edge,
         #[inline(always)]
         |Sums { middle, beside, diagonal }: Sums<V>, rhs| {
@@ -136,20 +135,55 @@ pub(super) fn residual<V: Lanes>(
     );
 }
 
+/// Twice the restriction of a [`residual`] along x, which is all that need be stored of it. Returns the
+/// sums of the residual's squares.
+#[inline(always)]
+pub(super) fn halved_residual<V: Lanes>(
+    u: Around<2>,
+    rhs: &[Cell],
+    out: &mut [Cell],
+    mut each_time: impl FnMut(),
+) -> V {
+    let half = V::splat(0.5);
+    // Coarse cell `i` is fine cell `2i + 1`, plus half of each neighbour. Cell 0 comes last.
+    let (mut before, mut squares) = ([V::splat(0.0); 2], V::splat(0.0));
+    residual::<V>(
+        u,
+        rhs,
+        2 * out.len(),
+        #[inline(always)]
+        |pair @ [a, b], x| {
+            each_time();
+            squares = a.mul_add(a, b.mul_add(b, squares));
+            if x % 2 == 1 {
+                before = both!(y => before[y].mul_add(half, pair[y]));
+            } else if x > 0 {
+                store(both!(y => pair[y].mul_add(half, before[y])), &mut out[x / 2 - 1]);
+                before = pair;
+            } else {
+                let last = out.len() - 1;
+                store(both!(y => pair[y].next_lanes().mul_add(half, before[y])), &mut out[last]);
+                store(both!(y => pair[y].mul_add(half, V::load(&out[0][y]))), &mut out[0]);
+            }
+        },
+    );
+    squares
+}
+
 /// `u + S r`.
 #[inline(always)]
 pub(super) fn smooth<V: Lanes>(
     Smoother { centre, face, edge }: Smoother,
     r: Around<2>,
     u: &[Cell],
-    out: &mut [Cell],
-    emit: impl FnMut(Pair<V>, &mut Cell),
+    width: usize,
+    emit: impl FnMut(Pair<V>, usize),
 ) {
     let (centre, ratio, edge) = (V::splat(centre), V::splat(face / edge), V::splat(edge));
     apply(
         r,
         u,
-        out,
+        width,
         edge,
         #[inline(always)]
         |Sums { middle, beside, diagonal }: Sums<V>, u| {
@@ -183,6 +217,16 @@ pub(super) fn restrict<V: Lanes>(r: Around<3>, out: &mut [Cell]) {
             if x + 1 < width { across(&r, x + 1) } else { both!(y => first[y].next_lanes()) };
         store(both!(y => (before[y] + after[y]).mul_add(half, own[y]) * half), out);
         before = after;
+    }
+}
+
+/// `R r`, from the pairs of a [`halved_residual`].
+#[inline(always)]
+pub(super) fn restrict_halved<V: Lanes>(r: Around<3>, out: &mut [Cell]) {
+    let r = trim(r, out.len());
+    for (x, out) in out.iter_mut().enumerate() {
+        let own = across::<V>(&r, x);
+        store(both!(y => own[y] * V::splat(0.5)), out);
     }
 }
 

@@ -17,14 +17,15 @@ const BAND_PAIRS: usize = 16;
 /// A grid with this edge would not stay in cache beside the others, and is written past it.
 const STREAM_FROM: usize = 128;
 
-/// The cells of a window that is wide enough for any level up to `edge`.
+/// The cells of a window that is wide enough for any level up to `edge`. That of a restriction has
+/// twice the rows, but they are halved.
 fn window_cells(edge: usize) -> usize {
-    Window::<3>::cells(edge, BAND_PAIRS + 2)
+    Window::<2>::cells(edge, BAND_PAIRS + 2)
 }
 
-fn bands(tile: &Tile, pairs: usize) -> impl Iterator<Item = Range<isize>> + use<> {
+fn bands(tile: &Tile) -> impl Iterator<Item = Range<isize>> + use<> {
     let Range { start, end } = if tile.is_empty() { 0..0 } else { tile.pairs.clone() };
-    (start..end).step_by(pairs).map(move |j| j..end.min(j + pairs as isize))
+    (start..end).step_by(BAND_PAIRS).map(move |j| j..end.min(j + BAND_PAIRS as isize))
 }
 
 /// The pair of `grid` that a sweep over `pairs` reads after pair `j` of plane `z`.
@@ -78,7 +79,8 @@ impl Sweeper {
             for z in out.planes.clone() {
                 for j in out.pairs.clone() {
                     let (r, pair) = (r.around(z + 1, j + 1), out.pair_mut(z, j));
-                    rows::smooth::<V>(self.smoother, r, &self.zeros, pair, store);
+                    let (width, emit) = (pair.len(), |it, x: usize| store(it, &mut pair[x]));
+                    rows::smooth::<V>(self.smoother, r, &self.zeros, width, emit);
                 }
             }
         });
@@ -87,7 +89,7 @@ impl Sweeper {
     /// `r = v − A u`, then `out = R r`. Returns `Σ r²` over the fine points that belong to `out`.
     pub(super) fn restrict_residual(&mut self, v: &Grid, u: &Grid, out: &mut Tile) -> f64 {
         let mut squares = 0.0;
-        for band in bands(out, BAND_PAIRS / 2) {
+        for band in bands(out) {
             squares += with_lanes!(self.isa, V => {
                 restrict_residual::<V>(&mut self.space, v.view(), u.view(), band, out)
             });
@@ -97,7 +99,7 @@ impl Sweeper {
 
     /// `w = u + P z`, then `r = rhs − A w`, then `out = w + S r`. No `u` stands for zero.
     pub(super) fn refine(&mut self, z: &Grid, u: Option<&Grid>, rhs: &Grid, out: &mut Tile) {
-        for band in bands(out, BAND_PAIRS) {
+        for band in bands(out) {
             let (z, u, rhs) = (z.view(), u.map(Grid::view), rhs.view());
             if out.edge >= STREAM_FROM {
                 with_lanes!(self.isa, V => self.refine_band::<V, true>(z, u, rhs, band, out));
@@ -135,15 +137,15 @@ impl Sweeper {
                     continue;
                 }
                 let next_u = u.map_or(base, |u| upcoming(u, z, j, &w_pairs));
-                let mut fetch_u = fetch(next_u);
+                let (mut fetch_u, to) = (fetch(next_u), r.push());
                 rows::residual::<V>(
                     w.around(),
                     rhs.pair(z - 1, j),
-                    r.push(),
+                    to.len(),
                     #[inline(always)]
-                    |pair, to| {
+                    |pair, x| {
                         fetch_u();
-                        store(pair, to);
+                        store(pair, &mut to[x]);
                     },
                 );
 
@@ -151,23 +153,24 @@ impl Sweeper {
                     continue;
                 }
                 let mut fetch_rhs = fetch(upcoming(rhs, z - 1, j, &r_pairs));
+                let to = out.pair_mut(z - 2, j - 1);
                 rows::smooth::<V>(
                     self.smoother,
                     r.around(),
                     w.back(2, 1),
-                    out.pair_mut(z - 2, j - 1),
+                    to.len(),
                     #[inline(always)]
-                    |pair, to| {
+                    |pair, x| {
                         fetch_rhs();
                         if STREAM {
                             // SAFETY: each cell of `out` is written once, none is read, and
                             // streaming ends below.
                             unsafe {
-                                pair[0].stream(&mut to[0]);
-                                pair[1].stream(&mut to[1]);
+                                pair[0].stream(&mut to[x][0]);
+                                pair[1].stream(&mut to[x][1]);
                             }
                         } else {
-                            store(pair, to);
+                            store(pair, &mut to[x]);
                         }
                     },
                 );
@@ -189,30 +192,27 @@ fn restrict_residual<V: Lanes>(
     // The last fine plane and the first fine pair are needed here, but belong to the neighbours.
     let (first_plane, last_plane) = (2 * out.planes.start, 2 * out.planes.end);
     let pairs = 2 * band.start - 1..2 * band.end;
-    let mut r = Window::new(space, 2 * out.edge, pairs.len());
+    let mut r = Window::new(space, out.edge, pairs.len());
     let mut total = V::splat(0.0);
     for z in first_plane..last_plane + 1 {
         for j in pairs.clone() {
-            let mut squares = [V::splat(0.0); 2];
             let mut fetch_u = fetch(upcoming(u, z + 1, j, &pairs));
             let mut fetch_v = fetch(upcoming(v, z, j, &pairs));
-            rows::residual::<V>(
+            let squares = rows::halved_residual::<V>(
                 u.around(z + 1, j),
                 v.pair(z, j),
                 r.push(),
                 #[inline(always)]
-                |pair @ [a, b], to| {
+                || {
                     fetch_u();
                     fetch_v();
-                    squares = [a.mul_add(a, squares[0]), b.mul_add(b, squares[1])];
-                    store(pair, to);
                 },
             );
             if z < last_plane && j > pairs.start {
-                total = total + (squares[0] + squares[1]);
+                total = total + squares;
             }
             if z > first_plane && j > pairs.start && z % 2 == 0 && j % 2 == 1 {
-                rows::restrict::<V>(r.around(), out.pair_mut(z / 2 - 1, j / 2));
+                rows::restrict_halved::<V>(r.around(), out.pair_mut(z / 2 - 1, j / 2));
             }
         }
     }

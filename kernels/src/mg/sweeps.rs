@@ -17,15 +17,14 @@ const BAND_PAIRS: usize = 16;
 /// A grid with this edge would not stay in cache beside the others, and is written past it.
 const STREAM_FROM: usize = 128;
 
-/// The cells of a window that is wide enough for any level up to `edge`. That of a restriction has
-/// twice the rows, but they are halved.
+/// The cells of a window that is wide enough for any level up to `edge`.
 fn window_cells(edge: usize) -> usize {
     Window::<2>::cells(edge, BAND_PAIRS + 2)
 }
 
-fn bands(tile: &Tile) -> impl Iterator<Item = Range<isize>> + use<> {
+fn bands(tile: &Tile, pairs: usize) -> impl Iterator<Item = Range<isize>> + use<> {
     let Range { start, end } = if tile.is_empty() { 0..0 } else { tile.pairs.clone() };
-    (start..end).step_by(BAND_PAIRS).map(move |j| j..end.min(j + BAND_PAIRS as isize))
+    (start..end).step_by(pairs).map(move |j| j..end.min(j + pairs as isize))
 }
 
 /// The pair of `grid` that a sweep over `pairs` reads after pair `j` of plane `z`.
@@ -89,7 +88,7 @@ impl Sweeper {
     /// `r = v − A u`, then `out = R r`. Returns `Σ r²` over the fine points that belong to `out`.
     pub(super) fn restrict_residual(&mut self, v: &Grid, u: &Grid, out: &mut Tile) -> f64 {
         let mut squares = 0.0;
-        for band in bands(out) {
+        for band in bands(out, BAND_PAIRS / 2) {
             squares += with_lanes!(self.isa, V => {
                 restrict_residual::<V>(&mut self.space, v.view(), u.view(), band, out)
             });
@@ -99,7 +98,7 @@ impl Sweeper {
 
     /// `w = u + P z`, then `r = rhs − A w`, then `out = w + S r`. No `u` stands for zero.
     pub(super) fn refine(&mut self, z: &Grid, u: Option<&Grid>, rhs: &Grid, out: &mut Tile) {
-        for band in bands(out) {
+        for band in bands(out, BAND_PAIRS) {
             let (z, u, rhs) = (z.view(), u.map(Grid::view), rhs.view());
             if out.edge >= STREAM_FROM {
                 with_lanes!(self.isa, V => self.refine_band::<V, true>(z, u, rhs, band, out));

@@ -9,8 +9,9 @@ pub(crate) use buffer::{Buffer, footprint};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use lanes::avx2;
 pub(crate) use lanes::{
-    Gather, Isa, Lanes, Portable, Quad, REACH, prefetch, prefetch_to_write, prefetcher, with_lanes,
+    Gather, Isa, Lanes, Portable, Quad, REACH, prefetch, prefetcher, with_lanes,
 };
+pub(crate) use protoll_core::primitive::prefetch_to_write;
 pub(crate) use random::{Random, unit};
 
 use crate::{Error, team::Team};

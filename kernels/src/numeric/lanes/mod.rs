@@ -176,18 +176,7 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// As [`prefetch`], and takes the line from the other cores' caches, for which a write would wait.
-#[inline(always)]
-pub(crate) fn prefetch_to_write<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: as in `prefetch`. Its intrinsic would need a target feature.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
-    }
-    let _ = address;
-}
-
-/// A function that has `fetch` fetch `address` and moves it on by `bytes`, to spread a fetch over a loop.
+/// A function that calls `fetch` on `address` and moves that on by `bytes`, to spread a fetch over a loop.
 #[inline(always)]
 pub(crate) fn prefetcher<T>(
     fetch: impl Fn(*const T),

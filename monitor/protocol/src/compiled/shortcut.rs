@@ -1,7 +1,7 @@
 //! The commonest action of all: one along a first edge, by a channel that keeps its lane at hand.
 //!
-//! Every instruction here counts twice. It takes its own time, and it takes room in the processor's
-//! window, which could otherwise reach the next action and overlap the two cache misses.
+//! A load or a branch that depends on the state counts twice. It takes its own time, and it fills the
+//! processor's scheduler while the state's cache line comes. The next action's miss then starts later.
 
 use super::edge::{FirstEdges, IDLE, Key, StateId};
 use super::round::Round;
@@ -19,7 +19,13 @@ pub struct Shortcut {
     first_edges: Arc<[FirstEdges]>,
     source: Arc<Region>,
     /// The usual action reads none of this, so it is kept out of that action's cache line.
-    rest: Arc<(Lane, Arc<Compiled>, OnceLock<Repeat>)>,
+    rest: Arc<Rest>,
+}
+
+struct Rest {
+    lane: Lane,
+    engine: Arc<Compiled>,
+    repeat: OnceLock<Repeat>,
 }
 
 /// A round that follows itself, as in `repeat { par … }`, and the send that has begun it.
@@ -33,18 +39,13 @@ impl Shortcut {
     pub(crate) fn new(lane: Lane, engine: Arc<Compiled>) -> Shortcut {
         let [send, recv] = [Kind::Send, Kind::Recv].map(|kind| Key::new(lane.id, kind, false));
         let (first_edges, source) = (lane.first_edges.clone(), lane.source.clone());
-        Shortcut {
-            send,
-            recv,
-            first_edges,
-            source,
-            rest: Arc::new((lane, engine, OnceLock::new())),
-        }
+        let rest = Arc::new(Rest { lane, engine, repeat: OnceLock::new() });
+        Shortcut { send, recv, first_edges, source, rest }
     }
 
     /// Whether messages may queue on it. Those are counted, which the `try_first_` methods do not do.
     pub fn streams(&self) -> bool {
-        self.rest.0.streams
+        self.rest.lane.streams
     }
 
     /// Takes a send along the first edge of the state, if the state is where it usually is. The
@@ -80,7 +81,7 @@ impl Shortcut {
     pub fn try_counted_send(&self, line: &Region, text: &'static str) -> bool {
         let is_taken = self.try_first_send(line, text);
         if is_taken {
-            self.rest.0.note(Kind::Send);
+            self.rest.lane.note(Kind::Send);
         }
         is_taken
     }
@@ -88,7 +89,7 @@ impl Shortcut {
     /// As [`Shortcut::try_first_recv`], also in a stream.
     #[inline(always)]
     pub fn try_counted_recv(&self, line: &Region) -> bool {
-        let (lane, ..) = &*self.rest;
+        let lane = &self.rest.lane;
         // A branch, so that the lookup need not wait for the stream's count.
         let is_taken = match lane.key(Kind::Recv) {
             key if key == self.recv => self.try_first_recv(line),
@@ -104,7 +105,7 @@ impl Shortcut {
     /// takes seven loads, each of which waits for the last.
     #[inline(always)]
     pub fn try_next_round(&self, text: &'static str) -> bool {
-        let (lane, _, repeat) = &*self.rest;
+        let Rest { lane, repeat, .. } = &*self.rest;
         let repeat = repeat.get().filter(|it| std::ptr::eq(it.text, text));
         repeat.is_some_and(|it| self.begin(it.round.inside, &it.round, it.target))
             || (lane.region.state() == IDLE && self.try_any_round(text))
@@ -113,7 +114,7 @@ impl Shortcut {
     /// It does not look the label up, since the table for that is cold after a phase of work.
     #[inline(never)]
     fn try_any_round(&self, text: &'static str) -> bool {
-        let (lane, _, repeat) = &*self.rest;
+        let Rest { lane, repeat, .. } = &*self.rest;
         let found = lane.find_round(|first| first.spelt(self.send, text));
         let Some((from, round, target)) = found else { return false };
         if round.inside == from {
@@ -124,7 +125,7 @@ impl Shortcut {
 
     #[inline(always)]
     fn begin(&self, from: StateId, round: &Round, target: StateId) -> bool {
-        let (lane, ..) = &*self.rest;
+        let lane = &self.rest.lane;
         let is_taken = lane.begin(from, round, (target, &lane.line), || true);
         if is_taken {
             lane.line.count();
@@ -135,7 +136,7 @@ impl Shortcut {
     /// Takes any send that needs no guard.
     #[inline(never)]
     pub fn try_send(&self, text: &'static str) -> bool {
-        let (lane, engine, _) = &*self.rest;
+        let Rest { lane, engine, .. } = &*self.rest;
         if self.try_first_send(&lane.line, text) || self.try_next_round(text) {
             lane.note(Kind::Send);
             return true;
@@ -149,7 +150,7 @@ impl Shortcut {
     /// Takes any receive.
     #[inline(never)]
     pub fn try_recv(&self) -> bool {
-        let (lane, engine, _) = &*self.rest;
+        let Rest { lane, engine, .. } = &*self.rest;
         self.try_counted_recv(&lane.line) || engine.try_step(lane, Kind::Recv, OTHER_LABEL)
     }
 }

@@ -68,13 +68,27 @@ pub(super) fn gather<V: Lanes, const F: bool>(
 ) {
     let [a, b, c, d] = &*partial;
     let mut sums = [V::load(a), V::load(b), V::load(c), V::load(d)];
-    for (places, factors) in gather.places.iter().zip(gather.factors) {
-        gather.prefetch(places, factors);
-        for ((sum, factors), places) in sums.iter_mut().zip(factors).zip(places) {
-            let [a, b, c, d] = [0, 16, 32, 48].map(|shift| usize::from((places >> shift) as u16));
-            let entries = V::load(&Quad([table[a], table[b], table[c], table[d]]));
-            *sum = V::load(factors).mul_add(entries, *sum);
+    let mut add = {
+        #[inline(always)]
+        |places: &[u64; 4], factors: &[Quad; 4]| {
+            gather.prefetch(places, factors);
+            for ((sum, factors), places) in sums.iter_mut().zip(factors).zip(places) {
+                let [a, b, c, d] =
+                    [0, 16, 32, 48].map(|shift| usize::from((places >> shift) as u16));
+                let entries = V::load(&Quad([table[a], table[b], table[c], table[d]]));
+                *sum = V::load(factors).mul_add(entries, *sum);
+            }
         }
+    };
+    // Two a turn save a fiftieth of CG's time at class W.
+    let (places, last_places) = gather.places.as_chunks::<2>();
+    let (factors, last_factors) = gather.factors[..gather.places.len()].as_chunks::<2>();
+    for (places, factors) in places.iter().zip(factors) {
+        add(&places[0], &factors[0]);
+        add(&places[1], &factors[1]);
+    }
+    if let ([places], [factors]) = (last_places, last_factors) {
+        add(places, factors);
     }
     *partial = [sums[0].quad(), sums[1].quad(), sums[2].quad(), sums[3].quad()];
 }

@@ -28,7 +28,7 @@ pub(super) fn width(edge: usize) -> usize {
 }
 
 /// A plane is padded, so that the same row of nearby planes falls into different cache sets. The padding
-/// is a whole pair: a load that runs just behind a store, modulo 4 KiB, is held up by it.
+/// is a whole pair, which is faster than part of one, probably because of 4K aliasing.
 #[inline(always)]
 fn plane_cells(edge: usize) -> usize {
     (edge / 2 + 1) * width(edge)

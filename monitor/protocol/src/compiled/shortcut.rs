@@ -1,7 +1,7 @@
 //! The commonest action of all: one along a first edge, by a channel that keeps its lane at hand.
 //!
-//! A load or a branch that depends on the state counts twice. It takes its own time, and it fills the
-//! processor's scheduler while the state's cache line comes. The next action's miss then starts later.
+//! Between far cores, a load or a branch that depends on the state costs many times an independent one.
+//! Probably it holds a place in the processor's scheduler, so that the next action's miss starts later.
 
 use super::edge::{FirstEdges, IDLE, Key, StateId};
 use super::round::Round;
